@@ -1,0 +1,3 @@
+subdir('lib')
+subdir('ctl')
+subdir('bench')

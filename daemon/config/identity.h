@@ -1,0 +1,26 @@
+/* Which of the configured nodes this daemon is, and the key that proves it. */
+#pragma once
+
+#include <net/if.h>
+#include <sys/socket.h>
+
+#include "daemon/config/config.h"
+
+#define KEY_BYTES 32
+
+struct identity {
+    char name[NODE_NAME_BYTES];
+    uint32_t node; /* index into config->nodes */
+
+    /* Set only in a cluster. */
+    struct sockaddr_storage address; /* with the service port */
+    char device[IF_NAMESIZE];
+    uint8_t key[KEY_BYTES];
+};
+
+/* `name` is --name or NULL. With no cluster, this is node 0 and is called `name` or by its host name. */
+int identity_find(const struct config *config, const char *name, struct identity *identity,
+                  char error[CONFIG_ERROR_BYTES]);
+
+/* Looks up a node's address, with its service port. Blocks. Returns 0 or a getaddrinfo error. */
+int node_resolve(const struct node *node, struct sockaddr_storage *address);

@@ -1,0 +1,39 @@
+project(
+  'colld',
+  'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_ndebug=false'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DHASH_NONFATAL_OOM=1',
+  '-DCOLLD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wvla',
+  # Messages are cut to fit their buffers on purpose.
+  cc.get_supported_arguments('-Wno-format-truncation'),
+  language: 'c',
+)
+
+root = include_directories('.')
+threads = dependency('threads')
+math = cc.find_library('m')
+jansson = dependency('jansson')
+sodium = dependency('libsodium')
+
+subdir('proto')
+subdir('daemon')
+subdir('client')
+subdir('docs/examples')
+subdir('conf')
+subdir('systemd')
+if get_option('tests')
+  subdir('tests')
+endif
