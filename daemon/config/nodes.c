@@ -1,0 +1,186 @@
+/* The list of a cluster's nodes, as in "node[01-64,70], login1:7400, [fd00::1]". */
+#include "daemon/config/nodes.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <string.h>
+
+#include "daemon/config/refusal.h"
+#include "proto/base/quantity.h"
+
+#define DIGITS "0123456789"
+#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS "-_."
+
+/* An item of the list on its way to the entries that it stands for. */
+struct expansion {
+    struct config *config;
+    const char *item;
+    char entry[NODE_NAME_BYTES];
+    char *error;
+};
+
+struct range {
+    unsigned long first, last;
+    int width;
+};
+
+static bool starts_with_ipv6(const char *text)
+{
+    return text[0] == '[' && text[strcspn(text, ":]")] == ':';
+}
+
+/* Reads the host at the start of `entry`, in the one spelling that every node will give it.
+ * Returns what follows it, or NULL. */
+static const char *read_host(const char *entry, char host[NODE_NAME_BYTES])
+{
+    struct in6_addr address;
+    if (starts_with_ipv6(entry)) {
+        const size_t length = strcspn(entry, "]");
+        snprintf(host, NODE_NAME_BYTES, "%.*s", (int)length - 1, entry + 1);
+        if (!entry[length] || inet_pton(AF_INET6, host, &address) != 1)
+            return NULL;
+        inet_ntop(AF_INET6, &address, host, NODE_NAME_BYTES);
+        return entry + length + 1;
+    }
+
+    const size_t length = strcspn(entry, ":");
+    for (size_t i = 0; i < length; i++)
+        host[i] = (char)tolower((unsigned char)entry[i]);
+    host[length] = '\0';
+    if (!isalnum((unsigned char)host[0]) || strspn(host, HOST_CHARACTERS) < length)
+        return NULL;
+    /* The resolver would take 10.0.0.010 as octal, and a stray 5 as 0.0.0.5. */
+    if (strspn(host, DIGITS ".") == length && inet_pton(AF_INET, host, &address) != 1)
+        return NULL;
+    return entry + length;
+}
+
+static int append_node(struct config *config, const char *host, uint16_t port, char *error)
+{
+    char name[NODE_NAME_BYTES];
+    const int length = snprintf(name, sizeof(name), strchr(host, ':') ? "[%s]" : "%s", host);
+    if (port != config->port)
+        snprintf(name + length, sizeof(name) - length, ":%u", port);
+
+    if (powerof2(config->node_count)) { /* or zero: the array is full */
+        struct node *nodes = reallocarray(config->nodes, MAX(2 * config->node_count, 1), sizeof(*nodes));
+        if (!nodes)
+            return refuse_for_memory(error);
+        config->nodes = nodes;
+    }
+    struct node *node = &config->nodes[config->node_count++];
+    *node = (struct node){.name = strdup(name), .host = strdup(host), .port = port};
+    return node->name && node->host ? 0 : refuse_for_memory(error);
+}
+
+static int add_entry(struct config *config, const char *entry, char *error)
+{
+    struct in6_addr address;
+    if (inet_pton(AF_INET6, entry, &address) == 1)
+        return REFUSE(error, "an IPv6 address goes in brackets, as in \"[%s]\"", entry);
+
+    char host[NODE_NAME_BYTES];
+    const char *rest = read_host(entry, host);
+    if (!rest)
+        return REFUSE(error, "\"%s\" is neither a host name nor an address", entry);
+
+    long port = config->port;
+    if (*rest && (*rest != ':' || parse_integer(rest + 1, 1, UINT16_MAX, &port) < 0))
+        return REFUSE(error, "\"%s\" does not end in a port from 1 to 65535", entry);
+    if (config->node_count == NODES_MAX)
+        return REFUSE(error, "a cluster has at most %d nodes", NODES_MAX);
+    return append_node(config, host, (uint16_t)port, error);
+}
+
+/* Reads "7" or "01-64" and the spaces around it. Returns the ',' or ']' that follows, or NULL. */
+static const char *read_range(const char *text, struct range *range)
+{
+    char first[10], last[10];
+    int length = 0;
+    const int numbers = sscanf(text, " %9[0-9] %n- %9[0-9] %n", first, &length, last, &length);
+    if (numbers < 1 || (text[length] != ',' && text[length] != ']'))
+        return NULL;
+
+    range->first = strtoul(first, NULL, 10);
+    range->last = strtoul(numbers == 2 ? last : first, NULL, 10);
+    range->width = (int)strlen(first);
+    return range->first <= range->last ? text + length : NULL;
+}
+
+/* Adds each entry that is the first `used` bytes of expansion->entry followed by a reading of `rest`.
+ * NOLINTNEXTLINE(misc-no-recursion): every level lengthens the entry, which is bounded. */
+static int expand(struct expansion *expansion, size_t used, const char *rest)
+{
+    const size_t address = starts_with_ipv6(rest);
+    const size_t literal = address + strcspn(rest + address, "[");
+    if (used + literal >= NODE_NAME_BYTES)
+        return REFUSE(expansion->error, "\"%.40s...\" is longer than %d characters", expansion->item,
+                      NODE_NAME_BYTES - 1);
+    used += snprintf(expansion->entry + used, NODE_NAME_BYTES - used, "%.*s", (int)literal, rest);
+    if (!rest[literal])
+        return add_entry(expansion->config, expansion->entry, expansion->error);
+
+    const char *end = strchrnul(rest + literal, ']');
+    for (const char *cursor = rest + literal; cursor != end;) {
+        struct range range;
+        cursor = *end ? read_range(cursor + 1, &range) : NULL;
+        if (!cursor)
+            return REFUSE(expansion->error, "\"%.200s\" has a bad range; write it as in node[01-64,70]",
+                          expansion->item);
+
+        for (unsigned long number = range.first; number <= range.last; number++) {
+            const int digits =
+                snprintf(expansion->entry + used, NODE_NAME_BYTES - used, "%0*lu", range.width, number);
+            const int r = expand(expansion, used + digits, end + 1);
+            if (r < 0)
+                return r;
+        }
+    }
+    return 0;
+}
+
+/* An item ends at the first separator outside brackets. */
+static size_t item_length(const char *list)
+{
+    size_t length = 0;
+    for (bool inside = false; list[length] && (inside || !strchr(LIST_SEPARATORS, list[length])); length++)
+        inside = list[length] == '[' || (inside && list[length] != ']');
+    return length;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const struct node *)left)->name, ((const struct node *)right)->name);
+}
+
+static int check_distinct(const struct config *config, char *error)
+{
+    if (config->node_count < 2)
+        return 0;
+
+    CLEANUP(free) struct node *sorted = calloc(config->node_count, sizeof(*sorted));
+    if (!sorted)
+        return refuse_for_memory(error);
+    memcpy(sorted, config->nodes, config->node_count * sizeof(*sorted));
+    qsort(sorted, config->node_count, sizeof(*sorted), compare_names);
+
+    for (uint32_t i = 1; i < config->node_count; i++)
+        if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
+            return REFUSE(error, "\"%s\" is listed twice", sorted[i].name);
+    return 0;
+}
+
+int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES])
+{
+    while (*(list += strspn(list, LIST_SEPARATORS))) {
+        CLEANUP(free) char *item = strndup(list, item_length(list));
+        if (!item)
+            return refuse_for_memory(error);
+        list += strlen(item);
+
+        const int r = expand(&(struct expansion){.config = config, .item = item, .error = error}, 0, item);
+        if (r < 0)
+            return r;
+    }
+    return check_distinct(config, error);
+}

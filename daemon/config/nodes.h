@@ -1,0 +1,10 @@
+/* The list of a cluster's nodes, as in "node[01-64,70], login1:7400, [fd00::1]". */
+#pragma once
+
+#include "daemon/config/config.h"
+
+/* What parts the items of any list. Quotes count, since some people quote each item. */
+#define LIST_SEPARATORS ", \t\"'"
+
+/* Adds the nodes of `list` to `config`, in order. Those that name no port get config->port. */
+int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES]);

@@ -1,0 +1,15 @@
+/* Telling the author of a configuration what is wrong with it. */
+#pragma once
+
+#include <errno.h>
+
+#include "daemon/config/config.h"
+
+/* Writes the reason, and gives -EINVAL. */
+#define REFUSE(error, ...) (snprintf(error, CONFIG_ERROR_BYTES, __VA_ARGS__), -EINVAL)
+
+static inline int refuse_for_memory(char error[CONFIG_ERROR_BYTES])
+{
+    snprintf(error, CONFIG_ERROR_BYTES, "out of memory");
+    return -ENOMEM;
+}
