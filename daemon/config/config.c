@@ -10,7 +10,8 @@
 
 #define LINE_BYTES (NODES_MAX * (NODE_NAME_BYTES + 2)) /* for the longest list of nodes */
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define SEE_EXAMPLE "\"colld --config /dev/null --check-config\" lists those of this version"
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
+#define SEE_DEFAULTS "\"colld --config /dev/null --check-config\" lists those of this version"
 
 struct setting {
     char *text; /* NULL if the file does not have the key */
@@ -49,11 +50,19 @@ static int enter_section(struct reader *reader, const char *heading)
     for (size_t i = 0; i < config_key_count; i++)
         guess_consider(&guess, config_keys[i].section);
     if (!guess.word)
-        return REFUSE(reader->reason, "unknown section [%s]; " SEE_EXAMPLE, name);
+        return REFUSE(reader->reason, "unknown section [%s]; " SEE_DEFAULTS, name);
     if (guess.distance)
         return REFUSE(reader->reason, "unknown section [%s]; did you mean [%s]?", name, guess.word);
     reader->section = guess.word;
     return 0;
+}
+
+/* A NUL, as in UTF-16, would hide the rest of the line, and a lone CR could hide it in a comment. */
+static bool is_one_line(const char *line, FILE *file)
+{
+    const char *end = line + strcspn(line, "\r\n");
+    end += strspn(end, "\r");
+    return *end ? *end == '\n' : feof(file);
 }
 
 /* inih's source of lines. It sees to headings too, since inih says nothing of a section without keys, and
@@ -65,9 +74,12 @@ static char *next_line(char *line, int size, void *context)
         return NULL;
 
     reader->line++;
+    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
+
     const char *start = line + strspn(line, BYTE_ORDER_MARK " \t");
-    if (!strchr(line, '\n') && !feof(reader->file))
-        reader->status = REFUSE(reader->reason, "this is not a line of text; save the file as UTF-8");
+    if (!is_one_line(line, reader->file))
+        reader->status = REFUSE(reader->reason, "not a line of text; save the file as UTF-8 with LF or CRLF");
     else if (*start == '[')
         reader->status = enter_section(reader, start);
     return reader->status < 0 ? NULL : line;
@@ -82,13 +94,12 @@ static int find_key(struct reader *reader, const char *name)
         if (guess_consider(&guess, config_keys[i].name))
             best = (int)i;
     if (best < 0)
-        return REFUSE(reader->reason, "unknown key \"%.64s\"; " SEE_EXAMPLE, name);
+        return REFUSE(reader->reason, "unknown key \"%.64s\"; " SEE_DEFAULTS, name);
 
     const struct key *key = &config_keys[best];
     if (!reader->section || strcmp(reader->section, key->section) != 0)
-        return guess.distance ? REFUSE(reader->reason, "unknown key \"%s\"; did you mean \"%s\", in [%s]?",
-                                       name, key->name, key->section)
-                              : REFUSE(reader->reason, "\"%s\" belongs in [%s]", name, key->section);
+        return REFUSE(reader->reason, "\"%s\" does not belong here; did you mean \"%s\" in [%s]?", name,
+                      key->name, key->section);
     if (guess.distance)
         return REFUSE(reader->reason, "unknown key \"%s\" in [%s]; did you mean \"%s\"?", name, key->section,
                       key->name);

@@ -1,0 +1,333 @@
+/* Reading and printing colld.conf. */
+#include <sys/stat.h>
+
+#include "daemon/config/keys.h"
+#include "proto/base/clock.h"
+#include "tests/config/scratch.h"
+
+#define NODES "[cluster]\nnodes = "
+
+/* A file, and some of what should be said about it. */
+struct sample {
+    const char *text, *expected;
+};
+
+static char *print(const struct config *config)
+{
+    char *text;
+    size_t size;
+    FILE *file = open_memstream(&text, &size);
+    config_print(config, file);
+    fclose(file);
+    return text;
+}
+
+static char *settings_of(const char *text)
+{
+    CLEANUP(config_free) struct config *config = scratch_load(text);
+    return print(config);
+}
+
+static void assert_same_settings(const char *text, const char *other)
+{
+    CLEANUP(free) char *settings = settings_of(text);
+    CLEANUP(free) char *other_settings = settings_of(other);
+    assert_string_equal(settings, other_settings);
+}
+
+static void assert_path_refused(const char *path, const char *expected)
+{
+    struct config *config = NULL;
+    char error[CONFIG_ERROR_BYTES] = "";
+    const int r = config_load(path, &config, error);
+    assert_contains(error, expected);
+    assert_true(r < 0 && !config);
+}
+
+static void assert_refused(const struct sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        scratch_write("colld.conf", samples[i].text, 0600);
+        assert_path_refused("colld.conf", samples[i].expected);
+    }
+}
+
+static void an_empty_file_gives_the_defaults(UNUSED void **state)
+{
+    CLEANUP(config_free) struct config *config = scratch_load("");
+    assert_int_equal(config->workers, 1);
+    assert_true(config->lending);
+    assert_int_equal(config->node_count, 0);
+    assert_int_equal(config->port, 7470);
+    assert_int_equal(config->data_port_low, 7471);
+    assert_int_equal(config->data_port_high, 7598);
+    assert_null(config->device);
+    assert_string_equal(config->key_file, "/etc/colld/cluster.key");
+    assert_int_equal(config->peer_timeout, 5 * SECOND);
+}
+
+static void every_key_takes_effect(UNUSED void **state)
+{
+    CLEANUP(config_free)
+    struct config *config = scratch_load("[daemon]\nlending = no\n" NODES "a, [FD00:0::1]:81\nport = 80\n"
+                                         "data_ports = any\ndevices = mlx5_0:1\nkey_file = /k\n"
+                                         "peer_timeout = 100ms\n");
+    assert_false(config->lending);
+    assert_int_equal(config->node_count, 2);
+    assert_string_equal(config->nodes[0].name, "a");
+    assert_int_equal(config->nodes[0].port, 80);
+    assert_string_equal(config->nodes[1].name, "[fd00::1]:81");
+    assert_string_equal(config->nodes[1].host, "fd00::1");
+    assert_int_equal(config->nodes[1].port, 81);
+    assert_int_equal(config->data_port_low + config->data_port_high, 0);
+    assert_string_equal(config->device, "mlx5_0:1");
+    assert_string_equal(config->key_file, "/k");
+    assert_int_equal(config->peer_timeout, 100 * MILLISECOND);
+}
+
+static void a_file_as_people_type_it_reads_as_a_clean_one(UNUSED void **state)
+{
+    static const char clean[] = "[daemon]\nlending = no\n" NODES "a, b\npeer_timeout = 2s\n";
+    static const char *const typed[] = {
+        "[DAEMON]\nLending = NO\n[Cluster]\nNODES = A, B\nPeer_Timeout = 2S\n",
+        "  [ daemon ]\n\tlending=no\n  [cluster]\n    nodes\t=\ta  b  \n    peer_timeout = 2 s",
+        "\xEF\xBB\xBF[daemon]\r\nlending = no\r\n\r\n[cluster]\r\nnodes = a,b,\r\npeer_timeout = 2000ms\r\n",
+        "# x\n[daemon] # x\nlending = off ; x\n[cluster];x\n; x\nnodes = a, b # c\npeer_timeout = 2\t# x\n",
+        "[daemon]\nlending = \"no\"\n[cluster]\nnodes = \"a\", \"b\" # c\npeer_timeout = '2s'\n",
+        "[daemon]\nlending\u00A0=\u00A0no\n[cluster]\nnodes = a,\u00A0b\npeer_timeout = 2\u00A0s\n",
+        "[cluster]\npeer_timeout: 2s\n[daemon]\nlending: false\n[cluster]\nnodes: 'a b'\n",
+    };
+    for (size_t i = 0; i < LENGTH(typed); i++)
+        assert_same_settings(typed[i], clean);
+}
+
+static void a_mistaken_line_is_refused_with_the_likely_intent(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {"\n[cluster]\npeer_timout = 1",
+         "colld.conf:3: unknown key \"peer_timout\" in [cluster]; did you mean \"peer_timeout\"?"},
+        {"[cluster]\ntimeout = 1", "did you mean \"peer_timeout\"?"},
+        {"[cluster]\nports = 1", "did you mean \"port\"?"},
+        {"[cluster]\ndata-ports = any", "did you mean \"data_ports\"?"},
+        {"[daemon]\nnode = a", "did you mean \"nodes\" in [cluster]?"},
+        {"[daemon]\ncolour = red", ":2: unknown key \"colour\"; "},
+        {"[daemon]\nport = 1", ":2: \"port\" does not belong here; did you mean \"port\" in [cluster]?"},
+        {"lending = no", ":1: \"lending\" does not belong here; did you mean \"lending\" in [daemon]?"},
+        {"[cluster]\nport = 1\n[daemon]\n[cluster]\nPORT = 1", ":5: \"PORT\" is already set on line 2"},
+        {"[deamon]\nlending = no", ":1: unknown section [deamon]; did you mean [daemon]?"},
+        {"[daemon]\n[limits]\n", ":2: unknown section [limits]"},
+        {"[cluster\n", ":1: a section starts"},
+        {"[cluster] nodes = a\n", ":1: a section starts"},
+        {"[daemon]\nlending\nworkers = 1\n", ":2: expected \"key = value\""},
+        {NODES "a,\n    b\n", ":3: expected \"key = value\" on one line"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
+static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {"[daemon]\nworkers = 4\n", "colld.conf:2: workers: 4 is more than this version runs"},
+        {"[daemon]\nworkers = 0\n", ":2: workers: \"0\" is not"},
+        {"[daemon]\nlending = maybe\nworkers = 1\n", ":2: lending: \"maybe\" is neither yes nor no"},
+        {"[daemon]\nlending =\n", ":2: lending: "},
+        {"[cluster]\nport = 65536\n", ":2: port: \"65536\" is not a port"},
+        {"[cluster]\ndata_ports = 8000\n", ":2: data_ports: \"8000\" is neither a range"},
+        {"[cluster]\ndata_ports = 9000-8000\n", "is neither a range"},
+        {"[cluster]\ndata_ports = 8000-9000, 9100-9200\n", "is neither a range"},
+        {"[cluster]\ndata_ports = 8000-8002\n", "at least 4 ports"},
+        {"[cluster]\ndevices = eth0, eth1\n", ":2: devices: this version uses one device"},
+        {"[cluster]\ndevices = sixteen-letters-\n", "too long"},
+        {"[cluster]\nkey_file =\n", ":2: key_file: "},
+        {"[cluster]\nkey_file = \"/key\n", ":2: key_file: "},
+        {"[cluster]\nkey_file = ~/key\n", ":2: key_file: "},
+        {"[cluster]\npeer_timeout = soon\n", ":2: peer_timeout: \"soon\" is not a duration"},
+        {"[cluster]\npeer_timeout = 99ms\n", "use 100ms or more"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
+static void data_ports_may_not_contain_a_service_port(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {"[cluster]\ndata_ports = 7000-7470\nnodes = a\n",
+         ":2: port: port 7470 is among data_ports, 7000-7470"},
+        {NODES "a\nport = 7471\n", ":3: port: port 7471 is among"},
+        {NODES "a, b:7598\nport = 80\n", ":2: nodes: port 7598 is among"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
+static void what_is_not_a_text_file_is_refused(UNUSED void **state)
+{
+    assert_path_refused("absent.conf", "absent.conf: No such file");
+    assert_path_refused(".", ".: Is a directory");
+
+    static const uint16_t wide[] = u"# comment\n[daemon]\nlending = no\n";
+    FILE *file = fopen("wide.conf", "w");
+    fwrite(wide, sizeof(wide), 1, file);
+    fclose(file);
+    assert_path_refused("wide.conf", "wide.conf:1: not a line of text; save the file as UTF-8");
+    assert_refused(&(struct sample){"# comment\r[daemon]\rlending = no\r", ":1: not a line of text"}, 1);
+}
+
+static void a_relative_key_file_is_beside_the_configuration(UNUSED void **state)
+{
+    assert_return_code(mkdir("etc", 0700), 0);
+    scratch_write("etc/colld.conf", "[cluster]\nkey_file = my key\n", 0600);
+    scratch_write("etc/my key", "", 0600);
+
+    CLEANUP(config_free) struct config *config = NULL;
+    char error[CONFIG_ERROR_BYTES], path[PATH_MAX];
+    assert_int_equal(config_load("etc/colld.conf", &config, error), 0);
+    assert_string_equal(config->key_file, realpath("etc/my key", path));
+}
+
+static void ranges_expand_in_order(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {NODES "node[08-10,70], login1", "node08, node09, node10, node70, login1"},
+        {NODES "n[9-10] m[ 1 - 2, 007 ].lab", "n9, n10, m1.lab, m2.lab, m007.lab"},
+        {NODES "r[1-2]n[1,3]:80", "r1n1:80, r1n3:80, r2n1:80, r2n3:80"},
+        {NODES "10.0.0.[9-10]", "10.0.0.9, 10.0.0.10"},
+        {NODES "localhost:[7469-7470]", "localhost:7469, localhost"},
+        {NODES "[::1] [::1]:80,[fd00::[1-2]]", "[::1], [::1]:80, [fd00::1], [fd00::2]"},
+    };
+    for (size_t i = 0; i < LENGTH(samples); i++) {
+        char line[128];
+        snprintf(line, sizeof(line), "\nnodes = %s\n", samples[i].expected);
+        CLEANUP(free) char *settings = settings_of(samples[i].text);
+        assert_contains(settings, line);
+    }
+}
+
+static void a_bad_node_is_refused_by_name(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {NODES "n[1-3], N2", ":2: nodes: \"n2\" is listed twice"},
+        {NODES "a, a:7470", "\"a\" is listed twice"},
+        {NODES "[::1], [0::1]", "\"[::1]\" is listed twice"},
+        {NODES "a, n[3-1]", "\"n[3-1]\" has a bad range"},
+        {NODES "n[1-3", "has a bad range"},
+        {NODES "n[]", "has a bad range"},
+        {NODES "n[1-]", "has a bad range"},
+        {NODES "n[1,]", "has a bad range"},
+        {NODES "n[a-c]", "has a bad range"},
+        {NODES "n[1-99999999999999999999]", "has a bad range"},
+        {NODES "n1-3]", "\"n1-3]\" is neither a host name nor an address"},
+        {NODES "a;b", "is neither"},
+        {NODES "n[1-2], 5", "\"5\" is neither"},
+        {NODES "10.0.0.[08-10]", "\"10.0.0.08\" is neither"},
+        {NODES "[::1", "is neither"},
+        {NODES "[::g]", "is neither"},
+        {NODES ":80", "is neither"},
+        {NODES "fd00::1", "goes in brackets, as in \"[fd00::1]\""},
+        {NODES "a:0", "\"a:0\" does not end in a port"},
+        {NODES "a:", "does not end in a port"},
+        {NODES "[::1]80", "does not end in a port"},
+        {NODES "n[1-16385]", "at most 16384 nodes"},
+        {NODES "r[1-999999999]n[1-999999999]", "at most 16384 nodes"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
+static void the_largest_cluster_can_be_spelled_out(UNUSED void **state)
+{
+    char text[256];
+    const int longest = NODE_NAME_BYTES - 1 - (int)strlen("n16384");
+    snprintf(text, sizeof(text), NODES "n%0*d[00001-16384]", longest, 0);
+    CLEANUP(free) char *spelled_out = settings_of(text);
+    CLEANUP(config_free) struct config *config = scratch_load(spelled_out);
+    assert_int_equal(config->node_count, NODES_MAX);
+
+    snprintf(text, sizeof(text), NODES "n%0*d[00001-16384]", longest + 1, 0);
+    assert_refused(&(struct sample){text, "is longer than 127 characters"}, 1);
+}
+
+static const char *pick(const char *const *choices, size_t count)
+{
+    return choices[(size_t)random() % count];
+}
+#define PICK(...) pick((const char *[]){__VA_ARGS__}, LENGTH(((const char *[]){__VA_ARGS__})))
+
+static char *random_file(void)
+{
+    char *text;
+    size_t size;
+    FILE *file = open_memstream(&text, &size);
+    fprintf(file, "[daemon]\nlending = %s\n[cluster]\n", PICK("yes", "no"));
+    fprintf(file, "port = %ld\n", 80 + random() % 3);
+    fprintf(file, "data_ports = %s\n", PICK("any", "100-103", "1000 - 65535"));
+    fprintf(file, "devices = %s\n", PICK("", "eth0", "mlx5_0:1"));
+    fprintf(file, "key_file = %s\n", PICK("key", "../a key", "'/key#1'"));
+    fprintf(file, "peer_timeout = %ld.%ld%s\n", 100 + random() % 900, random(), PICK("ms", "s", "min"));
+    fputs("nodes =", file);
+    for (long node = random() % 8; node > 0; node--)
+        fprintf(file, " %s%ld%s", PICK("n", "N[08-11]-", "r[1,2]n[3-4]x", "10.0.0."), node,
+                PICK("", ",", ":80", ":[81-82]"));
+    fputs(PICK("", " [::1]", " [FD00::[1-3]]:81"), file);
+    fclose(file);
+    return text;
+}
+
+static void printed_settings_read_back_to_the_same(UNUSED void **state)
+{
+    srandom(1);
+    for (int round = 0; round < 200; round++) {
+        CLEANUP(free) char *text = random_file();
+        CLEANUP(config_free) struct config *config = scratch_load(text);
+        CLEANUP(free) char *printed = print(config);
+        CLEANUP(config_free) struct config *again = scratch_load(printed);
+        CLEANUP(free) char *printed_again = print(again);
+
+        assert_string_equal(printed, printed_again);
+        assert_int_equal(config->peer_timeout, again->peer_timeout);
+        assert_int_equal(config->node_count, again->node_count);
+        for (uint32_t i = 0; i < config->node_count; i++) {
+            assert_string_equal(config->nodes[i].host, again->nodes[i].host);
+            assert_int_equal(config->nodes[i].port, again->nodes[i].port);
+        }
+    }
+}
+
+static void the_example_shows_every_key_at_its_default(UNUSED void **state)
+{
+    static char example[16 * KIB];
+    FILE *file = fopen(getenv("EXAMPLE_CONFIG"), "r");
+    assert_non_null(file);
+    assert_in_range(fread(example, 1, sizeof(example), file), 1, sizeof(example) - 1);
+    fclose(file);
+    assert_same_settings(example, "");
+
+    for (size_t i = 0; i < config_key_count; i++) {
+        char setting[64];
+        snprintf(setting, sizeof(setting), "\n#%s =", config_keys[i].name);
+        assert_contains(example, setting);
+    }
+
+    /* Prose has a space after its '#'. */
+    for (char *line = strstr(example, "\n#"); line; line = strstr(line + 1, "\n#"))
+        if (line[2] != ' ')
+            line[1] = ' ';
+    assert_same_settings(example, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_empty_file_gives_the_defaults),
+        cmocka_unit_test(every_key_takes_effect),
+        cmocka_unit_test(a_file_as_people_type_it_reads_as_a_clean_one),
+        cmocka_unit_test(a_mistaken_line_is_refused_with_the_likely_intent),
+        cmocka_unit_test(a_bad_value_is_refused_with_its_line),
+        cmocka_unit_test(data_ports_may_not_contain_a_service_port),
+        cmocka_unit_test(what_is_not_a_text_file_is_refused),
+        cmocka_unit_test(a_relative_key_file_is_beside_the_configuration),
+        cmocka_unit_test(ranges_expand_in_order),
+        cmocka_unit_test(a_bad_node_is_refused_by_name),
+        cmocka_unit_test(the_largest_cluster_can_be_spelled_out),
+        cmocka_unit_test(printed_settings_read_back_to_the_same),
+        cmocka_unit_test(the_example_shows_every_key_at_its_default),
+    };
+    return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
+}
