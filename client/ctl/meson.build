@@ -1,0 +1,16 @@
+collctl = executable(
+  'collctl',
+  'ask.c',
+  'inspect.c',
+  'key.c',
+  'main.c',
+  'report.c',
+  'verb.c',
+  'run/cluster.c',
+  'run/network.c',
+  'run/run.c',
+  'run/strays.c',
+  'run/supervisor.c',
+  dependencies: [proto, jansson, sodium, dependency('smartcols')],
+  install: true,
+)

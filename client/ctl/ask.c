@@ -1,0 +1,96 @@
+/* One request to the daemon, and its reply. */
+#include "client/ctl/ask.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/socket/channel.h"
+#include "proto/socket/locate.h"
+
+void answer_cleanup(struct answer *answer)
+{
+    message_free(TAKE(answer->reply));
+}
+
+static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
+{
+    for (;;) {
+        CLEANUP(close) int passed_fd = -1;
+        const int r = channel_receive(channel, &pb__reply__descriptor, reply, &passed_fd);
+        if (r != -EAGAIN)
+            return r;
+
+        const int64_t left = deadline - clock_now();
+        if (left <= 0)
+            return -ETIMEDOUT;
+        struct pollfd readable = {.fd = channel->fd, .events = POLLIN};
+        poll(&readable, 1, (int)MIN(howmany(left, MILLISECOND), INT_MAX));
+    }
+}
+
+/* Takes `fd`. A new socket has room for any request, so sending never waits. */
+static int exchange(int fd, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
+{
+    struct channel channel;
+    channel_open(&channel, fd, REPLY_BYTES_MAX);
+    const int r = channel_queue(&channel, &request->base, -1) ?: channel_flush(&channel) ?: receive(&channel, deadline, reply);
+    channel_close(&channel);
+    return r;
+}
+
+static enum outcome explain_silence(struct answer *answer, int error)
+{
+    answer->absent = error == -ENOENT || error == -ECONNREFUSED;
+    if (error == -ETIMEDOUT || error == -EAGAIN)
+        snprintf(
+            answer->error, sizeof(answer->error),
+            "the daemon at %s does not answer: it may be stopped or stuck; see \"systemctl status colld\"",
+            answer->socket);
+    else
+        socket_explain(error, answer->socket, answer->error, sizeof(answer->error));
+
+    if (error == -ENAMETOOLONG)
+        return OUTCOME_USAGE;
+    return error == -EACCES ? OUTCOME_DENIED : OUTCOME_NO_DAEMON;
+}
+
+static enum outcome explain_refusal(struct answer *answer, const Pb__Reply *reply)
+{
+    snprintf(answer->error, sizeof(answer->error), "the daemon at %s refused: %s", answer->socket,
+             *reply->error ? reply->error : "it answered another question");
+    return reply->result == PB__STATUS__DENIED ? OUTCOME_DENIED : OUTCOME_FAILED;
+}
+
+/* A reply's field has the name of the request's. */
+static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
+{
+    const char *name = protobuf_c_message_descriptor_get_field(&pb__request__descriptor, kind)->name;
+    return reply->result == PB__STATUS__OK &&
+           reply->kind_case ==
+               protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
+}
+
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+{
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.version = SOCKET_VERSION;
+    request.id = 1;
+    request.kind_case = kind;
+    request.status = &empty; /* in a union with the other kinds */
+
+    answer_cleanup(answer);
+    answer->absent = false;
+    CLEANUP(message_free) Pb__Reply *reply = NULL;
+    const int64_t deadline = clock_now() + patience;
+    const int fd = socket_connect(socket, answer->socket);
+    const int r = fd < 0 ? fd : exchange(fd, &request, deadline, &reply);
+    if (r != 0)
+        return explain_silence(answer, r);
+    if (!answers(reply, kind))
+        return explain_refusal(answer, reply);
+    answer->reply = TAKE(reply);
+    return OUTCOME_OK;
+}

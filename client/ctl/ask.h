@@ -1,0 +1,24 @@
+/* One request to the daemon, and its reply. */
+#pragma once
+
+#include <limits.h>
+
+#include "client/ctl/verb.h"
+#include "proto/base/clock.h"
+#include "proto/control.pb-c.h"
+
+/* A healthy daemon answers from its main thread, which never waits behind a collective. */
+#define ASK_PATIENCE (5 * SECOND)
+
+struct answer {
+    Pb__Reply *reply; /* of the kind asked for; NULL on failure */
+    char socket[PATH_MAX];
+    bool absent; /* nothing listens there */
+    char error[PATH_MAX + 256];
+};
+
+/* Sends a request that has no parameters; `socket` is as for socket_connect. Prints nothing: a failure is
+ * worded in `answer`, which must be zeroed or hold an earlier answer. */
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer);
+
+void answer_cleanup(struct answer *answer);

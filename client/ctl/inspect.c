@@ -1,0 +1,111 @@
+/* The verbs that ask the daemon and show its answer. */
+#include "client/ctl/ask.h"
+#include "client/ctl/report.h"
+
+#define RETRY_MICROSECONDS 20000
+
+static const struct column status_columns[] = {
+    {"node", "Node", FORMAT_TEXT},
+    {"version", "Version", FORMAT_TEXT},
+    {"ucx_version", "UCX version", FORMAT_TEXT},
+    {"pid", "PID", FORMAT_NUMBER},
+    {"uptime_ms", "Uptime", FORMAT_MILLISECONDS},
+    {"lending", "Lending", FORMAT_YES_NO},
+    {"nodes", "Nodes", FORMAT_NUMBER},
+    {"peers_connected", "Peers connected", FORMAT_NUMBER},
+    {"peers_unreachable", "Peers unreachable", FORMAT_NUMBER},
+    {"groups", "Groups", FORMAT_NUMBER},
+    {"clients", "Clients", FORMAT_NUMBER},
+    {0},
+};
+
+static const struct column peer_columns[] = {
+    {"node", "NODE", FORMAT_TEXT},       {"address", "ADDRESS", FORMAT_TEXT}, {"state", "STATE", FORMAT_TEXT},
+    {"groups", "GROUPS", FORMAT_NUMBER}, {"error", "ERROR", FORMAT_TEXT},     {0},
+};
+
+static const struct column group_columns[] = {
+    {"name", "NAME", FORMAT_TEXT},
+    {"uid", "USER", FORMAT_USER},
+    {"generation", "GENERATION", FORMAT_ID},
+    {"state", "STATE", FORMAT_TEXT},
+    {"size", "SIZE", FORMAT_NUMBER},
+    {"nodes", "NODES", FORMAT_NUMBER},
+    {"ranks", "RANKS", FORMAT_RANKS},
+    {"calls", "CALLS", FORMAT_NUMBER},
+    {"age_ms", "AGE", FORMAT_MILLISECONDS},
+    {"cause", "CAUSE", FORMAT_TEXT},
+    {0},
+};
+
+static const struct column client_columns[] = {
+    {"pid", "PID", FORMAT_NUMBER},
+    {"uid", "USER", FORMAT_USER},
+    {"groups", "GROUPS", FORMAT_NUMBER},
+    {"regions", "REGIONS", FORMAT_NUMBER},
+    {"region_bytes", "MEMORY", FORMAT_BYTES},
+    {"command", "COMMAND", FORMAT_TEXT},
+    {0},
+};
+
+enum outcome verb_status(const struct options *options)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_PATIENCE, &answer);
+    if (outcome)
+        return fail(outcome, "%s", answer.error);
+
+    const Pb__DaemonInfo *status = answer.reply->status;
+    report_one(status_columns, &status->base, options->json);
+    if (status->peers_unreachable)
+        return fail(OUTCOME_FAILED, "%u of %u peers cannot be reached: \"collctl peers\" says why",
+                    status->peers_unreachable, status->nodes - 1);
+    return OUTCOME_OK;
+}
+
+static enum outcome list(const struct options *options, Pb__Request__KindCase kind,
+                         const struct column *columns)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    const enum outcome outcome = ask(options->socket, kind, ASK_PATIENCE, &answer);
+    if (outcome)
+        return fail(outcome, "%s", answer.error);
+
+    /* The lists are one union. */
+    report_list(columns, &answer.reply->peers->base, options->json);
+    return OUTCOME_OK;
+}
+
+enum outcome verb_peers(const struct options *options)
+{
+    return list(options, PB__REQUEST__KIND_PEERS, peer_columns);
+}
+
+enum outcome verb_groups(const struct options *options)
+{
+    return list(options, PB__REQUEST__KIND_GROUPS, group_columns);
+}
+
+enum outcome verb_clients(const struct options *options)
+{
+    return list(options, PB__REQUEST__KIND_CLIENTS, client_columns);
+}
+
+enum outcome verb_wait_ready(const struct options *options)
+{
+    const int64_t deadline = clock_now() + options->timeout;
+    CLEANUP(answer) struct answer answer = {0};
+    for (;;) {
+        /* Even with no time left, a daemon that is there gets long enough to say so. */
+        const int64_t patience = MAX(deadline - clock_now(), SECOND);
+        const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, patience, &answer);
+        if (!outcome)
+            break;
+        if (outcome != OUTCOME_NO_DAEMON || clock_now() >= deadline)
+            return fail(outcome, "%s", answer.error);
+        usleep(RETRY_MICROSECONDS);
+    }
+    if (options->json)
+        report_one(status_columns, &answer.reply->status->base, true);
+    return OUTCOME_OK;
+}

@@ -1,0 +1,203 @@
+/* Private daemons for one run, in a temporary directory. */
+#include "client/ctl/run/cluster.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "client/ctl/ask.h"
+#include "client/ctl/key.h"
+#include "client/ctl/run/network.h"
+
+#define START_PATIENCE (60 * SECOND)
+#define START_RETRY (10 * MILLISECOND)
+
+/* Below the ephemeral range, where one daemon's data port could take another's before that has started. */
+#define PORT_LOW 10000
+#define PORT_COUNT 20000
+#define PORT_TRIES 100
+
+#define NAME_BYTES sizeof("127.0.0.1:65535")
+
+void cluster_socket(const struct cluster *cluster, uint32_t node, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/%u.sock", cluster->directory, node);
+}
+
+static void name_node(const struct cluster *cluster, uint32_t node, char name[NAME_BYTES])
+{
+    if (cluster->nodes == 1)
+        snprintf(name, NAME_BYTES, "localhost");
+    else
+        snprintf(name, NAME_BYTES, "127.0.0.1:%u", cluster->first_port + node);
+}
+
+static enum outcome make_directory(struct cluster *cluster)
+{
+    /* A socket's path is short, and must hold for a rank that changes its directory. */
+    const size_t room = sizeof((struct sockaddr_un){0}.sun_path) - sizeof("/colld-XXXXXX/NN.sock");
+    const char *parent = getenv("TMPDIR");
+    if (!parent || parent[0] != '/' || strlen(parent) > room)
+        parent = "/tmp";
+
+    snprintf(cluster->directory, PATH_MAX, "%s/colld-XXXXXX", parent);
+    if (mkdtemp(cluster->directory))
+        return OUTCOME_OK;
+    cluster->directory[0] = '\0';
+    return fail(OUTCOME_FAILED, "cannot make a directory in %s: %m", parent);
+}
+
+static bool ports_are_free(uint32_t first, uint32_t count)
+{
+    for (uint32_t port = first; port < first + count; port++) {
+        const struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+        CLEANUP(close) const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+            return false;
+    }
+    return true;
+}
+
+static enum outcome prepare_network(struct cluster *cluster, struct network *network)
+{
+    cluster->first_port = PORT_LOW;
+    const int r = network_open(network);
+    if (r == 0)
+        return OUTCOME_OK;
+
+    warnx("warning: cannot make a private network namespace (%s), so the daemons' loopback ports are open "
+          "to this machine's other users",
+          strerror(-r));
+    for (int try = 0; try < PORT_TRIES; try++) {
+        cluster->first_port = PORT_LOW + arc4random_uniform(PORT_COUNT);
+        if (ports_are_free(cluster->first_port, cluster->nodes))
+            return OUTCOME_OK;
+    }
+    return fail(OUTCOME_FAILED, "cannot find %u free ports on 127.0.0.1: %m", cluster->nodes);
+}
+
+static int print_cluster_section(const struct cluster *cluster, FILE *file)
+{
+    char key[PATH_MAX];
+    snprintf(key, sizeof(key), "%s/cluster.key", cluster->directory);
+    fprintf(file, "[cluster]\ndata_ports = any\nkey_file = %s\nnodes = ", key);
+    for (uint32_t node = 0; node < cluster->nodes; node++) {
+        char name[NAME_BYTES];
+        name_node(cluster, node, name);
+        fprintf(file, "%s%s", name, node + 1 < cluster->nodes ? ", " : "\n");
+    }
+    return key_create(key);
+}
+
+/* Even an empty file is needed, to keep the daemon from reading the system's. */
+static int write_config(const struct cluster *cluster, const char *path)
+{
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return -errno;
+    if (!cluster->lending)
+        fputs("[daemon]\nlending = no\n", file);
+    const int r = cluster->nodes > 1 ? print_cluster_section(cluster, file) : 0;
+    return fclose(file) == 0 ? r : -errno;
+}
+
+/* The daemon that was installed or built with this collctl, before any other on the PATH. */
+static void find_daemon(char path[PATH_MAX])
+{
+    static const char *const places[] = {"colld", "../../daemon/colld"};
+    CLEANUP(free) char *self = realpath("/proc/self/exe", NULL);
+    const char *directory = dirname(self);
+    for (size_t i = 0; self && i < LENGTH(places); i++) {
+        snprintf(path, PATH_MAX, "%s/%s", directory, places[i]);
+        if (access(path, X_OK) == 0)
+            return;
+    }
+    snprintf(path, PATH_MAX, "colld");
+}
+
+static int prepare_daemon(const void *network)
+{
+    /* Away from the terminal, so that Ctrl-C reaches the ranks while their daemon still serves. */
+    setsid();
+    /* The service that collctl may be part of is not this daemon's to report on. */
+    unsetenv("NOTIFY_SOCKET");
+    if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
+        dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return -errno;
+    return network_enter(network);
+}
+
+static enum outcome start_daemons(const struct cluster *cluster, struct supervisor *supervisor,
+                                  const struct network *network)
+{
+    char program[PATH_MAX], config[PATH_MAX], socket[PATH_MAX], name[NAME_BYTES];
+    char *const argv[] = {program,  "--config", config,        "--socket", socket,
+                          "--name", name,       "--log-level", "warning",  NULL};
+    find_daemon(program);
+    snprintf(config, sizeof(config), "%s/colld.conf", cluster->directory);
+    int r = write_config(cluster, config);
+    if (r < 0)
+        return fail(OUTCOME_FAILED, "cannot write in %s: %s", cluster->directory, strerror(-r));
+
+    for (uint32_t node = 0; node < cluster->nodes; node++) {
+        cluster_socket(cluster, node, socket);
+        name_node(cluster, node, name);
+        r = supervisor_start(supervisor, &supervisor->daemons, argv, prepare_daemon, network);
+        if (r < 0)
+            return fail(OUTCOME_FAILED, "cannot start the daemon %s: %s", program, strerror(-r));
+    }
+    return OUTCOME_OK;
+}
+
+static enum outcome await_daemons(const struct cluster *cluster, struct supervisor *supervisor)
+{
+    const int64_t deadline = clock_now() + START_PATIENCE;
+    CLEANUP(answer) struct answer answer = {0};
+    for (uint32_t node = 0; node < cluster->nodes;) {
+        char socket[PATH_MAX];
+        cluster_socket(cluster, node, socket);
+        const enum outcome outcome = ask(socket, PB__REQUEST__KIND_STATUS, SECOND, &answer);
+        if (!outcome) {
+            node++;
+            continue;
+        }
+        if (outcome != OUTCOME_NO_DAEMON)
+            return fail(OUTCOME_FAILED, "%s", answer.error);
+
+        supervisor_wait(supervisor, clock_now() + START_RETRY);
+        if (supervisor->interruption || supervisor->daemons.failed)
+            return OUTCOME_FAILED;
+        if (clock_now() >= deadline)
+            return fail(OUTCOME_FAILED, "private daemon %u did not answer within a minute of its start",
+                        node);
+    }
+    return OUTCOME_OK;
+}
+
+enum outcome cluster_start(struct cluster *cluster, struct supervisor *supervisor)
+{
+    CLEANUP(network) struct network network = NETWORK_SHARED;
+    enum outcome outcome = make_directory(cluster);
+    if (!outcome && cluster->nodes > 1)
+        outcome = prepare_network(cluster, &network);
+    return outcome ?: start_daemons(cluster, supervisor, &network) ?: await_daemons(cluster, supervisor);
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+                        UNUSED struct FTW *place)
+{
+    return remove(path);
+}
+
+void cluster_stop(struct cluster *cluster, struct supervisor *supervisor)
+{
+    supervisor_stop(supervisor, &supervisor->daemons);
+    if (cluster->directory[0] && nftw(cluster->directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS) < 0)
+        warn("cannot remove %s", cluster->directory);
+}

@@ -1,0 +1,128 @@
+/* collctl run: starts a job's ranks on this machine and sees them to their end. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "client/ctl/ask.h"
+#include "client/ctl/report.h"
+#include "client/ctl/run/cluster.h"
+#include "client/ctl/run/strays.h"
+
+struct job {
+    char name[32];
+    uint32_t size;
+    struct cluster cluster;
+    char socket[PATH_MAX]; /* of the daemon that was already running, or empty */
+    struct supervisor supervisor;
+};
+
+static uint32_t node_of(const struct job *job, uint32_t rank)
+{
+    return rank * job->cluster.nodes / job->size;
+}
+
+/* A daemon that is there but will not serve is an error, which a private one would only hide. */
+static enum outcome find_running_daemon(struct job *job, const struct options *options)
+{
+    if (options->nodes || options->no_lending)
+        return OUTCOME_OK;
+    CLEANUP(answer) struct answer answer = {0};
+    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_PATIENCE, &answer);
+    if (outcome)
+        return answer.absent ? OUTCOME_OK : fail(outcome, "%s", answer.error);
+    memcpy(job->socket, answer.socket, PATH_MAX);
+    return OUTCOME_OK;
+}
+
+static int set_number(const char *variable, uint32_t number)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", number);
+    return setenv(variable, text, true);
+}
+
+static int prepare_rank(const void *context)
+{
+    const struct job *job = context;
+    const uint32_t rank = job->supervisor.ranks.started;
+    char private_socket[PATH_MAX];
+    cluster_socket(&job->cluster, node_of(job, rank), private_socket);
+
+    if (setenv("COLLD_SOCKET", job->socket[0] ? job->socket : private_socket, true) < 0 ||
+        setenv("COLLD_JOB", job->name, true) < 0 || set_number("COLLD_RANK", rank) < 0 ||
+        set_number("COLLD_SIZE", job->size) < 0)
+        return -errno;
+    if (rank > 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
+        return -errno;
+    return 0;
+}
+
+static enum outcome run_ranks(struct job *job, char *const argv[])
+{
+    struct supervisor *supervisor = &job->supervisor;
+    struct crew *ranks = &supervisor->ranks;
+    while (ranks->started < job->size) {
+        const int r = supervisor_start(supervisor, ranks, argv, prepare_rank, job);
+        if (r < 0)
+            return fail(OUTCOME_FAILED, "cannot run %s: %s", argv[0], strerror(-r));
+    }
+
+    while (ranks->running && !ranks->failed && !supervisor->interruption)
+        supervisor_wait(supervisor, NEVER);
+    /* The others learn of a lost rank from colld, and may have more to say about it. */
+    supervisor_linger(supervisor, ranks);
+    return ranks->failed || ranks->running ? OUTCOME_FAILED : OUTCOME_OK;
+}
+
+static void report_job(const struct job *job)
+{
+    json_t *ranks = json_array();
+    for (uint32_t rank = 0; rank < job->supervisor.ranks.started; rank++) {
+        const struct child *child = &job->supervisor.ranks.children[rank];
+        const bool exited = WIFEXITED(child->status);
+        json_array_append_new(ranks,
+                              json_pack("{s:i, s:i, s:i, s:o?, s:o?}", "rank", rank, "node",
+                                        node_of(job, rank), "pid", child->pid, "exit_status",
+                                        exited ? json_integer(WEXITSTATUS(child->status)) : NULL, "signal",
+                                        exited ? NULL : json_integer(WTERMSIG(child->status))));
+    }
+    report_json(json_pack("{s:s, s:o}", "job", job->name, "ranks", ranks));
+}
+
+static enum outcome run_job(struct job *job, char *const argv[])
+{
+    struct strays strays;
+    strays_adopt(&strays);
+    enum outcome outcome = job->socket[0] ? OUTCOME_OK : cluster_start(&job->cluster, &job->supervisor);
+    if (!outcome)
+        outcome = run_ranks(job, argv);
+    supervisor_stop(&job->supervisor, &job->supervisor.ranks);
+    cluster_stop(&job->cluster, &job->supervisor);
+    strays_kill(&strays);
+    return outcome;
+}
+
+enum outcome verb_run(const struct options *options)
+{
+    if (!options->ranks)
+        return fail(OUTCOME_USAGE, "run needs -n RANKS");
+    struct job job = {
+        .size = options->ranks,
+        .cluster = {.nodes = MAX(options->nodes, 1), .lending = !options->no_lending},
+    };
+    /* A pid alone could recur on another node of the daemon's cluster. */
+    snprintf(job.name, sizeof(job.name), "run-%d-%08x", getpid(), arc4random());
+
+    enum outcome outcome = find_running_daemon(&job, options);
+    if (outcome)
+        return outcome;
+    if (supervisor_open(&job.supervisor, job.size, job.cluster.nodes) < 0)
+        return fail(OUTCOME_FAILED, "out of memory");
+    outcome = run_job(&job, options->operands);
+    if (options->json)
+        report_job(&job);
+    supervisor_close(&job.supervisor);
+    return outcome;
+}

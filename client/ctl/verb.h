@@ -1,0 +1,34 @@
+/* The verbs: what each is given, and how it ends. */
+#pragma once
+
+#include "proto/base/base.h"
+
+enum outcome {
+    OUTCOME_OK,
+    OUTCOME_FAILED,
+    OUTCOME_USAGE,
+    OUTCOME_NO_DAEMON,
+    OUTCOME_NOT_FOUND,
+    OUTCOME_DENIED,
+};
+
+struct options {
+    const char *socket; /* NULL for the usual search */
+    bool json;
+    int64_t timeout;
+    long ranks, nodes; /* 0 unless given */
+    bool no_lending;
+    char **operands; /* the command line from the verb's operand on */
+};
+
+/* An outcome is collctl's exit status. */
+enum outcome verb_status(const struct options *options);
+enum outcome verb_peers(const struct options *options);
+enum outcome verb_groups(const struct options *options);
+enum outcome verb_clients(const struct options *options);
+enum outcome verb_wait_ready(const struct options *options);
+enum outcome verb_keygen(const struct options *options);
+enum outcome verb_run(const struct options *options);
+
+/* Tells the user, and returns `outcome`. */
+PRINTF(2) enum outcome fail(enum outcome outcome, const char *format, ...);
