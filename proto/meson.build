@@ -15,15 +15,46 @@ foreach name : ['common', 'control', 'peer']
   message_headers += generated[1]
 endforeach
 
+# The kernels need -O3 whatever the build type. Contraction would make variants round differently.
+kernel_flags = ['-O3', '-ffp-contract=off', '-fno-trapping-math']
+kernel_flags += cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-fno-loop-unroll-and-jam')
+kernel_variants = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  kernel_variants += {
+    'avx2': ['-mavx2', '-mf16c'],
+    'avx512': ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mf16c', '-mprefer-vector-width=512'],
+  }
+endif
+kernels = []
+foreach name, flags : kernel_variants
+  kernels += static_library(
+    'kernels-' + name,
+    'reduce' / name + '.c',
+    c_args: kernel_flags + flags,
+    include_directories: root,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
 proto_library = static_library(
   'proto',
+  'base/memfd.c',
   'base/quantity.c',
+  'board/board.c',
+  'board/signature.c',
+  'board/verdict.c',
+  'local/call.c',
+  'local/member.c',
+  'reduce/copy.c',
+  'reduce/reduce.c',
+  'reduce/types.c',
   'socket/channel.c',
   'socket/locate.c',
   message_sources,
   message_headers,
   include_directories: root,
   dependencies: protobuf,
+  link_whole: kernels,
   gnu_symbol_visibility: 'hidden',
 )
 

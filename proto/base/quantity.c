@@ -14,12 +14,8 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-    {{"", "b", "byte", "bytes"}, 1},
-    {{"k", "kb", "kib"}, KIB},
-    {{"m", "mb", "mib"}, MIB},
-    {{"g", "gb", "gib"}, GIB},
-    {{"t", "tb", "tib"}, 1024 * GIB},
-    {{NULL}, 0},
+    {{"", "b", "byte", "bytes"}, 1}, {{"k", "kb", "kib"}, KIB},        {{"m", "mb", "mib"}, MIB},
+    {{"g", "gb", "gib"}, GIB},       {{"t", "tb", "tib"}, 1024 * GIB}, {{NULL}, 0},
 };
 
 static const struct unit duration_units[] = {

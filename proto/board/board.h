@@ -1,0 +1,130 @@
+/* One process's view of a board, and the handshakes on it. */
+#pragma once
+
+#include "proto/board/layout.h"
+
+struct board {
+    struct board_layout *shared;
+    size_t bytes;
+    /* Private copies, which no other process can change. */
+    struct board_facts facts;
+    struct member_facts *members;
+};
+
+/* Makes a board in a new sealed memfd, and returns that or -errno. */
+int board_create(struct board *board, const struct board_facts *facts, const struct member_facts *members,
+                 const char *const *node_names);
+/* Borrows `fd`. */
+int board_open(struct board *board, int fd);
+/* Accepts a zeroed board. */
+void board_close(struct board *board);
+
+/* "rank 3 (pid 812 on node2)" */
+#define RANK_TEXT_BYTES (HOST_NAME_BYTES + 48)
+void rank_describe(uint32_t rank, uint32_t pid, const char *node, char text[RANK_TEXT_BYTES]);
+/* Not always terminated, but rank_describe reads no further than it should. */
+const char *board_node_name(const struct board *board, uint32_t node);
+
+static inline struct seat *board_seat(const struct board *board, uint32_t member)
+{
+    return &board->shared->seats[member];
+}
+
+static inline struct slot *board_slot(const struct board *board, uint32_t member, uint64_t call)
+{
+    return &board_seat(board, member)->slots[call % SLOTS];
+}
+
+static inline struct outcome *board_outcome(const struct board *board, uint64_t call)
+{
+    return &board->shared->outcomes[call % SLOTS];
+}
+
+static inline uint64_t load_acquire(const _Atomic uint64_t *word)
+{
+    return atomic_load_explicit(word, memory_order_acquire);
+}
+
+static inline void store_release(_Atomic uint64_t *word, uint64_t value)
+{
+    atomic_store_explicit(word, value, memory_order_release);
+}
+
+/* The first member from `from` on that has not posted `call`, or the number of members. */
+static inline uint32_t board_first_absent(const struct board *board, uint64_t call, uint32_t from)
+{
+    while (from < board->facts.members && load_acquire(&board_slot(board, from, call)->call) == call)
+        from++;
+    return from;
+}
+
+/* Whether the members can run a call that uses no region without the daemon. */
+static inline bool board_stands_alone(const struct board *board)
+{
+    return board->facts.lending && board->facts.nodes == 1;
+}
+
+static inline struct witness board_witness(const struct board *board, uint32_t member, uint64_t call)
+{
+    return (struct witness){
+        .signature = board_slot(board, member, call)->signature,
+        .rank = board->members[member].rank,
+        .pid = board->members[member].pid,
+        .node = board->facts.node,
+        .votes = 1,
+    };
+}
+
+/* These two need every member to have posted `call`. */
+bool board_uses_regions(const struct board *board, uint64_t call);
+struct verdict board_verdict(const struct board *board, uint64_t call);
+
+static inline bool board_needs_daemon(const struct board *board, uint64_t call)
+{
+    return !board_stands_alone(board) || board_uses_regions(board, call);
+}
+
+/* The last call that every member has retired. */
+uint64_t board_retired(const struct board *board);
+
+void progress_begin(struct progress *progress, uint64_t call);
+
+static inline uint64_t progress_read(const struct progress *progress, uint64_t call, enum mark mark)
+{
+    return load_acquire(&progress->call) == call ? load_acquire(&progress->marks[mark]) : 0;
+}
+
+/* A member that would sleep arms the bell, looks at the board once more, and sleeps with the ticket.
+ * Whoever changes the board calls board_wake afterwards. Both have a full fence between their store and
+ * their load, so one of them sees the other. */
+uint32_t board_arm(const struct board *board);
+void board_sleep(const struct board *board, uint32_t ticket, int64_t longest);
+void board_wake(const struct board *board);
+
+/* The daemon's half of the same handshake: it naps, then looks at the board once more. A member that
+ * changes the board, calls board_wake and then finds a nap rings the daemon's doorbell. */
+void board_set_nap(const struct board *board, uint32_t nap);
+uint32_t board_nap(const struct board *board);
+
+/* Whether the bell is armed or the daemon naps. */
+bool board_has_sleepers(const struct board *board);
+
+/* A member that gives up on unfinished calls withdraws, and then waits until the daemon is not writing.
+ * The daemon begins writing, and then skips members that have withdrawn. So once the wait is over, the
+ * member's buffers are its own again. */
+void board_withdraw(const struct board *board, uint32_t member);
+bool board_is_writing(const struct board *board);
+void board_begin_writing(const struct board *board);
+bool board_has_withdrawn(const struct board *board, uint32_t member);
+void board_end_writing(const struct board *board);
+
+/* Only the thread that runs the group's calls breaks it, so nothing is written for them afterwards. */
+void board_break(const struct board *board, uint64_t first_call, uint32_t status, const char *cause);
+
+static inline bool board_is_broken(const struct board *board, uint64_t call)
+{
+    return load_acquire(&board->shared->breakage.first_call) <= call;
+}
+
+/* Returns the status. */
+uint32_t board_breakage(const struct board *board, char cause[CAUSE_BYTES]);

@@ -1,0 +1,122 @@
+/* The board: the memory that a group's members on one node share with their daemon.
+ *
+ * Each cache line has one writer, the bell aside. A writer fills in what it has to say and then stores a
+ * stamp or a count with release; a reader loads that with acquire before it reads the rest. Any member
+ * can scribble anywhere, so the daemon copies what it reads before checking it, and a wrong value can
+ * harm only the group itself.
+ *
+ * Calls are numbered from 1. A member retires them in order, and the daemon runs them in order. */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "proto/board/verdict.h"
+
+#define LINE alignas(64)
+
+#define GROUP_SIZE_MAX (1 << 20)
+#define GROUP_NAME_BYTES 256 /* these three count the terminator */
+#define HOST_NAME_BYTES 128
+#define CAUSE_BYTES 384
+
+/* A member that has retired call n has seen every member post it, so each of them has retired call
+ * n - CALLS_IN_FLIGHT. Twice as many slots thus never overwrite one that is still being read. */
+#define CALLS_IN_FLIGHT 1024
+#define SLOTS (2 * (size_t)CALLS_IN_FLIGHT)
+#define INLINE_BYTES 88
+
+/* A larger call passes through windows, one fragment to a cell. */
+#define CELL_BYTES (64 * KIB)
+#define CELLS 4
+
+/* An offset in one of the member's regions, or PLACE_BOARD where the member moves the data itself. */
+typedef uint64_t place;
+#define PLACE_BOARD ((place)0)
+#define PLACE_OFFSET_BITS 40
+#define REGION_ID_MAX ((1U << (64 - PLACE_OFFSET_BITS)) - 1)
+#define REGION_BYTES_MAX ((size_t)1 << PLACE_OFFSET_BITS)
+
+/* A member's post. */
+struct slot {
+    LINE _Atomic uint64_t call; /* the stamp */
+    struct signature signature;
+    place input, output;
+    uint8_t payload[INLINE_BYTES];
+};
+
+/* The daemon's word that a call is over. */
+struct outcome {
+    LINE _Atomic uint64_t call; /* the stamp */
+    uint64_t agreed;
+    union {
+        uint8_t payload[INLINE_BYTES];
+        struct verdict verdict; /* unless agreed */
+    };
+};
+
+/* Counts of fragments. Each stage frees cells for the stage before it. */
+enum mark {
+    MARK_GIVEN, /* a member's inputs put in its window; the node's results put in the daemon's */
+    MARK_SUMMED, /* inputs that a member has reduced its slice of, or that the daemon has collected */
+    MARK_TAKEN, /* results that a member has copied out */
+    MARK_COUNT,
+};
+
+struct progress {
+    LINE _Atomic uint64_t call; /* the stamp; the marks of any other call read as zero */
+    _Atomic uint64_t marks[MARK_COUNT];
+};
+
+struct cell {
+    LINE uint8_t bytes[CELL_BYTES];
+};
+
+/* All that one member writes. */
+struct seat {
+    LINE _Atomic uint64_t retired; /* the last call that it is done with */
+    LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see board_withdraw */
+    struct progress progress;
+    struct slot slots[SLOTS];
+    /* The first fragment goes with the post, while others may still be reading the previous call's. */
+    struct cell first[2];
+    struct cell inputs[CELLS];
+    struct cell sums[CELLS];
+};
+
+/* Fixed when the group forms. */
+struct board_facts {
+    char name[GROUP_NAME_BYTES];
+    uint32_t size; /* ranks in the group */
+    uint32_t members; /* of them, on this node */
+    uint32_t nodes, node; /* how many the group has, and which this is */
+    uint32_t cpus; /* that the members may run on, taken together */
+    uint32_t small_bytes; /* calls up to this size ride in the agreement among nodes */
+    uint32_t lending;
+};
+
+struct member_facts {
+    uint32_t rank, pid;
+};
+
+struct breakage {
+    LINE _Atomic uint64_t first_call; /* that cannot finish; UINT64_MAX in a sound group */
+    _Atomic uint32_t edits; /* odd while the rest is being rewritten */
+    uint32_t status;
+    char cause[CAUSE_BYTES];
+};
+
+/* Followed by member_facts for each member, and the name of each node. Members sit in rank order. */
+struct board_layout {
+    struct board_facts facts;
+    LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
+    LINE _Atomic uint32_t nap; /* 0 while the daemon polls this board, else a new number each time */
+    LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
+    struct breakage breakage;
+    struct progress progress;
+    struct outcome outcomes[SLOTS];
+    struct cell results[CELLS];
+    struct seat seats[];
+};
+
+_Static_assert(sizeof(struct slot) == 128 && sizeof(struct outcome) == 128, "two cache lines each");

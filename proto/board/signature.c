@@ -1,0 +1,34 @@
+/* What a rank asks of a call, which must be the same on every rank. */
+#include "proto/board/signature.h"
+
+const struct collective_info collectives[COLLECTIVE_COUNT] = {
+    [COLLECTIVE_BARRIER] = {.name = "barrier"},
+    [COLLECTIVE_BCAST] = {.name = "bcast", .from_root = true},
+    [COLLECTIVE_ALLREDUCE] = {.name = "allreduce", .reduces = true},
+};
+
+const char *collective_name(unsigned collective)
+{
+    return collective < COLLECTIVE_COUNT ? collectives[collective].name : "an unknown collective";
+}
+
+struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
+                                uint32_t group_size)
+{
+    if (collective >= COLLECTIVE_COUNT)
+        return (struct signature){.fault = FAULT_COLLECTIVE};
+    if (type < 0 || type >= TYPE_COUNT)
+        return (struct signature){.collective = collective, .fault = FAULT_TYPE, .count = type};
+    if (op < 0 || op >= OP_COUNT)
+        return (struct signature){.collective = collective, .fault = FAULT_OP, .count = op};
+
+    struct signature signature = {count, root, collective, type, op, FAULT_NONE};
+    if (collectives[collective].reduces && !type_has_op(type, op))
+        signature.fault = FAULT_OP_FOR_TYPE;
+    else if (root < 0 || (uint32_t)root >= group_size)
+        signature.fault = FAULT_ROOT;
+    else if (count > (collective == COLLECTIVE_BARRIER ? 0 : CALL_BYTES_MAX) ||
+             signature_bytes(&signature) > CALL_BYTES_MAX)
+        signature.fault = FAULT_COUNT;
+    return signature;
+}

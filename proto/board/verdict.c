@@ -1,0 +1,136 @@
+/* Whether ranks agree on a call and, if not, who is the odd one out. */
+#include "proto/board/verdict.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool is_faulty(const struct witness *witness)
+{
+    return witness->signature.fault != FAULT_NONE;
+}
+
+static bool is_more_common(const struct witness *a, const struct witness *b)
+{
+    if (is_faulty(a) != is_faulty(b))
+        return is_faulty(b);
+    return a->votes != b->votes ? a->votes > b->votes : a->rank < b->rank;
+}
+
+/* Counts `witness` with `kept` if that is vacant or gave the same signature. */
+static bool side_with(struct witness *kept, const struct witness *witness)
+{
+    if (kept->votes && !signature_equal(&kept->signature, &witness->signature))
+        return false;
+
+    const uint32_t votes = kept->votes + witness->votes;
+    if (!kept->votes || witness->rank < kept->rank)
+        *kept = *witness;
+    kept->votes = votes;
+    return true;
+}
+
+void verdict_add(struct verdict *verdict, const struct witness *witness)
+{
+    if (!witness->votes || side_with(&verdict->common, witness))
+        return;
+
+    /* Of a third opinion, a fault is what users most need to hear of. */
+    if (!side_with(&verdict->odd, witness) && is_faulty(witness) && !is_faulty(&verdict->odd))
+        verdict->odd = *witness;
+
+    if (is_more_common(&verdict->odd, &verdict->common))
+        *verdict = (struct verdict){.common = verdict->odd, .odd = verdict->common};
+}
+
+void verdict_merge(struct verdict *verdict, const struct verdict *other)
+{
+    verdict_add(verdict, &other->common);
+    verdict_add(verdict, &other->odd);
+}
+
+#define SAY(...) snprintf(text, size, __VA_ARGS__)
+
+static int describe_fault(const struct signature *odd, uint32_t group_size, char *text, size_t size)
+{
+    const char *type = type_name(odd->type);
+
+    switch (odd->fault) {
+    case FAULT_TYPE:
+        return SAY("passed type %d, which is no colld_type", (int)odd->count);
+    case FAULT_OP:
+        return SAY("passed op %d, which is no colld_op", (int)odd->count);
+    case FAULT_OP_FOR_TYPE:
+        return SAY("passed op %s, which type %s does not have", op_name(odd->op), type);
+    case FAULT_ROOT:
+        return SAY("passed root %d, which is not from 0 to %u", odd->root, group_size - 1);
+    case FAULT_COUNT:
+        return SAY("passed %" PRIu64 " %s, which is past the limit of 1 TiB", odd->count, type);
+    case FAULT_NULL_INPUT:
+    case FAULT_NULL_OUTPUT:
+        return SAY("passed a NULL %s for %" PRIu64 " %s", odd->fault == FAULT_NULL_INPUT ? "input" : "output",
+                   odd->count, type);
+    case FAULT_IN_PLACE:
+        return SAY("passed COLLD_IN_PLACE where a buffer must be");
+    case FAULT_INPUT_OVERRUN:
+    case FAULT_OUTPUT_OVERRUN:
+        return SAY("passed an %s of %" PRIu64 " %s that overruns its colld_alloc memory, or was freed",
+                   odd->fault == FAULT_INPUT_OVERRUN ? "input" : "output", odd->count, type);
+    case FAULT_OVERLAP:
+        return SAY("passed an input and an output that overlap but are not the same");
+    case FAULT_RESOURCES:
+        return SAY("could not share its buffers with its daemon");
+    default:
+        return SAY("posted a call that cannot be read");
+    }
+}
+
+static int describe_difference(const struct signature *odd, const struct signature *common, uint32_t rank,
+                               char *text, size_t size)
+{
+    if (odd->collective != common->collective)
+        return SAY("called %s, where rank %u called %s", collective_name(odd->collective), rank,
+                   collective_name(common->collective));
+    if (odd->type != common->type)
+        return SAY("passed %" PRIu64 " %s, where rank %u passed %" PRIu64 " %s", odd->count,
+                   type_name(odd->type), rank, common->count, type_name(common->type));
+    if (odd->count != common->count)
+        return SAY("passed %" PRIu64 " %s, where rank %u passed %" PRIu64, odd->count, type_name(odd->type),
+                   rank, common->count);
+    if (odd->op != common->op)
+        return SAY("passed op %s, where rank %u passed %s", op_name(odd->op), rank, op_name(common->op));
+    return SAY("passed root %d, where rank %u passed root %d", odd->root, rank, common->root);
+}
+
+/* The value that a sound rank gave in place of the faulty one, where there is such a value. */
+static int describe_contrast(enum fault fault, const struct witness *common, char *text, size_t size)
+{
+    const struct signature *sound = &common->signature;
+
+    switch (fault) {
+    case FAULT_TYPE:
+    case FAULT_COUNT:
+        return SAY(", where rank %u passed %" PRIu64 " %s", common->rank, sound->count,
+                   type_name(sound->type));
+    case FAULT_OP:
+    case FAULT_OP_FOR_TYPE:
+        return SAY(", where rank %u passed %s of %s", common->rank, op_name(sound->op),
+                   type_name(sound->type));
+    case FAULT_ROOT:
+        return SAY(", where rank %u passed root %d", common->rank, sound->root);
+    default:
+        return 0;
+    }
+}
+
+void signature_complain(const struct signature *odd, const struct witness *common, uint32_t group_size,
+                        char *text, size_t size)
+{
+    if (odd->fault == FAULT_NONE) {
+        describe_difference(odd, &common->signature, common->rank, text, size);
+        return;
+    }
+
+    const size_t length = (size_t)describe_fault(odd, group_size, text, size);
+    if (common && length < size)
+        describe_contrast(odd->fault, common, text + length, size - length);
+}

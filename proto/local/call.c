@@ -1,0 +1,160 @@
+/* A call as one node sees it: its fragments, who works on them, and the steps that members and daemon
+ * share. */
+#include "proto/local/call.h"
+
+#include <errno.h>
+
+#include "proto/reduce/copy.h"
+
+/* Up to this much input in all, reading everything beats waiting for others' slices. */
+#define EACH_BYTES_MAX (64 * KIB)
+/* With fewer members than this, the daemon reads their regions faster than they can pass it slices. */
+#define LENDERS_AMONG_NODES_MIN 8
+/* Outputs this large, taken together, would only push one another out of the cache. */
+#define CACHED_BYTES_MAX (8 * MIB)
+
+int local_call_open(struct local_call *call, const struct board *board)
+{
+    *call = (struct local_call){
+        .board = board,
+        .inputs = calloc(board->facts.members, sizeof(*call->inputs)),
+        .sources = calloc(board->facts.members, sizeof(*call->sources)),
+    };
+    return call->inputs && call->sources ? 0 : -ENOMEM;
+}
+
+void local_call_close(struct local_call *call)
+{
+    free(call->inputs);
+    free(call->sources);
+}
+
+static void find_sources(struct local_call *call)
+{
+    call->first_source = call->source_count = 0;
+    for (uint32_t member = 0; member < call->board->facts.members; member++)
+        if (signature_takes_input(&call->signature, call->board->members[member].rank) &&
+            call->source_count++ == 0)
+            call->first_source = member;
+}
+
+void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature)
+{
+    call->number = number;
+    /* Programs repeat themselves, and all the rest follows from the signature. */
+    if (signature_equal(signature, &call->signature))
+        return;
+
+    const struct board_facts *facts = &call->board->facts;
+    call->signature = *signature;
+    call->reduction = collectives[signature->collective].reduces
+                          ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
+                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, facts->size)
+                          : reduction_copy(signature->type);
+    call->bytes = signature_bytes(signature);
+    call->stride = CELL_BYTES / call->reduction.out_size;
+    call->fragments = howmany(signature->count, call->stride);
+    find_sources(call);
+}
+
+bool local_wants_lenders(const struct board *board, size_t bytes)
+{
+    const struct board_facts *facts = &board->facts;
+    return board_stands_alone(board) ||
+           (facts->lending && facts->members >= LENDERS_AMONG_NODES_MIN && bytes > facts->small_bytes);
+}
+
+enum labour local_labour(const struct local_call *call)
+{
+    const struct board *board = call->board;
+    if (!local_wants_lenders(board, call->bytes) || board_uses_regions(board, call->number))
+        return LABOUR_DAEMON;
+    if (board->facts.nodes > 1)
+        return call->source_count > 1 ? LABOUR_SLICES : LABOUR_DAEMON;
+
+    /* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
+    const bool little = local_is_inline(call) || call->bytes * call->source_count <= EACH_BYTES_MAX;
+    return little || call->source_count <= 2 ? LABOUR_EACH : LABOUR_SLICES;
+}
+
+struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+{
+    const size_t count = local_fragment(call, fragment).count;
+    const size_t per_line = 64 / call->reduction.out_size;
+    const size_t width = roundup(howmany(count, call->board->facts.members), per_line);
+    const size_t first = MIN(count, member * width);
+    return (struct range){first, MIN(width, count - first)};
+}
+
+uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
+{
+    struct seat *seat = board_seat(call->board, member);
+    if (local_is_inline(call))
+        return board_slot(call->board, member, call->number)->payload;
+    return fragment == 0 ? seat->first[call->number % 2].bytes : seat->inputs[fragment % CELLS].bytes;
+}
+
+uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
+{
+    if (local_is_inline(call))
+        return board_outcome(call->board, call->number)->payload;
+    return call->board->shared->results[fragment % CELLS].bytes;
+}
+
+static uint64_t member_mark(const struct local_call *call, uint32_t member, enum mark mark)
+{
+    return progress_read(&board_seat(call->board, member)->progress, call->number, mark);
+}
+
+bool local_has_inputs(const struct local_call *call, uint64_t fragment)
+{
+    if (fragment == 0)
+        return true;
+
+    for (uint32_t member = call->first_source; member < call->first_source + call->source_count; member++)
+        if (!call->inputs[member] && member_mark(call, member, MARK_GIVEN) <= fragment)
+            return false;
+    return true;
+}
+
+bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment)
+{
+    for (uint32_t member = 0; member < call->board->facts.members; member++)
+        if (member_mark(call, member, mark) <= fragment)
+            return false;
+    return true;
+}
+
+void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out)
+{
+    for (uint32_t source = 0; source < call->source_count; source++) {
+        const uint32_t member = call->first_source + source;
+        const uint8_t *start = call->inputs[member] ? call->inputs[member] + local_offset(call, fragment)
+                                                    : local_input_cell(call, member, fragment);
+        call->sources[source] = start + range.first * call->reduction.in_size;
+    }
+    reduce(&call->reduction, out, call->sources, call->source_count, range.count);
+}
+
+void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy)
+{
+    const size_t size = call->reduction.out_size;
+    for (uint32_t member = 0; member < call->board->facts.members; member++) {
+        const struct range slice = local_slice(call, fragment, member);
+        const struct cell *sum = &board_seat(call->board, member)->sums[fragment % CELLS];
+        copy(call, out + slice.first * size, sum->bytes, slice.count * size);
+    }
+}
+
+void local_copy_out(const struct local_call *call, void *to, const void *from, size_t bytes)
+{
+    if (call->bytes * call->board->facts.members >= CACHED_BYTES_MAX)
+        copy_past_cache(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
+
+void local_copy_hot(UNUSED const struct local_call *call, void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}

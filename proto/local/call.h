@@ -1,0 +1,90 @@
+/* A call as one node sees it: its fragments, who works on them, and the steps that members and daemon
+ * share. Whoever does a step does it here, in ascending rank order, so the bits are the same. */
+#pragma once
+
+#include "proto/board/board.h"
+#include "proto/reduce/reduce.h"
+
+/* Who turns the members' inputs into the node's contribution. */
+enum labour {
+    LABOUR_DAEMON,
+    LABOUR_EACH, /* every member reduces all inputs straight to its own output */
+    LABOUR_SLICES, /* every member reduces one slice of each fragment, for the others or the daemon */
+};
+
+struct local_call {
+    const struct board *board;
+    /* For each member, its input if this process can reach that, or NULL to read it from the board. */
+    const uint8_t **inputs;
+    const void **sources; /* scratch */
+
+    uint64_t number;
+    struct signature signature;
+    struct reduction reduction; /* to a result on one node, to a partial among several */
+    uint32_t first_source, source_count; /* the members that give inputs */
+    size_t bytes; /* of one input or output */
+    size_t stride; /* elements in a full fragment */
+    uint64_t fragments;
+};
+
+/* Some of a fragment's elements. */
+struct range {
+    size_t first, count;
+};
+
+/* Once for a board. local_call_close accepts a zeroed call. */
+int local_call_open(struct local_call *call, const struct board *board);
+void local_call_close(struct local_call *call);
+
+/* The signature must have no fault. */
+void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature);
+
+/* Whether a blocking call of this size is worth passing through the windows for the members' help. */
+bool local_wants_lenders(const struct board *board, size_t bytes);
+
+/* The same for everyone, once all members have posted and agree. */
+enum labour local_labour(const struct local_call *call);
+
+static inline bool local_is_inline(const struct local_call *call)
+{
+    return call->bytes <= INLINE_BYTES;
+}
+
+/* Of the node's whole contribution. */
+static inline size_t local_partial_bytes(const struct local_call *call)
+{
+    return call->signature.count * call->reduction.out_size;
+}
+
+static inline struct range local_fragment(const struct local_call *call, uint64_t fragment)
+{
+    return (struct range){0, MIN(call->stride, call->signature.count - fragment * call->stride)};
+}
+
+/* Where a fragment starts in a rank's buffer. */
+static inline size_t local_offset(const struct local_call *call, uint64_t fragment)
+{
+    return fragment * call->stride * call->reduction.in_size;
+}
+
+struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
+
+/* Where on the board a fragment of a member's input, and of the daemon's result, passes. */
+uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment);
+uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
+
+/* Whether every input that comes through a window has this fragment there. */
+bool local_has_inputs(const struct local_call *call, uint64_t fragment);
+
+/* Whether every member's `mark` is past this fragment. */
+bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment);
+
+/* Reduces a range of every input to `out`. */
+void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out);
+
+/* Copies every member's slice of a fragment to its place in `out`, by `copy`. */
+typedef void copier(const struct local_call *call, void *to, const void *from, size_t bytes);
+void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy);
+
+/* To a rank's output, and to memory that is about to be read. */
+copier local_copy_out, local_copy_hot;

@@ -1,0 +1,138 @@
+/* A member's own part in a call: passing private memory through the windows, and lending its core.
+ *
+ * Each fragment is given, summed and taken. A member skips the stages that it has no part in by starting
+ * with those marks at their end. */
+#include "proto/local/member.h"
+
+void member_give_first(const struct board *board, uint32_t member, uint64_t number,
+                       const struct signature *signature, const void *input)
+{
+    const size_t bytes = signature_bytes(signature);
+    if (bytes <= INLINE_BYTES)
+        memcpy(board_slot(board, member, number)->payload, input, bytes);
+    else if (board->facts.members > 1 || !board_stands_alone(board))
+        memcpy(board_seat(board, member)->first[number % 2].bytes, input, MIN(bytes, CELL_BYTES));
+}
+
+static void set_mark(struct member_part *part, enum mark mark, uint64_t fragments)
+{
+    part->marks[mark] = fragments;
+    if (member_publishes_marks(part))
+        store_release(&board_seat(part->call.board, part->member)->progress.marks[mark], fragments);
+}
+
+void member_begin(struct member_part *part, enum labour labour, const void *input, void *output)
+{
+    const struct local_call *call = &part->call;
+    const bool alone = labour == LABOUR_EACH && call->board->facts.members == 1;
+
+    part->labour = labour;
+    part->input = call->inputs[part->member] = local_is_inline(call) ? NULL : input;
+    part->output = output;
+    if (member_publishes_marks(part))
+        progress_begin(&board_seat(call->board, part->member)->progress, call->number);
+    set_mark(part, MARK_GIVEN, part->input && !alone ? 1 : call->fragments);
+    set_mark(part, MARK_SUMMED, labour == LABOUR_SLICES ? 0 : call->fragments);
+    set_mark(part, MARK_TAKEN, output ? 0 : call->fragments);
+}
+
+static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
+{
+    return progress_read(&call->board->shared->progress, call->number, mark) > fragment;
+}
+
+static bool input_was_read(const struct member_part *part, uint64_t fragment)
+{
+    if (part->labour == LABOUR_DAEMON)
+        return daemon_is_past(&part->call, MARK_SUMMED, fragment);
+    return local_all_past(&part->call, part->labour == LABOUR_EACH ? MARK_TAKEN : MARK_SUMMED, fragment);
+}
+
+static bool give(struct member_part *part, uint64_t fragment)
+{
+    const struct local_call *call = &part->call;
+    if (fragment > CELLS && !input_was_read(part, fragment - CELLS))
+        return false;
+
+    memcpy(local_input_cell(call, part->member, fragment), part->input + local_offset(call, fragment),
+           local_fragment(call, fragment).count * call->reduction.in_size);
+    return true;
+}
+
+static bool sum_was_read(const struct local_call *call, uint64_t fragment)
+{
+    if (call->board->facts.nodes > 1)
+        return daemon_is_past(call, MARK_SUMMED, fragment);
+    return local_all_past(call, MARK_TAKEN, fragment);
+}
+
+static bool sum(struct member_part *part, uint64_t fragment)
+{
+    const struct local_call *call = &part->call;
+    if (!local_has_inputs(call, fragment) || (fragment >= CELLS && !sum_was_read(call, fragment - CELLS)))
+        return false;
+
+    local_combine(call, fragment, local_slice(call, fragment, part->member),
+                  board_seat(call->board, part->member)->sums[fragment % CELLS].bytes);
+    return true;
+}
+
+/* The daemon announces a call's last fragment only by its outcome, which is one cache line less. */
+static bool result_is_ready(const struct local_call *call, uint64_t fragment)
+{
+    const struct outcome *outcome = board_outcome(call->board, call->number);
+    if (load_acquire(&outcome->call) == call->number)
+        return outcome->agreed;
+    return fragment + 1 < call->fragments && daemon_is_past(call, MARK_GIVEN, fragment);
+}
+
+static bool take(struct member_part *part, uint64_t fragment)
+{
+    const struct local_call *call = &part->call;
+    const struct range range = local_fragment(call, fragment);
+    uint8_t *out = part->output + local_offset(call, fragment);
+
+    /* In place, the output overwrites the input. */
+    if (fragment >= part->marks[MARK_GIVEN])
+        return false;
+
+    if (part->labour == LABOUR_EACH) {
+        if (!local_has_inputs(call, fragment))
+            return false;
+        local_combine(call, fragment, range, out);
+    } else if (part->labour == LABOUR_SLICES && call->board->facts.nodes == 1) {
+        if (!local_all_past(call, MARK_SUMMED, fragment))
+            return false;
+        local_join_slices(call, fragment, out, local_copy_out);
+    } else {
+        if (!result_is_ready(call, fragment))
+            return false;
+        local_copy_out(call, out, local_result_cell(call, fragment), range.count * call->reduction.in_size);
+    }
+    return true;
+}
+
+static inline bool try_stage(struct member_part *part, enum mark mark,
+                             bool (*stage)(struct member_part *, uint64_t))
+{
+    const uint64_t fragment = part->marks[mark];
+    if (fragment == part->call.fragments || !stage(part, fragment))
+        return false;
+    set_mark(part, mark, fragment + 1);
+    return true;
+}
+
+bool member_step(struct member_part *part)
+{
+    bool moved = try_stage(part, MARK_GIVEN, give);
+    moved |= try_stage(part, MARK_SUMMED, sum);
+    moved |= try_stage(part, MARK_TAKEN, take);
+    return moved;
+}
+
+bool member_is_done(const struct member_part *part)
+{
+    const uint64_t fragments = part->call.fragments;
+    return part->marks[MARK_GIVEN] == fragments && part->marks[MARK_SUMMED] == fragments &&
+           part->marks[MARK_TAKEN] == fragments;
+}

@@ -1,0 +1,7 @@
+/* A copy whose destination will not be read again soon. */
+#pragma once
+
+#include <stddef.h>
+
+/* Like memcpy, but does not fetch the destination into the cache just to overwrite it. */
+void copy_past_cache(void *to, const void *from, size_t bytes);

@@ -1,0 +1,55 @@
+/* The element types and ops, and which go together. The values are those of colld.h. */
+#pragma once
+
+#include "proto/base/base.h"
+
+enum type {
+    TYPE_BYTE,
+    TYPE_INT8,
+    TYPE_UINT8,
+    TYPE_INT16,
+    TYPE_UINT16,
+    TYPE_INT32,
+    TYPE_UINT32,
+    TYPE_INT64,
+    TYPE_UINT64,
+    TYPE_FLOAT16,
+    TYPE_BFLOAT16,
+    TYPE_FLOAT32,
+    TYPE_FLOAT64,
+    TYPE_COUNT,
+};
+
+enum op {
+    OP_SUM,
+    OP_PROD,
+    OP_MIN,
+    OP_MAX,
+    OP_AVG,
+    OP_LAND,
+    OP_LOR,
+    OP_LXOR,
+    OP_BAND,
+    OP_BOR,
+    OP_BXOR,
+    OP_MINLOC,
+    OP_MAXLOC,
+    OP_COUNT,
+};
+
+struct type_info {
+    const char *name;
+    uint32_t size;
+    uint32_t ops; /* one bit for each op that the type has */
+};
+
+extern const struct type_info types[TYPE_COUNT];
+
+static inline bool type_has_op(enum type type, enum op op)
+{
+    return types[type].ops >> op & 1;
+}
+
+/* These accept any number, since it may come from another process. */
+const char *type_name(unsigned type);
+const char *op_name(unsigned op);
