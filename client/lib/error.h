@@ -1,0 +1,10 @@
+/* The calling thread's last failure. */
+#pragma once
+
+#include "colld.h"
+#include "proto/base/base.h"
+
+#define ERROR_BYTES 1024
+
+/* Records the sentence for colld_last_error, and returns `status`. */
+PRINTF(2) __attribute__((cold)) colld_status fail(colld_status status, const char *format, ...);

@@ -1,0 +1,38 @@
+/* The callback that keeps a caller's other work moving while it waits. */
+#include "client/lib/idle.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "client/lib/connection.h"
+
+#define IDLE_INTERVAL MILLISECOND
+
+static struct {
+    pthread_mutex_t lock; /* keeps the pair together */
+    void (*_Atomic callback)(void *);
+    void *context;
+} idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void colld_set_idle(void (*callback)(void *context), void *context)
+{
+    pthread_mutex_lock(&idle.lock);
+    idle.callback = callback;
+    idle.context = context;
+    pthread_mutex_unlock(&idle.lock);
+}
+
+int64_t idle_run(void)
+{
+    if (!idle.callback)
+        return LIVENESS_INTERVAL;
+
+    pthread_mutex_lock(&idle.lock);
+    void (*const callback)(void *) = idle.callback;
+    void *const context = idle.context;
+    pthread_mutex_unlock(&idle.lock);
+
+    if (callback)
+        callback(context);
+    return IDLE_INTERVAL;
+}

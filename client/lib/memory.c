@@ -1,0 +1,252 @@
+/* colld_alloc's memory, and how the daemon comes to know it. */
+#include "client/lib/memory.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "client/lib/arena.h"
+
+#define BLOCK_BYTES_MIN ((size_t)64)
+#define SIZE_CLASSES 10 /* 64 bytes to half a page, by powers of two */
+
+/* Each new arena is as large as all the others together, within these bounds, so that descriptors stay
+ * few. Pages cost nothing until they are touched. */
+#define ARENA_BYTES_MIN (64 * MIB)
+#define ARENA_BYTES_MAX GIB
+/* Empty arenas are kept up to this total, so that a loop that allocates and frees faults no pages in. */
+#define SPARE_BYTES_MAX (512 * MIB)
+
+static struct {
+    pthread_mutex_t lock;
+    _Atomic bool used;
+    struct arena *arenas;
+    struct run *unfilled[SIZE_CLASSES];
+    uint32_t last_id;
+} memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_memory(void)
+{
+    pthread_mutex_lock(&memory.lock);
+}
+
+static void unlock_memory(void)
+{
+    pthread_mutex_unlock(&memory.lock);
+}
+
+/* A child shares these pages with its parent, so it must not hand them out too. */
+static void disown_memory(void)
+{
+    struct arena *arena;
+    DL_FOREACH(memory.arenas, arena)
+        arena->inherited = true;
+    memset(memory.unfilled, 0, sizeof(memory.unfilled));
+    unlock_memory();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock_memory, unlock_memory, disown_memory);
+}
+
+static uint32_t unused_id(void)
+{
+    struct arena *holder;
+    do {
+        memory.last_id = memory.last_id % REGION_ID_MAX + 1;
+        DL_SEARCH_SCALAR(memory.arenas, holder, id, memory.last_id);
+    } while (holder);
+    return memory.last_id;
+}
+
+static int find_run(size_t block_bytes, struct run **run)
+{
+    size_t total = 0;
+    struct arena *arena;
+    DL_FOREACH(memory.arenas, arena) {
+        *run = arena->inherited ? NULL : run_new(arena, block_bytes);
+        if (*run)
+            return 0;
+        total += arena_bytes(arena);
+    }
+
+    const size_t usual = MIN(MAX(total, ARENA_BYTES_MIN), ARENA_BYTES_MAX);
+    const int r = arena_new(MAX(block_bytes, usual), &arena);
+    if (r < 0)
+        return r;
+    arena->id = unused_id();
+    DL_APPEND(memory.arenas, arena);
+    memory.used = true;
+
+    *run = run_new(arena, block_bytes);
+    return *run ? 0 : -ENOMEM;
+}
+
+static int size_class(size_t bytes)
+{
+    int class = 0;
+    while (class < SIZE_CLASSES && BLOCK_BYTES_MIN << class < bytes)
+        class += 1;
+    return class;
+}
+
+static int allocate(size_t bytes, void **out)
+{
+    const int class = size_class(bytes);
+    const bool small = class < SIZE_CLASSES;
+    struct run *run = small ? memory.unfilled[class] : NULL;
+    if (!run) {
+        const int r = find_run(small ? BLOCK_BYTES_MIN << class : bytes, &run);
+        if (r < 0)
+            return r;
+        if (small)
+            DL_PREPEND(memory.unfilled[class], run);
+    }
+
+    *out = run_take(run, bytes);
+    if (small && run_is_full(run))
+        DL_DELETE(memory.unfilled[class], run);
+    return 0;
+}
+
+/* The kernel would agree to any size, and kill the process when the pages are touched. */
+static bool could_fit(size_t bytes)
+{
+    return bytes <= ARENA_BYTES_MIN ||
+           (bytes <= REGION_BYTES_MAX && bytes <= (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
+}
+
+void *colld_alloc(size_t bytes)
+{
+    void *pointer = NULL;
+    int r = -ENOMEM;
+
+    if (could_fit(bytes)) {
+        lock_memory();
+        r = allocate(bytes, &pointer);
+        unlock_memory();
+    }
+    if (r < 0)
+        fail(COLLD_ERR_SYSTEM, "cannot allocate %zu bytes of shared memory: %s", bytes, strerror(-r));
+    return pointer;
+}
+
+/* An inherited arena counts as private memory. */
+static struct arena *arena_at(const void *pointer, size_t *offset)
+{
+    struct arena *arena;
+    DL_FOREACH(memory.arenas, arena) {
+        *offset = (uintptr_t)pointer - (uintptr_t)arena->base;
+        if (*offset < arena_bytes(arena))
+            return arena->inherited ? NULL : arena;
+    }
+    return NULL;
+}
+
+static void release_block(struct run *run, struct block *block)
+{
+    if (run->block_count == 1) {
+        run_free(run);
+        return;
+    }
+
+    struct run **unfilled = &memory.unfilled[size_class(run->block_bytes)];
+    if (run_is_full(run))
+        DL_PREPEND(*unfilled, run);
+    run_give(run, block);
+    /* A class keeps its last run, so that one block going to and fro costs no malloc. */
+    if (run->used == 0 && (*unfilled)->next) {
+        DL_DELETE(*unfilled, run);
+        run_free(run);
+    }
+}
+
+static bool is_surplus(const struct arena *candidate)
+{
+    if (candidate->free_pages < candidate->pages)
+        return false;
+
+    size_t spare = 0;
+    const struct arena *arena;
+    DL_FOREACH(memory.arenas, arena)
+        spare += arena->free_pages == arena->pages && !arena->inherited ? arena_bytes(arena) : 0;
+    return spare > SPARE_BYTES_MAX;
+}
+
+static void release_arena(struct arena *arena)
+{
+    CLEANUP(connection_put) struct connection *connection = connection_find(arena->shared_with);
+    if (connection) {
+        Pb__Region region = PB__REGION__INIT;
+        region.id = arena->id;
+        Pb__Request request = PB__REQUEST__INIT;
+        request.kind_case = PB__REQUEST__KIND_DROP_REGION;
+        request.drop_region = &region;
+        connection_tell(connection, &request);
+    }
+    arena_free(arena);
+}
+
+void colld_free(void *pointer)
+{
+    size_t offset, within;
+    bool surplus = false;
+
+    lock_memory();
+    struct arena *arena = arena_at(pointer, &offset);
+    struct block *block = arena ? arena_block_at(arena, offset, &within) : NULL;
+    if (block && within == 0) {
+        release_block(arena->runs[offset / PAGE_BYTES], block);
+        surplus = is_surplus(arena);
+        if (surplus)
+            DL_DELETE(memory.arenas, arena);
+    } else if (pointer) {
+        fail(COLLD_ERR_ARGUMENT, "colld_free: %p is not a live allocation of this process", pointer);
+    }
+    unlock_memory();
+
+    if (surplus)
+        release_arena(arena);
+}
+
+void memory_find(const void *const pointers[2], size_t bytes, struct buffer buffers[2])
+{
+    buffers[0] = buffers[1] = (struct buffer){0};
+    if (!memory.used)
+        return;
+
+    lock_memory();
+    for (int i = 0; i < 2; i++) {
+        struct buffer *buffer = &buffers[i];
+        buffer->arena = arena_at(pointers[i], &buffer->offset);
+        if (buffer->arena) {
+            size_t within;
+            const struct block *block = arena_block_at(buffer->arena, buffer->offset, &within);
+            buffer->overruns = !block || within + bytes > block->length;
+        }
+    }
+    unlock_memory();
+}
+
+colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out)
+{
+    struct arena *arena = buffer->arena;
+
+    /* Two threads may both get here; the daemon takes the same arena twice without complaint. */
+    if (arena->shared_with != connection->serial) {
+        Pb__Region region = PB__REGION__INIT;
+        region.id = arena->id;
+        Pb__Request request = PB__REQUEST__INIT;
+        request.kind_case = PB__REQUEST__KIND_ADD_REGION;
+        request.add_region = &region;
+        CLEANUP(answer) struct answer answer = ANSWER_NONE;
+        const colld_status status =
+            connection_ask(connection, &request, arena->fd, clock_now() + 60 * SECOND, &answer);
+        if (status != COLLD_OK)
+            return status;
+        arena->shared_with = connection->serial;
+    }
+
+    *out = (place)arena->id << PLACE_OFFSET_BITS | buffer->offset;
+    return COLLD_OK;
+}

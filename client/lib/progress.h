@@ -1,0 +1,23 @@
+/* Moves a rank's calls from posted to finished, oldest first, and never waits for other ranks. The
+ * caller holds the group's lock. */
+#pragma once
+
+#include "client/lib/group.h"
+
+/* After a post that the member will not stay to watch: wakes whoever was waiting only for it. */
+void progress_announce(struct colld_group *group, uint64_t number);
+
+/* Whether a member that waits for this call looks at the others' posts, and announces them itself. */
+bool progress_watches_posts(const struct colld_request *request);
+
+/* Takes one step on the oldest unfinished call, and says whether there was one to take. */
+bool progress_step(struct colld_group *group);
+
+/* Fails the group if the daemon has gone. Cheap, since it only looks now and then. */
+void progress_check_daemon(struct colld_group *group);
+
+/* Breaks the group from this side, and fails the unfinished calls with `cause`. */
+void progress_give_up(struct colld_group *group, colld_status status, const char *cause);
+
+/* Before leaving. */
+void progress_abandon(struct colld_group *group);

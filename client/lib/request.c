@@ -1,0 +1,61 @@
+/* The life of a request, and the sentences that it may end with. */
+#include "client/lib/request.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+struct colld_request *request_new(struct colld_group *group)
+{
+    struct colld_request *request = group->spare;
+    if (!request)
+        return malloc(sizeof(*request));
+    LL_DELETE(group->spare, request);
+    return request;
+}
+
+void request_recycle(struct colld_request *request)
+{
+    LL_PREPEND(request->group->spare, request);
+}
+
+void request_finish(struct colld_request *request, colld_status status, const char *cause)
+{
+    DL_DELETE(request->group->unfinished, request);
+    if (request->stand_in) {
+        if (status == COLLD_OK && request->stand_in_output)
+            memcpy(request->stand_in_output, request->stand_in, signature_bytes(&request->signature));
+        colld_free(request->stand_in);
+    }
+
+    /* A call with a bad argument failed at its post, and nobody holds its request. */
+    if (request->signature.fault) {
+        request_recycle(request);
+        return;
+    }
+    request->status = status;
+    request->error = cause ? strdup(cause) : NULL;
+}
+
+colld_status request_report(struct colld_request *request)
+{
+    if (request->status == COLLD_OK)
+        return COLLD_OK;
+
+    CLEANUP(free) char *cause = TAKE(request->error);
+    return call_fail(request->group, request->signature.collective, request->number, request->status,
+                     cause ? cause : "failed, and there was no memory to keep the cause");
+}
+
+colld_status call_fail(const struct colld_group *group, unsigned collective, uint64_t number,
+                       colld_status status, const char *cause)
+{
+    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", collective_name(collective), number,
+                group->board.facts.name, cause);
+}
+
+void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])
+{
+    const struct board *board = &group->board;
+    rank_describe(board->members[member].rank, board->members[member].pid,
+                  board_node_name(board, board->facts.node), text);
+}

@@ -1,0 +1,135 @@
+/* Waiting for calls: spin briefly, then yield, then sleep. */
+#include "client/lib/wait.h"
+
+#include <sched.h>
+#include <stdio.h>
+
+#include "client/lib/idle.h"
+#include "client/lib/progress.h"
+#include "client/lib/request.h"
+#include "proto/base/relax.h"
+
+/* A few microseconds: time for a peer on another core to arrive or to finish a fragment. */
+#define SPINS 400
+/* A few times what it costs to wake a sleeper on an idle core. */
+#define YIELD_TIME (150 * MICROSECOND)
+
+/* One spell without progress. */
+struct lull {
+    unsigned spins;
+    int64_t since; /* 0 until the spinning is over */
+    uint32_t ticket; /* 0 unless the bell is armed */
+};
+
+/* Spinning only helps if whoever is waited for has a core of its own. */
+static bool cores_are_crowded(const struct colld_group *group)
+{
+    const struct board *board = &group->board;
+    const bool with_daemon =
+        !board_stands_alone(board) || (group->unfinished->begun && group->part.labour == LABOUR_DAEMON);
+    return board->facts.members + with_daemon > board->facts.cpus;
+}
+
+static void time_out(struct colld_group *group)
+{
+    const struct board *board = &group->board;
+    const uint32_t absent = board_first_absent(board, group->retired + 1, 0);
+    char awaited[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
+
+    if (absent < board->facts.members)
+        member_describe(group, absent, awaited);
+    else
+        snprintf(awaited, sizeof(awaited), "%s",
+                 board->facts.nodes > 1 ? "another node, or a rank in mid-call" : "a rank in mid-call");
+    snprintf(cause, sizeof(cause), "timed out after %g s, waiting for %s", (double)group->timeout / SECOND,
+             awaited);
+    progress_give_up(group, COLLD_ERR_TIMEOUT, cause);
+}
+
+/* May fail the unfinished calls. Returns the time by which the oldest must finish. */
+static int64_t check_health(struct colld_group *group, int64_t now)
+{
+    struct colld_request *oldest = group->unfinished;
+    if (!oldest->deadline)
+        oldest->deadline = group->timeout == NEVER ? NEVER : now + group->timeout;
+
+    const int64_t deadline = oldest->deadline;
+    if (now >= deadline)
+        time_out(group);
+    else
+        progress_check_daemon(group);
+    return deadline;
+}
+
+/* Touches only what is fixed in the group, so the lock need not be held. */
+static void rest(const struct board *board, struct lull *lull, int64_t now, int64_t until)
+{
+    const int64_t longest = idle_run();
+
+    if (now - lull->since < YIELD_TIME) {
+        sched_yield();
+    } else if (!lull->ticket) {
+        lull->ticket = board_arm(board);
+    } else {
+        board_sleep(board, lull->ticket, MIN(longest, until - now));
+        lull->ticket = 0;
+    }
+}
+
+/* Waits for `awaited`, or with NULL for every call. In the first case other threads may use the group
+ * while this one rests. */
+static void wait_until(struct colld_group *group, const struct colld_request *awaited, int64_t until)
+{
+    struct lull lull = {0};
+
+    while (awaited ? awaited->status == COLLD_PENDING : group->unfinished != NULL) {
+        if (progress_step(group)) {
+            lull = (struct lull){0};
+        } else if (until && lull.spins < SPINS && !cores_are_crowded(group)) {
+            lull.spins++;
+            cpu_relax();
+        } else {
+            const int64_t now = clock_now();
+            const int64_t deadline = check_health(group, now);
+            if (now >= until || group->failure)
+                return;
+            if (!lull.since)
+                lull.since = now;
+
+            if (awaited)
+                group_exit(group);
+            rest(&group->board, &lull, now, MIN(until, deadline));
+            if (awaited)
+                pthread_mutex_lock(&group->lock);
+        }
+    }
+}
+
+void wait_for_all(struct colld_group *group)
+{
+    wait_until(group, NULL, NEVER);
+}
+
+colld_status colld_wait(colld_request *request, int timeout_ms)
+{
+    if (!request)
+        return fail(COLLD_ERR_ARGUMENT, "the request is NULL");
+    struct colld_group *group = request->group;
+    colld_status status = group_enter(group);
+    if (status != COLLD_OK)
+        return status;
+
+    wait_until(group, request,
+               timeout_ms < 0 ? NEVER
+               : timeout_ms   ? clock_now() + timeout_ms * MILLISECOND
+                              : 0);
+    if (request->status == COLLD_PENDING) {
+        group_exit(group);
+        return COLLD_PENDING;
+    }
+
+    status = request_report(request);
+    request_recycle(request);
+    group_release(group);
+    return status;
+}
