@@ -1,0 +1,51 @@
+/* Who meets whom in a k-nomial exchange among any number of nodes. */
+#include "daemon/algorithms/knomial.h"
+
+static uint32_t core_size(uint32_t size, uint32_t radix)
+{
+    uint32_t power = 1;
+    while (power <= size / radix)
+        power *= radix;
+    return size - size % power;
+}
+
+struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
+{
+    const uint32_t core = core_size(size, radix), extras = size - core;
+    const bool paired = self < 2 * extras;
+    struct knomial knomial = {
+        .extras = extras,
+        .proxy = paired && self % 2 == 1 ? self - 1 : NODE_NONE,
+        .extra = paired && self % 2 == 0 ? self + 1 : NODE_NONE,
+        .index = paired ? self / 2 : self - extras,
+    };
+
+    for (uint32_t stride = 1; stride < core && knomial.proxy == NODE_NONE; stride *= radix) {
+        const uint32_t width = MIN(radix, core / stride), digit = knomial.index / stride % width;
+        knomial.meetings[knomial.rounds++] =
+            (struct meeting){width, digit, stride, knomial.index - digit * stride};
+    }
+    return knomial;
+}
+
+uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit)
+{
+    const uint32_t index = meeting->first + digit * meeting->stride;
+    return index + MIN(index, knomial->extras);
+}
+
+uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX])
+{
+    uint32_t count = 0;
+
+    if (knomial->proxy != NODE_NONE)
+        nodes[count++] = knomial->proxy;
+    if (knomial->extra != NODE_NONE)
+        nodes[count++] = knomial->extra;
+    for (const struct meeting *meeting = knomial->meetings; meeting < knomial->meetings + knomial->rounds;
+         meeting++)
+        for (uint32_t digit = 0; digit < meeting->width; digit++)
+            if (digit != meeting->digit)
+                nodes[count++] = knomial_peer(knomial, meeting, digit);
+    return count;
+}

@@ -1,0 +1,36 @@
+/* One connection to the Unix socket: a process that uses libcolld, or a collctl. */
+#pragma once
+
+#include "control.pb-c.h"
+#include "daemon/daemon.h"
+#include "proto/socket/channel.h"
+
+struct client {
+    struct client *prev, *next;
+    struct daemon *daemon;
+    struct ucred credentials;
+
+    struct channel channel;
+    struct event *readable, *writable;
+    bool failed; /* it is closed at the loop's next turn */
+
+    /* Only for a library that has attached. */
+    struct doorbell *doorbell;
+    struct regions *regions;
+    struct joiner *joiners;
+    struct member *members;
+};
+
+/* Takes `fd`. */
+int client_new(struct daemon *daemon, int fd);
+/* Only once its joins and groups are gone. */
+void client_free(struct client *client);
+
+/* These never close the client under their caller's feet. An id of 0 asked for no reply. */
+void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
+PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);
+
+static inline bool client_may_see(const struct client *client, uid_t owner)
+{
+    return client->credentials.uid == 0 || client->credentials.uid == owner;
+}

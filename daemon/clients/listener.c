@@ -1,0 +1,153 @@
+/* The Unix socket that clients connect to. */
+#include "daemon/clients/listener.h"
+
+#include <errno.h>
+#include <event2/listener.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/clients/client.h"
+#include "daemon/log.h"
+#include "proto/base/clock.h"
+#include "proto/socket/locate.h"
+
+struct listener {
+    struct daemon *daemon;
+    char path[PATH_MAX];
+    bool made_file;
+    struct evconnlistener *accepting;
+    struct event *resume;
+};
+
+static void on_connection(UNUSED struct evconnlistener *accepting, int fd, UNUSED struct sockaddr *address,
+                          UNUSED int length, void *listener)
+{
+    const int r = client_new(((struct listener *)listener)->daemon, fd);
+    if (r < 0)
+        log_warning("cannot take a new client: %s", strerror(-r));
+}
+
+/* Out of descriptors, the socket stays readable; trying again at once would only spin. */
+static void on_accept_error(struct evconnlistener *accepting, void *listener)
+{
+    log_warning("cannot accept a client: %s", strerror(errno));
+    const struct timeval pause = clock_timeval(SECOND / 4);
+    evconnlistener_disable(accepting);
+    evtimer_add(((struct listener *)listener)->resume, &pause);
+}
+
+static void on_resume(UNUSED int fd, UNUSED short what, void *listener)
+{
+    evconnlistener_enable(((struct listener *)listener)->accepting);
+}
+
+static int take_activated(struct listener *listener)
+{
+    struct sockaddr_un address = {0};
+    if (sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, SOCK_STREAM, 1) <= 0) {
+        log_error("the service manager passed something other than a listening Unix stream socket");
+        return -ENOTSOCK;
+    }
+    getsockname(SD_LISTEN_FDS_START, (struct sockaddr *)&address, &(socklen_t){sizeof(address) - 1});
+    snprintf(listener->path, sizeof(listener->path), "%s", address.sun_path);
+    return SD_LISTEN_FDS_START;
+}
+
+static void choose_path(struct listener *listener, const char *path)
+{
+    if (!path)
+        path = getenv("COLLD_SOCKET");
+    if (path && *path)
+        snprintf(listener->path, sizeof(listener->path), "%s", path);
+    else if (geteuid() == 0 || socket_user_path(listener->path) < 0)
+        snprintf(listener->path, sizeof(listener->path), "%s", SYSTEM_SOCKET);
+}
+
+/* Removes a socket that a killed daemon left behind, and nothing else. */
+static void clear_stale(const char *path)
+{
+    char tried[PATH_MAX];
+    struct stat file;
+    CLEANUP(close) const int fd = socket_connect(path, tried);
+    if (fd == -ECONNREFUSED && lstat(path, &file) == 0 && S_ISSOCK(file.st_mode))
+        unlink(path);
+}
+
+static int bind_own(struct listener *listener)
+{
+    struct sockaddr_un address;
+    const int r = socket_address(listener->path, &address);
+    if (r < 0)
+        return r;
+
+    char directory[PATH_MAX];
+    if (mkdir(dirname(memcpy(directory, listener->path, PATH_MAX)), 0755) < 0 && errno != EEXIST)
+        return -errno;
+    clear_stale(listener->path);
+
+    CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return -errno;
+    listener->made_file = true;
+
+    /* Every user may connect; who they are comes from the kernel. A private directory narrows that. */
+    if (chmod(listener->path, 0666) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -errno;
+    return take_fd(&fd);
+}
+
+static int open_own(struct listener *listener, const char *path)
+{
+    choose_path(listener, path);
+    const int fd = bind_own(listener);
+    if (fd == -EADDRINUSE)
+        log_error("cannot listen at %s: another daemon does, or another file is there", listener->path);
+    else if (fd < 0)
+        log_error("cannot listen at %s: %s; choose another path with --socket", listener->path,
+                  strerror(-fd));
+    return fd;
+}
+
+void listener_free(struct listener *listener)
+{
+    if (!listener)
+        return;
+    if (listener->made_file)
+        unlink(listener->path);
+    if (listener->accepting)
+        evconnlistener_free(listener->accepting);
+    if (listener->resume)
+        event_free(listener->resume);
+    free(listener);
+}
+DEFINE_CLEANUP(struct listener *, listener_free)
+
+int listener_new(struct daemon *daemon, const char *path, struct listener **out)
+{
+    CLEANUP(listener_free) struct listener *listener = calloc(1, sizeof(*listener));
+    if (!listener)
+        return -ENOMEM;
+    listener->daemon = daemon;
+
+    CLEANUP(close) int fd = sd_listen_fds(true) > 0 ? take_activated(listener) : open_own(listener, path);
+    if (fd < 0)
+        return fd;
+
+    evutil_make_socket_nonblocking(fd);
+    listener->resume = evtimer_new(daemon->base, on_resume, listener);
+    if (listener->resume)
+        listener->accepting = evconnlistener_new(daemon->base, on_connection, listener,
+                                                 LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    if (!listener->accepting)
+        return -ENOMEM;
+    take_fd(&fd);
+    evconnlistener_set_error_cb(listener->accepting, on_accept_error);
+    *out = TAKE(listener);
+    return 0;
+}
+
+const char *listener_path(const struct listener *listener)
+{
+    return listener->path;
+}

@@ -1,0 +1,138 @@
+/* A client's sealed memfds, mapped into the daemon. */
+#include "daemon/clients/region.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+#include "proto/base/memfd.h"
+
+struct region {
+    struct region *prev, *next;
+    _Atomic unsigned references;
+    uint32_t id;
+    int fd; /* kept, since a mapping cannot be handed to the next daemon */
+    void *base;
+    size_t bytes;
+};
+
+struct regions {
+    _Atomic unsigned references;
+    pthread_mutex_t lock;
+    struct region *list; /* a handful: clients double the size of each new one */
+};
+
+void region_put(struct region *region)
+{
+    if (!region || --region->references > 0)
+        return;
+    if (region->base)
+        munmap(region->base, region->bytes);
+    close_cleanup(&region->fd);
+    free(region);
+}
+DEFINE_CLEANUP(struct region *, region_put)
+
+struct regions *regions_new(void)
+{
+    struct regions *regions = malloc(sizeof(*regions));
+    if (regions)
+        *regions = (struct regions){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return regions;
+}
+
+struct regions *regions_get(struct regions *regions)
+{
+    regions->references++;
+    return regions;
+}
+
+void regions_put(struct regions *regions)
+{
+    if (!regions || --regions->references > 0)
+        return;
+
+    struct region *region, *next;
+    DL_FOREACH_SAFE(regions->list, region, next)
+        region_put(region);
+    free(regions);
+}
+
+/* The main thread, which alone changes the list, needs no lock to read it. */
+static struct region *find(const struct regions *regions, uint32_t id)
+{
+    struct region *region;
+    DL_SEARCH_SCALAR(regions->list, region, id, id);
+    return region;
+}
+
+void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes)
+{
+    const struct region *region;
+    *count = 0;
+    *bytes = 0;
+    DL_FOREACH(regions->list, region) {
+        *count += 1;
+        *bytes += region->bytes;
+    }
+}
+
+int regions_add(struct regions *regions, uint32_t id, int *fd)
+{
+    if (id == 0 || id > REGION_ID_MAX)
+        return -EINVAL;
+    if (find(regions, id))
+        return 0;
+
+    uint32_t count;
+    uint64_t bytes;
+    regions_measure(regions, &count, &bytes);
+    if (count == REGIONS_MAX)
+        return -EMFILE;
+
+    CLEANUP(region_put) struct region *region = malloc(sizeof(*region));
+    if (!region)
+        return -ENOMEM;
+    *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd)};
+
+    int r = memfd_sealed_size(region->fd, &region->bytes);
+    if (r == 0)
+        r = region->bytes > REGION_BYTES_MAX ? -EFBIG : memfd_map(region->fd, region->bytes, &region->base);
+    if (r < 0)
+        return r;
+
+    struct region *added = TAKE(region);
+    pthread_mutex_lock(&regions->lock);
+    DL_APPEND(regions->list, added);
+    pthread_mutex_unlock(&regions->lock);
+    return 0;
+}
+
+void regions_drop(struct regions *regions, uint32_t id)
+{
+    struct region *region = find(regions, id);
+    if (!region)
+        return;
+
+    pthread_mutex_lock(&regions->lock);
+    DL_DELETE(regions->list, region);
+    pthread_mutex_unlock(&regions->lock);
+    region_put(region);
+}
+
+uint8_t *regions_resolve(struct regions *regions, place where, size_t bytes, struct region **held)
+{
+    const size_t offset = where % REGION_BYTES_MAX;
+    uint8_t *address = NULL;
+
+    pthread_mutex_lock(&regions->lock);
+    struct region *region = find(regions, (uint32_t)(where >> PLACE_OFFSET_BITS));
+    if (region && offset <= region->bytes && bytes <= region->bytes - offset) {
+        region->references++;
+        *held = region;
+        address = (uint8_t *)region->base + offset;
+    }
+    pthread_mutex_unlock(&regions->lock);
+    return address;
+}

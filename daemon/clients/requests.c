@@ -1,0 +1,137 @@
+/* Checks a client's request and hands it to the part that serves it. */
+#include "daemon/clients/requests.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/clients/region.h"
+#include "daemon/control/answers.h"
+#include "daemon/group/failure.h"
+#include "daemon/group/lobby.h"
+#include "daemon/text.h"
+
+static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
+{
+    client_reply(client, request->id, &(Pb__Reply)PB__REPLY__INIT, passed_fd);
+}
+
+static void attach(struct client *client, const Pb__Request *request)
+{
+    if (client->regions)
+        return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this client has attached already");
+
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon cannot make a doorbell: %s",
+                             strerror(errno));
+
+    CLEANUP(close) const int theirs = ends[1];
+    client->doorbell = engine_open_doorbell(client->daemon->engine, ends[0]);
+    client->regions = client->doorbell ? regions_new() : NULL;
+    if (!client->regions)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+    reply_ok(client, request, theirs);
+}
+
+static void join(struct client *client, const Pb__Request *request)
+{
+    const Pb__Join *asked = request->join;
+
+    if (!*asked->name || strlen(asked->name) >= GROUP_NAME_BYTES || !text_is_plain(asked->name))
+        return client_refuse(client, request->id, PB__STATUS__ARGUMENT,
+                             "a group's name must be 1 to %d bytes of UTF-8, with no control characters",
+                             GROUP_NAME_BYTES - 1);
+    if (asked->size > GROUP_SIZE_MAX || asked->rank >= asked->size)
+        return client_refuse(
+            client, request->id, PB__STATUS__ARGUMENT,
+            "there is no rank %u in a group of size %u, or that size is past the limit of %d", asked->rank,
+            asked->size, GROUP_SIZE_MAX);
+    if (lobby_enter(client, request->id, asked) < 0)
+        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+}
+
+/* A client can name only its own members. */
+static struct member *own_member(const struct client *client, uint32_t handle, uint32_t index)
+{
+    struct group *group = group_by_handle(client->daemon, handle);
+    const bool own = group && index < group->member_count && group->members[index].client == client;
+    return own ? &group->members[index] : NULL;
+}
+
+static void leave(struct client *client, const Pb__Request *request)
+{
+    struct member *member = own_member(client, request->leave->handle, request->leave->member);
+    if (member)
+        failure_lose_member(member, true);
+    reply_ok(client, request, -1);
+}
+
+static void give_up(struct client *client, const Pb__Request *request)
+{
+    const struct member *member = own_member(client, request->give_up->handle, request->give_up->member);
+    if (member)
+        failure_give_up(member, request->give_up->why);
+    reply_ok(client, request, -1);
+}
+
+static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
+{
+    const int r = *passed_fd < 0 ? -ENFILE : regions_add(client->regions, request->add_region->id, passed_fd);
+    if (r == 0)
+        reply_ok(client, request, -1);
+    else if (r == -EMFILE)
+        client_refuse(client, request->id, PB__STATUS__LIMIT, "a process may share at most %d regions",
+                      REGIONS_MAX);
+    else if (r == -ENFILE)
+        client_refuse(client, request->id, PB__STATUS__SYSTEM,
+                      "the region's descriptor did not arrive; the daemon may have too many open files");
+    else if (r == -EBADF)
+        client_refuse(client, request->id, PB__STATUS__ARGUMENT,
+                      "a region must be a memfd sealed against shrinking");
+    else
+        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon cannot map the region: %s",
+                      strerror(-r));
+}
+
+static void drop_region(struct client *client, const Pb__Request *request)
+{
+    regions_drop(client->regions, request->drop_region->id);
+    reply_ok(client, request, -1);
+}
+
+static const struct handler {
+    void (*serve)(struct client *client, const Pb__Request *request);
+    void (*serve_with_fd)(struct client *client, const Pb__Request *request, int *passed_fd);
+    bool needs_attach;
+} handlers[] = {
+    [PB__REQUEST__KIND_ATTACH] = {.serve = attach},
+    [PB__REQUEST__KIND_JOIN] = {.serve = join, .needs_attach = true},
+    [PB__REQUEST__KIND_LEAVE] = {.serve = leave, .needs_attach = true},
+    [PB__REQUEST__KIND_GIVE_UP] = {.serve = give_up, .needs_attach = true},
+    [PB__REQUEST__KIND_ADD_REGION] = {.serve_with_fd = add_region, .needs_attach = true},
+    [PB__REQUEST__KIND_DROP_REGION] = {.serve = drop_region, .needs_attach = true},
+    [PB__REQUEST__KIND_STATUS] = {.serve = answer_status},
+    [PB__REQUEST__KIND_PEERS] = {.serve = answer_peers},
+    [PB__REQUEST__KIND_GROUPS] = {.serve = answer_groups},
+    [PB__REQUEST__KIND_CLIENTS] = {.serve = answer_clients},
+};
+
+void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)
+{
+    const struct handler *handler = &handlers[request->kind_case < LENGTH(handlers) ? request->kind_case : 0];
+
+    if (request->version != SOCKET_VERSION)
+        client_refuse(
+            client, request->id, PB__STATUS__NO_DAEMON,
+            "this client speaks version %u of the socket protocol, and the daemon (colld %s) version %d",
+            request->version, COLLD_VERSION, SOCKET_VERSION);
+    else if (handler->needs_attach && !client->regions)
+        client_refuse(client, request->id, PB__STATUS__ARGUMENT, "a client must attach first");
+    else if (handler->serve)
+        handler->serve(client, request);
+    else if (handler->serve_with_fd)
+        handler->serve_with_fd(client, request, passed_fd);
+    else
+        client_refuse(client, request->id, PB__STATUS__ARGUMENT,
+                      "the daemon (colld %s) does not know this request", COLLD_VERSION);
+}

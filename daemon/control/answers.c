@@ -1,0 +1,235 @@
+/* The answers to collctl. Each builds its list in one array of rows, which own whatever it points to. */
+#include "daemon/control/answers.h"
+
+#include <fcntl.h>
+#include <utlist.h>
+
+#include "daemon/clients/region.h"
+#include "daemon/group/group.h"
+#include "daemon/group/lobby.h"
+#include "daemon/text.h"
+#include "daemon/transport/ucx.h"
+#include "proto/base/clock.h"
+
+static const char *const peer_states[] = {
+    [PEER_IDLE] = "idle",
+    [PEER_CONNECTING] = "connecting",
+    [PEER_CONNECTED] = "connected",
+    [PEER_UNREACHABLE] = "unreachable",
+};
+
+static uint64_t milliseconds_since(int64_t then)
+{
+    return (uint64_t)((clock_now() - then) / MILLISECOND);
+}
+
+static void refuse_for_memory(struct client *client, const Pb__Request *request)
+{
+    client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+}
+
+void answer_status(struct client *client, const Pb__Request *request)
+{
+    const struct daemon *daemon = client->daemon;
+    const struct roll *roll = daemon->roll;
+    Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
+
+    info.node = (char *)roll->self.name;
+    info.version = COLLD_VERSION;
+    info.ucx_version = (char *)ucx_version();
+    info.pid = (uint32_t)getpid();
+    info.uptime_ms = milliseconds_since(daemon->started);
+    info.lending = roll->config->lending;
+    info.nodes = roll_count(roll);
+    info.groups = HASH_COUNT(daemon->groups);
+    for (uint32_t node = 0; node < info.nodes; node++) {
+        info.peers_connected += node != roll->self.node && peers_state(daemon->peers, node) == PEER_CONNECTED;
+        info.peers_unreachable += peers_state(daemon->peers, node) == PEER_UNREACHABLE;
+    }
+    for (const struct client *other = daemon->clients; other; other = other->next)
+        info.clients += other->regions != NULL;
+
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_STATUS;
+    reply.status = &info;
+    client_reply(client, request->id, &reply, -1);
+}
+
+struct peer_row {
+    Pb__PeerInfo info;
+    char address[NODE_NAME_BYTES + 8];
+};
+
+static Pb__PeerInfo *describe_peer(const struct daemon *daemon, uint32_t node, struct peer_row *row)
+{
+    const struct node *configured = &daemon->roll->config->nodes[node];
+    const bool bracketed = strchr(configured->host, ':');
+    snprintf(row->address, sizeof(row->address), "%s%s%s:%u", bracketed ? "[" : "", configured->host,
+             bracketed ? "]" : "", configured->port);
+
+    row->info = (Pb__PeerInfo)PB__PEER_INFO__INIT;
+    row->info.node = configured->name;
+    row->info.address = row->address;
+    row->info.state = (char *)peer_states[peers_state(daemon->peers, node)];
+    row->info.error = (char *)peers_error(daemon->peers, node);
+    for (const struct group *group = daemon->groups; group; group = group->hh.next)
+        row->info.groups += group_party_on(group, node) != NULL;
+    return &row->info;
+}
+
+void answer_peers(struct client *client, const Pb__Request *request)
+{
+    const struct daemon *daemon = client->daemon;
+    CLEANUP(free) struct peer_row *rows = calloc(roll_count(daemon->roll), sizeof(*rows));
+    CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(daemon->roll), sizeof(*infos));
+    if (!rows || !infos)
+        return refuse_for_memory(client, request);
+
+    Pb__PeerList list = PB__PEER_LIST__INIT;
+    list.peers = infos;
+    for (uint32_t node = 0; node < roll_count(daemon->roll); node++)
+        if (node != daemon->roll->self.node)
+            infos[list.n_peers++] = describe_peer(daemon, node, &rows[node]);
+
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_PEERS;
+    reply.peers = &list;
+    client_reply(client, request->id, &reply, -1);
+}
+
+static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
+{
+    Pb__GroupInfo info = PB__GROUP_INFO__INIT;
+    info.name = group->formation->name;
+    info.uid = group->formation->uid;
+    info.generation = group->generation;
+    info.state = group_is_whole(group) ? "running" : group->breakage.orderly ? "closing" : "broken";
+    info.cause = (char *)group->cause;
+    info.size = group->formation->size;
+    info.nodes = (uint32_t)group->formation->n_parties;
+    info.calls = board_retired(&group->board);
+    info.age_ms = milliseconds_since(group->formed);
+    info.ranks = ranks;
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].client)
+            ranks[info.n_ranks++] = group->members[i].rank;
+    return info;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
+static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
+{
+    Pb__GroupInfo info = PB__GROUP_INFO__INIT;
+    info.name = (char *)lobby->name.text;
+    info.uid = lobby->name.uid;
+    info.state = "joining";
+    info.size = lobby->joiners->message.size;
+    info.age_ms = milliseconds_since(lobby->opened);
+    info.ranks = ranks;
+    for (const struct joiner *joiner = lobby->joiners; joiner; joiner = joiner->next)
+        ranks[info.n_ranks++] = joiner->message.rank;
+    qsort(ranks, info.n_ranks, sizeof(*ranks), compare_ranks);
+    return info;
+}
+
+static size_t count_ranks(const struct daemon *daemon)
+{
+    size_t count = 0;
+    for (const struct group *group = daemon->groups; group; group = group->hh.next)
+        count += group->present;
+    for (const struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next)
+        count += lobby->joiner_count;
+    return count;
+}
+
+void answer_groups(struct client *client, const Pb__Request *request)
+{
+    const struct daemon *daemon = client->daemon;
+    const size_t most = HASH_COUNT(daemon->groups) + HASH_COUNT(daemon->lobbies) + 1;
+    CLEANUP(free) Pb__GroupInfo *rows = calloc(most, sizeof(*rows));
+    CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
+    CLEANUP(free) uint32_t *ranks = calloc(count_ranks(daemon) + 1, sizeof(*ranks));
+    if (!rows || !infos || !ranks)
+        return refuse_for_memory(client, request);
+
+    size_t count = 0, used = 0;
+    for (const struct group *group = daemon->groups; group; group = group->hh.next) {
+        if (client_may_see(client, group->formation->uid)) {
+            rows[count] = describe_group(group, ranks + used);
+            used += rows[count++].n_ranks;
+        }
+    }
+    for (const struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next) {
+        if (lobby->joiners && client_may_see(client, lobby->name.uid)) {
+            rows[count] = describe_lobby(lobby, ranks + used);
+            used += rows[count++].n_ranks;
+        }
+    }
+
+    Pb__GroupList list = PB__GROUP_LIST__INIT;
+    for (list.groups = infos; list.n_groups < count; list.n_groups++)
+        infos[list.n_groups] = &rows[list.n_groups];
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_GROUPS;
+    reply.groups = &list;
+    client_reply(client, request->id, &reply, -1);
+}
+
+struct client_row {
+    Pb__ClientInfo info;
+    char command[32];
+};
+
+/* Empty where /proc does not show it, or it is not text. */
+static void read_command(pid_t pid, char *command, size_t size)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, command, size);
+    command[length > 0 ? length - 1 : 0] = '\0';
+    if (!text_is_plain(command))
+        *command = '\0';
+}
+
+static Pb__ClientInfo *describe_client(const struct client *client, struct client_row *row)
+{
+    read_command(client->credentials.pid, row->command, sizeof(row->command));
+    row->info = (Pb__ClientInfo)PB__CLIENT_INFO__INIT;
+    row->info.pid = (uint32_t)client->credentials.pid;
+    row->info.uid = client->credentials.uid;
+    row->info.command = row->command;
+    regions_measure(client->regions, &row->info.regions, &row->info.region_bytes);
+    for (const struct member *member = client->members; member; member = member->next)
+        row->info.groups++;
+    return &row->info;
+}
+
+void answer_clients(struct client *client, const Pb__Request *request)
+{
+    const struct client *other;
+    size_t most;
+    DL_COUNT(client->daemon->clients, other, most);
+    CLEANUP(free) struct client_row *rows = calloc(most + 1, sizeof(*rows));
+    CLEANUP(free) Pb__ClientInfo **infos = calloc(most + 1, sizeof(*infos));
+    if (!rows || !infos)
+        return refuse_for_memory(client, request);
+
+    Pb__ClientList list = PB__CLIENT_LIST__INIT;
+    list.clients = infos;
+    DL_FOREACH(client->daemon->clients, other) {
+        if (other->regions && client_may_see(client, other->credentials.uid)) {
+            infos[list.n_clients] = describe_client(other, &rows[list.n_clients]);
+            list.n_clients++;
+        }
+    }
+
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_CLIENTS;
+    reply.clients = &list;
+    client_reply(client, request->id, &reply, -1);
+}

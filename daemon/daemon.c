@@ -1,0 +1,169 @@
+/* Starts the daemon's parts, routes news between them, and stops them. */
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/clients/client.h"
+#include "daemon/clients/listener.h"
+#include "daemon/group/failure.h"
+#include "daemon/group/formation.h"
+#include "daemon/group/home.h"
+#include "daemon/group/lobby.h"
+#include "daemon/log.h"
+#include "daemon/transport/ucx.h"
+#include "daemon/transport/worker.h"
+#include "proto/base/clock.h"
+
+static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
+{
+    const Pb__Notice *notice = *taken;
+
+    switch (notice->kind_case) {
+    case PB__NOTICE__KIND_OFFER:
+        return home_take_offer(daemon, node, taken);
+    case PB__NOTICE__KIND_REFUSAL:
+        return lobby_take_refusal(daemon, notice->refusal);
+    case PB__NOTICE__KIND_FORMED:
+    case PB__NOTICE__KIND_READY:
+        return formation_take(daemon, node, taken);
+    case PB__NOTICE__KIND_BREAKAGE:
+        return failure_take_breakage(daemon, notice->breakage);
+    default:
+        return;
+    }
+}
+
+static void on_node_found(void *daemon, UNUSED uint32_t node)
+{
+    lobbies_reconsider(daemon, ROLL_UNKNOWN);
+}
+
+static void on_node_lost(void *context, uint32_t node, const char *why)
+{
+    struct daemon *daemon = context;
+
+    failure_lose_node(daemon, node, NULL, why);
+    engine_drop_node(daemon->engine, node);
+    home_forget_node(daemon, node);
+    lobbies_reconsider(daemon, node);
+}
+
+static void on_link_failed(void *daemon, uint32_t node, uint64_t incarnation, const char *why)
+{
+    failure_lose_node(daemon, node, &incarnation, why);
+}
+
+static void on_added(void *daemon, uint32_t handle)
+{
+    formation_announce(group_by_handle(daemon, handle));
+}
+
+static void on_removed(void *daemon, uint32_t handle)
+{
+    group_free(group_by_handle(daemon, handle));
+}
+
+static void on_out_of_memory(void *daemon, uint32_t handle)
+{
+    failure_out_of_memory(group_by_handle(daemon, handle));
+}
+
+static void on_signal(UNUSED int fd, UNUSED short what, void *daemon)
+{
+    ((struct daemon *)daemon)->stopping = true;
+}
+
+/* The data worker's listener, and each worker's own TCP port. */
+#define DATA_PORTS_NEEDED 3
+
+static int prepare_network(const struct roll *roll)
+{
+    const struct config *config = roll->config;
+    struct address address = address_from_socket(&roll->self.address);
+
+    ucx_configure(config, &roll->self);
+    address.port = config->data_port_low;
+    const int r = address.port ? worker_check_ports(address, config->data_port_high, DATA_PORTS_NEEDED) : 0;
+    if (r < 0)
+        log_error("fewer than %d of the data_ports %u-%u are free on %s: %s", DATA_PORTS_NEEDED,
+                  config->data_port_low, config->data_port_high, address.host, strerror(-r));
+    return r;
+}
+
+static int daemon_start(struct daemon *daemon, const char *socket_path)
+{
+    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost};
+    const struct engine_owner engine_owner = {daemon, on_added, on_removed, on_out_of_memory, on_link_failed};
+
+    int r = listener_new(daemon, socket_path, &daemon->listener);
+    if (r == 0 && roll_is_cluster(daemon->roll))
+        r = prepare_network(daemon->roll);
+    if (r == 0)
+        r = peers_new(daemon->roll, daemon->base, &peers_owner, &daemon->peers);
+    if (r == 0)
+        r = engine_new(daemon->roll, daemon->base, &engine_owner, &daemon->engine);
+    return r;
+}
+
+/* The data thread goes first, so that clients which see the daemon gone have their buffers back. Peers
+ * learn of it from their endpoints. */
+static void daemon_stop(struct daemon *daemon)
+{
+    listener_free(daemon->listener);
+    engine_free(TAKE(daemon->engine));
+    while (daemon->groups)
+        group_free(daemon->groups);
+    lobbies_free(daemon);
+    home_free(daemon);
+    while (daemon->clients)
+        client_free(daemon->clients);
+    peers_free(daemon->peers);
+}
+
+static void serve(struct daemon *daemon)
+{
+    const uint32_t nodes = roll_count(daemon->roll);
+    log_info("serving at %s, in a cluster of %u node%s", listener_path(daemon->listener), nodes,
+             nodes == 1 ? "" : "s");
+    sd_notify(0, "READY=1");
+
+    while (!daemon->stopping)
+        event_base_loop(daemon->base,
+                        peers_progress(daemon->peers) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+
+    sd_notify(0, "STOPPING=1");
+    log_info("stopping");
+}
+
+DEFINE_CLEANUP(struct event_base *, event_base_free)
+DEFINE_CLEANUP(struct event *, event_free)
+
+int daemon_run(const struct roll *roll, const char *socket_path)
+{
+    /* Blocked before any thread starts, UCX's included, so that only the descriptor sees them. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    CLEANUP(close) const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    CLEANUP(event_base_free) struct event_base *base = event_base_new();
+    struct daemon daemon = {.roll = roll, .base = base, .started = clock_now()};
+    CLEANUP(event_free)
+    struct event *stop = base ? event_new(base, signal_fd, EV_READ, on_signal, &daemon) : NULL;
+
+    const int r =
+        signal_fd >= 0 && stop && event_add(stop, NULL) == 0 ? daemon_start(&daemon, socket_path) : -ENOMEM;
+    if (r == 0)
+        serve(&daemon);
+    else if (r == -ENOMEM || r == -EMFILE || r == -EAGAIN)
+        log_error("cannot start: %s", strerror(-r));
+    daemon_stop(&daemon);
+    return r;
+}

@@ -1,0 +1,27 @@
+/* The daemon's parts, as its main thread sees them. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/transport/peers.h"
+
+struct daemon {
+    const struct roll *roll;
+    struct event_base *base;
+    struct peers *peers;
+    struct engine *engine;
+    struct listener *listener;
+    int64_t started;
+    bool stopping;
+
+    struct client *clients; /* a list */
+    struct lobby *lobbies; /* joins that wait on this node, by user and name */
+    struct gathering *gatherings; /* joins whose home this is, likewise */
+    struct group *groups, *groups_by_handle; /* the first by generation */
+    uint64_t last_ticket;
+    uint32_t last_handle;
+};
+
+/* Serves until SIGTERM or SIGINT. `socket_path` may be NULL. Logs a failure. */
+int daemon_run(const struct roll *roll, const char *socket_path);

@@ -1,0 +1,189 @@
+/* A data thread's loop: it polls while there is work, and sleeps soon after there is none. */
+#include "daemon/engine/state.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <utlist.h>
+
+#include "daemon/log.h"
+#include "proto/base/clock.h"
+
+/* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
+#define POLL_TIME (100 * MICROSECOND)
+/* How often a busy thread looks at its errands and doorbells. */
+#define LOOK_INTERVAL (100 * MICROSECOND)
+
+struct runner *engine_find(const struct engine *engine, uint32_t handle)
+{
+    struct runner *runner;
+    HASH_FIND(by_handle, engine->by_handle, &handle, sizeof(handle), runner);
+    return runner;
+}
+
+void engine_wake(struct runner *runner)
+{
+    runner->idle_since = 0;
+    if (runner->awake)
+        return;
+    runner->awake = true;
+    DL_APPEND(runner->engine->awake, runner);
+    board_set_nap(runner->board, 0);
+}
+
+static void fall_asleep(struct runner *runner)
+{
+    runner->awake = false;
+    DL_DELETE(runner->engine->awake, runner);
+}
+
+static void forget(struct engine *engine, struct runner *runner)
+{
+    if (runner->by_handle.tbl)
+        HASH_DELETE(by_handle, engine->by_handle, runner);
+    if (runner->by_generation.tbl)
+        HASH_DELETE(by_generation, engine->by_generation, runner);
+    runner_detach(runner);
+}
+
+static void nap(struct runner *runner)
+{
+    runner->naps = runner->naps % UINT32_MAX + 1;
+    board_set_nap(runner->board, runner->naps);
+    fall_asleep(runner);
+    if (runner_progress(runner))
+        engine_wake(runner);
+    else if (runner->wire.out_of_memory && runner->call < runner->broken_from)
+        mailbox_post(runner->engine->outbox, report_out_of_memory, &runner->handle, sizeof(runner->handle));
+}
+
+static bool take_turn(struct runner *runner, int64_t now)
+{
+    struct engine *engine = runner->engine;
+
+    if (runner->unwanted && runner_is_settled(runner)) {
+        fall_asleep(runner);
+        forget(engine, runner);
+        mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
+    } else if (runner_progress(runner)) {
+        runner->idle_since = 0;
+        return true;
+    } else if (!runner->idle_since) {
+        runner->idle_since = now;
+    } else if (now - runner->idle_since >= POLL_TIME) {
+        nap(runner);
+    }
+    return false;
+}
+
+static void *engine_run(void *context)
+{
+    struct engine *engine = context;
+    int64_t next_look = 0;
+
+    while (!engine->stopping) {
+        const int64_t now = clock_now();
+        bool moved = engine->links && links_progress(engine->links);
+        struct runner *runner, *next;
+        DL_FOREACH_SAFE(engine->awake, runner, next)
+            moved |= take_turn(runner, now);
+
+        if (!moved && !engine->awake && (!engine->links || links_arm(engine->links))) {
+            event_base_loop(engine->base, EVLOOP_ONCE);
+            next_look = clock_now() + LOOK_INTERVAL;
+        } else if (now >= next_look) {
+            event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+            next_look = now + LOOK_INTERVAL;
+        } else if (!moved) {
+            /* What it waits for may be a rank on this very core. */
+            sched_yield();
+        }
+    }
+    return NULL;
+}
+
+static void on_packet(void *context, const struct link *from, const struct packet *packet)
+{
+    const struct engine *engine = context;
+    struct header header;
+    if (packet->header_bytes != sizeof(header))
+        return;
+    memcpy(&header, packet->header, sizeof(header));
+
+    struct runner *runner;
+    HASH_FIND(by_generation, engine->by_generation, &header.generation, sizeof(header.generation), runner);
+    if (runner) {
+        runner_receive(runner, from, &header, packet);
+        engine_wake(runner);
+    }
+}
+
+static void stop(void *engine, UNUSED void *note)
+{
+    ((struct engine *)engine)->stopping = true;
+}
+
+void engine_free(struct engine *engine)
+{
+    if (!engine)
+        return;
+
+    if (engine->started) {
+        mailbox_post(engine->inbox, stop, NULL, 0);
+        pthread_join(engine->thread, NULL);
+    }
+    while (engine->by_handle)
+        forget(engine, engine->by_handle);
+    links_free(engine->links);
+    lane_pool_drain(&engine->pool);
+    while (engine->doorbells)
+        doorbell_free(engine, engine->doorbells);
+    mailbox_free(engine->inbox);
+    mailbox_free(engine->outbox);
+    if (engine->base)
+        event_base_free(engine->base);
+    free(engine);
+}
+DEFINE_CLEANUP(struct engine *, engine_free)
+
+static int open_links(struct engine *engine, const struct roll *roll)
+{
+    const struct links_owner owner = {
+        .hurried = true,
+        .context = engine,
+        .received = on_packet,
+        .failed = report_link_failure,
+    };
+    struct address address = address_from_socket(&roll->self.address);
+    address.port = roll->config->data_port_low;
+    return links_new(roll, engine->base, address, roll->config->data_port_high, &owner, &engine->links);
+}
+
+int engine_new(const struct roll *roll, struct event_base *main_base, const struct engine_owner *owner,
+               struct engine **out)
+{
+    CLEANUP(engine_free) struct engine *engine = calloc(1, sizeof(*engine));
+    if (!engine)
+        return -ENOMEM;
+    engine->owner = *owner;
+    engine->base = event_base_new();
+
+    int r = engine->base ? mailbox_new(engine->base, engine, &engine->inbox) : -ENOMEM;
+    if (r == 0)
+        r = mailbox_new(main_base, &engine->owner, &engine->outbox);
+    if (r == 0 && roll_is_cluster(roll))
+        r = open_links(engine, roll);
+    if (r == 0)
+        r = -pthread_create(&engine->thread, NULL, engine_run, engine);
+    if (r < 0)
+        return r;
+
+    engine->started = true;
+    pthread_setname_np(engine->thread, "colld-data");
+    *out = TAKE(engine);
+    return 0;
+}
+
+const struct address *engine_address(const struct engine *engine)
+{
+    return engine->links ? links_address(engine->links) : NULL;
+}

@@ -1,0 +1,46 @@
+/* A data thread. It owns a UCP worker and runs groups' calls. These functions are for the main thread, and
+ * each but the first two only posts an errand. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/transport/address.h"
+#include "daemon/transport/roll.h"
+
+struct engine;
+struct runner;
+
+/* These are called on the main thread. A group is named by its handle. */
+struct engine_owner {
+    void *context;
+    /* From now on the group's packets are kept. */
+    void (*added)(void *context, uint32_t handle);
+    /* The runner may be freed. */
+    void (*removed)(void *context, uint32_t handle);
+    /* The runner has stopped, and waits to be broken. */
+    void (*out_of_memory)(void *context, uint32_t handle);
+    /* Likewise every runner that sends to this daemon. */
+    void (*link_failed)(void *context, uint32_t node, uint64_t incarnation, const char *why);
+};
+
+int engine_new(const struct roll *roll, struct event_base *main_base, const struct engine_owner *owner,
+               struct engine **out);
+/* Ends the thread. Every runner may then be freed. */
+void engine_free(struct engine *engine);
+
+/* Where its worker listens; NULL without a cluster. */
+const struct address *engine_address(const struct engine *engine);
+
+void engine_add(struct engine *engine, uint32_t handle, struct runner *runner);
+void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
+                  const char *cause);
+/* Once the runner has done what it still owes other nodes. It must have been broken. */
+void engine_remove(struct engine *engine, uint32_t handle);
+
+/* Closes the links to a node that was lost, which frees what was being sent to it. */
+void engine_drop_node(struct engine *engine, uint32_t node);
+
+/* A doorbell is a socket on which a client writes the handles of groups that need a look. Closing it tells
+ * the client that the breaks posted so far are in force. Takes `fd`. */
+struct doorbell *engine_open_doorbell(struct engine *engine, int fd);
+void engine_close_doorbell(struct engine *engine, struct doorbell *doorbell);

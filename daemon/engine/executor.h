@@ -1,0 +1,50 @@
+/* The one executor: runs any schedule over real buffers and links. */
+#pragma once
+
+#include "daemon/algorithms/schedule.h"
+#include "daemon/engine/wire.h"
+
+/* What a schedule's spans hold. Embedded in the owner of the runs. */
+struct contents {
+    void (*reduce)(const struct contents *contents, void *out, const void **sources, uint32_t count,
+                   size_t bytes);
+    /* How much of a span is worth sending. NULL if all of it. */
+    size_t (*measure)(const void *span);
+};
+
+struct task;
+
+/* One pass through a schedule. Its owner sets the first three fields and zeroes the rest. */
+struct run {
+    struct wire *wire;
+    const struct contents *contents;
+    uint8_t *buffers[BUFFER_COUNT];
+
+    const struct schedule *schedule;
+    uint64_t call;
+    uint32_t segment;
+    struct task *tasks; /* one for each step */
+    const void **sources;
+    uint32_t capacity, unfinished;
+    struct task *ready;
+};
+
+/* Makes room for a schedule, so that nothing later can fail. */
+int run_reserve(struct run *run, const struct schedule *schedule);
+/* No parcel of the run may be in flight. */
+void run_clear(struct run *run);
+
+/* Readies the run for a segment of a call, unless it is ready already. From then on it takes packets, and
+ * they may come before this node has anything to give. */
+void run_open(struct run *run, const struct schedule *schedule, uint64_t call, uint32_t segment);
+
+/* Copies a packet to its place and notes that. Safe inside UCX. Drops one that fits nowhere. */
+void run_receive(struct run *run, const struct header *header, const struct packet *packet);
+
+/* Does every step that is ready, and says whether there was one. BUFFER_DATA must be filled by now. */
+bool run_progress(struct run *run);
+
+static inline bool run_is_done(const struct run *run)
+{
+    return run->unfinished == 0;
+}

@@ -1,0 +1,63 @@
+/* Runs one group's calls, one after another. The main thread makes it and frees it; in between it belongs
+ * to a data thread.
+ *
+ * Between calls it holds nothing that the board and the group's Formation do not also give. */
+#pragma once
+
+#include "daemon/engine/agreement.h"
+#include "daemon/engine/pipeline.h"
+
+struct runner {
+    /* The engine's. */
+    struct engine *engine;
+    uint32_t handle;
+    UT_hash_handle by_handle, by_generation;
+    struct runner *prev, *next; /* while awake */
+    bool awake, unwanted;
+    int64_t idle_since; /* 0 while it makes progress */
+    uint32_t naps;
+
+    const struct board *board;
+    const Pb__Formation *formation;
+    struct lane_pool *pool;
+    struct members members;
+    struct wire wire;
+    struct agreement agreement;
+    struct pipeline pipeline;
+
+    enum {
+        RUNNER_AWAITING,
+        RUNNER_SERVING,
+        RUNNER_VOTING,
+        RUNNER_AGREEING,
+        RUNNER_STREAMING
+    } state;
+    uint64_t call; /* the one under way, or awaited */
+    uint32_t arrived; /* members known to have posted it */
+    uint64_t fragment; /* the next to serve */
+    struct verdict verdict;
+
+    uint64_t concluded; /* the last call given an outcome */
+    uint64_t broken_from; /* UINT64_MAX in a sound group */
+};
+
+/* Borrows the board and the formation. `regions` has an entry for each member. */
+int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
+               struct regions *const *regions, struct runner **out);
+void runner_free(struct runner *runner);
+
+/* Does a bounded amount of work, and says whether there was any. */
+bool runner_progress(struct runner *runner);
+
+/* Records a packet, or drops a stale one. Safe inside UCX. */
+void runner_receive(struct runner *runner, const struct link *from, const struct header *header,
+                    const struct packet *packet);
+
+/* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */
+void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
+
+/* Whether it owes other nodes nothing more, and none of its memory is in flight. */
+bool runner_is_settled(const struct runner *runner);
+
+/* Gives back what belongs to the data thread. */
+void runner_detach(struct runner *runner);

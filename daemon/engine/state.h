@@ -1,0 +1,40 @@
+/* What the data thread's loop shares with its errands. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/engine/mailbox.h"
+#include "daemon/engine/runner.h"
+
+struct doorbell {
+    struct doorbell *prev, *next;
+    struct engine *engine;
+    int fd;
+    struct event *event;
+};
+
+struct engine {
+    /* Fixed once the thread runs. */
+    struct engine_owner owner;
+    struct mailbox *inbox, *outbox;
+    pthread_t thread;
+    bool started;
+
+    /* The thread's own. */
+    struct event_base *base;
+    struct links *links; /* NULL without a cluster */
+    struct lane_pool pool;
+    struct runner *by_handle, *by_generation, *awake;
+    struct doorbell *doorbells;
+    bool stopping;
+};
+
+/* For the data thread. */
+struct runner *engine_find(const struct engine *engine, uint32_t handle);
+void engine_wake(struct runner *runner);
+void doorbell_free(struct engine *engine, struct doorbell *doorbell);
+
+/* Errands for the main thread, whose note is a handle. */
+errand report_added, report_removed, report_out_of_memory;
+void report_link_failure(void *engine, const struct link *link, const char *why);

@@ -1,0 +1,24 @@
+/* How groups break and end. A break names the first call that cannot finish; earlier ones still do, which
+ * is why a rank that goes after its last call fails nobody. Each node passes a break that reaches further
+ * back than it knew of to its neighbours. */
+#pragma once
+
+#include "daemon/group/group.h"
+
+/* Breaks the group from the member's first unfinished call, with the cause "rank 3 (pid 812 on a) WHAT". */
+void failure_blame(const struct member *member, Pb__Status status, const char *what);
+
+/* The member has `left`, or else its process is gone. With the last member, the group ends. */
+void failure_lose_member(struct member *member, bool left);
+
+void failure_give_up(const struct member *member, Pb__Status why);
+void failure_out_of_memory(struct group *group);
+
+/* Breaks every group with ranks on a node, or only those on one incarnation of its daemon. */
+void failure_lose_node(struct daemon *daemon, uint32_t node, const uint64_t *incarnation, const char *why);
+
+void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage);
+void failure_spread(const struct group *group);
+
+/* Borrows `breakage`. */
+Pb__Notice failure_notice(const Pb__Breakage *breakage);

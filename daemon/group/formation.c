@@ -1,0 +1,225 @@
+/* From a Formation to a running group. */
+#include "daemon/group/formation.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "daemon/algorithms/choice.h"
+#include "daemon/algorithms/knomial.h"
+#include "daemon/engine/runner.h"
+#include "daemon/group/failure.h"
+#include "daemon/group/lobby.h"
+#include "daemon/log.h"
+
+#define PARTY_NONE UINT32_MAX
+
+_Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
+
+/* This daemon's party, if the formation is sound and has one. */
+static uint32_t own_party(const struct roll *roll, const Pb__Formation *formation)
+{
+    uint32_t own = PARTY_NONE;
+    size_t ranks = 0;
+
+    for (uint32_t i = 0; i < formation->n_parties; i++) {
+        const Pb__Party *party = formation->parties[i];
+        if (!party->n_joiners)
+            return PARTY_NONE;
+        ranks += party->n_joiners;
+        if (party->incarnation == roll->incarnation && strcmp(party->node, roll->self.name) == 0)
+            own = i;
+    }
+    return ranks == formation->size && ranks <= GROUP_SIZE_MAX && tuning_is_valid(formation->tuning)
+               ? own
+               : PARTY_NONE;
+}
+
+static void claim_joiners(struct group *group)
+{
+    const struct group_name name = group_name_of(group->formation->uid, group->formation->name);
+    const Pb__Party *party = group->formation->parties[group->party];
+
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        struct joiner *joiner = joiner_find(group->daemon, &name, party->joiners[i]->ticket);
+        if (joiner) {
+            member_attach(&group->members[i], joiner->client, joiner->request_id);
+            joiner_free(joiner);
+        }
+    }
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *find_neighbours(struct group *group, char *text, size_t size)
+{
+    const Pb__Formation *formation = group->formation;
+    const struct knomial knomial =
+        knomial_of((uint32_t)formation->n_parties, formation->tuning->radix, group->party);
+    uint32_t parties[NEIGHBOURS_MAX];
+    const uint32_t count = knomial_neighbours(&knomial, parties);
+
+    group->neighbours = calloc(MAX(count, 1), sizeof(*group->neighbours));
+    if (!group->neighbours)
+        return strerror(ENOMEM);
+    for (uint32_t i = 0; i < count; i++) {
+        const char *name = formation->parties[parties[i]]->node;
+        const uint32_t node = roll_find(group->daemon->roll, name);
+        if (node == ROLL_UNKNOWN) {
+            snprintf(text, size, "its colld.conf does not list node %s", name);
+            return text;
+        }
+        group->neighbours[group->neighbour_count++].node = node;
+        peers_watch(group->daemon->peers, node);
+    }
+    return NULL;
+}
+
+/* Members that cannot be asked, as from another pid namespace, are taken to share the daemon's. */
+static uint32_t count_cpus(const struct group *group)
+{
+    cpu_set_t all, own;
+    CPU_ZERO(&all);
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (sched_getaffinity((pid_t)group->members[i].pid, sizeof(own), &own) == 0)
+            CPU_OR(&all, &all, &own);
+    return (uint32_t)CPU_COUNT(&all);
+}
+
+static int make_board(struct group *group)
+{
+    const Pb__Formation *formation = group->formation;
+    CLEANUP(free) struct member_facts *members = calloc(group->member_count, sizeof(*members));
+    CLEANUP(free) const char **nodes = calloc(formation->n_parties, sizeof(*nodes));
+    if (!members || !nodes)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < group->member_count; i++)
+        members[i] = (struct member_facts){group->members[i].rank, group->members[i].pid};
+    for (size_t i = 0; i < formation->n_parties; i++)
+        nodes[i] = formation->parties[i]->node;
+
+    struct board_facts facts = {
+        .size = formation->size,
+        .members = group->member_count,
+        .nodes = (uint32_t)formation->n_parties,
+        .node = group->party,
+        .cpus = count_cpus(group),
+        .small_bytes = formation->tuning->small_bytes,
+        .lending = group->daemon->roll->config->lending,
+    };
+    snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
+    group->board_fd = board_create(&group->board, &facts, members, nodes);
+    return MIN(group->board_fd, 0);
+}
+
+static int make_runner(struct group *group)
+{
+    CLEANUP(free) struct regions **regions = calloc(group->member_count, sizeof(*regions));
+    if (!regions)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < group->member_count; i++)
+        regions[i] = group->members[i].client ? group->members[i].client->regions : NULL;
+    return runner_new(group->daemon->roll, group->formation, &group->board, regions, &group->runner);
+}
+
+static const char *equip(struct group *group, char *text, size_t size)
+{
+    const char *wrong = find_neighbours(group, text, size);
+    if (wrong)
+        return wrong;
+
+    int r = make_board(group);
+    if (r == 0)
+        r = make_runner(group);
+    return r < 0 ? strerror(-r) : NULL;
+}
+
+/* Returns false, with the cause, if this node can take no part in the group. */
+static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE_BYTES])
+{
+    const char *node = group->daemon->roll->self.name;
+    char text[CAUSE_BYTES];
+
+    claim_joiners(group);
+    if (!group->present) {
+        rank_describe(group->members[0].rank, group->members[0].pid, node, text);
+        snprintf(cause, CAUSE_BYTES, "%s has left the group", text);
+        return false;
+    }
+
+    const char *wrong = equip(group, text, sizeof(text));
+    if (wrong) {
+        breakage->status = PB__STATUS__SYSTEM;
+        snprintf(cause, CAUSE_BYTES, "the daemon on %s cannot set the group up: %s", node, wrong);
+        log_warning("group \"%s\": %s", group->formation->name, cause);
+        for (const struct member *member = group->members; member < group->members + group->member_count;
+             member++)
+            if (member->client)
+                client_refuse(member->client, member->request_id, PB__STATUS__SYSTEM,
+                              "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
+                              cause);
+    }
+    return !wrong;
+}
+
+static void start(struct group *group)
+{
+    log_debug("group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
+              group->formation->size, group->formation->n_parties);
+    engine_add(group->daemon->engine, group->handle, group->runner);
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (!group->members[i].client)
+            failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "died or gave up during the join");
+}
+
+/* A neighbour that waits for this node must hear if it will not come. */
+static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__Notice **notice)
+{
+    const uint32_t party = own_party(daemon->roll, (*notice)->formed);
+    char cause[CAUSE_BYTES];
+    Pb__Breakage breakage = PB__BREAKAGE__INIT;
+    breakage.generation = (*notice)->formed->generation;
+    breakage.status = PB__STATUS__RANK_LOST;
+    breakage.cause = cause;
+
+    struct group *group = NULL;
+    if (party == PARTY_NONE || group_new(daemon, notice, party, &group) < 0) {
+        snprintf(cause, sizeof(cause), "the daemon on %s has lost its ranks' joins", daemon->roll->self.name);
+    } else if (set_up(group, &breakage, cause)) {
+        start(group);
+        return group;
+    } else {
+        group_free(group);
+    }
+
+    if (neighbour != ROLL_UNKNOWN) {
+        const Pb__Notice refusal = failure_notice(&breakage);
+        peers_send(daemon->peers, neighbour, &refusal);
+    }
+    return NULL;
+}
+
+void formation_take(struct daemon *daemon, uint32_t from, Pb__Notice **notice)
+{
+    const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_READY ? from : ROLL_UNKNOWN;
+    struct group *group = group_by_generation(daemon, (*notice)->formed->generation);
+    if (!group)
+        group = establish(daemon, neighbour, notice);
+    if (!group)
+        return;
+
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        group->neighbours[i].ready |= group->neighbours[i].node == neighbour;
+    group_admit(group);
+}
+
+void formation_announce(struct group *group)
+{
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_READY;
+    notice.ready = (Pb__Formation *)group->formation;
+    group_tell_neighbours(group, &notice);
+
+    group->announced = true;
+    if (!group_is_whole(group))
+        failure_spread(group);
+    group_admit(group);
+}

@@ -1,0 +1,159 @@
+/* A formed group, as the main thread keeps it. */
+#include "daemon/group/group.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/engine/runner.h"
+#include "proto/base/clock.h"
+
+void group_free(struct group *group)
+{
+    struct daemon *daemon = group->daemon;
+
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].client)
+            member_detach(&group->members[i]);
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        peers_unwatch(daemon->peers, group->neighbours[i].node);
+    if (group->hh.tbl)
+        HASH_DEL(daemon->groups, group);
+    if (group->by_handle.tbl)
+        HASH_DELETE(by_handle, daemon->groups_by_handle, group);
+
+    runner_free(group->runner);
+    board_close(&group->board);
+    close_cleanup(&group->board_fd);
+    free(group->neighbours);
+    message_free(group->record);
+    free(group);
+}
+
+int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct group **out)
+{
+    const Pb__Formation *formation = (*record)->formed;
+    const Pb__Party *own = formation->parties[party];
+    struct group *group = malloc(sizeof(*group) + own->n_joiners * sizeof(*group->members));
+    if (!group)
+        return -ENOMEM;
+
+    do
+        daemon->last_handle++;
+    while (group_by_handle(daemon, daemon->last_handle));
+
+    *group = (struct group){
+        .daemon = daemon,
+        .generation = formation->generation,
+        .handle = daemon->last_handle,
+        .formed = clock_now(),
+        .formation = formation,
+        .party = party,
+        .board_fd = -1,
+        .breakage = PB__BREAKAGE__INIT,
+        .member_count = (uint32_t)own->n_joiners,
+    };
+    group->breakage.generation = group->generation;
+    group->breakage.first_call = UINT64_MAX;
+    group->breakage.cause = group->cause;
+    for (uint32_t i = 0; i < group->member_count; i++)
+        group->members[i] =
+            (struct member){.group = group, .rank = own->joiners[i]->rank, .pid = own->joiners[i]->pid};
+
+    HASH_ADD(hh, daemon->groups, generation, sizeof(group->generation), group);
+    HASH_ADD(by_handle, daemon->groups_by_handle, handle, sizeof(group->handle), group);
+    if (!group->hh.tbl || !group->by_handle.tbl) {
+        group_free(group);
+        return -ENOMEM;
+    }
+    group->record = TAKE(*record);
+    *out = group;
+    return 0;
+}
+
+struct group *group_by_generation(const struct daemon *daemon, uint64_t generation)
+{
+    struct group *group;
+    HASH_FIND(hh, daemon->groups, &generation, sizeof(generation), group);
+    return group;
+}
+
+struct group *group_by_handle(const struct daemon *daemon, uint32_t handle)
+{
+    struct group *group;
+    HASH_FIND(by_handle, daemon->groups_by_handle, &handle, sizeof(handle), group);
+    return group;
+}
+
+const struct member *group_find_holder(const struct daemon *daemon, const struct group_name *name,
+                                       uint32_t rank)
+{
+    for (const struct group *group = daemon->groups; group; group = group->hh.next) {
+        if (!group_is_whole(group) || group->formation->uid != name->uid ||
+            strcmp(group->formation->name, name->text) != 0)
+            continue;
+        for (uint32_t i = 0; i < group->member_count; i++)
+            if (group->members[i].rank == rank)
+                return &group->members[i];
+    }
+    return NULL;
+}
+
+const Pb__Party *group_party_on(const struct group *group, uint32_t node)
+{
+    const char *name = roll_name(group->daemon->roll, node);
+    for (size_t i = 0; i < group->formation->n_parties; i++)
+        if (strcmp(group->formation->parties[i]->node, name) == 0)
+            return group->formation->parties[i];
+    return NULL;
+}
+
+void member_attach(struct member *member, struct client *client, uint32_t request_id)
+{
+    member->client = client;
+    member->request_id = request_id;
+    member->group->present++;
+    DL_APPEND(client->members, member);
+}
+
+void member_detach(struct member *member)
+{
+    DL_DELETE(member->client->members, member);
+    member->client = NULL;
+    member->group->present--;
+}
+
+static bool can_run(const struct group *group)
+{
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        if (!group->neighbours[i].ready)
+            return false;
+    return true;
+}
+
+/* A rank may leave the moment that it has joined, and the others' joins must still succeed. So a group
+ * that is broken already is joined all the same, and its first call gives the cause. */
+void group_admit(struct group *group)
+{
+    if (!group->announced || (!can_run(group) && group->breakage.first_call > 1))
+        return;
+
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        struct member *member = &group->members[i];
+        if (!member->client || !member->request_id)
+            continue;
+        Pb__Joined joined = PB__JOINED__INIT;
+        joined.handle = group->handle;
+        joined.member = i;
+        Pb__Reply reply = PB__REPLY__INIT;
+        reply.kind_case = PB__REPLY__KIND_JOINED;
+        reply.joined = &joined;
+        client_reply(member->client, member->request_id, &reply, group->board_fd);
+        member->request_id = 0;
+    }
+}
+
+void group_tell_neighbours(const struct group *group, const Pb__Notice *notice)
+{
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        peers_send(group->daemon->peers, group->neighbours[i].node, notice);
+}

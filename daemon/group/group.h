@@ -1,0 +1,78 @@
+/* A formed group, as the main thread keeps it: who is in it, and whether it is whole.
+ *
+ * All that would be needed to take it up again is here: its Formation, its board's descriptor, its
+ * breakage, and which client is which member. */
+#pragma once
+
+#include <uthash.h>
+
+#include "daemon/clients/client.h"
+#include "daemon/group/name.h"
+#include "proto/board/board.h"
+
+struct member {
+    struct member *prev, *next; /* among its client's */
+    struct group *group;
+    struct client *client; /* NULL once it has gone */
+    uint32_t rank, pid;
+    uint32_t request_id; /* of its join, until that is answered */
+};
+
+/* A node that this one exchanges the group's data with. */
+struct neighbour {
+    uint32_t node; /* in the roll */
+    bool ready;
+};
+
+struct group {
+    struct daemon *daemon;
+    uint64_t generation;
+    uint32_t handle;
+    UT_hash_handle hh, by_handle;
+    int64_t formed;
+
+    Pb__Notice *record;
+    const Pb__Formation *formation; /* in `record` */
+    uint32_t party; /* this node's */
+    struct board board;
+    int board_fd;
+    struct runner *runner;
+
+    struct neighbour *neighbours;
+    uint32_t neighbour_count;
+    bool announced; /* the neighbours have been told that this node is ready */
+
+    Pb__Breakage breakage; /* `first_call` is UINT64_MAX in a whole group */
+    char cause[CAUSE_BYTES];
+
+    uint32_t member_count, present;
+    struct member members[];
+};
+
+/* A group with no members yet. Takes `*record` on success. */
+int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct group **out);
+/* Its runner must not be with the engine. */
+void group_free(struct group *group);
+
+struct group *group_by_generation(const struct daemon *daemon, uint64_t generation);
+struct group *group_by_handle(const struct daemon *daemon, uint32_t handle);
+
+/* The member that has this rank in a whole group of this name, or NULL. */
+const struct member *group_find_holder(const struct daemon *daemon, const struct group_name *name,
+                                       uint32_t rank);
+
+static inline bool group_is_whole(const struct group *group)
+{
+    return group->breakage.first_call == UINT64_MAX;
+}
+
+/* The party that is on a node, or NULL. */
+const Pb__Party *group_party_on(const struct group *group, uint32_t node);
+
+void member_attach(struct member *member, struct client *client, uint32_t request_id);
+void member_detach(struct member *member);
+
+/* Answers the members' joins, once the group can run or never will. */
+void group_admit(struct group *group);
+
+void group_tell_neighbours(const struct group *group, const Pb__Notice *notice);

@@ -1,0 +1,11 @@
+/* A group's home: it gathers the nodes' offers, refuses joins that cannot work, and forms the group once
+ * every rank is there. After that, the group has no further need of it. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* May take `*notice`. */
+void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice);
+
+void home_forget_node(struct daemon *daemon, uint32_t node);
+void home_free(struct daemon *daemon);

@@ -1,0 +1,126 @@
+/* colld's command line. */
+#include <getopt.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "daemon/daemon.h"
+#include "daemon/log.h"
+#include "daemon/transport/ucx.h"
+#include "proto/socket/locate.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "Usage: colld [OPTION]...\n"
+    "Runs collectives for this node's processes, in the foreground.\n"
+    "\n"
+    "  --config FILE      the settings; default " CONFIG_DEFAULT_PATH ", if it exists\n"
+    "  --socket PATH      where clients connect; default $COLLD_SOCKET, else " SYSTEM_SOCKET "\n"
+    "                     for root and $XDG_RUNTIME_DIR/colld/colld.sock for others\n"
+    "  --name NODE        which of the configured nodes this is; default by host name or address\n"
+    "  --log-level LEVEL  error, warning, info (the default) or debug\n"
+    "  --check-config     print the settings in effect, and exit\n"
+    "  --help, --version\n";
+
+struct options {
+    const char *config, *socket, *name;
+    bool check_config;
+};
+
+static const struct option known_options[] = {
+    {"config", required_argument, NULL, 'c'}, {"socket", required_argument, NULL, 's'},
+    {"name", required_argument, NULL, 'n'},   {"log-level", required_argument, NULL, 'l'},
+    {"check-config", no_argument, NULL, 'k'}, {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},      {0},
+};
+
+__attribute__((noreturn)) static void exit_with_hint(void)
+{
+    fputs("Try \"colld --help\".\n", stderr);
+    exit(EXIT_USAGE);
+}
+
+static struct options read_options(int argc, char **argv)
+{
+    struct options options = {0};
+
+    for (int option; (option = getopt_long(argc, argv, "+h", known_options, NULL)) != -1;) {
+        switch (option) {
+        case 'c':
+            options.config = optarg;
+            break;
+        case 's':
+            options.socket = optarg;
+            break;
+        case 'n':
+            options.name = optarg;
+            break;
+        case 'k':
+            options.check_config = true;
+            break;
+        case 'l':
+            if (log_set_level(optarg) == 0)
+                break;
+            log_error("there is no log level \"%s\"", optarg);
+            exit_with_hint();
+        case 'h':
+            fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        case 'v':
+            printf("colld %s (UCX %s)\n", COLLD_VERSION, ucx_version());
+            exit(EXIT_SUCCESS);
+        default:
+            exit_with_hint();
+        }
+    }
+    if (optind < argc) {
+        log_error("unexpected argument \"%s\"", argv[optind]);
+        exit_with_hint();
+    }
+    return options;
+}
+
+/* Each client, region and group holds a descriptor. */
+static void raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int serve(const struct config *config, const struct options *options)
+{
+    struct roll roll;
+    int r = roll_open(&roll, config, options->name);
+    if (r == 0) {
+        log_set_node(roll.self.name);
+        raise_file_limit();
+        r = daemon_run(&roll, options->socket);
+        log_set_node(NULL);
+    }
+    roll_close(&roll);
+    return r;
+}
+
+int main(int argc, char **argv)
+{
+    const struct options options = read_options(argc, argv);
+    const int r = options.check_config ? 0 : ucx_restart_tamed(argv);
+    if (r < 0 || sodium_init() < 0) {
+        log_error("cannot start: %s", r < 0 ? strerror(-r) : "libsodium has failed");
+        return EXIT_FAILURE;
+    }
+
+    char error[CONFIG_ERROR_BYTES];
+    CLEANUP(config_free) struct config *config = NULL;
+    if (config_load(options.config, &config, error) < 0) {
+        log_error("%s", error);
+        return EXIT_FAILURE;
+    }
+    if (options.check_config) {
+        config_print(config, stdout);
+        return EXIT_SUCCESS;
+    }
+    return serve(config, &options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,34 @@
+/* How two workers prove to each other that they hold the cluster's key. Each sends a hello with a fresh
+ * nonce, and answers the other's with a keyed hash of both. */
+#pragma once
+
+#include "daemon/config/identity.h"
+#include "daemon/transport/address.h"
+
+/* Covers peer.proto and the packets of calls. */
+#define PEER_VERSION 1
+#define HELLO_BYTES_MAX 512
+#define PROOF_BYTES 32
+
+struct hello {
+    size_t length;
+    uint8_t bytes[HELLO_BYTES_MAX];
+};
+
+/* Who a worker is. */
+struct introduction {
+    char node[NODE_NAME_BYTES];
+    uint64_t incarnation;
+    struct address address;
+};
+
+void hello_write(struct hello *hello, const struct introduction *self);
+
+/* Keeps the bytes and reads them. Returns NULL, or what is wrong. */
+const char *hello_read(struct hello *hello, const void *bytes, size_t length, struct introduction *peer);
+
+/* The order of the hellos tells the two proofs apart, so that neither can be sent back. */
+void hello_prove(const struct hello *prover, const struct hello *checker, const uint8_t key[KEY_BYTES],
+                 uint8_t proof[PROOF_BYTES]);
+bool hello_check(const struct hello *prover, const struct hello *checker, const uint8_t key[KEY_BYTES],
+                 const void *proof, size_t length);

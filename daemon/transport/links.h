@@ -1,0 +1,69 @@
+/* The endpoint hash: one worker's links to its like on other nodes, shared by all jobs.
+ *
+ * A link is dialled on first use and again after a failure, and carries nothing until both ends have
+ * proved the key. Of two nodes, only the one whose name sorts first keeps the endpoint that it dialled.
+ * The other's dial is a knock that asks to be called back, so a pair never ends up with two. */
+#pragma once
+
+#include <event2/event.h>
+#include <uthash.h>
+
+#include "daemon/transport/roll.h"
+#include "daemon/transport/worker.h"
+
+struct links;
+
+struct link_key {
+    uint32_t node; /* in the roll */
+    uint32_t unused;
+    uint64_t incarnation;
+};
+
+struct link {
+    struct link_key key;
+    UT_hash_handle hh;
+    struct links *links;
+    struct address address;
+    unsigned holders;
+
+    struct endpoint *dialled; /* while connecting */
+    struct endpoint *up;
+    struct parcel *waiting;
+};
+
+struct links_owner {
+    /* For a service worker, whose links reach whichever daemon runs on a node. Their keys have no
+     * incarnation. */
+    bool any_incarnation;
+    /* Whether `received` may be called from inside UCX. It must then only record the packet. */
+    bool hurried;
+
+    void *context;
+    void (*received)(void *context, const struct link *link, const struct packet *packet);
+    void (*connected)(void *context, const struct link *link); /* optional */
+    /* Parcels on their way may have been lost. The next send dials again. */
+    void (*failed)(void *context, const struct link *link, const char *why);
+};
+
+/* Listens as worker_new does. `base` wakes when there is something for links_progress. */
+int links_new(const struct roll *roll, struct event_base *base, struct address address, uint16_t last_port,
+              const struct links_owner *owner, struct links **out);
+void links_free(struct links *links);
+
+const struct address *links_address(const struct links *links);
+
+/* Says whether anything happened. */
+bool links_progress(struct links *links);
+/* Says whether the thread may sleep. */
+bool links_arm(struct links *links);
+
+/* Finds or makes a link, which stays until link_put. NULL if out of memory. */
+struct link *link_get(struct links *links, uint32_t node, uint64_t incarnation);
+void link_put(struct link *link);
+
+/* Both need `address` to have been set. A failure is reported later, by links_progress or a timer. */
+void link_connect(struct link *link);
+void link_send(struct link *link, struct parcel *parcel);
+
+/* Closes every link to a node, without calling `failed`. */
+void links_drop(struct links *links, uint32_t node);

@@ -1,0 +1,270 @@
+/* The service worker: notices between daemons, and which of them answer. */
+#include "daemon/transport/peers.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <utlist.h>
+
+#include "daemon/log.h"
+#include "daemon/transport/links.h"
+#include "proto/base/clock.h"
+#include "proto/socket/channel.h"
+
+/* Silence is counted in beats, not by the clock, so a daemon that was itself held up blames nobody. */
+#define BEATS_PER_TIMEOUT 8
+
+struct peer {
+    struct peer *prev, *next; /* among those with news */
+    struct link *link;
+    enum peer_state state;
+    const char *error;
+    unsigned watchers, silent_beats;
+    bool was_lost, was_found; /* news that the owner has yet to hear */
+};
+
+struct peers {
+    const struct roll *roll;
+    struct peers_owner owner;
+    struct links *links; /* NULL without a cluster */
+    struct event *beat;
+    size_t watchers;
+    struct parcel *to_self;
+    struct peer *with_news;
+    struct peer all[];
+};
+
+static void add_news(struct peers *peers, struct peer *peer, bool *news)
+{
+    if (!peer->was_lost && !peer->was_found)
+        DL_APPEND(peers->with_news, peer);
+    *news = true;
+}
+
+static void lose(struct peers *peers, uint32_t node, const char *why)
+{
+    struct peer *peer = &peers->all[node];
+    if (peer->state != PEER_UNREACHABLE)
+        log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
+    peer->state = PEER_UNREACHABLE;
+    peer->error = why;
+    add_news(peers, peer, &peer->was_lost);
+}
+
+static void on_failed(void *peers, const struct link *link, const char *why)
+{
+    lose(peers, link->key.node, why);
+}
+
+static void on_connected(void *context, const struct link *link)
+{
+    struct peers *peers = context;
+    struct peer *peer = &peers->all[link->key.node];
+    log_info("connected to node %s", roll_name(peers->roll, link->key.node));
+    peer->state = PEER_CONNECTED;
+    peer->silent_beats = 0;
+    add_news(peers, peer, &peer->was_found);
+}
+
+static void tell_news(struct peers *peers)
+{
+    while (peers->with_news) {
+        struct peer *peer = peers->with_news;
+        const struct peer news = *peer;
+        const uint32_t node = (uint32_t)(peer - peers->all);
+        DL_DELETE(peers->with_news, peer);
+        peer->was_lost = peer->was_found = false;
+
+        if (news.was_lost)
+            peers->owner.lost(peers->owner.context, node, news.error);
+        if (news.was_found)
+            peers->owner.found(peers->owner.context, node);
+    }
+}
+
+static void send_beat(struct peers *peers, uint32_t node, Pb__Notice__KindCase kind)
+{
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = kind;
+    notice.ping = &empty;
+    peers_send(peers, node, &notice);
+}
+
+static void receive(struct peers *peers, uint32_t node, const struct packet *packet)
+{
+    CLEANUP(message_free)
+    Pb__Notice *notice = pb__notice__unpack(NULL, packet->payload_bytes, packet->payload);
+    peers->all[node].silent_beats = 0;
+    if (!notice)
+        lose(peers, node, "a notice from it could not be read");
+    else if (notice->kind_case == PB__NOTICE__KIND_PING)
+        send_beat(peers, node, PB__NOTICE__KIND_PONG);
+    else if (notice->kind_case != PB__NOTICE__KIND_PONG)
+        peers->owner.received(peers->owner.context, node, &notice);
+}
+
+static void on_received(void *peers, const struct link *link, const struct packet *packet)
+{
+    /* The loss of an old connection must not be taken for that of what comes over a new one. */
+    const uint32_t node = link->key.node;
+    tell_news(peers);
+    receive(peers, node, packet);
+}
+
+/* A name is looked up when the node is first needed, and again after a failure. */
+static struct link *reach(struct peers *peers, uint32_t node)
+{
+    struct peer *peer = &peers->all[node];
+    if (!peer->link)
+        peer->link = link_get(peers->links, node, 0);
+    if (!peer->link) {
+        lose(peers, node, "this node is out of memory");
+        return NULL;
+    }
+    if (peer->link->up || peer->link->dialled)
+        return peer->link;
+
+    struct sockaddr_storage address;
+    const int r = node_resolve(&peers->roll->config->nodes[node], &address);
+    if (r != 0) {
+        lose(peers, node, gai_strerror(r));
+        return NULL;
+    }
+    peer->link->address = address_from_socket(&address);
+    if (peer->state == PEER_IDLE)
+        peer->state = PEER_CONNECTING;
+    return peer->link;
+}
+
+void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
+{
+    struct parcel *parcel = parcel_new(pb__notice__get_packed_size(notice));
+    if (!parcel) {
+        lose(peers, node, "this node is out of memory");
+        return;
+    }
+    pb__notice__pack(notice, (uint8_t *)parcel->packet.payload);
+
+    if (node == peers->roll->self.node) {
+        DL_APPEND(peers->to_self, parcel);
+        return;
+    }
+    struct link *link = reach(peers, node);
+    if (link)
+        link_send(link, parcel);
+    else
+        free(parcel);
+}
+
+void peers_probe(struct peers *peers, uint32_t node)
+{
+    struct link *link = reach(peers, node);
+    if (link)
+        link_connect(link);
+}
+
+static void on_beat(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct peers *peers = context;
+
+    for (uint32_t node = 0; node < roll_count(peers->roll); node++) {
+        struct peer *peer = &peers->all[node];
+        if (!peer->watchers || peer->state != PEER_CONNECTED)
+            continue;
+        if (++peer->silent_beats > BEATS_PER_TIMEOUT) {
+            links_drop(peers->links, node);
+            lose(peers, node, "it has been silent for peer_timeout");
+        } else if (peer->silent_beats % 2 == 0) {
+            send_beat(peers, node, PB__NOTICE__KIND_PING);
+        }
+    }
+}
+
+void peers_watch(struct peers *peers, uint32_t node)
+{
+    if (node == peers->roll->self.node)
+        return;
+    if (peers->all[node].watchers++ == 0)
+        peers->all[node].silent_beats = 0;
+    if (peers->watchers++ == 0) {
+        const struct timeval interval = clock_timeval(peers->roll->config->peer_timeout / BEATS_PER_TIMEOUT);
+        event_add(peers->beat, &interval);
+    }
+}
+
+void peers_unwatch(struct peers *peers, uint32_t node)
+{
+    if (node == peers->roll->self.node)
+        return;
+    peers->all[node].watchers--;
+    if (--peers->watchers == 0)
+        event_del(peers->beat);
+}
+
+bool peers_progress(struct peers *peers)
+{
+    const bool moved = peers->links && links_progress(peers->links);
+    tell_news(peers);
+
+    struct parcel *own = TAKE(peers->to_self), *parcel, *next;
+    DL_FOREACH_SAFE(own, parcel, next) {
+        receive(peers, peers->roll->self.node, &parcel->packet);
+        free(parcel);
+    }
+    return !moved && !peers->to_self && !peers->with_news && (!peers->links || links_arm(peers->links));
+}
+
+enum peer_state peers_state(const struct peers *peers, uint32_t node)
+{
+    return node == peers->roll->self.node ? PEER_CONNECTED : peers->all[node].state;
+}
+
+const char *peers_error(const struct peers *peers, uint32_t node)
+{
+    return peers_state(peers, node) == PEER_UNREACHABLE ? peers->all[node].error : "";
+}
+
+void peers_free(struct peers *peers)
+{
+    if (!peers)
+        return;
+
+    struct parcel *parcel, *next;
+    DL_FOREACH_SAFE(peers->to_self, parcel, next)
+        free(parcel);
+    links_free(peers->links);
+    if (peers->beat)
+        event_free(peers->beat);
+    free(peers);
+}
+DEFINE_CLEANUP(struct peers *, peers_free)
+
+int peers_new(const struct roll *roll, struct event_base *base, const struct peers_owner *owner,
+              struct peers **out)
+{
+    CLEANUP(peers_free)
+    struct peers *peers = calloc(1, sizeof(*peers) + roll_count(roll) * sizeof(struct peer));
+    if (!peers)
+        return -ENOMEM;
+    peers->roll = roll;
+    peers->owner = *owner;
+    peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
+    if (!peers->beat)
+        return -ENOMEM;
+
+    if (roll_is_cluster(roll)) {
+        const struct links_owner links_owner = {
+            .any_incarnation = true,
+            .context = peers,
+            .received = on_received,
+            .connected = on_connected,
+            .failed = on_failed,
+        };
+        const struct address address = address_from_socket(&roll->self.address);
+        const int r = links_new(roll, base, address, address.port, &links_owner, &peers->links);
+        if (r < 0)
+            return r;
+    }
+    *out = TAKE(peers);
+    return 0;
+}

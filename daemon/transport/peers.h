@@ -1,0 +1,48 @@
+/* The service worker: notices between daemons, and which of them answer. It runs on the main thread, on
+ * endpoints of its own, so that control never queues behind bulk data. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/transport/roll.h"
+#include "peer.pb-c.h"
+
+struct peers;
+
+enum peer_state {
+    PEER_IDLE,
+    PEER_CONNECTING,
+    PEER_CONNECTED,
+    PEER_UNREACHABLE
+};
+
+/* These are called only from peers_progress, never from a send. */
+struct peers_owner {
+    void *context;
+    /* May take `*notice`. */
+    void (*received)(void *context, uint32_t node, Pb__Notice **notice);
+    void (*found)(void *context, uint32_t node);
+    /* Notices to and from it may have been lost. */
+    void (*lost)(void *context, uint32_t node, const char *why);
+};
+
+/* Without a cluster this opens no port, and carries notices only to this node. */
+int peers_new(const struct roll *roll, struct event_base *base, const struct peers_owner *owner,
+              struct peers **out);
+void peers_free(struct peers *peers);
+
+/* Does a bounded amount of work, and says whether the thread may sleep. */
+bool peers_progress(struct peers *peers);
+
+/* To any node, this one included. Notices to one node arrive in order, or else it is reported lost. */
+void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
+
+/* Tries an unreachable node again. It counts as unreachable until that works. */
+void peers_probe(struct peers *peers, uint32_t node);
+
+/* A node that anyone watches is lost if it stays silent for peer_timeout. */
+void peers_watch(struct peers *peers, uint32_t node);
+void peers_unwatch(struct peers *peers, uint32_t node);
+
+enum peer_state peers_state(const struct peers *peers, uint32_t node);
+const char *peers_error(const struct peers *peers, uint32_t node);

@@ -1,0 +1,87 @@
+/* Process-wide settings that make UCX fit to live in a daemon. */
+#include "daemon/transport/ucx.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
+
+#include "daemon/log.h"
+
+struct setting {
+    const char *name, *value;
+};
+
+static const struct setting at_load[] = {
+    {"UCX_MEM_EVENTS", "n"},
+    {"UCX_DEBUG_SIGNO", "0"},
+    {"UCX_HANDLE_ERRORS", "none"},
+};
+
+static const struct setting at_init[] = {
+    /* Daemons on one machine are still separate nodes. */
+    {"UCX_TLS", "^sm"},
+    /* A packet fits one segment, so that UCX need not gather it in a buffer of its own. */
+    {"UCX_TCP_TX_SEG_SIZE", "257k"},
+    {"UCX_TCP_RX_SEG_SIZE", "257k"},
+    /* UCX 1.13 aborts if a peer dies under a zero-copy send. */
+    {"UCX_ZCOPY_THRESH", "inf"},
+    /* A black-holed port must not block the thread in connect(). */
+    {"UCX_TCP_CONN_NB", "y"},
+    {"UCX_TCP_CM_SYN_CNT", "2"},
+    /* Lets a daemon that was killed listen again at once. */
+    {"UCX_TCP_CM_REUSEADDR", "y"},
+    /* Two eager rails would reorder the hello and the notices. */
+    {"UCX_MAX_EAGER_RAILS", "1"},
+    {"UCX_WARN_UNUSED_ENV_VARS", "n"},
+};
+
+/* Says whether any was not set yet. */
+static bool apply(const struct setting *settings, size_t count)
+{
+    bool changed = false;
+    for (const struct setting *setting = settings; setting < settings + count; setting++)
+        if (!getenv(setting->name))
+            changed |= setenv(setting->name, setting->value, 0) == 0;
+    return changed;
+}
+
+int ucx_restart_tamed(char **argv)
+{
+    if (!apply(at_load, LENGTH(at_load)))
+        return 0;
+
+    /* By its real name, or the process would be listed as "exe". */
+    char program[PATH_MAX];
+    if (realpath("/proc/self/exe", program))
+        execv(program, argv);
+    return -errno;
+}
+
+/* UCX calls every lost peer an error. Those that matter are logged where the groups are known. */
+__attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
+forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *function, ucs_log_level_t level,
+            UNUSED const ucs_log_component_config_t *component, const char *format, va_list arguments)
+{
+    char text[1024];
+    vsnprintf(text, sizeof(text), format, arguments);
+    log_line(level == UCS_LOG_LEVEL_FATAL ? LOG_ERR : LOG_INFO, "UCX: %s", text);
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+void ucx_configure(const struct config *config, const struct identity *identity)
+{
+    apply(at_init, LENGTH(at_init));
+    setenv("UCX_NET_DEVICES", identity->device, 0);
+    if (config->data_port_low) {
+        char range[16];
+        snprintf(range, sizeof(range), "%u-%u", config->data_port_low, config->data_port_high);
+        setenv("UCX_TCP_PORT_RANGE", range, 0);
+    }
+    ucs_log_push_handler(forward_log);
+}
+
+const char *ucx_version(void)
+{
+    return ucp_get_version_string();
+}

@@ -1,0 +1,325 @@
+/* A UCP worker with its listener, for one thread. */
+#include "daemon/transport/worker.h"
+
+#include <errno.h>
+#include <string.h>
+#include <ucp/api/ucp.h>
+#include <utlist.h>
+
+#include "daemon/log.h"
+
+#define MESSAGE_ID 1
+
+struct worker {
+    ucp_context_h context;
+    ucp_worker_h handle;
+    ucp_listener_h listener;
+    int fd;
+
+    packet_filter *filter;
+    void *filter_context;
+    struct incident *incidents;
+};
+
+static void free_parcel(struct parcel *parcel, UNUSED bool sent)
+{
+    free(parcel);
+}
+
+struct parcel *parcel_new(size_t payload_bytes)
+{
+    struct parcel *parcel = malloc(sizeof(*parcel) + payload_bytes);
+    if (parcel)
+        *parcel = (struct parcel){.packet = {.payload = parcel + 1, .payload_bytes = payload_bytes},
+                                  .done = free_parcel};
+    return parcel;
+}
+
+/* An incident that went unrecorded would leave some group waiting for ever. */
+static struct incident *record(struct worker *worker, struct incident incident, size_t bytes)
+{
+    struct incident *kept = malloc(sizeof(*kept) + bytes);
+    if (!kept) {
+        log_error("out of memory inside UCX");
+        abort();
+    }
+    *kept = incident;
+    DL_APPEND(worker->incidents, kept);
+    return kept;
+}
+
+static ucs_status_t on_packet(void *context, const void *header, size_t header_bytes, void *payload,
+                              size_t payload_bytes, const ucp_am_recv_param_t *about)
+{
+    struct worker *worker = context;
+    if (!(about->recv_attr & UCP_AM_RECV_ATTR_FIELD_REPLY_EP) ||
+        about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)
+        return UCS_OK;
+
+    const struct packet packet = {header, payload, header_bytes, payload_bytes};
+    if (worker->filter(worker->filter_context, about->reply_ep, &packet))
+        return UCS_OK;
+
+    struct incident *incident =
+        record(worker, (struct incident){.kind = INCIDENT_PACKET, .endpoint = about->reply_ep},
+               header_bytes + payload_bytes);
+    incident->packet =
+        (struct packet){incident->bytes, incident->bytes + header_bytes, header_bytes, payload_bytes};
+    if (header_bytes)
+        memcpy(incident->bytes, header, header_bytes);
+    if (payload_bytes)
+        memcpy(incident->bytes + header_bytes, payload, payload_bytes);
+    return UCS_OK;
+}
+
+static void on_caller(ucp_conn_request_h caller, void *worker)
+{
+    record(worker, (struct incident){.kind = INCIDENT_CALLER, .caller = caller}, 0);
+}
+
+static void on_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
+{
+    const char *failure =
+        status == UCS_ERR_NOT_CONNECTED ? "nothing listens there" : ucs_status_string(status);
+    record(worker, (struct incident){.kind = INCIDENT_FAILURE, .endpoint = endpoint, .failure = failure}, 0);
+}
+
+static void on_sent(void *request, ucs_status_t status, void *context)
+{
+    struct parcel *parcel = context;
+    ucp_request_free(request);
+    parcel->done(parcel, status == UCS_OK);
+}
+
+static ucs_status_t start_worker(struct worker *worker)
+{
+    const ucp_params_t features = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES,
+        .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+    };
+    /* One thread at a time: the one that makes a data worker is not the one that runs it. */
+    const ucp_worker_params_t threading = {
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+        .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+    };
+    const ucp_am_handler_param_t handler = {
+        .field_mask =
+            UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = MESSAGE_ID,
+        .cb = on_packet,
+        .arg = worker,
+    };
+
+    ucs_status_t status = ucp_init(&features, NULL, &worker->context);
+    if (status == UCS_OK)
+        status = ucp_worker_create(worker->context, &threading, &worker->handle);
+    if (status == UCS_OK)
+        status = ucp_worker_set_am_recv_handler(worker->handle, &handler);
+    if (status == UCS_OK)
+        status = ucp_worker_get_efd(worker->handle, &worker->fd);
+    return status;
+}
+
+/* Tried by hand first, since UCX does not say why it could not listen. Returns 0 or -errno. */
+static int try_port(const struct address *address)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length;
+    if (!address_to_socket(address, &socket_address, &length))
+        return -EADDRNOTAVAIL;
+
+    CLEANUP(close) const int fd = socket(socket_address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&socket_address, length) < 0)
+        return -errno;
+    return 0;
+}
+
+/* Leaves `address` at the first of `wanted` free ports. */
+static int find_ports(struct address *address, uint16_t last_port, unsigned wanted)
+{
+    int r = -EADDRINUSE;
+    unsigned found = 0;
+    struct address candidate = *address;
+
+    for (unsigned port = address->port; port <= last_port && found < wanted; port++) {
+        candidate.port = (uint16_t)port;
+        const int tried = try_port(&candidate);
+        if (tried < 0)
+            r = tried;
+        else if (found++ == 0)
+            *address = candidate;
+    }
+    return found == wanted ? 0 : r;
+}
+
+int worker_check_ports(struct address address, uint16_t last_port, unsigned wanted)
+{
+    return find_ports(&address, last_port, wanted);
+}
+
+static ucs_status_t start_listener(struct worker *worker, struct address *address)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length = 0;
+    address_to_socket(address, &socket_address, &length);
+    const ucp_listener_params_t where = {
+        .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
+        .sockaddr = {(struct sockaddr *)&socket_address, length},
+        .conn_handler = {on_caller, worker},
+    };
+    ucp_listener_attr_t bound = {.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
+
+    ucs_status_t status = ucp_listener_create(worker->handle, &where, &worker->listener);
+    if (status == UCS_OK)
+        status = ucp_listener_query(worker->listener, &bound);
+    if (status == UCS_OK)
+        address->port = address_from_socket(&bound.sockaddr).port;
+    return status;
+}
+
+void worker_free(struct worker *worker)
+{
+    if (!worker)
+        return;
+
+    /* Lets the closed endpoints and their parcels finish. */
+    while (worker->handle && worker_progress(worker))
+        continue;
+    for (struct incident *incident; (incident = worker_take_incident(worker)); free(incident))
+        if (incident->kind == INCIDENT_CALLER)
+            ucp_listener_reject(worker->listener, incident->caller);
+
+    if (worker->listener)
+        ucp_listener_destroy(worker->listener);
+    if (worker->handle)
+        ucp_worker_destroy(worker->handle);
+    if (worker->context)
+        ucp_cleanup(worker->context);
+    free(worker);
+}
+DEFINE_CLEANUP(struct worker *, worker_free)
+
+int worker_new(struct address *address, uint16_t last_port, packet_filter *filter, void *context,
+               struct worker **out)
+{
+    CLEANUP(worker_free) struct worker *worker = calloc(1, sizeof(*worker));
+    if (!worker)
+        return -ENOMEM;
+    worker->filter = filter;
+    worker->filter_context = context;
+
+    ucs_status_t status = start_worker(worker);
+    if (status != UCS_OK) {
+        log_error("cannot start UCX on device %s: %s", getenv("UCX_NET_DEVICES"), ucs_status_string(status));
+        return -EIO;
+    }
+
+    const int r = find_ports(address, last_port, 1);
+    status = r < 0 ? UCS_ERR_IO_ERROR : start_listener(worker, address);
+    if (status != UCS_OK) {
+        log_error("cannot listen on %s port %u: %s", address->host, address->port,
+                  r < 0 ? strerror(-r) : ucs_status_string(status));
+        return -EIO;
+    }
+    *out = TAKE(worker);
+    return 0;
+}
+
+bool worker_progress(struct worker *worker)
+{
+    return ucp_worker_progress(worker->handle) > 0;
+}
+
+struct incident *worker_take_incident(struct worker *worker)
+{
+    struct incident *oldest = worker->incidents;
+    if (oldest)
+        DL_DELETE(worker->incidents, oldest);
+    return oldest;
+}
+
+bool worker_arm(struct worker *worker)
+{
+    return !worker->incidents && ucp_worker_arm(worker->handle) == UCS_OK;
+}
+
+int worker_fd(const struct worker *worker)
+{
+    return worker->fd;
+}
+
+/* Only endpoints made through a listener survive being closed in mid-transfer. */
+static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how, const char **failure)
+{
+    how.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+    how.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+    how.err_handler = (ucp_err_handler_t){on_failure, worker};
+
+    ucp_ep_h endpoint;
+    const ucs_status_t status = ucp_ep_create(worker->handle, &how, &endpoint);
+    *failure = ucs_status_string(status);
+    return status == UCS_OK ? endpoint : NULL;
+}
+
+endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length;
+    if (!address_to_socket(address, &socket_address, &length)) {
+        *failure = "it has no address";
+        return NULL;
+    }
+
+    const ucp_ep_params_t how = {
+        .field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
+        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
+        .sockaddr = {(struct sockaddr *)&socket_address, length},
+    };
+    return open_endpoint(worker, how, failure);
+}
+
+endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure)
+{
+    const ucp_ep_params_t how = {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST,
+                                 .conn_request = caller->caller};
+    return open_endpoint(worker, how, failure);
+}
+
+void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel)
+{
+    /* Always eager: the receiver has room reserved, and UCX's own threshold varies a hundredfold by version.
+     */
+    const ucp_request_param_t how = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS |
+                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+        .flags = UCP_AM_SEND_FLAG_REPLY | UCP_AM_SEND_FLAG_EAGER,
+        .cb.send = on_sent,
+        .user_data = parcel,
+        .memory_type = UCS_MEMORY_TYPE_HOST,
+    };
+    const struct packet *packet = &parcel->packet;
+    ucs_status_ptr_t request = ucp_am_send_nbx(to, MESSAGE_ID, packet->header, packet->header_bytes,
+                                               packet->payload, packet->payload_bytes, &how);
+    if (UCS_PTR_IS_ERR(request))
+        on_failure(worker, to, UCS_PTR_STATUS(request));
+    if (!UCS_PTR_IS_PTR(request))
+        parcel->done(parcel, request == NULL);
+}
+
+void worker_close(struct worker *worker, endpoint_handle endpoint)
+{
+    const ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                     .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(endpoint, &how);
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+
+    struct incident *incident, *next;
+    DL_FOREACH_SAFE(worker->incidents, incident, next) {
+        if (incident->endpoint == endpoint) {
+            DL_DELETE(worker->incidents, incident);
+            free(incident);
+        }
+    }
+}
