@@ -1,5 +1,6 @@
 cmocka = dependency('cmocka')
 
 subdir('unit')
+subdir('config')
 subdir('simulation')
 subdir('process')
