@@ -1,0 +1,35 @@
+# Everything but the backend, compiled once, so that colld and its rivals are timed by the same objects.
+bench_core = declare_dependency(
+  link_with: static_library(
+    'bench',
+    'arithmetic.c',
+    'check.c',
+    'main.c',
+    'measure.c',
+    'options.c',
+    'report.c',
+    'trial.c',
+    dependencies: [proto, jansson],
+  ),
+  include_directories: root,
+)
+bench_backend_colld = files('backend_colld.c')
+
+colld_bench = executable(
+  'colld-bench',
+  bench_backend_colld,
+  dependencies: [bench_core, libcolld_dep],
+  install: true,
+  # Under another prefix, the loader would not find libcolld.
+  install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..' / get_option('libdir'),
+)
+
+# For tests/bench/compare, which builds them by name.
+foreach rival, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
+  executable(
+    'colld-bench-' + rival,
+    'backend_mpi.c',
+    dependencies: [bench_core, dependency(package, required: false, disabler: true, include_type: 'system')],
+    build_by_default: false,
+  )
+endforeach

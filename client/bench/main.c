@@ -1,0 +1,132 @@
+/* colld-bench: measures a collective for each type, op, root and size that the command line asks for. */
+#include <err.h>
+
+#include "client/bench/report.h"
+
+#define PAGE_BYTES (4 * KIB)
+
+struct bench {
+    const struct options *options;
+    struct world world;
+    void *input, *output;
+    struct report report; /* rank 0's alone */
+    int64_t wrong;
+};
+
+static void *buffer_new(const struct options *options)
+{
+    size_t bytes = 1;
+    for (size_t i = 0; i < options->size_count; i++)
+        bytes = MAX(bytes, options->sizes[i]);
+    if (!options->heap)
+        return backend_alloc(bytes);
+
+    void *buffer = aligned_alloc(PAGE_BYTES, roundup(bytes, PAGE_BYTES));
+    if (!buffer)
+        err(EXIT_FAILURE, "cannot allocate %zu bytes", bytes);
+    return buffer;
+}
+
+static void buffer_free(const struct options *options, void *buffer)
+{
+    if (options->heap)
+        free(buffer);
+    else
+        backend_free(buffer);
+}
+
+static void run_row(struct bench *bench, struct trial *trial)
+{
+    const struct options *options = bench->options;
+    struct measurement row[PLACEMENTS];
+
+    for (enum placement placement = options->first_placement; placement <= options->last_placement;
+         placement++) {
+        trial->call.src = placement == IN_PLACE ? bench->output : bench->input;
+        row[placement] = measure(trial, &options->effort);
+        bench->wrong += row[placement].wrong;
+    }
+    if (bench->world.rank == 0)
+        report_row(&bench->report, trial, row);
+}
+
+/* A size is rounded down to whole elements, and skipped if that repeats the one before. */
+static void run_sizes(struct bench *bench, struct trial *trial)
+{
+    for (size_t i = 0; i < bench->options->size_count; i++) {
+        const size_t count = bench->options->sizes[i] / trial->type->bytes;
+        if (i > 0 && count == trial->call.count)
+            continue;
+        trial->call.count = count;
+        run_row(bench, trial);
+    }
+}
+
+static void run_roots(struct bench *bench, const struct type *type, const struct op *op)
+{
+    const struct options *options = bench->options;
+    struct trial trial = {
+        .collective = options->collective,
+        .type = type,
+        .op = op,
+        .world = bench->world,
+        .call = {.dst = bench->output, .type = type->id, .op = op->id, .posted = options->overlap},
+        .work = options->work,
+    };
+
+    for (trial.call.root = 0; trial.call.root < bench->world.size; trial.call.root++)
+        if (options->root == ALL_ROOTS || options->root == trial.call.root)
+            run_sizes(bench, &trial);
+}
+
+static void run_ops(struct bench *bench, const struct type *type)
+{
+    const struct op *chosen = bench->options->op;
+    if (!chosen) {
+        for (const struct op *op = all_ops; op->name; op++)
+            if (op->kinds & type->kind && backend_has_op(op->id))
+                run_roots(bench, type, op);
+    } else if (chosen->kinds & type->kind) {
+        run_roots(bench, type, chosen);
+    }
+}
+
+static void run_types(struct bench *bench)
+{
+    const struct type *chosen = bench->options->type;
+    for (const struct type *type = all_types; type->name; type++)
+        if (chosen ? type == chosen : backend_has_type(type->id))
+            run_ops(bench, type);
+}
+
+static int run(const struct options *options, struct world world)
+{
+    if (options->root >= world.size) {
+        if (world.rank == 0)
+            warnx("the root is %ld, but the last rank is %d", options->root, world.size - 1);
+        return EXIT_USAGE;
+    }
+
+    struct bench bench = {options, world, .input = buffer_new(options), .output = buffer_new(options)};
+    if (world.rank == 0)
+        report_begin(&bench.report, options, world.size);
+    run_types(&bench);
+    if (world.rank == 0)
+        report_end(&bench.report, bench.wrong);
+
+    buffer_free(options, bench.input);
+    buffer_free(options, bench.output);
+    return bench.wrong ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    static struct options options;
+    options_parse(&options, argc, argv);
+
+    const int status = run(&options, backend_join());
+    /* A launcher ends the job when one rank fails, so none may exit before rank 0 has printed. */
+    backend_barrier(&(struct call){0});
+    backend_leave();
+    return status;
+}
