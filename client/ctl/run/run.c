@@ -76,18 +76,20 @@ static enum outcome run_ranks(struct job *job, char *const argv[])
     return ranks->failed || ranks->running ? OUTCOME_FAILED : OUTCOME_OK;
 }
 
+static json_t *describe_rank(const struct job *job, uint32_t rank)
+{
+    const struct child *child = &job->supervisor.ranks.children[rank];
+    json_t *status = WIFEXITED(child->status) ? json_integer(WEXITSTATUS(child->status)) : json_null();
+    json_t *signal = WIFSIGNALED(child->status) ? json_integer(WTERMSIG(child->status)) : json_null();
+    return json_pack("{s:i, s:i, s:i, s:o, s:o}", "rank", rank, "node", node_of(job, rank), "pid", child->pid,
+                     "exit_status", status, "signal", signal);
+}
+
 static void report_job(const struct job *job)
 {
     json_t *ranks = json_array();
-    for (uint32_t rank = 0; rank < job->supervisor.ranks.started; rank++) {
-        const struct child *child = &job->supervisor.ranks.children[rank];
-        const bool exited = WIFEXITED(child->status);
-        json_array_append_new(ranks,
-                              json_pack("{s:i, s:i, s:i, s:o?, s:o?}", "rank", rank, "node",
-                                        node_of(job, rank), "pid", child->pid, "exit_status",
-                                        exited ? json_integer(WEXITSTATUS(child->status)) : NULL, "signal",
-                                        exited ? NULL : json_integer(WTERMSIG(child->status))));
-    }
+    for (uint32_t rank = 0; rank < job->supervisor.ranks.started; rank++)
+        json_array_append_new(ranks, describe_rank(job, rank));
     report_json(json_pack("{s:s, s:o}", "job", job->name, "ranks", ranks));
 }
 

@@ -1,0 +1,13 @@
+cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
+
+foreach name : ['usage', 'inspect', 'run']
+  test(
+    'collctl ' + name,
+    find_program(name + '.sh'),
+    env: {'COLLCTL': collctl.full_path(), 'COLLD': colld.full_path(), 'RANK': cli_rank.full_path()},
+    depends: [collctl, colld, cli_rank],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 300,
+  )
+endforeach
