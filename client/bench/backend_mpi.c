@@ -43,6 +43,8 @@ struct world backend_join(void)
 
 void backend_leave(void)
 {
+    /* MPICH 4.0 over TCP can hang if one rank disconnects while another is still in its last call. */
+    usleep(100 * 1000);
     MPI_Finalize();
 }
 
