@@ -1,6 +1,9 @@
 cmocka = dependency('cmocka')
 
+subdir('harness')
 subdir('unit')
 subdir('config')
 subdir('simulation')
 subdir('process')
+subdir('bench')
+subdir('cli')

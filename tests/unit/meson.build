@@ -1,0 +1,12 @@
+unit_tests = {
+  'kernels': [],
+  'launcher': files('../../client/lib/error.c', '../../client/lib/launcher.c'),
+  'memory': [],
+  'quantity': [],
+  'verdict': [],
+}
+
+foreach name, sources : unit_tests
+  program = executable('test_' + name, 'test_' + name + '.c', sources, dependencies: harness)
+  test(name, program, env: test_environment, suite: 'unit', timeout: 120)
+endforeach

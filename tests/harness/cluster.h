@@ -1,0 +1,71 @@
+/* Real daemons for a test: on loopback, or on the hosts of a lab if $LAB names its script. */
+#pragma once
+
+#include "control.pb-c.h"
+#include "proto/base/clock.h"
+#include "proto/socket/channel.h"
+#include "tests/harness/testing.h"
+
+#define CLUSTER_NODES_MAX 12
+
+/* Generous: it only turns a hang into a failure. */
+#define PATIENCE (120 * SECOND)
+
+#define EVENTUALLY(condition) \
+    for (const int64_t until = clock_now() + PATIENCE; !(condition); usleep(2000)) \
+        if (clock_now() > until) \
+    fail_msg("never came true: %s", #condition)
+
+struct cluster_options {
+    int nodes;
+    bool no_lending;
+    const char *peer_timeout; /* NULL for one that a loaded machine does not trip */
+    bool unstarted;
+};
+
+struct test_node {
+    pid_t pid; /* 0 unless it runs */
+    char name[32], socket[96], config[96], log[96];
+    int port_holder;
+};
+
+/* One test has one cluster at a time. */
+extern struct cluster {
+    char directory[64];
+    int size;
+    struct test_node nodes[CLUSTER_NODES_MAX];
+} cluster;
+
+void cluster_start(struct cluster_options options);
+
+/* Waits for every group and client to be gone, and then for each daemon to exit cleanly. */
+void cluster_stop(void);
+
+/* A cmocka teardown: clears up after a test that failed, and shows its daemons' logs. */
+int cluster_teardown(void **state);
+#define CLUSTER_TEST(name) cmocka_unit_test_teardown(name, cluster_teardown)
+
+void node_start(int node);
+void node_stop(int node);
+void node_kill(int node);
+void node_write_key(int node, char digit);
+
+/* -1 if no daemon listens. */
+int node_connect(int node, struct channel *channel);
+/* The reply, or NULL if the daemon hung up. */
+Pb__Reply *channel_ask(struct channel *channel, Pb__Request *request, int passed_fd, int *received_fd);
+/* A request with no arguments, on a connection of its own. */
+Pb__Reply *node_ask(int node, Pb__Request__KindCase kind);
+
+bool node_is_idle(int node);
+/* How many ranks wait in a join there. */
+size_t node_joiners(int node);
+bool node_logged(int node, const char *text);
+
+bool file_contains(const char *path, const char *text);
+size_t count_descriptors(pid_t pid);
+
+/* Forks a child that dies with the test, and that the teardown kills if it is still there. */
+pid_t child_fork(void);
+/* Its wait status. */
+int child_wait(pid_t pid);

@@ -1,0 +1,173 @@
+/* Real rank processes for a test. */
+#include "tests/harness/job.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+
+static int own_rank = -1;
+
+void rank_fail(const char *file, int line, const char *condition)
+{
+    fprintf(stderr, "rank %d: %s:%d: not so: %s\n  last error: %s\n", own_rank, file, line, condition,
+            colld_last_error());
+    _exit(1);
+}
+
+bool last_error_has(const char *format, ...)
+{
+    char part[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(part, sizeof(part), format, arguments);
+    va_end(arguments);
+    return strstr(colld_last_error(), part);
+}
+
+bool last_error_names(const struct job *job, int rank)
+{
+    return last_error_has("rank %d (pid %d on %s)", rank, abs(job->pids[rank]),
+                          cluster.nodes[job->nodes[rank]].name);
+}
+
+static int node_of(char digit)
+{
+    return digit <= '9' ? digit - '0' : digit - 'a' + 10;
+}
+
+static void run_rank(struct rank rank, rank_main *main, bool joined)
+{
+    own_rank = rank.rank;
+    rank.job->pids[rank.rank] = getpid();
+    setenv("COLLD_SOCKET", cluster.nodes[rank.job->nodes[rank.rank]].socket, 1);
+    if (joined) {
+        CHECK_OK(colld_join(rank.job->name, rank.rank, rank.size, &rank.group));
+        CHECK(colld_rank(rank.group) == rank.rank && colld_size(rank.group) == rank.size);
+    }
+    main(&rank);
+    colld_leave(rank.group);
+    exit(0);
+}
+
+static struct job *start(const char *layout, rank_main *main, const void *argument, bool joined)
+{
+    static int jobs;
+    struct job *job = mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(job, MAP_FAILED);
+    snprintf(job->name, sizeof(job->name), "job%d", ++jobs);
+    job->size = (int)strlen(layout);
+    for (int rank = 0; rank < job->size; rank++)
+        job->nodes[rank] = node_of(layout[rank]);
+
+    for (int rank = 0; rank < job->size; rank++) {
+        const pid_t pid = child_fork();
+        if (pid == 0)
+            run_rank((struct rank){job, rank, job->size, NULL, argument}, main, joined);
+        job->pids[rank] = pid;
+    }
+    return job;
+}
+
+struct job *job_start(const char *layout, rank_main *main, const void *argument)
+{
+    return start(layout, main, argument, true);
+}
+
+struct job *job_start_unjoined(const char *layout, rank_main *main, const void *argument)
+{
+    return start(layout, main, argument, false);
+}
+
+/* A killed rank's pid is kept, negated. */
+void job_kill_rank(struct job *job, int rank)
+{
+    kill(job->pids[rank], SIGKILL);
+    assert_int_equal(child_wait(job->pids[rank]), SIGKILL);
+    job->pids[rank] = -job->pids[rank];
+}
+
+void job_finish(struct job *job)
+{
+    for (int rank = 0; rank < job->size; rank++) {
+        const int status = job->pids[rank] > 0 ? child_wait(job->pids[rank]) : 0;
+        if (status != 0)
+            fail_msg("rank %d of %d ended with wait status %#x", rank, job->size, status);
+    }
+    munmap(job, sizeof(*job));
+}
+
+void run_job(const char *layout, bool lending, rank_main *main, const void *argument)
+{
+    int nodes = 0;
+    for (const char *digit = layout; *digit; digit++)
+        nodes = MAX(nodes, node_of(*digit) + 1);
+
+    fprintf(stderr, "layout %s, lending %s\n", layout, lending ? "on" : "off");
+    cluster_start((struct cluster_options){.nodes = nodes, .no_lending = !lending});
+    job_finish(job_start(layout, main, argument));
+    cluster_stop();
+}
+
+void run_jobs(const char *layouts, rank_main *main, const void *argument)
+{
+    char copy[256], *rest = copy;
+    snprintf(copy, sizeof(copy), "%s", layouts);
+    for (const char *layout; (layout = strsep(&rest, " "));) {
+        run_job(layout, true, main, argument);
+        run_job(layout, false, main, argument);
+    }
+}
+
+void job_await(const struct job *job, int count)
+{
+    EVENTUALLY(job->count >= count);
+}
+
+void *buffer_new(size_t bytes, bool shared)
+{
+    void *buffer = shared ? colld_alloc(bytes) : malloc(MAX(bytes, 1));
+    CHECK(buffer);
+    return buffer;
+}
+
+void buffer_free(void *buffer, bool shared)
+{
+    (shared ? colld_free : free)(buffer);
+}
+
+static uint32_t pattern(size_t index, uint32_t salt)
+{
+    return ((uint32_t)index + salt) * 2654435761U;
+}
+
+/* These loops are most of a large test's time, and sanitizing them would find nothing. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
+
+UNCHECKED void pattern_fill(uint32_t *data, size_t count, int rank, uint32_t salt)
+{
+    const uint32_t first = pattern(0, salt) * (uint32_t)(rank + 1),
+                   step = pattern(1, 0) * (uint32_t)(rank + 1);
+    for (size_t i = 0; i < count; i++)
+        data[i] = first + (uint32_t)i * step;
+}
+
+UNCHECKED bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt)
+{
+    const uint32_t weight = (uint32_t)(size * (size + 1) / 2);
+    const uint32_t first = pattern(0, salt) * weight, step = pattern(1, 0) * weight;
+    uint32_t wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong |= data[i] ^ (first + (uint32_t)i * step);
+    return !wrong;
+}
+
+colld_status pattern_allreduce(colld_group *group, uint32_t *data, size_t count, uint32_t salt, bool blocking)
+{
+    colld_request *request = NULL;
+    pattern_fill(data, count, colld_rank(group), salt);
+    colld_status status = colld_allreduce(group, COLLD_IN_PLACE, data, count, COLLD_UINT32, COLLD_SUM,
+                                          blocking ? NULL : &request);
+    if (status == COLLD_OK && !blocking)
+        status = colld_wait(request, -1);
+    CHECK(status != COLLD_OK || pattern_is_summed(data, count, colld_size(group), salt));
+    return status;
+}

@@ -1,0 +1,67 @@
+/* Real rank processes for a test. A rank's failed CHECK ends it, and job_finish then fails the test. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "colld.h"
+#include "tests/harness/cluster.h"
+
+#define JOB_RANKS_MAX 64
+
+#define CHECK(condition) ((condition) ? (void)0 : rank_fail(__FILE__, __LINE__, #condition))
+#define CHECK_OK(call) CHECK((call) == COLLD_OK)
+/* The status, and what the sentence must contain. */
+#define CHECK_FAILS(call, status, ...) \
+    do { \
+        CHECK((call) == (status)); \
+        CHECK(last_error_has(__VA_ARGS__)); \
+    } while (0)
+
+__attribute__((noreturn)) void rank_fail(const char *file, int line, const char *condition);
+PRINTF(1) bool last_error_has(const char *format, ...);
+
+/* Shared between the test and its ranks. */
+struct job {
+    char name[32];
+    int size;
+    int nodes[JOB_RANKS_MAX];
+    _Atomic pid_t pids[JOB_RANKS_MAX];
+    _Atomic int count; /* for the test and its ranks to wait on */
+    uint64_t notes[JOB_RANKS_MAX];
+};
+
+struct rank {
+    struct job *job;
+    int rank, size;
+    colld_group *group; /* left when the rank returns */
+    const void *argument;
+};
+
+typedef void rank_main(struct rank *rank);
+
+/* `layout` has a hex digit for each rank, its node. Each rank joins and then runs `main`. */
+struct job *job_start(const char *layout, rank_main *main, const void *argument);
+/* The same, but joining is left to `main`. */
+struct job *job_start_unjoined(const char *layout, rank_main *main, const void *argument);
+void job_kill_rank(struct job *job, int rank);
+/* Every rank that was not killed must exit with 0. */
+void job_finish(struct job *job);
+
+/* A cluster just large enough for one job, from start to stop. */
+void run_job(const char *layout, bool lending, rank_main *main, const void *argument);
+/* run_job for each layout, with lending and without. `layouts` is separated by spaces. */
+void run_jobs(const char *layouts, rank_main *main, const void *argument);
+
+void job_await(const struct job *job, int count);
+/* Whether the sentence names a rank of the job, with its pid and node. */
+bool last_error_names(const struct job *job, int rank);
+
+void *buffer_new(size_t bytes, bool shared);
+void buffer_free(void *buffer, bool shared);
+
+/* An allreduce of uint32 whose inputs differ by rank, element and `salt`, and whose sum is quick to check. */
+void pattern_fill(uint32_t *data, size_t count, int rank, uint32_t salt);
+bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt);
+/* A blocking one in place, or a non-blocking one that is waited for at once. Checks a result that is OK. */
+colld_status pattern_allreduce(colld_group *group, uint32_t *data, size_t count, uint32_t salt,
+                               bool blocking);

@@ -1,0 +1,15 @@
+test_environment = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
+
+harness = declare_dependency(
+  link_with: static_library(
+    'harness',
+    'cluster.c',
+    'job.c',
+    'reference.c',
+    'results.c',
+    c_args: '-DCOLLD="@0@"'.format(colld.full_path()),
+    dependencies: [cmocka, libcolld_dep, proto],
+  ),
+  compile_args: '-DCOLLD="@0@"'.format(colld.full_path()),
+  dependencies: [cmocka, libcolld_dep, math, proto, threads],
+)

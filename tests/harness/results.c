@@ -1,0 +1,216 @@
+/* Ranks that check results, for tests on any kind of host. */
+#include "tests/harness/results.h"
+
+#include "tests/harness/reference.h"
+
+#define GUARD_BYTES ((size_t)64)
+#define GUARD 0xa5
+
+/* How one rank makes one call. */
+struct way {
+    bool shared_input, shared_output, blocking, in_place;
+    size_t misalignment;
+};
+
+/* A rank's memory for all its calls: [shared][output]. */
+struct buffers {
+    uint8_t *of[2][2];
+};
+
+static struct buffers buffers_new(size_t bytes)
+{
+    struct buffers buffers;
+    for (int i = 0; i < 4; i++)
+        buffers.of[i / 2][i % 2] = buffer_new(bytes + 3 * GUARD_BYTES, i / 2);
+    return buffers;
+}
+
+static void buffers_free(const struct buffers *buffers)
+{
+    for (int i = 0; i < 4; i++)
+        buffer_free(buffers->of[i / 2][i % 2], i / 2);
+}
+
+static void *output_of(const struct buffers *buffers, struct way way, size_t bytes)
+{
+    uint8_t *output = buffers->of[way.shared_output][1] + GUARD_BYTES + way.misalignment;
+    memset(output - GUARD_BYTES, GUARD, bytes + 2 * GUARD_BYTES);
+    return output;
+}
+
+static void *input_of(const struct buffers *buffers, struct way way, void *output)
+{
+    return way.in_place ? output : buffers->of[way.shared_input][0] + way.misalignment;
+}
+
+static void complete(colld_status posted, colld_request *request, const uint8_t *output, size_t bytes)
+{
+    CHECK_OK(posted);
+    if (request)
+        CHECK_OK(colld_wait(request, -1));
+    for (size_t i = 0; i < GUARD_BYTES; i++)
+        CHECK(output[bytes + i] == GUARD && *(output - 1 - i) == GUARD);
+}
+
+enum mix {
+    ALL_HEAP,
+    ALL_SHARED,
+    BLOCKING_MIX,
+    ANY_MIX,
+    MIXES
+};
+
+static struct way choose_way(enum mix mix, int rank, uint64_t seed)
+{
+    uint64_t state = seed * JOB_RANKS_MAX + (uint64_t)rank;
+    const uint64_t bits = random_next(&state);
+    const bool mixed = mix >= BLOCKING_MIX;
+    return (struct way){
+        .shared_input = mixed ? bits & 1 : mix == ALL_SHARED,
+        .shared_output = mixed ? ((uint64_t)rank + seed) & 1 : mix == ALL_SHARED,
+        .blocking = mix != ANY_MIX || bits & 4,
+        .in_place = bits & 8,
+    };
+}
+
+static void check_size(const struct rank *rank, const struct buffers *buffers, size_t count, enum mix mix)
+{
+    static uint32_t salt;
+    const struct way way = choose_way(mix, rank->rank, ++salt);
+    const size_t bytes = count * sizeof(uint32_t);
+    colld_request *request = NULL, **wanted = way.blocking ? NULL : &request;
+
+    void *output = output_of(buffers, way, bytes), *input = input_of(buffers, way, output);
+    pattern_fill(input, count, rank->rank, salt);
+    colld_status status = colld_allreduce(rank->group, input, output, count, COLLD_UINT32, COLLD_SUM, wanted);
+    complete(status, request, output, bytes);
+    CHECK(pattern_is_summed(output, count, rank->size, salt));
+
+    /* Rank 0's pattern is the sum for a group of one. */
+    const int root = (int)(salt % (uint32_t)rank->size);
+    if (rank->rank == root)
+        pattern_fill(output, count, 0, ~salt);
+    status = colld_bcast(rank->group, output, count, COLLD_UINT32, root, wanted);
+    complete(status, request, output, bytes);
+    CHECK(pattern_is_summed(output, count, 1, ~salt));
+}
+
+void check_sizes(struct rank *rank)
+{
+    const size_t largest = *(const size_t *)rank->argument;
+    const size_t edges[] = {4, 88, 4 * KIB, 16 * KIB, 64 * KIB, 320 * KIB, 512 * KIB, 3 * MIB};
+    const struct buffers buffers = buffers_new(largest);
+
+    for (size_t i = 0; i < LENGTH(edges); i++)
+        for (size_t count = edges[i] / 4 - 1; count <= edges[i] / 4 + 1; count++)
+            for (enum mix mix = 0; mix < MIXES; mix++)
+                check_size(rank, &buffers, count, mix);
+    check_size(rank, &buffers, largest / 4, BLOCKING_MIX);
+    check_size(rank, &buffers, largest / 4, ANY_MIX);
+    buffers_free(&buffers);
+}
+
+#define RANDOM_BYTES_MAX (700 * KIB)
+/* Inputs repeat after this many elements, which keeps the reference quick. It is prime. */
+#define PERIOD 251
+
+struct random_call {
+    colld_type type;
+    colld_op op;
+    size_t count;
+    int root; /* -1 for an allreduce */
+    uint8_t inputs[JOB_RANKS_MAX][PERIOD * sizeof(double)];
+};
+
+/* Floats are small whole numbers, so that no order of adding rounds. */
+static void draw_call(struct random_call *call, int size, uint64_t *state)
+{
+    call->type = (colld_type)(random_next(state) % TYPES);
+    do
+        call->op = (colld_op)(random_next(state) % OPS);
+    while (!reference_has_op(call->type, call->op));
+    const size_t most = RANDOM_BYTES_MAX >> random_next(state) % 18;
+    call->count = random_next(state) % most / reference_size(call->type);
+    call->root = random_next(state) % 4 ? -1 : (int)(random_next(state) % (uint64_t)size);
+
+    for (int rank = 0; rank < size; rank++) {
+        for (size_t i = 0; i < PERIOD; i++) {
+            const uint64_t bits = random_next(state);
+            if (call->type >= COLLD_FLOAT16 || bits >> 61 == 0)
+                reference_store(call->type, call->inputs[rank], i, (double)(bits % 4) - 1);
+            else
+                memcpy(call->inputs[rank] + i * reference_size(call->type), &bits,
+                       reference_size(call->type));
+        }
+    }
+}
+
+static void check_random_call(const struct rank *rank, const struct buffers *buffers,
+                              const struct random_call *call, struct way way)
+{
+    const size_t period = PERIOD * reference_size(call->type),
+                 bytes = call->count * reference_size(call->type);
+    colld_request *request = NULL, **wanted = way.blocking ? NULL : &request;
+    uint8_t *output = output_of(buffers, way, bytes),
+            *input = call->root < 0 ? input_of(buffers, way, output) : output;
+    for (size_t at = 0; at < bytes; at += period)
+        memcpy(input + at, call->inputs[rank->rank], MIN(period, bytes - at));
+
+    const colld_status status =
+        call->root < 0
+            ? colld_allreduce(rank->group, input, output, call->count, call->type, call->op, wanted)
+            : colld_bcast(rank->group, output, call->count, call->type, call->root, wanted);
+    complete(status, request, output, bytes);
+
+    uint8_t reduced[PERIOD * sizeof(double)];
+    const void *sources[JOB_RANKS_MAX];
+    for (int source = 0; source < rank->size; source++)
+        sources[source] = call->inputs[source];
+    reference_reduce(call->type, call->op, sources, (size_t)rank->size, PERIOD, reduced);
+    for (size_t at = 0; at < bytes; at += period) {
+        CHECK(memcmp(output + at, call->root < 0 ? reduced : call->inputs[call->root],
+                     MIN(period, bytes - at)) == 0);
+        CHECK(input == output || memcmp(input + at, call->inputs[rank->rank], MIN(period, bytes - at)) == 0);
+    }
+}
+
+void check_random_calls(struct rank *rank)
+{
+    static struct random_call call;
+    const struct buffers buffers = buffers_new(RANDOM_BYTES_MAX);
+    uint64_t state = (uint64_t)rank->size;
+
+    for (int round = 0; round < *(const int *)rank->argument; round++) {
+        draw_call(&call, rank->size, &state);
+        struct way way = choose_way((enum mix)(random_next(&state) % MIXES), rank->rank, (uint64_t)round);
+        way.misalignment = (size_t)(round + rank->rank) % 9;
+        check_random_call(rank, &buffers, &call, way);
+        if (random_next(&state) % 8 == 0)
+            CHECK_OK(colld_barrier(rank->group, NULL));
+    }
+    buffers_free(&buffers);
+}
+
+void check_until_loss(struct rank *rank)
+{
+    const struct ordeal *ordeal = rank->argument;
+    const struct job *job = rank->job;
+    uint32_t *data = buffer_new(ordeal->count * sizeof(*data), ordeal->shared);
+    colld_status status;
+
+    for (uint32_t salt = 0;
+         !(status = pattern_allreduce(rank->group, data, ordeal->count, salt, ordeal->blocking)); salt++)
+        rank->job->count += salt == 0;
+    pattern_fill(data, ordeal->count, 0, 1);
+
+    const int node = job->nodes[ordeal->victim];
+    if (ordeal->with_its_daemon && job->nodes[rank->rank] == node)
+        CHECK(status == COLLD_ERR_NO_DAEMON && last_error_has("on %s) has gone", cluster.nodes[node].name));
+    else
+        CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(job, ordeal->victim));
+    CHECK(colld_barrier(rank->group, NULL) == status);
+
+    usleep(20000);
+    CHECK(pattern_is_summed(data, ordeal->count, 1, 1));
+    buffer_free(data, ordeal->shared);
+}

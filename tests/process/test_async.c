@@ -1,0 +1,266 @@
+/* Non-blocking calls, threads, and several jobs at once. */
+#include <pthread.h>
+
+#include "tests/harness/reference.h"
+#include "tests/harness/results.h"
+
+static colld_request *post_pattern(const struct rank *rank, uint32_t *data, size_t count, uint32_t salt)
+{
+    colld_request *request;
+    pattern_fill(data, count, rank->rank, salt);
+    CHECK_OK(colld_allreduce(rank->group, data, data, count, COLLD_UINT32, COLLD_SUM, &request));
+    return request;
+}
+
+/* No rank calls the library again until every rank has seen its results. */
+static void post_and_sleep(struct rank *rank)
+{
+    const size_t counts[] = {2, 64 * MIB / sizeof(uint32_t), 1000};
+    uint32_t *data[LENGTH(counts)];
+    colld_request *requests[LENGTH(counts)];
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        data[i] = buffer_new(counts[i] * sizeof(uint32_t), true);
+        requests[i] = post_pattern(rank, data[i], counts[i], (uint32_t)i + 1);
+    }
+
+    for (size_t i = LENGTH(counts); i-- > 0;)
+        EVENTUALLY(pattern_is_summed(data[i], counts[i], rank->size, (uint32_t)i + 1));
+    rank->job->count++;
+    job_await(rank->job, rank->size);
+
+    for (size_t i = 0; i < LENGTH(counts); i++)
+        CHECK_OK(colld_wait(requests[i], -1));
+}
+
+TEST(results_come_to_ranks_that_sleep)
+{
+    run_jobs("00 01 0101", post_and_sleep, NULL);
+}
+
+/* Rank 0 is away, with private buffers, until the others have finished. */
+static void stay_away(struct rank *rank)
+{
+    const size_t counts[] = {3, MIB};
+    for (int i = 0; i < (int)LENGTH(counts); i++) {
+        uint32_t *data = buffer_new(counts[i] * sizeof(*data), false);
+        if (rank->rank == 0) {
+            colld_request *request = post_pattern(rank, data, counts[i], 1);
+            job_await(rank->job, (i + 1) * (rank->size - 1));
+            CHECK_OK(colld_wait(request, 0));
+            CHECK(pattern_is_summed(data, counts[i], rank->size, 1));
+        } else {
+            CHECK_OK(pattern_allreduce(rank->group, data, counts[i], 1, true));
+            rank->job->count++;
+        }
+        free(data);
+    }
+}
+
+TEST(an_absent_rank_with_private_memory_holds_nobody_up)
+{
+    run_jobs("000 001", stay_away, NULL);
+}
+
+#define IN_FLIGHT 1024
+
+static void post_many(struct rank *rank)
+{
+    static uint32_t *data[IN_FLIGHT];
+    static size_t counts[IN_FLIGHT];
+    static colld_request *requests[IN_FLIGHT];
+    uint64_t state = 1;
+
+    for (uint32_t round = 0; round < 3; round++) {
+        /* One rank posts them all before the others post any. */
+        if (rank->rank != (int)round % rank->size)
+            job_await(rank->job, (int)round + 1);
+        for (uint32_t i = 0; i < IN_FLIGHT; i++) {
+            counts[i] = random_next(&state) % (i % 100 ? 40 : 100000);
+            data[i] = buffer_new(counts[i] * sizeof(uint32_t), (i + (uint32_t)rank->rank) % 3 == 0);
+            requests[i] = post_pattern(rank, data[i], counts[i], round + i);
+        }
+        rank->job->count += rank->rank == (int)round % rank->size;
+
+        for (uint32_t turn = 0; turn < IN_FLIGHT; turn++) {
+            const uint32_t i = (turn * 7 + (uint32_t)rank->rank * 300) % IN_FLIGHT;
+            CHECK_OK(colld_wait(requests[i], -1));
+            CHECK(pattern_is_summed(data[i], counts[i], rank->size, round + i));
+            buffer_free(data[i], (i + (uint32_t)rank->rank) % 3 == 0);
+        }
+    }
+}
+
+TEST(many_calls_may_be_in_flight_and_be_waited_for_in_any_order)
+{
+    run_jobs("000 0112", post_many, NULL);
+}
+
+static void post_too_many(struct rank *rank)
+{
+    static colld_request *requests[IN_FLIGHT + 1];
+    if (rank->rank == 1) {
+        job_await(rank->job, 1);
+        colld_status status;
+        while ((status = colld_barrier(rank->group, NULL)) == COLLD_OK)
+            continue;
+        CHECK(status == COLLD_ERR_LIMIT && last_error_names(rank->job, 0));
+        return;
+    }
+
+    for (int i = 0; i < IN_FLIGHT; i++)
+        CHECK_OK(colld_barrier(rank->group, &requests[i]));
+    CHECK_FAILS(colld_barrier(rank->group, &requests[IN_FLIGHT]), COLLD_ERR_LIMIT, "more than 1024 calls");
+    rank->job->count++;
+    for (int i = 0; i < IN_FLIGHT; i++)
+        CHECK(colld_wait(requests[i], -1) == COLLD_ERR_LIMIT);
+}
+
+TEST(a_post_past_the_limit_breaks_the_group_rather_than_wait)
+{
+    run_jobs("00 01", post_too_many, NULL);
+}
+
+/* The slots go round many times while the daemon is not looking, and then it is needed again. */
+static void lend_then_hand_over(struct rank *rank)
+{
+    uint32_t *data = buffer_new(KIB, true);
+    for (uint32_t round = 0; round < 20; round++) {
+        for (uint32_t i = 0; i < 2040 + round; i++)
+            CHECK_OK(pattern_allreduce(rank->group, data, 2, i, true));
+        CHECK_OK(pattern_allreduce(rank->group, data, 200, round, rank->rank != 0));
+    }
+}
+
+TEST(the_daemon_catches_up_with_calls_that_it_never_saw)
+{
+    run_job("00", true, lend_then_hand_over, NULL);
+}
+
+static void count_idle(void *job)
+{
+    ((struct job *)job)->count++;
+}
+
+static void wait_for_latecomer(struct rank *rank)
+{
+    colld_request *request;
+    if (rank->rank == 1) {
+        job_await(rank->job, 20);
+        CHECK_OK(colld_barrier(rank->group, NULL));
+        return;
+    }
+
+    CHECK_OK(colld_barrier(rank->group, &request));
+    CHECK(colld_wait(request, 0) == COLLD_PENDING);
+    const int64_t start = clock_now();
+    CHECK(colld_wait(request, 30) == COLLD_PENDING);
+    CHECK(clock_now() - start >= 30 * MILLISECOND);
+
+    /* Only the callback lets the other rank come. */
+    colld_set_idle(count_idle, rank->job);
+    CHECK_OK(colld_wait(request, -1));
+}
+
+TEST(a_wait_can_poll_or_keep_other_work_moving)
+{
+    run_jobs("00 01", wait_for_latecomer, NULL);
+}
+
+#define THREADS 4
+
+static void *be_a_rank(void *context)
+{
+    const struct rank *thread = context;
+    for (uint32_t round = 0; round < 10; round++) {
+        colld_group *group;
+        CHECK_OK(colld_join(thread->job->name, thread->rank, thread->size, &group));
+        for (uint32_t i = 0; i < 20; i++) {
+            const size_t count = (size_t)1 << i % 18;
+            const bool shared = (i + (uint32_t)thread->rank) % 2;
+            uint32_t *data = buffer_new(count * sizeof(*data), shared);
+            CHECK_OK(pattern_allreduce(group, data, count, i, (round + (uint32_t)thread->rank) % 3));
+            buffer_free(data, shared);
+        }
+        colld_leave(group);
+    }
+    return NULL;
+}
+
+static void start_rank_threads(struct rank *process)
+{
+    pthread_t threads[THREADS];
+    struct rank ranks[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        ranks[i] = (struct rank){
+            .job = process->job, .rank = process->rank * THREADS + i, .size = process->size * THREADS};
+        CHECK(pthread_create(&threads[i], NULL, be_a_rank, &ranks[i]) == 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+TEST(threads_of_one_process_can_be_ranks)
+{
+    cluster_start((struct cluster_options){.nodes = 2});
+    job_finish(job_start_unjoined("0", start_rank_threads, NULL));
+    job_finish(job_start_unjoined("01", start_rank_threads, NULL));
+    cluster_stop();
+}
+
+static void *wait_in_thread(void *request)
+{
+    CHECK_OK(colld_wait(request, -1));
+    return NULL;
+}
+
+/* The other rank comes only when the second call has been posted. */
+static void post_while_another_thread_waits(struct rank *rank)
+{
+    colld_request *first, *second;
+    pthread_t waiter;
+    if (rank->rank == 1)
+        job_await(rank->job, 1);
+
+    CHECK_OK(colld_barrier(rank->group, &first));
+    CHECK(pthread_create(&waiter, NULL, wait_in_thread, first) == 0);
+    usleep(20000);
+    CHECK_OK(colld_barrier(rank->group, &second));
+    rank->job->count++;
+    CHECK_OK(colld_wait(second, -1));
+    pthread_join(waiter, NULL);
+}
+
+TEST(a_waiting_thread_does_not_keep_others_from_posting)
+{
+    run_jobs("00", post_while_another_thread_waits, NULL);
+}
+
+TEST(jobs_share_the_daemons)
+{
+    const char *const layouts[] = {"012", "00", "210", "1122", "02"};
+    const int calls = 100;
+    struct job *jobs[LENGTH(layouts)];
+
+    cluster_start((struct cluster_options){.nodes = 3});
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        jobs[i] = job_start(layouts[i], check_random_calls, &calls);
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        job_finish(jobs[i]);
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(results_come_to_ranks_that_sleep),
+        CLUSTER_TEST(an_absent_rank_with_private_memory_holds_nobody_up),
+        CLUSTER_TEST(many_calls_may_be_in_flight_and_be_waited_for_in_any_order),
+        CLUSTER_TEST(a_post_past_the_limit_breaks_the_group_rather_than_wait),
+        CLUSTER_TEST(the_daemon_catches_up_with_calls_that_it_never_saw),
+        CLUSTER_TEST(a_wait_can_poll_or_keep_other_work_moving),
+        CLUSTER_TEST(threads_of_one_process_can_be_ranks),
+        CLUSTER_TEST(a_waiting_thread_does_not_keep_others_from_posting),
+        CLUSTER_TEST(jobs_share_the_daemons),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

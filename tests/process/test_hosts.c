@@ -1,0 +1,75 @@
+/* Daemons on hosts of their own, with real links between them. This runs inside a lab. */
+#include "tests/harness/results.h"
+
+static void run_command(char *const arguments[])
+{
+    const pid_t pid = child_fork();
+    if (pid == 0) {
+        execvp(arguments[0], arguments);
+        _exit(127);
+    }
+    assert_int_equal(child_wait(pid), 0);
+}
+
+TEST(sizes_to_64_mib_are_right_across_hosts)
+{
+    run_job("01", true, check_sizes, &(size_t){64 * MIB});
+    run_job("00001111", true, check_sizes, &(size_t){64 * MIB});
+    run_job("2010212", true, check_sizes, &(size_t){64 * MIB});
+}
+
+static void hear_of_the_other_side(struct rank *rank)
+{
+    uint32_t *data = buffer_new(4 * MIB, true);
+    colld_status status;
+    for (uint32_t salt = 0; !(status = pattern_allreduce(rank->group, data, MIB, salt, true)); salt++)
+        rank->job->count += salt == 0;
+    CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(rank->job, !rank->rank));
+}
+
+TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
+    struct job *job = job_start("01", hear_of_the_other_side, NULL);
+    job_await(job, 2);
+    run_command((char *[]){"ip", "link", "set", "host2", "down", NULL});
+    job_finish(job);
+    EVENTUALLY(node_is_idle(0) && node_is_idle(1));
+
+    run_command((char *[]){"ip", "link", "set", "host2", "up", NULL});
+    job_finish(job_start("01", check_random_calls, &(int){30}));
+    cluster_stop();
+}
+
+/* On a slow link, sends are still under way when the peer dies. */
+TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link)
+{
+    run_command((char *[]){getenv("LAB"), "shape", "host1", "400mbit", NULL});
+    run_command((char *[]){getenv("LAB"), "shape", "host2", "400mbit", NULL});
+    cluster_start((struct cluster_options){.nodes = 2});
+
+    for (int i = 0; i < 8; i++) {
+        const struct ordeal ordeal = {MIB, .shared = true, .victim = i % 2, .with_its_daemon = i / 2 % 2};
+        struct job *job = job_start("01", check_until_loss, &ordeal);
+        job_await(job, 2);
+        usleep(20000 + 5000 * i);
+        if (ordeal.with_its_daemon)
+            node_kill(ordeal.victim);
+        else
+            job_kill_rank(job, ordeal.victim);
+        job_finish(job);
+        if (ordeal.with_its_daemon)
+            node_start(ordeal.victim);
+    }
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(sizes_to_64_mib_are_right_across_hosts),
+        CLUSTER_TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart),
+        CLUSTER_TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,71 @@
+/* Who is named when ranks disagree. */
+#include "proto/board/verdict.h"
+#include "tests/harness/testing.h"
+
+/* A digit is a count and `!` a bad argument; a space starts the next node. */
+static struct verdict judge(const char *ranks)
+{
+    struct verdict group = {0}, node = {0};
+    uint32_t rank = 0;
+
+    for (; *ranks; ranks++) {
+        if (*ranks == ' ') {
+            verdict_merge(&group, &node);
+            node = (struct verdict){0};
+            continue;
+        }
+        const int type = *ranks == '!' ? 99 : TYPE_INT32;
+        const struct signature signature =
+            signature_make(COLLECTIVE_ALLREDUCE, *ranks - '0', type, OP_SUM, 0, 9);
+        verdict_add(&node, &(struct witness){.signature = signature, .rank = rank++, .votes = 1});
+    }
+    verdict_merge(&group, &node);
+    return group;
+}
+
+TEST(the_minority_is_the_odd_one_out)
+{
+    const struct {
+        const char *ranks;
+        uint32_t odd, common;
+    } cases[] = {
+        {"848", 1, 0}, {"488", 0, 1}, {"4 8 8", 0, 1}, {"48 88", 0, 1}, {"88 84", 3, 0}, {"44 888", 0, 2},
+        {"4 8", 1, 0}, {"404", 1, 0}, {"!!8", 0, 2},   {"84!", 2, 0},   {"8 4 !", 2, 0}, {"! 8 4", 0, 1},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        const struct verdict verdict = judge(cases[i].ranks);
+        assert_false(verdict_agreed(&verdict));
+        if (verdict.odd.rank != cases[i].odd || verdict.common.rank != cases[i].common)
+            fail_msg("%s: rank %u against rank %u", cases[i].ranks, verdict.odd.rank, verdict.common.rank);
+    }
+}
+
+TEST(only_sound_and_equal_signatures_agree)
+{
+    const struct verdict equal = judge("88 8"), unsound = judge("!! !");
+    assert_true(verdict_agreed(&equal));
+    assert_false(verdict_agreed(&unsound));
+}
+
+TEST(a_scribbled_signature_is_a_fault_that_can_be_put_in_words)
+{
+    for (int byte = 1; byte < 256; byte++) {
+        struct signature scribbled;
+        char text[256] = "";
+        memset(&scribbled, byte, sizeof(scribbled));
+        signature_complain(&scribbled, &(struct witness){.signature = scribbled}, 2, text, sizeof(text));
+        assert_true(*text);
+        scribbled.fault = FAULT_NONE;
+        assert_int_not_equal(signature_checked(scribbled, 2).fault, FAULT_NONE);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_minority_is_the_odd_one_out),
+        cmocka_unit_test(only_sound_and_equal_signatures_agree),
+        cmocka_unit_test(a_scribbled_signature_is_a_fault_that_can_be_put_in_words),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
