@@ -15,14 +15,13 @@ foreach name : ['common', 'control', 'peer']
   message_headers += generated[1]
 endforeach
 
-# The kernels need -O3 whatever the build type. Contraction would make variants round differently.
-kernel_flags = ['-O3', '-ffp-contract=off', '-fno-trapping-math']
-kernel_flags += cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-fno-loop-unroll-and-jam')
+# The kernels are optimised whatever the build type. Contraction would make variants round differently.
+kernel_flags = ['-O2', '-ffp-contract=off']
 kernel_variants = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
   kernel_variants += {
     'avx2': ['-mavx2', '-mf16c'],
-    'avx512': ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mf16c', '-mprefer-vector-width=512'],
+    'avx512': ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mf16c'],
   }
 endif
 kernels = []
@@ -31,6 +30,7 @@ foreach name, flags : kernel_variants
     'kernels-' + name,
     'reduce' / name + '.c',
     c_args: kernel_flags + flags,
+    override_options: 'b_lto=false',
     include_directories: root,
     gnu_symbol_visibility: 'hidden',
   )

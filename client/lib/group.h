@@ -1,7 +1,7 @@
 /* A rank's place in a group, and its calls in flight. */
 #pragma once
 
-#include "client/lib/connection.h"
+#include "client/lib/memory.h"
 #include "proto/local/member.h"
 
 struct colld_request {
@@ -29,6 +29,7 @@ struct colld_group {
 
     pthread_mutex_t lock; /* for the rest */
     struct member_part part;
+    struct lookup lookup;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
     uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
@@ -36,7 +37,7 @@ struct colld_group {
     int64_t next_liveness_check;
 
     struct colld_request *unfinished; /* oldest first */
-    struct colld_request *spare;
+    struct colld_request *spare; /* so that a steady stream of calls allocates nothing */
     size_t references; /* the caller's own, and one for each request that it holds */
 
     colld_status failure; /* once set, what every further call returns */

@@ -18,7 +18,7 @@
 
 static struct {
     pthread_mutex_t lock;
-    _Atomic bool used;
+    _Atomic uint64_t changes; /* counts allocations and frees */
     struct arena *arenas;
     struct run *unfilled[SIZE_CLASSES];
     uint32_t last_id;
@@ -76,7 +76,6 @@ static int find_run(size_t block_bytes, struct run **run)
         return r;
     arena->id = unused_id();
     DL_APPEND(memory.arenas, arena);
-    memory.used = true;
 
     *run = run_new(arena, block_bytes);
     return *run ? 0 : -ENOMEM;
@@ -104,6 +103,7 @@ static int allocate(size_t bytes, void **out)
     }
 
     *out = run_take(run, bytes);
+    memory.changes++;
     if (small && run_is_full(run))
         DL_DELETE(memory.unfilled[class], run);
     return 0;
@@ -197,6 +197,7 @@ void colld_free(void *pointer)
     struct block *block = arena ? arena_block_at(arena, offset, &within) : NULL;
     if (block && within == 0) {
         release_block(arena->runs[offset / PAGE_BYTES], block);
+        memory.changes++;
         surplus = is_surplus(arena);
         if (surplus)
             DL_DELETE(memory.arenas, arena);
@@ -209,16 +210,18 @@ void colld_free(void *pointer)
         release_arena(arena);
 }
 
-void memory_find(const void *const pointers[2], size_t bytes, struct buffer buffers[2])
+void memory_find(struct lookup *lookup, const void *input, const void *output, size_t bytes)
 {
-    buffers[0] = buffers[1] = (struct buffer){0};
-    if (!memory.used)
+    const uint64_t changes = atomic_load_explicit(&memory.changes, memory_order_relaxed);
+    if (changes == 0 || (changes == lookup->changes && input == lookup->pointers[INPUT] &&
+                         output == lookup->pointers[OUTPUT] && bytes == lookup->bytes))
         return;
 
+    *lookup = (struct lookup){.pointers = {input, output}, .bytes = bytes, .changes = changes};
     lock_memory();
-    for (int i = 0; i < 2; i++) {
-        struct buffer *buffer = &buffers[i];
-        buffer->arena = arena_at(pointers[i], &buffer->offset);
+    for (enum side side = INPUT; side < SIDES; side++) {
+        struct buffer *buffer = &lookup->buffers[side];
+        buffer->arena = arena_at(lookup->pointers[side], &buffer->offset);
         if (buffer->arena) {
             size_t within;
             const struct block *block = arena_block_at(buffer->arena, buffer->offset, &within);

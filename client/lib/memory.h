@@ -11,8 +11,17 @@ struct buffer {
     bool overruns; /* it does not lie within one live allocation */
 };
 
-/* Looks up both of a call's buffers at once. */
-void memory_find(const void *const pointers[2], size_t bytes, struct buffer buffers[2]);
+enum side { INPUT, OUTPUT, SIDES };
+
+/* A call's buffers. It starts as zeros, and remembers the question, since programs repeat themselves. */
+struct lookup {
+    const void *pointers[SIDES];
+    size_t bytes;
+    uint64_t changes;
+    struct buffer buffers[SIDES];
+};
+
+void memory_find(struct lookup *lookup, const void *input, const void *output, size_t bytes);
 
 /* Passes the buffer's arena to the daemon, unless it has it already. */
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out);

@@ -7,6 +7,7 @@ libcolld = shared_library(
   'collectives.c',
   'connection.c',
   'error.c',
+  'express.c',
   'group.c',
   'idle.c',
   'launcher.c',

@@ -146,6 +146,12 @@ bool progress_step(struct colld_group *group)
     return true;
 }
 
+void progress_drain(struct colld_group *group)
+{
+    while (progress_step(group))
+        continue;
+}
+
 /* Takes the buffers of the unfinished calls back from the daemon. If that has frozen in mid-copy, so does
  * this: a late write to memory that the caller has reused would be worse. */
 static void withdraw(struct colld_group *group)
@@ -168,8 +174,7 @@ void progress_check_daemon(struct colld_group *group)
         return;
 
     /* What the daemon finished or said before it went still holds. */
-    while (progress_step(group))
-        continue;
+    progress_drain(group);
     if (group->failure)
         return;
 
@@ -198,8 +203,7 @@ void progress_give_up(struct colld_group *group, colld_status status, const char
 
 void progress_abandon(struct colld_group *group)
 {
-    while (progress_step(group))
-        continue;
+    progress_drain(group);
     if (group->unfinished)
         withdraw(group);
     fail_unfinished(group, COLLD_ERR_ABORTED, "this rank left the group before the call finished");

@@ -13,6 +13,9 @@ bool progress_watches_posts(const struct colld_request *request);
 /* Takes one step on the oldest unfinished call, and says whether there was one to take. */
 bool progress_step(struct colld_group *group);
 
+/* Takes every step that needs no waiting. */
+void progress_drain(struct colld_group *group);
+
 /* Fails the group if the daemon has gone. Cheap, since it only looks now and then. */
 void progress_check_daemon(struct colld_group *group);
 

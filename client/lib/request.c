@@ -4,16 +4,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-struct colld_request *request_new(struct colld_group *group)
-{
-    struct colld_request *request = group->spare;
-    if (!request)
-        return malloc(sizeof(*request));
-    LL_DELETE(group->spare, request);
-    return request;
-}
-
-void request_recycle(struct colld_request *request)
+static void request_recycle(struct colld_request *request)
 {
     LL_PREPEND(request->group->spare, request);
 }
@@ -36,8 +27,9 @@ void request_finish(struct colld_request *request, colld_status status, const ch
     request->error = cause ? strdup(cause) : NULL;
 }
 
-colld_status request_report(struct colld_request *request)
+colld_status request_collect(struct colld_request *request)
 {
+    request_recycle(request);
     if (request->status == COLLD_OK)
         return COLLD_OK;
 

@@ -128,8 +128,7 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
         return COLLD_PENDING;
     }
 
-    status = request_report(request);
-    request_recycle(request);
+    status = request_collect(request);
     group_release(group);
     return status;
 }

@@ -101,11 +101,9 @@ const char *board_node_name(const struct board *board, uint32_t node)
 
 bool board_uses_regions(const struct board *board, uint64_t call)
 {
-    for (uint32_t member = 0; member < board->facts.members; member++) {
-        const struct slot *slot = board_slot(board, member, call);
-        if (slot->input != PLACE_BOARD || slot->output != PLACE_BOARD)
+    for (uint32_t member = 0; member < board->facts.members; member++)
+        if (slot_uses_regions(board_slot(board, member, call)))
             return true;
-    }
     return false;
 }
 

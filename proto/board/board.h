@@ -35,6 +35,11 @@ static inline struct slot *board_slot(const struct board *board, uint32_t member
     return &board_seat(board, member)->slots[call % SLOTS];
 }
 
+static inline bool slot_uses_regions(const struct slot *slot)
+{
+    return slot->input != PLACE_BOARD || slot->output != PLACE_BOARD;
+}
+
 static inline struct outcome *board_outcome(const struct board *board, uint64_t call)
 {
     return &board->shared->outcomes[call % SLOTS];

@@ -64,6 +64,12 @@ bool local_wants_lenders(const struct board *board, size_t bytes)
            (facts->lending && facts->members >= LENDERS_AMONG_NODES_MIN && bytes > facts->small_bytes);
 }
 
+/* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
+bool local_suits_each(const struct local_call *call)
+{
+    return local_is_inline(call) || call->source_count <= 2 || call->bytes * call->source_count <= EACH_BYTES_MAX;
+}
+
 enum labour local_labour(const struct local_call *call)
 {
     const struct board *board = call->board;
@@ -72,9 +78,7 @@ enum labour local_labour(const struct local_call *call)
     if (board->facts.nodes > 1)
         return call->source_count > 1 ? LABOUR_SLICES : LABOUR_DAEMON;
 
-    /* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
-    const bool little = local_is_inline(call) || call->bytes * call->source_count <= EACH_BYTES_MAX;
-    return little || call->source_count <= 2 ? LABOUR_EACH : LABOUR_SLICES;
+    return local_suits_each(call) ? LABOUR_EACH : LABOUR_SLICES;
 }
 
 struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
@@ -136,6 +140,30 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
     reduce(&call->reduction, out, call->sources, call->source_count, range.count);
 }
 
+static bool outgrows_cache(const struct local_call *call)
+{
+    return call->bytes * call->board->facts.members >= CACHED_BYTES_MAX;
+}
+
+void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)
+{
+    const struct range whole = local_fragment(call, fragment);
+    if (!outgrows_cache(call)) {
+        local_combine(call, fragment, whole, out);
+        return;
+    }
+
+    /* Small enough for the stores of one piece to overlap the loads of the next. */
+    LINE uint8_t piece[KIB];
+    const size_t size = call->reduction.out_size, step = sizeof(piece) / size;
+    for (size_t first = 0; first < whole.count; first += step) {
+        const struct range range = {first, MIN(step, whole.count - first)};
+        local_combine(call, fragment, range, piece);
+        copy_past_cache(out + first * size, piece, range.count * size);
+    }
+    copy_past_cache_end();
+}
+
 void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy)
 {
     const size_t size = call->reduction.out_size;
@@ -148,10 +176,12 @@ void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t
 
 void local_copy_out(const struct local_call *call, void *to, const void *from, size_t bytes)
 {
-    if (call->bytes * call->board->facts.members >= CACHED_BYTES_MAX)
+    if (outgrows_cache(call)) {
         copy_past_cache(to, from, bytes);
-    else
+        copy_past_cache_end();
+    } else {
         memcpy(to, from, bytes);
+    }
 }
 
 void local_copy_hot(UNUSED const struct local_call *call, void *to, const void *from, size_t bytes)

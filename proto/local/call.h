@@ -42,6 +42,9 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
 /* Whether a blocking call of this size is worth passing through the windows for the members' help. */
 bool local_wants_lenders(const struct board *board, size_t bytes);
 
+/* Whether members that stand alone do better to reduce everything each than to share it out. */
+bool local_suits_each(const struct local_call *call);
+
 /* The same for everyone, once all members have posted and agree. */
 enum labour local_labour(const struct local_call *call);
 
@@ -81,6 +84,9 @@ bool local_all_past(const struct local_call *call, enum mark mark, uint64_t frag
 
 /* Reduces a range of every input to `out`. */
 void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out);
+
+/* Reduces a fragment of every input to a rank's output. */
+void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out);
 
 /* Copies every member's slice of a fragment to its place in `out`, by `copy`. */
 typedef void copier(const struct local_call *call, void *to, const void *from, size_t bytes);

@@ -4,10 +4,8 @@
  * with those marks at their end. */
 #include "proto/local/member.h"
 
-void member_give_first(const struct board *board, uint32_t member, uint64_t number,
-                       const struct signature *signature, const void *input)
+void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes, const void *input)
 {
-    const size_t bytes = signature_bytes(signature);
     if (bytes <= INLINE_BYTES)
         memcpy(board_slot(board, member, number)->payload, input, bytes);
     else if (board->facts.members > 1 || !board_stands_alone(board))
@@ -99,7 +97,7 @@ static bool take(struct member_part *part, uint64_t fragment)
     if (part->labour == LABOUR_EACH) {
         if (!local_has_inputs(call, fragment))
             return false;
-        local_combine(call, fragment, range, out);
+        local_combine_out(call, fragment, out);
     } else if (part->labour == LABOUR_SLICES && call->board->facts.nodes == 1) {
         if (!local_all_past(call, MARK_SUMMED, fragment))
             return false;

@@ -21,7 +21,10 @@ void copy_past_cache(void *to, const void *from, size_t bytes)
     for (size_t at = head; at < end; at += sizeof(__m128i))
         _mm_stream_si128((void *)(out + at), _mm_loadu_si128((const void *)(in + at)));
     memcpy(out + end, in + end, bytes - end);
-    /* Streaming stores are not ordered by the release that announces them. */
+}
+
+void copy_past_cache_end(void)
+{
     _mm_sfence();
 }
 #else
@@ -29,5 +32,9 @@ void copy_past_cache(void *to, const void *from, size_t bytes)
 void copy_past_cache(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
+}
+
+void copy_past_cache_end(void)
+{
 }
 #endif

@@ -5,3 +5,6 @@
 
 /* Like memcpy, but does not fetch the destination into the cache just to overwrite it. */
 void copy_past_cache(void *to, const void *from, size_t bytes);
+
+/* Such copies are not ordered by a release until this has been called. */
+void copy_past_cache_end(void);

@@ -1,82 +1,89 @@
-/* The arithmetic of single elements, written without branches so that loops over it vectorise. */
+/* The arithmetic of elements, on vectors of any length. A comparison of vectors gives a mask of all ones or
+ * all zeros in each lane, so there are no branches. Inside a kernel, `totals`, `words` (of uint32_t) and
+ * `outputs` name vector types of its length, and `how` is its reduction. */
 #pragma once
 
-#include <string.h>
+#include <stdint.h>
 
-#include "proto/base/base.h"
-
-#define INLINE static inline __attribute__((always_inline, unused))
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
 
 /* Users' buffers need not be aligned, and hold whatever type the call says. */
-#define LOOSE __attribute__((aligned(1), may_alias))
-typedef int8_t LOOSE i8;
-typedef uint8_t LOOSE u8;
-typedef int16_t LOOSE i16;
-typedef uint16_t LOOSE u16;
-typedef int32_t LOOSE i32;
-typedef uint32_t LOOSE u32;
-typedef int64_t LOOSE i64;
-typedef uint64_t LOOSE u64;
-typedef float LOOSE f32;
-typedef double LOOSE f64;
+#define VECTOR(Element, lanes) Element __attribute__((vector_size((lanes) * sizeof(Element)), aligned(1), may_alias))
+#define CONVERT(Type, x) __builtin_convertvector(x, Type)
+#define BITS(x) ((__typeof__((x) < (x)))(x))
+#define SELECT(mask, a, b) ((__typeof__(a))((BITS(a) & (mask)) | (BITS(b) & ~(mask))))
 
-#define REINTERPRET(From, To, value) \
+/* Ways to combine. */
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY(a, b) ((a) * (b))
+#define AND(a, b) ((a) & (b))
+#define OR(a, b) ((a) | (b))
+#define XOR(a, b) ((a) ^ (b))
+#define LESSER(a, b) SELECT((a) < (b), a, b)
+#define GREATER(a, b) SELECT((a) < (b), b, a)
+/* When neither is less, they are equal, or zeros of either sign, or one is NaN. Or-ing their bits gives the
+ * right minimum in each case. */
+#define FLOAT_LESSER(a, b) ((totals)((BITS(a) & ~((b) < (a))) | (BITS(b) & ~((a) < (b)))))
+#define FLOAT_GREATER(a, b) (-FLOAT_LESSER(-(a), -(b)))
+
+/* Ways to read inputs as totals, and to write totals as outputs. */
+#define SAME(x) (x)
+#define TRUTH(x) ((totals)((x) != 0) & 1)
+
+#define READ_f32 SAME
+#define READ_f64 SAME
+#define ONE_NAN(x, nan) ((totals)(BITS(x) ^ ((BITS(x) ^ (nan)) & ((x) != (x)))))
+#define WRITE_f32(x) ONE_NAN(x, 0x7fc00000)
+#define WRITE_f64(x) ONE_NAN(x, 0x7ff8000000000000)
+
+/* Both 16-bit floats round to nearest even. */
+#define READ_bf16(x) ((totals)(CONVERT(words, x) << 16))
+#define WRITE_bf16(x) \
+    ({ \
+        const words bits = (words)WRITE_f32(x); \
+        CONVERT(outputs, (bits + 0x7fff + (bits >> 16 & 1)) >> 16); \
+    })
+
+#ifdef __F16C__
+/* Between a vector and a whole register, of which it may fill only the first lane. */
+#define RESIZE(Type, x) \
     ((union { \
-        From from; \
-        To to; \
-    }){value}) \
-        .to
+        __typeof__(x) from; \
+        Type to; \
+    }){x}).to
+#if VECTOR_BYTES == 64
+#define READ_f16(x) RESIZE(totals, _mm512_cvtph_ps(RESIZE(__m256i, x)))
+#define WRITE_f16(x) RESIZE(outputs, _mm512_cvtps_ph(RESIZE(__m512, WRITE_f32(x)), _MM_FROUND_TO_NEAREST_INT))
+#else
+#define READ_f16(x) RESIZE(totals, _mm256_cvtph_ps(RESIZE(__m128i, x)))
+#define WRITE_f16(x) RESIZE(outputs, _mm256_cvtps_ph(RESIZE(__m256, WRITE_f32(x)), _MM_FROUND_TO_NEAREST_INT))
+#endif
+#else
+/* Multiplying moves the exponent's bias from 15 to 127, and normalises a subnormal. */
+#define READ_f16(x) \
+    ({ \
+        const words bits = CONVERT(words, x), shifted = (bits & 0x7fff) << 13; \
+        const words finite = (words)((totals)shifted * 0x1p112F); \
+        (totals)((bits & 0x8000) << 16 | finite | ((words)(shifted >= 0x0f800000) & 0x7f800000)); \
+    })
+/* A float's spacing just above 0.5 is that of the subnormal halves, so adding 0.5 rounds to them. */
+#define WRITE_f16(x) \
+    ({ \
+        const words bits = (words)WRITE_f32(x), magnitude = bits & 0x7fffffff; \
+        const words subnormal = (words)((totals)magnitude + 0.5F) - 0x3f000000; \
+        const words normal = (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13; \
+        const words finite = SELECT(magnitude < 0x38800000, subnormal, normal); \
+        const words special = 0x7c00 | ((words)(magnitude > 0x7f800000) & 0x200); \
+        CONVERT(outputs, (bits >> 16 & 0x8000) | SELECT(magnitude < 0x47800000, finite, special)); \
+    })
+#endif
 
-/* When neither is less, they are equal, or zeros of either sign, or one is NaN. Or-ing their bits gives
- * the right minimum in each case. */
-#define FLOAT_ARITHMETIC(name, Float, Bits, quiet_nan) \
-    INLINE Float name##_min(Float a, Float b) \
-    { \
-        const Bits left = b < a ? 0 : REINTERPRET(Float, Bits, a); \
-        const Bits right = a < b ? 0 : REINTERPRET(Float, Bits, b); \
-        return REINTERPRET(Bits, Float, left | right); \
-    } \
-    INLINE Float name##_max(Float a, Float b) \
-    { \
-        return -name##_min(-a, -b); \
-    } \
-    INLINE Float name##_one_nan(Float value) \
-    { \
-        return __builtin_isnan(value) ? (quiet_nan) : value; \
-    }
-
-FLOAT_ARITHMETIC(f32, float, uint32_t, __builtin_nanf(""))
-FLOAT_ARITHMETIC(f64, double, uint64_t, __builtin_nan(""))
-
-INLINE float bf16_widen(uint16_t value)
-{
-    return REINTERPRET(uint32_t, float, (uint32_t)value << 16);
-}
-
-/* Both narrowings round to nearest even, and expect the one NaN. */
-INLINE uint16_t bf16_narrow(float value)
-{
-    const uint32_t bits = REINTERPRET(float, uint32_t, value);
-    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-}
-
-INLINE float f16_widen(uint16_t value)
-{
-    const uint32_t sign = (uint32_t)(value & 0x8000) << 16;
-    const uint32_t shifted = (uint32_t)(value & 0x7fff) << 13;
-    /* Multiplying moves the exponent's bias from 15 to 127, and normalises a subnormal. */
-    const uint32_t finite = REINTERPRET(float, uint32_t, REINTERPRET(uint32_t, float, shifted) * 0x1p112F);
-    const uint32_t special = shifted >= 0x0f800000 ? 0x7f800000 : 0;
-    return REINTERPRET(uint32_t, float, sign | finite | special);
-}
-
-INLINE uint16_t f16_narrow(float value)
-{
-    const uint32_t bits = REINTERPRET(float, uint32_t, value);
-    const uint32_t magnitude = bits & 0x7fffffff;
-    /* A float's spacing just above 0.5 is that of the subnormal halves, so the addition rounds. */
-    const uint32_t subnormal = REINTERPRET(float, uint32_t, __builtin_fabsf(value) + 0.5F) - 0x3f000000;
-    const uint32_t normal = (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;
-    const uint32_t number = magnitude < 0x38800000 ? subnormal : MIN(normal, 0x7c00);
-    return (uint16_t)((bits >> 16 & 0x8000) | (magnitude > 0x7f800000 ? 0x7e00 : number));
-}
+/* The same for AVG. */
+#define SCALE_f16(x) (READ_f16(x) * how.scale)
+#define SCALE_bf16(x) (READ_bf16(x) * how.scale)
+#define MEAN_f16(x) WRITE_f16((x) / (float)how.divisor)
+#define MEAN_bf16(x) WRITE_bf16((x) / (float)how.divisor)
+#define MEAN_f32(x) WRITE_f32((x) / (float)how.divisor)
+#define MEAN_f64(x) WRITE_f64((x) / how.divisor)

@@ -1,6 +1,6 @@
 /* The kernels for any CPU. */
 #define KERNEL_SET kernels_portable
 #define KERNEL_SET_NAME "portable"
-#define BLOCK_BYTES 64
+#define VECTOR_BYTES 16
 
 #include "proto/reduce/kernels.h"
