@@ -106,6 +106,9 @@ struct measurement measure(const struct trial *trial, const struct effort *effor
     time_batch(trial, effort->warmups);
 
     const long calls = effort->budget ? calls_within(trial, effort->budget) : effort->iterations;
+    /* A library's first few thousand calls touch its pages for the first time. */
+    if (effort->budget)
+        time_batch(trial, calls / 2);
     struct measurement measurement = time_calls(trial, calls);
     measurement.wrong = count_wrong(trial, effort->checks);
     return measurement;

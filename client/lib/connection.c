@@ -211,7 +211,8 @@ static void disown_connections(void)
     DL_FOREACH(connections.list, connection) {
         close(take_fd(&connection->channel.fd));
         close(take_fd(&connection->doorbell));
-        connection->inherited = connection->lost = true;
+        connection->inherited = true;
+        connection->lost = true;
     }
     unlock_connections();
 }

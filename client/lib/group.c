@@ -125,32 +125,33 @@ static colld_status ask_to_join(struct colld_group *group, const char *name, int
     return COLLD_OK;
 }
 
-colld_status colld_join(const char *name, int rank, int size, colld_group **out)
+colld_status colld_join(const char *name, int rank, int size, colld_group **group)
 {
-    if (!out)
+    if (!group)
         return fail(COLLD_ERR_ARGUMENT, "a join needs somewhere to put the group, not NULL");
     colld_status status = check_join(name, rank, size);
     if (status != COLLD_OK)
         return status;
 
-    CLEANUP(group_free) struct colld_group *group = malloc(sizeof(*group));
-    if (!group)
+    CLEANUP(group_free) struct colld_group *joined = malloc(sizeof(*joined));
+    if (!joined)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
-    *group = (struct colld_group){.rank = (uint32_t)rank, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1};
+    *joined =
+        (struct colld_group){.rank = (uint32_t)rank, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1};
 
-    status = read_timeout(&group->timeout);
+    status = read_timeout(&joined->timeout);
     if (status == COLLD_OK)
-        status = ask_to_join(group, name, size);
+        status = ask_to_join(joined, name, size);
     if (status == COLLD_OK)
-        *out = TAKE(group);
+        *group = TAKE(joined);
     return status;
 }
 
-colld_status colld_join_env(colld_group **out)
+colld_status colld_join_env(colld_group **group)
 {
     struct launch launch;
     const colld_status status = launch_read(&launch);
-    return status == COLLD_OK ? colld_join(launch.name, launch.rank, launch.size, out) : status;
+    return status == COLLD_OK ? colld_join(launch.name, launch.rank, launch.size, group) : status;
 }
 
 void colld_leave(colld_group *group)

@@ -22,25 +22,25 @@ static struct {
     struct arena *arenas;
     struct run *unfilled[SIZE_CLASSES];
     uint32_t last_id;
-} memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} heap = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_memory(void)
 {
-    pthread_mutex_lock(&memory.lock);
+    pthread_mutex_lock(&heap.lock);
 }
 
 static void unlock_memory(void)
 {
-    pthread_mutex_unlock(&memory.lock);
+    pthread_mutex_unlock(&heap.lock);
 }
 
 /* A child shares these pages with its parent, so it must not hand them out too. */
 static void disown_memory(void)
 {
     struct arena *arena;
-    DL_FOREACH(memory.arenas, arena)
+    DL_FOREACH(heap.arenas, arena)
         arena->inherited = true;
-    memset(memory.unfilled, 0, sizeof(memory.unfilled));
+    memset(heap.unfilled, 0, sizeof(heap.unfilled));
     unlock_memory();
 }
 
@@ -53,17 +53,17 @@ static uint32_t unused_id(void)
 {
     struct arena *holder;
     do {
-        memory.last_id = memory.last_id % REGION_ID_MAX + 1;
-        DL_SEARCH_SCALAR(memory.arenas, holder, id, memory.last_id);
+        heap.last_id = heap.last_id % REGION_ID_MAX + 1;
+        DL_SEARCH_SCALAR(heap.arenas, holder, id, heap.last_id);
     } while (holder);
-    return memory.last_id;
+    return heap.last_id;
 }
 
 static int find_run(size_t block_bytes, struct run **run)
 {
     size_t total = 0;
     struct arena *arena;
-    DL_FOREACH(memory.arenas, arena) {
+    DL_FOREACH(heap.arenas, arena) {
         *run = arena->inherited ? NULL : run_new(arena, block_bytes);
         if (*run)
             return 0;
@@ -75,7 +75,7 @@ static int find_run(size_t block_bytes, struct run **run)
     if (r < 0)
         return r;
     arena->id = unused_id();
-    DL_APPEND(memory.arenas, arena);
+    DL_APPEND(heap.arenas, arena);
 
     *run = run_new(arena, block_bytes);
     return *run ? 0 : -ENOMEM;
@@ -93,19 +93,19 @@ static int allocate(size_t bytes, void **out)
 {
     const int class = size_class(bytes);
     const bool small = class < SIZE_CLASSES;
-    struct run *run = small ? memory.unfilled[class] : NULL;
+    struct run *run = small ? heap.unfilled[class] : NULL;
     if (!run) {
         const int r = find_run(small ? BLOCK_BYTES_MIN << class : bytes, &run);
         if (r < 0)
             return r;
         if (small)
-            DL_PREPEND(memory.unfilled[class], run);
+            DL_PREPEND(heap.unfilled[class], run);
     }
 
     *out = run_take(run, bytes);
-    memory.changes++;
+    heap.changes++;
     if (small && run_is_full(run))
-        DL_DELETE(memory.unfilled[class], run);
+        DL_DELETE(heap.unfilled[class], run);
     return 0;
 }
 
@@ -135,7 +135,7 @@ void *colld_alloc(size_t bytes)
 static struct arena *arena_at(const void *pointer, size_t *offset)
 {
     struct arena *arena;
-    DL_FOREACH(memory.arenas, arena) {
+    DL_FOREACH(heap.arenas, arena) {
         *offset = (uintptr_t)pointer - (uintptr_t)arena->base;
         if (*offset < arena_bytes(arena))
             return arena->inherited ? NULL : arena;
@@ -150,7 +150,7 @@ static void release_block(struct run *run, struct block *block)
         return;
     }
 
-    struct run **unfilled = &memory.unfilled[size_class(run->block_bytes)];
+    struct run **unfilled = &heap.unfilled[size_class(run->block_bytes)];
     if (run_is_full(run))
         DL_PREPEND(*unfilled, run);
     run_give(run, block);
@@ -168,7 +168,7 @@ static bool is_surplus(const struct arena *candidate)
 
     size_t spare = 0;
     const struct arena *arena;
-    DL_FOREACH(memory.arenas, arena)
+    DL_FOREACH(heap.arenas, arena)
         spare += arena->free_pages == arena->pages && !arena->inherited ? arena_bytes(arena) : 0;
     return spare > SPARE_BYTES_MAX;
 }
@@ -187,22 +187,22 @@ static void release_arena(struct arena *arena)
     arena_free(arena);
 }
 
-void colld_free(void *pointer)
+void colld_free(void *memory)
 {
     size_t offset, within;
     bool surplus = false;
 
     lock_memory();
-    struct arena *arena = arena_at(pointer, &offset);
+    struct arena *arena = arena_at(memory, &offset);
     struct block *block = arena ? arena_block_at(arena, offset, &within) : NULL;
     if (block && within == 0) {
         release_block(arena->runs[offset / PAGE_BYTES], block);
-        memory.changes++;
+        heap.changes++;
         surplus = is_surplus(arena);
         if (surplus)
-            DL_DELETE(memory.arenas, arena);
-    } else if (pointer) {
-        fail(COLLD_ERR_ARGUMENT, "colld_free: %p is not a live allocation of this process", pointer);
+            DL_DELETE(heap.arenas, arena);
+    } else if (memory) {
+        fail(COLLD_ERR_ARGUMENT, "colld_free: %p is not a live allocation of this process", memory);
     }
     unlock_memory();
 
@@ -212,7 +212,7 @@ void colld_free(void *pointer)
 
 void memory_find(struct lookup *lookup, const void *input, const void *output, size_t bytes)
 {
-    const uint64_t changes = atomic_load_explicit(&memory.changes, memory_order_relaxed);
+    const uint64_t changes = atomic_load_explicit(&heap.changes, memory_order_relaxed);
     if (changes == 0 || (changes == lookup->changes && input == lookup->pointers[INPUT] &&
                          output == lookup->pointers[OUTPUT] && bytes == lookup->bytes))
         return;

@@ -85,7 +85,8 @@ static bool hands_over(const struct posting *posting, enum side side)
 static colld_status route_data(struct posting *posting)
 {
     struct colld_group *group = posting->group;
-    colld_status status = !posting->blocking && posting->bytes > INLINE_BYTES ? use_stand_in(posting) : COLLD_OK;
+    colld_status status =
+        !posting->blocking && posting->bytes > INLINE_BYTES ? use_stand_in(posting) : COLLD_OK;
 
     for (enum side side = INPUT; side < SIDES && status == COLLD_OK; side++)
         if (hands_over(posting, side))
@@ -106,7 +107,8 @@ static void fill_slot(const struct posting *posting)
     struct slot *slot = board_slot(&group->board, group->part.member, number);
 
     if (own_side(posting, INPUT))
-        member_give_first(&group->board, group->part.member, number, posting->bytes, own_side(posting, INPUT));
+        member_give_first(&group->board, group->part.member, number, posting->bytes,
+                          own_side(posting, INPUT));
     slot->signature = posting->signature;
     slot->input = posting->places[INPUT];
     slot->output = posting->places[OUTPUT];
@@ -173,8 +175,8 @@ static void make_room(struct colld_group *group, bool blocking)
 
     if (slots_are_full(group)) {
         char cause[CAUSE_BYTES];
-        snprintf(cause, sizeof(cause), "rank %u posted more than %d calls that have not finished", group->rank,
-                 CALLS_IN_FLIGHT);
+        snprintf(cause, sizeof(cause), "rank %u posted more than %d calls that have not finished",
+                 group->rank, CALLS_IN_FLIGHT);
         progress_give_up(group, COLLD_ERR_LIMIT, cause);
     } else if (!group->spare && !(group->spare = calloc(1, sizeof(*group->spare)))) {
         progress_give_up(group, COLLD_ERR_SYSTEM, "out of memory");

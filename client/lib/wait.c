@@ -1,13 +1,13 @@
 /* Waiting for calls: spin briefly, then yield, then sleep. */
 #include "client/lib/wait.h"
 
-#include <sched.h>
 #include <stdio.h>
 
 #include "client/lib/idle.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
 #include "proto/base/relax.h"
+#include "proto/base/yield.h"
 
 /* A few microseconds: time for a peer on another core to arrive or to finish a fragment. */
 #define SPINS 400
@@ -64,10 +64,11 @@ static int64_t check_health(struct colld_group *group, int64_t now)
 /* Touches only what is fixed in the group, so the lock need not be held. */
 static void rest(const struct board *board, struct lull *lull, int64_t now, int64_t until)
 {
+    static _Thread_local struct yielder yielder;
     const int64_t longest = idle_run();
 
-    if (now - lull->since < YIELD_TIME) {
-        sched_yield();
+    if (now - lull->since < YIELD_TIME && yield_pays(&yielder, now)) {
+        yield_core(&yielder, now);
     } else if (!lull->ticket) {
         lull->ticket = board_arm(board);
     } else {

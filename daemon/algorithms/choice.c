@@ -18,7 +18,8 @@ Pb__Tuning tuning_choose(uint32_t nodes)
     tuning.radix = 4;
     /* Between two nodes, trading everything sends no more bytes than any other way. */
     tuning.small_bytes = nodes <= 2 ? CELL_BYTES : 16 * KIB;
-    tuning.segment_bytes = 512 * KIB;
+    /* A fragment to each node in a meeting: larger segments fall out of the cache between the stages. */
+    tuning.segment_bytes = MIN(nodes, tuning.radix) * CELL_BYTES;
     tuning.depth = 2;
     return tuning;
 }

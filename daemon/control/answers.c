@@ -7,7 +7,6 @@
 #include "daemon/clients/region.h"
 #include "daemon/group/group.h"
 #include "daemon/group/lobby.h"
-#include "daemon/text.h"
 #include "daemon/transport/ucx.h"
 #include "proto/base/clock.h"
 
@@ -184,7 +183,7 @@ struct client_row {
     char command[32];
 };
 
-/* Empty where /proc does not show it, or it is not text. */
+/* Empty where /proc does not show it. It may hold any bytes, which collctl escapes. */
 static void read_command(pid_t pid, char *command, size_t size)
 {
     char path[32];
@@ -192,8 +191,6 @@ static void read_command(pid_t pid, char *command, size_t size)
     CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
     const ssize_t length = fd < 0 ? 0 : read(fd, command, size);
     command[length > 0 ? length - 1 : 0] = '\0';
-    if (!text_is_plain(command))
-        *command = '\0';
 }
 
 static Pb__ClientInfo *describe_client(const struct client *client, struct client_row *row)

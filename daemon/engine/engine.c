@@ -2,16 +2,13 @@
 #include "daemon/engine/state.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <utlist.h>
-
-#include "daemon/log.h"
-#include "proto/base/clock.h"
 
 /* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
 #define POLL_TIME (100 * MICROSECOND)
-/* How often a busy thread looks at its errands and doorbells. */
-#define LOOK_INTERVAL (100 * MICROSECOND)
+/* How often a polling thread looks at its errands, and at the doorbells of groups that nap. */
+#define ERRAND_INTERVAL (200 * MICROSECOND)
+#define DOORBELL_INTERVAL (10 * MICROSECOND)
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -26,6 +23,7 @@ void engine_wake(struct runner *runner)
     if (runner->awake)
         return;
     runner->awake = true;
+    runner->engine->awake_count++;
     DL_APPEND(runner->engine->awake, runner);
     board_set_nap(runner->board, 0);
 }
@@ -33,6 +31,7 @@ void engine_wake(struct runner *runner)
 static void fall_asleep(struct runner *runner)
 {
     runner->awake = false;
+    runner->engine->awake_count--;
     DL_DELETE(runner->engine->awake, runner);
 }
 
@@ -69,33 +68,54 @@ static bool take_turn(struct runner *runner, int64_t now)
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;
-    } else if (now - runner->idle_since >= POLL_TIME) {
+    } else if (now - runner->idle_since >= POLL_TIME || !yield_pays(&engine->yielder, now)) {
         nap(runner);
     }
     return false;
 }
 
+static bool take_turns(struct engine *engine, int64_t now)
+{
+    bool moved = false;
+    struct runner *runner, *next;
+    DL_FOREACH_SAFE(engine->awake, runner, next)
+        moved |= take_turn(runner, now);
+    return moved;
+}
+
+/* Polling the network is a system call, which is wasted while every group waits for its own members. */
+static bool expects_packets(const struct engine *engine)
+{
+    const struct runner *runner;
+    DL_FOREACH(engine->awake, runner)
+        if (runner->state != RUNNER_AWAITING)
+            return true;
+    return !engine->awake;
+}
+
 static void *engine_run(void *context)
 {
     struct engine *engine = context;
-    int64_t next_look = 0;
+    int64_t last_look = 0;
 
     while (!engine->stopping) {
         const int64_t now = clock_now();
-        bool moved = engine->links && links_progress(engine->links);
-        struct runner *runner, *next;
-        DL_FOREACH_SAFE(engine->awake, runner, next)
-            moved |= take_turn(runner, now);
+        bool moved = take_turns(engine, now);
+
+        const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
+        const bool look = now - last_look >= (some_nap ? DOORBELL_INTERVAL : ERRAND_INTERVAL);
+        if (engine->links && (look || expects_packets(engine)))
+            moved |= links_progress(engine->links);
 
         if (!moved && !engine->awake && (!engine->links || links_arm(engine->links))) {
             event_base_loop(engine->base, EVLOOP_ONCE);
-            next_look = clock_now() + LOOK_INTERVAL;
-        } else if (now >= next_look) {
+            last_look = clock_now();
+        } else if (look) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
-            next_look = now + LOOK_INTERVAL;
-        } else if (!moved) {
+            last_look = clock_now();
+        } else if (!moved && yield_pays(&engine->yielder, now)) {
             /* What it waits for may be a rank on this very core. */
-            sched_yield();
+            yield_core(&engine->yielder, now);
         }
     }
     return NULL;

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#define HUGE_PAGE_BYTES (2 * MIB)
+
 static int lane_pool_take(struct lane_pool *pool, size_t bytes, struct lane_memory *memory)
 {
     while (pool->count) {
@@ -13,9 +15,13 @@ static int lane_pool_take(struct lane_pool *pool, size_t bytes, struct lane_memo
         munmap(memory->base, memory->bytes);
     }
 
+    bytes = roundup(bytes, HUGE_PAGE_BYTES);
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *memory = (struct lane_memory){base == MAP_FAILED ? NULL : base, bytes};
-    return memory->base ? 0 : -errno;
+    if (!memory->base)
+        return -errno;
+    madvise(base, bytes, MADV_HUGEPAGE);
+    return 0;
 }
 
 static void lane_pool_give(struct lane_pool *pool, struct lane_memory memory)

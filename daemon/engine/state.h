@@ -6,6 +6,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mailbox.h"
 #include "daemon/engine/runner.h"
+#include "proto/base/yield.h"
 
 struct doorbell {
     struct doorbell *prev, *next;
@@ -26,7 +27,9 @@ struct engine {
     struct links *links; /* NULL without a cluster */
     struct lane_pool pool;
     struct runner *by_handle, *by_generation, *awake;
+    unsigned awake_count;
     struct doorbell *doorbells;
+    struct yielder yielder;
     bool stopping;
 };
 

@@ -33,7 +33,6 @@ static const struct setting at_init[] = {
     {"UCX_TCP_CM_REUSEADDR", "y"},
     /* Two eager rails would reorder the hello and the notices. */
     {"UCX_MAX_EAGER_RAILS", "1"},
-    {"UCX_WARN_UNUSED_ENV_VARS", "n"},
 };
 
 /* Says whether any was not set yet. */

@@ -67,7 +67,8 @@ bool local_wants_lenders(const struct board *board, size_t bytes)
 /* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
 bool local_suits_each(const struct local_call *call)
 {
-    return local_is_inline(call) || call->source_count <= 2 || call->bytes * call->source_count <= EACH_BYTES_MAX;
+    return local_is_inline(call) || call->source_count <= 2 ||
+           call->bytes * call->source_count <= EACH_BYTES_MAX;
 }
 
 enum labour local_labour(const struct local_call *call)

@@ -4,7 +4,8 @@
  * with those marks at their end. */
 #include "proto/local/member.h"
 
-void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes, const void *input)
+void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
+                       const void *input)
 {
     if (bytes <= INLINE_BYTES)
         memcpy(board_slot(board, member, number)->payload, input, bytes);

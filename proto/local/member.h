@@ -15,7 +15,8 @@ struct member_part {
 
 /* Puts the first fragment on the board, before the post. For a call that is not inline, the member must
  * have retired all earlier calls. */
-void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes, const void *input);
+void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
+                       const void *input);
 
 /* Nobody reads the marks of a call that fits one fragment and has no slices. */
 static inline bool member_publishes_marks(const struct member_part *part)

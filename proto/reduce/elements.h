@@ -10,7 +10,8 @@
 #endif
 
 /* Users' buffers need not be aligned, and hold whatever type the call says. */
-#define VECTOR(Element, lanes) Element __attribute__((vector_size((lanes) * sizeof(Element)), aligned(1), may_alias))
+#define VECTOR(Element, lanes) \
+    Element __attribute__((vector_size((lanes) * sizeof(Element)), aligned(1), may_alias))
 #define CONVERT(Type, x) __builtin_convertvector(x, Type)
 #define BITS(x) ((__typeof__((x) < (x)))(x))
 #define SELECT(mask, a, b) ((__typeof__(a))((BITS(a) & (mask)) | (BITS(b) & ~(mask))))
@@ -52,7 +53,8 @@
     ((union { \
         __typeof__(x) from; \
         Type to; \
-    }){x}).to
+    }){x}) \
+        .to
 #if VECTOR_BYTES == 64
 #define READ_f16(x) RESIZE(totals, _mm512_cvtph_ps(RESIZE(__m256i, x)))
 #define WRITE_f16(x) RESIZE(outputs, _mm512_cvtps_ph(RESIZE(__m512, WRITE_f32(x)), _MM_FROUND_TO_NEAREST_INT))

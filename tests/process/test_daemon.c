@@ -192,8 +192,7 @@ TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
     cluster_start((struct cluster_options){.nodes = 1});
 
     CLEANUP(close)
-    const int unsealed = memfd_create("unsealed", MFD_CLOEXEC),
-              sealed = memfd_sealed("sealed", MIB);
+    const int unsealed = memfd_create("unsealed", MFD_CLOEXEC), sealed = memfd_sealed("sealed", MIB);
     CLEANUP(close) const int file = open(cluster.nodes[0].config, O_RDWR | O_CLOEXEC);
     assert_return_code(ftruncate(unsealed, MIB), errno);
     node_connect(0, &channel);
