@@ -229,11 +229,12 @@ colld_status connection_get(int64_t deadline, struct connection **out)
     lock_connections();
     struct connection *newest = connections.list;
     if (!newest || newest->lost || connection_is_closed(newest)) {
+        newest = NULL;
         status = connection_new(deadline, &newest);
-        if (status == COLLD_OK)
+        if (newest)
             DL_PREPEND(connections.list, newest);
     }
-    if (status == COLLD_OK) {
+    if (newest) {
         newest->references++;
         *out = newest;
     }

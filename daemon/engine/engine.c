@@ -37,10 +37,8 @@ static void fall_asleep(struct runner *runner)
 
 static void forget(struct engine *engine, struct runner *runner)
 {
-    if (runner->by_handle.tbl)
-        HASH_DELETE(by_handle, engine->by_handle, runner);
-    if (runner->by_generation.tbl)
-        HASH_DELETE(by_generation, engine->by_generation, runner);
+    HASH_DELETE(by_handle, engine->by_handle, runner);
+    HASH_DELETE(by_generation, engine->by_generation, runner);
     runner_detach(runner);
 }
 
@@ -151,8 +149,10 @@ void engine_free(struct engine *engine)
         mailbox_post(engine->inbox, stop, NULL, 0);
         pthread_join(engine->thread, NULL);
     }
-    while (engine->by_handle)
-        forget(engine, engine->by_handle);
+    for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
+        runner_detach(runner);
+    HASH_CLEAR(by_handle, engine->by_handle);
+    HASH_CLEAR(by_generation, engine->by_generation);
     links_free(engine->links);
     lane_pool_drain(&engine->pool);
     while (engine->doorbells)

@@ -91,9 +91,10 @@ static int compare_parties(const void *a, const void *b)
  * memory is short, the next offer tries again. */
 static void form(const struct daemon *daemon, struct gathering *gathering)
 {
-    size_t count;
+    size_t count = 1;
     struct entry *entry;
-    DL_COUNT(gathering->entries, entry, count);
+    DL_FOREACH(gathering->entries->next, entry)
+        count++;
     CLEANUP(free) Pb__Party *parties = calloc(count, sizeof(*parties));
     CLEANUP(free) Pb__Party **order = calloc(count, sizeof(*order));
     if (!parties || !order)

@@ -61,7 +61,11 @@ static void link_close(struct link *link)
 
 struct link *link_get(struct links *links, uint32_t node, uint64_t incarnation)
 {
-    const struct link_key key = {.node = node, .incarnation = links->owner.any_incarnation ? 0 : incarnation};
+    struct link_key key;
+    memset(&key, 0, sizeof(key)); /* it is hashed as bytes */
+    key.node = node;
+    key.incarnation = links->owner.any_incarnation ? 0 : incarnation;
+
     struct link *link;
     HASH_FIND(hh, links->by_key, &key, sizeof(key), link);
     if (!link) {
@@ -332,10 +336,11 @@ void links_free(struct links *links)
     if (!links)
         return;
 
-    struct link *link, *next;
-    HASH_ITER(hh, links->by_key, link, next) {
+    struct link *link = links->by_key;
+    HASH_CLEAR(hh, links->by_key);
+    for (struct link *next; link; link = next) {
+        next = link->hh.next;
         link_close(link);
-        HASH_DEL(links->by_key, link);
         free(link);
     }
     while (links->by_handle)

@@ -3,7 +3,7 @@
  * `outputs` name vector types of its length, and `how` is its reduction. */
 #pragma once
 
-#include <stdint.h>
+#include "proto/base/base.h"
 
 #ifdef __F16C__
 #include <immintrin.h>
@@ -49,19 +49,25 @@
 
 #ifdef __F16C__
 /* Between a vector and a whole register, of which it may fill only the first lane. */
-#define RESIZE(Type, x) \
-    ((union { \
-        __typeof__(x) from; \
-        Type to; \
-    }){x}) \
-        .to
+#define RESIZE(Type, x, name) \
+    ({ \
+        const __auto_type name##_from = (x); \
+        Type name = {0}; \
+        __builtin_memcpy(&name, &name##_from, MIN(sizeof(name), sizeof(name##_from))); \
+        name; \
+    })
 #if VECTOR_BYTES == 64
-#define READ_f16(x) RESIZE(totals, _mm512_cvtph_ps(RESIZE(__m256i, x)))
-#define WRITE_f16(x) RESIZE(outputs, _mm512_cvtps_ph(RESIZE(__m512, WRITE_f32(x)), _MM_FROUND_TO_NEAREST_INT))
+#define REGISTER __m512
+#define HALF_REGISTER __m256i
+#define F16C(conversion) _mm512_##conversion
 #else
-#define READ_f16(x) RESIZE(totals, _mm256_cvtph_ps(RESIZE(__m128i, x)))
-#define WRITE_f16(x) RESIZE(outputs, _mm256_cvtps_ph(RESIZE(__m256, WRITE_f32(x)), _MM_FROUND_TO_NEAREST_INT))
+#define REGISTER __m256
+#define HALF_REGISTER __m128i
+#define F16C(conversion) _mm256_##conversion
 #endif
+#define READ_f16(x) RESIZE(totals, F16C(cvtph_ps)(RESIZE(HALF_REGISTER, x, halves)), floats)
+#define WRITE_f16(x) \
+    RESIZE(outputs, F16C(cvtps_ph)(RESIZE(REGISTER, WRITE_f32(x), floats), _MM_FROUND_TO_NEAREST_INT), halves)
 #else
 /* Multiplying moves the exponent's bias from 15 to 127, and normalises a subnormal. */
 #define READ_f16(x) \

@@ -25,7 +25,7 @@ bool last_error_has(const char *format, ...)
 
 bool last_error_names(const struct job *job, int rank)
 {
-    return last_error_has("rank %d (pid %d on %s)", rank, abs(job->pids[rank]),
+    return last_error_has("rank %d (pid %d on %s)", rank, abs((pid_t)job->pids[rank]),
                           cluster.nodes[job->nodes[rank]].name);
 }
 

@@ -44,8 +44,7 @@ TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart)
 /* On a slow link, sends are still under way when the peer dies. */
 TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link)
 {
-    run_command((char *[]){getenv("LAB"), "shape", "host1", "400mbit", NULL});
-    run_command((char *[]){getenv("LAB"), "shape", "host2", "400mbit", NULL});
+    run_command((char *[]){"sh", "-c", "\"$LAB\" shape host1 400mbit && \"$LAB\" shape host2 400mbit", NULL});
     cluster_start((struct cluster_options){.nodes = 2});
 
     for (int i = 0; i < 8; i++) {
