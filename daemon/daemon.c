@@ -7,12 +7,14 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/clients/client.h"
+#include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
 #include "daemon/log.h"
+#include "daemon/transport/device.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "proto/base/clock.h"
@@ -98,7 +100,11 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost};
     const struct engine_owner engine_owner = {daemon, on_added, on_removed, on_out_of_memory, on_link_failed};
 
-    int r = listener_new(daemon, socket_path, &daemon->listener);
+    int r = discard_start();
+    if (r == 0)
+        r = listener_new(daemon, socket_path, &daemon->listener);
+    if (r == 0 && roll_is_cluster(daemon->roll))
+        r = device_check(&daemon->roll->self);
     if (r == 0 && roll_is_cluster(daemon->roll))
         r = prepare_network(daemon->roll);
     if (r == 0)

@@ -42,7 +42,7 @@ enum {
     OPTION_VERSION,
 };
 
-static const char short_options[] = "b:e:f:i:d:o:r:n:w:c:h";
+static const char short_options[] = "b:e:f:i:d:o:r:n:w:c:g:t:h";
 static const struct option long_options[] = {
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
@@ -56,6 +56,8 @@ static const struct option long_options[] = {
     {"time", required_argument, NULL, OPTION_TIME},
     {"warmup_iters", required_argument, NULL, 'w'},
     {"check", required_argument, NULL, 'c'},
+    {"ngpus", required_argument, NULL, 'g'},
+    {"nthreads", required_argument, NULL, 't'},
     {"buffers", required_argument, NULL, OPTION_BUFFERS},
     {"placement", required_argument, NULL, OPTION_PLACEMENT},
     {"overlap", required_argument, NULL, OPTION_OVERLAP},
@@ -202,6 +204,10 @@ static void apply(struct options *options, struct sweep *sweep, int option, char
         break;
     case 'c':
         options->effort.checks = integer_from(text, 0, ITERATIONS_MAX);
+        break;
+    case 'g': /* nccl-tests' usual "-g 1 -t 1" means one rank to a process, as here */
+    case 't':
+        integer_from(text, 1, 1);
         break;
     case OPTION_BUFFERS:
         set_buffers(options, text);

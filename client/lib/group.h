@@ -16,8 +16,9 @@ struct colld_request {
     /* A region that stands in for private buffers while the member is away, and where its result goes. */
     void *stand_in, *stand_in_output;
 
+    bool released; /* it is a spare again */
     bool begun; /* the group's member_part is this call's */
-    int64_t deadline; /* 0 until it is first waited for */
+    int64_t waited, last_waited; /* how long it has been waited for, and when last */
     colld_status status;
     char *error;
 };

@@ -14,6 +14,17 @@ static struct {
     void *context;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* The thread that held the lock at the fork does not exist in the child. */
+static void reset_lock(void)
+{
+    pthread_mutex_init(&idle.lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
 void colld_set_idle(void (*callback)(void *context), void *context)
 {
     pthread_mutex_lock(&idle.lock);

@@ -6,6 +6,7 @@
 
 static void request_recycle(struct colld_request *request)
 {
+    request->released = true;
     LL_PREPEND(request->group->spare, request);
 }
 

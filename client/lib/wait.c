@@ -46,23 +46,25 @@ static void time_out(struct colld_group *group)
     progress_give_up(group, COLLD_ERR_TIMEOUT, cause);
 }
 
-/* May fail the unfinished calls. Returns the time by which the oldest must finish. */
+/* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
+ * is waiting, but one that has been away computing was not. */
 static int64_t check_health(struct colld_group *group, int64_t now)
 {
     struct colld_request *oldest = group->unfinished;
-    if (!oldest->deadline)
-        oldest->deadline = group->timeout == NEVER ? NEVER : now + group->timeout;
+    if (now - oldest->last_waited < 2 * LIVENESS_INTERVAL)
+        oldest->waited += now - oldest->last_waited;
+    oldest->last_waited = now;
 
-    const int64_t deadline = oldest->deadline;
-    if (now >= deadline)
+    const int64_t left = group->timeout - oldest->waited;
+    if (left <= 0)
         time_out(group);
     else
         progress_check_daemon(group);
-    return deadline;
+    return left;
 }
 
 /* Touches only what is fixed in the group, so the lock need not be held. */
-static void rest(const struct board *board, struct lull *lull, int64_t now, int64_t until)
+static void rest(const struct board *board, struct lull *lull, int64_t now, int64_t left)
 {
     static _Thread_local struct yielder yielder;
     const int64_t longest = idle_run();
@@ -72,7 +74,7 @@ static void rest(const struct board *board, struct lull *lull, int64_t now, int6
     } else if (!lull->ticket) {
         lull->ticket = board_arm(board);
     } else {
-        board_sleep(board, lull->ticket, MIN(longest, until - now));
+        board_sleep(board, lull->ticket, MIN(longest, left));
         lull->ticket = 0;
     }
 }
@@ -91,7 +93,7 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
             cpu_relax();
         } else {
             const int64_t now = clock_now();
-            const int64_t deadline = check_health(group, now);
+            const int64_t left = check_health(group, now);
             if (now >= until || group->failure)
                 return;
             if (!lull.since)
@@ -99,7 +101,7 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
 
             if (awaited)
                 group_exit(group);
-            rest(&group->board, &lull, now, MIN(until, deadline));
+            rest(&group->board, &lull, now, MIN(until - now, left));
             if (awaited)
                 pthread_mutex_lock(&group->lock);
         }
@@ -115,15 +117,15 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
 {
     if (!request)
         return fail(COLLD_ERR_ARGUMENT, "the request is NULL");
+    if (request->released)
+        return fail(COLLD_ERR_ARGUMENT, "the request has been released by an earlier wait");
     struct colld_group *group = request->group;
     colld_status status = group_enter(group);
     if (status != COLLD_OK)
         return status;
 
-    wait_until(group, request,
-               timeout_ms < 0 ? NEVER
-               : timeout_ms   ? clock_now() + timeout_ms * MILLISECOND
-                              : 0);
+    const int64_t until = timeout_ms > 0 ? clock_now() + timeout_ms * MILLISECOND : 0;
+    wait_until(group, request, timeout_ms < 0 ? NEVER : until);
     if (request->status == COLLD_PENDING) {
         group_exit(group);
         return COLLD_PENDING;

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <utlist.h>
 
+#include "daemon/clients/discard.h"
 #include "daemon/clients/region.h"
 #include "daemon/clients/requests.h"
 #include "daemon/group/failure.h"
@@ -21,6 +22,7 @@ void client_free(struct client *client)
         event_free(client->readable);
     if (client->writable)
         event_free(client->writable);
+    shutdown(client->channel.fd, SHUT_RDWR);
     channel_close(&client->channel);
     regions_put(client->regions);
     free(client);
@@ -66,7 +68,7 @@ static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 
     for (int turn = 0; turn < REQUESTS_PER_TURN && !client->failed && !client->channel.outgoing; turn++) {
         CLEANUP(message_free) Pb__Request *request = NULL;
-        CLEANUP(close) int passed_fd = -1;
+        CLEANUP(discard) int passed_fd = -1;
         const int r = channel_receive(&client->channel, &pb__request__descriptor, &request, &passed_fd);
         if (r == -EAGAIN)
             break;
@@ -85,11 +87,12 @@ int client_new(struct daemon *daemon, int fd)
 {
     struct client *client = calloc(1, sizeof(*client));
     if (!client) {
-        close(fd);
+        discard(fd);
         return -ENOMEM;
     }
     client->daemon = daemon;
     channel_open(&client->channel, fd, REQUEST_BYTES_MAX);
+    client->channel.discard = discard;
     DL_APPEND(daemon->clients, client);
 
     client->readable = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_readable, client);

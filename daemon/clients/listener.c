@@ -101,8 +101,10 @@ static int open_own(struct listener *listener, const char *path)
 {
     choose_path(listener, path);
     const int fd = bind_own(listener);
-    if (fd == -EADDRINUSE)
-        log_error("cannot listen at %s: another daemon does, or another file is there", listener->path);
+    struct stat file;
+    if (fd == -EADDRINUSE && lstat(listener->path, &file) == 0)
+        log_error("cannot listen at %s: %s", listener->path,
+                  S_ISSOCK(file.st_mode) ? "another daemon does" : "a file that is no socket is there");
     else if (fd < 0)
         log_error("cannot listen at %s: %s; choose another path with --socket", listener->path,
                   strerror(-fd));

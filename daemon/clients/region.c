@@ -91,14 +91,16 @@ int regions_add(struct regions *regions, uint32_t id, int *fd)
     if (count == REGIONS_MAX)
         return -EMFILE;
 
+    size_t size;
+    int r = memfd_sealed_size(*fd, &size);
+    if (r < 0)
+        return r;
+
     CLEANUP(region_put) struct region *region = malloc(sizeof(*region));
     if (!region)
         return -ENOMEM;
-    *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd)};
-
-    int r = memfd_sealed_size(region->fd, &region->bytes);
-    if (r == 0)
-        r = region->bytes > REGION_BYTES_MAX ? -EFBIG : memfd_map(region->fd, region->bytes, &region->base);
+    *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd), .bytes = size};
+    r = size > REGION_BYTES_MAX ? -EFBIG : memfd_map(region->fd, size, &region->base);
     if (r < 0)
         return r;
 

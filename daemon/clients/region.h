@@ -14,7 +14,7 @@ struct regions *regions_new(void);
 struct regions *regions_get(struct regions *regions);
 void regions_put(struct regions *regions);
 
-/* Takes `*fd` unless the id is known already. -EBADF unless it is a sealed memfd, -EMFILE past the limit. */
+/* May take `*fd`. -EBADF unless it is a sealed memfd, -EMFILE past the limit. */
 int regions_add(struct regions *regions, uint32_t id, int *fd);
 void regions_drop(struct regions *regions, uint32_t id);
 

@@ -22,8 +22,8 @@ static void attach(struct client *client, const Pb__Request *request)
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon cannot make a doorbell: %s",
-                             strerror(errno));
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM,
+                             "the daemon cannot take another process: %s", strerror(errno));
 
     CLEANUP(close) const int theirs = ends[1];
     client->doorbell = engine_open_doorbell(client->daemon->engine, ends[0]);

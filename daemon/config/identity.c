@@ -179,10 +179,10 @@ static int find_address(const struct config *config, const struct self *self, st
                       "give its network address in /etc/hosts or in the list of nodes",
                       node->name, text, remote->name);
 
-    if (config->device)
-        snprintf(identity->device, sizeof(identity->device), "%s", config->device);
-    else /* without the label that a second address may bear, as in "eth0:1" */
-        snprintf(identity->device, sizeof(identity->device), "%.*s", (int)strcspn(interface, ":"), interface);
+    snprintf(identity->interface, sizeof(identity->interface), "%.*s", (int)strcspn(interface, ":"),
+             interface);
+    snprintf(identity->device, sizeof(identity->device), "%s",
+             config->device ? config->device : identity->interface);
     return 0;
 }
 

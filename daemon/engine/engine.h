@@ -34,6 +34,8 @@ const struct address *engine_address(const struct engine *engine);
 void engine_add(struct engine *engine, uint32_t handle, struct runner *runner);
 void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
                   const char *cause);
+/* Lets go of the regions of a member that has gone. The break that this caused must come first. */
+void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);
 

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <utlist.h>
 
+#include "daemon/clients/discard.h"
+#include "proto/socket/channel.h"
+
 void report_added(void *context, void *handle)
 {
     const struct engine_owner *owner = context;
@@ -96,6 +99,21 @@ void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, P
     mailbox_post(engine->inbox, break_runner, &order, sizeof(order));
 }
 
+struct seat_name {
+    uint32_t handle, member;
+};
+
+static void drop_member(void *engine, void *note)
+{
+    const struct seat_name *name = note;
+    members_drop(&engine_find(engine, name->handle)->members, name->member);
+}
+
+void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member)
+{
+    mailbox_post(engine->inbox, drop_member, &(struct seat_name){handle, member}, sizeof(struct seat_name));
+}
+
 static void remove_runner(void *engine, void *handle)
 {
     struct runner *runner = engine_find(engine, *(uint32_t *)handle);
@@ -119,14 +137,19 @@ void engine_drop_node(struct engine *engine, uint32_t node)
         mailbox_post(engine->inbox, drop_node, &node, sizeof(node));
 }
 
+static void discard_passed(UNUSED void *context, int fd)
+{
+    discard(fd);
+}
+
 /* A client can name any group here, but all that it gains is one look at a board. */
 static void on_ring(int fd, UNUSED short what, void *context)
 {
     const struct doorbell *doorbell = context;
     uint32_t handles[64];
 
-    const ssize_t got = recv(fd, handles, sizeof(handles), MSG_DONTWAIT);
-    if (got == 0 || (got < 0 && errno != EAGAIN))
+    const ssize_t got = socket_receive(fd, handles, sizeof(handles), discard_passed, NULL);
+    if (got == 0 || (got < 0 && got != -EAGAIN))
         event_del(doorbell->event);
     for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
         struct runner *runner = engine_find(doorbell->engine, handles[i]);
@@ -140,7 +163,8 @@ void doorbell_free(struct engine *engine, struct doorbell *doorbell)
     DL_DELETE(engine->doorbells, doorbell);
     if (doorbell->event)
         event_free(doorbell->event);
-    close(doorbell->fd);
+    shutdown(doorbell->fd, SHUT_RDWR);
+    discard(doorbell->fd);
     free(doorbell);
 }
 

@@ -21,13 +21,18 @@ int members_open(struct members *members, const struct board *board, struct regi
     return local_call_open(&members->call, board);
 }
 
+void members_drop(struct members *members, uint32_t member)
+{
+    regions_put(TAKE(members->each[member].regions));
+}
+
 void members_close(struct members *members)
 {
     if (!members->each)
         return;
     members_end(members);
     for (uint32_t member = 0; member < members->board->facts.members; member++)
-        regions_put(members->each[member].regions);
+        members_drop(members, member);
     free(members->each);
     local_call_close(&members->call);
 }

@@ -20,6 +20,7 @@ struct members {
 /* Takes a reference to each member's regions; NULL for one that is gone. members_close accepts zeros. */
 int members_open(struct members *members, const struct board *board, struct regions *const *regions);
 void members_close(struct members *members);
+void members_drop(struct members *members, uint32_t member);
 
 /* Reads a call that all have posted, and holds its regions until members_end. Only if the verdict is
  * agreed may the call go on to collect and deliver. */

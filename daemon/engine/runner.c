@@ -75,10 +75,10 @@ static void move_on(struct runner *runner, uint64_t call)
 
 static bool conclude(struct runner *runner)
 {
+    store_release(&runner->concluded, runner->call);
     members_conclude(&runner->members, runner->call, &runner->verdict);
     members_end(&runner->members);
     pipeline_end(&runner->pipeline);
-    runner->concluded = runner->call;
     move_on(runner, runner->call + 1);
     return true;
 }
@@ -222,7 +222,8 @@ void runner_receive(struct runner *runner, const struct link *from, const struct
 
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause)
 {
-    first_call = MAX(first_call, runner->concluded + 1);
+    const uint64_t unconcluded = runner->concluded + 1;
+    first_call = MAX(first_call, unconcluded);
     if (first_call >= runner->broken_from)
         return;
 

@@ -37,7 +37,7 @@ struct runner {
     uint64_t fragment; /* the next to serve */
     struct verdict verdict;
 
-    uint64_t concluded; /* the last call given an outcome */
+    _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
     uint64_t broken_from; /* UINT64_MAX in a sound group */
 };
 

@@ -1,6 +1,7 @@
 /* How groups break and end. */
 #include "daemon/group/failure.h"
 
+#include "daemon/engine/runner.h"
 #include "daemon/log.h"
 
 Pb__Notice failure_notice(const Pb__Breakage *breakage)
@@ -40,11 +41,13 @@ static void break_group(struct group *group, uint64_t first_call, Pb__Status sta
 }
 
 /* A call with a bad argument needs nothing more from its member, and the others should hear of the
- * argument. The member may be lying, but only to its own group. */
-static uint64_t first_unfinished(const struct board *board, uint32_t member, bool *in_flight)
+ * argument. Only where members stand alone can one have retired a call that the daemon has not concluded. */
+static uint64_t first_unfinished(const struct group *group, uint32_t member, bool *in_flight)
 {
-    const uint64_t retired = load_acquire(&board_seat(board, member)->retired);
-    uint64_t call = MIN(retired, UINT64_MAX / 2) + 1;
+    const struct board *board = &group->board;
+    const uint64_t claimed = load_acquire(&board_seat(board, member)->retired);
+    const uint64_t possible = board_stands_alone(board) ? UINT64_MAX / 2 : group->runner->concluded;
+    uint64_t call = MIN(claimed, possible) + 1;
 
     for (int looked = 0; looked <= CALLS_IN_FLIGHT; looked++, call++) {
         const struct slot *slot = board_slot(board, member, call);
@@ -63,8 +66,7 @@ static void blame(const struct member *member, Pb__Status status, bool voluntary
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
 
     bool in_flight;
-    const uint64_t first_call =
-        first_unfinished(&group->board, (uint32_t)(member - group->members), &in_flight);
+    const uint64_t first_call = first_unfinished(group, member_index(member), &in_flight);
     break_group(group, first_call, status, voluntary && !in_flight, cause);
 }
 
@@ -80,6 +82,7 @@ void failure_lose_member(struct member *member, bool left)
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");
+    engine_drop_member(group->daemon->engine, group->handle, member_index(member));
     if (!group->present)
         engine_remove(group->daemon->engine, group->handle);
 }
@@ -99,6 +102,14 @@ void failure_out_of_memory(struct group *group)
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the daemon on %s is out of memory", group->daemon->roll->self.name);
     break_group(group, 1, PB__STATUS__SYSTEM, false, cause);
+}
+
+void failure_await_no_longer(struct group *group, uint32_t node)
+{
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "the join timed out waiting for the daemon on %s",
+             roll_name(group->daemon->roll, node));
+    break_group(group, 1, PB__STATUS__TIMEOUT, false, cause);
 }
 
 static void lose_party(struct group *group, const Pb__Party *party, const char *why)

@@ -13,6 +13,8 @@ void failure_lose_member(struct member *member, bool left);
 
 void failure_give_up(const struct member *member, Pb__Status why);
 void failure_out_of_memory(struct group *group);
+/* A join's time is up, and this neighbour is still not ready. */
+void failure_await_no_longer(struct group *group, uint32_t node);
 
 /* Breaks every group with ranks on a node, or only those on one incarnation of its daemon. */
 void failure_lose_node(struct daemon *daemon, uint32_t node, const uint64_t *incarnation, const char *why);

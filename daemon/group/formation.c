@@ -10,8 +10,11 @@
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
 #include "daemon/log.h"
+#include "proto/base/clock.h"
 
 #define PARTY_NONE UINT32_MAX
+/* A group that forms at the last moment still gets this long for its nodes to hear of one another. */
+#define READY_PATIENCE (3 * SECOND)
 
 _Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
 
@@ -34,18 +37,38 @@ static uint32_t own_party(const struct roll *roll, const Pb__Formation *formatio
                : PARTY_NONE;
 }
 
-static void claim_joiners(struct group *group)
+/* Returns the earliest of their deadlines. */
+static int64_t claim_joiners(struct group *group)
 {
     const struct group_name name = group_name_of(group->formation->uid, group->formation->name);
     const Pb__Party *party = group->formation->parties[group->party];
+    int64_t deadline = NEVER;
 
     for (uint32_t i = 0; i < group->member_count; i++) {
         struct joiner *joiner = joiner_find(group->daemon, &name, party->joiners[i]->ticket);
         if (joiner) {
             member_attach(&group->members[i], joiner->client, joiner->request_id);
+            deadline = MIN(deadline, joiner->deadline);
             joiner_free(joiner);
         }
     }
+    return deadline;
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct group *group = context;
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        if (!group->neighbours[i].ready)
+            failure_await_no_longer(group, group->neighbours[i].node);
+}
+
+static int set_deadline(struct group *group, int64_t deadline)
+{
+    const int64_t left = deadline + READY_PATIENCE - clock_now();
+    const struct timeval when = clock_timeval(MAX(left, 0));
+    group->deadline = evtimer_new(group->daemon->base, on_deadline, group);
+    return group->deadline && evtimer_add(group->deadline, &when) == 0 ? 0 : -ENOMEM;
 }
 
 /* Returns NULL, or what is wrong. */
@@ -120,7 +143,7 @@ static int make_runner(struct group *group)
     return runner_new(group->daemon->roll, group->formation, &group->board, regions, &group->runner);
 }
 
-static const char *equip(struct group *group, char *text, size_t size)
+static const char *equip(struct group *group, int64_t deadline, char *text, size_t size)
 {
     const char *wrong = find_neighbours(group, text, size);
     if (wrong)
@@ -129,6 +152,8 @@ static const char *equip(struct group *group, char *text, size_t size)
     int r = make_board(group);
     if (r == 0)
         r = make_runner(group);
+    if (r == 0)
+        r = set_deadline(group, deadline);
     return r < 0 ? strerror(-r) : NULL;
 }
 
@@ -138,14 +163,14 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
     const char *node = group->daemon->roll->self.name;
     char text[CAUSE_BYTES];
 
-    claim_joiners(group);
+    const int64_t deadline = claim_joiners(group);
     if (!group->present) {
         rank_describe(group->members[0].rank, group->members[0].pid, node, text);
-        snprintf(cause, CAUSE_BYTES, "%s has left the group", text);
+        snprintf(cause, CAUSE_BYTES, "%s has died or left", text);
         return false;
     }
 
-    const char *wrong = equip(group, text, sizeof(text));
+    const char *wrong = equip(group, deadline, text, sizeof(text));
     if (wrong) {
         breakage->status = PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, "the daemon on %s cannot set the group up: %s", node, wrong);
@@ -170,7 +195,33 @@ static void start(struct group *group)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "died or gave up during the join");
 }
 
-/* A neighbour that waits for this node must hear if it will not come. */
+static void refuse_party(const struct daemon *daemon, const Pb__Formation *formation, uint32_t index,
+                         const Pb__Breakage *breakage)
+{
+    const struct group_name name = group_name_of(formation->uid, formation->name);
+    const Pb__Party *party = formation->parties[index];
+    const uint32_t node = roll_find(daemon->roll, party->node);
+
+    for (size_t i = 0; i < party->n_joiners && node != ROLL_UNKNOWN; i++)
+        lobby_send_refusal(daemon, node, &name, party->joiners[i]->ticket, breakage->status, breakage->cause);
+}
+
+/* The Formation stops here, so the ranks that only this node would have passed it to are refused: all, if
+ * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. */
+static void refuse_downstream(const struct group *group, bool from_home, const Pb__Breakage *breakage)
+{
+    const Pb__Formation *formation = group->formation;
+    const struct knomial knomial =
+        knomial_of((uint32_t)formation->n_parties, formation->tuning->radix, group->party);
+    uint32_t neighbours[NEIGHBOURS_MAX];
+    const uint32_t count =
+        from_home ? (uint32_t)formation->n_parties : knomial_neighbours(&knomial, neighbours);
+
+    for (uint32_t i = 0; i < count; i++)
+        refuse_party(group->daemon, formation, from_home ? i : neighbours[i], breakage);
+}
+
+/* Whoever waits for this node must hear if it will not come. */
 static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__Notice **notice)
 {
     const uint32_t party = own_party(daemon->roll, (*notice)->formed);
@@ -187,6 +238,7 @@ static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__No
         start(group);
         return group;
     } else {
+        refuse_downstream(group, neighbour == ROLL_UNKNOWN, &breakage);
         group_free(group);
     }
 

@@ -21,6 +21,8 @@ void group_free(struct group *group)
     if (group->by_handle.tbl)
         HASH_DELETE(by_handle, daemon->groups_by_handle, group);
 
+    if (group->deadline)
+        event_free(group->deadline);
     runner_free(group->runner);
     board_close(&group->board);
     close_cleanup(&group->board_fd);
@@ -137,6 +139,7 @@ void group_admit(struct group *group)
     if (!group->announced || (!can_run(group) && group->breakage.first_call > 1))
         return;
 
+    evtimer_del(group->deadline);
     for (uint32_t i = 0; i < group->member_count; i++) {
         struct member *member = &group->members[i];
         if (!member->client || !member->request_id)

@@ -40,6 +40,7 @@ struct group {
 
     struct neighbour *neighbours;
     uint32_t neighbour_count;
+    struct event *deadline; /* of the join that is due first */
     bool announced; /* the neighbours have been told that this node is ready */
 
     Pb__Breakage breakage; /* `first_call` is UINT64_MAX in a whole group */
@@ -68,6 +69,11 @@ static inline bool group_is_whole(const struct group *group)
 
 /* The party that is on a node, or NULL. */
 const Pb__Party *group_party_on(const struct group *group, uint32_t node);
+
+static inline uint32_t member_index(const struct member *member)
+{
+    return (uint32_t)(member - member->group->members);
+}
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id);
 void member_detach(struct member *member);

@@ -7,22 +7,15 @@
 
 #include "daemon/algorithms/choice.h"
 #include "daemon/group/gathering.h"
+#include "daemon/group/lobby.h"
 #include "proto/base/clock.h"
 #include "proto/board/board.h"
 
 static void refuse(const struct daemon *daemon, const struct gathering *gathering, const struct entry *entry,
                    size_t index, Pb__Status status, const char *why)
 {
-    Pb__Refusal refusal = PB__REFUSAL__INIT;
-    refusal.uid = gathering->name.uid;
-    refusal.name = (char *)gathering->name.text;
-    refusal.ticket = entry->party->joiners[index]->ticket;
-    refusal.status = status;
-    refusal.error = (char *)why;
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_REFUSAL;
-    notice.refusal = &refusal;
-    peers_send(daemon->peers, entry->node, &notice);
+    lobby_send_refusal(daemon, entry->node, &gathering->name, entry->party->joiners[index]->ticket, status,
+                       why);
 }
 
 static void start_afresh(const struct daemon *daemon, struct gathering *gathering)
@@ -133,7 +126,12 @@ static void seat_offer(const struct daemon *daemon, struct gathering *gathering,
     const uint64_t spent = clock_now() < entry->spent_until ? entry->spent_ticket : 0;
 
     for (size_t i = 0; i < entry->party->n_joiners; i++) {
-        const int r = entry->party->joiners[i]->ticket > spent ? gathering_seat(gathering, entry, i) : 0;
+        const Pb__Joiner *joiner = entry->party->joiners[i];
+        if (joiner->ticket <= spent && joiner->expired)
+            refuse(daemon, gathering, entry, i, PB__STATUS__TIMEOUT,
+                   "timed out: every rank came, but not every node has set the group up");
+
+        const int r = joiner->ticket > spent ? gathering_seat(gathering, entry, i) : 0;
         if (r == -ERANGE)
             return refuse_sizes(daemon, gathering, entry, i);
         if (r == -EEXIST)

@@ -166,10 +166,28 @@ void joiner_free(struct joiner *joiner)
     free(joiner);
 }
 
+/* Ranks that are said to be missing may be waiting behind a node that cannot be reached. */
+static void explain_timeout(const struct daemon *daemon, char *text, size_t size)
+{
+    const struct roll *roll = daemon->roll;
+    uint32_t node = 0;
+    while (node < roll_count(roll) && peers_state(daemon->peers, node) != PEER_UNREACHABLE)
+        node++;
+
+    if (node < roll_count(roll))
+        snprintf(text, size, "; node %s is unreachable: %s", roll_name(roll, node),
+                 peers_error(daemon->peers, node));
+    else if (roll_is_cluster(roll))
+        snprintf(text, size, "; if they did start, try \"collctl peers\" on their nodes");
+}
+
 static void refuse(struct joiner *joiner, Pb__Status status, const char *why)
 {
-    client_refuse(joiner->client, joiner->request_id, status, "rank %u cannot join group \"%s\": %s",
-                  joiner->message.rank, joiner->lobby->name.text, why);
+    char hint[CAUSE_BYTES] = "";
+    if (status == PB__STATUS__TIMEOUT)
+        explain_timeout(joiner->lobby->daemon, hint, sizeof(hint));
+    client_refuse(joiner->client, joiner->request_id, status, "rank %u cannot join group \"%s\": %s%s",
+                  joiner->message.rank, joiner->lobby->name.text, why, hint);
     joiner_free(joiner);
 }
 
@@ -222,6 +240,7 @@ int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join
         .lobby = lobby,
         .client = client,
         .request_id = request_id,
+        .deadline = clock_now() + join->timeout_ms * MILLISECOND,
         .timer = timer,
         .message = PB__JOINER__INIT,
     };
@@ -243,6 +262,21 @@ struct joiner *joiner_find(const struct daemon *daemon, const struct group_name 
     if (lobby)
         DL_SEARCH_SCALAR(lobby->joiners, joiner, message.ticket, ticket);
     return joiner;
+}
+
+void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct group_name *name,
+                        uint64_t ticket, Pb__Status status, const char *why)
+{
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+    refusal.uid = name->uid;
+    refusal.name = (char *)name->text;
+    refusal.ticket = ticket;
+    refusal.status = status;
+    refusal.error = (char *)why;
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_REFUSAL;
+    notice.refusal = &refusal;
+    peers_send(daemon->peers, node, &notice);
 }
 
 void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal)

@@ -14,6 +14,7 @@ struct joiner {
     struct lobby *lobby;
     struct client *client;
     uint32_t request_id;
+    int64_t deadline;
     struct event *timer;
     Pb__Joiner message;
 };
@@ -36,6 +37,9 @@ struct joiner *joiner_find(const struct daemon *daemon, const struct group_name 
 /* Sends no reply. */
 void joiner_free(struct joiner *joiner);
 
+/* Has a node's lobby fail one of its joins. */
+void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct group_name *name,
+                        uint64_t ticket, Pb__Status status, const char *why);
 void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal);
 
 /* Homes may move: `lost_node` has been lost or, if that is ROLL_UNKNOWN, some node has been found. */

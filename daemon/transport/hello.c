@@ -19,6 +19,7 @@ void hello_write(struct hello *hello, const struct introduction *self)
     message.version = PEER_VERSION;
     message.node = (char *)self->node;
     message.incarnation = self->incarnation;
+    message.roll = self->roll;
     message.nonce = (ProtobufCBinaryData){sizeof(nonce), nonce};
     message.address = &address;
     hello->length = pb__hello__pack(&message, hello->bytes);
@@ -33,6 +34,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
         return "it does not speak colld's protocol";
 
     *peer = (struct introduction){.incarnation = message->incarnation,
+                                  .roll = message->roll,
                                   .address = address_from_message(message->address)};
     memcpy(peer->node, message->node, strlen(message->node));
     hello->length = length;

@@ -18,7 +18,7 @@ struct hello {
 /* Who a worker is. */
 struct introduction {
     char node[NODE_NAME_BYTES];
-    uint64_t incarnation;
+    uint64_t incarnation, roll;
     struct address address;
 };
 

@@ -34,6 +34,7 @@ struct links {
     struct event *wakeup;
     struct link *by_key;
     struct endpoint *by_handle;
+    int64_t quiet_until; /* a refused node tries again each second */
 };
 
 static void endpoint_free(struct endpoint *endpoint)
@@ -121,7 +122,12 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 /* Leaves a moment for what this end has sent to arrive, so that the peer can log the same cause. */
 static void endpoint_refuse(struct endpoint *endpoint, const char *why)
 {
-    log_warning("refusing node %s: %s", *endpoint->peer.node ? endpoint->peer.node : "of unknown name", why);
+    const bool quiet = clock_now() < endpoint->links->quiet_until;
+    log_line(quiet ? LOG_DEBUG : LOG_WARNING, "refusing node %s: %s",
+             *endpoint->peer.node ? endpoint->peer.node : "of unknown name", why);
+    if (!quiet)
+        endpoint->links->quiet_until = clock_now() + 10 * SECOND;
+
     endpoint->stage = REFUSED;
     endpoint->failure = why;
     evtimer_add(endpoint->deadline, &(struct timeval){.tv_usec = 20 * MILLISECOND / MICROSECOND});
@@ -207,7 +213,7 @@ static void link_establish(struct link *link, struct endpoint *endpoint)
     DL_FOREACH_SAFE(waiting, parcel, next)
         link_send(link, parcel);
     if (owner->connected)
-        owner->connected(owner->context, link);
+        owner->connected(owner->context, link, endpoint->peer.roll == link->links->self.roll);
 }
 
 /* A knock from a daemon that this end is connected to has merely crossed with the call back. */
@@ -227,7 +233,7 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
                      proof->payload_bytes))
         return endpoint_refuse(endpoint, "it has another cluster key");
     if (node == ROLL_UNKNOWN || node == links->roll->self.node)
-        return endpoint_refuse(endpoint, "it is not among this node's peers in colld.conf");
+        return endpoint_refuse(endpoint, "it goes by a name that colld.conf here does not list");
 
     CLEANUP(link_put) struct link *link = link_get(links, node, endpoint->peer.incarnation);
     if (!link)
@@ -366,7 +372,8 @@ int links_new(const struct roll *roll, struct event_base *base, struct address a
     links->roll = roll;
     links->owner = *owner;
     links->base = base;
-    links->self = (struct introduction){.incarnation = roll->incarnation, .address = address};
+    links->self =
+        (struct introduction){.incarnation = roll->incarnation, .roll = roll->digest, .address = address};
     memcpy(links->self.node, roll->self.name, NODE_NAME_BYTES);
 
     const int r = worker_new(&links->self.address, last_port, filter_packet, links, &links->worker);

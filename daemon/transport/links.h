@@ -40,7 +40,7 @@ struct links_owner {
 
     void *context;
     void (*received)(void *context, const struct link *link, const struct packet *packet);
-    void (*connected)(void *context, const struct link *link); /* optional */
+    void (*connected)(void *context, const struct link *link, bool same_roll); /* optional */
     /* Parcels on their way may have been lost. The next send dials again. */
     void (*failed)(void *context, const struct link *link, const char *why);
 };

@@ -2,11 +2,11 @@
 #include "daemon/transport/peers.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <utlist.h>
 
 #include "daemon/log.h"
 #include "daemon/transport/links.h"
+#include "daemon/transport/lookup.h"
 #include "proto/base/clock.h"
 #include "proto/socket/channel.h"
 
@@ -15,7 +15,10 @@
 
 struct peer {
     struct peer *prev, *next; /* among those with news */
+    struct peers *peers;
     struct link *link;
+    struct lookup *lookup;
+    struct parcel *unaddressed; /* until the first lookup is done */
     enum peer_state state;
     const char *error;
     unsigned watchers, silent_beats;
@@ -25,6 +28,7 @@ struct peer {
 struct peers {
     const struct roll *roll;
     struct peers_owner owner;
+    struct event_base *base;
     struct links *links; /* NULL without a cluster */
     struct event *beat;
     size_t watchers;
@@ -32,6 +36,13 @@ struct peers {
     struct peer *with_news;
     struct peer all[];
 };
+
+static void free_parcels(struct parcel *parcels)
+{
+    struct parcel *parcel, *next;
+    DL_FOREACH_SAFE(parcels, parcel, next)
+        free(parcel);
+}
 
 static void add_news(struct peers *peers, struct peer *peer, bool *news)
 {
@@ -55,14 +66,26 @@ static void on_failed(void *peers, const struct link *link, const char *why)
     lose(peers, link->key.node, why);
 }
 
-static void on_connected(void *context, const struct link *link)
+static void send_unaddressed(struct peer *peer)
+{
+    struct parcel *waiting = TAKE(peer->unaddressed), *parcel, *next;
+    DL_FOREACH_SAFE(waiting, parcel, next)
+        link_send(peer->link, parcel);
+}
+
+static void on_connected(void *context, const struct link *link, bool same_roll)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[link->key.node];
     log_info("connected to node %s", roll_name(peers->roll, link->key.node));
+    if (!same_roll)
+        log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
+                    roll_name(peers->roll, link->key.node));
     peer->state = PEER_CONNECTED;
     peer->silent_beats = 0;
     add_news(peers, peer, &peer->was_found);
+    /* The node may have called first. */
+    send_unaddressed(peer);
 }
 
 static void tell_news(struct peers *peers)
@@ -111,29 +134,42 @@ static void on_received(void *peers, const struct link *link, const struct packe
     receive(peers, node, packet);
 }
 
-/* A name is looked up when the node is first needed, and again after a failure. */
-static struct link *reach(struct peers *peers, uint32_t node)
+static void on_looked_up(void *context, const struct address *address, const char *why)
+{
+    struct peer *peer = context;
+    const bool awaited = !peer->link->address.port;
+
+    if (address)
+        peer->link->address = *address;
+    lookup_free(TAKE(peer->lookup));
+    if (peer->link->address.port && (awaited || peer->unaddressed)) {
+        link_connect(peer->link);
+        send_unaddressed(peer);
+    } else if (awaited) {
+        free_parcels(TAKE(peer->unaddressed));
+        lose(peer->peers, (uint32_t)(peer - peer->peers->all), why);
+    }
+}
+
+/* Has the link dialled, unless it is up. Each dial goes to the last known address, and looks the name up
+ * again for the next. Says no if the node has been reported lost instead. */
+static bool reach(struct peers *peers, uint32_t node)
 {
     struct peer *peer = &peers->all[node];
-    if (!peer->link)
-        peer->link = link_get(peers->links, node, 0);
-    if (!peer->link) {
-        lose(peers, node, "this node is out of memory");
-        return NULL;
-    }
-    if (peer->link->up || peer->link->dialled)
-        return peer->link;
-
-    struct sockaddr_storage address;
-    const int r = node_resolve(&peers->roll->config->nodes[node], &address);
-    if (r != 0) {
-        lose(peers, node, gai_strerror(r));
-        return NULL;
-    }
-    peer->link->address = address_from_socket(&address);
+    peer->peers = peers;
     if (peer->state == PEER_IDLE)
         peer->state = PEER_CONNECTING;
-    return peer->link;
+    if (!peer->link)
+        peer->link = link_get(peers->links, node, 0);
+
+    int r = peer->link ? 0 : -ENOMEM;
+    if (peer->link && !peer->link->up && !peer->link->dialled && !peer->lookup)
+        r = lookup_new(peers->base, &peers->roll->config->nodes[node], on_looked_up, peer, &peer->lookup);
+    if (r < 0)
+        lose(peers, node, "this node is out of memory or descriptors");
+    else if (peer->link->address.port)
+        link_connect(peer->link);
+    return r == 0;
 }
 
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
@@ -149,18 +185,18 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
         DL_APPEND(peers->to_self, parcel);
         return;
     }
-    struct link *link = reach(peers, node);
-    if (link)
-        link_send(link, parcel);
-    else
+    struct peer *peer = &peers->all[node];
+    if (!reach(peers, node))
         free(parcel);
+    else if (peer->link->address.port && !peer->unaddressed)
+        link_send(peer->link, parcel);
+    else
+        DL_APPEND(peer->unaddressed, parcel);
 }
 
 void peers_probe(struct peers *peers, uint32_t node)
 {
-    struct link *link = reach(peers, node);
-    if (link)
-        link_connect(link);
+    reach(peers, node);
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -229,9 +265,11 @@ void peers_free(struct peers *peers)
     if (!peers)
         return;
 
-    struct parcel *parcel, *next;
-    DL_FOREACH_SAFE(peers->to_self, parcel, next)
-        free(parcel);
+    free_parcels(peers->to_self);
+    for (uint32_t node = 0; node < roll_count(peers->roll); node++) {
+        lookup_free(peers->all[node].lookup);
+        free_parcels(peers->all[node].unaddressed);
+    }
     links_free(peers->links);
     if (peers->beat)
         event_free(peers->beat);
@@ -248,6 +286,7 @@ int peers_new(const struct roll *roll, struct event_base *base, const struct pee
         return -ENOMEM;
     peers->roll = roll;
     peers->owner = *owner;
+    peers->base = base;
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
     if (!peers->beat)
         return -ENOMEM;

@@ -29,6 +29,14 @@ int roll_open(struct roll *roll, const struct config *config, const char *name)
     for (uint32_t node = 0; node < config->node_count; node++)
         roll->by_name[node] = &config->nodes[node];
     qsort(roll->by_name, config->node_count, sizeof(*roll->by_name), compare_names);
+
+    for (uint32_t node = 0; node < config->node_count; node++) {
+        const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
+        uint64_t hash;
+        crypto_shorthash((uint8_t *)&hash, (const uint8_t *)config->nodes[node].name,
+                         strlen(config->nodes[node].name), key);
+        roll->digest ^= hash;
+    }
     return 0;
 }
 

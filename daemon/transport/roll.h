@@ -9,6 +9,7 @@ struct roll {
     const struct config *config;
     struct identity self;
     uint64_t incarnation;
+    uint64_t digest; /* of the names, in any order */
     const struct node **by_name;
 };
 

@@ -72,6 +72,7 @@ void ucx_configure(const struct config *config, const struct identity *identity)
 {
     apply(at_init, LENGTH(at_init));
     setenv("UCX_NET_DEVICES", identity->device, 0);
+    setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);
     if (config->data_port_low) {
         char range[16];
         snprintf(range, sizeof(range), "%u-%u", config->data_port_low, config->data_port_high);

@@ -79,8 +79,11 @@ static void on_caller(ucp_conn_request_h caller, void *worker)
 
 static void on_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
 {
-    const char *failure =
-        status == UCS_ERR_NOT_CONNECTED ? "nothing listens there" : ucs_status_string(status);
+    const char *failure = ucs_status_string(status);
+    if (status == UCS_ERR_NOT_CONNECTED)
+        failure = "nothing listens there";
+    if (status == UCS_ERR_ENDPOINT_TIMEOUT || status == UCS_ERR_CONNECTION_RESET)
+        failure = "the connection was cut";
     record(worker, (struct incident){.kind = INCIDENT_FAILURE, .endpoint = endpoint, .failure = failure}, 0);
 }
 

@@ -30,13 +30,19 @@ static host_name *shared_names(const struct board *board)
     return (host_name *)(shared_members(board) + board->facts.members);
 }
 
+/* New mappings go just below old ones, so a large malloc often ends where the board begins. With a page of
+ * nothing between them, an overrun kills its rank by name rather than hang the group. */
 static int board_map(struct board *board, int fd, size_t bytes)
 {
-    void *shared;
-    const int r = memfd_map(fd, bytes, &shared);
-    if (r == 0)
-        *board = (struct board){.shared = shared, .bytes = bytes};
-    return r;
+    const size_t guard = (size_t)getpagesize();
+    char *reserved = mmap(NULL, guard + bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (reserved == MAP_FAILED)
+        return -errno;
+
+    *board = (struct board){.shared = (struct board_layout *)(reserved + guard), .bytes = bytes};
+    return mmap(board->shared, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED
+               ? -errno
+               : 0;
 }
 
 static int copy_facts(struct board *board)
@@ -84,7 +90,7 @@ int board_open(struct board *board, int fd)
 void board_close(struct board *board)
 {
     if (board->shared)
-        munmap(board->shared, board->bytes);
+        munmap((char *)board->shared - getpagesize(), getpagesize() + board->bytes);
     free(board->members);
     *board = (struct board){0};
 }

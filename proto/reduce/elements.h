@@ -52,9 +52,9 @@
 #define RESIZE(Type, x, name) \
     ({ \
         const __auto_type name##_from = (x); \
-        Type name = {0}; \
-        __builtin_memcpy(&name, &name##_from, MIN(sizeof(name), sizeof(name##_from))); \
-        name; \
+        Type(name) = {0}; \
+        __builtin_memcpy(&(name), &name##_from, MIN(sizeof(name), sizeof(name##_from))); \
+        (name); \
     })
 #if VECTOR_BYTES == 64
 #define REGISTER __m512

@@ -15,6 +15,7 @@ struct frame {
 };
 
 #define PREFIX sizeof(uint32_t)
+#define PASSED_MAX 253 /* the most descriptors that Linux lets one message carry */
 
 union rights {
     struct cmsghdr header;
@@ -37,9 +38,14 @@ static void frame_free(struct frame *frame)
 }
 DEFINE_CLEANUP(struct frame *, frame_free)
 
+static void close_fd(int fd)
+{
+    close(fd);
+}
+
 void channel_open(struct channel *channel, int fd, size_t incoming_limit)
 {
-    *channel = (struct channel){.fd = fd, .incoming_limit = incoming_limit};
+    *channel = (struct channel){.fd = fd, .incoming_limit = incoming_limit, .discard = close_fd};
 }
 
 void channel_close(struct channel *channel)
@@ -47,41 +53,25 @@ void channel_close(struct channel *channel)
     struct frame *frame, *next;
     DL_FOREACH_SAFE(channel->outgoing, frame, next)
         frame_free(frame);
+    if (channel->incoming && channel->incoming->passed_fd >= 0)
+        channel->discard(take_fd(&channel->incoming->passed_fd));
     frame_free(channel->incoming);
-    close_cleanup(&channel->fd);
+    if (channel->fd >= 0)
+        channel->discard(channel->fd);
     *channel = (struct channel){.fd = -1};
 }
 
-int channel_queue(struct channel *channel, const ProtobufCMessage *message, int passed_fd)
-{
-    const uint32_t length = (uint32_t)protobuf_c_message_get_packed_size(message);
-    CLEANUP(frame_free) struct frame *frame = frame_new(PREFIX + length);
-    if (!frame)
-        return -ENOMEM;
-    if (passed_fd >= 0) {
-        frame->passed_fd = fcntl(passed_fd, F_DUPFD_CLOEXEC, 0);
-        if (frame->passed_fd < 0)
-            return -errno;
-    }
-
-    memcpy(frame->bytes, &length, PREFIX);
-    protobuf_c_message_pack(message, frame->bytes + PREFIX);
-    struct frame *queued = TAKE(frame);
-    DL_APPEND(channel->outgoing, queued);
-    return 0;
-}
-
-static int frame_write(struct frame *frame, int fd)
+static int frame_write(struct frame *frame, int fd, int passed_fd)
 {
     while (frame->moved < frame->size) {
         struct iovec rest = {frame->bytes + frame->moved, frame->size - frame->moved};
         struct msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
         union rights rights = {.bytes = {0}};
-        if (frame->passed_fd >= 0 && frame->moved == 0) {
+        if (passed_fd >= 0 && frame->moved == 0) {
             rights.header.cmsg_len = CMSG_LEN(sizeof(int));
             rights.header.cmsg_level = SOL_SOCKET;
             rights.header.cmsg_type = SCM_RIGHTS;
-            memcpy(CMSG_DATA(&rights.header), &frame->passed_fd, sizeof(int));
+            memcpy(CMSG_DATA(&rights.header), &passed_fd, sizeof(int));
             header.msg_control = &rights;
             header.msg_controllen = sizeof(rights);
         }
@@ -93,11 +83,35 @@ static int frame_write(struct frame *frame, int fd)
     return 0;
 }
 
+int channel_queue(struct channel *channel, const ProtobufCMessage *message, int passed_fd)
+{
+    const uint32_t length = (uint32_t)protobuf_c_message_get_packed_size(message);
+    CLEANUP(frame_free) struct frame *frame = frame_new(PREFIX + length);
+    if (!frame)
+        return -ENOMEM;
+    memcpy(frame->bytes, &length, PREFIX);
+    protobuf_c_message_pack(message, frame->bytes + PREFIX);
+
+    /* A descriptor that goes at once needs no copy, for which a busy daemon may have no room. A failure
+     * here recurs in channel_flush. */
+    if (!channel->outgoing)
+        frame_write(frame, channel->fd, passed_fd);
+    if (passed_fd >= 0 && frame->moved == 0) {
+        frame->passed_fd = fcntl(passed_fd, F_DUPFD_CLOEXEC, 0);
+        if (frame->passed_fd < 0)
+            return -errno;
+    }
+
+    struct frame *queued = TAKE(frame);
+    DL_APPEND(channel->outgoing, queued);
+    return 0;
+}
+
 int channel_flush(struct channel *channel)
 {
     while (channel->outgoing) {
         struct frame *frame = channel->outgoing;
-        const int r = frame_write(frame, channel->fd);
+        const int r = frame_write(frame, channel->fd, frame->passed_fd);
         if (r < 0)
             return r;
         DL_DELETE(channel->outgoing, frame);
@@ -106,22 +120,50 @@ int channel_flush(struct channel *channel)
     return 0;
 }
 
-/* Never reads past the frame, so a descriptor that arrives is this frame's. */
-static int frame_read(struct frame *frame, int fd)
+ssize_t socket_receive(int fd, void *bytes, size_t size, void (*take)(void *context, int fd), void *context)
 {
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(PASSED_MAX * sizeof(int))];
+    } rights;
+    struct msghdr header = {
+        .msg_iov = &(struct iovec){bytes, size},
+        .msg_iovlen = 1,
+        .msg_control = &rights,
+        .msg_controllen = sizeof(rights),
+    };
+    const ssize_t got = recvmsg(fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (got < 0)
+        return -errno;
+
+    if (CMSG_FIRSTHDR(&header) && rights.header.cmsg_type == SCM_RIGHTS) {
+        for (size_t at = CMSG_LEN(0); at < rights.header.cmsg_len; at += sizeof(int)) {
+            int passed;
+            memcpy(&passed, rights.bytes + at, sizeof(passed));
+            take(context, passed);
+        }
+    }
+    return got;
+}
+
+static void keep_first(void *context, int fd)
+{
+    const struct channel *channel = context;
+    if (channel->incoming->passed_fd < 0)
+        channel->incoming->passed_fd = fd;
+    else
+        channel->discard(fd);
+}
+
+/* Never reads past the frame, so a descriptor that arrives is this frame's. */
+static int read_frame(struct channel *channel)
+{
+    struct frame *frame = channel->incoming;
     while (frame->moved < frame->size) {
-        struct iovec rest = {frame->bytes + frame->moved, frame->size - frame->moved};
-        union rights rights;
-        /* Room for exactly one descriptor: the kernel closes any others. */
-        struct msghdr header = {.msg_iov = &rest,
-                                .msg_iovlen = 1,
-                                .msg_control = &rights,
-                                .msg_controllen = frame->passed_fd < 0 ? CMSG_LEN(sizeof(int)) : 0};
-        const ssize_t got = recvmsg(fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        const ssize_t got = socket_receive(channel->fd, frame->bytes + frame->moved,
+                                           frame->size - frame->moved, keep_first, channel);
         if (got <= 0)
-            return got < 0 ? -errno : -ECONNRESET;
-        if (CMSG_FIRSTHDR(&header) && rights.header.cmsg_type == SCM_RIGHTS)
-            memcpy(&frame->passed_fd, CMSG_DATA(&rights.header), sizeof(int));
+            return got < 0 ? (int)got : -ECONNRESET;
         frame->moved += (size_t)got;
     }
     return 0;
@@ -129,7 +171,7 @@ static int frame_read(struct frame *frame, int fd)
 
 static int read_prefix(struct channel *channel)
 {
-    const int r = frame_read(channel->incoming, channel->fd);
+    const int r = read_frame(channel);
     if (r < 0)
         return r;
 
@@ -156,14 +198,15 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
 
     int r = channel->incoming->size == PREFIX ? read_prefix(channel) : 0;
     if (r == 0)
-        r = frame_read(channel->incoming, channel->fd);
+        r = read_frame(channel);
     if (r < 0)
         return r;
 
-    CLEANUP(frame_free) struct frame *frame = TAKE(channel->incoming);
-    void *unpacked = protobuf_c_message_unpack(type, NULL, frame->size - PREFIX, frame->bytes + PREFIX);
+    const struct frame *whole = channel->incoming;
+    void *unpacked = protobuf_c_message_unpack(type, NULL, whole->size - PREFIX, whole->bytes + PREFIX);
     if (!unpacked)
         return -EBADMSG;
+    CLEANUP(frame_free) struct frame *frame = TAKE(channel->incoming);
     memcpy(message, &unpacked, sizeof(unpacked));
     *passed_fd = take_fd(&frame->passed_fd);
     return 0;

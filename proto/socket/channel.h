@@ -17,6 +17,7 @@ struct frame;
 struct channel {
     int fd;
     size_t incoming_limit;
+    void (*discard)(int fd); /* closes the socket, and descriptors that nobody took; may be replaced */
     struct frame *incoming;
     struct frame *outgoing; /* oldest first */
 };
@@ -25,7 +26,7 @@ struct channel {
 void channel_open(struct channel *channel, int fd, size_t incoming_limit);
 void channel_close(struct channel *channel);
 
-/* Queues a message, with a duplicate of `passed_fd` unless that is -1. */
+/* Sends a message, or queues what cannot go at once. Borrows `passed_fd`, which may be -1. */
 int channel_queue(struct channel *channel, const ProtobufCMessage *message, int passed_fd);
 
 /* Returns 0 once the queue is empty. */
@@ -35,6 +36,10 @@ int channel_flush(struct channel *channel);
  * of the stream, -EMSGSIZE or -EBADMSG if it holds something else. */
 int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *type, void *message,
                     int *passed_fd);
+
+/* recv() that never blocks, and gives `take` each descriptor that comes along, which the kernel would
+ * otherwise close on this thread. Returns the bytes or -errno. */
+ssize_t socket_receive(int fd, void *bytes, size_t size, void (*take)(void *context, int fd), void *context);
 
 static inline void message_free(void *message)
 {

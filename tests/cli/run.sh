@@ -45,6 +45,11 @@ test_nodes_and_no_lending_mean_private_daemons() {
     json ".pid != $daemon and .lending == false"
 }
 
+test_a_socket_that_was_asked_for_is_not_replaced_in_silence() {
+    exits 0 collctl --socket typo.sock run -n 1 -- true
+    has err 'no daemon at typo.sock; starting a private one'
+}
+
 test_words_after_the_program_are_its_own() {
     exits 0 collctl run -n 1 printf '%s,' --json -n '' --
     holds out "--json,-n,,--,"

@@ -52,13 +52,13 @@ int child_wait(pid_t pid)
 }
 
 /* A socket that is bound but does not listen keeps the port from others, and still lets the daemon bind. */
-static int hold_port(struct test_node *node)
+static int hold_port(int *holder)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    node->port_holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_return_code(bind(node->port_holder, (struct sockaddr *)&address, sizeof(address)), errno);
-    setsockopt(node->port_holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    getsockname(node->port_holder, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    *holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_return_code(bind(*holder, (struct sockaddr *)&address, sizeof(address)), errno);
+    setsockopt(*holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    getsockname(*holder, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     return ntohs(address.sin_port);
 }
 
@@ -144,26 +144,38 @@ static bool node_answers(int node)
     return reply;
 }
 
-static void node_spawn(int index)
+static pid_t spawn(const struct test_node *node, const char *option, const char *value)
 {
-    struct test_node *node = &cluster.nodes[index];
-    node->pid = child_fork();
-    if (node->pid)
-        return;
+    const pid_t pid = child_fork();
+    if (pid)
+        return pid;
 
     dup2(open(node->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
     const char *lab = getenv("LAB");
     if (lab)
-        execl(lab, lab, "on", node->name, COLLD, "--config", node->config, "--socket", node->socket, NULL);
+        execl(lab, lab, "on", node->name, COLLD, "--config", node->config, "--socket", node->socket, option,
+              value, NULL);
     else
-        execl(COLLD, COLLD, "--config", node->config, "--socket", node->socket, "--name", node->name, NULL);
+        execl(COLLD, COLLD, "--config", node->config, "--socket", node->socket, "--name", node->name, option,
+              value, NULL);
     _exit(127);
+}
+
+static void node_spawn(int node)
+{
+    cluster.nodes[node].pid = spawn(&cluster.nodes[node], "--log-level", "info");
 }
 
 void node_start(int node)
 {
     node_spawn(node);
     EVENTUALLY(node_answers(node));
+}
+
+int node_run(int node, const char *option, const char *value)
+{
+    const int status = child_wait(spawn(&cluster.nodes[node], option, value));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 static int node_signal(int node, int signal)
@@ -193,10 +205,11 @@ void cluster_start(struct cluster_options options)
     cluster = (struct cluster){.directory = "/tmp/colld-test-XXXXXX", .size = options.nodes};
     assert_non_null(mkdtemp(cluster.directory));
     chmod(cluster.directory, 0711);
+    cluster.dead_port = hold_port(&cluster.dead_port_holder);
 
     for (int i = 0; i < cluster.size; i++) {
         struct test_node *node = &cluster.nodes[i];
-        const int port = hold_port(node);
+        const int port = hold_port(&node->port_holder);
         snprintf(node->name, sizeof(node->name), getenv("LAB") ? "host%d" : "127.0.0.1:%d",
                  getenv("LAB") ? i + 1 : port);
         snprintf(node->socket, sizeof(node->socket), "%s/socket%d", cluster.directory, i);
@@ -264,6 +277,7 @@ static void cluster_remove(void)
 {
     for (int i = 0; i < cluster.size; i++)
         close(cluster.nodes[i].port_holder);
+    close(cluster.dead_port_holder);
     nftw(cluster.directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     cluster.size = 0;
 }

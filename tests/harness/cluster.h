@@ -33,6 +33,7 @@ struct test_node {
 extern struct cluster {
     char directory[64];
     int size;
+    int dead_port, dead_port_holder; /* on loopback, where nothing listens */
     struct test_node nodes[CLUSTER_NODES_MAX];
 } cluster;
 
@@ -46,6 +47,8 @@ int cluster_teardown(void **state);
 #define CLUSTER_TEST(name) cmocka_unit_test_teardown(name, cluster_teardown)
 
 void node_start(int node);
+/* Runs another daemon like it, with one more option, until that exits. Returns the exit status. */
+int node_run(int node, const char *option, const char *value);
 void node_stop(int node);
 void node_kill(int node);
 void node_write_key(int node, char digit);

@@ -1,10 +1,28 @@
+slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_options: 'b_sanitize=none')
+
 process_programs = {}
-foreach name : ['results', 'async', 'mismatch', 'join', 'failure', 'daemon', 'hosts', 'huge']
-  process_programs += {name: executable('test_' + name, 'test_' + name + '.c', dependencies: harness)}
+on_loopback = ['results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
+foreach name : on_loopback + ['hosts', 'huge']
+  process_programs += {
+    name: executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      c_args: '-DSLOW_RESOLVER="@0@"'.format(slow_resolver.full_path()),
+      dependencies: harness,
+    ),
+  }
 endforeach
 
-foreach name : ['results', 'async', 'mismatch', 'join', 'failure', 'daemon']
-  test(name, process_programs[name], env: test_environment, depends: colld, suite: 'process', timeout: 600)
+foreach name : on_loopback
+  test(
+    name,
+    process_programs[name],
+    # The resolver is preloaded, ahead of ASan.
+    env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
+    depends: [colld, slow_resolver],
+    suite: 'process',
+    timeout: 600,
+  )
 endforeach
 
 lab = find_program('../lab/lab')

@@ -235,6 +235,34 @@ TEST(a_waiting_thread_does_not_keep_others_from_posting)
     run_jobs("00", post_while_another_thread_waits, NULL);
 }
 
+static void *set_idle_for_ever(void *job)
+{
+    for (;;)
+        colld_set_idle(count_idle, job);
+    return NULL;
+}
+
+static void fork_beside_a_thread(struct rank *rank)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, set_idle_for_ever, rank->job) == 0);
+    for (int i = 0; i < 30; i++) {
+        const pid_t child = child_fork();
+        if (child == 0) {
+            CHECK_OK(colld_join("child", 0, 1, &rank->group));
+            colld_leave(rank->group);
+            _exit(0);
+        }
+        CHECK(child_wait(child) == 0);
+    }
+    _exit(0);
+}
+
+TEST(a_child_can_join_whatever_its_parents_threads_were_doing)
+{
+    run_job("0", true, fork_beside_a_thread, NULL);
+}
+
 TEST(jobs_share_the_daemons)
 {
     const char *const layouts[] = {"012", "00", "210", "1122", "02"};
@@ -260,6 +288,7 @@ int main(void)
         CLUSTER_TEST(a_wait_can_poll_or_keep_other_work_moving),
         CLUSTER_TEST(threads_of_one_process_can_be_ranks),
         CLUSTER_TEST(a_waiting_thread_does_not_keep_others_from_posting),
+        CLUSTER_TEST(a_child_can_join_whatever_its_parents_threads_were_doing),
         CLUSTER_TEST(jobs_share_the_daemons),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

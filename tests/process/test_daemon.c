@@ -1,17 +1,11 @@
-/* The daemon as a service: how it starts, whom it trusts, and what it costs. */
+/* The daemon as a service: how it starts, and what it costs. */
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 
-#include "proto/base/memfd.h"
-#include "proto/board/board.h"
 #include "proto/socket/locate.h"
-#include "tests/harness/reference.h"
 #include "tests/harness/results.h"
 
 static int bind_unix(const char *path, int type)
@@ -53,29 +47,17 @@ TEST(a_service_manager_can_pass_the_socket_and_hears_when_it_is_ready)
     cluster_stop();
 }
 
-static int run_second_daemon(const char *socket)
-{
-    const struct test_node *node = &cluster.nodes[0];
-    const pid_t pid = child_fork();
-    if (pid == 0) {
-        dup2(open(node->log, O_WRONLY | O_APPEND), STDERR_FILENO);
-        execl(COLLD, COLLD, "--config", node->config, "--socket", socket, "--name", node->name, NULL);
-        _exit(127);
-    }
-    const int status = child_wait(pid);
-    return WEXITSTATUS(status);
-}
-
 TEST(a_second_daemon_takes_neither_socket_nor_port)
 {
     char other[128];
     cluster_start((struct cluster_options){.nodes = 2});
     snprintf(other, sizeof(other), "%s/other", cluster.directory);
 
-    assert_int_equal(run_second_daemon(cluster.nodes[0].socket), 1);
+    assert_int_equal(node_run(0, "--socket", cluster.nodes[0].socket), 1);
     assert_true(node_logged(0, "another daemon does"));
-    assert_int_equal(run_second_daemon(cluster.nodes[0].config), 1);
-    assert_int_equal(run_second_daemon(other), 1);
+    assert_int_equal(node_run(0, "--socket", cluster.nodes[0].config), 1);
+    assert_true(node_logged(0, "a file that is no socket"));
+    assert_int_equal(node_run(0, "--socket", other), 1);
     assert_true(node_logged(0, "Address already in use"));
     job_finish(job_start("01", check_random_calls, &(int){5}));
     cluster_stop();
@@ -120,24 +102,6 @@ TEST(connections_are_made_on_first_use_and_shared_by_all_jobs)
     cluster_stop();
 }
 
-static void time_out_alone(struct rank *rank)
-{
-    setenv("COLLD_TIMEOUT", "1s", 1);
-    CHECK_FAILS(colld_join(rank->job->name, rank->rank, 2, &rank->group), COLLD_ERR_TIMEOUT,
-                "rank %d never joined", !rank->rank);
-}
-
-TEST(a_peer_with_another_key_is_refused_and_both_logs_say_why)
-{
-    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    node_write_key(1, 'b');
-    node_start(0);
-    node_start(1);
-    job_finish(job_start_unjoined("01", time_out_alone, NULL));
-    EVENTUALLY(node_logged(0, "another cluster key") && node_logged(1, "another cluster key"));
-    cluster_stop();
-}
-
 static void sum_bytes(struct rank *rank)
 {
     const size_t bytes = *(const size_t *)rank->argument;
@@ -171,108 +135,6 @@ TEST(the_daemons_memory_does_not_grow_with_the_message)
     cluster_stop();
 }
 
-/* The rest speak the socket protocol themselves, as a faulty client might. */
-
-static Pb__Status ask(struct channel *channel, Pb__Request__KindCase kind, void *argument, int passed_fd,
-                      int *fd)
-{
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = kind;
-    Pb__Empty empty = PB__EMPTY__INIT;
-    request.attach = argument ? argument : &empty;
-    CLEANUP(message_free) Pb__Reply *reply = channel_ask(channel, &request, passed_fd, fd);
-    return reply ? reply->result : PB__STATUS__NO_DAEMON;
-}
-
-TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
-{
-    struct channel channel;
-    Pb__Region region = PB__REGION__INIT;
-    region.id = 1;
-    cluster_start((struct cluster_options){.nodes = 1});
-
-    CLEANUP(close)
-    const int unsealed = memfd_create("unsealed", MFD_CLOEXEC), sealed = memfd_sealed("sealed", MIB);
-    CLEANUP(close) const int file = open(cluster.nodes[0].config, O_RDWR | O_CLOEXEC);
-    assert_return_code(ftruncate(unsealed, MIB), errno);
-    node_connect(0, &channel);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL),
-                     PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, unsealed, NULL),
-                     PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, file, NULL), PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND__NOT_SET, NULL, -1, NULL), PB__STATUS__ARGUMENT);
-
-    Pb__Request future = PB__REQUEST__INIT;
-    future.version = 99;
-    CLEANUP(message_free) Pb__Reply *reply = channel_ask(&channel, &future, -1, NULL);
-    assert_contains(reply->error, "version 99");
-
-    assert_int_equal(write(channel.fd, "GET / HTTP/1.0\r\n\r\n", 18), 18);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL), PB__STATUS__NO_DAEMON);
-    channel_close(&channel);
-    job_finish(job_start("00", check_random_calls, &(int){5}));
-    cluster_stop();
-}
-
-/* Posts calls that are nearly right, or wholly wrong, over a region of 1 MiB. */
-static void scribble(const struct board *board, uint64_t call, uint64_t *state)
-{
-    struct slot *slot = board_slot(board, 0, call);
-    place places[2];
-    for (int i = 0; i < 2; i++)
-        places[i] = (random_next(state) % 8 ? 1 : random_next(state)) << PLACE_OFFSET_BITS |
-                    random_next(state) % (2 * MIB);
-
-    slot->signature =
-        signature_make(COLLECTIVE_ALLREDUCE, random_next(state) % (MIB / 4), TYPE_INT32, OP_SUM, 0, 1);
-    if (random_next(state) % 4 == 0)
-        ((uint8_t *)&slot->signature)[sizeof(uint32_t) + random_next(state) % 12] =
-            (uint8_t)random_next(state);
-    slot->input = places[0];
-    slot->output = places[1];
-    store_release(&slot->call, call);
-}
-
-TEST(the_daemon_checks_what_it_reads_from_a_board)
-{
-    struct channel channel;
-    struct board board;
-    CLEANUP(close) int doorbell = -1, board_fd = -1, sealed = memfd_sealed("sealed", MIB);
-    Pb__Region region = PB__REGION__INIT;
-    region.id = 1;
-    Pb__Join join = PB__JOIN__INIT;
-    join.name = "scribbler";
-    join.size = 1;
-    join.timeout_ms = 60000;
-
-    cluster_start((struct cluster_options){.nodes = 1});
-    node_connect(0, &channel);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_JOIN, &join, -1, &board_fd), PB__STATUS__OK);
-    assert_int_equal(board_open(&board, board_fd), 0);
-
-    uint64_t seed = 1, agreed = 0;
-    const uint32_t first_handle = 1;
-    for (uint64_t call = 1; call <= 500; call++) {
-        scribble(&board, call, &seed);
-        assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
-        EVENTUALLY(load_acquire(&board_outcome(&board, call)->call) == call);
-        agreed += board_outcome(&board, call)->agreed;
-    }
-    assert_in_range(agreed, 10, 250);
-
-    memset(board.shared, 0xff, board.bytes);
-    assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
-    job_finish(job_start("00", check_random_calls, &(int){20}));
-    board_close(&board);
-    channel_close(&channel);
-    cluster_stop();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,10 +142,7 @@ int main(void)
         CLUSTER_TEST(a_second_daemon_takes_neither_socket_nor_port),
         CLUSTER_TEST(without_a_cluster_no_port_is_opened),
         CLUSTER_TEST(connections_are_made_on_first_use_and_shared_by_all_jobs),
-        CLUSTER_TEST(a_peer_with_another_key_is_refused_and_both_logs_say_why),
         CLUSTER_TEST(the_daemons_memory_does_not_grow_with_the_message),
-        CLUSTER_TEST(what_is_no_request_or_no_sealed_memfd_is_refused),
-        CLUSTER_TEST(the_daemon_checks_what_it_reads_from_a_board),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -166,6 +166,53 @@ TEST(a_timeout_breaks_the_group)
     run_jobs("00 01", time_out, NULL);
 }
 
+/* Rank 1 comes at once when rank 0 is back, far sooner than the timeout. */
+static void poll_then_compute(struct rank *rank)
+{
+    colld_request *request;
+    if (rank->rank == 1) {
+        job_await(rank->job, 1);
+        CHECK_OK(colld_barrier(rank->group, NULL));
+        return;
+    }
+    CHECK_OK(colld_set_timeout(rank->group, 2000));
+    CHECK_OK(colld_barrier(rank->group, &request));
+    CHECK(colld_wait(request, 0) == COLLD_PENDING);
+    usleep(2100000);
+    CHECK(colld_wait(request, 0) == COLLD_PENDING);
+    rank->job->count++;
+    CHECK_OK(colld_wait(request, -1));
+    CHECK_FAILS(colld_wait(request, -1), COLLD_ERR_ARGUMENT, "released");
+}
+
+TEST(time_spent_computing_does_not_count_towards_a_timeout)
+{
+    run_job("00", true, poll_then_compute, NULL);
+}
+
+static void share_memory_and_stay(struct rank *rank)
+{
+    uint32_t small, *large = rank->rank == 0 ? buffer_new(sizeof(*large), true) : &small;
+    CHECK_OK(pattern_allreduce(rank->group, large, 1, 1, false));
+    rank->job->count++;
+    job_await(rank->job, 3);
+}
+
+TEST(a_dead_ranks_memory_is_let_go_while_its_group_remains)
+{
+    char maps[64];
+    cluster_start((struct cluster_options){.nodes = 1});
+    snprintf(maps, sizeof(maps), "/proc/%d/maps", cluster.nodes[0].pid);
+    struct job *job = job_start("00", share_memory_and_stay, NULL);
+    job_await(job, 2);
+    assert_true(file_contains(maps, "colld-region"));
+    job_kill_rank(job, 0);
+    EVENTUALLY(!file_contains(maps, "colld-region"));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
 /* Rank 0 leaves while the daemon is at work, and at once reuses its buffer. The others must get either an
  * error or the sum of what it had posted. */
 static void leave_in_mid_call(struct rank *rank)
@@ -212,6 +259,8 @@ int main(void)
         CLUSTER_TEST(a_forked_child_neither_acts_for_its_parent_nor_hides_its_death),
         CLUSTER_TEST(a_rank_that_exits_after_its_last_call_fails_nobody),
         CLUSTER_TEST(a_timeout_breaks_the_group),
+        CLUSTER_TEST(time_spent_computing_does_not_count_towards_a_timeout),
+        CLUSTER_TEST(a_dead_ranks_memory_is_let_go_while_its_group_remains),
         CLUSTER_TEST(a_buffer_is_its_ranks_own_again_once_it_has_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,22 @@ TEST(sizes_to_64_mib_are_right_across_hosts)
     run_job("2010212", true, check_sizes, &(size_t){64 * MIB});
 }
 
+TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
+    for (int node = 0; node < 2; node++) {
+        char script[512];
+        snprintf(
+            script, sizeof(script),
+            "ip -netns host%d address add fd00::%d/64 dev lan0 nodad && sed -i 's/nodes =.*/nodes = [fd00::1] [fd00::2]/' %s",
+            node + 1, node + 1, cluster.nodes[node].config);
+        run_command((char *[]){"sh", "-c", script, NULL});
+        node_start(node);
+    }
+    job_finish(job_start("01", check_random_calls, &(int){30}));
+    cluster_stop();
+}
+
 static void hear_of_the_other_side(struct rank *rank)
 {
     uint32_t *data = buffer_new(4 * MIB, true);
@@ -67,6 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(sizes_to_64_mib_are_right_across_hosts),
+        CLUSTER_TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds),
         CLUSTER_TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart),
         CLUSTER_TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link),
     };

@@ -1,4 +1,5 @@
 /* collctl run: starts a job's ranks on this machine and sees them to their end. */
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -30,6 +31,8 @@ static enum outcome find_running_daemon(struct job *job, const struct options *o
         return OUTCOME_OK;
     CLEANUP(answer) struct answer answer = {0};
     const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_PATIENCE, &answer);
+    if (answer.absent && options->socket)
+        warnx("no daemon at %s; starting a private one", answer.socket);
     if (outcome)
         return answer.absent ? OUTCOME_OK : fail(outcome, "%s", answer.error);
     memcpy(job->socket, answer.socket, PATH_MAX);

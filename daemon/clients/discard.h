@@ -1,0 +1,12 @@
+/* Closes descriptors that came from clients, on a thread of its own. The last close of a file can block for
+ * as long as its sender likes, and so can that of a socket in which such a file is still queued. */
+#pragma once
+
+int discard_start(void);
+void discard(int fd);
+
+static inline void discard_cleanup(const int *fd)
+{
+    if (*fd >= 0)
+        discard(*fd);
+}

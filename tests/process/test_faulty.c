@@ -1,0 +1,229 @@
+/* Clients that break the rules harm only their own job. */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "client/lib/group.h"
+#include "proto/base/memfd.h"
+#include "tests/harness/reference.h"
+#include "tests/harness/results.h"
+
+static Pb__Status ask(struct channel *channel, Pb__Request__KindCase kind, void *argument, int passed_fd,
+                      int *fd)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = kind;
+    Pb__Empty empty = PB__EMPTY__INIT;
+    request.attach = argument ? argument : &empty;
+    CLEANUP(message_free) Pb__Reply *reply = channel_ask(channel, &request, passed_fd, fd);
+    return reply ? reply->result : PB__STATUS__NO_DAEMON;
+}
+
+TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
+{
+    struct channel channel;
+    Pb__Region region = PB__REGION__INIT;
+    region.id = 1;
+    cluster_start((struct cluster_options){.nodes = 1});
+
+    CLEANUP(close)
+    const int unsealed = memfd_create("unsealed", MFD_CLOEXEC), sealed = memfd_sealed("sealed", MIB);
+    CLEANUP(close) const int file = open(cluster.nodes[0].config, O_RDWR | O_CLOEXEC);
+    assert_return_code(ftruncate(unsealed, MIB), errno);
+    node_connect(0, &channel);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL),
+                     PB__STATUS__ARGUMENT);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, unsealed, NULL),
+                     PB__STATUS__ARGUMENT);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, file, NULL), PB__STATUS__ARGUMENT);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND__NOT_SET, NULL, -1, NULL), PB__STATUS__ARGUMENT);
+
+    Pb__Request future = PB__REQUEST__INIT;
+    future.version = 99;
+    CLEANUP(message_free) Pb__Reply *reply = channel_ask(&channel, &future, -1, NULL);
+    assert_contains(reply->error, "version 99");
+
+    assert_int_equal(write(channel.fd, "GET / HTTP/1.0\r\n\r\n", 18), 18);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL), PB__STATUS__NO_DAEMON);
+    channel_close(&channel);
+    job_finish(job_start("00", check_random_calls, &(int){5}));
+    cluster_stop();
+}
+
+/* Posts calls that are nearly right, or wholly wrong, over a region of 1 MiB. */
+static void scribble(const struct board *board, uint64_t call, uint64_t *state)
+{
+    struct slot *slot = board_slot(board, 0, call);
+    place places[2];
+    for (int i = 0; i < 2; i++)
+        places[i] = (random_next(state) % 8 ? 1 : random_next(state)) << PLACE_OFFSET_BITS |
+                    random_next(state) % (2 * MIB);
+
+    slot->signature =
+        signature_make(COLLECTIVE_ALLREDUCE, random_next(state) % (MIB / 4), TYPE_INT32, OP_SUM, 0, 1);
+    if (random_next(state) % 4 == 0)
+        ((uint8_t *)&slot->signature)[sizeof(uint32_t) + random_next(state) % 12] =
+            (uint8_t)random_next(state);
+    slot->input = places[0];
+    slot->output = places[1];
+    store_release(&slot->call, call);
+}
+
+TEST(the_daemon_checks_what_it_reads_from_a_board)
+{
+    struct channel channel;
+    struct board board;
+    CLEANUP(close) int doorbell = -1, board_fd = -1, sealed = memfd_sealed("sealed", MIB);
+    Pb__Region region = PB__REGION__INIT;
+    region.id = 1;
+    Pb__Join join = PB__JOIN__INIT;
+    join.name = "scribbler";
+    join.size = 1;
+    join.timeout_ms = 60000;
+
+    cluster_start((struct cluster_options){.nodes = 1});
+    node_connect(0, &channel);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell), PB__STATUS__OK);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
+    assert_int_equal(ask(&channel, PB__REQUEST__KIND_JOIN, &join, -1, &board_fd), PB__STATUS__OK);
+    assert_int_equal(board_open(&board, board_fd), 0);
+
+    uint64_t seed = 1, agreed = 0;
+    const uint32_t first_handle = 1;
+    for (uint64_t call = 1; call <= 500; call++) {
+        scribble(&board, call, &seed);
+        assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
+        EVENTUALLY(load_acquire(&board_outcome(&board, call)->call) == call);
+        agreed += board_outcome(&board, call)->agreed;
+    }
+    assert_in_range(agreed, 10, 250);
+
+    memset(board.shared, 0xff, board.bytes);
+    assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
+    job_finish(job_start("00", check_random_calls, &(int){20}));
+    board_close(&board);
+    channel_close(&channel);
+    cluster_stop();
+}
+
+/* A socket whose last close waits an hour for data that its peer never reads. */
+static int lingering_socket(int *listening)
+{
+    static char filler[64 * KIB];
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    *listening = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_return_code(bind(*listening, (struct sockaddr *)&address, sizeof(address)), errno);
+    listen(*listening, 1);
+    getsockname(*listening, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    assert_return_code(connect(fd, (struct sockaddr *)&address, sizeof(address)), errno);
+    while (send(fd, filler, sizeof(filler), MSG_DONTWAIT) > 0)
+        continue;
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 3600}, sizeof(struct linger));
+    return fd;
+}
+
+static void post_to_the_daemon(struct rank *rank)
+{
+    CHECK_OK(pattern_allreduce(rank->group, buffer_new(KIB, true), 200, 1, false));
+}
+
+TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread)
+{
+    struct channel channels[2];
+    int doorbell, listening[2];
+    cluster_start((struct cluster_options){.nodes = 1});
+    node_connect(0, &channels[0]);
+    assert_int_equal(ask(&channels[0], PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell), PB__STATUS__OK);
+    channel_open(&channels[1], doorbell, 0);
+
+    /* The daemon is stopped, so that its close is the last. */
+    kill(cluster.nodes[0].pid, SIGSTOP);
+    waitpid(cluster.nodes[0].pid, NULL, WUNTRACED);
+    for (int i = 0; i < 2; i++) {
+        CLEANUP(close) const int lingering = lingering_socket(&listening[i]);
+        assert_int_equal(channel_queue(&channels[i], &((Pb__Request)PB__REQUEST__INIT).base, lingering), 0);
+        assert_int_equal(channel_flush(&channels[i]), 0);
+    }
+    kill(cluster.nodes[0].pid, SIGCONT);
+
+    job_finish(job_start("00", post_to_the_daemon, NULL));
+    for (int i = 0; i < 2; i++) {
+        channel_close(&channels[i]);
+        close(listening[i]);
+    }
+    cluster_stop();
+}
+
+static void claim_calls_and_exit(struct rank *rank)
+{
+    if (rank->rank == 0) {
+        board_seat(&rank->group->board, 0)->retired = 1000;
+        _exit(0);
+    }
+    CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST && last_error_names(rank->job, 0));
+}
+
+TEST(a_rank_cannot_claim_calls_that_it_never_made)
+{
+    run_job("01", true, claim_calls_and_exit, NULL);
+}
+
+static void write_below_the_board(struct rank *rank)
+{
+    /* If nothing guards the page below, it may become any buffer's. */
+    char *below = (char *)rank->group->board.shared - getpagesize();
+    CHECK(mmap(below, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED);
+    CLEANUP(close) const int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    CHECK(syscall(SYS_read, zeros, below, 1) < 0 && errno == EFAULT);
+}
+
+TEST(an_overrun_cannot_run_on_into_the_board)
+{
+    run_job("0", true, write_below_the_board, NULL);
+}
+
+static void join_or_hear_why_not(struct rank *rank)
+{
+    const colld_status status = colld_join(rank->job->name, 0, 1, &rank->group);
+    CHECK(status == COLLD_OK || (status == COLLD_ERR_SYSTEM && last_error_has("Too many open files")));
+}
+
+/* Each limit leaves the daemon short at another step of the join. */
+TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on)
+{
+    cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
+    for (size_t spare = 1; spare <= 6; spare++) {
+        node_start(0);
+        usleep(50000);
+        struct rlimit usual;
+        prlimit(cluster.nodes[0].pid, RLIMIT_NOFILE, NULL, &usual);
+        const struct rlimit tight = {count_descriptors(cluster.nodes[0].pid) + spare, usual.rlim_max};
+        assert_return_code(prlimit(cluster.nodes[0].pid, RLIMIT_NOFILE, &tight, NULL), errno);
+        job_finish(job_start_unjoined("0", join_or_hear_why_not, NULL));
+        prlimit(cluster.nodes[0].pid, RLIMIT_NOFILE, &usual, NULL);
+        job_finish(job_start("00", post_to_the_daemon, NULL));
+        node_stop(0);
+    }
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(what_is_no_request_or_no_sealed_memfd_is_refused),
+        CLUSTER_TEST(the_daemon_checks_what_it_reads_from_a_board),
+        CLUSTER_TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread),
+        CLUSTER_TEST(a_rank_cannot_claim_calls_that_it_never_made),
+        CLUSTER_TEST(an_overrun_cannot_run_on_into_the_board),
+        CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
