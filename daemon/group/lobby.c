@@ -87,7 +87,7 @@ static void move_home(struct lobby *lobby, uint32_t home)
         return;
 
     if (lobby->home != ROLL_UNKNOWN) {
-        if (peers_state(peers, lobby->home) != PEER_UNREACHABLE)
+        if (peers_state(peers, lobby->home) == PEER_CONNECTED)
             send_offer(lobby, NULL, 0);
         peers_unwatch(peers, lobby->home);
     }
@@ -119,6 +119,10 @@ static void on_offer_due(UNUSED int fd, UNUSED short what, void *context)
         lobby->next_probe = clock_now() + OFFER_INTERVAL / 2;
     move_home(lobby, choose_home(lobby, probe));
     set_timer(lobby->timer, OFFER_INTERVAL);
+
+    /* An offer that waited for the link would be stale by then. Finding the node brings us back here. */
+    if (peers_state(lobby->daemon->peers, lobby->home) != PEER_CONNECTED)
+        return peers_probe(lobby->daemon->peers, lobby->home);
 
     CLEANUP(free) Pb__Joiner **messages = calloc(lobby->joiner_count, sizeof(*messages));
     if (!messages)

@@ -37,7 +37,7 @@ bool peers_progress(struct peers *peers);
 /* To any node, this one included. Notices to one node arrive in order, or else it is reported lost. */
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
 
-/* Tries an unreachable node again. It counts as unreachable until that works. */
+/* Connects to a node. One that was unreachable counts as such until that works. */
 void peers_probe(struct peers *peers, uint32_t node);
 
 /* A node that anyone watches is lost if it stays silent for peer_timeout. */

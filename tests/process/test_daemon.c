@@ -90,7 +90,7 @@ TEST(connections_are_made_on_first_use_and_shared_by_all_jobs)
 {
     cluster_start((struct cluster_options){.nodes = 2});
     const size_t listening = count_tcp_sockets(0);
-    job_finish(job_start("00", check_random_calls, &(int){5}));
+    job_finish(job_start("0", check_random_calls, &(int){5}));
     assert_int_equal(count_tcp_sockets(0), listening);
 
     job_finish(job_start("01", check_random_calls, &(int){50}));
