@@ -122,5 +122,5 @@ int main(int argc, char **argv)
         config_print(config, stdout);
         return EXIT_SUCCESS;
     }
-    return serve(config, &options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    ucx_exit(serve(config, &options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -353,7 +353,7 @@ void links_free(struct links *links)
         endpoint_free(links->by_handle);
     if (links->wakeup)
         event_free(links->wakeup);
-    worker_free(links->worker);
+    worker_retire(links->worker);
     free(links);
 }
 DEFINE_CLEANUP(struct links *, links_free)

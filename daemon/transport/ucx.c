@@ -6,6 +6,10 @@
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "daemon/log.h"
 
 struct setting {
@@ -79,6 +83,14 @@ void ucx_configure(const struct config *config, const struct identity *identity)
         setenv("UCX_TCP_PORT_RANGE", range, 0);
     }
     ucs_log_push_handler(forward_log);
+}
+
+void ucx_exit(int status)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_leak_check();
+#endif
+    _exit(status);
 }
 
 const char *ucx_version(void)

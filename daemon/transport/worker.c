@@ -11,6 +11,7 @@
 #define MESSAGE_ID 1
 
 struct worker {
+    struct worker *next; /* among the retired */
     ucp_context_h context;
     ucp_worker_h handle;
     ucp_listener_h listener;
@@ -181,7 +182,10 @@ static ucs_status_t start_listener(struct worker *worker, struct address *addres
     return status;
 }
 
-void worker_free(struct worker *worker)
+/* Volatile, since only a leak checker ever follows it. */
+static struct worker *volatile retired;
+
+void worker_retire(struct worker *worker)
 {
     if (!worker)
         return;
@@ -193,20 +197,14 @@ void worker_free(struct worker *worker)
         if (incident->kind == INCIDENT_CALLER)
             ucp_listener_reject(worker->listener, incident->caller);
 
-    if (worker->listener)
-        ucp_listener_destroy(worker->listener);
-    if (worker->handle)
-        ucp_worker_destroy(worker->handle);
-    if (worker->context)
-        ucp_cleanup(worker->context);
-    free(worker);
+    LL_PREPEND(retired, worker);
 }
-DEFINE_CLEANUP(struct worker *, worker_free)
+DEFINE_CLEANUP(struct worker *, worker_retire)
 
 int worker_new(struct address *address, uint16_t last_port, packet_filter *filter, void *context,
                struct worker **out)
 {
-    CLEANUP(worker_free) struct worker *worker = calloc(1, sizeof(*worker));
+    CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
     if (!worker)
         return -ENOMEM;
     worker->filter = filter;

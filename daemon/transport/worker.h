@@ -48,8 +48,9 @@ typedef bool packet_filter(void *context, endpoint_handle from, const struct pac
  * that it got. Logs a failure. */
 int worker_new(struct address *address, uint16_t last_port, packet_filter *filter, void *context,
                struct worker **out);
-/* Every endpoint must have been closed. */
-void worker_free(struct worker *worker);
+/* Every endpoint must have been closed. UCX's objects stay until ucx_exit: its own thread crashes if a
+ * listener is destroyed while a peer is dialling it. */
+void worker_retire(struct worker *worker);
 
 /* Returns 0 if `wanted` ports of the range are free, or else why one is not. UCX searches a full range for
  * ever. */

@@ -89,6 +89,36 @@ TEST(a_name_server_that_does_not_answer_holds_nothing_else_up)
     cluster_stop();
 }
 
+static void keep_dialling(struct rank *rank)
+{
+    setenv("COLLD_TIMEOUT", "1ms", 1);
+    for (unsigned turn = 0;; turn++) {
+        char name[32];
+        snprintf(name, sizeof(name), "dial%d-%u", rank->rank, turn);
+        CHECK(colld_join(name, 0, 2, &rank->group) != COLLD_OK);
+    }
+}
+
+/* With other keys no link lasts, so each of these joins has node 0 dialled again. */
+TEST(a_daemon_stops_cleanly_while_it_is_being_dialled)
+{
+    cluster_start((struct cluster_options){.nodes = 4, .unstarted = true});
+    node_write_key(0, 'b');
+    for (int node = 1; node < cluster.size; node++)
+        node_start(node);
+    struct job *job = job_start_unjoined("123123123", keep_dialling, NULL);
+
+    for (int round = 0; round < 60; round++) {
+        node_start(0);
+        usleep(500 * (round % 20));
+        node_stop(0);
+    }
+    for (int rank = 0; rank < job->size; rank++)
+        job_kill_rank(job, rank);
+    job_finish(job);
+    cluster_stop();
+}
+
 /* The tests below need node 0 to be the home, and to have node 1's offer. */
 struct meeting {
     char name[32];
@@ -203,6 +233,7 @@ int main(void)
         CLUSTER_TEST(node_lists_that_differ_are_warned_of),
         CLUSTER_TEST(a_device_or_address_that_ucx_cannot_use_stops_the_daemon),
         CLUSTER_TEST(a_name_server_that_does_not_answer_holds_nothing_else_up),
+        CLUSTER_TEST(a_daemon_stops_cleanly_while_it_is_being_dialled),
         CLUSTER_TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group),
         CLUSTER_TEST(a_rank_that_dies_as_its_group_forms_is_named),
     };
