@@ -85,6 +85,15 @@ void ucx_configure(const struct config *config, const struct identity *identity)
     ucs_log_push_handler(forward_log);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* What UCX holds at the end is left on purpose, and some of it, such as a caller that has just arrived, is
+ * pointed to only from mappings that the leak checker does not read. */
+__attribute__((visibility("default"), used)) const char *__lsan_default_suppressions(void)
+{
+    return "leak:libucs.so";
+}
+#endif
+
 void ucx_exit(int status)
 {
 #ifdef __SANITIZE_ADDRESS__
