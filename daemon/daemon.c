@@ -88,7 +88,7 @@ static int prepare_network(const struct roll *roll)
 
     ucx_configure(config, &roll->self);
     address.port = config->data_port_low;
-    const int r = address.port ? worker_check_ports(address, config->data_port_high, DATA_PORTS_NEEDED) : 0;
+    const int r = address.port ? worker_find_ports(&address, config->data_port_high, DATA_PORTS_NEEDED) : 0;
     if (r < 0)
         log_error("fewer than %d of the data_ports %u-%u are free on %s: %s", DATA_PORTS_NEEDED,
                   config->data_port_low, config->data_port_high, address.host, strerror(-r));

@@ -40,7 +40,6 @@ bool express_finish(struct colld_group *group, const void *input, void *output)
     call->inputs[self] = input;
     if (output)
         local_combine(call, 0, local_fragment(call, 0), output);
-    group->retired = call->number;
-    store_release(&board_seat(board, self)->retired, group->retired);
+    group_retire(group, call->number);
     return true;
 }

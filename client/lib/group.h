@@ -45,6 +45,14 @@ struct colld_group {
     char cause[CAUSE_BYTES];
 };
 
+/* This member is done with every call up to `number`, and says so on the board. */
+static inline void group_retire(struct colld_group *group, uint64_t number)
+{
+    group->retired = number;
+    group->arrived = 0;
+    store_release(&board_seat(&group->board, group->part.member)->retired, number);
+}
+
 /* Refuses a NULL group, and one that came through fork(); otherwise takes its lock. */
 colld_status group_enter(struct colld_group *group);
 void group_exit(struct colld_group *group);

@@ -37,11 +37,7 @@ bool progress_watches_posts(const struct colld_request *request)
 
 static void retire(struct colld_request *request, colld_status status, const char *cause)
 {
-    struct colld_group *group = request->group;
-
-    group->retired = request->number;
-    group->arrived = 0;
-    store_release(&board_seat(&group->board, group->part.member)->retired, group->retired);
+    group_retire(request->group, request->number);
     request_finish(request, status, cause);
 }
 

@@ -96,7 +96,7 @@ static const char *find_neighbours(struct group *group, char *text, size_t size)
     return NULL;
 }
 
-/* Members that cannot be asked, as from another pid namespace, are taken to share the daemon's. */
+/* A member in a pid namespace that the daemon cannot see has pid 0, which gives the daemon's own CPUs. */
 static uint32_t count_cpus(const struct group *group)
 {
     cpu_set_t all, own;

@@ -139,8 +139,7 @@ static int try_port(const struct address *address)
     return 0;
 }
 
-/* Leaves `address` at the first of `wanted` free ports. */
-static int find_ports(struct address *address, uint16_t last_port, unsigned wanted)
+int worker_find_ports(struct address *address, uint16_t last_port, unsigned wanted)
 {
     int r = -EADDRINUSE;
     unsigned found = 0;
@@ -155,11 +154,6 @@ static int find_ports(struct address *address, uint16_t last_port, unsigned want
             *address = candidate;
     }
     return found == wanted ? 0 : r;
-}
-
-int worker_check_ports(struct address address, uint16_t last_port, unsigned wanted)
-{
-    return find_ports(&address, last_port, wanted);
 }
 
 static ucs_status_t start_listener(struct worker *worker, struct address *address)
@@ -216,7 +210,7 @@ int worker_new(struct address *address, uint16_t last_port, packet_filter *filte
         return -EIO;
     }
 
-    const int r = find_ports(address, last_port, 1);
+    const int r = worker_find_ports(address, last_port, 1);
     status = r < 0 ? UCS_ERR_IO_ERROR : start_listener(worker, address);
     if (status != UCS_OK) {
         log_error("cannot listen on %s port %u: %s", address->host, address->port,

@@ -52,9 +52,9 @@ int worker_new(struct address *address, uint16_t last_port, packet_filter *filte
  * listener is destroyed while a peer is dialling it. */
 void worker_retire(struct worker *worker);
 
-/* Returns 0 if `wanted` ports of the range are free, or else why one is not. UCX searches a full range for
- * ever. */
-int worker_check_ports(struct address address, uint16_t last_port, unsigned wanted);
+/* Moves `address` on to the first of `wanted` free ports, or returns why one is not free. UCX searches a
+ * full range for ever. */
+int worker_find_ports(struct address *address, uint16_t last_port, unsigned wanted);
 
 /* Says whether anything happened. */
 bool worker_progress(struct worker *worker);
