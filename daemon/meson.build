@@ -1,17 +1,8 @@
+subdir('algorithms')
 subdir('config')
-
-algorithm_sources = files(
-  'algorithms/allreduce.c',
-  'algorithms/bcast.c',
-  'algorithms/choice.c',
-  'algorithms/knomial.c',
-  'algorithms/phases.c',
-  'algorithms/schedule.c',
-)
 
 colld = executable(
   'colld',
-  algorithm_sources,
   config_sources,
   'clients/client.c',
   'clients/discard.c',
@@ -56,5 +47,6 @@ colld = executable(
     sodium,
     threads,
   ],
+  link_with: algorithms,
   install: true,
 )

@@ -13,6 +13,7 @@ extern "C" {
 
 typedef struct colld_group colld_group;
 typedef struct colld_request colld_request;
+typedef struct colld_plan colld_plan;
 
 typedef enum {
     COLLD_OK = 0,
@@ -60,7 +61,7 @@ typedef enum {
     COLLD_MAXLOC,
 } colld_op;
 
-/* As `src`: the input is in `dst`. */
+/* Where MPI takes MPI_IN_PLACE, with the same meaning. */
 #define COLLD_IN_PLACE ((void *)1)
 
 /* This thread's last failure, as a sentence. Valid until the thread's next failure. */
@@ -71,6 +72,10 @@ colld_status colld_join(const char *name, int rank, int size, colld_group **grou
 
 /* Joins with the name, rank and size that the launcher left in the environment. */
 colld_status colld_join_env(colld_group **group);
+
+/* Every rank of `parent` calls this. Those that pass the same `color` get a group of their own, ranked by
+ * `key` and then by their rank in `parent`. A negative color gets NULL. */
+colld_status colld_split(colld_group *parent, int color, int key, colld_group **group);
 
 /* Abandons this rank's unfinished calls and leaves. Accepts NULL. */
 void colld_leave(colld_group *group);
@@ -90,17 +95,110 @@ void colld_set_idle(void (*callback)(void *context), void *context);
 void *colld_alloc(size_t bytes);
 void colld_free(void *memory);
 
-/* With a NULL `request` a call blocks; otherwise it returns at once, and its buffers belong to
- * colld until colld_wait releases the request. Counts are in elements. */
+/* With a NULL `request` a call blocks; otherwise it returns at once, and its buffers belong to colld until
+ * colld_wait releases the request.
+ *
+ * Counts and offsets are in elements. Where a buffer has a block for each rank, `count` is that of one block.
+ * `counts` and `offsets` have an entry for each rank, and are read before the call returns. NULL `offsets`
+ * put the blocks back to back. Arguments that only the root has are ignored elsewhere. */
+
 colld_status colld_barrier(colld_group *group, colld_request **request);
+/* The root returns after every rank has entered, and every rank after the root has. */
+colld_status colld_fanin(colld_group *group, int root, colld_request **request);
+colld_status colld_fanout(colld_group *group, int root, colld_request **request);
+
 colld_status colld_bcast(colld_group *group, void *buffer, size_t count, colld_type type, int root,
                          colld_request **request);
-/* src == dst also means in place. */
+
+/* In these, src == dst also means in place. */
 colld_status colld_allreduce(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
                              colld_op op, colld_request **request);
+colld_status colld_reduce(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                          colld_op op, int root, colld_request **request);
+/* Rank r gets the reduction over ranks 0 to r. */
+colld_status colld_scan(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                        colld_op op, colld_request **request);
+/* The same over ranks 0 to r - 1. Rank 0's `dst` is left as it is. */
+colld_status colld_exscan(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                          colld_op op, colld_request **request);
+colld_status colld_reduce_scatter(colld_group *group, const void *src, void *dst, size_t count,
+                                  colld_type type, colld_op op, colld_request **request);
+colld_status colld_reduce_scatterv(colld_group *group, const void *src, void *dst, const size_t *counts,
+                                   colld_type type, colld_op op, colld_request **request);
+
+colld_status colld_allgather(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                             colld_request **request);
+colld_status colld_allgatherv(colld_group *group, const void *src, size_t count, void *dst,
+                              const size_t *counts, const size_t *offsets, colld_type type,
+                              colld_request **request);
+colld_status colld_gather(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                          int root, colld_request **request);
+colld_status colld_gatherv(colld_group *group, const void *src, size_t count, void *dst, const size_t *counts,
+                           const size_t *offsets, colld_type type, int root, colld_request **request);
+colld_status colld_scatter(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                           int root, colld_request **request);
+colld_status colld_scatterv(colld_group *group, const void *src, const size_t *counts, const size_t *offsets,
+                            void *dst, size_t count, colld_type type, int root, colld_request **request);
+colld_status colld_alltoall(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                            colld_request **request);
+colld_status colld_alltoallv(colld_group *group, const void *src, const size_t *src_counts,
+                             const size_t *src_offsets, void *dst, const size_t *dst_counts,
+                             const size_t *dst_offsets, colld_type type, colld_request **request);
 
 /* 0 polls and -1 waits for ever. COLLD_PENDING leaves the request valid; any other result releases it. */
 colld_status colld_wait(colld_request *request, int timeout_ms);
+
+/* A descriptor for an event loop. It becomes readable when a non-blocking call that was posted after this
+ * has finished or failed: read and discard what is there, then poll the requests with colld_wait. It reads
+ * as ended once the group is broken. It belongs to the group, and colld_leave closes it. */
+colld_status colld_descriptor(colld_group *group, int *fd);
+
+/* Persistent calls. Preparing one involves no other rank, and keeps copies of its counts and offsets. A bad
+ * argument is reported by each start, so that it fails on every rank. */
+
+/* Makes the call, as if by its own function. The group must not have been left. */
+colld_status colld_start(const colld_plan *plan, colld_request **request);
+/* Calls that have been started carry on. Accepts NULL. */
+void colld_plan_free(colld_plan *plan);
+
+colld_status colld_prepare_barrier(colld_group *group, colld_plan **plan);
+colld_status colld_prepare_fanin(colld_group *group, int root, colld_plan **plan);
+colld_status colld_prepare_fanout(colld_group *group, int root, colld_plan **plan);
+colld_status colld_prepare_bcast(colld_group *group, void *buffer, size_t count, colld_type type, int root,
+                                 colld_plan **plan);
+colld_status colld_prepare_allreduce(colld_group *group, const void *src, void *dst, size_t count,
+                                     colld_type type, colld_op op, colld_plan **plan);
+colld_status colld_prepare_reduce(colld_group *group, const void *src, void *dst, size_t count,
+                                  colld_type type, colld_op op, int root, colld_plan **plan);
+colld_status colld_prepare_scan(colld_group *group, const void *src, void *dst, size_t count, colld_type type,
+                                colld_op op, colld_plan **plan);
+colld_status colld_prepare_exscan(colld_group *group, const void *src, void *dst, size_t count,
+                                  colld_type type, colld_op op, colld_plan **plan);
+colld_status colld_prepare_reduce_scatter(colld_group *group, const void *src, void *dst, size_t count,
+                                          colld_type type, colld_op op, colld_plan **plan);
+colld_status colld_prepare_reduce_scatterv(colld_group *group, const void *src, void *dst,
+                                           const size_t *counts, colld_type type, colld_op op,
+                                           colld_plan **plan);
+colld_status colld_prepare_allgather(colld_group *group, const void *src, void *dst, size_t count,
+                                     colld_type type, colld_plan **plan);
+colld_status colld_prepare_allgatherv(colld_group *group, const void *src, size_t count, void *dst,
+                                      const size_t *counts, const size_t *offsets, colld_type type,
+                                      colld_plan **plan);
+colld_status colld_prepare_gather(colld_group *group, const void *src, void *dst, size_t count,
+                                  colld_type type, int root, colld_plan **plan);
+colld_status colld_prepare_gatherv(colld_group *group, const void *src, size_t count, void *dst,
+                                   const size_t *counts, const size_t *offsets, colld_type type, int root,
+                                   colld_plan **plan);
+colld_status colld_prepare_scatter(colld_group *group, const void *src, void *dst, size_t count,
+                                   colld_type type, int root, colld_plan **plan);
+colld_status colld_prepare_scatterv(colld_group *group, const void *src, const size_t *counts,
+                                    const size_t *offsets, void *dst, size_t count, colld_type type, int root,
+                                    colld_plan **plan);
+colld_status colld_prepare_alltoall(colld_group *group, const void *src, void *dst, size_t count,
+                                    colld_type type, colld_plan **plan);
+colld_status colld_prepare_alltoallv(colld_group *group, const void *src, const size_t *src_counts,
+                                     const size_t *src_offsets, void *dst, const size_t *dst_counts,
+                                     const size_t *dst_offsets, colld_type type, colld_plan **plan);
 
 #ifdef __cplusplus
 }

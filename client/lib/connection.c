@@ -174,10 +174,10 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
         return fail(fd == -EACCES ? COLLD_ERR_DENIED : COLLD_ERR_NO_DAEMON, "%s", text);
     }
 
-    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Attach attach = PB__ATTACH__INIT;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_ATTACH;
-    request.attach = &empty;
+    request.attach = &attach;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status = connection_ask(connection, &request, -1, deadline, &answer);
     if (status != COLLD_OK)

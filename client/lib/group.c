@@ -51,7 +51,7 @@ void group_release(struct colld_group *group)
 
 static void tell_leaving(const struct colld_group *group)
 {
-    Pb__Leave leave = PB__LEAVE__INIT;
+    Pb__Seat leave = PB__SEAT__INIT;
     leave.handle = group->handle;
     leave.member = group->part.member;
     Pb__Request request = PB__REQUEST__INIT;

@@ -11,12 +11,6 @@ struct buffer {
     bool overruns; /* it does not lie within one live allocation */
 };
 
-enum side {
-    INPUT,
-    OUTPUT,
-    SIDES
-};
-
 /* A call's buffers. It starts as zeros, and remembers the question, since programs repeat themselves. */
 struct lookup {
     const void *pointers[SIDES];

@@ -1,10 +1,12 @@
-/* Allreduce among nodes. Extras add a message of the whole data at each end of either algorithm. */
-#include "daemon/algorithms/algorithms.h"
+/* Allreduce among nodes. */
+#include "daemon/algorithms/cost.h"
 #include "daemon/algorithms/phases.h"
+#include "daemon/algorithms/ring.h"
+#include "daemon/algorithms/tree.h"
+#include "daemon/algorithms/window.h"
 
-/* In each round, a node trades all that it has with radix - 1 others. This is the agreement exchange.
- * Cost: log_radix(size) * (latency + (radix - 1) * bytes / bandwidth). Scratch: one copy per neighbour. */
-void allreduce_knomial(struct schedule *schedule, const struct shape *shape)
+/* In each round, a node trades all that it has with radix - 1 others. This is also the agreement exchange. */
+static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
     struct span wholes[RADIX_MAX];
@@ -14,25 +16,127 @@ void allreduce_knomial(struct schedule *schedule, const struct shape *shape)
     step_id ready = phase_fold(schedule, shape, &knomial);
     for (uint32_t round = 0; round < knomial.rounds; round++)
         ready = phase_reduce(schedule, &knomial, &knomial.meetings[round], wholes, ready);
-    phase_unfold(schedule, shape, &knomial, ready);
+    phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-/* Each round leaves a node the total of one block of its share; then the rounds run backwards and gather
- * the blocks. Cost: 2 * (log_radix(size) * latency + bytes / bandwidth). Scratch: under twice the data. */
-void allreduce_scatter_allgather(struct schedule *schedule, const struct shape *shape)
+static struct cost knomial_cost(const struct load *load)
+{
+    const struct exchange exchange = exchange_of(load);
+    const double messages = exchange.peers + exchange.folds;
+    return (struct cost){exchange.rounds + 2 * exchange.folds, messages, messages * load->bytes,
+                         (messages + exchange.folds) * load->bytes,
+                         (messages + exchange.rounds + exchange.folds) * load->bytes};
+}
+
+const struct algorithm allreduce_knomial = {
+    "knomial", FOR(ALLREDUCE), TRAIT_RADIX, knomial, knomial_cost, "trades the whole vector in each round",
+};
+
+const struct algorithm riding = {
+    "agreement",
+    FOR(BARRIER) | FOR(FANIN) | FOR(FANOUT) | FOR(BCAST) | FOR(ALLREDUCE) | FOR(REDUCE) |
+        FOR(REDUCE_SCATTER) | FOR(ALLGATHER) | FOR(GATHER) | FOR(SCATTER) | FOR(ALLTOALL),
+    .cost = knomial_cost,
+    .summary = "up to 64 KiB in all ride in the exchange of signatures",
+};
+
+/* Each round leaves a node the total of one part of its share; then the rounds run backwards and gather. */
+static void scatter_allgather(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
 
-    step_id ready = phase_fold(schedule, shape, &knomial);
-    for (uint32_t round = 0; round < knomial.rounds; round++) {
-        const struct meeting *meeting = &knomial.meetings[round];
-        struct span blocks[RADIX_MAX];
-        for (uint32_t digit = 0; digit < meeting->width; digit++)
-            blocks[digit] = block_of(shape, share_of(shape, &knomial, round), meeting->width, digit);
-        ready = phase_reduce(schedule, &knomial, meeting, blocks, ready);
-    }
-    /* A finished block lands on one that this node sent, and cannot be finished before that has arrived. */
+    step_id ready = phase_scatter_reduce(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
+    /* A finished part lands on one that this node sent, and cannot be finished before that has arrived. */
     for (uint32_t round = knomial.rounds; round-- > 0;)
         ready = phase_allgather(schedule, shape, &knomial, round, NODE_NONE, ready);
-    phase_unfold(schedule, shape, &knomial, ready);
+    phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
+
+static struct cost scatter_allgather_cost(const struct load *load)
+{
+    const struct exchange exchange = exchange_of(load);
+    const double traded = 2 * (1 - 1 / exchange.core) * load->bytes, folded = exchange.folds * load->bytes;
+    return (struct cost){2 * (exchange.rounds + exchange.folds), 2 * exchange.peers + exchange.folds,
+                         traded + folded, traded + 2 * folded, traded + 2 * folded};
+}
+
+const struct algorithm allreduce_scatter_allgather = {
+    "scatter_allgather", FOR(ALLREDUCE),         TRAIT_RADIX,
+    scatter_allgather,   scatter_allgather_cost, "k-nomial scatter-reduce, then allgather",
+};
+
+static void ring(struct schedule *schedule, const struct shape *shape)
+{
+    ring_gather(schedule, shape, ring_reduce(schedule, shape, RING_WHOLE));
+}
+
+static struct cost ring_cost(const struct load *load)
+{
+    const double hops = 2.0 * (load->size - 1), bytes = 2 * others(load) * load->bytes;
+    return (struct cost){hops, hops, bytes, .worked = bytes};
+}
+
+const struct algorithm allreduce_ring = {
+    "ring", FOR(ALLREDUCE), 0, ring, ring_cost, "twice round a ring: the fewest bytes, and the most rounds",
+};
+
+/* Each half goes up a tree of its own, and its total comes down again. Two nodes may be neighbours in both
+ * trees, so all nodes add the steps of the first tree first. */
+static void double_tree(struct schedule *schedule, const struct shape *shape)
+{
+    for (uint32_t which = 0; which < 2; which++) {
+        const struct span half = part_of(shape, whole_of(shape), 2, which);
+        struct tree tree;
+        tree_binary(&tree, shape, which, false);
+        tree_spread(schedule, shape, &tree, half, tree_reduce(schedule, shape, &tree, half));
+    }
+}
+
+static struct cost up_and_down_cost(const struct load *load)
+{
+    const double depth = logarithm(load->size + 1, 2) - 1, messages = MIN(4, 2 * (load->size - 1));
+    return (struct cost){2 * depth, messages, messages * load->bytes / 2, 2 * depth * load->bytes,
+                         1.5 * load->bytes};
+}
+
+const struct algorithm allreduce_double_tree = {
+    "double_tree", FOR(ALLREDUCE),   0,
+    double_tree,   up_and_down_cost, "up and down two binary trees, half in each",
+};
+
+/* Each node gets its own block from every other, a window of them at a time, and puts the total back. */
+static void sliding_window(struct schedule *schedule, const struct shape *shape)
+{
+    const struct span own = block_of(shape, shape->self);
+    const struct span fetched = schedule_scratch(schedule, shape->size * own.length);
+    struct window window;
+
+    window_open(&window, schedule, shape, STEP_NONE);
+    for (uint32_t turn = 1; turn < shape->size; turn++, window_turn(&window))
+        window_transfer(&window, STEP_GET, node_at(shape, turn),
+                        part_of(shape, fetched, shape->size, node_at(shape, turn)));
+
+    const step_id total = schedule_reduce(schedule, own, NULL, 0, schedule_join(schedule, 0, STEP_NONE));
+    for (uint32_t node = 0; node < shape->size; node++)
+        schedule_add_source(schedule, node == shape->self ? own : part_of(shape, fetched, shape->size, node));
+
+    window_open(&window, schedule, shape, total);
+    for (uint32_t turn = 1; turn < shape->size; turn++, window_turn(&window))
+        window_transfer(&window, STEP_PUT, node_at(shape, turn), own);
+
+    /* Once to be read, and once to be written. */
+    for (uint32_t node = 0; node < shape->size; node++)
+        for (int use = 0; use < 2 && node != shape->self && block_of(shape, node).length; use++)
+            schedule_transfer(schedule, STEP_EXPOSE, node, block_of(shape, node), STEP_NONE);
+}
+
+static struct cost sliding_window_cost(const struct load *load)
+{
+    const struct cost once = direct_cost(load);
+    return (struct cost){2 * once.rounds, 2 * once.messages, 2 * once.bytes, .worked = load->bytes};
+}
+
+const struct algorithm allreduce_sliding_window = {
+    "sliding_window", FOR(ALLREDUCE),      TRAIT_WINDOW | TRAIT_ONE_SIDED,
+    sliding_window,   sliding_window_cost, "gets one block from every node, and puts its total back",
+};

@@ -1,13 +1,25 @@
 /* Bcast among nodes. */
-#include "daemon/algorithms/algorithms.h"
+#include "daemon/algorithms/cost.h"
 #include "daemon/algorithms/phases.h"
+#include "daemon/algorithms/tree.h"
 
-/* The digit of the node that brings data to this meeting: the one whose higher digits are all the root's. */
-static uint32_t holder_in(const struct meeting *meeting, uint32_t index, uint32_t root_index)
+static void knomial(struct schedule *schedule, const struct shape *shape)
 {
-    const uint32_t reach = meeting->stride * meeting->width;
-    return index / reach == root_index / reach ? root_index / meeting->stride % meeting->width : NODE_NONE;
+    struct tree tree;
+    tree_knomial(&tree, shape);
+    tree_spread(schedule, shape, &tree, whole_of(shape), STEP_NONE);
 }
+
+static struct cost knomial_cost(const struct load *load)
+{
+    struct cost cost = tree_cost(load);
+    cost.bytes = cost.messages * load->bytes;
+    return cost;
+}
+
+const struct algorithm bcast_knomial = {
+    "knomial", FOR(BCAST), TRAIT_RADIX, knomial, knomial_cost, "the whole vector down a k-nomial tree",
+};
 
 static step_id scatter(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
                        uint32_t round, uint32_t holder, step_id ready)
@@ -19,37 +31,66 @@ static step_id scatter(struct schedule *schedule, const struct shape *shape, con
         return ready;
     if (holder != meeting->digit)
         return schedule_receive(schedule, knomial_peer(knomial, meeting, holder),
-                                block_of(shape, share, meeting->width, meeting->digit));
+                                part_of(shape, share, meeting->width, meeting->digit));
 
     for (uint32_t digit = 0; digit < meeting->width; digit++)
         if (digit != holder)
             schedule_send(schedule, knomial_peer(knomial, meeting, digit),
-                          block_of(shape, share, meeting->width, digit), ready);
+                          part_of(shape, share, meeting->width, digit), ready);
     return ready;
 }
 
-/* The root's data is dealt out in rounds until each node has one block; then the rounds run backwards and
- * gather the blocks. Cost: 2 * (log_radix(size) * latency + bytes / bandwidth). No scratch memory. */
-void bcast_scatter_allgather(struct schedule *schedule, const struct shape *shape)
+/* The root's data is dealt out in rounds until each node has one part; then the rounds run backwards and
+ * gather the parts. */
+static void scatter_allgather(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
     const uint32_t root_index = knomial_of(shape->size, shape->radix, shape->root).index;
+    const bool extra_is_root =
+        knomial.proxy != NODE_NONE ? shape->self == shape->root : knomial.extra == shape->root;
     uint32_t holders[ROUNDS_MAX];
     step_id ready = STEP_NONE;
 
-    if (knomial.proxy != NODE_NONE && shape->self == shape->root)
+    if (extra_is_root && shape->self == shape->root)
         schedule_send(schedule, knomial.proxy, whole_of(shape), STEP_NONE);
-    else if (knomial.proxy != NODE_NONE)
-        schedule_receive(schedule, knomial.proxy, whole_of(shape));
-    else if (knomial.extra == shape->root)
+    else if (extra_is_root)
         ready = schedule_receive(schedule, knomial.extra, whole_of(shape));
 
     for (uint32_t round = 0; round < knomial.rounds; round++) {
-        holders[round] = holder_in(&knomial.meetings[round], knomial.index, root_index);
+        holders[round] = knomial_holder(&knomial, &knomial.meetings[round], root_index);
         ready = scatter(schedule, shape, &knomial, round, holders[round], ready);
     }
     for (uint32_t round = knomial.rounds; round-- > 0;)
         ready = phase_allgather(schedule, shape, &knomial, round, holders[round], ready);
-    if (knomial.extra != shape->root)
-        phase_unfold(schedule, shape, &knomial, ready);
+    if (!extra_is_root)
+        phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
+
+static struct cost scatter_allgather_cost(const struct load *load)
+{
+    struct cost cost = allreduce_scatter_allgather.cost(load);
+    cost.worked = 0;
+    return cost;
+}
+
+const struct algorithm bcast_scatter_allgather = {
+    "scatter_allgather",
+    FOR(BCAST),
+    TRAIT_RADIX,
+    scatter_allgather,
+    scatter_allgather_cost,
+    "k-nomial scatter, then allgather",
+};
+
+static void double_tree(struct schedule *schedule, const struct shape *shape)
+{
+    for (uint32_t which = 0; which < 2; which++) {
+        struct tree tree;
+        tree_binary(&tree, shape, which, true);
+        tree_spread(schedule, shape, &tree, part_of(shape, whole_of(shape), 2, which), STEP_NONE);
+    }
+}
+
+const struct algorithm bcast_double_tree = {
+    "double_tree", FOR(BCAST), 0, double_tree, double_tree_cost, "down two binary trees, half in each",
+};

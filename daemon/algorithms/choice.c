@@ -1,39 +1,187 @@
-/* Which algorithm runs a call. */
+/* How a call runs among nodes: the rules decide what they name, and the model the rest. */
 #include "daemon/algorithms/choice.h"
 
-#include "daemon/algorithms/algorithms.h"
 #include "daemon/algorithms/knomial.h"
-#include "proto/board/layout.h"
+#include "daemon/algorithms/model.h"
+#include "daemon/algorithms/window.h"
 
-#define SEGMENT_BYTES_MAX (16 * MIB)
+#define WINDOW_USUAL 16
+#define DEPTH_USUAL 2
+/* The model knows nothing of caches, so it gives more memory to a call only for this much gain. */
+#define WORTH_MEMORY 1.08
+#define SEGMENT_BYTES_MODELLED (4 * MIB)
 
-static algorithm *const large_algorithms[COLLECTIVE_COUNT] = {
-    [COLLECTIVE_BCAST] = bcast_scatter_allgather,
-    [COLLECTIVE_ALLREDUCE] = allreduce_scatter_allgather,
-};
+static const uint32_t radices[] = {2, 3, 4, 5, 6, 7, 8};
 
-Pb__Tuning tuning_choose(uint32_t nodes)
+struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
 {
-    Pb__Tuning tuning = PB__TUNING__INIT;
-    tuning.radix = 4;
-    /* Between two nodes, trading everything sends no more bytes than any other way. */
-    tuning.small_bytes = nodes <= 2 ? CELL_BYTES : 16 * KIB;
-    /* A fragment to each node in a meeting: larger segments fall out of the cache between the stages. */
-    tuning.segment_bytes = MIN(nodes, tuning.radix) * CELL_BYTES;
-    tuning.depth = 2;
-    return tuning;
+    struct demand demand = {collective, nodes, size, size, size, 0};
+    if (collectives[collective].family == FAMILY_PAIRS) {
+        demand.volume = size * members;
+        demand.total = MIN(demand.volume, RIDING_BYTES_MAX + 1) * nodes;
+        demand.largest = demand.volume / nodes;
+    }
+    return demand;
+}
+
+static bool rule_is_valid(const Pb__Rule *rule)
+{
+    return rule->radix != 1 && rule->radix <= RADIX_MAX && rule->depth <= DEPTH_MAX &&
+           rule->window <= WINDOW_MAX && rule->segment <= SEGMENT_BYTES_MAX &&
+           (!rule->segment || rule->segment >= SEGMENT_BYTES_MIN);
 }
 
 bool tuning_is_valid(const Pb__Tuning *tuning)
 {
-    /* A small call is one fragment, and an inline call is small even as float32 partials. */
-    return tuning && tuning->radix >= 2 && tuning->radix <= RADIX_MAX &&
-           tuning->small_bytes >= 2 * INLINE_BYTES && tuning->small_bytes <= CELL_BYTES &&
-           tuning->segment_bytes && tuning->segment_bytes % CELL_BYTES == 0 &&
-           tuning->segment_bytes <= SEGMENT_BYTES_MAX && tuning->depth >= 1 && tuning->depth <= DEPTH_MAX;
+    if (!tuning || !tuning->bandwidth || !tuning->memory_bandwidth || tuning->radix == 1 ||
+        tuning->radix > RADIX_MAX || tuning->n_rules > RULES_MAX)
+        return false;
+    for (size_t i = 0; i < tuning->n_rules; i++)
+        if (!rule_is_valid(tuning->rules[i]))
+            return false;
+    return true;
 }
 
-algorithm *algorithm_choose(const struct signature *signature)
+uint32_t agreement_radix(const Pb__Tuning *tuning, uint32_t nodes)
 {
-    return large_algorithms[signature->collective];
+    uint32_t best = radices[0];
+    for (size_t i = 1; i < LENGTH(radices) && nodes > 1; i++)
+        if (model_agreement(tuning, nodes, radices[i], 0) < model_agreement(tuning, nodes, best, 0))
+            best = radices[i];
+    return tuning->radix ? tuning->radix : best;
+}
+
+static bool can_run(const struct algorithm *algorithm, const struct demand *demand)
+{
+    return algorithm && algorithm_serves(algorithm, demand->collective) &&
+           (algorithm->build || demand->total <= RIDING_BYTES_MAX);
+}
+
+Pb__Rule rules_applying(const Pb__Tuning *tuning, const struct demand *demand)
+{
+    Pb__Rule set = PB__RULE__INIT;
+
+    for (size_t i = tuning->n_rules; i-- > 0;) {
+        const Pb__Rule *rule = tuning->rules[i];
+        if (!(rule->collectives >> demand->collective & 1) || demand->size < rule->size_min ||
+            demand->size > rule->size_max || demand->nodes < rule->nodes_min ||
+            demand->nodes > rule->nodes_max)
+            continue;
+        if (can_run(algorithm_find(demand->collective, rule->algorithm), demand)) {
+            set.algorithm = rule->algorithm;
+            set.name = rule->name;
+        }
+        set.radix = rule->radix ? rule->radix : set.radix;
+        set.segment = rule->segment ? rule->segment : set.segment;
+        set.depth = rule->depth ? rule->depth : set.depth;
+        set.window = rule->window ? rule->window : set.window;
+        set.rendezvous = rule->rendezvous ? rule->rendezvous : set.rendezvous;
+    }
+    return set;
+}
+
+/* One call being decided. */
+struct question {
+    const Pb__Tuning *tuning;
+    const struct demand *demand;
+    Pb__Rule set;
+    uint32_t agreement_radix;
+    double agreement_seconds;
+};
+
+/* Grows the segment or the depth, whichever helps more, for as long as that is worth it. */
+static struct choice size_pipeline(const struct question *question, struct choice choice)
+{
+    choice.seconds = model_pipeline(question->tuning, question->demand, &choice);
+    for (;;) {
+        struct choice wider = choice, deeper = choice;
+        wider.segment_bytes *= 2;
+        deeper.depth *= 2;
+        if (!question->set.segment && wider.segment_bytes <= SEGMENT_BYTES_MODELLED)
+            wider.seconds = model_pipeline(question->tuning, question->demand, &wider);
+        if (!question->set.depth && deeper.depth <= DEPTH_MAX)
+            deeper.seconds = model_pipeline(question->tuning, question->demand, &deeper);
+
+        const struct choice better = wider.seconds <= deeper.seconds ? wider : deeper;
+        if (better.seconds * WORTH_MEMORY >= choice.seconds)
+            return choice;
+        choice = better;
+    }
+}
+
+static struct choice with_radix(const struct question *question, const struct algorithm *algorithm,
+                                uint32_t radix)
+{
+    const Pb__Rule *set = &question->set;
+    struct choice choice = {
+        .algorithm = algorithm,
+        .radix = radix,
+        .window = set->window ? set->window : WINDOW_USUAL,
+        .depth = set->depth ? set->depth : DEPTH_USUAL,
+        .segment_bytes = set->segment ? set->segment : SEGMENT_BYTES_MIN,
+        .rendezvous_bytes = set->rendezvous ? set->rendezvous : model_rendezvous(question->tuning),
+    };
+    if (algorithm->traits & TRAIT_PADS_ALL)
+        choice.padded_max = UINT64_MAX;
+    if (algorithm->traits & TRAIT_PADS_SMALL)
+        choice.padded_max = model_forwarded(question->tuning, question->demand->nodes, radix);
+
+    choice = size_pipeline(question, choice);
+    choice.seconds += question->agreement_seconds;
+    return choice;
+}
+
+static struct choice best_of(const struct question *question, const struct algorithm *algorithm)
+{
+    if (!algorithm->build)
+        return (struct choice){
+            algorithm, question->agreement_radix, .rendezvous_bytes = RENDEZVOUS_NEVER,
+            .seconds = model_riding(question->tuning, question->demand, question->agreement_radix)};
+    if (question->set.radix || !(algorithm->traits & TRAIT_RADIX))
+        return with_radix(question, algorithm, MAX(question->set.radix, 2));
+
+    struct choice best = with_radix(question, algorithm, radices[0]);
+    for (size_t i = 1; i < LENGTH(radices) && radices[i] <= question->demand->nodes; i++) {
+        const struct choice other = with_radix(question, algorithm, radices[i]);
+        if (other.seconds < best.seconds)
+            best = other;
+    }
+    return best;
+}
+
+static struct question ask(const Pb__Tuning *tuning, const struct demand *demand)
+{
+    const uint32_t radix = agreement_radix(tuning, demand->nodes);
+    return (struct question){tuning, demand, rules_applying(tuning, demand), radix,
+                             model_agreement(tuning, demand->nodes, radix, 0)};
+}
+
+struct choice choose_for(const Pb__Tuning *tuning, const struct demand *demand,
+                         const struct algorithm *algorithm)
+{
+    const struct question question = ask(tuning, demand);
+    return can_run(algorithm, demand) ? best_of(&question, algorithm) : (struct choice){0};
+}
+
+struct choice choose(const Pb__Tuning *tuning, const struct demand *demand)
+{
+    const struct question question = ask(tuning, demand);
+    struct choice best = {0};
+
+    if (*question.set.algorithm) {
+        best = best_of(&question, algorithm_find(demand->collective, question.set.algorithm));
+        best.rule = question.set.name;
+        return best;
+    }
+    for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
+        if (!can_run(*algorithm, demand) || (*algorithm)->traits & TRAIT_ONE_SIDED)
+            continue;
+        const struct choice other = best_of(&question, *algorithm);
+        if (!best.algorithm || other.seconds < best.seconds)
+            best = other;
+        /* The smallest calls are the commonest, and nothing else can beat one more message. */
+        if (best.seconds <= question.agreement_seconds + (double)tuning->latency / 1e9)
+            break;
+    }
+    return best;
 }

@@ -1,7 +1,7 @@
 /* Who meets whom in a k-nomial exchange among any number of nodes. */
 #include "daemon/algorithms/knomial.h"
 
-static uint32_t core_size(uint32_t size, uint32_t radix)
+uint32_t knomial_core(uint32_t size, uint32_t radix)
 {
     uint32_t power = 1;
     while (power <= size / radix)
@@ -11,7 +11,7 @@ static uint32_t core_size(uint32_t size, uint32_t radix)
 
 struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
 {
-    const uint32_t core = core_size(size, radix), extras = size - core;
+    const uint32_t core = knomial_core(size, radix), extras = size - core;
     const bool paired = self < 2 * extras;
     struct knomial knomial = {
         .extras = extras,
@@ -30,8 +30,14 @@ struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
 
 uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit)
 {
-    const uint32_t index = meeting->first + digit * meeting->stride;
-    return index + MIN(index, knomial->extras);
+    return knomial_node(knomial, meeting->first + digit * meeting->stride);
+}
+
+uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index)
+{
+    const uint32_t reach = meeting->stride * meeting->width;
+    return knomial->index / reach == root_index / reach ? root_index / meeting->stride % meeting->width
+                                                        : NODE_NONE;
 }
 
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX])

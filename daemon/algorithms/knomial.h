@@ -27,10 +27,20 @@ struct knomial {
     struct meeting meetings[ROUNDS_MAX];
 };
 
+uint32_t knomial_core(uint32_t size, uint32_t radix);
 struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self);
+
+static inline uint32_t knomial_node(const struct knomial *knomial, uint32_t index)
+{
+    return index + MIN(index, knomial->extras);
+}
 
 /* The node with this digit in a meeting. */
 uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit);
+
+/* The digit of the node in a meeting that is on the way to or from the root: the one whose higher digits are
+ * all the root's. NODE_NONE if none is. */
+uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index);
 
 /* Lists every node that this one meets, and returns their number. */
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX]);

@@ -1,19 +1,11 @@
 /* The parts that the k-nomial algorithms share. */
 #include "daemon/algorithms/phases.h"
 
-struct span block_of(const struct shape *shape, struct span span, uint32_t parts, uint32_t part)
-{
-    const size_t count = span.length / shape->element_bytes;
-    const size_t first = count * part / parts, end = count * (part + 1) / parts;
-    return (struct span){span.buffer, span.offset + first * shape->element_bytes,
-                         (end - first) * shape->element_bytes};
-}
-
 struct span share_of(const struct shape *shape, const struct knomial *knomial, uint32_t round)
 {
     struct span share = whole_of(shape);
     for (uint32_t earlier = 0; earlier < round; earlier++)
-        share = block_of(shape, share, knomial->meetings[earlier].width, knomial->meetings[earlier].digit);
+        share = part_of(shape, share, knomial->meetings[earlier].width, knomial->meetings[earlier].digit);
     return share;
 }
 
@@ -21,10 +13,8 @@ step_id phase_fold(struct schedule *schedule, const struct shape *shape, const s
 {
     const struct span whole = whole_of(shape);
 
-    if (knomial->proxy != NODE_NONE) {
-        schedule_send(schedule, knomial->proxy, whole, STEP_NONE);
-        return schedule_receive(schedule, knomial->proxy, whole);
-    }
+    if (knomial->proxy != NODE_NONE)
+        return schedule_send(schedule, knomial->proxy, whole, STEP_NONE);
     if (knomial->extra == NODE_NONE)
         return STEP_NONE;
 
@@ -32,11 +22,12 @@ step_id phase_fold(struct schedule *schedule, const struct shape *shape, const s
     return schedule_reduce(schedule, whole, both, 2, schedule_receive(schedule, knomial->extra, both[1]));
 }
 
-void phase_unfold(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
-                  step_id after)
+void phase_unfold(struct schedule *schedule, const struct knomial *knomial, struct span span, step_id after)
 {
+    if (knomial->proxy != NODE_NONE)
+        schedule_receive(schedule, knomial->proxy, span);
     if (knomial->extra != NODE_NONE)
-        schedule_send(schedule, knomial->extra, whole_of(shape), after);
+        schedule_send(schedule, knomial->extra, span, after);
 }
 
 step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial, const struct meeting *meeting,
@@ -58,6 +49,26 @@ step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial, c
     return schedule_reduce(schedule, own, sources, meeting->width, schedule_join(schedule, first, after));
 }
 
+step_id phase_scatter_reduce(struct schedule *schedule, const struct shape *shape,
+                             const struct knomial *knomial, step_id after)
+{
+    for (uint32_t round = 0; round < knomial->rounds; round++) {
+        const struct meeting *meeting = &knomial->meetings[round];
+        struct span parts[RADIX_MAX];
+        for (uint32_t digit = 0; digit < meeting->width; digit++)
+            parts[digit] = part_of(shape, share_of(shape, knomial, round), meeting->width, digit);
+        after = phase_reduce(schedule, knomial, meeting, parts, after);
+    }
+    return after;
+}
+
+struct span stretch_of(const struct shape *shape, const struct knomial *knomial,
+                       const struct meeting *meeting, uint32_t digit)
+{
+    const uint32_t first = meeting->first - meeting->first % meeting->stride + digit * meeting->stride;
+    return blocks_of(shape, knomial_node(knomial, first), knomial_node(knomial, first + meeting->stride));
+}
+
 step_id phase_allgather(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
                         uint32_t round, uint32_t holder, step_id after)
 {
@@ -69,9 +80,9 @@ step_id phase_allgather(struct schedule *schedule, const struct shape *shape, co
         const uint32_t digit = (meeting->digit + turn) % meeting->width;
         const uint32_t peer = knomial_peer(knomial, meeting, digit);
         if (digit != holder)
-            schedule_send(schedule, peer, block_of(shape, share, meeting->width, meeting->digit), after);
+            schedule_send(schedule, peer, part_of(shape, share, meeting->width, meeting->digit), after);
         if (meeting->digit != holder)
-            schedule_receive(schedule, peer, block_of(shape, share, meeting->width, digit));
+            schedule_receive(schedule, peer, part_of(shape, share, meeting->width, digit));
     }
     return schedule_join(schedule, first, after);
 }

@@ -4,23 +4,22 @@
 #include "daemon/algorithms/knomial.h"
 #include "daemon/algorithms/schedule.h"
 
-static inline struct span whole_of(const struct shape *shape)
-{
-    return (struct span){BUFFER_DATA, 0, shape->count * shape->element_bytes};
-}
-
-/* One of `parts` near-equal blocks of whole elements. */
-struct span block_of(const struct shape *shape, struct span span, uint32_t parts, uint32_t part);
-
 /* What this node answers for in `round`, when each round before it has left it one block of what it had. */
 struct span share_of(const struct shape *shape, const struct knomial *knomial, uint32_t round);
 
-/* Adds an extra's data to its proxy's. An extra also expects the result here, and has no other steps. */
+/* The blocks of the stretch of nodes that the one with this digit stands for in a meeting. */
+struct span stretch_of(const struct shape *shape, const struct knomial *knomial,
+                       const struct meeting *meeting, uint32_t digit);
+
+/* Adds an extra's data to its proxy's. */
 step_id phase_fold(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial);
 
-/* A proxy sends its extra the result. */
-void phase_unfold(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
-                  step_id after);
+/* A proxy sends its extra `span`. */
+void phase_unfold(struct schedule *schedule, const struct knomial *knomial, struct span span, step_id after);
+
+/* Rounds of phase_reduce that leave each node of the core the total of its share of the vector. */
+step_id phase_scatter_reduce(struct schedule *schedule, const struct shape *shape,
+                             const struct knomial *knomial, step_id after);
 
 /* One meeting: sends each other node its entry of `spans`, and adds what they send to this node's. */
 step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial, const struct meeting *meeting,

@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
+_Static_assert((int)STEP_RECEIVE == WAY_RECEIVE && (int)STEP_EXPOSE == WAY_EXPOSE &&
+                   (int)STEP_PUT == WAY_ACCESS,
+               "a step's kind gives its way");
+
 /* Makes room for element `count` of the array that `variable` points to. Capacities are powers of two. */
 static bool grow(struct schedule *schedule, void *variable, uint32_t count, size_t element)
 {
@@ -17,39 +21,24 @@ static bool grow(struct schedule *schedule, void *variable, uint32_t count, size
     return !schedule->failed;
 }
 
-static void depend(struct schedule *schedule, step_id step, step_id on)
+step_id schedule_also_after(struct schedule *schedule, step_id step, step_id after)
 {
-    if (on == STEP_NONE || !grow(schedule, &schedule->edges, schedule->edge_count, sizeof(struct edge)))
-        return;
-    schedule->edges[schedule->edge_count] = (struct edge){step, schedule->steps[on].first_edge};
-    schedule->steps[on].first_edge = schedule->edge_count++;
-    schedule->steps[step].waits++;
+    if (after != STEP_NONE && grow(schedule, &schedule->edges, schedule->edge_count, sizeof(struct edge))) {
+        schedule->edges[schedule->edge_count] = (struct edge){step, schedule->steps[after].first_edge};
+        schedule->steps[after].first_edge = schedule->edge_count++;
+        schedule->steps[step].waits++;
+    }
+    return step;
 }
 
 static step_id add(struct schedule *schedule, struct step step, step_id after)
 {
     if (!grow(schedule, &schedule->steps, schedule->step_count, sizeof(step)))
         return STEP_NONE;
-    const step_id id = schedule->step_count++;
     step.first_edge = STEP_NONE;
-    schedule->steps[id] = step;
-    depend(schedule, id, after);
-    return id;
-}
-
-static uint32_t count_messages(const struct schedule *schedule, enum step_kind kind, uint32_t peer)
-{
-    uint32_t count = 0;
-    for (step_id id = 0; id < schedule->step_count; id++)
-        count += schedule->steps[id].kind == kind && schedule->steps[id].peer == peer;
-    return count;
-}
-
-static step_id add_message(struct schedule *schedule, enum step_kind kind, uint32_t peer, struct span span,
-                           step_id after)
-{
-    const uint32_t ordinal = count_messages(schedule, kind, peer);
-    return add(schedule, (struct step){.kind = kind, .span = span, .peer = peer, .ordinal = ordinal}, after);
+    step.first_source = schedule->source_count;
+    schedule->steps[schedule->step_count] = step;
+    return schedule_also_after(schedule, schedule->step_count++, after);
 }
 
 struct span schedule_scratch(struct schedule *schedule, size_t length)
@@ -59,56 +48,116 @@ struct span schedule_scratch(struct schedule *schedule, size_t length)
     return span;
 }
 
+step_id schedule_transfer(struct schedule *schedule, enum step_kind kind, uint32_t peer, struct span span,
+                          step_id after)
+{
+    const step_id id = add(schedule, (struct step){.kind = kind, .span = span, .peer = peer},
+                           kind == STEP_RECEIVE ? STEP_NONE : after);
+    const enum way way = kind == STEP_GET ? WAY_ACCESS : (enum way)kind;
+    if (grow(schedule, &schedule->contacts, schedule->contact_count, sizeof(struct contact)))
+        schedule->contacts[schedule->contact_count++] = (struct contact){peer, way, id};
+    return id;
+}
+
 step_id schedule_send(struct schedule *schedule, uint32_t peer, struct span span, step_id after)
 {
-    return add_message(schedule, STEP_SEND, peer, span, after);
+    return schedule_transfer(schedule, STEP_SEND, peer, span, after);
 }
 
 step_id schedule_receive(struct schedule *schedule, uint32_t peer, struct span span)
 {
-    return add_message(schedule, STEP_RECEIVE, peer, span, STEP_NONE);
+    return schedule_transfer(schedule, STEP_RECEIVE, peer, span, STEP_NONE);
+}
+
+void schedule_add_source(struct schedule *schedule, struct span source)
+{
+    if (grow(schedule, &schedule->sources, schedule->source_count, sizeof(source))) {
+        schedule->sources[schedule->source_count++] = source;
+        schedule->steps[schedule->step_count - 1].source_count++;
+    }
+}
+
+static step_id add_work(struct schedule *schedule, struct step step, const struct span *sources,
+                        uint32_t count, step_id after)
+{
+    const step_id id = add(schedule, step, after);
+    for (uint32_t i = 0; i < count; i++)
+        schedule_add_source(schedule, sources[i]);
+    return id;
 }
 
 step_id schedule_reduce(struct schedule *schedule, struct span out, const struct span *sources,
                         uint32_t count, step_id after)
 {
-    const uint32_t first = schedule->source_count;
-    for (uint32_t i = 0; i < count; i++)
-        if (grow(schedule, &schedule->sources, schedule->source_count, sizeof(*sources)))
-            schedule->sources[schedule->source_count++] = sources[i];
+    return add_work(schedule, (struct step){.kind = STEP_REDUCE, .span = out}, sources, count, after);
+}
 
-    const struct step step = {.kind = STEP_REDUCE, .span = out, .first_source = first, .source_count = count};
-    return add(schedule, step, after);
+step_id schedule_copy(struct schedule *schedule, struct span out, const struct span *sources, uint32_t count,
+                      step_id after)
+{
+    return add_work(schedule, (struct step){.kind = STEP_COPY, .span = out}, sources, count, after);
 }
 
 step_id schedule_join(struct schedule *schedule, step_id first, step_id after)
 {
     const step_id join = add(schedule, (struct step){.kind = STEP_JOIN}, after);
     for (step_id id = first; id < join && !schedule->failed; id++)
-        depend(schedule, join, id);
+        schedule_also_after(schedule, join, id);
     return join;
+}
+
+static int compare_contacts(const void *left, const void *right)
+{
+    const struct contact *a = left, *b = right;
+    if (a->peer != b->peer)
+        return a->peer < b->peer ? -1 : 1;
+    if (a->way != b->way)
+        return a->way < b->way ? -1 : 1;
+    return a->step < b->step ? -1 : a->step > b->step;
+}
+
+static void number_contacts(struct schedule *schedule)
+{
+    struct contact *contacts = schedule->contacts;
+    if (schedule->failed || !contacts)
+        return;
+
+    qsort(contacts, schedule->contact_count, sizeof(*contacts), compare_contacts);
+    for (uint32_t i = 1; i < schedule->contact_count; i++)
+        if (contacts[i].peer == contacts[i - 1].peer && contacts[i].way == contacts[i - 1].way)
+            schedule->steps[contacts[i].step].ordinal = schedule->steps[contacts[i - 1].step].ordinal + 1;
 }
 
 /* Flow control. A node that hears from every node that it sends to cannot finish a run before they have
  * all begun it, which bounds how far ahead it can be. Where the data flows only one way, an empty message
- * goes the other way as the credit. */
+ * goes the other way as the credit. One-sided steps hear from their peers by themselves. */
 static void add_credits(struct schedule *schedule)
 {
-    const struct span nothing = {BUFFER_DATA, 0, 0};
+    const uint32_t count = schedule->contact_count;
 
-    for (step_id id = 0; id < schedule->step_count; id++) {
-        const struct step step = schedule->steps[id];
-        if (step.kind == STEP_SEND && !count_messages(schedule, STEP_RECEIVE, step.peer))
-            schedule_receive(schedule, step.peer, nothing);
-        if (step.kind == STEP_RECEIVE && !count_messages(schedule, STEP_SEND, step.peer))
-            schedule_send(schedule, step.peer, nothing, STEP_NONE);
+    for (uint32_t i = 0; i < count && !schedule->failed;) {
+        const uint32_t peer = schedule->contacts[i].peer;
+        unsigned ways = 0;
+        for (; i < count && schedule->contacts[i].peer == peer; i++)
+            ways |= 1U << schedule->contacts[i].way;
+        if (ways != 1U << WAY_SEND && ways != 1U << WAY_RECEIVE)
+            continue;
+
+        const enum step_kind kind = ways == 1U << WAY_SEND ? STEP_RECEIVE : STEP_SEND;
+        const step_id credit = schedule_transfer(schedule, kind, peer, SPAN_NONE, STEP_NONE);
+        if (!schedule->failed)
+            schedule->steps[credit].credit = true;
     }
+    if (schedule->contact_count > count)
+        number_contacts(schedule);
 }
 
-int schedule_build(struct schedule *schedule, algorithm *build, const struct shape *shape)
+int schedule_build(struct schedule *schedule, builder *build, const struct shape *shape)
 {
     schedule_clear(schedule);
-    build(schedule, shape);
+    if (shape->size > 1)
+        build(schedule, shape);
+    number_contacts(schedule);
     add_credits(schedule);
     return schedule->failed ? -ENOMEM : 0;
 }
@@ -118,15 +167,24 @@ void schedule_clear(struct schedule *schedule)
     free(schedule->steps);
     free(schedule->edges);
     free(schedule->sources);
+    free(schedule->contacts);
     *schedule = (struct schedule){0};
 }
 
-step_id schedule_match(const struct schedule *schedule, uint32_t peer, uint32_t ordinal)
+step_id schedule_match(const struct schedule *schedule, enum way way, uint32_t peer, uint32_t ordinal)
 {
-    for (step_id id = 0; id < schedule->step_count; id++) {
-        const struct step *step = &schedule->steps[id];
-        if (step->kind == STEP_RECEIVE && step->peer == peer && step->ordinal == ordinal)
-            return id;
+    const struct contact wanted = {peer, way, 0};
+    size_t first = 0, end = schedule->contact_count;
+    while (first < end) {
+        const size_t middle = (first + end) / 2;
+        if (compare_contacts(&schedule->contacts[middle], &wanted) < 0)
+            first = middle + 1;
+        else
+            end = middle;
     }
-    return STEP_NONE;
+    if (first + ordinal >= schedule->contact_count)
+        return STEP_NONE;
+
+    const struct contact *found = &schedule->contacts[first + ordinal];
+    return found->peer == peer && found->way == way ? found->step : STEP_NONE;
 }

@@ -183,6 +183,11 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
     if (!config || !reader)
         return refuse_for_memory(error);
 
+    config->tuning = (Pb__Tuning)PB__TUNING__INIT;
+    config->tuning.latency = 15000;
+    config->tuning.overhead = 4000;
+    config->tuning.bandwidth = 1250000000;
+    config->tuning.memory_bandwidth = 8000000000;
     reader->path = path ? path : CONFIG_DEFAULT_PATH;
     reader->file = fopen(reader->path, "re");
     if (!reader->file && (path || errno != ENOENT))
@@ -210,7 +215,6 @@ void config_free(struct config *config)
         free(config->nodes[i].host);
     }
     free(config->nodes);
-    free(config->device);
     free(config->key_file);
     free(config);
 }

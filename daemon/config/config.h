@@ -1,12 +1,15 @@
 /* The daemon's settings, read from colld.conf. */
 #pragma once
 
+#include <net/if.h>
 #include <stdio.h>
 
 #include "proto/base/base.h"
+#include "tuning.pb-c.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/colld/colld.conf"
 #define CONFIG_ERROR_BYTES 512
+#define RAILS_MAX 4
 #define NODES_MAX 16384
 #define NODE_NAME_BYTES 128 /* with the terminator */
 
@@ -26,9 +29,15 @@ struct config {
     uint32_t node_count;
     uint16_t port;
     uint16_t data_port_low, data_port_high; /* both 0 for "any" */
-    char *device; /* NULL for the one that has this node's address */
+    char devices[RAILS_MAX][IF_NAMESIZE];
+    uint32_t device_count; /* 0 for the one that has this node's address */
     char *key_file;
     int64_t peer_timeout; /* nanoseconds */
+    bool preconnect;
+    int64_t idle_timeout; /* nanoseconds; 0 for never */
+
+    /* [tuning], and each [rule NAME] */
+    Pb__Tuning tuning;
 };
 
 /* Reads `path`; if that is NULL, the default file if there is one. On failure, `error` gives the file,

@@ -182,7 +182,7 @@ static int find_address(const struct config *config, const struct self *self, st
     snprintf(identity->interface, sizeof(identity->interface), "%.*s", (int)strcspn(interface, ":"),
              interface);
     snprintf(identity->device, sizeof(identity->device), "%s",
-             config->device ? config->device : identity->interface);
+             config->device_count ? config->devices[0] : identity->interface);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "daemon/config/refusal.h"
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
+#include "proto/socket/channel.h"
 
 #define DATA_PORTS_MIN 4
 #define PEER_TIMEOUT_MIN (100 * MILLISECOND)
@@ -57,10 +58,9 @@ static int check_service_port(const struct config *config, uint16_t port, char *
 static int parse_workers(struct config *config, const struct value *value)
 {
     long workers;
-    if (parse_integer(value->text, 1, LONG_MAX, &workers) < 0)
-        return REFUSE(value->error, "\"%s\" is not a number of threads; use 1", value->text);
-    if (workers > 1)
-        return REFUSE(value->error, "%ld is more than this version runs; use 1", workers);
+    if (parse_integer(value->text, 1, WORKERS_MAX, &workers) < 0)
+        return REFUSE(value->error, "\"%s\" is not a number of threads from 1 to %d", value->text,
+                      WORKERS_MAX);
     config->workers = (uint32_t)workers;
     return 0;
 }
@@ -137,22 +137,24 @@ static void print_nodes(const struct config *config, FILE *file)
 
 static int parse_devices(struct config *config, const struct value *value)
 {
-    const char *device = value->text + strspn(value->text, LIST_SEPARATORS);
-    const size_t length = strcspn(device, LIST_SEPARATORS);
-    if (length == 0)
-        return 0;
-    if (device[length + strspn(device + length, LIST_SEPARATORS)])
-        return REFUSE(value->error, "this version uses one device; choose one of \"%s\"", value->text);
-    if (length >= IF_NAMESIZE)
-        return REFUSE(value->error, "\"%s\" is too long for the name of a device", value->text);
-    config->device = strndup(device, length);
-    return config->device ? 0 : refuse_for_memory(value->error);
+    char *rest = strdupa(value->text);
+    for (const char *device; (device = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
+        if (strlen(device) >= IF_NAMESIZE)
+            return REFUSE(value->error, "\"%s\" is too long for the name of a device", device);
+        for (uint32_t i = 0; i < config->device_count; i++)
+            if (strcmp(config->devices[i], device) == 0)
+                return REFUSE(value->error, "%s is listed twice", device);
+        if (config->device_count == RAILS_MAX)
+            return REFUSE(value->error, "there may be at most %d", RAILS_MAX);
+        memcpy(config->devices[config->device_count++], device, strlen(device));
+    }
+    return 0;
 }
 
 static void print_devices(const struct config *config, FILE *file)
 {
-    if (config->device)
-        fputs(config->device, file);
+    for (uint32_t i = 0; i < config->device_count; i++)
+        fprintf(file, "%s%s", i ? ", " : "", config->devices[i]);
 }
 
 static int parse_key_file(struct config *config, const struct value *value)

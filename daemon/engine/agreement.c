@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "daemon/algorithms/algorithms.h"
+#include "daemon/algorithms/choice.h"
 
 static size_t measure_ballot(const void *span)
 {
@@ -45,16 +45,16 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const struct 
 {
     agreement->contents = (struct contents){merge_ballots, measure_ballot};
     agreement->members = members;
-    agreement->payload_bytes_max = tuning->small_bytes;
+    agreement->payload_bytes_max = (16 * KIB);
 
     const struct shape shape = {
         .size = wire->size,
         .self = wire->self,
-        .radix = tuning->radix,
+        .radix = agreement_radix(tuning, wire->size),
         .count = 1,
-        .element_bytes = roundup(sizeof(struct ballot) + tuning->small_bytes, 64),
+        .element_bytes = roundup(sizeof(struct ballot) + (16 * KIB), 64),
     };
-    int r = schedule_build(&agreement->schedule, allreduce_knomial, &shape);
+    int r = schedule_build(&agreement->schedule, allreduce_knomial.build, &shape);
     if (r < 0)
         return r;
 
@@ -68,7 +68,7 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const struct 
 
     for (size_t i = 0; i < 2 && r == 0; i++, memory += run_bytes) {
         agreement->runs[i] =
-            (struct run){wire, &agreement->contents, .buffers = {memory, memory + shape.element_bytes}};
+            (struct run){wire, &agreement->contents, .buffers = {memory, NULL, memory + shape.element_bytes}};
         r = run_reserve(&agreement->runs[i], &agreement->schedule);
     }
     return r;

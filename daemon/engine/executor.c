@@ -77,7 +77,7 @@ static void complete(struct task *task)
 
 void run_receive(struct run *run, const struct header *header, const struct packet *packet)
 {
-    const step_id id = schedule_match(run->schedule, header->sender, header->ordinal);
+    const step_id id = schedule_match(run->schedule, WAY_RECEIVE, header->sender, header->ordinal);
     if (id == STEP_NONE)
         return;
 

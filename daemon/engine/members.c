@@ -79,9 +79,11 @@ static void plan_call(struct members *members, uint64_t number, const struct sig
     members->combine = members->finish = (struct reduction){0};
     if (facts->nodes > 1 && collectives[signature->collective].reduces) {
         const struct kernel_set *kernels = kernel_set_fastest();
-        members->combine = reduction_of(kernels, signature->type, signature->op, STAGE_COMBINE, facts->size);
+        members->combine = reduction_of(kernels, signature->type, signature->op, STAGE_COMBINE,
+                                        (struct mean){facts->size, facts->size, false});
         if (signature->op == OP_AVG)
-            members->finish = reduction_of(kernels, signature->type, OP_AVG, STAGE_FINISH, facts->size);
+            members->finish = reduction_of(kernels, signature->type, OP_AVG, STAGE_FINISH,
+                                           (struct mean){facts->size, facts->size, false});
     }
 }
 

@@ -53,9 +53,9 @@ void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members 
         .contents = {.reduce = reduce_partials},
         .wire = wire,
         .members = members,
-        .radix = tuning->radix,
-        .depth = tuning->depth,
-        .segment_fragments = tuning->segment_bytes / CELL_BYTES,
+        .radix = agreement_radix(tuning, wire->size),
+        .depth = 2,
+        .segment_fragments = 2,
     };
     for (size_t i = 0; i < LENGTH(pipeline->lanes); i++)
         pipeline->lanes[i] = (struct run){.wire = wire, .contents = &pipeline->contents};
@@ -69,7 +69,7 @@ void pipeline_close(struct pipeline *pipeline)
     schedule_clear(&pipeline->last.schedule);
 }
 
-static int cache_schedule(struct cached_schedule *cached, algorithm *build, const struct shape *shape)
+static int cache_schedule(struct cached_schedule *cached, builder *build, const struct shape *shape)
 {
     if (cached->algorithm == build && memcmp(&cached->shape, shape, sizeof(*shape)) == 0)
         return 0;
@@ -88,7 +88,8 @@ static uint64_t segment_count(const struct pipeline *pipeline)
 static int build_schedules(struct pipeline *pipeline, uint32_t root)
 {
     const struct local_call *call = &pipeline->members->call;
-    algorithm *build = algorithm_choose(&call->signature);
+    builder *build = call->signature.collective == COLLECTIVE_BCAST ? bcast_scatter_allgather.build
+                                                                    : allreduce_scatter_allgather.build;
     struct shape shape = {
         .size = pipeline->wire->size,
         .self = pipeline->wire->self,

@@ -18,7 +18,7 @@ struct lane_pool {
 void lane_pool_drain(struct lane_pool *pool);
 
 struct cached_schedule {
-    algorithm *algorithm;
+    builder *algorithm;
     struct shape shape;
     struct schedule schedule;
 };

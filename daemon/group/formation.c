@@ -76,7 +76,8 @@ static const char *find_neighbours(struct group *group, char *text, size_t size)
 {
     const Pb__Formation *formation = group->formation;
     const struct knomial knomial =
-        knomial_of((uint32_t)formation->n_parties, formation->tuning->radix, group->party);
+        knomial_of((uint32_t)formation->n_parties,
+                   agreement_radix(formation->tuning, (uint32_t)formation->n_parties), group->party);
     uint32_t parties[NEIGHBOURS_MAX];
     const uint32_t count = knomial_neighbours(&knomial, parties);
 
@@ -125,7 +126,7 @@ static int make_board(struct group *group)
         .nodes = (uint32_t)formation->n_parties,
         .node = group->party,
         .cpus = count_cpus(group),
-        .small_bytes = formation->tuning->small_bytes,
+        .small_bytes = 16 * KIB,
         .lending = group->daemon->roll->config->lending,
     };
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
@@ -212,7 +213,8 @@ static void refuse_downstream(const struct group *group, bool from_home, const P
 {
     const Pb__Formation *formation = group->formation;
     const struct knomial knomial =
-        knomial_of((uint32_t)formation->n_parties, formation->tuning->radix, group->party);
+        knomial_of((uint32_t)formation->n_parties,
+                   agreement_radix(formation->tuning, (uint32_t)formation->n_parties), group->party);
     uint32_t neighbours[NEIGHBOURS_MAX];
     const uint32_t count =
         from_home ? (uint32_t)formation->n_parties : knomial_neighbours(&knomial, neighbours);

@@ -5,7 +5,6 @@
 #include <sodium.h>
 #include <utlist.h>
 
-#include "daemon/algorithms/choice.h"
 #include "daemon/group/gathering.h"
 #include "daemon/group/lobby.h"
 #include "proto/base/clock.h"
@@ -105,13 +104,12 @@ static void form(const struct daemon *daemon, struct gathering *gathering)
     }
     qsort(order, count, sizeof(*order), compare_parties);
 
-    Pb__Tuning tuning = tuning_choose((uint32_t)count);
     Pb__Formation formation = PB__FORMATION__INIT;
     randombytes_buf(&formation.generation, sizeof(formation.generation));
     formation.uid = gathering->name.uid;
     formation.name = gathering->name.text;
     formation.size = gathering->size;
-    formation.tuning = &tuning;
+    formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;
     formation.parties = order;
     formation.n_parties = count;
     Pb__Notice notice = PB__NOTICE__INIT;

@@ -1,17 +1,6 @@
 /* What a rank asks of a call, which must be the same on every rank. */
 #include "proto/board/signature.h"
 
-const struct collective_info collectives[COLLECTIVE_COUNT] = {
-    [COLLECTIVE_BARRIER] = {.name = "barrier"},
-    [COLLECTIVE_BCAST] = {.name = "bcast", .from_root = true},
-    [COLLECTIVE_ALLREDUCE] = {.name = "allreduce", .reduces = true},
-};
-
-const char *collective_name(unsigned collective)
-{
-    return collective < COLLECTIVE_COUNT ? collectives[collective].name : "an unknown collective";
-}
-
 struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
                                 uint32_t group_size)
 {

@@ -3,24 +3,10 @@
 
 #include <string.h>
 
+#include "proto/board/collective.h"
 #include "proto/reduce/types.h"
 
 #define CALL_BYTES_MAX (1024 * GIB)
-
-enum collective {
-    COLLECTIVE_BARRIER,
-    COLLECTIVE_BCAST,
-    COLLECTIVE_ALLREDUCE,
-    COLLECTIVE_COUNT,
-};
-
-struct collective_info {
-    const char *name;
-    bool reduces; /* every rank gives an input, and there is an op */
-    bool from_root; /* only the root gives an input, and only the others take an output */
-};
-
-extern const struct collective_info collectives[COLLECTIVE_COUNT];
 
 /* Why a rank's own arguments are unusable. */
 enum fault {
@@ -73,13 +59,11 @@ static inline size_t signature_bytes(const struct signature *signature)
 static inline bool signature_takes_input(const struct signature *signature, uint32_t rank)
 {
     return signature->count &&
-           (!collectives[signature->collective].from_root || rank == (uint32_t)signature->root);
+           (signature->collective != COLLECTIVE_BCAST || rank == (uint32_t)signature->root);
 }
 
 static inline bool signature_gives_output(const struct signature *signature, uint32_t rank)
 {
     return signature->count &&
-           (!collectives[signature->collective].from_root || rank != (uint32_t)signature->root);
+           (signature->collective != COLLECTIVE_BCAST || rank != (uint32_t)signature->root);
 }
-
-const char *collective_name(unsigned collective);

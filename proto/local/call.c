@@ -49,7 +49,8 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
     call->signature = *signature;
     call->reduction = collectives[signature->collective].reduces
                           ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
-                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, facts->size)
+                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT,
+                                         (struct mean){facts->size, facts->size, false})
                           : reduction_copy(signature->type);
     call->bytes = signature_bytes(signature);
     call->stride = CELL_BYTES / call->reduction.out_size;

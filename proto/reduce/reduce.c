@@ -54,13 +54,13 @@ const struct kernel_set *kernel_set_fastest(void)
 
 /* The inputs are scaled down by a power of two, which is exact, so that no sum of them overflows. */
 static struct reduction short_average(const struct kernel_set *set, enum type type, enum stage stage,
-                                      uint32_t ranks)
+                                      struct mean mean)
 {
     float scale = 1;
-    while ((float)ranks * scale > 1)
+    while ((float)mean.ranks * scale > 1)
         scale /= 2;
 
-    const double divisor = (double)ranks * scale;
+    const double divisor = (double)mean.terms * scale;
     const struct reduction stages[] = {
         [STAGE_WHOLE] = {set->whole[type][OP_AVG], 2, 2, scale, divisor},
         [STAGE_COLLECT] = {set->widen[type], 2, 4, scale, divisor},
@@ -71,13 +71,13 @@ static struct reduction short_average(const struct kernel_set *set, enum type ty
 }
 
 struct reduction reduction_of(const struct kernel_set *set, enum type type, enum op op, enum stage stage,
-                              uint32_t ranks)
+                              struct mean mean)
 {
     if (op == OP_AVG && set->widen[type])
-        return short_average(set, type, stage, ranks);
+        return short_average(set, type, stage, mean);
     if (op == OP_AVG && (stage == STAGE_COLLECT || stage == STAGE_COMBINE))
         op = OP_SUM;
-    return (struct reduction){set->whole[type][op], types[type].size, types[type].size, 1, ranks};
+    return (struct reduction){set->whole[type][op], types[type].size, types[type].size, 1, mean.terms};
 }
 
 static void copy_kernel(const struct reduction *reduction, void *out, const void *const *sources,

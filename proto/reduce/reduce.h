@@ -37,9 +37,16 @@ struct kernel_set {
 size_t kernel_sets(const struct kernel_set *sets[KERNEL_SETS_MAX]);
 const struct kernel_set *kernel_set_fastest(void);
 
-/* `type` must have `op`. `ranks` is the size of the group. */
+/* How an AVG divides. */
+struct mean {
+    uint32_t ranks; /* in the group */
+    uint32_t terms; /* in this result, which a scan has fewer of */
+    bool before; /* divide each input by `ranks`, rather than the sum; then `terms` must equal `ranks` */
+};
+
+/* `type` must have `op`. */
 struct reduction reduction_of(const struct kernel_set *set, enum type type, enum op op, enum stage stage,
-                              uint32_t ranks);
+                              struct mean mean);
 
 /* Copies its one source, for collectives that only move data. */
 struct reduction reduction_copy(enum type type);

@@ -6,7 +6,8 @@
 #include "proto/base/base.h"
 
 /* Covers the messages in control.proto and the layout of the board. */
-#define SOCKET_VERSION 1
+#define SOCKET_VERSION 2
+#define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
 #define REQUEST_BYTES_MAX (4 * KIB)
 #define REPLY_BYTES_MAX (64 * MIB)

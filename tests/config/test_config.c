@@ -61,7 +61,7 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
     assert_int_equal(config->port, 7470);
     assert_int_equal(config->data_port_low, 7471);
     assert_int_equal(config->data_port_high, 7598);
-    assert_null(config->device);
+    assert_int_equal(config->device_count, 0);
     assert_string_equal(config->key_file, "/etc/colld/cluster.key");
     assert_int_equal(config->peer_timeout, 5 * SECOND);
 }
@@ -80,7 +80,7 @@ static void every_key_takes_effect(UNUSED void **state)
     assert_string_equal(config->nodes[1].host, "fd00::1");
     assert_int_equal(config->nodes[1].port, 81);
     assert_int_equal(config->data_port_low + config->data_port_high, 0);
-    assert_string_equal(config->device, "mlx5_0:1");
+    assert_string_equal(config->devices[0], "mlx5_0:1");
     assert_string_equal(config->key_file, "/k");
     assert_int_equal(config->peer_timeout, 100 * MILLISECOND);
 }
@@ -127,7 +127,7 @@ static void a_mistaken_line_is_refused_with_the_likely_intent(UNUSED void **stat
 static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
 {
     static const struct sample samples[] = {
-        {"[daemon]\nworkers = 4\n", "colld.conf:2: workers: 4 is more than this version runs"},
+        {"[daemon]\nworkers = 17\n", "colld.conf:2: workers: \"17\" is not a number of threads from 1 to 16"},
         {"[daemon]\nworkers = 0\n", ":2: workers: \"0\" is not"},
         {"[daemon]\nlending = maybe\nworkers = 1\n", ":2: lending: \"maybe\" is neither yes nor no"},
         {"[daemon]\nlending =\n", ":2: lending: "},
@@ -136,7 +136,7 @@ static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
         {"[cluster]\ndata_ports = 9000-8000\n", "is neither a range"},
         {"[cluster]\ndata_ports = 8000-9000, 9100-9200\n", "is neither a range"},
         {"[cluster]\ndata_ports = 8000-8002\n", "at least 4 ports"},
-        {"[cluster]\ndevices = eth0, eth1\n", ":2: devices: this version uses one device"},
+        {"[cluster]\ndevices = eth0, eth0\n", ":2: devices: eth0 is listed twice"},
         {"[cluster]\ndevices = sixteen-letters-\n", "too long"},
         {"[cluster]\nkey_file =\n", ":2: key_file: "},
         {"[cluster]\nkey_file = \"/key\n", ":2: key_file: "},

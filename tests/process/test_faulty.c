@@ -18,7 +18,7 @@ static Pb__Status ask(struct channel *channel, Pb__Request__KindCase kind, void 
 {
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = kind;
-    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Attach empty = PB__ATTACH__INIT;
     request.attach = argument ? argument : &empty;
     CLEANUP(message_free) Pb__Reply *reply = channel_ask(channel, &request, passed_fd, fd);
     return reply ? reply->result : PB__STATUS__NO_DAEMON;

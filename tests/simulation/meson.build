@@ -1,6 +1,6 @@
 test(
   'schedules',
-  executable('test_schedules', 'test_schedules.c', 'simulator.c', algorithm_sources, dependencies: harness),
+  executable('test_schedules', 'test_schedules.c', 'simulator.c', link_with: algorithms, dependencies: harness),
   env: test_environment,
   suite: 'simulation',
   timeout: 120,

@@ -47,7 +47,7 @@ static void finish(struct world *world, uint32_t index, step_id step)
 static void land(struct world *world, uint32_t sender, const struct step *send)
 {
     const struct node *peer = &world->nodes[send->peer];
-    const step_id receive = schedule_match(&peer->schedule, sender, send->ordinal);
+    const step_id receive = schedule_match(&peer->schedule, WAY_RECEIVE, sender, send->ordinal);
     assert_int_not_equal(receive, STEP_NONE);
     assert_int_equal(peer->schedule.steps[receive].span.length, send->span.length);
 
@@ -97,11 +97,11 @@ static void check_peers(const struct schedule *schedule, const struct shape *sha
         while (i < count && neighbours[i] != step->peer)
             i++;
         assert_true(step->kind != STEP_SEND ||
-                    (i < count && schedule_match(schedule, step->peer, 0) != STEP_NONE));
+                    (i < count && schedule_match(schedule, WAY_RECEIVE, step->peer, 0) != STEP_NONE));
     }
 }
 
-static void node_open(struct node *node, algorithm *build, const struct shape *shape)
+static void node_open(struct node *node, builder *build, const struct shape *shape)
 {
     assert_int_equal(schedule_build(&node->schedule, build, shape), 0);
     if (node->schedule.step_count)
@@ -132,7 +132,7 @@ static void node_close(struct node *node, size_t count, struct stretch expected)
     free(node->waits);
 }
 
-struct traffic simulate(algorithm *build, struct shape shape, struct stretch expected, uint64_t *seed)
+struct traffic simulate(builder *build, struct shape shape, struct stretch expected, uint64_t *seed)
 {
     struct world world = {.nodes = calloc(shape.size, sizeof(*world.nodes))};
     size_t steps = 1;

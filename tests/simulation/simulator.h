@@ -15,4 +15,4 @@ struct traffic {
 
 /* Node n starts with [n, n + 1) everywhere, and every node must end with `expected`. Fails the test on a
  * deadlock, a span out of bounds, or a message to a node that is no neighbour. */
-struct traffic simulate(algorithm *build, struct shape shape, struct stretch expected, uint64_t *seed);
+struct traffic simulate(builder *build, struct shape shape, struct stretch expected, uint64_t *seed);

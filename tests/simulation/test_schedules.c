@@ -20,8 +20,8 @@ static void for_each_shape(void (*check)(struct shape shape))
 
 static void check_allreduces(struct shape shape)
 {
-    simulate(allreduce_knomial, shape, (struct stretch){0, shape.size}, &seed);
-    simulate(allreduce_scatter_allgather, shape, (struct stretch){0, shape.size}, &seed);
+    simulate(allreduce_knomial.build, shape, (struct stretch){0, shape.size}, &seed);
+    simulate(allreduce_scatter_allgather.build, shape, (struct stretch){0, shape.size}, &seed);
 }
 
 TEST(allreduces_add_every_node_once_and_in_order)
@@ -32,7 +32,7 @@ TEST(allreduces_add_every_node_once_and_in_order)
 static void check_bcast(struct shape shape)
 {
     for (shape.root = 0; shape.root < shape.size; shape.root += shape.size <= 33 ? 1 : shape.size / 3)
-        simulate(bcast_scatter_allgather, shape, (struct stretch){shape.root, shape.root + 1}, &seed);
+        simulate(bcast_scatter_allgather.build, shape, (struct stretch){shape.root, shape.root + 1}, &seed);
 }
 
 TEST(a_bcast_reaches_every_node_from_any_root)
@@ -47,8 +47,9 @@ TEST(large_algorithms_send_no_more_as_nodes_are_added)
     for (uint32_t size = 4; size <= 256; size *= 2) {
         const struct shape shape = {.size = size, .radix = 4, .count = count};
         const struct traffic sum =
-            simulate(allreduce_scatter_allgather, shape, (struct stretch){0, size}, &seed);
-        const struct traffic copy = simulate(bcast_scatter_allgather, shape, (struct stretch){0, 1}, &seed);
+            simulate(allreduce_scatter_allgather.build, shape, (struct stretch){0, size}, &seed);
+        const struct traffic copy =
+            simulate(bcast_scatter_allgather.build, shape, (struct stretch){0, 1}, &seed);
         assert_int_equal(sum.most_bytes_sent, 2 * (bytes - bytes / size));
         assert_int_equal(sum.most_scratch_bytes, bytes - bytes / size);
         assert_int_equal(copy.most_bytes_sent, 2 * (bytes - bytes / size));

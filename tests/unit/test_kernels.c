@@ -50,8 +50,8 @@ static void check_kernel(colld_type type, colld_op op, size_t source_count, size
         for (int in_place = 0; in_place < 2; in_place++) {
             memset(got, 0xa5, sizeof(got));
             sources[source_count - 1] = in_place ? memcpy(got + 1, last, count * reference_size(type)) : last;
-            const struct reduction whole =
-                reduction_of(sets[set], (enum type)type, (enum op)op, STAGE_WHOLE, (uint32_t)source_count);
+            const struct reduction whole = reduction_of(sets[set], (enum type)type, (enum op)op, STAGE_WHOLE,
+                                                        (struct mean){source_count, source_count, false});
             reduce(&whole, got + 1, sources, source_count, count);
             if (memcmp(got, expected, sizeof(got)) != 0)
                 fail_msg("%s: %s of %zu x %zu %s", sets[set]->name, op_name(op), source_count, count,
@@ -89,7 +89,7 @@ TEST(every_short_float_rounds_to_nearest_even)
             reference_reduce(type, COLLD_AVG, sources, 2, LENGTH(got), expected);
             for (size_t set = 0; set < set_count; set++) {
                 const struct reduction mean =
-                    reduction_of(sets[set], (enum type)type, OP_AVG, STAGE_WHOLE, 2);
+                    reduction_of(sets[set], (enum type)type, OP_AVG, STAGE_WHOLE, (struct mean){2, 2, false});
                 reduce(&mean, got, sources, 2, LENGTH(got));
                 assert_memory_equal(got, expected, sizeof(got));
             }
@@ -106,7 +106,7 @@ static void check_mean_in_stages(const struct kernel_set *set, colld_type type, 
 
     struct reduction stages[STAGE_FINISH + 1];
     for (enum stage stage = 0; stage <= STAGE_FINISH; stage++)
-        stages[stage] = reduction_of(set, (enum type)type, OP_AVG, stage, 3);
+        stages[stage] = reduction_of(set, (enum type)type, OP_AVG, stage, (struct mean){3, 3, false});
     reduce(&stages[STAGE_COLLECT], partials[0], (const void *[]){input, input}, 2, 70);
     reduce(&stages[STAGE_COLLECT], partials[1], (const void *[]){input}, 1, 70);
     reduce(&stages[STAGE_COMBINE], partials[0], (const void *[]){partials[0], partials[1]}, 2, 70);
@@ -127,7 +127,8 @@ TEST(a_mean_that_fits_does_not_overflow)
 TEST(the_callers_rounding_mode_is_ignored_and_kept)
 {
     const float one = 1, tiny = 0x1p-30F;
-    const struct reduction sum = reduction_of(kernel_set_fastest(), TYPE_FLOAT32, OP_SUM, STAGE_WHOLE, 2);
+    const struct reduction sum =
+        reduction_of(kernel_set_fastest(), TYPE_FLOAT32, OP_SUM, STAGE_WHOLE, (struct mean){2, 2, false});
     float result;
     volatile float own = one;
 

@@ -1,0 +1,109 @@
+/* Allgather among nodes. */
+#include "daemon/algorithms/cost.h"
+#include "daemon/algorithms/phases.h"
+#include "daemon/algorithms/ring.h"
+#include "daemon/algorithms/window.h"
+
+#define ALLGATHERS (FOR(ALLGATHER) | FOR(ALLGATHERV))
+
+/* In each round, a node trades the stretch of blocks that it has for the adjacent ones. */
+static void knomial(struct schedule *schedule, const struct shape *shape)
+{
+    const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
+    step_id ready = STEP_NONE;
+
+    if (knomial.proxy != NODE_NONE)
+        schedule_send(schedule, knomial.proxy, block_of(shape, shape->self), STEP_NONE);
+    if (knomial.extra != NODE_NONE)
+        ready = schedule_receive(schedule, knomial.extra, block_of(shape, knomial.extra));
+
+    for (const struct meeting *meeting = knomial.meetings; meeting < knomial.meetings + knomial.rounds;
+         meeting++) {
+        const step_id first = schedule_mark(schedule);
+        for (uint32_t turn = 1; turn < meeting->width; turn++) {
+            const uint32_t digit = (meeting->digit + turn) % meeting->width;
+            const uint32_t peer = knomial_peer(&knomial, meeting, digit);
+            schedule_send(schedule, peer, stretch_of(shape, &knomial, meeting, meeting->digit), ready);
+            schedule_receive(schedule, peer, stretch_of(shape, &knomial, meeting, digit));
+        }
+        ready = schedule_join(schedule, first, ready);
+    }
+    phase_unfold(schedule, &knomial, whole_of(shape), ready);
+}
+
+/* A proxy's stretches may be twice as long as others'. */
+static struct cost knomial_cost(const struct load *load)
+{
+    const struct exchange exchange = exchange_of(load);
+    const double blocks = (exchange.core - 1) * (1 + exchange.folds) + exchange.folds * load->size;
+    return (struct cost){exchange.rounds + 2 * exchange.folds, exchange.peers + exchange.folds,
+                         .bytes = blocks * load->bytes / load->size};
+}
+
+const struct algorithm allgather_knomial = {
+    "knomial", ALLGATHERS, TRAIT_RADIX, knomial, knomial_cost, "trades ever longer stretches of blocks",
+};
+
+static void ring(struct schedule *schedule, const struct shape *shape)
+{
+    ring_gather(schedule, shape, STEP_NONE);
+}
+
+static struct cost ring_cost(const struct load *load)
+{
+    return (struct cost){load->size - 1, load->size - 1, .bytes = others(load) * load->bytes};
+}
+
+const struct algorithm allgather_ring = {"ring", ALLGATHERS, 0, ring, ring_cost, "once round a ring"};
+
+/* Blocks that wrap round the end go as two messages, which spares rotating the buffer. */
+static void move_blocks(struct schedule *schedule, const struct shape *shape, enum step_kind kind,
+                        uint32_t peer, uint32_t first, uint32_t count, step_id after)
+{
+    schedule_transfer(schedule, kind, peer, blocks_of(shape, first, MIN(first + count, shape->size)), after);
+    if (first + count > shape->size)
+        schedule_transfer(schedule, kind, peer, blocks_of(shape, 0, first + count - shape->size), after);
+}
+
+/* A node has the `held` blocks from its own on, and each round multiplies that by the radix. */
+static void bruck(struct schedule *schedule, const struct shape *shape)
+{
+    step_id ready = STEP_NONE;
+
+    for (int64_t held = 1; held < shape->size; held *= shape->radix) {
+        const step_id first = schedule_mark(schedule);
+        for (int64_t away = held; away < MIN(held * shape->radix, shape->size); away += held) {
+            const uint32_t count = (uint32_t)MIN(held, shape->size - away), from = node_at(shape, away);
+            move_blocks(schedule, shape, STEP_SEND, node_at(shape, -away), shape->self, count, ready);
+            move_blocks(schedule, shape, STEP_RECEIVE, from, from, count, ready);
+        }
+        ready = schedule_join(schedule, first, ready);
+    }
+}
+
+static struct cost bruck_cost(const struct load *load)
+{
+    const double peers = bruck_peers(load), first_round = MIN(load->radix, load->size) - 1;
+    return (struct cost){logarithm(load->size, load->radix), 2 * peers - first_round,
+                         .bytes = others(load) * load->bytes};
+}
+
+const struct algorithm allgather_bruck = {
+    "bruck", ALLGATHERS, TRAIT_RADIX,
+    bruck,   bruck_cost, "logarithmic for any number of nodes, with no extras",
+};
+
+static void direct(struct schedule *schedule, const struct shape *shape)
+{
+    struct window window;
+    window_open(&window, schedule, shape, STEP_NONE);
+
+    for (int64_t turn = 1; turn < shape->size; turn++, window_turn(&window)) {
+        window_transfer(&window, STEP_SEND, node_at(shape, turn), block_of(shape, shape->self));
+        window_transfer(&window, STEP_RECEIVE, node_at(shape, -turn), block_of(shape, node_at(shape, -turn)));
+    }
+}
+
+const struct algorithm allgather_direct = {
+    "direct", ALLGATHERS, TRAIT_WINDOW, direct, direct_cost, "each block straight to every node",
+};

@@ -1,0 +1,157 @@
+/* Alltoall among nodes. */
+#include "daemon/algorithms/cost.h"
+#include "daemon/algorithms/knomial.h"
+#include "daemon/algorithms/window.h"
+
+#define ALLTOALLS (FOR(ALLTOALL) | FOR(ALLTOALLV))
+
+/* Blocks of more than `least` bytes go straight to their nodes. In turn t every node sends t further round
+ * the ring, so no two send to the same one. */
+static void send_direct(struct schedule *schedule, const struct shape *shape, size_t least)
+{
+    struct window window;
+    window_open(&window, schedule, shape, STEP_NONE);
+
+    for (int64_t turn = 1; turn < shape->size; turn++, window_turn(&window)) {
+        const uint32_t to = node_at(shape, turn), from = node_at(shape, -turn);
+        if (block_of(shape, to).length > least)
+            window_transfer(&window, STEP_SEND, to, block_of(shape, to));
+        if (result_of(shape, from).length > least)
+            window_transfer(&window, STEP_RECEIVE, from, result_of(shape, from));
+    }
+}
+
+static void pairwise(struct schedule *schedule, const struct shape *shape)
+{
+    send_direct(schedule, shape, 0);
+}
+
+const struct algorithm alltoall_pairwise = {
+    "pairwise", ALLTOALLS, TRAIT_WINDOW, pairwise, direct_cost, "each block straight to its node",
+};
+
+/* In Bruck's algorithm, the block that has `distance` to go moves by one digit of that in each round. Those
+ * that move alike travel as one parcel, and stay where that lands until they move again. */
+struct parcels {
+    struct span landed[ROUNDS_MAX][RADIX_MAX];
+};
+
+/* Where that block is, once it has moved by the digits below `stride`. */
+static struct span whereabouts(const struct shape *shape, const struct parcels *parcels, uint64_t distance,
+                               uint64_t stride)
+{
+    struct span span = block_of(shape, node_at(shape, (int64_t)distance));
+    if (span.length > shape->padded)
+        span.length = 0;
+
+    for (uint64_t round = 0, lower = 1; lower < stride; round++, lower *= shape->radix) {
+        const uint64_t digit = distance / lower % shape->radix;
+        const uint64_t place = distance / (lower * shape->radix) * lower + distance % lower;
+        if (digit)
+            span = (struct span){BUFFER_SCRATCH, parcels->landed[round][digit].offset + place * shape->padded,
+                                 shape->padded};
+    }
+    return span;
+}
+
+/* How many of the distances below `size` have this digit. */
+static uint64_t parcel_blocks(uint64_t size, uint32_t radix, uint64_t stride, uint64_t digit)
+{
+    const uint64_t rest = size % (stride * radix);
+    return size / (stride * radix) * stride +
+           (rest > digit * stride ? MIN(stride, rest - digit * stride) : 0);
+}
+
+static struct span forward(struct schedule *schedule, const struct shape *shape,
+                           const struct parcels *parcels, uint64_t stride, uint64_t digit, step_id after)
+{
+    const size_t bytes = parcel_blocks(shape->size, shape->radix, stride, digit) * shape->padded;
+    const struct span out = schedule_scratch(schedule, bytes), in = schedule_scratch(schedule, bytes);
+    const int64_t away = (int64_t)(digit * stride);
+
+    const step_id packed = schedule_copy(schedule, out, NULL, 0, after);
+    for (uint64_t first = digit * stride; first < shape->size; first += stride * shape->radix)
+        for (uint64_t distance = first; distance < MIN(first + stride, shape->size); distance++)
+            schedule_add_source(schedule, whereabouts(shape, parcels, distance, stride));
+    schedule_send(schedule, node_at(shape, away), out, packed);
+    schedule_receive(schedule, node_at(shape, -away), in);
+    return in;
+}
+
+/* Blocks up to `padded` bytes are padded to that and forwarded, and any larger ones go direct. */
+static void bruck(struct schedule *schedule, const struct shape *shape)
+{
+    struct parcels parcels;
+    step_id ready = STEP_NONE;
+    uint64_t stride = 1;
+
+    for (uint32_t round = 0; stride < shape->size; round++, stride *= shape->radix) {
+        const step_id first = schedule_mark(schedule);
+        for (uint64_t digit = 1; digit < shape->radix && digit * stride < shape->size; digit++)
+            parcels.landed[round][digit] = forward(schedule, shape, &parcels, stride, digit, ready);
+        ready = schedule_join(schedule, first, ready);
+    }
+    for (uint32_t distance = 1; distance < shape->size; distance++) {
+        const struct span result = result_of(shape, node_at(shape, -(int64_t)distance));
+        struct span arrived = whereabouts(shape, &parcels, distance, stride);
+        arrived.length = result.length;
+        if (result.length && result.length <= shape->padded)
+            schedule_copy(schedule, result, &arrived, 1, ready);
+    }
+    send_direct(schedule, shape, shape->padded);
+}
+
+static struct cost bruck_cost(const struct load *load)
+{
+    uint64_t blocks = 0;
+    for (uint64_t stride = 1; stride < load->size; stride *= load->radix)
+        blocks += load->size - parcel_blocks(load->size, load->radix, stride, 0);
+
+    const double bytes = (double)blocks * load->bytes / load->size;
+    return (struct cost){logarithm(load->size, load->radix), bruck_peers(load), bytes,
+                         .worked = bytes + load->bytes};
+}
+
+const struct algorithm alltoall_bruck = {
+    "bruck", ALLTOALLS,  TRAIT_RADIX | TRAIT_PADS_ALL,
+    bruck,   bruck_cost, "pads every block to the largest, and forwards them in parcels",
+};
+
+/* Its cost is Bruck's for the padded blocks; the choice adds that of the large ones. */
+const struct algorithm alltoall_hybrid = {
+    "hybrid", ALLTOALLS,  TRAIT_RADIX | TRAIT_WINDOW | TRAIT_PADS_SMALL,
+    bruck,    bruck_cost, "small blocks padded and forwarded, large ones direct",
+};
+
+typedef struct span block_finder(const struct shape *shape, uint32_t node);
+
+static void access_all(struct schedule *schedule, const struct shape *shape, enum step_kind kind,
+                       block_finder *moved, block_finder *exposed)
+{
+    struct window window;
+    window_open(&window, schedule, shape, STEP_NONE);
+
+    for (uint32_t turn = 1; turn < shape->size; turn++, window_turn(&window))
+        window_transfer(&window, kind, node_at(shape, turn), moved(shape, node_at(shape, turn)));
+    for (uint32_t node = 0; node < shape->size; node++)
+        if (node != shape->self && exposed(shape, node).length)
+            schedule_transfer(schedule, STEP_EXPOSE, node, exposed(shape, node), STEP_NONE);
+}
+
+static void put(struct schedule *schedule, const struct shape *shape)
+{
+    access_all(schedule, shape, STEP_PUT, block_of, result_of);
+}
+
+const struct algorithm alltoall_put = {
+    "put", ALLTOALLS, TRAIT_WINDOW | TRAIT_ONE_SIDED, put, direct_cost, "writes each block to its node",
+};
+
+static void get(struct schedule *schedule, const struct shape *shape)
+{
+    access_all(schedule, shape, STEP_GET, result_of, block_of);
+}
+
+const struct algorithm alltoall_get = {
+    "get", ALLTOALLS, TRAIT_WINDOW | TRAIT_ONE_SIDED, get, direct_cost, "reads each block from its node",
+};

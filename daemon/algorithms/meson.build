@@ -1,0 +1,23 @@
+# Contraction would make nodes with different CPUs choose differently.
+algorithms = static_library(
+  'algorithms',
+  'algorithms.c',
+  'allgather.c',
+  'allreduce.c',
+  'alltoall.c',
+  'bcast.c',
+  'choice.c',
+  'cost.c',
+  'knomial.c',
+  'model.c',
+  'phases.c',
+  'reduce.c',
+  'reduce_scatter.c',
+  'ring.c',
+  'rooted.c',
+  'scan.c',
+  'schedule.c',
+  'tree.c',
+  c_args: '-ffp-contract=off',
+  dependencies: proto,
+)

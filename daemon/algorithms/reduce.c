@@ -1,0 +1,86 @@
+/* Reduce among nodes: each algorithm is a bcast run backwards. */
+#include "daemon/algorithms/cost.h"
+#include "daemon/algorithms/phases.h"
+#include "daemon/algorithms/tree.h"
+
+static void knomial(struct schedule *schedule, const struct shape *shape)
+{
+    struct tree tree;
+    tree_knomial(&tree, shape);
+    tree_reduce(schedule, shape, &tree, whole_of(shape));
+}
+
+static struct cost knomial_cost(const struct load *load)
+{
+    struct cost cost = bcast_knomial.cost(load);
+    cost.worked = cost.bytes + cost.rounds * load->bytes;
+    return cost;
+}
+
+const struct algorithm reduce_knomial = {
+    "knomial", FOR(REDUCE), TRAIT_RADIX, knomial, knomial_cost, "the whole vector up a k-nomial tree",
+};
+
+static step_id gather(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
+                      uint32_t round, uint32_t holder, step_id ready)
+{
+    const struct meeting *meeting = &knomial->meetings[round];
+    const struct span share = share_of(shape, knomial, round);
+    const step_id first = schedule_mark(schedule);
+
+    if (holder == NODE_NONE)
+        return ready;
+    if (holder != meeting->digit)
+        return schedule_send(schedule, knomial_peer(knomial, meeting, holder),
+                             part_of(shape, share, meeting->width, meeting->digit), ready);
+
+    for (uint32_t digit = 0; digit < meeting->width; digit++)
+        if (digit != holder)
+            schedule_receive(schedule, knomial_peer(knomial, meeting, digit),
+                             part_of(shape, share, meeting->width, digit));
+    return schedule_join(schedule, first, ready);
+}
+
+/* Each round leaves a node the total of one part of its share; then the parts are gathered at the root. */
+static void scatter_gather(struct schedule *schedule, const struct shape *shape)
+{
+    const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
+    const uint32_t root_index = knomial_of(shape->size, shape->radix, shape->root).index;
+
+    step_id ready = phase_scatter_reduce(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
+    for (uint32_t round = knomial.rounds; round-- > 0;)
+        ready = gather(schedule, shape, &knomial, round,
+                       knomial_holder(&knomial, &knomial.meetings[round], root_index), ready);
+    if (knomial.proxy != NODE_NONE ? shape->self == shape->root : knomial.extra == shape->root)
+        phase_unfold(schedule, &knomial, whole_of(shape), ready);
+}
+
+static struct cost scatter_gather_cost(const struct load *load)
+{
+    return allreduce_scatter_allgather.cost(load);
+}
+
+const struct algorithm reduce_scatter_gather = {
+    "scatter_gather", FOR(REDUCE),         TRAIT_RADIX,
+    scatter_gather,   scatter_gather_cost, "k-nomial scatter-reduce, then gather",
+};
+
+static void double_tree(struct schedule *schedule, const struct shape *shape)
+{
+    for (uint32_t which = 0; which < 2; which++) {
+        struct tree tree;
+        tree_binary(&tree, shape, which, true);
+        tree_reduce(schedule, shape, &tree, part_of(shape, whole_of(shape), 2, which));
+    }
+}
+
+static struct cost up_cost(const struct load *load)
+{
+    struct cost cost = double_tree_cost(load);
+    cost.worked = 2 * load->bytes;
+    return cost;
+}
+
+const struct algorithm reduce_double_tree = {
+    "double_tree", FOR(REDUCE), 0, double_tree, up_cost, "up two binary trees, half in each",
+};

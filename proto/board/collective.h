@@ -1,0 +1,65 @@
+/* The collectives, each described by who gives and who takes what. */
+#pragma once
+
+#include "proto/base/base.h"
+
+enum collective {
+    COLLECTIVE_BARRIER,
+    COLLECTIVE_FANIN,
+    COLLECTIVE_FANOUT,
+    COLLECTIVE_BCAST,
+    COLLECTIVE_ALLREDUCE,
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_SCAN,
+    COLLECTIVE_EXSCAN,
+    COLLECTIVE_REDUCE_SCATTER,
+    COLLECTIVE_REDUCE_SCATTERV,
+    COLLECTIVE_ALLGATHER,
+    COLLECTIVE_ALLGATHERV,
+    COLLECTIVE_GATHER,
+    COLLECTIVE_GATHERV,
+    COLLECTIVE_SCATTER,
+    COLLECTIVE_SCATTERV,
+    COLLECTIVE_ALLTOALL,
+    COLLECTIVE_ALLTOALLV,
+    COLLECTIVE_COUNT,
+};
+
+enum side {
+    INPUT,
+    OUTPUT,
+    SIDES
+};
+
+/* The ranks that have a buffer on one side. */
+enum who {
+    WHO_NONE,
+    WHO_ALL,
+    WHO_ROOT,
+    WHO_BUT_ROOT, /* without a root, that is all but rank 0 */
+};
+
+enum family {
+    FAMILY_VECTOR, /* one result, the same for all who take it */
+    FAMILY_PREFIX, /* a rank's result is over the ranks before it */
+    FAMILY_RANKS, /* one side has a block for each rank */
+    FAMILY_PAIRS, /* both have */
+};
+
+struct collective_info {
+    const char *name;
+    enum family family;
+    struct role {
+        enum who who;
+        bool per_rank; /* the buffer has a block for each rank; otherwise it is one block */
+    } sides[SIDES];
+    bool reduces;
+    bool varied; /* blocks differ in size, so the signature has no count */
+};
+
+extern const struct collective_info collectives[COLLECTIVE_COUNT];
+
+/* Accepts any number, since it may come from another process. */
+const char *collective_name(unsigned collective);
+/* In any letter case. COLLECTIVE_COUNT if there is none of this name. */
+enum collective collective_find(const char *name);
