@@ -1,6 +1,8 @@
 subdir('algorithms')
 subdir('config')
 
+hwloc = dependency('hwloc', version: '>= 2.5')
+
 colld = executable(
   'colld',
   config_sources,
@@ -27,6 +29,7 @@ colld = executable(
   'group/lobby.c',
   'log.c',
   'main.c',
+  'placement.c',
   'text.c',
   'transport/address.c',
   'transport/device.c',
@@ -42,6 +45,7 @@ colld = executable(
     dependency('libevent_core'),
     dependency('libsystemd'),
     dependency('ucx', version: '>= 1.13'),
+    hwloc,
     jansson,
     proto,
     sodium,

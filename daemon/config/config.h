@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "proto/base/base.h"
+#include "proto/socket/channel.h"
 #include "tuning.pb-c.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/colld/colld.conf"
@@ -12,6 +13,7 @@
 #define RAILS_MAX 4
 #define NODES_MAX 16384
 #define NODE_NAME_BYTES 128 /* with the terminator */
+#define RULE_NAME_BYTES 64 /* likewise */
 
 struct node {
     char *name; /* what peers and messages call it: the host, with ":port" unless that is the cluster's */
@@ -19,9 +21,17 @@ struct node {
     uint16_t port;
 };
 
+enum pinning {
+    PIN_NO,
+    PIN_AUTO,
+    PIN_LISTED,
+};
+
 struct config {
     /* [daemon] */
     uint32_t workers;
+    enum pinning pin;
+    int pin_cpus[WORKERS_MAX]; /* for PIN_LISTED, one for each worker */
     bool lending;
 
     /* [cluster]; with no nodes, the daemon opens no network port */

@@ -1,23 +1,31 @@
-/* Every key of colld.conf: where it goes, its default, and how to read and print its value. */
+/* The sections of colld.conf and their keys: the default of each, and how to read and print its value. */
 #pragma once
 
-#include "daemon/config/config.h"
+#include "daemon/config/value.h"
 
-struct value {
-    const char *text; /* without comment or quotes */
-    const char *file; /* the one it was written in */
-    char *error; /* CONFIG_ERROR_BYTES, for the reason to refuse it */
-};
+#define SECTION_KEYS_MAX 12
 
 struct key {
-    const char *section;
     const char *name;
-    const char *preset;
+    const char *preset; /* NULL if leaving the key out sets nothing */
     int (*parse)(struct config *config, const struct value *value);
-    void (*print)(const struct config *config, FILE *file);
+    void (*print)(const struct config *config, FILE *file); /* NULL in a rule, which is printed whole */
 };
 
-/* Grouped by section. Values are parsed in this order, whatever the file's, so a key may depend on those
- * before it. */
-extern const struct key config_keys[];
-extern const size_t config_key_count;
+struct section {
+    const char *name;
+    const char *heading; /* as messages show it */
+    struct key keys[SECTION_KEYS_MAX + 1]; /* ends with one that has no name */
+};
+
+extern const struct section daemon_section, cluster_section, tuning_section, rule_section;
+
+/* Sections and keys are parsed in the order of their tables, whatever the file's, so a key may depend on
+ * those before it. A file has one of each of the first FIXED_SECTIONS; the last is rule_section. */
+#define FIXED_SECTIONS 3
+extern const struct section *const sections[FIXED_SECTIONS + 1];
+
+/* Both return an index, or refuse the name with the likely intent. `section` is NULL above the first heading.
+ */
+int section_find(const char *name, char error[CONFIG_ERROR_BYTES]);
+int key_find(const struct section *section, const char *name, char error[CONFIG_ERROR_BYTES]);

@@ -1,2 +1,21 @@
-config_sources = files('config.c', 'guess.c', 'identity.c', 'keys.c', 'nodes.c')
-config_dependencies = [proto, sodium, dependency('inih')]
+config_sources = files(
+  'cluster_keys.c',
+  'config.c',
+  'daemon_keys.c',
+  'guess.c',
+  'identity.c',
+  'keys.c',
+  'names.c',
+  'nodes.c',
+  'reader.c',
+  'rules.c',
+  'tuning_keys.c',
+  'value.c',
+)
+config_dependencies = [
+  declare_dependency(link_with: algorithms),
+  dependency('inih'),
+  jansson,
+  proto,
+  sodium,
+]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <string.h>
 
 #include "daemon/config/config.h"
 
@@ -12,4 +13,11 @@ static inline int refuse_for_memory(char error[CONFIG_ERROR_BYTES])
 {
     snprintf(error, CONFIG_ERROR_BYTES, "out of memory");
     return -ENOMEM;
+}
+
+/* Adds to a list of the things that could have been written. */
+static inline void list_append(char list[CONFIG_ERROR_BYTES], const char *item)
+{
+    const size_t length = strlen(list);
+    snprintf(list + length, CONFIG_ERROR_BYTES - length, "%s%s", length ? ", " : "", item);
 }

@@ -1,7 +1,20 @@
-# test_identity stands in for the host name and the resolver, so that it asks no name server.
+config_testing = static_library(
+  'config-testing',
+  '../../daemon/placement.c',
+  '../../daemon/text.c',
+  'samples.c',
+  'scratch.c',
+  config_sources,
+  dependencies: [config_dependencies, cmocka, hwloc],
+)
+
+# test_identity stands in for the host name and the resolver, so that it asks no name server, and
+# test_placement for the affinity and the devices, which hwloc's synthetic machines lack.
 config_tests = {
   'config': [],
   'identity': ['-Wl,--wrap=gethostname,--wrap=getaddrinfo,--wrap=getifaddrs,--wrap=freeifaddrs'],
+  'placement': ['-Wl,--wrap=hwloc_get_cpubind,--wrap=hwloc_linux_read_path_as_cpumask'],
+  'tuning': [],
 }
 
 foreach name, link_args : config_tests
@@ -9,8 +22,9 @@ foreach name, link_args : config_tests
     name,
     executable(
       'test_' + name,
-      ['test_' + name + '.c', 'scratch.c', config_sources],
+      'test_' + name + '.c',
       dependencies: [config_dependencies, cmocka],
+      link_with: config_testing,
       link_args: link_args,
     ),
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'EXAMPLE_CONFIG': meson.project_source_root() / 'conf/colld.conf'},

@@ -3,54 +3,9 @@
 
 #include "daemon/config/keys.h"
 #include "proto/base/clock.h"
-#include "tests/config/scratch.h"
+#include "tests/config/samples.h"
 
 #define NODES "[cluster]\nnodes = "
-
-/* A file, and some of what should be said about it. */
-struct sample {
-    const char *text, *expected;
-};
-
-static char *print(const struct config *config)
-{
-    char *text;
-    size_t size;
-    FILE *file = open_memstream(&text, &size);
-    config_print(config, file);
-    fclose(file);
-    return text;
-}
-
-static char *settings_of(const char *text)
-{
-    CLEANUP(config_free) struct config *config = scratch_load(text);
-    return print(config);
-}
-
-static void assert_same_settings(const char *text, const char *other)
-{
-    CLEANUP(free) char *settings = settings_of(text);
-    CLEANUP(free) char *other_settings = settings_of(other);
-    assert_string_equal(settings, other_settings);
-}
-
-static void assert_path_refused(const char *path, const char *expected)
-{
-    struct config *config = NULL;
-    char error[CONFIG_ERROR_BYTES] = "";
-    const int r = config_load(path, &config, error);
-    assert_contains(error, expected);
-    assert_true(r < 0 && !config);
-}
-
-static void assert_refused(const struct sample *samples, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        scratch_write("colld.conf", samples[i].text, 0600);
-        assert_path_refused("colld.conf", samples[i].expected);
-    }
-}
 
 static void an_empty_file_gives_the_defaults(UNUSED void **state)
 {
@@ -64,6 +19,9 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
     assert_int_equal(config->device_count, 0);
     assert_string_equal(config->key_file, "/etc/colld/cluster.key");
     assert_int_equal(config->peer_timeout, 5 * SECOND);
+    assert_int_equal(config->pin, PIN_NO);
+    assert_false(config->preconnect);
+    assert_int_equal(config->idle_timeout, 300 * SECOND);
 }
 
 static void every_key_takes_effect(UNUSED void **state)
@@ -71,7 +29,7 @@ static void every_key_takes_effect(UNUSED void **state)
     CLEANUP(config_free)
     struct config *config = scratch_load("[daemon]\nlending = no\n" NODES "a, [FD00:0::1]:81\nport = 80\n"
                                          "data_ports = any\ndevices = mlx5_0:1\nkey_file = /k\n"
-                                         "peer_timeout = 100ms\n");
+                                         "peer_timeout = 100ms\npreconnect = yes\nidle_timeout = Never\n");
     assert_false(config->lending);
     assert_int_equal(config->node_count, 2);
     assert_string_equal(config->nodes[0].name, "a");
@@ -83,6 +41,24 @@ static void every_key_takes_effect(UNUSED void **state)
     assert_string_equal(config->devices[0], "mlx5_0:1");
     assert_string_equal(config->key_file, "/k");
     assert_int_equal(config->peer_timeout, 100 * MILLISECOND);
+    assert_true(config->preconnect);
+    assert_int_equal(config->idle_timeout, 0);
+}
+
+static void pin_is_a_switch_or_a_cpu_for_each_worker(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {"[daemon]\npin = Auto", "pin = auto\n"},
+        {"[daemon]\npin = yes", "pin = auto\n"},
+        {"[daemon]\npin = off", "pin = no\n"},
+        {"[daemon]\npin = 0", "pin = 0\n"},
+        {"[daemon]\npin = 1", "pin = 1\n"},
+        {"[daemon]\npin = 9 2 - 4,0,\nworkers = 5", "pin = 9, 2, 3, 4, 0\n"},
+    };
+    for (size_t i = 0; i < LENGTH(samples); i++) {
+        CLEANUP(free) char *settings = settings_of(samples[i].text);
+        assert_contains(settings, samples[i].expected);
+    }
 }
 
 static void a_file_as_people_type_it_reads_as_a_clean_one(UNUSED void **state)
@@ -110,12 +86,15 @@ static void a_mistaken_line_is_refused_with_the_likely_intent(UNUSED void **stat
         {"[cluster]\nports = 1", "did you mean \"port\"?"},
         {"[cluster]\ndata-ports = any", "did you mean \"data_ports\"?"},
         {"[daemon]\nnode = a", "did you mean \"nodes\" in [cluster]?"},
-        {"[daemon]\ncolour = red", ":2: unknown key \"colour\"; "},
+        {"[daemon]\ncolour = red", ":2: unknown key \"colour\"; [daemon] has workers, pin, lending"},
+        {"colour = red", ":1: unknown key \"colour\", above the first [section]"},
         {"[daemon]\nport = 1", ":2: \"port\" does not belong here; did you mean \"port\" in [cluster]?"},
         {"lending = no", ":1: \"lending\" does not belong here; did you mean \"lending\" in [daemon]?"},
         {"[cluster]\nport = 1\n[daemon]\n[cluster]\nPORT = 1", ":5: \"PORT\" is already set on line 2"},
         {"[deamon]\nlending = no", ":1: unknown section [deamon]; did you mean [daemon]?"},
         {"[daemon]\n[limits]\n", ":2: unknown section [limits]"},
+        {"[cluster east]\n", ":1: only a rule has a name; write [cluster]"},
+        {"[]\n", ":1: a section starts"},
         {"[cluster\n", ":1: a section starts"},
         {"[cluster] nodes = a\n", ":1: a section starts"},
         {"[daemon]\nlending\nworkers = 1\n", ":2: expected \"key = value\""},
@@ -131,6 +110,16 @@ static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
         {"[daemon]\nworkers = 0\n", ":2: workers: \"0\" is not"},
         {"[daemon]\nlending = maybe\nworkers = 1\n", ":2: lending: \"maybe\" is neither yes nor no"},
         {"[daemon]\nlending =\n", ":2: lending: "},
+        {"[daemon]\npin = 2-3\n",
+         ":2: pin: \"2-3\" is 2 CPUs, but workers = 1; list one CPU for each worker"},
+        {"[daemon]\npin = 0-8191\nworkers = 16\n", "is 8192 CPUs"},
+        {"[daemon]\npin =\n", "is 0 CPUs"},
+        {"[daemon]\npin = 3-2\n", ":2: pin: \"3-2\" is not no, auto or a list of CPUs"},
+        {"[daemon]\npin = 3-\n", "is not no, auto"},
+        {"[daemon]\npin = -1\n", "is not no, auto"},
+        {"[daemon]\npin = 0x3\n", "is not no, auto"},
+        {"[cluster]\nidle_timeout = 0\n", ":2: idle_timeout: \"0\" is neither a duration of 100ms or more"},
+        {"[cluster]\nidle_timeout = 99ms\n", "nor \"never\""},
         {"[cluster]\nport = 65536\n", ":2: port: \"65536\" is not a port"},
         {"[cluster]\ndata_ports = 8000\n", ":2: data_ports: \"8000\" is neither a range"},
         {"[cluster]\ndata_ports = 9000-8000\n", "is neither a range"},
@@ -143,6 +132,19 @@ static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
         {"[cluster]\nkey_file = ~/key\n", ":2: key_file: "},
         {"[cluster]\npeer_timeout = soon\n", ":2: peer_timeout: \"soon\" is not a duration"},
         {"[cluster]\npeer_timeout = 99ms\n", "use 100ms or more"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
+static void data_ports_must_suffice_for_every_worker_and_device(UNUSED void **state)
+{
+    config_free(scratch_load("[cluster]\ndata_ports = 8001-8014\ndevices = a b\n[daemon]\nworkers = 3"));
+
+    static const struct sample samples[] = {
+        {"[cluster]\ndata_ports = 8001-8013\ndevices = a b\n[daemon]\nworkers = 3",
+         ":2: data_ports: 8001-8013 is too narrow; the daemon needs at least 14 ports"},
+        {"[cluster]\ndata_ports = 8001-8005\n[daemon]\nworkers = 2", "at least 6 ports"},
+        {"[daemon]\nworkers = 16\n[cluster]\ndevices = a b c d", ":4: data_ports: 7471-7598 is too narrow"},
     };
     assert_refused(samples, LENGTH(samples));
 }
@@ -244,18 +246,15 @@ static void the_largest_cluster_can_be_spelled_out(UNUSED void **state)
     assert_refused(&(struct sample){text, "is longer than 127 characters"}, 1);
 }
 
-static const char *pick(const char *const *choices, size_t count)
-{
-    return choices[(size_t)random() % count];
-}
-#define PICK(...) pick((const char *[]){__VA_ARGS__}, LENGTH(((const char *[]){__VA_ARGS__})))
-
 static char *random_file(void)
 {
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
-    fprintf(file, "[daemon]\nlending = %s\n[cluster]\n", PICK("yes", "no"));
+    fprintf(file, "[daemon]\npin = %s\n", PICK("no", "auto", "0", "17"));
+    fprintf(file, "lending = %s\n[cluster]\n", PICK("yes", "no"));
+    fprintf(file, "preconnect = %s\n", PICK("yes", "no"));
+    fprintf(file, "idle_timeout = %s\n", PICK("never", "0.1234567", "1.5h"));
     fprintf(file, "port = %ld\n", 80 + random() % 3);
     fprintf(file, "data_ports = %s\n", PICK("any", "100-103", "1000 - 65535"));
     fprintf(file, "devices = %s\n", PICK("", "eth0", "mlx5_0:1"));
@@ -276,12 +275,15 @@ static void printed_settings_read_back_to_the_same(UNUSED void **state)
     for (int round = 0; round < 200; round++) {
         CLEANUP(free) char *text = random_file();
         CLEANUP(config_free) struct config *config = scratch_load(text);
-        CLEANUP(free) char *printed = print(config);
+        CLEANUP(free) char *printed = text_of(config);
         CLEANUP(config_free) struct config *again = scratch_load(printed);
-        CLEANUP(free) char *printed_again = print(again);
+        CLEANUP(free) char *printed_again = text_of(again);
 
         assert_string_equal(printed, printed_again);
         assert_int_equal(config->peer_timeout, again->peer_timeout);
+        assert_int_equal(config->idle_timeout, again->idle_timeout);
+        assert_int_equal(config->preconnect, again->preconnect);
+        assert_int_equal(config->pin, again->pin);
         assert_int_equal(config->node_count, again->node_count);
         for (uint32_t i = 0; i < config->node_count; i++) {
             assert_string_equal(config->nodes[i].host, again->nodes[i].host);
@@ -290,7 +292,7 @@ static void printed_settings_read_back_to_the_same(UNUSED void **state)
     }
 }
 
-static void the_example_shows_every_key_at_its_default(UNUSED void **state)
+static void the_example_shows_every_default_and_a_valid_rule(UNUSED void **state)
 {
     static char example[16 * KIB];
     FILE *file = fopen(getenv("EXAMPLE_CONFIG"), "r");
@@ -299,17 +301,25 @@ static void the_example_shows_every_key_at_its_default(UNUSED void **state)
     fclose(file);
     assert_same_settings(example, "");
 
-    for (size_t i = 0; i < config_key_count; i++) {
-        char setting[64];
-        snprintf(setting, sizeof(setting), "\n#%s =", config_keys[i].name);
-        assert_contains(example, setting);
+    for (size_t i = 0; i < LENGTH(sections); i++) {
+        char line[64];
+        snprintf(line, sizeof(line), "[%s", sections[i]->name);
+        const char *section = strstr(example, line);
+        assert_non_null(section);
+        for (const struct key *key = sections[i]->keys; key->name; key++) {
+            snprintf(line, sizeof(line), "\n#%s =", key->name);
+            assert_contains(section, line);
+        }
     }
 
     /* Prose has a space after its '#'. */
     for (char *line = strstr(example, "\n#"); line; line = strstr(line + 1, "\n#"))
         if (line[2] != ' ')
             line[1] = ' ';
-    assert_same_settings(example, "");
+    CLEANUP(free) char *defaults = settings_of("");
+    CLEANUP(free) char *shown = settings_of(example);
+    assert_contains(shown, defaults);
+    assert_contains(shown, "\n[rule ");
 }
 
 int main(void)
@@ -317,9 +327,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_empty_file_gives_the_defaults),
         cmocka_unit_test(every_key_takes_effect),
+        cmocka_unit_test(pin_is_a_switch_or_a_cpu_for_each_worker),
         cmocka_unit_test(a_file_as_people_type_it_reads_as_a_clean_one),
         cmocka_unit_test(a_mistaken_line_is_refused_with_the_likely_intent),
         cmocka_unit_test(a_bad_value_is_refused_with_its_line),
+        cmocka_unit_test(data_ports_must_suffice_for_every_worker_and_device),
         cmocka_unit_test(data_ports_may_not_contain_a_service_port),
         cmocka_unit_test(what_is_not_a_text_file_is_refused),
         cmocka_unit_test(a_relative_key_file_is_beside_the_configuration),
@@ -327,7 +339,7 @@ int main(void)
         cmocka_unit_test(a_bad_node_is_refused_by_name),
         cmocka_unit_test(the_largest_cluster_can_be_spelled_out),
         cmocka_unit_test(printed_settings_read_back_to_the_same),
-        cmocka_unit_test(the_example_shows_every_key_at_its_default),
+        cmocka_unit_test(the_example_shows_every_default_and_a_valid_rule),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

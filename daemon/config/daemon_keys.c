@@ -1,0 +1,92 @@
+/* The keys of [daemon]. */
+#include <string.h>
+
+#include "daemon/config/keys.h"
+#include "daemon/config/nodes.h"
+#include "daemon/config/refusal.h"
+#include "proto/base/quantity.h"
+
+#define CPU_MAX 8191 /* Linux supports no more */
+
+static int parse_workers(struct config *config, const struct value *value)
+{
+    return value_number(value, "a number of threads", 1, WORKERS_MAX, &config->workers);
+}
+
+static void print_workers(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->workers);
+}
+
+/* Reads "3" or "4-7" from the start of `text`. Returns how much it read, or 0 if that is neither. */
+static int scan_cpus(const char *text, long *first, long *last)
+{
+    char low[8], high[8];
+    int length = 0;
+    const int ends = sscanf(text, "%7[0-9]%n - %7[0-9]%n", low, &length, high, &length);
+    if (ends < 1 || parse_integer(low, 0, CPU_MAX, first) < 0 ||
+        parse_integer(ends == 2 ? high : low, *first, CPU_MAX, last) < 0)
+        return 0;
+    return length;
+}
+
+static int parse_cpus(struct config *config, const struct value *value)
+{
+    size_t count = 0;
+    for (const char *rest = value->text; *(rest += strspn(rest, LIST_SEPARATORS));) {
+        long first, last;
+        const int length = scan_cpus(rest, &first, &last);
+        if (!length)
+            return REFUSE(value->error, "\"%s\" is not no, auto or a list of CPUs, such as 3, 8-10",
+                          value->text);
+        for (long cpu = first; cpu <= last; cpu++, count++)
+            if (count < WORKERS_MAX)
+                config->pin_cpus[count] = (int)cpu;
+        rest += length;
+    }
+    if (count != config->workers)
+        return REFUSE(value->error, "\"%s\" is %zu CPU%s, but workers = %u; list one CPU for each worker",
+                      value->text, count, count == 1 ? "" : "s", config->workers);
+    config->pin = PIN_LISTED;
+    return 0;
+}
+
+static int parse_pin(struct config *config, const struct value *value)
+{
+    /* 0 and 1 are CPUs here. */
+    bool pinned = true;
+    if (!value_is(value, "auto") && (strpbrk(value->text, "01") || value_boolean(value, &pinned) < 0))
+        return parse_cpus(config, value);
+    config->pin = pinned ? PIN_AUTO : PIN_NO;
+    return 0;
+}
+
+static void print_pin(const struct config *config, FILE *file)
+{
+    if (config->pin != PIN_LISTED) {
+        fputs(config->pin == PIN_AUTO ? "auto" : "no", file);
+        return;
+    }
+    for (uint32_t i = 0; i < config->workers; i++)
+        fprintf(file, "%s%d", i ? ", " : "", config->pin_cpus[i]);
+}
+
+static int parse_lending(struct config *config, const struct value *value)
+{
+    return value_boolean(value, &config->lending);
+}
+
+static void print_lending(const struct config *config, FILE *file)
+{
+    fputs(config->lending ? "yes" : "no", file);
+}
+
+const struct section daemon_section = {
+    "daemon",
+    "[daemon]",
+    {
+        {"workers", "1", parse_workers, print_workers},
+        {"pin", "no", parse_pin, print_pin},
+        {"lending", "yes", parse_lending, print_lending},
+    },
+};

@@ -1,0 +1,33 @@
+/* A key's value, and the kinds of value that several sections have. */
+#include "daemon/config/value.h"
+
+#include <strings.h>
+
+#include "daemon/config/refusal.h"
+#include "proto/base/quantity.h"
+
+bool value_is(const struct value *value, const char *word)
+{
+    return strcasecmp(value->text, word) == 0;
+}
+
+int value_boolean(const struct value *value, bool *flag)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (value_is(value, words[i])) {
+            *flag = i % 2;
+            return 0;
+        }
+    }
+    return REFUSE(value->error, "\"%s\" is neither yes nor no", value->text);
+}
+
+int value_number(const struct value *value, const char *what, uint32_t low, uint32_t high, uint32_t *number)
+{
+    long parsed;
+    if (parse_integer(value->text, low, high, &parsed) < 0)
+        return REFUSE(value->error, "\"%s\" is not %s from %u to %u", value->text, what, low, high);
+    *number = (uint32_t)parsed;
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* A key's value, and the kinds of value that several sections have. */
+#pragma once
+
+#include "daemon/config/config.h"
+
+struct value {
+    const char *text; /* without comment or quotes */
+    const char *file; /* the one it was written in */
+    char *error; /* CONFIG_ERROR_BYTES, for the reason to refuse it */
+};
+
+/* In any letter case. */
+bool value_is(const struct value *value, const char *word);
+
+int value_boolean(const struct value *value, bool *flag);
+
+/* `what` completes "is not ...", as "a port" does. */
+int value_number(const struct value *value, const char *what, uint32_t low, uint32_t high, uint32_t *number);
