@@ -31,13 +31,14 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
     phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-/* A proxy's stretches may be twice as long as others'. */
+/* The first proxy is the busiest. It waits for one block before it starts. */
 static struct cost knomial_cost(const struct load *load)
 {
     const struct exchange exchange = exchange_of(load);
-    const double blocks = (exchange.core - 1) * (1 + exchange.folds) + exchange.folds * load->size;
-    return (struct cost){exchange.rounds + 2 * exchange.folds, exchange.peers + exchange.folds,
-                         .bytes = blocks * load->bytes / load->size};
+    const double block = load->bytes / load->size,
+                 bytes = exchange.passed * block + exchange.folds * load->bytes;
+    return (struct cost){exchange.rounds + 2 * exchange.folds, exchange.peers + exchange.folds, bytes,
+                         .path = bytes + exchange.folds * block};
 }
 
 const struct algorithm allgather_knomial = {
@@ -81,10 +82,15 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
     }
 }
 
+/* The last node is the busiest, since whatever it sends of two or more blocks wraps. */
 static struct cost bruck_cost(const struct load *load)
 {
-    const double peers = bruck_peers(load), first_round = MIN(load->radix, load->size) - 1;
-    return (struct cost){logarithm(load->size, load->radix), 2 * peers - first_round,
+    uint64_t messages = 0;
+    for (uint64_t held = 1; held < load->size; held *= load->radix) {
+        messages += MIN(load->radix - 1, (load->size - 1) / held);
+        messages += held > 1 ? MIN(load->radix - 1, (load->size - 2) / held) : 0;
+    }
+    return (struct cost){logarithm(load->size, load->radix), (double)messages,
                          .bytes = others(load) * load->bytes};
 }
 

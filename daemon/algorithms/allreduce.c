@@ -52,12 +52,14 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
     phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
+/* What the others scatter to a proxy shares its link with its extra's vector, and so holds it up. */
 static struct cost scatter_allgather_cost(const struct load *load)
 {
     const struct exchange exchange = exchange_of(load);
     const double traded = 2 * (1 - 1 / exchange.core) * load->bytes, folded = exchange.folds * load->bytes;
     return (struct cost){2 * (exchange.rounds + exchange.folds), 2 * exchange.peers + exchange.folds,
-                         traded + folded, traded + 2 * folded, traded + 2 * folded};
+                         traded + folded, traded + 2 * folded + exchange.folds * traded / 2,
+                         exchange.shares * load->bytes + 2 * folded};
 }
 
 const struct algorithm allreduce_scatter_allgather = {
@@ -92,11 +94,13 @@ static void double_tree(struct schedule *schedule, const struct shape *shape)
     }
 }
 
+/* The path is shorter by a level where the trees are not full. */
 static struct cost up_and_down_cost(const struct load *load)
 {
-    const double depth = logarithm(load->size + 1, 2) - 1, messages = MIN(4, 2 * (load->size - 1));
-    return (struct cost){2 * depth, messages, messages * load->bytes / 2, 2 * depth * load->bytes,
-                         1.5 * load->bytes};
+    const double rounds = 2.0 * (logarithm(load->size + 1, 2) - 1), messages = MIN(4, load->size);
+    const double half = load->bytes / 2;
+    return (struct cost){rounds, messages, messages * half,
+                         (rounds - !powerof2(load->size + 1)) * load->bytes, MIN(3, load->size) * half};
 }
 
 const struct algorithm allreduce_double_tree = {

@@ -103,13 +103,15 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
 
 static struct cost bruck_cost(const struct load *load)
 {
-    uint64_t blocks = 0;
-    for (uint64_t stride = 1; stride < load->size; stride *= load->radix)
+    uint64_t peers = 0, blocks = 0;
+    for (uint64_t stride = 1; stride < load->size; stride *= load->radix) {
+        peers += MIN(load->radix - 1, (load->size - 1) / stride);
         blocks += load->size - parcel_blocks(load->size, load->radix, stride, 0);
+    }
 
     const double bytes = (double)blocks * load->bytes / load->size;
-    return (struct cost){logarithm(load->size, load->radix), bruck_peers(load), bytes,
-                         .worked = bytes + load->bytes};
+    return (struct cost){logarithm(load->size, load->radix), (double)peers, bytes,
+                         .worked = bytes + others(load) * load->bytes};
 }
 
 const struct algorithm alltoall_bruck = {

@@ -66,9 +66,16 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
         phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
+/* In a last meeting of two, the holder sends both parts at once. One extra may be the root, and another the
+ * last to hear. */
 static struct cost scatter_allgather_cost(const struct load *load)
 {
+    const struct exchange exchange = exchange_of(load);
+    const double extras = MIN(2, load->size - exchange.core);
     struct cost cost = allreduce_scatter_allgather.cost(load);
+
+    cost.rounds = 2 * exchange.rounds - (exchange.last_width == 2) + extras;
+    cost.path = cost.bytes + (extras - exchange.folds) * load->bytes;
     cost.worked = 0;
     return cost;
 }

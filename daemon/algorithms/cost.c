@@ -10,8 +10,13 @@ struct exchange exchange_of(const struct load *load)
 
     for (uint32_t stride = 1; stride < core; stride *= load->radix) {
         const uint32_t width = MIN(load->radix, core / stride);
+        const double stretch = stride + MIN(stride, load->size - core);
         exchange.rounds++;
         exchange.peers += width - 1;
+        exchange.last_width = width;
+        exchange.shares += 1.0 / stride;
+        exchange.held += stretch;
+        exchange.passed += (width - 1) * stretch;
     }
     return exchange;
 }
@@ -35,12 +40,4 @@ struct cost double_tree_cost(const struct load *load)
 struct cost direct_cost(const struct load *load)
 {
     return (struct cost){turns(load), load->size - 1, .bytes = others(load) * load->bytes};
-}
-
-double bruck_peers(const struct load *load)
-{
-    uint64_t peers = 0;
-    for (uint64_t stride = 1; stride < load->size; stride *= load->radix)
-        peers += MIN(load->radix - 1, (load->size - 1) / stride);
-    return (double)peers;
 }

@@ -29,6 +29,9 @@ static inline double turns(const struct load *load)
 struct exchange {
     double rounds, peers, folds;
     double core; /* nodes that meet */
+    double last_width;
+    double shares; /* what a node answers for at the start of each round, in vectors, over all rounds */
+    double held, passed; /* blocks in the longest stretch, and those times the peers, over all rounds */
 };
 
 struct exchange exchange_of(const struct load *load);
@@ -41,6 +44,3 @@ struct cost double_tree_cost(const struct load *load);
 
 /* Straight to or from every other node. */
 struct cost direct_cost(const struct load *load);
-
-/* How many nodes one sends to in Bruck's rounds. */
-double bruck_peers(const struct load *load);

@@ -22,10 +22,15 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
                  block_of(shape, knomial.extra == NODE_NONE ? shape->self : knomial.extra), ready);
 }
 
+/* What the others send to a proxy shares its link with its extra's blocks, and so holds it up. */
 static struct cost knomial_cost(const struct load *load)
 {
+    const struct exchange exchange = exchange_of(load);
+    const double folded = exchange.folds * load->bytes;
     struct cost cost = allgather_knomial.cost(load);
-    cost.worked = 2 * cost.bytes;
+
+    cost.path = cost.bytes + others(load) * folded;
+    cost.worked = cost.bytes + folded + exchange.held * load->bytes / load->size;
     return cost;
 }
 

@@ -15,13 +15,15 @@ step_id ring_reduce(struct schedule *schedule, const struct shape *shape, enum r
     step_id ready = STEP_NONE;
 
     for (uint32_t hop = 1; hop < shape->size; hop++) {
+        const struct span sent = share(shape, ring, node_at(shape, -ahead * hop));
         const struct span own = share(shape, ring, node_at(shape, -ahead * (hop + 1)));
         const struct span both[] = {schedule_scratch(schedule, own.length), own};
 
-        schedule_send(schedule, node_at(shape, ahead), share(shape, ring, node_at(shape, -ahead * hop)),
-                      ready);
-        ready = schedule_reduce(schedule, own, both, 2,
-                                schedule_receive(schedule, node_at(shape, -ahead), both[0]));
+        if (sent.length)
+            schedule_send(schedule, node_at(shape, ahead), sent, ready);
+        if (own.length)
+            ready = schedule_reduce(schedule, own, both, 2,
+                                    schedule_receive(schedule, node_at(shape, -ahead), both[0]));
     }
     return ready;
 }
@@ -29,8 +31,13 @@ step_id ring_reduce(struct schedule *schedule, const struct shape *shape, enum r
 void ring_gather(struct schedule *schedule, const struct shape *shape, step_id after)
 {
     for (int64_t hop = 0; hop + 1 < shape->size; hop++) {
-        schedule_send(schedule, node_at(shape, 1), block_of(shape, node_at(shape, -hop)), after);
+        const struct span sent = block_of(shape, node_at(shape, -hop));
+        const struct span brought = block_of(shape, node_at(shape, -hop - 1));
+
+        if (sent.length)
+            schedule_send(schedule, node_at(shape, 1), sent, after);
         /* Each block lands in its final place, so a receive waits for nothing. */
-        after = schedule_receive(schedule, node_at(shape, -1), block_of(shape, node_at(shape, -hop - 1)));
+        if (brought.length)
+            after = schedule_receive(schedule, node_at(shape, -1), brought);
     }
 }

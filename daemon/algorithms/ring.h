@@ -1,4 +1,4 @@
-/* The two halves of the ring algorithms. Each takes size - 1 hops, and returns the step that ends it. */
+/* The two halves of the ring algorithms. Each takes size - 1 hops, and leaves out empty blocks. */
 #pragma once
 
 #include "daemon/algorithms/schedule.h"
@@ -11,7 +11,7 @@ enum ring {
 };
 
 /* Each hop adds this node's block to the total that the previous hop brought. A block starts at the node
- * after its own, and ends at its own. */
+ * after its own, and ends at its own. Returns the step that gives this node's block its total. */
 step_id ring_reduce(struct schedule *schedule, const struct shape *shape, enum ring ring);
 
 /* Each hop forwards the block that the previous hop brought. */

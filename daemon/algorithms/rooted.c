@@ -36,10 +36,16 @@ static void scatter_by_tree(struct schedule *schedule, const struct shape *shape
     move_branches(schedule, shape, &tree, STEP_SEND, ready);
 }
 
+/* On the longest chain, each node is in the shortest stretch of a level and the next is in the longest. */
 static struct cost by_tree_cost(const struct load *load)
 {
     struct cost cost = tree_cost(load);
+    uint32_t blocks = 0;
+    for (uint32_t nodes = load->size; nodes > 1; nodes = howmany(nodes, load->radix))
+        blocks += nodes - MAX(nodes / load->radix, 1);
+
     cost.bytes = others(load) * load->bytes;
+    cost.path = blocks * load->bytes / load->size;
     return cost;
 }
 

@@ -84,10 +84,13 @@ static void doubling(struct schedule *schedule, const struct shape *shape)
     }
 }
 
+/* A chain takes each distance once, and they add up to less than `size`. The run that works most is far
+ * enough in to hear in all rounds but the last, and passes its inclusive partial on in `passes` of them. */
 static struct cost doubling_cost(const struct load *load)
 {
-    const double rounds = logarithm(load->size, 2);
-    return (struct cost){rounds, rounds, rounds * load->bytes, .worked = 4 * rounds * load->bytes};
+    const double messages = logarithm(load->size, 2), passes = MAX(logarithm(howmany(load->size, 3), 2), 1);
+    return (struct cost){logarithm(load->size + 1, 2) - 1, messages, messages * load->bytes,
+                         .worked = (2 * (messages + passes) - 3) * load->bytes};
 }
 
 const struct algorithm scan_doubling = {

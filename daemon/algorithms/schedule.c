@@ -152,6 +152,21 @@ static void add_credits(struct schedule *schedule)
         number_contacts(schedule);
 }
 
+/* Edges were put at the head of their lists. Steps that become ready together are to start in the order in
+ * which they were added: a tree serves its largest branch first, and a meeting takes its peers in turn. */
+static void reverse_edges(struct schedule *schedule, struct step *step)
+{
+    uint32_t edge = step->first_edge;
+    step->first_edge = STEP_NONE;
+
+    while (edge != STEP_NONE) {
+        const uint32_t next = schedule->edges[edge].next;
+        schedule->edges[edge].next = step->first_edge;
+        step->first_edge = edge;
+        edge = next;
+    }
+}
+
 int schedule_build(struct schedule *schedule, builder *build, const struct shape *shape)
 {
     schedule_clear(schedule);
@@ -159,6 +174,8 @@ int schedule_build(struct schedule *schedule, builder *build, const struct shape
         build(schedule, shape);
     number_contacts(schedule);
     add_credits(schedule);
+    for (step_id id = 0; id < schedule->step_count; id++)
+        reverse_edges(schedule, &schedule->steps[id]);
     return schedule->failed ? -ENOMEM : 0;
 }
 
