@@ -1,18 +1,30 @@
-/* Runs every node's real schedule in one process, taking steps in a seeded random order. */
+/* What can be learnt from a graph. Each of these fails the test on a deadlock. */
 #pragma once
 
-#include "daemon/algorithms/schedule.h"
+#include "tests/simulation/graph.h"
 
-/* An element is the stretch of nodes that it sums. Only adjacent stretches, in order, can be added, so a
- * node that is missed, counted twice or taken out of turn shows. */
-struct stretch {
-    uint32_t first, end;
+struct outcome {
+    uint64_t order; /* a hash of the order in which every element of every result was combined */
+    bool alike; /* that order was the same on every node */
+    bool ascending;
 };
 
-struct traffic {
-    size_t most_bytes_sent, most_scratch_bytes; /* by any one node */
+/* Moves values through the nodes' buffers, in a random order. Fails the test unless every element of every
+ * result has just the right contributions, once each, from the right position. */
+struct outcome simulate(const struct graph *graph, uint64_t *seed);
+
+/* Memory and time grow with the square of this. */
+#define RACE_EVENTS_MAX 10000
+
+/* Fails the test if there is any order in which two uses of the same bytes, one of them a write, can swap. */
+void check_races(const struct graph *graph);
+
+struct measurement {
+    struct cost cost; /* its `path` is the heaviest chain of transfers that wait for one another */
+    /* How long the whole takes, in bytes, if each node sends one message at a time and receives one at a
+     * time, and nothing else takes any time. */
+    double duration;
+    double scratch; /* the most bytes of any node */
 };
 
-/* Node n starts with [n, n + 1) everywhere, and every node must end with `expected`. Fails the test on a
- * deadlock, a span out of bounds, or a message to a node that is no neighbour. */
-struct traffic simulate(builder *build, struct shape shape, struct stretch expected, uint64_t *seed);
+struct measurement measure(const struct graph *graph);

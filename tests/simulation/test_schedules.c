@@ -1,68 +1,143 @@
-/* The algorithms among nodes, at more sizes than real daemons could be started for. */
-#include "daemon/algorithms/algorithms.h"
-#include "tests/harness/testing.h"
+/* Every algorithm among nodes, at more sizes than real daemons could be started for. */
+#include "daemon/algorithms/knomial.h"
+#include "daemon/algorithms/window.h"
 #include "tests/simulation/simulator.h"
+
+#define PICK(array) ((array)[draw(&seed, LENGTH(array))])
 
 static uint64_t seed = 1;
 
-static void for_each_shape(void (*check)(struct shape shape))
+static bool must_ascend(const struct algorithm *algorithm)
 {
-    const uint32_t larger[] = {64, 100, 1000}, radices[] = {2, 3, 4, 16};
-    const size_t counts[] = {1, 5, 67};
-
-    for (uint32_t i = 0; i < 33 + LENGTH(larger); i++)
-        for (size_t radix = 0; radix < LENGTH(radices); radix++)
-            for (size_t count = 0; count < LENGTH(counts); count++)
-                check((struct shape){.size = i < 33 ? i + 1 : larger[i - 33],
-                                     .radix = radices[radix],
-                                     .count = counts[count]});
+    return algorithm == &allreduce_knomial || algorithm == &allreduce_scatter_allgather ||
+           algorithm == &allreduce_sliding_window || algorithm == &reduce_knomial ||
+           algorithm == &reduce_scatter_gather || algorithm == &scan_doubling;
 }
 
-static void check_allreduces(struct shape shape)
+static void check(const struct problem *problem)
 {
-    simulate(allreduce_knomial.build, shape, (struct stretch){0, shape.size}, &seed);
-    simulate(allreduce_scatter_allgather.build, shape, (struct stretch){0, shape.size}, &seed);
+    struct graph graph;
+    graph_open(&graph, problem);
+
+    const struct outcome outcome = simulate(&graph, &seed);
+    REQUIRE(problem, outcome.alike || problem->collective != COLLECTIVE_ALLREDUCE,
+            "nodes combine in different orders");
+    REQUIRE(problem, outcome.ascending || !must_ascend(problem->algorithm), "the order is not ascending");
+    if (collectives[problem->collective].reduces)
+        REQUIRE(problem, simulate(&graph, &seed).order == outcome.order, "the order depends on timing");
+    if (problem->size <= 33 || graph.event_count <= RACE_EVENTS_MAX)
+        check_races(&graph);
+    graph_close(&graph);
 }
 
-TEST(allreduces_add_every_node_once_and_in_order)
+static enum collective draw_collective(const struct algorithm *algorithm)
 {
-    for_each_shape(check_allreduces);
+    enum collective collective;
+    do
+        collective = draw(&seed, COLLECTIVE_COUNT);
+    while (!algorithm_serves(algorithm, collective));
+    return collective;
 }
 
-static void check_bcast(struct shape shape)
+/* Consecutive variations go through the roots, the radices, the kinds of count and of blocks in turn. */
+static struct problem vary(const struct algorithm *algorithm, uint32_t size, uint32_t variation)
 {
-    for (shape.root = 0; shape.root < shape.size; shape.root += shape.size <= 33 ? 1 : shape.size / 3)
-        simulate(bcast_scatter_allgather.build, shape, (struct stretch){shape.root, shape.root + 1}, &seed);
+    const uint32_t radices[] = {2, 3, 4, 5 + draw(&seed, RADIX_MAX - 5), RADIX_MAX};
+    const uint32_t windows[] = {1, 2, 3, 16, WINDOW_MAX};
+    const size_t element_sizes[] = {1, 4, 12, 16};
+    const size_t vector_counts[] = {size + 1 + draw(&seed, size), 1 + draw(&seed, size), size, 1, 0};
+    const size_t block_counts[] = {3, 2, 5, 1, 0};
+    const uint32_t kind = variation < 5 ? variation % 2 : variation % LENGTH(block_counts);
+
+    const enum collective collective = draw_collective(algorithm);
+    const enum family family = collectives[collective].family;
+    const size_t count = (family == FAMILY_VECTOR ? vector_counts : block_counts)[kind];
+    return (struct problem){
+        .algorithm = algorithm,
+        .collective = collective,
+        .size = size,
+        .root = variation % size,
+        .radix = radices[(variation + variation / size + variation / LENGTH(radices)) % LENGTH(radices)],
+        .window = PICK(windows),
+        .runs = size + (size > 1 ? draw(&seed, 1 + variation % 3 * size) : 0),
+        .element_bytes = PICK(element_sizes),
+        .count = count,
+        .padded_count = 1 + draw(&seed, 2 * count + 1),
+        .blocks = variation % BLOCKS_KINDS,
+        .seed = seed,
+    };
 }
 
-TEST(a_bcast_reaches_every_node_from_any_root)
+static void check_small(const struct algorithm *algorithm, uint32_t size)
 {
-    for_each_shape(check_bcast);
-}
+    const uint32_t variations = size <= 9 ? 60 : has_root(algorithm) ? MAX(2 * size, 30) : 10;
 
-TEST(large_algorithms_send_no_more_as_nodes_are_added)
-{
-    const size_t count = 4096, bytes = count * sizeof(struct stretch);
-
-    for (uint32_t size = 4; size <= 256; size *= 2) {
-        const struct shape shape = {.size = size, .radix = 4, .count = count};
-        const struct traffic sum =
-            simulate(allreduce_scatter_allgather.build, shape, (struct stretch){0, size}, &seed);
-        const struct traffic copy =
-            simulate(bcast_scatter_allgather.build, shape, (struct stretch){0, 1}, &seed);
-        assert_int_equal(sum.most_bytes_sent, 2 * (bytes - bytes / size));
-        assert_int_equal(sum.most_scratch_bytes, bytes - bytes / size);
-        assert_int_equal(copy.most_bytes_sent, 2 * (bytes - bytes / size));
-        assert_int_equal(copy.most_scratch_bytes, 0);
+    for (uint32_t variation = 0; variation < variations; variation++) {
+        const struct problem problem = vary(algorithm, size, variation);
+        check(&problem);
     }
+}
+
+/* At 1,000 nodes most blocks are empty, or else every pair of nodes would cost steps. */
+static void check_large(const struct algorithm *algorithm, uint32_t size)
+{
+    for (uint32_t variation = 0; variation < (size < 1000 ? 3 : 1); variation++) {
+        struct problem problem = vary(algorithm, size, variation);
+        const enum family family = collectives[problem.collective].family;
+        problem.root = draw(&seed, size);
+        if (size == 1000) {
+            problem.count = family == FAMILY_VECTOR ? 11 : 1;
+            problem.blocks = BLOCKS_SPARSE;
+            problem.padded_count = 1;
+            problem.radix = family == FAMILY_PAIRS ? RADIX_MAX : 3;
+            problem.runs = 1500;
+        }
+        check(&problem);
+    }
+}
+
+TEST(every_algorithm_gives_the_right_result_in_any_order_of_steps)
+{
+    for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++)
+        for (uint32_t size = 1; size <= 33 && *algorithm != &riding; size++)
+            check_small(*algorithm, size);
+}
+
+TEST(every_algorithm_gives_the_right_result_on_up_to_a_thousand_nodes)
+{
+    for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++)
+        for (uint32_t size = next_size(33); size && *algorithm != &riding; size = next_size(size))
+            check_large(*algorithm, size);
+}
+
+static void check_neighbours(const struct shape *shape)
+{
+    const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
+    uint32_t neighbours[NEIGHBOURS_MAX];
+    const uint32_t count = knomial_neighbours(&knomial, neighbours);
+    struct schedule schedule = {0};
+
+    assert_int_equal(schedule_build(&schedule, allreduce_knomial.build, shape), 0);
+    assert_int_equal(schedule.contact_count, 2 * count);
+    for (uint32_t i = 0; i < count; i++)
+        assert_int_not_equal(schedule_match(&schedule, WAY_SEND, neighbours[i], 0), STEP_NONE);
+    schedule_clear(&schedule);
+}
+
+TEST(neighbours_are_the_nodes_that_meet_in_the_agreement)
+{
+    for (uint32_t size = 1; size; size = next_size(size))
+        for (uint32_t radix = 2; radix <= RADIX_MAX; radix++)
+            for (uint32_t self = 0; self < size; self++)
+                check_neighbours(&(struct shape){size, self, .radix = radix, .element_bytes = 1, .count = 1});
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(allreduces_add_every_node_once_and_in_order),
-        cmocka_unit_test(a_bcast_reaches_every_node_from_any_root),
-        cmocka_unit_test(large_algorithms_send_no_more_as_nodes_are_added),
+        cmocka_unit_test(every_algorithm_gives_the_right_result_in_any_order_of_steps),
+        cmocka_unit_test(every_algorithm_gives_the_right_result_on_up_to_a_thousand_nodes),
+        cmocka_unit_test(neighbours_are_the_nodes_that_meet_in_the_agreement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
