@@ -85,11 +85,10 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
 /* The last node is the busiest, since whatever it sends of two or more blocks wraps. */
 static struct cost bruck_cost(const struct load *load)
 {
-    uint64_t messages = 0;
-    for (uint64_t held = 1; held < load->size; held *= load->radix) {
-        messages += MIN(load->radix - 1, (load->size - 1) / held);
-        messages += held > 1 ? MIN(load->radix - 1, (load->size - 2) / held) : 0;
-    }
+    uint64_t messages = MIN(load->radix, load->size) - 1;
+    for (uint64_t held = load->radix; held < load->size; held *= load->radix)
+        messages +=
+            MIN(load->radix - 1, (load->size - 1) / held) + MIN(load->radix - 1, (load->size - 2) / held);
     return (struct cost){logarithm(load->size, load->radix), (double)messages,
                          .bytes = others(load) * load->bytes};
 }

@@ -87,7 +87,8 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
 
     for (uint32_t round = 0; stride < shape->size; round++, stride *= shape->radix) {
         const step_id first = schedule_mark(schedule);
-        for (uint64_t digit = 1; digit < shape->radix && digit * stride < shape->size; digit++)
+        const uint64_t digits = MIN(shape->radix, howmany(shape->size, stride));
+        for (uint64_t digit = 1; digit < digits; digit++)
             parcels.landed[round][digit] = forward(schedule, shape, &parcels, stride, digit, ready);
         ready = schedule_join(schedule, first, ready);
     }

@@ -13,7 +13,7 @@ uint64_t mingle(uint64_t left, uint64_t right)
 uint32_t draw(uint64_t *seed, size_t limit)
 {
     *seed = mingle(*seed, 0);
-    return (uint32_t)(*seed % limit);
+    return (uint32_t)((*seed >> 32) * limit >> 32);
 }
 
 uint32_t next_size(uint32_t size)

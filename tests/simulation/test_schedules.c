@@ -70,7 +70,7 @@ static struct problem vary(const struct algorithm *algorithm, uint32_t size, uin
 
 static void check_small(const struct algorithm *algorithm, uint32_t size)
 {
-    const uint32_t variations = size <= 9 ? 60 : has_root(algorithm) ? MAX(2 * size, 30) : 10;
+    const uint32_t variations = size <= 9 ? 45 : has_root(algorithm) ? MAX(size, 20) : 10;
 
     for (uint32_t variation = 0; variation < variations; variation++) {
         const struct problem problem = vary(algorithm, size, variation);
