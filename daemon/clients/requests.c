@@ -6,6 +6,8 @@
 
 #include "daemon/clients/region.h"
 #include "daemon/control/answers.h"
+#include "daemon/control/catalogue.h"
+#include "daemon/control/explain.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
 #include "daemon/text.h"
@@ -114,6 +116,8 @@ static const struct handler {
     [PB__REQUEST__KIND_PEERS] = {.serve = answer_peers},
     [PB__REQUEST__KIND_GROUPS] = {.serve = answer_groups},
     [PB__REQUEST__KIND_CLIENTS] = {.serve = answer_clients},
+    [PB__REQUEST__KIND_ALGORITHMS] = {.serve = answer_algorithms},
+    [PB__REQUEST__KIND_EXPLAIN] = {.serve = answer_explain},
 };
 
 void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)
