@@ -58,6 +58,10 @@ static enum outcome explain_silence(struct answer *answer, int error)
 
 static enum outcome explain_refusal(struct answer *answer, const Pb__Reply *reply)
 {
+    if (reply->result == PB__STATUS__ARGUMENT) {
+        snprintf(answer->error, sizeof(answer->error), "%s", reply->error);
+        return OUTCOME_USAGE;
+    }
     snprintf(answer->error, sizeof(answer->error), "the daemon at %s refused: %s", answer->socket,
              *reply->error ? reply->error : "it answered another question");
     return reply->result == PB__STATUS__DENIED ? OUTCOME_DENIED : OUTCOME_FAILED;
@@ -72,25 +76,35 @@ static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
                protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
 }
 
-enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
 {
-    Pb__Empty empty = PB__EMPTY__INIT;
-    Pb__Request request = PB__REQUEST__INIT;
     request.version = SOCKET_VERSION;
     request.id = 1;
-    request.kind_case = kind;
-    request.status = &empty; /* in a union with the other kinds */
 
     answer_cleanup(answer);
     answer->absent = false;
+    if (pb__request__get_packed_size(&request) > REQUEST_BYTES_MAX) {
+        snprintf(answer->error, sizeof(answer->error), "an argument is too long");
+        return OUTCOME_USAGE;
+    }
+
     CLEANUP(message_free) Pb__Reply *reply = NULL;
     const int64_t deadline = clock_now() + patience;
     const int fd = socket_connect(socket, answer->socket);
     const int r = fd < 0 ? fd : exchange(fd, &request, deadline, &reply);
     if (r != 0)
         return explain_silence(answer, r);
-    if (!answers(reply, kind))
+    if (!answers(reply, request.kind_case))
         return explain_refusal(answer, reply);
     answer->reply = TAKE(reply);
     return OUTCOME_OK;
+}
+
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+{
+    Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = kind;
+    request.status = &empty; /* in a union with the other kinds */
+    return ask_with(socket, request, patience, answer);
 }

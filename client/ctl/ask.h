@@ -17,8 +17,11 @@ struct answer {
     char error[PATH_MAX + 256];
 };
 
-/* Sends a request that has no parameters; `socket` is as for socket_connect. Prints nothing: a failure is
- * worded in `answer`, which must be zeroed or hold an earlier answer. */
+/* `socket` is as for socket_connect. Prints nothing: a failure is worded in `answer`, which must be zeroed or
+ * hold an earlier answer. An argument that the daemon refuses is bad usage. */
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
+
+/* For a request that has no parameters. */
 enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer);
 
 void answer_cleanup(struct answer *answer);

@@ -5,46 +5,41 @@
 #define RETRY_MICROSECONDS 20000
 
 static const struct column status_columns[] = {
-    {"node", "Node", FORMAT_TEXT},
-    {"version", "Version", FORMAT_TEXT},
-    {"ucx_version", "UCX version", FORMAT_TEXT},
-    {"pid", "PID", FORMAT_NUMBER},
-    {"uptime_ms", "Uptime", FORMAT_MILLISECONDS},
-    {"lending", "Lending", FORMAT_YES_NO},
-    {"nodes", "Nodes", FORMAT_NUMBER},
-    {"peers_connected", "Peers connected", FORMAT_NUMBER},
-    {"peers_unreachable", "Peers unreachable", FORMAT_NUMBER},
-    {"groups", "Groups", FORMAT_NUMBER},
-    {"clients", "Clients", FORMAT_NUMBER},
+    {"node", "Node", .format = FORMAT_TEXT},
+    {"version", "Version", .format = FORMAT_TEXT},
+    {"ucx_version", "UCX version", .format = FORMAT_TEXT},
+    {"pid", "PID", .format = FORMAT_NUMBER},
+    {"uptime_ms", "Uptime", .format = FORMAT_MILLISECONDS},
+    {"lending", "Lending", .format = FORMAT_YES_NO},
+    {"nodes", "Nodes", .format = FORMAT_NUMBER},
+    {"peers_connected", "Peers connected", .format = FORMAT_NUMBER},
+    {"peers_unreachable", "Peers unreachable", .format = FORMAT_NUMBER},
+    {"groups", "Groups", .format = FORMAT_NUMBER},
+    {"clients", "Clients", .format = FORMAT_NUMBER},
     {0},
 };
 
-static const struct column peer_columns[] = {
-    {"node", "NODE", FORMAT_TEXT},       {"address", "ADDRESS", FORMAT_TEXT}, {"state", "STATE", FORMAT_TEXT},
-    {"groups", "GROUPS", FORMAT_NUMBER}, {"error", "ERROR", FORMAT_TEXT},     {0},
-};
-
 static const struct column group_columns[] = {
-    {"name", "NAME", FORMAT_TEXT},
-    {"uid", "USER", FORMAT_USER},
-    {"generation", "GENERATION", FORMAT_ID},
-    {"state", "STATE", FORMAT_TEXT},
-    {"size", "SIZE", FORMAT_NUMBER},
-    {"nodes", "NODES", FORMAT_NUMBER},
-    {"ranks", "RANKS", FORMAT_RANKS},
-    {"calls", "CALLS", FORMAT_NUMBER},
-    {"age_ms", "AGE", FORMAT_MILLISECONDS},
-    {"cause", "CAUSE", FORMAT_TEXT},
+    {"name", "NAME", .format = FORMAT_TEXT},
+    {"uid", "USER", .format = FORMAT_USER},
+    {"generation", "GENERATION", .format = FORMAT_ID},
+    {"state", "STATE", .format = FORMAT_TEXT},
+    {"size", "SIZE", .format = FORMAT_NUMBER},
+    {"nodes", "NODES", .format = FORMAT_NUMBER},
+    {"ranks", "RANKS", .format = FORMAT_RANGES},
+    {"calls", "CALLS", .format = FORMAT_NUMBER},
+    {"age_ms", "AGE", .format = FORMAT_MILLISECONDS},
+    {"cause", "CAUSE", .format = FORMAT_TEXT},
     {0},
 };
 
 static const struct column client_columns[] = {
-    {"pid", "PID", FORMAT_NUMBER},
-    {"uid", "USER", FORMAT_USER},
-    {"groups", "GROUPS", FORMAT_NUMBER},
-    {"regions", "REGIONS", FORMAT_NUMBER},
-    {"region_bytes", "MEMORY", FORMAT_BYTES},
-    {"command", "COMMAND", FORMAT_TEXT},
+    {"pid", "PID", .format = FORMAT_NUMBER},
+    {"uid", "USER", .format = FORMAT_USER},
+    {"groups", "GROUPS", .format = FORMAT_NUMBER},
+    {"regions", "REGIONS", .format = FORMAT_NUMBER},
+    {"region_bytes", "MEMORY", .format = FORMAT_BYTES},
+    {"command", "COMMAND", .format = FORMAT_TEXT},
     {0},
 };
 
@@ -72,13 +67,8 @@ static enum outcome list(const struct options *options, Pb__Request__KindCase ki
         return fail(outcome, "%s", answer.error);
 
     /* The lists are one union. */
-    report_list(columns, &answer.reply->peers->base, options->json);
+    report_list(columns, &answer.reply->groups->base, options->json);
     return OUTCOME_OK;
-}
-
-enum outcome verb_peers(const struct options *options)
-{
-    return list(options, PB__REQUEST__KIND_PEERS, peer_columns);
 }
 
 enum outcome verb_groups(const struct options *options)

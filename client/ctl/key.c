@@ -43,7 +43,7 @@ enum outcome verb_keygen(const struct options *options)
                     strerror(-r));
 
     if (options->json)
-        report_json(json_pack("{s:o}", "key_file", report_text(path)));
+        report_json(json_pack("{s:o}", "key_file", format_text(path)));
     else
         printf("wrote a new key to %s: copy it to every node, and keep it secret\n", path);
     return OUTCOME_OK;

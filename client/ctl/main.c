@@ -1,25 +1,13 @@
-/* collctl's command line: the table of verbs, their options and their help. */
-#include <getopt.h>
+/* collctl's verbs, with their options and their help. */
 #include <locale.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "client/ctl/verb.h"
-#include "proto/base/quantity.h"
+#include "client/ctl/help.h"
 
 #define LOCAL_RANKS_MAX 4096
 #define LOCAL_NODES_MAX 64
 
-struct verb {
-    const char *name;
-    enum outcome (*run)(const struct options *options);
-    const char *operand; /* what its one operand is called, if it takes one */
-    bool takes_rest; /* the words after that operand are passed on unread */
-    const char *synopsis, *summary, *example;
-};
-
-/* The first is the default. */
-static const struct verb verbs[] = {
+const struct verb verbs[] = {
     {
         .name = "status",
         .run = verb_status,
@@ -29,7 +17,9 @@ static const struct verb verbs[] = {
     {
         .name = "peers",
         .run = verb_peers,
+        .synopsis = "[-v]",
         .summary = "list the cluster's other nodes",
+        .flags = {{"verbose", 'v', NULL, "also list the open data endpoints", SWITCH(verbose)}},
         .example = "collctl peers --json | jq '.[] | select(.state == \"unreachable\")'",
     },
     {
@@ -45,16 +35,46 @@ static const struct verb verbs[] = {
         .example = "collctl clients --json | jq 'map(.region_bytes) | add'",
     },
     {
+        .name = "algorithms",
+        .run = verb_algorithms,
+        .operands_max = 1,
+        .synopsis = "[COLLECTIVE]",
+        .summary = "list the algorithms among nodes",
+        .example = "collctl algorithms allreduce",
+    },
+    {
+        .name = "explain",
+        .run = verb_explain,
+        .needs = "COLLECTIVE",
+        .operands_max = 2,
+        .synopsis = "COLLECTIVE [SIZE]",
+        .summary = "show how a call would run among nodes, and why",
+        .details =
+            "SIZE is the bytes in a rank's larger buffer (default " EXPLAINED_SIZE "). Nodes count from 0.",
+        .flags =
+            {
+                {"nodes", 0, "N", "how many nodes (default: the cluster's)", NUMBER(nodes, 1, INT32_MAX)},
+                {"ranks-per-node", 0, "M", "how many ranks on each", NUMBER(ranks_per_node, 1, INT32_MAX),
+                 .usual = "1"},
+                {"node", 0, "K", "show this node's schedule", NUMBER(node, 0, INT32_MAX), .usual = "0"},
+                {"root", 0, "K", "the node that has the root", NUMBER(root, 0, INT32_MAX), .usual = "0"},
+                {"algorithm", 0, "NAME", "explain this one, whichever would be chosen", TEXT(algorithm)},
+            },
+        .example = "collctl explain allreduce 1M --nodes 6",
+    },
+    {
         .name = "wait-ready",
         .run = verb_wait_ready,
         .synopsis = "[--timeout TIME]",
         .summary = "wait until the daemon answers",
+        .flags = {{"timeout", 0, "TIME", "give up after this long", DURATION(timeout), .usual = "30s"}},
         .example = "collctl wait-ready --timeout 5s && ./train",
     },
     {
         .name = "keygen",
         .run = verb_keygen,
-        .operand = "FILE",
+        .needs = "FILE",
+        .operands_max = 1,
         .synopsis = "FILE",
         .summary = "write a new cluster key, never over an old one",
         .example = "collctl keygen /etc/colld/cluster.key",
@@ -62,184 +82,40 @@ static const struct verb verbs[] = {
     {
         .name = "run",
         .run = verb_run,
-        .operand = "PROGRAM",
+        .needs = "PROGRAM",
         .takes_rest = true,
         .synopsis = "-n RANKS [--nodes K] [--no-lending] -- PROGRAM...",
         .summary = "start ranks on this machine, with private daemons if need be",
+        .flags =
+            {
+                {"ranks", 'n', "RANKS", "how many copies of the program to start",
+                 NUMBER(ranks, 1, LOCAL_RANKS_MAX)},
+                {"nodes", 0, "K", "spread them in blocks over K private daemons",
+                 NUMBER(nodes, 1, LOCAL_NODES_MAX)},
+                {"no-lending", 0, NULL, "use private daemons with \"lending = no\"", SWITCH(no_lending)},
+            },
         .example = "collctl run -n 4 --nodes 2 -- colld-bench allreduce",
     },
+    {0},
 };
 
-enum flag_id {
-    FLAG_RANKS,
-    FLAG_NODES,
-    FLAG_NO_LENDING,
-    FLAG_TIMEOUT,
-    FLAG_SOCKET,
-    FLAG_JSON,
-    FLAG_HELP,
-    FLAG_VERSION,
-    FLAG_COUNT,
+const struct flag common_flags[] = {
+    {"socket", 0, "PATH", "the daemon's socket, in place of $COLLD_SOCKET", TEXT(socket)},
+    {"json", 0, NULL, "print JSON", SWITCH(json)},
+    {"help", 'h', NULL, "show this help", SWITCH(help)},
+    {"version", 0, NULL, "show the version", SWITCH(version)},
+    {0},
 };
-
-static const struct flag {
-    const char *name;
-    char letter;
-    const char *value; /* what its value is called, if it takes one */
-    const char *verb; /* the verb that it belongs to, or NULL for all */
-    const char *help;
-} flags[FLAG_COUNT] = {
-    [FLAG_RANKS] = {"ranks", 'n', "RANKS", "run", "how many copies of the program to start"},
-    [FLAG_NODES] = {"nodes", 0, "K", "run", "spread them in blocks over K private daemons"},
-    [FLAG_NO_LENDING] = {"no-lending", 0, NULL, "run", "use private daemons with \"lending = no\""},
-    [FLAG_TIMEOUT] = {"timeout", 0, "TIME", "wait-ready", "give up after this long (default 30s)"},
-    [FLAG_SOCKET] = {"socket", 0, "PATH", NULL, "the daemon's socket, in place of $COLLD_SOCKET"},
-    [FLAG_JSON] = {"json", 0, NULL, NULL, "print JSON"},
-    [FLAG_HELP] = {"help", 'h', NULL, NULL, "show this help"},
-    [FLAG_VERSION] = {"version", 0, NULL, NULL, "show the version"},
-};
-
-struct command {
-    const struct verb *verb; /* NULL unless named */
-    const char *given[FLAG_COUNT]; /* each flag's value, "" if it takes none, NULL if absent */
-    char **operands;
-};
-
-static bool flag_applies(const struct flag *flag, const struct verb *verb)
-{
-    return !flag->verb || (verb && strcmp(flag->verb, verb->name) == 0);
-}
-
-static void print_flags(const struct verb *verb)
-{
-    puts("\nOptions:");
-    for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++) {
-        if (!flag_applies(flag, verb))
-            continue;
-        char spelling[32];
-        snprintf(spelling, sizeof(spelling), "--%s %s", flag->name, flag->value ?: "");
-        if (flag->letter)
-            printf("  -%c, %-16s %s\n", flag->letter, spelling, flag->help);
-        else
-            printf("      %-16s %s\n", spelling, flag->help);
-    }
-}
-
-static void print_verb_help(const struct verb *verb)
-{
-    printf("Usage: collctl [OPTION...] %s %s\n  %s\n", verb->name, verb->synopsis ?: "", verb->summary);
-    print_flags(verb);
-    printf("\nExample:\n  %s\n", verb->example);
-}
-
-static void print_overview(void)
-{
-    printf("Usage: collctl [OPTION...] [VERB]\n\nVerbs (the default is %s):\n", verbs[0].name);
-    for (size_t i = 0; i < LENGTH(verbs); i++)
-        printf("  %-12s %s\n", verbs[i].name, verbs[i].summary);
-    print_flags(NULL);
-    puts("\nExample:\n"
-         "  collctl run -n 4 -- colld-bench allreduce\n\n"
-         "Exit status: 0 well, 1 failed or unhealthy, 2 usage, 3 no daemon, 4 not found, 5 denied.\n"
-         "\"collctl VERB --help\" says more.");
-}
-
-static enum outcome take_word(struct command *command, char **word)
-{
-    if (!command->verb) {
-        for (size_t i = 0; i < LENGTH(verbs); i++)
-            if (strcmp(*word, verbs[i].name) == 0)
-                command->verb = &verbs[i];
-        return command->verb ? OUTCOME_OK : fail(OUTCOME_USAGE, "unknown verb \"%s\"", *word);
-    }
-    if (!command->verb->operand || command->operands)
-        return fail(OUTCOME_USAGE, "%s does not expect \"%s\"", command->verb->name, *word);
-    command->operands = word;
-    return OUTCOME_OK;
-}
-
-static bool wants_more(const struct command *command)
-{
-    return !command->operands || !command->verb->takes_rest;
-}
-
-/* Flags may stand anywhere before "--", or before the operand of a verb that takes the rest. */
-static enum outcome read_command(struct command *command, int argc, char **argv)
-{
-    enum {
-        WORD = 1,
-        FIRST_FLAG = 256
-    };
-    struct option names[FLAG_COUNT + 1] = {0};
-    for (int id = 0; id < FLAG_COUNT; id++)
-        names[id] = (struct option){flags[id].name, flags[id].value != NULL, NULL, FIRST_FLAG + id};
-
-    enum outcome outcome = OUTCOME_OK;
-    int found;
-    while (!outcome && wants_more(command) && (found = getopt_long(argc, argv, "-hn:", names, NULL)) >= 0) {
-        if (found == WORD)
-            outcome = take_word(command, &argv[optind - 1]);
-        else if (found == '?')
-            outcome = OUTCOME_USAGE;
-        for (int id = 0; id < FLAG_COUNT; id++)
-            if (found == FIRST_FLAG + id || found == flags[id].letter)
-                command->given[id] = optarg ?: "";
-    }
-    while (!outcome && wants_more(command) && optind < argc)
-        outcome = take_word(command, &argv[optind++]);
-    return outcome;
-}
-
-static enum outcome read_count(const struct command *command, enum flag_id id, long limit, long *count)
-{
-    const char *text = command->given[id];
-    if (text && parse_integer(text, 1, limit, count) < 0)
-        return fail(OUTCOME_USAGE, "--%s takes a number from 1 to %ld, not \"%s\"", flags[id].name, limit,
-                    text);
-    return OUTCOME_OK;
-}
-
-static enum outcome read_options(const struct command *command, struct options *options)
-{
-    const struct verb *verb = command->verb;
-    const char *const *given = command->given;
-    for (int id = 0; id < FLAG_COUNT; id++)
-        if (given[id] && !flag_applies(&flags[id], verb))
-            return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", flags[id].name, flags[id].verb,
-                        verb->name);
-    if (verb->operand && !command->operands)
-        return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->operand);
-
-    *options = (struct options){
-        .socket = given[FLAG_SOCKET],
-        .json = given[FLAG_JSON],
-        .no_lending = given[FLAG_NO_LENDING],
-        .operands = command->operands,
-    };
-    if (parse_duration(given[FLAG_TIMEOUT] ?: "30s", &options->timeout) < 0)
-        return fail(OUTCOME_USAGE, "--timeout takes a time such as 500ms or 30s, not \"%s\"",
-                    given[FLAG_TIMEOUT]);
-    return read_count(command, FLAG_RANKS, LOCAL_RANKS_MAX, &options->ranks)
-               ?: read_count(command, FLAG_NODES, LOCAL_NODES_MAX, &options->nodes);
-}
 
 static enum outcome obey(struct command *command)
 {
-    if (command->given[FLAG_HELP]) {
-        if (command->verb)
-            print_verb_help(command->verb);
-        else
-            print_overview();
-        return OUTCOME_OK;
-    }
-    if (command->given[FLAG_VERSION]) {
+    if (command->options.help)
+        help_print(command->verb);
+    else if (command->options.version)
         puts("collctl " COLLD_VERSION);
-        return OUTCOME_OK;
-    }
-    if (!command->verb)
-        command->verb = &verbs[0];
-    struct options options;
-    return read_options(command, &options) ?: command->verb->run(&options);
+    else
+        return command_run(command);
+    return OUTCOME_OK;
 }
 
 int main(int argc, char **argv)
@@ -252,7 +128,7 @@ int main(int argc, char **argv)
     argv[0] = "collctl";
 
     struct command command = {0};
-    const enum outcome outcome = read_command(&command, argc, argv) ?: obey(&command);
+    const enum outcome outcome = command_read(&command, argc, argv) ?: obey(&command);
     if (outcome == OUTCOME_USAGE)
         fputs("Try \"collctl --help\".\n", stderr);
     if (fflush(stdout) != 0 || ferror(stdout))

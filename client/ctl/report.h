@@ -1,38 +1,40 @@
 /* Prints the daemon's messages as a table or as JSON, from one list of columns. */
 #pragma once
 
-#include <jansson.h>
-#include <protobuf-c/protobuf-c.h>
+#include "client/ctl/format.h"
 
-#include "proto/base/base.h"
-
-/* How a field is shown. JSON has the plain value, where a table has the one that people read. */
-enum format {
-    FORMAT_TEXT,
-    FORMAT_NUMBER,
-    FORMAT_YES_NO,
-    FORMAT_BYTES,
-    FORMAT_MILLISECONDS,
-    FORMAT_USER,
-    FORMAT_RANKS,
-    FORMAT_ID, /* 64 bits as a string of hex digits, since JSON's readers round such numbers */
+/* What becomes of a zero. A line or a column that is all blank is left out. */
+enum zero {
+    ZERO_SHOWN,
+    ZERO_BLANK,
+    ZERO_ABSENT, /* blank, and null in JSON, like a field that is not there */
 };
 
 /* A list of columns ends with an empty one. */
 struct column {
     const char *field; /* its name in the message, and its key in JSON */
-    const char *heading;
+    const char *heading; /* NULL if it is only for JSON */
     enum format format;
+    enum zero zero;
+};
+
+/* A field that the message lacks is taken from its parent. */
+struct row {
+    const ProtobufCMessage *message, *parent;
 };
 
 /* One message: a line for each column, or an object. */
 void report_one(const struct column *columns, const ProtobufCMessage *message, bool json);
 
-/* A message whose only field is repeated: a row for each element, or an array of objects. */
+/* A message whose first field is repeated: a row for each element, or an array of objects. */
 void report_list(const struct column *columns, const ProtobufCMessage *list, bool json);
+
+/* The parts of those two, for reports that have several. `field` names the parents' repeated field. */
+void report_record(const struct column *columns, struct row row);
+json_t *report_object(const struct column *columns, struct row row);
+void report_table(const struct column *columns, const ProtobufCMessage *const *parents, size_t count,
+                  const char *field);
+json_t *report_array(const struct column *columns, const ProtobufCMessage *parent, const char *field);
 
 /* Prints `value` on one line, and releases it. */
 void report_json(json_t *value);
-
-/* A JSON string of any bytes: if they are not UTF-8, those outside ASCII are spelt \xNN. */
-json_t *report_text(const char *bytes);

@@ -12,3 +12,11 @@ enum outcome fail(enum outcome outcome, const char *format, ...)
     va_end(arguments);
     return outcome;
 }
+
+/* With no memory for a few lines of output, there is nothing better to do than stop. */
+void *must(void *allocated)
+{
+    if (!allocated)
+        errx(OUTCOME_FAILED, "out of memory");
+    return allocated;
+}

@@ -3,6 +3,8 @@
 
 #include "proto/base/base.h"
 
+#define EXPLAINED_SIZE "1M" /* unless one is given */
+
 enum outcome {
     OUTCOME_OK,
     OUTCOME_FAILED,
@@ -17,8 +19,10 @@ struct options {
     bool json;
     int64_t timeout;
     long ranks, nodes; /* 0 unless given */
-    bool no_lending;
-    char **operands; /* the command line from the verb's operand on */
+    long ranks_per_node, node, root;
+    const char *algorithm;
+    bool no_lending, verbose, help, version;
+    char *const *operands; /* ends with NULL */
 };
 
 /* An outcome is collctl's exit status. */
@@ -26,9 +30,14 @@ enum outcome verb_status(const struct options *options);
 enum outcome verb_peers(const struct options *options);
 enum outcome verb_groups(const struct options *options);
 enum outcome verb_clients(const struct options *options);
+enum outcome verb_algorithms(const struct options *options);
+enum outcome verb_explain(const struct options *options);
 enum outcome verb_wait_ready(const struct options *options);
 enum outcome verb_keygen(const struct options *options);
 enum outcome verb_run(const struct options *options);
 
 /* Tells the user, and returns `outcome`. */
 PRINTF(2) enum outcome fail(enum outcome outcome, const char *format, ...);
+
+/* Returns `allocated`, or exits if it is NULL. */
+void *must(void *allocated);

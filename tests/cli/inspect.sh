@@ -109,6 +109,22 @@ test_peers_of_a_cluster_are_listed() {
     json 'map([.nodes, .ranks]) == [[2, [2, 3]]]'
 }
 
+test_verbose_peers_add_the_endpoints_and_the_thresholds() {
+    start_cluster
+    exits 0 collctl peers --json
+    json '.[0] | [.links, .stripe_bytes, .rendezvous_bytes | type] == ["array", "number", "number"]'
+    local links
+    links=$(jq '.[0].links | length' out)
+    exits 0 collctl peers
+    lines out 2
+    for flag in -v --verbose; do
+        exits 0 collctl peers "$flag"
+        has out '^Striped from +[0-9.]+[BKMG]'
+        has out '^Rendezvous from +(never|[0-9.]+[BKMG])'
+        holds <(grep -Ec ' [0-9]+% ' out) "$links"
+    done
+}
+
 test_an_unreachable_peer_makes_status_fail() {
     start_cluster
     kill -KILL "$(collctl --json --socket "$(<socket3)" | jq .pid)"

@@ -5,7 +5,7 @@ source "${0%/*}/harness.sh"
 
 test_every_verb_has_help_with_an_example() {
     collctl --help >overview
-    for verb in status peers groups clients wait-ready keygen run; do
+    for verb in status peers groups clients algorithms explain wait-ready keygen run; do
         has overview "^  $verb "
         exits 0 collctl "$verb" --help
         has out "^  .*collctl $verb"
@@ -17,12 +17,6 @@ test_version_is_printed() {
     has out '^collctl [0-9]+\.[0-9]+\.[0-9]+$'
 }
 
-refuses() {
-    exits 2 collctl "${@:2}"
-    has err "^collctl: .*$1"
-    holds out ""
-}
-
 test_bad_usage_exits_2_and_names_the_mistake() {
     refuses 'unknown verb "stats"' stats
     refuses --colour --colour
@@ -30,6 +24,11 @@ test_bad_usage_exits_2_and_names_the_mistake() {
     refuses 'does not expect "extra"' peers extra
     refuses '--timeout belongs to wait-ready' status --timeout 1s
     refuses 'not "soon"' wait-ready --timeout soon
+    refuses '--nodes belongs to explain and run' peers --nodes 2
+    refuses 'needs a COLLECTIVE' explain
+    refuses 'not "big"' explain bcast big
+    refuses 'does not expect "6"' explain bcast 1M 6
+    refuses 'from 1 to 64, not "65"' run -n 2 --nodes 65 -- true
     refuses 'needs a FILE' keygen
     refuses 'does not expect "two"' keygen one two
     refuses 'needs -n RANKS' run -- true
@@ -40,7 +39,7 @@ test_bad_usage_exits_2_and_names_the_mistake() {
 }
 
 test_no_daemon_exits_3_and_says_where_it_looked() {
-    for verb in status peers groups clients; do
+    for verb in status peers groups clients algorithms; do
         exits 3 collctl "$verb"
         has err "no daemon at $COLLD_SOCKET"
     done

@@ -1,0 +1,164 @@
+/* Reads the command line by the table of verbs. */
+#include "client/ctl/command.h"
+
+#include <assert.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/base/quantity.h"
+
+/* What getopt_long returns. */
+enum {
+    WORD = 1,
+    FIRST_SPELLING = 256
+};
+
+static const struct flag *flag_find(const struct flag *flag, const char *name)
+{
+    while (flag->name && strcmp(flag->name, name) != 0)
+        flag++;
+    return flag->name ? flag : NULL;
+}
+
+static struct spelling *spelling_find(struct command *command, const char *name)
+{
+    for (size_t i = 0; i < command->spelling_count; i++)
+        if (strcmp(command->spellings[i].flag->name, name) == 0)
+            return &command->spellings[i];
+    return NULL;
+}
+
+static void add_spellings(struct command *command, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        assert(command->spelling_count < SPELLINGS_MAX);
+        if (!spelling_find(command, flag->name))
+            command->spellings[command->spelling_count++].flag = flag;
+    }
+}
+
+/* The flags as getopt_long takes them. */
+struct grammar {
+    struct option names[SPELLINGS_MAX + 1];
+    char letters[2 * SPELLINGS_MAX + 2];
+};
+
+static struct grammar grammar_of(const struct command *command)
+{
+    struct grammar grammar = {.letters = "-"};
+    char *end = grammar.letters + 1;
+
+    for (size_t i = 0; i < command->spelling_count; i++) {
+        const struct flag *flag = command->spellings[i].flag;
+        grammar.names[i] = (struct option){flag->name, flag->value != NULL, NULL, FIRST_SPELLING + (int)i};
+        if (flag->letter)
+            end += sprintf(end, "%c%s", flag->letter, flag->value ? ":" : "");
+    }
+    return grammar;
+}
+
+static enum outcome take_word(struct command *command, char **word)
+{
+    if (!command->verb) {
+        for (const struct verb *verb = verbs; verb->name; verb++)
+            if (strcmp(*word, verb->name) == 0)
+                command->verb = verb;
+        return command->verb ? OUTCOME_OK : fail(OUTCOME_USAGE, "unknown verb \"%s\"", *word);
+    }
+    if (command->verb->takes_rest)
+        command->options.operands = word;
+    else if (command->operand_count < command->verb->operands_max)
+        command->operands[command->operand_count++] = *word;
+    else
+        return fail(OUTCOME_USAGE, "%s does not expect \"%s\"", command->verb->name, *word);
+    return OUTCOME_OK;
+}
+
+static bool wants_more(const struct command *command)
+{
+    return command->options.operands == command->operands;
+}
+
+/* Flags may stand anywhere before "--", or before the operand of a verb that takes the rest. */
+static enum outcome read_words(struct command *command, int argc, char **argv)
+{
+    const struct grammar grammar = grammar_of(command);
+    enum outcome outcome = OUTCOME_OK;
+    int found;
+
+    while (!outcome && wants_more(command) &&
+           (found = getopt_long(argc, argv, grammar.letters, grammar.names, NULL)) >= 0) {
+        if (found == WORD)
+            outcome = take_word(command, &argv[optind - 1]);
+        else if (found == '?')
+            outcome = OUTCOME_USAGE;
+        for (size_t i = 0; i < command->spelling_count; i++)
+            if (found == grammar.names[i].val || found == command->spellings[i].flag->letter)
+                command->spellings[i].given = optarg ?: "";
+    }
+    while (!outcome && wants_more(command) && optind < argc)
+        outcome = take_word(command, &argv[optind++]);
+    return outcome;
+}
+
+static enum outcome set_option(struct options *options, const struct flag *flag, const char *text)
+{
+    void *option = (char *)options + flag->offset;
+
+    if (flag->type == FLAG_SWITCH)
+        *(bool *)option = true;
+    if (flag->type == FLAG_TEXT)
+        *(const char **)option = text;
+    if (flag->type == FLAG_NUMBER && parse_integer(text, flag->low, flag->high, option) < 0)
+        return fail(OUTCOME_USAGE, "--%s takes a number from %ld to %ld, not \"%s\"", flag->name, flag->low,
+                    flag->high, text);
+    if (flag->type == FLAG_DURATION && parse_duration(text, option) < 0)
+        return fail(OUTCOME_USAGE, "--%s takes a time such as 500ms or 30s, not \"%s\"", flag->name, text);
+    return OUTCOME_OK;
+}
+
+static enum outcome set_options(struct command *command, const struct flag *flags)
+{
+    enum outcome outcome = OUTCOME_OK;
+    for (const struct flag *flag = flags; flag->name && !outcome; flag++) {
+        const char *text = spelling_find(command, flag->name)->given ?: flag->usual;
+        if (text)
+            outcome = set_option(&command->options, flag, text);
+    }
+    return outcome;
+}
+
+enum outcome command_read(struct command *command, int argc, char **argv)
+{
+    command->options.operands = command->operands;
+    add_spellings(command, common_flags);
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        add_spellings(command, verb->flags);
+    return read_words(command, argc, argv) ?: set_options(command, common_flags);
+}
+
+static enum outcome refuse_flag(const char *name, const struct verb *verb)
+{
+    char owners[128] = "";
+    for (const struct verb *owner = verbs; owner->name; owner++) {
+        const size_t used = strlen(owners);
+        if (flag_find(owner->flags, name))
+            snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
+    }
+    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", name, owners, verb->name);
+}
+
+enum outcome command_run(struct command *command)
+{
+    const struct verb *verb = command->verb ?: &verbs[0];
+
+    for (size_t i = 0; i < command->spelling_count; i++) {
+        const char *name = command->spellings[i].flag->name;
+        if (command->spellings[i].given && !flag_find(common_flags, name) && !flag_find(verb->flags, name))
+            return refuse_flag(name, verb);
+    }
+    if (verb->needs && !command->options.operands[0])
+        return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->needs);
+    return set_options(command, verb->flags) ?: verb->run(&command->options);
+}
