@@ -63,7 +63,7 @@ const struct type all_types[] = {
 struct draw {
     const struct type *type;
     uint64_t random;
-    int64_t ranks;
+    int64_t rank, ranks;
     int64_t place; /* the rank, rotated from one element to the next */
     int64_t largest; /* exact magnitude */
     int64_t identity;
@@ -103,10 +103,11 @@ static int64_t draw_factor(const struct draw *draw)
     return draw->place < draw->type->digits / 2 ? draw_up_to(draw, 3) : draw->identity;
 }
 
-/* 2 tells a logical op from a bitwise one. A lone rank avoids it, since MPI would return it unchanged. */
+/* 2 tells a logical op from a bitwise one. Rank 0 avoids it, since MPI returns a lone input unchanged,
+ * as in a scan. */
 static int64_t draw_truth(const struct draw *draw)
 {
-    return draw->place < 2 ? (int64_t)(draw->random % (draw->ranks > 1 ? 3 : 2)) : draw->identity;
+    return draw->place < 2 ? (int64_t)(draw->random % (draw->rank > 0 ? 3 : 2)) : draw->identity;
 }
 
 static int64_t draw_mask(const struct draw *draw)
@@ -164,6 +165,7 @@ int64_t op_input(const struct op *op, const struct type *type, int rank, int ran
     return op->draw(&(struct draw){
         .type = type,
         .random = scramble(element * ranks + rank),
+        .rank = rank,
         .ranks = ranks,
         .place = (int64_t)((element + rank) % ranks),
         .largest = (INT64_C(1) << type->digits) - 1,

@@ -7,7 +7,11 @@
 
 #include "proto/base/base.h"
 
+#define MAKE(call, blocking, nonblocking, ...) \
+    ((call)->posted ? nonblocking(__VA_ARGS__, &request) : blocking(__VA_ARGS__))
+
 const char backend_name[] = "MPI";
+const struct plans *const backend_plans = NULL;
 
 /* What MPI lacks is left zero, which is no valid handle in Open MPI or MPICH. */
 static const MPI_Datatype types[] = {
@@ -24,21 +28,39 @@ static const MPI_Op ops[] = {
 };
 
 static MPI_Request request;
+static int ranks;
+static int *counts, *offsets; /* MPI may read them until a posted call ends */
 
-static int count_of(const struct call *call)
+static void *buffer(void *given)
 {
-    if (call->count > INT_MAX)
-        errx(EXIT_FAILURE, "MPI cannot count %zu elements", call->count);
-    return (int)call->count;
+    return given == COLLD_IN_PLACE ? MPI_IN_PLACE : given;
 }
 
-struct world backend_join(void)
+static int narrow(size_t count)
 {
-    struct world world;
+    if (count > INT_MAX)
+        errx(EXIT_FAILURE, "MPI cannot count %zu elements", count);
+    return (int)count;
+}
+
+static void narrow_blocks(const struct call *call)
+{
+    for (int rank = 0; rank < ranks; rank++) {
+        counts[rank] = narrow(call->counts[rank]);
+        offsets[rank] = narrow(call->offsets[rank]);
+    }
+}
+
+const char *backend_join(struct world *world)
+{
     MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &world.size);
-    return world;
+    MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &world->size);
+
+    ranks = world->size;
+    counts = calloc(ranks, sizeof(*counts));
+    offsets = calloc(ranks, sizeof(*offsets));
+    return counts && offsets ? NULL : "out of memory";
 }
 
 void backend_leave(void)
@@ -46,6 +68,8 @@ void backend_leave(void)
     /* MPICH 4.0 over TCP can hang if one rank disconnects while another is still in its last call. */
     usleep(100 * 1000);
     MPI_Finalize();
+    free(counts);
+    free(offsets);
 }
 
 void *backend_alloc(size_t bytes)
@@ -70,30 +94,115 @@ bool backend_has_op(colld_op op)
     return op < LENGTH(ops) && ops[op];
 }
 
+void backend_allgather(const struct call *call)
+{
+    MAKE(call, MPI_Allgather, MPI_Iallgather, buffer(call->src), narrow(call->count), types[call->type],
+         call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD);
+}
+
+void backend_allgatherv(const struct call *call)
+{
+    narrow_blocks(call);
+    MAKE(call, MPI_Allgatherv, MPI_Iallgatherv, buffer(call->src), narrow(call->count), types[call->type],
+         call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD);
+}
+
 void backend_allreduce(const struct call *call)
 {
-    const void *src = call->src == call->dst ? MPI_IN_PLACE : call->src;
-    if (call->posted)
-        MPI_Iallreduce(src, call->dst, count_of(call), types[call->type], ops[call->op], MPI_COMM_WORLD,
-                       &request);
-    else
-        MPI_Allreduce(src, call->dst, count_of(call), types[call->type], ops[call->op], MPI_COMM_WORLD);
+    MAKE(call, MPI_Allreduce, MPI_Iallreduce, buffer(call->src), call->dst, narrow(call->count),
+         types[call->type], ops[call->op], MPI_COMM_WORLD);
+}
+
+void backend_alltoall(const struct call *call)
+{
+    MAKE(call, MPI_Alltoall, MPI_Ialltoall, buffer(call->src), narrow(call->count), types[call->type],
+         call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD);
+}
+
+void backend_alltoallv(const struct call *call)
+{
+    narrow_blocks(call);
+    MAKE(call, MPI_Alltoallv, MPI_Ialltoallv, buffer(call->src), counts, offsets, types[call->type],
+         call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD);
 }
 
 void backend_barrier(const struct call *call)
 {
-    if (call->posted)
-        MPI_Ibarrier(MPI_COMM_WORLD, &request);
-    else
-        MPI_Barrier(MPI_COMM_WORLD);
+    MAKE(call, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD);
 }
 
 void backend_bcast(const struct call *call)
 {
-    if (call->posted)
-        MPI_Ibcast(call->dst, count_of(call), types[call->type], call->root, MPI_COMM_WORLD, &request);
-    else
-        MPI_Bcast(call->dst, count_of(call), types[call->type], call->root, MPI_COMM_WORLD);
+    MAKE(call, MPI_Bcast, MPI_Ibcast, call->dst, narrow(call->count), types[call->type], call->root,
+         MPI_COMM_WORLD);
+}
+
+void backend_exscan(const struct call *call)
+{
+    MAKE(call, MPI_Exscan, MPI_Iexscan, buffer(call->src), call->dst, narrow(call->count), types[call->type],
+         ops[call->op], MPI_COMM_WORLD);
+}
+
+/* MPI has neither this nor fanout. */
+void backend_fanin(const struct call *call)
+{
+    backend_barrier(call);
+}
+
+void backend_fanout(const struct call *call)
+{
+    backend_barrier(call);
+}
+
+void backend_gather(const struct call *call)
+{
+    MAKE(call, MPI_Gather, MPI_Igather, buffer(call->src), narrow(call->count), types[call->type], call->dst,
+         narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
+}
+
+void backend_gatherv(const struct call *call)
+{
+    narrow_blocks(call);
+    MAKE(call, MPI_Gatherv, MPI_Igatherv, buffer(call->src), narrow(call->count), types[call->type],
+         call->dst, counts, offsets, types[call->type], call->root, MPI_COMM_WORLD);
+}
+
+void backend_reduce(const struct call *call)
+{
+    MAKE(call, MPI_Reduce, MPI_Ireduce, buffer(call->src), call->dst, narrow(call->count), types[call->type],
+         ops[call->op], call->root, MPI_COMM_WORLD);
+}
+
+void backend_reduce_scatter(const struct call *call)
+{
+    MAKE(call, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, buffer(call->src), call->dst,
+         narrow(call->count), types[call->type], ops[call->op], MPI_COMM_WORLD);
+}
+
+void backend_reduce_scatterv(const struct call *call)
+{
+    narrow_blocks(call);
+    MAKE(call, MPI_Reduce_scatter, MPI_Ireduce_scatter, buffer(call->src), call->dst, counts,
+         types[call->type], ops[call->op], MPI_COMM_WORLD);
+}
+
+void backend_scan(const struct call *call)
+{
+    MAKE(call, MPI_Scan, MPI_Iscan, buffer(call->src), call->dst, narrow(call->count), types[call->type],
+         ops[call->op], MPI_COMM_WORLD);
+}
+
+void backend_scatter(const struct call *call)
+{
+    MAKE(call, MPI_Scatter, MPI_Iscatter, call->src, narrow(call->count), types[call->type],
+         buffer(call->dst), narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
+}
+
+void backend_scatterv(const struct call *call)
+{
+    narrow_blocks(call);
+    MAKE(call, MPI_Scatterv, MPI_Iscatterv, call->src, counts, offsets, types[call->type], buffer(call->dst),
+         narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
 }
 
 void backend_wait(void)

@@ -2,6 +2,7 @@
 #include <err.h>
 
 #include "client/bench/report.h"
+#include "client/bench/usage.h"
 
 #define PAGE_BYTES (4 * KIB)
 
@@ -42,7 +43,7 @@ static void run_row(struct bench *bench, struct trial *trial)
 
     for (enum placement placement = options->first_placement; placement <= options->last_placement;
          placement++) {
-        trial->call.src = placement == IN_PLACE ? bench->output : bench->input;
+        trial->in_place = placement == IN_PLACE;
         row[placement] = measure(trial, &options->effort);
         bench->wrong += row[placement].wrong;
     }
@@ -50,14 +51,14 @@ static void run_row(struct bench *bench, struct trial *trial)
         report_row(&bench->report, trial, row);
 }
 
-/* A size is rounded down to whole elements, and skipped if that repeats the one before. */
+/* A size is rounded down to whole elements for each block, and skipped if that repeats the one before. */
 static void run_sizes(struct bench *bench, struct trial *trial)
 {
     for (size_t i = 0; i < bench->options->size_count; i++) {
-        const size_t count = bench->options->sizes[i] / trial->type->bytes;
-        if (i > 0 && count == trial->call.count)
+        const size_t count = bench->options->sizes[i] / trial->type->bytes / trial_blocks(trial);
+        if (i > 0 && count == trial->count)
             continue;
-        trial->call.count = count;
+        trial->count = count;
         run_row(bench, trial);
     }
 }
@@ -70,12 +71,18 @@ static void run_roots(struct bench *bench, const struct type *type, const struct
         .type = type,
         .op = op,
         .world = bench->world,
-        .call = {.dst = bench->output, .type = type->id, .op = op->id, .posted = options->overlap},
+        .input = bench->input,
+        .output = bench->output,
+        .root = (int)options->root,
+        .posted = options->overlap,
+        .persistent = options->persistent,
         .work = options->work,
     };
 
-    for (trial.call.root = 0; trial.call.root < bench->world.size; trial.call.root++)
-        if (options->root == ALL_ROOTS || options->root == trial.call.root)
+    if (options->root != ALL_ROOTS)
+        run_sizes(bench, &trial);
+    else
+        for (trial.root = 0; trial.root < bench->world.size; trial.root++)
             run_sizes(bench, &trial);
 }
 
@@ -84,7 +91,8 @@ static void run_ops(struct bench *bench, const struct type *type)
     const struct op *chosen = bench->options->op;
     if (!chosen) {
         for (const struct op *op = all_ops; op->name; op++)
-            if (op->kinds & type->kind && backend_has_op(op->id))
+            if (op->kinds & type->kind && backend_has_op(op->id) &&
+                collective_offers(bench->options->collective, op))
                 run_roots(bench, type, op);
     } else if (chosen->kinds & type->kind) {
         run_roots(bench, type, chosen);
@@ -124,7 +132,12 @@ int main(int argc, char **argv)
     static struct options options;
     options_parse(&options, argc, argv);
 
-    const int status = run(&options, backend_join());
+    struct world world;
+    const char *failure = backend_join(&world);
+    if (failure)
+        errx(EXIT_FAILURE, "%s", failure);
+
+    const int status = run(&options, world);
     /* A launcher ends the job when one rank fails, so none may exit before rank 0 has printed. */
     backend_barrier(&(struct call){0});
     backend_leave();

@@ -23,7 +23,7 @@ static int64_t start_together(void)
 }
 
 /* Returns the slowest rank's total. */
-static int64_t time_batch(const struct trial *trial, long calls)
+static int64_t time_batch(struct trial *trial, long calls)
 {
     const int64_t start = start_together();
     for (long i = 0; i < calls; i++)
@@ -32,7 +32,7 @@ static int64_t time_batch(const struct trial *trial, long calls)
 }
 
 /* The same, and gives this rank's time for each call. */
-static int64_t time_each(const struct trial *trial, long calls, int64_t *spans)
+static int64_t time_each(struct trial *trial, long calls, int64_t *spans)
 {
     const int64_t start = start_together();
     int64_t previous = start;
@@ -46,7 +46,7 @@ static int64_t time_each(const struct trial *trial, long calls, int64_t *spans)
 }
 
 /* Every rank sees the same times, and so comes to the same count. */
-static long calls_within(const struct trial *trial, int64_t budget)
+static long calls_within(struct trial *trial, int64_t budget)
 {
     for (long calls = 1;; calls *= 4) {
         const int64_t span = time_batch(trial, calls);
@@ -68,7 +68,7 @@ static int64_t percentile(const int64_t *sorted, long count, long percent)
     return over_ranks(COLLD_MAX, sorted[howmany(count * percent, 100) - 1]);
 }
 
-static struct measurement time_calls(const struct trial *trial, long calls)
+static struct measurement time_calls(struct trial *trial, long calls)
 {
     CLEANUP(free) int64_t *spans = calloc(calls, sizeof(*spans));
     if (!spans)
@@ -87,22 +87,26 @@ static struct measurement time_calls(const struct trial *trial, long calls)
     return measurement;
 }
 
-static int64_t count_wrong(const struct trial *trial, long checks)
+/* Every root that the trial has is checked so many times. */
+static int64_t count_wrong(struct trial *trial, long checks)
 {
     int64_t wrong = 0;
-    for (long round = 1; round <= checks; round++) {
-        check_prepare(trial, round);
+    for (long round = 1; round <= checks * trial->turn_count; round++) {
+        const struct turn *turn = &trial->turns[trial->next_turn];
+        check_prepare(trial, turn, round);
         trial_run(trial);
-        wrong += check_count_wrong(trial, round);
+        wrong += check_count_wrong(trial, turn, round);
     }
     /* The sum comes from the library under test, which must not be able to clear this rank's own count. */
     const int64_t everywhere = over_ranks(COLLD_SUM, wrong);
     return MAX(wrong, everywhere);
 }
 
-struct measurement measure(const struct trial *trial, const struct effort *effort)
+struct measurement measure(struct trial *trial, const struct effort *effort)
 {
-    check_prepare(trial, 0);
+    trial_open(trial);
+    for (int i = 0; i < trial->turn_count; i++)
+        check_prepare(trial, &trial->turns[i], 0);
     time_batch(trial, effort->warmups);
 
     const long calls = effort->budget ? calls_within(trial, effort->budget) : effort->iterations;
@@ -111,5 +115,6 @@ struct measurement measure(const struct trial *trial, const struct effort *effor
         time_batch(trial, calls / 2);
     struct measurement measurement = time_calls(trial, calls);
     measurement.wrong = count_wrong(trial, effort->checks);
+    trial_close(trial);
     return measurement;
 }

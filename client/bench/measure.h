@@ -16,4 +16,4 @@ struct measurement {
     int64_t wrong; /* elements, over all ranks and checks */
 };
 
-struct measurement measure(const struct trial *trial, const struct effort *effort);
+struct measurement measure(struct trial *trial, const struct effort *effort);

@@ -1,12 +1,12 @@
 /* The command line. */
 #include "client/bench/options.h"
 
-#include <err.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "client/bench/usage.h"
 #include "proto/base/quantity.h"
 
 static const char usage[] =
@@ -20,7 +20,7 @@ static const char usage[] =
     "      --sizes SIZE,...      exactly these sizes instead\n"
     "  -d, --datatype TYPE|all   (float32)\n"
     "  -o, --op OP|all           (sum)\n"
-    "  -r, --root RANK|all       (0)\n"
+    "  -r, --root RANK|all       or rotate, for the next rank in each call (0)\n"
     "  -n, --iters N             timed calls (20)\n"
     "      --time DURATION       as many timed calls as fit in this instead\n"
     "  -w, --warmup_iters N      calls before those (5)\n"
@@ -28,6 +28,7 @@ static const char usage[] =
     "      --buffers KIND        shared, from colld_alloc, or heap (shared)\n"
     "      --placement WHERE     out of place, in place or both: out, in, both (both)\n"
     "      --overlap DURATION    post, compute for this long, wait; report the time added\n"
+    "      --persistent          prepare each call once, and time its starts\n"
     "      --json                print JSON\n"
     "  -h, --help\n"
     "      --version\n";
@@ -38,11 +39,12 @@ enum {
     OPTION_BUFFERS,
     OPTION_PLACEMENT,
     OPTION_OVERLAP,
+    OPTION_PERSISTENT,
     OPTION_JSON,
     OPTION_VERSION,
 };
 
-static const char short_options[] = "b:e:f:i:d:o:r:n:w:c:g:t:h";
+static const char short_options[] = ":b:e:f:i:d:o:r:n:w:c:g:t:h";
 static const struct option long_options[] = {
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
@@ -61,6 +63,7 @@ static const struct option long_options[] = {
     {"buffers", required_argument, NULL, OPTION_BUFFERS},
     {"placement", required_argument, NULL, OPTION_PLACEMENT},
     {"overlap", required_argument, NULL, OPTION_OVERLAP},
+    {"persistent", no_argument, NULL, OPTION_PERSISTENT},
     {"json", no_argument, NULL, OPTION_JSON},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
@@ -78,7 +81,7 @@ struct sweep {
 
 static _Noreturn void refuse(const char *text, const char *expected)
 {
-    errx(EXIT_USAGE, "\"%s\" is not %s; see --help", text, expected);
+    usage_error("\"%s\" is not %s; see --help", text, expected);
 }
 
 static size_t size_from(const char *text)
@@ -101,7 +104,7 @@ static long integer_from(const char *text, long low, long high)
 {
     long value;
     if (parse_integer(text, low, high, &value) < 0)
-        errx(EXIT_USAGE, "\"%s\" is not a whole number from %ld to %ld; see --help", text, low, high);
+        usage_error("\"%s\" is not a whole number from %ld to %ld; see --help", text, low, high);
     return value;
 }
 
@@ -132,6 +135,13 @@ static const struct op *op_from(const char *text)
         if (is(text, op->name) && backend_has_op(op->id))
             return op;
     refuse(text, "an op");
+}
+
+static long root_from(const char *text)
+{
+    if (is(text, "all"))
+        return ALL_ROOTS;
+    return is(text, "rotate") ? ROTATING_ROOT : integer_from(text, 0, INT_MAX);
 }
 
 static void set_buffers(struct options *options, const char *text)
@@ -191,7 +201,7 @@ static void apply(struct options *options, struct sweep *sweep, int option, char
         options->op = is(text, "all") ? NULL : op_from(text);
         break;
     case 'r':
-        options->root = is(text, "all") ? ALL_ROOTS : integer_from(text, 0, INT_MAX);
+        options->root = root_from(text);
         break;
     case 'n':
         options->effort.iterations = integer_from(text, 1, ITERATIONS_MAX);
@@ -219,6 +229,9 @@ static void apply(struct options *options, struct sweep *sweep, int option, char
         options->overlap = true;
         options->work = duration_from(text);
         break;
+    case OPTION_PERSISTENT:
+        options->persistent = true;
+        break;
     case OPTION_JSON:
         options->json = true;
         break;
@@ -228,15 +241,13 @@ static void apply(struct options *options, struct sweep *sweep, int option, char
     case OPTION_VERSION:
         puts("colld-bench " COLLD_VERSION);
         exit(EXIT_SUCCESS);
-    default: /* getopt has said why */
-        exit(EXIT_USAGE);
     }
 }
 
 static void add_size(struct options *options, size_t bytes)
 {
     if (options->size_count == SIZES_MAX)
-        errx(EXIT_USAGE, "that makes more than %d sizes; take longer steps", SIZES_MAX);
+        usage_error("that makes more than %d sizes; take longer steps", SIZES_MAX);
     options->sizes[options->size_count++] = bytes;
 }
 
@@ -252,7 +263,7 @@ static void add_range(struct options *options, const struct sweep *sweep)
     const size_t first = sweep->first != UNSET ? sweep->first : MIN(8, sweep->last);
     const size_t last = sweep->last != UNSET ? sweep->last : MAX(32 * MIB, first);
     if (first > last)
-        errx(EXIT_USAGE, "the first size, %zu, is larger than the last, %zu", first, last);
+        usage_error("the first size, %zu, is larger than the last, %zu", first, last);
 
     for (size_t bytes = first; bytes <= last; bytes = size_after(sweep, bytes))
         add_size(options, bytes);
@@ -260,13 +271,43 @@ static void add_range(struct options *options, const struct sweep *sweep)
 
 static void add_sizes(struct options *options, struct sweep *sweep)
 {
-    if (!options->collective->has_data)
+    if (options->collective->traits & NO_DATA)
         add_size(options, 0);
     else if (!sweep->list)
         add_range(options, sweep);
     else
         while (sweep->list)
             add_size(options, size_from(strsep(&sweep->list, ",")));
+}
+
+/* getopt would say this on every rank. It has passed `word`, unless that holds more short options. */
+static _Noreturn void refuse_option(int complaint, const char *word)
+{
+    if (complaint == ':')
+        usage_error("%s needs a value; see --help", word);
+    if (optopt > 0 && optopt <= UCHAR_MAX && !strchr(short_options, optopt))
+        usage_error("\"-%c\" is not an option; see --help", optopt);
+    refuse(word, "an option");
+}
+
+/* Drops what the collective has no use for, and refuses what cannot be run. */
+static void reconcile(struct options *options)
+{
+    const struct collective *collective = options->collective;
+    if (collective->traits & NO_DATA)
+        options->type = type_from("byte");
+    if (!(collective->traits & REDUCES))
+        options->op = &op_none;
+    if (!(collective->traits & ROOTED))
+        options->root = 0;
+
+    if (options->type && options->op && !(options->op->kinds & options->type->kind))
+        usage_error("%s has no %s; choose another op with -o", options->type->name, options->op->name);
+    if (options->op && !collective_offers(collective, options->op))
+        usage_error("%s cannot be checked with %s; choose another op with -o", collective->name,
+                    options->op->name);
+    if (options->persistent && !backend_plans)
+        usage_error("calls through %s cannot be persistent", backend_name);
 }
 
 void options_parse(struct options *options, int argc, char **argv)
@@ -279,19 +320,15 @@ void options_parse(struct options *options, int argc, char **argv)
         .effort = {.warmups = 5, .iterations = 20, .checks = 1},
     };
 
-    for (int option; (option = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;)
+    for (int option; (option = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
+        if (option == '?' || option == ':')
+            refuse_option(option, argv[optind - 1]);
         apply(options, &sweep, option, optarg);
+    }
     if (optind != argc - 1)
-        errx(EXIT_USAGE, "name one collective, such as allreduce; see --help");
+        usage_error("name one collective, such as allreduce; see --help");
 
     options->collective = collective_from(argv[optind]);
-    if (!options->collective->has_data)
-        options->type = type_from("byte");
-    if (!options->collective->has_op)
-        options->op = &op_none;
-    if (!options->collective->has_root)
-        options->root = 0;
-    if (options->type && options->op && !(options->op->kinds & options->type->kind))
-        errx(EXIT_USAGE, "%s has no %s; choose another op with -o", options->type->name, options->op->name);
+    reconcile(options);
     add_sizes(options, &sweep);
 }

@@ -3,9 +3,8 @@
 
 #include "client/bench/measure.h"
 
-#define EXIT_USAGE 2
 #define SIZES_MAX 16384
-#define ALL_ROOTS (-1)
+#define ALL_ROOTS (-2)
 
 enum placement {
     OUT_OF_PLACE,
@@ -19,10 +18,11 @@ struct options {
     size_t size_count;
     const struct type *type; /* NULL for all */
     const struct op *op; /* NULL for all */
-    long root;
+    long root; /* or ALL_ROOTS or ROTATING_ROOT */
     enum placement first_placement, last_placement;
     struct effort effort;
     bool heap;
+    bool persistent;
     bool overlap;
     int64_t work; /* nanoseconds */
     bool json;

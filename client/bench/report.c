@@ -30,7 +30,7 @@ static double busbw(const struct trial *trial, const struct measurement *measure
 
 static int root_of(const struct trial *trial)
 {
-    return trial->collective->has_root ? trial->call.root : -1;
+    return trial_has(trial, ROOTED) && trial->root != ROTATING_ROOT ? trial->root : -1;
 }
 
 static const char *buffers_of(const struct options *options)
@@ -45,6 +45,10 @@ static void table_begin(const struct options *options, int ranks)
 
     printf("# %s through %s, %d %s, %s buffers\n", options->collective->name, backend_name, ranks,
            ranks == 1 ? "rank" : "ranks", buffers_of(options));
+    if (options->root == ROTATING_ROOT)
+        printf("# The root rotates from call to call.\n");
+    if (options->persistent)
+        printf("# Calls are persistent.\n");
     if (options->overlap)
         printf("# Times are what a call adds to %g ms of computing.\n", (double)options->work / MILLISECOND);
 
@@ -73,8 +77,8 @@ static void table_row(struct report *report, const struct trial *trial, const st
     const struct options *options = report->options;
     const enum placement first = options->first_placement, last = options->last_placement;
 
-    printf("%11zu %10zu %8s %5s %4d", trial_bytes(trial), trial->call.count, trial->type->name,
-           trial->op->name, root_of(trial));
+    printf("%11zu %10zu %8s %5s %4d", trial_bytes(trial), trial->count, trial->type->name, trial->op->name,
+           root_of(trial));
     for (const struct measurement *cell = &row[first]; cell <= &row[last]; cell++) {
         printf(" %10.2f %7.2f %7.2f", microseconds(cell->mean), algbw(trial, cell), busbw(trial, cell));
         if (options->effort.checks)
@@ -109,6 +113,8 @@ static json_t *document_new(const struct options *options, int ranks)
     json_object_set_new(document, "library", json_string(backend_name));
     json_object_set_new(document, "ranks", json_integer(ranks));
     json_object_set_new(document, "buffers", json_string(buffers_of(options)));
+    json_object_set_new(document, "root_rotates", json_boolean(options->root == ROTATING_ROOT));
+    json_object_set_new(document, "persistent", json_boolean(options->persistent));
     if (options->overlap)
         json_object_set_new(document, "overlap_us", json_real(microseconds((double)options->work)));
     json_object_set_new(document, "results", json_array());
@@ -136,7 +142,7 @@ static void document_row(const struct report *report, const struct trial *trial,
     json_t *object = json_object();
 
     json_object_set_new(object, "size", json_integer((json_int_t)trial_bytes(trial)));
-    json_object_set_new(object, "count", json_integer((json_int_t)trial->call.count));
+    json_object_set_new(object, "count", json_integer((json_int_t)trial->count));
     json_object_set_new(object, "type", json_string(trial->type->name));
     json_object_set_new(object, "redop", json_string(trial->op->name));
     json_object_set_new(object, "root", json_integer(root_of(trial)));

@@ -1,17 +1,15 @@
 /* One collective with one set of arguments: what is checked, timed and given a row. */
 #pragma once
 
-#include "client/bench/arithmetic.h"
-#include "client/bench/backend.h"
+#include "client/bench/collectives.h"
 
-struct trial;
+#define ROTATING_ROOT (-1)
 
-struct collective {
-    const char *name;
-    bool has_data, has_op, has_root;
-    void (*start)(const struct trial *trial);
-    bool (*gives)(const struct trial *trial, int rank); /* whether the rank's input is part of the result */
-    double (*bus_factor)(int ranks); /* from algbw to busbw */
+/* A trial's call for one root. */
+struct turn {
+    struct call call;
+    colld_plan *plan; /* NULL unless the trial is persistent */
+    unsigned char *input, *output; /* where the data is, even if the call says COLLD_IN_PLACE */
 };
 
 struct trial {
@@ -19,17 +17,38 @@ struct trial {
     const struct type *type;
     const struct op *op;
     struct world world;
-    struct call call;
+    void *input, *output;
+    size_t count; /* of a block, on average, where a buffer is split */
+    int root;
+    bool in_place, posted, persistent;
     int64_t work; /* nanoseconds of CPU time between a posted call and its wait */
+
+    /* From trial_open to trial_close. */
+    size_t *counts, *offsets; /* of this rank's split buffers */
+    struct turn *turns;
+    int turn_count, next_turn;
 };
 
-/* Ends with an entry that has no name. */
-extern const struct collective all_collectives[];
+/* Works out the calls' arguments, so that none of that is timed. */
+void trial_open(struct trial *trial);
+void trial_close(struct trial *trial);
 
-/* Makes the call once, to its end. */
-void trial_run(const struct trial *trial);
+/* Makes the next turn's call, to its end. */
+void trial_run(struct trial *trial);
+
+/* Whether the collective has any of these traits. */
+static inline bool trial_has(const struct trial *trial, unsigned traits)
+{
+    return trial->collective->traits & traits;
+}
+
+/* In a rank's larger buffer. */
+static inline size_t trial_blocks(const struct trial *trial)
+{
+    return trial_has(trial, SPLIT) ? (size_t)trial->world.size : 1;
+}
 
 static inline size_t trial_bytes(const struct trial *trial)
 {
-    return trial->call.count * trial->type->bytes;
+    return trial_blocks(trial) * trial->count * trial->type->bytes;
 }
