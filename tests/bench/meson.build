@@ -1,9 +1,25 @@
+wraps = []
+foreach name : [
+  'allgather',
+  'allreduce',
+  'alltoallv',
+  'bcast',
+  'gatherv',
+  'reduce',
+  'reduce_scatterv',
+  'scan',
+  'scatter',
+  'start',
+]
+  wraps += '-Wl,--wrap=colld_' + name
+endforeach
+
 faulty_bench = executable(
   'faulty-bench',
   'faulty.c',
   bench_backend_colld,
   dependencies: [bench_core, libcolld_dep],
-  link_args: ['-Wl,--wrap=colld_allreduce', '-Wl,--wrap=colld_bcast'],
+  link_args: wraps,
 )
 
 script = find_program('behaviours')
@@ -13,13 +29,18 @@ programs = {
   'FAULTY_BENCH': faulty_bench.full_path(),
 }
 behaviours = {
+  'every_collective_is_right': ['1', '2'],
+  'persistent_calls_are_right': ['2'],
   'every_type_and_op_is_right': ['1', '2'],
   'every_root_is_right': ['1', '2'],
   'overlapped_calls_are_right': ['1', '2'],
   'wrong_data_is_caught': ['1'],
+  'a_rotating_root_visits_every_rank': ['1'],
+  'sizes_and_bandwidths_are_those_of_nccl_tests': ['1'],
   'sizes_are_whole_elements': ['1'],
   'table_has_the_columns_of_nccl_tests': ['1'],
   'bad_usage_exits_2': ['1'],
+  'bad_usage_is_reported_once': ['1'],
 }
 foreach behaviour, node_counts : behaviours
   foreach nodes : node_counts
