@@ -1,7 +1,7 @@
 # The tables that compare prints. A record is {contender, size, time}, one for each round.
 
 # The least geometric mean of the ratios, for colld on shared buffers.
-def speed_targets: {"1x2": 1.5, "2x1": 0.9, "2x4": 2};
+def speed_targets: {allreduce: {"1x2": 1.5, "2x1": 0.9, "2x4": 2}};
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def geometric_mean: map(log) | add / length | exp;
@@ -27,23 +27,23 @@ def ratio_row($best; $target):
   | row(24; "ratio, \(.contender)"; $ratios + [$mean] | map(fixed(2) + "x"))
     + if .contender == "colld" and $target then verdict("\($target)x"; $mean >= $target) else "" end;
 
-def speed($layout):
+def speed($collective; $layout):
   (map(.size) | unique | map(size_name)) as $sizes
   | medians
   | (map(select(is_ours | not).times) | transpose | map(min)) as $best
   | "",
     row(24; $layout; $sizes + ["geomean"]),
     (.[] | row(24; .contender; .times + [.times | geometric_mean] | map(three_figures))),
-    (.[] | select(is_ours and $best != []) | ratio_row($best; speed_targets[$layout]));
+    (.[] | select(is_ours and $best != []) | ratio_row($best; speed_targets[$collective][$layout]));
 
 def overlap: medians[] | row(24; .contender; [.times[0] / 1000 | fixed(1)]) + " ms";
 
 # From nanoseconds of CPU time, one figure for each daemon.
 def idle_share($seconds):
   (max / 1e7 / $seconds) as $percent
-  | row(40; "share of a core, idle for \($seconds) s"; [$percent | fixed(3)]) + " % " + verdict("0.1%"; $percent < 0.1);
+  | row(44; "share of a core, idle for \($seconds) s"; [$percent | fixed(3)]) + " % " + verdict("0.1%"; $percent < 0.1);
 
 # From samples in /proc's kB.
 def memory($name; $target):
   (max * 1024 / 1e6) as $megabytes
-  | row(40; $name; [$megabytes | fixed(1)]) + " MB" + if $target then verdict("\($target) MB"; $megabytes < $target) else "" end;
+  | row(44; $name; [$megabytes | fixed(1)]) + " MB" + if $target then verdict("\($target) MB"; $megabytes < $target) else "" end;
