@@ -43,6 +43,23 @@ typedef enum {
     COLLD_BFLOAT16,
     COLLD_FLOAT32,
     COLLD_FLOAT64,
+    COLLD_BOOL, /* one byte; any but 0 is true, and results are 0 or 1 */
+    COLLD_INT128,
+    COLLD_UINT128,
+    COLLD_LONG_DOUBLE,
+    COLLD_COMPLEX64, /* two float32 */
+    COLLD_COMPLEX128,
+    COLLD_COMPLEX_LONG_DOUBLE,
+    /* For MINLOC and MAXLOC: struct { value; int index; } */
+    COLLD_INT16_INT,
+    COLLD_INT32_INT,
+    COLLD_INT64_INT,
+    COLLD_FLOAT32_INT,
+    COLLD_FLOAT64_INT,
+    COLLD_LONG_DOUBLE_INT,
+    /* The same with an index of the value's type, as in Fortran. */
+    COLLD_FLOAT32_PAIR,
+    COLLD_FLOAT64_PAIR,
 } colld_type;
 
 typedef enum {

@@ -1,7 +1,7 @@
 /* The collectives of colld.h. */
 #include "client/lib/post.h"
 
-_Static_assert((int)COLLD_FLOAT64 + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 1 == OP_COUNT,
+_Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 1 == OP_COUNT,
                "the board's types and ops are the public ones");
 
 colld_status colld_barrier(colld_group *group, colld_request **request)

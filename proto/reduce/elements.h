@@ -91,6 +91,8 @@
 /* The same for AVG. */
 #define SCALE_f16(x) (READ_f16(x) * how.scale)
 #define SCALE_bf16(x) (READ_bf16(x) * how.scale)
+#define SHARE_f32(x) ((x) / (float)how.divisor)
+#define SHARE_f64(x) ((x) / how.divisor)
 #define MEAN_f16(x) WRITE_f16((x) / (float)how.divisor)
 #define MEAN_bf16(x) WRITE_bf16((x) / (float)how.divisor)
 #define MEAN_f32(x) WRITE_f32((x) / (float)how.divisor)

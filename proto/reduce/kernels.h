@@ -80,6 +80,8 @@ SHORT_FLOAT_KERNELS(f16)
 SHORT_FLOAT_KERNELS(bf16)
 FLOAT_KERNELS(f32, float, float, SAME)
 FLOAT_KERNELS(f64, double, double, SAME)
+KERNEL(shares_f32, float, float, float, SHARE_f32, ADD, WRITE_f32)
+KERNEL(shares_f64, double, double, double, SHARE_f64, ADD, WRITE_f64)
 /* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
 
 #define BITWISE_OPS(bits) [OP_BAND] = band_u##bits, [OP_BOR] = bor_u##bits, [OP_BXOR] = bxor_u##bits
@@ -90,6 +92,9 @@ FLOAT_KERNELS(f64, double, double, SAME)
 #define FLOAT_OPS(type) \
     [OP_SUM] = sum_##type, [OP_PROD] = prod_##type, [OP_MIN] = min_##type, [OP_MAX] = max_##type, \
     [OP_AVG] = avg_##type
+#define BOOL_OPS \
+    [OP_LOR] = lor_u8, [OP_BOR] = lor_u8, [OP_SUM] = lor_u8, [OP_MAX] = lor_u8, [OP_LAND] = land_u8, \
+    [OP_BAND] = land_u8, [OP_PROD] = land_u8, [OP_MIN] = land_u8, [OP_LXOR] = lxor_u8, [OP_BXOR] = lxor_u8
 
 const struct kernel_set KERNEL_SET = {
     .name = KERNEL_SET_NAME,
@@ -106,6 +111,8 @@ const struct kernel_set KERNEL_SET = {
     .whole[TYPE_BFLOAT16] = {FLOAT_OPS(bf16)},
     .whole[TYPE_FLOAT32] = {FLOAT_OPS(f32)},
     .whole[TYPE_FLOAT64] = {FLOAT_OPS(f64)},
+    .whole[TYPE_BOOL] = {BOOL_OPS},
+    .shares = {[TYPE_FLOAT32] = shares_f32, [TYPE_FLOAT64] = shares_f64},
     .widen = {[TYPE_FLOAT16] = widen_f16, [TYPE_BFLOAT16] = widen_bf16},
     .narrow = {[TYPE_FLOAT16] = narrow_f16, [TYPE_BFLOAT16] = narrow_bf16},
 };

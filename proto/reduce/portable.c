@@ -4,3 +4,4 @@
 #define VECTOR_BYTES 16
 
 #include "proto/reduce/kernels.h"
+#include "proto/reduce/scalar.h"

@@ -20,13 +20,16 @@ struct reduction {
     kernel *kernel;
     uint32_t in_size, out_size; /* bytes per element */
     float scale; /* of the inputs to a 16-bit AVG */
-    double divisor; /* of the sum in an AVG */
+    double divisor; /* of the sum in an AVG, or of each input */
+    bool by_parts; /* the kernel takes a complex element as two real ones */
+    bool long_double;
 };
 
 /* One build of the kernels. All give the same bits. */
 struct kernel_set {
     const char *name;
     kernel *whole[TYPE_COUNT][OP_COUNT];
+    kernel *shares[TYPE_COUNT]; /* divides each input, and adds them */
     /* The halves of a 16-bit AVG, whose partials are float32. */
     kernel *widen[TYPE_COUNT], *narrow[TYPE_COUNT];
 };

@@ -17,6 +17,21 @@ enum type {
     TYPE_BFLOAT16,
     TYPE_FLOAT32,
     TYPE_FLOAT64,
+    TYPE_BOOL,
+    TYPE_INT128,
+    TYPE_UINT128,
+    TYPE_LONG_DOUBLE,
+    TYPE_COMPLEX64,
+    TYPE_COMPLEX128,
+    TYPE_COMPLEX_LONG_DOUBLE,
+    TYPE_INT16_INT,
+    TYPE_INT32_INT,
+    TYPE_INT64_INT,
+    TYPE_FLOAT32_INT,
+    TYPE_FLOAT64_INT,
+    TYPE_LONG_DOUBLE_INT,
+    TYPE_FLOAT32_PAIR,
+    TYPE_FLOAT64_PAIR,
     TYPE_COUNT,
 };
 
@@ -39,7 +54,7 @@ enum op {
 
 struct type_info {
     const char *name;
-    uint32_t size;
+    uint32_t size; /* a power of two, up to 32 */
     uint32_t ops; /* one bit for each op that the type has */
 };
 

@@ -125,7 +125,7 @@ struct random_call {
 /* Floats are small whole numbers, so that no order of adding rounds. */
 static void draw_call(struct random_call *call, int size, uint64_t *state)
 {
-    call->type = (colld_type)(random_next(state) % TYPES);
+    call->type = (colld_type)(random_next(state) % (COLLD_FLOAT64 + 1));
     do
         call->op = (colld_op)(random_next(state) % OPS);
     while (!reference_has_op(call->type, call->op));

@@ -87,7 +87,7 @@ static double reduce_one(const struct rank *rank, colld_type type, colld_op op, 
     uint64_t element;
     reference_store(type, &element, 0, input);
     CHECK_OK(colld_allreduce(rank->group, &element, &element, 1, type, op, NULL));
-    return reference_load(type, &element, 0);
+    return (double)reference_load(type, &element, 0);
 }
 
 static void check_awkward_values(struct rank *rank)
