@@ -83,6 +83,8 @@ static void write_config(int node, const struct cluster_options *options)
             fprintf(file, " %s", cluster.nodes[i].name);
         node_write_key(node, 'a');
     }
+    const char *more = options->node_configs[node] ? options->node_configs[node] : options->config;
+    fprintf(file, "\n%s", more ? more : "");
     fclose(file);
 }
 

@@ -21,6 +21,8 @@ struct cluster_options {
     bool no_lending;
     const char *peer_timeout; /* NULL for one that a loaded machine does not trip */
     bool unstarted;
+    const char *config; /* whole sections, for the end of every colld.conf */
+    const char *node_configs[CLUSTER_NODES_MAX]; /* each, if given, in its stead */
 };
 
 struct test_node {

@@ -53,7 +53,8 @@ static struct job *start(const char *layout, rank_main *main, const void *argume
     static int jobs;
     struct job *job = mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(job, MAP_FAILED);
-    snprintf(job->name, sizeof(job->name), "job%d", ++jobs);
+    job->number = ++jobs;
+    snprintf(job->name, sizeof(job->name), "job%d", job->number);
     job->size = (int)strlen(layout);
     for (int rank = 0; rank < job->size; rank++)
         job->nodes[rank] = node_of(layout[rank]);
@@ -95,26 +96,49 @@ void job_finish(struct job *job)
     munmap(job, sizeof(*job));
 }
 
-void run_job(const char *layout, bool lending, rank_main *main, const void *argument)
+void run_job_with(const char *layout, struct cluster_options options, rank_main *main, const void *argument)
 {
-    int nodes = 0;
+    options.nodes = 0;
     for (const char *digit = layout; *digit; digit++)
-        nodes = MAX(nodes, node_of(*digit) + 1);
+        options.nodes = MAX(options.nodes, node_of(*digit) + 1);
 
-    fprintf(stderr, "layout %s, lending %s\n", layout, lending ? "on" : "off");
-    cluster_start((struct cluster_options){.nodes = nodes, .no_lending = !lending});
+    fprintf(stderr, "layout %s, lending %s\n", layout, options.no_lending ? "off" : "on");
+    cluster_start(options);
     job_finish(job_start(layout, main, argument));
     cluster_stop();
 }
 
-void run_jobs(const char *layouts, rank_main *main, const void *argument)
+void run_job(const char *layout, bool lending, rank_main *main, const void *argument)
+{
+    run_job_with(layout, (struct cluster_options){.no_lending = !lending}, main, argument);
+}
+
+void run_jobs_with(const char *layouts, const char *config, rank_main *main, const void *argument)
 {
     char copy[256], *rest = copy;
     snprintf(copy, sizeof(copy), "%s", layouts);
-    for (const char *layout; (layout = strsep(&rest, " "));) {
-        run_job(layout, true, main, argument);
-        run_job(layout, false, main, argument);
-    }
+    for (const char *layout; (layout = strsep(&rest, " "));)
+        for (int off = 0; off < 2; off++)
+            run_job_with(layout, (struct cluster_options){.no_lending = off, .config = config}, main,
+                         argument);
+}
+
+void run_jobs(const char *layouts, rank_main *main, const void *argument)
+{
+    run_jobs_with(layouts, NULL, main, argument);
+}
+
+void jobs_at_once(const char *layouts, rank_main *main, const void *argument)
+{
+    char copy[256], *rest = copy;
+    struct job *jobs[sizeof(copy)];
+    size_t count = 0;
+
+    snprintf(copy, sizeof(copy), "%s", layouts);
+    while (rest)
+        jobs[count++] = job_start(strsep(&rest, " "), main, argument);
+    for (size_t i = 0; i < count; i++)
+        job_finish(jobs[i]);
 }
 
 void job_await(const struct job *job, int count)

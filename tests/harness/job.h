@@ -23,6 +23,7 @@ PRINTF(1) bool last_error_has(const char *format, ...);
 /* Shared between the test and its ranks. */
 struct job {
     char name[32];
+    int number; /* from 1, within the program */
     int size;
     int nodes[JOB_RANKS_MAX];
     _Atomic pid_t pids[JOB_RANKS_MAX];
@@ -51,6 +52,12 @@ void job_finish(struct job *job);
 void run_job(const char *layout, bool lending, rank_main *main, const void *argument);
 /* run_job for each layout, with lending and without. `layouts` is separated by spaces. */
 void run_jobs(const char *layouts, rank_main *main, const void *argument);
+/* The same, with more for colld.conf. `options.nodes` is ignored. */
+void run_job_with(const char *layout, struct cluster_options options, rank_main *main, const void *argument);
+void run_jobs_with(const char *layouts, const char *config, rank_main *main, const void *argument);
+
+/* A job for each of `layouts` on the running cluster, all at the same time, from start to finish. */
+void jobs_at_once(const char *layouts, rank_main *main, const void *argument);
 
 void job_await(const struct job *job, int count);
 /* Whether the sentence names a rank of the job, with its pid and node. */

@@ -48,3 +48,8 @@ void reference_average_before(colld_type type, const void *const *sources, size_
 
 /* The next of a seeded sequence. */
 uint64_t random_next(uint64_t *state);
+
+static inline size_t random_below(uint64_t *state, size_t limit)
+{
+    return random_next(state) % limit;
+}

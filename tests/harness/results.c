@@ -9,7 +9,6 @@
 /* How one rank makes one call. */
 struct way {
     bool shared_input, shared_output, blocking, in_place;
-    size_t misalignment;
 };
 
 /* A rank's memory for all its calls: [shared][output]. */
@@ -21,7 +20,7 @@ static struct buffers buffers_new(size_t bytes)
 {
     struct buffers buffers;
     for (int i = 0; i < 4; i++)
-        buffers.of[i / 2][i % 2] = buffer_new(bytes + 3 * GUARD_BYTES, i / 2);
+        buffers.of[i / 2][i % 2] = buffer_new(bytes + 2 * GUARD_BYTES, i / 2);
     return buffers;
 }
 
@@ -33,14 +32,14 @@ static void buffers_free(const struct buffers *buffers)
 
 static void *output_of(const struct buffers *buffers, struct way way, size_t bytes)
 {
-    uint8_t *output = buffers->of[way.shared_output][1] + GUARD_BYTES + way.misalignment;
+    uint8_t *output = buffers->of[way.shared_output][1] + GUARD_BYTES;
     memset(output - GUARD_BYTES, GUARD, bytes + 2 * GUARD_BYTES);
     return output;
 }
 
 static void *input_of(const struct buffers *buffers, struct way way, void *output)
 {
-    return way.in_place ? output : buffers->of[way.shared_input][0] + way.misalignment;
+    return way.in_place ? output : buffers->of[way.shared_input][0];
 }
 
 static void complete(colld_status posted, colld_request *request, const uint8_t *output, size_t bytes)
@@ -107,87 +106,6 @@ void check_sizes(struct rank *rank)
                 check_size(rank, &buffers, count, mix);
     check_size(rank, &buffers, largest / 4, BLOCKING_MIX);
     check_size(rank, &buffers, largest / 4, ANY_MIX);
-    buffers_free(&buffers);
-}
-
-#define RANDOM_BYTES_MAX (700 * KIB)
-/* Inputs repeat after this many elements, which keeps the reference quick. It is prime. */
-#define PERIOD 251
-
-struct random_call {
-    colld_type type;
-    colld_op op;
-    size_t count;
-    int root; /* -1 for an allreduce */
-    uint8_t inputs[JOB_RANKS_MAX][PERIOD * sizeof(double)];
-};
-
-/* Floats are small whole numbers, so that no order of adding rounds. */
-static void draw_call(struct random_call *call, int size, uint64_t *state)
-{
-    call->type = (colld_type)(random_next(state) % (COLLD_FLOAT64 + 1));
-    do
-        call->op = (colld_op)(random_next(state) % OPS);
-    while (!reference_has_op(call->type, call->op));
-    const size_t most = RANDOM_BYTES_MAX >> random_next(state) % 18;
-    call->count = random_next(state) % most / reference_size(call->type);
-    call->root = random_next(state) % 4 ? -1 : (int)(random_next(state) % (uint64_t)size);
-
-    for (int rank = 0; rank < size; rank++) {
-        for (size_t i = 0; i < PERIOD; i++) {
-            const uint64_t bits = random_next(state);
-            if (call->type >= COLLD_FLOAT16 || bits >> 61 == 0)
-                reference_store(call->type, call->inputs[rank], i, (double)(bits % 4) - 1);
-            else
-                memcpy(call->inputs[rank] + i * reference_size(call->type), &bits,
-                       reference_size(call->type));
-        }
-    }
-}
-
-static void check_random_call(const struct rank *rank, const struct buffers *buffers,
-                              const struct random_call *call, struct way way)
-{
-    const size_t period = PERIOD * reference_size(call->type),
-                 bytes = call->count * reference_size(call->type);
-    colld_request *request = NULL, **wanted = way.blocking ? NULL : &request;
-    uint8_t *output = output_of(buffers, way, bytes),
-            *input = call->root < 0 ? input_of(buffers, way, output) : output;
-    for (size_t at = 0; at < bytes; at += period)
-        memcpy(input + at, call->inputs[rank->rank], MIN(period, bytes - at));
-
-    const colld_status status =
-        call->root < 0
-            ? colld_allreduce(rank->group, input, output, call->count, call->type, call->op, wanted)
-            : colld_bcast(rank->group, output, call->count, call->type, call->root, wanted);
-    complete(status, request, output, bytes);
-
-    uint8_t reduced[PERIOD * sizeof(double)];
-    const void *sources[JOB_RANKS_MAX];
-    for (int source = 0; source < rank->size; source++)
-        sources[source] = call->inputs[source];
-    reference_reduce(call->type, call->op, sources, (size_t)rank->size, PERIOD, reduced);
-    for (size_t at = 0; at < bytes; at += period) {
-        CHECK(memcmp(output + at, call->root < 0 ? reduced : call->inputs[call->root],
-                     MIN(period, bytes - at)) == 0);
-        CHECK(input == output || memcmp(input + at, call->inputs[rank->rank], MIN(period, bytes - at)) == 0);
-    }
-}
-
-void check_random_calls(struct rank *rank)
-{
-    static struct random_call call;
-    const struct buffers buffers = buffers_new(RANDOM_BYTES_MAX);
-    uint64_t state = (uint64_t)rank->size;
-
-    for (int round = 0; round < *(const int *)rank->argument; round++) {
-        draw_call(&call, rank->size, &state);
-        struct way way = choose_way((enum mix)(random_next(&state) % MIXES), rank->rank, (uint64_t)round);
-        way.misalignment = (size_t)(round + rank->rank) % 9;
-        check_random_call(rank, &buffers, &call, way);
-        if (random_next(&state) % 8 == 0)
-            CHECK_OK(colld_barrier(rank->group, NULL));
-    }
     buffers_free(&buffers);
 }
 

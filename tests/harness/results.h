@@ -7,7 +7,8 @@
  * with ranks alike and unlike in kind of buffer and in blocking. */
 rank_main check_sizes;
 
-/* `*(int *)argument` seeded calls of any collective, type, op, size and way, against the reference. */
+/* `*(int *)argument` seeded calls of any collective, type, op, size and way, against the reference.
+ * $ROUNDS overrides that number, and $SEED the seed, which is otherwise the job's number. */
 rank_main check_random_calls;
 
 struct ordeal {

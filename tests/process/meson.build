@@ -2,6 +2,7 @@ slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_optio
 
 process_programs = {}
 on_loopback = ['results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
+on_loopback += ['collectives', 'cases']
 foreach name : on_loopback + ['hosts', 'huge']
   process_programs += {
     name: executable(
@@ -43,6 +44,16 @@ test(
   depends: colld,
   suite: 'long',
   is_parallel: false,
+  timeout: 900,
+)
+
+test(
+  'long-cases',
+  process_programs['cases'],
+  args: 'long',
+  env: test_environment,
+  depends: colld,
+  suite: 'long',
   timeout: 900,
 )
 

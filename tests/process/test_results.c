@@ -23,11 +23,6 @@ TEST(sizes_are_right_with_more_nodes_and_members)
         run_job(layouts[i], true, check_sizes, &(size_t){4 * MIB});
 }
 
-TEST(random_calls_match_the_reference)
-{
-    run_jobs("0 00 00000 01 2010212 01234 000010000", check_random_calls, &(int){250});
-}
-
 /* The default mode's sum of these depends on its order, and any other mode's differs from it. */
 static uint64_t hash_of_sum(const struct rank *rank, colld_type type, size_t count, bool shared,
                             bool blocking)
@@ -129,7 +124,6 @@ int main(void)
         CLUSTER_TEST(sizes_to_64_mib_are_right_on_one_node),
         CLUSTER_TEST(sizes_to_64_mib_are_right_across_nodes),
         CLUSTER_TEST(sizes_are_right_with_more_nodes_and_members),
-        CLUSTER_TEST(random_calls_match_the_reference),
         CLUSTER_TEST(bits_are_the_same_on_every_rank_and_in_every_way),
         CLUSTER_TEST(awkward_values_follow_the_rules),
         CLUSTER_TEST(nobody_passes_a_barrier_early),

@@ -1,0 +1,62 @@
+/* Any collective of colld.h as data, with a description of each that shares nothing with the product's. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "colld.h"
+
+enum function {
+    BARRIER,
+    FANIN,
+    FANOUT,
+    BCAST,
+    ALLREDUCE,
+    REDUCE,
+    SCAN,
+    EXSCAN,
+    REDUCE_SCATTER,
+    REDUCE_SCATTERV,
+    ALLGATHER,
+    ALLGATHERV,
+    GATHER,
+    GATHERV,
+    SCATTER,
+    SCATTERV,
+    ALLTOALL,
+    ALLTOALLV,
+    FUNCTIONS
+};
+
+enum end {
+    SRC,
+    DST,
+    ENDS
+};
+
+/* What a rank has at one end of a call. */
+enum holding {
+    NO_BLOCK,
+    ONE_BLOCK,
+    ALL_BLOCKS, /* one for each rank */
+};
+
+extern const struct function_info {
+    const char *name;
+    enum holding at_root[ENDS], elsewhere[ENDS];
+    bool reduces, varies;
+} functions[FUNCTIONS];
+
+/* Each function takes the ones that it has. A bcast's buffer is that of DST. */
+struct call_arguments {
+    enum function function;
+    void *buffers[ENDS];
+    const size_t *counts[ENDS], *offsets[ENDS];
+    size_t count;
+    colld_type type;
+    colld_op op;
+    int root;
+};
+
+/* Prepares the call if `plan` is given, and otherwise makes it. */
+colld_status call_function(colld_group *group, const struct call_arguments *arguments,
+                           colld_request **request, colld_plan **plan);
