@@ -147,28 +147,33 @@ uint64_t draw_call(struct drawn_call *call, int size, uint64_t seed, int round)
     return state;
 }
 
-static void print_buffer(const char *name, const struct drawn_buffer *buffer)
+static void print_buffer(FILE *file, const char *name, const struct drawn_buffer *buffer)
 {
     static const char *const spares[] = {"NULL", "junk", "sound"};
-    fprintf(stderr, "    %s: %s + %zu, spare arguments %s, %s offsets, count@offset", name,
+    fprintf(file, "    %s: %s + %zu, spare arguments %s, %s offsets, count@offset", name,
             buffer->shared ? "shared" : "heap", buffer->misalignment, spares[buffer->spare],
             buffer->has_offsets ? "with" : "no");
     for (int block = 0; block < buffer->blocks; block++)
-        fprintf(stderr, " %zu@%zu", buffer->counts[block], buffer->offsets[block]);
-    fputc('\n', stderr);
+        fprintf(file, " %zu@%zu", buffer->counts[block], buffer->offsets[block]);
+    fputc('\n', file);
 }
 
 void drawn_call_print(const struct drawn_call *call)
 {
     static const char *const placings[] = {"apart", "COLLD_IN_PLACE", "src == dst"};
-    fprintf(stderr, "SEED=%ju ROUNDS=%d ends with %d x %s of %s, op %s, root %d\n", (uintmax_t)call->seed,
+    /* Buffered, so that other ranks' lines do not land inside it. */
+    FILE *file = fdopen(dup(STDERR_FILENO), "w");
+    CHECK(file);
+
+    fprintf(file, "SEED=%ju ROUNDS=%d ends with %d x %s of %s, op %s, root %d\n", (uintmax_t)call->seed,
             call->round + 1, call->times, functions[call->function].name, type_name(call->type),
             op_name(call->op), call->root);
     for (int rank = 0; rank < call->size; rank++) {
         const struct drawn_way *way = &call->ways[rank];
-        fprintf(stderr, "  rank %d: %sblocking, %s%s\n", rank, way->blocking ? "" : "non-",
+        fprintf(file, "  rank %d: %sblocking, %s%s\n", rank, way->blocking ? "" : "non-",
                 way->persistent ? "persistent, " : "", placings[way->placing]);
-        print_buffer("src", &way->ends[SRC]);
-        print_buffer("dst", &way->ends[DST]);
+        print_buffer(file, "src", &way->ends[SRC]);
+        print_buffer(file, "dst", &way->ends[DST]);
     }
+    fclose(file);
 }
