@@ -13,8 +13,8 @@
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/meeting.h"
 #include "daemon/log.h"
-#include "daemon/transport/device.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "proto/base/clock.h"
@@ -33,13 +33,21 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return formation_take(daemon, node, taken);
     case PB__NOTICE__KIND_BREAKAGE:
         return failure_take_breakage(daemon, notice->breakage);
+    case PB__NOTICE__KIND_MEETING:
+        return meeting_take(daemon, node, notice->meeting);
+    case PB__NOTICE__KIND_WORKERS:
+        return crew_preconnect(&((struct daemon *)daemon)->crew, node, notice->workers);
     default:
         return;
     }
 }
 
-static void on_node_found(void *daemon, UNUSED uint32_t node)
+static void on_node_found(void *context, uint32_t node)
 {
+    struct daemon *daemon = context;
+
+    if (daemon->roll->config->preconnect)
+        crew_introduce(&daemon->crew, daemon->roll, daemon->peers, node);
     lobbies_reconsider(daemon, ROLL_UNKNOWN);
 }
 
@@ -48,7 +56,7 @@ static void on_node_lost(void *context, uint32_t node, const char *why)
     struct daemon *daemon = context;
 
     failure_lose_node(daemon, node, NULL, why);
-    engine_drop_node(daemon->engine, node);
+    crew_drop_node(&daemon->crew, node);
     home_forget_node(daemon, node);
     lobbies_reconsider(daemon, node);
 }
@@ -58,6 +66,16 @@ static void on_link_failed(void *daemon, uint32_t node, uint64_t incarnation, co
     failure_lose_node(daemon, node, &incarnation, why);
 }
 
+static void on_link_changed(void *daemon, const struct link_report *report)
+{
+    survey_note(&((struct daemon *)daemon)->survey, report);
+}
+
+static void on_met(void *daemon, uint32_t handle, uint32_t party)
+{
+    meeting_begin(group_by_handle(daemon, handle), party);
+}
+
 static void on_added(void *daemon, uint32_t handle)
 {
     formation_announce(group_by_handle(daemon, handle));
@@ -65,7 +83,9 @@ static void on_added(void *daemon, uint32_t handle)
 
 static void on_removed(void *daemon, uint32_t handle)
 {
-    group_free(group_by_handle(daemon, handle));
+    struct group *group = group_by_handle(daemon, handle);
+    meeting_remember(group);
+    group_free(group);
 }
 
 static void on_out_of_memory(void *daemon, uint32_t handle)
@@ -78,48 +98,59 @@ static void on_signal(UNUSED int fd, UNUSED short what, void *daemon)
     ((struct daemon *)daemon)->stopping = true;
 }
 
-/* The data worker's listener, and each worker's own TCP port. */
-#define DATA_PORTS_NEEDED 3
-
-static int prepare_network(const struct roll *roll)
+static int prepare_network(struct daemon *daemon)
 {
+    const struct roll *roll = daemon->roll;
     const struct config *config = roll->config;
-    struct address address = address_from_socket(&roll->self.address);
 
-    ucx_configure(config, &roll->self);
-    address.port = config->data_port_low;
-    const int r = address.port ? worker_find_ports(&address, config->data_port_high, DATA_PORTS_NEEDED) : 0;
+    int r = devices_find(&daemon->devices, config, &roll->self);
     if (r < 0)
-        log_error("fewer than %d of the data_ports %u-%u are free on %s: %s", DATA_PORTS_NEEDED,
-                  config->data_port_low, config->data_port_high, address.host, strerror(-r));
+        return r;
+    ucx_configure(config, &roll->self, daemon->devices.rdma);
+
+    /* Each data worker's listener, and each worker's own TCP port. */
+    const unsigned needed = 2 * config->workers + 1;
+    for (uint32_t rail = 0; rail < daemon->devices.count && r == 0 && config->data_port_low; rail++) {
+        struct address address = daemon->devices.each[rail].address;
+        address.port = config->data_port_low;
+        r = worker_find_ports(&address, config->data_port_high, needed);
+        if (r < 0)
+            log_error("fewer than %u of the data_ports %u-%u are free on %s: %s", needed,
+                      config->data_port_low, config->data_port_high, address.host, strerror(-r));
+    }
     return r;
 }
 
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
+    const struct roll *roll = daemon->roll;
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost};
-    const struct engine_owner engine_owner = {daemon, on_added, on_removed, on_out_of_memory, on_link_failed};
+    const struct engine_owner engine_owner = {daemon,         on_added,        on_removed, on_out_of_memory,
+                                              on_link_failed, on_link_changed, on_met};
 
     int r = discard_start();
     if (r == 0)
         r = listener_new(daemon, socket_path, &daemon->listener);
-    if (r == 0 && roll_is_cluster(daemon->roll))
-        r = device_check(&daemon->roll->self);
-    if (r == 0 && roll_is_cluster(daemon->roll))
-        r = prepare_network(daemon->roll);
+    if (r == 0 && roll_is_cluster(roll))
+        r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(daemon->roll, daemon->base, &peers_owner, &daemon->peers);
+        r = peers_new(roll, &daemon->devices.each[0], daemon->base, &peers_owner, &daemon->peers);
     if (r == 0)
-        r = engine_new(daemon->roll, daemon->base, &engine_owner, &daemon->engine);
+        r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
+
+    /* A node that is not up yet will call when it is. */
+    for (uint32_t node = 0; r == 0 && roll->config->preconnect && node < roll_count(roll); node++)
+        if (node != roll->self.node)
+            peers_probe(daemon->peers, node);
     return r;
 }
 
-/* The data thread goes first, so that clients which see the daemon gone have their buffers back. Peers
+/* The data threads go first, so that clients which see the daemon gone have their buffers back. Peers
  * learn of it from their endpoints. */
 static void daemon_stop(struct daemon *daemon)
 {
     listener_free(daemon->listener);
-    engine_free(TAKE(daemon->engine));
+    crew_stop(&daemon->crew);
     while (daemon->groups)
         group_free(daemon->groups);
     lobbies_free(daemon);
@@ -127,6 +158,8 @@ static void daemon_stop(struct daemon *daemon)
     while (daemon->clients)
         client_free(daemon->clients);
     peers_free(daemon->peers);
+    survey_clear(&daemon->survey);
+    free(daemon->endings);
 }
 
 static void serve(struct daemon *daemon)

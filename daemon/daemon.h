@@ -3,14 +3,16 @@
 
 #include <event2/event.h>
 
-#include "daemon/engine/engine.h"
-#include "daemon/transport/peers.h"
+#include "daemon/control/survey.h"
+#include "daemon/crew.h"
 
 struct daemon {
     const struct roll *roll;
     struct event_base *base;
+    struct devices devices;
     struct peers *peers;
-    struct engine *engine;
+    struct crew crew;
+    struct survey survey;
     struct listener *listener;
     int64_t started;
     bool stopping;
@@ -19,6 +21,7 @@ struct daemon {
     struct lobby *lobbies; /* joins that wait on this node, by user and name */
     struct gathering *gatherings; /* joins whose home this is, likewise */
     struct group *groups, *groups_by_handle; /* the first by generation */
+    struct endings *endings; /* of the latest groups */
     uint64_t last_ticket;
     uint32_t last_handle;
 };

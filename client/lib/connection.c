@@ -135,21 +135,59 @@ void connection_tell(struct connection *connection, Pb__Request *request)
     pthread_mutex_unlock(&connection->lock);
 }
 
-void connection_ring(const struct connection *connection, uint32_t handle)
+void doorbell_ring(int doorbell, uint32_t handle)
 {
-    TEMP_FAILURE_RETRY(send(connection->doorbell, &handle, sizeof(handle), MSG_NOSIGNAL));
+    TEMP_FAILURE_RETRY(send(doorbell, &handle, sizeof(handle), MSG_NOSIGNAL));
 }
 
-bool connection_is_closed(const struct connection *connection)
+bool doorbell_is_closed(int doorbell)
 {
-    struct pollfd watched = {connection->doorbell, POLLRDHUP, 0};
+    struct pollfd watched = {doorbell, POLLRDHUP, 0};
     return poll(&watched, 1, 0) > 0;
+}
+
+static colld_status attach(struct connection *connection, uint32_t worker, int64_t deadline)
+{
+    Pb__Attach attach = PB__ATTACH__INIT;
+    attach.worker = worker;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_ATTACH;
+    request.attach = &attach;
+
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    const colld_status status = connection_ask(connection, &request, -1, deadline, &answer);
+    if (status != COLLD_OK)
+        return status;
+    if (answer.fd < 0)
+        return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell");
+    connection->doorbells[worker] = take_fd(&answer.fd);
+    return COLLD_OK;
+}
+
+colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,
+                                 int *doorbell)
+{
+    worker %= WORKERS_MAX;
+    pthread_mutex_lock(&connection->attaching);
+    const colld_status status =
+        connection->doorbells[worker] < 0 ? attach(connection, worker, deadline) : COLLD_OK;
+    pthread_mutex_unlock(&connection->attaching);
+    *doorbell = connection->doorbells[worker];
+    return status;
+}
+
+static void close_doorbells(struct connection *connection)
+{
+    for (size_t worker = 0; worker < WORKERS_MAX; worker++) {
+        close_cleanup(&(int){connection->doorbells[worker]});
+        connection->doorbells[worker] = -1;
+    }
 }
 
 static void connection_free(struct connection *connection)
 {
     channel_close(&connection->channel);
-    close_cleanup(&connection->doorbell);
+    close_doorbells(connection);
     free(connection);
 }
 DEFINE_CLEANUP(struct connection *, connection_free)
@@ -161,10 +199,13 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
     *connection = (struct connection){
         .serial = ++connections.last_serial,
-        .doorbell = -1,
+        .attaching = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .answered = PTHREAD_COND_INITIALIZER,
     };
+
+    for (size_t worker = 0; worker < WORKERS_MAX; worker++)
+        connection->doorbells[worker] = -1;
 
     const int fd = socket_connect(NULL, connection->path);
     channel_open(&connection->channel, fd, REPLY_BYTES_MAX);
@@ -174,22 +215,14 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
         return fail(fd == -EACCES ? COLLD_ERR_DENIED : COLLD_ERR_NO_DAEMON, "%s", text);
     }
 
-    Pb__Attach attach = PB__ATTACH__INIT;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_ATTACH;
-    request.attach = &attach;
-    CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    const colld_status status = connection_ask(connection, &request, -1, deadline, &answer);
+    const colld_status status = attach(connection, 0, deadline);
     if (status != COLLD_OK)
         return status;
-    if (answer.fd < 0)
-        return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell");
 
     /* The socket itself may be the service manager's, but the daemon made the doorbell. */
     struct ucred daemon = {0};
-    getsockopt(answer.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof(daemon)});
+    getsockopt(connection->doorbells[0], SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof(daemon)});
     connection->daemon_pid = daemon.pid;
-    connection->doorbell = take_fd(&answer.fd);
     *out = TAKE(connection);
     return COLLD_OK;
 }
@@ -210,7 +243,7 @@ static void disown_connections(void)
     struct connection *connection;
     DL_FOREACH(connections.list, connection) {
         close(take_fd(&connection->channel.fd));
-        close(take_fd(&connection->doorbell));
+        close_doorbells(connection);
         connection->inherited = true;
         connection->lost = true;
     }
@@ -228,7 +261,7 @@ colld_status connection_get(int64_t deadline, struct connection **out)
 
     lock_connections();
     struct connection *newest = connections.list;
-    if (!newest || newest->lost || connection_is_closed(newest)) {
+    if (!newest || newest->lost || doorbell_is_closed(newest->doorbells[0])) {
         newest = NULL;
         status = connection_new(deadline, &newest);
         if (newest)

@@ -20,9 +20,10 @@ struct connection {
     unsigned references;
     char path[PATH_MAX];
     pid_t daemon_pid;
-    int doorbell;
+    _Atomic int doorbells[WORKERS_MAX]; /* -1 until needed, but for the first */
     bool inherited; /* this process is a fork of the one that connected */
     _Atomic bool lost;
+    pthread_mutex_t attaching; /* held while a doorbell is asked for */
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t answered;
@@ -55,8 +56,12 @@ colld_status connection_ask(struct connection *connection, Pb__Request *request,
 /* Sends a request that has no reply. */
 void connection_tell(struct connection *connection, Pb__Request *request);
 
-/* Has the daemon look at a group's board. */
-void connection_ring(const struct connection *connection, uint32_t handle);
+/* The doorbell of one of the daemon's data threads, which lasts as long as the connection. */
+colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,
+                                 int *doorbell);
 
-/* Whether the daemon has let go of this process's memory for good, by dying or otherwise. */
-bool connection_is_closed(const struct connection *connection);
+/* Has the thread look at a group's board. */
+void doorbell_ring(int doorbell, uint32_t handle);
+
+/* Whether the thread has let go of this process's memory for good, by dying or otherwise. */
+bool doorbell_is_closed(int doorbell);

@@ -9,7 +9,8 @@ bool express_applies(struct colld_group *group, const struct signature *signatur
 {
     const struct board *board = &group->board;
     struct local_call *call = &group->part.call;
-    if (!board_stands_alone(board) || board->facts.members > board->facts.cpus)
+    if (!board_stands_alone(board) || board->facts.members > board->facts.cpus ||
+        signature_info(signature)->family != FAMILY_VECTOR)
         return false;
 
     local_call_begin(call, group->posted + 1, signature);
@@ -22,7 +23,7 @@ static bool await_like_post(const struct local_call *call, uint32_t member, unsi
     for (; load_acquire(&slot->call) != call->number; cpu_relax())
         if (++*spins > SPINS)
             return false;
-    return signature_equal(&slot->signature, &call->signature) && !slot_uses_regions(slot);
+    return signature_equal(&slot->signature, &call->signature) && !slot->summons;
 }
 
 bool express_finish(struct colld_group *group, const void *input, void *output)

@@ -15,9 +15,11 @@
 static void group_free(struct colld_group *group)
 {
     struct colld_request *request, *next;
-    LL_FOREACH_SAFE(group->spare, request, next)
+    LL_FOREACH_SAFE(group->spare, request, next) {
+        free(request->table);
         free(request);
-    local_call_close(&group->part.call);
+    }
+    member_part_close(&group->part);
     board_close(&group->board);
     if (group->connection)
         connection_put(group->connection);
@@ -49,11 +51,17 @@ void group_release(struct colld_group *group)
         group_free(group);
 }
 
+static Pb__Seat seat_of(const struct colld_group *group)
+{
+    Pb__Seat seat = PB__SEAT__INIT;
+    seat.handle = group->handle;
+    seat.member = group->part.member;
+    return seat;
+}
+
 static void tell_leaving(const struct colld_group *group)
 {
-    Pb__Seat leave = PB__SEAT__INIT;
-    leave.handle = group->handle;
-    leave.member = group->part.member;
+    Pb__Seat leave = seat_of(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_LEAVE;
     request.leave = &leave;
@@ -85,19 +93,26 @@ static colld_status read_timeout(int64_t *timeout)
     return COLLD_OK;
 }
 
-static int take_seat(struct colld_group *group, const Pb__Joined *joined, int board_fd)
+static colld_status take_seat(struct colld_group *group, const char *name, const struct answer *answer)
 {
-    int r = board_fd < 0 ? -EMFILE : board_open(&group->board, board_fd);
-    if (r == 0)
-        r = local_call_open(&group->part.call, &group->board);
+    const Pb__Joined *joined = answer->reply->joined;
     group->handle = joined->handle;
     group->part.member = joined->member;
-    if (r < 0)
+
+    int r = answer->fd < 0 ? -EMFILE : board_open(&group->board, answer->fd);
+    if (r == 0)
+        r = local_call_open(&group->part.call, &group->board);
+    const colld_status status =
+        r < 0 ? fail(COLLD_ERR_SYSTEM, "cannot map the board of group \"%s\": %s", name, strerror(-r))
+              : connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE,
+                                    &group->doorbell);
+    if (status != COLLD_OK)
         tell_leaving(group);
-    return r;
+    return status;
 }
 
-static colld_status ask_to_join(struct colld_group *group, const char *name, int size)
+static colld_status ask_to_join(struct colld_group *group, const char *name, int size,
+                                const struct colld_group *parent)
 {
     const int64_t timeout = group->timeout == NEVER ? JOIN_TIMEOUT : group->timeout;
     const int64_t deadline = clock_now() + timeout + JOIN_GRACE;
@@ -105,7 +120,9 @@ static colld_status ask_to_join(struct colld_group *group, const char *name, int
     if (status != COLLD_OK)
         return status;
 
+    Pb__Seat parent_seat = parent ? seat_of(parent) : (Pb__Seat)PB__SEAT__INIT;
     Pb__Join join = PB__JOIN__INIT;
+    join.parent = parent ? &parent_seat : NULL;
     join.name = (char *)name;
     join.rank = group->rank;
     join.size = (uint32_t)size;
@@ -118,33 +135,39 @@ static colld_status ask_to_join(struct colld_group *group, const char *name, int
     if (status != COLLD_OK)
         return status;
 
-    const bool joined = answer.reply->kind_case == PB__REPLY__KIND_JOINED;
-    const int r = joined ? take_seat(group, answer.reply->joined, answer.fd) : -EPROTO;
-    if (r < 0)
-        return fail(COLLD_ERR_SYSTEM, "cannot map the board of group \"%s\": %s", name, strerror(-r));
-    return COLLD_OK;
+    if (answer.reply->kind_case != PB__REPLY__KIND_JOINED)
+        return fail(COLLD_ERR_SYSTEM, "the daemon's answer to the join of group \"%s\" makes no sense", name);
+    return take_seat(group, name, &answer);
+}
+
+colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
+                        struct colld_group **out)
+{
+    CLEANUP(group_free) struct colld_group *group = malloc(sizeof(*group));
+    if (!group)
+        return fail(COLLD_ERR_SYSTEM, "out of memory");
+    *group = (struct colld_group){
+        .rank = (uint32_t)rank,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .timeout = parent ? parent->timeout : NEVER,
+        .descriptor = -1,
+        .references = 1,
+    };
+
+    colld_status status = parent ? COLLD_OK : read_timeout(&group->timeout);
+    if (status == COLLD_OK)
+        status = ask_to_join(group, name, size, parent);
+    if (status == COLLD_OK)
+        *out = TAKE(group);
+    return status;
 }
 
 colld_status colld_join(const char *name, int rank, int size, colld_group **group)
 {
     if (!group)
         return fail(COLLD_ERR_ARGUMENT, "a join needs somewhere to put the group, not NULL");
-    colld_status status = check_join(name, rank, size);
-    if (status != COLLD_OK)
-        return status;
-
-    CLEANUP(group_free) struct colld_group *joined = malloc(sizeof(*joined));
-    if (!joined)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
-    *joined =
-        (struct colld_group){.rank = (uint32_t)rank, .lock = PTHREAD_MUTEX_INITIALIZER, .references = 1};
-
-    status = read_timeout(&joined->timeout);
-    if (status == COLLD_OK)
-        status = ask_to_join(joined, name, size);
-    if (status == COLLD_OK)
-        *group = TAKE(joined);
-    return status;
+    const colld_status status = check_join(name, rank, size);
+    return status == COLLD_OK ? group_join(name, rank, size, NULL, group) : status;
 }
 
 colld_status colld_join_env(colld_group **group)
@@ -161,6 +184,8 @@ void colld_leave(colld_group *group)
 
     progress_abandon(group);
     tell_leaving(group);
+    close_cleanup(&group->descriptor);
+    group->descriptor = -1;
     group_release(group);
 }
 
@@ -185,4 +210,36 @@ colld_status colld_set_timeout(colld_group *group, int milliseconds)
     group->timeout = milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
     group_exit(group);
     return COLLD_OK;
+}
+
+static colld_status ask_for_descriptor(struct colld_group *group)
+{
+    Pb__Seat seat = seat_of(group);
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_WATCH;
+    request.watch = &seat;
+
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    const colld_status status =
+        connection_ask(group->connection, &request, -1, clock_now() + JOIN_TIMEOUT, &answer);
+    if (status != COLLD_OK)
+        return status;
+    group->descriptor = take_fd(&answer.fd);
+    return group->descriptor < 0 ? fail(COLLD_ERR_SYSTEM, "this process has too many open files") : COLLD_OK;
+}
+
+colld_status colld_descriptor(colld_group *group, int *fd)
+{
+    if (!fd)
+        return fail(COLLD_ERR_ARGUMENT, "colld_descriptor needs somewhere to put the descriptor, not NULL");
+    colld_status status = group_enter(group);
+    if (status != COLLD_OK)
+        return status;
+
+    if (group->descriptor < 0)
+        status = ask_for_descriptor(group);
+    if (status == COLLD_OK)
+        *fd = group->descriptor;
+    group_exit(group);
+    return status;
 }

@@ -2,19 +2,26 @@
 #pragma once
 
 #include "client/lib/memory.h"
+#include "client/lib/order.h"
 #include "proto/local/member.h"
+
+/* Memory in a region that takes the place of private buffers. */
+struct stand_in {
+    void *memory;
+    const void *result; /* within it, packed, if that is to be copied to the output */
+};
 
 struct colld_request {
     struct colld_request *prev, *next;
     struct colld_group *group;
     uint64_t number;
-    struct signature signature;
+    struct order order;
+    struct extent *table; /* for the order; kept from the first v form on */
 
     /* The buffers whose data the member itself passes over the board, or NULL. */
     const void *input;
     void *output;
-    /* A region that stands in for private buffers while the member is away, and where its result goes. */
-    void *stand_in, *stand_in_output;
+    struct stand_in stand_in;
 
     bool released; /* it is a spare again */
     bool begun; /* the group's member_part is this call's */
@@ -26,6 +33,7 @@ struct colld_request {
 struct colld_group {
     struct connection *connection;
     uint32_t handle, rank;
+    int doorbell; /* the connection's, for the data thread that runs this group */
     struct board board;
 
     pthread_mutex_t lock; /* for the rest */
@@ -36,10 +44,11 @@ struct colld_group {
     uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
+    int descriptor; /* -1 unless the caller has asked for it */
 
     struct colld_request *unfinished; /* oldest first */
     struct colld_request *spare; /* so that a steady stream of calls allocates nothing */
-    size_t references; /* the caller's own, and one for each request that it holds */
+    size_t references; /* the caller's own, and one for each request and plan that it holds */
 
     colld_status failure; /* once set, what every further call returns */
     char cause[CAUSE_BYTES];
@@ -52,6 +61,10 @@ static inline void group_retire(struct colld_group *group, uint64_t number)
     group->arrived = 0;
     store_release(&board_seat(&group->board, group->part.member)->retired, number);
 }
+
+/* The arguments have been checked. With a `parent`, the join has its timeout and fails if it breaks. */
+colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
+                        struct colld_group **out);
 
 /* Refuses a NULL group, and one that came through fork(); otherwise takes its lock. */
 colld_status group_enter(struct colld_group *group);

@@ -210,14 +210,16 @@ void colld_free(void *memory)
         release_arena(arena);
 }
 
-void memory_find(struct lookup *lookup, const void *input, const void *output, size_t bytes)
+void memory_find(struct lookup *lookup, void *const pointers[SIDES], const size_t bytes[SIDES])
 {
     const uint64_t changes = atomic_load_explicit(&heap.changes, memory_order_relaxed);
-    if (changes == 0 || (changes == lookup->changes && input == lookup->pointers[INPUT] &&
-                         output == lookup->pointers[OUTPUT] && bytes == lookup->bytes))
+    if (changes == 0 ||
+        (changes == lookup->changes && memcmp(pointers, lookup->pointers, sizeof(lookup->pointers)) == 0 &&
+         memcmp(bytes, lookup->bytes, sizeof(lookup->bytes)) == 0))
         return;
 
-    *lookup = (struct lookup){.pointers = {input, output}, .bytes = bytes, .changes = changes};
+    *lookup = (struct lookup){
+        {pointers[INPUT], pointers[OUTPUT]}, {bytes[INPUT], bytes[OUTPUT]}, .changes = changes};
     lock_memory();
     for (enum side side = INPUT; side < SIDES; side++) {
         struct buffer *buffer = &lookup->buffers[side];
@@ -225,7 +227,7 @@ void memory_find(struct lookup *lookup, const void *input, const void *output, s
         if (buffer->arena) {
             size_t within;
             const struct block *block = arena_block_at(buffer->arena, buffer->offset, &within);
-            buffer->overruns = !block || within + bytes > block->length;
+            buffer->overruns = !block || within + bytes[side] > block->length;
         }
     }
     unlock_memory();
@@ -252,4 +254,13 @@ colld_status memory_share(const struct buffer *buffer, struct connection *connec
 
     *out = (place)arena->id << PLACE_OFFSET_BITS | buffer->offset;
     return COLLD_OK;
+}
+
+colld_status memory_share_own(const void *memory, struct connection *connection, place *out)
+{
+    struct buffer buffer;
+    lock_memory();
+    buffer.arena = arena_at(memory, &buffer.offset);
+    unlock_memory();
+    return memory_share(&buffer, connection, out);
 }

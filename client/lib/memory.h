@@ -13,13 +13,15 @@ struct buffer {
 
 /* A call's buffers. It starts as zeros, and remembers the question, since programs repeat themselves. */
 struct lookup {
-    const void *pointers[SIDES];
-    size_t bytes;
+    void *pointers[SIDES];
+    size_t bytes[SIDES];
     uint64_t changes;
     struct buffer buffers[SIDES];
 };
 
-void memory_find(struct lookup *lookup, const void *input, const void *output, size_t bytes);
+void memory_find(struct lookup *lookup, void *const pointers[SIDES], const size_t bytes[SIDES]);
 
 /* Passes the buffer's arena to the daemon, unless it has it already. */
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out);
+/* The same, for what colld_alloc has just returned. */
+colld_status memory_share_own(const void *memory, struct connection *connection, place *out);

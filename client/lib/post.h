@@ -1,17 +1,9 @@
-/* Checks a call's arguments, decides how its data will travel, and puts it on the board. */
+/* Takes a call from its arguments to the board and, if it blocks, to its end. */
 #pragma once
 
+#include "client/lib/order.h"
 #include "colld.h"
-#include "proto/board/signature.h"
 
-/* A call as the user made it. Arguments that the collective lacks are zero. */
-struct arguments {
-    enum collective collective;
-    const void *input;
-    void *output;
-    size_t count;
-    int type, op, root;
-};
-
-/* Blocks if `request` is NULL. */
+/* Both block if `request` is NULL. */
 colld_status post(colld_group *group, const struct arguments *arguments, colld_request **request);
+colld_status post_prepared(colld_group *group, const struct order *order, colld_request **request);

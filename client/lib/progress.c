@@ -10,7 +10,7 @@ static void ring_if_napping(struct colld_group *group)
     const uint32_t nap = board_nap(&group->board);
     if (nap && nap != group->rung) {
         group->rung = nap;
-        connection_ring(group->connection, group->handle);
+        doorbell_ring(group->doorbell, group->handle);
     }
 }
 
@@ -31,8 +31,7 @@ void progress_announce(struct colld_group *group, uint64_t number)
 
 bool progress_watches_posts(const struct colld_request *request)
 {
-    const struct signature *signature = &request->signature;
-    return local_wants_lenders(&request->group->board, signature->fault ? 0 : signature_bytes(signature));
+    return local_wants_lenders(&request->group->board, &request->order.signature);
 }
 
 static void retire(struct colld_request *request, colld_status status, const char *cause)
@@ -48,7 +47,15 @@ static void retire_mismatched(struct colld_request *request, const struct verdic
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
     rank_describe(odd->rank, odd->pid, board_node_name(board, odd->node), rank);
-    signature_complain(&odd->signature, &verdict->common, board->facts.size, complaint, sizeof(complaint));
+    if (odd->signature.fault == FAULT_PAIR) {
+        char receiver[RANK_TEXT_BYTES];
+        rank_describe(verdict->common.rank, verdict->common.pid, board_node_name(board, verdict->common.node),
+                      receiver);
+        pair_complain(verdict, receiver, complaint, sizeof(complaint));
+    } else {
+        signature_complain(&odd->signature, &verdict->common, board->facts.size, complaint,
+                           sizeof(complaint));
+    }
     snprintf(cause, sizeof(cause), "%s %s", rank, complaint);
     retire(request, COLLD_ERR_MISMATCH, cause);
 }
@@ -83,10 +90,10 @@ static bool begin(struct colld_request *request)
     }
 
     const struct signature nothing = {0};
-    const bool moves_data = !request->signature.fault;
-    local_call_begin(&group->part.call, request->number, moves_data ? &request->signature : &nothing);
+    const bool moves_data = !request->order.signature.fault;
+    local_call_begin(&group->part.call, request->number, moves_data ? &request->order.signature : &nothing);
     member_begin(&group->part, may_lend ? local_labour(&group->part.call) : LABOUR_DAEMON, request->input,
-                 request->output);
+                 request->output, request->order.blocks);
     request->begun = true;
     return true;
 }
@@ -153,7 +160,7 @@ void progress_drain(struct colld_group *group)
 static void withdraw(struct colld_group *group)
 {
     board_withdraw(&group->board, group->part.member);
-    while (board_is_writing(&group->board) && !connection_is_closed(group->connection))
+    while (board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell))
         usleep(50);
 }
 
@@ -166,7 +173,7 @@ void progress_check_daemon(struct colld_group *group)
     group->next_liveness_check = now + LIVENESS_INTERVAL / 2;
 
     const struct connection *connection = group->connection;
-    if (!connection->lost && !connection_is_closed(connection))
+    if (!connection->lost && !doorbell_is_closed(group->doorbell))
         return;
 
     /* What the daemon finished or said before it went still holds. */

@@ -13,14 +13,15 @@ static void request_recycle(struct colld_request *request)
 void request_finish(struct colld_request *request, colld_status status, const char *cause)
 {
     DL_DELETE(request->group->unfinished, request);
-    if (request->stand_in) {
-        if (status == COLLD_OK && request->stand_in_output)
-            memcpy(request->stand_in_output, request->stand_in, signature_bytes(&request->signature));
-        colld_free(request->stand_in);
-    }
+    const struct order *order = &request->order;
+    if (status == COLLD_OK && request->stand_in.result)
+        blocks_unpack(&order->blocks[OUTPUT], types[order->signature.type].size, request->stand_in.result,
+                      order->buffers[OUTPUT]);
+    if (request->stand_in.memory)
+        colld_free(request->stand_in.memory);
 
     /* A call with a bad argument failed at its post, and nobody holds its request. */
-    if (request->signature.fault) {
+    if (request->order.signature.fault) {
         request_recycle(request);
         return;
     }
@@ -35,7 +36,7 @@ colld_status request_collect(struct colld_request *request)
         return COLLD_OK;
 
     CLEANUP(free) char *cause = TAKE(request->error);
-    return call_fail(request->group, request->signature.collective, request->number, request->status,
+    return call_fail(request->group, request->order.signature.collective, request->number, request->status,
                      cause ? cause : "failed, and there was no memory to keep the cause");
 }
 

@@ -34,8 +34,9 @@ static void client_close(struct client *client)
         joiner_free(client->joiners);
     while (client->members)
         failure_lose_member(client->members, false);
-    if (client->doorbell)
-        engine_close_doorbell(client->daemon->engine, client->doorbell);
+    for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
+        if (client->doorbells[worker])
+            engine_close_doorbell(client->daemon->crew.engines[worker], client->doorbells[worker]);
     client_free(client);
 }
 

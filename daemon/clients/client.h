@@ -15,7 +15,7 @@ struct client {
     bool failed; /* it is closed at the loop's next turn */
 
     /* Only for a library that has attached. */
-    struct doorbell *doorbell;
+    struct doorbell *doorbells[WORKERS_MAX];
     struct regions *regions;
     struct joiner *joiners;
     struct member *members;

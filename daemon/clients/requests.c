@@ -19,8 +19,11 @@ static void reply_ok(struct client *client, const Pb__Request *request, int pass
 
 static void attach(struct client *client, const Pb__Request *request)
 {
-    if (client->regions)
-        return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this client has attached already");
+    const struct crew *crew = &client->daemon->crew;
+    const uint32_t worker = request->attach->worker;
+    if (worker >= crew->count || client->doorbells[worker])
+        return client_refuse(client, request->id, PB__STATUS__ARGUMENT,
+                             "this client has attached already, or there is no such worker");
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -28,11 +31,20 @@ static void attach(struct client *client, const Pb__Request *request)
                              "the daemon cannot take another process: %s", strerror(errno));
 
     CLEANUP(close) const int theirs = ends[1];
-    client->doorbell = engine_open_doorbell(client->daemon->engine, ends[0]);
-    client->regions = client->doorbell ? regions_new() : NULL;
     if (!client->regions)
+        client->regions = regions_new();
+    client->doorbells[worker] = engine_open_doorbell(crew->engines[worker], ends[0]);
+    if (!client->regions || !client->doorbells[worker])
         return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
     reply_ok(client, request, theirs);
+}
+
+/* A client can name only its own members. */
+static struct member *own_member(const struct client *client, uint32_t handle, uint32_t index)
+{
+    struct group *group = group_by_handle(client->daemon, handle);
+    const bool own = group && index < group->member_count && group->members[index].client == client;
+    return own ? &group->members[index] : NULL;
 }
 
 static void join(struct client *client, const Pb__Request *request)
@@ -48,16 +60,11 @@ static void join(struct client *client, const Pb__Request *request)
             client, request->id, PB__STATUS__ARGUMENT,
             "there is no rank %u in a group of size %u, or that size is past the limit of %d", asked->rank,
             asked->size, GROUP_SIZE_MAX);
-    if (lobby_enter(client, request->id, asked) < 0)
-        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
-}
 
-/* A client can name only its own members. */
-static struct member *own_member(const struct client *client, uint32_t handle, uint32_t index)
-{
-    struct group *group = group_by_handle(client->daemon, handle);
-    const bool own = group && index < group->member_count && group->members[index].client == client;
-    return own ? &group->members[index] : NULL;
+    const struct member *parent =
+        asked->parent ? own_member(client, asked->parent->handle, asked->parent->member) : NULL;
+    if (lobby_enter(client, request->id, asked, parent ? parent->group : NULL) < 0)
+        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
 }
 
 static void leave(struct client *client, const Pb__Request *request)
@@ -74,6 +81,23 @@ static void give_up(struct client *client, const Pb__Request *request)
     if (member)
         failure_give_up(member, request->give_up->why);
     reply_ok(client, request, -1);
+}
+
+/* The daemon's end takes nothing in, so closing it can never be made to wait. */
+static void watch(struct client *client, const Pb__Request *request)
+{
+    const struct member *member = own_member(client, request->watch->handle, request->watch->member);
+    int ends[2];
+    if (!member)
+        return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this rank has left its group");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM,
+                             "the daemon cannot make a descriptor: %s", strerror(errno));
+
+    CLEANUP(close) const int theirs = ends[1];
+    shutdown(ends[0], SHUT_RD);
+    engine_watch(member->group->engine, member->group->handle, member_index(member), ends[0]);
+    reply_ok(client, request, theirs);
 }
 
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
@@ -110,6 +134,7 @@ static const struct handler {
     [PB__REQUEST__KIND_JOIN] = {.serve = join, .needs_attach = true},
     [PB__REQUEST__KIND_LEAVE] = {.serve = leave, .needs_attach = true},
     [PB__REQUEST__KIND_GIVE_UP] = {.serve = give_up, .needs_attach = true},
+    [PB__REQUEST__KIND_WATCH] = {.serve = watch, .needs_attach = true},
     [PB__REQUEST__KIND_ADD_REGION] = {.serve_with_fd = add_region, .needs_attach = true},
     [PB__REQUEST__KIND_DROP_REGION] = {.serve = drop_region, .needs_attach = true},
     [PB__REQUEST__KIND_STATUS] = {.serve = answer_status},

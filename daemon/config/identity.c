@@ -181,8 +181,6 @@ static int find_address(const struct config *config, const struct self *self, st
 
     snprintf(identity->interface, sizeof(identity->interface), "%.*s", (int)strcspn(interface, ":"),
              interface);
-    snprintf(identity->device, sizeof(identity->device), "%s",
-             config->device_count ? config->devices[0] : identity->interface);
     return 0;
 }
 

@@ -15,7 +15,6 @@ struct identity {
     /* Set only in a cluster. */
     struct sockaddr_storage address; /* with the service port */
     char interface[IF_NAMESIZE]; /* that has the address */
-    char device[IF_NAMESIZE]; /* for data; the same, unless configured */
     uint8_t key[KEY_BYTES];
 };
 

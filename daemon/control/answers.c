@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <utlist.h>
 
+#include "daemon/algorithms/model.h"
 #include "daemon/clients/region.h"
 #include "daemon/group/group.h"
 #include "daemon/group/lobby.h"
@@ -62,9 +63,7 @@ struct peer_row {
 static Pb__PeerInfo *describe_peer(const struct daemon *daemon, uint32_t node, struct peer_row *row)
 {
     const struct node *configured = &daemon->roll->config->nodes[node];
-    const bool bracketed = strchr(configured->host, ':');
-    snprintf(row->address, sizeof(row->address), "%s%s%s:%u", bracketed ? "[" : "", configured->host,
-             bracketed ? "]" : "", configured->port);
+    address_print(configured->host, configured->port, row->address, sizeof(row->address));
 
     row->info = (Pb__PeerInfo)PB__PEER_INFO__INIT;
     row->info.node = configured->name;
@@ -78,17 +77,26 @@ static Pb__PeerInfo *describe_peer(const struct daemon *daemon, uint32_t node, s
 
 void answer_peers(struct client *client, const Pb__Request *request)
 {
-    const struct daemon *daemon = client->daemon;
+    struct daemon *daemon = client->daemon;
+    CLEANUP(free) Pb__LinkInfo **links = calloc(daemon->survey.count + 1, sizeof(*links));
     CLEANUP(free) struct peer_row *rows = calloc(roll_count(daemon->roll), sizeof(*rows));
     CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(daemon->roll), sizeof(*infos));
-    if (!rows || !infos)
+    if (!rows || !infos || !links)
         return refuse_for_memory(client, request);
 
+    const uint64_t rendezvous = model_rendezvous(&daemon->roll->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
     list.peers = infos;
-    for (uint32_t node = 0; node < roll_count(daemon->roll); node++)
-        if (node != daemon->roll->self.node)
-            infos[list.n_peers++] = describe_peer(daemon, node, &rows[node]);
+    list.stripe_bytes = STRIPE_BYTES_MIN;
+    list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
+    for (size_t node = 0, listed = 0; node < roll_count(daemon->roll); node++) {
+        if (node == daemon->roll->self.node)
+            continue;
+        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(daemon, (uint32_t)node, &rows[node]);
+        info->links = links + listed;
+        info->n_links = survey_list(&daemon->survey, &daemon->devices, (uint32_t)node, info->links);
+        listed += info->n_links;
+    }
 
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = PB__REPLY__KIND_PEERS;

@@ -6,53 +6,84 @@
 
 #include "daemon/algorithms/choice.h"
 
-static size_t measure_ballot(const void *span)
+static size_t payload_bytes(const void *ballot)
 {
-    return sizeof(struct ballot) + ((const struct ballot *)span)->bytes;
+    return MIN(((const struct ballot *)ballot)->bytes, RIDING_BYTES_MAX);
 }
 
-/* An agreed verdict includes this node's own, so the payloads are of the call that `members` describes. */
-static void merge_ballots(const struct contents *contents, void *out, const void **sources, uint32_t count,
-                          UNUSED size_t bytes)
+static size_t measure_ballot(const void *ballot)
 {
-    const struct agreement *agreement = CONTAINER_OF(contents, const struct agreement, contents);
-    const struct members *members = agreement->members;
-    struct verdict verdict = {0};
-    uint32_t payloads = 0;
+    return sizeof(struct ballot) + payload_bytes(ballot);
+}
 
+/* `merged` is one of the sources, so its own payload moves out of the way first. */
+static size_t join_payloads(struct ballot *merged, const void **sources, uint32_t count)
+{
+    size_t total = 0, own_at = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        own_at = sources[i] == merged ? total : own_at;
+        total += payload_bytes(sources[i]);
+    }
+    if (total > RIDING_BYTES_MAX)
+        return 0;
+
+    memmove(merged->payload + own_at, merged->payload, payload_bytes(merged));
+    for (size_t i = 0, at = 0; i < count; at += payload_bytes(sources[i++]))
+        if (sources[i] != merged)
+            memcpy(merged->payload + at, ((const struct ballot *)sources[i])->payload,
+                   payload_bytes(sources[i]));
+    return total;
+}
+
+/* Where only the root gives a payload, all that there are are its, and copying takes the first. */
+static size_t reduce_payloads(const struct reduction *reduction, struct ballot *merged, const void **sources,
+                              uint32_t count)
+{
+    size_t bytes = 0, payloads = 0;
     for (uint32_t i = 0; i < count; i++) {
         const struct ballot *ballot = sources[i];
-        verdict_merge(&verdict, &ballot->verdict);
+        bytes = MAX(bytes, payload_bytes(ballot));
         if (ballot->bytes)
             sources[payloads++] = ballot->payload;
     }
-
-    struct ballot *merged = out;
-    merged->verdict = verdict;
-    merged->bytes = 0;
-    if (!payloads || !verdict_agreed(&verdict) || !agreement_carries(agreement, &members->call))
-        return;
-
-    /* A bcast's payloads are all the root's, and copying takes the first. */
-    const struct reduction *reduction =
-        members->combine.kernel ? &members->combine : &members->call.reduction;
-    reduce(reduction, merged->payload, sources, payloads, members->call.signature.count);
-    merged->bytes = local_partial_bytes(&members->call);
+    if (payloads)
+        reduce(reduction, merged->payload, sources, payloads, bytes / reduction->in_size);
+    return bytes;
 }
 
-int agreement_open(struct agreement *agreement, struct wire *wire, const struct members *members,
-                   const Pb__Tuning *tuning)
+/* An agreed verdict includes this node's own, so the payloads are of the call that `merging` was set for. */
+static void merge_ballots(const struct contents *contents, void *out, const void **sources, uint32_t count,
+                          UNUSED size_t bytes)
+{
+    const struct reduction *merging = &CONTAINER_OF(contents, const struct agreement, contents)->merging;
+    struct ballot *merged = out;
+    struct verdict verdict = {0};
+    struct tally tally = {0};
+
+    for (uint32_t i = 0; i < count; i++) {
+        verdict_merge(&verdict, &((const struct ballot *)sources[i])->verdict);
+        tally_merge(&tally, &((const struct ballot *)sources[i])->tally);
+    }
+    merged->verdict = verdict;
+    merged->tally = tally;
+    if (!verdict_agreed(&verdict))
+        merged->bytes = 0;
+    else if (merging->kernel)
+        merged->bytes = reduce_payloads(merging, merged, sources, count);
+    else
+        merged->bytes = join_payloads(merged, sources, count);
+}
+
+int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning)
 {
     agreement->contents = (struct contents){merge_ballots, measure_ballot};
-    agreement->members = members;
-    agreement->payload_bytes_max = (16 * KIB);
 
     const struct shape shape = {
         .size = wire->size,
         .self = wire->self,
         .radix = agreement_radix(tuning, wire->size),
         .count = 1,
-        .element_bytes = roundup(sizeof(struct ballot) + (16 * KIB), 64),
+        .element_bytes = sizeof(struct ballot) + RIDING_BYTES_MAX,
     };
     int r = schedule_build(&agreement->schedule, allreduce_knomial.build, &shape);
     if (r < 0)
@@ -67,8 +98,9 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const struct 
     agreement->memory_bytes = 2 * run_bytes;
 
     for (size_t i = 0; i < 2 && r == 0; i++, memory += run_bytes) {
-        agreement->runs[i] =
-            (struct run){wire, &agreement->contents, .buffers = {memory, NULL, memory + shape.element_bytes}};
+        agreement->runs[i] = (struct run){
+            wire, &agreement->contents, RENDEZVOUS_NEVER,
+            .buffers = {[BUFFER_DATA] = memory, [BUFFER_SCRATCH] = memory + shape.element_bytes}};
         r = run_reserve(&agreement->runs[i], &agreement->schedule);
     }
     return r;
@@ -83,14 +115,33 @@ void agreement_close(struct agreement *agreement)
         munmap(agreement->memory, agreement->memory_bytes);
 }
 
-struct run *agreement_run(struct agreement *agreement, uint64_t call)
+static struct run *run_of(struct agreement *agreement, uint64_t call, uint32_t exchange)
 {
-    struct run *run = &agreement->runs[call % 2];
-    run_open(run, &agreement->schedule, call, SEGMENT_AGREEMENT);
+    struct run *run = &agreement->runs[exchange % 2];
+    run_open(run, &agreement->schedule, call, exchange | SEGMENT_AGREEMENT);
     return run;
 }
 
-struct ballot *agreement_ballot(struct agreement *agreement, uint64_t call)
+struct ballot *agreement_ballot(struct agreement *agreement)
 {
-    return (struct ballot *)agreement_run(agreement, call)->buffers[BUFFER_DATA];
+    return (struct ballot *)agreement->runs[agreement->exchange % 2].buffers[BUFFER_DATA];
+}
+
+struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
+{
+    struct run *run = run_of(agreement, call, agreement->exchange);
+    struct ballot *ballot = agreement_ballot(agreement);
+
+    *moved = run_progress(run);
+    if (!run_is_done(run))
+        return NULL;
+    agreement->exchange++;
+    return ballot;
+}
+
+void agreement_receive(struct agreement *agreement, const struct link *from, const struct header *header,
+                       const struct packet *packet)
+{
+    if (((header->segment - agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)
+        run_receive(run_of(agreement, header->call, header->segment), from, header, packet);
 }

@@ -3,38 +3,42 @@
 #pragma once
 
 #include "daemon/engine/executor.h"
-#include "daemon/engine/members.h"
+#include "daemon/engine/posts.h"
+
+/* In a header's `segment`, with the number of the exchange. */
+#define SEGMENT_AGREEMENT ((uint32_t)1 << 31)
 
 struct ballot {
     struct verdict verdict;
+    struct tally tally;
     uint64_t bytes; /* of the payload */
-    alignas(32) uint8_t payload[];
+    alignas(64) uint8_t payload[];
 };
 
 struct agreement {
     struct contents contents;
-    const struct members *members;
-    size_t payload_bytes_max;
+    /* What becomes of payloads whose ballots agree. With no kernel, they are joined in node order. */
+    struct reduction merging;
 
     struct schedule schedule;
     void *memory;
     size_t memory_bytes;
-    /* A peer cannot finish a call that this node has not begun, so it is at most one ahead. */
+    /* A peer cannot finish an exchange that this node has not begun, so it is at most one ahead. */
     struct run runs[2];
+    uint32_t exchange; /* the one under way, or next; as a rule there is one to a call */
 };
 
 /* agreement_close accepts zeros. */
-int agreement_open(struct agreement *agreement, struct wire *wire, const struct members *members,
-                   const Pb__Tuning *tuning);
+int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning);
 void agreement_close(struct agreement *agreement);
 
-/* The run for a call, opened if need be. */
-struct run *agreement_run(struct agreement *agreement, uint64_t call);
+/* This node's ballot, to be filled before the exchange progresses. */
+struct ballot *agreement_ballot(struct agreement *agreement);
 
-/* This node's ballot, to be filled before the run progresses. When that is done, it is the group's. */
-struct ballot *agreement_ballot(struct agreement *agreement, uint64_t call);
+/* Sets `moved` if there was anything to do. At the end of the exchange, returns the group's ballot, which
+ * lasts until the next one has ended. */
+struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved);
 
-static inline bool agreement_carries(const struct agreement *agreement, const struct local_call *call)
-{
-    return local_partial_bytes(call) <= agreement->payload_bytes_max;
-}
+/* Safe inside UCX. */
+void agreement_receive(struct agreement *agreement, const struct link *from, const struct header *header,
+                       const struct packet *packet);

@@ -102,10 +102,10 @@ static void *engine_run(void *context)
 
         const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
         const bool look = now - last_look >= (some_nap ? DOORBELL_INTERVAL : ERRAND_INTERVAL);
-        if (engine->links && (look || expects_packets(engine)))
-            moved |= links_progress(engine->links);
+        if (look || expects_packets(engine))
+            moved |= rails_progress(engine->rails);
 
-        if (!moved && !engine->awake && (!engine->links || links_arm(engine->links))) {
+        if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
             last_look = clock_now();
         } else if (look) {
@@ -119,18 +119,14 @@ static void *engine_run(void *context)
     return NULL;
 }
 
-static void on_packet(void *context, const struct link *from, const struct packet *packet)
+static void on_packet(void *context, const struct link *from, const struct header *header,
+                      const struct packet *packet)
 {
     const struct engine *engine = context;
-    struct header header;
-    if (packet->header_bytes != sizeof(header))
-        return;
-    memcpy(&header, packet->header, sizeof(header));
-
     struct runner *runner;
-    HASH_FIND(by_generation, engine->by_generation, &header.generation, sizeof(header.generation), runner);
+    HASH_FIND(by_generation, engine->by_generation, &header->generation, sizeof(header->generation), runner);
     if (runner) {
-        runner_receive(runner, from, &header, packet);
+        runner_receive(runner, from, header, packet);
         engine_wake(runner);
     }
 }
@@ -149,12 +145,15 @@ void engine_free(struct engine *engine)
         mailbox_post(engine->inbox, stop, NULL, 0);
         pthread_join(engine->thread, NULL);
     }
+    /* Closing the links ends the pieces in flight, which point into the runners' memory. */
+    if (engine->rails)
+        rails_drop(engine->rails, ROLL_UNKNOWN);
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
         runner_detach(runner);
     HASH_CLEAR(by_handle, engine->by_handle);
     HASH_CLEAR(by_generation, engine->by_generation);
-    links_free(engine->links);
-    lane_pool_drain(&engine->pool);
+    slab_pool_drain(&engine->pool);
+    rails_free(engine->rails);
     while (engine->doorbells)
         doorbell_free(engine, engine->doorbells);
     mailbox_free(engine->inbox);
@@ -165,21 +164,33 @@ void engine_free(struct engine *engine)
 }
 DEFINE_CLEANUP(struct engine *, engine_free)
 
-static int open_links(struct engine *engine, const struct roll *roll)
+static int start_thread(struct engine *engine, const struct engine_place *where)
 {
-    const struct links_owner owner = {
-        .hurried = true,
-        .context = engine,
-        .received = on_packet,
-        .failed = report_link_failure,
-    };
-    struct address address = address_from_socket(&roll->self.address);
-    address.port = roll->config->data_port_low;
-    return links_new(roll, engine->base, address, roll->config->data_port_high, &owner, &engine->links);
+    const size_t bytes = CPU_ALLOC_SIZE(where->cpu + 1);
+    CLEANUP(free) cpu_set_t *cpus = calloc(1, bytes + 1);
+    pthread_attr_t attributes;
+    char name[16];
+    if (!cpus)
+        return -ENOMEM;
+
+    pthread_attr_init(&attributes);
+    if (where->cpu >= 0) {
+        CPU_SET_S(where->cpu, bytes, cpus);
+        pthread_attr_setaffinity_np(&attributes, bytes, cpus);
+    }
+    const int r = -pthread_create(&engine->thread, &attributes, engine_run, engine);
+    pthread_attr_destroy(&attributes);
+    if (r < 0)
+        return r;
+
+    engine->started = true;
+    snprintf(name, sizeof(name), "colld-data%u", where->index);
+    pthread_setname_np(engine->thread, name);
+    return 0;
 }
 
-int engine_new(const struct roll *roll, struct event_base *main_base, const struct engine_owner *owner,
-               struct engine **out)
+int engine_new(const struct roll *roll, const struct engine_place *where, struct event_base *main_base,
+               const struct engine_owner *owner, struct engine **out)
 {
     CLEANUP(engine_free) struct engine *engine = calloc(1, sizeof(*engine));
     if (!engine)
@@ -190,20 +201,19 @@ int engine_new(const struct roll *roll, struct event_base *main_base, const stru
     int r = engine->base ? mailbox_new(engine->base, engine, &engine->inbox) : -ENOMEM;
     if (r == 0)
         r = mailbox_new(main_base, &engine->owner, &engine->outbox);
-    if (r == 0 && roll_is_cluster(roll))
-        r = open_links(engine, roll);
     if (r == 0)
-        r = -pthread_create(&engine->thread, NULL, engine_run, engine);
-    if (r < 0)
-        return r;
-
-    engine->started = true;
-    pthread_setname_np(engine->thread, "colld-data");
-    *out = TAKE(engine);
-    return 0;
+        r = rails_new(roll, where->devices, where->index, engine->base,
+                      &(struct rails_owner){engine, on_packet, report_link_failure, report_link_change},
+                      &engine->rails);
+    engine->pool.rails = engine->rails;
+    if (r == 0)
+        r = start_thread(engine, where);
+    if (r == 0)
+        *out = TAKE(engine);
+    return r;
 }
 
-const struct address *engine_address(const struct engine *engine)
+const Pb__Worker *engine_message(const struct engine *engine)
 {
-    return engine->links ? links_address(engine->links) : NULL;
+    return rails_message(engine->rails);
 }

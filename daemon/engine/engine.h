@@ -1,11 +1,10 @@
-/* A data thread. It owns a UCP worker and runs groups' calls. These functions are for the main thread, and
- * each but the first two only posts an errand. */
+/* A data thread. It owns a UCP worker on each rail and runs groups' calls. These functions are for the main
+ * thread, and each but the first three only posts an errand. */
 #pragma once
 
 #include <event2/event.h>
 
-#include "daemon/transport/address.h"
-#include "daemon/transport/roll.h"
+#include "daemon/transport/rails.h"
 
 struct engine;
 struct runner;
@@ -21,24 +20,37 @@ struct engine_owner {
     void (*out_of_memory)(void *context, uint32_t handle);
     /* Likewise every runner that sends to this daemon. */
     void (*link_failed)(void *context, uint32_t node, uint64_t incarnation, const char *why);
+    void (*link_changed)(void *context, const struct link_report *report);
+    /* The runner has begun to exchange data with one of its group's parties. */
+    void (*met)(void *context, uint32_t handle, uint32_t party);
 };
 
-int engine_new(const struct roll *roll, struct event_base *main_base, const struct engine_owner *owner,
-               struct engine **out);
+struct engine_place {
+    uint32_t index;
+    int cpu; /* -1 for any */
+    const struct devices *devices; /* none without a cluster */
+};
+
+int engine_new(const struct roll *roll, const struct engine_place *where, struct event_base *main_base,
+               const struct engine_owner *owner, struct engine **out);
 /* Ends the thread. Every runner may then be freed. */
 void engine_free(struct engine *engine);
 
-/* Where its worker listens; NULL without a cluster. */
-const struct address *engine_address(const struct engine *engine);
+/* Its index, and where its workers listen. */
+const Pb__Worker *engine_message(const struct engine *engine);
 
 void engine_add(struct engine *engine, uint32_t handle, struct runner *runner);
 void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
                   const char *cause);
 /* Lets go of the regions of a member that has gone. The break that this caused must come first. */
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
+/* Takes `fd`; see members_watch. */
+void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);
 
+/* Dials one worker of a peer, before any group needs it. */
+void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnation, const Pb__Worker *worker);
 /* Closes the links to a node that was lost, which frees what was being sent to it. */
 void engine_drop_node(struct engine *engine, uint32_t node);
 

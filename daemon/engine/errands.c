@@ -2,12 +2,6 @@
  * that posts it. */
 #include "daemon/engine/state.h"
 
-#include <errno.h>
-#include <utlist.h>
-
-#include "daemon/clients/discard.h"
-#include "proto/socket/channel.h"
-
 void report_added(void *context, void *handle)
 {
     const struct engine_owner *owner = context;
@@ -45,6 +39,35 @@ void report_link_failure(void *engine, const struct link *link, const char *why)
     mailbox_post(((struct engine *)engine)->outbox, tell_link_failure, &failure, sizeof(failure));
 }
 
+static void tell_link_change(void *context, void *report)
+{
+    const struct engine_owner *owner = context;
+    owner->link_changed(owner->context, report);
+}
+
+void report_link_change(void *engine, const struct link_report *report)
+{
+    mailbox_post(((struct engine *)engine)->outbox, tell_link_change, report, sizeof(*report));
+}
+
+struct meeting_note {
+    uint32_t handle, party;
+};
+
+static void tell_meeting(void *context, void *note)
+{
+    const struct engine_owner *owner = context;
+    const struct meeting_note *meeting = note;
+    owner->met(owner->context, meeting->handle, meeting->party);
+}
+
+static void meet(struct wire *wire, uint32_t peer)
+{
+    const struct runner *runner = CONTAINER_OF(wire, struct runner, wire);
+    const struct meeting_note note = {runner->handle, peer};
+    mailbox_post(runner->engine->outbox, tell_meeting, &note, sizeof(note));
+}
+
 static void stir(struct wire *wire)
 {
     engine_wake(CONTAINER_OF(wire, struct runner, wire));
@@ -56,8 +79,9 @@ static void add(void *context, void *note)
     struct runner *runner = *(struct runner **)note;
 
     runner->engine = engine;
-    runner->pool = &engine->pool;
-    runner->wire.links = engine->links;
+    runner->pipeline.pool = &engine->pool;
+    runner->wire.rails = engine->rails;
+    runner->wire.meet = meet;
     runner->wire.stir = stir;
     /* As with the errand itself, the main thread counts on this being done. */
     while (!runner->by_handle.tbl)
@@ -114,6 +138,23 @@ void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member)
     mailbox_post(engine->inbox, drop_member, &(struct seat_name){handle, member}, sizeof(struct seat_name));
 }
 
+struct watch_order {
+    struct seat_name seat;
+    int fd;
+};
+
+static void watch(void *engine, void *note)
+{
+    const struct watch_order *order = note;
+    runner_watch(engine_find(engine, order->seat.handle), order->seat.member, order->fd);
+}
+
+void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd)
+{
+    mailbox_post(engine->inbox, watch, &(struct watch_order){{handle, member}, fd},
+                 sizeof(struct watch_order));
+}
+
 static void remove_runner(void *engine, void *handle)
 {
     struct runner *runner = engine_find(engine, *(uint32_t *)handle);
@@ -126,78 +167,44 @@ void engine_remove(struct engine *engine, uint32_t handle)
     mailbox_post(engine->inbox, remove_runner, &handle, sizeof(handle));
 }
 
+struct preconnection {
+    uint32_t node, worker, rails;
+    uint64_t incarnation;
+    struct address addresses[RAILS_MAX];
+};
+
+/* A link outlives its route, as one that a group has used does. */
+static void preconnect(void *engine, void *note)
+{
+    const struct preconnection *order = note;
+    Pb__Address addresses[RAILS_MAX], *list[RAILS_MAX];
+    Pb__Worker worker = PB__WORKER__INIT;
+    struct route route = {0};
+
+    worker.index = order->worker;
+    for (worker.rails = list; worker.n_rails < order->rails; worker.n_rails++) {
+        addresses[worker.n_rails] = address_to_message(&order->addresses[worker.n_rails]);
+        list[worker.n_rails] = &addresses[worker.n_rails];
+    }
+    route_open(&route, ((struct engine *)engine)->rails, order->node, order->incarnation, &worker);
+    route_close(&route);
+}
+
+void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnation, const Pb__Worker *worker)
+{
+    struct preconnection order = {node, worker->index, (uint32_t)MIN(worker->n_rails, RAILS_MAX),
+                                  .incarnation = incarnation};
+    for (uint32_t rail = 0; rail < order.rails; rail++)
+        order.addresses[rail] = address_from_message(worker->rails[rail]);
+    mailbox_post(engine->inbox, preconnect, &order, sizeof(order));
+}
+
 static void drop_node(void *engine, void *node)
 {
-    links_drop(((struct engine *)engine)->links, *(uint32_t *)node);
+    rails_drop(((struct engine *)engine)->rails, *(uint32_t *)node);
 }
 
 void engine_drop_node(struct engine *engine, uint32_t node)
 {
-    if (engine->links)
-        mailbox_post(engine->inbox, drop_node, &node, sizeof(node));
-}
-
-static void discard_passed(UNUSED void *context, int fd)
-{
-    discard(fd);
-}
-
-/* A client can name any group here, but all that it gains is one look at a board. */
-static void on_ring(int fd, UNUSED short what, void *context)
-{
-    const struct doorbell *doorbell = context;
-    uint32_t handles[64];
-
-    const ssize_t got = socket_receive(fd, handles, sizeof(handles), discard_passed, NULL);
-    if (got == 0 || (got < 0 && got != -EAGAIN))
-        event_del(doorbell->event);
-    for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
-        struct runner *runner = engine_find(doorbell->engine, handles[i]);
-        if (runner)
-            engine_wake(runner);
-    }
-}
-
-void doorbell_free(struct engine *engine, struct doorbell *doorbell)
-{
-    DL_DELETE(engine->doorbells, doorbell);
-    if (doorbell->event)
-        event_free(doorbell->event);
-    shutdown(doorbell->fd, SHUT_RDWR);
-    discard(doorbell->fd);
-    free(doorbell);
-}
-
-static void open_doorbell(void *context, void *note)
-{
-    struct engine *engine = context;
-    struct doorbell *doorbell = *(struct doorbell **)note;
-
-    DL_APPEND(engine->doorbells, doorbell);
-    doorbell->event = event_new(engine->base, doorbell->fd, EV_READ | EV_PERSIST, on_ring, doorbell);
-    /* A client that cannot be heard had better believe that the daemon has gone. */
-    if (!doorbell->event || event_add(doorbell->event, NULL) < 0)
-        shutdown(doorbell->fd, SHUT_RDWR);
-}
-
-struct doorbell *engine_open_doorbell(struct engine *engine, int fd)
-{
-    struct doorbell *doorbell = malloc(sizeof(*doorbell));
-    if (!doorbell) {
-        close(fd);
-        return NULL;
-    }
-    *doorbell = (struct doorbell){.engine = engine, .fd = fd};
-    mailbox_post(engine->inbox, open_doorbell, &doorbell, sizeof(doorbell));
-    return doorbell;
-}
-
-static void close_doorbell(void *engine, void *note)
-{
-    doorbell_free(engine, *(struct doorbell **)note);
-}
-
-void engine_close_doorbell(struct engine *engine, struct doorbell *doorbell)
-{
-    mailbox_post(engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
+    mailbox_post(engine->inbox, drop_node, &node, sizeof(node));
 }

@@ -1,4 +1,4 @@
-/* The one executor: runs any schedule over real buffers and links. */
+/* The one executor: runs any schedule over real buffers and routes. */
 #pragma once
 
 #include "daemon/algorithms/schedule.h"
@@ -14,10 +14,12 @@ struct contents {
 
 struct task;
 
-/* One pass through a schedule. Its owner sets the first three fields and zeroes the rest. */
+/* One pass through a schedule. Its owner sets the first five fields and zeroes the rest. */
 struct run {
     struct wire *wire;
     const struct contents *contents;
+    uint64_t rendezvous_bytes;
+    const struct registered *memory; /* that holds the buffers; NULL will do if no step is one-sided */
     uint8_t *buffers[BUFFER_COUNT];
 
     const struct schedule *schedule;
@@ -26,12 +28,13 @@ struct run {
     struct task *tasks; /* one for each step */
     const void **sources;
     uint32_t capacity, unfinished;
+    uint32_t exposed; /* spans that a peer may still put to or get from */
     struct task *ready;
 };
 
 /* Makes room for a schedule, so that nothing later can fail. */
 int run_reserve(struct run *run, const struct schedule *schedule);
-/* No parcel of the run may be in flight. */
+/* No piece of the run may be in flight. */
 void run_clear(struct run *run);
 
 /* Readies the run for a segment of a call, unless it is ready already. From then on it takes packets, and
@@ -39,7 +42,8 @@ void run_clear(struct run *run);
 void run_open(struct run *run, const struct schedule *schedule, uint64_t call, uint32_t segment);
 
 /* Copies a packet to its place and notes that. Safe inside UCX. Drops one that fits nowhere. */
-void run_receive(struct run *run, const struct header *header, const struct packet *packet);
+void run_receive(struct run *run, const struct link *from, const struct header *header,
+                 const struct packet *packet);
 
 /* Does every step that is ready, and says whether there was one. BUFFER_DATA must be filled by now. */
 bool run_progress(struct run *run);

@@ -1,29 +1,48 @@
-/* The daemon's side of a board: it reads the members' posts, collects their inputs and delivers results. */
+/* The daemon's side of a board. */
 #include "daemon/engine/members.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 
-struct member_buffers {
-    struct regions *regions;
-    struct region *input_region, *output_region;
-    uint8_t *output; /* in a region; the input is in `call.inputs` */
-    bool reads_window;
-};
-
-int members_open(struct members *members, const struct board *board, struct regions *const *regions)
+int members_open(struct members *members, const struct board *board, const Pb__Formation *formation,
+                 struct regions *const *regions)
 {
     members->board = board;
     members->each = calloc(board->facts.members, sizeof(*members->each));
     if (!members->each)
         return -ENOMEM;
     for (uint32_t member = 0; member < board->facts.members; member++)
-        members->each[member].regions = regions[member] ? regions_get(regions[member]) : NULL;
-    return local_call_open(&members->call, board);
+        members->each[member] =
+            (struct member_state){regions[member] ? regions_get(regions[member]) : NULL, .descriptor = -1};
+
+    members->takers = calloc(board->facts.members, sizeof(*members->takers));
+    const int r = members->takers ? roster_open(&members->roster, formation, board->facts.node) : -ENOMEM;
+    return r < 0 ? r : local_call_open(&members->call, board);
+}
+
+void members_watch(struct members *members, uint32_t member, int fd)
+{
+    close_cleanup(&members->each[member].descriptor);
+    members->each[member].descriptor = fd;
+}
+
+void members_hang_up(struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        members_watch(members, member, -1);
 }
 
 void members_drop(struct members *members, uint32_t member)
 {
     regions_put(TAKE(members->each[member].regions));
+    members_watch(members, member, -1);
+}
+
+void members_end(struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        for (enum side side = INPUT; side < SIDES; side++)
+            region_put(TAKE(members->each[member].sides[side].region));
 }
 
 void members_close(struct members *members)
@@ -31,88 +50,49 @@ void members_close(struct members *members)
     if (!members->each)
         return;
     members_end(members);
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
         members_drop(members, member);
+        free(members->each[member].table);
+        free(members->each[member].sides[INPUT].strips);
+        free(members->each[member].sides[OUTPUT].strips);
+    }
     free(members->each);
+    free(members->takers);
+    roster_close(&members->roster);
     local_call_close(&members->call);
 }
 
-static uint8_t *resolve(struct member_buffers *own, place where, size_t bytes, struct region **held)
+static void lay_strips(const struct members *members, uint32_t member, enum side side)
 {
-    return own->regions ? regions_resolve(own->regions, where, bytes, held) : NULL;
+    const struct local_call *call = &members->call;
+    const struct holding *holding = &members->each[member].sides[side];
+    const size_t bytes = holding->blocks.total * call->reduction.in_size;
+
+    if (!holding->on_board)
+        strips_in_buffer(call, &holding->blocks, holding->buffer, holding->strips);
+    else if (side == INPUT)
+        strips_in_passage(call, &holding->blocks,
+                          passage_of_input(call->board, member, call->number, &call->signature, bytes),
+                          holding->strips);
+    else
+        strips_in_passage(call, &holding->blocks, passage_of_output(call, member), holding->strips);
 }
 
-/* `signature` is a private copy, and each place is read once, so the member cannot change what was checked.
- */
-static enum fault find_buffers(struct members *members, uint32_t member, const volatile struct slot *slot,
-                               const struct signature *signature)
+/* Members know a vector's fragments by themselves, and need no marks for only one. */
+void members_cut(struct members *members, uint64_t fragments)
 {
-    struct member_buffers *own = &members->each[member];
-    const uint32_t rank = members->board->members[member].rank;
-    const bool has_input = signature_takes_input(signature, rank);
-    const bool has_output = signature_gives_output(signature, rank);
-    const place input = has_input ? slot->input : PLACE_BOARD,
-                output = has_output ? slot->output : PLACE_BOARD;
-    const size_t bytes = signature_bytes(signature);
+    struct local_call *call = &members->call;
+    const bool vector = local_is_vector(call);
 
-    members->call.inputs[member] =
-        input == PLACE_BOARD ? NULL : resolve(own, input, bytes, &own->input_region);
-    own->output = output == PLACE_BOARD ? NULL : resolve(own, output, bytes, &own->output_region);
-    own->reads_window = has_output && output == PLACE_BOARD;
-    members->has_window_readers |= own->reads_window;
-    members->uses_windows |= own->reads_window || (has_input && input == PLACE_BOARD);
+    call->fragments = fragments;
+    for (uint32_t member = 0; member < members->board->facts.members && !vector; member++)
+        for (enum side side = INPUT; side < SIDES; side++)
+            lay_strips(members, member, side);
 
-    if (input != PLACE_BOARD && !own->input_region)
-        return FAULT_INPUT_OVERRUN;
-    return output != PLACE_BOARD && !own->output_region ? FAULT_OUTPUT_OVERRUN : FAULT_NONE;
-}
-
-static void plan_call(struct members *members, uint64_t number, const struct signature *signature)
-{
-    const struct board_facts *facts = &members->board->facts;
-
-    local_call_begin(&members->call, number, signature);
-    members->labour = facts->nodes > 1 ? local_labour(&members->call) : LABOUR_DAEMON;
-    if (members->call.fragments > 1)
-        progress_begin(&members->board->shared->progress, number);
-
-    members->combine = members->finish = (struct reduction){0};
-    if (facts->nodes > 1 && collectives[signature->collective].reduces) {
-        const struct kernel_set *kernels = kernel_set_fastest();
-        members->combine = reduction_of(kernels, signature->type, signature->op, STAGE_COMBINE,
-                                        (struct mean){facts->size, facts->size, false});
-        if (signature->op == OP_AVG)
-            members->finish = reduction_of(kernels, signature->type, OP_AVG, STAGE_FINISH,
-                                           (struct mean){facts->size, facts->size, false});
-    }
-}
-
-struct verdict members_begin(struct members *members, uint64_t number)
-{
-    const struct board *board = members->board;
-    struct verdict verdict = {0};
-
-    members->uses_windows = members->has_window_readers = false;
-    for (uint32_t member = 0; member < board->facts.members; member++) {
-        struct witness witness = board_witness(board, member, number);
-        atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the slot again for the copy */
-        witness.signature = signature_checked(witness.signature, board->facts.size);
-        if (!witness.signature.fault)
-            witness.signature.fault =
-                find_buffers(members, member, board_slot(board, member, number), &witness.signature);
-        verdict_add(&verdict, &witness);
-    }
-    if (verdict_agreed(&verdict))
-        plan_call(members, number, &verdict.common.signature);
-    return verdict;
-}
-
-void members_end(struct members *members)
-{
-    for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        region_put(TAKE(members->each[member].input_region));
-        region_put(TAKE(members->each[member].output_region));
-    }
+    if (members->uses_windows && (fragments > 1 || !vector))
+        progress_begin(&members->board->shared->progress, call->number, fragments);
+    if (members->uses_windows && fragments > 1 && !vector)
+        board_wake(members->board);
 }
 
 /* The outcome says all that the last fragment's marks would. */
@@ -124,95 +104,58 @@ static void publish(const struct members *members, enum mark mark, uint64_t frag
     }
 }
 
-/* A member that has withdrawn may already be reusing its input. Asked after the read, like a seqlock. */
-static bool inputs_were_intact(const struct members *members)
+bool members_have_given(const struct members *members, uint64_t fragment)
 {
-    atomic_thread_fence(memory_order_acquire);
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
-        if (members->each[member].input_region && board_has_withdrawn(members->board, member))
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        const struct holding *input = &members->each[member].sides[INPUT];
+        if (input->on_board && input->strips[0].windowed &&
+            local_mark(&members->call, member, MARK_GIVEN) <= fragment)
             return false;
+    }
     return true;
 }
 
-bool members_collect(struct members *members, uint64_t fragment, void *out)
+/* A member that has withdrawn may already be reusing its input. Asked after the read, like a seqlock. */
+bool members_end_reading(const struct members *members, uint64_t fragment)
 {
-    const struct local_call *call = &members->call;
-
-    if (members->labour == LABOUR_SLICES) {
-        if (!local_all_past(call, MARK_SUMMED, fragment))
+    atomic_thread_fence(memory_order_acquire);
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].sides[INPUT].region && board_has_withdrawn(members->board, member))
             return false;
-        local_join_slices(call, fragment, out, local_copy_hot);
-    } else if (call->source_count) {
-        if (!local_has_inputs(call, fragment))
-            return false;
-        local_combine(call, fragment, local_fragment(call, fragment), out);
-        /* The call then waits here for the break that the member has asked for. */
-        if (!inputs_were_intact(members))
-            return false;
-    }
     publish(members, MARK_SUMMED, fragment);
     return true;
 }
 
-static bool result_cell_is_free(const struct members *members, uint64_t fragment)
+bool members_can_take(const struct members *members, uint64_t fragment)
 {
     if (!members->has_window_readers || fragment < CELLS)
         return true;
 
-    for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        const struct progress *progress = &board_seat(members->board, member)->progress;
-        if (members->each[member].reads_window &&
-            progress_read(progress, members->call.number, MARK_TAKEN) <= fragment - CELLS)
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].sides[OUTPUT].on_board &&
+            local_mark(&members->call, member, MARK_TAKEN) <= fragment - CELLS)
             return false;
-    }
     return true;
 }
 
-/* With no readers the cells are only scratch, and one stays in the cache better than four. */
-static uint8_t *result_cell(const struct members *members, uint64_t fragment)
+void members_begin_writing(struct members *members)
 {
-    return local_result_cell(&members->call, members->has_window_readers ? fragment : 0);
-}
-
-static void hand_out(const struct members *members, uint64_t fragment, const void *result)
-{
-    const struct local_call *call = &members->call;
-    const size_t bytes = local_fragment(call, fragment).count * call->reduction.in_size;
-
-    if (members->has_window_readers && result != result_cell(members, fragment))
-        memcpy(result_cell(members, fragment), result, bytes);
-    publish(members, MARK_GIVEN, fragment);
+    bool window_wanted = true;
 
     board_begin_writing(members->board);
+    members->taker_count = 0;
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        uint8_t *output = members->each[member].output;
-        if (output && !board_has_withdrawn(members->board, member))
-            local_copy_out(call, output + local_offset(call, fragment), result, bytes);
+        const struct holding *output = &members->each[member].sides[OUTPUT];
+        if (output->on_board ? window_wanted : output->region && !board_has_withdrawn(members->board, member))
+            members->takers[members->taker_count++] = member;
+        window_wanted &= !output->on_board || !passage_is_shared(&members->call);
     }
+}
+
+void members_end_writing(const struct members *members, uint64_t fragment)
+{
     board_end_writing(members->board);
-}
-
-bool members_deliver(struct members *members, uint64_t fragment, const void *total)
-{
-    if (!result_cell_is_free(members, fragment))
-        return false;
-
-    if (members->finish.kernel) {
-        uint8_t *cell = result_cell(members, fragment);
-        reduce(&members->finish, cell, &total, 1, local_fragment(&members->call, fragment).count);
-        total = cell;
-    }
-    hand_out(members, fragment, total);
-    return true;
-}
-
-bool members_serve(struct members *members, uint64_t fragment)
-{
-    uint8_t *cell = result_cell(members, fragment);
-    if (!result_cell_is_free(members, fragment) || !members_collect(members, fragment, cell))
-        return false;
-    hand_out(members, fragment, cell);
-    return true;
+    publish(members, MARK_GIVEN, fragment);
 }
 
 void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict)
@@ -224,4 +167,10 @@ void members_conclude(const struct members *members, uint64_t number, const stru
         outcome->verdict = *verdict;
     store_release(&outcome->call, number);
     board_wake(members->board);
+
+    /* A socket that is full is readable already. */
+    for (const struct member_state *own = members->each; own < members->each + members->board->facts.members;
+         own++)
+        if (own->signals && own->descriptor >= 0)
+            send(own->descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

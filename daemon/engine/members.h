@@ -1,41 +1,71 @@
-/* The daemon's side of a board: it reads the members' posts, collects their inputs and delivers results. */
+/* The daemon's side of a board: the members' buffers in the call under way, and the handshakes around reading
+ * and writing them. */
 #pragma once
 
 #include "daemon/clients/region.h"
-#include "proto/local/call.h"
+#include "daemon/engine/roster.h"
+#include "proto/local/blocks.h"
 
-struct member_buffers;
+/* One side of a member's call. With no data, it is neither in a region nor on the board. */
+struct holding {
+    struct blocks blocks;
+    struct region *region;
+    uint8_t *buffer; /* in the region */
+    bool on_board;
+    struct strip *strips; /* for each block, once a call that is not of vectors has been cut */
+    uint32_t room; /* for strips */
+};
+
+struct member_state {
+    struct regions *regions;
+    struct holding sides[SIDES];
+    struct extent *table; /* a copy of a v form's */
+    int descriptor; /* -1 for none */
+    bool signals;
+};
 
 struct members {
     const struct board *board;
-    struct member_buffers *each;
+    struct roster roster;
+    struct member_state *each;
 
     struct local_call call;
     enum labour labour;
     struct reduction combine, finish; /* among nodes; `finish` has no kernel if a partial is a result */
     bool uses_windows; /* some member passes this call's data over the board */
     bool has_window_readers;
+
+    uint32_t *takers, taker_count; /* the members to write a fragment to; see members_begin_writing */
 };
 
 /* Takes a reference to each member's regions; NULL for one that is gone. members_close accepts zeros. */
-int members_open(struct members *members, const struct board *board, struct regions *const *regions);
+int members_open(struct members *members, const struct board *board, const Pb__Formation *formation,
+                 struct regions *const *regions);
 void members_close(struct members *members);
 void members_drop(struct members *members, uint32_t member);
 
-/* Reads a call that all have posted, and holds its regions until members_end. Only if the verdict is
- * agreed may the call go on to collect and deliver. */
-struct verdict members_begin(struct members *members, uint64_t number);
+/* Takes `fd`, and sends it a byte for each call that the member wants signalled. */
+void members_watch(struct members *members, uint32_t member, int fd);
+/* Ends those descriptors, since no more calls will finish. */
+void members_hang_up(struct members *members);
+
+/* Lets go of the regions that members_read took. */
 void members_end(struct members *members);
 
-/* Writes a fragment of the node's contribution, if there is one, to `out`. Fragments go in order. Says no
- * if it must wait for a member. */
-bool members_collect(struct members *members, uint64_t fragment, void *out);
+/* Settles the number of fragments, and tells the members. */
+void members_cut(struct members *members, uint64_t fragments);
 
-/* Gives every member a fragment of the total over all nodes, likewise. */
-bool members_deliver(struct members *members, uint64_t fragment, const void *total);
+/* For a call that is not of vectors: whether every window has this fragment of its input. */
+bool members_have_given(const struct members *members, uint64_t fragment);
+/* After a fragment's inputs have been read. Says no if they may have been spoilt; the call then waits for the
+ * break that their member has asked for. */
+bool members_end_reading(const struct members *members, uint64_t fragment);
 
-/* Both at once, for a group on one node. */
-bool members_serve(struct members *members, uint64_t fragment);
+/* Whether the windows have room for this fragment of the results. */
+bool members_can_take(const struct members *members, uint64_t fragment);
+/* Lists the takers. Of members that share a window, only the first is one. */
+void members_begin_writing(struct members *members);
+void members_end_writing(const struct members *members, uint64_t fragment);
 
 /* Tells the members that the call is over. */
 void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict);

@@ -1,42 +1,14 @@
-/* A large call among nodes, as segments in lanes. */
+/* A call that does not ride in its agreement, as segments in lanes. */
 #include "daemon/engine/pipeline.h"
 
-#include <errno.h>
-#include <sys/mman.h>
+#include <utlist.h>
 
-#define HUGE_PAGE_BYTES (2 * MIB)
-
-static int lane_pool_take(struct lane_pool *pool, size_t bytes, struct lane_memory *memory)
-{
-    while (pool->count) {
-        *memory = pool->spares[--pool->count];
-        if (memory->bytes >= bytes)
-            return 0;
-        munmap(memory->base, memory->bytes);
-    }
-
-    bytes = roundup(bytes, HUGE_PAGE_BYTES);
-    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    *memory = (struct lane_memory){base == MAP_FAILED ? NULL : base, bytes};
-    if (!memory->base)
-        return -errno;
-    madvise(base, bytes, MADV_HUGEPAGE);
-    return 0;
-}
-
-static void lane_pool_give(struct lane_pool *pool, struct lane_memory memory)
-{
-    if (pool->count < LENGTH(pool->spares))
-        pool->spares[pool->count++] = memory;
-    else
-        munmap(memory.base, memory.bytes);
-}
-
-void lane_pool_drain(struct lane_pool *pool)
-{
-    for (; pool->count; pool->count--)
-        munmap(pool->spares[pool->count - 1].base, pool->spares[pool->count - 1].bytes);
-}
+struct early_packet {
+    struct early_packet *prev, *next;
+    struct header header;
+    size_t bytes;
+    uint8_t payload[];
+};
 
 static void reduce_partials(const struct contents *contents, void *out, const void **sources, uint32_t count,
                             size_t bytes)
@@ -46,166 +18,159 @@ static void reduce_partials(const struct contents *contents, void *out, const vo
     reduce(combine, out, sources, count, bytes / combine->in_size);
 }
 
-void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members,
-                   const Pb__Tuning *tuning)
+void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members)
 {
-    *pipeline = (struct pipeline){
-        .contents = {.reduce = reduce_partials},
-        .wire = wire,
-        .members = members,
-        .radix = agreement_radix(tuning, wire->size),
-        .depth = 2,
-        .segment_fragments = 2,
-    };
-    for (size_t i = 0; i < LENGTH(pipeline->lanes); i++)
-        pipeline->lanes[i] = (struct run){.wire = wire, .contents = &pipeline->contents};
+    *pipeline = (struct pipeline){.contents = {.reduce = reduce_partials}, .wire = wire, .members = members};
 }
 
 void pipeline_close(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < LENGTH(pipeline->lanes); i++)
-        run_clear(&pipeline->lanes[i]);
-    schedule_clear(&pipeline->full.schedule);
-    schedule_clear(&pipeline->last.schedule);
+        lane_free(pipeline->lanes[i]);
 }
 
-static int cache_schedule(struct cached_schedule *cached, builder *build, const struct shape *shape)
+/* Nobody can be ahead of the only node. */
+static uint32_t lane_count(const struct pipeline *pipeline)
 {
-    if (cached->algorithm == build && memcmp(&cached->shape, shape, sizeof(*shape)) == 0)
-        return 0;
-
-    const int r = schedule_build(&cached->schedule, build, shape);
-    cached->algorithm = r == 0 ? build : NULL;
-    cached->shape = *shape;
-    return r;
+    return pipeline->wire->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
 }
 
-static uint64_t segment_count(const struct pipeline *pipeline)
+static struct lane *lane_of(const struct pipeline *pipeline, uint64_t segment)
 {
-    return howmany(pipeline->members->call.fragments, pipeline->segment_fragments);
+    return pipeline->lanes[segment % lane_count(pipeline)];
 }
 
-static int build_schedules(struct pipeline *pipeline, uint32_t root)
+static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
 {
-    const struct local_call *call = &pipeline->members->call;
-    builder *build = call->signature.collective == COLLECTIVE_BCAST ? bcast_scatter_allgather.build
-                                                                    : allreduce_scatter_allgather.build;
-    struct shape shape = {
-        .size = pipeline->wire->size,
-        .self = pipeline->wire->self,
-        .root = root,
-        .radix = pipeline->radix,
-        .count = pipeline->segment_fragments * call->stride,
-        .element_bytes = call->reduction.out_size,
-    };
-
-    const int r = cache_schedule(&pipeline->full, build, &shape);
-    shape.count = call->signature.count - (segment_count(pipeline) - 1) * shape.count;
-    return r < 0 ? r : cache_schedule(&pipeline->last, build, &shape);
+    return fragment / pipeline->plan->segment_fragments;
 }
 
-int pipeline_begin(struct pipeline *pipeline, struct lane_pool *pool, uint32_t root)
+static void load(struct pipeline *pipeline, uint64_t segment)
 {
-    const size_t lanes = 2 * (size_t)pipeline->depth;
-    int r = build_schedules(pipeline, root);
-    for (size_t i = 0; i < lanes && r == 0; i++) {
-        r = run_reserve(&pipeline->lanes[i], &pipeline->full.schedule);
-        if (r == 0)
-            r = run_reserve(&pipeline->lanes[i], &pipeline->last.schedule);
+    struct lane **lane = &pipeline->lanes[segment % lane_count(pipeline)];
+    if (segment >= pipeline->plan->segments || pipeline->wire->out_of_memory)
+        return;
+
+    if (!*lane)
+        *lane = lane_new(pipeline->wire, &pipeline->contents);
+    if (!*lane || lane_load(*lane, pipeline->members, pipeline->plan, (uint32_t)segment, pipeline->pool) < 0)
+        pipeline->wire->out_of_memory = true;
+}
+
+static void take_early_packets(struct pipeline *pipeline)
+{
+    struct early_packet *all = TAKE(pipeline->early), *early, *next;
+    DL_FOREACH_SAFE(all, early, next) {
+        if (pipeline->plan)
+            pipeline_receive(pipeline, NULL, &early->header,
+                             &(struct packet){.payload = early->payload, .payload_bytes = early->bytes});
+        free(early);
     }
+}
 
-    const size_t data_bytes = pipeline->segment_fragments * CELL_BYTES;
-    const size_t lane_bytes =
-        data_bytes + MAX(pipeline->full.schedule.scratch_bytes, pipeline->last.schedule.scratch_bytes);
-    if (r == 0)
-        r = lane_pool_take(pool, lanes * lane_bytes, &pipeline->memory);
-    if (r < 0)
-        return r;
-
-    for (size_t i = 0; i < lanes; i++) {
-        pipeline->lanes[i].buffers[BUFFER_DATA] = (uint8_t *)pipeline->memory.base + i * lane_bytes;
-        pipeline->lanes[i].buffers[BUFFER_SCRATCH] = pipeline->lanes[i].buffers[BUFFER_DATA] + data_bytes;
-    }
-    pipeline->pool = pool;
+void pipeline_begin(struct pipeline *pipeline, const struct plan *plan)
+{
+    pipeline->plan = plan;
     pipeline->collected = pipeline->delivered = 0;
-    return 0;
+    for (uint32_t segment = 0; segment < lane_count(pipeline); segment++)
+        load(pipeline, segment);
+    take_early_packets(pipeline);
+}
+
+/* Blocks only shrink from one segment to the next, so the first has all the peers. */
+void pipeline_set_out(const struct pipeline *pipeline)
+{
+    if (pipeline->wire->out_of_memory)
+        return;
+    const struct schedule *schedule = &pipeline->lanes[0]->schedule;
+    for (uint32_t i = 0; i < schedule->contact_count; i++)
+        wire_route(pipeline->wire, schedule->contacts[i].peer);
 }
 
 void pipeline_end(struct pipeline *pipeline)
 {
-    if (pipeline->memory.base)
-        lane_pool_give(pipeline->pool, pipeline->memory);
-    pipeline->memory.base = NULL;
+    /* Last first, so that the next call's lanes take the same slabs. */
+    for (size_t i = pipeline->plan ? lane_count(pipeline) : 0; i-- > 0;)
+        if (pipeline->lanes[i])
+            lane_unload(pipeline->lanes[i], pipeline->pool);
+    pipeline->plan = NULL;
+    take_early_packets(pipeline);
 }
 
-static uint32_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
+static void keep(struct pipeline *pipeline, const struct header *header, const struct packet *packet)
 {
-    return (uint32_t)(fragment / pipeline->segment_fragments);
+    struct early_packet *early = malloc(sizeof(*early) + packet->payload_bytes);
+    if (!early) {
+        pipeline->wire->out_of_memory = true;
+        return;
+    }
+    *early = (struct early_packet){.header = *header, .bytes = packet->payload_bytes};
+    if (early->bytes)
+        memcpy(early->payload, packet->payload, early->bytes);
+    DL_APPEND(pipeline->early, early);
 }
 
-static uint64_t segment_end(const struct pipeline *pipeline, uint32_t segment)
+void pipeline_receive(struct pipeline *pipeline, const struct link *from, const struct header *header,
+                      const struct packet *packet)
 {
-    return MIN(((uint64_t)segment + 1) * pipeline->segment_fragments, pipeline->members->call.fragments);
+    if (pipeline->wire->out_of_memory)
+        return;
+    if (!pipeline->plan) {
+        if (header->segment < DEPTH_MAX && !packet->offer)
+            keep(pipeline, header, packet);
+        return;
+    }
+
+    struct lane *lane = lane_of(pipeline, header->segment);
+    if (lane && lane->slab && lane->run.call == header->call && lane->run.segment == header->segment)
+        run_receive(&lane->run, from, header, packet);
 }
 
-struct run *pipeline_run(struct pipeline *pipeline, uint32_t segment)
+static uint64_t end_of(const struct lane *lane)
 {
-    const uint32_t lanes = 2 * pipeline->depth, oldest = segment_of(pipeline, pipeline->delivered);
-    if (!pipeline->memory.base || segment < oldest || segment >= oldest + lanes ||
-        segment >= segment_count(pipeline))
-        return NULL;
-
-    struct run *run = &pipeline->lanes[segment % lanes];
-    const struct cached_schedule *cached =
-        segment + 1 < segment_count(pipeline) ? &pipeline->full : &pipeline->last;
-    run_open(run, &cached->schedule, pipeline->members->call.number, segment);
-    return run;
-}
-
-static uint8_t *place_in_lane(const struct pipeline *pipeline, const struct run *run, uint64_t fragment)
-{
-    return run->buffers[BUFFER_DATA] + fragment % pipeline->segment_fragments * CELL_BYTES;
+    return lane->hold.first + lane->hold.fragments;
 }
 
 /* Up to the end of a segment, so that this is sent while it is still in the cache. */
 bool pipeline_collect(struct pipeline *pipeline)
 {
-    const uint64_t before = pipeline->collected;
-    const uint32_t segment = segment_of(pipeline, before);
-    if (before == pipeline->members->call.fragments ||
-        segment >= segment_of(pipeline, pipeline->delivered) + pipeline->depth)
+    struct members *members = pipeline->members;
+    const uint64_t before = pipeline->collected, segment = segment_of(pipeline, before);
+    if (before == members->call.fragments || pipeline->wire->out_of_memory ||
+        segment >= segment_of(pipeline, pipeline->delivered) + pipeline->plan->choice.depth)
         return false;
 
-    const struct run *run = pipeline_run(pipeline, segment);
-    while (pipeline->collected < segment_end(pipeline, segment) &&
-           members_collect(pipeline->members, pipeline->collected,
-                           place_in_lane(pipeline, run, pipeline->collected)))
+    const struct lane *lane = lane_of(pipeline, segment);
+    while (pipeline->collected < end_of(lane) &&
+           cargo_of(members)->collect(members, &lane->hold, pipeline->collected))
         pipeline->collected++;
     return pipeline->collected > before;
 }
 
-static bool deliver(struct pipeline *pipeline, const struct run *run)
+static bool deliver(struct pipeline *pipeline, const struct lane *lane)
 {
+    struct members *members = pipeline->members;
     const uint64_t before = pipeline->delivered;
-    while (pipeline->delivered < segment_end(pipeline, run->segment) &&
-           members_deliver(pipeline->members, pipeline->delivered,
-                           place_in_lane(pipeline, run, pipeline->delivered)))
+
+    while (pipeline->delivered < end_of(lane) &&
+           cargo_of(members)->deliver(members, &lane->hold, pipeline->delivered))
         pipeline->delivered++;
+    if (pipeline->delivered == end_of(lane))
+        load(pipeline, (uint64_t)lane->run.segment + lane_count(pipeline));
     return pipeline->delivered > before;
 }
 
 bool pipeline_progress(struct pipeline *pipeline)
 {
-    const uint32_t oldest = segment_of(pipeline, pipeline->delivered);
+    const uint64_t oldest = segment_of(pipeline, pipeline->delivered);
+    const uint64_t filled = pipeline->collected == pipeline->members->call.fragments
+                                ? pipeline->plan->segments
+                                : segment_of(pipeline, pipeline->collected);
     bool moved = false;
 
-    uint32_t segment = oldest;
-    for (; segment < segment_count(pipeline) && segment_end(pipeline, segment) <= pipeline->collected;
-         segment++)
-        moved |= run_progress(pipeline_run(pipeline, segment));
-
-    const struct run *run = pipeline_run(pipeline, oldest);
-    if (segment > oldest && run_is_done(run))
-        moved |= deliver(pipeline, run);
+    for (uint64_t segment = oldest; segment < filled; segment++)
+        moved |= run_progress(&lane_of(pipeline, segment)->run);
+    if (oldest < filled && run_is_done(&lane_of(pipeline, oldest)->run))
+        moved |= deliver(pipeline, lane_of(pipeline, oldest));
     return moved || pipeline_collect(pipeline);
 }

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "daemon/engine/riding.h"
+
 void runner_free(struct runner *runner)
 {
     if (!runner)
@@ -11,6 +13,7 @@ void runner_free(struct runner *runner)
     agreement_close(&runner->agreement);
     members_close(&runner->members);
     free(runner->wire.stations);
+    free(runner->ballot_hold.bounds);
     free(runner);
 }
 DEFINE_CLEANUP(struct runner *, runner_free)
@@ -19,19 +22,15 @@ static int open_wire(struct runner *runner, const struct roll *roll)
 {
     const Pb__Formation *formation = runner->formation;
     struct station *stations = runner->wire.stations = calloc(formation->n_parties, sizeof(*stations));
-    if (!stations)
+    size_t *bounds = runner->ballot_hold.bounds = calloc(2 * (formation->n_parties + 1), sizeof(*bounds));
+    if (!stations || !bounds)
         return -ENOMEM;
 
-    for (size_t i = 0; i < formation->n_parties; i++) {
-        const Pb__Party *party = formation->parties[i];
-        stations[i] = (struct station){
-            .node = roll_find(roll, party->node),
-            .incarnation = party->incarnation,
-            .address = address_from_message(party->data_address),
-        };
-    }
-    pipeline_open(&runner->pipeline, &runner->wire, &runner->members, formation->tuning);
-    return agreement_open(&runner->agreement, &runner->wire, &runner->members, formation->tuning);
+    runner->ballot_hold.result_bounds = bounds + formation->n_parties + 1;
+    for (size_t i = 0; i < formation->n_parties; i++)
+        stations[i].node = roll_find(roll, formation->parties[i]->node);
+    pipeline_open(&runner->pipeline, &runner->wire, &runner->members);
+    return agreement_open(&runner->agreement, &runner->wire, formation->tuning);
 }
 
 int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
@@ -43,14 +42,18 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
     *runner = (struct runner){
         .board = board,
         .formation = formation,
-        .wire = {.generation = formation->generation, .self = board->facts.node, .size = board->facts.nodes},
+        .planner = {.tuning = formation->tuning},
+        .wire = {.formation = formation,
+                 .generation = formation->generation,
+                 .self = board->facts.node,
+                 .size = board->facts.nodes},
         .naps = board_nap(board),
         .call = 1,
         .broken_from = UINT64_MAX,
     };
 
-    int r = members_open(&runner->members, board, regions);
-    if (r == 0 && board->facts.nodes > 1)
+    int r = members_open(&runner->members, board, formation, regions);
+    if (r == 0)
         r = open_wire(runner, roll);
     if (r == 0)
         *out = TAKE(runner);
@@ -60,9 +63,8 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
 void runner_detach(struct runner *runner)
 {
     pipeline_end(&runner->pipeline);
-    for (uint32_t i = 0; runner->wire.stations && i < runner->wire.size; i++)
-        if (runner->wire.stations[i].link)
-            link_put(TAKE(runner->wire.stations[i].link));
+    for (uint32_t i = 0; i < runner->wire.size; i++)
+        route_close(&runner->wire.stations[i].route);
 }
 
 static void move_on(struct runner *runner, uint64_t call)
@@ -71,6 +73,8 @@ static void move_on(struct runner *runner, uint64_t call)
     runner->call = call;
     runner->arrived = 0;
     runner->fragment = 0;
+    if (call >= runner->broken_from)
+        members_hang_up(&runner->members);
 }
 
 static bool conclude(struct runner *runner)
@@ -87,7 +91,7 @@ static bool conclude(struct runner *runner)
 static bool skip_lent_calls(struct runner *runner)
 {
     const struct board *board = runner->board;
-    const bool lent = runner->arrived == board->facts.members && !board_uses_regions(board, runner->call);
+    const bool lent = runner->arrived == board->facts.members && !board_summons(board, runner->call);
 
     /* Asked afterwards: once all have retired the call, its slots may hold a later one. */
     atomic_thread_fence(memory_order_acquire);
@@ -101,23 +105,22 @@ static bool skip_lent_calls(struct runner *runner)
     return true;
 }
 
-static uint32_t node_of_rank(const Pb__Formation *formation, uint32_t rank)
+static bool is_varied(const struct runner *runner)
 {
-    for (uint32_t node = 0; node < formation->n_parties; node++)
-        for (size_t i = 0; i < formation->parties[node]->n_joiners; i++)
-            if (formation->parties[node]->joiners[i]->rank == rank)
-                return node;
-    return 0;
+    return signature_info(&runner->members.call.signature)->varied;
 }
 
-static bool is_large(const struct runner *runner)
+static void make_plan(struct runner *runner, const struct tally *tally)
 {
-    return verdict_agreed(&runner->verdict) && !agreement_carries(&runner->agreement, &runner->members.call);
+    runner->plan = plan_make(&runner->planner, &runner->members, tally);
+    if (!runner->plan.rides)
+        pipeline_begin(&runner->pipeline, &runner->plan);
 }
 
 static bool await_posts(struct runner *runner)
 {
     const struct board *board = runner->board;
+    struct members *members = &runner->members;
 
     runner->arrived = board_first_absent(board, runner->call, runner->arrived);
     if (board_stands_alone(board) && skip_lent_calls(runner))
@@ -125,59 +128,109 @@ static bool await_posts(struct runner *runner)
     if (runner->arrived < board->facts.members)
         return false;
 
-    runner->verdict = members_begin(&runner->members, runner->call);
-    runner->state = board->facts.nodes == 1 ? RUNNER_SERVING : RUNNER_VOTING;
-    if (board->facts.nodes > 1 && is_large(runner)) {
-        const uint32_t root =
-            node_of_rank(runner->formation, (uint32_t)runner->verdict.common.signature.root);
-        runner->wire.out_of_memory = pipeline_begin(&runner->pipeline, runner->pool, root) < 0;
+    runner->verdict = posts_read(members, runner->call);
+    runner->state = RUNNER_VOTING;
+    if (!verdict_agreed(&runner->verdict) || is_varied(runner))
+        return true;
+
+    if (board->facts.nodes == 1 && local_is_vector(&members->call)) {
+        members_cut(members, members->call.fragments);
+        runner->state = RUNNER_SERVING;
+    } else {
+        make_plan(runner, NULL);
     }
     return true;
 }
 
 static bool serve(struct runner *runner)
 {
-    if (!verdict_agreed(&runner->verdict) || runner->fragment == runner->members.call.fragments)
+    if (runner->fragment == runner->members.call.fragments)
         return conclude(runner);
-    if (!members_serve(&runner->members, runner->fragment))
+    if (!cargo_serve_vector(&runner->members, runner->fragment))
         return false;
     runner->fragment++;
     return true;
 }
 
+static bool has_riders(const struct runner *runner)
+{
+    return !is_varied(runner) && runner->plan.rides && runner->members.call.fragments;
+}
+
+static struct ballot *blank_ballot(struct runner *runner)
+{
+    struct ballot *ballot = agreement_ballot(&runner->agreement);
+    *ballot = (struct ballot){.verdict = runner->verdict};
+    runner->agreement.merging = (struct reduction){0};
+    return ballot;
+}
+
 static bool vote(struct runner *runner)
 {
-    const struct local_call *call = &runner->members.call;
-    struct ballot *ballot = agreement_ballot(&runner->agreement, runner->call);
-    const bool gives_payload = verdict_agreed(&runner->verdict) && !is_large(runner) && call->source_count;
+    struct ballot *ballot = blank_ballot(runner);
+    const bool agreed = verdict_agreed(&runner->verdict);
 
-    if (gives_payload && !members_collect(&runner->members, 0, ballot->payload))
+    if (agreed && is_varied(runner))
+        ballot->tally = posts_tally(&runner->members, runner->formation->salt);
+    if (agreed && has_riders(runner) &&
+        !riding_embark(&runner->members, &runner->ballot_hold, &runner->agreement))
         return false;
-    ballot->verdict = runner->verdict;
-    ballot->bytes = gives_payload ? local_partial_bytes(call) : 0;
     runner->state = RUNNER_AGREEING;
     return true;
 }
 
+static bool vote_on_buckets(struct runner *runner)
+{
+    struct ballot *ballot = blank_ballot(runner);
+
+    inquest_fill(&runner->inquest, &runner->members, runner->formation->salt,
+                 (struct bucket *)ballot->payload);
+    ballot->bytes = BUCKETS * sizeof(struct bucket);
+    runner->agreement.merging =
+        reduction_of(kernel_set_fastest(), TYPE_UINT64, OP_SUM, STAGE_WHOLE, (struct mean){0});
+    runner->state = RUNNER_INQUIRING;
+    return true;
+}
+
+static bool inquire(struct runner *runner)
+{
+    bool moved;
+    const struct ballot *ballot = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!ballot)
+        return moved;
+
+    const bool found = inquest_narrow(&runner->inquest, &runner->members, runner->formation,
+                                      (const struct bucket *)ballot->payload, &runner->verdict);
+    return found ? conclude(runner) : vote_on_buckets(runner);
+}
+
 static bool agree(struct runner *runner)
 {
-    struct run *run = agreement_run(&runner->agreement, runner->call);
-    const bool moved = run_progress(run);
-    if (!run_is_done(run))
-        return moved || (is_large(runner) && pipeline_collect(&runner->pipeline));
+    bool moved;
+    struct ballot *ballot = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!ballot)
+        return moved || (runner->pipeline.plan && pipeline_collect(&runner->pipeline));
 
     /* A peer cannot talk this node into a call that its own members did not agree on. */
-    const struct ballot *ballot = agreement_ballot(&runner->agreement, runner->call);
     if (!verdict_agreed(&ballot->verdict))
         runner->verdict = ballot->verdict;
+    if (!verdict_agreed(&runner->verdict))
+        return conclude(runner);
 
-    if (is_large(runner)) {
-        runner->state = RUNNER_STREAMING;
-        return true;
+    if (ballot->tally.checksum) {
+        runner->inquest = inquest_open(runner->formation->size);
+        return vote_on_buckets(runner);
     }
-    if (verdict_agreed(&runner->verdict) && runner->members.call.fragments)
-        members_deliver(&runner->members, 0, ballot->payload);
-    return conclude(runner);
+    if (is_varied(runner))
+        make_plan(runner, &ballot->tally);
+    if (has_riders(runner))
+        riding_disembark(&runner->members, &runner->ballot_hold, ballot);
+    if (runner->plan.rides)
+        return conclude(runner);
+
+    pipeline_set_out(&runner->pipeline);
+    runner->state = RUNNER_STREAMING;
+    return true;
 }
 
 static bool stream(struct runner *runner)
@@ -186,8 +239,8 @@ static bool stream(struct runner *runner)
 }
 
 static bool (*const steps[])(struct runner *) = {
-    [RUNNER_AWAITING] = await_posts, [RUNNER_SERVING] = serve,    [RUNNER_VOTING] = vote,
-    [RUNNER_AGREEING] = agree,       [RUNNER_STREAMING] = stream,
+    [RUNNER_AWAITING] = await_posts, [RUNNER_SERVING] = serve,     [RUNNER_VOTING] = vote,
+    [RUNNER_AGREEING] = agree,       [RUNNER_INQUIRING] = inquire, [RUNNER_STREAMING] = stream,
 };
 
 /* Enough for a small call to go from its posts to the wire, or to its outcome, in one turn. */
@@ -206,18 +259,14 @@ void runner_receive(struct runner *runner, const struct link *from, const struct
                     const struct packet *packet)
 {
     const struct wire *wire = &runner->wire;
-    if (!wire->stations || header->sender >= wire->size ||
-        wire->stations[header->sender].node != from->key.node || header->call < runner->call ||
-        header->call >= runner->broken_from)
+    if (header->sender >= wire->size || wire->stations[header->sender].node != from->key.node ||
+        header->call < runner->call || header->call >= runner->broken_from)
         return;
 
-    struct run *run = NULL;
-    if (header->segment == SEGMENT_AGREEMENT && header->call <= runner->call + 1)
-        run = agreement_run(&runner->agreement, header->call);
-    else if (header->call == runner->call)
-        run = pipeline_run(&runner->pipeline, header->segment);
-    if (run)
-        run_receive(run, header, packet);
+    if (header->segment & SEGMENT_AGREEMENT)
+        agreement_receive(&runner->agreement, from, header, packet);
+    else if (header->call == runner->call && runner->state >= RUNNER_AGREEING)
+        pipeline_receive(&runner->pipeline, from, header, packet);
 }
 
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause)
@@ -228,9 +277,18 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
         return;
 
     runner->broken_from = first_call;
-    if (runner->call >= first_call)
-        members_end(&runner->members);
     board_break(runner->board, first_call, status, cause);
+    if (runner->call >= first_call) {
+        members_end(&runner->members);
+        members_hang_up(&runner->members);
+    }
+}
+
+void runner_watch(struct runner *runner, uint32_t member, int fd)
+{
+    members_watch(&runner->members, member, fd);
+    if (runner->call >= runner->broken_from)
+        members_hang_up(&runner->members);
 }
 
 bool runner_is_settled(const struct runner *runner)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/engine/agreement.h"
+#include "daemon/engine/inquest.h"
 #include "daemon/engine/pipeline.h"
 
 struct runner {
@@ -19,23 +20,27 @@ struct runner {
 
     const struct board *board;
     const Pb__Formation *formation;
-    struct lane_pool *pool;
     struct members members;
     struct wire wire;
     struct agreement agreement;
+    struct planner planner;
     struct pipeline pipeline;
+    struct hold ballot_hold;
 
     enum {
         RUNNER_AWAITING,
         RUNNER_SERVING,
         RUNNER_VOTING,
         RUNNER_AGREEING,
+        RUNNER_INQUIRING,
         RUNNER_STREAMING
     } state;
     uint64_t call; /* the one under way, or awaited */
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
     struct verdict verdict;
+    struct plan plan;
+    struct inquest inquest;
 
     _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
     uint64_t broken_from; /* UINT64_MAX in a sound group */
@@ -55,6 +60,9 @@ void runner_receive(struct runner *runner, const struct link *from, const struct
 
 /* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
+
+/* As members_watch. */
+void runner_watch(struct runner *runner, uint32_t member, int fd);
 
 /* Whether it owes other nodes nothing more, and none of its memory is in flight. */
 bool runner_is_settled(const struct runner *runner);

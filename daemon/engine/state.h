@@ -24,8 +24,8 @@ struct engine {
 
     /* The thread's own. */
     struct event_base *base;
-    struct links *links; /* NULL without a cluster */
-    struct lane_pool pool;
+    struct rails *rails;
+    struct slab_pool pool;
     struct runner *by_handle, *by_generation, *awake;
     unsigned awake_count;
     struct doorbell *doorbells;
@@ -40,4 +40,5 @@ void doorbell_free(struct engine *engine, struct doorbell *doorbell);
 
 /* Errands for the main thread, whose note is a handle. */
 errand report_added, report_removed, report_out_of_memory;
+void report_link_change(void *engine, const struct link_report *report);
 void report_link_failure(void *engine, const struct link *link, const char *why);

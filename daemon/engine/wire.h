@@ -1,33 +1,37 @@
-/* A group's way to its other nodes, and the header on all that it sends them. */
+/* A group's way to its other nodes. */
 #pragma once
 
-#include "daemon/transport/links.h"
-
-#define SEGMENT_AGREEMENT UINT32_MAX
-
-struct header {
-    uint64_t generation, call;
-    uint32_t segment;
-    uint32_t sender; /* among the group's nodes */
-    uint32_t ordinal; /* see struct step */
-    uint32_t total, offset; /* the message's length, and this packet's place in it */
-    uint32_t unused;
-};
+#include "daemon/transport/transfer.h"
 
 struct station {
     uint32_t node; /* in the roll */
-    uint64_t incarnation;
-    struct address address;
-    struct link *link; /* from the first send on */
+    struct route route; /* from the first use on */
 };
 
 struct wire {
-    struct links *links;
+    struct rails *rails;
+    const Pb__Formation *formation;
     uint64_t generation;
     uint32_t self, size;
     struct station *stations;
 
-    unsigned in_flight; /* parcels, which point into the group's memory */
+    unsigned in_flight; /* pieces, which point into the group's memory */
     bool out_of_memory;
-    void (*stir)(struct wire *wire); /* a parcel is done; may be called from inside UCX */
+    void (*stir)(struct wire *wire); /* a piece is done; may be called from inside UCX */
+    void (*meet)(struct wire *wire, uint32_t peer); /* a route has been opened */
 };
+
+/* Opens it if need be. NULL if out of memory. */
+static inline const struct route *wire_route(struct wire *wire, uint32_t peer)
+{
+    struct station *station = &wire->stations[peer];
+    if (station->route.count)
+        return &station->route;
+
+    const Pb__Party *party = wire->formation->parties[peer];
+    wire->meet(wire, peer);
+    if (route_open(&station->route, wire->rails, station->node, party->incarnation, party->worker) == 0)
+        return &station->route;
+    wire->out_of_memory = true;
+    return NULL;
+}

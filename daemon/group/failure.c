@@ -2,6 +2,7 @@
 #include "daemon/group/failure.h"
 
 #include "daemon/engine/runner.h"
+#include "daemon/group/lobby.h"
 #include "daemon/log.h"
 
 Pb__Notice failure_notice(const Pb__Breakage *breakage)
@@ -33,11 +34,12 @@ static void break_group(struct group *group, uint64_t first_call, Pb__Status sta
     group->breakage.status = status;
     group->breakage.orderly = orderly;
     snprintf(group->cause, sizeof(group->cause), "%s", cause);
-    engine_break(group->daemon->engine, group->handle, first_call, status, cause);
+    engine_break(group->engine, group->handle, first_call, status, cause);
     /* A neighbour must hear of the group before it hears of the break. */
     if (group->announced)
         failure_spread(group);
     group_admit(group);
+    lobbies_lose_parent(group);
 }
 
 /* A call with a bad argument needs nothing more from its member, and the others should hear of the
@@ -82,9 +84,9 @@ void failure_lose_member(struct member *member, bool left)
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");
-    engine_drop_member(group->daemon->engine, group->handle, member_index(member));
+    engine_drop_member(group->engine, group->handle, member_index(member));
     if (!group->present)
-        engine_remove(group->daemon->engine, group->handle);
+        engine_remove(group->engine, group->handle);
 }
 
 void failure_give_up(const struct member *member, Pb__Status why)

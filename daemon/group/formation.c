@@ -26,10 +26,11 @@ static uint32_t own_party(const struct roll *roll, const Pb__Formation *formatio
 
     for (uint32_t i = 0; i < formation->n_parties; i++) {
         const Pb__Party *party = formation->parties[i];
-        if (!party->n_joiners)
+        if (!party->n_joiners || !party->worker || (formation->n_parties > 1 && !party->worker->n_rails))
             return PARTY_NONE;
         ranks += party->n_joiners;
-        if (party->incarnation == roll->incarnation && strcmp(party->node, roll->self.name) == 0)
+        if (party->incarnation == roll->incarnation && strcmp(party->node, roll->self.name) == 0 &&
+            party->worker->index < roll->config->workers)
             own = i;
     }
     return ranks == formation->size && ranks <= GROUP_SIZE_MAX && tuning_is_valid(formation->tuning)
@@ -71,26 +72,35 @@ static int set_deadline(struct group *group, int64_t deadline)
     return group->deadline && evtimer_add(group->deadline, &when) == 0 ? 0 : -ENOMEM;
 }
 
-/* Returns NULL, or what is wrong. */
+/* The parties that this one meets in the agreement. Returns their number. */
+static uint32_t first_neighbours(const struct group *group, uint32_t parties[NEIGHBOURS_MAX])
+{
+    const uint32_t nodes = (uint32_t)group->formation->n_parties;
+    const struct knomial knomial =
+        knomial_of(nodes, agreement_radix(group->formation->tuning, nodes), group->party);
+    return knomial_neighbours(&knomial, parties);
+}
+
+/* Returns NULL, or what is wrong. Any party may become a neighbour later. */
 static const char *find_neighbours(struct group *group, char *text, size_t size)
 {
     const Pb__Formation *formation = group->formation;
-    const struct knomial knomial =
-        knomial_of((uint32_t)formation->n_parties,
-                   agreement_radix(formation->tuning, (uint32_t)formation->n_parties), group->party);
+    const struct roll *roll = group->daemon->roll;
     uint32_t parties[NEIGHBOURS_MAX];
-    const uint32_t count = knomial_neighbours(&knomial, parties);
+    const uint32_t count = first_neighbours(group, parties);
+
+    for (size_t i = 0; i < formation->n_parties; i++) {
+        if (roll_find(roll, formation->parties[i]->node) == ROLL_UNKNOWN) {
+            snprintf(text, size, "its colld.conf does not list node %s", formation->parties[i]->node);
+            return text;
+        }
+    }
 
     group->neighbours = calloc(MAX(count, 1), sizeof(*group->neighbours));
     if (!group->neighbours)
         return strerror(ENOMEM);
     for (uint32_t i = 0; i < count; i++) {
-        const char *name = formation->parties[parties[i]]->node;
-        const uint32_t node = roll_find(group->daemon->roll, name);
-        if (node == ROLL_UNKNOWN) {
-            snprintf(text, size, "its colld.conf does not list node %s", name);
-            return text;
-        }
+        const uint32_t node = roll_find(roll, formation->parties[parties[i]]->node);
         group->neighbours[group->neighbour_count++].node = node;
         peers_watch(group->daemon->peers, node);
     }
@@ -126,8 +136,9 @@ static int make_board(struct group *group)
         .nodes = (uint32_t)formation->n_parties,
         .node = group->party,
         .cpus = count_cpus(group),
-        .small_bytes = 16 * KIB,
         .lending = group->daemon->roll->config->lending,
+        .avg_before = formation->tuning->avg_before,
+        .generation = formation->generation,
     };
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
     group->board_fd = board_create(&group->board, &facts, members, nodes);
@@ -190,7 +201,7 @@ static void start(struct group *group)
 {
     log_debug("group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
               group->formation->size, group->formation->n_parties);
-    engine_add(group->daemon->engine, group->handle, group->runner);
+    engine_add(group->engine, group->handle, group->runner);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "died or gave up during the join");
@@ -212,12 +223,8 @@ static void refuse_party(const struct daemon *daemon, const Pb__Formation *forma
 static void refuse_downstream(const struct group *group, bool from_home, const Pb__Breakage *breakage)
 {
     const Pb__Formation *formation = group->formation;
-    const struct knomial knomial =
-        knomial_of((uint32_t)formation->n_parties,
-                   agreement_radix(formation->tuning, (uint32_t)formation->n_parties), group->party);
     uint32_t neighbours[NEIGHBOURS_MAX];
-    const uint32_t count =
-        from_home ? (uint32_t)formation->n_parties : knomial_neighbours(&knomial, neighbours);
+    const uint32_t count = from_home ? (uint32_t)formation->n_parties : first_neighbours(group, neighbours);
 
     for (uint32_t i = 0; i < count; i++)
         refuse_party(group->daemon, formation, from_home ? i : neighbours[i], breakage);

@@ -21,6 +21,7 @@ void group_free(struct group *group)
     if (group->by_handle.tbl)
         HASH_DELETE(by_handle, daemon->groups_by_handle, group);
 
+    daemon->crew.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
     runner_free(group->runner);
@@ -51,9 +52,12 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct
         .formation = formation,
         .party = party,
         .board_fd = -1,
+        .worker = own->worker->index,
+        .engine = daemon->crew.engines[own->worker->index],
         .breakage = PB__BREAKAGE__INIT,
         .member_count = (uint32_t)own->n_joiners,
     };
+    daemon->crew.loads[group->worker]++;
     group->breakage.generation = group->generation;
     group->breakage.first_call = UINT64_MAX;
     group->breakage.cause = group->cause;
@@ -147,6 +151,7 @@ void group_admit(struct group *group)
         Pb__Joined joined = PB__JOINED__INIT;
         joined.handle = group->handle;
         joined.member = i;
+        joined.worker = group->worker;
         Pb__Reply reply = PB__REPLY__INIT;
         reply.kind_case = PB__REPLY__KIND_JOINED;
         reply.joined = &joined;

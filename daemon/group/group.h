@@ -37,6 +37,8 @@ struct group {
     struct board board;
     int board_fd;
     struct runner *runner;
+    uint32_t worker;
+    struct engine *engine; /* that worker's */
 
     struct neighbour *neighbours;
     uint32_t neighbour_count;

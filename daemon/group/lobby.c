@@ -61,13 +61,10 @@ static uint32_t choose_home(const struct lobby *lobby, bool probe)
 static void send_offer(const struct lobby *lobby, Pb__Joiner **joiners, size_t count)
 {
     const struct daemon *daemon = lobby->daemon;
-    const struct address *data_address = engine_address(daemon->engine);
-    Pb__Address address = data_address ? address_to_message(data_address) : (Pb__Address)PB__ADDRESS__INIT;
-
     Pb__Party party = PB__PARTY__INIT;
     party.node = (char *)daemon->roll->self.name;
     party.incarnation = daemon->roll->incarnation;
-    party.data_address = &address;
+    party.worker = (Pb__Worker *)engine_message(daemon->crew.engines[lobby->worker]);
     party.joiners = joiners;
     party.n_joiners = count;
     Pb__Offer offer = PB__OFFER__INIT;
@@ -98,6 +95,7 @@ static void move_home(struct lobby *lobby, uint32_t home)
 
 static void lobby_free(struct lobby *lobby)
 {
+    lobby->daemon->crew.loads[lobby->worker]--;
     if (lobby->hh.tbl)
         HASH_DEL(lobby->daemon->lobbies, lobby);
     if (lobby->timer)
@@ -149,10 +147,12 @@ static struct lobby *lobby_new(struct daemon *daemon, const struct group_name *n
     *lobby = (struct lobby){
         .name = *name,
         .daemon = daemon,
+        .worker = crew_least_loaded(&daemon->crew),
         .home = ROLL_UNKNOWN,
         .timer = evtimer_new(daemon->base, on_offer_due, lobby),
         .opened = clock_now(),
     };
+    daemon->crew.loads[lobby->worker]++;
     HASH_ADD(hh, daemon->lobbies, name, sizeof(*name), lobby);
     if (lobby->timer && lobby->hh.tbl)
         return lobby;
@@ -213,7 +213,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     offer_soon(joiner->lobby);
 }
 
-int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join)
+int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join, const struct group *parent)
 {
     struct daemon *daemon = client->daemon;
     const struct group_name name = group_name_of(client->credentials.uid, join->name);
@@ -244,6 +244,7 @@ int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join
         .lobby = lobby,
         .client = client,
         .request_id = request_id,
+        .parent = parent ? parent->generation : 0,
         .deadline = clock_now() + join->timeout_ms * MILLISECOND,
         .timer = timer,
         .message = PB__JOINER__INIT,
@@ -256,6 +257,8 @@ int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join
     DL_APPEND(lobby->joiners, joiner);
     DL_APPEND2(client->joiners, joiner, client_prev, client_next);
     lobby->joiner_count++;
+    if (parent && !group_is_whole(parent))
+        lobbies_lose_parent(parent);
     return 0;
 }
 
@@ -289,6 +292,16 @@ void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal)
     struct joiner *joiner = joiner_find(daemon, &name, refusal->ticket);
     if (joiner)
         refuse(joiner, refusal->status, refusal->error);
+}
+
+void lobbies_lose_parent(const struct group *parent)
+{
+    for (const struct lobby *lobby = parent->daemon->lobbies; lobby; lobby = lobby->hh.next) {
+        struct joiner *joiner, *next;
+        DL_FOREACH_SAFE(lobby->joiners, joiner, next)
+            if (joiner->parent == parent->generation)
+                refuse(joiner, parent->breakage.status, parent->cause);
+    }
 }
 
 void lobbies_reconsider(struct daemon *daemon, uint32_t lost_node)

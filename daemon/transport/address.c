@@ -46,3 +46,9 @@ Pb__Address address_to_message(const struct address *address)
     message.port = address->port;
     return message;
 }
+
+void address_print(const char *host, uint16_t port, char *text, size_t size)
+{
+    const bool bracketed = strchr(host, ':');
+    snprintf(text, size, "%s%s%s:%u", bracketed ? "[" : "", host, bracketed ? "]" : "", port);
+}

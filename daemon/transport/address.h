@@ -19,3 +19,6 @@ bool address_to_socket(const struct address *address, struct sockaddr_storage *s
 struct address address_from_message(const Pb__Address *message);
 /* Borrows from `address`. */
 Pb__Address address_to_message(const struct address *address);
+
+/* "node2:7470", or "[fd00::2]:7470". */
+void address_print(const char *host, uint16_t port, char *text, size_t size);

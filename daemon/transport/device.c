@@ -1,12 +1,12 @@
-/* Whether UCX will be able to carry this node's traffic on its device. */
+/* This node's network devices, as UCX is to use them. */
 #include "daemon/transport/device.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <string.h>
 
 #include "daemon/log.h"
-#include "daemon/transport/address.h"
 
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
@@ -31,29 +31,85 @@ static const struct ifaddrs *first_address(const struct ifaddrs *all, const char
     return NULL;
 }
 
-int device_check(const struct identity *identity)
+/* Adds each RDMA port that the pattern finds, as "mlx5_0:1". */
+static void add_rdma_ports(struct device *device, const char *pattern)
 {
-    /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. */
-    CLEANUP(freeifaddrs) struct ifaddrs *all = NULL;
-    if (strchr(identity->device, ':') || getifaddrs(&all) < 0)
-        return 0;
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
 
-    const struct ifaddrs *first = first_address(all, identity->device, identity->address.ss_family);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char adapter[64], port[8];
+        const size_t length = strlen(device->ucx_names);
+        if (sscanf(strstr(found.gl_pathv[i], "/infiniband/"), "/infiniband/%63[^/]/ports/%7s", adapter,
+                   port) == 2 &&
+            length + strlen(adapter) + strlen(port) + 2 < sizeof(device->ucx_names)) {
+            snprintf(device->ucx_names + length, sizeof(device->ucx_names) - length, ",%s:%s", adapter, port);
+            device->rdma = true;
+        }
+    }
+    globfree(&found);
+}
+
+static int find_address(struct device *device, const struct identity *identity, const struct ifaddrs *all)
+{
+    const struct ifaddrs *first = first_address(all, device->name, identity->address.ss_family);
     if (!first) {
         log_error("there is no device %s with an IPv%d address here; check \"devices\" in colld.conf",
-                  identity->device, identity->address.ss_family == AF_INET ? 4 : 6);
+                  device->name, identity->address.ss_family == AF_INET ? 4 : 6);
         return -ENODEV;
     }
 
     /* Data may go over another network than the node's own, but not over loopback. */
-    const struct address own = address_from_socket(&identity->address), used = address_of(first);
-    const bool elsewhere = strcmp(identity->device, identity->interface) != 0;
-    if (elsewhere ? !(first->ifa_flags & IFF_LOOPBACK) : strcmp(own.host, used.host) == 0)
+    const struct address own = address_from_socket(&identity->address);
+    const bool elsewhere = strcmp(device->name, identity->interface) != 0;
+    device->address = address_of(first);
+    if (elsewhere ? !(first->ifa_flags & IFF_LOOPBACK) : strcmp(own.host, device->address.host) == 0)
         return 0;
 
     log_error(
         "this node's address is %s, but on device %s UCX can use only %s; list the node by that address "
         "(daemons on one machine differ by port), or choose another device",
-        own.host, identity->device, used.host);
+        own.host, device->name, device->address.host);
     return -EADDRNOTAVAIL;
+}
+
+/* A configured interface brings the RDMA ports of its own adapter. Left to choose, a node offers UCX all. */
+static int find_device(struct device *device, const char *configured, const struct identity *identity,
+                       const struct ifaddrs *all)
+{
+    *device = (struct device){.address = address_from_socket(&identity->address)};
+    snprintf(device->name, sizeof(device->name), "%s", configured ? configured : identity->interface);
+    snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", device->name);
+
+    /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. */
+    device->rdma = strchr(device->name, ':');
+    if (device->rdma)
+        return 0;
+
+    char pattern[96];
+    snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/device/infiniband/*/ports/*", device->name);
+    add_rdma_ports(device, configured ? pattern : "/sys/class/infiniband/*/ports/*");
+    return find_address(device, identity, all);
+}
+
+int devices_find(struct devices *devices, const struct config *config, const struct identity *identity)
+{
+    CLEANUP(freeifaddrs) struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) < 0) {
+        log_error("cannot list this node's network devices: %m");
+        return -EIO;
+    }
+
+    *devices = (struct devices){.count = MAX(config->device_count, 1)};
+    for (uint32_t rail = 0; rail < devices->count; rail++) {
+        struct device *device = &devices->each[rail];
+        const int r = find_device(device, config->device_count ? config->devices[rail] : NULL, identity, all);
+        if (r < 0)
+            return r;
+        if (devices->count == 1 && getenv("UCX_NET_DEVICES"))
+            snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", getenv("UCX_NET_DEVICES"));
+        devices->rdma |= device->rdma;
+        log_info("rail %u is at %s, with the UCX devices %s", rail, device->address.host, device->ucx_names);
+    }
+    return 0;
 }

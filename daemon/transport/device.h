@@ -1,8 +1,23 @@
-/* Whether UCX will be able to carry this node's traffic on its device. UCX itself starts regardless, and
- * then fails each connection with some other complaint. */
+/* This node's network devices, as UCX is to use them. They are checked here, since UCX itself starts
+ * regardless and then fails each connection with some other complaint. */
 #pragma once
 
 #include "daemon/config/identity.h"
+#include "daemon/transport/address.h"
 
-/* Logs what is wrong. */
-int device_check(const struct identity *identity);
+struct device {
+    char name[IF_NAMESIZE];
+    char ucx_names[512]; /* with commas */
+    struct address address; /* where its workers listen */
+    bool rdma;
+};
+
+/* One for each rail. */
+struct devices {
+    uint32_t count;
+    struct device each[RAILS_MAX];
+    bool rdma; /* any of them */
+};
+
+/* Logs what it found, or what is wrong. */
+int devices_find(struct devices *devices, const struct config *config, const struct identity *identity);

@@ -20,6 +20,7 @@ void hello_write(struct hello *hello, const struct introduction *self)
     message.node = (char *)self->node;
     message.incarnation = self->incarnation;
     message.roll = self->roll;
+    message.worker = self->worker;
     message.nonce = (ProtobufCBinaryData){sizeof(nonce), nonce};
     message.address = &address;
     hello->length = pb__hello__pack(&message, hello->bytes);
@@ -35,6 +36,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
 
     *peer = (struct introduction){.incarnation = message->incarnation,
                                   .roll = message->roll,
+                                  .worker = message->worker,
                                   .address = address_from_message(message->address)};
     memcpy(peer->node, message->node, strlen(message->node));
     hello->length = length;

@@ -6,7 +6,7 @@
 #include "daemon/transport/address.h"
 
 /* Covers peer.proto and the packets of calls. */
-#define PEER_VERSION 1
+#define PEER_VERSION 2
 #define HELLO_BYTES_MAX 512
 #define PROOF_BYTES 32
 
@@ -19,6 +19,7 @@ struct hello {
 struct introduction {
     char node[NODE_NAME_BYTES];
     uint64_t incarnation, roll;
+    uint32_t worker;
     struct address address;
 };
 

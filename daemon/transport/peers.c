@@ -66,6 +66,19 @@ static void on_failed(void *peers, const struct link *link, const char *why)
     lose(peers, link->key.node, why);
 }
 
+/* It is dialled again at once if it is needed, or if a notice came for it while it was closing. */
+static void on_closed(void *context, const struct link *link)
+{
+    struct peer *peer = &((struct peers *)context)->all[link->key.node];
+    if (peer->state == PEER_CONNECTED)
+        peer->state = link->dialled ? PEER_CONNECTING : PEER_IDLE;
+}
+
+static bool is_needed(void *context, const struct link *link)
+{
+    return ((const struct peers *)context)->all[link->key.node].watchers > 0;
+}
+
 static void send_unaddressed(struct peer *peer)
 {
     struct parcel *waiting = TAKE(peer->unaddressed), *parcel, *next;
@@ -126,7 +139,7 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
         peers->owner.received(peers->owner.context, node, &notice);
 }
 
-static void on_received(void *peers, const struct link *link, const struct packet *packet)
+static void on_received(void *peers, struct link *link, const struct packet *packet)
 {
     /* The loss of an old connection must not be taken for that of what comes over a new one. */
     const uint32_t node = link->key.node;
@@ -160,7 +173,7 @@ static bool reach(struct peers *peers, uint32_t node)
     if (peer->state == PEER_IDLE)
         peer->state = PEER_CONNECTING;
     if (!peer->link)
-        peer->link = link_get(peers->links, node, 0);
+        peer->link = link_get(peers->links, (struct link_key){.node = node});
 
     int r = peer->link ? 0 : -ENOMEM;
     if (peer->link && !peer->link->up && !peer->link->dialled && !peer->lookup)
@@ -277,8 +290,8 @@ void peers_free(struct peers *peers)
 }
 DEFINE_CLEANUP(struct peers *, peers_free)
 
-int peers_new(const struct roll *roll, struct event_base *base, const struct peers_owner *owner,
-              struct peers **out)
+int peers_new(const struct roll *roll, const struct device *device, struct event_base *base,
+              const struct peers_owner *owner, struct peers **out)
 {
     CLEANUP(peers_free)
     struct peers *peers = calloc(1, sizeof(*peers) + roll_count(roll) * sizeof(struct peer));
@@ -298,9 +311,12 @@ int peers_new(const struct roll *roll, struct event_base *base, const struct pee
             .received = on_received,
             .connected = on_connected,
             .failed = on_failed,
+            .closed = on_closed,
+            .needs = is_needed,
         };
         const struct address address = address_from_socket(&roll->self.address);
-        const int r = links_new(roll, base, address, address.port, &links_owner, &peers->links);
+        const int r = links_new(roll, base, &(struct berth){0, device->ucx_names, address, address.port},
+                                &links_owner, &peers->links);
         if (r < 0)
             return r;
     }

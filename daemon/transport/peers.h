@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/transport/device.h"
 #include "daemon/transport/roll.h"
 #include "peer.pb-c.h"
 
@@ -27,8 +28,8 @@ struct peers_owner {
 };
 
 /* Without a cluster this opens no port, and carries notices only to this node. */
-int peers_new(const struct roll *roll, struct event_base *base, const struct peers_owner *owner,
-              struct peers **out);
+int peers_new(const struct roll *roll, const struct device *device, struct event_base *base,
+              const struct peers_owner *owner, struct peers **out);
 void peers_free(struct peers *peers);
 
 /* Does a bounded amount of work, and says whether the thread may sleep. */

@@ -28,8 +28,6 @@ static const struct setting at_init[] = {
     /* A packet fits one segment, so that UCX need not gather it in a buffer of its own. */
     {"UCX_TCP_TX_SEG_SIZE", "257k"},
     {"UCX_TCP_RX_SEG_SIZE", "257k"},
-    /* UCX 1.13 aborts if a peer dies under a zero-copy send. */
-    {"UCX_ZCOPY_THRESH", "inf"},
     /* A black-holed port must not block the thread in connect(). */
     {"UCX_TCP_CONN_NB", "y"},
     {"UCX_TCP_CM_SYN_CNT", "2"},
@@ -72,10 +70,12 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
     return UCS_LOG_FUNC_RC_STOP;
 }
 
-void ucx_configure(const struct config *config, const struct identity *identity)
+void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
     apply(at_init, LENGTH(at_init));
-    setenv("UCX_NET_DEVICES", identity->device, 0);
+    /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
+    if (!rdma)
+        setenv("UCX_ZCOPY_THRESH", "inf", 0);
     setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);
     if (config->data_port_low) {
         char range[16];

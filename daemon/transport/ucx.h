@@ -9,7 +9,7 @@
 int ucx_restart_tamed(char **argv);
 
 /* Before the first worker. What the administrator has set in the environment wins. */
-void ucx_configure(const struct config *config, const struct identity *identity);
+void ucx_configure(const struct config *config, const struct identity *identity, bool rdma);
 
 /* Ends the process without running UCX's destructors under its thread, which retired workers keep alive. */
 __attribute__((noreturn)) void ucx_exit(int status);

@@ -1,40 +1,11 @@
 /* A UCP worker with its listener, for one thread. */
-#include "daemon/transport/worker.h"
+#include "daemon/transport/worker_state.h"
 
 #include <errno.h>
 #include <string.h>
-#include <ucp/api/ucp.h>
 #include <utlist.h>
 
 #include "daemon/log.h"
-
-#define MESSAGE_ID 1
-
-struct worker {
-    struct worker *next; /* among the retired */
-    ucp_context_h context;
-    ucp_worker_h handle;
-    ucp_listener_h listener;
-    int fd;
-
-    packet_filter *filter;
-    void *filter_context;
-    struct incident *incidents;
-};
-
-static void free_parcel(struct parcel *parcel, UNUSED bool sent)
-{
-    free(parcel);
-}
-
-struct parcel *parcel_new(size_t payload_bytes)
-{
-    struct parcel *parcel = malloc(sizeof(*parcel) + payload_bytes);
-    if (parcel)
-        *parcel = (struct parcel){.packet = {.payload = parcel + 1, .payload_bytes = payload_bytes},
-                                  .done = free_parcel};
-    return parcel;
-}
 
 /* An incident that went unrecorded would leave some group waiting for ever. */
 static struct incident *record(struct worker *worker, struct incident incident, size_t bytes)
@@ -53,19 +24,20 @@ static ucs_status_t on_packet(void *context, const void *header, size_t header_b
                               size_t payload_bytes, const ucp_am_recv_param_t *about)
 {
     struct worker *worker = context;
-    if (!(about->recv_attr & UCP_AM_RECV_ATTR_FIELD_REPLY_EP) ||
-        about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)
+    if (!(about->recv_attr & UCP_AM_RECV_ATTR_FIELD_REPLY_EP))
         return UCS_OK;
 
-    const struct packet packet = {header, payload, header_bytes, payload_bytes};
-    if (worker->filter(worker->filter_context, about->reply_ep, &packet))
+    const bool offered = about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    const struct packet packet = {header, offered ? NULL : payload, header_bytes, payload_bytes,
+                                  offered ? payload : NULL};
+    if (worker->filter(worker->filter_context, about->reply_ep, &packet) || offered)
         return UCS_OK;
 
     struct incident *incident =
         record(worker, (struct incident){.kind = INCIDENT_PACKET, .endpoint = about->reply_ep},
                header_bytes + payload_bytes);
     incident->packet =
-        (struct packet){incident->bytes, incident->bytes + header_bytes, header_bytes, payload_bytes};
+        (struct packet){incident->bytes, incident->bytes + header_bytes, header_bytes, payload_bytes, NULL};
     if (header_bytes)
         memcpy(incident->bytes, header, header_bytes);
     if (payload_bytes)
@@ -78,7 +50,7 @@ static void on_caller(ucp_conn_request_h caller, void *worker)
     record(worker, (struct incident){.kind = INCIDENT_CALLER, .caller = caller}, 0);
 }
 
-static void on_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
+void worker_note_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
 {
     const char *failure = ucs_status_string(status);
     if (status == UCS_ERR_NOT_CONNECTED)
@@ -88,19 +60,26 @@ static void on_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
     record(worker, (struct incident){.kind = INCIDENT_FAILURE, .endpoint = endpoint, .failure = failure}, 0);
 }
 
-static void on_sent(void *request, ucs_status_t status, void *context)
-{
-    struct parcel *parcel = context;
-    ucp_request_free(request);
-    parcel->done(parcel, status == UCS_OK);
-}
-
-static ucs_status_t start_worker(struct worker *worker)
+static ucs_status_t start_context(struct worker *worker, const char *devices)
 {
     const ucp_params_t features = {
         .field_mask = UCP_PARAM_FIELD_FEATURES,
-        .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+        .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
     };
+    ucp_config_t *config;
+
+    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return status;
+    status = ucp_config_modify(config, "NET_DEVICES", devices);
+    if (status == UCS_OK)
+        status = ucp_init(&features, config, &worker->context);
+    ucp_config_release(config);
+    return status;
+}
+
+static ucs_status_t start_worker(struct worker *worker, const char *devices)
+{
     /* One thread at a time: the one that makes a data worker is not the one that runs it. */
     const ucp_worker_params_t threading = {
         .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
@@ -114,7 +93,7 @@ static ucs_status_t start_worker(struct worker *worker)
         .arg = worker,
     };
 
-    ucs_status_t status = ucp_init(&features, NULL, &worker->context);
+    ucs_status_t status = start_context(worker, devices);
     if (status == UCS_OK)
         status = ucp_worker_create(worker->context, &threading, &worker->handle);
     if (status == UCS_OK)
@@ -195,8 +174,8 @@ void worker_retire(struct worker *worker)
 }
 DEFINE_CLEANUP(struct worker *, worker_retire)
 
-int worker_new(struct address *address, uint16_t last_port, packet_filter *filter, void *context,
-               struct worker **out)
+int worker_new(const char *devices, struct address *address, uint16_t last_port, packet_filter *filter,
+               void *context, struct worker **out)
 {
     CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
     if (!worker)
@@ -204,9 +183,9 @@ int worker_new(struct address *address, uint16_t last_port, packet_filter *filte
     worker->filter = filter;
     worker->filter_context = context;
 
-    ucs_status_t status = start_worker(worker);
+    ucs_status_t status = start_worker(worker, devices);
     if (status != UCS_OK) {
-        log_error("cannot start UCX on device %s: %s", getenv("UCX_NET_DEVICES"), ucs_status_string(status));
+        log_error("cannot start UCX on device %s: %s", devices, ucs_status_string(status));
         return -EIO;
     }
 
@@ -249,7 +228,7 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
 {
     how.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     how.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-    how.err_handler = (ucp_err_handler_t){on_failure, worker};
+    how.err_handler = (ucp_err_handler_t){worker_note_failure, worker};
 
     ucp_ep_h endpoint;
     const ucs_status_t status = ucp_ep_create(worker->handle, &how, &endpoint);
@@ -281,25 +260,25 @@ endpoint_handle worker_accept(struct worker *worker, const struct incident *call
     return open_endpoint(worker, how, failure);
 }
 
-void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel)
+/* UCX 1.13 tells of an endpoint's lanes only in print, as "lane[1]:  0:tcp/eth0.0 md[0] ...". */
+void worker_describe(endpoint_handle endpoint, char *text, size_t size)
 {
-    /* Always eager: the receiver has room reserved, and UCX's own threshold varies a hundredfold by version.
-     */
-    const ucp_request_param_t how = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS |
-                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-        .flags = UCP_AM_SEND_FLAG_REPLY | UCP_AM_SEND_FLAG_EAGER,
-        .cb.send = on_sent,
-        .user_data = parcel,
-        .memory_type = UCS_MEMORY_TYPE_HOST,
-    };
-    const struct packet *packet = &parcel->packet;
-    ucs_status_ptr_t request = ucp_am_send_nbx(to, MESSAGE_ID, packet->header, packet->header_bytes,
-                                               packet->payload, packet->payload_bytes, &how);
-    if (UCS_PTR_IS_ERR(request))
-        on_failure(worker, to, UCS_PTR_STATUS(request));
-    if (!UCS_PTR_IS_PTR(request))
-        parcel->done(parcel, request == NULL);
+    CLEANUP(free) char *printed = NULL;
+    FILE *stream = open_memstream(&printed, &(size_t){0});
+    *text = '\0';
+    if (!stream)
+        return;
+    ucp_ep_print_info(endpoint, stream);
+    fclose(stream);
+
+    for (const char *lane = printed; lane && (lane = strstr(lane, "lane[")); lane++) {
+        char name[64];
+        if (sscanf(lane, "lane[%*d]: %*d:%63s", name) != 1 || !strchr(name, '.'))
+            continue;
+        *strrchr(name, '.') = '\0';
+        if (!strstr(text, name))
+            snprintf(text + strlen(text), size - strlen(text), "%s%s", *text ? "," : "", name);
+    }
 }
 
 void worker_close(struct worker *worker, endpoint_handle endpoint)

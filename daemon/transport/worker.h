@@ -14,6 +14,21 @@ typedef struct ucp_ep *endpoint_handle;
 struct packet {
     const void *header, *payload;
     size_t header_bytes, payload_bytes;
+    void *offer; /* in a rendezvous there is no payload yet, but this to fetch it by */
+};
+
+/* Memory that a worker has registered, and what a peer needs to put to it or get from it. */
+struct registration {
+    struct ucp_mem *handle;
+    void *key;
+    size_t key_bytes;
+};
+
+enum carriage {
+    CARRIAGE_EAGER,
+    CARRIAGE_RENDEZVOUS,
+    CARRIAGE_PUT, /* in these two, the packet's header is the peer's key, and only the payload moves */
+    CARRIAGE_GET,
 };
 
 /* A packet on its way. It and its bytes belong to the transport until `done`, which may be called from
@@ -22,6 +37,10 @@ struct parcel {
     struct parcel *prev, *next;
     struct packet packet;
     void (*done)(struct parcel *parcel, bool sent);
+    enum carriage carriage;
+    const struct registration *memory; /* of the payload, or NULL */
+    uint64_t remote_address;
+    struct ucp_rkey *remote_key; /* the transport's */
 };
 
 /* With room for a payload, in one allocation that frees itself when done. NULL if out of memory. */
@@ -41,13 +60,14 @@ struct incident {
     uint8_t bytes[];
 };
 
-/* Sees each packet inside UCX's callback, and returns false to have it kept as an incident. */
+/* Sees each packet inside UCX's callback, and returns false to have it kept as an incident. An offer is
+ * not kept. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
-/* Listens on `address`, at the first free port from its own to `last_port`; port 0 is any. Sets the port
- * that it got. Logs a failure. */
-int worker_new(struct address *address, uint16_t last_port, packet_filter *filter, void *context,
-               struct worker **out);
+/* Uses the UCX `devices`. Listens on `address`, at the first free port from its own to `last_port`; port 0 is
+ * any. Sets the port that it got. Logs a failure. */
+int worker_new(const char *devices, struct address *address, uint16_t last_port, packet_filter *filter,
+               void *context, struct worker **out);
 /* Every endpoint must have been closed. UCX's objects stay until ucx_exit: its own thread crashes if a
  * listener is destroyed while a peer is dialling it. */
 void worker_retire(struct worker *worker);
@@ -69,6 +89,17 @@ int worker_fd(const struct worker *worker);
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure);
 endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure);
 
-void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel);
+/* "tcp/eth0", or several such with commas. */
+void worker_describe(endpoint_handle endpoint, char *text, size_t size);
+
 /* At once, failing the parcels in flight and dropping the endpoint's incidents. */
 void worker_close(struct worker *worker, endpoint_handle endpoint);
+
+/* A put is done when its data has landed. */
+void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel);
+/* From a packet_filter: fetches an offered payload to the parcel's. */
+void worker_fetch(struct worker *worker, void *offer, struct parcel *parcel);
+
+/* Returns 0 or -ENOMEM. worker_unregister accepts zeros. */
+int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);
+void worker_unregister(struct worker *worker, struct registration *registration);

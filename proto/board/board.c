@@ -105,12 +105,18 @@ const char *board_node_name(const struct board *board, uint32_t node)
     return node < board->facts.nodes ? shared_names(board)[node] : "an unknown node";
 }
 
-bool board_uses_regions(const struct board *board, uint64_t call)
+bool board_summons(const struct board *board, uint64_t call)
 {
-    for (uint32_t member = 0; member < board->facts.members; member++)
-        if (slot_uses_regions(board_slot(board, member, call)))
+    uint64_t checksum = 0;
+    for (uint32_t member = 0; member < board->facts.members; member++) {
+        const volatile struct slot *slot = board_slot(board, member, call);
+        const unsigned collective = slot->signature.collective;
+        if (slot->summons)
             return true;
-    return false;
+        if (collective < COLLECTIVE_COUNT && collectives[collective].varied && !slot->signature.fault)
+            checksum += slot->variety.checksum;
+    }
+    return checksum != 0;
 }
 
 struct verdict board_verdict(const struct board *board, uint64_t call)
@@ -133,8 +139,9 @@ uint64_t board_retired(const struct board *board)
     return retired;
 }
 
-void progress_begin(struct progress *progress, uint64_t call)
+void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments)
 {
+    progress->fragments = fragments;
     for (int mark = 0; mark < MARK_COUNT; mark++)
         atomic_store_explicit(&progress->marks[mark], 0, memory_order_relaxed);
     store_release(&progress->call, call);

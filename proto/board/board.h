@@ -35,11 +35,6 @@ static inline struct slot *board_slot(const struct board *board, uint32_t member
     return &board_seat(board, member)->slots[call % SLOTS];
 }
 
-static inline bool slot_uses_regions(const struct slot *slot)
-{
-    return slot->input != PLACE_BOARD || slot->output != PLACE_BOARD;
-}
-
 static inline struct outcome *board_outcome(const struct board *board, uint64_t call)
 {
     return &board->shared->outcomes[call % SLOTS];
@@ -63,7 +58,7 @@ static inline uint32_t board_first_absent(const struct board *board, uint64_t ca
     return from;
 }
 
-/* Whether the members can run a call that uses no region without the daemon. */
+/* Whether the members can run a call that does not summon it without the daemon. */
 static inline bool board_stands_alone(const struct board *board)
 {
     return board->facts.lending && board->facts.nodes == 1;
@@ -80,19 +75,20 @@ static inline struct witness board_witness(const struct board *board, uint32_t m
     };
 }
 
-/* These two need every member to have posted `call`. */
-bool board_uses_regions(const struct board *board, uint64_t call);
+/* These two need every member to have posted `call`. Blocks that do not match summon the daemon too, which
+ * finds the pair. */
+bool board_summons(const struct board *board, uint64_t call);
 struct verdict board_verdict(const struct board *board, uint64_t call);
 
 static inline bool board_needs_daemon(const struct board *board, uint64_t call)
 {
-    return !board_stands_alone(board) || board_uses_regions(board, call);
+    return !board_stands_alone(board) || board_summons(board, call);
 }
 
 /* The last call that every member has retired. */
 uint64_t board_retired(const struct board *board);
 
-void progress_begin(struct progress *progress, uint64_t call);
+void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments);
 
 static inline uint64_t progress_read(const struct progress *progress, uint64_t call, enum mark mark)
 {

@@ -24,11 +24,14 @@
  * n - CALLS_IN_FLIGHT. Twice as many slots thus never overwrite one that is still being read. */
 #define CALLS_IN_FLIGHT 1024
 #define SLOTS (2 * (size_t)CALLS_IN_FLIGHT)
-#define INLINE_BYTES 88
+#define INLINE_BYTES 80
 
 /* A larger call passes through windows, one fragment to a cell. */
 #define CELL_BYTES (64 * KIB)
 #define CELLS 4
+/* A fragment has a piece of each of a buffer's blocks. Past this many they would be too small to copy well,
+ * so larger groups keep such buffers in regions. */
+#define WINDOW_BLOCKS_MAX 512
 
 /* An offset in one of the member's regions, or PLACE_BOARD where the member moves the data itself. */
 typedef uint64_t place;
@@ -37,12 +40,30 @@ typedef uint64_t place;
 #define REGION_ID_MAX ((1U << (64 - PLACE_OFFSET_BITS)) - 1)
 #define REGION_BYTES_MAX ((size_t)1 << PLACE_OFFSET_BITS)
 
+/* One block of a buffer, in elements. */
+struct extent {
+    uint64_t offset, count;
+};
+
+/* What the post of a v form has in place of a payload. */
+struct variety {
+    uint64_t totals[SIDES]; /* elements in all of a side's blocks */
+    uint64_t checksum; /* the ranks' add up to 0 if every block is as large as its receiver expects */
+    place table; /* an extent for each rank's block of the input, and then of the output */
+};
+
 /* A member's post. */
 struct slot {
     LINE _Atomic uint64_t call; /* the stamp */
     struct signature signature;
-    place input, output;
-    uint8_t payload[INLINE_BYTES];
+    place places[SIDES];
+    uint8_t summons; /* the daemon must run the call, since it has a region or its member may be away */
+    uint8_t signals; /* the member's descriptor is to be told when the call is over */
+    uint8_t declines; /* a root that scatters in place takes no output */
+    union {
+        uint8_t payload[INLINE_BYTES];
+        struct variety variety;
+    };
 };
 
 /* The daemon's word that a call is over. */
@@ -66,13 +87,14 @@ enum mark {
 struct progress {
     LINE _Atomic uint64_t call; /* the stamp; the marks of any other call read as zero */
     _Atomic uint64_t marks[MARK_COUNT];
+    uint64_t fragments; /* that the call is cut into */
 };
 
 struct cell {
     LINE uint8_t bytes[CELL_BYTES];
 };
 
-/* All that one member writes. */
+/* One member's part of the board. */
 struct seat {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see board_withdraw */
@@ -80,8 +102,10 @@ struct seat {
     struct slot slots[SLOTS];
     /* The first fragment goes with the post, while others may still be reading the previous call's. */
     struct cell first[2];
+    struct extent tables[2][SIDES * WINDOW_BLOCKS_MAX]; /* likewise */
     struct cell inputs[CELLS];
     struct cell sums[CELLS];
+    struct cell results[CELLS]; /* written by the daemon, where each member has a result of its own */
 };
 
 /* Fixed when the group forms. */
@@ -91,8 +115,8 @@ struct board_facts {
     uint32_t members; /* of them, on this node */
     uint32_t nodes, node; /* how many the group has, and which this is */
     uint32_t cpus; /* that the members may run on, taken together */
-    uint32_t small_bytes; /* calls up to this size ride in the agreement among nodes */
-    uint32_t lending;
+    uint32_t lending, avg_before;
+    uint64_t generation;
 };
 
 struct member_facts {

@@ -1,6 +1,15 @@
 /* What a rank asks of a call, which must be the same on every rank. */
 #include "proto/board/signature.h"
 
+static bool count_fits(const struct signature *signature, uint32_t group_size)
+{
+    const struct collective_info *info = signature_info(signature);
+    if (info->varied || info->sides[INPUT].who == WHO_NONE)
+        return signature->count == 0;
+    return signature->count <= CALL_BYTES_MAX && signature_bytes(signature) <= CALL_BYTES_MAX &&
+           signature_bytes(signature) * signature_most_blocks(signature, group_size) <= CALL_BYTES_MAX;
+}
+
 struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
                                 uint32_t group_size)
 {
@@ -16,8 +25,7 @@ struct signature signature_make(unsigned collective, uint64_t count, int type, i
         signature.fault = FAULT_OP_FOR_TYPE;
     else if (root < 0 || (uint32_t)root >= group_size)
         signature.fault = FAULT_ROOT;
-    else if (count > (collective == COLLECTIVE_BARRIER ? 0 : CALL_BYTES_MAX) ||
-             signature_bytes(&signature) > CALL_BYTES_MAX)
+    else if (!count_fits(&signature, group_size))
         signature.fault = FAULT_COUNT;
     return signature;
 }

@@ -24,9 +24,12 @@ enum fault {
     FAULT_OUTPUT_OVERRUN,
     FAULT_OVERLAP,
     FAULT_RESOURCES,
+    FAULT_NULL_COUNTS,
+    FAULT_BLOCKS_OVERLAP,
+    FAULT_PAIR, /* `count` is what this rank sends the other witness, whose `count` is what that expects */
 };
 
-/* Fields that a collective does not have are zero. */
+/* Fields that a collective does not have are zero. `count` is of one block. */
 struct signature {
     uint64_t count;
     int32_t root;
@@ -50,20 +53,27 @@ static inline bool signature_equal(const struct signature *a, const struct signa
     return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-/* Of one rank's input or output. The signature must have no fault. */
+/* These need a signature that has no fault. */
+
+static inline const struct collective_info *signature_info(const struct signature *signature)
+{
+    return &collectives[signature->collective];
+}
+
 static inline size_t signature_bytes(const struct signature *signature)
 {
     return signature->count * types[signature->type].size;
 }
 
-static inline bool signature_takes_input(const struct signature *signature, uint32_t rank)
+/* Whether a rank has a buffer on one side, be it empty. */
+static inline bool signature_involves(const struct signature *signature, enum side side, uint32_t rank)
 {
-    return signature->count &&
-           (signature->collective != COLLECTIVE_BCAST || rank == (uint32_t)signature->root);
+    const enum who who = signature_info(signature)->sides[side].who;
+    return who == WHO_ALL || who == (rank == (uint32_t)signature->root ? WHO_ROOT : WHO_BUT_ROOT);
 }
 
-static inline bool signature_gives_output(const struct signature *signature, uint32_t rank)
+/* How many blocks the largest buffer has. */
+static inline uint32_t signature_most_blocks(const struct signature *signature, uint32_t group_size)
 {
-    return signature->count &&
-           (signature->collective != COLLECTIVE_BCAST || rank != (uint32_t)signature->root);
+    return signature_info(signature)->family >= FAMILY_RANKS ? group_size : 1;
 }

@@ -64,11 +64,15 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
     case FAULT_ROOT:
         return SAY("passed root %d, which is not from 0 to %u", odd->root, group_size - 1);
     case FAULT_COUNT:
-        return SAY("passed %" PRIu64 " %s, which is past the limit of 1 TiB", odd->count, type);
+        return SAY("passed %" PRIu64 " %s, which takes a buffer past the limit of 1 TiB", odd->count, type);
     case FAULT_NULL_INPUT:
     case FAULT_NULL_OUTPUT:
         return SAY("passed a NULL %s for %" PRIu64 " %s", odd->fault == FAULT_NULL_INPUT ? "input" : "output",
                    odd->count, type);
+    case FAULT_NULL_COUNTS:
+        return SAY("passed NULL for its counts");
+    case FAULT_BLOCKS_OVERLAP:
+        return SAY("passed offsets at which blocks of its output overlap");
     case FAULT_IN_PLACE:
         return SAY("passed COLLD_IN_PLACE where a buffer must be");
     case FAULT_INPUT_OVERRUN:
@@ -90,6 +94,9 @@ static int describe_difference(const struct signature *odd, const struct signatu
     if (odd->collective != common->collective)
         return SAY("called %s, where rank %u called %s", collective_name(odd->collective), rank,
                    collective_name(common->collective));
+    if (odd->type != common->type && !odd->count && !common->count)
+        return SAY("passed type %s, where rank %u passed %s", type_name(odd->type), rank,
+                   type_name(common->type));
     if (odd->type != common->type)
         return SAY("passed %" PRIu64 " %s, where rank %u passed %" PRIu64 " %s", odd->count,
                    type_name(odd->type), rank, common->count, type_name(common->type));
@@ -109,6 +116,8 @@ static int describe_contrast(enum fault fault, const struct witness *common, cha
     switch (fault) {
     case FAULT_TYPE:
     case FAULT_COUNT:
+        if (!sound->count)
+            return 0;
         return SAY(", where rank %u passed %" PRIu64 " %s", common->rank, sound->count,
                    type_name(sound->type));
     case FAULT_OP:
@@ -120,6 +129,13 @@ static int describe_contrast(enum fault fault, const struct witness *common, cha
     default:
         return 0;
     }
+}
+
+void pair_complain(const struct verdict *verdict, const char *receiver, char *text, size_t size)
+{
+    const struct signature *sent = &verdict->odd.signature;
+    SAY("sends %" PRIu64 " %s to %s, which expects %" PRIu64, sent->count, type_name(sent->type),
+        verdict->odd.rank == verdict->common.rank ? "itself" : receiver, verdict->common.signature.count);
 }
 
 void signature_complain(const struct signature *odd, const struct witness *common, uint32_t group_size,

@@ -23,6 +23,9 @@ static inline bool verdict_agreed(const struct verdict *verdict)
     return verdict->odd.votes == 0 && verdict->common.signature.fault == FAULT_NONE;
 }
 
+/* For FAULT_PAIR, what to say of the odd witness: "sends 4 int32 to RECEIVER, which expects 8". */
+void pair_complain(const struct verdict *verdict, const char *receiver, char *text, size_t size);
+
 /* What to say of a rank that gave `odd`: "passed 1000 float32, where rank 0 passed 1024". `common` may
  * be NULL if `odd` has a fault. */
 void signature_complain(const struct signature *odd, const struct witness *common, uint32_t group_size,

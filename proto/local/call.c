@@ -10,6 +10,7 @@
 #define EACH_BYTES_MAX (64 * KIB)
 /* With fewer members than this, the daemon reads their regions faster than they can pass it slices. */
 #define LENDERS_AMONG_NODES_MIN 8
+#define LENT_AMONG_NODES_BYTES_MIN (16 * KIB)
 /* Outputs this large, taken together, would only push one another out of the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
 
@@ -17,6 +18,7 @@ int local_call_open(struct local_call *call, const struct board *board)
 {
     *call = (struct local_call){
         .board = board,
+        .signature = {.fault = FAULT_COLLECTIVE}, /* unlike the first call's */
         .inputs = calloc(board->facts.members, sizeof(*call->inputs)),
         .sources = calloc(board->facts.members, sizeof(*call->sources)),
     };
@@ -33,7 +35,7 @@ static void find_sources(struct local_call *call)
 {
     call->first_source = call->source_count = 0;
     for (uint32_t member = 0; member < call->board->facts.members; member++)
-        if (signature_takes_input(&call->signature, call->board->members[member].rank) &&
+        if (signature_involves(&call->signature, INPUT, call->board->members[member].rank) &&
             call->source_count++ == 0)
             call->first_source = member;
 }
@@ -49,20 +51,28 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
     call->signature = *signature;
     call->reduction = collectives[signature->collective].reduces
                           ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
-                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT,
-                                         (struct mean){facts->size, facts->size, false})
+                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, local_mean(call))
                           : reduction_copy(signature->type);
-    call->bytes = signature_bytes(signature);
+    call->bytes = signature_bytes(signature) * signature_most_blocks(signature, facts->size);
     call->stride = CELL_BYTES / call->reduction.out_size;
     call->fragments = howmany(signature->count, call->stride);
     find_sources(call);
 }
 
-bool local_wants_lenders(const struct board *board, size_t bytes)
+struct reduction local_prefix_reduction(const struct local_call *call, enum stage stage, uint32_t rank)
+{
+    const uint32_t terms = rank + (call->signature.collective == COLLECTIVE_SCAN);
+    return reduction_of(kernel_set_fastest(), call->signature.type, call->signature.op, stage,
+                        (struct mean){call->board->facts.size, terms, false});
+}
+
+bool local_wants_lenders(const struct board *board, const struct signature *signature)
 {
     const struct board_facts *facts = &board->facts;
     return board_stands_alone(board) ||
-           (facts->lending && facts->members >= LENDERS_AMONG_NODES_MIN && bytes > facts->small_bytes);
+           (facts->lending && facts->members >= LENDERS_AMONG_NODES_MIN && !signature->fault &&
+            signature_info(signature)->family == FAMILY_VECTOR &&
+            signature_bytes(signature) > LENT_AMONG_NODES_BYTES_MIN);
 }
 
 /* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
@@ -75,8 +85,10 @@ bool local_suits_each(const struct local_call *call)
 enum labour local_labour(const struct local_call *call)
 {
     const struct board *board = call->board;
-    if (!local_wants_lenders(board, call->bytes) || board_uses_regions(board, call->number))
+    if (!local_wants_lenders(board, &call->signature) || board_summons(board, call->number))
         return LABOUR_DAEMON;
+    if (!local_is_vector(call))
+        return LABOUR_EACH;
     if (board->facts.nodes > 1)
         return call->source_count > 1 ? LABOUR_SLICES : LABOUR_DAEMON;
 
@@ -107,7 +119,7 @@ uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
     return call->board->shared->results[fragment % CELLS].bytes;
 }
 
-static uint64_t member_mark(const struct local_call *call, uint32_t member, enum mark mark)
+uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark)
 {
     return progress_read(&board_seat(call->board, member)->progress, call->number, mark);
 }
@@ -118,7 +130,7 @@ bool local_has_inputs(const struct local_call *call, uint64_t fragment)
         return true;
 
     for (uint32_t member = call->first_source; member < call->first_source + call->source_count; member++)
-        if (!call->inputs[member] && member_mark(call, member, MARK_GIVEN) <= fragment)
+        if (!call->inputs[member] && local_mark(call, member, MARK_GIVEN) <= fragment)
             return false;
     return true;
 }
@@ -126,7 +138,7 @@ bool local_has_inputs(const struct local_call *call, uint64_t fragment)
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment)
 {
     for (uint32_t member = 0; member < call->board->facts.members; member++)
-        if (member_mark(call, member, mark) <= fragment)
+        if (local_mark(call, member, mark) <= fragment)
             return false;
     return true;
 }
@@ -178,7 +190,7 @@ void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t
 
 void local_copy_out(const struct local_call *call, void *to, const void *from, size_t bytes)
 {
-    if (outgrows_cache(call)) {
+    if (outgrows_cache(call) && bytes >= KIB) {
         copy_past_cache(to, from, bytes);
         copy_past_cache_end();
     } else {

@@ -22,9 +22,9 @@ struct local_call {
     struct signature signature;
     struct reduction reduction; /* to a result on one node, to a partial among several */
     uint32_t first_source, source_count; /* the members that give inputs */
-    size_t bytes; /* of one input or output */
-    size_t stride; /* elements in a full fragment */
-    uint64_t fragments;
+    size_t bytes; /* of the largest buffer */
+    size_t stride; /* elements in a full fragment of a vector */
+    uint64_t fragments; /* see blocks.h for calls that are not of vectors */
 };
 
 /* Some of a fragment's elements. */
@@ -39,8 +39,22 @@ void local_call_close(struct local_call *call);
 /* The signature must have no fault. */
 void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature);
 
-/* Whether a blocking call of this size is worth passing through the windows for the members' help. */
-bool local_wants_lenders(const struct board *board, size_t bytes);
+static inline bool local_is_vector(const struct local_call *call)
+{
+    return signature_info(&call->signature)->family == FAMILY_VECTOR;
+}
+
+static inline struct mean local_mean(const struct local_call *call)
+{
+    const struct board_facts *facts = &call->board->facts;
+    return (struct mean){facts->size, facts->size, facts->avg_before};
+}
+
+/* For one rank's result of a scan. Its AVG always divides the sum, since each rank's has its own divisor. */
+struct reduction local_prefix_reduction(const struct local_call *call, enum stage stage, uint32_t rank);
+
+/* Whether this call, if it blocks, is worth passing through the windows for the members' help. */
+bool local_wants_lenders(const struct board *board, const struct signature *signature);
 
 /* Whether members that stand alone do better to reduce everything each than to share it out. */
 bool local_suits_each(const struct local_call *call);
@@ -78,6 +92,8 @@ uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
 
 /* Whether every input that comes through a window has this fragment there. */
 bool local_has_inputs(const struct local_call *call, uint64_t fragment);
+
+uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark);
 
 /* Whether every member's `mark` is past this fragment. */
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment);

@@ -4,6 +4,8 @@
  * with those marks at their end. */
 #include "proto/local/member.h"
 
+#include "proto/local/member_blocks.h"
+
 void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
                        const void *input)
 {
@@ -20,19 +22,42 @@ static void set_mark(struct member_part *part, enum mark mark, uint64_t fragment
         store_release(&board_seat(part->call.board, part->member)->progress.marks[mark], fragments);
 }
 
-void member_begin(struct member_part *part, enum labour labour, const void *input, void *output)
+static void set_out(struct member_part *part, uint64_t given)
+{
+    const struct local_call *call = &part->call;
+
+    if (member_publishes_marks(part))
+        progress_begin(&board_seat(call->board, part->member)->progress, call->number, call->fragments);
+    set_mark(part, MARK_GIVEN, given);
+    set_mark(part, MARK_SUMMED, part->labour == LABOUR_SLICES ? 0 : call->fragments);
+    set_mark(part, MARK_TAKEN, part->output ? 0 : call->fragments);
+}
+
+static bool try_cut(struct member_part *part)
+{
+    if (!member_blocks_cut(part))
+        return false;
+    part->uncut = false;
+    set_out(part, member_blocks_streams(part) ? 0 : part->call.fragments);
+    return true;
+}
+
+void member_begin(struct member_part *part, enum labour labour, const void *input, void *output,
+                  const struct blocks *blocks)
 {
     const struct local_call *call = &part->call;
     const bool alone = labour == LABOUR_EACH && call->board->facts.members == 1;
 
     part->labour = labour;
-    part->input = call->inputs[part->member] = local_is_inline(call) ? NULL : input;
+    part->input = input;
     part->output = output;
-    if (member_publishes_marks(part))
-        progress_begin(&board_seat(call->board, part->member)->progress, call->number);
-    set_mark(part, MARK_GIVEN, part->input && !alone ? 1 : call->fragments);
-    set_mark(part, MARK_SUMMED, labour == LABOUR_SLICES ? 0 : call->fragments);
-    set_mark(part, MARK_TAKEN, output ? 0 : call->fragments);
+    part->blocks = blocks;
+    part->uncut = !local_is_vector(call);
+    if (part->uncut)
+        return;
+
+    part->input = call->inputs[part->member] = local_is_inline(call) ? NULL : input;
+    set_out(part, part->input && !alone ? 1 : call->fragments);
 }
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
@@ -50,11 +75,15 @@ static bool input_was_read(const struct member_part *part, uint64_t fragment)
 static bool give(struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
-    if (fragment > CELLS && !input_was_read(part, fragment - CELLS))
+    /* A vector's first fragment had a cell of its own. */
+    if (fragment >= (uint64_t)CELLS + local_is_vector(call) && !input_was_read(part, fragment - CELLS))
         return false;
 
-    memcpy(local_input_cell(call, part->member, fragment), part->input + local_offset(call, fragment),
-           local_fragment(call, fragment).count * call->reduction.in_size);
+    if (local_is_vector(call))
+        memcpy(local_input_cell(call, part->member, fragment), part->input + local_offset(call, fragment),
+               local_fragment(call, fragment).count * call->reduction.in_size);
+    else
+        member_blocks_give(part, fragment);
     return true;
 }
 
@@ -85,15 +114,11 @@ static bool result_is_ready(const struct local_call *call, uint64_t fragment)
     return fragment + 1 < call->fragments && daemon_is_past(call, MARK_GIVEN, fragment);
 }
 
-static bool take(struct member_part *part, uint64_t fragment)
+static bool take_vector(const struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
     const struct range range = local_fragment(call, fragment);
     uint8_t *out = part->output + local_offset(call, fragment);
-
-    /* In place, the output overwrites the input. */
-    if (fragment >= part->marks[MARK_GIVEN])
-        return false;
 
     if (part->labour == LABOUR_EACH) {
         if (!local_has_inputs(call, fragment))
@@ -111,6 +136,17 @@ static bool take(struct member_part *part, uint64_t fragment)
     return true;
 }
 
+static bool take(struct member_part *part, uint64_t fragment)
+{
+    /* In place, the output overwrites the input. */
+    if (fragment >= part->marks[MARK_GIVEN])
+        return false;
+    if (local_is_vector(&part->call))
+        return take_vector(part, fragment);
+    return (part->labour == LABOUR_EACH || result_is_ready(&part->call, fragment)) &&
+           member_blocks_take(part, fragment);
+}
+
 static inline bool try_stage(struct member_part *part, enum mark mark,
                              bool (*stage)(struct member_part *, uint64_t))
 {
@@ -123,6 +159,9 @@ static inline bool try_stage(struct member_part *part, enum mark mark,
 
 bool member_step(struct member_part *part)
 {
+    if (part->uncut)
+        return try_cut(part);
+
     bool moved = try_stage(part, MARK_GIVEN, give);
     moved |= try_stage(part, MARK_SUMMED, sum);
     moved |= try_stage(part, MARK_TAKEN, take);
@@ -132,6 +171,6 @@ bool member_step(struct member_part *part)
 bool member_is_done(const struct member_part *part)
 {
     const uint64_t fragments = part->call.fragments;
-    return part->marks[MARK_GIVEN] == fragments && part->marks[MARK_SUMMED] == fragments &&
+    return !part->uncut && part->marks[MARK_GIVEN] == fragments && part->marks[MARK_SUMMED] == fragments &&
            part->marks[MARK_TAKEN] == fragments;
 }

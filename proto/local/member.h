@@ -1,7 +1,7 @@
 /* A member's own part in a call: passing private memory through the windows, and lending its core. */
 #pragma once
 
-#include "proto/local/call.h"
+#include "proto/local/blocks.h"
 
 struct member_part {
     struct local_call call;
@@ -11,10 +11,22 @@ struct member_part {
     const uint8_t *input; /* NULL if the board has all of it, or the daemon reads it */
     uint8_t *output; /* NULL if there is none, or the daemon writes it */
     uint64_t marks[MARK_COUNT];
+
+    /* For a call that is not of vectors. */
+    const struct blocks *blocks; /* for each side */
+    bool uncut; /* the daemon has yet to say how many fragments there are */
+    struct reduction reduction;
+    struct strip *own[SIDES]; /* in the member's buffers */
+    struct strip *passed[SIDES]; /* on the board: where its input goes, and what its output is made from */
+    uint32_t first_source, source_count; /* whose inputs `passed[OUTPUT]` are, if members do the work */
 };
 
-/* Puts the first fragment on the board, before the post. For a call that is not inline, the member must
- * have retired all earlier calls. */
+/* Makes room for calls that are not of vectors. member_part_close also closes the call, and accepts zeros. */
+int member_part_reserve(struct member_part *part);
+void member_part_close(struct member_part *part);
+
+/* Puts a vector's first fragment on the board, before the post. For a call that is not inline, the member
+ * must have retired all earlier calls. */
 void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
                        const void *input);
 
@@ -24,8 +36,9 @@ static inline bool member_publishes_marks(const struct member_part *part)
     return part->call.fragments > 1 || part->labour == LABOUR_SLICES;
 }
 
-/* After local_call_begin. */
-void member_begin(struct member_part *part, enum labour labour, const void *input, void *output);
+/* After local_call_begin. `blocks` has an entry for each side, and must last until the call is done. */
+void member_begin(struct member_part *part, enum labour labour, const void *input, void *output,
+                  const struct blocks *blocks);
 
 /* Does what can be done at once, up to a fragment of each stage, and says whether there was anything. */
 bool member_step(struct member_part *part);

@@ -81,7 +81,7 @@ static void check(const struct sample *sample, struct identity *identity)
     host_name = sample->host_name;
     if (identity_find(config, sample->name, identity, outcome) == 0)
         snprintf(outcome, sizeof(outcome), "node %u, %s, on %s.", identity->node, identity->name,
-                 identity->device);
+                 identity->interface);
     assert_contains(outcome, sample->expected);
 }
 
@@ -129,11 +129,6 @@ static void the_host_name_picks_an_entry_or_else_an_address_does(UNUSED void **s
         {"node2, node3", "node1", NULL, "no node in the list has this machine's name, \"node1\""},
     };
     check_all(samples, LENGTH(samples));
-}
-
-static void a_configured_device_wins(UNUSED void **state)
-{
-    check_all(&(struct sample){"node1\ndevices = mlx5_0:1", "node1", NULL, "on mlx5_0:1."}, 1);
 }
 
 static void an_address_that_peers_cannot_use_is_refused(UNUSED void **state)
@@ -190,7 +185,6 @@ int main(void)
         cmocka_unit_test(a_lone_daemon_needs_no_address_or_key),
         cmocka_unit_test(a_name_picks_its_entry),
         cmocka_unit_test(the_host_name_picks_an_entry_or_else_an_address_does),
-        cmocka_unit_test(a_configured_device_wins),
         cmocka_unit_test(an_address_that_peers_cannot_use_is_refused),
         cmocka_unit_test(the_address_and_key_are_filled_in),
         cmocka_unit_test(a_bad_key_is_refused_with_what_to_do),

@@ -71,8 +71,9 @@ static void scribble(const struct board *board, uint64_t call, uint64_t *state)
     if (random_next(state) % 4 == 0)
         ((uint8_t *)&slot->signature)[sizeof(uint32_t) + random_next(state) % 12] =
             (uint8_t)random_next(state);
-    slot->input = places[0];
-    slot->output = places[1];
+    slot->places[INPUT] = places[0];
+    slot->places[OUTPUT] = places[1];
+    slot->summons = true;
     store_release(&slot->call, call);
 }
 

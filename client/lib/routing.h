@@ -1,0 +1,25 @@
+/* How a call's data will travel: over the board, from the caller's regions, or from one that stands in for
+ * private memory. */
+#pragma once
+
+#include "client/lib/group.h"
+
+struct routing {
+    bool blocking;
+    place places[SIDES], table;
+    bool packed[SIDES]; /* the daemon finds this side's blocks back to back */
+    struct stand_in stand_in;
+};
+
+/* May give the order a fault, and then returns its status; colld_last_error has more if that is not
+ * COLLD_ERR_ARGUMENT. */
+colld_status routing_choose(struct routing *routing, struct colld_group *group, struct order *order);
+
+/* Fills the member's next slot, and the cells that go with it, and stamps it. */
+void routing_post(const struct routing *routing, struct colld_group *group, const struct order *order);
+
+/* The buffer, if the member itself is to pass it over the board. */
+static inline void *routing_own_side(const struct routing *routing, const struct order *order, enum side side)
+{
+    return routing->places[side] == PLACE_BOARD && !order->signature.fault ? order->buffers[side] : NULL;
+}

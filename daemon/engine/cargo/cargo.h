@@ -1,0 +1,63 @@
+/* How each family of collectives lays its members' data out for the exchange among nodes, and takes their
+ * results from there. See struct shape for what the algorithms expect. */
+#pragma once
+
+#include "daemon/algorithms/shape.h"
+#include "daemon/engine/members.h"
+
+/* One segment of the call under way. */
+struct hold {
+    uint64_t first, fragments;
+    size_t count; /* these as in its shape */
+    size_t *bounds, *result_bounds; /* with room for an entry for each node, and one more */
+    size_t bytes[BUFFER_SCRATCH]; /* of the buffers before that one */
+    uint8_t *buffers[BUFFER_SCRATCH];
+};
+
+/* Fragments go in order. Collecting and delivering say no if they must wait for a member. */
+struct cargo {
+    /* Fills in all but the buffers, from `first` and `fragments`. */
+    void (*measure)(const struct members *members, struct hold *hold);
+    bool (*collect)(struct members *members, const struct hold *hold, uint64_t fragment);
+    bool (*deliver)(struct members *members, const struct hold *hold, uint64_t fragment);
+};
+
+extern const struct cargo cargo_vector, cargo_prefix, cargo_ranks, cargo_pairs;
+
+static inline const struct cargo *cargo_of(const struct members *members)
+{
+    static const struct cargo *const cargos[] = {[FAMILY_VECTOR] = &cargo_vector,
+                                                 [FAMILY_PREFIX] = &cargo_prefix,
+                                                 [FAMILY_RANKS] = &cargo_ranks,
+                                                 [FAMILY_PAIRS] = &cargo_pairs};
+    return cargos[signature_info(&members->call.signature)->family];
+}
+
+/* Collects and delivers a vector's fragment at once, for a group on one node. */
+bool cargo_serve_vector(struct members *members, uint64_t fragment);
+
+/* For cargos: where a fragment's piece of a block lies, if the segment's pieces of it start at `*at`. Moves
+ * that on to the next block. Partials take `widening` times the room of inputs. */
+static inline uint8_t *hold_pass(const struct hold *hold, uint64_t fragment, const struct strip *strip,
+                                 size_t widening, uint8_t **at)
+{
+    uint8_t *piece = *at + (fragment - hold->first) * strip->width * widening;
+    *at += strip_length(strip, hold->first, hold->fragments) * widening;
+    return piece;
+}
+
+static inline const struct strip *member_strip(const struct members *members, uint32_t member, enum side side,
+                                               uint32_t block)
+{
+    return &members->each[member].sides[side].strips[block];
+}
+
+/* A window is about to be read, so a piece for one stays in the cache. */
+static inline void cargo_copy_out(const struct members *members, const struct strip *to, uint64_t fragment,
+                                  const uint8_t *piece)
+{
+    const size_t bytes = strip_length(to, fragment, 1);
+    if (bytes)
+        (to->windowed ? local_copy_hot : local_copy_out)(&members->call, strip_at(to, fragment), piece,
+                                                         bytes);
+}

@@ -1,0 +1,136 @@
+/* Allgather, gather, scatter and reduce-scatter: a block for each rank, in the roster's order. A block that
+ * many members give is reduced first, and one that many take is here once. */
+#include "daemon/engine/cargo/cargo.h"
+
+static bool spreads(const struct members *members)
+{
+    return signature_info(&members->call.signature)->sides[INPUT].per_rank;
+}
+
+static size_t widening(const struct members *members)
+{
+    return members->call.reduction.out_size / members->call.reduction.in_size;
+}
+
+/* The strips of some member's side that has a block for each rank, or NULL away from the root. */
+static const struct strip *find_all_blocks(const struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        const struct holding *holding = &members->each[member].sides[spreads(members) ? INPUT : OUTPUT];
+        if (holding->blocks.number)
+            return holding->strips;
+    }
+    return NULL;
+}
+
+/* Away from the root, other nodes' blocks are as large as this one's, or in a v form no concern of it. */
+static size_t length_at(const struct members *members, const struct hold *hold, const struct strip *all,
+                        uint32_t node, uint32_t at)
+{
+    const struct roster *roster = &members->roster;
+    const bool own = node == roster->self;
+    if (!all && !own && signature_info(&members->call.signature)->varied)
+        return 0;
+
+    const struct strip *strip = all ? &all[roster->ranks[at]]
+                                    : member_strip(members, own ? at - roster->starts[node] : 0,
+                                                   spreads(members) ? OUTPUT : INPUT, 0);
+    return strip_length(strip, hold->first, hold->fragments) * widening(members);
+}
+
+static void measure(const struct members *members, struct hold *hold)
+{
+    const struct roster *roster = &members->roster;
+    const struct strip *all = find_all_blocks(members);
+    size_t end = hold->bounds[0] = 0;
+
+    for (uint32_t node = 0; node < roster->nodes; node++) {
+        for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
+            end += length_at(members, hold, all, node, at);
+        hold->bounds[node + 1] = end;
+    }
+    hold->bytes[BUFFER_DATA] = end;
+    hold->bytes[BUFFER_RESULT] = 0;
+}
+
+static void collect_all(const struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    const struct local_call *call = &members->call;
+    uint8_t *at = hold->buffers[BUFFER_DATA];
+
+    for (uint32_t i = 0; i < members->board->facts.size && call->source_count; i++) {
+        const uint32_t rank = members->roster.ranks[i];
+        const struct strip *strip = member_strip(members, call->first_source, INPUT, rank);
+        uint8_t *piece = hold_pass(hold, fragment, strip, widening(members), &at);
+        const size_t count = strip_length(strip, fragment, 1) / call->reduction.in_size;
+
+        for (uint32_t source = 0; source < call->source_count && count; source++)
+            call->sources[source] =
+                strip_at(member_strip(members, call->first_source + source, INPUT, rank), fragment);
+        if (count)
+            reduce(&call->reduction, piece, call->sources, call->source_count, count);
+    }
+}
+
+static void collect_own(const struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    uint8_t *at = hold->buffers[BUFFER_DATA] + hold->bounds[members->roster.self];
+
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        const struct strip *strip = member_strip(members, member, INPUT, 0);
+        uint8_t *piece = hold_pass(hold, fragment, strip, 1, &at);
+        if (strip_length(strip, fragment, 1))
+            memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
+    }
+}
+
+static bool collect(struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    if (!members_have_given(members, fragment))
+        return false;
+    (spreads(members) ? collect_all : collect_own)(members, hold, fragment);
+    return members_end_reading(members, fragment);
+}
+
+static void deliver_all(const struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    for (uint32_t taker = 0; taker < members->taker_count; taker++) {
+        uint8_t *at = hold->buffers[BUFFER_DATA];
+        for (uint32_t i = 0; i < members->board->facts.size; i++) {
+            const struct strip *strip =
+                member_strip(members, members->takers[taker], OUTPUT, members->roster.ranks[i]);
+            cargo_copy_out(members, strip, fragment, hold_pass(hold, fragment, strip, 1, &at));
+        }
+    }
+}
+
+static void deliver_own(const struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    uint8_t *at = hold->buffers[BUFFER_DATA] + hold->bounds[members->roster.self];
+
+    for (uint32_t member = 0, taker = 0; taker < members->taker_count; member++) {
+        const struct strip *strip = member_strip(members, member, OUTPUT, 0);
+        const void *piece = hold_pass(hold, fragment, strip, widening(members), &at);
+        if (members->takers[taker] != member)
+            continue;
+
+        taker++;
+        if (members->finish.kernel && strip_length(strip, fragment, 1))
+            reduce(&members->finish, strip_at(strip, fragment), &piece, 1,
+                   strip_length(strip, fragment, 1) / members->finish.out_size);
+        else
+            cargo_copy_out(members, strip, fragment, piece);
+    }
+}
+
+static bool deliver(struct members *members, const struct hold *hold, uint64_t fragment)
+{
+    if (!members_can_take(members, fragment))
+        return false;
+    members_begin_writing(members);
+    (spreads(members) ? deliver_own : deliver_all)(members, hold, fragment);
+    members_end_writing(members, fragment);
+    return true;
+}
+
+const struct cargo cargo_ranks = {measure, collect, deliver};

@@ -1,0 +1,24 @@
+/* Reads the members' posts of a call, trusting nothing in them. */
+#pragma once
+
+#include "daemon/engine/members.h"
+
+/* All must have posted. Holds the call's regions until members_end. Only if the verdict is agreed may the
+ * call go on. */
+struct verdict posts_read(struct members *members, uint64_t number);
+
+/* What nodes must know of a v form beyond its signature. Tallies merge. */
+struct tally {
+    uint64_t checksum; /* 0 over the whole group, if every block is as large as its receiver expects */
+    uint64_t size, volume, largest; /* as in struct demand, but in elements */
+};
+
+struct tally posts_tally(const struct members *members, uint64_t salt);
+void tally_merge(struct tally *tally, const struct tally *other);
+
+/* A member's blocks, for each side. */
+static inline void posts_blocks(const struct members *members, uint32_t member, struct blocks blocks[SIDES])
+{
+    for (enum side side = INPUT; side < SIDES; side++)
+        blocks[side] = members->each[member].sides[side].blocks;
+}

@@ -1,0 +1,80 @@
+/* The registered memory that segments are exchanged in. */
+#include "daemon/engine/slab.h"
+
+#include <sys/mman.h>
+#include <utlist.h>
+
+#define SLAB_BYTES_MIN (256 * KIB)
+#define SPARE_BYTES_MAX (32 * MIB)
+
+static void slab_free(struct slab_pool *pool, struct slab *slab)
+{
+    rails_unregister(pool->rails, &slab->registered);
+    if (slab->base != MAP_FAILED)
+        munmap(slab->base, slab->bytes);
+    free(slab);
+}
+
+static struct slab *slab_new(struct slab_pool *pool, size_t bytes)
+{
+    struct slab *slab = malloc(sizeof(*slab));
+    if (!slab)
+        return NULL;
+    *slab = (struct slab){
+        .base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+        .bytes = bytes,
+    };
+    if (slab->base != MAP_FAILED && rails_register(pool->rails, slab->base, bytes, &slab->registered) == 0)
+        return slab;
+    slab_free(pool, slab);
+    return NULL;
+}
+
+/* Sizes are powers of two, so that calls of many sizes share a few slabs. */
+struct slab *slab_take(struct slab_pool *pool, size_t bytes)
+{
+    size_t rounded = SLAB_BYTES_MIN;
+    while (rounded < bytes)
+        rounded *= 2;
+
+    struct slab *slab;
+    LL_SEARCH_SCALAR(pool->spares, slab, bytes, rounded);
+    if (!slab)
+        return slab_new(pool, rounded);
+    LL_DELETE(pool->spares, slab);
+    pool->spare_bytes -= rounded;
+    return slab;
+}
+
+/* The last to be given is the first to be taken, while it is still in the cache, and the last to be freed. */
+void slab_give(struct slab_pool *pool, struct slab *slab)
+{
+    if (!slab)
+        return;
+    LL_PREPEND(pool->spares, slab);
+    pool->spare_bytes += slab->bytes;
+
+    while (pool->spare_bytes > SPARE_BYTES_MAX) {
+        struct slab **oldest = &pool->spares;
+        while ((*oldest)->next)
+            oldest = &(*oldest)->next;
+        pool->spare_bytes -= (*oldest)->bytes;
+        slab_free(pool, TAKE(*oldest));
+    }
+}
+
+void slab_abandon(struct slab_pool *pool, struct slab *slab)
+{
+    madvise(slab->base, slab->bytes, MADV_DONTNEED);
+    LL_PREPEND(pool->abandoned, slab);
+}
+
+/* A peer may still reach an abandoned slab until its endpoint has closed, so that stays mapped. */
+void slab_pool_drain(struct slab_pool *pool)
+{
+    struct slab *slab, *next;
+    LL_FOREACH_SAFE(pool->spares, slab, next)
+        slab_free(pool, slab);
+    LL_FOREACH_SAFE(pool->abandoned, slab, next)
+        free(slab);
+}

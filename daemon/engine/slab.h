@@ -1,0 +1,30 @@
+/* The registered memory that segments are exchanged in. A data thread keeps some between calls, so that idle
+ * groups hold none and busy ones fault none in. */
+#pragma once
+
+#include "daemon/transport/rails.h"
+
+struct slab {
+    struct slab *next;
+    uint8_t *base;
+    size_t bytes;
+    struct registered registered;
+};
+
+/* Starts as zeros, but for `rails`. */
+struct slab_pool {
+    struct rails *rails;
+    struct slab *spares, *abandoned;
+    size_t spare_bytes;
+};
+
+/* NULL if out of memory. */
+struct slab *slab_take(struct slab_pool *pool, size_t bytes);
+/* Accepts NULL. */
+void slab_give(struct slab_pool *pool, struct slab *slab);
+
+/* For one that a peer may yet put to or get from, which nothing can prevent. Its pages are freed, but its
+ * addresses are never used again. */
+void slab_abandon(struct slab_pool *pool, struct slab *slab);
+
+void slab_pool_drain(struct slab_pool *pool);

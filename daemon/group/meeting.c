@@ -1,0 +1,95 @@
+/* The nodes that become a group's neighbours by exchanging its data. */
+#include "daemon/group/meeting.h"
+
+#include "daemon/group/failure.h"
+
+/* A peer is late by the time that a notice takes, so this is plenty. */
+#define ENDINGS 256
+
+struct endings {
+    size_t count; /* ever */
+    struct ending {
+        Pb__Breakage breakage;
+        char cause[CAUSE_BYTES];
+    } latest[ENDINGS];
+};
+
+static void tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
+{
+    const Pb__Notice notice = failure_notice(breakage);
+    peers_send(daemon->peers, node, &notice);
+}
+
+/* Says whether the node is a new one. */
+static bool add_neighbour(struct group *group, uint32_t node)
+{
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        if (group->neighbours[i].node == node)
+            return false;
+
+    struct neighbour *grown = reallocarray(group->neighbours, group->neighbour_count + 1, sizeof(*grown));
+    if (!grown) {
+        failure_out_of_memory(group);
+        tell(group->daemon, node, &group->breakage);
+        return false;
+    }
+    group->neighbours = grown;
+    group->neighbours[group->neighbour_count++] = (struct neighbour){node, true};
+    peers_watch(group->daemon->peers, node);
+    peers_probe(group->daemon->peers, node);
+    if (!group_is_whole(group))
+        tell(group->daemon, node, &group->breakage);
+    return true;
+}
+
+void meeting_begin(struct group *group, uint32_t party)
+{
+    const uint32_t node = roll_find(group->daemon->roll, group->formation->parties[party]->node);
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_MEETING;
+    notice.meeting = group->generation;
+
+    if (add_neighbour(group, node))
+        peers_send(group->daemon->peers, node, &notice);
+}
+
+static const Pb__Breakage *find_ending(const struct endings *endings, uint64_t generation)
+{
+    for (size_t i = 0; endings && i < MIN(endings->count, ENDINGS); i++)
+        if (endings->latest[i].breakage.generation == generation)
+            return &endings->latest[i].breakage;
+    return NULL;
+}
+
+/* Data moves only after an agreement, so this node has had the group. */
+void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
+{
+    struct group *group = group_by_generation(daemon, generation);
+    if (group) {
+        add_neighbour(group, node);
+        return;
+    }
+
+    char cause[CAUSE_BYTES];
+    Pb__Breakage forgotten = PB__BREAKAGE__INIT;
+    snprintf(cause, sizeof(cause), "the ranks on %s have gone", daemon->roll->self.name);
+    forgotten.generation = generation;
+    forgotten.status = PB__STATUS__RANK_LOST;
+    forgotten.cause = cause;
+
+    const Pb__Breakage *ending = find_ending(daemon->endings, generation);
+    tell(daemon, node, ending ? ending : &forgotten);
+}
+
+void meeting_remember(const struct group *group)
+{
+    struct daemon *daemon = group->daemon;
+    if (group->formation->n_parties <= 2 ||
+        (!daemon->endings && !(daemon->endings = calloc(1, sizeof(*daemon->endings)))))
+        return;
+
+    struct ending *ending = &daemon->endings->latest[daemon->endings->count++ % ENDINGS];
+    memcpy(ending->cause, group->cause, sizeof(ending->cause));
+    ending->breakage = group->breakage;
+    ending->breakage.cause = ending->cause;
+}

@@ -1,0 +1,15 @@
+/* A group's neighbours at first are those of its agreement. Any other node that an algorithm exchanges data
+ * with becomes one then, so a node that is waited for is always one that is watched, and that will tell of a
+ * break. */
+#pragma once
+
+#include "daemon/group/group.h"
+
+/* This node has begun to exchange data with a party. */
+void meeting_begin(struct group *group, uint32_t party);
+
+/* A peer has begun to. If the group has broken or ended here, the peer hears how. */
+void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation);
+
+/* Keeps how a group ended, for peers that meet this node late. */
+void meeting_remember(const struct group *group);

@@ -1,0 +1,187 @@
+/* A data thread's workers, one on each network device, and the routes over them. */
+#include <errno.h>
+
+#include "daemon/transport/rails_state.h"
+#include "proto/base/clock.h"
+
+#define REPORT_DELAY (200 * MILLISECOND)
+
+static void report(const struct rail *rail, const struct link *link, bool describe)
+{
+    const struct rails *rails = rail->rails;
+    struct link_report report = {
+        .key = link->key,
+        .worker = rails->message.index,
+        .rail = (uint32_t)(rail - rails->each),
+        .up = link->up,
+        .address = link->address,
+        .bandwidth = (uint64_t)meter_bandwidth(&link->meter),
+        .sent = link->meter.sent,
+    };
+    if (describe)
+        link_describe(link, report.transports, sizeof(report.transports));
+    rails->owner.changed(rails->owner.context, &report);
+}
+
+static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct rails *rails = context;
+
+    rails->carried = false;
+    for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
+        for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
+            if (link->up && link->reported != link->meter.sent)
+                report(rail, link, false);
+            link->reported = link->meter.sent;
+        }
+    }
+}
+
+void rails_note_traffic(struct rails *rails)
+{
+    const struct timeval delay = clock_timeval(REPORT_DELAY);
+    if (!rails->carried)
+        rails->carried = evtimer_add(rails->report_due, &delay) == 0;
+}
+
+static void on_received(void *rail, struct link *link, const struct packet *packet)
+{
+    transfers_take_packet(((struct rail *)rail)->rails, link, packet);
+}
+
+static void on_connected(void *rail, const struct link *link, UNUSED bool same_roll)
+{
+    report(rail, link, true);
+}
+
+static void on_closed(void *rail, const struct link *link)
+{
+    report(rail, link, false);
+}
+
+static void on_failed(void *rail, const struct link *link, const char *why)
+{
+    const struct rails_owner *owner = &((struct rail *)rail)->rails->owner;
+    report(rail, link, false);
+    owner->failed(owner->context, link, why);
+}
+
+static bool is_needed(UNUSED void *rail, const struct link *link)
+{
+    return link->holders > 0;
+}
+
+void rails_free(struct rails *rails)
+{
+    if (!rails)
+        return;
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        links_free(rails->each[rail].links);
+    transfers_free_spares(rails);
+    if (rails->report_due)
+        event_free(rails->report_due);
+    free(rails);
+}
+DEFINE_CLEANUP(struct rails *, rails_free)
+
+static int add_rail(struct rails *rails, const struct roll *roll, const struct device *device,
+                    struct event_base *base)
+{
+    struct rail *rail = &rails->each[rails->count];
+    const struct links_owner owner = {false,        true,      rail,      on_received,
+                                      on_connected, on_failed, on_closed, is_needed};
+    struct berth berth = {rails->message.index, device->ucx_names, device->address,
+                          roll->config->data_port_high};
+    berth.address.port = roll->config->data_port_low;
+
+    rail->rails = rails;
+    const int r = links_new(roll, base, &berth, &owner, &rail->links);
+    if (r < 0)
+        return r;
+    rail->message = address_to_message(links_address(rail->links));
+    rails->addresses[rails->count++] = &rail->message;
+    rails->message.n_rails = rails->count;
+    return 0;
+}
+
+int rails_new(const struct roll *roll, const struct devices *devices, uint32_t worker,
+              struct event_base *base, const struct rails_owner *owner, struct rails **out)
+{
+    CLEANUP(rails_free) struct rails *rails = malloc(sizeof(*rails));
+    if (!rails)
+        return -ENOMEM;
+    *rails = (struct rails){
+        .owner = *owner, .message = PB__WORKER__INIT, .report_due = evtimer_new(base, on_report_due, rails)};
+    rails->message.index = worker;
+    rails->message.rails = rails->addresses;
+
+    int r = rails->report_due ? 0 : -ENOMEM;
+    while (r == 0 && rails->count < devices->count)
+        r = add_rail(rails, roll, &devices->each[rails->count], base);
+    if (r == 0)
+        *out = TAKE(rails);
+    return r;
+}
+
+const Pb__Worker *rails_message(const struct rails *rails)
+{
+    return &rails->message;
+}
+
+bool rails_progress(struct rails *rails)
+{
+    bool moved = false;
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        moved |= links_progress(rails->each[rail].links);
+    transfers_send_receipts(rails);
+    return moved;
+}
+
+bool rails_arm(struct rails *rails)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        if (!links_arm(rails->each[rail].links))
+            return false;
+    return !rails->owing;
+}
+
+void rails_drop(struct rails *rails, uint32_t node)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        links_drop(rails->each[rail].links, node);
+}
+
+int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered)
+{
+    int r = 0;
+    for (uint32_t rail = 0; rail < rails->count && r == 0; rail++)
+        r = worker_register(links_worker(rails->each[rail].links), memory, bytes, &registered->on[rail]);
+    return r;
+}
+
+void rails_unregister(struct rails *rails, struct registered *registered)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        worker_unregister(links_worker(rails->each[rail].links), &registered->on[rail]);
+}
+
+int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
+               const Pb__Worker *worker)
+{
+    while (route->count < MIN(rails->count, worker->n_rails)) {
+        struct link *link =
+            link_get(rails->each[route->count].links, (struct link_key){node, worker->index, incarnation});
+        if (!link)
+            return -ENOMEM;
+        link->address = address_from_message(worker->rails[route->count]);
+        route->links[route->count++] = link;
+        link_connect(link);
+    }
+    return 0;
+}
+
+void route_close(struct route *route)
+{
+    while (route->count)
+        link_put(route->links[--route->count]);
+}

@@ -1,0 +1,33 @@
+/* A message or a one-sided access, cut into packets and striped over a route's rails. */
+#pragma once
+
+#include "daemon/transport/rails.h"
+
+/* Its owner sets the first three fields, and keeps it and its memory until no piece is in flight. */
+struct transfer {
+    const struct registered *memory; /* that the data lies in, or NULL */
+    unsigned *in_flight; /* counts its pieces */
+    /* A piece has been carried, or has failed with its link. May be called from inside UCX, or at once. */
+    void (*advanced)(struct transfer *transfer, size_t bytes, bool carried);
+};
+
+/* These return 0 or -ENOMEM. */
+
+/* Even an empty message is one piece. */
+int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
+                  const struct header *header, const void *data, size_t bytes, bool rendezvous);
+
+/* From rails_owner.received, for a packet that is only offered. */
+int transfer_fetch(struct transfer *transfer, struct rails *rails, const struct link *from,
+                   const struct packet *packet, void *to);
+
+/* What a peer has exposed. One-sided transfers keep to the first rail, whose key this is. */
+struct exposure {
+    uint64_t address;
+    uint8_t key[];
+};
+
+int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
+                    const struct header *header);
+int transfer_access(struct transfer *transfer, struct rails *rails, const struct route *route,
+                    enum carriage carriage, const struct exposure *exposure, void *data, size_t bytes);

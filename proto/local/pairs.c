@@ -1,0 +1,53 @@
+/* What each rank of a v form says that it sends to, and expects from, each other. */
+#include "proto/local/pairs.h"
+
+void pairs_visit(const struct signature *signature, uint32_t rank, uint32_t group_size,
+                 const struct blocks *blocks, claim_visitor *visit, void *context)
+{
+    const struct role *roles = signature_info(signature)->sides;
+
+    for (enum side side = INPUT; side < SIDES; side++) {
+        const bool root_only = roles[side == INPUT ? OUTPUT : INPUT].who == WHO_ROOT;
+        const uint32_t first = root_only ? (uint32_t)signature->root : 0,
+                       end = root_only ? first + 1 : group_size;
+
+        for (uint32_t other = first; other < end && blocks[side].total; other++) {
+            const struct claim claim = {side == INPUT ? rank : other, side == INPUT ? other : rank, side,
+                                        blocks_at(&blocks[side], roles[side].per_rank ? other : 0).count};
+            if (claim.count)
+                visit(context, &claim);
+        }
+    }
+}
+
+/* The finaliser of SplitMix64, in which every bit of the input reaches every bit of the output. */
+static uint64_t mix(uint64_t x)
+{
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+}
+
+uint64_t claim_hash(const struct claim *claim, uint64_t salt)
+{
+    const uint64_t hash = mix(mix(salt ^ ((uint64_t)claim->sender << 32 | claim->receiver)) + claim->count);
+    return claim->side == INPUT ? hash : -hash;
+}
+
+struct sum {
+    uint64_t salt, total;
+};
+
+static void add(void *context, const struct claim *claim)
+{
+    struct sum *sum = context;
+    sum->total += claim_hash(claim, sum->salt);
+}
+
+uint64_t pairs_checksum(const struct signature *signature, uint32_t rank, uint32_t group_size,
+                        const struct blocks *blocks, uint64_t salt)
+{
+    struct sum sum = {salt, 0};
+    pairs_visit(signature, rank, group_size, blocks, add, &sum);
+    return sum.total;
+}
