@@ -6,15 +6,15 @@
 #include "daemon/algorithms/window.h"
 
 #define WINDOW_USUAL 16
-#define DEPTH_USUAL 2
-/* The model knows nothing of caches, so it gives more memory to a call only for this much gain. */
-#define WORTH_MEMORY 1.08
-#define SEGMENT_BYTES_MODELLED (4 * MIB)
-
-static const uint32_t radices[] = {2, 3, 4, 5, 6, 7, 8};
+#define DEPTH_MIN_MODELLED 2
+/* Each of a node's neighbours in the agreement costs it a connection and heartbeats. */
+#define AGREEMENT_RADIX_MAX 8
 
 struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
 {
+    if (collectives[collective].sides[INPUT].who == WHO_NONE)
+        size = 0;
+
     struct demand demand = {collective, nodes, size, size, size, 0};
     if (collectives[collective].family == FAMILY_PAIRS) {
         demand.volume = size * members;
@@ -44,10 +44,10 @@ bool tuning_is_valid(const Pb__Tuning *tuning)
 
 uint32_t agreement_radix(const Pb__Tuning *tuning, uint32_t nodes)
 {
-    uint32_t best = radices[0];
-    for (size_t i = 1; i < LENGTH(radices) && nodes > 1; i++)
-        if (model_agreement(tuning, nodes, radices[i], 0) < model_agreement(tuning, nodes, best, 0))
-            best = radices[i];
+    uint32_t best = 2;
+    for (uint32_t radix = 3; radix <= MIN(nodes, AGREEMENT_RADIX_MAX); radix++)
+        if (model_agreement(tuning, nodes, radix, 0) < model_agreement(tuning, nodes, best, 0))
+            best = radix;
     return tuning->radix ? tuning->radix : best;
 }
 
@@ -89,24 +89,24 @@ struct question {
     double agreement_seconds;
 };
 
-/* Grows the segment or the depth, whichever helps more, for as long as that is worth it. */
-static struct choice size_pipeline(const struct question *question, struct choice choice)
+/* Tries every segment size and depth that no rule has set, and that the call is large enough to tell apart.
+ */
+static struct choice size_pipeline(const struct question *question, struct choice tried)
 {
-    choice.seconds = model_pipeline(question->tuning, question->demand, &choice);
-    for (;;) {
-        struct choice wider = choice, deeper = choice;
-        wider.segment_bytes *= 2;
-        deeper.depth *= 2;
-        if (!question->set.segment && wider.segment_bytes <= SEGMENT_BYTES_MODELLED)
-            wider.seconds = model_pipeline(question->tuning, question->demand, &wider);
-        if (!question->set.depth && deeper.depth <= DEPTH_MAX)
-            deeper.seconds = model_pipeline(question->tuning, question->demand, &deeper);
+    const uint64_t volume = question->demand->volume;
+    const uint64_t largest = question->set.segment ? question->set.segment : SEGMENT_BYTES_MAX;
+    const uint32_t least = tried.depth, deepest = question->set.depth ? question->set.depth : DEPTH_MAX;
+    struct choice best = {0};
 
-        const struct choice better = wider.seconds <= deeper.seconds ? wider : deeper;
-        if (better.seconds * WORTH_MEMORY >= choice.seconds)
-            return choice;
-        choice = better;
-    }
+    do {
+        tried.depth = least;
+        do {
+            tried.seconds = model_call(question->tuning, question->demand, &tried);
+            if (!best.algorithm || tried.seconds < best.seconds)
+                best = tried;
+        } while (tried.depth * tried.segment_bytes < volume && (tried.depth *= 2) <= deepest);
+    } while (tried.segment_bytes < volume && (tried.segment_bytes *= 2) <= largest);
+    return best;
 }
 
 static struct choice with_radix(const struct question *question, const struct algorithm *algorithm,
@@ -117,7 +117,7 @@ static struct choice with_radix(const struct question *question, const struct al
         .algorithm = algorithm,
         .radix = radix,
         .window = set->window ? set->window : WINDOW_USUAL,
-        .depth = set->depth ? set->depth : DEPTH_USUAL,
+        .depth = set->depth ? set->depth : DEPTH_MIN_MODELLED,
         .segment_bytes = set->segment ? set->segment : SEGMENT_BYTES_MIN,
         .rendezvous_bytes = set->rendezvous ? set->rendezvous : model_rendezvous(question->tuning),
     };
@@ -133,16 +133,18 @@ static struct choice with_radix(const struct question *question, const struct al
 
 static struct choice best_of(const struct question *question, const struct algorithm *algorithm)
 {
-    if (!algorithm->build)
-        return (struct choice){
-            algorithm, question->agreement_radix, .rendezvous_bytes = RENDEZVOUS_NEVER,
-            .seconds = model_riding(question->tuning, question->demand, question->agreement_radix)};
+    if (!algorithm->build) {
+        struct choice riding_choice = {algorithm, question->agreement_radix,
+                                       .rendezvous_bytes = RENDEZVOUS_NEVER};
+        riding_choice.seconds = model_call(question->tuning, question->demand, &riding_choice);
+        return riding_choice;
+    }
     if (question->set.radix || !(algorithm->traits & TRAIT_RADIX))
         return with_radix(question, algorithm, MAX(question->set.radix, 2));
 
-    struct choice best = with_radix(question, algorithm, radices[0]);
-    for (size_t i = 1; i < LENGTH(radices) && radices[i] <= question->demand->nodes; i++) {
-        const struct choice other = with_radix(question, algorithm, radices[i]);
+    struct choice best = with_radix(question, algorithm, 2);
+    for (uint32_t radix = 3; radix <= MIN(question->demand->nodes, RADIX_MAX); radix++) {
+        const struct choice other = with_radix(question, algorithm, radix);
         if (other.seconds < best.seconds)
             best = other;
     }

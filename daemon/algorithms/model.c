@@ -3,6 +3,10 @@
 
 #include "daemon/algorithms/cost.h"
 
+/* Lanes fall out of one cache after another, so each doubling of the memory in flight costs a little. */
+#define CACHED_BYTES (256 * KIB)
+#define SLOWDOWN_PER_DOUBLING 0.03
+
 static double seconds(uint64_t nanoseconds)
 {
     return (double)nanoseconds / 1e9;
@@ -13,20 +17,23 @@ struct times {
     double busy, alone;
 };
 
-static struct times times_of(const Pb__Tuning *tuning, struct cost cost)
+static struct times times_of(const Pb__Tuning *tuning, struct cost cost, uint64_t rendezvous_bytes)
 {
+    const bool fetched =
+        tuning->rendezvous_bandwidth && cost.bytes >= cost.messages * (double)rendezvous_bytes;
+    const double bandwidth = (double)(fetched ? tuning->rendezvous_bandwidth : tuning->bandwidth);
     const double own =
         cost.messages * seconds(tuning->overhead) + cost.worked / (double)tuning->memory_bandwidth;
     return (struct times){
-        .busy = own + cost.bytes / (double)tuning->bandwidth,
-        .alone = own + MAX(cost.path, cost.bytes) / (double)tuning->bandwidth +
-                 cost.rounds * seconds(tuning->latency),
+        .busy = own + cost.bytes / bandwidth,
+        .alone = own + MAX(cost.path, cost.bytes) / bandwidth +
+                 cost.rounds * (fetched ? 3 : 1) * seconds(tuning->latency),
     };
 }
 
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes)
 {
-    return times_of(tuning, riding.cost(&(struct load){nodes, radix, 1, bytes})).alone;
+    return times_of(tuning, riding.cost(&(struct load){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER).alone;
 }
 
 /* Collecting and delivering. */
@@ -35,45 +42,54 @@ static double local_seconds(const Pb__Tuning *tuning, double bytes)
     return 2 * bytes / (double)tuning->memory_bandwidth;
 }
 
-/* Blocks are joined on the way, where vectors keep their size. */
-double model_riding(const Pb__Tuning *tuning, const struct demand *demand, uint32_t radix)
+static double count_segments(const struct demand *demand, const struct choice *choice)
 {
-    const bool joined = collectives[demand->collective].sides[OUTPUT].per_rank;
-    const struct load load = {demand->nodes, radix, 1, (double)demand->total};
-    return times_of(tuning, (joined ? &allgather_knomial : &riding)->cost(&load)).alone +
-           local_seconds(tuning, (double)demand->volume);
+    const uint64_t count = choice->algorithm->build ? howmany(demand->volume, choice->segment_bytes) : 1;
+    return (double)MAX(count, 1);
 }
 
 /* Blocks that are too large to pad go direct, and there can be only so many of those. */
-static struct cost padded_cost(const struct demand *demand, const struct choice *choice, struct load load,
-                               double segments)
+static struct cost padded_cost(const struct demand *demand, const struct choice *choice, struct load load)
 {
-    const double largest = (double)demand->largest / segments,
-                 padded = MIN(largest, (double)choice->padded_max);
-    const double direct = largest > padded ? load.bytes : 0;
+    const double largest = (double)demand->largest / count_segments(demand, choice);
+    const double padded = MIN(largest, (double)choice->padded_max);
+    const struct cost direct = direct_cost(&load);
 
     load.bytes = padded * load.size;
     struct cost cost = choice->algorithm->cost(&load);
-    if (direct > 0) {
-        cost.messages += MIN(load.size - 1.0, direct / largest + 1);
-        cost.bytes += others(&load) * direct;
+    if (largest > padded) {
+        cost.rounds = MAX(cost.rounds, direct.rounds);
+        cost.messages += MIN(direct.messages, direct.bytes / largest + 1);
+        cost.bytes += direct.bytes;
     }
     return cost;
 }
 
-double model_pipeline(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice)
+struct cost model_segment(const struct demand *demand, const struct choice *choice)
 {
-    const uint64_t count = howmany(demand->volume, choice->segment_bytes);
-    const double segments = (double)MAX(count, 1);
     const struct load load = {demand->nodes, choice->radix, choice->window,
-                              (double)demand->volume / segments};
-    const struct times times =
-        times_of(tuning, choice->padded_max ? padded_cost(demand, choice, load, segments)
-                                            : choice->algorithm->cost(&load));
-    const double local = local_seconds(tuning, load.bytes);
+                              (double)demand->volume / count_segments(demand, choice)};
+    if (choice->algorithm->build)
+        return choice->padded_max ? padded_cost(demand, choice, load) : choice->algorithm->cost(&load);
 
-    return times.alone + local +
-           (segments - 1) * MAX(times.busy + local, (times.alone + local) / choice->depth);
+    /* Blocks that ride are joined on the way, where vectors keep their size. */
+    const bool joined = collectives[demand->collective].sides[OUTPUT].per_rank;
+    return (joined ? &allgather_knomial : &riding)
+        ->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});
+}
+
+double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice)
+{
+    const double segments = count_segments(demand, choice), bytes = (double)demand->volume / segments;
+    const struct times times = times_of(tuning, model_segment(demand, choice), choice->rendezvous_bytes);
+    const double local = local_seconds(tuning, bytes), first = times.alone + local;
+    if (!choice->algorithm->build)
+        return first;
+
+    const double in_flight = bytes * MIN(segments, choice->depth);
+    const double slowdown =
+        1 + SLOWDOWN_PER_DOUBLING * logarithm(howmany((uint64_t)in_flight, CACHED_BYTES), 2);
+    return slowdown * (first + (segments - 1) * MAX(times.busy + local, first / choice->depth));
 }
 
 uint64_t model_rendezvous(const Pb__Tuning *tuning)

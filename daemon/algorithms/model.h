@@ -8,11 +8,11 @@
 /* Seconds for an agreement that carries `bytes`. */
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes);
 
-/* Seconds for a call that rides in the agreement. */
-double model_riding(const Pb__Tuning *tuning, const struct demand *demand, uint32_t radix);
+/* Of one segment, or of the agreement if the call rides in that. */
+struct cost model_segment(const struct demand *demand, const struct choice *choice);
 
-/* Seconds for a call that does not, after its agreement. */
-double model_pipeline(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice);
+/* Seconds for a call that rides, or for one that does not from the end of its agreement. */
+double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice);
 
 /* The size from which a rendezvous makes up for its round trip. */
 uint64_t model_rendezvous(const Pb__Tuning *tuning);

@@ -5,27 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/algorithms/cost.h"
-
-/* As the model counts it: blocks that ride are joined on the way, and those too large to pad go direct. */
-static struct cost segment_cost(const struct demand *demand, const struct choice *choice)
-{
-    struct load load = {demand->nodes, choice->radix, MAX(choice->window, 1),
-                        (double)first_segment_bytes(demand, choice)};
-    const double padded = (double)choice->padded_max * load.size;
-
-    if (!choice->algorithm->build && collectives[demand->collective].sides[OUTPUT].per_rank)
-        return allgather_knomial.cost(&load);
-    if (!choice->padded_max || load.bytes <= padded)
-        return choice->algorithm->cost(&load);
-
-    const struct cost direct = direct_cost(&load);
-    load.bytes = padded;
-    struct cost cost = choice->algorithm->cost(&load);
-    cost.messages += direct.messages;
-    cost.bytes += direct.bytes;
-    return cost;
-}
+#include "daemon/algorithms/model.h"
 
 static uint64_t nearest(double amount)
 {
@@ -42,7 +22,7 @@ static Pb__Plan plan_of(const struct demand *demand, const struct algorithm *alg
         return plan;
     }
 
-    const struct cost cost = segment_cost(demand, choice);
+    const struct cost cost = model_segment(demand, choice);
     plan.seconds = choice->seconds;
     plan.rounds = nearest(cost.rounds);
     plan.messages = nearest(cost.messages);

@@ -1,9 +1,9 @@
 slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_options: 'b_sanitize=none')
 
 process_programs = {}
-on_loopback = ['results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
+on_loopback = ['links', 'results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
 on_loopback += ['collectives', 'cases']
-foreach name : on_loopback + ['hosts', 'huge']
+foreach name : on_loopback + ['hosts', 'rails', 'huge']
   process_programs += {
     name: executable(
       'test_' + name,
@@ -31,6 +31,16 @@ test(
   'hosts',
   lab,
   args: ['run', '3', '--', process_programs['hosts']],
+  env: test_environment + {'LAB': lab.full_path()},
+  depends: colld,
+  suite: 'process',
+  timeout: 600,
+)
+
+test(
+  'rails',
+  lab,
+  args: ['run', '3', '--', 'sh', '-c', '"$LAB" rail 1 && exec "$0"', process_programs['rails']],
   env: test_environment + {'LAB': lab.full_path()},
   depends: colld,
   suite: 'process',

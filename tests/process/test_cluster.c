@@ -26,10 +26,11 @@ TEST(a_peer_with_another_key_is_refused_and_everyone_hears_why)
     cluster_stop();
 }
 
-/* A node's file ends in mid-line, with its list of nodes. */
+/* Continues the last line of a node's file, which is its list of nodes. */
 static void extend_config(int node, const char *text)
 {
-    CLEANUP(close) const int fd = open(cluster.nodes[node].config, O_WRONLY | O_APPEND | O_CLOEXEC);
+    CLEANUP(close) const int fd = open(cluster.nodes[node].config, O_WRONLY | O_CLOEXEC);
+    lseek(fd, -1, SEEK_END);
     assert_int_equal(write(fd, text, strlen(text)), strlen(text));
 }
 

@@ -1,15 +1,6 @@
 /* Daemons on hosts of their own, with real links between them. This runs inside a lab. */
 #include "tests/harness/results.h"
-
-static void run_command(char *const arguments[])
-{
-    const pid_t pid = child_fork();
-    if (pid == 0) {
-        execvp(arguments[0], arguments);
-        _exit(127);
-    }
-    assert_int_equal(child_wait(pid), 0);
-}
+#include "tests/harness/shell.h"
 
 TEST(sizes_to_64_mib_are_right_across_hosts)
 {
@@ -27,7 +18,7 @@ TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds)
             script, sizeof(script),
             "ip -netns host%d address add fd00::%d/64 dev lan0 nodad && sed -i 's/nodes =.*/nodes = [fd00::1] [fd00::2]/' %s",
             node + 1, node + 1, cluster.nodes[node].config);
-        run_command((char *[]){"sh", "-c", script, NULL});
+        run_shell(script);
         node_start(node);
     }
     job_finish(job_start("01", check_random_calls, &(int){30}));
@@ -48,11 +39,11 @@ TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart)
     cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
     struct job *job = job_start("01", hear_of_the_other_side, NULL);
     job_await(job, 2);
-    run_command((char *[]){"ip", "link", "set", "host2", "down", NULL});
+    run_shell("ip link set host2 down");
     job_finish(job);
     EVENTUALLY(node_is_idle(0) && node_is_idle(1));
 
-    run_command((char *[]){"ip", "link", "set", "host2", "up", NULL});
+    run_shell("ip link set host2 up");
     job_finish(job_start("01", check_random_calls, &(int){30}));
     cluster_stop();
 }
@@ -60,7 +51,7 @@ TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart)
 /* On a slow link, sends are still under way when the peer dies. */
 TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link)
 {
-    run_command((char *[]){"sh", "-c", "\"$LAB\" shape host1 400mbit && \"$LAB\" shape host2 400mbit", NULL});
+    run_shell("\"$LAB\" shape host1 400mbit && \"$LAB\" shape host2 400mbit");
     cluster_start((struct cluster_options){.nodes = 2});
 
     for (int i = 0; i < 8; i++) {

@@ -2,6 +2,7 @@ unit_tests = {
   'kernels': [],
   'launcher': files('../../client/lib/error.c', '../../client/lib/launcher.c'),
   'memory': [],
+  'meter': files('../../daemon/transport/meter.c'),
   'quantity': [],
   'verdict': [],
 }

@@ -1,0 +1,118 @@
+/* Hosts with two network devices each. This runs inside a lab. */
+#include "tests/harness/forcing.h"
+#include "tests/harness/results.h"
+#include "tests/harness/shell.h"
+
+#define BOTH "devices = lan0, lan1\n"
+
+/* From node 0 to node 1. Zeros until both links have been reported. */
+struct traffic {
+    uint64_t sent[2];
+    uint32_t weights[2];
+};
+
+static struct traffic traffic(void)
+{
+    CLEANUP(message_free) Pb__Reply *reply = node_ask(0, PB__REQUEST__KIND_PEERS);
+    const Pb__PeerInfo *peer = reply->peers->peers[0];
+    struct traffic traffic = {0};
+
+    for (size_t rail = 0; rail < 2 && peer->n_links == 2; rail++) {
+        assert_string_equal(peer->links[rail]->device, rail ? "lan1" : "lan0");
+        assert_string_equal(peer->links[rail]->transports, rail ? "tcp/lan1" : "tcp/lan0");
+        traffic.sent[rail] = peer->links[rail]->sent_bytes;
+        traffic.weights[rail] = peer->links[rail]->weight;
+    }
+    return traffic;
+}
+
+TEST(every_algorithm_is_right_over_two_rails)
+{
+    for (unsigned turn = 0; turn < forcing_turns(); turn++) {
+        CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
+        assert_true(asprintf(&config, BOTH "[daemon]\nworkers = 2\n%s", rules) > 0);
+        run_job_with("0121", (struct cluster_options){.config = config}, check_random_calls, &(int){100});
+    }
+}
+
+TEST(a_node_with_one_rail_works_with_nodes_that_have_two)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .node_configs = {BOTH, "", BOTH}});
+    job_finish(job_start("012", check_random_calls, &(int){100}));
+    cluster_stop();
+}
+
+struct broadcasts {
+    size_t bytes;
+    uint32_t times;
+};
+
+static void broadcast(struct rank *rank)
+{
+    const struct broadcasts *what = rank->argument;
+    const size_t count = what->bytes / sizeof(uint32_t);
+    uint32_t *data = buffer_new(what->bytes, true);
+
+    for (uint32_t salt = 0; salt < what->times; salt++) {
+        pattern_fill(data, count, rank->rank, salt);
+        CHECK_OK(colld_bcast(rank->group, data, count, COLLD_UINT32, 0, NULL));
+        CHECK(pattern_is_summed(data, count, 1, salt));
+    }
+}
+
+TEST(small_messages_keep_to_the_first_rail)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .config = BOTH});
+    job_finish(job_start("01", broadcast, &(struct broadcasts){1000, 100}));
+    EVENTUALLY(traffic().sent[0] >= 100000);
+    assert_int_equal(traffic().sent[1], 0);
+    cluster_stop();
+}
+
+/* The links are slow enough for the shaping, and not this machine's load, to decide. */
+TEST(the_faster_rail_carries_more_whichever_it_is)
+{
+    for (int fast = 0; fast < 2; fast++) {
+        char command[128];
+        snprintf(command, sizeof(command), "$LAB shape host1 80mbit lan%d && $LAB shape host1 10mbit lan%d",
+                 fast, !fast);
+        run_shell(command);
+        cluster_start((struct cluster_options){.nodes = 2, .config = BOTH});
+        job_finish(job_start("01", broadcast, &(struct broadcasts){12 * MIB, 1}));
+
+        EVENTUALLY(traffic().sent[0] + traffic().sent[1] >= 12 * MIB);
+        const struct traffic seen = traffic();
+        assert_true(seen.sent[!fast] > 0 && seen.sent[fast] > 2 * seen.sent[!fast]);
+        assert_true(seen.weights[fast] > seen.weights[!fast]);
+        cluster_stop();
+    }
+}
+
+/* The ports are only names in /sys, so UCX has nothing to open, and falls back on TCP. */
+TEST(rdma_ports_are_offered_to_ucx)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
+    char command[1024];
+    snprintf(
+        command, sizeof(command),
+        "$LAB on host1 sh -c 'mount -n -t tmpfs class /sys/class && mkdir -p /sys/class/net "
+        "/sys/class/infiniband/mlx5_0/ports/1 /sys/class/infiniband/mlx5_1/ports/2 && "
+        "ln -s /sys/devices/virtual/net/* /sys/class/net && exec timeout 60 %s --config %s --socket %s' 2>%s & "
+        "until grep -q serving %s; do kill -0 $! || exit 1; sleep 0.02; done; kill $!; wait",
+        COLLD, cluster.nodes[0].config, cluster.nodes[0].socket, cluster.nodes[0].log, cluster.nodes[0].log);
+    run_shell(command);
+    assert_true(node_logged(0, "with the UCX devices lan0,mlx5_0:1,mlx5_1:2"));
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(every_algorithm_is_right_over_two_rails),
+        CLUSTER_TEST(a_node_with_one_rail_works_with_nodes_that_have_two),
+        CLUSTER_TEST(small_messages_keep_to_the_first_rail),
+        CLUSTER_TEST(rdma_ports_are_offered_to_ucx),
+        CLUSTER_TEST(the_faster_rail_carries_more_whichever_it_is),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
