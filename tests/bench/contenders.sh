@@ -37,12 +37,13 @@ wait_for() {
   done
 }
 
-# LENDING: yes or no. Leaves the pids in `daemons`.
+# LENDING: yes or no. Adds `cluster_keys` to their file, and leaves the pids in `daemons`.
 start_daemons() {
   local config=$scratch/colld.conf key=$scratch/cluster.key host
   [[ -e $key ]] || "$collctl" keygen "$key" >/dev/null
   printf '[daemon]\nlending = %s\n' "$1" >"$config"
-  ((host_count == 1)) || printf '[cluster]\nnodes = %s\nkey_file = %s\n' "$(comma_list "${hosts[@]}")" "$key" >>"$config"
+  ((host_count == 1)) || printf '[cluster]\nnodes = %s\nkey_file = %s\n%s\n' "$(comma_list "${hosts[@]}")" "$key" \
+    "${cluster_keys-}" >>"$config"
 
   daemons=()
   for host in "${!hosts[@]}"; do

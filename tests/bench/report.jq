@@ -47,3 +47,9 @@ def idle_share($seconds):
 def memory($name; $target):
   (max * 1024 / 1e6) as $megabytes
   | row(44; $name; [$megabytes | fixed(1)]) + " MB" + if $target then verdict("\($target) MB"; $megabytes < $target) else "" end;
+
+# From colld-bench's JSON, one for each round.
+def rails($layout; $megabits):
+  (map(select(.wrong == 0).results[0] | .size * 8 / (.in_place // .out_of_place).time_us) | sort | .[length / 2 | floor]) as $rate
+  | (100 * $rate / $megabits) as $percent
+  | row(24; $layout; [$rate | fixed(0)]) + " Mbit/s, \($percent | fixed(1))% of their sum" + verdict("85%"; $percent >= 85);
