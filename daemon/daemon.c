@@ -125,8 +125,15 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
     const struct roll *roll = daemon->roll;
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost};
-    const struct engine_owner engine_owner = {daemon,         on_added,        on_removed, on_out_of_memory,
-                                              on_link_failed, on_link_changed, on_met};
+    const struct engine_owner engine_owner = {
+        .context = daemon,
+        .added = on_added,
+        .removed = on_removed,
+        .out_of_memory = on_out_of_memory,
+        .link_failed = on_link_failed,
+        .link_changed = on_link_changed,
+        .met = on_met,
+    };
 
     int r = discard_start();
     if (r == 0)

@@ -1,5 +1,5 @@
 /* The collectives of colld.h. */
-#include "client/lib/plan.h"
+#include "client/lib/persistent.h"
 #include "client/lib/post.h"
 
 _Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 1 == OP_COUNT,

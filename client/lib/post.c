@@ -5,42 +5,42 @@
 #include <utlist.h>
 
 #include "client/lib/express.h"
+#include "client/lib/posting.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
-#include "client/lib/routing.h"
 #include "client/lib/wait.h"
 
 /* Follows the call that was just posted, with the spare request that make_room left and that holds its order.
  */
-static struct colld_request *track(struct colld_group *group, const struct routing *routing)
+static struct colld_request *track(struct colld_group *group, const struct posting *posting)
 {
     struct colld_request *request = group->spare;
 
     LL_DELETE(group->spare, request);
     request->number = group->posted;
-    request->input = routing_own_side(routing, &request->order, INPUT);
-    request->output = routing_own_side(routing, &request->order, OUTPUT);
-    request->stand_in = routing->stand_in;
+    request->input = posting_own_side(posting, &request->order, INPUT);
+    request->output = posting_own_side(posting, &request->order, OUTPUT);
+    request->stand_in = posting->stand_in;
     request->released = request->begun = false;
     request->waited = request->last_waited = 0;
     request->status = COLLD_PENDING;
     DL_APPEND(group->unfinished, request);
-    if (!routing->blocking || !progress_watches_posts(request))
+    if (!posting->blocking || !progress_watches_posts(request))
         progress_announce(group, request->number);
     return request;
 }
 
 /* A call that cannot be made still takes its slot, so that the other ranks fail too rather than wait or
  * pair it with this rank's next. This rank need not wait for them. */
-static colld_status post_fault(struct colld_group *group, struct routing *routing, colld_status status)
+static colld_status post_fault(struct colld_group *group, struct posting *posting, colld_status status)
 {
     const struct order *order = &group->spare->order;
     const char *detail = status == COLLD_ERR_ARGUMENT ? "" : colld_last_error();
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
-    routing->blocking = false;
-    routing_post(routing, group, order);
-    track(group, routing);
+    posting->blocking = false;
+    posting_post(posting, group, order);
+    track(group, posting);
 
     member_describe(group, group->part.member, rank);
     signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
@@ -87,16 +87,16 @@ static void make_room(struct colld_group *group, enum collective collective, boo
     }
 }
 
-static colld_status run_blocking(struct colld_group *group, const struct routing *routing)
+static colld_status run_blocking(struct colld_group *group, const struct posting *posting)
 {
     const struct order *order = &group->spare->order;
     const bool express = express_applies(group, &order->signature);
 
-    routing_post(routing, group, order);
+    posting_post(posting, group, order);
     if (express && express_finish(group, order->buffers[INPUT], order->buffers[OUTPUT]))
         return COLLD_OK;
 
-    struct colld_request *request = track(group, routing);
+    struct colld_request *request = track(group, posting);
     wait_for_all(group);
     return request_collect(request);
 }
@@ -104,16 +104,16 @@ static colld_status run_blocking(struct colld_group *group, const struct routing
 /* The order is in the spare request. */
 static colld_status post_order(struct colld_group *group, colld_request **request)
 {
-    struct routing routing = {.blocking = !request};
+    struct posting posting = {.blocking = !request};
 
-    const colld_status status = routing_choose(&routing, group, &group->spare->order);
+    const colld_status status = posting_choose(&posting, group, &group->spare->order);
     if (status != COLLD_OK)
-        return post_fault(group, &routing, status);
+        return post_fault(group, &posting, status);
     if (!request)
-        return run_blocking(group, &routing);
+        return run_blocking(group, &posting);
 
-    routing_post(&routing, group, &group->spare->order);
-    *request = track(group, &routing);
+    posting_post(&posting, group, &group->spare->order);
+    *request = track(group, &posting);
     group->references++;
     return COLLD_OK;
 }

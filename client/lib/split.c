@@ -68,9 +68,9 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
     const uint64_t call = parent->posted + 1;
     group_exit(parent);
 
-    /* With nowhere to put them, the allgather fails on every rank. */
+    /* If there is no memory for them, the allgather fails on every rank. */
     CLEANUP(free) struct wish *wishes = calloc(parent->board.facts.size, sizeof(*wishes));
-    status = colld_allgather(parent, &(struct wish){color, key}, wishes, 2, COLLD_INT32, NULL);
+    status = colld_allgather(parent, &(struct wish){group ? color : -1, key}, wishes, 2, COLLD_INT32, NULL);
     if (status != COLLD_OK)
         return status;
 

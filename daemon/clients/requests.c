@@ -21,9 +21,11 @@ static void attach(struct client *client, const Pb__Request *request)
 {
     const struct crew *crew = &client->daemon->crew;
     const uint32_t worker = request->attach->worker;
-    if (worker >= crew->count || client->doorbells[worker])
-        return client_refuse(client, request->id, PB__STATUS__ARGUMENT,
-                             "this client has attached already, or there is no such worker");
+    if (worker >= crew->count)
+        return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
+    /* The client may have had no room for the last one. */
+    if (client->doorbells[worker])
+        engine_close_doorbell(crew->engines[worker], TAKE(client->doorbells[worker]));
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)

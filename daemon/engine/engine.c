@@ -145,15 +145,13 @@ void engine_free(struct engine *engine)
         mailbox_post(engine->inbox, stop, NULL, 0);
         pthread_join(engine->thread, NULL);
     }
-    /* Closing the links ends the pieces in flight, which point into the runners' memory. */
-    if (engine->rails)
-        rails_drop(engine->rails, ROLL_UNKNOWN);
+    engine->pool.ending = true;
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
         runner_detach(runner);
     HASH_CLEAR(by_handle, engine->by_handle);
     HASH_CLEAR(by_generation, engine->by_generation);
-    slab_pool_drain(&engine->pool);
     rails_free(engine->rails);
+    slab_pool_forget(&engine->pool);
     while (engine->doorbells)
         doorbell_free(engine, engine->doorbells);
     mailbox_free(engine->inbox);

@@ -9,8 +9,8 @@ struct lane *lane_new(struct wire *wire, const struct contents *contents)
     struct lane *lane = calloc(1, sizeof(*lane) + 4 * entries * sizeof(*lane->bounds));
     if (!lane)
         return NULL;
-    lane->hold.bounds = lane->bounds;
-    lane->hold.result_bounds = lane->bounds + entries;
+    lane->segment.bounds = lane->bounds;
+    lane->segment.result_bounds = lane->bounds + entries;
     lane->run = (struct run){.wire = wire, .contents = contents};
     return lane;
 }
@@ -38,9 +38,9 @@ static struct shape shape_of(const struct lane *lane, const struct members *memb
         .window = plan->choice.window,
         .runs = roster->runs,
         .element_bytes = info->family == FAMILY_PAIRS ? 1 : members->call.reduction.out_size,
-        .count = has_blocks ? 0 : lane->hold.count,
-        .bounds = has_blocks ? lane->hold.bounds : NULL,
-        .result_bounds = has_blocks ? lane->hold.result_bounds : NULL,
+        .count = has_blocks ? 0 : lane->segment.count,
+        .bounds = has_blocks ? lane->segment.bounds : NULL,
+        .result_bounds = has_blocks ? lane->segment.result_bounds : NULL,
         .padded = plan->padded,
         .run_nodes = roster->run_nodes,
     };
@@ -65,8 +65,8 @@ static int update_schedule(struct lane *lane, const struct algorithm *algorithm,
 
 static int place_buffers(struct lane *lane, struct slab_pool *pool)
 {
-    const size_t result_at = roundup(lane->hold.bytes[BUFFER_DATA], 64);
-    const size_t scratch_at = result_at + roundup(lane->hold.bytes[BUFFER_RESULT], 64);
+    const size_t result_at = roundup(lane->segment.bytes[BUFFER_DATA], 64);
+    const size_t scratch_at = result_at + roundup(lane->segment.bytes[BUFFER_RESULT], 64);
     const size_t bytes = scratch_at + lane->schedule.scratch_bytes;
 
     if (lane->slab && lane->slab->bytes < bytes)
@@ -75,21 +75,21 @@ static int place_buffers(struct lane *lane, struct slab_pool *pool)
         return -ENOMEM;
 
     lane->run.memory = &lane->slab->registered;
-    lane->run.buffers[BUFFER_DATA] = lane->hold.buffers[BUFFER_DATA] = lane->slab->base;
-    lane->run.buffers[BUFFER_RESULT] = lane->hold.buffers[BUFFER_RESULT] = lane->slab->base + result_at;
+    lane->run.buffers[BUFFER_DATA] = lane->segment.buffers[BUFFER_DATA] = lane->slab->base;
+    lane->run.buffers[BUFFER_RESULT] = lane->segment.buffers[BUFFER_RESULT] = lane->slab->base + result_at;
     lane->run.buffers[BUFFER_SCRATCH] = lane->slab->base + scratch_at;
     return 0;
 }
 
-int lane_load(struct lane *lane, const struct members *members, const struct plan *plan, uint32_t segment,
+int lane_load(struct lane *lane, const struct members *members, const struct plan *plan, uint32_t number,
               struct slab_pool *pool)
 {
     const struct local_call *call = &members->call;
-    struct hold *hold = &lane->hold;
+    struct segment *segment = &lane->segment;
 
-    hold->first = segment * plan->segment_fragments;
-    hold->fragments = MIN(plan->segment_fragments, call->fragments - hold->first);
-    cargo_of(members)->measure(members, hold);
+    segment->first = number * plan->segment_fragments;
+    segment->fragments = MIN(plan->segment_fragments, call->fragments - segment->first);
+    cargo_of(members)->measure(members, segment);
 
     const struct shape shape = shape_of(lane, members, plan);
     int r = plan->choice.algorithm ? update_schedule(lane, plan->choice.algorithm, &shape) : 0;
@@ -99,9 +99,9 @@ int lane_load(struct lane *lane, const struct members *members, const struct pla
         return r;
 
     /* The first packets of a v form may have to be kept, and an offer cannot be. */
-    const bool early = signature_info(&call->signature)->varied && segment < plan->choice.depth;
+    const bool early = signature_info(&call->signature)->varied && number < plan->choice.depth;
     lane->run.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
-    run_open(&lane->run, &lane->schedule, call->number, segment);
+    run_open(&lane->run, &lane->schedule, call->number, number);
     return 0;
 }
 

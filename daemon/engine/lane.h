@@ -8,14 +8,14 @@
 #include "daemon/engine/slab.h"
 
 struct lane {
-    struct hold hold;
+    struct segment segment;
     struct run run;
     struct slab *slab; /* none between calls */
 
     const struct algorithm *algorithm;
     struct shape shape;
     struct schedule schedule;
-    size_t bounds[]; /* the hold's two lists, and then those that the schedule was built for */
+    size_t bounds[]; /* the segment's two lists, and then those that the schedule was built for */
 };
 
 /* NULL if out of memory. lane_free accepts NULL. */
@@ -23,7 +23,7 @@ struct lane *lane_new(struct wire *wire, const struct contents *contents);
 void lane_free(struct lane *lane);
 
 /* Readies the lane for a segment of the members' call. Returns 0 or -ENOMEM. */
-int lane_load(struct lane *lane, const struct members *members, const struct plan *plan, uint32_t segment,
+int lane_load(struct lane *lane, const struct members *members, const struct plan *plan, uint32_t number,
               struct slab_pool *pool);
 /* Gives its memory back. */
 void lane_unload(struct lane *lane, struct slab_pool *pool);

@@ -26,6 +26,13 @@ void members_watch(struct members *members, uint32_t member, int fd)
     members->each[member].descriptor = fd;
 }
 
+/* A socket that is full is readable already. */
+void members_signal(const struct members *members, uint32_t member)
+{
+    if (members->each[member].descriptor >= 0)
+        send(members->each[member].descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 void members_hang_up(struct members *members)
 {
     for (uint32_t member = 0; member < members->board->facts.members; member++)
@@ -65,17 +72,17 @@ void members_close(struct members *members)
 static void lay_strips(const struct members *members, uint32_t member, enum side side)
 {
     const struct local_call *call = &members->call;
-    const struct holding *holding = &members->each[member].sides[side];
-    const size_t bytes = holding->blocks.total * call->reduction.in_size;
+    const struct member_side *data = &members->each[member].sides[side];
+    const size_t bytes = data->blocks.total * call->reduction.in_size;
 
-    if (!holding->on_board)
-        strips_in_buffer(call, &holding->blocks, holding->buffer, holding->strips);
+    if (!data->on_board)
+        strips_in_buffer(call, &data->blocks, data->buffer, data->strips);
     else if (side == INPUT)
-        strips_in_passage(call, &holding->blocks,
+        strips_in_passage(call, &data->blocks,
                           passage_of_input(call->board, member, call->number, &call->signature, bytes),
-                          holding->strips);
+                          data->strips);
     else
-        strips_in_passage(call, &holding->blocks, passage_of_output(call, member), holding->strips);
+        strips_in_passage(call, &data->blocks, passage_of_output(call, member), data->strips);
 }
 
 /* Members know a vector's fragments by themselves, and need no marks for only one. */
@@ -107,7 +114,7 @@ static void publish(const struct members *members, enum mark mark, uint64_t frag
 bool members_have_given(const struct members *members, uint64_t fragment)
 {
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        const struct holding *input = &members->each[member].sides[INPUT];
+        const struct member_side *input = &members->each[member].sides[INPUT];
         if (input->on_board && input->strips[0].windowed &&
             local_mark(&members->call, member, MARK_GIVEN) <= fragment)
             return false;
@@ -145,7 +152,7 @@ void members_begin_writing(struct members *members)
     board_begin_writing(members->board);
     members->taker_count = 0;
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        const struct holding *output = &members->each[member].sides[OUTPUT];
+        const struct member_side *output = &members->each[member].sides[OUTPUT];
         if (output->on_board ? window_wanted : output->region && !board_has_withdrawn(members->board, member))
             members->takers[members->taker_count++] = member;
         window_wanted &= !output->on_board || !passage_is_shared(&members->call);
@@ -168,9 +175,7 @@ void members_conclude(const struct members *members, uint64_t number, const stru
     store_release(&outcome->call, number);
     board_wake(members->board);
 
-    /* A socket that is full is readable already. */
-    for (const struct member_state *own = members->each; own < members->each + members->board->facts.members;
-         own++)
-        if (own->signals && own->descriptor >= 0)
-            send(own->descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].signals)
+            members_signal(members, member);
 }

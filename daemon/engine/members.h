@@ -7,7 +7,7 @@
 #include "proto/local/blocks.h"
 
 /* One side of a member's call. With no data, it is neither in a region nor on the board. */
-struct holding {
+struct member_side {
     struct blocks blocks;
     struct region *region;
     uint8_t *buffer; /* in the region */
@@ -18,7 +18,7 @@ struct holding {
 
 struct member_state {
     struct regions *regions;
-    struct holding sides[SIDES];
+    struct member_side sides[SIDES];
     struct extent *table; /* a copy of a v form's */
     int descriptor; /* -1 for none */
     bool signals;
@@ -46,10 +46,11 @@ void members_drop(struct members *members, uint32_t member);
 
 /* Takes `fd`, and sends it a byte for each call that the member wants signalled. */
 void members_watch(struct members *members, uint32_t member, int fd);
+void members_signal(const struct members *members, uint32_t member);
 /* Ends those descriptors, since no more calls will finish. */
 void members_hang_up(struct members *members);
 
-/* Lets go of the regions that members_read took. */
+/* Lets go of the regions that posts_read took. */
 void members_end(struct members *members);
 
 /* Settles the number of fragments, and tells the members. */

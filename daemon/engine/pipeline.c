@@ -128,7 +128,7 @@ void pipeline_receive(struct pipeline *pipeline, const struct link *from, const 
 
 static uint64_t end_of(const struct lane *lane)
 {
-    return lane->hold.first + lane->hold.fragments;
+    return lane->segment.first + lane->segment.fragments;
 }
 
 /* Up to the end of a segment, so that this is sent while it is still in the cache. */
@@ -142,7 +142,7 @@ bool pipeline_collect(struct pipeline *pipeline)
 
     const struct lane *lane = lane_of(pipeline, segment);
     while (pipeline->collected < end_of(lane) &&
-           cargo_of(members)->collect(members, &lane->hold, pipeline->collected))
+           cargo_of(members)->collect(members, &lane->segment, pipeline->collected))
         pipeline->collected++;
     return pipeline->collected > before;
 }
@@ -153,7 +153,7 @@ static bool deliver(struct pipeline *pipeline, const struct lane *lane)
     const uint64_t before = pipeline->delivered;
 
     while (pipeline->delivered < end_of(lane) &&
-           cargo_of(members)->deliver(members, &lane->hold, pipeline->delivered))
+           cargo_of(members)->deliver(members, &lane->segment, pipeline->delivered))
         pipeline->delivered++;
     if (pipeline->delivered == end_of(lane))
         load(pipeline, (uint64_t)lane->run.segment + lane_count(pipeline));

@@ -56,36 +56,36 @@ static uint64_t read_blocks(const struct post *post, enum side side)
     return blocks_measure(blocks, element_bytes);
 }
 
-static bool make_room(struct holding *holding)
+static bool make_room(struct member_side *data)
 {
-    if (holding->blocks.number <= holding->room)
+    if (data->blocks.number <= data->room)
         return true;
-    free(holding->strips);
-    holding->strips = calloc(holding->blocks.number, sizeof(*holding->strips));
-    holding->room = holding->strips ? holding->blocks.number : 0;
-    return holding->strips;
+    free(data->strips);
+    data->strips = calloc(data->blocks.number, sizeof(*data->strips));
+    data->room = data->strips ? data->blocks.number : 0;
+    return data->strips;
 }
 
 static enum fault read_side(const struct post *post, enum side side)
 {
     const struct collective_info *info = signature_info(post->signature);
-    struct holding *holding = &post->own->sides[side];
+    struct member_side *data = &post->own->sides[side];
     const uint64_t reach = read_blocks(post, side);
     const place where = post->slot->places[side];
     const bool declined = side == OUTPUT && info->sides[INPUT].who == WHO_ROOT && post->slot->declines;
 
-    holding->buffer = NULL;
-    holding->on_board = reach && !declined && where == PLACE_BOARD;
+    data->buffer = NULL;
+    data->on_board = reach && !declined && where == PLACE_BOARD;
     if (reach == UINT64_MAX)
         return FAULT_COUNT;
     if (info->family != FAMILY_VECTOR &&
-        (!make_room(holding) || (holding->on_board && !blocks_fit_windows(post->board->facts.size))))
+        (!make_room(data) || (data->on_board && !blocks_fit_windows(post->board->facts.size))))
         return FAULT_RESOURCES;
-    if (!reach || declined || holding->on_board)
+    if (!reach || declined || data->on_board)
         return FAULT_NONE;
 
-    holding->buffer = resolve(post, where, reach, &holding->region);
-    return holding->buffer ? FAULT_NONE : side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
+    data->buffer = resolve(post, where, reach, &data->region);
+    return data->buffer ? FAULT_NONE : side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
 }
 
 static bool has_table(const struct post *post)
@@ -97,7 +97,7 @@ static bool has_table(const struct post *post)
 
 static enum fault read_post(struct members *members, const struct post *post)
 {
-    const struct holding *sides = post->own->sides;
+    const struct member_side *sides = post->own->sides;
     enum fault fault = has_table(post) ? copy_table(post) : FAULT_NONE;
     for (enum side side = INPUT; side < SIDES && !fault; side++)
         fault = read_side(post, side);
@@ -188,12 +188,4 @@ struct tally posts_tally(const struct members *members, uint64_t salt)
     tally.volume = pairs ? MAX(totals[INPUT], totals[OUTPUT]) : tally.size;
     tally.largest = pairs ? largest_to_a_node(members) : 0;
     return tally;
-}
-
-void tally_merge(struct tally *tally, const struct tally *other)
-{
-    tally->checksum += other->checksum;
-    tally->size = MAX(tally->size, other->size);
-    tally->volume = MAX(tally->volume, other->volume);
-    tally->largest = MAX(tally->largest, other->largest);
 }

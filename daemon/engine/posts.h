@@ -14,7 +14,6 @@ struct tally {
 };
 
 struct tally posts_tally(const struct members *members, uint64_t salt);
-void tally_merge(struct tally *tally, const struct tally *other);
 
 /* A member's blocks, for each side. */
 static inline void posts_blocks(const struct members *members, uint32_t member, struct blocks blocks[SIDES])

@@ -5,7 +5,7 @@
 #include "daemon/engine/cargo/cargo.h"
 
 /* Sets this node's payload, and how the agreement merges it. Says no if it must wait for a member. */
-bool riding_embark(struct members *members, struct hold *hold, struct agreement *agreement);
+bool riding_embark(struct members *members, struct segment *segment, struct agreement *agreement);
 
 /* Gives the members their results from the group's ballot. */
-void riding_disembark(struct members *members, struct hold *hold, struct ballot *ballot);
+void riding_disembark(struct members *members, struct segment *segment, struct ballot *ballot);

@@ -32,8 +32,14 @@ int roster_open(struct roster *roster, const Pb__Formation *formation, uint32_t 
     uint32_t *memory = calloc(3 * size + nodes + 1, sizeof(*memory));
     if (!memory)
         return -ENOMEM;
-    *roster = (struct roster){(uint32_t)nodes,   self,          memory,
-                              memory + 3 * size, memory + size, .run_nodes = memory + 2 * size};
+    *roster = (struct roster){
+        .nodes = (uint32_t)nodes,
+        .self = self,
+        .ranks = memory,
+        .node_of = memory + size,
+        .run_nodes = memory + 2 * size,
+        .starts = memory + 3 * size,
+    };
     memset(roster->node_of, 0xff, size * sizeof(*memory));
 
     int r = 0;

@@ -13,7 +13,7 @@ void runner_free(struct runner *runner)
     agreement_close(&runner->agreement);
     members_close(&runner->members);
     free(runner->wire.stations);
-    free(runner->ballot_hold.bounds);
+    free(runner->ballot_segment.bounds);
     free(runner);
 }
 DEFINE_CLEANUP(struct runner *, runner_free)
@@ -22,11 +22,11 @@ static int open_wire(struct runner *runner, const struct roll *roll)
 {
     const Pb__Formation *formation = runner->formation;
     struct station *stations = runner->wire.stations = calloc(formation->n_parties, sizeof(*stations));
-    size_t *bounds = runner->ballot_hold.bounds = calloc(2 * (formation->n_parties + 1), sizeof(*bounds));
+    size_t *bounds = runner->ballot_segment.bounds = calloc(2 * (formation->n_parties + 1), sizeof(*bounds));
     if (!stations || !bounds)
         return -ENOMEM;
 
-    runner->ballot_hold.result_bounds = bounds + formation->n_parties + 1;
+    runner->ballot_segment.result_bounds = bounds + formation->n_parties + 1;
     for (size_t i = 0; i < formation->n_parties; i++)
         stations[i].node = roll_find(roll, formation->parties[i]->node);
     pipeline_open(&runner->pipeline, &runner->wire, &runner->members);
@@ -173,7 +173,7 @@ static bool vote(struct runner *runner)
     if (agreed && is_varied(runner))
         ballot->tally = posts_tally(&runner->members, runner->formation->salt);
     if (agreed && has_riders(runner) &&
-        !riding_embark(&runner->members, &runner->ballot_hold, &runner->agreement))
+        !riding_embark(&runner->members, &runner->ballot_segment, &runner->agreement))
         return false;
     runner->state = RUNNER_AGREEING;
     return true;
@@ -224,7 +224,7 @@ static bool agree(struct runner *runner)
     if (is_varied(runner))
         make_plan(runner, &ballot->tally);
     if (has_riders(runner))
-        riding_disembark(&runner->members, &runner->ballot_hold, ballot);
+        riding_disembark(&runner->members, &runner->ballot_segment, ballot);
     if (runner->plan.rides)
         return conclude(runner);
 
@@ -284,9 +284,12 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
     }
 }
 
+/* The member has had its descriptor for a moment already, in which calls may have ended. */
 void runner_watch(struct runner *runner, uint32_t member, int fd)
 {
     members_watch(&runner->members, member, fd);
+    if (runner->concluded > load_acquire(&board_seat(runner->board, member)->retired))
+        members_signal(&runner->members, member);
     if (runner->call >= runner->broken_from)
         members_hang_up(&runner->members);
 }

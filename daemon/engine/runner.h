@@ -25,7 +25,7 @@ struct runner {
     struct agreement agreement;
     struct planner planner;
     struct pipeline pipeline;
-    struct hold ballot_hold;
+    struct segment ballot_segment;
 
     enum {
         RUNNER_AWAITING,

@@ -6,6 +6,7 @@
 
 #define SLAB_BYTES_MIN (256 * KIB)
 #define SPARE_BYTES_MAX (32 * MIB)
+#define ABANDONED_REGISTERED_MAX 64
 
 static void slab_free(struct slab_pool *pool, struct slab *slab)
 {
@@ -54,7 +55,7 @@ void slab_give(struct slab_pool *pool, struct slab *slab)
     LL_PREPEND(pool->spares, slab);
     pool->spare_bytes += slab->bytes;
 
-    while (pool->spare_bytes > SPARE_BYTES_MAX) {
+    while (pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending) {
         struct slab **oldest = &pool->spares;
         while ((*oldest)->next)
             oldest = &(*oldest)->next;
@@ -63,18 +64,25 @@ void slab_give(struct slab_pool *pool, struct slab *slab)
     }
 }
 
+/* RDMA pins what is registered, and fails the endpoint of a peer that reaches for what is not. So only the
+ * latest stay registered, which are the ones that a peer could be late for. */
 void slab_abandon(struct slab_pool *pool, struct slab *slab)
 {
     madvise(slab->base, slab->bytes, MADV_DONTNEED);
-    LL_PREPEND(pool->abandoned, slab);
+    LL_APPEND(pool->abandoned, slab);
+
+    struct slab *oldest = pool->abandoned;
+    if (++pool->abandoned_count > ABANDONED_REGISTERED_MAX) {
+        LL_DELETE(pool->abandoned, oldest);
+        rails_unregister(pool->rails, &oldest->registered);
+        free(oldest);
+    }
 }
 
-/* A peer may still reach an abandoned slab until its endpoint has closed, so that stays mapped. */
-void slab_pool_drain(struct slab_pool *pool)
+void slab_pool_forget(struct slab_pool *pool)
 {
     struct slab *slab, *next;
+    LL_CONCAT(pool->spares, pool->abandoned);
     LL_FOREACH_SAFE(pool->spares, slab, next)
-        slab_free(pool, slab);
-    LL_FOREACH_SAFE(pool->abandoned, slab, next)
         free(slab);
 }

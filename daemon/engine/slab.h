@@ -15,7 +15,8 @@ struct slab {
 struct slab_pool {
     struct rails *rails;
     struct slab *spares, *abandoned;
-    size_t spare_bytes;
+    size_t spare_bytes, abandoned_count;
+    bool ending; /* slabs are given back while UCX may still write to them, so none is unmapped */
 };
 
 /* NULL if out of memory. */
@@ -27,4 +28,5 @@ void slab_give(struct slab_pool *pool, struct slab *slab);
  * addresses are never used again. */
 void slab_abandon(struct slab_pool *pool, struct slab *slab);
 
-void slab_pool_drain(struct slab_pool *pool);
+/* At the end of the process. The memory stays mapped. */
+void slab_pool_forget(struct slab_pool *pool);

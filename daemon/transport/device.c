@@ -79,7 +79,7 @@ static int find_device(struct device *device, const char *configured, const stru
 {
     *device = (struct device){.address = address_from_socket(&identity->address)};
     snprintf(device->name, sizeof(device->name), "%s", configured ? configured : identity->interface);
-    snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", device->name);
+    memcpy(device->ucx_names, device->name, sizeof(device->name));
 
     /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. */
     device->rdma = strchr(device->name, ':');

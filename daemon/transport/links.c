@@ -5,12 +5,17 @@
 
 #include "daemon/transport/links_state.h"
 
-static void link_close(struct link *link)
+void link_take_down(struct link *link)
 {
-    endpoint_free(TAKE(link->dialled));
     endpoint_free(TAKE(link->up));
     link->heard = link->parting = false;
     meter_restart(&link->meter);
+}
+
+static void link_close(struct link *link)
+{
+    endpoint_free(TAKE(link->dialled));
+    link_take_down(link);
 
     struct parcel *waiting = TAKE(link->waiting), *parcel, *next;
     DL_FOREACH_SAFE(waiting, parcel, next)
@@ -188,7 +193,7 @@ void links_drop(struct links *links, uint32_t node)
 {
     struct link *link, *next;
     HASH_ITER(hh, links->by_key, link, next)
-        if (node == ROLL_UNKNOWN || link->key.node == node)
+        if (link->key.node == node)
             link_fail(link, NULL);
 }
 

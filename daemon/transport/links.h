@@ -95,5 +95,5 @@ void link_send(struct link *link, struct parcel *parcel);
 /* The transports of a link that is up. */
 void link_describe(const struct link *link, char *text, size_t size);
 
-/* Closes every link to a node, or to all for ROLL_UNKNOWN, without calling `failed`. */
+/* Closes every link to a node, without calling `failed`. */
 void links_drop(struct links *links, uint32_t node);

@@ -65,10 +65,7 @@ void parting_finish(struct link *link)
     const struct links_owner *owner = &link->links->owner;
     const bool wanted = link->waiting || is_needed(link);
 
-    endpoint_free(TAKE(link->up));
-    link->heard = link->parting = false;
-    meter_restart(&link->meter);
-
+    link_take_down(link);
     link->holders++;
     if (wanted)
         link_connect(link);

@@ -88,8 +88,15 @@ static int add_rail(struct rails *rails, const struct roll *roll, const struct d
                     struct event_base *base)
 {
     struct rail *rail = &rails->each[rails->count];
-    const struct links_owner owner = {false,        true,      rail,      on_received,
-                                      on_connected, on_failed, on_closed, is_needed};
+    const struct links_owner owner = {
+        .hurried = true,
+        .context = rail,
+        .received = on_received,
+        .connected = on_connected,
+        .failed = on_failed,
+        .closed = on_closed,
+        .needs = is_needed,
+    };
     struct berth berth = {rails->message.index, device->ucx_names, device->address,
                           roll->config->data_port_high};
     berth.address.port = roll->config->data_port_low;

@@ -83,8 +83,8 @@ int transfer_send(struct transfer *transfer, struct rails *rails, const struct r
         while (rail + 1 < route->count && !shares[rail])
             rail++;
         struct link *link = route->links[rail];
-        /* An offer to an end that is not up yet would be dropped. */
-        const bool offers = rendezvous && bytes && link->heard;
+        /* An offer to an end that is not up yet would be dropped, and after a goodbye the next end is not. */
+        const bool offers = rendezvous && bytes && link->heard && !link->parting;
         const size_t length = MIN(MIN(shares[rail], bytes), offers ? SIZE_MAX : PACKET_BYTES);
         struct piece *piece = piece_new(rails, transfer, rail, (const uint8_t *)data + offset, length);
         if (!piece)

@@ -43,7 +43,8 @@ static void find_sources(struct local_call *call)
 void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature)
 {
     call->number = number;
-    /* Programs repeat themselves, and all the rest follows from the signature. */
+    /* Programs repeat themselves, and the rest follows from the signature. Where `bytes` or `fragments` does
+     * not, it is set anew when each call is cut. */
     if (signature_equal(signature, &call->signature))
         return;
 

@@ -1,7 +1,7 @@
 slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_options: 'b_sanitize=none')
 
 process_programs = {}
-on_loopback = ['links', 'results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
+on_loopback = ['links', 'stopping', 'results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
 on_loopback += ['collectives', 'cases']
 foreach name : on_loopback + ['hosts', 'rails', 'huge']
   process_programs += {

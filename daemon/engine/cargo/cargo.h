@@ -6,7 +6,7 @@
 #include "daemon/engine/members.h"
 
 /* One segment of the call under way. */
-struct hold {
+struct segment {
     uint64_t first, fragments;
     size_t count; /* these as in its shape */
     size_t *bounds, *result_bounds; /* with room for an entry for each node, and one more */
@@ -17,9 +17,9 @@ struct hold {
 /* Fragments go in order. Collecting and delivering say no if they must wait for a member. */
 struct cargo {
     /* Fills in all but the buffers, from `first` and `fragments`. */
-    void (*measure)(const struct members *members, struct hold *hold);
-    bool (*collect)(struct members *members, const struct hold *hold, uint64_t fragment);
-    bool (*deliver)(struct members *members, const struct hold *hold, uint64_t fragment);
+    void (*measure)(const struct members *members, struct segment *segment);
+    bool (*collect)(struct members *members, const struct segment *segment, uint64_t fragment);
+    bool (*deliver)(struct members *members, const struct segment *segment, uint64_t fragment);
 };
 
 extern const struct cargo cargo_vector, cargo_prefix, cargo_ranks, cargo_pairs;
@@ -38,11 +38,11 @@ bool cargo_serve_vector(struct members *members, uint64_t fragment);
 
 /* For cargos: where a fragment's piece of a block lies, if the segment's pieces of it start at `*at`. Moves
  * that on to the next block. Partials take `widening` times the room of inputs. */
-static inline uint8_t *hold_pass(const struct hold *hold, uint64_t fragment, const struct strip *strip,
-                                 size_t widening, uint8_t **at)
+static inline uint8_t *segment_pass(const struct segment *segment, uint64_t fragment,
+                                    const struct strip *strip, size_t widening, uint8_t **at)
 {
-    uint8_t *piece = *at + (fragment - hold->first) * strip->width * widening;
-    *at += strip_length(strip, hold->first, hold->fragments) * widening;
+    uint8_t *piece = *at + (fragment - segment->first) * strip->width * widening;
+    *at += strip_length(strip, segment->first, segment->fragments) * widening;
     return piece;
 }
 

@@ -1,7 +1,7 @@
 /* Alltoall: all that one node's ranks send to another's is one block, sender by sender. */
 #include "daemon/engine/cargo/cargo.h"
 
-static size_t block_bytes(const struct members *members, const struct hold *hold, enum side side,
+static size_t block_bytes(const struct members *members, const struct segment *segment, enum side side,
                           uint32_t node)
 {
     const struct roster *roster = &members->roster;
@@ -9,29 +9,30 @@ static size_t block_bytes(const struct members *members, const struct hold *hold
 
     for (uint32_t member = 0; member < members->board->facts.members; member++)
         for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
-            bytes += strip_length(member_strip(members, member, side, roster->ranks[at]), hold->first,
-                                  hold->fragments);
+            bytes += strip_length(member_strip(members, member, side, roster->ranks[at]), segment->first,
+                                  segment->fragments);
     return bytes;
 }
 
-static void measure(const struct members *members, struct hold *hold)
+static void measure(const struct members *members, struct segment *segment)
 {
     const struct roster *roster = &members->roster;
 
-    hold->bounds[0] = hold->result_bounds[0] = 0;
+    segment->bounds[0] = segment->result_bounds[0] = 0;
     for (uint32_t node = 0; node < roster->nodes; node++) {
-        hold->bounds[node + 1] = hold->bounds[node] + block_bytes(members, hold, INPUT, node);
-        hold->result_bounds[node + 1] =
-            hold->result_bounds[node] + (node == roster->self ? 0 : block_bytes(members, hold, OUTPUT, node));
+        segment->bounds[node + 1] = segment->bounds[node] + block_bytes(members, segment, INPUT, node);
+        segment->result_bounds[node + 1] =
+            segment->result_bounds[node] +
+            (node == roster->self ? 0 : block_bytes(members, segment, OUTPUT, node));
     }
-    hold->bytes[BUFFER_DATA] = hold->bounds[roster->nodes];
-    hold->bytes[BUFFER_RESULT] = hold->result_bounds[roster->nodes];
+    segment->bytes[BUFFER_DATA] = segment->bounds[roster->nodes];
+    segment->bytes[BUFFER_RESULT] = segment->result_bounds[roster->nodes];
 }
 
-static bool collect(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct roster *roster = &members->roster;
-    uint8_t *next = hold->buffers[BUFFER_DATA];
+    uint8_t *next = segment->buffers[BUFFER_DATA];
     if (!members_have_given(members, fragment))
         return false;
 
@@ -39,7 +40,7 @@ static bool collect(struct members *members, const struct hold *hold, uint64_t f
         for (uint32_t member = 0; member < members->board->facts.members; member++) {
             for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++) {
                 const struct strip *strip = member_strip(members, member, INPUT, roster->ranks[at]);
-                uint8_t *piece = hold_pass(hold, fragment, strip, 1, &next);
+                uint8_t *piece = segment_pass(segment, fragment, strip, 1, &next);
                 if (strip_length(strip, fragment, 1))
                     memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
             }
@@ -48,12 +49,12 @@ static bool collect(struct members *members, const struct hold *hold, uint64_t f
     return members_end_reading(members, fragment);
 }
 
-static void deliver_from(const struct members *members, const struct hold *hold, uint64_t fragment,
+static void deliver_from(const struct members *members, const struct segment *segment, uint64_t fragment,
                          uint32_t sender, uint8_t **next)
 {
     for (uint32_t member = 0, taker = 0; member < members->board->facts.members; member++) {
         const struct strip *strip = member_strip(members, member, OUTPUT, sender);
-        const uint8_t *piece = hold_pass(hold, fragment, strip, 1, next);
+        const uint8_t *piece = segment_pass(segment, fragment, strip, 1, next);
         if (taker < members->taker_count && members->takers[taker] == member) {
             taker++;
             cargo_copy_out(members, strip, fragment, piece);
@@ -61,7 +62,7 @@ static void deliver_from(const struct members *members, const struct hold *hold,
     }
 }
 
-static bool deliver(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct roster *roster = &members->roster;
     if (!members_can_take(members, fragment))
@@ -69,10 +70,10 @@ static bool deliver(struct members *members, const struct hold *hold, uint64_t f
 
     members_begin_writing(members);
     for (uint32_t node = 0; node < roster->nodes; node++) {
-        uint8_t *next = node == roster->self ? hold->buffers[BUFFER_DATA] + hold->bounds[node]
-                                             : hold->buffers[BUFFER_RESULT] + hold->result_bounds[node];
+        uint8_t *next = node == roster->self ? segment->buffers[BUFFER_DATA] + segment->bounds[node]
+                                             : segment->buffers[BUFFER_RESULT] + segment->result_bounds[node];
         for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
-            deliver_from(members, hold, fragment, roster->ranks[at], &next);
+            deliver_from(members, segment, fragment, roster->ranks[at], &next);
     }
     members_end_writing(members, fragment);
     return true;

@@ -26,29 +26,30 @@ static struct reduction collecting(const struct members *members)
     return local_prefix_reduction(&members->call, STAGE_COLLECT, 1);
 }
 
-static void measure(const struct members *members, struct hold *hold)
+static void measure(const struct members *members, struct segment *segment)
 {
     const struct reduction reduction = collecting(members);
-    hold->count =
-        strip_length(member_strip(members, 0, INPUT, 0), hold->first, hold->fragments) / reduction.in_size;
-    hold->bytes[BUFFER_DATA] = members->board->facts.members * hold->count * reduction.out_size;
-    hold->bytes[BUFFER_RESULT] = members->roster.own_runs * hold->count * reduction.out_size;
+    segment->count = strip_length(member_strip(members, 0, INPUT, 0), segment->first, segment->fragments) /
+                     reduction.in_size;
+    segment->bytes[BUFFER_DATA] = members->board->facts.members * segment->count * reduction.out_size;
+    segment->bytes[BUFFER_RESULT] = members->roster.own_runs * segment->count * reduction.out_size;
 }
 
 /* This fragment's piece of the nth vector in a buffer. */
-static uint8_t *piece_of(const struct members *members, const struct hold *hold, enum buffer buffer,
+static uint8_t *piece_of(const struct members *members, const struct segment *segment, enum buffer buffer,
                          uint32_t n, uint64_t fragment)
 {
     const struct reduction reduction = collecting(members);
     const size_t width = member_strip(members, 0, INPUT, 0)->width / reduction.in_size;
-    return hold->buffers[buffer] + (n * hold->count + (fragment - hold->first) * width) * reduction.out_size;
+    return segment->buffers[buffer] +
+           (n * segment->count + (fragment - segment->first) * width) * reduction.out_size;
 }
 
-static uint8_t *total_up_to(const struct members *members, const struct hold *hold, uint32_t member,
+static uint8_t *total_up_to(const struct members *members, const struct segment *segment, uint32_t member,
                             uint32_t run, uint64_t fragment)
 {
     const uint32_t n = ends_run(members, member) ? run : members->roster.own_runs + member - run;
-    return piece_of(members, hold, BUFFER_DATA, n, fragment);
+    return piece_of(members, segment, BUFFER_DATA, n, fragment);
 }
 
 static size_t count_in(const struct members *members, uint64_t fragment)
@@ -59,7 +60,7 @@ static size_t count_in(const struct members *members, uint64_t fragment)
 
 /* Each total is the last one and one more input, which gives the bits of adding all at once. Not so for
  * 16-bit floats, whose totals are rounded. */
-static bool collect(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct reduction reduction = collecting(members);
     const enum type type = members->call.signature.type;
@@ -72,7 +73,7 @@ static bool collect(struct members *members, const struct hold *hold, uint64_t f
 
     for (struct place_in_run at = {0}; count && at.member < members->board->facts.members;
          advance(members, &at)) {
-        uint8_t *total = total_up_to(members, hold, at.member, at.run, fragment);
+        uint8_t *total = total_up_to(members, segment, at.member, at.run, fragment);
         held = at.member == at.first ? 0 : held;
         sources[held++] = strip_at(member_strip(members, at.member, INPUT, 0), fragment);
         reduce(&reduction, total, sources, held, count);
@@ -84,7 +85,7 @@ static bool collect(struct members *members, const struct hold *hold, uint64_t f
     return members_end_reading(members, fragment);
 }
 
-static void deliver_to(const struct members *members, const struct hold *hold, uint64_t fragment,
+static void deliver_to(const struct members *members, const struct segment *segment, uint64_t fragment,
                        const struct place_in_run *at)
 {
     const struct member_facts *facts = members->board->members;
@@ -95,14 +96,14 @@ static void deliver_to(const struct members *members, const struct hold *hold, u
     size_t count = 0;
 
     if (facts[at->first].rank > 0)
-        sources[count++] = piece_of(members, hold, BUFFER_RESULT, at->run, fragment);
+        sources[count++] = piece_of(members, segment, BUFFER_RESULT, at->run, fragment);
     if (end > at->first)
-        sources[count++] = total_up_to(members, hold, end - 1, at->run, fragment);
+        sources[count++] = total_up_to(members, segment, end - 1, at->run, fragment);
     reduce(&finish, strip_at(member_strip(members, at->member, OUTPUT, 0), fragment), sources, count,
            count_in(members, fragment));
 }
 
-static bool deliver(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     uint32_t taker = 0;
     if (!members_can_take(members, fragment))
@@ -113,7 +114,7 @@ static bool deliver(struct members *members, const struct hold *hold, uint64_t f
          advance(members, &at)) {
         if (members->takers[taker] == at.member) {
             taker++;
-            deliver_to(members, hold, fragment, &at);
+            deliver_to(members, segment, fragment, &at);
         }
     }
     members_end_writing(members, fragment);

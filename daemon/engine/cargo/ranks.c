@@ -16,15 +16,15 @@ static size_t widening(const struct members *members)
 static const struct strip *find_all_blocks(const struct members *members)
 {
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
-        const struct holding *holding = &members->each[member].sides[spreads(members) ? INPUT : OUTPUT];
-        if (holding->blocks.number)
-            return holding->strips;
+        const struct member_side *data = &members->each[member].sides[spreads(members) ? INPUT : OUTPUT];
+        if (data->blocks.number)
+            return data->strips;
     }
     return NULL;
 }
 
 /* Away from the root, other nodes' blocks are as large as this one's, or in a v form no concern of it. */
-static size_t length_at(const struct members *members, const struct hold *hold, const struct strip *all,
+static size_t length_at(const struct members *members, const struct segment *segment, const struct strip *all,
                         uint32_t node, uint32_t at)
 {
     const struct roster *roster = &members->roster;
@@ -35,33 +35,33 @@ static size_t length_at(const struct members *members, const struct hold *hold, 
     const struct strip *strip = all ? &all[roster->ranks[at]]
                                     : member_strip(members, own ? at - roster->starts[node] : 0,
                                                    spreads(members) ? OUTPUT : INPUT, 0);
-    return strip_length(strip, hold->first, hold->fragments) * widening(members);
+    return strip_length(strip, segment->first, segment->fragments) * widening(members);
 }
 
-static void measure(const struct members *members, struct hold *hold)
+static void measure(const struct members *members, struct segment *segment)
 {
     const struct roster *roster = &members->roster;
     const struct strip *all = find_all_blocks(members);
-    size_t end = hold->bounds[0] = 0;
+    size_t end = segment->bounds[0] = 0;
 
     for (uint32_t node = 0; node < roster->nodes; node++) {
         for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
-            end += length_at(members, hold, all, node, at);
-        hold->bounds[node + 1] = end;
+            end += length_at(members, segment, all, node, at);
+        segment->bounds[node + 1] = end;
     }
-    hold->bytes[BUFFER_DATA] = end;
-    hold->bytes[BUFFER_RESULT] = 0;
+    segment->bytes[BUFFER_DATA] = end;
+    segment->bytes[BUFFER_RESULT] = 0;
 }
 
-static void collect_all(const struct members *members, const struct hold *hold, uint64_t fragment)
+static void collect_all(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct local_call *call = &members->call;
-    uint8_t *at = hold->buffers[BUFFER_DATA];
+    uint8_t *at = segment->buffers[BUFFER_DATA];
 
     for (uint32_t i = 0; i < members->board->facts.size && call->source_count; i++) {
         const uint32_t rank = members->roster.ranks[i];
         const struct strip *strip = member_strip(members, call->first_source, INPUT, rank);
-        uint8_t *piece = hold_pass(hold, fragment, strip, widening(members), &at);
+        uint8_t *piece = segment_pass(segment, fragment, strip, widening(members), &at);
         const size_t count = strip_length(strip, fragment, 1) / call->reduction.in_size;
 
         for (uint32_t source = 0; source < call->source_count && count; source++)
@@ -72,45 +72,45 @@ static void collect_all(const struct members *members, const struct hold *hold, 
     }
 }
 
-static void collect_own(const struct members *members, const struct hold *hold, uint64_t fragment)
+static void collect_own(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    uint8_t *at = hold->buffers[BUFFER_DATA] + hold->bounds[members->roster.self];
+    uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->roster.self];
 
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
         const struct strip *strip = member_strip(members, member, INPUT, 0);
-        uint8_t *piece = hold_pass(hold, fragment, strip, 1, &at);
+        uint8_t *piece = segment_pass(segment, fragment, strip, 1, &at);
         if (strip_length(strip, fragment, 1))
             memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
     }
 }
 
-static bool collect(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     if (!members_have_given(members, fragment))
         return false;
-    (spreads(members) ? collect_all : collect_own)(members, hold, fragment);
+    (spreads(members) ? collect_all : collect_own)(members, segment, fragment);
     return members_end_reading(members, fragment);
 }
 
-static void deliver_all(const struct members *members, const struct hold *hold, uint64_t fragment)
+static void deliver_all(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
     for (uint32_t taker = 0; taker < members->taker_count; taker++) {
-        uint8_t *at = hold->buffers[BUFFER_DATA];
+        uint8_t *at = segment->buffers[BUFFER_DATA];
         for (uint32_t i = 0; i < members->board->facts.size; i++) {
             const struct strip *strip =
                 member_strip(members, members->takers[taker], OUTPUT, members->roster.ranks[i]);
-            cargo_copy_out(members, strip, fragment, hold_pass(hold, fragment, strip, 1, &at));
+            cargo_copy_out(members, strip, fragment, segment_pass(segment, fragment, strip, 1, &at));
         }
     }
 }
 
-static void deliver_own(const struct members *members, const struct hold *hold, uint64_t fragment)
+static void deliver_own(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    uint8_t *at = hold->buffers[BUFFER_DATA] + hold->bounds[members->roster.self];
+    uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->roster.self];
 
     for (uint32_t member = 0, taker = 0; taker < members->taker_count; member++) {
         const struct strip *strip = member_strip(members, member, OUTPUT, 0);
-        const void *piece = hold_pass(hold, fragment, strip, widening(members), &at);
+        const void *piece = segment_pass(segment, fragment, strip, widening(members), &at);
         if (members->takers[taker] != member)
             continue;
 
@@ -123,12 +123,12 @@ static void deliver_own(const struct members *members, const struct hold *hold, 
     }
 }
 
-static bool deliver(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     if (!members_can_take(members, fragment))
         return false;
     members_begin_writing(members);
-    (spreads(members) ? deliver_own : deliver_all)(members, hold, fragment);
+    (spreads(members) ? deliver_own : deliver_all)(members, segment, fragment);
     members_end_writing(members, fragment);
     return true;
 }

@@ -1,12 +1,13 @@
 /* Bcast, reduce and allreduce: the node gives one vector, and its members take one result. */
 #include "daemon/engine/cargo/cargo.h"
 
-static void measure(const struct members *members, struct hold *hold)
+static void measure(const struct members *members, struct segment *segment)
 {
     const struct local_call *call = &members->call;
-    hold->count = MIN(hold->fragments * call->stride, call->signature.count - hold->first * call->stride);
-    hold->bytes[BUFFER_DATA] = hold->count * call->reduction.out_size;
-    hold->bytes[BUFFER_RESULT] = 0;
+    segment->count =
+        MIN(segment->fragments * call->stride, call->signature.count - segment->first * call->stride);
+    segment->bytes[BUFFER_DATA] = segment->count * call->reduction.out_size;
+    segment->bytes[BUFFER_RESULT] = 0;
 }
 
 static bool collect_to(struct members *members, uint64_t fragment, void *out)
@@ -25,14 +26,14 @@ static bool collect_to(struct members *members, uint64_t fragment, void *out)
     return members_end_reading(members, fragment);
 }
 
-static uint8_t *place_of(const struct hold *hold, uint64_t fragment)
+static uint8_t *place_of(const struct segment *segment, uint64_t fragment)
 {
-    return hold->buffers[BUFFER_DATA] + (fragment - hold->first) * CELL_BYTES;
+    return segment->buffers[BUFFER_DATA] + (fragment - segment->first) * CELL_BYTES;
 }
 
-static bool collect(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    return collect_to(members, fragment, place_of(hold, fragment));
+    return collect_to(members, fragment, place_of(segment, fragment));
 }
 
 /* With no readers the cells are only scratch, and one stays in the cache better than four. */
@@ -57,9 +58,9 @@ static void hand_out(struct members *members, uint64_t fragment, const void *res
     members_end_writing(members, fragment);
 }
 
-static bool deliver(struct members *members, const struct hold *hold, uint64_t fragment)
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    const void *total = place_of(hold, fragment);
+    const void *total = place_of(segment, fragment);
     if (!members_can_take(members, fragment))
         return false;
 

@@ -4,7 +4,7 @@
 
 #include "client/lib/group.h"
 
-struct routing {
+struct posting {
     bool blocking;
     place places[SIDES], table;
     bool packed[SIDES]; /* the daemon finds this side's blocks back to back */
@@ -13,13 +13,13 @@ struct routing {
 
 /* May give the order a fault, and then returns its status; colld_last_error has more if that is not
  * COLLD_ERR_ARGUMENT. */
-colld_status routing_choose(struct routing *routing, struct colld_group *group, struct order *order);
+colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order);
 
 /* Fills the member's next slot, and the cells that go with it, and stamps it. */
-void routing_post(const struct routing *routing, struct colld_group *group, const struct order *order);
+void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order);
 
 /* The buffer, if the member itself is to pass it over the board. */
-static inline void *routing_own_side(const struct routing *routing, const struct order *order, enum side side)
+static inline void *posting_own_side(const struct posting *posting, const struct order *order, enum side side)
 {
-    return routing->places[side] == PLACE_BOARD && !order->signature.fault ? order->buffers[side] : NULL;
+    return posting->places[side] == PLACE_BOARD && !order->signature.fault ? order->buffers[side] : NULL;
 }

@@ -1,97 +1,97 @@
 /* How a call's data will travel. */
-#include "client/lib/routing.h"
+#include "client/lib/posting.h"
 
 /* What a side's data is to do. */
-enum way {
-    WAY_BOARD,
-    WAY_REGION,
-    WAY_STAND_IN,
+enum path {
+    PATH_BOARD,
+    PATH_REGION,
+    PATH_STAND_IN,
 };
 
 /* A member that is away can use only its slot and the outcome, which hold a small vector. One that waits
  * passes its data over the board, so as to lend its core, unless the daemon does the work and can reach it.
  */
-static enum way way_of(const struct routing *routing, const struct colld_group *group,
-                       const struct order *order, enum side side)
+static enum path path_of(const struct posting *posting, const struct colld_group *group,
+                         const struct order *order, enum side side)
 {
     const bool vector = signature_info(&order->signature)->family == FAMILY_VECTOR;
     const bool shared = group->lookup.buffers[side].arena;
 
     if (!order->buffers[side])
-        return WAY_BOARD;
+        return PATH_BOARD;
     if (vector && order_bytes(order, side) <= INLINE_BYTES)
-        return shared && side == OUTPUT && !routing->blocking ? WAY_REGION : WAY_BOARD;
+        return shared && side == OUTPUT && !posting->blocking ? PATH_REGION : PATH_BOARD;
     if (side == INPUT && order->entangled)
-        return WAY_STAND_IN;
-    if (!routing->blocking || (!vector && !blocks_fit_windows(group->board.facts.size)))
-        return shared ? WAY_REGION : WAY_STAND_IN;
-    return shared && !local_wants_lenders(&group->board, &order->signature) ? WAY_REGION : WAY_BOARD;
+        return PATH_STAND_IN;
+    if (!posting->blocking || (!vector && !blocks_fit_windows(group->board.facts.size)))
+        return shared ? PATH_REGION : PATH_STAND_IN;
+    return shared && !local_wants_lenders(&group->board, &order->signature) ? PATH_REGION : PATH_BOARD;
 }
 
-static size_t table_bytes(const struct routing *routing, const struct colld_group *group,
+static size_t table_bytes(const struct posting *posting, const struct colld_group *group,
                           const struct order *order)
 {
     const uint32_t size = group->board.facts.size;
     const bool has_table = order->blocks[INPUT].extents || order->blocks[OUTPUT].extents;
-    return has_table && !(routing->blocking && blocks_fit_windows(size))
+    return has_table && !(posting->blocking && blocks_fit_windows(size))
                ? SIDES * size * sizeof(struct extent)
                : 0;
 }
 
 /* One allocation holds the table, the input and the output. The last two are one where the call could be made
  * in place. */
-static colld_status use_stand_in(struct routing *routing, struct colld_group *group,
-                                 const struct order *order, const enum way *ways)
+static colld_status use_stand_in(struct posting *posting, struct colld_group *group,
+                                 const struct order *order, const enum path *paths)
 {
-    const size_t table = table_bytes(routing, group, order);
-    const size_t input = ways[INPUT] == WAY_STAND_IN ? order_bytes(order, INPUT) : 0;
-    const size_t output = ways[OUTPUT] == WAY_STAND_IN ? order_bytes(order, OUTPUT) : 0;
+    const size_t table = table_bytes(posting, group, order);
+    const size_t input = paths[INPUT] == PATH_STAND_IN ? order_bytes(order, INPUT) : 0;
+    const size_t output = paths[OUTPUT] == PATH_STAND_IN ? order_bytes(order, OUTPUT) : 0;
     const bool as_one = input == output && !signature_info(&order->signature)->varied;
     const size_t input_at = roundup(table, 64), output_at = input_at + (as_one ? 0 : roundup(input, 64));
     if (!table && !input && !output)
         return COLLD_OK;
 
     place start;
-    uint8_t *memory = routing->stand_in.memory = colld_alloc(output_at + output);
+    uint8_t *memory = posting->stand_in.memory = colld_alloc(output_at + output);
     const colld_status status =
         memory ? memory_share_own(memory, group->connection, &start) : COLLD_ERR_SYSTEM;
     if (status != COLLD_OK)
         return status;
 
     if (table)
-        routing->table = start;
+        posting->table = start;
     if (input) {
         blocks_pack(&order->blocks[INPUT], types[order->signature.type].size, order->buffers[INPUT],
                     memory + input_at);
-        routing->places[INPUT] = start + input_at;
+        posting->places[INPUT] = start + input_at;
     }
     if (output) {
-        routing->stand_in.result = memory + output_at;
-        routing->places[OUTPUT] = start + output_at;
+        posting->stand_in.result = memory + output_at;
+        posting->places[OUTPUT] = start + output_at;
     }
     return COLLD_OK;
 }
 
-static colld_status route(struct routing *routing, struct colld_group *group, const struct order *order)
+static colld_status route(struct posting *posting, struct colld_group *group, const struct order *order)
 {
-    enum way ways[SIDES];
+    enum path paths[SIDES];
     colld_status status = COLLD_OK;
 
     for (enum side side = INPUT; side < SIDES && status == COLLD_OK; side++) {
-        ways[side] = way_of(routing, group, order, side);
-        routing->packed[side] = ways[side] != WAY_REGION;
-        if (ways[side] == WAY_REGION)
-            status = memory_share(&group->lookup.buffers[side], group->connection, &routing->places[side]);
+        paths[side] = path_of(posting, group, order, side);
+        posting->packed[side] = paths[side] != PATH_REGION;
+        if (paths[side] == PATH_REGION)
+            status = memory_share(&group->lookup.buffers[side], group->connection, &posting->places[side]);
     }
     if (status != COLLD_OK)
         return status;
 
     if (signature_info(&order->signature)->family != FAMILY_VECTOR && member_part_reserve(&group->part) < 0)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
-    return use_stand_in(routing, group, order, ways);
+    return use_stand_in(posting, group, order, paths);
 }
 
-colld_status routing_choose(struct routing *routing, struct colld_group *group, struct order *order)
+colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order)
 {
     if (order->signature.fault == FAULT_RESOURCES)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
@@ -106,29 +106,29 @@ colld_status routing_choose(struct routing *routing, struct colld_group *group, 
         }
     }
 
-    const colld_status status = route(routing, group, order);
+    const colld_status status = route(posting, group, order);
     if (status != COLLD_OK) {
         order->signature.fault = FAULT_RESOURCES;
-        routing->places[INPUT] = routing->places[OUTPUT] = routing->table = PLACE_BOARD;
+        posting->places[INPUT] = posting->places[OUTPUT] = posting->table = PLACE_BOARD;
     }
     return status;
 }
 
-static void write_variety(const struct routing *routing, const struct colld_group *group,
+static void write_variety(const struct posting *posting, const struct colld_group *group,
                           const struct order *order, struct variety *variety)
 {
     const size_t size = group->board.facts.size;
-    struct extent *table = routing->table
-                               ? routing->stand_in.memory
+    struct extent *table = posting->table
+                               ? posting->stand_in.memory
                                : board_seat(&group->board, group->part.member)->tables[group->posted % 2];
 
     *variety = (struct variety){
-        {order->blocks[INPUT].total, order->blocks[OUTPUT].total}, order->checksum, routing->table};
+        {order->blocks[INPUT].total, order->blocks[OUTPUT].total}, order->checksum, posting->table};
     for (enum side side = INPUT; side < SIDES; side++) {
         const struct extent *extents = order->blocks[side].extents;
         for (size_t i = 0, end = 0; extents && i < size; end += extents[i++].count)
             table[side * size + i] =
-                (struct extent){routing->packed[side] ? end : extents[i].offset, extents[i].count};
+                (struct extent){posting->packed[side] ? end : extents[i].offset, extents[i].count};
     }
 }
 
@@ -146,23 +146,23 @@ static void give_with_post(const struct colld_group *group, const struct order *
         blocks_pack(&order->blocks[INPUT], types[order->signature.type].size, input, passage.start);
 }
 
-void routing_post(const struct routing *routing, struct colld_group *group, const struct order *order)
+void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order)
 {
     struct slot *slot = board_slot(&group->board, group->part.member, ++group->posted);
     const bool sound = !order->signature.fault, varied = sound && signature_info(&order->signature)->varied;
-    const bool signals = sound && !routing->blocking && group->descriptor >= 0;
+    const bool signals = sound && !posting->blocking && group->descriptor >= 0;
 
-    if (routing_own_side(routing, order, INPUT))
+    if (posting_own_side(posting, order, INPUT))
         give_with_post(group, order, order->buffers[INPUT]);
     if (varied)
-        write_variety(routing, group, order, &slot->variety);
+        write_variety(posting, group, order, &slot->variety);
 
     slot->signature = order->signature;
-    slot->places[INPUT] = routing->places[INPUT];
-    slot->places[OUTPUT] = routing->places[OUTPUT];
+    slot->places[INPUT] = posting->places[INPUT];
+    slot->places[OUTPUT] = posting->places[OUTPUT];
     /* In a v form a member may have no data, while others have some that would wait on its marks. */
-    slot->summons = routing->places[INPUT] || routing->places[OUTPUT] || routing->table || signals ||
-                    (varied && !routing->blocking);
+    slot->summons = posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
+                    (varied && !posting->blocking);
     slot->signals = signals;
     slot->declines = order->declines;
     store_release(&slot->call, group->posted);

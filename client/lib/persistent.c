@@ -1,5 +1,5 @@
 /* Persistent calls: an order that is checked once and posted many times. */
-#include "client/lib/plan.h"
+#include "client/lib/persistent.h"
 
 #include "client/lib/group.h"
 #include "client/lib/post.h"
