@@ -9,6 +9,8 @@
 #include "daemon/clients/client.h"
 #include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
+#include "daemon/drill/coach.h"
+#include "daemon/drill/recruit.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
@@ -37,6 +39,14 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return meeting_take(daemon, node, notice->meeting);
     case PB__NOTICE__KIND_WORKERS:
         return crew_preconnect(&((struct daemon *)daemon)->crew, node, notice->workers);
+    case PB__NOTICE__KIND_ENLIST:
+        return recruit_enlist(daemon, node, notice->enlist);
+    case PB__NOTICE__KIND_DISMISS:
+        return recruit_dismiss(daemon, notice->dismiss);
+    case PB__NOTICE__KIND_DRILL:
+        return recruit_take_drill(daemon, taken);
+    case PB__NOTICE__KIND_REPORT:
+        return coach_take_report(daemon, node, notice->report);
     default:
         return;
     }
@@ -59,6 +69,8 @@ static void on_node_lost(void *context, uint32_t node, const char *why)
     crew_drop_node(&daemon->crew, node);
     home_forget_node(daemon, node);
     lobbies_reconsider(daemon, node);
+    coach_lose_node(daemon, node, why);
+    recruit_lose_node(daemon, node);
 }
 
 static void on_link_failed(void *daemon, uint32_t node, uint64_t incarnation, const char *why)
@@ -158,6 +170,8 @@ static void daemon_stop(struct daemon *daemon)
 {
     listener_free(daemon->listener);
     crew_stop(&daemon->crew);
+    coach_free(daemon->coach);
+    recruit_stop(daemon);
     while (daemon->groups)
         group_free(daemon->groups);
     lobbies_free(daemon);

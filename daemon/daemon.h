@@ -22,6 +22,9 @@ struct daemon {
     struct gathering *gatherings; /* joins whose home this is, likewise */
     struct group *groups, *groups_by_handle; /* the first by generation */
     struct endings *endings; /* of the latest groups */
+    struct coach *coach; /* of the tune that a client of this node has asked for */
+    struct recruit *recruit; /* this node's part in a tune, whoever asked */
+    struct drill *drills; /* a list of those whose threads have not been joined */
     uint64_t last_ticket;
     uint32_t last_handle;
 };

@@ -6,12 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/socket/channel.h"
 #include "proto/socket/locate.h"
 
 void answer_cleanup(struct answer *answer)
 {
     message_free(TAKE(answer->reply));
+    if (answer->connected)
+        channel_close(&answer->channel);
+    answer->connected = false;
 }
 
 static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
@@ -30,14 +32,20 @@ static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
     }
 }
 
-/* Takes `fd`. A new socket has room for any request, so sending never waits. */
-static int exchange(int fd, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
+/* A socket with no request outstanding has room for any, so sending never waits. */
+static int exchange(struct channel *channel, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
 {
-    struct channel channel;
-    channel_open(&channel, fd, REPLY_BYTES_MAX);
-    const int r = channel_queue(&channel, &request->base, -1) ?: channel_flush(&channel) ?: receive(&channel, deadline, reply);
-    channel_close(&channel);
-    return r;
+    return channel_queue(channel, &request->base, -1) ?: channel_flush(channel) ?: receive(channel, deadline, reply);
+}
+
+static int dial(struct answer *answer, const char *socket)
+{
+    const int fd = socket_connect(socket, answer->socket);
+    if (fd < 0)
+        return fd;
+    channel_open(&answer->channel, fd, REPLY_BYTES_MAX);
+    answer->connected = true;
+    return 0;
 }
 
 static enum outcome explain_silence(struct answer *answer, int error)
@@ -58,9 +66,9 @@ static enum outcome explain_silence(struct answer *answer, int error)
 
 static enum outcome explain_refusal(struct answer *answer, const Pb__Reply *reply)
 {
-    if (reply->result == PB__STATUS__ARGUMENT) {
+    if (reply->result == PB__STATUS__ARGUMENT || reply->result == PB__STATUS__ABORTED) {
         snprintf(answer->error, sizeof(answer->error), "%s", reply->error);
-        return OUTCOME_USAGE;
+        return reply->result == PB__STATUS__ARGUMENT ? OUTCOME_USAGE : OUTCOME_FAILED;
     }
     snprintf(answer->error, sizeof(answer->error), "the daemon at %s refused: %s", answer->socket,
              *reply->error ? reply->error : "it answered another question");
@@ -76,12 +84,12 @@ static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
                protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
 }
 
-enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
 {
     request.version = SOCKET_VERSION;
     request.id = 1;
 
-    answer_cleanup(answer);
+    message_free(TAKE(answer->reply));
     answer->absent = false;
     if (pb__request__get_packed_size(&request) > REQUEST_BYTES_MAX) {
         snprintf(answer->error, sizeof(answer->error), "an argument is too long");
@@ -90,14 +98,21 @@ enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience,
 
     CLEANUP(message_free) Pb__Reply *reply = NULL;
     const int64_t deadline = clock_now() + patience;
-    const int fd = socket_connect(socket, answer->socket);
-    const int r = fd < 0 ? fd : exchange(fd, &request, deadline, &reply);
+    int r = answer->connected ? 0 : dial(answer, socket);
+    if (r == 0)
+        r = exchange(&answer->channel, &request, deadline, &reply);
     if (r != 0)
         return explain_silence(answer, r);
     if (!answers(reply, request.kind_case))
         return explain_refusal(answer, reply);
     answer->reply = TAKE(reply);
     return OUTCOME_OK;
+}
+
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+{
+    answer_cleanup(answer);
+    return ask_further(socket, request, patience, answer);
 }
 
 enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)

@@ -6,6 +6,7 @@
 #include "client/ctl/verb.h"
 #include "proto/base/clock.h"
 #include "proto/control.pb-c.h"
+#include "proto/socket/channel.h"
 
 /* A healthy daemon answers from its main thread, which never waits behind a collective. */
 #define ASK_PATIENCE (5 * SECOND)
@@ -13,6 +14,8 @@
 struct answer {
     Pb__Reply *reply; /* of the kind asked for; NULL on failure */
     char socket[PATH_MAX];
+    struct channel channel; /* open until the cleanup, if `connected` */
+    bool connected;
     bool absent; /* nothing listens there */
     char error[PATH_MAX + 256];
 };
@@ -20,6 +23,9 @@ struct answer {
 /* `socket` is as for socket_connect. Prints nothing: a failure is worded in `answer`, which must be zeroed or
  * hold an earlier answer. An argument that the daemon refuses is bad usage. */
 enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
+
+/* The same, but over the connection of the earlier answer, if there was one. */
+enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
 
 /* For a request that has no parameters. */
 enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer);

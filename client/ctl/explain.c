@@ -63,7 +63,7 @@ static const struct column step_columns[] = {
     {0},
 };
 
-static enum outcome read_collective(const char *name, uint32_t *collective)
+enum outcome read_collective(const char *name, uint32_t *collective)
 {
     *collective = collective_find(name);
     if (*collective < COLLECTIVE_COUNT)

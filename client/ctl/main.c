@@ -63,6 +63,25 @@ const struct verb verbs[] = {
         .example = "collctl explain allreduce 1M --nodes 6",
     },
     {
+        .name = "tune",
+        .run = verb_tune,
+        .synopsis = "[--nodes N] [--collective LIST] [--max-size SIZE] [--time TIME] [--one-sided]",
+        .summary = "measure the cluster, and print a tuning for colld.conf",
+        .details =
+            "Run it on one node of an idle cluster, as root or as the daemon's user. It changes nothing.",
+        .flags =
+            {
+                {"nodes", 0, "N", "this node and the next that answer (default: all)",
+                 NUMBER(nodes, 2, INT32_MAX)},
+                {"collective", 0, "LIST", "seek rules for these (default: all with data, but for scans)",
+                 TEXT(collectives)},
+                {"max-size", 0, "SIZE", "the largest call to measure", TEXT(max_size), .usual = "16M"},
+                {"time", 0, "TIME", "about how long it may take", DURATION(time), .usual = "2min"},
+                {"one-sided", 0, NULL, "let rules name one-sided algorithms", SWITCH(one_sided)},
+            },
+        .example = "collctl tune --time 5min >tuning.conf",
+    },
+    {
         .name = "wait-ready",
         .run = verb_wait_ready,
         .synopsis = "[--timeout TIME]",

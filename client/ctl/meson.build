@@ -16,6 +16,11 @@ collctl = executable(
   'run/run.c',
   'run/strays.c',
   'run/supervisor.c',
-  dependencies: [proto, jansson, sodium, dependency('smartcols')],
+  'tune/advice.c',
+  'tune/contest.c',
+  'tune/fit.c',
+  'tune/session.c',
+  'tune/tune.c',
+  dependencies: [proto, math, jansson, sodium, dependency('smartcols')],
   install: true,
 )

@@ -17,11 +17,11 @@ enum outcome {
 struct options {
     const char *socket; /* NULL for the usual search */
     bool json;
-    int64_t timeout;
+    int64_t timeout, time;
     long ranks, nodes; /* 0 unless given */
     long ranks_per_node, node, root;
-    const char *algorithm;
-    bool no_lending, verbose, help, version;
+    const char *algorithm, *collectives, *max_size;
+    bool no_lending, one_sided, verbose, help, version;
     char *const *operands; /* ends with NULL */
 };
 
@@ -32,9 +32,13 @@ enum outcome verb_groups(const struct options *options);
 enum outcome verb_clients(const struct options *options);
 enum outcome verb_algorithms(const struct options *options);
 enum outcome verb_explain(const struct options *options);
+enum outcome verb_tune(const struct options *options);
 enum outcome verb_wait_ready(const struct options *options);
 enum outcome verb_keygen(const struct options *options);
 enum outcome verb_run(const struct options *options);
+
+/* Sets an enum collective, or tells the user which there are. */
+enum outcome read_collective(const char *name, uint32_t *collective);
 
 /* Tells the user, and returns `outcome`. */
 PRINTF(2) enum outcome fail(enum outcome outcome, const char *format, ...);

@@ -8,6 +8,7 @@
 #include "daemon/clients/discard.h"
 #include "daemon/clients/region.h"
 #include "daemon/clients/requests.h"
+#include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
 #include "daemon/log.h"
@@ -25,11 +26,13 @@ void client_free(struct client *client)
     shutdown(client->channel.fd, SHUT_RDWR);
     channel_close(&client->channel);
     regions_put(client->regions);
+    message_free(client->tuning);
     free(client);
 }
 
 static void client_close(struct client *client)
 {
+    coach_lose_client(client);
     while (client->joiners)
         joiner_free(client->joiners);
     while (client->members)
@@ -104,6 +107,18 @@ int client_new(struct daemon *daemon, int fd)
         client_free(client);
         return -ENOMEM;
     }
+    return 0;
+}
+
+int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning)
+{
+    const int r = client_new(daemon, fd);
+    if (r < 0)
+        return r;
+
+    struct client *newest = daemon->clients->prev;
+    newest->credentials.uid = (uid_t)-1;
+    newest->tuning = TAKE(*tuning);
     return 0;
 }
 

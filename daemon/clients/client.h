@@ -19,10 +19,15 @@ struct client {
     struct regions *regions;
     struct joiner *joiners;
     struct member *members;
+
+    Pb__Tuning *tuning; /* only for a drill's rank, until its group takes it */
 };
 
 /* Takes `fd`. */
 int client_new(struct daemon *daemon, int fd);
+/* The same for a thread of the daemon, as a user that no process can be. Its group will run by `*tuning`, an
+ * unpacked message that this takes on success. */
+int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning);
 /* Only once its joins and groups are gone. */
 void client_free(struct client *client);
 

@@ -8,6 +8,7 @@
 #include "daemon/control/answers.h"
 #include "daemon/control/catalogue.h"
 #include "daemon/control/explain.h"
+#include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
 #include "daemon/text.h"
@@ -145,6 +146,9 @@ static const struct handler {
     [PB__REQUEST__KIND_CLIENTS] = {.serve = answer_clients},
     [PB__REQUEST__KIND_ALGORITHMS] = {.serve = answer_algorithms},
     [PB__REQUEST__KIND_EXPLAIN] = {.serve = answer_explain},
+    [PB__REQUEST__KIND_TUNE] = {.serve = answer_tune},
+    [PB__REQUEST__KIND_DRILL] = {.serve = answer_drill},
+    [PB__REQUEST__KIND_FORECAST] = {.serve = answer_forecast},
 };
 
 void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)

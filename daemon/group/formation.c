@@ -38,6 +38,15 @@ static uint32_t own_party(const struct roll *roll, const Pb__Formation *formatio
                : PARTY_NONE;
 }
 
+/* Every rank of a drill brings the same tuning, so the nodes still choose alike. */
+static void adopt_tuning(struct group *group, struct client *client)
+{
+    if (!client->tuning)
+        return;
+    message_free(group->record->formed->tuning);
+    group->record->formed->tuning = TAKE(client->tuning);
+}
+
 /* Returns the earliest of their deadlines. */
 static int64_t claim_joiners(struct group *group)
 {
@@ -49,6 +58,7 @@ static int64_t claim_joiners(struct group *group)
         struct joiner *joiner = joiner_find(group->daemon, &name, party->joiners[i]->ticket);
         if (joiner) {
             member_attach(&group->members[i], joiner->client, joiner->request_id);
+            adopt_tuning(group, joiner->client);
             deadline = MIN(deadline, joiner->deadline);
             joiner_free(joiner);
         }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# collctl algorithms and collctl explain, with the default tuning.
+# collctl algorithms and collctl explain.
 # shellcheck disable=SC2016 # jq expands its own variables
 # shellcheck source-path=SCRIPTDIR source=harness.sh
 source "${0%/*}/harness.sh"
@@ -41,6 +41,19 @@ test_the_reason_gives_the_runner_up_and_its_margin() {
     json --argjson all "$(collctl algorithms allreduce --json)" \
         '(.candidates | map(.algorithm) | sort) == ($all | map(.algorithm) | sort)'
     json '[.candidates[].seconds | numbers] | . == sort'
+}
+
+test_the_rule_that_decides_a_call_is_named() {
+    printf '[rule big rings]\ncollective = allreduce\nsize = 1M-\nnodes = 4\nalgorithm = ring\ndepth = 3\n' >colld.conf
+    CONFIG=colld.conf start_daemon
+    explain allreduce 64M --nodes 4
+    has out '^Reason +rule "big rings" names it; rules set its depth'
+    explain allreduce 64M --nodes 4 --json
+    json '[.rule, .algorithm, .depth] == ["big rings", "ring", 3]'
+    explain allreduce 512K --nodes 4 --json
+    json '.rule == null'
+    explain allreduce 64M --nodes 5 --json
+    json '.rule == null'
 }
 
 test_settings_that_do_not_apply_are_left_out() {

@@ -76,9 +76,9 @@ eventually() {
     done
 }
 
-# A daemon with no cluster, at $COLLD_SOCKET. Sets `daemon` to its pid.
+# A daemon with no cluster, at $COLLD_SOCKET, which reads $CONFIG if that is set. Sets `daemon` to its pid.
 start_daemon() {
-    "$COLLD" --config /dev/null --socket "$COLLD_SOCKET" --name solo --log-level warning &
+    "$COLLD" --config "${CONFIG:-/dev/null}" --socket "$COLLD_SOCKET" --name solo --log-level warning &
     # shellcheck disable=SC2034 # for the caller
     daemon=$!
     collctl wait-ready
@@ -105,6 +105,7 @@ run_test() {
     trap end_jobs EXIT
     cd "$2"
     export COLLD_SOCKET=$2/colld.sock TMPDIR=$2/tmp
+    unset CONFIG
     mkdir "$TMPDIR"
     "$1"
 }

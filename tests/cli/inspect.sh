@@ -111,6 +111,7 @@ test_peers_of_a_cluster_are_listed() {
 
 test_verbose_peers_add_the_endpoints_and_the_thresholds() {
     start_cluster
+    eventually answers peers '.[0].links | length > 0'
     exits 0 collctl peers --json
     json '.[0] | [.links, .stripe_bytes, .rendezvous_bytes | type] == ["array", "number", "number"]'
     local links

@@ -1,6 +1,6 @@
 cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
 
-foreach name : ['usage', 'inspect', 'explain', 'run']
+foreach name : ['usage', 'inspect', 'explain', 'tune', 'run']
   test(
     'collctl ' + name,
     find_program(name + '.sh'),

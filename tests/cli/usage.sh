@@ -5,7 +5,7 @@ source "${0%/*}/harness.sh"
 
 test_every_verb_has_help_with_an_example() {
     collctl --help >overview
-    for verb in status peers groups clients algorithms explain wait-ready keygen run; do
+    for verb in status peers groups clients algorithms explain tune wait-ready keygen run; do
         has overview "^  $verb "
         exits 0 collctl "$verb" --help
         has out "^  .*collctl $verb"
@@ -24,7 +24,7 @@ test_bad_usage_exits_2_and_names_the_mistake() {
     refuses 'does not expect "extra"' peers extra
     refuses '--timeout belongs to wait-ready' status --timeout 1s
     refuses 'not "soon"' wait-ready --timeout soon
-    refuses '--nodes belongs to explain and run' peers --nodes 2
+    refuses '--nodes belongs to explain and tune and run' peers --nodes 2
     refuses 'needs a COLLECTIVE' explain
     refuses 'not "big"' explain bcast big
     refuses 'does not expect "6"' explain bcast 1M 6
@@ -39,7 +39,7 @@ test_bad_usage_exits_2_and_names_the_mistake() {
 }
 
 test_no_daemon_exits_3_and_says_where_it_looked() {
-    for verb in status peers groups clients algorithms; do
+    for verb in status peers groups clients algorithms tune; do
         exits 3 collctl "$verb"
         has err "no daemon at $COLLD_SOCKET"
     done

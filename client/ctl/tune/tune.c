@@ -1,0 +1,137 @@
+/* collctl tune: fits the model to the cluster, then seeks rules where measurement still beats it. */
+#include <err.h>
+#include <string.h>
+
+#include "client/ctl/tune/advice.h"
+#include "client/ctl/tune/fit.h"
+#include "proto/base/quantity.h"
+
+#define SMALLEST_SIZE 256
+#define MAX_SIZE_LOW (64 * KIB)
+#define MAX_SIZE_HIGH GIB
+
+/* About how many drills the fit takes, and a contest. They are planned to fill half of the time, since each
+ * also forms a group, and one of long calls outlasts its duration. */
+#define FIT_DRILLS 160
+#define CONTEST_DRILLS 20
+#define DURATION_MIN (2 * MILLISECOND)
+#define DURATION_MAX SECOND
+
+static bool has_data(enum collective collective)
+{
+    return collectives[collective].sides[INPUT].who != WHO_NONE;
+}
+
+/* A v form is measured as its plain form. */
+static enum outcome want(struct advice *advice, const char *name)
+{
+    uint32_t named;
+    if (read_collective(name, &named))
+        return OUTCOME_USAGE;
+    if (!has_data(named))
+        return fail(OUTCOME_USAGE, "%s moves no data, so it has no algorithms to choose from", name);
+
+    for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
+        if (!collectives[collective].varied && (collective == named || varied_form(collective) == named))
+            advice->series[collective].wanted = true;
+    return OUTCOME_OK;
+}
+
+static enum outcome read_collectives(const char *list, struct advice *advice)
+{
+    if (!list) {
+        for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
+            advice->series[collective].wanted = has_data(collective) && !collectives[collective].varied &&
+                                                collectives[collective].family != FAMILY_PREFIX;
+        return OUTCOME_OK;
+    }
+
+    CLEANUP(free) char *copy = must(strdup(list));
+    enum outcome outcome = OUTCOME_OK;
+    for (char *rest = copy; rest && !outcome;) {
+        const char *name = strsep(&rest, ",");
+        outcome = want(advice, name + strspn(name, " "));
+    }
+    return outcome;
+}
+
+static enum outcome read_limits(const struct options *options, uint64_t *size_max)
+{
+    if (parse_size(options->max_size, size_max) < 0 || *size_max < MAX_SIZE_LOW || *size_max > MAX_SIZE_HIGH)
+        return fail(OUTCOME_USAGE, "--max-size takes a size from 64K to 1G, not \"%s\"", options->max_size);
+    return options->time > 0 ? OUTCOME_OK : fail(OUTCOME_USAGE, "--time must be above zero");
+}
+
+/* Every block needs an element. */
+static uint64_t smallest_size(uint32_t nodes)
+{
+    uint64_t size = SMALLEST_SIZE;
+    while (size < nodes * sizeof(float))
+        size *= SIZE_FACTOR;
+    return size;
+}
+
+/* Shares the time that is left among the contests from this size up, and so many other drills. */
+static void set_pace(struct session *session, const struct advice *advice, uint64_t size, int64_t drills)
+{
+    for (; size <= session->size_max; size *= SIZE_FACTOR)
+        for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
+            drills += advice->series[collective].wanted ? CONTEST_DRILLS : 0;
+
+    const int64_t share = (session->deadline - clock_now()) / 2 / MAX(drills, 1);
+    session->duration = MIN(MAX(share, DURATION_MIN), DURATION_MAX);
+}
+
+/* Holds the contest for a collective's next size. Returns what the one after should cost. */
+static double extend(struct session *session, struct series *series, enum collective collective,
+                     uint64_t size)
+{
+    const struct setting neighbour =
+        series->count ? series->findings[series->count - 1].setting : (struct setting){0};
+    session->next_cost = 0;
+    series->findings[series->count++] = contest(session, collective, size, &neighbour);
+    return session->next_cost;
+}
+
+/* Small sizes come first, and a collective stops at a size that the time left would not cover. */
+static void hold_contests(struct session *session, struct advice *advice)
+{
+    double costs[COLLECTIVE_COUNT] = {0};
+    char text[QUANTITY_BYTES];
+
+    for (uint64_t size = session->size_min, row = 0; size <= session->size_max; size *= SIZE_FACTOR, row++) {
+        bool announced = false;
+        set_pace(session, advice, size, 0);
+        for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+            struct series *series = &advice->series[collective];
+            if (!series->wanted || series->count != row ||
+                (row && costs[collective] > (double)(session->deadline - clock_now())))
+                continue;
+            if (!announced)
+                warnx("comparing algorithms at %s", format_size(size, text));
+            announced = true;
+            costs[collective] = extend(session, series, collective, size);
+        }
+    }
+}
+
+enum outcome verb_tune(const struct options *options)
+{
+    CLEANUP(session) struct session session = {0};
+    struct advice advice = {0};
+    if (read_collectives(options->collectives, &advice) || read_limits(options, &session.size_max))
+        return OUTCOME_USAGE;
+
+    session_open(&session, options);
+    session.size_min = smallest_size(session.nodes);
+    set_pace(&session, &advice, session.size_min, FIT_DRILLS);
+    warnx("measuring latency and bandwidth on %u nodes", session.nodes);
+    advice.fit_error = fit_tuning(&session);
+    hold_contests(&session, &advice);
+
+    if (session.squad->tuned)
+        warnx(
+            "the running daemon has a [tuning] or rules of its own; replace them, and do not append to them");
+    advice_print(&session, &advice);
+    return OUTCOME_OK;
+}
