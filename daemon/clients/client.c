@@ -15,6 +15,8 @@
 
 /* Requests served for one client before the others get a turn. */
 #define REQUESTS_PER_TURN 16
+/* Of a client that is a thread of the daemon. It may leave without a word, but it does not die. */
+#define UID_INTERNAL ((uid_t)-1)
 
 void client_free(struct client *client)
 {
@@ -36,7 +38,7 @@ static void client_close(struct client *client)
     while (client->joiners)
         joiner_free(client->joiners);
     while (client->members)
-        failure_lose_member(client->members, false);
+        failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         if (client->doorbells[worker])
             engine_close_doorbell(client->daemon->crew.engines[worker], client->doorbells[worker]);
@@ -117,7 +119,7 @@ int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning)
         return r;
 
     struct client *newest = daemon->clients->prev;
-    newest->credentials.uid = (uid_t)-1;
+    newest->credentials.uid = UID_INTERNAL;
     newest->tuning = TAKE(*tuning);
     return 0;
 }

@@ -19,6 +19,11 @@ def hundredths: . * 100 | round | "\(. / 100 | floor).\(. % 100 + 100 | tostring
      + ("\(.choice.algorithm)\(if .choice.rule then "*" else "" end) \(.tuned | round)" | left(31))
      + (.forced | map("\(.algorithm) \(.time | round)" as $text | if .rival then $text else "[\($text)]" end) | join(", "))),
   "",
+  ([.[] | select(.choice.rule == null) | .choice.algorithm as $chosen
+    | .tuned / (.forced[] | select(.algorithm == $chosen).time) | [., 1 / .] | max]
+   | select(length > 0)
+   | "Noise: the model's choice and the same algorithm forced differ by \(median | hundredths) in the median,"
+     + " and by \(max | hundredths) at worst."),
   (max_by(.ratio) as $worst
    | "\(map(select(.ratio <= 1.25)) | length) of \(length) within 25%; median ratio \(map(.ratio) | median | hundredths);"
      + " worst \($worst.ratio | hundredths), \($worst.choice.collective) at \($worst.size)")

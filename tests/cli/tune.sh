@@ -71,7 +71,7 @@ test_json_has_every_measurement_and_rules_that_explain_then_names() {
         == ["allgather", "allreduce", "alltoall", "bcast", "gather", "reduce", "reduce_scatter", "scatter"]'
     json '.measurements | all(.algorithm | IN("sliding_window", "put", "get") | not)'
     json '.rules | all(.gains | length > 0 and all(.gain > 1.1))'
-    json '.rules | all(.size_max + 1 == 2 * .gains[-1].size and (.size_min | . == 0) == (.gains[0].size == 256))'
+    json '.rules | all((2 * .gains[-1].size - .size_max | IN(0, 1)) and (.size_min | . == 0) == (.gains[0].size == 256))'
     jq -r .configuration out >tuned.conf
     jq -r '.rules[] | "\(.collectives[]) \(.gains[].size) \(.name)"' out >expected
 

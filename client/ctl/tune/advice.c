@@ -34,7 +34,10 @@ static struct rule rule_from(const struct session *session, const struct series 
         rule.end++;
 
     rule.size_min = first == series->findings ? 0 : first->size / 2;
-    rule.size_max = 2 * rule.end[-1].size - 1;
+    rule.size_max = 2 * rule.end[-1].size;
+    /* Where two rules matched, their settings would mix. */
+    if (rule.end < series->findings + series->count && rule.end->gain > 0)
+        rule.size_max--;
     if (!session_algorithm(session, rule.varied, first->setting.algorithm))
         rule.varied = COLLECTIVE_COUNT;
     snprintf(rule.name, sizeof(rule.name), "%s from %s on %u nodes", collective_name(collective),
