@@ -64,3 +64,10 @@ colld_status call_function(colld_group *group, const struct call_arguments *argu
         return COLLD_ERR_ARGUMENT;
     }
 }
+
+colld_status call_and_wait(colld_group *group, const struct call_arguments *arguments, bool blocking)
+{
+    colld_request *request = NULL;
+    const colld_status status = call_function(group, arguments, blocking ? NULL : &request, NULL);
+    return status == COLLD_OK && !blocking ? colld_wait(request, -1) : status;
+}

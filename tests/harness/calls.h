@@ -60,3 +60,17 @@ struct call_arguments {
 /* Prepares the call if `plan` is given, and otherwise makes it. */
 colld_status call_function(colld_group *group, const struct call_arguments *arguments,
                            colld_request **request, colld_plan **plan);
+/* A non-blocking call is waited for at once. */
+colld_status call_and_wait(colld_group *group, const struct call_arguments *arguments, bool blocking);
+
+static inline bool function_has_data(enum function function)
+{
+    return functions[function].at_root[SRC] != NO_BLOCK;
+}
+
+static inline bool function_has_root(enum function function)
+{
+    const struct function_info *info = &functions[function];
+    return function == FANIN || function == FANOUT || info->at_root[SRC] != info->elsewhere[SRC] ||
+           info->at_root[DST] != info->elsewhere[DST];
+}

@@ -113,6 +113,17 @@ Pb__Reply *channel_ask(struct channel *channel, Pb__Request *request, int passed
     return reply;
 }
 
+Pb__Status channel_request(struct channel *channel, Pb__Request__KindCase kind, void *argument, int passed_fd,
+                           int *received_fd)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = kind;
+    Pb__Attach empty = PB__ATTACH__INIT;
+    request.attach = argument ? argument : &empty;
+    CLEANUP(message_free) Pb__Reply *reply = channel_ask(channel, &request, passed_fd, received_fd);
+    return reply ? reply->result : PB__STATUS__NO_DAEMON;
+}
+
 Pb__Reply *node_ask(int node, Pb__Request__KindCase kind)
 {
     Pb__Request request = PB__REQUEST__INIT;

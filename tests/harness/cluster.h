@@ -59,6 +59,9 @@ void node_write_key(int node, char digit);
 int node_connect(int node, struct channel *channel);
 /* The reply, or NULL if the daemon hung up. */
 Pb__Reply *channel_ask(struct channel *channel, Pb__Request *request, int passed_fd, int *received_fd);
+/* The status of the reply, or NO_DAEMON. A NULL `argument` stands for an empty one. */
+Pb__Status channel_request(struct channel *channel, Pb__Request__KindCase kind, void *argument, int passed_fd,
+                           int *received_fd);
 /* A request with no arguments, on a connection of its own. */
 Pb__Reply *node_ask(int node, Pb__Request__KindCase kind);
 

@@ -1,10 +1,11 @@
 /* Real rank processes for a test. */
 #include "tests/harness/job.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 
-static int own_rank = -1;
+static _Thread_local int own_rank = -1;
 
 void rank_fail(const char *file, int line, const char *condition)
 {
@@ -23,10 +24,17 @@ bool last_error_has(const char *format, ...)
     return strstr(colld_last_error(), part);
 }
 
+const char *job_rank_name(const struct job *job, int rank)
+{
+    static _Thread_local char name[96];
+    snprintf(name, sizeof(name), "rank %d (pid %d on %s)", rank, abs((pid_t)job->pids[rank]),
+             cluster.nodes[job->nodes[rank]].name);
+    return name;
+}
+
 bool last_error_names(const struct job *job, int rank)
 {
-    return last_error_has("rank %d (pid %d on %s)", rank, abs((pid_t)job->pids[rank]),
-                          cluster.nodes[job->nodes[rank]].name);
+    return last_error_has("%s", job_rank_name(job, rank));
 }
 
 static int node_of(char digit)
@@ -96,31 +104,31 @@ void job_finish(struct job *job)
     munmap(job, sizeof(*job));
 }
 
-void run_job_with(const char *layout, struct cluster_options options, rank_main *main, const void *argument)
+void run_job_with(const char *layouts, struct cluster_options options, rank_main *main, const void *argument)
 {
+    char copy[256], *rest = copy;
+    snprintf(copy, sizeof(copy), "%s", layouts);
     options.nodes = 0;
-    for (const char *digit = layout; *digit; digit++)
-        options.nodes = MAX(options.nodes, node_of(*digit) + 1);
+    for (const char *digit = layouts; *digit; digit++)
+        options.nodes = MAX(options.nodes, *digit == ' ' ? 0 : node_of(*digit) + 1);
 
-    fprintf(stderr, "layout %s, lending %s\n", layout, options.no_lending ? "off" : "on");
     cluster_start(options);
-    job_finish(job_start(layout, main, argument));
+    for (const char *layout; (layout = strsep(&rest, " "));) {
+        fprintf(stderr, "layout %s, lending %s\n", layout, options.no_lending ? "off" : "on");
+        job_finish(job_start(layout, main, argument));
+    }
     cluster_stop();
 }
 
-void run_job(const char *layout, bool lending, rank_main *main, const void *argument)
+void run_job(const char *layouts, bool lending, rank_main *main, const void *argument)
 {
-    run_job_with(layout, (struct cluster_options){.no_lending = !lending}, main, argument);
+    run_job_with(layouts, (struct cluster_options){.no_lending = !lending}, main, argument);
 }
 
 void run_jobs_with(const char *layouts, const char *config, rank_main *main, const void *argument)
 {
-    char copy[256], *rest = copy;
-    snprintf(copy, sizeof(copy), "%s", layouts);
-    for (const char *layout; (layout = strsep(&rest, " "));)
-        for (int off = 0; off < 2; off++)
-            run_job_with(layout, (struct cluster_options){.no_lending = off, .config = config}, main,
-                         argument);
+    for (int off = 0; off < 2; off++)
+        run_job_with(layouts, (struct cluster_options){.no_lending = off, .config = config}, main, argument);
 }
 
 void run_jobs(const char *layouts, rank_main *main, const void *argument)
@@ -141,9 +149,43 @@ void jobs_at_once(const char *layouts, rank_main *main, const void *argument)
         job_finish(jobs[i]);
 }
 
+struct thread {
+    pthread_t id;
+    struct rank rank;
+    rank_main *main;
+};
+
+static void *run_thread(void *context)
+{
+    struct thread *thread = context;
+    own_rank = thread->rank.rank;
+    thread->main(&thread->rank);
+    colld_leave(thread->rank.group);
+    return NULL;
+}
+
+void run_threads(const struct rank *process, int threads, rank_main *main)
+{
+    CLEANUP(free) struct thread *each = buffer_new((size_t)threads * sizeof(*each), false);
+    for (int i = 0; i < threads; i++) {
+        each[i] = (struct thread){.rank = *process, .main = main};
+        each[i].rank.rank += i * process->size;
+        each[i].rank.size *= threads;
+        CHECK(pthread_create(&each[i].id, NULL, run_thread, &each[i]) == 0);
+    }
+    for (int i = 0; i < threads; i++)
+        pthread_join(each[i].id, NULL);
+}
+
 void job_await(const struct job *job, int count)
 {
     EVENTUALLY(job->count >= count);
+}
+
+uint64_t number_from_environment(const char *name, int otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 0) : (uint64_t)otherwise;
 }
 
 void *buffer_new(size_t bytes, bool shared)
@@ -174,14 +216,19 @@ UNCHECKED void pattern_fill(uint32_t *data, size_t count, int rank, uint32_t sal
         data[i] = first + (uint32_t)i * step;
 }
 
-UNCHECKED bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt)
+UNCHECKED bool pattern_is_of(const uint32_t *data, size_t count, int rank, uint32_t salt)
 {
-    const uint32_t weight = (uint32_t)(size * (size + 1) / 2);
+    const uint32_t weight = (uint32_t)(rank + 1);
     const uint32_t first = pattern(0, salt) * weight, step = pattern(1, 0) * weight;
     uint32_t wrong = 0;
     for (size_t i = 0; i < count; i++)
         wrong |= data[i] ^ (first + (uint32_t)i * step);
     return !wrong;
+}
+
+bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt)
+{
+    return pattern_is_of(data, count, size * (size + 1) / 2 - 1, salt);
 }
 
 colld_status pattern_allreduce(colld_group *group, uint32_t *data, size_t count, uint32_t salt, bool blocking)

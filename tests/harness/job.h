@@ -48,26 +48,36 @@ void job_kill_rank(struct job *job, int rank);
 /* Every rank that was not killed must exit with 0. */
 void job_finish(struct job *job);
 
-/* A cluster just large enough for one job, from start to stop. */
-void run_job(const char *layout, bool lending, rank_main *main, const void *argument);
-/* run_job for each layout, with lending and without. `layouts` is separated by spaces. */
+/* A cluster that is just large enough, from start to stop, and on it a job for each of `layouts` in turn.
+ * Those are separated by spaces. */
+void run_job(const char *layouts, bool lending, rank_main *main, const void *argument);
+/* run_job with lending and without. */
 void run_jobs(const char *layouts, rank_main *main, const void *argument);
 /* The same, with more for colld.conf. `options.nodes` is ignored. */
-void run_job_with(const char *layout, struct cluster_options options, rank_main *main, const void *argument);
+void run_job_with(const char *layouts, struct cluster_options options, rank_main *main, const void *argument);
 void run_jobs_with(const char *layouts, const char *config, rank_main *main, const void *argument);
 
 /* A job for each of `layouts` on the running cluster, all at the same time, from start to finish. */
 void jobs_at_once(const char *layouts, rank_main *main, const void *argument);
 
+/* For a process of job_start_unjoined. Its threads are the ranks of a group `threads` times the size of the
+ * job, dealt to the processes in turn, and are left to join that. */
+void run_threads(const struct rank *process, int threads, rank_main *main);
+
 void job_await(const struct job *job, int count);
 /* Whether the sentence names a rank of the job, with its pid and node. */
 bool last_error_names(const struct job *job, int rank);
+/* The words that do so. Valid until the next call. */
+const char *job_rank_name(const struct job *job, int rank);
+
+uint64_t number_from_environment(const char *name, int otherwise);
 
 void *buffer_new(size_t bytes, bool shared);
 void buffer_free(void *buffer, bool shared);
 
 /* An allreduce of uint32 whose inputs differ by rank, element and `salt`, and whose sum is quick to check. */
 void pattern_fill(uint32_t *data, size_t count, int rank, uint32_t salt);
+bool pattern_is_of(const uint32_t *data, size_t count, int rank, uint32_t salt);
 bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt);
 /* A blocking one in place, or a non-blocking one that is waited for at once. Checks a result that is OK. */
 colld_status pattern_allreduce(colld_group *group, uint32_t *data, size_t count, uint32_t salt,

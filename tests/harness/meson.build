@@ -12,6 +12,7 @@ harness = declare_dependency(
     'random.c',
     'reference.c',
     'results.c',
+    'sample.c',
     c_args: '-DCOLLD="@0@"'.format(colld.full_path()),
     dependencies: [cmocka, libcolld_dep, proto],
     link_with: algorithms,

@@ -232,17 +232,11 @@ static void play_round(struct player *player, uint64_t seed, int round)
     }
 }
 
-static uint64_t from_environment(const char *name, int otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 0) : (uint64_t)otherwise;
-}
-
 void check_random_calls(struct rank *rank)
 {
     static struct player player;
-    const uint64_t seed = from_environment("SEED", rank->job->number);
-    const int rounds = (int)from_environment("ROUNDS", *(const int *)rank->argument);
+    const uint64_t seed = number_from_environment("SEED", rank->job->number);
+    const int rounds = (int)number_from_environment("ROUNDS", *(const int *)rank->argument);
 
     player.rank = rank;
     for (enum end end = SRC; end < ENDS; end++) {

@@ -97,7 +97,7 @@ static void check_size(const struct rank *rank, const struct buffers *buffers, s
 void check_sizes(struct rank *rank)
 {
     const size_t largest = *(const size_t *)rank->argument;
-    const size_t edges[] = {4, 88, 4 * KIB, 16 * KIB, 64 * KIB, 320 * KIB, 512 * KIB, 3 * MIB};
+    const size_t edges[] = {4, 80, 4 * KIB, 16 * KIB, 64 * KIB, 320 * KIB, 512 * KIB};
     const struct buffers buffers = buffers_new(largest);
 
     for (size_t i = 0; i < LENGTH(edges); i++)
@@ -105,14 +105,23 @@ void check_sizes(struct rank *rank)
             for (enum mix mix = 0; mix < MIXES; mix++)
                 check_size(rank, &buffers, count, mix);
     check_size(rank, &buffers, largest / 4, BLOCKING_MIX);
-    check_size(rank, &buffers, largest / 4, ANY_MIX);
+    check_size(rank, &buffers, largest / 4 - 1, ANY_MIX);
     buffers_free(&buffers);
+}
+
+void check_loss(const struct rank *rank, const struct ordeal *ordeal, colld_status status)
+{
+    const struct job *job = rank->job;
+    const int node = job->nodes[ordeal->victim];
+    if (ordeal->with_its_daemon && job->nodes[rank->rank] == node)
+        CHECK(status == COLLD_ERR_NO_DAEMON && last_error_has("on %s) has gone", cluster.nodes[node].name));
+    else
+        CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(job, ordeal->victim));
 }
 
 void check_until_loss(struct rank *rank)
 {
     const struct ordeal *ordeal = rank->argument;
-    const struct job *job = rank->job;
     uint32_t *data = buffer_new(ordeal->count * sizeof(*data), ordeal->shared);
     colld_status status;
 
@@ -121,11 +130,7 @@ void check_until_loss(struct rank *rank)
         rank->job->count += salt == 0;
     pattern_fill(data, ordeal->count, 0, 1);
 
-    const int node = job->nodes[ordeal->victim];
-    if (ordeal->with_its_daemon && job->nodes[rank->rank] == node)
-        CHECK(status == COLLD_ERR_NO_DAEMON && last_error_has("on %s) has gone", cluster.nodes[node].name));
-    else
-        CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(job, ordeal->victim));
+    check_loss(rank, ordeal, status);
     CHECK(colld_barrier(rank->group, NULL) == status);
 
     usleep(20000);

@@ -18,6 +18,9 @@ struct ordeal {
     bool with_its_daemon;
 };
 
+/* That a failed call gave the right status and named the victim. */
+void check_loss(const struct rank *rank, const struct ordeal *ordeal, colld_status status);
+
 /* Allreduces, adding 1 to the job's count after the first, until a call fails. That must name the victim,
  * and nothing may write to the buffer afterwards. `argument` is an ordeal. */
 rank_main check_until_loss;

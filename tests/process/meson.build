@@ -1,8 +1,18 @@
 slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_options: 'b_sanitize=none')
 
 process_programs = {}
-on_loopback = ['links', 'stopping', 'results', 'async', 'mismatch', 'join', 'cluster', 'failure', 'faulty', 'daemon']
-on_loopback += ['collectives', 'cases']
+on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
+on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
+on_loopback += ['plans', 'traffic', 'crowd', 'scribbling']
+# The tests that ./dev test --threads and --newest-ucx run.
+more_suites = {
+  'links': ['threads', 'transport'],
+  'descriptor': ['threads'],
+  'split': ['threads'],
+  'stopping': ['threads', 'transport'],
+  'collectives': ['transport'],
+}
+
 foreach name : on_loopback + ['hosts', 'rails', 'huge']
   process_programs += {
     name: executable(
@@ -21,7 +31,7 @@ foreach name : on_loopback
     # The resolver is preloaded, ahead of ASan.
     env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
     depends: [colld, slow_resolver],
-    suite: 'process',
+    suite: ['process'] + more_suites.get(name, []),
     timeout: 600,
   )
 endforeach
@@ -43,7 +53,7 @@ test(
   args: ['run', '3', '--', 'sh', '-c', '"$LAB" rail 1 && exec "$0"', process_programs['rails']],
   env: test_environment + {'LAB': lab.full_path()},
   depends: colld,
-  suite: 'process',
+  suite: ['process', 'threads', 'transport'],
   timeout: 600,
 )
 

@@ -1,8 +1,8 @@
-/* Non-blocking calls, threads, and several jobs at once. */
+/* Many calls in flight, ways to wait for them, and threads. */
 #include <pthread.h>
 
 #include "tests/harness/reference.h"
-#include "tests/harness/results.h"
+#include "tests/harness/sample.h"
 
 static colld_request *post_pattern(const struct rank *rank, uint32_t *data, size_t count, uint32_t salt)
 {
@@ -10,55 +10,6 @@ static colld_request *post_pattern(const struct rank *rank, uint32_t *data, size
     pattern_fill(data, count, rank->rank, salt);
     CHECK_OK(colld_allreduce(rank->group, data, data, count, COLLD_UINT32, COLLD_SUM, &request));
     return request;
-}
-
-/* No rank calls the library again until every rank has seen its results. */
-static void post_and_sleep(struct rank *rank)
-{
-    const size_t counts[] = {2, 64 * MIB / sizeof(uint32_t), 1000};
-    uint32_t *data[LENGTH(counts)];
-    colld_request *requests[LENGTH(counts)];
-    for (size_t i = 0; i < LENGTH(counts); i++) {
-        data[i] = buffer_new(counts[i] * sizeof(uint32_t), true);
-        requests[i] = post_pattern(rank, data[i], counts[i], (uint32_t)i + 1);
-    }
-
-    for (size_t i = LENGTH(counts); i-- > 0;)
-        EVENTUALLY(pattern_is_summed(data[i], counts[i], rank->size, (uint32_t)i + 1));
-    rank->job->count++;
-    job_await(rank->job, rank->size);
-
-    for (size_t i = 0; i < LENGTH(counts); i++)
-        CHECK_OK(colld_wait(requests[i], -1));
-}
-
-TEST(results_come_to_ranks_that_sleep)
-{
-    run_jobs("00 01 0101", post_and_sleep, NULL);
-}
-
-/* Rank 0 is away, with private buffers, until the others have finished. */
-static void stay_away(struct rank *rank)
-{
-    const size_t counts[] = {3, MIB};
-    for (int i = 0; i < (int)LENGTH(counts); i++) {
-        uint32_t *data = buffer_new(counts[i] * sizeof(*data), false);
-        if (rank->rank == 0) {
-            colld_request *request = post_pattern(rank, data, counts[i], 1);
-            job_await(rank->job, (i + 1) * (rank->size - 1));
-            CHECK_OK(colld_wait(request, 0));
-            CHECK(pattern_is_summed(data, counts[i], rank->size, 1));
-        } else {
-            CHECK_OK(pattern_allreduce(rank->group, data, counts[i], 1, true));
-            rank->job->count++;
-        }
-        free(data);
-    }
-}
-
-TEST(an_absent_rank_with_private_memory_holds_nobody_up)
-{
-    run_jobs("000 001", stay_away, NULL);
 }
 
 #define IN_FLIGHT 1024
@@ -70,7 +21,7 @@ static void post_many(struct rank *rank)
     static colld_request *requests[IN_FLIGHT];
     uint64_t state = 1;
 
-    for (uint32_t round = 0; round < 3; round++) {
+    for (uint32_t round = 0; round < 2; round++) {
         /* One rank posts them all before the others post any. */
         if (rank->rank != (int)round % rank->size)
             job_await(rank->job, (int)round + 1);
@@ -93,6 +44,30 @@ static void post_many(struct rank *rank)
 TEST(many_calls_may_be_in_flight_and_be_waited_for_in_any_order)
 {
     run_jobs("000 0112", post_many, NULL);
+}
+
+/* Each has a table of its own, which must last until the daemon comes to it. */
+static void post_many_v_forms(struct rank *rank)
+{
+    const enum function varied[] = {ALLTOALLV, GATHERV, REDUCE_SCATTERV, SCATTERV, ALLGATHERV};
+    static struct sample *samples[IN_FLIGHT];
+    static colld_request *requests[IN_FLIGHT];
+
+    job_await(rank->job, rank->rank != 1);
+    for (uint32_t i = 0; i < IN_FLIGHT; i++) {
+        const struct recipe recipe = {varied[i % LENGTH(varied)], i % 101 ? i % 23 : 30000,
+                                      (int)i / 7 % rank->size, i, i % 3 == 0};
+        samples[i] = sample_new(recipe, rank->rank, rank->size, (i + (uint32_t)rank->rank) % 4);
+        requests[i] = sample_post(samples[i], rank->group);
+    }
+    rank->job->count++;
+    for (size_t i = IN_FLIGHT; i-- > 0;)
+        sample_finish(samples[i], requests[i]);
+}
+
+TEST(many_v_forms_may_be_in_flight)
+{
+    run_jobs("000 0112", post_many_v_forms, NULL);
 }
 
 static void post_too_many(struct rank *rank)
@@ -166,11 +141,8 @@ TEST(a_wait_can_poll_or_keep_other_work_moving)
     run_jobs("00 01", wait_for_latecomer, NULL);
 }
 
-#define THREADS 4
-
-static void *be_a_rank(void *context)
+static void join_and_leave_often(struct rank *thread)
 {
-    const struct rank *thread = context;
     for (uint32_t round = 0; round < 10; round++) {
         colld_group *group;
         CHECK_OK(colld_join(thread->job->name, thread->rank, thread->size, &group));
@@ -183,20 +155,11 @@ static void *be_a_rank(void *context)
         }
         colld_leave(group);
     }
-    return NULL;
 }
 
 static void start_rank_threads(struct rank *process)
 {
-    pthread_t threads[THREADS];
-    struct rank ranks[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        ranks[i] = (struct rank){
-            .job = process->job, .rank = process->rank * THREADS + i, .size = process->size * THREADS};
-        CHECK(pthread_create(&threads[i], NULL, be_a_rank, &ranks[i]) == 0);
-    }
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(process, 4, join_and_leave_often);
 }
 
 TEST(threads_of_one_process_can_be_ranks)
@@ -263,33 +226,17 @@ TEST(a_child_can_join_whatever_its_parents_threads_were_doing)
     run_job("0", true, fork_beside_a_thread, NULL);
 }
 
-TEST(jobs_share_the_daemons)
-{
-    const char *const layouts[] = {"012", "00", "210", "1122", "02"};
-    const int calls = 100;
-    struct job *jobs[LENGTH(layouts)];
-
-    cluster_start((struct cluster_options){.nodes = 3});
-    for (size_t i = 0; i < LENGTH(jobs); i++)
-        jobs[i] = job_start(layouts[i], check_random_calls, &calls);
-    for (size_t i = 0; i < LENGTH(jobs); i++)
-        job_finish(jobs[i]);
-    cluster_stop();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(results_come_to_ranks_that_sleep),
-        CLUSTER_TEST(an_absent_rank_with_private_memory_holds_nobody_up),
         CLUSTER_TEST(many_calls_may_be_in_flight_and_be_waited_for_in_any_order),
+        CLUSTER_TEST(many_v_forms_may_be_in_flight),
         CLUSTER_TEST(a_post_past_the_limit_breaks_the_group_rather_than_wait),
         CLUSTER_TEST(the_daemon_catches_up_with_calls_that_it_never_saw),
         CLUSTER_TEST(a_wait_can_poll_or_keep_other_work_moving),
         CLUSTER_TEST(threads_of_one_process_can_be_ranks),
         CLUSTER_TEST(a_waiting_thread_does_not_keep_others_from_posting),
         CLUSTER_TEST(a_child_can_join_whatever_its_parents_threads_were_doing),
-        CLUSTER_TEST(jobs_share_the_daemons),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,19 +10,7 @@
 
 #include "client/lib/group.h"
 #include "proto/base/memfd.h"
-#include "tests/harness/reference.h"
 #include "tests/harness/results.h"
-
-static Pb__Status ask(struct channel *channel, Pb__Request__KindCase kind, void *argument, int passed_fd,
-                      int *fd)
-{
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = kind;
-    Pb__Attach empty = PB__ATTACH__INIT;
-    request.attach = argument ? argument : &empty;
-    CLEANUP(message_free) Pb__Reply *reply = channel_ask(channel, &request, passed_fd, fd);
-    return reply ? reply->result : PB__STATUS__NO_DAEMON;
-}
 
 TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
 {
@@ -36,14 +24,17 @@ TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
     CLEANUP(close) const int file = open(cluster.nodes[0].config, O_RDWR | O_CLOEXEC);
     assert_return_code(ftruncate(unsealed, MIB), errno);
     node_connect(0, &channel);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL),
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL),
                      PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, unsealed, NULL),
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ADD_REGION, &region, unsealed, NULL),
                      PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, file, NULL), PB__STATUS__ARGUMENT);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND__NOT_SET, NULL, -1, NULL), PB__STATUS__ARGUMENT);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ADD_REGION, &region, file, NULL),
+                     PB__STATUS__ARGUMENT);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL),
+                     PB__STATUS__OK);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND__NOT_SET, NULL, -1, NULL),
+                     PB__STATUS__ARGUMENT);
 
     Pb__Request future = PB__REQUEST__INIT;
     future.version = 99;
@@ -51,66 +42,10 @@ TEST(what_is_no_request_or_no_sealed_memfd_is_refused)
     assert_contains(reply->error, "version 99");
 
     assert_int_equal(write(channel.fd, "GET / HTTP/1.0\r\n\r\n", 18), 18);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL), PB__STATUS__NO_DAEMON);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL),
+                     PB__STATUS__NO_DAEMON);
     channel_close(&channel);
     job_finish(job_start("00", check_random_calls, &(int){5}));
-    cluster_stop();
-}
-
-/* Posts calls that are nearly right, or wholly wrong, over a region of 1 MiB. */
-static void scribble(const struct board *board, uint64_t call, uint64_t *state)
-{
-    struct slot *slot = board_slot(board, 0, call);
-    place places[2];
-    for (int i = 0; i < 2; i++)
-        places[i] = (random_next(state) % 8 ? 1 : random_next(state)) << PLACE_OFFSET_BITS |
-                    random_next(state) % (2 * MIB);
-
-    slot->signature =
-        signature_make(COLLECTIVE_ALLREDUCE, random_next(state) % (MIB / 4), TYPE_INT32, OP_SUM, 0, 1);
-    if (random_next(state) % 4 == 0)
-        ((uint8_t *)&slot->signature)[sizeof(uint32_t) + random_next(state) % 12] =
-            (uint8_t)random_next(state);
-    slot->places[INPUT] = places[0];
-    slot->places[OUTPUT] = places[1];
-    slot->summons = true;
-    store_release(&slot->call, call);
-}
-
-TEST(the_daemon_checks_what_it_reads_from_a_board)
-{
-    struct channel channel;
-    struct board board;
-    CLEANUP(close) int doorbell = -1, board_fd = -1, sealed = memfd_sealed("sealed", MIB);
-    Pb__Region region = PB__REGION__INIT;
-    region.id = 1;
-    Pb__Join join = PB__JOIN__INIT;
-    join.name = "scribbler";
-    join.size = 1;
-    join.timeout_ms = 60000;
-
-    cluster_start((struct cluster_options){.nodes = 1});
-    node_connect(0, &channel);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL), PB__STATUS__OK);
-    assert_int_equal(ask(&channel, PB__REQUEST__KIND_JOIN, &join, -1, &board_fd), PB__STATUS__OK);
-    assert_int_equal(board_open(&board, board_fd), 0);
-
-    uint64_t seed = 1, agreed = 0;
-    const uint32_t first_handle = 1;
-    for (uint64_t call = 1; call <= 500; call++) {
-        scribble(&board, call, &seed);
-        assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
-        EVENTUALLY(load_acquire(&board_outcome(&board, call)->call) == call);
-        agreed += board_outcome(&board, call)->agreed;
-    }
-    assert_in_range(agreed, 10, 250);
-
-    memset(board.shared, 0xff, board.bytes);
-    assert_int_equal(write(doorbell, &first_handle, sizeof(first_handle)), sizeof(first_handle));
-    job_finish(job_start("00", check_random_calls, &(int){20}));
-    board_close(&board);
-    channel_close(&channel);
     cluster_stop();
 }
 
@@ -142,7 +77,8 @@ TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread)
     int doorbell, listening[2];
     cluster_start((struct cluster_options){.nodes = 1});
     node_connect(0, &channels[0]);
-    assert_int_equal(ask(&channels[0], PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell), PB__STATUS__OK);
+    assert_int_equal(channel_request(&channels[0], PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell),
+                     PB__STATUS__OK);
     channel_open(&channels[1], doorbell, 0);
 
     /* The daemon is stopped, so that its close is the last. */
@@ -220,7 +156,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(what_is_no_request_or_no_sealed_memfd_is_refused),
-        CLUSTER_TEST(the_daemon_checks_what_it_reads_from_a_board),
         CLUSTER_TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread),
         CLUSTER_TEST(a_rank_cannot_claim_calls_that_it_never_made),
         CLUSTER_TEST(an_overrun_cannot_run_on_into_the_board),

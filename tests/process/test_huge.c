@@ -6,6 +6,11 @@ TEST(sizes_to_1_gib_are_right)
     run_jobs("00 01", check_sizes, &(size_t){GIB});
 }
 
+TEST(sizes_to_64_mib_are_right_with_many_ranks)
+{
+    run_jobs("00000000 00001111 2010212 01000000011111111", check_sizes, &(size_t){64 * MIB});
+}
+
 TEST(many_random_calls_match_the_reference)
 {
     run_jobs("00 00000000 01 00001111 2010212 0123456789ab", check_random_calls, &(int){3000});
@@ -34,6 +39,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(sizes_to_1_gib_are_right),
+        CLUSTER_TEST(sizes_to_64_mib_are_right_with_many_ranks),
         CLUSTER_TEST(many_random_calls_match_the_reference),
         CLUSTER_TEST(a_gather_of_3_gib_is_right),
     };

@@ -1,185 +1,267 @@
 /* A call on which ranks disagree fails on all of them, writes nothing, and leaves the group whole. */
-#include "tests/harness/job.h"
+#include "tests/harness/sample.h"
 
-#define LARGE ((size_t)300000)
+/* Blocks that go in a slot, in one cell, and round the windows. Large ones are rarer, for their cost. */
+static size_t count_of_turn(unsigned turn)
+{
+    const size_t counts[] = {2, 300, 1, 3000, 70000, 3, 30};
+    return counts[turn % LENGTH(counts)];
+}
 
-enum pointer {
-    SOUND,
-    NULL_INPUT,
-    NULL_OUTPUT,
-    OUTPUT_IN_PLACE,
-    SHORT_INPUT,
-    SHORT_OUTPUT,
-    FREED,
-    OVERLAPPING
-};
+/* The call must fail and write nothing, even once the group has gone on to another. */
+static void check_refused(const struct rank *rank, const struct sample *sample, unsigned turn)
+{
+    const struct manner manner = manner_of(turn, rank->rank);
+    const struct recipe next = {turn % FUNCTIONS, count_of_turn(turn / 2) % 5000, .salt = turn};
 
-struct call {
-    enum {
-        ALLREDUCE,
-        BCAST,
-        BARRIER
-    } collective;
-    size_t count;
-    colld_type type;
-    colld_op op;
-    int root;
-    enum pointer pointer;
-};
+    CHECK(call_and_wait(rank->group, &sample->arguments, manner.blocking) == COLLD_ERR_MISMATCH);
+    CHECK(last_error_has("%s #", functions[sample->recipe.function].name));
+    CHECK(last_error_has("in group \"%s\"", rank->job->name));
+    CHECK_OK(sample_run(rank, next, manner));
+    CHECK(sample_is_untouched(sample));
+}
 
 struct quarrel {
-    struct call usual, odd;
-    const char *complaint, *contrast; /* the second follows ", where rank N " */
+    struct recipe usual, odd;
+    colld_type odd_type;
+    colld_op odd_op;
+    int odd_rank;
+    unsigned turn;
 };
 
-#define INTS(n) .count = (n), .type = COLLD_INT32
-
-static const struct quarrel disagreements[] = {
-    {{INTS(8)}, {INTS(4)}, "passed 4 int32", "passed 8"},
-    {{INTS(4)}, {INTS(0)}, "passed 0 int32", "passed 4"},
-    {{INTS(2)}, {INTS(LARGE)}, "passed 300000 int32", "passed 2"},
-    {{INTS(LARGE)}, {INTS(1000)}, "passed 1000 int32", "passed 300000"},
-    {{INTS(LARGE)}, {INTS(LARGE - 1)}, "passed 299999 int32", "passed 300000"},
-    {{INTS(1000)}, {.count = 1000, .type = COLLD_FLOAT32}, "passed 1000 float32", "passed 1000 int32"},
-    {{INTS(LARGE)}, {INTS(LARGE), .op = COLLD_MAX}, "passed op MAX", "passed SUM"},
-    {{BCAST, INTS(LARGE)}, {BCAST, INTS(LARGE), .root = 1}, "passed root 1", "passed root 0"},
-    {{INTS(5)}, {BCAST, INTS(5)}, "called bcast", "called allreduce"},
-    {{.collective = BARRIER}, {INTS(LARGE)}, "called allreduce", "called barrier"},
-    {.complaint = NULL},
-};
-
-static const struct quarrel bad_arguments[] = {
-    {{INTS(4)}, {.count = 4, .type = 1000}, "passed type 1000, which is no colld_type", "passed 4 int32"},
-    {{INTS(4)}, {INTS(4), .op = -1}, "passed op -1, which is no colld_op", "passed SUM of int32"},
-    {{INTS(4)}, {INTS(4), .op = COLLD_AVG}, "passed op AVG, which type int32 does not have", "passed SUM"},
-    {{INTS(4)},
-     {INTS(4), .op = COLLD_MINLOC},
-     "passed op MINLOC, which type int32 does not have",
-     "passed SUM"},
-    {{BCAST, INTS(LARGE)},
-     {BCAST, INTS(LARGE), .root = 99},
-     "passed root 99, which is not from 0",
-     "passed root 0"},
-    {{BCAST, INTS(4)}, {BCAST, INTS(4), .root = -1}, "passed root -1", "passed root 0"},
-    {{INTS(4)}, {INTS(SIZE_MAX / 4 + 2)}, "past the limit of 1 TiB", "passed 4 int32"},
-    {{INTS(LARGE)}, {INTS(LARGE), .pointer = NULL_INPUT}, "passed a NULL input", NULL},
-    {{INTS(4)}, {INTS(4), .pointer = NULL_OUTPUT}, "passed a NULL output", NULL},
-    {{INTS(4)}, {INTS(4), .pointer = OUTPUT_IN_PLACE}, "passed COLLD_IN_PLACE where", NULL},
-    {{INTS(LARGE)}, {INTS(LARGE), .pointer = SHORT_INPUT}, "input of 300000 int32 that overruns", NULL},
-    {{INTS(4)}, {INTS(4), .pointer = SHORT_OUTPUT}, "output of 4 int32 that overruns", NULL},
-    {{INTS(4)}, {INTS(4), .pointer = FREED}, "or was freed", NULL},
-    {{INTS(1000)}, {INTS(1000), .pointer = OVERLAPPING}, "overlap", NULL},
-    {.complaint = NULL},
-};
-
-static colld_status make_call(colld_group *group, const struct call *call, uint32_t *input, uint32_t *output,
-                              bool blocking)
+/* One in which nothing differs yet. */
+static struct quarrel quarrel_new(const struct rank *rank, enum function function)
 {
-    uint32_t *cramped = colld_alloc(MIN(call->count, LARGE) * sizeof(uint32_t) - (call->count > 0));
-    uint32_t *freed = colld_alloc(KIB);
-    colld_free(freed);
-    const void *const inputs[] = {input, NULL, input, input, cramped, input, freed, output + 1};
-    void *const outputs[] = {output, output, NULL, COLLD_IN_PLACE, output, cramped, output, output};
+    static unsigned turns;
+    const unsigned turn = turns++;
+    const struct recipe recipe = {function, count_of_turn(turn), .root = (int)turn / 5 % rank->size};
+    return (struct quarrel){recipe, recipe, COLLD_UINT32, COLLD_SUM, (int)turn / MANNERS % rank->size, turn};
+}
 
-    colld_request *request = NULL, **wanted = blocking ? NULL : &request;
-    colld_status status;
-    if (call->collective == BARRIER)
-        status = colld_barrier(group, wanted);
-    else if (call->collective == BCAST)
-        status = colld_bcast(group, output, call->count, call->type, call->root, wanted);
+/* The sentence must end "RANK complaint, where rank N contrast". */
+static void check_quarrel(const struct rank *rank, const struct quarrel *quarrel, const char *complaint,
+                          const char *contrast)
+{
+    const bool odd = rank->rank == quarrel->odd_rank;
+    CLEANUP(sample_free)
+    struct sample *sample = sample_new(odd ? quarrel->odd : quarrel->usual, rank->rank, rank->size,
+                                       manner_of(quarrel->turn, rank->rank).shared);
+    if (odd) {
+        sample->arguments.type = quarrel->odd_type;
+        sample->arguments.op = quarrel->odd_op;
+    }
+    check_refused(rank, sample, quarrel->turn);
+    CHECK(last_error_has("%s %s, where rank %d %s", job_rank_name(rank->job, quarrel->odd_rank), complaint,
+                         quarrel->odd_rank == 0, contrast));
+}
+
+/* Lasts to the end of the enclosing block. */
+#define TEXT(...) print((char[64]){0}, __VA_ARGS__)
+
+PRINTF(2) static const char *print(char *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, 64, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static void differ_in_collective(struct rank *rank)
+{
+    for (unsigned pair = 0; pair < FUNCTIONS * FUNCTIONS; pair++) {
+        const enum function usual = pair / FUNCTIONS, odd = pair % FUNCTIONS;
+        if (usual == odd)
+            continue;
+        struct quarrel quarrel = quarrel_new(rank, usual);
+        quarrel.odd.function = odd;
+        check_quarrel(rank, &quarrel, TEXT("called %s", functions[odd].name),
+                      TEXT("called %s", functions[usual].name));
+    }
+}
+
+TEST(any_collective_is_told_from_any_other)
+{
+    run_jobs("000 0110", differ_in_collective, NULL);
+}
+
+static void differ_in_count(const struct rank *rank, enum function function)
+{
+    struct quarrel quarrel = quarrel_new(rank, function);
+    const size_t usual = quarrel.usual.count, odds[] = {0, usual + 1, count_of_turn(quarrel.turn + 3)};
+    quarrel.odd.count = odds[quarrel.turn % LENGTH(odds)];
+    check_quarrel(rank, &quarrel, TEXT("passed %zu uint32", quarrel.odd.count), TEXT("passed %zu", usual));
+}
+
+static void differ_in_type(const struct rank *rank, enum function function)
+{
+    struct quarrel quarrel = quarrel_new(rank, function);
+    quarrel.odd_type = COLLD_FLOAT32;
+    if (functions[function].varies)
+        check_quarrel(rank, &quarrel, "passed type float32", "passed uint32");
     else
-        status = colld_allreduce(group, inputs[call->pointer], outputs[call->pointer], call->count,
-                                 call->type, call->op, wanted);
-    colld_free(cramped);
-    return request ? colld_wait(request, -1) : status;
+        check_quarrel(rank, &quarrel, TEXT("passed %zu float32", quarrel.odd.count),
+                      TEXT("passed %zu uint32", quarrel.usual.count));
 }
 
-static void check_quarrel(const struct rank *rank, const struct quarrel *quarrel, int odd, bool shared,
-                          bool blocking)
+static void differ_in_op(const struct rank *rank, enum function function)
 {
-    uint32_t *input = buffer_new(LARGE * sizeof(*input), shared),
-             *output = buffer_new(LARGE * sizeof(*output), shared);
-    const bool at_fault = rank->rank == odd && rank->argument == bad_arguments;
-    pattern_fill(input, LARGE, rank->rank, 1);
-    pattern_fill(output, LARGE, 0, (uint32_t)rank->rank + 2);
-
-    CHECK_FAILS(
-        make_call(rank->group, rank->rank == odd ? &quarrel->odd : &quarrel->usual, input, output, blocking),
-        at_fault ? COLLD_ERR_ARGUMENT : COLLD_ERR_MISMATCH, "%s", quarrel->complaint);
-    CHECK(last_error_names(rank->job, odd) && last_error_has("in group \"%s\"", rank->job->name));
-    CHECK(at_fault || !quarrel->contrast ||
-          last_error_has(", where rank %d %s", odd == 0, quarrel->contrast));
-
-    CHECK_OK(pattern_allreduce(rank->group, input, odd % 2 ? LARGE : 5, 3, blocking));
-    CHECK(pattern_is_summed(output, LARGE, 1, (uint32_t)rank->rank + 2));
-    buffer_free(input, shared);
-    buffer_free(output, shared);
+    struct quarrel quarrel = quarrel_new(rank, function);
+    quarrel.odd_op = COLLD_MAX;
+    check_quarrel(rank, &quarrel, "passed op MAX", "passed SUM");
 }
 
-static void check_quarrels(struct rank *rank)
+static void differ_in_root(const struct rank *rank, enum function function)
 {
-    int turn = 0;
-    for (const struct quarrel *quarrel = rank->argument; quarrel->complaint; quarrel++) {
-        check_quarrel(rank, quarrel, turn++ % rank->size, false, true);
-        check_quarrel(rank, quarrel, turn++ % rank->size, true, true);
-        check_quarrel(rank, quarrel, turn++ % rank->size, true, false);
-        check_quarrel(rank, quarrel, turn++ % rank->size, rank->rank % 2, rank->rank % 3);
-        turn++;
+    struct quarrel quarrel = quarrel_new(rank, function);
+    quarrel.odd.root = (quarrel.usual.root + 1) % rank->size;
+    check_quarrel(rank, &quarrel, TEXT("passed root %d", quarrel.odd.root),
+                  TEXT("passed root %d", quarrel.usual.root));
+}
+
+static void differ_in_arguments(struct rank *rank)
+{
+    for (enum function function = 0; function < FUNCTIONS; function++) {
+        const bool has_count = function_has_data(function) && !functions[function].varies;
+        for (int i = 0; i < MANNERS && has_count; i++)
+            differ_in_count(rank, function);
+        for (int i = 0; i < MANNERS && function_has_data(function); i++)
+            differ_in_type(rank, function);
+        for (int i = 0; i < MANNERS && functions[function].reduces; i++)
+            differ_in_op(rank, function);
+        for (int i = 0; i < MANNERS && function_has_root(function); i++)
+            differ_in_root(rank, function);
     }
 }
 
 TEST(ranks_that_disagree_all_hear_who_is_odd)
 {
-    run_jobs("000 012 0110 43210 000010000", check_quarrels, disagreements);
+    run_jobs("000 0110 43210 000010000", differ_in_arguments, NULL);
 }
 
-TEST(a_bad_argument_fails_the_call_on_every_rank)
-{
-    run_jobs("000 012 0110", check_quarrels, bad_arguments);
-}
+/* Ranks for an error in a v form. The root and the other one are not the last, whose blocks are empty. */
+enum role {
+    ROOT,
+    OTHER,
+    LAST,
+    ROLES
+};
 
-static void err_and_exit(struct rank *rank)
+/* A change to the block between two ranks: by the first if its end has a table, and otherwise by the second.
+ */
+struct slip {
+    enum role holder, partner;
+    enum {
+        NONE,
+        MORE,
+        FEWER,
+        NOTHING
+    } change;
+};
+
+static const struct slip errors[][4] = {
+    {{ROOT, OTHER, MORE}},
+    {{ROOT, OTHER, FEWER}},
+    {{ROOT, OTHER, NOTHING}},
+    {{ROOT, LAST, MORE}},
+    {{ROOT, ROOT, MORE}},
+    {{ROOT, ROOT, NOTHING}},
+    /* The first keeps its holder's total, and the second that of every rank. */
+    {{ROOT, ROOT, MORE}, {ROOT, OTHER, FEWER}},
+    {{ROOT, ROOT, MORE}, {ROOT, OTHER, FEWER}, {OTHER, ROOT, FEWER}, {OTHER, OTHER, MORE}},
+};
+
+static void make_slip(struct sample *sample, enum end end, const struct slip *slip, const int *ranks)
 {
-    int value = 0;
-    if (rank->rank == 1) {
-        CHECK(colld_bcast(rank->group, NULL, 1, COLLD_INT32, 0, NULL) == COLLD_ERR_ARGUMENT);
-        colld_leave(TAKE(rank->group));
-        rank->job->count++;
+    const struct sample_end *own = &sample->ends[end];
+    const bool in_table = functions[sample->recipe.function].at_root[end] == ALL_BLOCKS;
+    if (!own->blocks || sample->rank != ranks[in_table ? slip->holder : slip->partner] ||
+        (!in_table && slip->holder != ROOT))
         return;
+
+    size_t *count = in_table ? &own->counts[ranks[slip->partner]] : &sample->arguments.count;
+    *count =
+        (size_t[]){[NONE] = *count, [MORE] = *count + 1, [FEWER] = *count - 1, [NOTHING] = 0}[slip->change];
+}
+
+/* What a rank's arguments say that it sends to another, or expects from it. */
+static uint64_t claim_of(const struct sample *sample, enum end end, int other)
+{
+    const struct call_arguments *arguments = &sample->arguments;
+    if (!sample->ends[end].blocks)
+        return 0;
+    if (arguments->counts[end])
+        return arguments->counts[end][other];
+    if (arguments->function == REDUCE_SCATTERV)
+        return sample->ends[SRC].counts[sample->rank];
+    return function_has_root(arguments->function) && other != arguments->root ? 0 : arguments->count;
+}
+
+/* The number of a pair that disagrees and that the sentence names, with both counts; or -1. */
+static int32_t find_named_pair(const struct rank *rank, const struct sample *sample)
+{
+    static uint64_t claims[JOB_RANKS_MAX][ENDS][16];
+    CHECK(rank->size <= (int)LENGTH(claims[0][SRC]));
+    for (enum end end = SRC; end < ENDS; end++)
+        for (int other = 0; other < rank->size; other++)
+            claims[rank->rank][end][other] = claim_of(sample, end, other);
+    CHECK_OK(colld_allgather(rank->group, COLLD_IN_PLACE, claims, sizeof(*claims), COLLD_BYTE, NULL));
+
+    for (int32_t pair = 0; pair < rank->size * rank->size; pair++) {
+        const int from = pair / rank->size, to = pair % rank->size;
+        const uintmax_t sent = claims[from][SRC][to], expected = claims[to][DST][from];
+        const char *sender = TEXT("%s", job_rank_name(rank->job, from));
+        if (sent != expected &&
+            last_error_has("%s sends %ju uint32 to %s, which expects %ju", sender, sent,
+                           from == to ? "itself" : job_rank_name(rank->job, to), expected))
+            return pair;
     }
-    job_await(rank->job, 1);
-    usleep(50000);
-    CHECK_FAILS(colld_bcast(rank->group, &value, 1, COLLD_INT32, 0, NULL), COLLD_ERR_MISMATCH,
-                "passed a NULL");
-    CHECK_FAILS(colld_barrier(rank->group, NULL), COLLD_ERR_RANK_LOST, "has left");
+    return -1;
 }
 
-TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left)
+static void check_error(const struct rank *rank, enum function function, enum end end,
+                        const struct slip *slips)
 {
-    run_jobs("00 01", err_and_exit, NULL);
+    static unsigned turns;
+    const unsigned turn = turns++ + (unsigned)rank->job->number;
+    const int last = rank->size - 1, root = (int)turn / 3 % last;
+    const int ranks[ROLES] = {root, (root + 1 + (int)turn % (last - 1)) % last, last};
+    const struct recipe recipe = {function, count_of_turn(turn) / (size_t)rank->size + 1, root,
+                                  .sparse = true};
+
+    CLEANUP(sample_free)
+    struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner_of(turn, rank->rank).shared);
+    for (size_t i = 0; i < LENGTH(*errors); i++)
+        make_slip(sample, end, &slips[i], ranks);
+    check_refused(rank, sample, turn);
+
+    const int32_t pair = find_named_pair(rank, sample);
+    int32_t first_ranks = pair;
+    CHECK(pair >= 0);
+    CHECK_OK(colld_bcast(rank->group, &first_ranks, 1, COLLD_INT32, 0, NULL));
+    CHECK(pair == first_ranks);
 }
 
-static void all_err(struct rank *rank)
+static void differ_in_blocks(struct rank *rank)
 {
-    uint32_t value;
-    for (int i = 0; i < 2500; i++)
-        CHECK(colld_bcast(rank->group, &value, 1, COLLD_INT32, rank->size, NULL) == COLLD_ERR_ARGUMENT);
-    CHECK_OK(pattern_allreduce(rank->group, &value, 1, 1, true));
-    CHECK_OK(colld_allreduce(rank->group, NULL, NULL, 0, COLLD_INT32, COLLD_SUM, NULL));
+    for (enum function function = 0; function < FUNCTIONS; function++)
+        for (enum end end = SRC; end < ENDS && functions[function].varies; end++)
+            for (size_t i = 0; i < LENGTH(errors) && (function != REDUCE_SCATTERV || end == SRC); i++)
+                check_error(rank, function, end, errors[i]);
 }
 
-TEST(any_number_of_bad_calls_leave_the_group_whole)
+/* Past 8 ranks, the search for the pair takes more than one exchange. */
+TEST(a_block_of_the_wrong_size_is_named_by_its_sender_and_receiver)
 {
-    run_jobs("0 00 01", all_err, NULL);
+    run_jobs("000 010 2110 43210 0000000000 01201201203", differ_in_blocks, NULL);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(any_collective_is_told_from_any_other),
         CLUSTER_TEST(ranks_that_disagree_all_hear_who_is_odd),
-        CLUSTER_TEST(a_bad_argument_fails_the_call_on_every_rank),
-        CLUSTER_TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left),
-        CLUSTER_TEST(any_number_of_bad_calls_leave_the_group_whole),
+        CLUSTER_TEST(a_block_of_the_wrong_size_is_named_by_its_sender_and_receiver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

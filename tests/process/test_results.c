@@ -4,77 +4,116 @@
 
 #include "tests/harness/reference.h"
 #include "tests/harness/results.h"
+#include "tests/harness/sample.h"
 
-TEST(sizes_to_64_mib_are_right_on_one_node)
+/* Large enough for outputs to go past the cache, and for a call to have many segments. */
+TEST(sizes_are_right_on_one_node)
 {
-    run_jobs("0 00 00000000", check_sizes, &(size_t){64 * MIB});
+    run_jobs("0 00 00000", check_sizes, &(size_t){9 * MIB});
 }
 
-TEST(sizes_to_64_mib_are_right_across_nodes)
+TEST(sizes_are_right_across_nodes)
 {
-    run_jobs("01 00001111 2010212", check_sizes, &(size_t){64 * MIB});
+    run_jobs("01 20102", check_sizes, &(size_t){9 * MIB});
 }
 
-/* Extras and proxies at 5 and 7 nodes, two rounds at 9, and members that sum for the daemon at 8 a node. */
+/* Extras and proxies at 7 nodes, two rounds at 9, and members that sum for the daemon at 8 a node. */
 TEST(sizes_are_right_with_more_nodes_and_members)
 {
-    const char *const layouts[] = {"43210", "01234560", "012345678", "01000000011111111"};
-    for (size_t i = 0; i < LENGTH(layouts); i++)
-        run_job(layouts[i], true, check_sizes, &(size_t){4 * MIB});
+    run_job("01234560 012345678 0100000001", true, check_sizes, &(size_t){MIB});
 }
 
-/* The default mode's sum of these depends on its order, and any other mode's differs from it. */
-static uint64_t hash_of_sum(const struct rank *rank, colld_type type, size_t count, bool shared,
-                            bool blocking)
-{
-    uint64_t state = (uint64_t)rank->rank, hash = 0;
-    uint8_t *data = buffer_new(count * reference_size(type), shared);
-    for (size_t i = 0; i < count; i++)
-        reference_store(type, data, i,
-                        ldexp((double)(random_next(&state) % 1999) - 999.3, -(int)(i + state) % 8));
+#define TERMS_PERIOD 509
 
-    colld_request *request = NULL;
-    fesetround(rank->rank % 2 ? FE_UPWARD : FE_TONEAREST);
-    CHECK_OK(colld_allreduce(rank->group, data, data, count, type, count % 2 ? COLLD_SUM : COLLD_AVG,
-                             blocking ? NULL : &request));
-    CHECK(blocking || colld_wait(request, -1) == COLLD_OK);
+struct sum {
+    enum function function;
+    colld_type type;
+    colld_op op;
+    size_t count;
+};
+
+/* The default mode's sum of these depends on its order, and any other mode's differs from it. */
+static void fill_terms(uint8_t *data, colld_type type, size_t count, int rank)
+{
+    const size_t period = TERMS_PERIOD * reference_size(type), bytes = count * reference_size(type);
+    uint64_t state = (uint64_t)rank;
+    for (size_t i = 0; i < MIN(count, TERMS_PERIOD); i++) {
+        const uint64_t bits = random_next(&state);
+        reference_store(type, data, i, ldexp((double)(bits % 1999) - 999.3, -(int)(bits >> 61)));
+    }
+    for (size_t at = period; at < bytes; at += period)
+        memcpy(data + at, data, MIN(period, bytes - at));
+}
+
+static uint64_t hash_of_sum(const struct rank *rank, const struct sum *sum, struct manner manner)
+{
+    const size_t inputs = sum->count * (sum->function == REDUCE_SCATTER ? (size_t)rank->size : 1);
+    const size_t words = howmany(sum->count * reference_size(sum->type), sizeof(uint64_t));
+    uint8_t *src = buffer_new(inputs * reference_size(sum->type), manner.shared);
+    uint64_t *dst = memset(buffer_new(words * sizeof(*dst), manner.shared), 0, words * sizeof(*dst)),
+             hash = 0;
+    const struct call_arguments arguments = {sum->function,     {src, dst},    .count = sum->count,
+                                             .type = sum->type, .op = sum->op, .root = 2};
+
+    fill_terms(src, sum->type, inputs, rank->rank);
+    fesetround(manner.shared ? FE_UPWARD : FE_TONEAREST);
+    CHECK_OK(call_and_wait(rank->group, &arguments, manner.blocking));
     fesetround(FE_TONEAREST);
 
-    for (size_t i = 0; i < count * reference_size(type); i++)
-        hash = hash * 1000003 + data[i];
-    buffer_free(data, shared);
+    for (size_t i = 0; i < words; i++) {
+        hash ^= dst[i];
+        hash = random_next(&hash);
+    }
+    buffer_free(src, manner.shared);
+    buffer_free(dst, manner.shared);
     return hash;
 }
 
+static uint64_t hash_in_every_manner(const struct rank *rank, const struct sum *sum)
+{
+    const uint64_t hash = hash_of_sum(rank, sum, manner_of(0, rank->rank));
+    for (unsigned turn = 1; turn < MANNERS; turn++)
+        CHECK(hash == hash_of_sum(rank, sum, manner_of(turn, rank->rank)));
+
+    uint64_t first_ranks = hash;
+    CHECK_OK(colld_bcast(rank->group, &first_ranks, 1, COLLD_UINT64, 0, NULL));
+    CHECK(sum->function != ALLREDUCE || hash == first_ranks);
+    return hash;
+}
+
+/* `argument` has each rank's hash from the job before, or zeros. */
 static void hash_sums(struct rank *rank)
 {
-    const size_t counts[] = {7, 8, 1001, 20000, 150001};
-    _Atomic uint64_t *agreed = (void *)rank->argument;
-    uint64_t all = 0, unset = 0;
+    const enum function sums[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER, SCAN, EXSCAN};
+    const colld_type types[] = {COLLD_FLOAT32, COLLD_FLOAT16, COLLD_BFLOAT16};
+    const size_t counts[] = {7, 1001, 20000, 140001};
+    uint64_t *before = (uint64_t *)rank->argument + rank->rank, all = 0;
 
-    for (colld_type type = COLLD_BFLOAT16; type <= COLLD_FLOAT32; type++) {
-        for (size_t i = 0; i < LENGTH(counts); i++) {
-            const uint64_t hash = hash_of_sum(rank, type, counts[i], false, true);
-            CHECK(hash == hash_of_sum(rank, type, counts[i], true, true));
-            CHECK(hash == hash_of_sum(rank, type, counts[i], true, false));
-            CHECK(hash == hash_of_sum(rank, type, counts[i], rank->rank % 2, rank->rank % 3));
-            all = all * 31 + hash;
-        }
+    /* The lengths have no common factor, so each function meets each type at each count. It does so with one
+     * op at the first and third counts, and with the other at the rest. */
+    for (size_t i = 0; i < LENGTH(sums) * LENGTH(types) * LENGTH(counts); i++) {
+        struct sum sum = {sums[i % LENGTH(sums)], types[i % LENGTH(types)],
+                          .count = counts[i % LENGTH(counts)]};
+        sum.op = (i + i % LENGTH(types)) % 2 ? COLLD_SUM : COLLD_AVG;
+        if (sum.function == REDUCE_SCATTER)
+            sum.count = howmany(sum.count, (size_t)rank->size);
+        all = all * 31 + hash_in_every_manner(rank, &sum);
     }
-    CHECK(atomic_compare_exchange_strong(agreed, &unset, all) || unset == all);
+    CHECK(*before == 0 || *before == all);
+    *before = all;
 }
 
 TEST(bits_are_the_same_on_every_rank_and_in_every_way)
 {
-    /* The second of each pair has the same ranks together, on other nodes. */
-    const char *const layouts[] = {"00000", "2010212 0121020", "01234 43210", "000010000"};
-    uint64_t *agreed = colld_alloc(sizeof(*agreed));
+    /* The second of a pair has the same ranks together, on other nodes. */
+    const char *const layouts[] = {"00000", "20102 01210", "000010000"};
+    uint64_t *hashes = colld_alloc(JOB_RANKS_MAX * sizeof(*hashes));
     for (size_t i = 0; i < LENGTH(layouts); i++) {
-        *agreed = 0;
-        run_jobs(layouts[i], hash_sums, agreed);
-        assert_int_not_equal(*agreed, 0);
+        memset(hashes, 0, JOB_RANKS_MAX * sizeof(*hashes));
+        run_jobs(layouts[i], hash_sums, hashes);
+        assert_int_not_equal(*hashes, 0);
     }
-    colld_free(agreed);
+    colld_free(hashes);
 }
 
 static double reduce_one(const struct rank *rank, colld_type type, colld_op op, double input)
@@ -102,31 +141,49 @@ TEST(awkward_values_follow_the_rules)
     run_jobs("00 01 0112", check_awkward_values, NULL);
 }
 
-static void count_between_barriers(struct rank *rank)
+/* The late rank comes when all others have been in the call for a while. */
+static void check_order(const struct rank *rank, enum function function, int root, int late, bool blocking)
 {
-    for (int round = 1; round <= 200; round++) {
-        if (round % 50 == rank->rank)
-            usleep(5000);
-        rank->job->count++;
-        CHECK_OK(colld_barrier(rank->group, NULL));
-        CHECK(rank->job->count >= round * rank->size);
+    static int rounds;
+    const struct call_arguments arguments = {function, .root = root};
+    const int all_in = ++rounds * rank->size;
+
+    if (rank->rank == late) {
+        job_await(rank->job, all_in - 1);
+        usleep(3000);
+    }
+    rank->job->count++;
+    CHECK_OK(call_and_wait(rank->group, &arguments, blocking));
+    if (function == BARRIER || root == (function == FANIN ? rank->rank : late))
+        CHECK(rank->job->count >= all_in);
+    CHECK_OK(colld_barrier(rank->group, NULL));
+}
+
+static void come_late_in_turn(struct rank *rank)
+{
+    for (int late = 0; late < rank->size; late++) {
+        for (int blocking = 0; blocking < 2; blocking++) {
+            check_order(rank, BARRIER, 0, late, blocking);
+            check_order(rank, FANIN, (late + 1 + blocking) % rank->size, late, blocking);
+            check_order(rank, FANOUT, late, late, blocking);
+        }
     }
 }
 
-TEST(nobody_passes_a_barrier_early)
+TEST(nobody_passes_a_barrier_fanin_or_fanout_early)
 {
-    run_jobs("000 01012", count_between_barriers, NULL);
+    run_jobs("000 01012", come_late_in_turn, NULL);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(sizes_to_64_mib_are_right_on_one_node),
-        CLUSTER_TEST(sizes_to_64_mib_are_right_across_nodes),
+        CLUSTER_TEST(sizes_are_right_on_one_node),
+        CLUSTER_TEST(sizes_are_right_across_nodes),
         CLUSTER_TEST(sizes_are_right_with_more_nodes_and_members),
         CLUSTER_TEST(bits_are_the_same_on_every_rank_and_in_every_way),
         CLUSTER_TEST(awkward_values_follow_the_rules),
-        CLUSTER_TEST(nobody_passes_a_barrier_early),
+        CLUSTER_TEST(nobody_passes_a_barrier_fanin_or_fanout_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,295 @@
+/* A bad argument fails the call on every rank, writes nothing, and leaves the group whole. */
+#include "tests/harness/sample.h"
+
+/* The most uint32 in a buffer, and a number of them whose bytes overflow to 4. */
+#define MOST ((size_t)1 << 38)
+#define WRAPS (((size_t)1 << 62) + 1)
+
+#define PAST_THE_LIMIT "past the limit of 1 TiB"
+
+/* One end of the call of the rank that is at fault. */
+struct target {
+    struct sample *sample;
+    struct call_arguments *arguments;
+    enum end end;
+    struct sample_end *own;
+    size_t value;
+    void *memory; /* from colld_alloc, to be freed after the call */
+};
+
+/* Returns what every rank's sentence must contain, or NULL if the call has no such argument. */
+typedef const char *spoiler(struct target *target);
+
+static const char *set_type(struct target *target)
+{
+    target->arguments->type = (colld_type)target->value;
+    return target->own->blocks ? "passed type 1000, which is no colld_type" : NULL;
+}
+
+static const char *set_op(struct target *target)
+{
+    target->arguments->op = (colld_op)target->value;
+    if (target->end == DST || !functions[target->arguments->function].reduces)
+        return NULL;
+    return target->value == COLLD_AVG ? "passed op AVG, which type uint32 does not have"
+                                      : "passed op -1, which is no colld_op";
+}
+
+static const char *set_root(struct target *target)
+{
+    target->arguments->root = target->value ? target->sample->size : -1;
+    if (target->end == DST || !function_has_root(target->arguments->function))
+        return NULL;
+    return target->value ? ", which is not from 0 to" : "passed root -1, which is not from 0 to";
+}
+
+static const char *pass_null(struct target *target)
+{
+    *sample_pointer(target->sample, target->end) = NULL;
+    if (!target->own->blocks)
+        return NULL;
+    return target->end == SRC ? "passed a NULL input" : "passed a NULL output";
+}
+
+static bool mpi_takes_in_place(const struct sample *sample, enum end end)
+{
+    const enum function function = sample->recipe.function;
+    if (function == BCAST || (function_has_root(function) && sample->rank != sample->recipe.root))
+        return false;
+    return end == (function == SCATTER || function == SCATTERV ? DST : SRC);
+}
+
+static const char *pass_in_place(struct target *target)
+{
+    *sample_pointer(target->sample, target->end) = COLLD_IN_PLACE;
+    return target->own->blocks && !mpi_takes_in_place(target->sample, target->end)
+               ? "passed COLLD_IN_PLACE where a buffer must be"
+               : NULL;
+}
+
+static const char *pass_in_place_twice(struct target *target)
+{
+    target->arguments->buffers[SRC] = target->arguments->buffers[DST] = COLLD_IN_PLACE;
+    return target->own->blocks ? "passed COLLD_IN_PLACE where a buffer must be" : NULL;
+}
+
+static const char *pass_null_counts(struct target *target)
+{
+    return TAKE(target->arguments->counts[target->end]) ? "passed NULL for its counts" : NULL;
+}
+
+/* The last block goes onto the first one's last element, or else the second does. */
+static const char *overlap_blocks(struct target *target)
+{
+    if (target->end == SRC || !target->arguments->offsets[DST])
+        return NULL;
+    target->own->offsets[target->value ? target->own->blocks - 1 : 1] = target->own->counts[0] - 1;
+    return "passed offsets at which blocks of its output overlap";
+}
+
+static const char *overlap_buffers(struct target *target)
+{
+    const struct sample *sample = target->sample;
+    const struct sample_end *other = &sample->ends[ENDS - 1 - target->end];
+    if (functions[sample->recipe.function].varies || !target->own->blocks || !other->blocks)
+        return NULL;
+    target->arguments->buffers[target->end] = other->data + other->reach - 1;
+    return "passed an input and an output that overlap";
+}
+
+static const char *set_count(struct target *target)
+{
+    const enum function function = target->arguments->function;
+    if (!target->own->blocks || (function == REDUCE_SCATTERV && target->end == DST))
+        return NULL;
+    *(target->arguments->counts[target->end] ? &target->own->counts[1] : &target->arguments->count) =
+        target->value;
+    return PAST_THE_LIMIT;
+}
+
+/* Only their sum is too much. */
+static const char *set_all_counts(struct target *target)
+{
+    if (target->own->holding != ALL_BLOCKS)
+        return NULL;
+    for (int block = 0; block < target->own->blocks; block++)
+        target->own->counts[block] = block < 2 ? target->value : 0;
+    if (!functions[target->arguments->function].varies)
+        target->arguments->count = target->value;
+    return PAST_THE_LIMIT;
+}
+
+static const char *set_offset(struct target *target)
+{
+    if (!target->arguments->offsets[target->end])
+        return NULL;
+    target->own->offsets[1] = target->value;
+    return PAST_THE_LIMIT;
+}
+
+/* One byte short, or else freed. */
+static const char *pass_cramped(struct target *target)
+{
+    if (!target->own->blocks)
+        return NULL;
+    target->memory = buffer_new(target->own->reach * sizeof(uint32_t) - target->value, true);
+    *sample_pointer(target->sample, target->end) = target->memory;
+    if (!target->value)
+        colld_free(TAKE(target->memory));
+    return "uint32 that overruns its colld_alloc memory, or was freed";
+}
+
+static const char *move_block_out(struct target *target)
+{
+    if (!target->arguments->offsets[target->end])
+        return NULL;
+    target->memory = buffer_new(target->own->reach * sizeof(uint32_t), true);
+    *sample_pointer(target->sample, target->end) = target->memory;
+    target->own->offsets[0] = target->own->reach;
+    return "uint32 that overruns its colld_alloc memory";
+}
+
+static const struct mistake {
+    spoiler *spoil;
+    size_t value;
+    const char *contrast; /* what the others hear after ", where rank N " */
+} mistakes[] = {
+    {set_type, 1000, NULL},
+    {set_op, SIZE_MAX, "passed SUM of uint32"},
+    {set_op, COLLD_AVG, "passed SUM of uint32"},
+    {set_root, false, "passed root"},
+    {set_root, true, "passed root"},
+    {.spoil = pass_null},
+    {.spoil = pass_in_place},
+    {.spoil = pass_in_place_twice},
+    {.spoil = pass_null_counts},
+    {overlap_blocks, .value = false},
+    {overlap_blocks, .value = true},
+    {.spoil = overlap_buffers},
+    {set_count, .value = MOST + 1},
+    {set_count, .value = WRAPS},
+    {set_count, .value = SIZE_MAX},
+    {set_all_counts, .value = MOST / 2 + 1},
+    {set_all_counts, .value = SIZE_MAX / 2 + 1},
+    {set_offset, .value = MOST - 1},
+    {set_offset, .value = WRAPS},
+    {set_offset, .value = SIZE_MAX},
+    {pass_cramped, .value = 1},
+    {pass_cramped, .value = 0},
+    {.spoil = move_block_out},
+};
+
+struct trial {
+    const struct mistake *mistake;
+    enum function function;
+    enum end end;
+    bool by_root;
+};
+
+static void check_trial(const struct rank *rank, const struct trial *trial)
+{
+    static unsigned turn;
+    const size_t counts[] = {2, 300, 3, 30, 20000, 5, 1000};
+    const int root = (int)turn / MANNERS % rank->size, odd = (root + !trial->by_root) % rank->size;
+    const struct recipe recipe = {trial->function, counts[turn % LENGTH(counts)], .root = root};
+    const struct manner manner = manner_of(turn, rank->rank);
+
+    /* Every rank works out the odd one's call, to know what to expect. */
+    CLEANUP(sample_free) struct sample *own = sample_new(recipe, rank->rank, rank->size, manner.shared);
+    CLEANUP(sample_free) struct sample *bad = sample_new(recipe, odd, rank->size, manner.shared);
+    struct target target = {bad, &bad->arguments, trial->end, &bad->ends[trial->end],
+                            .value = trial->mistake->value};
+    const char *complaint = trial->mistake->spoil(&target), *contrast = trial->mistake->contrast;
+    if (!complaint)
+        return;
+
+    const bool at_fault = rank->rank == odd;
+    const struct sample *sample = at_fault ? bad : own;
+    CHECK_FAILS(call_and_wait(rank->group, &sample->arguments, manner.blocking),
+                at_fault ? COLLD_ERR_ARGUMENT : COLLD_ERR_MISMATCH, "%s", complaint);
+    CHECK(last_error_has("in group \"%s\": %s passed", rank->job->name, job_rank_name(rank->job, odd)));
+    CHECK(at_fault || !contrast || last_error_has(", where rank %d %s", odd == 0, contrast));
+
+    CHECK_OK(sample_run(rank, (struct recipe){trial->function, 5, .salt = turn++}, manner));
+    CHECK(sample_is_untouched(sample));
+    colld_free(target.memory);
+}
+
+static const struct trial in_place_off_the_root = {&(struct mistake){.spoil = pass_in_place}, REDUCE, SRC,
+                                                   false};
+
+static void make_every_mistake(struct rank *rank)
+{
+    for (const struct mistake *mistake = mistakes; mistake < mistakes + LENGTH(mistakes); mistake++) {
+        for (enum function function = 0; function < FUNCTIONS; function++) {
+            for (enum end end = SRC; end < ENDS; end++) {
+                check_trial(rank, &(struct trial){mistake, function, end, true});
+                if (function_has_root(function) && (function != REDUCE || mistake->spoil != pass_in_place))
+                    check_trial(rank, &(struct trial){mistake, function, end, false});
+            }
+        }
+    }
+}
+
+TEST(a_bad_argument_fails_the_call_on_every_rank)
+{
+    run_jobs("000 0120", make_every_mistake, NULL);
+}
+
+static void reduce_in_place_off_the_root(struct rank *rank)
+{
+    for (int i = 0; i < MANNERS; i++)
+        check_trial(rank, &in_place_off_the_root);
+}
+
+/* Elsewhere `dst` is ignored, so it may be anything, and cannot stand for the input. */
+TEST(only_the_root_may_reduce_in_place)
+{
+    run_jobs("00 01", reduce_in_place_off_the_root, NULL);
+}
+
+static void err_and_exit(struct rank *rank)
+{
+    int value = 0;
+    if (rank->rank == 1) {
+        CHECK(colld_bcast(rank->group, NULL, 1, COLLD_INT32, 0, NULL) == COLLD_ERR_ARGUMENT);
+        colld_leave(TAKE(rank->group));
+        rank->job->count++;
+        return;
+    }
+    job_await(rank->job, 1);
+    usleep(50000);
+    CHECK_FAILS(colld_bcast(rank->group, &value, 1, COLLD_INT32, 0, NULL), COLLD_ERR_MISMATCH,
+                "passed a NULL");
+    CHECK_FAILS(colld_barrier(rank->group, NULL), COLLD_ERR_RANK_LOST, "has left");
+}
+
+TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left)
+{
+    run_jobs("00 01", err_and_exit, NULL);
+}
+
+static void all_err(struct rank *rank)
+{
+    uint32_t value;
+    for (int i = 0; i < 2500; i++)
+        CHECK(colld_bcast(rank->group, &value, 1, COLLD_INT32, rank->size, NULL) == COLLD_ERR_ARGUMENT);
+    CHECK_OK(pattern_allreduce(rank->group, &value, 1, 1, true));
+    CHECK_OK(colld_allreduce(rank->group, NULL, NULL, 0, COLLD_INT32, COLLD_SUM, NULL));
+}
+
+TEST(any_number_of_bad_calls_leave_the_group_whole)
+{
+    run_jobs("0 00 01", all_err, NULL);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_bad_argument_fails_the_call_on_every_rank),
+        CLUSTER_TEST(only_the_root_may_reduce_in_place),
+        CLUSTER_TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left),
+        CLUSTER_TEST(any_number_of_bad_calls_leave_the_group_whole),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,191 @@
+/* The descriptor by which an event loop hears of calls. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "tests/harness/results.h"
+#include "tests/harness/sample.h"
+
+static int descriptor_of(colld_group *group)
+{
+    int fd;
+    CHECK_OK(colld_descriptor(group, &fd));
+    return fd;
+}
+
+static bool is_readable(int fd, int64_t within)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(within / MILLISECOND)) == 1;
+}
+
+/* Waits for the descriptor, and discards what is there. Returns 0 at its end. */
+static ssize_t await_news(int fd)
+{
+    char news[4096];
+    CHECK(is_readable(fd, PATIENCE / 2));
+    return read(fd, news, sizeof(news));
+}
+
+/* The last rank has no descriptor, and comes when the others have found theirs silent. */
+static void check_wakening(const struct rank *rank, struct recipe recipe, struct manner manner)
+{
+    static int calls;
+    const int silent = ++calls * (rank->size - 1);
+    if (rank->rank == rank->size - 1) {
+        job_await(rank->job, silent);
+        CHECK_OK(sample_run(rank, recipe, manner));
+        return;
+    }
+
+    const int fd = descriptor_of(rank->group);
+    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
+    colld_request *request = sample_post(sample, rank->group);
+    CHECK(!is_readable(fd, 2 * MILLISECOND));
+    rank->job->count++;
+    CHECK(await_news(fd) > 0);
+    CHECK_OK(colld_wait(request, 0));
+    CHECK(sample_is_right(sample));
+}
+
+static void poll_for_each_call(struct rank *rank)
+{
+    const size_t counts[] = {0, 1, 70000};
+    for (uint32_t turn = 0; turn < FUNCTIONS * LENGTH(counts); turn++) {
+        const struct recipe recipe = {turn / LENGTH(counts), counts[turn % LENGTH(counts)],
+                                      (int)turn / 2 % rank->size, .salt = turn};
+        check_wakening(rank, recipe, manner_of(turn, rank->rank));
+    }
+}
+
+TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts)
+{
+    run_jobs("00 000 010 001", poll_for_each_call, NULL);
+}
+
+/* More calls than the descriptor has room to tell of, if each takes a packet. */
+static void run_an_event_loop(struct rank *rank)
+{
+    static colld_request *requests[1000];
+    const int fd = descriptor_of(rank->group);
+    for (size_t i = 0; i < LENGTH(requests); i++)
+        CHECK_OK(colld_barrier(rank->group, &requests[i]));
+
+    for (size_t done = 0; done < LENGTH(requests);) {
+        CHECK(await_news(fd) > 0);
+        colld_status status = COLLD_OK;
+        while (done < LENGTH(requests) && (status = colld_wait(requests[done], 0)) == COLLD_OK)
+            done++;
+        CHECK(status == COLLD_OK || status == COLLD_PENDING);
+    }
+}
+
+TEST(an_event_loop_misses_none_of_many_calls)
+{
+    run_jobs("0 00 01", run_an_event_loop, NULL);
+}
+
+static void poll_for_a_mismatch(struct rank *rank)
+{
+    const int fd = descriptor_of(rank->group);
+    colld_request *request;
+    CHECK_OK(colld_fanin(rank->group, rank->rank, &request));
+    CHECK(await_news(fd) > 0);
+    CHECK_FAILS(colld_wait(request, 0), COLLD_ERR_MISMATCH, "passed root");
+}
+
+TEST(a_descriptor_wakes_for_a_call_that_fails)
+{
+    run_jobs("00 01", poll_for_a_mismatch, NULL);
+}
+
+/* Rank 1 has a call in flight, and rank 2 has none. */
+static void poll_until_loss(struct rank *rank)
+{
+    const int fd = descriptor_of(rank->group);
+    colld_request *request = NULL;
+    if (rank->rank == 1)
+        CHECK_OK(colld_barrier(rank->group, &request));
+    rank->job->count++;
+    if (rank->rank == 0)
+        pause();
+
+    CHECK(await_news(fd) == 0);
+    check_loss(rank, rank->argument, request ? colld_wait(request, 0) : colld_barrier(rank->group, NULL));
+    CHECK(await_news(fd) == 0);
+}
+
+static void lose_rank_0(const char *layout, bool with_its_daemon)
+{
+    struct job *job =
+        job_start(layout, poll_until_loss, &(struct ordeal){.with_its_daemon = with_its_daemon});
+    job_await(job, job->size);
+    if (with_its_daemon)
+        node_kill(0);
+    job_kill_rank(job, 0);
+    job_finish(job);
+    if (with_its_daemon)
+        node_start(0);
+}
+
+TEST(a_descriptor_ends_when_a_rank_or_a_daemon_is_killed)
+{
+    const char *const layouts[] = {"000", "011", "001"};
+    cluster_start((struct cluster_options){.nodes = 2});
+    for (size_t i = 0; i < 2 * LENGTH(layouts); i++)
+        lose_rank_0(layouts[i / 2], i % 2);
+    cluster_stop();
+}
+
+/* The calls that rank 0 made before it left were run without the daemon, where there is lending. */
+static void poll_after_a_leave(struct rank *rank)
+{
+    const int fd = descriptor_of(rank->group);
+    for (int i = 0; i < 3; i++)
+        CHECK_OK(colld_barrier(rank->group, NULL));
+    if (rank->rank == 0)
+        return;
+    CHECK(await_news(fd) == 0);
+    CHECK_FAILS(colld_barrier(rank->group, NULL), COLLD_ERR_RANK_LOST, "has left");
+}
+
+TEST(a_descriptor_ends_when_a_rank_leaves_after_blocking_calls)
+{
+    run_jobs("00 01", poll_after_a_leave, NULL);
+}
+
+/* The plan keeps the group's memory alive. */
+static void leave_with_a_descriptor(struct rank *rank)
+{
+    const int fd = descriptor_of(rank->group);
+    colld_plan *plan;
+    CHECK(descriptor_of(rank->group) == fd && fcntl(fd, F_GETFD) == FD_CLOEXEC);
+    CHECK_FAILS(colld_descriptor(rank->group, NULL), COLLD_ERR_ARGUMENT, "not NULL");
+    CHECK_OK(colld_prepare_barrier(rank->group, &plan));
+    colld_leave(TAKE(rank->group));
+    CHECK(fcntl(fd, F_GETFD) < 0 && errno == EBADF);
+    colld_plan_free(plan);
+}
+
+TEST(a_group_has_one_descriptor_and_leaving_closes_it)
+{
+    cluster_start((struct cluster_options){.nodes = 1});
+    EVENTUALLY(node_is_idle(0));
+    const size_t before = count_descriptors(cluster.nodes[0].pid);
+    for (int i = 0; i < 4; i++)
+        job_finish(job_start("00", leave_with_a_descriptor, NULL));
+    EVENTUALLY(count_descriptors(cluster.nodes[0].pid) <= before);
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts),
+        CLUSTER_TEST(an_event_loop_misses_none_of_many_calls),
+        CLUSTER_TEST(a_descriptor_wakes_for_a_call_that_fails),
+        CLUSTER_TEST(a_descriptor_ends_when_a_rank_or_a_daemon_is_killed),
+        CLUSTER_TEST(a_descriptor_ends_when_a_rank_leaves_after_blocking_calls),
+        CLUSTER_TEST(a_group_has_one_descriptor_and_leaving_closes_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
