@@ -17,6 +17,7 @@
 #include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
 #include "daemon/log.h"
+#include "daemon/transport/guards.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "proto/base/clock.h"
@@ -116,6 +117,8 @@ static int prepare_network(struct daemon *daemon)
     const struct config *config = roll->config;
 
     int r = devices_find(&daemon->devices, config, &roll->self);
+    if (r == 0)
+        r = guards_start();
     if (r < 0)
         return r;
     ucx_configure(config, &roll->self, daemon->devices.rdma);

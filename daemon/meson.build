@@ -58,6 +58,7 @@ colld = executable(
   'transport/carriage.c',
   'transport/device.c',
   'transport/endpoint.c',
+  'transport/guards.c',
   'transport/hello.c',
   'transport/links.c',
   'transport/lookup.c',

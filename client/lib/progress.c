@@ -173,7 +173,10 @@ void progress_check_daemon(struct colld_group *group)
     group->next_liveness_check = now + LIVENESS_INTERVAL / 2;
 
     const struct connection *connection = group->connection;
-    if (!connection->lost && !doorbell_is_closed(group->doorbell))
+    /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
+    const bool hung_up = group->descriptor >= 0 && doorbell_is_closed(group->descriptor) &&
+                         !board_is_broken(&group->board, UINT64_MAX - 1);
+    if (!connection->lost && !hung_up && !doorbell_is_closed(group->doorbell))
         return;
 
     /* What the daemon finished or said before it went still holds. */

@@ -124,6 +124,9 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
     if (status != COLLD_OK)
         return status;
 
+    /* A caller that has seen its descriptor end polls only once. */
+    if (timeout_ms == 0 && group->descriptor >= 0)
+        group->next_liveness_check = 0;
     const int64_t until = timeout_ms > 0 ? clock_now() + timeout_ms * MILLISECOND : 0;
     wait_until(group, request, timeout_ms < 0 ? NEVER : until);
     if (request->status == COLLD_PENDING) {

@@ -56,6 +56,7 @@ static void tally_merge(struct tally *tally, const struct tally *other)
     tally->checksum += other->checksum;
     tally->size = MAX(tally->size, other->size);
     tally->volume = MAX(tally->volume, other->volume);
+    tally->block = MAX(tally->block, other->block);
     tally->largest = MAX(tally->largest, other->largest);
 }
 

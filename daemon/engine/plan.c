@@ -59,10 +59,11 @@ static size_t largest_piece(const struct members *members, const struct demand *
 {
     const uint64_t pairs = (uint64_t)members->roster.most_members * members->roster.most_members;
     return MIN(demand->largest,
-               howmany(demand->largest, plan->segments) + pairs * plan->segment_fragments * 64);
+               howmany(demand->largest, plan->segments) + pairs * plan->segment_fragments * STRIP_WIDTH_UNIT);
 }
 
-static uint64_t cut_blocks(struct members *members, const struct demand *demand, struct plan *plan)
+static uint64_t cut_blocks(struct members *members, const struct demand *demand, uint64_t largest_block,
+                           struct plan *plan)
 {
     members->call.bytes = demand->size;
     const uint64_t fewest = blocks_fewest_fragments(&members->call);
@@ -71,6 +72,8 @@ static uint64_t cut_blocks(struct members *members, const struct demand *demand,
 
     plan->segments = MAX(howmany(demand->volume, plan->choice.segment_bytes),
                          howmany(footprint_of(members, demand, &plan->choice), FOOTPRINT_BYTES_MAX));
+    /* No piece is cut finer than this, so any more segments would be empty. */
+    plan->segments = MIN(plan->segments, howmany(largest_block, STRIP_WIDTH_UNIT));
     plan->segment_fragments = howmany(fewest, plan->segments);
     plan->padded = MAX(MIN(largest_piece(members, demand, plan), plan->choice.padded_max), 1);
     return plan->segments * plan->segment_fragments;
@@ -87,7 +90,9 @@ struct plan plan_make(struct planner *planner, struct members *members, const st
         plan.rides = plan.choice.algorithm == &riding;
     }
     if (!local_is_vector(call)) {
-        members_cut(members, cut_blocks(members, &demand, &plan));
+        const uint64_t largest =
+            signature_info(&call->signature)->varied ? tally->block : call->signature.count;
+        members_cut(members, cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
         return plan;
     }
 

@@ -182,6 +182,9 @@ struct tally posts_tally(const struct members *members, uint64_t salt)
             tally.size = MAX(tally.size, blocks[side].total);
             totals[side] += blocks[side].total;
         }
+        for (uint32_t i = 0; i < blocks[INPUT].number; i++) {
+            tally.block = MAX(tally.block, blocks_at(&blocks[INPUT], i).count);
+        }
     }
 
     const bool pairs = signature_info(signature)->family == FAMILY_PAIRS;

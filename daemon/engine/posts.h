@@ -11,6 +11,7 @@ struct verdict posts_read(struct members *members, uint64_t number);
 struct tally {
     uint64_t checksum; /* 0 over the whole group, if every block is as large as its receiver expects */
     uint64_t size, volume, largest; /* as in struct demand, but in elements */
+    uint64_t block; /* the largest */
 };
 
 struct tally posts_tally(const struct members *members, uint64_t salt);

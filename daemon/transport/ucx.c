@@ -1,12 +1,10 @@
 /* Process-wide settings that make UCX fit to live in a daemon. */
 #include "daemon/transport/ucx.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
-#include <ucs/sys/sock.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -74,25 +72,8 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
     return UCS_LOG_FUNC_RC_STOP;
 }
 
-static __typeof__(ucs_socket_send_nb) *socket_send;
-
-/* Takes the place of UCX's function. Over TCP, UCX answers a put or a get by a message, and aborts the
- * process if that cannot be written because the peer has just gone. Here such a write succeeds, as it would
- * have a moment earlier, and the loss is noticed by the next read. */
-__attribute__((visibility("default"), used)) ucs_status_t ucs_socket_send_nb(int fd, const void *data,
-                                                                             size_t *length_p)
-{
-    const size_t length = *length_p;
-    const ucs_status_t status = socket_send(fd, data, length_p);
-    if (status != UCS_ERR_CONNECTION_RESET)
-        return status;
-    *length_p = length;
-    return UCS_OK;
-}
-
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
-    socket_send = dlsym(RTLD_NEXT, "ucs_socket_send_nb");
     apply(at_init, LENGTH(at_init));
     /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
     if (!rdma)

@@ -1,10 +1,7 @@
 /* Buffers that are made of blocks, and how they are cut into fragments. */
 #include "proto/local/blocks.h"
 
-/* Widths are whole cache lines, and so whole elements of any type. */
-#define WIDTH_UNIT ((size_t)64)
-
-_Static_assert(WINDOW_BLOCKS_MAX *WIDTH_UNIT <= CELL_BYTES / 2, "rounding leaves half of a cell");
+_Static_assert(WINDOW_BLOCKS_MAX *STRIP_WIDTH_UNIT <= CELL_BYTES / 2, "rounding leaves half of a cell");
 
 uint64_t blocks_measure(struct blocks *blocks, size_t element_bytes)
 {
@@ -50,7 +47,8 @@ uint64_t blocks_fewest_fragments(const struct local_call *call)
     const uint32_t size = call->board->facts.size;
     if (call->bytes <= CELL_BYTES || !blocks_fit_windows(size))
         return call->bytes > 0;
-    return howmany(call->bytes, CELL_BYTES - WIDTH_UNIT * signature_most_blocks(&call->signature, size));
+    return howmany(call->bytes,
+                   CELL_BYTES - STRIP_WIDTH_UNIT * signature_most_blocks(&call->signature, size));
 }
 
 struct passage passage_of_input(const struct board *board, uint32_t member, uint64_t number,
@@ -75,7 +73,8 @@ struct passage passage_of_output(const struct local_call *call, uint32_t member)
 static struct strip strip_of(const struct local_call *call, uint8_t *start, uint64_t count, bool windowed)
 {
     const size_t bytes = count * call->reduction.in_size;
-    const size_t width = call->fragments > 1 ? roundup(howmany(bytes, call->fragments), WIDTH_UNIT) : bytes;
+    const size_t width =
+        call->fragments > 1 ? roundup(howmany(bytes, call->fragments), STRIP_WIDTH_UNIT) : bytes;
     return (struct strip){start, bytes, MIN(width, bytes), windowed};
 }
 

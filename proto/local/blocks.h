@@ -46,6 +46,9 @@ static inline bool blocks_fit_windows(uint32_t group_size)
 /* The fewest fragments in which a call's largest buffer, of `call->bytes`, can pass through a window. */
 uint64_t blocks_fewest_fragments(const struct local_call *call);
 
+/* Widths are whole cache lines, and so whole elements of any type. */
+#define STRIP_WIDTH_UNIT ((size_t)64)
+
 /* A block as it passes in fragments. All in bytes. */
 struct strip {
     uint8_t *start;

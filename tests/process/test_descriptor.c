@@ -177,9 +177,36 @@ TEST(a_group_has_one_descriptor_and_leaving_closes_it)
     cluster_stop();
 }
 
+/* A data thread that is polling its groups reads its errands only now and then. */
+static void watch_a_busy_group(struct rank *rank)
+{
+    int32_t *value = buffer_new(sizeof(*value), true);
+
+    for (int round = 0; round < 50; round++) {
+        colld_group *group;
+        colld_request *request;
+        struct pollfd watched = {.events = POLLIN};
+        CHECK_OK(colld_split(rank->group, 0, 0, &group));
+        CHECK_OK(colld_allreduce(group, value, value, 1, COLLD_INT32, COLLD_MAX, &request));
+        CHECK_OK(colld_wait(request, -1));
+
+        CHECK_OK(colld_descriptor(group, &watched.fd));
+        CHECK_OK(colld_barrier(group, &request));
+        CHECK(poll(&watched, 1, 30000) == 1);
+        CHECK_OK(colld_wait(request, 0));
+        colld_leave(group);
+    }
+}
+
+TEST(the_first_call_after_asking_for_a_descriptor_is_signalled)
+{
+    run_job("0", true, watch_a_busy_group, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(the_first_call_after_asking_for_a_descriptor_is_signalled),
         CLUSTER_TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts),
         CLUSTER_TEST(an_event_loop_misses_none_of_many_calls),
         CLUSTER_TEST(a_descriptor_wakes_for_a_call_that_fails),

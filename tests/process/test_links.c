@@ -1,6 +1,5 @@
 /* When endpoints are opened and closed, and by which data threads. */
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -179,47 +178,6 @@ TEST(a_process_that_once_had_no_room_for_a_doorbell_can_join_later)
                  run_out_of_descriptors_once, NULL);
 }
 
-/* A data thread that is polling its groups reads its errands only now and then. */
-static void watch_a_busy_group(struct rank *rank)
-{
-    int32_t *value = buffer_new(sizeof(*value), true);
-
-    for (int round = 0; round < 50; round++) {
-        colld_group *group;
-        colld_request *request;
-        struct pollfd watched = {.events = POLLIN};
-        CHECK_OK(colld_split(rank->group, 0, 0, &group));
-        CHECK_OK(colld_allreduce(group, value, value, 1, COLLD_INT32, COLLD_MAX, &request));
-        CHECK_OK(colld_wait(request, -1));
-
-        CHECK_OK(colld_descriptor(group, &watched.fd));
-        CHECK_OK(colld_barrier(group, &request));
-        CHECK(poll(&watched, 1, 30000) == 1);
-        CHECK_OK(colld_wait(request, 0));
-        colld_leave(group);
-    }
-}
-
-TEST(the_first_call_after_asking_for_a_descriptor_is_signalled)
-{
-    run_job("0", true, watch_a_busy_group, NULL);
-}
-
-static void split_to_nowhere(struct rank *rank)
-{
-    colld_group *child = NULL;
-    CHECK_OK(colld_set_timeout(rank->group, 20000));
-    CHECK_FAILS(colld_split(rank->group, 0, 0, rank->rank == 1 ? NULL : &child), COLLD_ERR_ARGUMENT,
-                "on its rank 1, a split needs somewhere");
-    CHECK(!child);
-    CHECK_OK(colld_barrier(rank->group, NULL));
-}
-
-TEST(a_split_with_nowhere_to_put_one_group_fails_everywhere_for_that_reason)
-{
-    run_job("010", true, split_to_nowhere, NULL);
-}
-
 TEST(a_rank_or_daemon_that_dies_fails_the_groups_of_every_data_thread)
 {
     const struct ordeal ordeal = {100000, .shared = true, .victim = 1, .with_its_daemon = true};
@@ -260,8 +218,6 @@ int main(void)
         CLUSTER_TEST(groups_are_spread_over_the_data_threads_whatever_their_number_elsewhere),
         CLUSTER_TEST(one_process_can_have_groups_on_every_data_thread),
         CLUSTER_TEST(a_process_that_once_had_no_room_for_a_doorbell_can_join_later),
-        CLUSTER_TEST(the_first_call_after_asking_for_a_descriptor_is_signalled),
-        CLUSTER_TEST(a_split_with_nowhere_to_put_one_group_fails_everywhere_for_that_reason),
         CLUSTER_TEST(a_rank_or_daemon_that_dies_fails_the_groups_of_every_data_thread),
         CLUSTER_TEST(a_data_thread_is_pinned_where_the_file_says),
     };
