@@ -16,6 +16,8 @@ struct colld_request {
     struct colld_group *group;
     uint64_t number;
     struct order order;
+    struct arguments arguments; /* that the order was made from, if `repeatable` */
+    bool repeatable;
     struct extent *table; /* for the order; kept from the first v form on */
 
     /* The buffers whose data the member itself passes over the board, or NULL. */

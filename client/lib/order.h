@@ -3,13 +3,14 @@
 
 #include "proto/local/blocks.h"
 
-/* A call as the user made it. Arguments that the collective lacks are zero. */
+/* A call as the user made it. Arguments that the collective lacks are zero. It has no padding, so calls can
+ * be compared as bytes. */
 struct arguments {
     enum collective collective;
+    int type, op, root;
     const void *buffers[SIDES];
     size_t count; /* of one block; in a v form, of the side that has no `counts` */
     const size_t *counts[SIDES], *offsets[SIDES];
-    int type, op, root;
 };
 
 struct order {

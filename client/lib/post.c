@@ -133,13 +133,27 @@ static colld_status enter(struct colld_group *group, enum collective collective,
     return status;
 }
 
+/* Programs repeat themselves, and the spare request still has the last order. Not so a v form's, since its
+ * counts may have changed where they lie. */
+static void take_order(const struct colld_group *group, const struct arguments *arguments)
+{
+    struct colld_request *spare = group->spare;
+    if (spare->repeatable && !spare->order.signature.fault &&
+        memcmp(&spare->arguments, arguments, sizeof(*arguments)) == 0)
+        return;
+
+    order_make(&spare->order, arguments, group->rank, group->board.facts.size, spare->table);
+    spare->arguments = *arguments;
+    spare->repeatable = !order_needs_table(arguments->collective);
+}
+
 colld_status post(colld_group *group, const struct arguments *arguments, colld_request **request)
 {
     colld_status status = enter(group, arguments->collective, !request);
     if (status != COLLD_OK)
         return status;
 
-    order_make(&group->spare->order, arguments, group->rank, group->board.facts.size, group->spare->table);
+    take_order(group, arguments);
     status = post_order(group, request);
     group_exit(group);
     return status;
@@ -152,6 +166,7 @@ colld_status post_prepared(colld_group *group, const struct order *order, colld_
         return status;
 
     group->spare->order = *order;
+    group->spare->repeatable = false;
     order_move_extents(&group->spare->order, group->board.facts.size, group->spare->table);
     status = post_order(group, request);
     group_exit(group);
