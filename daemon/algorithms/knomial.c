@@ -9,6 +9,11 @@ uint32_t knomial_core(uint32_t size, uint32_t radix)
     return size - size % power;
 }
 
+static uint32_t index_of(uint32_t node, uint32_t extras)
+{
+    return node < 2 * extras ? node / 2 : node - extras;
+}
+
 struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
 {
     const uint32_t core = knomial_core(size, radix), extras = size - core;
@@ -17,7 +22,7 @@ struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
         .extras = extras,
         .proxy = paired && self % 2 == 1 ? self - 1 : NODE_NONE,
         .extra = paired && self % 2 == 0 ? self + 1 : NODE_NONE,
-        .index = paired ? self / 2 : self - extras,
+        .index = index_of(self, extras),
     };
 
     for (uint32_t stride = 1; stride < core && knomial.proxy == NODE_NONE; stride *= radix) {
@@ -38,6 +43,20 @@ uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *mee
     const uint32_t reach = meeting->stride * meeting->width;
     return knomial->index / reach == root_index / reach ? root_index / meeting->stride % meeting->width
                                                         : NODE_NONE;
+}
+
+/* Each round settles one more digit, from the lowest up, so those so far must be the root's. */
+bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root)
+{
+    const uint32_t extras = size - knomial_core(size, radix);
+    const uint32_t sender = index_of(from, extras), receiver = index_of(to, extras);
+    if (sender == receiver)
+        return to < from || to == root;
+
+    uint64_t reach = radix;
+    while (sender / reach != receiver / reach)
+        reach *= radix;
+    return receiver % reach == index_of(root, extras) % reach;
 }
 
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX])

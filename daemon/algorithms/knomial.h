@@ -42,5 +42,8 @@ uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeti
  * all the root's. NODE_NONE if none is. */
 uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index);
 
+/* Whether what `from` sends its neighbour `to` in an exchange has any part in what `root` ends up with. */
+bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root);
+
 /* Lists every node that this one meets, and returns their number. */
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX]);

@@ -73,9 +73,12 @@ struct cost model_segment(const struct demand *demand, const struct choice *choi
         return choice->padded_max ? padded_cost(demand, choice, load) : choice->algorithm->cost(&load);
 
     /* Blocks that ride are joined on the way, where vectors keep their size. */
-    const bool joined = collectives[demand->collective].sides[OUTPUT].per_rank;
-    return (joined ? &allgather_knomial : &riding)
-        ->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});
+    const struct collective_info *info = &collectives[demand->collective];
+    const struct algorithm *like = info->sides[OUTPUT].per_rank ? &allgather_knomial : &riding;
+    struct cost cost = like->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});
+    if (!info->reduces)
+        cost.worked = (double)demand->total;
+    return cost;
 }
 
 double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice)

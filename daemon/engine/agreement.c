@@ -11,9 +11,13 @@ static size_t payload_bytes(const void *ballot)
     return MIN(((const struct ballot *)ballot)->bytes, RIDING_BYTES_MAX);
 }
 
-static size_t measure_ballot(const void *ballot)
+static size_t measure_ballot(const struct contents *contents, const void *ballot, uint32_t peer)
 {
-    return sizeof(struct ballot) + payload_bytes(ballot);
+    const struct agreement *agreement = CONTAINER_OF(contents, const struct agreement, contents);
+    const struct wire *wire = agreement->runs[0].wire;
+    const bool wanted = agreement->taker == NODE_NONE ||
+                        knomial_leads_to(wire->size, agreement->radix, wire->self, peer, agreement->taker);
+    return sizeof(struct ballot) + (wanted ? payload_bytes(ballot) : 0);
 }
 
 /* `merged` is one of the sources, so its own payload moves out of the way first. */
@@ -86,11 +90,12 @@ static void merge_ballots(const struct contents *contents, void *out, const void
 int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning)
 {
     agreement->contents = (struct contents){merge_ballots, measure_ballot};
+    agreement->radix = agreement_radix(tuning, wire->size);
 
     const struct shape shape = {
         .size = wire->size,
         .self = wire->self,
-        .radix = agreement_radix(tuning, wire->size),
+        .radix = agreement->radix,
         .count = 1,
         .element_bytes = sizeof(struct ballot) + RIDING_BYTES_MAX,
     };

@@ -2,6 +2,7 @@
  * call, so nodes that disagree still meet. A small call's data rides along, and then it is the whole call. */
 #pragma once
 
+#include "daemon/algorithms/knomial.h"
 #include "daemon/engine/executor.h"
 #include "daemon/engine/posts.h"
 
@@ -19,6 +20,8 @@ struct agreement {
     struct contents contents;
     /* What becomes of payloads whose ballots agree. With no kernel, they are joined in node order. */
     struct reduction merging;
+    uint32_t taker; /* the one node that takes a result, or NODE_NONE; any other may be left with garbage */
+    uint32_t radix;
 
     struct schedule schedule;
     void *memory;

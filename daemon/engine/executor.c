@@ -180,8 +180,10 @@ static int send_data(struct task *task, const struct route *route)
 {
     const struct run *run = task->run;
     const uint8_t *data = address_of(run, task->step->span);
-    const struct header header = header_of(
-        task, PACKET_DATA, run->contents->measure ? run->contents->measure(data) : task->step->span.length);
+    const struct header header =
+        header_of(task, PACKET_DATA,
+                  run->contents->measure ? run->contents->measure(run->contents, data, task->step->peer)
+                                         : task->step->span.length);
 
     task->total = header.total;
     return transfer_send(&task->transfer, run->wire->rails, route, &header, data, header.total,

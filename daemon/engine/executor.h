@@ -8,8 +8,8 @@
 struct contents {
     void (*reduce)(const struct contents *contents, void *out, const void **sources, uint32_t count,
                    size_t bytes);
-    /* How much of a span is worth sending. NULL if all of it. */
-    size_t (*measure)(const void *span);
+    /* How much of a span is worth sending to a peer. NULL if all of it. */
+    size_t (*measure)(const struct contents *contents, const void *span, uint32_t peer);
 };
 
 struct task;

@@ -16,6 +16,8 @@ bool riding_embark(struct members *members, struct segment *segment, struct agre
     if (!cargo_of(members)->collect(members, segment, 0))
         return false;
 
+    if (info->sides[OUTPUT].who == WHO_ROOT)
+        agreement->taker = members->roster.node_of[call->signature.root];
     ballot->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
     if (!info->sides[OUTPUT].per_rank) {
         agreement->merging = members->combine.kernel ? members->combine : call->reduction;

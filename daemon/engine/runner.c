@@ -162,6 +162,7 @@ static struct ballot *blank_ballot(struct runner *runner)
     struct ballot *ballot = agreement_ballot(&runner->agreement);
     *ballot = (struct ballot){.verdict = runner->verdict};
     runner->agreement.merging = (struct reduction){0};
+    runner->agreement.taker = NODE_NONE;
     return ballot;
 }
 

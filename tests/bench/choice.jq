@@ -3,24 +3,26 @@ def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def left($width): tostring | . + " " * ([$width - length, 1] | max);
 def right($width): tostring | " " * ([$width - length, 1] | max) + .;
 def hundredths: . * 100 | round | "\(. / 100 | floor).\(. % 100 + 100 | tostring[1:])";
+# The machine's speed drifts, so two jobs are compared round by round.
+def over($other): [.times, $other.times] | transpose | map(.[0] / .[1]) | median;
 
 ($sizes | split(",")) as $sizes
 | [.[] | . as $record | .sizes | split(",") | to_entries[]
    | {size: .value, time: $record.job.results[.key].out_of_place.time_us} + ($record | {collective, algorithm, rule_only})]
-| [group_by([.collective, .size, .algorithm])[] | .[0] + {time: map(.time) | median}] as $times
+| [group_by([.collective, .size, .algorithm])[] | .[0] + {times: map(.time), time: map(.time) | median}] as $times
 | [$choices | to_entries[] | .value as $choice | $sizes[.key % ($sizes | length)] as $size
    | [$times[] | select(.collective == $choice.collective and .size == $size)] | sort_by(.time)
-   | (.[] | select(.algorithm == "tuned").time) as $tuned
+   | (.[] | select(.algorithm == "tuned")) as $tuned
    | map(select(.algorithm != "tuned") | .rival = ($one_sided == "yes" or (.rule_only | not)))
-   | {$choice, $size, $tuned, forced: ., ratio: ($tuned / first(.[] | select(.rival).time))}]
+   | {$choice, $size, $tuned, forced: ., ratio: (map(select(.rival) as $rival | $tuned | over($rival)) | max)}]
 | "",
   "COLLECTIVE        SIZE  RATIO  TUNED CHOICE (* by a rule)     FORCED, FASTEST FIRST (no rival in brackets)",
   (.[] | (.choice.collective | left(15)) + (.size | right(7)) + (.ratio | hundredths | right(7)) + "  "
-     + ("\(.choice.algorithm)\(if .choice.rule then "*" else "" end) \(.tuned | round)" | left(31))
+     + ("\(.choice.algorithm)\(if .choice.rule then "*" else "" end) \(.tuned.time | round)" | left(31))
      + (.forced | map("\(.algorithm) \(.time | round)" as $text | if .rival then $text else "[\($text)]" end) | join(", "))),
   "",
   ([.[] | select(.choice.rule == null) | .choice.algorithm as $chosen
-    | .tuned / (.forced[] | select(.algorithm == $chosen).time) | [., 1 / .] | max]
+    | (.forced[] | select(.algorithm == $chosen)) as $same | .tuned | over($same) | [., 1 / .] | max]
    | select(length > 0)
    | "Noise: the model's choice and the same algorithm forced differ by \(median | hundredths) in the median,"
      + " and by \(max | hundredths) at worst."),

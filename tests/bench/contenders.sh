@@ -6,8 +6,8 @@
 : "${build:?}" "${here:?}" "${lab:?}" "${scratch:?}"
 readonly bench=$build/client/bench/colld-bench collctl=$build/client/ctl/collctl
 readonly deadline=(timeout --foreground 60)
-mapfile -t cores < <(taskset --cpu-list --pid $$ | sed 's/.*: //; s/,/\n/g' |
-  awk -F- '{ for (core = $1; core <= $NF; core++) print core }')
+# shellcheck source-path=SCRIPTDIR
+source "$here/cores.sh"
 
 # HOSTSxRANKS. Each host gets an equal share of the cores, for its daemon and for its ranks to take in turn.
 use_layout() {

@@ -132,11 +132,53 @@ TEST(neighbours_are_the_nodes_that_meet_in_the_agreement)
                 check_neighbours(&(struct shape){size, self, .radix = radix, .element_bytes = 1, .count = 1});
 }
 
+/* Plays the agreement with a bit for each node, and drops the messages that are said not to lead to the root.
+ */
+static void check_way_to_root(uint32_t size, uint32_t radix, uint32_t root)
+{
+    uint64_t held[64], next[64];
+    uint32_t messages = 0;
+
+    for (uint32_t node = 0; node < size; node++) {
+        const uint32_t extra = knomial_of(size, radix, node).extra;
+        const bool folded = extra != NODE_NONE && knomial_leads_to(size, radix, extra, node, root);
+        held[node] = 1ULL << node | (folded ? 1ULL << extra : 0);
+        messages += folded;
+    }
+    for (uint32_t round = 0; round < knomial_of(size, radix, 0).rounds; round++) {
+        for (uint32_t node = 0; node < size; node++) {
+            const struct knomial knomial = knomial_of(size, radix, node);
+            next[node] = held[node];
+            for (uint32_t digit = 0; knomial.rounds && digit < knomial.meetings[round].width; digit++) {
+                const uint32_t from = knomial_peer(&knomial, &knomial.meetings[round], digit);
+                const bool sent = from != node && knomial_leads_to(size, radix, from, node, root);
+                next[node] |= sent ? held[from] : 0;
+                messages += sent;
+            }
+        }
+        memcpy(held, next, sizeof(held));
+    }
+
+    const uint32_t proxy = knomial_of(size, radix, root).proxy;
+    assert_true(proxy == NODE_NONE || knomial_leads_to(size, radix, proxy, root, root));
+    assert_int_equal(held[proxy == NODE_NONE ? root : proxy], (1ULL << size) - 1);
+    assert_int_equal(messages, size - 1);
+}
+
+TEST(a_result_for_the_root_alone_rides_only_towards_it)
+{
+    for (uint32_t size = 2; size <= 33; size++)
+        for (uint32_t radix = 2; radix <= 8; radix++)
+            for (uint32_t root = 0; root < size; root++)
+                check_way_to_root(size, radix, root);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_gives_the_right_result_in_any_order_of_steps),
         cmocka_unit_test(every_algorithm_gives_the_right_result_on_up_to_a_thousand_nodes),
+        cmocka_unit_test(a_result_for_the_root_alone_rides_only_towards_it),
         cmocka_unit_test(neighbours_are_the_nodes_that_meet_in_the_agreement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
