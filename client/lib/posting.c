@@ -34,7 +34,7 @@ static size_t table_bytes(const struct posting *posting, const struct colld_grou
     const uint32_t size = group->board.facts.size;
     const bool has_table = order->blocks[INPUT].extents || order->blocks[OUTPUT].extents;
     return has_table && !(posting->blocking && blocks_fit_windows(size))
-               ? SIDES * size * sizeof(struct extent)
+               ? (size_t)SIDES * size * sizeof(struct extent)
                : 0;
 }
 

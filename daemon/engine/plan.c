@@ -74,6 +74,7 @@ static uint64_t cut_blocks(struct members *members, const struct demand *demand,
                          howmany(footprint_of(members, demand, &plan->choice), FOOTPRINT_BYTES_MAX));
     /* No piece is cut finer than this, so any more segments would be empty. */
     plan->segments = MIN(plan->segments, howmany(largest_block, STRIP_WIDTH_UNIT));
+    plan->segments = MAX(plan->segments, 1);
     plan->segment_fragments = howmany(fewest, plan->segments);
     plan->padded = MAX(MIN(largest_piece(members, demand, plan), plan->choice.padded_max), 1);
     return plan->segments * plan->segment_fragments;

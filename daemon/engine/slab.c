@@ -55,7 +55,7 @@ void slab_give(struct slab_pool *pool, struct slab *slab)
     LL_PREPEND(pool->spares, slab);
     pool->spare_bytes += slab->bytes;
 
-    while (pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending) {
+    while (pool->spares && pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending) {
         struct slab **oldest = &pool->spares;
         while ((*oldest)->next)
             oldest = &(*oldest)->next;

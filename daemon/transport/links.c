@@ -105,11 +105,11 @@ void link_establish(struct link *link, struct endpoint *endpoint)
         parting_finish(link);
     if (link->up)
         link_fail(link, "it has connected anew");
+    endpoint->link = link;
     if (link->dialled != endpoint)
         endpoint_free(link->dialled);
     link->dialled = NULL;
     link->up = endpoint;
-    endpoint->link = link;
     evtimer_del(endpoint->deadline);
 
     link->used = true;

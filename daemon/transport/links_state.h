@@ -56,7 +56,7 @@ void endpoint_take(struct endpoint *endpoint, const struct packet *packet);
 
 /* Has idle links looked for from now on. */
 void parting_watch(struct links *links);
-void parting_sweep(int fd, short what, void *links);
+void parting_sweep(int fd, short what, void *context);
 bool packet_is_parting(const struct packet *packet);
 void parting_take(struct link *link, const struct packet *packet);
 /* Closes a link that is parting, and dials again if it has been wanted since. */
