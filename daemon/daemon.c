@@ -156,7 +156,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     if (r == 0 && roll_is_cluster(roll))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(roll, &daemon->devices.each[0], daemon->base, &peers_owner, &daemon->peers);
+        r = peers_new(roll, &daemon->devices.own, daemon->base, &peers_owner, &daemon->peers);
     if (r == 0)
         r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
 

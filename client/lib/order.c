@@ -4,7 +4,7 @@
 #include "colld.h"
 #include "proto/local/pairs.h"
 
-void order_fault(struct order *order, enum fault fault, enum side side)
+static void order_fault(struct order *order, enum fault fault, enum side side)
 {
     order->signature.fault = fault;
     order->signature.count = order->blocks[side].total;
@@ -19,7 +19,7 @@ static void describe_varied(struct order *order, const struct arguments *argumen
     if (!signature_info(&order->signature)->sides[side].per_rank) {
         blocks->each = counts ? counts[rank] : arguments->count;
     } else if (blocks->number && !counts) {
-        return order_fault(order, FAULT_NULL_COUNTS, side);
+        return order_fault(order, side == INPUT ? FAULT_NULL_INPUT_COUNTS : FAULT_NULL_OUTPUT_COUNTS, side);
     } else if (blocks->number) {
         for (size_t i = 0, end = 0; i < blocks->number; end += counts[i++])
             extents[i] = (struct extent){offsets ? offsets[i] : end, counts[i]};
@@ -28,7 +28,10 @@ static void describe_varied(struct order *order, const struct arguments *argumen
 
     order->reach[side] = blocks_measure(blocks, types[order->signature.type].size);
     if (order->reach[side] == UINT64_MAX)
-        order_fault(order, FAULT_COUNT, side);
+        order_fault(order,
+                    blocks->total > CALL_BYTES_MAX / types[order->signature.type].size ? FAULT_COUNT
+                                                                                       : FAULT_OFFSET,
+                    side);
 }
 
 /* Where a rank's own block lies in a side that has one for each rank. */
@@ -96,7 +99,7 @@ static void check_pointers(struct order *order)
         else if (!order->buffers[side])
             order_fault(order, side == INPUT ? FAULT_NULL_INPUT : FAULT_NULL_OUTPUT, side);
         else if (order->buffers[side] == COLLD_IN_PLACE)
-            order_fault(order, FAULT_IN_PLACE, side);
+            order_fault(order, side == INPUT ? FAULT_INPUT_IN_PLACE : FAULT_OUTPUT_IN_PLACE, side);
     }
 }
 

@@ -35,9 +35,6 @@ void order_make(struct order *order, const struct arguments *arguments, uint32_t
 /* Has `order` keep its extents in `table` instead. */
 void order_move_extents(struct order *order, uint32_t group_size, struct extent *table);
 
-/* Gives a fault, with the number of elements that its sentence speaks of. */
-void order_fault(struct order *order, enum fault fault, enum side side);
-
 static inline size_t order_bytes(const struct order *order, enum side side)
 {
     return order->blocks[side].total * types[order->signature.type].size;

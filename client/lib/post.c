@@ -45,7 +45,7 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
     member_describe(group, group->part.member, rank);
     signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
     snprintf(cause, sizeof(cause), "%s %s%s%s", rank, complaint, *detail ? ": " : "", detail);
-    return call_fail(group, order->signature.collective, group->posted, status, cause);
+    return call_fail(group, signature_name(&order->signature), group->posted, status, cause);
 }
 
 static bool slots_are_full(const struct colld_group *group)
@@ -128,7 +128,7 @@ static colld_status enter(struct colld_group *group, enum collective collective,
     make_room(group, collective, blocking);
     if (!group->failure)
         return COLLD_OK;
-    status = call_fail(group, collective, group->posted + 1, group->failure, group->cause);
+    status = call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
     group_exit(group);
     return status;
 }

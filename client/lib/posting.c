@@ -91,20 +91,26 @@ static colld_status route(struct posting *posting, struct colld_group *group, co
     return use_stand_in(posting, group, order, paths);
 }
 
+static void check_bounds(struct colld_group *group, struct order *order)
+{
+    memory_find(&group->lookup, order->buffers, order->reach);
+    for (enum side side = INPUT; side < SIDES; side++) {
+        if (group->lookup.buffers[side].overruns) {
+            order->signature.fault = side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
+            order->signature.count = order->reach[side] / types[order->signature.type].size;
+        }
+    }
+}
+
 colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order)
 {
     if (order->signature.fault == FAULT_RESOURCES)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
+    /* An overrun often makes buffers overlap, and is then the fault to name. */
+    if (!order->signature.fault || order->signature.fault == FAULT_OVERLAP)
+        check_bounds(group, order);
     if (order->signature.fault)
         return COLLD_ERR_ARGUMENT;
-
-    memory_find(&group->lookup, order->buffers, order->reach);
-    for (enum side side = SIDES; side-- > 0;) {
-        if (group->lookup.buffers[side].overruns) {
-            order_fault(order, side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN, side);
-            return COLLD_ERR_ARGUMENT;
-        }
-    }
 
     const colld_status status = route(posting, group, order);
     if (status != COLLD_OK) {

@@ -36,15 +36,14 @@ colld_status request_collect(struct colld_request *request)
         return COLLD_OK;
 
     CLEANUP(free) char *cause = TAKE(request->error);
-    return call_fail(request->group, request->order.signature.collective, request->number, request->status,
-                     cause ? cause : "failed, and there was no memory to keep the cause");
+    return call_fail(request->group, signature_name(&request->order.signature), request->number,
+                     request->status, cause ? cause : "failed, and there was no memory to keep the cause");
 }
 
-colld_status call_fail(const struct colld_group *group, unsigned collective, uint64_t number,
+colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause)
 {
-    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", collective_name(collective), number,
-                group->board.facts.name, cause);
+    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->board.facts.name, cause);
 }
 
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])

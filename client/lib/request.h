@@ -10,7 +10,7 @@ void request_finish(struct colld_request *request, colld_status status, const ch
 colld_status request_collect(struct colld_request *request);
 
 /* Records `allreduce #7 in group "train": CAUSE`, and returns `status`. */
-colld_status call_fail(const struct colld_group *group, unsigned collective, uint64_t number,
+colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause);
 
 /* "rank 3 (pid 812 on node2)" for a member of this board. */

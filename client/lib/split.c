@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "client/lib/group.h"
+#include "client/lib/post.h"
 
 struct wish {
     int32_t color, key;
@@ -70,7 +71,11 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
 
     /* If there is no memory for them, the allgather fails on every rank. */
     CLEANUP(free) struct wish *wishes = calloc(parent->board.facts.size, sizeof(*wishes));
-    status = colld_allgather(parent, &(struct wish){group ? color : -1, key}, wishes, 2, COLLD_INT32, NULL);
+    const struct wish own = {group ? color : -1, key};
+    status =
+        post(parent,
+             &(struct arguments){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, wishes}, 2},
+             NULL);
     if (status != COLLD_OK)
         return status;
 

@@ -47,11 +47,11 @@ static void time_out(struct colld_group *group)
 }
 
 /* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
- * is waiting, but one that has been away computing was not. */
+ * is waiting, but one that has been away computing was not, unless it has a descriptor to wait on. */
 static int64_t check_health(struct colld_group *group, int64_t now)
 {
     struct colld_request *oldest = group->unfinished;
-    if (now - oldest->last_waited < 2 * LIVENESS_INTERVAL)
+    if (now - oldest->last_waited < 2 * LIVENESS_INTERVAL || (oldest->last_waited && group->descriptor >= 0))
         oldest->waited += now - oldest->last_waited;
     oldest->last_waited = now;
 

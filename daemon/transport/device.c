@@ -68,7 +68,7 @@ static int find_address(struct device *device, const struct identity *identity, 
 
     log_error(
         "this node's address is %s, but on device %s UCX can use only %s; list the node by that address "
-        "(daemons on one machine differ by port), or choose another device",
+        "(daemons on one machine differ by port)",
         own.host, device->name, device->address.host);
     return -EADDRNOTAVAIL;
 }
@@ -81,10 +81,13 @@ static int find_device(struct device *device, const char *configured, const stru
     snprintf(device->name, sizeof(device->name), "%s", configured ? configured : identity->interface);
     memcpy(device->ucx_names, device->name, sizeof(device->name));
 
-    /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. */
+    /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. Its endpoints
+     * are dialled at the node's own address, which UCX answers only on a device that it has been given. */
     device->rdma = strchr(device->name, ':');
-    if (device->rdma)
+    if (device->rdma) {
+        snprintf(device->ucx_names + strlen(device->name), IF_NAMESIZE + 1, ",%s", identity->interface);
         return 0;
+    }
 
     char pattern[96];
     snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/device/infiniband/*/ports/*", device->name);
@@ -101,6 +104,11 @@ int devices_find(struct devices *devices, const struct config *config, const str
     }
 
     *devices = (struct devices){.count = MAX(config->device_count, 1)};
+    memcpy(devices->own.name, identity->interface, IF_NAMESIZE);
+    memcpy(devices->own.ucx_names, identity->interface, IF_NAMESIZE);
+    if (find_address(&devices->own, identity, all) < 0)
+        return -EADDRNOTAVAIL;
+
     for (uint32_t rail = 0; rail < devices->count; rail++) {
         struct device *device = &devices->each[rail];
         const int r = find_device(device, config->device_count ? config->devices[rail] : NULL, identity, all);

@@ -12,9 +12,9 @@ struct device {
     bool rdma;
 };
 
-/* One for each rail. */
 struct devices {
-    uint32_t count;
+    struct device own; /* that has the node's address, for the service worker */
+    uint32_t count; /* of rails */
     struct device each[RAILS_MAX];
     bool rdma; /* any of them */
 };

@@ -19,12 +19,15 @@ enum fault {
     FAULT_COUNT,
     FAULT_NULL_INPUT,
     FAULT_NULL_OUTPUT,
-    FAULT_IN_PLACE,
-    FAULT_INPUT_OVERRUN,
+    FAULT_INPUT_IN_PLACE,
+    FAULT_OUTPUT_IN_PLACE,
+    FAULT_INPUT_OVERRUN, /* `count` is how far it reaches */
     FAULT_OUTPUT_OVERRUN,
     FAULT_OVERLAP,
     FAULT_RESOURCES,
-    FAULT_NULL_COUNTS,
+    FAULT_NULL_INPUT_COUNTS,
+    FAULT_NULL_OUTPUT_COUNTS,
+    FAULT_OFFSET,
     FAULT_BLOCKS_OVERLAP,
     FAULT_PAIR, /* `count` is what this rank sends the other witness, whose `count` is what that expects */
 };
@@ -51,6 +54,16 @@ static inline struct signature signature_checked(struct signature read, uint32_t
 static inline bool signature_equal(const struct signature *a, const struct signature *b)
 {
     return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/* A split opens with an allgather that has this op, so that it matches no allgather of the user's. */
+#define OP_OF_SPLIT OP_MAXLOC
+
+/* Accepts any values. */
+static inline const char *signature_name(const struct signature *signature)
+{
+    const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
+    return splits ? "split" : collective_name(signature->collective);
 }
 
 /* These need a signature that has no fault. */

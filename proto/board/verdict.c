@@ -60,7 +60,9 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
     case FAULT_OP:
         return SAY("passed op %d, which is no colld_op", (int)odd->count);
     case FAULT_OP_FOR_TYPE:
-        return SAY("passed op %s, which type %s does not have", op_name(odd->op), type);
+        return SAY("passed op %s, which type %s does not have%s", op_name(odd->op), type,
+                   odd->op >= OP_MINLOC ? "; it needs a pair of value and index, such as COLLD_FLOAT64_INT"
+                                        : "");
     case FAULT_ROOT:
         return SAY("passed root %d, which is not from 0 to %u", odd->root, group_size - 1);
     case FAULT_COUNT:
@@ -69,18 +71,25 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
     case FAULT_NULL_OUTPUT:
         return SAY("passed a NULL %s for %" PRIu64 " %s", odd->fault == FAULT_NULL_INPUT ? "input" : "output",
                    odd->count, type);
-    case FAULT_NULL_COUNTS:
-        return SAY("passed NULL for its counts");
+    case FAULT_NULL_INPUT_COUNTS:
+    case FAULT_NULL_OUTPUT_COUNTS:
+        return SAY("passed NULL for the counts of its %s",
+                   odd->fault == FAULT_NULL_INPUT_COUNTS ? "input" : "output");
+    case FAULT_OFFSET:
+        return SAY("passed an offset that is negative, or takes a buffer past the limit of 1 TiB");
     case FAULT_BLOCKS_OVERLAP:
         return SAY("passed offsets at which blocks of its output overlap");
-    case FAULT_IN_PLACE:
-        return SAY("passed COLLD_IN_PLACE where a buffer must be");
+    case FAULT_INPUT_IN_PLACE:
+    case FAULT_OUTPUT_IN_PLACE:
+        return SAY("passed COLLD_IN_PLACE as its %s, which must be a buffer on this rank",
+                   odd->fault == FAULT_INPUT_IN_PLACE ? "input" : "output");
     case FAULT_INPUT_OVERRUN:
     case FAULT_OUTPUT_OVERRUN:
-        return SAY("passed an %s of %" PRIu64 " %s that overruns its colld_alloc memory, or was freed",
+        return SAY("passed an %s that spans %" PRIu64 " %s and overruns its colld_alloc memory, or was freed",
                    odd->fault == FAULT_INPUT_OVERRUN ? "input" : "output", odd->count, type);
     case FAULT_OVERLAP:
-        return SAY("passed an input and an output that overlap but are not the same");
+        return SAY(
+            "passed an input and an output that overlap, other than as COLLD_IN_PLACE would have them");
     case FAULT_RESOURCES:
         return SAY("could not share its buffers with its daemon");
     default:
@@ -91,9 +100,8 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
 static int describe_difference(const struct signature *odd, const struct signature *common, uint32_t rank,
                                char *text, size_t size)
 {
-    if (odd->collective != common->collective)
-        return SAY("called %s, where rank %u called %s", collective_name(odd->collective), rank,
-                   collective_name(common->collective));
+    if (strcmp(signature_name(odd), signature_name(common)) != 0)
+        return SAY("called %s, where rank %u called %s", signature_name(odd), rank, signature_name(common));
     if (odd->type != common->type && !odd->count && !common->count)
         return SAY("passed type %s, where rank %u passed %s", type_name(odd->type), rank,
                    type_name(common->type));
@@ -134,8 +142,9 @@ static int describe_contrast(enum fault fault, const struct witness *common, cha
 void pair_complain(const struct verdict *verdict, const char *receiver, char *text, size_t size)
 {
     const struct signature *sent = &verdict->odd.signature;
-    SAY("sends %" PRIu64 " %s to %s, which expects %" PRIu64, sent->count, type_name(sent->type),
-        verdict->odd.rank == verdict->common.rank ? "itself" : receiver, verdict->common.signature.count);
+    const bool own = verdict->odd.rank == verdict->common.rank;
+    SAY("sends %" PRIu64 " %s to %s, %s expects %" PRIu64, sent->count, type_name(sent->type),
+        own ? "itself" : receiver, own ? "but" : "which", verdict->common.signature.count);
 }
 
 void signature_complain(const struct signature *odd, const struct witness *common, uint32_t group_size,

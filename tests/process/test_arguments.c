@@ -63,19 +63,19 @@ static const char *pass_in_place(struct target *target)
 {
     *sample_pointer(target->sample, target->end) = COLLD_IN_PLACE;
     return target->own->blocks && !mpi_takes_in_place(target->sample, target->end)
-               ? "passed COLLD_IN_PLACE where a buffer must be"
+               ? "which must be a buffer on this rank"
                : NULL;
 }
 
 static const char *pass_in_place_twice(struct target *target)
 {
     target->arguments->buffers[SRC] = target->arguments->buffers[DST] = COLLD_IN_PLACE;
-    return target->own->blocks ? "passed COLLD_IN_PLACE where a buffer must be" : NULL;
+    return target->own->blocks ? "which must be a buffer on this rank" : NULL;
 }
 
 static const char *pass_null_counts(struct target *target)
 {
-    return TAKE(target->arguments->counts[target->end]) ? "passed NULL for its counts" : NULL;
+    return TAKE(target->arguments->counts[target->end]) ? "passed NULL for the counts of its" : NULL;
 }
 
 /* The last block goes onto the first one's last element, or else the second does. */
@@ -94,7 +94,9 @@ static const char *overlap_buffers(struct target *target)
     if (functions[sample->recipe.function].varies || !target->own->blocks || !other->blocks)
         return NULL;
     target->arguments->buffers[target->end] = other->data + other->reach - 1;
-    return "passed an input and an output that overlap";
+    /* It also runs past the end of the other, which only colld_alloc memory shows. */
+    return sample->shared ? "and overruns its colld_alloc memory"
+                          : "passed an input and an output that overlap";
 }
 
 static const char *set_count(struct target *target)
@@ -136,7 +138,7 @@ static const char *pass_cramped(struct target *target)
     *sample_pointer(target->sample, target->end) = target->memory;
     if (!target->value)
         colld_free(TAKE(target->memory));
-    return "uint32 that overruns its colld_alloc memory, or was freed";
+    return "uint32 and overruns its colld_alloc memory, or was freed";
 }
 
 static const char *move_block_out(struct target *target)
@@ -146,7 +148,7 @@ static const char *move_block_out(struct target *target)
     target->memory = buffer_new(target->own->reach * sizeof(uint32_t), true);
     *sample_pointer(target->sample, target->end) = target->memory;
     target->own->offsets[0] = target->own->reach;
-    return "uint32 that overruns its colld_alloc memory";
+    return "uint32 and overruns its colld_alloc memory";
 }
 
 static const struct mistake {
@@ -283,9 +285,28 @@ TEST(any_number_of_bad_calls_leave_the_group_whole)
     run_jobs("0 00 01", all_err, NULL);
 }
 
+static void make_common_slips(struct rank *rank)
+{
+    const size_t twos[] = {2, 2}, in_bytes[] = {0, 16}, negative[] = {0, (size_t)-2};
+    double *src = colld_alloc(4 * sizeof(double)), *dst = colld_alloc(4 * sizeof(double));
+
+    CHECK_FAILS(colld_allgatherv(rank->group, src, 2, dst, twos, in_bytes, COLLD_FLOAT64, NULL),
+                COLLD_ERR_ARGUMENT, "an output that spans 18 float64 and overruns");
+    CHECK_FAILS(colld_allgatherv(rank->group, src, 2, dst, twos, negative, COLLD_FLOAT64, NULL),
+                COLLD_ERR_ARGUMENT, "passed an offset");
+    CHECK_FAILS(colld_alltoall(rank->group, src, dst, 8, COLLD_FLOAT64, NULL), COLLD_ERR_ARGUMENT,
+                "spans 16 float64 and overruns");
+}
+
+TEST(offsets_in_bytes_and_counts_of_whole_buffers_are_named_for_what_they_are)
+{
+    run_job("00", true, make_common_slips, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(offsets_in_bytes_and_counts_of_whole_buffers_are_named_for_what_they_are),
         CLUSTER_TEST(a_bad_argument_fails_the_call_on_every_rank),
         CLUSTER_TEST(only_the_root_may_reduce_in_place),
         CLUSTER_TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left),

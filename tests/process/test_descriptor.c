@@ -203,9 +203,33 @@ TEST(the_first_call_after_asking_for_a_descriptor_is_signalled)
     run_job("0", true, watch_a_busy_group, NULL);
 }
 
+static void poll_seldom(struct rank *rank)
+{
+    colld_request *request;
+    colld_status status = COLLD_PENDING;
+    if (rank->rank == 1)
+        return job_await(rank->job, 1);
+
+    const int fd = descriptor_of(rank->group);
+    CHECK_OK(colld_set_timeout(rank->group, 400));
+    CHECK_OK(colld_barrier(rank->group, &request));
+    for (int tick = 0; tick < 10 && status == COLLD_PENDING; tick++) {
+        is_readable(fd, 250 * MILLISECOND);
+        status = colld_wait(request, 0);
+    }
+    rank->job->count++;
+    CHECK(status == COLLD_ERR_TIMEOUT);
+}
+
+TEST(a_call_times_out_however_seldom_an_event_loop_polls_it)
+{
+    run_job("00", true, poll_seldom, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_call_times_out_however_seldom_an_event_loop_polls_it),
         CLUSTER_TEST(the_first_call_after_asking_for_a_descriptor_is_signalled),
         CLUSTER_TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts),
         CLUSTER_TEST(an_event_loop_misses_none_of_many_calls),

@@ -211,9 +211,9 @@ static int32_t find_named_pair(const struct rank *rank, const struct sample *sam
         const int from = pair / rank->size, to = pair % rank->size;
         const uintmax_t sent = claims[from][SRC][to], expected = claims[to][DST][from];
         const char *sender = TEXT("%s", job_rank_name(rank->job, from));
-        if (sent != expected &&
-            last_error_has("%s sends %ju uint32 to %s, which expects %ju", sender, sent,
-                           from == to ? "itself" : job_rank_name(rank->job, to), expected))
+        if (sent != expected && last_error_has("%s sends %ju uint32 to %s, %s expects %ju", sender, sent,
+                                               from == to ? "itself" : job_rank_name(rank->job, to),
+                                               from == to ? "but" : "which", expected))
             return pair;
     }
     return -1;

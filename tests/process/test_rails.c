@@ -42,6 +42,25 @@ TEST(a_node_with_one_rail_works_with_nodes_that_have_two)
     cluster_stop();
 }
 
+static void join_promptly(struct rank *rank)
+{
+    setenv("COLLD_TIMEOUT", "20s", 1);
+    CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
+    check_random_calls(rank);
+}
+
+TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address)
+{
+    const char *const configs[] = {"devices = lan1\n", "devices = lan1, lan0\n"};
+    for (size_t i = 0; i < LENGTH(configs); i++) {
+        cluster_start((struct cluster_options){.nodes = 2, .config = configs[i]});
+        job_finish(job_start_unjoined("01", join_promptly, &(int){30}));
+        CLEANUP(message_free) Pb__Reply *reply = node_ask(0, PB__REQUEST__KIND_PEERS);
+        assert_string_equal(reply->peers->peers[0]->links[0]->transports, "tcp/lan1");
+        cluster_stop();
+    }
+}
+
 struct broadcasts {
     size_t bytes;
     uint32_t times;
@@ -110,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(every_algorithm_is_right_over_two_rails),
         CLUSTER_TEST(a_node_with_one_rail_works_with_nodes_that_have_two),
+        CLUSTER_TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address),
         CLUSTER_TEST(small_messages_keep_to_the_first_rail),
         CLUSTER_TEST(rdma_ports_are_offered_to_ucx),
         CLUSTER_TEST(the_faster_rail_carries_more_whichever_it_is),

@@ -125,6 +125,24 @@ TEST(a_split_with_a_bad_argument_fails_on_every_rank)
 
 #define VICTIM 2
 
+static void gather_while_others_split(struct rank *rank)
+{
+    colld_group *child = NULL;
+    int32_t own[2] = {0}, all[2 * JOB_RANKS_MAX];
+
+    CHECK_OK(colld_set_timeout(rank->group, 5000));
+    CHECK_FAILS(rank->rank == 1 ? colld_allgather(rank->group, own, all, 2, COLLD_INT32, NULL)
+                                : colld_split(rank->group, 0, 5, &child),
+                COLLD_ERR_MISMATCH, "called allgather, where rank 0 called split");
+    CHECK(last_error_has("%s #1 in group", rank->rank == 1 ? "allgather" : "split"));
+    CHECK_OK(colld_barrier(rank->group, NULL));
+}
+
+TEST(a_split_matches_only_a_split)
+{
+    run_jobs("000 010", gather_while_others_split, NULL);
+}
+
 static void stop_for_good(void *job)
 {
     ((struct job *)job)->count++;
@@ -176,6 +194,7 @@ int main(void)
         CLUSTER_TEST(a_child_outlives_its_parent_and_can_be_split_in_turn),
         CLUSTER_TEST(a_parent_may_have_the_longest_name),
         CLUSTER_TEST(a_split_with_a_bad_argument_fails_on_every_rank),
+        CLUSTER_TEST(a_split_matches_only_a_split),
         CLUSTER_TEST(a_rank_that_dies_in_a_split_is_named_to_all_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
