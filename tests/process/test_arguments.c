@@ -94,9 +94,8 @@ static const char *overlap_buffers(struct target *target)
     if (functions[sample->recipe.function].varies || !target->own->blocks || !other->blocks)
         return NULL;
     target->arguments->buffers[target->end] = other->data + other->reach - 1;
-    /* It also runs past the end of the other, which only colld_alloc memory shows. */
-    return sample->shared ? "and overruns its colld_alloc memory"
-                          : "passed an input and an output that overlap";
+    /* In colld_alloc memory it may also overrun the other's block, and that would be named first. */
+    return sample->shared ? NULL : "passed an input and an output that overlap";
 }
 
 static const char *set_count(struct target *target)
@@ -294,6 +293,8 @@ static void make_common_slips(struct rank *rank)
                 COLLD_ERR_ARGUMENT, "an output that spans 18 float64 and overruns");
     CHECK_FAILS(colld_allgatherv(rank->group, src, 2, dst, twos, negative, COLLD_FLOAT64, NULL),
                 COLLD_ERR_ARGUMENT, "passed an offset");
+    CHECK_FAILS(colld_allreduce(rank->group, src, src + 1, 2, COLLD_FLOAT64, COLLD_SUM, NULL),
+                COLLD_ERR_ARGUMENT, "an input and an output that overlap");
     CHECK_FAILS(colld_alltoall(rank->group, src, dst, 8, COLLD_FLOAT64, NULL), COLLD_ERR_ARGUMENT,
                 "spans 16 float64 and overruns");
 }
