@@ -102,6 +102,16 @@ static enum outcome read_words(struct command *command, int argc, char **argv)
     return outcome;
 }
 
+/* A limit that is only the type's goes unsaid, unless it was passed. */
+static enum outcome refuse_number(const struct flag *flag, const char *text)
+{
+    if (flag->high == INT32_MAX && strtol(text, NULL, 10) <= flag->high)
+        return fail(OUTCOME_USAGE, "--%s takes a number from %ld up, not \"%s\"", flag->name, flag->low,
+                    text);
+    return fail(OUTCOME_USAGE, "--%s takes a number from %ld to %ld, not \"%s\"", flag->name, flag->low,
+                flag->high, text);
+}
+
 static enum outcome set_option(struct options *options, const struct flag *flag, const char *text)
 {
     void *option = (char *)options + flag->offset;
@@ -111,8 +121,7 @@ static enum outcome set_option(struct options *options, const struct flag *flag,
     if (flag->type == FLAG_TEXT)
         *(const char **)option = text;
     if (flag->type == FLAG_NUMBER && parse_integer(text, flag->low, flag->high, option) < 0)
-        return fail(OUTCOME_USAGE, "--%s takes a number from %ld to %ld, not \"%s\"", flag->name, flag->low,
-                    flag->high, text);
+        return refuse_number(flag, text);
     if (flag->type == FLAG_DURATION && parse_duration(text, option) < 0)
         return fail(OUTCOME_USAGE, "--%s takes a time such as 500ms or 30s, not \"%s\"", flag->name, text);
     return OUTCOME_OK;

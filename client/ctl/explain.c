@@ -16,7 +16,7 @@ static const struct column algorithm_columns[] = {
 
 static const struct column choice_columns[] = {
     {"collective", "Collective", .format = FORMAT_TEXT},
-    {"size", "Size", FORMAT_BYTES, ZERO_BLANK},
+    {"size", "Size", .format = FORMAT_BYTES},
     {"nodes", "Nodes", .format = FORMAT_NUMBER},
     {"ranks_per_node", "Ranks per node", .format = FORMAT_NUMBER},
     {"root", "Root's node", .format = FORMAT_NUMBER},

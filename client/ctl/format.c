@@ -139,10 +139,18 @@ static void print_threshold(struct field field, FILE *cell)
         fputs("never", cell);
 }
 
+void format_per_second(double amount, const char *unit, int digits, FILE *out)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+    size_t power = 0;
+    for (; amount >= 1000 && power + 1 < LENGTH(prefixes); power++)
+        amount /= 1000;
+    fprintf(out, "%.*g%s%s/s", digits, amount, prefixes[power], unit);
+}
+
 static void print_rate(struct field field, FILE *cell)
 {
-    print_bytes(field, cell);
-    fputs("/s", cell);
+    format_per_second(8 * (double)number_of(field), "bit", 4, cell);
 }
 
 static void print_percent(struct field field, FILE *cell)

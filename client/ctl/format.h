@@ -26,7 +26,7 @@ enum format {
     FORMAT_YES_NO,
     FORMAT_BYTES,
     FORMAT_THRESHOLD, /* bytes, or 0 for never */
-    FORMAT_RATE, /* bytes a second */
+    FORMAT_RATE, /* bytes a second, which people read in bits */
     FORMAT_PERCENT,
     FORMAT_SECONDS, /* a double */
     FORMAT_MILLISECONDS,
@@ -44,6 +44,9 @@ struct format_info {
 };
 
 extern const struct format_info formats[];
+
+/* As in "940Mbit/s": by powers of 1000, and to at most so many digits. */
+void format_per_second(double amount, const char *unit, int digits, FILE *out);
 
 /* A JSON string of any bytes: if they are not UTF-8, those outside ASCII are spelt \xNN. */
 json_t *format_text(const char *bytes);

@@ -90,6 +90,10 @@ static int refuse_algorithm(const struct value *value, const char *owner, uint32
 
 int value_algorithm(const struct value *value, uint32_t set, const char **name)
 {
+    if (value_is(value, "auto"))
+        return REFUSE(value->error, "\"%s\" is not an algorithm; leave the key out to let the model choose",
+                      value->text);
+
     const uint32_t listed = set == ALL_COLLECTIVES ? 0 : set;
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
         if (listed >> collective & 1 && !first_named(value->text, 1U << collective))

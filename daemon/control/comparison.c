@@ -127,6 +127,17 @@ static void say_what_rules_set(struct comparison *comparison, const Pb__Rule *se
     }
 }
 
+/* Such a rule is the one that would decide the call if it had nothing to carry. */
+static void say_what_was_passed_over(struct comparison *comparison, const Pb__Tuning *tuning,
+                                     struct demand demand, const Pb__Rule *set)
+{
+    demand.total = 0;
+    const Pb__Rule unladen = rules_applying(tuning, &demand);
+    if (strcmp(unladen.algorithm, set->algorithm) != 0)
+        say(comparison, "; rule \"%s\" was passed over, since %s cannot carry this much", unladen.name,
+            unladen.algorithm);
+}
+
 void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
                      const struct algorithm *wanted)
 {
@@ -149,4 +160,5 @@ void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, co
     else
         say_why_modelled(comparison);
     say_what_rules_set(comparison, &set);
+    say_what_was_passed_over(comparison, tuning, *demand, &set);
 }

@@ -120,6 +120,7 @@ test_verbose_peers_add_the_endpoints_and_the_thresholds() {
     lines out 2
     for flag in -v --verbose; do
         exits 0 collctl peers "$flag"
+        has out '^NODE +WORKER +PEER-WORKER '
         has out '^Striped from +[0-9.]+[BKMG]'
         has out '^Rendezvous from +(never|[0-9.]+[BKMG])'
         holds <(grep -Ec ' [0-9]+% ' out) "$links"

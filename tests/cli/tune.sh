@@ -47,11 +47,11 @@ test_the_advice_is_a_configuration_that_says_what_was_measured() {
     exits 0 collctl tune "${QUICK[@]}"
     has err 'comparing algorithms at 256'
     has out "^# +${names[*]}\$"
-    has out '^# +bcast from 256 to '
+    has out '^# +bcast (at 256|from 256 to [0-9]+K)'
     has out '^latency = [0-9.]{1,4}[num]s$'
     has out '^overhead = [0-9.]{1,4}[num]s$'
-    has out '^bandwidth = [0-9.]{1,5}[kMGT](bit|B)/s$'
-    has out '^memory_bandwidth = [0-9.]{1,5}[kMGT](bit|B)/s$'
+    has out '^bandwidth = [0-9.]{1,5}[kMGT]bit/s$'
+    has out '^memory_bandwidth = [0-9.]{1,5}[kMGT]B/s$'
     ! grep 'of its own' out err || fail "the daemon is said to be tuned"
     mv out tuned.conf
     exits 0 "$COLLD" --config tuned.conf --check-config
@@ -85,6 +85,16 @@ test_json_has_every_measurement_and_rules_that_explain_then_names() {
     done <expected
 }
 
+test_the_shortest_tune_still_reaches_a_size_that_shows_bandwidth() {
+    start_cluster 2
+    exits 0 collctl tune --json --time 1ms --collective bcast
+    json '[.measurements[] | select(.stage == "fit" and .nodes == 2).size] | max >= 1048576'
+    json '.bandwidth_measured and (.configuration | test("not measured") | not)'
+    jq -r .configuration out >tuned.conf
+    has tuned.conf '^# +bcast at 256; more needs'
+    has tuned.conf '^bandwidth = [0-9.]{1,3}[kMGT]bit/s$'
+}
+
 test_one_sided_algorithms_compete_if_asked_and_a_v_form_is_measured_as_its_plain_form() {
     start_cluster 2
     exits 0 collctl tune --json --time 1s --max-size 64K --collective alltoallv,scan --one-sided
@@ -95,14 +105,20 @@ test_one_sided_algorithms_compete_if_asked_and_a_v_form_is_measured_as_its_plain
 test_a_daemon_that_is_tuned_already_says_so_and_keeps_what_is_not_measured() {
     collctl keygen key
     printf '[cluster]\nnodes = host[1-2]\nkey_file = %s\n[tuning]\navg = before\n' "$PWD/key" >colld.conf
+    printf 'bandwidth = 900MiB/s\nrendezvous_bandwidth = 2GB/s\n' >>colld.conf
     "$LAB" run 2 -- true || skip "cannot make test hosts"
     exits 0 "$LAB" run 2 -- sh -c 'for host in host2 host1; do
             "$0" on $host "$COLLD" --config colld.conf --socket "$PWD/$host.sock" --log-level warning &
             "$COLLCTL" --socket $host.sock wait-ready
         done
         "$COLLCTL" --socket host1.sock tune "$@"' "$LAB" "${QUICK[@]}"
-    has err 'of its own; replace them'
-    has out '^# .* of its own'
+    for file in out err; do
+        has $file 'of its own; replace only the same \[tuning\] keys, or a rule of the same name'
+        has $file 'earlier rules win'
+        has $file 'bandwidth was not measured'
+    done
+    has out '^bandwidth = 7.5497472Gbit/s$'
+    has out '^rendezvous_bandwidth = 16Gbit/s$'
     has out '^avg = before'
 }
 
@@ -110,7 +126,7 @@ test_bad_options_exit_2() {
     refuses 'unknown collective "sum"' tune --collective bcast,sum
     refuses 'barrier moves no data' tune --collective barrier
     refuses 'from 64K to 1G, not "2G"' tune --max-size 2G
-    refuses 'not "1"' tune --nodes 1
+    refuses 'from 2 up, not "1"' tune --nodes 1
     refuses 'above zero' tune --time 0
     start_cluster 2
     refuses '2 to 2 nodes, not 3' tune --nodes 3

@@ -121,6 +121,7 @@ static void a_wrong_name_is_refused_with_the_right_ones(UNUSED void **state)
          ":3: algorithm: bcast has no algorithm \"ring\""},
         {RULE "collective = gather gatherv\nalgorithm = knomial",
          "gatherv has no algorithm \"knomial\" (it has direct)"},
+        {RULE "algorithm = auto", "\"auto\" is not an algorithm; leave the key out to let the model choose"},
         {RULE "algorithm = tree", "did you mean \"double_tree\"?"},
         {RULE "algorithm =",
          "colld has no algorithm \"\" (it has agreement, scatter_allgather, knomial, ring, d"},

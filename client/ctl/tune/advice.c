@@ -1,13 +1,16 @@
 /* What a tune has found, as a part of colld.conf or as JSON. */
 #include "client/ctl/tune/advice.h"
 
+#include <err.h>
 #include <string.h>
 
 #include "client/ctl/report.h"
+#include "client/ctl/tune/fit.h"
 #include "proto/base/quantity.h"
 
 #define COMMENT_COLUMNS 100
 #define SIZE(bytes) format_size(bytes, (char[QUANTITY_BYTES]){0})
+#define EXACT_DIGITS 15
 
 /* A run of sizes that the same setting has won. */
 struct rule {
@@ -75,6 +78,27 @@ static void write_nodes(const struct session *session, FILE *out)
     fputc('\n', out);
 }
 
+/* On stderr too, since the advice usually goes to a file. */
+static void write_warning(const char *text, FILE *out)
+{
+    warnx("%s", text);
+    fprintf(out, "# Note: %s.\n", text);
+}
+
+static void write_warnings(const struct session *session, FILE *out)
+{
+    if (!fit_measures_bandwidth(session))
+        write_warning(
+            "bandwidth was not measured, which needs --max-size 1M or more; the daemon's figure is kept",
+            out);
+    if (!session->squad->tuned)
+        return;
+    write_warning(
+        "the daemon has settings of its own; replace only the same [tuning] keys, or a rule of the same name",
+        out);
+    write_warning("where several rules match a call, earlier rules win", out);
+}
+
 static void write_preface(const struct session *session, const struct advice *advice, FILE *out)
 {
     write_nodes(session, out);
@@ -85,11 +109,24 @@ static void write_preface(const struct session *session, const struct advice *ad
         if (!series->wanted)
             continue;
         const uint64_t last = series->findings[series->count - 1].size;
-        fprintf(out, "#   %s from %s to %s%s\n", collective_name(collective), SIZE(series->findings[0].size),
-                SIZE(last), last * SIZE_FACTOR <= session->size_max ? "; more needs a longer --time" : "");
+        fprintf(out, "#   %s ", collective_name(collective));
+        if (series->count > 1)
+            fprintf(out, "from %s to %s", SIZE(series->findings[0].size), SIZE(last));
+        else
+            fprintf(out, "at %s", SIZE(last));
+        fputs(last * SIZE_FACTOR <= session->size_max ? "; more needs a longer --time\n" : "\n", out);
     }
-    if (session->squad->tuned)
-        fputs("# The running daemon has a [tuning] or rules of its own. Replace them with these.\n", out);
+    write_warnings(session, out);
+}
+
+static void write_rate(const char *key, uint64_t amount, const char *unit, FILE *out)
+{
+    fprintf(out, "%s = ", key);
+    if (amount)
+        format_per_second((double)amount, unit, EXACT_DIGITS, out);
+    else
+        fputs("none", out);
+    fputc('\n', out);
 }
 
 static void write_tuning(const Pb__Tuning *tuning, double fit_error, FILE *out)
@@ -99,10 +136,9 @@ static void write_tuning(const Pb__Tuning *tuning, double fit_error, FILE *out)
             fit_error);
     fprintf(out, "[tuning]\nlatency = %s\n", format_duration((int64_t)tuning->latency, text));
     fprintf(out, "overhead = %s\n", format_duration((int64_t)tuning->overhead, text));
-    fprintf(out, "bandwidth = %s\n", format_rate(tuning->bandwidth, text));
-    fprintf(out, "memory_bandwidth = %s\n", format_rate(tuning->memory_bandwidth, text));
-    fprintf(out, "rendezvous_bandwidth = %s\n",
-            tuning->rendezvous_bandwidth ? format_rate(tuning->rendezvous_bandwidth, text) : "none");
+    write_rate("bandwidth", 8 * tuning->bandwidth, "bit", out);
+    write_rate("memory_bandwidth", tuning->memory_bandwidth, "B", out);
+    write_rate("rendezvous_bandwidth", 8 * tuning->rendezvous_bandwidth, "bit", out);
     if (tuning->radix)
         fprintf(out, "radix = %u # as it was\n", tuning->radix);
     if (tuning->avg_before)
@@ -182,7 +218,8 @@ void advice_print(const struct session *session, const struct advice *advice)
     for (size_t i = 0; i < count; i++)
         json_array_append_new(encoded, encode_rule(&rules[i]));
     report_json(
-        must(json_pack("{so sb so sf so ss sO}", "nodes", nodes, "already_tuned", session->squad->tuned,
-                       "tuning", encode_tuning(&session->tuning), "fit_error", advice->fit_error, "rules",
-                       encoded, "configuration", text, "measurements", session->measurements)));
+        must(json_pack("{so sb sb so sf so ss sO}", "nodes", nodes, "already_tuned", session->squad->tuned,
+                       "bandwidth_measured", fit_measures_bandwidth(session), "tuning",
+                       encode_tuning(&session->tuning), "fit_error", advice->fit_error, "rules", encoded,
+                       "configuration", text, "measurements", session->measurements)));
 }

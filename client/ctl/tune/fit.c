@@ -93,7 +93,13 @@ static void measure_size(struct session *session, struct probes *probes, uint64_
         probes->each[i].seconds = median(seconds[i], ROUNDS);
 }
 
-/* Sizes grow by 16, or by 4 if that is all there is time for. Returns the last. */
+bool fit_measures_bandwidth(const struct session *session)
+{
+    return session->size_max >= BANDWIDTH_BOUND_BYTES;
+}
+
+/* Sizes grow by 16, or by 4 if that is all there is time for. Once time is up, they skip to one that shows
+ * bandwidth. Returns the last. */
 static uint64_t measure_probes(struct session *session, struct probes *probes)
 {
     const int64_t deadline = session->started + (session->deadline - session->started) / 3;
@@ -104,10 +110,13 @@ static uint64_t measure_probes(struct session *session, struct probes *probes)
         measure_size(session, probes, size);
 
         const double left = (double)(deadline - clock_now());
-        /* Bandwidth shows only between two sizes, so there is always a second. */
-        if (4 * size > limit || (session->next_cost > left && size > session->size_min))
+        const bool first = size == session->size_min;
+        if (4 * size <= limit && (first || session->next_cost <= left))
+            size *= 16 * size <= limit && (first || 4 * session->next_cost < left) ? 16 : 4;
+        else if (size < BANDWIDTH_BOUND_BYTES && fit_measures_bandwidth(session))
+            size = BANDWIDTH_BOUND_BYTES;
+        else
             return size;
-        size *= 16 * size <= limit && (size == session->size_min || 4 * session->next_cost < left) ? 16 : 4;
     }
 }
 
@@ -188,8 +197,11 @@ double fit_tuning(struct session *session)
     tuning->latency = rounded((double)tuning->latency);
     tuning->overhead = rounded((double)tuning->overhead);
     tuning->bandwidth = rounded_rate((double)tuning->bandwidth);
-    const double error = exp(sqrt(misfit(session, &probes) / (double)probes.count));
-
-    measure_rendezvous(session, largest);
-    return error;
+    if (fit_measures_bandwidth(session)) {
+        measure_rendezvous(session, largest);
+    } else {
+        tuning->bandwidth = session->squad->tuning->bandwidth;
+        tuning->rendezvous_bandwidth = session->squad->tuning->rendezvous_bandwidth;
+    }
+    return exp(sqrt(misfit(session, &probes) / (double)probes.count));
 }

@@ -125,13 +125,10 @@ enum outcome verb_tune(const struct options *options)
     session_open(&session, options);
     session.size_min = smallest_size(session.nodes);
     set_pace(&session, &advice, session.size_min, FIT_DRILLS);
-    warnx("measuring latency and bandwidth on %u nodes", session.nodes);
+    warnx("measuring latency%s on %u nodes", fit_measures_bandwidth(&session) ? " and bandwidth" : "",
+          session.nodes);
     advice.fit_error = fit_tuning(&session);
     hold_contests(&session, &advice);
-
-    if (session.squad->tuned)
-        warnx(
-            "the running daemon has a [tuning] or rules of its own; replace them, and do not append to them");
     advice_print(&session, &advice);
     return OUTCOME_OK;
 }
