@@ -170,6 +170,8 @@ static void run_out_of_descriptors_once(struct rank *rank)
     colld_group *more[3];
     for (size_t i = 0; i < LENGTH(more); i++)
         CHECK_OK(colld_split(rank->group, 0, 0, &more[i]));
+    for (size_t i = 0; i < LENGTH(more); i++)
+        colld_leave(more[i]);
 }
 
 TEST(a_process_that_once_had_no_room_for_a_doorbell_can_join_later)
