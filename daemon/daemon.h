@@ -14,6 +14,7 @@ struct daemon {
     struct crew crew;
     struct survey survey;
     struct listener *listener;
+    struct diagnosis *diagnosis;
     int64_t started;
     bool stopping;
 

@@ -3,9 +3,7 @@ subdir('config')
 
 hwloc = dependency('hwloc', version: '>= 2.5')
 
-colld = executable(
-  'colld',
-  config_sources,
+daemon_sources = config_sources + files(
   'clients/client.c',
   'clients/discard.c',
   'clients/listener.c',
@@ -50,8 +48,8 @@ colld = executable(
   'group/home.c',
   'group/lobby.c',
   'group/meeting.c',
+  'group/standing.c',
   'log.c',
-  'main.c',
   'placement.c',
   'text.c',
   'transport/address.c',
@@ -70,17 +68,17 @@ colld = executable(
   'transport/transfer.c',
   'transport/ucx.c',
   'transport/worker.c',
-  dependencies: [
-    config_dependencies,
-    dependency('libevent_core'),
-    dependency('libsystemd'),
-    dependency('ucx', version: '>= 1.13'),
-    hwloc,
-    jansson,
-    proto,
-    sodium,
-    threads,
-  ],
-  link_with: algorithms,
-  install: true,
 )
+daemon_dependencies = [
+  config_dependencies,
+  dependency('libevent_core'),
+  dependency('libsystemd'),
+  dependency('ucx', version: '>= 1.13'),
+  hwloc,
+  jansson,
+  proto,
+  sodium,
+  threads,
+]
+
+colld = executable('colld', 'main.c', daemon_sources, dependencies: daemon_dependencies, install: true)

@@ -6,6 +6,7 @@
 #define COLLD_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -93,6 +94,24 @@ colld_status colld_join_env(colld_group **group);
 /* Every rank of `parent` calls this. Those that pass the same `color` get a group of their own, ranked by
  * `key` and then by their rank in `parent`. A negative color gets NULL. */
 colld_status colld_split(colld_group *parent, int color, int key, colld_group **group);
+
+/* Breaks the group: every rank's unfinished and later calls fail with COLLD_ERR_ABORTED, this rank's name and
+ * `reason`, which may be NULL. It does not wait its turn, so another thread may be blocked in the group. */
+colld_status colld_abort(colld_group *group, const char *reason);
+
+/* Every survivor of a broken group calls this, and those that can reach one another get one new group, in
+ * their old order. Ranks that have not come within the timeout are left out. It breaks a group that is not
+ * broken yet. `broken` must still be left. */
+colld_status colld_shrink(colld_group *broken, colld_group **survivors);
+
+/* Writes the first `capacity` of the group's lost ranks in ascending order, and returns how many there are,
+ * or -1. After colld_shrink these are all that it left out; before, only those that broke the group. */
+int colld_lost_ranks(colld_group *group, int *ranks, int capacity);
+
+/* How many of the group's calls this rank has completed, and how many every survivor had when it was shrunk.
+ * The second is 0 until then. */
+uint64_t colld_completed(colld_group *group);
+uint64_t colld_completed_by_all(colld_group *broken);
 
 /* Abandons this rank's unfinished calls and leaves. Accepts NULL. */
 void colld_leave(colld_group *group);

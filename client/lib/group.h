@@ -56,12 +56,20 @@ struct colld_group {
     char cause[CAUSE_BYTES];
 };
 
+/* Nodes know one another's times only so well. */
+#define LATENESS_MIN (200 * MICROSECOND)
+
 /* This member is done with every call up to `number`, and says so on the board. */
-static inline void group_retire(struct colld_group *group, uint64_t number)
+static inline void group_retire(struct colld_group *group, uint64_t number, int64_t first_post)
 {
+    struct seat *seat = board_seat(&group->board, group->part.member);
+    const int64_t late = (int64_t)board_slot(&group->board, group->part.member, number)->time - first_post;
+
     group->retired = number;
     group->arrived = 0;
-    store_release(&board_seat(&group->board, group->part.member)->retired, number);
+    if (late >= LATENESS_MIN)
+        store_release(&seat->lateness, seat->lateness + (uint64_t)late);
+    store_release(&seat->retired, number);
 }
 
 /* The arguments have been checked. With a `parent`, the join has its timeout and fails if it breaks. */

@@ -157,6 +157,7 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
     struct slot *slot = board_slot(&group->board, group->part.member, ++group->posted);
     const bool sound = !order->signature.fault, varied = sound && signature_info(&order->signature)->varied;
     const bool signals = sound && !posting->blocking && group->descriptor >= 0;
+    const int64_t time = board_clock(&group->board);
 
     if (posting_own_side(posting, order, INPUT))
         give_with_post(group, order, order->buffers[INPUT]);
@@ -164,6 +165,8 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
         write_variety(posting, group, order, &slot->variety);
 
     slot->signature = order->signature;
+    slot->time = (uint64_t)time;
+    slot->blocks = posting->blocking;
     slot->places[INPUT] = posting->places[INPUT];
     slot->places[OUTPUT] = posting->places[OUTPUT];
     /* In a v form a member may have no data, while others have some that would wait on its marks. */

@@ -79,6 +79,11 @@ static void rest(const struct board *board, struct lull *lull, int64_t now, int6
     }
 }
 
+static void show_life(const struct colld_group *group, int64_t now)
+{
+    store_release(&board_seat(&group->board, group->part.member)->last_seen, (uint64_t)now);
+}
+
 /* Waits for `awaited`, or with NULL for every call. In the first case other threads may use the group
  * while this one rests. */
 static void wait_until(struct colld_group *group, const struct colld_request *awaited, int64_t until)
@@ -88,12 +93,15 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
     while (awaited ? awaited->status == COLLD_PENDING : group->unfinished != NULL) {
         if (progress_step(group)) {
             lull = (struct lull){0};
+            if (group->part.call.fragments > 1)
+                show_life(group, clock_coarse());
         } else if (until && lull.spins < SPINS && !cores_are_crowded(group)) {
             lull.spins++;
             cpu_relax();
         } else {
             const int64_t now = clock_now();
             const int64_t left = check_health(group, now);
+            show_life(group, now);
             if (now >= until || group->failure)
                 return;
             if (!lull.since)

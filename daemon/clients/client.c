@@ -109,6 +109,7 @@ int client_new(struct daemon *daemon, int fd)
         client_free(client);
         return -ENOMEM;
     }
+    client->is_admin = client->credentials.uid == 0;
     return 0;
 }
 

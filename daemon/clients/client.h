@@ -9,6 +9,7 @@ struct client {
     struct client *prev, *next;
     struct daemon *daemon;
     struct ucred credentials;
+    bool is_admin; /* root, or in the admin_group */
 
     struct channel channel;
     struct event *readable, *writable;
@@ -37,5 +38,5 @@ PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status stat
 
 static inline bool client_may_see(const struct client *client, uid_t owner)
 {
-    return client->credentials.uid == 0 || client->credentials.uid == owner;
+    return client->is_admin || client->credentials.uid == owner;
 }

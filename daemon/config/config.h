@@ -27,12 +27,22 @@ enum pinning {
     PIN_LISTED,
 };
 
+/* What one user may have on one node. */
+struct allowance {
+    uint64_t memory; /* bytes of regions, boards and the buffers of calls under way */
+    uint32_t groups, connections, regions;
+    uint32_t calls_in_flight; /* for each rank in each group, at most CALLS_IN_FLIGHT */
+    uint32_t weight; /* of its share of the network; 1 or more */
+};
+
 struct config {
     /* [daemon] */
     uint32_t workers;
     enum pinning pin;
     int pin_cpus[WORKERS_MAX]; /* for PIN_LISTED, one for each worker */
     bool lending;
+    gid_t admin_group; /* (gid_t)-1 for none */
+    int64_t stall_report; /* nanoseconds; 0 for never */
 
     /* [cluster]; with no nodes, the daemon opens no network port */
     struct node *nodes;
@@ -55,6 +65,9 @@ struct config {
 int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES]);
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
+
+/* From [limits], and the user's own section if there is one. */
+struct allowance config_allowance(const struct config *config, uid_t user);
 
 /* Prints the settings in effect, as a file that reads back to the same. */
 void config_print(const struct config *config, FILE *file);

@@ -132,7 +132,7 @@ static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
 {
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
     info.name = (char *)lobby->name.text;
-    info.uid = lobby->name.uid;
+    info.uid = (uint32_t)lobby->name.uid;
     info.state = "joining";
     info.size = lobby->joiners->message.size;
     info.age_ms = milliseconds_since(lobby->opened);

@@ -72,13 +72,17 @@ static void merge_ballots(const struct contents *contents, void *out, const void
     struct ballot *merged = out;
     struct verdict verdict = {0};
     struct tally tally = {0};
+    int64_t first_post = NEVER;
 
     for (uint32_t i = 0; i < count; i++) {
-        verdict_merge(&verdict, &((const struct ballot *)sources[i])->verdict);
-        tally_merge(&tally, &((const struct ballot *)sources[i])->tally);
+        const struct ballot *ballot = sources[i];
+        verdict_merge(&verdict, &ballot->verdict);
+        tally_merge(&tally, &ballot->tally);
+        first_post = MIN(first_post, ballot->first_post);
     }
     merged->verdict = verdict;
     merged->tally = tally;
+    merged->first_post = first_post;
     if (!verdict_agreed(&verdict))
         merged->bytes = 0;
     else if (merging->kernel)

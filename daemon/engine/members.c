@@ -165,10 +165,12 @@ void members_end_writing(const struct members *members, uint64_t fragment)
     publish(members, MARK_GIVEN, fragment);
 }
 
-void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict)
+void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict,
+                      int64_t first_post)
 {
     struct outcome *outcome = board_outcome(members->board, number);
 
+    outcome->first_post = first_post;
     outcome->agreed = verdict_agreed(verdict);
     if (!verdict_agreed(verdict))
         outcome->verdict = *verdict;

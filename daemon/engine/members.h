@@ -69,4 +69,5 @@ void members_begin_writing(struct members *members);
 void members_end_writing(const struct members *members, uint64_t fragment);
 
 /* Tells the members that the call is over. */
-void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict);
+void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict,
+                      int64_t first_post);

@@ -49,6 +49,7 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
                  .size = board->facts.nodes},
         .naps = board_nap(board),
         .call = 1,
+        .epoch = clock_now(),
         .broken_from = UINT64_MAX,
     };
 
@@ -80,7 +81,7 @@ static void move_on(struct runner *runner, uint64_t call)
 static bool conclude(struct runner *runner)
 {
     store_release(&runner->concluded, runner->call);
-    members_conclude(&runner->members, runner->call, &runner->verdict);
+    members_conclude(&runner->members, runner->call, &runner->verdict, runner->first_post);
     members_end(&runner->members);
     pipeline_end(&runner->pipeline);
     move_on(runner, runner->call + 1);
@@ -171,6 +172,7 @@ static bool vote(struct runner *runner)
     struct ballot *ballot = blank_ballot(runner);
     const bool agreed = verdict_agreed(&runner->verdict);
 
+    ballot->first_post = board_first_post(runner->board, runner->call) - runner->epoch;
     if (agreed && is_varied(runner))
         ballot->tally = posts_tally(&runner->members, runner->formation->salt);
     if (agreed && has_riders(runner) &&
@@ -211,6 +213,9 @@ static bool agree(struct runner *runner)
     struct ballot *ballot = agreement_progress(&runner->agreement, runner->call, &moved);
     if (!ballot)
         return moved || (runner->pipeline.plan && pipeline_collect(&runner->pipeline));
+
+    runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)ballot->first_post);
+    runner->epoch = clock_now();
 
     /* A peer cannot talk this node into a call that its own members did not agree on. */
     if (!verdict_agreed(&ballot->verdict))

@@ -99,6 +99,11 @@ void failure_give_up(const struct member *member, Pb__Status why)
         failure_blame(member, PB__STATUS__SYSTEM, "ran out of memory");
 }
 
+void failure_abort(struct group *group, const char *cause)
+{
+    break_group(group, 1, PB__STATUS__ABORTED, false, cause);
+}
+
 void failure_out_of_memory(struct group *group)
 {
     char cause[CAUSE_BYTES];

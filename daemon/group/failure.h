@@ -12,6 +12,8 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
 void failure_lose_member(struct member *member, bool left);
 
 void failure_give_up(const struct member *member, Pb__Status why);
+/* Fails every unfinished call. */
+void failure_abort(struct group *group, const char *cause);
 void failure_out_of_memory(struct group *group);
 /* A join's time is up, and this neighbour is still not ready. */
 void failure_await_no_longer(struct group *group, uint32_t node);

@@ -107,7 +107,7 @@ static void form(const struct daemon *daemon, struct gathering *gathering)
     Pb__Formation formation = PB__FORMATION__INIT;
     randombytes_buf(&formation.generation, sizeof(formation.generation));
     randombytes_buf(&formation.salt, sizeof(formation.salt));
-    formation.uid = gathering->name.uid;
+    formation.uid = (uint32_t)gathering->name.uid;
     formation.name = gathering->name.text;
     formation.size = gathering->size;
     formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;

@@ -68,7 +68,7 @@ static void send_offer(const struct lobby *lobby, Pb__Joiner **joiners, size_t c
     party.joiners = joiners;
     party.n_joiners = count;
     Pb__Offer offer = PB__OFFER__INIT;
-    offer.uid = lobby->name.uid;
+    offer.uid = (uint32_t)lobby->name.uid;
     offer.name = (char *)lobby->name.text;
     offer.party = &party;
     Pb__Notice notice = PB__NOTICE__INIT;
@@ -275,7 +275,7 @@ void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct
                         uint64_t ticket, Pb__Status status, const char *why)
 {
     Pb__Refusal refusal = PB__REFUSAL__INIT;
-    refusal.uid = name->uid;
+    refusal.uid = (uint32_t)name->uid;
     refusal.name = (char *)name->text;
     refusal.ticket = ticket;
     refusal.status = status;

@@ -7,7 +7,8 @@
 
 /* Zero-padded, so that it can be hashed as bytes. */
 struct group_name {
-    uint32_t uid;
+    uint64_t shrinks; /* the generation that its ranks are survivors of, or 0 */
+    uint64_t uid;
     char text[GROUP_NAME_BYTES];
 };
 

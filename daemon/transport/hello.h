@@ -6,7 +6,7 @@
 #include "daemon/transport/address.h"
 
 /* Covers peer.proto and the packets of calls. */
-#define PEER_VERSION 2
+#define PEER_VERSION 3
 #define HELLO_BYTES_MAX 512
 #define PROOF_BYTES 32
 

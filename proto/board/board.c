@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "proto/base/clock.h"
 #include "proto/base/memfd.h"
 
 typedef char host_name[HOST_NAME_BYTES];
@@ -127,6 +126,16 @@ struct verdict board_verdict(const struct board *board, uint64_t call)
         verdict_add(&verdict, &witness);
     }
     return verdict;
+}
+
+int64_t board_first_post(const struct board *board, uint64_t call)
+{
+    int64_t first = NEVER;
+    for (uint32_t member = 0; member < board->facts.members; member++) {
+        const int64_t own = (int64_t)board_slot(board, member, call)->time;
+        first = MIN(first, own);
+    }
+    return first;
 }
 
 uint64_t board_retired(const struct board *board)

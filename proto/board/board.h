@@ -1,6 +1,7 @@
 /* One process's view of a board, and the handshakes on it. */
 #pragma once
 
+#include "proto/base/clock.h"
 #include "proto/board/layout.h"
 
 struct board {
@@ -75,10 +76,17 @@ static inline struct witness board_witness(const struct board *board, uint32_t m
     };
 }
 
-/* These two need every member to have posted `call`. Blocks that do not match summon the daemon too, which
+/* The time of a post. Members of one node share the cheap clock's ticks, so its errors cancel out. */
+static inline int64_t board_clock(const struct board *board)
+{
+    return board->facts.nodes > 1 ? clock_now() : clock_coarse();
+}
+
+/* These three need every member to have posted `call`. Blocks that do not match summon the daemon too, which
  * finds the pair. */
 bool board_summons(const struct board *board, uint64_t call);
 struct verdict board_verdict(const struct board *board, uint64_t call);
+int64_t board_first_post(const struct board *board, uint64_t call);
 
 static inline bool board_needs_daemon(const struct board *board, uint64_t call)
 {

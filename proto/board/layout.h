@@ -57,9 +57,11 @@ struct slot {
     LINE _Atomic uint64_t call; /* the stamp */
     struct signature signature;
     place places[SIDES];
-    uint8_t summons; /* the daemon must run the call, since it has a region or its member may be away */
-    uint8_t signals; /* the member's descriptor is to be told when the call is over */
-    uint8_t declines; /* a root that scatters in place takes no output */
+    uint64_t time : 60; /* by board_clock */
+    uint64_t blocks : 1; /* the member stays until the call is over, and the others may need it to */
+    uint64_t summons : 1; /* the daemon must run the call, since it has a region or its member may be away */
+    uint64_t signals : 1; /* the member's descriptor is to be told when the call is over */
+    uint64_t declines : 1; /* a root that scatters in place takes no output */
     union {
         uint8_t payload[INLINE_BYTES];
         struct variety variety;
@@ -70,6 +72,7 @@ struct slot {
 struct outcome {
     LINE _Atomic uint64_t call; /* the stamp */
     uint64_t agreed;
+    int64_t first_post; /* when the first rank of the whole group posted it, by this node's board_clock */
     union {
         uint8_t payload[INLINE_BYTES];
         struct verdict verdict; /* unless agreed */
@@ -97,6 +100,8 @@ struct cell {
 /* One member's part of the board. */
 struct seat {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
+    _Atomic uint64_t lateness; /* nanoseconds by which it has posted those after the first rank did */
+    _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see board_withdraw */
     struct progress progress;
     struct slot slots[SLOTS];
@@ -116,7 +121,9 @@ struct board_facts {
     uint32_t nodes, node; /* how many the group has, and which this is */
     uint32_t cpus; /* that the members may run on, taken together */
     uint32_t lending, avg_before;
+    uint32_t calls_in_flight; /* the user's limit for each member, at most CALLS_IN_FLIGHT */
     uint64_t generation;
+    int64_t peer_timeout;
 };
 
 struct member_facts {
@@ -135,6 +142,7 @@ struct board_layout {
     struct board_facts facts;
     LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
     LINE _Atomic uint32_t nap; /* 0 while the daemon polls this board, else a new number each time */
+    LINE _Atomic uint32_t pulse; /* changes whenever the daemon hears this group's doorbell */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     struct breakage breakage;
     struct progress progress;

@@ -6,7 +6,7 @@
 #include "proto/base/base.h"
 
 /* Covers the messages in control.proto and the layout of the board. */
-#define SOCKET_VERSION 2
+#define SOCKET_VERSION 3
 #define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
 #define REQUEST_BYTES_MAX (4 * KIB)

@@ -146,10 +146,11 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
     else if (choice == LENGTH(numbers) + 2)
         spoil_signature(&slot->signature, state);
     else if (choice == LENGTH(numbers) + 3)
-        *(side == INPUT ? &slot->signals : &slot->declines) = (uint8_t)random_next(state);
+        slot->signals = random_next(state) & 1;
+    slot->declines = random_next(state) & 1;
     else /* No other rank can contradict it on what it sends to itself. */
         slot->variety.totals[INPUT] = slot->variety.totals[OUTPUT] = table[own].count =
-            table[size + own].count = draw_number(table[own].count, state);
+        table[size + own].count = draw_number(table[own].count, state);
 }
 
 /* Its marks say that it has given and taken everything, so the daemon never waits for it. */

@@ -1,0 +1,19 @@
+/* Finds out from all nodes what groups are doing, for collctl and the journal. It only reads their boards. */
+#pragma once
+
+#include "daemon/group/group.h"
+
+int diagnosis_new(struct daemon *daemon, struct diagnosis **out);
+/* Accepts NULL. */
+void diagnosis_free(struct diagnosis *diagnosis);
+
+void diagnosis_answer(struct client *client, const Pb__Request *request);
+/* `*notice` is a `hearing`, and may be taken. */
+void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
+
+void diagnosis_note_group(struct diagnosis *diagnosis);
+/* Keeps the last calls of a group that is about to be freed. */
+void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group);
+
+void diagnosis_lose_client(struct diagnosis *diagnosis, const struct client *client);
+void diagnosis_lose_node(struct diagnosis *diagnosis, uint32_t node, const char *why);

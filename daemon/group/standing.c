@@ -1,0 +1,41 @@
+/* How far a member has got. */
+#include "daemon/group/standing.h"
+
+#include "daemon/engine/runner.h"
+
+/* Many times the longest that a waiting member sleeps. */
+#define STOPPED_AFTER (400 * MILLISECOND)
+
+static bool has_posted(const struct board *board, uint32_t member, uint64_t call)
+{
+    return load_acquire(&board_slot(board, member, call)->call) == call;
+}
+
+/* Where members stand alone, a call that does not block may lack only its own member's wait. */
+static bool is_settled(const struct board *board, uint32_t member, uint64_t call)
+{
+    return board_stands_alone(board) && !board_slot(board, member, call)->blocks &&
+           board_first_absent(board, call, 0) == board->facts.members && !board_summons(board, call);
+}
+
+static bool is_stopped(const struct board *board, uint32_t member, uint64_t call)
+{
+    const struct slot *slot = board_slot(board, member, call);
+    const int64_t seen = (int64_t)load_acquire(&board_seat(board, member)->last_seen);
+    return slot->blocks && MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
+}
+
+struct standing standing_of(const struct group *group, uint32_t member)
+{
+    const struct board *board = &group->board;
+    const uint64_t claimed = load_acquire(&board_seat(board, member)->retired);
+    const uint64_t concluded = group->runner->concluded, retired = MIN(claimed, UINT64_MAX / 2);
+    struct standing standing = {.posted = retired, .retired = retired};
+
+    while (standing.posted - retired < CALLS_IN_FLIGHT && has_posted(board, member, standing.posted + 1))
+        standing.posted++;
+    for (uint64_t call = MAX(retired, concluded) + 1; call <= standing.posted && !standing.waits_in; call++)
+        standing.waits_in = is_settled(board, member, call) ? 0 : call;
+    standing.stopped = standing.posted > retired && is_stopped(board, member, standing.posted);
+    return standing;
+}
