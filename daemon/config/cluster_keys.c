@@ -8,8 +8,6 @@
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
 
-#define TIMEOUT_MIN (100 * MILLISECOND)
-
 /* A relative path starts from the directory of the file that it was written in. */
 static int parse_path(const struct value *value, char **path)
 {
@@ -159,19 +157,12 @@ static void print_preconnect(const struct config *config, FILE *file)
 
 static int parse_idle_timeout(struct config *config, const struct value *value)
 {
-    if (value_is(value, "never"))
-        return 0;
-    if (parse_duration(value->text, &config->idle_timeout) < 0 || config->idle_timeout < TIMEOUT_MIN)
-        return REFUSE(value->error,
-                      "\"%s\" is neither a duration of 100ms or more, such as 5min, nor \"never\"",
-                      value->text);
-    return 0;
+    return value_timeout(value, &config->idle_timeout);
 }
 
 static void print_idle_timeout(const struct config *config, FILE *file)
 {
-    char text[QUANTITY_BYTES];
-    fputs(config->idle_timeout ? format_duration(config->idle_timeout, text) : "never", file);
+    timeout_print(config->idle_timeout, file);
 }
 
 const struct section cluster_section = {

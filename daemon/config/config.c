@@ -1,6 +1,7 @@
 /* Loads colld.conf: first gathers what it says of each key, then parses that or the key's default. */
 #include "daemon/config/config.h"
 
+#include "daemon/config/allowances.h"
 #include "daemon/config/reader.h"
 #include "daemon/config/refusal.h"
 #include "daemon/config/rules.h"
@@ -43,6 +44,24 @@ static int parse_rule(struct reader *reader, const struct passage *passage, cons
     return rule_finish(&config->tuning, reader->reason);
 }
 
+static int parse_user(struct reader *reader, const struct passage *passage, const char *path,
+                      struct config *config)
+{
+    reader->line = passage->line;
+    const int r = user_add(config, passage->name, reader->reason);
+    return r < 0 ? r : parse_passage(reader, passage, path, config);
+}
+
+static int parse_section(struct reader *reader, const struct passage *passage, const char *path,
+                         struct config *config)
+{
+    if (passage->section == &rule_section)
+        return parse_rule(reader, passage, path, config);
+    if (passage->section == &user_section)
+        return parse_user(reader, passage, path, config);
+    return parse_passage(reader, passage, path, config);
+}
+
 int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES])
 {
     CLEANUP(config_free) struct config *config = calloc(1, sizeof(*config));
@@ -50,6 +69,7 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
     if (!config || !reader)
         return refuse_for_memory(error);
     pb__tuning__init(&config->tuning);
+    config->limits.weight = 1;
 
     const bool optional = !path;
     path = path ? path : CONFIG_DEFAULT_PATH;
@@ -59,7 +79,7 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
 
     int r = file ? reader_gather(reader, file) : 0;
     for (size_t i = 0; r == 0 && i < reader->passage_count; i++)
-        r = (i < FIXED_SECTIONS ? parse_passage : parse_rule)(reader, &reader->passages[i], path, config);
+        r = parse_section(reader, &reader->passages[i], path, config);
     if (r == 0)
         *out = TAKE(config);
     else if (reader->line)
@@ -80,6 +100,8 @@ void config_free(struct config *config)
     }
     free(config->nodes);
     free(config->key_file);
+    free(config->admin_group_name);
+    free(config->users);
     rules_free(&config->tuning);
     free(config);
 }
@@ -93,6 +115,10 @@ void config_print(const struct config *config, FILE *file)
             key->print(config, file);
             fputc('\n', file);
         }
+    }
+    for (uint32_t i = 0; i < config->user_count; i++) {
+        fputc('\n', file);
+        user_print(&config->users[i], file);
     }
     for (size_t i = 0; i < config->tuning.n_rules; i++) {
         fputc('\n', file);

@@ -13,7 +13,8 @@
 #define RAILS_MAX 4
 #define NODES_MAX 16384
 #define NODE_NAME_BYTES 128 /* with the terminator */
-#define RULE_NAME_BYTES 64 /* likewise */
+#define RULE_NAME_BYTES 64 /* likewise, and for the name of a user */
+#define USERS_MAX 4096 /* with a section of their own */
 
 struct node {
     char *name; /* what peers and messages call it: the host, with ":port" unless that is the cluster's */
@@ -35,6 +36,12 @@ struct allowance {
     uint32_t weight; /* of its share of the network; 1 or more */
 };
 
+struct user {
+    char name[RULE_NAME_BYTES]; /* as the file has it */
+    uid_t uid;
+    struct allowance allowance;
+};
+
 struct config {
     /* [daemon] */
     uint32_t workers;
@@ -42,6 +49,7 @@ struct config {
     int pin_cpus[WORKERS_MAX]; /* for PIN_LISTED, one for each worker */
     bool lending;
     gid_t admin_group; /* (gid_t)-1 for none */
+    char *admin_group_name; /* as the file has it; NULL for none */
     int64_t stall_report; /* nanoseconds; 0 for never */
 
     /* [cluster]; with no nodes, the daemon opens no network port */
@@ -58,6 +66,11 @@ struct config {
 
     /* [tuning], and each [rule NAME] */
     Pb__Tuning tuning;
+
+    /* [limits], and each [user NAME]. Read them with config_allowance, which works out "auto". */
+    struct allowance limits;
+    struct user *users;
+    uint32_t user_count;
 };
 
 /* Reads `path`; if that is NULL, the default file if there is one. On failure, `error` gives the file,

@@ -1,6 +1,7 @@
 /* The keys of [daemon]. */
 #include <string.h>
 
+#include "daemon/config/accounts.h"
 #include "daemon/config/keys.h"
 #include "daemon/config/nodes.h"
 #include "daemon/config/refusal.h"
@@ -81,6 +82,33 @@ static void print_lending(const struct config *config, FILE *file)
     fputs(config->lending ? "yes" : "no", file);
 }
 
+static int parse_admin_group(struct config *config, const struct value *value)
+{
+    config->admin_group = (gid_t)-1;
+    if (!value->text[0] || value_is(value, "none"))
+        return 0;
+
+    config->admin_group_name = strdup(value->text);
+    if (!config->admin_group_name)
+        return refuse_for_memory(value->error);
+    return gid_find(value->text, &config->admin_group, value->error);
+}
+
+static void print_admin_group(const struct config *config, FILE *file)
+{
+    fputs(config->admin_group_name ? config->admin_group_name : "none", file);
+}
+
+static int parse_stall_report(struct config *config, const struct value *value)
+{
+    return value_timeout(value, &config->stall_report);
+}
+
+static void print_stall_report(const struct config *config, FILE *file)
+{
+    timeout_print(config->stall_report, file);
+}
+
 const struct section daemon_section = {
     "daemon",
     "[daemon]",
@@ -88,5 +116,7 @@ const struct section daemon_section = {
         {"workers", "1", parse_workers, print_workers},
         {"pin", "no", parse_pin, print_pin},
         {"lending", "yes", parse_lending, print_lending},
+        {"admin_group", "none", parse_admin_group, print_admin_group},
+        {"stall_report", "30s", parse_stall_report, print_stall_report},
     },
 };

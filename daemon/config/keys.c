@@ -6,7 +6,9 @@
 #include "daemon/config/guess.h"
 #include "daemon/config/refusal.h"
 
-const struct section *const sections[] = {&daemon_section, &cluster_section, &tuning_section, &rule_section};
+const struct section *const sections[] = {
+    &daemon_section, &cluster_section, &tuning_section, &limits_section, &rule_section, &user_section,
+};
 
 int section_find(const char *name, char error[CONFIG_ERROR_BYTES])
 {

@@ -9,7 +9,8 @@ struct key {
     const char *name;
     const char *preset; /* NULL if leaving the key out sets nothing */
     int (*parse)(struct config *config, const struct value *value);
-    void (*print)(const struct config *config, FILE *file); /* NULL in a rule, which is printed whole */
+    void (*print)(const struct config *config,
+                  FILE *file); /* NULL in a rule or a user, which is printed whole */
 };
 
 struct section {
@@ -18,12 +19,13 @@ struct section {
     struct key keys[SECTION_KEYS_MAX + 1]; /* ends with one that has no name */
 };
 
-extern const struct section daemon_section, cluster_section, tuning_section, rule_section;
+extern const struct section daemon_section, cluster_section, tuning_section, limits_section, rule_section,
+    user_section;
 
 /* Sections and keys are parsed in the order of their tables, whatever the file's, so a key may depend on
- * those before it. A file has one of each of the first FIXED_SECTIONS; the last is rule_section. */
-#define FIXED_SECTIONS 3
-extern const struct section *const sections[FIXED_SECTIONS + 1];
+ * those before it. A file has one of each of the first FIXED_SECTIONS; the others have names. */
+#define FIXED_SECTIONS 4
+extern const struct section *const sections[FIXED_SECTIONS + 2];
 
 /* Both return an index, or refuse the name with the likely intent. `section` is NULL above the first heading.
  */

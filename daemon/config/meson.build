@@ -1,4 +1,6 @@
 config_sources = files(
+  'accounts.c',
+  'allowances.c',
   'cluster_keys.c',
   'config.c',
   'daemon_keys.c',

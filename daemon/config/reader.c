@@ -43,25 +43,38 @@ static char *trim(char *text)
     return text;
 }
 
+static int enter_named(struct reader *reader, const struct section *section, const char *name)
+{
+    if (strlen(name) >= RULE_NAME_BYTES || !text_is_plain(name))
+        return REFUSE(reader->reason, "a %s's name is at most %d bytes of UTF-8, with no control characters",
+                      section->name, RULE_NAME_BYTES - 1);
+
+    reader->current = &reader->passages[reader->passage_count++];
+    *reader->current = (struct passage){section, .line = reader->line};
+    memcpy(reader->current->name, name, strlen(name));
+    return 0;
+}
+
 static int enter_rule(struct reader *reader, const char *name)
 {
     if (!*name)
         return REFUSE(reader->reason, "a rule needs a name, as in [rule large allreduce]");
-    if (strlen(name) >= RULE_NAME_BYTES || !text_is_plain(name))
-        return REFUSE(reader->reason,
-                      "a rule's name is at most %d bytes of UTF-8, with no control characters",
-                      RULE_NAME_BYTES - 1);
     for (size_t i = FIXED_SECTIONS; i < reader->passage_count; i++)
-        if (strcasecmp(reader->passages[i].name, name) == 0)
+        if (reader->passages[i].section == &rule_section && strcasecmp(reader->passages[i].name, name) == 0)
             return REFUSE(reader->reason, "[rule %s] is already on line %u; rename or remove one of the two",
                           name, reader->passages[i].line);
-    if (reader->passage_count == LENGTH(reader->passages))
+    if (reader->rule_count++ == RULES_MAX)
         return REFUSE(reader->reason, "there may be at most %d rules", RULES_MAX);
+    return enter_named(reader, &rule_section, name);
+}
 
-    reader->current = &reader->passages[reader->passage_count++];
-    *reader->current = (struct passage){&rule_section, .line = reader->line};
-    memcpy(reader->current->name, name, strlen(name));
-    return 0;
+static int enter_user(struct reader *reader, const char *name)
+{
+    if (!*name)
+        return REFUSE(reader->reason, "say which user, by login name or uid, as in [user alice]");
+    if (reader->user_count++ == USERS_MAX)
+        return REFUSE(reader->reason, "at most %d users may have a section", USERS_MAX);
+    return enter_named(reader, &user_section, name);
 }
 
 static int enter_section(struct reader *reader, char *heading)
@@ -75,8 +88,10 @@ static int enter_section(struct reader *reader, char *heading)
         return index;
     if (sections[index] == &rule_section)
         return enter_rule(reader, inside ? trim(inside) : "");
+    if (sections[index] == &user_section)
+        return enter_user(reader, inside ? trim(inside) : "");
     if (inside)
-        return REFUSE(reader->reason, "only a rule has a name; write %s", sections[index]->heading);
+        return REFUSE(reader->reason, "only a rule or a user has a name; write %s", sections[index]->heading);
     reader->current = &reader->passages[index];
     return 0;
 }

@@ -9,11 +9,11 @@ struct setting {
     unsigned line;
 };
 
-/* One rule, or all that the file says under the headings of a fixed section. */
+/* One rule or user, or all that the file says under the headings of a fixed section. */
 struct passage {
     const struct section *section;
-    char name[RULE_NAME_BYTES]; /* a rule's */
-    unsigned line; /* of a rule's heading */
+    char name[RULE_NAME_BYTES]; /* a rule's or a user's */
+    unsigned line; /* of the heading with that name */
     struct setting settings[SECTION_KEYS_MAX]; /* one for each of the section's keys */
 };
 
@@ -26,8 +26,8 @@ struct reader {
     int status;
     struct passage *current;
 
-    size_t passage_count;
-    struct passage passages[FIXED_SECTIONS + RULES_MAX]; /* the fixed sections, then the rules in order */
+    size_t passage_count, rule_count, user_count;
+    struct passage passages[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* the fixed first, then in order */
 };
 
 /* It starts as if it had read an empty file. NULL if out of memory. */

@@ -31,3 +31,20 @@ int value_number(const struct value *value, const char *what, uint32_t low, uint
     *number = (uint32_t)parsed;
     return 0;
 }
+
+int value_timeout(const struct value *value, int64_t *nanoseconds)
+{
+    int64_t timeout = 0;
+    if (!value_is(value, "never") && (parse_duration(value->text, &timeout) < 0 || timeout < TIMEOUT_MIN))
+        return REFUSE(value->error,
+                      "\"%s\" is neither a duration of 100ms or more, such as 5min, nor \"never\"",
+                      value->text);
+    *nanoseconds = timeout;
+    return 0;
+}
+
+void timeout_print(int64_t nanoseconds, FILE *file)
+{
+    char text[QUANTITY_BYTES];
+    fputs(nanoseconds ? format_duration(nanoseconds, text) : "never", file);
+}

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "proto/base/clock.h"
+
+#define TIMEOUT_MIN (100 * MILLISECOND)
 
 struct value {
     const char *text; /* without comment or quotes */
@@ -16,3 +19,7 @@ int value_boolean(const struct value *value, bool *flag);
 
 /* `what` completes "is not ...", as "a port" does. */
 int value_number(const struct value *value, const char *what, uint32_t low, uint32_t high, uint32_t *number);
+
+/* A duration of at least TIMEOUT_MIN, or "never", which is 0. */
+int value_timeout(const struct value *value, int64_t *nanoseconds);
+void timeout_print(int64_t nanoseconds, FILE *file);
