@@ -13,6 +13,7 @@ config_testing = static_library(
 config_tests = {
   'config': [],
   'identity': ['-Wl,--wrap=gethostname,--wrap=getaddrinfo,--wrap=getifaddrs,--wrap=freeifaddrs'],
+  'limits': ['-Wl,--wrap=getpwnam,--wrap=getgrnam'],
   'placement': ['-Wl,--wrap=hwloc_get_cpubind,--wrap=hwloc_linux_read_path_as_cpumask'],
   'tuning': [],
 }

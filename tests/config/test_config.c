@@ -22,15 +22,18 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
     assert_int_equal(config->pin, PIN_NO);
     assert_false(config->preconnect);
     assert_int_equal(config->idle_timeout, 300 * SECOND);
+    assert_int_equal(config->stall_report, 30 * SECOND);
 }
 
 static void every_key_takes_effect(UNUSED void **state)
 {
     CLEANUP(config_free)
-    struct config *config = scratch_load("[daemon]\nlending = no\n" NODES "a, [FD00:0::1]:81\nport = 80\n"
-                                         "data_ports = any\ndevices = mlx5_0:1\nkey_file = /k\n"
-                                         "peer_timeout = 100ms\npreconnect = yes\nidle_timeout = Never\n");
+    struct config *config =
+        scratch_load("[daemon]\nlending = no\nstall_report = never\n" NODES "a, [FD00:0::1]:81\nport = 80\n"
+                     "data_ports = any\ndevices = mlx5_0:1\nkey_file = /k\n"
+                     "peer_timeout = 100ms\npreconnect = yes\nidle_timeout = Never\n");
     assert_false(config->lending);
+    assert_int_equal(config->stall_report, 0);
     assert_int_equal(config->node_count, 2);
     assert_string_equal(config->nodes[0].name, "a");
     assert_int_equal(config->nodes[0].port, 80);
@@ -120,6 +123,7 @@ static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
         {"[daemon]\npin = 0x3\n", "is not no, auto"},
         {"[cluster]\nidle_timeout = 0\n", ":2: idle_timeout: \"0\" is neither a duration of 100ms or more"},
         {"[cluster]\nidle_timeout = 99ms\n", "nor \"never\""},
+        {"[daemon]\nstall_report = 0\n", ":2: stall_report: \"0\" is neither a duration"},
         {"[cluster]\nport = 65536\n", ":2: port: \"65536\" is not a port"},
         {"[cluster]\ndata_ports = 8000\n", ":2: data_ports: \"8000\" is neither a range"},
         {"[cluster]\ndata_ports = 9000-8000\n", "is neither a range"},
@@ -252,6 +256,7 @@ static char *random_file(void)
     size_t size;
     FILE *file = open_memstream(&text, &size);
     fprintf(file, "[daemon]\npin = %s\n", PICK("no", "auto", "0", "17"));
+    fprintf(file, "stall_report = %s\n", PICK("never", "0.25", "2min"));
     fprintf(file, "lending = %s\n[cluster]\n", PICK("yes", "no"));
     fprintf(file, "preconnect = %s\n", PICK("yes", "no"));
     fprintf(file, "idle_timeout = %s\n", PICK("never", "0.1234567", "1.5h"));
@@ -282,6 +287,7 @@ static void printed_settings_read_back_to_the_same(UNUSED void **state)
         assert_string_equal(printed, printed_again);
         assert_int_equal(config->peer_timeout, again->peer_timeout);
         assert_int_equal(config->idle_timeout, again->idle_timeout);
+        assert_int_equal(config->stall_report, again->stall_report);
         assert_int_equal(config->preconnect, again->preconnect);
         assert_int_equal(config->pin, again->pin);
         assert_int_equal(config->node_count, again->node_count);
