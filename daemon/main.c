@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "daemon/daemon.h"
+#include "daemon/firewall.h"
 #include "daemon/log.h"
 #include "daemon/transport/ucx.h"
 #include "proto/socket/locate.h"
@@ -21,18 +22,21 @@ static const char usage[] =
     "  --name NODE        which of the configured nodes this is; default by host name or address\n"
     "  --log-level LEVEL  error, warning, info (the default) or debug\n"
     "  --check-config     print the settings in effect, and exit\n"
+    "  --firewall         print the nftables rules that guard this node's ports, and exit\n"
+    "  --user USER        for --firewall, whom the daemon runs as; default colld if it exists, else you\n"
     "  --help, --version\n";
 
 struct options {
-    const char *config, *socket, *name;
-    bool check_config;
+    const char *config, *socket, *name, *user;
+    bool check_config, firewall;
 };
 
 static const struct option known_options[] = {
     {"config", required_argument, NULL, 'c'}, {"socket", required_argument, NULL, 's'},
     {"name", required_argument, NULL, 'n'},   {"log-level", required_argument, NULL, 'l'},
     {"check-config", no_argument, NULL, 'k'}, {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},      {0},
+    {"version", no_argument, NULL, 'v'},      {"firewall", no_argument, NULL, 'f'},
+    {"user", required_argument, NULL, 'u'},   {0},
 };
 
 __attribute__((noreturn)) static void exit_with_hint(void)
@@ -59,6 +63,12 @@ static struct options read_options(int argc, char **argv)
         case 'k':
             options.check_config = true;
             break;
+        case 'f':
+            options.firewall = true;
+            break;
+        case 'u':
+            options.user = optarg;
+            break;
         case 'l':
             if (log_set_level(optarg) == 0)
                 break;
@@ -76,6 +86,10 @@ static struct options read_options(int argc, char **argv)
     }
     if (optind < argc) {
         log_error("unexpected argument \"%s\"", argv[optind]);
+        exit_with_hint();
+    }
+    if (options.user && !options.firewall) {
+        log_error("--user goes with --firewall; the daemon runs as whoever starts it");
         exit_with_hint();
     }
     return options;
@@ -103,10 +117,21 @@ static int serve(const struct config *config, const struct options *options)
     return r;
 }
 
+static int print_firewall(const struct config *config, const struct options *options)
+{
+    log_set_level("warning");
+    if (firewall_print(config, options->name, options->user, stdout) < 0)
+        return EXIT_FAILURE;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return EXIT_SUCCESS;
+    log_error("cannot write the rules: %m");
+    return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     const struct options options = read_options(argc, argv);
-    const int r = options.check_config ? 0 : ucx_restart_tamed(argv);
+    const int r = options.check_config || options.firewall ? 0 : ucx_restart_tamed(argv);
     if (r < 0 || sodium_init() < 0) {
         log_error("cannot start: %s", r < 0 ? strerror(-r) : "libsodium has failed");
         return EXIT_FAILURE;
@@ -118,6 +143,8 @@ int main(int argc, char **argv)
         log_error("%s", error);
         return EXIT_FAILURE;
     }
+    if (options.firewall)
+        return print_firewall(config, &options);
     if (options.check_config) {
         config_print(config, stdout);
         return EXIT_SUCCESS;

@@ -41,6 +41,7 @@ daemon_sources = config_sources + files(
   'engine/roster.c',
   'engine/runner.c',
   'engine/slab.c',
+  'firewall.c',
   'group/failure.c',
   'group/formation.c',
   'group/gathering.c',

@@ -230,12 +230,11 @@ static int find_in_cluster(const struct config *config, const char *name, bool n
     identity->node = (uint32_t)node;
     snprintf(identity->name, sizeof(identity->name), "%s", config->nodes[node].name);
 
-    const int r = find_address(config, &self, identity, error);
-    return r < 0 ? r : read_key(config->key_file, identity->key, error);
+    return find_address(config, &self, identity, error);
 }
 
-int identity_find(const struct config *config, const char *name, struct identity *identity,
-                  char error[CONFIG_ERROR_BYTES])
+int identity_locate(const struct config *config, const char *name, struct identity *identity,
+                    char error[CONFIG_ERROR_BYTES])
 {
     if (name && (!*name || strlen(name) >= NODE_NAME_BYTES))
         return REFUSE(error, "--name takes from 1 to %d characters", NODE_NAME_BYTES - 1);
@@ -247,4 +246,11 @@ int identity_find(const struct config *config, const char *name, struct identity
         return find_in_cluster(config, name ? name : host, name != NULL, identity, error);
     snprintf(identity->name, sizeof(identity->name), "%s", name ? name : host);
     return 0;
+}
+
+int identity_find(const struct config *config, const char *name, struct identity *identity,
+                  char error[CONFIG_ERROR_BYTES])
+{
+    const int r = identity_locate(config, name, identity, error);
+    return r < 0 || !config->node_count ? r : read_key(config->key_file, identity->key, error);
 }

@@ -22,5 +22,9 @@ struct identity {
 int identity_find(const struct config *config, const char *name, struct identity *identity,
                   char error[CONFIG_ERROR_BYTES]);
 
+/* The same, but for the key. */
+int identity_locate(const struct config *config, const char *name, struct identity *identity,
+                    char error[CONFIG_ERROR_BYTES]);
+
 /* Looks up a node's address, with its service port. Blocks. Returns 0 or a getaddrinfo error. */
 int node_resolve(const struct node *node, struct sockaddr_storage *address);

@@ -1,0 +1,259 @@
+/* The nftables rules that keep strangers from the daemon's ports.
+ *
+ * A node can tell which host a connection comes from, but only the sender can tell which user. So each node
+ * admits the cluster's hosts, and keeps its own other users from all of them. Only the packet that opens a
+ * connection is judged, which needs no connection tracking and spares replies to any other traffic. */
+#include "daemon/firewall.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <string.h>
+
+#include "daemon/config/accounts.h"
+#include "daemon/log.h"
+#include "daemon/transport/device.h"
+
+#define SERVICE_USER "colld"
+#define OPENING "tcp flags & (syn | ack) == syn"
+#define REJECT "reject with tcp reset"
+
+/* An empty table is made first, since deleting one that is absent is an error. nft applies a file as a whole.
+ */
+#define REMOVE_TABLE "table inet colld\ndelete table inet colld\n"
+
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
+
+/* As nft spells it. */
+struct family {
+    const char *header, *type;
+};
+
+static const struct family families[] = {{"ip", "ipv4_addr"}, {"ip6", "ipv6_addr"}};
+
+/* Of a rail on which the peers' addresses are not in the configuration. */
+struct subnet {
+    char device[IF_NAMESIZE];
+    struct address address; /* this node's */
+    int bits;
+};
+
+struct firewall {
+    const struct config *config;
+    struct identity self;
+    uid_t user;
+    struct address *nodes; /* with their service ports */
+    struct subnet subnets[RAILS_MAX];
+    uint32_t subnet_count;
+    char data_ports[sizeof("65535-65535")];
+};
+
+static const struct family *family_of(const struct address *address)
+{
+    return &families[strchr(address->host, ':') != NULL];
+}
+
+/* The running daemon is not asked: under systemd that would start it, and its socket's owner is root. */
+static int find_user(struct firewall *firewall, const char *user, char error[CONFIG_ERROR_BYTES])
+{
+    if (user)
+        return uid_find(user, &firewall->user, error);
+    if (uid_find(SERVICE_USER, &firewall->user, error) < 0)
+        firewall->user = geteuid();
+    return 0;
+}
+
+/* To leave out a node that cannot be looked up would leave it open to this node's users. */
+static int find_nodes(struct firewall *firewall)
+{
+    for (uint32_t i = 0; i < firewall->config->node_count; i++) {
+        const struct node *node = &firewall->config->nodes[i];
+        struct sockaddr_storage socket;
+        const int r = node_resolve(node, &socket);
+        if (r != 0) {
+            log_error("cannot look up node \"%s\": %s; add it to /etc/hosts, or list its address", node->host,
+                      gai_strerror(r));
+            return -ENOENT;
+        }
+        firewall->nodes[i] = address_from_socket(&socket);
+    }
+    return 0;
+}
+
+static int prefix_bits(const struct sockaddr *mask)
+{
+    const bool ipv4 = mask->sa_family == AF_INET;
+    const uint8_t *bytes = ipv4 ? (const void *)&((const struct sockaddr_in *)mask)->sin_addr
+                                : (const void *)&((const struct sockaddr_in6 *)mask)->sin6_addr;
+    int bits = 0;
+    for (size_t i = 0; i < (ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr)); i++)
+        bits += __builtin_popcount(bytes[i]);
+    return bits;
+}
+
+static void add_subnet(struct firewall *firewall, const struct device *device, const struct ifaddrs *all)
+{
+    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next) {
+        struct subnet subnet = {0};
+        if (!interface->ifa_addr || !interface->ifa_netmask ||
+            getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6), subnet.address.host,
+                        sizeof(subnet.address.host), NULL, 0, NI_NUMERICHOST) != 0 ||
+            strcmp(subnet.address.host, device->address.host) != 0)
+            continue;
+        memcpy(subnet.device, device->name, IF_NAMESIZE);
+        subnet.bits = prefix_bits(interface->ifa_netmask);
+        firewall->subnets[firewall->subnet_count++] = subnet;
+        return;
+    }
+}
+
+static int find_subnets(struct firewall *firewall)
+{
+    struct devices devices;
+    const int r = devices_find(&devices, firewall->config, &firewall->self);
+    if (r < 0)
+        return r;
+
+    CLEANUP(freeifaddrs) struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) < 0) {
+        log_error("cannot list this node's network devices: %m");
+        return -EIO;
+    }
+    for (uint32_t rail = 0; rail < devices.count; rail++)
+        if (strcmp(devices.each[rail].address.host, devices.own.address.host) != 0)
+            add_subnet(firewall, &devices.each[rail], all);
+    return 0;
+}
+
+static void print_set(const struct firewall *firewall, const struct family *family, bool with_ports,
+                      FILE *file)
+{
+    fprintf(file, "\tset %s_%s {\n\t\ttype %s%s\n", family->header, with_ports ? "services" : "nodes",
+            family->type, with_ports ? " . inet_service" : "");
+
+    bool empty = true;
+    for (uint32_t i = 0; i < firewall->config->node_count; i++) {
+        const struct address *node = &firewall->nodes[i];
+        if (family_of(node) != family)
+            continue;
+        /* nft takes no IPv6 scope. */
+        fprintf(file, "%s\t\t\t%.*s", empty ? "\t\telements = {\n" : "", (int)strcspn(node->host, "%"),
+                node->host);
+        if (with_ports)
+            fprintf(file, " . %u", node->port);
+        fprintf(file, ", # %s\n", firewall->config->nodes[i].name);
+        empty = false;
+    }
+    fprintf(file, "%s\t}\n\n", empty ? "" : "\t\t}\n");
+}
+
+/* `end` is saddr or daddr. */
+static void print_subnets(const struct firewall *firewall, const char *end, const char *verdict, FILE *file)
+{
+    for (const struct subnet *subnet = firewall->subnets; subnet < firewall->subnets + firewall->subnet_count;
+         subnet++) {
+        fprintf(file, "\t\t# The peers' addresses on %s are not in colld.conf, so its whole subnet counts.\n",
+                subnet->device);
+        fprintf(file, "\t\t%s %s %s/%d tcp dport %s %s\n", family_of(&subnet->address)->header, end,
+                subnet->address.host, subnet->bits, firewall->data_ports, verdict);
+    }
+}
+
+static void print_cluster_chains(const struct firewall *firewall, FILE *file)
+{
+    fputs("\tchain admit_from_cluster {\n", file);
+    for (const struct family *family = families; family < families + LENGTH(families); family++)
+        fprintf(file, "\t\t%s saddr @%s_nodes accept\n", family->header, family->header);
+    print_subnets(firewall, "saddr", "accept", file);
+
+    fputs("\t}\n\n\tchain refuse_to_cluster {\n", file);
+    for (const struct family *family = families; family < families + LENGTH(families); family++) {
+        const char *ip = family->header;
+        fprintf(file, "\t\t%s daddr . tcp dport @%s_services " REJECT "\n", ip, ip);
+        fprintf(file, "\t\t%s daddr @%s_nodes tcp dport %s " REJECT "\n", ip, ip, firewall->data_ports);
+    }
+    print_subnets(firewall, "daddr", REJECT, file);
+    fputs("\t}\n\n", file);
+}
+
+/* Daemons that share an address share the table, so it has the ports of them all. */
+static void print_own_ports(const struct firewall *firewall, FILE *file)
+{
+    fputs("\tset own_ports {\n\t\ttype inet_service\n\t\tflags interval\n\t\telements = { ", file);
+    for (uint32_t i = 0; i < firewall->config->node_count; i++)
+        if (strcmp(firewall->nodes[i].host, firewall->nodes[firewall->self.node].host) == 0)
+            fprintf(file, "%u, ", firewall->nodes[i].port);
+    fprintf(file, "%s }\n\t}\n\n", firewall->data_ports);
+}
+
+static const char hooks[] =
+    "\t# Only the cluster's nodes may connect. What comes by lo has passed the output chain.\n"
+    "\tchain input {\n"
+    "\t\ttype filter hook input priority filter\n"
+    "\t\t" OPENING " iifname != \"lo\" tcp dport @own_ports jump {\n"
+    "\t\t\tjump admit_from_cluster\n"
+    "\t\t\t" REJECT "\n"
+    "\t\t}\n"
+    "\t}\n\n"
+    "\t# Only the daemon's user may connect to a node, this one included.\n"
+    "\tchain output {\n"
+    "\t\ttype filter hook output priority filter\n"
+    "\t\t" OPENING " jump {\n"
+    "\t\t\tmeta skuid $daemon_uid accept\n"
+    "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
+    "\t\t\tjump refuse_to_cluster\n"
+    "\t\t}\n"
+    "\t}\n\n"
+    "\t# A container behind this node's NAT would pass for the node.\n"
+    "\tchain forward {\n"
+    "\t\ttype filter hook forward priority filter\n"
+    "\t\t" OPENING " jump {\n"
+    "\t\t\tjump admit_from_cluster\n"
+    "\t\t\tjump refuse_to_cluster\n"
+    "\t\t}\n"
+    "\t}\n";
+
+static void print_table(const struct firewall *firewall, FILE *file)
+{
+    fprintf(file, "# colld's rules for node %s. \"nft -f\" loads them in place of any earlier ones.\n",
+            firewall->self.name);
+    fprintf(file, "define daemon_uid = %u\n\n" REMOVE_TABLE "table inet colld {\n", firewall->user);
+    print_own_ports(firewall, file);
+    for (const struct family *family = families; family < families + LENGTH(families); family++) {
+        print_set(firewall, family, false, file);
+        print_set(firewall, family, true, file);
+    }
+    print_cluster_chains(firewall, file);
+    fprintf(file, "%s}\n", hooks);
+}
+
+int firewall_print(const struct config *config, const char *name, const char *user, FILE *file)
+{
+    if (!config->node_count) {
+        fputs(
+            "# No cluster is configured, so colld opens no port. This removes any earlier rules.\n" REMOVE_TABLE,
+            file);
+        return 0;
+    }
+    if (!config->data_port_low) {
+        log_error("with \"data_ports = any\" the daemon may listen on any port, which no rule can guard; "
+                  "give a range, such as 7471-7598");
+        return -EINVAL;
+    }
+
+    CLEANUP(free) struct address *nodes = calloc(config->node_count, sizeof(*nodes));
+    struct firewall firewall = {.config = config, .nodes = nodes};
+    char error[CONFIG_ERROR_BYTES] = "out of memory";
+    if (!nodes || find_user(&firewall, user, error) < 0 ||
+        identity_locate(config, name, &firewall.self, error) < 0) {
+        log_error("%s", error);
+        return -EINVAL;
+    }
+    snprintf(firewall.data_ports, sizeof(firewall.data_ports), "%u-%u", config->data_port_low,
+             config->data_port_high);
+
+    const int r = find_nodes(&firewall) ?: find_subnets(&firewall);
+    if (r == 0)
+        print_table(&firewall, file);
+    return r;
+}
