@@ -99,6 +99,20 @@ const struct verb verbs[] = {
         .example = "collctl keygen /etc/colld/cluster.key",
     },
     {
+        .name = "firewall",
+        .run = verb_firewall,
+        .synopsis = "[--config FILE] [--name NODE] [--user USER]",
+        .summary = "print the nftables rules that guard this node's ports",
+        .flags =
+            {
+                {"config", 0, "FILE", "the daemon's settings (default: /etc/colld/colld.conf)", TEXT(config)},
+                {"name", 0, "NODE", "which node this is (default: by host name or address)", TEXT(name)},
+                {"user", 0, "USER", "whom the daemon runs as (default: colld if it exists, else you)",
+                 TEXT(user)},
+            },
+        .example = "collctl firewall | sudo nft -f -",
+    },
+    {
         .name = "run",
         .run = verb_run,
         .needs = "PROGRAM",

@@ -3,6 +3,7 @@ collctl = executable(
   'ask.c',
   'command.c',
   'explain.c',
+  'firewall.c',
   'format.c',
   'help.c',
   'inspect.c',

@@ -21,6 +21,7 @@ struct options {
     long ranks, nodes; /* 0 unless given */
     long ranks_per_node, node, root;
     const char *algorithm, *collectives, *max_size;
+    const char *config, *name, *user;
     bool no_lending, one_sided, verbose, help, version;
     char *const *operands; /* ends with NULL */
 };
@@ -35,6 +36,7 @@ enum outcome verb_explain(const struct options *options);
 enum outcome verb_tune(const struct options *options);
 enum outcome verb_wait_ready(const struct options *options);
 enum outcome verb_keygen(const struct options *options);
+enum outcome verb_firewall(const struct options *options);
 enum outcome verb_run(const struct options *options);
 
 /* Sets an enum collective, or tells the user which there are. */

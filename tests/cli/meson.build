@@ -11,3 +11,19 @@ foreach name : ['usage', 'inspect', 'explain', 'tune', 'run']
     timeout: 300,
   )
 endforeach
+
+test(
+  'collctl firewall',
+  find_program('firewall.sh'),
+  env: {
+    'COLLCTL': collctl.full_path(),
+    'COLLD': colld.full_path(),
+    'RANK': cli_rank.full_path(),
+    'BENCH': colld_bench.full_path(),
+    'LAB': lab.full_path(),
+  },
+  depends: [collctl, colld, colld_bench],
+  protocol: 'tap',
+  suite: 'cli',
+  timeout: 300,
+)

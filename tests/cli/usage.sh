@@ -5,7 +5,7 @@ source "${0%/*}/harness.sh"
 
 test_every_verb_has_help_with_an_example() {
     collctl --help >overview
-    for verb in status peers groups clients algorithms explain tune wait-ready keygen run; do
+    for verb in status peers groups clients algorithms explain tune wait-ready keygen firewall run; do
         has overview "^  $verb "
         exits 0 collctl "$verb" --help
         has out "^  .*collctl $verb"

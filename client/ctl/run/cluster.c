@@ -107,8 +107,7 @@ static int write_config(const struct cluster *cluster, const char *path)
     return fclose(file) == 0 ? r : -errno;
 }
 
-/* The daemon that was installed or built with this collctl, before any other on the PATH. */
-static void find_daemon(char path[PATH_MAX])
+void cluster_find_daemon(char path[PATH_MAX])
 {
     static const char *const places[] = {"colld", "../../daemon/colld"};
     CLEANUP(free) char *self = realpath("/proc/self/exe", NULL);
@@ -139,7 +138,7 @@ static enum outcome start_daemons(const struct cluster *cluster, struct supervis
     char program[PATH_MAX], config[PATH_MAX], socket[PATH_MAX], name[NAME_BYTES];
     char *const argv[] = {program,  "--config", config,        "--socket", socket,
                           "--name", name,       "--log-level", "warning",  NULL};
-    find_daemon(program);
+    cluster_find_daemon(program);
     snprintf(config, sizeof(config), "%s/colld.conf", cluster->directory);
     int r = write_config(cluster, config);
     if (r < 0)

@@ -20,3 +20,6 @@ enum outcome cluster_start(struct cluster *cluster, struct supervisor *superviso
 void cluster_stop(struct cluster *cluster, struct supervisor *supervisor);
 
 void cluster_socket(const struct cluster *cluster, uint32_t node, char path[PATH_MAX]);
+
+/* The daemon that was installed or built with this collctl, before any other on the PATH. */
+void cluster_find_daemon(char path[PATH_MAX]);
