@@ -9,6 +9,7 @@
 #include "daemon/clients/client.h"
 #include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
+#include "daemon/clients/turns.h"
 #include "daemon/drill/coach.h"
 #include "daemon/drill/recruit.h"
 #include "daemon/group/failure.h"
@@ -16,6 +17,8 @@
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
+#include "daemon/group/overdue.h"
+#include "daemon/group/shrink.h"
 #include "daemon/log.h"
 #include "daemon/transport/guards.h"
 #include "daemon/transport/ucx.h"
@@ -31,6 +34,14 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return home_take_offer(daemon, node, taken);
     case PB__NOTICE__KIND_REFUSAL:
         return lobby_take_refusal(daemon, notice->refusal);
+    case PB__NOTICE__KIND_HOSTS:
+        return lobby_take_hosts(daemon, node, taken);
+    case PB__NOTICE__KIND_CENSUS:
+        return shrink_answer_census(daemon, node, notice->census);
+    case PB__NOTICE__KIND_HEADCOUNT:
+        return home_take_headcount(daemon, node, notice->headcount);
+    case PB__NOTICE__KIND_OVERDUE:
+        return overdue_take(daemon, notice->overdue);
     case PB__NOTICE__KIND_FORMED:
     case PB__NOTICE__KIND_READY:
         return formation_take(daemon, node, taken);
@@ -59,24 +70,24 @@ static void on_node_found(void *context, uint32_t node)
 
     if (daemon->roll->config->preconnect)
         crew_introduce(&daemon->crew, daemon->roll, daemon->peers, node);
-    lobbies_reconsider(daemon, ROLL_UNKNOWN);
+    lobbies_reconsider(daemon);
 }
 
 static void on_node_lost(void *context, uint32_t node, const char *why)
 {
     struct daemon *daemon = context;
 
-    failure_lose_node(daemon, node, NULL, why);
+    failure_lose_node(daemon, node, why);
     crew_drop_node(&daemon->crew, node);
-    home_forget_node(daemon, node);
-    lobbies_reconsider(daemon, node);
+    home_lose_node(daemon, node, why);
+    lobbies_lose_node(daemon, node, why);
     coach_lose_node(daemon, node, why);
     recruit_lose_node(daemon, node);
 }
 
-static void on_link_failed(void *daemon, uint32_t node, uint64_t incarnation, const char *why)
+static void on_route_failed(void *daemon, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
 {
-    failure_lose_node(daemon, node, &incarnation, why);
+    failure_lose_route(group_by_handle(daemon, handle), party, rail, why);
 }
 
 static void on_link_changed(void *daemon, const struct link_report *report)
@@ -101,9 +112,9 @@ static void on_removed(void *daemon, uint32_t handle)
     group_free(group);
 }
 
-static void on_out_of_memory(void *daemon, uint32_t handle)
+static void on_out_of_memory(void *daemon, uint32_t handle, bool over_limit)
 {
-    failure_out_of_memory(group_by_handle(daemon, handle));
+    failure_out_of_memory(group_by_handle(daemon, handle), over_limit);
 }
 
 static void on_signal(UNUSED int fd, UNUSED short what, void *daemon)
@@ -145,7 +156,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .added = on_added,
         .removed = on_removed,
         .out_of_memory = on_out_of_memory,
-        .link_failed = on_link_failed,
+        .route_failed = on_route_failed,
         .link_changed = on_link_changed,
         .met = on_met,
     };
@@ -184,6 +195,7 @@ static void daemon_stop(struct daemon *daemon)
     peers_free(daemon->peers);
     survey_clear(&daemon->survey);
     free(daemon->endings);
+    accounts_free(&daemon->accounts);
 }
 
 static void serve(struct daemon *daemon)
@@ -193,9 +205,11 @@ static void serve(struct daemon *daemon)
              nodes == 1 ? "" : "s");
     sd_notify(0, "READY=1");
 
-    while (!daemon->stopping)
+    while (!daemon->stopping) {
+        const bool clients_wait = turns_begin(daemon), may_sleep = peers_progress(daemon->peers);
         event_base_loop(daemon->base,
-                        peers_progress(daemon->peers) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+                        may_sleep && !clients_wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    }
 
     sd_notify(0, "STOPPING=1");
     log_info("stopping");
@@ -217,7 +231,8 @@ int daemon_run(const struct roll *roll, const char *socket_path)
 
     CLEANUP(close) const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     CLEANUP(event_base_free) struct event_base *base = event_base_new();
-    struct daemon daemon = {.roll = roll, .base = base, .started = clock_now()};
+    struct daemon daemon = {
+        .roll = roll, .base = base, .started = clock_now(), .accounts.sharing = SHARING_INIT};
     CLEANUP(event_free)
     struct event *stop = base ? event_new(base, signal_fd, EV_READ, on_signal, &daemon) : NULL;
 

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/clients/account.h"
 #include "daemon/control/survey.h"
 #include "daemon/crew.h"
 
@@ -18,7 +19,9 @@ struct daemon {
     int64_t started;
     bool stopping;
 
-    struct client *clients; /* a list */
+    struct accounts accounts;
+    struct client *clients, *deferred; /* lists */
+    uint64_t turn; /* of the loop */
     struct lobby *lobbies; /* joins that wait on this node, by user and name */
     struct gathering *gatherings; /* joins whose home this is, likewise */
     struct group *groups, *groups_by_handle; /* the first by generation */

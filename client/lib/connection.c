@@ -160,6 +160,8 @@ static colld_status attach(struct connection *connection, uint32_t worker, int64
         return status;
     if (answer.fd < 0)
         return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell");
+    /* A daemon that has frozen stops reading. A ring that is dropped is made up for by a rank that waits. */
+    setsockopt(answer.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
     connection->doorbells[worker] = take_fd(&answer.fd);
     return COLLD_OK;
 }

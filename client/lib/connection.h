@@ -12,6 +12,9 @@
 /* How often a rank makes sure that its daemon is still there. */
 #define LIVENESS_INTERVAL (50 * MILLISECOND)
 
+/* For a request that the daemon answers at once. */
+#define ANSWER_PATIENCE (60 * SECOND)
+
 struct question;
 
 struct connection {

@@ -37,6 +37,8 @@ struct colld_group {
     uint32_t handle, rank;
     int doorbell; /* the connection's, for the data thread that runs this group */
     struct board board;
+    _Atomic bool aborting, aborted; /* before and after the reason is written */
+    char abort_reason[REASON_BYTES];
 
     pthread_mutex_t lock; /* for the rest */
     struct member_part part;
@@ -46,6 +48,8 @@ struct colld_group {
     uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
+    uint32_t pulse; /* the daemon's, as last seen */
+    int64_t pulseless; /* how long this rank has waited since that changed */
     int descriptor; /* -1 unless the caller has asked for it */
 
     struct colld_request *unfinished; /* oldest first */
@@ -54,6 +58,7 @@ struct colld_group {
 
     colld_status failure; /* once set, what every further call returns */
     char cause[CAUSE_BYTES];
+    Pb__Reply *shrunk; /* what colld_shrink was told */
 };
 
 /* Nodes know one another's times only so well. */
@@ -72,11 +77,16 @@ static inline void group_retire(struct colld_group *group, uint64_t number, int6
     store_release(&seat->retired, number);
 }
 
-/* The arguments have been checked. With a `parent`, the join has its timeout and fails if it breaks. */
-colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
-                        struct colld_group **out);
+/* An empty group, for a join to fill. NULL if out of memory. */
+struct colld_group *group_new(int64_t timeout);
+void group_free(struct colld_group *group);
+DEFINE_CLEANUP(struct colld_group *, group_free)
 
-/* Refuses a NULL group, and one that came through fork(); otherwise takes its lock. */
+Pb__Seat group_seat(const struct colld_group *group);
+void group_tell_leaving(const struct colld_group *group);
+
+/* Refuses a NULL group, and one that came through fork(). The second then takes its lock. */
+colld_status group_check(const struct colld_group *group);
 colld_status group_enter(struct colld_group *group);
 void group_exit(struct colld_group *group);
 

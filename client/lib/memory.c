@@ -246,7 +246,7 @@ colld_status memory_share(const struct buffer *buffer, struct connection *connec
         request.add_region = &region;
         CLEANUP(answer) struct answer answer = ANSWER_NONE;
         const colld_status status =
-            connection_ask(connection, &request, arena->fd, clock_now() + 60 * SECOND, &answer);
+            connection_ask(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
         if (status != COLLD_OK)
             return status;
         arena->shared_with = connection->serial;

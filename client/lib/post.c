@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "client/lib/express.h"
+#include "client/lib/failure.h"
 #include "client/lib/posting.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
@@ -50,7 +51,7 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
 
 static bool slots_are_full(const struct colld_group *group)
 {
-    return group->posted - group->retired == CALLS_IN_FLIGHT;
+    return group->posted - group->retired >= group->board.facts.calls_in_flight;
 }
 
 static bool reserve_request(struct colld_group *group, enum collective collective)
@@ -69,7 +70,7 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
  * it may use the windows. */
 static void make_room(struct colld_group *group, enum collective collective, bool blocking)
 {
-    progress_check_daemon(group);
+    failure_check(group);
     if (blocking && group->unfinished)
         wait_for_all(group);
     if (slots_are_full(group) || board_is_broken(&group->board, group->posted + 1))
@@ -77,14 +78,12 @@ static void make_room(struct colld_group *group, enum collective collective, boo
     if (group->failure)
         return;
 
-    if (slots_are_full(group)) {
-        char cause[CAUSE_BYTES];
-        snprintf(cause, sizeof(cause), "rank %u posted more than %d calls that have not finished",
-                 group->rank, CALLS_IN_FLIGHT);
-        progress_give_up(group, COLLD_ERR_LIMIT, cause);
-    } else if (!reserve_request(group, collective)) {
-        progress_give_up(group, COLLD_ERR_SYSTEM, "out of memory");
-    }
+    if (slots_are_full(group))
+        failure_give_up(group, COLLD_ERR_LIMIT,
+                        "posted more than %u calls that have not finished (calls_in_flight in colld.conf)",
+                        group->board.facts.calls_in_flight);
+    else if (!reserve_request(group, collective))
+        failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory");
 }
 
 static colld_status run_blocking(struct colld_group *group, const struct posting *posting)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "client/lib/failure.h"
 #include "client/lib/request.h"
 
 static void ring_if_napping(struct colld_group *group)
@@ -129,14 +130,6 @@ static bool carry_on(struct colld_request *request)
     return true;
 }
 
-static void fail_unfinished(struct colld_group *group, colld_status status, const char *cause)
-{
-    group->failure = status;
-    snprintf(group->cause, sizeof(group->cause), "%s", cause);
-    while (group->unfinished)
-        request_finish(group->unfinished, status, cause);
-}
-
 bool progress_step(struct colld_group *group)
 {
     struct colld_request *oldest = group->unfinished;
@@ -145,10 +138,7 @@ bool progress_step(struct colld_group *group)
     if (group->failure || !board_is_broken(&group->board, group->retired + 1))
         return false;
 
-    char cause[CAUSE_BYTES];
-    const uint32_t status = board_breakage(&group->board, cause);
-    fail_unfinished(group, status > COLLD_PENDING && status < COLLD_ERR_SYSTEM ? status : COLLD_ERR_SYSTEM,
-                    cause);
+    failure_accept(group);
     return true;
 }
 
@@ -156,64 +146,4 @@ void progress_drain(struct colld_group *group)
 {
     while (progress_step(group))
         continue;
-}
-
-/* Takes the buffers of the unfinished calls back from the daemon. If that has frozen in mid-copy, so does
- * this: a late write to memory that the caller has reused would be worse. */
-static void withdraw(struct colld_group *group)
-{
-    board_withdraw(&group->board, group->part.member);
-    while (board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell))
-        usleep(50);
-}
-
-void progress_check_daemon(struct colld_group *group)
-{
-    const int64_t now = clock_coarse();
-    if (now < group->next_liveness_check || group->failure)
-        return;
-    /* Half, so that a sleeper that wakes after a whole interval always looks. */
-    group->next_liveness_check = now + LIVENESS_INTERVAL / 2;
-
-    const struct connection *connection = group->connection;
-    /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
-    const bool hung_up = group->descriptor >= 0 && doorbell_is_closed(group->descriptor) &&
-                         !board_is_broken(&group->board, UINT64_MAX - 1);
-    if (!connection->lost && !hung_up && !doorbell_is_closed(group->doorbell))
-        return;
-
-    /* What the daemon finished or said before it went still holds. */
-    progress_drain(group);
-    if (group->failure)
-        return;
-
-    char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) has gone", group->rank,
-             connection->daemon_pid, HOST_NAME_BYTES - 1,
-             board_node_name(&group->board, group->board.facts.node));
-    withdraw(group);
-    fail_unfinished(group, COLLD_ERR_NO_DAEMON, cause);
-}
-
-void progress_give_up(struct colld_group *group, colld_status status, const char *cause)
-{
-    Pb__GiveUp give_up = PB__GIVE_UP__INIT;
-    give_up.handle = group->handle;
-    give_up.member = group->part.member;
-    give_up.why = (Pb__Status)status;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_GIVE_UP;
-    request.give_up = &give_up;
-
-    withdraw(group);
-    connection_tell(group->connection, &request);
-    fail_unfinished(group, status, cause);
-}
-
-void progress_abandon(struct colld_group *group)
-{
-    progress_drain(group);
-    if (group->unfinished)
-        withdraw(group);
-    fail_unfinished(group, COLLD_ERR_ABORTED, "this rank left the group before the call finished");
 }

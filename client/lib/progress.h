@@ -15,12 +15,3 @@ bool progress_step(struct colld_group *group);
 
 /* Takes every step that needs no waiting. */
 void progress_drain(struct colld_group *group);
-
-/* Fails the group if the daemon has gone. Cheap, since it only looks now and then. */
-void progress_check_daemon(struct colld_group *group);
-
-/* Breaks the group from this side, and fails the unfinished calls with `cause`. */
-void progress_give_up(struct colld_group *group, colld_status status, const char *cause);
-
-/* Before leaving. */
-void progress_abandon(struct colld_group *group);

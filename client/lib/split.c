@@ -2,8 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/lib/group.h"
+#include "client/lib/join.h"
 #include "client/lib/post.h"
+#include "proto/base/utf8.h"
 
 struct wish {
     int32_t color, key;
@@ -14,11 +15,8 @@ static void name_child(const struct colld_group *parent, uint64_t call, int colo
                        char name[GROUP_NAME_BYTES])
 {
     const char *stem = parent->board.facts.name;
-    int length = (int)strnlen(stem, GROUP_NAME_BYTES - 64);
-    while ((stem[length] & 0xc0) == 0x80) /* within a UTF-8 character */
-        length--;
-    snprintf(name, GROUP_NAME_BYTES, "%.*s/%d@%" PRIx64 ".%" PRIu64, length, stem, color,
-             parent->board.facts.generation, call);
+    snprintf(name, GROUP_NAME_BYTES, "%.*s/%d@%" PRIx64 ".%" PRIu64, utf8_prefix(stem, GROUP_NAME_BYTES - 64),
+             stem, color, parent->board.facts.generation, call);
 }
 
 static colld_status join_child(const struct colld_group *parent, const struct wish *wishes, uint64_t call,

@@ -1,8 +1,7 @@
 /* Waiting for calls: spin briefly, then yield, then sleep. */
 #include "client/lib/wait.h"
 
-#include <stdio.h>
-
+#include "client/lib/failure.h"
 #include "client/lib/idle.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
@@ -30,36 +29,22 @@ static bool cores_are_crowded(const struct colld_group *group)
     return board->facts.members + with_daemon > board->facts.cpus;
 }
 
-static void time_out(struct colld_group *group)
-{
-    const struct board *board = &group->board;
-    const uint32_t absent = board_first_absent(board, group->retired + 1, 0);
-    char awaited[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-
-    if (absent < board->facts.members)
-        member_describe(group, absent, awaited);
-    else
-        snprintf(awaited, sizeof(awaited), "%s",
-                 board->facts.nodes > 1 ? "another node, or a rank in mid-call" : "a rank in mid-call");
-    snprintf(cause, sizeof(cause), "timed out after %g s, waiting for %s", (double)group->timeout / SECOND,
-             awaited);
-    progress_give_up(group, COLLD_ERR_TIMEOUT, cause);
-}
-
 /* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
  * is waiting, but one that has been away computing was not, unless it has a descriptor to wait on. */
 static int64_t check_health(struct colld_group *group, int64_t now)
 {
     struct colld_request *oldest = group->unfinished;
-    if (now - oldest->last_waited < 2 * LIVENESS_INTERVAL || (oldest->last_waited && group->descriptor >= 0))
-        oldest->waited += now - oldest->last_waited;
+    const int64_t away = now - oldest->last_waited;
+    const int64_t waited =
+        away < 2 * LIVENESS_INTERVAL || (oldest->last_waited && group->descriptor >= 0) ? away : 0;
+    oldest->waited += waited;
     oldest->last_waited = now;
 
     const int64_t left = group->timeout - oldest->waited;
-    if (left <= 0)
-        time_out(group);
-    else
-        progress_check_daemon(group);
+    failure_check(group);
+    failure_check_pulse(group, MIN(waited, 2 * LIVENESS_INTERVAL));
+    if (left <= 0 && group->unfinished == oldest)
+        failure_give_up(group, COLLD_ERR_TIMEOUT, "timed out after %g s", (double)group->timeout / SECOND);
     return left;
 }
 

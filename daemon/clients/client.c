@@ -3,24 +3,35 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 #include <utlist.h>
 
 #include "daemon/clients/discard.h"
 #include "daemon/clients/region.h"
 #include "daemon/clients/requests.h"
+#include "daemon/clients/turns.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/lobby.h"
+#include "daemon/group/joiner.h"
 #include "daemon/log.h"
 
-/* Requests served for one client before the others get a turn. */
-#define REQUESTS_PER_TURN 16
+/* So that a user at the limit can still run collctl, and hears why a join is refused. */
+#define SPARE_CONNECTIONS 16
 /* Of a client that is a thread of the daemon. It may leave without a word, but it does not die. */
 #define UID_INTERNAL ((uid_t)-1)
 
 void client_free(struct client *client)
 {
     DL_DELETE(client->daemon->clients, client);
+    turns_forget(client);
+    if (client->account && !client->charge.used)
+        client->account->spare_connections--;
+    charge_release(&client->charge);
+    if (client->death) {
+        const int process = event_get_fd(client->death);
+        event_free(client->death);
+        close(process);
+    }
     if (client->readable)
         event_free(client->readable);
     if (client->writable)
@@ -36,7 +47,7 @@ static void client_close(struct client *client)
 {
     coach_lose_client(client);
     while (client->joiners)
-        joiner_free(client->joiners);
+        joiner_lose(client->joiners);
     while (client->members)
         failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
@@ -68,28 +79,99 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *client)
     flush(client);
 }
 
+static void serve(struct client *client)
+{
+    const int64_t start = clock_now();
+    CLEANUP(message_free) Pb__Request *request = NULL;
+    CLEANUP(discard) int passed_fd = -1;
+
+    const int r = channel_receive(&client->channel, &pb__request__descriptor, &request, &passed_fd);
+    if (r == 0)
+        request_serve(client, request, &passed_fd);
+    else if (r != -EAGAIN)
+        client->failed = true;
+    if (r < 0 && r != -EAGAIN && r != -ECONNRESET)
+        log_warning("closing the connection of pid %d: %s", client->credentials.pid, strerror(-r));
+    turns_spend(client, clock_now() - start);
+}
+
 static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 {
     struct client *client = context;
 
-    for (int turn = 0; turn < REQUESTS_PER_TURN && !client->failed && !client->channel.outgoing; turn++) {
-        CLEANUP(message_free) Pb__Request *request = NULL;
-        CLEANUP(discard) int passed_fd = -1;
-        const int r = channel_receive(&client->channel, &pb__request__descriptor, &request, &passed_fd);
-        if (r == -EAGAIN)
-            break;
-        if (r < 0 && r != -ECONNRESET)
-            log_warning("closing the connection of pid %d: %s", client->credentials.pid, strerror(-r));
-        if (r < 0)
-            client->failed = true;
-        else
-            request_serve(client, request, &passed_fd);
-    }
+    if (!client->failed && !turns_allow(client))
+        turns_defer(client);
+    else if (!client->failed && !client->channel.outgoing)
+        serve(client);
     if (client->failed)
         client_close(client);
 }
 
-int client_new(struct daemon *daemon, int fd)
+void client_resume(struct client *client)
+{
+    flush(client);
+    on_readable(client->channel.fd, EV_READ, client);
+}
+
+/* What it sent before it died is still read. */
+static void on_death(UNUSED int fd, UNUSED short what, void *client)
+{
+    shutdown(((struct client *)client)->channel.fd, SHUT_RDWR);
+}
+
+/* A process in a pid namespace that the daemon cannot see has only its socket to tell of it. */
+void client_watch_process(struct client *client)
+{
+    CLEANUP(close) int process = (int)syscall(SYS_pidfd_open, client->credentials.pid, 0);
+    if (process < 0)
+        return;
+    client->death = event_new(client->daemon->base, process, EV_READ, on_death, client);
+    if (client->death) {
+        take_fd(&process);
+        event_add(client->death, NULL);
+    }
+}
+
+static bool is_admin(const struct client *client)
+{
+    const gid_t admins = client->daemon->roll->config->admin_group;
+    if (client->credentials.uid == 0 || client->credentials.gid == admins)
+        return true;
+
+    socklen_t bytes = 0;
+    getsockopt(client->channel.fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &bytes);
+    CLEANUP(free) gid_t *groups = bytes ? malloc(bytes) : NULL;
+    if (!groups || getsockopt(client->channel.fd, SOL_SOCKET, SO_PEERGROUPS, groups, &bytes) < 0)
+        return false;
+    for (size_t i = 0; i < bytes / sizeof(*groups); i++)
+        if (groups[i] == admins)
+            return true;
+    return false;
+}
+
+static int identify(struct client *client, bool internal)
+{
+    struct daemon *daemon = client->daemon;
+    if (getsockopt(client->channel.fd, SOL_SOCKET, SO_PEERCRED, &client->credentials,
+                   &(socklen_t){sizeof(struct ucred)}) < 0)
+        return -errno;
+    if (internal)
+        client->credentials.uid = UID_INTERNAL;
+    client->is_admin = !internal && is_admin(client);
+
+    client->account = account_get(&daemon->accounts, daemon->roll->config, client->credentials.uid);
+    if (!client->account)
+        return -ENOMEM;
+    if (account_charge(client->account, RESOURCE_CONNECTIONS, 1, &client->charge) == 0 ||
+        ++client->account->spare_connections <= SPARE_CONNECTIONS)
+        return 0;
+
+    /* The library and collctl both number their first request 1. */
+    client_refuse_limit(client, 1, RESOURCE_CONNECTIONS);
+    return -EDQUOT;
+}
+
+static int open_client(struct daemon *daemon, int fd, bool internal)
 {
     struct client *client = calloc(1, sizeof(*client));
     if (!client) {
@@ -103,26 +185,25 @@ int client_new(struct daemon *daemon, int fd)
 
     client->readable = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_readable, client);
     client->writable = event_new(daemon->base, fd, EV_WRITE, on_writable, client);
-    if (!client->readable || !client->writable || event_add(client->readable, NULL) < 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->credentials, &(socklen_t){sizeof(struct ucred)}) <
-            0) {
+    const int r = client->readable && client->writable && event_add(client->readable, NULL) == 0
+                      ? identify(client, internal)
+                      : -ENOMEM;
+    if (r < 0)
         client_free(client);
-        return -ENOMEM;
-    }
-    client->is_admin = client->credentials.uid == 0;
-    return 0;
+    return r;
+}
+
+int client_new(struct daemon *daemon, int fd)
+{
+    return open_client(daemon, fd, false);
 }
 
 int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning)
 {
-    const int r = client_new(daemon, fd);
-    if (r < 0)
-        return r;
-
-    struct client *newest = daemon->clients->prev;
-    newest->credentials.uid = UID_INTERNAL;
-    newest->tuning = TAKE(*tuning);
-    return 0;
+    const int r = open_client(daemon, fd, true);
+    if (r == 0)
+        daemon->clients->prev->tuning = TAKE(*tuning);
+    return r;
 }
 
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)
@@ -149,4 +230,11 @@ void client_refuse(struct client *client, uint32_t id, Pb__Status status, const 
     reply.result = status;
     reply.error = error;
     client_reply(client, id, &reply, -1);
+}
+
+void client_refuse_limit(struct client *client, uint32_t id, enum resource resource)
+{
+    char text[LIMIT_TEXT_BYTES];
+    client_refuse(client, id, PB__STATUS__LIMIT, "%s",
+                  account_explain(client->account, resource, client->daemon->roll->self.name, text));
 }

@@ -7,15 +7,19 @@
 
 struct client {
     struct client *prev, *next;
+    struct client *prev_deferred, *next_deferred;
     struct daemon *daemon;
     struct ucred credentials;
     bool is_admin; /* root, or in the admin_group */
+    struct account *account;
+    struct charge charge; /* none for a spare connection, which may ask but not attach */
 
     struct channel channel;
     struct event *readable, *writable;
     bool failed; /* it is closed at the loop's next turn */
 
     /* Only for a library that has attached. */
+    struct event *death;
     struct doorbell *doorbells[WORKERS_MAX];
     struct regions *regions;
     struct joiner *joiners;
@@ -32,9 +36,15 @@ int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning);
 /* Only once its joins and groups are gone. */
 void client_free(struct client *client);
 
+/* Serves the requests of a client that has had to wait. May close it. */
+void client_resume(struct client *client);
+/* Ends the connection when its process does, even if a child has kept the socket. */
+void client_watch_process(struct client *client);
+
 /* These never close the client under their caller's feet. An id of 0 asked for no reply. */
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
 PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);
+void client_refuse_limit(struct client *client, uint32_t id, enum resource resource);
 
 static inline bool client_may_see(const struct client *client, uid_t owner)
 {

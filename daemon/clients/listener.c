@@ -24,7 +24,7 @@ static void on_connection(UNUSED struct evconnlistener *accepting, int fd, UNUSE
                           UNUSED int length, void *listener)
 {
     const int r = client_new(((struct listener *)listener)->daemon, fd);
-    if (r < 0)
+    if (r < 0 && r != -EDQUOT)
         log_warning("cannot take a new client: %s", strerror(-r));
 }
 

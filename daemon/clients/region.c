@@ -15,10 +15,12 @@ struct region {
     int fd; /* kept, since a mapping cannot be handed to the next daemon */
     void *base;
     size_t bytes;
+    struct charge for_itself, for_bytes;
 };
 
 struct regions {
     _Atomic unsigned references;
+    struct account *account;
     pthread_mutex_t lock;
     struct region *list; /* a handful: clients double the size of each new one */
 };
@@ -30,15 +32,17 @@ void region_put(struct region *region)
     if (region->base)
         munmap(region->base, region->bytes);
     close_cleanup(&region->fd);
+    charge_release(&region->for_itself);
+    charge_release(&region->for_bytes);
     free(region);
 }
 DEFINE_CLEANUP(struct region *, region_put)
 
-struct regions *regions_new(void)
+struct regions *regions_new(struct account *account)
 {
     struct regions *regions = malloc(sizeof(*regions));
     if (regions)
-        *regions = (struct regions){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *regions = (struct regions){.references = 1, .account = account, .lock = PTHREAD_MUTEX_INITIALIZER};
     return regions;
 }
 
@@ -78,7 +82,16 @@ void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes)
     }
 }
 
-int regions_add(struct regions *regions, uint32_t id, int *fd)
+static int pay_for(struct region *region, struct account *account, enum resource *lacking)
+{
+    *lacking = RESOURCE_REGIONS;
+    if (account_charge(account, RESOURCE_REGIONS, 1, &region->for_itself) < 0)
+        return -EDQUOT;
+    *lacking = RESOURCE_MEMORY;
+    return account_charge(account, RESOURCE_MEMORY, region->bytes, &region->for_bytes);
+}
+
+int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *lacking)
 {
     if (id == 0 || id > REGION_ID_MAX)
         return -EINVAL;
@@ -100,7 +113,9 @@ int regions_add(struct regions *regions, uint32_t id, int *fd)
     if (!region)
         return -ENOMEM;
     *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd), .bytes = size};
-    r = size > REGION_BYTES_MAX ? -EFBIG : memfd_map(region->fd, size, &region->base);
+    r = size > REGION_BYTES_MAX ? -EFBIG : pay_for(region, regions->account, lacking);
+    if (r == 0)
+        r = memfd_map(region->fd, size, &region->base);
     if (r < 0)
         return r;
 

@@ -2,6 +2,7 @@
  * them for the length of a call, so a region that is dropped in mid-call stays mapped until then. */
 #pragma once
 
+#include "daemon/clients/account.h"
 #include "proto/board/layout.h"
 
 #define REGIONS_MAX 1024 /* per client */
@@ -10,12 +11,13 @@ struct region;
 struct regions;
 
 /* A table starts with one reference. */
-struct regions *regions_new(void);
+struct regions *regions_new(struct account *account);
 struct regions *regions_get(struct regions *regions);
 void regions_put(struct regions *regions);
 
-/* May take `*fd`. -EBADF unless it is a sealed memfd, -EMFILE past the limit. */
-int regions_add(struct regions *regions, uint32_t id, int *fd);
+/* May take `*fd`. -EBADF unless it is a sealed memfd, -EMFILE past REGIONS_MAX, and -EDQUOT
+ * past the user's limit of what it sets `lacking` to. */
+int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *lacking);
 void regions_drop(struct regions *regions, uint32_t id);
 
 void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes);

@@ -10,7 +10,9 @@
 #include "daemon/control/explain.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/lobby.h"
+#include "daemon/group/joiner.h"
+#include "daemon/group/overdue.h"
+#include "daemon/group/shrink.h"
 #include "daemon/text.h"
 
 static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
@@ -24,6 +26,8 @@ static void attach(struct client *client, const Pb__Request *request)
     const uint32_t worker = request->attach->worker;
     if (worker >= crew->count)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
+    if (!client->charge.used)
+        return client_refuse_limit(client, request->id, RESOURCE_CONNECTIONS);
     /* The client may have had no room for the last one. */
     if (client->doorbells[worker])
         engine_close_doorbell(crew->engines[worker], TAKE(client->doorbells[worker]));
@@ -35,7 +39,9 @@ static void attach(struct client *client, const Pb__Request *request)
 
     CLEANUP(close) const int theirs = ends[1];
     if (!client->regions)
-        client->regions = regions_new();
+        client->regions = regions_new(client->account);
+    if (!client->death)
+        client_watch_process(client);
     client->doorbells[worker] = engine_open_doorbell(crew->engines[worker], ends[0]);
     if (!client->regions || !client->doorbells[worker])
         return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
@@ -66,8 +72,45 @@ static void join(struct client *client, const Pb__Request *request)
 
     const struct member *parent =
         asked->parent ? own_member(client, asked->parent->handle, asked->parent->member) : NULL;
-    if (lobby_enter(client, request->id, asked, parent ? parent->group : NULL) < 0)
-        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+    joiner_enter(&(struct application){
+        .client = client,
+        .request_id = request->id,
+        .name = group_name_of(client->credentials.uid, asked->name, 0),
+        .rank = asked->rank,
+        .size = asked->size,
+        .timeout_ms = asked->timeout_ms,
+        .parent = parent,
+    });
+}
+
+static void refuse_stranger(struct client *client, const Pb__Request *request)
+{
+    client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this rank has left its group");
+}
+
+static void shrink(struct client *client, const Pb__Request *request)
+{
+    const Pb__Seat *seat = request->shrink->parent;
+    const struct member *member = seat ? own_member(client, seat->handle, seat->member) : NULL;
+    if (!member)
+        return refuse_stranger(client, request);
+    shrink_enter(member, request->id, request->shrink);
+}
+
+static void list_lost(struct client *client, const Pb__Request *request)
+{
+    const struct member *member = own_member(client, request->lost->handle, request->lost->member);
+    Pb__RankList list = PB__RANK_LIST__INIT;
+    if (!member)
+        return refuse_stranger(client, request);
+
+    CLEANUP(free) uint32_t *ranks = list.ranks = failure_list_lost(member->group, &list.n_ranks);
+    if (!ranks)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_LOST;
+    reply.lost = &list;
+    client_reply(client, request->id, &reply, -1);
 }
 
 static void leave(struct client *client, const Pb__Request *request)
@@ -80,9 +123,16 @@ static void leave(struct client *client, const Pb__Request *request)
 
 static void give_up(struct client *client, const Pb__Request *request)
 {
-    const struct member *member = own_member(client, request->give_up->handle, request->give_up->member);
-    if (member)
-        failure_give_up(member, request->give_up->why);
+    const Pb__GiveUp *told = request->give_up;
+    const struct member *member = own_member(client, told->handle, told->member);
+    const bool legible = *told->reason && strlen(told->reason) < REASON_BYTES && text_is_plain(told->reason);
+    const char *reason = legible ? told->reason : "gave up, for a reason that is not plain text";
+    const bool known = told->why >= PB__STATUS__RANK_LOST && told->why <= PB__STATUS__LIMIT;
+
+    if (member && told->why == PB__STATUS__TIMEOUT)
+        overdue_begin(member, reason);
+    else if (member)
+        failure_blame(member, known ? told->why : PB__STATUS__SYSTEM, reason);
     reply_ok(client, request, -1);
 }
 
@@ -92,7 +142,7 @@ static void watch(struct client *client, const Pb__Request *request)
     const struct member *member = own_member(client, request->watch->handle, request->watch->member);
     int ends[2];
     if (!member)
-        return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this rank has left its group");
+        return refuse_stranger(client, request);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
                              "the daemon cannot make a descriptor: %s", strerror(errno));
@@ -105,9 +155,13 @@ static void watch(struct client *client, const Pb__Request *request)
 
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
 {
-    const int r = *passed_fd < 0 ? -ENFILE : regions_add(client->regions, request->add_region->id, passed_fd);
+    enum resource lacking = RESOURCE_MEMORY;
+    const int r =
+        *passed_fd < 0 ? -ENFILE : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
     if (r == 0)
         reply_ok(client, request, -1);
+    else if (r == -EDQUOT)
+        client_refuse_limit(client, request->id, lacking);
     else if (r == -EMFILE)
         client_refuse(client, request->id, PB__STATUS__LIMIT, "a process may share at most %d regions",
                       REGIONS_MAX);
@@ -135,6 +189,8 @@ static const struct handler {
 } handlers[] = {
     [PB__REQUEST__KIND_ATTACH] = {.serve = attach},
     [PB__REQUEST__KIND_JOIN] = {.serve = join, .needs_attach = true},
+    [PB__REQUEST__KIND_SHRINK] = {.serve = shrink, .needs_attach = true},
+    [PB__REQUEST__KIND_LOST] = {.serve = list_lost, .needs_attach = true},
     [PB__REQUEST__KIND_LEAVE] = {.serve = leave, .needs_attach = true},
     [PB__REQUEST__KIND_GIVE_UP] = {.serve = give_up, .needs_attach = true},
     [PB__REQUEST__KIND_WATCH] = {.serve = watch, .needs_attach = true},

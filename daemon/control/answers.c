@@ -71,7 +71,7 @@ static Pb__PeerInfo *describe_peer(const struct daemon *daemon, uint32_t node, s
     row->info.state = (char *)peer_states[peers_state(daemon->peers, node)];
     row->info.error = (char *)peers_error(daemon->peers, node);
     for (const struct group *group = daemon->groups; group; group = group->hh.next)
-        row->info.groups += group_party_on(group, node) != NULL;
+        row->info.groups += group_party_on(group, node) != PARTY_NONE;
     return &row->info;
 }
 

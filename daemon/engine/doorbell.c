@@ -22,8 +22,10 @@ static void on_ring(int fd, UNUSED short what, void *context)
         event_del(doorbell->event);
     for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
         struct runner *runner = engine_find(doorbell->engine, handles[i]);
-        if (runner)
+        if (runner) {
+            runner->board->shared->pulse++;
             engine_wake(runner);
+        }
     }
 }
 

@@ -50,7 +50,7 @@ static void nap(struct runner *runner)
     if (runner_progress(runner))
         engine_wake(runner);
     else if (runner->wire.out_of_memory && runner->call < runner->broken_from)
-        mailbox_post(runner->engine->outbox, report_out_of_memory, &runner->handle, sizeof(runner->handle));
+        report_out_of_memory(runner);
 }
 
 static bool take_turn(struct runner *runner, int64_t now)
@@ -119,7 +119,7 @@ static void *engine_run(void *context)
     return NULL;
 }
 
-static void on_packet(void *context, const struct link *from, const struct header *header,
+static void on_packet(void *context, struct link *from, const struct header *header,
                       const struct packet *packet)
 {
     const struct engine *engine = context;

@@ -17,9 +17,9 @@ struct engine_owner {
     /* The runner may be freed. */
     void (*removed)(void *context, uint32_t handle);
     /* The runner has stopped, and waits to be broken. */
-    void (*out_of_memory)(void *context, uint32_t handle);
-    /* Likewise every runner that sends to this daemon. */
-    void (*link_failed)(void *context, uint32_t node, uint64_t incarnation, const char *why);
+    void (*out_of_memory)(void *context, uint32_t handle, bool over_limit);
+    /* Likewise, since what it exchanges with a party may have been lost on this rail. */
+    void (*route_failed)(void *context, uint32_t handle, uint32_t party, uint32_t rail, const char *why);
     void (*link_changed)(void *context, const struct link_report *report);
     /* The runner has begun to exchange data with one of its group's parties. */
     void (*met)(void *context, uint32_t handle, uint32_t party);

@@ -14,29 +14,48 @@ void report_removed(void *context, void *handle)
     owner->removed(owner->context, *(uint32_t *)handle);
 }
 
-void report_out_of_memory(void *context, void *handle)
-{
-    const struct engine_owner *owner = context;
-    owner->out_of_memory(owner->context, *(uint32_t *)handle);
-}
-
-struct link_failure {
-    struct link_key key;
-    char why[128];
+struct shortage {
+    uint32_t handle;
+    bool over_limit;
 };
 
-static void tell_link_failure(void *context, void *note)
+static void tell_shortage(void *context, void *note)
 {
     const struct engine_owner *owner = context;
-    const struct link_failure *failure = note;
-    owner->link_failed(owner->context, failure->key.node, failure->key.incarnation, failure->why);
+    const struct shortage *shortage = note;
+    owner->out_of_memory(owner->context, shortage->handle, shortage->over_limit);
 }
 
-void report_link_failure(void *engine, const struct link *link, const char *why)
+void report_out_of_memory(const struct runner *runner)
 {
-    struct link_failure failure = {.key = link->key};
+    const struct shortage shortage = {runner->handle, runner->wire.over_limit};
+    mailbox_post(runner->engine->outbox, tell_shortage, &shortage, sizeof(shortage));
+}
+
+struct route_failure {
+    uint32_t handle, party, rail;
+    char why[256];
+};
+
+static void tell_route_failure(void *context, void *note)
+{
+    const struct engine_owner *owner = context;
+    const struct route_failure *failure = note;
+    owner->route_failed(owner->context, failure->handle, failure->party, failure->rail, failure->why);
+}
+
+void report_link_failure(void *context, const struct link *link, const char *why)
+{
+    const struct engine *engine = context;
+    struct route_failure failure = {.rail = rails_rail_of(engine->rails, link)};
     snprintf(failure.why, sizeof(failure.why), "%s", why);
-    mailbox_post(((struct engine *)engine)->outbox, tell_link_failure, &failure, sizeof(failure));
+
+    for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
+        failure.handle = runner->handle;
+        for (failure.party = 0; failure.party < runner->wire.size; failure.party++)
+            if (!route_survives(&runner->wire.stations[failure.party].route, link))
+                mailbox_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
+    }
 }
 
 static void tell_link_change(void *context, void *report)

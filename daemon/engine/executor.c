@@ -103,7 +103,7 @@ void run_open(struct run *run, const struct schedule *schedule, uint64_t call, u
             .step = step,
             .waits = step->waits + is_access(step),
             .stages = is_access(step) || step->kind == STEP_EXPOSE ? 2 : 1,
-            .transfer = {run->memory, &run->wire->in_flight, on_advanced},
+            .transfer = {run->memory, &run->wire->traffic, on_advanced},
         };
         if (!task->waits && step->kind != STEP_RECEIVE)
             DL_APPEND(run->ready, task);
@@ -134,7 +134,8 @@ static int take_data(struct task *task, const struct link *from, const struct he
     return 0;
 }
 
-static int take_key(struct task *task, const struct header *header, const struct packet *packet)
+static int take_key(struct task *task, const struct link *from, const struct header *header,
+                    const struct packet *packet)
 {
     if (task->exposure || task->stages != 2 || packet->offer || header->total != task->step->span.length)
         return 0;
@@ -142,6 +143,8 @@ static int take_key(struct task *task, const struct header *header, const struct
     task->exposure = malloc(sizeof(*task->exposure) + packet->payload_bytes);
     if (!task->exposure)
         return -ENOMEM;
+    task->total = header->total;
+    task->exposure->rail = rails_rail_of(task->run->wire->rails, from);
     task->exposure->address = header->address;
     memcpy(task->exposure->key, packet->payload, packet->payload_bytes);
     release(task);
@@ -164,7 +167,7 @@ void run_receive(struct run *run, const struct link *from, const struct header *
         run->exposed--;
         end_stage(task);
     } else if ((header->kind == PACKET_DATA ? take_data(task, from, header, packet)
-                                            : take_key(task, header, packet)) < 0) {
+                                            : take_key(task, from, header, packet)) < 0) {
         run->wire->out_of_memory = true;
     }
 }

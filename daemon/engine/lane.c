@@ -63,6 +63,16 @@ static int update_schedule(struct lane *lane, const struct algorithm *algorithm,
     return r;
 }
 
+static int take_slab(struct lane *lane, struct slab_pool *pool, size_t bytes)
+{
+    struct wire *wire = lane->run.wire;
+
+    wire->over_limit = account_charge(wire->account, RESOURCE_MEMORY, bytes, &lane->charge) < 0;
+    if (!wire->over_limit)
+        lane->slab = slab_take(pool, bytes);
+    return lane->slab ? 0 : -ENOMEM;
+}
+
 static int place_buffers(struct lane *lane, struct slab_pool *pool)
 {
     const size_t result_at = roundup(lane->segment.bytes[BUFFER_DATA], 64);
@@ -71,7 +81,7 @@ static int place_buffers(struct lane *lane, struct slab_pool *pool)
 
     if (lane->slab && lane->slab->bytes < bytes)
         lane_unload(lane, pool);
-    if (!lane->slab && !(lane->slab = slab_take(pool, bytes)))
+    if (!lane->slab && take_slab(lane, pool, bytes) < 0)
         return -ENOMEM;
 
     lane->run.memory = &lane->slab->registered;
@@ -110,4 +120,5 @@ void lane_unload(struct lane *lane, struct slab_pool *pool)
     if (lane->slab && lane->run.exposed)
         slab_abandon(pool, TAKE(lane->slab));
     slab_give(pool, TAKE(lane->slab));
+    charge_release(&lane->charge);
 }

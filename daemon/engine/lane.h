@@ -11,6 +11,7 @@ struct lane {
     struct segment segment;
     struct run run;
     struct slab *slab; /* none between calls */
+    struct charge charge;
 
     const struct algorithm *algorithm;
     struct shape shape;

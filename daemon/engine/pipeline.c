@@ -5,6 +5,7 @@
 
 struct early_packet {
     struct early_packet *prev, *next;
+    struct link *from; /* held */
     struct header header;
     size_t bytes;
     uint8_t payload[];
@@ -62,8 +63,9 @@ static void take_early_packets(struct pipeline *pipeline)
     struct early_packet *all = TAKE(pipeline->early), *early, *next;
     DL_FOREACH_SAFE(all, early, next) {
         if (pipeline->plan)
-            pipeline_receive(pipeline, NULL, &early->header,
+            pipeline_receive(pipeline, early->from, &early->header,
                              &(struct packet){.payload = early->payload, .payload_bytes = early->bytes});
+        link_put(early->from);
         free(early);
     }
 }
@@ -97,27 +99,29 @@ void pipeline_end(struct pipeline *pipeline)
     take_early_packets(pipeline);
 }
 
-static void keep(struct pipeline *pipeline, const struct header *header, const struct packet *packet)
+static void keep(struct pipeline *pipeline, struct link *from, const struct header *header,
+                 const struct packet *packet)
 {
     struct early_packet *early = malloc(sizeof(*early) + packet->payload_bytes);
     if (!early) {
         pipeline->wire->out_of_memory = true;
         return;
     }
-    *early = (struct early_packet){.header = *header, .bytes = packet->payload_bytes};
+    *early = (struct early_packet){.from = from, .header = *header, .bytes = packet->payload_bytes};
+    from->holders++;
     if (early->bytes)
         memcpy(early->payload, packet->payload, early->bytes);
     DL_APPEND(pipeline->early, early);
 }
 
-void pipeline_receive(struct pipeline *pipeline, const struct link *from, const struct header *header,
+void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
                       const struct packet *packet)
 {
     if (pipeline->wire->out_of_memory)
         return;
     if (!pipeline->plan) {
         if (header->segment < DEPTH_MAX && !packet->offer)
-            keep(pipeline, header, packet);
+            keep(pipeline, from, header, packet);
         return;
     }
 

@@ -35,7 +35,7 @@ void pipeline_end(struct pipeline *pipeline);
 
 /* Records a packet of the call under way. A v form has no plan until its agreement is over, so its first
  * packets may have to be kept until then. Safe inside UCX. */
-void pipeline_receive(struct pipeline *pipeline, const struct link *from, const struct header *header,
+void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
                       const struct packet *packet);
 
 /* Each does a bounded amount and says whether there was anything. Collecting may start before agreement. */

@@ -34,7 +34,7 @@ static int open_wire(struct runner *runner, const struct roll *roll)
 }
 
 int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
-               struct regions *const *regions, struct runner **out)
+               struct account *account, struct regions *const *regions, struct runner **out)
 {
     CLEANUP(runner_free) struct runner *runner = malloc(sizeof(*runner));
     if (!runner)
@@ -46,7 +46,9 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
         .wire = {.formation = formation,
                  .generation = formation->generation,
                  .self = board->facts.node,
-                 .size = board->facts.nodes},
+                 .size = board->facts.nodes,
+                 .account = account,
+                 .traffic = {&account->share}},
         .naps = board_nap(board),
         .call = 1,
         .epoch = clock_now(),
@@ -261,7 +263,7 @@ bool runner_progress(struct runner *runner)
     return taken > 0;
 }
 
-void runner_receive(struct runner *runner, const struct link *from, const struct header *header,
+void runner_receive(struct runner *runner, struct link *from, const struct header *header,
                     const struct packet *packet)
 {
     const struct wire *wire = &runner->wire;
@@ -285,6 +287,7 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
     runner->broken_from = first_call;
     board_break(runner->board, first_call, status, cause);
     if (runner->call >= first_call) {
+        traffic_cancel(&runner->wire.traffic, runner->wire.rails);
         members_end(&runner->members);
         members_hang_up(&runner->members);
     }
@@ -302,5 +305,6 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
 
 bool runner_is_settled(const struct runner *runner)
 {
-    return runner->wire.size == 1 || (runner->call >= runner->broken_from && runner->wire.in_flight == 0);
+    return runner->wire.size == 1 ||
+           (runner->call >= runner->broken_from && runner->wire.traffic.in_flight == 0);
 }

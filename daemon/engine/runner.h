@@ -50,14 +50,14 @@ struct runner {
 
 /* Borrows the board and the formation. `regions` has an entry for each member. */
 int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
-               struct regions *const *regions, struct runner **out);
+               struct account *account, struct regions *const *regions, struct runner **out);
 void runner_free(struct runner *runner);
 
 /* Does a bounded amount of work, and says whether there was any. */
 bool runner_progress(struct runner *runner);
 
 /* Records a packet, or drops a stale one. Safe inside UCX. */
-void runner_receive(struct runner *runner, const struct link *from, const struct header *header,
+void runner_receive(struct runner *runner, struct link *from, const struct header *header,
                     const struct packet *packet);
 
 /* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */

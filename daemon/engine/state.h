@@ -39,6 +39,8 @@ void engine_wake(struct runner *runner);
 void doorbell_free(struct engine *engine, struct doorbell *doorbell);
 
 /* Errands for the main thread, whose note is a handle. */
-errand report_added, report_removed, report_out_of_memory;
+errand report_added, report_removed;
+
+void report_out_of_memory(const struct runner *runner);
 void report_link_change(void *engine, const struct link_report *report);
-void report_link_failure(void *engine, const struct link *link, const char *why);
+void report_link_failure(void *context, const struct link *link, const char *why);

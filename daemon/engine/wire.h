@@ -1,6 +1,7 @@
 /* A group's way to its other nodes. */
 #pragma once
 
+#include "daemon/clients/account.h"
 #include "daemon/transport/transfer.h"
 
 struct station {
@@ -15,8 +16,10 @@ struct wire {
     uint32_t self, size;
     struct station *stations;
 
-    unsigned in_flight; /* pieces, which point into the group's memory */
+    struct account *account;
+    struct traffic traffic;
     bool out_of_memory;
+    bool over_limit; /* it is the user's memory that has run out */
     void (*stir)(struct wire *wire); /* a piece is done; may be called from inside UCX */
     void (*meet)(struct wire *wire, uint32_t peer); /* a route has been opened */
 };

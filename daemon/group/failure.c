@@ -3,38 +3,49 @@
 
 #include "daemon/engine/runner.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/wording.h"
 #include "daemon/log.h"
 
-Pb__Notice failure_notice(const Pb__Breakage *breakage)
+void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
 {
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_BREAKAGE;
     notice.breakage = (Pb__Breakage *)breakage;
-    return notice;
+    peers_send(daemon->peers, node, &notice);
 }
 
 void failure_spread(const struct group *group)
 {
-    const Pb__Notice notice = failure_notice(&group->breakage);
-    group_tell_neighbours(group, &notice);
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        failure_tell(group->daemon, group->neighbours[i].node, &group->breakage);
 }
 
-static void break_group(struct group *group, uint64_t first_call, Pb__Status status, bool orderly,
-                        const char *cause)
+static Pb__Breakage breakage_of(uint64_t first_call, Pb__Status status, const char *cause)
 {
-    first_call = MAX(first_call, 1);
-    if (first_call >= group->breakage.first_call)
+    Pb__Breakage breakage = PB__BREAKAGE__INIT;
+    breakage.first_call = first_call;
+    breakage.status = status;
+    breakage.cause = (char *)cause;
+    return breakage;
+}
+
+static void break_group(struct group *group, Pb__Breakage breakage)
+{
+    breakage.first_call = MAX(breakage.first_call, 1);
+    if (breakage.first_call >= group->breakage.first_call)
         return;
 
     /* Once its ranks have begun to leave, what else befalls a group is rarely news. */
-    const int priority = orderly ? LOG_DEBUG : group_is_whole(group) ? LOG_WARNING : LOG_INFO;
-    log_line(priority, "group \"%s\" of user %u: %s", group->formation->name, group->formation->uid, cause);
+    const int priority = breakage.orderly ? LOG_DEBUG : group_is_whole(group) ? LOG_WARNING : LOG_INFO;
+    snprintf(group->cause, sizeof(group->cause), "%s", breakage.cause);
+    log_line(priority, "group \"%s\" of user %u: %s", group->formation->name, group->formation->uid,
+             group->cause);
 
-    group->breakage.first_call = first_call;
-    group->breakage.status = status;
-    group->breakage.orderly = orderly;
-    snprintf(group->cause, sizeof(group->cause), "%s", cause);
-    engine_break(group->engine, group->handle, first_call, status, cause);
+    breakage.base = group->breakage.base;
+    breakage.generation = group->generation;
+    breakage.cause = group->cause;
+    group->breakage = breakage;
+    engine_break(group->engine, group->handle, breakage.first_call, breakage.status, group->cause);
     /* A neighbour must hear of the group before it hears of the break. */
     if (group->announced)
         failure_spread(group);
@@ -44,32 +55,34 @@ static void break_group(struct group *group, uint64_t first_call, Pb__Status sta
 
 /* A call with a bad argument needs nothing more from its member, and the others should hear of the
  * argument. Only where members stand alone can one have retired a call that the daemon has not concluded. */
-static uint64_t first_unfinished(const struct group *group, uint32_t member, bool *in_flight)
+uint64_t failure_first_unfinished(const struct member *member)
 {
-    const struct board *board = &group->board;
-    const uint64_t claimed = load_acquire(&board_seat(board, member)->retired);
-    const uint64_t possible = board_stands_alone(board) ? UINT64_MAX / 2 : group->runner->concluded;
-    uint64_t call = MIN(claimed, possible) + 1;
+    const struct board *board = &member->group->board;
+    const uint64_t claimed = load_acquire(&board_seat(board, member_index(member))->retired);
+    const uint64_t possible = board_stands_alone(board) ? UINT64_MAX / 2 : member->group->runner->concluded;
+    const uint64_t first = MIN(claimed, possible) + 1;
+    uint64_t call = first;
 
-    for (int looked = 0; looked <= CALLS_IN_FLIGHT; looked++, call++) {
-        const struct slot *slot = board_slot(board, member, call);
-        *in_flight = load_acquire(&slot->call) == call;
-        if (!*in_flight || !slot->signature.fault)
-            break;
-    }
+    while (call - first <= CALLS_IN_FLIGHT && board_has_posted(board, member_index(member), call) &&
+           board_slot(board, member_index(member), call)->signature.fault)
+        call++;
     return call;
 }
 
 static void blame(const struct member *member, Pb__Status status, bool voluntary, const char *what)
 {
-    struct group *group = member->group;
     char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    rank_describe(member->rank, member->pid, group->daemon->roll->self.name, rank);
+    rank_describe(member->rank, member->pid, member->group->daemon->roll->self.name, rank);
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
 
-    bool in_flight;
-    const uint64_t first_call = first_unfinished(group, member_index(member), &in_flight);
-    break_group(group, first_call, status, voluntary && !in_flight, cause);
+    Pb__Breakage breakage = breakage_of(failure_first_unfinished(member), status, cause);
+    breakage.orderly =
+        voluntary && !board_has_posted(&member->group->board, member_index(member), breakage.first_call);
+    if (status == PB__STATUS__RANK_LOST) {
+        breakage.lost_case = PB__BREAKAGE__LOST_LOST_RANK;
+        breakage.lost_rank = member->rank;
+    }
+    break_group(member->group, breakage);
 }
 
 void failure_blame(const struct member *member, Pb__Status status, const char *what)
@@ -89,26 +102,26 @@ void failure_lose_member(struct member *member, bool left)
         engine_remove(group->engine, group->handle);
 }
 
-void failure_give_up(const struct member *member, Pb__Status why)
+void failure_time_out(struct group *group, uint64_t call, const char *cause)
 {
-    if (why == PB__STATUS__TIMEOUT)
-        failure_blame(member, why, "timed out waiting for the others");
-    else if (why == PB__STATUS__LIMIT)
-        failure_blame(member, why, "went past the limit of calls in flight");
-    else
-        failure_blame(member, PB__STATUS__SYSTEM, "ran out of memory");
+    break_group(group, breakage_of(call, PB__STATUS__TIMEOUT, cause));
 }
 
 void failure_abort(struct group *group, const char *cause)
 {
-    break_group(group, 1, PB__STATUS__ABORTED, false, cause);
+    break_group(group, breakage_of(1, PB__STATUS__ABORTED, cause));
 }
 
-void failure_out_of_memory(struct group *group)
+void failure_out_of_memory(struct group *group, bool over_limit)
 {
+    const char *node = group->daemon->roll->self.name;
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "the daemon on %s is out of memory", group->daemon->roll->self.name);
-    break_group(group, 1, PB__STATUS__SYSTEM, false, cause);
+
+    if (over_limit)
+        account_explain(group->account, RESOURCE_MEMORY, node, cause);
+    else
+        snprintf(cause, sizeof(cause), "the daemon on %s is out of memory", node);
+    break_group(group, breakage_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 
 void failure_await_no_longer(struct group *group, uint32_t node)
@@ -116,33 +129,57 @@ void failure_await_no_longer(struct group *group, uint32_t node)
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the join timed out waiting for the daemon on %s",
              roll_name(group->daemon->roll, node));
-    break_group(group, 1, PB__STATUS__TIMEOUT, false, cause);
+    failure_time_out(group, 1, cause);
 }
 
-static void lose_party(struct group *group, const Pb__Party *party, const char *why)
+/* What it had sent may not have arrived, so no unfinished call is safe. */
+static void lose_party(struct group *group, uint32_t party, const char *what, const char *why)
 {
-    char rank[RANK_TEXT_BYTES], others[48] = " was", cause[CAUSE_BYTES];
-    rank_describe(party->joiners[0]->rank, party->joiners[0]->pid, party->node, rank);
-    if (party->n_joiners > 1)
-        snprintf(others, sizeof(others), " and %zu more there were", party->n_joiners - 1);
-    snprintf(cause, sizeof(cause), "%s%s lost with that node's daemon (%s)", rank, others, why);
+    const Pb__Party *lost = group->formation->parties[party];
+    char cause[CAUSE_BYTES];
+    describe_lost_party(lost, lost->n_joiners, what, why, cause);
 
-    /* What it had sent may not have arrived, so no unfinished call is safe. */
-    break_group(group, 1, PB__STATUS__RANK_LOST, false, cause);
+    Pb__Breakage breakage = breakage_of(1, PB__STATUS__RANK_LOST, cause);
+    breakage.lost_case = PB__BREAKAGE__LOST_LOST_PARTY;
+    breakage.lost_party = party;
+    break_group(group, breakage);
 }
 
-void failure_lose_node(struct daemon *daemon, uint32_t node, const uint64_t *incarnation, const char *why)
+void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why)
 {
     for (struct group *group = daemon->groups; group; group = group->hh.next) {
-        const Pb__Party *party = group_party_on(group, node);
-        if (party && (!incarnation || *incarnation == party->incarnation))
-            lose_party(group, party, why);
+        const uint32_t party = group_party_on(group, node);
+        if (party != PARTY_NONE)
+            lose_party(group, party, ITS_DAEMON, why);
     }
+}
+
+void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why)
+{
+    const struct devices *devices = &group->daemon->devices;
+    char link[IF_NAMESIZE + 32];
+    snprintf(link, sizeof(link), "the link to that node over %s", devices->each[rail].name);
+    lose_party(group, party, strcmp(devices->each[rail].name, devices->own.name) == 0 ? ITS_DAEMON : link,
+               why);
 }
 
 void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage)
 {
     struct group *group = group_by_generation(daemon, breakage->generation);
     if (group)
-        break_group(group, breakage->first_call, breakage->status, breakage->orderly, breakage->cause);
+        break_group(group, *breakage);
+}
+
+uint32_t *failure_list_lost(const struct group *group, size_t *count)
+{
+    const Pb__Breakage *breakage = &group->breakage;
+    const bool whole_party = breakage->lost_case == PB__BREAKAGE__LOST_LOST_PARTY &&
+                             breakage->lost_party < group->formation->n_parties;
+    const Pb__Party *party = whole_party ? group->formation->parties[breakage->lost_party] : NULL;
+
+    *count = party ? party->n_joiners : breakage->lost_case == PB__BREAKAGE__LOST_LOST_RANK;
+    uint32_t *ranks = calloc(*count + 1, sizeof(*ranks));
+    for (size_t i = 0; ranks && i < *count; i++)
+        ranks[i] = party ? party->joiners[i]->rank : breakage->lost_rank;
+    return ranks;
 }

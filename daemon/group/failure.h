@@ -11,18 +11,22 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
 /* The member has `left`, or else its process is gone. With the last member, the group ends. */
 void failure_lose_member(struct member *member, bool left);
 
-void failure_give_up(const struct member *member, Pb__Status why);
+uint64_t failure_first_unfinished(const struct member *member);
+void failure_time_out(struct group *group, uint64_t call, const char *cause);
+
 /* Fails every unfinished call. */
 void failure_abort(struct group *group, const char *cause);
-void failure_out_of_memory(struct group *group);
+void failure_out_of_memory(struct group *group, bool over_limit);
 /* A join's time is up, and this neighbour is still not ready. */
 void failure_await_no_longer(struct group *group, uint32_t node);
 
-/* Breaks every group with ranks on a node, or only those on one incarnation of its daemon. */
-void failure_lose_node(struct daemon *daemon, uint32_t node, const uint64_t *incarnation, const char *why);
+/* Breaks every group with ranks on the node. */
+void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why);
+void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why);
 
 void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage);
+void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage);
 void failure_spread(const struct group *group);
 
-/* Borrows `breakage`. */
-Pb__Notice failure_notice(const Pb__Breakage *breakage);
+/* The ranks that the cause says are lost, to be freed. NULL if out of memory. */
+uint32_t *failure_list_lost(const struct group *group, size_t *count);

@@ -9,10 +9,10 @@
 #include "daemon/engine/runner.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/shrink.h"
 #include "daemon/log.h"
-#include "proto/base/clock.h"
+#include "daemon/timer.h"
 
-#define PARTY_NONE UINT32_MAX
 /* A group that forms at the last moment still gets this long for its nodes to hear of one another. */
 #define READY_PATIENCE (3 * SECOND)
 
@@ -50,7 +50,8 @@ static void adopt_tuning(struct group *group, struct client *client)
 /* Returns the earliest of their deadlines. */
 static int64_t claim_joiners(struct group *group)
 {
-    const struct group_name name = group_name_of(group->formation->uid, group->formation->name);
+    const struct group_name name =
+        group_name_of(group->formation->uid, group->formation->name, group->formation->shrinks);
     const Pb__Party *party = group->formation->parties[group->party];
     int64_t deadline = NEVER;
 
@@ -76,10 +77,9 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 
 static int set_deadline(struct group *group, int64_t deadline)
 {
-    const int64_t left = deadline + READY_PATIENCE - clock_now();
-    const struct timeval when = clock_timeval(MAX(left, 0));
+    const int64_t now = clock_now(), left = MAX(deadline, now) + READY_PATIENCE - now;
     group->deadline = evtimer_new(group->daemon->base, on_deadline, group);
-    return group->deadline && evtimer_add(group->deadline, &when) == 0 ? 0 : -ENOMEM;
+    return group->deadline && timer_set(group->deadline, left) == 0 ? 0 : -ENOMEM;
 }
 
 /* The parties that this one meets in the agreement. Returns their number. */
@@ -148,7 +148,9 @@ static int make_board(struct group *group)
         .cpus = count_cpus(group),
         .lending = group->daemon->roll->config->lending,
         .avg_before = formation->tuning->avg_before,
+        .calls_in_flight = group->account->calls_in_flight,
         .generation = formation->generation,
+        .peer_timeout = group->daemon->roll->config->peer_timeout,
     };
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
     group->board_fd = board_create(&group->board, &facts, members, nodes);
@@ -162,7 +164,21 @@ static int make_runner(struct group *group)
         return -ENOMEM;
     for (uint32_t i = 0; i < group->member_count; i++)
         regions[i] = group->members[i].client ? group->members[i].client->regions : NULL;
-    return runner_new(group->daemon->roll, group->formation, &group->board, regions, &group->runner);
+    return runner_new(group->daemon->roll, group->formation, &group->board, group->account, regions,
+                      &group->runner);
+}
+
+static const char *pay(struct group *group, char text[LIMIT_TEXT_BYTES])
+{
+    const struct board_facts facts = {.members = group->member_count,
+                                      .nodes = (uint32_t)group->formation->n_parties};
+    const char *node = group->daemon->roll->self.name;
+
+    if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
+        return account_explain(group->account, RESOURCE_GROUPS, node, text);
+    if (account_charge(group->account, RESOURCE_MEMORY, board_bytes(&facts), &group->for_board) < 0)
+        return account_explain(group->account, RESOURCE_MEMORY, node, text);
+    return NULL;
 }
 
 static const char *equip(struct group *group, int64_t deadline, char *text, size_t size)
@@ -192,15 +208,15 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
         return false;
     }
 
-    const char *wrong = equip(group, deadline, text, sizeof(text));
+    const char *limit = pay(group, text), *wrong = limit ? limit : equip(group, deadline, text, sizeof(text));
     if (wrong) {
-        breakage->status = PB__STATUS__SYSTEM;
+        breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, "the daemon on %s cannot set the group up: %s", node, wrong);
         log_warning("group \"%s\": %s", group->formation->name, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
             if (member->client)
-                client_refuse(member->client, member->request_id, PB__STATUS__SYSTEM,
+                client_refuse(member->client, member->request_id, breakage->status,
                               "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
                               cause);
     }
@@ -220,7 +236,7 @@ static void start(struct group *group)
 static void refuse_party(const struct daemon *daemon, const Pb__Formation *formation, uint32_t index,
                          const Pb__Breakage *breakage)
 {
-    const struct group_name name = group_name_of(formation->uid, formation->name);
+    const struct group_name name = group_name_of(formation->uid, formation->name, 0);
     const Pb__Party *party = formation->parties[index];
     const uint32_t node = roll_find(daemon->roll, party->node);
 
@@ -229,14 +245,15 @@ static void refuse_party(const struct daemon *daemon, const Pb__Formation *forma
 }
 
 /* The Formation stops here, so the ranks that only this node would have passed it to are refused: all, if
- * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. */
+ * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. Survivors all
+ * have it from the home. */
 static void refuse_downstream(const struct group *group, bool from_home, const Pb__Breakage *breakage)
 {
     const Pb__Formation *formation = group->formation;
     uint32_t neighbours[NEIGHBOURS_MAX];
     const uint32_t count = from_home ? (uint32_t)formation->n_parties : first_neighbours(group, neighbours);
 
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count && !formation->shrinks; i++)
         refuse_party(group->daemon, formation, from_home ? i : neighbours[i], breakage);
 }
 
@@ -261,10 +278,8 @@ static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__No
         group_free(group);
     }
 
-    if (neighbour != ROLL_UNKNOWN) {
-        const Pb__Notice refusal = failure_notice(&breakage);
-        peers_send(daemon->peers, neighbour, &refusal);
-    }
+    if (neighbour != ROLL_UNKNOWN)
+        failure_tell(daemon, neighbour, &breakage);
     return NULL;
 }
 
@@ -272,6 +287,7 @@ void formation_take(struct daemon *daemon, uint32_t from, Pb__Notice **notice)
 {
     const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_READY ? from : ROLL_UNKNOWN;
     struct group *group = group_by_generation(daemon, (*notice)->formed->generation);
+    shrink_note_successor(daemon, (*notice)->formed);
     if (!group)
         group = establish(daemon, neighbour, notice);
     if (!group)

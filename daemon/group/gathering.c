@@ -2,6 +2,7 @@
 #include "daemon/group/gathering.h"
 
 #include <errno.h>
+#include <sodium.h>
 #include <utlist.h>
 
 #include "proto/socket/channel.h"
@@ -76,6 +77,81 @@ const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t ran
     return NULL;
 }
 
+static int compare_joiners(const void *a, const void *b)
+{
+    return (int)(*(Pb__Joiner *const *)a)->rank - (int)(*(Pb__Joiner *const *)b)->rank;
+}
+
+static int compare_parties(const void *a, const void *b)
+{
+    return compare_joiners((*(Pb__Party *const *)a)->joiners, (*(Pb__Party *const *)b)->joiners);
+}
+
+/* Survivors keep their order, and close up. */
+static int renumber(const struct gathering *gathering, Pb__Formation *formation)
+{
+    CLEANUP(free) uint32_t *new_ranks = calloc(gathering->size, sizeof(*new_ranks));
+    formation->lost = calloc(gathering->size, sizeof(*formation->lost));
+    if (!new_ranks || !formation->lost)
+        return -ENOMEM;
+
+    for (uint32_t rank = 0; rank < gathering->size; rank++) {
+        new_ranks[rank] = rank - (uint32_t)formation->n_lost;
+        if (gathering->presence[rank] != PRESENCE_HERE)
+            formation->lost[formation->n_lost++] = rank;
+    }
+    formation->completed = UINT64_MAX;
+    for (size_t party = 0; party < formation->n_parties; party++) {
+        for (size_t i = 0; i < formation->parties[party]->n_joiners; i++) {
+            Pb__Joiner *joiner = formation->parties[party]->joiners[i];
+            joiner->rank = new_ranks[joiner->rank];
+            formation->completed = MIN(formation->completed, joiner->completed);
+        }
+    }
+    return 0;
+}
+
+/* Nodes are ordered by their lowest rank, so that the same layout always adds up in the same order. */
+int gathering_draft(const struct gathering *gathering, struct draft *draft)
+{
+    Pb__Formation *formation = &draft->formation;
+    const struct entry *entry;
+    size_t count;
+
+    DL_COUNT(gathering->entries, entry, count);
+    pb__formation__init(formation);
+    draft->parties = calloc(count + 1, sizeof(*draft->parties));
+    formation->parties = calloc(count + 1, sizeof(*formation->parties));
+    if (!draft->parties || !formation->parties)
+        return -ENOMEM;
+
+    DL_FOREACH(gathering->entries, entry) {
+        if (!entry->seated)
+            continue;
+        Pb__Party *party = formation->parties[formation->n_parties] = &draft->parties[formation->n_parties];
+        *party = *entry->party;
+        party->n_joiners = entry->seated;
+        qsort(party->joiners, party->n_joiners, sizeof(*party->joiners), compare_joiners);
+        formation->n_parties++;
+    }
+    qsort(formation->parties, formation->n_parties, sizeof(*formation->parties), compare_parties);
+
+    randombytes_buf(&formation->generation, sizeof(formation->generation));
+    randombytes_buf(&formation->salt, sizeof(formation->salt));
+    formation->uid = (uint32_t)gathering->name.uid;
+    formation->name = (char *)gathering->name.text;
+    formation->shrinks = gathering->name.shrinks;
+    formation->size = gathering->seated;
+    return formation->shrinks ? renumber(gathering, formation) : 0;
+}
+
+void draft_cleanup(struct draft *draft)
+{
+    free(draft->formation.lost);
+    free(draft->formation.parties);
+    free(draft->parties);
+}
+
 static void list_ranks(const struct gathering *gathering, enum presence presence, const char *what, FILE *out)
 {
     const char *separator = ftell(out) > 0 ? "; " : "";
@@ -97,6 +173,6 @@ void gathering_describe_missing(const struct gathering *gathering, char *text, s
     if (!out)
         return;
     list_ranks(gathering, PRESENCE_NEVER, "never joined", out);
-    list_ranks(gathering, PRESENCE_GONE, "joined but gave up or died", out);
+    list_ranks(gathering, PRESENCE_GONE, "joined but gave up", out);
     fclose(out);
 }

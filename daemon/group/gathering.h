@@ -18,6 +18,8 @@ struct entry {
      * not for ever, since the news may have been lost with some third node. */
     uint64_t spent_ticket;
     int64_t spent_until;
+
+    uint64_t told_of; /* the ticket of the home's own joiner that the node last heard of */
 };
 
 enum presence {
@@ -32,6 +34,7 @@ struct gathering {
     struct entry *entries;
     uint32_t size, seated;
     uint8_t *presence; /* for each rank; NULL until the first */
+    struct census *census; /* in a shrink, while any are seated */
 };
 
 /* Takes `notice` in place of the entry's last, whose joiners lose their seats. */
@@ -49,6 +52,17 @@ void gathering_clear(struct gathering *gathering, int64_t spent_until);
 /* A seated joiner with this rank, or any for UINT32_MAX. Sets `entry`. */
 const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t rank,
                                  const struct entry **entry);
+
+/* The seated ranks as a group, with all that gathering_draft allocates. */
+struct draft {
+    Pb__Formation formation;
+    Pb__Party *parties;
+};
+
+/* Renumbers survivors, so only gathering_clear may follow. Returns 0 or -ENOMEM. */
+int gathering_draft(const struct gathering *gathering, struct draft *draft);
+/* Accepts zeros. */
+void draft_cleanup(struct draft *draft);
 
 /* "rank 2, rank 5 never joined; rank 0 came and went" */
 void gathering_describe_missing(const struct gathering *gathering, char *text, size_t size);

@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/engine/runner.h"
-#include "proto/base/clock.h"
+#include "daemon/group/overdue.h"
 
 void group_free(struct group *group)
 {
@@ -24,6 +24,12 @@ void group_free(struct group *group)
     daemon->crew.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
+    overdue_free(group->overdue);
+    if (group->formation->n_parties > 1)
+        share_exit(&group->account->share);
+    charge_release(&group->for_itself);
+    charge_release(&group->for_board);
+    message_free(group->successor);
     runner_free(group->runner);
     board_close(&group->board);
     close_cleanup(&group->board_fd);
@@ -36,7 +42,8 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct
 {
     const Pb__Formation *formation = (*record)->formed;
     const Pb__Party *own = formation->parties[party];
-    struct group *group = malloc(sizeof(*group) + own->n_joiners * sizeof(*group->members));
+    struct account *account = account_get(&daemon->accounts, daemon->roll->config, formation->uid);
+    struct group *group = account ? malloc(sizeof(*group) + own->n_joiners * sizeof(*group->members)) : NULL;
     if (!group)
         return -ENOMEM;
 
@@ -51,6 +58,7 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct
         .formed = clock_now(),
         .formation = formation,
         .party = party,
+        .account = account,
         .board_fd = -1,
         .worker = own->worker->index,
         .engine = daemon->crew.engines[own->worker->index],
@@ -58,6 +66,8 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct
         .member_count = (uint32_t)own->n_joiners,
     };
     daemon->crew.loads[group->worker]++;
+    if (formation->n_parties > 1)
+        share_enter(&account->share);
     group->breakage.generation = group->generation;
     group->breakage.first_call = UINT64_MAX;
     group->breakage.cause = group->cause;
@@ -94,8 +104,8 @@ const struct member *group_find_holder(const struct daemon *daemon, const struct
                                        uint32_t rank)
 {
     for (const struct group *group = daemon->groups; group; group = group->hh.next) {
-        if (!group_is_whole(group) || group->formation->uid != name->uid ||
-            strcmp(group->formation->name, name->text) != 0)
+        if (!group_is_whole(group) || name->shrinks || group->formation->shrinks ||
+            group->formation->uid != name->uid || strcmp(group->formation->name, name->text) != 0)
             continue;
         for (uint32_t i = 0; i < group->member_count; i++)
             if (group->members[i].rank == rank)
@@ -104,13 +114,13 @@ const struct member *group_find_holder(const struct daemon *daemon, const struct
     return NULL;
 }
 
-const Pb__Party *group_party_on(const struct group *group, uint32_t node)
+uint32_t group_party_on(const struct group *group, uint32_t node)
 {
     const char *name = roll_name(group->daemon->roll, node);
-    for (size_t i = 0; i < group->formation->n_parties; i++)
+    for (uint32_t i = 0; i < group->formation->n_parties; i++)
         if (strcmp(group->formation->parties[i]->node, name) == 0)
-            return group->formation->parties[i];
-    return NULL;
+            return i;
+    return PARTY_NONE;
 }
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id)
@@ -152,6 +162,9 @@ void group_admit(struct group *group)
         joined.handle = group->handle;
         joined.member = i;
         joined.worker = group->worker;
+        joined.lost = group->formation->lost;
+        joined.n_lost = group->formation->n_lost;
+        joined.completed = group->formation->completed;
         Pb__Reply reply = PB__REPLY__INIT;
         reply.kind_case = PB__REPLY__KIND_JOINED;
         reply.joined = &joined;

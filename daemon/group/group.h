@@ -34,6 +34,8 @@ struct group {
     Pb__Notice *record;
     const Pb__Formation *formation; /* in `record` */
     uint32_t party; /* this node's */
+    struct account *account;
+    struct charge for_itself, for_board;
     struct board board;
     int board_fd;
     struct runner *runner;
@@ -47,6 +49,8 @@ struct group {
 
     Pb__Breakage breakage; /* `first_call` is UINT64_MAX in a whole group */
     char cause[CAUSE_BYTES];
+    struct overdue *overdue; /* a call that has timed out, while it is not known for whom */
+    Pb__Formation *successor; /* the group of its survivors */
 
     uint32_t member_count, present;
     struct member members[];
@@ -60,7 +64,7 @@ void group_free(struct group *group);
 struct group *group_by_generation(const struct daemon *daemon, uint64_t generation);
 struct group *group_by_handle(const struct daemon *daemon, uint32_t handle);
 
-/* The member that has this rank in a whole group of this name, or NULL. */
+/* The member that has this rank in a whole group that was joined by this name, or NULL. */
 const struct member *group_find_holder(const struct daemon *daemon, const struct group_name *name,
                                        uint32_t rank);
 
@@ -69,8 +73,10 @@ static inline bool group_is_whole(const struct group *group)
     return group->breakage.first_call == UINT64_MAX;
 }
 
-/* The party that is on a node, or NULL. */
-const Pb__Party *group_party_on(const struct group *group, uint32_t node);
+#define PARTY_NONE UINT32_MAX
+
+/* The party that is on a node, or PARTY_NONE. */
+uint32_t group_party_on(const struct group *group, uint32_t node);
 
 static inline uint32_t member_index(const struct member *member)
 {

@@ -2,13 +2,11 @@
 #include "daemon/group/home.h"
 
 #include <errno.h>
-#include <sodium.h>
 #include <utlist.h>
 
-#include "daemon/group/gathering.h"
+#include "daemon/group/census.h"
 #include "daemon/group/lobby.h"
-#include "proto/base/clock.h"
-#include "proto/board/board.h"
+#include "daemon/group/wording.h"
 
 static void refuse(const struct daemon *daemon, const struct gathering *gathering, const struct entry *entry,
                    size_t index, Pb__Status status, const char *why)
@@ -20,6 +18,17 @@ static void refuse(const struct daemon *daemon, const struct gathering *gatherin
 static void start_afresh(const struct daemon *daemon, struct gathering *gathering)
 {
     gathering_clear(gathering, clock_now() + daemon->roll->config->peer_timeout);
+    census_free(TAKE(gathering->census));
+}
+
+static void refuse_seated(const struct daemon *daemon, struct gathering *gathering, Pb__Status status,
+                          const char *why)
+{
+    const struct entry *entry;
+    DL_FOREACH(gathering->entries, entry)
+        for (size_t i = 0; i < entry->seated; i++)
+            refuse(daemon, gathering, entry, i, status, why);
+    start_afresh(daemon, gathering);
 }
 
 static void refuse_taken_rank(const struct daemon *daemon, const struct gathering *gathering,
@@ -46,10 +55,16 @@ static void refuse_sizes(const struct daemon *daemon, struct gathering *gatherin
              earlier_rank, earlier->size);
 
     odd_entry->seated = odd_entry->party->n_joiners;
-    DL_FOREACH(gathering->entries, entry)
-        for (size_t i = 0; i < entry->seated; i++)
-            refuse(daemon, gathering, entry, i, PB__STATUS__MISMATCH, why);
-    start_afresh(daemon, gathering);
+    refuse_seated(daemon, gathering, PB__STATUS__MISMATCH, why);
+}
+
+static void refuse_for_death(const struct daemon *daemon, struct gathering *gathering, struct entry *entry,
+                             const Pb__Joiner *dead)
+{
+    char why[CAUSE_BYTES];
+    describe_death_in_join(dead, entry->party->node, why);
+    entry->seated = entry->party->n_joiners;
+    refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, why);
 }
 
 static void refuse_expired(const struct daemon *daemon, struct gathering *gathering, struct entry *entry)
@@ -69,58 +84,62 @@ static void refuse_expired(const struct daemon *daemon, struct gathering *gather
     }
 }
 
-static int compare_joiners(const void *a, const void *b)
+static Pb__Notice formed_notice(const Pb__Formation *formation)
 {
-    return (int)(*(Pb__Joiner *const *)a)->rank - (int)(*(Pb__Joiner *const *)b)->rank;
-}
-
-static int compare_parties(const void *a, const void *b)
-{
-    return compare_joiners((*(Pb__Party *const *)a)->joiners, (*(Pb__Party *const *)b)->joiners);
-}
-
-/* Nodes are ordered by their lowest rank, so that the same layout always adds up in the same order. If
- * memory is short, the next offer tries again. */
-static void form(const struct daemon *daemon, struct gathering *gathering)
-{
-    size_t count = 1;
-    struct entry *entry;
-    DL_FOREACH(gathering->entries->next, entry)
-        count++;
-    CLEANUP(free) Pb__Party *parties = calloc(count, sizeof(*parties));
-    CLEANUP(free) Pb__Party **order = calloc(count, sizeof(*order));
-    if (!parties || !order)
-        return;
-
-    count = 0;
-    DL_FOREACH(gathering->entries, entry) {
-        if (!entry->seated)
-            continue;
-        qsort(entry->party->joiners, entry->seated, sizeof(Pb__Joiner *), compare_joiners);
-        parties[count] = *entry->party;
-        parties[count].n_joiners = entry->seated;
-        order[count] = &parties[count];
-        count++;
-    }
-    qsort(order, count, sizeof(*order), compare_parties);
-
-    Pb__Formation formation = PB__FORMATION__INIT;
-    randombytes_buf(&formation.generation, sizeof(formation.generation));
-    randombytes_buf(&formation.salt, sizeof(formation.salt));
-    formation.uid = (uint32_t)gathering->name.uid;
-    formation.name = gathering->name.text;
-    formation.size = gathering->size;
-    formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;
-    formation.parties = order;
-    formation.n_parties = count;
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_FORMED;
-    notice.formed = &formation;
-    peers_send(daemon->peers, roll_find(daemon->roll, order[0]->node), &notice);
+    notice.formed = (Pb__Formation *)formation;
+    return notice;
+}
+
+/* If memory is short, the next offer tries again. */
+static void form(struct daemon *daemon, struct gathering *gathering)
+{
+    CLEANUP(draft) struct draft draft = {0};
+    if (gathering_draft(gathering, &draft) < 0)
+        return;
+
+    const Pb__Notice notice = formed_notice(&draft.formation);
+    draft.formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;
+    if (gathering->census)
+        census_tell(gathering->census, &notice);
+    else
+        peers_send(daemon->peers, roll_find(daemon->roll, draft.formation.parties[0]->node), &notice);
     start_afresh(daemon, gathering);
 }
 
-static void seat_offer(const struct daemon *daemon, struct gathering *gathering, struct entry *entry)
+/* Others learn of a node's loss from the home, but of the home's own they must know beforehand. */
+static void tell_of_own_ranks(const struct daemon *daemon, const struct gathering *gathering)
+{
+    struct entry *own, *entry;
+    Pb__Party party = PB__PARTY__INIT;
+    DL_SEARCH_SCALAR(gathering->entries, own, node, daemon->roll->self.node);
+    party.node = (char *)daemon->roll->self.name;
+    party.joiners = own ? own->party->joiners : NULL;
+    party.n_joiners = own && own->seated;
+
+    Pb__Offer hosts = group_name_offer(&gathering->name, &party);
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_HOSTS;
+    notice.hosts = &hosts;
+    const uint64_t ticket = party.n_joiners ? party.joiners[0]->ticket : 0;
+    DL_FOREACH(gathering->entries, entry) {
+        if (entry != own && entry->seated && entry->told_of != ticket) {
+            entry->told_of = ticket;
+            peers_send(daemon->peers, entry->node, &notice);
+        }
+    }
+}
+
+static void count_survivors(struct daemon *daemon, struct gathering *gathering, const struct entry *entry)
+{
+    if (!gathering->census && gathering->seated)
+        gathering->census = census_new(daemon, gathering, entry->notice->offer, form);
+    if (gathering->census)
+        census_review(gathering->census);
+}
+
+static void seat_offer(struct daemon *daemon, struct gathering *gathering, struct entry *entry)
 {
     const uint64_t spent = clock_now() < entry->spent_until ? entry->spent_ticket : 0;
 
@@ -130,16 +149,23 @@ static void seat_offer(const struct daemon *daemon, struct gathering *gathering,
             refuse(daemon, gathering, entry, i, PB__STATUS__TIMEOUT,
                    "timed out: every rank came, but not every node has set the group up");
 
-        const int r = joiner->ticket > spent ? gathering_seat(gathering, entry, i) : 0;
+        const int r = joiner->ticket > spent ? gathering_seat(gathering, entry, i) : -EALREADY;
+        if (r == 0 && joiner->dead)
+            return refuse_for_death(daemon, gathering, entry, joiner);
         if (r == -ERANGE)
             return refuse_sizes(daemon, gathering, entry, i);
         if (r == -EEXIST)
             refuse_taken_rank(daemon, gathering, entry, i);
     }
-    if (gathering->seated && gathering->seated == gathering->size)
+
+    if (gathering->name.shrinks) {
+        count_survivors(daemon, gathering, entry);
+    } else if (gathering->seated && gathering->seated == gathering->size) {
         form(daemon, gathering);
-    else
+    } else {
         refuse_expired(daemon, gathering, entry);
+        tell_of_own_ranks(daemon, gathering);
+    }
 }
 
 static void gathering_free_if_empty(struct daemon *daemon, struct gathering *gathering)
@@ -148,6 +174,7 @@ static void gathering_free_if_empty(struct daemon *daemon, struct gathering *gat
         return;
     if (gathering->hh.tbl)
         HASH_DEL(daemon->gatherings, gathering);
+    census_free(gathering->census);
     free(gathering->presence);
     free(gathering);
 }
@@ -209,7 +236,7 @@ static bool offer_is_valid(const struct daemon *daemon, uint32_t node, const Pb_
 void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
 {
     const Pb__Offer *offer = (*notice)->offer;
-    const struct group_name name = group_name_of(offer->uid, offer->name);
+    const struct group_name name = group_name_of(offer->uid, offer->name, offer->shrinks);
     struct gathering *gathering =
         offer_is_valid(daemon, node, offer->party) ? gathering_get(daemon, &name) : NULL;
     if (!gathering)
@@ -222,11 +249,48 @@ void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
     seat_offer(daemon, gathering, entry);
 }
 
-void home_forget_node(struct daemon *daemon, uint32_t node)
+/* Those that are in it take it up before they read the refusal. */
+static void pass_successor_on(const struct daemon *daemon, struct gathering *gathering,
+                              const Pb__Formation *successor)
+{
+    const Pb__Notice notice = formed_notice(successor);
+    const struct entry *entry;
+    DL_FOREACH(gathering->entries, entry)
+        if (entry->seated)
+            peers_send(daemon->peers, entry->node, &notice);
+    refuse_seated(
+        daemon, gathering, PB__STATUS__TIMEOUT,
+        "the other survivors have gone on without it, since it came too late or could not be reached");
+}
+
+void home_take_headcount(struct daemon *daemon, uint32_t node, const Pb__Headcount *headcount)
+{
+    for (struct gathering *gathering = daemon->gatherings; gathering; gathering = gathering->hh.next) {
+        if (!gathering->census || gathering->name.shrinks != headcount->generation)
+            continue;
+        if (headcount->successor)
+            pass_successor_on(daemon, gathering, headcount->successor);
+        else
+            census_take(gathering->census, node, headcount);
+    }
+}
+
+void home_lose_node(struct daemon *daemon, uint32_t node, const char *why)
 {
     struct gathering *gathering, *next;
-    HASH_ITER(hh, daemon->gatherings, gathering, next)
+    HASH_ITER(hh, daemon->gatherings, gathering, next) {
+        struct entry *entry;
+        DL_SEARCH_SCALAR(gathering->entries, entry, node, node);
+        if (gathering->census) {
+            census_lose_node(gathering->census, node);
+        } else if (entry && entry->seated) {
+            char cause[CAUSE_BYTES];
+            describe_lost_party(entry->party, entry->seated, ITS_DAEMON, why, cause);
+            gathering_replace(gathering, entry, NULL);
+            refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, cause);
+        }
         withdraw(daemon, gathering, node);
+    }
 }
 
 void home_free(struct daemon *daemon)

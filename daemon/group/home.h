@@ -7,5 +7,7 @@
 /* May take `*notice`. */
 void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice);
 
-void home_forget_node(struct daemon *daemon, uint32_t node);
+void home_take_headcount(struct daemon *daemon, uint32_t node, const Pb__Headcount *headcount);
+
+void home_lose_node(struct daemon *daemon, uint32_t node, const char *why);
 void home_free(struct daemon *daemon);

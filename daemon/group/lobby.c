@@ -1,27 +1,17 @@
 /* Where this node's ranks wait for their group to form. */
 #include "daemon/group/lobby.h"
 
-#include <errno.h>
 #include <sodium.h>
 #include <utlist.h>
 
-#include "daemon/group/group.h"
-#include "proto/base/clock.h"
+#include "daemon/group/wording.h"
+#include "daemon/timer.h"
 
 #define OFFER_INTERVAL SECOND
-/* How long a joiner whose time is up waits to hear from the home who is missing. */
-#define VERDICT_PATIENCE (2 * SECOND)
 
-static void set_timer(struct event *timer, int64_t span)
+void lobby_offer_soon(struct lobby *lobby)
 {
-    const struct timeval when = clock_timeval(span);
-    evtimer_add(timer, &when);
-}
-
-/* Many changes in one turn of the loop make one offer. */
-static void offer_soon(struct lobby *lobby)
-{
-    set_timer(lobby->timer, 0);
+    timer_set(lobby->timer, 0);
 }
 
 static uint64_t score(const struct group_name *name, const char *node)
@@ -33,48 +23,74 @@ static uint64_t score(const struct group_name *name, const char *node)
     return hash;
 }
 
+/* The group that is being shrunk, or NULL. */
+static const Pb__Formation *parent_of(const struct lobby *lobby)
+{
+    const struct group *parent =
+        lobby->name.shrinks ? group_by_generation(lobby->daemon, lobby->name.shrinks) : NULL;
+    return parent ? parent->formation : NULL;
+}
+
+/* Survivors meet on one of their own nodes. ROLL_UNKNOWN past the last. */
+static uint32_t candidate(const struct roll *roll, const Pb__Formation *parent, uint32_t index)
+{
+    if (parent)
+        return index < parent->n_parties ? roll_find(roll, parent->parties[index]->node) : ROLL_UNKNOWN;
+    return index < roll_count(roll) ? index : ROLL_UNKNOWN;
+}
+
 static uint32_t choose_home(const struct lobby *lobby, bool probe)
 {
     const struct roll *roll = lobby->daemon->roll;
+    const Pb__Formation *parent = parent_of(lobby);
     struct peers *peers = lobby->daemon->peers;
-    uint32_t home = roll->self.node;
+    uint32_t home = roll->self.node, node;
 
     /* A group that is all here needs nobody else, and forms even if every other node is down. */
     if (lobby->joiner_count >= lobby->joiners->message.size)
         return home;
 
     uint64_t best = score(&lobby->name, roll->self.name);
-    for (uint32_t node = 0; node < roll_count(roll); node++) {
+    for (uint32_t i = 0; (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++) {
         const uint64_t own = score(&lobby->name, roll_name(roll, node));
         if (own > best && peers_state(peers, node) != PEER_UNREACHABLE) {
             best = own;
             home = node;
         }
     }
-    for (uint32_t node = 0; probe && node < roll_count(roll); node++)
+    for (uint32_t i = 0; probe && (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++)
         if (peers_state(peers, node) == PEER_UNREACHABLE && score(&lobby->name, roll_name(roll, node)) > best)
             peers_probe(peers, node);
     return home;
 }
 
 /* With no joiners, this withdraws the last offer. */
-static void send_offer(const struct lobby *lobby, Pb__Joiner **joiners, size_t count)
+static bool send_offer(const struct lobby *lobby, const struct joiner *joiners)
 {
     const struct daemon *daemon = lobby->daemon;
+    const Pb__Formation *parent = joiners ? parent_of(lobby) : NULL;
+    CLEANUP(free) Pb__Joiner **messages = joiners ? calloc(lobby->joiner_count, sizeof(*messages)) : NULL;
+    CLEANUP(free) char **circle = parent ? calloc(parent->n_parties, sizeof(*circle)) : NULL;
+    if ((joiners && !messages) || (parent && !circle))
+        return false;
+
     Pb__Party party = PB__PARTY__INIT;
     party.node = (char *)daemon->roll->self.name;
     party.incarnation = daemon->roll->incarnation;
     party.worker = (Pb__Worker *)engine_message(daemon->crew.engines[lobby->worker]);
-    party.joiners = joiners;
-    party.n_joiners = count;
-    Pb__Offer offer = PB__OFFER__INIT;
-    offer.uid = (uint32_t)lobby->name.uid;
-    offer.name = (char *)lobby->name.text;
-    offer.party = &party;
+    for (party.joiners = messages; joiners; joiners = joiners->next)
+        messages[party.n_joiners++] = (Pb__Joiner *)&joiners->message;
+
+    Pb__Offer offer = group_name_offer(&lobby->name, &party);
+    offer.ancestor = parent ? parent->shrinks : 0;
+    for (offer.circle = circle; parent && offer.n_circle < parent->n_parties; offer.n_circle++)
+        circle[offer.n_circle] = parent->parties[offer.n_circle]->node;
+
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_OFFER;
     notice.offer = &offer;
     peers_send(daemon->peers, lobby->home, &notice);
+    return true;
 }
 
 static void move_home(struct lobby *lobby, uint32_t home)
@@ -85,9 +101,10 @@ static void move_home(struct lobby *lobby, uint32_t home)
 
     if (lobby->home != ROLL_UNKNOWN) {
         if (peers_state(peers, lobby->home) == PEER_CONNECTED)
-            send_offer(lobby, NULL, 0);
+            send_offer(lobby, NULL);
         peers_unwatch(peers, lobby->home);
     }
+    message_free(TAKE(lobby->hosted));
     lobby->home = home;
     if (home != ROLL_UNKNOWN)
         peers_watch(peers, home);
@@ -100,50 +117,50 @@ static void lobby_free(struct lobby *lobby)
         HASH_DEL(lobby->daemon->lobbies, lobby);
     if (lobby->timer)
         event_free(lobby->timer);
+    message_free(lobby->hosted);
     free(lobby);
 }
 
-static void on_offer_due(UNUSED int fd, UNUSED short what, void *context)
+bool lobby_offer(struct lobby *lobby)
 {
-    struct lobby *lobby = context;
-    if (!lobby->joiners) {
-        move_home(lobby, ROLL_UNKNOWN);
-        return lobby_free(lobby);
-    }
-
     /* Offers follow every join, but probes keep their own pace. */
     const bool probe = clock_now() >= lobby->next_probe;
     if (probe)
         lobby->next_probe = clock_now() + OFFER_INTERVAL / 2;
     move_home(lobby, choose_home(lobby, probe));
-    set_timer(lobby->timer, OFFER_INTERVAL);
+    timer_set(lobby->timer, OFFER_INTERVAL);
 
     /* An offer that waited for the link would be stale by then. Finding the node brings us back here. */
-    if (peers_state(lobby->daemon->peers, lobby->home) != PEER_CONNECTED)
-        return peers_probe(lobby->daemon->peers, lobby->home);
-
-    CLEANUP(free) Pb__Joiner **messages = calloc(lobby->joiner_count, sizeof(*messages));
-    if (!messages)
-        return;
-    size_t count = 0;
-    struct joiner *joiner;
-    DL_FOREACH(lobby->joiners, joiner)
-        messages[count++] = &joiner->message;
-    send_offer(lobby, messages, count);
+    if (peers_state(lobby->daemon->peers, lobby->home) == PEER_CONNECTED)
+        return send_offer(lobby, lobby->joiners);
+    peers_probe(lobby->daemon->peers, lobby->home);
+    return false;
 }
 
-static struct lobby *lobby_find(const struct daemon *daemon, const struct group_name *name)
+static void on_offer_due(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct lobby *lobby = context;
+    if (lobby->joiners) {
+        lobby_offer(lobby);
+    } else {
+        move_home(lobby, ROLL_UNKNOWN);
+        lobby_free(lobby);
+    }
+}
+
+struct lobby *lobby_find(const struct daemon *daemon, const struct group_name *name)
 {
     struct lobby *lobby;
     HASH_FIND(hh, daemon->lobbies, name, sizeof(*name), lobby);
     return lobby;
 }
 
-static struct lobby *lobby_new(struct daemon *daemon, const struct group_name *name)
+struct lobby *lobby_get(struct daemon *daemon, const struct group_name *name)
 {
-    struct lobby *lobby = malloc(sizeof(*lobby));
-    if (!lobby)
-        return NULL;
+    struct lobby *lobby = lobby_find(daemon, name);
+    if (lobby || !(lobby = malloc(sizeof(*lobby))))
+        return lobby;
+
     *lobby = (struct lobby){
         .name = *name,
         .daemon = daemon,
@@ -154,121 +171,32 @@ static struct lobby *lobby_new(struct daemon *daemon, const struct group_name *n
     };
     daemon->crew.loads[lobby->worker]++;
     HASH_ADD(hh, daemon->lobbies, name, sizeof(*name), lobby);
-    if (lobby->timer && lobby->hh.tbl)
+    if (lobby->timer && lobby->hh.tbl && timer_set(lobby->timer, 0) == 0)
         return lobby;
     lobby_free(lobby);
     return NULL;
 }
 
-void joiner_free(struct joiner *joiner)
+void lobby_add(struct lobby *lobby, struct joiner *joiner)
 {
-    DL_DELETE2(joiner->client->joiners, joiner, client_prev, client_next);
-    DL_DELETE(joiner->lobby->joiners, joiner);
-    joiner->lobby->joiner_count--;
-    offer_soon(joiner->lobby);
-    event_free(joiner->timer);
-    free(joiner);
-}
-
-/* Ranks that are said to be missing may be waiting behind a node that cannot be reached. */
-static void explain_timeout(const struct daemon *daemon, char *text, size_t size)
-{
-    const struct roll *roll = daemon->roll;
-    uint32_t node = 0;
-    while (node < roll_count(roll) && peers_state(daemon->peers, node) != PEER_UNREACHABLE)
-        node++;
-
-    if (node < roll_count(roll))
-        snprintf(text, size, "; node %s is unreachable: %s", roll_name(roll, node),
-                 peers_error(daemon->peers, node));
-    else if (roll_is_cluster(roll))
-        snprintf(text, size, "; if they did start, try \"collctl peers\" on their nodes");
-}
-
-static void refuse(struct joiner *joiner, Pb__Status status, const char *why)
-{
-    char hint[CAUSE_BYTES] = "";
-    if (status == PB__STATUS__TIMEOUT)
-        explain_timeout(joiner->lobby->daemon, hint, sizeof(hint));
-    client_refuse(joiner->client, joiner->request_id, status, "rank %u cannot join group \"%s\": %s%s",
-                  joiner->message.rank, joiner->lobby->name.text, why, hint);
-    joiner_free(joiner);
-}
-
-static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
-{
-    struct joiner *joiner = context;
-    const struct lobby *lobby = joiner->lobby;
-
-    if (joiner->message.expired) {
-        char why[CAUSE_BYTES];
-        snprintf(why, sizeof(why),
-                 "timed out, and node %s, where the group meets, does not say who is missing",
-                 roll_name(lobby->daemon->roll,
-                           lobby->home == ROLL_UNKNOWN ? lobby->daemon->roll->self.node : lobby->home));
-        return refuse(joiner, PB__STATUS__TIMEOUT, why);
-    }
-    joiner->message.expired = true;
-    set_timer(joiner->timer, VERDICT_PATIENCE);
-    offer_soon(joiner->lobby);
-}
-
-int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join, const struct group *parent)
-{
-    struct daemon *daemon = client->daemon;
-    const struct group_name name = group_name_of(client->credentials.uid, join->name);
-
-    const struct member *holder = group_find_holder(daemon, &name, join->rank);
-    if (holder && holder->client != client) {
-        client_refuse(
-            client, request_id, PB__STATUS__ARGUMENT,
-            "rank %u cannot join group \"%s\": that rank is taken, by pid %u on %s, and the group is running",
-            join->rank, name.text, holder->pid, daemon->roll->self.name);
-        return 0;
-    }
-
-    struct lobby *lobby = lobby_find(daemon, &name);
-    if (!lobby)
-        lobby = lobby_new(daemon, &name);
-    if (!lobby)
-        return -ENOMEM;
-    offer_soon(lobby);
-
-    struct joiner *joiner = malloc(sizeof(*joiner));
-    struct event *timer = joiner ? evtimer_new(daemon->base, on_time_up, joiner) : NULL;
-    if (!timer) {
-        free(joiner);
-        return -ENOMEM;
-    }
-    *joiner = (struct joiner){
-        .lobby = lobby,
-        .client = client,
-        .request_id = request_id,
-        .parent = parent ? parent->generation : 0,
-        .deadline = clock_now() + join->timeout_ms * MILLISECOND,
-        .timer = timer,
-        .message = PB__JOINER__INIT,
-    };
-    joiner->message.ticket = ++daemon->last_ticket;
-    joiner->message.rank = join->rank;
-    joiner->message.size = join->size;
-    joiner->message.pid = (uint32_t)client->credentials.pid;
-    set_timer(timer, join->timeout_ms * MILLISECOND);
     DL_APPEND(lobby->joiners, joiner);
-    DL_APPEND2(client->joiners, joiner, client_prev, client_next);
     lobby->joiner_count++;
-    if (parent && !group_is_whole(parent))
-        lobbies_lose_parent(parent);
-    return 0;
+    lobby_offer_soon(lobby);
 }
 
-struct joiner *joiner_find(const struct daemon *daemon, const struct group_name *name, uint64_t ticket)
+void lobby_remove(struct lobby *lobby, struct joiner *joiner)
 {
-    const struct lobby *lobby = lobby_find(daemon, name);
-    struct joiner *joiner = NULL;
-    if (lobby)
-        DL_SEARCH_SCALAR(lobby->joiners, joiner, message.ticket, ticket);
-    return joiner;
+    DL_DELETE(lobby->joiners, joiner);
+    if (--lobby->joiner_count == 0)
+        charge_release(&lobby->charge);
+    lobby_offer_soon(lobby);
+}
+
+void lobby_refuse_all(struct lobby *lobby, Pb__Status status, const char *why)
+{
+    struct joiner *joiner, *next;
+    DL_FOREACH_SAFE(lobby->joiners, joiner, next)
+        joiner_refuse(joiner, status, why);
 }
 
 void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct group_name *name,
@@ -277,6 +205,7 @@ void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct
     Pb__Refusal refusal = PB__REFUSAL__INIT;
     refusal.uid = (uint32_t)name->uid;
     refusal.name = (char *)name->text;
+    refusal.shrinks = name->shrinks;
     refusal.ticket = ticket;
     refusal.status = status;
     refusal.error = (char *)why;
@@ -288,10 +217,21 @@ void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct
 
 void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal)
 {
-    const struct group_name name = group_name_of(refusal->uid, refusal->name);
+    const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
     struct joiner *joiner = joiner_find(daemon, &name, refusal->ticket);
     if (joiner)
-        refuse(joiner, refusal->status, refusal->error);
+        joiner_refuse(joiner, refusal->status, refusal->error);
+}
+
+void lobby_take_hosts(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
+{
+    const Pb__Offer *hosts = (*notice)->hosts;
+    const struct group_name name = group_name_of(hosts->uid, hosts->name, 0);
+    struct lobby *lobby = lobby_find(daemon, &name);
+    if (!lobby || lobby->home != node)
+        return;
+    message_free(lobby->hosted);
+    lobby->hosted = hosts->party && hosts->party->n_joiners ? TAKE(*notice) : NULL;
 }
 
 void lobbies_lose_parent(const struct group *parent)
@@ -299,17 +239,30 @@ void lobbies_lose_parent(const struct group *parent)
     for (const struct lobby *lobby = parent->daemon->lobbies; lobby; lobby = lobby->hh.next) {
         struct joiner *joiner, *next;
         DL_FOREACH_SAFE(lobby->joiners, joiner, next)
-            if (joiner->parent == parent->generation)
-                refuse(joiner, parent->breakage.status, parent->cause);
+            if (joiner->parent == parent->generation && !lobby->name.shrinks)
+                joiner_refuse(joiner, parent->breakage.status, parent->cause);
     }
 }
 
-void lobbies_reconsider(struct daemon *daemon, uint32_t lost_node)
+void lobbies_lose_node(struct daemon *daemon, uint32_t node, const char *why)
 {
-    struct lobby *lobby, *next;
-    HASH_ITER(hh, daemon->lobbies, lobby, next)
-        if (lost_node == ROLL_UNKNOWN || lost_node == lobby->home)
-            offer_soon(lobby);
+    for (struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next) {
+        if (lobby->home != node)
+            continue;
+        if (lobby->hosted) {
+            char cause[CAUSE_BYTES];
+            describe_lost_party(lobby->hosted->hosts->party, 0, ITS_DAEMON, why, cause);
+            message_free(TAKE(lobby->hosted));
+            lobby_refuse_all(lobby, PB__STATUS__RANK_LOST, cause);
+        }
+        lobby_offer_soon(lobby);
+    }
+}
+
+void lobbies_reconsider(struct daemon *daemon)
+{
+    for (struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next)
+        lobby_offer_soon(lobby);
 }
 
 void lobbies_free(struct daemon *daemon)

@@ -5,22 +5,7 @@
 
 #include <uthash.h>
 
-#include "daemon/clients/client.h"
-#include "daemon/group/name.h"
-
-struct group;
-
-struct joiner {
-    struct joiner *prev, *next; /* in the lobby, oldest first */
-    struct joiner *client_prev, *client_next;
-    struct lobby *lobby;
-    struct client *client;
-    uint32_t request_id;
-    uint64_t parent; /* the generation that is being split, or 0 */
-    int64_t deadline;
-    struct event *timer;
-    Pb__Joiner message;
-};
+#include "daemon/group/joiner.h"
 
 struct lobby {
     struct group_name name;
@@ -28,26 +13,37 @@ struct lobby {
     struct daemon *daemon;
     struct joiner *joiners;
     uint32_t joiner_count;
+    struct charge charge;
     uint32_t worker; /* that is to run the group here */
     uint32_t home; /* that has the last offer, or ROLL_UNKNOWN */
+    Pb__Notice *hosted; /* what the home has said of its own ranks, which nobody else could name if it died */
     struct event *timer;
     int64_t opened, next_probe;
 };
 
-/* The join has been checked. Unless this fails, the client gets its reply later. `parent` may be NULL. */
-int lobby_enter(struct client *client, uint32_t request_id, const Pb__Join *join, const struct group *parent);
+struct lobby *lobby_find(const struct daemon *daemon, const struct group_name *name);
+/* Finds or makes one. An empty lobby lasts until the loop's next turn. NULL if out of memory. */
+struct lobby *lobby_get(struct daemon *daemon, const struct group_name *name);
 
-struct joiner *joiner_find(const struct daemon *daemon, const struct group_name *name, uint64_t ticket);
-/* Sends no reply. */
-void joiner_free(struct joiner *joiner);
+void lobby_add(struct lobby *lobby, struct joiner *joiner);
+void lobby_remove(struct lobby *lobby, struct joiner *joiner);
+void lobby_refuse_all(struct lobby *lobby, Pb__Status status, const char *why);
+
+/* The first needs a joiner, and says no if the home cannot be told now. The second makes one offer of many
+ * changes. */
+bool lobby_offer(struct lobby *lobby);
+void lobby_offer_soon(struct lobby *lobby);
 
 /* Has a node's lobby fail one of its joins. */
 void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct group_name *name,
                         uint64_t ticket, Pb__Status status, const char *why);
 void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal);
+/* May take `*notice`. */
+void lobby_take_hosts(struct daemon *daemon, uint32_t node, Pb__Notice **notice);
 
 /* Fails the joins that split a group which has broken. */
 void lobbies_lose_parent(const struct group *parent);
-/* Homes may move: `lost_node` has been lost or, if that is ROLL_UNKNOWN, some node has been found. */
-void lobbies_reconsider(struct daemon *daemon, uint32_t lost_node);
+void lobbies_lose_node(struct daemon *daemon, uint32_t node, const char *why);
+/* Homes may move, since some node has been found. */
+void lobbies_reconsider(struct daemon *daemon);
 void lobbies_free(struct daemon *daemon);

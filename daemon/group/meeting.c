@@ -14,12 +14,6 @@ struct endings {
     } latest[ENDINGS];
 };
 
-static void tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
-{
-    const Pb__Notice notice = failure_notice(breakage);
-    peers_send(daemon->peers, node, &notice);
-}
-
 /* Says whether the node is a new one. */
 static bool add_neighbour(struct group *group, uint32_t node)
 {
@@ -29,8 +23,8 @@ static bool add_neighbour(struct group *group, uint32_t node)
 
     struct neighbour *grown = reallocarray(group->neighbours, group->neighbour_count + 1, sizeof(*grown));
     if (!grown) {
-        failure_out_of_memory(group);
-        tell(group->daemon, node, &group->breakage);
+        failure_out_of_memory(group, false);
+        failure_tell(group->daemon, node, &group->breakage);
         return false;
     }
     group->neighbours = grown;
@@ -38,7 +32,7 @@ static bool add_neighbour(struct group *group, uint32_t node)
     peers_watch(group->daemon->peers, node);
     peers_probe(group->daemon->peers, node);
     if (!group_is_whole(group))
-        tell(group->daemon, node, &group->breakage);
+        failure_tell(group->daemon, node, &group->breakage);
     return true;
 }
 
@@ -78,7 +72,7 @@ void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
     forgotten.cause = cause;
 
     const Pb__Breakage *ending = find_ending(daemon->endings, generation);
-    tell(daemon, node, ending ? ending : &forgotten);
+    failure_tell(daemon, node, ending ? ending : &forgotten);
 }
 
 void meeting_remember(const struct group *group)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "peer.pb-c.h"
 #include "proto/board/layout.h"
 
 /* Zero-padded, so that it can be hashed as bytes. */
@@ -12,9 +13,20 @@ struct group_name {
     char text[GROUP_NAME_BYTES];
 };
 
-static inline struct group_name group_name_of(uint32_t uid, const char *text)
+static inline struct group_name group_name_of(uint32_t uid, const char *text, uint64_t shrinks)
 {
-    struct group_name name = {.uid = uid};
+    struct group_name name = {.shrinks = shrinks, .uid = uid};
     snprintf(name.text, sizeof(name.text), "%s", text);
     return name;
+}
+
+/* Borrows both. */
+static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__Party *party)
+{
+    Pb__Offer offer = PB__OFFER__INIT;
+    offer.uid = (uint32_t)name->uid;
+    offer.name = (char *)name->text;
+    offer.shrinks = name->shrinks;
+    offer.party = party;
+    return offer;
 }

@@ -3,14 +3,6 @@
 
 #include "daemon/engine/runner.h"
 
-/* Many times the longest that a waiting member sleeps. */
-#define STOPPED_AFTER (400 * MILLISECOND)
-
-static bool has_posted(const struct board *board, uint32_t member, uint64_t call)
-{
-    return load_acquire(&board_slot(board, member, call)->call) == call;
-}
-
 /* Where members stand alone, a call that does not block may lack only its own member's wait. */
 static bool is_settled(const struct board *board, uint32_t member, uint64_t call)
 {
@@ -32,7 +24,8 @@ struct standing standing_of(const struct group *group, uint32_t member)
     const uint64_t concluded = group->runner->concluded, retired = MIN(claimed, UINT64_MAX / 2);
     struct standing standing = {.posted = retired, .retired = retired};
 
-    while (standing.posted - retired < CALLS_IN_FLIGHT && has_posted(board, member, standing.posted + 1))
+    while (standing.posted - retired < CALLS_IN_FLIGHT &&
+           board_has_posted(board, member, standing.posted + 1))
         standing.posted++;
     for (uint64_t call = MAX(retired, concluded) + 1; call <= standing.posted && !standing.waits_in; call++)
         standing.waits_in = is_settled(board, member, call) ? 0 : call;

@@ -8,7 +8,7 @@
 void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
-    link->heard = link->parting = false;
+    link->parting = false;
     meter_restart(&link->meter);
 }
 
@@ -130,7 +130,7 @@ static bool is_up(const struct endpoint *endpoint)
 
 static void deliver(struct link *link, const struct packet *packet)
 {
-    link->heard = link->used = true;
+    link->used = true;
     link->links->owner.received(link->links->owner.context, link, packet);
 }
 

@@ -10,6 +10,7 @@
 #include <event2/event.h>
 #include <uthash.h>
 
+#include "daemon/transport/lease.h"
 #include "daemon/transport/meter.h"
 #include "daemon/transport/roll.h"
 #include "daemon/transport/worker.h"
@@ -32,13 +33,15 @@ struct link {
     struct endpoint *dialled; /* while connecting */
     struct endpoint *up;
     struct parcel *waiting;
-    bool heard; /* a packet has come over `up`, so the other end has it up too */
     bool used; /* since the last look for idle links */
     bool parting; /* this end has said goodbye, and sends no more over `up` */
 
     /* The rails'. */
+    struct lease lease;
     struct meter meter;
+    struct loan *loans;
     uint64_t reported; /* of the bytes sent */
+    bool owing;
     struct link *next_owing;
 };
 
@@ -51,11 +54,11 @@ struct links_owner {
 
     void *context;
     void (*received)(void *context, struct link *link, const struct packet *packet);
-    void (*connected)(void *context, const struct link *link, bool same_roll);
+    void (*connected)(void *context, struct link *link, bool same_roll);
     /* Parcels on their way may have been lost. The next send dials again. */
-    void (*failed)(void *context, const struct link *link, const char *why);
+    void (*failed)(void *context, struct link *link, const char *why);
     /* It has been closed with nothing on its way, or by links_drop. */
-    void (*closed)(void *context, const struct link *link);
+    void (*closed)(void *context, struct link *link);
     /* Whether it must stay open however idle it is. */
     bool (*needs)(void *context, const struct link *link);
 };
@@ -95,5 +98,7 @@ void link_send(struct link *link, struct parcel *parcel);
 /* The transports of a link that is up. */
 void link_describe(const struct link *link, char *text, size_t size);
 
+/* With NULL for `why`, the owner hears that it closed, not that it failed. */
+void link_fail(struct link *link, const char *why);
 /* Closes every link to a node, without calling `failed`. */
 void links_drop(struct links *links, uint32_t node);

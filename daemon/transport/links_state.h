@@ -35,8 +35,6 @@ struct links {
 
 /* links.c */
 
-/* With NULL for `why`, the owner hears that it closed, not that it failed. */
-void link_fail(struct link *link, const char *why);
 void link_establish(struct link *link, struct endpoint *endpoint);
 /* Closes the endpoint that is up, and leaves what is waiting. */
 void link_take_down(struct link *link);

@@ -29,6 +29,7 @@ void meter_deliver(struct meter *meter, size_t bytes, int64_t now)
 void meter_restart(struct meter *meter)
 {
     meter->backlog = 0;
+    meter->receipted = meter->asked;
 }
 
 double meter_bandwidth(const struct meter *meter)

@@ -15,6 +15,7 @@ struct meter {
     uint64_t backlog; /* metered bytes that have no receipt yet */
     int64_t busy_since;
     double bytes, nanoseconds; /* delivered while there was a backlog, with the past fading */
+    uint64_t asked, receipted; /* bytes that a receipt has been asked for and has come for, ever */
     uint64_t owed; /* bytes that this end has yet to give a receipt for */
 };
 

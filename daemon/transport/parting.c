@@ -30,12 +30,12 @@ static bool is_needed(const struct link *link)
     return links->roll->config->preconnect || links->owner.needs(links->owner.context, link);
 }
 
-static void part(struct link *link, const char *word)
+static void part(struct link *link)
 {
     const struct timeval patience = clock_timeval(link->links->roll->config->peer_timeout);
     link->parting = true;
     evtimer_add(link->up->deadline, &patience);
-    say(link, word);
+    say(link, &goodbye);
 }
 
 void parting_watch(struct links *links)
@@ -54,7 +54,7 @@ void parting_sweep(UNUSED int fd, UNUSED short what, void *context)
         if (!link->up)
             continue;
         if (!link->used && !link->parting && !is_needed(link))
-            part(link, &goodbye);
+            part(link);
         link->used = is_needed(link);
         parting_watch(links);
     }
@@ -86,6 +86,6 @@ void parting_take(struct link *link, const struct packet *packet)
     } else if (is_needed(link)) {
         say(link, &stay);
     } else {
-        part(link, &goodbye);
+        part(link);
     }
 }

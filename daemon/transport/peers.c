@@ -7,11 +7,8 @@
 #include "daemon/log.h"
 #include "daemon/transport/links.h"
 #include "daemon/transport/lookup.h"
-#include "proto/base/clock.h"
+#include "daemon/transport/pace.h"
 #include "proto/socket/channel.h"
-
-/* Silence is counted in beats, not by the clock, so a daemon that was itself held up blames nobody. */
-#define BEATS_PER_TIMEOUT 8
 
 struct peer {
     struct peer *prev, *next; /* among those with news */
@@ -31,6 +28,7 @@ struct peers {
     struct event_base *base;
     struct links *links; /* NULL without a cluster */
     struct event *beat;
+    struct pace pace;
     size_t watchers;
     struct parcel *to_self;
     struct peer *with_news;
@@ -61,13 +59,13 @@ static void lose(struct peers *peers, uint32_t node, const char *why)
     add_news(peers, peer, &peer->was_lost);
 }
 
-static void on_failed(void *peers, const struct link *link, const char *why)
+static void on_failed(void *peers, struct link *link, const char *why)
 {
     lose(peers, link->key.node, why);
 }
 
 /* It is dialled again at once if it is needed, or if a notice came for it while it was closing. */
-static void on_closed(void *context, const struct link *link)
+static void on_closed(void *context, struct link *link)
 {
     struct peer *peer = &((struct peers *)context)->all[link->key.node];
     if (peer->state == PEER_CONNECTED)
@@ -86,7 +84,7 @@ static void send_unaddressed(struct peer *peer)
         link_send(peer->link, parcel);
 }
 
-static void on_connected(void *context, const struct link *link, bool same_roll)
+static void on_connected(void *context, struct link *link, bool same_roll)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[link->key.node];
@@ -220,10 +218,10 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
         struct peer *peer = &peers->all[node];
         if (!peer->watchers || peer->state != PEER_CONNECTED)
             continue;
-        if (++peer->silent_beats > BEATS_PER_TIMEOUT) {
+        if (++peer->silent_beats > peers->pace.per_timeout) {
             links_drop(peers->links, node);
-            lose(peers, node, "it has been silent for peer_timeout");
-        } else if (peer->silent_beats % 2 == 0) {
+            lose(peers, node, SILENT_TOO_LONG);
+        } else if (peer->silent_beats % peers->pace.per_ping == 0) {
             send_beat(peers, node, PB__NOTICE__KIND_PING);
         }
     }
@@ -235,10 +233,8 @@ void peers_watch(struct peers *peers, uint32_t node)
         return;
     if (peers->all[node].watchers++ == 0)
         peers->all[node].silent_beats = 0;
-    if (peers->watchers++ == 0) {
-        const struct timeval interval = clock_timeval(peers->roll->config->peer_timeout / BEATS_PER_TIMEOUT);
-        event_add(peers->beat, &interval);
-    }
+    if (peers->watchers++ == 0)
+        event_add(peers->beat, &peers->pace.beat);
 }
 
 void peers_unwatch(struct peers *peers, uint32_t node)
@@ -300,6 +296,7 @@ int peers_new(const struct roll *roll, const struct device *device, struct event
     peers->roll = roll;
     peers->owner = *owner;
     peers->base = base;
+    peers->pace = pace_of(roll->config);
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
     if (!peers->beat)
         return -ENOMEM;

@@ -1,8 +1,10 @@
 /* A data thread's workers, one on each network device, and the routes over them. */
 #include <errno.h>
+#include <string.h>
+#include <utlist.h>
 
 #include "daemon/transport/rails_state.h"
-#include "proto/base/clock.h"
+#include "daemon/transport/share.h"
 
 #define REPORT_DELAY (200 * MILLISECOND)
 
@@ -39,45 +41,111 @@ static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
 
 void rails_note_traffic(struct rails *rails)
 {
-    const struct timeval delay = clock_timeval(REPORT_DELAY);
     if (!rails->carried)
-        rails->carried = evtimer_add(rails->report_due, &delay) == 0;
+        rails->carried =
+            evtimer_add(rails->report_due, &(struct timeval){.tv_usec = REPORT_DELAY / MICROSECOND}) == 0;
+}
+
+bool rails_say(struct link *link, uint16_t kind, uint64_t number)
+{
+    const struct header header = {.kind = kind, .address = number};
+    struct parcel *parcel = link->up ? parcel_new(sizeof(header)) : NULL;
+    if (!parcel)
+        return !link->up;
+
+    parcel->packet =
+        (struct packet){.header = memcpy((void *)parcel->packet.payload, &header, sizeof(header)),
+                        .header_bytes = sizeof(header)};
+    link_send(link, parcel);
+    return true;
+}
+
+void rails_owe(struct rails *rails, struct link *link)
+{
+    if (link->owing)
+        return;
+    link->owing = true;
+    link->holders++;
+    LL_PREPEND2(rails->owing, link, next_owing);
+}
+
+/* A grant that finds no memory is asked for again. */
+static void send_owed(struct rails *rails)
+{
+    for (struct link *link; (link = rails->owing); link_put(link)) {
+        if (link->meter.owed && !rails_say(link, PACKET_RECEIPT, link->meter.owed))
+            return;
+        if (link->lease.grant_owed)
+            rails_say(link, PACKET_GRANT, link->lease.grant_owed);
+        link->meter.owed = link->lease.grant_owed = 0;
+        link->owing = false;
+        rails->owing = link->next_owing;
+    }
+}
+
+static void take_receipt(struct link *link, uint64_t bytes)
+{
+    meter_deliver(&link->meter, bytes, clock_now());
+    link->meter.receipted += bytes;
+    loans_repay(&link->loans, 0, link->meter.receipted);
 }
 
 static void on_received(void *rail, struct link *link, const struct packet *packet)
 {
-    transfers_take_packet(((struct rail *)rail)->rails, link, packet);
+    struct rails *rails = ((struct rail *)rail)->rails;
+    struct header header;
+    if (packet->header_bytes != sizeof(header))
+        return;
+    memcpy(&header, packet->header, sizeof(header));
+
+    lease_hear(rails, link, &header);
+    if (header.metered) {
+        link->meter.owed += packet->payload_bytes;
+        rails_owe(rails, link);
+    }
+    if (header.kind == PACKET_RECEIPT)
+        take_receipt(link, header.address);
+    else if (header.kind < PACKET_RECEIPT)
+        rails->owner.received(rails->owner.context, link, &header, packet);
 }
 
-static void on_connected(void *rail, const struct link *link, UNUSED bool same_roll)
+static void on_connected(void *rail, struct link *link, UNUSED bool same_roll)
 {
+    lease_restart(link);
     report(rail, link, true);
 }
 
-static void on_closed(void *rail, const struct link *link)
+static void on_closed(void *rail, struct link *link)
 {
+    lease_restart(link);
+    loans_write_off(&link->loans);
     report(rail, link, false);
 }
 
-static void on_failed(void *rail, const struct link *link, const char *why)
+static void on_failed(void *rail, struct link *link, const char *why)
 {
     const struct rails_owner *owner = &((struct rail *)rail)->rails->owner;
-    report(rail, link, false);
     owner->failed(owner->context, link, why);
+    on_closed(rail, link);
 }
 
 static bool is_needed(UNUSED void *rail, const struct link *link)
 {
-    return link->holders > 0;
+    return link->holders > 0 || link->lease.claimed_by_peer;
 }
 
 void rails_free(struct rails *rails)
 {
     if (!rails)
         return;
-    for (uint32_t rail = 0; rail < rails->count; rail++)
-        links_free(rails->each[rail].links);
-    transfers_free_spares(rails);
+    for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
+        for (struct link *link = links_first(rail->links); link; link = link->hh.next)
+            loans_write_off(&link->loans);
+        links_free(rail->links);
+    }
+    transfers_free(rails);
+    if (rails->beat)
+        event_free(rails->beat);
     if (rails->report_due)
         event_free(rails->report_due);
     free(rails);
@@ -118,11 +186,16 @@ int rails_new(const struct roll *roll, const struct devices *devices, uint32_t w
     if (!rails)
         return -ENOMEM;
     *rails = (struct rails){
-        .owner = *owner, .message = PB__WORKER__INIT, .report_due = evtimer_new(base, on_report_due, rails)};
+        .owner = *owner,
+        .message = PB__WORKER__INIT,
+        .beat = evtimer_new(base, lease_beat, rails),
+        .pace = pace_of(roll->config),
+        .report_due = evtimer_new(base, on_report_due, rails),
+    };
     rails->message.index = worker;
     rails->message.rails = rails->addresses;
 
-    int r = rails->report_due ? 0 : -ENOMEM;
+    int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
     while (r == 0 && rails->count < devices->count)
         r = add_rail(rails, roll, &devices->each[rails->count], base);
     if (r == 0)
@@ -140,7 +213,9 @@ bool rails_progress(struct rails *rails)
     bool moved = false;
     for (uint32_t rail = 0; rail < rails->count; rail++)
         moved |= links_progress(rails->each[rail].links);
-    transfers_send_receipts(rails);
+    send_owed(rails);
+    if (rails->waiting)
+        transfers_resume(rails);
     return moved;
 }
 
@@ -182,6 +257,7 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
             return -ENOMEM;
         link->address = address_from_message(worker->rails[route->count]);
         route->links[route->count++] = link;
+        lease_take(rails, link);
         link_connect(link);
     }
     return 0;
@@ -189,6 +265,30 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
 
 void route_close(struct route *route)
 {
-    while (route->count)
-        link_put(route->links[--route->count]);
+    while (route->count) {
+        struct link *link = route->links[--route->count];
+        lease_give_back(link);
+        link_put(link);
+    }
+}
+
+bool route_survives(struct route *route, const struct link *failing)
+{
+    bool affected = false, hopeful = false;
+
+    for (uint32_t rail = 0; rail < route->count; rail++) {
+        const struct link *link = route->links[rail];
+        affected |= link == failing;
+        route->has_failed[rail] |= link == failing;
+        hopeful |= !route->has_failed[rail] || link->up;
+    }
+    return !affected || (hopeful && !failing->lease.granted && !failing->lease.claimed_by_peer);
+}
+
+uint32_t rails_rail_of(const struct rails *rails, const struct link *link)
+{
+    uint32_t rail = 0;
+    while (rails->each[rail].links != link->links)
+        rail++;
+    return rail;
 }

@@ -24,6 +24,9 @@ enum {
     PACKET_KEY, /* exposes `total` bytes; the payload is the key */
     PACKET_DONE, /* with what was exposed */
     PACKET_RECEIPT, /* for `address` bytes */
+    PACKET_CLAIM, /* these three keep a lease; `address` numbers the claim */
+    PACKET_GRANT,
+    PACKET_RELEASE,
 };
 
 /* A data link as it is now. */
@@ -39,8 +42,9 @@ struct link_report {
 struct rails_owner {
     void *context;
     /* Inside UCX. Packets of any message come in any order. */
-    void (*received)(void *context, const struct link *from, const struct header *header,
+    void (*received)(void *context, struct link *from, const struct header *header,
                      const struct packet *packet);
+    /* The owner is to pass this on to route_survives, for each of its routes. */
     void (*failed)(void *context, const struct link *link, const char *why);
     /* When a link opens or closes, and soon after it has carried something. */
     void (*changed)(void *context, const struct link_report *report);
@@ -70,9 +74,15 @@ void rails_unregister(struct rails *rails, struct registered *registered);
 struct route {
     uint32_t count;
     struct link *links[RAILS_MAX];
+    bool has_failed[RAILS_MAX];
 };
 
 /* Dials the links that are not up. Returns 0 or -ENOMEM. */
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
                const Pb__Worker *worker);
 void route_close(struct route *route);
+
+/* Whether the route can do without a link that is failing: if it has lost nothing, and another may work. */
+bool route_survives(struct route *route, const struct link *failing);
+
+uint32_t rails_rail_of(const struct rails *rails, const struct link *link);

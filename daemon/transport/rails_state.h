@@ -1,6 +1,7 @@
 /* What the rails share with the transfers on them. */
 #pragma once
 
+#include "daemon/transport/pace.h"
 #include "daemon/transport/rails.h"
 
 struct rail {
@@ -17,7 +18,11 @@ struct rails {
     Pb__Address *addresses[RAILS_MAX];
 
     struct piece *spare; /* a list */
-    struct link *owing; /* held until their receipts are sent */
+    struct haul *waiting; /* oldest first */
+    struct link *owing; /* held until their receipts and grants are sent */
+    struct event *beat;
+    struct pace pace;
+    unsigned beats;
     struct event *report_due;
     bool carried; /* since the last reports */
 };
@@ -25,7 +30,11 @@ struct rails {
 /* Has the links reported soon. */
 void rails_note_traffic(struct rails *rails);
 
+/* A packet that is only a header, if the link is up. Says no if there is no memory. */
+bool rails_say(struct link *link, uint16_t kind, uint64_t number);
+/* Has the link's receipt and grant sent from outside UCX. */
+void rails_owe(struct rails *rails, struct link *link);
+
 /* transfer.c */
-void transfers_take_packet(struct rails *rails, struct link *from, const struct packet *packet);
-void transfers_send_receipts(struct rails *rails);
-void transfers_free_spares(struct rails *rails);
+void transfers_resume(struct rails *rails);
+void transfers_free(struct rails *rails);

@@ -2,34 +2,52 @@
 #include "daemon/transport/transfer.h"
 
 #include <errno.h>
-#include <string.h>
 #include <utlist.h>
 
 #include "daemon/transport/rails_state.h"
-#include "proto/base/clock.h"
+
+/* A loan that ends with its piece, and not by a receipt, is marked by the piece's address and this. */
+#define MARK_OF_PIECE ((uint64_t)1 << 63)
+
+/* A transfer that has not all been sent yet. */
+struct haul {
+    struct haul *prev, *next;
+    struct transfer *transfer;
+    const struct route *route;
+    enum carriage carriage;
+    const uint8_t *data;
+    size_t bytes, sent;
+    const struct exposure *exposure; /* for a put or get */
+    struct header header; /* for any other */
+};
 
 /* One packet of a transfer. */
 struct piece {
     struct piece *next; /* while spare */
     struct rails *rails;
-    struct transfer *transfer; /* NULL for a receipt */
-    struct meter *meter; /* where the end of a rendezvous is its receipt */
+    struct transfer *transfer;
+    struct link *metered; /* where the piece's end is its receipt */
     struct header header;
     struct parcel parcel;
 };
+
+static uint64_t mark_of(const struct piece *piece)
+{
+    return (uintptr_t)piece | MARK_OF_PIECE;
+}
 
 static void on_carried(struct parcel *parcel, bool carried)
 {
     struct piece *piece = CONTAINER_OF(parcel, struct piece, parcel);
     struct transfer *transfer = piece->transfer;
 
-    if (piece->meter && carried)
-        meter_deliver(piece->meter, parcel->packet.payload_bytes, clock_now());
-    LL_PREPEND(piece->rails->spare, piece);
-    if (transfer) {
-        --*transfer->in_flight;
-        transfer->advanced(transfer, parcel->packet.payload_bytes, carried);
+    if (piece->metered && carried) {
+        meter_deliver(&piece->metered->meter, parcel->packet.payload_bytes, clock_now());
+        loans_repay(&piece->metered->loans, mark_of(piece), mark_of(piece));
     }
+    LL_PREPEND(piece->rails->spare, piece);
+    transfer->traffic->in_flight--;
+    transfer->advanced(transfer, parcel->packet.payload_bytes, carried);
 }
 
 static struct piece *piece_new(struct rails *rails, struct transfer *transfer, uint32_t rail,
@@ -44,144 +62,209 @@ static struct piece *piece_new(struct rails *rails, struct transfer *transfer, u
     *piece = (struct piece){
         .rails = rails,
         .transfer = transfer,
-        .parcel = {.packet = {&piece->header, data, sizeof(piece->header), bytes, NULL}, .done = on_carried},
+        .parcel = {.packet = {&piece->header, data, sizeof(piece->header), bytes, NULL},
+                   .done = on_carried,
+                   .memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL},
     };
-    if (transfer) {
-        ++*transfer->in_flight;
-        piece->parcel.memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL;
-    }
+    transfer->traffic->in_flight++;
     return piece;
 }
 
-static void dispatch(struct piece *piece, struct link *link)
+static void address_piece(struct piece *piece, const struct haul *haul, uint32_t rail)
 {
-    link->meter.sent += piece->parcel.packet.payload_bytes;
-    rails_note_traffic(piece->rails);
-    link_send(link, &piece->parcel);
+    struct parcel *parcel = &piece->parcel;
+
+    piece->header = haul->header;
+    piece->header.offset = (uint32_t)haul->sent;
+    parcel->carriage = haul->carriage;
+    if (haul->exposure) {
+        parcel->packet.header = haul->exposure->key;
+        parcel->remote_address = haul->exposure->address + haul->sent;
+    } else if (haul->header.kind == PACKET_KEY) {
+        parcel->packet.payload = haul->transfer->memory->on[rail].key;
+        parcel->packet.payload_bytes = haul->transfer->memory->on[rail].key_bytes;
+    }
 }
 
-static void share_out(const struct route *route, size_t bytes, size_t shares[RAILS_MAX])
+static bool is_shared(const struct haul *haul)
 {
-    const struct meter *meters[RAILS_MAX];
-    for (uint32_t rail = 0; rail < route->count; rail++)
-        meters[rail] = &route->links[rail]->meter;
+    return haul->bytes >= METERED_BYTES_MIN && share_is_contested(haul->transfer->traffic->share);
+}
 
-    shares[0] = bytes;
-    if (route->count > 1)
-        meters_share(meters, route->count, MAX(bytes, 1), shares);
+/* Without memory for the loan, the piece goes uncounted. */
+static void meter_piece(struct piece *piece, const struct haul *haul, struct link *link)
+{
+    const size_t bytes = piece->parcel.packet.payload_bytes;
+    const bool by_receipt = haul->carriage == CARRIAGE_EAGER;
+
+    piece->header.metered = by_receipt;
+    piece->metered = by_receipt ? NULL : link;
+    link->meter.asked += by_receipt ? bytes : 0;
+    meter_send(&link->meter, bytes, clock_now());
+    if (is_shared(haul))
+        loans_add(&link->loans, haul->transfer->traffic->share, bytes,
+                  by_receipt ? link->meter.asked : mark_of(piece));
+}
+
+/* Even no bytes are one piece. */
+static int send_over(struct rails *rails, struct haul *haul, uint32_t rail, size_t bytes)
+{
+    struct link *link = haul->route->links[rail];
+    const bool metered = is_shared(haul) || (haul->route->count > 1 && haul->bytes >= METERED_BYTES_MIN);
+
+    do {
+        const size_t length = MIN(bytes, haul->carriage == CARRIAGE_EAGER ? PACKET_BYTES : SIZE_MAX);
+        struct piece *piece = piece_new(rails, haul->transfer, rail, haul->data + haul->sent, length);
+        if (!piece)
+            return -ENOMEM;
+
+        address_piece(piece, haul, rail);
+        if (metered)
+            meter_piece(piece, haul, link);
+        haul->sent += length;
+        bytes -= length;
+        link->meter.sent += length;
+        link_send(link, &piece->parcel);
+    } while (bytes);
+    rails_note_traffic(rails);
+    return 0;
+}
+
+/* The rails that a haul can take now. */
+struct ways {
+    uint32_t count, rails[RAILS_MAX];
+    const struct meter *meters[RAILS_MAX];
+};
+
+static void find_ways(const struct haul *haul, struct ways *ways)
+{
+    ways->count = 0;
+    for (uint32_t rail = 0; rail < haul->route->count; rail++) {
+        const struct link *link = haul->route->links[rail];
+        if (link->lease.granted && (!haul->exposure || haul->exposure->rail == rail)) {
+            ways->meters[ways->count] = &link->meter;
+            ways->rails[ways->count++] = rail;
+        }
+    }
+}
+
+static int stripe(struct rails *rails, struct haul *haul, const struct ways *ways, size_t bytes)
+{
+    if (ways->count == 1)
+        return send_over(rails, haul, ways->rails[0], bytes);
+
+    size_t shares[RAILS_MAX];
+    int r = 0;
+    meters_share(ways->meters, ways->count, MAX(bytes, 1), shares);
+    for (uint32_t way = 0; way < ways->count && r == 0; way++)
+        if (shares[way])
+            r = send_over(rails, haul, ways->rails[way], MIN(shares[way], bytes));
+    return r;
+}
+
+static size_t allowance_of(const struct haul *haul)
+{
+    const struct share *share = haul->transfer->traffic->share;
+    bool first_to_peer = true;
+
+    if (!is_shared(haul))
+        return haul->bytes - haul->sent;
+    for (uint32_t rail = 0; rail < haul->route->count; rail++)
+        first_to_peer &= !loans_include(haul->route->links[rail]->loans, share);
+    return share_allow(share, haul->bytes - haul->sent, first_to_peer);
+}
+
+/* Returns -EAGAIN if the rest must wait. */
+static int advance(struct rails *rails, struct haul *haul)
+{
+    struct ways ways;
+    int r;
+
+    find_ways(haul, &ways);
+    do {
+        const size_t allowed = allowance_of(haul);
+        r = !ways.count || (haul->bytes && !allowed) ? -EAGAIN : stripe(rails, haul, &ways, allowed);
+    } while (r == 0 && haul->sent < haul->bytes);
+    return r;
+}
+
+/* Shared bytes keep their turn. */
+static int start(struct rails *rails, struct haul *haul)
+{
+    const bool queues = rails->waiting && is_shared(haul);
+    const int r = queues ? -EAGAIN : advance(rails, haul);
+    if (r != -EAGAIN)
+        return r;
+
+    struct haul *kept = malloc(sizeof(*kept));
+    if (!kept)
+        return -ENOMEM;
+    *kept = *haul;
+    kept->transfer->traffic->in_flight++;
+    DL_APPEND(rails->waiting, kept);
+    return 0;
+}
+
+static void haul_free(struct rails *rails, struct haul *haul)
+{
+    haul->transfer->traffic->in_flight--;
+    DL_DELETE(rails->waiting, haul);
+    free(haul);
+}
+
+/* One that finds no memory tries again, at the next beat if not before. */
+void transfers_resume(struct rails *rails)
+{
+    struct haul *haul, *next;
+    DL_FOREACH_SAFE(rails->waiting, haul, next)
+        if (advance(rails, haul) == 0)
+            haul_free(rails, haul);
+}
+
+void traffic_cancel(struct traffic *traffic, struct rails *rails)
+{
+    struct haul *haul, *next;
+    DL_FOREACH_SAFE(rails->waiting, haul, next)
+        if (haul->transfer->traffic == traffic)
+            haul_free(rails, haul);
 }
 
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
                   const struct header *header, const void *data, size_t bytes, bool rendezvous)
 {
-    const bool metered = route->count > 1 && bytes >= METERED_BYTES_MIN;
-    size_t shares[RAILS_MAX] = {0}, offset = 0;
-    uint32_t rail = 0;
+    const enum carriage carriage = rendezvous && bytes ? CARRIAGE_RENDEZVOUS : CARRIAGE_EAGER;
+    return start(rails,
+                 &(struct haul){.transfer = transfer, route, carriage, data, bytes, .header = *header});
+}
 
-    share_out(route, bytes, shares);
-    do {
-        while (rail + 1 < route->count && !shares[rail])
-            rail++;
-        struct link *link = route->links[rail];
-        /* An offer to an end that is not up yet would be dropped, and after a goodbye the next end is not. */
-        const bool offers = rendezvous && bytes && link->heard && !link->parting;
-        const size_t length = MIN(MIN(shares[rail], bytes), offers ? SIZE_MAX : PACKET_BYTES);
-        struct piece *piece = piece_new(rails, transfer, rail, (const uint8_t *)data + offset, length);
-        if (!piece)
-            return -ENOMEM;
+int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
+                    const struct header *header)
+{
+    return transfer_send(transfer, rails, route, header, "", 0, false);
+}
 
-        piece->header = *header;
-        piece->header.offset = (uint32_t)offset;
-        piece->header.metered = metered && !offers;
-        piece->parcel.carriage = offers ? CARRIAGE_RENDEZVOUS : CARRIAGE_EAGER;
-        piece->meter = metered && offers ? &link->meter : NULL;
-        if (metered)
-            meter_send(&link->meter, length, clock_now());
-        shares[rail] -= length;
-        offset += length;
-        dispatch(piece, link);
-    } while (offset < bytes);
-    return 0;
+int transfer_access(struct transfer *transfer, struct rails *rails, const struct route *route,
+                    enum carriage carriage, const struct exposure *exposure, void *data, size_t bytes)
+{
+    return start(rails,
+                 &(struct haul){.transfer = transfer, route, carriage, data, bytes, .exposure = exposure});
 }
 
 int transfer_fetch(struct transfer *transfer, struct rails *rails, const struct link *from,
                    const struct packet *packet, void *to)
 {
-    uint32_t rail = 0;
-    while (rails->each[rail].links != from->links)
-        rail++;
-
-    struct piece *piece = piece_new(rails, transfer, rail, to, packet->payload_bytes);
+    struct piece *piece = piece_new(rails, transfer, rails_rail_of(rails, from), to, packet->payload_bytes);
     if (!piece)
         return -ENOMEM;
     worker_fetch(links_worker(from->links), packet->offer, &piece->parcel);
     return 0;
 }
 
-int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    const struct header *header)
-{
-    const struct registration *registration = &transfer->memory->on[0];
-    struct piece *piece = piece_new(rails, transfer, 0, registration->key, registration->key_bytes);
-    if (!piece)
-        return -ENOMEM;
-    piece->header = *header;
-    piece->parcel.memory = NULL;
-    dispatch(piece, route->links[0]);
-    return 0;
-}
-
-int transfer_access(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    enum carriage carriage, const struct exposure *exposure, void *data, size_t bytes)
-{
-    struct piece *piece = piece_new(rails, transfer, 0, data, bytes);
-    if (!piece)
-        return -ENOMEM;
-    piece->parcel.carriage = carriage;
-    piece->parcel.packet.header = exposure->key;
-    piece->parcel.remote_address = exposure->address;
-    dispatch(piece, route->links[0]);
-    return 0;
-}
-
-void transfers_take_packet(struct rails *rails, struct link *from, const struct packet *packet)
-{
-    struct header header;
-    if (packet->header_bytes != sizeof(header))
-        return;
-    memcpy(&header, packet->header, sizeof(header));
-
-    if (header.kind == PACKET_RECEIPT)
-        return meter_deliver(&from->meter, header.address, clock_now());
-    if (header.metered && packet->payload_bytes) {
-        if (!from->meter.owed) {
-            from->holders++;
-            LL_PREPEND2(rails->owing, from, next_owing);
-        }
-        from->meter.owed += packet->payload_bytes;
-    }
-    rails->owner.received(rails->owner.context, from, &header, packet);
-}
-
-void transfers_send_receipts(struct rails *rails)
-{
-    for (struct link *link; (link = rails->owing); link_put(link)) {
-        struct piece *piece = link->up ? piece_new(rails, NULL, 0, NULL, 0) : NULL;
-        if (link->up && !piece)
-            return;
-
-        rails->owing = link->next_owing;
-        if (piece)
-            piece->header = (struct header){.kind = PACKET_RECEIPT, .address = link->meter.owed};
-        link->meter.owed = 0;
-        if (piece)
-            link_send(link, &piece->parcel);
-    }
-}
-
-void transfers_free_spares(struct rails *rails)
+void transfers_free(struct rails *rails)
 {
     struct piece *piece, *next;
+    while (rails->waiting)
+        haul_free(rails, rails->waiting);
     LL_FOREACH_SAFE(rails->spare, piece, next)
         free(piece);
 }

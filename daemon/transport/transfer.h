@@ -2,16 +2,26 @@
 #pragma once
 
 #include "daemon/transport/rails.h"
+#include "daemon/transport/share.h"
 
-/* Its owner sets the first three fields, and keeps it and its memory until no piece is in flight. */
+/* A group's transfers. */
+struct traffic {
+    struct share *share;
+    unsigned in_flight; /* pieces, and transfers that wait: both point into the group's memory */
+};
+
+/* Its owner keeps it and its memory until nothing of it is in flight. */
 struct transfer {
     const struct registered *memory; /* that the data lies in, or NULL */
-    unsigned *in_flight; /* counts its pieces */
+    struct traffic *traffic;
     /* A piece has been carried, or has failed with its link. May be called from inside UCX, or at once. */
     void (*advanced)(struct transfer *transfer, size_t bytes, bool carried);
 };
 
-/* These return 0 or -ENOMEM. */
+/* Drops what still waits to be sent. */
+void traffic_cancel(struct traffic *traffic, struct rails *rails);
+
+/* These return 0 or -ENOMEM. A transfer waits for a link that works, and for its user's share of it. */
 
 /* Even an empty message is one piece. */
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
@@ -21,8 +31,9 @@ int transfer_send(struct transfer *transfer, struct rails *rails, const struct r
 int transfer_fetch(struct transfer *transfer, struct rails *rails, const struct link *from,
                    const struct packet *packet, void *to);
 
-/* What a peer has exposed. One-sided transfers keep to the first rail, whose key this is. */
+/* What a peer has exposed. One-sided transfers keep to the rail whose key this is. */
 struct exposure {
+    uint32_t rail;
     uint64_t address;
     uint8_t key[];
 };

@@ -12,7 +12,7 @@
 
 typedef char host_name[HOST_NAME_BYTES];
 
-static size_t board_bytes(const struct board_facts *facts)
+size_t board_bytes(const struct board_facts *facts)
 {
     return sizeof(struct board_layout) +
            facts->members * (sizeof(struct seat) + sizeof(struct member_facts)) +

@@ -12,6 +12,8 @@ struct board {
     struct member_facts *members;
 };
 
+size_t board_bytes(const struct board_facts *facts);
+
 /* Makes a board in a new sealed memfd, and returns that or -errno. */
 int board_create(struct board *board, const struct board_facts *facts, const struct member_facts *members,
                  const char *const *node_names);
@@ -51,10 +53,15 @@ static inline void store_release(_Atomic uint64_t *word, uint64_t value)
     atomic_store_explicit(word, value, memory_order_release);
 }
 
+static inline bool board_has_posted(const struct board *board, uint32_t member, uint64_t call)
+{
+    return load_acquire(&board_slot(board, member, call)->call) == call;
+}
+
 /* The first member from `from` on that has not posted `call`, or the number of members. */
 static inline uint32_t board_first_absent(const struct board *board, uint64_t call, uint32_t from)
 {
-    while (from < board->facts.members && load_acquire(&board_slot(board, from, call)->call) == call)
+    while (from < board->facts.members && board_has_posted(board, from, call))
         from++;
     return from;
 }

@@ -16,9 +16,11 @@
 #define LINE alignas(64)
 
 #define GROUP_SIZE_MAX (1 << 20)
+#define MEMBERS_MAX 4096
 #define GROUP_NAME_BYTES 256 /* these three count the terminator */
 #define HOST_NAME_BYTES 128
 #define CAUSE_BYTES 384
+#define REASON_BYTES 200 /* what is left of a cause after a rank's name */
 
 /* A member that has retired call n has seen every member post it, so each of them has retired call
  * n - CALLS_IN_FLIGHT. Twice as many slots thus never overwrite one that is still being read. */

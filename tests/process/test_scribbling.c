@@ -145,12 +145,13 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
         *(random_below(state, 3) ? &slot->places[side] : &slot->variety.table) = draw_place(state);
     else if (choice == LENGTH(numbers) + 2)
         spoil_signature(&slot->signature, state);
-    else if (choice == LENGTH(numbers) + 3)
+    else if (choice == LENGTH(numbers) + 3 && side == INPUT)
         slot->signals = random_next(state) & 1;
-    slot->declines = random_next(state) & 1;
+    else if (choice == LENGTH(numbers) + 3)
+        slot->declines = random_next(state) & 1;
     else /* No other rank can contradict it on what it sends to itself. */
         slot->variety.totals[INPUT] = slot->variety.totals[OUTPUT] = table[own].count =
-        table[size + own].count = draw_number(table[own].count, state);
+            table[size + own].count = draw_number(table[own].count, state);
 }
 
 /* Its marks say that it has given and taken everything, so the daemon never waits for it. */

@@ -1,0 +1,125 @@
+/* Joining a group. */
+#include "client/lib/join.h"
+
+#include <errno.h>
+
+#include "client/lib/launcher.h"
+#include "proto/base/quantity.h"
+
+#define JOIN_TIMEOUT (60 * SECOND)
+/* The daemon times a join out itself, and says who was missing. This is for a daemon that does not. */
+#define JOIN_GRACE (5 * SECOND)
+
+static colld_status check_join(const char *name, int rank, int size)
+{
+    if (!name || !*name)
+        return fail(COLLD_ERR_ARGUMENT, "a group needs a name");
+    if (strlen(name) >= GROUP_NAME_BYTES)
+        return fail(COLLD_ERR_LIMIT, "a group's name may have at most %d bytes", GROUP_NAME_BYTES - 1);
+    if (size < 1)
+        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" cannot have size %d", name, size);
+    if (size > GROUP_SIZE_MAX)
+        return fail(COLLD_ERR_LIMIT, "group \"%s\" cannot have size %d: the limit is %d", name, size,
+                    GROUP_SIZE_MAX);
+    if (rank < 0 || rank >= size)
+        return fail(COLLD_ERR_ARGUMENT, "there is no rank %d in group \"%s\" of size %d", rank, name, size);
+    return COLLD_OK;
+}
+
+static colld_status read_timeout(int64_t *timeout)
+{
+    const char *text = getenv("COLLD_TIMEOUT");
+    *timeout = NEVER;
+    if (text && *text && (parse_duration(text, timeout) < 0 || *timeout == 0))
+        return fail(COLLD_ERR_ARGUMENT, "COLLD_TIMEOUT is \"%s\", not a time such as 30s or 500ms", text);
+    return COLLD_OK;
+}
+
+static colld_status take_seat(struct colld_group *group, const struct answer *answer)
+{
+    const Pb__Joined *joined = answer->reply->joined;
+    group->handle = joined->handle;
+    group->part.member = joined->member;
+
+    int r = answer->fd < 0 ? -EMFILE : board_open(&group->board, answer->fd);
+    if (r == 0)
+        r = joined->member < group->board.facts.members ? local_call_open(&group->part.call, &group->board)
+                                                        : -EPROTO;
+    if (r < 0)
+        return fail(COLLD_ERR_SYSTEM, "cannot map the group's board: %s", strerror(-r));
+
+    group->rank = group->board.members[joined->member].rank;
+    return connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE, &group->doorbell);
+}
+
+uint32_t join_timeout_ms(int64_t timeout)
+{
+    return (uint32_t)MIN(howmany(timeout == NEVER ? JOIN_TIMEOUT : timeout, MILLISECOND), UINT32_MAX);
+}
+
+colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t longest, struct answer *answer)
+{
+    colld_status status =
+        connection_ask(group->connection, request, -1, clock_now() + longest + JOIN_GRACE, answer);
+    if (status != COLLD_OK)
+        return status;
+    if (answer->reply->kind_case != PB__REPLY__KIND_JOINED)
+        return fail(COLLD_ERR_SYSTEM, "the daemon's answer to a join makes no sense");
+
+    status = take_seat(group, answer);
+    if (status != COLLD_OK)
+        group_tell_leaving(group);
+    return status;
+}
+
+static colld_status ask_to_join(struct colld_group *group, Pb__Join *join)
+{
+    const int64_t longest = join->timeout_ms * MILLISECOND;
+    const colld_status status = connection_get(clock_now() + longest + JOIN_GRACE, &group->connection);
+    if (status != COLLD_OK)
+        return status;
+
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_JOIN;
+    request.join = join;
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    return join_ask(group, &request, longest, &answer);
+}
+
+colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
+                        struct colld_group **out)
+{
+    CLEANUP(group_free) struct colld_group *group = group_new(parent ? parent->timeout : NEVER);
+    if (!group)
+        return fail(COLLD_ERR_SYSTEM, "out of memory");
+    colld_status status = parent ? COLLD_OK : read_timeout(&group->timeout);
+    if (status != COLLD_OK)
+        return status;
+
+    Pb__Seat parent_seat = parent ? group_seat(parent) : (Pb__Seat)PB__SEAT__INIT;
+    Pb__Join join = PB__JOIN__INIT;
+    join.parent = parent ? &parent_seat : NULL;
+    join.name = (char *)name;
+    join.rank = (uint32_t)rank;
+    join.size = (uint32_t)size;
+    join.timeout_ms = join_timeout_ms(group->timeout);
+    status = ask_to_join(group, &join);
+    if (status == COLLD_OK)
+        *out = TAKE(group);
+    return status;
+}
+
+colld_status colld_join(const char *name, int rank, int size, colld_group **group)
+{
+    if (!group)
+        return fail(COLLD_ERR_ARGUMENT, "a join needs somewhere to put the group, not NULL");
+    const colld_status status = check_join(name, rank, size);
+    return status == COLLD_OK ? group_join(name, rank, size, NULL, group) : status;
+}
+
+colld_status colld_join_env(colld_group **group)
+{
+    struct launch launch;
+    const colld_status status = launch_read(&launch);
+    return status == COLLD_OK ? colld_join(launch.name, launch.rank, launch.size, group) : status;
+}

@@ -1,0 +1,16 @@
+/* Joining a group. */
+#pragma once
+
+#include "client/lib/group.h"
+
+/* The arguments have been checked. With a `parent`, the join has its timeout and fails if it breaks. */
+colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
+                        struct colld_group **out);
+
+/* For the daemon, from a group's timeout. */
+uint32_t join_timeout_ms(int64_t timeout);
+
+/* Fills a new group, which has its connection, by a request that is answered as a join. The daemon answers
+ * within `longest`. */
+colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t longest,
+                      struct answer *answer);

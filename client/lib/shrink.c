@@ -1,0 +1,103 @@
+/* Going on without the ranks that are lost. */
+#include "client/lib/failure.h"
+#include "client/lib/join.h"
+#include "client/lib/progress.h"
+
+static colld_status shrink(struct colld_group *broken, colld_group **survivors)
+{
+    if (broken->shrunk)
+        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->board.facts.name);
+    CLEANUP(group_free) struct colld_group *group = group_new(broken->timeout);
+    if (!group)
+        return fail(COLLD_ERR_SYSTEM, "out of memory");
+    group->connection = connection_find(broken->connection->serial);
+    failure_abandon(broken, "this rank has called colld_shrink");
+
+    Pb__Seat seat = group_seat(broken);
+    Pb__Shrink message = PB__SHRINK__INIT;
+    message.parent = &seat;
+    message.timeout_ms = join_timeout_ms(broken->timeout);
+    message.completed = broken->retired;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_SHRINK;
+    request.shrink = &message;
+
+    const int64_t longest =
+        message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->board.facts.peer_timeout;
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    const colld_status status = join_ask(group, &request, longest, &answer);
+    if (status == COLLD_OK) {
+        broken->shrunk = TAKE(answer.reply);
+        *survivors = TAKE(group);
+    }
+    return status;
+}
+
+colld_status colld_shrink(colld_group *broken, colld_group **survivors)
+{
+    if (!survivors)
+        return fail(COLLD_ERR_ARGUMENT, "a shrink needs somewhere to put the group, not NULL");
+    colld_status status = group_enter(broken);
+    if (status != COLLD_OK)
+        return status;
+
+    status = shrink(broken, survivors);
+    group_exit(broken);
+    return status;
+}
+
+static int copy_ranks(const uint32_t *lost, size_t count, int *ranks, int capacity)
+{
+    for (int i = 0; i < MIN((int)count, capacity); i++)
+        ranks[i] = (int)lost[i];
+    return (int)count;
+}
+
+static int ask_for_lost(const struct colld_group *group, int *ranks, int capacity)
+{
+    Pb__Seat seat = group_seat(group);
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_LOST;
+    request.lost = &seat;
+
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    if (connection_ask(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer) != COLLD_OK ||
+        answer.reply->kind_case != PB__REPLY__KIND_LOST)
+        return -1;
+    return copy_ranks(answer.reply->lost->ranks, answer.reply->lost->n_ranks, ranks, capacity);
+}
+
+int colld_lost_ranks(colld_group *group, int *ranks, int capacity)
+{
+    if (capacity < 0 || (capacity && !ranks)) {
+        fail(COLLD_ERR_ARGUMENT, "there is no room for %d lost ranks at %p", capacity, (void *)ranks);
+        return -1;
+    }
+    if (group_enter(group) != COLLD_OK)
+        return -1;
+
+    const Pb__Joined *joined = group->shrunk ? group->shrunk->joined : NULL;
+    const int count = joined ? copy_ranks(joined->lost, joined->n_lost, ranks, capacity)
+                             : ask_for_lost(group, ranks, capacity);
+    group_exit(group);
+    return count;
+}
+
+uint64_t colld_completed(colld_group *group)
+{
+    if (group_enter(group) != COLLD_OK)
+        return 0;
+    progress_drain(group);
+    const uint64_t completed = group->retired;
+    group_exit(group);
+    return completed;
+}
+
+uint64_t colld_completed_by_all(colld_group *broken)
+{
+    if (group_enter(broken) != COLLD_OK)
+        return 0;
+    const uint64_t completed = broken->shrunk ? broken->shrunk->joined->completed : 0;
+    group_exit(broken);
+    return completed;
+}

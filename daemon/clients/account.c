@@ -1,0 +1,83 @@
+/* What one user has on this node, against what the user may have. */
+#include "daemon/clients/account.h"
+
+#include <errno.h>
+
+#include "proto/base/quantity.h"
+
+static const char *const resource_names[RESOURCE_COUNT] = {
+    [RESOURCE_MEMORY] = "memory",
+    [RESOURCE_GROUPS] = "groups",
+    [RESOURCE_CONNECTIONS] = "connections",
+    [RESOURCE_REGIONS] = "regions",
+};
+
+struct account *account_get(struct accounts *accounts, const struct config *config, uid_t uid)
+{
+    struct account *account;
+    HASH_FIND(hh, accounts->by_uid, &uid, sizeof(uid), account);
+    if (account || !(account = malloc(sizeof(*account))))
+        return account;
+
+    const struct allowance allowance = config_allowance(config, uid);
+    *account = (struct account){
+        .uid = uid,
+        .limits = {[RESOURCE_MEMORY] = allowance.memory,
+                   [RESOURCE_GROUPS] = allowance.groups,
+                   [RESOURCE_CONNECTIONS] = allowance.connections,
+                   [RESOURCE_REGIONS] = allowance.regions},
+        .calls_in_flight = allowance.calls_in_flight,
+        .share = {&accounts->sharing, allowance.weight},
+    };
+    HASH_ADD(hh, accounts->by_uid, uid, sizeof(uid), account);
+    if (account->hh.tbl)
+        return account;
+    free(account);
+    return NULL;
+}
+
+void accounts_free(struct accounts *accounts)
+{
+    struct account *account = accounts->by_uid;
+    HASH_CLEAR(hh, accounts->by_uid);
+    for (struct account *next; account; account = next) {
+        next = account->hh.next;
+        free(account);
+    }
+}
+
+int account_charge(struct account *account, enum resource resource, uint64_t amount, struct charge *out)
+{
+    _Atomic uint64_t *used = &account->used[resource];
+    uint64_t before = *used;
+
+    do {
+        if (amount > account->limits[resource] - before)
+            return -EDQUOT;
+    } while (!atomic_compare_exchange_weak(used, &before, before + amount));
+    *out = (struct charge){used, amount};
+    return 0;
+}
+
+void charge_release(struct charge *charge)
+{
+    if (charge->used)
+        *charge->used -= charge->amount;
+    *charge = (struct charge){0};
+}
+
+const char *account_explain(const struct account *account, enum resource resource, const char *node,
+                            char text[LIMIT_TEXT_BYTES])
+{
+    const char *name = resource_names[resource];
+    char limit[QUANTITY_BYTES];
+
+    if (resource == RESOURCE_MEMORY)
+        format_size(account->limits[resource], limit);
+    else
+        snprintf(limit, sizeof(limit), "%u", (unsigned)account->limits[resource]);
+    snprintf(text, LIMIT_TEXT_BYTES,
+             "user %u would go past its limit of %s%s %s on %s (%s_per_user in colld.conf)", account->uid,
+             limit, resource == RESOURCE_MEMORY ? " of" : "", name, node, name);
+    return text;
+}

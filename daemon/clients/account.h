@@ -1,0 +1,55 @@
+/* What one user has on this node, against what the user may have. */
+#pragma once
+
+#include <uthash.h>
+
+#include "daemon/config/config.h"
+#include "daemon/transport/share.h"
+
+enum resource {
+    RESOURCE_MEMORY,
+    RESOURCE_GROUPS,
+    RESOURCE_CONNECTIONS,
+    RESOURCE_REGIONS,
+    RESOURCE_COUNT,
+};
+
+/* It lasts as long as the daemon, so any thread may keep one. */
+struct account {
+    uid_t uid;
+    UT_hash_handle hh;
+    uint64_t limits[RESOURCE_COUNT];
+    _Atomic uint64_t used[RESOURCE_COUNT];
+    uint32_t calls_in_flight;
+    struct share share;
+
+    /* The main thread's. */
+    unsigned spare_connections; /* open, and not charged */
+    uint64_t turn; /* the last that the user has spent time in, and how much; see turns.h */
+    int64_t spent;
+};
+
+struct accounts {
+    struct account *by_uid;
+    struct sharing sharing;
+};
+
+/* For the main thread. NULL if out of memory. */
+struct account *account_get(struct accounts *accounts, const struct config *config, uid_t uid);
+void accounts_free(struct accounts *accounts);
+
+/* Embedded in what it pays for. */
+struct charge {
+    _Atomic uint64_t *used;
+    uint64_t amount;
+};
+
+/* For any thread. Returns 0 or -EDQUOT. */
+int account_charge(struct account *account, enum resource resource, uint64_t amount, struct charge *out);
+/* Accepts zeros, and leaves them. */
+void charge_release(struct charge *charge);
+
+/* "user 1000 has reached its limit of 8192 groups on node2 (groups_per_user in colld.conf)" */
+#define LIMIT_TEXT_BYTES (NODE_NAME_BYTES + 128)
+const char *account_explain(const struct account *account, enum resource resource, const char *node,
+                            char text[LIMIT_TEXT_BYTES]);

@@ -1,0 +1,178 @@
+/* Counts the survivors of a broken group. */
+#include "daemon/group/census.h"
+
+#include <utlist.h>
+
+#include "daemon/timer.h"
+
+#define ASKING_INTERVAL (100 * MILLISECOND)
+
+struct district {
+    uint32_t node;
+    bool asked; /* and has yet to answer */
+    bool answered;
+    bool lost; /* since the census began, so that it is not left out for an old failure */
+    uint32_t present, asking, seated;
+};
+
+struct census {
+    struct daemon *daemon;
+    struct gathering *gathering;
+    census_done *done;
+    Pb__Census question;
+    struct event *timer;
+    int64_t next_asking;
+    bool recounting;
+    uint32_t count;
+    struct district districts[]; /* by node */
+};
+
+static int compare_districts(const void *a, const void *b)
+{
+    return (int)((const struct district *)a)->node - (int)((const struct district *)b)->node;
+}
+
+static struct district *district_of(struct census *census, uint32_t node)
+{
+    return bsearch(&(struct district){.node = node}, census->districts, census->count,
+                   sizeof(struct district), compare_districts);
+}
+
+static bool is_out(const struct census *census, const struct district *district)
+{
+    return district->lost && peers_state(census->daemon->peers, district->node) == PEER_UNREACHABLE;
+}
+
+static void ask(struct census *census)
+{
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_CENSUS;
+    notice.census = &census->question;
+
+    for (struct district *district = census->districts; district < census->districts + census->count;
+         district++) {
+        if (district->asked || is_out(census, district))
+            continue;
+        district->asked = true;
+        peers_send(census->daemon->peers, district->node, &notice);
+    }
+    census->next_asking = clock_now() + ASKING_INTERVAL;
+}
+
+/* Says whether any joiner's time is up. */
+static bool count_seats(struct census *census)
+{
+    const struct entry *entry;
+    bool expired = false;
+
+    for (uint32_t i = 0; i < census->count; i++)
+        census->districts[i].seated = 0;
+    DL_FOREACH(census->gathering->entries, entry) {
+        struct district *district = district_of(census, entry->node);
+        if (district)
+            district->seated = (uint32_t)entry->seated;
+        for (size_t i = 0; i < entry->seated; i++)
+            expired |= entry->party->joiners[i]->expired;
+    }
+    return expired;
+}
+
+/* Once time is up, only those are waited for that have asked, and whose offers are on their way here. */
+static bool is_complete(struct census *census)
+{
+    const bool expired = count_seats(census);
+    bool answered = true, seated = census->gathering->seated > 0;
+
+    for (const struct district *district = census->districts; district < census->districts + census->count;
+         district++) {
+        if (is_out(census, district))
+            continue;
+        answered &= district->answered;
+        seated &= district->seated >= (expired ? district->asking : district->present);
+    }
+    census->recounting &= seated;
+    return answered && seated;
+}
+
+/* Nodes whose views differed may have had another home, which has formed the group since they answered. So
+ * all are asked once more at the end. */
+static void on_due(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct census *census = context;
+    const bool complete = is_complete(census);
+    if (complete && census->recounting)
+        return census->done(census->daemon, census->gathering);
+
+    for (uint32_t i = 0; complete && i < census->count; i++)
+        census->districts[i].answered = false;
+    census->recounting |= complete;
+    if (complete || clock_now() >= census->next_asking)
+        ask(census);
+    timer_set(census->timer, ASKING_INTERVAL);
+}
+
+void census_review(struct census *census)
+{
+    timer_set(census->timer, 0);
+}
+
+void census_take(struct census *census, uint32_t node, const Pb__Headcount *headcount)
+{
+    struct district *district = district_of(census, node);
+    if (district)
+        *district =
+            (struct district){node, .answered = true, .present = headcount->present, headcount->asking};
+    census_review(census);
+}
+
+void census_lose_node(struct census *census, uint32_t node)
+{
+    struct district *district = district_of(census, node);
+    if (district)
+        *district = (struct district){node, .lost = true};
+    census_review(census);
+}
+
+void census_tell(const struct census *census, const Pb__Notice *notice)
+{
+    for (uint32_t i = 0; i < census->count; i++)
+        if (census->districts[i].answered)
+            peers_send(census->daemon->peers, census->districts[i].node, notice);
+}
+
+void census_free(struct census *census)
+{
+    if (!census)
+        return;
+    for (uint32_t i = 0; i < census->count; i++)
+        peers_unwatch(census->daemon->peers, census->districts[i].node);
+    if (census->timer)
+        event_free(census->timer);
+    free(census);
+}
+
+struct census *census_new(struct daemon *daemon, struct gathering *gathering, const Pb__Offer *offer,
+                          census_done *done)
+{
+    struct census *census = malloc(sizeof(*census) + offer->n_circle * sizeof(*census->districts));
+    if (!census)
+        return NULL;
+    *census = (struct census){daemon, gathering, done, PB__CENSUS__INIT,
+                              .timer = evtimer_new(daemon->base, on_due, census)};
+    if (!census->timer) {
+        census_free(census);
+        return NULL;
+    }
+
+    census->question.generation = offer->shrinks;
+    census->question.ancestor = offer->ancestor;
+    for (size_t i = 0; i < offer->n_circle; i++) {
+        const uint32_t node = roll_find(daemon->roll, offer->circle[i]);
+        if (node != ROLL_UNKNOWN) {
+            census->districts[census->count++] = (struct district){.node = node};
+            peers_watch(daemon->peers, node);
+        }
+    }
+    qsort(census->districts, census->count, sizeof(*census->districts), compare_districts);
+    return census;
+}

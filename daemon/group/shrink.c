@@ -1,0 +1,73 @@
+/* A node's part in a shrink. */
+#include "daemon/group/shrink.h"
+
+#include "daemon/group/failure.h"
+#include "daemon/group/lobby.h"
+
+static struct group_name survivors_name(const struct group *group)
+{
+    return group_name_of(group->formation->uid, group->formation->name, group->generation);
+}
+
+void shrink_enter(const struct member *member, uint32_t request_id, const Pb__Shrink *shrink)
+{
+    failure_blame(member, PB__STATUS__ABORTED, "has called colld_shrink");
+    joiner_enter(&(struct application){
+        .client = member->client,
+        .request_id = request_id,
+        .name = survivors_name(member->group),
+        .rank = member->rank,
+        .size = member->group->formation->size,
+        .timeout_ms = shrink->timeout_ms,
+        .parent = member,
+        .completed = shrink->completed,
+    });
+}
+
+static uint32_t count_asking(const struct group *group)
+{
+    if (!group)
+        return 0;
+    const struct group_name name = survivors_name(group);
+    const struct lobby *lobby = lobby_find(group->daemon, &name);
+    return lobby ? lobby->joiner_count : 0;
+}
+
+static const Pb__Formation *find_successor(const struct daemon *daemon, uint64_t generation)
+{
+    const struct group *broken = group_by_generation(daemon, generation);
+    if (broken)
+        return broken->successor;
+    for (const struct group *group = daemon->groups; group; group = group->hh.next)
+        if (group->formation->shrinks == generation)
+            return group->formation;
+    return NULL;
+}
+
+/* A group can break before every node has heard of it. Its ranks there still wait in the shrink that made it.
+ */
+void shrink_answer_census(struct daemon *daemon, uint32_t node, const Pb__Census *census)
+{
+    const struct group *group = group_by_generation(daemon, census->generation);
+    Pb__Headcount headcount = PB__HEADCOUNT__INIT;
+    headcount.generation = census->generation;
+    headcount.present = group ? group->present : count_asking(group_by_generation(daemon, census->ancestor));
+    headcount.asking = count_asking(group);
+    headcount.successor = (Pb__Formation *)find_successor(daemon, census->generation);
+
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_HEADCOUNT;
+    notice.headcount = &headcount;
+    peers_send(daemon->peers, node, &notice);
+}
+
+void shrink_note_successor(const struct daemon *daemon, const Pb__Formation *formation)
+{
+    struct group *broken = formation->shrinks ? group_by_generation(daemon, formation->shrinks) : NULL;
+    if (!broken || broken->successor)
+        return;
+
+    CLEANUP(free) uint8_t *packed = malloc(pb__formation__get_packed_size(formation));
+    if (packed)
+        broken->successor = pb__formation__unpack(NULL, pb__formation__pack(formation, packed), packed);
+}

@@ -1,0 +1,16 @@
+/* A node's part in a shrink, which is a join under the broken group's name and generation.
+ *
+ * The home sends the new Formation to all the old group's nodes, which keep it. So a census that comes later
+ * finds it: a survivor that missed it, because the home died, gets it then, and one that is too late is
+ * refused rather than left to think itself the only survivor. */
+#pragma once
+
+#include "daemon/group/group.h"
+
+/* The client gets its reply later. */
+void shrink_enter(const struct member *member, uint32_t request_id, const Pb__Shrink *shrink);
+
+void shrink_answer_census(struct daemon *daemon, uint32_t node, const Pb__Census *census);
+
+/* Accepts any Formation. */
+void shrink_note_successor(const struct daemon *daemon, const Pb__Formation *formation);

@@ -1,0 +1,12 @@
+/* libevent's timers, in nanoseconds. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "proto/base/clock.h"
+
+static inline int timer_set(struct event *timer, int64_t span)
+{
+    const struct timeval when = clock_timeval(span);
+    return evtimer_add(timer, &when);
+}
