@@ -134,7 +134,7 @@ static int prepare_network(struct daemon *daemon)
         return r;
     ucx_configure(config, &roll->self, daemon->devices.rdma);
 
-    /* Each data worker's listener, and each worker's own TCP port. */
+    /* Each data worker's listener, and each data or service worker's own TCP port. */
     const unsigned needed = 2 * config->workers + 1;
     for (uint32_t rail = 0; rail < daemon->devices.count && r == 0 && config->data_port_low; rail++) {
         struct address address = daemon->devices.each[rail].address;
@@ -167,7 +167,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     if (r == 0 && roll_is_cluster(roll))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(roll, &daemon->devices.own, daemon->base, &peers_owner, &daemon->peers);
+        r = peers_new(roll, &daemon->devices, daemon->base, &peers_owner, &daemon->peers);
     if (r == 0)
         r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
 

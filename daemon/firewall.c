@@ -154,8 +154,9 @@ static void print_subnets(const struct firewall *firewall, const char *end, cons
          subnet++) {
         fprintf(file, "\t\t# The peers' addresses on %s are not in colld.conf, so its whole subnet counts.\n",
                 subnet->device);
-        fprintf(file, "\t\t%s %s %s/%d tcp dport %s %s\n", family_of(&subnet->address)->header, end,
-                subnet->address.host, subnet->bits, firewall->data_ports, verdict);
+        fprintf(file, "\t\t%s %s %s/%d tcp dport { %u, %s } %s\n", family_of(&subnet->address)->header, end,
+                subnet->address.host, subnet->bits, firewall->nodes[firewall->self.node].port,
+                firewall->data_ports, verdict);
     }
 }
 

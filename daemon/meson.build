@@ -63,6 +63,7 @@ daemon_sources = config_sources + files(
   'transport/address.c',
   'transport/carriage.c',
   'transport/device.c',
+  'transport/doors.c',
   'transport/endpoint.c',
   'transport/guards.c',
   'transport/hello.c',

@@ -5,17 +5,12 @@
 #include <utlist.h>
 
 #include "daemon/log.h"
-#include "daemon/transport/links.h"
-#include "daemon/transport/lookup.h"
+#include "daemon/transport/doors.h"
 #include "daemon/transport/pace.h"
 #include "proto/socket/channel.h"
 
 struct peer {
     struct peer *prev, *next; /* among those with news */
-    struct peers *peers;
-    struct link *link;
-    struct lookup *lookup;
-    struct parcel *unaddressed; /* until the first lookup is done */
     enum peer_state state;
     const char *error;
     unsigned watchers, silent_beats;
@@ -25,8 +20,7 @@ struct peer {
 struct peers {
     const struct roll *roll;
     struct peers_owner owner;
-    struct event_base *base;
-    struct links *links; /* NULL without a cluster */
+    struct doors *doors; /* NULL without a cluster */
     struct event *beat;
     struct pace pace;
     size_t watchers;
@@ -35,13 +29,6 @@ struct peers {
     struct peer all[];
 };
 
-static void free_parcels(struct parcel *parcels)
-{
-    struct parcel *parcel, *next;
-    DL_FOREACH_SAFE(parcels, parcel, next)
-        free(parcel);
-}
-
 static void add_news(struct peers *peers, struct peer *peer, bool *news)
 {
     if (!peer->was_lost && !peer->was_found)
@@ -49,8 +36,9 @@ static void add_news(struct peers *peers, struct peer *peer, bool *news)
     *news = true;
 }
 
-static void lose(struct peers *peers, uint32_t node, const char *why)
+static void on_lost(void *context, uint32_t node, const char *why)
 {
+    struct peers *peers = context;
     struct peer *peer = &peers->all[node];
     if (peer->state != PEER_UNREACHABLE)
         log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
@@ -59,44 +47,42 @@ static void lose(struct peers *peers, uint32_t node, const char *why)
     add_news(peers, peer, &peer->was_lost);
 }
 
-static void on_failed(void *peers, struct link *link, const char *why)
+static void on_closed(void *peers, uint32_t node, bool redialling)
 {
-    lose(peers, link->key.node, why);
+    ((struct peers *)peers)->all[node].state = redialling ? PEER_CONNECTING : PEER_IDLE;
 }
 
-/* It is dialled again at once if it is needed, or if a notice came for it while it was closing. */
-static void on_closed(void *context, struct link *link)
+static bool is_needed(void *peers, uint32_t node)
 {
-    struct peer *peer = &((struct peers *)context)->all[link->key.node];
-    if (peer->state == PEER_CONNECTED)
-        peer->state = link->dialled ? PEER_CONNECTING : PEER_IDLE;
+    return ((const struct peers *)peers)->all[node].watchers > 0;
 }
 
-static bool is_needed(void *context, const struct link *link)
-{
-    return ((const struct peers *)context)->all[link->key.node].watchers > 0;
-}
-
-static void send_unaddressed(struct peer *peer)
-{
-    struct parcel *waiting = TAKE(peer->unaddressed), *parcel, *next;
-    DL_FOREACH_SAFE(waiting, parcel, next)
-        link_send(peer->link, parcel);
-}
-
-static void on_connected(void *context, struct link *link, bool same_roll)
+static void on_connected(void *context, uint32_t node, bool same_roll)
 {
     struct peers *peers = context;
-    struct peer *peer = &peers->all[link->key.node];
-    log_info("connected to node %s", roll_name(peers->roll, link->key.node));
+    struct peer *peer = &peers->all[node];
+    log_info("connected to node %s", roll_name(peers->roll, node));
     if (!same_roll)
         log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
-                    roll_name(peers->roll, link->key.node));
+                    roll_name(peers->roll, node));
     peer->state = PEER_CONNECTED;
     peer->silent_beats = 0;
     add_news(peers, peer, &peer->was_found);
-    /* The node may have called first. */
-    send_unaddressed(peer);
+
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_DOORS;
+    notice.doors = (Pb__Doors *)doors_message(peers->doors);
+    if (notice.doors->n_addresses > 1)
+        peers_send(peers, node, &notice);
+}
+
+/* Both ends must take it for a loss, or the other would go on counting on what has been dropped. */
+static void lose(struct peers *peers, uint32_t node, const char *why)
+{
+    if (node == peers->roll->self.node)
+        on_lost(peers, node, why);
+    else
+        doors_shut(peers->doors, node, why);
 }
 
 static void tell_news(struct peers *peers)
@@ -131,56 +117,25 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
     peers->all[node].silent_beats = 0;
     if (!notice)
         lose(peers, node, "a notice from it could not be read");
+    else if (notice->kind_case == PB__NOTICE__KIND_DOORS)
+        doors_learn(peers->doors, node, notice->doors);
     else if (notice->kind_case == PB__NOTICE__KIND_PING)
         send_beat(peers, node, PB__NOTICE__KIND_PONG);
     else if (notice->kind_case != PB__NOTICE__KIND_PONG)
         peers->owner.received(peers->owner.context, node, &notice);
 }
 
-static void on_received(void *peers, struct link *link, const struct packet *packet)
+static void on_received(void *peers, uint32_t node, const struct packet *packet)
 {
     /* The loss of an old connection must not be taken for that of what comes over a new one. */
-    const uint32_t node = link->key.node;
     tell_news(peers);
     receive(peers, node, packet);
 }
 
-static void on_looked_up(void *context, const struct address *address, const char *why)
+static void note_dialling(struct peer *peer)
 {
-    struct peer *peer = context;
-    const bool awaited = !peer->link->address.port;
-
-    if (address)
-        peer->link->address = *address;
-    lookup_free(TAKE(peer->lookup));
-    if (peer->link->address.port && (awaited || peer->unaddressed)) {
-        link_connect(peer->link);
-        send_unaddressed(peer);
-    } else if (awaited) {
-        free_parcels(TAKE(peer->unaddressed));
-        lose(peer->peers, (uint32_t)(peer - peer->peers->all), why);
-    }
-}
-
-/* Has the link dialled, unless it is up. Each dial goes to the last known address, and looks the name up
- * again for the next. Says no if the node has been reported lost instead. */
-static bool reach(struct peers *peers, uint32_t node)
-{
-    struct peer *peer = &peers->all[node];
-    peer->peers = peers;
     if (peer->state == PEER_IDLE)
         peer->state = PEER_CONNECTING;
-    if (!peer->link)
-        peer->link = link_get(peers->links, (struct link_key){.node = node});
-
-    int r = peer->link ? 0 : -ENOMEM;
-    if (peer->link && !peer->link->up && !peer->link->dialled && !peer->lookup)
-        r = lookup_new(peers->base, &peers->roll->config->nodes[node], on_looked_up, peer, &peer->lookup);
-    if (r < 0)
-        lose(peers, node, "this node is out of memory or descriptors");
-    else if (peer->link->address.port)
-        link_connect(peer->link);
-    return r == 0;
 }
 
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
@@ -196,18 +151,14 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
         DL_APPEND(peers->to_self, parcel);
         return;
     }
-    struct peer *peer = &peers->all[node];
-    if (!reach(peers, node))
-        free(parcel);
-    else if (peer->link->address.port && !peer->unaddressed)
-        link_send(peer->link, parcel);
-    else
-        DL_APPEND(peer->unaddressed, parcel);
+    note_dialling(&peers->all[node]);
+    doors_send(peers->doors, node, parcel);
 }
 
 void peers_probe(struct peers *peers, uint32_t node)
 {
-    reach(peers, node);
+    note_dialling(&peers->all[node]);
+    doors_reach(peers->doors, node);
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -219,7 +170,6 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
         if (!peer->watchers || peer->state != PEER_CONNECTED)
             continue;
         if (++peer->silent_beats > peers->pace.per_timeout) {
-            links_drop(peers->links, node);
             lose(peers, node, SILENT_TOO_LONG);
         } else if (peer->silent_beats % peers->pace.per_ping == 0) {
             send_beat(peers, node, PB__NOTICE__KIND_PING);
@@ -248,7 +198,7 @@ void peers_unwatch(struct peers *peers, uint32_t node)
 
 bool peers_progress(struct peers *peers)
 {
-    const bool moved = peers->links && links_progress(peers->links);
+    const bool moved = peers->doors && doors_progress(peers->doors);
     tell_news(peers);
 
     struct parcel *own = TAKE(peers->to_self), *parcel, *next;
@@ -256,7 +206,7 @@ bool peers_progress(struct peers *peers)
         receive(peers, peers->roll->self.node, &parcel->packet);
         free(parcel);
     }
-    return !moved && !peers->to_self && !peers->with_news && (!peers->links || links_arm(peers->links));
+    return !moved && !peers->to_self && !peers->with_news && (!peers->doors || doors_arm(peers->doors));
 }
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
@@ -274,19 +224,17 @@ void peers_free(struct peers *peers)
     if (!peers)
         return;
 
-    free_parcels(peers->to_self);
-    for (uint32_t node = 0; node < roll_count(peers->roll); node++) {
-        lookup_free(peers->all[node].lookup);
-        free_parcels(peers->all[node].unaddressed);
-    }
-    links_free(peers->links);
+    struct parcel *parcel, *next;
+    DL_FOREACH_SAFE(peers->to_self, parcel, next)
+        free(parcel);
+    doors_free(peers->doors);
     if (peers->beat)
         event_free(peers->beat);
     free(peers);
 }
 DEFINE_CLEANUP(struct peers *, peers_free)
 
-int peers_new(const struct roll *roll, const struct device *device, struct event_base *base,
+int peers_new(const struct roll *roll, const struct devices *devices, struct event_base *base,
               const struct peers_owner *owner, struct peers **out)
 {
     CLEANUP(peers_free)
@@ -295,28 +243,14 @@ int peers_new(const struct roll *roll, const struct device *device, struct event
         return -ENOMEM;
     peers->roll = roll;
     peers->owner = *owner;
-    peers->base = base;
     peers->pace = pace_of(roll->config);
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
     if (!peers->beat)
         return -ENOMEM;
 
-    if (roll_is_cluster(roll)) {
-        const struct links_owner links_owner = {
-            .any_incarnation = true,
-            .context = peers,
-            .received = on_received,
-            .connected = on_connected,
-            .failed = on_failed,
-            .closed = on_closed,
-            .needs = is_needed,
-        };
-        const struct address address = address_from_socket(&roll->self.address);
-        const int r = links_new(roll, base, &(struct berth){0, device->ucx_names, address, address.port},
-                                &links_owner, &peers->links);
-        if (r < 0)
-            return r;
-    }
-    *out = TAKE(peers);
-    return 0;
+    const struct doors_owner doors_owner = {peers, on_received, on_connected, on_lost, on_closed, is_needed};
+    const int r = roll_is_cluster(roll) ? doors_new(roll, devices, base, &doors_owner, &peers->doors) : 0;
+    if (r == 0)
+        *out = TAKE(peers);
+    return r;
 }

@@ -28,7 +28,7 @@ struct peers_owner {
 };
 
 /* Without a cluster this opens no port, and carries notices only to this node. */
-int peers_new(const struct roll *roll, const struct device *device, struct event_base *base,
+int peers_new(const struct roll *roll, const struct devices *devices, struct event_base *base,
               const struct peers_owner *owner, struct peers **out);
 void peers_free(struct peers *peers);
 

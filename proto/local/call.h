@@ -67,12 +67,6 @@ static inline bool local_is_inline(const struct local_call *call)
     return call->bytes <= INLINE_BYTES;
 }
 
-/* Of the node's whole contribution. */
-static inline size_t local_partial_bytes(const struct local_call *call)
-{
-    return call->signature.count * call->reduction.out_size;
-}
-
 static inline struct range local_fragment(const struct local_call *call, uint64_t fragment)
 {
     return (struct range){0, MIN(call->stride, call->signature.count - fragment * call->stride)};
