@@ -1,0 +1,23 @@
+/* Portraits of the groups that have lately ended on this node. Old ones go when it is next used, so it needs
+ * no timer. */
+#pragma once
+
+#include "daemon/diagnosis/portrait.h"
+
+/* One user's. */
+struct shelf {
+    struct shelf *prev, *next;
+    uint32_t uid;
+    struct portrait *portraits; /* oldest first, and never none */
+    size_t count, bytes;
+};
+
+/* Starts as zeros. */
+struct archive {
+    struct shelf *shelves;
+};
+
+/* A group that finds no memory is forgotten. */
+void archive_add(struct archive *archive, const struct group *group);
+void archive_expire(struct archive *archive);
+void archive_clear(struct archive *archive);

@@ -1,0 +1,199 @@
+/* Takes collctl's inquiries, and routes what nodes say in the course of them. */
+#include "daemon/diagnosis/diagnosis.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/stalls.h"
+#include "daemon/diagnosis/testimony.h"
+#include "daemon/timer.h"
+
+/* For collctl, which is run by someone who is suspicious already. */
+#define STUCK_AFTER SECOND
+#define INQUIRIES_PER_USER 32
+#define DOCKET_MAX 1024
+
+struct diagnosis {
+    struct daemon *daemon;
+    struct archive archive;
+    struct inquiries inquiries;
+    struct stalls stalls;
+
+    /* An answer about thousands of groups takes tens of milliseconds, so each turn of the loop gives one. */
+    struct event *turn;
+    uint32_t first, waiting;
+    struct docket_entry {
+        uint32_t node;
+        Pb__Notice *notice;
+    } docket[DOCKET_MAX];
+};
+
+static void answer_oldest(struct diagnosis *diagnosis)
+{
+    struct docket_entry *entry = &diagnosis->docket[diagnosis->first];
+    CLEANUP(message_free) Pb__Notice *notice = TAKE(entry->notice);
+    diagnosis->first = (diagnosis->first + 1) % DOCKET_MAX;
+    diagnosis->waiting--;
+    testimony_give(diagnosis->daemon, &diagnosis->archive, entry->node, notice->hearing->question);
+}
+
+static void on_turn(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct diagnosis *diagnosis = context;
+    answer_oldest(diagnosis);
+    if (diagnosis->waiting)
+        timer_set(diagnosis->turn, 0);
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+    if (!diagnosis)
+        return;
+    for (size_t i = 0; i < DOCKET_MAX; i++)
+        message_free(diagnosis->docket[i].notice);
+    if (diagnosis->turn)
+        event_free(diagnosis->turn);
+    stalls_stop(&diagnosis->stalls);
+    inquiries_stop(&diagnosis->inquiries);
+    archive_clear(&diagnosis->archive);
+    free(diagnosis);
+}
+DEFINE_CLEANUP(struct diagnosis *, diagnosis_free)
+
+int diagnosis_new(struct daemon *daemon, struct diagnosis **out)
+{
+    CLEANUP(diagnosis_free) struct diagnosis *diagnosis = calloc(1, sizeof(*diagnosis));
+    if (!diagnosis)
+        return -ENOMEM;
+
+    diagnosis->daemon = daemon;
+    diagnosis->turn = evtimer_new(daemon->base, on_turn, diagnosis);
+    if (!diagnosis->turn)
+        return -ENOMEM;
+    const int r = inquiries_start(&diagnosis->inquiries, daemon)
+                      ?: stalls_start(&diagnosis->stalls, &diagnosis->inquiries);
+    if (r == 0)
+        *out = TAKE(diagnosis);
+    return r;
+}
+
+static void answer(UNUSED struct daemon *daemon, const struct asker *asker, const Pb__Findings *findings)
+{
+    if (!asker->client)
+        return;
+    if (!findings)
+        return client_refuse(asker->client, asker->request_id, PB__STATUS__SYSTEM,
+                             "the daemon is out of memory");
+
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_INQUIRE;
+    reply.inquire = (Pb__Findings *)findings;
+    client_reply(asker->client, asker->request_id, &reply, -1);
+}
+
+static struct inquiry *inquiry_of(const struct diagnosis *diagnosis, const struct client *client)
+{
+    struct inquiry *inquiry;
+    DL_SEARCH_SCALAR(diagnosis->inquiries.open, inquiry, asker.client, client);
+    return inquiry;
+}
+
+/* Findings that wait to be read hold memory as well. */
+static bool has_room(const struct diagnosis *diagnosis, uid_t uid)
+{
+    uint32_t count = inquiries_count(&diagnosis->inquiries, uid);
+    for (const struct client *client = diagnosis->daemon->clients; client; client = client->next)
+        count += client->credentials.uid == uid && client->channel.outgoing;
+    return count < INQUIRIES_PER_USER;
+}
+
+static int inquire(struct client *client, uint32_t request_id, Pb__Inquiry inquiry)
+{
+    const struct asker asker = {client->credentials.uid, client, request_id, STUCK_AFTER, answer};
+    char cause[CAUSE_BYTES] = "";
+
+    if (!inquiry.owner_case && (!client->is_admin || inquiry.topic == PB__TOPIC__ABORT)) {
+        inquiry.owner_case = PB__INQUIRY__OWNER_UID;
+        inquiry.uid = asker.uid;
+    }
+    if (inquiry.topic == PB__TOPIC__ABORT)
+        snprintf(cause, sizeof(cause), "user %u aborted the group with collctl (pid %d on %s)", asker.uid,
+                 client->credentials.pid, client->daemon->roll->self.name);
+    /* Fields that this daemon does not know are not passed on. */
+    inquiry.base.n_unknown_fields = 0;
+
+    Pb__Question question = PB__QUESTION__INIT;
+    question.inquiry = &inquiry;
+    question.cause = cause;
+    return inquiry_open(&client->daemon->diagnosis->inquiries, &asker, NULL, &question);
+}
+
+void diagnosis_answer(struct client *client, const Pb__Request *request)
+{
+    const struct diagnosis *diagnosis = client->daemon->diagnosis;
+    const Pb__Inquiry *inquiry = request->inquire;
+    const char *wrong = hearing_check_inquiry(inquiry);
+
+    if (wrong)
+        client_refuse(client, request->id, PB__STATUS__ARGUMENT, "%s", wrong);
+    else if (inquiry->owner_case && !client_may_see(client, inquiry->uid))
+        client_refuse(client, request->id, PB__STATUS__DENIED,
+                      "only root and the admin_group may see or abort another user's groups");
+    else if (inquiry_of(diagnosis, client) || !has_room(diagnosis, client->credentials.uid))
+        client_refuse(client, request->id, PB__STATUS__LIMIT,
+                      "a connection may have one inquiry under way, and a user %d", INQUIRIES_PER_USER);
+    else if (inquire(client, request->id, *inquiry) < 0)
+        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+}
+
+static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
+{
+    struct group *suspect = group_by_generation(diagnosis->daemon, (*notice)->hearing->question->generation);
+    if (suspect)
+        stalls_note_question(suspect);
+    if (diagnosis->waiting == DOCKET_MAX)
+        answer_oldest(diagnosis);
+    diagnosis->docket[(diagnosis->first + diagnosis->waiting++) % DOCKET_MAX] =
+        (struct docket_entry){node, TAKE(*notice)};
+    timer_set(diagnosis->turn, 0);
+}
+
+void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
+{
+    const Pb__Hearing *hearing = (*notice)->hearing;
+    if (!hearing_accept(hearing))
+        return;
+
+    if (hearing->kind_case == PB__HEARING__KIND_QUESTION)
+        take_question(diagnosis, node, notice);
+    else if (hearing->kind_case == PB__HEARING__KIND_TESTIMONY)
+        inquiries_take_testimony(&diagnosis->inquiries, node, notice);
+    else
+        stalls_take_report(diagnosis->daemon, node, hearing->stall);
+}
+
+void diagnosis_note_group(struct diagnosis *diagnosis)
+{
+    stalls_watch(&diagnosis->stalls);
+}
+
+void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group)
+{
+    archive_add(&diagnosis->archive, group);
+    if (HASH_COUNT(diagnosis->daemon->groups) == 1)
+        stalls_rest(&diagnosis->stalls);
+}
+
+/* Its inquiry runs on, so that hanging up is no way past the user's limit. */
+void diagnosis_lose_client(struct diagnosis *diagnosis, const struct client *client)
+{
+    struct inquiry *inquiry = inquiry_of(diagnosis, client);
+    if (inquiry)
+        inquiry->asker.client = NULL;
+}
+
+void diagnosis_lose_node(struct diagnosis *diagnosis, uint32_t node, const char *why)
+{
+    inquiries_lose_node(&diagnosis->inquiries, node, why);
+}

@@ -1,0 +1,113 @@
+/* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
+#include "daemon/diagnosis/hearing.h"
+
+#include "daemon/text.h"
+#include "proto/board/layout.h"
+
+#define WORD_BYTES 32
+#define SUMMARY_BYTES 1700 /* with the group's name, a line of the log */
+
+void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindCase kind,
+                  const ProtobufCMessage *message)
+{
+    Pb__Hearing hearing = PB__HEARING__INIT;
+    hearing.kind_case = kind;
+    hearing.question = (Pb__Question *)message; /* in a union with the other kinds */
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_HEARING;
+    notice.hearing = &hearing;
+    peers_send(daemon->peers, node, &notice);
+}
+
+const char *hearing_check_inquiry(const Pb__Inquiry *inquiry)
+{
+    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__ABORT || inquiry->calls > CALLS_IN_FLIGHT)
+        return "the daemon does not know this question";
+    if (strlen(inquiry->name) >= GROUP_NAME_BYTES || !text_is_plain(inquiry->name))
+        return "no group can have that name: it is too long, is not UTF-8, or has control characters";
+    if (!*inquiry->name && (inquiry->topic == PB__TOPIC__HISTORY || inquiry->topic == PB__TOPIC__ABORT))
+        return "a group's name cannot be empty";
+    return NULL;
+}
+
+static bool is_printable_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+/* Never writes to an empty string, which may be a constant. */
+static void tame(char *text, size_t size)
+{
+    if (strnlen(text, size) == size)
+        text[size - 1] = '\0';
+    if (is_printable_ascii(text) || text_is_plain(text))
+        return;
+    for (; *text; text++)
+        if (*text < ' ' || *text > '~')
+            *text = '?';
+}
+
+static void tame_call(const Pb__CallView *call)
+{
+    tame(call->collective, WORD_BYTES);
+    tame(call->type, WORD_BYTES);
+    tame(call->op, WORD_BYTES);
+}
+
+static bool accept_rank(const Pb__RankView *rank, uint32_t size)
+{
+    tame(rank->node, HOST_NAME_BYTES);
+    tame(rank->process, WORD_BYTES);
+    if (rank->waits_in)
+        tame_call(rank->waits_in);
+    for (size_t i = 0; i < rank->n_calls; i++)
+        tame_call(rank->calls[i]);
+    return rank->rank < size;
+}
+
+static bool accept_group(const Pb__GroupView *group)
+{
+    tame(group->name, GROUP_NAME_BYTES);
+    tame(group->cause, CAUSE_BYTES);
+    for (size_t i = 0; i < group->n_ranks; i++)
+        if (!accept_rank(group->ranks[i], group->size))
+            return false;
+    return group->n_ranks && group->size <= GROUP_SIZE_MAX;
+}
+
+static bool accept_testimony(const Pb__Testimony *testimony)
+{
+    for (size_t i = 0; i < testimony->n_groups; i++)
+        if (!accept_group(testimony->groups[i]))
+            return false;
+    return true;
+}
+
+/* An abort is always of one user's groups of one name. */
+static bool accept_question(const Pb__Question *question)
+{
+    tame(question->cause, CAUSE_BYTES);
+    return !hearing_check_inquiry(question->inquiry) &&
+           (question->inquiry->topic != PB__TOPIC__ABORT ||
+            (question->inquiry->owner_case && *question->cause && !question->generation));
+}
+
+bool hearing_accept(const Pb__Hearing *hearing)
+{
+    if (!hearing || !hearing->question)
+        return false;
+
+    switch (hearing->kind_case) {
+    case PB__HEARING__KIND_QUESTION:
+        return accept_question(hearing->question);
+    case PB__HEARING__KIND_TESTIMONY:
+        return accept_testimony(hearing->testimony);
+    case PB__HEARING__KIND_STALL:
+        tame(hearing->stall->summary, SUMMARY_BYTES);
+        return true;
+    default:
+        return false;
+    }
+}

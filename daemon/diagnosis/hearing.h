@@ -1,0 +1,14 @@
+/* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* `message` is of the type that `kind` names. */
+void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindCase kind,
+                  const ProtobufCMessage *message);
+
+/* Returns NULL, or what is wrong with it. */
+const char *hearing_check_inquiry(const Pb__Inquiry *inquiry);
+
+/* Whether an unpacked hearing can be acted on. If so, its text has been made short and fit to print. */
+bool hearing_accept(const Pb__Hearing *hearing);

@@ -1,0 +1,136 @@
+/* Tells the journal of calls that have been stuck for stall_report. */
+#include "daemon/diagnosis/stalls.h"
+
+#include <errno.h>
+
+#include "daemon/diagnosis/hearing.h"
+#include "daemon/group/standing.h"
+#include "daemon/log.h"
+#include "daemon/timer.h"
+
+#define SCAN_INTERVAL_MIN (100 * MILLISECOND)
+/* All nodes notice a stall at about the same time, so they take turns: party 0, then 1, then 2-3, then 4-7.
+ */
+#define TURN (2 * SCAN_INTERVAL_MIN)
+#define OPEN_INQUIRIES_MAX 64
+/* The daemon's own inquiries count against no real user. */
+#define UID_NONE UINT32_MAX
+
+static int64_t patience_of(const struct daemon *daemon)
+{
+    return daemon->roll->config->stall_report;
+}
+
+/* When a member began to wait in a call that has not been reported, or NEVER. */
+static int64_t waiting_since(const struct group *group)
+{
+    int64_t since = NEVER;
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        const uint64_t call = group->members[i].client ? standing_of(group, i).waits_in : 0;
+        if (call > group->stall.reported && call < group->breakage.first_call)
+            since = MIN(since, (int64_t)board_slot(&group->board, i, call)->time);
+    }
+    return since;
+}
+
+/* A call that proves not to be stuck is asked about again, since one of its ranks may yet stop. */
+static int64_t question_due(const struct group *group)
+{
+    const int64_t since = waiting_since(group), patience = patience_of(group->daemon);
+    if (since == NEVER)
+        return NEVER;
+
+    int64_t due = MAX(since + patience, group->stall.asked + patience / 4);
+    for (uint32_t party = group->party; party; party /= 2)
+        due += TURN;
+    return due;
+}
+
+static void report(struct daemon *daemon, UNUSED const struct asker *asker, const Pb__Findings *findings)
+{
+    const Pb__Finding *finding = findings && findings->n_groups ? findings->groups[0] : NULL;
+    const struct group *group = finding ? group_by_generation(daemon, finding->generation) : NULL;
+    if (!group || !finding->call || strcmp(finding->state, "stuck") != 0 ||
+        finding->call->number <= group->stall.reported)
+        return;
+
+    Pb__Stall stall = PB__STALL__INIT;
+    stall.generation = group->generation;
+    stall.call = finding->call->number;
+    stall.summary = finding->summary;
+    for (size_t i = 0; i < group->formation->n_parties; i++)
+        hearing_send(daemon, roll_find(daemon->roll, group->formation->parties[i]->node),
+                     PB__HEARING__KIND_STALL, &stall.base);
+}
+
+static void ask(const struct stalls *stalls, struct group *group)
+{
+    const struct asker asker = {.uid = UID_NONE, .patience = patience_of(group->daemon), .conclude = report};
+    Pb__Question question = PB__QUESTION__INIT;
+    question.inquiry = &(Pb__Inquiry)PB__INQUIRY__INIT;
+    question.generation = group->generation;
+    stalls_note_question(group);
+    inquiry_open(stalls->inquiries, &asker, group, &question);
+}
+
+/* A call that begins after a scan is not due for a whole stall_report, so that is how seldom most scans are.
+ */
+static void on_scan(UNUSED int fd, UNUSED short what, void *context)
+{
+    const struct stalls *stalls = context;
+    const struct daemon *daemon = stalls->inquiries->daemon;
+    const int64_t now = clock_now();
+    int64_t next = now + patience_of(daemon);
+    uint32_t open = inquiries_count(stalls->inquiries, UID_NONE);
+
+    for (struct group *group = daemon->groups; group; group = group->hh.next) {
+        int64_t due = question_due(group);
+        if (due <= now && open < OPEN_INQUIRIES_MAX) {
+            ask(stalls, group);
+            open++;
+            due = question_due(group);
+        }
+        next = MIN(next, due);
+    }
+    if (daemon->groups)
+        timer_set(stalls->timer, MAX(next - now, SCAN_INTERVAL_MIN));
+}
+
+int stalls_start(struct stalls *stalls, struct inquiries *inquiries)
+{
+    *stalls = (struct stalls){inquiries, evtimer_new(inquiries->daemon->base, on_scan, stalls)};
+    return stalls->timer ? 0 : -ENOMEM;
+}
+
+void stalls_stop(struct stalls *stalls)
+{
+    if (stalls->timer)
+        event_free(stalls->timer);
+}
+
+void stalls_watch(struct stalls *stalls)
+{
+    const int64_t patience = patience_of(stalls->inquiries->daemon);
+    if (patience && !evtimer_pending(stalls->timer, NULL))
+        timer_set(stalls->timer, patience);
+}
+
+void stalls_rest(struct stalls *stalls)
+{
+    evtimer_del(stalls->timer);
+}
+
+void stalls_note_question(struct group *group)
+{
+    group->stall.asked = clock_now();
+}
+
+void stalls_take_report(const struct daemon *daemon, uint32_t node, const Pb__Stall *stall)
+{
+    struct group *group = group_by_generation(daemon, stall->generation);
+    if (!group || group_party_on(group, node) == PARTY_NONE || stall->call <= group->stall.reported ||
+        !patience_of(daemon))
+        return;
+    group->stall.reported = stall->call;
+    log_warning("group \"%s\" of user %u: %s", group->formation->name, group->formation->uid, stall->summary);
+}

@@ -1,0 +1,8 @@
+/* This node's answer to a question. */
+#pragma once
+
+#include "daemon/diagnosis/archive.h"
+
+/* Sends the answer to `node`, and carries out an abort. The question has been checked. */
+void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
+                    const Pb__Question *question);
