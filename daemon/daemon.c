@@ -10,6 +10,7 @@
 #include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
 #include "daemon/clients/turns.h"
+#include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/drill/recruit.h"
 #include "daemon/group/failure.h"
@@ -59,6 +60,8 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return recruit_take_drill(daemon, taken);
     case PB__NOTICE__KIND_REPORT:
         return coach_take_report(daemon, node, notice->report);
+    case PB__NOTICE__KIND_HEARING:
+        return diagnosis_hear(((struct daemon *)daemon)->diagnosis, node, taken);
     default:
         return;
     }
@@ -83,6 +86,7 @@ static void on_node_lost(void *context, uint32_t node, const char *why)
     lobbies_lose_node(daemon, node, why);
     coach_lose_node(daemon, node, why);
     recruit_lose_node(daemon, node);
+    diagnosis_lose_node(daemon->diagnosis, node, why);
 }
 
 static void on_route_failed(void *daemon, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
@@ -103,12 +107,14 @@ static void on_met(void *daemon, uint32_t handle, uint32_t party)
 static void on_added(void *daemon, uint32_t handle)
 {
     formation_announce(group_by_handle(daemon, handle));
+    diagnosis_note_group(((struct daemon *)daemon)->diagnosis);
 }
 
 static void on_removed(void *daemon, uint32_t handle)
 {
     struct group *group = group_by_handle(daemon, handle);
     meeting_remember(group);
+    diagnosis_remember(group->daemon->diagnosis, group);
     group_free(group);
 }
 
@@ -161,7 +167,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .met = on_met,
     };
 
-    int r = discard_start();
+    int r = discard_start() ?: diagnosis_new(daemon, &daemon->diagnosis);
     if (r == 0)
         r = listener_new(daemon, socket_path, &daemon->listener);
     if (r == 0 && roll_is_cluster(roll))
@@ -192,6 +198,7 @@ static void daemon_stop(struct daemon *daemon)
     home_free(daemon);
     while (daemon->clients)
         client_free(daemon->clients);
+    diagnosis_free(daemon->diagnosis);
     peers_free(daemon->peers);
     survey_clear(&daemon->survey);
     free(daemon->endings);

@@ -10,6 +10,7 @@
 #include "daemon/clients/region.h"
 #include "daemon/clients/requests.h"
 #include "daemon/clients/turns.h"
+#include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/joiner.h"
@@ -46,6 +47,7 @@ void client_free(struct client *client)
 static void client_close(struct client *client)
 {
     coach_lose_client(client);
+    diagnosis_lose_client(client->daemon->diagnosis, client);
     while (client->joiners)
         joiner_lose(client->joiners);
     while (client->members)

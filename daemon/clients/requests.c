@@ -8,6 +8,7 @@
 #include "daemon/control/answers.h"
 #include "daemon/control/catalogue.h"
 #include "daemon/control/explain.h"
+#include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/joiner.h"
@@ -205,6 +206,7 @@ static const struct handler {
     [PB__REQUEST__KIND_TUNE] = {.serve = answer_tune},
     [PB__REQUEST__KIND_DRILL] = {.serve = answer_drill},
     [PB__REQUEST__KIND_FORECAST] = {.serve = answer_forecast},
+    [PB__REQUEST__KIND_INQUIRE] = {.serve = diagnosis_answer},
 };
 
 void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)

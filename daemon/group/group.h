@@ -52,6 +52,11 @@ struct group {
     struct overdue *overdue; /* a call that has timed out, while it is not known for whom */
     Pb__Formation *successor; /* the group of its survivors */
 
+    struct {
+        int64_t asked; /* when some node last asked whether it is stuck */
+        uint64_t reported; /* the last call that the journal was told of */
+    } stall;
+
     uint32_t member_count, present;
     struct member members[];
 };
