@@ -93,9 +93,11 @@ static enum outcome read_words(struct command *command, int argc, char **argv)
             outcome = take_word(command, &argv[optind - 1]);
         else if (found == '?')
             outcome = OUTCOME_USAGE;
-        for (size_t i = 0; i < command->spelling_count; i++)
-            if (found == grammar.names[i].val || found == command->spellings[i].flag->letter)
-                command->spellings[i].given = optarg ?: "";
+        for (size_t i = 0; i < command->spelling_count; i++) {
+            struct spelling *spelling = &command->spellings[i];
+            if (found == grammar.names[i].val || found == spelling->flag->letter)
+                *spelling = (struct spelling){spelling->flag, optarg ?: "", found < FIRST_SPELLING};
+        }
     }
     while (!outcome && wants_more(command) && optind < argc)
         outcome = take_word(command, &argv[optind++]);
@@ -158,14 +160,22 @@ static enum outcome refuse_flag(const char *name, const struct verb *verb)
     return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", name, owners, verb->name);
 }
 
+static bool is_among(const struct spelling *spelling, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (spelling->by_letter && flag->letter == spelling->flag->letter)
+            return true;
+    return flag_find(flags, spelling->flag->name) != NULL;
+}
+
 enum outcome command_run(struct command *command)
 {
     const struct verb *verb = command->verb ?: &verbs[0];
 
     for (size_t i = 0; i < command->spelling_count; i++) {
-        const char *name = command->spellings[i].flag->name;
-        if (command->spellings[i].given && !flag_find(common_flags, name) && !flag_find(verb->flags, name))
-            return refuse_flag(name, verb);
+        const struct spelling *spelling = &command->spellings[i];
+        if (spelling->given && !is_among(spelling, common_flags) && !is_among(spelling, verb->flags))
+            return refuse_flag(spelling->flag->name, verb);
     }
     if (verb->needs && !command->options.operands[0])
         return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->needs);

@@ -14,7 +14,7 @@ enum flag_type {
 };
 
 /* A list of flags ends with an empty one. Verbs may have flags of one name, if those have the same letter and
- * either all or none take a value. */
+ * either all or none take a value. Flags of different verbs may share a letter on the same terms. */
 struct flag {
     const char *name;
     char letter;
@@ -59,6 +59,7 @@ struct command {
     struct spelling {
         const struct flag *flag; /* the first of this name */
         const char *given; /* "" if it takes no value, NULL if absent */
+        bool by_letter;
     } spellings[SPELLINGS_MAX];
     size_t spelling_count;
 };

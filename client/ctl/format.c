@@ -183,6 +183,14 @@ static void print_milliseconds(struct field field, FILE *cell)
         fprintf(cell, "%" PRIu64 "s", seconds);
 }
 
+static void print_fine_milliseconds(struct field field, FILE *cell)
+{
+    if (number_of(field) < 60000)
+        fprintf(cell, "%.3fs", (double)number_of(field) / 1000);
+    else
+        print_milliseconds(field, cell);
+}
+
 static void print_user(struct field field, FILE *cell)
 {
     const struct passwd *user = getpwuid((uid_t)number_of(field));
@@ -228,6 +236,7 @@ const struct format_info formats[] = {
     [FORMAT_PERCENT] = {encode_number, print_percent, true},
     [FORMAT_SECONDS] = {encode_real, print_seconds, true},
     [FORMAT_MILLISECONDS] = {encode_number, print_milliseconds, true},
+    [FORMAT_FINE_MILLISECONDS] = {encode_number, print_fine_milliseconds, true},
     [FORMAT_USER] = {encode_number, print_user, false},
     [FORMAT_RANGES] = {encode_ranges, print_ranges, false},
     [FORMAT_ID] = {encode_id, print_id, false},

@@ -30,6 +30,7 @@ enum format {
     FORMAT_PERCENT,
     FORMAT_SECONDS, /* a double */
     FORMAT_MILLISECONDS,
+    FORMAT_FINE_MILLISECONDS, /* below a minute, people read all of its digits */
     FORMAT_USER,
     FORMAT_RANGES, /* ascending numbers */
     FORMAT_ID, /* 64 bits as a string of hex digits, since JSON's readers round such numbers */

@@ -6,6 +6,9 @@
 
 #define LOCAL_RANKS_MAX 4096
 #define LOCAL_NODES_MAX 64
+#define HISTORY_CALLS_MAX 1024
+
+#define USER_FLAG "user", 0, "USER", "only this user's groups, by name or uid", TEXT(user)
 
 const struct verb verbs[] = {
     {
@@ -33,6 +36,49 @@ const struct verb verbs[] = {
         .run = verb_clients,
         .summary = "list the processes that use the daemon",
         .example = "collctl clients --json | jq 'map(.region_bytes) | add'",
+    },
+    {
+        .name = "why",
+        .run = verb_why,
+        .operands_max = 1,
+        .synopsis = "[GROUP]",
+        .summary = "say which call is stuck and whom it waits for; fail if one is",
+        .flags = {{USER_FLAG}},
+        .example = "collctl why train",
+    },
+    {
+        .name = "history",
+        .run = verb_history,
+        .needs = "GROUP",
+        .operands_max = 1,
+        .synopsis = "GROUP [-n CALLS]",
+        .summary = "list each rank's last calls, also of a job that has just ended",
+        .flags =
+            {
+                {"calls", 'n', "CALLS", "how many for each rank", NUMBER(calls, 1, HISTORY_CALLS_MAX),
+                 .usual = "8"},
+                {USER_FLAG},
+            },
+        .example = "collctl history train -n 3",
+    },
+    {
+        .name = "stragglers",
+        .run = verb_stragglers,
+        .operands_max = 1,
+        .synopsis = "[GROUP]",
+        .summary = "list how long each rank has kept the others waiting",
+        .flags = {{USER_FLAG}},
+        .example = "collctl stragglers train --json | jq '.groups[0].ranks[0]'",
+    },
+    {
+        .name = "abort",
+        .run = verb_abort,
+        .needs = "GROUP",
+        .operands_max = 1,
+        .synopsis = "GROUP",
+        .summary = "fail a group's calls and joins on every node",
+        .flags = {{USER_FLAG}},
+        .example = "collctl abort train --user alice",
     },
     {
         .name = "algorithms",

@@ -19,7 +19,7 @@ struct options {
     bool json;
     int64_t timeout, time;
     long ranks, nodes; /* 0 unless given */
-    long ranks_per_node, node, root;
+    long ranks_per_node, node, root, calls;
     const char *algorithm, *collectives, *max_size;
     const char *config, *name, *user;
     bool no_lending, one_sided, verbose, help, version;
@@ -31,6 +31,10 @@ enum outcome verb_status(const struct options *options);
 enum outcome verb_peers(const struct options *options);
 enum outcome verb_groups(const struct options *options);
 enum outcome verb_clients(const struct options *options);
+enum outcome verb_why(const struct options *options);
+enum outcome verb_history(const struct options *options);
+enum outcome verb_stragglers(const struct options *options);
+enum outcome verb_abort(const struct options *options);
 enum outcome verb_algorithms(const struct options *options);
 enum outcome verb_explain(const struct options *options);
 enum outcome verb_tune(const struct options *options);
