@@ -5,7 +5,8 @@ source "${0%/*}/harness.sh"
 
 test_every_verb_has_help_with_an_example() {
     collctl --help >overview
-    for verb in status peers groups clients algorithms explain tune wait-ready keygen firewall run; do
+    for verb in status peers groups clients why history stragglers abort algorithms explain tune \
+        wait-ready keygen firewall run; do
         has overview "^  $verb "
         exits 0 collctl "$verb" --help
         has out "^  .*collctl $verb"
@@ -39,7 +40,7 @@ test_bad_usage_exits_2_and_names_the_mistake() {
 }
 
 test_no_daemon_exits_3_and_says_where_it_looked() {
-    for verb in status peers groups clients algorithms tune; do
+    for verb in status peers groups clients why stragglers algorithms tune; do
         exits 3 collctl "$verb"
         has err "no daemon at $COLLD_SOCKET"
     done

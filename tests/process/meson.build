@@ -4,6 +4,7 @@ process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
 on_loopback += ['plans', 'traffic', 'crowd', 'scribbling']
+on_loopback += ['inquiry']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],

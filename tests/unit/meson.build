@@ -1,4 +1,9 @@
 unit_tests = {
+  'findings': files(
+    '../../daemon/diagnosis/findings.c',
+    '../../daemon/diagnosis/judgement.c',
+    '../../daemon/diagnosis/wording.c',
+  ),
   'kernels': [],
   'launcher': files('../../client/lib/error.c', '../../client/lib/launcher.c'),
   'memory': [],

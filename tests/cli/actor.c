@@ -1,0 +1,99 @@
+/* A rank for the tests of diagnosis: joins, takes the steps that its arguments name, and leaves. */
+#include <colld.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static colld_group *group;
+static float data[2 << 20];
+
+static colld_status allreduce(const char *count)
+{
+    return colld_allreduce(group, data, data, strtoul(count, NULL, 10), COLLD_FLOAT32, COLLD_SUM, NULL);
+}
+
+static colld_status bcast(const char *root)
+{
+    return colld_bcast(group, data, 3, COLLD_INT64, (int)strtol(root, NULL, 10), NULL);
+}
+
+static colld_status barrier(const char *unused)
+{
+    (void)unused;
+    return colld_barrier(group, NULL);
+}
+
+static colld_status shrink(const char *unused)
+{
+    (void)unused;
+    colld_group *survivors;
+    const colld_status status = colld_shrink(group, &survivors);
+    if (status == COLLD_OK) {
+        colld_leave(group);
+        group = survivors;
+    }
+    return status;
+}
+
+static colld_status err(const char *unused)
+{
+    (void)unused;
+    return bcast("-1") == COLLD_OK ? COLLD_ERR_SYSTEM : COLLD_OK;
+}
+
+static colld_status nap(const char *milliseconds)
+{
+    usleep(1000 * strtoul(milliseconds, NULL, 10));
+    return COLLD_OK;
+}
+
+static colld_status await(const char *file)
+{
+    while (access(file, F_OK) != 0)
+        nap("10");
+    return COLLD_OK;
+}
+
+/* Makes and frees so many groups of its own. */
+static colld_status churn(const char *count)
+{
+    colld_status status = COLLD_OK;
+    for (long i = 0; i < strtol(count, NULL, 10) && status == COLLD_OK; i++) {
+        char name[32];
+        colld_group *own = NULL;
+        snprintf(name, sizeof(name), "brief-%ld", i);
+        status = colld_join(name, 0, 1, &own);
+        colld_leave(own);
+    }
+    return status;
+}
+
+static const struct step {
+    const char *name;
+    colld_status (*take)(const char *value);
+} steps[] = {
+    {"allreduce", allreduce}, {"bcast", bcast}, {"barrier", barrier}, {"err", err}, {"nap", nap},
+    {"await", await},         {"churn", churn}, {"shrink", shrink},
+};
+
+/* NAME or NAME=VALUE */
+static colld_status take_step(char *text)
+{
+    const char *name = strsep(&text, "=");
+    for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)
+        if (strcmp(name, steps[i].name) == 0)
+            return steps[i].take(text);
+    abort();
+}
+
+int main(int argc, char **argv)
+{
+    colld_status status = colld_join_env(&group);
+    for (int i = 1; i < argc && status == COLLD_OK; i++)
+        status = take_step(argv[i]);
+    if (status != COLLD_OK)
+        fprintf(stderr, "%s: %s\n", status == COLLD_ERR_ABORTED ? "aborted" : "failed", colld_last_error());
+    colld_leave(group);
+    return status != COLLD_OK;
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Daemons on loopback, and ranks that take scripted steps.
+# shellcheck disable=SC2034 # the variables are for the tests
+# shellcheck source-path=SCRIPTDIR source=harness.sh
+source "${0%/*}/harness.sh"
+: "${ACTOR:?}"
+
+readonly STAY=await=never
+
+free_port() {
+    local port
+    while port=$((10000 + SRANDOM % 20000)) && grep -q ":$(printf %04X $port) " /proc/net/tcp; do :; done
+    echo $port
+}
+
+# start_nodes COUNT [DAEMON_SETTING]: node N has the socket N.sock, the log N.log, and entries in `nodes` and
+# `daemons`. COLLD_SOCKET is the last one's.
+start_nodes() {
+    local node
+    nodes=() daemons=()
+    for ((node = 0; node < $1; node++)); do
+        nodes+=("127.0.0.1:$(free_port)")
+    done
+    collctl keygen key
+    printf '[daemon]\n%s\n[cluster]\nnodes = %s\nkey_file = %s\ndata_ports = any\npeer_timeout = 10min\n' \
+        "${2:-}" "${nodes[*]}" "$PWD/key" >colld.conf
+    for node in "${!nodes[@]}"; do
+        "$COLLD" --config colld.conf --socket "$PWD/$node.sock" --name "${nodes[node]}" 2>"$node.log" &
+        daemons+=($!)
+    done
+    for node in "${!nodes[@]}"; do
+        COLLD_SOCKET=$PWD/$node.sock
+        collctl wait-ready
+    done
+}
+
+# act NODE RANK/SIZE STEP...: starts a rank of the group $job, as $user if set, and notes its pid in `pids`.
+job=train user=()
+act() {
+    COLLD_SOCKET=$PWD/$1.sock COLLD_JOB=$job COLLD_RANK=${2%/*} COLLD_SIZE=${2#*/} \
+        "${user[@]}" "$ACTOR" "${@:3}" 2>>errors &
+    pids[${2%/*}]=$!
+}
+
+# finds FILTER: whether it is true of the group $job now.
+finds() {
+    [[ $(collctl --json why -- "$job" 2>/dev/null | jq ".groups[0] | $1") == true ]]
+}
+
+# says FILE TEXT
+says() {
+    grep -Fq -- "$2" "$1" || fail "no \"$2\" in $1: $(cat "$1")"
+}
+
+# reported NODE COUNT
+reported() {
+    (($(grep -c 'has been stuck' "$1.log") == $2))
+}

@@ -1,0 +1,183 @@
+#!/bin/bash
+# collctl why, and the journal's report of a stall.
+# shellcheck disable=SC2016 # jq expands its own variables
+# shellcheck source-path=SCRIPTDIR source=actors.sh
+source "${0%/*}/actors.sh"
+
+test_why_names_a_rank_that_never_calls_from_any_node() {
+    start_nodes 3
+    act 0 0/3 barrier allreduce=1024
+    act 1 1/3 barrier allreduce=1024
+    act 1 2/3 barrier $STAY
+    eventually finds '.state == "stuck" and .call.number == 2 and (.awaited | length) == 1'
+    for node in 0 1 2; do
+        exits 1 collctl --socket $node.sock why
+        has out '^group "train" of [^ ]+: allreduce #2 \(1024 float32, SUM\) has been stuck for [0-9.]+ s, '
+        says out "for rank 2 (pid ${pids[2]} on ${nodes[1]}), which has not arrived (its last call was barrier #1"
+        has out 'its process is (sleeping|running)\)$'
+    done
+    exits 1 collctl why train --json
+    json '.groups[0].call | [.collective, .count, .type, .op, .root] == ["allreduce", 1024, "float32", "SUM", null]'
+    json ".groups[0].awaited | map([.rank, .pid, .node, .reason, .calls[0].collective]) ==
+        [[2, ${pids[2]}, \"${nodes[1]}\", \"not arrived\", \"barrier\"]]"
+    json '.silent == [] and .groups[0].missing == [] and .groups[0].waited_ms >= 1000'
+}
+
+# stop_in_mid_call NODE STEP: rank 1, on that node, is stopped in the call before rank 0 makes it, twice.
+stop_in_mid_call() {
+    start_nodes 2
+    act 0 0/2 await=go "$2" "$2"
+    act "$1" 1/2 "$2" "$2"
+    eventually finds '.call.number == 1'
+    kill -STOP "${pids[1]}"
+    touch go
+}
+
+blames_the_stopped_rank() {
+    stop_in_mid_call "$1" allreduce=2000000
+    eventually finds '.state == "stuck" and (.awaited | map([.rank, .reason])) == [[1, "stopped in mid-call"]]'
+    exits 1 collctl why train
+    says out "allreduce #1 (2000000 float32, SUM) has been stuck"
+    says out "rank 1 (pid ${pids[1]} on ${nodes[$1]}), which has stopped in mid-call"
+    says out "its process is stopped"
+    kill -CONT "${pids[1]}"
+    ends 0 "${pids[0]}"
+    ends 0 "${pids[1]}"
+}
+
+test_why_names_a_rank_stopped_in_a_large_call_on_the_same_node() {
+    blames_the_stopped_rank 0
+}
+
+test_why_names_a_rank_stopped_in_a_large_call_on_another_node() {
+    blames_the_stopped_rank 1
+}
+
+test_why_names_the_next_call_when_a_stopped_rank_holds_up_only_that() {
+    stop_in_mid_call 0 barrier
+    eventually finds '.state == "stuck" and .call.number == 2 and (.awaited | map([.rank, .process])) == [[1, "stopped"]]'
+}
+
+test_why_lists_many_late_ranks_in_a_table() {
+    start_nodes 1
+    act 0 0/7 bcast=4
+    for rank in {1..6}; do
+        act 0 "$rank/7" $STAY
+    done
+    eventually finds '.state == "stuck" and .call.root == 4'
+    exits 1 collctl why
+    has out 'bcast #1 \(3 int64, root 4\).*it has made no call.*, and for rank 5, rank 6$'
+    has out "^ +6 +${nodes[0]} +${pids[6]} +0 +(sleeping|running)"
+}
+
+test_why_says_who_has_come_to_a_join_and_who_has_not() {
+    start_nodes 3
+    act 0 0/40
+    act 1 2/40
+    eventually finds '.state == "stuck" and (.ranks | length) == 2'
+    exits 1 collctl why
+    has out 'the join has waited [0-9.]+ s for rank 1, rank 3, .* rank 13 and 26 more; rank 0, rank 2 have come$'
+    exits 1 collctl why --json
+    json ".groups[0] | .missing == [1, range(3; 40)] and (.ranks | map(.pid)) == [${pids[0]}, ${pids[2]}]"
+}
+
+test_why_follows_a_group_through_its_shrink() {
+    start_nodes 2
+    act 0 0/3 await=lost shrink $STAY
+    act 1 1/3 await=go shrink $STAY
+    act 1 2/3 $STAY
+    eventually finds '.state == "running" and .missing == []'
+    kill -KILL "${pids[2]}"
+    eventually finds '.state == "broken"'
+    touch lost
+    eventually finds '.missing == [1, 2]'
+    exits 1 collctl why train
+    has out 'the shrink has waited .* for whichever are alive of rank 1, rank 2; rank 0 has come$'
+    touch go
+    eventually answers why '.groups | map([.state, .size]) == [["running", 2]]'
+    exits 0 collctl history train --json
+    json '.groups | map([.state, .size]) == [["running", 2], ["broken", 3]]'
+}
+
+test_why_finds_nothing_stuck_in_a_healthy_group_and_gives_the_cause_of_a_broken_one() {
+    start_nodes 2
+    exits 0 collctl why
+    holds out "no groups, so nothing is stuck"
+    act 0 0/2 barrier $STAY
+    act 1 1/2 barrier $STAY
+    eventually finds '.call == null and (.ranks | map(.posted)) == [1, 1]'
+    exits 0 collctl why
+    has out ': nothing is stuck: no rank waits in a call$'
+
+    kill -KILL "${pids[0]}"
+    eventually finds '.state == "broken"'
+    exits 1 collctl why
+    says out "it is broken: rank 0 (pid ${pids[0]} on ${nodes[0]})"
+}
+
+test_a_frozen_daemon_is_named_and_is_heard_again_once_it_thaws() {
+    start_nodes 3
+    act 0 0/2 barrier await=go barrier $STAY
+    act 1 1/2 barrier await=go barrier $STAY
+    eventually finds '.call == null and (.ranks | map(.posted)) == [1, 1]'
+    kill -STOP "${daemons[1]}"
+    # Enough missed deadlines that it is no longer asked.
+    local askers=() asker
+    for asker in {1..8}; do
+        collctl why >"unknown$asker" 2>&1 &
+        askers+=($!)
+    done
+    for asker in "${askers[@]}"; do
+        ends 1 "$asker"
+    done
+    says unknown1 "no rank waits in a call; nothing is known of rank 1; node ${nodes[1]} does not answer"
+
+    touch go
+    eventually finds '.state == "stuck"'
+    exits 1 collctl why train --json
+    json ".groups[0].missing == [1] and (.silent | map(.node)) == [\"${nodes[1]}\"]"
+    says err "node ${nodes[1]} does not answer"
+    kill -CONT "${daemons[1]}"
+    eventually finds '.state == "running" and .missing == []'
+}
+
+test_a_dead_node_fails_only_inquiries_that_it_could_have_answered() {
+    start_nodes 2
+    kill -KILL "${daemons[0]}"
+    act 1 0/1 $STAY
+    eventually finds '.state == "running"'
+    exits 0 collctl why train
+    says err "node ${nodes[0]} does not answer"
+    exits 1 collctl why
+    exits 4 collctl why other
+    says err 'there is no group "other" on the nodes that answer'
+}
+
+test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {
+    start_nodes 4 "stall_report = 500ms"
+    act 0 0/3 await=go barrier $STAY
+    act 1 1/3 barrier bcast=1
+    act 2 2/3 barrier bcast=1
+    for node in 0 1 2; do
+        eventually reported $node 1
+        has $node.log "warning: group \"train\" of user $EUID: barrier #1 has been stuck"
+        says $node.log "rank 0 (pid ${pids[0]} on ${nodes[0]}), which has not arrived"
+    done
+    eventually finds '.waited_ms > 2000'
+    touch go
+    for node in 0 1 2; do
+        eventually grep -q 'bcast #2 (3 int64, root 1) has been stuck' $node.log
+        reported $node 2 || fail "$(cat $node.log)"
+    done
+    reported 3 0
+}
+
+test_the_journal_is_told_nothing_with_a_stall_report_of_never() {
+    start_nodes 1 "stall_report = never"
+    act 0 0/2 barrier
+    act 0 1/2 $STAY
+    eventually finds '.state == "stuck" and .call != null'
+    reported 0 0
+}
+
+run_tests

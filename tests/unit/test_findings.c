@@ -1,0 +1,86 @@
+/* The verdicts that a real job shows only for a moment, from made-up testimony. */
+#include "daemon/diagnosis/findings.h"
+#include "tests/harness/testing.h"
+
+/* One rank's last call, on a node of its own. */
+struct place {
+    uint64_t call, age_ms;
+    bool waits, stopped;
+};
+
+struct witness_node {
+    Pb__CallView call, *calls;
+    Pb__RankView rank, *ranks;
+    Pb__GroupView group, *groups;
+    Pb__Testimony testimony;
+};
+
+static Pb__Testimony *testify(struct witness_node *node, uint32_t rank, struct place place)
+{
+    *node = (struct witness_node){PB__CALL_VIEW__INIT,  &node->call,  PB__RANK_VIEW__INIT, &node->rank,
+                                  PB__GROUP_VIEW__INIT, &node->group, PB__TESTIMONY__INIT};
+    node->call.number = node->rank.posted = place.call;
+    node->call.collective = "barrier";
+    node->call.age_ms = place.age_ms;
+    node->rank.rank = rank;
+    node->rank.node = "n";
+    node->rank.stopped = place.stopped;
+    node->rank.waits_in = place.waits ? &node->call : NULL;
+    node->rank.calls = &node->calls;
+    node->group.generation = 1;
+    node->group.size = 2;
+    node->group.ranks = &node->ranks;
+    node->testimony.groups = &node->groups;
+    node->rank.n_calls = node->group.n_ranks = node->testimony.n_groups = 1;
+    return &node->testimony;
+}
+
+static void check(struct place first, struct place second, const char *state, const char *words)
+{
+    struct witness_node nodes[2];
+    Pb__Testimony *testimonies[] = {testify(&nodes[1], 1, second), testify(&nodes[0], 0, first)};
+    struct findings *findings = findings_new(
+        &(struct evidence){.patience = SECOND, .testimonies = testimonies, .testimony_count = 2});
+
+    assert_int_equal(findings->message.n_groups, 1);
+    assert_string_equal(findings->message.groups[0]->state, state);
+    assert_contains(findings->message.groups[0]->summary, words);
+    findings_free(findings);
+}
+
+TEST(a_call_is_stuck_only_once_it_has_waited_a_while)
+{
+    check((struct place){5, 999, .waits = true}, (struct place){4, .age_ms = 2000}, "running",
+          "nothing is stuck: barrier #5 has waited 999 ms for rank 1");
+    check((struct place){5, 1000, .waits = true}, (struct place){4, .age_ms = 2000}, "stuck",
+          "barrier #5 has been stuck for 1.0 s, waiting for rank 1");
+}
+
+TEST(a_long_call_that_all_work_on_is_not_stuck)
+{
+    check((struct place){5, 200000, .waits = true}, (struct place){5, 190000, .waits = true}, "running",
+          "barrier #5 has been under way for 3 min 20 s");
+}
+
+TEST(a_rank_that_is_catching_up_with_old_posts_is_not_stuck)
+{
+    check((struct place){5, 60000, .waits = true}, (struct place){4, .age_ms = 10}, "running",
+          "has waited 10 ms for rank 1");
+}
+
+TEST(a_job_that_is_stopped_as_a_whole_is_stuck)
+{
+    check((struct place){5, 7200000, true, true}, (struct place){5, 7200000, true, true}, "stuck",
+          "2 h 0 min, waiting for rank 0 (pid 0 on n), which has stopped in mid-call");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_is_stuck_only_once_it_has_waited_a_while),
+        cmocka_unit_test(a_long_call_that_all_work_on_is_not_stuck),
+        cmocka_unit_test(a_rank_that_is_catching_up_with_old_posts_is_not_stuck),
+        cmocka_unit_test(a_job_that_is_stopped_as_a_whole_is_stuck),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
