@@ -29,6 +29,7 @@ struct standing standing_of(const struct group *group, uint32_t member)
         standing.posted++;
     for (uint64_t call = MAX(retired, concluded) + 1; call <= standing.posted && !standing.waits_in; call++)
         standing.waits_in = is_settled(board, member, call) ? 0 : call;
-    standing.stopped = standing.posted > retired && is_stopped(board, member, standing.posted);
+    standing.stopped = standing.posted > retired && standing.posted < group->breakage.first_call &&
+                       is_stopped(board, member, standing.posted);
     return standing;
 }
