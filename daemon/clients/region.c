@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "daemon/clients/discard.h"
 #include "proto/base/memfd.h"
 
 struct region {
@@ -31,7 +32,8 @@ void region_put(struct region *region)
         return;
     if (region->base)
         munmap(region->base, region->bytes);
-    close_cleanup(&region->fd);
+    /* The last close frees the pages, which for a dead job's gigabytes takes longer than peers will wait. */
+    discard(region->fd);
     charge_release(&region->for_itself);
     charge_release(&region->for_bytes);
     free(region);
