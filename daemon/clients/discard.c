@@ -4,24 +4,48 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 
+#include "daemon/log.h"
 #include "proto/base/base.h"
+#include "proto/base/clock.h"
 
 /* A pipe of descriptor numbers. The thread lasts as long as the process. */
 static int queue[2] = {-1, -1};
 
+static void on_alarm(UNUSED int signal)
+{
+}
+
+/* A signal ends a lingering close, and the file is closed all the same. The alarm repeats, since its first
+ * ring may come before the close. */
 static void *close_all(UNUSED void *context)
 {
-    for (int fd; read(queue[0], &fd, sizeof(fd)) == sizeof(fd);)
+    const struct itimerspec ringing = {{0, MILLISECOND}, {0, MILLISECOND}}, silent = {0};
+    struct sigevent ring = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, ._sigev_un._tid = gettid()};
+    timer_t alarm;
+    const bool has_alarm = timer_create(CLOCK_MONOTONIC, &ring, &alarm) == 0;
+    if (!has_alarm)
+        log_warning("cannot limit how long a client's descriptor takes to close: %s", strerror(errno));
+
+    for (int fd; read(queue[0], &fd, sizeof(fd)) == sizeof(fd);) {
+        if (has_alarm)
+            timer_settime(alarm, 0, &ringing, NULL);
         close(fd);
+        if (has_alarm)
+            timer_settime(alarm, 0, &silent, NULL);
+    }
     return NULL;
 }
 
 int discard_start(void)
 {
     pthread_t thread;
-    if (pipe2(queue, O_CLOEXEC) < 0 || fcntl(queue[1], F_SETFL, O_NONBLOCK) < 0)
+    if (sigaction(SIGURG, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL) < 0 ||
+        pipe2(queue, O_CLOEXEC) < 0 || fcntl(queue[1], F_SETFL, O_NONBLOCK) < 0)
         return -errno;
 
     const int r = pthread_create(&thread, NULL, close_all, NULL);

@@ -66,6 +66,20 @@ static int lingering_socket(int *listening)
     return fd;
 }
 
+/* So that its close of what is passed meanwhile is the last. */
+static void freeze_daemon(void)
+{
+    kill(cluster.nodes[0].pid, SIGSTOP);
+    waitpid(cluster.nodes[0].pid, NULL, WUNTRACED);
+}
+
+static void pass_descriptor(struct channel *channel, int fd)
+{
+    assert_int_equal(channel_queue(channel, &((Pb__Request)PB__REQUEST__INIT).base, fd), 0);
+    assert_int_equal(channel_flush(channel), 0);
+    close(fd);
+}
+
 static void post_to_the_daemon(struct rank *rank)
 {
     CHECK_OK(pattern_allreduce(rank->group, buffer_new(KIB, true), 200, 1, false));
@@ -81,14 +95,9 @@ TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread)
                      PB__STATUS__OK);
     channel_open(&channels[1], doorbell, 0);
 
-    /* The daemon is stopped, so that its close is the last. */
-    kill(cluster.nodes[0].pid, SIGSTOP);
-    waitpid(cluster.nodes[0].pid, NULL, WUNTRACED);
-    for (int i = 0; i < 2; i++) {
-        CLEANUP(close) const int lingering = lingering_socket(&listening[i]);
-        assert_int_equal(channel_queue(&channels[i], &((Pb__Request)PB__REQUEST__INIT).base, lingering), 0);
-        assert_int_equal(channel_flush(&channels[i]), 0);
-    }
+    freeze_daemon();
+    for (int i = 0; i < 2; i++)
+        pass_descriptor(&channels[i], lingering_socket(&listening[i]));
     kill(cluster.nodes[0].pid, SIGCONT);
 
     job_finish(job_start("00", post_to_the_daemon, NULL));
@@ -96,6 +105,31 @@ TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread)
         channel_close(&channels[i]);
         close(listening[i]);
     }
+    cluster_stop();
+}
+
+/* The daemon cannot turn lingering off on a socket that it never receives. */
+TEST(a_lingering_socket_inside_a_passed_one_keeps_no_other_descriptor_open)
+{
+    struct channel channel, wrapping;
+    int wrapper[2], watched[2], listening;
+    cluster_start((struct cluster_options){.nodes = 1});
+    node_connect(0, &channel);
+    assert_return_code(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wrapper), errno);
+    assert_return_code(pipe2(watched, O_CLOEXEC | O_NONBLOCK), errno);
+    channel_open(&wrapping, wrapper[0], 0);
+    pass_descriptor(&wrapping, lingering_socket(&listening));
+
+    freeze_daemon();
+    pass_descriptor(&channel, wrapper[1]);
+    pass_descriptor(&channel, watched[1]);
+    kill(cluster.nodes[0].pid, SIGCONT);
+    EVENTUALLY(read(watched[0], &(char){0}, 1) == 0);
+
+    channel_close(&channel);
+    channel_close(&wrapping);
+    close(watched[0]);
+    close(listening);
     cluster_stop();
 }
 
@@ -157,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(what_is_no_request_or_no_sealed_memfd_is_refused),
         CLUSTER_TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread),
+        CLUSTER_TEST(a_lingering_socket_inside_a_passed_one_keeps_no_other_descriptor_open),
         CLUSTER_TEST(a_rank_cannot_claim_calls_that_it_never_made),
         CLUSTER_TEST(an_overrun_cannot_run_on_into_the_board),
         CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on),
