@@ -71,12 +71,14 @@ daemon_sources = config_sources + files(
   'placement.c',
   'text.c',
   'transport/address.c',
+  'transport/callers.c',
   'transport/carriage.c',
   'transport/device.c',
   'transport/doors.c',
   'transport/endpoint.c',
   'transport/guards.c',
   'transport/hello.c',
+  'transport/incidents.c',
   'transport/lease.c',
   'transport/links.c',
   'transport/lookup.c',
@@ -88,6 +90,7 @@ daemon_sources = config_sources + files(
   'transport/share.c',
   'transport/transfer.c',
   'transport/ucx.c',
+  'transport/versions.c',
   'transport/worker.c',
 )
 daemon_dependencies = [

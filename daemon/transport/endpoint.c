@@ -1,7 +1,6 @@
 /* The beginning of an endpoint: the hello and the proof, and which of two endpoints a pair of nodes keeps. */
 #include <string.h>
 
-#include "daemon/log.h"
 #include "daemon/transport/links_state.h"
 #include "proto/base/clock.h"
 
@@ -18,8 +17,21 @@ void endpoint_free(struct endpoint *endpoint)
     free(endpoint);
 }
 
+/* A node whose call back has failed would otherwise wait for it until its deadline. */
+static void hang_up_on_knocks(const struct link *link)
+{
+    struct endpoint *knock, *next;
+    HASH_ITER(hh, link->links->by_handle, knock, next)
+        if (knock->stage == PROVED && !knock->link && knock->peer.worker == link->key.worker &&
+            roll_find(link->links->roll, knock->peer.node) == link->key.node)
+            endpoint_free(knock);
+}
+
 void endpoint_fail(struct endpoint *endpoint, const char *why)
 {
+    if (endpoint->link && endpoint->link->dialled == endpoint)
+        hang_up_on_knocks(endpoint->link);
+
     if (endpoint->link && endpoint->link->parting)
         parting_finish(endpoint->link);
     else if (endpoint->link)
@@ -37,23 +49,20 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 /* Leaves a moment for what this end has sent to arrive, so that the peer can log the same cause. */
 static void endpoint_refuse(struct endpoint *endpoint, const char *why)
 {
-    const bool quiet = clock_now() < endpoint->links->quiet_until;
-    log_line(quiet ? LOG_DEBUG : LOG_WARNING, "refusing node %s: %s",
-             *endpoint->peer.node ? endpoint->peer.node : "of unknown name", why);
-    if (!quiet)
-        endpoint->links->quiet_until = clock_now() + 10 * SECOND;
-
+    links_log_refusal(endpoint->links, endpoint->peer.node, why);
     endpoint->stage = REFUSED;
     endpoint->failure = why;
     evtimer_add(endpoint->deadline, &(struct timeval){.tv_usec = 20 * MILLISECOND / MICROSECOND});
 }
 
 /* If there is no memory, the deadline tells of it. */
-static void send_copy(const struct endpoint *endpoint, const void *bytes, size_t length)
+static void send_copy(struct endpoint *endpoint, const void *bytes, size_t length)
 {
     struct parcel *parcel = parcel_new(length);
-    if (!parcel)
+    if (!parcel) {
+        endpoint->failure = OUT_OF_MEMORY;
         return;
+    }
     memcpy((void *)parcel->packet.payload, bytes, length);
     worker_send(endpoint->links->worker, endpoint->handle, parcel);
 }
@@ -111,7 +120,7 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
     struct link *link =
         link_get(links, (struct link_key){node, endpoint->peer.worker, endpoint->peer.incarnation});
     if (!link)
-        return endpoint_refuse(endpoint, "this node is out of memory");
+        return endpoint_refuse(endpoint, OUT_OF_MEMORY);
     if (endpoint->link && endpoint->link != link)
         return endpoint_refuse(endpoint, "another daemon answers at its address");
 

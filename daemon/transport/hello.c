@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/text.h"
+#include "daemon/transport/ucx.h"
 #include "proto/socket/channel.h"
 
 _Static_assert(KEY_BYTES == crypto_auth_KEYBYTES && PROOF_BYTES == crypto_auth_BYTES, "libsodium's sizes");
@@ -17,6 +18,7 @@ void hello_write(struct hello *hello, const struct introduction *self)
     Pb__Address address = address_to_message(&self->address);
     Pb__Hello message = PB__HELLO__INIT;
     message.version = PEER_VERSION;
+    message.ucx = ucx_release();
     message.node = (char *)self->node;
     message.incarnation = self->incarnation;
     message.roll = self->roll;
@@ -41,7 +43,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
     memcpy(peer->node, message->node, strlen(message->node));
     hello->length = length;
     memcpy(hello->bytes, bytes, length);
-    return message->version == PEER_VERSION ? NULL : "it speaks another version of colld's peer protocol";
+    return versions_check_protocol(message->version) ?: versions_check_ucx(message->ucx);
 }
 
 void hello_prove(const struct hello *prover, const struct hello *checker, const uint8_t key[KEY_BYTES],

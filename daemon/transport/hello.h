@@ -4,9 +4,8 @@
 
 #include "daemon/config/identity.h"
 #include "daemon/transport/address.h"
+#include "daemon/transport/versions.h"
 
-/* Covers peer.proto and the packets of calls. */
-#define PEER_VERSION 3
 #define HELLO_BYTES_MAX 512
 #define PROOF_BYTES 32
 

@@ -3,7 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/log.h"
 #include "daemon/transport/links_state.h"
+#include "proto/base/clock.h"
 
 void link_take_down(struct link *link)
 {
@@ -76,7 +78,7 @@ void link_connect(struct link *link)
     if (link->dialled)
         link->dialled->link = link;
     else
-        link_fail(link, "this node is out of memory");
+        link_fail(link, OUT_OF_MEMORY);
 }
 
 void link_send(struct link *link, struct parcel *parcel)
@@ -123,6 +125,14 @@ void link_describe(const struct link *link, char *text, size_t size)
     worker_describe(link->up->handle, text, size);
 }
 
+void links_log_refusal(struct links *links, const char *node, const char *why)
+{
+    const bool quiet = clock_now() < links->quiet_until;
+    log_line(quiet ? LOG_DEBUG : LOG_WARNING, "refusing node %s: %s", *node ? node : "of unknown name", why);
+    if (!quiet)
+        links->quiet_until = clock_now() + 10 * SECOND;
+}
+
 static bool is_up(const struct endpoint *endpoint)
 {
     return endpoint && endpoint->link && endpoint->link->up == endpoint;
@@ -153,19 +163,15 @@ static bool filter_packet(void *context, endpoint_handle from, const struct pack
 
 static void on_incident(struct links *links, const struct incident *incident)
 {
-    if (incident->kind == INCIDENT_CALLER) {
-        const char *failure;
-        endpoint_handle handle = worker_accept(links->worker, incident, &failure);
-        if (handle)
-            endpoint_new(links, handle, NULL);
-        return;
-    }
+    if (incident->kind == INCIDENT_CALLER)
+        return callers_take(links, incident);
 
     struct endpoint *endpoint = find_endpoint(links, incident->endpoint);
     if (!endpoint)
         return;
     if (incident->kind == INCIDENT_FAILURE)
-        endpoint_fail(endpoint, endpoint->stage == REFUSED ? endpoint->failure : incident->failure);
+        endpoint_fail(endpoint,
+                      endpoint->stage == REFUSED ? endpoint->failure : callers_explain(endpoint, incident));
     else if (!is_up(endpoint))
         endpoint_take(endpoint, &incident->packet);
     else if (packet_is_parting(&incident->packet))
@@ -231,6 +237,7 @@ void links_free(struct links *links)
     if (links->sweep)
         event_free(links->sweep);
     worker_retire(links->worker);
+    free(links->strangers);
     free(links);
 }
 DEFINE_CLEANUP(struct links *, links_free)
@@ -254,6 +261,11 @@ int links_new(const struct roll *roll, struct event_base *base, const struct ber
                                         .worker = berth->worker,
                                         .address = berth->address};
     memcpy(links->self.node, roll->self.name, NODE_NAME_BYTES);
+    if (owner->any_incarnation) {
+        links->strangers = calloc(roll_count(roll), sizeof(*links->strangers));
+        if (!links->strangers)
+            return -ENOMEM;
+    }
 
     const int r = worker_new(berth->devices, &links->self.address, berth->last_port, filter_packet, links,
                              &links->worker);

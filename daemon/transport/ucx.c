@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sodium.h>
+#include <string.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 
@@ -39,6 +41,16 @@ static const struct setting at_init[] = {
     {"UCX_MAX_EAGER_RAILS", "1"},
 };
 
+static uint32_t own_name_hash;
+
+static uint32_t hash_name(const char *name)
+{
+    const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
+    uint64_t hash;
+    crypto_shorthash((uint8_t *)&hash, (const uint8_t *)name, strlen(name), key);
+    return (uint32_t)hash;
+}
+
 /* Says whether any was not set yet. */
 static bool apply(const struct setting *settings, size_t count)
 {
@@ -74,6 +86,7 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
 
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
+    own_name_hash = hash_name(identity->name);
     apply(at_init, LENGTH(at_init));
     /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
     if (!rdma)
@@ -107,4 +120,21 @@ void ucx_exit(int status)
 const char *ucx_version(void)
 {
     return ucp_get_version_string();
+}
+
+uint32_t ucx_release(void)
+{
+    unsigned major, minor, patch;
+    ucp_get_version(&major, &minor, &patch);
+    return major << 16 | minor;
+}
+
+uint64_t ucx_badge(void)
+{
+    return (uint64_t)ucx_release() << 32 | own_name_hash;
+}
+
+bool ucx_badge_is_of(uint64_t badge, const char *node)
+{
+    return (uint32_t)badge == hash_name(node);
 }

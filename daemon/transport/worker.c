@@ -6,59 +6,8 @@
 #include <utlist.h>
 
 #include "daemon/log.h"
-
-/* An incident that went unrecorded would leave some group waiting for ever. */
-static struct incident *record(struct worker *worker, struct incident incident, size_t bytes)
-{
-    struct incident *kept = malloc(sizeof(*kept) + bytes);
-    if (!kept) {
-        log_error("out of memory inside UCX");
-        abort();
-    }
-    *kept = incident;
-    DL_APPEND(worker->incidents, kept);
-    return kept;
-}
-
-static ucs_status_t on_packet(void *context, const void *header, size_t header_bytes, void *payload,
-                              size_t payload_bytes, const ucp_am_recv_param_t *about)
-{
-    struct worker *worker = context;
-    if (!(about->recv_attr & UCP_AM_RECV_ATTR_FIELD_REPLY_EP))
-        return UCS_OK;
-
-    const bool offered = about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
-    const struct packet packet = {header, offered ? NULL : payload, header_bytes, payload_bytes,
-                                  offered ? payload : NULL};
-    if (worker->filter(worker->filter_context, about->reply_ep, &packet) || offered)
-        return UCS_OK;
-
-    struct incident *incident =
-        record(worker, (struct incident){.kind = INCIDENT_PACKET, .endpoint = about->reply_ep},
-               header_bytes + payload_bytes);
-    incident->packet =
-        (struct packet){incident->bytes, incident->bytes + header_bytes, header_bytes, payload_bytes, NULL};
-    if (header_bytes)
-        memcpy(incident->bytes, header, header_bytes);
-    if (payload_bytes)
-        memcpy(incident->bytes + header_bytes, payload, payload_bytes);
-    return UCS_OK;
-}
-
-static void on_caller(ucp_conn_request_h caller, void *worker)
-{
-    record(worker, (struct incident){.kind = INCIDENT_CALLER, .caller = caller}, 0);
-}
-
-void worker_note_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status)
-{
-    const char *failure = ucs_status_string(status);
-    if (status == UCS_ERR_NOT_CONNECTED)
-        failure = "nothing listens there";
-    if (status == UCS_ERR_ENDPOINT_TIMEOUT || status == UCS_ERR_CONNECTION_RESET)
-        failure = "the connection was cut";
-    record(worker, (struct incident){.kind = INCIDENT_FAILURE, .endpoint = endpoint, .failure = failure}, 0);
-}
+#include "daemon/transport/ucx.h"
+#include "daemon/transport/versions.h"
 
 static ucs_status_t start_context(struct worker *worker, const char *devices)
 {
@@ -82,14 +31,15 @@ static ucs_status_t start_worker(struct worker *worker, const char *devices)
 {
     /* One thread at a time: the one that makes a data worker is not the one that runs it. */
     const ucp_worker_params_t threading = {
-        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_CLIENT_ID,
         .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+        .client_id = ucx_badge(),
     };
     const ucp_am_handler_param_t handler = {
         .field_mask =
             UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
         .id = MESSAGE_ID,
-        .cb = on_packet,
+        .cb = worker_note_packet,
         .arg = worker,
     };
 
@@ -143,7 +93,7 @@ static ucs_status_t start_listener(struct worker *worker, struct address *addres
     const ucp_listener_params_t where = {
         .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
         .sockaddr = {(struct sockaddr *)&socket_address, length},
-        .conn_handler = {on_caller, worker},
+        .conn_handler = {worker_note_caller, worker},
     };
     ucp_listener_attr_t bound = {.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
 
@@ -205,14 +155,6 @@ bool worker_progress(struct worker *worker)
     return ucp_worker_progress(worker->handle) > 0;
 }
 
-struct incident *worker_take_incident(struct worker *worker)
-{
-    struct incident *oldest = worker->incidents;
-    if (oldest)
-        DL_DELETE(worker->incidents, oldest);
-    return oldest;
-}
-
 bool worker_arm(struct worker *worker)
 {
     return !worker->incidents && ucp_worker_arm(worker->handle) == UCS_OK;
@@ -230,10 +172,17 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
     how.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     how.err_handler = (ucp_err_handler_t){worker_note_failure, worker};
 
-    ucp_ep_h endpoint;
-    const ucs_status_t status = ucp_ep_create(worker->handle, &how, &endpoint);
-    *failure = ucs_status_string(status);
-    return status == UCS_OK ? endpoint : NULL;
+    CLEANUP(free) struct incident *reserved = calloc(1, sizeof(*reserved));
+    if (!reserved && how.conn_request)
+        ucp_listener_reject(worker->listener, how.conn_request);
+    const ucs_status_t status =
+        reserved ? ucp_ep_create(worker->handle, &how, &reserved->endpoint) : UCS_ERR_NO_MEMORY;
+    if (status != UCS_OK) {
+        *failure = worker_explain(status);
+        return NULL;
+    }
+    DL_APPEND(worker->reserved, reserved);
+    return TAKE(reserved)->endpoint;
 }
 
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure)
@@ -247,7 +196,7 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
 
     const ucp_ep_params_t how = {
         .field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
-        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
+        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER | UCP_EP_PARAMS_FLAGS_SEND_CLIENT_ID,
         .sockaddr = {(struct sockaddr *)&socket_address, length},
     };
     return open_endpoint(worker, how, failure);
@@ -255,6 +204,12 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
 
 endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure)
 {
+    if (caller->foreign_badge) {
+        ucp_listener_reject(worker->listener, caller->caller);
+        *failure = versions_check_ucx(ucx_badge_release(caller->foreign_badge));
+        return NULL;
+    }
+
     const ucp_ep_params_t how = {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST,
                                  .conn_request = caller->caller};
     return open_endpoint(worker, how, failure);
@@ -288,12 +243,5 @@ void worker_close(struct worker *worker, endpoint_handle endpoint)
     ucs_status_ptr_t request = ucp_ep_close_nbx(endpoint, &how);
     if (UCS_PTR_IS_PTR(request))
         ucp_request_free(request);
-
-    struct incident *incident, *next;
-    DL_FOREACH_SAFE(worker->incidents, incident, next) {
-        if (incident->endpoint == endpoint) {
-            DL_DELETE(worker->incidents, incident);
-            free(incident);
-        }
-    }
+    worker_forget(worker, endpoint);
 }

@@ -8,6 +8,8 @@
 /* The largest payload that travels without being copied once more at the receiver. */
 #define PACKET_BYTES (256 * KIB)
 
+#define OUT_OF_MEMORY "this node is out of memory"
+
 struct worker;
 typedef struct ucp_ep *endpoint_handle;
 
@@ -55,13 +57,16 @@ struct incident {
     } kind;
     endpoint_handle endpoint;
     struct ucp_conn_request *caller;
+    uint64_t foreign_badge; /* of a caller that runs another UCX, which worker_accept turns down; else 0 */
+    struct address from; /* of a caller */
     const char *failure;
+    bool rejected; /* the failure is that of a dial that was turned down */
     struct packet packet; /* points into `bytes` */
     uint8_t bytes[];
 };
 
 /* Sees each packet inside UCX's callback, and returns false to have it kept as an incident. An offer is
- * not kept. */
+ * not kept. If there is no memory to keep a packet, its endpoint fails. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
 /* Uses the UCX `devices`. Listens on `address`, at the first free port from its own to `last_port`; port 0 is

@@ -1,4 +1,4 @@
-/* What a worker shares with the carrying of its parcels. */
+/* What a worker shares with the carrying of its parcels and the keeping of its incidents. */
 #pragma once
 
 #include <stdio.h>
@@ -18,6 +18,14 @@ struct worker {
     packet_filter *filter;
     void *filter_context;
     struct incident *incidents;
+    struct incident *reserved; /* a failure for each endpoint that has not had one */
 };
 
-void worker_note_failure(void *worker, ucp_ep_h endpoint, ucs_status_t status);
+/* incidents.c. The `context` of a callback is its worker. */
+
+ucs_status_t worker_note_packet(void *context, const void *header, size_t header_bytes, void *payload,
+                                size_t payload_bytes, const ucp_am_recv_param_t *about);
+void worker_note_caller(ucp_conn_request_h caller, void *context);
+void worker_note_failure(void *context, ucp_ep_h endpoint, ucs_status_t status);
+void worker_forget(struct worker *worker, ucp_ep_h endpoint);
+const char *worker_explain(ucs_status_t status);

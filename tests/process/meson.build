@@ -37,6 +37,70 @@ foreach name : on_loopback
   )
 endforeach
 
+ucx = dependency('ucx')
+impostor = shared_module(
+  'impostor',
+  'impostor.c',
+  dependencies: dependency('libprotobuf-c'),
+  override_options: 'b_sanitize=none',
+)
+test_versions = executable(
+  'test_versions',
+  'test_versions.c',
+  c_args: ['-DIMPOSTOR="@0@"'.format(impostor.full_path()), '-DUCX_VERSION="@0@"'.format(ucx.version())],
+  dependencies: harness,
+)
+test(
+  'versions',
+  test_versions,
+  env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
+  depends: [colld, impostor],
+  suite: ['process', 'transport'],
+  timeout: 600,
+)
+
+# Under ./dev test --newest-ucx, the system's UCX is a second one.
+system_ucx = run_command('pkg-config', '--modversion', 'ucx', check: false).stdout().split('.')
+if system_ucx.length() > 1 and system_ucx[1] != ucx.version().split('.')[1]
+  test(
+    'two-ucx',
+    test_versions,
+    args: [
+      run_command('pkg-config', '--variable=libdir', 'ucx', check: true).stdout().strip(),
+      system_ucx[0] + '.' + system_ucx[1],
+    ],
+    env: test_environment,
+    depends: colld,
+    suite: ['process', 'transport'],
+    timeout: 600,
+  )
+endif
+
+famine = shared_module(
+  'famine',
+  'famine.c',
+  dependencies: ucx.partial_dependency(compile_args: true),
+  override_options: 'b_sanitize=none',
+)
+test_shortage = executable(
+  'test_shortage',
+  'test_shortage.c',
+  c_args: '-DFAMINE="@0@"'.format(famine.full_path()),
+  dependencies: harness,
+)
+# A sanitizer has its own malloc, and terabytes of address space.
+foreach resource : get_option('b_sanitize') == 'none' ? ['descriptors', 'memory'] : ['descriptors']
+  test(
+    'out-of-' + resource,
+    test_shortage,
+    args: resource,
+    env: test_environment,
+    depends: [colld, famine],
+    suite: ['process', 'transport'],
+    timeout: 600,
+  )
+endforeach
+
 lab = find_program('../lab/lab')
 test(
   'hosts',

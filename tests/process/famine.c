@@ -1,0 +1,37 @@
+/* Preloaded into a daemon: while the file $FAMINE exists, it has no memory for the packets that UCX hands it.
+ */
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+#include <unistd.h>
+
+void *__libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static _Thread_local bool starved __attribute__((tls_model("initial-exec")));
+static ucp_am_recv_callback_t take_packet;
+
+void *malloc(size_t size)
+{
+    return starved ? NULL : __libc_malloc(size);
+}
+
+static ucs_status_t starve(void *context, const void *header, size_t header_bytes, void *payload,
+                           size_t payload_bytes, const ucp_am_recv_param_t *about)
+{
+    const char *flag = getenv("FAMINE");
+    starved = flag && access(flag, F_OK) == 0;
+    const ucs_status_t status = take_packet(context, header, header_bytes, payload, payload_bytes, about);
+    starved = false;
+    return status;
+}
+
+ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param)
+{
+    __typeof__(ucp_worker_set_am_recv_handler) *set = dlsym(RTLD_NEXT, "ucp_worker_set_am_recv_handler");
+    ucp_am_handler_param_t starving = *param;
+    take_packet = param->cb;
+    starving.cb = starve;
+    return set(worker, &starving);
+}

@@ -1,0 +1,193 @@
+/* A daemon of a cluster that runs out of descriptors or memory fails what it cannot serve, and serves on. */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "tests/harness/results.h"
+
+#define LARGE_COUNT MIB
+
+static rlim_t in_use(pid_t pid, int resource)
+{
+    char path[32], pages[32] = "";
+    if (resource == RLIMIT_NOFILE)
+        return count_descriptors(pid);
+
+    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    assert_true(read(fd, pages, sizeof(pages) - 1) > 0);
+    return strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
+}
+
+/* RLIM_INFINITY for all that it may have. */
+static void set_limit(int node, int resource, rlim_t limit)
+{
+    struct rlimit limits;
+    assert_return_code(prlimit(cluster.nodes[node].pid, resource, NULL, &limits), errno);
+    limits.rlim_cur = MIN(limit, limits.rlim_max);
+    assert_return_code(prlimit(cluster.nodes[node].pid, resource, &limits, NULL), errno);
+}
+
+/* Counts its calls until the test sets the first note. */
+static void carry_on(struct rank *rank)
+{
+    uint32_t *data = buffer_new(KIB, true);
+    for (uint32_t stop = 0, turn = 0; !stop; turn++) {
+        CHECK_OK(pattern_allreduce(rank->group, data, 200, turn, false));
+        stop = (uint32_t)((volatile uint64_t *)rank->job->notes)[0];
+        CHECK_OK(colld_bcast(rank->group, &stop, 1, COLLD_UINT32, 0, NULL));
+        rank->job->count++;
+        usleep(2000);
+    }
+}
+
+static void stop_carrying_on(struct job *job)
+{
+    job_await(job, job->count + 2 * job->size);
+    job->notes[0] = 1;
+    job_finish(job);
+}
+
+/* A new client, a join, links to the third node, and large calls without a region and with. Any of them may
+ * fail, but none may hang or give a wrong result. */
+static void ask_for_much(struct rank *rank)
+{
+    setenv("COLLD_TIMEOUT", "300ms", 1);
+    colld_status status = colld_join(rank->job->name, rank->rank, rank->size, &rank->group);
+    for (int shared = 0; shared < 2 && status == COLLD_OK; shared++) {
+        uint32_t *data = buffer_new(LARGE_COUNT * sizeof(*data), shared);
+        status = pattern_allreduce(rank->group, data, LARGE_COUNT, 1, !shared);
+        buffer_free(data, shared);
+    }
+    if (status != COLLD_OK)
+        fprintf(stderr, "rank %d: %s\n", rank->rank, colld_last_error());
+}
+
+static void run_short(int resource, rlim_t spare, const char *layout)
+{
+    cluster_start((struct cluster_options){.nodes = 3});
+    struct job *running = job_start("01", carry_on, NULL);
+    job_await(running, 2);
+
+    set_limit(0, resource, in_use(cluster.nodes[0].pid, resource) + spare);
+    job_finish(job_start_unjoined(layout, ask_for_much, NULL));
+    job_await(running, running->count + 2 * running->size);
+
+    set_limit(0, resource, RLIM_INFINITY);
+    job_finish(job_start("012", check_random_calls, &(int){3}));
+    stop_carrying_on(running);
+    cluster_stop();
+}
+
+/* Each round has more to spare, up to `most`, which leaves the daemon short at another step. */
+static void run_ever_less_short(int resource, rlim_t most)
+{
+    const uint64_t rounds = number_from_environment("ROUNDS_SHORT", 8);
+    for (uint64_t round = 0; round < rounds; round++)
+        run_short(resource, most * round * round / (rounds * rounds), round % 2 ? "02" : "20");
+}
+
+TEST(a_daemon_that_is_out_of_descriptors_serves_its_running_jobs_and_recovers)
+{
+    run_ever_less_short(RLIMIT_NOFILE, 160);
+}
+
+TEST(a_daemon_that_is_out_of_address_space_serves_its_running_jobs_and_recovers)
+{
+    run_ever_less_short(RLIMIT_AS, 96 * MIB);
+}
+
+static void hear_of_no_memory(struct rank *rank)
+{
+    const colld_status joined = colld_join(rank->job->name, rank->rank, rank->size, &rank->group);
+    CHECK_FAILS(joined ?: colld_barrier(rank->group, NULL), COLLD_ERR_SYSTEM,
+                "the daemon on %s cannot set the group up: Cannot allocate memory", cluster.nodes[0].name);
+}
+
+TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short)
+{
+    cluster_start((struct cluster_options){.nodes = 2});
+    struct job *running = job_start("01", carry_on, NULL);
+    job_await(running, 2);
+    set_limit(0, RLIMIT_AS, 0);
+    job_finish(job_start_unjoined("01", hear_of_no_memory, NULL));
+    stop_carrying_on(running);
+    set_limit(0, RLIMIT_AS, RLIM_INFINITY);
+    cluster_stop();
+}
+
+/* One that it left waiting would keep its port readable, and UCX's thread spinning. */
+TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so)
+{
+    const int limit = 32;
+    struct pollfd callers[40];
+    struct sockaddr_in address;
+    cluster_start((struct cluster_options){.nodes = 2});
+    getsockname(cluster.nodes[0].port_holder, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    set_limit(0, RLIMIT_NOFILE, limit);
+
+    for (struct pollfd *caller = callers; caller < callers + LENGTH(callers); caller++) {
+        *caller = (struct pollfd){socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), POLLRDHUP, 0};
+        assert_true(connect(caller->fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
+                    errno == ECONNRESET);
+    }
+    EVENTUALLY(poll(callers, LENGTH(callers), 0) >= (int)LENGTH(callers) - limit);
+    EVENTUALLY(node_logged(0, "cannot take a peer's connection: Too many open files"));
+
+    for (size_t i = 0; i < LENGTH(callers); i++)
+        close(callers[i].fd);
+    set_limit(0, RLIMIT_NOFILE, RLIM_INFINITY);
+    job_finish(job_start("01", check_random_calls, &(int){3}));
+    cluster_stop();
+}
+
+static void call_until_out_of_memory(struct rank *rank)
+{
+    colld_status status;
+    while ((status = colld_barrier(rank->group, NULL)) == COLLD_OK) {
+        rank->job->count++;
+        usleep(2000);
+    }
+    CHECK(status == COLLD_ERR_RANK_LOST);
+}
+
+/* The heartbeats are the packets. */
+TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
+{
+    char flag[128];
+    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});
+    snprintf(flag, sizeof(flag), "%s/famine", cluster.directory);
+    setenv("FAMINE", flag, 1);
+    setenv("LD_PRELOAD", FAMINE, 1);
+    node_start(0);
+    unsetenv("LD_PRELOAD");
+    node_start(1);
+
+    struct job *job = job_start("01", call_until_out_of_memory, NULL);
+    job_await(job, 2);
+    close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    job_finish(job);
+    assert_true(node_logged(0, "is unreachable: this node is out of memory"));
+
+    unlink(flag);
+    job_finish(job_start("01", check_random_calls, &(int){3}));
+    cluster_stop();
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest descriptors[] = {
+        CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so),
+        CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_serves_its_running_jobs_and_recovers),
+    };
+    const struct CMUnitTest memory[] = {
+        CLUSTER_TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short),
+        CLUSTER_TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link),
+        CLUSTER_TEST(a_daemon_that_is_out_of_address_space_serves_its_running_jobs_and_recovers),
+    };
+    if (argc > 1 && strcmp(argv[1], "memory") == 0)
+        return cmocka_run_group_tests(memory, NULL, NULL);
+    return cmocka_run_group_tests(descriptors, NULL, NULL);
+}
