@@ -168,8 +168,7 @@ static int identify(struct client *client, bool internal)
         ++client->account->spare_connections <= SPARE_CONNECTIONS)
         return 0;
 
-    /* The library and collctl both number their first request 1. */
-    client_refuse_limit(client, 1, RESOURCE_CONNECTIONS);
+    client_refuse_limit(client, FIRST_REQUEST_ID, RESOURCE_CONNECTIONS);
     return -EDQUOT;
 }
 

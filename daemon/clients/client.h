@@ -5,6 +5,9 @@
 #include "daemon/daemon.h"
 #include "proto/socket/channel.h"
 
+/* The library and collctl both begin with this, so a connection can be refused before it has asked. */
+#define FIRST_REQUEST_ID 1
+
 struct client {
     struct client *prev, *next;
     struct client *prev_deferred, *next_deferred;

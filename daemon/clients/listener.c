@@ -4,13 +4,19 @@
 #include <errno.h>
 #include <event2/listener.h>
 #include <libgen.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/clients/client.h"
+#include "daemon/clients/discard.h"
 #include "daemon/log.h"
-#include "proto/base/clock.h"
+#include "daemon/timer.h"
+#include "proto/board/layout.h"
 #include "proto/socket/locate.h"
+
+#define PAUSE (20 * MILLISECOND)
+#define QUIET_TIME (10 * SECOND)
 
 struct listener {
     struct daemon *daemon;
@@ -18,6 +24,8 @@ struct listener {
     bool made_file;
     struct evconnlistener *accepting;
     struct event *resume;
+    int spare; /* a descriptor to turn clients away with, when there is no other */
+    int64_t quiet_until;
 };
 
 static void on_connection(UNUSED struct evconnlistener *accepting, int fd, UNUSED struct sockaddr *address,
@@ -28,18 +36,43 @@ static void on_connection(UNUSED struct evconnlistener *accepting, int fd, UNUSE
         log_warning("cannot take a new client: %s", strerror(-r));
 }
 
-/* Out of descriptors, the socket stays readable; trying again at once would only spin. */
-static void on_accept_error(struct evconnlistener *accepting, void *listener)
+static void turn_away(struct listener *listener, int error)
 {
-    log_warning("cannot accept a client: %s", strerror(errno));
-    const struct timeval pause = clock_timeval(SECOND / 4);
-    evconnlistener_disable(accepting);
-    evtimer_add(((struct listener *)listener)->resume, &pause);
+    char why[CAUSE_BYTES];
+    snprintf(why, sizeof(why), "the daemon cannot take another process: %s", strerror(error));
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.id = FIRST_REQUEST_ID;
+    reply.result = PB__STATUS__SYSTEM;
+    reply.error = why;
+
+    close_cleanup(&(int){take_fd(&listener->spare)});
+    struct channel channel;
+    channel_open(&channel, accept4(evconnlistener_get_fd(listener->accepting), NULL, NULL, SOCK_CLOEXEC), 0);
+    channel.discard = discard;
+    channel_queue(&channel, &reply.base, -1);
+    channel_close(&channel);
 }
 
-static void on_resume(UNUSED int fd, UNUSED short what, void *listener)
+/* Out of descriptors, the socket stays readable; trying again at once would only spin. */
+static void on_accept_error(struct evconnlistener *accepting, void *context)
 {
-    evconnlistener_enable(((struct listener *)listener)->accepting);
+    struct listener *listener = context;
+    const int error = errno;
+
+    if (clock_now() >= listener->quiet_until) {
+        log_warning("cannot accept a client: %s", strerror(error));
+        listener->quiet_until = clock_now() + QUIET_TIME;
+    }
+    turn_away(listener, error);
+    evconnlistener_disable(accepting);
+    timer_set(listener->resume, PAUSE);
+}
+
+static void on_resume(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct listener *listener = context;
+    listener->spare = eventfd(0, EFD_CLOEXEC);
+    evconnlistener_enable(listener->accepting);
 }
 
 static int take_activated(struct listener *listener)
@@ -121,6 +154,7 @@ void listener_free(struct listener *listener)
         evconnlistener_free(listener->accepting);
     if (listener->resume)
         event_free(listener->resume);
+    close_cleanup(&listener->spare);
     free(listener);
 }
 DEFINE_CLEANUP(struct listener *, listener_free)
@@ -131,6 +165,7 @@ int listener_new(struct daemon *daemon, const char *path, struct listener **out)
     if (!listener)
         return -ENOMEM;
     listener->daemon = daemon;
+    listener->spare = -1;
 
     CLEANUP(close) int fd = sd_listen_fds(true) > 0 ? take_activated(listener) : open_own(listener, path);
     if (fd < 0)
@@ -144,6 +179,7 @@ int listener_new(struct daemon *daemon, const char *path, struct listener **out)
     if (!listener->accepting)
         return -ENOMEM;
     take_fd(&fd);
+    listener->spare = eventfd(0, EFD_CLOEXEC);
     evconnlistener_set_error_cb(listener->accepting, on_accept_error);
     *out = TAKE(listener);
     return 0;

@@ -73,16 +73,19 @@ static void merge_ballots(const struct contents *contents, void *out, const void
     struct verdict verdict = {0};
     struct tally tally = {0};
     int64_t first_post = NEVER;
+    uint64_t contested = false;
 
     for (uint32_t i = 0; i < count; i++) {
         const struct ballot *ballot = sources[i];
         verdict_merge(&verdict, &ballot->verdict);
         tally_merge(&tally, &ballot->tally);
         first_post = MIN(first_post, ballot->first_post);
+        contested |= ballot->contested;
     }
     merged->verdict = verdict;
     merged->tally = tally;
     merged->first_post = first_post;
+    merged->contested = contested;
     if (!verdict_agreed(&verdict))
         merged->bytes = 0;
     else if (merging->kernel)

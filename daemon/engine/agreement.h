@@ -14,6 +14,7 @@ struct ballot {
     struct tally tally;
     /* From the end of the previous exchange, which is one moment on all nodes whatever their clocks say. */
     int64_t first_post;
+    uint64_t contested; /* users share some node's network */
     uint64_t bytes; /* of the payload */
     alignas(64) uint8_t payload[];
 };

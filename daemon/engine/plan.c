@@ -4,6 +4,7 @@
 #define SEGMENT_BYTES_ON_ONE_NODE (256 * KIB)
 /* For what a segment holds beyond its volume. */
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
+#define CONTESTED_BYTES_IN_FLIGHT (4 * MIB)
 
 static struct demand demand_of(const struct members *members, const struct tally *tally)
 {
@@ -41,7 +42,14 @@ static struct choice choice_of(struct planner *planner, const struct demand *dem
 
     if (memcmp(&last->demand, demand, sizeof(*demand)) != 0)
         *last = (struct decision){*demand, choose(planner->tuning, demand)};
-    return last->choice;
+
+    /* Behind other users' bytes a segment takes longer, and a user gets its share only with that much ready.
+     */
+    struct choice choice = last->choice;
+    while (planner->contested && choice.depth < DEPTH_MAX &&
+           (choice.depth + 1) * choice.segment_bytes <= CONTESTED_BYTES_IN_FLIGHT)
+        choice.depth++;
+    return choice;
 }
 
 static uint64_t footprint_of(const struct members *members, const struct demand *demand,

@@ -16,6 +16,7 @@ struct plan {
  * `tuning`. */
 struct planner {
     const Pb__Tuning *tuning;
+    bool contested; /* by the last agreement */
     struct decision {
         struct demand demand;
         struct choice choice;

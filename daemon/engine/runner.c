@@ -175,6 +175,7 @@ static bool vote(struct runner *runner)
     const bool agreed = verdict_agreed(&runner->verdict);
 
     ballot->first_post = board_first_post(runner->board, runner->call) - runner->epoch;
+    ballot->contested = share_is_contested(runner->wire.traffic.share);
     if (agreed && is_varied(runner))
         ballot->tally = posts_tally(&runner->members, runner->formation->salt);
     if (agreed && has_riders(runner) &&
@@ -218,6 +219,7 @@ static bool agree(struct runner *runner)
 
     runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)ballot->first_post);
     runner->epoch = clock_now();
+    runner->planner.contested = ballot->contested;
 
     /* A peer cannot talk this node into a call that its own members did not agree on. */
     if (!verdict_agreed(&ballot->verdict))

@@ -137,7 +137,7 @@ static void lose_party(struct group *group, uint32_t party, const char *what, co
 {
     const Pb__Party *lost = group->formation->parties[party];
     char cause[CAUSE_BYTES];
-    describe_lost_party(lost, lost->n_joiners, what, why, cause);
+    describe_lost_party(group->daemon->roll, lost, lost->n_joiners, what, why, cause);
 
     Pb__Breakage breakage = breakage_of(1, PB__STATUS__RANK_LOST, cause);
     breakage.lost_case = PB__BREAKAGE__LOST_LOST_PARTY;

@@ -285,7 +285,7 @@ void home_lose_node(struct daemon *daemon, uint32_t node, const char *why)
             census_lose_node(gathering->census, node);
         } else if (entry && entry->seated) {
             char cause[CAUSE_BYTES];
-            describe_lost_party(entry->party, entry->seated, ITS_DAEMON, why, cause);
+            describe_lost_party(daemon->roll, entry->party, entry->seated, ITS_DAEMON, why, cause);
             gathering_replace(gathering, entry, NULL);
             refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, cause);
         }

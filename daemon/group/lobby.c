@@ -251,7 +251,7 @@ void lobbies_lose_node(struct daemon *daemon, uint32_t node, const char *why)
             continue;
         if (lobby->hosted) {
             char cause[CAUSE_BYTES];
-            describe_lost_party(lobby->hosted->hosts->party, 0, ITS_DAEMON, why, cause);
+            describe_lost_party(daemon->roll, lobby->hosted->hosts->party, 0, ITS_DAEMON, why, cause);
             message_free(TAKE(lobby->hosted));
             lobby_refuse_all(lobby, PB__STATUS__RANK_LOST, cause);
         }

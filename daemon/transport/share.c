@@ -7,7 +7,7 @@
 #include "proto/base/clock.h"
 
 /* The budget is what was delivered in this time. If receipts come sooner than that, it grows. */
-#define QUEUE_TIME (4 * MILLISECOND)
+#define QUEUE_TIME (3 * MILLISECOND)
 #define PERIOD (20 * MILLISECOND)
 #define BUDGET_MIN (256 * KIB)
 /* A user's window is sent in this many pieces or more, so that it stays nearly full. */

@@ -171,7 +171,7 @@ static void join_or_hear_why_not(struct rank *rank)
 TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on)
 {
     cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
-    for (size_t spare = 1; spare <= 6; spare++) {
+    for (size_t spare = 0; spare <= 6; spare++) {
         node_start(0);
         usleep(50000);
         struct rlimit usual;
