@@ -1,0 +1,120 @@
+/* The kinds of fault. */
+#include "tests/chaos/faults.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+static void stop(pid_t pid)
+{
+    siginfo_t child;
+    assert_return_code(kill(pid, SIGSTOP), errno);
+    assert_return_code(waitid(P_PID, (id_t)pid, &child, WSTOPPED | WEXITED | WNOWAIT), errno);
+}
+
+static void kill_rank(const struct fault *fault)
+{
+    team_kill(fault->team, fault->rank);
+}
+
+/* Within a few milliseconds, while the survivors hear of the first, shrink, or begin anew. */
+static void kill_second_rank(const struct fault *fault)
+{
+    usleep((useconds_t)fault->microseconds / 16);
+    team_kill(fault->team, fault->second_rank);
+}
+
+static void stop_rank(const struct fault *fault)
+{
+    stop(fault->team->job->pids[fault->rank]);
+}
+
+static void continue_rank(const struct fault *fault)
+{
+    kill(fault->team->job->pids[fault->rank], SIGCONT);
+}
+
+static void abort_group(const struct fault *fault)
+{
+    sem_post(&fault->team->stage.players[fault->rank].abort);
+    AWAIT(team_failed(fault->team));
+}
+
+static void kill_daemon(const struct fault *fault)
+{
+    node_kill(fault->node);
+}
+
+static void restart_daemon(const struct fault *fault)
+{
+    node_start(fault->node);
+}
+
+static void freeze_daemon(const struct fault *fault)
+{
+    stop(cluster.nodes[fault->node].pid);
+}
+
+static void thaw_daemon(const struct fault *fault)
+{
+    kill(cluster.nodes[fault->node].pid, SIGCONT);
+}
+
+/* The host's port on the lab's bridge. Running "ip" would take longer than most calls. */
+static void set_cable(int node, bool plugged)
+{
+    CLEANUP(close) const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq port = {0};
+    snprintf(port.ifr_name, sizeof(port.ifr_name), "%s", cluster.nodes[node].name);
+    assert_return_code(ioctl(fd, SIOCGIFFLAGS, &port), errno);
+    port.ifr_flags = (short)(plugged ? port.ifr_flags | IFF_UP : port.ifr_flags & ~IFF_UP);
+    assert_return_code(ioctl(fd, SIOCSIFFLAGS, &port), errno);
+}
+
+static void pull_cable(const struct fault *fault)
+{
+    set_cable(fault->node, false);
+}
+
+static void plug_cable(const struct fault *fault)
+{
+    set_cable(fault->node, true);
+}
+
+static void linger(const struct fault *fault)
+{
+    usleep((useconds_t)fault->microseconds);
+}
+
+/* The other nodes give the daemon up at about the time that its own ranks do. This is before or after. */
+static void thaw_daemon_late(const struct fault *fault)
+{
+    usleep(10 * (useconds_t)fault->microseconds);
+    thaw_daemon(fault);
+}
+
+const struct fault_kind fault_kinds[FAULT_KINDS] = {
+    {"kill a rank", 31, REACH_RANK, COLLD_ERR_RANK_LOST, .apply = kill_rank},
+    {"kill two ranks", 12, REACH_RANK, COLLD_ERR_RANK_LOST, kill_rank, .follow_up = kill_second_rank},
+    {"abort", 12, REACH_RANK, COLLD_ERR_ABORTED, .apply = abort_group},
+    {"stop a rank briefly", 14, REACH_RANK, COLLD_OK, stop_rank, linger, .lift = continue_rank},
+    {"stop a rank past the timeout", 1, REACH_RANK, COLLD_ERR_TIMEOUT, stop_rank, .lift = continue_rank},
+    {"kill a daemon", 14, REACH_DAEMON, COLLD_ERR_RANK_LOST, kill_daemon, .lift = restart_daemon},
+    {"freeze a daemon briefly", 10, REACH_DAEMON, COLLD_OK, freeze_daemon, linger, .lift = thaw_daemon},
+    {"freeze a daemon past peer_timeout", 1, REACH_DAEMON, COLLD_ERR_RANK_LOST, freeze_daemon,
+     .lift = thaw_daemon_late, .freezes = true},
+    {"pull a cable briefly", 4, REACH_CABLE, COLLD_OK, pull_cable, linger, .lift = plug_cable},
+    {"pull a cable past peer_timeout", 1, REACH_CABLE, COLLD_ERR_RANK_LOST, pull_cable, .lift = plug_cable},
+};
+
+rank_set fault_victims(const struct fault *fault, const struct team *team)
+{
+    if (fault->kind->reach == REACH_RANK) {
+        const rank_set second = fault->kind->follow_up == kill_second_rank ? 1U << fault->second_rank : 0;
+        return team == fault->team ? 1U << fault->rank | second : 0;
+    }
+    const rank_set there = team_on(team, fault->node);
+    return fault->kind->reach == REACH_CABLE && there == team->all ? 0 : there;
+}

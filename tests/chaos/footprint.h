@@ -1,0 +1,16 @@
+/* What a daemon holds, to be compared with what it held at its start. */
+#pragma once
+
+#include "tests/harness/cluster.h"
+
+struct footprint {
+    size_t descriptors;
+    size_t memfds; /* mappings of boards and regions */
+    size_t heap_bytes, mapped_bytes; /* resident and anonymous: in malloc's heap, and elsewhere */
+};
+
+/* For before the daemons start. */
+void footprint_prepare(void);
+struct footprint footprint_of(int node);
+/* Waits until the idle daemon holds no more than `start`, but for the memory that it may keep. */
+void footprint_await(int node, struct footprint start);
