@@ -76,13 +76,14 @@ static void on_node_found(void *context, uint32_t node)
     lobbies_reconsider(daemon);
 }
 
-static void on_node_lost(void *context, uint32_t node, const char *why)
+static void on_node_lost(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct daemon *daemon = context;
 
-    failure_lose_node(daemon, node, why);
-    crew_drop_node(&daemon->crew, node);
-    home_lose_node(daemon, node, why);
+    failure_lose_node(daemon, node, why, until);
+    if (until == NEVER)
+        crew_drop_node(&daemon->crew, node);
+    home_lose_node(daemon, node, why, until);
     lobbies_lose_node(daemon, node, why);
     coach_lose_node(daemon, node, why);
     recruit_lose_node(daemon, node);

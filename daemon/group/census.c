@@ -9,7 +9,7 @@
 
 struct district {
     uint32_t node;
-    bool asked; /* and has yet to answer */
+    int64_t asked_at; /* 0 unless it has yet to answer */
     bool answered;
     bool lost; /* since the census began, so that it is not left out for an old failure */
     uint32_t present, asking, seated;
@@ -51,9 +51,9 @@ static void ask(struct census *census)
 
     for (struct district *district = census->districts; district < census->districts + census->count;
          district++) {
-        if (district->asked || is_out(census, district))
+        if (district->asked_at || is_out(census, district))
             continue;
-        district->asked = true;
+        district->asked_at = clock_now();
         peers_send(census->daemon->peers, district->node, &notice);
     }
     census->next_asking = clock_now() + ASKING_INTERVAL;
@@ -125,10 +125,10 @@ void census_take(struct census *census, uint32_t node, const Pb__Headcount *head
     census_review(census);
 }
 
-void census_lose_node(struct census *census, uint32_t node)
+void census_lose_node(struct census *census, uint32_t node, int64_t until)
 {
     struct district *district = district_of(census, node);
-    if (district)
+    if (district && district->asked_at <= until)
         *district = (struct district){node, .lost = true};
     census_review(census);
 }

@@ -145,11 +145,11 @@ static void lose_party(struct group *group, uint32_t party, const char *what, co
     break_group(group, breakage);
 }
 
-void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why)
+void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until)
 {
     for (struct group *group = daemon->groups; group; group = group->hh.next) {
         const uint32_t party = group_party_on(group, node);
-        if (party != PARTY_NONE)
+        if (party != PARTY_NONE && group->formed <= until)
             lose_party(group, party, ITS_DAEMON, why);
     }
 }

@@ -275,14 +275,14 @@ void home_take_headcount(struct daemon *daemon, uint32_t node, const Pb__Headcou
     }
 }
 
-void home_lose_node(struct daemon *daemon, uint32_t node, const char *why)
+void home_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until)
 {
     struct gathering *gathering, *next;
     HASH_ITER(hh, daemon->gatherings, gathering, next) {
         struct entry *entry;
         DL_SEARCH_SCALAR(gathering->entries, entry, node, node);
         if (gathering->census) {
-            census_lose_node(gathering->census, node);
+            census_lose_node(gathering->census, node, until);
         } else if (entry && entry->seated) {
             char cause[CAUSE_BYTES];
             describe_lost_party(daemon->roll, entry->party, entry->seated, ITS_DAEMON, why, cause);

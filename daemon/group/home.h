@@ -9,5 +9,5 @@ void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice);
 
 void home_take_headcount(struct daemon *daemon, uint32_t node, const Pb__Headcount *headcount);
 
-void home_lose_node(struct daemon *daemon, uint32_t node, const char *why);
+void home_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until);
 void home_free(struct daemon *daemon);

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "daemon/transport/lookup.h"
+#include "proto/base/clock.h"
 
 #define SHORTAGE "this node is out of memory or descriptors"
 
@@ -14,6 +15,10 @@ struct way {
     struct link *links[DOORS_MAX]; /* held from their first use on */
     struct link *out, *in; /* that each direction has taken, or NULL */
     struct parcel *waiting; /* until there is an `out` */
+    /* A dial that began while the network was down may fail after it is back. So its failure says nothing of
+     * what was sent well after it began. */
+    int64_t dial_covers;
+    struct parcel *first_uncovered;
     struct lookup *lookup;
     bool same_roll;
 };
@@ -41,11 +46,14 @@ static struct link *link_at(struct way *way, uint32_t door)
     return way->links[door];
 }
 
-static void drop_waiting(struct way *way)
+static void drop_waiting(struct way *way, const struct parcel *first_kept)
 {
-    struct parcel *waiting = TAKE(way->waiting), *parcel, *next;
-    DL_FOREACH_SAFE(waiting, parcel, next)
+    while (way->waiting != first_kept) {
+        struct parcel *parcel = way->waiting;
+        DL_DELETE(way->waiting, parcel);
         parcel->done(parcel, false);
+    }
+    way->first_uncovered = NULL;
 }
 
 static void lose(struct way *way, const struct link *spared, const char *why)
@@ -53,11 +61,19 @@ static void lose(struct way *way, const struct link *spared, const char *why)
     const struct doors *doors = way->doors;
 
     way->out = way->in = NULL;
-    drop_waiting(way);
+    drop_waiting(way, NULL);
     for (uint32_t door = 0; door < doors->count; door++)
         if (!spared || spared->links != doors->each[door])
             links_drop(doors->each[door], node_of(way));
-    doors->owner.lost(doors->owner.context, node_of(way), why);
+    doors->owner.lost(doors->owner.context, node_of(way), why, NEVER);
+}
+
+static void fail_dial(struct way *way, const char *why)
+{
+    drop_waiting(way, way->first_uncovered);
+    way->doors->owner.lost(way->doors->owner.context, node_of(way), why, way->dial_covers);
+    if (way->waiting)
+        doors_reach(way->doors, node_of(way));
 }
 
 static void take(struct way *way, struct link *link)
@@ -65,6 +81,7 @@ static void take(struct way *way, struct link *link)
     struct parcel *waiting = TAKE(way->waiting), *parcel, *next;
 
     way->out = link;
+    way->first_uncovered = NULL;
     DL_FOREACH_SAFE(waiting, parcel, next)
         link_send(link, parcel);
     way->doors->owner.connected(way->doors->owner.context, node_of(way), way->same_roll);
@@ -108,8 +125,10 @@ static void on_received(void *context, struct link *link, const struct packet *p
 static void on_failed(void *doors, struct link *link, const char *why)
 {
     struct way *way = &((struct doors *)doors)->ways[link->key.node];
-    if (link == way->out || link == way->in || !has_hope(way))
+    if (link == way->out || link == way->in)
         lose(way, link, why);
+    else if (!has_hope(way))
+        fail_dial(way, why);
 }
 
 /* It is dialled again at once if it is needed, or if a parcel came for it while it was closing. */
@@ -133,6 +152,15 @@ static bool is_needed(void *context, const struct link *link)
            doors->owner.needs(doors->owner.context, link->key.node);
 }
 
+static void dial(struct way *way)
+{
+    if (!has_hope(way))
+        way->dial_covers = clock_now() + way->doors->roll->config->peer_timeout / 4;
+    for (uint32_t door = 0; door < way->doors->count; door++)
+        if (way->links[door] && way->links[door]->address.port)
+            link_connect(way->links[door]);
+}
+
 static void on_looked_up(void *context, const struct address *address, const char *why)
 {
     struct way *way = context;
@@ -142,7 +170,7 @@ static void on_looked_up(void *context, const struct address *address, const cha
         way->links[0]->address = *address;
     lookup_free(TAKE(way->lookup));
     if (awaited && address)
-        link_connect(way->links[0]);
+        dial(way);
     else if (awaited && !has_hope(way))
         lose(way, NULL, why);
 }
@@ -163,9 +191,7 @@ void doors_reach(struct doors *doors, uint32_t node)
         (!first->dialled && !way->lookup &&
          lookup_new(doors->base, &doors->roll->config->nodes[node], on_looked_up, way, &way->lookup) < 0))
         return lose(way, NULL, SHORTAGE);
-    for (uint32_t door = 0; door < doors->count; door++)
-        if (way->links[door] && way->links[door]->address.port)
-            link_connect(way->links[door]);
+    dial(way);
 }
 
 void doors_send(struct doors *doors, uint32_t node, struct parcel *parcel)
@@ -173,6 +199,8 @@ void doors_send(struct doors *doors, uint32_t node, struct parcel *parcel)
     struct way *way = &doors->ways[node];
     if (way->out)
         return link_send(way->out, parcel);
+    if (has_hope(way) && !way->first_uncovered && clock_now() > way->dial_covers)
+        way->first_uncovered = parcel;
     DL_APPEND(way->waiting, parcel);
     doors_reach(doors, node);
 }
@@ -218,7 +246,7 @@ void doors_free(struct doors *doors)
         return;
     for (uint32_t node = 0; node < roll_count(doors->roll); node++) {
         lookup_free(doors->ways[node].lookup);
-        drop_waiting(&doors->ways[node]);
+        drop_waiting(&doors->ways[node], NULL);
     }
     for (uint32_t door = 0; door < doors->count; door++)
         links_free(doors->each[door]);

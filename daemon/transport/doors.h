@@ -17,8 +17,8 @@ struct doors_owner {
     void *context;
     void (*received)(void *context, uint32_t node, const struct packet *packet);
     void (*connected)(void *context, uint32_t node, bool same_roll);
-    /* Parcels may have been lost, or no door opens. */
-    void (*lost)(void *context, uint32_t node, const char *why);
+    /* Parcels that were sent before `until` may have been lost, or no door opened for them. */
+    void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
     /* For being idle. */
     void (*closed)(void *context, uint32_t node, bool redialling);
     bool (*needs)(void *context, uint32_t node);

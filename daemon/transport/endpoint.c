@@ -77,6 +77,7 @@ struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const
     }
     endpoint->handle = handle;
     endpoint->links = links;
+    endpoint->began = clock_now();
     endpoint->failure = handle ? "it does not answer" : failure;
     endpoint->deadline = evtimer_new(links->base, on_deadline, endpoint);
     if (handle)
@@ -102,7 +103,7 @@ static void answer_knock(struct link *link, const struct endpoint *knock)
         link_fail(link, "its daemon has been restarted");
     else if (link->parting)
         parting_finish(link);
-    link_connect(link);
+    link_connect_afresh(link);
 }
 
 static void on_proof(struct endpoint *endpoint, const struct packet *proof)

@@ -21,6 +21,11 @@ void lease_take(struct rails *rails, struct link *link)
         lease->silent_beats = 0;
     if (lease->routes++ == 0)
         rails_say(link, PACKET_CLAIM, ++lease->claim);
+    if (lease->retrying)
+        link_connect_afresh(link);
+    else
+        link_connect(link);
+    lease->retrying = false;
     keep_beating(rails);
 }
 
@@ -63,12 +68,15 @@ static void look_at(const struct rails *rails, struct link *link)
     struct lease *lease = &link->lease;
 
     lease->silent_beats++;
-    if (link->up && lease->silent_beats > rails->pace.per_timeout)
+    if (link->up && lease->silent_beats > rails->pace.per_timeout) {
         link_fail(link, SILENT_TOO_LONG);
-    else if (link->up && lease->routes && rails->beats % rails->pace.per_ping == 0)
+    } else if (link->up && lease->routes && rails->beats % rails->pace.per_ping == 0) {
         rails_say(link, PACKET_CLAIM, lease->claim);
-    else if (!link->up && rails->count > 1 && lease->silent_beats >= rails->pace.per_timeout)
+    } else if (!link->up && !link->dialled && rails->count > 1 &&
+               lease->silent_beats >= rails->pace.per_timeout) {
+        lease->retrying = true;
         link_connect(link);
+    }
 }
 
 void lease_beat(UNUSED int fd, UNUSED short what, void *context)

@@ -15,12 +15,14 @@ struct lease {
     bool claimed_by_peer;
     uint64_t grant_owed; /* the peer's claim, until it is answered */
     unsigned silent_beats;
+    bool retrying; /* it is being dialled in case it works again, and no route depends on that */
 };
 
 struct header;
 struct link;
 struct rails;
 
+/* Dials the link if it is not up. */
 void lease_take(struct rails *rails, struct link *link);
 void lease_give_back(struct link *link);
 

@@ -7,6 +7,9 @@
 #include "daemon/transport/links_state.h"
 #include "proto/base/clock.h"
 
+/* Longer than a peer that can be reached takes to answer. */
+#define FRESH_TIME (100 * MILLISECOND)
+
 void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
@@ -79,6 +82,14 @@ void link_connect(struct link *link)
         link->dialled->link = link;
     else
         link_fail(link, OUT_OF_MEMORY);
+}
+
+void link_connect_afresh(struct link *link)
+{
+    const struct endpoint *dial = link->dialled;
+    if (dial && dial->stage == AWAITING_HELLO && clock_now() - dial->began > FRESH_TIME)
+        endpoint_free(TAKE(link->dialled));
+    link_connect(link);
 }
 
 void link_send(struct link *link, struct parcel *parcel)

@@ -94,6 +94,9 @@ DEFINE_CLEANUP(struct link *, link_put)
 /* Both need `address` to have been set. A failure is reported later, by links_progress or a timer. */
 void link_connect(struct link *link);
 void link_send(struct link *link, struct parcel *parcel);
+/* Does not count on a dial that has gone unanswered: TCP may not try it again before its deadline, even if
+ * the network is back. */
+void link_connect_afresh(struct link *link);
 
 /* The transports of a link that is up. */
 void link_describe(const struct link *link, char *text, size_t size);

@@ -15,6 +15,7 @@ struct endpoint {
         PROVED,
         REFUSED
     } stage;
+    int64_t began;
     struct event *deadline;
     const char *failure; /* what to report at the deadline */
     struct hello own_hello, peer_hello;

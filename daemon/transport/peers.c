@@ -13,6 +13,7 @@ struct peer {
     struct peer *prev, *next; /* among those with news */
     enum peer_state state;
     const char *error;
+    int64_t lost_until;
     unsigned watchers, silent_beats;
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
@@ -36,7 +37,7 @@ static void add_news(struct peers *peers, struct peer *peer, bool *news)
     *news = true;
 }
 
-static void on_lost(void *context, uint32_t node, const char *why)
+static void on_lost(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
@@ -44,6 +45,7 @@ static void on_lost(void *context, uint32_t node, const char *why)
         log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
     peer->state = PEER_UNREACHABLE;
     peer->error = why;
+    peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
     add_news(peers, peer, &peer->was_lost);
 }
 
@@ -80,7 +82,7 @@ static void on_connected(void *context, uint32_t node, bool same_roll)
 static void lose(struct peers *peers, uint32_t node, const char *why)
 {
     if (node == peers->roll->self.node)
-        on_lost(peers, node, why);
+        on_lost(peers, node, why, NEVER);
     else
         doors_shut(peers->doors, node, why);
 }
@@ -95,7 +97,7 @@ static void tell_news(struct peers *peers)
         peer->was_lost = peer->was_found = false;
 
         if (news.was_lost)
-            peers->owner.lost(peers->owner.context, node, news.error);
+            peers->owner.lost(peers->owner.context, node, news.error, news.lost_until);
         if (news.was_found)
             peers->owner.found(peers->owner.context, node);
     }

@@ -23,8 +23,9 @@ struct peers_owner {
     /* May take `*notice`. */
     void (*received)(void *context, uint32_t node, Pb__Notice **notice);
     void (*found)(void *context, uint32_t node);
-    /* Notices to and from it may have been lost. */
-    void (*lost)(void *context, uint32_t node, const char *why);
+    /* Notices to and from it may have been lost. `until` is NEVER unless it is only a dial that has failed:
+     * notices that were sent later than that are still on their way. */
+    void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
 };
 
 /* Without a cluster this opens no port, and carries notices only to this node. */

@@ -258,7 +258,6 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
         link->address = address_from_message(worker->rails[route->count]);
         route->links[route->count++] = link;
         lease_take(rails, link);
-        link_connect(link);
     }
     return 0;
 }
