@@ -22,6 +22,10 @@ faulty_bench = executable(
   link_args: wraps,
 )
 
+# For the fairness and failure benchmarks.
+executable('load', 'load.c', include_directories: root, dependencies: libcolld_dep)
+executable('faults', 'faults.c', dependencies: harness)
+
 script = find_program('behaviours')
 programs = {
   'COLLCTL': collctl.full_path(),
