@@ -127,6 +127,22 @@ TEST(a_reduce_writes_only_to_its_root)
     run_jobs("00 01", reduce_with_one_buffer, NULL);
 }
 
+static void disagree_on_counts(struct rank *rank)
+{
+    const size_t counts[][2] = {{8, 4}, {4, 0}};
+    int32_t data[8] = {0};
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        const size_t count = counts[i][rank->rank == 1];
+        CHECK_FAILS(colld_allreduce(rank->group, data, data, count, COLLD_INT32, COLLD_SUM, NULL),
+                    COLLD_ERR_MISMATCH, "%s passed %zu int32", job_rank_name(rank->job, 1), counts[i][1]);
+    }
+}
+
+TEST(a_rank_with_fewer_elements_or_none_is_named_to_all)
+{
+    run_jobs("000 012", disagree_on_counts, NULL);
+}
+
 /* Groups that are kept may run out, but then for all ranks alike. */
 static bool split_or_all_fail(const struct rank *rank, colld_group **group)
 {
@@ -185,6 +201,7 @@ int main(int argc, char **argv)
         CLUSTER_TEST(an_alltoallv_in_place_may_send_nothing_to_itself),
         CLUSTER_TEST(a_reduce_in_place_works_away_from_rank_0),
         CLUSTER_TEST(a_reduce_writes_only_to_its_root),
+        CLUSTER_TEST(a_rank_with_fewer_elements_or_none_is_named_to_all),
         CLUSTER_TEST(groups_can_be_split_off_and_left_again_and_again),
     };
     const struct CMUnitTest slow[] = {CLUSTER_TEST(groups_never_run_out)};

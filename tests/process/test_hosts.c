@@ -1,4 +1,6 @@
 /* Daemons on hosts of their own, with real links between them. This runs inside a lab. */
+#include <signal.h>
+
 #include "tests/harness/results.h"
 #include "tests/harness/shell.h"
 
@@ -22,6 +24,60 @@ TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds)
         node_start(node);
     }
     job_finish(job_start("01", check_random_calls, &(int){30}));
+    cluster_stop();
+}
+
+/* As Docker makes one. It sorts before the routed device, and its address is lower. */
+TEST(a_bridge_with_the_same_address_on_every_host_is_not_picked)
+{
+    run_shell(
+        "for host in host1 host2; do ip -netns $host link add docker0 up type bridge && "
+        "ip -netns $host link add container up master docker0 type veth && ip -netns $host link set veth0 up && "
+        "ip -netns $host address add 10.0.0.1/24 dev docker0 || exit; done");
+    cluster_start((struct cluster_options){.nodes = 2});
+    job_finish(job_start("01", check_random_calls, &(int){30}));
+    for (int node = 0; node < 2; node++) {
+        CLEANUP(message_free) Pb__Reply *reply = node_ask(node, PB__REQUEST__KIND_PEERS);
+        assert_int_equal(reply->peers->peers[0]->n_links, 1);
+        assert_string_equal(reply->peers->peers[0]->links[0]->transports, "tcp/lan0");
+    }
+    cluster_stop();
+    run_shell("for host in host1 host2; do ip -netns $host link delete docker0 || exit; done");
+}
+
+static void sum_128_mib(struct rank *rank)
+{
+    uint32_t *data = buffer_new(128 * MIB, rank->rank % 2);
+    CHECK_OK(pattern_allreduce(rank->group, data, 128 * MIB / sizeof(*data), 1, rank->rank < 2));
+    buffer_free(data, rank->rank % 2);
+}
+
+/* The ranks have the first of these as their /dev/shm, and the daemon has the second. */
+#define SHM "/dev/shm /run/lab/host1/shm"
+
+TEST(a_call_may_be_larger_than_dev_shm)
+{
+    run_shell("for shm in " SHM "; do mount -n -t tmpfs -o size=64M small $shm || exit; done");
+    run_job("0000", true, sum_128_mib, NULL);
+    run_shell("umount -n " SHM);
+}
+
+TEST(ranks_that_are_killed_in_mid_call_leave_no_file)
+{
+    const struct ordeal ordeal = {MIB, .shared = true, .blocking = true};
+    run_shell("mount -n -t tmpfs empty /dev/shm");
+    cluster_start((struct cluster_options){.nodes = 2});
+    for (int i = 0; i < 20; i++) {
+        struct job *job = job_start(i % 2 ? "01" : "00", check_until_loss, &ordeal);
+        job_await(job, 2);
+        kill(job->pids[1], SIGSTOP);
+        job_kill_rank(job, 0);
+        job_kill_rank(job, 1);
+        job_finish(job);
+    }
+    EVENTUALLY(node_is_idle(0) && node_is_idle(1));
+    run_shell(
+        "! find /dev/shm /run/colld /run/lab/host*/shm /run/lab/host*/colld -mindepth 1 | grep . && umount -n /dev/shm");
     cluster_stop();
 }
 
@@ -75,6 +131,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(sizes_to_64_mib_are_right_across_hosts),
         CLUSTER_TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds),
+        CLUSTER_TEST(a_bridge_with_the_same_address_on_every_host_is_not_picked),
+        CLUSTER_TEST(a_call_may_be_larger_than_dev_shm),
+        CLUSTER_TEST(ranks_that_are_killed_in_mid_call_leave_no_file),
         CLUSTER_TEST(a_pulled_cable_fails_both_sides_and_needs_no_restart),
         CLUSTER_TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link),
     };
