@@ -1,4 +1,4 @@
 examples = {}
-foreach name : ['hello', 'kmeans']
+foreach name : ['hello', 'jacobi', 'kmeans']
   examples += {name: executable(name, name + '.c', dependencies: libcolld_dep)}
 endforeach
