@@ -86,7 +86,7 @@ struct job *job_start_unjoined(const char *layout, rank_main *main, const void *
     return start(layout, main, argument, false);
 }
 
-/* A killed rank's pid is kept, negated. */
+/* The pid of a rank that has ended is kept, negated. */
 void job_kill_rank(struct job *job, int rank)
 {
     kill(job->pids[rank], SIGKILL);
@@ -94,13 +94,19 @@ void job_kill_rank(struct job *job, int rank)
     job->pids[rank] = -job->pids[rank];
 }
 
+void job_finish_rank(struct job *job, int rank)
+{
+    const int status = child_wait(job->pids[rank]);
+    if (status != 0)
+        fail_msg("rank %d of %d ended with wait status %#x", rank, job->size, status);
+    job->pids[rank] = -job->pids[rank];
+}
+
 void job_finish(struct job *job)
 {
-    for (int rank = 0; rank < job->size; rank++) {
-        const int status = job->pids[rank] > 0 ? child_wait(job->pids[rank]) : 0;
-        if (status != 0)
-            fail_msg("rank %d of %d ended with wait status %#x", rank, job->size, status);
-    }
+    for (int rank = 0; rank < job->size; rank++)
+        if (job->pids[rank] > 0)
+            job_finish_rank(job, rank);
     munmap(job, sizeof(*job));
 }
 

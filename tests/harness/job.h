@@ -45,6 +45,8 @@ struct job *job_start(const char *layout, rank_main *main, const void *argument)
 /* The same, but joining is left to `main`. */
 struct job *job_start_unjoined(const char *layout, rank_main *main, const void *argument);
 void job_kill_rank(struct job *job, int rank);
+/* It must exit with 0. */
+void job_finish_rank(struct job *job, int rank);
 /* Every rank that was not killed must exit with 0. */
 void job_finish(struct job *job);
 

@@ -13,6 +13,8 @@ harness = declare_dependency(
     'reference.c',
     'results.c',
     'sample.c',
+    'survival.c',
+    'users.c',
     c_args: '-DCOLLD="@0@"'.format(colld.full_path()),
     dependencies: [cmocka, libcolld_dep, proto],
     link_with: algorithms,

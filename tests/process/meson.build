@@ -5,21 +5,26 @@ on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'c
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
 on_loopback += ['plans', 'traffic', 'crowd', 'scribbling']
 on_loopback += ['inquiry']
+on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],
   'descriptor': ['threads'],
   'split': ['threads'],
+  'abort': ['threads'],
   'stopping': ['threads', 'transport'],
   'collectives': ['transport'],
 }
 
-foreach name : on_loopback + ['hosts', 'rails', 'huge']
+foreach name : on_loopback + ['hosts', 'rails', 'outages', 'huge']
   process_programs += {
     name: executable(
       'test_' + name,
       'test_' + name + '.c',
-      c_args: '-DSLOW_RESOLVER="@0@"'.format(slow_resolver.full_path()),
+      c_args: [
+        '-DSLOW_RESOLVER="@0@"'.format(slow_resolver.full_path()),
+        '-DJACOBI="@0@"'.format(examples['jacobi'].full_path()),
+      ],
       dependencies: harness,
     ),
   }
@@ -31,7 +36,7 @@ foreach name : on_loopback
     process_programs[name],
     # The resolver is preloaded, ahead of ASan.
     env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
-    depends: [colld, slow_resolver],
+    depends: [colld, slow_resolver, examples['jacobi']],
     suite: ['process'] + more_suites.get(name, []),
     timeout: 600,
   )
@@ -119,6 +124,16 @@ test(
   env: test_environment + {'LAB': lab.full_path()},
   depends: colld,
   suite: ['process', 'threads', 'transport'],
+  timeout: 600,
+)
+
+test(
+  'outages',
+  lab,
+  args: ['run', '4', '--', 'sh', '-c', '"$LAB" rail 1 && exec "$0"', process_programs['outages']],
+  env: test_environment + {'LAB': lab.full_path()},
+  depends: colld,
+  suite: ['process', 'transport'],
   timeout: 600,
 )
 

@@ -147,28 +147,6 @@ TEST(a_join_that_never_fills_says_who_is_missing)
     finish_with_a_good_job("01");
 }
 
-static void join_as(struct rank *process)
-{
-    CHECK_OK(colld_join("again", *(const int *)process->argument, 2, &process->group));
-    sum_once(process);
-}
-
-TEST(a_rank_that_dies_in_a_join_can_be_replaced)
-{
-    cluster_start((struct cluster_options){.nodes = 2});
-    struct job *doomed = job_start_unjoined("0", join_as, &(int){0});
-    EVENTUALLY(node_joiners(0) == 1);
-    job_kill_rank(doomed, 0);
-    job_finish(doomed);
-    EVENTUALLY(node_joiners(0) == 0);
-
-    struct job *replacement = job_start_unjoined("0", join_as, &(int){0});
-    EVENTUALLY(node_joiners(0) == 1);
-    job_finish(job_start_unjoined("1", join_as, &(int){1}));
-    job_finish(replacement);
-    cluster_stop();
-}
-
 static void join_over_and_over(struct rank *rank)
 {
     for (int round = 0; round < 300; round++) {
@@ -250,7 +228,6 @@ int main(void)
         CLUSTER_TEST(a_rank_taken_twice_is_refused_to_the_second),
         CLUSTER_TEST(ranks_that_disagree_on_the_size_all_hear_so_and_may_try_again),
         CLUSTER_TEST(a_join_that_never_fills_says_who_is_missing),
-        CLUSTER_TEST(a_rank_that_dies_in_a_join_can_be_replaced),
         CLUSTER_TEST(a_name_can_be_joined_again_at_once),
         CLUSTER_TEST(groups_cost_a_rank_no_descriptors),
         CLUSTER_TEST(groups_form_while_other_nodes_are_down_or_come_late),

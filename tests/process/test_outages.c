@@ -1,0 +1,242 @@
+/* Networks that part, lose a rail, or are only slow. This runs inside a lab of four hosts with two rails. */
+#include <sched.h>
+#include <signal.h>
+
+#include "tests/harness/forcing.h"
+#include "tests/harness/results.h"
+#include "tests/harness/shell.h"
+#include "tests/harness/survival.h"
+
+#define PEER_TIMEOUT "2s"
+#define OUTLASTING (5 * SECOND)
+#define BOTH "devices = lan0, lan1\n"
+
+static int mend_network(void **state)
+{
+    cluster_teardown(state);
+    run_shell(
+        "for n in 1 2 3 4; do ip link set host$n master bridge0 up && ip link set host$n-1 up || exit; "
+        "for rail in 0 1; do tc -netns host$n qdisc replace dev lan$rail root noqueue || exit; done; done");
+    return 0;
+}
+#define NETWORK_TEST(name) cmocka_unit_test_teardown(name, mend_network)
+
+/* Hosts 3 and 4 reach only each other. */
+static void part_the_network(void)
+{
+    run_shell("{ ip link show island >/dev/null 2>&1 || ip link add island up type bridge; } && "
+              "ip link set host3 master island && ip link set host4 master island");
+}
+
+static void heal_the_network(void)
+{
+    run_shell("ip link set host3 master bridge0 && ip link set host4 master bridge0");
+}
+
+static uint64_t own_side(const struct rank *rank)
+{
+    const int first = rank->job->nodes[rank->rank] / 2 * 2;
+    return job_ranks_on(rank->job, first) | job_ranks_on(rank->job, first + 1);
+}
+
+/* With an argument, the network is whole again by the time that they shrink. */
+static void shrink_after_the_partition(struct rank *rank)
+{
+    const uint64_t all = job_ranks(rank->job);
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    CHECK(sum_until_failure(rank->group, 100000, &rank->job->count) == COLLD_ERR_RANK_LOST);
+    rank->job->count++;
+    if (rank->argument)
+        job_await(rank->job, 2 * rank->size + 1);
+    check_shrink(rank, all, rank->argument ? all : own_side(rank));
+}
+
+TEST(each_side_of_a_partition_shrinks_to_a_group_of_its_own)
+{
+    const char *const layouts[] = {"0123", "02130", "302", "12"};
+    struct job *jobs[LENGTH(layouts)];
+    cluster_start((struct cluster_options){
+        .nodes = 4, .peer_timeout = PEER_TIMEOUT, .config = "[tuning]\nradix = 2\n"});
+    for (size_t i = 0; i < LENGTH(jobs); i++) {
+        jobs[i] = job_start(layouts[i], shrink_after_the_partition, NULL);
+        job_await(jobs[i], jobs[i]->size);
+    }
+    part_the_network();
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        job_finish(jobs[i]);
+
+    heal_the_network();
+    job_finish(job_start("0123", check_random_calls, &(int){10}));
+    cluster_stop();
+}
+
+TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group)
+{
+    cluster_start((struct cluster_options){.nodes = 4, .peer_timeout = PEER_TIMEOUT});
+    struct job *job = job_start("01230", shrink_after_the_partition, "healed");
+    job_await(job, job->size);
+    part_the_network();
+    job_await(job, 2 * job->size);
+    heal_the_network();
+    job_finish(job_start("0123", check_random_calls, &(int){10}));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
+static void lose_the_rail(struct rank *rank)
+{
+    CHECK(sum_until_failure(rank->group, MIB, &rank->job->count) == COLLD_ERR_RANK_LOST);
+    CHECK(last_error_has("lan1") && last_error_has("(pid "));
+}
+
+static void cut_host2s_second_rail_under_a_job(void)
+{
+    struct job *job = job_start("012", lose_the_rail, NULL);
+    job_await(job, job->size);
+    run_shell("ip link set host2-1 down");
+    job_finish(job);
+}
+
+TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other)
+{
+    for (unsigned turn = 0; turn < forcing_turns(); turn++) {
+        CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
+        assert_true(asprintf(&config, "devices = %s\n[daemon]\nworkers = %u\n%s",
+                             turn % 2 ? "lan1, lan0" : "lan0, lan1", 1 + turn / 2 % 2, rules) > 0);
+        fprintf(stderr, "turn %u\n", turn);
+        cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = config});
+        cut_host2s_second_rail_under_a_job();
+        jobs_at_once("0121 10", check_random_calls, &(int){60});
+        cluster_stop();
+        run_shell("ip link set host2-1 up");
+    }
+}
+
+/* What host2 has sent on its second rail. */
+static uint64_t second_rail_bytes(void)
+{
+    char line[512];
+    uint64_t bytes = 0;
+    FILE *file = fopen("/proc/net/dev", "re");
+    while (fgets(line, sizeof(line), file))
+        if (strstr(line, "host2-1:"))
+            bytes = strtoull(strchr(line, ':') + 1, NULL, 10);
+    fclose(file);
+    return bytes;
+}
+
+static void sum_8_mib(struct rank *rank)
+{
+    CLEANUP(free) uint32_t *data = buffer_new(8 * MIB, false);
+    CHECK_OK(pattern_allreduce(rank->group, data, 2 * MIB, 1, true));
+}
+
+static bool a_job_uses_the_second_rail(void)
+{
+    const uint64_t before = second_rail_bytes();
+    job_finish(job_start("01", sum_8_mib, NULL));
+    return second_rail_bytes() > before + 256 * KIB;
+}
+
+TEST(a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns)
+{
+    const struct ordeal ordeal = {100000, .shared = true};
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
+    struct job *bystander = job_start("02", check_until_loss, &ordeal);
+    cut_host2s_second_rail_under_a_job();
+    assert_false(a_job_uses_the_second_rail());
+
+    run_shell("ip link set host2-1 up");
+    EVENTUALLY(a_job_uses_the_second_rail());
+    job_kill_rank(bystander, ordeal.victim);
+    job_finish(bystander);
+    cluster_stop();
+}
+
+static void wait_on_the_lost_rail(struct rank *rank)
+{
+    sum_8_mib(rank);
+    rank->job->count++;
+    if (rank->rank == 0)
+        job_await(rank->job, 3);
+    else
+        CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST);
+    rank->job->count++;
+    check_shrink(rank, job_ranks(rank->job), job_ranks(rank->job));
+}
+
+TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
+    struct job *job = job_start("01", wait_on_the_lost_rail, NULL);
+    job_await(job, 2);
+    run_shell("ip link set host2-1 down");
+    job_finish(job);
+    cluster_stop();
+}
+
+/* Large calls, for a good deal longer than peer_timeout. */
+static void outlast_the_timeout(struct rank *rank)
+{
+    const size_t count = *(const size_t *)rank->argument;
+    uint32_t *data = buffer_new(count * sizeof(*data), true);
+    const int64_t end = clock_now() + OUTLASTING;
+    for (int32_t over = 0; !over;) {
+        CHECK_OK(pattern_allreduce(rank->group, data, count, 1, true));
+        over = clock_now() > end;
+        CHECK_OK(colld_bcast(rank->group, &over, 1, COLLD_INT32, 0, NULL));
+    }
+}
+
+/* One segment takes longer than peer_timeout to cross, so a heartbeat that queues behind it is late. */
+TEST(a_peer_behind_a_saturated_slow_link_is_never_lost)
+{
+    run_shell("for n in 1 2 3 4; do $LAB shape host$n 8mbit && $LAB shape host$n 4mbit lan1 || exit; done");
+    const char *rules = "[rule eager]\ncollective = allreduce\nsegment = 8M\nrendezvous = never\n";
+    CLEANUP(free) char *both = NULL;
+    assert_true(asprintf(&both, BOTH "%s", rules) > 0);
+    cluster_start((struct cluster_options){
+        .nodes = 4, .peer_timeout = PEER_TIMEOUT, .node_configs = {rules, rules, both, both}});
+    jobs_at_once("01 23", outlast_the_timeout, &(size_t){3 * MIB / 2});
+    cluster_stop();
+}
+
+/* Everything shares one core with processes that only compute. */
+TEST(a_peer_on_a_busy_core_is_never_lost)
+{
+    cpu_set_t all, one;
+    pid_t hogs[4];
+    sched_getaffinity(0, sizeof(all), &all);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof(one), &one);
+
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
+    for (size_t i = 0; i < LENGTH(hogs); i++)
+        for (hogs[i] = child_fork(); hogs[i] == 0;)
+            clock_now();
+    struct job *job = job_start("012", outlast_the_timeout, &(size_t){MIB});
+    sched_setaffinity(0, sizeof(all), &all);
+    job_finish(job);
+    for (size_t i = 0; i < LENGTH(hogs); i++) {
+        kill(hogs[i], SIGKILL);
+        child_wait(hogs[i]);
+    }
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        NETWORK_TEST(each_side_of_a_partition_shrinks_to_a_group_of_its_own),
+        NETWORK_TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group),
+        NETWORK_TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other),
+        NETWORK_TEST(
+            a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
+        NETWORK_TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank),
+        NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
+        NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,196 @@
+/* Users who share daemons and a wire. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "tests/harness/forcing.h"
+#include "tests/harness/results.h"
+#include "tests/harness/survival.h"
+#include "tests/harness/users.h"
+
+/* The last rank comes when the test says so. */
+static void sum_own_ids(struct rank *rank)
+{
+    uint64_t sum = geteuid();
+    job_await(rank->job, rank->rank == rank->size - 1);
+    CHECK_OK(colld_join("shared name", rank->rank, rank->size, &rank->group));
+    CHECK_OK(colld_allreduce(rank->group, &sum, &sum, 1, COLLD_UINT64, COLLD_SUM, NULL));
+    CHECK(sum == (uint64_t)rank->size * geteuid());
+}
+
+static void take_the_last_rank(struct rank *process)
+{
+    setenv("COLLD_TIMEOUT", "200ms", 1);
+    CHECK_FAILS(colld_join("shared name", 2, 3, &process->group), COLLD_ERR_TIMEOUT, "with 1 of 3 ranks");
+}
+
+TEST(users_who_choose_the_same_name_never_meet)
+{
+    require_two_users();
+    cluster_start((struct cluster_options){.nodes = 2});
+    for (int spread = 0; spread < 2; spread++) {
+        struct job *first = job_start_unjoined_as(FIRST_USER, spread ? "010" : "000", sum_own_ids, NULL);
+        EVENTUALLY(node_joiners(0) + node_joiners(1) == 2);
+        job_finish(job_start_unjoined_as(SECOND_USER, "0", take_the_last_rank, NULL));
+
+        struct job *second = job_start_unjoined_as(SECOND_USER, spread ? "01" : "00", sum_own_ids, NULL);
+        second->count++;
+        job_finish(second);
+        first->count++;
+        job_finish(first);
+    }
+    cluster_stop();
+}
+
+static struct job *start_bulk(enum user user, const char *layout, const struct ordeal *ordeal)
+{
+    struct job *job = job_start_as(user, layout, check_until_loss, ordeal);
+    job_await(job, job->size);
+    return job;
+}
+
+static void end_bulk(struct job *job, const struct ordeal *ordeal)
+{
+    job_kill_rank(job, ordeal->victim);
+    job_finish(job);
+}
+
+TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies)
+{
+    require_two_users();
+    for (unsigned turn = 0; turn < forcing_turns(); turn++) {
+        const struct ordeal ordeal = {MIB, .shared = true, .victim = (int)turn % 3};
+        CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
+        assert_true(asprintf(&config, "[daemon]\nworkers = %u\n[user %u]\nweight = %u\n%s", 1 + turn % 2,
+                             user_id(FIRST_USER), 1 + turn % 3 * 4, rules) > 0);
+        cluster_start((struct cluster_options){.nodes = 3, .config = config});
+
+        struct job *bulk = start_bulk(turn % 2, "012", &ordeal);
+        struct job *first = job_start_as(FIRST_USER, "0120", check_random_calls, &(int){60});
+        struct job *second = job_start_as(SECOND_USER, "210", check_random_calls, &(int){60});
+        usleep(50000);
+        end_bulk(bulk, &ordeal);
+        job_finish(first);
+        job_finish(second);
+        cluster_stop();
+    }
+}
+
+static void sum_when_told(struct rank *rank)
+{
+    check_members(rank, job_ranks(rank->job));
+    rank->job->count++;
+    job_await(rank->job, rank->size + 1);
+    CHECK_OK(pattern_allreduce(rank->group, buffer_new(16 * MIB, true), 4 * MIB, 1, false));
+}
+
+/* What was sent to the frozen node stays unacknowledged until the others have finished. */
+TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
+{
+    const struct ordeal ordeal = {4 * MIB, .shared = true, .victim = 1};
+    require_two_users();
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "1000s"});
+    struct job *stuck = start_bulk(FIRST_USER, "01", &ordeal);
+
+    for (int round = 0; round < 6; round++) {
+        struct job *others[] = {job_start_as(FIRST_USER, "02", sum_when_told, NULL),
+                                job_start_as(SECOND_USER, "02", sum_when_told, NULL)};
+        for (size_t i = 0; i < LENGTH(others); i++)
+            job_await(others[i], 2);
+        kill(cluster.nodes[1].pid, SIGSTOP);
+        usleep(20000);
+        for (size_t i = 0; i < LENGTH(others); i++) {
+            others[i]->count++;
+            job_finish(others[i]);
+        }
+        kill(cluster.nodes[1].pid, SIGCONT);
+    }
+    end_bulk(stuck, &ordeal);
+    cluster_stop();
+}
+
+enum flood {
+    ASKS,
+    NEVER_READS,
+    RECONNECTS,
+    RINGS,
+    JOINS,
+    FLOODS
+};
+
+static void send_what_fits(struct channel *channel, Pb__Request *request, bool reads)
+{
+    static char replies[64 * KIB];
+    request->version = SOCKET_VERSION;
+    request->id = 1;
+    for (int i = 0; i < 100 && channel_flush(channel) == 0; i++)
+        channel_queue(channel, &request->base, -1);
+    while (reads && recv(channel->fd, replies, sizeof(replies), MSG_DONTWAIT) > 0)
+        continue;
+    poll(&(struct pollfd){channel->fd, reads ? POLLIN | POLLOUT : POLLOUT, 0}, 1, 100);
+}
+
+static void flood_once(enum flood flood, struct channel *channel, int doorbell, uint32_t round)
+{
+    char name[32];
+    Pb__Request request = PB__REQUEST__INIT;
+    Pb__Join join = PB__JOIN__INIT;
+    request.kind_case = PB__REQUEST__KIND_GROUPS;
+    request.groups = &(Pb__Empty)PB__EMPTY__INIT;
+
+    if (flood == JOINS) {
+        snprintf(name, sizeof(name), "flood%u", round);
+        join = (Pb__Join){join.base, .name = name, .size = 2, .timeout_ms = 50};
+        request.kind_case = PB__REQUEST__KIND_JOIN;
+        request.join = &join;
+    }
+    if (flood == RECONNECTS) {
+        channel_close(channel);
+        node_connect(0, channel);
+    }
+    if (flood == RINGS) {
+        send(doorbell, &(uint32_t){round % 8}, sizeof(uint32_t), MSG_DONTWAIT | MSG_NOSIGNAL);
+        poll(&(struct pollfd){doorbell, POLLOUT, 0}, 1, 100);
+    } else if (channel->fd >= 0) {
+        send_what_fits(channel, &request, flood != NEVER_READS);
+    }
+}
+
+/* Each process has a way of its own. */
+static void flood_for_ever(struct rank *process)
+{
+    struct channel channel;
+    int doorbell;
+    node_connect(0, &channel);
+    CHECK(channel_request(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell) == PB__STATUS__OK);
+    for (uint32_t round = 0;; round++) {
+        flood_once((enum flood)process->rank, &channel, doorbell, round);
+        process->job->count += round == 0;
+    }
+}
+
+/* The peers' heartbeats must get through too. */
+TEST(clients_that_flood_or_never_read_harm_nobody_else)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
+    struct job *flooders = job_start_unjoined_as(FIRST_USER, "00000", flood_for_ever, NULL);
+    job_await(flooders, FLOODS);
+    for (int i = 0; i < 3; i++)
+        jobs_at_once("00 010", check_random_calls, &(int){10});
+
+    for (int rank = 0; rank < FLOODS; rank++)
+        job_kill_rank(flooders, rank);
+    job_finish(flooders);
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(users_who_choose_the_same_name_never_meet),
+        CLUSTER_TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies),
+        CLUSTER_TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user),
+        CLUSTER_TEST(clients_that_flood_or_never_read_harm_nobody_else),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
