@@ -124,6 +124,29 @@ TEST(the_others_hear_of_a_rank_whose_memory_is_refused)
     cluster_stop();
 }
 
+#define LARGE_SEGMENTS "[rule large]\nsize = 64M-\nsegment = 16M\ndepth = 4\n"
+
+static void need_large_buffers(struct rank *rank)
+{
+    CLEANUP(free) uint32_t *data = buffer_new(64 * MIB, false);
+    CHECK_FAILS(pattern_allreduce(rank->group, data, 16 * MIB, 1, true), COLLD_ERR_LIMIT,
+                "on %s (memory_per_user", cluster.nodes[1].name);
+}
+
+static void sum_once(struct rank *rank)
+{
+    check_members(rank, job_ranks(rank->job));
+}
+
+TEST(a_call_whose_buffers_would_pass_one_nodes_limit_fails_on_every_node)
+{
+    cluster_start((struct cluster_options){
+        .nodes = 2, .node_configs = {LARGE_SEGMENTS, LARGE_SEGMENTS "[limits]\nmemory_per_user = 48M\n"}});
+    job_finish(job_start_as(FIRST_USER, "01", need_large_buffers, NULL));
+    job_finish(job_start_as(FIRST_USER, "01", sum_once, NULL));
+    cluster_stop();
+}
+
 /* Whatever a job fails to give back would soon stop the next. */
 TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held)
 {
@@ -184,6 +207,7 @@ int main(void)
         CLUSTER_TEST(a_user_at_a_limit_takes_nothing_from_another),
         CLUSTER_TEST(a_users_own_section_limits_only_that_user),
         CLUSTER_TEST(the_others_hear_of_a_rank_whose_memory_is_refused),
+        CLUSTER_TEST(a_call_whose_buffers_would_pass_one_nodes_limit_fails_on_every_node),
         CLUSTER_TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held),
         CLUSTER_TEST(calls_in_flight_are_limited_as_the_file_says),
     };
