@@ -49,10 +49,17 @@ TEST(an_abort_fails_unfinished_and_later_calls_with_its_rank_and_reason)
 
 TEST(an_abort_works_whatever_its_reason_is)
 {
-    static char endless[100000];
-    memset(endless, 'x', sizeof(endless) - 1);
+    /* Wherever a long one is cut, that is in the middle of a character for one of these. */
+    static char endless[100000] = "x";
+    for (size_t i = 1; i + 2 < sizeof(endless); i += 2)
+        memcpy(&endless[i], "\xc3\xa9", 3);
     const struct excuse excuses[] = {
-        {NULL, "abort"}, {"", "abort"}, {endless, "xxxx"}, {"a\033[2J\n\xff", "abort"}};
+        {NULL, "abort"},
+        {"", "abort"},
+        {endless, "x\xc3\xa9"},
+        {endless + 1, "\xc3\xa9"},
+        {"a\033[2J\n\xff", "not plain text"},
+    };
 
     cluster_start((struct cluster_options){.nodes = 2});
     for (size_t i = 0; i < LENGTH(excuses); i++)
