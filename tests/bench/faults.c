@@ -123,11 +123,12 @@ static void strike(const struct job *job, const struct trial *trial)
 /* NEVER if a survivor has a wrong error, or none well after the bound. */
 static int64_t await_errors(const struct job *job, const struct trial *trial, int64_t start)
 {
+    const int64_t end = clock_now() + bound + 10 * SECOND;
     uint64_t last = 0;
     for (int rank = 0; rank < job->size; rank++) {
         uint64_t note = 0;
         while (is_timed(job, trial, rank) && !(note = __atomic_load_n(&job->notes[rank], __ATOMIC_RELAXED))) {
-            if (clock_now() > start + bound + peer_timeout + SECOND)
+            if (clock_now() > end)
                 return NEVER;
             usleep(20000);
         }

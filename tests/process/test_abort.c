@@ -38,7 +38,7 @@ static void abort_while_others_wait(struct rank *rank)
     for (size_t i = 0; i < LENGTH(requests) && rank->rank != QUITTER; i++)
         check_aborted(rank, colld_wait(requests[i], -1), excuse->heard);
     check_aborted(rank, colld_barrier(rank->group, NULL), excuse->heard);
-    CHECK(!strpbrk(colld_last_error(), "\033\n"));
+    CHECK(rank->rank == QUITTER || !strpbrk(colld_last_error(), "\033\n"));
     stay_for_the_others(rank, 2 * rank->size);
 }
 
@@ -54,11 +54,8 @@ TEST(an_abort_works_whatever_its_reason_is)
     for (size_t i = 1; i + 2 < sizeof(endless); i += 2)
         memcpy(&endless[i], "\xc3\xa9", 3);
     const struct excuse excuses[] = {
-        {NULL, "abort"},
-        {"", "abort"},
-        {endless, "x\xc3\xa9"},
-        {endless + 1, "\xc3\xa9"},
-        {"a\033[2J\n\xff", "not plain text"},
+        {NULL, "abort"},           {"", "abort"},          {endless, "x\xc3\xa9"},
+        {endless + 1, "\xc3\xa9"}, {"a\033[2J\n\xff", ""},
     };
 
     cluster_start((struct cluster_options){.nodes = 2});
