@@ -176,6 +176,22 @@ TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank)
     cluster_stop();
 }
 
+static void lose_a_host(struct rank *rank)
+{
+    CHECK(sum_until_failure(rank->group, MIB, &rank->job->count) == COLLD_ERR_RANK_LOST);
+}
+
+TEST(new_groups_form_without_the_rail_that_has_a_nodes_address)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
+    struct job *job = job_start("012", lose_a_host, NULL);
+    job_await(job, job->size);
+    run_shell("ip link set host2 down");
+    job_finish(job);
+    jobs_at_once("0121 10 21", check_random_calls, &(int){30});
+    cluster_stop();
+}
+
 /* Large calls, for a good deal longer than peer_timeout. */
 static void outlast_the_timeout(struct rank *rank)
 {
@@ -235,6 +251,7 @@ int main(void)
         NETWORK_TEST(
             a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
         NETWORK_TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank),
+        NETWORK_TEST(new_groups_form_without_the_rail_that_has_a_nodes_address),
         NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
         NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
     };
