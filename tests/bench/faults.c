@@ -149,6 +149,7 @@ static int64_t run_trial(const struct trial *trial, int number)
     job_await(job, job->size);
     for (int node = 0; node < cluster.size; node++)
         EVENTUALLY(trial->scene != JOIN || node_joiners(node) >= 2);
+    EVENTUALLY(trial->fault != RAIL_CUT || node_has_link(trial->victim, "lan1"));
     /* Long enough for all to fall asleep, and different each time, to meet every phase of their timers. */
     usleep(200000 + number * 37000 % 200000);
 

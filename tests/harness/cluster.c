@@ -254,6 +254,16 @@ size_t node_joiners(int node)
     return joiners;
 }
 
+bool node_has_link(int node, const char *device)
+{
+    CLEANUP(message_free) Pb__Reply *reply = node_ask(node, PB__REQUEST__KIND_PEERS);
+    for (size_t i = 0; reply && i < reply->peers->n_peers; i++)
+        for (size_t link = 0; link < reply->peers->peers[i]->n_links; link++)
+            if (strcmp(reply->peers->peers[i]->links[link]->device, device) == 0)
+                return true;
+    return false;
+}
+
 bool file_contains(const char *path, const char *text)
 {
     CLEANUP(free) char *contents = NULL;

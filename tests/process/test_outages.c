@@ -84,17 +84,25 @@ TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group)
     cluster_stop();
 }
 
+/* A group is on a rail once its claim there has been granted, a round trip after the link came up. */
+static void cut_host2s_second_rail(void)
+{
+    EVENTUALLY(node_has_link(1, "lan1"));
+    usleep(300000);
+    run_shell("ip link set host2-1 down");
+}
+
 static void lose_the_rail(struct rank *rank)
 {
     CHECK(sum_until_failure(rank->group, MIB, &rank->job->count) == COLLD_ERR_RANK_LOST);
     CHECK(last_error_has("lan1") && last_error_has("(pid "));
 }
 
-static void cut_host2s_second_rail_under_a_job(void)
+static void break_a_job_on_the_second_rail(void)
 {
     struct job *job = job_start("012", lose_the_rail, NULL);
     job_await(job, job->size);
-    run_shell("ip link set host2-1 down");
+    cut_host2s_second_rail();
     job_finish(job);
 }
 
@@ -106,7 +114,7 @@ TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other)
                              turn % 2 ? "lan1, lan0" : "lan0, lan1", 1 + turn / 2 % 2, rules) > 0);
         fprintf(stderr, "turn %u\n", turn);
         cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = config});
-        cut_host2s_second_rail_under_a_job();
+        break_a_job_on_the_second_rail();
         jobs_at_once("0121 10", check_random_calls, &(int){60});
         cluster_stop();
         run_shell("ip link set host2-1 up");
@@ -144,7 +152,7 @@ TEST(a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_
     const struct ordeal ordeal = {100000, .shared = true};
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
     struct job *bystander = job_start("02", check_until_loss, &ordeal);
-    cut_host2s_second_rail_under_a_job();
+    break_a_job_on_the_second_rail();
     assert_false(a_job_uses_the_second_rail());
 
     run_shell("ip link set host2-1 up");
@@ -171,7 +179,7 @@ TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank)
     cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
     struct job *job = job_start("01", wait_on_the_lost_rail, NULL);
     job_await(job, 2);
-    run_shell("ip link set host2-1 down");
+    cut_host2s_second_rail();
     job_finish(job);
     cluster_stop();
 }

@@ -100,7 +100,8 @@ static void shrink_twice(struct rank *rank)
 
     /* It is known by its new rank. */
     CHECK(sum_until_failure(rank->group, 1000, &rank->job->count) == COLLD_ERR_RANK_LOST);
-    CHECK(last_error_has("in group \"same\"") && last_error_has("rank 2 (pid %d ", abs(rank->job->pids[3])));
+    CHECK(last_error_has("in group \"same\"") &&
+          last_error_has("rank 2 (pid %d ", abs((pid_t)rank->job->pids[3])));
     check_shrink(rank, fewer, fewer & ~RANK_BIT(3));
 }
 
