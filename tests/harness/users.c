@@ -20,8 +20,8 @@ uid_t user_id(enum user user)
 void require_two_users(void)
 {
     if (geteuid() != 0) {
-        print_message("it takes root to be two users\n");
-        skip();
+        puts("it takes root to be two users");
+        exit(77);
     }
 }
 

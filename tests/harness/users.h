@@ -11,7 +11,7 @@ enum user {
 
 uid_t user_id(enum user user);
 
-/* Skips the test, with the reason, unless this process can be both. */
+/* Ends the program as skipped, with the reason, unless this process can be both. */
 void require_two_users(void);
 
 /* job_start and job_start_unjoined, for ranks of that user. */

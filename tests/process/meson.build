@@ -5,7 +5,7 @@ on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'c
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
 on_loopback += ['plans', 'traffic', 'crowd', 'scribbling']
 on_loopback += ['inquiry']
-on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users']
+on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],
@@ -105,6 +105,16 @@ foreach resource : get_option('b_sanitize') == 'none' ? ['descriptors', 'memory'
     timeout: 600,
   )
 endforeach
+
+test(
+  'limits-of-two-users',
+  process_programs['limits'],
+  args: 'users',
+  env: test_environment,
+  depends: colld,
+  suite: 'process',
+  timeout: 600,
+)
 
 lab = find_program('../lab/lab')
 test(

@@ -1,4 +1,4 @@
-/* What one user may hold, and what happens past that. */
+/* What one user may hold, and what happens past that. With "users", the tests that need a second user. */
 #include "tests/harness/results.h"
 #include "tests/harness/survival.h"
 #include "tests/harness/users.h"
@@ -90,13 +90,11 @@ TEST(each_limit_is_refused_by_name_until_something_is_released)
 
 TEST(a_user_at_a_limit_takes_nothing_from_another)
 {
-    require_two_users();
     reach_each_limit(ROOM);
 }
 
 TEST(a_users_own_section_limits_only_that_user)
 {
-    require_two_users();
     for (const struct limit *limit = limits; limit < limits + LENGTH(limits); limit++) {
         char config[128];
         snprintf(config, sizeof(config), "[user %u]\n%s = %s\n", user_id(FIRST_USER), limit->own_key,
@@ -200,16 +198,23 @@ TEST(calls_in_flight_are_limited_as_the_file_says)
     cluster_stop();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(each_limit_is_refused_by_name_until_something_is_released),
-        CLUSTER_TEST(a_user_at_a_limit_takes_nothing_from_another),
-        CLUSTER_TEST(a_users_own_section_limits_only_that_user),
         CLUSTER_TEST(the_others_hear_of_a_rank_whose_memory_is_refused),
         CLUSTER_TEST(a_call_whose_buffers_would_pass_one_nodes_limit_fails_on_every_node),
         CLUSTER_TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held),
         CLUSTER_TEST(calls_in_flight_are_limited_as_the_file_says),
     };
+    const struct CMUnitTest of_two[] = {
+        CLUSTER_TEST(a_user_at_a_limit_takes_nothing_from_another),
+        CLUSTER_TEST(a_users_own_section_limits_only_that_user),
+    };
+
+    if (argc > 1 && strcmp(argv[1], "users") == 0) {
+        require_two_users();
+        return cmocka_run_group_tests(of_two, NULL, NULL);
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

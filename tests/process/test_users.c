@@ -1,7 +1,5 @@
 /* Users who share daemons and a wire. */
-#include <poll.h>
 #include <signal.h>
-#include <sys/socket.h>
 
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
@@ -26,7 +24,6 @@ static void take_the_last_rank(struct rank *process)
 
 TEST(users_who_choose_the_same_name_never_meet)
 {
-    require_two_users();
     cluster_start((struct cluster_options){.nodes = 2});
     for (int spread = 0; spread < 2; spread++) {
         struct job *first = job_start_unjoined_as(FIRST_USER, spread ? "010" : "000", sum_own_ids, NULL);
@@ -57,7 +54,6 @@ static void end_bulk(struct job *job, const struct ordeal *ordeal)
 
 TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies)
 {
-    require_two_users();
     for (unsigned turn = 0; turn < forcing_turns(); turn++) {
         const struct ordeal ordeal = {MIB, .shared = true, .victim = (int)turn % 3};
         CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
@@ -88,7 +84,6 @@ static void sum_when_told(struct rank *rank)
 TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
 {
     const struct ordeal ordeal = {4 * MIB, .shared = true, .victim = 1};
-    require_two_users();
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "1000s"});
     struct job *stuck = start_bulk(FIRST_USER, "01", &ordeal);
 
@@ -109,88 +104,13 @@ TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
     cluster_stop();
 }
 
-enum flood {
-    ASKS,
-    NEVER_READS,
-    RECONNECTS,
-    RINGS,
-    JOINS,
-    FLOODS
-};
-
-static void send_what_fits(struct channel *channel, Pb__Request *request, bool reads)
-{
-    static char replies[64 * KIB];
-    request->version = SOCKET_VERSION;
-    request->id = 1;
-    for (int i = 0; i < 100 && channel_flush(channel) == 0; i++)
-        channel_queue(channel, &request->base, -1);
-    while (reads && recv(channel->fd, replies, sizeof(replies), MSG_DONTWAIT) > 0)
-        continue;
-    poll(&(struct pollfd){channel->fd, reads ? POLLIN | POLLOUT : POLLOUT, 0}, 1, 100);
-}
-
-static void flood_once(enum flood flood, struct channel *channel, int doorbell, uint32_t round)
-{
-    char name[32];
-    Pb__Request request = PB__REQUEST__INIT;
-    Pb__Join join = PB__JOIN__INIT;
-    request.kind_case = PB__REQUEST__KIND_GROUPS;
-    request.groups = &(Pb__Empty)PB__EMPTY__INIT;
-
-    if (flood == JOINS) {
-        snprintf(name, sizeof(name), "flood%u", round);
-        join = (Pb__Join){join.base, .name = name, .size = 2, .timeout_ms = 50};
-        request.kind_case = PB__REQUEST__KIND_JOIN;
-        request.join = &join;
-    }
-    if (flood == RECONNECTS) {
-        channel_close(channel);
-        node_connect(0, channel);
-    }
-    if (flood == RINGS) {
-        send(doorbell, &(uint32_t){round % 8}, sizeof(uint32_t), MSG_DONTWAIT | MSG_NOSIGNAL);
-        poll(&(struct pollfd){doorbell, POLLOUT, 0}, 1, 100);
-    } else if (channel->fd >= 0) {
-        send_what_fits(channel, &request, flood != NEVER_READS);
-    }
-}
-
-/* Each process has a way of its own. */
-static void flood_for_ever(struct rank *process)
-{
-    struct channel channel;
-    int doorbell;
-    node_connect(0, &channel);
-    CHECK(channel_request(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &doorbell) == PB__STATUS__OK);
-    for (uint32_t round = 0;; round++) {
-        flood_once((enum flood)process->rank, &channel, doorbell, round);
-        process->job->count += round == 0;
-    }
-}
-
-/* The peers' heartbeats must get through too. */
-TEST(clients_that_flood_or_never_read_harm_nobody_else)
-{
-    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
-    struct job *flooders = job_start_unjoined_as(FIRST_USER, "00000", flood_for_ever, NULL);
-    job_await(flooders, FLOODS);
-    for (int i = 0; i < 3; i++)
-        jobs_at_once("00 010", check_random_calls, &(int){10});
-
-    for (int rank = 0; rank < FLOODS; rank++)
-        job_kill_rank(flooders, rank);
-    job_finish(flooders);
-    cluster_stop();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(users_who_choose_the_same_name_never_meet),
         CLUSTER_TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies),
         CLUSTER_TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user),
-        CLUSTER_TEST(clients_that_flood_or_never_read_harm_nobody_else),
     };
+    require_two_users();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
