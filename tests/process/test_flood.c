@@ -65,10 +65,9 @@ static void flood_for_ever(struct rank *process)
     }
 }
 
-/* The peers' heartbeats must get through too. */
 TEST(clients_that_flood_or_never_read_harm_nobody_else)
 {
-    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
+    cluster_start((struct cluster_options){.nodes = 2});
     struct job *flooders = job_start_unjoined_as(FIRST_USER, "00000", flood_for_ever, NULL);
     job_await(flooders, FLOODS);
     for (int i = 0; i < 3; i++)

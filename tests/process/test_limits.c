@@ -164,7 +164,7 @@ TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held)
 
 #define IN_FLIGHT 16
 
-/* Rank 1 calls only when rank 0 has posted, and the second time not at all. */
+/* Rank 1 calls only when rank 0 has posted, and the second time only when that has given up. */
 static void post_to_the_limit_and_past(struct rank *rank)
 {
     colld_request *requests[IN_FLIGHT], *extra;
@@ -178,7 +178,10 @@ static void post_to_the_limit_and_past(struct rank *rank)
     if (rank->rank == 1) {
         rank->job->count++;
         job_await(rank->job, 4);
-        CHECK(sum_until_failure(rank->group, 1, NULL) == COLLD_ERR_LIMIT && last_error_names(rank->job, 0));
+        colld_status status;
+        while ((status = colld_barrier(rank->group, NULL)) == COLLD_OK)
+            continue;
+        CHECK(status == COLLD_ERR_LIMIT && last_error_names(rank->job, 0));
         return;
     }
     job_await(rank->job, 3);
