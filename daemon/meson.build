@@ -87,6 +87,7 @@ daemon_sources = config_sources + files(
   'transport/peers.c',
   'transport/rails.c',
   'transport/roll.c',
+  'transport/route.c',
   'transport/share.c',
   'transport/transfer.c',
   'transport/ucx.c',

@@ -163,7 +163,7 @@ const struct verb verbs[] = {
         .run = verb_run,
         .needs = "PROGRAM",
         .takes_rest = true,
-        .synopsis = "-n RANKS [--nodes K] [--no-lending] -- PROGRAM...",
+        .synopsis = "-n RANKS [--nodes K] [--no-lending] [--keep-going] -- PROGRAM...",
         .summary = "start ranks on this machine, with private daemons if need be",
         .flags =
             {
@@ -172,6 +172,7 @@ const struct verb verbs[] = {
                 {"nodes", 0, "K", "spread them in blocks over K private daemons",
                  NUMBER(nodes, 1, LOCAL_NODES_MAX)},
                 {"no-lending", 0, NULL, "use private daemons with \"lending = no\"", SWITCH(no_lending)},
+                {"keep-going", 0, NULL, "let the others run on when a rank fails", SWITCH(keep_going)},
             },
         .example = "collctl run -n 4 --nodes 2 -- colld-bench allreduce",
     },

@@ -22,7 +22,7 @@ struct options {
     long ranks_per_node, node, root, calls;
     const char *algorithm, *collectives, *max_size;
     const char *config, *name, *user;
-    bool no_lending, one_sided, verbose, help, version;
+    bool no_lending, keep_going, one_sided, verbose, help, version;
     char *const *operands; /* ends with NULL */
 };
 

@@ -35,11 +35,20 @@ static void fall_asleep(struct runner *runner)
     DL_DELETE(runner->engine->awake, runner);
 }
 
-static void forget(struct engine *engine, struct runner *runner)
+static void remove_settled(struct engine *engine)
 {
-    HASH_DELETE(by_handle, engine->by_handle, runner);
-    HASH_DELETE(by_generation, engine->by_generation, runner);
-    runner_detach(runner);
+    struct runner *runner, *next;
+    DL_FOREACH_SAFE2(engine->unwanted, runner, next, next_unwanted) {
+        if (!runner_settle(runner))
+            continue;
+        if (runner->awake)
+            fall_asleep(runner);
+        DL_DELETE2(engine->unwanted, runner, prev_unwanted, next_unwanted);
+        HASH_DELETE(by_handle, engine->by_handle, runner);
+        HASH_DELETE(by_generation, engine->by_generation, runner);
+        runner_detach(runner);
+        mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
+    }
 }
 
 static void nap(struct runner *runner)
@@ -57,11 +66,7 @@ static bool take_turn(struct runner *runner, int64_t now)
 {
     struct engine *engine = runner->engine;
 
-    if (runner->unwanted && runner_is_settled(runner)) {
-        fall_asleep(runner);
-        forget(engine, runner);
-        mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
-    } else if (runner_progress(runner)) {
+    if (runner_progress(runner)) {
         runner->idle_since = 0;
         return true;
     } else if (!runner->idle_since) {
@@ -104,6 +109,7 @@ static void *engine_run(void *context)
         const bool look = now - last_look >= (some_nap ? DOORBELL_INTERVAL : ERRAND_INTERVAL);
         if (look || expects_packets(engine))
             moved |= rails_progress(engine->rails);
+        remove_settled(engine);
 
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);

@@ -1,5 +1,7 @@
 /* What the main thread asks of a data thread, and what it hears back. Each errand stands above the function
  * that posts it. */
+#include <utlist.h>
+
 #include "daemon/engine/state.h"
 
 void report_added(void *context, void *handle)
@@ -174,11 +176,11 @@ void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int f
                  sizeof(struct watch_order));
 }
 
-static void remove_runner(void *engine, void *handle)
+static void remove_runner(void *context, void *handle)
 {
+    struct engine *engine = context;
     struct runner *runner = engine_find(engine, *(uint32_t *)handle);
-    runner->unwanted = true;
-    engine_wake(runner);
+    DL_APPEND2(engine->unwanted, runner, prev_unwanted, next_unwanted);
 }
 
 void engine_remove(struct engine *engine, uint32_t handle)

@@ -305,8 +305,14 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
         members_hang_up(&runner->members);
 }
 
-bool runner_is_settled(const struct runner *runner)
+bool runner_settle(struct runner *runner)
 {
-    return runner->wire.size == 1 ||
-           (runner->call >= runner->broken_from && runner->wire.traffic.in_flight == 0);
+    const struct wire *wire = &runner->wire;
+    if (wire->size > 1 && (runner->call < runner->broken_from || wire->traffic.in_flight))
+        return false;
+
+    bool drained = true;
+    for (uint32_t i = 0; i < wire->size; i++)
+        drained &= route_drain(&wire->stations[i].route);
+    return drained;
 }

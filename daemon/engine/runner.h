@@ -14,7 +14,8 @@ struct runner {
     uint32_t handle;
     UT_hash_handle by_handle, by_generation;
     struct runner *prev, *next; /* while awake */
-    bool awake, unwanted;
+    struct runner *prev_unwanted, *next_unwanted;
+    bool awake;
     int64_t idle_since; /* 0 while it makes progress */
     uint32_t naps;
 
@@ -66,8 +67,9 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
 /* As members_watch. */
 void runner_watch(struct runner *runner, uint32_t member, int fd);
 
-/* Whether it owes other nodes nothing more, and none of its memory is in flight. */
-bool runner_is_settled(const struct runner *runner);
+/* For one whose members have gone: whether it owes other nodes nothing more, and none of its memory is in
+ * flight. */
+bool runner_settle(struct runner *runner);
 
 /* Gives back what belongs to the data thread. */
 void runner_detach(struct runner *runner);

@@ -26,7 +26,7 @@ struct engine {
     struct event_base *base;
     struct rails *rails;
     struct slab_pool pool;
-    struct runner *by_handle, *by_generation, *awake;
+    struct runner *by_handle, *by_generation, *awake, *unwanted;
     unsigned awake_count;
     struct doorbell *doorbells;
     struct yielder yielder;

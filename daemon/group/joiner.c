@@ -20,15 +20,19 @@ void joiner_free(struct joiner *joiner)
     free(joiner);
 }
 
-/* Ranks that are said to be missing may be waiting behind a node that cannot be reached. */
+/* Ranks that are said to be missing may be waiting behind a node that cannot be reached, or at another home.
+ */
 static void explain_timeout(const struct daemon *daemon, char *text, size_t size)
 {
     const struct roll *roll = daemon->roll;
     uint32_t node = 0;
-    while (node < roll_count(roll) && peers_state(daemon->peers, node) != PEER_UNREACHABLE)
+    while (node < roll_count(roll) && peers_state(daemon->peers, node) != PEER_UNREACHABLE &&
+           !peers_disagrees(daemon->peers, node))
         node++;
 
-    if (node < roll_count(roll))
+    if (node < roll_count(roll) && peers_disagrees(daemon->peers, node))
+        snprintf(text, size, "; node %s has another list of nodes in its colld.conf", roll_name(roll, node));
+    else if (node < roll_count(roll))
         snprintf(text, size, "; node %s is unreachable: %s", roll_name(roll, node),
                  peers_error(daemon->peers, node));
     else if (roll_is_cluster(roll))
@@ -67,12 +71,26 @@ void joiner_lose(struct joiner *joiner)
         lobby_refuse_all(lobby, PB__STATUS__RANK_LOST, cause);
 }
 
+/* A node whose list differs may be its own home, and never have met one that would tell it so. */
+static void meet_next_node(const struct daemon *daemon)
+{
+    if (roll_count(daemon->roll) > 1)
+        peers_probe(daemon->peers, (daemon->roll->self.node + 1) % roll_count(daemon->roll));
+}
+
 static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
 {
     struct joiner *joiner = context;
     struct lobby *lobby = joiner->lobby;
     const struct roll *roll = lobby->daemon->roll;
 
+    if (!joiner->past_half_time) {
+        const int64_t left = joiner->deadline - clock_now();
+        joiner->past_half_time = true;
+        meet_next_node(lobby->daemon);
+        timer_set(joiner->timer, MAX(left, 0));
+        return;
+    }
     if (joiner->message.expired) {
         char why[CAUSE_BYTES];
         snprintf(why, sizeof(why),
@@ -177,7 +195,7 @@ void joiner_enter(const struct application *application)
     joiner->message.size = application->size;
     joiner->message.pid = (uint32_t)client->credentials.pid;
     joiner->message.completed = application->completed;
-    timer_set(timer, application->timeout_ms * MILLISECOND);
+    timer_set(timer, application->timeout_ms * MILLISECOND / 2);
     DL_APPEND2(client->joiners, joiner, client_prev, client_next);
     lobby_add(lobby, TAKE(joiner));
 }

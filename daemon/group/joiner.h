@@ -23,6 +23,7 @@ struct joiner {
     uint32_t parent_rank;
     struct charge charge;
     int64_t deadline;
+    bool past_half_time;
     struct event *timer;
     Pb__Joiner message;
 };

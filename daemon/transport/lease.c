@@ -1,4 +1,4 @@
-/* Whether a data link is in use, and whether it works. */
+/* Whether a data link works. */
 #include "daemon/transport/lease.h"
 
 #include "daemon/transport/rails_state.h"
@@ -9,18 +9,12 @@ static void keep_beating(const struct rails *rails)
         evtimer_add(rails->beat, &rails->pace.beat);
 }
 
-static bool is_watched(const struct lease *lease)
-{
-    return lease->routes || lease->claimed_by_peer;
-}
-
 void lease_take(struct rails *rails, struct link *link)
 {
     struct lease *lease = &link->lease;
-    if (!is_watched(lease))
-        lease->silent_beats = 0;
+
     if (lease->routes++ == 0)
-        rails_say(link, PACKET_CLAIM, ++lease->claim);
+        lease->silent_beats = 0;
     if (lease->retrying)
         link_connect_afresh(link);
     else
@@ -31,18 +25,20 @@ void lease_take(struct rails *rails, struct link *link)
 
 void lease_give_back(struct link *link)
 {
-    if (--link->lease.routes > 0)
-        return;
-    link->lease.granted = false;
-    rails_say(link, PACKET_RELEASE, 0);
+    link->lease.routes--;
+}
+
+uint64_t lease_claim(struct link *link)
+{
+    rails_say(link, PACKET_CLAIM, ++link->lease.claim);
+    return link->lease.claim;
 }
 
 void lease_restart(struct link *link)
 {
-    struct lease *lease = &link->lease;
-    *lease = (struct lease){.routes = lease->routes, .claim = lease->claim + 1};
-    if (lease->routes)
-        rails_say(link, PACKET_CLAIM, lease->claim);
+    link->lease = (struct lease){.routes = link->lease.routes, .claim = link->lease.claim};
+    if (link->lease.routes)
+        lease_claim(link);
 }
 
 void lease_hear(struct rails *rails, struct link *link, const struct header *header)
@@ -51,18 +47,14 @@ void lease_hear(struct rails *rails, struct link *link, const struct header *hea
 
     lease->silent_beats = 0;
     if (header->kind == PACKET_CLAIM) {
-        lease->claimed_by_peer = true;
         lease->grant_owed = header->address;
         rails_owe(rails, link);
-        keep_beating(rails);
-    } else if (header->kind == PACKET_GRANT) {
-        lease->granted |= lease->routes && header->address == lease->claim;
-    } else if (header->kind == PACKET_RELEASE) {
-        lease->claimed_by_peer = false;
+    } else if (header->kind == PACKET_GRANT && header->address <= lease->claim) {
+        lease->granted = MAX(lease->granted, header->address);
     }
 }
 
-/* May free the link. Where it is the only rail, its groups broke with it and nothing waits for its return. */
+/* Where it is the only rail, its groups broke with it and nothing waits for its return. */
 static void look_at(const struct rails *rails, struct link *link)
 {
     struct lease *lease = &link->lease;
@@ -70,7 +62,7 @@ static void look_at(const struct rails *rails, struct link *link)
     lease->silent_beats++;
     if (link->up && lease->silent_beats > rails->pace.per_timeout) {
         link_fail(link, SILENT_TOO_LONG);
-    } else if (link->up && lease->routes && rails->beats % rails->pace.per_ping == 0) {
+    } else if (link->up && rails->beats % rails->pace.per_ping == 0) {
         rails_say(link, PACKET_CLAIM, lease->claim);
     } else if (!link->up && !link->dialled && rails->count > 1 &&
                lease->silent_beats >= rails->pace.per_timeout) {
@@ -85,9 +77,8 @@ void lease_beat(UNUSED int fd, UNUSED short what, void *context)
 
     rails->beats++;
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
-        for (struct link *link = links_first(rail->links), *next; link; link = next) {
-            next = link->hh.next;
-            if (is_watched(&link->lease)) {
+        for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
+            if (link->lease.routes) {
                 keep_beating(rails);
                 look_at(rails, link);
             }

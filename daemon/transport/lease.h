@@ -1,8 +1,8 @@
-/* Whether a data link is in use, and whether it works.
+/* Whether a data link works.
  *
- * An end that has routes over a link claims it, and repeats that as a heartbeat. It sends no data until the
- * other end has granted the claim, and releases the link after its last route. So a rail that has stopped
- * working is simply never used, and both ends know whether a link that fails may have lost data. */
+ * Each route claims its links, and sends nothing over one until the other end has granted that claim. So a
+ * rail that has stopped working is never used by a new group, and a link that fails can have lost data only
+ * of the routes that it had granted. The latest claim is repeated as a heartbeat. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -10,9 +10,8 @@
 /* Starts as zeros. */
 struct lease {
     unsigned routes;
-    uint64_t claim; /* this end's latest */
-    bool granted;
-    bool claimed_by_peer;
+    uint64_t claim; /* this end's latest; they count up */
+    uint64_t granted; /* the latest of them to be, since the link came up */
     uint64_t grant_owed; /* the peer's claim, until it is answered */
     unsigned silent_beats;
     bool retrying; /* it is being dialled in case it works again, and no route depends on that */
@@ -22,9 +21,12 @@ struct header;
 struct link;
 struct rails;
 
-/* Dials the link if it is not up. */
+/* For a route. Dials the link if it is not up. */
 void lease_take(struct rails *rails, struct link *link);
 void lease_give_back(struct link *link);
+
+/* Returns the claim's number. Its grant also shows that all that was sent before it has arrived. */
+uint64_t lease_claim(struct link *link);
 
 /* The link has come up or gone down. */
 void lease_restart(struct link *link);

@@ -15,6 +15,7 @@ struct peer {
     const char *error;
     int64_t lost_until;
     unsigned watchers, silent_beats;
+    bool disagrees;
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
 
@@ -68,6 +69,7 @@ static void on_connected(void *context, uint32_t node, bool same_roll)
         log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
                     roll_name(peers->roll, node));
     peer->state = PEER_CONNECTED;
+    peer->disagrees = !same_roll;
     peer->silent_beats = 0;
     add_news(peers, peer, &peer->was_found);
 
@@ -214,6 +216,11 @@ bool peers_progress(struct peers *peers)
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
 {
     return node == peers->roll->self.node ? PEER_CONNECTED : peers->all[node].state;
+}
+
+bool peers_disagrees(const struct peers *peers, uint32_t node)
+{
+    return peers->all[node].state == PEER_CONNECTED && peers->all[node].disagrees;
 }
 
 const char *peers_error(const struct peers *peers, uint32_t node)

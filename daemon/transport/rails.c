@@ -131,7 +131,7 @@ static void on_failed(void *rail, struct link *link, const char *why)
 
 static bool is_needed(UNUSED void *rail, const struct link *link)
 {
-    return link->holders > 0 || link->lease.claimed_by_peer;
+    return link->holders > 0;
 }
 
 void rails_free(struct rails *rails)
@@ -245,43 +245,6 @@ void rails_unregister(struct rails *rails, struct registered *registered)
 {
     for (uint32_t rail = 0; rail < rails->count; rail++)
         worker_unregister(links_worker(rails->each[rail].links), &registered->on[rail]);
-}
-
-int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
-               const Pb__Worker *worker)
-{
-    while (route->count < MIN(rails->count, worker->n_rails)) {
-        struct link *link =
-            link_get(rails->each[route->count].links, (struct link_key){node, worker->index, incarnation});
-        if (!link)
-            return -ENOMEM;
-        link->address = address_from_message(worker->rails[route->count]);
-        route->links[route->count++] = link;
-        lease_take(rails, link);
-    }
-    return 0;
-}
-
-void route_close(struct route *route)
-{
-    while (route->count) {
-        struct link *link = route->links[--route->count];
-        lease_give_back(link);
-        link_put(link);
-    }
-}
-
-bool route_survives(struct route *route, const struct link *failing)
-{
-    bool affected = false, hopeful = false;
-
-    for (uint32_t rail = 0; rail < route->count; rail++) {
-        const struct link *link = route->links[rail];
-        affected |= link == failing;
-        route->has_failed[rail] |= link == failing;
-        hopeful |= !route->has_failed[rail] || link->up;
-    }
-    return !affected || (hopeful && !failing->lease.granted && !failing->lease.claimed_by_peer);
 }
 
 uint32_t rails_rail_of(const struct rails *rails, const struct link *link)

@@ -24,9 +24,8 @@ enum {
     PACKET_KEY, /* exposes `total` bytes; the payload is the key */
     PACKET_DONE, /* with what was exposed */
     PACKET_RECEIPT, /* for `address` bytes */
-    PACKET_CLAIM, /* these three keep a lease; `address` numbers the claim */
+    PACKET_CLAIM, /* these two keep a lease; `address` numbers the claim */
     PACKET_GRANT,
-    PACKET_RELEASE,
 };
 
 /* A data link as it is now. */
@@ -69,20 +68,5 @@ struct registered {
 
 int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered);
 void rails_unregister(struct rails *rails, struct registered *registered);
-
-/* To one worker of one daemon, over as many rails as both have. Zeros until it is opened. */
-struct route {
-    uint32_t count;
-    struct link *links[RAILS_MAX];
-    bool has_failed[RAILS_MAX];
-};
-
-/* Dials the links that are not up. Returns 0 or -ENOMEM. */
-int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
-               const Pb__Worker *worker);
-void route_close(struct route *route);
-
-/* Whether the route can do without a link that is failing: if it has lost nothing, and another may work. */
-bool route_survives(struct route *route, const struct link *failing);
 
 uint32_t rails_rail_of(const struct rails *rails, const struct link *link);

@@ -140,9 +140,8 @@ static void find_ways(const struct haul *haul, struct ways *ways)
 {
     ways->count = 0;
     for (uint32_t rail = 0; rail < haul->route->count; rail++) {
-        const struct link *link = haul->route->links[rail];
-        if (link->lease.granted && (!haul->exposure || haul->exposure->rail == rail)) {
-            ways->meters[ways->count] = &link->meter;
+        if (route_may_use(haul->route, rail) && (!haul->exposure || haul->exposure->rail == rail)) {
+            ways->meters[ways->count] = &haul->route->links[rail]->meter;
             ways->rails[ways->count++] = rail;
         }
     }

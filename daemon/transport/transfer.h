@@ -1,7 +1,7 @@
 /* A message or a one-sided access, cut into packets and striped over a route's rails. */
 #pragma once
 
-#include "daemon/transport/rails.h"
+#include "daemon/transport/route.h"
 #include "daemon/transport/share.h"
 
 /* A group's transfers. */

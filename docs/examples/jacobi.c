@@ -5,7 +5,7 @@
  * from the last step that all of them finished. A row's arithmetic is the same on any rank, so the answer is
  * too, bit for bit. Each argument RANK@STEP has that rank kill itself at that step:
  *
- *     collctl run -n 4 --nodes 2 -- ./jacobi 1@20 0@50
+ *     collctl run -n 4 --nodes 2 --keep-going -- ./jacobi 1@20 0@50
  */
 #include <colld.h>
 #include <err.h>

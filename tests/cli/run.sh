@@ -111,6 +111,14 @@ test_ranks_that_outstay_a_failure_are_terminated_and_then_killed() {
     json '.ranks[1].signal == 15 and .ranks[2].signal == 9'
 }
 
+test_with_keep_going_ranks_outlive_one_that_is_killed() {
+    exits 0 collctl run -n 2 --keep-going -- sh -c '[ "$COLLD_RANK" = 0 ] || kill -KILL $$; sleep 4; echo done'
+    has out '^done$'
+    has err 'rank 1 \(pid [0-9]+\) was killed by signal'
+    exits 1 collctl run -n 2 --keep-going -- sh -c 'exit $COLLD_RANK'
+    exits 1 collctl run -n 2 --keep-going -- sh -c 'kill -KILL $$'
+}
+
 test_a_program_that_cannot_be_run_gives_one_error() {
     touch pids
     exits 1 collctl run -n 4 -- ./absent

@@ -84,6 +84,35 @@ TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group)
     cluster_stop();
 }
 
+static void sum_beyond_the_timeout(struct rank *rank)
+{
+    uint32_t value;
+    CHECK_OK(pattern_allreduce(rank->group, &value, 1, 1, true));
+    usleep(2 * SECOND / MICROSECOND);
+    CHECK_OK(pattern_allreduce(rank->group, &value, 1, 2, true));
+}
+
+/* TCP repeats a dial after 1 s and after 3 s, so one that has missed the first of those fails at a deadline
+ * between them. Some of the jobs have their home on the third node, and form before that. */
+TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "2900ms"});
+    run_shell("ip netns exec host3 nft -f - <<END\n"
+              "table inet cut { chain in { type filter hook input priority 0; drop; }; }\nEND");
+    const pid_t asker = child_fork();
+    if (!asker) {
+        struct channel channel;
+        node_connect(0, &channel);
+        channel_request(&channel, PB__REQUEST__KIND_INQUIRE, &(Pb__Inquiry)PB__INQUIRY__INIT, -1, NULL);
+        _exit(0);
+    }
+    usleep(1500 * MILLISECOND / MICROSECOND);
+    run_shell("ip netns exec host3 nft delete table inet cut");
+    jobs_at_once("012 012 012 012 012 012 012 012 012 012 012 012", sum_beyond_the_timeout, NULL);
+    child_wait(asker);
+    cluster_stop();
+}
+
 /* A group is on a rail once its claim there has been granted, a round trip after the link came up. */
 static void cut_host2s_second_rail(void)
 {
@@ -255,6 +284,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NETWORK_TEST(each_side_of_a_partition_shrinks_to_a_group_of_its_own),
         NETWORK_TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group),
+        NETWORK_TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job),
         NETWORK_TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other),
         NETWORK_TEST(
             a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),

@@ -16,6 +16,7 @@ struct job {
     uint32_t size;
     struct cluster cluster;
     char socket[PATH_MAX]; /* of the daemon that was already running, or empty */
+    bool keep_going;
     struct supervisor supervisor;
 };
 
@@ -62,6 +63,18 @@ static int prepare_rank(const void *context)
     return 0;
 }
 
+/* Some rank has finished, and any that did not was killed. */
+static bool has_survived(const struct crew *ranks)
+{
+    bool finished = false;
+    for (const struct child *child = ranks->children; child < ranks->children + ranks->started; child++) {
+        if (child->running || (WIFEXITED(child->status) && child->status))
+            return false;
+        finished |= !child->status;
+    }
+    return finished;
+}
+
 static enum outcome run_ranks(struct job *job, char *const argv[])
 {
     struct supervisor *supervisor = &job->supervisor;
@@ -72,11 +85,12 @@ static enum outcome run_ranks(struct job *job, char *const argv[])
             return fail(OUTCOME_FAILED, "cannot run %s: %s", argv[0], strerror(-r));
     }
 
-    while (ranks->running && !ranks->failed && !supervisor->interruption)
+    while (ranks->running && (!ranks->failed || job->keep_going) && !supervisor->interruption)
         supervisor_wait(supervisor, NEVER);
     /* The others learn of a lost rank from colld, and may have more to say about it. */
     supervisor_linger(supervisor, ranks);
-    return ranks->failed || ranks->running ? OUTCOME_FAILED : OUTCOME_OK;
+    return (ranks->failed && !(job->keep_going && has_survived(ranks))) || ranks->running ? OUTCOME_FAILED
+                                                                                          : OUTCOME_OK;
 }
 
 static json_t *describe_rank(const struct job *job, uint32_t rank)
@@ -115,6 +129,7 @@ enum outcome verb_run(const struct options *options)
         return fail(OUTCOME_USAGE, "run needs -n RANKS");
     struct job job = {
         .size = options->ranks,
+        .keep_going = options->keep_going,
         .cluster = {.nodes = MAX(options->nodes, 1), .lending = !options->no_lending},
     };
     /* A pid alone could recur on another node of the daemon's cluster. */
