@@ -83,8 +83,9 @@ void strips_in_buffer(const struct local_call *call, const struct blocks *blocks
 {
     for (uint32_t i = 0; i < blocks->number; i++) {
         const struct extent extent = blocks_at(blocks, i);
-        strips[i] = strip_of(call, extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
-                             extent.count, false);
+        strips[i] =
+            strip_of(call, buffer && extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
+                     extent.count, false);
     }
 }
 
