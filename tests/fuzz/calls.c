@@ -1,0 +1,169 @@
+/* Sound posts, as libcolld would write them. */
+#include "tests/fuzz/calls.h"
+
+#include "proto/local/blocks.h"
+#include "tests/fuzz/fibers.h"
+
+#define BUFFERS_AT (SITTERS_MAX * TABLE_BYTES)
+#define BUFFER_BYTES ((REGION_BYTES - BUFFERS_AT) / SIDES)
+
+struct call {
+    struct signature signature;
+    uint64_t count, spread; /* a block of a v form has `count` elements and a multiple of `spread` */
+};
+
+static struct call draw_call(uint32_t size)
+{
+    static const size_t bytes[] = {32, 0, 64, 1 * KIB, 5 * KIB, 40 * KIB, 70 * KIB, 300 * KIB};
+    struct call call = {.signature.collective = input_below(COLLECTIVE_COUNT)};
+    struct signature *signature = &call.signature;
+    const struct collective_info *info = signature_info(signature);
+
+    signature->type = (TYPE_INT32 + input_below(TYPE_COUNT)) % TYPE_COUNT;
+    signature->op = info->reduces ? input_below(OP_COUNT) : 0;
+    while (info->reduces && !type_has_op(signature->type, signature->op))
+        signature->op = (signature->op + 1) % OP_COUNT;
+    if (info->sides[INPUT].who == WHO_ROOT || info->sides[OUTPUT].who == WHO_ROOT)
+        signature->root = (int32_t)input_below(size);
+
+    call.count = input_one_in(16) ? input_number() : INPUT_AMONG(bytes) / types[signature->type].size;
+    call.spread = info->varied ? input_number() : 0;
+    signature->count = info->varied || info->sides[INPUT].who == WHO_NONE ? 0 : call.count;
+    return call;
+}
+
+static uint64_t block_count(const struct call *call, uint32_t rank, enum side side, uint32_t other)
+{
+    const bool pairs = signature_info(&call->signature)->family == FAMILY_PAIRS;
+    const uint32_t sender = side == INPUT ? rank : other, receiver = side == INPUT ? other : rank;
+    return call->count + (pairs ? sender + 2 * receiver : other) % 3 * call->spread;
+}
+
+static place place_at(size_t offset)
+{
+    return ((place)REGION_ID << PLACE_OFFSET_BITS) + offset;
+}
+
+static void write_variety(const struct sitter *sitter, const struct call *call, struct variety *variety,
+                          bool on_board)
+{
+    const struct board *board = &sitter->board;
+    const uint32_t rank = board->members[sitter->member].rank, size = board->facts.size;
+    const size_t table_at = (size_t)(sitter - sitters) * TABLE_BYTES;
+    struct extent table[SIDES * RANKS_MAX];
+
+    *variety = (struct variety){.table = on_board ? PLACE_BOARD : place_at(table_at)};
+    for (enum side side = INPUT; side < SIDES; side++) {
+        uint64_t total = 0;
+        for (uint32_t other = 0; other < size; total += table[side * size + other++].count)
+            table[side * size + other] = (struct extent){total, block_count(call, rank, side, other)};
+        variety->totals[side] = signature_info(&call->signature)->sides[side].per_rank
+                                    ? total
+                                    : block_count(call, rank, side, rank);
+    }
+
+    const size_t bytes = (size_t)SIDES * size * sizeof(*table);
+    if (on_board)
+        memcpy(board_seat(board, sitter->member)->tables[sitter->posted % 2], table, bytes);
+    else if (sitter->caller->open)
+        REQUIRE(pwrite(sitter->caller->region, table, bytes, (off_t)table_at) == (ssize_t)bytes);
+}
+
+enum manner {
+    MANNER_INPUT_ON_BOARD = 1 << INPUT,
+    MANNER_OUTPUT_ON_BOARD = 1 << OUTPUT,
+    MANNER_TABLE_ON_BOARD = 1 << 2,
+    MANNER_BLOCKS = 1 << 3,
+    MANNER_SIGNALS = 1 << 4,
+    MANNER_DECLINES = 1 << 5,
+    MANNER_LENT = 1 << 6,
+    MANNER_LAGS = 1 << 7, /* otherwise its marks say that it has done all its work already */
+};
+
+static void post(struct sitter *sitter, const struct call *call, unsigned manner)
+{
+    struct slot *slot = board_slot(&sitter->board, sitter->member, ++sitter->posted);
+    struct progress *progress = &board_seat(&sitter->board, sitter->member)->progress;
+
+    slot->signature = call->signature;
+    slot->time = (uint64_t)clock_now();
+    slot->blocks = !!(manner & MANNER_BLOCKS);
+    slot->signals = !!(manner & MANNER_SIGNALS);
+    slot->declines = !!(manner & MANNER_DECLINES);
+    slot->summons = !(manner & MANNER_LENT);
+    for (enum side side = INPUT; side < SIDES; side++)
+        slot->places[side] = manner >> side & 1 ? PLACE_BOARD : place_at(BUFFERS_AT + side * BUFFER_BYTES);
+    if (signature_info(&call->signature)->varied)
+        write_variety(sitter, call, &slot->variety, manner & MANNER_TABLE_ON_BOARD);
+
+    progress_begin(progress, sitter->posted, 0);
+    for (enum mark mark = 0; mark < MARK_COUNT && !(manner & MANNER_LAGS); mark++)
+        progress->marks[mark] = UINT64_MAX;
+    slot->call = sitter->posted;
+}
+
+void calls_post(void)
+{
+    const struct sitter *chosen = sitter_choose();
+    if (!chosen)
+        return;
+
+    const struct call call = draw_call(chosen->board.facts.size);
+    const unsigned manner = input_below(input_one_in(4) ? 2 * MANNER_LAGS : MANNER_LENT);
+    for (struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
+        if (!sit_together(sitter, chosen))
+            continue;
+        if (!input_one_in(8)) {
+            post(sitter, &call, manner);
+        } else if (!input_one_in(4)) {
+            struct call own = call;
+            own.count += input_one_in(2);
+            post(sitter, &own, input_below(2 * MANNER_LAGS));
+        }
+    }
+}
+
+void calls_ring(void)
+{
+    for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
+        if (board_nap(&sitter->board))
+            caller_ring(sitter->caller, &sitter->handle, sizeof(sitter->handle));
+}
+
+void calls_retire(void)
+{
+    const struct sitter *chosen = sitter_choose();
+    for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
+        if (sit_together(sitter, chosen))
+            board_seat(&sitter->board, sitter->member)->retired = sitter->posted;
+}
+
+void calls_run(void)
+{
+    calls_post();
+    calls_ring();
+    callers_listen();
+    if (!input_one_in(4))
+        calls_retire();
+}
+
+void calls_check_service(uint32_t node)
+{
+    const struct call call = {.signature = {1, 0, COLLECTIVE_ALLREDUCE, TYPE_UINT8, OP_SUM, FAULT_NONE}};
+    const uint8_t inputs[] = {40, 2};
+    struct sitter *own = sitters + sitter_count;
+
+    for (uint32_t rank = 0; rank < LENGTH(inputs); rank++)
+        caller_join(caller_bystander(node), "bystander", rank, LENGTH(inputs));
+    callers_listen();
+    REQUIRE(sitters + sitter_count == own + LENGTH(inputs));
+
+    for (uint32_t rank = 0; rank < LENGTH(inputs); rank++) {
+        board_slot(&own->board, own[rank].member, 1)->payload[0] = inputs[rank];
+        post(&own[rank], &call, MANNER_INPUT_ON_BOARD | MANNER_OUTPUT_ON_BOARD);
+    }
+    calls_ring();
+    fibers_settle();
+    const struct outcome *outcome = board_outcome(&own->board, 1);
+    REQUIRE(outcome->call == 1 && outcome->agreed && outcome->payload[0] == inputs[0] + inputs[1]);
+}

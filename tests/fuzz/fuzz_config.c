@@ -1,0 +1,39 @@
+/* Whatever colld.conf holds. A file is refused with a reason, or prints as one that reads back to the same.
+ */
+#include <string.h>
+
+#include "daemon/algorithms/choice.h"
+#include "tests/fuzz/input.h"
+#include "tests/fuzz/settings.h"
+
+/* Returns what the file prints as, or NULL and why it was refused. */
+static char *reprint(const void *bytes, size_t size, char error[CONFIG_ERROR_BYTES])
+{
+    char path[FILE_PATH_BYTES];
+    CLEANUP(close) UNUSED const int fd = settings_file(bytes, size, path);
+    CLEANUP(config_free) struct config *config = NULL;
+    if (config_load(path, &config, error) < 0) {
+        REQUIRE(!config && strncmp(error, path, strlen(path)) == 0);
+        return NULL;
+    }
+    REQUIRE(tuning_is_valid(&config->tuning));
+
+    char *text;
+    FILE *file = open_memstream(&text, &(size_t){0});
+    config_print(config, file);
+    fclose(file);
+    return text;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    char error[CONFIG_ERROR_BYTES] = "";
+    CLEANUP(free) char *first = reprint(bytes, size, error);
+    if (!first)
+        return 0;
+
+    CLEANUP(free) char *second = reprint(first, strlen(first), error);
+    if (!second || strcmp(first, second) != 0)
+        finding("the settings\n%s\nread back as\n%s", first, second ? second : error);
+    return 0;
+}

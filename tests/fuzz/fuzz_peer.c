@@ -1,0 +1,300 @@
+/* Whatever a peer that has the cluster's key sends. Three daemons run jobs together, and the input changes,
+ * repeats, drops and forges what passes between them. */
+#include "daemon/algorithms/choice.h"
+#include "daemon/engine/agreement.h"
+#include "daemon/transport/hello.h"
+#include "daemon/transport/ucx.h"
+#include "tests/fuzz/calls.h"
+#include "tests/fuzz/fibers.h"
+#include "tests/fuzz/messages.h"
+#include "tests/fuzz/names.h"
+#include "tests/fuzz/network.h"
+#include "tests/fuzz/world.h"
+
+#define GREETING_PACKETS 2
+#define HEARTBEAT_BYTES 2 /* of a notice that is empty but for its kind */
+#define AMBUSH_DISTANCE_MAX 12
+#define FORGERIES_MAX 5
+
+static struct datagram *overheard[32]; /* the latest */
+static size_t overheard_count;
+static uint32_t until_ambush; /* packets; 0 for none */
+
+static void deliver(endpoint_handle to, const struct packet *packet, bool offered)
+{
+    struct datagram *datagram = datagram_new(to, packet);
+    datagram->offered = offered;
+    network_deliver(datagram);
+}
+
+static void deliver_message(endpoint_handle to, const void *message)
+{
+    const ProtobufCBinaryData packed = message_pack(message);
+    deliver(to, &(struct packet){.payload = packed.data, .payload_bytes = packed.len}, false);
+}
+
+/* Changes the low half of one field. */
+static void edit_header(uint8_t *header)
+{
+    static const size_t fields[] = {
+        offsetof(struct header, offset),  offsetof(struct header, total),   offsetof(struct header, ordinal),
+        offsetof(struct header, segment), offsetof(struct header, sender),  offsetof(struct header, call),
+        offsetof(struct header, kind),    offsetof(struct header, address),
+    };
+    uint32_t *field = (uint32_t *)(header + INPUT_AMONG(fields));
+
+    if (input_one_in(3))
+        *field = (uint32_t)input_number();
+    else if (input_one_in(2))
+        *field ^= UINT32_C(1) << input_below(32);
+    else
+        *field += input_one_in(2) ? 1 : -1;
+}
+
+static void edit_bytes(struct datagram *datagram)
+{
+    uint8_t *payload = datagram->bytes + datagram->header_bytes;
+    const uint32_t part = input_below(10);
+
+    if (part < 3 && datagram->header_bytes == sizeof(struct header))
+        edit_header(datagram->bytes);
+    else if (part < 4)
+        input_scribble(datagram->bytes, datagram->header_bytes);
+    else if (part < 6 || datagram->payload_bytes < sizeof(struct ballot))
+        input_scribble(payload, MIN(datagram->payload_bytes, sizeof(struct ballot)));
+    else if (part < 8)
+        input_scribble(payload + offsetof(struct ballot, tally), sizeof(struct tally));
+    else if (part == 8)
+        datagram->payload_bytes = input_number() % (datagram->payload_bytes + 1);
+    else
+        datagram->offered = !datagram->offered;
+}
+
+static void deliver_edited(const struct datagram *original)
+{
+    const struct packet packet = datagram_packet(original);
+    const ProtobufCMessageDescriptor *type =
+        original->to->received ? &pb__notice__descriptor : &pb__hello__descriptor;
+    void *message = packet.header_bytes ? NULL : message_unpack(type, packet.payload, packet.payload_bytes);
+    uint32_t edits = 1 + input_one_in(3);
+
+    if (message && !input_one_in(16)) {
+        while (edits--)
+            message_edit(message);
+        return deliver_message(original->to, message);
+    }
+
+    struct datagram *copy = datagram_new(original->to, &packet);
+    copy->offered = original->offered;
+    while (edits--)
+        edit_bytes(copy);
+    network_deliver(copy);
+}
+
+/* Any change to the greeting would only spoil its proof, and heartbeats would crowd out all else. */
+static bool is_prey(const struct datagram *datagram)
+{
+    if (datagram->to->received < GREETING_PACKETS)
+        return false;
+    if (datagram->header_bytes == sizeof(struct header))
+        return ((const struct header *)datagram->bytes)->kind <= PACKET_DONE;
+    return datagram->payload_bytes > HEARTBEAT_BYTES;
+}
+
+static void overhear(struct datagram *datagram)
+{
+    if (!is_prey(datagram))
+        return network_deliver(datagram);
+
+    struct datagram **kept = &overheard[overheard_count++ % LENGTH(overheard)];
+    const struct packet packet = datagram_packet(datagram);
+    free(*kept);
+    *kept = datagram;
+    if (!until_ambush || --until_ambush)
+        return deliver(datagram->to, &packet, datagram->offered);
+
+    /* Most forgeries are dropped, so several go ahead of the true one. That may be lost, or come twice. */
+    for (uint32_t copies = input_below(FORGERIES_MAX + 1); copies > 0; copies--)
+        deliver_edited(datagram);
+    for (uint32_t copies = input_one_in(4) ? 2 * input_below(2) : 1; copies > 0; copies--)
+        deliver(datagram->to, &packet, datagram->offered);
+}
+
+static void ambush(void)
+{
+    until_ambush = 1 + input_below(input_one_in(2) ? AMBUSH_DISTANCE_MAX : NODES);
+}
+
+static void ambush_join(void)
+{
+    ambush();
+    callers_form_group();
+}
+
+static void ambush_call(void)
+{
+    ambush();
+    calls_run();
+}
+
+static void ambush_shrink(void)
+{
+    ambush();
+    callers_shrink();
+}
+
+static void ambush_inquiry(void)
+{
+    ambush();
+    callers_inquire();
+}
+
+static void replay(void)
+{
+    if (!overheard_count)
+        return;
+
+    struct datagram *datagram = overheard[input_below(MIN(overheard_count, LENGTH(overheard)))];
+    endpoint_handle elsewhere = input_one_in(4) ? network_choose_end() : NULL;
+    datagram->to = elsewhere ? elsewhere : datagram->to;
+    deliver_edited(datagram);
+    callers_listen();
+}
+
+static void forge_data(endpoint_handle to)
+{
+    static const uint8_t zeros[RIDING_BYTES_MAX];
+    const size_t bytes = input_number() % sizeof(zeros);
+    const struct sitter *sitter = sitter_choose();
+    struct header header = {.total = (uint32_t)bytes};
+
+    header.generation = sitter ? sitter->board.facts.generation : 0;
+    header.call = (sitter ? sitter->posted : 0) + input_below(3);
+    header.segment = (uint32_t)input_number();
+    header.segment |= input_one_in(2) ? SEGMENT_AGREEMENT : 0;
+    header.sender = input_below(NODES);
+    header.kind = input_below(8);
+    while (input_one_in(2))
+        input_scribble(&header, sizeof(header));
+    deliver(to, &(struct packet){&header, zeros, sizeof(header), bytes, NULL}, input_one_in(8));
+}
+
+static void forge_for(endpoint_handle to)
+{
+    static const char *const partings[] = {"g", "s"};
+
+    if (input_one_in(16))
+        deliver(to, &(struct packet){.header = INPUT_AMONG(partings), .header_bytes = 1}, false);
+    else if (to->service)
+        deliver_message(to, message_draw(&pb__notice__descriptor));
+    else
+        forge_data(to);
+    callers_listen();
+}
+
+static void forge(void)
+{
+    endpoint_handle to = network_choose_end();
+    if (to)
+        forge_for(to);
+}
+
+/* Connects to a worker with a hello of the input's making, and proves the key. */
+static void impersonate(void)
+{
+    const struct address address = {NODE_HOST, 1 + input_below(3 * NODES)};
+    endpoint_handle end = network_dial(&address);
+    Pb__Hello *message = message_draw(&pb__hello__descriptor);
+    if (!end || !end->other)
+        return;
+
+    if (!input_one_in(8)) {
+        message->version = PEER_VERSION;
+        message->ucx = ucx_release();
+    }
+    deliver_message(end->other, message);
+    fibers_settle();
+
+    const ProtobufCBinaryData packed = message_pack(message);
+    struct hello own = {.length = packed.len},
+                 theirs = {.length = end->hello ? end->hello->payload_bytes : 0};
+    if (own.length > HELLO_BYTES_MAX || !theirs.length)
+        return;
+    memcpy(own.bytes, packed.data, own.length);
+    memcpy(theirs.bytes, end->hello->bytes, theirs.length);
+
+    uint8_t proof[PROOF_BYTES];
+    hello_prove(&own, &theirs, world_daemon(0)->roll->self.key, proof);
+    proof[0] ^= input_one_in(8);
+    deliver(end->other, &(struct packet){.payload = proof, .payload_bytes = sizeof(proof)}, false);
+    forge_for(end->other);
+}
+
+static void break_something(void)
+{
+    endpoint_handle end = network_choose_end();
+    if (!end || input_one_in(4))
+        world_restart(input_below(NODES));
+    else if (input_one_in(2))
+        end->deaf = true;
+    else
+        network_fail(end);
+    callers_listen();
+}
+
+/* So that there are reports and drills to change. */
+static void tune(void)
+{
+    struct caller *root = caller_get(CALLER_ROOT);
+    caller_ask(root, PB__REQUEST__KIND_TUNE, &(Pb__TuneQuery)PB__TUNE_QUERY__INIT, -1);
+    callers_listen();
+
+    Pb__DrillQuery drill = PB__DRILL_QUERY__INIT;
+    drill.collective = input_below(COLLECTIVE_COUNT);
+    drill.size = KIB;
+    drill.tuning = (Pb__Tuning *)&world_daemon(0)->roll->config->tuning;
+    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_FORECAST : PB__REQUEST__KIND_DRILL, &drill, -1);
+    callers_listen();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static operation *const operations[] = {
+        calls_run,
+        ambush_call,
+        ambush_call,
+        ambush_call,
+        callers_form_group,
+        ambush_join,
+        ambush_join,
+        ambush,
+        replay,
+        replay,
+        forge,
+        forge,
+        forge,
+        impersonate,
+        callers_request,
+        callers_request,
+        callers_lose_one,
+        break_something,
+        world_wait,
+        callers_time_out,
+        ambush_inquiry,
+        ambush_shrink,
+        ambush_shrink,
+        tune,
+    };
+
+    input_open(bytes, size);
+    world_open(NODES);
+    network_set_tap(overhear);
+    callers_form_group();
+    input_play(operations, LENGTH(operations));
+    world_close();
+
+    for (size_t i = 0; i < LENGTH(overheard); i++)
+        free(TAKE(overheard[i]));
+    overheard_count = until_ambush = 0;
+    return 0;
+}

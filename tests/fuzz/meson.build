@@ -1,0 +1,63 @@
+# Only ./dev fuzz builds these, with clang. Other builds list them so that clang-tidy finds their flags.
+
+# As an archive, so that the linker leaves out the files that network.c, standins.c and world.c stand in for.
+fuzzed_daemon = static_library(
+  'fuzzed-daemon',
+  daemon_sources,
+  dependencies: daemon_dependencies,
+  build_by_default: false,
+)
+fuzz_input = files('accounts.c', 'input.c', 'settings.c')
+fuzz_world = static_library(
+  'fuzz-world',
+  fuzz_input,
+  'callers.c',
+  'calls.c',
+  'fibers.c',
+  'mappings.c',
+  'messages.c',
+  'network.c',
+  'standins.c',
+  'world.c',
+  dependencies: daemon_dependencies,
+  build_by_default: false,
+)
+world_wraps = [
+  'board_sleep',
+  'devices_find',
+  'getsockopt',
+  'mmap64',
+  'munmap',
+  'poll',
+  'pthread_create',
+  'pthread_detach',
+  'pthread_join',
+  'pthread_setname_np',
+  'randombytes_buf',
+  'sched_yield',
+  'sd_notify',
+  'signalfd',
+]
+
+fuzz_targets = {
+  'board': {'world': fuzz_world, 'wraps': world_wraps + ['regions_resolve', 'runner_progress']},
+  'config': {'sources': fuzz_input, 'wraps': []},
+  'peer': {'world': fuzz_world, 'wraps': world_wraps},
+  'socket': {'world': fuzz_world, 'wraps': world_wraps},
+}
+foreach name, target : fuzz_targets
+  link_args = ['-fsanitize=fuzzer']
+  foreach function : ['getgrnam', 'getpwnam'] + target['wraps']
+    link_args += '-Wl,--wrap=' + function
+  endforeach
+  executable(
+    'fuzz_' + name,
+    'fuzz_' + name + '.c',
+    target.get('sources', []),
+    dependencies: daemon_dependencies,
+    link_whole: target.get('world', []),
+    link_with: fuzzed_daemon,
+    link_args: link_args,
+    build_by_default: false,
+  )
+endforeach

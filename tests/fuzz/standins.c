@@ -1,0 +1,69 @@
+/* The parts of the daemon that belong to its process, for daemons that share one. The linker takes these
+ * instead of the files that have the real ones. */
+#include <systemd/sd-daemon.h>
+
+#include "daemon/clients/discard.h"
+#include "daemon/transport/guards.h"
+#include "daemon/transport/ucx.h"
+#include "daemon/transport/worker.h"
+#include "tests/fuzz/input.h"
+#include "tests/fuzz/wrap.h"
+
+int discard_start(void)
+{
+    return 0;
+}
+
+void discard(int fd)
+{
+    REQUIRE(fd < 0 || close(fd) == 0);
+}
+
+int guards_start(void)
+{
+    return 0;
+}
+
+void ucx_configure(UNUSED const struct config *config, UNUSED const struct identity *identity,
+                   UNUSED bool rdma)
+{
+}
+
+const char *ucx_version(void)
+{
+    return "none";
+}
+
+uint32_t ucx_release(void)
+{
+    return 1;
+}
+
+bool ucx_badge_is_of(UNUSED uint64_t badge, UNUSED const char *node)
+{
+    return false;
+}
+
+int worker_find_ports(UNUSED struct address *address, UNUSED uint16_t last_port, UNUSED unsigned wanted)
+{
+    return 0;
+}
+
+static void release_parcel(struct parcel *parcel, UNUSED bool sent)
+{
+    free(parcel);
+}
+
+struct parcel *parcel_new(size_t payload_bytes)
+{
+    struct parcel *parcel = calloc(1, sizeof(*parcel) + payload_bytes);
+    REQUIRE(parcel);
+    parcel->packet = (struct packet){.payload = parcel + 1, .payload_bytes = payload_bytes};
+    parcel->done = release_parcel;
+    return parcel;
+}
+
+WRAP(int, sd_notify, UNUSED int unset_environment, UNUSED const char *state)
+{
+    return 0;
+}
