@@ -55,15 +55,6 @@ static size_t reduce_payloads(const struct reduction *reduction, struct ballot *
     return bytes;
 }
 
-static void tally_merge(struct tally *tally, const struct tally *other)
-{
-    tally->checksum += other->checksum;
-    tally->size = MAX(tally->size, other->size);
-    tally->volume = MAX(tally->volume, other->volume);
-    tally->block = MAX(tally->block, other->block);
-    tally->largest = MAX(tally->largest, other->largest);
-}
-
 /* An agreed verdict includes this node's own, so the payloads are of the call that `merging` was set for. */
 static void merge_ballots(const struct contents *contents, void *out, const void **sources, uint32_t count,
                           UNUSED size_t bytes)

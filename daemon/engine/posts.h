@@ -2,17 +2,11 @@
 #pragma once
 
 #include "daemon/engine/members.h"
+#include "daemon/engine/tally.h"
 
 /* All must have posted. Holds the call's regions until members_end. Only if the verdict is agreed may the
  * call go on. */
 struct verdict posts_read(struct members *members, uint64_t number);
-
-/* What nodes must know of a v form beyond its signature. Tallies merge. */
-struct tally {
-    uint64_t checksum; /* 0 over the whole group, if every block is as large as its receiver expects */
-    uint64_t size, volume, largest; /* as in struct demand, but in elements */
-    uint64_t block; /* the largest */
-};
 
 struct tally posts_tally(const struct members *members, uint64_t salt);
 

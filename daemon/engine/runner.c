@@ -120,6 +120,13 @@ static void make_plan(struct runner *runner, const struct tally *tally)
         pipeline_begin(&runner->pipeline, &runner->plan);
 }
 
+static void make_varied_plan(struct runner *runner, const struct tally *heard)
+{
+    const uint64_t size_max = CALL_BYTES_MAX / runner->members.call.reduction.in_size;
+    const struct tally tally = tally_bound(*heard, &runner->tally, runner->formation->size, size_max);
+    make_plan(runner, &tally);
+}
+
 static bool await_posts(struct runner *runner)
 {
     const struct board *board = runner->board;
@@ -177,7 +184,7 @@ static bool vote(struct runner *runner)
     ballot->first_post = board_first_post(runner->board, runner->call) - runner->epoch;
     ballot->contested = share_is_contested(runner->wire.traffic.share);
     if (agreed && is_varied(runner))
-        ballot->tally = posts_tally(&runner->members, runner->formation->salt);
+        ballot->tally = runner->tally = posts_tally(&runner->members, runner->formation->salt);
     if (agreed && has_riders(runner) &&
         !riding_embark(&runner->members, &runner->ballot_segment, &runner->agreement))
         return false;
@@ -232,7 +239,7 @@ static bool agree(struct runner *runner)
         return vote_on_buckets(runner);
     }
     if (is_varied(runner))
-        make_plan(runner, &ballot->tally);
+        make_varied_plan(runner, &ballot->tally);
     if (has_riders(runner))
         riding_disembark(&runner->members, &runner->ballot_segment, ballot);
     if (runner->plan.rides)

@@ -40,6 +40,7 @@ struct runner {
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
     struct verdict verdict;
+    struct tally tally; /* of this node's members, in a v form */
     struct plan plan;
     struct inquest inquest;
     int64_t epoch; /* when the last agreement ended, or else the group began */

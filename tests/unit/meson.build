@@ -9,6 +9,7 @@ unit_tests = {
   'memory': [],
   'meter': files('../../daemon/transport/meter.c'),
   'quantity': [],
+  'tally': [],
   'verdict': [],
 }
 
