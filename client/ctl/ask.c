@@ -35,8 +35,10 @@ static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
 /* A socket with no request outstanding has room for any, so sending never waits. */
 static int exchange(struct channel *channel, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
 {
-    /* A daemon that has hung up may have said why first. */
-    return channel_queue(channel, &request->base, -1) ?: receive(channel, deadline, reply);
+    const int r = channel_queue(channel, &request->base, -1);
+    /* If this fails, the daemon has hung up, and may have said why first. */
+    channel_flush(channel);
+    return r ?: receive(channel, deadline, reply);
 }
 
 static int dial(struct answer *answer, const char *socket)

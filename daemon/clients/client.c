@@ -83,7 +83,6 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *client)
 
 static void serve(struct client *client)
 {
-    const int64_t start = clock_now();
     CLEANUP(message_free) Pb__Request *request = NULL;
     CLEANUP(discard) int passed_fd = -1;
 
@@ -94,12 +93,14 @@ static void serve(struct client *client)
         client->failed = true;
     if (r < 0 && r != -EAGAIN && r != -ECONNRESET)
         log_warning("closing the connection of pid %d: %s", client->credentials.pid, strerror(-r));
-    turns_spend(client, clock_now() - start);
 }
 
 static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 {
     struct client *client = context;
+    const struct daemon *daemon = client->daemon;
+    struct account *account = client->account;
+    const int64_t start = clock_now();
 
     if (!client->failed && !turns_allow(client))
         turns_defer(client);
@@ -107,6 +108,7 @@ static void on_readable(UNUSED int fd, UNUSED short what, void *context)
         serve(client);
     if (client->failed)
         client_close(client);
+    turns_spend(daemon, account, clock_now() - start);
 }
 
 void client_resume(struct client *client)

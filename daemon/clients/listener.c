@@ -2,7 +2,6 @@
 #include "daemon/clients/listener.h"
 
 #include <errno.h>
-#include <event2/listener.h>
 #include <libgen.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -15,6 +14,7 @@
 #include "proto/board/layout.h"
 #include "proto/socket/locate.h"
 
+#define ACCEPTS_PER_TURN 16
 #define PAUSE (20 * MILLISECOND)
 #define QUIET_TIME (10 * SECOND)
 
@@ -22,19 +22,11 @@ struct listener {
     struct daemon *daemon;
     char path[PATH_MAX];
     bool made_file;
-    struct evconnlistener *accepting;
-    struct event *resume;
+    int fd;
+    struct event *accepting, *resume;
     int spare; /* a descriptor to turn clients away with, when there is no other */
     int64_t quiet_until;
 };
-
-static void on_connection(UNUSED struct evconnlistener *accepting, int fd, UNUSED struct sockaddr *address,
-                          UNUSED int length, void *listener)
-{
-    const int r = client_new(((struct listener *)listener)->daemon, fd);
-    if (r < 0 && r != -EDQUOT)
-        log_warning("cannot take a new client: %s", strerror(-r));
-}
 
 static void turn_away(struct listener *listener, int error)
 {
@@ -47,32 +39,47 @@ static void turn_away(struct listener *listener, int error)
 
     close_cleanup(&(int){take_fd(&listener->spare)});
     struct channel channel;
-    channel_open(&channel, accept4(evconnlistener_get_fd(listener->accepting), NULL, NULL, SOCK_CLOEXEC), 0);
+    channel_open(&channel, accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), 0);
     channel.discard = discard;
     channel_queue(&channel, &reply.base, -1);
     channel_close(&channel);
 }
 
 /* Out of descriptors, the socket stays readable; trying again at once would only spin. */
-static void on_accept_error(struct evconnlistener *accepting, void *context)
+static void take_a_rest(struct listener *listener, int error)
 {
-    struct listener *listener = context;
-    const int error = errno;
-
     if (clock_now() >= listener->quiet_until) {
         log_warning("cannot accept a client: %s", strerror(error));
         listener->quiet_until = clock_now() + QUIET_TIME;
     }
     turn_away(listener, error);
-    evconnlistener_disable(accepting);
+    event_del(listener->accepting);
     timer_set(listener->resume, PAUSE);
+}
+
+/* Only so many at a time, since a client can connect faster than it can be taken. */
+static void on_callers(int fd, UNUSED short what, void *context)
+{
+    struct listener *listener = context;
+
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        const int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (accepted < 0 && errno == EAGAIN)
+            return;
+        if (accepted < 0)
+            return take_a_rest(listener, errno);
+
+        const int r = client_new(listener->daemon, accepted);
+        if (r < 0 && r != -EDQUOT)
+            log_warning("cannot take a new client: %s", strerror(-r));
+    }
 }
 
 static void on_resume(UNUSED int fd, UNUSED short what, void *context)
 {
     struct listener *listener = context;
     listener->spare = eventfd(0, EFD_CLOEXEC);
-    evconnlistener_enable(listener->accepting);
+    event_add(listener->accepting, NULL);
 }
 
 static int take_activated(struct listener *listener)
@@ -151,9 +158,10 @@ void listener_free(struct listener *listener)
     if (listener->made_file)
         unlink(listener->path);
     if (listener->accepting)
-        evconnlistener_free(listener->accepting);
+        event_free(listener->accepting);
     if (listener->resume)
         event_free(listener->resume);
+    close_cleanup(&listener->fd);
     close_cleanup(&listener->spare);
     free(listener);
 }
@@ -165,22 +173,18 @@ int listener_new(struct daemon *daemon, const char *path, struct listener **out)
     if (!listener)
         return -ENOMEM;
     listener->daemon = daemon;
-    listener->spare = -1;
+    listener->spare = eventfd(0, EFD_CLOEXEC);
 
-    CLEANUP(close) int fd = sd_listen_fds(true) > 0 ? take_activated(listener) : open_own(listener, path);
+    const int fd = listener->fd =
+        sd_listen_fds(true) > 0 ? take_activated(listener) : open_own(listener, path);
     if (fd < 0)
         return fd;
 
     evutil_make_socket_nonblocking(fd);
     listener->resume = evtimer_new(daemon->base, on_resume, listener);
-    if (listener->resume)
-        listener->accepting = evconnlistener_new(daemon->base, on_connection, listener,
-                                                 LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    if (!listener->accepting)
+    listener->accepting = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_callers, listener);
+    if (!listener->resume || !listener->accepting || event_add(listener->accepting, NULL) < 0)
         return -ENOMEM;
-    take_fd(&fd);
-    listener->spare = eventfd(0, EFD_CLOEXEC);
-    evconnlistener_set_error_cb(listener->accepting, on_accept_error);
     *out = TAKE(listener);
     return 0;
 }

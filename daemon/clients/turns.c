@@ -12,11 +12,10 @@ bool turns_allow(const struct client *client)
     return client->account->turn != client->daemon->turn || client->account->spent < TIME_PER_TURN;
 }
 
-void turns_spend(const struct client *client, int64_t time)
+void turns_spend(const struct daemon *daemon, struct account *account, int64_t time)
 {
-    struct account *account = client->account;
-    account->spent = account->turn == client->daemon->turn ? account->spent + time : time;
-    account->turn = client->daemon->turn;
+    account->spent = account->turn == daemon->turn ? account->spent + time : time;
+    account->turn = daemon->turn;
 }
 
 void turns_defer(struct client *client)

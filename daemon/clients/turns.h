@@ -6,7 +6,7 @@
 #include "daemon/clients/client.h"
 
 bool turns_allow(const struct client *client);
-void turns_spend(const struct client *client, int64_t time);
+void turns_spend(const struct daemon *daemon, struct account *account, int64_t time);
 
 void turns_defer(struct client *client);
 /* Accepts a client that is not in line. */

@@ -151,7 +151,7 @@ struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bo
     return ballot;
 }
 
-void agreement_receive(struct agreement *agreement, const struct link *from, const struct header *header,
+void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
                        const struct packet *packet)
 {
     if (((header->segment - agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)

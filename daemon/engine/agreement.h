@@ -46,5 +46,5 @@ struct ballot *agreement_ballot(struct agreement *agreement);
 struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved);
 
 /* Safe inside UCX. */
-void agreement_receive(struct agreement *agreement, const struct link *from, const struct header *header,
+void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
                        const struct packet *packet);

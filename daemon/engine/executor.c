@@ -115,7 +115,7 @@ static uint8_t *address_of(const struct run *run, struct span span)
     return run->buffers[span.buffer] + span.offset;
 }
 
-static int take_data(struct task *task, const struct link *from, const struct header *header,
+static int take_data(struct task *task, struct link *from, const struct header *header,
                      const struct packet *packet)
 {
     const struct run *run = task->run;
@@ -134,7 +134,7 @@ static int take_data(struct task *task, const struct link *from, const struct he
     return 0;
 }
 
-static int take_key(struct task *task, const struct link *from, const struct header *header,
+static int take_key(struct task *task, struct link *from, const struct header *header,
                     const struct packet *packet)
 {
     if (task->exposure || task->stages != 2 || packet->offer || header->total != task->step->span.length)
@@ -151,8 +151,7 @@ static int take_key(struct task *task, const struct link *from, const struct hea
     return 0;
 }
 
-void run_receive(struct run *run, const struct link *from, const struct header *header,
-                 const struct packet *packet)
+void run_receive(struct run *run, struct link *from, const struct header *header, const struct packet *packet)
 {
     static const enum way ways[] = {
         [PACKET_DATA] = WAY_RECEIVE, [PACKET_KEY] = WAY_ACCESS, [PACKET_DONE] = WAY_EXPOSE};

@@ -42,7 +42,7 @@ void run_clear(struct run *run);
 void run_open(struct run *run, const struct schedule *schedule, uint64_t call, uint32_t segment);
 
 /* Copies a packet to its place and notes that. Safe inside UCX. Drops one that fits nowhere. */
-void run_receive(struct run *run, const struct link *from, const struct header *header,
+void run_receive(struct run *run, struct link *from, const struct header *header,
                  const struct packet *packet);
 
 /* Does every step that is ready, and says whether there was one. BUFFER_DATA must be filled by now. */

@@ -11,7 +11,8 @@ struct district {
     uint32_t node;
     int64_t asked_at; /* 0 unless it has yet to answer */
     bool answered;
-    bool lost; /* since the census began, so that it is not left out for an old failure */
+    bool cut; /* since its last answer, a link to it has failed; a dial may still get through */
+    bool lost; /* and a dial has failed too; one from before the census does not count */
     uint32_t present, asking, seated;
 };
 
@@ -129,7 +130,7 @@ void census_lose_node(struct census *census, uint32_t node, int64_t until)
 {
     struct district *district = district_of(census, node);
     if (district && district->asked_at <= until)
-        *district = (struct district){node, .lost = true};
+        *district = (struct district){node, .cut = true, .lost = until != NEVER || district->cut};
     census_review(census);
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/group/lobby.h"
 #include "daemon/group/wording.h"
 #include "daemon/log.h"
+#include "daemon/transport/pace.h"
 
 void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
 {
@@ -157,10 +158,12 @@ void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, in
 void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why)
 {
     const struct devices *devices = &group->daemon->devices;
+    /* A peer that gives this node up closes the links on its sound rails too. */
+    const bool blames_rail =
+        strcmp(why, SILENT_TOO_LONG) == 0 && strcmp(devices->each[rail].name, devices->own.name) != 0;
     char link[IF_NAMESIZE + 32];
     snprintf(link, sizeof(link), "the link to that node over %s", devices->each[rail].name);
-    lose_party(group, party, strcmp(devices->each[rail].name, devices->own.name) == 0 ? ITS_DAEMON : link,
-               why);
+    lose_party(group, party, blames_rail ? link : ITS_DAEMON, why);
 }
 
 void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage)

@@ -20,6 +20,7 @@ void gathering_unseat(struct gathering *gathering, struct entry *entry, size_t i
 {
     gathering->presence[entry->party->joiners[index]->rank] = PRESENCE_GONE;
     gathering->seated--;
+    gathering->gone++;
     swap_joiners(entry->party, index, --entry->seated);
 }
 
@@ -41,6 +42,7 @@ int gathering_seat(struct gathering *gathering, struct entry *entry, size_t inde
             return -ERANGE;
         free(gathering->presence);
         gathering->size = joiner->size;
+        gathering->gone = 0;
         gathering->presence = calloc(joiner->size, sizeof(*gathering->presence));
         if (!gathering->presence)
             return -ENOMEM;
@@ -48,6 +50,7 @@ int gathering_seat(struct gathering *gathering, struct entry *entry, size_t inde
     if (gathering->presence[joiner->rank] == PRESENCE_HERE)
         return -EEXIST;
 
+    gathering->gone -= gathering->presence[joiner->rank] == PRESENCE_GONE;
     gathering->presence[joiner->rank] = PRESENCE_HERE;
     gathering->seated++;
     swap_joiners(entry->party, index, entry->seated++);
@@ -152,14 +155,17 @@ void draft_cleanup(struct draft *draft)
     free(draft->parties);
 }
 
-static void list_ranks(const struct gathering *gathering, enum presence presence, const char *what, FILE *out)
+/* Looks no further than it must, since a size costs the asker nothing. */
+static void list_ranks(const struct gathering *gathering, enum presence presence, uint32_t count,
+                       const char *what, FILE *out)
 {
     const char *separator = ftell(out) > 0 ? "; " : "";
-    uint32_t count = 0;
+    const uint8_t *first = gathering->presence, *at = first;
 
-    for (uint32_t rank = 0; rank < gathering->size; rank++)
-        if (gathering->presence[rank] == presence && count++ < RANKS_LISTED)
-            fprintf(out, "%srank %u", count == 1 ? separator : ", ", rank);
+    for (uint32_t listed = 0; listed < MIN(count, RANKS_LISTED); listed++, at++) {
+        at = rawmemchr(at, presence);
+        fprintf(out, "%srank %td", listed ? ", " : separator, at - first);
+    }
     if (count > RANKS_LISTED)
         fprintf(out, " and %u more", count - RANKS_LISTED);
     if (count)
@@ -172,7 +178,8 @@ void gathering_describe_missing(const struct gathering *gathering, char *text, s
     *text = '\0';
     if (!out)
         return;
-    list_ranks(gathering, PRESENCE_NEVER, "never joined", out);
-    list_ranks(gathering, PRESENCE_GONE, "joined but gave up", out);
+    list_ranks(gathering, PRESENCE_NEVER, gathering->size - gathering->seated - gathering->gone,
+               "never joined", out);
+    list_ranks(gathering, PRESENCE_GONE, gathering->gone, "joined but gave up", out);
     fclose(out);
 }

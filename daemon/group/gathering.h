@@ -32,7 +32,7 @@ struct gathering {
     struct group_name name;
     UT_hash_handle hh;
     struct entry *entries;
-    uint32_t size, seated;
+    uint32_t size, seated, gone;
     uint8_t *presence; /* for each rank; NULL until the first */
     struct census *census; /* in a shrink, while any are seated */
 };

@@ -66,7 +66,13 @@ void joiner_lose(struct joiner *joiner)
     describe_death_in_join(&joiner->message, lobby->daemon->roll->self.name, cause);
     joiner->message.dead = true;
     const bool home_knows = lobby_offer(lobby);
-    joiner_free(joiner);
+
+    /* One death fails them all, so its process's other ranks here need no offer each. */
+    const struct client *client = joiner->client;
+    struct joiner *next;
+    DL_FOREACH_SAFE(lobby->joiners, joiner, next)
+        if (joiner->client == client)
+            joiner_free(joiner);
     if (!home_knows)
         lobby_refuse_all(lobby, PB__STATUS__RANK_LOST, cause);
 }

@@ -98,13 +98,15 @@ void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parce
         finish(parcel, request == NULL);
 }
 
-void worker_fetch(struct worker *worker, void *offer, struct parcel *parcel)
+void worker_fetch(struct worker *worker, endpoint_handle from, void *offer, struct parcel *parcel)
 {
     ucp_request_param_t how = parameters_of(parcel);
     how.cb.recv_am = on_fetched;
 
     ucs_status_ptr_t request = ucp_am_recv_data_nbx(worker->handle, offer, (void *)parcel->packet.payload,
                                                     parcel->packet.payload_bytes, &how);
+    if (UCS_PTR_IS_ERR(request))
+        worker_note_failure(worker, from, UCS_PTR_STATUS(request));
     if (!UCS_PTR_IS_PTR(request))
         finish(parcel, request == NULL);
 }

@@ -103,6 +103,11 @@ void link_send(struct link *link, struct parcel *parcel)
     link_connect(link);
 }
 
+void link_fetch(const struct link *link, void *offer, struct parcel *parcel)
+{
+    worker_fetch(link->links->worker, link->up->handle, offer, parcel);
+}
+
 void link_flush(struct link *link)
 {
     struct parcel *waiting = TAKE(link->waiting), *parcel, *next;

@@ -98,6 +98,9 @@ void link_send(struct link *link, struct parcel *parcel);
  * the network is back. */
 void link_connect_afresh(struct link *link);
 
+/* From `received`, as worker_fetch. */
+void link_fetch(const struct link *link, void *offer, struct parcel *parcel);
+
 /* The transports of a link that is up. */
 void link_describe(const struct link *link, char *text, size_t size);
 

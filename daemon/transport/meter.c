@@ -6,6 +6,8 @@
 
 /* About how much busy time a measurement remembers. */
 #define MEMORY (100.0 * MILLISECOND)
+#define BACKLOG_TIME (50.0 * MILLISECOND)
+#define BACKLOG_MIN (256 * KIB)
 
 void meter_send(struct meter *meter, size_t bytes, int64_t now)
 {
@@ -97,4 +99,16 @@ void meters_share(const struct meter *const *meters, uint32_t count, size_t byte
         shares[rail] = MIN(fair > METERED_BYTES_MIN ? (size_t)fair : METERED_BYTES_MIN, shares[first]);
         shares[first] -= shares[rail];
     }
+}
+
+/* A link's first bytes may pass in a burst, so it is trusted with no more than it has delivered. */
+size_t meters_allow(const struct meter *const *meters, uint32_t count, size_t bytes)
+{
+    uint64_t most = BACKLOG_MIN, backlog = 0;
+    for (uint32_t rail = 0; rail < count; rail++) {
+        const uint64_t due = (uint64_t)(meter_bandwidth(meters[rail]) * BACKLOG_TIME / SECOND);
+        most += MIN(due, meters[rail]->sent - meters[rail]->backlog);
+        backlog += meters[rail]->backlog;
+    }
+    return backlog < most ? MIN(bytes, most / 2) : 0;
 }

@@ -30,3 +30,7 @@ double meter_bandwidth(const struct meter *meter);
 /* Shares `bytes` among `count` rails. One that has more backlog than the others can catch up with gets none.
  */
 void meters_share(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares);
+
+/* How much of `bytes` the rails may be given now. A backlog is kept to some tens of milliseconds, so that it
+ * neither overflows a queue nor keeps a heartbeat waiting. */
+size_t meters_allow(const struct meter *const *meters, uint32_t count, size_t bytes);

@@ -7,6 +7,7 @@
 #include "daemon/transport/share.h"
 
 #define REPORT_DELAY (200 * MILLISECOND)
+#define SHARED_DEVICE_TIMEOUTS 4
 
 static void report(const struct rail *rail, const struct link *link, bool describe)
 {
@@ -194,6 +195,10 @@ int rails_new(const struct roll *roll, const struct devices *devices, uint32_t w
     };
     rails->message.index = worker;
     rails->message.rails = rails->addresses;
+
+    /* There the service link notices a partition, and this one's heartbeats may be far back in a queue. */
+    if (devices->count == 1 && strcmp(devices->each[0].name, devices->own.name) == 0)
+        rails->pace.per_timeout *= SHARED_DEVICE_TIMEOUTS;
 
     int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
     while (r == 0 && rails->count < devices->count)

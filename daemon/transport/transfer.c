@@ -9,6 +9,9 @@
 /* A loan that ends with its piece, and not by a receipt, is marked by the piece's address and this. */
 #define MARK_OF_PIECE ((uint64_t)1 << 63)
 
+/* Each that ends shows that the link works, so none may take long. */
+#define UNSEEN_BYTES_MAX MIB
+
 /* A transfer that has not all been sent yet. */
 struct haul {
     struct haul *prev, *next;
@@ -26,7 +29,8 @@ struct piece {
     struct piece *next; /* while spare */
     struct rails *rails;
     struct transfer *transfer;
-    struct link *metered; /* where the piece's end is its receipt */
+    struct link *answering; /* where the piece ends only by the peer's doing, which is then its receipt */
+    bool metered;
     struct header header;
     struct parcel parcel;
 };
@@ -41,9 +45,11 @@ static void on_carried(struct parcel *parcel, bool carried)
     struct piece *piece = CONTAINER_OF(parcel, struct piece, parcel);
     struct transfer *transfer = piece->transfer;
 
-    if (piece->metered && carried) {
-        meter_deliver(&piece->metered->meter, parcel->packet.payload_bytes, clock_now());
-        loans_repay(&piece->metered->loans, mark_of(piece), mark_of(piece));
+    if (piece->answering && carried)
+        piece->answering->lease.silent_beats = 0;
+    if (piece->answering && carried && piece->metered) {
+        meter_deliver(&piece->answering->meter, parcel->packet.payload_bytes, clock_now());
+        loans_repay(&piece->answering->loans, mark_of(piece), mark_of(piece));
     }
     LL_PREPEND(piece->rails->spare, piece);
     transfer->traffic->in_flight--;
@@ -76,6 +82,7 @@ static void address_piece(struct piece *piece, const struct haul *haul, uint32_t
 
     piece->header = haul->header;
     piece->header.offset = (uint32_t)haul->sent;
+    piece->answering = haul->carriage == CARRIAGE_EAGER ? NULL : haul->route->links[rail];
     parcel->carriage = haul->carriage;
     if (haul->exposure) {
         parcel->packet.header = haul->exposure->key;
@@ -91,6 +98,11 @@ static bool is_shared(const struct haul *haul)
     return haul->bytes >= METERED_BYTES_MIN && share_is_contested(haul->transfer->traffic->share);
 }
 
+static bool is_metered(const struct haul *haul)
+{
+    return is_shared(haul) || (haul->route->count > 1 && haul->bytes >= METERED_BYTES_MIN);
+}
+
 /* Without memory for the loan, the piece goes uncounted. */
 static void meter_piece(struct piece *piece, const struct haul *haul, struct link *link)
 {
@@ -98,7 +110,7 @@ static void meter_piece(struct piece *piece, const struct haul *haul, struct lin
     const bool by_receipt = haul->carriage == CARRIAGE_EAGER;
 
     piece->header.metered = by_receipt;
-    piece->metered = by_receipt ? NULL : link;
+    piece->metered = true;
     link->meter.asked += by_receipt ? bytes : 0;
     meter_send(&link->meter, bytes, clock_now());
     if (is_shared(haul))
@@ -110,10 +122,10 @@ static void meter_piece(struct piece *piece, const struct haul *haul, struct lin
 static int send_over(struct rails *rails, struct haul *haul, uint32_t rail, size_t bytes)
 {
     struct link *link = haul->route->links[rail];
-    const bool metered = is_shared(haul) || (haul->route->count > 1 && haul->bytes >= METERED_BYTES_MIN);
+    const bool metered = is_metered(haul);
 
     do {
-        const size_t length = MIN(bytes, haul->carriage == CARRIAGE_EAGER ? PACKET_BYTES : SIZE_MAX);
+        const size_t length = MIN(bytes, haul->carriage == CARRIAGE_EAGER ? PACKET_BYTES : UNSEEN_BYTES_MAX);
         struct piece *piece = piece_new(rails, haul->transfer, rail, haul->data + haul->sent, length);
         if (!piece)
             return -ENOMEM;
@@ -161,13 +173,15 @@ static int stripe(struct rails *rails, struct haul *haul, const struct ways *way
     return r;
 }
 
-static size_t allowance_of(const struct haul *haul)
+static size_t allowance_of(const struct haul *haul, const struct ways *ways)
 {
     const struct share *share = haul->transfer->traffic->share;
     bool first_to_peer = true;
 
-    if (!is_shared(haul))
+    if (!is_metered(haul))
         return haul->bytes - haul->sent;
+    if (!is_shared(haul))
+        return meters_allow(ways->meters, ways->count, haul->bytes - haul->sent);
     for (uint32_t rail = 0; rail < haul->route->count; rail++)
         first_to_peer &= !loans_include(haul->route->links[rail]->loans, share);
     return share_allow(share, haul->bytes - haul->sent, first_to_peer);
@@ -181,16 +195,16 @@ static int advance(struct rails *rails, struct haul *haul)
 
     find_ways(haul, &ways);
     do {
-        const size_t allowed = allowance_of(haul);
+        const size_t allowed = allowance_of(haul, &ways);
         r = !ways.count || (haul->bytes && !allowed) ? -EAGAIN : stripe(rails, haul, &ways, allowed);
     } while (r == 0 && haul->sent < haul->bytes);
     return r;
 }
 
-/* Shared bytes keep their turn. */
+/* Metered bytes keep their turn. */
 static int start(struct rails *rails, struct haul *haul)
 {
-    const bool queues = rails->waiting && is_shared(haul);
+    const bool queues = rails->waiting && is_metered(haul);
     const int r = queues ? -EAGAIN : advance(rails, haul);
     if (r != -EAGAIN)
         return r;
@@ -249,13 +263,14 @@ int transfer_access(struct transfer *transfer, struct rails *rails, const struct
                  &(struct haul){.transfer = transfer, route, carriage, data, bytes, .exposure = exposure});
 }
 
-int transfer_fetch(struct transfer *transfer, struct rails *rails, const struct link *from,
+int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *from,
                    const struct packet *packet, void *to)
 {
     struct piece *piece = piece_new(rails, transfer, rails_rail_of(rails, from), to, packet->payload_bytes);
     if (!piece)
         return -ENOMEM;
-    worker_fetch(links_worker(from->links), packet->offer, &piece->parcel);
+    piece->answering = from;
+    link_fetch(from, packet->offer, &piece->parcel);
     return 0;
 }
 

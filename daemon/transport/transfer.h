@@ -28,7 +28,7 @@ int transfer_send(struct transfer *transfer, struct rails *rails, const struct r
                   const struct header *header, const void *data, size_t bytes, bool rendezvous);
 
 /* From rails_owner.received, for a packet that is only offered. */
-int transfer_fetch(struct transfer *transfer, struct rails *rails, const struct link *from,
+int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *from,
                    const struct packet *packet, void *to);
 
 /* What a peer has exposed. One-sided transfers keep to the rail whose key this is. */

@@ -103,7 +103,7 @@ void worker_close(struct worker *worker, endpoint_handle endpoint);
 /* A put is done when its data has landed. */
 void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel);
 /* From a packet_filter: fetches an offered payload to the parcel's. */
-void worker_fetch(struct worker *worker, void *offer, struct parcel *parcel);
+void worker_fetch(struct worker *worker, endpoint_handle from, void *offer, struct parcel *parcel);
 
 /* Returns 0 or -ENOMEM. worker_unregister accepts zeros. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);

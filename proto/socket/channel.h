@@ -10,7 +10,7 @@
 #define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
 /* How long a shrink may outlast its timeout: its home may be lost, and the next must find who else is. */
-#define SHRINK_PEER_TIMEOUTS 3
+#define SHRINK_PEER_TIMEOUTS 5
 
 #define REQUEST_BYTES_MAX (4 * KIB)
 #define REPLY_BYTES_MAX (64 * MIB)

@@ -183,7 +183,8 @@ void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parce
     wake(worker);
 }
 
-void worker_fetch(UNUSED struct worker *worker, void *offer, struct parcel *parcel)
+void worker_fetch(UNUSED struct worker *worker, UNUSED endpoint_handle from, void *offer,
+                  struct parcel *parcel)
 {
     memcpy((void *)parcel->packet.payload, offer, parcel->packet.payload_bytes);
     parcel->done(parcel, true);

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "proto/socket/locate.h"
 #include "tests/harness/results.h"
 #include "tests/harness/users.h"
 
@@ -79,10 +80,77 @@ TEST(clients_that_flood_or_never_read_harm_nobody_else)
     cluster_stop();
 }
 
+static void connect_for_ever(struct rank *process)
+{
+    struct sockaddr_un address;
+    CHECK(socket_address(cluster.nodes[0].socket, &address) == 0);
+    for (process->job->count++;;) {
+        CLEANUP(close) const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+            usleep(100);
+    }
+}
+
+/* All time out together, or are lost together when the process is killed. */
+static void join_thousands_of_times(struct rank *process)
+{
+    char name[32];
+    struct channel channel;
+    Pb__Join join = PB__JOIN__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    const bool one_group = process->rank > 0;
+
+    node_connect(0, &channel);
+    CHECK(channel_request(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &(int){0}) == PB__STATUS__OK);
+    request = (Pb__Request){request.base, SOCKET_VERSION, .kind_case = PB__REQUEST__KIND_JOIN, .join = &join};
+    for (uint32_t i = 0; i < 4000; i++) {
+        snprintf(name, sizeof(name), "huge%d.%u", process->rank, one_group ? 0 : i);
+        join = (Pb__Join){join.base, name, i, 1 << 20, .timeout_ms = one_group ? 1000000 : 2000};
+        channel_queue(&channel, &request.base, -1);
+    }
+    while (channel_flush(&channel) < 0)
+        usleep(1000);
+    CHECK(channel_request(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL) == PB__STATUS__OK);
+    process->job->count++;
+    pause();
+}
+
+static void sum_until_told(struct rank *rank)
+{
+    rank->job->count++;
+    for (int32_t over = 0; !over; usleep(10000)) {
+        over = rank->job->count > rank->size;
+        CHECK_OK(colld_allreduce(rank->group, &over, &over, 1, COLLD_INT32, COLLD_MAX, NULL));
+    }
+}
+
+TEST(no_flood_keeps_a_daemon_from_its_heartbeats)
+{
+    rank_main *const floods[] = {connect_for_ever, join_thousands_of_times};
+    cluster_start((struct cluster_options){
+        .nodes = 2, .peer_timeout = "2s", .config = "[limits]\nmemory_per_user = 64G\n"});
+    struct job *job = job_start("01", sum_until_told, NULL);
+    job_await(job, job->size);
+
+    for (size_t i = 0; i < LENGTH(floods); i++) {
+        struct job *flooders = job_start_unjoined_as(FIRST_USER, "0000", floods[i], NULL);
+        job_await(flooders, flooders->size);
+        sleep(3);
+        for (int rank = 0; rank < flooders->size; rank++)
+            job_kill_rank(flooders, rank);
+        job_finish(flooders);
+    }
+    EVENTUALLY(node_joiners(0) == 0);
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(clients_that_flood_or_never_read_harm_nobody_else),
+        CLUSTER_TEST(no_flood_keeps_a_daemon_from_its_heartbeats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

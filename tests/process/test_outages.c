@@ -87,30 +87,48 @@ TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group)
 static void sum_beyond_the_timeout(struct rank *rank)
 {
     uint32_t value;
+    CHECK_OK(colld_join("same", rank->rank, rank->size, &rank->group));
     CHECK_OK(pattern_allreduce(rank->group, &value, 1, 1, true));
-    usleep(2 * SECOND / MICROSECOND);
+    usleep(1500 * MILLISECOND / MICROSECOND);
     CHECK_OK(pattern_allreduce(rank->group, &value, 1, 2, true));
 }
 
-/* TCP repeats a dial after 1 s and after 3 s, so one that has missed the first of those fails at a deadline
- * between them. Some of the jobs have their home on the third node, and form before that. */
+/* An inquiry has its node dial all the others. */
+static pid_t dial_everyone(int node)
+{
+    const pid_t asker = child_fork();
+    struct channel channel;
+    if (asker)
+        return asker;
+    node_connect(node, &channel);
+    channel_request(&channel, PB__REQUEST__KIND_INQUIRE, &(Pb__Inquiry)PB__INQUIRY__INIT, -1, NULL);
+    _exit(0);
+}
+
+/* TCP repeats a dial after 1 s, and then backs off. So one that has been missed for longer fails at its
+ * deadline, although the network is back. In one of the layouts the third node is the home, and the job forms
+ * before that. */
 TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
 {
-    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "2900ms"});
-    run_shell("ip netns exec host3 nft -f - <<END\n"
-              "table inet cut { chain in { type filter hook input priority 0; drop; }; }\nEND");
-    const pid_t asker = child_fork();
-    if (!asker) {
-        struct channel channel;
-        node_connect(0, &channel);
-        channel_request(&channel, PB__REQUEST__KIND_INQUIRE, &(Pb__Inquiry)PB__INQUIRY__INIT, -1, NULL);
-        _exit(0);
+    const char *const layouts[] = {"01", "02", "12"};
+    for (size_t i = 0; i < LENGTH(layouts); i++) {
+        char deafen[256], mend[64];
+        const int deaf = layouts[i][1] - '0' + 1;
+        snprintf(deafen, sizeof(deafen),
+                 "ip netns exec host%d nft 'add table inet deaf; "
+                 "add chain inet deaf in { type filter hook input priority 0; policy drop; }'",
+                 deaf);
+        snprintf(mend, sizeof(mend), "ip netns exec host%d nft delete table inet deaf", deaf);
+
+        cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "2900ms"});
+        run_shell(deafen);
+        const pid_t asker = dial_everyone(layouts[i][0] - '0');
+        usleep(2200 * MILLISECOND / MICROSECOND);
+        run_shell(mend);
+        job_finish(job_start_unjoined(layouts[i], sum_beyond_the_timeout, NULL));
+        child_wait(asker);
+        cluster_stop();
     }
-    usleep(1500 * MILLISECOND / MICROSECOND);
-    run_shell("ip netns exec host3 nft delete table inet cut");
-    jobs_at_once("012 012 012 012 012 012 012 012 012 012 012 012", sum_beyond_the_timeout, NULL);
-    child_wait(asker);
-    cluster_stop();
 }
 
 /* A group is on a rail once its claim there has been granted, a round trip after the link came up. */
@@ -229,6 +247,36 @@ TEST(new_groups_form_without_the_rail_that_has_a_nodes_address)
     cluster_stop();
 }
 
+static void shrink_when_told(struct rank *rank)
+{
+    const uint64_t all = job_ranks(rank->job);
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    CHECK(sum_until_failure(rank->group, 1, &rank->job->count) == COLLD_ERR_RANK_LOST);
+    rank->job->count++;
+    job_await(rank->job, 2 * rank->size);
+    check_shrink(rank, all, all >> 1);
+}
+
+/* The first question goes out on a link that has yet to be found dead. Homes differ from job to job. */
+TEST(a_survivor_that_only_another_rail_reaches_is_not_left_out)
+{
+    struct job *jobs[4];
+    cluster_start((struct cluster_options){
+        .nodes = 2, .peer_timeout = PEER_TIMEOUT, .config = BOTH "preconnect = yes\n"});
+    for (size_t i = 0; i < LENGTH(jobs); i++) {
+        jobs[i] = job_start("011", shrink_when_told, NULL);
+        job_await(jobs[i], 3);
+        job_kill_rank(jobs[i], 2);
+        job_await(jobs[i], 5);
+    }
+    run_shell("ip link set host2 down");
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        jobs[i]->count++;
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        job_finish(jobs[i]);
+    cluster_stop();
+}
+
 /* Large calls, for a good deal longer than peer_timeout. */
 static void outlast_the_timeout(struct rank *rank)
 {
@@ -252,6 +300,18 @@ TEST(a_peer_behind_a_saturated_slow_link_is_never_lost)
     cluster_start((struct cluster_options){
         .nodes = 4, .peer_timeout = PEER_TIMEOUT, .node_configs = {rules, rules, both, both}});
     jobs_at_once("01 23", outlast_the_timeout, &(size_t){3 * MIB / 2});
+    cluster_stop();
+}
+
+TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost)
+{
+    run_shell("for n in 1 2; do $LAB shape host$n 16mbit lan1 || exit; done");
+    cluster_start((struct cluster_options){
+        .nodes = 2,
+        .peer_timeout = PEER_TIMEOUT,
+        .config =
+            "devices = lan1\n[rule long]\nalgorithm = knomial\ncollective = allreduce\nsegment = 8M\nrendezvous = always\n"});
+    job_finish(job_start("01", outlast_the_timeout, &(size_t){2 * MIB}));
     cluster_stop();
 }
 
@@ -290,7 +350,9 @@ int main(void)
             a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
         NETWORK_TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank),
         NETWORK_TEST(new_groups_form_without_the_rail_that_has_a_nodes_address),
+        NETWORK_TEST(a_survivor_that_only_another_rail_reaches_is_not_left_out),
         NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
+        NETWORK_TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost),
         NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
