@@ -231,6 +231,7 @@ static void print_table(const struct firewall *firewall, FILE *file)
 int firewall_print(const struct config *config, const char *name, const char *user, FILE *file)
 {
     if (!config->node_count) {
+        log_warning("no cluster is configured, so these rules guard nothing; is --config missing?");
         fputs(
             "# No cluster is configured, so colld opens no port. This removes any earlier rules.\n" REMOVE_TABLE,
             file);

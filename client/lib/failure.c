@@ -87,10 +87,12 @@ void failure_give_up(struct colld_group *group, colld_status status, const char 
 
     withdraw(group);
     tell(group, status, text);
-    if (status == COLLD_ERR_TIMEOUT && await_verdict(group))
-        failure_accept(group);
-    else
-        fail_own(group, status, text);
+    if (status != COLLD_ERR_TIMEOUT)
+        return fail_own(group, status, text);
+    if (await_verdict(group))
+        return failure_accept(group);
+    snprintf(text + strlen(text), sizeof(text) - strlen(text), ", and its daemon does not answer");
+    fail_own(group, status, text);
 }
 
 void failure_abandon(struct colld_group *group, const char *cause)

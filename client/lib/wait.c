@@ -69,6 +69,18 @@ static void show_life(const struct colld_group *group, int64_t now)
     store_release(&board_seat(&group->board, group->part.member)->last_seen, (uint64_t)now);
 }
 
+/* In a call of many fragments, which the others cannot finish without this member. */
+static void show_work(const struct colld_group *group)
+{
+    struct seat *seat = board_seat(&group->board, group->part.member);
+    const struct slot *slot = board_slot(&group->board, group->part.member, group->unfinished->number);
+    const int64_t now = clock_coarse(), pause = now - MAX((int64_t)seat->last_seen, (int64_t)slot->time);
+
+    if (slot->blocks && pause > STOPPED_AFTER)
+        store_release(&seat->lateness, seat->lateness + (uint64_t)pause);
+    show_life(group, now);
+}
+
 /* Waits for `awaited`, or with NULL for every call. In the first case other threads may use the group
  * while this one rests. */
 static void wait_until(struct colld_group *group, const struct colld_request *awaited, int64_t until)
@@ -78,8 +90,8 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
     while (awaited ? awaited->status == COLLD_PENDING : group->unfinished != NULL) {
         if (progress_step(group)) {
             lull = (struct lull){0};
-            if (group->part.call.fragments > 1)
-                show_life(group, clock_coarse());
+            if (group->unfinished && group->part.call.fragments > 1)
+                show_work(group);
         } else if (until && lull.spins < SPINS && !cores_are_crowded(group)) {
             lull.spins++;
             cpu_relax();

@@ -27,7 +27,7 @@ struct account *account_get(struct accounts *accounts, const struct config *conf
                    [RESOURCE_CONNECTIONS] = allowance.connections,
                    [RESOURCE_REGIONS] = allowance.regions},
         .calls_in_flight = allowance.calls_in_flight,
-        .share = {&accounts->sharing, allowance.weight},
+        .share = {.sharing = &accounts->sharing, .weight = allowance.weight},
     };
     HASH_ADD(hh, accounts->by_uid, uid, sizeof(uid), account);
     if (account->hh.tbl)
@@ -76,8 +76,9 @@ const char *account_explain(const struct account *account, enum resource resourc
         format_size(account->limits[resource], limit);
     else
         snprintf(limit, sizeof(limit), "%u", (unsigned)account->limits[resource]);
-    snprintf(text, LIMIT_TEXT_BYTES,
-             "user %u would go past its limit of %s%s %s on %s (%s_per_user in colld.conf)", account->uid,
-             limit, resource == RESOURCE_MEMORY ? " of" : "", name, node, name);
+    snprintf(
+        text, LIMIT_TEXT_BYTES,
+        "user %u would go past its limit of %s%s %s on %s (%s_per_user in colld.conf, or %s in its [user] section)",
+        account->uid, limit, resource == RESOURCE_MEMORY ? " of" : "", name, node, name, name);
     return text;
 }

@@ -49,7 +49,7 @@ int account_charge(struct account *account, enum resource resource, uint64_t amo
 /* Accepts zeros, and leaves them. */
 void charge_release(struct charge *charge);
 
-/* "user 1000 has reached its limit of 8192 groups on node2 (groups_per_user in colld.conf)" */
-#define LIMIT_TEXT_BYTES (NODE_NAME_BYTES + 128)
+/* "user 1000 would go past its limit of 8192 groups on node2 (groups_per_user in colld.conf, ...)" */
+#define LIMIT_TEXT_BYTES (NODE_NAME_BYTES + 192)
 const char *account_explain(const struct account *account, enum resource resource, const char *node,
                             char text[LIMIT_TEXT_BYTES]);

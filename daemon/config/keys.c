@@ -55,7 +55,8 @@ int key_find(const struct section *section, const char *name, char error[CONFIG_
     struct guess guess = {.typed = name};
     const int own = section ? consider_keys(&guess, section) : -1;
     const struct section *other = NULL;
-    for (size_t i = 0; i < LENGTH(sections); i++)
+    const bool abbreviates_own = own >= 0 && strcasestr(guess.word, name) == guess.word;
+    for (size_t i = 0; i < LENGTH(sections) && !abbreviates_own; i++)
         if (consider_keys(&guess, sections[i]) >= 0)
             other = sections[i];
 

@@ -56,8 +56,8 @@ static void add_ranks(Pb__Finding *finding, const Pb__GroupView *view)
     }
 }
 
-/* A group has ended once it has on every node. Returns whether any node knows of a failure. */
-static bool merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t count)
+/* A group has ended once it has on every node, and is troubled if any knows of a failure. */
+static void merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t count)
 {
     bool failed = false, ended = true;
     uint64_t began_ms = 0, ended_ms = UINT64_MAX;
@@ -79,39 +79,57 @@ static bool merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t coun
     finding->name = views[0]->name;
     finding->uid = views[0]->uid;
     finding->generation = views[0]->generation;
+    finding->shrinks = views[0]->shrinks;
     finding->ending_case = ended ? PB__FINDING__ENDING_ENDED_MS : PB__FINDING__ENDING__NOT_SET;
     finding->ended_ms = ended ? ended_ms : 0;
     finding->age_ms = began_ms - finding->ended_ms;
-    return failed;
+    finding->troubled = failed;
+}
+
+/* For a shrink that still waits: the broken group, which is among those of its name that follow it. */
+static const Pb__Finding *find_parent(const Pb__Finding *finding, const Pb__Finding *end)
+{
+    for (const Pb__Finding *other = finding + 1; !finding->generation && finding->shrinks && other < end;
+         other++)
+        if (other->generation == finding->shrinks && other->uid == finding->uid)
+            return other;
+    return NULL;
 }
 
 static bool fill_rows(struct findings *findings, const struct evidence *evidence, Pb__GroupView **views,
                       size_t count)
 {
+    Pb__Finding *end_of_rows = findings->rows;
+
     qsort(views, count, sizeof(*views), compare_views);
     for (size_t first = 0, end = 0, ranks = 0; first < count; first = end) {
         while (end < count && compare_views(&views[first], &views[end]) == 0)
             end++;
 
-        Pb__Finding *finding = &findings->rows[findings->row_count];
+        Pb__Finding *finding = end_of_rows++;
         pb__finding__init(finding);
         finding->ranks = findings->ranks + ranks;
         finding->awaited = findings->awaited + ranks;
-        const bool failed = merge(finding, views + first, end - first);
-        if (judge(finding, failed, views[first]->shrinks != 0, evidence) < 0)
+        merge(finding, views + first, end - first);
+        ranks += finding->n_ranks;
+    }
+
+    for (Pb__Finding *finding = findings->rows; finding < end_of_rows; finding++) {
+        if (judge(finding, find_parent(finding, end_of_rows), evidence) < 0)
             return false;
         findings->message.groups[findings->row_count++] = finding;
-        ranks += finding->n_ranks;
     }
     return true;
 }
 
-/* Of the ended groups of a name, only the newest is ever of interest. */
+/* Of the ended groups of a name, only the newest is of interest, and those that were shrunk to make it. */
 static bool is_of_interest(const Pb__Finding *finding, const Pb__Finding *last,
                            const struct evidence *evidence)
 {
     const bool follows = last && compare_names(last, finding) == 0;
     if (!finding->ending_case)
+        return true;
+    if (follows && last->ending_case && last->shrinks == finding->generation)
         return true;
     if (evidence->topic == PB__TOPIC__WHY)
         return evidence->named && !follows;

@@ -53,6 +53,16 @@ static void find_awaited(Pb__Finding *finding)
     }
 }
 
+/* A rank adds a delay to its own count only when it is over. */
+static void charge_awaited(const Pb__Finding *finding)
+{
+    for (size_t i = 0; i < finding->n_awaited; i++) {
+        Pb__RankView *rank = finding->awaited[i];
+        rank->lateness_ms += finding->waited_ms;
+        rank->lateness_percent = (uint32_t)MIN(100 * rank->lateness_ms / MAX(finding->age_ms, 1), 100);
+    }
+}
+
 static enum state state_of(const Pb__Finding *finding, bool failed, const struct evidence *evidence)
 {
     const bool overdue = finding->waited_ms >= (uint64_t)(evidence->patience / MILLISECOND);
@@ -69,11 +79,12 @@ static enum state state_of(const Pb__Finding *finding, bool failed, const struct
     return incomplete && (evidence->silent_count || evidence->cut) ? STATE_UNKNOWN : STATE_RUNNING;
 }
 
-static void word_join(FILE *out, const Pb__Finding *finding, bool shrinking)
+static void word_join(FILE *out, const Pb__Finding *finding, const Pb__Finding *parent)
 {
+    const bool shrinking = finding->shrinks;
     fprintf(out, "the %s has waited %s", shrinking ? "shrink" : "join",
             word_duration(finding->waited_ms).text);
-    if (finding->n_ranks < finding->size) {
+    if (!(parent && word_survivors_awaited(out, finding, parent)) && finding->n_ranks < finding->size) {
         fputs(shrinking ? " for whichever are alive of " : " for ", out);
         word_missing(out, finding);
     }
@@ -103,7 +114,7 @@ static void word_ending(FILE *out, const Pb__Finding *finding, enum state state)
                 state == STATE_BROKEN ? ", broken" : "");
     else
         fputs(state == STATE_BROKEN ? "it is broken: " : "it is closing: ", out);
-    fputs(finding->cause, out);
+    fputs(state == STATE_ENDED ? "all its ranks have left" : finding->cause, out);
 }
 
 static void word_group(FILE *out, const Pb__Finding *finding, enum state state)
@@ -121,13 +132,14 @@ static void word_group(FILE *out, const Pb__Finding *finding, enum state state)
     }
 }
 
-int judge(Pb__Finding *finding, bool failed, bool shrinking, const struct evidence *evidence)
+int judge(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence *evidence)
 {
     if (finding->generation)
         find_awaited(finding);
     else
         finding->waited_ms = finding->age_ms;
-    const enum state state = state_of(finding, failed, evidence);
+    charge_awaited(finding);
+    const enum state state = state_of(finding, finding->troubled, evidence);
     finding->state = (char *)state_names[state];
     finding->troubled = state >= STATE_STUCK;
 
@@ -141,7 +153,7 @@ int judge(Pb__Finding *finding, bool failed, bool shrinking, const struct eviden
     if (finding->generation)
         word_group(out, finding, state);
     else
-        word_join(out, finding, shrinking);
+        word_join(out, finding, parent);
     if (finding->n_ranks < finding->size)
         word_silent(out, evidence->silent, evidence->silent_count);
     if (fclose(out) != 0 || !summary)

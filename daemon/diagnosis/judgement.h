@@ -3,6 +3,7 @@
 
 #include "daemon/diagnosis/findings.h"
 
-/* Sets the state of a merged finding, whom it waits for, and on success its summary, which the caller frees.
- * `finding->awaited` has room for all of its ranks. Returns 0 or -ENOMEM. */
-int judge(Pb__Finding *finding, bool failed, bool shrinking, const struct evidence *evidence);
+/* Fills in the state, the call, the awaited ranks and the summary, which the caller frees. The finding
+ * comes with room to await all its ranks, and as troubled if a node knows of a failure. `parent` is the group
+ * that it waits to shrink, or NULL. Returns 0 or -ENOMEM. */
+int judge(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence *evidence);

@@ -147,6 +147,7 @@ struct portrait *portrait_of_group(const struct group *group, uint32_t calls, ui
         return NULL;
 
     portrait->view.generation = group->generation;
+    portrait->view.shrinks = group->formation->shrinks;
     portrait->view.size = group->formation->size;
     portrait->view.orderly = group->breakage.orderly;
     memcpy(portrait->cause, group->cause, sizeof(portrait->cause));

@@ -112,6 +112,29 @@ void word_awaited(FILE *out, const Pb__Finding *finding)
     }
 }
 
+bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent)
+{
+    size_t come = 0, awaited = 0;
+
+    for (size_t i = 0; i < parent->n_ranks; i++) {
+        const Pb__RankView *rank = parent->ranks[i];
+        while (come < shrink->n_ranks && shrink->ranks[come]->rank < rank->rank)
+            come++;
+        if (!rank->present || (come < shrink->n_ranks && shrink->ranks[come]->rank == rank->rank) ||
+            awaited++ >= DETAILED_RANKS_MAX)
+            continue;
+
+        char name[RANK_TEXT_BYTES];
+        rank_describe(rank->rank, rank->pid, rank->node, name);
+        fprintf(out, "%s for %s", awaited > 1 ? ", and" : "", name);
+        if (*rank->process)
+            fprintf(out, ", whose process is %s", rank->process);
+    }
+    if (awaited > DETAILED_RANKS_MAX)
+        fprintf(out, ", and for %zu more", awaited - DETAILED_RANKS_MAX);
+    return awaited;
+}
+
 void word_silent(FILE *out, Pb__Silence *const *silent, size_t count)
 {
     for (size_t i = 0; i < MIN(count, SILENT_NODES_MAX); i++)

@@ -1,6 +1,7 @@
 /* The phrases of a finding's summary. Long lists are cut, so that it fits on a line of the journal. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "diagnosis.pb-c.h"
@@ -24,4 +25,6 @@ void word_missing(FILE *out, const Pb__Finding *finding);
 void word_awaited(FILE *out, const Pb__Finding *finding);
 
 /* "; node2 does not answer", or nothing. */
+/* The ranks of `parent` that are alive, and have not come to its shrink. Says whether there are any. */
+bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent);
 void word_silent(FILE *out, Pb__Silence *const *silent, size_t count);

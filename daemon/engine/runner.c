@@ -48,7 +48,7 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
                  .self = board->facts.node,
                  .size = board->facts.nodes,
                  .account = account,
-                 .traffic = {&account->share}},
+                 .traffic = {.share = &account->share}},
         .naps = board_nap(board),
         .call = 1,
         .epoch = clock_now(),

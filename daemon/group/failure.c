@@ -158,12 +158,14 @@ void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, in
 void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why)
 {
     const struct devices *devices = &group->daemon->devices;
-    /* A peer that gives this node up closes the links on its sound rails too. */
-    const bool blames_rail =
-        strcmp(why, SILENT_TOO_LONG) == 0 && strcmp(devices->each[rail].name, devices->own.name) != 0;
-    char link[IF_NAMESIZE + 32];
-    snprintf(link, sizeof(link), "the link to that node over %s", devices->each[rail].name);
-    lose_party(group, party, blames_rail ? link : ITS_DAEMON, why);
+    const char *device = devices->each[rail].name;
+    char link[IF_NAMESIZE + 40];
+    snprintf(link, sizeof(link), "the data link to that node over %s", device);
+
+    /* A peer that dies, or gives this node up, cuts the links on its sound rails too. */
+    const bool whole_node = strcmp(why, CONNECTION_CUT) == 0 ||
+                            (strcmp(why, SILENT_TOO_LONG) == 0 && strcmp(device, devices->own.name) == 0);
+    lose_party(group, party, whole_node ? ITS_DAEMON : link, why);
 }
 
 void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sodium.h>
+#include <sys/mman.h>
 #include <utlist.h>
 
 #include "proto/socket/channel.h"
@@ -33,19 +34,33 @@ void gathering_replace(struct gathering *gathering, struct entry *entry, Pb__Not
     entry->party = notice ? notice->offer->party : NULL;
 }
 
+static void forget_presence(struct gathering *gathering)
+{
+    if (gathering->presence)
+        munmap(TAKE(gathering->presence), gathering->size);
+}
+
+/* Mapped, so that a size costs memory only as its ranks come. */
+static int expect(struct gathering *gathering, uint32_t size)
+{
+    forget_presence(gathering);
+    void *presence = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (presence == MAP_FAILED)
+        return -ENOMEM;
+    gathering->presence = presence;
+    gathering->size = size;
+    gathering->gone = 0;
+    return 0;
+}
+
 int gathering_seat(struct gathering *gathering, struct entry *entry, size_t index)
 {
     const Pb__Joiner *joiner = entry->party->joiners[index];
 
     if (!gathering->presence || joiner->size != gathering->size) {
-        if (gathering->seated)
-            return -ERANGE;
-        free(gathering->presence);
-        gathering->size = joiner->size;
-        gathering->gone = 0;
-        gathering->presence = calloc(joiner->size, sizeof(*gathering->presence));
-        if (!gathering->presence)
-            return -ENOMEM;
+        const int r = gathering->seated ? -ERANGE : expect(gathering, joiner->size);
+        if (r < 0)
+            return r;
     }
     if (gathering->presence[joiner->rank] == PRESENCE_HERE)
         return -EEXIST;
@@ -68,7 +83,7 @@ void gathering_clear(struct gathering *gathering, int64_t spent_until)
         entry->seated = 0;
     }
     gathering->seated = 0;
-    free(TAKE(gathering->presence));
+    forget_presence(gathering);
 }
 
 const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t rank, const struct entry **entry)

@@ -175,7 +175,7 @@ static void gathering_free_if_empty(struct daemon *daemon, struct gathering *gat
     if (gathering->hh.tbl)
         HASH_DEL(daemon->gatherings, gathering);
     census_free(gathering->census);
-    free(gathering->presence);
+    gathering_clear(gathering, 0);
     free(gathering);
 }
 

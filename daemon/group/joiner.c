@@ -6,6 +6,7 @@
 
 #include "daemon/group/lobby.h"
 #include "daemon/group/wording.h"
+#include "daemon/log.h"
 #include "daemon/timer.h"
 
 /* How long a joiner whose time is up waits to hear from the home who is missing. */
@@ -51,7 +52,11 @@ static void refuse(struct client *client, uint32_t request_id, const struct grou
 
 void joiner_refuse(struct joiner *joiner, Pb__Status status, const char *why)
 {
-    refuse(joiner->client, joiner->request_id, &joiner->lobby->name, joiner->message.rank, status, why);
+    struct lobby *lobby = joiner->lobby;
+    if (!lobby->failure_logged)
+        log_info("group \"%s\" of user %u cannot form: %s", lobby->name.text, (uint32_t)lobby->name.uid, why);
+    lobby->failure_logged = true;
+    refuse(joiner->client, joiner->request_id, &lobby->name, joiner->message.rank, status, why);
     joiner_free(joiner);
 }
 

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/group/wording.h"
+#include "daemon/log.h"
 #include "daemon/timer.h"
 
 #define OFFER_INTERVAL SECOND
@@ -137,10 +138,27 @@ bool lobby_offer(struct lobby *lobby)
     return false;
 }
 
+static void log_if_stalled(struct lobby *lobby)
+{
+    const struct roll *roll = lobby->daemon->roll;
+    const int64_t waited = clock_now() - lobby->opened;
+    if (lobby->stall_logged || !roll->config->stall_report || waited < roll->config->stall_report)
+        return;
+
+    char rank[RANK_TEXT_BYTES];
+    rank_describe(lobby->joiners->message.rank, lobby->joiners->message.pid, roll->self.name, rank);
+    log_warning(
+        "group \"%s\" of user %u: %s has been stuck in the %s for %d s; \"collctl why\" says for whom",
+        lobby->name.text, (uint32_t)lobby->name.uid, rank, lobby->name.shrinks ? "shrink" : "join",
+        (int)(waited / SECOND));
+    lobby->stall_logged = true;
+}
+
 static void on_offer_due(UNUSED int fd, UNUSED short what, void *context)
 {
     struct lobby *lobby = context;
     if (lobby->joiners) {
+        log_if_stalled(lobby);
         lobby_offer(lobby);
     } else {
         move_home(lobby, ROLL_UNKNOWN);

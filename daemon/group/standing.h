@@ -4,9 +4,6 @@
 
 #include "daemon/group/group.h"
 
-/* Many times the longest that a waiting member sleeps. */
-#define STOPPED_AFTER (400 * MILLISECOND)
-
 struct standing {
     uint64_t posted, retired; /* its last such calls; the slots of the last CALLS_IN_FLIGHT hold them */
     uint64_t waits_in; /* its first call that still needs something of another rank or node, or 0 */

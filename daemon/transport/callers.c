@@ -4,6 +4,8 @@
  * turned down unread. That tells it nothing, so its node is called back, and sees this one's badge in turn.
  *
  * A badge proves nothing. It only causes a dial, and gives the reason if that is turned down too. */
+#include <string.h>
+
 #include "daemon/transport/links_state.h"
 #include "daemon/transport/ucx.h"
 #include "proto/base/clock.h"
@@ -56,8 +58,10 @@ void callers_take(struct links *links, const struct incident *caller)
     endpoint_handle handle = worker_accept(links->worker, caller, &failure);
     if (!handle && caller->foreign_badge)
         refuse_stranger(links, caller, failure);
-    else if (!handle || !endpoint_new(links, handle, NULL))
-        links_log_refusal(links, "", handle ? OUT_OF_MEMORY : failure);
+    else if (!handle && strcmp(failure, CONNECTION_CUT) != 0)
+        links_log_refusal(links, "", failure);
+    else if (handle && !endpoint_new(links, handle, NULL))
+        links_log_refusal(links, "", OUT_OF_MEMORY);
 }
 
 const char *callers_explain(const struct endpoint *endpoint, const struct incident *failure)

@@ -90,7 +90,7 @@ const char *worker_explain(ucs_status_t status)
         return "nothing listens there";
     case UCS_ERR_ENDPOINT_TIMEOUT:
     case UCS_ERR_CONNECTION_RESET:
-        return "the connection was cut";
+        return CONNECTION_CUT;
     case UCS_ERR_REJECTED:
         return "it has turned the connection down, and its journal may say why";
     case UCS_ERR_NO_MEMORY:

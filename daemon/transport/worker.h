@@ -10,6 +10,8 @@
 
 #define OUT_OF_MEMORY "this node is out of memory"
 
+#define CONNECTION_CUT "the connection was cut"
+
 struct worker;
 typedef struct ucp_ep *endpoint_handle;
 

@@ -4,6 +4,9 @@
 #include "proto/base/clock.h"
 #include "proto/board/layout.h"
 
+/* A member in a blocking call that shows no life for this long has stopped. Waiting, it sleeps far less. */
+#define STOPPED_AFTER (400 * MILLISECOND)
+
 struct board {
     struct board_layout *shared;
     size_t bytes;

@@ -102,7 +102,8 @@ struct cell {
 /* One member's part of the board. */
 struct seat {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
-    _Atomic uint64_t lateness; /* nanoseconds by which it has posted those after the first rank did */
+    _Atomic uint64_t
+        lateness; /* nanoseconds by which it has posted those after the first rank did, or stopped in them */
     _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see board_withdraw */
     struct progress progress;

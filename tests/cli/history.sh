@@ -36,7 +36,7 @@ test_history_shows_a_running_generation_and_then_the_last_that_ended() {
     done
     eventually answers groups 'length == 0'
     exits 0 collctl why train
-    has out 'it ended .* ago: rank 0 .* has left the group$'
+    has out 'it ended .* ago: all its ranks have left$'
     act 0 0/1 $STAY
     eventually finds '.state == "running"'
     exits 0 collctl history train --json
@@ -180,6 +180,7 @@ test_what_cannot_be_a_name_or_a_user_is_bad_usage() {
     refuses 'needs a GROUP' history
     refuses 'cannot be empty' why ''
     refuses 'no group can have that name' abort $'\e[2J'
+    refuses 'no group can have that name' abort $'a\xe2\x80\xaeb'
     refuses 'no group can have that name' why "$(printf '%0256d' 0)"
     refuses 'no user "no such"' why --user 'no such'
     refuses 'from 1 to 1024, not "0"' history train -n 0

@@ -40,9 +40,13 @@ blames_the_stopped_rank() {
     says out "allreduce #1 (2000000 float32, SUM) has been stuck"
     says out "rank 1 (pid ${pids[1]} on ${nodes[$1]}), which has stopped in mid-call"
     says out "its process is stopped"
+    exits 0 collctl stragglers train --json
+    json '.groups[0].ranks | map(select(.rank == 1))[0].lateness_ms >= 1000'
     kill -CONT "${pids[1]}"
     ends 0 "${pids[0]}"
     ends 0 "${pids[1]}"
+    exits 0 collctl stragglers train --json
+    json '.groups[0].ranks | map(select(.rank == 1))[0].lateness_ms >= 1000'
 }
 
 test_why_names_a_rank_stopped_in_a_large_call_on_the_same_node() {
@@ -92,11 +96,16 @@ test_why_follows_a_group_through_its_shrink() {
     touch lost
     eventually finds '.missing == [1, 2]'
     exits 1 collctl why train
-    has out 'the shrink has waited .* for whichever are alive of rank 1, rank 2; rank 0 has come$'
+    has out "the shrink has waited .* for rank 1 \(pid ${pids[1]} on ${nodes[1]}\), whose process is .*; rank 0 has come$"
     touch go
     eventually answers why '.groups | map([.state, .size]) == [["running", 2]]'
     exits 0 collctl history train --json
     json '.groups | map([.state, .size]) == [["running", 2], ["broken", 3]]'
+
+    kill -KILL "${pids[0]}" "${pids[1]}"
+    eventually finds '.size == 2 and .ended_ms != null'
+    exits 1 collctl why train
+    says out "rank 2 (pid ${pids[2]} on ${nodes[1]}) has died"
 }
 
 test_why_finds_nothing_stuck_in_a_healthy_group_and_gives_the_cause_of_a_broken_one() {
@@ -170,6 +179,14 @@ test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {
         reported $node 2 || fail "$(cat $node.log)"
     done
     reported 3 0
+}
+
+test_the_journal_tells_of_a_join_that_is_stuck_and_of_its_failure() {
+    start_nodes 1 "stall_report = 500ms"
+    COLLD_TIMEOUT=2s act 0 0/2
+    ends 1 "${pids[0]}"
+    says 0.log "rank 0 (pid ${pids[0]} on ${nodes[0]}) has been stuck in the join"
+    says 0.log "cannot form: timed out with 1 of 2 ranks: rank 1 never joined"
 }
 
 test_the_journal_is_told_nothing_with_a_stall_report_of_never() {

@@ -103,6 +103,7 @@ static void a_bad_account_or_limit_is_refused_with_its_line(UNUSED void **state)
         {"[limits]\ngroups_per_user = 0", ":2: groups_per_user: \"0\" is not a number of groups"},
         {"[limits]\nregions_per_user = 8.192", "is not a number of regions"},
         {"[limits]\ncalls_in_flight = 1025", "is not a number of calls from 1 to 1024"},
+        {"[limits]\nmemory = 2G", "did you mean \"memory_per_user\"?"},
         {"[limits]\nweight = 2", "did you mean \"weight\" in [user NAME]?"},
     };
     assert_refused(samples, LENGTH(samples));

@@ -110,6 +110,7 @@ static void join_thousands_of_times(struct rank *process)
     }
     while (channel_flush(&channel) < 0)
         usleep(1000);
+    poll(&(struct pollfd){channel.fd, POLLOUT, 0}, 1, -1);
     CHECK(channel_request(&channel, PB__REQUEST__KIND_STATUS, NULL, -1, NULL) == PB__STATUS__OK);
     process->job->count++;
     pause();
