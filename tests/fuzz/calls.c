@@ -78,6 +78,7 @@ enum manner {
     MANNER_DECLINES = 1 << 5,
     MANNER_LENT = 1 << 6,
     MANNER_LAGS = 1 << 7, /* otherwise its marks say that it has done all its work already */
+    MANNERS = 1 << 8,
 };
 
 static void post(struct sitter *sitter, const struct call *call, unsigned manner)
@@ -109,7 +110,7 @@ void calls_post(void)
         return;
 
     const struct call call = draw_call(chosen->board.facts.size);
-    const unsigned manner = input_below(input_one_in(4) ? 2 * MANNER_LAGS : MANNER_LENT);
+    const unsigned manner = input_below(input_one_in(4) ? MANNERS : MANNER_LENT);
     for (struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
         if (!sit_together(sitter, chosen))
             continue;
@@ -118,7 +119,7 @@ void calls_post(void)
         } else if (!input_one_in(4)) {
             struct call own = call;
             own.count += input_one_in(2);
-            post(sitter, &own, input_below(2 * MANNER_LAGS));
+            post(sitter, &own, input_below(MANNERS));
         }
     }
 }

@@ -215,20 +215,20 @@ WRAP(int, poll, struct pollfd *fds, nfds_t count, int timeout)
 }
 
 /* This and the clock take the place of libc's own, so that libevent finds them too. */
-int epoll_wait(int fd, struct epoll_event *events, int count, int timeout)
+int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
     end_turn(timeout == 0);
-    const int ready = (int)syscall(SYS_epoll_pwait, fd, events, count, 0, NULL, 0);
+    const int ready = (int)syscall(SYS_epoll_pwait, epfd, events, maxevents, 0, NULL, 0);
     stirred |= ready > 0;
     return ready;
 }
 
 /* libFuzzer keeps time by the real clock. */
-int clock_gettime(clockid_t clock, struct timespec *time)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    if (clock == CLOCK_REALTIME)
-        return (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock_id == CLOCK_REALTIME)
+        return (int)syscall(SYS_clock_gettime, clock_id, tp);
     now += fiber_is_running() ? CLOCK_TICK : 0;
-    *time = (struct timespec){now / SECOND, now % SECOND};
+    *tp = (struct timespec){now / SECOND, now % SECOND};
     return 0;
 }

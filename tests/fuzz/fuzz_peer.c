@@ -14,6 +14,7 @@
 #define GREETING_PACKETS 2
 #define HEARTBEAT_BYTES 2 /* of a notice that is empty but for its kind */
 #define AMBUSH_DISTANCE_MAX 12
+#define PORTS_IN_USE 9 /* by the service workers, and by two data workers on each node */
 #define FORGERIES_MAX 5
 
 static struct datagram *overheard[32]; /* the latest */
@@ -202,7 +203,7 @@ static void forge(void)
 /* Connects to a worker with a hello of the input's making, and proves the key. */
 static void impersonate(void)
 {
-    const struct address address = {NODE_HOST, 1 + input_below(3 * NODES)};
+    const struct address address = {NODE_HOST, 1 + input_below(PORTS_IN_USE)};
     endpoint_handle end = network_dial(&address);
     Pb__Hello *message = message_draw(&pb__hello__descriptor);
     if (!end || !end->other)

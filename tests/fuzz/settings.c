@@ -33,10 +33,10 @@ static const char *draw_boolean(bool usual)
 }
 
 /* Any machine may list RDMA devices, since only UCX looks for them. */
-static void write_cluster(FILE *file, uint32_t nodes)
+static void write_cluster(FILE *file)
 {
     fputs("[cluster]\nnodes =", file);
-    for (uint32_t node = 0; node < nodes; node++)
+    for (uint32_t node = 0; node < NODES; node++)
         fprintf(file, " %s", node_names[node]);
     fprintf(file, "\nkey_file = %s\ndata_ports = any\npeer_timeout = 2s\nidle_timeout = 10s\n", key_path());
     fprintf(file, "devices = rail0:1%s\n", input_one_in(3) ? ", rail1:1" : "");
@@ -72,7 +72,7 @@ static void write_limit(FILE *file)
     fprintf(file, "[user 1]\n%s\n", INPUT_AMONG(limits));
 }
 
-struct config *settings_draw(uint32_t nodes)
+struct config *settings_draw(bool cluster)
 {
     CLEANUP(free) char *text = NULL;
     size_t size;
@@ -80,8 +80,8 @@ struct config *settings_draw(uint32_t nodes)
 
     fprintf(file, "[daemon]\nworkers = %u\n", 1 + input_one_in(4));
     fprintf(file, "lending = %s\n", draw_boolean(true));
-    if (nodes > 1)
-        write_cluster(file, nodes);
+    if (cluster)
+        write_cluster(file);
     if (input_one_in(2))
         write_rules(file);
     if (input_one_in(4))

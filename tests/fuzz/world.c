@@ -112,7 +112,7 @@ static size_t count_descriptors(void)
 void world_open(uint32_t nodes)
 {
     REQUIRE(sodium_init() >= 0 && log_set_level("debug") == 0);
-    config = settings_draw(nodes);
+    config = settings_draw(nodes > 1);
     first_descriptors = count_descriptors();
     last_random = 0;
     for (host_count = 0; host_count < nodes; host_count++)

@@ -3,7 +3,7 @@
 
 #include "daemon/daemon.h"
 
-/* One node has no cluster. The settings are the input's choice. */
+/* Either one node, which has no cluster, or all NODES. The settings are the input's choice. */
 void world_open(uint32_t nodes);
 /* Closes every caller. It is a finding if a daemon then keeps something of theirs, or cannot run a new job.
  */
