@@ -154,9 +154,10 @@ static void print_subnets(const struct firewall *firewall, const char *end, cons
          subnet++) {
         fprintf(file, "\t\t# The peers' addresses on %s are not in colld.conf, so its whole subnet counts.\n",
                 subnet->device);
-        fprintf(file, "\t\t%s %s %s/%d tcp dport { %u, %s } %s\n", family_of(&subnet->address)->header, end,
-                subnet->address.host, subnet->bits, firewall->nodes[firewall->self.node].port,
-                firewall->data_ports, verdict);
+        const char *const ports[] = {firewall->data_ports, "@service_ports"};
+        for (size_t i = 0; i < LENGTH(ports); i++)
+            fprintf(file, "\t\t%s %s %s/%d tcp dport %s %s\n", family_of(&subnet->address)->header, end,
+                    subnet->address.host, subnet->bits, ports[i], verdict);
     }
 }
 
@@ -175,6 +176,16 @@ static void print_cluster_chains(const struct firewall *firewall, FILE *file)
     }
     print_subnets(firewall, "daddr", REJECT, file);
     fputs("\t}\n\n", file);
+}
+
+/* A daemon listens at its port on every rail. */
+static void print_service_ports(const struct firewall *firewall, FILE *file)
+{
+    fputs("\tset service_ports {\n\t\ttype inet_service\n\t\telements = { ", file);
+    for (uint32_t i = 0; i < firewall->config->node_count; i++)
+        if (i == 0 || firewall->nodes[i].port != firewall->nodes[i - 1].port)
+            fprintf(file, "%s%u", i ? ", " : "", firewall->nodes[i].port);
+    fputs(" }\n\t}\n\n", file);
 }
 
 /* Daemons that share an address share the table, so it has the ports of them all. */
@@ -220,6 +231,7 @@ static void print_table(const struct firewall *firewall, FILE *file)
             firewall->self.name);
     fprintf(file, "define daemon_uid = %u\n\n" REMOVE_TABLE "table inet colld {\n", firewall->user);
     print_own_ports(firewall, file);
+    print_service_ports(firewall, file);
     for (const struct family *family = families; family < families + LENGTH(families); family++) {
         print_set(firewall, family, false, file);
         print_set(firewall, family, true, file);

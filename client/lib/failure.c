@@ -100,8 +100,7 @@ void failure_abandon(struct colld_group *group, const char *cause)
     progress_drain(group);
     if (group->unfinished)
         withdraw(group);
-    if (!group->failure)
-        fail_unfinished(group, COLLD_ERR_ABORTED, cause);
+    fail_unfinished(group, COLLD_ERR_ABORTED, cause);
 }
 
 /* What the daemon finished or said before it went still holds. */

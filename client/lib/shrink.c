@@ -11,7 +11,9 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     if (!group)
         return fail(COLLD_ERR_SYSTEM, "out of memory");
     group->connection = connection_find(broken->connection->serial);
-    failure_abandon(broken, "this rank has called colld_shrink");
+    progress_drain(broken);
+    if (!broken->failure)
+        failure_abandon(broken, "this rank has called colld_shrink");
 
     Pb__Seat seat = group_seat(broken);
     Pb__Shrink message = PB__SHRINK__INIT;

@@ -25,6 +25,7 @@ struct account {
 
     /* The main thread's. */
     unsigned spare_connections; /* open, and not charged */
+    int64_t quiet_until; /* the journal hears of no more of its failed joins before then */
     uint64_t turn; /* the last that the user has spent time in, and how much; see turns.h */
     int64_t spent;
 };

@@ -52,10 +52,13 @@ static void refuse(struct client *client, uint32_t request_id, const struct grou
 
 void joiner_refuse(struct joiner *joiner, Pb__Status status, const char *why)
 {
-    struct lobby *lobby = joiner->lobby;
-    if (!lobby->failure_logged)
-        log_info("group \"%s\" of user %u cannot form: %s", lobby->name.text, (uint32_t)lobby->name.uid, why);
-    lobby->failure_logged = true;
+    const struct lobby *lobby = joiner->lobby;
+    struct account *account = joiner->client->account;
+
+    if (clock_now() >= account->quiet_until) {
+        log_info("group \"%s\" of user %u cannot form: %s", lobby->name.text, account->uid, why);
+        account->quiet_until = clock_now() + SECOND;
+    }
     refuse(joiner->client, joiner->request_id, &lobby->name, joiner->message.rank, status, why);
     joiner_free(joiner);
 }

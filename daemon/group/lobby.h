@@ -19,7 +19,7 @@ struct lobby {
     Pb__Notice *hosted; /* what the home has said of its own ranks, which nobody else could name if it died */
     struct event *timer;
     int64_t opened, next_probe;
-    bool stall_logged, failure_logged;
+    bool stall_logged;
 };
 
 struct lobby *lobby_find(const struct daemon *daemon, const struct group_name *name);
