@@ -13,6 +13,9 @@
 /* A user's window is sent in this many pieces or more, so that it stays nearly full. */
 #define PIECES 4
 #define PIECE_BYTES_MIN (4 * KIB)
+#define CUT_MAX 0.75
+/* How much of an error in one period is corrected in the next. */
+#define CORRECTION 0.15
 
 struct loan {
     struct loan *prev, *next;
@@ -33,26 +36,59 @@ void share_exit(struct share *share)
         share->sharing->users--;
 }
 
-size_t share_allow(const struct share *share, size_t bytes, bool first_to_peer)
+size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
 {
     const uint64_t budget = share->sharing->budget, weights = share->sharing->weights;
-    const uint64_t window = MAX(budget, BUDGET_MIN) * share->weight / MAX(weights, share->weight);
+    const uint64_t due = MAX(budget, BUDGET_MIN) * share->weight / MAX(weights, share->weight);
+    const uint64_t window = (uint64_t)((double)due * (1 - share->cut));
     const uint64_t piece = MAX(window / PIECES, PIECE_BYTES_MIN), undelivered = share->undelivered;
 
     /* The window may be overshot by half a piece, so that it is full on average. */
     if (undelivered + MIN(bytes, piece) / 2 <= window)
         return MIN(bytes, piece);
+    atomic_store_explicit(&share->held_back, true, memory_order_relaxed);
     return first_to_peer ? MIN(bytes, PIECE_BYTES_MIN) : 0;
+}
+
+/* The kernel queues only so much of each connection, so on separate ones a larger window may bring no more.
+ * Among users who want more, the window of one that has had over its part is cut until it no longer has. */
+static void even_out(struct share *hungry)
+{
+    double delivered = 0, weights = 0, most_kept = 0;
+
+    for (const struct share *share = hungry; share; share = share->next_active) {
+        delivered += (double)share->delivered;
+        weights += share->weight;
+    }
+    for (struct share *share = hungry; share; share = share->next_active) {
+        const double excess = (double)share->delivered / share->weight / (delivered / weights) - 1;
+        share->kept = (1 - share->cut) * (1 - CORRECTION * MIN(excess, 1));
+        most_kept = MAX(most_kept, share->kept);
+    }
+    for (struct share *share = hungry; share; share = share->next_active) {
+        share->cut = (float)MIN(1 - share->kept / most_kept, CUT_MAX);
+        share->delivered = 0;
+    }
 }
 
 static void end_period(struct sharing *sharing, int64_t now)
 {
-    const uint64_t measured = sharing->delivered * QUEUE_TIME / (uint64_t)(now - sharing->began);
+    struct share *hungry = NULL, *share, *next;
+    uint64_t delivered = 0, weights = 0;
 
-    sharing->budget = (sharing->budget + measured) / 2;
-    sharing->weights = sharing->weights_seen;
+    LL_FOREACH_SAFE2(TAKE(sharing->active), share, next, next_active)
+    {
+        delivered += share->delivered;
+        weights += share->weight;
+        if (atomic_exchange(&share->held_back, false))
+            LL_PREPEND2(hungry, share, next_active);
+        else
+            share->delivered = 0;
+    }
+    even_out(hungry);
+    sharing->budget = (sharing->budget + delivered * QUEUE_TIME / (uint64_t)(now - sharing->began)) / 2;
+    sharing->weights = weights;
     sharing->began = now;
-    sharing->delivered = sharing->weights_seen = 0;
 }
 
 static void measure(struct share *share, size_t bytes)
@@ -63,10 +99,9 @@ static void measure(struct share *share, size_t bytes)
     const int64_t now = clock_now();
     if (now - sharing->began >= PERIOD)
         end_period(sharing, now);
-    sharing->delivered += bytes;
-    if (share->seen_in != sharing->began)
-        sharing->weights_seen += share->weight;
-    share->seen_in = sharing->began;
+    if (!share->delivered)
+        LL_PREPEND2(sharing->active, share, next_active);
+    share->delivered += MAX(bytes, 1);
     pthread_mutex_unlock(&sharing->lock);
 }
 

@@ -2,8 +2,8 @@
  *
  * What has been handed to the kernel leaves in order, so fairness lies in how much is handed over. All users
  * together may have a few milliseconds' worth undelivered, which is then the longest that a small message
- * waits. Each has its weight's part of that, and so gets the same part of the rate, whichever threads and
- * peers it uses. A user who is alone on the network is not held back at all. */
+ * waits. Each has its weight's part of that, and so gets about the same part of the rate, whichever threads
+ * and peers it uses. A user who is alone on the network is not held back at all. */
 #pragma once
 
 #include <pthread.h>
@@ -18,7 +18,7 @@ struct sharing {
 
     pthread_mutex_t lock; /* for the period that is being measured */
     int64_t began;
-    uint64_t delivered, weights_seen;
+    struct share *active; /* a list of those that have delivered in it */
 };
 
 #define SHARING_INIT \
@@ -32,7 +32,11 @@ struct share {
     uint32_t weight;
     unsigned groups; /* the main thread's */
     _Atomic uint64_t undelivered;
-    int64_t seen_in; /* the last period that it delivered in */
+    _Atomic float cut; /* the part of its window that it does without; see even_out */
+    _Atomic bool held_back; /* in this period, like the rest */
+    uint64_t delivered;
+    double kept;
+    struct share *next_active;
 };
 
 /* For the main thread, as a group that spans nodes begins and ends. */
@@ -46,7 +50,7 @@ static inline bool share_is_contested(const struct share *share)
 
 /* How much of `bytes` may be sent now. A user with nothing undelivered to a peer may always send it a little,
  * so it waits neither for a peer that has stalled nor for another thread. */
-size_t share_allow(const struct share *share, size_t bytes, bool first_to_peer);
+size_t share_allow(struct share *share, size_t bytes, bool first_to_peer);
 
 /* A link keeps a list of the shared bytes that it has yet to deliver. */
 struct loan;

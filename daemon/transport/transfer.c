@@ -175,7 +175,7 @@ static int stripe(struct rails *rails, struct haul *haul, const struct ways *way
 
 static size_t allowance_of(const struct haul *haul, const struct ways *ways)
 {
-    const struct share *share = haul->transfer->traffic->share;
+    struct share *share = haul->transfer->traffic->share;
     bool first_to_peer = true;
 
     if (!is_metered(haul))
