@@ -16,6 +16,8 @@
 #define CUT_MAX 0.75
 /* How much of an error in one period is corrected in the next. */
 #define CORRECTION 0.15
+/* If all who want more are cut, as one that is alone may be, they grow back by this in each period. */
+#define RECOVERY 1.02
 
 struct loan {
     struct loan *prev, *next;
@@ -54,7 +56,7 @@ size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
  * Among users who want more, the window of one that has had over its part is cut until it no longer has. */
 static void even_out(struct share *hungry)
 {
-    double delivered = 0, weights = 0, most_kept = 0;
+    double delivered = 0, weights = 0, most_kept = 1 / RECOVERY;
 
     for (const struct share *share = hungry; share; share = share->next_active) {
         delivered += (double)share->delivered;

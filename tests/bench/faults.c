@@ -4,6 +4,9 @@
 #include "tests/harness/job.h"
 #include "tests/harness/shell.h"
 
+/* A daemon's ports stay taken for a minute after it, and each trial has new daemons. */
+#define PORTS "data_ports = 10000-20000\n"
+
 #define LAYOUT "012012"
 #define LARGE_COUNT (8 * MIB)
 /* A rank's note is the time of its error, or this. */
@@ -141,10 +144,10 @@ static int64_t run_trial(const struct trial *trial, int number)
 {
     char timeout[32];
     snprintf(timeout, sizeof(timeout), "%jdms", (intmax_t)(peer_timeout / MILLISECOND));
-    cluster_start(
-        (struct cluster_options){.nodes = 3,
-                                 .peer_timeout = timeout,
-                                 .config = trial->fault == RAIL_CUT ? "devices = lan0, lan1\n" : ""});
+    cluster_start((struct cluster_options){.nodes = 3,
+                                           .peer_timeout = timeout,
+                                           .config = trial->fault == RAIL_CUT ? PORTS "devices = lan0, lan1\n"
+                                                                              : PORTS});
     struct job *job = job_start_unjoined(LAYOUT, note_the_error, trial);
     job_await(job, job->size);
     for (int node = 0; node < cluster.size; node++)
