@@ -115,14 +115,15 @@ static void tell_of_own_ranks(const struct daemon *daemon, const struct gatherin
     Pb__Party party = PB__PARTY__INIT;
     DL_SEARCH_SCALAR(gathering->entries, own, node, daemon->roll->self.node);
     party.node = (char *)daemon->roll->self.name;
-    party.joiners = own ? own->party->joiners : NULL;
-    party.n_joiners = own && own->seated;
+    Pb__Joiner *lowest = own && own->seated ? lowest_joiner(own->party, own->seated) : NULL;
+    party.joiners = &lowest;
+    party.n_joiners = lowest != NULL;
 
     Pb__Offer hosts = group_name_offer(&gathering->name, &party);
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_HOSTS;
     notice.hosts = &hosts;
-    const uint64_t ticket = party.n_joiners ? party.joiners[0]->ticket : 0;
+    const uint64_t ticket = lowest ? lowest->ticket : 0;
     DL_FOREACH(gathering->entries, entry) {
         if (entry != own && entry->seated && entry->told_of != ticket) {
             entry->told_of = ticket;

@@ -7,6 +7,9 @@
 
 void describe_death_in_join(const Pb__Joiner *joiner, const char *node, char cause[CAUSE_BYTES]);
 
+/* Of its first `count`. A party goes by that one. */
+Pb__Joiner *lowest_joiner(const Pb__Party *party, size_t count);
+
 /* "rank 3 (pid 812 on node2) and 2 more there were lost with WHAT (node1 says: WHY)". `ranks` may be 0 if
  * not known. */
 void describe_lost_party(const struct roll *roll, const Pb__Party *party, size_t ranks, const char *what,

@@ -16,7 +16,7 @@
 #define CUT_MAX 0.75
 /* How much of an error in one period is corrected in the next. */
 #define CORRECTION 0.15
-/* If all who want more are cut, as one that is alone may be, they grow back by this in each period. */
+/* If all of those in even_out are cut, as one that is alone may be, they grow back by this in each period. */
 #define RECOVERY 1.02
 
 struct loan {
@@ -52,8 +52,9 @@ size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
     return first_to_peer ? MIN(bytes, PIECE_BYTES_MIN) : 0;
 }
 
-/* The kernel queues only so much of each connection, so on separate ones a larger window may bring no more.
- * Among users who want more, the window of one that has had over its part is cut until it no longer has. */
+/* A call has only so much ready, and the kernel queues only so much of each connection, so a larger window
+ * may bring no more. Among users who were held back or never ran dry, the window of one that has had over its
+ * part is cut until it no longer has. */
 static void even_out(struct share *hungry)
 {
     double delivered = 0, weights = 0, most_kept = 1 / RECOVERY;
@@ -82,7 +83,8 @@ static void end_period(struct sharing *sharing, int64_t now)
     {
         delivered += share->delivered;
         weights += share->weight;
-        if (atomic_exchange(&share->held_back, false))
+        const bool ran_dry = atomic_exchange(&share->ran_dry, false);
+        if (atomic_exchange(&share->held_back, false) || !ran_dry)
             LL_PREPEND2(hungry, share, next_active);
         else
             share->delivered = 0;
@@ -127,7 +129,8 @@ bool loans_include(const struct loan *loans, const struct share *share)
 
 static void loan_free(struct loan **loans, struct loan *loan)
 {
-    loan->share->undelivered -= loan->bytes;
+    if ((loan->share->undelivered -= loan->bytes) == 0)
+        loan->share->ran_dry = true;
     DL_DELETE(*loans, loan);
     free(loan);
 }

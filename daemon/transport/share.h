@@ -33,7 +33,7 @@ struct share {
     unsigned groups; /* the main thread's */
     _Atomic uint64_t undelivered;
     _Atomic float cut; /* the part of its window that it does without; see even_out */
-    _Atomic bool held_back; /* in this period, like the rest */
+    _Atomic bool held_back, ran_dry; /* in this period, like the rest */
     uint64_t delivered;
     double kept;
     struct share *next_active;
