@@ -34,9 +34,9 @@ void failure_accept(struct colld_group *group)
 static void withdraw(struct colld_group *group)
 {
     board_withdraw(&group->board, group->part.member);
-    for (useconds_t pause = 50; board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell);
+    for (int64_t pause = 50; board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell);
          pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
-        usleep(pause);
+        usleep((useconds_t)pause);
 }
 
 /* Touches only what is fixed in the group. */

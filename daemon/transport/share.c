@@ -76,11 +76,11 @@ static void even_out(struct share *hungry)
 
 static void end_period(struct sharing *sharing, int64_t now)
 {
-    struct share *hungry = NULL, *share, *next;
+    struct share *hungry = NULL, *next;
     uint64_t delivered = 0, weights = 0;
 
-    LL_FOREACH_SAFE2(TAKE(sharing->active), share, next, next_active)
-    {
+    for (struct share *share = TAKE(sharing->active); share; share = next) {
+        next = share->next_active;
         delivered += share->delivered;
         weights += share->weight;
         const bool ran_dry = atomic_exchange(&share->ran_dry, false);
@@ -129,7 +129,7 @@ bool loans_include(const struct loan *loans, const struct share *share)
 
 static void loan_free(struct loan **loans, struct loan *loan)
 {
-    if ((loan->share->undelivered -= loan->bytes) == 0)
+    if (atomic_fetch_sub(&loan->share->undelivered, loan->bytes) == loan->bytes)
         loan->share->ran_dry = true;
     DL_DELETE(*loans, loan);
     free(loan);
