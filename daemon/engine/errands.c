@@ -54,9 +54,12 @@ void report_link_failure(void *context, const struct link *link, const char *why
 
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
         failure.handle = runner->handle;
-        for (failure.party = 0; failure.party < runner->wire.size; failure.party++)
-            if (!route_survives(&runner->wire.stations[failure.party].route, link))
-                mailbox_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
+        for (failure.party = 0; failure.party < runner->wire.size; failure.party++) {
+            if (route_survives(&runner->wire.stations[failure.party].route, link))
+                continue;
+            runner->wire.severed = true;
+            mailbox_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
+        }
     }
 }
 

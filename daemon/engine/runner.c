@@ -267,7 +267,7 @@ bool runner_progress(struct runner *runner)
 {
     unsigned taken = 0;
     while (taken < STEPS_PER_TURN && runner->call < runner->broken_from && !runner->wire.out_of_memory &&
-           steps[runner->state](runner))
+           !runner->wire.severed && steps[runner->state](runner))
         taken++;
     return taken > 0;
 }

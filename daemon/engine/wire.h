@@ -18,6 +18,8 @@ struct wire {
 
     struct account *account;
     struct traffic traffic;
+    /* A route has failed. UCX then reports its lost puts as landed, which no other rail must pass on. */
+    bool severed;
     bool out_of_memory;
     bool over_limit; /* it is the user's memory that has run out */
     void (*stir)(struct wire *wire); /* a piece is done; may be called from inside UCX */

@@ -239,20 +239,23 @@ void links_free(struct links *links)
     if (!links)
         return;
 
-    struct link *link = links->by_key;
-    HASH_CLEAR(hh, links->by_key);
-    for (struct link *next; link; link = next) {
-        next = link->hh.next;
+    for (struct link *link = links->by_key; link; link = link->hh.next)
         link_close(link);
-        free(link);
-    }
     while (links->by_handle)
         endpoint_free(links->by_handle);
     if (links->wakeup)
         event_free(links->wakeup);
     if (links->sweep)
         event_free(links->sweep);
+
+    /* Parcels that finish only now may still look at their links. */
     worker_retire(links->worker);
+    struct link *link = links->by_key;
+    HASH_CLEAR(hh, links->by_key);
+    for (struct link *next; link; link = next) {
+        next = link->hh.next;
+        free(link);
+    }
     free(links->strangers);
     free(links);
 }
