@@ -88,6 +88,12 @@ const char *colld_last_error(void);
 /* Returns once `size` ranks of this user, on any nodes, have joined `name`. */
 colld_status colld_join(const char *name, int rank, int size, colld_group **group);
 
+/* The same, with a timeout for the join alone. */
+colld_status colld_join_within(const char *name, int rank, int size, int milliseconds, colld_group **group);
+
+/* Says whether this node's daemon answers, and involves no other rank. */
+colld_status colld_probe(void);
+
 /* Joins with the name, rank and size that the launcher left in the environment. */
 colld_status colld_join_env(colld_group **group);
 
@@ -180,6 +186,10 @@ colld_status colld_alltoall(colld_group *group, const void *src, void *dst, size
 colld_status colld_alltoallv(colld_group *group, const void *src, const size_t *src_counts,
                              const size_t *src_offsets, void *dst, const size_t *dst_counts,
                              const size_t *dst_offsets, colld_type type, colld_request **request);
+
+/* Takes the place of a call that this rank cannot make, as a bad argument does: the call fails on the other
+ * ranks with COLLD_ERR_MISMATCH, and the group lives on. It returns at once. */
+colld_status colld_forfeit(colld_group *group);
 
 /* 0 polls and -1 waits for ever. COLLD_PENDING leaves the request valid; any other result releases it. */
 colld_status colld_wait(colld_request *request, int timeout_ms);

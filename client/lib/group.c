@@ -10,7 +10,12 @@ struct colld_group *group_new(int64_t timeout)
     struct colld_group *group = malloc(sizeof(*group));
     if (group)
         *group = (struct colld_group){
-            .lock = PTHREAD_MUTEX_INITIALIZER, .timeout = timeout, .descriptor = -1, .references = 1};
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .unblocked = PTHREAD_COND_INITIALIZER,
+            .timeout = timeout,
+            .descriptor = -1,
+            .references = 1,
+        };
     return group;
 }
 
@@ -39,11 +44,19 @@ colld_status group_check(const struct colld_group *group)
     return COLLD_OK;
 }
 
-colld_status group_enter(struct colld_group *group)
+colld_status group_visit(struct colld_group *group)
 {
     const colld_status status = group_check(group);
     if (status == COLLD_OK)
         pthread_mutex_lock(&group->lock);
+    return status;
+}
+
+colld_status group_enter(struct colld_group *group)
+{
+    const colld_status status = group_visit(group);
+    while (status == COLLD_OK && group->blocked)
+        pthread_cond_wait(&group->unblocked, &group->lock);
     return status;
 }
 

@@ -41,6 +41,8 @@ struct colld_group {
     char abort_reason[REASON_BYTES];
 
     pthread_mutex_t lock; /* for the rest */
+    bool blocked; /* a blocking call is waiting, and does not hold the lock while it rests */
+    pthread_cond_t unblocked;
     struct member_part part;
     struct lookup lookup;
     uint64_t posted, retired;
@@ -85,8 +87,10 @@ DEFINE_CLEANUP(struct colld_group *, group_free)
 Pb__Seat group_seat(const struct colld_group *group);
 void group_tell_leaving(const struct colld_group *group);
 
-/* Refuses a NULL group, and one that came through fork(). The second then takes its lock. */
+/* Refuses a NULL group, and one that came through fork(). */
 colld_status group_check(const struct colld_group *group);
+/* The same, and then takes its lock: the first at once, the second when no blocking call is under way. */
+colld_status group_visit(struct colld_group *group);
 colld_status group_enter(struct colld_group *group);
 void group_exit(struct colld_group *group);
 

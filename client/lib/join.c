@@ -10,8 +10,10 @@
 /* The daemon times a join out itself, and says who was missing. This is for a daemon that does not. */
 #define JOIN_GRACE (5 * SECOND)
 
-static colld_status check_join(const char *name, int rank, int size)
+static colld_status check_join(const char *name, int rank, int size, colld_group *const *group)
 {
+    if (!group)
+        return fail(COLLD_ERR_ARGUMENT, "a join needs somewhere to put the group, not NULL");
     if (!name || !*name)
         return fail(COLLD_ERR_ARGUMENT, "a group needs a name");
     if (strlen(name) >= GROUP_NAME_BYTES)
@@ -86,8 +88,8 @@ static colld_status ask_to_join(struct colld_group *group, Pb__Join *join)
     return join_ask(group, &request, longest, &answer);
 }
 
-colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
-                        struct colld_group **out)
+colld_status group_join(const char *name, int rank, int size, uint32_t timeout_ms,
+                        const struct colld_group *parent, struct colld_group **out)
 {
     CLEANUP(group_free) struct colld_group *group = group_new(parent ? parent->timeout : NEVER);
     if (!group)
@@ -102,7 +104,7 @@ colld_status group_join(const char *name, int rank, int size, const struct colld
     join.name = (char *)name;
     join.rank = (uint32_t)rank;
     join.size = (uint32_t)size;
-    join.timeout_ms = join_timeout_ms(group->timeout);
+    join.timeout_ms = timeout_ms ? timeout_ms : join_timeout_ms(group->timeout);
     status = ask_to_join(group, &join);
     if (status == COLLD_OK)
         *out = TAKE(group);
@@ -111,10 +113,22 @@ colld_status group_join(const char *name, int rank, int size, const struct colld
 
 colld_status colld_join(const char *name, int rank, int size, colld_group **group)
 {
-    if (!group)
-        return fail(COLLD_ERR_ARGUMENT, "a join needs somewhere to put the group, not NULL");
-    const colld_status status = check_join(name, rank, size);
-    return status == COLLD_OK ? group_join(name, rank, size, NULL, group) : status;
+    const colld_status status = check_join(name, rank, size, group);
+    return status == COLLD_OK ? group_join(name, rank, size, 0, NULL, group) : status;
+}
+
+colld_status colld_join_within(const char *name, int rank, int size, int milliseconds, colld_group **group)
+{
+    if (milliseconds < 1)
+        return fail(COLLD_ERR_ARGUMENT, "a join's timeout must be positive, not %d", milliseconds);
+    const colld_status status = check_join(name, rank, size, group);
+    return status == COLLD_OK ? group_join(name, rank, size, (uint32_t)milliseconds, NULL, group) : status;
+}
+
+colld_status colld_probe(void)
+{
+    CLEANUP(connection_put) struct connection *connection = NULL;
+    return connection_get(clock_now() + JOIN_GRACE, &connection);
 }
 
 colld_status colld_join_env(colld_group **group)

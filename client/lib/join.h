@@ -3,9 +3,10 @@
 
 #include "client/lib/group.h"
 
-/* The arguments have been checked. With a `parent`, the join has its timeout and fails if it breaks. */
-colld_status group_join(const char *name, int rank, int size, const struct colld_group *parent,
-                        struct colld_group **out);
+/* The arguments have been checked. With a `parent`, the group has its timeout and the join fails if it
+ * breaks. A `timeout_ms` of 0 gives the join the group's timeout. */
+colld_status group_join(const char *name, int rank, int size, uint32_t timeout_ms,
+                        const struct colld_group *parent, struct colld_group **out);
 
 /* For the daemon, from a group's timeout. */
 uint32_t join_timeout_ms(int64_t timeout);

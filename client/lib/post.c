@@ -33,16 +33,20 @@ static struct colld_request *track(struct colld_group *group, const struct posti
 
 /* A call that cannot be made still takes its slot, so that the other ranks fail too rather than wait or
  * pair it with this rank's next. This rank need not wait for them. */
+static void take_slot(struct colld_group *group, struct posting *posting)
+{
+    posting->blocking = false;
+    posting_post(posting, group, &group->spare->order);
+    track(group, posting);
+}
+
 static colld_status post_fault(struct colld_group *group, struct posting *posting, colld_status status)
 {
     const struct order *order = &group->spare->order;
     const char *detail = status == COLLD_ERR_ARGUMENT ? "" : colld_last_error();
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
-    posting->blocking = false;
-    posting_post(posting, group, order);
-    track(group, posting);
-
+    take_slot(group, posting);
     member_describe(group, group->part.member, rank);
     signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
     snprintf(cause, sizeof(cause), "%s %s%s%s", rank, complaint, *detail ? ": " : "", detail);
@@ -170,4 +174,16 @@ colld_status post_prepared(colld_group *group, const struct order *order, colld_
     status = post_order(group, request);
     group_exit(group);
     return status;
+}
+
+colld_status colld_forfeit(colld_group *group)
+{
+    const colld_status status = enter(group, COLLECTIVE_BARRIER, false);
+    if (status != COLLD_OK)
+        return status;
+
+    group->spare->order = (struct order){.signature.fault = FAULT_FORFEIT};
+    take_slot(group, &(struct posting){0});
+    group_exit(group);
+    return COLLD_OK;
 }

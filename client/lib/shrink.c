@@ -75,7 +75,7 @@ int colld_lost_ranks(colld_group *group, int *ranks, int capacity)
         fail(COLLD_ERR_ARGUMENT, "there is no room for %d lost ranks at %p", capacity, (void *)ranks);
         return -1;
     }
-    if (group_enter(group) != COLLD_OK)
+    if (group_visit(group) != COLLD_OK)
         return -1;
 
     const Pb__Joined *joined = group->shrunk ? group->shrunk->joined : NULL;
@@ -87,7 +87,7 @@ int colld_lost_ranks(colld_group *group, int *ranks, int capacity)
 
 uint64_t colld_completed(colld_group *group)
 {
-    if (group_enter(group) != COLLD_OK)
+    if (group_visit(group) != COLLD_OK)
         return 0;
     progress_drain(group);
     const uint64_t completed = group->retired;

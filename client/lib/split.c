@@ -34,7 +34,7 @@ static colld_status join_child(const struct colld_group *parent, const struct wi
 
     char name[GROUP_NAME_BYTES];
     name_child(parent, call, own.color, name);
-    return group_join(name, rank, size, parent, child);
+    return group_join(name, rank, size, 0, parent, child);
 }
 
 /* All ranks succeed, or all fail with the sentence of the lowest one that did. Since nobody returns before

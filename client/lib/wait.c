@@ -81,8 +81,7 @@ static void show_work(const struct colld_group *group)
     show_life(group, now);
 }
 
-/* Waits for `awaited`, or with NULL for every call. In the first case other threads may use the group
- * while this one rests. */
+/* Waits for `awaited`, or with NULL for every call. Other threads may take the lock while this one rests. */
 static void wait_until(struct colld_group *group, const struct colld_request *awaited, int64_t until)
 {
     struct lull lull = {0};
@@ -104,18 +103,19 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
             if (!lull.since)
                 lull.since = now;
 
-            if (awaited)
-                group_exit(group);
+            group_exit(group);
             rest(&group->board, &lull, now, MIN(until - now, left));
-            if (awaited)
-                pthread_mutex_lock(&group->lock);
+            pthread_mutex_lock(&group->lock);
         }
     }
 }
 
 void wait_for_all(struct colld_group *group)
 {
+    group->blocked = true;
     wait_until(group, NULL, NEVER);
+    group->blocked = false;
+    pthread_cond_broadcast(&group->unblocked);
 }
 
 colld_status colld_wait(colld_request *request, int timeout_ms)
@@ -125,7 +125,7 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
     if (request->released)
         return fail(COLLD_ERR_ARGUMENT, "the request has been released by an earlier wait");
     struct colld_group *group = request->group;
-    colld_status status = group_enter(group);
+    colld_status status = group_visit(group);
     if (status != COLLD_OK)
         return status;
 

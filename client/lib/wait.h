@@ -3,5 +3,6 @@
 
 #include "client/lib/group.h"
 
-/* Returns when every posted call has finished or failed. The caller holds the group's lock throughout. */
+/* Returns when every posted call has finished or failed. The caller holds the group's lock. Meanwhile other
+ * threads may wait for their requests, but not post. */
 void wait_for_all(struct colld_group *group);

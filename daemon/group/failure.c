@@ -1,6 +1,8 @@
 /* How groups break and end. */
 #include "daemon/group/failure.h"
 
+#include <inttypes.h>
+
 #include "daemon/engine/runner.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/wording.h"
@@ -94,7 +96,11 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
 void failure_lose_member(struct member *member, bool left)
 {
     struct group *group = member->group;
+    char rank[RANK_TEXT_BYTES];
 
+    rank_describe(member->rank, member->pid, group->daemon->roll->self.name, rank);
+    log_debug("group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
+              failure_first_unfinished(member) - 1);
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");

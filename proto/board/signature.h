@@ -30,6 +30,7 @@ enum fault {
     FAULT_OFFSET,
     FAULT_BLOCKS_OVERLAP,
     FAULT_PAIR, /* `count` is what this rank sends the other witness, whose `count` is what that expects */
+    FAULT_FORFEIT,
 };
 
 /* Fields that a collective does not have are zero. `count` is of one block. */
@@ -63,6 +64,8 @@ static inline bool signature_equal(const struct signature *a, const struct signa
 static inline const char *signature_name(const struct signature *signature)
 {
     const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
+    if (signature->fault == FAULT_FORFEIT)
+        return "forfeit";
     return splits ? "split" : collective_name(signature->collective);
 }
 

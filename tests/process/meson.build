@@ -9,6 +9,7 @@ on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'us
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],
+  'async': ['threads'],
   'descriptor': ['threads'],
   'split': ['threads'],
   'abort': ['threads'],

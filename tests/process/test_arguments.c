@@ -249,6 +249,24 @@ TEST(only_the_root_may_reduce_in_place)
     run_jobs("00 01", reduce_in_place_off_the_root, NULL);
 }
 
+static void forfeit_in_turn(struct rank *rank)
+{
+    for (int odd = 0; odd < rank->size; odd++) {
+        uint32_t data[100];
+        if (rank->rank == odd)
+            CHECK_OK(colld_forfeit(rank->group));
+        else
+            CHECK_FAILS(pattern_allreduce(rank->group, data, LENGTH(data), 0, odd % 2), COLLD_ERR_MISMATCH,
+                        "%s could not make the call", job_rank_name(rank->job, odd));
+        CHECK_OK(pattern_allreduce(rank->group, data, LENGTH(data), 1, true));
+    }
+}
+
+TEST(a_forfeit_fails_the_call_on_the_other_ranks_and_the_group_lives_on)
+{
+    run_jobs("000 0120", forfeit_in_turn, NULL);
+}
+
 static void err_and_exit(struct rank *rank)
 {
     int value = 0;
@@ -310,6 +328,7 @@ int main(void)
         CLUSTER_TEST(offsets_in_bytes_and_counts_of_whole_buffers_are_named_for_what_they_are),
         CLUSTER_TEST(a_bad_argument_fails_the_call_on_every_rank),
         CLUSTER_TEST(only_the_root_may_reduce_in_place),
+        CLUSTER_TEST(a_forfeit_fails_the_call_on_the_other_ranks_and_the_group_lives_on),
         CLUSTER_TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left),
         CLUSTER_TEST(any_number_of_bad_calls_leave_the_group_whole),
     };

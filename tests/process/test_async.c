@@ -198,6 +198,39 @@ TEST(a_waiting_thread_does_not_keep_others_from_posting)
     run_jobs("00", post_while_another_thread_waits, NULL);
 }
 
+static void *block_in_thread(void *group)
+{
+    CHECK_OK(colld_barrier(group, NULL));
+    return NULL;
+}
+
+/* The other rank makes its second call only when this one has collected its first. */
+static void wait_while_another_thread_blocks(struct rank *rank)
+{
+    colld_request *first;
+    pthread_t blocker;
+    CHECK_OK(colld_barrier(rank->group, &first));
+    if (rank->rank == 1) {
+        CHECK_OK(colld_wait(first, -1));
+        while (!*(_Atomic uint64_t *)&rank->job->notes[0])
+            usleep(1000);
+        CHECK_OK(colld_barrier(rank->group, NULL));
+        return;
+    }
+
+    colld_set_idle(count_idle, rank->job);
+    CHECK(pthread_create(&blocker, NULL, block_in_thread, rank->group) == 0);
+    job_await(rank->job, 1);
+    CHECK_OK(colld_wait(first, -1));
+    *(_Atomic uint64_t *)&rank->job->notes[0] = true;
+    pthread_join(blocker, NULL);
+}
+
+TEST(a_blocked_thread_does_not_keep_others_from_collecting_earlier_calls)
+{
+    run_jobs("00 01", wait_while_another_thread_blocks, NULL);
+}
+
 static void *set_idle_for_ever(void *job)
 {
     for (;;)
@@ -236,6 +269,7 @@ int main(void)
         CLUSTER_TEST(a_wait_can_poll_or_keep_other_work_moving),
         CLUSTER_TEST(threads_of_one_process_can_be_ranks),
         CLUSTER_TEST(a_waiting_thread_does_not_keep_others_from_posting),
+        CLUSTER_TEST(a_blocked_thread_does_not_keep_others_from_collecting_earlier_calls),
         CLUSTER_TEST(a_child_can_join_whatever_its_parents_threads_were_doing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

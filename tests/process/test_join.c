@@ -21,6 +21,7 @@ static void find_no_daemon(struct rank *rank)
     CHECK_FAILS(colld_join("a", 0, 1, &rank->group), COLLD_ERR_NO_DAEMON, "no daemon at %s: start it",
                 cluster.nodes[0].socket);
     CHECK(!rank->group);
+    CHECK_FAILS(colld_probe(), COLLD_ERR_NO_DAEMON, "no daemon at %s", cluster.nodes[0].socket);
 }
 
 TEST(a_missing_daemon_is_named_by_its_socket)
@@ -32,6 +33,23 @@ TEST(a_missing_daemon_is_named_by_its_socket)
     job_finish(job_start_unjoined("0", find_no_daemon, NULL));
     node_start(0);
     finish_with_a_good_job("00");
+}
+
+static void join_impatiently(struct rank *rank)
+{
+    colld_group *group;
+    CHECK_OK(colld_probe());
+    CHECK_FAILS(colld_join_within("alone", 0, 2, 0, &group), COLLD_ERR_ARGUMENT, "must be positive");
+    setenv("COLLD_TIMEOUT", "3600s", 1);
+    CHECK_FAILS(colld_join_within("alone", 0, 2, 50, &group), COLLD_ERR_TIMEOUT, "rank 1");
+    CHECK_OK(colld_join_within("alone", 0, 1, 60000, &rank->group));
+}
+
+TEST(a_join_can_have_a_timeout_of_its_own)
+{
+    cluster_start((struct cluster_options){.nodes = 1});
+    job_finish(job_start_unjoined("0", join_impatiently, NULL));
+    cluster_stop();
 }
 
 static void join_badly(struct rank *rank)
@@ -224,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_missing_daemon_is_named_by_its_socket),
+        CLUSTER_TEST(a_join_can_have_a_timeout_of_its_own),
         CLUSTER_TEST(bad_arguments_to_a_join_are_refused),
         CLUSTER_TEST(a_rank_taken_twice_is_refused_to_the_second),
         CLUSTER_TEST(ranks_that_disagree_on_the_size_all_hear_so_and_may_try_again),
