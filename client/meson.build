@@ -1,3 +1,4 @@
 subdir('lib')
+subdir('mpi')
 subdir('ctl')
 subdir('bench')

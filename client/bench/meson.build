@@ -27,11 +27,11 @@ colld_bench = executable(
 )
 
 # For tests/bench/compare, which builds them by name.
-foreach rival, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
+foreach rival, mpi : mpi_families
   executable(
     'colld-bench-' + rival,
     'backend_mpi.c',
-    dependencies: [bench_core, dependency(package, required: false, disabler: true, include_type: 'system')],
+    dependencies: [bench_core, mpi],
     build_by_default: false,
   )
 endforeach

@@ -1,0 +1,50 @@
+/* A collective as the MPI program called it. */
+#pragma once
+
+#include <mpi.h>
+
+#include "proto/board/collective.h"
+
+/* One side's buffer. It has `count` in each block or else `counts`, and `type` in each or else `types`. */
+struct message {
+    const void *buffer;
+    MPI_Count count;
+    MPI_Datatype type;
+    const void *counts, *displacements;
+    const void *types; /* with these, displacements are in bytes */
+};
+
+/* How a call's arrays are written. */
+enum dialect {
+    DIALECT_C,
+    DIALECT_LARGE_COUNTS,
+    DIALECT_FORTRAN,
+};
+
+/* colld has none of these, and only counts them. */
+#define COLLECTIVE_NEIGHBOURS COLLECTIVE_COUNT
+
+struct call {
+    enum collective collective;
+    enum dialect dialect;
+    MPI_Comm comm;
+    MPI_Op op;
+    int root;
+    struct message sides[SIDES];
+};
+
+/* An entry of `counts` or of `displacements`. */
+static inline MPI_Count call_number(const struct call *call, const void *array, int index)
+{
+    _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count) && sizeof(MPI_Fint) == sizeof(int), "two widths");
+    return call->dialect == DIALECT_LARGE_COUNTS ? ((const MPI_Count *)array)[index]
+                                                 : ((const int *)array)[index];
+}
+
+static inline MPI_Datatype call_type(const struct call *call, const struct message *message, int index)
+{
+    if (!message->types)
+        return message->type;
+    return call->dialect == DIALECT_FORTRAN ? PMPI_Type_f2c(((const MPI_Fint *)message->types)[index])
+                                            : ((const MPI_Datatype *)message->types)[index];
+}

@@ -1,0 +1,163 @@
+/* The Wait and Test family, for C. Each first brings colld's operations up to date, and then leaves the rest
+ * to MPI, which knows them as generalized requests. */
+#include <sched.h>
+
+#include "client/mpi/error.h"
+#include "client/mpi/job.h"
+#include "client/mpi/operation.h"
+
+#define POLL 0
+#define WAIT (-1)
+
+struct batch {
+    bool outer;
+    struct operation *failed; /* last first */
+};
+
+static struct batch batch_open(int count, const MPI_Request *requests, int timeout_ms)
+{
+    struct batch batch = {job_enter(), NULL};
+
+    for (int i = 0; requests && operations_exist() && i < count; i++) {
+        struct operation *operation = operation_find(requests[i]);
+        if (!operation)
+            continue;
+        operation_advance(operation, timeout_ms);
+        if (operation->code != MPI_SUCCESS && !operation->is_held) {
+            operation->is_held = true;
+            operation->index = i;
+            operation->next_held = TAKE(batch.failed);
+            batch.failed = operation;
+        }
+    }
+    return batch;
+}
+
+/* The statuses of a function that completes several requests. Without `indices`, each request has its own. */
+struct outcomes {
+    MPI_Status *statuses;
+    int count;
+    const int *indices;
+};
+
+static void note_error(const struct outcomes *outcomes, const struct operation *operation, int code_so_far)
+{
+    for (int i = 0; outcomes->statuses != MPI_STATUSES_IGNORE && i < outcomes->count; i++) {
+        if ((outcomes->indices ? outcomes->indices[i] : i) == operation->index)
+            outcomes->statuses[i].MPI_ERROR = operation->code;
+        else if (code_so_far == MPI_SUCCESS)
+            outcomes->statuses[i].MPI_ERROR = MPI_SUCCESS;
+    }
+}
+
+/* Raises the first error among the operations that MPI has just completed, with `code`. */
+static int batch_close(const struct batch *batch, int code, const struct outcomes *outcomes)
+{
+    MPI_Comm comm = MPI_COMM_NULL;
+    int error = MPI_SUCCESS;
+
+    job_exit(batch->outer);
+    for (struct operation *operation = batch->failed, *next; operation; operation = next) {
+        next = operation->next_held;
+        if (operation->is_released) {
+            comm = operation->communicator->comm;
+            error = operation->code;
+            if (outcomes)
+                note_error(outcomes, operation, code);
+            code = outcomes ? MPI_ERR_IN_STATUS : error;
+        }
+        operation_let_go(operation);
+    }
+    error_raise(comm, error);
+    return code;
+}
+
+/* Neither MPI nor colld can then sleep until something completes, so both are polled. */
+static bool needs_polling(int count, const MPI_Request *requests, bool waits_for_all)
+{
+    int running = 0, native = 0, finished = 0;
+
+    for (int i = 0; requests && operations_exist() && i < count; i++) {
+        const struct operation *operation = operation_find(requests[i]);
+        if (!operation)
+            native += requests[i] != MPI_REQUEST_NULL;
+        else if (operation->request)
+            running++;
+        else
+            finished++;
+    }
+    return running && (waits_for_all ? native : running + native + finished > 1);
+}
+
+int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+{
+    const struct batch batch = batch_open(1, &request, POLL);
+    return batch_close(&batch, PMPI_Request_get_status(request, flag, status), NULL);
+}
+
+int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    const struct batch batch = batch_open(1, request, POLL);
+    return batch_close(&batch, PMPI_Test(request, flag, status), NULL);
+}
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+    const struct batch batch = batch_open(1, request, WAIT);
+    return batch_close(&batch, PMPI_Wait(request, status), NULL);
+}
+
+int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
+{
+    const struct batch batch = batch_open(count, requests, POLL);
+    return batch_close(&batch, PMPI_Testany(count, requests, index, flag, status), NULL);
+}
+
+int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+{
+    for (int flag; needs_polling(count, requests, false); sched_yield()) {
+        const int code = MPI_Testany(count, requests, index, &flag, status);
+        if (code != MPI_SUCCESS || flag)
+            return code;
+    }
+    const struct batch batch = batch_open(count, requests, WAIT);
+    return batch_close(&batch, PMPI_Waitany(count, requests, index, status), NULL);
+}
+
+int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status statuses[])
+{
+    const struct batch batch = batch_open(count, requests, POLL);
+    return batch_close(&batch, PMPI_Testall(count, requests, flag, statuses),
+                       &(struct outcomes){statuses, count, NULL});
+}
+
+int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
+{
+    for (int flag; needs_polling(count, requests, true); sched_yield()) {
+        const int code = MPI_Testall(count, requests, &flag, statuses);
+        if (code != MPI_SUCCESS || flag)
+            return code;
+    }
+    const struct batch batch = batch_open(count, requests, WAIT);
+    return batch_close(&batch, PMPI_Waitall(count, requests, statuses),
+                       &(struct outcomes){statuses, count, NULL});
+}
+
+int MPI_Testsome(int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+{
+    const struct batch batch = batch_open(count, requests, POLL);
+    const int code = PMPI_Testsome(count, requests, completed, indices, statuses);
+    return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
+}
+
+int MPI_Waitsome(int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+{
+    for (; needs_polling(count, requests, false); sched_yield()) {
+        const int code = MPI_Testsome(count, requests, completed, indices, statuses);
+        if (code != MPI_SUCCESS || *completed)
+            return code;
+    }
+    const struct batch batch = batch_open(count, requests, WAIT);
+    const int code = PMPI_Waitsome(count, requests, completed, indices, statuses);
+    return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
+}

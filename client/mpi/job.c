@@ -1,0 +1,132 @@
+/* The shim's start and end, and MPI's progress while a rank waits in colld. */
+#include "client/mpi/job.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "client/mpi/communicator.h"
+#include "client/mpi/datatype.h"
+#include "client/mpi/family.h"
+#include "proto/base/utf8.h"
+
+struct job job;
+_Thread_local bool job_has_thread;
+
+static bool has_started, is_required;
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value && strcmp(value, "0") != 0;
+}
+
+/* Another rank may be in a send that this one must answer before that can come to the collective. */
+static void keep_mpi_moving(UNUSED void *context)
+{
+    int found;
+    if (job_has_thread)
+        PMPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, job.comm, &found, MPI_STATUS_IGNORE);
+}
+
+void job_complain(const char *sentence)
+{
+    static atomic_bool has_complained;
+
+    if (atomic_exchange(&has_complained, true))
+        return;
+    if (job.is_running)
+        fprintf(stderr, "colld: warning: a communicator's collectives are left to MPI: %s\n", sentence);
+    else if (is_required)
+        fprintf(stderr, "colld: error: COLLD_REQUIRE is set, but %s\n", sentence);
+    else
+        fprintf(stderr, "colld: warning: this job's collectives are left to MPI: %s\n", sentence);
+}
+
+/* Rank 0's settings hold for all, since a launcher need not pass variables to other hosts. */
+static void agree_on_settings(void)
+{
+    const char *chosen = getenv("COLLD_JOB");
+    const char *stem = chosen && *chosen ? chosen : program_invocation_short_name;
+    uint64_t id = 0;
+    int required = is_set("COLLD_REQUIRE");
+
+    if (getrandom(&id, 6, 0) < 0)
+        id = (uint64_t)getpid();
+    snprintf(job.name, sizeof(job.name), "%.*s@%012llx", utf8_prefix(stem, sizeof(job.name) - 16), stem,
+             (unsigned long long)id);
+    PMPI_Bcast(job.name, sizeof(job.name), MPI_CHAR, 0, job.comm);
+    PMPI_Allreduce(MPI_IN_PLACE, &required, 1, MPI_INT, MPI_MAX, job.comm);
+    is_required = required;
+    if (job.rank == 0 && is_set("COLLD_REPORT"))
+        report_enable();
+}
+
+static int end(UNUSED MPI_Comm comm, UNUSED int key, UNUSED void *value, UNUSED void *context)
+{
+    job.is_running = job.offloads = false;
+    report_print();
+    communicators_end();
+    colld_set_idle(NULL, NULL);
+    return PMPI_Comm_free(&job.comm);
+}
+
+/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So the shim ends after the
+ * program's own callbacks, which may call collectives, and in whichever language MPI_Finalize is called. */
+static void arrange_end(void)
+{
+    int key;
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end, &key, NULL);
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    PMPI_Comm_free_keyval(&key);
+}
+
+static int start(int code)
+{
+    if (code != MPI_SUCCESS || has_started)
+        return code;
+
+    has_started = true;
+    PMPI_Comm_dup(MPI_COMM_WORLD, &job.comm);
+    PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
+    PMPI_Comm_rank(job.comm, &job.rank);
+    agree_on_settings();
+    datatypes_learn();
+    colld_set_idle(keep_mpi_moving, NULL);
+
+    const enum way way = communicators_start();
+    if (way == WAY_NO_GROUP && is_required) {
+        PMPI_Finalize();
+        exit(EXIT_FAILURE);
+    }
+    job.offloads = way == WAY_OFFLOADED;
+    job.is_running = true;
+    arrange_end();
+    return MPI_SUCCESS;
+}
+
+int MPI_Init(int *argc, char ***argv)
+{
+    family_check();
+    return start(PMPI_Init(argc, argv));
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    family_check();
+    return start(PMPI_Init_thread(argc, argv, required, provided));
+}
+
+/* Someone who has asked for the counts, or for colld, should hear that it was bypassed. */
+__attribute__((destructor)) static void tell_if_bypassed(void)
+{
+    int initialized = false;
+    if (has_started || !(is_set("COLLD_REPORT") || is_set("COLLD_REQUIRE")))
+        return;
+
+    PMPI_Initialized(&initialized);
+    if (initialized)
+        fputs("colld: nothing was offloaded, because MPI was started past the shim, as mpi_f08 does\n",
+              stderr);
+}
