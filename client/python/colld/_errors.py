@@ -1,0 +1,80 @@
+"""colld's statuses and sentences as exceptions."""
+
+import re
+
+from colld._library import Status, library
+
+
+class Error(RuntimeError):
+    """A failure in colld. `ranks` are those that it blames, if any."""
+
+    def __init__(self, sentence: str, ranks: tuple[int, ...] = ()) -> None:
+        super().__init__(sentence)
+        self.ranks = ranks
+
+
+class ArgumentError(Error, ValueError):
+    """This rank passed something invalid. The group lives on."""
+
+
+class MismatchError(Error):
+    """Ranks disagree, or another passed something invalid. The group lives on."""
+
+
+class NoDaemonError(Error):
+    """This node's daemon cannot be reached, or has gone."""
+
+
+class RankLostError(Error):
+    """A rank died or left, or its node was lost."""
+
+
+class CallTimeoutError(Error, TimeoutError):
+    """A call or a join was waited for too long. `ranks` are those that were missing."""
+
+
+class AbortedError(Error):
+    """A rank or an operator aborted the group, or this rank left before the call finished."""
+
+
+class LimitError(Error):
+    """One of colld's limits was passed."""
+
+
+class DeniedError(Error):
+    """This user may not use the daemon."""
+
+
+_CLASSES: dict[int, type[Error]] = {
+    Status.ARGUMENT: ArgumentError,
+    Status.NO_DAEMON: NoDaemonError,
+    Status.MISMATCH: MismatchError,
+    Status.RANK_LOST: RankLostError,
+    Status.TIMEOUT: CallTimeoutError,
+    Status.ABORTED: AbortedError,
+    Status.LIMIT: LimitError,
+    Status.DENIED: DeniedError,
+}
+
+
+def _blamed(status: int, sentence: str) -> tuple[int, ...]:
+    """The ranks that the cause names with their pids. A group's name and an abort's reason may say anything."""
+    cause = sentence.partition('": ')[2]
+    if status != Status.TIMEOUT:
+        named = tuple(int(rank) for rank in re.findall(r"rank (\d+) \(pid", cause))
+        return named[:1] if status == Status.ABORTED else named
+    missing = re.search(
+        r"waiting for (rank \d+)|((?:rank \d+, )*rank \d+)(?: and \d+ more)? never joined", cause
+    )
+    return tuple(int(rank) for rank in re.findall(r"\d+", missing[1] or missing[2])) if missing else ()
+
+
+def last_error(status: int) -> Error:
+    """This thread's last failure in libcolld."""
+    sentence = library.colld_last_error().decode(errors="replace")
+    return _CLASSES.get(status, Error)(sentence, _blamed(status, sentence))
+
+
+def check(status: int) -> None:
+    if status != Status.OK:
+        raise last_error(status)

@@ -1,0 +1,153 @@
+"""A rank's place in a group, which threads may share and leave at any time."""
+
+import atexit
+import collections
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from colld._calls import Call
+from colld._errors import ArgumentError, Error, RankLostError, check, last_error
+from colld._library import Status, library
+from colld._numbers import integer, milliseconds
+from colld._request import SLICE, Request
+
+_Described = TypeVar("_Described")
+
+
+class Seat:
+    """`with seat as pointer` keeps the colld_group alive."""
+
+    def __init__(self, pointer: int) -> None:
+        self.rank: int = library.colld_rank(pointer)
+        self.size: int = library.colld_size(pointer)
+        self._pointer = pointer
+        self._lock = threading.RLock()
+        self._users = 0
+        self._is_left = False
+        # The arrays of a request that its caller drops must live until the call ends.
+        self._in_flight: collections.deque[Request] = collections.deque()
+        # Or the daemon would take the end of the process for a death.
+        atexit.register(self.leave)
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if self._is_left:
+                raise ArgumentError("this rank has left the group")
+            self._users += 1
+        return self._pointer
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            is_last = self._is_left and not self._users
+        if is_last:
+            library.colld_leave(self._pointer)
+            for request in self._in_flight.copy():
+                request.done()
+
+    def leave(self) -> None:
+        """Abandons the unfinished calls, as soon as no other thread is in a call."""
+        with self._lock:
+            if self._is_left:
+                return
+            self._is_left = True
+            self._users += 1
+        atexit.unregister(self.leave)
+        self.__exit__()
+
+    def set_timeout(self, seconds: float | None) -> None:
+        with self as pointer:
+            check(library.colld_set_timeout(pointer, -1 if seconds is None else milliseconds(seconds)))
+
+    def abort(self, reason: str) -> None:
+        with self as pointer:
+            check(library.colld_abort(pointer, reason.encode(errors="replace")))
+
+    def lost_ranks(self) -> tuple[int, ...]:
+        ranks = (ctypes.c_int * self.size)()
+        with self as pointer:
+            count = library.colld_lost_ranks(pointer, ranks, self.size)
+        if count < 0:
+            raise last_error(Status.NO_DAEMON)
+        return tuple(ranks[:count])
+
+    def explain(self, status: int) -> Error:
+        """The last failure. Its sentence names only one of a lost node's ranks."""
+        error = last_error(status)
+        if isinstance(error, RankLostError):
+            try:
+                error.ranks = self.lost_ranks() or error.ranks
+            except Error:
+                return error
+        return error
+
+    def block(self, describe: Callable[[], Call]) -> None:
+        with self as pointer:
+            call = self.or_forfeit(describe)
+            status = getattr(library, f"colld_{call.name}")(pointer, *call.arguments, None)
+            error = self.explain(status) if status != Status.OK else None
+        self.collect()
+        if error:
+            raise error
+        if call.dst and call.dst.deliver:
+            call.dst.deliver()
+
+    def post(self, describe: Callable[[], Call]) -> Request:
+        self.collect()
+        with self as pointer:
+            call = self.or_forfeit(describe)
+            request = Request(call, self)
+            try:
+                function = getattr(library, f"colld_{call.name}")
+                status = function(pointer, *call.arguments, ctypes.byref(request._pointer))
+            finally:
+                # Even if a KeyboardInterrupt follows the post.
+                if request._pointer:
+                    self._in_flight.append(request)
+            if status != Status.OK:
+                raise self.explain(status)
+        return request
+
+    def drain(self) -> None:
+        """Waits for the calls that have been posted. Their errors stay with their requests."""
+        for request in self._in_flight.copy():
+            while not request._advance(SLICE):
+                continue
+
+    def collect(self) -> None:
+        """Delivers the calls that have finished, whether anyone waits for them or not."""
+        with self._lock:
+            while self._in_flight and self._in_flight[0].done():
+                self._in_flight.popleft()
+
+    def or_forfeit(self, describe: Callable[[], _Described]) -> _Described:
+        """A call that cannot be made still takes its turn, so that the other ranks fail too."""
+        try:
+            return describe()
+        except Exception as error:
+            with self as pointer:
+                library.colld_forfeit(pointer)
+            if isinstance(error, (TypeError, ValueError)):
+                raise ArgumentError(f"on rank {self.rank}, {error}", (self.rank,)) from None
+            raise
+
+
+def take_seat(function: Callable[..., int], *arguments: object) -> Seat | None:
+    """Calls one of the functions that end with a `colld_group **`."""
+    pointer = ctypes.c_void_p()
+    check(function(*arguments, ctypes.byref(pointer)))
+    return Seat(pointer.value) if pointer.value else None
+
+
+def join_seat(name: str, rank: int, size: int, timeout: float | None) -> Seat:
+    if "\0" in name:
+        raise ArgumentError("a group's name must have no control characters")
+    place = (name.encode(errors="surrogateescape"), integer(rank, "rank"), integer(size, "size"))
+    if timeout is None:
+        seat = take_seat(library.colld_join, *place)
+    else:
+        seat = take_seat(library.colld_join_within, *place, milliseconds(timeout))
+    assert seat
+    return seat
