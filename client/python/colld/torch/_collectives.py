@@ -37,9 +37,9 @@ def only(items: Sequence[_Item]) -> _Item:
 
 def _operand(tensors: Sequence[Tensor], op: ReduceOp, dense: Buffer | None = None) -> tuple[Buffer, Op]:
     """A reduction's input, which `dense` may hold already."""
-    name = op.op.name
+    name = op.op.name  # type: ignore[attr-defined]
     if name == "PREMUL_SUM":
-        factor = op.factor  # type: ignore[attr-defined]
+        factor = op.factor
         return readable(*(checked(tensor).detach() * factor for tensor in tensors)), _OPS[name]
     return dense or readable(*tensors), _OPS[name]
 
