@@ -26,6 +26,10 @@ faulty_bench = executable(
 executable('load', 'load.c', include_directories: root, dependencies: libcolld_dep)
 executable('faults', 'faults.c', dependencies: harness)
 
+foreach family, mpi : mpi_families
+  executable('shim-cost-' + family, 'shim_cost.c', include_directories: root, dependencies: [libcolld_dep, mpi])
+endforeach
+
 script = find_program('behaviours')
 programs = {
   'COLLCTL': collctl.full_path(),
