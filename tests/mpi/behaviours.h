@@ -1,0 +1,71 @@
+/* What the behaviours of the MPI test program share. Every rank runs each, between MPI_Init and MPI_Finalize.
+ */
+#pragma once
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RANKS_MAX 4
+#define LENGTH(array) ((int)(sizeof(array) / sizeof(*(array))))
+#define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
+
+/* What the shim should do with a collective call. */
+enum fate {
+    OFFLOADED,
+    USER_OP,
+    LACKING,
+    INTERCOMMUNICATOR,
+    NEIGHBOUR,
+    NO_GROUP,
+    SHORT_CUT,
+    FATES,
+};
+
+/* Makes a call that must succeed, and adds it to the report that the shim is expected to print. */
+#define EXPECT(fate, call) (tally(fate), CHECK((call) == MPI_SUCCESS))
+#define OFFLOAD(call) EXPECT(OFFLOADED, call)
+
+extern int world_rank, world_size;
+/* Printed with a failure. */
+extern _Thread_local char context[256];
+
+_Noreturn void fail(const char *file, int line, const char *condition);
+void tally(enum fate fate);
+
+/* Files in the working directory order ranks and the test's script without MPI's help. */
+void announce(const char *name);
+void await(const char *name);
+
+uint64_t scramble(uint64_t number);
+int draw(uint64_t *state, int limit);
+
+/* Checks a non-blocking call on `comm`, then a blocking one. */
+void exercise(MPI_Comm comm, enum fate fate);
+
+typedef void behaviour(void);
+
+/* collectives.c */
+behaviour random_calls, late_ranks;
+/* reductions.c */
+behaviour every_reduction;
+/* pairs.c */
+behaviour padded_pairs;
+/* types.c */
+behaviour every_named_type, mixed_structs, reused_handles, empty_type, different_types, huge_type;
+/* communicators.c */
+behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback;
+/* requests.c */
+behaviour completions, many_requests, starved_send, starved_wait;
+/* threads.c */
+behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_blocked;
+/* native.c */
+behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent;
+/* errors.c */
+behaviour mismatches, bad_arguments, late_errors, many_errors, fatal_mismatch;
+/* basics.c */
+behaviour world_only, stuck, allocated;

@@ -1,0 +1,48 @@
+/* One buffer of a random call: its arguments for MPI, and an image of what it should hold afterwards. */
+#pragma once
+
+#include "layouts.h"
+
+enum spacing {
+    BACK_TO_BACK,
+    DISPLACED, /* as in a v form */
+    EACH_ITS_OWN, /* as in a w form */
+};
+
+struct buffer {
+    /* Arguments. The arrays point into `narrow`, or into `wide` for a _c form. */
+    void *pointer;
+    int count;
+    MPI_Datatype type, types[RANKS_MAX];
+    const void *counts, *displacements;
+    struct {
+        int counts[RANKS_MAX], displacements[RANKS_MAX];
+    } narrow;
+    struct {
+        MPI_Count counts[RANKS_MAX];
+        MPI_Aint displacements[RANKS_MAX];
+    } wide;
+
+    int blocks;
+    struct layout layouts[RANKS_MAX];
+    long starts[RANKS_MAX], origin, length; /* in ints */
+    int *memory, *image;
+    bool allocated;
+};
+
+struct buffer_shape {
+    int blocks, ints[RANKS_MAX];
+    enum spacing spacing;
+    bool plain, wide;
+};
+
+/* With no blocks, the arguments are junk that MPI must ignore. */
+void buffer_draw(struct buffer *buffer, const struct buffer_shape *shape, uint64_t *state);
+/* An input, which must stay. */
+void buffer_put(struct buffer *buffer, int block, int index, int value);
+void buffer_expect(struct buffer *buffer, int block, int index, int value);
+/* For an int that MPI leaves undefined, once the call is over. */
+void buffer_excuse(struct buffer *buffer, int block, int index);
+void buffer_free_types(struct buffer *buffer);
+/* Compares every int in and around the blocks, then frees them. */
+void buffer_check(struct buffer *buffer);

@@ -1,0 +1,172 @@
+/* colld's errors reach the communicator's handler, with a class and colld's sentence. */
+#include "completion.h"
+
+static struct {
+    int count, code;
+    MPI_Comm comm;
+} handled;
+
+static void note_error(MPI_Comm *comm, int *code, ...)
+{
+    handled.count++;
+    handled.comm = *comm;
+    handled.code = *code;
+}
+
+/* The world keeps its fatal handler, so an error that is raised there ends the job. */
+static MPI_Comm watched_copy(void)
+{
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_create_errhandler(note_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    return comm;
+}
+
+static int class_of(int code)
+{
+    int class;
+    MPI_Error_class(code, &class);
+    return class;
+}
+
+static void check_code(int code, int class, const char *words)
+{
+    char sentence[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(code, sentence, &length);
+    snprintf(context, sizeof(context), "class %d, \"%s\"", class_of(code), sentence);
+    CHECK(class_of(code) == class);
+    CHECK(strstr(sentence, words) && length == (int)strlen(sentence));
+}
+
+static void check_handled_once(MPI_Comm comm)
+{
+    CHECK(handled.count == 1 && handled.comm == comm);
+    handled.count = 0;
+}
+
+static void check_refused(MPI_Comm comm, int code, int class, const char *words)
+{
+    tally(OFFLOADED);
+    check_code(code, class, words);
+    check_code(handled.code, class, words);
+    check_handled_once(comm);
+}
+
+void mismatches(void)
+{
+    const bool odd = world_rank == 1;
+    const int src[8] = {1, 2, 3, 4, 5, 6, 7, 8}, zeros[8] = {0};
+    int dst[8] = {0}, code;
+    MPI_Comm comm = watched_copy();
+
+    code = MPI_Allreduce(src, dst, odd ? 3 : 4, MPI_INT, MPI_SUM, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "passed 3 int32, where rank 0 passed 4");
+    code = MPI_Allreduce(src, dst, 4, odd ? MPI_FLOAT : MPI_INT, MPI_SUM, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "float32");
+    code = MPI_Allreduce(src, dst, 4, MPI_INT, odd ? MPI_MAX : MPI_SUM, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "MAX");
+    code = MPI_Reduce(src, dst, 4, MPI_INT, MPI_SUM, odd, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "root");
+    code = odd ? MPI_Barrier(comm) : MPI_Bcast(dst, 4, MPI_INT, 0, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "barrier");
+    code = MPI_Allgather(src, 1 + odd, MPI_INT, dst, 1 + odd, MPI_INT, comm);
+    check_refused(comm, code, MPI_ERR_NOT_SAME, "allgather #6 in group");
+    CHECK(memcmp(dst, zeros, sizeof(dst)) == 0);
+
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    tally(OFFLOADED);
+    check_code(MPI_Bcast(dst, 1 + odd, MPI_INT, 0, comm), MPI_ERR_NOT_SAME, "rank 1 (pid ");
+    exercise(comm, OFFLOADED);
+    CHECK(handled.count == 0);
+    MPI_Comm_free(&comm);
+}
+
+static void check_blamed(MPI_Comm comm, int code, int class)
+{
+    if (world_rank == 1)
+        check_refused(comm, code, class, "");
+    else
+        check_refused(comm, code, MPI_ERR_NOT_SAME, "rank 1 (pid ");
+}
+
+void bad_arguments(void)
+{
+    const bool bad = world_rank == 1;
+    int src[2] = {0}, dst[2 * RANKS_MAX] = {0};
+    MPI_Comm comm = watched_copy();
+
+    check_blamed(comm, MPI_Allreduce(src, dst, bad ? -1 : 1, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT);
+    check_blamed(comm, MPI_Bcast(dst, bad ? -1 : 1, MPI_INT, 0, comm), MPI_ERR_COUNT);
+    check_blamed(comm, MPI_Bcast(dst, 1, bad ? MPI_DATATYPE_NULL : MPI_INT, 0, comm), MPI_ERR_TYPE);
+    check_blamed(comm, MPI_Bcast(dst, 1, MPI_INT, bad ? world_size : 0, comm), MPI_ERR_ROOT);
+    check_blamed(comm, MPI_Allreduce(src, bad ? NULL : dst, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
+    check_blamed(comm, MPI_Allgather(src, bad ? 2 : 1, MPI_INT, dst, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
+    exercise(comm, OFFLOADED);
+    MPI_Comm_free(&comm);
+}
+
+static void check_late_error(MPI_Comm comm, enum way way)
+{
+    int src[2] = {0}, dst[2];
+    MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    struct completed done;
+    OFFLOAD(MPI_Iallreduce(src, dst, world_rank == 1 ? 1 : 2, MPI_INT, MPI_SUM, comm, &requests[1]));
+    CHECK(handled.count == 0);
+    do
+        done = complete(way, 2, requests, 1, true);
+    while (done.code == MPI_SUCCESS && done.count == 0);
+
+    const bool all = way == WAITALL || way == TESTALL;
+    snprintf(context, sizeof(context), "way %d", way);
+    CHECK(done.count == 1 + all && done.indices[all] == 1 && requests[1] == MPI_REQUEST_NULL);
+    CHECK(way < WAITALL || class_of(done.code) == MPI_ERR_IN_STATUS);
+    CHECK(!all || done.statuses[0].MPI_ERROR == MPI_SUCCESS);
+    check_code(way < WAITALL ? done.code : done.statuses[all].MPI_ERROR, MPI_ERR_NOT_SAME, "passed 1 int32");
+    check_handled_once(comm);
+}
+
+void late_errors(void)
+{
+    MPI_Comm comm = watched_copy();
+    for (enum way way = WAIT; way < WAYS; way++)
+        if (way != GET_STATUS)
+            check_late_error(comm, way);
+
+    /* A sound call on the world, in the same array. */
+    int number = 0;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &requests[0]));
+    OFFLOAD(MPI_Ibcast(&number, 1, MPI_INT, world_rank, comm, &requests[1]));
+    CHECK(class_of(MPI_Waitall(2, requests, statuses)) == MPI_ERR_IN_STATUS);
+    CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS || statuses[0].MPI_ERROR == MPI_ERR_PENDING);
+    check_code(statuses[1].MPI_ERROR, MPI_ERR_NOT_SAME, "root");
+    check_handled_once(comm);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+
+    exercise(comm, OFFLOADED);
+    MPI_Comm_free(&comm);
+}
+
+/* More than the 8,192 codes that MPICH lets a program add. */
+void many_errors(void)
+{
+    MPI_Comm comm = watched_copy();
+    for (int call = 1; call <= 8300; call++) {
+        char words[32];
+        snprintf(words, sizeof(words), "bcast #%d in", call);
+        check_refused(comm, MPI_Bcast(&(int){0}, 1, MPI_INT, world_rank, comm), MPI_ERR_NOT_SAME, words);
+    }
+    MPI_Comm_free(&comm);
+}
+
+void fatal_mismatch(void)
+{
+    float numbers[1024] = {0};
+    MPI_Allreduce(MPI_IN_PLACE, numbers, world_rank == 1 ? 1000 : 1024, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    announce("survived");
+}

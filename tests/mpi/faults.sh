@@ -1,0 +1,91 @@
+#!/bin/bash
+# How the shim is loaded, and what it does when something is wrong.
+# shellcheck source-path=SCRIPTDIR source=jobs.sh
+source "${0%/*}/jobs.sh"
+: "${LINKED:?}"
+
+test_a_mismatch_reaches_the_handler_on_every_rank() {
+    behaves 3 mismatches
+}
+
+test_a_bad_argument_has_its_class_and_fails_the_other_ranks() {
+    behaves 2 bad_arguments
+}
+
+test_a_nonblocking_error_arrives_in_wait_or_test() {
+    behaves 2 late_errors
+}
+
+test_errors_never_run_out_of_codes() {
+    behaves 2 many_errors
+}
+
+test_a_fatal_error_prints_its_sentence() {
+    start_daemons
+    fails 2 "$RANK" fatal_mismatch
+    has said "allreduce #1 in group .*: rank 1 \(pid $(<pid1) on .*\) passed 1000 float32, where rank 0 passed 1024"
+    [[ ! -e survived ]] || fail "the call returned"
+}
+
+test_why_names_the_rank_that_holds_up_a_job() {
+    start_daemons
+    COLLD_JOB=train runs 2 "$RANK" stuck &
+    eventually sees host1 why '.groups[0] | .state == "stuck" and .call.number == 2 and (.awaited | length) == 1'
+    exits 1 ask host1 why
+    has out '^group "train@[0-9a-f]+" of [^ ]+: allreduce #2 \(100 int32, SUM\) has been stuck'
+    has out "for rank 1 \(pid $(<pid1) on [^)]*\), which has not arrived"
+    touch go
+    ends 0 $!
+    reports_as_expected
+}
+
+start_all_but_the_last_daemon() {
+    ((HOSTS > 1)) || return 0
+    start_on host1
+    eventually sees host1 status '.clients == 0'
+}
+
+test_a_node_without_a_daemon_gives_one_warning_and_mpi_does_the_work() {
+    start_all_but_the_last_daemon
+    runs 3 "$RANK" world_only
+    says_times 1 '^colld: (warning|error)'
+    has said '^colld: warning: .*no daemon at /run/colld/colld.sock'
+    has said '^colld: offloaded 0 of 4 collective calls$'
+    ((HOSTS == 1)) || counts_agree
+}
+
+test_a_node_without_a_daemon_is_an_error_when_colld_is_required() {
+    start_all_but_the_last_daemon
+    COLLD_REQUIRE=1 fails 3 "$RANK" world_only
+    says_times 1 '^colld: (warning|error)'
+    has said '^colld: error: .*no daemon at /run/colld/colld.sock'
+    [[ ! -e expected ]] || fail "the program ran"
+}
+
+test_the_shim_says_nothing_unless_asked() {
+    start_daemons
+    unset COLLD_REPORT
+    COLLD_REQUIRE=1 runs 2 "$RANK" world_only
+    says_times 0 colld
+    (($(served) == 4)) || fail "the daemon counted $(served) calls"
+}
+
+test_the_shim_of_the_other_family_says_so() {
+    start_daemons
+    refuses_the_wrong_shim "$RANK" world_only
+    refuses_the_wrong_shim "$RANK" single_thread
+}
+
+test_the_shim_may_be_linked() {
+    start_daemons
+    preload='' runs 2 "$LINKED" completions
+    reports_as_expected
+}
+
+test_the_shim_may_be_both_linked_and_preloaded() {
+    start_daemons
+    runs 2 "$LINKED" world_only
+    reports_as_expected
+}
+
+run_in_labs "$@"

@@ -1,0 +1,44 @@
+#!/bin/bash
+# Fortran programs, in each of MPI's three bindings.
+# shellcheck source-path=SCRIPTDIR source=jobs.sh
+source "${0%/*}/jobs.sh"
+
+# fortran_runs RANKS PROGRAM
+fortran_runs() {
+    needs gfortran
+    needs "mpif90.$FAMILY"
+    start_daemons
+    runs "$1" "${PROGRAMS:?}/$2-$FAMILY"
+}
+
+test_calls_through_mpif_h_are_offloaded() {
+    fortran_runs 2 mpif-h
+    reports_as_expected
+}
+
+test_calls_through_the_mpi_module_are_offloaded() {
+    fortran_runs 3 use-mpi
+    reports_as_expected
+}
+
+test_an_mpi_f08_program_falls_through_whole() {
+    fortran_runs 2 use-mpi-f08
+    holds out right
+    says_times 0 '^colld: (error|offloaded [1-9])'
+    (($(served) == 0)) || fail "the daemon counted $(served) calls"
+}
+
+test_a_c_program_may_call_an_mpi_f08_routine() {
+    fortran_runs 2 mixed
+    counts_agree
+    (($(offloaded) >= 2)) || fail "the calls from C fell through"
+}
+
+test_the_shim_of_the_other_family_says_so() {
+    needs gfortran
+    needs "mpif90.$FAMILY"
+    start_daemons
+    refuses_the_wrong_shim "${PROGRAMS:?}/use-mpi-$FAMILY"
+}
+
+run_in_labs "$@"

@@ -1,0 +1,95 @@
+mpi_test_sources = files(
+  'basics.c',
+  'buffers.c',
+  'collectives.c',
+  'communicators.c',
+  'completion.c',
+  'errors.c',
+  'layouts.c',
+  'main.c',
+  'native.c',
+  'pairs.c',
+  'reductions.c',
+  'requests.c',
+  'threads.c',
+  'types.c',
+)
+
+# Each program's sources, then its options. mpif.h has no interfaces, so buffers of two types look like a mistake.
+fortran_programs = {
+  'mpif-h': [['classic.F90'], ['-fallow-argument-mismatch', '-w']],
+  'use-mpi': [['classic.F90'], ['-DWITH_MODULE', '-fallow-argument-mismatch', '-w']],
+  'use-mpi-f08': [['modern_main.f90', 'modern.f90'], []],
+  'mixed': [['mixed.c', 'modern.f90'], ['-w']],
+}
+
+mpi_scripts = ['calls', 'groups', 'faults']
+sanitizer_library = ''
+if get_option('b_sanitize') == 'none'
+  mpi_scripts += ['fortran', 'applications']
+elif get_option('b_sanitize').contains('address')
+  sanitizer_library = run_command(cc.cmd_array(), '-print-file-name=libasan.so', check: true).stdout().strip()
+endif
+
+foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
+  if family not in mpi_shims
+    test(
+      family,
+      find_program('echo'),
+      args: '1..0 # SKIP needs ' + family,
+      protocol: 'tap',
+      suite: 'mpi',
+    )
+    continue
+  endif
+
+  libraries = [mpi_families[family], threads, math]
+  preloaded = executable('mpi-behaviours-' + family, mpi_test_sources, dependencies: libraries)
+  linked = executable(
+    'mpi-linked-' + family,
+    objects: preloaded.extract_all_objects(recursive: false),
+    link_with: mpi_shims[family],
+    dependencies: libraries,
+  )
+
+  needed = [colld, collctl, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
+  mpif90 = find_program('mpif90.' + family, required: false)
+  if mpif90.found() and 'fortran' in mpi_scripts and find_program('gfortran', required: false).found()
+    foreach name, recipe : fortran_programs
+      needed += custom_target(
+        input: recipe[0],
+        output: name + '-' + family,
+        command: [mpif90, '-g', recipe[1], '@INPUT@', '-o', '@OUTPUT@'],
+        build_by_default: true,
+      )
+    endforeach
+  endif
+
+  foreach name : mpi_scripts + 'huge'
+    foreach hosts : ['1', '2']
+      test(
+        '@0@ @1@ on @2@'.format(family, name, hosts == '1' ? 'one host' : 'two hosts'),
+        find_program(name + '.sh'),
+        env: {
+          'COLLCTL': collctl.full_path(),
+          'COLLD': colld.full_path(),
+          'LAB': lab.full_path(),
+          'FAMILY': family,
+          'HOSTS': hosts,
+          'SHIM': mpi_shims[family].full_path(),
+          'OTHER_SHIM': other in mpi_shims ? mpi_shims[other].full_path() : '',
+          'SANITIZER': sanitizer_library,
+          'RANK': preloaded.full_path(),
+          'LINKED': linked.full_path(),
+          'PROGRAMS': meson.current_build_dir(),
+        },
+        depends: needed,
+        protocol: 'tap',
+        suite: name == 'huge' ? ['mpi', 'long'] : 'mpi',
+        # MPICH spins, and so crawls beside another test.
+        is_parallel: false,
+        timeout: 600,
+      )
+    endforeach
+  endforeach
+endforeach

@@ -1,0 +1,121 @@
+/* Calls that do not go to colld. */
+#include "behaviours.h"
+
+/* Associative but not commutative: the lowest rank's input wins. */
+static void keep_left(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    memcpy(right, left, (size_t)*count * sizeof(int));
+}
+
+void user_ops(void)
+{
+    const MPI_Comm world = MPI_COMM_WORLD;
+    const int own = 5 + world_rank, src[] = {own, own, own, own}, ones[] = {1, 1, 1, 1};
+    int results[7] = {0}, sum;
+    MPI_Op op;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Op_create(keep_left, false, &op);
+
+    EXPECT(USER_OP, MPI_Iallreduce(src, &results[0], 1, MPI_INT, op, world, &requests[0]));
+    OFFLOAD(MPI_Iallreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, world, &requests[1]));
+    EXPECT(USER_OP, MPI_Allreduce(src, &results[1], 1, MPI_INT, op, world));
+    EXPECT(USER_OP, MPI_Scan(src, &results[2], 1, MPI_INT, op, world));
+    EXPECT(USER_OP, MPI_Reduce_scatter(src, &results[3], ones, MPI_INT, op, world));
+    EXPECT(USER_OP, MPI_Reduce_scatter_block(src, &results[4], 1, MPI_INT, op, world));
+    EXPECT(USER_OP, MPI_Reduce(src, &results[5], 1, MPI_INT, op, 0, world));
+    EXPECT(USER_OP, MPI_Exscan(src, &results[6], 1, MPI_INT, op, world));
+    MPI_Waitall(2, requests, statuses);
+    for (int i = 0; i < 5; i++)
+        CHECK(results[i] == 5);
+    CHECK(results[world_rank == 0 ? 5 : 6] == 5 && sum == world_size);
+    MPI_Op_free(&op);
+}
+
+/* The two MPIs read REAL*16 differently, so here alone MPI gives the answer. */
+void lacking_type(void)
+{
+    _Alignas(16) unsigned char src[16] = {[7] = 0x80, [8] = 0xff, [9] = 0x3f, [14] = 0xff, [15] = 0x3f};
+    _Alignas(16) unsigned char dst[16] = {0}, native[16] = {0};
+    EXPECT(LACKING, MPI_Allreduce(src, dst, 1, MPI_REAL16, MPI_SUM, MPI_COMM_WORLD));
+    PMPI_Allreduce(src, native, 1, MPI_REAL16, MPI_SUM, MPI_COMM_WORLD);
+    CHECK(memcmp(dst, native, 10) == 0 && memcmp(dst, src, sizeof(src)) != 0);
+    exercise(MPI_COMM_WORLD, OFFLOADED);
+}
+
+/* Rank 0 faces all the others, so its own side has size 1. */
+void intercommunicator(void)
+{
+    const bool alone = world_rank == 0;
+    int sum = -1, number = alone ? 42 : 0;
+    MPI_Comm side, bridge, copy;
+    MPI_Request request;
+    MPI_Comm_split(MPI_COMM_WORLD, alone, 0, &side);
+    MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, alone ? 1 : 0, 9, &bridge);
+    MPI_Comm_dup(bridge, &copy);
+
+    EXPECT(INTERCOMMUNICATOR, MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, bridge));
+    EXPECT(INTERCOMMUNICATOR, MPI_Ibcast(&number, 1, MPI_INT, alone ? MPI_ROOT : 0, copy, &request));
+    EXPECT(INTERCOMMUNICATOR, MPI_Barrier(copy));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(sum == (alone ? world_size - 1 : 1) && number == 42);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&bridge);
+    MPI_Comm_free(&side);
+}
+
+void neighbours(void)
+{
+    const int next = (world_rank + 1) % world_size, previous = (world_rank + world_size - 1) % world_size;
+    const int one = 1, zero = 0, *own = &world_rank;
+    const MPI_Aint start = 0;
+    const MPI_Datatype type = MPI_INT;
+    int got[10];
+    MPI_Request requests[5];
+    MPI_Status statuses[5];
+    MPI_Comm ring;
+    MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, &previous, &one, 1, &next, &one, MPI_INFO_NULL, 0,
+                                   &ring);
+    memset(got, -1, sizeof(got));
+
+#define BOTH_FORMS(index, name, ...) \
+    for (int *dst = &got[index]; dst < got + LENGTH(got); dst += 5) \
+    EXPECT(NEIGHBOUR, dst < got + 5 ? MPI_Neighbor_##name(__VA_ARGS__, ring) \
+                                    : MPI_Ineighbor_##name(__VA_ARGS__, ring, &requests[index]))
+    BOTH_FORMS(0, allgather, own, 1, type, dst, 1, type);
+    BOTH_FORMS(1, allgatherv, own, 1, type, dst, &one, &zero, type);
+    BOTH_FORMS(2, alltoall, own, 1, type, dst, 1, type);
+    BOTH_FORMS(3, alltoallv, own, &one, &zero, type, dst, &one, &zero, type);
+    BOTH_FORMS(4, alltoallw, own, &one, &start, &type, dst, &one, &start, &type);
+    exercise(ring, OFFLOADED);
+    MPI_Waitall(LENGTH(requests), requests, statuses);
+    for (int i = 0; i < LENGTH(got); i++)
+        CHECK(got[i] == previous);
+    MPI_Comm_free(&ring);
+}
+
+void size_one(void)
+{
+    MPI_Comm alone;
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone);
+    exercise(alone, SHORT_CUT);
+    exercise(MPI_COMM_SELF, SHORT_CUT);
+    MPI_Comm_free(&alone);
+}
+
+void persistent(void)
+{
+#if MPI_VERSION >= 4
+    int number = 0, sum = 0;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Allreduce_init(&number, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[0]);
+    for (number = 1; number <= 3; number++) {
+        MPI_Start(&requests[0]);
+        OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]));
+        CHECK(MPI_Waitall(2, requests, statuses) == MPI_SUCCESS && sum == number * world_size);
+    }
+    MPI_Request_free(&requests[0]);
+#endif
+}

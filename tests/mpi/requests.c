@@ -1,0 +1,222 @@
+/* Offloaded requests among MPI's own, and MPI's progress while a rank waits for colld. */
+#include "completion.h"
+
+enum role {
+    NOTHING,
+    SMALL,
+    RECEIVE,
+    INACTIVE,
+    STRIDED,
+    SEND,
+    STARTED,
+    BARRIER,
+    ROLES
+};
+
+#define TAG 11
+#define STARTED_TAG 12
+#define STRIDED_COUNT 20000
+
+/* The request of role r is at (r + shift) % ROLES. */
+struct mixture {
+    int shift;
+    MPI_Request requests[ROLES];
+    bool pending[ROLES];
+    int sum, received, started, strided[2 * STRIDED_COUNT];
+};
+
+static int previous_rank(void)
+{
+    return (world_rank + world_size - 1) % world_size;
+}
+
+static MPI_Request *request_of(struct mixture *mixture, enum role role)
+{
+    return &mixture->requests[(role + mixture->shift) % ROLES];
+}
+
+static enum role role_at(const struct mixture *mixture, int index)
+{
+    return (index + ROLES - mixture->shift) % ROLES;
+}
+
+static void post(struct mixture *mixture, MPI_Datatype strided)
+{
+    const MPI_Comm world = MPI_COMM_WORLD;
+    const int next = (world_rank + 1) % world_size, previous = previous_rank();
+    mixture->sum = world_rank + 1;
+    mixture->received = mixture->started = -1;
+    for (int i = 0; i < LENGTH(mixture->strided); i++)
+        mixture->strided[i] = world_rank == 0 ? i : -1;
+    for (enum role role = NOTHING; role < ROLES; role++)
+        mixture->pending[role] = role != NOTHING && role != INACTIVE;
+
+    *request_of(mixture, NOTHING) = MPI_REQUEST_NULL;
+    MPI_Recv_init(NULL, 0, MPI_INT, previous, 0, world, request_of(mixture, INACTIVE));
+    MPI_Recv_init(&mixture->started, 1, MPI_INT, previous, STARTED_TAG, world, request_of(mixture, STARTED));
+    MPI_Start(request_of(mixture, STARTED));
+    MPI_Irecv(&mixture->received, 1, MPI_INT, MPI_ANY_SOURCE, TAG, world, request_of(mixture, RECEIVE));
+    OFFLOAD(
+        MPI_Iallreduce(MPI_IN_PLACE, &mixture->sum, 1, MPI_INT, MPI_SUM, world, request_of(mixture, SMALL)));
+    OFFLOAD(MPI_Ibcast(mixture->strided, 1, strided, 0, world, request_of(mixture, STRIDED)));
+    OFFLOAD(MPI_Ibarrier(world, request_of(mixture, BARRIER)));
+    MPI_Isend(&world_rank, 1, MPI_INT, next, TAG, world, request_of(mixture, SEND));
+    MPI_Send(&world_rank, 1, MPI_INT, next, STARTED_TAG, world);
+}
+
+static void check_result(const struct mixture *mixture, enum role role, const MPI_Status *status)
+{
+    if (role == SMALL)
+        CHECK(mixture->sum == world_size * (world_size + 1) / 2);
+    if (role == STRIDED)
+        for (int i = 0; i < LENGTH(mixture->strided); i++)
+            CHECK(mixture->strided[i] == (world_rank == 0 || i % 2 == 0 ? i : -1));
+    if (role == RECEIVE || role == STARTED) {
+        CHECK((role == RECEIVE ? mixture->received : mixture->started) == previous_rank());
+        CHECK(!status || status->MPI_SOURCE == previous_rank());
+        CHECK(!status || status->MPI_TAG == (role == RECEIVE ? TAG : STARTED_TAG));
+    }
+    if (status && role != NOTHING && role != INACTIVE && role != SEND) {
+        int cancelled;
+        CHECK(MPI_Test_cancelled(status, &cancelled) == MPI_SUCCESS && !cancelled);
+    }
+}
+
+static int first_pending(const struct mixture *mixture)
+{
+    int index = 0;
+    while (index < ROLES && !mixture->pending[role_at(mixture, index)])
+        index++;
+    return index;
+}
+
+static void drain(struct mixture *mixture, enum way way, bool with_statuses)
+{
+    for (int first; (first = first_pending(mixture)) < ROLES;) {
+        const struct completed done = complete(way, ROLES, mixture->requests, first, with_statuses);
+        CHECK(done.code == MPI_SUCCESS && done.count >= (way == WAITSOME));
+        for (int i = 0; i < done.count; i++) {
+            const enum role role = role_at(mixture, done.indices[i]);
+            CHECK(mixture->pending[role] || way == WAITALL || way == TESTALL);
+            mixture->pending[role] = false;
+            check_result(mixture, role, with_statuses ? &done.statuses[i] : NULL);
+            if (way == GET_STATUS) {
+                CHECK(*request_of(mixture, role) != MPI_REQUEST_NULL);
+                MPI_Wait(request_of(mixture, role), MPI_STATUS_IGNORE);
+            }
+        }
+        for (enum role role = NOTHING; role < ROLES; role++) {
+            const bool lives = mixture->pending[role] || role == INACTIVE || role == STARTED;
+            CHECK((*request_of(mixture, role) != MPI_REQUEST_NULL) == lives);
+        }
+    }
+    if (way == WAITANY || way == TESTANY || way == WAITSOME || way == TESTSOME)
+        CHECK(complete(way, ROLES, mixture->requests, 0, with_statuses).count == MPI_UNDEFINED);
+    MPI_Request_free(request_of(mixture, INACTIVE));
+    MPI_Request_free(request_of(mixture, STARTED));
+}
+
+/* Rank 1 joins the barrier only after rank 0 has seen its message, so the message must complete alone. */
+static void check_message_overtakes(enum way way)
+{
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    if (world_rank == 1) {
+        MPI_Send(NULL, 0, MPI_INT, 0, TAG, MPI_COMM_WORLD);
+        MPI_Recv(NULL, 0, MPI_INT, 0, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &requests[0]));
+    if (world_rank == 0) {
+        struct completed done;
+        MPI_Irecv(NULL, 0, MPI_INT, 1, TAG, MPI_COMM_WORLD, &requests[1]);
+        do {
+            CHECK(complete(TESTALL, 2, requests, 0, true).count == 0 && requests[1] != MPI_REQUEST_NULL);
+            done = complete(way, 2, requests, 1, true);
+        } while (done.count == 0);
+        CHECK(done.count == 1 && done.indices[0] == 1);
+        CHECK(complete(TESTANY, 2, requests, 0, true).count == 0);
+        CHECK(complete(TESTSOME, 2, requests, 0, true).count == 0);
+        CHECK(complete(GET_STATUS, 2, requests, 0, true).count == 0);
+        MPI_Send(NULL, 0, MPI_INT, 1, TAG, MPI_COMM_WORLD);
+    }
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+void completions(void)
+{
+    static struct mixture mixture;
+    MPI_Datatype strided;
+    MPI_Type_vector(STRIDED_COUNT, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+
+    for (enum way way = WAIT; way < WAYS; way++) {
+        for (mixture.shift = 0; mixture.shift < ROLES; mixture.shift++) {
+            snprintf(context, sizeof(context), "way %d, shift %d", way, mixture.shift);
+            post(&mixture, strided);
+            drain(&mixture, way, mixture.shift % 3);
+        }
+        if (way != GET_STATUS && way != WAITALL && way != TESTALL)
+            check_message_overtakes(way);
+    }
+    MPI_Type_free(&strided);
+}
+
+void many_requests(void)
+{
+    static MPI_Request requests[1000];
+    static MPI_Status statuses[LENGTH(requests)];
+    static int sums[LENGTH(requests)];
+    for (int i = 0; i < LENGTH(requests); i++) {
+        sums[i] = i;
+        OFFLOAD(MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[i]));
+    }
+    CHECK(MPI_Waitall(LENGTH(requests), requests, statuses) == MPI_SUCCESS);
+    for (int i = 0; i < LENGTH(requests); i++)
+        CHECK(sums[i] == i * world_size && requests[i] == MPI_REQUEST_NULL);
+}
+
+/* Rank 1's send ends only if rank 0 keeps MPI moving while it is in `meet`. */
+static void send_across(void (*meet)(enum way), enum way way)
+{
+    static char message[1 << 20];
+    char name[32];
+    MPI_Request request = MPI_REQUEST_NULL;
+    snprintf(name, sizeof(name), "receiving%d", way);
+    memset(message, world_rank == 1, sizeof(message));
+
+    if (world_rank == 0) {
+        MPI_Irecv(message, sizeof(message), MPI_CHAR, 1, TAG, MPI_COMM_WORLD, &request);
+        announce(name);
+    } else if (world_rank == 1) {
+        await(name);
+        MPI_Send(message, sizeof(message), MPI_CHAR, 0, TAG, MPI_COMM_WORLD);
+    }
+    meet(way);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(world_rank > 1 || !memchr(message, 0, sizeof(message)));
+}
+
+static void barrier(enum way way)
+{
+    (void)way;
+    OFFLOAD(MPI_Barrier(MPI_COMM_WORLD));
+}
+
+static void nonblocking_barrier(enum way way)
+{
+    MPI_Request request;
+    OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &request));
+    while (complete(way, 1, &request, 0, true).count == 0)
+        continue;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+void starved_send(void)
+{
+    send_across(barrier, WAIT);
+}
+
+void starved_wait(void)
+{
+    for (enum way way = WAIT; way < WAYS; way++)
+        send_across(nonblocking_barrier, way);
+}
