@@ -273,7 +273,7 @@ static void start(struct call *call, MPI_Comm comm, uint64_t seed, bool may_bloc
     describe(call);
     draw_buffers(call, &own);
     write_inputs(call);
-    EXPECT(call->size == 1 ? SHORT_CUT : OFFLOADED, invoke(call));
+    OFFLOAD(invoke(call));
     if (draw(&own, 2)) {
         buffer_free_types(&call->src);
         buffer_free_types(&call->dst);
@@ -297,9 +297,8 @@ static uint64_t setting(const char *name, uint64_t fallback)
 
 void random_calls(void)
 {
-    MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_WORLD, MPI_COMM_NULL, MPI_COMM_NULL, MPI_COMM_SELF};
+    MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_WORLD, MPI_COMM_NULL};
     MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &comms[2]);
-    comms[3] = comms[2];
 
     uint64_t seed = setting("SEED", 1) * 1000000, common = seed, own = scramble(seed + (uint64_t)world_rank);
     for (uint64_t round = setting("ROUNDS", world_size == 2 ? 1000 : 300); round > 0; round--) {

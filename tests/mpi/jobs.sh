@@ -8,7 +8,7 @@ readonly script here=${script%/*} last_host=host$HOSTS
 
 # ASan's library must come before any other that is preloaded.
 preload="${SANITIZER-} $SHIM"
-patience=120
+patience=60
 hosts=()
 for ((number = 1; number <= HOSTS; number++)); do
     hosts+=("host$number")
