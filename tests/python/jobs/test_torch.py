@@ -1,0 +1,46 @@
+"""Whole torch programs: how they start, fail and end."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import cluster
+
+PROGRAMS = Path(__file__).parent / "programs"
+CAPTURE = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+
+
+def test_the_ddp_example_trains():
+    departures = cluster.Departures()
+    statuses, outputs = cluster.finish(
+        cluster.start_torchrun(2, [cluster.ROOT / "docs/examples/ddp.py"], **CAPTURE)
+    )
+    assert not any(statuses), outputs
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", outputs[0])]
+    assert losses[-1] < losses[0] / 10
+    assert min(departures.wait(2)) >= 100
+
+
+def test_a_killed_rank_is_named_by_the_backward_pass():
+    ranks = cluster.start_ranks(2, [PROGRAMS / "killed.py"], **CAPTURE)
+    statuses, outputs = cluster.finish(ranks)
+    assert statuses == [0, -signal.SIGKILL], outputs
+    assert re.search(rf"step 3: .*rank 1 \(pid {ranks[1].pid} on {cluster.HOSTS[-1]}\)", outputs[0])
+    assert "lost (1,)" in outputs[0]
+
+
+def test_the_default_group_is_made_again_and_need_not_be_destroyed():
+    departures = cluster.Departures()
+    statuses, outputs = cluster.finish(cluster.start_torchrun(2, [PROGRAMS / "again.py"], **CAPTURE))
+    assert not any(statuses) and "Traceback" not in "".join(outputs), outputs
+    assert re.findall(r"received (\d+)", outputs[-1]) == ["11", "12", "13"]
+    assert min(departures.wait(6)) >= 11
+
+
+def test_no_daemon_is_an_error_that_names_the_socket(tmp_path):
+    absent = tmp_path / "absent"
+    ranks = cluster.start_ranks(2, [PROGRAMS / "no_daemon.py"], {"COLLD_SOCKET": absent}, **CAPTURE)
+    statuses, outputs = cluster.finish(ranks)
+    assert statuses == [0, 0], outputs
+    assert all(f"no daemon at {absent}" in output for output in outputs), outputs

@@ -1,0 +1,144 @@
+"""colld's errors reach the caller, by every way of waiting."""
+
+from datetime import timedelta
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch.distributed import _functional_collectives as functional
+from torch.nn.parallel import DistributedDataParallel
+
+import colld
+
+pytestmark = pytest.mark.colld_only
+
+SENTENCE = r"rank 2 \(pid \d+ on host\d\) passed 5 float32, where rank 0 passed 4"
+
+
+@pytest.fixture
+def odd(rank):
+    """A tensor whose size differs at rank 2."""
+    return torch.ones(5 if rank == 2 else 4)
+
+
+def assert_usable(group):
+    tensor = torch.ones(1)
+    dist.all_reduce(tensor, group=group)
+    assert tensor == 4
+
+
+def test_a_mismatch_names_the_rank_and_the_group_lives_on(call, group, odd):
+    with pytest.raises(colld.MismatchError, match=SENTENCE) as caught:
+        call(dist.all_reduce, odd)
+    assert caught.value.ranks == (2,)
+    assert (odd == 1).all()
+    assert_usable(group)
+
+
+def test_dtypes_of_one_size_are_a_mismatch(call, group, rank):
+    with pytest.raises(colld.MismatchError, match="bfloat16"):
+        call(dist.all_reduce, torch.ones(4, dtype=torch.bfloat16 if rank == 2 else torch.float16))
+    assert_usable(group)
+
+
+def test_failed_work_raises_on_every_wait(group, odd):
+    work = dist.all_reduce(odd, group=group, async_op=True)
+    for _ in range(2):
+        with pytest.raises(colld.MismatchError, match=SENTENCE):
+            work.wait()
+    assert work.is_completed()
+    assert_usable(group)
+
+
+def test_a_mismatch_fails_a_future_and_those_chained_to_it(group, odd):
+    future = dist.all_reduce(odd, group=group, async_op=True).get_future()
+    for waited in (future.then(lambda done: done.value()), future):
+        with pytest.raises(RuntimeError, match=SENTENCE):
+            waited.wait()
+    assert_usable(group)
+
+
+def test_a_mismatch_reaches_a_functional_collective(group, odd):
+    with pytest.raises(RuntimeError, match=SENTENCE):
+        functional.all_reduce(odd, "sum", group).tolist()
+    assert_usable(group)
+
+
+def test_a_mismatch_in_one_coalesced_tensor_is_raised(call, group, odd):
+    # torch gives a future here, which keeps only the words of an exception.
+    with pytest.raises(RuntimeError, match=r"rank 2 \(pid \d+ on host\d\) passed"):
+        call(dist.all_reduce_coalesced, [torch.ones(3), odd, torch.ones(3)])
+    assert_usable(group)
+
+
+def test_a_mismatch_is_raised_by_the_backward_pass_of_ddp(group, rank):
+    model = DistributedDataParallel(torch.nn.Linear(3, 1), process_group=group)
+    loss = model(torch.ones(3)).sum()
+    with pytest.raises(RuntimeError, match=SENTENCE):
+        if rank == 2:
+            dist.all_reduce(torch.ones(5), group=group)
+        else:
+            loss.backward()
+    assert_usable(group)
+
+
+@pytest.mark.parametrize(
+    ("make", "complaint"),
+    [(lambda: torch.ones(4, device="meta"), "CPU"), (lambda: torch.ones(4).to_sparse(), "dense|sparse")],
+    ids=["meta", "sparse"],
+)
+def test_a_tensor_that_colld_cannot_read_fails_every_rank(call, group, rank, make, complaint):
+    expected = (colld.ArgumentError, complaint) if rank == 1 else (colld.MismatchError, "rank 1")
+    with pytest.raises(expected[0], match=expected[1]):
+        call(dist.all_reduce, make() if rank == 1 else torch.ones(4))
+    assert_usable(group)
+
+
+def ones(*sizes):
+    return [torch.ones(size) for size in sizes]
+
+
+# The collective, what rank 1 passes, and what the others do.
+BAD_SHAPES = {
+    "a short output": (dist.all_gather_single, ones(7, 2), ones(8, 2)),
+    "a long output": (dist.all_gather_single, ones(9, 2), ones(8, 2)),
+    "a short input": (dist.reduce_scatter_single, ones(2, 7), ones(2, 8)),
+    "another dtype": (dist.all_gather_single, [torch.ones(8).half(), torch.ones(2)], ones(8, 2)),
+    "a short list": (dist.all_gather, [ones(2, 2, 2), torch.ones(2)], [ones(2, 2, 2, 2), torch.ones(2)]),
+    "a short piece": (
+        dist.reduce_scatter,
+        [torch.ones(1), ones(2, 2, 2, 2)],
+        [torch.ones(2), ones(2, 2, 2, 2)],
+    ),
+    "rows that do not divide": (dist.all_to_all_single, ones(7, 7), ones(8, 8)),
+    "splits past the end": (
+        dist.all_to_all_single,
+        [*ones(4, 8), [2] * 4, [2] * 4],
+        [*ones(8, 8), [2] * 4, [2] * 4],
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_SHAPES)
+def test_a_bad_shape_fails_every_rank(call, group, rank, fault):
+    collective, bad, good = BAD_SHAPES[fault]
+    with pytest.raises(colld.ArgumentError if rank == 1 else colld.MismatchError):
+        call(collective, *(bad if rank == 1 else good))
+    call(collective, *good)
+    assert_usable(group)
+
+
+@pytest.mark.parametrize("manner", ["sync", "work", "future"])
+def test_the_timeout_of_a_group_names_the_late_ranks(rank, flags, manner):
+    flags.meet("ready")
+    group = dist.new_group([0, 3], timeout=timedelta(seconds=2))
+    try:
+        if rank == 0:
+            kind = RuntimeError if manner == "future" else colld.CallTimeoutError
+            with pytest.raises(kind, match="timed out after 2 s, waiting for rank 1") as caught:
+                work = dist.all_reduce(torch.ones(4), group=group, async_op=manner != "sync")
+                (work.get_future() if manner == "future" else work).wait()
+            assert manner == "future" or caught.value.ranks == (1,)
+    finally:
+        flags.meet("over")
+        dist.destroy_process_group(group)
