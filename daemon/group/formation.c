@@ -10,6 +10,7 @@
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/shrink.h"
+#include "daemon/group/wording.h"
 #include "daemon/log.h"
 #include "daemon/timer.h"
 
@@ -211,7 +212,7 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
     const char *limit = pay(group, text), *wrong = limit ? limit : equip(group, deadline, text, sizeof(text));
     if (wrong) {
         breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
-        snprintf(cause, CAUSE_BYTES, "the daemon on %s cannot set the group up: %s", node, wrong);
+        snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
         log_warning("group \"%s\": %s", group->formation->name, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)

@@ -31,6 +31,27 @@ static void refuse_seated(const struct daemon *daemon, struct gathering *gatheri
     start_afresh(daemon, gathering);
 }
 
+static const char *describe_shortage(const struct daemon *daemon, char why[CAUSE_BYTES])
+{
+    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, daemon->roll->self.name, strerror(ENOMEM));
+    return why;
+}
+
+static void refuse_for_shortage(const struct daemon *daemon, struct gathering *gathering)
+{
+    char why[CAUSE_BYTES];
+    refuse_seated(daemon, gathering, PB__STATUS__SYSTEM, describe_shortage(daemon, why));
+}
+
+static void refuse_offer(const struct daemon *daemon, uint32_t node, const struct group_name *name,
+                         const Pb__Party *party)
+{
+    char why[CAUSE_BYTES];
+    describe_shortage(daemon, why);
+    for (size_t i = 0; i < party->n_joiners; i++)
+        lobby_send_refusal(daemon, node, name, party->joiners[i]->ticket, PB__STATUS__SYSTEM, why);
+}
+
 static void refuse_taken_rank(const struct daemon *daemon, const struct gathering *gathering,
                               const struct entry *entry, size_t index)
 {
@@ -92,12 +113,11 @@ static Pb__Notice formed_notice(const Pb__Formation *formation)
     return notice;
 }
 
-/* If memory is short, the next offer tries again. */
 static void form(struct daemon *daemon, struct gathering *gathering)
 {
     CLEANUP(draft) struct draft draft = {0};
     if (gathering_draft(gathering, &draft) < 0)
-        return;
+        return refuse_for_shortage(daemon, gathering);
 
     const Pb__Notice notice = formed_notice(&draft.formation);
     draft.formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;
@@ -138,6 +158,8 @@ static void count_survivors(struct daemon *daemon, struct gathering *gathering, 
         gathering->census = census_new(daemon, gathering, entry->notice->offer, form);
     if (gathering->census)
         census_review(gathering->census);
+    else if (gathering->seated)
+        refuse_for_shortage(daemon, gathering);
 }
 
 static void seat_offer(struct daemon *daemon, struct gathering *gathering, struct entry *entry)
@@ -155,6 +177,8 @@ static void seat_offer(struct daemon *daemon, struct gathering *gathering, struc
             return refuse_for_death(daemon, gathering, entry, joiner);
         if (r == -ERANGE)
             return refuse_sizes(daemon, gathering, entry, i);
+        if (r == -ENOMEM)
+            return refuse_offer(daemon, entry->node, &gathering->name, entry->party);
         if (r == -EEXIST)
             refuse_taken_rank(daemon, gathering, entry, i);
     }
@@ -233,19 +257,21 @@ static bool offer_is_valid(const struct daemon *daemon, uint32_t node, const Pb_
     return true;
 }
 
-/* An offer that finds no memory is dropped, and comes again in a second. */
 void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
 {
     const Pb__Offer *offer = (*notice)->offer;
     const struct group_name name = group_name_of(offer->uid, offer->name, offer->shrinks);
-    struct gathering *gathering =
-        offer_is_valid(daemon, node, offer->party) ? gathering_get(daemon, &name) : NULL;
-    if (!gathering)
+    if (!offer_is_valid(daemon, node, offer->party))
         return;
 
-    struct entry *entry = offer->party->n_joiners ? entry_get(daemon, gathering, node) : NULL;
-    if (!entry)
-        return withdraw(daemon, gathering, node);
+    struct gathering *gathering = gathering_get(daemon, &name);
+    struct entry *entry = gathering && offer->party->n_joiners ? entry_get(daemon, gathering, node) : NULL;
+    if (!entry) {
+        refuse_offer(daemon, node, &name, offer->party);
+        if (gathering)
+            withdraw(daemon, gathering, node);
+        return;
+    }
     gathering_replace(gathering, entry, TAKE(*notice));
     seat_offer(daemon, gathering, entry);
 }

@@ -15,4 +15,5 @@ Pb__Joiner *lowest_joiner(const Pb__Party *party, size_t count);
 void describe_lost_party(const struct roll *roll, const Pb__Party *party, size_t ranks, const char *what,
                          const char *why, char cause[CAUSE_BYTES]);
 
+#define CANNOT_SET_UP "the daemon on %s cannot set the group up: %s"
 #define ITS_DAEMON "that node's daemon"

@@ -1,27 +1,45 @@
 /* Preloaded into a daemon: while the file $FAMINE exists, it has no memory for the packets that UCX hands it.
- */
+ * Nor does calloc then find a block of $FAMINE_BYTES. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <ucp/api/ucp.h>
 #include <unistd.h>
 
-void *__libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static _Thread_local bool starved __attribute__((tls_model("initial-exec")));
 static ucp_am_recv_callback_t take_packet;
+
+static bool is_famine(void)
+{
+    const char *flag = getenv("FAMINE");
+    return flag && access(flag, F_OK) == 0;
+}
 
 void *malloc(size_t size)
 {
     return starved ? NULL : __libc_malloc(size);
 }
 
+void *calloc(size_t count, size_t size)
+{
+    const char *refused = getenv("FAMINE_BYTES");
+    if (!refused || count * size != strtoul(refused, NULL, 10) || !is_famine())
+        return __libc_calloc(count, size);
+    errno = ENOMEM;
+    return NULL;
+}
+
 static ucs_status_t starve(void *context, const void *header, size_t header_bytes, void *payload,
                            size_t payload_bytes, const ucp_am_recv_param_t *about)
 {
-    const char *flag = getenv("FAMINE");
-    starved = flag && access(flag, F_OK) == 0;
+    starved = is_famine();
     const ucs_status_t status = take_packet(context, header, header_bytes, payload, payload_bytes, about);
     starved = false;
     return status;

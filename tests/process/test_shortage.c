@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "daemon/group/gathering.h"
 #include "tests/harness/results.h"
 
 #define LARGE_COUNT MIB
@@ -118,6 +119,42 @@ TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short)
     cluster_stop();
 }
 
+/* Returns the file that starves it. */
+static const char *start_starvable(int node)
+{
+    static char flag[128];
+    snprintf(flag, sizeof(flag), "%s/famine", cluster.directory);
+    setenv("FAMINE", flag, 1);
+    setenv("LD_PRELOAD", FAMINE, 1);
+    node_start(node);
+    unsetenv("LD_PRELOAD");
+    return flag;
+}
+
+static void hear_that_the_home_is_short(struct rank *rank)
+{
+    CHECK_FAILS(colld_join_within(rank->job->name, 0, 1000000, 5000, &rank->group), COLLD_ERR_SYSTEM,
+                "the daemon on %s cannot set the group up: Cannot allocate memory", cluster.nodes[0].name);
+}
+
+TEST(a_home_that_cannot_keep_an_offer_refuses_it_at_once)
+{
+    char bytes[16];
+    snprintf(bytes, sizeof(bytes), "%zu", sizeof(struct gathering));
+    setenv("FAMINE_BYTES", bytes, 1);
+    cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
+    const char *flag = start_starvable(0);
+    unsetenv("FAMINE_BYTES");
+
+    set_limit(0, RLIMIT_AS, 0);
+    job_finish(job_start_unjoined("0", hear_that_the_home_is_short, NULL));
+    set_limit(0, RLIMIT_AS, RLIM_INFINITY);
+
+    close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    job_finish(job_start_unjoined("0", hear_that_the_home_is_short, NULL));
+    cluster_stop();
+}
+
 /* One that it left waiting would keep its port readable, and UCX's thread spinning. */
 TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so)
 {
@@ -156,13 +193,8 @@ static void call_until_out_of_memory(struct rank *rank)
 /* The heartbeats are the packets. */
 TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 {
-    char flag[128];
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});
-    snprintf(flag, sizeof(flag), "%s/famine", cluster.directory);
-    setenv("FAMINE", flag, 1);
-    setenv("LD_PRELOAD", FAMINE, 1);
-    node_start(0);
-    unsetenv("LD_PRELOAD");
+    const char *flag = start_starvable(0);
     node_start(1);
 
     struct job *job = job_start("01", call_until_out_of_memory, NULL);
@@ -184,6 +216,7 @@ int main(int argc, char **argv)
     };
     const struct CMUnitTest memory[] = {
         CLUSTER_TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short),
+        CLUSTER_TEST(a_home_that_cannot_keep_an_offer_refuses_it_at_once),
         CLUSTER_TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link),
         CLUSTER_TEST(a_daemon_that_is_out_of_address_space_serves_its_running_jobs_and_recovers),
     };
