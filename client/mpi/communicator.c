@@ -18,6 +18,14 @@ static struct {
     struct communicator *offloaded;
 } all = {.deletions = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
 
+/* A communicator that this thread is freeing. The program's own attributes may go after the shim's, and their
+ * callbacks may still call collectives on it. */
+static _Thread_local struct farewell {
+    MPI_Comm comm;
+    struct communicator *communicator;
+    struct farewell *outer;
+} * farewells;
+
 static void communicator_free(struct communicator *communicator)
 {
     free(communicator->table);
@@ -123,6 +131,10 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     if (comm == last.comm && deletions == last.deletions)
         return last.communicator;
 
+    for (const struct farewell *farewell = farewells; farewell; farewell = farewell->outer)
+        if (farewell->comm == comm)
+            return farewell->communicator;
+
     struct communicator *communicator = NULL;
     int found = false;
     if (!job.is_running || comm == MPI_COMM_NULL ||
@@ -134,4 +146,22 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     last.comm = comm;
     last.deletions = deletions;
     return last.communicator = communicator;
+}
+
+int communicator_dismiss(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
+{
+    if (!comm)
+        return destructor(comm);
+
+    struct farewell farewell = {*comm, communicator_find(*comm, false), farewells};
+    const bool offloaded = farewell.communicator->way == WAY_OFFLOADED;
+    if (offloaded)
+        farewell.communicator->references++;
+
+    farewells = &farewell;
+    const int code = destructor(comm);
+    farewells = farewell.outer;
+    if (offloaded)
+        communicator_put(farewell.communicator);
+    return code;
 }

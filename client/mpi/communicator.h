@@ -29,3 +29,6 @@ void communicator_adopt(MPI_Comm comm);
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 
 void communicator_put(struct communicator *communicator);
+
+/* Frees it by one of MPI's functions, and returns as that does. */
+int communicator_dismiss(MPI_Comm *comm, int (*destructor)(MPI_Comm *));

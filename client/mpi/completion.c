@@ -72,21 +72,37 @@ static int batch_close(const struct batch *batch, int code, const struct outcome
     return code;
 }
 
-/* Neither MPI nor colld can then sleep until something completes, so both are polled. */
-static bool needs_polling(int count, const MPI_Request *requests, bool waits_for_all)
+/* Neither MPI nor colld can then sleep until one of the requests completes, so both are polled. */
+static bool needs_polling(int count, const MPI_Request *requests)
 {
-    int running = 0, native = 0, finished = 0;
+    int running = 0, active = 0;
 
     for (int i = 0; requests && operations_exist() && i < count; i++) {
         const struct operation *operation = operation_find(requests[i]);
-        if (!operation)
-            native += requests[i] != MPI_REQUEST_NULL;
-        else if (operation->request)
-            running++;
-        else
-            finished++;
+        active += requests[i] != MPI_REQUEST_NULL;
+        running += operation && operation->request;
     }
-    return running && (waits_for_all ? native : running + native + finished > 1);
+    return running && active > 1;
+}
+
+/* A wait in colld would move MPI's own requests too, but only now and then. MPI_Testall will not do here,
+ * since that of MPICH 4.0 fails on a persistent collective. */
+static void await_operations(int count, const MPI_Request *requests)
+{
+    for (int native = 0, own = 0; requests && operations_exist() && native < count && own < count;) {
+        struct operation *operation = operation_find(requests[own]);
+        int complete = true;
+        if (operation)
+            operation_advance(operation, POLL);
+        if (!operation_find(requests[native]))
+            PMPI_Request_get_status(requests[native], &complete, MPI_STATUS_IGNORE);
+
+        const bool running = operation && operation->request;
+        own += !running;
+        native += complete;
+        if (running && !complete)
+            sched_yield();
+    }
 }
 
 int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
@@ -115,7 +131,7 @@ int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_St
 
 int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
 {
-    for (int flag; needs_polling(count, requests, false); sched_yield()) {
+    for (int flag; needs_polling(count, requests); sched_yield()) {
         const int code = MPI_Testany(count, requests, index, &flag, status);
         if (code != MPI_SUCCESS || flag)
             return code;
@@ -133,11 +149,7 @@ int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status statuse
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
 {
-    for (int flag; needs_polling(count, requests, true); sched_yield()) {
-        const int code = MPI_Testall(count, requests, &flag, statuses);
-        if (code != MPI_SUCCESS || flag)
-            return code;
-    }
+    await_operations(count, requests);
     const struct batch batch = batch_open(count, requests, WAIT);
     return batch_close(&batch, PMPI_Waitall(count, requests, statuses),
                        &(struct outcomes){statuses, count, NULL});
@@ -152,7 +164,7 @@ int MPI_Testsome(int count, MPI_Request requests[], int *completed, int indices[
 
 int MPI_Waitsome(int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
 {
-    for (; needs_polling(count, requests, false); sched_yield()) {
+    for (; needs_polling(count, requests); sched_yield()) {
         const int code = MPI_Testsome(count, requests, completed, indices, statuses);
         if (code != MPI_SUCCESS || *completed)
             return code;

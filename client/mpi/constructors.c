@@ -1,5 +1,5 @@
-/* The blocking constructors, for C. Each makes the group at once, so that a non-blocking call never has to.
- */
+/* The blocking constructors and the destructors, for C. A constructor makes the group at once, so that a
+ * non-blocking call never has to. */
 #include "client/mpi/communicator.h"
 
 #define SPREAD(...) __VA_ARGS__
@@ -33,3 +33,17 @@ CONSTRUCTOR(Dist_graph_create_adjacent,
             (MPI_Comm comm, int in, const int sources[], const int in_weights[], int out, const int targets[],
              const int out_weights[], MPI_Info info, int reorder),
             (comm, in, sources, in_weights, out, targets, out_weights, info, reorder))
+#if MPI_VERSION >= 4
+CONSTRUCTOR(Comm_create_from_group, (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler),
+            (group, tag, info, handler))
+#endif
+
+int MPI_Comm_free(MPI_Comm *comm)
+{
+    return communicator_dismiss(comm, PMPI_Comm_free);
+}
+
+int MPI_Comm_disconnect(MPI_Comm *comm)
+{
+    return communicator_dismiss(comm, PMPI_Comm_disconnect);
+}

@@ -9,7 +9,7 @@
 
 /* MPI never frees a code, so each class has a few that take turns. */
 struct ring {
-    int class;
+    int class, reported_class;
     unsigned used;
     int codes[64];
 };
@@ -17,15 +17,25 @@ struct ring {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ring rings[16]; /* more than the classes that the shim raises */
 
+/* MPICH 4.0 shows another error's text for a code that was added to a standard class. */
+static int class_to_report(int class)
+{
+#ifdef MPICH
+    PMPI_Add_error_class(&class);
+#endif
+    return class;
+}
+
 static int next_code(int class, const char *sentence)
 {
     struct ring *ring = rings;
     while (ring->class && ring->class != class)
         ring++;
-    ring->class = class;
+    if (!ring->class)
+        *ring = (struct ring){.class = class, .reported_class = class_to_report(class)};
 
     int *code = &ring->codes[ring->used++ % LENGTH(ring->codes)];
-    if (!*code && PMPI_Add_error_code(class, code) != MPI_SUCCESS)
+    if (!*code && PMPI_Add_error_code(ring->reported_class, code) != MPI_SUCCESS)
         return class;
     PMPI_Add_error_string(*code, sentence);
     return *code;

@@ -6,14 +6,16 @@
 #include <stdio.h>
 
 #include "client/mpi/job.h"
+#include "proto/base/clock.h"
 
 /* The ranks have just met in MPI, so a join that takes this long has been refused somewhere, or its daemons
  * do not know one another. */
 #define JOIN_PATIENCE_MS 10000
 
-/* The last join was past a limit. Trying again before a group has been left would only keep the ranks of
- * other nodes waiting. */
-static atomic_bool is_full;
+/* After a join past a limit, trying again at once would only keep the ranks of other nodes waiting. So there
+ * is a rest, which leaving a group ends. */
+#define REST_WHEN_FULL (60 * SECOND)
+static _Atomic int64_t full_until;
 
 /* Processes that were spawned or connected may have no shim, so they cannot even be asked. */
 static bool has_strangers(MPI_Comm comm)
@@ -57,6 +59,21 @@ static bool all_agree(MPI_Comm comm, int rank, colld_status status, const char *
     return !entries[OBJECTION];
 }
 
+/* Leaves `why` alone if there is nothing new to say. */
+static colld_status check_readiness(bool able, const char **why)
+{
+    if (!able) {
+        *why = "memory ran out";
+        return COLLD_ERR_SYSTEM;
+    }
+    if (clock_now() < full_until)
+        return COLLD_ERR_LIMIT;
+
+    const colld_status status = colld_probe();
+    *why = colld_last_error();
+    return status;
+}
+
 static colld_group *join(MPI_Comm comm, bool able)
 {
     static _Atomic int64_t serial;
@@ -65,13 +82,9 @@ static colld_group *join(MPI_Comm comm, bool able)
     PMPI_Comm_size(comm, &size);
 
     int64_t entries[ENTRIES] = {[LEADER] = rank == 0 ? job.rank : 0, [SERIAL] = rank == 0 ? serial++ : 0};
-    const bool willing = able && !is_full;
-    colld_status status = willing ? colld_probe() : COLLD_ERR_LIMIT;
-    if (!all_agree(comm, rank, status,
-                   willing ? colld_last_error()
-                   : able  ? NULL
-                           : "memory ran out",
-                   entries))
+    const char *why = NULL;
+    colld_status status = check_readiness(able, &why);
+    if (!all_agree(comm, rank, status, why, entries))
         return NULL;
 
     char name[sizeof(job.name) + 48];
@@ -79,7 +92,7 @@ static colld_group *join(MPI_Comm comm, bool able)
     snprintf(name, sizeof(name), "%s/%" PRId64 ".%" PRId64, job.name, entries[LEADER], entries[SERIAL]);
     status =
         colld_join_within(comm == MPI_COMM_WORLD ? job.name : name, rank, size, JOIN_PATIENCE_MS, &group);
-    is_full = status == COLLD_ERR_LIMIT;
+    full_until = status == COLLD_ERR_LIMIT ? clock_now() + REST_WHEN_FULL : 0;
     if (all_agree(comm, rank, status, colld_last_error(), entries))
         return group;
     colld_leave(group);
@@ -100,5 +113,5 @@ colld_group *formation_join(MPI_Comm comm, bool able)
 void formation_leave(colld_group *group)
 {
     colld_leave(group);
-    is_full = false;
+    full_until = 0;
 }

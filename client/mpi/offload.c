@@ -117,8 +117,9 @@ static int post(struct operation *operation, const struct call *call, struct ari
     int code = translation_open(translation, call, operation->communicator, arithmetic);
     if (code == MPI_SUCCESS)
         code = packed_hold_types(&translation->operands[OUTPUT].packed);
-    code =
-        code == MPI_SUCCESS ? run(translation, &operation->request) : forfeit(operation->communicator, code);
+    colld_request *posted = NULL;
+    code = code == MPI_SUCCESS ? run(translation, &posted) : forfeit(operation->communicator, code);
+    operation->request = posted;
     return code == MPI_SUCCESS ? code : translation_close(translation, code);
 }
 

@@ -26,20 +26,30 @@ struct operation *operation_find(MPI_Request handle)
     return operation;
 }
 
-void operation_advance(struct operation *operation, int timeout_ms)
+/* Says whether that has finished it. */
+static bool await_call(struct operation *operation, int timeout_ms)
 {
-    if (!operation->request)
-        return;
-
     const bool outer = job_enter();
     const colld_status status = colld_wait(operation->request, timeout_ms);
     job_exit(outer);
     if (status == COLLD_PENDING)
+        return false;
+
+    operation->code = translation_close(&operation->translation, error_of_status(status));
+    operation->request = NULL;
+    return true;
+}
+
+void operation_advance(struct operation *operation, int timeout_ms)
+{
+    if (!operation->request ||
+        (timeout_ms ? pthread_mutex_lock : pthread_mutex_trylock)(&operation->advancing) != 0)
         return;
 
-    operation->request = NULL;
-    operation->code = translation_close(&operation->translation, error_of_status(status));
-    PMPI_Grequest_complete(operation->handle);
+    const bool finished = operation->request && await_call(operation, timeout_ms);
+    pthread_mutex_unlock(&operation->advancing);
+    if (finished)
+        PMPI_Grequest_complete(operation->handle);
 }
 
 static void operation_free(struct operation *operation)
@@ -124,6 +134,7 @@ struct operation *operation_new(struct communicator *communicator)
         return NULL;
     }
 
+    pthread_mutex_init(&operation->advancing, NULL);
     operation->communicator = communicator;
     communicator->references++;
     living++;

@@ -1,6 +1,7 @@
 /* A non-blocking call in colld, which the program sees as a generalized request. */
 #pragma once
 
+#include <pthread.h>
 #include <uthash.h>
 
 #include "client/mpi/translation.h"
@@ -9,8 +10,9 @@ struct operation {
     MPI_Request handle;
     UT_hash_handle hh;
     struct communicator *communicator;
-    colld_request *request; /* NULL once it has finished */
-    int code;
+    pthread_mutex_t advancing; /* several threads may ask for its status */
+    colld_request *_Atomic request; /* NULL once it has finished */
+    _Atomic int code;
     struct translation translation;
 
     /* A wait holds one that has failed, to give the error to the right communicator's handler. */

@@ -71,6 +71,16 @@ static void copy_pairs(uint8_t *to, const uint8_t *from, size_t bytes, const str
     }
 }
 
+#if MPI_VERSION >= 4
+static int convert(const struct piece *piece, void *memory, bool filling)
+{
+    const MPI_Count bytes = (MPI_Count)piece->bytes;
+    MPI_Count position = 0;
+    return filling
+               ? PMPI_Pack_c(piece->address, piece->count, piece->type, memory, bytes, &position, job.comm)
+               : PMPI_Unpack_c(memory, bytes, &position, piece->address, piece->count, piece->type, job.comm);
+}
+#else
 /* `count` of `type` as one element, where `count` need not fit an int. */
 static MPI_Datatype repeat(MPI_Count count, MPI_Datatype type)
 {
@@ -103,17 +113,34 @@ static int copy_huge(const struct piece *piece, void *memory, bool filling)
     return code;
 }
 
-/* MPICH's MPI_Pack and MPI_Unpack refuse MPI_BOTTOM. */
-static int copy_piece(const struct piece *piece, void *memory, bool filling)
+static int convert(const struct piece *piece, void *memory, bool filling)
 {
     int position = 0;
-    if (piece->bytes > INT_MAX || !piece->address)
+    if (piece->bytes > INT_MAX)
         return copy_huge(piece, memory, filling);
     if (filling)
         return PMPI_Pack(piece->address, (int)piece->count, piece->type, memory, (int)piece->bytes, &position,
                          job.comm);
     return PMPI_Unpack(memory, (int)piece->bytes, &position, piece->address, (int)piece->count, piece->type,
                        job.comm);
+}
+#endif
+
+/* MPICH's MPI_Pack and MPI_Unpack refuse MPI_BOTTOM, so such a piece is described from another address. */
+static int copy_piece(const struct piece *piece, void *memory, bool filling)
+{
+    if (piece->address)
+        return convert(piece, memory, filling);
+
+    struct piece shifted = {.address = memory, .count = 1, .bytes = piece->bytes};
+    int code = PMPI_Type_create_hindexed_block(1, (int)piece->count, &(MPI_Aint){-(MPI_Aint)memory},
+                                               piece->type, &shifted.type);
+    if (code != MPI_SUCCESS)
+        return code;
+    PMPI_Type_commit(&shifted.type);
+    code = convert(&shifted, memory, filling);
+    PMPI_Type_free(&shifted.type);
+    return code;
 }
 
 static int copy_pieces(const struct packed *packed, bool filling)

@@ -58,11 +58,12 @@ behaviour padded_pairs;
 /* types.c */
 behaviour every_named_type, mixed_structs, reused_handles, empty_type, different_types, huge_type;
 /* communicators.c */
-behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback;
+behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback,
+    dying_communicator;
 /* requests.c */
 behaviour completions, many_requests, starved_send, starved_wait;
 /* threads.c */
-behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_blocked;
+behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_blocked, shared_request;
 /* native.c */
 behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent;
 /* errors.c */

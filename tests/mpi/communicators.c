@@ -182,3 +182,33 @@ void finalize_callback(void)
     MPI_Comm_set_attr(MPI_COMM_SELF, key, &library);
     MPI_Comm_free_keyval(&key);
 }
+
+static int meet_on_delete(MPI_Comm comm, int key, void *fate, void *state)
+{
+    (void)key, (void)state;
+    if (comm != MPI_COMM_WORLD)
+        EXPECT(*(enum fate *)fate, MPI_Barrier(comm));
+    return MPI_SUCCESS;
+}
+
+/* An attribute that a copy inherits is older than the shim's, and so is deleted after it. */
+void dying_communicator(void)
+{
+    enum fate fate;
+    MPI_Comm copy;
+    MPI_Request request;
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, meet_on_delete, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, &fate);
+
+    fate = OFFLOADED;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_free(&copy);
+    fate = NO_GROUP;
+    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_disconnect(&copy);
+    MPI_Comm_delete_attr(MPI_COMM_WORLD, key);
+
+    TRY(MPI_Comm_split, MPI_COMM_WORLD, world_rank / 2, 0);
+}

@@ -38,7 +38,11 @@ static void check_code(int code, int class, const char *words)
     int length;
     MPI_Error_string(code, sentence, &length);
     snprintf(context, sizeof(context), "class %d, \"%s\"", class_of(code), sentence);
+#ifdef MPICH
+    CHECK(class_of(code) == class || class_of(code) > MPI_ERR_LASTCODE);
+#else
     CHECK(class_of(code) == class);
+#endif
     CHECK(strstr(sentence, words) && length == (int)strlen(sentence));
 }
 

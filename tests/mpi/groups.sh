@@ -20,6 +20,14 @@ test_a_destructor_may_call_collectives_in_finalize() {
     [[ -e deleted ]] || fail "the destructor never ran"
 }
 
+test_a_destructor_may_call_collectives_on_the_communicator_that_is_being_freed() {
+    behaves 4 dying_communicator
+}
+
+test_two_threads_may_look_at_one_request() {
+    behaves 2 shared_request
+}
+
 every_host_has_groups() {
     local host
     for host in "${hosts[@]}"; do

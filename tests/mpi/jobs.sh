@@ -68,7 +68,7 @@ launch() {
     fi
     : >said
     timeout --kill-after 5 "$patience" "$LAB" on host1 env LD_PRELOAD="${launcher_preload-}" "${launcher[@]}" \
-        -n "$1" "$here/rank" "$preload" "${@:2}"
+        -n "$1" "$here/rank" "$preload ${TAMING-}" "${@:2}"
 }
 
 # runs RANKS COMMAND...: and succeeds, leaving its stdout in the file out.

@@ -30,6 +30,7 @@ static const struct {
     {PLAIN(freed_groups)},
     {PLAIN(too_many_groups)},
     {PLAIN(finalize_callback)},
+    {PLAIN(dying_communicator)},
     {PLAIN(completions)},
     {PLAIN(many_requests)},
     {PLAIN(starved_send)},
@@ -53,6 +54,7 @@ static const struct {
     {"serialized_threads", serialized_threads, MPI_THREAD_SERIALIZED},
     {"concurrent_threads", concurrent_threads, MPI_THREAD_MULTIPLE},
     {"wait_beside_blocked", wait_beside_blocked, MPI_THREAD_MULTIPLE},
+    {"shared_request", shared_request, MPI_THREAD_MULTIPLE},
 };
 
 static const char *const reasons[FATES] = {

@@ -23,6 +23,13 @@ fortran_programs = {
   'mixed': [['mixed.c', 'modern.f90'], ['-w']],
 }
 
+taming = shared_module(
+  'taming',
+  'taming.c',
+  dependencies: ucx.partial_dependency(compile_args: true),
+  override_options: 'b_sanitize=none',
+)
+
 mpi_scripts = ['calls', 'groups', 'faults']
 sanitizer_library = ''
 if get_option('b_sanitize') == 'none'
@@ -52,7 +59,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
     dependencies: libraries,
   )
 
-  needed = [colld, collctl, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
+  needed = [colld, collctl, taming, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
   mpif90 = find_program('mpif90.' + family, required: false)
   if mpif90.found() and 'fortran' in mpi_scripts and find_program('gfortran', required: false).found()
     foreach name, recipe : fortran_programs
@@ -79,6 +86,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
           'SHIM': mpi_shims[family].full_path(),
           'OTHER_SHIM': other in mpi_shims ? mpi_shims[other].full_path() : '',
           'SANITIZER': sanitizer_library,
+          'TAMING': family == 'mpich' ? taming.full_path() : '',
           'RANK': preloaded.full_path(),
           'LINKED': linked.full_path(),
           'PROGRAMS': meson.current_build_dir(),
@@ -86,8 +94,6 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
         depends: needed,
         protocol: 'tap',
         suite: name == 'huge' ? ['mpi', 'long'] : 'mpi',
-        # MPICH spins, and so crawls beside another test.
-        is_parallel: false,
         timeout: 600,
       )
     endforeach

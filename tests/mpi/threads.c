@@ -129,3 +129,23 @@ void wait_beside_blocked(void)
     }
     sem_destroy(&entering);
 }
+
+static void *look_until_complete(void *request)
+{
+    for (int complete = false; !complete;)
+        MPI_Request_get_status(*(MPI_Request *)request, &complete, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+void shared_request(void)
+{
+    for (int round = 0; round < 10 * ROUNDS; round++) {
+        int sum = round;
+        MPI_Request request;
+        OFFLOAD(MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request));
+        const pthread_t thread = spawn(look_until_complete, &request);
+        look_until_complete(&request);
+        pthread_join(thread, NULL);
+        CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && sum == round * world_size);
+    }
+}

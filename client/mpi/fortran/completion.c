@@ -57,31 +57,35 @@ static void count_from_one(MPI_Fint *indices, int count)
         indices[i] += indices[i] != MPI_UNDEFINED;
 }
 
-/* Opens a function: returns through Open MPI's own, or else declares `c`. */
-#define TAKE_OVER(name, requests, count, ...) \
-    if (!is_shims(requests, count)) \
-        return ORIGINAL(name)(__VA_ARGS__, error); \
-    CLEANUP(handles) struct handles c; \
-    if (!convert(&c, requests, count, error)) \
-    return
-
 FORTRAN(request_get_status, MPI_Fint *request, MPI_Fint *flag, MPI_Fint *status, MPI_Fint *error)
 {
-    TAKE_OVER(request_get_status, request, 1, request, flag, status);
+    if (!is_shims(request, 1))
+        return ORIGINAL(request_get_status)(request, flag, status, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, request, 1, error))
+        return;
     *error = MPI_Request_get_status(c.requests[0], flag, c.statuses);
     convert_back(&c, request, status, *flag);
 }
 
 FORTRAN(test, MPI_Fint *request, MPI_Fint *flag, MPI_Fint *status, MPI_Fint *error)
 {
-    TAKE_OVER(test, request, 1, request, flag, status);
+    if (!is_shims(request, 1))
+        return ORIGINAL(test)(request, flag, status, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, request, 1, error))
+        return;
     *error = MPI_Test(c.requests, flag, c.statuses);
     convert_back(&c, request, status, *flag);
 }
 
 FORTRAN(wait, MPI_Fint *request, MPI_Fint *status, MPI_Fint *error)
 {
-    TAKE_OVER(wait, request, 1, request, status);
+    if (!is_shims(request, 1))
+        return ORIGINAL(wait)(request, status, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, request, 1, error))
+        return;
     *error = MPI_Wait(c.requests, c.statuses);
     convert_back(&c, request, status, 1);
 }
@@ -89,7 +93,11 @@ FORTRAN(wait, MPI_Fint *request, MPI_Fint *status, MPI_Fint *error)
 FORTRAN(testany, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *index, MPI_Fint *flag, MPI_Fint *status,
         MPI_Fint *error)
 {
-    TAKE_OVER(testany, requests, *count, count, requests, index, flag, status);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(testany)(count, requests, index, flag, status, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Testany(*count, c.requests, index, flag, c.statuses);
     count_from_one(index, 1);
     convert_back(&c, requests, status, *flag);
@@ -97,7 +105,11 @@ FORTRAN(testany, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *index, MPI_Fint 
 
 FORTRAN(waitany, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *index, MPI_Fint *status, MPI_Fint *error)
 {
-    TAKE_OVER(waitany, requests, *count, count, requests, index, status);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(waitany)(count, requests, index, status, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Waitany(*count, c.requests, index, c.statuses);
     count_from_one(index, 1);
     convert_back(&c, requests, status, 1);
@@ -105,14 +117,22 @@ FORTRAN(waitany, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *index, MPI_Fint 
 
 FORTRAN(testall, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *flag, MPI_Fint *statuses, MPI_Fint *error)
 {
-    TAKE_OVER(testall, requests, *count, count, requests, flag, statuses);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(testall)(count, requests, flag, statuses, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Testall(*count, c.requests, flag, c.statuses);
     convert_back(&c, requests, statuses, *flag || *error != MPI_SUCCESS ? *count : 0);
 }
 
 FORTRAN(waitall, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *statuses, MPI_Fint *error)
 {
-    TAKE_OVER(waitall, requests, *count, count, requests, statuses);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(waitall)(count, requests, statuses, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Waitall(*count, c.requests, c.statuses);
     convert_back(&c, requests, statuses, *count);
 }
@@ -120,7 +140,11 @@ FORTRAN(waitall, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *statuses, MPI_Fi
 FORTRAN(testsome, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *completed, MPI_Fint *indices,
         MPI_Fint *statuses, MPI_Fint *error)
 {
-    TAKE_OVER(testsome, requests, *count, count, requests, completed, indices, statuses);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(testsome)(count, requests, completed, indices, statuses, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Testsome(*count, c.requests, completed, indices, c.statuses);
     count_from_one(indices, *completed);
     convert_back(&c, requests, statuses, *completed);
@@ -129,7 +153,11 @@ FORTRAN(testsome, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *completed, MPI_
 FORTRAN(waitsome, MPI_Fint *count, MPI_Fint *requests, MPI_Fint *completed, MPI_Fint *indices,
         MPI_Fint *statuses, MPI_Fint *error)
 {
-    TAKE_OVER(waitsome, requests, *count, count, requests, completed, indices, statuses);
+    if (!is_shims(requests, *count))
+        return ORIGINAL(waitsome)(count, requests, completed, indices, statuses, error);
+    CLEANUP(handles) struct handles c;
+    if (!convert(&c, requests, *count, error))
+        return;
     *error = MPI_Waitsome(*count, c.requests, completed, indices, c.statuses);
     count_from_one(indices, *completed);
     convert_back(&c, requests, statuses, *completed);

@@ -1,4 +1,4 @@
-/* The start, the constructors and memory, for Open MPI's Fortran. */
+/* The start, the life of communicators, and memory, for Open MPI's Fortran. */
 #include "client/mpi/communicator.h"
 #include "client/mpi/fortran/binding.h"
 
@@ -25,6 +25,20 @@ FORTRAN(alloc_mem_cptr, const MPI_Aint *size, const MPI_Fint *info, void *base, 
 FORTRAN(free_mem, void *base, MPI_Fint *error)
 {
     *error = MPI_Free_mem(base);
+}
+
+FORTRAN(comm_free, MPI_Fint *handle, MPI_Fint *error)
+{
+    MPI_Comm comm = PMPI_Comm_f2c(*handle);
+    *error = MPI_Comm_free(&comm);
+    *handle = PMPI_Comm_c2f(comm);
+}
+
+FORTRAN(comm_disconnect, MPI_Fint *handle, MPI_Fint *error)
+{
+    MPI_Comm comm = PMPI_Comm_f2c(*handle);
+    *error = MPI_Comm_disconnect(&comm);
+    *handle = PMPI_Comm_c2f(comm);
 }
 
 /* The parameters before the new communicator are only passed on, so their number is all that matters. */

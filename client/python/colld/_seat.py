@@ -1,7 +1,6 @@
 """A rank's place in a group, which threads may share and leave at any time."""
 
 import atexit
-import collections
 import ctypes
 import threading
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from colld._calls import Call
 from colld._errors import ArgumentError, Error, RankLostError, check, last_error
 from colld._library import Status, library
 from colld._numbers import integer, milliseconds
-from colld._request import SLICE, Request
+from colld._request import Backlog, Request
 
 _Described = TypeVar("_Described")
 
@@ -26,8 +25,7 @@ class Seat:
         self._lock = threading.RLock()
         self._users = 0
         self._is_left = False
-        # The arrays of a request that its caller drops must live until the call ends.
-        self._in_flight: collections.deque[Request] = collections.deque()
+        self.backlog = Backlog(self.explain)
         # Or the daemon would take the end of the process for a death.
         atexit.register(self.leave)
 
@@ -44,8 +42,7 @@ class Seat:
             is_last = self._is_left and not self._users
         if is_last:
             library.colld_leave(self._pointer)
-            for request in self._in_flight.copy():
-                request.done()
+            self.backlog.finish_ended()
 
     def leave(self) -> None:
         """Abandons the unfinished calls, as soon as no other thread is in a call."""
@@ -88,39 +85,16 @@ class Seat:
             call = self.or_forfeit(describe)
             status = getattr(library, f"colld_{call.name}")(pointer, *call.arguments, None)
             error = self.explain(status) if status != Status.OK else None
-        self.collect()
+        self.backlog.drain()
         if error:
             raise error
         if call.dst and call.dst.deliver:
             call.dst.deliver()
 
     def post(self, describe: Callable[[], Call]) -> Request:
-        self.collect()
+        self.backlog.finish_ended()
         with self as pointer:
-            call = self.or_forfeit(describe)
-            request = Request(call, self)
-            try:
-                function = getattr(library, f"colld_{call.name}")
-                status = function(pointer, *call.arguments, ctypes.byref(request._pointer))
-            finally:
-                # Even if a KeyboardInterrupt follows the post.
-                if request._pointer:
-                    self._in_flight.append(request)
-            if status != Status.OK:
-                raise self.explain(status)
-        return request
-
-    def drain(self) -> None:
-        """Waits for the calls that have been posted. Their errors stay with their requests."""
-        for request in self._in_flight.copy():
-            while not request._advance(SLICE):
-                continue
-
-    def collect(self) -> None:
-        """Delivers the calls that have finished, whether anyone waits for them or not."""
-        with self._lock:
-            while self._in_flight and self._in_flight[0].done():
-                self._in_flight.popleft()
+            return self.backlog.post(self.or_forfeit(describe), pointer)
 
     def or_forfeit(self, describe: Callable[[], _Described]) -> _Described:
         """A call that cannot be made still takes its turn, so that the other ranks fail too."""

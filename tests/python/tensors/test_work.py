@@ -182,3 +182,46 @@ def test_aborting_a_group_fails_its_unfinished_work(rank, flags):
             future.wait()
     flags.meet("over")
     dist.destroy_process_group(group)
+
+
+@pytest.mark.colld_only
+@pytest.mark.calls(2)
+def test_a_result_that_cannot_be_stored_fails_only_its_own_work(group):
+    work = dist.all_reduce(torch.ones(1).expand(4), group=group, async_op=True)
+    with pytest.raises(RuntimeError, match="single memory location"):
+        work.wait()
+    tensor = torch.ones(2)
+    dist.all_reduce(tensor, group=group)
+    assert (tensor == 4).all()
+
+
+@pytest.mark.colld_only
+@pytest.mark.calls(2)
+def test_results_reach_one_output_in_the_order_of_their_calls(group, rank, flags):
+    if rank:
+        flags.wait("posted")
+    outputs = [torch.zeros(2) for _ in range(4)]
+    dist.all_gather(outputs, torch.ones(2), group=group, async_op=True)
+    work = dist.all_gather(outputs, torch.full((2,), 2.0), group=group, async_op=True)
+    flags.set("posted")
+    work.wait()
+    assert (torch.cat(outputs) == 2).all()
+
+
+@pytest.mark.colld_only
+def test_the_future_of_work_that_was_waited_for_is_done(group):
+    for _ in range(20):
+        work = dist.all_reduce(torch.ones(2), group=group, async_op=True)
+        work.wait()
+        assert work.get_future().done()
+
+
+@pytest.mark.colld_only
+@pytest.mark.calls(3)
+def test_a_coalesced_call_with_too_few_outputs_keeps_the_ranks_in_step(group, rank):
+    outputs = [torch.zeros(4) for _ in range(2 if rank else 1)]
+    with pytest.raises(colld.Error):
+        group.all_gather_single_coalesced(outputs, [torch.ones(1)] * 2).wait()
+    tensor = torch.ones(2)
+    dist.all_reduce(tensor, group=group)
+    assert (tensor == 4).all()

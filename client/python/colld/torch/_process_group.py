@@ -15,7 +15,7 @@ from torch import Tensor
 from torch._C import _distributed_c10d as c10d
 
 from colld._calls import Call
-from colld._errors import ArgumentError, Error
+from colld._errors import ArgumentError
 from colld.torch import _collectives as calls
 from colld.torch._collectives import only
 from colld.torch._joining import connect_gloo, join
@@ -23,6 +23,9 @@ from colld.torch._tensors import checked
 from colld.torch._work import Courier, Work
 
 Tensors = list[Tensor]
+
+# Seconds. A rank that is ending on an error must not wait for calls that the others will never make.
+_PATIENCE_AT_EXIT = 10
 
 # Shared by every call that passes no options, and never changed.
 _ALLGATHER = c10d.AllgatherOptions()
@@ -48,7 +51,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._gloo: dist.ProcessGroupGloo | None = None
         self._timeout: timedelta | None = None
         # A thread that is inside torch when the interpreter ends takes the process down.
-        atexit.register(self._close)
+        atexit.register(self._exit)
         try:
             if not os.environ.get("COLLD_TIMEOUT"):
                 self.set_timeout(options.timeout)
@@ -82,7 +85,13 @@ class ProcessGroup(dist.ProcessGroup):
 
     def shutdown(self) -> None:
         """Other ranks may need the calls that nobody here has waited for."""
-        self._seat.drain()
+        self._seat.backlog.drain()
+        self._courier.stop()
+        self._seat.backlog.drain()
+        self._close()
+
+    def _exit(self) -> None:
+        self._seat.backlog.drain(_PATIENCE_AT_EXIT)
         self._close()
 
     def abort(self) -> None:
@@ -90,7 +99,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._close()
 
     def _close(self) -> None:
-        atexit.unregister(self._close)
+        atexit.unregister(self._exit)
         self._seat.leave()
         self._courier.stop()
         self._gloo = None
@@ -105,11 +114,22 @@ class ProcessGroup(dist.ProcessGroup):
                     requests.append(self._seat.post(describe))
                 else:
                     self._block(describe, opts.timeout)
-            except Error as error:
+            except Exception as error:  # noqa: BLE001 - the first is raised below
                 errors.append(error)
         if errors:
             raise errors[0]
         return Work(requests, outputs, self._courier)
+
+    def _run_pairs(
+        self, opts: Any, outputs: Tensors, inputs: Tensors, describe: Callable[[Tensor, Tensor], Call]
+    ) -> Work:
+        def describe_at(index: int) -> Call:
+            if len(outputs) != len(inputs):
+                raise ArgumentError(f"there are {len(outputs)} outputs for {len(inputs)} inputs")
+            return describe(outputs[index], inputs[index])
+
+        count = max(len(outputs), len(inputs))
+        return self._run(opts, outputs, *(partial(describe_at, index) for index in range(count)))
 
     def _block(self, describe: Callable[[], Call], timeout: timedelta) -> None:
         if timeout.total_seconds() <= 0 or self._timeout is None:
@@ -168,10 +188,7 @@ class ProcessGroup(dist.ProcessGroup):
     def all_gather_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: c10d.AllgatherOptions = _ALLGATHER
     ) -> Work:
-        pairs = zip(outputs, inputs, strict=True)
-        return self._run(
-            opts, outputs, *(partial(calls.allgather_single, self._seat, *pair) for pair in pairs)
-        )
+        return self._run_pairs(opts, outputs, inputs, partial(calls.allgather_single, self._seat))
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: c10d.GatherOptions = _GATHER) -> Work:
         return self._run(
@@ -200,11 +217,10 @@ class ProcessGroup(dist.ProcessGroup):
     def reduce_scatter_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: c10d.ReduceScatterOptions = _REDUCE_SCATTER
     ) -> Work:
-        pairs = zip(outputs, inputs, strict=True)
-        describers = (
-            partial(calls.reduce_scatter_single, self._seat, *pair, opts.reduceOp) for pair in pairs
-        )
-        return self._run(opts, outputs, *describers)
+        def describe(output: Tensor, tensor: Tensor) -> Call:
+            return calls.reduce_scatter_single(self._seat, output, tensor, opts.reduceOp)
+
+        return self._run_pairs(opts, outputs, inputs, describe)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: c10d.AllToAllOptions = _ALLTOALL) -> Work:
         return self._run(opts, outputs, lambda: calls.alltoall(self._seat, outputs, inputs))

@@ -22,6 +22,7 @@ class Work(dist.Work):
         self._requests = requests
         self._outputs = outputs
         self._courier = courier
+        self._was_awaited = not requests
         self._future: Future[list[Tensor]] | None = None
 
     def wait(self, timeout: timedelta | None = None) -> bool:
@@ -30,6 +31,7 @@ class Work(dist.Work):
         for request in self._requests:
             if not request.wait(None if deadline is None else deadline - time.monotonic()):
                 raise CallTimeoutError(f'the call has not finished after {timeout}; ask "collctl why"')
+        self._was_awaited = True
         return True
 
     def is_completed(self) -> bool:
@@ -50,7 +52,10 @@ class Work(dist.Work):
             promise: Future[list[Tensor]] = Future()
             # C++ takes an exception that is set from Python for a value. One that a callback raises is an error.
             self._future = promise.then(lambda settled: settled.wait())
-            self._courier.take(self, promise)
+            if self._was_awaited:
+                self.settle(promise)
+            else:
+                self._courier.take(self, promise)
         return self._future
 
     def settle(self, promise: Future[list[Tensor]]) -> None:
