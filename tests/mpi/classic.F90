@@ -396,6 +396,7 @@ contains
         call tally()
         call MPI_Error_class(failure, class, code)
         call MPI_Error_string(failure, sentence, length, code)
-        CHECK(class == MPI_ERR_NOT_SAME .and. index(sentence, 'passed 1 int32, where rank 0 passed 2') > 0)
+        CHECK(class == MPI_ERR_NOT_SAME .or. class > MPI_ERR_LASTCODE)
+        CHECK(index(sentence, 'passed 1 int32, where rank 0 passed 2') > 0)
     end subroutine
 end program

@@ -115,6 +115,13 @@ class Backlog:
                 if last._call:
                     self._finish_oldest(SLICE)
 
+    def shorten(self, length: int) -> None:
+        """Waits until at most that many are unfinished."""
+        while len(self._requests) > length:
+            with self._delivering:
+                if len(self._requests) > length:
+                    self._finish_oldest(SLICE)
+
     def drain(self, seconds: float = math.inf) -> None:
         """Waits for the calls that have been posted. Their errors stay with their requests."""
         if self._requests:

@@ -45,13 +45,16 @@ class Seat:
             self.backlog.finish_ended()
 
     def leave(self) -> None:
-        """Abandons the unfinished calls, as soon as no other thread is in a call."""
+        """Abandons the unfinished calls, those of other threads too."""
         with self._lock:
             if self._is_left:
                 return
             self._is_left = True
+            is_in_use = self._users > 0
             self._users += 1
         atexit.unregister(self.leave)
+        if is_in_use:
+            library.colld_abort(self._pointer, b"one of its threads has left")
         self.__exit__()
 
     def set_timeout(self, seconds: float | None) -> None:

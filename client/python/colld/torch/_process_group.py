@@ -16,6 +16,7 @@ from torch._C import _distributed_c10d as c10d
 
 from colld._calls import Call
 from colld._errors import ArgumentError
+from colld._request import Request
 from colld.torch import _collectives as calls
 from colld.torch._collectives import only
 from colld.torch._joining import connect_gloo, join
@@ -24,6 +25,8 @@ from colld.torch._work import Courier, Work
 
 Tensors = list[Tensor]
 
+# Past this, libcolld would break the group. torch has no such limit, so a call waits for room.
+_CALLS_IN_FLIGHT = 1024
 # Seconds. A rank that is ending on an error must not wait for calls that the others will never make.
 _PATIENCE_AT_EXIT = 10
 
@@ -50,6 +53,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._courier = Courier()
         self._gloo: dist.ProcessGroupGloo | None = None
         self._timeout: timedelta | None = None
+        self._batch: list[Request] | None = None
         # A thread that is inside torch when the interpreter ends takes the process down.
         atexit.register(self._exit)
         try:
@@ -109,6 +113,7 @@ class ProcessGroup(dist.ProcessGroup):
         requests = []
         errors = []
         for describe in describers:
+            self._seat.backlog.shorten(_CALLS_IN_FLIGHT - 1)
             try:
                 if opts.asyncOp:
                     requests.append(self._seat.post(describe))
@@ -118,7 +123,16 @@ class ProcessGroup(dist.ProcessGroup):
                 errors.append(error)
         if errors:
             raise errors[0]
+        if self._batch is not None:
+            self._batch += requests
         return Work(requests, outputs, self._courier)
+
+    def _start_coalescing(self, _device: object) -> None:
+        self._batch = []
+
+    def _end_coalescing(self, _device: object) -> Work:
+        batch, self._batch = self._batch, None
+        return Work(batch or [], [], self._courier)
 
     def _run_pairs(
         self, opts: Any, outputs: Tensors, inputs: Tensors, describe: Callable[[Tensor, Tensor], Call]

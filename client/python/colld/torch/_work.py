@@ -30,7 +30,7 @@ class Work(dist.Work):
         deadline = time.monotonic() + timeout.total_seconds() if timeout and timeout > timedelta() else None
         for request in self._requests:
             if not request.wait(None if deadline is None else deadline - time.monotonic()):
-                raise CallTimeoutError(f'the call has not finished after {timeout}; ask "collctl why"')
+                raise CallTimeoutError(f'the wait timed out after {timeout}; ask "collctl why"')
         self._was_awaited = True
         return True
 
