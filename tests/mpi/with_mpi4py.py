@@ -1,5 +1,6 @@
 """Checks mpi4py's collectives on buffers and on pickled objects."""
 
+import sys
 from array import array
 
 from mpi4py import MPI
@@ -69,7 +70,8 @@ def check_mismatch(comm: MPI.Intracomm) -> None:
 def main() -> None:
     world = MPI.COMM_WORLD
     part = world.Split(world.rank % 2, -world.rank)
-    check_mismatch(world)
+    if "--legal" not in sys.argv:
+        check_mismatch(world)
     check_user_op(world)
     for comm in (world, part):
         check_buffers(comm)
