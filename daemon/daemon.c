@@ -13,14 +13,18 @@
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/drill/recruit.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
 #include "daemon/group/overdue.h"
+#include "daemon/group/pause.h"
 #include "daemon/group/shrink.h"
 #include "daemon/log.h"
+#include "daemon/service/handover.h"
+#include "daemon/service/pulse.h"
 #include "daemon/transport/guards.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
@@ -50,6 +54,10 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return failure_take_breakage(daemon, notice->breakage);
     case PB__NOTICE__KIND_MEETING:
         return meeting_take(daemon, node, notice->meeting);
+    case PB__NOTICE__KIND_PAUSE:
+        return absence_take(daemon, node, notice->pause);
+    case PB__NOTICE__KIND_PAUSED:
+        return pause_take_answer(daemon, node, notice->paused);
     case PB__NOTICE__KIND_WORKERS:
         return crew_preconnect(&((struct daemon *)daemon)->crew, node, notice->workers);
     case PB__NOTICE__KIND_ENLIST:
@@ -124,9 +132,20 @@ static void on_out_of_memory(void *daemon, uint32_t handle, bool over_limit)
     failure_out_of_memory(group_by_handle(daemon, handle), over_limit);
 }
 
-static void on_signal(UNUSED int fd, UNUSED short what, void *daemon)
+static void on_restrained(void *daemon, uint32_t handle, const struct restraint *answer)
 {
-    ((struct daemon *)daemon)->stopping = true;
+    absences_take_report(group_by_handle(daemon, handle), answer);
+}
+
+/* A stop cannot be told from a restart. After a stop the service manager lets go of what it was left. */
+static void on_signal(int fd, UNUSED short what, void *context)
+{
+    struct daemon *daemon = context;
+    UNUSED const ssize_t got = read(fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
+    if (store_is_open(daemon->store))
+        handover_begin(daemon);
+    else
+        daemon->stopping = true;
 }
 
 static int prepare_network(struct daemon *daemon)
@@ -166,9 +185,10 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .route_failed = on_route_failed,
         .link_changed = on_link_changed,
         .met = on_met,
+        .restrained = on_restrained,
     };
 
-    int r = discard_start() ?: diagnosis_new(daemon, &daemon->diagnosis);
+    int r = store_open(&daemon->store) ?: discard_start() ?: diagnosis_new(daemon, &daemon->diagnosis);
     if (r == 0)
         r = listener_new(daemon, socket_path, &daemon->listener);
     if (r == 0 && roll_is_cluster(roll))
@@ -177,12 +197,15 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         r = peers_new(roll, &daemon->devices, daemon->base, &peers_owner, &daemon->peers);
     if (r == 0)
         r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
+    if (r == 0)
+        r = pulse_new(daemon, &daemon->pulse);
+    if (r < 0)
+        return r;
 
-    /* A node that is not up yet will call when it is. */
-    for (uint32_t node = 0; r == 0 && roll->config->preconnect && node < roll_count(roll); node++)
-        if (node != roll->self.node)
-            peers_probe(daemon->peers, node);
-    return r;
+    handover_inherit(daemon);
+    accounts_set_limits(&daemon->accounts, roll->config);
+    peers_preconnect(daemon->peers);
+    return 0;
 }
 
 /* The data threads go first, so that clients which see the daemon gone have their buffers back. Peers
@@ -204,11 +227,13 @@ static void daemon_stop(struct daemon *daemon)
     survey_clear(&daemon->survey);
     free(daemon->endings);
     accounts_free(&daemon->accounts);
+    pulse_free(daemon->pulse);
+    store_free(daemon->store);
 }
 
 static void serve(struct daemon *daemon)
 {
-    const uint32_t nodes = roll_count(daemon->roll);
+    const uint32_t nodes = roll_listed_count(daemon->roll);
     log_info("serving at %s, in a cluster of %u node%s", listener_path(daemon->listener), nodes,
              nodes == 1 ? "" : "s");
     sd_notify(0, "READY=1");
@@ -226,7 +251,7 @@ static void serve(struct daemon *daemon)
 DEFINE_CLEANUP(struct event_base *, event_base_free)
 DEFINE_CLEANUP(struct event *, event_free)
 
-int daemon_run(const struct roll *roll, const char *socket_path)
+int daemon_run(struct roll *roll, const char *socket_path)
 {
     /* Blocked before any thread starts, UCX's included, so that only the descriptor sees them. */
     sigset_t signals;
@@ -242,7 +267,7 @@ int daemon_run(const struct roll *roll, const char *socket_path)
     struct daemon daemon = {
         .roll = roll, .base = base, .started = clock_now(), .accounts.sharing = SHARING_INIT};
     CLEANUP(event_free)
-    struct event *stop = base ? event_new(base, signal_fd, EV_READ, on_signal, &daemon) : NULL;
+    struct event *stop = base ? event_new(base, signal_fd, EV_READ | EV_PERSIST, on_signal, &daemon) : NULL;
 
     const int r =
         signal_fd >= 0 && stop && event_add(stop, NULL) == 0 ? daemon_start(&daemon, socket_path) : -ENOMEM;

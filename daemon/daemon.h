@@ -8,7 +8,7 @@
 #include "daemon/crew.h"
 
 struct daemon {
-    const struct roll *roll;
+    struct roll *roll;
     struct event_base *base;
     struct devices devices;
     struct peers *peers;
@@ -16,6 +16,10 @@ struct daemon {
     struct survey survey;
     struct listener *listener;
     struct diagnosis *diagnosis;
+    struct store *store; /* these four only under a service manager */
+    struct shelf *shelf;
+    struct pulse *pulse;
+    struct handover *handover; /* once it has been told to stop */
     int64_t started;
     bool stopping;
 
@@ -34,4 +38,4 @@ struct daemon {
 };
 
 /* Serves until SIGTERM or SIGINT. `socket_path` may be NULL. Logs a failure. */
-int daemon_run(const struct roll *roll, const char *socket_path);
+int daemon_run(struct roll *roll, const char *socket_path);

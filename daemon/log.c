@@ -8,25 +8,26 @@
 #include <sys/stat.h>
 #include <systemd/sd-journal.h>
 
-static const char *const level_names[] = {
-    [LOG_ERR] = "error",
-    [LOG_WARNING] = "warning",
-    [LOG_INFO] = "info",
-    [LOG_DEBUG] = "debug",
-};
+#include "daemon/log_level.h"
 
-static int level = LOG_INFO;
+static _Atomic int level = LOG_INFO;
+static bool level_is_fixed;
 static const char *node_name;
 
 int log_set_level(const char *name)
 {
-    for (int priority = 0; priority < (int)LENGTH(level_names); priority++) {
-        if (level_names[priority] && strcmp(name, level_names[priority]) == 0) {
-            level = priority;
-            return 0;
-        }
-    }
-    return -EINVAL;
+    const int priority = log_level_find(name);
+    if (priority < 0)
+        return -EINVAL;
+    level = priority;
+    level_is_fixed = true;
+    return 0;
+}
+
+void log_suggest_level(int priority)
+{
+    if (!level_is_fixed)
+        level = priority;
 }
 
 void log_set_node(const char *node)
@@ -60,7 +61,7 @@ void log_line(int priority, const char *format, ...)
     if (stderr_is_journal())
         sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, NULL);
     else if (node_name)
-        fprintf(stderr, "colld %s: %s: %s\n", node_name, level_names[priority], text);
+        fprintf(stderr, "colld %s: %s: %s\n", node_name, log_level_names[priority], text);
     else
         fprintf(stderr, "colld: %s\n", text);
 }

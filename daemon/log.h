@@ -7,6 +7,8 @@
 
 /* `name` is error, warning, info or debug. Returns 0 or -EINVAL. */
 int log_set_level(const char *name);
+/* colld.conf's level, which holds unless one has been set. */
+void log_suggest_level(int priority);
 
 /* Lines on standard error start with this, since several daemons may share it. Borrows `node`. */
 void log_set_node(const char *node);

@@ -20,7 +20,7 @@ static const char usage[] =
     "  --socket PATH      where clients connect; default $COLLD_SOCKET, else " SYSTEM_SOCKET "\n"
     "                     for root and $XDG_RUNTIME_DIR/colld/colld.sock for others\n"
     "  --name NODE        which of the configured nodes this is; default by host name or address\n"
-    "  --log-level LEVEL  error, warning, info (the default) or debug\n"
+    "  --log-level LEVEL  error, warning, info or debug, in place of log_level in the settings\n"
     "  --check-config     print the settings in effect, and exit\n"
     "  --firewall         print the nftables rules that guard this node's ports, and exit\n"
     "  --user USER        for --firewall, whom the daemon runs as; default colld if it exists, else you\n"
@@ -106,6 +106,7 @@ static void raise_file_limit(void)
 static int serve(const struct config *config, const struct options *options)
 {
     struct roll roll;
+    log_suggest_level(config->log_level);
     int r = roll_open(&roll, config, options->name);
     if (r == 0) {
         log_set_node(roll.self.name);

@@ -4,11 +4,11 @@ cc.has_header('uthash.h', required: true)
 
 message_sources = []
 message_headers = []
-foreach name : ['common', 'tuning', 'diagnosis', 'control', 'peer']
+foreach name : ['common', 'tuning', 'diagnosis', 'control', 'peer', 'saved']
   generated = custom_target(
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],
-    depend_files: ['common.proto', 'diagnosis.proto', 'tuning.proto'],
+    depend_files: ['common.proto', 'diagnosis.proto', 'peer.proto', 'tuning.proto'],
     command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', name + '.proto'],
   )
   message_sources += generated[0]

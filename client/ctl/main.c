@@ -128,6 +128,14 @@ const struct verb verbs[] = {
         .example = "collctl tune --time 5min >tuning.conf",
     },
     {
+        .name = "reload",
+        .run = verb_reload,
+        .summary = "have the daemon read colld.conf again",
+        .details = "Running groups are not touched. A bad file is refused, and the old settings stay.\n"
+                   "After a change of nodes use \"systemctl reload colld\", which renews the firewall too.",
+        .example = "sudo collctl reload",
+    },
+    {
         .name = "wait-ready",
         .run = verb_wait_ready,
         .synopsis = "[--timeout TIME]",

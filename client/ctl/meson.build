@@ -12,6 +12,7 @@ collctl = executable(
   'key.c',
   'main.c',
   'peers.c',
+  'reload.c',
   'report.c',
   'verb.c',
   'run/cluster.c',

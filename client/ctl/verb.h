@@ -38,6 +38,7 @@ enum outcome verb_abort(const struct options *options);
 enum outcome verb_algorithms(const struct options *options);
 enum outcome verb_explain(const struct options *options);
 enum outcome verb_tune(const struct options *options);
+enum outcome verb_reload(const struct options *options);
 enum outcome verb_wait_ready(const struct options *options);
 enum outcome verb_keygen(const struct options *options);
 enum outcome verb_firewall(const struct options *options);

@@ -12,7 +12,9 @@
 
 struct question {
     struct question *prev, *next;
-    uint32_t id;
+    Pb__Request *request;
+    int passed_fd;
+    int64_t asked;
     struct answer *answer;
 };
 
@@ -35,6 +37,29 @@ static void lose(struct connection *connection)
     shutdown(connection->channel.fd, SHUT_RDWR);
 }
 
+static int send_request(struct connection *connection, Pb__Request *request, int passed_fd)
+{
+    request->version = SOCKET_VERSION;
+    const int r = channel_queue(&connection->channel, &request->base, passed_fd);
+    /* If this fails, a refusal may still be waiting to be read; the end of the stream follows it. */
+    channel_flush(&connection->channel);
+    return r;
+}
+
+/* The daemon has been restarted. The new one knows which of these it has had already. */
+static void repeat_questions(struct connection *connection, uint64_t successor)
+{
+    for (const struct question *question = connection->questions; question; question = question->next) {
+        Pb__Repetition repetition = PB__REPETITION__INIT;
+        repetition.successor = successor;
+        repetition.waited_ms = (uint32_t)((clock_now() - question->asked) / MILLISECOND);
+        Pb__Request request = *question->request;
+        request.repeated = &repetition;
+        if (!question->answer->reply && send_request(connection, &request, question->passed_fd) < 0)
+            lose(connection);
+    }
+}
+
 static void file_replies(struct connection *connection)
 {
     for (;;) {
@@ -47,8 +72,11 @@ static void file_replies(struct connection *connection)
             return;
         }
 
+        if (answer.reply->kind_case == PB__REPLY__KIND_SUCCESSOR)
+            repeat_questions(connection, answer.reply->successor);
+
         struct question *question;
-        DL_SEARCH_SCALAR(connection->questions, question, id, answer.reply->id);
+        DL_SEARCH_SCALAR(connection->questions, question, request->id, answer.reply->id);
         if (question && !question->answer->reply)
             *question->answer = answer;
         else
@@ -78,21 +106,13 @@ static void listen_until(struct connection *connection, int64_t until)
     pthread_cond_broadcast(&connection->answered);
 }
 
-static int send_request(struct connection *connection, Pb__Request *request, int passed_fd)
-{
-    request->version = SOCKET_VERSION;
-    const int r = channel_queue(&connection->channel, &request->base, passed_fd);
-    /* If this fails, a refusal may still be waiting to be read; the end of the stream follows it. */
-    channel_flush(&connection->channel);
-    return r;
-}
-
 colld_status connection_ask(struct connection *connection, Pb__Request *request, int passed_fd,
                             int64_t deadline, struct answer *answer)
 {
     pthread_mutex_lock(&connection->lock);
     request->id = connection->last_id = connection->last_id % UINT32_MAX + 1;
-    struct question question = {.id = request->id, .answer = answer};
+    struct question question = {
+        .request = request, .passed_fd = passed_fd, .asked = clock_now(), .answer = answer};
     DL_APPEND(connection->questions, &question);
 
     const int r = send_request(connection, request, passed_fd);
@@ -126,6 +146,9 @@ void connection_tell(struct connection *connection, Pb__Request *request)
     const int64_t deadline = clock_now() + 10 * SECOND;
 
     pthread_mutex_lock(&connection->lock);
+    /* The daemon does not listen while a pile of its announcements lies unread. */
+    if (!connection->listening)
+        file_replies(connection);
     const int r = send_request(connection, request, -1);
     while (channel_flush(&connection->channel) == -EAGAIN && clock_now() < deadline)
         listen_until(connection, clock_now() + MILLISECOND);

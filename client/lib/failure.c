@@ -112,7 +112,7 @@ static void lose_daemon(struct colld_group *group, const char *how)
 
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s", group->rank,
-             group->connection->daemon_pid, HOST_NAME_BYTES - 1,
+             group->board.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
              board_node_name(&group->board, group->board.facts.node), how);
     withdraw(group);
     fail_unfinished(group, COLLD_ERR_NO_DAEMON, cause);

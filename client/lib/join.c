@@ -43,6 +43,11 @@ static colld_status take_seat(struct colld_group *group, const struct answer *an
     group->handle = joined->handle;
     group->part.member = joined->member;
 
+    if (joined->board_version != BOARD_VERSION)
+        return fail(COLLD_ERR_NO_DAEMON,
+                    "this library (colld %s) knows version %d of the board, and the daemon version %u",
+                    COLLD_VERSION, BOARD_VERSION, joined->board_version);
+
     int r = answer->fd < 0 ? -EMFILE : board_open(&group->board, answer->fd);
     if (r == 0)
         r = joined->member < group->board.facts.members ? local_call_open(&group->part.call, &group->board)

@@ -12,23 +12,35 @@ static const char *const resource_names[RESOURCE_COUNT] = {
     [RESOURCE_REGIONS] = "regions",
 };
 
-struct account *account_get(struct accounts *accounts, const struct config *config, uid_t uid)
+static void set_limits(struct account *account, const struct config *config)
+{
+    static const struct allowance boundless = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
+    const struct allowance allowance = config ? config_allowance(config, account->uid) : boundless;
+
+    account->limits[RESOURCE_MEMORY] = allowance.memory;
+    account->limits[RESOURCE_GROUPS] = allowance.groups;
+    account->limits[RESOURCE_CONNECTIONS] = allowance.connections;
+    account->limits[RESOURCE_REGIONS] = allowance.regions;
+    account->calls_in_flight = allowance.calls_in_flight;
+    account->share.weight = allowance.weight;
+}
+
+void accounts_set_limits(struct accounts *accounts, const struct config *config)
+{
+    accounts->config = config;
+    for (struct account *account = accounts->by_uid; account; account = account->hh.next)
+        set_limits(account, config);
+}
+
+struct account *account_get(struct accounts *accounts, uid_t uid)
 {
     struct account *account;
     HASH_FIND(hh, accounts->by_uid, &uid, sizeof(uid), account);
     if (account || !(account = malloc(sizeof(*account))))
         return account;
 
-    const struct allowance allowance = config_allowance(config, uid);
-    *account = (struct account){
-        .uid = uid,
-        .limits = {[RESOURCE_MEMORY] = allowance.memory,
-                   [RESOURCE_GROUPS] = allowance.groups,
-                   [RESOURCE_CONNECTIONS] = allowance.connections,
-                   [RESOURCE_REGIONS] = allowance.regions},
-        .calls_in_flight = allowance.calls_in_flight,
-        .share = {.sharing = &accounts->sharing, .weight = allowance.weight},
-    };
+    *account = (struct account){.uid = uid, .share.sharing = &accounts->sharing};
+    set_limits(account, accounts->config);
     HASH_ADD(hh, accounts->by_uid, uid, sizeof(uid), account);
     if (account->hh.tbl)
         return account;
@@ -49,10 +61,11 @@ void accounts_free(struct accounts *accounts)
 int account_charge(struct account *account, enum resource resource, uint64_t amount, struct charge *out)
 {
     _Atomic uint64_t *used = &account->used[resource];
+    const uint64_t limit = account->limits[resource];
     uint64_t before = *used;
 
     do {
-        if (amount > account->limits[resource] - before)
+        if (amount > limit - MIN(before, limit))
             return -EDQUOT;
     } while (!atomic_compare_exchange_weak(used, &before, before + amount));
     *out = (struct charge){used, amount};

@@ -18,7 +18,7 @@ enum resource {
 struct account {
     uid_t uid;
     UT_hash_handle hh;
-    uint64_t limits[RESOURCE_COUNT];
+    _Atomic uint64_t limits[RESOURCE_COUNT];
     _Atomic uint64_t used[RESOURCE_COUNT];
     uint32_t calls_in_flight;
     struct share share;
@@ -33,10 +33,13 @@ struct account {
 struct accounts {
     struct account *by_uid;
     struct sharing sharing;
+    const struct config *config; /* NULL for no limits, as while running jobs are taken over */
 };
 
 /* For the main thread. NULL if out of memory. */
-struct account *account_get(struct accounts *accounts, const struct config *config, uid_t uid);
+struct account *account_get(struct accounts *accounts, uid_t uid);
+/* A user who is past a new limit keeps what it has. Borrows `config`. */
+void accounts_set_limits(struct accounts *accounts, const struct config *config);
 void accounts_free(struct accounts *accounts);
 
 /* Embedded in what it pays for. */

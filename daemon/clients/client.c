@@ -38,6 +38,7 @@ void client_free(struct client *client)
     if (client->writable)
         event_free(client->writable);
     shutdown(client->channel.fd, SHUT_RDWR);
+    shelf_free(client->shelf);
     channel_close(&client->channel);
     regions_put(client->regions);
     message_free(client->tuning);
@@ -54,7 +55,7 @@ static void client_close(struct client *client)
         failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         if (client->doorbells[worker])
-            engine_close_doorbell(client->daemon->crew.engines[worker], client->doorbells[worker]);
+            engine_close_doorbell(client->doorbells[worker]);
     client_free(client);
 }
 
@@ -74,6 +75,14 @@ static void flush(struct client *client)
     } else if (r < 0 || event_add(client->readable, NULL) < 0) {
         client_fail(client);
     }
+}
+
+static void send_reply(struct client *client, const Pb__Reply *reply, int passed_fd)
+{
+    if (channel_queue(&client->channel, &reply->base, passed_fd) < 0)
+        client_fail(client);
+    else
+        flush(client);
 }
 
 static void on_writable(UNUSED int fd, UNUSED short what, void *client)
@@ -127,6 +136,8 @@ static void on_death(UNUSED int fd, UNUSED short what, void *client)
 void client_watch_process(struct client *client)
 {
     CLEANUP(close) int process = (int)syscall(SYS_pidfd_open, client->credentials.pid, 0);
+    if (process < 0 && errno == ESRCH)
+        on_death(-1, 0, client);
     if (process < 0)
         return;
     client->death = event_new(client->daemon->base, process, EV_READ, on_death, client);
@@ -163,7 +174,7 @@ static int identify(struct client *client, bool internal)
         client->credentials.uid = UID_INTERNAL;
     client->is_admin = !internal && is_admin(client);
 
-    client->account = account_get(&daemon->accounts, daemon->roll->config, client->credentials.uid);
+    client->account = account_get(&daemon->accounts, client->credentials.uid);
     if (!client->account)
         return -ENOMEM;
     if (account_charge(client->account, RESOURCE_CONNECTIONS, 1, &client->charge) == 0 ||
@@ -209,16 +220,59 @@ int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning)
     return r;
 }
 
+void client_shelve(struct client *client)
+{
+    if (client->credentials.uid != UID_INTERNAL)
+        client->shelf = shelf_new(client->daemon->store, SHELF_CLIENT, 0);
+    shelf_put(&client->shelf, ITEM_SOCKET, 0, client->channel.fd);
+}
+
+/* With fewer workers than before, a doorbell goes to the one that gets its groups. */
+static bool inherit_belongings(struct client *client)
+{
+    const struct crew *crew = &client->daemon->crew;
+    uint32_t index;
+    bool whole = true;
+
+    for (int fd; (fd = shelf_take(client->shelf, ITEM_DOORBELL, &index)) >= 0;) {
+        client->regions = client->regions ?: regions_new(client->account);
+        client->doorbells[index % WORKERS_MAX] = engine_open_doorbell(crew->engines[index % crew->count], fd);
+        whole &= client->regions && client->doorbells[index % WORKERS_MAX];
+    }
+    while (whole && client->regions) {
+        CLEANUP(close) int fd = shelf_take(client->shelf, ITEM_REGION, &index);
+        if (fd < 0)
+            break;
+        whole = regions_add(client->regions, index, &fd, &(enum resource){0}) == 0;
+    }
+    return whole;
+}
+
+void client_inherit(struct daemon *daemon, struct shelf *shelf)
+{
+    const int fd = shelf_take(shelf, ITEM_SOCKET, NULL);
+    if (fd < 0 || client_new(daemon, fd) < 0)
+        return shelf_free(shelf);
+
+    struct client *client = daemon->clients->prev;
+    client->shelf = shelf;
+    if (!inherit_belongings(client))
+        return client_close(client);
+    if (!client->regions)
+        return shelf_free(TAKE(client->shelf));
+
+    Pb__Reply news = PB__REPLY__INIT;
+    news.kind_case = PB__REPLY__KIND_SUCCESSOR;
+    news.successor = daemon->roll->incarnation;
+    client_watch_process(client);
+    send_reply(client, &news, -1);
+}
+
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)
 {
-    if (!id || client->failed)
-        return;
-
     reply->id = id;
-    if (channel_queue(&client->channel, &reply->base, passed_fd) < 0)
-        client_fail(client);
-    else
-        flush(client);
+    if (id && !client->failed)
+        send_reply(client, reply, passed_fd);
 }
 
 void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...)

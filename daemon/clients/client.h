@@ -3,6 +3,7 @@
 
 #include "control.pb-c.h"
 #include "daemon/daemon.h"
+#include "daemon/service/store.h"
 #include "proto/socket/channel.h"
 
 /* The library and collctl both begin with this, so a connection can be refused before it has asked. */
@@ -20,6 +21,7 @@ struct client {
     struct channel channel;
     struct event *readable, *writable;
     bool failed; /* it is closed at the loop's next turn */
+    uint32_t first_id; /* that this daemon has had from it, repetitions aside; 0 before that */
 
     /* Only for a library that has attached. */
     struct event *death;
@@ -27,6 +29,7 @@ struct client {
     struct regions *regions;
     struct joiner *joiners;
     struct member *members;
+    struct shelf *shelf;
 
     Pb__Tuning *tuning; /* only for a drill's rank, until its group takes it */
 };
@@ -36,6 +39,10 @@ int client_new(struct daemon *daemon, int fd);
 /* The same for a thread of the daemon, as a user that no process can be. Its group will run by `*tuning`, an
  * unpacked message that this takes on success. */
 int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning);
+/* Takes a connection over from the last daemon. Takes `shelf`. */
+void client_inherit(struct daemon *daemon, struct shelf *shelf);
+/* Gives it a shelf with its socket, unless it is a thread of the daemon. */
+void client_shelve(struct client *client);
 /* Only once its joins and groups are gone. */
 void client_free(struct client *client);
 

@@ -84,14 +84,15 @@ static void on_resume(UNUSED int fd, UNUSED short what, void *context)
 
 static int take_activated(struct listener *listener)
 {
+    CLEANUP(close) int fd = store_take_listener(listener->daemon->store);
     struct sockaddr_un address = {0};
-    if (sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, SOCK_STREAM, 1) <= 0) {
+    if (sd_is_socket(fd, AF_UNIX, SOCK_STREAM, 1) <= 0) {
         log_error("the service manager passed something other than a listening Unix stream socket");
         return -ENOTSOCK;
     }
-    getsockname(SD_LISTEN_FDS_START, (struct sockaddr *)&address, &(socklen_t){sizeof(address) - 1});
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address) - 1});
     snprintf(listener->path, sizeof(listener->path), "%s", address.sun_path);
-    return SD_LISTEN_FDS_START;
+    return take_fd(&fd);
 }
 
 static void choose_path(struct listener *listener, const char *path)
@@ -175,8 +176,7 @@ int listener_new(struct daemon *daemon, const char *path, struct listener **out)
     listener->daemon = daemon;
     listener->spare = eventfd(0, EFD_CLOEXEC);
 
-    const int fd = listener->fd =
-        sd_listen_fds(true) > 0 ? take_activated(listener) : open_own(listener, path);
+    const int fd = listener->fd = daemon->store ? take_activated(listener) : open_own(listener, path);
     if (fd < 0)
         return fd;
 

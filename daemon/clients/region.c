@@ -2,6 +2,7 @@
 #include "daemon/clients/region.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <utlist.h>
@@ -13,7 +14,7 @@ struct region {
     struct region *prev, *next;
     _Atomic unsigned references;
     uint32_t id;
-    int fd; /* kept, since a mapping cannot be handed to the next daemon */
+    int fd;
     void *base;
     size_t bytes;
     struct charge for_itself, for_bytes;
@@ -138,6 +139,13 @@ void regions_drop(struct regions *regions, uint32_t id)
     DL_DELETE(regions->list, region);
     pthread_mutex_unlock(&regions->lock);
     region_put(region);
+}
+
+int regions_reopen(const struct regions *regions, uint32_t id)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", find(regions, id)->fd);
+    return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 }
 
 uint8_t *regions_resolve(struct regions *regions, place where, size_t bytes, struct region **held)

@@ -20,6 +20,10 @@ void regions_put(struct regions *regions);
 int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *lacking);
 void regions_drop(struct regions *regions, uint32_t id);
 
+/* A descriptor that shares nothing with the client's but the file, or -1. The service manager would refuse a
+ * copy of one that it holds for another connection. */
+int regions_reopen(const struct regions *regions, uint32_t id);
+
 void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes);
 
 /* The address of `bytes` at `where`, or NULL if they do not lie in a region. Sets `held` on success. */

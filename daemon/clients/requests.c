@@ -13,7 +13,9 @@
 #include "daemon/group/failure.h"
 #include "daemon/group/joiner.h"
 #include "daemon/group/overdue.h"
+#include "daemon/group/record.h"
 #include "daemon/group/shrink.h"
+#include "daemon/service/reload.h"
 #include "daemon/text.h"
 
 static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
@@ -31,7 +33,7 @@ static void attach(struct client *client, const Pb__Request *request)
         return client_refuse_limit(client, request->id, RESOURCE_CONNECTIONS);
     /* The client may have had no room for the last one. */
     if (client->doorbells[worker])
-        engine_close_doorbell(crew->engines[worker], TAKE(client->doorbells[worker]));
+        engine_close_doorbell(TAKE(client->doorbells[worker]));
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -39,8 +41,11 @@ static void attach(struct client *client, const Pb__Request *request)
                              "the daemon cannot take another process: %s", strerror(errno));
 
     CLEANUP(close) const int theirs = ends[1];
-    if (!client->regions)
+    if (!client->regions) {
         client->regions = regions_new(client->account);
+        client_shelve(client);
+    }
+    shelf_put(&client->shelf, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
     client->doorbells[worker] = engine_open_doorbell(crew->engines[worker], ends[0]);
@@ -55,6 +60,11 @@ static struct member *own_member(const struct client *client, uint32_t handle, u
     struct group *group = group_by_handle(client->daemon, handle);
     const bool own = group && index < group->member_count && group->members[index].client == client;
     return own ? &group->members[index] : NULL;
+}
+
+static uint32_t time_left(const Pb__Request *request, uint32_t timeout_ms)
+{
+    return timeout_ms - (request->repeated ? MIN(request->repeated->waited_ms, timeout_ms) : 0);
 }
 
 static void join(struct client *client, const Pb__Request *request)
@@ -79,7 +89,7 @@ static void join(struct client *client, const Pb__Request *request)
         .name = group_name_of(client->credentials.uid, asked->name, 0),
         .rank = asked->rank,
         .size = asked->size,
-        .timeout_ms = asked->timeout_ms,
+        .timeout_ms = time_left(request, asked->timeout_ms),
         .parent = parent,
     });
 }
@@ -95,6 +105,7 @@ static void shrink(struct client *client, const Pb__Request *request)
     const struct member *member = seat ? own_member(client, seat->handle, seat->member) : NULL;
     if (!member)
         return refuse_stranger(client, request);
+    request->shrink->timeout_ms = time_left(request, request->shrink->timeout_ms);
     shrink_enter(member, request->id, request->shrink);
 }
 
@@ -140,7 +151,7 @@ static void give_up(struct client *client, const Pb__Request *request)
 /* The daemon's end takes nothing in, so closing it can never be made to wait. */
 static void watch(struct client *client, const Pb__Request *request)
 {
-    const struct member *member = own_member(client, request->watch->handle, request->watch->member);
+    struct member *member = own_member(client, request->watch->handle, request->watch->member);
     int ends[2];
     if (!member)
         return refuse_stranger(client, request);
@@ -150,8 +161,15 @@ static void watch(struct client *client, const Pb__Request *request)
 
     CLEANUP(close) const int theirs = ends[1];
     shutdown(ends[0], SHUT_RD);
+    record_watch(member, ends[0]);
     engine_watch(member->group->engine, member->group->handle, member_index(member), ends[0]);
     reply_ok(client, request, theirs);
+}
+
+static void shelve_region(struct client *client, uint32_t id)
+{
+    CLEANUP(close) const int fd = client->shelf ? regions_reopen(client->regions, id) : -1;
+    shelf_put(&client->shelf, ITEM_REGION, id, fd);
 }
 
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
@@ -159,6 +177,8 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
     enum resource lacking = RESOURCE_MEMORY;
     const int r =
         *passed_fd < 0 ? -ENFILE : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
+    if (r == 0)
+        shelve_region(client, request->add_region->id);
     if (r == 0)
         reply_ok(client, request, -1);
     else if (r == -EDQUOT)
@@ -180,6 +200,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
 static void drop_region(struct client *client, const Pb__Request *request)
 {
     regions_drop(client->regions, request->drop_region->id);
+    shelf_remove(client->shelf, ITEM_REGION, request->drop_region->id);
     reply_ok(client, request, -1);
 }
 
@@ -187,10 +208,11 @@ static const struct handler {
     void (*serve)(struct client *client, const Pb__Request *request);
     void (*serve_with_fd)(struct client *client, const Pb__Request *request, int *passed_fd);
     bool needs_attach;
+    bool seats; /* the client in a new group */
 } handlers[] = {
     [PB__REQUEST__KIND_ATTACH] = {.serve = attach},
-    [PB__REQUEST__KIND_JOIN] = {.serve = join, .needs_attach = true},
-    [PB__REQUEST__KIND_SHRINK] = {.serve = shrink, .needs_attach = true},
+    [PB__REQUEST__KIND_JOIN] = {.serve = join, .needs_attach = true, .seats = true},
+    [PB__REQUEST__KIND_SHRINK] = {.serve = shrink, .needs_attach = true, .seats = true},
     [PB__REQUEST__KIND_LOST] = {.serve = list_lost, .needs_attach = true},
     [PB__REQUEST__KIND_LEAVE] = {.serve = leave, .needs_attach = true},
     [PB__REQUEST__KIND_GIVE_UP] = {.serve = give_up, .needs_attach = true},
@@ -207,11 +229,32 @@ static const struct handler {
     [PB__REQUEST__KIND_DRILL] = {.serve = answer_drill},
     [PB__REQUEST__KIND_FORECAST] = {.serve = answer_forecast},
     [PB__REQUEST__KIND_INQUIRE] = {.serve = diagnosis_answer},
+    [PB__REQUEST__KIND_RELOAD] = {.serve = reload_answer},
 };
+
+/* Ids rise in the order of the stream, so this daemon has had the originals from the first that it saw. */
+static bool is_duplicate(struct client *client, const Pb__Request *request)
+{
+    if (!request->repeated) {
+        client->first_id = client->first_id ?: request->id;
+        return false;
+    }
+    return request->repeated->successor != client->daemon->roll->incarnation ||
+           (client->first_id && (int32_t)(request->id - client->first_id) >= 0);
+}
+
+/* The last daemon may have seated the client without saying so. One that is about to restart leaves a join
+ * for the next, to which the client will repeat it. */
+static bool is_seen_to(struct client *client, const Pb__Request *request)
+{
+    return (request->repeated && group_admit_again(client, request->id)) || client->daemon->handover;
+}
 
 void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)
 {
     const struct handler *handler = &handlers[request->kind_case < LENGTH(handlers) ? request->kind_case : 0];
+    if (is_duplicate(client, request) || (handler->seats && is_seen_to(client, request)))
+        return;
 
     if (request->version != SOCKET_VERSION)
         client_refuse(

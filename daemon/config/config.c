@@ -1,7 +1,10 @@
 /* Loads colld.conf: first gathers what it says of each key, then parses that or the key's default. */
 #include "daemon/config/config.h"
 
+#include <string.h>
+
 #include "daemon/config/allowances.h"
+#include "daemon/config/nodes.h"
 #include "daemon/config/reader.h"
 #include "daemon/config/refusal.h"
 #include "daemon/config/rules.h"
@@ -71,6 +74,8 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
     pb__tuning__init(&config->tuning);
     config->limits.weight = 1;
 
+    if (path && !(config->path = strdup(path)))
+        return refuse_for_memory(error);
     const bool optional = !path;
     path = path ? path : CONFIG_DEFAULT_PATH;
     CLEANUP(fclose) FILE *file = fopen(path, "re");
@@ -94,11 +99,8 @@ void config_free(struct config *config)
     if (!config)
         return;
 
-    for (uint32_t i = 0; i < config->node_count; i++) {
-        free(config->nodes[i].name);
-        free(config->nodes[i].host);
-    }
-    free(config->nodes);
+    nodes_free(config);
+    free(config->path);
     free(config->key_file);
     free(config->admin_group_name);
     free(config->users);

@@ -43,6 +43,8 @@ struct user {
 };
 
 struct config {
+    char *path; /* as it was given; NULL for the default */
+
     /* [daemon] */
     uint32_t workers;
     enum pinning pin;
@@ -51,6 +53,8 @@ struct config {
     gid_t admin_group; /* (gid_t)-1 for none */
     char *admin_group_name; /* as the file has it; NULL for none */
     int64_t stall_report; /* nanoseconds; 0 for never */
+    int64_t drain_timeout; /* nanoseconds */
+    int log_level; /* a priority of syslog's */
 
     /* [cluster]; with no nodes, the daemon opens no network port */
     struct node *nodes;

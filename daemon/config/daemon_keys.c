@@ -5,6 +5,7 @@
 #include "daemon/config/keys.h"
 #include "daemon/config/nodes.h"
 #include "daemon/config/refusal.h"
+#include "daemon/log_level.h"
 #include "proto/base/quantity.h"
 
 #define CPU_MAX 8191 /* Linux supports no more */
@@ -109,6 +110,29 @@ static void print_stall_report(const struct config *config, FILE *file)
     timeout_print(config->stall_report, file);
 }
 
+static int parse_drain_timeout(struct config *config, const struct value *value)
+{
+    return value_duration(value, &config->drain_timeout);
+}
+
+static void print_drain_timeout(const struct config *config, FILE *file)
+{
+    timeout_print(config->drain_timeout, file);
+}
+
+static int parse_log_level(struct config *config, const struct value *value)
+{
+    config->log_level = log_level_find(value->text);
+    return config->log_level >= 0
+               ? 0
+               : REFUSE(value->error, "\"%s\" is not error, warning, info or debug", value->text);
+}
+
+static void print_log_level(const struct config *config, FILE *file)
+{
+    fputs(log_level_names[config->log_level], file);
+}
+
 const struct section daemon_section = {
     "daemon",
     "[daemon]",
@@ -118,5 +142,7 @@ const struct section daemon_section = {
         {"lending", "yes", parse_lending, print_lending},
         {"admin_group", "none", parse_admin_group, print_admin_group},
         {"stall_report", "30s", parse_stall_report, print_stall_report},
+        {"drain_timeout", "30s", parse_drain_timeout, print_drain_timeout},
+        {"log_level", "info", parse_log_level, print_log_level},
     },
 };

@@ -10,6 +10,7 @@ config_sources = files(
   'names.c',
   'nodes.c',
   'reader.c',
+  'revision.c',
   'rules.c',
   'tuning_keys.c',
   'value.c',

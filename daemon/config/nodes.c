@@ -184,3 +184,13 @@ int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR
     }
     return check_distinct(config, error);
 }
+
+void nodes_free(struct config *config)
+{
+    for (uint32_t i = 0; i < config->node_count; i++) {
+        free(config->nodes[i].name);
+        free(config->nodes[i].host);
+    }
+    free(TAKE(config->nodes));
+    config->node_count = 0;
+}

@@ -8,3 +8,4 @@
 
 /* Adds the nodes of `list` to `config`, in order. Those that name no port get config->port. */
 int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES]);
+void nodes_free(struct config *config);

@@ -32,6 +32,14 @@ int value_number(const struct value *value, const char *what, uint32_t low, uint
     return 0;
 }
 
+int value_duration(const struct value *value, int64_t *nanoseconds)
+{
+    if (parse_duration(value->text, nanoseconds) < 0 || *nanoseconds < TIMEOUT_MIN)
+        return REFUSE(value->error, "\"%s\" is not a duration of 100ms or more, such as 30s", value->text);
+    *nanoseconds -= *nanoseconds % MILLISECOND;
+    return 0;
+}
+
 int value_timeout(const struct value *value, int64_t *nanoseconds)
 {
     int64_t timeout = 0;

@@ -20,6 +20,8 @@ int value_boolean(const struct value *value, bool *flag);
 /* `what` completes "is not ...", as "a port" does. */
 int value_number(const struct value *value, const char *what, uint32_t low, uint32_t high, uint32_t *number);
 
-/* A duration of at least TIMEOUT_MIN, or "never", which is 0. */
+/* At least TIMEOUT_MIN. */
+int value_duration(const struct value *value, int64_t *nanoseconds);
+/* The same, or "never", which is 0. */
 int value_timeout(const struct value *value, int64_t *nanoseconds);
 void timeout_print(int64_t nanoseconds, FILE *file);

@@ -6,7 +6,7 @@
 
 #include "daemon/algorithms/model.h"
 #include "daemon/clients/region.h"
-#include "daemon/group/group.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/lobby.h"
 #include "daemon/transport/ucx.h"
 #include "proto/base/clock.h"
@@ -28,9 +28,8 @@ static void refuse_for_memory(struct client *client, const Pb__Request *request)
     client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
 }
 
-void answer_status(struct client *client, const Pb__Request *request)
+Pb__DaemonInfo describe_daemon(const struct daemon *daemon)
 {
-    const struct daemon *daemon = client->daemon;
     const struct roll *roll = daemon->roll;
     Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
 
@@ -40,15 +39,22 @@ void answer_status(struct client *client, const Pb__Request *request)
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(daemon->started);
     info.lending = roll->config->lending;
-    info.nodes = roll_count(roll);
+    info.nodes = roll_listed_count(roll);
     info.groups = HASH_COUNT(daemon->groups);
-    for (uint32_t node = 0; node < info.nodes; node++) {
+    for (uint32_t node = 0; node < roll_count(roll); node++) {
+        if (!roll_lists(roll, node))
+            continue;
         info.peers_connected += node != roll->self.node && peers_state(daemon->peers, node) == PEER_CONNECTED;
         info.peers_unreachable += peers_state(daemon->peers, node) == PEER_UNREACHABLE;
     }
     for (const struct client *other = daemon->clients; other; other = other->next)
         info.clients += other->regions != NULL;
+    return info;
+}
 
+void answer_status(struct client *client, const Pb__Request *request)
+{
+    Pb__DaemonInfo info = describe_daemon(client->daemon);
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = PB__REPLY__KIND_STATUS;
     reply.status = &info;
@@ -62,7 +68,7 @@ struct peer_row {
 
 static Pb__PeerInfo *describe_peer(const struct daemon *daemon, uint32_t node, struct peer_row *row)
 {
-    const struct node *configured = &daemon->roll->config->nodes[node];
+    const struct node *configured = roll_node(daemon->roll, node);
     address_print(configured->host, configured->port, row->address, sizeof(row->address));
 
     row->info = (Pb__PeerInfo)PB__PEER_INFO__INIT;
@@ -90,7 +96,7 @@ void answer_peers(struct client *client, const Pb__Request *request)
     list.stripe_bytes = STRIPE_BYTES_MIN;
     list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
     for (size_t node = 0, listed = 0; node < roll_count(daemon->roll); node++) {
-        if (node == daemon->roll->self.node)
+        if (node == daemon->roll->self.node || !roll_lists(daemon->roll, (uint32_t)node))
             continue;
         Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(daemon, (uint32_t)node, &rows[node]);
         info->links = links + listed;
@@ -104,13 +110,20 @@ void answer_peers(struct client *client, const Pb__Request *request)
     client_reply(client, request->id, &reply, -1);
 }
 
+static char *state_of(const struct group *group)
+{
+    if (group_is_whole(group))
+        return absences_hold(group) ? "paused" : "running";
+    return group->breakage.orderly ? "closing" : "broken";
+}
+
 static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
 {
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
     info.name = group->formation->name;
     info.uid = group->formation->uid;
     info.generation = group->generation;
-    info.state = group_is_whole(group) ? "running" : group->breakage.orderly ? "closing" : "broken";
+    info.state = state_of(group);
     info.cause = (char *)group->cause;
     info.size = group->formation->size;
     info.nodes = (uint32_t)group->formation->n_parties;

@@ -136,7 +136,7 @@ void answer_explain(struct client *client, const Pb__Request *request)
     struct inquiry inquiry = {client, request->id, &roll->config->tuning, .call = *request->explain};
 
     if (!inquiry.call.nodes)
-        inquiry.call.nodes = roll_count(roll);
+        inquiry.call.nodes = roll_listed_count(roll);
     if (!check_call(&inquiry) || !check_algorithm(&inquiry))
         return;
     if (inquiry.call.nodes == 1)

@@ -26,7 +26,7 @@ int inquiries_start(struct inquiries *inquiries, struct daemon *daemon)
 {
     /* So that an answer to this daemon's last life matches nothing. */
     *inquiries = (struct inquiries){.daemon = daemon, .last_id = daemon->roll->incarnation};
-    inquiries->overdue = calloc(roll_count(daemon->roll), sizeof(*inquiries->overdue));
+    inquiries->overdue = calloc(daemon->roll->capacity, sizeof(*inquiries->overdue));
     return inquiries->overdue ? 0 : -ENOMEM;
 }
 
@@ -109,7 +109,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
                  Pb__Question *question)
 {
     const struct roll *roll = inquiries->daemon->roll;
-    const uint32_t count = group ? (uint32_t)group->formation->n_parties : roll_count(roll);
+    const uint32_t count = group ? (uint32_t)group->formation->n_parties : roll_listed_count(roll);
     struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct summons));
     if (!inquiry)
         return -ENOMEM;
@@ -127,8 +127,11 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
         return -ENOMEM;
     }
 
-    for (uint32_t i = 0; i < count; i++)
-        inquiry->summonses[i].node = group ? roll_find(roll, group->formation->parties[i]->node) : i;
+    for (uint32_t i = 0, node = 0; i < count; i++, node++) {
+        while (!group && !roll_lists(roll, node))
+            node++;
+        inquiry->summonses[i].node = group ? group_node_of(group, i) : node;
+    }
     qsort(inquiry->summonses, count, sizeof(struct summons), compare_summonses);
     for (uint32_t i = 0; i < count; i++)
         summon(inquiry, &inquiry->summonses[i], question);

@@ -22,6 +22,7 @@ struct coach {
     uint32_t tried; /* nodes that have been asked to enlist, counting on from this one */
     uint32_t awaited;
     bool needs_all, enlisted;
+    uint32_t asked; /* of those tried, the ones that are listed */
     char failure[2 * CAUSE_BYTES]; /* "" while the tune goes on */
     enum standing standings[]; /* of each node in the roll */
 };
@@ -88,7 +89,12 @@ static void reply_with(struct coach *coach, Pb__Reply__KindCase kind, void *body
 
 static void enlist_next(struct coach *coach)
 {
-    const uint32_t node = node_onward(coach, coach->tried++);
+    const struct roll *roll = coach->client->daemon->roll;
+    uint32_t node;
+    do
+        node = node_onward(coach, coach->tried++);
+    while (!roll_lists(roll, node));
+    coach->asked++;
     await(coach, node);
     peers_watch(coach->client->daemon->peers, node);
     send_tune(coach, node, PB__NOTICE__KIND_ENLIST);
@@ -131,7 +137,7 @@ static void present_squad(struct coach *coach)
 void answer_tune(struct client *client, const Pb__Request *request)
 {
     struct daemon *daemon = client->daemon;
-    const uint32_t nodes = roll_count(daemon->roll), size = request->tune->nodes ?: nodes;
+    const uint32_t nodes = roll_listed_count(daemon->roll), size = request->tune->nodes ?: nodes;
 
     if (!client_may_see(client, geteuid()))
         return client_refuse(client, request->id, PB__STATUS__DENIED,
@@ -148,7 +154,8 @@ void answer_tune(struct client *client, const Pb__Request *request)
                              "another tune is running here, as pid %d",
                              daemon->coach->client->credentials.pid);
 
-    struct coach *coach = daemon->coach = calloc(1, sizeof(*coach) + nodes * sizeof(*coach->standings));
+    struct coach *coach = daemon->coach =
+        calloc(1, sizeof(*coach) + roll_count(daemon->roll) * sizeof(*coach->standings));
     if (!coach)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
     coach->client = client;
@@ -156,7 +163,7 @@ void answer_tune(struct client *client, const Pb__Request *request)
     coach->size = size;
     coach->needs_all = !request->tune->nodes;
     randombytes_buf(&coach->tune, sizeof(coach->tune));
-    while (coach->tried < size)
+    while (coach->asked < size)
         enlist_next(coach);
 }
 
@@ -261,7 +268,7 @@ void coach_lose_node(struct daemon *daemon, uint32_t node, const char *why)
         give_up(coach, "node %s was lost during the tune: %s", name, why);
     else if (coach->needs_all)
         give_up(coach, "node %s is unreachable: %s; --nodes N tunes with those that answer", name, why);
-    else if (coach->tried == roll_count(daemon->roll))
+    else if (coach->asked == roll_listed_count(daemon->roll))
         give_up(coach, "fewer than %u nodes answer; node %s is unreachable: %s", coach->size, name, why);
     else
         enlist_next(coach);

@@ -141,7 +141,7 @@ struct ballot *agreement_ballot(struct agreement *agreement)
 
 struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
 {
-    struct run *run = run_of(agreement, call, agreement->exchange);
+    struct run *run = run_of(agreement, call, (uint32_t)agreement->exchange);
     struct ballot *ballot = agreement_ballot(agreement);
 
     *moved = run_progress(run);
@@ -154,6 +154,6 @@ struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bo
 void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
                        const struct packet *packet)
 {
-    if (((header->segment - agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)
+    if (((header->segment - (uint32_t)agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)
         run_receive(run_of(agreement, header->call, header->segment), from, header, packet);
 }

@@ -9,6 +9,9 @@
 /* In a header's `segment`, with the number of the exchange. */
 #define SEGMENT_AGREEMENT ((uint32_t)1 << 31)
 
+/* A pause skips this many numbers, which is more than one call uses, so that stale ballots are dropped. */
+#define EXCHANGES_SKIPPED 64
+
 struct ballot {
     struct verdict verdict;
     struct tally tally;
@@ -31,7 +34,7 @@ struct agreement {
     size_t memory_bytes;
     /* A peer cannot finish an exchange that this node has not begun, so it is at most one ahead. */
     struct run runs[2];
-    uint32_t exchange; /* the one under way, or next; as a rule there is one to a call */
+    uint64_t exchange; /* the one under way, or next; as a rule there is one to a call */
 };
 
 /* agreement_close accepts zeros. */

@@ -68,7 +68,7 @@ static void close_doorbell(void *engine, void *note)
     doorbell_free(engine, *(struct doorbell **)note);
 }
 
-void engine_close_doorbell(struct engine *engine, struct doorbell *doorbell)
+void engine_close_doorbell(struct doorbell *doorbell)
 {
-    mailbox_post(engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
+    mailbox_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
 }

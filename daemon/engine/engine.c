@@ -43,6 +43,7 @@ static void remove_settled(struct engine *engine)
             continue;
         if (runner->awake)
             fall_asleep(runner);
+        restraint_forget(runner);
         DL_DELETE2(engine->unwanted, runner, prev_unwanted, next_unwanted);
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
@@ -109,6 +110,7 @@ static void *engine_run(void *context)
         const bool look = now - last_look >= (some_nap ? DOORBELL_INTERVAL : ERRAND_INTERVAL);
         if (look || expects_packets(engine))
             moved |= rails_progress(engine->rails);
+        restraints_report(engine);
         remove_settled(engine);
 
         if (!moved && !engine->awake && rails_arm(engine->rails)) {

@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/engine/restraint.h"
 #include "daemon/transport/rails.h"
 
 struct engine;
@@ -23,6 +24,7 @@ struct engine_owner {
     void (*link_changed)(void *context, const struct link_report *report);
     /* The runner has begun to exchange data with one of its group's parties. */
     void (*met)(void *context, uint32_t handle, uint32_t party);
+    void (*restrained)(void *context, uint32_t handle, const struct restraint *answer);
 };
 
 struct engine_place {
@@ -46,6 +48,7 @@ void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, P
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Takes `fd`; see members_watch. */
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
+void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);
 
@@ -54,7 +57,10 @@ void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnatio
 /* Closes the links to a node that was lost, which frees what was being sent to it. */
 void engine_drop_node(struct engine *engine, uint32_t node);
 
+/* Says whether the thread has answered the last roll call, and if so makes another. */
+bool engine_call_roll(struct engine *engine);
+
 /* A doorbell is a socket on which a client writes the handles of groups that need a look. Closing it tells
  * the client that the breaks posted so far are in force. Takes `fd`. */
 struct doorbell *engine_open_doorbell(struct engine *engine, int fd);
-void engine_close_doorbell(struct engine *engine, struct doorbell *doorbell);
+void engine_close_doorbell(struct doorbell *doorbell);

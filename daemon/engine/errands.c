@@ -232,3 +232,16 @@ void engine_drop_node(struct engine *engine, uint32_t node)
 {
     mailbox_post(engine->inbox, drop_node, &node, sizeof(node));
 }
+
+static void answer_roll_call(void *engine, UNUSED void *note)
+{
+    ((struct engine *)engine)->roll_call_pending = false;
+}
+
+bool engine_call_roll(struct engine *engine)
+{
+    if (atomic_exchange(&engine->roll_call_pending, true))
+        return false;
+    mailbox_post(engine->inbox, answer_roll_call, NULL, 0);
+    return true;
+}

@@ -20,8 +20,11 @@ int members_open(struct members *members, const struct board *board, const Pb__F
     return r < 0 ? r : local_call_open(&members->call, board);
 }
 
+/* Closing is not enough, since the service manager may have a copy. */
 void members_watch(struct members *members, uint32_t member, int fd)
 {
+    if (members->each[member].descriptor >= 0)
+        shutdown(members->each[member].descriptor, SHUT_RDWR);
     close_cleanup(&members->each[member].descriptor);
     members->each[member].descriptor = fd;
 }
@@ -111,6 +114,51 @@ static void publish(const struct members *members, enum mark mark, uint64_t frag
     }
 }
 
+static bool overwrites_input(const struct member_side sides[SIDES])
+{
+    const uintptr_t input = (uintptr_t)sides[INPUT].buffer, output = (uintptr_t)sides[OUTPUT].buffer;
+    return input && output && input < output + sides[OUTPUT].reach && output < input + sides[INPUT].reach;
+}
+
+/* Blocks pass through the daemon's own memory, so after a crash their call can only be run from its start. */
+static bool is_repeatable(const struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (overwrites_input(members->each[member].sides))
+            return false;
+    return !members->uses_windows || members->call.fragments <= 1;
+}
+
+void members_confirm(struct members *members)
+{
+    if (members->board->facts.nodes == 1 && !is_repeatable(members))
+        members->board->shared->bookmark.unrepeatable = members->call.number;
+    members->confirmed = true;
+    if (members->read)
+        publish(members, MARK_SUMMED, members->read - 1);
+}
+
+uint64_t members_take_up(struct members *members)
+{
+    struct bookmark *bookmark = &members->board->shared->bookmark;
+    members->confirmed = true;
+    if (load_acquire(&bookmark->call) != members->call.number) {
+        store_release(&bookmark->read, 0);
+        store_release(&bookmark->written, 0);
+        store_release(&bookmark->call, members->call.number);
+        return 0;
+    }
+
+    const uint64_t claimed = load_acquire(&bookmark->written),
+                   written = MIN(claimed, members->call.fragments);
+    members->read = written + (load_acquire(&bookmark->read) > written);
+    if (members->read)
+        publish(members, MARK_SUMMED, members->read - 1);
+    if (written)
+        publish(members, MARK_GIVEN, written - 1);
+    return written;
+}
+
 bool members_have_given(const struct members *members, uint64_t fragment)
 {
     for (uint32_t member = 0; member < members->board->facts.members; member++) {
@@ -123,13 +171,17 @@ bool members_have_given(const struct members *members, uint64_t fragment)
 }
 
 /* A member that has withdrawn may already be reusing its input. Asked after the read, like a seqlock. */
-bool members_end_reading(const struct members *members, uint64_t fragment)
+bool members_end_reading(struct members *members, uint64_t fragment)
 {
     atomic_thread_fence(memory_order_acquire);
     for (uint32_t member = 0; member < members->board->facts.members; member++)
         if (members->each[member].sides[INPUT].region && board_has_withdrawn(members->board, member))
             return false;
-    publish(members, MARK_SUMMED, fragment);
+
+    members->read = fragment + 1;
+    store_release(&members->board->shared->bookmark.read, members->read);
+    if (members->confirmed)
+        publish(members, MARK_SUMMED, fragment);
     return true;
 }
 
@@ -161,6 +213,7 @@ void members_begin_writing(struct members *members)
 
 void members_end_writing(const struct members *members, uint64_t fragment)
 {
+    store_release(&members->board->shared->bookmark.written, fragment + 1);
     board_end_writing(members->board);
     publish(members, MARK_GIVEN, fragment);
 }

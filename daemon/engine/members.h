@@ -11,6 +11,7 @@ struct member_side {
     struct blocks blocks;
     struct region *region;
     uint8_t *buffer; /* in the region */
+    size_t reach; /* the bytes from there that it may touch */
     bool on_board;
     struct strip *strips; /* for each block, once a call that is not of vectors has been cut */
     uint32_t room; /* for strips */
@@ -34,6 +35,8 @@ struct members {
     struct reduction combine, finish; /* among nodes; `finish` has no kernel if a partial is a result */
     bool uses_windows; /* some member passes this call's data over the board */
     bool has_window_readers;
+    bool confirmed;
+    uint64_t read; /* fragments */
 
     uint32_t *takers, taker_count; /* the members to write a fragment to; see members_begin_writing */
 };
@@ -56,11 +59,18 @@ void members_end(struct members *members);
 /* Settles the number of fragments, and tells the members. */
 void members_cut(struct members *members, uint64_t fragments);
 
+/* The call has been agreed. Until then what has been read stays in the windows, so that a pause can begin the
+ * call afresh. */
+void members_confirm(struct members *members);
+/* The same, for a vector on one node. Returns the fragments that a daemon which crashed has served already.
+ */
+uint64_t members_take_up(struct members *members);
+
 /* For a call that is not of vectors: whether every window has this fragment of its input. */
 bool members_have_given(const struct members *members, uint64_t fragment);
 /* After a fragment's inputs have been read. Says no if they may have been spoilt; the call then waits for the
  * break that their member has asked for. */
-bool members_end_reading(const struct members *members, uint64_t fragment);
+bool members_end_reading(struct members *members, uint64_t fragment);
 
 /* Whether the windows have room for this fragment of the results. */
 bool members_can_take(const struct members *members, uint64_t fragment);

@@ -75,6 +75,7 @@ static enum fault read_side(const struct post *post, enum side side)
     const bool declined = side == OUTPUT && info->sides[INPUT].who == WHO_ROOT && post->slot->declines;
 
     data->buffer = NULL;
+    data->reach = reach;
     data->on_board = reach && !declined && where == PLACE_BOARD;
     if (reach == UINT64_MAX)
         return FAULT_COUNT;
@@ -130,7 +131,8 @@ struct verdict posts_read(struct members *members, uint64_t number)
     const struct board *board = members->board;
     struct verdict verdict = {0};
 
-    members->uses_windows = members->has_window_readers = false;
+    members->uses_windows = members->has_window_readers = members->confirmed = false;
+    members->read = 0;
     for (uint32_t member = 0; member < board->facts.members; member++) {
         struct witness witness = board_witness(board, member, number);
         const struct post post = {board,

@@ -53,6 +53,7 @@ int runner_new(const struct roll *roll, const Pb__Formation *formation, const st
         .call = 1,
         .epoch = clock_now(),
         .broken_from = UINT64_MAX,
+        .held_after = UINT64_MAX,
     };
 
     int r = members_open(&runner->members, board, formation, regions);
@@ -145,6 +146,7 @@ static bool await_posts(struct runner *runner)
 
     if (board->facts.nodes == 1 && local_is_vector(&members->call)) {
         members_cut(members, members->call.fragments);
+        runner->fragment = members_take_up(members);
         runner->state = RUNNER_SERVING;
     } else {
         make_plan(runner, NULL);
@@ -240,6 +242,7 @@ static bool agree(struct runner *runner)
     }
     if (is_varied(runner))
         make_varied_plan(runner, &ballot->tally);
+    members_confirm(&runner->members);
     if (has_riders(runner))
         riding_disembark(&runner->members, &runner->ballot_segment, ballot);
     if (runner->plan.rides)
@@ -260,13 +263,18 @@ static bool (*const steps[])(struct runner *) = {
     [RUNNER_AGREEING] = agree,       [RUNNER_INQUIRING] = inquire, [RUNNER_STREAMING] = stream,
 };
 
+static bool has_calls_to_run(const struct runner *runner)
+{
+    return runner->call < runner->broken_from && runner->call <= runner->held_after;
+}
+
 /* Enough for a small call to go from its posts to the wire, or to its outcome, in one turn. */
 #define STEPS_PER_TURN 3
 
 bool runner_progress(struct runner *runner)
 {
     unsigned taken = 0;
-    while (taken < STEPS_PER_TURN && runner->call < runner->broken_from && !runner->wire.out_of_memory &&
+    while (taken < STEPS_PER_TURN && has_calls_to_run(runner) && !runner->wire.out_of_memory &&
            !runner->wire.severed && steps[runner->state](runner))
         taken++;
     return taken > 0;
@@ -312,14 +320,52 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
         members_hang_up(&runner->members);
 }
 
-bool runner_settle(struct runner *runner)
+static bool is_quiet(struct wire *wire)
 {
-    const struct wire *wire = &runner->wire;
-    if (wire->size > 1 && (runner->call < runner->broken_from || wire->traffic.in_flight))
-        return false;
-
-    bool drained = true;
-    for (uint32_t i = 0; i < wire->size; i++)
+    bool drained = !wire->traffic.in_flight;
+    for (uint32_t i = 0; i < wire->size && !wire->traffic.in_flight; i++)
         drained &= route_drain(&wire->stations[i].route);
     return drained;
+}
+
+bool runner_settle(struct runner *runner)
+{
+    return runner->wire.size == 1 || (runner->call >= runner->broken_from && is_quiet(&runner->wire));
+}
+
+void runner_inherit(struct runner *runner, uint64_t exchange)
+{
+    runner->concluded = board_concluded(runner->board);
+    runner->call = runner->concluded + 1;
+    runner->agreement.exchange = exchange;
+    runner->held_after = runner->concluded;
+}
+
+static bool has_agreed(const struct runner *runner)
+{
+    return runner->state == RUNNER_SERVING || runner->state > RUNNER_AGREEING;
+}
+
+void runner_hold(struct runner *runner, uint64_t last_call)
+{
+    if (runner->held_after == UINT64_MAX)
+        runner->held_after = runner->call - !has_agreed(runner);
+    runner->held_after = MAX(runner->held_after, MIN(last_call, runner->call));
+}
+
+bool runner_drain(struct runner *runner, uint64_t exchange)
+{
+    if (has_calls_to_run(runner) || !is_quiet(&runner->wire))
+        return false;
+
+    members_end(&runner->members);
+    runner_detach(runner);
+    move_on(runner, runner->call);
+    runner->agreement.exchange = MAX(runner->agreement.exchange, exchange);
+    return true;
+}
+
+void runner_release(struct runner *runner)
+{
+    runner->held_after = UINT64_MAX;
 }

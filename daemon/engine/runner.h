@@ -7,6 +7,7 @@
 #include "daemon/engine/agreement.h"
 #include "daemon/engine/inquest.h"
 #include "daemon/engine/pipeline.h"
+#include "daemon/engine/restraint.h"
 
 struct runner {
     /* The engine's. */
@@ -18,6 +19,8 @@ struct runner {
     bool awake;
     int64_t idle_since; /* 0 while it makes progress */
     uint32_t naps;
+    struct runner *prev_restrained, *next_restrained; /* while the main thread awaits a report */
+    struct restraint restraint;
 
     const struct board *board;
     const Pb__Formation *formation;
@@ -48,6 +51,7 @@ struct runner {
 
     _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
     uint64_t broken_from; /* UINT64_MAX in a sound group */
+    uint64_t held_after; /* the last call that it may run; UINT64_MAX but in a pause */
 };
 
 /* Borrows the board and the formation. `regions` has an entry for each member. */
@@ -64,6 +68,16 @@ void runner_receive(struct runner *runner, struct link *from, const struct heade
 
 /* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
+
+/* For a runner that is not with its engine yet: holds it where the board says that the last one stopped. */
+void runner_inherit(struct runner *runner, uint64_t exchange);
+
+/* Lets it finish the call that it has agreed to, and any up to `last_call`, but no later one. */
+void runner_hold(struct runner *runner, uint64_t last_call);
+/* For one that is held, until it says yes: it has then finished those calls, closed its routes, and is ready
+ * to begin the next call afresh with this exchange. */
+bool runner_drain(struct runner *runner, uint64_t exchange);
+void runner_release(struct runner *runner);
 
 /* As members_watch. */
 void runner_watch(struct runner *runner, uint32_t member, int fd);

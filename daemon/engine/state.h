@@ -22,11 +22,13 @@ struct engine {
     pthread_t thread;
     bool started;
 
+    _Atomic bool roll_call_pending;
+
     /* The thread's own. */
     struct event_base *base;
     struct rails *rails;
     struct slab_pool pool;
-    struct runner *by_handle, *by_generation, *awake, *unwanted;
+    struct runner *by_handle, *by_generation, *awake, *unwanted, *restrained;
     unsigned awake_count;
     struct doorbell *doorbells;
     struct yielder yielder;
@@ -37,6 +39,10 @@ struct engine {
 struct runner *engine_find(const struct engine *engine, uint32_t handle);
 void engine_wake(struct runner *runner);
 void doorbell_free(struct engine *engine, struct doorbell *doorbell);
+
+/* Answers the orders that have been carried out. */
+void restraints_report(struct engine *engine);
+void restraint_forget(struct runner *runner);
 
 /* Errands for the main thread, whose note is a handle. */
 errand report_added, report_removed;

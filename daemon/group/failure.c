@@ -4,7 +4,10 @@
 #include <inttypes.h>
 
 #include "daemon/engine/runner.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/pause.h"
+#include "daemon/group/record.h"
 #include "daemon/group/wording.h"
 #include "daemon/log.h"
 #include "daemon/transport/pace.h"
@@ -48,6 +51,7 @@ static void break_group(struct group *group, Pb__Breakage breakage)
     breakage.generation = group->generation;
     breakage.cause = group->cause;
     group->breakage = breakage;
+    record_breakage(group);
     engine_break(group->engine, group->handle, breakage.first_call, breakage.status, group->cause);
     /* A neighbour must hear of the group before it hears of the break. */
     if (group->announced)
@@ -104,6 +108,7 @@ void failure_lose_member(struct member *member, bool left)
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");
+    record_departure(member);
     engine_drop_member(group->engine, group->handle, member_index(member));
     if (!group->present)
         engine_remove(group->engine, group->handle);
@@ -152,12 +157,26 @@ static void lose_party(struct group *group, uint32_t party, const char *what, co
     break_group(group, breakage);
 }
 
+void failure_lose_party(struct group *group, uint32_t party, const char *why)
+{
+    lose_party(group, party, ITS_DAEMON, why);
+}
+
+void failure_interrupt(struct group *group, const char *what)
+{
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "the daemon on %s %s", group->daemon->roll->self.name, what);
+    break_group(group, breakage_of(1, PB__STATUS__NO_DAEMON, cause));
+}
+
 void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until)
 {
     for (struct group *group = daemon->groups; group; group = group->hh.next) {
         const uint32_t party = group_party_on(group, node);
-        if (party != PARTY_NONE && group->formed <= until)
-            lose_party(group, party, ITS_DAEMON, why);
+        if (party == PARTY_NONE || group->formed > until || absence_excuses(group, party))
+            continue;
+        if (!pause_is_resuming(group))
+            failure_lose_party(group, party, why);
     }
 }
 

@@ -20,7 +20,10 @@ void failure_out_of_memory(struct group *group, bool over_limit);
 /* A join's time is up, and this neighbour is still not ready. */
 void failure_await_no_longer(struct group *group, uint32_t node);
 
-/* Breaks every group with ranks on the node that formed before `until`. */
+/* Fails every unfinished call, with the cause "the daemon on a WHAT". */
+void failure_interrupt(struct group *group, const char *what);
+void failure_lose_party(struct group *group, uint32_t party, const char *why);
+/* Breaks every group with ranks on the node that formed before `until`, unless that is away for a restart. */
 void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until);
 void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why);
 

@@ -2,13 +2,12 @@
 #include "daemon/group/formation.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #include "daemon/algorithms/choice.h"
-#include "daemon/algorithms/knomial.h"
-#include "daemon/engine/runner.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/outfit.h"
+#include "daemon/group/record.h"
 #include "daemon/group/shrink.h"
 #include "daemon/group/wording.h"
 #include "daemon/log.h"
@@ -16,8 +15,6 @@
 
 /* A group that forms at the last moment still gets this long for its nodes to hear of one another. */
 #define READY_PATIENCE (3 * SECOND)
-
-_Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
 
 /* This daemon's party, if the formation is sound and has one. */
 static uint32_t own_party(const struct roll *roll, const Pb__Formation *formation)
@@ -83,119 +80,6 @@ static int set_deadline(struct group *group, int64_t deadline)
     return group->deadline && timer_set(group->deadline, left) == 0 ? 0 : -ENOMEM;
 }
 
-/* The parties that this one meets in the agreement. Returns their number. */
-static uint32_t first_neighbours(const struct group *group, uint32_t parties[NEIGHBOURS_MAX])
-{
-    const uint32_t nodes = (uint32_t)group->formation->n_parties;
-    const struct knomial knomial =
-        knomial_of(nodes, agreement_radix(group->formation->tuning, nodes), group->party);
-    return knomial_neighbours(&knomial, parties);
-}
-
-/* Returns NULL, or what is wrong. Any party may become a neighbour later. */
-static const char *find_neighbours(struct group *group, char *text, size_t size)
-{
-    const Pb__Formation *formation = group->formation;
-    const struct roll *roll = group->daemon->roll;
-    uint32_t parties[NEIGHBOURS_MAX];
-    const uint32_t count = first_neighbours(group, parties);
-
-    for (size_t i = 0; i < formation->n_parties; i++) {
-        if (roll_find(roll, formation->parties[i]->node) == ROLL_UNKNOWN) {
-            snprintf(text, size, "its colld.conf does not list node %s", formation->parties[i]->node);
-            return text;
-        }
-    }
-
-    group->neighbours = calloc(MAX(count, 1), sizeof(*group->neighbours));
-    if (!group->neighbours)
-        return strerror(ENOMEM);
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t node = roll_find(roll, formation->parties[parties[i]]->node);
-        group->neighbours[group->neighbour_count++].node = node;
-        peers_watch(group->daemon->peers, node);
-    }
-    return NULL;
-}
-
-/* A member in a pid namespace that the daemon cannot see has pid 0, which gives the daemon's own CPUs. */
-static uint32_t count_cpus(const struct group *group)
-{
-    cpu_set_t all, own;
-    CPU_ZERO(&all);
-    for (uint32_t i = 0; i < group->member_count; i++)
-        if (sched_getaffinity((pid_t)group->members[i].pid, sizeof(own), &own) == 0)
-            CPU_OR(&all, &all, &own);
-    return (uint32_t)CPU_COUNT(&all);
-}
-
-static int make_board(struct group *group)
-{
-    const Pb__Formation *formation = group->formation;
-    CLEANUP(free) struct member_facts *members = calloc(group->member_count, sizeof(*members));
-    CLEANUP(free) const char **nodes = calloc(formation->n_parties, sizeof(*nodes));
-    if (!members || !nodes)
-        return -ENOMEM;
-    for (uint32_t i = 0; i < group->member_count; i++)
-        members[i] = (struct member_facts){group->members[i].rank, group->members[i].pid};
-    for (size_t i = 0; i < formation->n_parties; i++)
-        nodes[i] = formation->parties[i]->node;
-
-    struct board_facts facts = {
-        .size = formation->size,
-        .members = group->member_count,
-        .nodes = (uint32_t)formation->n_parties,
-        .node = group->party,
-        .cpus = count_cpus(group),
-        .lending = group->daemon->roll->config->lending,
-        .avg_before = formation->tuning->avg_before,
-        .calls_in_flight = group->account->calls_in_flight,
-        .generation = formation->generation,
-        .peer_timeout = group->daemon->roll->config->peer_timeout,
-    };
-    snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
-    group->board_fd = board_create(&group->board, &facts, members, nodes);
-    return MIN(group->board_fd, 0);
-}
-
-static int make_runner(struct group *group)
-{
-    CLEANUP(free) struct regions **regions = calloc(group->member_count, sizeof(*regions));
-    if (!regions)
-        return -ENOMEM;
-    for (uint32_t i = 0; i < group->member_count; i++)
-        regions[i] = group->members[i].client ? group->members[i].client->regions : NULL;
-    return runner_new(group->daemon->roll, group->formation, &group->board, group->account, regions,
-                      &group->runner);
-}
-
-static const char *pay(struct group *group, char text[LIMIT_TEXT_BYTES])
-{
-    const struct board_facts facts = {.members = group->member_count,
-                                      .nodes = (uint32_t)group->formation->n_parties};
-    const char *node = group->daemon->roll->self.name;
-
-    if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
-        return account_explain(group->account, RESOURCE_GROUPS, node, text);
-    if (account_charge(group->account, RESOURCE_MEMORY, board_bytes(&facts), &group->for_board) < 0)
-        return account_explain(group->account, RESOURCE_MEMORY, node, text);
-    return NULL;
-}
-
-static const char *equip(struct group *group, int64_t deadline, char *text, size_t size)
-{
-    const char *wrong = find_neighbours(group, text, size);
-    if (wrong)
-        return wrong;
-
-    int r = make_board(group);
-    if (r == 0)
-        r = make_runner(group);
-    if (r == 0)
-        r = set_deadline(group, deadline);
-    return r < 0 ? strerror(-r) : NULL;
-}
-
 /* Returns false, with the cause, if this node can take no part in the group. */
 static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE_BYTES])
 {
@@ -209,7 +93,10 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
         return false;
     }
 
-    const char *limit = pay(group, text), *wrong = limit ? limit : equip(group, deadline, text, sizeof(text));
+    const bool lending = group->daemon->roll->config->lending;
+    const char *limit = outfit_pay(group, text), *wrong = limit ? limit : outfit_equip(group, lending, text);
+    if (!wrong && set_deadline(group, deadline) < 0)
+        wrong = strerror(ENOMEM);
     if (wrong) {
         breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
@@ -228,6 +115,7 @@ static void start(struct group *group)
 {
     log_debug("group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
               group->formation->size, group->formation->n_parties);
+    record_begin(group);
     engine_add(group->engine, group->handle, group->runner);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
@@ -252,7 +140,7 @@ static void refuse_downstream(const struct group *group, bool from_home, const P
 {
     const Pb__Formation *formation = group->formation;
     uint32_t neighbours[NEIGHBOURS_MAX];
-    const uint32_t count = from_home ? (uint32_t)formation->n_parties : first_neighbours(group, neighbours);
+    const uint32_t count = from_home ? (uint32_t)formation->n_parties : outfit_neighbours(group, neighbours);
 
     for (uint32_t i = 0; i < count && !formation->shrinks; i++)
         refuse_party(group->daemon, formation, from_home ? i : neighbours[i], breakage);
@@ -269,7 +157,7 @@ static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__No
     breakage.cause = cause;
 
     struct group *group = NULL;
-    if (party == PARTY_NONE || group_new(daemon, notice, party, &group) < 0) {
+    if (party == PARTY_NONE || group_new(daemon, notice, party, 0, &group) < 0) {
         snprintf(cause, sizeof(cause), "the daemon on %s has lost its ranks' joins", daemon->roll->self.name);
     } else if (set_up(group, &breakage, cause)) {
         start(group);
@@ -304,7 +192,8 @@ void formation_announce(struct group *group)
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_READY;
     notice.ready = (Pb__Formation *)group->formation;
-    group_tell_neighbours(group, &notice);
+    if (!group->announced)
+        group_tell_neighbours(group, &notice);
 
     group->announced = true;
     if (!group_is_whole(group))

@@ -5,12 +5,18 @@
 #include <utlist.h>
 
 #include "daemon/engine/runner.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/overdue.h"
+#include "daemon/group/pause.h"
 
 void group_free(struct group *group)
 {
     struct daemon *daemon = group->daemon;
 
+    pause_abandon(group);
+    absences_free(group->absences);
+    shelf_free(group->shelf);
+    close_cleanup(&group->record_fd);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (group->members[i].client)
             member_detach(&group->members[i]);
@@ -38,27 +44,28 @@ void group_free(struct group *group)
     free(group);
 }
 
-int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct group **out)
+int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32_t handle, struct group **out)
 {
     const Pb__Formation *formation = (*record)->formed;
     const Pb__Party *own = formation->parties[party];
-    struct account *account = account_get(&daemon->accounts, daemon->roll->config, formation->uid);
+    struct account *account = account_get(&daemon->accounts, formation->uid);
     struct group *group = account ? malloc(sizeof(*group) + own->n_joiners * sizeof(*group->members)) : NULL;
     if (!group)
         return -ENOMEM;
 
-    do
-        daemon->last_handle++;
-    while (group_by_handle(daemon, daemon->last_handle));
+    daemon->last_handle = MAX(daemon->last_handle, handle);
+    while (!handle || group_by_handle(daemon, handle))
+        handle = ++daemon->last_handle;
 
     *group = (struct group){
         .daemon = daemon,
         .generation = formation->generation,
-        .handle = daemon->last_handle,
+        .handle = handle,
         .formed = clock_now(),
         .formation = formation,
         .party = party,
         .account = account,
+        .record_fd = -1,
         .board_fd = -1,
         .worker = own->worker->index,
         .engine = daemon->crew.engines[own->worker->index],
@@ -126,7 +133,7 @@ uint32_t group_party_on(const struct group *group, uint32_t node)
 void member_attach(struct member *member, struct client *client, uint32_t request_id)
 {
     member->client = client;
-    member->request_id = request_id;
+    member->request_id = member->join_id = request_id;
     member->group->present++;
     DL_APPEND(client->members, member);
 }
@@ -153,7 +160,8 @@ void group_admit(struct group *group)
     if (!group->announced || (!can_run(group) && group->breakage.first_call > 1))
         return;
 
-    evtimer_del(group->deadline);
+    if (group->deadline)
+        evtimer_del(group->deadline);
     for (uint32_t i = 0; i < group->member_count; i++) {
         struct member *member = &group->members[i];
         if (!member->client || !member->request_id)
@@ -162,6 +170,7 @@ void group_admit(struct group *group)
         joined.handle = group->handle;
         joined.member = i;
         joined.worker = group->worker;
+        joined.board_version = BOARD_VERSION;
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;
         joined.completed = group->formation->completed;
@@ -171,6 +180,17 @@ void group_admit(struct group *group)
         client_reply(member->client, member->request_id, &reply, group->board_fd);
         member->request_id = 0;
     }
+}
+
+bool group_admit_again(const struct client *client, uint32_t request_id)
+{
+    struct member *member;
+    DL_SEARCH_SCALAR(client->members, member, join_id, request_id);
+    if (member) {
+        member->request_id = request_id;
+        group_admit(member->group);
+    }
+    return member;
 }
 
 void group_tell_neighbours(const struct group *group, const Pb__Notice *notice)

@@ -1,7 +1,4 @@
-/* A formed group, as the main thread keeps it: who is in it, and whether it is whole.
- *
- * All that would be needed to take it up again is here: its Formation, its board's descriptor, its
- * breakage, and which client is which member. */
+/* A formed group, as the main thread keeps it: who is in it, and whether it is whole. */
 #pragma once
 
 #include <uthash.h>
@@ -16,6 +13,7 @@ struct member {
     struct client *client; /* NULL once it has gone */
     uint32_t rank, pid;
     uint32_t request_id; /* of its join, until that is answered */
+    uint32_t join_id; /* the same, for good */
 };
 
 /* A node that this one exchanges the group's data with. */
@@ -36,6 +34,8 @@ struct group {
     uint32_t party; /* this node's */
     struct account *account;
     struct charge for_itself, for_board;
+    struct shelf *shelf;
+    int record_fd; /* see record.h */
     struct board board;
     int board_fd;
     struct runner *runner;
@@ -51,6 +51,8 @@ struct group {
     char cause[CAUSE_BYTES];
     struct overdue *overdue; /* a call that has timed out, while it is not known for whom */
     Pb__Formation *successor; /* the group of its survivors */
+    struct absences *absences; /* while it is held for some node's restart */
+    struct pause *pause; /* while this node asks that of the others */
 
     struct {
         int64_t asked; /* when some node last asked whether it is stuck */
@@ -61,8 +63,9 @@ struct group {
     struct member members[];
 };
 
-/* A group with no members yet. Takes `*record` on success. */
-int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, struct group **out);
+/* A group with no members yet. Takes `*record` on success. A `handle` of 0 asks for an unused one. */
+int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32_t handle,
+              struct group **out);
 /* Its runner must not be with the engine. */
 void group_free(struct group *group);
 
@@ -83,6 +86,12 @@ static inline bool group_is_whole(const struct group *group)
 /* The party that is on a node, or PARTY_NONE. */
 uint32_t group_party_on(const struct group *group, uint32_t node);
 
+/* Its index in the roll. */
+static inline uint32_t group_node_of(const struct group *group, uint32_t party)
+{
+    return roll_find(group->daemon->roll, group->formation->parties[party]->node);
+}
+
 static inline uint32_t member_index(const struct member *member)
 {
     return (uint32_t)(member - member->group->members);
@@ -93,5 +102,8 @@ void member_detach(struct member *member);
 
 /* Answers the members' joins, once the group can run or never will. */
 void group_admit(struct group *group);
+
+/* Says whether that request has made the client a member already, and if so answers it. */
+bool group_admit_again(const struct client *client, uint32_t request_id);
 
 void group_tell_neighbours(const struct group *group, const Pb__Notice *notice);

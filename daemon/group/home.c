@@ -172,6 +172,11 @@ static void seat_offer(struct daemon *daemon, struct gathering *gathering, struc
             refuse(daemon, gathering, entry, i, PB__STATUS__TIMEOUT,
                    "timed out: every rank came, but not every node has set the group up");
 
+        if (joiner->ticket > spent && !joiner->dead && entry->notice->offer->leaving) {
+            refuse(daemon, gathering, entry, i, PB__STATUS__PENDING, "");
+            continue;
+        }
+
         const int r = joiner->ticket > spent ? gathering_seat(gathering, entry, i) : -EALREADY;
         if (r == 0 && joiner->dead)
             return refuse_for_death(daemon, gathering, entry, joiner);

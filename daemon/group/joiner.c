@@ -27,8 +27,9 @@ static void explain_timeout(const struct daemon *daemon, char *text, size_t size
 {
     const struct roll *roll = daemon->roll;
     uint32_t node = 0;
-    while (node < roll_count(roll) && peers_state(daemon->peers, node) != PEER_UNREACHABLE &&
-           !peers_disagrees(daemon->peers, node))
+    while (node < roll_count(roll) &&
+           (!roll_lists(roll, node) ||
+            (peers_state(daemon->peers, node) != PEER_UNREACHABLE && !peers_disagrees(daemon->peers, node))))
         node++;
 
     if (node < roll_count(roll) && peers_disagrees(daemon->peers, node))
@@ -73,10 +74,10 @@ void joiner_lose(struct joiner *joiner)
     char cause[CAUSE_BYTES];
     describe_death_in_join(&joiner->message, lobby->daemon->roll->self.name, cause);
     joiner->message.dead = true;
+    const struct client *client = joiner->client;
     const bool home_knows = lobby_offer(lobby);
 
     /* One death fails them all, so its process's other ranks here need no offer each. */
-    const struct client *client = joiner->client;
     struct joiner *next;
     DL_FOREACH_SAFE(lobby->joiners, joiner, next)
         if (joiner->client == client)

@@ -54,13 +54,15 @@ static uint32_t choose_home(const struct lobby *lobby, bool probe)
     uint64_t best = score(&lobby->name, roll->self.name);
     for (uint32_t i = 0; (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++) {
         const uint64_t own = score(&lobby->name, roll_name(roll, node));
-        if (own > best && peers_state(peers, node) != PEER_UNREACHABLE) {
+        if (own > best && (parent || roll_lists(roll, node)) &&
+            peers_state(peers, node) != PEER_UNREACHABLE) {
             best = own;
             home = node;
         }
     }
     for (uint32_t i = 0; probe && (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++)
-        if (peers_state(peers, node) == PEER_UNREACHABLE && score(&lobby->name, roll_name(roll, node)) > best)
+        if (peers_state(peers, node) == PEER_UNREACHABLE && roll_lists(roll, node) &&
+            score(&lobby->name, roll_name(roll, node)) > best)
             peers_probe(peers, node);
     return home;
 }
@@ -83,6 +85,7 @@ static bool send_offer(const struct lobby *lobby, const struct joiner *joiners)
         messages[party.n_joiners++] = (Pb__Joiner *)&joiners->message;
 
     Pb__Offer offer = group_name_offer(&lobby->name, &party);
+    offer.leaving = daemon->handover != NULL;
     offer.ancestor = parent ? parent->shrinks : 0;
     for (offer.circle = circle; parent && offer.n_circle < parent->n_parties; offer.n_circle++)
         circle[offer.n_circle] = parent->parties[offer.n_circle]->node;
@@ -122,8 +125,24 @@ static void lobby_free(struct lobby *lobby)
     free(lobby);
 }
 
+/* The clients repeat their joins to the next daemon. But a Formation may be on its way, and only the home
+ * knows.
+ */
+static bool ask_to_leave(struct lobby *lobby)
+{
+    timer_set(lobby->timer, OFFER_INTERVAL);
+    if (lobby->home != ROLL_UNKNOWN && peers_state(lobby->daemon->peers, lobby->home) == PEER_CONNECTED)
+        return send_offer(lobby, lobby->joiners);
+    while (lobby->joiners)
+        joiner_free(lobby->joiners);
+    return false;
+}
+
 bool lobby_offer(struct lobby *lobby)
 {
+    if (lobby->daemon->handover)
+        return ask_to_leave(lobby);
+
     /* Offers follow every join, but probes keep their own pace. */
     const bool probe = clock_now() >= lobby->next_probe;
     if (probe)
@@ -237,7 +256,9 @@ void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal)
 {
     const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
     struct joiner *joiner = joiner_find(daemon, &name, refusal->ticket);
-    if (joiner)
+    if (joiner && refusal->status == PB__STATUS__PENDING)
+        joiner_free(joiner);
+    else if (joiner)
         joiner_refuse(joiner, refusal->status, refusal->error);
 }
 

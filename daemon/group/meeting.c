@@ -38,7 +38,7 @@ static bool add_neighbour(struct group *group, uint32_t node)
 
 void meeting_begin(struct group *group, uint32_t party)
 {
-    const uint32_t node = roll_find(group->daemon->roll, group->formation->parties[party]->node);
+    const uint32_t node = group_node_of(group, party);
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_MEETING;
     notice.meeting = group->generation;
@@ -55,15 +55,13 @@ static const Pb__Breakage *find_ending(const struct endings *endings, uint64_t g
     return NULL;
 }
 
-/* Data moves only after an agreement, so this node has had the group. */
-void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
+bool meeting_remembers(const struct daemon *daemon, uint64_t generation)
 {
-    struct group *group = group_by_generation(daemon, generation);
-    if (group) {
-        add_neighbour(group, node);
-        return;
-    }
+    return find_ending(daemon->endings, generation);
+}
 
+uint64_t meeting_tell_ending(const struct daemon *daemon, uint32_t node, uint64_t generation)
+{
     char cause[CAUSE_BYTES];
     Pb__Breakage forgotten = PB__BREAKAGE__INIT;
     snprintf(cause, sizeof(cause), "the ranks on %s have gone", daemon->roll->self.name);
@@ -71,14 +69,25 @@ void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
     forgotten.status = PB__STATUS__RANK_LOST;
     forgotten.cause = cause;
 
-    const Pb__Breakage *ending = find_ending(daemon->endings, generation);
-    failure_tell(daemon, node, ending ? ending : &forgotten);
+    const Pb__Breakage *ending = find_ending(daemon->endings, generation) ?: &forgotten;
+    failure_tell(daemon, node, ending);
+    return ending->first_call;
+}
+
+/* Data moves only after an agreement, so this node has had the group. */
+void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
+{
+    struct group *group = group_by_generation(daemon, generation);
+    if (group)
+        add_neighbour(group, node);
+    else
+        meeting_tell_ending(daemon, node, generation);
 }
 
 void meeting_remember(const struct group *group)
 {
     struct daemon *daemon = group->daemon;
-    if (group->formation->n_parties <= 2 ||
+    if (group->formation->n_parties == 1 ||
         (!daemon->endings && !(daemon->endings = calloc(1, sizeof(*daemon->endings)))))
         return;
 

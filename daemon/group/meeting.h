@@ -13,3 +13,6 @@ void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation);
 
 /* Keeps how a group ended, for peers that meet this node late. */
 void meeting_remember(const struct group *group);
+bool meeting_remembers(const struct daemon *daemon, uint64_t generation);
+/* Tells a node how a group that is no longer here has ended. Returns the first call that failed, or 0. */
+uint64_t meeting_tell_ending(const struct daemon *daemon, uint32_t node, uint64_t generation);

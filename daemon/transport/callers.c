@@ -17,7 +17,7 @@
 
 static uint32_t find_wearer(const struct roll *roll, uint64_t badge)
 {
-    for (uint32_t node = 0; node < roll->config->node_count; node++)
+    for (uint32_t node = 0; node < roll_count(roll); node++)
         if (node != roll->self.node && ucx_badge_is_of(badge, roll_name(roll, node)))
             return node;
     return ROLL_UNKNOWN;
@@ -30,7 +30,7 @@ static void call_back(struct links *links, uint32_t node, const struct address *
         return;
     if (!link->address.port) {
         link->address = *from;
-        link->address.port = links->roll->config->nodes[node].port;
+        link->address.port = roll_node(links->roll, node)->port;
     }
     link_connect(link);
 }

@@ -20,7 +20,7 @@ struct way {
     int64_t dial_covers;
     struct parcel *first_uncovered;
     struct lookup *lookup;
-    bool same_roll;
+    uint64_t roll; /* its digest */
 };
 
 struct doors {
@@ -84,7 +84,7 @@ static void take(struct way *way, struct link *link)
     way->first_uncovered = NULL;
     DL_FOREACH_SAFE(waiting, parcel, next)
         link_send(link, parcel);
-    way->doors->owner.connected(way->doors->owner.context, node_of(way), way->same_roll);
+    way->doors->owner.connected(way->doors->owner.context, node_of(way), way->roll);
 }
 
 static bool has_hope(const struct way *way)
@@ -95,7 +95,7 @@ static bool has_hope(const struct way *way)
     return false;
 }
 
-static void on_connected(void *context, struct link *link, bool same_roll)
+static void on_connected(void *context, struct link *link, uint64_t roll)
 {
     struct doors *doors = context;
     struct way *way = &doors->ways[link->key.node];
@@ -103,7 +103,7 @@ static void on_connected(void *context, struct link *link, bool same_roll)
     for (uint32_t door = 0; door < doors->count; door++)
         if (doors->each[door] == link->links)
             link_at(way, door);
-    way->same_roll = same_roll;
+    way->roll = roll;
     if (!way->out || way->out == link)
         take(way, link);
 }
@@ -189,7 +189,7 @@ void doors_reach(struct doors *doors, uint32_t node)
     const struct link *first = link_at(way, 0);
     if (!first ||
         (!first->dialled && !way->lookup &&
-         lookup_new(doors->base, &doors->roll->config->nodes[node], on_looked_up, way, &way->lookup) < 0))
+         lookup_new(doors->base, roll_node(doors->roll, node), on_looked_up, way, &way->lookup) < 0))
         return lose(way, NULL, SHORTAGE);
     dial(way);
 }
@@ -284,12 +284,12 @@ int doors_new(const struct roll *roll, const struct devices *devices, struct eve
               const struct doors_owner *owner, struct doors **out)
 {
     CLEANUP(doors_free)
-    struct doors *doors = calloc(1, sizeof(*doors) + roll_count(roll) * sizeof(struct way));
+    struct doors *doors = calloc(1, sizeof(*doors) + roll->capacity * sizeof(struct way));
     if (!doors)
         return -ENOMEM;
     *doors = (struct doors){.roll = roll, .owner = *owner, .base = base, .message = PB__DOORS__INIT};
     doors->message.addresses = doors->address_list;
-    for (uint32_t node = 0; node < roll_count(roll); node++)
+    for (uint32_t node = 0; node < roll->capacity; node++)
         doors->ways[node].doors = doors;
 
     int r = add_door(doors, &devices->own);

@@ -16,7 +16,7 @@ struct doors;
 struct doors_owner {
     void *context;
     void (*received)(void *context, uint32_t node, const struct packet *packet);
-    void (*connected)(void *context, uint32_t node, bool same_roll);
+    void (*connected)(void *context, uint32_t node, uint64_t roll);
     /* Parcels that were sent before `until` may have been lost, or no door opened for them. */
     void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
     /* For being idle. */

@@ -90,6 +90,7 @@ struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const
         return NULL;
     }
     if (handle) {
+        links->self.roll = links->roll->edition->digest;
         hello_write(&endpoint->own_hello, &links->self);
         send_copy(endpoint, endpoint->own_hello.bytes, endpoint->own_hello.length);
     }

@@ -133,7 +133,7 @@ void link_establish(struct link *link, struct endpoint *endpoint)
     link->used = true;
     parting_watch(link->links);
     link_flush(link);
-    owner->connected(owner->context, link, endpoint->peer.roll == link->links->self.roll);
+    owner->connected(owner->context, link, endpoint->peer.roll);
 }
 
 void link_describe(const struct link *link, char *text, size_t size)
@@ -275,13 +275,11 @@ int links_new(const struct roll *roll, struct event_base *base, const struct ber
     links->roll = roll;
     links->owner = *owner;
     links->base = base;
-    links->self = (struct introduction){.incarnation = roll->incarnation,
-                                        .roll = roll->digest,
-                                        .worker = berth->worker,
-                                        .address = berth->address};
+    links->self = (struct introduction){
+        .incarnation = roll->incarnation, .worker = berth->worker, .address = berth->address};
     memcpy(links->self.node, roll->self.name, NODE_NAME_BYTES);
     if (owner->any_incarnation) {
-        links->strangers = calloc(roll_count(roll), sizeof(*links->strangers));
+        links->strangers = calloc(roll->capacity, sizeof(*links->strangers));
         if (!links->strangers)
             return -ENOMEM;
     }

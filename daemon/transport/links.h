@@ -54,7 +54,7 @@ struct links_owner {
 
     void *context;
     void (*received)(void *context, struct link *link, const struct packet *packet);
-    void (*connected)(void *context, struct link *link, bool same_roll);
+    void (*connected)(void *context, struct link *link, uint64_t roll);
     /* Parcels on their way may have been lost. The next send dials again. */
     void (*failed)(void *context, struct link *link, const char *why);
     /* It has been closed with nothing on its way, or by links_drop. */

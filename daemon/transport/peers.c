@@ -15,7 +15,7 @@ struct peer {
     const char *error;
     int64_t lost_until;
     unsigned watchers, silent_beats;
-    bool disagrees;
+    uint64_t roll; /* its digest */
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
 
@@ -60,16 +60,16 @@ static bool is_needed(void *peers, uint32_t node)
     return ((const struct peers *)peers)->all[node].watchers > 0;
 }
 
-static void on_connected(void *context, uint32_t node, bool same_roll)
+static void on_connected(void *context, uint32_t node, uint64_t roll)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
     log_info("connected to node %s", roll_name(peers->roll, node));
-    if (!same_roll)
+    if (roll != peers->roll->edition->digest)
         log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
                     roll_name(peers->roll, node));
     peer->state = PEER_CONNECTED;
-    peer->disagrees = !same_roll;
+    peer->roll = roll;
     peer->silent_beats = 0;
     add_news(peers, peer, &peer->was_found);
 
@@ -123,6 +123,8 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
         lose(peers, node, "a notice from it could not be read");
     else if (notice->kind_case == PB__NOTICE__KIND_DOORS)
         doors_learn(peers->doors, node, notice->doors);
+    else if (notice->kind_case == PB__NOTICE__KIND_ROLL)
+        peers->all[node].roll = notice->roll;
     else if (notice->kind_case == PB__NOTICE__KIND_PING)
         send_beat(peers, node, PB__NOTICE__KIND_PONG);
     else if (notice->kind_case != PB__NOTICE__KIND_PONG)
@@ -163,6 +165,25 @@ void peers_probe(struct peers *peers, uint32_t node)
 {
     note_dialling(&peers->all[node]);
     doors_reach(peers->doors, node);
+}
+
+/* A node that is not up yet will call when it is. */
+void peers_preconnect(struct peers *peers)
+{
+    const struct roll *roll = peers->roll;
+    for (uint32_t node = 0; roll->config->preconnect && node < roll_count(roll); node++)
+        if (node != roll->self.node && roll_lists(roll, node))
+            peers_probe(peers, node);
+}
+
+void peers_tell_roll(struct peers *peers)
+{
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_ROLL;
+    notice.roll = peers->roll->edition->digest;
+    for (uint32_t node = 0; node < roll_count(peers->roll); node++)
+        if (peers->all[node].state == PEER_CONNECTED)
+            peers_send(peers, node, &notice);
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -220,7 +241,7 @@ enum peer_state peers_state(const struct peers *peers, uint32_t node)
 
 bool peers_disagrees(const struct peers *peers, uint32_t node)
 {
-    return peers->all[node].state == PEER_CONNECTED && peers->all[node].disagrees;
+    return peers->all[node].state == PEER_CONNECTED && peers->all[node].roll != peers->roll->edition->digest;
 }
 
 const char *peers_error(const struct peers *peers, uint32_t node)
@@ -247,7 +268,7 @@ int peers_new(const struct roll *roll, const struct devices *devices, struct eve
               const struct peers_owner *owner, struct peers **out)
 {
     CLEANUP(peers_free)
-    struct peers *peers = calloc(1, sizeof(*peers) + roll_count(roll) * sizeof(struct peer));
+    struct peers *peers = calloc(1, sizeof(*peers) + roll->capacity * sizeof(struct peer));
     if (!peers)
         return -ENOMEM;
     peers->roll = roll;

@@ -42,6 +42,11 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
 /* Connects to a node. One that was unreachable counts as such until that works. */
 void peers_probe(struct peers *peers, uint32_t node);
 
+/* Connects to every node, if colld.conf says so. */
+void peers_preconnect(struct peers *peers);
+/* After a reload. */
+void peers_tell_roll(struct peers *peers);
+
 /* A node that anyone watches is lost if it stays silent for peer_timeout. */
 void peers_watch(struct peers *peers, uint32_t node);
 void peers_unwatch(struct peers *peers, uint32_t node);

@@ -110,7 +110,7 @@ static void on_received(void *rail, struct link *link, const struct packet *pack
         rails->owner.received(rails->owner.context, link, &header, packet);
 }
 
-static void on_connected(void *rail, struct link *link, UNUSED bool same_roll)
+static void on_connected(void *rail, struct link *link, UNUSED uint64_t roll)
 {
     lease_restart(link);
     report(rail, link, true);

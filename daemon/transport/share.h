@@ -29,7 +29,7 @@ struct sharing {
 /* One for each user. Its owner sets the first two fields. */
 struct share {
     struct sharing *sharing;
-    uint32_t weight;
+    _Atomic uint32_t weight;
     unsigned groups; /* the main thread's */
     _Atomic uint64_t undelivered;
     _Atomic float cut; /* the part of its window that it does without; see even_out */

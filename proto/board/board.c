@@ -44,18 +44,29 @@ static int board_map(struct board *board, int fd, size_t bytes)
                : 0;
 }
 
-static int copy_facts(struct board *board)
+static int copy_facts(struct board *board, const struct board_facts *facts)
 {
-    board->facts = board->shared->facts;
+    board->facts = *facts;
     board->facts.name[GROUP_NAME_BYTES - 1] = '\0';
-    if (board_bytes(&board->facts) != board->bytes)
-        return -EPROTO;
+    return board_bytes(&board->facts) == board->bytes ? 0 : -EPROTO;
+}
 
+static int copy_members(struct board *board, const struct member_facts *members)
+{
     board->members = calloc(board->facts.members, sizeof(*board->members));
     if (!board->members)
         return -ENOMEM;
-    memcpy(board->members, shared_members(board), board->facts.members * sizeof(*board->members));
+    memcpy(board->members, members, board->facts.members * sizeof(*board->members));
     return 0;
+}
+
+static int map_existing(struct board *board, int fd)
+{
+    size_t bytes;
+    const int r = memfd_sealed_size(fd, &bytes);
+    if (r < 0)
+        return r;
+    return bytes < sizeof(struct board_layout) ? -EPROTO : board_map(board, fd, bytes);
 }
 
 int board_create(struct board *board, const struct board_facts *facts, const struct member_facts *members,
@@ -73,17 +84,30 @@ int board_create(struct board *board, const struct board_facts *facts, const str
     board->shared->breakage.first_call = UINT64_MAX;
     board->shared->nap = 1;
 
-    r = copy_facts(board);
+    r = copy_members(board, members);
     return r < 0 ? r : take_fd(&fd);
 }
 
 int board_open(struct board *board, int fd)
 {
-    size_t bytes;
-    int r = memfd_sealed_size(fd, &bytes);
+    int r = map_existing(board, fd);
     if (r == 0)
-        r = bytes < sizeof(struct board_layout) ? -EPROTO : board_map(board, fd, bytes);
-    return r < 0 ? r : copy_facts(board);
+        r = copy_facts(board, &board->shared->facts);
+    return r < 0 ? r : copy_members(board, shared_members(board));
+}
+
+int board_inherit(struct board *board, int fd, const struct board_facts *facts,
+                  const struct member_facts *members)
+{
+    const int r = map_existing(board, fd) ?: copy_facts(board, facts) ?: copy_members(board, members);
+    if (r < 0)
+        return r;
+
+    board->shared->daemon_pid = getpid();
+    board->shared->breakage.edits &= ~1U;
+    board_end_writing(board);
+    board_wake(board);
+    return 0;
 }
 
 void board_close(struct board *board)
@@ -146,6 +170,16 @@ uint64_t board_retired(const struct board *board)
         retired = MIN(retired, own);
     }
     return retired;
+}
+
+uint64_t board_concluded(const struct board *board)
+{
+    uint64_t last = 0;
+    for (size_t i = 0; i < SLOTS; i++) {
+        const uint64_t call = load_acquire(&board->shared->outcomes[i].call);
+        last = MAX(last, call);
+    }
+    return MIN(last, UINT64_MAX / 2);
 }
 
 void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments)

@@ -22,6 +22,9 @@ int board_create(struct board *board, const struct board_facts *facts, const str
                  const char *const *node_names);
 /* Borrows `fd`. */
 int board_open(struct board *board, int fd);
+/* For a daemon that takes a board over, and believes nothing on it. Borrows `fd`. */
+int board_inherit(struct board *board, int fd, const struct board_facts *facts,
+                  const struct member_facts *members);
 /* Accepts a zeroed board. */
 void board_close(struct board *board);
 
@@ -105,6 +108,8 @@ static inline bool board_needs_daemon(const struct board *board, uint64_t call)
 
 /* The last call that every member has retired. */
 uint64_t board_retired(const struct board *board);
+/* The last that a daemon has given an outcome. */
+uint64_t board_concluded(const struct board *board);
 
 void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments);
 

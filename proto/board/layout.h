@@ -13,6 +13,9 @@
 
 #include "proto/board/verdict.h"
 
+/* Of all that is here, and of the steps in proto/local. */
+#define BOARD_VERSION 1
+
 #define LINE alignas(64)
 
 #define GROUP_SIZE_MAX (1 << 20)
@@ -140,14 +143,24 @@ struct breakage {
     char cause[CAUSE_BYTES];
 };
 
+/* How far the daemon of a group on one node has got, for the next if it crashes. */
+struct bookmark {
+    LINE _Atomic uint64_t call; /* the stamp */
+    _Atomic uint64_t read, written; /* fragments */
+    _Atomic uint64_t
+        unrepeatable; /* the last call to use its inputs up in a way that cannot be taken up again */
+};
+
 /* Followed by member_facts for each member, and the name of each node. Members sit in rank order. */
 struct board_layout {
     struct board_facts facts;
     LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
     LINE _Atomic uint32_t nap; /* 0 while the daemon polls this board, else a new number each time */
     LINE _Atomic uint32_t pulse; /* changes whenever the daemon hears this group's doorbell */
+    _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     struct breakage breakage;
+    struct bookmark bookmark;
     struct progress progress;
     struct outcome outcomes[SLOTS];
     struct cell results[CELLS];

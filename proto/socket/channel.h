@@ -5,8 +5,8 @@
 
 #include "proto/base/base.h"
 
-/* Covers the messages in control.proto and the layout of the board. */
-#define SOCKET_VERSION 3
+/* Of the messages in control.proto. */
+#define SOCKET_VERSION 4
 #define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
 /* How long a shrink may outlast its timeout: its home may be lost, and the next must find who else is. */

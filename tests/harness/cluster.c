@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -70,20 +71,21 @@ void node_write_key(int node, char digit)
     assert_int_equal(write(fd, memset(key, digit, sizeof(key)), sizeof(key)), sizeof(key));
 }
 
-static void write_config(int node, const struct cluster_options *options)
+void node_configure(int node, struct cluster_options options)
 {
     FILE *file = fopen(cluster.nodes[node].config, "we");
     assert_non_null(file);
-    fprintf(file, "[daemon]\nlending = %s\n", options->no_lending ? "no" : "yes");
+    fprintf(file, "[daemon]\nlending = %s\n%s\n", options.no_lending ? "no" : "yes",
+            options.daemon_keys ?: "");
     if (cluster.size > 1) {
         fprintf(file, "[cluster]\nkey_file = key%d\npeer_timeout = %s\n%snodes =", node,
-                options->peer_timeout ? options->peer_timeout : "60s",
+                options.peer_timeout ? options.peer_timeout : "60s",
                 getenv("LAB") ? "" : "data_ports = any\n");
         for (int i = 0; i < cluster.size; i++)
             fprintf(file, " %s", cluster.nodes[i].name);
         node_write_key(node, 'a');
     }
-    const char *more = options->node_configs[node] ? options->node_configs[node] : options->config;
+    const char *more = options.node_configs[node] ? options.node_configs[node] : options.config;
     fprintf(file, "\n%s", more ? more : "");
     fclose(file);
 }
@@ -164,6 +166,8 @@ static pid_t spawn(const struct test_node *node, const char *option, const char 
         return pid;
 
     dup2(open(node->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
+    if (node->manager)
+        manager_run(node->manager, node->socket);
     const char *lab = getenv("LAB");
     if (lab)
         execl(lab, lab, "on", node->name, COLLD, "--config", node->config, "--socket", node->socket, option,
@@ -176,7 +180,7 @@ static pid_t spawn(const struct test_node *node, const char *option, const char 
 
 static void node_spawn(int node)
 {
-    cluster.nodes[node].pid = spawn(&cluster.nodes[node], "--log-level", "info");
+    cluster.nodes[node].pid = spawn(&cluster.nodes[node], NULL, NULL);
 }
 
 void node_start(int node)
@@ -213,6 +217,16 @@ void node_kill(int node)
     assert_int_equal(node_signal(node, SIGKILL), SIGKILL);
 }
 
+void node_restart(int node, int signal)
+{
+    const struct manager *manager = cluster.nodes[node].manager;
+    EVENTUALLY(manager->starts);
+    const int starts = manager->starts;
+    assert_true(manager->daemon > 0 && kill(manager->daemon, signal) == 0);
+    EVENTUALLY(manager->starts > starts || manager->failures);
+    assert_int_equal(manager->failures, 0);
+}
+
 void cluster_start(struct cluster_options options)
 {
     cluster = (struct cluster){.directory = "/tmp/colld-test-XXXXXX", .size = options.nodes};
@@ -223,6 +237,9 @@ void cluster_start(struct cluster_options options)
     for (int i = 0; i < cluster.size; i++) {
         struct test_node *node = &cluster.nodes[i];
         const int port = hold_port(&node->port_holder);
+        if (options.managed)
+            node->manager =
+                mmap(NULL, sizeof(*node->manager), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         snprintf(node->name, sizeof(node->name), getenv("LAB") ? "host%d" : "127.0.0.1:%d",
                  getenv("LAB") ? i + 1 : port);
         snprintf(node->socket, sizeof(node->socket), "%s/socket%d", cluster.directory, i);
@@ -230,7 +247,7 @@ void cluster_start(struct cluster_options options)
         snprintf(node->log, sizeof(node->log), "%s/log%d", cluster.directory, i);
     }
     for (int i = 0; i < cluster.size; i++)
-        write_config(i, &options);
+        node_configure(i, options);
     for (int i = 0; i < cluster.size && !options.unstarted; i++)
         node_spawn(i);
     for (int i = 0; i < cluster.size && !options.unstarted; i++)
@@ -309,6 +326,10 @@ void cluster_stop(void)
 {
     for (int i = 0; i < cluster.size; i++)
         EVENTUALLY(!cluster.nodes[i].pid || node_is_idle(i));
+    /* All but the daemon's own record. */
+    for (int i = 0; i < cluster.size; i++)
+        EVENTUALLY(!cluster.nodes[i].pid || !cluster.nodes[i].manager ||
+                   cluster.nodes[i].manager->stored == 1);
     for (int i = 0; i < cluster.size; i++)
         if (cluster.nodes[i].pid)
             node_stop(i);

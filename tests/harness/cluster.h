@@ -4,6 +4,7 @@
 #include "control.pb-c.h"
 #include "proto/base/clock.h"
 #include "proto/socket/channel.h"
+#include "tests/harness/manager.h"
 #include "tests/harness/testing.h"
 
 #define CLUSTER_NODES_MAX 12
@@ -21,12 +22,15 @@ struct cluster_options {
     bool no_lending;
     const char *peer_timeout; /* NULL for one that a loaded machine does not trip */
     bool unstarted;
+    bool managed; /* each daemon runs under a service manager */
+    const char *daemon_keys; /* for [daemon] */
     const char *config; /* whole sections, for the end of every colld.conf */
     const char *node_configs[CLUSTER_NODES_MAX]; /* each, if given, in its stead */
 };
 
 struct test_node {
-    pid_t pid; /* 0 unless it runs */
+    pid_t pid; /* 0 unless it runs; the manager's, if there is one */
+    struct manager *manager;
     char name[32], socket[96], config[96], log[96];
     int port_holder;
 };
@@ -53,6 +57,10 @@ void node_start(int node);
 int node_run(int node, const char *option, const char *value);
 void node_stop(int node);
 void node_kill(int node);
+/* Sends a managed daemon the signal, and waits for the next to be ready. */
+void node_restart(int node, int signal);
+/* Writes its colld.conf anew. */
+void node_configure(int node, struct cluster_options options);
 void node_write_key(int node, char digit);
 
 /* -1 if no daemon listens. */

@@ -4,7 +4,7 @@ process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
 on_loopback += ['plans', 'traffic', 'crowd', 'scribbling']
-on_loopback += ['inquiry']
+on_loopback += ['inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
@@ -15,6 +15,8 @@ more_suites = {
   'abort': ['threads'],
   'stopping': ['threads', 'transport'],
   'collectives': ['transport'],
+  'restart': ['threads', 'transport'],
+  'reload': ['threads'],
 }
 
 foreach name : on_loopback + ['hosts', 'rails', 'outages', 'huge']

@@ -76,7 +76,9 @@ static bool deliver(struct members *members, const struct segment *segment, uint
 bool cargo_serve_vector(struct members *members, uint64_t fragment)
 {
     uint8_t *cell = result_cell(members, fragment);
-    if (!members_can_take(members, fragment) || !collect_to(members, fragment, cell))
+    /* A daemon that crashed while it wrote the fragment has left its result in the cell. */
+    const bool collected = members->read > fragment;
+    if (!collected && (!members_can_take(members, fragment) || !collect_to(members, fragment, cell)))
         return false;
     hand_out(members, fragment, cell);
     return true;

@@ -1,0 +1,234 @@
+/* A node's part in the pauses of a group. */
+#include "daemon/group/absence.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/group/failure.h"
+#include "daemon/group/meeting.h"
+#include "daemon/timer.h"
+
+struct absence {
+    struct absence *prev, *next;
+    struct group *group;
+    uint32_t party;
+    bool drained; /* it has been told that it may go */
+    struct event *deadline; /* pending once it has gone */
+
+    Pb__Pause question; /* its latest */
+    bool unanswered;
+};
+
+struct absences {
+    struct absence *list;
+    uint32_t serial; /* of the latest order to the runner */
+    uint64_t exchange;
+};
+
+static void absence_free(struct absences *absences, struct absence *absence)
+{
+    DL_DELETE(absences->list, absence);
+    event_free(absence->deadline);
+    free(absence);
+}
+
+void absences_free(struct absences *absences)
+{
+    while (absences && absences->list)
+        absence_free(absences, absences->list);
+    free(absences);
+}
+
+static struct absence *find(const struct group *group, uint32_t party)
+{
+    struct absence *absence = NULL;
+    if (group->absences)
+        DL_SEARCH_SCALAR(group->absences->list, absence, party, party);
+    return absence;
+}
+
+static bool has_returned(const struct absence *absence)
+{
+    return absence->question.stage == PB__PAUSE__STAGE__RESUME;
+}
+
+static void instruct_runner(struct group *group, struct restraint order)
+{
+    bool held = false;
+    for (const struct absence *absence = group->absences->list; absence; absence = absence->next)
+        held |= !has_returned(absence);
+
+    order.kind = held ? MAX(order.kind, RESTRAINT_HOLD) : RESTRAINT_NONE;
+    order.serial = ++group->absences->serial;
+    engine_restrain(group->engine, group->handle, &order);
+}
+
+static void end(struct absence *absence)
+{
+    struct group *group = absence->group;
+    absence_free(group->absences, absence);
+    instruct_runner(group, (struct restraint){0});
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct absence *absence = context;
+    failure_lose_party(absence->group, absence->party, NOT_BACK);
+    end(absence);
+}
+
+static struct absence *absence_get(struct group *group, uint32_t party)
+{
+    struct absence *absence = find(group, party);
+    if (absence)
+        return absence;
+
+    if (!group->absences && !(group->absences = calloc(1, sizeof(*group->absences))))
+        return NULL;
+    absence = malloc(sizeof(*absence));
+    struct event *deadline = absence ? evtimer_new(group->daemon->base, on_deadline, absence) : NULL;
+    if (!deadline) {
+        free(absence);
+        return NULL;
+    }
+    *absence =
+        (struct absence){.group = group, .party = party, .deadline = deadline, .question = PB__PAUSE__INIT};
+    DL_APPEND(group->absences->list, absence);
+
+    /* Its loss must be noticed, or it would hold the group for ever. */
+    if (party != group->party)
+        meeting_begin(group, party);
+    return absence;
+}
+
+static void answer(const struct daemon *daemon, uint32_t node, Pb__Pause question, uint64_t last_call,
+                   uint64_t exchange)
+{
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_PAUSED;
+    notice.paused = &question;
+    question.last_call = last_call;
+    question.exchange = exchange;
+    peers_send(daemon->peers, node, &notice);
+}
+
+/* A group that has ended here has agreed to every call before its break. One that has yet to form here is
+ * asked about again. */
+static void answer_for_stranger(struct daemon *daemon, uint32_t node, const Pb__Pause *question)
+{
+    if (question->stage == PB__PAUSE__STAGE__HOLD && daemon->lobbies &&
+        !meeting_remembers(daemon, question->generation))
+        return;
+    const uint64_t first_call = meeting_tell_ending(daemon, node, question->generation);
+    answer(daemon, node, *question, MAX(first_call, 1) - 1, 0);
+}
+
+/* The runner has closed its routes and is held, so it does not read the party now. */
+static void note_return(struct absence *absence, uint64_t incarnation, Pb__Worker **worker)
+{
+    Pb__Party *party = absence->group->record->formed->parties[absence->party];
+    evtimer_del(absence->deadline);
+    if (!absence->drained || !*worker || !(*worker)->n_rails)
+        return;
+    message_free(party->worker);
+    party->worker = TAKE(*worker);
+    party->incarnation = incarnation;
+}
+
+void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message)
+{
+    struct group *group = group_by_generation(daemon, message->generation);
+    Pb__Pause question = PB__PAUSE__INIT;
+    question.generation = message->generation;
+    question.stage = message->stage;
+    question.incarnation = message->incarnation;
+    if (!group)
+        return answer_for_stranger(daemon, node, &question);
+
+    const uint32_t party = group_party_on(group, node);
+    struct absence *absence = party == PARTY_NONE ? NULL : absence_get(group, party);
+    if (!absence)
+        return party == PARTY_NONE ? (void)0 : failure_out_of_memory(group, false);
+
+    absence->question = question;
+    absence->unanswered = true;
+    if (has_returned(absence)) {
+        note_return(absence, message->incarnation, &message->worker);
+        absence->drained = false;
+    }
+    if (question.stage == PB__PAUSE__STAGE__DRAIN)
+        instruct_runner(group, (struct restraint){RESTRAINT_DRAIN, 0, message->last_call, message->exchange});
+    else
+        instruct_runner(group, (struct restraint){0});
+}
+
+/* A node that was away may have missed the news of a break. */
+void absences_take_report(struct group *group, const struct restraint *report)
+{
+    struct absences *absences = group->absences;
+    struct absence *absence, *next;
+    if (!absences || report->serial != absences->serial)
+        return;
+
+    absences->exchange = report->exchange;
+    DL_FOREACH_SAFE(absences->list, absence, next) {
+        const uint32_t node = group_node_of(group, absence->party);
+        if (!absence->unanswered)
+            continue;
+        if (!group_is_whole(group))
+            failure_tell(group->daemon, node, &group->breakage);
+        answer(group->daemon, node, absence->question, report->last_call, report->exchange);
+        absence->unanswered = false;
+        absence->drained |= absence->question.stage == PB__PAUSE__STAGE__DRAIN;
+        if (has_returned(absence))
+            absence_free(absences, absence);
+    }
+}
+
+bool absences_hold(const struct group *group)
+{
+    return group->absences && group->absences->list;
+}
+
+void absence_end_own(struct group *group)
+{
+    struct absence *absence = find(group, group->party);
+    if (absence)
+        end(absence);
+}
+
+bool absence_excuses(struct group *group, uint32_t party)
+{
+    struct absence *absence = find(group, party);
+    if (absence && !absence->drained)
+        end(TAKE(absence));
+    if (absence && !evtimer_pending(absence->deadline, NULL))
+        timer_set(absence->deadline, group->daemon->roll->config->peer_timeout);
+    return absence;
+}
+
+void absences_save(const struct absences *absences, Pb__SavedPause *saved, Pb__SavedAbsence *rows)
+{
+    saved->exchange = absences->exchange;
+    for (const struct absence *absence = absences->list; absence; absence = absence->next) {
+        if (has_returned(absence))
+            continue;
+        Pb__SavedAbsence *row = saved->absences[saved->n_absences] = &rows[saved->n_absences];
+        pb__saved_absence__init(row);
+        row->party = absence->party;
+        row->drained = absence->drained;
+        saved->n_absences++;
+    }
+}
+
+int absences_inherit(struct group *group, const Pb__SavedPause *saved)
+{
+    for (size_t i = 0; i < saved->n_absences; i++) {
+        struct absence *absence = absence_get(group, saved->absences[i]->party);
+        if (!absence)
+            return -ENOMEM;
+        absence->drained = saved->absences[i]->drained;
+        group->absences->exchange = saved->exchange;
+    }
+    return 0;
+}

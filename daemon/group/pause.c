@@ -1,0 +1,153 @@
+/* Stops a group on all its nodes between the same two calls. */
+#include "daemon/group/pause.h"
+
+#include "daemon/engine/agreement.h"
+#include "daemon/group/absence.h"
+#include "daemon/group/failure.h"
+#include "daemon/timer.h"
+
+#define REPEAT_INTERVAL (100 * MILLISECOND)
+
+struct pause {
+    Pb__Pause question;
+    uint64_t last_call, exchange; /* the highest in the answers */
+    int64_t began; /* this stage */
+    struct event *timer;
+    uint32_t awaited;
+    bool is_awaited[]; /* by party */
+};
+
+static void pause_free(struct pause *pause)
+{
+    if (pause && pause->timer)
+        event_free(pause->timer);
+    free(pause);
+}
+
+/* A node that was away may have missed the news of a break. */
+static void ask_awaited(const struct group *group)
+{
+    struct pause *pause = group->pause;
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_PAUSE;
+    notice.pause = &pause->question;
+
+    for (uint32_t party = 0; party < group->formation->n_parties; party++) {
+        if (pause->is_awaited[party] && !group_is_whole(group))
+            failure_tell(group->daemon, group_node_of(group, party), &group->breakage);
+        if (pause->is_awaited[party])
+            peers_send(group->daemon->peers, group_node_of(group, party), &notice);
+    }
+    timer_set(pause->timer, REPEAT_INTERVAL);
+}
+
+static void finish_resuming(struct group *group)
+{
+    pause_free(TAKE(group->pause));
+    absence_end_own(group);
+}
+
+/* This node resumes last, so that it dials no node that still takes it for lost. */
+static void begin_stage(struct group *group, Pb__Pause__Stage stage)
+{
+    struct pause *pause = group->pause;
+    const bool resuming = stage == PB__PAUSE__STAGE__RESUME;
+
+    pause->question.stage = stage;
+    pause->question.worker = resuming ? (Pb__Worker *)engine_message(group->engine) : NULL;
+    pause->began = clock_now();
+    pause->awaited = 0;
+    for (uint32_t party = 0; party < group->formation->n_parties; party++)
+        pause->awaited += pause->is_awaited[party] = !resuming || party != group->party;
+    ask_awaited(group);
+}
+
+static void on_repeat(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct group *group = context;
+    const struct pause *pause = group->pause;
+    const bool overdue = clock_now() - pause->began >= group->daemon->roll->config->peer_timeout;
+    if (!pause_is_resuming(group) || !overdue)
+        return ask_awaited(group);
+
+    uint32_t party = 0;
+    while (!pause->is_awaited[party])
+        party++;
+    failure_lose_party(group, party, "it has not answered since this node's restart");
+    finish_resuming(group);
+}
+
+static void start(struct group *group, Pb__Pause__Stage stage)
+{
+    struct pause *pause = calloc(1, sizeof(*pause) + group->formation->n_parties * sizeof(bool));
+    pause_free(TAKE(group->pause));
+    if (!pause || !(pause->timer = evtimer_new(group->daemon->base, on_repeat, group))) {
+        pause_free(pause);
+        return failure_out_of_memory(group, false);
+    }
+
+    pb__pause__init(&pause->question);
+    pause->question.generation = group->generation;
+    pause->question.incarnation = group->daemon->roll->incarnation;
+    group->pause = pause;
+    begin_stage(group, stage);
+}
+
+void pause_begin(struct group *group)
+{
+    start(group, PB__PAUSE__STAGE__HOLD);
+}
+
+void pause_resume(struct group *group)
+{
+    if (group->formation->n_parties > 1)
+        start(group, PB__PAUSE__STAGE__RESUME);
+    else
+        absence_end_own(group);
+}
+
+bool pause_has_drained(const struct group *group)
+{
+    return group->pause && group->pause->question.stage == PB__PAUSE__STAGE__DRAIN && !group->pause->awaited;
+}
+
+bool pause_is_settled(const struct group *group)
+{
+    return !group->pause || pause_has_drained(group) || group->breakage.first_call == 1;
+}
+
+bool pause_is_resuming(const struct group *group)
+{
+    return group->pause && group->pause->question.stage == PB__PAUSE__STAGE__RESUME;
+}
+
+void pause_take_answer(struct daemon *daemon, uint32_t node, const Pb__Pause *answer)
+{
+    struct group *group = group_by_generation(daemon, answer->generation);
+    struct pause *pause = group ? group->pause : NULL;
+    const uint32_t party = pause ? group_party_on(group, node) : PARTY_NONE;
+    if (party == PARTY_NONE || !pause->is_awaited[party] || answer->stage != pause->question.stage ||
+        answer->incarnation != pause->question.incarnation)
+        return;
+
+    pause->is_awaited[party] = false;
+    pause->last_call = MAX(pause->last_call, answer->last_call);
+    pause->exchange = MAX(pause->exchange, answer->exchange);
+    if (--pause->awaited)
+        return;
+
+    if (answer->stage == PB__PAUSE__STAGE__HOLD) {
+        pause->question.last_call = pause->last_call;
+        pause->question.exchange = pause->exchange + EXCHANGES_SKIPPED;
+        begin_stage(group, PB__PAUSE__STAGE__DRAIN);
+    } else if (answer->stage == PB__PAUSE__STAGE__RESUME) {
+        finish_resuming(group);
+    }
+}
+
+void pause_abandon(struct group *group)
+{
+    if (group->pause && !group->daemon->stopping)
+        begin_stage(group, PB__PAUSE__STAGE__RESUME);
+    pause_free(TAKE(group->pause));
+}

@@ -1,0 +1,82 @@
+/* Reads colld.conf again. */
+#include "daemon/service/reload.h"
+
+#include <errno.h>
+
+#include "daemon/config/refusal.h"
+#include "daemon/config/revision.h"
+#include "daemon/diagnosis/diagnosis.h"
+#include "daemon/group/lobby.h"
+#include "daemon/log.h"
+
+static bool lists_self(const struct roll *roll, const struct config *config)
+{
+    for (uint32_t i = 0; i < config->node_count; i++)
+        if (strcmp(config->nodes[i].name, roll->self.name) == 0)
+            return true;
+    return !config->node_count;
+}
+
+static int revise(struct roll *roll, struct changes *applied, struct changes *deferred,
+                  char error[CONFIG_ERROR_BYTES])
+{
+    CLEANUP(config_free) struct config *config = NULL;
+    int r = config_load(roll->config->path, &config, error);
+    if (r < 0)
+        return r;
+
+    r = config_revise(config, roll->config, applied, deferred);
+    if (r == 0 && !lists_self(roll, config))
+        return REFUSE(error, "nodes no longer lists this one, %s", roll->self.name);
+    if (r == 0)
+        r = roll_revise(roll, &config);
+    if (r == -ENOSPC)
+        return REFUSE(error, "so many new nodes need a restart");
+    return r < 0 ? refuse_for_memory(error) : 0;
+}
+
+static void apply(struct daemon *daemon)
+{
+    const struct config *config = daemon->roll->config;
+
+    log_suggest_level(config->log_level);
+    accounts_set_limits(&daemon->accounts, config);
+    peers_tell_roll(daemon->peers);
+    peers_preconnect(daemon->peers);
+    lobbies_reconsider(daemon);
+    diagnosis_note_group(daemon->diagnosis);
+}
+
+void reload_answer(struct client *client, const Pb__Request *request)
+{
+    struct daemon *daemon = client->daemon;
+    struct changes applied, deferred;
+    char error[CONFIG_ERROR_BYTES];
+
+    if (!client_may_see(client, geteuid()))
+        return client_refuse(client, request->id, PB__STATUS__DENIED,
+                             "only root, the admin_group or the daemon's own user may reload");
+    if (daemon->coach)
+        return client_refuse(client, request->id, PB__STATUS__ABORTED,
+                             "a tune is running here; reload after it");
+    if (revise(daemon->roll, &applied, &deferred, error) < 0) {
+        log_error("keeping the old settings: %s", error);
+        return client_refuse(client, request->id, PB__STATUS__ABORTED, "%s; the old settings stay", error);
+    }
+    apply(daemon);
+
+    Pb__Reloaded reloaded = PB__RELOADED__INIT;
+    reloaded.file = daemon->roll->config->path ?: CONFIG_DEFAULT_PATH;
+    reloaded.applied = applied.names;
+    reloaded.n_applied = applied.count;
+    reloaded.deferred = deferred.names;
+    reloaded.n_deferred = deferred.count;
+    log_info("reloaded %s", reloaded.file);
+    for (size_t i = 0; i < deferred.count; i++)
+        log_warning("the change of %s needs a restart", deferred.names[i]);
+
+    Pb__Reply reply = PB__REPLY__INIT;
+    reply.kind_case = PB__REPLY__KIND_RELOAD;
+    reply.reload = &reloaded;
+    client_reply(client, request->id, &reply, -1);
+}

@@ -1,0 +1,58 @@
+/* A job that makes checked calls for as long as its test disturbs the daemons. */
+#include "tests/harness/routine.h"
+
+#include <sys/wait.h>
+
+#include "tests/harness/sample.h"
+
+bool routine_is_over(const struct rank *rank)
+{
+    uint64_t over = ((volatile uint64_t *)rank->job->notes)[0];
+    CHECK_OK(colld_bcast(rank->group, &over, 1, COLLD_UINT64, 0, NULL));
+    rank->job->count += rank->rank == 0;
+    return over;
+}
+
+static void split_and_leave(const struct rank *rank, uint32_t salt)
+{
+    colld_group *half;
+    uint32_t data[64];
+    CHECK_OK(colld_split(rank->group, rank->rank % 2, rank->rank, &half));
+    CHECK_OK(pattern_allreduce(half, data, LENGTH(data), salt, true));
+    colld_leave(half);
+}
+
+void routine(struct rank *rank)
+{
+    static const size_t counts[] = {1, 300, 20000, 5, 200000};
+
+    for (uint32_t turn = 0; !routine_is_over(rank); turn++) {
+        const struct recipe recipe = {turn % FUNCTIONS, counts[turn % LENGTH(counts)], (int)turn % rank->size,
+                                      turn};
+        CHECK_OK(sample_run(rank, recipe, manner_of(turn / 7, rank->rank)));
+        if (rank->argument)
+            split_and_leave(rank, turn);
+    }
+}
+
+static bool has_lost_a_rank(const struct job *job)
+{
+    siginfo_t ended = {0};
+    for (int rank = 0; rank < job->size && !ended.si_pid; rank++)
+        waitid(P_PID, (id_t)job->pids[rank], &ended, WEXITED | WNOHANG | WNOWAIT);
+    return ended.si_pid;
+}
+
+void routine_await(struct job *job)
+{
+    const int count = job->count + 2;
+    EVENTUALLY(job->count >= count || has_lost_a_rank(job));
+    assert_false(has_lost_a_rank(job));
+}
+
+void routine_stop(struct job *job)
+{
+    routine_await(job);
+    job->notes[0] = true;
+    job_finish(job);
+}

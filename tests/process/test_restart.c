@@ -1,0 +1,234 @@
+/* A restart of a daemon pauses the jobs that run on it, and fails no call. $RESTARTS makes the loops longer.
+ */
+#include <poll.h>
+#include <signal.h>
+
+#include "tests/harness/routine.h"
+#include "tests/harness/sample.h"
+
+static int restarts(int usual)
+{
+    return (int)number_from_environment("RESTARTS", usual);
+}
+
+static void restart_in_turn(struct cluster_options options, const char *layout, const void *splits)
+{
+    options.managed = true;
+    cluster_start(options);
+    struct job *job = job_start(layout, routine, splits);
+    for (int i = 0; i < restarts(12); i++) {
+        routine_await(job);
+        node_restart(i % cluster.size, SIGTERM);
+    }
+    routine_stop(job);
+    cluster_stop();
+}
+
+TEST(a_job_on_one_node_outlives_restarts)
+{
+    restart_in_turn((struct cluster_options){.nodes = 1}, "000", NULL);
+    restart_in_turn((struct cluster_options){.nodes = 1, .no_lending = true}, "000", NULL);
+}
+
+TEST(a_job_outlives_restarts_of_each_of_its_nodes)
+{
+    restart_in_turn((struct cluster_options){.nodes = 2}, "0101", NULL);
+    restart_in_turn((struct cluster_options){.nodes = 5, .config = "[tuning]\nradix = 2\n"}, "012340", NULL);
+}
+
+TEST(joins_outlive_restarts)
+{
+    restart_in_turn((struct cluster_options){.nodes = 3}, "001122", "splits");
+}
+
+TEST(all_nodes_may_restart_at_once)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .managed = true});
+    struct job *job = job_start("0120", routine, NULL);
+    for (int round = 1; round <= restarts(8); round++) {
+        routine_await(job);
+        for (int node = 0; node < cluster.size; node++) {
+            kill(cluster.nodes[node].manager->daemon, SIGTERM);
+            usleep((useconds_t)(round % 4 * round % 16) * 1000);
+        }
+        for (int node = 0; node < cluster.size; node++)
+            EVENTUALLY(cluster.nodes[node].manager->starts > round);
+    }
+    routine_stop(job);
+    cluster_stop();
+}
+
+/* Rank 1 comes only when the test says so. */
+static void come_late(struct rank *rank)
+{
+    const size_t count = 300000;
+    uint32_t *data = buffer_new(count * sizeof(*data), false);
+    rank->job->count++;
+    if (rank->rank == 1)
+        job_await(rank->job, rank->size + 1);
+    if (!rank->group)
+        CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
+    CHECK_OK(pattern_allreduce(rank->group, data, count, 1, true));
+    buffer_free(data, false);
+}
+
+static void restart_while_waiting(struct job *(*start)(const char *, rank_main *, const void *))
+{
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
+    struct job *job = start("01", come_late, NULL);
+    job_await(job, job->size);
+    for (int i = 0; i < 4; i++)
+        node_restart(i % 2, SIGTERM);
+    job->count++;
+    job_finish(job);
+    assert_false(node_logged(0, "has not paused") || node_logged(1, "has not paused"));
+    cluster_stop();
+}
+
+TEST(a_call_that_waits_for_a_rank_does_not_hold_a_restart_up)
+{
+    restart_while_waiting(job_start);
+}
+
+TEST(nor_does_a_join)
+{
+    restart_while_waiting(job_start_unjoined);
+}
+
+static void wait_by_descriptor(struct rank *rank)
+{
+    struct pollfd descriptor = {.events = POLLIN};
+    colld_request *request;
+    CHECK_OK(colld_descriptor(rank->group, &descriptor.fd));
+    rank->job->count++;
+    if (rank->rank == 1)
+        job_await(rank->job, rank->size + 1);
+    CHECK_OK(colld_barrier(rank->group, &request));
+    CHECK(poll(&descriptor, 1, PATIENCE / MILLISECOND) == 1 && read(descriptor.fd, &(char){0}, 1) == 1);
+    CHECK_OK(colld_wait(request, 0));
+}
+
+TEST(a_descriptor_still_signals_afterwards)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
+    struct job *job = job_start("01", wait_by_descriptor, NULL);
+    job_await(job, job->size);
+    node_restart(0, SIGTERM);
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
+TEST(the_next_daemon_may_have_other_settings)
+{
+    const struct cluster_options before = {.nodes = 2, .managed = true, .daemon_keys = "workers = 2"};
+    cluster_start(before);
+    struct job *jobs[] = {job_start("01", routine, NULL), job_start("010", routine, NULL),
+                          job_start("00", routine, NULL)};
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        routine_await(jobs[i]);
+
+    node_configure(0,
+                   (struct cluster_options){.no_lending = true, .config = "[limits]\ngroups_per_user = 1\n"});
+    node_restart(0, SIGTERM);
+    for (size_t i = 0; i < LENGTH(jobs); i++)
+        routine_stop(jobs[i]);
+    cluster_stop();
+}
+
+struct ending {
+    colld_status statuses[2];
+    const char *words[2];
+};
+
+static void call_until_told(struct rank *rank)
+{
+    const struct ending *ending = rank->argument;
+    colld_status status;
+    while ((status = colld_barrier(rank->group, NULL)) == COLLD_OK)
+        rank->job->count++;
+    CHECK_FAILS(status, ending->statuses[rank->rank], "%s", ending->words[rank->rank]);
+}
+
+TEST(a_daemon_that_does_not_come_back_fails_its_jobs)
+{
+    static const struct ending ending = {
+        {COLLD_ERR_NO_DAEMON, COLLD_ERR_RANK_LOST},
+        {"has not answered for peer_timeout", "was not back within peer_timeout"}};
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true, .peer_timeout = "2s"});
+    struct job *job = job_start("01", call_until_told, &ending);
+    job_await(job, 2);
+    cluster.nodes[0].manager->holds_back = true;
+    kill(cluster.nodes[0].manager->daemon, SIGTERM);
+    job_finish(job);
+    cluster.nodes[0].manager->holds_back = false;
+    cluster_stop();
+}
+
+TEST(after_a_stop_its_own_ranks_do_not_wait)
+{
+    static const struct ending ending = {{COLLD_ERR_NO_DAEMON}, {"has gone"}};
+    cluster_start(
+        (struct cluster_options){.nodes = 1, .managed = true, .no_lending = true, .peer_timeout = "1h"});
+    struct job *job = job_start("0", call_until_told, &ending);
+    job_await(job, 2);
+    node_stop(0);
+    job_finish(job);
+    cluster_stop();
+}
+
+TEST(saved_state_of_another_version_is_refused_by_name)
+{
+    static const struct ending ending = {{COLLD_ERR_NO_DAEMON}, {"has gone"}};
+    cluster_start((struct cluster_options){.nodes = 1, .managed = true, .no_lending = true});
+    struct job *job = job_start("0", call_until_told, &ending);
+    job_await(job, 2);
+    cluster.nodes[0].manager->saved_version = 99;
+    node_restart(0, SIGTERM);
+    job_finish(job);
+    assert_true(node_logged(0, "has version 99 of the saved state"));
+    cluster_stop();
+}
+
+static void hear_of_rank_0(struct rank *rank)
+{
+    rank->job->count++;
+    if (rank->rank == 0)
+        pause();
+    CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST && last_error_names(rank->job, 0));
+}
+
+TEST(a_rank_that_dies_meanwhile_is_named)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
+    struct job *job = job_start("010", hear_of_rank_0, NULL);
+    struct manager *manager = cluster.nodes[0].manager;
+    job_await(job, job->size);
+    manager->holds_back = true;
+    kill(manager->daemon, SIGTERM);
+    EVENTUALLY(!manager->daemon);
+    job_kill_rank(job, 0);
+    manager->holds_back = false;
+    job_finish(job);
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_job_on_one_node_outlives_restarts),
+        CLUSTER_TEST(a_job_outlives_restarts_of_each_of_its_nodes),
+        CLUSTER_TEST(joins_outlive_restarts),
+        CLUSTER_TEST(all_nodes_may_restart_at_once),
+        CLUSTER_TEST(a_call_that_waits_for_a_rank_does_not_hold_a_restart_up),
+        CLUSTER_TEST(nor_does_a_join),
+        CLUSTER_TEST(a_descriptor_still_signals_afterwards),
+        CLUSTER_TEST(the_next_daemon_may_have_other_settings),
+        CLUSTER_TEST(a_daemon_that_does_not_come_back_fails_its_jobs),
+        CLUSTER_TEST(after_a_stop_its_own_ranks_do_not_wait),
+        CLUSTER_TEST(saved_state_of_another_version_is_refused_by_name),
+        CLUSTER_TEST(a_rank_that_dies_meanwhile_is_named),
+    };
+    cmocka_set_test_filter(getenv("ONLY"));
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
