@@ -2,6 +2,7 @@
 #pragma once
 
 #include <net/if.h>
+#include <netinet/in.h>
 #include <stdio.h>
 
 #include "proto/base/base.h"
@@ -75,6 +76,10 @@ struct config {
     struct allowance limits;
     struct user *users;
     uint32_t user_count;
+
+    /* [metrics] */
+    char metrics_host[INET6_ADDRSTRLEN]; /* numeric, without brackets; "::" is every address, IPv4's too */
+    uint16_t metrics_port; /* 0 for off */
 };
 
 /* Reads `path`; if that is NULL, the default file if there is one. On failure, `error` gives the file,

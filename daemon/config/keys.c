@@ -7,7 +7,8 @@
 #include "daemon/config/refusal.h"
 
 const struct section *const sections[] = {
-    &daemon_section, &cluster_section, &tuning_section, &limits_section, &rule_section, &user_section,
+    &daemon_section,  &cluster_section, &tuning_section, &limits_section,
+    &metrics_section, &rule_section,    &user_section,
 };
 
 int section_find(const char *name, char error[CONFIG_ERROR_BYTES])

@@ -19,12 +19,12 @@ struct section {
     struct key keys[SECTION_KEYS_MAX + 1]; /* ends with one that has no name */
 };
 
-extern const struct section daemon_section, cluster_section, tuning_section, limits_section, rule_section,
-    user_section;
+extern const struct section daemon_section, cluster_section, tuning_section, limits_section, metrics_section,
+    rule_section, user_section;
 
 /* Sections and keys are parsed in the order of their tables, whatever the file's, so a key may depend on
  * those before it. A file has one of each of the first FIXED_SECTIONS; the others have names. */
-#define FIXED_SECTIONS 4
+#define FIXED_SECTIONS 5
 extern const struct section *const sections[FIXED_SECTIONS + 2];
 
 /* Both return an index, or refuse the name with the likely intent. `section` is NULL above the first heading.

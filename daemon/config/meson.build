@@ -7,6 +7,7 @@ config_sources = files(
   'guess.c',
   'identity.c',
   'keys.c',
+  'metrics_keys.c',
   'names.c',
   'nodes.c',
   'reader.c',

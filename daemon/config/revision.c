@@ -82,6 +82,8 @@ static int keep_what_is_fixed(struct config *fresh, const struct config *running
     memcpy(fresh->devices, running->devices, sizeof(fresh->devices));
     fresh->peer_timeout = running->peer_timeout;
     fresh->idle_timeout = running->idle_timeout;
+    memcpy(fresh->metrics_host, running->metrics_host, sizeof(fresh->metrics_host));
+    fresh->metrics_port = running->metrics_port;
     free(fresh->key_file);
     if (!(fresh->key_file = strdup(running->key_file)))
         return -ENOMEM;

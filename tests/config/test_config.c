@@ -6,6 +6,7 @@
 #include "tests/config/samples.h"
 
 #define NODES "[cluster]\nnodes = "
+#define METRICS "[metrics]\nlisten = "
 
 static void an_empty_file_gives_the_defaults(UNUSED void **state)
 {
@@ -62,6 +63,45 @@ static void pin_is_a_switch_or_a_cpu_for_each_worker(UNUSED void **state)
         CLEANUP(free) char *settings = settings_of(samples[i].text);
         assert_contains(settings, samples[i].expected);
     }
+}
+
+static void metrics_are_served_at_a_numeric_address_or_not_at_all(UNUSED void **state)
+{
+    static const struct {
+        const char *typed, *host;
+        uint16_t port;
+    } samples[] = {
+        {"127.0.0.1:9470", "127.0.0.1", 9470},
+        {"[FD00:0::1]:80", "fd00::1", 80},
+        {":7470", "::", 7470},
+        {"no", "", 0},
+        {"Off", "", 0},
+        {"none", "", 0},
+        {"", "", 0},
+    };
+    for (size_t i = 0; i < LENGTH(samples); i++) {
+        char text[64];
+        snprintf(text, sizeof(text), METRICS "%s", samples[i].typed);
+        CLEANUP(free) char *printed = settings_of(text);
+        CLEANUP(config_free) struct config *config = scratch_load(printed);
+        assert_string_equal(config->metrics_host, samples[i].host);
+        assert_int_equal(config->metrics_port, samples[i].port);
+    }
+
+    static const struct sample refused[] = {
+        {METRICS "9470", ":2: listen: \"9470\" is neither \"no\" nor a numeric address with a port"},
+        {METRICS "yes", "write 127.0.0.1:9470"},
+        {METRICS "localhost:9470", "is neither"},
+        {METRICS "127.0.0.1", "is neither"},
+        {METRICS "::1:9470", "is neither"},
+        {METRICS "[::1]", "is neither"},
+        {METRICS "[:9470", "is neither"},
+        {METRICS ":0", "is neither"},
+        {METRICS ":65536", "is neither"},
+        {METRICS ":7470\n" NODES "a", ":2: listen: port 7470 is taken by port in [cluster]"},
+        {METRICS ":7598\n" NODES "a", "is taken by data_ports"},
+    };
+    assert_refused(refused, LENGTH(refused));
 }
 
 static void a_file_as_people_type_it_reads_as_a_clean_one(UNUSED void **state)
@@ -334,6 +374,7 @@ int main(void)
         cmocka_unit_test(an_empty_file_gives_the_defaults),
         cmocka_unit_test(every_key_takes_effect),
         cmocka_unit_test(pin_is_a_switch_or_a_cpu_for_each_worker),
+        cmocka_unit_test(metrics_are_served_at_a_numeric_address_or_not_at_all),
         cmocka_unit_test(a_file_as_people_type_it_reads_as_a_clean_one),
         cmocka_unit_test(a_mistaken_line_is_refused_with_the_likely_intent),
         cmocka_unit_test(a_bad_value_is_refused_with_its_line),

@@ -132,7 +132,7 @@ static void a_wrong_name_is_refused_with_the_right_ones(UNUSED void **state)
         {RULE "radx = 2", "in [rule NAME]; did you mean \"radix\"?"},
         {RULE "latency = 1us", "did you mean \"latency\" in [tuning]?"},
         {"[rules a]", "did you mean [rule NAME]?"},
-        {"[rule.large]", "there are [daemon], [cluster], [tuning], [limits], [rule NAME]"},
+        {"[rule.large]", "there are [daemon], [cluster], [tuning], [limits], [metrics], [rule NAME]"},
     };
     assert_refused(samples, LENGTH(samples));
 }
