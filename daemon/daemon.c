@@ -10,6 +10,8 @@
 #include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
 #include "daemon/clients/turns.h"
+#include "daemon/control/books.h"
+#include "daemon/control/exporter.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/drill/recruit.h"
@@ -123,6 +125,7 @@ static void on_removed(void *daemon, uint32_t handle)
 {
     struct group *group = group_by_handle(daemon, handle);
     meeting_remember(group);
+    books_close_group(group->daemon->books, group);
     diagnosis_remember(group->daemon->diagnosis, group);
     group_free(group);
 }
@@ -199,11 +202,14 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
     if (r == 0)
         r = pulse_new(daemon, &daemon->pulse);
+    if (r == 0)
+        r = books_new(&daemon->books) ?: exporter_new(daemon, &daemon->exporter);
     if (r < 0)
         return r;
 
     handover_inherit(daemon);
     accounts_set_limits(&daemon->accounts, roll->config);
+    books_disregard_past(daemon->books, daemon);
     peers_preconnect(daemon->peers);
     return 0;
 }
@@ -213,6 +219,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
 static void daemon_stop(struct daemon *daemon)
 {
     listener_free(daemon->listener);
+    exporter_free(daemon->exporter);
     crew_stop(&daemon->crew);
     coach_free(daemon->coach);
     recruit_stop(daemon);
@@ -223,6 +230,7 @@ static void daemon_stop(struct daemon *daemon)
     while (daemon->clients)
         client_free(daemon->clients);
     diagnosis_free(daemon->diagnosis);
+    books_free(daemon->books);
     peers_free(daemon->peers);
     survey_clear(&daemon->survey);
     free(daemon->endings);

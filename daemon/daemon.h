@@ -16,6 +16,8 @@ struct daemon {
     struct survey survey;
     struct listener *listener;
     struct diagnosis *diagnosis;
+    struct books *books;
+    struct exporter *exporter; /* only with a metrics port */
     struct store *store; /* these four only under a service manager */
     struct shelf *shelf;
     struct pulse *pulse;

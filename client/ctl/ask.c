@@ -118,11 +118,24 @@ enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience,
     return ask_further(socket, request, patience, answer);
 }
 
-enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+Pb__Request request_of(Pb__Request__KindCase kind)
 {
-    Pb__Empty empty = PB__EMPTY__INIT;
+    static Pb__Empty empty = PB__EMPTY__INIT;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = kind;
     request.status = &empty; /* in a union with the other kinds */
-    return ask_with(socket, request, patience, answer);
+    return request;
+}
+
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+{
+    return ask_with(socket, request_of(kind), patience, answer);
+}
+
+enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer *answer)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_INQUIRE;
+    request.inquire = inquiry;
+    return ask_further(socket, request, ASK_PATIENCE, answer);
 }

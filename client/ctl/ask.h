@@ -28,6 +28,10 @@ enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience,
 enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
 
 /* For a request that has no parameters. */
+Pb__Request request_of(Pb__Request__KindCase kind);
 enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer);
+
+/* As ask_further, with a question that the daemon puts to every node. */
+enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer *answer);
 
 void answer_cleanup(struct answer *answer);

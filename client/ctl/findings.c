@@ -132,13 +132,18 @@ static json_t *encode_group(const Pb__Finding *group, Pb__Topic topic)
     return object;
 }
 
+json_t *findings_encode_silent(const Pb__Findings *findings)
+{
+    return report_array(silence_columns, &findings->base, "silent");
+}
+
 json_t *findings_encode(const Pb__Findings *findings, Pb__Topic topic)
 {
     json_t *groups = must(json_array());
     for (size_t i = 0; i < findings->n_groups; i++)
         json_array_append_new(groups, encode_group(findings->groups[i], topic));
-    return json_pack("{s:o, s:o, s:b}", "groups", groups, "silent",
-                     report_array(silence_columns, &findings->base, "silent"), "cut", findings->cut);
+    return json_pack("{s:o, s:o, s:b}", "groups", groups, "silent", findings_encode_silent(findings), "cut",
+                     findings->cut);
 }
 
 static void print_name(const Pb__Finding *group)

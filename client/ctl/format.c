@@ -153,6 +153,16 @@ static void print_rate(struct field field, FILE *cell)
     format_per_second(8 * (double)number_of(field), "bit", 4, cell);
 }
 
+static void print_per_second(struct field field, FILE *cell)
+{
+    format_per_second(*(const double *)field.value, "", 4, cell);
+}
+
+static void print_bytes_per_second(struct field field, FILE *cell)
+{
+    format_per_second(*(const double *)field.value, "B", 4, cell);
+}
+
 static void print_percent(struct field field, FILE *cell)
 {
     print_number(field, cell);
@@ -168,6 +178,11 @@ static void print_seconds(struct field field, FILE *cell)
         fprintf(cell, "%.2fms", seconds * 1e3);
     else
         fprintf(cell, "%.2fs", seconds);
+}
+
+static void print_nanoseconds(struct field field, FILE *cell)
+{
+    print_seconds((struct field){.value = &(double){(double)number_of(field) / 1e9}}, cell);
 }
 
 static void print_milliseconds(struct field field, FILE *cell)
@@ -228,13 +243,17 @@ static void print_spans(struct field field, FILE *cell)
 
 const struct format_info formats[] = {
     [FORMAT_TEXT] = {encode_text, print_text, false},
+    [FORMAT_STATE] = {encode_text, print_text, false},
     [FORMAT_NUMBER] = {encode_number, print_number, true},
     [FORMAT_YES_NO] = {encode_boolean, print_yes_no, false},
     [FORMAT_BYTES] = {encode_number, print_bytes, true},
     [FORMAT_THRESHOLD] = {encode_number, print_threshold, true},
     [FORMAT_RATE] = {encode_number, print_rate, true},
+    [FORMAT_PER_SECOND] = {encode_real, print_per_second, true},
+    [FORMAT_BYTES_PER_SECOND] = {encode_real, print_bytes_per_second, true},
     [FORMAT_PERCENT] = {encode_number, print_percent, true},
     [FORMAT_SECONDS] = {encode_real, print_seconds, true},
+    [FORMAT_NANOSECONDS] = {encode_number, print_nanoseconds, true},
     [FORMAT_MILLISECONDS] = {encode_number, print_milliseconds, true},
     [FORMAT_FINE_MILLISECONDS] = {encode_number, print_fine_milliseconds, true},
     [FORMAT_USER] = {encode_number, print_user, false},

@@ -22,13 +22,17 @@ bool field_is_zero(struct field field);
 /* How a field is shown. JSON has the plain value, where a table has the one that people read. */
 enum format {
     FORMAT_TEXT,
+    FORMAT_STATE, /* text, which a terminal shows in colour */
     FORMAT_NUMBER,
     FORMAT_YES_NO,
     FORMAT_BYTES,
     FORMAT_THRESHOLD, /* bytes, or 0 for never */
     FORMAT_RATE, /* bytes a second, which people read in bits */
+    FORMAT_PER_SECOND, /* these two are doubles */
+    FORMAT_BYTES_PER_SECOND,
     FORMAT_PERCENT,
     FORMAT_SECONDS, /* a double */
+    FORMAT_NANOSECONDS,
     FORMAT_MILLISECONDS,
     FORMAT_FINE_MILLISECONDS, /* below a minute, people read all of its digits */
     FORMAT_USER,

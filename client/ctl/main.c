@@ -7,22 +7,30 @@
 #define LOCAL_RANKS_MAX 4096
 #define LOCAL_NODES_MAX 64
 #define HISTORY_CALLS_MAX 1024
+#define TRACE_CALLS_MAX 1000000
 
+#define LOCAL_FLAG \
+    "local", 0, NULL, "ask no other node, and tell what the daemon knows already", SWITCH(local)
+#define CONFIG_FLAG \
+    "config", 0, "FILE", "the daemon's settings (default: /etc/colld/colld.conf)", TEXT(config)
+#define NAME_FLAG "name", 0, "NODE", "which node this is (default: by host name or address)", TEXT(name)
 #define USER_FLAG "user", 0, "USER", "only this user's groups, by name or uid", TEXT(user)
 
 const struct verb verbs[] = {
     {
         .name = "status",
         .run = verb_status,
-        .summary = "show the daemon's health; fail if a peer is unreachable",
+        .synopsis = "[--local]",
+        .summary = "show the daemon and every node; fail if one is unreachable",
+        .flags = {{LOCAL_FLAG}},
         .example = "collctl status --json | jq .peers_connected",
     },
     {
         .name = "peers",
         .run = verb_peers,
-        .synopsis = "[-v]",
+        .synopsis = "[-v] [--local]",
         .summary = "list the cluster's other nodes",
-        .flags = {{"verbose", 'v', NULL, "also list the open data endpoints", SWITCH(verbose)}},
+        .flags = {{"verbose", 'v', NULL, "also list the open data endpoints", SWITCH(verbose)}, {LOCAL_FLAG}},
         .example = "collctl peers --json | jq '.[] | select(.state == \"unreachable\")'",
     },
     {
@@ -36,6 +44,39 @@ const struct verb verbs[] = {
         .run = verb_clients,
         .summary = "list the processes that use the daemon",
         .example = "collctl clients --json | jq 'map(.region_bytes) | add'",
+    },
+    {
+        .name = "top",
+        .run = verb_top,
+        .operands_max = 1,
+        .synopsis = "[GROUP] [-n FRAMES] [--interval TIME]",
+        .summary = "watch the cluster's groups: rates, latency and stragglers",
+        .details =
+            "The first frame covers each group's whole life, and each later one the time since the last.",
+        .flags =
+            {
+                {"frames", 'n', "FRAMES", "stop after so many (default: 1, but on a terminal never)",
+                 NUMBER(frames, 1, INT32_MAX)},
+                {"interval", 0, "TIME", "between frames", DURATION(interval), .usual = "1s"},
+                {USER_FLAG},
+            },
+        .example = "collctl top -n 2 --json | tail -n 1 | jq '.groups[0].calls_per_second'",
+    },
+    {
+        .name = "metrics",
+        .run = verb_metrics,
+        .summary = "print this node's metrics for Prometheus",
+        .example = "collctl metrics | grep colld_calls_total",
+    },
+    {
+        .name = "doctor",
+        .run = verb_doctor,
+        .synopsis = "[--config FILE] [--name NODE]",
+        .summary = "check this node and its peers, and say what to mend",
+        .details =
+            "A running daemon says which file and node are its own. Only root can check the key and the firewall.",
+        .flags = {{CONFIG_FLAG}, {NAME_FLAG}},
+        .example = "sudo collctl doctor",
     },
     {
         .name = "why",
@@ -69,6 +110,23 @@ const struct verb verbs[] = {
         .summary = "list how long each rank has kept the others waiting",
         .flags = {{USER_FLAG}},
         .example = "collctl stragglers train --json | jq '.groups[0].ranks[0]'",
+    },
+    {
+        .name = "trace",
+        .run = verb_trace,
+        .needs = "GROUP",
+        .operands_max = 1,
+        .synopsis = "GROUP -o FILE [--time TIME] [-n CALLS]",
+        .summary = "record a group's next calls as a timeline for Perfetto",
+        .flags =
+            {
+                {"output", 'o', "FILE", "where to write it", TEXT(output)},
+                {"time", 0, "TIME", "stop after this long", DURATION(time), .usual = "5s"},
+                {"calls", 'n', "CALLS", "or after so many", NUMBER(calls, 1, TRACE_CALLS_MAX),
+                 .usual = "2000"},
+                {USER_FLAG},
+            },
+        .example = "collctl trace train -o train.json --time 10s",
     },
     {
         .name = "abort",
@@ -159,8 +217,8 @@ const struct verb verbs[] = {
         .summary = "print the nftables rules that guard this node's ports",
         .flags =
             {
-                {"config", 0, "FILE", "the daemon's settings (default: /etc/colld/colld.conf)", TEXT(config)},
-                {"name", 0, "NODE", "which node this is (default: by host name or address)", TEXT(name)},
+                {CONFIG_FLAG},
+                {NAME_FLAG},
                 {"user", 0, "USER", "whom the daemon runs as (default: colld if it exists, else you)",
                  TEXT(user)},
             },

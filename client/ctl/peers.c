@@ -1,13 +1,18 @@
 /* collctl peers: the other nodes, and the data endpoints to them. */
-#include "client/ctl/ask.h"
-#include "client/ctl/report.h"
+#include "client/ctl/nodes.h"
 
-/* JSON is an array of peers, so the thresholds are in each of those. */
 static const struct column peer_columns[] = {
-    {"node", "NODE", .format = FORMAT_TEXT},       {"address", "ADDRESS", .format = FORMAT_TEXT},
-    {"state", "STATE", .format = FORMAT_TEXT},     {"groups", "GROUPS", .format = FORMAT_NUMBER},
-    {"error", "ERROR", .format = FORMAT_TEXT},     {"stripe_bytes", .format = FORMAT_NUMBER},
-    {"rendezvous_bytes", .format = FORMAT_NUMBER}, {0},
+    {"node", "NODE", .format = FORMAT_TEXT},
+    {"address", "ADDRESS", .format = FORMAT_TEXT},
+    {"state", "STATE", .format = FORMAT_STATE},
+    {"groups", "GROUPS", .format = FORMAT_NUMBER},
+    {"all_groups", .format = FORMAT_NUMBER},
+    {"version", "VERSION", .format = FORMAT_TEXT},
+    {"ucx_version", .format = FORMAT_TEXT},
+    {"uptime_ms", "UPTIME", .format = FORMAT_MILLISECONDS},
+    {"round_trip_ns", "ROUND-TRIP", .format = FORMAT_NANOSECONDS},
+    {"error", "ERROR", .format = FORMAT_TEXT},
+    {0},
 };
 
 static const struct column link_columns[] = {
@@ -29,18 +34,23 @@ static const struct column threshold_columns[] = {
     {0},
 };
 
-static json_t *encode_peers(const Pb__PeerList *list)
+/* JSON is an array of peers, so the thresholds are in each of those. */
+static json_t *encode_peers(const struct nodes *nodes)
 {
-    json_t *peers = report_array(peer_columns, &list->base, "peers");
-    for (size_t i = 0; i < list->n_peers; i++)
-        json_object_set_new(json_array_get(peers, i), "links",
-                            report_array(link_columns, &list->peers[i]->base, "links"));
+    const Pb__PeerList *list = nodes->peers;
+    json_t *peers = report_objects(peer_columns, nodes->rows + 1, list->n_peers);
+    for (size_t i = 0; i < list->n_peers; i++) {
+        json_t *peer = json_array_get(peers, i);
+        json_object_update_new(peer, report_object(threshold_columns, (struct row){&list->base, NULL}));
+        json_object_set_new(peer, "links", report_array(link_columns, &list->peers[i]->base, "links"));
+    }
     return peers;
 }
 
-static void print_peers(const Pb__PeerList *list, bool verbose)
+static void print_peers(const struct nodes *nodes, bool verbose)
 {
-    report_list(peer_columns, &list->base, false);
+    const Pb__PeerList *list = nodes->peers;
+    report_rows(peer_columns, nodes->rows + 1, list->n_peers, "peers");
     if (!verbose || !list->n_peers)
         return;
     putchar('\n');
@@ -52,13 +62,14 @@ static void print_peers(const Pb__PeerList *list, bool verbose)
 enum outcome verb_peers(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_PEERS, ASK_PATIENCE, &answer);
+    CLEANUP(nodes) struct nodes nodes = {0};
+    const enum outcome outcome = nodes_ask(&nodes, options->socket, options->local, &answer);
     if (outcome)
         return fail(outcome, "%s", answer.error);
 
     if (options->json)
-        report_json(encode_peers(answer.reply->peers));
+        report_json(encode_peers(&nodes));
     else
-        print_peers(answer.reply->peers, options->verbose);
+        print_peers(&nodes, options->verbose);
     return OUTCOME_OK;
 }

@@ -3,6 +3,7 @@
 
 #include <libsmartcols.h>
 
+#include "client/ctl/terminal.h"
 #include "client/ctl/verb.h"
 
 DEFINE_CLEANUP(struct libscols_table *, scols_unref_table)
@@ -10,7 +11,8 @@ DEFINE_CLEANUP(struct libscols_table *, scols_unref_table)
 static struct field field_in(struct row row, const struct column *column)
 {
     const bool own = protobuf_c_message_descriptor_get_field_by_name(row.message->descriptor, column->field);
-    return field_of(own || !row.parent ? row.message : row.parent, column->field);
+    const ProtobufCMessage *holder = own ? row.message : row.parent;
+    return holder ? field_of(holder, column->field) : (struct field){0};
 }
 
 static struct row row_of(const ProtobufCMessage *parent, struct field rows, size_t index)
@@ -57,6 +59,14 @@ json_t *report_array(const struct column *columns, const ProtobufCMessage *paren
     return array;
 }
 
+json_t *report_objects(const struct column *columns, const struct row *rows, size_t count)
+{
+    json_t *array = must(json_array());
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, report_object(columns, rows[i]));
+    return array;
+}
+
 /* libsmartcols escapes whatever is not printable, so no name can steer the terminal. */
 static void fill_cell(struct libscols_line *line, size_t index, enum format format, struct field field)
 {
@@ -66,12 +76,15 @@ static void fill_cell(struct libscols_line *line, size_t index, enum format form
     formats[format].print(field, cell);
     fclose(cell);
     scols_line_refer_data(line, index, must(text));
+    if (format == FORMAT_STATE)
+        scols_cell_set_color(scols_line_get_cell(line, index), colour_of(text));
 }
 
 static struct libscols_table *table_new(void)
 {
     struct libscols_table *table = must(scols_new_table());
     scols_table_set_column_separator(table, "  ");
+    scols_table_enable_colors(table, true);
     /* Fitting a terminal's width would break rows that have one long name or cause. */
     scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
     return table;
@@ -108,22 +121,40 @@ static void add_line(struct libscols_table *table, const struct column *columns,
     }
 }
 
+static struct libscols_table *table_of(const struct column *columns)
+{
+    struct libscols_table *table = table_new();
+    for (const struct column *column = columns; column->field; column++)
+        must(scols_table_new_column(table, column->heading ?: "", 0, SCOLS_FL_HIDDEN));
+    return table;
+}
+
+static void print_table(struct libscols_table *table, const char *noun)
+{
+    if (scols_table_is_empty(table))
+        printf("no %s\n", noun);
+    else
+        scols_print_table(table);
+}
+
 void report_table(const struct column *columns, const ProtobufCMessage *const *parents, size_t count,
                   const char *field)
 {
-    CLEANUP(scols_unref_table) struct libscols_table *table = table_new();
-    for (const struct column *column = columns; column->field; column++)
-        must(scols_table_new_column(table, column->heading ?: "", 0, SCOLS_FL_HIDDEN));
-
+    CLEANUP(scols_unref_table) struct libscols_table *table = table_of(columns);
     for (size_t parent = 0; parent < count; parent++) {
         const struct field rows = field_of(parents[parent], field);
         for (size_t i = 0; i < rows.count; i++)
             add_line(table, columns, row_of(parents[parent], rows, i));
     }
-    if (scols_table_is_empty(table))
-        printf("no %s\n", field);
-    else
-        scols_print_table(table);
+    print_table(table, field);
+}
+
+void report_rows(const struct column *columns, const struct row *rows, size_t count, const char *noun)
+{
+    CLEANUP(scols_unref_table) struct libscols_table *table = table_of(columns);
+    for (size_t i = 0; i < count; i++)
+        add_line(table, columns, rows[i]);
+    print_table(table, noun);
 }
 
 void report_one(const struct column *columns, const ProtobufCMessage *message, bool json)

@@ -18,7 +18,7 @@ struct column {
     enum zero zero;
 };
 
-/* A field that the message lacks is taken from its parent. */
+/* A field that the message lacks is taken from its parent, and is not there if it has none. */
 struct row {
     const ProtobufCMessage *message, *parent;
 };
@@ -35,6 +35,10 @@ json_t *report_object(const struct column *columns, struct row row);
 void report_table(const struct column *columns, const ProtobufCMessage *const *parents, size_t count,
                   const char *field);
 json_t *report_array(const struct column *columns, const ProtobufCMessage *parent, const char *field);
+
+/* For rows that no message lists. `noun` is what there are none of, if so. */
+void report_rows(const struct column *columns, const struct row *rows, size_t count, const char *noun);
+json_t *report_objects(const struct column *columns, const struct row *rows, size_t count);
 
 /* Prints `value` on one line, and releases it. */
 void report_json(json_t *value);

@@ -17,12 +17,12 @@ enum outcome {
 struct options {
     const char *socket; /* NULL for the usual search */
     bool json;
-    int64_t timeout, time;
-    long ranks, nodes; /* 0 unless given */
+    int64_t timeout, time, interval;
+    long ranks, nodes, frames; /* 0 unless given */
     long ranks_per_node, node, root, calls;
     const char *algorithm, *collectives, *max_size;
-    const char *config, *name, *user;
-    bool no_lending, keep_going, one_sided, verbose, help, version;
+    const char *config, *name, *user, *output;
+    bool no_lending, keep_going, one_sided, local, verbose, help, version;
     char *const *operands; /* ends with NULL */
 };
 
@@ -31,6 +31,10 @@ enum outcome verb_status(const struct options *options);
 enum outcome verb_peers(const struct options *options);
 enum outcome verb_groups(const struct options *options);
 enum outcome verb_clients(const struct options *options);
+enum outcome verb_top(const struct options *options);
+enum outcome verb_metrics(const struct options *options);
+enum outcome verb_doctor(const struct options *options);
+enum outcome verb_trace(const struct options *options);
 enum outcome verb_why(const struct options *options);
 enum outcome verb_history(const struct options *options);
 enum outcome verb_stragglers(const struct options *options);

@@ -41,6 +41,6 @@ bool express_finish(struct colld_group *group, const void *input, void *output)
     call->inputs[self] = input;
     if (output)
         local_combine(call, 0, local_fragment(call, 0), output);
-    group_retire(group, call->number, board_first_post(board, call->number));
+    group_retire(group, group->spare, call->number, board_first_post(board, call->number));
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "client/lib/memory.h"
 #include "client/lib/order.h"
+#include "client/lib/stopwatch.h"
 #include "proto/local/member.h"
 
 /* Memory in a region that takes the place of private buffers. */
@@ -28,6 +29,7 @@ struct colld_request {
     bool released; /* it is a spare again */
     bool begun; /* the group's member_part is this call's */
     int64_t waited, last_waited; /* how long it has been waited for, and when last */
+    struct stopwatch stopwatch;
     colld_status status;
     char *error;
 };
@@ -45,6 +47,7 @@ struct colld_group {
     pthread_cond_t unblocked;
     struct member_part part;
     struct lookup lookup;
+    struct sampler sampler;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
     uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
@@ -66,12 +69,31 @@ struct colld_group {
 /* Nodes know one another's times only so well. */
 #define LATENESS_MIN (200 * MICROSECOND)
 
-/* This member is done with every call up to `number`, and says so on the board. */
-static inline void group_retire(struct colld_group *group, uint64_t number, int64_t first_post)
+static inline void group_count_call(struct colld_group *group, const struct colld_request *request,
+                                    uint64_t number)
+{
+    const struct order *order = &request->order;
+    if (order->signature.fault)
+        return;
+
+    struct ledger *ledger = &board_seat(&group->board, group->part.member)->ledger;
+    const uint8_t collective = order->signature.collective;
+    const uint64_t bytes = MAX(order_bytes(order, INPUT), order_bytes(order, OUTPUT));
+    ledger_add(&ledger->by_collective[collective].calls, 1);
+    ledger_add(&ledger->by_collective[collective].bytes, bytes);
+    if (request->stopwatch.weight)
+        stopwatch_stop(request->stopwatch, &group->sampler, &group->board, group->part.member,
+                       (struct diary_entry){.call = number, .bytes = bytes, .collective = collective});
+}
+
+/* This member is done with every call up to `number`, which is the request's, and says so on the board. */
+static inline void group_retire(struct colld_group *group, const struct colld_request *request,
+                                uint64_t number, int64_t first_post)
 {
     struct seat *seat = board_seat(&group->board, group->part.member);
     const int64_t late = (int64_t)board_slot(&group->board, group->part.member, number)->time - first_post;
 
+    group_count_call(group, request, number);
     group->retired = number;
     group->arrived = 0;
     if (late >= LATENESS_MIN)

@@ -22,6 +22,7 @@ libcolld = shared_library(
   'request.c',
   'shrink.c',
   'split.c',
+  'stopwatch.c',
   'wait.c',
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   include_directories: public_headers,

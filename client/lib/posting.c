@@ -159,6 +159,7 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
     const bool signals = sound && !posting->blocking && group->descriptor >= 0;
     const int64_t time = board_clock(&group->board);
 
+    group->spare->stopwatch = stopwatch_start(&group->sampler, time);
     if (posting_own_side(posting, order, INPUT))
         give_with_post(group, order, order->buffers[INPUT]);
     if (varied)

@@ -38,7 +38,7 @@ bool progress_watches_posts(const struct colld_request *request)
 static void retire(struct colld_request *request, colld_status status, const char *cause)
 {
     const struct board *board = &request->group->board;
-    group_retire(request->group, request->number,
+    group_retire(request->group, request, request->number,
                  board->facts.nodes > 1 ? board_outcome(board, request->number)->first_post
                                         : board_first_post(board, request->number));
     request_finish(request, status, cause);

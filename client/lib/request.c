@@ -43,6 +43,9 @@ colld_status request_collect(struct colld_request *request)
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause)
 {
+    /* The status may have come off the board. */
+    const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
+    ledger_add(&board_seat(&group->board, group->part.member)->ledger.failures[counted], 1);
     return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->board.facts.name, cause);
 }
 

@@ -5,7 +5,7 @@
 
 #include "proto/base/quantity.h"
 
-static const char *const resource_names[RESOURCE_COUNT] = {
+const char *const resource_names[RESOURCE_COUNT] = {
     [RESOURCE_MEMORY] = "memory",
     [RESOURCE_GROUPS] = "groups",
     [RESOURCE_CONNECTIONS] = "connections",

@@ -14,6 +14,8 @@ enum resource {
     RESOURCE_COUNT,
 };
 
+extern const char *const resource_names[RESOURCE_COUNT];
+
 /* It lasts as long as the daemon, so any thread may keep one. */
 struct account {
     uid_t uid;

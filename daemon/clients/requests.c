@@ -7,7 +7,9 @@
 #include "daemon/clients/region.h"
 #include "daemon/control/answers.h"
 #include "daemon/control/catalogue.h"
+#include "daemon/control/checkup.h"
 #include "daemon/control/explain.h"
+#include "daemon/control/metrics.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
@@ -230,6 +232,8 @@ static const struct handler {
     [PB__REQUEST__KIND_FORECAST] = {.serve = answer_forecast},
     [PB__REQUEST__KIND_INQUIRE] = {.serve = diagnosis_answer},
     [PB__REQUEST__KIND_RELOAD] = {.serve = reload_answer},
+    [PB__REQUEST__KIND_METRICS] = {.serve = answer_metrics},
+    [PB__REQUEST__KIND_CHECKUP] = {.serve = answer_checkup},
 };
 
 /* Ids rise in the order of the stream, so this daemon has had the originals from the first that it saw. */

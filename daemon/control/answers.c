@@ -11,7 +11,12 @@
 #include "daemon/transport/ucx.h"
 #include "proto/base/clock.h"
 
-static const char *const peer_states[] = {
+const char *const group_states[GROUP_STATES] = {
+    [GROUP_JOINING] = "joining", [GROUP_RUNNING] = "running", [GROUP_PAUSED] = "paused",
+    [GROUP_CLOSING] = "closing", [GROUP_BROKEN] = "broken",
+};
+
+const char *const peer_states[PEER_STATES] = {
     [PEER_IDLE] = "idle",
     [PEER_CONNECTING] = "connecting",
     [PEER_CONNECTED] = "connected",
@@ -23,7 +28,7 @@ static uint64_t milliseconds_since(int64_t then)
     return (uint64_t)((clock_now() - then) / MILLISECOND);
 }
 
-static void refuse_for_memory(struct client *client, const Pb__Request *request)
+void answer_out_of_memory(struct client *client, const Pb__Request *request)
 {
     client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
 }
@@ -88,7 +93,7 @@ void answer_peers(struct client *client, const Pb__Request *request)
     CLEANUP(free) struct peer_row *rows = calloc(roll_count(daemon->roll), sizeof(*rows));
     CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(daemon->roll), sizeof(*infos));
     if (!rows || !infos || !links)
-        return refuse_for_memory(client, request);
+        return answer_out_of_memory(client, request);
 
     const uint64_t rendezvous = model_rendezvous(&daemon->roll->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
@@ -110,11 +115,11 @@ void answer_peers(struct client *client, const Pb__Request *request)
     client_reply(client, request->id, &reply, -1);
 }
 
-static char *state_of(const struct group *group)
+enum group_state state_of_group(const struct group *group)
 {
     if (group_is_whole(group))
-        return absences_hold(group) ? "paused" : "running";
-    return group->breakage.orderly ? "closing" : "broken";
+        return absences_hold(group) ? GROUP_PAUSED : GROUP_RUNNING;
+    return group->breakage.orderly ? GROUP_CLOSING : GROUP_BROKEN;
 }
 
 static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
@@ -123,7 +128,7 @@ static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
     info.name = group->formation->name;
     info.uid = group->formation->uid;
     info.generation = group->generation;
-    info.state = state_of(group);
+    info.state = (char *)group_states[state_of_group(group)];
     info.cause = (char *)group->cause;
     info.size = group->formation->size;
     info.nodes = (uint32_t)group->formation->n_parties;
@@ -146,7 +151,7 @@ static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
     info.name = (char *)lobby->name.text;
     info.uid = (uint32_t)lobby->name.uid;
-    info.state = "joining";
+    info.state = (char *)group_states[GROUP_JOINING];
     info.size = lobby->joiners->message.size;
     info.age_ms = milliseconds_since(lobby->opened);
     info.ranks = ranks;
@@ -174,7 +179,7 @@ void answer_groups(struct client *client, const Pb__Request *request)
     CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
     CLEANUP(free) uint32_t *ranks = calloc(count_ranks(daemon) + 1, sizeof(*ranks));
     if (!rows || !infos || !ranks)
-        return refuse_for_memory(client, request);
+        return answer_out_of_memory(client, request);
 
     size_t count = 0, used = 0;
     for (const struct group *group = daemon->groups; group; group = group->hh.next) {
@@ -235,7 +240,7 @@ void answer_clients(struct client *client, const Pb__Request *request)
     CLEANUP(free) struct client_row *rows = calloc(most + 1, sizeof(*rows));
     CLEANUP(free) Pb__ClientInfo **infos = calloc(most + 1, sizeof(*infos));
     if (!rows || !infos)
-        return refuse_for_memory(client, request);
+        return answer_out_of_memory(client, request);
 
     Pb__ClientList list = PB__CLIENT_LIST__INIT;
     list.clients = infos;

@@ -25,6 +25,7 @@ struct diagnosis {
     uint32_t first, waiting;
     struct docket_entry {
         uint32_t node;
+        int64_t heard;
         Pb__Notice *notice;
     } docket[DOCKET_MAX];
 };
@@ -35,7 +36,8 @@ static void answer_oldest(struct diagnosis *diagnosis)
     CLEANUP(message_free) Pb__Notice *notice = TAKE(entry->notice);
     diagnosis->first = (diagnosis->first + 1) % DOCKET_MAX;
     diagnosis->waiting--;
-    testimony_give(diagnosis->daemon, &diagnosis->archive, entry->node, notice->hearing->question);
+    testimony_give(diagnosis->daemon, &diagnosis->archive, entry->node, notice->hearing->question,
+                   entry->heard);
 }
 
 static void on_turn(UNUSED int fd, UNUSED short what, void *context)
@@ -108,6 +110,15 @@ static bool has_room(const struct diagnosis *diagnosis, uid_t uid)
     return count < INQUIRIES_PER_USER;
 }
 
+/* A trace asks many times a second, so it spares the other nodes if this one knows the group's. */
+static const struct group *find_traced(const struct client *client, const Pb__Inquiry *inquiry)
+{
+    const struct group *group = group_by_generation(client->daemon, inquiry->generation);
+    return inquiry->topic == PB__TOPIC__TRACE && group && client_may_see(client, group->formation->uid)
+               ? group
+               : NULL;
+}
+
 static int inquire(struct client *client, uint32_t request_id, Pb__Inquiry inquiry)
 {
     const struct asker asker = {client->credentials.uid, client, request_id, STUCK_AFTER, answer};
@@ -126,7 +137,8 @@ static int inquire(struct client *client, uint32_t request_id, Pb__Inquiry inqui
     Pb__Question question = PB__QUESTION__INIT;
     question.inquiry = &inquiry;
     question.cause = cause;
-    return inquiry_open(&client->daemon->diagnosis->inquiries, &asker, NULL, &question);
+    return inquiry_open(&client->daemon->diagnosis->inquiries, &asker, find_traced(client, &inquiry),
+                        &question);
 }
 
 void diagnosis_answer(struct client *client, const Pb__Request *request)
@@ -155,7 +167,7 @@ static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice
     if (diagnosis->waiting == DOCKET_MAX)
         answer_oldest(diagnosis);
     diagnosis->docket[(diagnosis->first + diagnosis->waiting++) % DOCKET_MAX] =
-        (struct docket_entry){node, TAKE(*notice)};
+        (struct docket_entry){node, clock_now(), TAKE(*notice)};
     timer_set(diagnosis->turn, 0);
 }
 

@@ -15,6 +15,7 @@ void findings_free(struct findings *findings)
         free(findings->rows[i].summary);
     free(findings->message.groups);
     free(findings->message.silent);
+    free(findings->message.nodes);
     free(findings->rows);
     free(findings->ranks);
     free(findings->awaited);
@@ -68,6 +69,7 @@ static void merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t coun
             finding->cause = view->cause;
             failed = !view->orderly;
         }
+        finding->paused |= view->paused && !view->ended;
         ended = ended && view->ended;
         ended_ms = MIN(ended_ms, view->ended_ms);
         began_ms = MAX(began_ms, view->age_ms + view->ended_ms);
@@ -157,14 +159,19 @@ static struct findings *findings_with_room(const struct evidence *evidence, size
     pb__findings__init(message);
     message->groups = calloc(groups + 1, sizeof(*message->groups));
     message->silent = calloc(evidence->silent_count + 1, sizeof(*message->silent));
+    message->nodes = calloc(evidence->testimony_count + 1, sizeof(*message->nodes));
     findings->rows = calloc(groups + 1, sizeof(*findings->rows));
     findings->ranks = calloc(ranks + 1, sizeof(*findings->ranks));
     findings->awaited = calloc(ranks + 1, sizeof(*findings->awaited));
-    if (!message->groups || !message->silent || !findings->rows || !findings->ranks || !findings->awaited)
+    if (!message->groups || !message->silent || !message->nodes || !findings->rows || !findings->ranks ||
+        !findings->awaited)
         return NULL;
 
     for (; message->n_silent < evidence->silent_count; message->n_silent++)
         message->silent[message->n_silent] = evidence->silent[message->n_silent];
+    for (size_t i = 0; i < evidence->testimony_count; i++)
+        if (evidence->testimonies[i]->node)
+            message->nodes[message->n_nodes++] = evidence->testimonies[i]->node;
     message->cut = evidence->cut;
     return TAKE(findings);
 }

@@ -21,7 +21,7 @@ void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindC
 
 const char *hearing_check_inquiry(const Pb__Inquiry *inquiry)
 {
-    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__ABORT || inquiry->calls > CALLS_IN_FLIGHT)
+    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__TRACE || inquiry->calls > CALLS_IN_FLIGHT)
         return "the daemon does not know this question";
     if (strlen(inquiry->name) >= GROUP_NAME_BYTES || !text_is_plain(inquiry->name))
         return "no group can have that name: it is too long, is not UTF-8, or has control characters";
@@ -79,6 +79,11 @@ static bool accept_group(const Pb__GroupView *group)
 
 static bool accept_testimony(const Pb__Testimony *testimony)
 {
+    if (testimony->node) {
+        tame(testimony->node->node, HOST_NAME_BYTES);
+        tame(testimony->node->version, WORD_BYTES);
+        tame(testimony->node->ucx_version, WORD_BYTES);
+    }
     for (size_t i = 0; i < testimony->n_groups; i++)
         if (!accept_group(testimony->groups[i]))
             return false;

@@ -101,6 +101,8 @@ static void summon(struct inquiry *inquiry, struct summons *summons, const Pb__Q
     if (inquiry->inquiries->overdue[summons->node] == OVERDUE_MAX)
         return;
     summons->awaited = true;
+    summons->dialled = peers_state(daemon->peers, summons->node) != PEER_CONNECTED;
+    summons->sent = clock_now();
     inquiry->awaited++;
     hearing_send(daemon, summons->node, PB__HEARING__KIND_QUESTION, &question->base);
 }
@@ -170,6 +172,20 @@ static size_t bytes_held_for(const struct inquiries *inquiries, uint32_t uid)
     return bytes;
 }
 
+/* As NTP does, this takes the way there to be as long as the way back. A peer's times may be anything. */
+static void add_timing(const struct daemon *daemon, const struct summons *summons, Pb__NodeView *view)
+{
+    const uint64_t elapsed = (uint64_t)(clock_now() - summons->sent);
+    const uint64_t making = (uint64_t)view->answered - (uint64_t)view->heard;
+    const bool own = summons->node == daemon->roll->self.node;
+
+    view->round_trip_ns = own ? 0 : elapsed - MIN(making, elapsed);
+    view->clock_offset_ns =
+        own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)summons->sent - view->round_trip_ns / 2);
+    view->dialled = summons->dialled;
+    view->disagrees = peers_disagrees(daemon->peers, summons->node);
+}
+
 void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
 {
     const Pb__Testimony *testimony = (*notice)->hearing->testimony;
@@ -181,6 +197,8 @@ void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__No
     if (!summons)
         return;
 
+    if (testimony->node)
+        add_timing(inquiries->daemon, summons, testimony->node);
     const size_t bytes = pb__testimony__get_packed_size(testimony);
     const bool fits = bytes_held_for(inquiries, inquiry->asker.uid) + bytes <= HELD_BYTES_PER_USER;
     inquiry->cut |= testimony->cut || !fits;

@@ -28,7 +28,8 @@ struct inquiry {
     uint32_t awaited, summons_count;
     struct summons {
         uint32_t node;
-        bool awaited;
+        bool awaited, dialled;
+        int64_t sent;
         Pb__Notice *answer;
         Pb__Silence silence; /* if there is no answer */
         char error[96];

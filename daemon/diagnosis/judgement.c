@@ -8,6 +8,7 @@
 enum state {
     STATE_JOINING,
     STATE_RUNNING,
+    STATE_PAUSED,
     STATE_CLOSING,
     STATE_ENDED,
     STATE_STUCK, /* from here on, something is wrong */
@@ -18,7 +19,7 @@ enum state {
 static const char *const state_names[] = {
     [STATE_JOINING] = "joining", [STATE_RUNNING] = "running", [STATE_CLOSING] = "closing",
     [STATE_ENDED] = "ended",     [STATE_STUCK] = "stuck",     [STATE_BROKEN] = "broken",
-    [STATE_UNKNOWN] = "unknown",
+    [STATE_UNKNOWN] = "unknown", [STATE_PAUSED] = "paused",
 };
 
 /* The lowest call that such ranks wait in, as the first of them posted it. */
@@ -70,6 +71,8 @@ static enum state state_of(const Pb__Finding *finding, bool failed, const struct
 
     if (!finding->generation)
         return overdue ? STATE_STUCK : STATE_JOINING;
+    if (finding->paused && !*finding->cause)
+        return STATE_PAUSED;
     if (finding->call && overdue && (finding->n_awaited || (incomplete && evidence->silent_count)))
         return STATE_STUCK;
     if (failed)
@@ -119,6 +122,8 @@ static void word_ending(FILE *out, const Pb__Finding *finding, enum state state)
 
 static void word_group(FILE *out, const Pb__Finding *finding, enum state state)
 {
+    if (state == STATE_PAUSED)
+        fputs("it is paused while a node's daemon restarts; ", out);
     if (state != STATE_STUCK && *finding->cause)
         word_ending(out, finding, state);
     else if (finding->call)

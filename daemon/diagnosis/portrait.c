@@ -1,6 +1,8 @@
 /* This node's share of a group or of a join, copied into a message. */
 #include "daemon/diagnosis/portrait.h"
 
+#include "daemon/control/books.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/standing.h"
 
 void portrait_free(struct portrait *portrait)
@@ -119,6 +121,19 @@ static bool read_calls(struct portrait *portrait, const struct group *group, uin
     return true;
 }
 
+static void add_totals(const struct ledger *ledger, Pb__RankView *view)
+{
+    struct totals totals = {0};
+    totals_add(&totals, ledger);
+    for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
+        view->finished += totals.calls[i];
+        view->bytes += totals.bytes[i];
+    }
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        view->timed += totals.latencies[i];
+    view->latency_ns = totals.latency_sum;
+}
+
 static bool add_member(struct portrait *portrait, const struct group *group, uint32_t index, uint32_t calls)
 {
     const struct member *member = &group->members[index];
@@ -129,6 +144,7 @@ static bool add_member(struct portrait *portrait, const struct group *group, uin
     view->present = member->client != NULL;
     view->stopped = view->present && standing.stopped;
     view->posted = standing.posted;
+    add_totals(&board_seat(&group->board, index)->ledger, view);
     view->lateness_ms = load_acquire(&board_seat(&group->board, index)->lateness) / MILLISECOND;
     /* The lateness of calls that overlap adds up to more than the time that has passed. */
     view->lateness_percent = (uint32_t)MIN(100 * view->lateness_ms / MAX(portrait->view.age_ms, 1), 100);
@@ -150,6 +166,7 @@ struct portrait *portrait_of_group(const struct group *group, uint32_t calls, ui
     portrait->view.shrinks = group->formation->shrinks;
     portrait->view.size = group->formation->size;
     portrait->view.orderly = group->breakage.orderly;
+    portrait->view.paused = absences_hold(group);
     memcpy(portrait->cause, group->cause, sizeof(portrait->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
     for (uint32_t i = 0; i < group->member_count; i++)

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <utlist.h>
 
+#include "daemon/control/answers.h"
 #include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/tracks.h"
 #include "daemon/group/failure.h"
 
 #define TESTIMONY_BYTES_MAX (16 * MIB) /* of portraits; the message is a fraction of that */
@@ -140,9 +142,40 @@ static void add_all(struct testimony *testimony, const struct daemon *daemon, st
         add_endings(testimony, shelf);
 }
 
-void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
-                    const Pb__Question *question)
+static void give_own_view(const struct daemon *daemon, uint32_t node, const Pb__Question *question,
+                          int64_t heard)
 {
+    const Pb__Inquiry *inquiry = question->inquiry;
+    const struct group *group = group_by_generation(daemon, inquiry->generation);
+    const Pb__DaemonInfo info = describe_daemon(daemon);
+    Pb__Testimony testimony = PB__TESTIMONY__INIT;
+    Pb__NodeView view = PB__NODE_VIEW__INIT;
+    CLEANUP(tracks) struct tracks tracks = {0};
+
+    if (inquiry->topic == PB__TOPIC__TRACE && group &&
+        is_wanted(inquiry, group->formation->uid, group->formation->name))
+        testimony.cut = tracks_read(&tracks, group, inquiry->after, CALLS_PER_GROUP) < 0;
+    view.node = info.node;
+    view.version = info.version;
+    view.ucx_version = info.ucx_version;
+    view.uptime_ms = info.uptime_ms;
+    view.all_groups = info.groups;
+    view.clients = info.clients;
+    view.tracks = tracks.listed;
+    view.n_tracks = tracks.count;
+    view.heard = heard;
+    view.answered = clock_now();
+    testimony.id = question->id;
+    testimony.node = &view;
+    hearing_send(daemon, node, PB__HEARING__KIND_TESTIMONY, &testimony.base);
+}
+
+void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
+                    const Pb__Question *question, int64_t heard)
+{
+    if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
+        return give_own_view(daemon, node, question, heard);
+
     struct testimony testimony = {
         .question = question,
         .calls = question->inquiry->topic == PB__TOPIC__HISTORY ? question->inquiry->calls : 1,

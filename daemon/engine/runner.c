@@ -81,8 +81,21 @@ static void move_on(struct runner *runner, uint64_t call)
         members_hang_up(&runner->members);
 }
 
+/* Goes by the time of a post, so that a call which is not traced reads no clock. */
+static void begin_entry(struct runner *runner)
+{
+    const struct slot *slot = board_slot(runner->board, 0, runner->call);
+    const int64_t now = board_is_traced(runner->board, (int64_t)slot->time) ? clock_now() : 0;
+    runner->entry = (struct diary_entry){
+        .call = runner->call, .began = now, .agreed = now, .collective = slot->signature.collective};
+}
+
 static bool conclude(struct runner *runner)
 {
+    if (runner->entry.began) {
+        runner->entry.ended = clock_now();
+        diary_write(&runner->board->shared->diary, runner->entry);
+    }
     store_release(&runner->concluded, runner->call);
     members_conclude(&runner->members, runner->call, &runner->verdict, runner->first_post);
     members_end(&runner->members);
@@ -139,6 +152,7 @@ static bool await_posts(struct runner *runner)
     if (runner->arrived < board->facts.members)
         return false;
 
+    begin_entry(runner);
     runner->verdict = posts_read(members, runner->call);
     runner->state = RUNNER_VOTING;
     if (!verdict_agreed(&runner->verdict) || is_varied(runner))
@@ -227,7 +241,7 @@ static bool agree(struct runner *runner)
         return moved || (runner->pipeline.plan && pipeline_collect(&runner->pipeline));
 
     runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)ballot->first_post);
-    runner->epoch = clock_now();
+    runner->entry.agreed = runner->epoch = clock_now();
     runner->planner.contested = ballot->contested;
 
     /* A peer cannot talk this node into a call that its own members did not agree on. */

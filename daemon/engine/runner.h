@@ -48,6 +48,7 @@ struct runner {
     struct inquest inquest;
     int64_t epoch; /* when the last agreement ended, or else the group began */
     int64_t first_post; /* of the call, on any node */
+    struct diary_entry entry; /* for the diary; `began` is 0 unless the call is traced */
 
     _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
     uint64_t broken_from; /* UINT64_MAX in a sound group */

@@ -95,6 +95,11 @@ static inline int64_t board_clock(const struct board *board)
     return board->facts.nodes > 1 ? clock_now() : clock_coarse();
 }
 
+static inline bool board_is_traced(const struct board *board, int64_t time)
+{
+    return time < atomic_load_explicit(&board->shared->traced_until, memory_order_relaxed);
+}
+
 /* These three need every member to have posted `call`. Blocks that do not match summon the daemon too, which
  * finds the pair. */
 bool board_summons(const struct board *board, uint64_t call);

@@ -11,10 +11,11 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "proto/board/ledger.h"
 #include "proto/board/verdict.h"
 
 /* Of all that is here, and of the steps in proto/local. */
-#define BOARD_VERSION 1
+#define BOARD_VERSION 2
 
 #define LINE alignas(64)
 
@@ -110,6 +111,7 @@ struct seat {
     _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see board_withdraw */
     struct progress progress;
+    LINE struct ledger ledger;
     struct slot slots[SLOTS];
     /* The first fragment goes with the post, while others may still be reading the previous call's. */
     struct cell first[2];
@@ -117,6 +119,7 @@ struct seat {
     struct cell inputs[CELLS];
     struct cell sums[CELLS];
     struct cell results[CELLS]; /* written by the daemon, where each member has a result of its own */
+    LINE struct diary diary;
 };
 
 /* Fixed when the group forms. */
@@ -159,11 +162,13 @@ struct board_layout {
     LINE _Atomic uint32_t pulse; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
+    LINE _Atomic int64_t traced_until; /* calls go into the diaries until then */
     struct breakage breakage;
     struct bookmark bookmark;
     struct progress progress;
     struct outcome outcomes[SLOTS];
     struct cell results[CELLS];
+    LINE struct diary diary; /* of the calls that the daemon runs */
     struct seat seats[];
 };
 

@@ -1,0 +1,114 @@
+/* Checks what keeps strangers out: the cluster's key, and the firewall. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/ctl/doctor/checks.h"
+#include "client/ctl/program.h"
+
+#define AS_ROOT "run \"sudo collctl doctor\""
+#define LOAD_RULES \
+    "run \"systemctl reload colld\", or without the service \"collctl firewall | sudo nft -f -\""
+#define COPY_KEY "copy it from another node; for a new cluster, make one with \"collctl keygen\""
+
+static bool holds_a_key(int fd)
+{
+    uint8_t key[crypto_auth_KEYBYTES];
+    char text[8 * sizeof(key)];
+    size_t bytes;
+    const ssize_t length = read(fd, text, sizeof(text));
+    const bool sound = length > 0 && length < (ssize_t)sizeof(text) &&
+                       sodium_hex2bin(key, sizeof(key), text, (size_t)length, " \t\r\n", &bytes, NULL) == 0 &&
+                       bytes == sizeof(key);
+    sodium_memzero(key, sizeof(key));
+    sodium_memzero(text, sizeof(text));
+    return sound;
+}
+
+void check_key(struct chart *chart, const char *path)
+{
+    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat file;
+
+    chart->check = "key";
+    if (fd < 0 && errno == EACCES)
+        chart_note(chart, LEVEL_UNCHECKED, AS_ROOT, "user %u may not read %s, which is as it should be",
+                   geteuid(), path);
+    else if (fd < 0 || fstat(fd, &file) < 0)
+        chart_note(chart, LEVEL_PROBLEM, COPY_KEY, "cannot read %s: %m", path);
+    else if (file.st_mode & (S_IROTH | S_IWOTH))
+        chart_note(chart, LEVEL_PROBLEM,
+                   "run \"chmod o=\" on it; if anyone may have read it, give the cluster a new key",
+                   "%s is open to every user", path);
+    else if (!holds_a_key(fd))
+        chart_note(chart, LEVEL_PROBLEM, COPY_KEY, "%s is not %d hexadecimal digits", path,
+                   2 * crypto_auth_KEYBYTES);
+    else
+        chart_ok(chart, "%s is a key, and is private", path);
+}
+
+static bool has_phrase(const char *text, const char *phrase, size_t length)
+{
+    for (const char *at = text; (at = memmem(at, strlen(at), phrase, length)); at++)
+        if (at > text && isspace((unsigned char)at[-1]) && !isdigit((unsigned char)at[length]))
+            return true;
+    return false;
+}
+
+/* Whether each "ADDRESS . PORT" of one listing is in the other. */
+static bool has_services_of(const char *listing, const char *other)
+{
+    for (const char *dot = other; (dot = strstr(dot, " . ")); dot++) {
+        const size_t digits = strspn(dot + 3, "0123456789");
+        const char *start = dot;
+        while (start > other && !isspace((unsigned char)start[-1]))
+            start--;
+        if (digits && !has_phrase(listing, start, (size_t)(dot + 3 + digits - start)))
+            return false;
+    }
+    return true;
+}
+
+/* nft lists a table in its own words, so only what depends on the settings is compared. */
+static const char *find_difference(const char *loaded, const char *rules, const char *data_ports)
+{
+    static const char definition[] = "define daemon_uid = ";
+    const char *uid = strstr(rules, definition);
+    char exemption[32];
+    snprintf(exemption, sizeof(exemption), "skuid %lu",
+             uid ? strtoul(uid + strlen(definition), NULL, 10) : 0);
+
+    if (!has_phrase(loaded, exemption, strlen(exemption)))
+        return "another user than the daemon's";
+    if (!has_phrase(loaded, data_ports, strlen(data_ports)))
+        return "other data_ports";
+    return has_services_of(loaded, rules) && has_services_of(rules, loaded) ? NULL : "another list of nodes";
+}
+
+void check_firewall(struct chart *chart, const char *rules, const char *data_ports)
+{
+    CLEANUP(printed) struct printed loaded = {0};
+    const int r =
+        program_run((char *[]){"nft", "--numeric", "list", "table", "inet", "colld", NULL}, &loaded);
+    const char *difference =
+        r == 0 && !loaded.status ? find_difference(loaded.output, rules, data_ports) : NULL;
+
+    chart->check = "firewall";
+    if (r < 0)
+        chart_note(chart, LEVEL_UNCHECKED, "install nftables, and " AS_ROOT, "cannot run nft: %s",
+                   strerror(-r));
+    else if (loaded.status && strstr(loaded.errors, strerror(ENOENT)))
+        chart_note(
+            chart, LEVEL_WARNING, LOAD_RULES,
+            "colld's table is not loaded, and whoever reaches a data port can write the daemon's memory");
+    else if (loaded.status)
+        chart_note(chart, LEVEL_UNCHECKED, AS_ROOT, "nft will not list the rules: %.*s",
+                   (int)strcspn(loaded.errors, "\n"), loaded.errors);
+    else if (difference)
+        chart_note(chart, LEVEL_PROBLEM, LOAD_RULES, "colld's table was made for %s", difference);
+    else
+        chart_ok(chart, "colld's table is loaded, and fits the settings");
+}

@@ -1,0 +1,86 @@
+/* Checks a running daemon's limits and devices. */
+#include <inttypes.h>
+
+#include "client/ctl/doctor/checks.h"
+#include "proto/base/quantity.h"
+
+/* Each rank costs the daemon several descriptors, and each peer several more. */
+#define FILES_WANTED 16384
+#define NEARLY_ALL 0.9
+
+static bool is_nearly_all(uint64_t used, uint64_t limit)
+{
+    return (double)used >= NEARLY_ALL * (double)limit;
+}
+
+static void check_files(struct chart *chart, const Pb__Checkup *checkup)
+{
+    static const char advice[] =
+        "raise LimitNOFILE with \"systemctl edit colld\", or \"ulimit -Hn\" where it is started, and restart it";
+    if (is_nearly_all(checkup->files, checkup->files_limit))
+        chart_note(chart, LEVEL_PROBLEM, advice, "the daemon has %" PRIu64 " of its %" PRIu64 " files open",
+                   checkup->files, checkup->files_limit);
+    else if (checkup->files_limit < FILES_WANTED)
+        chart_note(chart, LEVEL_WARNING, advice,
+                   "the daemon may open only %" PRIu64 " files, and needs several for each rank",
+                   checkup->files_limit);
+    else
+        chart_ok(chart, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
+                 checkup->files_limit);
+}
+
+static void check_locked_memory(struct chart *chart, const Pb__Checkup *checkup)
+{
+    char limit[QUANTITY_BYTES];
+    bool rdma = false;
+    for (size_t i = 0; i < checkup->n_devices; i++)
+        rdma |= checkup->devices[i]->rdma;
+    if (rdma && checkup->locked_limit < GIB)
+        chart_note(chart, LEVEL_WARNING,
+                   "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
+                   "the daemon may lock only %s of memory, and RDMA locks all that it uses",
+                   format_size(checkup->locked_limit, limit));
+}
+
+static void check_uses(struct chart *chart, const Pb__Checkup *checkup)
+{
+    bool near = false;
+    for (size_t i = 0; i < checkup->n_uses; i++) {
+        const Pb__Use *use = checkup->uses[i];
+        char advice[160];
+        if (!use->used || !is_nearly_all(use->used, use->limit))
+            continue;
+        near = true;
+        snprintf(advice, sizeof(advice),
+                 "see \"collctl clients\"; or raise %s_per_user in colld.conf, and run \"collctl reload\"",
+                 use->resource);
+        chart_note(chart, LEVEL_WARNING, advice, "user %u is at %.0f%% of its limit of %s", use->uid,
+                   100 * (double)use->used / (double)MAX(use->limit, 1), use->resource);
+    }
+    if (!near)
+        chart_ok(chart, "no user whom you may see is near a limit");
+}
+
+void check_limits(struct chart *chart, const Pb__Checkup *checkup)
+{
+    chart->check = "limits";
+    check_files(chart, checkup);
+    check_locked_memory(chart, checkup);
+    check_uses(chart, checkup);
+}
+
+void check_devices(struct chart *chart, const Pb__Checkup *checkup)
+{
+    chart->check = "devices";
+    for (size_t i = 0; i < checkup->n_devices; i++) {
+        const Pb__DeviceInfo *device = checkup->devices[i];
+        if (device->up)
+            chart_ok(chart, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
+                     device->ucx_names, device->rdma ? "with" : "without");
+        else
+            chart_note(
+                chart, LEVEL_PROBLEM,
+                "look at it with \"ip address\" and mend it; or change devices in colld.conf, and restart the daemon",
+                "%s is down, or has lost the address %s", device->name, device->address);
+    }
+}

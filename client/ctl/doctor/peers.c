@@ -1,0 +1,86 @@
+/* Checks each peer's reachability, release and round trip. */
+#include <string.h>
+
+#include "client/ctl/doctor/checks.h"
+
+/* Far more than any network within a site takes. */
+#define SLOW_ROUND_TRIP (20 * MILLISECOND)
+/* Beyond this, sound peers share a line. */
+#define LISTED_MAX 16
+
+/* By a part of the daemon's sentence. */
+static const struct remedy {
+    const char *symptom, *advice;
+} remedies[] = {
+    {"nothing listens",
+     "start colld there; if it runs, a firewall rejects this node: run \"sudo collctl doctor\" on both"},
+    {"cluster key", "copy one node's key_file to the other, and restart the daemon there"},
+    {"UCX", "install one release of UCX on both nodes, and restart the daemons"},
+    {"protocol", "install one release of colld on both nodes, and restart the daemons"},
+    {"goes by a name", "give both nodes the same colld.conf, and run \"systemctl reload colld\" on each"},
+    {"another daemon",
+     "make the node's name lead to its own address and port, in /etc/hosts or in colld.conf"},
+    {"call back", "open port and data_ports in both directions, in every firewall between the nodes"},
+    {"this node is out of", "mend this node's limits first"},
+    {"", "see that the host is up and its port open to this one, and run \"collctl doctor\" there"},
+};
+
+static const char *advice_for(const char *error)
+{
+    const struct remedy *remedy = remedies;
+    while (!strstr(error, remedy->symptom))
+        remedy++;
+    return remedy->advice;
+}
+
+static double in_milliseconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / MILLISECOND;
+}
+
+/* Says whether it is sound. */
+static bool check_answer(struct chart *chart, const Pb__DaemonInfo *own, const Pb__NodeView *view)
+{
+    const bool differs =
+        strcmp(view->version, own->version) != 0 || strcmp(view->ucx_version, own->ucx_version) != 0;
+    const bool slow = view->round_trip_ns > SLOW_ROUND_TRIP;
+
+    if (view->disagrees)
+        chart_note(chart, LEVEL_PROBLEM, advice_for("goes by a name"),
+                   "%s has another list of nodes, so joins may not find one another", view->node);
+    if (differs)
+        chart_note(chart, LEVEL_WARNING,
+                   "finish the upgrade: install the same packages on both, and restart the older daemon",
+                   "%s runs colld %s with UCX %s, and this node %s with %s", view->node, view->version,
+                   view->ucx_version, own->version, own->ucx_version);
+    if (slow)
+        chart_note(
+            chart, LEVEL_WARNING,
+            "compare with \"ping\": if that is quick, one of the nodes has no core to spare for its daemon",
+            "%s takes %.1f ms to answer", view->node, in_milliseconds(view->round_trip_ns));
+    return !view->disagrees && !differs && !slow;
+}
+
+void check_peers(struct chart *chart, const struct nodes *nodes)
+{
+    size_t sound = 0;
+    uint64_t slowest = 0;
+
+    chart->check = "peers";
+    for (size_t i = 1; i < nodes->count; i++) {
+        const Pb__PeerInfo *peer = &nodes->infos[i];
+        const Pb__NodeView *view = (const Pb__NodeView *)nodes->rows[i].parent;
+        if (!view)
+            chart_note(chart, LEVEL_PROBLEM, advice_for(peer->error), "%s cannot be reached at %s: %s",
+                       peer->node, peer->address, peer->error);
+        else if (!check_answer(chart, nodes->status, view))
+            continue;
+        else if (++sound <= LISTED_MAX)
+            chart_ok(chart, "%s answers in %.2f ms, with the same releases", view->node,
+                     in_milliseconds(view->round_trip_ns));
+        else
+            slowest = MAX(slowest, view->round_trip_ns);
+    }
+    if (sound > LISTED_MAX)
+        chart_ok(chart, "so do %zu more, within %.2f ms", sound - LISTED_MAX, in_milliseconds(slowest));
+}

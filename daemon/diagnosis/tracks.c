@@ -1,0 +1,70 @@
+/* A group's diaries on this node, copied into messages. */
+#include "daemon/diagnosis/tracks.h"
+
+#include <errno.h>
+
+/* Longer than an inquiry waits for a silent node. Nobody need end a trace, so one that is killed ends too. */
+#define TRACE_LEASE (3 * SECOND)
+
+void tracks_cleanup(struct tracks *tracks)
+{
+    free(tracks->listed);
+    free(tracks->rows);
+    free(tracks->entries);
+    free(tracks->listed_entries);
+}
+
+/* Goes from the newest back, and so stops where the writer has come round. */
+static void read_diary(const struct diary *diary, uint64_t after, size_t room, Pb__Entry *entries,
+                       Pb__Track *track)
+{
+    const uint64_t count = load_acquire(&diary->count);
+
+    while (track->n_entries < MIN(room, count)) {
+        const uint64_t index = count - 1 - track->n_entries;
+        const struct diary_entry entry =
+            *(const volatile struct diary_entry *)&diary->entries[index % DIARY_ENTRIES];
+        atomic_thread_fence(memory_order_acquire);
+        if (entry.call <= after || load_acquire(&diary->count) - index >= DIARY_ENTRIES)
+            return;
+
+        Pb__Entry *message = *--track->entries = &entries[track->n_entries++];
+        *message = (Pb__Entry)PB__ENTRY__INIT;
+        message->call = entry.call;
+        message->collective = entry.collective;
+        message->bytes = entry.bytes;
+        message->began = entry.began;
+        message->agreed = entry.agreed;
+        message->ended = entry.ended;
+    }
+}
+
+int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after, uint32_t most)
+{
+    const struct board *board = &group->board;
+    const size_t count = group->member_count + 1, room = MIN(howmany(most, count), DIARY_ENTRIES);
+
+    tracks->listed = calloc(count, sizeof(*tracks->listed));
+    tracks->rows = calloc(count, sizeof(*tracks->rows));
+    tracks->entries = calloc(count * room, sizeof(*tracks->entries));
+    tracks->listed_entries = calloc(count * room, sizeof(*tracks->listed_entries));
+    if (!tracks->listed || !tracks->rows || !tracks->entries || !tracks->listed_entries)
+        return -ENOMEM;
+
+    board->shared->traced_until = clock_now() + TRACE_LEASE;
+    for (uint32_t i = 0; i < count; i++) {
+        const bool of_member = i < group->member_count;
+        Pb__Track *track = tracks->listed[tracks->count++] = &tracks->rows[i];
+        pb__track__init(track);
+        track->pid = of_member ? group->members[i].pid : (uint32_t)getpid();
+        track->entries = tracks->listed_entries + (i + 1) * room;
+        if (of_member) {
+            track->writer_case = PB__TRACK__WRITER_RANK;
+            track->rank = group->members[i].rank;
+            track->retired = load_acquire(&board_seat(board, i)->retired);
+        }
+        read_diary(of_member ? &board_seat(board, i)->diary : &board->shared->diary, after, room,
+                   tracks->entries + i * room, track);
+    }
+    return 0;
+}
