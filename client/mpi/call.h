@@ -33,6 +33,18 @@ struct call {
     struct message sides[SIDES];
 };
 
+/* A side that is given nothing more is never looked into. */
+static inline void call_begin(struct call *call, enum collective collective, enum dialect dialect,
+                              MPI_Comm comm)
+{
+    call->collective = collective;
+    call->dialect = dialect;
+    call->comm = comm;
+    call->op = MPI_OP_NULL;
+    call->root = 0;
+    call->sides[INPUT].buffer = call->sides[OUTPUT].buffer = NULL;
+}
+
 /* An entry of `counts` or of `displacements`. */
 static inline MPI_Count call_number(const struct call *call, const void *array, int index)
 {

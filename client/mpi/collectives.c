@@ -19,12 +19,14 @@
 #define DEFINE(Name, Iname, dialect, collective, a, b, c) \
     int MPI_##Name(PARAMETERS(a, b, c) MPI_Comm comm) \
     { \
-        const int code = offload(&CALL(collective, dialect, comm, a, b, c)); \
+        DECLARE_CALL(collective, dialect, comm, a, b, c); \
+        const int code = offload(&call); \
         return code != FALLS_THROUGH ? code : PMPI_##Name(ARGUMENTS(a, b, c) comm); \
     } \
     int MPI_##Iname(PARAMETERS(a, b, c) MPI_Comm comm, MPI_Request *request) \
     { \
-        const int code = offload_post(&CALL(collective, dialect, comm, a, b, c), request); \
+        DECLARE_CALL(collective, dialect, comm, a, b, c); \
+        const int code = offload_post(&call, request); \
         return code != FALLS_THROUGH ? code : PMPI_##Iname(ARGUMENTS(a, b, c) comm, request); \
     }
 

@@ -66,29 +66,32 @@
 #define ARGUMENTS_RECEIVE_ADDRESSED ARGUMENTS_RECEIVE_W
 
 /* And as fields of a struct call. A binding says how a parameter becomes a C value: ADDRESS_OF, VALUE_OF,
- * TYPE_OF and OP_OF. */
-#define EVEN(buffer, count, type) {ADDRESS_OF(buffer), VALUE_OF(count), TYPE_OF(type), NULL, NULL, NULL}
-#define VARIED(buffer, counts, offsets, type) {ADDRESS_OF(buffer), 0, TYPE_OF(type), counts, offsets, NULL}
-#define MIXED(buffer, counts, offsets, types) {ADDRESS_OF(buffer), 0, MPI_DATATYPE_NULL, counts, offsets, types}
+ * TYPE_OF and OP_OF. They are set one by one, since zeroing the whole first would double the shim's cost. */
+#define MESSAGE(buffer, ...) (struct message){ADDRESS_OF(buffer), __VA_ARGS__}
+#define EVEN(buffer, count, type) MESSAGE(buffer, VALUE_OF(count), TYPE_OF(type), NULL, NULL, NULL)
+#define VARIED(buffer, counts, offsets, type) MESSAGE(buffer, 0, TYPE_OF(type), counts, offsets, NULL)
+#define MIXED(buffer, counts, offsets, types) MESSAGE(buffer, 0, MPI_DATATYPE_NULL, counts, offsets, types)
 
 #define FIELDS_NOTHING
-#define FIELDS_ROOT .root = VALUE_OF(root),
-#define FIELDS_OP .op = OP_OF(op),
-#define FIELDS_BUFFER .sides = {EVEN(buffer, count, type), EVEN(buffer, count, type)},
-#define FIELDS_OPERANDS .sides = {EVEN(send, count, type), EVEN(receive, count, type)},
-#define FIELDS_OPERANDS_V .sides = {VARIED(send, counts, NULL, type), VARIED(receive, counts, NULL, type)},
-#define FIELDS_SEND .sides[INPUT] = EVEN(send, send_count, send_type),
-#define FIELDS_SEND_V .sides[INPUT] = VARIED(send, send_counts, send_offsets, send_type),
-#define FIELDS_SEND_W .sides[INPUT] = MIXED(send, send_counts, send_offsets, send_types),
+#define FIELDS_ROOT call.root = VALUE_OF(root);
+#define FIELDS_OP call.op = OP_OF(op);
+#define FIELDS_BUFFER call.sides[INPUT] = call.sides[OUTPUT] = EVEN(buffer, count, type);
+#define FIELDS_OPERANDS call.sides[INPUT] = EVEN(send, count, type); call.sides[OUTPUT] = EVEN(receive, count, type);
+#define FIELDS_OPERANDS_V \
+    call.sides[INPUT] = VARIED(send, counts, NULL, type); call.sides[OUTPUT] = VARIED(receive, counts, NULL, type);
+#define FIELDS_SEND call.sides[INPUT] = EVEN(send, send_count, send_type);
+#define FIELDS_SEND_V call.sides[INPUT] = VARIED(send, send_counts, send_offsets, send_type);
+#define FIELDS_SEND_W call.sides[INPUT] = MIXED(send, send_counts, send_offsets, send_types);
 #define FIELDS_SEND_ADDRESSED
-#define FIELDS_RECEIVE .sides[OUTPUT] = EVEN(receive, receive_count, receive_type),
-#define FIELDS_RECEIVE_V .sides[OUTPUT] = VARIED(receive, receive_counts, receive_offsets, receive_type),
-#define FIELDS_RECEIVE_W .sides[OUTPUT] = MIXED(receive, receive_counts, receive_offsets, receive_types),
+#define FIELDS_RECEIVE call.sides[OUTPUT] = EVEN(receive, receive_count, receive_type);
+#define FIELDS_RECEIVE_V call.sides[OUTPUT] = VARIED(receive, receive_counts, receive_offsets, receive_type);
+#define FIELDS_RECEIVE_W call.sides[OUTPUT] = MIXED(receive, receive_counts, receive_offsets, receive_types);
 #define FIELDS_RECEIVE_ADDRESSED
 
 #define PARAMETERS(a, b, c) PARAMETERS_##a PARAMETERS_##b PARAMETERS_##c
 #define ARGUMENTS(a, b, c) ARGUMENTS_##a ARGUMENTS_##b ARGUMENTS_##c
-#define CALL(name, how, communicator, a, b, c) \
-    (struct call){.collective = COLLECTIVE_##name, .dialect = (how), .comm = (communicator), \
-                  FIELDS_##a FIELDS_##b FIELDS_##c}
+#define DECLARE_CALL(name, how, communicator, a, b, c) \
+    struct call call; \
+    call_begin(&call, COLLECTIVE_##name, how, communicator); \
+    do { FIELDS_##a FIELDS_##b FIELDS_##c } while (0)
 /* clang-format on */

@@ -33,7 +33,7 @@ static int find_type(const struct translation *translation, MPI_Datatype handle,
 
     MPI_Count bytes;
     if (__builtin_mul_overflow(count, type->size, &bytes) ||
-        bytes > BYTES_MAX / translation->communicator->size)
+        __builtin_mul_overflow(bytes, translation->communicator->size, &bytes) || bytes > BYTES_MAX)
         return REFUSE(translation, MPI_ERR_COUNT, "passed the count %lld, which is too large",
                       (long long)count);
     return MPI_SUCCESS;
@@ -115,6 +115,21 @@ static void place_varied(const struct translation *translation, struct operand *
         operand->data = displace(message->buffer, lowest);
 }
 
+static bool blocks_ascend(const struct translation *translation, const struct message *message)
+{
+    const struct call *call = translation->call;
+    MPI_Count end = -BYTES_MAX;
+
+    for (int i = 0; message->displacements && i < translation->communicator->size; i++) {
+        const MPI_Count count = call_number(call, message->counts, i),
+                        start = call_number(call, message->displacements, i);
+        if (count && start < end)
+            return false;
+        end = count ? start + count : end;
+    }
+    return true;
+}
+
 static int open_varied(struct translation *translation, struct operand *operand,
                        const struct message *message)
 {
@@ -133,7 +148,10 @@ static int open_varied(struct translation *translation, struct operand *operand,
         operand->counts[i] = colld_count(translation, count, &type);
     }
 
-    if (message->types || !type.is_dense)
+    /* colld refuses blocks of an output that overlap. MPI forbids them too, but lets them pass. */
+    const bool may_overlap =
+        operand == &translation->operands[OUTPUT] && !blocks_ascend(translation, message);
+    if (message->types || !type.is_dense || may_overlap)
         return pack_varied(translation, operand, message);
     if (message->displacements)
         place_varied(translation, operand, message, &type);

@@ -56,7 +56,8 @@ behaviour every_reduction;
 /* pairs.c */
 behaviour padded_pairs;
 /* types.c */
-behaviour every_named_type, mixed_structs, reused_handles, empty_type, different_types, huge_type;
+behaviour every_named_type, mixed_structs, reused_handles, empty_type, different_types, huge_type,
+    overlapping_blocks;
 /* communicators.c */
 behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback,
     dying_communicator;

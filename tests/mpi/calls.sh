@@ -87,6 +87,10 @@ test_a_type_that_colld_lacks_falls_through() {
     behaves 2 lacking_type
 }
 
+test_blocks_of_an_output_may_overlap() {
+    behaves 3 overlapping_blocks
+}
+
 test_intercommunicators_fall_through() {
     behaves 3 intercommunicator
 }

@@ -24,6 +24,7 @@ static const struct {
     {PLAIN(empty_type)},
     {PLAIN(different_types)},
     {PLAIN(huge_type)},
+    {PLAIN(overlapping_blocks)},
     {PLAIN(constructors)},
     {PLAIN(idup)},
     {PLAIN(free_in_flight)},

@@ -179,3 +179,16 @@ void huge_type(void)
     MPI_Type_free(&type);
     free(numbers);
 }
+
+/* The standard forbids this, but MPI lets it pass, and MPICH's own tests do it. */
+void overlapping_blocks(void)
+{
+    const int own[] = {7, 7};
+    int all[3] = {0}, counts[RANKS_MAX], offsets[RANKS_MAX];
+    for (int i = 0; i < world_size; i++) {
+        counts[i] = LENGTH(own);
+        offsets[i] = i % 2;
+    }
+    OFFLOAD(MPI_Allgatherv(own, LENGTH(own), MPI_INT, all, counts, offsets, MPI_INT, MPI_COMM_WORLD));
+    CHECK(all[0] == 7 && all[1] == 7 && all[2] == 7);
+}

@@ -21,14 +21,16 @@
 #define DEFINE(Name, Iname, name, collective, a, b, c) \
     FORTRAN(name, PARAMETERS(a, b, c) const MPI_Fint *comm, MPI_Fint *error) \
     { \
-        *error = offload(&CALL(collective, DIALECT_FORTRAN, PMPI_Comm_f2c(*comm), a, b, c)); \
+        DECLARE_CALL(collective, DIALECT_FORTRAN, PMPI_Comm_f2c(*comm), a, b, c); \
+        *error = offload(&call); \
         if (*error == FALLS_THROUGH) \
             ORIGINAL(name)(ARGUMENTS(a, b, c) comm, error); \
     } \
     FORTRAN(i##name, PARAMETERS(a, b, c) const MPI_Fint *comm, MPI_Fint *request, MPI_Fint *error) \
     { \
         MPI_Request handle; \
-        *error = offload_post(&CALL(collective, DIALECT_FORTRAN, PMPI_Comm_f2c(*comm), a, b, c), &handle); \
+        DECLARE_CALL(collective, DIALECT_FORTRAN, PMPI_Comm_f2c(*comm), a, b, c); \
+        *error = offload_post(&call, &handle); \
         if (*error == FALLS_THROUGH) \
             ORIGINAL(i##name)(ARGUMENTS(a, b, c) comm, request, error); \
         else \
