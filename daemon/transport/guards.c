@@ -22,6 +22,7 @@ struct reservation {
 };
 
 static __typeof__(ucs_socket_send_nb) *socket_send;
+static __typeof__(ucs_socket_server_init) *server_init;
 static __typeof__(ucs_sockaddr_get_ifname) *get_ifname;
 static int reservations[2] = {-1, -1}; /* a pipe */
 static int spare = -1; /* given up for a moment when there is no other descriptor */
@@ -52,6 +53,14 @@ STAND_IN void ucs_close_fd(int *fd_p)
         write(reservations[1], &reservation, sizeof(reservation)) < 0)
         close(*fd_p);
     *fd_p = -1;
+}
+
+/* UCX would leave each port of its TCP transport unusable for a minute after the daemon has ended, so a run
+ * of restarts would use data_ports up. */
+STAND_IN ucs_status_t ucs_socket_server_init(const struct sockaddr *saddr, socklen_t socklen, int backlog,
+                                             int silent_bind, UNUSED int reuse_addr, int *listen_fd)
+{
+    return server_init(saddr, socklen, backlog, silent_bind, true, listen_fd);
 }
 
 static void spare_lend(void)
@@ -127,6 +136,7 @@ int guards_start(void)
     pthread_t thread;
 
     socket_send = dlsym(RTLD_NEXT, "ucs_socket_send_nb");
+    server_init = dlsym(RTLD_NEXT, "ucs_socket_server_init");
     get_ifname = dlsym(RTLD_NEXT, "ucs_sockaddr_get_ifname");
     if (pipe2(reservations, O_CLOEXEC) < 0 || fcntl(reservations[1], F_SETFL, O_NONBLOCK) < 0)
         return -errno;

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/harness/results.h"
+#include "tests/harness/routine.h"
 #include "tests/harness/shell.h"
 
 TEST(sizes_to_64_mib_are_right_across_hosts)
@@ -126,9 +127,23 @@ TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link)
     cluster_stop();
 }
 
+TEST(restarts_do_not_use_the_data_ports_up)
+{
+    cluster_start(
+        (struct cluster_options){.nodes = 2, .managed = true, .config = "data_ports = 7471-7474\n"});
+    struct job *job = job_start("01", routine, NULL);
+    for (int i = 0; i < 10; i++) {
+        routine_await(job);
+        node_restart(i % 2, SIGTERM);
+    }
+    routine_stop(job);
+    cluster_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(restarts_do_not_use_the_data_ports_up),
         CLUSTER_TEST(sizes_to_64_mib_are_right_across_hosts),
         CLUSTER_TEST(nodes_can_be_listed_by_ipv6_on_devices_that_have_both_kinds),
         CLUSTER_TEST(a_bridge_with_the_same_address_on_every_host_is_not_picked),
