@@ -16,6 +16,12 @@ int crew_start(struct crew *crew, const struct roll *roll, const struct devices 
                struct event_base *base, const struct engine_owner *owner);
 void crew_stop(struct crew *crew);
 
+/* A group that was taken over from a daemon with more workers keeps its number, as do its doorbells. */
+static inline struct engine *crew_engine(const struct crew *crew, uint32_t worker)
+{
+    return crew->engines[worker % crew->count];
+}
+
 uint32_t crew_least_loaded(const struct crew *crew);
 void crew_drop_node(const struct crew *crew, uint32_t node);
 

@@ -25,6 +25,7 @@
 #include "daemon/log.h"
 #include "daemon/service/handover.h"
 #include "daemon/service/pulse.h"
+#include "daemon/service/reload.h"
 #include "daemon/transport/guards.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
@@ -141,11 +142,15 @@ static void on_restrained(void *daemon, uint32_t handle, const struct restraint 
 static void on_signal(int fd, UNUSED short what, void *context)
 {
     struct daemon *daemon = context;
-    UNUSED const ssize_t got = read(fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
-    if (store_is_open(daemon->store))
-        handover_begin(daemon);
-    else
+    struct signalfd_siginfo signal = {0};
+    UNUSED const ssize_t got = read(fd, &signal, sizeof(signal));
+
+    if (!store_is_open(daemon->store))
         daemon->stopping = true;
+    else if (signal.ssi_signo == SIGHUP)
+        reload_unasked(daemon);
+    else
+        handover_begin(daemon);
 }
 
 static int prepare_network(struct daemon *daemon)

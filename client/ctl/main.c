@@ -171,11 +171,11 @@ const struct verb verbs[] = {
         .run = verb_run,
         .needs = "PROGRAM",
         .takes_rest = true,
-        .synopsis = "-n RANKS [--nodes K] [--no-lending] [--keep-going] -- PROGRAM...",
+        .synopsis = "[-n RANKS [--nodes K]] [--no-lending] [--keep-going] -- PROGRAM...",
         .summary = "start ranks on this machine, with private daemons if need be",
         .flags =
             {
-                {"ranks", 'n', "RANKS", "how many copies of the program to start",
+                {"ranks", 'n', "RANKS", "how many copies to start; leave out for a launcher such as mpirun",
                  NUMBER(ranks, 1, LOCAL_RANKS_MAX)},
                 {"nodes", 0, "K", "spread them in blocks over K private daemons",
                  NUMBER(nodes, 1, LOCAL_NODES_MAX)},

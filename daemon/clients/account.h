@@ -24,6 +24,7 @@ struct account {
     struct share share;
 
     /* The main thread's. */
+    size_t stored; /* its room in the service manager's store */
     unsigned spare_connections; /* open, and not charged */
     int64_t quiet_until; /* the journal hears of no more of its failed joins before then */
     uint64_t turn; /* the last that the user has spent time in, and how much; see turns.h */

@@ -47,6 +47,8 @@ void client_free(struct client *client)
 
 static void client_close(struct client *client)
 {
+    /* First, so that the service manager's copies are not the last to close; see discard.h. */
+    shelf_free(TAKE(client->shelf));
     coach_lose_client(client);
     diagnosis_lose_client(client->daemon->diagnosis, client);
     while (client->joiners)
@@ -224,10 +226,10 @@ void client_shelve(struct client *client)
 {
     if (client->credentials.uid != UID_INTERNAL)
         client->shelf = shelf_new(client->daemon->store, SHELF_CLIENT, 0);
+    shelf_assign(client->shelf, &client->account->stored);
     shelf_put(&client->shelf, ITEM_SOCKET, 0, client->channel.fd);
 }
 
-/* With fewer workers than before, a doorbell goes to the one that gets its groups. */
 static bool inherit_belongings(struct client *client)
 {
     const struct crew *crew = &client->daemon->crew;
@@ -236,7 +238,7 @@ static bool inherit_belongings(struct client *client)
 
     for (int fd; (fd = shelf_take(client->shelf, ITEM_DOORBELL, &index)) >= 0;) {
         client->regions = client->regions ?: regions_new(client->account);
-        client->doorbells[index % WORKERS_MAX] = engine_open_doorbell(crew->engines[index % crew->count], fd);
+        client->doorbells[index % WORKERS_MAX] = engine_open_doorbell(crew_engine(crew, index), fd);
         whole &= client->regions && client->doorbells[index % WORKERS_MAX];
     }
     while (whole && client->regions) {
@@ -256,6 +258,7 @@ void client_inherit(struct daemon *daemon, struct shelf *shelf)
 
     struct client *client = daemon->clients->prev;
     client->shelf = shelf;
+    shelf_assign(shelf, &client->account->stored);
     if (!inherit_belongings(client))
         return client_close(client);
     if (!client->regions)

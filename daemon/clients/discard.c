@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "daemon/log.h"
+#include "daemon/service/store.h"
 #include "proto/base/base.h"
 #include "proto/base/clock.h"
 
@@ -31,10 +32,15 @@ static void *close_all(UNUSED void *context)
     if (!has_alarm)
         log_warning("cannot limit how long a client's descriptor takes to close: %s", strerror(errno));
 
-    for (int fd; read(queue[0], &fd, sizeof(fd)) == sizeof(fd);) {
+    int fds[256];
+    for (ssize_t got; (got = read(queue[0], fds, sizeof(fds))) > 0;) {
+        /* The service manager has been told to drop its copies. Were its close the last, it would block
+         * instead. */
+        store_flush();
         if (has_alarm)
             timer_settime(alarm, 0, &ringing, NULL);
-        close(fd);
+        for (size_t i = 0; i < (size_t)got / sizeof(*fds); i++)
+            close(fds[i]);
         if (has_alarm)
             timer_settime(alarm, 0, &silent, NULL);
     }

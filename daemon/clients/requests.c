@@ -27,11 +27,12 @@ static void attach(struct client *client, const Pb__Request *request)
 {
     const struct crew *crew = &client->daemon->crew;
     const uint32_t worker = request->attach->worker;
-    if (worker >= crew->count)
+    if (worker >= WORKERS_MAX)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
     if (!client->charge.used)
         return client_refuse_limit(client, request->id, RESOURCE_CONNECTIONS);
     /* The client may have had no room for the last one. */
+    shelf_remove(client->shelf, ITEM_DOORBELL, worker);
     if (client->doorbells[worker])
         engine_close_doorbell(TAKE(client->doorbells[worker]));
 
@@ -48,7 +49,7 @@ static void attach(struct client *client, const Pb__Request *request)
     shelf_put(&client->shelf, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
-    client->doorbells[worker] = engine_open_doorbell(crew->engines[worker], ends[0]);
+    client->doorbells[worker] = engine_open_doorbell(crew_engine(crew, worker), ends[0]);
     if (!client->regions || !client->doorbells[worker])
         return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
     reply_ok(client, request, theirs);
@@ -199,8 +200,8 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
 
 static void drop_region(struct client *client, const Pb__Request *request)
 {
-    regions_drop(client->regions, request->drop_region->id);
     shelf_remove(client->shelf, ITEM_REGION, request->drop_region->id);
+    regions_drop(client->regions, request->drop_region->id);
     reply_ok(client, request, -1);
 }
 
@@ -243,17 +244,16 @@ static bool is_duplicate(struct client *client, const Pb__Request *request)
            (client->first_id && (int32_t)(request->id - client->first_id) >= 0);
 }
 
-/* The last daemon may have seated the client without saying so. One that is about to restart leaves a join
- * for the next, to which the client will repeat it. */
-static bool is_seen_to(struct client *client, const Pb__Request *request)
-{
-    return (request->repeated && group_admit_again(client, request->id)) || client->daemon->handover;
-}
-
 void request_serve(struct client *client, const Pb__Request *request, int *passed_fd)
 {
     const struct handler *handler = &handlers[request->kind_case < LENGTH(handlers) ? request->kind_case : 0];
-    if (is_duplicate(client, request) || (handler->seats && is_seen_to(client, request)))
+    if (is_duplicate(client, request))
+        return;
+    /* The last daemon may have seated the client without saying so. */
+    if (handler->seats && request->repeated && group_admit_again(client, request->id))
+        return;
+    /* The client will repeat it to the next daemon. */
+    if (handler->seats && client->daemon->handover)
         return;
 
     if (request->version != SOCKET_VERSION)

@@ -57,8 +57,8 @@ void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnatio
 /* Closes the links to a node that was lost, which frees what was being sent to it. */
 void engine_drop_node(struct engine *engine, uint32_t node);
 
-/* Says whether the thread has answered the last roll call, and if so makes another. */
-bool engine_call_roll(struct engine *engine);
+/* Says whether the thread has answered the last ping, and if so sends another. */
+bool engine_ping(struct engine *engine);
 
 /* A doorbell is a socket on which a client writes the handles of groups that need a look. Closing it tells
  * the client that the breaks posted so far are in force. Takes `fd`. */

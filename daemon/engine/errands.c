@@ -233,15 +233,15 @@ void engine_drop_node(struct engine *engine, uint32_t node)
     mailbox_post(engine->inbox, drop_node, &node, sizeof(node));
 }
 
-static void answer_roll_call(void *engine, UNUSED void *note)
+static void answer_ping(void *engine, UNUSED void *note)
 {
-    ((struct engine *)engine)->roll_call_pending = false;
+    ((struct engine *)engine)->ping_pending = false;
 }
 
-bool engine_call_roll(struct engine *engine)
+bool engine_ping(struct engine *engine)
 {
-    if (atomic_exchange(&engine->roll_call_pending, true))
+    if (atomic_exchange(&engine->ping_pending, true))
         return false;
-    mailbox_post(engine->inbox, answer_roll_call, NULL, 0);
+    mailbox_post(engine->inbox, answer_ping, NULL, 0);
     return true;
 }

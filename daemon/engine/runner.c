@@ -335,21 +335,20 @@ bool runner_settle(struct runner *runner)
 
 void runner_inherit(struct runner *runner, uint64_t exchange)
 {
+    /* Members ring only once for each number. */
+    runner->naps = (uint32_t)clock_now();
     runner->concluded = board_concluded(runner->board);
     runner->call = runner->concluded + 1;
     runner->agreement.exchange = exchange;
     runner->held_after = runner->concluded;
 }
 
-static bool has_agreed(const struct runner *runner)
-{
-    return runner->state == RUNNER_SERVING || runner->state > RUNNER_AGREEING;
-}
-
+/* A call that is being served can stop anywhere, since the board's bookmark says where. No node can have
+ * agreed to a later call than this one's. */
 void runner_hold(struct runner *runner, uint64_t last_call)
 {
     if (runner->held_after == UINT64_MAX)
-        runner->held_after = runner->call - !has_agreed(runner);
+        runner->held_after = runner->state > RUNNER_AGREEING ? runner->call : runner->call - 1;
     runner->held_after = MAX(runner->held_after, MIN(last_call, runner->call));
 }
 

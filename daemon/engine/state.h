@@ -22,7 +22,7 @@ struct engine {
     pthread_t thread;
     bool started;
 
-    _Atomic bool roll_call_pending;
+    _Atomic bool ping_pending;
 
     /* The thread's own. */
     struct event_base *base;

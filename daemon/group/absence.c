@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/group/failure.h"
+#include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
 #include "daemon/timer.h"
 
@@ -112,13 +113,17 @@ static void answer(const struct daemon *daemon, uint32_t node, Pb__Pause questio
     peers_send(daemon->peers, node, &notice);
 }
 
-/* A group that has ended here has agreed to every call before its break. One that has yet to form here is
- * asked about again. */
+/* The Formation may be on its way here still. The question will come again. */
+static bool is_forming(const struct daemon *daemon, const Pb__Pause *question)
+{
+    const struct group_name name = group_name_of(question->uid, question->name, question->shrinks);
+    return question->stage == PB__PAUSE__STAGE__HOLD && lobby_find(daemon, &name) &&
+           !meeting_remembers(daemon, question->generation);
+}
+
+/* A group that has ended here has agreed to every call before its break. */
 static void answer_for_stranger(struct daemon *daemon, uint32_t node, const Pb__Pause *question)
 {
-    if (question->stage == PB__PAUSE__STAGE__HOLD && daemon->lobbies &&
-        !meeting_remembers(daemon, question->generation))
-        return;
     const uint64_t first_call = meeting_tell_ending(daemon, node, question->generation);
     answer(daemon, node, *question, MAX(first_call, 1) - 1, 0);
 }
@@ -142,8 +147,12 @@ void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message)
     question.generation = message->generation;
     question.stage = message->stage;
     question.incarnation = message->incarnation;
+    if (question.stage == PB__PAUSE__STAGE__HOLD)
+        peers_note_restart(daemon->peers, node);
+    if (!group && !is_forming(daemon, message))
+        answer_for_stranger(daemon, node, &question);
     if (!group)
-        return answer_for_stranger(daemon, node, &question);
+        return;
 
     const uint32_t party = group_party_on(group, node);
     struct absence *absence = party == PARTY_NONE ? NULL : absence_get(group, party);
@@ -162,7 +171,6 @@ void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message)
         instruct_runner(group, (struct restraint){0});
 }
 
-/* A node that was away may have missed the news of a break. */
 void absences_take_report(struct group *group, const struct restraint *report)
 {
     struct absences *absences = group->absences;
@@ -175,6 +183,7 @@ void absences_take_report(struct group *group, const struct restraint *report)
         const uint32_t node = group_node_of(group, absence->party);
         if (!absence->unanswered)
             continue;
+        /* A node that was away may have missed the news. */
         if (!group_is_whole(group))
             failure_tell(group->daemon, node, &group->breakage);
         answer(group->daemon, node, absence->question, report->last_call, report->exchange);
@@ -197,7 +206,7 @@ void absence_end_own(struct group *group)
         end(absence);
 }
 
-bool absence_excuses(struct group *group, uint32_t party)
+bool absence_note_loss(struct group *group, uint32_t party)
 {
     struct absence *absence = find(group, party);
     if (absence && !absence->drained)

@@ -17,8 +17,9 @@ bool absences_hold(const struct group *group);
 /* For this node itself, once all the others know that it is back. */
 void absence_end_own(struct group *group);
 
-/* Says whether the party was expected to go. The group then breaks only if it stays away for peer_timeout. */
-bool absence_excuses(struct group *group, uint32_t party);
+/* The party's daemon has gone. Returns true if it had leave to, and then breaks the group only if it stays
+ * away for peer_timeout. */
+bool absence_note_loss(struct group *group, uint32_t party);
 
 /* `rows` and `saved->absences` have room for every party. */
 void absences_save(const struct absences *absences, Pb__SavedPause *saved, Pb__SavedAbsence *rows);

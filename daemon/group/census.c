@@ -41,7 +41,8 @@ static struct district *district_of(struct census *census, uint32_t node)
 
 static bool is_out(const struct census *census, const struct district *district)
 {
-    return district->lost && peers_state(census->daemon->peers, district->node) == PEER_UNREACHABLE;
+    return district->lost && peers_state(census->daemon->peers, district->node) == PEER_UNREACHABLE &&
+           !peers_is_restarting(census->daemon->peers, district->node);
 }
 
 static void ask(struct census *census)

@@ -173,7 +173,7 @@ void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, in
 {
     for (struct group *group = daemon->groups; group; group = group->hh.next) {
         const uint32_t party = group_party_on(group, node);
-        if (party == PARTY_NONE || group->formed > until || absence_excuses(group, party))
+        if (party == PARTY_NONE || group->formed > until || absence_note_loss(group, party))
             continue;
         if (!pause_is_resuming(group))
             failure_lose_party(group, party, why);

@@ -68,6 +68,7 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
         .record_fd = -1,
         .board_fd = -1,
         .worker = own->worker->index,
+        .doorbell = own->worker->index,
         .engine = daemon->crew.engines[own->worker->index],
         .breakage = PB__BREAKAGE__INIT,
         .member_count = (uint32_t)own->n_joiners,
@@ -169,7 +170,7 @@ void group_admit(struct group *group)
         Pb__Joined joined = PB__JOINED__INIT;
         joined.handle = group->handle;
         joined.member = i;
-        joined.worker = group->worker;
+        joined.worker = group->doorbell;
         joined.board_version = BOARD_VERSION;
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;

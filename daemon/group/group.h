@@ -40,6 +40,7 @@ struct group {
     int board_fd;
     struct runner *runner;
     uint32_t worker;
+    uint32_t doorbell; /* the worker that its members ring; see crew_engine */
     struct engine *engine; /* that worker's */
 
     struct neighbour *neighbours;

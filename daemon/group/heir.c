@@ -19,10 +19,11 @@ static bool is_whole_record(const Pb__SavedGroup *saved)
            saved->n_members == formation->parties[saved->party]->n_joiners;
 }
 
-/* With fewer workers than before, the group goes to the one that gets its doorbells. */
-static bool sign(const struct daemon *daemon, Pb__Party *own)
+/* Puts this daemon in the last one's place in the Formation. */
+static bool sign(const struct daemon *daemon, const Pb__SavedGroup *saved)
 {
-    const Pb__Worker *worker = engine_message(daemon->crew.engines[own->worker->index % daemon->crew.count]);
+    Pb__Party *own = saved->record->formed->parties[saved->party];
+    const Pb__Worker *worker = engine_message(crew_engine(&daemon->crew, saved->doorbell));
     CLEANUP(free) uint8_t *packed = malloc(pb__worker__get_packed_size(worker) + 1);
     Pb__Worker *copy = packed ? pb__worker__unpack(NULL, pb__worker__pack(worker, packed), packed) : NULL;
     if (!copy)
@@ -104,7 +105,7 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
     if (damage)
         failure_interrupt(group, damage);
     for (uint32_t i = 0; i < group->member_count; i++)
-        if (saved->members[i]->client && !group->members[i].client)
+        if (!group->members[i].client)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "was lost in a restart of its daemon");
     record_rewrite(group, false);
 
@@ -122,13 +123,15 @@ void group_inherit(struct daemon *daemon, struct shelf *inherited)
     CLEANUP(close) int record_fd = shelf_take(shelf, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedGroup *saved = saved_read(record_fd, &pb__saved_group__descriptor);
     struct group *group;
-    if (!is_whole_record(saved) || !sign(daemon, saved->record->formed->parties[saved->party]) ||
+    if (!is_whole_record(saved) || !sign(daemon, saved) ||
         group_new(daemon, &saved->record, saved->party, shelf_number(shelf), &group) < 0)
         return log_warning("cannot read the record of one of the last daemon's groups");
 
     group->record_fd = take_fd(&record_fd);
     group->board_fd = shelf_take(shelf, ITEM_BOARD, NULL);
     group->shelf = TAKE(shelf);
+    shelf_assign(group->shelf, &group->account->stored);
+    group->doorbell = saved->doorbell;
     group->formed = saved->formed;
     group->announced = true;
     group->successor = TAKE(saved->successor);

@@ -256,6 +256,7 @@ void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal)
 {
     const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
     struct joiner *joiner = joiner_find(daemon, &name, refusal->ticket);
+    /* The answer to ask_to_leave, of which the client hears nothing. */
     if (joiner && refusal->status == PB__STATUS__PENDING)
         joiner_free(joiner);
     else if (joiner)

@@ -24,7 +24,7 @@ static void pause_free(struct pause *pause)
     free(pause);
 }
 
-/* A node that was away may have missed the news of a break. */
+/* Each also hears of a break, which it may have missed while it was away. */
 static void ask_awaited(const struct group *group)
 {
     struct pause *pause = group->pause;
@@ -88,6 +88,9 @@ static void start(struct group *group, Pb__Pause__Stage stage)
 
     pb__pause__init(&pause->question);
     pause->question.generation = group->generation;
+    pause->question.uid = group->formation->uid;
+    pause->question.name = group->formation->name;
+    pause->question.shrinks = group->formation->shrinks;
     pause->question.incarnation = group->daemon->roll->incarnation;
     group->pause = pause;
     begin_stage(group, stage);

@@ -1,10 +1,13 @@
 /* Stops a group on all its nodes between the same two calls, so that this node's daemon can restart.
  *
  * Each stage asks every node, this one too, and ends when all have answered:
- *   HOLD    A node agrees to no further call, and says which was its last. If any has agreed to a call then
- * all ranks have posted it, so the highest of those can finish without waiting for an absent rank. DRAIN Each
- * finishes up to that, closes its routes, and forgets what it has of the next agreement. RESUME  The next
- * daemon says where it listens. Each begins the next call afresh from its slots.
+ *
+ * HOLD. A node agrees to no further call, and says which was its last. If any has agreed to a call then all
+ * ranks have posted it, so the highest of those can finish without waiting for an absent rank.
+ *
+ * DRAIN. Each finishes up to that, closes its routes, and forgets what it has of the next agreement.
+ *
+ * RESUME. The next daemon says where it listens. Each begins the next call afresh from its slots.
  *
  * Questions are repeated until they are answered, and answers depend only on the group's state. So any number
  * of nodes may restart at once. */

@@ -30,6 +30,7 @@ static int write_whole(const struct group *group, bool paused)
     Pb__SavedGroup saved = PB__SAVED_GROUP__INIT;
     saved.record = group->record;
     saved.party = group->party;
+    saved.doorbell = group->doorbell;
     saved.lending = group->board.facts.lending;
     saved.formed = group->formed;
     saved.successor = group->successor;
@@ -72,6 +73,7 @@ void record_begin(struct group *group)
         return;
 
     group->shelf = shelf_new(group->daemon->store, SHELF_GROUP, group->handle);
+    shelf_assign(group->shelf, &group->account->stored);
     group->record_fd = saved_create();
     record_rewrite(group, false);
     shelf_put(&group->shelf, ITEM_BOARD, 0, group->board_fd);

@@ -89,6 +89,11 @@ void handover_inherit(struct daemon *daemon)
         log_info("took %u groups over from colld %s", HASH_COUNT(daemon->groups), saved->release);
 }
 
+static bool is_yet_to_be_heard(const struct client *client)
+{
+    return !client->first_id && !client->regions;
+}
+
 /* The process ends with its threads still running, as in a crash, since tidying up would hang up on its
  * clients.
  */
@@ -101,7 +106,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
         record_rewrite(group, pause_has_drained(group));
     }
     for (struct client *client = daemon->clients; client; client = client->next)
-        if (!client->first_id && !client->shelf && !client->regions)
+        if (is_yet_to_be_heard(client))
             client_shelve(client);
 
     store_flush();

@@ -40,7 +40,7 @@ static void feed_watchdog(struct pulse *pulse)
     const struct crew *crew = &pulse->daemon->crew;
     uint32_t silent = UINT32_MAX;
     for (uint32_t worker = 0; worker < crew->count; worker++)
-        if (!engine_call_roll(crew->engines[worker]))
+        if (!engine_ping(crew->engines[worker]))
             silent = worker;
 
     pulse->missed = silent == UINT32_MAX ? 0 : pulse->missed + 1;

@@ -47,6 +47,34 @@ static void apply(struct daemon *daemon)
     diagnosis_note_group(daemon->diagnosis);
 }
 
+static const char *path_of(const struct daemon *daemon)
+{
+    return daemon->roll->config->path ?: CONFIG_DEFAULT_PATH;
+}
+
+static int reload(struct daemon *daemon, struct changes *applied, struct changes *deferred,
+                  char error[CONFIG_ERROR_BYTES])
+{
+    const int r = daemon->coach ? REFUSE(error, "a tune is running here")
+                                : revise(daemon->roll, applied, deferred, error);
+    if (r < 0) {
+        log_error("keeping the old settings: %s", error);
+        return r;
+    }
+
+    apply(daemon);
+    log_info("reloaded %s", path_of(daemon));
+    for (size_t i = 0; i < deferred->count; i++)
+        log_warning("the change of %s needs a restart", deferred->names[i]);
+    return 0;
+}
+
+void reload_unasked(struct daemon *daemon)
+{
+    struct changes applied, deferred;
+    reload(daemon, &applied, &deferred, (char[CONFIG_ERROR_BYTES]){0});
+}
+
 void reload_answer(struct client *client, const Pb__Request *request)
 {
     struct daemon *daemon = client->daemon;
@@ -56,24 +84,15 @@ void reload_answer(struct client *client, const Pb__Request *request)
     if (!client_may_see(client, geteuid()))
         return client_refuse(client, request->id, PB__STATUS__DENIED,
                              "only root, the admin_group or the daemon's own user may reload");
-    if (daemon->coach)
-        return client_refuse(client, request->id, PB__STATUS__ABORTED,
-                             "a tune is running here; reload after it");
-    if (revise(daemon->roll, &applied, &deferred, error) < 0) {
-        log_error("keeping the old settings: %s", error);
+    if (reload(daemon, &applied, &deferred, error) < 0)
         return client_refuse(client, request->id, PB__STATUS__ABORTED, "%s; the old settings stay", error);
-    }
-    apply(daemon);
 
     Pb__Reloaded reloaded = PB__RELOADED__INIT;
-    reloaded.file = daemon->roll->config->path ?: CONFIG_DEFAULT_PATH;
+    reloaded.file = (char *)path_of(daemon);
     reloaded.applied = applied.names;
     reloaded.n_applied = applied.count;
     reloaded.deferred = deferred.names;
     reloaded.n_deferred = deferred.count;
-    log_info("reloaded %s", reloaded.file);
-    for (size_t i = 0; i < deferred.count; i++)
-        log_warning("the change of %s needs a restart", deferred.names[i]);
 
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = PB__REPLY__KIND_RELOAD;

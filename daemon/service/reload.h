@@ -5,3 +5,5 @@
 #include "daemon/clients/client.h"
 
 void reload_answer(struct client *client, const Pb__Request *request);
+/* Only the log hears how it went. */
+void reload_unasked(struct daemon *daemon);

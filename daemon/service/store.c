@@ -32,6 +32,8 @@ struct shelf {
     UT_hash_handle hh; /* while it waits to be inherited */
     struct store *store;
     struct item *items;
+    size_t bytes; /* of its names */
+    size_t *used; /* by its user, or NULL */
 };
 
 struct store {
@@ -50,6 +52,22 @@ static size_t name_item(const struct shelf *shelf, const struct item *item, char
                                 item->index);
 }
 
+static void count_room(struct shelf *shelf, ssize_t change)
+{
+    shelf->bytes += (size_t)change;
+    shelf->store->names_bytes += (size_t)change;
+    if (shelf->used)
+        *shelf->used += (size_t)change;
+}
+
+void shelf_assign(struct shelf *shelf, size_t *used)
+{
+    if (!shelf)
+        return;
+    shelf->used = used;
+    *used += shelf->bytes;
+}
+
 static void forget_name(const char *name)
 {
     sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
@@ -58,7 +76,7 @@ static void forget_name(const char *name)
 static void item_free(struct shelf *shelf, struct item *item)
 {
     char name[NAME_BYTES];
-    shelf->store->names_bytes -= name_item(shelf, item, name);
+    count_room(shelf, -(ssize_t)name_item(shelf, item, name));
     forget_name(name);
     close_cleanup(&item->inherited);
     DL_DELETE(shelf->items, item);
@@ -71,7 +89,7 @@ static struct item *item_new(struct shelf *shelf, enum item_kind kind, uint32_t 
     if (!item)
         return NULL;
     *item = (struct item){.kind = kind, .index = index, .inherited = -1};
-    shelf->store->names_bytes += name_item(shelf, item, name);
+    count_room(shelf, (ssize_t)name_item(shelf, item, name));
     DL_APPEND(shelf->items, item);
     return item;
 }
@@ -114,7 +132,7 @@ static int deposit(struct shelf *shelf, enum item_kind kind, uint32_t index, int
     char name[NAME_BYTES], request[NAME_BYTES + 32];
     if (fd < 0)
         return -EMFILE;
-    if (shelf->store->names_bytes > NAMES_BYTES_MAX)
+    if (shelf->store->names_bytes + (shelf->used ? *shelf->used : 0) > NAMES_BYTES_MAX)
         return -ENOSPC;
     if (!item_new(shelf, kind, index, name))
         return -ENOMEM;

@@ -45,6 +45,10 @@ struct shelf *shelf_new(struct store *store, enum shelf_kind kind, uint32_t numb
 void shelf_free(struct shelf *shelf);
 DEFINE_CLEANUP(struct shelf *, shelf_free)
 
+/* Counts the shelf's room in `*used` from now on, as one user's. That may take no more than it leaves free.
+ */
+void shelf_assign(struct shelf *shelf, size_t *used);
+
 /* 0 for NULL. */
 uint32_t shelf_number(const struct shelf *shelf);
 

@@ -14,6 +14,7 @@ struct peer {
     enum peer_state state;
     const char *error;
     int64_t lost_until;
+    int64_t expected_until; /* NEVER from its word that it will restart until it has gone */
     unsigned watchers, silent_beats;
     uint64_t roll; /* its digest */
     bool was_lost, was_found; /* news that the owner has yet to hear */
@@ -46,6 +47,7 @@ static void on_lost(void *context, uint32_t node, const char *why, int64_t until
         log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
     peer->state = PEER_UNREACHABLE;
     peer->error = why;
+    peer->expected_until = MIN(peer->expected_until, clock_now() + peers->roll->config->peer_timeout);
     peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
     add_news(peers, peer, &peer->was_lost);
 }
@@ -70,6 +72,7 @@ static void on_connected(void *context, uint32_t node, uint64_t roll)
                     roll_name(peers->roll, node));
     peer->state = PEER_CONNECTED;
     peer->roll = roll;
+    peer->expected_until = 0;
     peer->silent_beats = 0;
     add_news(peers, peer, &peer->was_found);
 
@@ -237,6 +240,16 @@ bool peers_progress(struct peers *peers)
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
 {
     return node == peers->roll->self.node ? PEER_CONNECTED : peers->all[node].state;
+}
+
+void peers_note_restart(struct peers *peers, uint32_t node)
+{
+    peers->all[node].expected_until = NEVER;
+}
+
+bool peers_is_restarting(const struct peers *peers, uint32_t node)
+{
+    return clock_now() < peers->all[node].expected_until;
 }
 
 bool peers_disagrees(const struct peers *peers, uint32_t node)

@@ -52,6 +52,9 @@ void peers_watch(struct peers *peers, uint32_t node);
 void peers_unwatch(struct peers *peers, uint32_t node);
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
+/* A node that has said that it will restart is expected back for peer_timeout after it has gone. */
+void peers_note_restart(struct peers *peers, uint32_t node);
+bool peers_is_restarting(const struct peers *peers, uint32_t node);
 /* Whether it is connected, and has another list of nodes. */
 bool peers_disagrees(const struct peers *peers, uint32_t node);
 const char *peers_error(const struct peers *peers, uint32_t node);

@@ -28,6 +28,7 @@ void route_close(struct route *route)
         lease_give_back(link);
         link_put(link);
     }
+    *route = (struct route){0};
 }
 
 bool route_survives(struct route *route, const struct link *failing)

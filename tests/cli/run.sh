@@ -23,6 +23,13 @@ test_ranks_reduce_on_one_node_and_on_several() {
     holds <(uniq -c out) "      7 sum 21"
 }
 
+test_without_a_count_the_program_only_gets_a_daemon() {
+    COLLD_JOB=mine exits 1 collctl run -- sh -c '"$COLLCTL" wait-ready >&2; echo "$COLLD_JOB ${COLLD_RANK-none}"; exit 3'
+    holds out "mine none"
+    has err 'ask it with "collctl --socket /.*/0.sock why"'
+    has err '^collctl: sh \(pid [0-9]+\) exited with status 3'
+}
+
 test_ranks_are_placed_in_blocks() {
     exits 0 collctl run -n 5 --nodes 2 -- sh -c 'echo "$COLLD_RANK/$COLLD_SIZE ${COLLD_SOCKET##*/}"'
     holds <(sort out | xargs) "0/5 0.sock 1/5 0.sock 2/5 0.sock 3/5 1.sock 4/5 1.sock"

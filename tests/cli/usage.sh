@@ -32,7 +32,8 @@ test_bad_usage_exits_2_and_names_the_mistake() {
     refuses 'from 1 to 64, not "65"' run -n 2 --nodes 65 -- true
     refuses 'needs a FILE' keygen
     refuses 'does not expect "two"' keygen one two
-    refuses 'needs -n RANKS' run -- true
+    refuses 'needs -n RANKS' run --nodes 2 -- true
+    refuses 'starts its own ranks' run -n 1 -- /usr/bin/mpirun.openmpi -n 2 true
     refuses 'needs a PROGRAM' run -n 2 --
     refuses 'not "0"' run -n 0 -- true
     refuses 'not "two"' run -n 2 --nodes two -- true

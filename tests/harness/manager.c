@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,7 +17,7 @@
 #include "proto/socket/locate.h"
 #include "saved.pb-c.h"
 
-#define STORE_MAX 400
+#define STORE_MAX 16384
 #define FIRST_FD 3
 
 static struct stored {
@@ -85,7 +86,8 @@ static void forge_version(uint32_t version)
 
 static void pass_store(void)
 {
-    char names[sizeof(store)], number[16];
+    static char names[sizeof(store)];
+    char number[16];
     size_t length = 0;
 
     for (int i = 0; i < count; i++)
@@ -133,6 +135,9 @@ void manager_run(struct manager *manager, const char *socket_path)
     store[0].fd = bind_socket(socket_path, SOCK_STREAM);
     listen(store[0].fd, SOMAXCONN);
     signal(SIGTERM, on_signal);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
     while (!stopping && !manager->failures) {
         if (manager->saved_version)

@@ -28,7 +28,7 @@ void routine(struct rank *rank)
 
     for (uint32_t turn = 0; !routine_is_over(rank); turn++) {
         const struct recipe recipe = {turn % FUNCTIONS, counts[turn % LENGTH(counts)], (int)turn % rank->size,
-                                      turn};
+                                      turn, false};
         CHECK_OK(sample_run(rank, recipe, manner_of(turn / 7, rank->rank)));
         if (rank->argument)
             split_and_leave(rank, turn);

@@ -41,7 +41,7 @@ TEST(a_sum_in_place_goes_on_from_where_the_daemon_crashed)
 static void use_regions_and_split(struct rank *rank)
 {
     for (uint32_t turn = 0; !routine_is_over(rank); turn++) {
-        const struct recipe recipe = {turn % FUNCTIONS, 100000, (int)turn % rank->size, turn};
+        const struct recipe recipe = {turn % FUNCTIONS, 100000, (int)turn % rank->size, turn, false};
         colld_group *copy;
         CHECK_OK(sample_run(rank, recipe, (struct manner){.shared = true}));
         CHECK_OK(colld_split(rank->group, 0, rank->rank, &copy));

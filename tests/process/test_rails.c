@@ -1,6 +1,7 @@
 /* Hosts with two network devices each. This runs inside a lab. */
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
+#include "tests/harness/routine.h"
 #include "tests/harness/shell.h"
 
 #define BOTH "devices = lan0, lan1\n"
@@ -59,6 +60,19 @@ TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address)
         assert_string_equal(reply->peers->peers[0]->links[0]->transports, "tcp/lan1");
         cluster_stop();
     }
+}
+
+TEST(a_job_on_two_rails_outlives_restarts)
+{
+    cluster_start((struct cluster_options){
+        .nodes = 3, .managed = true, .daemon_keys = "drain_timeout = 10s", .config = BOTH});
+    struct job *job = job_start("012", routine, NULL);
+    for (int i = 0; i < 8; i++) {
+        routine_await(job);
+        node_restart(i / 2 % 3, SIGTERM);
+    }
+    routine_stop(job);
+    cluster_stop();
 }
 
 struct broadcasts {
@@ -135,6 +149,7 @@ TEST(rdma_ports_are_offered_to_ucx)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_job_on_two_rails_outlives_restarts),
         CLUSTER_TEST(every_algorithm_is_right_over_two_rails),
         CLUSTER_TEST(a_node_with_one_rail_works_with_nodes_that_have_two),
         CLUSTER_TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address),

@@ -6,9 +6,19 @@
 #include "tests/harness/routine.h"
 #include "tests/harness/sample.h"
 
+/* Each takes 16 bytes of the 120 KiB for names, so these are over half and under all. */
+#define GROUPS_TO_FILL 4500
+
 static int restarts(int usual)
 {
     return (int)number_from_environment("RESTARTS", usual);
+}
+
+static void take_down(int node)
+{
+    cluster.nodes[node].manager->holds_back = true;
+    kill(cluster.nodes[node].manager->daemon, SIGTERM);
+    EVENTUALLY(!cluster.nodes[node].manager->daemon);
 }
 
 static void restart_in_turn(struct cluster_options options, const char *layout, const void *splits)
@@ -121,7 +131,8 @@ TEST(a_descriptor_still_signals_afterwards)
 
 TEST(the_next_daemon_may_have_other_settings)
 {
-    const struct cluster_options before = {.nodes = 2, .managed = true, .daemon_keys = "workers = 2"};
+    const struct cluster_options before = {
+        .nodes = 2, .managed = true, .peer_timeout = "10s", .daemon_keys = "workers = 2"};
     cluster_start(before);
     struct job *jobs[] = {job_start("01", routine, NULL), job_start("010", routine, NULL),
                           job_start("00", routine, NULL)};
@@ -130,6 +141,8 @@ TEST(the_next_daemon_may_have_other_settings)
 
     node_configure(0,
                    (struct cluster_options){.no_lending = true, .config = "[limits]\ngroups_per_user = 1\n"});
+    node_restart(0, SIGTERM);
+    node_configure(0, before);
     node_restart(0, SIGTERM);
     for (size_t i = 0; i < LENGTH(jobs); i++)
         routine_stop(jobs[i]);
@@ -158,8 +171,7 @@ TEST(a_daemon_that_does_not_come_back_fails_its_jobs)
     cluster_start((struct cluster_options){.nodes = 2, .managed = true, .peer_timeout = "2s"});
     struct job *job = job_start("01", call_until_told, &ending);
     job_await(job, 2);
-    cluster.nodes[0].manager->holds_back = true;
-    kill(cluster.nodes[0].manager->daemon, SIGTERM);
+    take_down(0);
     job_finish(job);
     cluster.nodes[0].manager->holds_back = false;
     cluster_stop();
@@ -204,12 +216,79 @@ TEST(a_rank_that_dies_meanwhile_is_named)
     struct job *job = job_start("010", hear_of_rank_0, NULL);
     struct manager *manager = cluster.nodes[0].manager;
     job_await(job, job->size);
-    manager->holds_back = true;
-    kill(manager->daemon, SIGTERM);
-    EVENTUALLY(!manager->daemon);
+    take_down(0);
     job_kill_rank(job, 0);
     manager->holds_back = false;
     job_finish(job);
+    cluster_stop();
+}
+
+/* Rank 0 is killed, and rank 2 shrinks only when the test says so. */
+static void shrink_with_a_late_rank(struct rank *rank)
+{
+    colld_group *survivors;
+    rank->job->count++;
+    if (rank->rank == 0)
+        pause();
+    CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST);
+    if (rank->rank == 2)
+        job_await(rank->job, rank->size + 1);
+    CHECK_OK(colld_shrink(rank->group, &survivors));
+    CHECK(colld_size(survivors) == 2);
+    CHECK_OK(colld_barrier(survivors, NULL));
+    colld_leave(survivors);
+}
+
+TEST(a_shrink_waits_for_a_node_that_is_restarting)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
+    struct job *job = job_start("001", shrink_with_a_late_rank, NULL);
+    job_await(job, job->size);
+    job_kill_rank(job, 0);
+    EVENTUALLY(node_joiners(0) == 1);
+    take_down(1);
+    job->count++;
+    /* Several times what a census takes to give a node up. */
+    usleep(700000);
+    cluster.nodes[1].manager->holds_back = false;
+    job_finish(job);
+    cluster_stop();
+}
+
+/* Rank 0 has more groups than the store has room for a user's. */
+static void fill_the_store(struct rank *rank)
+{
+    static colld_group *groups[GROUPS_TO_FILL];
+    for (size_t i = 0; rank->rank == 0 && i < LENGTH(groups); i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "filler%zu", i);
+        CHECK_OK(colld_join(name, 0, 1, &groups[i]));
+    }
+    rank->job->count++;
+    job_await(rank->job, rank->size + 1);
+    CHECK_OK(colld_set_timeout(rank->group, 10000));
+    if (rank->rank == 1)
+        CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST && last_error_names(rank->job, 0));
+}
+
+TEST(a_user_gets_half_of_the_store_and_a_rank_past_that_is_named)
+{
+    cluster_start((struct cluster_options){.nodes = 1, .managed = true});
+    struct job *job = job_start("00", fill_the_store, NULL);
+    job_await(job, job->size);
+    assert_true(node_logged(0, "would not outlive a restart"));
+    node_restart(0, SIGTERM);
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
+TEST(sighup_reloads)
+{
+    cluster_start((struct cluster_options){.nodes = 1, .managed = true});
+    kill(cluster.nodes[0].manager->daemon, SIGHUP);
+    EVENTUALLY(node_logged(0, "reloaded") || node_logged(0, "stopping"));
+    assert_false(node_logged(0, "stopping"));
     cluster_stop();
 }
 
@@ -228,6 +307,9 @@ int main(void)
         CLUSTER_TEST(after_a_stop_its_own_ranks_do_not_wait),
         CLUSTER_TEST(saved_state_of_another_version_is_refused_by_name),
         CLUSTER_TEST(a_rank_that_dies_meanwhile_is_named),
+        CLUSTER_TEST(a_shrink_waits_for_a_node_that_is_restarting),
+        CLUSTER_TEST(a_user_gets_half_of_the_store_and_a_rank_past_that_is_named),
+        CLUSTER_TEST(sighup_reloads),
     };
     cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);

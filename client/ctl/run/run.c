@@ -17,6 +17,7 @@ struct job {
     struct cluster cluster;
     char socket[PATH_MAX]; /* of the daemon that was already running, or empty */
     bool keep_going;
+    bool only_lends; /* a daemon, to a program that starts its own ranks */
     struct supervisor supervisor;
 };
 
@@ -54,9 +55,10 @@ static int prepare_rank(const void *context)
     char private_socket[PATH_MAX];
     cluster_socket(&job->cluster, node_of(job, rank), private_socket);
 
-    if (setenv("COLLD_SOCKET", job->socket[0] ? job->socket : private_socket, true) < 0 ||
-        setenv("COLLD_JOB", job->name, true) < 0 || set_number("COLLD_RANK", rank) < 0 ||
-        set_number("COLLD_SIZE", job->size) < 0)
+    if (setenv("COLLD_SOCKET", job->socket[0] ? job->socket : private_socket, true) < 0)
+        return -errno;
+    if (!job->only_lends && (setenv("COLLD_JOB", job->name, true) < 0 || set_number("COLLD_RANK", rank) < 0 ||
+                             set_number("COLLD_SIZE", job->size) < 0))
         return -errno;
     if (rank > 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
         return -errno;
@@ -89,6 +91,8 @@ static enum outcome run_ranks(struct job *job, char *const argv[])
         supervisor_wait(supervisor, NEVER);
     /* The others learn of a lost rank from colld, and may have more to say about it. */
     supervisor_linger(supervisor, ranks);
+    if (ranks->running && !supervisor->interruption)
+        warnx("ending the other ranks; --keep-going would let them run on");
     return (ranks->failed && !(job->keep_going && has_survived(ranks))) || ranks->running ? OUTCOME_FAILED
                                                                                           : OUTCOME_OK;
 }
@@ -110,11 +114,32 @@ static void report_job(const struct job *job)
     report_json(json_pack("{s:s, s:o}", "job", job->name, "ranks", ranks));
 }
 
+static void tell_of_daemon(const struct job *job)
+{
+    char socket[PATH_MAX];
+    cluster_socket(&job->cluster, 0, socket);
+    warnx("started a private daemon; ask it with \"collctl --socket %s why\"", socket);
+}
+
+/* Its ranks would all inherit the place of the one process that was started. */
+static bool is_launcher(const char *program)
+{
+    static const char *const launchers[] = {"mpirun", "mpiexec", "srun", "torchrun"};
+    const char *name = basename(program);
+    for (size_t i = 0; i < LENGTH(launchers); i++)
+        if (strcspn(name, ".") == strlen(launchers[i]) &&
+            strncmp(name, launchers[i], strlen(launchers[i])) == 0)
+            return true;
+    return false;
+}
+
 static enum outcome run_job(struct job *job, char *const argv[])
 {
     struct strays strays;
     strays_adopt(&strays);
     enum outcome outcome = job->socket[0] ? OUTCOME_OK : cluster_start(&job->cluster, &job->supervisor);
+    if (!outcome && !job->socket[0] && job->only_lends)
+        tell_of_daemon(job);
     if (!outcome)
         outcome = run_ranks(job, argv);
     supervisor_stop(&job->supervisor, &job->supervisor.ranks);
@@ -125,10 +150,13 @@ static enum outcome run_job(struct job *job, char *const argv[])
 
 enum outcome verb_run(const struct options *options)
 {
-    if (!options->ranks)
-        return fail(OUTCOME_USAGE, "run needs -n RANKS");
+    if (!options->ranks && options->nodes)
+        return fail(OUTCOME_USAGE, "--nodes needs -n RANKS");
+    if (options->ranks && is_launcher(options->operands[0]))
+        return fail(OUTCOME_USAGE, "%s starts its own ranks, so leave -n out", options->operands[0]);
     struct job job = {
-        .size = options->ranks,
+        .size = MAX(options->ranks, 1),
+        .only_lends = !options->ranks,
         .keep_going = options->keep_going,
         .cluster = {.nodes = MAX(options->nodes, 1), .lending = !options->no_lending},
     };
@@ -140,6 +168,8 @@ enum outcome verb_run(const struct options *options)
         return outcome;
     if (supervisor_open(&job.supervisor, job.size, job.cluster.nodes) < 0)
         return fail(OUTCOME_FAILED, "out of memory");
+    if (job.only_lends)
+        job.supervisor.ranks.sole_name = options->operands[0];
     outcome = run_job(&job, options->operands);
     if (options->json)
         report_job(&job);

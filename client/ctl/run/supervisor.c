@@ -110,12 +110,15 @@ static void crew_signal(const struct crew *crew, int number)
 static void report_failure(const struct crew *crew, uint32_t index)
 {
     const struct child *child = &crew->children[index];
+    char numbered[64];
+    snprintf(numbered, sizeof(numbered), "%s %u", crew->noun, index);
+    const char *name = crew->sole_name ?: numbered;
+
     if (WIFEXITED(child->status))
-        warnx("%s %u (pid %d) exited with status %d", crew->noun, index, child->pid,
-              WEXITSTATUS(child->status));
+        warnx("%s (pid %d) exited with status %d", name, child->pid, WEXITSTATUS(child->status));
     else
-        warnx("%s %u (pid %d) was killed by signal %d (%s)", crew->noun, index, child->pid,
-              WTERMSIG(child->status), strsignal(WTERMSIG(child->status)));
+        warnx("%s (pid %d) was killed by signal %d (%s)", name, child->pid, WTERMSIG(child->status),
+              strsignal(WTERMSIG(child->status)));
 }
 
 static void note_end(const struct supervisor *supervisor, struct crew *crew, pid_t pid, int status)

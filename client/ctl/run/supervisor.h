@@ -13,6 +13,7 @@ struct child {
 
 /* Children of one kind, numbered in the order that they were started. */
 struct crew {
+    const char *sole_name; /* if it has one child, which goes by that and not by noun and number */
     const char *noun; /* what a message calls one */
     struct child *children;
     uint32_t started, running;

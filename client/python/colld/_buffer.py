@@ -94,7 +94,11 @@ def writable(data: object) -> Buffer:
     """It holds the caller's data too, so it serves for a call in place."""
     array = _array(data)
     if not array.flags.writeable:
-        raise ArgumentError("the output is read-only")
+        raise ArgumentError(
+            "the output is read-only; a scalar needs an array"
+            if not array.ndim
+            else "the output is read-only"
+        )
     if array.flags.c_contiguous:
         return _buffer(array)
     dense = np.ascontiguousarray(array)

@@ -8,6 +8,10 @@ from colld._library import INT_MAX
 
 
 def integer(value: int, what: str) -> int:
+    if not hasattr(value, "__index__"):
+        raise ArgumentError(
+            f"the {what} must be {'a colld.Op' if what == 'op' else 'an integer'}, not {value!r}"
+        )
     number = operator.index(value)
     if abs(number) > INT_MAX:
         raise ArgumentError(f"the {what} {number} is out of range")
