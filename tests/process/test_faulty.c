@@ -85,6 +85,30 @@ static void post_to_the_daemon(struct rank *rank)
     CHECK_OK(pattern_allreduce(rank->group, buffer_new(KIB, true), 200, 1, false));
 }
 
+TEST(a_descriptor_that_blocks_its_close_does_not_stall_the_service_manager)
+{
+    struct channel channel;
+    int listening;
+    cluster_start((struct cluster_options){.nodes = 1, .managed = true});
+    node_connect(0, &channel);
+    assert_int_equal(channel_request(&channel, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
+    EVENTUALLY(cluster.nodes[0].manager->stored == 3);
+
+    /* The daemon hangs up at the first frame, and leaves the second in the socket. */
+    kill(cluster.nodes[0].manager->daemon, SIGSTOP);
+    assert_int_equal(write(channel.fd, &(uint32_t){UINT32_MAX}, sizeof(uint32_t)), sizeof(uint32_t));
+    pass_descriptor(&channel, lingering_socket(&listening));
+    kill(cluster.nodes[0].pid, SIGSTOP);
+    kill(cluster.nodes[0].manager->daemon, SIGCONT);
+    EVENTUALLY(node_logged(0, "closing the connection"));
+    usleep(100000);
+    kill(cluster.nodes[0].pid, SIGCONT);
+
+    cluster_stop();
+    channel_close(&channel);
+    close(listening);
+}
+
 TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread)
 {
     struct channel channels[2];
@@ -189,6 +213,7 @@ TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_descriptor_that_blocks_its_close_does_not_stall_the_service_manager),
         CLUSTER_TEST(what_is_no_request_or_no_sealed_memfd_is_refused),
         CLUSTER_TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread),
         CLUSTER_TEST(a_lingering_socket_inside_a_passed_one_keeps_no_other_descriptor_open),
