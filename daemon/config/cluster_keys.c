@@ -8,11 +8,19 @@
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
 
+#define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
+
 /* A relative path starts from the directory of the file that it was written in. */
 static int parse_path(const struct value *value, char **path)
 {
-    if (!value->text[0] || strchr("\"'~", value->text[0]))
-        return REFUSE(value->error, "\"%s\" is not the path of a file", value->text);
+    if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
+        strstr(value->text, "\u2018"))
+        return REFUSE(value->error,
+                      "\"%.200s\" is not the path of a file; write it in full, bare or in straight quotes",
+                      value->text);
+    if (strstr(value->text, "# "))
+        return REFUSE(value->error, "\"%.200s\" is not the path of a file; put a space before a comment",
+                      value->text);
     if (value->text[0] == '/') {
         *path = strdup(value->text);
         return *path ? 0 : refuse_for_memory(value->error);
@@ -38,8 +46,14 @@ static int check_service_port(const struct config *config, uint16_t port, char *
 
 static int parse_devices(struct config *config, const struct value *value)
 {
+    if (value_is(value, "auto") || value_is(value, "none"))
+        return 0;
+
     char *rest = strdupa(value->text);
     for (const char *device; (device = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
+        if (device[strspn(device, DEVICE_CHARACTERS)])
+            return REFUSE(value->error, "\"%.64s\" is not the name of a device; write a list as eth0, eth1",
+                          device);
         if (strlen(device) >= IF_NAMESIZE)
             return REFUSE(value->error, "\"%s\" is too long for the name of a device", device);
         for (uint32_t i = 0; i < config->device_count; i++)
@@ -106,7 +120,7 @@ static void print_port(const struct config *config, FILE *file)
 
 static int parse_nodes(struct config *config, const struct value *value)
 {
-    int r = nodes_parse(config, value->text, value->error);
+    int r = value_is(value, "none") ? 0 : nodes_parse(config, value->text, value->error);
     for (uint32_t i = 0; r == 0 && i < config->node_count; i++)
         r = check_service_port(config, config->nodes[i].port, value->error);
     return r;

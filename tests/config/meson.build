@@ -15,6 +15,7 @@ config_tests = {
   'identity': ['-Wl,--wrap=gethostname,--wrap=getaddrinfo,--wrap=getifaddrs,--wrap=freeifaddrs'],
   'limits': ['-Wl,--wrap=getpwnam,--wrap=getgrnam'],
   'placement': ['-Wl,--wrap=hwloc_get_cpubind,--wrap=hwloc_linux_read_path_as_cpumask'],
+  'revision': [],
   'tuning': [],
 }
 

@@ -118,6 +118,10 @@ static void a_file_as_people_type_it_reads_as_a_clean_one(UNUSED void **state)
     };
     for (size_t i = 0; i < LENGTH(typed); i++)
         assert_same_settings(typed[i], clean);
+
+    assert_same_settings("[limits]\nmemory_per_user = \"64 MiB\"", "[limits]\nmemory_per_user = 64m");
+    assert_same_settings(NODES "None\ndevices = auto", "");
+    assert_same_settings(NODES "# later\ndevices = none", "");
 }
 
 static void a_mistaken_line_is_refused_with_the_likely_intent(UNUSED void **state)
@@ -171,6 +175,14 @@ static void a_bad_value_is_refused_with_its_line(UNUSED void **state)
         {"[cluster]\ndata_ports = 8000-8002\n", "at least 4 ports"},
         {"[cluster]\ndevices = eth0, eth0\n", ":2: devices: eth0 is listed twice"},
         {"[cluster]\ndevices = sixteen-letters-\n", "too long"},
+        {"[cluster]\ndevices = eth0# fast\n", ":2: devices: \"eth0#\" is not the name of a device"},
+        {"[cluster]\ndevices = eth0;eth1\n", "is not the name of a device"},
+        {"[cluster]\ndevices = [eth0, eth1]\n", "is not the name of a device"},
+        {"[cluster]\ndevices = \u201Ceth0\u201D\n", "is not the name of a device"},
+        {"[cluster]\nkey_file = \u201C/key\u201D\n", ":2: key_file: "},
+        {"[cluster]\nkey_file = \u2018/key\u2019\n", ":2: key_file: "},
+        {"[cluster]\nkey_file = $HOME/key\n", "write it in full"},
+        {"[cluster]\nkey_file = /key# secret\n", "put a space before a comment"},
         {"[cluster]\nkey_file =\n", ":2: key_file: "},
         {"[cluster]\nkey_file = \"/key\n", ":2: key_file: "},
         {"[cluster]\nkey_file = ~/key\n", ":2: key_file: "},
@@ -338,6 +350,17 @@ static void printed_settings_read_back_to_the_same(UNUSED void **state)
     }
 }
 
+/* From a heading up to the next, since sections share the names of some keys. */
+static char *section_of(const char *example, const char *heading)
+{
+    const char *start = strstr(example, heading);
+    assert_non_null(start);
+    const char *end = start + 1;
+    while (*end && strncmp(end, "\n[", 2) != 0 && strncmp(end, "\n#[", 3) != 0)
+        end++;
+    return strndup(start, (size_t)(end - start));
+}
+
 static void the_example_shows_every_default_and_a_valid_rule(UNUSED void **state)
 {
     static char example[16 * KIB];
@@ -349,9 +372,8 @@ static void the_example_shows_every_default_and_a_valid_rule(UNUSED void **state
 
     for (size_t i = 0; i < LENGTH(sections); i++) {
         char line[64];
-        snprintf(line, sizeof(line), "[%s", sections[i]->name);
-        const char *section = strstr(example, line);
-        assert_non_null(section);
+        snprintf(line, sizeof(line), "%s[%s", i < FIXED_SECTIONS ? "\n" : "#", sections[i]->name);
+        CLEANUP(free) char *section = section_of(example, line);
         for (const struct key *key = sections[i]->keys; key->name; key++) {
             snprintf(line, sizeof(line), "\n#%s =", key->name);
             assert_contains(section, line);
