@@ -55,6 +55,40 @@ static colld_status await(const char *file)
     return COLLD_OK;
 }
 
+/* So many calls, as fast as it can. */
+static colld_status rush(const char *count)
+{
+    colld_status status = COLLD_OK;
+    for (long left = strtol(count, NULL, 10); left > 0 && status == COLLD_OK; left--)
+        status = allreduce("2");
+    return status;
+}
+
+/* A nap and a call, for ever. */
+static colld_status beat(const char *milliseconds)
+{
+    colld_status status = COLLD_OK;
+    while (status == COLLD_OK)
+        status = nap(milliseconds) ?: allreduce("1000");
+    return status;
+}
+
+/* Likewise, with four calls in flight. */
+static colld_status overlap(const char *milliseconds)
+{
+    for (;;) {
+        colld_request *requests[4];
+        colld_status status = nap(milliseconds);
+        for (size_t i = 0; i < 4 && status == COLLD_OK; i++)
+            status = colld_allreduce(group, data + 1000 * i, data + 1000 * i, 1000, COLLD_FLOAT32, COLLD_SUM,
+                                     &requests[i]);
+        for (size_t i = 0; i < 4 && status == COLLD_OK; i++)
+            status = colld_wait(requests[i], -1);
+        if (status != COLLD_OK)
+            return status;
+    }
+}
+
 /* Makes and frees so many groups of its own. */
 static colld_status churn(const char *count)
 {
@@ -73,8 +107,9 @@ static const struct step {
     const char *name;
     colld_status (*take)(const char *value);
 } steps[] = {
-    {"allreduce", allreduce}, {"bcast", bcast}, {"barrier", barrier}, {"err", err}, {"nap", nap},
-    {"await", await},         {"churn", churn}, {"shrink", shrink},
+    {"allreduce", allreduce}, {"bcast", bcast}, {"barrier", barrier}, {"err", err},   {"nap", nap},
+    {"await", await},         {"churn", churn}, {"shrink", shrink},   {"rush", rush}, {"beat", beat},
+    {"overlap", overlap},
 };
 
 /* NAME or NAME=VALUE */

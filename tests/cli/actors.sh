@@ -13,6 +13,24 @@ free_port() {
     echo $port
 }
 
+# start_node NODE [PREFIX...]
+start_node() {
+    "${@:2}" "$COLLD" --config colld.conf --socket "$PWD/$1.sock" --name "${nodes[$1]}" 2>"$1.log" &
+    daemons[$1]=$!
+}
+
+stop_node() {
+    kill "${daemons[$1]}"
+    ends 0 "${daemons[$1]}"
+}
+
+# restart_node NODE [PREFIX...]
+restart_node() {
+    stop_node "$1"
+    start_node "$@"
+    collctl wait-ready --socket "$1.sock"
+}
+
 # start_nodes COUNT [DAEMON_SETTING]: node N has the socket N.sock, the log N.log, and entries in `nodes` and
 # `daemons`. COLLD_SOCKET is the last one's.
 start_nodes() {
@@ -25,8 +43,7 @@ start_nodes() {
     printf '[daemon]\n%s\n[cluster]\nnodes = %s\nkey_file = %s\ndata_ports = any\npeer_timeout = 10min\n' \
         "${2:-}" "${nodes[*]}" "$PWD/key" >colld.conf
     for node in "${!nodes[@]}"; do
-        "$COLLD" --config colld.conf --socket "$PWD/$node.sock" --name "${nodes[node]}" 2>"$node.log" &
-        daemons+=($!)
+        start_node "$node"
     done
     for node in "${!nodes[@]}"; do
         COLLD_SOCKET=$PWD/$node.sock

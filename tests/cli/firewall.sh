@@ -232,6 +232,39 @@ test_what_cannot_be_guarded_is_refused_with_no_rules() {
     in_lab refusals
 }
 
+# doctor_finds STATUS CHECK LEVEL TEXT
+doctor_finds() {
+    exits "$1" on host1 "$COLLCTL" doctor --socket host1.sock --json
+    # shellcheck disable=SC2016 # variables of jq's
+    json --arg check "$2" --arg level "$3" --arg text "$4" \
+        'any(.findings[]; .check == $check and .level == $level and (.finding | contains($text)))'
+}
+
+examinations() {
+    "$LAB" rail 1
+    configure "nodes = host[1-2]" "devices = lan0, lan1"
+    start host1
+    start host2
+    doctor_finds 0 firewall warning "not loaded"
+    guard 0 host1
+    doctor_finds 0 firewall ok loaded
+    configure "nodes = host[1-3]" "devices = lan0, lan1"
+    doctor_finds 1 firewall problem "another list of nodes"
+    configure "nodes = host[1-2]" "devices = lan0, lan1" "data_ports = 7471-7590"
+    doctor_finds 1 firewall problem "other data_ports"
+    configure "nodes = host[1-2]" "devices = lan0, lan1"
+    guard $OTHER_UID host1
+    doctor_finds 1 firewall problem "another user"
+    guard 0 host1
+    doctor_finds 0 devices ok "lan1 is up"
+    on host1 ip link set lan1 down
+    doctor_finds 1 devices problem "lan1 is down"
+}
+
+test_doctor_checks_the_loaded_rules_and_the_devices() {
+    in_lab examinations
+}
+
 test_rules_need_no_key_and_name_the_service_user_or_the_caller() {
     printf '[cluster]\nnodes = 127.0.0.1\nkey_file = absent\n' >colld.conf
     collctl firewall --config colld.conf >rules

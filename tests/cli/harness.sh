@@ -59,6 +59,11 @@ answers() {
     [[ $(collctl --json "$1" | jq "$2") == true ]]
 }
 
+# on_terminal COMMAND...: leaves all that it shows in the file screen.
+on_terminal() {
+    TERM=${TERMINAL:-xterm} SHELL=$BASH script --quiet --return --command "$(printf '%q ' "$@")" /dev/null >screen
+}
+
 # lines FILE COUNT
 lines() {
     [[ -f $1 ]] && (($(wc -l <"$1") == $2))
@@ -105,7 +110,7 @@ run_test() {
     trap end_jobs EXIT
     cd "$2"
     export COLLD_SOCKET=$2/colld.sock TMPDIR=$2/tmp
-    unset CONFIG
+    unset CONFIG NO_COLOR
     mkdir "$TMPDIR"
     "$1"
 }

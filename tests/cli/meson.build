@@ -1,7 +1,9 @@
 cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
 cli_actor = executable('cli-actor', 'actor.c', dependencies: libcolld_dep)
 
-foreach name : ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
+scripts = ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
+scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload']
+foreach name : scripts
   test(
     'collctl ' + name,
     find_program(name + '.sh'),
@@ -29,6 +31,16 @@ test(
     'LAB': lab.full_path(),
   },
   depends: [collctl, colld, colld_bench],
+  protocol: 'tap',
+  suite: 'cli',
+  timeout: 300,
+)
+
+test(
+  'collctl across a restart',
+  executable('test_pause', 'test_pause.c', c_args: '-DCOLLCTL="@0@"'.format(collctl.full_path()), dependencies: harness),
+  env: test_environment,
+  depends: [collctl, colld],
   protocol: 'tap',
   suite: 'cli',
   timeout: 300,

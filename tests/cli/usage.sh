@@ -3,16 +3,6 @@
 # shellcheck source-path=SCRIPTDIR source=harness.sh
 source "${0%/*}/harness.sh"
 
-test_every_verb_has_help_with_an_example() {
-    collctl --help >overview
-    for verb in status peers groups clients why history stragglers abort algorithms explain tune \
-        wait-ready keygen firewall run; do
-        has overview "^  $verb "
-        exits 0 collctl "$verb" --help
-        has out "^  .*collctl $verb"
-    done
-}
-
 test_version_is_printed() {
     exits 0 collctl --version
     has out '^collctl [0-9]+\.[0-9]+\.[0-9]+$'

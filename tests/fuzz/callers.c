@@ -224,6 +224,8 @@ void callers_inquire(void)
     inquiry.calls = (uint32_t)input_number();
     inquiry.owner_case = input_one_in(2) ? PB__INQUIRY__OWNER_UID : PB__INQUIRY__OWNER__NOT_SET;
     inquiry.uid = users[0];
+    inquiry.generation =
+        inquiry.topic == PB__TOPIC__TRACE && sitter_count ? sitters[0].board.facts.generation : 0;
     caller_ask(caller_get(CALLER_ROOT), PB__REQUEST__KIND_INQUIRE, &inquiry, -1);
     callers_listen();
 }

@@ -63,6 +63,8 @@ static struct patch choose_patch(const struct sitter *sitter)
         {&seat->progress, offsetof(struct progress, fragments) + sizeof(uint64_t)},
         {&seat->retired, sizeof(seat->retired)},
         {seat, offsetof(struct seat, progress)},
+        {&seat->ledger, sizeof(seat->ledger)},
+        {&seat->diary, offsetof(struct diary, entries[2])},
         {&board->shared->progress, sizeof(struct progress)},
         {board_outcome(board, call), sizeof(struct outcome)},
         {board->shared, offsetof(struct board_layout, outcomes)},

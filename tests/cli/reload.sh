@@ -1,0 +1,43 @@
+#!/bin/bash
+# collctl reload, as its user sees it.
+# shellcheck disable=SC2016 # jq expands its own variables
+# shellcheck source-path=SCRIPTDIR source=actors.sh
+source "${0%/*}/actors.sh"
+
+start_configured() {
+    printf '[daemon]\nlending = yes\n' >colld.conf
+    CONFIG=colld.conf start_daemon
+}
+
+test_it_names_what_was_applied_and_what_needs_a_restart() {
+    start_configured
+    exits 0 collctl reload
+    holds out "reloaded colld.conf; nothing has changed"
+    printf '[daemon]\nlending = no\nworkers = 2\n' >colld.conf
+    exits 0 collctl reload --json
+    json '. == {file: "colld.conf", applied: ["lending"], needs_restart: ["workers"]}'
+    answers status '.lending == false'
+    exits 0 collctl reload
+    has out '^left for "systemctl restart colld": workers$'
+}
+
+test_a_bad_file_exits_1_and_the_old_settings_stay() {
+    start_configured
+    printf '[daemon]\nlending = no\nwokers = 2\n' >colld.conf
+    exits 1 collctl reload --json
+    holds out ""
+    has err 'colld.conf:3: unknown key "wokers".*the old settings stay'
+    answers status .lending
+}
+
+test_another_user_exits_5_unless_in_the_admin_group() {
+    find_another_user
+    start_configured
+    printf '[daemon]\nlending = no\nadmin_group = 65534\n' >colld.conf
+    exits 5 "${nobody[@]}" "$COLLCTL" reload
+    answers status .lending
+    exits 0 collctl reload
+    exits 0 "${nobody[@]}" "$COLLCTL" reload
+}
+
+run_tests

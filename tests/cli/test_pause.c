@@ -1,0 +1,63 @@
+/* What collctl shows of a job whose daemon restarts. It takes the harness's service manager to keep the job.
+ */
+#include <signal.h>
+
+#include "tests/harness/job.h"
+
+/* Whether collctl prints the text. */
+static bool shows(int node, const char *verb, const char *text)
+{
+    char path[128];
+    snprintf(path, sizeof(path), "%s/shown", cluster.directory);
+    const pid_t pid = child_fork();
+    if (pid == 0) {
+        if (freopen(path, "w", stdout))
+            execl(COLLCTL, "collctl", "--socket", cluster.nodes[node].socket, verb, NULL);
+        _exit(127);
+    }
+    child_wait(pid);
+    const bool shown = file_contains(path, text);
+    unlink(path);
+    return shown;
+}
+
+/* One call at once, and one when the test counts up. It leaves at the next count. */
+static void call_when_told(struct rank *rank)
+{
+    for (int step = 0; step < 2; step++) {
+        job_await(rank->job, step);
+        CHECK_OK(colld_barrier(rank->group, NULL));
+    }
+    job_await(rank->job, 2);
+}
+
+TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
+    struct job *job = job_start("011", call_when_told, NULL);
+    struct manager *manager = cluster.nodes[1].manager;
+    EVENTUALLY(shows(1, "metrics", "\"barrier\"} 2\n"));
+
+    manager->holds_back = true;
+    kill(manager->daemon, SIGTERM);
+    EVENTUALLY(!manager->daemon);
+    assert_true(shows(0, "groups", " paused "));
+    assert_true(shows(0, "top", " paused "));
+    assert_true(shows(0, "metrics", "\"paused\"} 1\n"));
+    assert_true(shows(0, "why", "it is paused while a node's daemon restarts"));
+
+    manager->holds_back = false;
+    EVENTUALLY(manager->starts == 2);
+    assert_false(shows(1, "metrics", "\"barrier\""));
+    job->count++;
+    EVENTUALLY(shows(1, "metrics", "\"barrier\"} 2\n"));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {CLUSTER_TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
