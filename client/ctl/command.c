@@ -149,23 +149,25 @@ enum outcome command_read(struct command *command, int argc, char **argv)
     return read_words(command, argc, argv) ?: set_options(command, common_flags);
 }
 
-static enum outcome refuse_flag(const char *name, const struct verb *verb)
-{
-    char owners[128] = "";
-    for (const struct verb *owner = verbs; owner->name; owner++) {
-        const size_t used = strlen(owners);
-        if (flag_find(owner->flags, name))
-            snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
-    }
-    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", name, owners, verb->name);
-}
-
 static bool is_among(const struct spelling *spelling, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name; flag++)
         if (spelling->by_letter && flag->letter == spelling->flag->letter)
             return true;
     return flag_find(flags, spelling->flag->name) != NULL;
+}
+
+static enum outcome refuse_flag(const struct spelling *spelling, const struct verb *verb)
+{
+    char owners[128] = "";
+    for (const struct verb *owner = verbs; owner->name; owner++) {
+        const size_t used = strlen(owners);
+        if (is_among(spelling, owner->flags))
+            snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
+    }
+    if (spelling->by_letter)
+        return fail(OUTCOME_USAGE, "-%c belongs to %s, not %s", spelling->flag->letter, owners, verb->name);
+    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", spelling->flag->name, owners, verb->name);
 }
 
 enum outcome command_run(struct command *command)
@@ -175,7 +177,7 @@ enum outcome command_run(struct command *command)
     for (size_t i = 0; i < command->spelling_count; i++) {
         const struct spelling *spelling = &command->spellings[i];
         if (spelling->given && !is_among(spelling, common_flags) && !is_among(spelling, verb->flags))
-            return refuse_flag(spelling->flag->name, verb);
+            return refuse_flag(spelling, verb);
     }
     if (verb->needs && !command->options.operands[0])
         return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->needs);

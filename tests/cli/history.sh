@@ -185,7 +185,7 @@ test_what_cannot_be_a_name_or_a_user_is_bad_usage() {
     refuses 'no user "no such"' why --user 'no such'
     refuses 'from 1 to 1024, not "0"' history train -n 0
     refuses '--ranks belongs to run' history train --ranks 2
-    refuses '--calls belongs to history' why -n 2
+    refuses '-n belongs to top and history and trace and run' why -n 2
     exits 4 collctl stragglers train
 }
 

@@ -11,7 +11,9 @@ value() {
 
 # reads SERIES VALUE
 reads() {
-    [[ $(value "$1") == "$2" ]]
+    local actual
+    actual=$(value "$1")
+    [[ $actual == "$2" ]] || ! echo "$1 is \"$actual\", not $2" >&2
 }
 
 start_exporter() {

@@ -27,9 +27,14 @@ static void note_refusal(struct chart *chart, const char *advice, const struct p
 static void check_network(struct chart *chart, const struct patient *patient, const char *data_ports)
 {
     CLEANUP(printed) struct printed rules = {0};
+    const bool unguardable = strcmp(data_ports, "any") == 0;
 
+    chart->check = "devices";
+    if (unguardable && !patient->running)
+        chart_note(chart, LEVEL_UNCHECKED, "start the daemon, which names a device that it lacks",
+                   "with \"data_ports = any\" only the daemon can check them");
     chart->check = "firewall";
-    if (strcmp(data_ports, "any") == 0)
+    if (unguardable)
         return chart_note(
             chart, LEVEL_WARNING,
             "give data_ports a range, such as 7471-7598, unless only the cluster's daemons can reach this network",
