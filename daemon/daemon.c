@@ -15,6 +15,7 @@
 #include "daemon/drill/recruit.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
+#include "daemon/group/farewell.h"
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
@@ -55,6 +56,8 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return failure_take_breakage(daemon, notice->breakage);
     case PB__NOTICE__KIND_MEETING:
         return meeting_take(daemon, node, notice->meeting);
+    case PB__NOTICE__KIND_FAREWELL:
+        return farewell_take(daemon, node, notice->farewell);
     case PB__NOTICE__KIND_PAUSE:
         return absence_take(daemon, node, notice->pause);
     case PB__NOTICE__KIND_PAUSED:
@@ -123,6 +126,7 @@ static void on_added(void *daemon, uint32_t handle)
 static void on_removed(void *daemon, uint32_t handle)
 {
     struct group *group = group_by_handle(daemon, handle);
+    farewell_bid(group);
     meeting_remember(group);
     diagnosis_remember(group->daemon->diagnosis, group);
     group_free(group);

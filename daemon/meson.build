@@ -58,6 +58,7 @@ daemon_sources = config_sources + files(
   'group/absence.c',
   'group/census.c',
   'group/failure.c',
+  'group/farewell.c',
   'group/formation.c',
   'group/gathering.c',
   'group/group.c',

@@ -48,6 +48,8 @@ void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, P
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Takes `fd`; see members_watch. */
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
+/* The runner no longer stops if its route to that party fails. */
+void engine_note_farewell(struct engine *engine, uint32_t handle, uint32_t party);
 void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);

@@ -57,7 +57,7 @@ void report_link_failure(void *context, const struct link *link, const char *why
         for (failure.party = 0; failure.party < runner->wire.size; failure.party++) {
             if (route_survives(&runner->wire.stations[failure.party].route, link))
                 continue;
-            runner->wire.severed = true;
+            runner->wire.severed |= !runner->wire.stations[failure.party].has_ended;
             mailbox_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
         }
     }
@@ -74,21 +74,21 @@ void report_link_change(void *engine, const struct link_report *report)
     mailbox_post(((struct engine *)engine)->outbox, tell_link_change, report, sizeof(*report));
 }
 
-struct meeting_note {
+struct party_note {
     uint32_t handle, party;
 };
 
 static void tell_meeting(void *context, void *note)
 {
     const struct engine_owner *owner = context;
-    const struct meeting_note *meeting = note;
+    const struct party_note *meeting = note;
     owner->met(owner->context, meeting->handle, meeting->party);
 }
 
 static void meet(struct wire *wire, uint32_t peer)
 {
     const struct runner *runner = CONTAINER_OF(wire, struct runner, wire);
-    const struct meeting_note note = {runner->handle, peer};
+    const struct party_note note = {runner->handle, peer};
     mailbox_post(runner->engine->outbox, tell_meeting, &note, sizeof(note));
 }
 
@@ -177,6 +177,20 @@ void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int f
 {
     mailbox_post(engine->inbox, watch, &(struct watch_order){{handle, member}, fd},
                  sizeof(struct watch_order));
+}
+
+static void note_farewell(void *engine, void *note)
+{
+    const struct party_note *order = note;
+    struct runner *runner = engine_find(engine, order->handle);
+    if (runner)
+        runner->wire.stations[order->party].has_ended = true;
+}
+
+void engine_note_farewell(struct engine *engine, uint32_t handle, uint32_t party)
+{
+    mailbox_post(engine->inbox, note_farewell, &(struct party_note){handle, party},
+                 sizeof(struct party_note));
 }
 
 static void remove_runner(void *context, void *handle)

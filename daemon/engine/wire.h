@@ -7,6 +7,7 @@
 struct station {
     uint32_t node; /* in the roll */
     struct route route; /* from the first use on */
+    bool has_ended; /* the group there, so it has had all that it needs */
 };
 
 struct wire {

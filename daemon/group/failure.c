@@ -5,6 +5,7 @@
 
 #include "daemon/engine/runner.h"
 #include "daemon/group/absence.h"
+#include "daemon/group/farewell.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/pause.h"
 #include "daemon/group/record.h"
@@ -175,13 +176,16 @@ void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, in
         const uint32_t party = group_party_on(group, node);
         if (party == PARTY_NONE || group->formed > until || absence_note_loss(group, party))
             continue;
-        if (!pause_is_resuming(group))
+        if (!pause_is_resuming(group) && !farewell_note_loss(group, party))
             failure_lose_party(group, party, why);
     }
 }
 
 void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why)
 {
+    if (farewell_note_loss(group, party))
+        return;
+
     const struct devices *devices = &group->daemon->devices;
     const char *device = devices->each[rail].name;
     char link[IF_NAMESIZE + 40];

@@ -30,6 +30,8 @@ void group_free(struct group *group)
     daemon->crew.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
+    if (group->farewell.timer)
+        event_free(group->farewell.timer);
     overdue_free(group->overdue);
     if (group->formation->n_parties > 1)
         share_exit(&group->account->share);
@@ -129,6 +131,14 @@ uint32_t group_party_on(const struct group *group, uint32_t node)
         if (strcmp(group->formation->parties[i]->node, name) == 0)
             return i;
     return PARTY_NONE;
+}
+
+struct neighbour *group_neighbour(const struct group *group, uint32_t node)
+{
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        if (group->neighbours[i].node == node)
+            return &group->neighbours[i];
+    return NULL;
 }
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id)

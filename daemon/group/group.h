@@ -20,6 +20,7 @@ struct member {
 struct neighbour {
     uint32_t node; /* in the roll */
     bool ready;
+    bool has_ended; /* the group, in good order */
 };
 
 struct group {
@@ -60,6 +61,11 @@ struct group {
         uint64_t reported; /* the last call that the journal was told of */
     } stall;
 
+    struct {
+        uint32_t party; /* the first to go after its farewell */
+        struct event *timer;
+    } farewell;
+
     uint32_t member_count, present;
     struct member members[];
 };
@@ -86,6 +92,9 @@ static inline bool group_is_whole(const struct group *group)
 
 /* The party that is on a node, or PARTY_NONE. */
 uint32_t group_party_on(const struct group *group, uint32_t node);
+
+/* NULL if the node is none. */
+struct neighbour *group_neighbour(const struct group *group, uint32_t node);
 
 /* Its index in the roll. */
 static inline uint32_t group_node_of(const struct group *group, uint32_t party)

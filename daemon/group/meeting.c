@@ -17,9 +17,8 @@ struct endings {
 /* Says whether the node is a new one. */
 static bool add_neighbour(struct group *group, uint32_t node)
 {
-    for (uint32_t i = 0; i < group->neighbour_count; i++)
-        if (group->neighbours[i].node == node)
-            return false;
+    if (group_neighbour(group, node))
+        return false;
 
     struct neighbour *grown = reallocarray(group->neighbours, group->neighbour_count + 1, sizeof(*grown));
     if (!grown) {
@@ -28,7 +27,7 @@ static bool add_neighbour(struct group *group, uint32_t node)
         return false;
     }
     group->neighbours = grown;
-    group->neighbours[group->neighbour_count++] = (struct neighbour){node, true};
+    group->neighbours[group->neighbour_count++] = (struct neighbour){.node = node, .ready = true};
     peers_watch(group->daemon->peers, node);
     peers_probe(group->daemon->peers, node);
     if (!group_is_whole(group))

@@ -22,7 +22,8 @@ and *systemctl restart colld* pauses the running jobs and resumes them.
 
 # SIGNALS
 
-SIGTERM, SIGINT and SIGHUP all end the daemon. To have it read its settings again, use *collctl reload*.
+SIGTERM and SIGINT end the daemon. Under systemd it pauses its jobs first, and SIGHUP reloads as *collctl reload* does;
+elsewhere SIGHUP ends it too.
 
 # FILES
 

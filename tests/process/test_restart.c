@@ -283,6 +283,42 @@ TEST(a_user_gets_half_of_the_store_and_a_rank_past_that_is_named)
     cluster_stop();
 }
 
+static void stop_once(void *context)
+{
+    struct job *job = context;
+    if (job->count++ == 0)
+        job_await(job, 2);
+}
+
+/* Rank 0 takes its result only when the test says so, and that is more than its window holds. */
+static void take_a_last_bcast(struct rank *rank)
+{
+    const size_t count = 80 * KIB;
+    uint32_t *data = buffer_new(count * sizeof(*data), false);
+    pattern_fill(data, count, rank->rank, 1);
+    if (rank->rank == 1)
+        job_await(rank->job, 1);
+    else
+        colld_set_idle(stop_once, rank->job);
+    CHECK_OK(colld_bcast(rank->group, data, count, COLLD_UINT32, 1, NULL));
+    CHECK(pattern_is_of(data, count, 1, 1));
+    buffer_free(data, false);
+}
+
+TEST(a_node_whose_ranks_have_left_may_restart_before_the_others_finish)
+{
+    cluster_start(
+        (struct cluster_options){.nodes = 2, .managed = true, .config = "[rule all]\nsegment = 1M\n"});
+    struct job *job = job_start("01", take_a_last_bcast, NULL);
+    job_finish_rank(job, 1);
+    EVENTUALLY(node_is_idle(1));
+    node_restart(1, SIGTERM);
+    EVENTUALLY(node_logged(0, "is unreachable"));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
 TEST(sighup_reloads)
 {
     cluster_start((struct cluster_options){.nodes = 1, .managed = true});
@@ -309,6 +345,7 @@ int main(void)
         CLUSTER_TEST(a_rank_that_dies_meanwhile_is_named),
         CLUSTER_TEST(a_shrink_waits_for_a_node_that_is_restarting),
         CLUSTER_TEST(a_user_gets_half_of_the_store_and_a_rank_past_that_is_named),
+        CLUSTER_TEST(a_node_whose_ranks_have_left_may_restart_before_the_others_finish),
         CLUSTER_TEST(sighup_reloads),
     };
     cmocka_set_test_filter(getenv("ONLY"));

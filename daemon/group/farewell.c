@@ -1,0 +1,48 @@
+/* Lets a node whose ranks have all left go without failing a last call. */
+#include "daemon/group/farewell.h"
+
+#include "daemon/engine/runner.h"
+#include "daemon/group/failure.h"
+#include "daemon/timer.h"
+
+void farewell_bid(const struct group *group)
+{
+    Pb__Notice notice = PB__NOTICE__INIT;
+    notice.kind_case = PB__NOTICE__KIND_FAREWELL;
+    notice.farewell = group->generation;
+    if (group->breakage.orderly)
+        group_tell_neighbours(group, &notice);
+}
+
+void farewell_take(struct daemon *daemon, uint32_t node, uint64_t generation)
+{
+    struct group *group = group_by_generation(daemon, generation);
+    struct neighbour *neighbour = group ? group_neighbour(group, node) : NULL;
+    const uint32_t party = neighbour ? group_party_on(group, node) : PARTY_NONE;
+    if (party == PARTY_NONE)
+        return;
+    neighbour->has_ended = true;
+    engine_note_farewell(group->engine, group->handle, party);
+}
+
+static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct group *group = context;
+    if (group->runner->concluded + 1 < group->breakage.first_call)
+        failure_lose_party(group, group->farewell.party, "it went before the last call had finished here");
+}
+
+/* If one that is no neighbour was needed, those that are will say so. */
+bool farewell_note_loss(struct group *group, uint32_t party)
+{
+    const struct neighbour *neighbour = group_neighbour(group, group_node_of(group, party));
+    if (!group->breakage.orderly || (neighbour && !neighbour->has_ended))
+        return false;
+    if (!neighbour || group->farewell.timer)
+        return true;
+
+    group->farewell.party = party;
+    group->farewell.timer = evtimer_new(group->daemon->base, on_time_up, group);
+    return group->farewell.timer &&
+           timer_set(group->farewell.timer, group->daemon->roll->config->peer_timeout) == 0;
+}
