@@ -17,6 +17,7 @@
 #define VISITS_MAX 32
 #define VISIT_TIME (10 * SECOND)
 #define REST (5 * MILLISECOND) /* after each accept */
+#define BACKLOG 128 /* a longer one would take many seconds to work off after a flood */
 #define HEADER_BYTES_MAX (8 * KIB) /* and what is read from a connection in a second */
 #define REUSE_FACTOR 50 /* a page is served for this many times as long as it took to make */
 
@@ -138,7 +139,7 @@ static int open_port(struct exporter *exporter, const struct config *config)
     address_print(address.host, address.port, text, sizeof(text));
     exporter->listener = evconnlistener_new_bind(
         exporter->daemon->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        SOMAXCONN, (struct sockaddr *)&socket, (int)length);
+        BACKLOG, (struct sockaddr *)&socket, (int)length);
     if (!exporter->listener) {
         snprintf(exporter->error, sizeof(exporter->error), "cannot serve metrics at %s: %m", text);
         log_error("%s; carrying on without", exporter->error);

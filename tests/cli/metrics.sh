@@ -149,6 +149,7 @@ test_idle_http_clients_hold_few_descriptors_and_not_for_long() {
         exec {held}<>"/dev/tcp/127.0.0.1/$port"
         printf 'GET /metrics HTTP/1.1\r\nSlow: ' >&$held
     done
+    has <(ss -Hltn "sport = :$port") '^LISTEN +[0-9]+ +128 '
     exits 0 fetch /metrics --fail
     has_sockets -le $((before + 34))
     act 0 0/1 barrier
