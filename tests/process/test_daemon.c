@@ -5,45 +5,23 @@
 #include <sys/socket.h>
 #include <sys/xattr.h>
 
-#include "proto/socket/locate.h"
 #include "tests/harness/results.h"
-
-static int bind_unix(const char *path, int type)
-{
-    struct sockaddr_un address;
-    const int fd = socket(AF_UNIX, type, 0);
-    assert_int_equal(socket_address(path, &address), 0);
-    assert_return_code(bind(fd, (struct sockaddr *)&address, sizeof(address)), errno);
-    return fd;
-}
 
 TEST(a_service_manager_can_pass_the_socket_and_hears_when_it_is_ready)
 {
-    char notify_path[128], pid[16], news[64] = "";
-    cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
-    snprintf(notify_path, sizeof(notify_path), "%s/notify", cluster.directory);
-    CLEANUP(close) const int notify = bind_unix(notify_path, SOCK_DGRAM);
-    CLEANUP(close) const int listening = bind_unix(cluster.nodes[0].socket, SOCK_STREAM);
-    listen(listening, 8);
-    struct job *early = job_start("00", check_random_calls, &(int){5});
+    cluster_start((struct cluster_options){.nodes = 1, .managed = true});
+    struct manager *manager = cluster.nodes[0].manager;
+    EVENTUALLY(manager->starts == 1);
+    manager->holds_back = true;
+    kill(manager->daemon, SIGTERM);
+    EVENTUALLY(!manager->daemon);
 
-    const pid_t daemon = child_fork();
-    if (daemon == 0) {
-        snprintf(pid, sizeof(pid), "%d", getpid());
-        setenv("LISTEN_PID", pid, 1);
-        setenv("LISTEN_FDS", "1", 1);
-        setenv("NOTIFY_SOCKET", notify_path, 1);
-        dup2(listening, 3);
-        execl(COLLD, COLLD, "--config", cluster.nodes[0].config, "--name", "activated", NULL);
-        _exit(127);
-    }
-    EVENTUALLY(recv(notify, news, sizeof(news) - 1, MSG_DONTWAIT) > 0);
-    assert_string_equal(news, "READY=1");
-    job_finish(early);
-
-    kill(daemon, SIGTERM);
-    assert_int_equal(child_wait(daemon), 0);
-    assert_int_equal(access(cluster.nodes[0].socket, F_OK), 0);
+    struct channel early;
+    assert_true(node_connect(0, &early) >= 0);
+    manager->holds_back = false;
+    assert_int_equal(channel_request(&early, PB__REQUEST__KIND_ATTACH, NULL, -1, NULL), PB__STATUS__OK);
+    EVENTUALLY(manager->starts == 2);
+    channel_close(&early);
     cluster_stop();
 }
 
