@@ -36,12 +36,19 @@ test(
   timeout: 300,
 )
 
-test(
-  'collctl across a restart',
-  executable('test_pause', 'test_pause.c', c_args: '-DCOLLCTL="@0@"'.format(collctl.full_path()), dependencies: harness),
-  env: test_environment,
-  depends: [collctl, colld],
-  protocol: 'tap',
-  suite: 'cli',
-  timeout: 300,
-)
+foreach name : ['pause', 'tracks']
+  test(
+    'collctl ' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      c_args: '-DCOLLCTL="@0@"'.format(collctl.full_path()),
+      dependencies: harness,
+    ),
+    env: test_environment,
+    depends: [collctl, colld],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 300,
+  )
+endforeach

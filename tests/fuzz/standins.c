@@ -29,6 +29,12 @@ void ucx_configure(UNUSED const struct config *config, UNUSED const struct ident
 {
 }
 
+/* Only a handover ends the process, and these daemons have no service manager to hand over to. */
+void ucx_exit(UNUSED int status)
+{
+    abort();
+}
+
 const char *ucx_version(void)
 {
     return "none";
