@@ -2,7 +2,8 @@
  */
 #include <signal.h>
 
-#include "tests/harness/job.h"
+#include "tests/harness/routine.h"
+#include "tests/harness/sample.h"
 
 /* Whether collctl prints the text. */
 static bool shows(int node, const char *verb, const char *text)
@@ -56,8 +57,41 @@ TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh)
     cluster_stop();
 }
 
+static pid_t start_top(int node)
+{
+    const pid_t pid = child_fork();
+    if (pid == 0) {
+        if (freopen("/dev/null", "w", stdout) && freopen("/dev/null", "w", stderr))
+            execl(COLLCTL, "collctl", "--socket", cluster.nodes[node].socket, "top", "-n", "1000000",
+                  "--interval", "50ms", NULL);
+        _exit(127);
+    }
+    return pid;
+}
+
+/* Each frame dials the node that is away, and that dial fails. */
+TEST(top_neither_ends_at_restarts_nor_disturbs_them)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .managed = true});
+    struct job *job = job_start("012", routine, NULL);
+    const pid_t tops[] = {start_top(0), start_top(1), start_top(2)};
+    for (int i = 0; i < (int)number_from_environment("RESTARTS", 12); i++) {
+        routine_await(job);
+        node_restart(i % cluster.size, SIGTERM);
+    }
+    routine_stop(job);
+    for (size_t i = 0; i < LENGTH(tops); i++) {
+        kill(tops[i], SIGTERM);
+        assert_int_equal(child_wait(tops[i]), 0);
+    }
+    cluster_stop();
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CLUSTER_TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh)};
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh),
+        CLUSTER_TEST(top_neither_ends_at_restarts_nor_disturbs_them),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
