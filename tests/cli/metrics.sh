@@ -37,7 +37,8 @@ test_calls_that_never_reach_the_daemon_are_counted_also_after_their_group() {
     eventually reads 'colld_calls_total{collective="allreduce"}' 12
     reads 'colld_groups{state="running"}' 1
     reads 'colld_clients{}' 2
-    reads 'colld_resource_used{resource="connections"}' 3
+    reads 'colld_resource_used{resource="groups"}' 1
+    reads 'colld_resource_limit{resource="groups"}' 8192
     touch go
     eventually reads 'colld_groups_ended_total{cause="left"}' 1
     reads 'colld_groups{state="running"}' 0
@@ -77,7 +78,7 @@ test_failures_are_counted_by_cause() {
     eventually reads 'colld_call_failures_total{cause="mismatch"}' 2
     eventually reads 'colld_call_failures_total{cause="argument"}' 1
     eventually reads 'colld_call_failures_total{cause="aborted"}' 1
-    reads 'colld_groups{state="broken"}' 1
+    eventually reads 'colld_groups{state="broken"}' 1
     kill $idler
     eventually reads 'colld_groups_ended_total{cause="aborted"}' 1
 }
