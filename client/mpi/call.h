@@ -48,7 +48,8 @@ static inline void call_begin(struct call *call, enum collective collective, enu
 /* An entry of `counts` or of `displacements`. */
 static inline MPI_Count call_number(const struct call *call, const void *array, int index)
 {
-    _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count) && sizeof(MPI_Fint) == sizeof(int), "two widths");
+    _Static_assert(sizeof(MPI_Aint) == sizeof(int64_t), "the wide arrays");
+    _Static_assert(sizeof(MPI_Fint) == sizeof(int32_t), "the narrow arrays");
     return call->dialect == DIALECT_LARGE_COUNTS ? ((const MPI_Count *)array)[index]
                                                  : ((const int *)array)[index];
 }

@@ -58,7 +58,8 @@ static int copy_nodes(struct config *fresh, const struct config *running)
     fresh->nodes = calloc(running->node_count + 1, sizeof(*fresh->nodes));
     if (!fresh->nodes)
         return -ENOMEM;
-    for (const struct node *node = running->nodes; node < running->nodes + running->node_count; node++) {
+    for (uint32_t i = 0; i < running->node_count; i++) {
+        const struct node *node = &running->nodes[i];
         const struct node copy = fresh->nodes[fresh->node_count++] =
             (struct node){strdup(node->name), strdup(node->host), node->port};
         if (!copy.name || !copy.host)

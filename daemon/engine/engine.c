@@ -43,10 +43,10 @@ static void remove_settled(struct engine *engine)
             continue;
         if (runner->awake)
             fall_asleep(runner);
-        restraint_forget(runner);
         DL_DELETE2(engine->unwanted, runner, prev_unwanted, next_unwanted);
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
+        restraint_forget(runner);
         runner_detach(runner);
         mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
     }

@@ -112,7 +112,7 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
     if (saved->pause)
         pause_resume(group);
     else
-        engine_restrain(group->engine, group->handle, &(struct restraint){RESTRAINT_NONE});
+        engine_restrain(group->engine, group->handle, &(struct restraint){.kind = RESTRAINT_NONE});
     if (!group->present)
         engine_remove(group->engine, group->handle);
 }

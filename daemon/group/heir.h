@@ -3,5 +3,5 @@
 
 #include "daemon/group/group.h"
 
-/* Takes `shelf`. The clients must have been inherited. */
-void group_inherit(struct daemon *daemon, struct shelf *shelf);
+/* Takes the shelf. The clients must have been inherited. */
+void group_inherit(struct daemon *daemon, struct shelf *inherited);

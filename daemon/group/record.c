@@ -31,7 +31,7 @@ static int write_whole(const struct group *group, bool paused)
     saved.record = group->record;
     saved.party = group->party;
     saved.doorbell = group->doorbell;
-    saved.lending = group->board.facts.lending;
+    saved.lending = group->board.facts.lending != 0;
     saved.formed = group->formed;
     saved.successor = group->successor;
     saved.breakages = &(Pb__Breakage *){(Pb__Breakage *)&group->breakage};

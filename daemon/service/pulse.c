@@ -23,7 +23,7 @@ struct pulse {
 static void tell_status(struct pulse *pulse)
 {
     const Pb__DaemonInfo info = describe_daemon(pulse->daemon);
-    char status[sizeof(pulse->status)];
+    char status[sizeof(pulse->status)] = "";
     const int length =
         snprintf(status, sizeof(status), "groups: %u, processes: %u", info.groups, info.clients);
     if (info.nodes > 1)
@@ -32,7 +32,8 @@ static void tell_status(struct pulse *pulse)
                  info.peers_unreachable, info.nodes - 1);
 
     if (strcmp(status, pulse->status) != 0 && !pulse->daemon->handover)
-        sd_notifyf(false, "STATUS=%s", strcpy(pulse->status, status));
+        sd_notifyf(false, "STATUS=%s", status);
+    memcpy(pulse->status, status, sizeof(status));
 }
 
 static void feed_watchdog(struct pulse *pulse)

@@ -52,7 +52,8 @@ static int publish(struct roll *roll, const struct config *config)
 
     for (; edition->count < kept; edition->count++)
         edition->nodes[edition->count].node = last->nodes[edition->count].node;
-    for (const struct node *node = config->nodes; node < config->nodes + config->node_count; node++) {
+    for (uint32_t i = 0; i < config->node_count; i++) {
+        const struct node *node = &config->nodes[i];
         const uint32_t index = last ? find(last, node->name) : ROLL_UNKNOWN;
         edition->nodes[index == ROLL_UNKNOWN ? edition->count++ : index] = (struct enrolled){node, true};
         edition->digest ^= hash_name(node->name);

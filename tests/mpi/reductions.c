@@ -115,7 +115,7 @@ static uint64_t noise(int rank, int index)
 static long double complex float_input(enum kind kind, int rank, int index)
 {
     const int real = (int)(noise(rank, index) % 15) - 7, imaginary = (int)(noise(rank, index) % 7) - 3;
-    return CMPLXL(real, kind == COMPLEX ? imaginary : 0);
+    return real + (kind == COMPLEX ? imaginary : 0) * (long double complex)I;
 }
 
 static long double complex combine_floats(MPI_Op op, long double complex a, long double complex b)

@@ -27,11 +27,11 @@ void *malloc(size_t size)
     return starved ? NULL : __libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
     const char *refused = getenv("FAMINE_BYTES");
-    if (!refused || count * size != strtoul(refused, NULL, 10) || !is_famine())
-        return __libc_calloc(count, size);
+    if (!refused || nmemb * size != strtoul(refused, NULL, 10) || !is_famine())
+        return __libc_calloc(nmemb, size);
     errno = ENOMEM;
     return NULL;
 }
