@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+/* The place in the source would always be this file. */
+#define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
 #include "daemon/log_level.h"
@@ -47,21 +49,37 @@ static bool stderr_is_journal(void)
     return strcmp(stream, own) == 0;
 }
 
-void log_line(int priority, const char *format, ...)
+__attribute__((format(printf, 4, 0))) static void write_line(int priority, const char *group, uint32_t uid,
+                                                             const char *format, va_list arguments)
 {
     if (priority > level)
         return;
 
     char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
 
+    /* The first NULL ends the fields. There is no group before the node is known. */
     if (stderr_is_journal())
-        sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, NULL);
+        sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, node_name ? "COLLD_NODE=%s" : NULL,
+                        node_name, group ? "COLLD_GROUP=%s" : NULL, group, "COLLD_UID=%u", uid, NULL);
     else if (node_name)
         fprintf(stderr, "colld %s: %s: %s\n", node_name, log_level_names[priority], text);
     else
         fprintf(stderr, "colld: %s\n", text);
+}
+
+void log_line(int priority, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(priority, NULL, 0, format, arguments);
+    va_end(arguments);
+}
+
+void log_group(int priority, const char *name, uint32_t uid, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(priority, name, uid, format, arguments);
+    va_end(arguments);
 }

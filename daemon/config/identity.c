@@ -11,6 +11,10 @@
 
 #include "daemon/config/refusal.h"
 
+/* As in colld.service. */
+#define CREDENTIAL_NAME "cluster.key"
+#define CREDENTIAL_SOURCE "/etc/colld/" CREDENTIAL_NAME
+
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
@@ -184,22 +188,41 @@ static int find_address(const struct config *config, const struct self *self, st
     return 0;
 }
 
+/* The service manager's copy of the key, or -1. In place of a missing file colld.service passes one byte. */
+static int open_credential(void)
+{
+    const char *directory = secure_getenv("CREDENTIALS_DIRECTORY");
+    if (!directory)
+        return -1;
+
+    char path[PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof(path), "%s/" CREDENTIAL_NAME, directory);
+    return stat(path, &status) == 0 && status.st_size != 1 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+/* The credential stands for the usual file only, so that another key_file is never silently ignored. */
+static int open_key(const char *path)
+{
+    const int fd = strcmp(path, CREDENTIAL_SOURCE) == 0 ? open_credential() : -1;
+    return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC);
+}
+
 static int read_key(const char *path, uint8_t key[KEY_BYTES], char *error)
 {
-    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(close) const int fd = open_key(path);
     if (fd < 0 && errno == ENOENT)
         return REFUSE(error,
                       "no cluster key at %s: make one with \"collctl keygen %s\" and copy it to every node",
                       path, path);
     if (fd < 0 && errno == EACCES)
-        return REFUSE(
-            error,
-            "user %u may not read the cluster key %s; for the service, run \"chgrp colld\" and \"chmod 640\" on it",
-            geteuid(), path);
+        return REFUSE(error,
+                      "user %u may not read the cluster key %s; colld.service is handed " CREDENTIAL_SOURCE
+                      ", and any other key_file needs \"chgrp colld\" and \"chmod 640\"",
+                      geteuid(), path);
 
-    struct stat status;
     char text[8 * KEY_BYTES];
-    const ssize_t length = fd < 0 || fstat(fd, &status) < 0 ? -1 : read(fd, text, sizeof(text));
+    const ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text));
     if (length < 0)
         return REFUSE(error, "cannot read the cluster key %s: %m", path);
 
@@ -211,7 +234,10 @@ static int read_key(const char *path, uint8_t key[KEY_BYTES], char *error)
                       "the cluster key %s is not %d hexadecimal digits; copy it again from another node, "
                       "or make a new one with \"collctl keygen\"",
                       path, 2 * KEY_BYTES);
-    if (status.st_mode & (S_IROTH | S_IWOTH))
+
+    /* By name, since a credential is a private copy. */
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_mode & (S_IROTH | S_IWOTH))
         return REFUSE(error, "the cluster key %s is open to every user; run \"chmod o= %s\"", path, path);
     return 0;
 }

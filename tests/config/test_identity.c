@@ -179,6 +179,23 @@ static void a_bad_key_is_refused_with_what_to_do(UNUSED void **state)
     check(&(struct sample){"node1", "node1", NULL, "make one with \"collctl keygen /"}, &identity);
 }
 
+static void a_credential_stands_for_the_usual_key_file_only(UNUSED void **state)
+{
+    struct identity identity;
+    char error[CONFIG_ERROR_BYTES];
+    CLEANUP(config_free) struct config *usual = scratch_load("[cluster]\nnodes = node1\n");
+    scratch_write("cluster.key", KEY, 0600);
+    setenv("CREDENTIALS_DIRECTORY", ".", 1);
+
+    assert_int_equal(identity_find(usual, "node1", &identity, error), 0);
+    for (int i = 0; i < KEY_BYTES; i++)
+        assert_int_equal(identity.key[i], i);
+
+    unlink("key");
+    check(&(struct sample){"node1", "node1", NULL, "no cluster key at /"}, &identity);
+    unsetenv("CREDENTIALS_DIRECTORY");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +205,7 @@ int main(void)
         cmocka_unit_test(an_address_that_peers_cannot_use_is_refused),
         cmocka_unit_test(the_address_and_key_are_filled_in),
         cmocka_unit_test(a_bad_key_is_refused_with_what_to_do),
+        cmocka_unit_test(a_credential_stands_for_the_usual_key_file_only),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
