@@ -1,0 +1,36 @@
+test(
+  'abi',
+  find_program('abi.sh'),
+  env: {'LIBRARY': libcolld.full_path()},
+  depends: libcolld,
+  protocol: 'tap',
+)
+
+# The hosts compile their own. This one is for the compiler's warnings and the linters.
+executable('steady', 'steady.c', dependencies: libcolld_dep)
+
+packages = get_option('packages')
+if packages == ''
+  subdir_done()
+endif
+
+foreach name : ['units', 'packages']
+  test(
+    'service ' + name,
+    find_program(name + '.sh'),
+    env: {'PACKAGES': packages},
+    protocol: 'tap',
+    suite: 'service',
+    timeout: 600,
+  )
+endforeach
+
+# It runs with the default peer_timeout, and so alone.
+test(
+  'service restarts',
+  find_program('restart'),
+  args: [packages, '--restarts', '6'],
+  is_parallel: false,
+  suite: 'service',
+  timeout: 300,
+)

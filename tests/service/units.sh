@@ -1,0 +1,220 @@
+#!/bin/bash
+# The packaged units, under a real systemd.
+# shellcheck source=hosts.sh
+. "$(dirname "$0")/hosts.sh"
+enter_lab 3
+
+# Jobs here outlast any delay, so that no test depends on the machine's speed.
+readonly PATIENT='peer_timeout = 2min'
+
+logged() {
+    on "$1" journalctl --unit colld "${@:3}" | grep -E -- "$2" >/dev/null
+}
+
+# is HOST PROPERTY VALUE [UNIT]
+is() {
+    [[ $(property "$1" "$2" "${@:4}") == "$3" ]]
+}
+
+boot_under_a_job() {
+    boot host1
+    configure host1 '[cluster]' "$PATIENT"
+    on host1 systemctl restart colld
+    start_job host1 host1 host1
+}
+
+test_a_client_starts_a_daemon_that_has_no_key_and_no_port() {
+    boot host1
+    on host1 systemctl stop colld.service
+    is host1 ActiveState inactive
+    as_user host1 collctl status
+    is host1 ActiveState active
+    eventually is host1 StatusText 'groups: 0, processes: 0'
+
+    exits 0 on host1 ps -o user= -p "$(property host1 MainPID)"
+    holds out colld
+    exits 0 on host1 sh -c 'nft list tables; ss --no-header --listening --tcp --udp'
+    holds out ""
+    eventually logged host1 'serving at' COLLD_NODE=host1
+}
+
+test_the_units_are_sound_and_the_exposure_is_at_most_2() {
+    boot host1
+    exits 0 on host1 systemd-analyze verify --man=no --recursive-errors=no colld.{service,socket} colld-firewall.service
+    holds err ""
+    on host1 systemd-analyze security --threshold 20 colld.service
+}
+
+# The device is a stand-in with the numbers of /dev/full, so the unit's policy is checked as well.
+test_the_sandbox_leaves_rdma_devices_and_other_users_in_view() {
+    boot host1
+    on host1 sh -c 'mkdir /dev/infiniband && mknod -m 666 /dev/infiniband/uverbs0 c 1 7'
+    printf '[Service]\nExecStartPre=sh -c ": <>/dev/infiniband/uverbs0"\n' |
+        write host1 /etc/systemd/system/colld.service.d/device.conf
+    configure host1 '[daemon]' 'pin = auto' '[cluster]' "$PATIENT"
+    on host1 systemctl daemon-reload
+    on host1 systemctl restart colld
+    is host1 DevicePolicy auto
+    is host1 DeviceAllow ''
+
+    start_job host1 host1
+    exits 0 on host1 collctl clients
+    has out '\buser\b.*\bsteady\b|\bsteady\b.*\buser\b'
+    on host1 pkill -STOP --newest --exact steady
+    eventually says_stopped
+    on host1 pkill -CONT --exact steady
+    finish_job
+}
+
+says_stopped() {
+    [[ $(on host1 collctl why) == *stopped* ]]
+}
+
+test_a_job_on_one_node_outlives_kill_9() {
+    boot_under_a_job
+    local count
+    for count in 1 2 3; do
+        on host1 kill -KILL "$(property host1 MainPID)"
+        eventually is host1 NRestarts $count
+        job_goes_on || break
+    done
+    finish_job
+}
+
+test_the_watchdog_replaces_a_frozen_daemon_under_a_job() {
+    boot_under_a_job
+    printf '[Service]\nWatchdogSec=3s\n' | write host1 /etc/systemd/system/colld.service.d/watchdog.conf
+    on host1 systemctl daemon-reload
+    on host1 systemctl restart colld
+    on host1 kill -STOP "$(property host1 MainPID)"
+    eventually logged host1 'Watchdog timeout'
+    eventually logged host1 'Scheduled restart'
+    finish_job
+}
+
+test_fifty_restarts_in_a_row_reach_no_limit() {
+    boot_under_a_job
+    # shellcheck disable=SC2016
+    on host1 sh -ec 'for i in $(seq 50); do systemctl restart colld; done'
+    finish_job
+}
+
+test_bad_settings_fail_a_restart_by_name_and_a_client_at_once() {
+    boot host1
+    configure host1 '[daemon]' 'wrokers = 2'
+    exits 1 on host1 systemctl restart colld
+    eventually logged host1 'colld.conf:2: unknown key "wrokers"'
+    exits 3 on host1 systemctl status colld
+    has out 'unknown key "wrokers"'
+    exits 3 as_user host1 collctl status
+    eventually is host1 ActiveState failed colld.socket
+
+    configure host1 '[daemon]' 'workers = 2'
+    on host1 systemctl restart colld
+    as_user host1 collctl status
+}
+
+test_a_cluster_needs_a_key_that_only_root_need_read() {
+    boot host1
+    configure host1 '[cluster]' 'nodes = host1, host2'
+    exits 1 on host1 systemctl restart colld
+    eventually logged host1 'no cluster key at /etc/colld/cluster.key'
+    is host1 ActiveState failed
+
+    on host1 collctl keygen /etc/colld/cluster.key
+    on host1 chmod 644 /etc/colld/cluster.key
+    exits 1 on host1 systemctl restart colld
+    eventually logged host1 'is open to every user'
+
+    on host1 chmod 600 /etc/colld/cluster.key
+    configure host1 '[cluster]' 'nodes = host1, host3'
+    on host1 systemctl start colld
+    exits 0 on host1 nft list table inet colld
+    has out 10.77.0.3
+}
+
+test_no_port_opens_without_the_firewall() {
+    boot host1
+    on host1 collctl keygen /etc/colld/cluster.key
+    configure host1 '[cluster]' 'nodes = host1, host2' 'data_ports = any'
+    exits 1 on host1 systemctl restart colld
+    eventually logged host1 'no rule can guard'
+    exits 0 on host1 ss --no-header --listening --tcp
+    holds out ""
+}
+
+test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
+    boot_cluster 2 "$PATIENT"
+    start_job host1 host2
+    local host pid
+    pid=$(property host1 MainPID)
+
+    configure host1 '[cluster]' 'nodes = host['
+    exits 1 on host1 systemctl reload colld
+    eventually logged host1 'keeping the old settings'
+
+    boot host3
+    copy_key host1 host3
+    for host in host{1..3}; do
+        configure $host '[cluster]' 'nodes = host[1-3]' "$PATIENT"
+    done
+    on host3 systemctl restart colld
+    on host1 systemctl reload colld
+    on host2 systemctl reload colld
+    finish_job
+    is host1 MainPID "$pid"
+
+    start_job host{1..3}
+    finish_job
+}
+
+test_the_firewall_guards_the_ports_in_use_until_a_restart() {
+    boot_cluster 1
+    configure host1 '[cluster]' 'nodes = host1' 'data_ports = 8000-8099'
+    exits 1 on host1 systemctl reload colld
+    eventually logged host1 'the firewall keeps its old rules'
+    exits 0 on host1 nft list table inet colld
+    has out 7598
+
+    on host1 systemctl restart colld
+    exits 0 on host1 nft list table inet colld
+    has out 8000-8099
+}
+
+has_table() {
+    on host1 nft list table inet colld
+}
+
+test_the_table_comes_back_when_nftables_is_reloaded() {
+    boot_cluster 1
+    echo 'flush ruleset' | write host1 /etc/nftables.conf
+    on host1 systemctl start nftables
+    on host1 systemctl reload nftables
+    eventually has_table
+}
+
+test_the_log_of_ucx_reaches_the_journal() {
+    boot_cluster 1
+    echo UCX_LOG_LEVEL=debug | write host1 /etc/default/colld
+    on host1 systemctl restart colld
+    eventually logged host1 'UCX: ' COLLD_NODE=host1
+}
+
+test_a_user_runs_a_daemon_without_root() {
+    boot host1
+    on host1 systemctl disable --now colld.socket colld.service
+    on host1 install -d -m 700 -o user /run/user/1000
+    on host1 systemctl start user@1000
+    as_user host1 systemctl --user enable --now colld.socket
+    exits 0 as_user host1 collctl status
+    has out /run/user/1000/colld/colld.sock
+
+    as_user host1 sh -c "printf '[cluster]\n$PATIENT\n' >>.config/colld/colld.conf"
+    as_user host1 systemctl --user reload colld
+    as_user host1 systemctl --user restart colld
+    start_job host1 host1
+    as_user host1 systemctl --user restart colld
+    finish_job
+}
+
+run_tests
