@@ -15,6 +15,7 @@
 #include "daemon/drill/recruit.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
+#include "daemon/group/farewell.h"
 #include "daemon/group/formation.h"
 #include "daemon/group/home.h"
 #include "daemon/group/lobby.h"
@@ -25,6 +26,7 @@
 #include "daemon/log.h"
 #include "daemon/service/handover.h"
 #include "daemon/service/pulse.h"
+#include "daemon/service/reload.h"
 #include "daemon/transport/guards.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
@@ -54,6 +56,8 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return failure_take_breakage(daemon, notice->breakage);
     case PB__NOTICE__KIND_MEETING:
         return meeting_take(daemon, node, notice->meeting);
+    case PB__NOTICE__KIND_FAREWELL:
+        return farewell_take(daemon, node, notice->farewell);
     case PB__NOTICE__KIND_PAUSE:
         return absence_take(daemon, node, notice->pause);
     case PB__NOTICE__KIND_PAUSED:
@@ -122,6 +126,7 @@ static void on_added(void *daemon, uint32_t handle)
 static void on_removed(void *daemon, uint32_t handle)
 {
     struct group *group = group_by_handle(daemon, handle);
+    farewell_bid(group);
     meeting_remember(group);
     diagnosis_remember(group->daemon->diagnosis, group);
     group_free(group);
@@ -141,11 +146,15 @@ static void on_restrained(void *daemon, uint32_t handle, const struct restraint 
 static void on_signal(int fd, UNUSED short what, void *context)
 {
     struct daemon *daemon = context;
-    UNUSED const ssize_t got = read(fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
-    if (store_is_open(daemon->store))
-        handover_begin(daemon);
-    else
+    struct signalfd_siginfo signal = {0};
+    UNUSED const ssize_t got = read(fd, &signal, sizeof(signal));
+
+    if (!store_is_open(daemon->store))
         daemon->stopping = true;
+    else if (signal.ssi_signo == SIGHUP)
+        reload_unasked(daemon);
+    else
+        handover_begin(daemon);
 }
 
 static int prepare_network(struct daemon *daemon)

@@ -48,6 +48,8 @@ void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, P
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Takes `fd`; see members_watch. */
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
+/* The runner no longer stops if its route to that party fails. */
+void engine_note_farewell(struct engine *engine, uint32_t handle, uint32_t party);
 void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);
@@ -57,8 +59,8 @@ void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnatio
 /* Closes the links to a node that was lost, which frees what was being sent to it. */
 void engine_drop_node(struct engine *engine, uint32_t node);
 
-/* Says whether the thread has answered the last roll call, and if so makes another. */
-bool engine_call_roll(struct engine *engine);
+/* Says whether the thread has answered the last ping, and if so sends another. */
+bool engine_ping(struct engine *engine);
 
 /* A doorbell is a socket on which a client writes the handles of groups that need a look. Closing it tells
  * the client that the breaks posted so far are in force. Takes `fd`. */

@@ -30,6 +30,8 @@ void group_free(struct group *group)
     daemon->crew.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
+    if (group->farewell.timer)
+        event_free(group->farewell.timer);
     overdue_free(group->overdue);
     if (group->formation->n_parties > 1)
         share_exit(&group->account->share);
@@ -68,6 +70,7 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
         .record_fd = -1,
         .board_fd = -1,
         .worker = own->worker->index,
+        .doorbell = own->worker->index,
         .engine = daemon->crew.engines[own->worker->index],
         .breakage = PB__BREAKAGE__INIT,
         .member_count = (uint32_t)own->n_joiners,
@@ -130,6 +133,14 @@ uint32_t group_party_on(const struct group *group, uint32_t node)
     return PARTY_NONE;
 }
 
+struct neighbour *group_neighbour(const struct group *group, uint32_t node)
+{
+    for (uint32_t i = 0; i < group->neighbour_count; i++)
+        if (group->neighbours[i].node == node)
+            return &group->neighbours[i];
+    return NULL;
+}
+
 void member_attach(struct member *member, struct client *client, uint32_t request_id)
 {
     member->client = client;
@@ -169,7 +180,7 @@ void group_admit(struct group *group)
         Pb__Joined joined = PB__JOINED__INIT;
         joined.handle = group->handle;
         joined.member = i;
-        joined.worker = group->worker;
+        joined.worker = group->doorbell;
         joined.board_version = BOARD_VERSION;
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;
