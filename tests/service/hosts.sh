@@ -33,7 +33,7 @@ install_packages() {
     for name in colld libcolld0 libcolld-dev "${@:3}"; do
         write "$1" "/tmp/packages/$name.deb" <"$2/$name"_*.deb
     done
-    on "$1" dpkg --install --recursive /tmp/packages
+    on "$1" dpkg --install --recursive /tmp/packages >/dev/null
 }
 
 # boot HOST [PACKAGE...]
@@ -113,8 +113,9 @@ job_goes_on() {
 finish_job() {
     local pid
     job_goes_on || fail "the job has failed: $(cat errors.*)"
-    exec {orders}>&-
+    echo end >&"$orders"
     for pid in "${ranks[@]}"; do
+        eventually is_gone "$pid"
         wait "$pid" || fail "the job has failed: $(cat errors.*)"
     done
 }

@@ -1,7 +1,7 @@
 /* A job that calls without a break and checks every result.
  *
- * Rank 0 reads its standard input. For each byte of that, every rank prints how many milliseconds its longest
- * call has taken since the byte before. The job ends with the input. */
+ * Rank 0 reads its standard input. For each newline there, every rank prints how many milliseconds its
+ * longest call has taken since the one before. Anything else ends the job. */
 #include <colld.h>
 #include <err.h>
 #include <poll.h>
@@ -54,8 +54,9 @@ static void check_a_sum(uint32_t *data, uint32_t round)
 static enum order share_order(void)
 {
     uint32_t order = CARRY_ON;
+    char byte;
     if (colld_rank(group) == 0 && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 1)
-        order = read(STDIN_FILENO, &(char){0}, 1) == 1 ? REPORT : END;
+        order = read(STDIN_FILENO, &byte, 1) == 1 && byte == '\n' ? REPORT : END;
     sum(&order, 1, true);
     if (order > END)
         errx(1, "failed call: %u is no order", order);
