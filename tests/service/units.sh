@@ -203,7 +203,6 @@ test_the_log_of_ucx_reaches_the_journal() {
 test_a_user_runs_a_daemon_without_root() {
     boot host1
     on host1 systemctl disable --now colld.socket colld.service
-    on host1 install -d -m 700 -o user /run/user/1000
     on host1 systemctl start user@1000
     as_user host1 systemctl --user enable --now colld.socket
     exits 0 as_user host1 collctl status
