@@ -87,7 +87,9 @@ start_job() {
     mkfifo orders
     ranks=() reports=0
     for host; do
-        as_user "$host" COLLD_JOB=steady COLLD_RANK=$rank COLLD_SIZE=$# ./steady >pauses.$rank 2>errors.$rank <$input &
+        # Under a shell, since nsenter stops when its child does, and stays so.
+        as_user "$host" COLLD_JOB=steady COLLD_RANK=$rank COLLD_SIZE=$# sh -c './steady; exit' \
+            >pauses.$rank 2>errors.$rank <$input &
         ranks+=($!)
         rank=$((rank + 1)) input=/dev/null
     done
