@@ -12,7 +12,11 @@
 
 #define COUNT_MAX 300000
 
-enum order { CARRY_ON, REPORT, END };
+enum order {
+    CARRY_ON,
+    REPORT,
+    END
+};
 
 static colld_group *group;
 static double longest;
