@@ -156,7 +156,7 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
     boot host3
     copy_key host1 host3
     for host in host{1..3}; do
-        configure $host '[cluster]' 'nodes = host[1-3]' "$PATIENT"
+        configure "$host" '[cluster]' 'nodes = host[1-3]' "$PATIENT"
     done
     on host3 systemctl restart colld
     on host1 systemctl reload colld
