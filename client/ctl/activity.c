@@ -5,8 +5,6 @@
 
 #include "client/ctl/verb.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_generations(const void *a, const void *b)
 {
     return ORDER((*(Pb__Finding *const *)a)->generation, (*(Pb__Finding *const *)b)->generation);

@@ -22,7 +22,7 @@ struct diagnosis {
 
     /* An answer about thousands of groups takes tens of milliseconds, so each turn of the loop gives one. */
     struct event *turn;
-    uint32_t first, waiting;
+    uint32_t waiting;
     struct docket_entry {
         uint32_t node;
         int64_t heard;
@@ -30,20 +30,38 @@ struct diagnosis {
     } docket[DOCKET_MAX];
 };
 
-static void answer_oldest(struct diagnosis *diagnosis)
+/* Whose groups it asks about, which for all but administrators is who asks. */
+static int64_t subject_of(const struct docket_entry *entry)
 {
-    struct docket_entry *entry = &diagnosis->docket[diagnosis->first];
-    CLEANUP(message_free) Pb__Notice *notice = TAKE(entry->notice);
-    diagnosis->first = (diagnosis->first + 1) % DOCKET_MAX;
+    const Pb__Inquiry *inquiry = entry->notice->hearing->question->inquiry;
+    return inquiry->owner_case ? (int64_t)inquiry->uid : -1;
+}
+
+/* That user's other questions go to the back, so users take turns. */
+static void answer_next(struct diagnosis *diagnosis)
+{
+    const struct docket_entry next = diagnosis->docket[0];
+    struct docket_entry deferred[DOCKET_MAX];
+    uint32_t ahead = 0, behind = 0;
+
+    for (uint32_t i = 1; i < diagnosis->waiting; i++) {
+        if (subject_of(&diagnosis->docket[i]) == subject_of(&next))
+            deferred[behind++] = diagnosis->docket[i];
+        else
+            diagnosis->docket[ahead++] = diagnosis->docket[i];
+    }
+    memcpy(diagnosis->docket + ahead, deferred, behind * sizeof(*deferred));
     diagnosis->waiting--;
-    testimony_give(diagnosis->daemon, &diagnosis->archive, entry->node, notice->hearing->question,
-                   entry->heard);
+
+    testimony_give(diagnosis->daemon, &diagnosis->archive, next.node, next.notice->hearing->question,
+                   next.heard);
+    message_free(next.notice);
 }
 
 static void on_turn(UNUSED int fd, UNUSED short what, void *context)
 {
     struct diagnosis *diagnosis = context;
-    answer_oldest(diagnosis);
+    answer_next(diagnosis);
     if (diagnosis->waiting)
         timer_set(diagnosis->turn, 0);
 }
@@ -52,7 +70,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
 {
     if (!diagnosis)
         return;
-    for (size_t i = 0; i < DOCKET_MAX; i++)
+    for (size_t i = 0; i < diagnosis->waiting; i++)
         message_free(diagnosis->docket[i].notice);
     if (diagnosis->turn)
         event_free(diagnosis->turn);
@@ -165,9 +183,8 @@ static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice
     if (suspect)
         stalls_note_question(suspect);
     if (diagnosis->waiting == DOCKET_MAX)
-        answer_oldest(diagnosis);
-    diagnosis->docket[(diagnosis->first + diagnosis->waiting++) % DOCKET_MAX] =
-        (struct docket_entry){node, clock_now(), TAKE(*notice)};
+        answer_next(diagnosis);
+    diagnosis->docket[diagnosis->waiting++] = (struct docket_entry){node, clock_now(), TAKE(*notice)};
     timer_set(diagnosis->turn, 0);
 }
 

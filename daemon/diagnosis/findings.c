@@ -5,8 +5,6 @@
 
 #include "daemon/diagnosis/judgement.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 void findings_free(struct findings *findings)
 {
     if (!findings)

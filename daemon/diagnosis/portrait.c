@@ -134,10 +134,11 @@ static void add_totals(const struct ledger *ledger, Pb__RankView *view)
     view->latency_ns = totals.latency_sum;
 }
 
-static bool add_member(struct portrait *portrait, const struct group *group, uint32_t index, uint32_t calls)
+static bool add_member(struct portrait *portrait, struct look *look, uint32_t index, uint32_t calls)
 {
+    const struct group *group = look->group;
     const struct member *member = &group->members[index];
-    const struct standing standing = standing_of(group, index);
+    const struct standing standing = standing_of(look, index);
     struct portrait_row *row = add_row(portrait, group->daemon, member->rank, member->pid);
     Pb__RankView *view = &row->view;
 
@@ -169,8 +170,9 @@ struct portrait *portrait_of_group(const struct group *group, uint32_t calls, ui
     portrait->view.paused = absences_hold(group);
     memcpy(portrait->cause, group->cause, sizeof(portrait->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
+    struct look look = {.group = group};
     for (uint32_t i = 0; i < group->member_count; i++)
-        if (!add_member(portrait, group, i, calls))
+        if (!add_member(portrait, &look, i, calls))
             return NULL;
     portrait_show_calls(portrait, calls);
     return TAKE(portrait);

@@ -24,9 +24,10 @@ static int64_t patience_of(const struct daemon *daemon)
 /* When a member began to wait in a call that has not been reported, or NEVER. */
 static int64_t waiting_since(const struct group *group)
 {
+    struct look look = {.group = group};
     int64_t since = NEVER;
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const uint64_t call = group->members[i].client ? standing_of(group, i).waits_in : 0;
+        const uint64_t call = group->members[i].client ? standing_of(&look, i).waits_in : 0;
         if (call > group->stall.reported && call < group->breakage.first_call)
             since = MIN(since, (int64_t)board_slot(&group->board, i, call)->time);
     }

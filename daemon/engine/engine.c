@@ -44,8 +44,10 @@ static void remove_settled(struct engine *engine)
         if (runner->awake)
             fall_asleep(runner);
         DL_DELETE2(engine->unwanted, runner, prev_unwanted, next_unwanted);
+        /* NOLINTBEGIN(clang-analyzer-core.NullDereference): every runner is in both tables */
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
+        /* NOLINTEND(clang-analyzer-core.NullDereference) */
         restraint_forget(runner);
         runner_detach(runner);
         mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));

@@ -176,7 +176,9 @@ void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, in
         const uint32_t party = group_party_on(group, node);
         if (party == PARTY_NONE || group->formed > until || absence_note_loss(group, party))
             continue;
-        if (!pause_is_resuming(group) && !farewell_note_loss(group, party))
+        if (farewell_note_loss(group, party))
+            pause_do_without(group, party);
+        else if (!pause_is_resuming(group))
             failure_lose_party(group, party, why);
     }
 }

@@ -26,9 +26,10 @@ void overdue_free(struct overdue *overdue)
 
 /* What to add to its name, or NULL if it is not to blame. One that is itself kept in an earlier call is not.
  */
-static const char *fault_of(const struct group *group, uint32_t member, uint64_t call)
+static const char *fault_of(struct look *look, uint32_t member, uint64_t call)
 {
-    const struct standing standing = standing_of(group, member);
+    const struct group *group = look->group;
+    const struct standing standing = standing_of(look, member);
 
     if (!group->members[member].client || board_has_withdrawn(&group->board, member))
         return NULL;
@@ -44,13 +45,14 @@ static void conclude(const struct overdue *overdue, const char *awaited, const c
     failure_time_out(overdue->group, overdue->call, cause);
 }
 
-static void look(UNUSED int fd, UNUSED short what, void *context)
+static void on_look(UNUSED int fd, UNUSED short what, void *context)
 {
     struct overdue *overdue = context;
     const struct group *group = overdue->group;
+    struct look look = {.group = group};
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const char *fault = fault_of(group, i, overdue->call);
+        const char *fault = fault_of(&look, i, overdue->call);
         if (fault) {
             char rank[RANK_TEXT_BYTES];
             rank_describe(group->members[i].rank, group->members[i].pid, group->daemon->roll->self.name,
@@ -70,15 +72,15 @@ static void begin(struct group *group, const Pb__Overdue *message)
 
     struct overdue *overdue = malloc(sizeof(*overdue));
     if (overdue)
-        *overdue =
-            (struct overdue){group, message->call, .timer = evtimer_new(group->daemon->base, look, overdue)};
+        *overdue = (struct overdue){group, message->call,
+                                    .timer = evtimer_new(group->daemon->base, on_look, overdue)};
     overdue_free(group->overdue);
     group->overdue = overdue;
     if (!overdue || !overdue->timer)
         return failure_time_out(group, message->call, message->cause);
 
     snprintf(overdue->cause, sizeof(overdue->cause), "%s", message->cause);
-    look(-1, 0, overdue);
+    on_look(-1, 0, overdue);
 
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_OVERDUE;

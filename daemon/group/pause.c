@@ -124,28 +124,41 @@ bool pause_is_resuming(const struct group *group)
     return group->pause && group->pause->question.stage == PB__PAUSE__STAGE__RESUME;
 }
 
-void pause_take_answer(struct daemon *daemon, uint32_t node, const Pb__Pause *answer)
+static void count_answer(struct group *group, uint32_t party, uint64_t last_call, uint64_t exchange)
 {
-    struct group *group = group_by_generation(daemon, answer->generation);
-    struct pause *pause = group ? group->pause : NULL;
-    const uint32_t party = pause ? group_party_on(group, node) : PARTY_NONE;
-    if (party == PARTY_NONE || !pause->is_awaited[party] || answer->stage != pause->question.stage ||
-        answer->incarnation != pause->question.incarnation)
+    struct pause *pause = group->pause;
+    if (!pause->is_awaited[party])
         return;
 
     pause->is_awaited[party] = false;
-    pause->last_call = MAX(pause->last_call, answer->last_call);
-    pause->exchange = MAX(pause->exchange, answer->exchange);
+    pause->last_call = MAX(pause->last_call, last_call);
+    pause->exchange = MAX(pause->exchange, exchange);
     if (--pause->awaited)
         return;
 
-    if (answer->stage == PB__PAUSE__STAGE__HOLD) {
+    if (pause->question.stage == PB__PAUSE__STAGE__HOLD) {
         pause->question.last_call = pause->last_call;
         pause->question.exchange = pause->exchange + EXCHANGES_SKIPPED;
         begin_stage(group, PB__PAUSE__STAGE__DRAIN);
-    } else if (answer->stage == PB__PAUSE__STAGE__RESUME) {
+    } else if (pause_is_resuming(group)) {
         finish_resuming(group);
     }
+}
+
+void pause_take_answer(struct daemon *daemon, uint32_t node, const Pb__Pause *answer)
+{
+    struct group *group = group_by_generation(daemon, answer->generation);
+    const struct pause *pause = group ? group->pause : NULL;
+    const uint32_t party = pause ? group_party_on(group, node) : PARTY_NONE;
+    if (party != PARTY_NONE && answer->stage == pause->question.stage &&
+        answer->incarnation == pause->question.incarnation)
+        count_answer(group, party, answer->last_call, answer->exchange);
+}
+
+void pause_do_without(struct group *group, uint32_t party)
+{
+    if (group->pause)
+        count_answer(group, party, group->breakage.first_call - 1, 0);
 }
 
 void pause_abandon(struct group *group)

@@ -10,4 +10,11 @@ struct standing {
     bool stopped; /* it is in a blocking call, but has long neither worked nor looked around */
 };
 
-struct standing standing_of(const struct group *group, uint32_t member);
+/* One look at a group's members. It remembers which calls all have posted, or a look would cost the square of
+ * their number. Starts as zeros but for the group. */
+struct look {
+    const struct group *group;
+    uint64_t complete[SLOTS];
+};
+
+struct standing standing_of(struct look *look, uint32_t member);

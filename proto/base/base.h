@@ -10,6 +10,7 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, field) ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort wants it */
 #define UNUSED __attribute__((unused))
 #define PRINTF(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
 

@@ -319,6 +319,28 @@ TEST(a_node_whose_ranks_have_left_may_restart_before_the_others_finish)
     cluster_stop();
 }
 
+static void linger_after_the_last_call(struct rank *rank)
+{
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    if (rank->rank == 0)
+        job_await(rank->job, 1);
+}
+
+TEST(a_restart_does_not_wait_for_a_node_that_has_left_and_stopped)
+{
+    cluster_start(
+        (struct cluster_options){.nodes = 2, .managed = true, .daemon_keys = "drain_timeout = 20s"});
+    struct job *job = job_start("01", linger_after_the_last_call, NULL);
+    job_finish_rank(job, 1);
+    EVENTUALLY(node_is_idle(1));
+    node_stop(1);
+    node_restart(0, SIGTERM);
+    assert_false(node_logged(0, "has not paused"));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
 TEST(sighup_reloads)
 {
     cluster_start((struct cluster_options){.nodes = 1, .managed = true});
@@ -346,6 +368,7 @@ int main(void)
         CLUSTER_TEST(a_shrink_waits_for_a_node_that_is_restarting),
         CLUSTER_TEST(a_user_gets_half_of_the_store_and_a_rank_past_that_is_named),
         CLUSTER_TEST(a_node_whose_ranks_have_left_may_restart_before_the_others_finish),
+        CLUSTER_TEST(a_restart_does_not_wait_for_a_node_that_has_left_and_stopped),
         CLUSTER_TEST(sighup_reloads),
     };
     cmocka_set_test_filter(getenv("ONLY"));
