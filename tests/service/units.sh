@@ -205,8 +205,9 @@ test_a_user_runs_a_daemon_without_root() {
     on host1 systemctl disable --now colld.socket colld.service
     on host1 systemctl start user@1000
     as_user host1 systemctl --user enable --now colld.socket
-    exits 0 as_user host1 collctl status
-    has out /run/user/1000/colld/colld.sock
+    as_user host1 collctl status
+    exits 0 on host1 ps -o user= -C colld
+    holds out user
 
     as_user host1 sh -c "printf '[cluster]\n$PATIENT\n' >>.config/colld/colld.conf"
     as_user host1 systemctl --user reload colld
