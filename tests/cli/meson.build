@@ -1,7 +1,9 @@
 cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
 cli_actor = executable('cli-actor', 'actor.c', dependencies: libcolld_dep)
 
-foreach name : ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
+scripts = ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
+scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload']
+foreach name : scripts
   test(
     'collctl ' + name,
     find_program(name + '.sh'),
@@ -33,3 +35,20 @@ test(
   suite: 'cli',
   timeout: 300,
 )
+
+foreach name : ['pause', 'tracks']
+  test(
+    'collctl ' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      c_args: '-DCOLLCTL="@0@"'.format(collctl.full_path()),
+      dependencies: harness,
+    ),
+    env: test_environment,
+    depends: [collctl, colld],
+    protocol: 'tap',
+    suite: 'cli',
+    timeout: 300,
+  )
+endforeach
