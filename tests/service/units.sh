@@ -193,6 +193,14 @@ test_the_table_comes_back_when_nftables_is_reloaded() {
     eventually has_table
 }
 
+test_the_sandbox_lets_the_metrics_be_served() {
+    boot host1
+    configure host1 '[metrics]' 'listen = 127.0.0.1:9470'
+    on host1 systemctl restart colld
+    exits 0 as_user host1 curl --silent --fail http://127.0.0.1:9470/metrics
+    has out '^colld_'
+}
+
 test_the_log_of_ucx_reaches_the_journal() {
     boot_cluster 1
     echo UCX_LOG_LEVEL=debug | write host1 /etc/default/colld
