@@ -193,6 +193,14 @@ test_the_table_comes_back_when_nftables_is_reloaded() {
     eventually has_table
 }
 
+test_the_sandbox_lets_the_metrics_be_served() {
+    boot host1
+    configure host1 '[metrics]' 'listen = 127.0.0.1:9470'
+    on host1 systemctl restart colld
+    exits 0 as_user host1 curl --silent --fail http://127.0.0.1:9470/metrics
+    has out '^colld_'
+}
+
 test_the_log_of_ucx_reaches_the_journal() {
     boot_cluster 1
     echo UCX_LOG_LEVEL=debug | write host1 /etc/default/colld
@@ -205,8 +213,9 @@ test_a_user_runs_a_daemon_without_root() {
     on host1 systemctl disable --now colld.socket colld.service
     on host1 systemctl start user@1000
     as_user host1 systemctl --user enable --now colld.socket
-    exits 0 as_user host1 collctl status
-    has out /run/user/1000/colld/colld.sock
+    as_user host1 collctl status
+    exits 0 on host1 ps -o user= -C colld
+    holds out user
 
     as_user host1 sh -c "printf '[cluster]\n$PATIENT\n' >>.config/colld/colld.conf"
     as_user host1 systemctl --user reload colld
