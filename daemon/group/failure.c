@@ -45,8 +45,8 @@ static void break_group(struct group *group, Pb__Breakage breakage)
     /* Once its ranks have begun to leave, what else befalls a group is rarely news. */
     const int priority = breakage.orderly ? LOG_DEBUG : group_is_whole(group) ? LOG_WARNING : LOG_INFO;
     snprintf(group->cause, sizeof(group->cause), "%s", breakage.cause);
-    log_line(priority, "group \"%s\" of user %u: %s", group->formation->name, group->formation->uid,
-             group->cause);
+    log_group(priority, group->formation->name, group->formation->uid, "group \"%s\" of user %u: %s",
+              group->formation->name, group->formation->uid, group->cause);
 
     breakage.base = group->breakage.base;
     breakage.generation = group->generation;
@@ -104,7 +104,8 @@ void failure_lose_member(struct member *member, bool left)
     char rank[RANK_TEXT_BYTES];
 
     rank_describe(member->rank, member->pid, group->daemon->roll->self.name, rank);
-    log_debug("group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
+    log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
+              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
               failure_first_unfinished(member) - 1);
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,

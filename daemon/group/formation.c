@@ -100,7 +100,8 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
     if (wrong) {
         breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
-        log_warning("group \"%s\": %s", group->formation->name, cause);
+        log_group(LOG_WARNING, group->formation->name, group->formation->uid, "group \"%s\": %s",
+                  group->formation->name, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
             if (member->client)
@@ -113,7 +114,8 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
 
 static void start(struct group *group)
 {
-    log_debug("group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
+    log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
+              "group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
               group->formation->size, group->formation->n_parties);
     record_begin(group);
     engine_add(group->engine, group->handle, group->runner);

@@ -56,7 +56,8 @@ static void turn_down(struct group *group, const char *wrong)
     struct board board = {0};
     snprintf(cause, sizeof(cause), "the daemon on %s could not take the group over after its restart: %s",
              group->daemon->roll->self.name, wrong);
-    log_warning("group \"%s\" of user %u: %s", group->formation->name, group->formation->uid, cause);
+    log_group(LOG_WARNING, group->formation->name, group->formation->uid, "group \"%s\" of user %u: %s",
+              group->formation->name, group->formation->uid, cause);
 
     if (board_open(&board, group->board_fd) == 0) {
         board_end_writing(&board);

@@ -57,7 +57,8 @@ void joiner_refuse(struct joiner *joiner, Pb__Status status, const char *why)
     struct account *account = joiner->client->account;
 
     if (clock_now() >= account->quiet_until) {
-        log_info("group \"%s\" of user %u cannot form: %s", lobby->name.text, account->uid, why);
+        log_group(LOG_INFO, lobby->name.text, account->uid, "group \"%s\" of user %u cannot form: %s",
+                  lobby->name.text, account->uid, why);
         account->quiet_until = clock_now() + SECOND;
     }
     refuse(joiner->client, joiner->request_id, &lobby->name, joiner->message.rank, status, why);

@@ -166,10 +166,10 @@ static void log_if_stalled(struct lobby *lobby)
 
     char rank[RANK_TEXT_BYTES];
     rank_describe(lobby->joiners->message.rank, lobby->joiners->message.pid, roll->self.name, rank);
-    log_warning(
-        "group \"%s\" of user %u: %s has been stuck in the %s for %d s; \"collctl why\" says for whom",
-        lobby->name.text, (uint32_t)lobby->name.uid, rank, lobby->name.shrinks ? "shrink" : "join",
-        (int)(waited / SECOND));
+    log_group(LOG_WARNING, lobby->name.text, (uint32_t)lobby->name.uid,
+              "group \"%s\" of user %u: %s has been stuck in the %s for %d s; \"collctl why\" says for whom",
+              lobby->name.text, (uint32_t)lobby->name.uid, rank, lobby->name.shrinks ? "shrink" : "join",
+              (int)(waited / SECOND));
     lobby->stall_logged = true;
 }
 

@@ -101,8 +101,9 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
 {
     for (struct group *group = daemon->groups; group; group = group->hh.next) {
         if (!pause_is_settled(group))
-            log_warning("group \"%s\" of user %u has not paused in time", group->formation->name,
-                        group->formation->uid);
+            log_group(LOG_WARNING, group->formation->name, group->formation->uid,
+                      "group \"%s\" of user %u has not paused in time", group->formation->name,
+                      group->formation->uid);
         record_rewrite(group, pause_has_drained(group));
     }
     for (struct client *client = daemon->clients; client; client = client->next)

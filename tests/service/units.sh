@@ -201,6 +201,12 @@ test_the_sandbox_lets_the_metrics_be_served() {
     has out '^colld_'
 }
 
+test_the_journal_finds_a_line_by_its_group_and_user() {
+    boot_under_a_job
+    on host1 pkill -KILL --newest --exact steady
+    eventually logged host1 'group "steady"' COLLD_NODE=host1 COLLD_GROUP=steady COLLD_UID=1000
+}
+
 test_the_log_of_ucx_reaches_the_journal() {
     boot_cluster 1
     echo UCX_LOG_LEVEL=debug | write host1 /etc/default/colld
