@@ -17,6 +17,7 @@ configure_file(
   install_dir: unit_values['libexecdir'],
 )
 install_data('colld.socket', install_dir: unit_directory)
+install_data('nftables.conf', rename: 'colld.conf', install_dir: unit_directory / 'nftables.service.d')
 install_data('colld.sysusers', rename: 'colld.conf', install_dir: 'lib/sysusers.d')
 
 subdir('user')

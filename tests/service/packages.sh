@@ -57,11 +57,23 @@ test_an_upgrade_over_bad_settings_leaves_the_old_daemon_its_job() {
     finish_job
 }
 
-test_removal_stops_everything_and_a_purge_takes_the_settings_too() {
+test_an_upgrade_leaves_the_old_daemon_its_job_if_the_firewall_would_not_load() {
+    boot_cluster 1
+    start_job host1 host1
+    make_newer
+    echo 'COLLD_OPTIONS=--name host1' | write host1 /etc/default/colld
+    configure host1 '[cluster]' 'nodes = host1, nowhere.invalid'
+    exits 0 install_packages host1 newer
+    has err 'colld has not been restarted'
+    finish_job
+}
+
+test_removal_stops_everything_but_the_firewall_and_a_purge_takes_the_settings_too() {
     boot_cluster 1
     on host1 dpkg --remove colld
     exits 1 on host1 pgrep --exact colld
-    exits 0 on host1 sh -c 'nft list tables; systemctl list-units --no-legend "colld*"; find /run -name "colld*"'
+    on host1 nft list table inet colld >/dev/null
+    exits 0 on host1 sh -c 'systemctl list-units --no-legend "colld*"; find /run -name "colld*"'
     holds out ""
     on host1 ls /etc/colld/{colld.conf,cluster.key}
 

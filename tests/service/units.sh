@@ -185,11 +185,15 @@ has_table() {
     on host1 nft list table inet colld
 }
 
-test_the_table_comes_back_when_nftables_is_reloaded() {
+test_the_table_comes_back_when_nftables_is_reloaded_or_restarted() {
     boot_cluster 1
     echo 'flush ruleset' | write host1 /etc/nftables.conf
     on host1 systemctl start nftables
     on host1 systemctl reload nftables
+    eventually has_table
+
+    configure host1 '[cluster]' 'nodes = host['
+    on host1 systemctl restart nftables
     eventually has_table
 }
 
