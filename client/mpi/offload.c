@@ -98,7 +98,8 @@ static int run(const struct translation *translation, colld_request **request)
     return error_of_status(status);
 }
 
-int offload(const struct call *call)
+/* Flattened, since a dozen calls among these files would cost more than what they do. */
+__attribute__((flatten)) int offload(const struct call *call)
 {
     struct arithmetic arithmetic;
     const struct communicator *communicator = admit(call, true, &arithmetic);
