@@ -9,12 +9,16 @@
 #include "daemon/group/meeting.h"
 #include "daemon/timer.h"
 
+/* Longer than most restarts take. */
+#define CALL_INTERVAL SECOND
+
 struct absence {
     struct absence *prev, *next;
     struct group *group;
     uint32_t party;
     bool drained; /* it has been told that it may go */
-    struct event *deadline; /* pending once it has gone */
+    struct event *timer; /* pending once it has gone */
+    int64_t deadline;
 
     Pb__Pause question; /* its latest */
     bool unanswered;
@@ -29,7 +33,7 @@ struct absences {
 static void absence_free(struct absences *absences, struct absence *absence)
 {
     DL_DELETE(absences->list, absence);
-    event_free(absence->deadline);
+    event_free(absence->timer);
     free(absence);
 }
 
@@ -71,9 +75,20 @@ static void end(struct absence *absence)
     instruct_runner(group, (struct restraint){0});
 }
 
-static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
+static void await_return(struct absence *absence)
+{
+    const int64_t left = absence->deadline - clock_now();
+    timer_set(absence->timer, MAX(MIN(left, CALL_INTERVAL), 0));
+}
+
+/* A daemon that was stopped and started again has no word for the group, unless it is asked. */
+static void on_timer(UNUSED int fd, UNUSED short what, void *context)
 {
     struct absence *absence = context;
+    if (clock_now() < absence->deadline) {
+        meeting_tell(absence->group, group_node_of(absence->group, absence->party));
+        return await_return(absence);
+    }
     failure_lose_party(absence->group, absence->party, NOT_BACK);
     end(absence);
 }
@@ -87,13 +102,12 @@ static struct absence *absence_get(struct group *group, uint32_t party)
     if (!group->absences && !(group->absences = calloc(1, sizeof(*group->absences))))
         return NULL;
     absence = malloc(sizeof(*absence));
-    struct event *deadline = absence ? evtimer_new(group->daemon->base, on_deadline, absence) : NULL;
-    if (!deadline) {
+    struct event *timer = absence ? evtimer_new(group->daemon->base, on_timer, absence) : NULL;
+    if (!timer) {
         free(absence);
         return NULL;
     }
-    *absence =
-        (struct absence){.group = group, .party = party, .deadline = deadline, .question = PB__PAUSE__INIT};
+    *absence = (struct absence){.group = group, .party = party, .timer = timer, .question = PB__PAUSE__INIT};
     DL_APPEND(group->absences->list, absence);
 
     /* Its loss must be noticed, or it would hold the group for ever. */
@@ -132,7 +146,7 @@ static void answer_for_stranger(struct daemon *daemon, uint32_t node, const Pb__
 static void note_return(struct absence *absence, uint64_t incarnation, Pb__Worker **worker)
 {
     Pb__Party *party = absence->group->record->formed->parties[absence->party];
-    evtimer_del(absence->deadline);
+    evtimer_del(absence->timer);
     if (!absence->drained || !*worker || !(*worker)->n_rails)
         return;
     message_free(party->worker);
@@ -211,8 +225,10 @@ bool absence_note_loss(struct group *group, uint32_t party)
     struct absence *absence = find(group, party);
     if (absence && !absence->drained)
         end(TAKE(absence));
-    if (absence && !evtimer_pending(absence->deadline, NULL))
-        timer_set(absence->deadline, group->daemon->roll->config->peer_timeout);
+    if (absence && !evtimer_pending(absence->timer, NULL)) {
+        absence->deadline = clock_now() + group->daemon->roll->config->peer_timeout;
+        await_return(absence);
+    }
     return absence;
 }
 

@@ -35,15 +35,19 @@ static bool add_neighbour(struct group *group, uint32_t node)
     return true;
 }
 
-void meeting_begin(struct group *group, uint32_t party)
+void meeting_tell(const struct group *group, uint32_t node)
 {
-    const uint32_t node = group_node_of(group, party);
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_MEETING;
     notice.meeting = group->generation;
+    peers_send(group->daemon->peers, node, &notice);
+}
 
+void meeting_begin(struct group *group, uint32_t party)
+{
+    const uint32_t node = group_node_of(group, party);
     if (add_neighbour(group, node))
-        peers_send(group->daemon->peers, node, &notice);
+        meeting_tell(group, node);
 }
 
 static const Pb__Breakage *find_ending(const struct endings *endings, uint64_t generation)

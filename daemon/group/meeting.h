@@ -9,6 +9,8 @@
 void meeting_begin(struct group *group, uint32_t party);
 
 /* A peer has begun to. If the group has broken or ended here, the peer hears how. */
+/* A node that does not have the group answers with a break. */
+void meeting_tell(const struct group *group, uint32_t node);
 void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation);
 
 /* Keeps how a group ended, for peers that meet this node late. */

@@ -86,7 +86,7 @@ void handover_inherit(struct daemon *daemon)
     for (struct shelf *shelf; (shelf = store_inherit(daemon->store, SHELF_GROUP));)
         group_inherit(daemon, shelf);
     if (daemon->groups)
-        log_info("took %u groups over from colld %s", HASH_COUNT(daemon->groups), saved->release);
+        log_info("groups taken over from colld %s: %u", saved->release, HASH_COUNT(daemon->groups));
 }
 
 static bool is_yet_to_be_heard(const struct client *client)
@@ -111,7 +111,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
             client_shelve(client);
 
     store_flush();
-    log_info("stopping, and leaving %u groups to the next daemon", HASH_COUNT(daemon->groups));
+    log_info("stopping; groups left to the next daemon: %u", HASH_COUNT(daemon->groups));
     ucx_exit(EXIT_SUCCESS);
 }
 

@@ -85,7 +85,7 @@ void reload_answer(struct client *client, const Pb__Request *request)
         return client_refuse(client, request->id, PB__STATUS__DENIED,
                              "only root, the admin_group or the daemon's own user may reload");
     if (reload(daemon, &applied, &deferred, error) < 0)
-        return client_refuse(client, request->id, PB__STATUS__ABORTED, "%s; the old settings stay", error);
+        return client_refuse(client, request->id, PB__STATUS__ABORTED, "the old settings stay: %s", error);
 
     Pb__Reloaded reloaded = PB__RELOADED__INIT;
     reloaded.file = (char *)path_of(daemon);

@@ -26,7 +26,7 @@ test_a_bad_file_exits_1_and_the_old_settings_stay() {
     printf '[daemon]\nlending = no\nwokers = 2\n' >colld.conf
     exits 1 collctl reload --json
     holds out ""
-    has err 'colld.conf:3: unknown key "wokers".*the old settings stay'
+    has err 'the old settings stay: .*colld.conf:3: unknown key "wokers"'
     answers status .lending
 }
 

@@ -108,6 +108,7 @@ test_a_group_that_makes_no_call_gives_empty_rows() {
     exits 1 collctl trace "$job" -o absent/trace.json
     has err "cannot write absent/trace.json"
     exits 1 collctl trace "$job" -o /dev/full --time 0
+    has err "No space left"
 }
 
 test_the_group_of_another_user_is_not_found() {

@@ -177,6 +177,19 @@ TEST(a_daemon_that_does_not_come_back_fails_its_jobs)
     cluster_stop();
 }
 
+TEST(a_daemon_that_is_back_without_the_group_fails_it_at_once)
+{
+    static const struct ending ending = {{COLLD_ERR_NO_DAEMON, COLLD_ERR_RANK_LOST},
+                                         {"has gone", "have gone"}};
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true, .peer_timeout = "20s"});
+    struct job *job = job_start("01", call_until_told, &ending);
+    job_await(job, 2);
+    node_stop(0);
+    node_start(0);
+    job_finish(job);
+    cluster_stop();
+}
+
 TEST(after_a_stop_its_own_ranks_do_not_wait)
 {
     static const struct ending ending = {{COLLD_ERR_NO_DAEMON}, {"has gone"}};
@@ -362,6 +375,7 @@ int main(void)
         CLUSTER_TEST(a_descriptor_still_signals_afterwards),
         CLUSTER_TEST(the_next_daemon_may_have_other_settings),
         CLUSTER_TEST(a_daemon_that_does_not_come_back_fails_its_jobs),
+        CLUSTER_TEST(a_daemon_that_is_back_without_the_group_fails_it_at_once),
         CLUSTER_TEST(after_a_stop_its_own_ranks_do_not_wait),
         CLUSTER_TEST(saved_state_of_another_version_is_refused_by_name),
         CLUSTER_TEST(a_rank_that_dies_meanwhile_is_named),

@@ -151,7 +151,11 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
 
     configure host1 '[cluster]' 'nodes = host['
     exits 1 on host1 systemctl reload colld
-    eventually logged host1 'keeping the old settings'
+    eventually logged host1 'colld.conf:2: nodes'
+    configure host1 '[cluster]' 'nodes = host1, host2, nowhere.invalid' "$PATIENT"
+    exits 1 on host1 systemctl reload colld
+    exits 0 on host1 collctl --json status --local
+    json '.nodes == 2'
 
     boot host3
     copy_key host1 host3

@@ -1,6 +1,7 @@
 /* collctl trace: records a group's calls for a while, and writes them as a timeline. */
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "client/ctl/inquiry.h"
 #include "client/ctl/report.h"
@@ -21,10 +22,10 @@ static const Pb__Finding *find_running(const Pb__Findings *findings)
     return NULL;
 }
 
-static enum outcome refuse_file(const char *path)
+static enum outcome refuse_file(const char *path, int error)
 {
-    const enum outcome outcome = errno == EACCES ? OUTCOME_DENIED : OUTCOME_FAILED;
-    return fail(outcome, "cannot write %s: %m", path);
+    const enum outcome outcome = error == EACCES ? OUTCOME_DENIED : OUTCOME_FAILED;
+    return fail(outcome, "cannot write %s: %s", path, strerror(error));
 }
 
 /* Until the time is up, there are enough calls, the group ends, or the user interrupts. */
@@ -74,7 +75,7 @@ static enum outcome trace(const struct options *options, Pb__Inquiry *inquiry, c
 {
     CLEANUP(fclose) FILE *file = fopen(options->output, "we");
     if (!file)
-        return refuse_file(options->output);
+        return refuse_file(options->output, errno);
 
     CLEANUP(recording) struct recording recording = {.calls_max = (size_t)options->calls};
     CLEANUP(answer) struct answer answer = {0};
@@ -83,9 +84,10 @@ static enum outcome trace(const struct options *options, Pb__Inquiry *inquiry, c
 
     progress_show("writing the timeline");
     timeline_write(&recording, group, file);
+    const int error = ferror(file) || fclose(TAKE(file)) != 0 ? errno : 0;
     progress_clear();
-    if (ferror(file) || fclose(TAKE(file)) != 0)
-        return refuse_file(options->output);
+    if (error)
+        return refuse_file(options->output, error);
 
     const struct coverage coverage = recording_measure(&recording);
     summarise(options, &recording, coverage);
