@@ -25,3 +25,6 @@ for life in range(3):
 
 if rank == 0:
     dist.all_reduce(tensor, async_op=True).get_future()
+    dist.send(torch.ones(1), 1)
+else:
+    dist.recv(torch.ones(1), 0)
