@@ -58,8 +58,12 @@ __attribute__((format(printf, 4, 0))) static void write_line(int priority, const
     char text[2048];
     vsnprintf(text, sizeof(text), format, arguments);
 
-    /* The first NULL ends the fields. There is no group before the node is known. */
-    if (stderr_is_journal())
+    /* An error may be the last word, and only on the stream can the journal tell the unit of a process that
+     * has ended. Elsewhere the first NULL ends the fields; there is no group before the node is known. */
+    const bool to_journal = stderr_is_journal();
+    if (to_journal && priority == LOG_ERR)
+        fprintf(stderr, "<%d>%s\n", priority, text);
+    else if (to_journal)
         sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, node_name ? "COLLD_NODE=%s" : NULL,
                         node_name, group ? "COLLD_GROUP=%s" : NULL, group, "COLLD_UID=%u", uid, NULL);
     else if (node_name)
