@@ -78,7 +78,7 @@ test_the_shim_of_the_other_family_says_so() {
 
 test_the_shim_may_be_linked() {
     start_daemons
-    preload='' runs 2 "$LINKED" completions
+    preload=${SANITIZER-} runs 2 "$LINKED" completions
     reports_as_expected
 }
 
