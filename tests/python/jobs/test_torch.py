@@ -33,7 +33,9 @@ def test_a_killed_rank_is_named_by_the_backward_pass():
 def test_the_default_group_is_made_again_and_need_not_be_destroyed():
     departures = cluster.Departures()
     statuses, outputs = cluster.finish(cluster.start_torchrun(2, [PROGRAMS / "again.py"], **CAPTURE))
-    assert not any(statuses) and "Traceback" not in "".join(outputs), outputs
+    # torchrun's agents race in their own last barrier, and the loser logs a traceback.
+    of_ranks = [line for output in outputs for line in output.splitlines() if "/elastic/agent/" not in line]
+    assert not any(statuses) and not any("Traceback" in line for line in of_ranks), outputs
     assert re.findall(r"received (\d+)", outputs[-1]) == ["11", "12", "13"]
     assert min(departures.wait(6)) >= 11
 
