@@ -94,12 +94,10 @@ static int prefix_bits(const struct sockaddr *mask)
 static void add_subnet(struct firewall *firewall, const struct device *device, const struct ifaddrs *all)
 {
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next) {
-        struct subnet subnet = {0};
-        if (!interface->ifa_addr || !interface->ifa_netmask ||
-            getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6), subnet.address.host,
-                        sizeof(subnet.address.host), NULL, 0, NI_NUMERICHOST) != 0 ||
-            strcmp(subnet.address.host, device->address.host) != 0)
+        if (!interface->ifa_netmask || !device_is_at(device, interface))
             continue;
+        struct subnet subnet = {0};
+        snprintf(subnet.address.host, sizeof(subnet.address.host), "%s", device->address.host);
         memcpy(subnet.device, device->name, IF_NAMESIZE);
         subnet.bits = prefix_bits(interface->ifa_netmask);
         firewall->subnets[firewall->subnet_count++] = subnet;

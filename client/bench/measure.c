@@ -60,7 +60,7 @@ static long calls_within(struct trial *trial, int64_t budget)
 static int compare_spans(const void *left, const void *right)
 {
     const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static int64_t percentile(const int64_t *sorted, long count, long percent)

@@ -9,8 +9,7 @@
 
 #include "client/ctl/report.h"
 #include "client/ctl/verb.h"
-
-#define KEY_BYTES 32
+#include "proto/base/key.h"
 
 int key_create(const char *path)
 {

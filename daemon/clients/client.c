@@ -38,7 +38,6 @@ void client_free(struct client *client)
     if (client->writable)
         event_free(client->writable);
     shutdown(client->channel.fd, SHUT_RDWR);
-    shelf_free(client->shelf);
     channel_close(&client->channel);
     regions_put(client->regions);
     message_free(client->tuning);
@@ -290,6 +289,11 @@ void client_refuse(struct client *client, uint32_t id, Pb__Status status, const 
     reply.result = status;
     reply.error = error;
     client_reply(client, id, &reply, -1);
+}
+
+void client_refuse_for_memory(struct client *client, uint32_t id)
+{
+    client_refuse(client, id, PB__STATUS__SYSTEM, "the daemon is out of memory");
 }
 
 void client_refuse_limit(struct client *client, uint32_t id, enum resource resource)

@@ -55,6 +55,7 @@ void client_watch_process(struct client *client);
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
 PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);
 void client_refuse_limit(struct client *client, uint32_t id, enum resource resource);
+void client_refuse_for_memory(struct client *client, uint32_t id);
 
 static inline bool client_may_see(const struct client *client, uid_t owner)
 {

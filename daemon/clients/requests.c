@@ -53,7 +53,7 @@ static void attach(struct client *client, const Pb__Request *request)
         client_watch_process(client);
     client->doorbells[worker] = engine_open_doorbell(crew_engine(crew, worker), ends[0]);
     if (!client->regions || !client->doorbells[worker])
-        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        return client_refuse_for_memory(client, request->id);
     reply_ok(client, request, theirs);
 }
 
@@ -121,7 +121,7 @@ static void list_lost(struct client *client, const Pb__Request *request)
 
     CLEANUP(free) uint32_t *ranks = list.ranks = failure_list_lost(member->group, &list.n_ranks);
     if (!ranks)
-        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        return client_refuse_for_memory(client, request->id);
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = PB__REPLY__KIND_LOST;
     reply.lost = &list;
@@ -154,7 +154,7 @@ static void give_up(struct client *client, const Pb__Request *request)
 /* The daemon's end takes nothing in, so closing it can never be made to wait. */
 static void watch(struct client *client, const Pb__Request *request)
 {
-    struct member *member = own_member(client, request->watch->handle, request->watch->member);
+    const struct member *member = own_member(client, request->watch->handle, request->watch->member);
     int ends[2];
     if (!member)
         return refuse_stranger(client, request);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>
-#include <sodium.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -221,19 +220,14 @@ static int read_key(const char *path, uint8_t key[KEY_BYTES], char *error)
                       ", and any other key_file needs \"chgrp colld\" and \"chmod 640\"",
                       geteuid(), path);
 
-    char text[8 * KEY_BYTES];
-    const ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text));
-    if (length < 0)
-        return REFUSE(error, "cannot read the cluster key %s: %m", path);
-
-    size_t bytes;
-    const int r = sodium_hex2bin(key, KEY_BYTES, text, length, " \t\r\n", &bytes, NULL);
-    sodium_memzero(text, sizeof(text));
-    if (r < 0 || bytes != KEY_BYTES || length == sizeof(text))
+    const int r = fd < 0 ? -errno : key_read(fd, key);
+    if (r == -EILSEQ)
         return REFUSE(error,
                       "the cluster key %s is not %d hexadecimal digits; copy it again from another node, "
                       "or make a new one with \"collctl keygen\"",
                       path, 2 * KEY_BYTES);
+    if (r < 0)
+        return REFUSE(error, "cannot read the cluster key %s: %s", path, strerror(-r));
 
     /* By name, since a credential is a private copy. */
     struct stat status;

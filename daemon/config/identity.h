@@ -5,8 +5,7 @@
 #include <sys/socket.h>
 
 #include "daemon/config/config.h"
-
-#define KEY_BYTES 32
+#include "proto/base/key.h"
 
 struct identity {
     char name[NODE_NAME_BYTES];

@@ -28,11 +28,6 @@ static uint64_t milliseconds_since(int64_t then)
     return (uint64_t)((clock_now() - then) / MILLISECOND);
 }
 
-void answer_out_of_memory(struct client *client, const Pb__Request *request)
-{
-    client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
-}
-
 Pb__DaemonInfo describe_daemon(const struct daemon *daemon)
 {
     const struct roll *roll = daemon->roll;
@@ -93,7 +88,7 @@ void answer_peers(struct client *client, const Pb__Request *request)
     CLEANUP(free) struct peer_row *rows = calloc(roll_count(daemon->roll), sizeof(*rows));
     CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(daemon->roll), sizeof(*infos));
     if (!rows || !infos || !links)
-        return answer_out_of_memory(client, request);
+        return client_refuse_for_memory(client, request->id);
 
     const uint64_t rendezvous = model_rendezvous(&daemon->roll->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
@@ -179,7 +174,7 @@ void answer_groups(struct client *client, const Pb__Request *request)
     CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
     CLEANUP(free) uint32_t *ranks = calloc(count_ranks(daemon) + 1, sizeof(*ranks));
     if (!rows || !infos || !ranks)
-        return answer_out_of_memory(client, request);
+        return client_refuse_for_memory(client, request->id);
 
     size_t count = 0, used = 0;
     for (const struct group *group = daemon->groups; group; group = group->hh.next) {
@@ -240,7 +235,7 @@ void answer_clients(struct client *client, const Pb__Request *request)
     CLEANUP(free) struct client_row *rows = calloc(most + 1, sizeof(*rows));
     CLEANUP(free) Pb__ClientInfo **infos = calloc(most + 1, sizeof(*infos));
     if (!rows || !infos)
-        return answer_out_of_memory(client, request);
+        return client_refuse_for_memory(client, request->id);
 
     Pb__ClientList list = PB__CLIENT_LIST__INIT;
     list.clients = infos;

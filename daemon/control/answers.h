@@ -19,7 +19,6 @@ extern const char *const group_states[GROUP_STATES], *const peer_states[PEER_STA
 enum group_state state_of_group(const struct group *group);
 Pb__DaemonInfo describe_daemon(const struct daemon *daemon);
 
-void answer_out_of_memory(struct client *client, const Pb__Request *request);
 void answer_status(struct client *client, const Pb__Request *request);
 void answer_peers(struct client *client, const Pb__Request *request);
 void answer_groups(struct client *client, const Pb__Request *request);

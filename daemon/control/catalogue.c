@@ -29,7 +29,7 @@ void answer_algorithms(struct client *client, const Pb__Request *request)
     CLEANUP(free) Pb__AlgorithmInfo *rows = calloc(count_rows() + 1, sizeof(*rows));
     CLEANUP(free) Pb__AlgorithmInfo **infos = calloc(count_rows() + 1, sizeof(*infos));
     if (!rows || !infos)
-        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        return client_refuse_for_memory(client, request->id);
 
     Pb__AlgorithmList list = PB__ALGORITHM_LIST__INIT;
     list.algorithms = infos;

@@ -34,14 +34,9 @@ static uint64_t count_files(void)
 
 static bool is_up(const struct device *device, const struct ifaddrs *all)
 {
-    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next) {
-        char host[sizeof(device->address.host)];
-        if (interface->ifa_addr && interface->ifa_flags & IFF_RUNNING &&
-            getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6), host, sizeof(host), NULL, 0,
-                        NI_NUMERICHOST) == 0 &&
-            strcmp(host, device->address.host) == 0)
+    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
+        if (interface->ifa_flags & IFF_RUNNING && device_is_at(device, interface))
             return true;
-    }
     return false;
 }
 
@@ -82,7 +77,7 @@ void answer_checkup(struct client *client, const Pb__Request *request)
     CLEANUP(free) char *directory = get_current_dir_name();
     CLEANUP(freeifaddrs) struct ifaddrs *interfaces = NULL;
     if (!rows || !uses)
-        return answer_out_of_memory(client, request);
+        return client_refuse_for_memory(client, request->id);
     if (daemon->devices.count && getifaddrs(&interfaces) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
                              "it cannot list the network devices: %m");

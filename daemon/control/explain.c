@@ -115,7 +115,7 @@ static void explain_exchange(const struct inquiry *inquiry)
 
     CLEANUP(free) struct listing *listing = calloc(1, sizeof(*listing));
     if (!listing || listing_make(listing, &inquiry->call, &inquiry->demand, &comparison.choice) < 0)
-        return client_refuse(inquiry->client, inquiry->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        return client_refuse_for_memory(inquiry->client, inquiry->id);
 
     Pb__Explanation explanation = describe_call(&inquiry->call);
     explanation.choice = &comparison.taken;

@@ -178,7 +178,7 @@ void answer_metrics(struct client *client, const Pb__Request *request)
     CLEANUP(free) char *text = render(client->daemon, client, object);
     CLEANUP(free) char *json = json_dumps(object, JSON_REAL_PRECISION(15));
     if (!text || !json)
-        return answer_out_of_memory(client, request);
+        return client_refuse_for_memory(client, request->id);
 
     Pb__Metrics metrics = PB__METRICS__INIT;
     metrics.text = text;

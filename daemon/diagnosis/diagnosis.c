@@ -103,8 +103,7 @@ static void answer(UNUSED struct daemon *daemon, const struct asker *asker, cons
     if (!asker->client)
         return;
     if (!findings)
-        return client_refuse(asker->client, asker->request_id, PB__STATUS__SYSTEM,
-                             "the daemon is out of memory");
+        return client_refuse_for_memory(asker->client, asker->request_id);
 
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = PB__REPLY__KIND_INQUIRE;
@@ -174,7 +173,7 @@ void diagnosis_answer(struct client *client, const Pb__Request *request)
         client_refuse(client, request->id, PB__STATUS__LIMIT,
                       "a connection may have one inquiry under way, and a user %d", INQUIRIES_PER_USER);
     else if (inquire(client, request->id, *inquiry) < 0)
-        client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        client_refuse_for_memory(client, request->id);
 }
 
 static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)

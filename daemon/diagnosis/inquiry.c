@@ -87,7 +87,7 @@ static void conclude_if_complete(const struct inquiry *inquiry)
 static int compare_summonses(const void *a, const void *b)
 {
     const uint32_t left = ((const struct summons *)a)->node, right = ((const struct summons *)b)->node;
-    return (left > right) - (left < right);
+    return ORDER(left, right);
 }
 
 static void summon(struct inquiry *inquiry, struct summons *summons, const Pb__Question *question)

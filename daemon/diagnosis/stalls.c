@@ -60,8 +60,7 @@ static void report(struct daemon *daemon, UNUSED const struct asker *asker, cons
     stall.call = finding->call->number;
     stall.summary = finding->summary;
     for (size_t i = 0; i < group->formation->n_parties; i++)
-        hearing_send(daemon, roll_find(daemon->roll, group->formation->parties[i]->node),
-                     PB__HEARING__KIND_STALL, &stall.base);
+        hearing_send(daemon, group_node_of(group, (uint32_t)i), PB__HEARING__KIND_STALL, &stall.base);
 }
 
 static void ask(const struct stalls *stalls, struct group *group)

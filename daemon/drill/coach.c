@@ -157,7 +157,7 @@ void answer_tune(struct client *client, const Pb__Request *request)
     struct coach *coach = daemon->coach =
         calloc(1, sizeof(*coach) + roll_count(daemon->roll) * sizeof(*coach->standings));
     if (!coach)
-        return client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        return client_refuse_for_memory(client, request->id);
     coach->client = client;
     coach->request_id = request->id;
     coach->size = size;

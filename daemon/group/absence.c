@@ -169,9 +169,11 @@ void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message)
         return;
 
     const uint32_t party = group_party_on(group, node);
-    struct absence *absence = party == PARTY_NONE ? NULL : absence_get(group, party);
+    if (party == PARTY_NONE)
+        return;
+    struct absence *absence = absence_get(group, party);
     if (!absence)
-        return party == PARTY_NONE ? (void)0 : failure_out_of_memory(group, false);
+        return failure_out_of_memory(group, false);
 
     absence->question = question;
     absence->unanswered = true;

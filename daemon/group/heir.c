@@ -23,9 +23,7 @@ static bool is_whole_record(const Pb__SavedGroup *saved)
 static bool sign(const struct daemon *daemon, const Pb__SavedGroup *saved)
 {
     Pb__Party *own = saved->record->formed->parties[saved->party];
-    const Pb__Worker *worker = engine_message(crew_engine(&daemon->crew, saved->doorbell));
-    CLEANUP(free) uint8_t *packed = malloc(pb__worker__get_packed_size(worker) + 1);
-    Pb__Worker *copy = packed ? pb__worker__unpack(NULL, pb__worker__pack(worker, packed), packed) : NULL;
+    Pb__Worker *copy = message_copy(&engine_message(crew_engine(&daemon->crew, saved->doorbell))->base);
     if (!copy)
         return false;
     message_free(own->worker);

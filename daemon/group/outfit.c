@@ -26,7 +26,7 @@ static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
     const uint32_t count = outfit_neighbours(group, parties);
 
     for (size_t i = 0; i < formation->n_parties; i++) {
-        if (!roll_lists(roll, roll_find(roll, formation->parties[i]->node))) {
+        if (!roll_lists(roll, group_node_of(group, (uint32_t)i))) {
             snprintf(text, CAUSE_BYTES, "its colld.conf does not list node %s", formation->parties[i]->node);
             return text;
         }

@@ -64,10 +64,6 @@ void shrink_answer_census(struct daemon *daemon, uint32_t node, const Pb__Census
 void shrink_note_successor(const struct daemon *daemon, const Pb__Formation *formation)
 {
     struct group *broken = formation->shrinks ? group_by_generation(daemon, formation->shrinks) : NULL;
-    if (!broken || broken->successor)
-        return;
-
-    CLEANUP(free) uint8_t *packed = malloc(pb__formation__get_packed_size(formation));
-    if (packed)
-        broken->successor = pb__formation__unpack(NULL, pb__formation__pack(formation, packed), packed);
+    if (broken && !broken->successor)
+        broken->successor = message_copy(&formation->base);
 }

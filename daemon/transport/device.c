@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <ifaddrs.h>
+#include <netdb.h>
 #include <string.h>
 
 #include "daemon/log.h"
@@ -120,4 +121,13 @@ int devices_find(struct devices *devices, const struct config *config, const str
         log_info("rail %u is at %s, with the UCX devices %s", rail, device->address.host, device->ucx_names);
     }
     return 0;
+}
+
+bool device_is_at(const struct device *device, const struct ifaddrs *interface)
+{
+    char host[sizeof(device->address.host)];
+    return interface->ifa_addr &&
+           getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6), host, sizeof(host), NULL, 0,
+                       NI_NUMERICHOST) == 0 &&
+           strcmp(host, device->address.host) == 0;
 }

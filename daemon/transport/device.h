@@ -21,3 +21,8 @@ struct devices {
 
 /* Logs what it found, or what is wrong. */
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity);
+
+struct ifaddrs;
+
+/* Whether this entry of getifaddrs has the device's address. */
+bool device_is_at(const struct device *device, const struct ifaddrs *interface);

@@ -24,7 +24,7 @@ static uint32_t find(const struct edition *edition, const char *name)
     return found ? (uint32_t)(*found - edition->nodes) : ROLL_UNKNOWN;
 }
 
-static uint64_t hash_name(const char *name)
+uint64_t node_name_hash(const char *name)
 {
     const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
     uint64_t hash;
@@ -56,7 +56,7 @@ static int publish(struct roll *roll, const struct config *config)
         const struct node *node = &config->nodes[i];
         const uint32_t index = last ? find(last, node->name) : ROLL_UNKNOWN;
         edition->nodes[index == ROLL_UNKNOWN ? edition->count++ : index] = (struct enrolled){node, true};
-        edition->digest ^= hash_name(node->name);
+        edition->digest ^= node_name_hash(node->name);
     }
     if (edition->count > roll->capacity)
         return -ENOSPC;

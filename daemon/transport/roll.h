@@ -72,3 +72,6 @@ static inline const char *roll_name(const struct roll *roll, uint32_t node)
 
 /* A node's index, or ROLL_UNKNOWN. Indices are this daemon's own; peers speak in names. */
 uint32_t roll_find(const struct roll *roll, const char *name);
+
+/* The same on every node. */
+uint64_t node_name_hash(const char *name);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sodium.h>
 #include <string.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
@@ -13,6 +12,7 @@
 #endif
 
 #include "daemon/log.h"
+#include "daemon/transport/roll.h"
 
 struct setting {
     const char *name, *value;
@@ -42,14 +42,6 @@ static const struct setting at_init[] = {
 };
 
 static uint32_t own_name_hash;
-
-static uint32_t hash_name(const char *name)
-{
-    const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
-    uint64_t hash;
-    crypto_shorthash((uint8_t *)&hash, (const uint8_t *)name, strlen(name), key);
-    return (uint32_t)hash;
-}
 
 /* Says whether any was not set yet. */
 static bool apply(const struct setting *settings, size_t count)
@@ -86,7 +78,7 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
 
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
-    own_name_hash = hash_name(identity->name);
+    own_name_hash = (uint32_t)node_name_hash(identity->name);
     apply(at_init, LENGTH(at_init));
     /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
     if (!rdma)
@@ -136,5 +128,5 @@ uint64_t ucx_badge(void)
 
 bool ucx_badge_is_of(uint64_t badge, const char *node)
 {
-    return (uint32_t)badge == hash_name(node);
+    return (uint32_t)badge == (uint32_t)node_name_hash(node);
 }

@@ -211,3 +211,11 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
     *passed_fd = take_fd(&frame->passed_fd);
     return 0;
 }
+
+void *message_copy(const ProtobufCMessage *message)
+{
+    CLEANUP(free) uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);
+    return packed ? protobuf_c_message_unpack(message->descriptor, NULL,
+                                              protobuf_c_message_pack(message, packed), packed)
+                  : NULL;
+}

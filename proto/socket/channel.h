@@ -45,6 +45,9 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
  * otherwise close on this thread. Returns the bytes or -errno. */
 ssize_t socket_receive(int fd, void *bytes, size_t size, void (*take)(void *context, int fd), void *context);
 
+/* NULL if out of memory. */
+void *message_copy(const ProtobufCMessage *message);
+
 static inline void message_free(void *message)
 {
     protobuf_c_message_free_unpacked(message, NULL);

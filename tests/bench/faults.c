@@ -174,7 +174,7 @@ static int64_t run_trial(const struct trial *trial, int number)
 static int compare_times(const void *left, const void *right)
 {
     const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static void print_time(int64_t time)

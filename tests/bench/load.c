@@ -28,7 +28,7 @@ static void require(bool condition, const char *otherwise)
 static int compare_times(const void *left, const void *right)
 {
     const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static void time_small_calls(int64_t span)

@@ -8,6 +8,7 @@
 
 #include "client/ctl/doctor/checks.h"
 #include "client/ctl/program.h"
+#include "proto/base/key.h"
 
 #define AS_ROOT "run \"sudo collctl doctor\""
 #define LOAD_RULES \
@@ -16,15 +17,9 @@
 
 static bool holds_a_key(int fd)
 {
-    uint8_t key[crypto_auth_KEYBYTES];
-    char text[8 * sizeof(key)];
-    size_t bytes;
-    const ssize_t length = read(fd, text, sizeof(text));
-    const bool sound = length > 0 && length < (ssize_t)sizeof(text) &&
-                       sodium_hex2bin(key, sizeof(key), text, (size_t)length, " \t\r\n", &bytes, NULL) == 0 &&
-                       bytes == sizeof(key);
+    uint8_t key[KEY_BYTES];
+    const bool sound = key_read(fd, key) == 0;
     sodium_memzero(key, sizeof(key));
-    sodium_memzero(text, sizeof(text));
     return sound;
 }
 
@@ -44,8 +39,7 @@ void check_key(struct chart *chart, const char *path)
                    "run \"chmod o=\" on it; if anyone may have read it, give the cluster a new key",
                    "%s is open to every user", path);
     else if (!holds_a_key(fd))
-        chart_note(chart, LEVEL_PROBLEM, COPY_KEY, "%s is not %d hexadecimal digits", path,
-                   2 * crypto_auth_KEYBYTES);
+        chart_note(chart, LEVEL_PROBLEM, COPY_KEY, "%s is not %d hexadecimal digits", path, 2 * KEY_BYTES);
     else
         chart_ok(chart, "%s is a key, and is private", path);
 }

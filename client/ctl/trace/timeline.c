@@ -34,7 +34,7 @@ static double time_on(const struct recorded_node *node, int64_t time)
 static int compare_calls(const void *left, const void *right)
 {
     const uint64_t a = ((const struct turnout *)left)->call, b = ((const struct turnout *)right)->call;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static void add_arrivals(struct timeline *timeline, const struct recorded_node *node,

@@ -145,7 +145,7 @@ void setting_encode(const struct setting *setting, json_t *object)
 static int compare_values(const void *left, const void *right)
 {
     const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 double median(double *values, size_t count)
