@@ -16,6 +16,7 @@ bench_core = declare_dependency(
   include_directories: root,
 )
 bench_backend_colld = files('backend_colld.c')
+bench_backend_mpi = files('backend_mpi.c')
 
 colld_bench = executable(
   'colld-bench',
@@ -25,13 +26,3 @@ colld_bench = executable(
   # Under another prefix, the loader would not find libcolld.
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/..' / get_option('libdir'),
 )
-
-# For tests/bench/compare, which builds them by name.
-foreach rival, mpi : mpi_families
-  executable(
-    'colld-bench-' + rival,
-    'backend_mpi.c',
-    dependencies: [bench_core, mpi],
-    build_by_default: false,
-  )
-endforeach

@@ -1,119 +1,80 @@
 # shellcheck shell=bash
-# How each contender runs colld-bench in a lab. Ranks fill the hosts in order and are pinned alike for all.
+# How each contender runs an MPI program. colld runs Open MPI's build of it, under the shim.
 #
-# run_CONTENDER ARGUMENT... runs one job in the layout that use_layout last set, and prints what rank 0 does.
+# run_CONTENDER PROGRAM ARGUMENT... runs one job in the layout that use_layout last set, and prints what rank 0 does.
+# PROGRAM is a path in the build, less the MPI's name. A contender that does not suit the layout prints nothing.
 
-: "${build:?}" "${here:?}" "${lab:?}" "${scratch:?}"
-readonly bench=$build/client/bench/colld-bench collctl=$build/client/ctl/collctl
-readonly deadline=(timeout --foreground 60)
+: "${build:?}" "${newest?}" "${here:?}" "${lab:?}" "${scratch:?}"
 # shellcheck source-path=SCRIPTDIR
-source "$here/cores.sh"
+source "$here/hosts.sh"
 
-# HOSTSxRANKS. Each host gets an equal share of the cores, for its daemon and for its ranks to take in turn.
-use_layout() {
-  host_count=${1%x*} ranks_per_host=${1#*x} rank_count=$((host_count * ranks_per_host))
-  hosts=() host_cores=() rank_cores=''
+# Every MPI that sends through UCX gains from larger TCP segments, as colld does.
+readonly large_segments=(UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k)
 
-  local share=$((${#cores[@]} > host_count ? ${#cores[@]} / host_count : 1)) host member own
-  for ((host = 0; host < host_count; host++)); do
-    own=("${cores[@]:host * share % ${#cores[@]}:share}")
-    hosts+=("host$((host + 1))")
-    host_cores+=("$(comma_list "${own[@]}")")
-    for ((member = 0; member < ranks_per_host; member++)); do
-      rank_cores+=${own[member % share]},
-    done
-  done
+is_crowded() {
+  ((rank_count > ${#cores[@]}))
 }
 
-comma_list() {
-  local IFS=,
-  echo "$*"
+# LAUNCHER ARGUMENT...
+launch() {
+  "${deadline[@]}" "$lab" on host1 "$@" </dev/null
 }
 
-wait_for() {
-  local pid
-  for pid; do
-    wait "$pid"
-  done
+# MPIRUN MPI "VARIABLE=VALUE..." PROGRAM ARGUMENT... Options that a version does not know are ignored.
+open_mpi() {
+  local variables yield=0
+  read -ra variables <<<"$3"
+  ! is_crowded || yield=1
+  launch env {OMPI,PRTE}_MCA_plm_{rsh,ssh}_agent="${lab%/*}/rsh" TMPDIR="$scratch" "$1" --allow-run-as-root \
+    --bind-to none --host "$(comma_list "${hosts[@]/%/:$ranks_per_host}")" -n "$rank_count" \
+    "$here/pin" "$rank_cores" env OMPI_MCA_mpi_yield_when_idle=$yield "${variables[@]}" "$4-$2" "${@:5}"
 }
 
-# LENDING: yes or no. Adds `cluster_keys` to their file, and leaves the pids in `daemons`.
-start_daemons() {
-  local config=$scratch/colld.conf key=$scratch/cluster.key host
-  [[ -e $key ]] || "$collctl" keygen "$key" >/dev/null
-  printf '[daemon]\nlending = %s\n' "$1" >"$config"
-  ((host_count == 1)) || printf '[cluster]\nnodes = %s\nkey_file = %s\n%s\n' "$(comma_list "${hosts[@]}")" "$key" \
-    "${cluster_keys-}" >>"$config"
-
-  daemons=()
-  for host in "${!hosts[@]}"; do
-    "$lab" on "${hosts[host]}" taskset --cpu-list "${host_cores[host]}" "$build/daemon/colld" \
-      --config "$config" --socket "$scratch/${hosts[host]}.sock" --name "${hosts[host]}" --log-level warning &
-    daemons+=($!)
-  done
-  for host in "${hosts[@]}"; do
-    "$collctl" --socket "$scratch/$host.sock" wait-ready >/dev/null
-  done
+# MPIEXEC MPI "VARIABLE=VALUE..." PROGRAM ARGUMENT...
+hydra() {
+  local variables
+  read -ra variables <<<"$3"
+  launch "$1" -launcher rsh -launcher-exec "${lab%/*}/rsh" -hosts "$(comma_list "${hosts[@]}")" \
+    -ppn "$ranks_per_host" -n "$rank_count" \
+    "$here/pin" "$rank_cores" env "${large_segments[@]}" "${variables[@]}" "$4-$2" "${@:5}"
 }
 
-stop_daemons() {
-  kill "${daemons[@]}"
-  wait_for "${daemons[@]}"
-}
-
-start_ranks() {
-  local job=bench-$SRANDOM rank host
-  ranks=()
-  for ((rank = 0; rank < rank_count; rank++)); do
-    host=${hosts[rank / ranks_per_host]}
-    COLLD_SOCKET=$scratch/$host.sock COLLD_JOB=$job COLLD_RANK=$rank COLLD_SIZE=$rank_count \
-      "${deadline[@]}" "$lab" on "$host" "$here/pin" "$rank_cores" "$bench" "$@" &
-    ranks+=($!)
-  done
-}
-
-# LENDING ARGUMENT...
-colld_job() {
+# LENDING BUFFERS PROGRAM ARGUMENT...
+under_shim() {
+  local shim=$build/client/mpi/libcolld-mpi-openmpi.so
   start_daemons "$1"
-  start_ranks "${@:2}"
-  wait_for "${ranks[@]}"
+  open_mpi mpirun.openmpi openmpi "LD_PRELOAD=$shim COLLD_REQUIRE=1" "${@:3}" --buffers "$2"
   stop_daemons
 }
 
-run_colld() {
-  colld_job yes --buffers shared "$@"
+run_colld() { under_shim yes shared "$@"; }
+run_colld-heap() { under_shim yes heap "$@"; }
+run_colld-no-lending() { under_shim no shared "$@"; }
+
+# A rival's rare hang or failure costs it a round, and not everyone the whole run.
+rival() {
+  "$@" --buffers heap || echo "compare: $3 ended with status $?" >&2
 }
 
-run_colld-heap() {
-  colld_job yes --buffers heap "$@"
-}
+readonly by_ob1=OMPI_MCA_pml=ob1 by_sm='OMPI_MCA_pml=ob1 OMPI_MCA_coll_sm_priority=100'
+readonly by_ucx="OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any ${large_segments[*]}"
+readonly by_ucc="$by_ucx OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100"
 
-run_colld-no-lending() {
-  colld_job no --buffers shared "$@"
-}
+run_openmpi() { rival open_mpi mpirun.openmpi openmpi "$by_ob1" "$@"; }
+run_openmpi-ucx() { rival open_mpi mpirun.openmpi openmpi "$by_ucx" "$@"; }
+run_openmpi5() { rival open_mpi "$newest/openmpi5/bin/mpirun" openmpi5 "$by_ob1" "$@"; }
+run_openmpi5-ucx() { rival open_mpi "$newest/openmpi5/bin/mpirun" openmpi5 "$by_ucx" "$@"; }
+run_openmpi5-ucc() { rival open_mpi "$newest/openmpi5/bin/mpirun" openmpi5 "$by_ucc" "$@"; }
 
-# LAUNCHER ARGUMENT... A rival's rare hang or failure costs it a round, and not everyone the whole run.
-mpi_job() {
-  "${deadline[@]}" "$lab" on host1 "$@" </dev/null || echo "compare: $1 ended with status $?" >&2
-}
+# Open MPI's shared-memory collectives are off by default, and serve only one host.
+run_openmpi-sm() { ((host_count > 1)) || rival open_mpi mpirun.openmpi openmpi "$by_sm" "$@"; }
+run_openmpi5-sm() { ((host_count > 1)) || rival open_mpi "$newest/openmpi5/bin/mpirun" openmpi5 "$by_sm" "$@"; }
 
-run_openmpi() {
-  mpi_job mpirun.openmpi --allow-run-as-root --bind-to none \
-    --host "$(comma_list "${hosts[@]/%/:$ranks_per_host}")" -n "$rank_count" \
-    --mca plm_rsh_agent "${lab%/*}/rsh" --mca orte_tmpdir_base "$scratch" \
-    --mca mpi_yield_when_idle $((rank_count > ${#cores[@]})) \
-    "$here/pin" "$rank_cores" "$bench-openmpi" --buffers heap "$@"
-}
+# MPICH 4 cannot stop spinning, so on crowded cores each call takes it several time slices.
+run_mpich() { is_crowded || rival hydra mpiexec.mpich mpich '' "$@"; }
 
-# Open MPI's shared-memory collectives, which are off by default and serve only one host.
-run_openmpi-sm() {
-  ((host_count > 1)) || OMPI_MCA_coll_sm_priority=100 run_openmpi "$@"
-}
-
-# MPICH sends through UCX, and gains from larger TCP segments as colld does.
-run_mpich() {
-  UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k mpi_job mpiexec.mpich \
-    -launcher rsh -launcher-exec "${lab%/*}/rsh" \
-    -hosts "$(comma_list "${hosts[@]}")" -ppn "$ranks_per_host" -n "$rank_count" \
-    "$here/pin" "$rank_cores" "$bench-mpich" --buffers heap "$@"
+run_mpich5() {
+  local throttle=''
+  ! is_crowded || throttle='MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16'
+  rival hydra "$newest/mpich5/bin/mpiexec" mpich5 "$throttle" "$@"
 }

@@ -30,6 +30,33 @@ foreach family, mpi : mpi_families
   executable('shim-cost-' + family, 'shim_cost.c', include_directories: root, dependencies: [libcolld_dep, mpi])
 endforeach
 
+crowd = executable('crowd', 'crowd.c', include_directories: root, dependencies: [libcolld_dep, threads])
+executable('start', 'start.c', bench_backend_colld, include_directories: root, dependencies: libcolld_dep)
+
+rivals = mpi_families
+foreach rival : get_option('newest_mpi') == '' ? [] : ['openmpi5', 'mpich5']
+  prefix = get_option('newest_mpi') / rival
+  rivals += {
+    rival: declare_dependency(
+      compile_args: '-isystem' + prefix / 'include',
+      dependencies: cc.find_library('mpi', dirs: prefix / 'lib'),
+    ),
+  }
+endforeach
+
+# For compare, which builds them by name.
+foreach rival, mpi : rivals
+  executable('colld-bench-' + rival, bench_backend_mpi, dependencies: [bench_core, mpi], build_by_default: false)
+  executable(
+    'start-' + rival,
+    'start.c',
+    bench_backend_mpi,
+    include_directories: root,
+    dependencies: mpi,
+    build_by_default: false,
+  )
+endforeach
+
 script = find_program('behaviours')
 programs = {
   'COLLCTL': collctl.full_path(),

@@ -1,7 +1,13 @@
-# The tables that compare prints. A record is {contender, size, time}, one for each round.
+# The tables that compare and scale print. A record is {layout, collective, contender, size, time}, one for each round.
 
-# The least geometric mean of the ratios, for colld on shared buffers.
-def speed_targets: {allreduce: {"1x2": 1.5, "2x1": 0.9, "2x4": 2}};
+# The least geometric mean of an allreduce's ratios on each kind of buffer, and the least ratio in any cell.
+def allreduce_targets: {
+  "1x2": {colld: 1.8, "colld-heap": 1.6, cell: 1.0},
+  "1x8": {colld: 3.0, "colld-heap": 2.5, cell: 1.5},
+  "2x1": {colld: 1.1, "colld-heap": 0.9, cell: 0.6},
+  "2x4": {colld: 3.5, "colld-heap": 3.0, cell: 2.0}
+};
+def others_targets: {"1x2": {"colld-heap": 1.2}, "2x4": {"colld-heap": 2}};
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def geometric_mean: map(log) | add / length | exp;
@@ -21,22 +27,49 @@ def verdict($target; $met): "   target \($target): \(if $met then "met" else "MI
 # From records to [{contender, times}], with the median for each size in ascending order.
 def medians: group_by(.contender) | map({contender: .[0].contender, times: group_by(.size) | map(map(.time) | median)});
 
-def ratio_row($best; $target):
-  ([$best, .times] | transpose | map(.[0] / .[1])) as $ratios
-  | ($ratios | geometric_mean) as $mean
-  | row(24; "ratio, \(.contender)"; $ratios + [$mean] | map(fixed(2) + "x"))
-    + if .contender == "colld" and $target then verdict("\($target)x"; $mean >= $target) else "" end;
-
-def speed($collective; $layout):
-  (map(.size) | unique | map(size_name)) as $sizes
-  | medians
+# From the records of one layout and collective to [{contender, ratios}], for each of ours.
+def ratios:
+  medians
   | (map(select(is_ours | not).times) | transpose | map(min)) as $best
-  | "",
-    row(24; $layout; $sizes + ["geomean"]),
-    (.[] | row(24; .contender; .times + [.times | geometric_mean] | map(three_figures))),
-    (.[] | select(is_ours and $best != []) | ratio_row($best; speed_targets[$collective][$layout]));
+  | map(select(is_ours and $best != []) | {contender, ratios: [$best, .times] | transpose | map(.[0] / .[1])});
 
-def overlap: medians[] | row(24; .contender; [.times[0] / 1000 | fixed(1)]) + " ms";
+def ratio_row($targets):
+  (.ratios | geometric_mean) as $mean
+  | row(24; "ratio, \(.contender)"; .ratios + [$mean] | map(fixed(2) + "x"))
+    + if $targets[.contender] | not then ""
+      else verdict("\($targets[.contender])x"; $mean >= $targets[.contender])
+        + verdict("\($targets.cell)x in each cell"; (.ratios | min) >= $targets.cell) end;
+
+def speed:
+  (if .[0].collective == "allreduce" then allreduce_targets[.[0].layout] else null end) as $targets
+  | "",
+    row(24; "\(.[0].layout) \(.[0].collective)"; (map(.size) | unique | map(size_name)) + ["geomean"]),
+    (medians[] | row(24; .contender; .times + [.times | geometric_mean] | map(three_figures))),
+    (ratios[] | ratio_row($targets));
+
+# One mean over all of a layout's collectives and sizes.
+def others:
+  .[0].layout as $layout
+  | "",
+    (group_by(.collective) | map(ratios[]) | group_by(.contender)[]
+     | (map(.ratios[]) | geometric_mean) as $mean
+     | others_targets[$layout][.[0].contender] as $target
+     | row(44; "\($layout), all of these, \(.[0].contender)"; [$mean | fixed(2) + "x"])
+       + if $target then verdict("\($target)x"; $mean >= $target) else "" end);
+
+def milliseconds($most):
+  medians[]
+  | (.times[0] / 1000) as $time
+  | row(24; .contender; [$time | fixed(1)]) + " ms" + if .contender == "colld" then verdict("\($most) ms"; $time <= $most) else "" end;
+def overlap: milliseconds(14);
+def start: milliseconds(10);
+
+# Between two hosts, each sends the whole size.
+def filling($megabits):
+  .[0].size as $bytes
+  | medians[]
+  | (100 * $bytes * 8 / .times[0] / $megabits) as $percent
+  | row(24; .contender; [$percent | fixed(1)]) + " %" + if .contender == "colld" then verdict("90%"; $percent >= 90) else "" end;
 
 # From nanoseconds of CPU time, one figure for each daemon.
 def idle_share($seconds):
@@ -53,3 +86,15 @@ def rails($layout; $megabits):
   (map(select(.wrong == 0).results[0] | .size * 8 / (.in_place // .out_of_place).time_us) | sort | .[length / 2 | floor]) as $rate
   | (100 * $rate / $megabits) as $percent
   | row(24; $layout; [$rate | fixed(0)]) + " Mbit/s, \($percent | fixed(1))% of their sum" + verdict("85%"; $percent >= 85);
+
+def growth_heading: "", row(30; ""; ["time, us", "memory, MB", "sockets"] | map(" " + .));
+
+# From records of {name, time, memory, sockets} for a small case and then a large one. A tenth is allowed for noise.
+def growth($work):
+  [(.[0].name, .[-1].name) as $name | map(select(.name == $name))
+   | {$name, figures: map([.time, .memory * 1024 / 1e6, .sockets]) | transpose | map(median)}]
+  | (map(.figures[:2]) | transpose | map(.[1] / .[0])) as $growth
+  | "",
+    (.[] | row(30; .name; (.figures[:2] | map(three_figures)) + [.figures[2] | tostring])),
+    row(30; "growth"; ($growth | map(fixed(2) + "x")) + [""])
+      + verdict("\($work | fixed(1))x"; $growth[0] <= 1.1 * $work and ($work == 1 or $growth[1] <= $work));
