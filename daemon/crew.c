@@ -46,10 +46,7 @@ void crew_introduce(const struct crew *crew, const struct roll *roll, struct pee
     for (workers.workers = each; workers.n_workers < crew->count; workers.n_workers++)
         each[workers.n_workers] = (Pb__Worker *)engine_message(crew->engines[workers.n_workers]);
 
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_WORKERS;
-    notice.workers = &workers;
-    peers_send(peers, node, &notice);
+    peers_send(peers, node, NOTICE(WORKERS, .workers = &workers));
 }
 
 void crew_preconnect(const struct crew *crew, uint32_t node, const Pb__Workers *workers)

@@ -45,6 +45,8 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
         return lobby_take_refusal(daemon, notice->refusal);
     case PB__NOTICE__KIND_HOSTS:
         return lobby_take_hosts(daemon, node, taken);
+    case PB__NOTICE__KIND_CIRCLE_WANTED:
+        return lobby_offer_circle(daemon, node, notice->circle_wanted);
     case PB__NOTICE__KIND_CENSUS:
         return shrink_answer_census(daemon, node, notice->census);
     case PB__NOTICE__KIND_HEADCOUNT:
@@ -52,8 +54,10 @@ static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
     case PB__NOTICE__KIND_OVERDUE:
         return overdue_take(daemon, notice->overdue);
     case PB__NOTICE__KIND_FORMED:
-    case PB__NOTICE__KIND_READY:
+    case PB__NOTICE__KIND_PASSED:
         return formation_take(daemon, node, taken);
+    case PB__NOTICE__KIND_READY:
+        return formation_take_ready(daemon, node, notice->ready);
     case PB__NOTICE__KIND_BREAKAGE:
         return failure_take_breakage(daemon, notice->breakage);
     case PB__NOTICE__KIND_MEETING:
@@ -104,6 +108,11 @@ static void on_node_lost(void *context, uint32_t node, const char *why, int64_t 
     diagnosis_lose_node(daemon->diagnosis, node, why);
 }
 
+static void on_beat(void *daemon)
+{
+    meetings_listen(daemon);
+}
+
 static void on_route_failed(void *daemon, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
 {
     failure_lose_route(group_by_handle(daemon, handle), party, rail, why);
@@ -129,7 +138,8 @@ static void on_removed(void *daemon, uint32_t handle)
 {
     struct group *group = group_by_handle(daemon, handle);
     farewell_bid(group);
-    meeting_remember(group);
+    if (group->formation->n_parties > 1)
+        meeting_remember(daemon, &group->breakage);
     books_close_group(group->daemon->books, group);
     diagnosis_remember(group->daemon->diagnosis, group);
     group_free(group);
@@ -188,7 +198,7 @@ static int prepare_network(struct daemon *daemon)
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
     const struct roll *roll = daemon->roll;
-    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost};
+    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_beat};
     const struct engine_owner engine_owner = {
         .context = daemon,
         .added = on_added,

@@ -3,10 +3,9 @@
 #include <stdio.h>
 
 #include "client/ctl/help.h"
+#include "proto/board/bounds.h"
 
-#define LOCAL_RANKS_MAX 4096
 #define LOCAL_NODES_MAX 64
-#define HISTORY_CALLS_MAX 1024
 #define TRACE_CALLS_MAX 1000000
 
 #define LOCAL_FLAG \
@@ -96,7 +95,7 @@ const struct verb verbs[] = {
         .summary = "list each rank's last calls, also of a job that has just ended",
         .flags =
             {
-                {"calls", 'n', "CALLS", "how many for each rank", NUMBER(calls, 1, HISTORY_CALLS_MAX),
+                {"calls", 'n', "CALLS", "how many for each rank", NUMBER(calls, 1, CALLS_IN_FLIGHT),
                  .usual = "8"},
                 {USER_FLAG},
             },
@@ -172,7 +171,7 @@ const struct verb verbs[] = {
         .synopsis = "[--nodes N] [--collective LIST] [--max-size SIZE] [--time TIME] [--one-sided]",
         .summary = "measure the cluster, and print a tuning for colld.conf",
         .details =
-            "Run it on one node of an idle cluster, as root or as the daemon's user. It changes nothing.",
+            "Run it on one node of an idle cluster, as root, in the admin_group or as the daemon's user. It changes nothing.",
         .flags =
             {
                 {"nodes", 0, "N", "this node and the next that answer (default: all)",
@@ -234,7 +233,7 @@ const struct verb verbs[] = {
         .flags =
             {
                 {"ranks", 'n', "RANKS", "how many copies to start; leave out for a launcher such as mpirun",
-                 NUMBER(ranks, 1, LOCAL_RANKS_MAX)},
+                 NUMBER(ranks, 1, MEMBERS_MAX)},
                 {"nodes", 0, "K", "spread them in blocks over K private daemons",
                  NUMBER(nodes, 1, LOCAL_NODES_MAX)},
                 {"no-lending", 0, NULL, "use private daemons with \"lending = no\"", SWITCH(no_lending)},

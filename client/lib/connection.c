@@ -88,7 +88,7 @@ static void file_replies(struct connection *connection)
 static void listen_until(struct connection *connection, int64_t until)
 {
     if (connection->listening) {
-        const struct timespec when = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND};
+        const struct timespec when = clock_timespec(until);
         pthread_cond_clockwait(&connection->answered, &connection->lock, CLOCK_MONOTONIC, &when);
         return;
     }

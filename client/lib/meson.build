@@ -13,6 +13,7 @@ libcolld = shared_library(
   'idle.c',
   'join.c',
   'launcher.c',
+  'lull.c',
   'memory.c',
   'order.c',
   'persistent.c',

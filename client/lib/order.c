@@ -126,8 +126,7 @@ static bool overlap_is_in_step(const struct order *order, uint32_t rank)
 
 static int compare_extents(const void *a, const void *b)
 {
-    const uint64_t left = ((const struct extent *)a)->offset, right = ((const struct extent *)b)->offset;
-    return left < right ? -1 : left > right;
+    return ORDER(((const struct extent *)a)->offset, ((const struct extent *)b)->offset);
 }
 
 static bool follow_one_another(const struct extent *extents, uint32_t number)

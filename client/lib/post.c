@@ -93,10 +93,9 @@ static void make_room(struct colld_group *group, enum collective collective, boo
 static colld_status run_blocking(struct colld_group *group, const struct posting *posting)
 {
     const struct order *order = &group->spare->order;
-    const bool express = express_applies(group, &order->signature);
 
     posting_post(posting, group, order);
-    if (express && express_finish(group, order->buffers[INPUT], order->buffers[OUTPUT]))
+    if (express_finish(group, posting, order))
         return COLLD_OK;
 
     struct colld_request *request = track(group, posting);

@@ -171,8 +171,10 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
     slot->places[INPUT] = posting->places[INPUT];
     slot->places[OUTPUT] = posting->places[OUTPUT];
     /* In a v form a member may have no data, while others have some that would wait on its marks. */
-    slot->summons = posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
-                    (varied && !posting->blocking);
+    slot->summons =
+        posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
+        (varied && !posting->blocking) ||
+        (board_stands_alone(&group->board) && !local_wants_lenders(&group->board, &order->signature));
     slot->signals = signals;
     slot->declines = order->declines;
     store_release(&slot->call, group->posted);

@@ -15,6 +15,13 @@ static void ring_if_napping(struct colld_group *group)
     }
 }
 
+/* Members tend to arrive in order, so the search begins with the next. */
+static bool others_have_posted(const struct board *board, uint32_t self, uint64_t number)
+{
+    return board_first_absent(board, number, self + 1) == board->facts.members &&
+           board_first_absent(board, number, 0) == board->facts.members;
+}
+
 /* Nobody can go on until all have posted, so only a member that sees all the posts wakes anyone. Each
  * looks after a fence, so the last to post does see them all. */
 void progress_announce(struct colld_group *group, uint64_t number)
@@ -22,7 +29,7 @@ void progress_announce(struct colld_group *group, uint64_t number)
     const struct board *board = &group->board;
 
     atomic_thread_fence(memory_order_seq_cst);
-    if (!board_has_sleepers(board) || board_first_absent(board, number, 0) < board->facts.members)
+    if (!board_has_sleepers(board) || !others_have_posted(board, group->part.member, number))
         return;
     if (board_stands_alone(board))
         board_wake(board);
@@ -38,9 +45,10 @@ bool progress_watches_posts(const struct colld_request *request)
 static void retire(struct colld_request *request, colld_status status, const char *cause)
 {
     const struct board *board = &request->group->board;
+    const struct outcome *outcome = board_outcome(board, request->number);
+    const bool concluded = load_acquire(&outcome->call) == request->number;
     group_retire(request->group, request, request->number,
-                 board->facts.nodes > 1 ? board_outcome(board, request->number)->first_post
-                                        : board_first_post(board, request->number));
+                 concluded ? outcome->first_post : board_first_post(board, request->number));
     request_finish(request, status, cause);
 }
 
@@ -110,7 +118,10 @@ static bool carry_on(struct colld_request *request)
 
     const bool moved = member_step(&group->part);
     if (moved && member_publishes_marks(&group->part)) {
-        board_wake(board);
+        if (group->part.labour == LABOUR_DAEMON)
+            atomic_thread_fence(memory_order_seq_cst);
+        else
+            board_wake(board);
         if (with_daemon)
             ring_if_napping(group);
     }

@@ -1,24 +1,10 @@
-/* Waiting for calls: spin briefly, then yield, then sleep. */
+/* Waiting for calls. */
 #include "client/lib/wait.h"
 
 #include "client/lib/failure.h"
-#include "client/lib/idle.h"
+#include "client/lib/lull.h"
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
-#include "proto/base/relax.h"
-#include "proto/base/yield.h"
-
-/* A few microseconds: time for a peer on another core to arrive or to finish a fragment. */
-#define SPINS 400
-/* A few times what it costs to wake a sleeper on an idle core. */
-#define YIELD_TIME (150 * MICROSECOND)
-
-/* One spell without progress. */
-struct lull {
-    unsigned spins;
-    int64_t since; /* 0 until the spinning is over */
-    uint32_t ticket; /* 0 unless the bell is armed */
-};
 
 /* Spinning only helps if whoever is waited for has a core of its own. */
 static bool cores_are_crowded(const struct colld_group *group)
@@ -48,22 +34,6 @@ static int64_t check_health(struct colld_group *group, int64_t now)
     return left;
 }
 
-/* Touches only what is fixed in the group, so the lock need not be held. */
-static void rest(const struct board *board, struct lull *lull, int64_t now, int64_t left)
-{
-    static _Thread_local struct yielder yielder;
-    const int64_t longest = idle_run();
-
-    if (now - lull->since < YIELD_TIME && yield_pays(&yielder, now)) {
-        yield_core(&yielder, now);
-    } else if (!lull->ticket) {
-        lull->ticket = board_arm(board);
-    } else {
-        board_sleep(board, lull->ticket, MIN(longest, left));
-        lull->ticket = 0;
-    }
-}
-
 static void show_life(const struct colld_group *group, int64_t now)
 {
     store_release(&board_seat(&group->board, group->part.member)->last_seen, (uint64_t)now);
@@ -91,20 +61,17 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
             lull = (struct lull){0};
             if (group->unfinished && group->part.call.fragments > 1)
                 show_work(group);
-        } else if (until && lull.spins < SPINS && !cores_are_crowded(group)) {
-            lull.spins++;
-            cpu_relax();
-        } else {
+        } else if (!until || cores_are_crowded(group) || !lull_spin(&lull)) {
             const int64_t now = clock_now();
             const int64_t left = check_health(group, now);
             show_life(group, now);
             if (now >= until || group->failure)
                 return;
-            if (!lull.since)
-                lull.since = now;
 
+            const int64_t round = local_round(&group->part.call);
             group_exit(group);
-            rest(&group->board, &lull, now, MIN(until - now, left));
+            if (!lull_yield(&lull, now, round))
+                lull_sleep(&lull, &group->board, MIN(until - now, left));
             pthread_mutex_lock(&group->lock);
         }
     }

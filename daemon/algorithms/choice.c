@@ -12,7 +12,7 @@
 
 struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
 {
-    if (collectives[collective].sides[INPUT].who == WHO_NONE)
+    if (!collective_has_data(collective))
         size = 0;
 
     struct demand demand = {collective, nodes, size, size, size, 0};

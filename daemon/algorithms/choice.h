@@ -3,11 +3,9 @@
 #pragma once
 
 #include "daemon/algorithms/algorithms.h"
+#include "proto/tuning.h"
 #include "tuning.pb-c.h"
 
-#define DEPTH_MAX 8
-#define SEGMENT_BYTES_MIN (64 * KIB)
-#define SEGMENT_BYTES_MAX (16 * MIB)
 #define RIDING_BYTES_MAX (64 * KIB)
 #define RULES_MAX 1024
 #define RENDEZVOUS_NEVER UINT64_MAX

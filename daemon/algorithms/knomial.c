@@ -59,6 +59,15 @@ bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to,
     return receiver % reach == index_of(root, extras) % reach;
 }
 
+uint32_t knomial_parent(uint32_t size, uint32_t radix, uint32_t node)
+{
+    const struct knomial knomial = knomial_of(size, radix, node);
+    for (uint32_t round = knomial.rounds; round-- > 0;)
+        if (knomial.meetings[round].digit)
+            return knomial_peer(&knomial, &knomial.meetings[round], 0);
+    return knomial.proxy;
+}
+
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX])
 {
     uint32_t count = 0;

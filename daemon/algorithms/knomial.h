@@ -6,9 +6,8 @@
  * stretches of nodes, and combining in digit order is combining in node order. */
 #pragma once
 
-#include "proto/base/base.h"
+#include "proto/tuning.h"
 
-#define RADIX_MAX 16
 #define ROUNDS_MAX 32
 #define NEIGHBOURS_MAX (ROUNDS_MAX * RADIX_MAX)
 #define NODE_NONE UINT32_MAX
@@ -44,6 +43,9 @@ uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *mee
 
 /* Whether what `from` sends its neighbour `to` in an exchange has any part in what `root` ends up with. */
 bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root);
+
+/* The lowest node that `node` meets, which makes a tree. NODE_NONE for node 0. */
+uint32_t knomial_parent(uint32_t size, uint32_t radix, uint32_t node);
 
 /* Lists every node that this one meets, and returns their number. */
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX]);

@@ -109,11 +109,7 @@ step_id schedule_join(struct schedule *schedule, step_id first, step_id after)
 static int compare_contacts(const void *left, const void *right)
 {
     const struct contact *a = left, *b = right;
-    if (a->peer != b->peer)
-        return a->peer < b->peer ? -1 : 1;
-    if (a->way != b->way)
-        return a->way < b->way ? -1 : 1;
-    return a->step < b->step ? -1 : a->step > b->step;
+    return ORDER(a->peer, b->peer) ?: ORDER(a->way, b->way) ?: ORDER(a->step, b->step);
 }
 
 static void number_contacts(struct schedule *schedule)

@@ -263,11 +263,8 @@ void client_inherit(struct daemon *daemon, struct shelf *shelf)
     if (!client->regions)
         return shelf_free(TAKE(client->shelf));
 
-    Pb__Reply news = PB__REPLY__INIT;
-    news.kind_case = PB__REPLY__KIND_SUCCESSOR;
-    news.successor = daemon->roll->incarnation;
     client_watch_process(client);
-    send_reply(client, &news, -1);
+    send_reply(client, REPLY(SUCCESSOR, .successor = daemon->roll->incarnation), -1);
 }
 
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)

@@ -51,6 +51,11 @@ void client_resume(struct client *client);
 /* Ends the connection when its process does, even if a child has kept the socket. */
 void client_watch_process(struct client *client);
 
+/* REPLY(STATUS, .status = &info) lasts to the end of its block. */
+#define REPLY(kind, ...) \
+    (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), .error = "", \
+                  .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
+
 /* These never close the client under their caller's feet. An id of 0 asked for no reply. */
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
 PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);

@@ -122,10 +122,7 @@ static void list_lost(struct client *client, const Pb__Request *request)
     CLEANUP(free) uint32_t *ranks = list.ranks = failure_list_lost(member->group, &list.n_ranks);
     if (!ranks)
         return client_refuse_for_memory(client, request->id);
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_LOST;
-    reply.lost = &list;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(LOST, .lost = &list), -1);
 }
 
 static void leave(struct client *client, const Pb__Request *request)

@@ -2,17 +2,12 @@
 #include "daemon/config/identity.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "daemon/config/key_file.h"
 #include "daemon/config/refusal.h"
-
-/* As in colld.service. */
-#define CREDENTIAL_NAME "cluster.key"
-#define CREDENTIAL_SOURCE "/etc/colld/" CREDENTIAL_NAME
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
@@ -187,55 +182,6 @@ static int find_address(const struct config *config, const struct self *self, st
     return 0;
 }
 
-/* The service manager's copy of the key, or -1. In place of a missing file colld.service passes one byte. */
-static int open_credential(void)
-{
-    const char *directory = secure_getenv("CREDENTIALS_DIRECTORY");
-    if (!directory)
-        return -1;
-
-    char path[PATH_MAX];
-    struct stat status;
-    snprintf(path, sizeof(path), "%s/" CREDENTIAL_NAME, directory);
-    return stat(path, &status) == 0 && status.st_size != 1 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-}
-
-/* The credential stands for the usual file only, so that another key_file is never silently ignored. */
-static int open_key(const char *path)
-{
-    const int fd = strcmp(path, CREDENTIAL_SOURCE) == 0 ? open_credential() : -1;
-    return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC);
-}
-
-static int read_key(const char *path, uint8_t key[KEY_BYTES], char *error)
-{
-    CLEANUP(close) const int fd = open_key(path);
-    if (fd < 0 && errno == ENOENT)
-        return REFUSE(error,
-                      "no cluster key at %s: make one with \"collctl keygen %s\" and copy it to every node",
-                      path, path);
-    if (fd < 0 && errno == EACCES)
-        return REFUSE(error,
-                      "user %u may not read the cluster key %s; colld.service is handed " CREDENTIAL_SOURCE
-                      ", and any other key_file needs \"chgrp colld\" and \"chmod 640\"",
-                      geteuid(), path);
-
-    const int r = fd < 0 ? -errno : key_read(fd, key);
-    if (r == -EILSEQ)
-        return REFUSE(error,
-                      "the cluster key %s is not %d hexadecimal digits; copy it again from another node, "
-                      "or make a new one with \"collctl keygen\"",
-                      path, 2 * KEY_BYTES);
-    if (r < 0)
-        return REFUSE(error, "cannot read the cluster key %s: %s", path, strerror(-r));
-
-    /* By name, since a credential is a private copy. */
-    struct stat status;
-    if (stat(path, &status) == 0 && status.st_mode & (S_IROTH | S_IWOTH))
-        return REFUSE(error, "the cluster key %s is open to every user; run \"chmod o= %s\"", path, path);
-    return 0;
-}
-
 static int find_in_cluster(const struct config *config, const char *name, bool named,
                            struct identity *identity, char *error)
 {
@@ -272,5 +218,5 @@ int identity_find(const struct config *config, const char *name, struct identity
                   char error[CONFIG_ERROR_BYTES])
 {
     const int r = identity_locate(config, name, identity, error);
-    return r < 0 || !config->node_count ? r : read_key(config->key_file, identity->key, error);
+    return r < 0 || !config->node_count ? r : key_file_read(config->key_file, identity->key, error);
 }

@@ -6,6 +6,7 @@ config_sources = files(
   'daemon_keys.c',
   'guess.c',
   'identity.c',
+  'key_file.c',
   'keys.c',
   'metrics_keys.c',
   'names.c',

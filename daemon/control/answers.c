@@ -55,10 +55,7 @@ Pb__DaemonInfo describe_daemon(const struct daemon *daemon)
 void answer_status(struct client *client, const Pb__Request *request)
 {
     Pb__DaemonInfo info = describe_daemon(client->daemon);
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_STATUS;
-    reply.status = &info;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(STATUS, .status = &info), -1);
 }
 
 struct peer_row {
@@ -104,10 +101,7 @@ void answer_peers(struct client *client, const Pb__Request *request)
         listed += info->n_links;
     }
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_PEERS;
-    reply.peers = &list;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(PEERS, .peers = &list), -1);
 }
 
 enum group_state state_of_group(const struct group *group)
@@ -138,7 +132,7 @@ static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
 
 static int compare_ranks(const void *a, const void *b)
 {
-    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+    return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
@@ -193,10 +187,7 @@ void answer_groups(struct client *client, const Pb__Request *request)
     Pb__GroupList list = PB__GROUP_LIST__INIT;
     for (list.groups = infos; list.n_groups < count; list.n_groups++)
         infos[list.n_groups] = &rows[list.n_groups];
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_GROUPS;
-    reply.groups = &list;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(GROUPS, .groups = &list), -1);
 }
 
 struct client_row {
@@ -246,8 +237,5 @@ void answer_clients(struct client *client, const Pb__Request *request)
         }
     }
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_CLIENTS;
-    reply.clients = &list;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(CLIENTS, .clients = &list), -1);
 }

@@ -43,8 +43,5 @@ void answer_algorithms(struct client *client, const Pb__Request *request)
         }
     }
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_ALGORITHMS;
-    reply.algorithms = &list;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(ALGORITHMS, .algorithms = &list), -1);
 }

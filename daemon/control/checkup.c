@@ -99,8 +99,5 @@ void answer_checkup(struct client *client, const Pb__Request *request)
         listed[checkup.n_devices] = &devices[checkup.n_devices];
     }
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_CHECKUP;
-    reply.checkup = &checkup;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(CHECKUP, .checkup = &checkup), -1);
 }

@@ -6,8 +6,6 @@
 #include "daemon/control/listing.h"
 #include "proto/board/layout.h"
 
-#define EXPLAINED_BYTES_MAX (1024 * GIB)
-
 /* One request, with its defaults filled in. */
 struct inquiry {
     struct client *client;
@@ -33,14 +31,14 @@ static bool check_call(struct inquiry *inquiry)
     if (!call->ranks_per_node || call->ranks_per_node > GROUP_SIZE_MAX / call->nodes)
         return REFUSE(inquiry, "a group has 1 to %d ranks, not %u on each of %u nodes", GROUP_SIZE_MAX,
                       call->ranks_per_node, call->nodes);
-    if (call->size > EXPLAINED_BYTES_MAX)
+    if (call->size > CALL_BYTES_MAX)
         return REFUSE(inquiry, "only calls of up to 1T can be explained");
     if (MAX(call->node, call->root) >= call->nodes)
         return REFUSE(inquiry,
                       "there is no node %u among %u, which count from 0; --nodes says how many there are",
                       MAX(call->node, call->root), call->nodes);
 
-    if (collectives[call->collective].sides[INPUT].who == WHO_NONE)
+    if (!collective_has_data(call->collective))
         call->size = 0;
     inquiry->demand = demand_even(call->collective, call->nodes, call->ranks_per_node, call->size);
     return true;
@@ -85,7 +83,7 @@ static Pb__Explanation describe_call(const Pb__CallQuery *call)
     explanation.nodes = call->nodes;
     explanation.ranks_per_node = call->ranks_per_node;
     explanation.node = call->node;
-    if (collective->sides[INPUT].who == WHO_ROOT || collective->sides[OUTPUT].who == WHO_ROOT) {
+    if (collective_is_rooted(call->collective)) {
         explanation.rooted_case = PB__EXPLANATION__ROOTED_ROOT;
         explanation.root = call->root;
     }
@@ -94,10 +92,7 @@ static Pb__Explanation describe_call(const Pb__CallQuery *call)
 
 static void reply_with(const struct inquiry *inquiry, Pb__Explanation *explanation)
 {
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_EXPLAIN;
-    reply.explain = explanation;
-    client_reply(inquiry->client, inquiry->id, &reply, -1);
+    client_reply(inquiry->client, inquiry->id, REPLY(EXPLAIN, .explain = explanation), -1);
 }
 
 static void explain_one_node(const struct inquiry *inquiry)

@@ -183,8 +183,5 @@ void answer_metrics(struct client *client, const Pb__Request *request)
     Pb__Metrics metrics = PB__METRICS__INIT;
     metrics.text = text;
     metrics.json = json;
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_METRICS;
-    reply.metrics = &metrics;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(METRICS, .metrics = &metrics), -1);
 }

@@ -6,26 +6,26 @@
 #define KEPT_FOR (600 * SECOND)
 #define CALLS_PER_RANK 32
 #define CALLS_PER_GROUP 4096
-#define SHELF_GROUPS_MAX 256
-#define SHELF_BYTES_MAX (2 * MIB)
+#define ALBUM_GROUPS_MAX 256
+#define ALBUM_BYTES_MAX (2 * MIB)
 
-static void drop(struct shelf *shelf, struct portrait *portrait)
+static void drop(struct album *album, struct portrait *portrait)
 {
-    DL_DELETE(shelf->portraits, portrait);
-    shelf->count--;
-    shelf->bytes -= portrait->bytes;
+    DL_DELETE(album->portraits, portrait);
+    album->count--;
+    album->bytes -= portrait->bytes;
     portrait_free(portrait);
 }
 
 static void drop_until(struct archive *archive, int64_t time)
 {
-    struct shelf *shelf, *next;
-    DL_FOREACH_SAFE(archive->shelves, shelf, next) {
-        while (shelf->portraits && shelf->portraits->taken < time)
-            drop(shelf, shelf->portraits);
-        if (!shelf->portraits) {
-            DL_DELETE(archive->shelves, shelf);
-            free(shelf);
+    struct album *album, *next;
+    DL_FOREACH_SAFE(archive->albums, album, next) {
+        while (album->portraits && album->portraits->taken < time)
+            drop(album, album->portraits);
+        if (!album->portraits) {
+            DL_DELETE(archive->albums, album);
+            free(album);
         }
     }
 }
@@ -40,24 +40,24 @@ void archive_clear(struct archive *archive)
     drop_until(archive, NEVER);
 }
 
-static struct shelf *shelf_for(struct archive *archive, uint32_t uid)
+static struct album *album_for(struct archive *archive, uint32_t uid)
 {
-    struct shelf *shelf;
-    DL_SEARCH_SCALAR(archive->shelves, shelf, uid, uid);
-    if (!shelf && (shelf = calloc(1, sizeof(*shelf)))) {
-        shelf->uid = uid;
-        DL_APPEND(archive->shelves, shelf);
+    struct album *album;
+    DL_SEARCH_SCALAR(archive->albums, album, uid, uid);
+    if (!album && (album = calloc(1, sizeof(*album)))) {
+        album->uid = uid;
+        DL_APPEND(archive->albums, album);
     }
-    return shelf;
+    return album;
 }
 
 /* Orderly endings go first, so that a job which makes many groups does not push out one that failed. */
-static void make_room(struct shelf *shelf, size_t bytes)
+static void make_room(struct album *album, size_t bytes)
 {
-    while (shelf->portraits && (shelf->count >= SHELF_GROUPS_MAX || shelf->bytes + bytes > SHELF_BYTES_MAX)) {
+    while (album->portraits && (album->count >= ALBUM_GROUPS_MAX || album->bytes + bytes > ALBUM_BYTES_MAX)) {
         struct portrait *orderly;
-        DL_SEARCH_SCALAR(shelf->portraits, orderly, view.orderly, true);
-        drop(shelf, orderly ?: shelf->portraits);
+        DL_SEARCH_SCALAR(album->portraits, orderly, view.orderly, true);
+        drop(album, orderly ?: album->portraits);
     }
 }
 
@@ -65,13 +65,13 @@ void archive_add(struct archive *archive, const struct group *group)
 {
     archive_expire(archive);
     struct portrait *portrait = portrait_of_group(group, CALLS_PER_RANK, CALLS_PER_GROUP);
-    struct shelf *shelf = portrait ? shelf_for(archive, portrait->view.uid) : NULL;
-    if (!shelf)
+    struct album *album = portrait ? album_for(archive, portrait->view.uid) : NULL;
+    if (!album)
         return portrait_free(portrait);
 
     portrait->view.ended = true;
-    make_room(shelf, portrait->bytes);
-    DL_APPEND(shelf->portraits, portrait);
-    shelf->count++;
-    shelf->bytes += portrait->bytes;
+    make_room(album, portrait->bytes);
+    DL_APPEND(album->portraits, portrait);
+    album->count++;
+    album->bytes += portrait->bytes;
 }

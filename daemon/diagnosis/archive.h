@@ -5,8 +5,8 @@
 #include "daemon/diagnosis/portrait.h"
 
 /* One user's. */
-struct shelf {
-    struct shelf *prev, *next;
+struct album {
+    struct album *prev, *next;
     uint32_t uid;
     struct portrait *portraits; /* oldest first, and never none */
     size_t count, bytes;
@@ -14,7 +14,7 @@ struct shelf {
 
 /* Starts as zeros. */
 struct archive {
-    struct shelf *shelves;
+    struct album *albums;
 };
 
 /* A group that finds no memory is forgotten. */

@@ -105,10 +105,7 @@ static void answer(UNUSED struct daemon *daemon, const struct asker *asker, cons
     if (!findings)
         return client_refuse_for_memory(asker->client, asker->request_id);
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_INQUIRE;
-    reply.inquire = (Pb__Findings *)findings;
-    client_reply(asker->client, asker->request_id, &reply, -1);
+    client_reply(asker->client, asker->request_id, REPLY(INQUIRE, .inquire = (Pb__Findings *)findings), -1);
 }
 
 static struct inquiry *inquiry_of(const struct diagnosis *diagnosis, const struct client *client)

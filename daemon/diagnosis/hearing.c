@@ -13,10 +13,7 @@ void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindC
     Pb__Hearing hearing = PB__HEARING__INIT;
     hearing.kind_case = kind;
     hearing.question = (Pb__Question *)message; /* in a union with the other kinds */
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_HEARING;
-    notice.hearing = &hearing;
-    peers_send(daemon->peers, node, &notice);
+    peers_send(daemon->peers, node, NOTICE(HEARING, .hearing = &hearing));
 }
 
 const char *hearing_check_inquiry(const Pb__Inquiry *inquiry)

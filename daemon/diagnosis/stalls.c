@@ -132,6 +132,5 @@ void stalls_take_report(const struct daemon *daemon, uint32_t node, const Pb__St
         !patience_of(daemon))
         return;
     group->stall.reported = stall->call;
-    log_group(LOG_WARNING, group->formation->name, group->formation->uid, "group \"%s\" of user %u: %s",
-              group->formation->name, group->formation->uid, stall->summary);
+    group_log(group, LOG_WARNING, stall->summary);
 }

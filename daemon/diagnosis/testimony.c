@@ -112,12 +112,12 @@ static void add_lobby(struct testimony *testimony, struct lobby *lobby)
         lobby_refuse_all(lobby, PB__STATUS__ABORTED, testimony->question->cause);
 }
 
-static void add_endings(struct testimony *testimony, const struct shelf *shelf)
+static void add_endings(struct testimony *testimony, const struct album *album)
 {
-    struct portrait *portrait = shelf->portraits;
-    for (size_t seen = 0, added = 0; seen < shelf->count && added < ENDINGS_PER_USER; seen++) {
+    struct portrait *portrait = album->portraits;
+    for (size_t seen = 0, added = 0; seen < album->count && added < ENDINGS_PER_USER; seen++) {
         portrait = portrait->prev; /* the first one's is the last */
-        if (!is_wanted(testimony->question->inquiry, shelf->uid, portrait->name))
+        if (!is_wanted(testimony->question->inquiry, album->uid, portrait->name))
             continue;
         portrait->view.ended_ms = (uint64_t)((clock_now() - portrait->taken) / MILLISECOND);
         portrait_show_calls(portrait, testimony->calls);
@@ -138,8 +138,8 @@ static void add_all(struct testimony *testimony, const struct daemon *daemon, st
             add_lobby(testimony, lobby);
 
     archive_expire(archive);
-    for (const struct shelf *shelf = archive->shelves; shelf; shelf = shelf->next)
-        add_endings(testimony, shelf);
+    for (const struct album *album = archive->albums; album; album = album->next)
+        add_endings(testimony, album);
 }
 
 static void give_own_view(const struct daemon *daemon, uint32_t node, const Pb__Question *question,

@@ -24,7 +24,7 @@ void word_missing(FILE *out, const Pb__Finding *finding);
 /* "rank 3 (pid 812 on node2), which has not arrived (...)" */
 void word_awaited(FILE *out, const Pb__Finding *finding);
 
-/* "; node2 does not answer", or nothing. */
 /* The ranks of `parent` that are alive, and have not come to its shrink. Says whether there are any. */
 bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent);
+/* "; node node2 does not answer", or nothing. */
 void word_silent(FILE *out, Pb__Silence *const *silent, size_t count);

@@ -141,7 +141,7 @@ void answer_tune(struct client *client, const Pb__Request *request)
 
     if (!client_may_see(client, geteuid()))
         return client_refuse(client, request->id, PB__STATUS__DENIED,
-                             "only root or the daemon's own user may tune");
+                             "only root, the admin_group or the daemon's own user may tune");
     if (nodes == 1)
         return client_refuse(
             client, request->id, PB__STATUS__ABORTED,
@@ -202,14 +202,11 @@ void answer_drill(struct client *client, const Pb__Request *request)
     if (!coach)
         return;
 
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_DRILL;
-    notice.drill = &drill;
     for (uint32_t distance = 0; drill.rank < drill.ranks; distance++) {
         const uint32_t node = node_onward(coach, distance);
         if (coach->standings[node] == STANDING_READY) {
             await(coach, node);
-            peers_send(client->daemon->peers, node, &notice);
+            peers_send(client->daemon->peers, node, NOTICE(DRILL, .drill = &drill));
             drill.rank++;
         }
     }

@@ -31,7 +31,7 @@ struct drill {
 bool drill_is_valid(const Pb__Drill *drill)
 {
     return drill->collective < COLLECTIVE_COUNT && !collectives[drill->collective].varied &&
-           collectives[drill->collective].sides[INPUT].who != WHO_NONE && drill->rank < drill->ranks &&
+           collective_has_data(drill->collective) && drill->rank < drill->ranks &&
            drill->size >= drill->ranks * sizeof(float) && drill->size <= DRILL_BYTES_MAX &&
            drill->duration <= DURATION_MAX && tuning_is_valid(drill->tuning);
 }

@@ -17,7 +17,6 @@
 #define REGION_ID 1
 #define JOIN_TIMEOUT_MS 30000
 #define ROOTS_WARMED_MAX 8
-#define YIELD_TIME (150 * MICROSECOND) /* as in libcolld */
 #define SLEEP_TIME (50 * MILLISECOND)
 
 struct rank {
@@ -173,7 +172,7 @@ static bool await(struct rank *rank)
         }
 
         if (now - since < YIELD_TIME && yield_pays(&rank->yielder, now)) {
-            yield_core(&rank->yielder, now);
+            yield_core(&rank->yielder, now, 0);
         } else if (!ticket) {
             ticket = board_arm(board);
         } else {
@@ -185,18 +184,12 @@ static bool await(struct rank *rank)
     return outcome->agreed || fail(rank, "the nodes disagree on the call");
 }
 
-static bool is_rooted(const Pb__Drill *drill)
-{
-    const struct role *sides = collectives[drill->collective].sides;
-    return sides[INPUT].who == WHO_ROOT || sides[OUTPUT].who == WHO_ROOT;
-}
-
 static struct signature signature_of(const Pb__Drill *drill, uint64_t turn)
 {
     struct signature signature = {.collective = drill->collective, .type = TYPE_FLOAT32, .op = OP_SUM};
     signature.count =
         drill->size / types[TYPE_FLOAT32].size / signature_most_blocks(&signature, drill->ranks);
-    signature.root = is_rooted(drill) ? (int32_t)(turn % drill->ranks) : 0;
+    signature.root = collective_is_rooted(drill->collective) ? (int32_t)(turn % drill->ranks) : 0;
     return signature;
 }
 
@@ -225,7 +218,9 @@ static bool time_batch(struct rank *rank, uint64_t calls)
 static bool time_calls(struct rank *rank)
 {
     const uint64_t enough = rank->drill->duration / 3;
-    if (!time_batch(rank, is_rooted(rank->drill) ? MIN(rank->drill->ranks, ROOTS_WARMED_MAX) : 1))
+    if (!time_batch(rank, collective_is_rooted(rank->drill->collective)
+                              ? MIN(rank->drill->ranks, ROOTS_WARMED_MAX)
+                              : 1))
         return false;
 
     for (uint64_t calls = 2;; calls *= 2) {

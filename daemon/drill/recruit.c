@@ -18,10 +18,7 @@ static void report(const struct daemon *daemon, struct recruit to, const struct 
     body.error = (char *)result->error;
     body.calls = result->calls;
     body.nanoseconds = result->nanoseconds;
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_REPORT;
-    notice.report = &body;
-    peers_send(daemon->peers, to.coach, &notice);
+    peers_send(daemon->peers, to.coach, NOTICE(REPORT, .report = &body));
 }
 
 void recruit_enlist(struct daemon *daemon, uint32_t coach, uint64_t tune)

@@ -24,6 +24,8 @@ static void on_ring(int fd, UNUSED short what, void *context)
         struct runner *runner = engine_find(doorbell->engine, handles[i]);
         if (runner) {
             runner->board->shared->pulse++;
+            if (doorbell->engine->awake && !runner->awake)
+                doorbell->engine->kept_waiting = clock_now();
             engine_wake(runner);
         }
     }

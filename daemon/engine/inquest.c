@@ -52,9 +52,9 @@ static struct witness witness_of(const struct members *members, const Pb__Format
     const Pb__Party *party = formation->parties[witness.node];
 
     witness.signature.count = count;
-    for (size_t i = 0; i < party->n_joiners; i++)
-        if (party->joiners[i]->rank == rank)
-            witness.pid = party->joiners[i]->pid;
+    for (size_t i = 0; i < party->n_ranks; i++)
+        if (party->ranks[i] == rank)
+            witness.pid = party->pids[i];
     return witness;
 }
 

@@ -76,16 +76,17 @@ static void lay_strips(const struct members *members, uint32_t member, enum side
 {
     const struct local_call *call = &members->call;
     const struct member_side *data = &members->each[member].sides[side];
-    const size_t bytes = data->blocks.total * call->reduction.in_size;
+    const struct blocks blocks = side_distinct_blocks(data);
+    const size_t bytes = blocks.total * call->reduction.in_size;
 
     if (!data->on_board)
-        strips_in_buffer(call, &data->blocks, data->buffer, data->strips);
+        strips_in_buffer(call, &blocks, data->buffer, data->strips);
     else if (side == INPUT)
-        strips_in_passage(call, &data->blocks,
+        strips_in_passage(call, &blocks,
                           passage_of_input(call->board, member, call->number, &call->signature, bytes),
                           data->strips);
     else
-        strips_in_passage(call, &data->blocks, passage_of_output(call, member), data->strips);
+        strips_in_passage(call, &blocks, passage_of_output(call, member), data->strips);
 }
 
 /* Members know a vector's fragments by themselves, and need no marks for only one. */

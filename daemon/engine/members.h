@@ -13,9 +13,22 @@ struct member_side {
     uint8_t *buffer; /* in the region */
     size_t reach; /* the bytes from there that it may touch */
     bool on_board;
-    struct strip *strips; /* for each block, once a call that is not of vectors has been cut */
+    struct strip *strips; /* once a call that is not of vectors has been cut */
     uint32_t room; /* for strips */
 };
+
+/* The blocks that have a strip of their own. Where all are alike, the first stands for the rest. */
+static inline struct blocks side_distinct_blocks(const struct member_side *data)
+{
+    struct blocks blocks = data->blocks;
+    blocks.number = blocks.extents ? blocks.number : MIN(blocks.number, 1);
+    return blocks;
+}
+
+static inline struct strip side_strip(const struct member_side *data, uint32_t block)
+{
+    return data->blocks.extents ? data->strips[block] : strip_further(data->strips[0], block);
+}
 
 struct member_state {
     struct regions *regions;
@@ -35,6 +48,7 @@ struct members {
     struct reduction combine, finish; /* among nodes; `finish` has no kernel if a partial is a result */
     bool uses_windows; /* some member passes this call's data over the board */
     bool has_window_readers;
+    bool all_block; /* so none has any other use for its core */
     bool confirmed;
     uint64_t read; /* fragments */
 

@@ -58,11 +58,12 @@ static uint64_t read_blocks(const struct post *post, enum side side)
 
 static bool make_room(struct member_side *data)
 {
-    if (data->blocks.number <= data->room)
+    const uint32_t wanted = side_distinct_blocks(data).number;
+    if (wanted <= data->room)
         return true;
     free(data->strips);
-    data->strips = calloc(data->blocks.number, sizeof(*data->strips));
-    data->room = data->strips ? data->blocks.number : 0;
+    data->strips = calloc(wanted, sizeof(*data->strips));
+    data->room = data->strips ? wanted : 0;
     return data->strips;
 }
 
@@ -132,6 +133,7 @@ struct verdict posts_read(struct members *members, uint64_t number)
     struct verdict verdict = {0};
 
     members->uses_windows = members->has_window_readers = members->confirmed = false;
+    members->all_block = true;
     members->read = 0;
     for (uint32_t member = 0; member < board->facts.members; member++) {
         struct witness witness = board_witness(board, member, number);
@@ -144,6 +146,7 @@ struct verdict posts_read(struct members *members, uint64_t number)
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the slot again for the copy */
         witness.signature = signature_checked(witness.signature, board->facts.size);
         post.own->signals = post.slot->signals;
+        members->all_block &= post.slot->blocks;
         if (!witness.signature.fault)
             witness.signature.fault = read_post(members, &post);
         verdict_add(&verdict, &witness);

@@ -9,8 +9,8 @@ static int add_party(struct roster *roster, const Pb__Formation *formation, uint
     const Pb__Party *party = formation->parties[node];
     uint32_t *ranks = roster->ranks + roster->starts[node], runs = 0;
 
-    for (size_t i = 0; i < party->n_joiners; i++) {
-        ranks[i] = party->joiners[i]->rank;
+    for (size_t i = 0; i < party->n_ranks; i++) {
+        ranks[i] = party->ranks[i];
         if (ranks[i] >= formation->size || roster->node_of[ranks[i]] != UINT32_MAX ||
             (i && ranks[i] < ranks[i - 1]))
             return -EINVAL;
@@ -18,7 +18,7 @@ static int add_party(struct roster *roster, const Pb__Formation *formation, uint
         runs += !i || ranks[i] != ranks[i - 1] + 1;
     }
 
-    roster->starts[node + 1] = roster->starts[node] + (uint32_t)party->n_joiners;
+    roster->starts[node + 1] = roster->starts[node] + (uint32_t)party->n_ranks;
     roster->most_members = MAX(roster->most_members, roster_members(roster, node));
     roster->most_runs = MAX(roster->most_runs, runs);
     if (node == roster->self)

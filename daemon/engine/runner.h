@@ -18,6 +18,7 @@ struct runner {
     struct runner *prev_unwanted, *next_unwanted;
     bool awake;
     int64_t idle_since; /* 0 while it makes progress */
+    int64_t round; /* as local_round; 0 until it has made progress since its nap */
     uint32_t naps;
     struct runner *prev_restrained, *next_restrained; /* while the main thread awaits a report */
     struct restraint restraint;
@@ -51,6 +52,8 @@ struct runner {
     struct diary_entry entry; /* for the diary; `began` is 0 unless the call is traced */
 
     _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
+    _Atomic uint64_t headway; /* so does this: 0 unless a call streams, and new whenever that moves */
+    uint64_t moves, headway_at_beat;
     uint64_t broken_from; /* UINT64_MAX in a sound group */
     uint64_t held_after; /* the last call that it may run; UINT64_MAX but in a pause */
 };
@@ -62,6 +65,17 @@ void runner_free(struct runner *runner);
 
 /* Does a bounded amount of work, and says whether there was any. */
 bool runner_progress(struct runner *runner);
+bool runner_has_calls_to_run(const struct runner *runner);
+/* Has it await the posts of `call`. */
+void runner_move_on(struct runner *runner, uint64_t call);
+
+/* Whether its members have nothing to do until a packet comes. */
+static inline bool runner_awaits_only_peers(const struct runner *runner)
+{
+    const struct members *members = &runner->members;
+    const bool streams_through_windows = members->uses_windows && members->call.fragments > 1;
+    return runner->state >= RUNNER_AGREEING && members->all_block && !streams_through_windows;
+}
 
 /* Records a packet, or drops a stale one. Safe inside UCX. */
 void runner_receive(struct runner *runner, struct link *from, const struct header *header,
@@ -79,6 +93,19 @@ void runner_hold(struct runner *runner, uint64_t last_call);
  * to begin the next call afresh with this exchange. */
 bool runner_drain(struct runner *runner, uint64_t exchange);
 void runner_release(struct runner *runner);
+
+/* For any thread, at each heartbeat: whether a call has streamed without moving since the last. `seen` is the
+ * caller's to keep between them. */
+static inline bool runner_is_held_up(const struct runner *runner, uint64_t *seen)
+{
+    const uint64_t before = *seen;
+    *seen = atomic_load_explicit(&runner->headway, memory_order_relaxed);
+    return *seen && *seen == before;
+}
+
+/* Before each heartbeat of the data links. Those of the agreement always get it, and the others only if the
+ * group is waiting for them. */
+void runner_listen(struct runner *runner);
 
 /* As members_watch. */
 void runner_watch(struct runner *runner, uint32_t member, int fd);

@@ -6,6 +6,7 @@
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mailbox.h"
 #include "daemon/engine/runner.h"
+#include "daemon/engine/vigil.h"
 #include "proto/base/yield.h"
 
 struct doorbell {
@@ -32,6 +33,8 @@ struct engine {
     unsigned awake_count;
     struct doorbell *doorbells;
     struct yielder yielder;
+    struct vigil vigil;
+    int64_t kept_waiting; /* when a group last rang while the thread was polling others */
     bool stopping;
 };
 

@@ -119,12 +119,9 @@ static struct absence *absence_get(struct group *group, uint32_t party)
 static void answer(const struct daemon *daemon, uint32_t node, Pb__Pause question, uint64_t last_call,
                    uint64_t exchange)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_PAUSED;
-    notice.paused = &question;
     question.last_call = last_call;
     question.exchange = exchange;
-    peers_send(daemon->peers, node, &notice);
+    peers_send(daemon->peers, node, NOTICE(PAUSED, .paused = &question));
 }
 
 /* The Formation may be on its way here still. The question will come again. */
@@ -213,6 +210,13 @@ void absences_take_report(struct group *group, const struct restraint *report)
 bool absences_hold(const struct group *group)
 {
     return group->absences && group->absences->list;
+}
+
+void absences_listen(const struct group *group)
+{
+    for (const struct absence *absence = group->absences ? group->absences->list : NULL; absence;
+         absence = absence->next)
+        peers_listen(group->daemon->peers, group_node_of(group, absence->party));
 }
 
 void absence_end_own(struct group *group)

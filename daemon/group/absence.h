@@ -14,6 +14,8 @@ void absences_free(struct absences *absences);
 void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message);
 void absences_take_report(struct group *group, const struct restraint *report);
 bool absences_hold(const struct group *group);
+/* Has the next heartbeat cover the nodes that hold it. */
+void absences_listen(const struct group *group);
 /* For this node itself, once all the others know that it is back. */
 void absence_end_own(struct group *group);
 

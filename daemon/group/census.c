@@ -1,8 +1,6 @@
 /* Counts the survivors of a broken group. */
 #include "daemon/group/census.h"
 
-#include <utlist.h>
-
 #include "daemon/timer.h"
 
 #define ASKING_INTERVAL (100 * MILLISECOND)
@@ -22,15 +20,16 @@ struct census {
     census_done *done;
     Pb__Census question;
     struct event *timer;
-    int64_t next_asking;
+    int64_t began, next_asking;
     bool recounting;
+    bool fetching; /* a node has been asked for the successor, since the last asking of all */
     uint32_t count;
     struct district districts[]; /* by node */
 };
 
 static int compare_districts(const void *a, const void *b)
 {
-    return (int)((const struct district *)a)->node - (int)((const struct district *)b)->node;
+    return ORDER(((const struct district *)a)->node, ((const struct district *)b)->node);
 }
 
 static struct district *district_of(struct census *census, uint32_t node)
@@ -45,36 +44,42 @@ static bool is_out(const struct census *census, const struct district *district)
            !peers_is_restarting(census->daemon->peers, district->node);
 }
 
+static void ask_district(const struct census *census, struct district *district, bool wants_successor)
+{
+    Pb__Census question = census->question;
+
+    question.wants_successor = wants_successor;
+    if (clock_now() - census->began < census->daemon->roll->config->peer_timeout) {
+        question.uid = (uint32_t)census->gathering->name.uid;
+        question.name = census->gathering->name.text;
+    }
+    district->asked_at = clock_now();
+    peers_send(census->daemon->peers, district->node, NOTICE(CENSUS, .census = &question));
+}
+
 static void ask(struct census *census)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_CENSUS;
-    notice.census = &census->question;
-
     for (struct district *district = census->districts; district < census->districts + census->count;
-         district++) {
-        if (district->asked_at || is_out(census, district))
-            continue;
-        district->asked_at = clock_now();
-        peers_send(census->daemon->peers, district->node, &notice);
-    }
+         district++)
+        if (!district->asked_at && !is_out(census, district))
+            ask_district(census, district, false);
     census->next_asking = clock_now() + ASKING_INTERVAL;
+    census->fetching = false;
 }
 
 /* Says whether any joiner's time is up. */
 static bool count_seats(struct census *census)
 {
-    const struct entry *entry;
     bool expired = false;
 
     for (uint32_t i = 0; i < census->count; i++)
         census->districts[i].seated = 0;
-    DL_FOREACH(census->gathering->entries, entry) {
+    for (const struct entry *entry = census->gathering->entries; entry; entry = entry->hh.next) {
         struct district *district = district_of(census, entry->node);
         if (district)
             district->seated = (uint32_t)entry->seated;
         for (size_t i = 0; i < entry->seated; i++)
-            expired |= entry->party->joiners[i]->expired;
+            expired |= entry->offer->joiners[i]->expired;
     }
     return expired;
 }
@@ -121,9 +126,14 @@ void census_review(struct census *census)
 void census_take(struct census *census, uint32_t node, const Pb__Headcount *headcount)
 {
     struct district *district = district_of(census, node);
-    if (district)
-        *district =
-            (struct district){node, .answered = true, .present = headcount->present, headcount->asking};
+    if (!district)
+        return;
+
+    *district = (struct district){node, .answered = !headcount->succeeded, .present = headcount->present,
+                                  headcount->asking};
+    if (headcount->succeeded && !census->fetching)
+        ask_district(census, district, true);
+    census->fetching |= headcount->succeeded;
     census_review(census);
 }
 
@@ -135,10 +145,10 @@ void census_lose_node(struct census *census, uint32_t node, int64_t until)
     census_review(census);
 }
 
-void census_tell(const struct census *census, const Pb__Notice *notice)
+void census_tell_absent(const struct census *census, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < census->count; i++)
-        if (census->districts[i].answered)
+        if (census->districts[i].answered && census->districts[i].present && !census->districts[i].seated)
             peers_send(census->daemon->peers, census->districts[i].node, notice);
 }
 
@@ -159,8 +169,12 @@ struct census *census_new(struct daemon *daemon, struct gathering *gathering, co
     struct census *census = malloc(sizeof(*census) + offer->n_circle * sizeof(*census->districts));
     if (!census)
         return NULL;
-    *census = (struct census){daemon, gathering, done, PB__CENSUS__INIT,
-                              .timer = evtimer_new(daemon->base, on_due, census)};
+    *census = (struct census){daemon,
+                              gathering,
+                              done,
+                              PB__CENSUS__INIT,
+                              .timer = evtimer_new(daemon->base, on_due, census),
+                              .began = clock_now()};
     if (!census->timer) {
         census_free(census);
         return NULL;

@@ -18,5 +18,5 @@ void census_review(struct census *census);
 void census_take(struct census *census, uint32_t node, const Pb__Headcount *headcount);
 void census_lose_node(struct census *census, uint32_t node, int64_t until);
 
-/* To each node that has answered. */
-void census_tell(const struct census *census, const Pb__Notice *notice);
+/* To each node that has ranks left, but none seated. */
+void census_tell_absent(const struct census *census, const Pb__Notice *notice);

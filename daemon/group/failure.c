@@ -6,6 +6,7 @@
 #include "daemon/engine/runner.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/farewell.h"
+#include "daemon/group/formation.h"
 #include "daemon/group/lobby.h"
 #include "daemon/group/pause.h"
 #include "daemon/group/record.h"
@@ -15,16 +16,15 @@
 
 void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_BREAKAGE;
-    notice.breakage = (Pb__Breakage *)breakage;
-    peers_send(daemon->peers, node, &notice);
+    peers_send(daemon->peers, node, NOTICE(BREAKAGE, .breakage = (Pb__Breakage *)breakage));
 }
 
 void failure_spread(const struct group *group)
 {
-    for (uint32_t i = 0; i < group->neighbour_count; i++)
+    for (uint32_t i = 0; i < group->neighbour_count; i++) {
+        formation_pass(group, &group->neighbours[i]);
         failure_tell(group->daemon, group->neighbours[i].node, &group->breakage);
+    }
 }
 
 static Pb__Breakage breakage_of(uint64_t first_call, Pb__Status status, const char *cause)
@@ -45,8 +45,7 @@ static void break_group(struct group *group, Pb__Breakage breakage)
     /* Once its ranks have begun to leave, what else befalls a group is rarely news. */
     const int priority = breakage.orderly ? LOG_DEBUG : group_is_whole(group) ? LOG_WARNING : LOG_INFO;
     snprintf(group->cause, sizeof(group->cause), "%s", breakage.cause);
-    log_group(priority, group->formation->name, group->formation->uid, "group \"%s\" of user %u: %s",
-              group->formation->name, group->formation->uid, group->cause);
+    group_log(group, priority, group->cause);
 
     breakage.base = group->breakage.base;
     breakage.generation = group->generation;
@@ -80,7 +79,7 @@ uint64_t failure_first_unfinished(const struct member *member)
 static void blame(const struct member *member, Pb__Status status, bool voluntary, const char *what)
 {
     char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    rank_describe(member->rank, member->pid, member->group->daemon->roll->self.name, rank);
+    member_describe(member, rank);
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
 
     Pb__Breakage breakage = breakage_of(failure_first_unfinished(member), status, cause);
@@ -103,7 +102,7 @@ void failure_lose_member(struct member *member, bool left)
     struct group *group = member->group;
     char rank[RANK_TEXT_BYTES];
 
-    rank_describe(member->rank, member->pid, group->daemon->roll->self.name, rank);
+    member_describe(member, rank);
     log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
               "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
               failure_first_unfinished(member) - 1);
@@ -151,7 +150,7 @@ static void lose_party(struct group *group, uint32_t party, const char *what, co
 {
     const Pb__Party *lost = group->formation->parties[party];
     char cause[CAUSE_BYTES];
-    describe_lost_party(group->daemon->roll, lost, lost->n_joiners, what, why, cause);
+    describe_lost_party(group->daemon->roll, lost, what, why, cause);
 
     Pb__Breakage breakage = breakage_of(1, PB__STATUS__RANK_LOST, cause);
     breakage.lost_case = PB__BREAKAGE__LOST_LOST_PARTY;
@@ -214,9 +213,9 @@ uint32_t *failure_list_lost(const struct group *group, size_t *count)
                              breakage->lost_party < group->formation->n_parties;
     const Pb__Party *party = whole_party ? group->formation->parties[breakage->lost_party] : NULL;
 
-    *count = party ? party->n_joiners : breakage->lost_case == PB__BREAKAGE__LOST_LOST_RANK;
+    *count = party ? party->n_ranks : breakage->lost_case == PB__BREAKAGE__LOST_LOST_RANK;
     uint32_t *ranks = calloc(*count + 1, sizeof(*ranks));
     for (size_t i = 0; ranks && i < *count; i++)
-        ranks[i] = party ? party->joiners[i]->rank : breakage->lost_rank;
+        ranks[i] = party ? party->ranks[i] : breakage->lost_rank;
     return ranks;
 }

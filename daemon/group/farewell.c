@@ -7,11 +7,8 @@
 
 void farewell_bid(const struct group *group)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_FAREWELL;
-    notice.farewell = group->generation;
     if (group->breakage.orderly)
-        group_tell_neighbours(group, &notice);
+        group_tell_neighbours(group, NOTICE(FAREWELL, .farewell = group->generation));
 }
 
 void farewell_take(struct daemon *daemon, uint32_t node, uint64_t generation)

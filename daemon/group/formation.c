@@ -6,8 +6,10 @@
 #include "daemon/algorithms/choice.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/meeting.h"
 #include "daemon/group/outfit.h"
 #include "daemon/group/record.h"
+#include "daemon/group/refusal.h"
 #include "daemon/group/shrink.h"
 #include "daemon/group/wording.h"
 #include "daemon/log.h"
@@ -24,9 +26,10 @@ static uint32_t own_party(const struct roll *roll, const Pb__Formation *formatio
 
     for (uint32_t i = 0; i < formation->n_parties; i++) {
         const Pb__Party *party = formation->parties[i];
-        if (!party->n_joiners || !party->worker || (formation->n_parties > 1 && !party->worker->n_rails))
+        if (!party->n_ranks || party->n_pids != party->n_ranks || party->n_tickets != party->n_ranks ||
+            !party->worker || (formation->n_parties > 1 && !party->worker->n_rails))
             return PARTY_NONE;
-        ranks += party->n_joiners;
+        ranks += party->n_ranks;
         if (party->incarnation == roll->incarnation && strcmp(party->node, roll->self.name) == 0 &&
             party->worker->index < roll->config->workers)
             own = i;
@@ -54,7 +57,7 @@ static int64_t claim_joiners(struct group *group)
     int64_t deadline = NEVER;
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        struct joiner *joiner = joiner_find(group->daemon, &name, party->joiners[i]->ticket);
+        struct joiner *joiner = joiner_find(group->daemon, &name, party->tickets[i]);
         if (joiner) {
             member_attach(&group->members[i], joiner->client, joiner->request_id);
             adopt_tuning(group, joiner->client);
@@ -88,7 +91,7 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
 
     const int64_t deadline = claim_joiners(group);
     if (!group->present) {
-        rank_describe(group->members[0].rank, group->members[0].pid, node, text);
+        member_describe(&group->members[0], text);
         snprintf(cause, CAUSE_BYTES, "%s has died or left", text);
         return false;
     }
@@ -100,8 +103,7 @@ static bool set_up(struct group *group, Pb__Breakage *breakage, char cause[CAUSE
     if (wrong) {
         breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
-        log_group(LOG_WARNING, group->formation->name, group->formation->uid, "group \"%s\": %s",
-                  group->formation->name, cause);
+        group_log(group, LOG_WARNING, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
             if (member->client)
@@ -131,21 +133,48 @@ static void refuse_party(const struct daemon *daemon, const Pb__Formation *forma
     const Pb__Party *party = formation->parties[index];
     const uint32_t node = roll_find(daemon->roll, party->node);
 
-    for (size_t i = 0; i < party->n_joiners && node != ROLL_UNKNOWN; i++)
-        lobby_send_refusal(daemon, node, &name, party->joiners[i]->ticket, breakage->status, breakage->cause);
+    for (size_t i = 0; i < party->n_ranks && node != ROLL_UNKNOWN; i++)
+        refusal_send(daemon, node, &name, party->tickets[i], breakage->status, breakage->cause);
 }
 
 /* The Formation stops here, so the ranks that only this node would have passed it to are refused: all, if
- * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. Survivors all
- * have it from the home. */
+ * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. */
 static void refuse_downstream(const struct group *group, bool from_home, const Pb__Breakage *breakage)
 {
     const Pb__Formation *formation = group->formation;
     uint32_t neighbours[NEIGHBOURS_MAX];
     const uint32_t count = from_home ? (uint32_t)formation->n_parties : outfit_neighbours(group, neighbours);
 
-    for (uint32_t i = 0; i < count && !formation->shrinks; i++)
+    for (uint32_t i = 0; i < count; i++)
         refuse_party(group->daemon, formation, from_home ? i : neighbours[i], breakage);
+}
+
+/* Survivors need the group even so, to shrink it again. */
+static void pass_on_broken(const struct group *group, const Pb__Breakage *breakage)
+{
+    struct daemon *daemon = group->daemon;
+    uint32_t neighbours[NEIGHBOURS_MAX];
+    const uint32_t count = outfit_neighbours(group, neighbours);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t node = group_node_of(group, neighbours[i]);
+        if (node == ROLL_UNKNOWN)
+            continue;
+        peers_send(daemon->peers, node, NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));
+        failure_tell(daemon, node, breakage);
+    }
+}
+
+/* Only once, since the Formation may come back. */
+static void stay_out(const struct group *group, bool from_home, const Pb__Breakage *breakage)
+{
+    if (meeting_remembers(group->daemon, group->generation))
+        return;
+    if (group->formation->n_parties > 1)
+        meeting_remember(group->daemon, breakage);
+    if (group->formation->shrinks)
+        pass_on_broken(group, breakage);
+    else
+        refuse_downstream(group, from_home, breakage);
 }
 
 /* Whoever waits for this node must hear if it will not come. */
@@ -165,7 +194,7 @@ static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__No
         start(group);
         return group;
     } else {
-        refuse_downstream(group, neighbour == ROLL_UNKNOWN, &breakage);
+        stay_out(group, neighbour == ROLL_UNKNOWN, &breakage);
         group_free(group);
     }
 
@@ -174,28 +203,72 @@ static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__No
     return NULL;
 }
 
-void formation_take(struct daemon *daemon, uint32_t from, Pb__Notice **notice)
+static void say_ready(const struct group *group, uint32_t node, bool answers)
 {
-    const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_READY ? from : ROLL_UNKNOWN;
-    struct group *group = group_by_generation(daemon, (*notice)->formed->generation);
-    shrink_note_successor(daemon, (*notice)->formed);
-    if (!group)
-        group = establish(daemon, neighbour, notice);
-    if (!group)
+    Pb__Ready ready = PB__READY__INIT;
+    ready.generation = group->generation;
+    ready.answers = answers;
+    peers_send(group->daemon->peers, node, NOTICE(READY, .ready = &ready));
+}
+
+/* What this node said at its own start may have come too early for the neighbour. */
+static void note_ready(struct group *group, uint32_t node, bool wants_answer)
+{
+    struct neighbour *neighbour = group_neighbour(group, node);
+    if (!neighbour)
         return;
 
-    for (uint32_t i = 0; i < group->neighbour_count; i++)
-        group->neighbours[i].ready |= group->neighbours[i].node == neighbour;
+    if (wants_answer && group->announced && !neighbour->was_passed)
+        say_ready(group, node, true);
+    neighbour->ready = true;
     group_admit(group);
+}
+
+void formation_take(struct daemon *daemon, uint32_t from, Pb__Notice **notice)
+{
+    const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_PASSED ? from : ROLL_UNKNOWN;
+    struct group *group = group_by_generation(daemon, (*notice)->formed->generation);
+    shrink_note_successor(daemon, (*notice)->formed);
+    if (!group && (group = establish(daemon, neighbour, notice)))
+        group->from_home = neighbour == ROLL_UNKNOWN;
+    if (group)
+        note_ready(group, neighbour, true);
+}
+
+void formation_take_ready(struct daemon *daemon, uint32_t from, const Pb__Ready *ready)
+{
+    struct group *group = group_by_generation(daemon, ready->generation);
+    if (group)
+        note_ready(group, from, !ready->answers);
+}
+
+void formation_pass(const struct group *group, struct neighbour *neighbour)
+{
+    if (!neighbour->ready && !neighbour->was_passed) {
+        neighbour->was_passed = true;
+        peers_send(group->daemon->peers, neighbour->node,
+                   NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));
+    }
+}
+
+static void greet_neighbours(const struct group *group)
+{
+    const uint32_t nodes = (uint32_t)group->formation->n_parties;
+    const uint32_t radix = agreement_radix(group->formation->tuning, nodes);
+
+    for (struct neighbour *neighbour = group->neighbours;
+         neighbour < group->neighbours + group->neighbour_count; neighbour++) {
+        if (group->from_home || knomial_parent(nodes, radix, neighbour->party) == group->party)
+            formation_pass(group, neighbour);
+        if (!neighbour->was_passed)
+            say_ready(group, neighbour->node, false);
+    }
 }
 
 void formation_announce(struct group *group)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_READY;
-    notice.ready = (Pb__Formation *)group->formation;
     if (!group->announced)
-        group_tell_neighbours(group, &notice);
+        greet_neighbours(group);
 
     group->announced = true;
     if (!group_is_whole(group))

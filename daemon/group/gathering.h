@@ -8,10 +8,10 @@
 
 /* A node's latest offer. */
 struct entry {
-    struct entry *prev, *next;
     uint32_t node;
+    UT_hash_handle hh;
     Pb__Notice *notice;
-    Pb__Party *party; /* in `notice` */
+    Pb__Offer *offer; /* in `notice` */
     size_t seated; /* that many of its joiners, which come first, hold their ranks */
 
     /* An offer may cross with the news that its joiners have been dealt with. They are ignored for a while:
@@ -31,11 +31,15 @@ enum presence {
 struct gathering {
     struct group_name name;
     UT_hash_handle hh;
-    struct entry *entries;
+    struct entry *entries; /* by node */
     uint32_t size, seated, gone;
     uint8_t *presence; /* for each rank; NULL until the first */
     struct census *census; /* in a shrink, while any are seated */
+    int64_t circle_due; /* when the nodes that the census needs may be asked for again */
 };
+
+/* NULL if the node has none. */
+struct entry *gathering_entry(const struct gathering *gathering, uint32_t node);
 
 /* Takes `notice` in place of the entry's last, whose joiners lose their seats. */
 void gathering_replace(struct gathering *gathering, struct entry *entry, Pb__Notice *notice);
@@ -53,16 +57,5 @@ void gathering_clear(struct gathering *gathering, int64_t spent_until);
 const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t rank,
                                  const struct entry **entry);
 
-/* The seated ranks as a group, with all that gathering_draft allocates. */
-struct draft {
-    Pb__Formation formation;
-    Pb__Party *parties;
-};
-
-/* Renumbers survivors, so only gathering_clear may follow. Returns 0 or -ENOMEM. */
-int gathering_draft(const struct gathering *gathering, struct draft *draft);
-/* Accepts zeros. */
-void draft_cleanup(struct draft *draft);
-
-/* "rank 2, rank 5 never joined; rank 0 came and went" */
+/* "rank 2, rank 5 never joined; rank 0 joined but gave up" */
 void gathering_describe_missing(const struct gathering *gathering, char *text, size_t size);

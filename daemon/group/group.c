@@ -1,6 +1,8 @@
 /* A formed group, as the main thread keeps it. */
 #include "daemon/group/group.h"
 
+#include "daemon/log.h"
+
 #include <errno.h>
 #include <utlist.h>
 
@@ -21,7 +23,7 @@ void group_free(struct group *group)
         if (group->members[i].client)
             member_detach(&group->members[i]);
     for (uint32_t i = 0; i < group->neighbour_count; i++)
-        peers_unwatch(daemon->peers, group->neighbours[i].node);
+        (group->neighbours[i].met ? peers_release : peers_unwatch)(daemon->peers, group->neighbours[i].node);
     if (group->hh.tbl)
         HASH_DEL(daemon->groups, group);
     if (group->by_handle.tbl)
@@ -41,9 +43,28 @@ void group_free(struct group *group)
     runner_free(group->runner);
     board_close(&group->board);
     close_cleanup(&group->board_fd);
+    free(group->sites);
     free(group->neighbours);
     message_free(group->record);
     free(group);
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    return ORDER(((const struct site *)a)->node, ((const struct site *)b)->node);
+}
+
+static struct site *list_sites(const struct group *group)
+{
+    const uint32_t count = (uint32_t)group->formation->n_parties;
+    struct site *sites = calloc(count, sizeof(*sites));
+    if (!sites)
+        return NULL;
+
+    for (uint32_t party = 0; party < count; party++)
+        sites[party] = (struct site){group_node_of(group, party), party, NEIGHBOUR_NONE};
+    qsort(sites, count, sizeof(*sites), compare_sites);
+    return sites;
 }
 
 int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32_t handle, struct group **out)
@@ -51,7 +72,7 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
     const Pb__Formation *formation = (*record)->formed;
     const Pb__Party *own = formation->parties[party];
     struct account *account = account_get(&daemon->accounts, formation->uid);
-    struct group *group = account ? malloc(sizeof(*group) + own->n_joiners * sizeof(*group->members)) : NULL;
+    struct group *group = account ? malloc(sizeof(*group) + own->n_ranks * sizeof(*group->members)) : NULL;
     if (!group)
         return -ENOMEM;
 
@@ -73,7 +94,7 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
         .doorbell = own->worker->index,
         .engine = daemon->crew.engines[own->worker->index],
         .breakage = PB__BREAKAGE__INIT,
-        .member_count = (uint32_t)own->n_joiners,
+        .member_count = (uint32_t)own->n_ranks,
     };
     daemon->crew.loads[group->worker]++;
     if (formation->n_parties > 1)
@@ -82,12 +103,12 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
     group->breakage.first_call = UINT64_MAX;
     group->breakage.cause = group->cause;
     for (uint32_t i = 0; i < group->member_count; i++)
-        group->members[i] =
-            (struct member){.group = group, .rank = own->joiners[i]->rank, .pid = own->joiners[i]->pid};
+        group->members[i] = (struct member){.group = group, .rank = own->ranks[i], .pid = own->pids[i]};
 
     HASH_ADD(hh, daemon->groups, generation, sizeof(group->generation), group);
     HASH_ADD(by_handle, daemon->groups_by_handle, handle, sizeof(group->handle), group);
-    if (!group->hh.tbl || !group->by_handle.tbl) {
+    group->sites = list_sites(group);
+    if (!group->hh.tbl || !group->by_handle.tbl || !group->sites) {
         group_free(group);
         return -ENOMEM;
     }
@@ -124,21 +145,43 @@ const struct member *group_find_holder(const struct daemon *daemon, const struct
     return NULL;
 }
 
+static struct site *find_site(const struct group *group, uint32_t node)
+{
+    return bsearch(&(struct site){.node = node}, group->sites, group->formation->n_parties,
+                   sizeof(struct site), compare_sites);
+}
+
 uint32_t group_party_on(const struct group *group, uint32_t node)
 {
-    const char *name = roll_name(group->daemon->roll, node);
-    for (uint32_t i = 0; i < group->formation->n_parties; i++)
-        if (strcmp(group->formation->parties[i]->node, name) == 0)
-            return i;
-    return PARTY_NONE;
+    const struct site *site = find_site(group, node);
+    return site ? site->party : PARTY_NONE;
 }
 
 struct neighbour *group_neighbour(const struct group *group, uint32_t node)
 {
-    for (uint32_t i = 0; i < group->neighbour_count; i++)
-        if (group->neighbours[i].node == node)
-            return &group->neighbours[i];
-    return NULL;
+    const struct site *site = find_site(group, node);
+    return site && site->neighbour != NEIGHBOUR_NONE ? &group->neighbours[site->neighbour] : NULL;
+}
+
+struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool met)
+{
+    const uint32_t node = group_node_of(group, party), index = group->neighbour_count;
+    struct neighbour *grown = reallocarray(group->neighbours, index + 1, sizeof(*grown));
+    if (!grown)
+        return NULL;
+
+    group->neighbours = grown;
+    group->neighbours[group->neighbour_count++] = (struct neighbour){node, party, met, .ready = met};
+    find_site(group, node)->neighbour = index;
+    (met ? peers_hold : peers_watch)(group->daemon->peers, node);
+    return &grown[index];
+}
+
+void group_log(const struct group *group, int priority, const char *what)
+{
+    const Pb__Formation *formation = group->formation;
+    log_group(priority, formation->name, formation->uid, "group \"%s\" of user %u: %s", formation->name,
+              formation->uid, what);
 }
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id)
@@ -185,10 +228,7 @@ void group_admit(struct group *group)
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;
         joined.completed = group->formation->completed;
-        Pb__Reply reply = PB__REPLY__INIT;
-        reply.kind_case = PB__REPLY__KIND_JOINED;
-        reply.joined = &joined;
-        client_reply(member->client, member->request_id, &reply, group->board_fd);
+        client_reply(member->client, member->request_id, REPLY(JOINED, .joined = &joined), group->board_fd);
         member->request_id = 0;
     }
 }

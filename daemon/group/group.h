@@ -18,10 +18,20 @@ struct member {
 
 /* A node that this one exchanges the group's data with. */
 struct neighbour {
-    uint32_t node; /* in the roll */
+    uint32_t node, party; /* the first in the roll */
+    bool met; /* in a call, and not in the agreement; it gets heartbeats only while a call is held up */
     bool ready;
+    bool was_passed; /* the Formation, by this node */
     bool has_ended; /* the group, in good order */
 };
+
+/* One of the group's nodes. */
+struct site {
+    uint32_t node, party;
+    uint32_t neighbour; /* its index among those, or NEIGHBOUR_NONE */
+};
+
+#define NEIGHBOUR_NONE UINT32_MAX
 
 struct group {
     struct daemon *daemon;
@@ -44,9 +54,12 @@ struct group {
     uint32_t doorbell; /* the worker that its members ring; see crew_engine */
     struct engine *engine; /* that worker's */
 
+    struct site *sites; /* one for each party, by ascending node */
     struct neighbour *neighbours;
     uint32_t neighbour_count;
+    uint64_t headway; /* the runner's, at the last heartbeat */
     struct event *deadline; /* of the join that is due first */
+    bool from_home; /* came the Formation */
     bool announced; /* the neighbours have been told that this node is ready */
 
     Pb__Breakage breakage; /* `first_call` is UINT64_MAX in a whole group */
@@ -95,6 +108,8 @@ uint32_t group_party_on(const struct group *group, uint32_t node);
 
 /* NULL if the node is none. */
 struct neighbour *group_neighbour(const struct group *group, uint32_t node);
+/* For a party that is none yet. NULL if out of memory. */
+struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool met);
 
 /* Its index in the roll. */
 static inline uint32_t group_node_of(const struct group *group, uint32_t party)
@@ -106,6 +121,14 @@ static inline uint32_t member_index(const struct member *member)
 {
     return (uint32_t)(member - member->group->members);
 }
+
+static inline void member_describe(const struct member *member, char text[RANK_TEXT_BYTES])
+{
+    rank_describe(member->rank, member->pid, member->group->daemon->roll->self.name, text);
+}
+
+/* Logs "group "train" of user 1000: WHAT". */
+void group_log(const struct group *group, int priority, const char *what);
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id);
 void member_detach(struct member *member);

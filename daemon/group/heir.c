@@ -16,7 +16,7 @@ static bool is_whole_record(const Pb__SavedGroup *saved)
 {
     const Pb__Formation *formation = saved && saved->record ? saved->record->formed : NULL;
     return formation && saved->party < formation->n_parties &&
-           saved->n_members == formation->parties[saved->party]->n_joiners;
+           saved->n_members == formation->parties[saved->party]->n_ranks;
 }
 
 /* Puts this daemon in the last one's place in the Formation. */
@@ -54,8 +54,7 @@ static void turn_down(struct group *group, const char *wrong)
     struct board board = {0};
     snprintf(cause, sizeof(cause), "the daemon on %s could not take the group over after its restart: %s",
              group->daemon->roll->self.name, wrong);
-    log_group(LOG_WARNING, group->formation->name, group->formation->uid, "group \"%s\" of user %u: %s",
-              group->formation->name, group->formation->uid, cause);
+    group_log(group, LOG_WARNING, cause);
 
     if (board_open(&board, group->board_fd) == 0) {
         board_end_writing(&board);

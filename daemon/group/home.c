@@ -1,164 +1,92 @@
-/* A group's home: it gathers the nodes' offers, refuses joins that cannot work, and forms the group. */
+/* A group's home: it gathers the nodes' offers, and forms the group. */
 #include "daemon/group/home.h"
 
 #include <errno.h>
-#include <utlist.h>
 
 #include "daemon/group/census.h"
-#include "daemon/group/lobby.h"
+#include "daemon/group/draft.h"
+#include "daemon/group/refusal.h"
+#include "daemon/group/shrink.h"
 #include "daemon/group/wording.h"
 
-static void refuse(const struct daemon *daemon, const struct gathering *gathering, const struct entry *entry,
-                   size_t index, Pb__Status status, const char *why)
+#define SURVIVORS_TOLD 8
+#define CIRCLE_PATIENCE (100 * MILLISECOND)
+
+static void tell_party(const struct daemon *daemon, const Pb__Formation *formation, size_t party)
 {
-    lobby_send_refusal(daemon, entry->node, &gathering->name, entry->party->joiners[index]->ticket, status,
-                       why);
+    peers_send(daemon->peers, roll_find(daemon->roll, formation->parties[party]->node),
+               NOTICE(FORMED, .formed = (Pb__Formation *)formation));
 }
 
-static void start_afresh(const struct daemon *daemon, struct gathering *gathering)
+/* A node that holds the Formation of a shrink can tell a later home of it. So this one keeps it, and several
+ * get it at once, as does each whose ranks are left out. */
+static void tell_survivors(const struct daemon *daemon, const struct census *census, Pb__Formation *formation)
 {
-    gathering_clear(gathering, clock_now() + daemon->roll->config->peer_timeout);
-    census_free(TAKE(gathering->census));
-}
-
-static void refuse_seated(const struct daemon *daemon, struct gathering *gathering, Pb__Status status,
-                          const char *why)
-{
-    const struct entry *entry;
-    DL_FOREACH(gathering->entries, entry)
-        for (size_t i = 0; i < entry->seated; i++)
-            refuse(daemon, gathering, entry, i, status, why);
-    start_afresh(daemon, gathering);
-}
-
-static const char *describe_shortage(const struct daemon *daemon, char why[CAUSE_BYTES])
-{
-    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, daemon->roll->self.name, strerror(ENOMEM));
-    return why;
-}
-
-static void refuse_for_shortage(const struct daemon *daemon, struct gathering *gathering)
-{
-    char why[CAUSE_BYTES];
-    refuse_seated(daemon, gathering, PB__STATUS__SYSTEM, describe_shortage(daemon, why));
-}
-
-static void refuse_offer(const struct daemon *daemon, uint32_t node, const struct group_name *name,
-                         const Pb__Party *party)
-{
-    char why[CAUSE_BYTES];
-    describe_shortage(daemon, why);
-    for (size_t i = 0; i < party->n_joiners; i++)
-        lobby_send_refusal(daemon, node, name, party->joiners[i]->ticket, PB__STATUS__SYSTEM, why);
-}
-
-static void refuse_taken_rank(const struct daemon *daemon, const struct gathering *gathering,
-                              const struct entry *entry, size_t index)
-{
-    const struct entry *held_at;
-    const Pb__Joiner *holder = gathering_find(gathering, entry->party->joiners[index]->rank, &held_at);
-    char why[CAUSE_BYTES];
-    snprintf(why, sizeof(why), "that rank is taken, by pid %u on %s", holder->pid, held_at->party->node);
-    refuse(daemon, gathering, entry, index, PB__STATUS__ARGUMENT, why);
-}
-
-/* Nothing tells which size is meant, so all who have come fail, and all hear why. */
-static void refuse_sizes(const struct daemon *daemon, struct gathering *gathering, struct entry *odd_entry,
-                         size_t index)
-{
-    const struct entry *entry;
-    const Pb__Joiner *odd = odd_entry->party->joiners[index],
-                     *earlier = gathering_find(gathering, UINT32_MAX, &entry);
-    char odd_rank[RANK_TEXT_BYTES], earlier_rank[RANK_TEXT_BYTES], why[2 * CAUSE_BYTES];
-    rank_describe(odd->rank, odd->pid, odd_entry->party->node, odd_rank);
-    rank_describe(earlier->rank, earlier->pid, entry->party->node, earlier_rank);
-    snprintf(why, sizeof(why), "%s passed size %u, where %s passed size %u", odd_rank, odd->size,
-             earlier_rank, earlier->size);
-
-    odd_entry->seated = odd_entry->party->n_joiners;
-    refuse_seated(daemon, gathering, PB__STATUS__MISMATCH, why);
-}
-
-static void refuse_for_death(const struct daemon *daemon, struct gathering *gathering, struct entry *entry,
-                             const Pb__Joiner *dead)
-{
-    char why[CAUSE_BYTES];
-    describe_death_in_join(dead, entry->party->node, why);
-    entry->seated = entry->party->n_joiners;
-    refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, why);
-}
-
-static void refuse_expired(const struct daemon *daemon, struct gathering *gathering, struct entry *entry)
-{
-    char missing[CAUSE_BYTES], why[2 * CAUSE_BYTES] = "";
-
-    for (size_t i = entry->seated; i-- > 0;) {
-        if (!entry->party->joiners[i]->expired)
-            continue;
-        if (!*why) {
-            gathering_describe_missing(gathering, missing, sizeof(missing));
-            snprintf(why, sizeof(why), "timed out with %u of %u ranks: %s", gathering->seated,
-                     gathering->size, missing);
-        }
-        refuse(daemon, gathering, entry, i, PB__STATUS__TIMEOUT, why);
-        gathering_unseat(gathering, entry, i);
-    }
-}
-
-static Pb__Notice formed_notice(const Pb__Formation *formation)
-{
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_FORMED;
-    notice.formed = (Pb__Formation *)formation;
-    return notice;
+    shrink_note_successor(daemon, formation);
+    for (size_t party = 1; party < MIN(formation->n_parties, SURVIVORS_TOLD); party++)
+        tell_party(daemon, formation, party);
+    census_tell_absent(census, NOTICE(FORMED, .formed = formation));
 }
 
 static void form(struct daemon *daemon, struct gathering *gathering)
 {
     CLEANUP(draft) struct draft draft = {0};
-    if (gathering_draft(gathering, &draft) < 0)
+    if (draft_write(&draft, gathering) < 0)
         return refuse_for_shortage(daemon, gathering);
 
-    const Pb__Notice notice = formed_notice(&draft.formation);
     draft.formation.tuning = (Pb__Tuning *)&daemon->roll->config->tuning;
+    tell_party(daemon, &draft.formation, 0);
     if (gathering->census)
-        census_tell(gathering->census, &notice);
-    else
-        peers_send(daemon->peers, roll_find(daemon->roll, draft.formation.parties[0]->node), &notice);
-    start_afresh(daemon, gathering);
+        tell_survivors(daemon, gathering->census, &draft.formation);
+    gathering_start_afresh(daemon, gathering);
 }
 
 /* Others learn of a node's loss from the home, but of the home's own they must know beforehand. */
-static void tell_of_own_ranks(const struct daemon *daemon, const struct gathering *gathering)
+static void tell_of_own_ranks(const struct daemon *daemon, const struct gathering *gathering,
+                              struct entry *offering)
 {
-    struct entry *own, *entry;
+    const struct entry *own = gathering_entry(gathering, daemon->roll->self.node);
+    Pb__Joiner *lowest = own && own->seated ? lowest_joiner(own->offer, own->seated) : NULL;
+    const uint64_t ticket = lowest ? lowest->ticket : 0;
     Pb__Party party = PB__PARTY__INIT;
-    DL_SEARCH_SCALAR(gathering->entries, own, node, daemon->roll->self.node);
     party.node = (char *)daemon->roll->self.name;
-    Pb__Joiner *lowest = own && own->seated ? lowest_joiner(own->party, own->seated) : NULL;
-    party.joiners = &lowest;
-    party.n_joiners = lowest != NULL;
 
     Pb__Offer hosts = group_name_offer(&gathering->name, &party);
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_HOSTS;
-    notice.hosts = &hosts;
-    const uint64_t ticket = lowest ? lowest->ticket : 0;
-    DL_FOREACH(gathering->entries, entry) {
+    hosts.joiners = &lowest;
+    hosts.n_joiners = lowest != NULL;
+
+    const bool concerns_all = offering == own;
+    for (struct entry *entry = concerns_all ? gathering->entries : offering; entry;
+         entry = concerns_all ? entry->hh.next : NULL) {
         if (entry != own && entry->seated && entry->told_of != ticket) {
             entry->told_of = ticket;
-            peers_send(daemon->peers, entry->node, &notice);
+            peers_send(daemon->peers, entry->node, NOTICE(HOSTS, .hosts = &hosts));
         }
     }
 }
 
+/* Every node knows them, but one answer is enough. */
+static void ask_for_circle(const struct daemon *daemon, struct gathering *gathering, uint32_t node)
+{
+    Pb__Offer wanted = group_name_offer(&gathering->name, NULL);
+    if (clock_now() < gathering->circle_due)
+        return;
+    gathering->circle_due = clock_now() + CIRCLE_PATIENCE;
+    peers_send(daemon->peers, node, NOTICE(CIRCLE_WANTED, .circle_wanted = &wanted));
+}
+
 static void count_survivors(struct daemon *daemon, struct gathering *gathering, const struct entry *entry)
 {
-    if (!gathering->census && gathering->seated)
-        gathering->census = census_new(daemon, gathering, entry->notice->offer, form);
+    if (!gathering->census && !gathering->seated)
+        return;
+    if (!gathering->census && !entry->offer->n_circle)
+        return ask_for_circle(daemon, gathering, entry->node);
+
+    if (!gathering->census)
+        gathering->census = census_new(daemon, gathering, entry->offer, form);
     if (gathering->census)
         census_review(gathering->census);
-    else if (gathering->seated)
+    else
         refuse_for_shortage(daemon, gathering);
 }
 
@@ -166,14 +94,15 @@ static void seat_offer(struct daemon *daemon, struct gathering *gathering, struc
 {
     const uint64_t spent = clock_now() < entry->spent_until ? entry->spent_ticket : 0;
 
-    for (size_t i = 0; i < entry->party->n_joiners; i++) {
-        const Pb__Joiner *joiner = entry->party->joiners[i];
-        if (joiner->ticket <= spent && joiner->expired)
-            refuse(daemon, gathering, entry, i, PB__STATUS__TIMEOUT,
-                   "timed out: every rank came, but not every node has set the group up");
+    for (size_t i = 0; i < entry->offer->n_joiners; i++) {
+        const Pb__Joiner *joiner = entry->offer->joiners[i];
+        /* Survivors are all due when their group forms, and a refusal could overtake that. */
+        if (joiner->ticket <= spent && joiner->expired && !gathering->name.shrinks)
+            refuse_joiner(daemon, gathering, entry, i, PB__STATUS__TIMEOUT,
+                          "timed out: every rank came, but not every node has set the group up");
 
-        if (joiner->ticket > spent && !joiner->dead && entry->notice->offer->leaving) {
-            refuse(daemon, gathering, entry, i, PB__STATUS__PENDING, "");
+        if (joiner->ticket > spent && !joiner->dead && entry->offer->leaving) {
+            refuse_joiner(daemon, gathering, entry, i, PB__STATUS__PENDING, "");
             continue;
         }
 
@@ -183,7 +112,7 @@ static void seat_offer(struct daemon *daemon, struct gathering *gathering, struc
         if (r == -ERANGE)
             return refuse_sizes(daemon, gathering, entry, i);
         if (r == -ENOMEM)
-            return refuse_offer(daemon, entry->node, &gathering->name, entry->party);
+            return refuse_offer(daemon, entry->node, &gathering->name, entry->offer);
         if (r == -EEXIST)
             refuse_taken_rank(daemon, gathering, entry, i);
     }
@@ -194,7 +123,7 @@ static void seat_offer(struct daemon *daemon, struct gathering *gathering, struc
         form(daemon, gathering);
     } else {
         refuse_expired(daemon, gathering, entry);
-        tell_of_own_ranks(daemon, gathering);
+        tell_of_own_ranks(daemon, gathering, entry);
     }
 }
 
@@ -211,12 +140,11 @@ static void gathering_free_if_empty(struct daemon *daemon, struct gathering *gat
 
 static void withdraw(struct daemon *daemon, struct gathering *gathering, uint32_t node)
 {
-    struct entry *entry;
-    DL_SEARCH_SCALAR(gathering->entries, entry, node, node);
+    struct entry *entry = gathering_entry(gathering, node);
     if (entry) {
         gathering_replace(gathering, entry, NULL);
         peers_unwatch(daemon->peers, node);
-        DL_DELETE(gathering->entries, entry);
+        HASH_DEL(gathering->entries, entry);
         free(entry);
     }
     gathering_free_if_empty(daemon, gathering);
@@ -242,22 +170,26 @@ static struct gathering *gathering_get(struct daemon *daemon, const struct group
 
 static struct entry *entry_get(struct daemon *daemon, struct gathering *gathering, uint32_t node)
 {
-    struct entry *entry;
-    DL_SEARCH_SCALAR(gathering->entries, entry, node, node);
-    if (!entry && (entry = calloc(1, sizeof(*entry)))) {
-        entry->node = node;
-        DL_APPEND(gathering->entries, entry);
-        peers_watch(daemon->peers, node);
+    struct entry *entry = gathering_entry(gathering, node);
+    if (entry || !(entry = calloc(1, sizeof(*entry))))
+        return entry;
+
+    entry->node = node;
+    HASH_ADD(hh, gathering->entries, node, sizeof(node), entry);
+    if (!entry->hh.tbl) {
+        free(entry);
+        return NULL;
     }
+    peers_watch(daemon->peers, node);
     return entry;
 }
 
-static bool offer_is_valid(const struct daemon *daemon, uint32_t node, const Pb__Party *party)
+static bool offer_is_valid(const struct daemon *daemon, uint32_t node, const Pb__Offer *offer)
 {
-    if (!party || roll_find(daemon->roll, party->node) != node)
+    if (!offer->party || roll_find(daemon->roll, offer->party->node) != node)
         return false;
-    for (size_t i = 0; i < party->n_joiners; i++)
-        if (party->joiners[i]->size > GROUP_SIZE_MAX || party->joiners[i]->rank >= party->joiners[i]->size)
+    for (size_t i = 0; i < offer->n_joiners; i++)
+        if (offer->joiners[i]->size > GROUP_SIZE_MAX || offer->joiners[i]->rank >= offer->joiners[i]->size)
             return false;
     return true;
 }
@@ -266,13 +198,13 @@ void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
 {
     const Pb__Offer *offer = (*notice)->offer;
     const struct group_name name = group_name_of(offer->uid, offer->name, offer->shrinks);
-    if (!offer_is_valid(daemon, node, offer->party))
+    if (!offer_is_valid(daemon, node, offer))
         return;
 
     struct gathering *gathering = gathering_get(daemon, &name);
-    struct entry *entry = gathering && offer->party->n_joiners ? entry_get(daemon, gathering, node) : NULL;
+    struct entry *entry = gathering && offer->n_joiners ? entry_get(daemon, gathering, node) : NULL;
     if (!entry) {
-        refuse_offer(daemon, node, &name, offer->party);
+        refuse_offer(daemon, node, &name, offer);
         if (gathering)
             withdraw(daemon, gathering, node);
         return;
@@ -281,15 +213,37 @@ void home_take_offer(struct daemon *daemon, uint32_t node, Pb__Notice **notice)
     seat_offer(daemon, gathering, entry);
 }
 
-/* Those that are in it take it up before they read the refusal. */
-static void pass_successor_on(const struct daemon *daemon, struct gathering *gathering,
-                              const Pb__Formation *successor)
+static bool has_ticket(const Pb__Party *party, uint64_t ticket)
 {
-    const Pb__Notice notice = formed_notice(successor);
-    const struct entry *entry;
-    DL_FOREACH(gathering->entries, entry)
+    for (size_t i = 0; i < party->n_tickets; i++)
+        if (party->tickets[i] == ticket)
+            return true;
+    return false;
+}
+
+/* Says whether any was in the party. */
+static bool unseat_party(struct gathering *gathering, struct entry *entry, const Pb__Party *party)
+{
+    const size_t before = entry->seated;
+    for (size_t i = before; i-- > 0 && entry->offer->party->incarnation == party->incarnation;)
+        if (has_ticket(party, entry->offer->joiners[i]->ticket))
+            gathering_unseat(gathering, entry, i);
+    return entry->seated < before;
+}
+
+/* The first few that are in it pass it on to the rest. Those that are not keep it too, and are refused. */
+static void pass_successor_on(const struct daemon *daemon, struct gathering *gathering,
+                              Pb__Formation *successor)
+{
+    for (size_t party = 0, told = 0; party < successor->n_parties; party++) {
+        struct entry *entry =
+            gathering_entry(gathering, roll_find(daemon->roll, successor->parties[party]->node));
+        if (entry && unseat_party(gathering, entry, successor->parties[party]) && told++ < SURVIVORS_TOLD)
+            tell_party(daemon, successor, party);
+    }
+    for (const struct entry *entry = gathering->entries; entry; entry = entry->hh.next)
         if (entry->seated)
-            peers_send(daemon->peers, entry->node, &notice);
+            peers_send(daemon->peers, entry->node, NOTICE(FORMED, .formed = successor));
     refuse_seated(
         daemon, gathering, PB__STATUS__TIMEOUT,
         "the other survivors have gone on without it, since it came too late or could not be reached");
@@ -311,13 +265,12 @@ void home_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64
 {
     struct gathering *gathering, *next;
     HASH_ITER(hh, daemon->gatherings, gathering, next) {
-        struct entry *entry;
-        DL_SEARCH_SCALAR(gathering->entries, entry, node, node);
+        struct entry *entry = gathering_entry(gathering, node);
         if (gathering->census) {
             census_lose_node(gathering->census, node, until);
-        } else if (entry && entry->seated) {
+        } else if (entry && entry->seated && !gathering->name.shrinks) {
             char cause[CAUSE_BYTES];
-            describe_lost_party(daemon->roll, entry->party, entry->seated, ITS_DAEMON, why, cause);
+            describe_lost_joiners(daemon->roll, entry->offer, entry->seated, why, cause);
             gathering_replace(gathering, entry, NULL);
             refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, cause);
         }

@@ -179,6 +179,16 @@ static bool pay(const struct application *application, struct lobby *lobby, stru
                   account_explain(account, lacking, lobby->daemon->roll->self.name, text));
 }
 
+static bool reject_for_memory(const struct application *application)
+{
+    return reject(application, PB__STATUS__SYSTEM, "the daemon is out of memory");
+}
+
+static bool seat(const struct application *application, struct lobby *lobby, struct joiner *joiner)
+{
+    return lobby_add(lobby, joiner) || reject_for_memory(application);
+}
+
 void joiner_enter(const struct application *application)
 {
     struct client *client = application->client;
@@ -187,7 +197,7 @@ void joiner_enter(const struct application *application)
     CLEANUP(free) struct joiner *joiner = calloc(1, sizeof(*joiner));
     struct event *timer = lobby && joiner ? evtimer_new(daemon->base, on_time_up, joiner) : NULL;
     if (!timer) {
-        reject(application, PB__STATUS__SYSTEM, "the daemon is out of memory");
+        reject_for_memory(application);
         return;
     }
 
@@ -201,19 +211,20 @@ void joiner_enter(const struct application *application)
         .timer = timer,
         .message = PB__JOINER__INIT,
     };
-    if (!check(application, lobby) || !pay(application, lobby, &joiner->charge)) {
-        charge_release(&joiner->charge);
-        return event_free(timer);
-    }
-
     joiner->message.ticket = ++daemon->last_ticket;
     joiner->message.rank = application->rank;
     joiner->message.size = application->size;
     joiner->message.pid = (uint32_t)client->credentials.pid;
     joiner->message.completed = application->completed;
+    if (!check(application, lobby) || !pay(application, lobby, &joiner->charge) ||
+        !seat(application, lobby, joiner)) {
+        charge_release(&joiner->charge);
+        return event_free(timer);
+    }
+
     timer_set(timer, application->timeout_ms * MILLISECOND / 2);
     DL_APPEND2(client->joiners, joiner, client_prev, client_next);
-    lobby_add(lobby, TAKE(joiner));
+    joiner = NULL;
 }
 
 struct joiner *joiner_find(const struct daemon *daemon, const struct group_name *name, uint64_t ticket)
@@ -221,6 +232,6 @@ struct joiner *joiner_find(const struct daemon *daemon, const struct group_name 
     const struct lobby *lobby = lobby_find(daemon, name);
     struct joiner *joiner = NULL;
     if (lobby)
-        DL_SEARCH_SCALAR(lobby->joiners, joiner, message.ticket, ticket);
+        HASH_FIND(hh, lobby->by_ticket, &ticket, sizeof(ticket), joiner);
     return joiner;
 }

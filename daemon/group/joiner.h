@@ -16,6 +16,7 @@ struct application {
 struct joiner {
     struct joiner *prev, *next; /* in the lobby, oldest first */
     struct joiner *client_prev, *client_next;
+    UT_hash_handle hh; /* in the lobby, by ticket */
     struct lobby *lobby;
     struct client *client;
     uint32_t request_id;

@@ -3,6 +3,7 @@
  * second, so nodes whose views differ for a while still end up at the same home. */
 #pragma once
 
+#include <sodium.h>
 #include <uthash.h>
 
 #include "daemon/group/joiner.h"
@@ -11,22 +12,24 @@ struct lobby {
     struct group_name name;
     UT_hash_handle hh;
     struct daemon *daemon;
-    struct joiner *joiners;
+    struct joiner *joiners, *by_ticket;
     uint32_t joiner_count;
     struct charge charge;
     uint32_t worker; /* that is to run the group here */
     uint32_t home; /* that has the last offer, or ROLL_UNKNOWN */
     Pb__Notice *hosted; /* what the home has said of its own ranks, which nobody else could name if it died */
     struct event *timer;
-    int64_t opened, next_probe;
+    int64_t opened, offered, next_probe;
+    uint8_t scoring_key[crypto_shorthash_KEYBYTES];
     bool stall_logged;
 };
 
 struct lobby *lobby_find(const struct daemon *daemon, const struct group_name *name);
-/* Finds or makes one. An empty lobby lasts until the loop's next turn. NULL if out of memory. */
+/* Finds or makes one. An empty lobby lasts until its next offer is due. NULL if out of memory. */
 struct lobby *lobby_get(struct daemon *daemon, const struct group_name *name);
 
-void lobby_add(struct lobby *lobby, struct joiner *joiner);
+/* Says no if there is no memory. */
+bool lobby_add(struct lobby *lobby, struct joiner *joiner);
 void lobby_remove(struct lobby *lobby, struct joiner *joiner);
 void lobby_refuse_all(struct lobby *lobby, Pb__Status status, const char *why);
 
@@ -34,10 +37,11 @@ void lobby_refuse_all(struct lobby *lobby, Pb__Status status, const char *why);
  * changes. */
 bool lobby_offer(struct lobby *lobby);
 void lobby_offer_soon(struct lobby *lobby);
+/* For the home of a shrink, which asks for the broken group's nodes. */
+void lobby_offer_circle(struct daemon *daemon, uint32_t node, const Pb__Offer *wanted);
+/* Withdraws the offer from the last one. Accepts ROLL_UNKNOWN. */
+void lobby_move_home(struct lobby *lobby, uint32_t home);
 
-/* Has a node's lobby fail one of its joins. */
-void lobby_send_refusal(const struct daemon *daemon, uint32_t node, const struct group_name *name,
-                        uint64_t ticket, Pb__Status status, const char *why);
 void lobby_take_refusal(struct daemon *daemon, const Pb__Refusal *refusal);
 /* May take `*notice`. */
 void lobby_take_hosts(struct daemon *daemon, uint32_t node, Pb__Notice **notice);

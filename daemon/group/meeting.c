@@ -1,6 +1,8 @@
 /* The nodes that become a group's neighbours by exchanging its data. */
 #include "daemon/group/meeting.h"
 
+#include "daemon/engine/runner.h"
+#include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
 
 /* A peer is late by the time that a notice takes, so this is plenty. */
@@ -17,18 +19,15 @@ struct endings {
 /* Says whether the node is a new one. */
 static bool add_neighbour(struct group *group, uint32_t node)
 {
-    if (group_neighbour(group, node))
+    const uint32_t party = group_party_on(group, node);
+    if (party == PARTY_NONE || group_neighbour(group, node))
         return false;
 
-    struct neighbour *grown = reallocarray(group->neighbours, group->neighbour_count + 1, sizeof(*grown));
-    if (!grown) {
+    if (!group_add_neighbour(group, party, true)) {
         failure_out_of_memory(group, false);
         failure_tell(group->daemon, node, &group->breakage);
         return false;
     }
-    group->neighbours = grown;
-    group->neighbours[group->neighbour_count++] = (struct neighbour){.node = node, .ready = true};
-    peers_watch(group->daemon->peers, node);
     peers_probe(group->daemon->peers, node);
     if (!group_is_whole(group))
         failure_tell(group->daemon, node, &group->breakage);
@@ -37,10 +36,7 @@ static bool add_neighbour(struct group *group, uint32_t node)
 
 void meeting_tell(const struct group *group, uint32_t node)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_MEETING;
-    notice.meeting = group->generation;
-    peers_send(group->daemon->peers, node, &notice);
+    peers_send(group->daemon->peers, node, NOTICE(MEETING, .meeting = group->generation));
 }
 
 void meeting_begin(struct group *group, uint32_t party)
@@ -48,6 +44,17 @@ void meeting_begin(struct group *group, uint32_t party)
     const uint32_t node = group_node_of(group, party);
     if (add_neighbour(group, node))
         meeting_tell(group, node);
+}
+
+void meetings_listen(struct daemon *daemon)
+{
+    for (struct group *group = daemon->groups; group; group = group->hh.next) {
+        absences_listen(group);
+        if (!runner_is_held_up(group->runner, &group->headway) && !group->pause)
+            continue;
+        for (uint32_t i = 0; i < group->neighbour_count; i++)
+            peers_listen(daemon->peers, group->neighbours[i].node);
+    }
 }
 
 static const Pb__Breakage *find_ending(const struct endings *endings, uint64_t generation)
@@ -87,15 +94,13 @@ void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation)
         meeting_tell_ending(daemon, node, generation);
 }
 
-void meeting_remember(const struct group *group)
+void meeting_remember(struct daemon *daemon, const Pb__Breakage *breakage)
 {
-    struct daemon *daemon = group->daemon;
-    if (group->formation->n_parties == 1 ||
-        (!daemon->endings && !(daemon->endings = calloc(1, sizeof(*daemon->endings)))))
+    if (!daemon->endings && !(daemon->endings = calloc(1, sizeof(*daemon->endings))))
         return;
 
     struct ending *ending = &daemon->endings->latest[daemon->endings->count++ % ENDINGS];
-    memcpy(ending->cause, group->cause, sizeof(ending->cause));
-    ending->breakage = group->breakage;
+    snprintf(ending->cause, sizeof(ending->cause), "%s", breakage->cause);
+    ending->breakage = *breakage;
     ending->breakage.cause = ending->cause;
 }

@@ -32,14 +32,9 @@ static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
         }
     }
 
-    group->neighbours = calloc(MAX(count, 1), sizeof(*group->neighbours));
-    if (!group->neighbours)
-        return strerror(ENOMEM);
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t node = group_node_of(group, parties[i]);
-        group->neighbours[group->neighbour_count++].node = node;
-        peers_watch(group->daemon->peers, node);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        if (!group_add_neighbour(group, parties[i], false))
+            return strerror(ENOMEM);
     return NULL;
 }
 

@@ -55,8 +55,7 @@ static void on_look(UNUSED int fd, UNUSED short what, void *context)
         const char *fault = fault_of(&look, i, overdue->call);
         if (fault) {
             char rank[RANK_TEXT_BYTES];
-            rank_describe(group->members[i].rank, group->members[i].pid, group->daemon->roll->self.name,
-                          rank);
+            member_describe(&group->members[i], rank);
             return conclude(overdue, rank, fault);
         }
     }
@@ -82,17 +81,14 @@ static void begin(struct group *group, const Pb__Overdue *message)
     snprintf(overdue->cause, sizeof(overdue->cause), "%s", message->cause);
     on_look(-1, 0, overdue);
 
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_OVERDUE;
-    notice.overdue = (Pb__Overdue *)message;
     if (message->call < group->breakage.first_call)
-        group_tell_neighbours(group, &notice);
+        group_tell_neighbours(group, NOTICE(OVERDUE, .overdue = (Pb__Overdue *)message));
 }
 
 void overdue_begin(const struct member *member, const char *what)
 {
     char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    rank_describe(member->rank, member->pid, member->group->daemon->roll->self.name, rank);
+    member_describe(member, rank);
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
 
     Pb__Overdue message = PB__OVERDUE__INIT;

@@ -28,15 +28,13 @@ static void pause_free(struct pause *pause)
 static void ask_awaited(const struct group *group)
 {
     struct pause *pause = group->pause;
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_PAUSE;
-    notice.pause = &pause->question;
 
     for (uint32_t party = 0; party < group->formation->n_parties; party++) {
         if (pause->is_awaited[party] && !group_is_whole(group))
             failure_tell(group->daemon, group_node_of(group, party), &group->breakage);
         if (pause->is_awaited[party])
-            peers_send(group->daemon->peers, group_node_of(group, party), &notice);
+            peers_send(group->daemon->peers, group_node_of(group, party),
+                       NOTICE(PAUSE, .pause = &pause->question));
     }
     timer_set(pause->timer, REPEAT_INTERVAL);
 }

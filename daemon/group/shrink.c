@@ -3,6 +3,7 @@
 
 #include "daemon/group/failure.h"
 #include "daemon/group/lobby.h"
+#include "daemon/group/meeting.h"
 
 static struct group_name survivors_name(const struct group *group)
 {
@@ -44,21 +45,30 @@ static const Pb__Formation *find_successor(const struct daemon *daemon, uint64_t
     return NULL;
 }
 
-/* A group can break before every node has heard of it. Its ranks there still wait in the shrink that made it.
- */
+/* A group can break before every node has heard of it. Its ranks there still wait in the join or shrink that
+ * made it. */
+static uint32_t count_unaware(const struct daemon *daemon, const Pb__Census *census)
+{
+    if (census->ancestor)
+        return count_asking(group_by_generation(daemon, census->ancestor));
+
+    const struct group_name name = group_name_of(census->uid, census->name, 0);
+    const struct lobby *lobby = lobby_find(daemon, &name);
+    return lobby && !meeting_remembers(daemon, census->generation) ? lobby->joiner_count : 0;
+}
+
 void shrink_answer_census(struct daemon *daemon, uint32_t node, const Pb__Census *census)
 {
     const struct group *group = group_by_generation(daemon, census->generation);
+    const Pb__Formation *successor = find_successor(daemon, census->generation);
     Pb__Headcount headcount = PB__HEADCOUNT__INIT;
     headcount.generation = census->generation;
-    headcount.present = group ? group->present : count_asking(group_by_generation(daemon, census->ancestor));
+    headcount.present = group ? group->present : count_unaware(daemon, census);
     headcount.asking = count_asking(group);
-    headcount.successor = (Pb__Formation *)find_successor(daemon, census->generation);
+    headcount.succeeded = successor != NULL;
+    headcount.successor = census->wants_successor ? (Pb__Formation *)successor : NULL;
 
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_HEADCOUNT;
-    notice.headcount = &headcount;
-    peers_send(daemon->peers, node, &notice);
+    peers_send(daemon->peers, node, NOTICE(HEADCOUNT, .headcount = &headcount));
 }
 
 void shrink_note_successor(const struct daemon *daemon, const Pb__Formation *formation)

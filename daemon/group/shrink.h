@@ -1,7 +1,7 @@
 /* A node's part in a shrink, which is a join under the broken group's name and generation.
  *
- * The home sends the new Formation to all the old group's nodes, which keep it. So a census that comes later
- * finds it: a survivor that missed it, because the home died, gets it then, and one that is too late is
+ * The old group's nodes keep the new Formation, whether they have ranks in it or not. So a census that comes
+ * later finds it: a survivor that missed it, because the home died, gets it then, and one that is too late is
  * refused rather than left to think itself the only survivor. */
 #pragma once
 

@@ -7,13 +7,15 @@
 
 void describe_death_in_join(const Pb__Joiner *joiner, const char *node, char cause[CAUSE_BYTES]);
 
-/* Of its first `count`. A party goes by that one. */
-Pb__Joiner *lowest_joiner(const Pb__Party *party, size_t count);
+/* Of its first `count`. A node's ranks go by that one. */
+Pb__Joiner *lowest_joiner(const Pb__Offer *offer, size_t count);
 
-/* "rank 3 (pid 812 on node2) and 2 more there were lost with WHAT (node1 says: WHY)". `ranks` may be 0 if
- * not known. */
-void describe_lost_party(const struct roll *roll, const Pb__Party *party, size_t ranks, const char *what,
-                         const char *why, char cause[CAUSE_BYTES]);
+/* "rank 3 (pid 812 on node2) and 2 more there were lost with WHAT (node1 says: WHY)" */
+void describe_lost_party(const struct roll *roll, const Pb__Party *party, const char *what, const char *why,
+                         char cause[CAUSE_BYTES]);
+/* The same, of the first `count` in an offer, which were lost with their daemon. */
+void describe_lost_joiners(const struct roll *roll, const Pb__Offer *offer, size_t count, const char *why,
+                           char cause[CAUSE_BYTES]);
 
 #define CANNOT_SET_UP "the daemon on %s cannot set the group up: %s"
 #define ITS_DAEMON "that node's daemon"

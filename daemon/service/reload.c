@@ -94,8 +94,5 @@ void reload_answer(struct client *client, const Pb__Request *request)
     reloaded.deferred = deferred.names;
     reloaded.n_deferred = deferred.count;
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = PB__REPLY__KIND_RELOAD;
-    reply.reload = &reloaded;
-    client_reply(client, request->id, &reply, -1);
+    client_reply(client, request->id, REPLY(RELOAD, .reload = &reloaded), -1);
 }

@@ -58,8 +58,12 @@ void lease_hear(struct rails *rails, struct link *link, const struct header *hea
 static void look_at(const struct rails *rails, struct link *link)
 {
     struct lease *lease = &link->lease;
+    const bool watched = lease->listened_to || link->loans || !link->up;
 
-    lease->silent_beats++;
+    lease->listened_to = false;
+    lease->silent_beats = pace_count(lease->silent_beats, watched);
+    if (!watched)
+        return;
     if (link->up && lease->silent_beats > rails->pace.per_timeout) {
         link_fail(link, SILENT_TOO_LONG);
     } else if (link->up && rails->beats % rails->pace.per_ping == 0) {
@@ -76,9 +80,11 @@ void lease_beat(UNUSED int fd, UNUSED short what, void *context)
     struct rails *rails = context;
 
     rails->beats++;
+    rails->owner.beating(rails->owner.context);
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
-            if (link->lease.routes) {
+            /* Only its failure frees a user's window of what a dead link has been lent. */
+            if (link->lease.routes || link->loans) {
                 keep_beating(rails);
                 look_at(rails, link);
             }

@@ -18,3 +18,10 @@ static inline struct pace pace_of(const struct config *config)
     const int64_t beats = MAX(8, howmany(config->peer_timeout, BEAT_MAX));
     return (struct pace){clock_timeval(config->peer_timeout / beats), (unsigned)beats, (unsigned)beats / 4};
 }
+
+/* A link's silent beats after one more. A call is seen to be held up only at its second beat, so a link that
+ * is not watched stays at the first. */
+static inline unsigned pace_count(unsigned silent_beats, bool watched)
+{
+    return watched ? silent_beats + 1 : 1;
+}

@@ -15,7 +15,9 @@ struct peer {
     const char *error;
     int64_t lost_until;
     int64_t expected_until; /* NEVER from its word that it will restart until it has gone */
-    unsigned watchers, silent_beats;
+    unsigned holders, watchers; /* each watcher is a holder too */
+    unsigned silent_beats;
+    bool listened_to;
     uint64_t roll; /* its digest */
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
@@ -26,7 +28,7 @@ struct peers {
     struct doors *doors; /* NULL without a cluster */
     struct event *beat;
     struct pace pace;
-    size_t watchers;
+    size_t holders;
     struct parcel *to_self;
     struct peer *with_news;
     struct peer all[];
@@ -59,7 +61,7 @@ static void on_closed(void *peers, uint32_t node, bool redialling)
 
 static bool is_needed(void *peers, uint32_t node)
 {
-    return ((const struct peers *)peers)->all[node].watchers > 0;
+    return ((const struct peers *)peers)->all[node].holders > 0;
 }
 
 static void on_connected(void *context, uint32_t node, uint64_t roll)
@@ -151,7 +153,7 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
 {
     struct parcel *parcel = parcel_new(pb__notice__get_packed_size(notice));
     if (!parcel) {
-        lose(peers, node, "this node is out of memory");
+        lose(peers, node, OUT_OF_MEMORY);
         return;
     }
     pb__notice__pack(notice, (uint8_t *)parcel->packet.payload);
@@ -181,47 +183,65 @@ void peers_preconnect(struct peers *peers)
 
 void peers_tell_roll(struct peers *peers)
 {
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_ROLL;
-    notice.roll = peers->roll->edition->digest;
     for (uint32_t node = 0; node < roll_count(peers->roll); node++)
         if (peers->all[node].state == PEER_CONNECTED)
-            peers_send(peers, node, &notice);
+            peers_send(peers, node, NOTICE(ROLL, .roll = peers->roll->edition->digest));
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
 {
     struct peers *peers = context;
 
+    peers->owner.beating(peers->owner.context);
     for (uint32_t node = 0; node < roll_count(peers->roll); node++) {
         struct peer *peer = &peers->all[node];
-        if (!peer->watchers || peer->state != PEER_CONNECTED)
+        const bool watched = peer->watchers || peer->listened_to;
+        peer->listened_to = false;
+        if (!peer->holders || peer->state != PEER_CONNECTED)
             continue;
-        if (++peer->silent_beats > peers->pace.per_timeout) {
+
+        peer->silent_beats = pace_count(peer->silent_beats, watched);
+        if (peer->silent_beats > peers->pace.per_timeout)
             lose(peers, node, SILENT_TOO_LONG);
-        } else if (peer->silent_beats % peers->pace.per_ping == 0) {
+        else if (peer->silent_beats % peers->pace.per_ping == 0)
             send_beat(peers, node, PB__NOTICE__KIND_PING);
-        }
     }
+}
+
+void peers_hold(struct peers *peers, uint32_t node)
+{
+    if (node == peers->roll->self.node)
+        return;
+    if (peers->all[node].holders++ == 0)
+        peers->all[node].silent_beats = 0;
+    if (peers->holders++ == 0)
+        event_add(peers->beat, &peers->pace.beat);
+}
+
+void peers_release(struct peers *peers, uint32_t node)
+{
+    if (node == peers->roll->self.node)
+        return;
+    peers->all[node].holders--;
+    if (--peers->holders == 0)
+        event_del(peers->beat);
 }
 
 void peers_watch(struct peers *peers, uint32_t node)
 {
-    if (node == peers->roll->self.node)
-        return;
-    if (peers->all[node].watchers++ == 0)
-        peers->all[node].silent_beats = 0;
-    if (peers->watchers++ == 0)
-        event_add(peers->beat, &peers->pace.beat);
+    peers_hold(peers, node);
+    peers->all[node].watchers++;
 }
 
 void peers_unwatch(struct peers *peers, uint32_t node)
 {
-    if (node == peers->roll->self.node)
-        return;
     peers->all[node].watchers--;
-    if (--peers->watchers == 0)
-        event_del(peers->beat);
+    peers_release(peers, node);
+}
+
+void peers_listen(struct peers *peers, uint32_t node)
+{
+    peers->all[node].listened_to = true;
 }
 
 bool peers_progress(struct peers *peers)

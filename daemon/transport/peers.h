@@ -26,6 +26,8 @@ struct peers_owner {
     /* Notices to and from it may have been lost. `until` is NEVER unless it is only a dial that has failed:
      * notices that were sent later than that are still on their way. */
     void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
+    /* Before each heartbeat, from a timer. */
+    void (*beating)(void *context);
 };
 
 /* Without a cluster this opens no port, and carries notices only to this node. */
@@ -35,6 +37,10 @@ void peers_free(struct peers *peers);
 
 /* Does a bounded amount of work, and says whether the thread may sleep. */
 bool peers_progress(struct peers *peers);
+
+/* NOTICE(OFFER, .offer = &offer) lasts to the end of its block. */
+#define NOTICE(kind, ...) \
+    (&(Pb__Notice){PROTOBUF_C_MESSAGE_INIT(&pb__notice__descriptor), PB__NOTICE__KIND_##kind, __VA_ARGS__})
 
 /* To any node, this one included. Notices to one node arrive in order, or else it is reported lost. */
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
@@ -50,6 +56,11 @@ void peers_tell_roll(struct peers *peers);
 /* A node that anyone watches is lost if it stays silent for peer_timeout. */
 void peers_watch(struct peers *peers, uint32_t node);
 void peers_unwatch(struct peers *peers, uint32_t node);
+
+/* A node that is held keeps its link, but is watched only for the heartbeats that peers_listen precedes. */
+void peers_hold(struct peers *peers, uint32_t node);
+void peers_release(struct peers *peers, uint32_t node);
+void peers_listen(struct peers *peers, uint32_t node);
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
 /* A node that has said that it will restart is expected back for peer_timeout after it has gone. */

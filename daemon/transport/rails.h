@@ -47,6 +47,8 @@ struct rails_owner {
     void (*failed)(void *context, const struct link *link, const char *why);
     /* When a link opens or closes, and soon after it has carried something. */
     void (*changed)(void *context, const struct link_report *report);
+    /* Before each heartbeat. The owner is to call route_listen for the routes that need one. */
+    void (*beating)(void *context);
 };
 
 int rails_new(const struct roll *roll, const struct devices *devices, uint32_t worker,

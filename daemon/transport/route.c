@@ -31,6 +31,12 @@ void route_close(struct route *route)
     *route = (struct route){0};
 }
 
+void route_listen(const struct route *route)
+{
+    for (uint32_t rail = 0; rail < route->count; rail++)
+        route->links[rail]->lease.listened_to = true;
+}
+
 bool route_survives(struct route *route, const struct link *failing)
 {
     bool affected = false, used = false, hopeful = false;

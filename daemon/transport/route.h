@@ -21,6 +21,9 @@ static inline bool route_may_use(const struct route *route, uint32_t rail)
     return route->links[rail]->lease.granted >= route->first_claims[rail];
 }
 
+/* Has the next heartbeat cover its links. */
+void route_listen(const struct route *route);
+
 /* Whether the route can do without a link that is failing: if it has never used it, and another may work. */
 bool route_survives(struct route *route, const struct link *failing);
 

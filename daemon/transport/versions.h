@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Covers peer.proto and the packets of calls. */
-#define PEER_VERSION 5
+#define PEER_VERSION 6
 
 /* These return NULL if the peer's is this daemon's too. A sentence lasts as long as the process. */
 const char *versions_check_protocol(uint32_t protocol);

@@ -8,7 +8,7 @@ colld-mpi - run an unmodified MPI program's collectives in colld
 
 ```
 mpirun -x LD_PRELOAD=libcolld-mpi-openmpi.so ./program
-mpiexec -genv LD_PRELOAD libcolld-mpi-mpich.so ./program
+mpiexec.mpich -genv LD_PRELOAD libcolld-mpi-mpich.so ./program
 mpicc program.c -o program -lcolld-mpi-openmpi
 ```
 

@@ -32,3 +32,8 @@ static inline struct timeval clock_timeval(int64_t span)
 {
     return (struct timeval){.tv_sec = span / SECOND, .tv_usec = span % SECOND / MICROSECOND};
 }
+
+static inline struct timespec clock_timespec(int64_t span)
+{
+    return (struct timespec){.tv_sec = span / SECOND, .tv_nsec = span % SECOND};
+}

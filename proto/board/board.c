@@ -199,7 +199,7 @@ uint32_t board_arm(const struct board *board)
 
 void board_sleep(const struct board *board, uint32_t ticket, int64_t longest)
 {
-    const struct timespec timeout = {.tv_sec = longest / SECOND, .tv_nsec = longest % SECOND};
+    const struct timespec timeout = clock_timespec(longest);
     syscall(SYS_futex, &board->shared->bell, FUTEX_WAIT, ticket, &timeout, NULL, 0);
 }
 

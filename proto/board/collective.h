@@ -59,6 +59,18 @@ struct collective_info {
 
 extern const struct collective_info collectives[COLLECTIVE_COUNT];
 
+static inline bool collective_has_data(enum collective collective)
+{
+    return collectives[collective].sides[INPUT].who != WHO_NONE;
+}
+
+/* Whether its data comes from one rank, or goes to one. */
+static inline bool collective_is_rooted(enum collective collective)
+{
+    const struct role *sides = collectives[collective].sides;
+    return sides[INPUT].who == WHO_ROOT || sides[OUTPUT].who == WHO_ROOT;
+}
+
 /* Accepts any number, since it may come from another process. */
 const char *collective_name(unsigned collective);
 /* In any letter case. COLLECTIVE_COUNT if there is none of this name. */

@@ -11,16 +11,15 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "proto/board/bounds.h"
 #include "proto/board/ledger.h"
 #include "proto/board/verdict.h"
 
 /* Of all that is here, and of the steps in proto/local. */
-#define BOARD_VERSION 2
+#define BOARD_VERSION 3
 
 #define LINE alignas(64)
 
-#define GROUP_SIZE_MAX (1 << 20)
-#define MEMBERS_MAX 4096
 #define GROUP_NAME_BYTES 256 /* these three count the terminator */
 #define HOST_NAME_BYTES 128
 #define CAUSE_BYTES 384
@@ -28,7 +27,6 @@
 
 /* A member that has retired call n has seen every member post it, so each of them has retired call
  * n - CALLS_IN_FLIGHT. Twice as many slots thus never overwrite one that is still being read. */
-#define CALLS_IN_FLIGHT 1024
 #define SLOTS (2 * (size_t)CALLS_IN_FLIGHT)
 #define INLINE_BYTES 80
 

@@ -68,6 +68,14 @@ static inline uint8_t *strip_at(const struct strip *strip, uint64_t fragment)
     return strip->start + (strip->windowed ? fragment % CELLS * CELL_BYTES : fragment * strip->width);
 }
 
+/* Of the block that is `distance` further on, where all are of one size and lie back to back. */
+static inline struct strip strip_further(struct strip strip, uint32_t distance)
+{
+    if (strip.start)
+        strip.start += distance * (strip.windowed ? strip.width : strip.bytes);
+    return strip;
+}
+
 /* Where a side's blocks pass on the board: whole and back to back, or through a window. */
 struct passage {
     uint8_t *start;

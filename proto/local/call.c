@@ -10,7 +10,15 @@
 #define EACH_BYTES_MAX (64 * KIB)
 /* With fewer members than this, the daemon reads their regions faster than they can pass it slices. */
 #define LENDERS_AMONG_NODES_MIN 8
-#define LENT_AMONG_NODES_BYTES_MIN (16 * KIB)
+/* Each lender looks at every other's post, so with more than this the daemon is quicker at a small call. */
+#define LENDERS_OF_SMALL_MAX 64
+/* What is small, there and among nodes. */
+#define LENT_BY_MANY_BYTES_MIN (16 * KIB)
+/* Each member reads every slice, so in a larger group they take turns at making them. */
+#define SLICES_MAX 32
+/* Generous times for one member's turn: at a call of one fragment, and at the cells of its windows. */
+#define SHORT_TURN (20 * MICROSECOND)
+#define LONG_TURN (300 * MICROSECOND)
 /* Outputs this large, taken together, would only push one another out of the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
 
@@ -70,10 +78,15 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
 bool local_wants_lenders(const struct board *board, const struct signature *signature)
 {
     const struct board_facts *facts = &board->facts;
-    return board_stands_alone(board) ||
-           (facts->lending && facts->members >= LENDERS_AMONG_NODES_MIN && !signature->fault &&
-            signature_info(signature)->family == FAMILY_VECTOR &&
-            signature_bytes(signature) > LENT_AMONG_NODES_BYTES_MIN);
+    if (board_stands_alone(board) && facts->members <= LENDERS_OF_SMALL_MAX)
+        return true;
+    if (!facts->lending || facts->members < LENDERS_AMONG_NODES_MIN || signature->fault)
+        return false;
+
+    const size_t bytes = signature_bytes(signature) * signature_most_blocks(signature, facts->size);
+    if (facts->nodes == 1)
+        return signature_info(signature)->varied || bytes > LENT_BY_MANY_BYTES_MIN;
+    return signature_info(signature)->family == FAMILY_VECTOR && bytes > LENT_BY_MANY_BYTES_MIN;
 }
 
 /* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
@@ -96,13 +109,38 @@ enum labour local_labour(const struct local_call *call)
     return local_suits_each(call) ? LABOUR_EACH : LABOUR_SLICES;
 }
 
-struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+int64_t local_round(const struct local_call *call)
+{
+    const struct board_facts *facts = &call->board->facts;
+    const uint32_t others =
+        howmany(facts->members + !board_stands_alone(call->board), MAX(facts->cpus, 1)) - 1;
+    return others * (call->fragments > 1 ? LONG_TURN : SHORT_TURN);
+}
+
+static uint32_t slice_count(const struct local_call *call)
+{
+    return MIN(call->board->facts.members, SLICES_MAX);
+}
+
+static uint32_t slice_owner(const struct local_call *call, uint64_t fragment, uint32_t slice)
+{
+    const uint32_t members = call->board->facts.members;
+    return members <= SLICES_MAX ? slice : (fragment * SLICES_MAX + slice) % members;
+}
+
+static struct range slice_range(const struct local_call *call, uint64_t fragment, uint32_t slice)
 {
     const size_t count = local_fragment(call, fragment).count;
     const size_t per_line = 64 / call->reduction.out_size;
-    const size_t width = roundup(howmany(count, call->board->facts.members), per_line);
-    const size_t first = MIN(count, member * width);
+    const size_t width = roundup(howmany(count, slice_count(call)), per_line);
+    const size_t first = MIN(count, slice * width);
     return (struct range){first, MIN(width, count - first)};
+}
+
+struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+{
+    const uint32_t members = call->board->facts.members;
+    return slice_range(call, fragment, (member + members - slice_owner(call, fragment, 0)) % members);
 }
 
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
@@ -140,6 +178,14 @@ bool local_all_past(const struct local_call *call, enum mark mark, uint64_t frag
 {
     for (uint32_t member = 0; member < call->board->facts.members; member++)
         if (local_mark(call, member, mark) <= fragment)
+            return false;
+    return true;
+}
+
+bool local_slices_are_summed(const struct local_call *call, uint64_t fragment)
+{
+    for (uint32_t slice = 0; slice < slice_count(call); slice++)
+        if (local_mark(call, slice_owner(call, fragment, slice), MARK_SUMMED) <= fragment)
             return false;
     return true;
 }
@@ -182,10 +228,10 @@ void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t
 void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy)
 {
     const size_t size = call->reduction.out_size;
-    for (uint32_t member = 0; member < call->board->facts.members; member++) {
-        const struct range slice = local_slice(call, fragment, member);
-        const struct cell *sum = &board_seat(call->board, member)->sums[fragment % CELLS];
-        copy(call, out + slice.first * size, sum->bytes, slice.count * size);
+    for (uint32_t slice = 0; slice < slice_count(call); slice++) {
+        const struct range range = slice_range(call, fragment, slice);
+        const struct seat *owner = board_seat(call->board, slice_owner(call, fragment, slice));
+        copy(call, out + range.first * size, owner->sums[fragment % CELLS].bytes, range.count * size);
     }
 }
 

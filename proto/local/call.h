@@ -9,7 +9,7 @@
 enum labour {
     LABOUR_DAEMON,
     LABOUR_EACH, /* every member reduces all inputs straight to its own output */
-    LABOUR_SLICES, /* every member reduces one slice of each fragment, for the others or the daemon */
+    LABOUR_SLICES, /* members reduce a slice of each fragment, for the others or the daemon */
 };
 
 struct local_call {
@@ -62,6 +62,9 @@ bool local_suits_each(const struct local_call *call);
 /* The same for everyone, once all members have posted and agree. */
 enum labour local_labour(const struct local_call *call);
 
+/* How long all the others who share a core with a member may keep it, if each takes a turn at this call. */
+int64_t local_round(const struct local_call *call);
+
 static inline bool local_is_inline(const struct local_call *call)
 {
     return call->bytes <= INLINE_BYTES;
@@ -78,6 +81,7 @@ static inline size_t local_offset(const struct local_call *call, uint64_t fragme
     return fragment * call->stride * call->reduction.in_size;
 }
 
+/* Empty for a member that has none of this fragment. */
 struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 
 /* Where on the board a fragment of a member's input, and of the daemon's result, passes. */
@@ -91,6 +95,9 @@ uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark ma
 
 /* Whether every member's `mark` is past this fragment. */
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment);
+
+/* Whether every slice of this fragment has been reduced. */
+bool local_slices_are_summed(const struct local_call *call, uint64_t fragment);
 
 /* Reduces a range of every input to `out`. */
 void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out);

@@ -69,7 +69,9 @@ static bool input_was_read(const struct member_part *part, uint64_t fragment)
 {
     if (part->labour == LABOUR_DAEMON)
         return daemon_is_past(&part->call, MARK_SUMMED, fragment);
-    return local_all_past(&part->call, part->labour == LABOUR_EACH ? MARK_TAKEN : MARK_SUMMED, fragment);
+    if (part->labour == LABOUR_SLICES)
+        return local_slices_are_summed(&part->call, fragment);
+    return local_all_past(&part->call, MARK_TAKEN, fragment);
 }
 
 static bool give(struct member_part *part, uint64_t fragment)
@@ -97,11 +99,13 @@ static bool sum_was_read(const struct local_call *call, uint64_t fragment)
 static bool sum(struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
+    const struct range slice = local_slice(call, fragment, part->member);
+    if (!slice.count)
+        return true;
     if (!local_has_inputs(call, fragment) || (fragment >= CELLS && !sum_was_read(call, fragment - CELLS)))
         return false;
 
-    local_combine(call, fragment, local_slice(call, fragment, part->member),
-                  board_seat(call->board, part->member)->sums[fragment % CELLS].bytes);
+    local_combine(call, fragment, slice, board_seat(call->board, part->member)->sums[fragment % CELLS].bytes);
     return true;
 }
 
@@ -125,7 +129,7 @@ static bool take_vector(const struct member_part *part, uint64_t fragment)
             return false;
         local_combine_out(call, fragment, out);
     } else if (part->labour == LABOUR_SLICES && call->board->facts.nodes == 1) {
-        if (!local_all_past(call, MARK_SUMMED, fragment))
+        if (!local_slices_are_summed(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_out);
     } else {

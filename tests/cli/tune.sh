@@ -144,7 +144,7 @@ test_another_user_may_not_tune() {
     find_another_user
     start_daemon
     exits 5 "${nobody[@]}" "$COLLCTL" tune
-    has err "only root or the daemon's own user"
+    has err "only root, the admin_group or the daemon's own user"
 }
 
 test_an_unreachable_node_fails_a_tune_of_all_and_is_passed_over_otherwise() {

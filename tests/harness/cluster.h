@@ -7,7 +7,7 @@
 #include "tests/harness/manager.h"
 #include "tests/harness/testing.h"
 
-#define CLUSTER_NODES_MAX 12
+#define CLUSTER_NODES_MAX 32
 
 /* Generous: it only turns a hang into a failure. */
 #define PATIENCE (120 * SECOND)

@@ -40,7 +40,8 @@ struct rank {
 
 typedef void rank_main(struct rank *rank);
 
-/* `layout` has a hex digit for each rank, its node. Each rank joins and then runs `main`. */
+/* `layout` has a digit for each rank, its node; after 9 come the letters. Each rank joins and then runs
+ * `main`. */
 struct job *job_start(const char *layout, rank_main *main, const void *argument);
 /* The same, but joining is left to `main`. */
 struct job *job_start_unjoined(const char *layout, rank_main *main, const void *argument);

@@ -62,6 +62,7 @@ static void swap_in_place(struct rank *rank)
     uint32_t *data = buffer_new(LARGE_COUNT * sizeof(*data), true);
     colld_status status = COLLD_OK;
 
+    rank->job->count++;
     for (uint32_t turn = 0; status == COLLD_OK; turn++) {
         colld_request *request;
         pattern_fill(data, count, rank->rank, turn);
@@ -79,7 +80,8 @@ TEST(a_call_whose_inputs_are_gone_fails_and_is_never_wrong)
 {
     cluster_start((struct cluster_options){.nodes = 1, .managed = true});
     struct job *job = job_start("00", swap_in_place, NULL);
-    EVENTUALLY((node_restart(0, SIGKILL), usleep(20000), job->count));
+    job_await(job, job->size);
+    EVENTUALLY((node_restart(0, SIGKILL), usleep(20000), job->count > job->size));
     job_finish(job);
     cluster_stop();
 }

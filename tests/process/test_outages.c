@@ -4,6 +4,7 @@
 
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
+#include "tests/harness/sample.h"
 #include "tests/harness/shell.h"
 #include "tests/harness/survival.h"
 
@@ -129,6 +130,39 @@ TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
         child_wait(asker);
         cluster_stop();
     }
+}
+
+static void meet_all_and_again_when_told(struct rank *rank)
+{
+    const struct recipe recipe = {ALLTOALL, .count = 100000};
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    CHECK_OK(sample_run(rank, recipe, (struct manner){.blocking = true}));
+    rank->job->count++;
+    job_await(rank->job, rank->size + 1);
+
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    colld_status status = sample_run(rank, recipe, (struct manner){.blocking = true});
+    CHECK((status ?: colld_barrier(rank->group, NULL)) == COLLD_ERR_RANK_LOST);
+    CHECK(last_error_names(rank->job, 0) || last_error_names(rank->job, 3));
+}
+
+/* Heartbeats between every two nodes that have ever met would grow with the square of their number. */
+TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits)
+{
+    cluster_start((struct cluster_options){
+        .nodes = 4,
+        .peer_timeout = PEER_TIMEOUT,
+        .config = "[tuning]\nradix = 2\n[rule all]\ncollective = alltoall\nalgorithm = pairwise\n"});
+    struct job *job = job_start("0123", meet_all_and_again_when_told, NULL);
+    job_await(job, job->size);
+    run_shell(
+        "ip netns exec host1 nft \"add table ip deaf; add chain ip deaf in { type filter hook input priority 0; }; "
+        "add rule ip deaf in ip saddr host4 drop\"");
+    usleep(OUTLASTING / MICROSECOND);
+    job->count++;
+    job_finish(job);
+    run_shell("ip netns exec host1 nft delete table ip deaf");
+    cluster_stop();
 }
 
 /* A group is on a rail once its claim there has been granted, a round trip after the link came up. */
@@ -345,6 +379,7 @@ int main(void)
         NETWORK_TEST(each_side_of_a_partition_shrinks_to_a_group_of_its_own),
         NETWORK_TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group),
         NETWORK_TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job),
+        NETWORK_TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits),
         NETWORK_TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other),
         NETWORK_TEST(
             a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
@@ -355,5 +390,6 @@ int main(void)
         NETWORK_TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost),
         NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
     };
+    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,6 +83,17 @@ TEST(survivors_of_all_the_ranks_of_any_node_shrink)
     cluster_stop();
 }
 
+/* More nodes than the home tells by itself, and several levels of their tree. */
+TEST(survivors_on_twenty_nodes_shrink)
+{
+    const char *layout = "0123456789abcdefghij";
+    cluster_start((struct cluster_options){.nodes = 20, .config = SPARSE});
+    lose(layout, (struct loss){RANK_BIT(0) | RANK_BIT(9) | RANK_BIT(16), -1, 2});
+    for (int node = 0; node < 20; node += 6)
+        lose(layout, (struct loss){RANK_BIT(node), node, node % 4 ? 2 : 100000});
+    cluster_stop();
+}
+
 TEST(survivors_of_any_killed_daemon_shrink)
 {
     cluster_start((struct cluster_options){.nodes = 5, .config = SPARSE});
@@ -230,21 +241,54 @@ static void shrink_without_the_stopped(struct rank *rank)
 
 TEST(a_stopped_rank_is_left_out_at_the_timeout_and_refused_when_it_comes)
 {
-    struct job *jobs[3];
-    const char *const layouts[] = {"00000", "01201", "01234"};
-    cluster_start((struct cluster_options){.nodes = 5, .config = SPARSE});
+    const char *const layouts[] = {"00000", "01201", "01234", "0123456789abcdefghij", "jihgfedcba9876543210"};
+    struct job *jobs[LENGTH(layouts)];
+    cluster_start((struct cluster_options){.nodes = 20, .config = SPARSE});
     for (size_t i = 0; i < LENGTH(jobs); i++) {
         jobs[i] = job_start(layouts[i], shrink_without_the_stopped, NULL);
-        job_await(jobs[i], 5);
+        job_await(jobs[i], jobs[i]->size);
         kill(jobs[i]->pids[3], SIGSTOP);
         job_kill_rank(jobs[i], 1);
     }
     for (size_t i = 0; i < LENGTH(jobs); i++) {
-        job_await(jobs[i], 8);
-        jobs[i]->count = 11;
+        job_await(jobs[i], 2 * jobs[i]->size - 2);
+        jobs[i]->count = 2 * jobs[i]->size + 1;
         kill(jobs[i]->pids[3], SIGCONT);
         job_finish(jobs[i]);
     }
+    cluster_stop();
+}
+
+static void shrink_at_once(struct rank *rank)
+{
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    check_shrink(rank, job_ranks(rank->job), job_ranks(rank->job));
+}
+
+TEST(a_shrink_waits_for_nodes_that_have_yet_to_hear_of_the_group)
+{
+    cluster_start((struct cluster_options){.nodes = 20, .config = SPARSE});
+    for (int turn = 0; turn < 10; turn++)
+        jobs_at_once("0123456789abcdefghij 0123456789abcdefghij jihgfedcba9876543210 0123456789abc",
+                     shrink_at_once, NULL);
+    cluster_stop();
+}
+
+static void shrink_with_no_room_on_node_8(struct rank *rank)
+{
+    colld_group *shrunk = NULL;
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    CHECK_FAILS(colld_shrink(rank->group, &shrunk) ?: colld_barrier(shrunk, NULL), COLLD_ERR_LIMIT,
+                "cannot set the group up");
+    colld_leave(shrunk);
+}
+
+/* Among 13 nodes, node 9 has no neighbour but node 8, and the home tells neither. */
+TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it)
+{
+    cluster_start((struct cluster_options){
+        .nodes = 13, .config = SPARSE, .node_configs = {[8] = SPARSE "[limits]\nmemory_per_user = 3M\n"}});
+    job_finish(job_start("0123456789abc", shrink_with_no_room_on_node_8, NULL));
     cluster_stop();
 }
 
@@ -340,14 +384,18 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(survivors_of_a_killed_rank_keep_their_order),
         CLUSTER_TEST(survivors_of_all_the_ranks_of_any_node_shrink),
+        CLUSTER_TEST(survivors_on_twenty_nodes_shrink),
         CLUSTER_TEST(survivors_of_any_killed_daemon_shrink),
         CLUSTER_TEST(a_shrunk_group_can_be_shrunk),
         CLUSTER_TEST(survivors_end_in_one_group_whenever_a_second_rank_dies),
         CLUSTER_TEST(survivors_end_in_one_group_whenever_a_daemon_dies_in_their_shrink),
         CLUSTER_TEST(a_stopped_rank_is_left_out_at_the_timeout_and_refused_when_it_comes),
+        CLUSTER_TEST(a_shrink_waits_for_nodes_that_have_yet_to_hear_of_the_group),
+        CLUSTER_TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it),
         CLUSTER_TEST(shrinking_a_whole_group_breaks_it_and_loses_nobody),
         CLUSTER_TEST(lost_ranks_are_those_that_broke_the_group_and_then_all_that_were_left_out),
         CLUSTER_TEST(the_calls_completed_by_all_are_those_of_the_slowest_survivor),
     };
+    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

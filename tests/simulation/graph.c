@@ -39,7 +39,7 @@ static event_id find_partner(const struct graph *graph, const struct event *even
     const uint32_t self = event->node;
 
     REQUIRE(problem, step->peer < problem->size && step->peer != self, "node %u has a bad peer", self);
-    const struct node *peer = &graph->nodes[step->peer];
+    const struct graph_node *peer = &graph->nodes[step->peer];
     const step_id match = schedule_match(&peer->schedule, other_end[step->kind], self, step->ordinal);
     REQUIRE(problem, match != STEP_NONE, "node %u is not met by node %u", self, step->peer);
 
@@ -69,7 +69,7 @@ static event_id start_of(const struct graph *graph, event_id id)
 static void add_edges(struct graph *graph, event_id id)
 {
     const struct event *event = &graph->events[id];
-    const struct node *node = &graph->nodes[event->node];
+    const struct graph_node *node = &graph->nodes[event->node];
     const struct edge *edges = node->schedule.edges;
 
     if (event->step->kind != STEP_RECEIVE)
@@ -88,7 +88,7 @@ static void add_edges(struct graph *graph, event_id id)
 
 static void add_events(struct graph *graph, uint32_t index)
 {
-    const struct node *node = &graph->nodes[index];
+    const struct graph_node *node = &graph->nodes[index];
     struct event *event = &graph->events[node->beginning];
 
     *event = (struct event){.node = index, .first_edge = STEP_NONE};
@@ -106,7 +106,7 @@ void graph_open(struct graph *graph, const struct problem *problem)
     *graph = (struct graph){problem, .nodes = calloc(problem->size, sizeof(*graph->nodes))};
 
     for (uint32_t index = 0; index < problem->size; index++) {
-        struct node *node = &graph->nodes[index];
+        struct graph_node *node = &graph->nodes[index];
         view_open(&node->view, problem, index);
         assert_int_equal(schedule_build(&node->schedule, problem->algorithm->build, &node->view.shape), 0);
         node->view.bytes[BUFFER_SCRATCH] = node->schedule.scratch_bytes;
@@ -126,7 +126,7 @@ void graph_open(struct graph *graph, const struct problem *problem)
 
 void graph_close(struct graph *graph)
 {
-    for (struct node *node = graph->nodes; node < graph->nodes + graph->problem->size; node++) {
+    for (struct graph_node *node = graph->nodes; node < graph->nodes + graph->problem->size; node++) {
         view_close(&node->view);
         schedule_clear(&node->schedule);
     }

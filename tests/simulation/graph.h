@@ -17,7 +17,7 @@ struct event {
     uint32_t first_edge; /* of the events that come after it, or STEP_NONE */
 };
 
-struct node {
+struct graph_node {
     struct view view;
     struct schedule schedule;
     event_id beginning; /* its steps follow */
@@ -25,7 +25,7 @@ struct node {
 
 struct graph {
     const struct problem *problem;
-    struct node *nodes;
+    struct graph_node *nodes;
     struct event *events;
     struct edge *edges;
     uint32_t event_count, edge_count;

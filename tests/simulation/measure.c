@@ -78,7 +78,7 @@ struct measurement measure(const struct graph *graph)
         found.cost.messages = MAX(found.cost.messages, (double)port->messages);
         found.cost.bytes = MAX(found.cost.bytes, (double)port->bytes);
     }
-    for (const struct node *node = graph->nodes; node < graph->nodes + size; node++) {
+    for (const struct graph_node *node = graph->nodes; node < graph->nodes + size; node++) {
         found.cost.worked = MAX(found.cost.worked, worked_by(&node->schedule));
         found.scratch = MAX(found.scratch, (double)node->schedule.scratch_bytes);
     }

@@ -4,7 +4,7 @@
 #include "daemon/algorithms/algorithms.h"
 #include "tests/harness/testing.h"
 
-enum blocks {
+enum evenness {
     BLOCKS_EVEN,
     BLOCKS_RAGGED, /* from none to twice `count` elements */
     BLOCKS_SPARSE, /* ragged, and all but a few empty */
@@ -19,7 +19,7 @@ struct problem {
     size_t element_bytes;
     size_t count; /* elements in the vector, or in a block */
     size_t padded_count; /* elements */
-    enum blocks blocks;
+    enum evenness blocks;
     uint64_t seed; /* of the blocks' sizes and the runs' places */
 };
 

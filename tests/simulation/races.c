@@ -47,7 +47,7 @@ static struct use use_of_span(const struct graph *graph, event_id id)
 }
 
 /* Of one node's buffers. */
-static size_t list_uses(const struct graph *graph, const struct node *node, struct use *uses)
+static size_t list_uses(const struct graph *graph, const struct graph_node *node, struct use *uses)
 {
     struct part parts[PARTS_MAX];
     size_t count = problem_parts(graph->problem, &node->view.shape, INPUT, parts);
@@ -81,7 +81,7 @@ static bool in_order(const struct causes *causes, const struct use *left, const 
 static void check_node(const struct causes *causes, uint32_t index)
 {
     const struct graph *graph = causes->graph;
-    const struct node *node = &graph->nodes[index];
+    const struct graph_node *node = &graph->nodes[index];
     const size_t most = PARTS_MAX + node->schedule.step_count + node->schedule.source_count;
     CLEANUP(free) struct use *uses = malloc(most * sizeof(*uses));
     const struct use *end = uses + list_uses(graph, node, uses);

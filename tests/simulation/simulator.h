@@ -3,7 +3,7 @@
 
 #include "tests/simulation/graph.h"
 
-struct outcome {
+struct ordering {
     uint64_t order; /* a hash of the order in which every element of every result was combined */
     bool alike; /* that order was the same on every node */
     bool ascending;
@@ -11,7 +11,7 @@ struct outcome {
 
 /* Moves values through the nodes' buffers, in a random order. Fails the test unless every element of every
  * result has just the right contributions, once each, from the right position. */
-struct outcome simulate(const struct graph *graph, uint64_t *seed);
+struct ordering simulate(const struct graph *graph, uint64_t *seed);
 
 /* Memory and time grow with the square of this. */
 #define RACE_EVENTS_MAX 10000

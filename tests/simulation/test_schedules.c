@@ -19,7 +19,7 @@ static void check(const struct problem *problem)
     struct graph graph;
     graph_open(&graph, problem);
 
-    const struct outcome outcome = simulate(&graph, &seed);
+    const struct ordering outcome = simulate(&graph, &seed);
     REQUIRE(problem, outcome.alike || problem->collective != COLLECTIVE_ALLREDUCE,
             "nodes combine in different orders");
     REQUIRE(problem, outcome.ascending || !must_ascend(problem->algorithm), "the order is not ascending");

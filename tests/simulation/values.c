@@ -135,12 +135,12 @@ static uint64_t check_results(const struct world *world, uint32_t node, bool *as
     return order;
 }
 
-struct outcome simulate(const struct graph *graph, uint64_t *seed)
+struct ordering simulate(const struct graph *graph, uint64_t *seed)
 {
     const uint32_t size = graph->problem->size;
     struct world world = {graph, calloc(size, sizeof(*world.buffers)),
                           calloc(graph->event_count, sizeof(*world.packets))};
-    struct outcome outcome = {.alike = true, .ascending = true};
+    struct ordering outcome = {.alike = true, .ascending = true};
     uint64_t first_order = 0;
 
     for (uint32_t node = 0; node < size; node++)

@@ -157,7 +157,7 @@ static void note_interruption(struct supervisor *supervisor, const siginfo_t *in
 bool supervisor_wait(struct supervisor *supervisor, int64_t deadline)
 {
     const int64_t left = MAX(deadline - clock_now(), 0);
-    const struct timespec timeout = {.tv_sec = left / SECOND, .tv_nsec = left % SECOND};
+    const struct timespec timeout = clock_timespec(left);
     siginfo_t info;
     if (TEMP_FAILURE_RETRY(sigtimedwait(&supervisor->awaited, &info, &timeout)) < 0)
         return false;

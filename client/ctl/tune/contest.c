@@ -1,6 +1,8 @@
 /* Finds whether anything beats the model's choice for one call. */
 #include "client/ctl/tune/contest.h"
 
+#include "proto/tuning.h"
+
 #define WORTHWHILE 1.1
 #define NEAR_TIE 1.05
 #define BOUTS 7
@@ -10,12 +12,6 @@
 #define HEATS 3
 /* Who is within this factor of the leader runs the next heat. */
 static const double cuts[HEATS] = {0, 1.6, 1.25};
-
-/* What colld.conf accepts. */
-#define RADIX_MAX 16
-#define DEPTH_MAX 8
-#define SEGMENT_BYTES_MIN (64 * KIB)
-#define SEGMENT_BYTES_MAX (16 * MIB)
 
 struct entrant {
     struct trial trial;

@@ -17,18 +17,13 @@
 #define DURATION_MIN (2 * MILLISECOND)
 #define DURATION_MAX SECOND
 
-static bool has_data(enum collective collective)
-{
-    return collectives[collective].sides[INPUT].who != WHO_NONE;
-}
-
 /* A v form is measured as its plain form. */
 static enum outcome want(struct advice *advice, const char *name)
 {
     uint32_t named;
     if (read_collective(name, &named))
         return OUTCOME_USAGE;
-    if (!has_data(named))
+    if (!collective_has_data(named))
         return fail(OUTCOME_USAGE, "%s moves no data, so it has no algorithms to choose from", name);
 
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
@@ -41,7 +36,8 @@ static enum outcome read_collectives(const char *list, struct advice *advice)
 {
     if (!list) {
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
-            advice->series[collective].wanted = has_data(collective) && !collectives[collective].varied &&
+            advice->series[collective].wanted = collective_has_data(collective) &&
+                                                !collectives[collective].varied &&
                                                 collectives[collective].family != FAMILY_PREFIX;
         return OUTCOME_OK;
     }

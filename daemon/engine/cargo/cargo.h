@@ -46,10 +46,17 @@ static inline uint8_t *segment_pass(const struct segment *segment, uint64_t frag
     return piece;
 }
 
-static inline const struct strip *member_strip(const struct members *members, uint32_t member, enum side side,
-                                               uint32_t block)
+/* Of a side that has one block. */
+static inline const struct strip *member_strip(const struct members *members, uint32_t member, enum side side)
 {
-    return &members->each[member].sides[side].strips[block];
+    return members->each[member].sides[side].strips;
+}
+
+/* Of a side that has a block for each rank. */
+static inline struct strip member_strip_for(const struct members *members, uint32_t member, enum side side,
+                                            uint32_t rank)
+{
+    return side_strip(&members->each[member].sides[side], rank);
 }
 
 /* A window is about to be read, so a piece for one stays in the cache. */

@@ -7,10 +7,12 @@ static size_t block_bytes(const struct members *members, const struct segment *s
     const struct roster *roster = &members->roster;
     size_t bytes = 0;
 
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
-        for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
-            bytes += strip_length(member_strip(members, member, side, roster->ranks[at]), segment->first,
-                                  segment->fragments);
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++) {
+            const struct strip strip = member_strip_for(members, member, side, roster->ranks[at]);
+            bytes += strip_length(&strip, segment->first, segment->fragments);
+        }
+    }
     return bytes;
 }
 
@@ -39,10 +41,10 @@ static bool collect(struct members *members, const struct segment *segment, uint
     for (uint32_t node = 0; node < roster->nodes; node++) {
         for (uint32_t member = 0; member < members->board->facts.members; member++) {
             for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++) {
-                const struct strip *strip = member_strip(members, member, INPUT, roster->ranks[at]);
-                uint8_t *piece = segment_pass(segment, fragment, strip, 1, &next);
-                if (strip_length(strip, fragment, 1))
-                    memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
+                const struct strip strip = member_strip_for(members, member, INPUT, roster->ranks[at]);
+                uint8_t *piece = segment_pass(segment, fragment, &strip, 1, &next);
+                if (strip_length(&strip, fragment, 1))
+                    memcpy(piece, strip_at(&strip, fragment), strip_length(&strip, fragment, 1));
             }
         }
     }
@@ -53,11 +55,11 @@ static void deliver_from(const struct members *members, const struct segment *se
                          uint32_t sender, uint8_t **next)
 {
     for (uint32_t member = 0, taker = 0; member < members->board->facts.members; member++) {
-        const struct strip *strip = member_strip(members, member, OUTPUT, sender);
-        const uint8_t *piece = segment_pass(segment, fragment, strip, 1, next);
+        const struct strip strip = member_strip_for(members, member, OUTPUT, sender);
+        const uint8_t *piece = segment_pass(segment, fragment, &strip, 1, next);
         if (taker < members->taker_count && members->takers[taker] == member) {
             taker++;
-            cargo_copy_out(members, strip, fragment, piece);
+            cargo_copy_out(members, &strip, fragment, piece);
         }
     }
 }

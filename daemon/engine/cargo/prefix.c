@@ -29,8 +29,8 @@ static struct reduction collecting(const struct members *members)
 static void measure(const struct members *members, struct segment *segment)
 {
     const struct reduction reduction = collecting(members);
-    segment->count = strip_length(member_strip(members, 0, INPUT, 0), segment->first, segment->fragments) /
-                     reduction.in_size;
+    segment->count =
+        strip_length(member_strip(members, 0, INPUT), segment->first, segment->fragments) / reduction.in_size;
     segment->bytes[BUFFER_DATA] = members->board->facts.members * segment->count * reduction.out_size;
     segment->bytes[BUFFER_RESULT] = members->roster.own_runs * segment->count * reduction.out_size;
 }
@@ -40,7 +40,7 @@ static uint8_t *piece_of(const struct members *members, const struct segment *se
                          uint32_t n, uint64_t fragment)
 {
     const struct reduction reduction = collecting(members);
-    const size_t width = member_strip(members, 0, INPUT, 0)->width / reduction.in_size;
+    const size_t width = member_strip(members, 0, INPUT)->width / reduction.in_size;
     return segment->buffers[buffer] +
            (n * segment->count + (fragment - segment->first) * width) * reduction.out_size;
 }
@@ -54,7 +54,7 @@ static uint8_t *total_up_to(const struct members *members, const struct segment 
 
 static size_t count_in(const struct members *members, uint64_t fragment)
 {
-    return strip_length(member_strip(members, 0, INPUT, 0), fragment, 1) /
+    return strip_length(member_strip(members, 0, INPUT), fragment, 1) /
            types[members->call.signature.type].size;
 }
 
@@ -75,7 +75,7 @@ static bool collect(struct members *members, const struct segment *segment, uint
          advance(members, &at)) {
         uint8_t *total = total_up_to(members, segment, at.member, at.run, fragment);
         held = at.member == at.first ? 0 : held;
-        sources[held++] = strip_at(member_strip(members, at.member, INPUT, 0), fragment);
+        sources[held++] = strip_at(member_strip(members, at.member, INPUT), fragment);
         reduce(&reduction, total, sources, held, count);
         if (stepwise) {
             sources[0] = total;
@@ -99,7 +99,7 @@ static void deliver_to(const struct members *members, const struct segment *segm
         sources[count++] = piece_of(members, segment, BUFFER_RESULT, at->run, fragment);
     if (end > at->first)
         sources[count++] = total_up_to(members, segment, end - 1, at->run, fragment);
-    reduce(&finish, strip_at(member_strip(members, at->member, OUTPUT, 0), fragment), sources, count,
+    reduce(&finish, strip_at(member_strip(members, at->member, OUTPUT), fragment), sources, count,
            count_in(members, fragment));
 }
 

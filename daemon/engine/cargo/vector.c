@@ -15,7 +15,7 @@ static bool collect_to(struct members *members, uint64_t fragment, void *out)
     const struct local_call *call = &members->call;
 
     if (members->labour == LABOUR_SLICES) {
-        if (!local_all_past(call, MARK_SUMMED, fragment))
+        if (!local_slices_are_summed(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_hot);
     } else if (call->source_count) {

@@ -1,0 +1,40 @@
+/* One spell of waiting without progress. */
+#include "client/lib/lull.h"
+
+#include "client/lib/idle.h"
+#include "proto/base/yield.h"
+
+/* The idle callback may make system calls, so most short lulls do without it. */
+#define SHORT_LULL (50 * MICROSECOND)
+#define SHORT_LULLS_TIME (500 * MICROSECOND)
+
+static _Thread_local struct {
+    struct yielder yielder;
+    int64_t idled; /* when it last ran the callback before a yield */
+} thread;
+
+bool lull_yield(struct lull *lull, int64_t now, int64_t round)
+{
+    if (!lull->since)
+        lull->since = now;
+    if (now - lull->since >= YIELD_TIME + round || !yield_pays(&thread.yielder, now))
+        return false;
+
+    if (!lull->locked && (now - lull->since >= SHORT_LULL || now - thread.idled >= SHORT_LULLS_TIME)) {
+        thread.idled = now;
+        idle_run();
+    }
+    yield_core(&thread.yielder, now, round);
+    return true;
+}
+
+void lull_sleep(struct lull *lull, const struct board *board, int64_t longest)
+{
+    if (!lull->ticket) {
+        lull->ticket = board_arm(board);
+        return;
+    }
+    const int64_t interval = idle_run();
+    board_sleep(board, lull->ticket, MIN(interval, longest));
+    lull->ticket = 0;
+}

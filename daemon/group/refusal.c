@@ -1,0 +1,116 @@
+/* How a home fails the joins that cannot work. */
+#include "daemon/group/refusal.h"
+
+#include <errno.h>
+
+#include "daemon/group/census.h"
+#include "daemon/group/wording.h"
+
+void refusal_send(const struct daemon *daemon, uint32_t node, const struct group_name *name, uint64_t ticket,
+                  Pb__Status status, const char *why)
+{
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+    refusal.uid = (uint32_t)name->uid;
+    refusal.name = (char *)name->text;
+    refusal.shrinks = name->shrinks;
+    refusal.ticket = ticket;
+    refusal.status = status;
+    refusal.error = (char *)why;
+    peers_send(daemon->peers, node, NOTICE(REFUSAL, .refusal = &refusal));
+}
+
+void refuse_joiner(const struct daemon *daemon, const struct gathering *gathering, const struct entry *entry,
+                   size_t index, Pb__Status status, const char *why)
+{
+    refusal_send(daemon, entry->node, &gathering->name, entry->offer->joiners[index]->ticket, status, why);
+}
+
+void gathering_start_afresh(const struct daemon *daemon, struct gathering *gathering)
+{
+    gathering_clear(gathering, clock_now() + daemon->roll->config->peer_timeout);
+    census_free(TAKE(gathering->census));
+}
+
+void refuse_seated(const struct daemon *daemon, struct gathering *gathering, Pb__Status status,
+                   const char *why)
+{
+    for (const struct entry *entry = gathering->entries; entry; entry = entry->hh.next)
+        for (size_t i = 0; i < entry->seated; i++)
+            refuse_joiner(daemon, gathering, entry, i, status, why);
+    gathering_start_afresh(daemon, gathering);
+}
+
+static const char *describe_shortage(const struct daemon *daemon, char why[CAUSE_BYTES])
+{
+    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, daemon->roll->self.name, strerror(ENOMEM));
+    return why;
+}
+
+void refuse_for_shortage(const struct daemon *daemon, struct gathering *gathering)
+{
+    char why[CAUSE_BYTES];
+    refuse_seated(daemon, gathering, PB__STATUS__SYSTEM, describe_shortage(daemon, why));
+}
+
+void refuse_offer(const struct daemon *daemon, uint32_t node, const struct group_name *name,
+                  const Pb__Offer *offer)
+{
+    char why[CAUSE_BYTES];
+    describe_shortage(daemon, why);
+    for (size_t i = 0; i < offer->n_joiners; i++)
+        refusal_send(daemon, node, name, offer->joiners[i]->ticket, PB__STATUS__SYSTEM, why);
+}
+
+void refuse_taken_rank(const struct daemon *daemon, const struct gathering *gathering,
+                       const struct entry *entry, size_t index)
+{
+    const struct entry *held_at;
+    const Pb__Joiner *holder = gathering_find(gathering, entry->offer->joiners[index]->rank, &held_at);
+    char why[CAUSE_BYTES];
+    snprintf(why, sizeof(why), "that rank is taken, by pid %u on %s", holder->pid,
+             held_at->offer->party->node);
+    refuse_joiner(daemon, gathering, entry, index, PB__STATUS__ARGUMENT, why);
+}
+
+/* Nothing tells which size is meant, so all who have come fail, and all hear why. */
+void refuse_sizes(const struct daemon *daemon, struct gathering *gathering, struct entry *odd_entry,
+                  size_t index)
+{
+    const struct entry *entry;
+    const Pb__Joiner *odd = odd_entry->offer->joiners[index],
+                     *earlier = gathering_find(gathering, UINT32_MAX, &entry);
+    char odd_rank[RANK_TEXT_BYTES], earlier_rank[RANK_TEXT_BYTES], why[2 * CAUSE_BYTES];
+    rank_describe(odd->rank, odd->pid, odd_entry->offer->party->node, odd_rank);
+    rank_describe(earlier->rank, earlier->pid, entry->offer->party->node, earlier_rank);
+    snprintf(why, sizeof(why), "%s passed size %u, where %s passed size %u", odd_rank, odd->size,
+             earlier_rank, earlier->size);
+
+    odd_entry->seated = odd_entry->offer->n_joiners;
+    refuse_seated(daemon, gathering, PB__STATUS__MISMATCH, why);
+}
+
+void refuse_for_death(const struct daemon *daemon, struct gathering *gathering, struct entry *entry,
+                      const Pb__Joiner *dead)
+{
+    char why[CAUSE_BYTES];
+    describe_death_in_join(dead, entry->offer->party->node, why);
+    entry->seated = entry->offer->n_joiners;
+    refuse_seated(daemon, gathering, PB__STATUS__RANK_LOST, why);
+}
+
+void refuse_expired(const struct daemon *daemon, struct gathering *gathering, struct entry *entry)
+{
+    char missing[CAUSE_BYTES], why[2 * CAUSE_BYTES] = "";
+
+    for (size_t i = entry->seated; i-- > 0;) {
+        if (!entry->offer->joiners[i]->expired)
+            continue;
+        if (!*why) {
+            gathering_describe_missing(gathering, missing, sizeof(missing));
+            snprintf(why, sizeof(why), "timed out with %u of %u ranks: %s", gathering->seated,
+                     gathering->size, missing);
+        }
+        refuse_joiner(daemon, gathering, entry, i, PB__STATUS__TIMEOUT, why);
+        gathering_unseat(gathering, entry, i);
+    }
+}

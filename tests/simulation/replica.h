@@ -1,0 +1,47 @@
+/* What one daemon holds for a group in a cluster of any size: a real Formation, board and runner, with no
+ * network and no ranks. A failure fails the test. */
+#pragma once
+
+#include "daemon/engine/runner.h"
+#include "tests/simulation/simulator.h"
+
+struct layout {
+    uint32_t nodes, members;
+};
+
+/* The most that any daemon has or does, for a group that has just formed. */
+struct rendezvous {
+    size_t offer_bytes, home_memory; /* the home gets an offer from each node */
+    size_t formation_bytes;
+    uint32_t hops, copies; /* of the Formation: from the first node to the last, and passed on by one node */
+    uint32_t neighbours; /* that get heartbeats */
+    size_t memory;
+};
+
+struct replica {
+    struct rendezvous rendezvous;
+    struct config *config;
+    struct accounts accounts;
+    Pb__Formation *formation;
+    struct board board;
+    struct regions *regions;
+    struct slab_pool pool;
+    struct runner *runner;
+};
+
+void replica_open(struct replica *replica, struct layout layout);
+void replica_close(struct replica *replica);
+
+/* The most that any daemon has or does in a call, its agreement included. */
+struct expense {
+    const char *algorithm;
+    uint64_t segments;
+    double rounds; /* to the end of the first segment */
+    double messages, bytes;
+    uint32_t peers;
+    size_t memory; /* beyond the group's own */
+};
+
+/* Plans the call as the daemon does, and walks every node's schedule for it. `count` is of float32 in a
+ * block. Once for a replica. */
+struct expense replica_call(struct replica *replica, enum collective collective, uint64_t count);
