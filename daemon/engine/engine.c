@@ -6,9 +6,13 @@
 
 /* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
 #define POLL_TIME (100 * MICROSECOND)
-/* How often a polling thread looks at its errands, and at the doorbells of groups that nap. */
-#define ERRAND_INTERVAL (200 * MICROSECOND)
+/* The most by which ranks that share the thread's core may lengthen that, or a yield. */
+#define ROUND_MAX (3 * MILLISECOND)
+/* How often a polling thread looks at its errands and doorbells: more often while some groups nap that have
+ * had work lately, but not for those that are idle. */
+#define ERRAND_INTERVAL (100 * MICROSECOND)
 #define DOORBELL_INTERVAL (10 * MICROSECOND)
+#define LATELY (10 * MILLISECOND)
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -31,6 +35,7 @@ void engine_wake(struct runner *runner)
 static void fall_asleep(struct runner *runner)
 {
     runner->awake = false;
+    runner->round = 0;
     runner->engine->awake_count--;
     DL_DELETE(runner->engine->awake, runner);
 }
@@ -71,10 +76,11 @@ static bool take_turn(struct runner *runner, int64_t now)
 
     if (runner_progress(runner)) {
         runner->idle_since = 0;
+        runner->round = MIN(local_round(&runner->members.call), ROUND_MAX);
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;
-    } else if (now - runner->idle_since >= POLL_TIME || !yield_pays(&engine->yielder, now)) {
+    } else if (now - runner->idle_since >= POLL_TIME + runner->round || !yield_pays(&engine->yielder, now)) {
         nap(runner);
     }
     return false;
@@ -89,14 +95,29 @@ static bool take_turns(struct engine *engine, int64_t now)
     return moved;
 }
 
-/* Polling the network is a system call, which is wasted while every group waits for its own members. */
-static bool expects_packets(const struct engine *engine)
+/* What the groups that are awake wait for. */
+struct outlook {
+    bool packets; /* polling for them is a system call, and wasted while all wait for their own members */
+    bool only_packets;
+    int64_t round;
+};
+
+static struct outlook look_out(const struct engine *engine)
 {
+    struct outlook outlook = {.packets = !engine->awake, .only_packets = engine->awake};
     const struct runner *runner;
-    DL_FOREACH(engine->awake, runner)
-        if (runner->state != RUNNER_AWAITING)
-            return true;
-    return !engine->awake;
+    DL_FOREACH(engine->awake, runner) {
+        outlook.packets |= runner->state != RUNNER_AWAITING;
+        outlook.only_packets &= runner_awaits_only_peers(runner);
+        outlook.round = MIN(outlook.round + runner->round, ROUND_MAX);
+    }
+    return outlook;
+}
+
+static int64_t look_interval(const struct engine *engine, int64_t now)
+{
+    const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
+    return some_nap && now - engine->kept_waiting < LATELY ? DOORBELL_INTERVAL : ERRAND_INTERVAL;
 }
 
 static void *engine_run(void *context)
@@ -108,22 +129,25 @@ static void *engine_run(void *context)
         const int64_t now = clock_now();
         bool moved = take_turns(engine, now);
 
-        const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
-        const bool look = now - last_look >= (some_nap ? DOORBELL_INTERVAL : ERRAND_INTERVAL);
-        if (look || expects_packets(engine))
+        const struct outlook outlook = look_out(engine);
+        const bool look = now - last_look >= look_interval(engine, now);
+        if (look || outlook.packets)
             moved |= rails_progress(engine->rails);
         restraints_report(engine);
         remove_settled(engine);
 
+        if (moved)
+            vigil_end(&engine->vigil);
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
             last_look = clock_now();
         } else if (look) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
             last_look = clock_now();
-        } else if (!moved && yield_pays(&engine->yielder, now)) {
+        } else if (!moved && !(outlook.only_packets && vigil_keep(&engine->vigil, now)) &&
+                   yield_pays(&engine->yielder, now)) {
             /* What it waits for may be a rank on this very core. */
-            yield_core(&engine->yielder, now);
+            yield_core(&engine->yielder, now, outlook.round);
         }
     }
     return NULL;
@@ -139,6 +163,13 @@ static void on_packet(void *context, struct link *from, const struct header *hea
         runner_receive(runner, from, header, packet);
         engine_wake(runner);
     }
+}
+
+static void on_beat(void *context)
+{
+    const struct engine *engine = context;
+    for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
+        runner_listen(runner);
 }
 
 static void stop(void *engine, UNUSED void *note)
@@ -210,9 +241,10 @@ int engine_new(const struct roll *roll, const struct engine_place *where, struct
     if (r == 0)
         r = mailbox_new(main_base, &engine->owner, &engine->outbox);
     if (r == 0)
-        r = rails_new(roll, where->devices, where->index, engine->base,
-                      &(struct rails_owner){engine, on_packet, report_link_failure, report_link_change},
-                      &engine->rails);
+        r = rails_new(
+            roll, where->devices, where->index, engine->base,
+            &(struct rails_owner){engine, on_packet, report_link_failure, report_link_change, on_beat},
+            &engine->rails);
     engine->pool.rails = engine->rails;
     if (r == 0)
         r = start_thread(engine, where);

@@ -8,6 +8,13 @@
 #ifdef __x86_64__
 #include <emmintrin.h>
 
+/* One core of Intel's Skylake servers streams more slowly than it stores. */
+bool copy_past_cache_pays(void)
+{
+    return !__builtin_cpu_is("skylake-avx512") && !__builtin_cpu_is("cascadelake") &&
+           !__builtin_cpu_is("cooperlake");
+}
+
 void copy_past_cache(void *to, const void *from, size_t bytes)
 {
     const size_t line = 64;
@@ -29,6 +36,11 @@ void copy_past_cache_end(void)
 }
 #else
 /* Arm cores notice runs of whole lines by themselves. */
+bool copy_past_cache_pays(void)
+{
+    return false;
+}
+
 void copy_past_cache(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
