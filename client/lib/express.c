@@ -57,7 +57,7 @@ static bool finish_among_members(struct colld_group *group, const struct order *
     if (!fits || !board_stands_alone(&group->board) || !await_like_posts(call, group->part.member))
         return false;
 
-    board_wake(&group->board);
+    board_wake_for_posts(&group->board, call->number);
     call->inputs[group->part.member] = order->buffers[INPUT];
     if (!vector)
         take_blocks(&group->part, order);

@@ -32,7 +32,7 @@ void progress_announce(struct colld_group *group, uint64_t number)
     if (!board_has_sleepers(board) || !others_have_posted(board, group->part.member, number))
         return;
     if (board_stands_alone(board))
-        board_wake(board);
+        board_wake_for_posts(board, number);
     if (board_needs_daemon(board, number))
         ring_if_napping(group);
 }
@@ -88,7 +88,7 @@ static bool begin(struct colld_request *request)
     if (may_lend) {
         if (!all_have_posted(group, request->number))
             return false;
-        board_wake(board);
+        board_wake_for_posts(board, request->number);
         const bool with_daemon = board_needs_daemon(board, request->number);
         if (with_daemon)
             ring_if_napping(group);
@@ -118,9 +118,8 @@ static bool carry_on(struct colld_request *request)
 
     const bool moved = member_step(&group->part);
     if (moved && member_publishes_marks(&group->part)) {
-        if (group->part.labour == LABOUR_DAEMON)
-            atomic_thread_fence(memory_order_seq_cst);
-        else
+        atomic_thread_fence(memory_order_seq_cst);
+        if (board_bell_is_armed(board) && member_frees_others(&group->part))
             board_wake(board);
         if (with_daemon)
             ring_if_napping(group);

@@ -212,6 +212,20 @@ void board_wake(const struct board *board)
         syscall(SYS_futex, &board->shared->bell, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
 
+bool board_bell_is_armed(const struct board *board)
+{
+    return atomic_load_explicit(&board->shared->bell, memory_order_relaxed) & 1;
+}
+
+void board_wake_for_posts(const struct board *board, uint64_t call)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!board_bell_is_armed(board) || load_acquire(&board->shared->rung_for) >= call)
+        return;
+    store_release(&board->shared->rung_for, call);
+    board_wake(board);
+}
+
 void board_set_nap(const struct board *board, uint32_t nap)
 {
     atomic_store_explicit(&board->shared->nap, nap, memory_order_relaxed);
@@ -225,7 +239,7 @@ uint32_t board_nap(const struct board *board)
 
 bool board_has_sleepers(const struct board *board)
 {
-    return board_nap(board) || atomic_load_explicit(&board->shared->bell, memory_order_relaxed) & 1;
+    return board_nap(board) || board_bell_is_armed(board);
 }
 
 void board_withdraw(const struct board *board, uint32_t member)

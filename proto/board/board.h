@@ -129,6 +129,11 @@ static inline uint64_t progress_read(const struct progress *progress, uint64_t c
 uint32_t board_arm(const struct board *board);
 void board_sleep(const struct board *board, uint32_t ticket, int64_t longest);
 void board_wake(const struct board *board);
+/* After a fence: whether board_wake has anyone to wake. */
+bool board_bell_is_armed(const struct board *board);
+/* For each member that sees all of a call's posts. Only the first wakes anyone, since the rest would only
+ * disturb those that sleep on the next call already. */
+void board_wake_for_posts(const struct board *board, uint64_t call);
 
 /* The daemon's half of the same handshake: it naps, then looks at the board once more. A member that
  * changes the board, calls board_wake and then finds a nap rings the daemon's doorbell. */

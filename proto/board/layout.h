@@ -1,6 +1,6 @@
 /* The board: the memory that a group's members on one node share with their daemon.
  *
- * Each cache line has one writer, the bell aside. A writer fills in what it has to say and then stores a
+ * Each cache line has one writer, the bell's aside. A writer fills in what it has to say and then stores a
  * stamp or a count with release; a reader loads that with acquire before it reads the rest. Any member
  * can scribble anywhere, so the daemon copies what it reads before checking it, and a wrong value can
  * harm only the group itself.
@@ -156,6 +156,7 @@ struct bookmark {
 struct board_layout {
     struct board_facts facts;
     LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
+    _Atomic uint64_t rung_for; /* a call whose posts have all come, and have woken the sleepers since */
     LINE _Atomic uint32_t nap; /* 0 while the daemon polls this board, else a new number each time */
     LINE _Atomic uint32_t pulse; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */

@@ -10,14 +10,15 @@
 #define EACH_BYTES_MAX (64 * KIB)
 /* With fewer members than this, the daemon reads their regions faster than they can pass it slices. */
 #define LENDERS_AMONG_NODES_MIN 8
-/* Each lender looks at every other's post, so with more than this the daemon is quicker at a small call. */
-#define LENDERS_OF_SMALL_MAX 64
+/* Each lender looks at every other's post. With more looks than this on a core, the daemon is quicker at a
+ * small call. */
+#define LOOKS_MAX 96
 /* What is small, there and among nodes. */
 #define LENT_BY_MANY_BYTES_MIN (16 * KIB)
 /* Each member reads every slice, so in a larger group they take turns at making them. */
 #define SLICES_MAX 32
 /* Generous times for one member's turn: at a call of one fragment, and at the cells of its windows. */
-#define SHORT_TURN (20 * MICROSECOND)
+#define SHORT_TURN (60 * MICROSECOND)
 #define LONG_TURN (300 * MICROSECOND)
 /* Outputs this large, taken together, would only push one another out of the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
@@ -78,7 +79,8 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
 bool local_wants_lenders(const struct board *board, const struct signature *signature)
 {
     const struct board_facts *facts = &board->facts;
-    if (board_stands_alone(board) && facts->members <= LENDERS_OF_SMALL_MAX)
+    if (board_stands_alone(board) &&
+        facts->members * facts->members <= LOOKS_MAX * MIN(facts->cpus, facts->members))
         return true;
     if (!facts->lending || facts->members < LENDERS_AMONG_NODES_MIN || signature->fault)
         return false;
@@ -137,10 +139,20 @@ static struct range slice_range(const struct local_call *call, uint64_t fragment
     return (struct range){first, MIN(width, count - first)};
 }
 
-struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+static uint32_t slice_of(const struct local_call *call, uint64_t fragment, uint32_t member)
 {
     const uint32_t members = call->board->facts.members;
-    return slice_range(call, fragment, (member + members - slice_owner(call, fragment, 0)) % members);
+    return (member + members - slice_owner(call, fragment, 0)) % members;
+}
+
+bool local_owns_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+{
+    return slice_of(call, fragment, member) < slice_count(call);
+}
+
+struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member)
+{
+    return slice_range(call, fragment, slice_of(call, fragment, member));
 }
 
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
@@ -203,7 +215,7 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
 
 static bool outgrows_cache(const struct local_call *call)
 {
-    return call->bytes * call->board->facts.members >= CACHED_BYTES_MAX;
+    return call->bytes * call->board->facts.members >= CACHED_BYTES_MAX && copy_past_cache_pays();
 }
 
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)

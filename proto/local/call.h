@@ -81,7 +81,8 @@ static inline size_t local_offset(const struct local_call *call, uint64_t fragme
     return fragment * call->stride * call->reduction.in_size;
 }
 
-/* Empty for a member that has none of this fragment. */
+/* In a large group, members take turns at the fragments. The others' slices are empty. */
+bool local_owns_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 
 /* Where on the board a fragment of a member's input, and of the daemon's result, passes. */

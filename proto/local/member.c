@@ -151,25 +151,48 @@ static bool take(struct member_part *part, uint64_t fragment)
            member_blocks_take(part, fragment);
 }
 
-static inline bool try_stage(struct member_part *part, enum mark mark,
+static inline void try_stage(struct member_part *part, enum mark mark,
                              bool (*stage)(struct member_part *, uint64_t))
 {
     const uint64_t fragment = part->marks[mark];
     if (fragment == part->call.fragments || !stage(part, fragment))
-        return false;
+        return;
     set_mark(part, mark, fragment + 1);
-    return true;
+    part->moved |= 1U << mark;
 }
 
 bool member_step(struct member_part *part)
 {
+    part->moved = 0;
     if (part->uncut)
         return try_cut(part);
 
-    bool moved = try_stage(part, MARK_GIVEN, give);
-    moved |= try_stage(part, MARK_SUMMED, sum);
-    moved |= try_stage(part, MARK_TAKEN, take);
-    return moved;
+    try_stage(part, MARK_GIVEN, give);
+    try_stage(part, MARK_SUMMED, sum);
+    try_stage(part, MARK_TAKEN, take);
+    return part->moved;
+}
+
+static bool has_moved(const struct member_part *part, enum mark mark)
+{
+    return part->moved >> mark & 1;
+}
+
+/* One that takes nothing is past every fragment from its start, which those that give may be waiting for. */
+bool member_frees_others(const struct member_part *part)
+{
+    const struct local_call *call = &part->call;
+    if (part->labour == LABOUR_DAEMON)
+        return false;
+    if (part->labour == LABOUR_EACH && !part->output)
+        return true;
+
+    const uint64_t summed = part->marks[MARK_SUMMED] - 1;
+    return (has_moved(part, MARK_GIVEN) &&
+            (!local_is_vector(call) || local_has_inputs(call, part->marks[MARK_GIVEN] - 1))) ||
+           (has_moved(part, MARK_SUMMED) && local_owns_slice(call, summed, part->member) &&
+            local_slices_are_summed(call, summed)) ||
+           (has_moved(part, MARK_TAKEN) && local_all_past(call, MARK_TAKEN, part->marks[MARK_TAKEN] - 1));
 }
 
 bool member_is_done(const struct member_part *part)

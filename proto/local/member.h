@@ -11,6 +11,7 @@ struct member_part {
     const uint8_t *input; /* NULL if the board has all of it, or the daemon reads it */
     uint8_t *output; /* NULL if there is none, or the daemon writes it */
     uint64_t marks[MARK_COUNT];
+    unsigned moved; /* a bit for each mark that the last step moved */
 
     /* For a call that is not of vectors. */
     const struct blocks *blocks; /* for each side */
@@ -43,4 +44,7 @@ void member_begin(struct member_part *part, enum labour labour, const void *inpu
 /* Does what can be done at once, up to a fragment of each stage, and says whether there was anything. */
 bool member_step(struct member_part *part);
 
+/* After a step that moved, and a fence: whether other members may have been waiting for just that. Most wait
+ * for a stage of all members, so only the last to take it need wake them. */
+bool member_frees_others(const struct member_part *part);
 bool member_is_done(const struct member_part *part);
