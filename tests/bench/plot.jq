@@ -17,7 +17,7 @@ def grid($width):
   | box(left; $ratio | y; $width - left; 1; if $ratio == 1 then "#222" else "#ddd" end),
     ("\($ratio)x" | text(left - 6; ($ratio | y) + 4; "end"));
 
-def bar($x; $color): y as $end | (1 | y) as $base | box($x; [$end, $base] | min; 14; $end - $base | fabs * 10 | round / 10; $color);
+def bar($x; $color): y as $top | (1 | y) as $base | box($x; [$top, $base] | min; 14; $top - $base | fabs * 10 | round / 10; $color);
 
 def panel($x):
   (.[0].layout | split("x") | "\(.[0]) host\(if .[0] == "1" then "" else "s" end) x \(.[1])" | text($x + 100; 286; "middle")),
