@@ -76,7 +76,9 @@ static bool take_turn(struct runner *runner, int64_t now)
 
     if (runner_progress(runner)) {
         runner->idle_since = 0;
-        runner->round = MIN(local_round(&runner->members.call), ROUND_MAX);
+        const bool skipped_lent_calls =
+            runner->state == RUNNER_AWAITING && runner->call > runner->concluded + 1;
+        runner->round = skipped_lent_calls ? 0 : MIN(local_round(&runner->members.call), ROUND_MAX);
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;

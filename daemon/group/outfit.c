@@ -46,7 +46,7 @@ static uint32_t count_cpus(const struct group *group)
     for (uint32_t i = 0; i < group->member_count; i++)
         if (sched_getaffinity((pid_t)group->members[i].pid, sizeof(own), &own) == 0)
             CPU_OR(&all, &all, &own);
-    return (uint32_t)CPU_COUNT(&all);
+    return (uint32_t)MAX(CPU_COUNT(&all), 1);
 }
 
 static int make_board(struct group *group, bool lending)

@@ -6,6 +6,8 @@
 #include "daemon/group/census.h"
 #include "daemon/group/wording.h"
 
+#define SURVIVORS_SPENT (100 * MILLISECOND)
+
 void refusal_send(const struct daemon *daemon, uint32_t node, const struct group_name *name, uint64_t ticket,
                   Pb__Status status, const char *why)
 {
@@ -25,9 +27,11 @@ void refuse_joiner(const struct daemon *daemon, const struct gathering *gatherin
     refusal_send(daemon, entry->node, &gathering->name, entry->offer->joiners[index]->ticket, status, why);
 }
 
+/* Survivors that are seated again are only given their group again, which may have been lost on its way. */
 void gathering_start_afresh(const struct daemon *daemon, struct gathering *gathering)
 {
-    gathering_clear(gathering, clock_now() + daemon->roll->config->peer_timeout);
+    const int64_t spent = gathering->name.shrinks ? SURVIVORS_SPENT : daemon->roll->config->peer_timeout;
+    gathering_clear(gathering, clock_now() + spent);
     census_free(TAKE(gathering->census));
 }
 

@@ -4,7 +4,7 @@
 #include "saved.pb-c.h"
 
 /* Of those messages, and of the names and meaning of what is on the shelves. */
-#define SAVED_VERSION 1
+#define SAVED_VERSION 2
 
 /* Returns an empty file, or -1. */
 int saved_create(void);

@@ -30,6 +30,7 @@ void lease_give_back(struct link *link)
 
 uint64_t lease_claim(struct link *link)
 {
+    link->lease.has_carried = false;
     rails_say(link, PACKET_CLAIM, ++link->lease.claim);
     return link->lease.claim;
 }
@@ -58,7 +59,11 @@ void lease_hear(struct rails *rails, struct link *link, const struct header *hea
 static void look_at(const struct rails *rails, struct link *link)
 {
     struct lease *lease = &link->lease;
-    const bool watched = lease->listened_to || link->loans || !link->up;
+
+    /* A peer that has yet to use this rail would not take its loss for a loss of data. */
+    if (lease->has_carried && lease->granted == lease->claim)
+        lease_claim(link);
+    const bool watched = lease->listened_to || lease->granted < lease->claim || link->loans || !link->up;
 
     lease->listened_to = false;
     lease->silent_beats = pace_count(lease->silent_beats, watched);

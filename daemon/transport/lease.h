@@ -2,7 +2,8 @@
  *
  * Each route claims its links, and sends nothing over one until the other end has granted that claim. So a
  * rail that has stopped working is never used by a new group, and a link that fails can have lost data only
- * of the routes that it had granted. The latest claim is repeated as a heartbeat, while the owner listens. */
+ * of the routes that it had granted. The latest claim is repeated as a heartbeat until it is granted, and
+ * after that while the owner listens. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -15,6 +16,7 @@ struct lease {
     uint64_t grant_owed; /* the peer's claim, until it is answered */
     unsigned silent_beats;
     bool listened_to; /* for the next beat; see route_listen */
+    bool has_carried; /* some of a striped route's data, since the last claim */
     bool retrying; /* it is being dialled in case it works again, and no route depends on that */
 };
 

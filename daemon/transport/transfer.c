@@ -83,6 +83,7 @@ static void address_piece(struct piece *piece, const struct haul *haul, uint32_t
     piece->header = haul->header;
     piece->header.offset = (uint32_t)haul->sent;
     piece->answering = haul->carriage == CARRIAGE_EAGER ? NULL : haul->route->links[rail];
+    haul->route->links[rail]->lease.has_carried |= haul->route->count > 1;
     parcel->carriage = haul->carriage;
     if (haul->exposure) {
         parcel->packet.header = haul->exposure->key;
