@@ -44,7 +44,7 @@ static bool make_call(colld_group *group, uint32_t *data, size_t count, uint32_t
 static void be_job(struct crowd *crowd, uint32_t number, bool busy, size_t count)
 {
     char name[256];
-    colld_group *group;
+    colld_group *group = NULL;
     uint32_t *data = colld_alloc(count * sizeof(*data)), calls = 0;
 
     snprintf(name, sizeof(name), "%s-%u", getenv("COLLD_JOB"), number);

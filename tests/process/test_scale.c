@@ -1,5 +1,6 @@
 /* Many nodes, many ranks on a node, and many jobs. */
 #include "tests/harness/sample.h"
+#include "tests/harness/shell.h"
 
 #define JOBS 200
 
@@ -15,7 +16,7 @@ static const struct recipe recipes[] = {
     {ALLTOALL, .count = 2},
     {ALLTOALLV, .count = 1},
     {SCAN, .count = 2},
-    {BARRIER},
+    {BARRIER, .count = 0},
 };
 
 static void make_each_call(struct rank *rank)
@@ -58,30 +59,27 @@ static void sum_when_told(struct rank *rank)
                                    10 * (uint32_t)rank->job->number + call, call % 3));
 }
 
-static size_t count_connections(int node)
+/* The first time that this is called, it only counts. */
+static void check_no_more_connections(int node)
 {
-    char command[128];
-    size_t count = 0;
-    snprintf(command, sizeof(command), "ss --no-header --tcp --processes | grep -c 'pid=%d,'",
-             cluster.nodes[node].pid);
-    FILE *output = popen(command, "re");
-    assert_int_equal(fscanf(output, "%zu", &count), 1);
-    assert_int_equal(pclose(output), 0);
-    return count;
+    char command[384];
+    snprintf(command, sizeof(command),
+             "cd %s && ss --no-header --tcp --processes | grep -c 'pid=%d,' >>connections && "
+             "test $(tail -n 1 connections) -le $(head -n 1 connections)",
+             cluster.directory, cluster.nodes[node].pid);
+    run_shell(command);
 }
 
 TEST(two_hundred_jobs_at_once_get_right_results_over_the_connections_of_one)
 {
     struct job *jobs[JOBS];
-    size_t for_one = 0;
-    cluster_start(
-        (struct cluster_options){.nodes = 2, .config = "preconnect = yes\n[daemon]\nworkers = 1\n"});
+    cluster_start((struct cluster_options){.nodes = 2, .config = "[daemon]\nworkers = 1\n"});
     for (size_t i = 0; i < JOBS; i++) {
         jobs[i] = job_start(i % 20 == 19 ? "01010101" : "01", sum_when_told, NULL);
         job_await(jobs[i], jobs[i]->size);
-        for_one = for_one ?: count_connections(0);
+        if (i == 0 || i == JOBS - 1)
+            check_no_more_connections(0);
     }
-    assert_in_range(count_connections(0), 1, for_one);
 
     for (size_t i = 0; i < JOBS; i++)
         jobs[i]->count++;

@@ -286,8 +286,8 @@ static void shrink_with_no_room_on_node_8(struct rank *rank)
 /* Among 13 nodes, node 9 has no neighbour but node 8, and the home tells neither. */
 TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it)
 {
-    cluster_start((struct cluster_options){
-        .nodes = 13, .config = SPARSE, .node_configs = {[8] = SPARSE "[limits]\nmemory_per_user = 3M\n"}});
+    const char *cramped = SPARSE "[limits]\nmemory_per_user = 3M\n";
+    cluster_start((struct cluster_options){.nodes = 13, .config = SPARSE, .node_configs = {[8] = cramped}});
     job_finish(job_start("0123456789abc", shrink_with_no_room_on_node_8, NULL));
     cluster_stop();
 }
