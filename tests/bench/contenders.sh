@@ -41,10 +41,11 @@ hydra() {
 
 # LENDING BUFFERS PROGRAM ARGUMENT...
 under_shim() {
-  local shim=$build/client/mpi/libcolld-mpi-openmpi.so
+  local shim=$build/client/mpi/libcolld-mpi-openmpi.so status=0
   start_daemons "$1"
-  open_mpi mpirun.openmpi openmpi "LD_PRELOAD=$shim COLLD_REQUIRE=1" "${@:3}" --buffers "$2"
+  open_mpi mpirun.openmpi openmpi "LD_PRELOAD=$shim COLLD_REQUIRE=1" "${@:3}" --buffers "$2" || status=$?
   stop_daemons
+  return $status
 }
 
 run_colld() { under_shim yes shared "$@"; }

@@ -6,14 +6,14 @@ def left: 44;
 def kinds: [{contender: "colld", color: "#1f5fa8", name: "shared buffers"},
             {contender: "colld-heap", color: "#e08a1e", name: "heap buffers"}];
 
-# The scale is logarithmic, from a half to sixteen.
-def y: 250 - 48 - 38 * ([[log2, -1.2] | max, 4.2] | min) | . * 10 | round / 10;
+# The scale is logarithmic, from a quarter to eight, and a bar stops a little past those.
+def y: 164 - 38 * ([[log2, -2.2] | max, 3.2] | min) | . * 10 | round / 10;
 
 def text($x; $y; $anchor): "<text x='\($x)' y='\($y)' text-anchor='\($anchor)'>\(.)</text>";
 def box($x; $y; $width; $height; $color): "<rect x='\($x)' y='\($y)' width='\($width)' height='\($height)' fill='\($color)'/>";
 
 def grid($width):
-  (0.5, 1, 2, 4, 8, 16) as $ratio
+  (0.25, 0.5, 1, 2, 4, 8) as $ratio
   | box(left; $ratio | y; $width - left; 1; if $ratio == 1 then "#222" else "#ddd" end),
     ("\($ratio)x" | text(left - 6; ($ratio | y) + 4; "end"));
 
