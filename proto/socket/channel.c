@@ -169,9 +169,13 @@ static int read_frame(struct channel *channel)
     return 0;
 }
 
+/* The prefix stays in the socket if it can, to be read with the rest. Otherwise a daemon that crashed between
+ * the two would leave the next one half a frame. */
 static int read_prefix(struct channel *channel)
 {
-    const int r = read_frame(channel);
+    const bool peeked = channel->incoming->moved == 0 && recv(channel->fd, channel->incoming->bytes, PREFIX,
+                                                              MSG_PEEK | MSG_DONTWAIT) == PREFIX;
+    const int r = peeked ? 0 : read_frame(channel);
     if (r < 0)
         return r;
 

@@ -1,4 +1,5 @@
 unit_tests = {
+  'channel': [],
   'findings': files(
     '../../daemon/diagnosis/findings.c',
     '../../daemon/diagnosis/judgement.c',
