@@ -36,8 +36,18 @@ static Pb__Breakage breakage_of(uint64_t first_call, Pb__Status status, const ch
     return breakage;
 }
 
+static void doubt_lost_party(const struct group *group, const Pb__Breakage *breakage)
+{
+    const bool names_party = breakage->lost_case == PB__BREAKAGE__LOST_LOST_PARTY &&
+                             breakage->lost_party < group->formation->n_parties;
+    const uint32_t node = names_party ? group_node_of(group, breakage->lost_party) : ROLL_UNKNOWN;
+    if (node != ROLL_UNKNOWN && group_neighbour(group, node))
+        peers_doubt(group->daemon->peers, node);
+}
+
 static void break_group(struct group *group, Pb__Breakage breakage)
 {
+    doubt_lost_party(group, &breakage);
     breakage.first_call = MAX(breakage.first_call, 1);
     if (breakage.first_call >= group->breakage.first_call)
         return;

@@ -256,8 +256,8 @@ static void greet_neighbours(const struct group *group)
     const uint32_t nodes = (uint32_t)group->formation->n_parties;
     const uint32_t radix = agreement_radix(group->formation->tuning, nodes);
 
-    for (struct neighbour *neighbour = group->neighbours;
-         neighbour < group->neighbours + group->neighbour_count; neighbour++) {
+    for (uint32_t i = 0; i < group->neighbour_count; i++) {
+        struct neighbour *neighbour = &group->neighbours[i];
         if (group->from_home || knomial_parent(nodes, radix, neighbour->party) == group->party)
             formation_pass(group, neighbour);
         if (!neighbour->was_passed)

@@ -239,6 +239,13 @@ void peers_unwatch(struct peers *peers, uint32_t node)
     peers_release(peers, node);
 }
 
+void peers_doubt(struct peers *peers, uint32_t node)
+{
+    const struct peer *peer = &peers->all[node];
+    if (peer->state == PEER_CONNECTED && peer->silent_beats > peers->pace.per_timeout / 2)
+        lose(peers, node, SILENT_TOO_LONG);
+}
+
 void peers_listen(struct peers *peers, uint32_t node)
 {
     peers->all[node].listened_to = true;

@@ -62,6 +62,10 @@ void peers_hold(struct peers *peers, uint32_t node);
 void peers_release(struct peers *peers, uint32_t node);
 void peers_listen(struct peers *peers, uint32_t node);
 
+/* A group has lost this node by other means. If its link has missed a heartbeat too, that is given up now: it
+ * would no longer be watched, and would break the next group instead. */
+void peers_doubt(struct peers *peers, uint32_t node);
+
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
 /* A node that has said that it will restart is expected back for peer_timeout after it has gone. */
 void peers_note_restart(struct peers *peers, uint32_t node);
