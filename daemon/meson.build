@@ -31,6 +31,7 @@ daemon_sources = config_sources + files(
   'diagnosis/inquiry.c',
   'diagnosis/judgement.c',
   'diagnosis/portrait.c',
+  'diagnosis/self.c',
   'diagnosis/stalls.c',
   'diagnosis/testimony.c',
   'diagnosis/tracks.c',

@@ -30,7 +30,7 @@ static inline bool await_stamp(const struct local_call *call, const _Atomic uint
 static bool await_like_posts(const struct local_call *call, uint32_t self)
 {
     const struct board *board = call->board;
-    struct patience patience = {.lull.locked = true, .crowded = board->facts.members > board->facts.cpus};
+    struct patience patience = {.lull.locked = true, .crowded = lull_is_crowded(board, false)};
 
     for (uint32_t member = 0; member < board->facts.members; member++) {
         const struct slot *slot = board_slot(board, member, call->number);
@@ -72,7 +72,7 @@ static bool finish_by_daemon(struct colld_group *group, void *output)
     const struct board *board = &group->board;
     const struct local_call *call = &group->part.call;
     const struct outcome *outcome = board_outcome(board, call->number);
-    struct patience patience = {.lull.locked = true, .crowded = board->facts.members >= board->facts.cpus};
+    struct patience patience = {.lull.locked = true, .crowded = lull_is_crowded(board, true)};
 
     progress_announce(group, call->number);
     if (!await_stamp(call, &outcome->call, &patience) || !outcome->agreed)

@@ -15,6 +15,12 @@ struct lull {
     bool locked; /* the group's lock is held, so the idle callback must not run */
 };
 
+/* Spinning only helps if whoever is waited for has a core of its own. */
+static inline bool lull_is_crowded(const struct board *board, bool with_daemon)
+{
+    return board->facts.members + with_daemon > board->facts.cpus;
+}
+
 /* Each of these two says no once that way of waiting has stopped paying. `round` is from local_round. */
 
 static inline bool lull_spin(struct lull *lull)

@@ -6,13 +6,12 @@
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
 
-/* Spinning only helps if whoever is waited for has a core of its own. */
 static bool cores_are_crowded(const struct colld_group *group)
 {
     const struct board *board = &group->board;
     const bool with_daemon =
         !board_stands_alone(board) || (group->unfinished->begun && group->part.labour == LABOUR_DAEMON);
-    return board->facts.members + with_daemon > board->facts.cpus;
+    return lull_is_crowded(board, with_daemon);
 }
 
 /* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls

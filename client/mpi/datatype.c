@@ -1,4 +1,4 @@
-/* What colld needs to know of MPI's types and ops. */
+/* What colld needs to know of MPI's types. */
 #include "client/mpi/datatype.h"
 
 #include <limits.h>
@@ -199,29 +199,10 @@ static const struct datatype *named_twin(MPI_Datatype handle)
     return entry_of(handle);
 }
 
-enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic)
+const struct datatype *datatype_element(MPI_Datatype handle)
 {
-    static const struct {
-        MPI_Op handle;
-        colld_op op;
-    } ops[] = {
-        {MPI_SUM, COLLD_SUM},   {MPI_MAX, COLLD_MAX},       {MPI_MIN, COLLD_MIN},
-        {MPI_LOR, COLLD_LOR},   {MPI_LAND, COLLD_LAND},     {MPI_MAXLOC, COLLD_MAXLOC},
-        {MPI_BOR, COLLD_BOR},   {MPI_MINLOC, COLLD_MINLOC}, {MPI_BAND, COLLD_BAND},
-        {MPI_PROD, COLLD_PROD}, {MPI_BXOR, COLLD_BXOR},     {MPI_LXOR, COLLD_LXOR},
-    };
-    size_t index = 0;
-    while (index < LENGTH(ops) && ops[index].handle != op)
-        index++;
-    if (index == LENGTH(ops))
-        return WAY_USER_OP;
-
-    const struct datatype *element = entry_of(type);
+    const struct datatype *element = entry_of(handle);
     if (!element->size)
-        element = named_twin(type);
-    if (!element->size || element->reduced_as < 0 ||
-        !type_has_op(element->reduced_as, (enum op)ops[index].op))
-        return WAY_LACKING;
-    *arithmetic = (struct arithmetic){(colld_type)element->reduced_as, ops[index].op, element};
-    return WAY_OFFLOADED;
+        element = named_twin(handle);
+    return element->size && element->reduced_as >= 0 ? element : NULL;
 }

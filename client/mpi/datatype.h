@@ -1,9 +1,8 @@
-/* What colld needs to know of MPI's types and ops. */
+/* What colld needs to know of MPI's types. */
 #pragma once
 
 #include <mpi.h>
 
-#include "client/mpi/report.h"
 #include "colld.h"
 #include "proto/base/base.h"
 
@@ -14,12 +13,6 @@ struct datatype {
     int reduced_as; /* a colld_type, or -1 */
 };
 
-struct arithmetic {
-    colld_type type;
-    colld_op op;
-    const struct datatype *element; /* NULL in a call that only moves bytes */
-};
-
 /* Once, after MPI has started. */
 void datatypes_learn(void);
 
@@ -27,5 +20,5 @@ void datatypes_learn(void);
  */
 int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *type);
 
-/* Says whether colld can do a reduction, or why not. */
-enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);
+/* The predefined type that colld reduces this one as, or NULL. */
+const struct datatype *datatype_element(MPI_Datatype handle);

@@ -1,4 +1,5 @@
 mpi_sources = files(
+  'arithmetic.c',
   'collectives.c',
   'communicator.c',
   'completion.c',

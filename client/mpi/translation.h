@@ -2,6 +2,7 @@
  * same data by different types. */
 #pragma once
 
+#include "client/mpi/arithmetic.h"
 #include "client/mpi/call.h"
 #include "client/mpi/communicator.h"
 #include "client/mpi/packing.h"

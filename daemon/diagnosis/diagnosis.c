@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/self.h"
 #include "daemon/diagnosis/stalls.h"
 #include "daemon/diagnosis/testimony.h"
 #include "daemon/timer.h"
@@ -53,8 +54,11 @@ static void answer_next(struct diagnosis *diagnosis)
     memcpy(diagnosis->docket + ahead, deferred, behind * sizeof(*deferred));
     diagnosis->waiting--;
 
-    testimony_give(diagnosis->daemon, &diagnosis->archive, next.node, next.notice->hearing->question,
-                   next.heard);
+    const Pb__Question *question = next.notice->hearing->question;
+    if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
+        self_describe(diagnosis->daemon, next.node, question, next.heard);
+    else
+        testimony_give(diagnosis->daemon, &diagnosis->archive, next.node, question);
     message_free(next.notice);
 }
 

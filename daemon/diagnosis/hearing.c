@@ -27,6 +27,12 @@ const char *hearing_check_inquiry(const Pb__Inquiry *inquiry)
     return NULL;
 }
 
+bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name)
+{
+    return (!inquiry->owner_case || inquiry->uid == uid) &&
+           (!*inquiry->name || strcmp(inquiry->name, name) == 0);
+}
+
 static bool is_printable_ascii(const char *text)
 {
     while (*text >= ' ' && *text <= '~')

@@ -3,12 +3,16 @@
 
 #include "daemon/daemon.h"
 
+#define CALLS_PER_GROUP 32768 /* in one testimony */
+
 /* `message` is of the type that `kind` names. */
 void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindCase kind,
                   const ProtobufCMessage *message);
 
 /* Returns NULL, or what is wrong with it. */
 const char *hearing_check_inquiry(const Pb__Inquiry *inquiry);
+
+bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name);
 
 /* Whether an unpacked hearing can be acted on. If so, its text has been made short and fit to print. */
 bool hearing_accept(const Pb__Hearing *hearing);

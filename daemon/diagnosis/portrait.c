@@ -66,7 +66,7 @@ static void describe_signature(const struct signature *signature, Pb__CallView *
         return;
 
     const struct collective_info *info = signature_info(signature);
-    if (info->sides[INPUT].who != WHO_NONE) {
+    if (collective_has_data(signature->collective)) {
         view->type = (char *)type_name(signature->type);
         view->counted_case = info->varied ? PB__CALL_VIEW__COUNTED__NOT_SET : PB__CALL_VIEW__COUNTED_COUNT;
         view->count = signature->count;

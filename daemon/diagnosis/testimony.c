@@ -1,16 +1,13 @@
-/* This node's answer to a question. */
+/* This node's answer to a question about groups. */
 #include "daemon/diagnosis/testimony.h"
 
 #include <fcntl.h>
 #include <utlist.h>
 
-#include "daemon/control/answers.h"
 #include "daemon/diagnosis/hearing.h"
-#include "daemon/diagnosis/tracks.h"
 #include "daemon/group/failure.h"
 
 #define TESTIMONY_BYTES_MAX (16 * MIB) /* of portraits; the message is a fraction of that */
-#define CALLS_PER_GROUP 32768
 #define ENDINGS_PER_USER 8
 
 struct testimony {
@@ -54,12 +51,6 @@ static void add_process_states(struct testimony *testimony, const Pb__GroupView 
             *known = (struct known_process){rank->pid, read_process_state(rank->pid)};
         rank->process = (char *)known->state;
     }
-}
-
-static bool is_wanted(const Pb__Inquiry *inquiry, uint32_t uid, const char *name)
-{
-    return (!inquiry->owner_case || inquiry->uid == uid) &&
-           (!*inquiry->name || strcmp(inquiry->name, name) == 0);
 }
 
 static bool make_room(struct testimony *testimony)
@@ -117,7 +108,7 @@ static void add_endings(struct testimony *testimony, const struct album *album)
     struct portrait *portrait = album->portraits;
     for (size_t seen = 0, added = 0; seen < album->count && added < ENDINGS_PER_USER; seen++) {
         portrait = portrait->prev; /* the first one's is the last */
-        if (!is_wanted(testimony->question->inquiry, album->uid, portrait->name))
+        if (!inquiry_is_about(testimony->question->inquiry, album->uid, portrait->name))
             continue;
         portrait->view.ended_ms = (uint64_t)((clock_now() - portrait->taken) / MILLISECOND);
         portrait_show_calls(portrait, testimony->calls);
@@ -131,10 +122,10 @@ static void add_all(struct testimony *testimony, const struct daemon *daemon, st
     const Pb__Inquiry *inquiry = testimony->question->inquiry;
 
     for (struct group *group = daemon->groups; group; group = group->hh.next)
-        if (is_wanted(inquiry, group->formation->uid, group->formation->name))
+        if (inquiry_is_about(inquiry, group->formation->uid, group->formation->name))
             add_group(testimony, group);
     for (struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next)
-        if (lobby->joiners && is_wanted(inquiry, (uint32_t)lobby->name.uid, lobby->name.text))
+        if (lobby->joiners && inquiry_is_about(inquiry, (uint32_t)lobby->name.uid, lobby->name.text))
             add_lobby(testimony, lobby);
 
     archive_expire(archive);
@@ -142,40 +133,9 @@ static void add_all(struct testimony *testimony, const struct daemon *daemon, st
         add_endings(testimony, album);
 }
 
-static void give_own_view(const struct daemon *daemon, uint32_t node, const Pb__Question *question,
-                          int64_t heard)
-{
-    const Pb__Inquiry *inquiry = question->inquiry;
-    const struct group *group = group_by_generation(daemon, inquiry->generation);
-    const Pb__DaemonInfo info = describe_daemon(daemon);
-    Pb__Testimony testimony = PB__TESTIMONY__INIT;
-    Pb__NodeView view = PB__NODE_VIEW__INIT;
-    CLEANUP(tracks) struct tracks tracks = {0};
-
-    if (inquiry->topic == PB__TOPIC__TRACE && group &&
-        is_wanted(inquiry, group->formation->uid, group->formation->name))
-        testimony.cut = tracks_read(&tracks, group, inquiry->after, CALLS_PER_GROUP) < 0;
-    view.node = info.node;
-    view.version = info.version;
-    view.ucx_version = info.ucx_version;
-    view.uptime_ms = info.uptime_ms;
-    view.all_groups = info.groups;
-    view.clients = info.clients;
-    view.tracks = tracks.listed;
-    view.n_tracks = tracks.count;
-    view.heard = heard;
-    view.answered = clock_now();
-    testimony.id = question->id;
-    testimony.node = &view;
-    hearing_send(daemon, node, PB__HEARING__KIND_TESTIMONY, &testimony.base);
-}
-
 void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
-                    const Pb__Question *question, int64_t heard)
+                    const Pb__Question *question)
 {
-    if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
-        return give_own_view(daemon, node, question, heard);
-
     struct testimony testimony = {
         .question = question,
         .calls = question->inquiry->topic == PB__TOPIC__HISTORY ? question->inquiry->calls : 1,

@@ -1,9 +1,8 @@
-/* This node's answer to a question. */
+/* This node's answer to a question about groups. */
 #pragma once
 
 #include "daemon/diagnosis/archive.h"
 
-/* Sends the answer to `node`, and carries out an abort. The question has been checked, and came at
- * the time `heard`. */
+/* Sends the answer to `node`, and carries out an abort. The question has been checked. */
 void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
-                    const Pb__Question *question, int64_t heard);
+                    const Pb__Question *question);

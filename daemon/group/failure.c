@@ -36,13 +36,21 @@ static Pb__Breakage breakage_of(uint64_t first_call, Pb__Status status, const ch
     return breakage;
 }
 
-static void doubt_lost_party(const struct group *group, const Pb__Breakage *breakage)
+/* NULL unless the breakage is the loss of a whole party. It may have come from a peer. */
+static const Pb__Party *lost_party_of(const struct group *group, const Pb__Breakage *breakage)
 {
     const bool names_party = breakage->lost_case == PB__BREAKAGE__LOST_LOST_PARTY &&
                              breakage->lost_party < group->formation->n_parties;
-    const uint32_t node = names_party ? group_node_of(group, breakage->lost_party) : ROLL_UNKNOWN;
-    if (node != ROLL_UNKNOWN && group_neighbour(group, node))
-        peers_doubt(group->daemon->peers, node);
+    return names_party ? group->formation->parties[breakage->lost_party] : NULL;
+}
+
+static void doubt_lost_party(const struct group *group, const Pb__Breakage *breakage)
+{
+    const struct neighbour *neighbour =
+        lost_party_of(group, breakage) ? group_neighbour(group, group_node_of(group, breakage->lost_party))
+                                       : NULL;
+    if (neighbour)
+        peers_doubt(group->daemon->peers, neighbour->node);
 }
 
 static void break_group(struct group *group, Pb__Breakage breakage)
@@ -219,9 +227,7 @@ void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage)
 uint32_t *failure_list_lost(const struct group *group, size_t *count)
 {
     const Pb__Breakage *breakage = &group->breakage;
-    const bool whole_party = breakage->lost_case == PB__BREAKAGE__LOST_LOST_PARTY &&
-                             breakage->lost_party < group->formation->n_parties;
-    const Pb__Party *party = whole_party ? group->formation->parties[breakage->lost_party] : NULL;
+    const Pb__Party *party = lost_party_of(group, breakage);
 
     *count = party ? party->n_ranks : breakage->lost_case == PB__BREAKAGE__LOST_LOST_RANK;
     uint32_t *ranks = calloc(*count + 1, sizeof(*ranks));

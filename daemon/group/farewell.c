@@ -15,11 +15,10 @@ void farewell_take(struct daemon *daemon, uint32_t node, uint64_t generation)
 {
     struct group *group = group_by_generation(daemon, generation);
     struct neighbour *neighbour = group ? group_neighbour(group, node) : NULL;
-    const uint32_t party = neighbour ? group_party_on(group, node) : PARTY_NONE;
-    if (party == PARTY_NONE)
+    if (!neighbour)
         return;
     neighbour->has_ended = true;
-    engine_note_farewell(group->engine, group->handle, party);
+    engine_note_farewell(group->engine, group->handle, neighbour->party);
 }
 
 static void on_time_up(UNUSED int fd, UNUSED short what, void *context)

@@ -3,8 +3,7 @@
 
 static bool count_fits(const struct signature *signature, uint32_t group_size)
 {
-    const struct collective_info *info = signature_info(signature);
-    if (info->varied || info->sides[INPUT].who == WHO_NONE)
+    if (signature_info(signature)->varied || !collective_has_data(signature->collective))
         return signature->count == 0;
     return signature->count <= CALL_BYTES_MAX && signature_bytes(signature) <= CALL_BYTES_MAX &&
            signature_bytes(signature) * signature_most_blocks(signature, group_size) <= CALL_BYTES_MAX;

@@ -2,6 +2,7 @@
 # The options of a benchmark whose opening comment is its help. `option` has their names and defaults.
 
 declare -A option
+readonly number='[1-9][0-9]*'
 
 print_help() {
   sed -n '2,/^[^#]/s/^# \?//p' "$0"
@@ -12,7 +13,12 @@ refuse() {
   exit 2
 }
 
+# BUILD [OPTION]...: sets `build` too.
 read_options() {
+  [[ -d ${1-} ]] || refuse "the first argument is the build directory, which ./dev bench passes"
+  # shellcheck disable=SC2034
+  build=$(realpath "$1")
+  shift
   while (($#)); do
     [[ $1 != --help ]] || { print_help && exit; }
     [[ $1 != --newest-mpi ]] || refuse "--newest-mpi must come straight after ./dev bench"
@@ -21,7 +27,24 @@ read_options() {
     option[${1#--}]=$2
     shift 2
   done
-  [[ ${option[rounds]} =~ ^[1-9][0-9]*$ ]] || refuse "--rounds takes a number from 1, not \"${option[rounds]}\""
+}
+
+# NAME WHAT PATTERN
+require_form() {
+  [[ ${option[$1]} =~ ^($3)$ ]] || refuse "--$1 takes $2, not \"${option[$1]}\""
+}
+
+# NAME...
+require_numbers() {
+  local name
+  for name; do
+    require_form "$name" 'a number from 1' "$number"
+  done
+}
+
+# NAME WHAT PATTERN
+require_list() {
+  require_form "$1" "$2, with commas between" "($3)(,($3))*"
 }
 
 # "KNOWN..." NAME...

@@ -1,0 +1,33 @@
+/* This node's answer to a question about itself. */
+#include "daemon/diagnosis/self.h"
+
+#include "daemon/control/answers.h"
+#include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/tracks.h"
+
+void self_describe(const struct daemon *daemon, uint32_t node, const Pb__Question *question, int64_t heard)
+{
+    const Pb__Inquiry *inquiry = question->inquiry;
+    const struct group *group = group_by_generation(daemon, inquiry->generation);
+    const Pb__DaemonInfo info = describe_daemon(daemon);
+    Pb__Testimony testimony = PB__TESTIMONY__INIT;
+    Pb__NodeView view = PB__NODE_VIEW__INIT;
+    CLEANUP(tracks) struct tracks tracks = {0};
+
+    if (inquiry->topic == PB__TOPIC__TRACE && group &&
+        inquiry_is_about(inquiry, group->formation->uid, group->formation->name))
+        testimony.cut = tracks_read(&tracks, group, inquiry->after, CALLS_PER_GROUP) < 0;
+    view.node = info.node;
+    view.version = info.version;
+    view.ucx_version = info.ucx_version;
+    view.uptime_ms = info.uptime_ms;
+    view.all_groups = info.groups;
+    view.clients = info.clients;
+    view.tracks = tracks.listed;
+    view.n_tracks = tracks.count;
+    view.heard = heard;
+    view.answered = clock_now();
+    testimony.id = question->id;
+    testimony.node = &view;
+    hearing_send(daemon, node, PB__HEARING__KIND_TESTIMONY, &testimony.base);
+}

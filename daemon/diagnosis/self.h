@@ -1,0 +1,7 @@
+/* This node's answer to a question about itself: its versions and clock, and its tracks in a trace. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* Sends the answer to `node`. The question has been checked, and came at the time `heard`. */
+void self_describe(const struct daemon *daemon, uint32_t node, const Pb__Question *question, int64_t heard);
