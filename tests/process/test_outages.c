@@ -17,7 +17,8 @@ static int mend_network(void **state)
     cluster_teardown(state);
     run_shell(
         "for n in 1 2 3 4; do ip link set host$n master bridge0 up && ip link set host$n-1 up || exit; "
-        "for rail in 0 1; do tc -netns host$n qdisc replace dev lan$rail root noqueue || exit; done; done");
+        "for rail in 0 1; do tc -netns host$n qdisc replace dev lan$rail root noqueue || exit; done; done; "
+        "ip -netns host2 route flush type blackhole");
     return 0;
 }
 #define NETWORK_TEST(name) cmocka_unit_test_teardown(name, mend_network)
@@ -324,6 +325,20 @@ static void outlast_the_timeout(struct rank *rank)
     }
 }
 
+/* The job ends over its data links, when its service link has been silent for less than peer_timeout. Later
+ * groups whose home is the third node form without that link. */
+TEST(a_service_link_that_fell_silent_under_one_job_breaks_no_later_one)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "4s", .config = BOTH});
+    struct job *job = job_start("01", lose_a_host, NULL);
+    job_await(job, job->size);
+    run_shell("ip link set host2-1 down && sleep 1 && ip -netns host2 route add blackhole 10.77.0.1");
+    job_finish(job);
+    run_shell("ip link set host2-1 up");
+    jobs_at_once("01 01 01 01 01 01 01 01", outlast_the_timeout, &(size_t){1000});
+    cluster_stop();
+}
+
 /* One segment takes longer than peer_timeout to cross, so a heartbeat that queues behind it is late. */
 TEST(a_peer_behind_a_saturated_slow_link_is_never_lost)
 {
@@ -385,6 +400,7 @@ int main(void)
             a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
         NETWORK_TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank),
         NETWORK_TEST(new_groups_form_without_the_rail_that_has_a_nodes_address),
+        NETWORK_TEST(a_service_link_that_fell_silent_under_one_job_breaks_no_later_one),
         NETWORK_TEST(a_survivor_that_only_another_rail_reaches_is_not_left_out),
         NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
         NETWORK_TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost),
