@@ -7,6 +7,9 @@
 /* The idle callback may make system calls, so most short lulls do without it. */
 #define SHORT_LULL (50 * MICROSECOND)
 #define SHORT_LULLS_TIME (500 * MICROSECOND)
+/* For a member that keeps nobody from a core. A busy hypervisor runs virtual cores that wake one another on
+ * one real core, where they go on sleeping in turn; this outlasts the hiccups that would start that. */
+#define OWN_CORE_YIELD_TIME (2 * MILLISECOND)
 
 static _Thread_local struct {
     struct yielder yielder;
@@ -17,7 +20,8 @@ bool lull_yield(struct lull *lull, int64_t now, int64_t round)
 {
     if (!lull->since)
         lull->since = now;
-    if (now - lull->since >= YIELD_TIME + round || !yield_pays(&thread.yielder, now))
+    const int64_t longest = round ? YIELD_TIME + round : OWN_CORE_YIELD_TIME;
+    if (now - lull->since >= longest || !yield_pays(&thread.yielder, now))
         return false;
 
     if (!lull->locked && (now - lull->since >= SHORT_LULL || now - thread.idled >= SHORT_LULLS_TIME)) {
