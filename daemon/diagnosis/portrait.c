@@ -50,13 +50,6 @@ static struct portrait_row *add_row(struct portrait *portrait, const struct daem
     return row;
 }
 
-static bool has_root(const struct signature *signature)
-{
-    const struct role *sides = signature_info(signature)->sides;
-    return sides[INPUT].who == WHO_ROOT || sides[OUTPUT].who == WHO_ROOT ||
-           signature->collective == COLLECTIVE_FANIN || signature->collective == COLLECTIVE_FANOUT;
-}
-
 static void describe_signature(const struct signature *signature, Pb__CallView *view)
 {
     view->collective = (char *)signature_name(signature);
@@ -73,7 +66,7 @@ static void describe_signature(const struct signature *signature, Pb__CallView *
     }
     if (info->reduces)
         view->op = (char *)op_name(signature->op);
-    if (has_root(signature)) {
+    if (collective_takes_root(signature->collective)) {
         view->rooted_case = PB__CALL_VIEW__ROOTED_ROOT;
         view->root = (uint32_t)signature->root;
     }

@@ -71,6 +71,12 @@ static inline bool collective_is_rooted(enum collective collective)
     return sides[INPUT].who == WHO_ROOT || sides[OUTPUT].who == WHO_ROOT;
 }
 
+static inline bool collective_takes_root(enum collective collective)
+{
+    return collective_is_rooted(collective) || collective == COLLECTIVE_FANIN ||
+           collective == COLLECTIVE_FANOUT;
+}
+
 /* Accepts any number, since it may come from another process. */
 const char *collective_name(unsigned collective);
 /* In any letter case. COLLECTIVE_COUNT if there is none of this name. */

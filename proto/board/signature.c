@@ -19,6 +19,9 @@ struct signature signature_make(unsigned collective, uint64_t count, int type, i
     if (op < 0 || op >= OP_COUNT)
         return (struct signature){.collective = collective, .fault = FAULT_OP, .count = op};
 
+    if (root && !collective_takes_root(collective))
+        root = 0;
+
     struct signature signature = {count, root, collective, type, op, FAULT_NONE};
     if (collectives[collective].reduces && !type_has_op(type, op))
         signature.fault = FAULT_OP_FOR_TYPE;

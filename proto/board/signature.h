@@ -40,7 +40,7 @@ struct signature {
     uint8_t collective, type, op, fault;
 };
 
-/* Accepts any values, and marks the first that is wrong as the fault. */
+/* Accepts any values, and marks the first that is wrong as the fault. Drops a root that is not taken. */
 struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
                                 uint32_t group_size);
 

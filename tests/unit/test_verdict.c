@@ -60,12 +60,27 @@ TEST(a_scribbled_signature_is_a_fault_that_can_be_put_in_words)
     }
 }
 
+/* An exscan's root would give rank 0 an output, with nothing to make it from. */
+TEST(only_a_collective_that_has_a_root_keeps_the_one_on_the_board)
+{
+    const char *const rooted = " fanin fanout bcast reduce gather gatherv scatter scatterv ";
+    for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
+        char word[32];
+        snprintf(word, sizeof(word), " %s ", collective_name(collective));
+        const struct signature read = {.root = 1, .collective = collective, .type = TYPE_INT32, .op = OP_SUM};
+        const struct signature checked = signature_checked(read, 2);
+        assert_int_equal(checked.fault, FAULT_NONE);
+        assert_int_equal(checked.root, strstr(rooted, word) != NULL);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_minority_is_the_odd_one_out),
         cmocka_unit_test(only_sound_and_equal_signatures_agree),
         cmocka_unit_test(a_scribbled_signature_is_a_fault_that_can_be_put_in_words),
+        cmocka_unit_test(only_a_collective_that_has_a_root_keeps_the_one_on_the_board),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
