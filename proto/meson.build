@@ -38,6 +38,7 @@ endforeach
 
 proto_library = static_library(
   'proto',
+  'base/limit.c',
   'base/memfd.c',
   'base/quantity.c',
   'board/board.c',

@@ -7,6 +7,7 @@ unit_tests = {
   ),
   'kernels': [],
   'launcher': files('../../client/lib/error.c', '../../client/lib/launcher.c'),
+  'limit': [],
   'lull': files('../../client/lib/idle.c', '../../client/lib/lull.c'),
   'memory': [],
   'meter': files('../../daemon/transport/meter.c'),

@@ -1,0 +1,18 @@
+/* The process's resource limits, named as the shell's ulimit names them. Any thread may call these. A text
+ * that one returns lasts until that thread's next call. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/resource.h>
+
+/* The soft limit on `resource`, or RLIM_INFINITY. */
+rlim_t limit_get(int resource);
+
+/* "the limit on file size (ulimit -f) is 1 MiB". `resource` is RLIMIT_AS, CPU, DATA, FSIZE, MEMLOCK, NOFILE,
+ * NPROC, SIGPENDING or STACK. */
+const char *limit_describe(int resource);
+
+/* Like strerror, followed by each finite limit that can cause the error: "Too many open files; the limit on
+ * open files (ulimit -n) is 128". It knows EMFILE, EFBIG, ENOMEM, and the EAGAIN of fork and pthread_create.
+ * Leaves errno as it was. */
+const char *limit_explain(int error);
