@@ -12,6 +12,7 @@
 #include "daemon/clients/turns.h"
 #include "daemon/control/books.h"
 #include "daemon/control/exporter.h"
+#include "daemon/descriptors.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/drill/recruit.h"
@@ -33,6 +34,7 @@
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "proto/base/clock.h"
+#include "proto/base/limit.h"
 
 static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
 {
@@ -177,7 +179,7 @@ static int prepare_network(struct daemon *daemon)
 
     int r = devices_find(&daemon->devices, config, &roll->self);
     if (r == 0)
-        r = guards_start();
+        r = guards_start(&roll->self, &daemon->devices);
     if (r < 0)
         return r;
     ucx_configure(config, &roll->self, daemon->devices.rdma);
@@ -192,7 +194,7 @@ static int prepare_network(struct daemon *daemon)
             log_error("fewer than %u of the data_ports %u-%u are free on %s: %s", needed,
                       config->data_port_low, config->data_port_high, address.host, strerror(-r));
     }
-    return r;
+    return r ?: worker_check_ucx(&daemon->devices.own);
 }
 
 static int daemon_start(struct daemon *daemon, const char *socket_path)
@@ -219,6 +221,8 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         r = peers_new(roll, &daemon->devices, daemon->base, &peers_owner, &daemon->peers);
     if (r == 0)
         r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
+    if (r == 0 && roll_is_cluster(roll))
+        r = guards_serve_ports();
     if (r == 0)
         r = pulse_new(daemon, &daemon->pulse);
     if (r == 0)
@@ -289,6 +293,12 @@ int daemon_run(struct roll *roll, const char *socket_path)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
+    /* libevent would end the process by itself, without naming the limit. */
+    if (!descriptors_suffice(DESCRIPTORS_TO_START)) {
+        log_error("cannot start: %s", limit_explain(EMFILE));
+        return -EMFILE;
+    }
+
     CLEANUP(close) const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     CLEANUP(event_base_free) struct event_base *base = event_base_new();
     struct daemon daemon = {
@@ -301,7 +311,7 @@ int daemon_run(struct roll *roll, const char *socket_path)
     if (r == 0)
         serve(&daemon);
     else if (r == -ENOMEM || r == -EMFILE || r == -EAGAIN)
-        log_error("cannot start: %s", strerror(-r));
+        log_error("cannot start: %s", limit_explain(-r));
     daemon_stop(&daemon);
     return r;
 }

@@ -24,6 +24,7 @@ daemon_sources = config_sources + files(
   'control/survey.c',
   'crew.c',
   'daemon.c',
+  'descriptors.c',
   'diagnosis/archive.c',
   'diagnosis/diagnosis.c',
   'diagnosis/findings.c',
@@ -94,18 +95,20 @@ daemon_sources = config_sources + files(
   'service/store.c',
   'text.c',
   'transport/address.c',
-  'transport/callers.c',
   'transport/carriage.c',
   'transport/device.c',
   'transport/doors.c',
   'transport/endpoint.c',
   'transport/guards.c',
+  'transport/handshake.c',
   'transport/hello.c',
+  'transport/inbound.c',
   'transport/incidents.c',
   'transport/lease.c',
   'transport/links.c',
   'transport/lookup.c',
   'transport/meter.c',
+  'transport/outbound.c',
   'transport/parting.c',
   'transport/peers.c',
   'transport/rails.c',
@@ -117,6 +120,8 @@ daemon_sources = config_sources + files(
   'transport/versions.c',
   'transport/worker.c',
 )
+# For a test that plays a peer.
+handshake_sources = files('log.c', 'text.c', 'transport/address.c', 'transport/handshake.c', 'transport/versions.c')
 daemon_dependencies = [
   config_dependencies,
   dependency('libevent_core'),

@@ -10,6 +10,7 @@
 
 #include "daemon/log.h"
 #include "daemon/service/store.h"
+#include "daemon/thread.h"
 #include "proto/base/base.h"
 #include "proto/base/clock.h"
 
@@ -49,13 +50,10 @@ static void *close_all(UNUSED void *context)
 
 int discard_start(void)
 {
-    pthread_t thread;
     if (sigaction(SIGURG, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL) < 0 ||
         pipe2(queue, O_CLOEXEC) < 0 || fcntl(queue[1], F_SETFL, O_NONBLOCK) < 0)
         return -errno;
-
-    const int r = pthread_create(&thread, NULL, close_all, NULL);
-    return r != 0 ? -r : -pthread_detach(thread);
+    return thread_start_detached("colld-discard", close_all);
 }
 
 /* If the thread is so far behind that the pipe is full, the descriptor stays open. */

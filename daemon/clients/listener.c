@@ -9,8 +9,10 @@
 
 #include "daemon/clients/client.h"
 #include "daemon/clients/discard.h"
+#include "daemon/descriptors.h"
 #include "daemon/log.h"
 #include "daemon/timer.h"
+#include "proto/base/limit.h"
 #include "proto/board/layout.h"
 #include "proto/socket/locate.h"
 
@@ -31,7 +33,7 @@ struct listener {
 static void turn_away(struct listener *listener, int error)
 {
     char why[CAUSE_BYTES];
-    snprintf(why, sizeof(why), "the daemon cannot take another process: %s", strerror(error));
+    snprintf(why, sizeof(why), "the daemon cannot take another process: %s", limit_explain(error));
     Pb__Reply reply = PB__REPLY__INIT;
     reply.id = FIRST_REQUEST_ID;
     reply.result = PB__STATUS__SYSTEM;
@@ -49,7 +51,7 @@ static void turn_away(struct listener *listener, int error)
 static void take_a_rest(struct listener *listener, int error)
 {
     if (clock_now() >= listener->quiet_until) {
-        log_warning("cannot accept a client: %s", strerror(error));
+        log_warning("cannot accept a client: %s", limit_explain(error));
         listener->quiet_until = clock_now() + QUIET_TIME;
     }
     turn_away(listener, error);
@@ -63,6 +65,9 @@ static void on_callers(int fd, UNUSED short what, void *context)
     struct listener *listener = context;
 
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT))
+            return take_a_rest(listener, errno);
+
         const int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (accepted < 0 && errno == EAGAIN)
             return;

@@ -10,6 +10,7 @@
 #include "daemon/control/checkup.h"
 #include "daemon/control/explain.h"
 #include "daemon/control/metrics.h"
+#include "daemon/descriptors.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/drill/coach.h"
 #include "daemon/group/failure.h"
@@ -19,6 +20,7 @@
 #include "daemon/group/shrink.h"
 #include "daemon/service/reload.h"
 #include "daemon/text.h"
+#include "proto/base/limit.h"
 
 static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
 {
@@ -39,9 +41,10 @@ static void attach(struct client *client, const Pb__Request *request)
         engine_close_doorbell(TAKE(client->doorbells[worker]));
 
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
-                             "the daemon cannot take another process: %s", strerror(errno));
+                             "the daemon cannot take another process: %s", limit_explain(errno));
 
     CLEANUP(close) const int theirs = ends[1];
     if (!client->regions) {
@@ -155,9 +158,10 @@ static void watch(struct client *client, const Pb__Request *request)
     int ends[2];
     if (!member)
         return refuse_stranger(client, request);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+    if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
-                             "the daemon cannot make a descriptor: %s", strerror(errno));
+                             "the daemon cannot make a descriptor: %s", limit_explain(errno));
 
     CLEANUP(close) const int theirs = ends[1];
     shutdown(ends[0], SHUT_RD);
@@ -175,8 +179,10 @@ static void shelve_region(struct client *client, uint32_t id)
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
 {
     enum resource lacking = RESOURCE_MEMORY;
-    const int r =
-        *passed_fd < 0 ? -ENFILE : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
+    const bool has_descriptor = *passed_fd >= 0 && descriptors_suffice(DESCRIPTORS_FOR_CLIENT);
+    const int r = !has_descriptor
+                      ? -ENFILE
+                      : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
     if (r == 0)
         shelve_region(client, request->add_region->id);
     if (r == 0)
@@ -188,7 +194,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
                       REGIONS_MAX);
     else if (r == -ENFILE)
         client_refuse(client, request->id, PB__STATUS__SYSTEM,
-                      "the region's descriptor did not arrive; the daemon may have too many open files");
+                      "the daemon cannot take the region's descriptor: %s", limit_explain(EMFILE));
     else if (r == -EBADF)
         client_refuse(client, request->id, PB__STATUS__ARGUMENT,
                       "a region must be a memfd sealed against shrinking");

@@ -55,6 +55,11 @@ static bool is_loopback(const struct sockaddr_storage *address)
     return address->ss_family == AF_INET ? host[0] == IN_LOOPBACKNET : IN6_IS_ADDR_LOOPBACK(host);
 }
 
+bool identity_is_on_loopback(const struct identity *identity)
+{
+    return is_loopback(&identity->address);
+}
+
 /* The name of the interface that has `address`, or NULL. */
 static const char *interface_with(const struct sockaddr_storage *address, const struct self *self)
 {

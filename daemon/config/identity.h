@@ -25,5 +25,8 @@ int identity_find(const struct config *config, const char *name, struct identity
 int identity_locate(const struct config *config, const char *name, struct identity *identity,
                     char error[CONFIG_ERROR_BYTES]);
 
+/* Whether its address is 127.x.x.x or ::1. Then every node of its cluster is on this machine. */
+bool identity_is_on_loopback(const struct identity *identity);
+
 /* Looks up a node's address, with its service port. Blocks. Returns 0 or a getaddrinfo error. */
 int node_resolve(const struct node *node, struct sockaddr_storage *address);

@@ -14,6 +14,14 @@ struct address address_from_socket(const struct sockaddr_storage *socket)
     return address;
 }
 
+struct address address_of_local_end(int fd)
+{
+    struct sockaddr_storage end = {0};
+    getsockname(fd, (struct sockaddr *)&end, &(socklen_t){sizeof(end)});
+    return end.ss_family == AF_INET || end.ss_family == AF_INET6 ? address_from_socket(&end)
+                                                                 : (struct address){0};
+}
+
 bool address_to_socket(const struct address *address, struct sockaddr_storage *socket, socklen_t *length)
 {
     const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};

@@ -12,7 +12,15 @@ struct address {
     uint16_t port;
 };
 
+/* The length of an IPv4 or IPv6 socket address. */
+static inline socklen_t socket_address_bytes(const struct sockaddr *socket)
+{
+    return socket->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+}
+
 struct address address_from_socket(const struct sockaddr_storage *socket);
+/* What a socket is bound to. Its port is 0 if it has never been bound or connected, or is no TCP socket. */
+struct address address_of_local_end(int fd);
 bool address_to_socket(const struct address *address, struct sockaddr_storage *socket, socklen_t *length);
 
 /* Accepts NULL. What is no address gives one that cannot be dialled. */

@@ -14,13 +14,11 @@ DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 static struct address address_of(const struct ifaddrs *interface)
 {
     struct sockaddr_storage socket = {0};
-    memcpy(&socket, interface->ifa_addr,
-           interface->ifa_addr->sa_family == AF_INET ? sizeof(struct sockaddr_in)
-                                                     : sizeof(struct sockaddr_in6));
+    memcpy(&socket, interface->ifa_addr, socket_address_bytes(interface->ifa_addr));
     return address_from_socket(&socket);
 }
 
-/* The address that UCX's TCP transport listens on. */
+/* The address that a device is used at, unless it has the node's own. */
 static const struct ifaddrs *first_address(const struct ifaddrs *all, const char *device, sa_family_t family)
 {
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next) {
@@ -53,25 +51,23 @@ static void add_rdma_ports(struct device *device, const char *pattern)
 
 static int find_address(struct device *device, const struct identity *identity, const struct ifaddrs *all)
 {
+    if (strcmp(device->name, identity->interface) == 0) {
+        device->address = address_from_socket(&identity->address);
+        return 0;
+    }
+
     const struct ifaddrs *first = first_address(all, device->name, identity->address.ss_family);
     if (!first) {
         log_error("there is no device %s with an IPv%d address here; check \"devices\" in colld.conf",
                   device->name, identity->address.ss_family == AF_INET ? 4 : 6);
         return -ENODEV;
     }
-
-    /* Data may go over another network than the node's own, but not over loopback. */
-    const struct address own = address_from_socket(&identity->address);
-    const bool elsewhere = strcmp(device->name, identity->interface) != 0;
+    if (first->ifa_flags & IFF_LOOPBACK) {
+        log_error("other nodes cannot reach the device %s; check \"devices\" in colld.conf", device->name);
+        return -EADDRNOTAVAIL;
+    }
     device->address = address_of(first);
-    if (elsewhere ? !(first->ifa_flags & IFF_LOOPBACK) : strcmp(own.host, device->address.host) == 0)
-        return 0;
-
-    log_error(
-        "this node's address is %s, but on device %s UCX can use only %s; list the node by that address "
-        "(daemons on one machine differ by port)",
-        own.host, device->name, device->address.host);
-    return -EADDRNOTAVAIL;
+    return 0;
 }
 
 /* A configured interface brings the RDMA ports of its own adapter. Left to choose, a node offers UCX all. */
@@ -96,6 +92,34 @@ static int find_device(struct device *device, const char *configured, const stru
     return find_address(device, identity, all);
 }
 
+/* UCX connects only at a device that it has been given. So the rail moves to the first interface that
+ * `listed` has, unless that has the rail's own. If it has none at all, as when it names only RDMA ports, the
+ * rail's is added. */
+static void apply_ucx_net_devices(struct device *device, const char *listed, const struct identity *identity,
+                                  const struct ifaddrs *all)
+{
+    char interface[IF_NAMESIZE], names[sizeof(device->ucx_names) - IF_NAMESIZE];
+    const struct ifaddrs *other = NULL;
+    bool has_interface = *listed == '^' || strcasecmp(listed, "all") == 0;
+
+    snprintf(interface, sizeof(interface), "%s",
+             strchr(device->name, ':') ? identity->interface : device->name);
+    snprintf(names, sizeof(names), "%s", listed);
+    for (char *rest = names, *name; !has_interface && (name = strsep(&rest, ","));) {
+        const struct ifaddrs *first = first_address(all, name, identity->address.ss_family);
+        has_interface = strcmp(name, interface) == 0;
+        if (!other && first && !(first->ifa_flags & IFF_LOOPBACK) && !identity_is_on_loopback(identity))
+            other = first;
+    }
+
+    if (!has_interface && other) {
+        snprintf(device->name, sizeof(device->name), "%s", other->ifa_name);
+        has_interface = find_address(device, identity, all) == 0;
+    }
+    snprintf(device->ucx_names, sizeof(device->ucx_names), "%.*s%s%s", (int)sizeof(names) - 1, listed,
+             has_interface ? "" : ",", has_interface ? "" : interface);
+}
+
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity)
 {
     CLEANUP(freeifaddrs) struct ifaddrs *all = NULL;
@@ -107,16 +131,16 @@ int devices_find(struct devices *devices, const struct config *config, const str
     *devices = (struct devices){.count = MAX(config->device_count, 1)};
     memcpy(devices->own.name, identity->interface, IF_NAMESIZE);
     memcpy(devices->own.ucx_names, identity->interface, IF_NAMESIZE);
-    if (find_address(&devices->own, identity, all) < 0)
-        return -EADDRNOTAVAIL;
+    devices->own.address = address_from_socket(&identity->address);
 
     for (uint32_t rail = 0; rail < devices->count; rail++) {
         struct device *device = &devices->each[rail];
         const int r = find_device(device, config->device_count ? config->devices[rail] : NULL, identity, all);
         if (r < 0)
             return r;
-        if (devices->count == 1 && getenv("UCX_NET_DEVICES"))
-            snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", getenv("UCX_NET_DEVICES"));
+        const char *listed = getenv("UCX_NET_DEVICES");
+        if (devices->count == 1 && listed && *listed)
+            apply_ucx_net_devices(device, listed, identity, all);
         devices->rdma |= device->rdma;
         log_info("rail %u is at %s, with the UCX devices %s", rail, device->address.host, device->ucx_names);
     }

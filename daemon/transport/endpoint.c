@@ -114,7 +114,7 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
 
     if (!hello_check(&endpoint->peer_hello, &endpoint->own_hello, links->roll->self.key, proof->payload,
                      proof->payload_bytes))
-        return endpoint_refuse(endpoint, "it has another cluster key");
+        return endpoint_refuse(endpoint, WRONG_KEY);
     if (node == ROLL_UNKNOWN || node == links->roll->self.node)
         return endpoint_refuse(endpoint, "it goes by a name that colld.conf here does not list");
 

@@ -1,15 +1,18 @@
-/* Stand-ins for functions of UCX's. */
+/* Stand-ins for functions that UCX calls. */
 #include "daemon/transport/guards.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <string.h>
 #include <ucs/sys/sock.h>
 
+#include "daemon/descriptors.h"
 #include "daemon/log.h"
-#include "proto/base/base.h"
+#include "daemon/thread.h"
+#include "daemon/transport/inbound.h"
+#include "daemon/transport/outbound.h"
+#include "daemon/transport/ucx.h"
 #include "proto/base/clock.h"
 
 #define STAND_IN __attribute__((visibility("default"), used))
@@ -17,16 +20,159 @@
 /* Far longer than a worker takes to wake. */
 #define RESERVATION (500 * MILLISECOND)
 
+/* Not in every version of UCX, nor in its public headers. */
+int ucs_netlink_is_best_route(int if_index, const struct sockaddr *remote);
+
 struct reservation {
     int64_t until, fd;
 };
 
-static __typeof__(ucs_socket_send_nb) *socket_send;
-static __typeof__(ucs_socket_server_init) *server_init;
-static __typeof__(ucs_sockaddr_get_ifname) *get_ifname;
+__typeof__(epoll_ctl) *real_epoll_ctl;
+static __typeof__(listen) *real_listen;
+static __typeof__(ucs_socket_send_nb) *real_socket_send;
+static __typeof__(ucs_socket_server_init) *real_server_init;
+static __typeof__(ucs_sockaddr_get_ifname) *real_get_ifname;
+static __typeof__(ucs_netif_get_addr) *real_get_addr;
+static __typeof__(ucs_netif_is_active) *real_is_active;
+static __typeof__(ucs_netlink_is_best_route) *real_is_best_route;
+
+/* Copies, since the stand-ins may run until the process ends, and the daemon wipes its key before that. */
+static struct identity identity;
+static struct devices devices;
+
 static int reservations[2] = {-1, -1}; /* a pipe */
-static int spare = -1; /* given up for a moment when there is no other descriptor */
-static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
+
+_Thread_local const struct sockaddr_storage *guards_dial_source;
+static _Thread_local enum guards_mode thread_mode;
+
+/* What has become of the probe's dial. */
+static struct {
+    int probe_fd; /* -1 until ucs_socket_connect has got it */
+    bool probe_closed;
+} seen = {.probe_fd = -1};
+
+/* The whole process calls the stand-ins for these two, from its start. */
+__attribute__((constructor)) static void find_libc_functions(void)
+{
+    real_epoll_ctl = dlsym(RTLD_NEXT, "epoll_ctl");
+    real_listen = dlsym(RTLD_NEXT, "listen");
+}
+
+/* The handshake */
+
+STAND_IN int listen(int fd, int n)
+{
+    const int r = thread_mode == GUARDS_RUNNING ? 0 : inbound_add_port(fd);
+    if (r < 0) {
+        errno = -r;
+        return -1;
+    }
+    return thread_mode == GUARDS_PROBING ? 0 : real_listen(fd, n);
+}
+
+STAND_IN int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
+{
+    const int port_pipe = thread_mode == GUARDS_RUNNING ? -1 : inbound_pipe_of(fd);
+    if (port_pipe < 0)
+        return outbound_defer_poll(epfd, op, fd, event) ? 0 : real_epoll_ctl(epfd, op, fd, event);
+
+    /* A UCX that never reads the pipe would spin on it for as long as the probe waits. */
+    if (event && thread_mode == GUARDS_PROBING)
+        event->events |= EPOLLONESHOT;
+    return real_epoll_ctl(epfd, op, port_pipe, event);
+}
+
+/* It never fails, since UCX would then close the port for good. */
+STAND_IN ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr, int *accept_fd)
+{
+    CLEANUP(close) int admitted = inbound_take(fd);
+    if (admitted < 0 || getpeername(admitted, addr, length_ptr) < 0)
+        return UCS_ERR_NO_PROGRESS;
+    *accept_fd = take_fd(&admitted);
+    return UCS_OK;
+}
+
+/* The kernel would pick the device's first address, which a peer's firewall may not know. This fails, and
+ * does no harm, if UCX has bound the socket itself. */
+static void bind_to_source(int fd)
+{
+    const struct sockaddr *source = (const struct sockaddr *)guards_dial_source;
+    if (source && setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1}, sizeof(int)) == 0)
+        (void)!bind(fd, source, socket_address_bytes(source));
+}
+
+STAND_IN ucs_status_t ucs_socket_connect(int fd, const struct sockaddr *dest_addr)
+{
+    if (thread_mode == GUARDS_PROBING) {
+        seen.probe_fd = fd;
+        return UCS_ERR_UNREACHABLE;
+    }
+    bind_to_source(fd);
+    return outbound_dial(fd, dest_addr) == 0 ? UCS_INPROGRESS : UCS_ERR_UNREACHABLE;
+}
+
+/* Addresses */
+
+static const struct device *device_named(const char *name)
+{
+    for (uint32_t rail = 0; rail < devices.count; rail++)
+        if (strcmp(devices.each[rail].name, name) == 0)
+            return &devices.each[rail];
+    return strcmp(devices.own.name, name) == 0 ? &devices.own : NULL;
+}
+
+/* UCX would listen at a device's first address, while peers dial the one that they know. */
+STAND_IN ucs_status_t ucs_netif_get_addr(const char *if_name, sa_family_t af, struct sockaddr *saddr,
+                                         struct sockaddr *netmask)
+{
+    const struct device *device = if_name ? device_named(if_name) : NULL;
+    const ucs_status_t status = real_get_addr(if_name, af, saddr, netmask);
+    struct sockaddr_storage address;
+    socklen_t length;
+
+    if (!device || !address_to_socket(&device->address, &address, &length) || address.ss_family != af)
+        return status;
+    ((struct sockaddr_in *)&address)->sin_port = 0;
+    if (saddr)
+        memcpy(saddr, &address, length);
+    return UCS_OK;
+}
+
+/* UCX would pass over a device whose addresses all have labels, or are all link-local. */
+STAND_IN int ucs_netif_is_active(const char *if_name, sa_family_t af)
+{
+    return device_named(if_name) || real_is_active(if_name, af);
+}
+
+/* UCX would find no device for 127.0.0.2, and would take a label such as eth0:1 for the device's name. */
+STAND_IN ucs_status_t ucs_sockaddr_get_ifname(int fd, char *ifname_str, size_t max_strlen)
+{
+    const struct address local = address_of_local_end(fd);
+    const struct device *device = strcmp(devices.own.address.host, local.host) == 0 ? &devices.own : NULL;
+
+    for (uint32_t rail = 0; !device && rail < devices.count; rail++)
+        if (strcmp(devices.each[rail].address.host, local.host) == 0)
+            device = &devices.each[rail];
+    if (!device)
+        return real_get_ifname(fd, ifname_str, max_strlen);
+    snprintf(ifname_str, max_strlen, "%s", device->name);
+    return UCS_OK;
+}
+
+/* UCX would set 127.0.0.1 apart, and keep it from reaching 127.0.0.2. */
+STAND_IN int ucs_sockaddr_is_inaddr_loopback(UNUSED const struct sockaddr *addr)
+{
+    return false;
+}
+
+/* Later versions of UCX use a device only for peers that are routed through it, which leaves out an address
+ * on lo. A worker that has one device has no better choice. */
+STAND_IN int ucs_netlink_is_best_route(int if_index, const struct sockaddr *remote)
+{
+    return guards_dial_source || real_is_best_route(if_index, remote);
+}
+
+/* Aborts and stuck ports */
 
 /* Over TCP, UCX answers a put or a get by a message, and aborts if that cannot be written because the peer
  * has just gone. Here such a write succeeds, as it would have a moment earlier, and the next read finds the
@@ -34,7 +180,7 @@ static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
 STAND_IN ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *length_p)
 {
     const size_t length = *length_p;
-    const ucs_status_t status = socket_send(fd, data, length_p);
+    const ucs_status_t status = real_socket_send(fd, data, length_p);
     if (status != UCS_ERR_CONNECTION_RESET)
         return status;
     *length_p = length;
@@ -43,16 +189,41 @@ STAND_IN ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *lengt
 
 /* An event that comes while a worker is busy is queued by the number of its descriptor. UCX 1.13 aborts if
  * that has been closed and given to another worker by the time that the first looks (openucx/ucx#9942). So
- * the socket closes now, but its number stays taken for a while. */
+ * a connection closes now, but its number stays taken for a while, unless descriptors are running out. The
+ * many sockets that UCX opens only to ask about a device have no port, and never had an event. */
+static void close_and_reserve(int fd)
+{
+    const struct reservation reservation = {clock_now() + RESERVATION, fd};
+    if (!address_of_local_end(fd).port || !descriptors_suffice(DESCRIPTORS_FOR_PEER) ||
+        dup3(reservations[0], fd, O_CLOEXEC) < 0 ||
+        write(reservations[1], &reservation, sizeof(reservation)) < 0)
+        close(fd);
+}
+
 STAND_IN void ucs_close_fd(int *fd_p)
 {
-    const struct reservation reservation = {clock_now() + RESERVATION, *fd_p};
     if (*fd_p < 0)
         return;
-    if (dup3(reservations[0], *fd_p, O_CLOEXEC) < 0 ||
-        write(reservations[1], &reservation, sizeof(reservation)) < 0)
-        close(*fd_p);
-    *fd_p = -1;
+    if (thread_mode == GUARDS_PROBING && *fd_p == seen.probe_fd)
+        seen.probe_closed = true;
+    if (thread_mode != GUARDS_RUNNING)
+        inbound_remove_port(*fd_p);
+    outbound_forget(*fd_p);
+    if (thread_mode == GUARDS_RUNNING)
+        close_and_reserve(take_fd(fd_p));
+    else
+        close(take_fd(fd_p));
+}
+
+static void *release_numbers(UNUSED void *context)
+{
+    struct reservation next;
+    while (TEMP_FAILURE_RETRY(read(reservations[0], &next, sizeof(next))) == sizeof(next)) {
+        const struct timespec until = clock_timespec(next.until);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+        close((int)next.fd);
+    }
+    return NULL;
 }
 
 /* UCX would leave each port of its TCP transport unusable for a minute after the daemon has ended, so a run
@@ -60,89 +231,73 @@ STAND_IN void ucs_close_fd(int *fd_p)
 STAND_IN ucs_status_t ucs_socket_server_init(const struct sockaddr *saddr, socklen_t socklen, int backlog,
                                              int silent_bind, UNUSED int reuse_addr, int *listen_fd)
 {
-    return server_init(saddr, socklen, backlog, silent_bind, true, listen_fd);
+    return real_server_init(saddr, socklen, backlog, silent_bind, true, listen_fd);
 }
 
-static void spare_lend(void)
+/* The start */
+
+static int refuse_ucx(const char *what, const char *function)
 {
-    pthread_mutex_lock(&spare_lock);
-    if (spare >= 0)
-        close(spare);
+    log_error(
+        "opening no port: UCX %s %s %s, so colld cannot keep callers without the cluster's key away from "
+        "it; use an unmodified, shared build of UCX 1.13 or 1.22",
+        ucx_version(), what, function);
+    return -ENOTSUP;
 }
 
-/* If another thread has taken its number meanwhile, there is none until a later loan finds one. */
-static void spare_reclaim(void)
+static int find_ucx_functions(void)
 {
-    spare = fcntl(reservations[0], F_DUPFD_CLOEXEC, 0);
-    pthread_mutex_unlock(&spare_lock);
-}
+    void *replaced;
+    const struct {
+        const char *name;
+        void *pointer;
+    } functions[] = {
+        {"ucs_close_fd", &replaced},
+        {"ucs_netif_get_addr", &real_get_addr},
+        {"ucs_netif_is_active", &real_is_active},
+        {"ucs_sockaddr_get_ifname", &real_get_ifname},
+        {"ucs_socket_accept", &replaced},
+        {"ucs_socket_connect", &replaced},
+        {"ucs_socket_send_nb", &real_socket_send},
+        {"ucs_socket_server_init", &real_server_init},
+    };
 
-/* Hangs up on a caller, or failing that pauses, since the port stays readable. */
-static void turn_away(int listening, int error)
-{
-    static int64_t quiet_until;
-
-    spare_lend();
-    const int caller = accept4(listening, NULL, NULL, SOCK_CLOEXEC);
-    if (caller >= 0) {
-        setsockopt(caller, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-        close(caller);
+    for (size_t i = 0; i < LENGTH(functions); i++) {
+        void *found = dlsym(RTLD_NEXT, functions[i].name);
+        if (!found)
+            return refuse_ucx("has no function", functions[i].name);
+        memcpy(functions[i].pointer, &found, sizeof(found));
     }
-    const bool quiet = clock_now() < quiet_until;
-    if (!quiet)
-        quiet_until = clock_now() + 10 * SECOND;
-    spare_reclaim();
-
-    if (!quiet)
-        log_warning("cannot take a peer's connection: %s", strerror(error));
-    if (caller < 0)
-        usleep(MILLISECOND / MICROSECOND);
+    real_is_best_route = dlsym(RTLD_NEXT, "ucs_netlink_is_best_route");
+    return 0;
 }
 
-/* When accept fails, UCX closes the port of its TCP transport for good, and spins on that of a listener. Here
- * it finds that nobody has called. */
-STAND_IN ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr, int *accept_fd)
+int guards_start(const struct identity *self, const struct devices *own_devices)
 {
-    *accept_fd = accept4(fd, addr, length_ptr, SOCK_CLOEXEC);
-    if (*accept_fd >= 0)
-        return UCS_OK;
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
-        turn_away(fd, errno);
-    return UCS_ERR_NO_PROGRESS;
-}
-
-/* This needs a descriptor for a moment. If it fails in a dial, UCX reports nothing at all. */
-STAND_IN ucs_status_t ucs_sockaddr_get_ifname(int fd, char *ifname_str, size_t max_strlen)
-{
-    spare_lend();
-    const ucs_status_t status = get_ifname(fd, ifname_str, max_strlen);
-    spare_reclaim();
-    return status;
-}
-
-static void *release_numbers(UNUSED void *context)
-{
-    struct reservation next;
-    while (TEMP_FAILURE_RETRY(read(reservations[0], &next, sizeof(next))) == sizeof(next)) {
-        const struct timespec until = {next.until / SECOND, next.until % SECOND};
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-        close((int)next.fd);
-    }
-    return NULL;
-}
-
-int guards_start(void)
-{
-    pthread_t thread;
-
-    socket_send = dlsym(RTLD_NEXT, "ucs_socket_send_nb");
-    server_init = dlsym(RTLD_NEXT, "ucs_socket_server_init");
-    get_ifname = dlsym(RTLD_NEXT, "ucs_sockaddr_get_ifname");
+    identity = *self;
+    devices = *own_devices;
+    const int r = find_ucx_functions();
+    if (r < 0)
+        return r;
     if (pipe2(reservations, O_CLOEXEC) < 0 || fcntl(reservations[1], F_SETFL, O_NONBLOCK) < 0)
         return -errno;
-    spare = fcntl(reservations[0], F_DUPFD_CLOEXEC, 0);
-    const int r = -pthread_create(&thread, NULL, release_numbers, NULL);
-    if (r == 0)
-        pthread_detach(thread);
-    return r;
+    return thread_start_detached("colld-reserve", release_numbers) ?: outbound_start(&identity);
+}
+
+void guards_set_mode(enum guards_mode mode)
+{
+    thread_mode = mode;
+}
+
+int guards_check_probe(void)
+{
+    const char *bypassed = seen.probe_fd < 0    ? "ucs_socket_connect"
+                           : !seen.probe_closed ? "ucs_close_fd"
+                                                : inbound_find_bypass();
+    return bypassed ? refuse_ucx("bypasses colld's stand-in for", bypassed) : 0;
+}
+
+int guards_serve_ports(void)
+{
+    return inbound_start(&identity);
 }

@@ -1,11 +1,10 @@
-/* How two workers prove to each other that they hold the cluster's key. */
+/* The first messages on an endpoint. */
 #include "daemon/transport/hello.h"
 
 #include <sodium.h>
 #include <string.h>
 
 #include "daemon/text.h"
-#include "daemon/transport/ucx.h"
 #include "proto/socket/channel.h"
 
 _Static_assert(KEY_BYTES == crypto_auth_KEYBYTES && PROOF_BYTES == crypto_auth_BYTES, "libsodium's sizes");
@@ -17,8 +16,6 @@ void hello_write(struct hello *hello, const struct introduction *self)
 
     Pb__Address address = address_to_message(&self->address);
     Pb__Hello message = PB__HELLO__INIT;
-    message.version = PEER_VERSION;
-    message.ucx = ucx_release();
     message.node = (char *)self->node;
     message.incarnation = self->incarnation;
     message.roll = self->roll;
@@ -34,7 +31,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
     Pb__Hello *message = length <= HELLO_BYTES_MAX ? pb__hello__unpack(NULL, length, bytes) : NULL;
     if (!message || !*message->node || strlen(message->node) >= NODE_NAME_BYTES ||
         !text_is_plain(message->node))
-        return "it does not speak colld's protocol";
+        return WRONG_PROTOCOL;
 
     *peer = (struct introduction){.incarnation = message->incarnation,
                                   .roll = message->roll,
@@ -43,7 +40,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
     memcpy(peer->node, message->node, strlen(message->node));
     hello->length = length;
     memcpy(hello->bytes, bytes, length);
-    return versions_check_protocol(message->version) ?: versions_check_ucx(message->ucx);
+    return NULL;
 }
 
 void hello_prove(const struct hello *prover, const struct hello *checker, const uint8_t key[KEY_BYTES],

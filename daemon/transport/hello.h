@@ -1,5 +1,6 @@
-/* How two workers prove to each other that they hold the cluster's key. Each sends a hello with a fresh
- * nonce, and answers the other's with a keyed hash of both. */
+/* The first messages on an endpoint. Each worker sends a hello that says who it is, with a fresh nonce, and
+ * answers the other's with a keyed hash of both. Over TCP the handshake has proved the key already, but an
+ * endpoint that RDMA's connection manager made has had no handshake. */
 #pragma once
 
 #include "daemon/config/identity.h"

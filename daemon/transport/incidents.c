@@ -1,10 +1,9 @@
 /* What UCX's callbacks record. An incident that was lost would leave some group waiting for ever, so each
  * endpoint has the one for its failure set aside, and fails if there is no memory for any other. */
-#include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
-#include "daemon/transport/ucx.h"
+#include "daemon/descriptors.h"
 #include "daemon/transport/worker_state.h"
 
 /* An endpoint's first failure is its last, since its owner closes it on hearing of that. */
@@ -18,7 +17,6 @@ void worker_note_failure(void *context, ucp_ep_h endpoint, ucs_status_t status)
     DL_DELETE(worker->reserved, incident);
     incident->kind = INCIDENT_FAILURE;
     incident->failure = worker_explain(status);
-    incident->rejected = status == UCS_ERR_REJECTED;
     DL_APPEND(worker->incidents, incident);
 }
 
@@ -66,21 +64,7 @@ void worker_note_caller(ucp_conn_request_h caller, void *context)
     }
 
     *incident = (struct incident){.kind = INCIDENT_CALLER, .caller = caller};
-    ucp_conn_request_attr_t about = {.field_mask = UCP_CONN_REQUEST_ATTR_FIELD_CLIENT_ADDR |
-                                                   UCP_CONN_REQUEST_ATTR_FIELD_CLIENT_ID};
-    if (ucp_conn_request_query(caller, &about) == UCS_OK &&
-        ucx_badge_release(about.client_id) != ucx_release()) {
-        incident->foreign_badge = about.client_id;
-        incident->from = address_from_socket(&about.client_address);
-    }
     DL_APPEND(worker->incidents, incident);
-}
-
-/* UCX does not pass on why a system call failed. */
-static bool is_out_of_descriptors(void)
-{
-    CLEANUP(close) const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return fd < 0 && (errno == EMFILE || errno == ENFILE);
 }
 
 const char *worker_explain(ucs_status_t status)
@@ -96,7 +80,8 @@ const char *worker_explain(ucs_status_t status)
     case UCS_ERR_NO_MEMORY:
         return OUT_OF_MEMORY;
     default:
-        return is_out_of_descriptors() ? "this node is out of descriptors" : ucs_status_string(status);
+        /* UCX does not pass on why a system call failed. */
+        return descriptors_suffice(DESCRIPTORS_FOR_PEER) ? ucs_status_string(status) : OUT_OF_DESCRIPTORS;
     }
 }
 

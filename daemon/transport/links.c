@@ -5,6 +5,7 @@
 
 #include "daemon/log.h"
 #include "daemon/transport/links_state.h"
+#include "daemon/transport/outbound.h"
 #include "proto/base/clock.h"
 
 /* Longer than a peer that can be reached takes to answer. */
@@ -177,17 +178,34 @@ static bool filter_packet(void *context, endpoint_handle from, const struct pack
     return true;
 }
 
+static void accept_caller(struct links *links, const struct incident *caller)
+{
+    const char *failure;
+    endpoint_handle handle = worker_accept(links->worker, caller, &failure);
+    if (!handle && strcmp(failure, CONNECTION_CUT) != 0)
+        links_log_refusal(links, "", failure);
+    else if (handle && !endpoint_new(links, handle, NULL))
+        links_log_refusal(links, "", OUT_OF_MEMORY);
+}
+
+static const char *explain_failure(const struct endpoint *endpoint, const struct incident *incident)
+{
+    if (endpoint->stage == REFUSED)
+        return endpoint->failure;
+    const bool is_dialling = endpoint->link && endpoint->stage == AWAITING_HELLO;
+    return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: incident->failure;
+}
+
 static void on_incident(struct links *links, const struct incident *incident)
 {
     if (incident->kind == INCIDENT_CALLER)
-        return callers_take(links, incident);
+        return accept_caller(links, incident);
 
     struct endpoint *endpoint = find_endpoint(links, incident->endpoint);
     if (!endpoint)
         return;
     if (incident->kind == INCIDENT_FAILURE)
-        endpoint_fail(endpoint,
-                      endpoint->stage == REFUSED ? endpoint->failure : callers_explain(endpoint, incident));
+        endpoint_fail(endpoint, explain_failure(endpoint, incident));
     else if (!is_up(endpoint))
         endpoint_take(endpoint, &incident->packet);
     else if (packet_is_parting(&incident->packet))
@@ -256,7 +274,6 @@ void links_free(struct links *links)
         next = link->hh.next;
         free(link);
     }
-    free(links->strangers);
     free(links);
 }
 DEFINE_CLEANUP(struct links *, links_free)
@@ -278,14 +295,9 @@ int links_new(const struct roll *roll, struct event_base *base, const struct ber
     links->self = (struct introduction){
         .incarnation = roll->incarnation, .worker = berth->worker, .address = berth->address};
     memcpy(links->self.node, roll->self.name, NODE_NAME_BYTES);
-    if (owner->any_incarnation) {
-        links->strangers = calloc(roll->capacity, sizeof(*links->strangers));
-        if (!links->strangers)
-            return -ENOMEM;
-    }
 
-    const int r = worker_new(berth->devices, &links->self.address, berth->last_port, filter_packet, links,
-                             &links->worker);
+    const int r = worker_new(owner->any_incarnation ? WORKER_SERVICE : WORKER_DATA, berth->devices,
+                             &links->self.address, berth->last_port, filter_packet, links, &links->worker);
     if (r < 0)
         return r;
     links->wakeup = event_new(base, worker_fd(links->worker), EV_READ | EV_PERSIST, on_wakeup, NULL);

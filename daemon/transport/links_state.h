@@ -22,12 +22,6 @@ struct endpoint {
     struct introduction peer;
 };
 
-/* A node whose badge has shown another version of UCX. */
-struct stranger {
-    const char *why;
-    int64_t true_until, next_call_back;
-};
-
 struct links {
     const struct roll *roll;
     struct links_owner owner;
@@ -38,7 +32,6 @@ struct links {
     struct link *by_key;
     struct endpoint *by_handle;
     int64_t quiet_until; /* a refused node tries again each second */
-    struct stranger *strangers; /* by node, for a service worker */
 };
 
 /* links.c */
@@ -50,12 +43,6 @@ void link_take_down(struct link *link);
 void link_flush(struct link *link);
 /* `node` may be empty. Only a line now and then is a warning. */
 void links_log_refusal(struct links *links, const char *node, const char *why);
-
-/* callers.c: who is let as far as a hello */
-
-void callers_take(struct links *links, const struct incident *caller);
-/* The incident's own words, unless more is known of why a dial was turned down. */
-const char *callers_explain(const struct endpoint *endpoint, const struct incident *failure);
 
 /* endpoint.c: the hello and the proof */
 

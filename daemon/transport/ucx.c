@@ -12,7 +12,7 @@
 #endif
 
 #include "daemon/log.h"
-#include "daemon/transport/roll.h"
+#include "proto/base/clock.h"
 
 struct setting {
     const char *name, *value;
@@ -32,16 +32,13 @@ static const struct setting at_init[] = {
     {"UCX_TCP_RX_SEG_SIZE", "257k"},
     /* UCX 1.13 aborts if a peer dies under TCP's own put, which a rendezvous would use. */
     {"UCX_TCP_PUT_ENABLE", "n"},
-    /* A black-holed port must not block the thread in connect(). */
-    {"UCX_TCP_CONN_NB", "y"},
+    /* A silent host is dialled afresh after 7 s, where TCP's own retries would back off for minutes. */
     {"UCX_TCP_CM_SYN_CNT", "2"},
     /* Lets a daemon that was killed listen again at once. */
     {"UCX_TCP_CM_REUSEADDR", "y"},
     /* Two eager rails would reorder the hello and the notices. */
     {"UCX_MAX_EAGER_RAILS", "1"},
 };
-
-static uint32_t own_name_hash;
 
 /* Says whether any was not set yet. */
 static bool apply(const struct setting *settings, size_t count)
@@ -76,14 +73,30 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
     return UCS_LOG_FUNC_RC_STOP;
 }
 
+/* By default TCP's keepalive would cut an idle connection after 18 s of silence. */
+static void outlast_peer_timeout(const struct config *config)
+{
+    const int64_t intervals = 8;
+    char interval[32];
+    snprintf(interval, sizeof(interval), "%llds",
+             (long long)MIN(MAX(howmany(config->peer_timeout, intervals * SECOND), 2), INT16_MAX));
+    setenv("UCX_TCP_KEEPINTVL", interval, 0);
+    setenv("UCX_TCP_KEEPCNT", "9", 0);
+}
+
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
-    own_name_hash = (uint32_t)node_name_hash(identity->name);
     apply(at_init, LENGTH(at_init));
     /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
     if (!rdma)
         setenv("UCX_ZCOPY_THRESH", "inf", 0);
+    /* Not even the administrator may undo this: a socket that blocks would be used before its handshake. */
+    setenv("UCX_TCP_CONN_NB", "y", 1);
     setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);
+    /* Later versions pass over a bridge, which may have the node's address. */
+    if (ucx_release() >= (1 << 16 | 16))
+        setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
+    outlast_peer_timeout(config);
     if (config->data_port_low) {
         char range[16];
         snprintf(range, sizeof(range), "%u-%u", config->data_port_low, config->data_port_high);
@@ -119,14 +132,4 @@ uint32_t ucx_release(void)
     unsigned major, minor, patch;
     ucp_get_version(&major, &minor, &patch);
     return major << 16 | minor;
-}
-
-uint64_t ucx_badge(void)
-{
-    return (uint64_t)ucx_release() << 32 | own_name_hash;
-}
-
-bool ucx_badge_is_of(uint64_t badge, const char *node)
-{
-    return (uint32_t)badge == (uint32_t)node_name_hash(node);
 }

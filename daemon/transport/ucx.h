@@ -17,13 +17,3 @@ __attribute__((noreturn)) void ucx_exit(int status);
 const char *ucx_version(void);
 /* The major version in the upper 16 bits, and the minor in the lower. */
 uint32_t ucx_release(void);
-
-/* What a dial shows of this daemon before UCX reads the rest: its release, and a hash of its name. Every
- * version of colld must lay it out alike. */
-uint64_t ucx_badge(void);
-bool ucx_badge_is_of(uint64_t badge, const char *node);
-
-static inline uint32_t ucx_badge_release(uint64_t badge)
-{
-    return (uint32_t)(badge >> 32);
-}

@@ -9,8 +9,7 @@
 
 #define SENTENCE_BYTES 96
 
-/* A failure is passed on and kept by its address. Callers who have proved nothing choose the numbers, so
- * room is bounded, and then the answer is `otherwise`. */
+/* A failure is passed on and kept by its address. Room is bounded, and then the answer is `otherwise`. */
 PRINTF(2) static const char *keep(const char *otherwise, const char *format, ...)
 {
     static char kept[32][SENTENCE_BYTES];
@@ -32,20 +31,15 @@ PRINTF(2) static const char *keep(const char *otherwise, const char *format, ...
     return i < LENGTH(kept) ? kept[i] : otherwise;
 }
 
-const char *versions_check_protocol(uint32_t protocol)
-{
-    if (protocol == PEER_VERSION)
-        return NULL;
-    return keep("it speaks another version of colld's peer protocol",
-                "it speaks version %u of colld's peer protocol, and this node version %u", protocol,
-                PEER_VERSION);
-}
-
-const char *versions_check_ucx(uint32_t release)
+const char *versions_check(uint32_t protocol, uint32_t ucx)
 {
     const uint32_t own = ucx_release();
-    if (release == own)
-        return NULL;
-    return keep("it runs another version of UCX", "it runs UCX %u.%u, and this node UCX %u.%u", release >> 16,
-                release & UINT16_MAX, own >> 16, own & UINT16_MAX);
+    if (protocol != PEER_VERSION)
+        return keep("it speaks another version of colld's peer protocol",
+                    "it speaks version %u of colld's peer protocol, and this node version %u", protocol,
+                    PEER_VERSION);
+    if (ucx != own)
+        return keep("it runs another version of UCX", "it runs UCX %u.%u, and this node UCX %u.%u", ucx >> 16,
+                    ucx & UINT16_MAX, own >> 16, own & UINT16_MAX);
+    return NULL;
 }

@@ -3,9 +3,12 @@
 
 #include <stdint.h>
 
-/* Covers peer.proto and the packets of calls. */
-#define PEER_VERSION 6
+/* Covers the handshake, peer.proto and the packets of calls. */
+#define PEER_VERSION 7
 
-/* These return NULL if the peer's is this daemon's too. A sentence lasts as long as the process. */
-const char *versions_check_protocol(uint32_t protocol);
-const char *versions_check_ucx(uint32_t release);
+#define WRONG_KEY "it has another cluster key"
+#define WRONG_PROTOCOL "it does not speak colld's protocol"
+
+/* Takes a peer's PEER_VERSION and ucx_release(). Returns NULL if both are this daemon's too, and otherwise a
+ * sentence that lasts as long as the process. */
+const char *versions_check(uint32_t protocol, uint32_t ucx);

@@ -5,15 +5,16 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/descriptors.h"
 #include "daemon/log.h"
-#include "daemon/transport/ucx.h"
-#include "daemon/transport/versions.h"
+#include "daemon/transport/guards.h"
+#include "proto/base/limit.h"
 
-static ucs_status_t start_context(struct worker *worker, const char *devices)
+static ucs_status_t start_context(struct worker *worker, enum worker_role role, const char *devices)
 {
     const ucp_params_t features = {
         .field_mask = UCP_PARAM_FIELD_FEATURES,
-        .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+        .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (role == WORKER_DATA ? UCP_FEATURE_RMA : 0),
     };
     ucp_config_t *config;
 
@@ -21,19 +22,21 @@ static ucs_status_t start_context(struct worker *worker, const char *devices)
     if (status != UCS_OK)
         return status;
     status = ucp_config_modify(config, "NET_DEVICES", devices);
+    if (status == UCS_OK && role == WORKER_SERVICE)
+        status = ucp_config_modify(config, "TLS", "tcp")
+                     ?: ucp_config_modify(config, "SOCKADDR_TLS_PRIORITY", "tcp");
     if (status == UCS_OK)
         status = ucp_init(&features, config, &worker->context);
     ucp_config_release(config);
     return status;
 }
 
-static ucs_status_t start_worker(struct worker *worker, const char *devices)
+static ucs_status_t start_worker(struct worker *worker, enum worker_role role, const char *devices)
 {
     /* One thread at a time: the one that makes a data worker is not the one that runs it. */
     const ucp_worker_params_t threading = {
-        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_CLIENT_ID,
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
         .thread_mode = UCS_THREAD_MODE_SERIALIZED,
-        .client_id = ucx_badge(),
     };
     const ucp_am_handler_param_t handler = {
         .field_mask =
@@ -43,7 +46,7 @@ static ucs_status_t start_worker(struct worker *worker, const char *devices)
         .arg = worker,
     };
 
-    ucs_status_t status = start_context(worker, devices);
+    ucs_status_t status = start_context(worker, role, devices);
     if (status == UCS_OK)
         status = ucp_worker_create(worker->context, &threading, &worker->handle);
     if (status == UCS_OK)
@@ -124,16 +127,15 @@ void worker_retire(struct worker *worker)
 }
 DEFINE_CLEANUP(struct worker *, worker_retire)
 
-int worker_new(const char *devices, struct address *address, uint16_t last_port, packet_filter *filter,
-               void *context, struct worker **out)
+/* Logs a failure. */
+static int start(struct worker *worker, enum worker_role role, const char *devices, struct address *address,
+                 uint16_t last_port)
 {
-    CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
-    if (!worker)
-        return -ENOMEM;
-    worker->filter = filter;
-    worker->filter_context = context;
-
-    ucs_status_t status = start_worker(worker, devices);
+    if (!descriptors_suffice(DESCRIPTORS_FOR_UCX_WORKER)) {
+        log_error("cannot start UCX: %s", limit_explain(EMFILE));
+        return -EIO;
+    }
+    ucs_status_t status = start_worker(worker, role, devices);
     if (status != UCS_OK) {
         log_error("cannot start UCX on device %s: %s", devices, ucs_status_string(status));
         return -EIO;
@@ -146,12 +148,74 @@ int worker_new(const char *devices, struct address *address, uint16_t last_port,
                   r < 0 ? strerror(-r) : ucs_status_string(status));
         return -EIO;
     }
+    return 0;
+}
+
+/* With no port open, nobody can be dialling it, so this worker can be destroyed. */
+int worker_check_ucx(const struct device *device)
+{
+    static struct worker worker; /* UCX points to it until the end if the check fails */
+    struct address address = device->address;
+    const char *failure;
+
+    address.port = 0;
+    guards_set_mode(GUARDS_PROBING);
+    int r = start(&worker, WORKER_SERVICE, device->name, &address, 0);
+    if (r == 0) {
+        worker_dial(&worker, &address, &failure);
+        r = guards_check_probe();
+    }
+    if (r == 0) {
+        ucp_listener_destroy(worker.listener);
+        ucp_worker_destroy(worker.handle);
+        ucp_cleanup(worker.context);
+    }
+    guards_set_mode(GUARDS_RUNNING);
+    guards_dial_source = NULL;
+    return r;
+}
+
+/* In a list of UCX's devices, those with a colon are RDMA ports. */
+static bool has_one_interface(const char *devices)
+{
+    unsigned interfaces = 0;
+    for (const char *name = devices; *name; name += strcspn(name, ","), name += *name == ',')
+        interfaces += name[strcspn(name, ",:")] != ':';
+    return interfaces == 1 && *devices != '^' && strcasecmp(devices, "all") != 0;
+}
+
+int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
+               packet_filter *filter, void *context, struct worker **out)
+{
+    CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
+    if (!worker)
+        return -ENOMEM;
+    worker->filter = filter;
+    worker->filter_context = context;
+    worker->has_one_interface = has_one_interface(devices);
+    struct address source = *address;
+    source.port = 0;
+    address_to_socket(&source, &worker->source, &(socklen_t){0});
+
+    guards_set_mode(GUARDS_STARTING);
+    const int r = start(worker, role, devices, address, last_port);
+    guards_set_mode(GUARDS_RUNNING);
+    if (r < 0)
+        return r;
     *out = TAKE(worker);
     return 0;
 }
 
+/* An endpoint's first connection goes to a listener. UCX dials the others by itself, one for each interface
+ * that it uses. */
+static const struct sockaddr_storage *source_of_later_dials(const struct worker *worker)
+{
+    return worker->has_one_interface ? &worker->source : NULL;
+}
+
 bool worker_progress(struct worker *worker)
 {
+    guards_dial_source = source_of_later_dials(worker);
     return ucp_worker_progress(worker->handle) > 0;
 }
 
@@ -172,11 +236,17 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
     how.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     how.err_handler = (ucp_err_handler_t){worker_note_failure, worker};
 
-    CLEANUP(free) struct incident *reserved = calloc(1, sizeof(*reserved));
-    if (!reserved && how.conn_request)
-        ucp_listener_reject(worker->listener, how.conn_request);
-    const ucs_status_t status =
-        reserved ? ucp_ep_create(worker->handle, &how, &reserved->endpoint) : UCS_ERR_NO_MEMORY;
+    const bool has_descriptors = descriptors_suffice(DESCRIPTORS_FOR_PEER);
+    CLEANUP(free) struct incident *reserved = has_descriptors ? calloc(1, sizeof(*reserved)) : NULL;
+    if (!reserved) {
+        if (how.conn_request)
+            ucp_listener_reject(worker->listener, how.conn_request);
+        *failure = has_descriptors ? OUT_OF_MEMORY : OUT_OF_DESCRIPTORS;
+        return NULL;
+    }
+
+    guards_dial_source = how.conn_request ? source_of_later_dials(worker) : &worker->source;
+    const ucs_status_t status = ucp_ep_create(worker->handle, &how, &reserved->endpoint);
     if (status != UCS_OK) {
         *failure = worker_explain(status);
         return NULL;
@@ -196,7 +266,7 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
 
     const ucp_ep_params_t how = {
         .field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
-        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER | UCP_EP_PARAMS_FLAGS_SEND_CLIENT_ID,
+        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
         .sockaddr = {(struct sockaddr *)&socket_address, length},
     };
     return open_endpoint(worker, how, failure);
@@ -204,12 +274,6 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
 
 endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure)
 {
-    if (caller->foreign_badge) {
-        ucp_listener_reject(worker->listener, caller->caller);
-        *failure = versions_check_ucx(ucx_badge_release(caller->foreign_badge));
-        return NULL;
-    }
-
     const ucp_ep_params_t how = {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST,
                                  .conn_request = caller->caller};
     return open_endpoint(worker, how, failure);

@@ -2,14 +2,14 @@
  * that the owner takes afterwards, so nothing calls UCX from inside UCX. */
 #pragma once
 
-#include "daemon/transport/address.h"
+#include "daemon/transport/device.h"
 #include "proto/base/base.h"
 
 /* The largest payload that travels without being copied once more at the receiver. */
 #define PACKET_BYTES (256 * KIB)
 
 #define OUT_OF_MEMORY "this node is out of memory"
-
+#define OUT_OF_DESCRIPTORS "this node is out of descriptors (ulimit -n)"
 #define CONNECTION_CUT "the connection was cut"
 
 struct worker;
@@ -59,10 +59,7 @@ struct incident {
     } kind;
     endpoint_handle endpoint;
     struct ucp_conn_request *caller;
-    uint64_t foreign_badge; /* of a caller that runs another UCX, which worker_accept turns down; else 0 */
-    struct address from; /* of a caller */
     const char *failure;
-    bool rejected; /* the failure is that of a dial that was turned down */
     struct packet packet; /* points into `bytes` */
     uint8_t bytes[];
 };
@@ -71,10 +68,19 @@ struct incident {
  * not kept. If there is no memory to keep a packet, its endpoint fails. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
+enum worker_role {
+    WORKER_SERVICE, /* has only active messages, over TCP */
+    WORKER_DATA,
+};
+
+/* Before the first worker: checks, without opening a port, that this UCX calls the stand-ins of guards.h.
+ * Logs a failure. Returns 0 or -errno. */
+int worker_check_ucx(const struct device *device);
+
 /* Uses the UCX `devices`. Listens on `address`, at the first free port from its own to `last_port`; port 0 is
- * any. Sets the port that it got. Logs a failure. */
-int worker_new(const char *devices, struct address *address, uint16_t last_port, packet_filter *filter,
-               void *context, struct worker **out);
+ * any. Sets the port that it got, where callers wait for guards_serve_ports. Logs a failure. */
+int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
+               packet_filter *filter, void *context, struct worker **out);
 /* Every endpoint must have been closed. UCX's objects stay until ucx_exit: its own thread crashes if a
  * listener is destroyed while a peer is dialling it. */
 void worker_retire(struct worker *worker);

@@ -14,6 +14,8 @@ struct worker {
     ucp_worker_h handle;
     ucp_listener_h listener;
     int fd;
+    struct sockaddr_storage source; /* the listener's address, with no port */
+    bool has_one_interface;
 
     packet_filter *filter;
     void *filter_context;

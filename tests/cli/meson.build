@@ -20,21 +20,23 @@ foreach name : scripts
   )
 endforeach
 
-test(
-  'collctl firewall',
-  find_program('firewall.sh'),
-  env: {
-    'COLLCTL': collctl.full_path(),
-    'COLLD': colld.full_path(),
-    'RANK': cli_rank.full_path(),
-    'BENCH': colld_bench.full_path(),
-    'LAB': lab.full_path(),
-  },
-  depends: [collctl, colld, colld_bench],
-  protocol: 'tap',
-  suite: 'cli',
-  timeout: 300,
-)
+foreach name, suites : {'firewall': ['cli'], 'addresses': ['cli', 'transport']}
+  test(
+    'collctl ' + name,
+    find_program(name + '.sh'),
+    env: {
+      'COLLCTL': collctl.full_path(),
+      'COLLD': colld.full_path(),
+      'RANK': cli_rank.full_path(),
+      'BENCH': colld_bench.full_path(),
+      'LAB': lab.full_path(),
+    },
+    depends: [collctl, colld, colld_bench],
+    protocol: 'tap',
+    suite: suites,
+    timeout: 300,
+  )
+endforeach
 
 foreach name : ['pause', 'tracks']
   test(

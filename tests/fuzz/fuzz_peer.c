@@ -209,10 +209,6 @@ static void impersonate(void)
     if (!end || !end->other)
         return;
 
-    if (!input_one_in(8)) {
-        message->version = PEER_VERSION;
-        message->ucx = ucx_release();
-    }
     deliver_message(end->other, message);
     fibers_settle();
 

@@ -4,6 +4,7 @@
 
 #include "daemon/clients/discard.h"
 #include "daemon/transport/guards.h"
+#include "daemon/transport/outbound.h"
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "tests/fuzz/input.h"
@@ -19,9 +20,24 @@ void discard(int fd)
     REQUIRE(fd < 0 || close(fd) == 0);
 }
 
-int guards_start(void)
+int guards_start(UNUSED const struct identity *self, UNUSED const struct devices *own_devices)
 {
     return 0;
+}
+
+int guards_serve_ports(void)
+{
+    return 0;
+}
+
+int worker_check_ucx(UNUSED const struct device *device)
+{
+    return 0;
+}
+
+const char *outbound_failure(UNUSED const struct address *to)
+{
+    return NULL;
 }
 
 void ucx_configure(UNUSED const struct config *config, UNUSED const struct identity *identity,
@@ -43,11 +59,6 @@ const char *ucx_version(void)
 uint32_t ucx_release(void)
 {
     return 1;
-}
-
-bool ucx_badge_is_of(UNUSED uint64_t badge, UNUSED const char *node)
-{
-    return false;
 }
 
 int worker_find_ports(UNUSED struct address *address, UNUSED uint16_t last_port, UNUSED unsigned wanted)

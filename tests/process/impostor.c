@@ -1,28 +1,31 @@
-/* Preloaded into a daemon, to pass it off as another version. $IMPOSTOR names the field of its hello that
- * becomes 99, or is "library" for a UCX that says that it is 1.99. */
+/* Preloaded into a daemon, to pass it off as another version. $IMPOSTOR is "protocol" for one whose greeting
+ * says version 99, or "library" for a UCX that says that it is 1.99. */
+#include <arpa/inet.h>
 #include <dlfcn.h>
-#include <protobuf-c/protobuf-c.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "daemon/transport/handshake.h"
+
 void ucp_get_version(unsigned *major, unsigned *minor, unsigned *patch);
+void randombytes_buf(void *buffer, size_t size);
+
+static bool lies_about(const char *what)
+{
+    const char *lie = getenv("IMPOSTOR");
+    return lie && strcmp(lie, what) == 0;
+}
 
 void ucp_get_version(unsigned *major, unsigned *minor, unsigned *patch)
 {
-    const char *lie = getenv("IMPOSTOR");
     ((__typeof__(ucp_get_version) *)dlsym(RTLD_NEXT, "ucp_get_version"))(major, minor, patch);
-    if (lie && strcmp(lie, "library") == 0)
+    if (lies_about("library"))
         *minor = 99;
 }
 
-size_t protobuf_c_message_pack(const ProtobufCMessage *message, uint8_t *out)
+/* A greeting's nonce is the last of it to be filled in, and nothing else has its size. */
+void randombytes_buf(void *buffer, size_t size)
 {
-    const char *lie = getenv("IMPOSTOR");
-    if (lie && strcmp(message->descriptor->short_name, "Hello") == 0) {
-        const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field_by_name(message->descriptor, lie);
-        if (field)
-            *(uint32_t *)((char *)message + field->offset) = 99;
-    }
-    return ((__typeof__(protobuf_c_message_pack) *)dlsym(RTLD_NEXT, "protobuf_c_message_pack"))(message, out);
+    ((__typeof__(randombytes_buf) *)dlsym(RTLD_NEXT, "randombytes_buf"))(buffer, size);
+    if (lies_about("protocol") && size == sizeof(((struct greeting *)buffer)->nonce))
+        CONTAINER_OF(buffer, struct greeting, nonce)->protocol = htonl(99);
 }

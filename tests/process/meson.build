@@ -49,7 +49,7 @@ ucx = dependency('ucx')
 impostor = shared_module(
   'impostor',
   'impostor.c',
-  dependencies: dependency('libprotobuf-c'),
+  dependencies: proto.partial_dependency(compile_args: true, includes: true, sources: true),
   override_options: 'b_sanitize=none',
 )
 test_versions = executable(
@@ -83,6 +83,32 @@ if system_ucx.length() > 1 and system_ucx[1] != ucx.version().split('.')[1]
     timeout: 600,
   )
 endif
+
+spy = shared_module(
+  'spy',
+  'spy.c',
+  include_directories: root,
+  dependencies: ucx.partial_dependency(compile_args: true),
+  override_options: 'b_sanitize=none',
+)
+test(
+  'ports',
+  executable(
+    'test_ports',
+    'test_ports.c',
+    handshake_sources,
+    c_args: [
+      '-DSPY="@0@"'.format(spy.full_path()),
+      '-DUCX_LIBRARIES="@0@"'.format(ucx.get_variable('libdir')),
+      '-DUCX_VERSION="@0@"'.format(ucx.version()),
+    ],
+    dependencies: [harness, sodium, dependency('libsystemd'), jansson],
+  ),
+  env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
+  depends: [colld, spy],
+  suite: ['process', 'threads', 'transport'],
+  timeout: 600,
+)
 
 famine = shared_module(
   'famine',

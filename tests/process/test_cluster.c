@@ -47,13 +47,9 @@ TEST(node_lists_that_differ_are_warned_of)
     cluster_stop();
 }
 
-TEST(a_device_or_address_that_ucx_cannot_use_stops_the_daemon)
+TEST(a_device_that_is_not_there_stops_the_daemon)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    extend_config(0, " 127.0.0.2");
-    assert_int_equal(node_run(0, "--name", "127.0.0.2"), 1);
-    assert_true(node_logged(0, "UCX can use only 127.0.0.1"));
-
     extend_config(1, "\ndevices = nothing0");
     assert_int_equal(node_run(1, "--log-level", "error"), 1);
     assert_true(node_logged(1, "no device nothing0"));
@@ -232,7 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_peer_with_another_key_is_refused_and_everyone_hears_why),
         CLUSTER_TEST(node_lists_that_differ_are_warned_of),
-        CLUSTER_TEST(a_device_or_address_that_ucx_cannot_use_stops_the_daemon),
+        CLUSTER_TEST(a_device_that_is_not_there_stops_the_daemon),
         CLUSTER_TEST(a_name_server_that_does_not_answer_holds_nothing_else_up),
         CLUSTER_TEST(a_daemon_stops_cleanly_while_it_is_being_dialled),
         CLUSTER_TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group),

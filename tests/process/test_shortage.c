@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "daemon/group/gathering.h"
 #include "tests/harness/results.h"
@@ -180,6 +181,121 @@ TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so)
     cluster_stop();
 }
 
+/* A hard limit, from the daemon's start. Returns false if that has failed, with the limit named. */
+static bool start_with_descriptors(int node, rlim_t limit)
+{
+    const pid_t pid = child_fork();
+    if (pid == 0) {
+        const struct test_node *own = &cluster.nodes[node];
+        dup2(open(own->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
+        close_range(STDERR_FILENO + 1, UINT_MAX, 0);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit});
+        execl(COLLD, COLLD, "--config", own->config, "--socket", own->socket, "--name", own->name, NULL);
+        _exit(127);
+    }
+
+    siginfo_t ended = {0};
+    EVENTUALLY(waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || ended.si_pid ||
+               (access(cluster.nodes[node].log, F_OK) == 0 && node_logged(node, "serving at")));
+    if (!ended.si_pid) {
+        cluster.nodes[node].pid = pid;
+        return true;
+    }
+    assert_int_equal(child_wait(pid), W_EXITCODE(1, 0));
+    assert_true(node_logged(node, "ulimit -n"));
+    return false;
+}
+
+static bool start_pair_with_descriptors(rlim_t limit)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
+    return start_with_descriptors(0, limit) && start_with_descriptors(1, limit);
+}
+
+TEST(a_job_across_nodes_runs_under_a_limit_of_128_descriptors)
+{
+    assert_true(start_pair_with_descriptors(128));
+    job_finish(job_start("01", check_random_calls, &(int){3}));
+    cluster_stop();
+}
+
+static void work_or_hear_of_the_limit(struct rank *rank)
+{
+    uint32_t *data = buffer_new(LARGE_COUNT * sizeof(*data), true);
+    setenv("COLLD_TIMEOUT", "2s", 1);
+    const colld_status status = colld_join(rank->job->name, rank->rank, rank->size, &rank->group)
+                                    ?: pattern_allreduce(rank->group, data, LARGE_COUNT, 1, false);
+    rank->job->count += status == COLLD_OK ? 1 : last_error_has("ulimit -n") ? 10 : 0;
+}
+
+TEST(under_any_limit_on_descriptors_a_job_runs_or_hears_of_the_limit)
+{
+    bool ran = false;
+    for (rlim_t limit = 8; !ran; limit += 3) {
+        if (start_pair_with_descriptors(limit)) {
+            struct job *job = job_start_unjoined("01", work_or_hear_of_the_limit, NULL);
+            EVENTUALLY(job->count);
+            job_finish_rank(job, 0);
+            job_finish_rank(job, 1);
+            ran = job->count == 2;
+            assert_true(ran || job->count >= 10);
+            job_finish(job);
+        }
+        for (int node = 0; node < 2; node++)
+            if (cluster.nodes[node].pid)
+                node_stop(node);
+        cluster_stop();
+    }
+}
+
+/* Joins that many groups of its own, or all that it can, and keeps them until it is killed. */
+static void hold_groups(struct rank *rank)
+{
+    const int wanted = *(const int *)rank->argument;
+    colld_status status = COLLD_OK;
+    for (int held = 0; held < wanted && status == COLLD_OK; held++) {
+        char name[32];
+        snprintf(name, sizeof(name), "held%d", held);
+        status = colld_join(name, 0, 1, &rank->group);
+    }
+    CHECK(wanted == INT_MAX ? last_error_has("ulimit -n") : status == COLLD_OK);
+    rank->job->count++;
+    pause();
+}
+
+TEST(local_groups_that_nearly_fill_the_descriptors_leave_room_for_a_job_across_nodes)
+{
+    assert_true(start_pair_with_descriptors(1024));
+    struct job *holding = job_start_unjoined("0", hold_groups, &(int){930});
+    job_await(holding, 1);
+    job_finish(job_start("01", check_random_calls, &(int){3}));
+    job_kill_rank(holding, 0);
+    job_finish(holding);
+    cluster_stop();
+}
+
+static void join_then_call_when_told(struct rank *rank)
+{
+    rank->job->count++;
+    job_await(rank->job, rank->size + 1);
+    CHECK_OK(colld_barrier(rank->group, NULL));
+}
+
+/* Its daemons dial their data workers only at its first call. */
+TEST(a_job_that_has_joined_gets_its_links_though_others_have_taken_all_the_descriptors_they_may)
+{
+    assert_true(start_pair_with_descriptors(256));
+    struct job *job = job_start("01", join_then_call_when_told, NULL);
+    job_await(job, 2);
+    struct job *holding = job_start_unjoined("0", hold_groups, &(int){INT_MAX});
+    job_await(holding, 1);
+    job->count++;
+    job_finish(job);
+    job_kill_rank(holding, 0);
+    job_finish(holding);
+    cluster_stop();
+}
+
 static void call_until_out_of_memory(struct rank *rank)
 {
     colld_status status;
@@ -213,6 +329,11 @@ int main(int argc, char **argv)
     const struct CMUnitTest descriptors[] = {
         CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so),
         CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_serves_its_running_jobs_and_recovers),
+        CLUSTER_TEST(a_job_across_nodes_runs_under_a_limit_of_128_descriptors),
+        CLUSTER_TEST(under_any_limit_on_descriptors_a_job_runs_or_hears_of_the_limit),
+        CLUSTER_TEST(local_groups_that_nearly_fill_the_descriptors_leave_room_for_a_job_across_nodes),
+        CLUSTER_TEST(
+            a_job_that_has_joined_gets_its_links_though_others_have_taken_all_the_descriptors_they_may),
     };
     const struct CMUnitTest memory[] = {
         CLUSTER_TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short),

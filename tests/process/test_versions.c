@@ -68,28 +68,16 @@ static void expect_refusal(int dialler, const char *its_reason, const char *othe
     }
 }
 
-static void expect_hellos_refused(const char *lie, const char *reason)
-{
-    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    start_impostor(0, lie);
-    start_impostor(1, lie);
-    expect_refusal(0, reason, reason);
-    cluster_stop();
-}
-
-TEST(a_hello_of_another_protocol_is_refused_with_both_versions_named)
+TEST(a_peer_of_another_protocol_is_refused_with_both_versions_named)
 {
     char reason[128];
     snprintf(reason, sizeof(reason),
              "it speaks version 99 of colld's peer protocol, and this node version %d", PEER_VERSION);
-    expect_hellos_refused("version", reason);
-}
-
-TEST(a_hello_from_another_ucx_is_refused_with_both_versions_named)
-{
-    char reason[128];
-    snprintf(reason, sizeof(reason), "it runs UCX 0.99, and this node UCX %s", own_ucx());
-    expect_hellos_refused("ucx", reason);
+    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
+    start_impostor(0, "protocol");
+    start_impostor(1, "protocol");
+    expect_refusal(0, reason, reason);
+    cluster_stop();
 }
 
 static void dial_often(struct rank *rank)
@@ -110,6 +98,7 @@ static void expect_callers_refused(int dialler, const char *theirs)
     snprintf(reasons[1], sizeof(reasons[1]), "it runs UCX %s, and this node UCX %s", own_ucx(), theirs);
     node_start(0);
     expect_refusal(dialler, reasons[dialler], reasons[!dialler]);
+    job_finish(job_start_unjoined(dialler ? "0" : "1", join_until_told, reasons[!dialler]));
     EVENTUALLY(peers_says(!dialler, reasons[!dialler]));
 
     const size_t lines = count_lines(0) + count_lines(1);
@@ -122,12 +111,14 @@ static void expect_callers_refused(int dialler, const char *theirs)
     job_finish(job_start("01", check_random_calls, &(int){3}));
 }
 
-TEST(a_caller_with_another_ucx_is_refused_before_its_hello_and_told_why)
+TEST(a_peer_with_another_ucx_is_refused_with_both_versions_named_whichever_dials)
 {
-    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    start_impostor(1, "library");
-    expect_callers_refused(0, "1.99");
-    cluster_stop();
+    for (int dialler = 0; dialler < 2; dialler++) {
+        cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
+        start_impostor(1, "library");
+        expect_callers_refused(dialler, "1.99");
+        cluster_stop();
+    }
 }
 
 TEST(two_real_versions_of_ucx_name_each_other_whichever_dials)
@@ -143,9 +134,8 @@ TEST(two_real_versions_of_ucx_name_each_other_whichever_dials)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest pretended[] = {
-        CLUSTER_TEST(a_hello_of_another_protocol_is_refused_with_both_versions_named),
-        CLUSTER_TEST(a_hello_from_another_ucx_is_refused_with_both_versions_named),
-        CLUSTER_TEST(a_caller_with_another_ucx_is_refused_before_its_hello_and_told_why),
+        CLUSTER_TEST(a_peer_of_another_protocol_is_refused_with_both_versions_named),
+        CLUSTER_TEST(a_peer_with_another_ucx_is_refused_with_both_versions_named_whichever_dials),
     };
     const struct CMUnitTest real[] = {CLUSTER_TEST(two_real_versions_of_ucx_name_each_other_whichever_dials)};
 
