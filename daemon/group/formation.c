@@ -177,10 +177,30 @@ static void stay_out(const struct group *group, bool from_home, const Pb__Breaka
         refuse_downstream(group, from_home, breakage);
 }
 
+/* When a join moves to another home, both homes may form the group. Its first node takes the Formation that
+ * comes first. The other must be dropped in silence, since a refusal could overtake the first on its way to
+ * the rest. */
+static bool is_formed_already(const struct daemon *daemon, const Pb__Formation *formation, uint32_t party)
+{
+    const struct group_name name = group_name_of(formation->uid, formation->name, formation->shrinks);
+    const uint64_t ticket = formation->parties[party]->tickets[0];
+
+    if (formation->shrinks || joiner_find(daemon, &name, ticket))
+        return false;
+    for (const struct group *group = daemon->groups; group; group = group->hh.next)
+        if (group->formation->parties[group->party]->tickets[0] == ticket)
+            return true;
+    return false;
+}
+
 /* Whoever waits for this node must hear if it will not come. */
 static struct group *establish(struct daemon *daemon, uint32_t neighbour, Pb__Notice **notice)
 {
     const uint32_t party = own_party(daemon->roll, (*notice)->formed);
+    if (neighbour == ROLL_UNKNOWN && party != PARTY_NONE &&
+        is_formed_already(daemon, (*notice)->formed, party))
+        return NULL;
+
     char cause[CAUSE_BYTES];
     Pb__Breakage breakage = PB__BREAKAGE__INIT;
     breakage.generation = (*notice)->formed->generation;
