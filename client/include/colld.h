@@ -129,8 +129,12 @@ int colld_size(const colld_group *group);
 colld_status colld_set_timeout(colld_group *group, int milliseconds);
 
 /* Called now and then in every wait and join, for a caller that must keep something else moving.
- * The callback must not call colld. NULL removes it. */
+ * The callback must call nothing of colld's but colld_stay_awake. NULL removes it. */
 void colld_set_idle(void (*callback)(void *context), void *context);
+
+/* For the idle callback, when its own work cannot wait a millisecond: the thread does not sleep, but yields
+ * its core and runs the callback again. */
+void colld_stay_awake(void);
 
 /* Memory that the daemon can read and write while this process is busy or asleep, aligned to 64
  * bytes. NULL on failure. Works before a join, and with no daemon. */
@@ -190,6 +194,17 @@ colld_status colld_alltoallv(colld_group *group, const void *src, const size_t *
 /* Takes the place of a call that this rank cannot make, as a bad argument does: the call fails on the other
  * ranks with COLLD_ERR_MISMATCH, and the group lives on. It returns at once. */
 colld_status colld_forfeit(colld_group *group);
+
+/* Takes the place of a reduction that the caller runs by other means, such as one with a user-defined op. It
+ * is a barrier that matches only itself, so ranks that would go different ways get COLLD_ERR_MISMATCH. They
+ * also get that if their `sequence`, a count of the caller's choice, differs by other than a multiple of 28.
+ */
+colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request);
+
+/* Returns COLLD_OK once one more non-blocking call would stay within the limit on unfinished calls, or the
+ * group is broken, and COLLD_PENDING if `timeout_ms` passes first. 0 polls and -1 waits for ever. It releases
+ * no request. */
+colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
 
 /* 0 polls and -1 waits for ever. COLLD_PENDING leaves the request valid; any other result releases it. */
 colld_status colld_wait(colld_request *request, int timeout_ms);

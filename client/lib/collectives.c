@@ -78,3 +78,11 @@ COLLECTIVE(alltoallv, (colld_group *group, const void *src, const size_t *src_co
            COLLECTIVE_ALLTOALLV, .buffers = {src, dst}, 0, {src_counts, dst_counts}, {src_offsets, dst_offsets},
            .type = type)
 /* clang-format on */
+
+/* A barrier has no use for its type, which therefore carries the sequence. */
+colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request)
+{
+    const struct arguments arguments = {COLLECTIVE_BARRIER, (int)(sequence % TYPE_COUNT),
+                                        .op = OP_OF_EXTERNAL};
+    return post(group, &arguments, request);
+}

@@ -14,6 +14,8 @@ static struct {
     void *context;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local bool stays_awake;
+
 /* The thread that held the lock at the fork does not exist in the child. */
 static void reset_lock(void)
 {
@@ -33,6 +35,11 @@ void colld_set_idle(void (*callback)(void *context), void *context)
     pthread_mutex_unlock(&idle.lock);
 }
 
+void colld_stay_awake(void)
+{
+    stays_awake = true;
+}
+
 int64_t idle_run(void)
 {
     if (!idle.callback)
@@ -43,7 +50,8 @@ int64_t idle_run(void)
     void *const context = idle.context;
     pthread_mutex_unlock(&idle.lock);
 
+    stays_awake = false;
     if (callback)
         callback(context);
-    return IDLE_INTERVAL;
+    return stays_awake ? 0 : IDLE_INTERVAL;
 }

@@ -21,12 +21,13 @@ bool lull_yield(struct lull *lull, int64_t now, int64_t round)
     if (!lull->since)
         lull->since = now;
     const int64_t longest = round ? YIELD_TIME + round : OWN_CORE_YIELD_TIME;
-    if (now - lull->since >= longest || !yield_pays(&thread.yielder, now))
+    if (!lull->stays_awake && (now - lull->since >= longest || !yield_pays(&thread.yielder, now)))
         return false;
 
-    if (!lull->locked && (now - lull->since >= SHORT_LULL || now - thread.idled >= SHORT_LULLS_TIME)) {
+    const bool is_due = now - lull->since >= SHORT_LULL || now - thread.idled >= SHORT_LULLS_TIME;
+    if (!lull->locked && (is_due || lull->stays_awake)) {
         thread.idled = now;
-        idle_run();
+        lull->stays_awake = idle_run() == 0;
     }
     yield_core(&thread.yielder, now, round);
     return true;
@@ -39,6 +40,8 @@ void lull_sleep(struct lull *lull, const struct board *board, int64_t longest)
         return;
     }
     const int64_t interval = idle_run();
-    board_sleep(board, lull->ticket, MIN(interval, longest));
+    lull->stays_awake = interval == 0;
+    if (!lull->stays_awake)
+        board_sleep(board, lull->ticket, MIN(interval, longest));
     lull->ticket = 0;
 }

@@ -13,6 +13,7 @@ struct lull {
     int64_t since; /* 0 until the spinning is over */
     uint32_t ticket; /* 0 unless the bell is armed */
     bool locked; /* the group's lock is held, so the idle callback must not run */
+    bool stays_awake; /* as the idle callback last asked */
 };
 
 /* Spinning only helps if whoever is waited for has a core of its own. */

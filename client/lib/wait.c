@@ -50,12 +50,17 @@ static void show_work(const struct colld_group *group)
     show_life(group, now);
 }
 
-/* Waits for `awaited`, or with NULL for every call. Other threads may take the lock while this one rests. */
-static void wait_until(struct colld_group *group, const struct colld_request *awaited, int64_t until)
+static bool has_finished(const struct colld_group *group, uint64_t call)
+{
+    return !group->unfinished || group->unfinished->number > call;
+}
+
+/* Waits for every call up to `call`. Other threads may take the lock while this one rests. */
+static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
     struct lull lull = {0};
 
-    while (awaited ? awaited->status == COLLD_PENDING : group->unfinished != NULL) {
+    while (!has_finished(group, call)) {
         if (progress_step(group)) {
             lull = (struct lull){0};
             if (group->unfinished && group->part.call.fragments > 1)
@@ -79,9 +84,31 @@ static void wait_until(struct colld_group *group, const struct colld_request *aw
 void wait_for_all(struct colld_group *group)
 {
     group->blocked = true;
-    wait_until(group, NULL, NEVER);
+    wait_until(group, UINT64_MAX, NEVER);
     group->blocked = false;
     pthread_cond_broadcast(&group->unblocked);
+}
+
+/* 0 for a poll. */
+static int64_t deadline_of(int timeout_ms)
+{
+    if (timeout_ms <= 0)
+        return timeout_ms < 0 ? NEVER : 0;
+    return clock_now() + timeout_ms * MILLISECOND;
+}
+
+colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
+{
+    const colld_status status = group_visit(group);
+    if (status != COLLD_OK)
+        return status;
+
+    const uint64_t limit = group->board.facts.calls_in_flight;
+    const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
+    wait_until(group, in_the_way, deadline_of(timeout_ms));
+    const bool has_room = has_finished(group, in_the_way);
+    group_exit(group);
+    return has_room ? COLLD_OK : COLLD_PENDING;
 }
 
 colld_status colld_wait(colld_request *request, int timeout_ms)
@@ -98,8 +125,7 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
     /* A caller that has seen its descriptor end polls only once. */
     if (timeout_ms == 0 && group->descriptor >= 0)
         group->next_liveness_check = 0;
-    const int64_t until = timeout_ms > 0 ? clock_now() + timeout_ms * MILLISECOND : 0;
-    wait_until(group, request, timeout_ms < 0 ? NEVER : until);
+    wait_until(group, request->number, deadline_of(timeout_ms));
     if (request->status == COLLD_PENDING) {
         group_exit(group);
         return COLLD_PENDING;

@@ -11,14 +11,13 @@ struct message {
     MPI_Count count;
     MPI_Datatype type;
     const void *counts, *displacements;
-    const void *types; /* with these, displacements are in bytes */
+    const MPI_Datatype *types; /* with these, displacements are in bytes */
 };
 
 /* How a call's arrays are written. */
 enum dialect {
     DIALECT_C,
     DIALECT_LARGE_COUNTS,
-    DIALECT_FORTRAN,
 };
 
 /* colld has none of these, and only counts them. */
@@ -49,15 +48,11 @@ static inline void call_begin(struct call *call, enum collective collective, enu
 static inline MPI_Count call_number(const struct call *call, const void *array, int index)
 {
     _Static_assert(sizeof(MPI_Aint) == sizeof(int64_t), "the wide arrays");
-    _Static_assert(sizeof(MPI_Fint) == sizeof(int32_t), "the narrow arrays");
     return call->dialect == DIALECT_LARGE_COUNTS ? ((const MPI_Count *)array)[index]
                                                  : ((const int *)array)[index];
 }
 
-static inline MPI_Datatype call_type(const struct call *call, const struct message *message, int index)
+static inline MPI_Datatype message_type(const struct message *message, int index)
 {
-    if (!message->types)
-        return message->type;
-    return call->dialect == DIALECT_FORTRAN ? PMPI_Type_f2c(((const MPI_Fint *)message->types)[index])
-                                            : ((const MPI_Datatype *)message->types)[index];
+    return message->types ? message->types[index] : message->type;
 }

@@ -41,6 +41,7 @@ void communicator_put(struct communicator *communicator)
     pthread_mutex_lock(&all.lock);
     DL_DELETE(all.offloaded, communicator);
     pthread_mutex_unlock(&all.lock);
+    backlog_close(&communicator->backlog);
     formation_leave(communicator->group);
     communicator_free(communicator);
 }
@@ -71,6 +72,7 @@ static struct communicator *communicator_new(MPI_Comm comm, int size)
     communicator->size = size;
     communicator->comm = comm;
     communicator->references = 1;
+    backlog_open(&communicator->backlog, group);
     pthread_mutex_lock(&all.lock);
     DL_APPEND(all.offloaded, communicator);
     pthread_mutex_unlock(&all.lock);
@@ -110,8 +112,10 @@ void communicators_end(void)
 {
     struct communicator *communicator;
     all.deletions++;
-    DL_FOREACH(all.offloaded, communicator)
+    DL_FOREACH(all.offloaded, communicator) {
+        backlog_close(&communicator->backlog);
         formation_leave(TAKE(communicator->group));
+    }
 }
 
 /* Some MPIs build one constructor from another, so it may have been adopted already. */
@@ -137,6 +141,8 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
 
     struct communicator *communicator = NULL;
     int found = false;
+    if (!job.is_running)
+        job_check_bypass();
     if (!job.is_running || comm == MPI_COMM_NULL ||
         PMPI_Comm_get_attr(comm, all.key, &communicator, &found) != MPI_SUCCESS)
         return &groupless;

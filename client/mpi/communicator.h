@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include "client/mpi/backlog.h"
 #include "client/mpi/report.h"
 #include "colld.h"
 #include "proto/base/base.h"
@@ -15,6 +16,8 @@ struct communicator {
     _Atomic unsigned references; /* the attribute's, and one for each operation */
     struct communicator *prev, *next;
     size_t *table; /* room for counts and offsets on both sides */
+    struct backlog backlog;
+    uint64_t mpi_posts; /* non-blocking reductions that have fallen through */
 };
 
 /* Gives MPI_COMM_WORLD its group, and says how that went. */
@@ -24,7 +27,7 @@ void communicators_end(void);
 /* Every rank of a new communicator calls this, and waits for the others. Accepts MPI_COMM_NULL. */
 void communicator_adopt(MPI_Comm comm);
 
-/* Never NULL. A communicator that was made past the shim, or by MPI_Comm_idup, is adopted by its first
+/* Never NULL. A communicator that was made by MPI_Comm_idup is adopted by its first
  * blocking call. */
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 

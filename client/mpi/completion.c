@@ -1,10 +1,12 @@
-/* The Wait and Test family, for C. Each first brings colld's operations up to date, and then leaves the rest
+/* The Wait and Test family. Each first brings colld's operations up to date, and then leaves the rest
  * to MPI, which knows them as generalized requests. */
 #include <sched.h>
 
 #include "client/mpi/error.h"
 #include "client/mpi/job.h"
 #include "client/mpi/operation.h"
+#include "client/mpi/traffic.h"
+#include "client/mpi/wrap.h"
 
 #define POLL 0
 #define WAIT (-1)
@@ -12,13 +14,15 @@
 struct batch {
     bool outer;
     struct operation *failed; /* last first */
+    const MPI_Request *requests;
+    int count, active;
 };
 
 static struct batch batch_open(int count, const MPI_Request *requests, int timeout_ms)
 {
-    struct batch batch = {job_enter(), NULL};
+    struct batch batch = {job_enter(), NULL, requests, count, traffic_count_active(count, requests)};
 
-    for (int i = 0; requests && operations_exist() && i < count; i++) {
+    for (int i = 0; requests && operations_count() && i < count; i++) {
         struct operation *operation = operation_find(requests[i]);
         if (!operation)
             continue;
@@ -57,6 +61,8 @@ static int batch_close(const struct batch *batch, int code, const struct outcome
     int error = MPI_SUCCESS;
 
     job_exit(batch->outer);
+    if (batch->active)
+        traffic_count_requests(traffic_count_active(batch->count, batch->requests) - batch->active);
     for (struct operation *operation = batch->failed, *next; operation; operation = next) {
         next = operation->next_held;
         if (operation->is_released) {
@@ -77,10 +83,10 @@ static bool needs_polling(int count, const MPI_Request *requests)
 {
     int running = 0, active = 0;
 
-    for (int i = 0; requests && operations_exist() && i < count; i++) {
+    for (int i = 0; requests && operations_count() && i < count; i++) {
         const struct operation *operation = operation_find(requests[i]);
         active += requests[i] != MPI_REQUEST_NULL;
-        running += operation && operation->request;
+        running += operation && operation->stage != STAGE_FINISHED;
     }
     return running && active > 1;
 }
@@ -89,15 +95,15 @@ static bool needs_polling(int count, const MPI_Request *requests)
  * since that of MPICH 4.0 fails on a persistent collective. */
 static void await_operations(int count, const MPI_Request *requests)
 {
-    for (int native = 0, own = 0; requests && operations_exist() && native < count && own < count;) {
+    for (int native = 0, own = 0; requests && operations_count() && native < count && own < count;) {
         struct operation *operation = operation_find(requests[own]);
         int complete = true;
         if (operation)
             operation_advance(operation, POLL);
         if (!operation_find(requests[native]))
-            PMPI_Request_get_status(requests[native], &complete, MPI_STATUS_IGNORE);
+            REAL(Request_get_status)(requests[native], &complete, MPI_STATUS_IGNORE);
 
-        const bool running = operation && operation->request;
+        const bool running = operation && operation->stage != STAGE_FINISHED;
         own += !running;
         native += complete;
         if (running && !complete)
@@ -105,71 +111,71 @@ static void await_operations(int count, const MPI_Request *requests)
     }
 }
 
-int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+WRAP(Request_get_status, MPI_Request request, int *flag, MPI_Status *status)
 {
     const struct batch batch = batch_open(1, &request, POLL);
-    return batch_close(&batch, PMPI_Request_get_status(request, flag, status), NULL);
+    return batch_close(&batch, REAL(Request_get_status)(request, flag, status), NULL);
 }
 
-int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+WRAP(Test, MPI_Request *request, int *flag, MPI_Status *status)
 {
     const struct batch batch = batch_open(1, request, POLL);
-    return batch_close(&batch, PMPI_Test(request, flag, status), NULL);
+    return batch_close(&batch, REAL(Test)(request, flag, status), NULL);
 }
 
-int MPI_Wait(MPI_Request *request, MPI_Status *status)
+WRAP(Wait, MPI_Request *request, MPI_Status *status)
 {
     const struct batch batch = batch_open(1, request, WAIT);
-    return batch_close(&batch, PMPI_Wait(request, status), NULL);
+    return batch_close(&batch, REAL(Wait)(request, status), NULL);
 }
 
-int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
+WRAP(Testany, int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
 {
     const struct batch batch = batch_open(count, requests, POLL);
-    return batch_close(&batch, PMPI_Testany(count, requests, index, flag, status), NULL);
+    return batch_close(&batch, REAL(Testany)(count, requests, index, flag, status), NULL);
 }
 
-int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+WRAP(Waitany, int count, MPI_Request requests[], int *index, MPI_Status *status)
 {
     for (int flag; needs_polling(count, requests); sched_yield()) {
-        const int code = MPI_Testany(count, requests, index, &flag, status);
+        const int code = PMPI_Testany(count, requests, index, &flag, status);
         if (code != MPI_SUCCESS || flag)
             return code;
     }
     const struct batch batch = batch_open(count, requests, WAIT);
-    return batch_close(&batch, PMPI_Waitany(count, requests, index, status), NULL);
+    return batch_close(&batch, REAL(Waitany)(count, requests, index, status), NULL);
 }
 
-int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status statuses[])
+WRAP(Testall, int count, MPI_Request requests[], int *flag, MPI_Status statuses[])
 {
     const struct batch batch = batch_open(count, requests, POLL);
-    return batch_close(&batch, PMPI_Testall(count, requests, flag, statuses),
+    return batch_close(&batch, REAL(Testall)(count, requests, flag, statuses),
                        &(struct outcomes){statuses, count, NULL});
 }
 
-int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
+WRAP(Waitall, int count, MPI_Request requests[], MPI_Status statuses[])
 {
     await_operations(count, requests);
     const struct batch batch = batch_open(count, requests, WAIT);
-    return batch_close(&batch, PMPI_Waitall(count, requests, statuses),
+    return batch_close(&batch, REAL(Waitall)(count, requests, statuses),
                        &(struct outcomes){statuses, count, NULL});
 }
 
-int MPI_Testsome(int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+WRAP(Testsome, int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
 {
     const struct batch batch = batch_open(count, requests, POLL);
-    const int code = PMPI_Testsome(count, requests, completed, indices, statuses);
+    const int code = REAL(Testsome)(count, requests, completed, indices, statuses);
     return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
 }
 
-int MPI_Waitsome(int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+WRAP(Waitsome, int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
 {
     for (; needs_polling(count, requests); sched_yield()) {
-        const int code = MPI_Testsome(count, requests, completed, indices, statuses);
+        const int code = PMPI_Testsome(count, requests, completed, indices, statuses);
         if (code != MPI_SUCCESS || *completed)
             return code;
     }
     const struct batch batch = batch_open(count, requests, WAIT);
-    const int code = PMPI_Waitsome(count, requests, completed, indices, statuses);
+    const int code = REAL(Waitsome)(count, requests, completed, indices, statuses);
     return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
 }

@@ -1,13 +1,12 @@
-/* The blocking constructors and the destructors, for C. A constructor makes the group at once, so that a
+/* The blocking constructors and the destructors. A constructor makes the group at once, so that a
  * non-blocking call never has to. */
 #include "client/mpi/communicator.h"
-
-#define SPREAD(...) __VA_ARGS__
+#include "client/mpi/wrap.h"
 
 #define CONSTRUCTOR(Name, parameters, arguments) \
-    int MPI_##Name(SPREAD parameters, MPI_Comm *made) \
+    WRAP(Name, SPREAD parameters, MPI_Comm *made) \
     { \
-        const int code = PMPI_##Name(SPREAD arguments, made); \
+        const int code = REAL(Name)(SPREAD arguments, made); \
         if (code == MPI_SUCCESS) \
             communicator_adopt(*made); \
         return code; \
@@ -38,12 +37,12 @@ CONSTRUCTOR(Comm_create_from_group, (MPI_Group group, const char *tag, MPI_Info 
             (group, tag, info, handler))
 #endif
 
-int MPI_Comm_free(MPI_Comm *comm)
+WRAP(Comm_free, MPI_Comm *comm)
 {
-    return communicator_dismiss(comm, PMPI_Comm_free);
+    return communicator_dismiss(comm, REAL(Comm_free));
 }
 
-int MPI_Comm_disconnect(MPI_Comm *comm)
+WRAP(Comm_disconnect, MPI_Comm *comm)
 {
-    return communicator_dismiss(comm, PMPI_Comm_disconnect);
+    return communicator_dismiss(comm, REAL(Comm_disconnect));
 }

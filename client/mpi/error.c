@@ -5,11 +5,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "client/mpi/wrap.h"
 #include "proto/base/utf8.h"
 
 /* MPI never frees a code, so each class has a few that take turns. */
 struct ring {
-    int class, reported_class;
+    int class, added_class;
     unsigned used;
     int codes[64];
 };
@@ -17,14 +18,34 @@ struct ring {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ring rings[16]; /* more than the classes that the shim raises */
 
-/* MPICH 4.0 shows another error's text for a code that was added to a standard class. */
-static int class_to_report(int class)
-{
 #ifdef MPICH
+/* MPICH 4.0 shows another error's text for a code that was added to a standard class. So the codes have
+ * classes of the shim's own, which MPI_Error_class turns back into the standard ones. */
+static int add_class(int class)
+{
     PMPI_Add_error_class(&class);
-#endif
     return class;
 }
+
+WRAP(Error_class, int errorcode, int *errorclass)
+{
+    const int code = REAL(Error_class)(errorcode, errorclass);
+    if (code != MPI_SUCCESS)
+        return code;
+
+    pthread_mutex_lock(&lock);
+    for (const struct ring *ring = rings; ring->class; ring++)
+        if (ring->added_class == *errorclass)
+            *errorclass = ring->class;
+    pthread_mutex_unlock(&lock);
+    return code;
+}
+#else
+static int add_class(int class)
+{
+    return class;
+}
+#endif
 
 static int next_code(int class, const char *sentence)
 {
@@ -32,10 +53,10 @@ static int next_code(int class, const char *sentence)
     while (ring->class && ring->class != class)
         ring++;
     if (!ring->class)
-        *ring = (struct ring){.class = class, .reported_class = class_to_report(class)};
+        *ring = (struct ring){.class = class, .added_class = add_class(class)};
 
     int *code = &ring->codes[ring->used++ % LENGTH(ring->codes)];
-    if (!*code && PMPI_Add_error_code(ring->reported_class, code) != MPI_SUCCESS)
+    if (!*code && PMPI_Add_error_code(ring->added_class, code) != MPI_SUCCESS)
         return class;
     PMPI_Add_error_string(*code, sentence);
     return *code;
@@ -61,14 +82,14 @@ int error_out_of_memory(void)
     return error_new(MPI_ERR_NO_MEM, "colld's MPI shim is out of memory");
 }
 
-int error_of_status(colld_status status)
+int error_of_status(colld_status status, const char *sentence)
 {
     if (status == COLLD_OK)
         return MPI_SUCCESS;
     const int class = status == COLLD_ERR_MISMATCH   ? MPI_ERR_NOT_SAME
                       : status == COLLD_ERR_ARGUMENT ? MPI_ERR_BUFFER
                                                      : MPI_ERR_OTHER;
-    return error_new(class, "%s", colld_last_error());
+    return error_new(class, "%s", sentence);
 }
 
 /* What the fatal handler prints is often lost as the launcher takes the job down. */

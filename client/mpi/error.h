@@ -11,8 +11,8 @@
 PRINTF(2) __attribute__((cold)) int error_new(int class, const char *format, ...);
 int error_out_of_memory(void);
 
-/* With this thread's last failure in colld. */
-int error_of_status(colld_status status);
+/* MPI_SUCCESS for COLLD_OK, and then `sentence` is not read. */
+int error_of_status(colld_status status, const char *sentence);
 
 /* Calls the communicator's handler unless `code` is MPI_SUCCESS, and returns `code`. */
 int error_raise(MPI_Comm comm, int code);

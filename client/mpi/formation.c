@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "client/mpi/job.h"
+#include "client/mpi/wrap.h"
 #include "proto/base/clock.h"
 
 /* The ranks have just met in MPI, so a join that takes this long has been refused somewhere, or its daemons
@@ -49,7 +50,7 @@ static bool all_agree(MPI_Comm comm, int rank, colld_status status, const char *
         status == COLLD_OK ? 0 : ((int64_t)1 << (status == COLLD_ERR_TIMEOUT ? 32 : 33)) - rank;
 
     entries[OBJECTION] = objection;
-    PMPI_Allreduce(MPI_IN_PLACE, entries, ENTRIES, MPI_INT64_T, MPI_MAX, comm);
+    REAL(Allreduce)(MPI_IN_PLACE, entries, ENTRIES, MPI_INT64_T, MPI_MAX, comm);
     if (objection && objection == entries[OBJECTION] && why) {
         char host[MPI_MAX_PROCESSOR_NAME], sentence[1024];
         PMPI_Get_processor_name(host, &(int){0});

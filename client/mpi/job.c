@@ -1,7 +1,8 @@
-/* The shim's start and end, and MPI's progress while a rank waits in colld. */
+/* The shim's start and end. */
 #include "client/mpi/job.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -9,12 +10,15 @@
 #include "client/mpi/communicator.h"
 #include "client/mpi/datatype.h"
 #include "client/mpi/family.h"
+#include "client/mpi/presence.h"
+#include "client/mpi/traffic.h"
+#include "client/mpi/wrap.h"
 #include "proto/base/utf8.h"
 
 struct job job;
 _Thread_local bool job_has_thread;
 
-static bool has_started, is_required;
+static bool has_seen_init, is_required;
 
 static bool is_set(const char *variable)
 {
@@ -22,12 +26,14 @@ static bool is_set(const char *variable)
     return value && *value && strcmp(value, "0") != 0;
 }
 
-/* Another rank may be in a send that this one must answer before that can come to the collective. */
-static void keep_mpi_moving(UNUSED void *context)
+bool job_start_thread(pthread_t *thread, void *(*run)(void *), void *context)
 {
-    int found;
-    if (job_has_thread)
-        PMPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, job.comm, &found, MPI_STATUS_IGNORE);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const bool started = pthread_create(thread, NULL, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
 }
 
 void job_complain(const char *sentence)
@@ -56,8 +62,8 @@ static void agree_on_settings(void)
         id = (uint64_t)getpid();
     snprintf(job.name, sizeof(job.name), "%.*s@%012llx", utf8_prefix(stem, sizeof(job.name) - 16), stem,
              (unsigned long long)id);
-    PMPI_Bcast(job.name, sizeof(job.name), MPI_CHAR, 0, job.comm);
-    PMPI_Allreduce(MPI_IN_PLACE, &required, 1, MPI_INT, MPI_MAX, job.comm);
+    REAL(Bcast)(job.name, sizeof(job.name), MPI_CHAR, 0, job.comm);
+    REAL(Allreduce)(MPI_IN_PLACE, &required, 1, MPI_INT, MPI_MAX, job.comm);
     is_required = required;
     if (job.rank == 0 && is_set("COLLD_REPORT"))
         report_enable();
@@ -69,7 +75,7 @@ static int end(UNUSED MPI_Comm comm, UNUSED int key, UNUSED void *value, UNUSED 
     report_print();
     communicators_end();
     colld_set_idle(NULL, NULL);
-    return PMPI_Comm_free(&job.comm);
+    return REAL(Comm_free)(&job.comm);
 }
 
 /* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, the oldest last. So the shim ends after the
@@ -84,16 +90,15 @@ static void arrange_end(void)
 
 static int start(int code)
 {
-    if (code != MPI_SUCCESS || has_started)
+    if (code != MPI_SUCCESS || job.is_running)
         return code;
 
-    has_started = true;
-    PMPI_Comm_dup(MPI_COMM_WORLD, &job.comm);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    job.comm = presence_copy_world();
     PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
-    PMPI_Comm_rank(job.comm, &job.rank);
     agree_on_settings();
     datatypes_learn();
-    colld_set_idle(keep_mpi_moving, NULL);
+    colld_set_idle(traffic_poll, NULL);
 
     const enum way way = communicators_start();
     if (way == WAY_NO_GROUP && is_required) {
@@ -106,27 +111,41 @@ static int start(int code)
     return MPI_SUCCESS;
 }
 
-int MPI_Init(int *argc, char ***argv)
+WRAP(Init, int *argc, char ***argv)
 {
     family_check();
-    return start(PMPI_Init(argc, argv));
+    has_seen_init = true;
+    return start(REAL(Init)(argc, argv));
 }
 
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+WRAP(Init_thread, int *argc, char ***argv, int required, int *provided)
 {
     family_check();
-    return start(PMPI_Init_thread(argc, argv, required, provided));
+    has_seen_init = true;
+    return start(REAL(Init_thread)(argc, argv, required, provided));
 }
 
-/* Someone who has asked for the counts, or for colld, should hear that it was bypassed. */
-__attribute__((destructor)) static void tell_if_bypassed(void)
+#define BYPASSED "MPI was started past the shim: by MPI_Session_init, or through dlsym on MPI's own library"
+
+void job_check_bypass(void)
+{
+    if (has_seen_init || !is_set("COLLD_REQUIRE"))
+        return;
+    fputs("colld: error: COLLD_REQUIRE is set, but " BYPASSED "\n", stderr);
+    fflush(NULL);
+    _exit(EXIT_FAILURE);
+}
+
+/* For a program that has never called the shim at all. */
+__attribute__((destructor)) static void check_bypass_at_exit(void)
 {
     int initialized = false;
-    if (has_started || !(is_set("COLLD_REPORT") || is_set("COLLD_REQUIRE")))
+    if (has_seen_init || !(is_set("COLLD_REPORT") || is_set("COLLD_REQUIRE")))
         return;
 
     PMPI_Initialized(&initialized);
-    if (initialized)
-        fputs("colld: nothing was offloaded, because MPI was started past the shim, as mpi_f08 does\n",
-              stderr);
+    if (initialized) {
+        job_check_bypass();
+        fputs("colld: nothing was offloaded, because " BYPASSED "\n", stderr);
+    }
 }

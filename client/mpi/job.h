@@ -1,7 +1,8 @@
-/* The shim's start and end, and MPI's progress while a rank waits in colld. */
+/* The shim's start and end. */
 #pragma once
 
 #include <mpi.h>
+#include <pthread.h>
 
 #include "proto/base/base.h"
 
@@ -37,3 +38,10 @@ static inline void job_exit(bool outer)
 
 /* A group could not be made. One rank of its communicator says so. */
 void job_complain(const char *sentence);
+
+/* For a program that uses MPI while the shim is not running. Under COLLD_REQUIRE, ends the process if that is
+ * because MPI was started past the shim. */
+void job_check_bypass(void);
+
+/* Starts a joinable thread that gets none of the program's signals. Returns false if it cannot. */
+bool job_start_thread(pthread_t *thread, void *(*run)(void *), void *context);

@@ -1,5 +1,6 @@
 mpi_sources = files(
   'arithmetic.c',
+  'backlog.c',
   'collectives.c',
   'communicator.c',
   'completion.c',
@@ -13,13 +14,14 @@ mpi_sources = files(
   'offload.c',
   'operation.c',
   'packing.c',
+  'presence.c',
   'report.c',
+  'submission.c',
+  'traffic.c',
   'translation.c',
+  'wrap.c',
 )
-# MPICH's Fortran bindings call the C functions, and Open MPI's do not.
-mpi_bindings = {
-  'openmpi': files('fortran/binding.c', 'fortran/collectives.c', 'fortran/completion.c', 'fortran/setup.c'),
-}
+mpi_bindings = {'openmpi': files('fortran.c')}
 
 mpi_families = {}
 mpi_shims = {}

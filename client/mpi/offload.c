@@ -4,138 +4,136 @@
 #include "client/mpi/error.h"
 #include "client/mpi/job.h"
 #include "client/mpi/operation.h"
+#include "client/mpi/submission.h"
+#include "client/mpi/traffic.h"
+
+struct choice {
+    enum way way;
+    struct communicator *communicator; /* NULL for a neighbour collective */
+    struct arithmetic arithmetic;
+};
 
 /* Goes only by what MPI requires to be the same on all ranks: so by the type of a reduction, but not by that
  * of a call that moves data. */
-static enum way choose_way(const struct call *call, const struct communicator *communicator,
-                           struct arithmetic *arithmetic)
+static struct choice choose(const struct call *call, bool blocking)
 {
-    *arithmetic = (struct arithmetic){COLLD_BYTE, COLLD_SUM, NULL};
-    if (communicator->way != WAY_OFFLOADED || !collectives[call->collective].reduces)
-        return communicator->way;
-    return arithmetic_find(call->sides[INPUT].type, call->op, arithmetic);
+    struct choice choice = {WAY_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
+    if (call->collective == COLLECTIVE_NEIGHBOURS)
+        return choice;
+
+    choice.communicator = communicator_find(call->comm, blocking);
+    choice.way = choice.communicator->way;
+    if (choice.way == WAY_OFFLOADED && collectives[call->collective].reduces)
+        choice.way = arithmetic_find(call->sides[INPUT].type, call->op, &choice.arithmetic);
+    return choice;
 }
 
-/* NULL if the call falls through. */
-static struct communicator *admit(const struct call *call, bool blocking, struct arithmetic *arithmetic)
+static bool is_external_reduction(enum way way)
 {
-    if (call->collective == COLLECTIVE_NEIGHBOURS) {
-        report_count(WAY_NEIGHBOURS);
-        return NULL;
-    }
-
-    struct communicator *communicator = communicator_find(call->comm, blocking);
-    const enum way way = choose_way(call, communicator, arithmetic);
-    report_count(way);
-    return way == WAY_OFFLOADED ? communicator : NULL;
-}
-
-static colld_status submit(const struct translation *translation, colld_request **request)
-{
-    colld_group *group = translation->communicator->group;
-    const struct operand *in = &translation->operands[INPUT], *out = &translation->operands[OUTPUT];
-    const colld_type type = translation->arithmetic.type;
-    const colld_op op = translation->arithmetic.op;
-    const size_t count = in->is_given ? in->count : out->count;
-    const int root = translation->call->root;
-
-    switch (translation->call->collective) {
-    case COLLECTIVE_BCAST:
-        return colld_bcast(group, in->is_given ? in->data : out->data, count, type, root, request);
-    case COLLECTIVE_ALLREDUCE:
-        return colld_allreduce(group, in->data, out->data, count, type, op, request);
-    case COLLECTIVE_REDUCE:
-        return colld_reduce(group, in->data, out->data, count, type, op, root, request);
-    case COLLECTIVE_SCAN:
-        return colld_scan(group, in->data, out->data, count, type, op, request);
-    case COLLECTIVE_EXSCAN:
-        return colld_exscan(group, in->data, out->data, count, type, op, request);
-    case COLLECTIVE_REDUCE_SCATTER:
-        return colld_reduce_scatter(group, in->data, out->data, count, type, op, request);
-    case COLLECTIVE_REDUCE_SCATTERV:
-        return colld_reduce_scatterv(group, in->data, out->data, in->counts, type, op, request);
-    case COLLECTIVE_ALLGATHER:
-        return colld_allgather(group, in->data, out->data, count, type, request);
-    case COLLECTIVE_ALLGATHERV:
-        return colld_allgatherv(group, in->data, in->count, out->data, out->counts, out->offsets, type,
-                                request);
-    case COLLECTIVE_GATHER:
-        return colld_gather(group, in->data, out->data, count, type, root, request);
-    case COLLECTIVE_GATHERV:
-        return colld_gatherv(group, in->data, in->count, out->data, out->counts, out->offsets, type, root,
-                             request);
-    case COLLECTIVE_SCATTER:
-        return colld_scatter(group, in->data, out->data, count, type, root, request);
-    case COLLECTIVE_SCATTERV:
-        return colld_scatterv(group, in->data, in->counts, in->offsets, out->data, out->count, type, root,
-                              request);
-    case COLLECTIVE_ALLTOALL:
-        return colld_alltoall(group, in->data, out->data, count, type, request);
-    case COLLECTIVE_ALLTOALLV:
-        return colld_alltoallv(group, in->data, in->counts, in->offsets, out->data, out->counts, out->offsets,
-                               type, request);
-    default:
-        return colld_barrier(group, request);
-    }
+    return way == WAY_USER_OP || way == WAY_LACKING;
 }
 
 /* The other ranks fail too, rather than wait or pair the call with this rank's next. */
-static int forfeit(const struct communicator *communicator, int code)
+static int forfeit(struct communicator *communicator, int code)
 {
+    const bool outer = job_enter();
+    backlog_drain(&communicator->backlog);
+    colld_wait_for_room(communicator->group, -1);
+    job_exit(outer);
     colld_forfeit(communicator->group);
     return code;
 }
 
-static int run(const struct translation *translation, colld_request **request)
+static int run(struct communicator *communicator, const struct translation *translation)
 {
     const bool outer = job_enter();
-    const colld_status status = submit(translation, request);
+    backlog_drain(&communicator->backlog);
+    const colld_status status = submission_run(translation, NULL);
     job_exit(outer);
+    return status == COLLD_OK ? MPI_SUCCESS : submission_error(translation, status, colld_last_error());
+}
 
-    const int root = translation->call->root;
-    if (status == COLLD_ERR_ARGUMENT && (root < 0 || root >= translation->communicator->size))
-        return error_new(MPI_ERR_ROOT, "%s", colld_last_error());
-    return error_of_status(status);
+static int agree_to_fall_through(const struct call *call, struct communicator *communicator)
+{
+    const bool outer = job_enter();
+    backlog_drain(&communicator->backlog);
+    const colld_status status = colld_external_reduction(communicator->group, 0, NULL);
+    job_exit(outer);
+    return status == COLLD_OK ? FALLS_THROUGH
+                              : error_raise(call->comm, error_of_status(status, colld_last_error()));
 }
 
 /* Flattened, since a dozen calls among these files would cost more than what they do. */
 __attribute__((flatten)) int offload(const struct call *call)
 {
-    struct arithmetic arithmetic;
-    const struct communicator *communicator = admit(call, true, &arithmetic);
-    if (!communicator)
-        return FALLS_THROUGH;
+    const struct choice choice = choose(call, true);
+    report_count(choice.way);
+    if (choice.way != WAY_OFFLOADED)
+        return is_external_reduction(choice.way) ? agree_to_fall_through(call, choice.communicator)
+                                                 : FALLS_THROUGH;
 
     struct translation translation;
-    int code = translation_open(&translation, call, communicator, arithmetic);
-    code = code == MPI_SUCCESS ? run(&translation, NULL) : forfeit(communicator, code);
+    int code = translation_open(&translation, call, choice.communicator, choice.arithmetic);
+    code = code == MPI_SUCCESS ? run(choice.communicator, &translation) : forfeit(choice.communicator, code);
     return error_raise(call->comm, translation_close(&translation, code));
 }
 
-static int post(struct operation *operation, const struct call *call, struct arithmetic arithmetic)
+/* Gives the program the operation's request, or an error if `code` is one. Accepts NULL with an error. */
+static int hand_over(const struct call *call, struct operation *operation, int code, MPI_Request *request)
+{
+    if (code == MPI_SUCCESS) {
+        *request = operation->handle;
+        traffic_count_requests(1);
+        return code;
+    }
+    operation_discard(operation);
+    *request = MPI_REQUEST_NULL;
+    return error_raise(call->comm, code);
+}
+
+static int post(struct operation *operation, struct arithmetic arithmetic)
 {
     struct translation *translation = &operation->translation;
-    int code = translation_open(translation, call, operation->communicator, arithmetic);
+    int code = translation_open(translation, &operation->call, operation->communicator, arithmetic);
     if (code == MPI_SUCCESS)
         code = packed_hold_types(&translation->operands[OUTPUT].packed);
-    colld_request *posted = NULL;
-    code = code == MPI_SUCCESS ? run(translation, &posted) : forfeit(operation->communicator, code);
-    operation->request = posted;
+    code = code == MPI_SUCCESS ? operation_post(operation) : forfeit(operation->communicator, code);
     return code == MPI_SUCCESS ? code : translation_close(translation, code);
 }
 
 int offload_post(const struct call *call, MPI_Request *request)
 {
-    struct arithmetic arithmetic;
-    struct communicator *communicator = request ? admit(call, false, &arithmetic) : NULL;
-    if (!communicator)
+    if (!request)
+        return FALLS_THROUGH;
+    const struct choice choice = choose(call, false);
+    report_count(choice.way);
+    if (choice.way != WAY_OFFLOADED)
         return FALLS_THROUGH;
 
-    struct operation *operation = operation_new(communicator);
+    struct operation *operation = operation_new(choice.communicator, call);
     const int code =
-        operation ? post(operation, call, arithmetic) : forfeit(communicator, error_out_of_memory());
-    if (operation && code != MPI_SUCCESS)
-        operation_discard(operation);
-    *request = operation && code == MPI_SUCCESS ? operation->handle : MPI_REQUEST_NULL;
-    return error_raise(call->comm, code);
+        operation ? post(operation, choice.arithmetic) : forfeit(choice.communicator, error_out_of_memory());
+    return hand_over(call, operation, code, request);
+}
+
+/* MPI's call cannot wait for colld's to be agreed, since the program need not come back before it blocks in
+ * MPI. So a mismatch leaves it pending, and it would pair with another rank's next. The count of such posts
+ * then differs, which makes that one a mismatch too. */
+int offload_follow(const struct call *call, int code, MPI_Request *request)
+{
+    if (code == MPI_SUCCESS)
+        traffic_count_requests(1);
+    const struct choice choice = choose(call, false);
+    if (!is_external_reduction(choice.way))
+        return code;
+    if (code != MPI_SUCCESS)
+        return forfeit(choice.communicator, code);
+
+    const uint64_t sequence = ++choice.communicator->mpi_posts;
+    struct operation *operation = operation_new(choice.communicator, call);
+    if (!operation)
+        return hand_over(call, NULL, forfeit(choice.communicator, error_out_of_memory()), request);
+    operation->external = *request;
+    operation->sequence = sequence;
+    return hand_over(call, operation, operation_post(operation), request);
 }

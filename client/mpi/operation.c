@@ -3,18 +3,22 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "client/mpi/error.h"
 #include "client/mpi/job.h"
+#include "client/mpi/submission.h"
+#include "client/mpi/traffic.h"
+#include "client/mpi/wrap.h"
 
 /* MPI may hold its own lock in a callback, so MPI is never called under this one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct operation *operations;
 static _Atomic size_t living;
 
-bool operations_exist(void)
+size_t operations_count(void)
 {
-    return living > 0;
+    return living;
 }
 
 struct operation *operation_find(MPI_Request handle)
@@ -26,35 +30,133 @@ struct operation *operation_find(MPI_Request handle)
     return operation;
 }
 
-/* Says whether that has finished it. */
-static bool await_call(struct operation *operation, int timeout_ms)
+static bool is_external(const struct operation *operation)
 {
-    const bool outer = job_enter();
-    const colld_status status = colld_wait(operation->request, timeout_ms);
-    job_exit(outer);
-    if (status == COLLD_PENDING)
-        return false;
+    return operation->external != MPI_REQUEST_NULL;
+}
 
-    operation->code = translation_close(&operation->translation, error_of_status(status));
-    operation->request = NULL;
+static colld_status submit(struct operation *operation)
+{
+    if (is_external(operation))
+        return colld_external_reduction(operation->communicator->group, operation->sequence,
+                                        &operation->request);
+    return submission_run(&operation->translation, &operation->request);
+}
+
+static int error_of(const struct operation *operation, colld_status status, const char *sentence)
+{
+    return is_external(operation) ? error_of_status(status, sentence)
+                                  : submission_error(&operation->translation, status, sentence);
+}
+
+/* This thread may not call MPI, so a failure is only kept. */
+static void post_from_backlog(struct backlog_entry *entry)
+{
+    struct operation *operation = CONTAINER_OF(entry, struct operation, entry);
+
+    operation->refusal = submit(operation);
+    if (operation->refusal != COLLD_OK)
+        operation->refusal_sentence = strdup(colld_last_error());
+    operation->stage = operation->refusal == COLLD_OK ? STAGE_POSTED : STAGE_REFUSED;
+}
+
+/* The communicator's next call will overwrite its table of counts and offsets. */
+static bool keep_counts(struct operation *operation)
+{
+    const size_t *shared = operation->communicator->table;
+    const size_t bytes = 4 * (size_t)operation->communicator->size * sizeof(*shared);
+
+    if (is_external(operation) || !collectives[operation->call.collective].varied)
+        return true;
+    operation->table = malloc(bytes);
+    if (!operation->table)
+        return false;
+    memcpy(operation->table, shared, bytes);
+    for (enum side side = INPUT; side < SIDES; side++) {
+        struct operand *operand = &operation->translation.operands[side];
+        if (operand->counts)
+            operand->counts = operation->table + (operand->counts - shared);
+        if (operand->offsets)
+            operand->offsets = operation->table + (operand->offsets - shared);
+    }
     return true;
+}
+
+int operation_post(struct operation *operation)
+{
+    struct backlog *backlog = &operation->communicator->backlog;
+
+    if (!backlog_is_clear(backlog) && keep_counts(operation)) {
+        operation->entry.post = post_from_backlog;
+        backlog_add(backlog, &operation->entry);
+        return MPI_SUCCESS;
+    }
+
+    const bool outer = job_enter();
+    backlog_drain(backlog);
+    const colld_status status = submit(operation);
+    job_exit(outer);
+    operation->stage = STAGE_POSTED;
+    return status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, colld_last_error());
+}
+
+static void end_in_colld(struct operation *operation, colld_status status, const char *sentence)
+{
+    const int code = status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, sentence);
+
+    operation->code = is_external(operation) ? code : translation_close(&operation->translation, code);
+    operation->stage = is_external(operation) && code == MPI_SUCCESS ? STAGE_IN_MPI : STAGE_FINISHED;
+}
+
+static void await_mpi(struct operation *operation, int timeout_ms)
+{
+    int done = true;
+
+    operation->code = timeout_ms ? REAL(Wait)(&operation->external, MPI_STATUS_IGNORE)
+                                 : REAL(Test)(&operation->external, &done, MPI_STATUS_IGNORE);
+    if (done || operation->code != MPI_SUCCESS) {
+        traffic_count_requests(-1);
+        operation->stage = STAGE_FINISHED;
+    }
+}
+
+/* Takes it through as many stages as `timeout_ms` allows. */
+static void await_end(struct operation *operation, int timeout_ms)
+{
+    for (bool first = true; operation->stage == STAGE_QUEUED && (first || timeout_ms); first = false)
+        backlog_advance(&operation->communicator->backlog, timeout_ms ? BACKLOG_WAIT_MS : 0);
+
+    if (operation->stage == STAGE_REFUSED)
+        end_in_colld(operation, operation->refusal, operation->refusal_sentence ?: "out of memory");
+    if (operation->stage == STAGE_POSTED) {
+        const colld_status status = colld_wait(operation->request, timeout_ms);
+        if (status != COLLD_PENDING)
+            end_in_colld(operation, status, colld_last_error());
+    }
+    if (operation->stage == STAGE_IN_MPI)
+        await_mpi(operation, timeout_ms);
 }
 
 void operation_advance(struct operation *operation, int timeout_ms)
 {
-    if (!operation->request ||
+    if (operation->stage == STAGE_FINISHED ||
         (timeout_ms ? pthread_mutex_lock : pthread_mutex_trylock)(&operation->advancing) != 0)
         return;
 
-    const bool finished = operation->request && await_call(operation, timeout_ms);
+    const bool was_running = operation->stage != STAGE_FINISHED, outer = job_enter();
+    await_end(operation, timeout_ms);
+    job_exit(outer);
+    const bool has_finished = was_running && operation->stage == STAGE_FINISHED;
     pthread_mutex_unlock(&operation->advancing);
-    if (finished)
+    if (has_finished)
         PMPI_Grequest_complete(operation->handle);
 }
 
 static void operation_free(struct operation *operation)
 {
     communicator_put(operation->communicator);
+    free(operation->table);
+    free(operation->refusal_sentence);
     free(operation);
 }
 
@@ -88,7 +190,7 @@ static int release(void *state)
     living--;
 
     operation->is_released = true;
-    if (!operation->is_held && !operation->request)
+    if (!operation->is_held && operation->stage == STAGE_FINISHED)
         operation_free(operation);
     return MPI_SUCCESS;
 }
@@ -98,44 +200,19 @@ static int cancel(UNUSED void *state, UNUSED int complete)
     return MPI_SUCCESS;
 }
 
-#ifdef MPICH
-/* MPICH's mpi_f08 posts through the shim, and waits past it. */
-static int poll_bypassed(void *state, UNUSED MPI_Status *status)
-{
-    if (!job_has_thread)
-        operation_advance(state, 1);
-    return MPI_SUCCESS;
-}
-
-static int wait_bypassed(int count, void **states, UNUSED double timeout, UNUSED MPI_Status *status)
-{
-    for (int i = 0; i < count; i++)
-        operation_advance(states[i], -1);
-    return MPI_SUCCESS;
-}
-
-static int start_request(struct operation *operation)
-{
-    return PMPIX_Grequest_start(query, release, cancel, poll_bypassed, wait_bypassed, operation,
-                                &operation->handle);
-}
-#else
-static int start_request(struct operation *operation)
-{
-    return PMPI_Grequest_start(query, release, cancel, operation, &operation->handle);
-}
-#endif
-
-struct operation *operation_new(struct communicator *communicator)
+struct operation *operation_new(struct communicator *communicator, const struct call *call)
 {
     struct operation *operation = calloc(1, sizeof(*operation));
-    if (!operation || start_request(operation) != MPI_SUCCESS) {
+    if (!operation ||
+        PMPI_Grequest_start(query, release, cancel, operation, &operation->handle) != MPI_SUCCESS) {
         free(operation);
         return NULL;
     }
 
     pthread_mutex_init(&operation->advancing, NULL);
     operation->communicator = communicator;
+    operation->call = *call;
+    operation->external = MPI_REQUEST_NULL;
     communicator->references++;
     living++;
     pthread_mutex_lock(&lock);
@@ -150,7 +227,10 @@ struct operation *operation_new(struct communicator *communicator)
 
 void operation_discard(struct operation *operation)
 {
+    if (!operation)
+        return;
     MPI_Request handle = operation->handle;
+    operation->stage = STAGE_FINISHED;
     PMPI_Grequest_complete(handle);
-    PMPI_Wait(&handle, MPI_STATUS_IGNORE);
+    REAL(Wait)(&handle, MPI_STATUS_IGNORE);
 }

@@ -89,7 +89,7 @@ static int pack_varied(struct translation *translation, struct operand *operand,
         if (!operand->counts[i])
             continue;
         const MPI_Count count = call_number(call, message->counts, i);
-        find_type(translation, call_type(call, message, i), count, &type);
+        find_type(translation, message_type(message, i), count, &type);
         const MPI_Count start = message->displacements ? displacement_of(call, message, i, &type) : end;
         packed_add(&operand->packed, displace(message->buffer, start), count, &type);
         end = start + count * type.extent;
@@ -142,7 +142,7 @@ static int open_varied(struct translation *translation, struct operand *operand,
     operand->counts = translation->communicator->table + 2 * (operand - translation->operands) * size;
     for (int i = 0; i < size; i++) {
         const MPI_Count count = call_number(call, message->counts, i);
-        const int code = find_type(translation, call_type(call, message, i), count, &type);
+        const int code = find_type(translation, message_type(message, i), count, &type);
         if (code != MPI_SUCCESS)
             return code;
         operand->counts[i] = colld_count(translation, count, &type);

@@ -16,7 +16,7 @@ struct operand {
 };
 
 struct translation {
-    const struct call *call; /* only until it has been posted */
+    const struct call *call; /* its buffers and arrays are read only by translation_open */
     const struct communicator *communicator;
     struct arithmetic arithmetic;
     struct operand operands[SIDES];

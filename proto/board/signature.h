@@ -59,6 +59,13 @@ static inline bool signature_equal(const struct signature *a, const struct signa
 
 /* A split opens with an allgather that has this op, so that it matches no allgather of the user's. */
 #define OP_OF_SPLIT OP_MAXLOC
+/* Likewise colld_external_reduction is a barrier with this op. */
+#define OP_OF_EXTERNAL OP_MINLOC
+
+static inline bool signature_is_external(const struct signature *signature)
+{
+    return signature->collective == COLLECTIVE_BARRIER && signature->op == OP_OF_EXTERNAL;
+}
 
 /* Accepts any values. */
 static inline const char *signature_name(const struct signature *signature)
@@ -66,6 +73,8 @@ static inline const char *signature_name(const struct signature *signature)
     const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
     if (signature->fault == FAULT_FORFEIT)
         return "forfeit";
+    if (signature_is_external(signature))
+        return "external reduction";
     return splits ? "split" : collective_name(signature->collective);
 }
 

@@ -99,11 +99,20 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
     }
 }
 
+static const char *describe_call(const struct signature *signature)
+{
+    return signature_is_external(signature) ? "a reduction with a user-defined op or a type that colld lacks"
+                                            : signature_name(signature);
+}
+
 static int describe_difference(const struct signature *odd, const struct signature *common, uint32_t rank,
                                char *text, size_t size)
 {
     if (strcmp(signature_name(odd), signature_name(common)) != 0)
-        return SAY("called %s, where rank %u called %s", signature_name(odd), rank, signature_name(common));
+        return SAY("called %s, where rank %u called %s", describe_call(odd), rank, describe_call(common));
+    if (signature_is_external(odd))
+        return SAY("is out of step with rank %u: one did not block, or has left an earlier one unmatched",
+                   rank);
     if (odd->type != common->type && !odd->count && !common->count)
         return SAY("passed type %s, where rank %u passed %s", type_name(odd->type), rank,
                    type_name(common->type));

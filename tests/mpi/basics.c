@@ -1,6 +1,9 @@
 /* The simplest jobs, for tests that look at them from outside. */
 #include "behaviours.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 void exercise(MPI_Comm comm, enum fate fate)
 {
     int size, members[RANKS_MAX], gathered[RANKS_MAX], sum = -1, expected_sum = 0;
@@ -62,4 +65,67 @@ void allocated(void)
     announce("ready");
     await("go");
     CHECK(MPI_Free_mem(memory) == MPI_SUCCESS);
+}
+
+static bool is_filled(const char *memory, size_t bytes, char with)
+{
+    return memory[0] == with && memcmp(memory, memory + 1, bytes - 1) == 0;
+}
+
+/* Neither sees what the other writes after the fork. */
+static void fork_over(char *memory, size_t bytes, int generations)
+{
+    int written[2], status;
+    memset(memory, 'a', bytes);
+    CHECK(pipe(written) == 0);
+
+    const pid_t child = fork();
+    if (child == 0) {
+        CHECK(read(written[0], &(char){0}, 1) == 1 && is_filled(memory, bytes, 'a'));
+        if (generations > 1)
+            fork_over(memory, bytes, generations - 1);
+        memset(memory, 'c', bytes);
+        _exit(0);
+    }
+    memset(memory, 'p', bytes);
+    CHECK(write(written[1], "", 1) == 1 && waitpid(child, &status, 0) == child && status == 0);
+    CHECK(is_filled(memory, bytes, 'p'));
+    close(written[0]);
+    close(written[1]);
+}
+
+void forked(void)
+{
+    /* The last is past what the shim shares with the daemon. Only a part of it is used. */
+    const MPI_Aint sizes[] = {1, 100, 20000, 1 << 20, 300 << 20};
+    char *blocks[LENGTH(sizes)];
+
+    for (int i = 0; i < LENGTH(sizes); i++)
+        CHECK(MPI_Alloc_mem(sizes[i], MPI_INFO_NULL, &blocks[i]) == MPI_SUCCESS);
+    for (int i = 0; i < LENGTH(sizes); i++) {
+        const int bytes = sizes[i] > 2 << 20 ? 2 << 20 : (int)sizes[i];
+        MPI_Request request;
+        fork_over(blocks[i], (size_t)bytes, 2);
+        memset(blocks[i], 'A' + world_rank, (size_t)bytes);
+        OFFLOAD(MPI_Ibcast(blocks[i], bytes, MPI_CHAR, 1, MPI_COMM_WORLD, &request));
+        CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS &&
+              is_filled(blocks[i], (size_t)bytes, 'B'));
+    }
+    for (int i = 0; i < LENGTH(sizes); i++)
+        CHECK(MPI_Free_mem(blocks[i]) == MPI_SUCCESS);
+}
+
+/* As sum_of_ones.f90. */
+void sum_of_ones(void)
+{
+    int sum = 0;
+    OFFLOAD(MPI_Allreduce(&(int){1}, &sum, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD));
+    CHECK(sum == world_size);
+}
+
+/* Nobody sends it anything. */
+void any_message(void)
+{
+    MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(!"a message of the shim's has come");
 }

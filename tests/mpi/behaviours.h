@@ -36,6 +36,7 @@ extern _Thread_local char context[256];
 
 _Noreturn void fail(const char *file, int line, const char *condition);
 void tally(enum fate fate);
+int class_of(int code);
 
 /* Files in the working directory order ranks and the test's script without MPI's help. */
 void announce(const char *name);
@@ -62,12 +63,15 @@ behaviour every_named_type, mixed_structs, reused_handles, empty_type, different
 behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback,
     dying_communicator;
 /* requests.c */
-behaviour completions, many_requests, starved_send, starved_wait;
+behaviour completions, many_requests, queued_requests, starved_send, starved_wait;
 /* threads.c */
 behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_blocked, shared_request;
 /* native.c */
-behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent;
+behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent, disputed_ops,
+    shared_file;
 /* errors.c */
 behaviour mismatches, bad_arguments, late_errors, many_errors, fatal_mismatch;
 /* basics.c */
-behaviour world_only, stuck, allocated;
+behaviour world_only, stuck, allocated, forked, sum_of_ones, any_message;
+/* polling.c */
+behaviour polling;

@@ -59,6 +59,27 @@ test_a_thousand_calls_may_be_in_flight() {
     behaves 2 many_requests
 }
 
+test_calls_past_the_limit_wait_their_turn_and_no_post_blocks() {
+    behaves 2 queued_requests
+}
+
+test_they_wait_likewise_under_a_lower_limit_on_one_node() {
+    last_limit='calls_in_flight = 3' behaves 3 queued_requests
+}
+
+test_a_waiting_rank_polls_mpi_for_as_long_as_another_may_need_it() {
+    behaves 2 polling
+}
+
+test_a_forked_child_has_its_own_copy_of_alloc_mem() {
+    behaves 2 forked
+}
+
+test_ranks_share_a_file() {
+    start_daemons
+    runs 3 "$RANK" shared_file
+}
+
 test_calls_are_offloaded_at_thread_single() {
     behaves 2 single_thread
 }

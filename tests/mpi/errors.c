@@ -25,24 +25,13 @@ static MPI_Comm watched_copy(void)
     return comm;
 }
 
-static int class_of(int code)
-{
-    int class;
-    MPI_Error_class(code, &class);
-    return class;
-}
-
 static void check_code(int code, int class, const char *words)
 {
     char sentence[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(code, sentence, &length);
     snprintf(context, sizeof(context), "class %d, \"%s\"", class_of(code), sentence);
-#ifdef MPICH
-    CHECK(class_of(code) == class || class_of(code) > MPI_ERR_LASTCODE);
-#else
     CHECK(class_of(code) == class);
-#endif
     CHECK(strstr(sentence, words) && length == (int)strlen(sentence));
 }
 

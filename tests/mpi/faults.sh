@@ -2,10 +2,17 @@
 # How the shim is loaded, and what it does when something is wrong.
 # shellcheck source-path=SCRIPTDIR source=jobs.sh
 source "${0%/*}/jobs.sh"
-: "${LINKED:?}"
+: "${LINKED:?}" "${PROGRAMS:?}"
 
 test_a_mismatch_reaches_the_handler_on_every_rank() {
     behaves 3 mismatches
+}
+
+# MPI is left with a call that it can never finish, so the job ends by MPI_Abort.
+test_ranks_that_disagree_on_whether_mpi_runs_a_reduction_get_a_mismatch() {
+    start_daemons
+    fails 2 "$RANK" disputed_ops
+    [[ -e heard && -e heard1 ]] || fail "not every rank heard of each mismatch"
 }
 
 test_a_bad_argument_has_its_class_and_fails_the_other_ranks() {
@@ -86,6 +93,51 @@ test_the_shim_may_be_both_linked_and_preloaded() {
     start_daemons
     runs 2 "$LINKED" world_only
     reports_as_expected
+}
+
+test_a_profiler_may_come_before_the_shim() {
+    local behaviour
+    preload="${SANITIZER-} $PROGRAMS/libprofiler-$FAMILY.so $SHIM"
+    start_daemons
+    for behaviour in world_only completions forked; do
+        COLLD_REQUIRE=1 runs 2 "$RANK" $behaviour
+        diff <(sort expected) <(grep '^colld: ' said | sort)
+        has said 'profiler: MPI_Wait'
+    done
+}
+
+test_a_profiler_after_the_shim_still_sees_point_to_point_calls() {
+    preload="${SANITIZER-} $SHIM $PROGRAMS/libprofiler-$FAMILY.so"
+    behaves 2 polling
+    has said 'profiler: MPI_Irecv'
+}
+
+test_a_start_past_the_shim_is_an_error_only_when_colld_is_required() {
+    start_daemons
+    runs 2 "$PROGRAMS/bypass-$FAMILY" barrier
+    has said '^colld: nothing was offloaded'
+
+    COLLD_REQUIRE=1 fails 2 "$PROGRAMS/bypass-$FAMILY" barrier
+    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started past the shim'
+    ! grep -q ran out || fail "the program went on"
+    COLLD_REQUIRE=1 fails 2 "$PROGRAMS/bypass-$FAMILY"
+    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started past the shim'
+}
+
+# lacks_the_shim RANK BEHAVIOUR: in a directory of its own, since each such job takes 20 s to give up.
+lacks_the_shim() {
+    mkdir "$2" && cd "$2"
+    on_rank "$1" "LD_PRELOAD='${SANITIZER-} ${TAMING-}' exec $RANK $2" "exec $RANK $2"
+    fails 2 "${by_rank[@]}"
+    has said '^colld: error: .* a rank that lacks .* shim'
+    says_times 0 'on rank [0-9]+, not '
+}
+
+((HOSTS == 1)) || test_a_rank_without_the_shim_gets_nothing_wrong_and_the_job_ends_with_that_cause() {
+    start_daemons
+    (lacks_the_shim 1 sum_of_ones) &
+    (lacks_the_shim 0 any_message)
+    ends 0 $!
 }
 
 run_in_labs "$@"

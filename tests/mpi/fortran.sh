@@ -21,17 +21,26 @@ test_calls_through_the_mpi_module_are_offloaded() {
     reports_as_expected
 }
 
-test_an_mpi_f08_program_falls_through_whole() {
+test_calls_through_mpi_f08_are_offloaded() {
     fortran_runs 2 use-mpi-f08
     holds out right
-    says_times 0 '^colld: (error|offloaded [1-9])'
-    (($(served) == 0)) || fail "the daemon counted $(served) calls"
+    has said '^colld: offloaded 7 of 7 '
+    counts_agree
 }
 
 test_a_c_program_may_call_an_mpi_f08_routine() {
     fortran_runs 2 mixed
+    has said '^colld: offloaded 9 of 9 '
     counts_agree
-    (($(offloaded) >= 2)) || fail "the calls from C fell through"
+}
+
+test_one_job_may_have_a_c_program_and_an_mpi_f08_program() {
+    needs gfortran
+    needs "mpif90.$FAMILY"
+    start_daemons
+    on_rank 1 "exec ${PROGRAMS:?}/sum-of-ones-$FAMILY" "exec $RANK sum_of_ones"
+    COLLD_REQUIRE=1 runs 2 "${by_rank[@]}"
+    reports_as_expected
 }
 
 test_the_shim_of_the_other_family_says_so() {

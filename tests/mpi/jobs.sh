@@ -61,7 +61,7 @@ launch() {
     if [[ $FAMILY == openmpi ]]; then
         launcher=(mpirun.openmpi --allow-run-as-root --bind-to none --host "$(comma_list "${hosts[@]/%/:$each}")"
             --mca plm_rsh_agent "${LAB%/*}/rsh" --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0
-            --mca pml ob1 --mca btl 'self,vader,tcp')
+            --mca osc pt2pt --mca pml ob1 --mca btl 'self,vader,tcp')
     else
         launcher=(mpiexec.mpich -launcher rsh -launcher-exec "${LAB%/*}/rsh" -hosts "$(comma_list "${hosts[@]}")"
             -ppn "$each")
@@ -83,6 +83,12 @@ fails() {
     ((status != 0 && status != 124 && status != 137)) || fail "${*:2}: exit status $status: $(cat out err)"
 }
 
+# on_rank NUMBER SCRIPT OTHERWISE: sets the array `by_rank` to a command that runs one or the other.
+on_rank() {
+    # shellcheck disable=SC2016,SC2034 # for the rank's shell, and for the caller
+    by_rank=(sh -c 'if [ "${OMPI_COMM_WORLD_RANK-$PMI_RANK}" = "$0" ]; then eval "$1"; else eval "$2"; fi' "$@")
+}
+
 # says_times COUNT PATTERN
 says_times() {
     (($(grep -Ec -- "$2" said) == $1)) || fail "/$2/ was not said $1 times"
@@ -100,10 +106,12 @@ served() {
 }
 
 counts_agree() {
-    local served
+    local served external
     says_times 1 '^colld: offloaded '
     served=$(served)
-    ((served == $(offloaded))) || fail "the daemon counted $served calls"
+    # A reduction that falls through still takes a turn in colld.
+    external=$(awk '/fell through: (user-defined op|type or op)/ {sum += $2} END {print sum + 0}' said)
+    ((served == $(offloaded) + external)) || fail "the daemon counted $served calls"
 }
 
 # The shim said what the program left in the file "expected", and no more.

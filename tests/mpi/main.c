@@ -50,6 +50,13 @@ static const struct {
     {PLAIN(world_only)},
     {PLAIN(stuck)},
     {PLAIN(allocated)},
+    {PLAIN(forked)},
+    {PLAIN(sum_of_ones)},
+    {PLAIN(any_message)},
+    {PLAIN(queued_requests)},
+    {PLAIN(disputed_ops)},
+    {PLAIN(shared_file)},
+    {PLAIN(polling)},
     {"single_thread", world_only, MPI_THREAD_SINGLE},
     {"main_thread", main_thread, MPI_THREAD_FUNNELED},
     {"serialized_threads", serialized_threads, MPI_THREAD_SERIALIZED},
@@ -80,6 +87,13 @@ void fail(const char *file, int line, const char *condition)
 void tally(enum fate fate)
 {
     tallies[fate]++;
+}
+
+int class_of(int code)
+{
+    int class;
+    MPI_Error_class(code, &class);
+    return class;
 }
 
 void announce(const char *name)

@@ -9,6 +9,7 @@ mpi_test_sources = files(
   'main.c',
   'native.c',
   'pairs.c',
+  'polling.c',
   'reductions.c',
   'requests.c',
   'threads.c',
@@ -20,6 +21,7 @@ fortran_programs = {
   'mpif-h': [['classic.F90'], ['-fallow-argument-mismatch', '-w']],
   'use-mpi': [['classic.F90'], ['-DWITH_MODULE', '-fallow-argument-mismatch', '-w']],
   'use-mpi-f08': [['modern_main.f90', 'modern.f90'], []],
+  'sum-of-ones': [['sum_of_ones.f90'], []],
   'mixed': [['mixed.c', 'modern.f90'], ['-w']],
 }
 
@@ -60,6 +62,13 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
   )
 
   needed = [colld, collctl, taming, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
+  needed += shared_module(
+    'profiler-' + family,
+    'profiler.c',
+    dependencies: mpi_families[family],
+    override_options: 'b_sanitize=none',
+  )
+  needed += executable('bypass-' + family, 'bypass.c', dependencies: mpi_families[family])
   mpif90 = find_program('mpif90.' + family, required: false)
   if mpif90.found() and 'fortran' in mpi_scripts and find_program('gfortran', required: false).found()
     foreach name, recipe : fortran_programs

@@ -3,7 +3,7 @@ subroutine use_mpi_f08() bind(C)
     use mpi_f08
     implicit none
     integer :: rank, ranks, index
-    integer, volatile :: total, numbers(3)
+    integer, volatile :: total, numbers(3), counts(4), offsets(4), gathered(4)
     logical :: done
     type(MPI_Comm) :: copy
     type(MPI_Request) :: requests(2)
@@ -33,5 +33,12 @@ subroutine use_mpi_f08() bind(C)
     numbers = rank
     call MPI_Bcast(numbers, 3, MPI_INTEGER, 0, copy)
     if (any(numbers /= 0)) error stop 'bcast'
+
+    counts = 1
+    offsets = [(index - 1, index = 1, size(offsets))]
+    gathered(rank + 1) = rank
+    call MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, gathered, counts, offsets, MPI_INTEGER, copy, requests(1))
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    if (any(gathered(:ranks) /= offsets(:ranks))) error stop 'iallgatherv'
     call MPI_Comm_free(copy)
 end subroutine

@@ -33,13 +33,87 @@ void user_ops(void)
     MPI_Op_free(&op);
 }
 
+static void check_mismatch(enum fate fate, int code, const char *words)
+{
+    char sentence[MPI_MAX_ERROR_STRING];
+    tally(fate);
+    MPI_Error_string(code, sentence, &(int){0});
+    snprintf(context, sizeof(context), "%s", sentence);
+    CHECK(class_of(code) == MPI_ERR_NOT_SAME && strstr(sentence, words));
+}
+
+static int reduce_and_wait(MPI_Op op, int *result, MPI_Comm comm)
+{
+    static const int one = 1;
+    MPI_Request request;
+    return MPI_Iallreduce(&one, result, 1, MPI_INT, op, comm, &request)
+               ?: MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Rank 1 alone would leave each call to MPI. */
+void disputed_ops(void)
+{
+    static int result = -1; /* of a call that stays pending in MPI */
+    const bool odd = world_rank == 1;
+    const char *words = "a reduction with a user-defined op or a type that colld lacks";
+    _Alignas(16) char wide[16] = {0};
+    MPI_Op op;
+    MPI_Comm comm;
+    MPI_Op_create(keep_left, false, &op);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+
+    const enum fate fate = odd ? USER_OP : OFFLOADED;
+    check_mismatch(fate, MPI_Allreduce(&(int){1}, &result, 1, MPI_INT, odd ? op : MPI_SUM, comm), words);
+    check_mismatch(fate, odd ? MPI_Scan(&(int){1}, &result, 1, MPI_INT, op, comm) : MPI_Barrier(comm), words);
+    check_mismatch(odd ? LACKING : OFFLOADED,
+                   MPI_Allreduce(MPI_IN_PLACE, wide, 1, odd ? MPI_REAL16 : MPI_DOUBLE, MPI_SUM, comm), words);
+    CHECK(result == -1);
+    EXPECT(USER_OP, reduce_and_wait(op, &result, comm));
+    CHECK(result == 1);
+
+    check_mismatch(fate, reduce_and_wait(odd ? op : MPI_SUM, &result, comm), words);
+    exercise(comm, OFFLOADED);
+    EXPECT(USER_OP, MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, op, comm));
+    check_mismatch(USER_OP, reduce_and_wait(op, &result, comm), "is out of step");
+    announce(odd ? "heard1" : "heard");
+    await("heard1");
+    await("heard");
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+/* MPI's own I/O library makes collectives, windows and requests through the shim. */
+void shared_file(void)
+{
+    int numbers[2 * RANKS_MAX];
+    MPI_File file;
+    MPI_Request request;
+    MPI_Status status;
+    CHECK(MPI_File_open(MPI_COMM_WORLD, "numbers", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) ==
+          MPI_SUCCESS);
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    MPI_File_write_ordered(file, &world_rank, 1, MPI_INT, &status);
+    MPI_File_iwrite_at_all(file, world_size + world_rank, &world_rank, 1, MPI_INT, &request);
+    MPI_Wait(&request, &status);
+    MPI_File_sync(file);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_File_sync(file);
+    MPI_File_read_at_all(file, 0, numbers, 2 * world_size, MPI_INT, &status);
+    MPI_File_close(&file);
+    for (int i = 0; i < 2 * world_size; i++)
+        CHECK(numbers[i] == i % world_size);
+}
+
 /* The two MPIs read REAL*16 differently, so here alone MPI gives the answer. */
 void lacking_type(void)
 {
     _Alignas(16) unsigned char src[16] = {[7] = 0x80, [8] = 0xff, [9] = 0x3f, [14] = 0xff, [15] = 0x3f};
     _Alignas(16) unsigned char dst[16] = {0}, native[16] = {0};
     EXPECT(LACKING, MPI_Allreduce(src, dst, 1, MPI_REAL16, MPI_SUM, MPI_COMM_WORLD));
-    PMPI_Allreduce(src, native, 1, MPI_REAL16, MPI_SUM, MPI_COMM_WORLD);
+    memcpy(native, src, sizeof(src));
+    for (int rank = 1; rank < world_size; rank++)
+        MPI_Reduce_local(src, native, 1, MPI_REAL16, MPI_SUM);
     CHECK(memcmp(dst, native, 10) == 0 && memcmp(dst, src, sizeof(src)) != 0);
     exercise(MPI_COMM_WORLD, OFFLOADED);
 }

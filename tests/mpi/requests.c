@@ -174,6 +174,59 @@ void many_requests(void)
         CHECK(sums[i] == i * world_size && requests[i] == MPI_REQUEST_NULL);
 }
 
+/* Rank 0 posts them all before any other rank posts one, and then blocks in MPI until those have finished. */
+void queued_requests(void)
+{
+    enum {
+        CALLS = 1500,
+        BAD = 1402
+    };
+    static MPI_Request requests[CALLS];
+    static MPI_Status statuses[CALLS];
+    static int values[CALLS][2 * RANKS_MAX], counts[CALLS][RANKS_MAX];
+    const int offsets[RANKS_MAX] = {0, 2, 4, 6};
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+
+    if (world_rank > 0)
+        await("posted");
+    for (int i = 0; i < CALLS; i++) {
+        for (int rank = 0; rank < world_size; rank++)
+            counts[i][rank] = 1 + i / 2 % 2;
+        values[i][0] = values[i][offsets[world_rank]] = values[i][offsets[world_rank] + 1] = i;
+        if (i == BAD)
+            OFFLOAD(MPI_Ibcast(values[i], 1, MPI_INT, world_rank == 0 ? 99 : 0, comm, &requests[i]));
+        else if (i % 2)
+            OFFLOAD(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_INT, values[i], counts[i], offsets, MPI_INT, comm,
+                                    &requests[i]));
+        else
+            OFFLOAD(MPI_Iallreduce(MPI_IN_PLACE, values[i], 1, MPI_INT, MPI_SUM, comm, &requests[i]));
+    }
+    if (world_rank == 0) {
+        announce("posted");
+        MPI_Recv(NULL, 0, MPI_INT, 1, TAG, comm, MPI_STATUS_IGNORE);
+    }
+
+    CHECK(class_of(MPI_Wait(&requests[BAD], statuses)) ==
+          (world_rank == 0 ? MPI_ERR_ROOT : MPI_ERR_NOT_SAME));
+    CHECK(MPI_Waitall(CALLS, requests, statuses) == MPI_SUCCESS);
+    if (world_rank == 1)
+        MPI_Send(NULL, 0, MPI_INT, 0, TAG, comm);
+    for (int i = 0; i < CALLS; i++) {
+        const int *other = &values[i][offsets[world_rank == 1 ? 0 : 1]];
+        CHECK(i % 2 ? other[0] == i && other[1] == (counts[i][0] == 2 ? i : 0)
+                    : i == BAD || values[i][0] == i * world_size);
+    }
+
+    /* A blocking call keeps its place behind those that wait. */
+    for (int i = 0; i < CALLS; i++)
+        OFFLOAD(MPI_Ibarrier(comm, &requests[i]));
+    exercise(comm, OFFLOADED);
+    MPI_Comm_free(&comm);
+    CHECK(MPI_Waitall(CALLS, requests, statuses) == MPI_SUCCESS);
+}
+
 /* Rank 1's send ends only if rank 0 keeps MPI moving while it is in `meet`. */
 static void send_across(void (*meet)(enum way), enum way way)
 {
