@@ -135,6 +135,7 @@ void colld_set_idle(void (*callback)(void *context), void *context);
 /* Memory that the daemon can read and write while this process is busy or asleep, aligned to 64
  * bytes. NULL on failure. Works before a join, and with no daemon. */
 void *colld_alloc(size_t bytes);
+/* A block that calls are still using is released when the last of them ends. */
 void colld_free(void *memory);
 
 /* With a NULL `request` a call blocks; otherwise it returns at once, and its buffers belong to colld until

@@ -9,6 +9,8 @@ struct block {
     size_t length; /* as asked for */
     uint32_t next_free;
     bool used;
+    bool freed; /* these two for the owner, and zero in a block that has just been taken */
+    struct buffer *buffers;
 };
 
 struct run {

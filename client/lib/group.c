@@ -23,6 +23,7 @@ void group_free(struct colld_group *group)
 {
     struct colld_request *request, *next;
     LL_FOREACH_SAFE(group->spare, request, next) {
+        memory_forget(&request->hold);
         free(request->table);
         free(request);
     }
@@ -52,11 +53,17 @@ colld_status group_visit(struct colld_group *group)
     return status;
 }
 
+void group_await_unblocked(struct colld_group *group)
+{
+    while (group->blocked)
+        pthread_cond_wait(&group->unblocked, &group->lock);
+}
+
 colld_status group_enter(struct colld_group *group)
 {
     const colld_status status = group_visit(group);
-    while (status == COLLD_OK && group->blocked)
-        pthread_cond_wait(&group->unblocked, &group->lock);
+    if (status == COLLD_OK)
+        group_await_unblocked(group);
     return status;
 }
 

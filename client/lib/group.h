@@ -25,6 +25,7 @@ struct colld_request {
     const void *input;
     void *output;
     struct stand_in stand_in;
+    struct hold hold; /* active from the post to the end of the call */
 
     bool released; /* it is a spare again */
     bool begun; /* the group's member_part is this call's */
@@ -46,7 +47,6 @@ struct colld_group {
     bool blocked; /* a blocking call is waiting, and does not hold the lock while it rests */
     pthread_cond_t unblocked;
     struct member_part part;
-    struct lookup lookup;
     struct sampler sampler;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
@@ -114,6 +114,8 @@ colld_status group_check(const struct colld_group *group);
 /* The same, and then takes its lock: the first at once, the second when no blocking call is under way. */
 colld_status group_visit(struct colld_group *group);
 colld_status group_enter(struct colld_group *group);
+/* Turns a visit into an entry. */
+void group_await_unblocked(struct colld_group *group);
 void group_exit(struct colld_group *group);
 
 /* Drops a reference and the lock. */

@@ -20,6 +20,7 @@ static struct {
     pthread_mutex_t lock;
     _Atomic uint64_t changes; /* counts allocations and frees */
     struct arena *arenas;
+    struct arena *retired; /* empty whenever the lock is free */
     struct run *unfilled[SIZE_CLASSES];
     uint32_t last_id;
 } heap = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -187,50 +188,140 @@ static void release_arena(struct arena *arena)
     arena_free(arena);
 }
 
+/* Unlocks the heap, and then gives back the arenas that were retired under the lock. */
+static void unlock_and_release(void)
+{
+    struct arena *retired = TAKE(heap.retired), *arena, *next;
+    unlock_memory();
+    DL_FOREACH_SAFE(retired, arena, next)
+        release_arena(arena);
+}
+
+static void retire_arena(struct arena *arena)
+{
+    DL_DELETE(heap.arenas, arena);
+    DL_APPEND(heap.retired, arena);
+    heap.changes++;
+}
+
+/* Releases a block that has been freed, unless a call still holds it. */
+static void release_unless_held(struct arena *arena, size_t offset, struct block *block)
+{
+    if (!block->freed || block->buffers)
+        return;
+    release_block(arena->runs[offset / PAGE_BYTES], block);
+    if (is_surplus(arena))
+        retire_arena(arena);
+}
+
+static void unlink_buffer(struct buffer *buffer)
+{
+    DL_DELETE(buffer->block->buffers, buffer);
+    buffer->block = NULL;
+}
+
+/* Leaves only the buffers of active holds in the block's list. */
+static void mark_freed(struct block *block)
+{
+    struct buffer *buffer, *next;
+    DL_FOREACH_SAFE(block->buffers, buffer, next) {
+        if (atomic_load_explicit(&buffer->hold->active, memory_order_acquire))
+            buffer->hold->awaited = true;
+        else
+            unlink_buffer(buffer);
+    }
+    block->freed = true;
+    heap.changes++;
+}
+
 void colld_free(void *memory)
 {
     size_t offset, within;
-    bool surplus = false;
 
     lock_memory();
     struct arena *arena = arena_at(memory, &offset);
     struct block *block = arena ? arena_block_at(arena, offset, &within) : NULL;
-    if (block && within == 0) {
-        release_block(arena->runs[offset / PAGE_BYTES], block);
-        heap.changes++;
-        surplus = is_surplus(arena);
-        if (surplus)
-            DL_DELETE(heap.arenas, arena);
+    if (block && within == 0 && !block->freed) {
+        mark_freed(block);
+        release_unless_held(arena, offset, block);
     } else if (memory) {
         fail(COLLD_ERR_ARGUMENT, "colld_free: %p is not a live allocation of this process", memory);
     }
-    unlock_memory();
-
-    if (surplus)
-        release_arena(arena);
+    unlock_and_release();
 }
 
-void memory_find(struct lookup *lookup, void *const pointers[SIDES], const size_t bytes[SIDES])
+static void drop_buffers(struct hold *hold)
 {
-    const uint64_t changes = atomic_load_explicit(&heap.changes, memory_order_relaxed);
-    if (changes == 0 ||
-        (changes == lookup->changes && memcmp(pointers, lookup->pointers, sizeof(lookup->pointers)) == 0 &&
-         memcmp(bytes, lookup->bytes, sizeof(lookup->bytes)) == 0))
-        return;
-
-    *lookup = (struct lookup){
-        {pointers[INPUT], pointers[OUTPUT]}, {bytes[INPUT], bytes[OUTPUT]}, .changes = changes};
-    lock_memory();
-    for (enum side side = INPUT; side < SIDES; side++) {
-        struct buffer *buffer = &lookup->buffers[side];
-        buffer->arena = arena_at(lookup->pointers[side], &buffer->offset);
-        if (buffer->arena) {
-            size_t within;
-            const struct block *block = arena_block_at(buffer->arena, buffer->offset, &within);
-            buffer->overruns = !block || within + bytes[side] > block->length;
+    for (struct buffer *buffer = hold->buffers; buffer < hold->buffers + SIDES; buffer++) {
+        struct block *block = buffer->block;
+        if (block) {
+            unlink_buffer(buffer);
+            release_unless_held(buffer->arena, buffer->offset, block);
         }
     }
-    unlock_memory();
+    *hold = (struct hold){0};
+}
+
+static bool holds(const struct hold *hold, const struct block *block)
+{
+    return hold && (hold->buffers[INPUT].block == block || hold->buffers[OUTPUT].block == block);
+}
+
+static void add_buffer(struct hold *hold, enum side side, const struct hold *earlier)
+{
+    struct buffer *buffer = &hold->buffers[side];
+    buffer->arena = arena_at(hold->pointers[side], &buffer->offset);
+    if (!buffer->arena)
+        return;
+
+    size_t within;
+    struct block *block = arena_block_at(buffer->arena, buffer->offset, &within);
+    const bool live = block && (!block->freed || holds(earlier, block));
+    buffer->overruns = !live || within + hold->bytes[side] > block->length;
+    if (!live)
+        return;
+
+    buffer->block = block;
+    buffer->hold = hold;
+    DL_APPEND(block->buffers, buffer);
+    if (block->freed)
+        hold->awaited = true;
+}
+
+/* Out of line, so that a repeated call saves no registers for it. */
+__attribute__((noinline)) static void find_buffers(struct hold *hold, void *const pointers[SIDES],
+                                                   const size_t bytes[SIDES], const struct hold *earlier)
+{
+    lock_memory();
+    drop_buffers(hold);
+    *hold = (struct hold){{pointers[INPUT], pointers[OUTPUT]},
+                          {bytes[INPUT], bytes[OUTPUT]},
+                          .changes = heap.changes,
+                          .active = true};
+    add_buffer(hold, INPUT, earlier);
+    add_buffer(hold, OUTPUT, earlier);
+    unlock_and_release();
+}
+
+void memory_hold(struct hold *hold, void *const pointers[SIDES], const size_t bytes[SIDES],
+                 const struct hold *earlier)
+{
+    const uint64_t changes = atomic_load_explicit(&heap.changes, memory_order_relaxed);
+    if (changes == 0)
+        return;
+
+    if (changes == hold->changes && memcmp(pointers, hold->pointers, sizeof(hold->pointers)) == 0 &&
+        memcmp(bytes, hold->bytes, sizeof(hold->bytes)) == 0)
+        atomic_store_explicit(&hold->active, true, memory_order_relaxed);
+    else
+        find_buffers(hold, pointers, bytes, earlier);
+}
+
+void memory_forget(struct hold *hold)
+{
+    lock_memory();
+    drop_buffers(hold);
+    unlock_and_release();
 }
 
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out)

@@ -46,6 +46,7 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
     const char *detail = status == COLLD_ERR_ARGUMENT ? "" : colld_last_error();
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
+    memory_release(&group->spare->hold);
     take_slot(group, posting);
     member_describe(group, group->part.member, rank);
     signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
@@ -70,13 +71,10 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
     return spare->table;
 }
 
-/* Leaves a free slot and a spare request, or a failed group. A blocking call also waits its turn, because
- * it may use the windows. */
-static void make_room(struct colld_group *group, enum collective collective, bool blocking)
+/* Leaves a free slot and a spare request, or a failed group. */
+static void make_room(struct colld_group *group, enum collective collective)
 {
     failure_check(group);
-    if (blocking && group->unfinished)
-        wait_for_all(group);
     if (slots_are_full(group) || board_is_broken(&group->board, group->posted + 1))
         progress_drain(group);
     if (group->failure)
@@ -95,8 +93,10 @@ static colld_status run_blocking(struct colld_group *group, const struct posting
     const struct order *order = &group->spare->order;
 
     posting_post(posting, group, order);
-    if (express_finish(group, posting, order))
+    if (express_finish(group, posting, order)) {
+        memory_release(&group->spare->hold);
         return COLLD_OK;
+    }
 
     struct colld_request *request = track(group, posting);
     wait_for_all(group);
@@ -104,9 +104,9 @@ static colld_status run_blocking(struct colld_group *group, const struct posting
 }
 
 /* The order is in the spare request. */
-static colld_status post_order(struct colld_group *group, colld_request **request)
+static colld_status post_order(struct colld_group *group, const struct hold *earlier, colld_request **request)
 {
-    struct posting posting = {.blocking = !request};
+    struct posting posting = {.blocking = !request, .earlier = earlier};
 
     const colld_status status = posting_choose(&posting, group, &group->spare->order);
     if (status != COLLD_OK)
@@ -120,18 +120,48 @@ static colld_status post_order(struct colld_group *group, colld_request **reques
     return COLLD_OK;
 }
 
-/* On success the caller holds the group's lock. */
-static colld_status enter(struct colld_group *group, enum collective collective, bool blocking)
+/* Waits for another thread's blocking call. A call that blocks also waits for all earlier ones, because it
+ * may use the windows. Its buffers may be freed meanwhile, so `hold` is set up to keep them. */
+static void await_turn(struct colld_group *group, bool blocking, void *const buffers[SIDES],
+                       struct hold *hold)
 {
-    colld_status status = group_enter(group);
+    *hold = (struct hold){0};
+    memory_hold(hold, buffers, (const size_t[SIDES]){0}, NULL);
+    group_await_unblocked(group);
+    failure_check(group);
+    if (blocking && group->unfinished)
+        wait_for_all(group);
+}
+
+/* What a thread has while it is in a group to make a call. */
+struct entry {
+    struct hold *earlier; /* NULL unless it had to wait its turn */
+    struct hold storage;
+};
+
+static inline void depart(struct colld_group *group, const struct entry *entry)
+{
+    group_exit(group);
+    if (entry->earlier)
+        memory_forget(entry->earlier);
+}
+
+/* On success the caller holds the group's lock, and must depart. */
+static inline colld_status enter(struct colld_group *group, enum collective collective, bool blocking,
+                                 void *const buffers[SIDES], struct entry *entry)
+{
+    colld_status status = group_visit(group);
     if (status != COLLD_OK)
         return status;
 
-    make_room(group, collective, blocking);
+    entry->earlier = group->blocked || (blocking && group->unfinished) ? &entry->storage : NULL;
+    if (entry->earlier)
+        await_turn(group, blocking, buffers, entry->earlier);
+    make_room(group, collective);
     if (!group->failure)
         return COLLD_OK;
     status = call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
-    group_exit(group);
+    depart(group, entry);
     return status;
 }
 
@@ -151,38 +181,42 @@ static void take_order(const struct colld_group *group, const struct arguments *
 
 colld_status post(colld_group *group, const struct arguments *arguments, colld_request **request)
 {
-    colld_status status = enter(group, arguments->collective, !request);
+    struct entry entry;
+    colld_status status =
+        enter(group, arguments->collective, !request, (void *const *)arguments->buffers, &entry);
     if (status != COLLD_OK)
         return status;
 
     take_order(group, arguments);
-    status = post_order(group, request);
-    group_exit(group);
+    status = post_order(group, entry.earlier, request);
+    depart(group, &entry);
     return status;
 }
 
 colld_status post_prepared(colld_group *group, const struct order *order, colld_request **request)
 {
-    colld_status status = enter(group, order->signature.collective, !request);
+    struct entry entry;
+    colld_status status = enter(group, order->signature.collective, !request, order->buffers, &entry);
     if (status != COLLD_OK)
         return status;
 
     group->spare->order = *order;
     group->spare->repeatable = false;
     order_move_extents(&group->spare->order, group->board.facts.size, group->spare->table);
-    status = post_order(group, request);
-    group_exit(group);
+    status = post_order(group, entry.earlier, request);
+    depart(group, &entry);
     return status;
 }
 
 colld_status colld_forfeit(colld_group *group)
 {
-    const colld_status status = enter(group, COLLECTIVE_BARRIER, false);
+    struct entry entry;
+    const colld_status status = enter(group, COLLECTIVE_BARRIER, false, (void *[SIDES]){0}, &entry);
     if (status != COLLD_OK)
         return status;
 
     group->spare->order = (struct order){.signature.fault = FAULT_FORFEIT};
     take_slot(group, &(struct posting){0});
-    group_exit(group);
+    depart(group, &entry);
     return COLLD_OK;
 }

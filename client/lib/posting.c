@@ -15,7 +15,7 @@ static enum path path_of(const struct posting *posting, const struct colld_group
                          const struct order *order, enum side side)
 {
     const bool vector = signature_info(&order->signature)->family == FAMILY_VECTOR;
-    const bool shared = group->lookup.buffers[side].arena;
+    const bool shared = group->spare->hold.buffers[side].arena;
 
     if (!order->buffers[side])
         return PATH_BOARD;
@@ -81,7 +81,8 @@ static colld_status route(struct posting *posting, struct colld_group *group, co
         paths[side] = path_of(posting, group, order, side);
         posting->packed[side] = paths[side] != PATH_REGION;
         if (paths[side] == PATH_REGION)
-            status = memory_share(&group->lookup.buffers[side], group->connection, &posting->places[side]);
+            status =
+                memory_share(&group->spare->hold.buffers[side], group->connection, &posting->places[side]);
     }
     if (status != COLLD_OK)
         return status;
@@ -91,11 +92,11 @@ static colld_status route(struct posting *posting, struct colld_group *group, co
     return use_stand_in(posting, group, order, paths);
 }
 
-static void check_bounds(struct colld_group *group, struct order *order)
+static void hold_buffers(struct hold *hold, struct order *order, const struct hold *earlier)
 {
-    memory_find(&group->lookup, order->buffers, order->reach);
+    memory_hold(hold, order->buffers, order->reach, earlier);
     for (enum side side = INPUT; side < SIDES; side++) {
-        if (group->lookup.buffers[side].overruns) {
+        if (hold->buffers[side].overruns) {
             order->signature.fault = side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
             order->signature.count = order->reach[side] / types[order->signature.type].size;
         }
@@ -108,7 +109,7 @@ colld_status posting_choose(struct posting *posting, struct colld_group *group, 
         return fail(COLLD_ERR_SYSTEM, "out of memory");
     /* An overrun often makes buffers overlap, and is then the fault to name. */
     if (!order->signature.fault || order->signature.fault == FAULT_OVERLAP)
-        check_bounds(group, order);
+        hold_buffers(&group->spare->hold, order, posting->earlier);
     if (order->signature.fault)
         return COLLD_ERR_ARGUMENT;
 

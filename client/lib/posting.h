@@ -6,13 +6,14 @@
 
 struct posting {
     bool blocking;
+    const struct hold *earlier; /* on the buffers while the call waited its turn, or NULL */
     place places[SIDES], table;
     bool packed[SIDES]; /* the daemon finds this side's blocks back to back */
     struct stand_in stand_in;
 };
 
-/* May give the order a fault, and then returns its status; colld_last_error has more if that is not
- * COLLD_ERR_ARGUMENT. */
+/* Has the spare request hold the buffers. May give the order a fault, and then returns its status;
+ * colld_last_error has more if that is not COLLD_ERR_ARGUMENT. */
 colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order);
 
 /* Fills the member's next slot, and the cells that go with it, and stamps it. */

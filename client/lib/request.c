@@ -19,6 +19,7 @@ void request_finish(struct colld_request *request, colld_status status, const ch
                       order->buffers[OUTPUT]);
     if (request->stand_in.memory)
         colld_free(request->stand_in.memory);
+    memory_release(&request->hold);
 
     /* A call with a bad argument failed at its post, and nobody holds its request. */
     if (request->order.signature.fault) {

@@ -3,7 +3,7 @@ slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_optio
 process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
-on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling']
+on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling', 'free']
 on_loopback += ['inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 # The tests that ./dev test --threads and --newest-ucx run.
@@ -11,6 +11,7 @@ more_suites = {
   'links': ['threads', 'transport'],
   'async': ['threads'],
   'descriptor': ['threads'],
+  'free': ['threads'],
   'split': ['threads'],
   'abort': ['threads'],
   'stopping': ['threads', 'transport'],
