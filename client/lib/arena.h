@@ -24,9 +24,11 @@ struct run {
 
 /* Its records are kept in private memory, where an overrun cannot reach them. */
 struct arena {
-    struct arena *prev, *next; /* these four for the owner */
+    struct arena *prev, *next; /* up to `fd`, for the owner */
     uint32_t id;
     bool inherited;
+    bool small; /* it is for small blocks */
+    bool refused; /* by the daemon, so it takes no new blocks */
     _Atomic uint64_t shared_with;
 
     int fd;

@@ -5,13 +5,16 @@
 #include <utlist.h>
 
 #include "client/lib/arena.h"
+#include "proto/base/limit.h"
 
 #define BLOCK_BYTES_MIN ((size_t)64)
 #define SIZE_CLASSES 10 /* 64 bytes to half a page, by powers of two */
 
-/* Each new arena is as large as all the others together, within these bounds, so that descriptors stay
- * few. Pages cost nothing until they are touched. */
-#define ARENA_BYTES_MIN (64 * MIB)
+/* The daemon charges a user for the whole of each arena that a call has used. So arenas start small, and
+ * small blocks have arenas of their own, whose size does not follow from the large ones'. */
+#define SMALL_BLOCK_BYTES_MAX (256 * KIB)
+#define SMALL_ARENA_BYTES_MIN MIB
+#define LARGE_ARENA_BYTES_MIN (4 * MIB)
 #define ARENA_BYTES_MAX GIB
 /* Empty arenas are kept up to this total, so that a loop that allocates and frees faults no pages in. */
 #define SPARE_BYTES_MAX (512 * MIB)
@@ -60,24 +63,47 @@ static uint32_t unused_id(void)
     return heap.last_id;
 }
 
-static int find_run(size_t block_bytes, struct run **run)
+/* A new arena is as large as the `total` of its kind, so that descriptors stay few. Those for small blocks
+ * begin lower and grow faster: 1, 7, 56 and 128 MiB. */
+static size_t usual_arena_bytes(bool small, size_t total)
 {
+    const size_t least =
+        small ? MIN(MAX(7 * total, SMALL_ARENA_BYTES_MIN), 128 * MIB) : LARGE_ARENA_BYTES_MIN;
+    return MIN(MAX(total, least), ARENA_BYTES_MAX);
+}
+
+/* Settles for less than `wanted` where a limit on file size or address space is in the way. */
+static int add_arena(size_t needed, size_t wanted, struct arena **out)
+{
+    int r;
+    while ((r = arena_new(MAX(needed, wanted), out)) < 0) {
+        if ((r != -EFBIG && r != -ENOMEM) || wanted <= MAX(needed, PAGE_BYTES))
+            return r;
+        wanted /= 2;
+    }
+    (*out)->id = unused_id();
+    DL_APPEND(heap.arenas, *out);
+    return 0;
+}
+
+static int find_run(size_t block_bytes, size_t arena_bytes_max, struct run **run)
+{
+    const bool small = block_bytes <= SMALL_BLOCK_BYTES_MAX;
     size_t total = 0;
     struct arena *arena;
     DL_FOREACH(heap.arenas, arena) {
-        *run = arena->inherited ? NULL : run_new(arena, block_bytes);
+        if (arena->inherited || arena->refused || arena->small != small)
+            continue;
+        *run = run_new(arena, block_bytes);
         if (*run)
             return 0;
         total += arena_bytes(arena);
     }
 
-    const size_t usual = MIN(MAX(total, ARENA_BYTES_MIN), ARENA_BYTES_MAX);
-    const int r = arena_new(MAX(block_bytes, usual), &arena);
+    const int r = add_arena(block_bytes, MIN(usual_arena_bytes(small, total), arena_bytes_max), &arena);
     if (r < 0)
         return r;
-    arena->id = unused_id();
-    DL_APPEND(heap.arenas, arena);
-
+    arena->small = small;
     *run = run_new(arena, block_bytes);
     return *run ? 0 : -ENOMEM;
 }
@@ -90,13 +116,13 @@ static int size_class(size_t bytes)
     return class;
 }
 
-static int allocate(size_t bytes, void **out)
+static int take_block(size_t bytes, size_t arena_bytes_max, void **out)
 {
     const int class = size_class(bytes);
     const bool small = class < SIZE_CLASSES;
     struct run *run = small ? heap.unfilled[class] : NULL;
     if (!run) {
-        const int r = find_run(small ? BLOCK_BYTES_MIN << class : bytes, &run);
+        const int r = find_run(small ? BLOCK_BYTES_MIN << class : bytes, arena_bytes_max, &run);
         if (r < 0)
             return r;
         if (small)
@@ -108,28 +134,6 @@ static int allocate(size_t bytes, void **out)
     if (small && run_is_full(run))
         DL_DELETE(heap.unfilled[class], run);
     return 0;
-}
-
-/* The kernel would agree to any size, and kill the process when the pages are touched. */
-static bool could_fit(size_t bytes)
-{
-    return bytes <= ARENA_BYTES_MIN ||
-           (bytes <= REGION_BYTES_MAX && bytes <= (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
-}
-
-void *colld_alloc(size_t bytes)
-{
-    void *pointer = NULL;
-    int r = -ENOMEM;
-
-    if (could_fit(bytes)) {
-        lock_memory();
-        r = allocate(bytes, &pointer);
-        unlock_memory();
-    }
-    if (r < 0)
-        fail(COLLD_ERR_SYSTEM, "cannot allocate %zu bytes of shared memory: %s", bytes, strerror(-r));
-    return pointer;
 }
 
 /* An inherited arena counts as private memory. */
@@ -151,6 +155,13 @@ static void release_block(struct run *run, struct block *block)
         return;
     }
 
+    if (run->arena->refused) {
+        run_give(run, block);
+        if (run->used == 0)
+            run_free(run);
+        return;
+    }
+
     struct run **unfilled = &heap.unfilled[size_class(run->block_bytes)];
     if (run_is_full(run))
         DL_PREPEND(*unfilled, run);
@@ -162,16 +173,21 @@ static void release_block(struct run *run, struct block *block)
     }
 }
 
+static bool is_spare(const struct arena *arena)
+{
+    return arena->free_pages == arena->pages && !arena->inherited;
+}
+
 static bool is_surplus(const struct arena *candidate)
 {
-    if (candidate->free_pages < candidate->pages)
+    if (!is_spare(candidate))
         return false;
 
     size_t spare = 0;
     const struct arena *arena;
     DL_FOREACH(heap.arenas, arena)
-        spare += arena->free_pages == arena->pages && !arena->inherited ? arena_bytes(arena) : 0;
-    return spare > SPARE_BYTES_MAX;
+        spare += is_spare(arena) ? arena_bytes(arena) : 0;
+    return candidate->refused || spare > SPARE_BYTES_MAX;
 }
 
 static void release_arena(struct arena *arena)
@@ -202,6 +218,49 @@ static void retire_arena(struct arena *arena)
     DL_DELETE(heap.arenas, arena);
     DL_APPEND(heap.retired, arena);
     heap.changes++;
+}
+
+/* Makes room under a limit. Says whether there were any. */
+static bool release_spares(void)
+{
+    struct arena *arena, *next;
+    lock_memory();
+    DL_FOREACH_SAFE(heap.arenas, arena, next)
+        if (is_spare(arena))
+            retire_arena(arena);
+    const bool any = heap.retired;
+    unlock_and_release();
+    return any;
+}
+
+/* The kernel would agree to any size, and kill the process when the pages are touched. */
+static bool could_fit(size_t bytes)
+{
+    return bytes <= 64 * MIB ||
+           (bytes <= REGION_BYTES_MAX && bytes <= (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
+}
+
+/* If it takes a new arena, that is no larger than `arena_bytes_max` or than the block needs. */
+static void *allocate(size_t bytes, size_t arena_bytes_max)
+{
+    void *pointer = NULL;
+    int r = -ENOMEM;
+
+    for (int attempt = 0; r < 0 && could_fit(bytes) && attempt < 2; attempt++) {
+        if (attempt > 0 && !release_spares())
+            break;
+        lock_memory();
+        r = take_block(bytes, arena_bytes_max, &pointer);
+        unlock_memory();
+    }
+    if (r < 0)
+        fail(COLLD_ERR_SYSTEM, "cannot allocate %zu bytes of shared memory: %s", bytes, limit_explain(-r));
+    return pointer;
+}
+
+void *colld_alloc(size_t bytes)
+{
+    return allocate(bytes, ARENA_BYTES_MAX);
 }
 
 /* Releases a block that has been freed, unless a call still holds it. */
@@ -324,20 +383,52 @@ void memory_forget(struct hold *hold)
     unlock_and_release();
 }
 
+/* Later blocks go elsewhere, where they may fare better, and the arena ends with its last block. */
+static void mark_refused(struct arena *arena)
+{
+    lock_memory();
+    arena->refused = true;
+    for (struct run **unfilled = heap.unfilled; unfilled < heap.unfilled + SIZE_CLASSES; unfilled++) {
+        struct run *run, *next;
+        DL_FOREACH_SAFE(*unfilled, run, next) {
+            if (run->arena != arena)
+                continue;
+            DL_DELETE(*unfilled, run);
+            if (run->used == 0)
+                run_free(run);
+        }
+    }
+    unlock_memory();
+}
+
+static colld_status ask_to_add(const struct arena *arena, struct connection *connection)
+{
+    Pb__Region region = PB__REGION__INIT;
+    region.id = arena->id;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_ADD_REGION;
+    request.add_region = &region;
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    return connection_ask(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
+}
+
+/* Whether the user's account or the daemon itself had no room. */
+static bool is_refusal(colld_status status)
+{
+    return status == COLLD_ERR_LIMIT || status == COLLD_ERR_SYSTEM;
+}
+
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out)
 {
     struct arena *arena = buffer->arena;
 
     /* Two threads may both get here; the daemon takes the same arena twice without complaint. */
     if (arena->shared_with != connection->serial) {
-        Pb__Region region = PB__REGION__INIT;
-        region.id = arena->id;
-        Pb__Request request = PB__REQUEST__INIT;
-        request.kind_case = PB__REQUEST__KIND_ADD_REGION;
-        request.add_region = &region;
-        CLEANUP(answer) struct answer answer = ANSWER_NONE;
-        const colld_status status =
-            connection_ask(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
+        colld_status status = ask_to_add(arena, connection);
+        if (is_refusal(status) && release_spares())
+            status = ask_to_add(arena, connection);
+        if (is_refusal(status))
+            mark_refused(arena);
         if (status != COLLD_OK)
             return status;
         arena->shared_with = connection->serial;
@@ -347,11 +438,27 @@ colld_status memory_share(const struct buffer *buffer, struct connection *connec
     return COLLD_OK;
 }
 
-colld_status memory_share_own(const void *memory, struct connection *connection, place *out)
+colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory, place *out)
 {
-    struct buffer buffer;
-    lock_memory();
-    buffer.arena = arena_at(memory, &buffer.offset);
-    unlock_memory();
-    return memory_share(&buffer, connection, out);
+    for (size_t arena_bytes_max = ARENA_BYTES_MAX;;) {
+        void *block = allocate(bytes, arena_bytes_max);
+        if (!block)
+            return COLLD_ERR_SYSTEM;
+
+        struct buffer buffer;
+        lock_memory();
+        buffer.arena = arena_at(block, &buffer.offset);
+        unlock_memory();
+        const size_t tried = arena_bytes(buffer.arena);
+        const colld_status status = memory_share(&buffer, connection, out);
+        if (status == COLLD_OK) {
+            *memory = block;
+            return COLLD_OK;
+        }
+
+        colld_free(block);
+        if (!is_refusal(status) || tried <= roundup(bytes, PAGE_BYTES))
+            return status;
+        arena_bytes_max = MIN(arena_bytes_max, tried) / 2;
+    }
 }

@@ -48,7 +48,7 @@ static inline void memory_release(struct hold *hold)
         memory_forget(hold);
 }
 
-/* Passes the buffer's arena to the daemon, unless it has it already. */
+/* Passes a held buffer's arena to the daemon, unless it has it already. */
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out);
-/* The same, for what colld_alloc has just returned. */
-colld_status memory_share_own(const void *memory, struct connection *connection, place *out);
+/* colld_alloc and memory_share in one. If the daemon refuses an arena, it tries smaller ones. */
+colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory, place *out);

@@ -52,12 +52,12 @@ static colld_status use_stand_in(struct posting *posting, struct colld_group *gr
         return COLLD_OK;
 
     place start;
-    uint8_t *memory = posting->stand_in.memory = colld_alloc(output_at + output);
     const colld_status status =
-        memory ? memory_share_own(memory, group->connection, &start) : COLLD_ERR_SYSTEM;
+        memory_alloc_shared(output_at + output, group->connection, &posting->stand_in.memory, &start);
     if (status != COLLD_OK)
         return status;
 
+    uint8_t *memory = posting->stand_in.memory;
     if (table)
         posting->table = start;
     if (input) {

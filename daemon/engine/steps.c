@@ -34,8 +34,9 @@ static bool conclude(struct runner *runner)
         diary_write(&runner->board->shared->diary, runner->entry);
     }
     store_release(&runner->concluded, runner->call);
-    members_conclude(&runner->members, runner->call, &runner->verdict, runner->first_post);
+    /* First, so that a region which its rank drops next is off the user's account at once. */
     members_end(&runner->members);
+    members_conclude(&runner->members, runner->call, &runner->verdict, runner->first_post);
     pipeline_end(&runner->pipeline);
     runner_move_on(runner, runner->call + 1);
     return true;

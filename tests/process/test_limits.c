@@ -5,7 +5,9 @@
 
 #define ROOM 3
 
-/* Each lets a user have ROOM holders. A process's first region is 64 MiB. */
+#define HELD_BYTES (64 * MIB)
+
+/* Each lets a user have ROOM holders. */
 static const struct limit {
     const char *key, *own_key, *value;
 } limits[] = {
@@ -25,7 +27,7 @@ static colld_status hold(struct rank *process, uint32_t *data)
 
 static void hold_for_good(struct rank *process)
 {
-    CHECK_OK(hold(process, buffer_new(4 * KIB, true)));
+    CHECK_OK(hold(process, buffer_new(HELD_BYTES, true)));
     process->job->count++;
     pause();
 }
@@ -33,7 +35,7 @@ static void hold_for_good(struct rank *process)
 /* Once the test has made room and said so, the daemon has still to notice. */
 static void be_refused_until_there_is_room(struct rank *process)
 {
-    uint32_t *data = buffer_new(4 * KIB, true);
+    uint32_t *data = buffer_new(HELD_BYTES, true);
     CHECK_FAILS(hold(process, data), COLLD_ERR_LIMIT, "%s", (const char *)process->argument);
     process->job->count++;
     job_await(process->job, 2);
@@ -122,6 +124,66 @@ TEST(the_others_hear_of_a_rank_whose_memory_is_refused)
     cluster_stop();
 }
 
+#define MODEST "[limits]\nmemory_per_user = 100M\n"
+
+static void make_small_calls(struct rank *rank)
+{
+    for (uint32_t manner = 0; manner < 4; manner++) {
+        uint32_t *data = buffer_new(4 * KIB, manner & 1);
+        CHECK_OK(pattern_allreduce(rank->group, data, KIB, manner, manner & 2));
+        buffer_free(data, manner & 1);
+    }
+    /* So that all hold their regions at once. */
+    CHECK_OK(colld_barrier(rank->group, NULL));
+}
+
+TEST(small_calls_work_under_a_modest_limit_on_memory)
+{
+    run_jobs_with("00 00000000 0011 0000000011111111", MODEST, make_small_calls, NULL);
+}
+
+static void keep_a_large_block_aside(struct rank *rank)
+{
+    void *large = buffer_new(200 * MIB, true);
+    make_small_calls(rank);
+    colld_free(large);
+}
+
+TEST(small_calls_do_not_pay_for_a_large_block_that_no_call_uses)
+{
+    run_jobs_with("00", MODEST, keep_a_large_block_aside, NULL);
+}
+
+static colld_status post_from_heap(const struct rank *rank, size_t bytes)
+{
+    CLEANUP(free) uint32_t *data = buffer_new(bytes, false);
+    return pattern_allreduce(rank->group, data, bytes / sizeof(*data), 1, false);
+}
+
+static void go_on_after_a_refusal(struct rank *rank)
+{
+    CHECK_FAILS(post_from_heap(rank, 101 * MIB), COLLD_ERR_LIMIT, "memory_per_user");
+    CHECK_OK(post_from_heap(rank, MIB));
+    make_small_calls(rank);
+}
+
+TEST(a_call_that_is_refused_its_memory_keeps_no_smaller_one_from_working)
+{
+    run_jobs_with("0", MODEST, go_on_after_a_refusal, NULL);
+}
+
+/* Each size is within the limit, but not together with the ones before. */
+static void post_ever_more(struct rank *rank)
+{
+    for (size_t bytes = 8 * MIB; bytes <= 32 * MIB; bytes += 8 * MIB)
+        CHECK_OK(post_from_heap(rank, bytes));
+}
+
+TEST(regions_that_hold_nothing_give_way_to_one_that_is_needed)
+{
+    run_jobs_with("0", "[limits]\nmemory_per_user = 48M\n", post_ever_more, NULL);
+}
+
 #define LARGE_SEGMENTS "[rule large]\nsize = 64M-\nsegment = 16M\ndepth = 4\n"
 
 static void need_large_buffers(struct rank *rank)
@@ -148,7 +210,7 @@ TEST(a_call_whose_buffers_would_pass_one_nodes_limit_fails_on_every_node)
 /* Whatever a job fails to give back would soon stop the next. */
 TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held)
 {
-    const char *config = "[limits]\nmemory_per_user = 300M\ngroups_per_user = 2\nconnections_per_user = 4\n"
+    const char *config = "[limits]\nmemory_per_user = 30M\ngroups_per_user = 2\nconnections_per_user = 4\n"
                          "regions_per_user = 4\n";
     cluster_start((struct cluster_options){.nodes = 2, .config = config});
     for (int i = 0; i < 24; i++) {
@@ -206,6 +268,10 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(each_limit_is_refused_by_name_until_something_is_released),
         CLUSTER_TEST(the_others_hear_of_a_rank_whose_memory_is_refused),
+        CLUSTER_TEST(small_calls_work_under_a_modest_limit_on_memory),
+        CLUSTER_TEST(small_calls_do_not_pay_for_a_large_block_that_no_call_uses),
+        CLUSTER_TEST(a_call_that_is_refused_its_memory_keeps_no_smaller_one_from_working),
+        CLUSTER_TEST(regions_that_hold_nothing_give_way_to_one_that_is_needed),
         CLUSTER_TEST(a_call_whose_buffers_would_pass_one_nodes_limit_fails_on_every_node),
         CLUSTER_TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held),
         CLUSTER_TEST(calls_in_flight_are_limited_as_the_file_says),

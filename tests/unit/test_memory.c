@@ -1,5 +1,6 @@
 /* colld_alloc, with no daemon. */
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "tests/harness/job.h"
 #include "tests/harness/reference.h"
@@ -73,6 +74,32 @@ TEST(freed_memory_is_reused_or_given_back)
     assert_int_equal(count_descriptors(getpid()), before);
 }
 
+static long count_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+static void fill_and_free(void)
+{
+    void *blocks[12];
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = memset(colld_alloc(4 * KIB << i), 1, 4 * KIB << i);
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        colld_free(blocks[i]);
+}
+
+/* A turn touches 4,095 pages. A sanitizer's allocator faults a few in for the records. */
+TEST(a_loop_that_allocates_and_frees_reuses_its_pages)
+{
+    fill_and_free();
+    const long before = count_faults();
+    for (int turn = 0; turn < 10; turn++)
+        fill_and_free();
+    assert_in_range(count_faults() - before, 0, 200);
+}
+
 TEST(what_cannot_be_done_is_refused_in_words)
 {
     assert_null(colld_alloc(SIZE_MAX));
@@ -110,6 +137,7 @@ TEST(a_forked_child_does_not_hand_out_its_parents_memory)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loop_that_allocates_and_frees_reuses_its_pages),
         cmocka_unit_test(many_small_allocations_use_a_handful_of_descriptors),
         cmocka_unit_test(blocks_never_overlap_among_threads),
         cmocka_unit_test(freed_memory_is_reused_or_given_back),
