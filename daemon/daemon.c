@@ -33,6 +33,7 @@
 #include "daemon/transport/ucx.h"
 #include "daemon/transport/worker.h"
 #include "proto/base/clock.h"
+#include "proto/base/limit.h"
 
 static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
 {
@@ -301,7 +302,7 @@ int daemon_run(struct roll *roll, const char *socket_path)
     if (r == 0)
         serve(&daemon);
     else if (r == -ENOMEM || r == -EMFILE || r == -EAGAIN)
-        log_error("cannot start: %s", strerror(-r));
+        log_error("cannot start: %s", limit_explain(-r));
     daemon_stop(&daemon);
     return r;
 }

@@ -1,4 +1,5 @@
 /* colld's command line. */
+#include <errno.h>
 #include <getopt.h>
 #include <sodium.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include "daemon/firewall.h"
 #include "daemon/log.h"
 #include "daemon/transport/ucx.h"
+#include "daemon/ulimits.h"
+#include "proto/base/limit.h"
 #include "proto/socket/locate.h"
 
 #define EXIT_USAGE 2
@@ -111,11 +114,19 @@ static int serve(const struct config *config, const struct options *options)
     if (r == 0) {
         log_set_node(roll.self.name);
         raise_file_limit();
-        r = daemon_run(&roll, options->socket);
+        r = ulimits_start(config) ?: daemon_run(&roll, options->socket);
         log_set_node(NULL);
     }
     roll_close(&roll);
     return r;
+}
+
+static int finish_output(const char *what)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return EXIT_SUCCESS;
+    log_error("cannot write the %s: %s", what, limit_explain(errno));
+    return EXIT_FAILURE;
 }
 
 static int print_firewall(const struct config *config, const struct options *options)
@@ -123,11 +134,11 @@ static int print_firewall(const struct config *config, const struct options *opt
     log_set_level("warning");
     if (firewall_print(config, options->name, options->user, stdout) < 0)
         return EXIT_FAILURE;
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return EXIT_SUCCESS;
-    log_error("cannot write the rules: %m");
-    return EXIT_FAILURE;
+    return finish_output("rules");
 }
+
+/* Before UCX's constructors, which allocate and may start a thread. */
+__attribute__((used, section(".preinit_array"))) static void (*const preinit)(void) = ulimits_prepare;
 
 int main(int argc, char **argv)
 {
@@ -148,7 +159,7 @@ int main(int argc, char **argv)
         return print_firewall(config, &options);
     if (options.check_config) {
         config_print(config, stdout);
-        return EXIT_SUCCESS;
+        return finish_output("settings");
     }
-    ucx_exit(serve(config, &options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    ucx_exit(serve(config, &options) < 0 ? EXIT_FAILURE : ulimits_exit_status());
 }

@@ -112,10 +112,12 @@ daemon_sources = config_sources + files(
   'transport/roll.c',
   'transport/route.c',
   'transport/share.c',
+  'transport/threads.c',
   'transport/transfer.c',
   'transport/ucx.c',
   'transport/versions.c',
   'transport/worker.c',
+  'ulimits.c',
 )
 daemon_dependencies = [
   config_dependencies,

@@ -1,8 +1,15 @@
 /* colld-bench: measures a collective for each type, op, root and size that the command line asks for. */
 #include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
 
 #include "client/bench/report.h"
 #include "client/bench/usage.h"
+#include "proto/base/clock.h"
+#include "proto/base/limit.h"
 
 #define PAGE_BYTES (4 * KIB)
 
@@ -24,7 +31,7 @@ static void *buffer_new(const struct options *options)
 
     void *buffer = aligned_alloc(PAGE_BYTES, roundup(bytes, PAGE_BYTES));
     if (!buffer)
-        err(EXIT_FAILURE, "cannot allocate %zu bytes", bytes);
+        errx(EXIT_FAILURE, "cannot allocate %zu bytes: %s", bytes, limit_explain(errno));
     return buffer;
 }
 
@@ -127,10 +134,35 @@ static int run(const struct options *options, struct world world)
     return bench.wrong ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static char cpu_complaint[160];
+
+static void exit_for_cpu_time(UNUSED int number)
+{
+    UNUSED const ssize_t written = write(STDERR_FILENO, cpu_complaint, strlen(cpu_complaint));
+    _exit(EXIT_FAILURE);
+}
+
+/* At a hard limit the kernel sends SIGKILL, so the timer rings a little before. */
+static void stop_before_cpu_limit(void)
+{
+    const rlim_t seconds = limit_get(RLIMIT_CPU);
+    if (seconds > INT32_MAX)
+        return;
+
+    snprintf(cpu_complaint, sizeof(cpu_complaint), "%s: stopping: %s, and that is nearly used up\n",
+             program_invocation_short_name, limit_describe(RLIMIT_CPU));
+    const int64_t left = (int64_t)seconds * SECOND - SECOND / 2 - clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    const struct timespec span = clock_timespec(MAX(left, MILLISECOND));
+    signal(SIGPROF, exit_for_cpu_time);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {span.tv_sec, span.tv_nsec / MICROSECOND}}, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static struct options options;
     options_parse(&options, argc, argv);
+    limit_catch_file_size();
+    stop_before_cpu_limit();
 
     struct world world;
     const char *failure = backend_join(&world);

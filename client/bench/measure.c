@@ -2,9 +2,11 @@
 #include "client/bench/measure.h"
 
 #include <err.h>
+#include <errno.h>
 
 #include "client/bench/check.h"
 #include "proto/base/clock.h"
+#include "proto/base/limit.h"
 
 /* Reading the clock takes tens of nanoseconds, which shows in the mean of calls shorter than this. */
 #define SHORT_CALL (20 * MICROSECOND)
@@ -72,7 +74,7 @@ static struct measurement time_calls(struct trial *trial, long calls)
 {
     CLEANUP(free) int64_t *spans = calloc(calls, sizeof(*spans));
     if (!spans)
-        err(EXIT_FAILURE, "cannot keep %ld times", calls);
+        errx(EXIT_FAILURE, "cannot keep %ld times: %s", calls, limit_explain(errno));
 
     int64_t total = time_each(trial, calls, spans);
     if (total / calls < SHORT_CALL)

@@ -1,9 +1,18 @@
 /* The results, as a table or as JSON. */
 #include "client/bench/report.h"
 
+#include <err.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include "proto/base/clock.h"
+#include "proto/base/limit.h"
+
+static void flush_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        errx(EXIT_FAILURE, "cannot write the output: %s", limit_explain(errno));
+}
 
 static const struct {
     const char *heading, *key;
@@ -91,7 +100,7 @@ static void table_row(struct report *report, const struct trial *trial, const st
     for (const struct measurement *cell = &row[first]; cell <= &row[last]; cell++)
         printf(" %10.2f %10.2f", microseconds(cell->p50), microseconds(cell->p99));
     printf("\n");
-    fflush(stdout);
+    flush_output();
 }
 
 static void table_end(const struct report *report, int64_t wrong)
@@ -183,5 +192,5 @@ void report_end(struct report *report, int64_t wrong)
         document_end(report, wrong);
     else
         table_end(report, wrong);
-    fflush(stdout);
+    flush_output();
 }

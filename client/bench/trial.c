@@ -2,15 +2,17 @@
 #include "client/bench/trial.h"
 
 #include <err.h>
+#include <errno.h>
 #include <string.h>
 
 #include "proto/base/clock.h"
+#include "proto/base/limit.h"
 
 static void *array_new(size_t length, size_t entry_bytes)
 {
     void *array = calloc(length, entry_bytes);
     if (!array)
-        err(EXIT_FAILURE, "cannot keep the arguments of a call");
+        errx(EXIT_FAILURE, "cannot keep the arguments of a call: %s", limit_explain(errno));
     return array;
 }
 

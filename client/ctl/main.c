@@ -1,8 +1,10 @@
 /* collctl's verbs, with their options and their help. */
+#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 
 #include "client/ctl/help.h"
+#include "proto/base/limit.h"
 #include "proto/board/bounds.h"
 
 #define LOCAL_NODES_MAX 64
@@ -269,6 +271,7 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Ranks share this stream, so each message is one write. */
     setlinebuf(stderr);
+    limit_catch_file_size();
     /* getopt's complaints begin with this. */
     argv[0] = "collctl";
 
@@ -277,6 +280,6 @@ int main(int argc, char **argv)
     if (outcome == OUTCOME_USAGE)
         fputs("Try \"collctl --help\".\n", stderr);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return fail(OUTCOME_FAILED, "cannot write the output: %m");
+        return fail(OUTCOME_FAILED, "cannot write the output: %s", limit_explain(errno));
     return outcome;
 }

@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "client/lib/idle.h"
+#include "proto/base/limit.h"
 #include "proto/socket/locate.h"
 
 struct question {
@@ -132,7 +133,8 @@ colld_status connection_ask(struct connection *connection, Pb__Request *request,
     pthread_mutex_unlock(&connection->lock);
 
     if (r < 0)
-        return fail(COLLD_ERR_SYSTEM, "cannot send to the daemon at %s: %s", connection->path, strerror(-r));
+        return fail(COLLD_ERR_SYSTEM, "cannot send to the daemon at %s: %s", connection->path,
+                    limit_explain(-r));
     if (!answer->reply)
         return fail(COLLD_ERR_NO_DAEMON, "the daemon at %s %s", connection->path,
                     late ? "does not answer" : "has gone");
@@ -182,7 +184,8 @@ static colld_status attach(struct connection *connection, uint32_t worker, int64
     if (status != COLLD_OK)
         return status;
     if (answer.fd < 0)
-        return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell");
+        return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell: %s",
+                    limit_describe(RLIMIT_NOFILE));
     /* A daemon that has frozen stops reading. A ring that is dropped is made up for by a rank that waits. */
     setsockopt(answer.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
     connection->doorbells[worker] = take_fd(&answer.fd);
@@ -221,7 +224,7 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
 {
     CLEANUP(connection_free) struct connection *connection = malloc(sizeof(*connection));
     if (!connection)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
+        return fail_for_memory();
     *connection = (struct connection){
         .serial = ++connections.last_serial,
         .attaching = PTHREAD_MUTEX_INITIALIZER,
@@ -237,6 +240,8 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
     if (fd < 0) {
         char text[ERROR_BYTES];
         socket_explain(fd, connection->path, text, sizeof(text));
+        if (fd == -EMFILE)
+            return fail(COLLD_ERR_SYSTEM, "%s", text);
         return fail(fd == -EACCES ? COLLD_ERR_DENIED : COLLD_ERR_NO_DAEMON, "%s", text);
     }
 

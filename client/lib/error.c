@@ -1,11 +1,13 @@
 /* The calling thread's last failure. */
 #include "client/lib/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common.pb-c.h"
+#include "proto/base/limit.h"
 
 _Static_assert((int)COLLD_ERR_SYSTEM == PB__STATUS__SYSTEM, "the daemon's statuses are the public ones");
 
@@ -22,6 +24,11 @@ colld_status fail(colld_status status, const char *format, ...)
 
     memcpy(last_error, text, strlen(text) + 1);
     return status;
+}
+
+colld_status fail_for_memory(void)
+{
+    return fail(COLLD_ERR_SYSTEM, "%s", limit_explain(ENOMEM));
 }
 
 const char *colld_last_error(void)

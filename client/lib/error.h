@@ -8,3 +8,6 @@
 
 /* Records the sentence for colld_last_error, and returns `status`. */
 PRINTF(2) __attribute__((cold)) colld_status fail(colld_status status, const char *format, ...);
+
+/* Records that malloc has failed, and any limit that may be why. Returns COLLD_ERR_SYSTEM. */
+__attribute__((cold)) colld_status fail_for_memory(void);

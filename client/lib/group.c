@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "client/lib/failure.h"
+#include "proto/base/limit.h"
 
 struct colld_group *group_new(int64_t timeout)
 {
@@ -145,7 +146,10 @@ static colld_status ask_for_descriptor(struct colld_group *group)
     if (status != COLLD_OK)
         return status;
     group->descriptor = take_fd(&answer.fd);
-    return group->descriptor < 0 ? fail(COLLD_ERR_SYSTEM, "this process has too many open files") : COLLD_OK;
+    if (group->descriptor < 0)
+        return fail(COLLD_ERR_SYSTEM, "this process has too many open files: %s",
+                    limit_describe(RLIMIT_NOFILE));
+    return COLLD_OK;
 }
 
 colld_status colld_descriptor(colld_group *group, int *fd)

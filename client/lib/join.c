@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "client/lib/launcher.h"
+#include "proto/base/limit.h"
 #include "proto/base/quantity.h"
 
 #define JOIN_TIMEOUT (60 * SECOND)
@@ -53,7 +54,7 @@ static colld_status take_seat(struct colld_group *group, const struct answer *an
         r = joined->member < group->board.facts.members ? local_call_open(&group->part.call, &group->board)
                                                         : -EPROTO;
     if (r < 0)
-        return fail(COLLD_ERR_SYSTEM, "cannot map the group's board: %s", strerror(-r));
+        return fail(COLLD_ERR_SYSTEM, "cannot map the group's board: %s", limit_explain(-r));
 
     group->rank = group->board.members[joined->member].rank;
     return connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE, &group->doorbell);
@@ -98,7 +99,7 @@ colld_status group_join(const char *name, int rank, int size, uint32_t timeout_m
 {
     CLEANUP(group_free) struct colld_group *group = group_new(parent ? parent->timeout : NEVER);
     if (!group)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
+        return fail_for_memory();
     colld_status status = parent ? COLLD_OK : read_timeout(&group->timeout);
     if (status != COLLD_OK)
         return status;

@@ -28,7 +28,7 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
         *out = plan;
     }
     group_exit(group);
-    return plan ? COLLD_OK : fail(COLLD_ERR_SYSTEM, "out of memory");
+    return plan ? COLLD_OK : fail_for_memory();
 }
 
 colld_status colld_start(const colld_plan *plan, colld_request **request)

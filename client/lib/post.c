@@ -1,6 +1,7 @@
 /* Takes a call from its arguments to the board and, if it blocks, to its end. */
 #include "client/lib/post.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <utlist.h>
 
@@ -10,6 +11,7 @@
 #include "client/lib/progress.h"
 #include "client/lib/request.h"
 #include "client/lib/wait.h"
+#include "proto/base/limit.h"
 
 /* Follows the call that was just posted, with the spare request that make_room left and that holds its order.
  */
@@ -85,7 +87,7 @@ static void make_room(struct colld_group *group, enum collective collective)
                         "posted more than %u calls that have not finished (calls_in_flight in colld.conf)",
                         group->board.facts.calls_in_flight);
     else if (!reserve_request(group, collective))
-        failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory");
+        failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory: %s", limit_explain(ENOMEM));
 }
 
 static colld_status run_blocking(struct colld_group *group, const struct posting *posting)

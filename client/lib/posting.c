@@ -88,7 +88,7 @@ static colld_status route(struct posting *posting, struct colld_group *group, co
         return status;
 
     if (signature_info(&order->signature)->family != FAMILY_VECTOR && member_part_reserve(&group->part) < 0)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
+        return fail_for_memory();
     return use_stand_in(posting, group, order, paths);
 }
 
@@ -106,7 +106,7 @@ static void hold_buffers(struct hold *hold, struct order *order, const struct ho
 colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order)
 {
     if (order->signature.fault == FAULT_RESOURCES)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
+        return fail_for_memory();
     /* An overrun often makes buffers overlap, and is then the fault to name. */
     if (!order->signature.fault || order->signature.fault == FAULT_OVERLAP)
         hold_buffers(&group->spare->hold, order, posting->earlier);

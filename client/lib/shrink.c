@@ -9,7 +9,7 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
         return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->board.facts.name);
     CLEANUP(group_free) struct colld_group *group = group_new(broken->timeout);
     if (!group)
-        return fail(COLLD_ERR_SYSTEM, "out of memory");
+        return fail_for_memory();
     group->connection = connection_find(broken->connection->serial);
     progress_drain(broken);
     if (!broken->failure)

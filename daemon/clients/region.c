@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "daemon/clients/discard.h"
+#include "daemon/ulimits.h"
 #include "proto/base/memfd.h"
 
 struct region {
@@ -118,7 +119,7 @@ int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *la
     *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd), .bytes = size};
     r = size > REGION_BYTES_MAX ? -EFBIG : pay_for(region, regions->account, lacking);
     if (r == 0)
-        r = memfd_map(region->fd, size, &region->base);
+        r = ulimits_check_room(MAPPING_SHARED, size) ?: memfd_map(region->fd, size, &region->base);
     if (r < 0)
         return r;
 

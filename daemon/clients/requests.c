@@ -19,6 +19,7 @@
 #include "daemon/group/shrink.h"
 #include "daemon/service/reload.h"
 #include "daemon/text.h"
+#include "proto/base/limit.h"
 
 static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
 {
@@ -194,7 +195,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
                       "a region must be a memfd sealed against shrinking");
     else
         client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon cannot map the region: %s",
-                      strerror(-r));
+                      limit_explain(-r));
 }
 
 static void drop_region(struct client *client, const Pb__Request *request)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/algorithms/choice.h"
+#include "daemon/ulimits.h"
 
 static size_t payload_bytes(const void *ballot)
 {
@@ -103,6 +104,9 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tun
 
     /* Mapped, so that a group of small calls pays only for the pages that it touches. */
     const size_t run_bytes = shape.element_bytes + agreement->schedule.scratch_bytes;
+    r = ulimits_check_room(MAPPING_PRIVATE, 2 * run_bytes);
+    if (r < 0)
+        return r;
     uint8_t *memory = mmap(NULL, 2 * run_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return -errno;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "daemon/ulimits.h"
+
 #define SLAB_BYTES_MIN (256 * KIB)
 #define SPARE_BYTES_MAX (32 * MIB)
 #define ABANDONED_REGISTERED_MAX 64
@@ -16,8 +18,24 @@ static void slab_free(struct slab_pool *pool, struct slab *slab)
     free(slab);
 }
 
+static void free_oldest_spare(struct slab_pool *pool)
+{
+    struct slab **oldest = &pool->spares;
+    while ((*oldest)->next)
+        oldest = &(*oldest)->next;
+    pool->spare_bytes -= (*oldest)->bytes;
+    slab_free(pool, TAKE(*oldest));
+}
+
 static struct slab *slab_new(struct slab_pool *pool, size_t bytes)
 {
+    /* Spares of other sizes give way. */
+    while (ulimits_check_room(MAPPING_PRIVATE, bytes) < 0) {
+        if (!pool->spares || pool->ending)
+            return NULL;
+        free_oldest_spare(pool);
+    }
+
     struct slab *slab = malloc(sizeof(*slab));
     if (!slab)
         return NULL;
@@ -55,13 +73,8 @@ void slab_give(struct slab_pool *pool, struct slab *slab)
     LL_PREPEND(pool->spares, slab);
     pool->spare_bytes += slab->bytes;
 
-    while (pool->spares && pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending) {
-        struct slab **oldest = &pool->spares;
-        while ((*oldest)->next)
-            oldest = &(*oldest)->next;
-        pool->spare_bytes -= (*oldest)->bytes;
-        slab_free(pool, TAKE(*oldest));
-    }
+    while (pool->spares && pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending)
+        free_oldest_spare(pool);
 }
 
 /* RDMA pins what is registered, and fails the endpoint of a peer that reaches for what is not. So only the

@@ -1,6 +1,7 @@
 /* How groups break and end. */
 #include "daemon/group/failure.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "daemon/engine/runner.h"
@@ -13,6 +14,7 @@
 #include "daemon/group/wording.h"
 #include "daemon/log.h"
 #include "daemon/transport/pace.h"
+#include "proto/base/limit.h"
 
 void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
 {
@@ -151,7 +153,7 @@ void failure_out_of_memory(struct group *group, bool over_limit)
     if (over_limit)
         account_explain(group->account, RESOURCE_MEMORY, node, cause);
     else
-        snprintf(cause, sizeof(cause), "the daemon on %s is out of memory", node);
+        snprintf(cause, sizeof(cause), "the daemon on %s is out of memory: %s", node, limit_explain(ENOMEM));
     break_group(group, breakage_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 

@@ -6,6 +6,8 @@
 
 #include "daemon/algorithms/choice.h"
 #include "daemon/engine/runner.h"
+#include "daemon/ulimits.h"
+#include "proto/base/limit.h"
 
 _Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
 
@@ -76,6 +78,8 @@ static int make_board(struct group *group, bool lending)
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
     if (group->board_fd >= 0)
         return board_inherit(&group->board, group->board_fd, &facts, members);
+    if (ulimits_check_room(MAPPING_SHARED, board_bytes(&facts)) < 0)
+        return -ENOMEM;
     group->board_fd = board_create(&group->board, &facts, members, nodes);
     return MIN(group->board_fd, 0);
 }
@@ -111,5 +115,5 @@ const char *outfit_equip(struct group *group, bool lending, char text[CAUSE_BYTE
         return wrong;
 
     const int r = make_board(group, lending) ?: make_runner(group);
-    return r < 0 ? strerror(-r) : NULL;
+    return r < 0 ? limit_explain(-r) : NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "daemon/group/census.h"
 #include "daemon/group/wording.h"
+#include "proto/base/limit.h"
 
 #define SURVIVORS_SPENT (100 * MILLISECOND)
 
@@ -46,7 +47,7 @@ void refuse_seated(const struct daemon *daemon, struct gathering *gathering, Pb_
 
 static const char *describe_shortage(const struct daemon *daemon, char why[CAUSE_BYTES])
 {
-    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, daemon->roll->self.name, strerror(ENOMEM));
+    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, daemon->roll->self.name, limit_explain(ENOMEM));
     return why;
 }
 

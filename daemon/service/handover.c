@@ -12,6 +12,7 @@
 #include "daemon/service/saved.h"
 #include "daemon/timer.h"
 #include "daemon/transport/ucx.h"
+#include "daemon/ulimits.h"
 
 #define LOOK_INTERVAL (2 * MILLISECOND)
 /* For the last notices to be read before their connections are cut. */
@@ -112,7 +113,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
 
     store_flush();
     log_info("stopping; groups left to the next daemon: %u", HASH_COUNT(daemon->groups));
-    ucx_exit(EXIT_SUCCESS);
+    ucx_exit(ulimits_exit_status());
 }
 
 /* Groups may still form, from joins that were offered before. */

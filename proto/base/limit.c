@@ -2,6 +2,7 @@
 #include "proto/base/limit.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -71,4 +72,15 @@ const char *limit_explain(int error)
             append(limit);
     errno = saved;
     return text;
+}
+
+static void do_nothing(UNUSED int number)
+{
+}
+
+/* Unlike SIG_IGN, a handler does not outlast exec. */
+void limit_catch_file_size(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
 }

@@ -2,7 +2,6 @@
  * that one returns lasts until that thread's next call. */
 #pragma once
 
-#include <stdint.h>
 #include <sys/resource.h>
 
 /* The soft limit on `resource`, or RLIM_INFINITY. */
@@ -16,3 +15,7 @@ const char *limit_describe(int resource);
  * open files (ulimit -n) is 128". It knows EMFILE, EFBIG, ENOMEM, and the EAGAIN of fork and pthread_create.
  * Leaves errno as it was. */
 const char *limit_explain(int error);
+
+/* Makes a write past the limit on file size fail with EFBIG, rather than end the process. Programs that it
+ * starts are not affected. Not for libcolld, which leaves signals alone. */
+void limit_catch_file_size(void);

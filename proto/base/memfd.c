@@ -9,9 +9,14 @@
 #include <sys/vfs.h>
 
 #include "proto/base/base.h"
+#include "proto/base/limit.h"
 
 int memfd_sealed(const char *name, size_t bytes)
 {
+    /* ftruncate would raise SIGXFSZ, and a library must leave its program's signals alone. */
+    if (bytes > limit_get(RLIMIT_FSIZE))
+        return -EFBIG;
+
     CLEANUP(close) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || ftruncate(fd, (off_t)bytes) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* Returns a memfd whose size is fixed, or -errno. */
+/* Returns a memfd whose size is fixed, or -errno: -EFBIG, with no signal, past the limit on file size. */
 int memfd_sealed(const char *name, size_t bytes);
 
 /* -EBADF unless `fd` is ordinary shared memory that cannot shrink. */

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "proto/base/base.h"
+#include "proto/base/limit.h"
 
 int socket_address(const char *path, struct sockaddr_un *address)
 {
@@ -70,5 +71,6 @@ void socket_explain(int error, const char *path, char *text, size_t size)
         snprintf(text, size,
                  "no daemon at %s: start it with \"systemctl start colld\", or use \"collctl run\"", path);
     else
-        snprintf(text, size, "cannot reach a daemon at %s: %s", path, strerror(-error));
+        snprintf(text, size, "cannot reach a daemon at %s: %s", path,
+                 error == -EAGAIN ? strerror(EAGAIN) : limit_explain(-error));
 }

@@ -110,6 +110,25 @@ foreach resource : get_option('b_sanitize') == 'none' ? ['descriptors', 'memory'
   )
 endforeach
 
+test_ulimits = executable(
+  'test_ulimits',
+  'test_ulimits.c',
+  c_args: ['-DCOLLCTL="@0@"'.format(collctl.full_path()), '-DCOLLD_BENCH="@0@"'.format(colld_bench.full_path())],
+  dependencies: harness,
+)
+# A sanitizer needs more memory, stack, threads and time than these allow.
+foreach part : get_option('b_sanitize') == 'none' ? ['any-build', 'unsanitized'] : ['any-build']
+  test(
+    'ulimits-' + part,
+    test_ulimits,
+    args: part,
+    env: test_environment,
+    depends: [colld, collctl, colld_bench],
+    suite: 'process',
+    timeout: 600,
+  )
+endforeach
+
 test(
   'limits-of-two-users',
   process_programs['limits'],

@@ -14,6 +14,7 @@
 #include "client/ctl/ask.h"
 #include "client/ctl/key.h"
 #include "client/ctl/run/network.h"
+#include "proto/base/limit.h"
 
 #define START_PATIENCE (60 * SECOND)
 #define START_RETRY (10 * MILLISECOND)
@@ -142,14 +143,14 @@ static enum outcome start_daemons(const struct cluster *cluster, struct supervis
     snprintf(config, sizeof(config), "%s/colld.conf", cluster->directory);
     int r = write_config(cluster, config);
     if (r < 0)
-        return fail(OUTCOME_FAILED, "cannot write in %s: %s", cluster->directory, strerror(-r));
+        return fail(OUTCOME_FAILED, "cannot write in %s: %s", cluster->directory, limit_explain(-r));
 
     for (uint32_t node = 0; node < cluster->nodes; node++) {
         cluster_socket(cluster, node, socket);
         name_node(cluster, node, name);
         r = supervisor_start(supervisor, &supervisor->daemons, argv, prepare_daemon, network);
         if (r < 0)
-            return fail(OUTCOME_FAILED, "cannot start the daemon %s: %s", program, strerror(-r));
+            return fail(OUTCOME_FAILED, "cannot start the daemon %s: %s", program, limit_explain(-r));
     }
     return OUTCOME_OK;
 }

@@ -10,6 +10,7 @@
 #include "client/ctl/report.h"
 #include "client/ctl/run/cluster.h"
 #include "client/ctl/run/strays.h"
+#include "proto/base/limit.h"
 
 struct job {
     char name[32];
@@ -84,7 +85,7 @@ static enum outcome run_ranks(struct job *job, char *const argv[])
     while (ranks->started < job->size) {
         const int r = supervisor_start(supervisor, ranks, argv, prepare_rank, job);
         if (r < 0)
-            return fail(OUTCOME_FAILED, "cannot run %s: %s", argv[0], strerror(-r));
+            return fail(OUTCOME_FAILED, "cannot run %s: %s", argv[0], limit_explain(-r));
     }
 
     while (ranks->running && (!ranks->failed || job->keep_going) && !supervisor->interruption)
