@@ -14,7 +14,7 @@
 #include "proto/base/limit.h"
 #include "proto/board/board.h"
 
-/* The main thread has been seen to use 64 KiB. */
+/* Several times what the main thread uses. */
 #define MAIN_STACK_BYTES_MIN (256 * KIB)
 #define THREAD_STACK_BYTES MIB
 /* Besides the data threads: UCX's, and a few that mostly sleep. */
@@ -22,9 +22,9 @@
 /* For the libraries' constructors and the longest line of colld.conf. */
 #define EARLY_BYTES (8 * MIB)
 
-/* With UCX 1.13 over TCP, a UCP worker takes 1.5 MiB at its start. Its pools then grow in steps of 2 and
- * 4 MiB, by up to 0.75 MiB for each peer that it is in the middle of a message with. */
-#define UCP_WORKER_START_BYTES (2 * MIB)
+/* With UCX 1.13 over TCP, a UCP worker takes little until it is used. Its buffer pools then take 6 MiB, and
+ * up to 0.75 MiB more for each peer that it is in the middle of a message with. */
+#define UCP_WORKER_START_BYTES MIB
 #define UCP_WORKER_HEADROOM (8 * MIB)
 #define PEER_HEADROOM (768 * KIB)
 #define BUSY_PEERS_MAX 64
@@ -92,15 +92,7 @@ void ulimits_prepare(void)
 {
     limit_catch_file_size();
     fix_thread_stacks();
-
-    /* The log's own buffers might not fit. */
-    if (limit_get(RLIMIT_STACK) < MAIN_STACK_BYTES_MIN) {
-        char text[160];
-        const int length = snprintf(text, sizeof(text), "colld: cannot start: %s, and it takes %zu KiB\n",
-                                    limit_describe(RLIMIT_STACK), MAIN_STACK_BYTES_MIN / KIB);
-        UNUSED const ssize_t written = write(STDERR_FILENO, text, (size_t)length);
-        _exit(EXIT_FAILURE);
-    }
+    limit_require_stack("colld", MAIN_STACK_BYTES_MIN);
     if (!require_room(EARLY_BYTES, "just to read the settings"))
         _exit(EXIT_FAILURE);
 }

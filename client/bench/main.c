@@ -160,6 +160,7 @@ static void stop_before_cpu_limit(void)
 int main(int argc, char **argv)
 {
     static struct options options;
+    limit_require_stack(program_invocation_short_name, 64 * KIB);
     options_parse(&options, argc, argv);
     limit_catch_file_size();
     stop_before_cpu_limit();

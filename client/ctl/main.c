@@ -267,11 +267,12 @@ static enum outcome obey(struct command *command)
 
 int main(int argc, char **argv)
 {
+    limit_require_stack("collctl", 128 * KIB);
+    limit_catch_file_size();
     /* Names are UTF-8 whatever the user's locale; tables measure and escape them by this one. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Ranks share this stream, so each message is one write. */
     setlinebuf(stderr);
-    limit_catch_file_size();
     /* getopt's complaints begin with this. */
     argv[0] = "collctl";
 

@@ -84,3 +84,16 @@ void limit_catch_file_size(void)
     if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
         signal(SIGXFSZ, SIG_IGN);
 }
+
+void limit_require_stack(const char *program, size_t bytes)
+{
+    if (limit_get(RLIMIT_STACK) >= bytes)
+        return;
+
+    /* fprintf to stderr would put a buffer of 8 KiB on the stack. */
+    char message[TEXT_BYTES];
+    snprintf(message, sizeof(message), "%s: cannot start: %s, and it takes %zu KiB\n", program,
+             limit_describe(RLIMIT_STACK), bytes / KIB);
+    UNUSED const ssize_t written = write(STDERR_FILENO, message, strlen(message));
+    _exit(EXIT_FAILURE);
+}

@@ -2,6 +2,7 @@
  * that one returns lasts until that thread's next call. */
 #pragma once
 
+#include <stddef.h>
 #include <sys/resource.h>
 
 /* The soft limit on `resource`, or RLIM_INFINITY. */
@@ -19,3 +20,6 @@ const char *limit_explain(int error);
 /* Makes a write past the limit on file size fail with EFBIG, rather than end the process. Programs that it
  * starts are not affected. Not for libcolld, which leaves signals alone. */
 void limit_catch_file_size(void);
+
+/* Exits with a message if the main thread's stack may not grow to `bytes`. It needs little stack itself. */
+void limit_require_stack(const char *program, size_t bytes);

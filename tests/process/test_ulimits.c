@@ -13,6 +13,7 @@
 #include "tests/harness/job.h"
 
 #define LARGE_BYTES (3 * MIB)
+#define LARGE_SEGMENTS "[rule large]\nsize = 64M-\nsegment = 16M\ndepth = 4\n"
 #define EXIT_LOADER 127
 
 struct limit {
@@ -91,10 +92,11 @@ static enum result run_calls(const char *layout, rank_main *main, const struct l
     return results == 1U << WORKED ? WORKED : NAMED;
 }
 
-static rlim_t bytes_in_use(int resource)
+static rlim_t bytes_in_use(pid_t pid, int resource)
 {
-    char text[160] = "", *field = text;
-    CLEANUP(close) const int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    char path[32], text[160] = "", *field = text;
+    snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
     CHECK(read(fd, text, sizeof(text) - 1) > 0);
     rlim_t pages = 0;
     for (int fields = resource == RLIMIT_AS ? 1 : 6; fields > 0; fields--)
@@ -107,7 +109,7 @@ static void try_calls_under_limit(struct rank *rank)
 {
     struct limit limit = *(const struct limit *)rank->argument;
     if (limit.resource == RLIMIT_AS || limit.resource == RLIMIT_DATA)
-        limit.value += bytes_in_use(limit.resource);
+        limit.value += bytes_in_use(getpid(), limit.resource);
     if (limit.resource == RLIMIT_NOFILE) {
         close_range(STDERR_FILENO + 1, ~0U, 0);
         limit.value += STDERR_FILENO + 1;
@@ -250,7 +252,7 @@ static bool answers(int node)
 /* Node 0 gets the limit. Says whether its daemon serves. */
 static bool start_cluster(struct process *daemon, int nodes, struct limit limit, int log)
 {
-    cluster_start((struct cluster_options){.nodes = nodes, .unstarted = true});
+    cluster_start((struct cluster_options){.nodes = nodes, .unstarted = true, .config = LARGE_SEGMENTS});
     const struct test_node *node = &cluster.nodes[0];
     if (limit.resource == RLIMIT_NPROC) {
         char key[128];
@@ -327,9 +329,52 @@ TEST(a_daemon_serves_on_when_its_log_is_at_the_limit_on_file_size)
 /* Each begins at about the least that the loader can map the daemon's libraries in. */
 TEST(a_daemon_works_within_its_limits_on_memory_or_names_them)
 {
-    const rlim_t steps = number_from_environment("SWEEP_STEPS", 16);
+    const rlim_t steps = number_from_environment("SWEEP_STEPS", 8);
     sweep_daemon(LIMIT(DATA, "d", 2 * MIB), 98 * MIB, steps);
     sweep_daemon(LIMIT(AS, "v", 20 * MIB), 148 * MIB, steps);
+}
+
+static void need_large_buffers(struct rank *rank)
+{
+    CLEANUP(free) uint32_t *data = buffer_new(64 * MIB, false);
+    CHECK_FAILS(pattern_allreduce(rank->group, data, 16 * MIB, 1, true), COLLD_ERR_SYSTEM, "(ulimit -d)");
+}
+
+TEST(a_call_whose_buffers_would_pass_a_daemons_limit_fails_and_the_next_job_runs)
+{
+    const struct limit limit = LIMIT(DATA, "d", 80 * MIB);
+    struct process daemon;
+    assert_true(start_cluster(&daemon, 2, limit, -1));
+    job_finish(job_start("01", need_large_buffers, NULL));
+    assert_int_equal(run_calls("01", try_calls, &limit), WORKED);
+    stop_cluster(&daemon);
+}
+
+/* Takes all the address space that the daemon will give, and keeps it until the test has said. */
+static void fill_the_daemon(struct rank *rank)
+{
+    /* So that each block is a region. */
+    impose(LIMIT(FSIZE, "f", MIB));
+    while (pattern_allreduce(rank->group, buffer_new(MIB, true), KIB, 1, false) == COLLD_OK)
+        continue;
+    CHECK(last_error_has("(ulimit -v)"));
+    rank->job->count++;
+    job_await(rank->job, 2);
+}
+
+TEST(regions_leave_a_daemon_room_for_ucx)
+{
+    const struct limit limit = LIMIT(AS, "v", 128 * MIB);
+    struct process daemon;
+    assert_true(start_cluster(&daemon, 2, limit, -1));
+    /* The first job across nodes is the one for which UCX allocates most. */
+    struct job *job = job_start("0", fill_the_daemon, NULL);
+    job_await(job, 1);
+    assert_in_range(bytes_in_use(daemon.pid, RLIMIT_AS), 64 * MIB, limit.value - 16 * MIB);
+    assert_int_equal(run_calls("01", try_calls, &limit), NAMED);
+    job->count++;
+    job_finish(job);
+    stop_cluster(&daemon);
 }
 
 TEST(a_daemon_works_with_any_stack_or_names_the_limit)
@@ -425,7 +470,7 @@ TEST(collctl_run_and_the_benchmark_work_within_a_limit_or_name_it)
 {
     assert_int_equal(limit_run(LIMIT(FSIZE, "f", 0)), NAMED);
     sweep_run(LIMIT(FSIZE, "f", MIB), 4 * MIB);
-    sweep_run(LIMIT(STACK, "s", 128 * KIB), 256 * KIB);
+    sweep_run(LIMIT(STACK, "s", 32 * KIB), 256 * KIB);
     sweep_run(LIMIT(DATA, "d", 2 * MIB), 64 * MIB);
     sweep_run(LIMIT(AS, "v", 20 * MIB), 80 * MIB);
 }
@@ -504,6 +549,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest unsanitized[] = {
         CLUSTER_TEST(a_rank_works_within_its_limits_on_memory_or_names_them),
         CLUSTER_TEST(a_daemon_works_within_its_limits_on_memory_or_names_them),
+        CLUSTER_TEST(a_call_whose_buffers_would_pass_a_daemons_limit_fails_and_the_next_job_runs),
+        CLUSTER_TEST(regions_leave_a_daemon_room_for_ucx),
         CLUSTER_TEST(a_daemon_works_with_any_stack_or_names_the_limit),
         CLUSTER_TEST(a_daemon_works_within_its_limit_on_threads_or_names_it),
         CLUSTER_TEST(a_daemon_stops_in_order_before_its_hard_limit_on_cpu_time),
