@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "daemon/algorithms/choice.h"
+#include "daemon/descriptors.h"
 #include "daemon/engine/runner.h"
 #include "daemon/ulimits.h"
 #include "proto/base/limit.h"
@@ -80,6 +81,8 @@ static int make_board(struct group *group, bool lending)
         return board_inherit(&group->board, group->board_fd, &facts, members);
     if (ulimits_check_room(MAPPING_SHARED, board_bytes(&facts)) < 0)
         return -ENOMEM;
+    if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT))
+        return -errno;
     group->board_fd = board_create(&group->board, &facts, members, nodes);
     return MIN(group->board_fd, 0);
 }
