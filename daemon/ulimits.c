@@ -10,6 +10,7 @@
 #include <sysexits.h>
 
 #include "daemon/log.h"
+#include "daemon/thread.h"
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
 #include "proto/board/board.h"
@@ -18,7 +19,7 @@
 #define MAIN_STACK_BYTES_MIN (256 * KIB)
 #define THREAD_STACK_BYTES MIB
 /* Besides the data threads: UCX's, and a few that mostly sleep. */
-#define HELPER_THREADS 6
+#define HELPER_THREADS 8
 /* For the libraries' constructors and the longest line of colld.conf. */
 #define EARLY_BYTES (8 * MIB)
 
@@ -160,13 +161,12 @@ static int watch_cpu_time(void)
 
     /* The thread takes no signal, and its own stays pending until the event loop reads it. */
     sigset_t all, usual;
-    pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
-    const int r = pthread_create(&thread, NULL, stop_before_cpu_limit, NULL) ?: pthread_detach(thread);
+    const int r = thread_start_detached("colld-cpu-time", stop_before_cpu_limit);
     sigaddset(&usual, SIGTERM);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return -r;
+    return r;
 }
 
 int ulimits_start(const struct config *config)

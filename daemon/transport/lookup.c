@@ -81,12 +81,11 @@ int lookup_new(struct event_base *base, const struct node *node, lookup_done *do
 
     pthread_t thread;
     lookup->holders++;
-    const int r = pthread_create(&thread, NULL, look_up, lookup);
-    if (r != 0) {
-        lookup->holders--;
-        return -r;
-    }
-    pthread_detach(thread);
+    /* At the limit on threads, a slow name server holds this thread up, which beats never dialling. */
+    if (pthread_create(&thread, NULL, look_up, lookup) == 0)
+        pthread_detach(thread);
+    else
+        look_up(lookup);
     *out = TAKE(lookup);
     return 0;
 }

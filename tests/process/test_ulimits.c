@@ -1,6 +1,6 @@
 /* Under any limit that ulimit can set, a rank or a daemon gives the right result or an error that names the
  * limit, and is never ended by a signal. With "unsanitized", the limits that a sanitizer cannot run under.
- * $SWEEP_STEPS makes the sweeps of memory finer. */
+ * A further argument is a pattern for the tests' names. $SWEEP_STEPS makes the sweeps of memory finer. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -249,24 +249,30 @@ static bool answers(int node)
     return reply;
 }
 
-/* Node 0 gets the limit. Says whether its daemon serves. */
-static bool start_cluster(struct process *daemon, int nodes, struct limit limit, int log)
+/* Starts node 0 under the limit, and says whether it serves. */
+static bool start_daemon(struct process *daemon, struct limit limit, int log)
 {
-    cluster_start((struct cluster_options){.nodes = nodes, .unstarted = true, .config = LARGE_SEGMENTS});
     const struct test_node *node = &cluster.nodes[0];
     if (limit.resource == RLIMIT_NPROC) {
         char key[128];
         snprintf(key, sizeof(key), "%s/key0", cluster.directory);
         assert_return_code(chown(cluster.directory, lone_user(), -1), errno);
         assert_true(chown(node->config, lone_user(), -1) == 0);
-        assert_true(nodes == 1 || chown(key, lone_user(), -1) == 0);
+        assert_true(cluster.size == 1 || chown(key, lone_user(), -1) == 0);
     }
 
     const char *argv[] = {COLLD,        "--config", node->config, "--socket",
                           node->socket, "--name",   node->name,   NULL};
     process_start(daemon, limit, argv, log, STDERR_FILENO);
     EVENTUALLY(process_has_ended(daemon) || answers(0));
-    if (process_has_ended(daemon))
+    return !process_has_ended(daemon);
+}
+
+/* The other nodes have no limit, and start only if node 0 does. */
+static bool start_cluster(struct process *daemon, int nodes, struct limit limit, int log)
+{
+    cluster_start((struct cluster_options){.nodes = nodes, .unstarted = true, .config = LARGE_SEGMENTS});
+    if (!start_daemon(daemon, limit, log))
         return false;
     for (int i = 1; i < nodes; i++)
         node_start(i);
@@ -397,7 +403,22 @@ static void require_lone_user(void)
 TEST(a_daemon_works_within_its_limit_on_threads_or_names_it)
 {
     require_lone_user();
-    sweep_daemon(LIMIT(NPROC, "u", 1), 10, 9);
+    sweep_daemon(LIMIT(NPROC, "u", 1), 12, 11);
+}
+
+TEST(a_daemon_with_no_thread_to_spare_still_dials_its_peers)
+{
+    require_lone_user();
+    cluster_start(
+        (struct cluster_options){.nodes = 2, .unstarted = true, .node_configs = {"preconnect = yes\n"}});
+    node_start(1);
+    struct process daemon;
+    for (rlim_t threads = 1; !start_daemon(&daemon, LIMIT(NPROC, "u", threads), -1); threads++) {
+        assert_int_equal(process_finish(&daemon), EXIT_FAILURE);
+        assert_contains(daemon.text, "(ulimit -u)");
+    }
+    EVENTUALLY(node_logged(1, "connected to node"));
+    stop_cluster(&daemon);
 }
 
 TEST(limits_that_colld_does_not_depend_on_may_be_zero)
@@ -553,6 +574,7 @@ int main(int argc, char **argv)
         CLUSTER_TEST(regions_leave_a_daemon_room_for_ucx),
         CLUSTER_TEST(a_daemon_works_with_any_stack_or_names_the_limit),
         CLUSTER_TEST(a_daemon_works_within_its_limit_on_threads_or_names_it),
+        CLUSTER_TEST(a_daemon_with_no_thread_to_spare_still_dials_its_peers),
         CLUSTER_TEST(a_daemon_stops_in_order_before_its_hard_limit_on_cpu_time),
         CLUSTER_TEST(collctl_run_and_the_benchmark_work_within_a_limit_or_name_it),
         CLUSTER_TEST(collctl_run_works_within_its_limit_on_processes_or_names_it),
@@ -560,6 +582,8 @@ int main(int argc, char **argv)
         CLUSTER_TEST(a_rank_needs_little_stack),
     };
 
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
     if (argc > 1 && strcmp(argv[1], "unsanitized") == 0)
         return cmocka_run_group_tests(unsanitized, NULL, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
