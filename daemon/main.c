@@ -112,10 +112,12 @@ static int serve(const struct config *config, const struct options *options)
     log_suggest_level(config->log_level);
     int r = roll_open(&roll, config, options->name);
     if (r == 0) {
-        log_set_node(roll.self.name);
+        /* A copy, since threads that last as long as the process may log after the roll is closed. */
+        static char node[NODE_NAME_BYTES];
+        snprintf(node, sizeof(node), "%s", roll.self.name);
+        log_set_node(node);
         raise_file_limit();
         r = ulimits_start(config) ?: daemon_run(&roll, options->socket);
-        log_set_node(NULL);
     }
     roll_close(&roll);
     return r;

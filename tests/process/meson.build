@@ -142,7 +142,7 @@ test_ulimits = executable(
   c_args: ['-DCOLLCTL="@0@"'.format(collctl.full_path()), '-DCOLLD_BENCH="@0@"'.format(colld_bench.full_path())],
   dependencies: harness,
 )
-# A sanitizer needs more memory, stack, threads and time than these allow.
+# A sanitizer needs more memory, stack, file size, threads and time than these allow.
 foreach part : get_option('b_sanitize') == 'none' ? ['any-build', 'unsanitized'] : ['any-build']
   test(
     'ulimits-' + part,

@@ -561,11 +561,9 @@ int main(int argc, char **argv)
         CLUSTER_TEST(a_rank_works_within_its_limit_on_open_files_or_names_it),
         CLUSTER_TEST(a_rank_works_within_its_limit_on_file_size_or_names_it),
         CLUSTER_TEST(a_rank_takes_smaller_regions_and_leaves_its_signals_alone),
-        CLUSTER_TEST(a_daemon_works_within_its_limit_on_file_size_or_names_it),
         CLUSTER_TEST(a_daemon_serves_on_when_its_log_is_at_the_limit_on_file_size),
         CLUSTER_TEST(limits_that_colld_does_not_depend_on_may_be_zero),
         CLUSTER_TEST(a_daemon_raises_its_soft_limit_on_cpu_time),
-        CLUSTER_TEST(output_that_passes_the_limit_on_file_size_is_an_error),
     };
     const struct CMUnitTest unsanitized[] = {
         CLUSTER_TEST(a_rank_works_within_its_limits_on_memory_or_names_them),
@@ -579,6 +577,8 @@ int main(int argc, char **argv)
         CLUSTER_TEST(collctl_run_and_the_benchmark_work_within_a_limit_or_name_it),
         CLUSTER_TEST(collctl_run_works_within_its_limit_on_processes_or_names_it),
         CLUSTER_TEST(the_benchmark_stops_before_its_limit_on_cpu_time),
+        CLUSTER_TEST(a_daemon_works_within_its_limit_on_file_size_or_names_it),
+        CLUSTER_TEST(output_that_passes_the_limit_on_file_size_is_an_error),
         CLUSTER_TEST(a_rank_needs_little_stack),
     };
 
