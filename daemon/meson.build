@@ -115,10 +115,12 @@ daemon_sources = config_sources + files(
   'transport/roll.c',
   'transport/route.c',
   'transport/share.c',
+  'transport/threads.c',
   'transport/transfer.c',
   'transport/ucx.c',
   'transport/versions.c',
   'transport/worker.c',
+  'ulimits.c',
 )
 # For a test that plays a peer.
 handshake_sources = files('log.c', 'text.c', 'transport/address.c', 'transport/handshake.c', 'transport/versions.c')

@@ -1,8 +1,10 @@
 /* collctl's verbs, with their options and their help. */
+#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 
 #include "client/ctl/help.h"
+#include "proto/base/limit.h"
 #include "proto/board/bounds.h"
 
 #define LOCAL_NODES_MAX 64
@@ -265,6 +267,8 @@ static enum outcome obey(struct command *command)
 
 int main(int argc, char **argv)
 {
+    limit_require_stack("collctl", 128 * KIB);
+    limit_catch_file_size();
     /* Names are UTF-8 whatever the user's locale; tables measure and escape them by this one. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Ranks share this stream, so each message is one write. */
@@ -277,6 +281,6 @@ int main(int argc, char **argv)
     if (outcome == OUTCOME_USAGE)
         fputs("Try \"collctl --help\".\n", stderr);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return fail(OUTCOME_FAILED, "cannot write the output: %m");
+        return fail(OUTCOME_FAILED, "cannot write the output: %s", limit_explain(errno));
     return outcome;
 }

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "client/lib/failure.h"
+#include "proto/base/limit.h"
 
 struct colld_group *group_new(int64_t timeout)
 {
@@ -23,6 +24,7 @@ void group_free(struct colld_group *group)
 {
     struct colld_request *request, *next;
     LL_FOREACH_SAFE(group->spare, request, next) {
+        memory_forget(&request->hold);
         free(request->table);
         free(request);
     }
@@ -52,11 +54,17 @@ colld_status group_visit(struct colld_group *group)
     return status;
 }
 
+void group_await_unblocked(struct colld_group *group)
+{
+    while (group->blocked)
+        pthread_cond_wait(&group->unblocked, &group->lock);
+}
+
 colld_status group_enter(struct colld_group *group)
 {
     const colld_status status = group_visit(group);
-    while (status == COLLD_OK && group->blocked)
-        pthread_cond_wait(&group->unblocked, &group->lock);
+    if (status == COLLD_OK)
+        group_await_unblocked(group);
     return status;
 }
 
@@ -138,7 +146,10 @@ static colld_status ask_for_descriptor(struct colld_group *group)
     if (status != COLLD_OK)
         return status;
     group->descriptor = take_fd(&answer.fd);
-    return group->descriptor < 0 ? fail(COLLD_ERR_SYSTEM, "this process has too many open files") : COLLD_OK;
+    if (group->descriptor < 0)
+        return fail(COLLD_ERR_SYSTEM, "this process has too many open files: %s",
+                    limit_describe(RLIMIT_NOFILE));
+    return COLLD_OK;
 }
 
 colld_status colld_descriptor(colld_group *group, int *fd)

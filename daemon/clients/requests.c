@@ -200,7 +200,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
                       "a region must be a memfd sealed against shrinking");
     else
         client_refuse(client, request->id, PB__STATUS__SYSTEM, "the daemon cannot map the region: %s",
-                      strerror(-r));
+                      limit_explain(-r));
 }
 
 static void drop_region(struct client *client, const Pb__Request *request)

@@ -7,6 +7,7 @@
 #include "daemon/algorithms/choice.h"
 #include "daemon/descriptors.h"
 #include "daemon/engine/runner.h"
+#include "daemon/ulimits.h"
 #include "proto/base/limit.h"
 
 _Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
@@ -78,6 +79,8 @@ static int make_board(struct group *group, bool lending)
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
     if (group->board_fd >= 0)
         return board_inherit(&group->board, group->board_fd, &facts, members);
+    if (ulimits_check_room(MAPPING_SHARED, board_bytes(&facts)) < 0)
+        return -ENOMEM;
     if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT))
         return -errno;
     group->board_fd = board_create(&group->board, &facts, members, nodes);

@@ -3,7 +3,7 @@ slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_optio
 process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
-on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling']
+on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling', 'free']
 on_loopback += ['inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 # The tests that ./dev test --threads and --newest-ucx run.
@@ -11,6 +11,7 @@ more_suites = {
   'links': ['threads', 'transport'],
   'async': ['threads'],
   'descriptor': ['threads'],
+  'free': ['threads'],
   'split': ['threads'],
   'abort': ['threads'],
   'stopping': ['threads', 'transport'],
@@ -131,6 +132,25 @@ foreach resource : get_option('b_sanitize') == 'none' ? ['descriptors', 'memory'
     env: test_environment,
     depends: [colld, famine],
     suite: ['process', 'transport'],
+    timeout: 600,
+  )
+endforeach
+
+test_ulimits = executable(
+  'test_ulimits',
+  'test_ulimits.c',
+  c_args: ['-DCOLLCTL="@0@"'.format(collctl.full_path()), '-DCOLLD_BENCH="@0@"'.format(colld_bench.full_path())],
+  dependencies: harness,
+)
+# A sanitizer needs more memory, stack, file size, threads and time than these allow.
+foreach part : get_option('b_sanitize') == 'none' ? ['any-build', 'unsanitized'] : ['any-build']
+  test(
+    'ulimits-' + part,
+    test_ulimits,
+    args: part,
+    env: test_environment,
+    depends: [colld, collctl, colld_bench],
+    suite: 'process',
     timeout: 600,
   )
 endforeach
