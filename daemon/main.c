@@ -146,6 +146,8 @@ int main(int argc, char **argv)
     }
     if (options.firewall)
         return print_firewall(config, &options);
+    for (size_t i = 0; i < config->warning_count; i++)
+        log_warning("%s", config->warnings[i]);
     if (options.check_config) {
         config_print(config, stdout);
         return EXIT_SUCCESS;

@@ -88,11 +88,11 @@ const struct section limits_section = {
     "limits",
     "[limits]",
     {
-        {"memory_per_user", "auto", parse_memory, print_memory},
-        {"groups_per_user", "8192", parse_groups, print_groups},
-        {"connections_per_user", "4096", parse_connections, print_connections},
-        {"regions_per_user", "8192", parse_regions, print_regions},
-        {"calls_in_flight", "1024", parse_calls, print_calls},
+        {"memory_per_user", "auto", parse_memory, .print = print_memory},
+        {"groups_per_user", "8192", parse_groups, .print = print_groups},
+        {"connections_per_user", "4096", parse_connections, .print = print_connections},
+        {"regions_per_user", "8192", parse_regions, .print = print_regions},
+        {"calls_in_flight", "1024", parse_calls, .print = print_calls},
     },
 };
 

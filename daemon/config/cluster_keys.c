@@ -1,4 +1,5 @@
 /* The keys of [cluster]. */
+#include <ctype.h>
 #include <libgen.h>
 #include <string.h>
 
@@ -66,6 +67,16 @@ static int parse_devices(struct config *config, const struct value *value)
     return 0;
 }
 
+static enum word_kind classify_device(const char *word)
+{
+    const bool valid = !word[strspn(word, DEVICE_CHARACTERS)] && strlen(word) < IF_NAMESIZE;
+    /* One that starts with a digit is far more likely a speed, such as 100G. */
+    if (!valid || !isalpha((unsigned char)*word) || strcasecmp(word, "auto") == 0 ||
+        strcasecmp(word, "none") == 0)
+        return WORD_OTHER;
+    return list_classify_name(word);
+}
+
 static void print_devices(const struct config *config, FILE *file)
 {
     for (uint32_t i = 0; i < config->device_count; i++)
@@ -126,6 +137,14 @@ static int parse_nodes(struct config *config, const struct value *value)
     return r;
 }
 
+static enum word_kind classify_node(const char *word)
+{
+    struct config trial = {0};
+    const int r = nodes_parse(&trial, word, (char[CONFIG_ERROR_BYTES]){0});
+    nodes_free(&trial);
+    return r < 0 || strcasecmp(word, "none") == 0 ? WORD_OTHER : list_classify_name(word);
+}
+
 static void print_nodes(const struct config *config, FILE *file)
 {
     for (uint32_t i = 0; i < config->node_count; i++)
@@ -183,13 +202,13 @@ const struct section cluster_section = {
     "cluster",
     "[cluster]",
     {
-        {"devices", "", parse_devices, print_devices},
-        {"data_ports", "7471-7598", parse_data_ports, print_data_ports},
-        {"port", "7470", parse_port, print_port},
-        {"nodes", "", parse_nodes, print_nodes},
-        {"key_file", "/etc/colld/cluster.key", parse_key_file, print_key_file},
-        {"peer_timeout", "5s", parse_peer_timeout, print_peer_timeout},
-        {"preconnect", "no", parse_preconnect, print_preconnect},
-        {"idle_timeout", "5min", parse_idle_timeout, print_idle_timeout},
+        {"devices", "", parse_devices, print_devices, classify_device},
+        {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
+        {"port", "7470", parse_port, .print = print_port},
+        {"nodes", "", parse_nodes, print_nodes, classify_node},
+        {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
+        {"peer_timeout", "5s", parse_peer_timeout, .print = print_peer_timeout},
+        {"preconnect", "no", parse_preconnect, .print = print_preconnect},
+        {"idle_timeout", "5min", parse_idle_timeout, .print = print_idle_timeout},
     },
 };

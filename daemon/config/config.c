@@ -8,8 +8,48 @@
 #include "daemon/config/reader.h"
 #include "daemon/config/refusal.h"
 #include "daemon/config/rules.h"
+#include "proto/base/utf8.h"
+
+#define EXCERPT_BYTES 100
+/* The arguments of "%.*s%s". */
+#define EXCERPT(text) utf8_prefix(text, EXCERPT_BYTES), (text), strlen(text) > EXCERPT_BYTES ? "..." : ""
 
 DEFINE_CLEANUP(FILE *, fclose)
+
+static bool is_cut_by_comment(const struct key *key, const struct setting *setting)
+{
+    return key->classify && setting->comment &&
+           list_may_continue(setting->text, setting->comment, key->classify);
+}
+
+/* The line is not refused, since it may be meant as it is read, and a file that once loaded must still load.
+ */
+static int warn_of_comment(struct reader *reader, const struct key *key, const struct setting *setting,
+                           const char *path, struct config *config)
+{
+    char **warnings = reallocarray(config->warnings, config->warning_count + 1, sizeof(*warnings));
+    if (!warnings)
+        return refuse_for_memory(reader->reason);
+    config->warnings = warnings;
+
+    if (asprintf(
+            &warnings[config->warning_count],
+            "%s:%u: %s is only \"%.*s%s\", since \"%.*s%s\" is a comment; if that is more of the list, separate "
+            "the items with commas, and if not, move it to a line of its own",
+            path, setting->line, key->name, EXCERPT(setting->text), EXCERPT(setting->comment)) < 0)
+        return refuse_for_memory(reader->reason);
+    config->warning_count++;
+    return 0;
+}
+
+/* Advice to add to the refusal of a value, or "". */
+static const char *advise_on_separators(const struct key *key, const struct setting *setting)
+{
+    if (key->classify && setting->text &&
+        (strpbrk(setting->text, COMMENT_PREFIXES) || is_cut_by_comment(key, setting)))
+        return " (commas separate the items of a list, and \";\" or \"#\" after a space starts a comment)";
+    return "";
+}
 
 /* A default fails only by clashing with an earlier key, whose line reader->line then still holds. */
 static int parse_passage(struct reader *reader, const struct passage *passage, const char *path,
@@ -27,9 +67,12 @@ static int parse_passage(struct reader *reader, const struct passage *passage, c
 
         const int r = value.text ? key->parse(config, &value) : 0;
         if (r < 0) {
-            snprintf(reader->reason, sizeof(reader->reason), "%s: %s", key->name, cause);
+            snprintf(reader->reason, sizeof(reader->reason), "%s: %s%s", key->name, cause,
+                     advise_on_separators(key, setting));
             return r;
         }
+        if (is_cut_by_comment(key, setting) && warn_of_comment(reader, key, setting, path, config) < 0)
+            return -ENOMEM;
     }
     return 0;
 }
@@ -101,6 +144,9 @@ void config_free(struct config *config)
 
     nodes_free(config);
     free(config->path);
+    for (size_t i = 0; i < config->warning_count; i++)
+        free(config->warnings[i]);
+    free(config->warnings);
     free(config->key_file);
     free(config->admin_group_name);
     free(config->users);

@@ -45,6 +45,8 @@ struct user {
 
 struct config {
     char *path; /* as it was given; NULL for the default */
+    char **warnings; /* for the log, about lines that may not mean what they say; each has file and line */
+    size_t warning_count;
 
     /* [daemon] */
     uint32_t workers;

@@ -3,7 +3,6 @@
 
 #include "daemon/config/accounts.h"
 #include "daemon/config/keys.h"
-#include "daemon/config/nodes.h"
 #include "daemon/config/refusal.h"
 #include "daemon/log_level.h"
 #include "proto/base/quantity.h"
@@ -30,6 +29,12 @@ static int scan_cpus(const char *text, long *first, long *last)
         parse_integer(ends == 2 ? high : low, *first, CPU_MAX, last) < 0)
         return 0;
     return length;
+}
+
+/* The dash of "8 - 10" is a word of its own. */
+static enum word_kind classify_cpus(const char *word)
+{
+    return word[strspn(word, "0123456789-")] ? WORD_OTHER : WORD_ITEM;
 }
 
 static int parse_cpus(struct config *config, const struct value *value)
@@ -137,12 +142,12 @@ const struct section daemon_section = {
     "daemon",
     "[daemon]",
     {
-        {"workers", "1", parse_workers, print_workers},
-        {"pin", "no", parse_pin, print_pin},
-        {"lending", "yes", parse_lending, print_lending},
-        {"admin_group", "none", parse_admin_group, print_admin_group},
-        {"stall_report", "30s", parse_stall_report, print_stall_report},
-        {"drain_timeout", "30s", parse_drain_timeout, print_drain_timeout},
-        {"log_level", "info", parse_log_level, print_log_level},
+        {"workers", "1", parse_workers, .print = print_workers},
+        {"pin", "no", parse_pin, print_pin, classify_cpus},
+        {"lending", "yes", parse_lending, .print = print_lending},
+        {"admin_group", "none", parse_admin_group, .print = print_admin_group},
+        {"stall_report", "30s", parse_stall_report, .print = print_stall_report},
+        {"drain_timeout", "30s", parse_drain_timeout, .print = print_drain_timeout},
+        {"log_level", "info", parse_log_level, .print = print_log_level},
     },
 };

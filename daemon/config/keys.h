@@ -1,6 +1,7 @@
 /* The sections of colld.conf and their keys: the default of each, and how to read and print its value. */
 #pragma once
 
+#include "daemon/config/lists.h"
 #include "daemon/config/value.h"
 
 #define SECTION_KEYS_MAX 12
@@ -11,6 +12,7 @@ struct key {
     int (*parse)(struct config *config, const struct value *value);
     void (*print)(const struct config *config,
                   FILE *file); /* NULL in a rule or a user, which is printed whole */
+    word_classifier *classify; /* NULL unless the value is a list */
 };
 
 struct section {

@@ -8,6 +8,7 @@ config_sources = files(
   'identity.c',
   'key_file.c',
   'keys.c',
+  'lists.c',
   'metrics_keys.c',
   'names.c',
   'nodes.c',

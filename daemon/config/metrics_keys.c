@@ -59,6 +59,6 @@ const struct section metrics_section = {
     "metrics",
     "[metrics]",
     {
-        {"listen", "no", parse_listen, print_listen},
+        {"listen", "no", parse_listen, .print = print_listen},
     },
 };

@@ -6,7 +6,6 @@
 
 #include "daemon/algorithms/algorithms.h"
 #include "daemon/config/guess.h"
-#include "daemon/config/nodes.h"
 #include "daemon/config/refusal.h"
 
 static bool same_name(const char *typed, const char *name)
@@ -53,6 +52,11 @@ static int add_collective(const char *typed, uint32_t *set, char *error)
         offer_add(&offer, collectives[collective].name);
     }
     return offer_refuse(&offer, "colld", "collective", error);
+}
+
+enum word_kind classify_collective(const char *word)
+{
+    return add_collective(word, &(uint32_t){0}, (char[CONFIG_ERROR_BYTES]){0}) == 0 ? WORD_ITEM : WORD_OTHER;
 }
 
 int value_collectives(const struct value *value, uint32_t *set)

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "daemon/config/lists.h"
 #include "daemon/config/refusal.h"
 #include "proto/base/quantity.h"
 
@@ -139,15 +140,6 @@ static int expand(struct expansion *expansion, size_t used, const char *rest)
     return 0;
 }
 
-/* An item ends at the first separator outside brackets. */
-static size_t item_length(const char *list)
-{
-    size_t length = 0;
-    for (bool inside = false; list[length] && (inside || !strchr(LIST_SEPARATORS, list[length])); length++)
-        inside = list[length] == '[' || (inside && list[length] != ']');
-    return length;
-}
-
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(((const struct node *)left)->name, ((const struct node *)right)->name);
@@ -173,7 +165,7 @@ static int check_distinct(const struct config *config, char *error)
 int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES])
 {
     while (*(list += strspn(list, LIST_SEPARATORS))) {
-        CLEANUP(free) char *item = strndup(list, item_length(list));
+        CLEANUP(free) char *item = strndup(list, list_item_length(list));
         if (!item)
             return refuse_for_memory(error);
         list += strlen(item);

@@ -3,9 +3,6 @@
 
 #include "daemon/config/config.h"
 
-/* What parts the items of any list. Quotes count, since some people quote each item. */
-#define LIST_SEPARATORS ", \t\"'"
-
 /* Adds the nodes of `list` to `config`, in order. Those that name no port get config->port. */
 int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES]);
 void nodes_free(struct config *config);

@@ -1,6 +1,7 @@
 /* Gathers what the lines of colld.conf say of each key, without parsing the values. */
 #include "daemon/config/reader.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <string.h>
 
@@ -25,9 +26,13 @@ void reader_free(struct reader *reader)
     if (!reader)
         return;
 
-    for (size_t i = 0; i < reader->passage_count; i++)
-        for (size_t key = 0; key < SECTION_KEYS_MAX; key++)
+    for (size_t i = 0; i < reader->passage_count; i++) {
+        for (size_t key = 0; key < SECTION_KEYS_MAX; key++) {
             free(reader->passages[i].settings[key].text);
+            free(reader->passages[i].settings[key].comment);
+        }
+    }
+    free(reader->comment);
     free(reader);
 }
 
@@ -80,7 +85,7 @@ static int enter_user(struct reader *reader, const char *name)
 static int enter_section(struct reader *reader, char *heading)
 {
     char *after = heading + 1, *inside = trim(strsep(&after, "]")), next;
-    if (!after || !*inside || (sscanf(after, " %c", &next) == 1 && !strchr("#;", next)))
+    if (!after || !*inside || (sscanf(after, " %c", &next) == 1 && !strchr(COMMENT_PREFIXES, next)))
         return REFUSE(reader->reason, "a section starts with its name on a line of its own, as in [cluster]");
 
     const int index = section_find(strsep(&inside, BLANKS), reader->reason);
@@ -104,6 +109,19 @@ static bool is_one_line(const char *line, FILE *file)
     return *end ? *end == '\n' : feof(file);
 }
 
+/* Keeps the comment that inih will cut from the end of `line`. */
+static int keep_comment(struct reader *reader, const char *line)
+{
+    free(TAKE(reader->comment));
+    for (const char *at = line; *at; at++) {
+        if (at > line && strchr(COMMENT_PREFIXES, *at) && isspace((unsigned char)at[-1])) {
+            reader->comment = strndup(at, strcspn(at, "\r\n"));
+            return reader->comment ? 0 : refuse_for_memory(reader->reason);
+        }
+    }
+    return 0;
+}
+
 /* inih's source of lines. It keeps headings to itself, since inih says nothing of a section without keys, and
  * drops whatever follows the bracket. */
 static char *next_line(char *line, int size, void *context)
@@ -121,6 +139,8 @@ static char *next_line(char *line, int size, void *context)
         reader->status = REFUSE(reader->reason, "not a line of text; save the file as UTF-8 with LF or CRLF");
     else if (*start == '[')
         reader->status = enter_section(reader, start);
+    else
+        reader->status = keep_comment(reader, start);
     if (*start == '[')
         line[0] = '\0';
     return reader->status < 0 ? NULL : line;
@@ -136,7 +156,7 @@ static int note_setting(struct reader *reader, const char *name, const char *tex
     if (setting->text)
         return REFUSE(reader->reason, "\"%s\" is already set on line %u; keep one of the two", name,
                       setting->line);
-    *setting = (struct setting){.text = strdup(trim(strdupa(text))), .line = reader->line};
+    *setting = (struct setting){strdup(trim(strdupa(text))), TAKE(reader->comment), reader->line};
     return setting->text ? 0 : refuse_for_memory(reader->reason);
 }
 
@@ -149,7 +169,7 @@ static int on_setting(void *context, UNUSED const char *section, const char *nam
 
 int reader_gather(struct reader *reader, FILE *file)
 {
-    static char comment_prefixes[] = "#;";
+    static char comment_prefixes[] = COMMENT_PREFIXES;
     ini_inline_comment_prefixes = comment_prefixes;
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;

@@ -6,6 +6,7 @@
 
 struct setting {
     char *text; /* NULL if the file does not have the key */
+    char *comment; /* the rest of the line from its prefix on, or NULL */
     unsigned line;
 };
 
@@ -25,6 +26,7 @@ struct reader {
     FILE *file;
     int status;
     struct passage *current;
+    char *comment; /* that of the line being read, or NULL */
 
     size_t passage_count, rule_count, user_count;
     struct passage passages[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* the fixed first, then in order */

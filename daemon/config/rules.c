@@ -165,7 +165,7 @@ const struct section rule_section = {
     "rule",
     "[rule NAME]",
     {
-        {"collective", "all", .parse = parse_collective},
+        {"collective", "all", .parse = parse_collective, .classify = classify_collective},
         {"size", "any", .parse = parse_size_range},
         {"nodes", "any", .parse = parse_node_range},
         {"algorithm", .parse = parse_algorithm},

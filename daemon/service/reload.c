@@ -24,6 +24,8 @@ static int revise(struct roll *roll, struct changes *applied, struct changes *de
     int r = config_load(roll->config->path, &config, error);
     if (r < 0)
         return r;
+    for (size_t i = 0; i < config->warning_count; i++)
+        log_warning("%s", config->warnings[i]);
 
     r = config_revise(config, roll->config, applied, deferred);
     if (r == 0 && !lists_self(roll, config))

@@ -30,6 +30,19 @@ test_a_bad_file_exits_1_and_the_old_settings_stay() {
     answers status .lending
 }
 
+test_a_list_that_a_comment_cuts_short_is_told_of_at_a_check_a_start_and_a_reload() {
+    printf '[rule r]\ndepth = 2\ncollective = bcast ; gather\n' >colld.conf
+    exits 0 "$COLLD" --config colld.conf --check-config
+    says err 'colld.conf:3: collective is only "bcast", since "; gather" is a comment'
+
+    "$COLLD" --config colld.conf --socket "$PWD/0.sock" 2>0.log &
+    collctl wait-ready --socket 0.sock
+    says 0.log '"; gather" is a comment'
+    sed -i 's/; gather/# scatter/' colld.conf
+    exits 0 collctl reload --socket 0.sock
+    says 0.log '"# scatter" is a comment'
+}
+
 test_another_user_exits_5_unless_in_the_admin_group() {
     find_another_user
     start_configured

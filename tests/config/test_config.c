@@ -124,6 +124,94 @@ static void a_file_as_people_type_it_reads_as_a_clean_one(UNUSED void **state)
     assert_same_settings(NODES "# later\ndevices = none", "");
 }
 
+#define DEVICES "[cluster]\ndevices = "
+#define COLLECTIVE "[rule r]\ndepth = 2\ncollective = "
+
+/* The file must load as it would without the comment. */
+static struct config *load_commented(const char *text, const char *comment)
+{
+    char commented[256];
+    snprintf(commented, sizeof(commented), "%s %s\n", text, comment);
+    assert_same_settings(commented, text);
+    return scratch_load(commented);
+}
+
+static void a_comment_that_could_be_the_rest_of_a_list_gets_a_warning(UNUSED void **state)
+{
+    static const char *const samples[][2] = {
+        {NODES "a", "; b ; c"},
+        {NODES "a", ";b ;c"},
+        {NODES "a", "; b; c;"},
+        {NODES "a,", "; b"},
+        {NODES "a b", "; c d"},
+        {NODES "\"a", "; b ; c\""},
+        {NODES "'a'", "; 'b'\r"},
+        {NODES "alpha", "; beta, gamma"},
+        {NODES "alpha", "; beta ; the two nodes"},
+        {NODES "alpha", ";; beta # the two nodes"},
+        {NODES "node1 node2", "# node3 node4"},
+        {NODES "n[1-4]", "; m[1, 3-4], login"},
+        {NODES "10.0.0.1", "; 10.0.0.2:7400 ; [fd00::1]"},
+        {NODES, "; a ; b"},
+        {DEVICES "eth0", "; eth1"},
+        {DEVICES "ib0", "#mlx5_0:1"},
+        {"[daemon]\npin = 3", "; 8 - 10"},
+        {COLLECTIVE "allreduce", "; bcast reduce-scatter"},
+    };
+    for (size_t i = 0; i < LENGTH(samples); i++) {
+        CLEANUP(config_free) struct config *config = load_commented(samples[i][0], samples[i][1]);
+        if (config->warning_count != 1)
+            fail_msg("no warning for: %s %s", samples[i][0], samples[i][1]);
+    }
+
+    CLEANUP(config_free) struct config *config = scratch_load(NODES "a ; b ; c\r\ndevices = eth0 # eth1\r\n");
+    assert_int_equal(config->warning_count, 2);
+    assert_contains(config->warnings[0],
+                    "colld.conf:3: devices is only \"eth0\", since \"# eth1\" is a comment");
+    assert_contains(config->warnings[1], "colld.conf:2: nodes is only \"a\", since \"; b ; c\" is a comment");
+}
+
+static void any_other_comment_gets_no_warning(UNUSED void **state)
+{
+    static const char *const samples[][2] = {
+        {NODES "a, b", " # the compute nodes"},
+        {NODES "n[1-4]", "; rack one"},
+        {NODES "n[1-4]", "; rack 1"},
+        {NODES "n[1-4]", "# n5 is down; n6"},
+        {NODES "n[1-4]", "# compute, login and storage"},
+        {NODES "n[1-4]", "# 2026-03-01: moved"},
+        {NODES "a", ";"},
+        {NODES "a", "\n  # b"},
+        {NODES "none", "# n[1-4]"},
+        {DEVICES "auto", "# eth0"},
+        {DEVICES "eth0", "# 100G"},
+        {DEVICES "eth0", "# the fast one"},
+        {"[daemon]\npin = 3", "# socket 0"},
+        {"[daemon]\npin = no", "# 3, 8-10"},
+        {"[daemon]\nworkers = 2", "; 4"},
+        {COLLECTIVE "allreduce", "# gradients"},
+        {COLLECTIVE "all", "# allreduce"},
+    };
+    for (size_t i = 0; i < LENGTH(samples); i++) {
+        CLEANUP(config_free) struct config *config = load_commented(samples[i][0], samples[i][1]);
+        assert_string_equal(config->warning_count ? config->warnings[0] : "", "");
+    }
+}
+
+static void a_refused_list_with_a_comment_prefix_is_told_to_use_commas(UNUSED void **state)
+{
+    static const struct sample samples[] = {
+        {NODES "a;b", "commas separate"},
+        {NODES "a; b", "commas separate"},
+        {NODES "a,#b", "commas separate"},
+        {DEVICES "eth0;eth1", "commas separate"},
+        {COLLECTIVE "allreduce;bcast", "commas separate"},
+        {"[daemon]\nworkers = 2\npin = 3;4", "commas separate"},
+        {"[daemon]\nworkers = 2\npin = 3 ; 4", "commas separate"},
+    };
+    assert_refused(samples, LENGTH(samples));
+}
+
 static void a_mistaken_line_is_refused_with_the_likely_intent(UNUSED void **state)
 {
     static const struct sample samples[] = {
@@ -398,6 +486,9 @@ int main(void)
         cmocka_unit_test(pin_is_a_switch_or_a_cpu_for_each_worker),
         cmocka_unit_test(metrics_are_served_at_a_numeric_address_or_not_at_all),
         cmocka_unit_test(a_file_as_people_type_it_reads_as_a_clean_one),
+        cmocka_unit_test(a_comment_that_could_be_the_rest_of_a_list_gets_a_warning),
+        cmocka_unit_test(any_other_comment_gets_no_warning),
+        cmocka_unit_test(a_refused_list_with_a_comment_prefix_is_told_to_use_commas),
         cmocka_unit_test(a_mistaken_line_is_refused_with_the_likely_intent),
         cmocka_unit_test(a_bad_value_is_refused_with_its_line),
         cmocka_unit_test(data_ports_must_suffice_for_every_worker_and_device),
