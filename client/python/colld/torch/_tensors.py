@@ -12,6 +12,7 @@ from colld._buffer import Buffer, Element
 from colld._errors import ArgumentError
 from colld._library import Type
 
+_CPU = torch.device("cpu")
 _ELEMENTS = {
     dtype: Element(dtype, colld_type)
     for colld_type in Type
@@ -27,12 +28,44 @@ def empty(shape: int | Sequence[int], dtype: torch.dtype | None = None) -> Tenso
     return torch.frombuffer(colld.empty(model.nbytes, "uint8"), dtype=model.dtype).view(model.shape)
 
 
+def _check_storage(tensor: Tensor) -> None:
+    """data_ptr() alone does not tell: a view with no memory behind it gives its offset from NULL."""
+    try:
+        storage = tensor.untyped_storage()
+        has_storage = storage.device == _CPU and (storage.data_ptr() or not storage.nbytes())
+    except RuntimeError:
+        has_storage = False
+    if not has_storage:
+        raise ArgumentError(
+            f"a {type(tensor).__name__} has no storage of its own, as with a DTensor or a fake, functional or "
+            "batched tensor; pass the tensor that holds the data, such as a DTensor's to_local()"
+        )
+
+    if tensor.is_contiguous():
+        span = tensor.numel()
+    else:
+        span = 1 + sum(
+            (size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True)
+        )
+    needed = (tensor.storage_offset() + span) * tensor.itemsize
+    if storage.nbytes() < needed:
+        raise ArgumentError(
+            f"a tensor needs {needed} bytes of storage, but that was resized to {storage.nbytes()}"
+        )
+
+
 def checked(tensor: Tensor) -> Tensor:
+    """The tensor, or the one that it waits for, if all its elements are in this process's memory."""
+    if isinstance(tensor, AsyncCollectiveTensor):
+        checked(tensor.elem)
+        return tensor.wait()
     if not tensor.is_cpu:
         raise ArgumentError(f"a tensor is on {tensor.device}, and colld takes only those on the CPU")
     if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
         raise ArgumentError("a tensor is sparse, quantized or nested, and colld takes only dense ones")
-    return tensor.wait() if isinstance(tensor, AsyncCollectiveTensor) else tensor
+    if tensor.numel():
+        _check_storage(tensor)
+    return tensor
 
 
 def _is_plain(tensor: Tensor) -> bool:
