@@ -18,7 +18,7 @@ DEFINE_CLEANUP(FILE *, fclose)
 
 static bool is_cut_by_comment(const struct key *key, const struct setting *setting)
 {
-    return key->classify && setting->comment &&
+    return key->classify && setting->text && setting->comment &&
            list_may_continue(setting->text, setting->comment, key->classify);
 }
 
