@@ -1,8 +1,10 @@
 """Calls in flight."""
 
 import collections
+import contextlib
 import ctypes
 import math
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -12,10 +14,34 @@ from colld._library import Status, library
 
 # How often a wait returns to Python, which then runs its signal handlers.
 SLICE = 0.05
+# How long, in seconds, the delivery thread sleeps before it attends to calls whose handles are still held. Most
+# of those are waited for at once, and waking the thread for each would slow them.
+_DELIVERY_DELAY = 0.02
 
 
 class Request:
-    """A posted call. Its arrays belong to colld until `wait` or `done` has said that it has finished."""
+    """A posted call. Its arrays belong to colld until `wait` or `done` has said that it has finished.
+
+    If the request is dropped, the result is delivered when the call ends.
+    """
+
+    def __init__(self, posted: "PostedCall") -> None:
+        self._posted = posted
+
+    def __del__(self) -> None:
+        self._posted.deliver_in_background(at_once=True)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Says whether the call has finished within `timeout` seconds, or raises its error."""
+        return self._posted.wait(timeout)
+
+    def done(self) -> bool:
+        """Whether the call has finished or failed. It never raises the call's error."""
+        return self._posted.done()
+
+
+class PostedCall:
+    """What the backlog keeps of a call, whether or not its caller still has a handle."""
 
     def __init__(self, call: Call, backlog: "Backlog", explain: Callable[[int], Exception]) -> None:
         self._pointer = ctypes.c_void_p()
@@ -25,10 +51,17 @@ class Request:
         self._lock = threading.Lock()
         self._statuses: list[int] = []
         self._has_ended = False
+        self._is_for_background = False
         self._error: Exception | None = None
 
+    def deliver_in_background(self, at_once: bool) -> None:
+        """Has the delivery thread wait for the call, unless it finishes first. Safe in a finalizer."""
+        if self._call:
+            self._is_for_background = True
+            self._backlog.wake_thread(at_once)
+
     def wait(self, timeout: float | None = None) -> bool:
-        """Says whether the call has finished within `timeout` seconds, or raises its error."""
+        """As Request.wait."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while not self._await_end(min(max(deadline - time.monotonic(), 0), SLICE)):
             if time.monotonic() >= deadline:
@@ -39,7 +72,7 @@ class Request:
         return True
 
     def done(self) -> bool:
-        """Whether the call has finished or failed. It never raises the call's error."""
+        """As Request.done."""
         if not self._await_end(0):
             return False
         self._backlog.finish_through(self)
@@ -78,16 +111,59 @@ class Request:
 class Backlog:
     """A group's unfinished requests, which keep their arrays alive even if their callers drop them.
 
-    A result that needs a copy is delivered in the order of the calls, whichever is waited for.
+    A result that needs a copy is delivered in the order of the calls, whichever is waited for. libcolld
+    makes its copy only when it is polled, so a thread waits for the calls that nobody else may wait for.
     """
 
     def __init__(self, explain: Callable[[int], Exception]) -> None:
         self._explain = explain
-        self._requests: collections.deque[Request] = collections.deque()
+        self._requests: collections.deque[PostedCall] = collections.deque()
         self._delivering = threading.RLock()
+        self._thread: threading.Thread | None = None
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._skip_delay: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._is_stopped = False
 
-    def post(self, call: Call, group: int) -> Request:
-        request = Request(call, self, self._explain)
+    def start_thread(self) -> None:
+        """Must precede a post, since a finalizer cannot safely start a thread. Does nothing a second time."""
+        if self._thread:
+            return
+        with self._delivering:
+            if not self._thread and not self._is_stopped:
+                thread = threading.Thread(target=self._run_thread, name="colld delivery", daemon=True)
+                thread.start()
+                self._thread = thread
+
+    def wake_thread(self, at_once: bool) -> None:
+        """Has it look for calls that were left to it, at once or within _DELIVERY_DELAY. Takes no lock."""
+        if self._wakeups.empty():
+            self._wakeups.put(None)
+        if at_once and self._skip_delay.empty():
+            self._skip_delay.put(None)
+
+    def stop_thread(self) -> None:
+        """Returns once it has ended, which takes about a SLICE at most."""
+        self._is_stopped = True
+        self.wake_thread(at_once=True)
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _run_thread(self) -> None:
+        while not self._is_stopped:
+            self._wakeups.get()
+            with contextlib.suppress(queue.Empty):
+                self._skip_delay.get(timeout=_DELIVERY_DELAY)
+            for request in self._requests.copy():
+                # Every wait is bounded, since stop_thread may be called by a signal handler under any lock.
+                while request._is_for_background and request._call and not self._is_stopped:
+                    if request._await_end(SLICE) and self._delivering.acquire(timeout=SLICE):
+                        try:
+                            self.finish_ended()
+                        finally:
+                            self._delivering.release()
+
+    def post(self, call: Call, group: int) -> PostedCall:
+        request = PostedCall(call, self, self._explain)
         try:
             function = getattr(library, f"colld_{call.name}")
             status = function(group, *call.arguments, ctypes.byref(request._pointer))
@@ -108,7 +184,7 @@ class Backlog:
             finally:
                 self._delivering.release()
 
-    def finish_through(self, last: Request) -> None:
+    def finish_through(self, last: PostedCall) -> None:
         """`last` has ended, and so have those before it."""
         while last._call:
             with self._delivering:

@@ -56,6 +56,7 @@ class Seat:
         if is_in_use:
             library.colld_abort(self._pointer, b"one of its threads has left")
         self.__exit__()
+        self.backlog.stop_thread()
 
     def set_timeout(self, seconds: float | None) -> None:
         with self as pointer:
@@ -94,10 +95,15 @@ class Seat:
         if call.dst and call.dst.deliver:
             call.dst.deliver()
 
-    def post(self, describe: Callable[[], Call]) -> Request:
+    def post(self, describe: Callable[[], Call], always_deliver: bool = False) -> Request:
+        """With `always_deliver`, the result arrives without a wait even if the request is kept."""
         self.backlog.finish_ended()
         with self as pointer:
-            return self.backlog.post(self.or_forfeit(describe), pointer)
+            self.or_forfeit(self.backlog.start_thread)
+            posted = self.backlog.post(self.or_forfeit(describe), pointer)
+        if always_deliver:
+            posted.deliver_in_background(at_once=False)
+        return Request(posted)
 
     def or_forfeit(self, describe: Callable[[], _Described]) -> _Described:
         """A call that cannot be made still takes its turn, so that the other ranks fail too."""

@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -70,6 +71,44 @@ def test_a_request_and_its_arrays_may_be_dropped_in_flight(group, rank, flags, a
     group.barrier()
     if rank == 0:
         assert_array_equal(successors, -1)
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["dense", "strided"])
+@pytest.mark.parametrize("count", [2, 1 << 16])
+def test_a_dropped_request_delivers_when_its_call_ends_and_never_again(group, rank, flags, count, step):
+    if rank:
+        flags.wait("dropped")
+    buffer = np.ones(count * step)[::step]
+    group.post.allreduce(buffer)
+    flags.set("dropped")
+    cluster.eventually(lambda: (buffer == 3).all())
+    buffer[:] = 7
+    group.barrier()
+    assert_array_equal(buffer, 7)
+
+
+def test_a_request_that_is_kept_for_later_does_not_use_up_the_timeout(group, rank, flags):
+    if rank:
+        flags.wait("computed")
+    request = group.post.barrier()
+    if rank == 0:
+        group.set_timeout(0.1)
+        time.sleep(0.5)
+        group.set_timeout(None)
+        flags.set("computed")
+    assert request.wait()
+
+
+def test_leaving_ends_the_thread_that_waits_for_a_dropped_request(name, rank, flags):
+    before = set(threading.enumerate())
+    with colld.join(name, rank, 3) as group:
+        flags.meet("joined")
+        if rank == 0:
+            group.post.allreduce(np.ones(4))
+            assert set(threading.enumerate()) > before
+            group.leave()
+            assert set(threading.enumerate()) == before
+        flags.meet("over")
 
 
 @pytest.mark.calls(3000)

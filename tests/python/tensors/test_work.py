@@ -118,6 +118,29 @@ def test_a_barrier_finishes_work_that_nobody_waits_for(group):
     assert (small == 4).all() and (large == 4).all() and (torch.cat(outputs) == 1).all()
 
 
+@pytest.mark.calls(4)
+@pytest.mark.parametrize("handles", ["dropped", "kept"])
+def test_a_result_arrives_when_its_call_ends_and_never_again(group, rank, flags, handles):
+    if rank:
+        flags.wait("posted")
+    small, large, outputs = torch.ones(2), torch.ones(1 << 18), [torch.zeros(2) for _ in range(4)]
+    works = [
+        dist.all_reduce(small, group=group, async_op=True),
+        dist.all_reduce(large, group=group, async_op=True),
+        dist.all_gather(outputs, torch.full((2,), 4.0), group=group, async_op=True),
+    ]
+    if handles == "dropped":
+        works.clear()
+    flags.set("posted")
+
+    tensors = [small, large, *outputs]
+    cluster.eventually(lambda: all((tensor == 4).all() for tensor in tensors))
+    for tensor in tensors:
+        tensor.fill_(7)
+    dist.barrier(group)
+    assert all((tensor == 7).all() for tensor in tensors)
+
+
 def test_work_and_its_tensors_may_be_dropped_in_flight(group, rank, flags):
     if rank == 0:
         dist.all_reduce(torch.ones(1 << 18), group=group, async_op=True)

@@ -116,7 +116,7 @@ class ProcessGroup(dist.ProcessGroup):
             self._seat.backlog.shorten(_CALLS_IN_FLIGHT - 1)
             try:
                 if opts.asyncOp:
-                    requests.append(self._seat.post(describe))
+                    requests.append(self._seat.post(describe, always_deliver=True))
                 else:
                     self._block(describe, opts.timeout)
             except Exception as error:  # noqa: BLE001 - the first is raised below

@@ -38,7 +38,9 @@ class Work(dist.Work):
         return all(request.done() for request in self._requests)
 
     def exception(self) -> Exception | None:
-        return next((request._error for request in self._requests if request.done() and request._error), None)
+        return next(
+            filter(None, (request._posted._error for request in self._requests if request.done())), None
+        )
 
     def is_success(self) -> bool:
         return self.exception() is None
