@@ -12,6 +12,8 @@
 /* The daemons take less than this to find the rank that a call has timed out on. */
 #define VERDICT_PATIENCE SECOND
 #define RINGS_PER_TIMEOUT 4
+/* The time before a ring counts towards peer_timeout too, although the daemon may only be idle. */
+#define BETWEEN_RINGS_MAX (1250 * MILLISECOND)
 
 static void fail_unfinished(struct colld_group *group, colld_status status, const char *cause)
 {
@@ -150,7 +152,7 @@ void failure_check(struct colld_group *group)
 void failure_check_pulse(struct colld_group *group, int64_t waited)
 {
     const int64_t timeout = group->board.facts.peer_timeout,
-                  between_rings = MAX(timeout / RINGS_PER_TIMEOUT, 1);
+                  between_rings = MAX(MIN(timeout / RINGS_PER_TIMEOUT, BETWEEN_RINGS_MAX), 1);
     const uint32_t pulse = atomic_load_explicit(&group->board.shared->pulse, memory_order_relaxed);
     const int64_t before = pulse == group->pulse ? group->pulseless : 0;
 

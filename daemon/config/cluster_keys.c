@@ -207,7 +207,7 @@ const struct section cluster_section = {
         {"port", "7470", parse_port, .print = print_port},
         {"nodes", "", parse_nodes, print_nodes, classify_node},
         {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
-        {"peer_timeout", "5s", parse_peer_timeout, .print = print_peer_timeout},
+        {"peer_timeout", "30s", parse_peer_timeout, .print = print_peer_timeout},
         {"preconnect", "no", parse_preconnect, .print = print_preconnect},
         {"idle_timeout", "5min", parse_idle_timeout, .print = print_idle_timeout},
     },

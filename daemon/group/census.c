@@ -2,12 +2,14 @@
 #include "daemon/group/census.h"
 
 #include "daemon/timer.h"
+#include "daemon/transport/pace.h"
 
 #define ASKING_INTERVAL (100 * MILLISECOND)
 
 struct district {
     uint32_t node;
     int64_t asked_at; /* 0 unless it has yet to answer */
+    bool was_unreachable; /* when it was asked */
     bool answered;
     bool cut; /* since its last answer, a link to it has failed; a dial may still get through */
     bool lost; /* and a dial has failed too; one from before the census does not count */
@@ -38,9 +40,12 @@ static struct district *district_of(struct census *census, uint32_t node)
                    sizeof(struct district), compare_districts);
 }
 
+/* A node that was unreachable already gets a fresh dial, but not another peer_timeout to answer it. */
 static bool is_out(const struct census *census, const struct district *district)
 {
-    return district->lost && peers_state(census->daemon->peers, district->node) == PEER_UNREACHABLE &&
+    const bool ignores_dial = district->was_unreachable && clock_now() - district->asked_at > SUSPECT_AFTER;
+    return (district->lost || ignores_dial) &&
+           peers_state(census->daemon->peers, district->node) == PEER_UNREACHABLE &&
            !peers_is_restarting(census->daemon->peers, district->node);
 }
 
@@ -53,6 +58,10 @@ static void ask_district(const struct census *census, struct district *district,
         question.uid = (uint32_t)census->gathering->name.uid;
         question.name = census->gathering->name.text;
     }
+    const enum peer_state state = peers_state(census->daemon->peers, district->node);
+    district->was_unreachable = state == PEER_UNREACHABLE;
+    if (state != PEER_CONNECTED)
+        peers_redial(census->daemon->peers, district->node);
     district->asked_at = clock_now();
     peers_send(census->daemon->peers, district->node, NOTICE(CENSUS, .census = &question));
 }

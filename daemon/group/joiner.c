@@ -27,16 +27,15 @@ static void explain_timeout(const struct daemon *daemon, char *text, size_t size
 {
     const struct roll *roll = daemon->roll;
     uint32_t node = 0;
-    while (node < roll_count(roll) &&
-           (!roll_lists(roll, node) ||
-            (peers_state(daemon->peers, node) != PEER_UNREACHABLE && !peers_disagrees(daemon->peers, node))))
+    while (node < roll_count(roll) && (!roll_lists(roll, node) || (!peers_is_silent(daemon->peers, node) &&
+                                                                   !peers_disagrees(daemon->peers, node))))
         node++;
 
     if (node < roll_count(roll) && peers_disagrees(daemon->peers, node))
         snprintf(text, size, "; node %s has another list of nodes in its colld.conf", roll_name(roll, node));
     else if (node < roll_count(roll))
         snprintf(text, size, "; node %s is unreachable: %s", roll_name(roll, node),
-                 peers_error(daemon->peers, node));
+                 *peers_error(daemon->peers, node) ? peers_error(daemon->peers, node) : "it does not answer");
     else if (roll_is_cluster(roll))
         snprintf(text, size, "; if they did start, try \"collctl peers\" on their nodes");
 }

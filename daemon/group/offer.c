@@ -36,6 +36,12 @@ static uint32_t candidate(const struct roll *roll, const Pb__Formation *parent, 
     return index < roll_count(roll) ? index : ROLL_UNKNOWN;
 }
 
+/* A home that has ranks of its own in the join is needed anyway, so it is kept until it is lost. */
+static bool is_passed_over(const struct lobby *lobby, uint32_t node)
+{
+    return peers_is_silent(lobby->daemon->peers, node) && !(node == lobby->home && lobby->hosted);
+}
+
 static uint32_t choose_home(const struct lobby *lobby, bool probe)
 {
     const struct roll *roll = lobby->daemon->roll;
@@ -50,14 +56,13 @@ static uint32_t choose_home(const struct lobby *lobby, bool probe)
     uint64_t best = score(lobby, roll->self.name);
     for (uint32_t i = 0; (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++) {
         const uint64_t own = score(lobby, roll_name(roll, node));
-        if (own > best && (parent || roll_lists(roll, node)) &&
-            peers_state(peers, node) != PEER_UNREACHABLE) {
+        if (own > best && (parent || roll_lists(roll, node)) && !is_passed_over(lobby, node)) {
             best = own;
             home = node;
         }
     }
     for (uint32_t i = 0; probe && (node = candidate(roll, parent, i)) != ROLL_UNKNOWN; i++)
-        if (peers_state(peers, node) == PEER_UNREACHABLE && roll_lists(roll, node) &&
+        if (is_passed_over(lobby, node) && roll_lists(roll, node) &&
             score(lobby, roll_name(roll, node)) > best)
             peers_probe(peers, node);
     return home;

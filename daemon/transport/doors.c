@@ -17,7 +17,7 @@ struct way {
     struct parcel *waiting; /* until there is an `out` */
     /* A dial that began while the network was down may fail after it is back. So its failure says nothing of
      * what was sent well after it began. */
-    int64_t dial_covers;
+    int64_t dial_began, dial_covers;
     struct parcel *first_uncovered;
     struct lookup *lookup;
     uint64_t roll; /* its digest */
@@ -152,10 +152,17 @@ static bool is_needed(void *context, const struct link *link)
            doors->owner.needs(doors->owner.context, link->key.node);
 }
 
+static void note_new_dial(struct way *way)
+{
+    way->dial_began = clock_now();
+    way->dial_covers = way->dial_began + MIN(way->doors->roll->config->peer_timeout / 4, DIAL_COVERS_MAX);
+    way->first_uncovered = NULL;
+}
+
 static void dial(struct way *way)
 {
     if (!has_hope(way))
-        way->dial_covers = clock_now() + way->doors->roll->config->peer_timeout / 4;
+        note_new_dial(way);
     for (uint32_t door = 0; door < way->doors->count; door++)
         if (way->links[door] && way->links[door]->address.port)
             link_connect(way->links[door]);
@@ -192,6 +199,18 @@ void doors_reach(struct doors *doors, uint32_t node)
          lookup_new(doors->base, roll_node(doors->roll, node), on_looked_up, way, &way->lookup) < 0))
         return lose(way, NULL, SHORTAGE);
     dial(way);
+}
+
+void doors_redial(struct doors *doors, uint32_t node, int64_t age)
+{
+    struct way *way = &doors->ways[node];
+    if (way->out || !has_hope(way) || clock_now() - way->dial_began < age)
+        return;
+
+    note_new_dial(way);
+    for (uint32_t door = 0; door < doors->count; door++)
+        if (way->links[door] && way->links[door]->dialled)
+            link_connect_afresh(way->links[door]);
 }
 
 void doors_send(struct doors *doors, uint32_t node, struct parcel *parcel)

@@ -7,8 +7,11 @@
 
 #include "daemon/transport/device.h"
 #include "daemon/transport/links.h"
+#include "proto/base/clock.h"
 
 #define DOORS_MAX (RAILS_MAX + 1)
+/* An unanswered dial says nothing of the network later than this after it began, since TCP backs off. */
+#define DIAL_COVERS_MAX (1250 * MILLISECOND)
 
 struct doors;
 
@@ -33,6 +36,8 @@ bool doors_progress(struct doors *doors);
 bool doors_arm(struct doors *doors);
 
 void doors_reach(struct doors *doors, uint32_t node);
+/* Begins anew a dial that has gone unanswered for `age` or longer. Parcels that wait for it are kept. */
+void doors_redial(struct doors *doors, uint32_t node, int64_t age);
 void doors_send(struct doors *doors, uint32_t node, struct parcel *parcel);
 /* Closes every link to the node, which is then lost. */
 void doors_shut(struct doors *doors, uint32_t node, const char *why);

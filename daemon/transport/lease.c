@@ -71,12 +71,13 @@ static void look_at(const struct rails *rails, struct link *link)
         return;
     if (link->up && lease->silent_beats > rails->pace.per_timeout) {
         link_fail(link, SILENT_TOO_LONG);
-    } else if (link->up && rails->beats % rails->pace.per_ping == 0) {
+    } else if (link->up && rails->beats % BEATS_PER_PING == 0) {
         rails_say(link, PACKET_CLAIM, lease->claim);
-    } else if (!link->up && !link->dialled && rails->count > 1 &&
-               lease->silent_beats >= rails->pace.per_timeout) {
+    } else if (!link->up && (!link->dialled || lease->retrying) && rails->count > 1 &&
+               lease->silent_beats >= MIN(rails->pace.per_timeout, rails->pace.per_suspicion)) {
         lease->retrying = true;
-        link_connect(link);
+        lease->silent_beats = 0;
+        link_connect_afresh(link);
     }
 }
 

@@ -18,6 +18,8 @@ struct peer {
     unsigned holders, watchers; /* each watcher is a holder too */
     unsigned silent_beats;
     bool listened_to;
+    bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
+    int64_t connecting_since;
     uint64_t roll; /* its digest */
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
@@ -41,6 +43,15 @@ static void add_news(struct peers *peers, struct peer *peer, bool *news)
     *news = true;
 }
 
+/* A suspect link stays watched until it answers or is lost. Otherwise it could be left silent when its last
+ * user goes, and hold up the next. */
+static void set_suspect(struct peers *peers, uint32_t node, bool suspect)
+{
+    if (peers->all[node].suspect != suspect)
+        (suspect ? peers_watch : peers_unwatch)(peers, node);
+    peers->all[node].suspect = suspect;
+}
+
 static void on_lost(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct peers *peers = context;
@@ -49,14 +60,27 @@ static void on_lost(void *context, uint32_t node, const char *why, int64_t until
         log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
     peer->state = PEER_UNREACHABLE;
     peer->error = why;
+    set_suspect(peers, node, false);
     peer->expected_until = MIN(peer->expected_until, clock_now() + peers->roll->config->peer_timeout);
     peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
     add_news(peers, peer, &peer->was_lost);
 }
 
-static void on_closed(void *peers, uint32_t node, bool redialling)
+static void note_dialling(struct peer *peer)
 {
-    ((struct peers *)peers)->all[node].state = redialling ? PEER_CONNECTING : PEER_IDLE;
+    if (peer->state != PEER_IDLE)
+        return;
+    peer->state = PEER_CONNECTING;
+    peer->connecting_since = clock_now();
+}
+
+static void on_closed(void *context, uint32_t node, bool redialling)
+{
+    struct peers *peers = context;
+    set_suspect(peers, node, false);
+    peers->all[node].state = PEER_IDLE;
+    if (redialling)
+        note_dialling(&peers->all[node]);
 }
 
 static bool is_needed(void *peers, uint32_t node)
@@ -76,6 +100,7 @@ static void on_connected(void *context, uint32_t node, uint64_t roll)
     peer->roll = roll;
     peer->expected_until = 0;
     peer->silent_beats = 0;
+    set_suspect(peers, node, false);
     add_news(peers, peer, &peer->was_found);
 
     Pb__Notice notice = PB__NOTICE__INIT;
@@ -124,6 +149,7 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
     CLEANUP(message_free)
     Pb__Notice *notice = pb__notice__unpack(NULL, packet->payload_bytes, packet->payload);
     peers->all[node].silent_beats = 0;
+    set_suspect(peers, node, false);
     if (!notice)
         lose(peers, node, "a notice from it could not be read");
     else if (notice->kind_case == PB__NOTICE__KIND_DOORS)
@@ -141,12 +167,6 @@ static void on_received(void *peers, uint32_t node, const struct packet *packet)
     /* The loss of an old connection must not be taken for that of what comes over a new one. */
     tell_news(peers);
     receive(peers, node, packet);
-}
-
-static void note_dialling(struct peer *peer)
-{
-    if (peer->state == PEER_IDLE)
-        peer->state = PEER_CONNECTING;
 }
 
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
@@ -168,8 +188,17 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
 
 void peers_probe(struct peers *peers, uint32_t node)
 {
-    note_dialling(&peers->all[node]);
+    struct peer *peer = &peers->all[node];
+    note_dialling(peer);
+    /* Not while it is held: each new dial would put off the failure that a group may be waiting for. */
+    if (peers_is_silent(peers, node) && !peer->holders)
+        doors_redial(peers->doors, node, SUSPECT_AFTER);
     doors_reach(peers->doors, node);
+}
+
+void peers_redial(struct peers *peers, uint32_t node)
+{
+    doors_redial(peers->doors, node, DIAL_COVERS_MAX);
 }
 
 /* A node that is not up yet will call when it is. */
@@ -201,9 +230,10 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
             continue;
 
         peer->silent_beats = pace_count(peer->silent_beats, watched);
+        set_suspect(peers, node, peer->silent_beats > peers->pace.per_suspicion);
         if (peer->silent_beats > peers->pace.per_timeout)
             lose(peers, node, SILENT_TOO_LONG);
-        else if (peer->silent_beats % peers->pace.per_ping == 0)
+        else if (peer->silent_beats % BEATS_PER_PING == 0)
             send_beat(peers, node, PB__NOTICE__KIND_PING);
     }
 }
@@ -267,6 +297,14 @@ bool peers_progress(struct peers *peers)
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
 {
     return node == peers->roll->self.node ? PEER_CONNECTED : peers->all[node].state;
+}
+
+bool peers_is_silent(const struct peers *peers, uint32_t node)
+{
+    const struct peer *peer = &peers->all[node];
+    const enum peer_state state = peers_state(peers, node);
+    return state == PEER_UNREACHABLE || peer->suspect ||
+           (state == PEER_CONNECTING && clock_now() - peer->connecting_since > SUSPECT_AFTER);
 }
 
 void peers_note_restart(struct peers *peers, uint32_t node)

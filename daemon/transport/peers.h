@@ -47,6 +47,9 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
 
 /* Connects to a node. One that was unreachable counts as such until that works. */
 void peers_probe(struct peers *peers, uint32_t node);
+/* Begins anew a dial to another node that has gone unanswered, so that it shows whether the node answers now.
+ */
+void peers_redial(struct peers *peers, uint32_t node);
 
 /* Connects to every node, if colld.conf says so. */
 void peers_preconnect(struct peers *peers);
@@ -67,6 +70,8 @@ void peers_listen(struct peers *peers, uint32_t node);
 void peers_doubt(struct peers *peers, uint32_t node);
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
+/* Whether it is unreachable, or has left a dial or the heartbeats unanswered for SUSPECT_AFTER. */
+bool peers_is_silent(const struct peers *peers, uint32_t node);
 /* A node that has said that it will restart is expected back for peer_timeout after it has gone. */
 void peers_note_restart(struct peers *peers, uint32_t node);
 bool peers_is_restarting(const struct peers *peers, uint32_t node);

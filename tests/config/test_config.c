@@ -19,7 +19,7 @@ static void an_empty_file_gives_the_defaults(UNUSED void **state)
     assert_int_equal(config->data_port_high, 7598);
     assert_int_equal(config->device_count, 0);
     assert_string_equal(config->key_file, "/etc/colld/cluster.key");
-    assert_int_equal(config->peer_timeout, 5 * SECOND);
+    assert_int_equal(config->peer_timeout, 30 * SECOND);
     assert_int_equal(config->pin, PIN_NO);
     assert_false(config->preconnect);
     assert_int_equal(config->idle_timeout, 300 * SECOND);

@@ -103,7 +103,7 @@ static void every_key_is_applied_or_left_for_a_restart(UNUSED void **state)
 
 static void the_same_settings_spelled_otherwise_are_no_change(UNUSED void **state)
 {
-    assert_reload(CLUSTER, "[CLUSTER]\nnodes = A b:7470\npeer_timeout = 5000ms", CLUSTER, "", "");
+    assert_reload(CLUSTER, "[CLUSTER]\nnodes = A b:7470\npeer_timeout = 30000ms", CLUSTER, "", "");
 }
 
 static void users_and_rules_are_applied(UNUSED void **state)

@@ -78,8 +78,9 @@ void node_configure(int node, struct cluster_options options)
     fprintf(file, "[daemon]\nlending = %s\n%s\n", options.no_lending ? "no" : "yes",
             options.daemon_keys ?: "");
     if (cluster.size > 1) {
-        fprintf(file, "[cluster]\nkey_file = key%d\npeer_timeout = %s\n%snodes =", node,
-                options.peer_timeout ? options.peer_timeout : "60s",
+        const char *peer_timeout = options.peer_timeout ?: "60s";
+        fprintf(file, "[cluster]\nkey_file = key%d\n%s%s\n%snodes =", node,
+                *peer_timeout ? "peer_timeout = " : "", peer_timeout,
                 getenv("LAB") ? "" : "data_ports = any\n");
         for (int i = 0; i < cluster.size; i++)
             fprintf(file, " %s", cluster.nodes[i].name);

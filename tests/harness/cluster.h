@@ -20,7 +20,7 @@
 struct cluster_options {
     int nodes;
     bool no_lending;
-    const char *peer_timeout; /* NULL for one that a loaded machine does not trip */
+    const char *peer_timeout; /* NULL for one that a loaded machine does not trip; "" for the default */
     bool unstarted;
     bool managed; /* each daemon runs under a service manager */
     const char *daemon_keys; /* for [daemon] */

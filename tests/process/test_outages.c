@@ -9,6 +9,8 @@
 #include "tests/harness/survival.h"
 
 #define PEER_TIMEOUT "2s"
+#define DEFAULT_TIMEOUT ""
+#define NO_TIMEOUT "1h" /* a test that waits for it fails as a hang */
 #define OUTLASTING (5 * SECOND)
 #define BOTH "devices = lan0, lan1\n"
 
@@ -18,7 +20,7 @@ static int mend_network(void **state)
     run_shell(
         "for n in 1 2 3 4; do ip link set host$n master bridge0 up && ip link set host$n-1 up || exit; "
         "for rail in 0 1; do tc -netns host$n qdisc replace dev lan$rail root noqueue || exit; done; done; "
-        "ip -netns host2 route flush type blackhole");
+        "ip -netns host2 route flush type blackhole && ip netns exec host2 nft flush ruleset");
     return 0;
 }
 #define NETWORK_TEST(name) cmocka_unit_test_teardown(name, mend_network)
@@ -388,6 +390,152 @@ TEST(a_peer_on_a_busy_core_is_never_lost)
     cluster_stop();
 }
 
+static void sum_until_told(struct rank *rank)
+{
+    CLEANUP(free) uint32_t *data = buffer_new(100000 * sizeof(*data), false);
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    for (int32_t over = 0, turn = 0; !over; turn++) {
+        CHECK_OK(pattern_allreduce(rank->group, data, 100000, (uint32_t)turn, true));
+        rank->job->count += turn == 0;
+        over = rank->job->count > rank->size;
+        CHECK_OK(colld_bcast(rank->group, &over, 1, COLLD_INT32, 0, NULL));
+    }
+}
+
+/* As "collctl why" on the first node would. The job's last rank is on the second. */
+static void assert_stuck_on_the_second_node(void)
+{
+    struct channel channel;
+    Pb__Inquiry inquiry = PB__INQUIRY__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    inquiry.topic = PB__TOPIC__WHY;
+    request.kind_case = PB__REQUEST__KIND_INQUIRE;
+    request.inquire = &inquiry;
+    node_connect(0, &channel);
+
+    CLEANUP(message_free) Pb__Reply *reply = channel_ask(&channel, &request, -1, NULL);
+    channel_close(&channel);
+    assert_int_equal(reply->inquire->n_groups, 1);
+    assert_string_equal(reply->inquire->groups[0]->state, "stuck");
+    assert_non_null(strstr(reply->inquire->groups[0]->summary, "node host2 does not answer"));
+}
+
+static void set_cable(bool working)
+{
+    run_shell(working ? "ip link set host2 up" : "ip link set host2 down");
+}
+
+static void set_daemon(bool working)
+{
+    kill(cluster.nodes[1].pid, working ? SIGCONT : SIGSTOP);
+}
+
+static void set_firewall(bool working)
+{
+    run_shell(working ? "ip netns exec host2 nft delete table inet deaf"
+                      : "ip netns exec host2 nft 'add table inet deaf; "
+                        "add chain inet deaf in { type filter hook input priority 0; policy drop; }'");
+}
+
+TEST(by_default_a_job_survives_eight_seconds_of_silence_and_the_silent_node_is_named)
+{
+    void (*const silencers[])(bool working) = {set_cable, set_daemon};
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = DEFAULT_TIMEOUT});
+    for (size_t i = 0; i < LENGTH(silencers); i++) {
+        struct job *job = job_start("01", sum_until_told, NULL);
+        job_await(job, job->size);
+        silencers[i](false);
+        sleep(2);
+        assert_stuck_on_the_second_node();
+        sleep(4);
+        silencers[i](true);
+        job->count++;
+        job_finish(job);
+    }
+    cluster_stop();
+}
+
+static void sum_once(struct rank *rank)
+{
+    CHECK_OK(pattern_allreduce(rank->group, &(uint32_t){0}, 1, 1, true));
+}
+
+/* Some of the jobs' names make the silent node their home. It has a link in one turn, and none in the other.
+ */
+TEST(a_join_does_not_wait_for_peer_timeout_on_a_silent_node_that_has_none_of_its_ranks)
+{
+    for (int linked = 0; linked < 2; linked++) {
+        cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = NO_TIMEOUT});
+        if (linked)
+            child_wait(dial_everyone(1));
+        set_daemon(false);
+        jobs_at_once("02 02 02 02 02 02 02 02 02 02 02 02", sum_once, NULL);
+        set_daemon(true);
+        jobs_at_once("012 012 012 012 012 012", sum_once, NULL);
+        cluster_stop();
+    }
+}
+
+static void time_out_in_the_join(struct rank *rank)
+{
+    CHECK_FAILS(colld_join_within(rank->job->name, 0, 2, 6000, &rank->group), COLLD_ERR_TIMEOUT,
+                "node host2 is unreachable");
+}
+
+TEST(a_join_that_times_out_before_peer_timeout_names_a_silent_node)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = NO_TIMEOUT});
+    set_daemon(false);
+    child_wait(dial_everyone(0));
+    job_finish(job_start_unjoined("0", time_out_in_the_join, NULL));
+    set_daemon(true);
+    cluster_stop();
+}
+
+static void shrink_without_the_second_node(struct rank *rank)
+{
+    const uint64_t all = job_ranks(rank->job), lost = job_ranks_on(rank->job, 1);
+    CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
+    CHECK(sum_until_failure(rank->group, 1, &rank->job->count) != COLLD_OK);
+    rank->job->count++;
+    job_await(rank->job, 2 * rank->size + 1);
+    if (!(lost & RANK_BIT(rank->rank)))
+        check_shrink(rank, all, all & ~lost);
+}
+
+/* The next daemon there is frozen before anyone hears of it, so dials to it neither work nor fail. */
+TEST(a_death_is_noticed_and_a_shrink_goes_on_without_waiting_for_peer_timeout)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = NO_TIMEOUT});
+    struct job *job = job_start("012", shrink_without_the_second_node, NULL);
+    job_await(job, job->size);
+    node_kill(1);
+    job_await(job, 2 * job->size);
+    set_firewall(false);
+    node_start(1);
+    set_daemon(false);
+    set_firewall(true);
+    job->count++;
+    job_finish(job);
+    set_daemon(true);
+    cluster_stop();
+}
+
+TEST(a_running_job_takes_up_a_rail_that_returns_without_waiting_for_peer_timeout)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = NO_TIMEOUT, .config = BOTH});
+    run_shell("ip link set host2-1 down");
+    struct job *job = job_start("01", sum_until_told, NULL);
+    job_await(job, job->size);
+    /* The first dial over that rail fails meanwhile. */
+    sleep(9);
+    run_shell("ip link set host2-1 up");
+    EVENTUALLY(node_has_link(1, "lan1"));
+    job->count++;
+    job_finish(job);
+    cluster_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -405,6 +553,11 @@ int main(void)
         NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
         NETWORK_TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost),
         NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
+        NETWORK_TEST(by_default_a_job_survives_eight_seconds_of_silence_and_the_silent_node_is_named),
+        NETWORK_TEST(a_join_does_not_wait_for_peer_timeout_on_a_silent_node_that_has_none_of_its_ranks),
+        NETWORK_TEST(a_join_that_times_out_before_peer_timeout_names_a_silent_node),
+        NETWORK_TEST(a_running_job_takes_up_a_rail_that_returns_without_waiting_for_peer_timeout),
+        NETWORK_TEST(a_death_is_noticed_and_a_shrink_goes_on_without_waiting_for_peer_timeout),
     };
     cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
