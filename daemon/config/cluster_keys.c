@@ -50,7 +50,10 @@ static int parse_devices(struct config *config, const struct value *value)
     if (value_is(value, "auto") || value_is(value, "none"))
         return 0;
 
-    char *rest = strdupa(value->text);
+    CLEANUP(free) char *copy = strdup(value->text);
+    if (!copy)
+        return refuse_for_memory(value->error);
+    char *rest = copy;
     for (const char *device; (device = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
         if (device[strspn(device, DEVICE_CHARACTERS)])
             return REFUSE(value->error, "\"%.64s\" is not the name of a device; write a list as eth0, eth1",

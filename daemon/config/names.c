@@ -62,7 +62,10 @@ enum word_kind classify_collective(const char *word)
 int value_collectives(const struct value *value, uint32_t *set)
 {
     *set = 0;
-    char *rest = strdupa(value->text);
+    CLEANUP(free) char *copy = strdup(value->text);
+    if (!copy)
+        return refuse_for_memory(value->error);
+    char *rest = copy;
     for (const char *typed; (typed = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
         if (strcasecmp(typed, "all") == 0)
             *set = ALL_COLLECTIVES;

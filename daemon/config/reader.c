@@ -156,7 +156,8 @@ static int note_setting(struct reader *reader, const char *name, const char *tex
     if (setting->text)
         return REFUSE(reader->reason, "\"%s\" is already set on line %u; keep one of the two", name,
                       setting->line);
-    *setting = (struct setting){strdup(trim(strdupa(text))), TAKE(reader->comment), reader->line};
+    CLEANUP(free) char *copy = strdup(text);
+    *setting = (struct setting){copy ? strdup(trim(copy)) : NULL, TAKE(reader->comment), reader->line};
     return setting->text ? 0 : refuse_for_memory(reader->reason);
 }
 

@@ -65,7 +65,10 @@ static int value_range(const struct value *value, const struct measure *measure,
     if (value_is(value, "any"))
         return 0;
 
-    char *last = strdupa(value->text), *first = strsep(&last, "-");
+    CLEANUP(free) char *copy = strdup(value->text);
+    if (!copy)
+        return refuse_for_memory(value->error);
+    char *last = copy, *first = strsep(&last, "-");
     if (!strpbrk(value->text, "0123456789") || parse_end(measure, first, low) < 0 ||
         parse_end(measure, last ? last : first, high) < 0)
         return REFUSE(value->error, "\"%s\" is not a range of %s or \"any\"", value->text,

@@ -38,7 +38,13 @@ _/run/colld/colld.sock_
 
 # SECURITY
 
-The key does not protect the data ports. In a cluster, load the rules of *collctl firewall* on every node.
+Every TCP connection must prove the cluster's key before UCX reads from it. Nothing is encrypted. The rules of
+*collctl firewall* are a second layer.
+
+# EXIT STATUS
+
+0 after a stop, 1 if it cannot start, 2 for bad usage, and 75 if it has stopped because its limit on CPU time was nearly
+used up.
 
 # SEE ALSO
 

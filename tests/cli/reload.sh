@@ -53,4 +53,13 @@ test_another_user_exits_5_unless_in_the_admin_group() {
     exits 0 "${nobody[@]}" "$COLLCTL" reload
 }
 
+test_a_line_of_a_megabyte_needs_no_large_stack() {
+    local setting
+    for setting in '[cluster]\nnodes' '[cluster]\ndevices' '[metrics]\nlisten' '[rule r]\nsize' '[rule r]\ncollective'; do
+        { printf '%b = ' "$setting" && head -c 1M /dev/zero | tr '\0' x && echo :1; } >long.conf
+        exits 1 prlimit --stack=$((256 << 10)) "$COLLD" --config long.conf --check-config
+        has err 'long.conf:2: '
+    done
+}
+
 run_tests
