@@ -1,4 +1,4 @@
-/* The nftables rules that keep strangers from the daemon's ports.
+/* The nftables rules that keep strangers from the daemon's ports, as a second layer in front of the key.
  *
  * A node can tell which host a connection comes from, but only the sender can tell which user. So each node
  * admits the cluster's hosts, and keeps its own other users from all of them. Only the packet that opens a
@@ -42,7 +42,8 @@ struct firewall {
     const struct config *config;
     struct identity self;
     uid_t user;
-    struct address *nodes; /* with their service ports */
+    struct address *nodes; /* with their service ports; the host is empty if the lookup has failed */
+    bool admits_any_host;
     struct subnet subnets[RAILS_MAX];
     uint32_t subnet_count;
     char data_ports[sizeof("65535-65535")];
@@ -63,21 +64,25 @@ static int find_user(struct firewall *firewall, const char *user, char error[CON
     return 0;
 }
 
-/* To leave out a node that cannot be looked up would leave it open to this node's users. */
-static int find_nodes(struct firewall *firewall)
+/* A name that does not exist is no running node's, so it is left out. If the resolver itself fails, the name
+ * may be that of a peer in a running job, and then the table cannot tell strangers from peers. */
+static void find_nodes(struct firewall *firewall)
 {
     for (uint32_t i = 0; i < firewall->config->node_count; i++) {
         const struct node *node = &firewall->config->nodes[i];
-        struct sockaddr_storage socket;
-        const int r = node_resolve(node, &socket);
-        if (r != 0) {
-            log_error("cannot look up node \"%s\": %s; add it to /etc/hosts, or list its address", node->host,
-                      gai_strerror(r));
-            return -ENOENT;
+        struct sockaddr_storage socket = firewall->self.address;
+        const int r = i == firewall->self.node ? 0 : node_resolve(node, &socket);
+        if (r == 0) {
+            firewall->nodes[i] = address_from_socket(&socket);
+            continue;
         }
-        firewall->nodes[i] = address_from_socket(&socket);
+
+        const bool absent = r == EAI_NONAME || r == EAI_NODATA;
+        firewall->nodes[i].port = node->port;
+        firewall->admits_any_host |= !absent;
+        log_warning("cannot look up node \"%s\": %s; so the firewall's rules %s", node->host, gai_strerror(r),
+                    absent ? "do not admit it" : "admit every host");
     }
-    return 0;
 }
 
 static int prefix_bits(const struct sockaddr *mask)
@@ -132,7 +137,7 @@ static void print_set(const struct firewall *firewall, const struct family *fami
     bool empty = true;
     for (uint32_t i = 0; i < firewall->config->node_count; i++) {
         const struct address *node = &firewall->nodes[i];
-        if (family_of(node) != family)
+        if (!*node->host || family_of(node) != family)
             continue;
         /* nft takes no IPv6 scope. */
         fprintf(file, "%s\t\t\t%.*s", empty ? "\t\telements = {\n" : "", (int)strcspn(node->host, "%"),
@@ -196,7 +201,7 @@ static void print_own_ports(const struct firewall *firewall, FILE *file)
     fprintf(file, "%s }\n\t}\n\n", firewall->data_ports);
 }
 
-static const char hooks[] =
+static const char input_hook[] =
     "\t# Only the cluster's nodes may connect. What comes by lo has passed the output chain.\n"
     "\tchain input {\n"
     "\t\ttype filter hook input priority filter\n"
@@ -204,29 +209,34 @@ static const char hooks[] =
     "\t\t\tjump admit_from_cluster\n"
     "\t\t\t" REJECT "\n"
     "\t\t}\n"
-    "\t}\n\n"
-    "\t# Only the daemon's user may connect to a node, this one included.\n"
-    "\tchain output {\n"
-    "\t\ttype filter hook output priority filter\n"
-    "\t\t" OPENING " jump {\n"
-    "\t\t\tmeta skuid $daemon_uid accept\n"
-    "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
-    "\t\t\tjump refuse_to_cluster\n"
-    "\t\t}\n"
-    "\t}\n\n"
-    "\t# A container behind this node's NAT would pass for the node.\n"
-    "\tchain forward {\n"
-    "\t\ttype filter hook forward priority filter\n"
-    "\t\t" OPENING " jump {\n"
-    "\t\t\tjump admit_from_cluster\n"
-    "\t\t\tjump refuse_to_cluster\n"
-    "\t\t}\n"
-    "\t}\n";
+    "\t}\n\n";
+
+static const char output_hooks[] = "\t# Only the daemon's user may connect to a node, this one included.\n"
+                                   "\tchain output {\n"
+                                   "\t\ttype filter hook output priority filter\n"
+                                   "\t\t" OPENING " jump {\n"
+                                   "\t\t\tmeta skuid $daemon_uid accept\n"
+                                   "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
+                                   "\t\t\tjump refuse_to_cluster\n"
+                                   "\t\t}\n"
+                                   "\t}\n\n"
+                                   "\t# A container behind this node's NAT would pass for the node.\n"
+                                   "\tchain forward {\n"
+                                   "\t\ttype filter hook forward priority filter\n"
+                                   "\t\t" OPENING " jump {\n"
+                                   "\t\t\tjump admit_from_cluster\n"
+                                   "\t\t\tjump refuse_to_cluster\n"
+                                   "\t\t}\n"
+                                   "\t}\n";
 
 static void print_table(const struct firewall *firewall, FILE *file)
 {
     fprintf(file, "# colld's rules for node %s. \"nft -f\" loads them in place of any earlier ones.\n",
             firewall->self.name);
+    /* load-firewall looks for these lines, and tries again while there are any. */
+    for (uint32_t i = 0; i < firewall->config->node_count; i++)
+        if (!*firewall->nodes[i].host)
+            fprintf(file, "# Unresolved: %s\n", firewall->config->nodes[i].name);
     fprintf(file, "define daemon_uid = %u\n\n" REMOVE_TABLE "table inet colld {\n", firewall->user);
     print_own_ports(firewall, file);
     print_service_ports(firewall, file);
@@ -235,7 +245,7 @@ static void print_table(const struct firewall *firewall, FILE *file)
         print_set(firewall, family, true, file);
     }
     print_cluster_chains(firewall, file);
-    fprintf(file, "%s}\n", hooks);
+    fprintf(file, "%s%s}\n", firewall->admits_any_host ? "" : input_hook, output_hooks);
 }
 
 int firewall_print(const struct config *config, const char *name, const char *user, FILE *file)
@@ -264,7 +274,8 @@ int firewall_print(const struct config *config, const char *name, const char *us
     snprintf(firewall.data_ports, sizeof(firewall.data_ports), "%u-%u", config->data_port_low,
              config->data_port_high);
 
-    const int r = find_nodes(&firewall) ?: find_subnets(&firewall);
+    find_nodes(&firewall);
+    const int r = find_subnets(&firewall);
     if (r == 0)
         print_table(&firewall, file);
     return r;

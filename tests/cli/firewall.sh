@@ -224,12 +224,43 @@ refusals() {
     refused "any port, which no rule can guard"
     configure "nodes = host[1-2]" "devices = lan0, lan1"
     refused "no device lan1"
-    configure "nodes = host1, absent.invalid"
-    refused 'cannot look up node "absent.invalid"'
 }
 
 test_what_cannot_be_guarded_is_refused_with_no_rules() {
     in_lab refusals
+}
+
+# resolve_by SOURCE...: as in nsswitch.conf. No name server can be reached from a lab.
+resolve_by() {
+    echo "hosts: $*" >nsswitch.conf
+    mount -n --bind nsswitch.conf /etc/nsswitch.conf
+}
+
+# unresolved_node all|none TEXT SOURCE...: the first is what a host outside the cluster reaches.
+unresolved_node() {
+    resolve_by "${@:3}"
+    configure "nodes = host1, host2, absent.invalid"
+    exits 0 on host1 "$COLLCTL" firewall --config colld.conf
+    has err "cannot look up node \"absent.invalid\": .*$2"
+    guard 0 host1 host2
+    start host1
+    start host2
+    job 1
+    doctor_finds 1 firewall warning "$2"
+
+    find_stranger
+    guard "$owner" host1 host2
+    reaches none "$(listeners host1)" host1 "${stranger[@]}"
+    reaches none "$(listeners host1)" host2 "${stranger[@]}"
+    reaches "$1" "$(listeners host1)" host3
+}
+
+test_a_name_that_does_not_exist_is_left_out_of_the_rules() {
+    in_lab unresolved_node none "do not admit it" files
+}
+
+test_no_host_is_refused_while_the_resolver_fails() {
+    in_lab unresolved_node all "admit every host" files dns
 }
 
 # doctor_finds STATUS CHECK LEVEL TEXT
@@ -245,13 +276,13 @@ examinations() {
     configure "nodes = host[1-2]" "devices = lan0, lan1"
     start host1
     start host2
-    doctor_finds 0 firewall warning "not loaded"
+    doctor_finds 0 firewall warning "not loaded, so the key alone guards the ports"
     guard 0 host1
     doctor_finds 0 firewall ok loaded
     configure "nodes = host[1-3]" "devices = lan0, lan1"
     doctor_finds 1 firewall problem "another list of nodes"
     configure "nodes = host[1-2]" "devices = lan0, lan1" "data_ports = 7471-7590"
-    doctor_finds 1 firewall problem "other data_ports"
+    doctor_finds 0 firewall warning "other data_ports"
     configure "nodes = host[1-2]" "devices = lan0, lan1"
     guard $OTHER_UID host1
     doctor_finds 1 firewall problem "another user"

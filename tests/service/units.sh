@@ -133,14 +133,131 @@ test_a_cluster_needs_a_key_that_only_root_need_read() {
     has out 10.77.0.3
 }
 
-test_no_port_opens_without_the_firewall() {
-    boot host1
-    on host1 collctl keygen /etc/colld/cluster.key
-    configure host1 '[cluster]' 'nodes = host1, host2' 'data_ports = any'
-    exits 1 on host1 systemctl restart colld
-    eventually logged host1 'no rule can guard'
-    exits 0 on host1 ss --no-header --listening --tcp
-    holds out ""
+has_table() {
+    on host1 nft list table inet colld
+}
+
+# Leaves host1 a table that admits no other node, and settings that add host2.
+outdate_the_table() {
+    boot_cluster 2 "$PATIENT"
+    configure host1 '[cluster]' 'nodes = host1' "$PATIENT"
+    on host1 systemctl restart colld
+    has_table >/dev/null
+    configure host1 '[cluster]' 'nodes = host[1-2]' "$PATIENT" "$@"
+}
+
+# serves_without_a_table VERB PATTERN: which the journal must have.
+serves_without_a_table() {
+    on host1 systemctl "$1" colld
+    eventually logged host1 "$2"
+    start_job host1 host2
+    on host1 systemctl reload colld
+    on host1 systemctl restart colld
+    finish_job
+    exits 1 has_table
+}
+
+test_the_daemon_needs_no_firewall_with_any_data_port() {
+    outdate_the_table 'data_ports = any'
+    serves_without_a_table restart 'no rule can guard'
+}
+
+test_the_daemon_needs_no_firewall_if_its_unit_is_masked_before_a_restart() {
+    outdate_the_table
+    on host1 systemctl mask --now colld-firewall
+    serves_without_a_table restart 'colld-firewall.service is masked'
+}
+
+test_the_daemon_needs_no_firewall_if_its_unit_is_masked_before_a_reload() {
+    outdate_the_table
+    on host1 systemctl mask colld-firewall
+    serves_without_a_table reload 'colld-firewall.service is masked'
+}
+
+test_the_daemon_needs_no_firewall_if_nft_refuses_the_rules() {
+    outdate_the_table
+    write host1 /usr/local/sbin/nft <<'END'
+#!/bin/sh
+[ "$1" = -f ] || exec /usr/sbin/nft "$@"
+echo "Error: not supported" >&2
+exit 1
+END
+    on host1 chmod +x /usr/local/sbin/nft
+    serves_without_a_table reload 'no firewall.*nft has refused'
+}
+
+test_the_daemon_needs_no_firewall_if_nft_is_not_installed() {
+    outdate_the_table
+    on host1 nft flush ruleset
+    on host1 dpkg --remove nftables
+    on host1 systemctl restart colld
+    eventually logged host1 'no firewall.*nftables is not installed'
+    on host1 systemctl reload colld
+    start_job host1 host2
+    finish_job
+}
+
+test_a_table_that_was_loaded_by_hand_stays_if_the_unit_is_masked() {
+    boot_cluster 1
+    on host1 systemctl mask --now colld-firewall
+    on host1 systemctl restart colld
+    on host1 sh -c 'collctl firewall | nft -f -'
+    on host1 systemctl restart colld
+    on host1 systemctl reload colld
+    has_table
+}
+
+test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_is_admitted_once_it_does() {
+    local host
+    boot_cluster 2 "$PATIENT"
+    for host in host1 host2; do
+        configure $host '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    done
+    on host1 systemctl restart colld
+    on host2 systemctl reload colld
+    on host2 systemctl reload colld
+    eventually retries host2 1
+    eventually logged host1 'cannot look up node "late"'
+    exits 0 has_table
+    has out 10.77.0.2
+    start_job host1 host2
+    finish_job
+
+    boot host3
+    copy_key host1 host3
+    configure host3 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    exits 1 on host3 bash -c ': <>/dev/tcp/host1/7470'
+    for host in host{1..3}; do
+        on "$host" sh -c 'echo 10.77.0.3 late >>/etc/hosts'
+    done
+    on host3 systemctl restart colld
+    start_job host{1..3}
+    finish_job
+    eventually logged host1 'now has every node'
+    eventually retries host1 0
+}
+
+# retries HOST COUNT: so many processes are waiting for a name to resolve.
+retries() {
+    (($(on "$1" pgrep --count --parent 1 --full 'load-firewall retry') == $2))
+}
+
+# host2 drops the queries, and each lookup would wait for minutes.
+test_a_silent_name_server_holds_up_no_restart() {
+    outdate_the_table
+    on host2 nft 'table ip deaf { chain in { type filter hook input priority 0; udp dport 53 drop; }; }'
+    printf '%s\n' 'nameserver 10.77.0.2' 'options timeout:30 attempts:5' | write host1 /etc/resolv.conf
+    on host1 sed -i 's/^hosts: .*/& dns/' /etc/nsswitch.conf
+    configure host1 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    configure host2 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    on host2 systemctl reload colld
+
+    on host1 timeout 60 systemctl restart colld
+    eventually logged host1 'no firewall.*looking the nodes up'
+    exits 1 has_table
+    on host1 timeout 60 systemctl reload colld
+    exits 0 on host1 collctl --json status --local
+    json '.nodes == 3'
 }
 
 test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
@@ -152,8 +269,10 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
     configure host1 '[cluster]' 'nodes = host['
     exits 1 on host1 systemctl reload colld
     eventually logged host1 'colld.conf:2: nodes'
-    configure host1 '[cluster]' 'nodes = host1, host2, nowhere.invalid' "$PATIENT"
+    configure host1 '[cluster]' 'nodes = host2, host3' "$PATIENT"
     exits 1 on host1 systemctl reload colld
+    exits 0 has_table
+    has out 10.77.0.1
     exits 0 on host1 collctl --json status --local
     json '.nodes == 2'
 
@@ -174,19 +293,30 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
 
 test_the_firewall_guards_the_ports_in_use_until_a_restart() {
     boot_cluster 1
-    configure host1 '[cluster]' 'nodes = host1' 'data_ports = 8000-8099'
-    exits 1 on host1 systemctl reload colld
-    eventually logged host1 'the firewall keeps its old rules'
-    exits 0 on host1 nft list table inet colld
+    configure host1 '[cluster]' 'nodes = host1, host2' 'data_ports = 8000-8099'
+    on host1 systemctl reload colld
+    eventually logged host1 'the change of data_ports needs a restart'
+    exits 0 has_table
     has out 7598
+    has out 10.77.0.2
+
+    # A daemon keeps its list of nodes with its port.
+    configure host1 '[cluster]' 'nodes = host1, host3' 'data_ports = 8000-8099' 'port = 7400'
+    on host1 systemctl reload colld
+    on host1 systemctl restart colld-firewall
+    exits 0 has_table
+    has out '10.77.0.2 \. 7470'
 
     on host1 systemctl restart colld
-    exits 0 on host1 nft list table inet colld
+    exits 0 has_table
     has out 8000-8099
-}
+    has out '10.77.0.3 \. 7400'
 
-has_table() {
-    on host1 nft list table inet colld
+    configure host1
+    on host1 systemctl reload colld
+    has_table
+    on host1 systemctl restart colld
+    exits 1 has_table
 }
 
 test_the_table_comes_back_when_nftables_is_reloaded_or_restarted() {

@@ -66,8 +66,9 @@ static bool has_services_of(const char *listing, const char *other)
     return true;
 }
 
-/* nft lists a table in its own words, so only what depends on the settings is compared. */
-static const char *find_difference(const char *loaded, const char *rules, const char *data_ports)
+/* nft lists a table in its own words, so only what depends on the settings is compared. A table for another
+ * user or other nodes blocks the daemon or its peers. One for other ports only leaves them to the key. */
+static void compare_table(struct chart *chart, const char *loaded, const char *rules, const char *data_ports)
 {
     static const char definition[] = "define daemon_uid = ";
     const char *uid = strstr(rules, definition);
@@ -76,10 +77,15 @@ static const char *find_difference(const char *loaded, const char *rules, const 
              uid ? strtoul(uid + strlen(definition), NULL, 10) : 0);
 
     if (!has_phrase(loaded, exemption, strlen(exemption)))
-        return "another user than the daemon's";
-    if (!has_phrase(loaded, data_ports, strlen(data_ports)))
-        return "other data_ports";
-    return has_services_of(loaded, rules) && has_services_of(rules, loaded) ? NULL : "another list of nodes";
+        chart_note(chart, LEVEL_PROBLEM, LOAD_RULES,
+                   "colld's table was made for another user than the daemon's");
+    else if (!has_services_of(loaded, rules) || !has_services_of(rules, loaded))
+        chart_note(chart, LEVEL_PROBLEM, LOAD_RULES, "colld's table was made for another list of nodes");
+    else if (!has_phrase(loaded, data_ports, strlen(data_ports)))
+        chart_note(chart, LEVEL_WARNING, "restart the daemon, and then " LOAD_RULES,
+                   "colld's table was made for other data_ports");
+    else
+        chart_ok(chart, "colld's table is loaded, and fits the settings");
 }
 
 void check_firewall(struct chart *chart, const char *rules, const char *data_ports)
@@ -87,22 +93,18 @@ void check_firewall(struct chart *chart, const char *rules, const char *data_por
     CLEANUP(printed) struct printed loaded = {0};
     const int r =
         program_run((char *[]){"nft", "--numeric", "list", "table", "inet", "colld", NULL}, &loaded);
-    const char *difference =
-        r == 0 && !loaded.status ? find_difference(loaded.output, rules, data_ports) : NULL;
 
     chart->check = "firewall";
     if (r < 0)
-        chart_note(chart, LEVEL_UNCHECKED, "install nftables, and " AS_ROOT, "cannot run nft: %s",
+        chart_note(chart, LEVEL_UNCHECKED,
+                   "for a second layer beside the key, install nftables, and " AS_ROOT, "cannot run nft: %s",
                    strerror(-r));
     else if (loaded.status && strstr(loaded.errors, strerror(ENOENT)))
-        chart_note(
-            chart, LEVEL_WARNING, LOAD_RULES,
-            "colld's table is not loaded, and whoever reaches a data port can write the daemon's memory");
+        chart_note(chart, LEVEL_WARNING, "for a second layer, " LOAD_RULES,
+                   "colld's table is not loaded, so the key alone guards the ports");
     else if (loaded.status)
         chart_note(chart, LEVEL_UNCHECKED, AS_ROOT, "nft will not list the rules: %.*s",
                    (int)strcspn(loaded.errors, "\n"), loaded.errors);
-    else if (difference)
-        chart_note(chart, LEVEL_PROBLEM, LOAD_RULES, "colld's table was made for %s", difference);
     else
-        chart_ok(chart, "colld's table is loaded, and fits the settings");
+        compare_table(chart, loaded.output, rules, data_ports);
 }

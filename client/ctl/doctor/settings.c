@@ -19,11 +19,14 @@ static char *value_of(const char *settings, const char *key)
 
 static void note_refusal(struct chart *chart, const char *advice, const struct printed *printed)
 {
+    /* Warnings may come before it. */
     const char *complaint = printed->errors;
+    for (const char *end; (end = strchr(complaint, '\n')) && end[1];)
+        complaint = end + 1;
     chart_note(chart, LEVEL_PROBLEM, advice, "%.*s", (int)strcspn(complaint, "\n"), complaint);
 }
 
-/* Making the rules takes this node's name and devices, and every node's address. */
+/* Making the rules takes this node's name and devices, and looks every node up. */
 static void check_network(struct chart *chart, const struct patient *patient, const char *data_ports)
 {
     CLEANUP(printed) struct printed rules = {0};
@@ -36,9 +39,8 @@ static void check_network(struct chart *chart, const struct patient *patient, co
     chart->check = "firewall";
     if (unguardable)
         return chart_note(
-            chart, LEVEL_WARNING,
-            "give data_ports a range, such as 7471-7598, unless only the cluster's daemons can reach this network",
-            "with \"data_ports = any\" no rule can guard the daemon's ports");
+            chart, LEVEL_WARNING, "for a second layer, give data_ports a range, such as 7471-7598",
+            "with \"data_ports = any\" there can be no table, so the key alone guards the ports");
 
     chart->check = "devices";
     const int r = program_run_daemon("--firewall", patient->config, patient->name, patient->user, &rules);
@@ -48,7 +50,13 @@ static void check_network(struct chart *chart, const struct patient *patient, co
         return note_refusal(
             chart, "mend nodes or devices in colld.conf, or this host's addresses, as that says", &rules);
     if (!patient->running)
-        chart_ok(chart, "this node is in the list and has its devices, and every node's name resolves");
+        chart_ok(chart, "this node is in the list and has its devices");
+
+    chart->check = "firewall";
+    if (*rules.errors)
+        chart_note(chart, LEVEL_WARNING,
+                   "add the node to /etc/hosts, list its address, or take it out of nodes", "%.*s",
+                   (int)strcspn(rules.errors, "\n"), rules.errors);
     check_firewall(chart, rules.output, data_ports);
 }
 
