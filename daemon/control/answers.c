@@ -8,7 +8,9 @@
 #include "daemon/clients/region.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/lobby.h"
+#include "daemon/service/saved.h"
 #include "daemon/transport/ucx.h"
+#include "daemon/transport/versions.h"
 #include "proto/base/clock.h"
 
 const char *const group_states[GROUP_STATES] = {
@@ -36,6 +38,10 @@ Pb__DaemonInfo describe_daemon(const struct daemon *daemon)
     info.node = (char *)roll->self.name;
     info.version = COLLD_VERSION;
     info.ucx_version = (char *)ucx_version();
+    info.saved_version = SAVED_VERSION;
+    info.board_version = BOARD_VERSION;
+    info.socket_version = SOCKET_VERSION;
+    info.peer_version = PEER_VERSION;
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(daemon->started);
     info.lending = roll->config->lending;
