@@ -26,14 +26,36 @@ write() {
     on "$1" install -D -m 644 /dev/stdin "$2"
 }
 
-# install_packages HOST DIRECTORY [PACKAGE...]: the daemon, the library, its headers, and those named.
-install_packages() {
+# copy_packages HOST DIRECTORY [PACKAGE...]: the daemon, the library, its headers and those named, to /tmp/packages.
+copy_packages() {
     local name
     on "$1" rm -rf /tmp/packages
     for name in colld libcolld0 libcolld-dev "${@:3}"; do
         write "$1" "/tmp/packages/$name.deb" <"$2/$name"_*.deb
     done
+}
+
+# install_packages HOST DIRECTORY [PACKAGE...]: the same packages.
+install_packages() {
+    copy_packages "$@"
     on "$1" dpkg --install --recursive /tmp/packages >/dev/null
+}
+
+# make_newer [COMMAND...]: leaves the same packages in newer/, as a later version. COMMAND may change each in tree/.
+# shellcheck disable=SC2120 # the command is optional
+make_newer() {
+    local package version
+    rm -rf newer
+    mkdir newer
+    for package in "$PACKAGES"/{colld,libcolld0,libcolld-dev}_*.deb; do
+        version=$(dpkg-deb --field "$package" Version)
+        dpkg-deb --raw-extract "$package" tree
+        sed -i -E 's/^(Version: .*)/\1+1/; s/(libcolld0 \(= [^)]*)/\1+1/' tree/DEBIAN/control
+        sed -i -E "s/('|'colld )$version([' ])/\1$version+1\2/g" tree/DEBIAN/preinst
+        "${@:-true}"
+        dpkg-deb --build -Znone tree newer
+        rm -r tree
+    done
 }
 
 # boot HOST [PACKAGE...]

@@ -14,11 +14,11 @@ if packages == ''
   subdir_done()
 endif
 
-foreach name : ['units', 'packages']
+foreach name : ['units', 'packages', 'upgrade']
   test(
     'service ' + name,
     find_program(name + '.sh'),
-    env: {'PACKAGES': packages},
+    env: {'PACKAGES': packages, 'RELEASED_PACKAGES': get_option('released_packages')},
     protocol: 'tap',
     suite: 'service',
     timeout: 600,

@@ -6,18 +6,6 @@ enter_lab 2
 
 readonly hello=$service/../../docs/examples/hello.c
 
-# Leaves the same packages in newer/, as a later version.
-make_newer() {
-    local package
-    mkdir newer
-    for package in "$PACKAGES"/{colld,libcolld0,libcolld-dev}_*.deb; do
-        dpkg-deb --raw-extract "$package" tree
-        sed -i -E 's/^(Version: .*)/\1+1/; s/(libcolld0 \(= [^)]*)/\1+1/' tree/DEBIAN/control
-        dpkg-deb --build -Znone tree newer
-        rm -r tree
-    done
-}
-
 # Changes if the socket is made again, or its unit started again.
 socket_identity() {
     on "$1" stat --format %i /run/colld/colld.sock
@@ -57,14 +45,15 @@ test_an_upgrade_over_bad_settings_leaves_the_old_daemon_its_job() {
     finish_job
 }
 
-test_an_upgrade_leaves_the_old_daemon_its_job_if_the_firewall_would_not_load() {
+test_a_name_that_does_not_resolve_holds_up_no_upgrade() {
+    local daemon
     boot_cluster 1
     start_job host1 host1
     make_newer
-    echo 'COLLD_OPTIONS=--name host1' | write host1 /etc/default/colld
+    daemon=$(property host1 MainPID)
     configure host1 '[cluster]' 'nodes = host1, nowhere.invalid'
-    exits 0 install_packages host1 newer
-    has err 'colld has not been restarted'
+    install_packages host1 newer
+    [[ $(property host1 MainPID) != "$daemon" ]] || fail "the daemon was not restarted"
     finish_job
 }
 
@@ -78,7 +67,7 @@ test_removal_stops_everything_but_the_firewall_and_a_purge_takes_the_settings_to
     on host1 ls /etc/colld/{colld.conf,cluster.key}
 
     on host1 dpkg --purge colld libcolld-dev libcolld0
-    exits 0 on host1 find /etc /usr/bin /usr/lib/systemd /usr/libexec /var/lib/systemd -name '*colld*'
+    exits 0 on host1 find /etc /usr/bin /usr/lib/systemd /usr/libexec /var/{cache,lib/systemd} -name '*colld*'
     holds out ""
 }
 

@@ -39,7 +39,7 @@ static void check_socket(struct chart *chart, const char *path, const Pb__Daemon
         chart_note(chart, LEVEL_WARNING, "unless that is meant, set SocketMode=0666 in colld.socket",
                    "the socket has mode %o, so not every user can connect", file.st_mode & ACCESSPERMS);
     if (strcmp(status->version, COLLD_VERSION) != 0)
-        chart_note(chart, LEVEL_WARNING, "run \"systemctl restart colld\", which running jobs outlive",
+        chart_note(chart, LEVEL_WARNING, "once the node's jobs have ended, run \"systemctl restart colld\"",
                    "the daemon is release %s, and collctl " COLLD_VERSION, status->version);
 }
 
