@@ -94,13 +94,12 @@ test_an_ordinary_users_daemons_do_too() {
     daemons_are_apart "${nobody[@]}"
 }
 
-test_without_a_namespace_the_run_warns_once_and_works() {
+test_without_a_namespace_the_run_works() {
     local forbid='echo 0 >/proc/sys/user/max_net_namespaces && exec "$@"'
     local confined=(unshare --user --map-root-user sh -c "$forbid" sh)
     "${confined[@]}" true || skip "this user may not make namespaces"
     exits 0 "${confined[@]}" "$COLLCTL" run -n 2 --nodes 2 -- "$RANK"
-    has err "open to this machine's other users"
-    lines err 1
+    holds err ""
 }
 
 test_the_first_failure_is_named_and_the_others_have_their_say() {
