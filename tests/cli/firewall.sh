@@ -128,6 +128,17 @@ test_ipv6_is_guarded() {
     in_lab ipv6
 }
 
+# A connection starts from a device's first address, unless the daemon chooses another.
+second_addresses() {
+    on host1 ip address add 10.77.0.101/24 dev lan0
+    on host2 ip address add 10.77.0.102/24 dev lan0
+    guarded_cluster 1 "nodes = 10.77.0.101, 10.77.0.102"
+}
+
+test_nodes_that_are_listed_by_a_second_address_admit_each_other() {
+    in_lab second_addresses
+}
+
 loopback() {
     configure "nodes = 127.0.0.1:7400, 127.0.0.1:7401"
     start host1 --name 127.0.0.1:7401

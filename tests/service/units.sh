@@ -319,6 +319,26 @@ test_the_firewall_guards_the_ports_in_use_until_a_restart() {
     exits 1 has_table
 }
 
+test_the_firewall_admits_the_device_that_the_daemon_has_from_ucx_net_devices() {
+    local host
+    "$service/../lab/lab" rail 1
+    boot_cluster 2 "$PATIENT"
+    printf '[Service]\nEnvironment=UCX_NET_DEVICES=lan1\n' | write host1 /etc/systemd/system/colld.service.d/ucx.conf
+    on host1 systemctl daemon-reload
+    echo UCX_NET_DEVICES=lan1 | write host2 /etc/default/colld
+    for host in host1 host2; do
+        on $host systemctl restart colld
+    done
+    on host2 rm /etc/default/colld
+    on host2 systemctl reload colld
+    for host in host1 host2; do
+        exits 0 on $host nft list table inet colld
+        has out 10.77.1.0/24
+    done
+    start_job host1 host2
+    finish_job
+}
+
 test_the_table_comes_back_when_nftables_is_reloaded_or_restarted() {
     boot_cluster 1
     echo 'flush ruleset' | write host1 /etc/nftables.conf
