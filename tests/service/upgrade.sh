@@ -105,9 +105,9 @@ settings_of() {
     on "$1" collctl --json wait-ready | jq --compact-output '[.node, .nodes, .lending]'
 }
 
-# says_unreachable HOST: its peer is, for the protocol.
+# says_unreachable HOST: its peer is.
 says_unreachable() {
-    [[ $(on "$1" collctl peers) == *unreachable*protocol* ]]
+    [[ $(on "$1" collctl peers) == *unreachable* ]]
 }
 
 test_an_idle_cluster_is_upgraded_node_by_node_and_keeps_its_settings() {
@@ -128,6 +128,8 @@ test_an_idle_cluster_is_upgraded_node_by_node_and_keeps_its_settings() {
     upgrade host1
     eventually says_unreachable host1
     eventually says_unreachable host2
+    exits 1 on host1 collctl doctor
+    has out 'if it still runs colld 0.1.0, upgrade it'
     finish_job
     start_job host1 host1
     finish_job

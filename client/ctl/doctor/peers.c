@@ -22,7 +22,8 @@ static const struct remedy {
      "make the node's name lead to its own address and port, in /etc/hosts or in colld.conf"},
     {"call back", "open port and data_ports in both directions, in every firewall between the nodes"},
     {"this node is out of", "mend this node's limits first"},
-    {"", "see that the host is up and its port open to this one, and run \"collctl doctor\" there"},
+    {"", "see that the host is up and its port open to this one, and run \"collctl doctor\" there; "
+         "if it still runs colld 0.1.0, upgrade it"},
 };
 
 static const char *advice_for(const char *error)
