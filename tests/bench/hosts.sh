@@ -2,8 +2,14 @@
 # Daemons and ranks on the hosts of a lab. Ranks fill the hosts in order, and are pinned.
 
 : "${build:?}" "${here:?}" "${lab:?}" "${scratch:?}"
-# shellcheck disable=SC2034
-readonly bench=$build/client/bench/colld-bench collctl=$build/client/ctl/collctl
+
+# DIRECTORY: whose programs run from now on.
+use_build() {
+  # shellcheck disable=SC2034
+  build=$1 bench=$1/client/bench/colld-bench collctl=$1/client/ctl/collctl
+}
+
+use_build "$build"
 readonly deadline=(timeout --foreground 120)
 # shellcheck source-path=SCRIPTDIR
 source "$here/cores.sh"

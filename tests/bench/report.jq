@@ -98,3 +98,23 @@ def growth($work):
     (.[] | row(30; .name; (.figures[:2] | map(three_figures)) + [.figures[2] | tostring])),
     row(30; "growth"; ($growth | map(fixed(2) + "x")) + [""])
       + verdict("\($work | fixed(1))x"; $growth[0] <= 1.1 * $work and ($work == 1 or $growth[1] <= $work));
+
+def quantile($part): sort | .[(length - 1) * $part | round];
+
+# From the records of one name and size, each {tree, round, time}, to both trees' times and their ratio.
+def comparison:
+  def time_of($tree): map(select(.tree == $tree).time) | median;
+  (group_by(.round) | map(time_of("other") / time_of("this"))) as $ratios
+  | {size: .[0].size, this: time_of("this"), other: time_of("other"), ratio: ($ratios | median),
+     noise: ((($ratios | quantile(0.75)) - ($ratios | quantile(0.25))) / 2)};
+
+def against:
+  group_by(.name)[]
+  | (group_by(.size) | map(comparison)) as $cells
+  | "",
+    row(20; .[0].name; $cells | map(.size | size_name) + ["geomean"]),
+    row(20; "other commit"; $cells | map(.other | three_figures)),
+    row(20; "this tree"; $cells | map(.this | three_figures)),
+    row(20; "ratio"; ($cells | map((if (.ratio - 1 | fabs) > 2 * .noise then "*" else "" end) + (.ratio | fixed(2))))
+                     + [$cells | map(.ratio) | geometric_mean | fixed(2)]),
+    row(20; "noise"; $cells | map(.noise | fixed(2)));
