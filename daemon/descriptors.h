@@ -14,5 +14,6 @@ enum descriptor_use {
     DESCRIPTORS_TO_START = 32,
 };
 
-/* Whether enough descriptors are free now. If not, sets errno to EMFILE. Any thread may call it. */
+/* Whether enough descriptors are free now. Leaves errno at EMFILE, for the caller to report. Any thread may
+ * call it. */
 bool descriptors_suffice(enum descriptor_use use);

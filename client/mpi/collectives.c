@@ -103,13 +103,14 @@
 /* clang-format on */
 
 #define DEFINE(Name, Iname, dialect, collective, a, b, c) \
-    WRAP(Name, PARAMETERS(a, b, c) MPI_Comm comm) \
+    WRAP(Name, (PARAMETERS(a, b, c) MPI_Comm comm), (ARGUMENTS(a, b, c) comm)) \
     { \
         DECLARE_CALL(collective, dialect, comm, a, b, c); \
         const int code = offload(&call); \
         return code != FALLS_THROUGH ? code : REAL(Name)(ARGUMENTS(a, b, c) comm); \
     } \
-    WRAP(Iname, PARAMETERS(a, b, c) MPI_Comm comm, MPI_Request *request) \
+    WRAP(Iname, (PARAMETERS(a, b, c) MPI_Comm comm, MPI_Request * request), \
+         (ARGUMENTS(a, b, c) comm, request)) \
     { \
         DECLARE_CALL(collective, dialect, comm, a, b, c); \
         const int code = offload_post(&call, request); \

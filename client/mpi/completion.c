@@ -91,51 +91,93 @@ static bool needs_polling(int count, const MPI_Request *requests)
     return running && active > 1;
 }
 
-/* A wait in colld would move MPI's own requests too, but only now and then. MPI_Testall will not do here,
- * since that of MPICH 4.0 fails on a persistent collective. */
-static void await_operations(int count, const MPI_Request *requests)
-{
-    for (int native = 0, own = 0; requests && operations_count() && native < count && own < count;) {
-        struct operation *operation = operation_find(requests[own]);
-        int complete = true;
-        if (operation)
-            operation_advance(operation, POLL);
-        if (!operation_find(requests[native]))
-            REAL(Request_get_status)(requests[native], &complete, MPI_STATUS_IGNORE);
+/* One of MPI's own requests in an MPI_Waitall, which may complete before the rest. */
+struct native {
+    int index, is_complete;
+    MPI_Status status;
+};
 
-        const bool running = operation && operation->stage != STAGE_FINISHED;
-        own += !running;
-        native += complete;
-        if (running && !complete)
-            sched_yield();
+/* Says whether any is still running. */
+static bool test_natives(struct native *natives, int count, MPI_Request *requests)
+{
+    bool running = false;
+    for (struct native *native = natives; native < natives + count; native++) {
+        if (native->is_complete)
+            continue;
+        const int code = PMPI_Test(&requests[native->index], &native->is_complete, &native->status);
+        native->status.MPI_ERROR = code;
+        native->is_complete |= code != MPI_SUCCESS;
+        running |= !native->is_complete;
     }
+    return running;
 }
 
-WRAP(Request_get_status, MPI_Request request, int *flag, MPI_Status *status)
+/* Other ranks may come to colld's calls only after MPI's own have moved, and a file's request moves only when
+ * it is tested. So both kinds are polled until one kind has finished. MPI_Testall will not do, since that of
+ * MPICH 4.0 fails on a persistent collective. Returns how many `natives` there are. */
+static int poll_both_kinds(int count, MPI_Request *requests, struct native *natives)
+{
+    int found = 0;
+    for (int i = 0; i < count; i++)
+        if (requests[i] != MPI_REQUEST_NULL && !operation_find(requests[i]))
+            natives[found++] = (struct native){.index = i};
+
+    for (int own = 0; own < count && test_natives(natives, found, requests); sched_yield()) {
+        for (struct operation *operation; own < count; own++) {
+            if (!(operation = operation_find(requests[own])))
+                continue;
+            operation_advance(operation, POLL);
+            if (operation->stage != STAGE_FINISHED)
+                break;
+        }
+    }
+    return found;
+}
+
+/* MPI_Waitall has returned `code`, and has given those that were complete already an empty status. */
+static int restore_statuses(const struct native *natives, int found, int code,
+                            const struct outcomes *outcomes)
+{
+    const bool ignored = outcomes->statuses == MPI_STATUSES_IGNORE;
+
+    for (int i = 0; !ignored && found && code == MPI_SUCCESS && i < outcomes->count; i++)
+        outcomes->statuses[i].MPI_ERROR = MPI_SUCCESS;
+    for (const struct native *native = natives; native < natives + found; native++) {
+        if (native->is_complete && !ignored)
+            outcomes->statuses[native->index] = native->status;
+        if (native->is_complete && native->status.MPI_ERROR != MPI_SUCCESS)
+            code = MPI_ERR_IN_STATUS;
+    }
+    return code;
+}
+
+WRAP(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status))
 {
     const struct batch batch = batch_open(1, &request, POLL);
     return batch_close(&batch, REAL(Request_get_status)(request, flag, status), NULL);
 }
 
-WRAP(Test, MPI_Request *request, int *flag, MPI_Status *status)
+WRAP(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status))
 {
     const struct batch batch = batch_open(1, request, POLL);
     return batch_close(&batch, REAL(Test)(request, flag, status), NULL);
 }
 
-WRAP(Wait, MPI_Request *request, MPI_Status *status)
+WRAP(Wait, (MPI_Request * request, MPI_Status *status), (request, status))
 {
     const struct batch batch = batch_open(1, request, WAIT);
     return batch_close(&batch, REAL(Wait)(request, status), NULL);
 }
 
-WRAP(Testany, int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
+WRAP(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
+     (count, requests, index, flag, status))
 {
     const struct batch batch = batch_open(count, requests, POLL);
     return batch_close(&batch, REAL(Testany)(count, requests, index, flag, status), NULL);
 }
 
-WRAP(Waitany, int count, MPI_Request requests[], int *index, MPI_Status *status)
+WRAP(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
+     (count, requests, index, status))
 {
     for (int flag; needs_polling(count, requests); sched_yield()) {
         const int code = PMPI_Testany(count, requests, index, &flag, status);
@@ -146,29 +188,36 @@ WRAP(Waitany, int count, MPI_Request requests[], int *index, MPI_Status *status)
     return batch_close(&batch, REAL(Waitany)(count, requests, index, status), NULL);
 }
 
-WRAP(Testall, int count, MPI_Request requests[], int *flag, MPI_Status statuses[])
+WRAP(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
+     (count, requests, flag, statuses))
 {
     const struct batch batch = batch_open(count, requests, POLL);
     return batch_close(&batch, REAL(Testall)(count, requests, flag, statuses),
                        &(struct outcomes){statuses, count, NULL});
 }
 
-WRAP(Waitall, int count, MPI_Request requests[], MPI_Status statuses[])
+WRAP(Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]), (count, requests, statuses))
 {
-    await_operations(count, requests);
+    const struct outcomes outcomes = {statuses, count, NULL};
+    CLEANUP(free)
+    struct native *natives = needs_polling(count, requests) ? malloc((size_t)count * sizeof(*natives)) : NULL;
+    const int found = natives ? poll_both_kinds(count, requests, natives) : 0;
+
     const struct batch batch = batch_open(count, requests, WAIT);
-    return batch_close(&batch, REAL(Waitall)(count, requests, statuses),
-                       &(struct outcomes){statuses, count, NULL});
+    const int code = batch_close(&batch, REAL(Waitall)(count, requests, statuses), &outcomes);
+    return natives ? restore_statuses(natives, found, code, &outcomes) : code;
 }
 
-WRAP(Testsome, int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+WRAP(Testsome, (int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[]),
+     (count, requests, completed, indices, statuses))
 {
     const struct batch batch = batch_open(count, requests, POLL);
     const int code = REAL(Testsome)(count, requests, completed, indices, statuses);
     return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
 }
 
-WRAP(Waitsome, int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[])
+WRAP(Waitsome, (int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[]),
+     (count, requests, completed, indices, statuses))
 {
     for (; needs_polling(count, requests); sched_yield()) {
         const int code = PMPI_Testsome(count, requests, completed, indices, statuses);

@@ -4,7 +4,7 @@
 #include "client/mpi/wrap.h"
 
 #define CONSTRUCTOR(Name, parameters, arguments) \
-    WRAP(Name, SPREAD parameters, MPI_Comm *made) \
+    WRAP(Name, (SPREAD parameters, MPI_Comm * made), (SPREAD arguments, made)) \
     { \
         const int code = REAL(Name)(SPREAD arguments, made); \
         if (code == MPI_SUCCESS) \
@@ -37,12 +37,12 @@ CONSTRUCTOR(Comm_create_from_group, (MPI_Group group, const char *tag, MPI_Info 
             (group, tag, info, handler))
 #endif
 
-WRAP(Comm_free, MPI_Comm *comm)
+WRAP(Comm_free, (MPI_Comm * comm), (comm))
 {
     return communicator_dismiss(comm, REAL(Comm_free));
 }
 
-WRAP(Comm_disconnect, MPI_Comm *comm)
+WRAP(Comm_disconnect, (MPI_Comm * comm), (comm))
 {
     return communicator_dismiss(comm, REAL(Comm_disconnect));
 }

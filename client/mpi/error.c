@@ -10,7 +10,8 @@
 
 /* MPI never frees a code, so each class has a few that take turns. */
 struct ring {
-    int class, added_class;
+    _Atomic int class; /* set last, since MPI_Error_class reads it under MPI's lock and so without ours */
+    int added_class;
     unsigned used;
     int codes[64];
 };
@@ -27,17 +28,15 @@ static int add_class(int class)
     return class;
 }
 
-WRAP(Error_class, int errorcode, int *errorclass)
+WRAP(Error_class, (int errorcode, int *errorclass), (errorcode, errorclass))
 {
     const int code = REAL(Error_class)(errorcode, errorclass);
     if (code != MPI_SUCCESS)
         return code;
 
-    pthread_mutex_lock(&lock);
     for (const struct ring *ring = rings; ring->class; ring++)
         if (ring->added_class == *errorclass)
             *errorclass = ring->class;
-    pthread_mutex_unlock(&lock);
     return code;
 }
 #else
@@ -52,8 +51,10 @@ static int next_code(int class, const char *sentence)
     struct ring *ring = rings;
     while (ring->class && ring->class != class)
         ring++;
-    if (!ring->class)
-        *ring = (struct ring){.class = class, .added_class = add_class(class)};
+    if (!ring->class) {
+        ring->added_class = add_class(class);
+        ring->class = class;
+    }
 
     int *code = &ring->codes[ring->used++ % LENGTH(ring->codes)];
     if (!*code && PMPI_Add_error_code(ring->added_class, code) != MPI_SUCCESS)

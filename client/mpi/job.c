@@ -111,21 +111,22 @@ static int start(int code)
     return MPI_SUCCESS;
 }
 
-WRAP(Init, int *argc, char ***argv)
+WRAP(Init, (int *argc, char ***argv), (argc, argv))
 {
     family_check();
     has_seen_init = true;
     return start(REAL(Init)(argc, argv));
 }
 
-WRAP(Init_thread, int *argc, char ***argv, int required, int *provided)
+WRAP(Init_thread, (int *argc, char ***argv, int required, int *provided), (argc, argv, required, provided))
 {
     family_check();
     has_seen_init = true;
     return start(REAL(Init_thread)(argc, argv, required, provided));
 }
 
-#define BYPASSED "MPI was started past the shim: by MPI_Session_init, or through dlsym on MPI's own library"
+#define BYPASSED \
+    "MPI was started without going through the shim: by MPI_Session_init, or through dlsym on MPI's own library"
 
 void job_check_bypass(void)
 {

@@ -40,7 +40,7 @@ static inline void job_exit(bool outer)
 void job_complain(const char *sentence);
 
 /* For a program that uses MPI while the shim is not running. Under COLLD_REQUIRE, ends the process if that is
- * because MPI was started past the shim. */
+ * because MPI was started without going through the shim. */
 void job_check_bypass(void);
 
 /* Starts a joinable thread that gets none of the program's signals. Returns false if it cannot. */

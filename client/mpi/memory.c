@@ -114,7 +114,7 @@ static bool has_hints(MPI_Info info)
     return info != MPI_INFO_NULL && (PMPI_Info_get_nkeys(info, &keys) != MPI_SUCCESS || keys > 0);
 }
 
-WRAP(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
+WRAP(Alloc_mem, (MPI_Aint size, MPI_Info info, void *baseptr), (size, info, baseptr))
 {
     void *memory = job.offloads && size > 0 && baseptr && !has_hints(info) ? allocate((size_t)size) : NULL;
     if (!memory)
@@ -123,7 +123,7 @@ WRAP(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
     return MPI_SUCCESS;
 }
 
-WRAP(Free_mem, void *base)
+WRAP(Free_mem, (void *base), (base))
 {
     CLEANUP(allocation_free) struct allocation *allocation = NULL;
 

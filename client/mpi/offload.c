@@ -116,9 +116,9 @@ int offload_post(const struct call *call, MPI_Request *request)
     return hand_over(call, operation, code, request);
 }
 
-/* MPI's call cannot wait for colld's to be agreed, since the program need not come back before it blocks in
- * MPI. So a mismatch leaves it pending, and it would pair with another rank's next. The count of such posts
- * then differs, which makes that one a mismatch too. */
+/* MPI's call is posted before the ranks have agreed in colld, since the program may block in MPI next. After
+ * a mismatch, MPI's call therefore stays pending, and would pair with another rank's next one. The ranks'
+ * counts of such posts differ from then on, so colld fails those later calls too. */
 int offload_follow(const struct call *call, int code, MPI_Request *request)
 {
     if (code == MPI_SUCCESS)

@@ -46,8 +46,8 @@ struct operation *operation_new(struct communicator *communicator, const struct 
 /* For one that could not be posted. Accepts NULL. */
 void operation_discard(struct operation *operation);
 
-/* Once it has its translation or its external request: posts it, or queues it if there is no room. Never
- * blocks. Returns an MPI error code. */
+/* Once it has its translation or its external request: posts it, or queues it if there is no room. It blocks
+ * only if there is no memory to queue it. Returns an MPI error code. */
 int operation_post(struct operation *operation);
 
 /* Those whose requests the program has not completed. */

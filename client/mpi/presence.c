@@ -47,7 +47,7 @@ static void *watch_clock(void *context)
     }
     dprintf(STDERR_FILENO,
             "colld: error: rank %d has waited %lld s in MPI_Init for a rank that lacks colld's MPI shim, or "
-            "started MPI past it; preload or link the shim on every rank, or on none\n",
+            "started MPI without it; preload or link the shim on every rank, or on none\n",
             job.rank, (long long)watch->seconds);
     /* MPI is not meant to be called from this thread, but only an abort makes every launcher end the job. */
     PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);

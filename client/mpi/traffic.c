@@ -42,14 +42,18 @@ int traffic_count_active(int count, const MPI_Request *requests)
     return active;
 }
 
-/* These functions are only watched, so a profiler that comes after the shim still gets them. It then calls
- * the PMPI_ name. */
+/* A request that is freed before it has completed stays counted, since its end cannot be seen. */
+WRAP(Request_free, (MPI_Request * request), (request))
+{
+    int is_complete = false;
+    if (traffic_count_active(1, request))
+        REAL(Request_get_status)(*request, &is_complete, MPI_STATUS_IGNORE);
+    traffic_count_requests(-is_complete);
+    return REAL(Request_free)(request);
+}
+
 #define WATCH(Name, parameters, arguments, effect) \
-    int MPI_##Name parameters \
-    { \
-        return (NEXT(MPI_##Name) == REAL(Name) ? PMPI_##Name : NEXT(MPI_##Name))(SPREAD arguments); \
-    } \
-    int PMPI_##Name parameters \
+    WRAP(Name, parameters, arguments) \
     { \
         const int code = REAL(Name)(SPREAD arguments); \
         if (code == MPI_SUCCESS) \

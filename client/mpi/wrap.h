@@ -10,20 +10,29 @@
 
 #define SPREAD(...) __VA_ARGS__
 
-/* Opens the definition of both names. */
-#define WRAP(Name, ...) \
-    int MPI_##Name(__VA_ARGS__) __attribute__((alias("PMPI_" #Name))); \
-    int PMPI_##Name(__VA_ARGS__)
-
-/* The definition that the dynamic linker would have found without the shim. */
-#define NEXT(function) \
+/* The result of `search`, which is made only once. */
+#define CACHED(function, search) \
     ({ \
-        static __typeof__(&(function)) _Atomic next; \
-        __typeof__(&(function)) known = next; \
-        known ? known : (next = (__typeof__(&(function)))wrap_find_in(NULL, #function)); \
+        static __typeof__(&(function)) _Atomic cached; \
+        __typeof__(&(function)) known = cached; \
+        known ? known : (cached = (__typeof__(&(function)))(search)); \
     })
 
-#define REAL(Name) NEXT(PMPI_##Name)
+#define REAL(Name) CACHED(PMPI_##Name, wrap_find_in(NULL, "PMPI_" #Name))
+
+/* Defines the MPI_ name, and opens the definition of the PMPI_ name, which does the work. A profiler that
+ * comes after the shim gets the call in between. */
+#define WRAP(Name, parameters, arguments) \
+    int MPI_##Name parameters \
+    { \
+        return CACHED(PMPI_##Name, \
+                      wrap_find_profiler("PMPI_" #Name) ?: (void *)PMPI_##Name)(SPREAD arguments); \
+    } \
+    int PMPI_##Name parameters
+
+/* Takes a PMPI_ name. Returns the MPI_ function of a later library that will call the shim's back under that
+ * name, or NULL. */
+__attribute__((cold)) void *wrap_find_profiler(const char *name);
 
 /* A function of `library`, which a program such as Python may have loaded out of the shim's sight, or with
  * NULL the next of that name. Ends the process if there is none. */

@@ -92,32 +92,51 @@ static int find_device(struct device *device, const char *configured, const stru
     return find_address(device, identity, all);
 }
 
-/* UCX connects only at a device that it has been given. So the rail moves to the first interface that
- * `listed` has, unless that has the rail's own. If it has none at all, as when it names only RDMA ports, the
- * rail's is added. */
+/* Whether UCX_NET_DEVICES lets UCX use a device. Later versions take a leading ^ for "all but". */
+static bool is_allowed(const char *listed, const char *name)
+{
+    const bool negated = *listed == '^';
+    for (const char *entry = listed + negated; *entry; entry += *entry == ',') {
+        const size_t length = strcspn(entry, ",");
+        if (length == strlen(name) && strncmp(entry, name, length) == 0)
+            return !negated;
+        entry += length;
+    }
+    return negated || strcasecmp(listed, "all") == 0;
+}
+
+/* The first that UCX may use, and that other nodes could reach; or NULL. */
+static const char *first_allowed_interface(const char *listed, const struct identity *identity,
+                                           const struct ifaddrs *all)
+{
+    for (const struct ifaddrs *each = all; each && !identity_is_on_loopback(identity); each = each->ifa_next)
+        if (each == first_address(all, each->ifa_name, identity->address.ss_family) &&
+            (each->ifa_flags & (IFF_LOOPBACK | IFF_RUNNING)) == IFF_RUNNING && !strchr(each->ifa_name, ':') &&
+            is_allowed(listed, each->ifa_name))
+            return each->ifa_name;
+    return NULL;
+}
+
+/* UCX connects only at an interface that it has been given. If `listed` leaves the rail's out, the rail moves
+ * to one that it allows. If it allows none, as when it names only RDMA ports, the rail's is added. A negated
+ * list that leaves the rail's out is replaced by the one interface. */
 static void apply_ucx_net_devices(struct device *device, const char *listed, const struct identity *identity,
                                   const struct ifaddrs *all)
 {
-    char interface[IF_NAMESIZE], names[sizeof(device->ucx_names) - IF_NAMESIZE];
-    const struct ifaddrs *other = NULL;
-    bool has_interface = *listed == '^' || strcasecmp(listed, "all") == 0;
+    const char *own = strchr(device->name, ':') ? identity->interface : device->name;
+    const char *other = is_allowed(listed, own) ? NULL : first_allowed_interface(listed, identity, all);
 
-    snprintf(interface, sizeof(interface), "%s",
-             strchr(device->name, ':') ? identity->interface : device->name);
-    snprintf(names, sizeof(names), "%s", listed);
-    for (char *rest = names, *name; !has_interface && (name = strsep(&rest, ","));) {
-        const struct ifaddrs *first = first_address(all, name, identity->address.ss_family);
-        has_interface = strcmp(name, interface) == 0;
-        if (!other && first && !(first->ifa_flags & IFF_LOOPBACK) && !identity_is_on_loopback(identity))
-            other = first;
+    if (other) {
+        snprintf(device->name, sizeof(device->name), "%s", other);
+        find_address(device, identity, all);
     }
-
-    if (!has_interface && other) {
-        snprintf(device->name, sizeof(device->name), "%s", other->ifa_name);
-        has_interface = find_address(device, identity, all) == 0;
-    }
-    snprintf(device->ucx_names, sizeof(device->ucx_names), "%.*s%s%s", (int)sizeof(names) - 1, listed,
-             has_interface ? "" : ",", has_interface ? "" : interface);
+    const char *interface = other ? device->name : own;
+    const bool negated = *listed == '^';
+    if (is_allowed(listed, interface) && !(negated && other))
+        snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", listed);
+    else
+        snprintf(device->ucx_names, sizeof(device->ucx_names), "%.480s%s%s", negated ? "" : listed,
+                 negated ? "" : ",", interface);
 }
 
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity)

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <ucs/sys/sock.h>
 
-#include "daemon/descriptors.h"
 #include "daemon/log.h"
 #include "daemon/thread.h"
 #include "daemon/transport/inbound.h"
@@ -189,13 +188,13 @@ STAND_IN ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *lengt
 
 /* An event that comes while a worker is busy is queued by the number of its descriptor. UCX 1.13 aborts if
  * that has been closed and given to another worker by the time that the first looks (openucx/ucx#9942). So
- * a connection closes now, but its number stays taken for a while, unless descriptors are running out. The
- * many sockets that UCX opens only to ask about a device have no port, and never had an event. */
+ * a connection closes now, but its number stays taken for a while. That also keeps such an event from a
+ * socket whose handshake is not over. The many sockets that UCX opens only to ask about a device have no
+ * port, and never had an event. */
 static void close_and_reserve(int fd)
 {
     const struct reservation reservation = {clock_now() + RESERVATION, fd};
-    if (!address_of_local_end(fd).port || !descriptors_suffice(DESCRIPTORS_FOR_PEER) ||
-        dup3(reservations[0], fd, O_CLOEXEC) < 0 ||
+    if (!address_of_local_end(fd).port || dup3(reservations[0], fd, O_CLOEXEC) < 0 ||
         write(reservations[1], &reservation, sizeof(reservation)) < 0)
         close(fd);
 }

@@ -29,7 +29,7 @@ offloaded call waits for all ranks, so a program that counts on a broadcast or a
 	At *MPI_Finalize*, rank 0 prints how many of its calls were offloaded, and why others were not.
 
 *COLLD_REQUIRE*=1
-	End the job if a rank cannot reach a daemon, or starts MPI past the shim. Otherwise the whole job runs on MPI, after one warning.
+	End the job if a rank cannot reach a daemon, or starts MPI without going through the shim. Otherwise the whole job runs on MPI, after one warning.
 
 *COLLD_JOB*
 	The start of the job's names in *collctl*(1); by default the program's name.

@@ -108,6 +108,12 @@ test_ucx_net_devices_names_another_interface_behind_one_that_is_missing() {
     data_went_over lan1
 }
 
+test_ucx_net_devices_leaves_the_nodes_interface_out() {
+    "$LAB" rail 1
+    UCX_NET_DEVICES=^lan0 job_between host1 host2
+    data_went_over lan1
+}
+
 test_ucx_net_devices_names_only_an_rdma_port() {
     UCX_NET_DEVICES=mlx5_0:1 job_between host1 host2
     data_went_over lan0

@@ -95,33 +95,47 @@ test_the_shim_may_be_both_linked_and_preloaded() {
     reports_as_expected
 }
 
-test_a_profiler_may_come_before_the_shim() {
-    local behaviour
-    preload="${SANITIZER-} $PROGRAMS/libprofiler-$FAMILY.so $SHIM"
+# profiles PRELOAD: the shim works, and the profiler sees its calls.
+profiles() {
+    local behaviour name
+    preload="${SANITIZER-} $1"
     start_daemons
-    for behaviour in world_only completions forked; do
+    for behaviour in forked completions world_only; do
         COLLD_REQUIRE=1 runs 2 "$RANK" $behaviour
         diff <(sort expected) <(grep '^colld: ' said | sort)
-        has said 'profiler: MPI_Wait'
+    done
+    for name in Init Allreduce Wait Comm_dup; do
+        has said "profiler: MPI_$name\$"
     done
 }
 
-test_a_profiler_after_the_shim_still_sees_point_to_point_calls() {
-    preload="${SANITIZER-} $SHIM $PROGRAMS/libprofiler-$FAMILY.so"
-    behaves 2 polling
-    has said 'profiler: MPI_Irecv'
+test_a_profiler_may_come_before_the_shim() {
+    profiles "$PROGRAMS/libprofiler-$FAMILY.so $SHIM"
 }
 
-test_a_start_past_the_shim_is_an_error_only_when_colld_is_required() {
+test_a_profiler_may_come_after_the_shim() {
+    profiles "$SHIM $PROGRAMS/libprofiler-$FAMILY.so"
+}
+
+test_a_tool_that_passes_calls_on_by_dlsym_breaks_nothing_in_either_place() {
+    local tool=$PROGRAMS/libtracer-$FAMILY.so order
+    start_daemons
+    for order in "$tool $SHIM" "$SHIM $tool"; do
+        preload="${SANITIZER-} $order" runs 2 "$RANK" completions
+        diff <(sort expected) <(grep '^colld: ' said | sort)
+    done
+}
+
+test_a_start_that_bypasses_the_shim_is_an_error_only_when_colld_is_required() {
     start_daemons
     runs 2 "$PROGRAMS/bypass-$FAMILY" barrier
     has said '^colld: nothing was offloaded'
 
     COLLD_REQUIRE=1 fails 2 "$PROGRAMS/bypass-$FAMILY" barrier
-    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started past the shim'
+    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started without going through the shim'
     ! grep -q ran out || fail "the program went on"
     COLLD_REQUIRE=1 fails 2 "$PROGRAMS/bypass-$FAMILY"
-    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started past the shim'
+    has said '^colld: error: COLLD_REQUIRE is set, but MPI was started without going through the shim'
 }
 
 # lacks_the_shim RANK BEHAVIOUR: in a directory of its own, since each such job takes 20 s to give up.

@@ -62,12 +62,15 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
   )
 
   needed = [colld, collctl, taming, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
-  needed += shared_module(
-    'profiler-' + family,
-    'profiler.c',
-    dependencies: mpi_families[family],
-    override_options: 'b_sanitize=none',
-  )
+  foreach name, c_args : {'profiler': [], 'tracer': ['-DBY_DLSYM']}
+    needed += shared_module(
+      name + '-' + family,
+      'profiler.c',
+      c_args: c_args,
+      dependencies: mpi_families[family],
+      override_options: 'b_sanitize=none',
+    )
+  endforeach
   needed += executable('bypass-' + family, 'bypass.c', dependencies: mpi_families[family])
   mpif90 = find_program('mpif90.' + family, required: false)
   if mpif90.found() and 'fortran' in mpi_scripts and find_program('gfortran', required: false).found()

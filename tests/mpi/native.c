@@ -82,6 +82,26 @@ void disputed_ops(void)
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
+/* The ranks' elements alternate, so the write takes several exchanges. Rank 1 posts its barrier only after
+ * them. */
+static void write_beside_a_barrier(MPI_File file)
+{
+    int numbers[64] = {0};
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Datatype spaced;
+    MPI_Type_create_resized(MPI_INT, 0, world_size * (MPI_Aint)sizeof(int), &spaced);
+    MPI_Type_commit(&spaced);
+    MPI_File_set_view(file, world_rank * (MPI_Offset)sizeof(int), MPI_INT, spaced, "native", MPI_INFO_NULL);
+
+    MPI_File_iwrite_at_all(file, 0, numbers, LENGTH(numbers), MPI_INT, &requests[0]);
+    if (world_rank == 1)
+        MPI_Wait(&requests[0], statuses);
+    MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]);
+    CHECK(MPI_Waitall(2, requests, statuses) == MPI_SUCCESS);
+    MPI_Type_free(&spaced);
+}
+
 /* MPI's own I/O library makes collectives, windows and requests through the shim. */
 void shared_file(void)
 {
@@ -100,6 +120,7 @@ void shared_file(void)
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_File_sync(file);
     MPI_File_read_at_all(file, 0, numbers, 2 * world_size, MPI_INT, &status);
+    write_beside_a_barrier(file);
     MPI_File_close(&file);
     for (int i = 0; i < 2 * world_size; i++)
         CHECK(numbers[i] == i % world_size);

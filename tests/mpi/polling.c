@@ -78,6 +78,9 @@ void polling(void)
     check_with_request(0);
     check_with_request(1);
     exercise(MPI_COMM_WORLD, OFFLOADED);
+    MPI_Request freed;
+    MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, TAG, MPI_COMM_WORLD, &freed);
+    MPI_Request_free(&freed);
     check_wait("after all that has ended", true);
     check_with_request(2);
 }

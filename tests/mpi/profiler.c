@@ -1,6 +1,14 @@
-/* A profiler of the usual kind: it wraps some of MPI's functions, and calls their PMPI_ names. */
+/* A profiler of the usual kind: it wraps some of MPI's functions, and calls their PMPI_ names. With BY_DLSYM
+ * it calls the next function of the same name instead. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
+
+#ifdef BY_DLSYM
+#define NEXT(Name) ((__typeof__(MPI_##Name) *)dlsym(RTLD_NEXT, "MPI_" #Name))
+#else
+#define NEXT(Name) PMPI_##Name
+#endif
 
 #define SPREAD(...) __VA_ARGS__
 #define PROFILE(Name, parameters, arguments) \
@@ -9,7 +17,7 @@
         static int calls; \
         if (!calls++) \
             fputs("profiler: MPI_" #Name "\n", stderr); \
-        return PMPI_##Name(SPREAD arguments); \
+        return NEXT(Name)(SPREAD arguments); \
     }
 
 /* clang-format off */

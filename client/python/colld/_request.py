@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 
 from colld._calls import Call
+from colld._errors import LimitError
 from colld._library import Status, library
 
 # How often a wait returns to Python, which then runs its signal handlers.
@@ -131,7 +132,13 @@ class Backlog:
         with self._delivering:
             if not self._thread and not self._is_stopped:
                 thread = threading.Thread(target=self._run_thread, name="colld delivery", daemon=True)
-                thread.start()
+                try:
+                    thread.start()
+                except RuntimeError as error:
+                    raise LimitError(
+                        f"cannot start the thread that delivers results: {error}; see the limits on processes "
+                        "(ulimit -u) and on address space (ulimit -v)"
+                    ) from None
                 self._thread = thread
 
     def wake_thread(self, at_once: bool) -> None:
