@@ -9,6 +9,8 @@
 
 #include "daemon/log.h"
 
+#define ALL_RDMA_PORTS "/sys/class/infiniband/*/ports/*"
+
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 static struct address address_of(const struct ifaddrs *interface)
@@ -88,55 +90,61 @@ static int find_device(struct device *device, const char *configured, const stru
 
     char pattern[96];
     snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/device/infiniband/*/ports/*", device->name);
-    add_rdma_ports(device, configured ? pattern : "/sys/class/infiniband/*/ports/*");
+    add_rdma_ports(device, configured ? pattern : ALL_RDMA_PORTS);
     return find_address(device, identity, all);
 }
 
-/* Whether UCX_NET_DEVICES lets UCX use a device. Later versions take a leading ^ for "all but". */
-static bool is_allowed(const char *listed, const char *name)
+/* Where UCX_NET_DEVICES puts a device: its place in the list, or -1 if UCX may not use it. A leading ^ means
+ * "all but". */
+static int place_in(const char *listed, const char *name)
 {
     const bool negated = *listed == '^';
     for (const char *entry = listed + negated; *entry; entry += *entry == ',') {
         const size_t length = strcspn(entry, ",");
         if (length == strlen(name) && strncmp(entry, name, length) == 0)
-            return !negated;
+            return negated ? -1 : (int)(entry - listed);
         entry += length;
     }
-    return negated || strcasecmp(listed, "all") == 0;
+    return negated || strcasecmp(listed, "all") == 0 ? 0 : -1;
 }
 
-/* The first that UCX may use, and that other nodes could reach; or NULL. */
-static const char *first_allowed_interface(const char *listed, const struct identity *identity,
-                                           const struct ifaddrs *all)
+/* Of those that UCX may use and other nodes could reach, the first in the list and then by name, so that
+ * every node chooses alike. NULL if there is none. */
+static const char *choose_interface(const char *listed, const struct identity *identity,
+                                    const struct ifaddrs *all)
 {
-    for (const struct ifaddrs *each = all; each && !identity_is_on_loopback(identity); each = each->ifa_next)
-        if (each == first_address(all, each->ifa_name, identity->address.ss_family) &&
-            (each->ifa_flags & (IFF_LOOPBACK | IFF_RUNNING)) == IFF_RUNNING && !strchr(each->ifa_name, ':') &&
-            is_allowed(listed, each->ifa_name))
-            return each->ifa_name;
-    return NULL;
+    const char *chosen = NULL;
+    for (const struct ifaddrs *each = all; each && !identity_is_on_loopback(identity);
+         each = each->ifa_next) {
+        const char *name = each->ifa_name;
+        if (place_in(listed, name) < 0 || each != first_address(all, name, identity->address.ss_family) ||
+            (each->ifa_flags & (IFF_LOOPBACK | IFF_RUNNING)) != IFF_RUNNING || strchr(name, ':'))
+            continue;
+        if (!chosen || (ORDER(place_in(listed, name), place_in(listed, chosen)) ?: strcmp(name, chosen)) < 0)
+            chosen = name;
+    }
+    return chosen;
 }
 
-/* UCX connects only at an interface that it has been given. If `listed` leaves the rail's out, the rail moves
- * to one that it allows. If it allows none, as when it names only RDMA ports, the rail's is added. A negated
- * list that leaves the rail's out is replaced by the one interface. */
+/* Takes the RDMA ports that `listed` allows, and one interface: UCX connects only at an interface that it has
+ * been given, and with two it pairs them wrongly between hosts. That is the rail's own, unless `listed`
+ * leaves it out and allows another. */
 static void apply_ucx_net_devices(struct device *device, const char *listed, const struct identity *identity,
                                   const struct ifaddrs *all)
 {
-    const char *own = strchr(device->name, ':') ? identity->interface : device->name;
-    const char *other = is_allowed(listed, own) ? NULL : first_allowed_interface(listed, identity, all);
-
+    const char *interface = strchr(device->name, ':') ? identity->interface : device->name;
+    const char *other = place_in(listed, interface) < 0 ? choose_interface(listed, identity, all) : NULL;
     if (other) {
-        snprintf(device->name, sizeof(device->name), "%s", other);
+        snprintf(device->name, sizeof(device->name), "%s", interface = other);
         find_address(device, identity, all);
     }
-    const char *interface = other ? device->name : own;
-    const bool negated = *listed == '^';
-    if (is_allowed(listed, interface) && !(negated && other))
-        snprintf(device->ucx_names, sizeof(device->ucx_names), "%s", listed);
-    else
-        snprintf(device->ucx_names, sizeof(device->ucx_names), "%.480s%s%s", negated ? "" : listed,
-                 negated ? "" : ",", interface);
+
+    struct device host = {0};
+    add_rdma_ports(&host, ALL_RDMA_PORTS);
+    int length = snprintf(device->ucx_names, sizeof(device->ucx_names), "%.*s", IF_NAMESIZE, interface);
+    for (char *rest = host.ucx_names, *port; (port = strtok_r(NULL, ",", &rest));)
+        if (place_in(listed, port) >= 0 && (size_t)length + strlen(port) + 1 < sizeof(device->ucx_names))
+            length += sprintf(device->ucx_names + length, ",%s", port);
 }
 
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity)

@@ -33,7 +33,6 @@ static __typeof__(ucs_socket_server_init) *real_server_init;
 static __typeof__(ucs_sockaddr_get_ifname) *real_get_ifname;
 static __typeof__(ucs_netif_get_addr) *real_get_addr;
 static __typeof__(ucs_netif_is_active) *real_is_active;
-static __typeof__(ucs_netlink_is_best_route) *real_is_best_route;
 
 /* Copies, since the stand-ins may run until the process ends, and the daemon wipes its key before that. */
 static struct identity identity;
@@ -164,11 +163,11 @@ STAND_IN int ucs_sockaddr_is_inaddr_loopback(UNUSED const struct sockaddr *addr)
     return false;
 }
 
-/* Later versions of UCX use a device only for peers that are routed through it, which leaves out an address
- * on lo. A worker that has one device has no better choice. */
-STAND_IN int ucs_netlink_is_best_route(int if_index, const struct sockaddr *remote)
+/* Later versions of UCX use an interface only for peers that are routed through it, which leaves out an
+ * address on lo. A worker has one interface, and so no better choice. */
+STAND_IN int ucs_netlink_is_best_route(UNUSED int if_index, UNUSED const struct sockaddr *remote)
 {
-    return guards_dial_source || real_is_best_route(if_index, remote);
+    return true;
 }
 
 /* Aborts and stuck ports */
@@ -267,7 +266,6 @@ static int find_ucx_functions(void)
             return refuse_ucx("has no function", functions[i].name);
         memcpy(functions[i].pointer, &found, sizeof(found));
     }
-    real_is_best_route = dlsym(RTLD_NEXT, "ucs_netlink_is_best_route");
     return 0;
 }
 

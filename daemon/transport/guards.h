@@ -30,8 +30,8 @@ int guards_check_probe(void);
 /* Once, after the last worker: callers are served from now on. Returns 0 or -errno. */
 int guards_serve_ports(void);
 
-/* The address from which the calling thread's next dials come, which belongs to the worker that it runs. NULL
- * leaves the choice to the kernel. */
+/* The address from which the calling thread's next dials come. It belongs to the worker that the thread runs.
+ */
 extern _Thread_local const struct sockaddr_storage *guards_dial_source;
 
 /* The C library's own. */

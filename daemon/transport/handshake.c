@@ -38,21 +38,15 @@ static void note_end(struct transcript *transcript, enum role role, const struct
         transcript->hosts[role] = ipv6->sin6_addr;
 }
 
-static struct sockaddr_storage remote_end(int fd)
-{
-    struct sockaddr_storage end = {0};
-    getpeername(fd, (struct sockaddr *)&end, &(socklen_t){sizeof(end)});
-    return end;
-}
-
 void handshake_begin(struct handshake *handshake, const struct identity *self, int fd, enum role role)
 {
-    struct sockaddr_storage local = {0}, remote = remote_end(fd);
-    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)});
+    struct sockaddr_storage local = {0};
 
     *handshake = (struct handshake){.self = self, .fd = fd, .role = role};
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)});
+    getpeername(fd, (struct sockaddr *)&handshake->remote, &(socklen_t){sizeof(handshake->remote)});
     note_end(&handshake->transcript, role, &local);
-    note_end(&handshake->transcript, other_role(handshake), &remote);
+    note_end(&handshake->transcript, other_role(handshake), &handshake->remote);
 }
 
 static size_t greeting_bytes(const struct handshake *handshake)
@@ -158,8 +152,7 @@ void handshake_log_refusal(const struct handshake *handshake, const char *why)
     if (!quiet)
         quiet_until[named] = clock_now() + QUIET_TIME;
 
-    const struct sockaddr_storage end = remote_end(handshake->fd);
-    const struct address from = address_from_socket(&end);
+    const struct address from = address_from_socket(&handshake->remote);
     const int priority = quiet ? LOG_DEBUG : LOG_WARNING;
     if (named)
         log_line(priority, "refusing node %s: %s (its address is %s)", theirs->node, why, from.host);

@@ -47,6 +47,7 @@ struct transcript {
 struct handshake {
     const struct identity *self;
     int fd;
+    struct sockaddr_storage remote;
     enum role role;
     unsigned message;
     struct transcript transcript;

@@ -131,6 +131,10 @@ DEFINE_CLEANUP(struct worker *, worker_retire)
 static int start(struct worker *worker, enum worker_role role, const char *devices, struct address *address,
                  uint16_t last_port)
 {
+    struct address source = *address;
+    source.port = 0;
+    address_to_socket(&source, &worker->source, &(socklen_t){0});
+
     if (!descriptors_suffice(DESCRIPTORS_FOR_UCX_WORKER)) {
         log_error("cannot start UCX: %s", limit_explain(EMFILE));
         return -EIO;
@@ -175,15 +179,6 @@ int worker_check_ucx(const struct device *device)
     return r;
 }
 
-/* In a list of UCX's devices, those with a colon are RDMA ports. */
-static bool has_one_interface(const char *devices)
-{
-    unsigned interfaces = 0;
-    for (const char *name = devices; *name; name += strcspn(name, ","), name += *name == ',')
-        interfaces += name[strcspn(name, ",:")] != ':';
-    return interfaces == 1 && *devices != '^' && strcasecmp(devices, "all") != 0;
-}
-
 int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
                packet_filter *filter, void *context, struct worker **out)
 {
@@ -192,10 +187,6 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
         return -ENOMEM;
     worker->filter = filter;
     worker->filter_context = context;
-    worker->has_one_interface = has_one_interface(devices);
-    struct address source = *address;
-    source.port = 0;
-    address_to_socket(&source, &worker->source, &(socklen_t){0});
 
     guards_set_mode(GUARDS_STARTING);
     const int r = start(worker, role, devices, address, last_port);
@@ -206,16 +197,10 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
     return 0;
 }
 
-/* An endpoint's first connection goes to a listener. UCX dials the others by itself, one for each interface
- * that it uses. */
-static const struct sockaddr_storage *source_of_later_dials(const struct worker *worker)
-{
-    return worker->has_one_interface ? &worker->source : NULL;
-}
-
+/* UCX dials an endpoint's second connection from in here. */
 bool worker_progress(struct worker *worker)
 {
-    guards_dial_source = source_of_later_dials(worker);
+    guards_dial_source = &worker->source;
     return ucp_worker_progress(worker->handle) > 0;
 }
 
@@ -245,7 +230,7 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
         return NULL;
     }
 
-    guards_dial_source = how.conn_request ? source_of_later_dials(worker) : &worker->source;
+    guards_dial_source = &worker->source;
     const ucs_status_t status = ucp_ep_create(worker->handle, &how, &reserved->endpoint);
     if (status != UCS_OK) {
         *failure = worker_explain(status);
@@ -261,6 +246,11 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     socklen_t length;
     if (!address_to_socket(address, &socket_address, &length)) {
         *failure = "it has no address";
+        return NULL;
+    }
+    /* UCX would corrupt its heap. */
+    if (socket_address.ss_family != worker->source.ss_family) {
+        *failure = "one of the two has an IPv4 address and the other IPv6; list all nodes by one kind";
         return NULL;
     }
 

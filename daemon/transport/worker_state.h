@@ -15,7 +15,6 @@ struct worker {
     ucp_listener_h listener;
     int fd;
     struct sockaddr_storage source; /* the listener's address, with no port */
-    bool has_one_interface;
 
     packet_filter *filter;
     void *filter_context;

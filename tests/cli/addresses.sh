@@ -17,17 +17,23 @@ ip_on_both() {
     done
 }
 
-# job_between NODE NODE: a checked allreduce on daemons of those names, behind their firewalls.
-job_between() {
-    local nodes=("$@") rank pids=()
+# start_daemons NODE NODE: of those names, behind their firewalls.
+start_daemons() {
+    local nodes=("$@") rank
     collctl keygen key >/dev/null
     printf '%s\n' "[cluster]" "key_file = key" "nodes = $1, $2" >colld.conf
     for rank in 0 1; do
         local daemon=("$LAB" on "${hosts[rank]}" "$COLLD" --config colld.conf --name "${nodes[rank]}")
         "${daemon[@]}" --firewall --user 0 | "$LAB" on "${hosts[rank]}" nft -f -
-        "${daemon[@]}" --socket $rank.sock &
+        "${daemon[@]}" --socket $rank.sock 2> >(tee $rank.log >&2) &
         collctl wait-ready --socket $rank.sock
     done
+}
+
+# job_between NODE NODE: a checked allreduce on them.
+job_between() {
+    local rank pids=()
+    start_daemons "$@"
     for rank in 0 1; do
         COLLD_JOB=job COLLD_SIZE=2 COLLD_RANK=$rank COLLD_SOCKET=$rank.sock COLLD_TIMEOUT=20s \
             "$BENCH" allreduce --sizes 8,2M -n 2 -w 0 &
@@ -112,6 +118,27 @@ test_ucx_net_devices_leaves_the_nodes_interface_out() {
     "$LAB" rail 1
     UCX_NET_DEVICES=^lan0 job_between host1 host2
     data_went_over lan1
+}
+
+# UCX would pair the hosts' interfaces by the order in which it finds them, which is not the same on every host.
+test_ucx_net_devices_allows_two_interfaces_and_ucx_gets_one() {
+    "$LAB" rail 1
+    UCX_NET_DEVICES=all job_between host1 host2
+    has 0.log 'with the UCX devices lan0$'
+}
+
+test_ucx_net_devices_leaves_another_interface_out() {
+    UCX_NET_DEVICES=^lo job_between host1 host2
+    data_went_over lan0
+}
+
+test_nodes_of_both_address_families_say_so_and_live_on() {
+    ip_on_both address add fd00::N/64 dev lan0 nodad
+    start_daemons 10.77.0.1 '[fd00::2]'
+    local socket
+    for socket in 0.sock 1.sock; do
+        COLLD_SOCKET=$socket eventually answers peers '.[0].error | test("IPv4 address and the other IPv6")'
+    done
 }
 
 test_ucx_net_devices_names_only_an_rdma_port() {

@@ -221,3 +221,15 @@ def test_a_thread_ends_the_wait_of_another(name, rank, flags, ending, form):
             getattr(group, ending)()
             waiter.join()
         flags.meet("over")
+
+
+def test_a_post_that_cannot_start_its_thread_names_the_limit(name, rank, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with colld.join(name, rank, 3) as group:
+        with monkeypatch.context() as patch:
+            patch.setattr(threading.Thread, "start", refuse)
+            with pytest.raises(colld.LimitError, match="ulimit -u"):
+                group.post.barrier()
+        assert group.post.barrier().wait()

@@ -37,8 +37,8 @@ def _check_storage(tensor: Tensor) -> None:
         has_storage = False
     if not has_storage:
         raise ArgumentError(
-            f"a {type(tensor).__name__} has no storage of its own, as with a DTensor or a fake, functional or "
-            "batched tensor; pass the tensor that holds the data, such as a DTensor's to_local()"
+            f"this {type(tensor).__name__} has no storage of its own; pass the tensor that holds the data, "
+            "which for a DTensor is to_local()"
         )
 
     if tensor.is_contiguous():
