@@ -64,8 +64,8 @@ static int find_user(struct firewall *firewall, const char *user, char error[CON
     return 0;
 }
 
-/* A name that does not exist is no running node's, so it is left out. If the resolver itself fails, the name
- * may be that of a peer in a running job, and then the table cannot tell strangers from peers. */
+/* A node without an address may come up at any moment, and the table could not tell it from a stranger. To
+ * refuse it until the table is renewed would fail its first job, so until then every host is admitted. */
 static void find_nodes(struct firewall *firewall)
 {
     for (uint32_t i = 0; i < firewall->config->node_count; i++) {
@@ -77,11 +77,10 @@ static void find_nodes(struct firewall *firewall)
             continue;
         }
 
-        const bool absent = r == EAI_NONAME || r == EAI_NODATA;
         firewall->nodes[i].port = node->port;
-        firewall->admits_any_host |= !absent;
-        log_warning("cannot look up node \"%s\": %s; so the firewall's rules %s", node->host, gai_strerror(r),
-                    absent ? "do not admit it" : "admit every host");
+        firewall->admits_any_host = true;
+        log_warning("cannot look up node \"%s\": %s; so the firewall's rules admit every host", node->host,
+                    gai_strerror(r));
     }
 }
 
@@ -170,6 +169,8 @@ static void print_cluster_chains(const struct firewall *firewall, FILE *file)
     for (const struct family *family = families; family < families + LENGTH(families); family++)
         fprintf(file, "\t\t%s saddr @%s_nodes accept\n", family->header, family->header);
     print_subnets(firewall, "saddr", "accept", file);
+    if (firewall->admits_any_host)
+        fputs("\t\taccept # any host may be an unresolved node\n", file);
 
     fputs("\t}\n\n\tchain refuse_to_cluster {\n", file);
     for (const struct family *family = families; family < families + LENGTH(families); family++) {
@@ -201,7 +202,7 @@ static void print_own_ports(const struct firewall *firewall, FILE *file)
     fprintf(file, "%s }\n\t}\n\n", firewall->data_ports);
 }
 
-static const char input_hook[] =
+static const char hooks[] =
     "\t# Only the cluster's nodes may connect. What comes by lo has passed the output chain.\n"
     "\tchain input {\n"
     "\t\ttype filter hook input priority filter\n"
@@ -209,25 +210,24 @@ static const char input_hook[] =
     "\t\t\tjump admit_from_cluster\n"
     "\t\t\t" REJECT "\n"
     "\t\t}\n"
-    "\t}\n\n";
-
-static const char output_hooks[] = "\t# Only the daemon's user may connect to a node, this one included.\n"
-                                   "\tchain output {\n"
-                                   "\t\ttype filter hook output priority filter\n"
-                                   "\t\t" OPENING " jump {\n"
-                                   "\t\t\tmeta skuid $daemon_uid accept\n"
-                                   "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
-                                   "\t\t\tjump refuse_to_cluster\n"
-                                   "\t\t}\n"
-                                   "\t}\n\n"
-                                   "\t# A container behind this node's NAT would pass for the node.\n"
-                                   "\tchain forward {\n"
-                                   "\t\ttype filter hook forward priority filter\n"
-                                   "\t\t" OPENING " jump {\n"
-                                   "\t\t\tjump admit_from_cluster\n"
-                                   "\t\t\tjump refuse_to_cluster\n"
-                                   "\t\t}\n"
-                                   "\t}\n";
+    "\t}\n\n"
+    "\t# Only the daemon's user may connect to a node, this one included.\n"
+    "\tchain output {\n"
+    "\t\ttype filter hook output priority filter\n"
+    "\t\t" OPENING " jump {\n"
+    "\t\t\tmeta skuid $daemon_uid accept\n"
+    "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
+    "\t\t\tjump refuse_to_cluster\n"
+    "\t\t}\n"
+    "\t}\n\n"
+    "\t# A container behind this node's NAT would pass for the node.\n"
+    "\tchain forward {\n"
+    "\t\ttype filter hook forward priority filter\n"
+    "\t\t" OPENING " jump {\n"
+    "\t\t\tjump admit_from_cluster\n"
+    "\t\t\tjump refuse_to_cluster\n"
+    "\t\t}\n"
+    "\t}\n";
 
 static void print_table(const struct firewall *firewall, FILE *file)
 {
@@ -245,7 +245,7 @@ static void print_table(const struct firewall *firewall, FILE *file)
         print_set(firewall, family, true, file);
     }
     print_cluster_chains(firewall, file);
-    fprintf(file, "%s%s}\n", firewall->admits_any_host ? "" : input_hook, output_hooks);
+    fprintf(file, "%s}\n", hooks);
 }
 
 int firewall_print(const struct config *config, const char *name, const char *user, FILE *file)

@@ -247,31 +247,31 @@ resolve_by() {
     mount -n --bind nsswitch.conf /etc/nsswitch.conf
 }
 
-# unresolved_node all|none TEXT SOURCE...: the first is what a host outside the cluster reaches.
+# unresolved_node SOURCE...: host3 may be that node, so it is admitted. The nodes' other users are not.
 unresolved_node() {
-    resolve_by "${@:3}"
+    resolve_by "$@"
     configure "nodes = host1, host2, absent.invalid"
     exits 0 on host1 "$COLLCTL" firewall --config colld.conf
-    has err "cannot look up node \"absent.invalid\": .*$2"
+    has err 'cannot look up node "absent.invalid": .*admit every host'
     guard 0 host1 host2
     start host1
     start host2
     job 1
-    doctor_finds 1 firewall warning "$2"
+    doctor_finds 1 firewall warning "admit every host"
 
     find_stranger
     guard "$owner" host1 host2
     reaches none "$(listeners host1)" host1 "${stranger[@]}"
     reaches none "$(listeners host1)" host2 "${stranger[@]}"
-    reaches "$1" "$(listeners host1)" host3
+    reaches all "$(listeners host1)" host3
 }
 
-test_a_name_that_does_not_exist_is_left_out_of_the_rules() {
-    in_lab unresolved_node none "do not admit it" files
+test_no_host_is_refused_while_a_name_does_not_exist() {
+    in_lab unresolved_node files
 }
 
 test_no_host_is_refused_while_the_resolver_fails() {
-    in_lab unresolved_node all "admit every host" files dns
+    in_lab unresolved_node files dns
 }
 
 # doctor_finds STATUS CHECK LEVEL TEXT

@@ -207,7 +207,7 @@ test_a_table_that_was_loaded_by_hand_stays_if_the_unit_is_masked() {
     has_table
 }
 
-test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_is_admitted_once_it_does() {
+test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_its_node_can_join_at_once() {
     local host
     boot_cluster 2 "$PATIENT"
     for host in host1 host2; do
@@ -226,7 +226,7 @@ test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_is_admitted_once_it_d
     boot host3
     copy_key host1 host3
     configure host3 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
-    exits 1 on host3 bash -c ': <>/dev/tcp/host1/7470'
+    exits 0 on host3 bash -c ': <>/dev/tcp/host1/7470'
     for host in host{1..3}; do
         on "$host" sh -c 'echo 10.77.0.3 late >>/etc/hosts'
     done
@@ -235,6 +235,8 @@ test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_is_admitted_once_it_d
     finish_job
     eventually logged host1 'now has every node'
     eventually retries host1 0
+    on host3 ip address add 10.77.0.99/24 dev lan0
+    exits 7 on host3 curl --silent --interface 10.77.0.99 http://host1:7470
 }
 
 # retries HOST COUNT: so many processes are waiting for a name to resolve.
