@@ -144,12 +144,12 @@ static int find_own_node(const struct config *config, const struct self *self, c
     return r;
 }
 
-/* The first node that is not on this machine's loopback, or NULL. */
+/* The first node that is known to be beyond this machine's loopback, or NULL. */
 static const struct node *first_remote_node(const struct config *config)
 {
     for (uint32_t i = 0; i < config->node_count; i++) {
         struct sockaddr_storage address;
-        if (node_resolve(&config->nodes[i], &address) != 0 || !is_loopback(&address))
+        if (node_resolve(&config->nodes[i], &address) == 0 && !is_loopback(&address))
             return &config->nodes[i];
     }
     return NULL;

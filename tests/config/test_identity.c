@@ -138,6 +138,8 @@ static void an_address_that_peers_cannot_use_is_refused(UNUSED void **state)
         {"node1, node3", "node3", NULL, "cannot look up this node, \"node3\""},
         {"debian, node2", "debian", NULL, "loopback address 127.0.1.1, which \"node2\" cannot reach"},
         {"debian, 127.0.0.2", "debian", NULL, "node 0, debian, on lo."},
+        {"debian, node3, 127.0.0.2", "debian", NULL, "node 0, debian, on lo."},
+        {"debian, node3, node2", "debian", NULL, "which \"node2\" cannot reach"},
     };
     check_all(samples, LENGTH(samples));
 }
