@@ -7,154 +7,190 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/clients/client.h"
-#include "daemon/clients/discard.h"
 #include "daemon/clients/listener.h"
-#include "daemon/clients/turns.h"
-#include "daemon/control/books.h"
-#include "daemon/control/exporter.h"
-#include "daemon/descriptors.h"
 #include "daemon/diagnosis/diagnosis.h"
-#include "daemon/drill/coach.h"
-#include "daemon/drill/recruit.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/farewell.h"
-#include "daemon/group/formation.h"
-#include "daemon/group/home.h"
-#include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
 #include "daemon/group/overdue.h"
 #include "daemon/group/pause.h"
-#include "daemon/group/shrink.h"
-#include "daemon/log.h"
-#include "daemon/service/handover.h"
-#include "daemon/service/pulse.h"
-#include "daemon/service/reload.h"
-#include "daemon/transport/guards.h"
-#include "daemon/transport/ucx.h"
-#include "daemon/transport/worker.h"
+#include "daemon/handover.h"
+#include "daemon/join/formation.h"
+#include "daemon/join/home.h"
+#include "daemon/join/lobby.h"
+#include "daemon/join/shrink.h"
+#include "daemon/pulse.h"
+#include "daemon/reload.h"
+#include "daemon/requests.h"
+#include "daemon/status/books.h"
+#include "daemon/status/exporter.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ucp/worker.h"
+#include "daemon/tune/coach.h"
+#include "daemon/tune/recruit.h"
+#include "daemon/util/descriptors.h"
+#include "daemon/util/discard.h"
+#include "daemon/util/log.h"
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
 
-static void on_notice(void *daemon, uint32_t node, Pb__Notice **taken)
+static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
 {
+    struct daemon *daemon = context;
     const Pb__Notice *notice = *taken;
 
     switch (notice->kind_case) {
     case PB__NOTICE__KIND_OFFER:
-        return home_take_offer(daemon, node, taken);
+        return home_take_offer(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_REFUSAL:
-        return lobby_take_refusal(daemon, notice->refusal);
+        return lobby_take_refusal(&daemon->joins, notice->refusal);
     case PB__NOTICE__KIND_HOSTS:
-        return lobby_take_hosts(daemon, node, taken);
+        return lobby_take_hosts(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_CIRCLE_WANTED:
-        return lobby_offer_circle(daemon, node, notice->circle_wanted);
+        return lobby_offer_circle(&daemon->joins, node, notice->circle_wanted);
     case PB__NOTICE__KIND_CENSUS:
-        return shrink_answer_census(daemon, node, notice->census);
+        return shrink_answer_census(&daemon->joins, node, notice->census);
     case PB__NOTICE__KIND_HEADCOUNT:
-        return home_take_headcount(daemon, node, notice->headcount);
+        return home_take_headcount(&daemon->joins, node, notice->headcount);
     case PB__NOTICE__KIND_OVERDUE:
-        return overdue_take(daemon, notice->overdue);
+        return overdue_take(&daemon->groups, notice->overdue);
     case PB__NOTICE__KIND_FORMED:
     case PB__NOTICE__KIND_PASSED:
-        return formation_take(daemon, node, taken);
+        return formation_take(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_READY:
-        return formation_take_ready(daemon, node, notice->ready);
+        return formation_take_ready(&daemon->joins, node, notice->ready);
     case PB__NOTICE__KIND_BREAKAGE:
-        return failure_take_breakage(daemon, notice->breakage);
+        return failure_take_breakage(&daemon->groups, notice->breakage);
     case PB__NOTICE__KIND_MEETING:
-        return meeting_take(daemon, node, notice->meeting);
+        return meeting_take(&daemon->groups, node, notice->meeting);
     case PB__NOTICE__KIND_FAREWELL:
-        return farewell_take(daemon, node, notice->farewell);
+        return farewell_take(&daemon->groups, node, notice->farewell);
     case PB__NOTICE__KIND_PAUSE:
-        return absence_take(daemon, node, notice->pause);
+        return absence_take(&daemon->groups, node, notice->pause);
     case PB__NOTICE__KIND_PAUSED:
-        return pause_take_answer(daemon, node, notice->paused);
+        return pause_take_answer(&daemon->groups, node, notice->paused);
     case PB__NOTICE__KIND_WORKERS:
-        return crew_preconnect(&((struct daemon *)daemon)->crew, node, notice->workers);
+        return crew_preconnect(&daemon->runtime.crew, node, notice->workers);
     case PB__NOTICE__KIND_ENLIST:
-        return recruit_enlist(daemon, node, notice->enlist);
+        return recruit_enlist(&daemon->tuner, node, notice->enlist);
     case PB__NOTICE__KIND_DISMISS:
-        return recruit_dismiss(daemon, notice->dismiss);
+        return recruit_dismiss(&daemon->tuner, notice->dismiss);
     case PB__NOTICE__KIND_DRILL:
-        return recruit_take_drill(daemon, taken);
+        return recruit_take_drill(&daemon->tuner, taken);
     case PB__NOTICE__KIND_REPORT:
-        return coach_take_report(daemon, node, notice->report);
+        return coach_take_report(&daemon->tuner, node, notice->report);
     case PB__NOTICE__KIND_HEARING:
-        return diagnosis_hear(((struct daemon *)daemon)->diagnosis, node, taken);
+        return diagnosis_hear(daemon->diagnosis, node, taken);
     default:
         return;
     }
+}
+
+static void on_request(void *daemon, struct client *client, const Pb__Request *request, int *passed_fd)
+{
+    request_serve(daemon, client, request, passed_fd);
+}
+
+static void on_client_closing(void *context, struct client *client)
+{
+    struct daemon *daemon = context;
+
+    coach_lose_client(&daemon->tuner, client);
+    diagnosis_lose_client(daemon->diagnosis, client);
+    while (client->joiners)
+        joiner_lose(client->joiners);
+    while (client->members)
+        failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
+}
+
+static void on_group_broken(void *joins, const struct group *group)
+{
+    lobbies_lose_parent(joins, group);
+}
+
+static bool is_joining(void *joins, const struct group_name *name)
+{
+    return lobby_find(joins, name);
 }
 
 static void on_node_found(void *context, uint32_t node)
 {
     struct daemon *daemon = context;
 
-    if (daemon->roll->config->preconnect)
-        crew_introduce(&daemon->crew, daemon->roll, daemon->peers, node);
-    lobbies_reconsider(daemon);
+    if (daemon->runtime.roll->config->preconnect)
+        crew_introduce(&daemon->runtime.crew, daemon->runtime.roll, daemon->runtime.peers, node);
+    lobbies_reconsider(&daemon->joins);
 }
 
 static void on_node_lost(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct daemon *daemon = context;
 
-    failure_lose_node(daemon, node, why, until);
+    failure_lose_node(&daemon->groups, node, why, until);
     if (until == NEVER)
-        crew_drop_node(&daemon->crew, node);
-    home_lose_node(daemon, node, why, until);
-    lobbies_lose_node(daemon, node, why);
-    coach_lose_node(daemon, node, why);
-    recruit_lose_node(daemon, node);
+        crew_drop_node(&daemon->runtime.crew, node);
+    home_lose_node(&daemon->joins, node, why, until);
+    lobbies_lose_node(&daemon->joins, node, why);
+    coach_lose_node(&daemon->tuner, node, why);
+    recruit_lose_node(&daemon->tuner, node);
     diagnosis_lose_node(daemon->diagnosis, node, why);
 }
 
-static void on_beat(void *daemon)
+static void on_beat(void *context)
 {
-    meetings_listen(daemon);
+    struct daemon *daemon = context;
+    meetings_listen(&daemon->groups);
 }
 
-static void on_route_failed(void *daemon, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
+static void on_route_failed(void *context, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
 {
-    failure_lose_route(group_by_handle(daemon, handle), party, rail, why);
+    struct daemon *daemon = context;
+    failure_lose_route(group_by_handle(&daemon->groups, handle), party, rail, why);
 }
 
-static void on_link_changed(void *daemon, const struct link_report *report)
+static void on_link_changed(void *context, const struct link_report *report)
 {
-    survey_note(&((struct daemon *)daemon)->survey, report);
+    struct daemon *daemon = context;
+    survey_note(&daemon->status.survey, report);
 }
 
-static void on_met(void *daemon, uint32_t handle, uint32_t party)
+static void on_met(void *context, uint32_t handle, uint32_t party)
 {
-    meeting_begin(group_by_handle(daemon, handle), party);
+    struct daemon *daemon = context;
+    meeting_begin(group_by_handle(&daemon->groups, handle), party);
 }
 
-static void on_added(void *daemon, uint32_t handle)
+static void on_added(void *context, uint32_t handle)
 {
-    formation_announce(group_by_handle(daemon, handle));
-    diagnosis_note_group(((struct daemon *)daemon)->diagnosis);
+    struct daemon *daemon = context;
+    formation_announce(group_by_handle(&daemon->groups, handle));
+    diagnosis_note_group(daemon->diagnosis);
 }
 
-static void on_removed(void *daemon, uint32_t handle)
+static void on_removed(void *context, uint32_t handle)
 {
-    struct group *group = group_by_handle(daemon, handle);
+    struct daemon *daemon = context;
+    struct group *group = group_by_handle(&daemon->groups, handle);
     farewell_bid(group);
     if (group->formation->n_parties > 1)
-        meeting_remember(daemon, &group->breakage);
-    books_close_group(group->daemon->books, group);
-    diagnosis_remember(group->daemon->diagnosis, group);
+        meeting_remember(&daemon->groups, &group->breakage);
+    books_close_group(daemon->status.books, group);
+    diagnosis_remember(daemon->diagnosis, group);
     group_free(group);
 }
 
-static void on_out_of_memory(void *daemon, uint32_t handle, bool over_limit)
+static void on_out_of_memory(void *context, uint32_t handle, bool over_limit)
 {
-    failure_out_of_memory(group_by_handle(daemon, handle), over_limit);
+    struct daemon *daemon = context;
+    failure_out_of_memory(group_by_handle(&daemon->groups, handle), over_limit);
 }
 
-static void on_restrained(void *daemon, uint32_t handle, const struct restraint *answer)
+static void on_restrained(void *context, uint32_t handle, const struct restraint *answer)
 {
-    absences_take_report(group_by_handle(daemon, handle), answer);
+    struct daemon *daemon = context;
+    absences_take_report(group_by_handle(&daemon->groups, handle), answer);
 }
 
 /* A stop cannot be told from a restart. After a stop the service manager lets go of what it was left. */
@@ -164,7 +200,7 @@ static void on_signal(int fd, UNUSED short what, void *context)
     struct signalfd_siginfo signal = {0};
     UNUSED const ssize_t got = read(fd, &signal, sizeof(signal));
 
-    if (!store_is_open(daemon->store))
+    if (!store_is_open(daemon->runtime.store))
         daemon->stopping = true;
     else if (signal.ssi_signo == SIGHUP)
         reload_unasked(daemon);
@@ -174,32 +210,32 @@ static void on_signal(int fd, UNUSED short what, void *context)
 
 static int prepare_network(struct daemon *daemon)
 {
-    const struct roll *roll = daemon->roll;
+    const struct roll *roll = daemon->runtime.roll;
     const struct config *config = roll->config;
 
-    int r = devices_find(&daemon->devices, config, &roll->self);
+    int r = devices_find(&daemon->runtime.devices, config, &roll->self);
     if (r == 0)
-        r = guards_start(&roll->self, &daemon->devices);
+        r = guards_start(&roll->self, &daemon->runtime.devices);
     if (r < 0)
         return r;
-    ucx_configure(config, &roll->self, daemon->devices.rdma);
+    ucx_configure(config, &roll->self, daemon->runtime.devices.rdma);
 
     /* Each data worker's listener, and each data or service worker's own TCP port. */
     const unsigned needed = 2 * config->workers + 1;
-    for (uint32_t rail = 0; rail < daemon->devices.count && r == 0 && config->data_port_low; rail++) {
-        struct address address = daemon->devices.each[rail].address;
+    for (uint32_t rail = 0; rail < daemon->runtime.devices.count && r == 0 && config->data_port_low; rail++) {
+        struct address address = daemon->runtime.devices.each[rail].address;
         address.port = config->data_port_low;
         r = worker_find_ports(&address, config->data_port_high, needed);
         if (r < 0)
             log_error("fewer than %u of the data_ports %u-%u are free on %s: %s", needed,
                       config->data_port_low, config->data_port_high, address.host, strerror(-r));
     }
-    return r ?: worker_check_ucx(&daemon->devices.own);
+    return r ?: worker_check_ucx(&daemon->runtime.devices.own);
 }
 
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
-    const struct roll *roll = daemon->roll;
+    const struct roll *roll = daemon->runtime.roll;
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_beat};
     const struct engine_owner engine_owner = {
         .context = daemon,
@@ -212,28 +248,30 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .restrained = on_restrained,
     };
 
-    int r = store_open(&daemon->store) ?: discard_start() ?: diagnosis_new(daemon, &daemon->diagnosis);
+    int r = store_open(&daemon->runtime.store) ?: discard_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
     if (r == 0)
-        r = listener_new(daemon, socket_path, &daemon->listener);
+        r = listener_new(&daemon->clients, socket_path, &daemon->listener);
     if (r == 0 && roll_is_cluster(roll))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(roll, &daemon->devices, daemon->base, &peers_owner, &daemon->peers);
+        r = peers_new(roll, &daemon->runtime.devices, daemon->runtime.base, &peers_owner,
+                      &daemon->runtime.peers);
     if (r == 0)
-        r = crew_start(&daemon->crew, roll, &daemon->devices, daemon->base, &engine_owner);
+        r = crew_start(&daemon->runtime.crew, roll, &daemon->runtime.devices, daemon->runtime.base,
+                       &engine_owner);
     if (r == 0 && roll_is_cluster(roll))
         r = guards_serve_ports();
     if (r == 0)
         r = pulse_new(daemon, &daemon->pulse);
     if (r == 0)
-        r = books_new(&daemon->books) ?: exporter_new(daemon, &daemon->exporter);
+        r = books_new(&daemon->status.books) ?: exporter_new(&daemon->status, &daemon->status.exporter);
     if (r < 0)
         return r;
 
     handover_inherit(daemon);
-    accounts_set_limits(&daemon->accounts, roll->config);
-    books_disregard_past(daemon->books, daemon);
-    peers_preconnect(daemon->peers);
+    accounts_set_limits(&daemon->runtime.accounts, roll->config);
+    books_disregard_past(daemon->status.books, &daemon->status);
+    peers_preconnect(daemon->runtime.peers);
     return 0;
 }
 
@@ -241,37 +279,39 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
  * learn of it from their endpoints. */
 static void daemon_stop(struct daemon *daemon)
 {
+    daemon->groups.stopping = daemon->stopping;
     listener_free(daemon->listener);
-    exporter_free(daemon->exporter);
-    crew_stop(&daemon->crew);
-    coach_free(daemon->coach);
-    recruit_stop(daemon);
-    while (daemon->groups)
-        group_free(daemon->groups);
-    lobbies_free(daemon);
-    home_free(daemon);
-    while (daemon->clients)
-        client_free(daemon->clients);
+    exporter_free(daemon->status.exporter);
+    crew_stop(&daemon->runtime.crew);
+    coach_free(daemon->tuner.coach);
+    recruit_stop(&daemon->tuner);
+    while (daemon->groups.by_generation)
+        group_free(daemon->groups.by_generation);
+    lobbies_free(&daemon->joins);
+    home_free(&daemon->joins);
+    while (daemon->clients.list)
+        client_free(daemon->clients.list);
     diagnosis_free(daemon->diagnosis);
-    books_free(daemon->books);
-    peers_free(daemon->peers);
-    survey_clear(&daemon->survey);
-    free(daemon->endings);
-    accounts_free(&daemon->accounts);
+    books_free(daemon->status.books);
+    peers_free(daemon->runtime.peers);
+    survey_clear(&daemon->status.survey);
+    free(daemon->groups.endings);
+    accounts_free(&daemon->runtime.accounts);
     pulse_free(daemon->pulse);
-    store_free(daemon->store);
+    store_free(daemon->runtime.store);
 }
 
 static void serve(struct daemon *daemon)
 {
-    const uint32_t nodes = roll_listed_count(daemon->roll);
+    const uint32_t nodes = roll_listed_count(daemon->runtime.roll);
     log_info("serving at %s, in a cluster of %u node%s", listener_path(daemon->listener), nodes,
              nodes == 1 ? "" : "s");
     sd_notify(0, "READY=1");
 
     while (!daemon->stopping) {
-        const bool clients_wait = turns_begin(daemon), may_sleep = peers_progress(daemon->peers);
-        event_base_loop(daemon->base,
+        const bool clients_wait = clients_begin_turn(&daemon->clients),
+                   may_sleep = peers_progress(daemon->runtime.peers);
+        event_base_loop(daemon->runtime.base,
                         may_sleep && !clients_wait ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
     }
 
@@ -302,7 +342,17 @@ int daemon_run(struct roll *roll, const char *socket_path)
     CLEANUP(close) const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     CLEANUP(event_base_free) struct event_base *base = event_base_new();
     struct daemon daemon = {
-        .roll = roll, .base = base, .started = clock_now(), .accounts.sharing = SHARING_INIT};
+        .runtime = {.roll = roll, .base = base, .accounts.sharing = SHARING_INIT},
+        .clients = {.runtime = &daemon.runtime, .owner = {&daemon, on_request, on_client_closing}},
+        .groups = {.runtime = &daemon.runtime, .owner = {&daemon.joins, on_group_broken, is_joining}},
+        .joins = {.runtime = &daemon.runtime, .groups = &daemon.groups},
+        .status = {.runtime = &daemon.runtime,
+                   .clients = &daemon.clients,
+                   .groups = &daemon.groups,
+                   .joins = &daemon.joins,
+                   .started = clock_now()},
+        .tuner = {.runtime = &daemon.runtime, .clients = &daemon.clients},
+    };
     CLEANUP(event_free)
     struct event *stop = base ? event_new(base, signal_fd, EV_READ | EV_PERSIST, on_signal, &daemon) : NULL;
 

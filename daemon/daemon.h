@@ -1,43 +1,26 @@
-/* The daemon's parts, as its main thread sees them. */
+/* The whole daemon, as its main thread sees it. Only the files of this folder know it; each lower layer has a
+ * struct of its own, which reaches only downward. */
 #pragma once
 
-#include <event2/event.h>
-
-#include "daemon/clients/account.h"
-#include "daemon/control/survey.h"
-#include "daemon/crew.h"
+#include "daemon/status/status.h"
+#include "daemon/tune/tuner.h"
 
 struct daemon {
-    struct roll *roll;
-    struct event_base *base;
-    struct devices devices;
-    struct peers *peers;
-    struct crew crew;
-    struct survey survey;
+    struct runtime runtime;
+    struct clients clients;
     struct listener *listener;
+    struct groups groups;
+    struct joins joins;
+    struct status status;
     struct diagnosis *diagnosis;
-    struct books *books;
-    struct exporter *exporter; /* only with a metrics port */
-    struct store *store; /* these four only under a service manager */
+    struct tuner tuner;
+
+    /* These three are NULL without a service manager. */
     struct shelf *shelf;
     struct pulse *pulse;
-    struct handover *handover; /* once it has been told to stop */
-    int64_t started;
+    struct handover *handover; /* NULL also until the daemon is told to stop */
     bool stopping;
-
-    struct accounts accounts;
-    struct client *clients, *deferred; /* lists */
-    uint64_t turn; /* of the loop */
-    struct lobby *lobbies; /* joins that wait on this node, by user and name */
-    struct gathering *gatherings; /* joins whose home this is, likewise */
-    struct group *groups, *groups_by_handle; /* the first by generation */
-    struct endings *endings; /* of the latest groups */
-    struct coach *coach; /* of the tune that a client of this node has asked for */
-    struct recruit *recruit; /* this node's part in a tune, whoever asked */
-    struct drill *drills; /* a list of those whose threads have not been joined */
-    uint64_t last_ticket;
-    uint32_t last_handle;
 };
 
-/* Serves until SIGTERM or SIGINT. `socket_path` may be NULL. Logs a failure. */
+/* Serves until SIGTERM or SIGINT. `socket_path` may be NULL. Returns 0, or -errno after logging why. */
 int daemon_run(struct roll *roll, const char *socket_path);

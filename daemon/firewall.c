@@ -11,8 +11,8 @@
 #include <string.h>
 
 #include "daemon/config/accounts.h"
-#include "daemon/log.h"
-#include "daemon/transport/device.h"
+#include "daemon/transport/host/device.h"
+#include "daemon/util/log.h"
 
 #define SERVICE_USER "colld"
 #define OPENING "tcp flags & (syn | ack) == syn"

@@ -5,11 +5,12 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "daemon/config/file/load.h"
 #include "daemon/daemon.h"
 #include "daemon/firewall.h"
-#include "daemon/log.h"
-#include "daemon/transport/ucx.h"
-#include "daemon/ulimits.h"
+#include "daemon/resource/ulimits.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/util/log.h"
 #include "proto/base/limit.h"
 #include "proto/socket/locate.h"
 

@@ -1,7 +1,7 @@
 /* Reads the command line by the table of verbs. */
 #pragma once
 
-#include "client/ctl/verb.h"
+#include "client/ctl/common/verb.h"
 
 #define VERB_FLAGS_MAX 8
 #define OPERANDS_MAX 2

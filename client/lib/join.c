@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "client/lib/launcher.h"
+#include "client/lib/process/launcher.h"
 #include "proto/base/limit.h"
 #include "proto/base/quantity.h"
 

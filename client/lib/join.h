@@ -1,7 +1,7 @@
 /* Joining a group. */
 #pragma once
 
-#include "client/lib/group.h"
+#include "client/lib/op/group.h"
 
 /* The arguments have been checked. With a `parent`, the group has its timeout and the join fails if it
  * breaks. A `timeout_ms` of 0 gives the join the group's timeout. */

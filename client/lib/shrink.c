@@ -1,7 +1,7 @@
 /* Going on without the ranks that are lost. */
-#include "client/lib/failure.h"
 #include "client/lib/join.h"
-#include "client/lib/progress.h"
+#include "client/lib/op/failure.h"
+#include "client/lib/op/progress.h"
 
 static colld_status shrink(struct colld_group *broken, colld_group **survivors)
 {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "client/lib/join.h"
-#include "client/lib/post.h"
+#include "client/lib/op/post.h"
 #include "proto/base/utf8.h"
 
 struct wish {

@@ -2,8 +2,8 @@
  *
  * A row gives the names of the blocking and the non-blocking function, colld's collective, and the three
  * parts that the parameters before the communicator fall into. */
-#include "client/mpi/offload.h"
-#include "client/mpi/wrap.h"
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/offload.h"
 
 /* clang-format off */
 #define FORM_OF_BARRIER(FORM) \

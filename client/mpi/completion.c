@@ -2,11 +2,11 @@
  * to MPI, which knows them as generalized requests. */
 #include <sched.h>
 
-#include "client/mpi/error.h"
-#include "client/mpi/job.h"
-#include "client/mpi/operation.h"
-#include "client/mpi/traffic.h"
-#include "client/mpi/wrap.h"
+#include "client/mpi/base/error.h"
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/job.h"
+#include "client/mpi/offload/operation.h"
+#include "client/mpi/offload/traffic.h"
 
 #define POLL 0
 #define WAIT (-1)

@@ -1,7 +1,7 @@
 /* The blocking constructors and the destructors. A constructor makes the group at once, so that a
  * non-blocking call never has to. */
-#include "client/mpi/communicator.h"
-#include "client/mpi/wrap.h"
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/communicator.h"
 
 #define CONSTRUCTOR(Name, parameters, arguments) \
     WRAP(Name, (SPREAD parameters, MPI_Comm * made), (SPREAD arguments, made)) \

@@ -2,9 +2,9 @@
  *
  * All its others need nothing from the shim, since they call the PMPI_ functions. So do these, but Open MPI 5
  * then writes to the request as if it were one of its own collectives', which ruins a generalized one. */
-#include "client/mpi/communicator.h"
-#include "client/mpi/error.h"
-#include "client/mpi/wrap.h"
+#include "client/mpi/base/error.h"
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/communicator.h"
 
 /* Common blocks, whose addresses are the constants. */
 extern char mpi_fortran_in_place_[], mpi_fortran_bottom_[];

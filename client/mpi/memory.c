@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <uthash.h>
 
-#include "client/mpi/job.h"
-#include "client/mpi/wrap.h"
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/job.h"
 #include "colld.h"
 
 /* A smaller block is copied in less time than its pages would take to set up. */

@@ -3,7 +3,7 @@
  * numbers. */
 #pragma once
 
-#include "daemon/algorithms/schedule.h"
+#include "daemon/algorithms/patterns/schedule.h"
 #include "proto/board/collective.h"
 
 /* A shape with blocks of equal size, and for a scan with one run on each node. */

@@ -1,8 +1,8 @@
 /* Allgather among nodes. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/phases.h"
-#include "daemon/algorithms/ring.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/phases.h"
+#include "daemon/algorithms/patterns/ring.h"
+#include "daemon/algorithms/patterns/window.h"
 
 #define ALLGATHERS (FOR(ALLGATHER) | FOR(ALLGATHERV))
 

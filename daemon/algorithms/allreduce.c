@@ -1,9 +1,9 @@
 /* Allreduce among nodes. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/phases.h"
-#include "daemon/algorithms/ring.h"
-#include "daemon/algorithms/tree.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/phases.h"
+#include "daemon/algorithms/patterns/ring.h"
+#include "daemon/algorithms/patterns/tree.h"
+#include "daemon/algorithms/patterns/window.h"
 
 /* In each round, a node trades all that it has with radix - 1 others. This is also the agreement exchange. */
 static void knomial(struct schedule *schedule, const struct shape *shape)

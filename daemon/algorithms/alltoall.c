@@ -1,7 +1,7 @@
 /* Alltoall among nodes. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/knomial.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/algorithms/patterns/window.h"
 
 #define ALLTOALLS (FOR(ALLTOALL) | FOR(ALLTOALLV))
 

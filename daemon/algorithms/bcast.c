@@ -1,7 +1,7 @@
 /* Bcast among nodes. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/phases.h"
-#include "daemon/algorithms/tree.h"
+#include "daemon/algorithms/patterns/phases.h"
+#include "daemon/algorithms/patterns/tree.h"
 
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {

@@ -1,9 +1,9 @@
 /* How a call runs among nodes: the rules decide what they name, and the model the rest. */
 #include "daemon/algorithms/choice.h"
 
-#include "daemon/algorithms/knomial.h"
 #include "daemon/algorithms/model.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/algorithms/patterns/window.h"
 
 #define WINDOW_USUAL 16
 #define DEPTH_MIN_MODELLED 2

@@ -1,7 +1,7 @@
 /* The terms that the cost formulas share. */
 #include "daemon/algorithms/cost.h"
 
-#include "daemon/algorithms/knomial.h"
+#include "daemon/algorithms/patterns/knomial.h"
 
 struct exchange exchange_of(const struct load *load)
 {

@@ -1,7 +1,7 @@
 /* Reduce among nodes: each algorithm is a bcast run backwards. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/phases.h"
-#include "daemon/algorithms/tree.h"
+#include "daemon/algorithms/patterns/phases.h"
+#include "daemon/algorithms/patterns/tree.h"
 
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {

@@ -1,7 +1,7 @@
 /* Reduce-scatter among nodes. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/phases.h"
-#include "daemon/algorithms/ring.h"
+#include "daemon/algorithms/patterns/phases.h"
+#include "daemon/algorithms/patterns/ring.h"
 
 #define REDUCE_SCATTERS (FOR(REDUCE_SCATTER) | FOR(REDUCE_SCATTERV))
 

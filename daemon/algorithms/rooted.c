@@ -1,8 +1,8 @@
 /* Gather among nodes, and scatter, its mirror. A tree needs the sizes of other nodes' blocks, so the v forms
  * go only direct. */
 #include "daemon/algorithms/cost.h"
-#include "daemon/algorithms/tree.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/tree.h"
+#include "daemon/algorithms/patterns/window.h"
 
 static void move_branches(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
                           enum step_kind kind, step_id after)

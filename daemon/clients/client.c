@@ -6,25 +6,46 @@
 #include <sys/syscall.h>
 #include <utlist.h>
 
-#include "daemon/clients/discard.h"
-#include "daemon/clients/region.h"
-#include "daemon/clients/requests.h"
-#include "daemon/clients/turns.h"
-#include "daemon/diagnosis/diagnosis.h"
-#include "daemon/drill/coach.h"
-#include "daemon/group/failure.h"
-#include "daemon/group/joiner.h"
-#include "daemon/log.h"
+#include "daemon/resource/region.h"
+#include "daemon/util/discard.h"
+#include "daemon/util/log.h"
+#include "proto/base/clock.h"
 
 /* So that a user at the limit can still run collctl, and hears why a join is refused. */
 #define SPARE_CONNECTIONS 16
-/* Of a client that is a thread of the daemon. It may leave without a word, but it does not die. */
-#define UID_INTERNAL ((uid_t)-1)
+#define TIME_PER_TURN MILLISECOND
+
+static bool has_time_left(const struct client *client)
+{
+    return client->account->turn != client->clients->turn || client->account->spent < TIME_PER_TURN;
+}
+
+static void charge_time(const struct clients *clients, struct account *account, int64_t time)
+{
+    account->spent = account->turn == clients->turn ? account->spent + time : time;
+    account->turn = clients->turn;
+}
+
+static void defer(struct client *client)
+{
+    event_del(client->readable);
+    if (client->prev_deferred)
+        return;
+    DL_APPEND2(client->clients->deferred, client, prev_deferred, next_deferred);
+}
+
+static void undefer(struct client *client)
+{
+    if (!client->prev_deferred)
+        return;
+    DL_DELETE2(client->clients->deferred, client, prev_deferred, next_deferred);
+    client->prev_deferred = NULL;
+}
 
 void client_free(struct client *client)
 {
-    DL_DELETE(client->daemon->clients, client);
-    turns_forget(client);
+    DL_DELETE(client->clients->list, client);
+    undefer(client);
     if (client->account && !client->charge.used)
         client->account->spare_connections--;
     charge_release(&client->charge);
@@ -48,12 +69,7 @@ static void client_close(struct client *client)
 {
     /* First, so that the service manager's copies are not the last to close; see discard.h. */
     shelf_free(TAKE(client->shelf));
-    coach_lose_client(client);
-    diagnosis_lose_client(client->daemon->diagnosis, client);
-    while (client->joiners)
-        joiner_lose(client->joiners);
-    while (client->members)
-        failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
+    client->clients->owner.closing(client->clients->owner.context, client);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         if (client->doorbells[worker])
             engine_close_doorbell(client->doorbells[worker]);
@@ -98,7 +114,7 @@ static void serve(struct client *client)
 
     const int r = channel_receive(&client->channel, &pb__request__descriptor, &request, &passed_fd);
     if (r == 0)
-        request_serve(client, request, &passed_fd);
+        client->clients->owner.request(client->clients->owner.context, client, request, &passed_fd);
     else if (r != -EAGAIN)
         client->failed = true;
     if (r < 0 && r != -EAGAIN && r != -ECONNRESET)
@@ -108,23 +124,32 @@ static void serve(struct client *client)
 static void on_readable(UNUSED int fd, UNUSED short what, void *context)
 {
     struct client *client = context;
-    const struct daemon *daemon = client->daemon;
+    const struct clients *clients = client->clients;
     struct account *account = client->account;
     const int64_t start = clock_now();
 
-    if (!client->failed && !turns_allow(client))
-        turns_defer(client);
+    if (!client->failed && !has_time_left(client))
+        defer(client);
     else if (!client->failed && !client->channel.outgoing)
         serve(client);
     if (client->failed)
         client_close(client);
-    turns_spend(daemon, account, clock_now() - start);
+    charge_time(clients, account, clock_now() - start);
 }
 
-void client_resume(struct client *client)
+bool clients_begin_turn(struct clients *clients)
 {
-    flush(client);
-    on_readable(client->channel.fd, EV_READ, client);
+    struct client *client, *next;
+
+    clients->turn++;
+    DL_FOREACH_SAFE2(clients->deferred, client, next, next_deferred) {
+        if (has_time_left(client)) {
+            undefer(client);
+            flush(client);
+            on_readable(client->channel.fd, EV_READ, client);
+        }
+    }
+    return clients->deferred;
 }
 
 /* What it sent before it died is still read. */
@@ -141,7 +166,7 @@ void client_watch_process(struct client *client)
         on_death(-1, 0, client);
     if (process < 0)
         return;
-    client->death = event_new(client->daemon->base, process, EV_READ, on_death, client);
+    client->death = event_new(client->runtime->base, process, EV_READ, on_death, client);
     if (client->death) {
         take_fd(&process);
         event_add(client->death, NULL);
@@ -150,7 +175,7 @@ void client_watch_process(struct client *client)
 
 static bool is_admin(const struct client *client)
 {
-    const gid_t admins = client->daemon->roll->config->admin_group;
+    const gid_t admins = client->runtime->roll->config->admin_group;
     if (client->credentials.uid == 0 || client->credentials.gid == admins)
         return true;
 
@@ -167,7 +192,6 @@ static bool is_admin(const struct client *client)
 
 static int identify(struct client *client, bool internal)
 {
-    struct daemon *daemon = client->daemon;
     if (getsockopt(client->channel.fd, SOL_SOCKET, SO_PEERCRED, &client->credentials,
                    &(socklen_t){sizeof(struct ucred)}) < 0)
         return -errno;
@@ -175,7 +199,7 @@ static int identify(struct client *client, bool internal)
         client->credentials.uid = UID_INTERNAL;
     client->is_admin = !internal && is_admin(client);
 
-    client->account = account_get(&daemon->accounts, client->credentials.uid);
+    client->account = account_get(&client->runtime->accounts, client->credentials.uid);
     if (!client->account)
         return -ENOMEM;
     if (account_charge(client->account, RESOURCE_CONNECTIONS, 1, &client->charge) == 0 ||
@@ -186,20 +210,21 @@ static int identify(struct client *client, bool internal)
     return -EDQUOT;
 }
 
-static int open_client(struct daemon *daemon, int fd, bool internal)
+static int open_client(struct clients *clients, int fd, bool internal)
 {
     struct client *client = calloc(1, sizeof(*client));
     if (!client) {
         discard(fd);
         return -ENOMEM;
     }
-    client->daemon = daemon;
+    client->clients = clients;
+    client->runtime = clients->runtime;
     channel_open(&client->channel, fd, REQUEST_BYTES_MAX);
     client->channel.discard = discard;
-    DL_APPEND(daemon->clients, client);
+    DL_APPEND(clients->list, client);
 
-    client->readable = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_readable, client);
-    client->writable = event_new(daemon->base, fd, EV_WRITE, on_writable, client);
+    client->readable = event_new(clients->runtime->base, fd, EV_READ | EV_PERSIST, on_readable, client);
+    client->writable = event_new(clients->runtime->base, fd, EV_WRITE, on_writable, client);
     const int r = client->readable && client->writable && event_add(client->readable, NULL) == 0
                       ? identify(client, internal)
                       : -ENOMEM;
@@ -208,30 +233,30 @@ static int open_client(struct daemon *daemon, int fd, bool internal)
     return r;
 }
 
-int client_new(struct daemon *daemon, int fd)
+int client_new(struct clients *clients, int fd)
 {
-    return open_client(daemon, fd, false);
+    return open_client(clients, fd, false);
 }
 
-int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning)
+int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning)
 {
-    const int r = open_client(daemon, fd, true);
+    const int r = open_client(clients, fd, true);
     if (r == 0)
-        daemon->clients->prev->tuning = TAKE(*tuning);
+        clients->list->prev->tuning = TAKE(*tuning);
     return r;
 }
 
 void client_shelve(struct client *client)
 {
     if (client->credentials.uid != UID_INTERNAL)
-        client->shelf = shelf_new(client->daemon->store, SHELF_CLIENT, 0);
+        client->shelf = shelf_new(client->runtime->store, SHELF_CLIENT, 0);
     shelf_assign(client->shelf, &client->account->stored);
     shelf_put(&client->shelf, ITEM_SOCKET, 0, client->channel.fd);
 }
 
 static bool inherit_belongings(struct client *client)
 {
-    const struct crew *crew = &client->daemon->crew;
+    const struct crew *crew = &client->runtime->crew;
     uint32_t index;
     bool whole = true;
 
@@ -249,13 +274,13 @@ static bool inherit_belongings(struct client *client)
     return whole;
 }
 
-void client_inherit(struct daemon *daemon, struct shelf *shelf)
+void client_inherit(struct clients *clients, struct shelf *shelf)
 {
     const int fd = shelf_take(shelf, ITEM_SOCKET, NULL);
-    if (fd < 0 || client_new(daemon, fd) < 0)
+    if (fd < 0 || client_new(clients, fd) < 0)
         return shelf_free(shelf);
 
-    struct client *client = daemon->clients->prev;
+    struct client *client = clients->list->prev;
     client->shelf = shelf;
     shelf_assign(shelf, &client->account->stored);
     if (!inherit_belongings(client))
@@ -264,7 +289,7 @@ void client_inherit(struct daemon *daemon, struct shelf *shelf)
         return shelf_free(TAKE(client->shelf));
 
     client_watch_process(client);
-    send_reply(client, REPLY(SUCCESSOR, .successor = daemon->roll->incarnation), -1);
+    send_reply(client, REPLY(SUCCESSOR, .successor = clients->runtime->roll->incarnation), -1);
 }
 
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)
@@ -297,5 +322,5 @@ void client_refuse_limit(struct client *client, uint32_t id, enum resource resou
 {
     char text[LIMIT_TEXT_BYTES];
     client_refuse(client, id, PB__STATUS__LIMIT, "%s",
-                  account_explain(client->account, resource, client->daemon->roll->self.name, text));
+                  account_explain(client->account, resource, client->runtime->roll->self.name, text));
 }

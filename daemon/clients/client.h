@@ -2,17 +2,44 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "daemon/daemon.h"
-#include "daemon/service/store.h"
+#include "daemon/runtime/runtime.h"
 #include "proto/socket/channel.h"
 
 /* The library and collctl both begin with this, so a connection can be refused before it has asked. */
 #define FIRST_REQUEST_ID 1
 
+/* The uid of a client that is a thread of the daemon. It may leave without a word, but it does not die. */
+#define UID_INTERNAL ((uid_t)-1)
+
+struct client;
+
+struct clients_owner {
+    void *context;
+    /* Serves one request. May take `*passed_fd`, which is -1 if the request came without a descriptor. */
+    void (*request)(void *context, struct client *client, const Pb__Request *request, int *passed_fd);
+    /* The client is about to be freed. The owner must end its joins and its groups' memberships. */
+    void (*closing)(void *context, struct client *client);
+};
+
+/* All connections. In each turn of the event loop a user's requests get a little time, however many
+ * connections they come on, so a flood delays neither other users nor the heartbeats. A client whose user has
+ * no time left is deferred to a later turn. */
+struct clients {
+    struct runtime *runtime;
+    struct clients_owner owner;
+    struct client *list;
+    struct client *deferred; /* oldest first */
+    uint64_t turn;
+};
+
+/* Begins a turn of the event loop by serving deferred clients. Returns true if some are still deferred. */
+bool clients_begin_turn(struct clients *clients);
+
 struct client {
     struct client *prev, *next;
     struct client *prev_deferred, *next_deferred;
-    struct daemon *daemon;
+    struct clients *clients;
+    struct runtime *runtime;
     struct ucred credentials;
     bool is_admin; /* root, or in the admin_group */
     struct account *account;
@@ -35,19 +62,17 @@ struct client {
 };
 
 /* Takes `fd`. */
-int client_new(struct daemon *daemon, int fd);
+int client_new(struct clients *clients, int fd);
 /* The same for a thread of the daemon, as a user that no process can be. Its group will run by `*tuning`, an
  * unpacked message that this takes on success. */
-int client_new_internal(struct daemon *daemon, int fd, Pb__Tuning **tuning);
+int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
 /* Takes a connection over from the last daemon. Takes `shelf`. */
-void client_inherit(struct daemon *daemon, struct shelf *shelf);
+void client_inherit(struct clients *clients, struct shelf *shelf);
 /* Gives it a shelf with its socket, unless it is a thread of the daemon. */
 void client_shelve(struct client *client);
 /* Only once its joins and groups are gone. */
 void client_free(struct client *client);
 
-/* Serves the requests of a client that has had to wait. May close it. */
-void client_resume(struct client *client);
 /* Ends the connection when its process does, even if a child has kept the socket. */
 void client_watch_process(struct client *client);
 

@@ -7,11 +7,10 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/clients/client.h"
-#include "daemon/clients/discard.h"
-#include "daemon/descriptors.h"
-#include "daemon/log.h"
-#include "daemon/timer.h"
+#include "daemon/util/descriptors.h"
+#include "daemon/util/discard.h"
+#include "daemon/util/log.h"
+#include "daemon/util/timer.h"
 #include "proto/base/limit.h"
 #include "proto/board/layout.h"
 #include "proto/socket/locate.h"
@@ -21,7 +20,7 @@
 #define QUIET_TIME (10 * SECOND)
 
 struct listener {
-    struct daemon *daemon;
+    struct clients *clients;
     char path[PATH_MAX];
     bool made_file;
     int fd;
@@ -74,7 +73,7 @@ static void on_callers(int fd, UNUSED short what, void *context)
         if (accepted < 0)
             return take_a_rest(listener, errno);
 
-        const int r = client_new(listener->daemon, accepted);
+        const int r = client_new(listener->clients, accepted);
         if (r < 0 && r != -EDQUOT)
             log_warning("cannot take a new client: %s", strerror(-r));
     }
@@ -89,7 +88,7 @@ static void on_resume(UNUSED int fd, UNUSED short what, void *context)
 
 static int take_activated(struct listener *listener)
 {
-    CLEANUP(close) int fd = store_take_listener(listener->daemon->store);
+    CLEANUP(close) int fd = store_take_listener(listener->clients->runtime->store);
     struct sockaddr_un address = {0};
     if (sd_is_socket(fd, AF_UNIX, SOCK_STREAM, 1) <= 0) {
         log_error("the service manager passed something other than a listening Unix stream socket");
@@ -173,21 +172,22 @@ void listener_free(struct listener *listener)
 }
 DEFINE_CLEANUP(struct listener *, listener_free)
 
-int listener_new(struct daemon *daemon, const char *path, struct listener **out)
+int listener_new(struct clients *clients, const char *path, struct listener **out)
 {
     CLEANUP(listener_free) struct listener *listener = calloc(1, sizeof(*listener));
     if (!listener)
         return -ENOMEM;
-    listener->daemon = daemon;
+    listener->clients = clients;
     listener->spare = eventfd(0, EFD_CLOEXEC);
 
-    const int fd = listener->fd = daemon->store ? take_activated(listener) : open_own(listener, path);
+    const int fd = listener->fd =
+        clients->runtime->store ? take_activated(listener) : open_own(listener, path);
     if (fd < 0)
         return fd;
 
     evutil_make_socket_nonblocking(fd);
-    listener->resume = evtimer_new(daemon->base, on_resume, listener);
-    listener->accepting = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_callers, listener);
+    listener->resume = evtimer_new(clients->runtime->base, on_resume, listener);
+    listener->accepting = event_new(clients->runtime->base, fd, EV_READ | EV_PERSIST, on_callers, listener);
     if (!listener->resume || !listener->accepting || event_add(listener->accepting, NULL) < 0)
         return -ENOMEM;
     *out = TAKE(listener);

@@ -1,140 +1,15 @@
-/* Loads colld.conf: first gathers what it says of each key, then parses that or the key's default. */
+/* The daemon's settings. */
 #include "daemon/config/config.h"
 
-#include <string.h>
-
-#include "daemon/config/allowances.h"
 #include "daemon/config/nodes.h"
-#include "daemon/config/reader.h"
-#include "daemon/config/refusal.h"
-#include "daemon/config/rules.h"
-#include "proto/base/utf8.h"
 
-#define EXCERPT_BYTES 100
-/* The arguments of "%.*s%s". */
-#define EXCERPT(text) utf8_prefix(text, EXCERPT_BYTES), (text), strlen(text) > EXCERPT_BYTES ? "..." : ""
-
-DEFINE_CLEANUP(FILE *, fclose)
-
-static bool is_cut_by_comment(const struct key *key, const struct setting *setting)
+static void rules_free(Pb__Tuning *tuning)
 {
-    return key->classify && setting->text && setting->comment &&
-           list_may_continue(setting->text, setting->comment, key->classify);
-}
-
-/* The line is not refused, since it may be meant as it is read, and a file that once loaded must still load.
- */
-static int warn_of_comment(struct reader *reader, const struct key *key, const struct setting *setting,
-                           const char *path, struct config *config)
-{
-    char **warnings = reallocarray(config->warnings, config->warning_count + 1, sizeof(*warnings));
-    if (!warnings)
-        return refuse_for_memory(reader->reason);
-    config->warnings = warnings;
-
-    if (asprintf(
-            &warnings[config->warning_count],
-            "%s:%u: %s is only \"%.*s%s\", since \"%.*s%s\" is a comment; if that is more of the list, separate "
-            "the items with commas, and if not, move it to a line of its own",
-            path, setting->line, key->name, EXCERPT(setting->text), EXCERPT(setting->comment)) < 0)
-        return refuse_for_memory(reader->reason);
-    config->warning_count++;
-    return 0;
-}
-
-/* Advice to add to the refusal of a value, or "". */
-static const char *advise_on_separators(const struct key *key, const struct setting *setting)
-{
-    if (key->classify && setting->text &&
-        (strpbrk(setting->text, COMMENT_PREFIXES) || is_cut_by_comment(key, setting)))
-        return " (commas separate the items of a list, and \";\" or \"#\" after a space starts a comment)";
-    return "";
-}
-
-/* A default fails only by clashing with an earlier key, whose line reader->line then still holds. */
-static int parse_passage(struct reader *reader, const struct passage *passage, const char *path,
-                         struct config *config)
-{
-    for (size_t i = 0; passage->section->keys[i].name; i++) {
-        const struct key *key = &passage->section->keys[i];
-        const struct setting *setting = &passage->settings[i];
-        char cause[CONFIG_ERROR_BYTES];
-        struct value value = {.text = key->preset, .file = path, .error = cause};
-        if (setting->text) {
-            value.text = setting->text;
-            reader->line = setting->line;
-        }
-
-        const int r = value.text ? key->parse(config, &value) : 0;
-        if (r < 0) {
-            snprintf(reader->reason, sizeof(reader->reason), "%s: %s%s", key->name, cause,
-                     advise_on_separators(key, setting));
-            return r;
-        }
-        if (is_cut_by_comment(key, setting) && warn_of_comment(reader, key, setting, path, config) < 0)
-            return -ENOMEM;
+    for (size_t i = 0; i < tuning->n_rules; i++) {
+        free(tuning->rules[i]->name);
+        free(tuning->rules[i]);
     }
-    return 0;
-}
-
-static int parse_rule(struct reader *reader, const struct passage *passage, const char *path,
-                      struct config *config)
-{
-    int r = rule_add(&config->tuning, passage->name, reader->reason);
-    if (r == 0)
-        r = parse_passage(reader, passage, path, config);
-    if (r < 0)
-        return r;
-
-    reader->line = passage->line;
-    return rule_finish(&config->tuning, reader->reason);
-}
-
-static int parse_user(struct reader *reader, const struct passage *passage, const char *path,
-                      struct config *config)
-{
-    reader->line = passage->line;
-    const int r = user_add(config, passage->name, reader->reason);
-    return r < 0 ? r : parse_passage(reader, passage, path, config);
-}
-
-static int parse_section(struct reader *reader, const struct passage *passage, const char *path,
-                         struct config *config)
-{
-    if (passage->section == &rule_section)
-        return parse_rule(reader, passage, path, config);
-    if (passage->section == &user_section)
-        return parse_user(reader, passage, path, config);
-    return parse_passage(reader, passage, path, config);
-}
-
-int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES])
-{
-    CLEANUP(config_free) struct config *config = calloc(1, sizeof(*config));
-    CLEANUP(reader_free) struct reader *reader = reader_new();
-    if (!config || !reader)
-        return refuse_for_memory(error);
-    pb__tuning__init(&config->tuning);
-    config->limits.weight = 1;
-
-    if (path && !(config->path = strdup(path)))
-        return refuse_for_memory(error);
-    const bool optional = !path;
-    path = path ? path : CONFIG_DEFAULT_PATH;
-    CLEANUP(fclose) FILE *file = fopen(path, "re");
-    if (!file && !(optional && errno == ENOENT))
-        return REFUSE(error, "%s: %m", path);
-
-    int r = file ? reader_gather(reader, file) : 0;
-    for (size_t i = 0; r == 0 && i < reader->passage_count; i++)
-        r = parse_section(reader, &reader->passages[i], path, config);
-    if (r == 0)
-        *out = TAKE(config);
-    else if (reader->line)
-        snprintf(error, CONFIG_ERROR_BYTES, "%s:%u: %s", path, reader->line, reader->reason);
-    else
-        snprintf(error, CONFIG_ERROR_BYTES, "%s: %s", path, reader->reason);
-    return r;
+    free(tuning->rules);
 }
 
 void config_free(struct config *config)
@@ -154,22 +29,21 @@ void config_free(struct config *config)
     free(config);
 }
 
-void config_print(const struct config *config, FILE *file)
+const struct user *config_find_user(const struct config *config, uid_t uid)
 {
-    for (size_t i = 0; i < FIXED_SECTIONS; i++) {
-        fprintf(file, "%s%s\n", i ? "\n" : "", sections[i]->heading);
-        for (const struct key *key = sections[i]->keys; key->name; key++) {
-            fprintf(file, "%s = ", key->name);
-            key->print(config, file);
-            fputc('\n', file);
-        }
-    }
-    for (uint32_t i = 0; i < config->user_count; i++) {
-        fputc('\n', file);
-        user_print(&config->users[i], file);
-    }
-    for (size_t i = 0; i < config->tuning.n_rules; i++) {
-        fputc('\n', file);
-        rule_print(config->tuning.rules[i], file);
-    }
+    for (uint32_t i = 0; i < config->user_count; i++)
+        if (config->users[i].uid == uid)
+            return &config->users[i];
+    return NULL;
+}
+
+struct allowance config_allowance(const struct config *config, uid_t user)
+{
+    const struct user *own = config_find_user(config, user);
+    struct allowance allowance = own ? own->allowance : config->limits;
+
+    /* More than there is, since the limit counts mapped bytes and most of those are never touched. */
+    if (allowance.memory == MEMORY_AUTO)
+        allowance.memory = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return allowance;
 }

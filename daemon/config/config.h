@@ -29,6 +29,9 @@ enum pinning {
     PIN_LISTED,
 };
 
+/* The value of `memory` that stands for "auto". */
+#define MEMORY_AUTO 0
+
 /* What one user may have on one node. */
 struct allowance {
     uint64_t memory; /* bytes of regions, boards and the buffers of calls under way */
@@ -84,14 +87,12 @@ struct config {
     uint16_t metrics_port; /* 0 for off */
 };
 
-/* Reads `path`; if that is NULL, the default file if there is one. On failure, `error` gives the file,
- * the line and the cause. */
-int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES]);
+/* Accepts NULL. */
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
 
 /* From [limits], and the user's own section if there is one. */
 struct allowance config_allowance(const struct config *config, uid_t user);
 
-/* Prints the settings in effect, as a file that reads back to the same. */
-void config_print(const struct config *config, FILE *file);
+/* Returns the [user] section for this uid, or NULL if there is none. */
+const struct user *config_find_user(const struct config *config, uid_t uid);

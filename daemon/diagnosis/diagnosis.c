@@ -8,7 +8,7 @@
 #include "daemon/diagnosis/self.h"
 #include "daemon/diagnosis/stalls.h"
 #include "daemon/diagnosis/testimony.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 /* For collctl, which is run by someone who is suspicious already. */
 #define STUCK_AFTER SECOND
@@ -16,7 +16,7 @@
 #define DOCKET_MAX 1024
 
 struct diagnosis {
-    struct daemon *daemon;
+    struct status *status;
     struct archive archive;
     struct inquiries inquiries;
     struct stalls stalls;
@@ -56,9 +56,9 @@ static void answer_next(struct diagnosis *diagnosis)
 
     const Pb__Question *question = next.notice->hearing->question;
     if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
-        self_describe(diagnosis->daemon, next.node, question, next.heard);
+        self_describe(diagnosis->status, next.node, question, next.heard);
     else
-        testimony_give(diagnosis->daemon, &diagnosis->archive, next.node, question);
+        testimony_give(diagnosis->status, &diagnosis->archive, next.node, question);
     message_free(next.notice);
 }
 
@@ -85,24 +85,24 @@ void diagnosis_free(struct diagnosis *diagnosis)
 }
 DEFINE_CLEANUP(struct diagnosis *, diagnosis_free)
 
-int diagnosis_new(struct daemon *daemon, struct diagnosis **out)
+int diagnosis_new(struct status *status, struct diagnosis **out)
 {
     CLEANUP(diagnosis_free) struct diagnosis *diagnosis = calloc(1, sizeof(*diagnosis));
     if (!diagnosis)
         return -ENOMEM;
 
-    diagnosis->daemon = daemon;
-    diagnosis->turn = evtimer_new(daemon->base, on_turn, diagnosis);
+    diagnosis->status = status;
+    diagnosis->turn = evtimer_new(status->runtime->base, on_turn, diagnosis);
     if (!diagnosis->turn)
         return -ENOMEM;
-    const int r = inquiries_start(&diagnosis->inquiries, daemon)
+    const int r = inquiries_start(&diagnosis->inquiries, status)
                       ?: stalls_start(&diagnosis->stalls, &diagnosis->inquiries);
     if (r == 0)
         *out = TAKE(diagnosis);
     return r;
 }
 
-static void answer(UNUSED struct daemon *daemon, const struct asker *asker, const Pb__Findings *findings)
+static void answer(UNUSED struct status *status, const struct asker *asker, const Pb__Findings *findings)
 {
     if (!asker->client)
         return;
@@ -123,21 +123,23 @@ static struct inquiry *inquiry_of(const struct diagnosis *diagnosis, const struc
 static bool has_room(const struct diagnosis *diagnosis, uid_t uid)
 {
     uint32_t count = inquiries_count(&diagnosis->inquiries, uid);
-    for (const struct client *client = diagnosis->daemon->clients; client; client = client->next)
+    for (const struct client *client = diagnosis->status->clients->list; client; client = client->next)
         count += client->credentials.uid == uid && client->channel.outgoing;
     return count < INQUIRIES_PER_USER;
 }
 
 /* A trace asks many times a second, so it spares the other nodes if this one knows the group's. */
-static const struct group *find_traced(const struct client *client, const Pb__Inquiry *inquiry)
+static const struct group *find_traced(const struct groups *groups, const struct client *client,
+                                       const Pb__Inquiry *inquiry)
 {
-    const struct group *group = group_by_generation(client->daemon, inquiry->generation);
+    const struct group *group = group_by_generation(groups, inquiry->generation);
     return inquiry->topic == PB__TOPIC__TRACE && group && client_may_see(client, group->formation->uid)
                ? group
                : NULL;
 }
 
-static int inquire(struct client *client, uint32_t request_id, Pb__Inquiry inquiry)
+static int inquire(struct diagnosis *diagnosis, struct client *client, uint32_t request_id,
+                   Pb__Inquiry inquiry)
 {
     const struct asker asker = {client->credentials.uid, client, request_id, STUCK_AFTER, answer};
     char cause[CAUSE_BYTES] = "";
@@ -148,20 +150,19 @@ static int inquire(struct client *client, uint32_t request_id, Pb__Inquiry inqui
     }
     if (inquiry.topic == PB__TOPIC__ABORT)
         snprintf(cause, sizeof(cause), "user %u aborted the group with collctl (pid %d on %s)", asker.uid,
-                 client->credentials.pid, client->daemon->roll->self.name);
+                 client->credentials.pid, client->runtime->roll->self.name);
     /* Fields that this daemon does not know are not passed on. */
     inquiry.base.n_unknown_fields = 0;
 
     Pb__Question question = PB__QUESTION__INIT;
     question.inquiry = &inquiry;
     question.cause = cause;
-    return inquiry_open(&client->daemon->diagnosis->inquiries, &asker, find_traced(client, &inquiry),
-                        &question);
+    return inquiry_open(&diagnosis->inquiries, &asker,
+                        find_traced(diagnosis->status->groups, client, &inquiry), &question);
 }
 
-void diagnosis_answer(struct client *client, const Pb__Request *request)
+void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const Pb__Request *request)
 {
-    const struct diagnosis *diagnosis = client->daemon->diagnosis;
     const Pb__Inquiry *inquiry = request->inquire;
     const char *wrong = hearing_check_inquiry(inquiry);
 
@@ -173,13 +174,14 @@ void diagnosis_answer(struct client *client, const Pb__Request *request)
     else if (inquiry_of(diagnosis, client) || !has_room(diagnosis, client->credentials.uid))
         client_refuse(client, request->id, PB__STATUS__LIMIT,
                       "a connection may have one inquiry under way, and a user %d", INQUIRIES_PER_USER);
-    else if (inquire(client, request->id, *inquiry) < 0)
+    else if (inquire(diagnosis, client, request->id, *inquiry) < 0)
         client_refuse_for_memory(client, request->id);
 }
 
 static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
-    struct group *suspect = group_by_generation(diagnosis->daemon, (*notice)->hearing->question->generation);
+    struct group *suspect =
+        group_by_generation(diagnosis->status->groups, (*notice)->hearing->question->generation);
     if (suspect)
         stalls_note_question(suspect);
     if (diagnosis->waiting == DOCKET_MAX)
@@ -199,7 +201,7 @@ void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **not
     else if (hearing->kind_case == PB__HEARING__KIND_TESTIMONY)
         inquiries_take_testimony(&diagnosis->inquiries, node, notice);
     else
-        stalls_take_report(diagnosis->daemon, node, hearing->stall);
+        stalls_take_report(diagnosis->status, node, hearing->stall);
 }
 
 void diagnosis_note_group(struct diagnosis *diagnosis)
@@ -210,7 +212,7 @@ void diagnosis_note_group(struct diagnosis *diagnosis)
 void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group)
 {
     archive_add(&diagnosis->archive, group);
-    if (HASH_COUNT(diagnosis->daemon->groups) == 1)
+    if (HASH_COUNT(diagnosis->status->groups->by_generation) == 1)
         stalls_rest(&diagnosis->stalls);
 }
 

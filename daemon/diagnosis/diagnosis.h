@@ -1,13 +1,15 @@
 /* Finds out from all nodes what groups are doing, for collctl and the journal. It only reads their boards. */
 #pragma once
 
-#include "daemon/group/group.h"
+#include "daemon/status/status.h"
 
-int diagnosis_new(struct daemon *daemon, struct diagnosis **out);
+struct diagnosis;
+
+int diagnosis_new(struct status *status, struct diagnosis **out);
 /* Accepts NULL. */
 void diagnosis_free(struct diagnosis *diagnosis);
 
-void diagnosis_answer(struct client *client, const Pb__Request *request);
+void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const Pb__Request *request);
 /* `*notice` is a `hearing`, and may be taken. */
 void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
 

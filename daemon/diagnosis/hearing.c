@@ -1,19 +1,19 @@
 /* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
 #include "daemon/diagnosis/hearing.h"
 
-#include "daemon/text.h"
+#include "daemon/util/text.h"
 #include "proto/board/layout.h"
 
 #define WORD_BYTES 32
 #define SUMMARY_BYTES 1700 /* with the group's name, a line of the log */
 
-void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindCase kind,
+void hearing_send(const struct status *status, uint32_t node, Pb__Hearing__KindCase kind,
                   const ProtobufCMessage *message)
 {
     Pb__Hearing hearing = PB__HEARING__INIT;
     hearing.kind_case = kind;
     hearing.question = (Pb__Question *)message; /* in a union with the other kinds */
-    peers_send(daemon->peers, node, NOTICE(HEARING, .hearing = &hearing));
+    peers_send(status->runtime->peers, node, NOTICE(HEARING, .hearing = &hearing));
 }
 
 const char *hearing_check_inquiry(const Pb__Inquiry *inquiry)

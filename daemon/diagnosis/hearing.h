@@ -1,12 +1,12 @@
 /* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/status/status.h"
 
 #define CALLS_PER_GROUP 32768 /* in one testimony */
 
 /* `message` is of the type that `kind` names. */
-void hearing_send(const struct daemon *daemon, uint32_t node, Pb__Hearing__KindCase kind,
+void hearing_send(const struct status *status, uint32_t node, Pb__Hearing__KindCase kind,
                   const ProtobufCMessage *message);
 
 /* Returns NULL, or what is wrong with it. */

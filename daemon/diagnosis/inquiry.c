@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/diagnosis/hearing.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 #define ANSWER_PATIENCE (2 * SECOND)
 /* Questions to a frozen node would pile up without end, so it gets no more until it has answered one. */
@@ -22,11 +22,11 @@ static void inquiry_free(struct inquiry *inquiry)
     free(inquiry);
 }
 
-int inquiries_start(struct inquiries *inquiries, struct daemon *daemon)
+int inquiries_start(struct inquiries *inquiries, struct status *status)
 {
     /* So that an answer to this daemon's last life matches nothing. */
-    *inquiries = (struct inquiries){.daemon = daemon, .last_id = daemon->roll->incarnation};
-    inquiries->overdue = calloc(daemon->roll->capacity, sizeof(*inquiries->overdue));
+    *inquiries = (struct inquiries){.status = status, .last_id = status->runtime->roll->incarnation};
+    inquiries->overdue = calloc(status->runtime->roll->capacity, sizeof(*inquiries->overdue));
     return inquiries->overdue ? 0 : -ENOMEM;
 }
 
@@ -72,7 +72,7 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
         overdue[summons->node] += summons->awaited && overdue[summons->node] < OVERDUE_MAX;
     }
     struct findings *findings = sum_up(inquiry);
-    inquiry->asker.conclude(inquiry->inquiries->daemon, &inquiry->asker,
+    inquiry->asker.conclude(inquiry->inquiries->status, &inquiry->asker,
                             findings ? &findings->message : NULL);
     findings_free(findings);
     inquiry_free(inquiry);
@@ -92,25 +92,25 @@ static int compare_summonses(const void *a, const void *b)
 
 static void summon(struct inquiry *inquiry, struct summons *summons, const Pb__Question *question)
 {
-    const struct daemon *daemon = inquiry->inquiries->daemon;
+    const struct status *status = inquiry->inquiries->status;
 
     pb__silence__init(&summons->silence);
-    summons->silence.node = (char *)roll_name(daemon->roll, summons->node);
+    summons->silence.node = (char *)roll_name(status->runtime->roll, summons->node);
     summons->silence.error = summons->error;
     snprintf(summons->error, sizeof(summons->error), "its daemon may be frozen or cut off");
     if (inquiry->inquiries->overdue[summons->node] == OVERDUE_MAX)
         return;
     summons->awaited = true;
-    summons->dialled = peers_state(daemon->peers, summons->node) != PEER_CONNECTED;
+    summons->dialled = peers_state(status->runtime->peers, summons->node) != PEER_CONNECTED;
     summons->sent = clock_now();
     inquiry->awaited++;
-    hearing_send(daemon, summons->node, PB__HEARING__KIND_QUESTION, &question->base);
+    hearing_send(status, summons->node, PB__HEARING__KIND_QUESTION, &question->base);
 }
 
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question)
 {
-    const struct roll *roll = inquiries->daemon->roll;
+    const struct roll *roll = inquiries->status->runtime->roll;
     const uint32_t count = group ? (uint32_t)group->formation->n_parties : roll_listed_count(roll);
     struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct summons));
     if (!inquiry)
@@ -122,7 +122,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     inquiry->topic = question->inquiry->topic;
     inquiry->named = *question->inquiry->name;
     inquiry->summons_count = count;
-    inquiry->deadline = evtimer_new(inquiries->daemon->base, on_deadline, inquiry);
+    inquiry->deadline = evtimer_new(inquiries->status->runtime->base, on_deadline, inquiry);
     DL_APPEND(inquiries->open, inquiry);
     if (!inquiry->deadline || timer_set(inquiry->deadline, ANSWER_PATIENCE) < 0) {
         inquiry_free(inquiry);
@@ -173,17 +173,17 @@ static size_t bytes_held_for(const struct inquiries *inquiries, uint32_t uid)
 }
 
 /* As NTP does, this takes the way there to be as long as the way back. A peer's times may be anything. */
-static void add_timing(const struct daemon *daemon, const struct summons *summons, Pb__NodeView *view)
+static void add_timing(const struct status *status, const struct summons *summons, Pb__NodeView *view)
 {
     const uint64_t elapsed = (uint64_t)(clock_now() - summons->sent);
     const uint64_t making = (uint64_t)view->answered - (uint64_t)view->heard;
-    const bool own = summons->node == daemon->roll->self.node;
+    const bool own = summons->node == status->runtime->roll->self.node;
 
     view->round_trip_ns = own ? 0 : elapsed - MIN(making, elapsed);
     view->clock_offset_ns =
         own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)summons->sent - view->round_trip_ns / 2);
     view->dialled = summons->dialled;
-    view->disagrees = peers_disagrees(daemon->peers, summons->node);
+    view->disagrees = peers_disagrees(status->runtime->peers, summons->node);
 }
 
 void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
@@ -198,7 +198,7 @@ void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__No
         return;
 
     if (testimony->node)
-        add_timing(inquiries->daemon, summons, testimony->node);
+        add_timing(inquiries->status, summons, testimony->node);
     const size_t bytes = pb__testimony__get_packed_size(testimony);
     const bool fits = bytes_held_for(inquiries, inquiry->asker.uid) + bytes <= HELD_BYTES_PER_USER;
     inquiry->cut |= testimony->cut || !fits;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/diagnosis/findings.h"
-#include "daemon/group/group.h"
+#include "daemon/status/status.h"
 
 /* Whom an inquiry is for. */
 struct asker {
@@ -12,7 +12,7 @@ struct asker {
     uint32_t request_id;
     int64_t patience; /* how long a call may wait before it counts as stuck */
     /* Called once, and never from inquiry_open. `findings` is NULL if there was no memory for them. */
-    void (*conclude)(struct daemon *daemon, const struct asker *asker, const Pb__Findings *findings);
+    void (*conclude)(struct status *status, const struct asker *asker, const Pb__Findings *findings);
 };
 
 struct inquiry {
@@ -37,13 +37,13 @@ struct inquiry {
 };
 
 struct inquiries {
-    struct daemon *daemon;
+    struct status *status;
     struct inquiry *open;
     uint64_t last_id;
     uint8_t *overdue; /* for each node, the deadlines that it has missed since it last answered */
 };
 
-int inquiries_start(struct inquiries *inquiries, struct daemon *daemon);
+int inquiries_start(struct inquiries *inquiries, struct status *status);
 /* Concludes none. Accepts zeros. */
 void inquiries_stop(struct inquiries *inquiries);
 

@@ -1,9 +1,9 @@
 /* This node's share of a group or of a join, copied into a message. */
 #include "daemon/diagnosis/portrait.h"
 
-#include "daemon/control/books.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/standing.h"
+#include "daemon/status/books.h"
 
 void portrait_free(struct portrait *portrait)
 {
@@ -38,7 +38,7 @@ static struct portrait *portrait_new(const char *name, uint32_t uid, int64_t beg
     return TAKE(portrait);
 }
 
-static struct portrait_row *add_row(struct portrait *portrait, const struct daemon *daemon, uint32_t rank,
+static struct portrait_row *add_row(struct portrait *portrait, const struct runtime *runtime, uint32_t rank,
                                     uint32_t pid)
 {
     struct portrait_row *row = &portrait->rows[portrait->view.n_ranks];
@@ -46,7 +46,7 @@ static struct portrait_row *add_row(struct portrait *portrait, const struct daem
     pb__rank_view__init(&row->view);
     row->view.rank = rank;
     row->view.pid = pid;
-    row->view.node = (char *)daemon->roll->self.name;
+    row->view.node = (char *)runtime->roll->self.name;
     return row;
 }
 
@@ -132,7 +132,7 @@ static bool add_member(struct portrait *portrait, struct look *look, uint32_t in
     const struct group *group = look->group;
     const struct member *member = &group->members[index];
     const struct standing standing = standing_of(look, index);
-    struct portrait_row *row = add_row(portrait, group->daemon, member->rank, member->pid);
+    struct portrait_row *row = add_row(portrait, group->runtime, member->rank, member->pid);
     Pb__RankView *view = &row->view;
 
     view->present = member->client != NULL;
@@ -180,7 +180,7 @@ struct portrait *portrait_of_lobby(const struct lobby *lobby)
 
     portrait->view.shrinks = lobby->name.shrinks;
     for (const struct joiner *joiner = lobby->joiners; joiner; joiner = joiner->next) {
-        add_row(portrait, lobby->daemon, joiner->message.rank, joiner->message.pid)->view.present = true;
+        add_row(portrait, lobby->runtime, joiner->message.rank, joiner->message.pid)->view.present = true;
         portrait->view.size = MAX(portrait->view.size, joiner->message.size);
     }
     return portrait;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/group/group.h"
-#include "daemon/group/lobby.h"
+#include "daemon/join/lobby.h"
 
 struct portrait {
     struct portrait *prev, *next; /* for its owner */

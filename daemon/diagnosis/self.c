@@ -1,15 +1,15 @@
 /* This node's answer to a question about itself. */
 #include "daemon/diagnosis/self.h"
 
-#include "daemon/control/answers.h"
 #include "daemon/diagnosis/hearing.h"
 #include "daemon/diagnosis/tracks.h"
+#include "daemon/status/answers.h"
 
-void self_describe(const struct daemon *daemon, uint32_t node, const Pb__Question *question, int64_t heard)
+void self_describe(const struct status *status, uint32_t node, const Pb__Question *question, int64_t heard)
 {
     const Pb__Inquiry *inquiry = question->inquiry;
-    const struct group *group = group_by_generation(daemon, inquiry->generation);
-    const Pb__DaemonInfo info = describe_daemon(daemon);
+    const struct group *group = group_by_generation(status->groups, inquiry->generation);
+    const Pb__DaemonInfo info = describe_daemon(status);
     Pb__Testimony testimony = PB__TESTIMONY__INIT;
     Pb__NodeView view = PB__NODE_VIEW__INIT;
     CLEANUP(tracks) struct tracks tracks = {0};
@@ -29,5 +29,5 @@ void self_describe(const struct daemon *daemon, uint32_t node, const Pb__Questio
     view.answered = clock_now();
     testimony.id = question->id;
     testimony.node = &view;
-    hearing_send(daemon, node, PB__HEARING__KIND_TESTIMONY, &testimony.base);
+    hearing_send(status, node, PB__HEARING__KIND_TESTIMONY, &testimony.base);
 }

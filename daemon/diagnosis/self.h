@@ -1,7 +1,7 @@
 /* This node's answer to a question about itself: its versions and clock, and its tracks in a trace. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/status/status.h"
 
 /* Sends the answer to `node`. The question has been checked, and came at the time `heard`. */
-void self_describe(const struct daemon *daemon, uint32_t node, const Pb__Question *question, int64_t heard);
+void self_describe(const struct status *status, uint32_t node, const Pb__Question *question, int64_t heard);

@@ -5,8 +5,8 @@
 
 #include "daemon/diagnosis/hearing.h"
 #include "daemon/group/standing.h"
-#include "daemon/log.h"
-#include "daemon/timer.h"
+#include "daemon/util/log.h"
+#include "daemon/util/timer.h"
 
 #define SCAN_INTERVAL_MIN (100 * MILLISECOND)
 /* All nodes notice a stall at about the same time, so they take turns: party 0, then 1, then 2-3, then 4-7.
@@ -16,9 +16,9 @@
 /* The daemon's own inquiries count against no real user. */
 #define UID_NONE UINT32_MAX
 
-static int64_t patience_of(const struct daemon *daemon)
+static int64_t patience_of(const struct runtime *runtime)
 {
-    return daemon->roll->config->stall_report;
+    return runtime->roll->config->stall_report;
 }
 
 /* When a member began to wait in a call that has not been reported, or NEVER. */
@@ -37,7 +37,7 @@ static int64_t waiting_since(const struct group *group)
 /* A call that proves not to be stuck is asked about again, since one of its ranks may yet stop. */
 static int64_t question_due(const struct group *group)
 {
-    const int64_t since = waiting_since(group), patience = patience_of(group->daemon);
+    const int64_t since = waiting_since(group), patience = patience_of(group->runtime);
     if (since == NEVER)
         return NEVER;
 
@@ -47,10 +47,10 @@ static int64_t question_due(const struct group *group)
     return due;
 }
 
-static void report(struct daemon *daemon, UNUSED const struct asker *asker, const Pb__Findings *findings)
+static void report(struct status *status, UNUSED const struct asker *asker, const Pb__Findings *findings)
 {
     const Pb__Finding *finding = findings && findings->n_groups ? findings->groups[0] : NULL;
-    const struct group *group = finding ? group_by_generation(daemon, finding->generation) : NULL;
+    const struct group *group = finding ? group_by_generation(status->groups, finding->generation) : NULL;
     if (!group || !finding->call || strcmp(finding->state, "stuck") != 0 ||
         finding->call->number <= group->stall.reported)
         return;
@@ -60,12 +60,12 @@ static void report(struct daemon *daemon, UNUSED const struct asker *asker, cons
     stall.call = finding->call->number;
     stall.summary = finding->summary;
     for (size_t i = 0; i < group->formation->n_parties; i++)
-        hearing_send(daemon, group_node_of(group, (uint32_t)i), PB__HEARING__KIND_STALL, &stall.base);
+        hearing_send(status, group_node_of(group, (uint32_t)i), PB__HEARING__KIND_STALL, &stall.base);
 }
 
 static void ask(const struct stalls *stalls, struct group *group)
 {
-    const struct asker asker = {.uid = UID_NONE, .patience = patience_of(group->daemon), .conclude = report};
+    const struct asker asker = {.uid = UID_NONE, .patience = patience_of(group->runtime), .conclude = report};
     Pb__Question question = PB__QUESTION__INIT;
     question.inquiry = &(Pb__Inquiry)PB__INQUIRY__INIT;
     question.generation = group->generation;
@@ -78,12 +78,12 @@ static void ask(const struct stalls *stalls, struct group *group)
 static void on_scan(UNUSED int fd, UNUSED short what, void *context)
 {
     const struct stalls *stalls = context;
-    const struct daemon *daemon = stalls->inquiries->daemon;
+    const struct status *status = stalls->inquiries->status;
     const int64_t now = clock_now();
-    int64_t next = now + patience_of(daemon);
+    int64_t next = now + patience_of(status->runtime);
     uint32_t open = inquiries_count(stalls->inquiries, UID_NONE);
 
-    for (struct group *group = daemon->groups; group; group = group->hh.next) {
+    for (struct group *group = status->groups->by_generation; group; group = group->hh.next) {
         int64_t due = question_due(group);
         if (due <= now && open < OPEN_INQUIRIES_MAX) {
             ask(stalls, group);
@@ -92,13 +92,13 @@ static void on_scan(UNUSED int fd, UNUSED short what, void *context)
         }
         next = MIN(next, due);
     }
-    if (daemon->groups)
+    if (status->groups->by_generation)
         timer_set(stalls->timer, MAX(next - now, SCAN_INTERVAL_MIN));
 }
 
 int stalls_start(struct stalls *stalls, struct inquiries *inquiries)
 {
-    *stalls = (struct stalls){inquiries, evtimer_new(inquiries->daemon->base, on_scan, stalls)};
+    *stalls = (struct stalls){inquiries, evtimer_new(inquiries->status->runtime->base, on_scan, stalls)};
     return stalls->timer ? 0 : -ENOMEM;
 }
 
@@ -110,7 +110,7 @@ void stalls_stop(struct stalls *stalls)
 
 void stalls_watch(struct stalls *stalls)
 {
-    const int64_t patience = patience_of(stalls->inquiries->daemon);
+    const int64_t patience = patience_of(stalls->inquiries->status->runtime);
     if (patience && !evtimer_pending(stalls->timer, NULL))
         timer_set(stalls->timer, patience);
 }
@@ -125,11 +125,11 @@ void stalls_note_question(struct group *group)
     group->stall.asked = clock_now();
 }
 
-void stalls_take_report(const struct daemon *daemon, uint32_t node, const Pb__Stall *stall)
+void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall)
 {
-    struct group *group = group_by_generation(daemon, stall->generation);
+    struct group *group = group_by_generation(status->groups, stall->generation);
     if (!group || group_party_on(group, node) == PARTY_NONE || stall->call <= group->stall.reported ||
-        !patience_of(daemon))
+        !patience_of(status->runtime))
         return;
     group->stall.reported = stall->call;
     group_log(group, LOG_WARNING, stall->summary);

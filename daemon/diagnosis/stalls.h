@@ -19,4 +19,4 @@ void stalls_rest(struct stalls *stalls);
 
 /* Some node is asking about this group. */
 void stalls_note_question(struct group *group);
-void stalls_take_report(const struct daemon *daemon, uint32_t node, const Pb__Stall *stall);
+void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall);

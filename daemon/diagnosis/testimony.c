@@ -117,14 +117,14 @@ static void add_endings(struct testimony *testimony, const struct album *album)
     }
 }
 
-static void add_all(struct testimony *testimony, const struct daemon *daemon, struct archive *archive)
+static void add_all(struct testimony *testimony, const struct status *status, struct archive *archive)
 {
     const Pb__Inquiry *inquiry = testimony->question->inquiry;
 
-    for (struct group *group = daemon->groups; group; group = group->hh.next)
+    for (struct group *group = status->groups->by_generation; group; group = group->hh.next)
         if (inquiry_is_about(inquiry, group->formation->uid, group->formation->name))
             add_group(testimony, group);
-    for (struct lobby *lobby = daemon->lobbies; lobby; lobby = lobby->hh.next)
+    for (struct lobby *lobby = status->joins->lobbies; lobby; lobby = lobby->hh.next)
         if (lobby->joiners && inquiry_is_about(inquiry, (uint32_t)lobby->name.uid, lobby->name.text))
             add_lobby(testimony, lobby);
 
@@ -133,7 +133,7 @@ static void add_all(struct testimony *testimony, const struct daemon *daemon, st
         add_endings(testimony, album);
 }
 
-void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
+void testimony_give(struct status *status, struct archive *archive, uint32_t node,
                     const Pb__Question *question)
 {
     struct testimony testimony = {
@@ -143,12 +143,12 @@ void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t nod
     };
     testimony.message.id = question->id;
 
-    struct group *group = group_by_generation(daemon, question->generation);
+    struct group *group = group_by_generation(status->groups, question->generation);
     if (!question->generation)
-        add_all(&testimony, daemon, archive);
+        add_all(&testimony, status, archive);
     else if (group)
         add_group(&testimony, group);
-    hearing_send(daemon, node, PB__HEARING__KIND_TESTIMONY, &testimony.message.base);
+    hearing_send(status, node, PB__HEARING__KIND_TESTIMONY, &testimony.message.base);
 
     struct portrait *portrait, *next;
     DL_FOREACH_SAFE(testimony.fresh, portrait, next)

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "daemon/diagnosis/archive.h"
+#include "daemon/status/status.h"
 
 /* Sends the answer to `node`, and carries out an abort. The question has been checked. */
-void testimony_give(struct daemon *daemon, struct archive *archive, uint32_t node,
+void testimony_give(struct status *status, struct archive *archive, uint32_t node,
                     const Pb__Question *question);

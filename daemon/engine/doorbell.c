@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <utlist.h>
 
-#include "daemon/clients/discard.h"
 #include "daemon/engine/state.h"
+#include "daemon/util/discard.h"
 #include "proto/socket/channel.h"
 
 static void discard_passed(UNUSED void *context, int fd)

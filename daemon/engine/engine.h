@@ -4,8 +4,8 @@
 
 #include <event2/event.h>
 
-#include "daemon/engine/restraint.h"
-#include "daemon/transport/rails.h"
+#include "daemon/engine/op/restraint.h"
+#include "daemon/transport/links/rails.h"
 
 struct engine;
 struct runner;

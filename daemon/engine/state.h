@@ -5,7 +5,7 @@
 
 #include "daemon/engine/engine.h"
 #include "daemon/engine/mailbox.h"
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "daemon/engine/vigil.h"
 #include "proto/base/yield.h"
 

@@ -5,9 +5,8 @@
 #include <utlist.h>
 
 #include "daemon/group/failure.h"
-#include "daemon/group/lobby.h"
 #include "daemon/group/meeting.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 /* Longer than most restarts take. */
 #define CALL_INTERVAL SECOND
@@ -102,7 +101,7 @@ static struct absence *absence_get(struct group *group, uint32_t party)
     if (!group->absences && !(group->absences = calloc(1, sizeof(*group->absences))))
         return NULL;
     absence = malloc(sizeof(*absence));
-    struct event *timer = absence ? evtimer_new(group->daemon->base, on_timer, absence) : NULL;
+    struct event *timer = absence ? evtimer_new(group->runtime->base, on_timer, absence) : NULL;
     if (!timer) {
         free(absence);
         return NULL;
@@ -116,27 +115,28 @@ static struct absence *absence_get(struct group *group, uint32_t party)
     return absence;
 }
 
-static void answer(const struct daemon *daemon, uint32_t node, Pb__Pause question, uint64_t last_call,
+static void answer(const struct groups *groups, uint32_t node, Pb__Pause question, uint64_t last_call,
                    uint64_t exchange)
 {
     question.last_call = last_call;
     question.exchange = exchange;
-    peers_send(daemon->peers, node, NOTICE(PAUSED, .paused = &question));
+    peers_send(groups->runtime->peers, node, NOTICE(PAUSED, .paused = &question));
 }
 
 /* The Formation may be on its way here still. The question will come again. */
-static bool is_forming(const struct daemon *daemon, const Pb__Pause *question)
+static bool is_forming(const struct groups *groups, const Pb__Pause *question)
 {
     const struct group_name name = group_name_of(question->uid, question->name, question->shrinks);
-    return question->stage == PB__PAUSE__STAGE__HOLD && lobby_find(daemon, &name) &&
-           !meeting_remembers(daemon, question->generation);
+    return question->stage == PB__PAUSE__STAGE__HOLD &&
+           groups->owner.is_joining(groups->owner.context, &name) &&
+           !meeting_remembers(groups, question->generation);
 }
 
 /* A group that has ended here has agreed to every call before its break. */
-static void answer_for_stranger(struct daemon *daemon, uint32_t node, const Pb__Pause *question)
+static void answer_for_stranger(struct groups *groups, uint32_t node, const Pb__Pause *question)
 {
-    const uint64_t first_call = meeting_tell_ending(daemon, node, question->generation);
-    answer(daemon, node, *question, MAX(first_call, 1) - 1, 0);
+    const uint64_t first_call = meeting_tell_ending(groups, node, question->generation);
+    answer(groups, node, *question, MAX(first_call, 1) - 1, 0);
 }
 
 /* The runner has closed its routes and is held, so it does not read the party now. */
@@ -151,17 +151,17 @@ static void note_return(struct absence *absence, uint64_t incarnation, Pb__Worke
     party->incarnation = incarnation;
 }
 
-void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message)
+void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
 {
-    struct group *group = group_by_generation(daemon, message->generation);
+    struct group *group = group_by_generation(groups, message->generation);
     Pb__Pause question = PB__PAUSE__INIT;
     question.generation = message->generation;
     question.stage = message->stage;
     question.incarnation = message->incarnation;
     if (question.stage == PB__PAUSE__STAGE__HOLD)
-        peers_note_restart(daemon->peers, node);
-    if (!group && !is_forming(daemon, message))
-        answer_for_stranger(daemon, node, &question);
+        peers_note_restart(groups->runtime->peers, node);
+    if (!group && !is_forming(groups, message))
+        answer_for_stranger(groups, node, &question);
     if (!group)
         return;
 
@@ -198,8 +198,8 @@ void absences_take_report(struct group *group, const struct restraint *report)
             continue;
         /* A node that was away may have missed the news. */
         if (!group_is_whole(group))
-            failure_tell(group->daemon, node, &group->breakage);
-        answer(group->daemon, node, absence->question, report->last_call, report->exchange);
+            failure_tell(group->groups, node, &group->breakage);
+        answer(group->groups, node, absence->question, report->last_call, report->exchange);
         absence->unanswered = false;
         absence->drained |= absence->question.stage == PB__PAUSE__STAGE__DRAIN;
         if (has_returned(absence))
@@ -216,7 +216,7 @@ void absences_listen(const struct group *group)
 {
     for (const struct absence *absence = group->absences ? group->absences->list : NULL; absence;
          absence = absence->next)
-        peers_listen(group->daemon->peers, group_node_of(group, absence->party));
+        peers_listen(group->runtime->peers, group_node_of(group, absence->party));
 }
 
 void absence_end_own(struct group *group)
@@ -232,7 +232,7 @@ bool absence_note_loss(struct group *group, uint32_t party)
     if (absence && !absence->drained)
         end(TAKE(absence));
     if (absence && !evtimer_pending(absence->timer, NULL)) {
-        absence->deadline = clock_now() + group->daemon->roll->config->peer_timeout;
+        absence->deadline = clock_now() + group->runtime->roll->config->peer_timeout;
         await_return(absence);
     }
     return absence;

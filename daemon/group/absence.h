@@ -11,7 +11,7 @@
 void absences_free(struct absences *absences);
 
 /* May take the message's worker. */
-void absence_take(struct daemon *daemon, uint32_t node, Pb__Pause *message);
+void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message);
 void absences_take_report(struct group *group, const struct restraint *report);
 bool absences_hold(const struct group *group);
 /* Has the next heartbeat cover the nodes that hold it. */

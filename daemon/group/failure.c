@@ -4,28 +4,26 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/farewell.h"
-#include "daemon/group/formation.h"
-#include "daemon/group/lobby.h"
 #include "daemon/group/pause.h"
 #include "daemon/group/record.h"
 #include "daemon/group/wording.h"
-#include "daemon/log.h"
-#include "daemon/transport/pace.h"
+#include "daemon/transport/links/pace.h"
+#include "daemon/util/log.h"
 #include "proto/base/limit.h"
 
-void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage)
+void failure_tell(const struct groups *groups, uint32_t node, const Pb__Breakage *breakage)
 {
-    peers_send(daemon->peers, node, NOTICE(BREAKAGE, .breakage = (Pb__Breakage *)breakage));
+    peers_send(groups->runtime->peers, node, NOTICE(BREAKAGE, .breakage = (Pb__Breakage *)breakage));
 }
 
 void failure_spread(const struct group *group)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++) {
-        formation_pass(group, &group->neighbours[i]);
-        failure_tell(group->daemon, group->neighbours[i].node, &group->breakage);
+        group_pass_formation(group, &group->neighbours[i]);
+        failure_tell(group->groups, group->neighbours[i].node, &group->breakage);
     }
 }
 
@@ -52,7 +50,7 @@ static void doubt_lost_party(const struct group *group, const Pb__Breakage *brea
         lost_party_of(group, breakage) ? group_neighbour(group, group_node_of(group, breakage->lost_party))
                                        : NULL;
     if (neighbour)
-        peers_doubt(group->daemon->peers, neighbour->node);
+        peers_doubt(group->runtime->peers, neighbour->node);
 }
 
 static void break_group(struct group *group, Pb__Breakage breakage)
@@ -77,7 +75,7 @@ static void break_group(struct group *group, Pb__Breakage breakage)
     if (group->announced)
         failure_spread(group);
     group_admit(group);
-    lobbies_lose_parent(group);
+    group->groups->owner.broken(group->groups->owner.context, group);
 }
 
 /* A call with a bad argument needs nothing more from its member, and the others should hear of the
@@ -147,7 +145,7 @@ void failure_abort(struct group *group, const char *cause)
 
 void failure_out_of_memory(struct group *group, bool over_limit)
 {
-    const char *node = group->daemon->roll->self.name;
+    const char *node = group->runtime->roll->self.name;
     char cause[CAUSE_BYTES];
 
     if (over_limit)
@@ -161,7 +159,7 @@ void failure_await_no_longer(struct group *group, uint32_t node)
 {
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the join timed out waiting for the daemon on %s",
-             roll_name(group->daemon->roll, node));
+             roll_name(group->runtime->roll, node));
     failure_time_out(group, 1, cause);
 }
 
@@ -170,7 +168,7 @@ static void lose_party(struct group *group, uint32_t party, const char *what, co
 {
     const Pb__Party *lost = group->formation->parties[party];
     char cause[CAUSE_BYTES];
-    describe_lost_party(group->daemon->roll, lost, what, why, cause);
+    describe_lost_party(group->runtime->roll, lost, what, why, cause);
 
     Pb__Breakage breakage = breakage_of(1, PB__STATUS__RANK_LOST, cause);
     breakage.lost_case = PB__BREAKAGE__LOST_LOST_PARTY;
@@ -186,13 +184,13 @@ void failure_lose_party(struct group *group, uint32_t party, const char *why)
 void failure_interrupt(struct group *group, const char *what)
 {
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "the daemon on %s %s", group->daemon->roll->self.name, what);
+    snprintf(cause, sizeof(cause), "the daemon on %s %s", group->runtime->roll->self.name, what);
     break_group(group, breakage_of(1, PB__STATUS__NO_DAEMON, cause));
 }
 
-void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until)
+void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until)
 {
-    for (struct group *group = daemon->groups; group; group = group->hh.next) {
+    for (struct group *group = groups->by_generation; group; group = group->hh.next) {
         const uint32_t party = group_party_on(group, node);
         if (party == PARTY_NONE || group->formed > until || absence_note_loss(group, party))
             continue;
@@ -208,7 +206,7 @@ void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, cons
     if (farewell_note_loss(group, party))
         return;
 
-    const struct devices *devices = &group->daemon->devices;
+    const struct devices *devices = &group->runtime->devices;
     const char *device = devices->each[rail].name;
     char link[IF_NAMESIZE + 40];
     snprintf(link, sizeof(link), "the data link to that node over %s", device);
@@ -219,9 +217,9 @@ void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, cons
     lose_party(group, party, whole_node ? ITS_DAEMON : link, why);
 }
 
-void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage)
+void failure_take_breakage(struct groups *groups, const Pb__Breakage *breakage)
 {
-    struct group *group = group_by_generation(daemon, breakage->generation);
+    struct group *group = group_by_generation(groups, breakage->generation);
     if (group)
         break_group(group, *breakage);
 }

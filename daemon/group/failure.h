@@ -24,11 +24,11 @@ void failure_await_no_longer(struct group *group, uint32_t node);
 void failure_interrupt(struct group *group, const char *what);
 void failure_lose_party(struct group *group, uint32_t party, const char *why);
 /* Breaks every group with ranks on the node that formed before `until`, unless that is away for a restart. */
-void failure_lose_node(struct daemon *daemon, uint32_t node, const char *why, int64_t until);
+void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until);
 void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why);
 
-void failure_take_breakage(struct daemon *daemon, const Pb__Breakage *breakage);
-void failure_tell(const struct daemon *daemon, uint32_t node, const Pb__Breakage *breakage);
+void failure_take_breakage(struct groups *groups, const Pb__Breakage *breakage);
+void failure_tell(const struct groups *groups, uint32_t node, const Pb__Breakage *breakage);
 void failure_spread(const struct group *group);
 
 /* The ranks that the cause says are lost, to be freed. NULL if out of memory. */

@@ -1,9 +1,9 @@
 /* Lets a node whose ranks have all left go without failing a last call. */
 #include "daemon/group/farewell.h"
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "daemon/group/failure.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 void farewell_bid(const struct group *group)
 {
@@ -11,9 +11,9 @@ void farewell_bid(const struct group *group)
         group_tell_neighbours(group, NOTICE(FAREWELL, .farewell = group->generation));
 }
 
-void farewell_take(struct daemon *daemon, uint32_t node, uint64_t generation)
+void farewell_take(struct groups *groups, uint32_t node, uint64_t generation)
 {
-    struct group *group = group_by_generation(daemon, generation);
+    struct group *group = group_by_generation(groups, generation);
     struct neighbour *neighbour = group ? group_neighbour(group, node) : NULL;
     if (!neighbour)
         return;
@@ -38,7 +38,7 @@ bool farewell_note_loss(struct group *group, uint32_t party)
         return true;
 
     group->farewell.party = party;
-    group->farewell.timer = evtimer_new(group->daemon->base, on_time_up, group);
+    group->farewell.timer = evtimer_new(group->runtime->base, on_time_up, group);
     return group->farewell.timer &&
-           timer_set(group->farewell.timer, group->daemon->roll->config->peer_timeout) == 0;
+           timer_set(group->farewell.timer, group->runtime->roll->config->peer_timeout) == 0;
 }

@@ -6,7 +6,7 @@
 
 /* For a group that has ended here. */
 void farewell_bid(const struct group *group);
-void farewell_take(struct daemon *daemon, uint32_t node, uint64_t generation);
+void farewell_take(struct groups *groups, uint32_t node, uint64_t generation);
 
 /* The party's daemon, or the route to it, has gone. Returns true if the group should need nothing more of it.
  * Since its last data may still have been lost, the group breaks if a call is unfinished after peer_timeout.

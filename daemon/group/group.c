@@ -1,19 +1,19 @@
 /* A formed group, as the main thread keeps it. */
 #include "daemon/group/group.h"
 
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <errno.h>
 #include <utlist.h>
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/overdue.h"
 #include "daemon/group/pause.h"
 
 void group_free(struct group *group)
 {
-    struct daemon *daemon = group->daemon;
+    struct groups *groups = group->groups;
 
     pause_abandon(group);
     absences_free(group->absences);
@@ -23,13 +23,14 @@ void group_free(struct group *group)
         if (group->members[i].client)
             member_detach(&group->members[i]);
     for (uint32_t i = 0; i < group->neighbour_count; i++)
-        (group->neighbours[i].met ? peers_release : peers_unwatch)(daemon->peers, group->neighbours[i].node);
+        (group->neighbours[i].met ? peers_release : peers_unwatch)(groups->runtime->peers,
+                                                                   group->neighbours[i].node);
     if (group->hh.tbl)
-        HASH_DEL(daemon->groups, group);
+        HASH_DEL(groups->by_generation, group);
     if (group->by_handle.tbl)
-        HASH_DELETE(by_handle, daemon->groups_by_handle, group);
+        HASH_DELETE(by_handle, groups->by_handle, group);
 
-    daemon->crew.loads[group->worker]--;
+    groups->runtime->crew.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
     if (group->farewell.timer)
@@ -67,21 +68,22 @@ static struct site *list_sites(const struct group *group)
     return sites;
 }
 
-int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32_t handle, struct group **out)
+int group_new(struct groups *groups, Pb__Notice **record, uint32_t party, uint32_t handle, struct group **out)
 {
     const Pb__Formation *formation = (*record)->formed;
     const Pb__Party *own = formation->parties[party];
-    struct account *account = account_get(&daemon->accounts, formation->uid);
+    struct account *account = account_get(&groups->runtime->accounts, formation->uid);
     struct group *group = account ? malloc(sizeof(*group) + own->n_ranks * sizeof(*group->members)) : NULL;
     if (!group)
         return -ENOMEM;
 
-    daemon->last_handle = MAX(daemon->last_handle, handle);
-    while (!handle || group_by_handle(daemon, handle))
-        handle = ++daemon->last_handle;
+    groups->last_handle = MAX(groups->last_handle, handle);
+    while (!handle || group_by_handle(groups, handle))
+        handle = ++groups->last_handle;
 
     *group = (struct group){
-        .daemon = daemon,
+        .groups = groups,
+        .runtime = groups->runtime,
         .generation = formation->generation,
         .handle = handle,
         .formed = clock_now(),
@@ -92,11 +94,11 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
         .board_fd = -1,
         .worker = own->worker->index,
         .doorbell = own->worker->index,
-        .engine = daemon->crew.engines[own->worker->index],
+        .engine = groups->runtime->crew.engines[own->worker->index],
         .breakage = PB__BREAKAGE__INIT,
         .member_count = (uint32_t)own->n_ranks,
     };
-    daemon->crew.loads[group->worker]++;
+    groups->runtime->crew.loads[group->worker]++;
     if (formation->n_parties > 1)
         share_enter(&account->share);
     group->breakage.generation = group->generation;
@@ -105,8 +107,8 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
     for (uint32_t i = 0; i < group->member_count; i++)
         group->members[i] = (struct member){.group = group, .rank = own->ranks[i], .pid = own->pids[i]};
 
-    HASH_ADD(hh, daemon->groups, generation, sizeof(group->generation), group);
-    HASH_ADD(by_handle, daemon->groups_by_handle, handle, sizeof(group->handle), group);
+    HASH_ADD(hh, groups->by_generation, generation, sizeof(group->generation), group);
+    HASH_ADD(by_handle, groups->by_handle, handle, sizeof(group->handle), group);
     group->sites = list_sites(group);
     if (!group->hh.tbl || !group->by_handle.tbl || !group->sites) {
         group_free(group);
@@ -117,24 +119,24 @@ int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32
     return 0;
 }
 
-struct group *group_by_generation(const struct daemon *daemon, uint64_t generation)
+struct group *group_by_generation(const struct groups *groups, uint64_t generation)
 {
     struct group *group;
-    HASH_FIND(hh, daemon->groups, &generation, sizeof(generation), group);
+    HASH_FIND(hh, groups->by_generation, &generation, sizeof(generation), group);
     return group;
 }
 
-struct group *group_by_handle(const struct daemon *daemon, uint32_t handle)
+struct group *group_by_handle(const struct groups *groups, uint32_t handle)
 {
     struct group *group;
-    HASH_FIND(by_handle, daemon->groups_by_handle, &handle, sizeof(handle), group);
+    HASH_FIND(by_handle, groups->by_handle, &handle, sizeof(handle), group);
     return group;
 }
 
-const struct member *group_find_holder(const struct daemon *daemon, const struct group_name *name,
+const struct member *group_find_holder(const struct groups *groups, const struct group_name *name,
                                        uint32_t rank)
 {
-    for (const struct group *group = daemon->groups; group; group = group->hh.next) {
+    for (const struct group *group = groups->by_generation; group; group = group->hh.next) {
         if (!group_is_whole(group) || name->shrinks || group->formation->shrinks ||
             group->formation->uid != name->uid || strcmp(group->formation->name, name->text) != 0)
             continue;
@@ -173,7 +175,7 @@ struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool 
     group->neighbours = grown;
     group->neighbours[group->neighbour_count++] = (struct neighbour){node, party, met, .ready = met};
     find_site(group, node)->neighbour = index;
-    (met ? peers_hold : peers_watch)(group->daemon->peers, node);
+    (met ? peers_hold : peers_watch)(group->runtime->peers, node);
     return &grown[index];
 }
 
@@ -247,5 +249,14 @@ bool group_admit_again(const struct client *client, uint32_t request_id)
 void group_tell_neighbours(const struct group *group, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++)
-        peers_send(group->daemon->peers, group->neighbours[i].node, notice);
+        peers_send(group->runtime->peers, group->neighbours[i].node, notice);
+}
+
+void group_pass_formation(const struct group *group, struct neighbour *neighbour)
+{
+    if (!neighbour->ready && !neighbour->was_passed) {
+        neighbour->was_passed = true;
+        peers_send(group->runtime->peers, neighbour->node,
+                   NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));
+    }
 }

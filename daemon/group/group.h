@@ -7,6 +7,26 @@
 #include "daemon/group/name.h"
 #include "proto/board/board.h"
 
+struct group;
+
+struct groups_owner {
+    void *context;
+    /* The group has broken, or its break now reaches an earlier call. */
+    void (*broken)(void *context, const struct group *group);
+    /* Whether ranks on this node are waiting to join under this name. */
+    bool (*is_joining)(void *context, const struct group_name *name);
+};
+
+/* The groups that have ranks on this node. */
+struct groups {
+    struct runtime *runtime;
+    struct groups_owner owner;
+    struct group *by_generation, *by_handle;
+    struct endings *endings; /* of the latest groups; see meeting.h */
+    uint32_t last_handle;
+    bool stopping; /* the daemon is freeing them all, and sends no more */
+};
+
 struct member {
     struct member *prev, *next; /* among its client's */
     struct group *group;
@@ -34,7 +54,8 @@ struct site {
 #define NEIGHBOUR_NONE UINT32_MAX
 
 struct group {
-    struct daemon *daemon;
+    struct groups *groups;
+    struct runtime *runtime;
     uint64_t generation;
     uint32_t handle;
     UT_hash_handle hh, by_handle;
@@ -84,16 +105,16 @@ struct group {
 };
 
 /* A group with no members yet. Takes `*record` on success. A `handle` of 0 asks for an unused one. */
-int group_new(struct daemon *daemon, Pb__Notice **record, uint32_t party, uint32_t handle,
+int group_new(struct groups *groups, Pb__Notice **record, uint32_t party, uint32_t handle,
               struct group **out);
 /* Its runner must not be with the engine. */
 void group_free(struct group *group);
 
-struct group *group_by_generation(const struct daemon *daemon, uint64_t generation);
-struct group *group_by_handle(const struct daemon *daemon, uint32_t handle);
+struct group *group_by_generation(const struct groups *groups, uint64_t generation);
+struct group *group_by_handle(const struct groups *groups, uint32_t handle);
 
 /* The member that has this rank in a whole group that was joined by this name, or NULL. */
-const struct member *group_find_holder(const struct daemon *daemon, const struct group_name *name,
+const struct member *group_find_holder(const struct groups *groups, const struct group_name *name,
                                        uint32_t rank);
 
 static inline bool group_is_whole(const struct group *group)
@@ -114,7 +135,7 @@ struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool 
 /* Its index in the roll. */
 static inline uint32_t group_node_of(const struct group *group, uint32_t party)
 {
-    return roll_find(group->daemon->roll, group->formation->parties[party]->node);
+    return roll_find(group->runtime->roll, group->formation->parties[party]->node);
 }
 
 static inline uint32_t member_index(const struct member *member)
@@ -124,7 +145,7 @@ static inline uint32_t member_index(const struct member *member)
 
 static inline void member_describe(const struct member *member, char text[RANK_TEXT_BYTES])
 {
-    rank_describe(member->rank, member->pid, member->group->daemon->roll->self.name, text);
+    rank_describe(member->rank, member->pid, member->group->runtime->roll->self.name, text);
 }
 
 /* Logs "group "train" of user 1000: WHAT". */
@@ -140,3 +161,6 @@ void group_admit(struct group *group);
 bool group_admit_again(const struct client *client, uint32_t request_id);
 
 void group_tell_neighbours(const struct group *group, const Pb__Notice *notice);
+
+/* Sends the Formation to a neighbour, unless that is known to have it. */
+void group_pass_formation(const struct group *group, struct neighbour *neighbour);

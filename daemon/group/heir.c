@@ -3,14 +3,14 @@
 
 #include <errno.h>
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/outfit.h"
 #include "daemon/group/pause.h"
 #include "daemon/group/record.h"
-#include "daemon/log.h"
-#include "daemon/service/saved.h"
+#include "daemon/util/log.h"
+#include "daemon/util/saved.h"
 
 static bool is_whole_record(const Pb__SavedGroup *saved)
 {
@@ -20,24 +20,25 @@ static bool is_whole_record(const Pb__SavedGroup *saved)
 }
 
 /* Puts this daemon in the last one's place in the Formation. */
-static bool sign(const struct daemon *daemon, const Pb__SavedGroup *saved)
+static bool sign(const struct groups *groups, const Pb__SavedGroup *saved)
 {
     Pb__Party *own = saved->record->formed->parties[saved->party];
-    Pb__Worker *copy = message_copy(&engine_message(crew_engine(&daemon->crew, saved->doorbell))->base);
+    Pb__Worker *copy =
+        message_copy(&engine_message(crew_engine(&groups->runtime->crew, saved->doorbell))->base);
     if (!copy)
         return false;
     message_free(own->worker);
     own->worker = copy;
-    own->incarnation = daemon->roll->incarnation;
+    own->incarnation = groups->runtime->roll->incarnation;
     return true;
 }
 
-static void seat_members(struct group *group, Pb__SavedGroup *saved)
+static void seat_members(struct group *group, const struct clients *clients, Pb__SavedGroup *saved)
 {
     for (size_t i = 0; i < saved->n_departed; i++)
         saved->members[saved->departed[i] % saved->n_members]->client = 0;
 
-    for (struct client *client = group->daemon->clients; client; client = client->next) {
+    for (struct client *client = clients->list; client; client = client->next) {
         for (uint32_t i = 0; i < group->member_count && client->shelf; i++) {
             if (saved->members[i]->client != shelf_number(client->shelf))
                 continue;
@@ -53,7 +54,7 @@ static void turn_down(struct group *group, const char *wrong)
     char cause[CAUSE_BYTES];
     struct board board = {0};
     snprintf(cause, sizeof(cause), "the daemon on %s could not take the group over after its restart: %s",
-             group->daemon->roll->self.name, wrong);
+             group->runtime->roll->self.name, wrong);
     group_log(group, LOG_WARNING, cause);
 
     if (board_open(&board, group->board_fd) == 0) {
@@ -99,7 +100,7 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
         engine_watch(group->engine, group->handle, index % group->member_count, fd);
 
     if (saved->n_breakages)
-        failure_take_breakage(group->daemon, saved->breakages[saved->n_breakages - 1]);
+        failure_take_breakage(group->groups, saved->breakages[saved->n_breakages - 1]);
     if (damage)
         failure_interrupt(group, damage);
     for (uint32_t i = 0; i < group->member_count; i++)
@@ -115,14 +116,14 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
         engine_remove(group->engine, group->handle);
 }
 
-void group_inherit(struct daemon *daemon, struct shelf *inherited)
+void group_inherit(struct groups *groups, const struct clients *clients, struct shelf *inherited)
 {
     CLEANUP(shelf_free) struct shelf *shelf = inherited;
     CLEANUP(close) int record_fd = shelf_take(shelf, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedGroup *saved = saved_read(record_fd, &pb__saved_group__descriptor);
     struct group *group;
-    if (!is_whole_record(saved) || !sign(daemon, saved) ||
-        group_new(daemon, &saved->record, saved->party, shelf_number(shelf), &group) < 0)
+    if (!is_whole_record(saved) || !sign(groups, saved) ||
+        group_new(groups, &saved->record, saved->party, shelf_number(shelf), &group) < 0)
         return log_warning("cannot read the record of one of the last daemon's groups");
 
     group->record_fd = take_fd(&record_fd);
@@ -133,7 +134,7 @@ void group_inherit(struct daemon *daemon, struct shelf *inherited)
     group->formed = saved->formed;
     group->announced = true;
     group->successor = TAKE(saved->successor);
-    seat_members(group, saved);
+    seat_members(group, clients, saved);
 
     char text[CAUSE_BYTES];
     const char *wrong = group->board_fd < 0 ? "its board is missing" : equip(group, saved, text);

@@ -4,4 +4,4 @@
 #include "daemon/group/group.h"
 
 /* Takes the shelf. The clients must have been inherited. */
-void group_inherit(struct daemon *daemon, struct shelf *inherited);
+void group_inherit(struct groups *groups, const struct clients *clients, struct shelf *inherited);

@@ -11,14 +11,14 @@ void meeting_begin(struct group *group, uint32_t party);
 /* A node that does not have the group answers with a break. */
 void meeting_tell(const struct group *group, uint32_t node);
 /* A peer has begun to exchange data. If the group has broken or ended here, the peer hears how. */
-void meeting_take(struct daemon *daemon, uint32_t node, uint64_t generation);
+void meeting_take(struct groups *groups, uint32_t node, uint64_t generation);
 
 /* Keeps how a group ended, for peers that meet this node late. */
-void meeting_remember(struct daemon *daemon, const Pb__Breakage *breakage);
-bool meeting_remembers(const struct daemon *daemon, uint64_t generation);
+void meeting_remember(struct groups *groups, const Pb__Breakage *breakage);
+bool meeting_remembers(const struct groups *groups, uint64_t generation);
 /* Tells a node how a group that is no longer here has ended. Returns the first call that failed, or 0. */
-uint64_t meeting_tell_ending(const struct daemon *daemon, uint32_t node, uint64_t generation);
+uint64_t meeting_tell_ending(const struct groups *groups, uint32_t node, uint64_t generation);
 
 /* Before each heartbeat. After an alltoall every node has met every other, so those get heartbeats only from
  * a group that waits for them: in a call that is held up, or in a pause. */
-void meetings_listen(struct daemon *daemon);
+void meetings_listen(struct groups *groups);

@@ -5,9 +5,9 @@
 #include <sched.h>
 
 #include "daemon/algorithms/choice.h"
-#include "daemon/descriptors.h"
-#include "daemon/engine/runner.h"
-#include "daemon/ulimits.h"
+#include "daemon/engine/op/runner.h"
+#include "daemon/resource/ulimits.h"
+#include "daemon/util/descriptors.h"
 #include "proto/base/limit.h"
 
 _Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
@@ -24,7 +24,7 @@ uint32_t outfit_neighbours(const struct group *group, uint32_t parties[NEIGHBOUR
 static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
 {
     const Pb__Formation *formation = group->formation;
-    const struct roll *roll = group->daemon->roll;
+    const struct roll *roll = group->runtime->roll;
     uint32_t parties[NEIGHBOURS_MAX];
     const uint32_t count = outfit_neighbours(group, parties);
 
@@ -74,7 +74,7 @@ static int make_board(struct group *group, bool lending)
         .avg_before = formation->tuning->avg_before,
         .calls_in_flight = group->account->calls_in_flight,
         .generation = formation->generation,
-        .peer_timeout = group->daemon->roll->config->peer_timeout,
+        .peer_timeout = group->runtime->roll->config->peer_timeout,
     };
     snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
     if (group->board_fd >= 0)
@@ -94,7 +94,7 @@ static int make_runner(struct group *group)
         return -ENOMEM;
     for (uint32_t i = 0; i < group->member_count; i++)
         regions[i] = group->members[i].client ? group->members[i].client->regions : NULL;
-    return runner_new(group->daemon->roll, group->formation, &group->board, group->account, regions,
+    return runner_new(group->runtime->roll, group->formation, &group->board, group->account, regions,
                       &group->runner);
 }
 
@@ -102,7 +102,7 @@ const char *outfit_pay(struct group *group, char text[LIMIT_TEXT_BYTES])
 {
     const struct board_facts facts = {.members = group->member_count,
                                       .nodes = (uint32_t)group->formation->n_parties};
-    const char *node = group->daemon->roll->self.name;
+    const char *node = group->runtime->roll->self.name;
 
     if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
         return account_explain(group->account, RESOURCE_GROUPS, node, text);

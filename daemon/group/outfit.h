@@ -1,7 +1,7 @@
 /* What a group needs on this node before it can run: its charges, neighbours, board and runner. */
 #pragma once
 
-#include "daemon/algorithms/knomial.h"
+#include "daemon/algorithms/patterns/knomial.h"
 #include "daemon/group/group.h"
 
 /* The parties that this one meets in the agreement. Returns their number. */

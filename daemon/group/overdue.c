@@ -3,7 +3,7 @@
 
 #include "daemon/group/failure.h"
 #include "daemon/group/standing.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 /* Long enough in all to tell a rank that has only just stopped. */
 #define LOOKS 6
@@ -72,7 +72,7 @@ static void begin(struct group *group, const Pb__Overdue *message)
     struct overdue *overdue = malloc(sizeof(*overdue));
     if (overdue)
         *overdue = (struct overdue){group, message->call,
-                                    .timer = evtimer_new(group->daemon->base, on_look, overdue)};
+                                    .timer = evtimer_new(group->runtime->base, on_look, overdue)};
     overdue_free(group->overdue);
     group->overdue = overdue;
     if (!overdue || !overdue->timer)
@@ -98,9 +98,9 @@ void overdue_begin(const struct member *member, const char *what)
     begin(member->group, &message);
 }
 
-void overdue_take(struct daemon *daemon, const Pb__Overdue *message)
+void overdue_take(struct groups *groups, const Pb__Overdue *message)
 {
-    struct group *group = group_by_generation(daemon, message->generation);
+    struct group *group = group_by_generation(groups, message->generation);
     if (group)
         begin(group, message);
 }

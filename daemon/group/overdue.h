@@ -7,7 +7,7 @@
 
 /* `what` follows the member's name in the cause. */
 void overdue_begin(const struct member *member, const char *what);
-void overdue_take(struct daemon *daemon, const Pb__Overdue *message);
+void overdue_take(struct groups *groups, const Pb__Overdue *message);
 
 /* Accepts NULL. */
 void overdue_free(struct overdue *overdue);

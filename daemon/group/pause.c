@@ -1,10 +1,10 @@
 /* Stops a group on all its nodes between the same two calls. */
 #include "daemon/group/pause.h"
 
-#include "daemon/engine/agreement.h"
+#include "daemon/engine/op/agreement.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
-#include "daemon/timer.h"
+#include "daemon/util/timer.h"
 
 #define REPEAT_INTERVAL (100 * MILLISECOND)
 
@@ -31,9 +31,9 @@ static void ask_awaited(const struct group *group)
 
     for (uint32_t party = 0; party < group->formation->n_parties; party++) {
         if (pause->is_awaited[party] && !group_is_whole(group))
-            failure_tell(group->daemon, group_node_of(group, party), &group->breakage);
+            failure_tell(group->groups, group_node_of(group, party), &group->breakage);
         if (pause->is_awaited[party])
-            peers_send(group->daemon->peers, group_node_of(group, party),
+            peers_send(group->runtime->peers, group_node_of(group, party),
                        NOTICE(PAUSE, .pause = &pause->question));
     }
     timer_set(pause->timer, REPEAT_INTERVAL);
@@ -64,7 +64,7 @@ static void on_repeat(UNUSED int fd, UNUSED short what, void *context)
 {
     struct group *group = context;
     const struct pause *pause = group->pause;
-    const bool overdue = clock_now() - pause->began >= group->daemon->roll->config->peer_timeout;
+    const bool overdue = clock_now() - pause->began >= group->runtime->roll->config->peer_timeout;
     if (!pause_is_resuming(group) || !overdue)
         return ask_awaited(group);
 
@@ -79,7 +79,7 @@ static void start(struct group *group, Pb__Pause__Stage stage)
 {
     struct pause *pause = calloc(1, sizeof(*pause) + group->formation->n_parties * sizeof(bool));
     pause_free(TAKE(group->pause));
-    if (!pause || !(pause->timer = evtimer_new(group->daemon->base, on_repeat, group))) {
+    if (!pause || !(pause->timer = evtimer_new(group->runtime->base, on_repeat, group))) {
         pause_free(pause);
         return failure_out_of_memory(group, false);
     }
@@ -89,7 +89,7 @@ static void start(struct group *group, Pb__Pause__Stage stage)
     pause->question.uid = group->formation->uid;
     pause->question.name = group->formation->name;
     pause->question.shrinks = group->formation->shrinks;
-    pause->question.incarnation = group->daemon->roll->incarnation;
+    pause->question.incarnation = group->runtime->roll->incarnation;
     group->pause = pause;
     begin_stage(group, stage);
 }
@@ -143,9 +143,9 @@ static void count_answer(struct group *group, uint32_t party, uint64_t last_call
     }
 }
 
-void pause_take_answer(struct daemon *daemon, uint32_t node, const Pb__Pause *answer)
+void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *answer)
 {
-    struct group *group = group_by_generation(daemon, answer->generation);
+    struct group *group = group_by_generation(groups, answer->generation);
     const struct pause *pause = group ? group->pause : NULL;
     const uint32_t party = pause ? group_party_on(group, node) : PARTY_NONE;
     if (party != PARTY_NONE && answer->stage == pause->question.stage &&
@@ -161,7 +161,7 @@ void pause_do_without(struct group *group, uint32_t party)
 
 void pause_abandon(struct group *group)
 {
-    if (group->pause && !group->daemon->stopping)
+    if (group->pause && !group->groups->stopping)
         begin_stage(group, PB__PAUSE__STAGE__RESUME);
     pause_free(TAKE(group->pause));
 }

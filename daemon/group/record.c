@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "daemon/group/absence.h"
-#include "daemon/service/saved.h"
+#include "daemon/util/saved.h"
 
 /* If the group will not outlive a restart, its ranks had better see their daemon go than wait for it. */
 static void give_up_unless(struct group *group, bool kept)
@@ -72,7 +72,7 @@ void record_begin(struct group *group)
     if (!has_kept_member(group))
         return;
 
-    group->shelf = shelf_new(group->daemon->store, SHELF_GROUP, group->handle);
+    group->shelf = shelf_new(group->runtime->store, SHELF_GROUP, group->handle);
     shelf_assign(group->shelf, &group->account->stored);
     group->record_fd = saved_create();
     record_rewrite(group, false);

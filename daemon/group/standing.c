@@ -1,7 +1,7 @@
 /* How far a member has got. */
 #include "daemon/group/standing.h"
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 
 /* Where members stand alone, a call that does not block may lack only its own member's wait. */
 static bool is_settled(struct look *look, uint32_t member, uint64_t call)

@@ -1,7 +1,7 @@
 /* How losses are told, the same in a join as in a call. */
 #pragma once
 
-#include "daemon/transport/roll.h"
+#include "daemon/config/roll.h"
 #include "peer.pb-c.h"
 #include "proto/board/board.h"
 

@@ -1,7 +1,7 @@
 config_testing = static_library(
   'config-testing',
-  '../../daemon/placement.c',
-  '../../daemon/text.c',
+  '../../daemon/runtime/placement.c',
+  '../../daemon/util/text.c',
   'samples.c',
   'scratch.c',
   config_sources,

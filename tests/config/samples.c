@@ -1,6 +1,8 @@
 /* What files read as, and why they are refused. */
 #include "tests/config/samples.h"
 
+#include "daemon/config/file/load.h"
+
 char *text_of(const struct config *config)
 {
     char *text;

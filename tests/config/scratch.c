@@ -1,6 +1,7 @@
 /* A directory for the tests' files. */
 #include "tests/config/scratch.h"
 
+#include "daemon/config/file/load.h"
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>

@@ -1,7 +1,8 @@
 /* Reading and printing colld.conf. */
 #include <sys/stat.h>
 
-#include "daemon/config/keys.h"
+#include "daemon/config/file/keys.h"
+#include "daemon/config/file/load.h"
 #include "proto/base/clock.h"
 #include "tests/config/samples.h"
 

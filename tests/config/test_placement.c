@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <hwloc.h>
 
-#include "daemon/log.h"
-#include "daemon/placement.h"
+#include "daemon/runtime/placement.h"
+#include "daemon/util/log.h"
 #include "tests/config/scratch.h"
 
 /* Two packages of two cores. As on Linux, the threads of core n are CPUs n and n + 4. */

@@ -1,6 +1,6 @@
 /* What a reload applies, and what it leaves for a restart. */
+#include "daemon/config/file/revision.h"
 #include "daemon/config/refusal.h"
-#include "daemon/config/revision.h"
 #include "tests/config/samples.h"
 
 #define CLUSTER "[cluster]\nnodes = a, b\n"

@@ -57,7 +57,7 @@ static struct caller *connect_caller(struct caller *caller, uint32_t node, uid_t
     channel_open(&caller->channel, world_connect(node, user), REPLY_BYTES_MAX);
     /* Root's is a collctl, which has not attached. */
     if (user)
-        attach(caller, world_daemon(node)->crew.count);
+        attach(caller, world_daemon(node)->runtime.crew.count);
     return caller;
 }
 

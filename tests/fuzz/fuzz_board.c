@@ -1,6 +1,6 @@
 /* Whatever members write on their boards and in their regions, before a call and in the middle of one. */
-#include "daemon/clients/region.h"
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
+#include "daemon/resource/region.h"
 #include "tests/fuzz/calls.h"
 #include "tests/fuzz/fibers.h"
 #include "tests/fuzz/world.h"

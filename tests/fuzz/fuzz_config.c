@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/algorithms/choice.h"
+#include "daemon/config/file/load.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/settings.h"
 

@@ -1,9 +1,9 @@
 /* Whatever a peer that has the cluster's key sends. Three daemons run jobs together, and the input changes,
  * repeats, drops and forges what passes between them. */
 #include "daemon/algorithms/choice.h"
-#include "daemon/engine/agreement.h"
-#include "daemon/transport/hello.h"
-#include "daemon/transport/ucx.h"
+#include "daemon/engine/op/agreement.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/transport/links/hello.h"
 #include "tests/fuzz/calls.h"
 #include "tests/fuzz/fibers.h"
 #include "tests/fuzz/messages.h"
@@ -221,7 +221,7 @@ static void impersonate(void)
     memcpy(theirs.bytes, end->hello->bytes, theirs.length);
 
     uint8_t proof[PROOF_BYTES];
-    hello_prove(&own, &theirs, world_daemon(0)->roll->self.key, proof);
+    hello_prove(&own, &theirs, world_daemon(0)->runtime.roll->self.key, proof);
     proof[0] ^= input_one_in(8);
     deliver(end->other, &(struct packet){.payload = proof, .payload_bytes = sizeof(proof)}, false);
     forge_for(end->other);
@@ -249,7 +249,7 @@ static void tune(void)
     Pb__DrillQuery drill = PB__DRILL_QUERY__INIT;
     drill.collective = input_below(COLLECTIVE_COUNT);
     drill.size = KIB;
-    drill.tuning = (Pb__Tuning *)&world_daemon(0)->roll->config->tuning;
+    drill.tuning = (Pb__Tuning *)&world_daemon(0)->runtime.roll->config->tuning;
     caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_FORECAST : PB__REQUEST__KIND_DRILL, &drill, -1);
     callers_listen();
 }

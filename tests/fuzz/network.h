@@ -1,10 +1,10 @@
-/* The network, in memory. It takes the place of daemon/transport/worker.h's UCX, so no address that an input
- * names is ever dialled. */
+/* The network, in memory. It takes the place of daemon/transport/ucp/worker.h's UCX, so no address that an
+ * input names is ever dialled. */
 #pragma once
 
 #include <stdalign.h>
 
-#include "daemon/transport/worker.h"
+#include "daemon/transport/ucp/worker.h"
 
 /* One end of a connection. It lasts until network_reset. */
 struct ucp_ep {

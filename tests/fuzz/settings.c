@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/algorithms/algorithms.h"
+#include "daemon/config/file/load.h"
 #include "daemon/config/identity.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/names.h"

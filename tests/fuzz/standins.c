@@ -2,11 +2,11 @@
  * instead of the files that have the real ones. */
 #include <systemd/sd-daemon.h>
 
-#include "daemon/clients/discard.h"
-#include "daemon/transport/guards.h"
-#include "daemon/transport/outbound.h"
-#include "daemon/transport/ucx.h"
-#include "daemon/transport/worker.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ports/outbound.h"
+#include "daemon/transport/ucp/worker.h"
+#include "daemon/util/discard.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/wrap.h"
 

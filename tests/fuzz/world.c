@@ -8,7 +8,7 @@
 
 #include "daemon/clients/client.h"
 #include "daemon/clients/listener.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 #include "tests/fuzz/calls.h"
 #include "tests/fuzz/fibers.h"
 #include "tests/fuzz/mappings.h"
@@ -62,9 +62,9 @@ WRAP(int, signalfd, UNUSED int fd, UNUSED const sigset_t *signals, UNUSED int fl
 }
 
 /* No socket is bound. This is where the target learns of the daemon. */
-int listener_new(struct daemon *daemon, UNUSED const char *path, UNUSED struct listener **out)
+int listener_new(struct clients *clients, UNUSED const char *path, UNUSED struct listener **out)
 {
-    starting->daemon = daemon;
+    starting->daemon = clients->owner.context;
     return 0;
 }
 
@@ -122,8 +122,9 @@ void world_open(uint32_t nodes)
 
 static void check_nothing_kept(const struct daemon *daemon)
 {
-    REQUIRE(!daemon->clients && !daemon->lobbies && !daemon->gatherings && !daemon->groups);
-    for (const struct account *account = daemon->accounts.by_uid; account; account = account->hh.next)
+    REQUIRE(!daemon->clients.list && !daemon->joins.lobbies && !daemon->joins.gatherings &&
+            !daemon->groups.by_generation);
+    for (const struct account *account = daemon->runtime.accounts.by_uid; account; account = account->hh.next)
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
             REQUIRE(account->used[resource] == 0);
 }
@@ -167,7 +168,7 @@ int world_connect(uint32_t node, uid_t user)
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     connecting_user = user;
-    client_new(hosts[node].daemon, ends[0]);
+    client_new(&hosts[node].daemon->clients, ends[0]);
     return ends[1];
 }
 

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "daemon/transport/handshake.h"
+#include "daemon/transport/ports/handshake.h"
 
 void ucp_get_version(unsigned *major, unsigned *minor, unsigned *patch);
 void randombytes_buf(void *buffer, size_t size);

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "client/lib/group.h"
+#include "client/lib/op/group.h"
 #include "proto/base/memfd.h"
 #include "tests/harness/results.h"
 

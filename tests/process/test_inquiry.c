@@ -1,7 +1,7 @@
 /* Inquiries from clients that do not behave like collctl, and about boards that hold nonsense. */
 #include <signal.h>
 
-#include "client/lib/group.h"
+#include "client/lib/op/group.h"
 #include "tests/harness/job.h"
 
 static Pb__Request request_for(Pb__Inquiry *inquiry)

@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "daemon/log.h"
-#include "daemon/transport/handshake.h"
-#include "daemon/transport/ucx.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/transport/ports/handshake.h"
+#include "daemon/util/log.h"
 #include "tests/harness/results.h"
 #include "tests/process/spy.h"
 

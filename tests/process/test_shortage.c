@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "daemon/group/gathering.h"
+#include "daemon/join/gathering.h"
 #include "tests/harness/results.h"
 
 #define LARGE_COUNT MIB

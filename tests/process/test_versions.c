@@ -1,7 +1,7 @@
 /* Daemons of different versions refuse each other, and say so.
  *
  * usage: test_versions [DIRECTORY VERSION], where the directory has the libraries of another UCX */
-#include "daemon/transport/versions.h"
+#include "daemon/transport/host/versions.h"
 #include "tests/harness/results.h"
 
 static const char *other_libraries, *other_ucx;

@@ -3,8 +3,9 @@
 
 #include <malloc.h>
 
-#include "daemon/group/draft.h"
-#include "daemon/transport/rails_state.h"
+#include "daemon/config/file/load.h"
+#include "daemon/join/draft.h"
+#include "daemon/transport/links/rails_state.h"
 #include "proto/base/memfd.h"
 #include "proto/socket/channel.h"
 

@@ -2,7 +2,7 @@
  * network and no ranks. A failure fails the test. */
 #pragma once
 
-#include "daemon/engine/runner.h"
+#include "daemon/engine/op/runner.h"
 #include "tests/simulation/simulator.h"
 
 struct layout {

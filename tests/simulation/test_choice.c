@@ -1,7 +1,7 @@
 /* The choice of an algorithm and its settings, by the model and by rules. */
 #include "daemon/algorithms/choice.h"
-#include "daemon/algorithms/knomial.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/algorithms/patterns/window.h"
 #include "tests/harness/testing.h"
 
 #define GIGABYTE 1000000000ULL

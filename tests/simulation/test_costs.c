@@ -1,5 +1,5 @@
 /* Every algorithm's cost formula, against what its schedules measure with even blocks and the worst root. */
-#include "daemon/algorithms/knomial.h"
+#include "daemon/algorithms/patterns/knomial.h"
 #include "tests/simulation/simulator.h"
 
 /* Blocks are so large that rounding to whole elements stays within this factor. */

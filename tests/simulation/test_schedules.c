@@ -1,6 +1,6 @@
 /* Every algorithm among nodes, at more sizes than real daemons could be started for. */
-#include "daemon/algorithms/knomial.h"
-#include "daemon/algorithms/window.h"
+#include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/algorithms/patterns/window.h"
 #include "tests/simulation/simulator.h"
 
 #define PICK(array) ((array)[draw(&seed, LENGTH(array))])

@@ -1,7 +1,7 @@
 /* What colld_join_env makes of each launcher's variables. */
 #include <limits.h>
 
-#include "client/lib/launcher.h"
+#include "client/lib/process/launcher.h"
 #include "tests/harness/testing.h"
 
 #define SLURM "SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=4 SLURM_JOB_ID=71 SLURM_STEP_ID=2 "

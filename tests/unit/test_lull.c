@@ -1,5 +1,5 @@
 /* When a waiting member stops yielding. The times are made up, and lie ahead so that no yield seems slow. */
-#include "client/lib/lull.h"
+#include "client/lib/process/lull.h"
 #include "proto/base/clock.h"
 #include "tests/harness/testing.h"
 

@@ -1,5 +1,5 @@
 /* Measuring rails, and sharing a transfer among them. */
-#include "daemon/transport/meter.h"
+#include "daemon/transport/links/meter.h"
 #include "proto/base/clock.h"
 #include "tests/harness/testing.h"
 

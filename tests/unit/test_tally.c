@@ -1,5 +1,5 @@
 /* What a node makes of its peers' word on the sizes in a v form. */
-#include "daemon/engine/tally.h"
+#include "daemon/engine/local/tally.h"
 #include "tests/harness/testing.h"
 
 #define RANKS 4

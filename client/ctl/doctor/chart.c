@@ -3,9 +3,9 @@
 
 #include <stdarg.h>
 
-#include "client/ctl/report.h"
-#include "client/ctl/terminal.h"
-#include "client/ctl/verb.h"
+#include "client/ctl/common/report.h"
+#include "client/ctl/common/terminal.h"
+#include "client/ctl/common/verb.h"
 
 static const char *const levels[] = {
     [LEVEL_OK] = "ok",

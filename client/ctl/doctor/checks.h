@@ -1,8 +1,8 @@
 /* The checks of collctl doctor. */
 #pragma once
 
+#include "client/ctl/common/nodes.h"
 #include "client/ctl/doctor/chart.h"
-#include "client/ctl/nodes.h"
 
 /* Of a running daemon. */
 void check_limits(struct chart *chart, const Pb__Checkup *checkup);

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "client/ctl/doctor/checks.h"
-#include "client/ctl/program.h"
+#include "client/ctl/verbs/program.h"
 #include "proto/base/key.h"
 
 #define AS_ROOT "run \"sudo collctl doctor\""

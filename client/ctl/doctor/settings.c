@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client/ctl/doctor/checks.h"
-#include "client/ctl/program.h"
+#include "client/ctl/verbs/program.h"
 
 #define AS_ROOT "run this as root on the daemon's host"
 

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "client/ctl/ask.h"
-#include "client/ctl/key.h"
+#include "client/ctl/common/ask.h"
+#include "client/ctl/common/key.h"
 #include "client/ctl/run/network.h"
 #include "proto/base/limit.h"
 

@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
+#include "client/ctl/common/verb.h"
 #include "client/ctl/run/supervisor.h"
-#include "client/ctl/verb.h"
 
 struct cluster {
     uint32_t nodes;

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "client/ctl/ask.h"
-#include "client/ctl/report.h"
+#include "client/ctl/common/ask.h"
+#include "client/ctl/common/report.h"
 #include "client/ctl/run/cluster.h"
 #include "client/ctl/run/strays.h"
 #include "proto/base/limit.h"

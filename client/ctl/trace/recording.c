@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "client/ctl/verb.h"
+#include "client/ctl/common/verb.h"
 
 void recording_cleanup(struct recording *recording)
 {

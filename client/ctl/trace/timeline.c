@@ -1,8 +1,8 @@
 /* Writes a recording in Chrome's trace format, which Perfetto reads. */
 #include "client/ctl/trace/timeline.h"
 
-#include "client/ctl/format.h"
-#include "client/ctl/verb.h"
+#include "client/ctl/common/format.h"
+#include "client/ctl/common/verb.h"
 #include "proto/board/collective.h"
 
 /* One call of the whole group. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/ctl/inquiry.h"
-#include "client/ctl/report.h"
-#include "client/ctl/terminal.h"
+#include "client/ctl/common/inquiry.h"
+#include "client/ctl/common/report.h"
+#include "client/ctl/common/terminal.h"
 #include "client/ctl/trace/timeline.h"
 
 /* A diary holds 2,048 calls, so this keeps up with 40,000 a second. */

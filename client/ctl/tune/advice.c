@@ -4,7 +4,7 @@
 #include <err.h>
 #include <string.h>
 
-#include "client/ctl/report.h"
+#include "client/ctl/common/report.h"
 #include "client/ctl/tune/fit.h"
 #include "proto/base/quantity.h"
 

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "client/ctl/ask.h"
+#include "client/ctl/common/ask.h"
 #include "proto/board/collective.h"
 
 struct session {

@@ -1,0 +1,141 @@
+/* One request to the daemon, and its reply. */
+#include "client/ctl/common/ask.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/socket/locate.h"
+
+void answer_cleanup(struct answer *answer)
+{
+    message_free(TAKE(answer->reply));
+    if (answer->connected)
+        channel_close(&answer->channel);
+    answer->connected = false;
+}
+
+static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
+{
+    for (;;) {
+        CLEANUP(close) int passed_fd = -1;
+        const int r = channel_receive(channel, &pb__reply__descriptor, reply, &passed_fd);
+        if (r != -EAGAIN)
+            return r;
+
+        const int64_t left = deadline - clock_now();
+        if (left <= 0)
+            return -ETIMEDOUT;
+        struct pollfd readable = {.fd = channel->fd, .events = POLLIN};
+        poll(&readable, 1, (int)MIN(howmany(left, MILLISECOND), INT_MAX));
+    }
+}
+
+/* A socket with no request outstanding has room for any, so sending never waits. */
+static int exchange(struct channel *channel, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
+{
+    const int r = channel_queue(channel, &request->base, -1);
+    /* If this fails, the daemon has hung up, and may have said why first. */
+    channel_flush(channel);
+    return r ?: receive(channel, deadline, reply);
+}
+
+static int dial(struct answer *answer, const char *socket)
+{
+    const int fd = socket_connect(socket, answer->socket);
+    if (fd < 0)
+        return fd;
+    channel_open(&answer->channel, fd, REPLY_BYTES_MAX);
+    answer->connected = true;
+    return 0;
+}
+
+static enum outcome explain_silence(struct answer *answer, int error)
+{
+    answer->absent = error == -ENOENT || error == -ECONNREFUSED;
+    if (error == -ETIMEDOUT || error == -EAGAIN)
+        snprintf(
+            answer->error, sizeof(answer->error),
+            "the daemon at %s does not answer: it may be stopped or stuck; see \"systemctl status colld\"",
+            answer->socket);
+    else
+        socket_explain(error, answer->socket, answer->error, sizeof(answer->error));
+
+    if (error == -ENAMETOOLONG)
+        return OUTCOME_USAGE;
+    return error == -EACCES ? OUTCOME_DENIED : OUTCOME_NO_DAEMON;
+}
+
+static enum outcome explain_refusal(struct answer *answer, const Pb__Reply *reply)
+{
+    if (reply->result == PB__STATUS__ARGUMENT || reply->result == PB__STATUS__ABORTED) {
+        snprintf(answer->error, sizeof(answer->error), "%s", reply->error);
+        return reply->result == PB__STATUS__ARGUMENT ? OUTCOME_USAGE : OUTCOME_FAILED;
+    }
+    snprintf(answer->error, sizeof(answer->error), "the daemon at %s refused: %s", answer->socket,
+             *reply->error ? reply->error : "it answered another question");
+    return reply->result == PB__STATUS__DENIED ? OUTCOME_DENIED : OUTCOME_FAILED;
+}
+
+/* A reply's field has the name of the request's. */
+static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
+{
+    const char *name = protobuf_c_message_descriptor_get_field(&pb__request__descriptor, kind)->name;
+    return reply->result == PB__STATUS__OK &&
+           reply->kind_case ==
+               protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
+}
+
+enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+{
+    request.version = SOCKET_VERSION;
+    request.id = 1;
+
+    message_free(TAKE(answer->reply));
+    answer->absent = false;
+    if (pb__request__get_packed_size(&request) > REQUEST_BYTES_MAX) {
+        snprintf(answer->error, sizeof(answer->error), "an argument is too long");
+        return OUTCOME_USAGE;
+    }
+
+    CLEANUP(message_free) Pb__Reply *reply = NULL;
+    const int64_t deadline = clock_now() + patience;
+    int r = answer->connected ? 0 : dial(answer, socket);
+    if (r == 0)
+        r = exchange(&answer->channel, &request, deadline, &reply);
+    if (r != 0)
+        return explain_silence(answer, r);
+    if (!answers(reply, request.kind_case))
+        return explain_refusal(answer, reply);
+    answer->reply = TAKE(reply);
+    return OUTCOME_OK;
+}
+
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+{
+    answer_cleanup(answer);
+    return ask_further(socket, request, patience, answer);
+}
+
+Pb__Request request_of(Pb__Request__KindCase kind)
+{
+    static Pb__Empty empty = PB__EMPTY__INIT;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = kind;
+    request.status = &empty; /* in a union with the other kinds */
+    return request;
+}
+
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+{
+    return ask_with(socket, request_of(kind), patience, answer);
+}
+
+enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer *answer)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_INQUIRE;
+    request.inquire = inquiry;
+    return ask_further(socket, request, ASK_PATIENCE, answer);
+}

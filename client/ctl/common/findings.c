@@ -1,0 +1,239 @@
+/* Prints what an inquiry has found. The daemon has made sure that all of its text is plain. */
+#include "client/ctl/common/findings.h"
+
+#include <inttypes.h>
+
+#include "client/ctl/common/report.h"
+#include "client/ctl/common/verb.h"
+
+#define LISTED_MAX 32
+/* A summary tells of this many ranks in full. */
+#define SUMMARISED_MAX 4
+
+static const struct column group_columns[] = {
+    {"name", .format = FORMAT_TEXT},
+    {"uid", .format = FORMAT_USER},
+    {"generation", .format = FORMAT_ID},
+    {"size", .format = FORMAT_NUMBER},
+    {"age_ms", .format = FORMAT_NUMBER},
+    {"ended_ms", .format = FORMAT_NUMBER},
+    {"state", .format = FORMAT_TEXT},
+    {"summary", .format = FORMAT_TEXT},
+    {"cause", .format = FORMAT_TEXT},
+    {"waited_ms", .format = FORMAT_NUMBER},
+    {0},
+};
+
+static const struct column rank_columns[] = {
+    {"rank", "RANK", .format = FORMAT_NUMBER},
+    {"node", "NODE", .format = FORMAT_TEXT},
+    {"pid", "PID", .format = FORMAT_NUMBER},
+    {"posted", "LAST-CALL", .format = FORMAT_NUMBER},
+    {"process", "PROCESS", FORMAT_TEXT, ZERO_ABSENT},
+    {"present", .format = FORMAT_YES_NO},
+    {"lateness_ms", .format = FORMAT_NUMBER},
+    {"lateness_percent", .format = FORMAT_NUMBER},
+    {0},
+};
+
+static const struct column straggler_columns[] = {
+    {"rank", "RANK", .format = FORMAT_NUMBER},
+    {"node", "NODE", .format = FORMAT_TEXT},
+    {"pid", "PID", .format = FORMAT_NUMBER},
+    {"posted", "CALLS", .format = FORMAT_NUMBER},
+    {"lateness_ms", "LATE", .format = FORMAT_FINE_MILLISECONDS},
+    {"lateness_percent", "SHARE", .format = FORMAT_PERCENT},
+    {0},
+};
+
+#define RANK_COLUMNS 3 /* that the next list begins with, for a table */
+static const struct column call_columns[] = {
+    {"rank", "RANK", .format = FORMAT_NUMBER},
+    {"node", "NODE", .format = FORMAT_TEXT},
+    {"pid", "PID", .format = FORMAT_NUMBER},
+    {"number", "CALL", .format = FORMAT_NUMBER},
+    {"collective", "COLLECTIVE", .format = FORMAT_TEXT},
+    {"count", "COUNT", .format = FORMAT_NUMBER},
+    {"type", "TYPE", FORMAT_TEXT, ZERO_ABSENT},
+    {"op", "OP", FORMAT_TEXT, ZERO_ABSENT},
+    {"root", "ROOT", .format = FORMAT_NUMBER},
+    {"bad", "BAD-ARGUMENT", FORMAT_YES_NO, ZERO_BLANK},
+    {"age_ms", "AGE", .format = FORMAT_FINE_MILLISECONDS},
+    {"finished", "FINISHED", .format = FORMAT_YES_NO},
+    {0},
+};
+
+static const struct column silence_columns[] = {
+    {"node", .format = FORMAT_TEXT},
+    {"error", .format = FORMAT_TEXT},
+    {0},
+};
+
+static int compare_lateness(const void *left, const void *right)
+{
+    const Pb__RankView *a = *(Pb__RankView *const *)left, *b = *(Pb__RankView *const *)right;
+    if (a->lateness_ms != b->lateness_ms)
+        return a->lateness_ms > b->lateness_ms ? -1 : 1;
+    return (int)a->rank - (int)b->rank;
+}
+
+static void put_worst_first(const Pb__Finding *group)
+{
+    qsort(group->ranks, group->n_ranks, sizeof(*group->ranks), compare_lateness);
+}
+
+static json_t *encode_rank(const Pb__RankView *rank)
+{
+    json_t *object = report_object(rank_columns, (struct row){&rank->base, NULL});
+    json_object_set_new(object, "calls", report_array(call_columns + RANK_COLUMNS, &rank->base, "calls"));
+    return object;
+}
+
+static json_t *encode_awaited(const Pb__Finding *group)
+{
+    json_t *array = must(json_array());
+    for (size_t i = 0; group->call && i < group->n_awaited; i++) {
+        json_t *rank = encode_rank(group->awaited[i]);
+        const bool arrived = group->awaited[i]->posted >= group->call->number;
+        json_object_set_new(rank, "reason", json_string(arrived ? "stopped in mid-call" : "not arrived"));
+        json_array_append_new(array, rank);
+    }
+    return array;
+}
+
+static json_t *encode_missing(const Pb__Finding *group)
+{
+    json_t *array = must(json_array());
+    for (uint32_t rank = 0, heard = 0; rank < group->size; rank++) {
+        while (heard < group->n_ranks && group->ranks[heard]->rank < rank)
+            heard++;
+        if (heard == group->n_ranks || group->ranks[heard]->rank != rank)
+            json_array_append_new(array, must(json_integer(rank)));
+    }
+    return array;
+}
+
+static json_t *encode_group(const Pb__Finding *group, Pb__Topic topic)
+{
+    json_t *object = report_object(group_columns, (struct row){&group->base, NULL});
+    json_object_set_new(
+        object, "call",
+        group->call ? report_object(call_columns + RANK_COLUMNS, (struct row){&group->call->base, NULL})
+                    : json_null());
+    json_object_set_new(object, "awaited", encode_awaited(group));
+    json_object_set_new(object, "missing", encode_missing(group));
+
+    json_t *ranks = must(json_array());
+    if (topic == PB__TOPIC__STRAGGLERS)
+        put_worst_first(group);
+    for (size_t i = 0; i < group->n_ranks; i++)
+        json_array_append_new(ranks, encode_rank(group->ranks[i]));
+    json_object_set_new(object, "ranks", ranks);
+    return object;
+}
+
+json_t *findings_encode_silent(const Pb__Findings *findings)
+{
+    return report_array(silence_columns, &findings->base, "silent");
+}
+
+json_t *findings_encode(const Pb__Findings *findings, Pb__Topic topic)
+{
+    json_t *groups = must(json_array());
+    for (size_t i = 0; i < findings->n_groups; i++)
+        json_array_append_new(groups, encode_group(findings->groups[i], topic));
+    return json_pack("{s:o, s:o, s:b}", "groups", groups, "silent", findings_encode_silent(findings), "cut",
+                     findings->cut);
+}
+
+static void print_name(const Pb__Finding *group)
+{
+    printf("group \"%s\" of ", group->name);
+    formats[FORMAT_USER].print(field_of(&group->base, "uid"), stdout);
+}
+
+static void print_summary(const Pb__Finding *group)
+{
+    print_name(group);
+    printf(": %s\n", group->summary);
+}
+
+/* The first few of `ranks`. */
+static void print_ranks(const struct column *columns, Pb__RankView **ranks, size_t count)
+{
+    Pb__Finding list = PB__FINDING__INIT;
+    list.ranks = ranks;
+    list.n_ranks = MIN(count, LISTED_MAX);
+    report_table(columns, &(const ProtobufCMessage *){&list.base}, 1, "ranks");
+    if (count > LISTED_MAX)
+        printf("and %zu more ranks, which --json lists\n", count - LISTED_MAX);
+}
+
+/* Groups in trouble come last, where they stay on the screen. */
+void findings_print_why(const Pb__Findings *findings)
+{
+    size_t well = 0;
+    for (size_t i = 0; i < findings->n_groups; i++)
+        if (!findings->groups[i]->troubled && well++ < LISTED_MAX)
+            print_summary(findings->groups[i]);
+    if (well > LISTED_MAX)
+        printf("nothing is stuck in %zu more groups, which --json lists\n", well - LISTED_MAX);
+
+    for (size_t i = 0; i < findings->n_groups; i++) {
+        const Pb__Finding *group = findings->groups[i];
+        if (group->troubled)
+            print_summary(group);
+        if (group->troubled && group->n_awaited > SUMMARISED_MAX)
+            print_ranks(rank_columns, group->awaited, group->n_awaited);
+    }
+}
+
+static void print_heading(const Pb__Findings *findings, size_t index)
+{
+    const Pb__Finding *group = findings->groups[index];
+    if (index)
+        putchar('\n');
+    print_name(group);
+    if (group->generation)
+        printf(", generation %016" PRIx64, group->generation);
+    printf(": %s\n", group->summary);
+}
+
+void findings_print_history(const Pb__Findings *findings)
+{
+    for (size_t i = 0; i < findings->n_groups; i++) {
+        const Pb__Finding *group = findings->groups[i];
+        size_t idle = 0;
+
+        print_heading(findings, i);
+        if (!group->generation)
+            continue;
+        report_table(call_columns, (const ProtobufCMessage *const *)group->ranks, group->n_ranks, "calls");
+        for (Pb__RankView **rank = group->ranks; rank < group->ranks + group->n_ranks; rank++)
+            if (!(*rank)->posted && idle++ < LISTED_MAX)
+                printf("rank %u (pid %u on %s) has made no call\n", (*rank)->rank, (*rank)->pid,
+                       (*rank)->node);
+        if (idle > LISTED_MAX)
+            printf("nor have %zu more ranks, which --json lists\n", idle - LISTED_MAX);
+    }
+}
+
+void findings_print_stragglers(const Pb__Findings *findings)
+{
+    for (size_t i = 0; i < findings->n_groups; i++) {
+        const Pb__Finding *group = findings->groups[i];
+        print_heading(findings, i);
+        put_worst_first(group);
+        if (group->generation)
+            print_ranks(straggler_columns, group->ranks, group->n_ranks);
+    }
+}
+
+void findings_print_abort(const Pb__Findings *findings)
+{
+    for (size_t i = 0; i < findings->n_groups; i++) {
+        fputs(findings->groups[i]->generation ? "aborted " : "aborted the join of ", stdout);
+        print_name(findings->groups[i]);
+        putchar('\n');
+    }
+}

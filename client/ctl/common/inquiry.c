@@ -1,0 +1,74 @@
+/* What the verbs that ask every node have in common. */
+#include "client/ctl/common/inquiry.h"
+
+#include <pwd.h>
+#include <stdio.h>
+
+#include "proto/base/quantity.h"
+
+#define SILENT_NODES_MAX 8
+
+static void set_owner(Pb__Inquiry *inquiry, uint32_t uid)
+{
+    inquiry->owner_case = PB__INQUIRY__OWNER_UID;
+    inquiry->uid = uid;
+}
+
+enum outcome inquiry_read(const struct options *options, Pb__Topic topic, Pb__Inquiry *inquiry)
+{
+    pb__inquiry__init(inquiry);
+    inquiry->topic = topic;
+    inquiry->calls = topic == PB__TOPIC__HISTORY ? (uint32_t)options->calls : 0;
+    inquiry->name = options->operands[0] ?: "";
+    if (options->operands[0] && !*inquiry->name)
+        return fail(OUTCOME_USAGE, "a group's name cannot be empty");
+    if (!options->user)
+        return OUTCOME_OK;
+
+    long uid;
+    const struct passwd *user;
+    if (parse_integer(options->user, 0, UINT32_MAX, &uid) == 0)
+        set_owner(inquiry, (uint32_t)uid);
+    else if ((user = getpwnam(options->user)))
+        set_owner(inquiry, user->pw_uid);
+    else
+        return fail(OUTCOME_USAGE, "there is no user \"%s\"", options->user);
+    return OUTCOME_OK;
+}
+
+enum outcome inquire(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
+{
+    const enum outcome outcome = ask_inquiry(options->socket, inquiry, answer);
+    return outcome ? fail(outcome, "%s", answer->error) : OUTCOME_OK;
+}
+
+void inquiry_warn_of_gaps(const Pb__Findings *findings)
+{
+    fflush(stdout);
+    for (size_t i = 0; i < MIN(findings->n_silent, SILENT_NODES_MAX); i++)
+        fail(OUTCOME_FAILED, "node %s does not answer: %s", findings->silent[i]->node,
+             findings->silent[i]->error);
+    if (findings->n_silent > SILENT_NODES_MAX)
+        fail(OUTCOME_FAILED, "nor do %zu more, which --json lists", findings->n_silent - SILENT_NODES_MAX);
+    if (findings->cut)
+        fail(OUTCOME_FAILED,
+             "there is too much to tell, and some is left out: name one group, or fewer calls");
+}
+
+enum outcome inquiry_find_owner(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
+{
+    Pb__Inquiry census = *inquiry;
+    census.topic = PB__TOPIC__WHY;
+    const enum outcome outcome = inquire(options, &census, answer);
+
+    for (size_t i = 0; !outcome && i < answer->reply->inquire->n_groups; i++) {
+        const Pb__Finding *group = answer->reply->inquire->groups[i];
+        if (group->ending_case)
+            continue;
+        if (inquiry->owner_case && inquiry->uid != group->uid)
+            return fail(OUTCOME_USAGE, "users %u and %u both have a group \"%s\": say whose, with --user",
+                        inquiry->uid, group->uid, group->name);
+        set_owner(inquiry, group->uid);
+    }
+    return outcome;
+}

@@ -1,0 +1,22 @@
+/* How a verb fails. */
+#include "client/ctl/common/verb.h"
+
+#include <err.h>
+#include <stdarg.h>
+
+enum outcome fail(enum outcome outcome, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vwarnx(format, arguments);
+    va_end(arguments);
+    return outcome;
+}
+
+/* With no memory for a few lines of output, there is nothing better to do than stop. */
+void *must(void *allocated)
+{
+    if (!allocated)
+        errx(OUTCOME_FAILED, "out of memory");
+    return allocated;
+}

@@ -1,0 +1,79 @@
+/* The verbs that have the daemon ask every node: why, history, stragglers and abort. */
+#include "client/ctl/common/findings.h"
+#include "client/ctl/common/inquiry.h"
+#include "client/ctl/common/report.h"
+
+static void (*const printers[])(const Pb__Findings *findings) = {
+    [PB__TOPIC__WHY] = findings_print_why,
+    [PB__TOPIC__HISTORY] = findings_print_history,
+    [PB__TOPIC__STRAGGLERS] = findings_print_stragglers,
+    [PB__TOPIC__ABORT] = findings_print_abort,
+};
+
+static bool has_gaps(const Pb__Findings *findings)
+{
+    return findings->n_silent || findings->cut;
+}
+
+/* A node that is silent matters only if it may have ranks that were asked about. */
+static enum outcome outcome_of(const Pb__Inquiry *inquiry, const Pb__Findings *findings)
+{
+    if (*inquiry->name && !findings->n_groups)
+        return fail(OUTCOME_NOT_FOUND, "there is no group \"%s\"%s", inquiry->name,
+                    findings->n_silent ? " on the nodes that answer" : "");
+
+    bool failed = !*inquiry->name && has_gaps(findings);
+    for (size_t i = 0; i < findings->n_groups; i++) {
+        const Pb__Finding *group = findings->groups[i];
+        failed |= group->n_ranks < group->size && has_gaps(findings);
+        failed |= group->troubled && inquiry->topic == PB__TOPIC__WHY;
+    }
+    return failed ? OUTCOME_FAILED : OUTCOME_OK;
+}
+
+static enum outcome show(const struct options *options, const Pb__Inquiry *inquiry,
+                         const Pb__Findings *findings)
+{
+    if (options->json)
+        report_json(findings_encode(findings, inquiry->topic));
+    else if (findings->n_groups)
+        printers[inquiry->topic](findings);
+    else if (!*inquiry->name)
+        puts(inquiry->topic == PB__TOPIC__WHY && !has_gaps(findings) ? "no groups, so nothing is stuck"
+                                                                     : "no groups");
+    inquiry_warn_of_gaps(findings);
+    return outcome_of(inquiry, findings);
+}
+
+static enum outcome look(const struct options *options, Pb__Topic topic)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    Pb__Inquiry inquiry;
+    return inquiry_read(options, topic, &inquiry)
+               ?: inquire(options, &inquiry, &answer) ?: show(options, &inquiry, answer.reply->inquire);
+}
+
+enum outcome verb_why(const struct options *options)
+{
+    return look(options, PB__TOPIC__WHY);
+}
+
+enum outcome verb_history(const struct options *options)
+{
+    return look(options, PB__TOPIC__HISTORY);
+}
+
+enum outcome verb_stragglers(const struct options *options)
+{
+    return look(options, PB__TOPIC__STRAGGLERS);
+}
+
+/* An administrator may mean anyone's group. The daemon aborts only one user's, by default the caller's. */
+enum outcome verb_abort(const struct options *options)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    Pb__Inquiry inquiry;
+    const enum outcome outcome = inquiry_read(options, PB__TOPIC__ABORT, &inquiry)
+                                     ?: (inquiry.owner_case ? OUTCOME_OK : inquiry_find_owner(options, &inquiry, &answer)) ?: inquire(options, &inquiry, &answer);
+    return outcome ?: show(options, &inquiry, answer.reply->inquire);
+}

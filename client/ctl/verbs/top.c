@@ -1,0 +1,164 @@
+/* collctl top: the cluster's groups, frame after frame. */
+#include <err.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "client/ctl/common/findings.h"
+#include "client/ctl/common/inquiry.h"
+#include "client/ctl/common/report.h"
+#include "client/ctl/common/terminal.h"
+#include "client/ctl/verbs/activity.h"
+
+#define INTERVAL_MIN (50 * MILLISECOND)
+/* For a daemon that has gone, when nobody is watching. */
+#define RETURN_PATIENCE (60 * SECOND)
+#define LINES_AROUND_ROWS 5
+
+/* Long lines are cut rather than wrapped. */
+#define BEGIN_SCREEN "\033[H\033[J\033[?7l"
+#define END_SCREEN "\033[?7h"
+
+static const struct column columns[] = {
+    {"name", "NAME", .format = FORMAT_TEXT},
+    {"uid", "USER", .format = FORMAT_USER},
+    {"generation", .format = FORMAT_ID},
+    {"state", "STATE", .format = FORMAT_STATE},
+    {"size", "SIZE", .format = FORMAT_NUMBER},
+    {"calls", .format = FORMAT_NUMBER},
+    {"calls_per_second", "CALLS", .format = FORMAT_PER_SECOND},
+    {"bytes_per_second", "DATA", .format = FORMAT_BYTES_PER_SECOND},
+    {"latency_seconds", "LATENCY", FORMAT_SECONDS, ZERO_ABSENT},
+    {"straggler", "STRAGGLER", .format = FORMAT_NUMBER},
+    {"lateness_percent", "LATE", FORMAT_PERCENT, ZERO_BLANK},
+    {"straggler_node", "ON", FORMAT_TEXT, ZERO_ABSENT},
+    {0},
+};
+
+struct top {
+    const struct options *options;
+    bool on_screen;
+    int keyboard; /* -1 for none */
+    struct termios modes; /* that it had */
+
+    Pb__Inquiry inquiry;
+    Pb__Reply *last;
+    int64_t last_asked;
+    bool waits; /* for the daemon to come back */
+    long frames;
+};
+
+static void top_cleanup(struct top *top)
+{
+    if (top->keyboard >= 0)
+        tcsetattr(top->keyboard, TCSANOW, &top->modes);
+    message_free(top->last);
+}
+
+static void take_keyboard(struct top *top)
+{
+    if (!top->on_screen || tcgetattr(STDIN_FILENO, &top->modes) < 0)
+        return;
+    struct termios modes = top->modes;
+    modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    top->keyboard = STDIN_FILENO;
+    tcsetattr(top->keyboard, TCSANOW, &modes);
+}
+
+static size_t rows_that_fit(const struct top *top)
+{
+    struct winsize window = {0};
+    if (!top->on_screen || ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0 || !window.ws_row)
+        return SIZE_MAX;
+    return (size_t)MAX(window.ws_row - LINES_AROUND_ROWS, 1);
+}
+
+static void print_frame(const struct top *top, const Pb__Findings *findings, const struct row *rows,
+                        size_t count)
+{
+    const size_t shown = MIN(count, rows_that_fit(top));
+    char now[16];
+    strftime(now, sizeof(now), "%T", localtime(&(time_t){time(NULL)}));
+
+    printf("%s%s  %zu group%s",
+           top->on_screen ? BEGIN_SCREEN
+           : top->frames  ? "\n"
+                          : "",
+           now, count, count == 1 ? "" : "s");
+    if (findings->n_silent)
+        printf("; no answer from %s%s", findings->silent[0]->node,
+               findings->n_silent > 1 ? " and others" : "");
+    printf("%s%s\n", findings->cut ? "; too many to show all" : "", top->keyboard >= 0 ? "  (q quits)" : "");
+    if (count)
+        report_rows(columns, rows, shown, "groups");
+    if (shown < count)
+        printf("and %zu more\n", count - shown);
+    fputs(top->on_screen ? END_SCREEN : "", stdout);
+}
+
+static void show_frame(const struct top *top, const Pb__Findings *findings, int64_t asked)
+{
+    const double seconds = (double)(asked - top->last_asked) / SECOND;
+    size_t count;
+    CLEANUP(free)
+    Pb__Activity *activities =
+        activities_between(top->last ? top->last->inquire : NULL, findings, seconds, &count);
+    CLEANUP(free) struct row *rows = must(calloc(count + 1, sizeof(*rows)));
+    for (size_t i = 0; i < count; i++)
+        rows[i].message = &activities[i].base;
+
+    if (top->options->json)
+        report_json(json_pack("{s:o, s:o, s:o, s:b}", "seconds", top->last ? json_real(seconds) : json_null(),
+                              "groups", report_objects(columns, rows, count), "silent",
+                              findings_encode_silent(findings), "cut", findings->cut));
+    else
+        print_frame(top, findings, rows, count);
+}
+
+static enum outcome await_daemon(struct top *top, enum outcome outcome, const char *error)
+{
+    if (!top->frames || outcome != OUTCOME_NO_DAEMON ||
+        (!top->on_screen && clock_now() - top->last_asked > RETURN_PATIENCE))
+        return fail(outcome, "%s", error);
+    if (!top->waits)
+        warnx("the daemon does not answer; waiting for it");
+    top->waits = true;
+    return OUTCOME_OK;
+}
+
+/* Each on a connection of its own, which a restart in between does not disturb. */
+static enum outcome next_frame(struct top *top)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    const int64_t asked = clock_now();
+    const enum outcome outcome = ask_inquiry(top->options->socket, &top->inquiry, &answer);
+    if (outcome)
+        return await_daemon(top, outcome, answer.error);
+
+    show_frame(top, answer.reply->inquire, asked);
+    message_free(top->last);
+    top->last = TAKE(answer.reply);
+    top->last_asked = asked;
+    top->waits = false;
+    top->frames++;
+    return fflush(stdout) == 0 ? OUTCOME_OK : OUTCOME_FAILED;
+}
+
+enum outcome verb_top(const struct options *options)
+{
+    CLEANUP(top)
+    struct top top = {
+        .options = options, .on_screen = !options->json && takes_escapes(STDOUT_FILENO), .keyboard = -1};
+    const long frames = options->frames ?: top.on_screen ? LONG_MAX : 1;
+    if (options->interval < INTERVAL_MIN)
+        return fail(OUTCOME_USAGE, "--interval takes 50ms or more");
+    enum outcome outcome = inquiry_read(options, PB__TOPIC__STRAGGLERS, &top.inquiry);
+    if (outcome)
+        return outcome;
+
+    interrupts_catch();
+    take_keyboard(&top);
+    do
+        outcome = next_frame(&top);
+    while (!outcome && top.frames < frames && pause_until(clock_now() + options->interval, top.keyboard));
+    return outcome;
+}

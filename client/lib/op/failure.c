@@ -1,0 +1,189 @@
+/* How a rank's calls fail from its own side. */
+#include "client/lib/op/failure.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "client/lib/op/progress.h"
+#include "client/lib/op/request.h"
+#include "client/lib/process/idle.h"
+#include "proto/base/utf8.h"
+
+/* The daemons take less than this to find the rank that a call has timed out on. */
+#define VERDICT_PATIENCE SECOND
+#define RINGS_PER_TIMEOUT 4
+/* The time before a ring counts towards peer_timeout too, although the daemon may only be idle. */
+#define BETWEEN_RINGS_MAX (1250 * MILLISECOND)
+
+static void fail_unfinished(struct colld_group *group, colld_status status, const char *cause)
+{
+    group->failure = status;
+    snprintf(group->cause, sizeof(group->cause), "%s", cause);
+    while (group->unfinished)
+        request_finish(group->unfinished, status, cause);
+}
+
+void failure_accept(struct colld_group *group)
+{
+    char cause[CAUSE_BYTES];
+    const uint32_t status = board_breakage(&group->board, cause);
+    fail_unfinished(group, status > COLLD_PENDING && status < COLLD_ERR_SYSTEM ? status : COLLD_ERR_SYSTEM,
+                    cause);
+}
+
+/* Takes the buffers of the unfinished calls back from the daemon. If that has frozen in mid-copy, so does
+ * this: a late write to memory that the caller has reused would be worse. */
+static void withdraw(struct colld_group *group)
+{
+    board_withdraw(&group->board, group->part.member);
+    for (int64_t pause = 50; board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell);
+         pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
+        usleep((useconds_t)pause);
+}
+
+/* Touches only what is fixed in the group. */
+static void tell(const struct colld_group *group, colld_status status, const char *what)
+{
+    Pb__GiveUp give_up = PB__GIVE_UP__INIT;
+    give_up.handle = group->handle;
+    give_up.member = group->part.member;
+    give_up.why = (Pb__Status)status;
+    give_up.reason = (char *)what;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_GIVE_UP;
+    request.give_up = &give_up;
+    connection_tell(group->connection, &request);
+}
+
+/* The call may still end without this rank meanwhile, and then the break is of a later one. */
+static bool await_verdict(const struct colld_group *group)
+{
+    const struct board *board = &group->board;
+    char cause[CAUSE_BYTES];
+
+    for (const int64_t deadline = clock_now() + VERDICT_PATIENCE; clock_now() < deadline;) {
+        const uint32_t ticket = board_arm(board);
+        if (board_is_broken(board, group->retired + 1) ||
+            (board_is_broken(board, group->posted + 1) && board_breakage(board, cause) == COLLD_ERR_TIMEOUT))
+            return true;
+        board_sleep(board, ticket, idle_run());
+    }
+    return false;
+}
+
+static void fail_own(struct colld_group *group, colld_status status, const char *what)
+{
+    char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
+    member_describe(group, group->part.member, rank);
+    snprintf(cause, sizeof(cause), "%s %s", rank, what);
+    fail_unfinished(group, status, cause);
+}
+
+void failure_give_up(struct colld_group *group, colld_status status, const char *what, ...)
+{
+    char text[REASON_BYTES];
+    va_list arguments;
+    va_start(arguments, what);
+    vsnprintf(text, sizeof(text), what, arguments);
+    va_end(arguments);
+
+    withdraw(group);
+    tell(group, status, text);
+    if (status != COLLD_ERR_TIMEOUT)
+        return fail_own(group, status, text);
+    if (await_verdict(group))
+        return failure_accept(group);
+    snprintf(text + strlen(text), sizeof(text) - strlen(text), ", and its daemon does not answer");
+    fail_own(group, status, text);
+}
+
+void failure_abandon(struct colld_group *group, const char *cause)
+{
+    progress_drain(group);
+    if (group->unfinished)
+        withdraw(group);
+    fail_unfinished(group, COLLD_ERR_ABORTED, cause);
+}
+
+/* What the daemon finished or said before it went still holds. */
+static void lose_daemon(struct colld_group *group, const char *how)
+{
+    progress_drain(group);
+    if (group->failure)
+        return;
+
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s", group->rank,
+             group->board.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
+             board_node_name(&group->board, group->board.facts.node), how);
+    withdraw(group);
+    fail_unfinished(group, COLLD_ERR_NO_DAEMON, cause);
+}
+
+static bool daemon_has_gone(struct colld_group *group)
+{
+    const int64_t now = clock_coarse();
+    if (now < group->next_liveness_check)
+        return false;
+    /* Half, so that a sleeper that wakes after a whole interval always looks. */
+    group->next_liveness_check = now + LIVENESS_INTERVAL / 2;
+
+    /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
+    const bool hung_up = group->descriptor >= 0 && doorbell_is_closed(group->descriptor) &&
+                         !board_is_broken(&group->board, UINT64_MAX - 1);
+    return group->connection->lost || hung_up || doorbell_is_closed(group->doorbell);
+}
+
+void failure_check(struct colld_group *group)
+{
+    if (group->failure)
+        return;
+    if (atomic_load_explicit(&group->aborted, memory_order_acquire)) {
+        progress_drain(group);
+        withdraw(group);
+        if (!group->failure)
+            fail_own(group, COLLD_ERR_ABORTED, group->abort_reason);
+    } else if (daemon_has_gone(group)) {
+        lose_daemon(group, "has gone");
+    }
+}
+
+/* An idle daemon sleeps, so it is asked. One member's ring serves all. */
+void failure_check_pulse(struct colld_group *group, int64_t waited)
+{
+    const int64_t timeout = group->board.facts.peer_timeout,
+                  between_rings = MAX(MIN(timeout / RINGS_PER_TIMEOUT, BETWEEN_RINGS_MAX), 1);
+    const uint32_t pulse = atomic_load_explicit(&group->board.shared->pulse, memory_order_relaxed);
+    const int64_t before = pulse == group->pulse ? group->pulseless : 0;
+
+    group->pulse = pulse;
+    group->pulseless = before + waited;
+    if (group->failure || group->pulseless < between_rings)
+        return;
+    if (group->pulseless > timeout) {
+        tell(group, COLLD_ERR_RANK_LOST, "has given up on its daemon, which did not answer for peer_timeout");
+        lose_daemon(group, "has not answered for peer_timeout");
+    } else if (group->pulseless / between_rings != before / between_rings) {
+        doorbell_ring(group->doorbell, group->handle);
+    }
+}
+
+colld_status colld_abort(colld_group *group, const char *reason)
+{
+    static const char opening[] = "has aborted the group";
+    const colld_status status = group_check(group);
+    if (status != COLLD_OK || atomic_exchange(&group->aborting, true))
+        return status;
+
+    char *text = group->abort_reason;
+    reason = reason ? reason : "";
+    snprintf(text, REASON_BYTES, "%s%s%.*s", opening, *reason ? ": " : "",
+             utf8_prefix(reason, REASON_BYTES - sizeof(opening) - 2), reason);
+    for (char *at = text; (at = strpbrk(at, "\t\r\n"));)
+        *at = ' ';
+
+    /* Told first, or a thread that saw the flag might leave, and the others hear only of that. */
+    tell(group, COLLD_ERR_ABORTED, text);
+    atomic_store_explicit(&group->aborted, true, memory_order_release);
+    return COLLD_OK;
+}

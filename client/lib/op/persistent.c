@@ -1,0 +1,45 @@
+/* Persistent calls: an order that is checked once and posted many times. */
+#include "client/lib/op/persistent.h"
+
+#include "client/lib/op/group.h"
+#include "client/lib/op/post.h"
+
+struct colld_plan {
+    struct colld_group *group;
+    struct order order;
+    struct extent table[];
+};
+
+colld_status plan_new(colld_group *group, const struct arguments *arguments, colld_plan **out)
+{
+    if (!out)
+        return fail(COLLD_ERR_ARGUMENT, "preparing a call needs somewhere to put the plan, not NULL");
+    const colld_status status = group_enter(group);
+    if (status != COLLD_OK)
+        return status;
+
+    const uint32_t size = group->board.facts.size;
+    const size_t extents = order_needs_table(arguments->collective) ? (size_t)SIDES * size : 0;
+    struct colld_plan *plan = malloc(sizeof(*plan) + extents * sizeof(*plan->table));
+    if (plan) {
+        plan->group = group;
+        order_make(&plan->order, arguments, group->rank, size, plan->table);
+        group->references++;
+        *out = plan;
+    }
+    group_exit(group);
+    return plan ? COLLD_OK : fail_for_memory();
+}
+
+colld_status colld_start(const colld_plan *plan, colld_request **request)
+{
+    return plan ? post_prepared(plan->group, &plan->order, request)
+                : fail(COLLD_ERR_ARGUMENT, "the plan is NULL");
+}
+
+void colld_plan_free(colld_plan *plan)
+{
+    if (plan && group_enter(plan->group) == COLLD_OK)
+        group_release(plan->group);
+    free(plan);
+}

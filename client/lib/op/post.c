@@ -1,0 +1,224 @@
+/* Takes a call from its arguments to the board and, if it blocks, to its end. */
+#include "client/lib/op/post.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "client/lib/op/express.h"
+#include "client/lib/op/failure.h"
+#include "client/lib/op/posting.h"
+#include "client/lib/op/progress.h"
+#include "client/lib/op/request.h"
+#include "client/lib/op/wait.h"
+#include "proto/base/limit.h"
+
+/* Follows the call that was just posted, with the spare request that make_room left and that holds its order.
+ */
+static struct colld_request *track(struct colld_group *group, const struct posting *posting)
+{
+    struct colld_request *request = group->spare;
+
+    LL_DELETE(group->spare, request);
+    request->number = group->posted;
+    request->input = posting_own_side(posting, &request->order, INPUT);
+    request->output = posting_own_side(posting, &request->order, OUTPUT);
+    request->stand_in = posting->stand_in;
+    request->released = request->begun = false;
+    request->waited = request->last_waited = 0;
+    request->status = COLLD_PENDING;
+    DL_APPEND(group->unfinished, request);
+    if (!posting->blocking || !progress_watches_posts(request))
+        progress_announce(group, request->number);
+    return request;
+}
+
+/* A call that cannot be made still takes its slot, so that the other ranks fail too rather than wait or
+ * pair it with this rank's next. This rank need not wait for them. */
+static void take_slot(struct colld_group *group, struct posting *posting)
+{
+    posting->blocking = false;
+    posting_post(posting, group, &group->spare->order);
+    track(group, posting);
+}
+
+static colld_status post_fault(struct colld_group *group, struct posting *posting, colld_status status)
+{
+    const struct order *order = &group->spare->order;
+    const char *detail = status == COLLD_ERR_ARGUMENT ? "" : colld_last_error();
+    char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
+
+    memory_release(&group->spare->hold);
+    take_slot(group, posting);
+    member_describe(group, group->part.member, rank);
+    signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
+    snprintf(cause, sizeof(cause), "%s %s%s%s", rank, complaint, *detail ? ": " : "", detail);
+    return call_fail(group, signature_name(&order->signature), group->posted, status, cause);
+}
+
+static bool slots_are_full(const struct colld_group *group)
+{
+    return group->posted - group->retired >= group->board.facts.calls_in_flight;
+}
+
+static bool reserve_request(struct colld_group *group, enum collective collective)
+{
+    if (!group->spare && (group->spare = calloc(1, sizeof(*group->spare))))
+        group->spare->group = group;
+
+    struct colld_request *spare = group->spare;
+    if (!spare || !order_needs_table(collective) || spare->table)
+        return spare;
+    spare->table = calloc((size_t)SIDES * group->board.facts.size, sizeof(*spare->table));
+    return spare->table;
+}
+
+/* Leaves a free slot and a spare request, or a failed group. */
+static void make_room(struct colld_group *group, enum collective collective)
+{
+    failure_check(group);
+    if (slots_are_full(group) || board_is_broken(&group->board, group->posted + 1))
+        progress_drain(group);
+    if (group->failure)
+        return;
+
+    if (slots_are_full(group))
+        failure_give_up(group, COLLD_ERR_LIMIT,
+                        "posted more than %u calls that have not finished (calls_in_flight in colld.conf)",
+                        group->board.facts.calls_in_flight);
+    else if (!reserve_request(group, collective))
+        failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory: %s", limit_explain(ENOMEM));
+}
+
+static colld_status run_blocking(struct colld_group *group, const struct posting *posting)
+{
+    const struct order *order = &group->spare->order;
+
+    posting_post(posting, group, order);
+    if (express_finish(group, posting, order)) {
+        memory_release(&group->spare->hold);
+        return COLLD_OK;
+    }
+
+    struct colld_request *request = track(group, posting);
+    wait_for_all(group);
+    return request_collect(request);
+}
+
+/* The order is in the spare request. */
+static colld_status post_order(struct colld_group *group, const struct hold *earlier, colld_request **request)
+{
+    struct posting posting = {.blocking = !request, .earlier = earlier};
+
+    const colld_status status = posting_choose(&posting, group, &group->spare->order);
+    if (status != COLLD_OK)
+        return post_fault(group, &posting, status);
+    if (!request)
+        return run_blocking(group, &posting);
+
+    posting_post(&posting, group, &group->spare->order);
+    *request = track(group, &posting);
+    group->references++;
+    return COLLD_OK;
+}
+
+/* Waits for another thread's blocking call. A call that blocks also waits for all earlier ones, because it
+ * may use the windows. Its buffers may be freed meanwhile, so `hold` is set up to keep them. */
+static void await_turn(struct colld_group *group, bool blocking, void *const buffers[SIDES],
+                       struct hold *hold)
+{
+    *hold = (struct hold){0};
+    memory_hold(hold, buffers, (const size_t[SIDES]){0}, NULL);
+    group_await_unblocked(group);
+    failure_check(group);
+    if (blocking && group->unfinished)
+        wait_for_all(group);
+}
+
+/* What a thread has while it is in a group to make a call. */
+struct entry {
+    struct hold *earlier; /* NULL unless it had to wait its turn */
+    struct hold storage;
+};
+
+static inline void depart(struct colld_group *group, const struct entry *entry)
+{
+    group_exit(group);
+    if (entry->earlier)
+        memory_forget(entry->earlier);
+}
+
+/* On success the caller holds the group's lock, and must depart. */
+static inline colld_status enter(struct colld_group *group, enum collective collective, bool blocking,
+                                 void *const buffers[SIDES], struct entry *entry)
+{
+    colld_status status = group_visit(group);
+    if (status != COLLD_OK)
+        return status;
+
+    entry->earlier = group->blocked || (blocking && group->unfinished) ? &entry->storage : NULL;
+    if (entry->earlier)
+        await_turn(group, blocking, buffers, entry->earlier);
+    make_room(group, collective);
+    if (!group->failure)
+        return COLLD_OK;
+    status = call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
+    depart(group, entry);
+    return status;
+}
+
+/* Programs repeat themselves, and the spare request still has the last order. Not so a v form's, since its
+ * counts may have changed where they lie. */
+static void take_order(const struct colld_group *group, const struct arguments *arguments)
+{
+    struct colld_request *spare = group->spare;
+    if (spare->repeatable && !spare->order.signature.fault &&
+        memcmp(&spare->arguments, arguments, sizeof(*arguments)) == 0)
+        return;
+
+    order_make(&spare->order, arguments, group->rank, group->board.facts.size, spare->table);
+    spare->arguments = *arguments;
+    spare->repeatable = !order_needs_table(arguments->collective);
+}
+
+colld_status post(colld_group *group, const struct arguments *arguments, colld_request **request)
+{
+    struct entry entry;
+    colld_status status =
+        enter(group, arguments->collective, !request, (void *const *)arguments->buffers, &entry);
+    if (status != COLLD_OK)
+        return status;
+
+    take_order(group, arguments);
+    status = post_order(group, entry.earlier, request);
+    depart(group, &entry);
+    return status;
+}
+
+colld_status post_prepared(colld_group *group, const struct order *order, colld_request **request)
+{
+    struct entry entry;
+    colld_status status = enter(group, order->signature.collective, !request, order->buffers, &entry);
+    if (status != COLLD_OK)
+        return status;
+
+    group->spare->order = *order;
+    group->spare->repeatable = false;
+    order_move_extents(&group->spare->order, group->board.facts.size, group->spare->table);
+    status = post_order(group, entry.earlier, request);
+    depart(group, &entry);
+    return status;
+}
+
+colld_status colld_forfeit(colld_group *group)
+{
+    struct entry entry;
+    const colld_status status = enter(group, COLLECTIVE_BARRIER, false, (void *[SIDES]){0}, &entry);
+    if (status != COLLD_OK)
+        return status;
+
+    group->spare->order = (struct order){.signature.fault = FAULT_FORFEIT};
+    take_slot(group, &(struct posting){0});
+    depart(group, &entry);
+    return COLLD_OK;
+}

@@ -1,0 +1,182 @@
+/* How a call's data will travel. */
+#include "client/lib/op/posting.h"
+
+/* What a side's data is to do. */
+enum path {
+    PATH_BOARD,
+    PATH_REGION,
+    PATH_STAND_IN,
+};
+
+/* A member that is away can use only its slot and the outcome, which hold a small vector. One that waits
+ * passes its data over the board, so as to lend its core, unless the daemon does the work and can reach it.
+ */
+static enum path path_of(const struct posting *posting, const struct colld_group *group,
+                         const struct order *order, enum side side)
+{
+    const bool vector = signature_info(&order->signature)->family == FAMILY_VECTOR;
+    const bool shared = group->spare->hold.buffers[side].arena;
+
+    if (!order->buffers[side])
+        return PATH_BOARD;
+    if (vector && order_bytes(order, side) <= INLINE_BYTES)
+        return shared && side == OUTPUT && !posting->blocking ? PATH_REGION : PATH_BOARD;
+    if (side == INPUT && order->entangled)
+        return PATH_STAND_IN;
+    if (!posting->blocking || (!vector && !blocks_fit_windows(group->board.facts.size)))
+        return shared ? PATH_REGION : PATH_STAND_IN;
+    return shared && !local_wants_lenders(&group->board, &order->signature) ? PATH_REGION : PATH_BOARD;
+}
+
+static size_t table_bytes(const struct posting *posting, const struct colld_group *group,
+                          const struct order *order)
+{
+    const uint32_t size = group->board.facts.size;
+    const bool has_table = order->blocks[INPUT].extents || order->blocks[OUTPUT].extents;
+    return has_table && !(posting->blocking && blocks_fit_windows(size))
+               ? (size_t)SIDES * size * sizeof(struct extent)
+               : 0;
+}
+
+/* One allocation holds the table, the input and the output. The last two are one where the call could be made
+ * in place. */
+static colld_status use_stand_in(struct posting *posting, struct colld_group *group,
+                                 const struct order *order, const enum path *paths)
+{
+    const size_t table = table_bytes(posting, group, order);
+    const size_t input = paths[INPUT] == PATH_STAND_IN ? order_bytes(order, INPUT) : 0;
+    const size_t output = paths[OUTPUT] == PATH_STAND_IN ? order_bytes(order, OUTPUT) : 0;
+    const bool as_one = input == output && !signature_info(&order->signature)->varied;
+    const size_t input_at = roundup(table, 64), output_at = input_at + (as_one ? 0 : roundup(input, 64));
+    if (!table && !input && !output)
+        return COLLD_OK;
+
+    place start;
+    const colld_status status =
+        memory_alloc_shared(output_at + output, group->connection, &posting->stand_in.memory, &start);
+    if (status != COLLD_OK)
+        return status;
+
+    uint8_t *memory = posting->stand_in.memory;
+    if (table)
+        posting->table = start;
+    if (input) {
+        blocks_pack(&order->blocks[INPUT], types[order->signature.type].size, order->buffers[INPUT],
+                    memory + input_at);
+        posting->places[INPUT] = start + input_at;
+    }
+    if (output) {
+        posting->stand_in.result = memory + output_at;
+        posting->places[OUTPUT] = start + output_at;
+    }
+    return COLLD_OK;
+}
+
+static colld_status route(struct posting *posting, struct colld_group *group, const struct order *order)
+{
+    enum path paths[SIDES];
+    colld_status status = COLLD_OK;
+
+    for (enum side side = INPUT; side < SIDES && status == COLLD_OK; side++) {
+        paths[side] = path_of(posting, group, order, side);
+        posting->packed[side] = paths[side] != PATH_REGION;
+        if (paths[side] == PATH_REGION)
+            status =
+                memory_share(&group->spare->hold.buffers[side], group->connection, &posting->places[side]);
+    }
+    if (status != COLLD_OK)
+        return status;
+
+    if (signature_info(&order->signature)->family != FAMILY_VECTOR && member_part_reserve(&group->part) < 0)
+        return fail_for_memory();
+    return use_stand_in(posting, group, order, paths);
+}
+
+static void hold_buffers(struct hold *hold, struct order *order, const struct hold *earlier)
+{
+    memory_hold(hold, order->buffers, order->reach, earlier);
+    for (enum side side = INPUT; side < SIDES; side++) {
+        if (hold->buffers[side].overruns) {
+            order->signature.fault = side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
+            order->signature.count = order->reach[side] / types[order->signature.type].size;
+        }
+    }
+}
+
+colld_status posting_choose(struct posting *posting, struct colld_group *group, struct order *order)
+{
+    if (order->signature.fault == FAULT_RESOURCES)
+        return fail_for_memory();
+    /* An overrun often makes buffers overlap, and is then the fault to name. */
+    if (!order->signature.fault || order->signature.fault == FAULT_OVERLAP)
+        hold_buffers(&group->spare->hold, order, posting->earlier);
+    if (order->signature.fault)
+        return COLLD_ERR_ARGUMENT;
+
+    const colld_status status = route(posting, group, order);
+    if (status != COLLD_OK) {
+        order->signature.fault = FAULT_RESOURCES;
+        posting->places[INPUT] = posting->places[OUTPUT] = posting->table = PLACE_BOARD;
+    }
+    return status;
+}
+
+static void write_variety(const struct posting *posting, const struct colld_group *group,
+                          const struct order *order, struct variety *variety)
+{
+    const size_t size = group->board.facts.size;
+    struct extent *table = posting->table
+                               ? posting->stand_in.memory
+                               : board_seat(&group->board, group->part.member)->tables[group->posted % 2];
+
+    *variety = (struct variety){
+        {order->blocks[INPUT].total, order->blocks[OUTPUT].total}, order->checksum, posting->table};
+    for (enum side side = INPUT; side < SIDES; side++) {
+        const struct extent *extents = order->blocks[side].extents;
+        for (size_t i = 0, end = 0; extents && i < size; end += extents[i++].count)
+            table[side * size + i] =
+                (struct extent){posting->packed[side] ? end : extents[i].offset, extents[i].count};
+    }
+}
+
+static void give_with_post(const struct colld_group *group, const struct order *order, const void *input)
+{
+    const struct board *board = &group->board;
+    const size_t bytes = order_bytes(order, INPUT);
+
+    if (signature_info(&order->signature)->family == FAMILY_VECTOR)
+        return member_give_first(board, group->part.member, group->posted, bytes, input);
+
+    const struct passage passage =
+        passage_of_input(board, group->part.member, group->posted, &order->signature, bytes);
+    if (!passage.windowed)
+        blocks_pack(&order->blocks[INPUT], types[order->signature.type].size, input, passage.start);
+}
+
+void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order)
+{
+    struct slot *slot = board_slot(&group->board, group->part.member, ++group->posted);
+    const bool sound = !order->signature.fault, varied = sound && signature_info(&order->signature)->varied;
+    const bool signals = sound && !posting->blocking && group->descriptor >= 0;
+    const int64_t time = board_clock(&group->board);
+
+    group->spare->stopwatch = stopwatch_start(&group->sampler, time);
+    if (posting_own_side(posting, order, INPUT))
+        give_with_post(group, order, order->buffers[INPUT]);
+    if (varied)
+        write_variety(posting, group, order, &slot->variety);
+
+    slot->signature = order->signature;
+    slot->time = (uint64_t)time;
+    slot->blocks = posting->blocking;
+    slot->places[INPUT] = posting->places[INPUT];
+    slot->places[OUTPUT] = posting->places[OUTPUT];
+    /* In a v form a member may have no data, while others have some that would wait on its marks. */
+    slot->summons =
+        posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
+        (varied && !posting->blocking) ||
+        (board_stands_alone(&group->board) && !local_wants_lenders(&group->board, &order->signature));
+    slot->signals = signals;
+    slot->declines = order->declines;
+    store_release(&slot->call, group->posted);
+}

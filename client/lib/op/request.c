@@ -1,0 +1,58 @@
+/* The life of a request, and the sentences that it may end with. */
+#include "client/lib/op/request.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+static void request_recycle(struct colld_request *request)
+{
+    request->released = true;
+    LL_PREPEND(request->group->spare, request);
+}
+
+void request_finish(struct colld_request *request, colld_status status, const char *cause)
+{
+    DL_DELETE(request->group->unfinished, request);
+    const struct order *order = &request->order;
+    if (status == COLLD_OK && request->stand_in.result)
+        blocks_unpack(&order->blocks[OUTPUT], types[order->signature.type].size, request->stand_in.result,
+                      order->buffers[OUTPUT]);
+    if (request->stand_in.memory)
+        colld_free(request->stand_in.memory);
+    memory_release(&request->hold);
+
+    /* A call with a bad argument failed at its post, and nobody holds its request. */
+    if (request->order.signature.fault) {
+        request_recycle(request);
+        return;
+    }
+    request->status = status;
+    request->error = cause ? strdup(cause) : NULL;
+}
+
+colld_status request_collect(struct colld_request *request)
+{
+    request_recycle(request);
+    if (request->status == COLLD_OK)
+        return COLLD_OK;
+
+    CLEANUP(free) char *cause = TAKE(request->error);
+    return call_fail(request->group, signature_name(&request->order.signature), request->number,
+                     request->status, cause ? cause : "failed, and there was no memory to keep the cause");
+}
+
+colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
+                       colld_status status, const char *cause)
+{
+    /* The status may have come off the board. */
+    const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
+    ledger_add(&board_seat(&group->board, group->part.member)->ledger.failures[counted], 1);
+    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->board.facts.name, cause);
+}
+
+void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])
+{
+    const struct board *board = &group->board;
+    rank_describe(board->members[member].rank, board->members[member].pid,
+                  board_node_name(board, board->facts.node), text);
+}

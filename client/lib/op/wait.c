@@ -1,0 +1,137 @@
+/* Waiting for calls. */
+#include "client/lib/op/wait.h"
+
+#include "client/lib/op/failure.h"
+#include "client/lib/op/progress.h"
+#include "client/lib/op/request.h"
+#include "client/lib/process/lull.h"
+
+static bool cores_are_crowded(const struct colld_group *group)
+{
+    const struct board *board = &group->board;
+    const bool with_daemon =
+        !board_stands_alone(board) || (group->unfinished->begun && group->part.labour == LABOUR_DAEMON);
+    return lull_is_crowded(board, with_daemon);
+}
+
+/* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
+ * is waiting, but one that has been away computing was not, unless it has a descriptor to wait on. */
+static int64_t check_health(struct colld_group *group, int64_t now)
+{
+    struct colld_request *oldest = group->unfinished;
+    const int64_t away = now - oldest->last_waited;
+    const int64_t waited =
+        away < 2 * LIVENESS_INTERVAL || (oldest->last_waited && group->descriptor >= 0) ? away : 0;
+    oldest->waited += waited;
+    oldest->last_waited = now;
+
+    const int64_t left = group->timeout - oldest->waited;
+    failure_check(group);
+    failure_check_pulse(group, MIN(waited, 2 * LIVENESS_INTERVAL));
+    if (left <= 0 && group->unfinished == oldest)
+        failure_give_up(group, COLLD_ERR_TIMEOUT, "timed out after %g s", (double)group->timeout / SECOND);
+    return left;
+}
+
+static void show_life(const struct colld_group *group, int64_t now)
+{
+    store_release(&board_seat(&group->board, group->part.member)->last_seen, (uint64_t)now);
+}
+
+/* In a call of many fragments, which the others cannot finish without this member. */
+static void show_work(const struct colld_group *group)
+{
+    struct seat *seat = board_seat(&group->board, group->part.member);
+    const struct slot *slot = board_slot(&group->board, group->part.member, group->unfinished->number);
+    const int64_t now = clock_coarse(), pause = now - MAX((int64_t)seat->last_seen, (int64_t)slot->time);
+
+    if (slot->blocks && pause > STOPPED_AFTER)
+        store_release(&seat->lateness, seat->lateness + (uint64_t)pause);
+    show_life(group, now);
+}
+
+static bool has_finished(const struct colld_group *group, uint64_t call)
+{
+    return !group->unfinished || group->unfinished->number > call;
+}
+
+/* Waits for every call up to `call`. Other threads may take the lock while this one rests. */
+static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
+{
+    struct lull lull = {0};
+
+    while (!has_finished(group, call)) {
+        if (progress_step(group)) {
+            lull = (struct lull){0};
+            if (group->unfinished && group->part.call.fragments > 1)
+                show_work(group);
+        } else if (!until || cores_are_crowded(group) || !lull_spin(&lull)) {
+            const int64_t now = clock_now();
+            const int64_t left = check_health(group, now);
+            show_life(group, now);
+            if (now >= until || group->failure)
+                return;
+
+            const int64_t round = local_round(&group->part.call);
+            group_exit(group);
+            if (!lull_yield(&lull, now, round))
+                lull_sleep(&lull, &group->board, MIN(until - now, left));
+            pthread_mutex_lock(&group->lock);
+        }
+    }
+}
+
+void wait_for_all(struct colld_group *group)
+{
+    group->blocked = true;
+    wait_until(group, UINT64_MAX, NEVER);
+    group->blocked = false;
+    pthread_cond_broadcast(&group->unblocked);
+}
+
+/* 0 for a poll. */
+static int64_t deadline_of(int timeout_ms)
+{
+    if (timeout_ms <= 0)
+        return timeout_ms < 0 ? NEVER : 0;
+    return clock_now() + timeout_ms * MILLISECOND;
+}
+
+colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
+{
+    const colld_status status = group_visit(group);
+    if (status != COLLD_OK)
+        return status;
+
+    const uint64_t limit = group->board.facts.calls_in_flight;
+    const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
+    wait_until(group, in_the_way, deadline_of(timeout_ms));
+    const bool has_room = has_finished(group, in_the_way);
+    group_exit(group);
+    return has_room ? COLLD_OK : COLLD_PENDING;
+}
+
+colld_status colld_wait(colld_request *request, int timeout_ms)
+{
+    if (!request)
+        return fail(COLLD_ERR_ARGUMENT, "the request is NULL");
+    if (request->released)
+        return fail(COLLD_ERR_ARGUMENT, "the request has been released by an earlier wait");
+    struct colld_group *group = request->group;
+    colld_status status = group_visit(group);
+    if (status != COLLD_OK)
+        return status;
+
+    /* A caller that has seen its descriptor end polls only once. */
+    if (timeout_ms == 0 && group->descriptor >= 0)
+        group->next_liveness_check = 0;
+    wait_until(group, request->number, deadline_of(timeout_ms));
+    if (request->status == COLLD_PENDING) {
+        group_exit(group);
+        return COLLD_PENDING;
+    }
+
+    status = request_collect(request);
+    group_release(group);
+    return status;
+}

@@ -1,7 +1,0 @@
-/* Persistent calls: an order that is checked once and posted many times. */
-#pragma once
-
-#include "client/lib/order.h"
-#include "colld.h"
-
-colld_status plan_new(colld_group *group, const struct arguments *arguments, colld_plan **out);

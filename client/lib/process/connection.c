@@ -1,0 +1,328 @@
+/* The process's one connection to its daemon, shared by all its groups and threads. */
+#include "client/lib/process/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#include "client/lib/process/idle.h"
+#include "proto/base/limit.h"
+#include "proto/socket/locate.h"
+
+struct question {
+    struct question *prev, *next;
+    Pb__Request *request;
+    int passed_fd;
+    int64_t asked;
+    struct answer *answer;
+};
+
+/* A lost connection stays here until its groups have left. */
+static struct {
+    pthread_mutex_t lock;
+    struct connection *list;
+    uint64_t last_serial;
+} connections = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void answer_cleanup(struct answer *answer)
+{
+    message_free(answer->reply);
+    close_cleanup(&answer->fd);
+}
+
+static void lose(struct connection *connection)
+{
+    connection->lost = true;
+    shutdown(connection->channel.fd, SHUT_RDWR);
+}
+
+static int send_request(struct connection *connection, Pb__Request *request, int passed_fd)
+{
+    request->version = SOCKET_VERSION;
+    const int r = channel_queue(&connection->channel, &request->base, passed_fd);
+    /* If this fails, a refusal may still be waiting to be read; the end of the stream follows it. */
+    channel_flush(&connection->channel);
+    return r;
+}
+
+/* The daemon has been restarted. The new one knows which of these it has had already. */
+static void repeat_questions(struct connection *connection, uint64_t successor)
+{
+    for (const struct question *question = connection->questions; question; question = question->next) {
+        Pb__Repetition repetition = PB__REPETITION__INIT;
+        repetition.successor = successor;
+        repetition.waited_ms = (uint32_t)((clock_now() - question->asked) / MILLISECOND);
+        Pb__Request request = *question->request;
+        request.repeated = &repetition;
+        if (!question->answer->reply && send_request(connection, &request, question->passed_fd) < 0)
+            lose(connection);
+    }
+}
+
+static void file_replies(struct connection *connection)
+{
+    for (;;) {
+        struct answer answer = ANSWER_NONE;
+        const int r =
+            channel_receive(&connection->channel, &pb__reply__descriptor, &answer.reply, &answer.fd);
+        if (r < 0) {
+            if (r != -EAGAIN)
+                lose(connection);
+            return;
+        }
+
+        if (answer.reply->kind_case == PB__REPLY__KIND_SUCCESSOR)
+            repeat_questions(connection, answer.reply->successor);
+
+        struct question *question;
+        DL_SEARCH_SCALAR(connection->questions, question, request->id, answer.reply->id);
+        if (question && !question->answer->reply)
+            *question->answer = answer;
+        else
+            answer_cleanup(&answer);
+    }
+}
+
+/* Called and returns with the lock held. One thread polls, and the others wait for what it finds. */
+static void listen_until(struct connection *connection, int64_t until)
+{
+    if (connection->listening) {
+        const struct timespec when = clock_timespec(until);
+        pthread_cond_clockwait(&connection->answered, &connection->lock, CLOCK_MONOTONIC, &when);
+        return;
+    }
+
+    const bool unsent = channel_flush(&connection->channel) == -EAGAIN;
+    struct pollfd watched = {connection->channel.fd, unsent ? POLLIN | POLLOUT : POLLIN, 0};
+    const int64_t span = until - clock_now();
+    connection->listening = true;
+    pthread_mutex_unlock(&connection->lock);
+    poll(&watched, 1, span > 0 ? (int)howmany(span, MILLISECOND) : 0);
+    pthread_mutex_lock(&connection->lock);
+    connection->listening = false;
+
+    file_replies(connection);
+    pthread_cond_broadcast(&connection->answered);
+}
+
+colld_status connection_ask(struct connection *connection, Pb__Request *request, int passed_fd,
+                            int64_t deadline, struct answer *answer)
+{
+    pthread_mutex_lock(&connection->lock);
+    request->id = connection->last_id = connection->last_id % UINT32_MAX + 1;
+    struct question question = {
+        .request = request, .passed_fd = passed_fd, .asked = clock_now(), .answer = answer};
+    DL_APPEND(connection->questions, &question);
+
+    const int r = send_request(connection, request, passed_fd);
+    bool late = false;
+    while (r == 0 && !answer->reply && !connection->lost && !late) {
+        pthread_mutex_unlock(&connection->lock);
+        const int64_t until = idle_run() + clock_now();
+        pthread_mutex_lock(&connection->lock);
+        if (!answer->reply)
+            listen_until(connection, until);
+        late = !answer->reply && until > deadline;
+    }
+    /* Or the daemon would act on a request that its client has forgotten. */
+    if (late)
+        lose(connection);
+    DL_DELETE(connection->questions, &question);
+    pthread_mutex_unlock(&connection->lock);
+
+    if (r < 0)
+        return fail(COLLD_ERR_SYSTEM, "cannot send to the daemon at %s: %s", connection->path,
+                    limit_explain(-r));
+    if (!answer->reply)
+        return fail(COLLD_ERR_NO_DAEMON, "the daemon at %s %s", connection->path,
+                    late ? "does not answer" : "has gone");
+    if (answer->reply->result != PB__STATUS__OK)
+        return fail((colld_status)answer->reply->result, "%s", answer->reply->error);
+    return COLLD_OK;
+}
+
+void connection_tell(struct connection *connection, Pb__Request *request)
+{
+    const int64_t deadline = clock_now() + 10 * SECOND;
+
+    pthread_mutex_lock(&connection->lock);
+    /* The daemon does not listen while a pile of its announcements lies unread. */
+    if (!connection->listening)
+        file_replies(connection);
+    const int r = send_request(connection, request, -1);
+    while (channel_flush(&connection->channel) == -EAGAIN && clock_now() < deadline)
+        listen_until(connection, clock_now() + MILLISECOND);
+    /* Others may be waiting on this news. Hanging up at least tells them that it will not come. */
+    if (r < 0 || connection->channel.outgoing)
+        lose(connection);
+    pthread_mutex_unlock(&connection->lock);
+}
+
+void doorbell_ring(int doorbell, uint32_t handle)
+{
+    TEMP_FAILURE_RETRY(send(doorbell, &handle, sizeof(handle), MSG_NOSIGNAL));
+}
+
+bool doorbell_is_closed(int doorbell)
+{
+    struct pollfd watched = {doorbell, POLLRDHUP, 0};
+    return poll(&watched, 1, 0) > 0;
+}
+
+static colld_status attach(struct connection *connection, uint32_t worker, int64_t deadline)
+{
+    Pb__Attach attach = PB__ATTACH__INIT;
+    attach.worker = worker;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_ATTACH;
+    request.attach = &attach;
+
+    CLEANUP(answer) struct answer answer = ANSWER_NONE;
+    const colld_status status = connection_ask(connection, &request, -1, deadline, &answer);
+    if (status != COLLD_OK)
+        return status;
+    if (answer.fd < 0)
+        return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell: %s",
+                    limit_describe(RLIMIT_NOFILE));
+    /* A daemon that has frozen stops reading. A ring that is dropped is made up for by a rank that waits. */
+    setsockopt(answer.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
+    connection->doorbells[worker] = take_fd(&answer.fd);
+    return COLLD_OK;
+}
+
+colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,
+                                 int *doorbell)
+{
+    worker %= WORKERS_MAX;
+    pthread_mutex_lock(&connection->attaching);
+    const colld_status status =
+        connection->doorbells[worker] < 0 ? attach(connection, worker, deadline) : COLLD_OK;
+    pthread_mutex_unlock(&connection->attaching);
+    *doorbell = connection->doorbells[worker];
+    return status;
+}
+
+static void close_doorbells(struct connection *connection)
+{
+    for (size_t worker = 0; worker < WORKERS_MAX; worker++) {
+        close_cleanup(&(int){connection->doorbells[worker]});
+        connection->doorbells[worker] = -1;
+    }
+}
+
+static void connection_free(struct connection *connection)
+{
+    channel_close(&connection->channel);
+    close_doorbells(connection);
+    free(connection);
+}
+DEFINE_CLEANUP(struct connection *, connection_free)
+
+static colld_status connection_new(int64_t deadline, struct connection **out)
+{
+    CLEANUP(connection_free) struct connection *connection = malloc(sizeof(*connection));
+    if (!connection)
+        return fail_for_memory();
+    *connection = (struct connection){
+        .serial = ++connections.last_serial,
+        .attaching = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .answered = PTHREAD_COND_INITIALIZER,
+    };
+
+    for (size_t worker = 0; worker < WORKERS_MAX; worker++)
+        connection->doorbells[worker] = -1;
+
+    const int fd = socket_connect(NULL, connection->path);
+    channel_open(&connection->channel, fd, REPLY_BYTES_MAX);
+    if (fd < 0) {
+        char text[ERROR_BYTES];
+        socket_explain(fd, connection->path, text, sizeof(text));
+        if (fd == -EMFILE)
+            return fail(COLLD_ERR_SYSTEM, "%s", text);
+        return fail(fd == -EACCES ? COLLD_ERR_DENIED : COLLD_ERR_NO_DAEMON, "%s", text);
+    }
+
+    const colld_status status = attach(connection, 0, deadline);
+    if (status != COLLD_OK)
+        return status;
+
+    /* The socket itself may be the service manager's, but the daemon made the doorbell. */
+    struct ucred daemon = {0};
+    getsockopt(connection->doorbells[0], SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof(daemon)});
+    connection->daemon_pid = daemon.pid;
+    *out = TAKE(connection);
+    return COLLD_OK;
+}
+
+static void lock_connections(void)
+{
+    pthread_mutex_lock(&connections.lock);
+}
+
+static void unlock_connections(void)
+{
+    pthread_mutex_unlock(&connections.lock);
+}
+
+/* A child that kept the socket open would hide its parent's death from the daemon. */
+static void disown_connections(void)
+{
+    struct connection *connection;
+    DL_FOREACH(connections.list, connection) {
+        close(take_fd(&connection->channel.fd));
+        close_doorbells(connection);
+        connection->inherited = true;
+        connection->lost = true;
+    }
+    unlock_connections();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock_connections, unlock_connections, disown_connections);
+}
+
+colld_status connection_get(int64_t deadline, struct connection **out)
+{
+    colld_status status = COLLD_OK;
+
+    lock_connections();
+    struct connection *newest = connections.list;
+    if (!newest || newest->lost || doorbell_is_closed(newest->doorbells[0])) {
+        newest = NULL;
+        status = connection_new(deadline, &newest);
+        if (newest)
+            DL_PREPEND(connections.list, newest);
+    }
+    if (newest) {
+        newest->references++;
+        *out = newest;
+    }
+    unlock_connections();
+    return status;
+}
+
+struct connection *connection_find(uint64_t serial)
+{
+    struct connection *connection;
+
+    lock_connections();
+    DL_SEARCH_SCALAR(connections.list, connection, serial, serial);
+    if (connection)
+        connection->references++;
+    unlock_connections();
+    return connection;
+}
+
+void connection_put(struct connection *connection)
+{
+    lock_connections();
+    if (--connection->references == 0) {
+        DL_DELETE(connections.list, connection);
+        connection_free(connection);
+    }
+    unlock_connections();
+}

@@ -1,8 +1,0 @@
-/* Waiting for calls: spin briefly, then yield, then sleep. */
-#pragma once
-
-#include "client/lib/group.h"
-
-/* Returns when every posted call has finished or failed. The caller holds the group's lock. Meanwhile other
- * threads may wait for their requests, but not post. */
-void wait_for_all(struct colld_group *group);

@@ -1,0 +1,208 @@
+/* What colld needs to know of MPI's types. */
+#include "client/mpi/base/datatype.h"
+
+#include <limits.h>
+
+#include "proto/reduce/types.h"
+
+/* Fewer bytes are packed in less time than it takes to look into their type. */
+#define WORTH_A_LOOK (8 * (MPI_Count)KIB)
+
+enum kind {
+    KIND_SIGNED,
+    KIND_UNSIGNED,
+    KIND_REAL,
+    KIND_COMPLEX,
+    KIND_SIGNED_PAIR,
+    KIND_REAL_PAIR,
+};
+
+/* Fortran's sizes depend on how MPI was built, so a type is known by its kind and size. A real of 16 bytes is
+ * left to MPI, since it may have either of two formats. */
+static int type_of_size(enum kind kind, MPI_Count size)
+{
+    static const struct {
+        enum kind kind;
+        colld_type type;
+    } candidates[] = {
+        {KIND_SIGNED, COLLD_INT8},
+        {KIND_SIGNED, COLLD_INT16},
+        {KIND_SIGNED, COLLD_INT32},
+        {KIND_SIGNED, COLLD_INT64},
+        {KIND_SIGNED, COLLD_INT128},
+        {KIND_UNSIGNED, COLLD_UINT8},
+        {KIND_UNSIGNED, COLLD_UINT16},
+        {KIND_UNSIGNED, COLLD_UINT32},
+        {KIND_UNSIGNED, COLLD_UINT64},
+        {KIND_REAL, COLLD_FLOAT32},
+        {KIND_REAL, COLLD_FLOAT64},
+        {KIND_COMPLEX, COLLD_COMPLEX64},
+        {KIND_COMPLEX, COLLD_COMPLEX128},
+        {KIND_SIGNED_PAIR, COLLD_INT32_INT},
+        {KIND_REAL_PAIR, COLLD_FLOAT32_PAIR},
+        {KIND_REAL_PAIR, COLLD_FLOAT64_PAIR},
+    };
+    for (size_t i = 0; i < LENGTH(candidates); i++)
+        if (candidates[i].kind == kind && types[candidates[i].type].size == size)
+            return (int)candidates[i].type;
+    return -1;
+}
+
+/* Predefined types, by open addressing. A vacant entry has no size. */
+static struct datatype known[256];
+
+static struct datatype *entry_of(MPI_Datatype handle)
+{
+    uint8_t index = (uint8_t)((uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+    while (known[index].size && known[index].handle != handle)
+        index++;
+    return &known[index];
+}
+
+static int measure(MPI_Datatype handle, struct datatype *type)
+{
+    MPI_Count lower;
+    *type = (struct datatype){.handle = handle, .reduced_as = -1};
+    const int code = PMPI_Type_size_x(handle, &type->size);
+    return code == MPI_SUCCESS ? PMPI_Type_get_extent_x(handle, &lower, &type->extent) : code;
+}
+
+/* An MPI without Fortran has null handles for Fortran's types. */
+static struct datatype *learn(MPI_Datatype handle, int reduced_as)
+{
+    struct datatype *type = entry_of(handle);
+    if (handle != MPI_DATATYPE_NULL)
+        measure(handle, type);
+    type->is_dense = type->size == type->extent;
+    type->reduced_as = reduced_as;
+    return type;
+}
+
+static void learn_kind(enum kind kind, const MPI_Datatype *handles, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct datatype *type = learn(handles[i], -1);
+        type->reduced_as = type_of_size(kind, type->size);
+    }
+}
+
+#define LEARN_KIND(kind, ...) \
+    learn_kind(kind, (const MPI_Datatype[]){__VA_ARGS__}, LENGTH(((const MPI_Datatype[]){__VA_ARGS__})))
+
+void datatypes_learn(void)
+{
+    LEARN_KIND(KIND_SIGNED, MPI_SIGNED_CHAR, MPI_SHORT, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT8_T,
+               MPI_INT16_T, MPI_INT32_T, MPI_INT64_T, MPI_AINT, MPI_OFFSET, MPI_COUNT, MPI_INTEGER,
+               MPI_LOGICAL);
+    LEARN_KIND(KIND_UNSIGNED, MPI_UNSIGNED_CHAR, MPI_UNSIGNED_SHORT, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
+               MPI_UNSIGNED_LONG_LONG, MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T);
+    LEARN_KIND(CHAR_MIN < 0 ? KIND_SIGNED : KIND_UNSIGNED, MPI_CHAR);
+    LEARN_KIND(KIND_REAL, MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION);
+    LEARN_KIND(KIND_COMPLEX, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX,
+               MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_DOUBLE_COMPLEX);
+    LEARN_KIND(KIND_SIGNED_PAIR, MPI_2INT, MPI_2INTEGER);
+    LEARN_KIND(KIND_REAL_PAIR, MPI_2REAL, MPI_2DOUBLE_PRECISION);
+#ifdef MPI_REAL8
+    LEARN_KIND(KIND_SIGNED, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8);
+    LEARN_KIND(KIND_REAL, MPI_REAL4, MPI_REAL8);
+    LEARN_KIND(KIND_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16);
+#endif
+
+    learn(MPI_BYTE, COLLD_BYTE);
+    learn(MPI_C_BOOL, COLLD_BOOL);
+    learn(MPI_CXX_BOOL, COLLD_BOOL);
+    learn(MPI_LONG_DOUBLE, COLLD_LONG_DOUBLE);
+    learn(MPI_C_LONG_DOUBLE_COMPLEX, COLLD_COMPLEX_LONG_DOUBLE);
+    learn(MPI_CXX_LONG_DOUBLE_COMPLEX, COLLD_COMPLEX_LONG_DOUBLE);
+    learn(MPI_SHORT_INT, COLLD_INT16_INT);
+    learn(MPI_LONG_INT, COLLD_INT64_INT);
+    learn(MPI_FLOAT_INT, COLLD_FLOAT32_INT);
+    learn(MPI_DOUBLE_INT, COLLD_FLOAT64_INT);
+    learn(MPI_LONG_DOUBLE_INT, COLLD_LONG_DOUBLE_INT);
+    learn(MPI_PACKED, -1);
+    learn(MPI_CHARACTER, -1);
+    learn(MPI_WCHAR, -1);
+}
+
+/* MPI_UNDEFINED for a type that was made from large counts, which the older function refuses. */
+static int combiner_of(MPI_Datatype handle)
+{
+    int combiner = MPI_UNDEFINED;
+#if MPI_VERSION >= 4
+    MPI_Count integers, addresses, large_counts = 0, parts;
+    PMPI_Type_get_envelope_c(handle, &integers, &addresses, &large_counts, &parts, &combiner);
+    return large_counts ? MPI_UNDEFINED : combiner;
+#else
+    int integers, addresses, parts;
+    PMPI_Type_get_envelope(handle, &integers, &addresses, &parts, &combiner);
+    return combiner;
+#endif
+}
+
+static bool is_predefined(int combiner)
+{
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_INTEGER ||
+           combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
+}
+
+/* Having no gaps is not enough, since a type may also reorder. This knows those that only repeat another. */
+static bool is_dense(MPI_Datatype handle) /* NOLINT(misc-no-recursion) */
+{
+    const int combiner = combiner_of(handle);
+    int numbers[3];
+    MPI_Datatype inner;
+    struct datatype type;
+
+    if (is_predefined(combiner))
+        return measure(handle, &type) == MPI_SUCCESS && type.size == type.extent;
+    if (combiner != MPI_COMBINER_DUP && combiner != MPI_COMBINER_CONTIGUOUS &&
+        combiner != MPI_COMBINER_VECTOR)
+        return false;
+
+    /* Open MPI wants to be told no more room than is needed. */
+    const int count = combiner == MPI_COMBINER_VECTOR ? 3 : combiner == MPI_COMBINER_CONTIGUOUS;
+    if (PMPI_Type_get_contents(handle, count, 0, 1, numbers, &(MPI_Aint){0}, &inner) != MPI_SUCCESS)
+        return false;
+    const bool dense = (count < 3 || numbers[0] == 1 || numbers[1] == numbers[2]) && is_dense(inner);
+    if (!is_predefined(combiner_of(inner)))
+        PMPI_Type_free(&inner);
+    return dense;
+}
+
+int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *type)
+{
+    const struct datatype *entry = entry_of(handle);
+    if (entry->size) {
+        *type = *entry;
+        return MPI_SUCCESS;
+    }
+
+    const int code = measure(handle, type);
+    type->is_dense = code == MPI_SUCCESS && type->size == type->extent && type->size > WORTH_A_LOOK / count &&
+                     is_dense(handle);
+    return code;
+}
+
+/* The named type that one of MPI_Type_create_f90_* is equal to, or else the vacant entry. */
+static const struct datatype *named_twin(MPI_Datatype handle)
+{
+    const int combiner = handle == MPI_DATATYPE_NULL ? MPI_UNDEFINED : combiner_of(handle);
+    const enum kind kind = combiner == MPI_COMBINER_F90_INTEGER ? KIND_SIGNED
+                           : combiner == MPI_COMBINER_F90_REAL  ? KIND_REAL
+                                                                : KIND_COMPLEX;
+    struct datatype type;
+
+    if (combiner != MPI_COMBINER_NAMED && is_predefined(combiner) && measure(handle, &type) == MPI_SUCCESS)
+        for (const struct datatype *twin = known; twin < known + LENGTH(known); twin++)
+            if (twin->size && twin->reduced_as == type_of_size(kind, type.size))
+                return twin;
+    return entry_of(handle);
+}
+
+const struct datatype *datatype_element(MPI_Datatype handle)
+{
+    const struct datatype *element = entry_of(handle);
+    if (!element->size)
+        element = named_twin(handle);
+    return element->size && element->reduced_as >= 0 ? element : NULL;
+}

@@ -1,0 +1,173 @@
+/* A communicator's group, which hangs on it as an attribute and goes when MPI frees it. */
+#include "client/mpi/offload/communicator.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <utlist.h>
+
+#include "client/mpi/offload/formation.h"
+#include "client/mpi/offload/job.h"
+
+static struct communicator alone = {.way = WAY_ALONE}, inter = {.way = WAY_INTERCOMMUNICATOR},
+                           groupless = {.way = WAY_NO_GROUP};
+
+static struct {
+    int key;
+    _Atomic uint64_t deletions; /* after one, a handle may stand for another communicator */
+    pthread_mutex_t lock;
+    struct communicator *offloaded;
+} all = {.deletions = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A communicator that this thread is freeing. The program's own attributes may go after the shim's, and their
+ * callbacks may still call collectives on it. */
+static _Thread_local struct farewell {
+    MPI_Comm comm;
+    struct communicator *communicator;
+    struct farewell *outer;
+} * farewells;
+
+static void communicator_free(struct communicator *communicator)
+{
+    free(communicator->table);
+    free(communicator);
+}
+DEFINE_CLEANUP(struct communicator *, communicator_free)
+
+void communicator_put(struct communicator *communicator)
+{
+    if (atomic_fetch_sub(&communicator->references, 1) > 1)
+        return;
+
+    pthread_mutex_lock(&all.lock);
+    DL_DELETE(all.offloaded, communicator);
+    pthread_mutex_unlock(&all.lock);
+    backlog_close(&communicator->backlog);
+    formation_leave(communicator->group);
+    communicator_free(communicator);
+}
+
+static int detach(UNUSED MPI_Comm comm, UNUSED int key, void *value, UNUSED void *context)
+{
+    struct communicator *communicator = value;
+
+    all.deletions++;
+    if (communicator->way == WAY_OFFLOADED) {
+        communicator->comm = MPI_COMM_WORLD;
+        communicator_put(communicator);
+    }
+    return MPI_SUCCESS;
+}
+
+static struct communicator *communicator_new(MPI_Comm comm, int size)
+{
+    CLEANUP(communicator_free) struct communicator *communicator = calloc(1, sizeof(*communicator));
+    size_t *table = communicator ? communicator->table = calloc(4 * (size_t)size, sizeof(*table)) : NULL;
+    colld_group *group = formation_join(comm, table);
+    if (!group || !table)
+        return &groupless;
+
+    communicator->way = WAY_OFFLOADED;
+    communicator->group = group;
+    communicator->rank = colld_rank(group);
+    communicator->size = size;
+    communicator->comm = comm;
+    communicator->references = 1;
+    backlog_open(&communicator->backlog, group);
+    pthread_mutex_lock(&all.lock);
+    DL_APPEND(all.offloaded, communicator);
+    pthread_mutex_unlock(&all.lock);
+    return TAKE(communicator);
+}
+
+/* NULL for one that should have a group, unless this may wait for the other ranks. */
+static struct communicator *classify(MPI_Comm comm, bool may_wait)
+{
+    int is_inter = false, size = 0;
+
+    PMPI_Comm_test_inter(comm, &is_inter);
+    PMPI_Comm_size(comm, &size);
+    if (is_inter || size == 1)
+        return is_inter ? &inter : &alone;
+    if (job.is_running && !job.offloads)
+        return &groupless;
+    return may_wait ? communicator_new(comm, size) : NULL;
+}
+
+static struct communicator *attach(MPI_Comm comm, bool may_wait)
+{
+    struct communicator *communicator = classify(comm, may_wait);
+    if (communicator)
+        PMPI_Comm_set_attr(comm, all.key, communicator);
+    return communicator;
+}
+
+enum way communicators_start(void)
+{
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &all.key, NULL);
+    return attach(MPI_COMM_WORLD, true)->way;
+}
+
+/* Programs need not free their communicators, and the daemon would take their end for a death. */
+void communicators_end(void)
+{
+    struct communicator *communicator;
+    all.deletions++;
+    DL_FOREACH(all.offloaded, communicator) {
+        backlog_close(&communicator->backlog);
+        formation_leave(TAKE(communicator->group));
+    }
+}
+
+/* Some MPIs build one constructor from another, so it may have been adopted already. */
+void communicator_adopt(MPI_Comm comm)
+{
+    communicator_find(comm, true);
+}
+
+struct communicator *communicator_find(MPI_Comm comm, bool blocking)
+{
+    static _Thread_local struct {
+        MPI_Comm comm;
+        uint64_t deletions;
+        struct communicator *communicator;
+    } last;
+    const uint64_t deletions = all.deletions;
+    if (comm == last.comm && deletions == last.deletions)
+        return last.communicator;
+
+    for (const struct farewell *farewell = farewells; farewell; farewell = farewell->outer)
+        if (farewell->comm == comm)
+            return farewell->communicator;
+
+    struct communicator *communicator = NULL;
+    int found = false;
+    if (!job.is_running)
+        job_check_bypass();
+    if (!job.is_running || comm == MPI_COMM_NULL ||
+        PMPI_Comm_get_attr(comm, all.key, &communicator, &found) != MPI_SUCCESS)
+        return &groupless;
+    if (!found && !(communicator = attach(comm, blocking)))
+        return &groupless;
+
+    last.comm = comm;
+    last.deletions = deletions;
+    return last.communicator = communicator;
+}
+
+int communicator_dismiss(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
+{
+    if (!comm)
+        return destructor(comm);
+
+    struct farewell farewell = {*comm, communicator_find(*comm, false), farewells};
+    const bool offloaded = farewell.communicator->way == WAY_OFFLOADED;
+    if (offloaded)
+        farewell.communicator->references++;
+
+    farewells = &farewell;
+    const int code = destructor(comm);
+    farewells = farewell.outer;
+    if (offloaded)
+        communicator_put(farewell.communicator);
+    return code;
+}

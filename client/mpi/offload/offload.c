@@ -1,0 +1,139 @@
+/* Gives a call to colld, or leaves it to MPI. */
+#include "client/mpi/offload/offload.h"
+
+#include "client/mpi/base/error.h"
+#include "client/mpi/offload/job.h"
+#include "client/mpi/offload/operation.h"
+#include "client/mpi/offload/submission.h"
+#include "client/mpi/offload/traffic.h"
+
+struct choice {
+    enum way way;
+    struct communicator *communicator; /* NULL for a neighbour collective */
+    struct arithmetic arithmetic;
+};
+
+/* Goes only by what MPI requires to be the same on all ranks: so by the type of a reduction, but not by that
+ * of a call that moves data. */
+static struct choice choose(const struct call *call, bool blocking)
+{
+    struct choice choice = {WAY_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
+    if (call->collective == COLLECTIVE_NEIGHBOURS)
+        return choice;
+
+    choice.communicator = communicator_find(call->comm, blocking);
+    choice.way = choice.communicator->way;
+    if (choice.way == WAY_OFFLOADED && collectives[call->collective].reduces)
+        choice.way = arithmetic_find(call->sides[INPUT].type, call->op, &choice.arithmetic);
+    return choice;
+}
+
+static bool is_external_reduction(enum way way)
+{
+    return way == WAY_USER_OP || way == WAY_LACKING;
+}
+
+/* The other ranks fail too, rather than wait or pair the call with this rank's next. */
+static int forfeit(struct communicator *communicator, int code)
+{
+    const bool outer = job_enter();
+    backlog_drain(&communicator->backlog);
+    colld_wait_for_room(communicator->group, -1);
+    job_exit(outer);
+    colld_forfeit(communicator->group);
+    return code;
+}
+
+static int run(struct communicator *communicator, const struct translation *translation)
+{
+    const bool outer = job_enter();
+    backlog_drain(&communicator->backlog);
+    const colld_status status = submission_run(translation, NULL);
+    job_exit(outer);
+    return status == COLLD_OK ? MPI_SUCCESS : submission_error(translation, status, colld_last_error());
+}
+
+static int agree_to_fall_through(const struct call *call, struct communicator *communicator)
+{
+    const bool outer = job_enter();
+    backlog_drain(&communicator->backlog);
+    const colld_status status = colld_external_reduction(communicator->group, 0, NULL);
+    job_exit(outer);
+    return status == COLLD_OK ? FALLS_THROUGH
+                              : error_raise(call->comm, error_of_status(status, colld_last_error()));
+}
+
+/* Flattened, since a dozen calls among these files would cost more than what they do. */
+__attribute__((flatten)) int offload(const struct call *call)
+{
+    const struct choice choice = choose(call, true);
+    report_count(choice.way);
+    if (choice.way != WAY_OFFLOADED)
+        return is_external_reduction(choice.way) ? agree_to_fall_through(call, choice.communicator)
+                                                 : FALLS_THROUGH;
+
+    struct translation translation;
+    int code = translation_open(&translation, call, choice.communicator, choice.arithmetic);
+    code = code == MPI_SUCCESS ? run(choice.communicator, &translation) : forfeit(choice.communicator, code);
+    return error_raise(call->comm, translation_close(&translation, code));
+}
+
+/* Gives the program the operation's request, or an error if `code` is one. Accepts NULL with an error. */
+static int hand_over(const struct call *call, struct operation *operation, int code, MPI_Request *request)
+{
+    if (code == MPI_SUCCESS) {
+        *request = operation->handle;
+        traffic_count_requests(1);
+        return code;
+    }
+    operation_discard(operation);
+    *request = MPI_REQUEST_NULL;
+    return error_raise(call->comm, code);
+}
+
+static int post(struct operation *operation, struct arithmetic arithmetic)
+{
+    struct translation *translation = &operation->translation;
+    int code = translation_open(translation, &operation->call, operation->communicator, arithmetic);
+    if (code == MPI_SUCCESS)
+        code = packed_hold_types(&translation->operands[OUTPUT].packed);
+    code = code == MPI_SUCCESS ? operation_post(operation) : forfeit(operation->communicator, code);
+    return code == MPI_SUCCESS ? code : translation_close(translation, code);
+}
+
+int offload_post(const struct call *call, MPI_Request *request)
+{
+    if (!request)
+        return FALLS_THROUGH;
+    const struct choice choice = choose(call, false);
+    report_count(choice.way);
+    if (choice.way != WAY_OFFLOADED)
+        return FALLS_THROUGH;
+
+    struct operation *operation = operation_new(choice.communicator, call);
+    const int code =
+        operation ? post(operation, choice.arithmetic) : forfeit(choice.communicator, error_out_of_memory());
+    return hand_over(call, operation, code, request);
+}
+
+/* MPI's call is posted before the ranks have agreed in colld, since the program may block in MPI next. After
+ * a mismatch, MPI's call therefore stays pending, and would pair with another rank's next one. The ranks'
+ * counts of such posts differ from then on, so colld fails those later calls too. */
+int offload_follow(const struct call *call, int code, MPI_Request *request)
+{
+    if (code == MPI_SUCCESS)
+        traffic_count_requests(1);
+    const struct choice choice = choose(call, false);
+    if (!is_external_reduction(choice.way))
+        return code;
+    if (code != MPI_SUCCESS)
+        return forfeit(choice.communicator, code);
+
+    const uint64_t sequence = ++choice.communicator->mpi_posts;
+    struct operation *operation = operation_new(choice.communicator, call);
+    if (!operation)
+        return hand_over(call, NULL, forfeit(choice.communicator, error_out_of_memory()), request);
+    operation->external = *request;
+    operation->sequence = sequence;
+    return hand_over(call, operation, operation_post(operation), request);
+}

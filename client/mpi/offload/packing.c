@@ -1,0 +1,172 @@
+/* Contiguous memory that stands in for a buffer with gaps. */
+#include "client/mpi/offload/packing.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "client/mpi/base/error.h"
+#include "client/mpi/offload/job.h"
+
+bool packed_begin(struct packed *packed, int pieces, const struct datatype *pair)
+{
+    packed->pieces = pieces == 1 ? &packed->only_piece : calloc((size_t)pieces, sizeof(*packed->pieces));
+    packed->count = 0;
+    packed->bytes = 0;
+    packed->pair = pair;
+    return packed->pieces;
+}
+
+void packed_add(struct packed *packed, void *address, MPI_Count count, const struct datatype *type)
+{
+    const size_t bytes = (size_t)(count * (packed->pair ? type->extent : type->size));
+    packed->pieces[packed->count++] = (struct piece){address, count, type->handle, bytes, false};
+    packed->bytes += bytes;
+}
+
+/* In shared memory, so that a non-blocking call needs no second copy. */
+int packed_allocate(struct packed *packed, void **memory)
+{
+    *memory = packed->memory =
+        packed->bytes <= sizeof(packed->small) ? packed->small : colld_alloc(packed->bytes);
+    return packed->memory ? MPI_SUCCESS : error_new(MPI_ERR_NO_MEM, "%s", colld_last_error());
+}
+
+void packed_close(struct packed *packed)
+{
+    for (int i = 0; i < packed->count; i++)
+        if (packed->pieces[i].owns_type)
+            PMPI_Type_free(&packed->pieces[i].type);
+    if (packed->pieces != &packed->only_piece)
+        free(packed->pieces);
+    if (packed->memory != packed->small)
+        colld_free(packed->memory);
+}
+
+/* Not by MPI_Type_dup, which would run the program's attribute callbacks. */
+int packed_hold_types(struct packed *packed)
+{
+    MPI_Datatype original = MPI_DATATYPE_NULL, copy = MPI_DATATYPE_NULL;
+
+    for (int i = 0; packed->memory && !packed->pair && i < packed->count; i++) {
+        struct piece *piece = &packed->pieces[i];
+        if (piece->type != original) {
+            original = piece->type;
+            if (PMPI_Type_contiguous(1, original, &copy) != MPI_SUCCESS)
+                return error_out_of_memory();
+            PMPI_Type_commit(&copy);
+            piece->owns_type = true;
+        }
+        piece->type = copy;
+    }
+    return MPI_SUCCESS;
+}
+
+static void copy_pairs(uint8_t *to, const uint8_t *from, size_t bytes, const struct datatype *pair)
+{
+    const size_t value = (size_t)pair->size - sizeof(int), index_at = roundup(value, sizeof(int));
+    for (size_t at = 0; at < bytes; at += (size_t)pair->extent) {
+        memcpy(to + at, from + at, value);
+        memcpy(to + at + index_at, from + at + index_at, sizeof(int));
+    }
+}
+
+#if MPI_VERSION >= 4
+static int convert(const struct piece *piece, void *memory, bool filling)
+{
+    const MPI_Count bytes = (MPI_Count)piece->bytes;
+    MPI_Count position = 0;
+    return filling
+               ? PMPI_Pack_c(piece->address, piece->count, piece->type, memory, bytes, &position, job.comm)
+               : PMPI_Unpack_c(memory, bytes, &position, piece->address, piece->count, piece->type, job.comm);
+}
+#else
+/* `count` of `type` as one element, where `count` need not fit an int. */
+static MPI_Datatype repeat(MPI_Count count, MPI_Datatype type)
+{
+    MPI_Count lower, extent;
+    MPI_Datatype parts[] = {MPI_DATATYPE_NULL, type}, whole;
+
+    PMPI_Type_get_extent_x(type, &lower, &extent);
+    PMPI_Type_contiguous((int)MIB, type, &parts[0]);
+    const int counts[] = {(int)(count / (MPI_Count)MIB), (int)(count % (MPI_Count)MIB)};
+    PMPI_Type_create_struct(2, counts, (MPI_Aint[]){0, (count - counts[1]) * extent}, parts, &whole);
+    PMPI_Type_commit(&whole);
+    PMPI_Type_free(&parts[0]);
+    return whole;
+}
+
+/* MPI_Pack counts bytes in an int. A message to oneself has no such limit. */
+static int copy_huge(const struct piece *piece, void *memory, bool filling)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    MPI_Datatype shapes[] = {repeat(piece->count, piece->type), repeat((MPI_Count)piece->bytes, MPI_BYTE)};
+    void *const places[] = {piece->address, memory};
+
+    pthread_mutex_lock(&lock);
+    const int code =
+        PMPI_Sendrecv(places[!filling], 1, shapes[!filling], job.rank, TAG_PACKING, places[filling], 1,
+                      shapes[filling], job.rank, TAG_PACKING, job.comm, MPI_STATUS_IGNORE);
+    pthread_mutex_unlock(&lock);
+    PMPI_Type_free(&shapes[0]);
+    PMPI_Type_free(&shapes[1]);
+    return code;
+}
+
+static int convert(const struct piece *piece, void *memory, bool filling)
+{
+    int position = 0;
+    if (piece->bytes > INT_MAX)
+        return copy_huge(piece, memory, filling);
+    if (filling)
+        return PMPI_Pack(piece->address, (int)piece->count, piece->type, memory, (int)piece->bytes, &position,
+                         job.comm);
+    return PMPI_Unpack(memory, (int)piece->bytes, &position, piece->address, (int)piece->count, piece->type,
+                       job.comm);
+}
+#endif
+
+/* MPICH's MPI_Pack and MPI_Unpack refuse MPI_BOTTOM, so such a piece is described from another address. */
+static int copy_piece(const struct piece *piece, void *memory, bool filling)
+{
+    if (piece->address)
+        return convert(piece, memory, filling);
+
+    struct piece shifted = {.address = memory, .count = 1, .bytes = piece->bytes};
+    int code = PMPI_Type_create_hindexed_block(1, (int)piece->count, &(MPI_Aint){-(MPI_Aint)memory},
+                                               piece->type, &shifted.type);
+    if (code != MPI_SUCCESS)
+        return code;
+    PMPI_Type_commit(&shifted.type);
+    code = convert(&shifted, memory, filling);
+    PMPI_Type_free(&shifted.type);
+    return code;
+}
+
+static int copy_pieces(const struct packed *packed, bool filling)
+{
+    uint8_t *at = packed->memory;
+
+    for (const struct piece *piece = packed->pieces; piece < packed->pieces + packed->count; piece++) {
+        int code = MPI_SUCCESS;
+        if (packed->pair)
+            copy_pairs(filling ? at : piece->address, filling ? piece->address : at, piece->bytes,
+                       packed->pair);
+        else
+            code = copy_piece(piece, at, filling);
+        if (code != MPI_SUCCESS)
+            return code;
+        at += piece->bytes;
+    }
+    return MPI_SUCCESS;
+}
+
+int packed_fill(struct packed *packed)
+{
+    return copy_pieces(packed, true);
+}
+
+int packed_spread(struct packed *packed)
+{
+    return copy_pieces(packed, false);
+}

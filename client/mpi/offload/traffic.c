@@ -1,0 +1,112 @@
+/* Keeps MPI's own traffic moving while a rank waits in colld. */
+#include "client/mpi/offload/traffic.h"
+
+#include <stdatomic.h>
+
+#include "client/mpi/base/wrap.h"
+#include "client/mpi/offload/job.h"
+#include "client/mpi/offload/operation.h"
+
+/* Between these a waiting rank yields its core, which takes longer than MPI does to answer a message. */
+#define POLLS_IN_A_ROW 16
+
+static _Atomic long open_requests; /* the shim's own included */
+static _Atomic long open_windows;
+/* The end of a persistent or a buffered send does not show in any handle. */
+static atomic_bool has_untracked_sends;
+
+void traffic_poll(UNUSED void *context)
+{
+    if (!job_has_thread)
+        return;
+
+    const bool is_busy = open_windows > 0 || has_untracked_sends || open_requests > (long)operations_count();
+    for (int polls = is_busy ? POLLS_IN_A_ROW : 1, found; polls > 0; polls--)
+        PMPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, job.comm, &found, MPI_STATUS_IGNORE);
+    if (is_busy)
+        colld_stay_awake();
+}
+
+/* Some requests, such as those of files, are seen only as they complete. */
+void traffic_count_requests(int change)
+{
+    if (change && (open_requests += change) < 0)
+        open_requests = 0;
+}
+
+int traffic_count_active(int count, const MPI_Request *requests)
+{
+    int active = 0;
+    for (int i = requests && open_requests ? count : 0; i-- > 0;)
+        active += requests[i] != MPI_REQUEST_NULL;
+    return active;
+}
+
+/* A request that is freed before it has completed stays counted, since its end cannot be seen. */
+WRAP(Request_free, (MPI_Request * request), (request))
+{
+    int is_complete = false;
+    if (traffic_count_active(1, request))
+        REAL(Request_get_status)(*request, &is_complete, MPI_STATUS_IGNORE);
+    traffic_count_requests(-is_complete);
+    return REAL(Request_free)(request);
+}
+
+#define WATCH(Name, parameters, arguments, effect) \
+    WRAP(Name, parameters, arguments) \
+    { \
+        const int code = REAL(Name)(SPREAD arguments); \
+        if (code == MPI_SUCCESS) \
+            (void)(effect); \
+        return code; \
+    }
+
+#define REQUEST(Name, parameters, arguments) \
+    WATCH(Name, (SPREAD parameters, MPI_Request * request), (SPREAD arguments, request), open_requests++)
+#define WINDOW(Name, parameters, arguments) \
+    WATCH(Name, (SPREAD parameters, MPI_Win * win), (SPREAD arguments, win), open_windows++)
+
+/* clang-format off */
+#define MESSAGE(Name, Buffer, Count) \
+    REQUEST(Name, (Buffer buf, Count count, MPI_Datatype datatype, int peer, int tag, MPI_Comm comm), \
+            (buf, count, datatype, peer, tag, comm))
+#define ALLOCATED_WINDOW(Name, Unit) \
+    WINDOW(Name, (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base), (size, unit, info, comm, base))
+
+/* The functions that MPI 4 has in a second, large-count form. */
+#define FORMS_WITH_COUNTS(suffix, Count, Unit) \
+    MESSAGE(Isend##suffix, const void *, Count) \
+    MESSAGE(Ibsend##suffix, const void *, Count) \
+    MESSAGE(Irsend##suffix, const void *, Count) \
+    MESSAGE(Issend##suffix, const void *, Count) \
+    MESSAGE(Irecv##suffix, void *, Count) \
+    REQUEST(Imrecv##suffix, (void *buf, Count count, MPI_Datatype type, MPI_Message *message), \
+            (buf, count, type, message)) \
+    WATCH(Buffer_attach##suffix, (void *buffer, Count size), (buffer, size), has_untracked_sends = true) \
+    WINDOW(Win_create##suffix, (void *base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm), \
+           (base, size, unit, info, comm)) \
+    ALLOCATED_WINDOW(Win_allocate##suffix, Unit) \
+    ALLOCATED_WINDOW(Win_allocate_shared##suffix, Unit)
+
+#define EXCHANGES(suffix, Count) \
+    REQUEST(Isendrecv##suffix, \
+            (const void *out, Count out_count, MPI_Datatype out_type, int to, int out_tag, \
+             void *in, Count in_count, MPI_Datatype in_type, int from, int in_tag, MPI_Comm comm), \
+            (out, out_count, out_type, to, out_tag, in, in_count, in_type, from, in_tag, comm)) \
+    REQUEST(Isendrecv_replace##suffix, \
+            (void *buf, Count count, MPI_Datatype type, int to, int out_tag, int from, int in_tag, MPI_Comm comm), \
+            (buf, count, type, to, out_tag, from, in_tag, comm))
+
+FORMS_WITH_COUNTS(, int, int)
+#if MPI_VERSION >= 4
+FORMS_WITH_COUNTS(_c, MPI_Count, MPI_Aint)
+EXCHANGES(, int)
+EXCHANGES(_c, MPI_Count)
+#endif
+
+REQUEST(Comm_idup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+WATCH(Start, (MPI_Request *request), (request), has_untracked_sends = true)
+WATCH(Startall, (int count, MPI_Request requests[]), (count, requests), has_untracked_sends = true)
+WINDOW(Win_create_dynamic, (MPI_Info info, MPI_Comm comm), (info, comm))
+WATCH(Win_free, (MPI_Win *win), (win), open_windows--)
+/* clang-format on */

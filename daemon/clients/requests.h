@@ -1,7 +1,0 @@
-/* Checks a client's request and hands it to the part that serves it. */
-#pragma once
-
-#include "daemon/clients/client.h"
-
-/* May take `*passed_fd`. */
-void request_serve(struct client *client, const Pb__Request *request, int *passed_fd);

@@ -1,0 +1,217 @@
+/* The keys of [cluster]. */
+#include <ctype.h>
+#include <libgen.h>
+#include <string.h>
+
+#include "daemon/config/file/keys.h"
+#include "daemon/config/nodes.h"
+#include "daemon/config/refusal.h"
+#include "proto/base/clock.h"
+#include "proto/base/quantity.h"
+
+#define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
+
+/* A relative path starts from the directory of the file that it was written in. */
+static int parse_path(const struct value *value, char **path)
+{
+    if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
+        strstr(value->text, "\u2018"))
+        return REFUSE(value->error,
+                      "\"%.200s\" is not the path of a file; write it in full, bare or in straight quotes",
+                      value->text);
+    if (strstr(value->text, "# "))
+        return REFUSE(value->error, "\"%.200s\" is not the path of a file; put a space before a comment",
+                      value->text);
+    if (value->text[0] == '/') {
+        *path = strdup(value->text);
+        return *path ? 0 : refuse_for_memory(value->error);
+    }
+
+    char directory[PATH_MAX];
+    if (!realpath(dirname(strdupa(value->file)), directory))
+        return REFUSE(value->error, "cannot find the directory of this file: %m");
+    char *joined;
+    if (asprintf(&joined, "%s/%s", directory, value->text) < 0)
+        return refuse_for_memory(value->error);
+    *path = joined;
+    return 0;
+}
+
+static int check_service_port(const struct config *config, uint16_t port, char *error)
+{
+    if (port < config->data_port_low || port > config->data_port_high)
+        return 0;
+    return REFUSE(error, "port %u is among data_ports, %u-%u; move one or the other", port,
+                  config->data_port_low, config->data_port_high);
+}
+
+static int parse_devices(struct config *config, const struct value *value)
+{
+    if (value_is(value, "auto") || value_is(value, "none"))
+        return 0;
+
+    CLEANUP(free) char *copy = strdup(value->text);
+    if (!copy)
+        return refuse_for_memory(value->error);
+    char *rest = copy;
+    for (const char *device; (device = strtok_r(NULL, LIST_SEPARATORS, &rest));) {
+        if (device[strspn(device, DEVICE_CHARACTERS)])
+            return REFUSE(value->error, "\"%.64s\" is not the name of a device; write a list as eth0, eth1",
+                          device);
+        if (strlen(device) >= IF_NAMESIZE)
+            return REFUSE(value->error, "\"%s\" is too long for the name of a device", device);
+        for (uint32_t i = 0; i < config->device_count; i++)
+            if (strcmp(config->devices[i], device) == 0)
+                return REFUSE(value->error, "%s is listed twice", device);
+        if (config->device_count == RAILS_MAX)
+            return REFUSE(value->error, "there may be at most %d", RAILS_MAX);
+        memcpy(config->devices[config->device_count++], device, strlen(device));
+    }
+    return 0;
+}
+
+static enum word_kind classify_device(const char *word)
+{
+    const bool valid = !word[strspn(word, DEVICE_CHARACTERS)] && strlen(word) < IF_NAMESIZE;
+    /* One that starts with a digit is far more likely a speed, such as 100G. */
+    if (!valid || !isalpha((unsigned char)*word) || strcasecmp(word, "auto") == 0 ||
+        strcasecmp(word, "none") == 0)
+        return WORD_OTHER;
+    return list_classify_name(word);
+}
+
+static void print_devices(const struct config *config, FILE *file)
+{
+    for (uint32_t i = 0; i < config->device_count; i++)
+        fprintf(file, "%s%s", i ? ", " : "", config->devices[i]);
+}
+
+static int parse_data_ports(struct config *config, const struct value *value)
+{
+    if (value_is(value, "any"))
+        return 0;
+
+    char first[6], last[6], excess;
+    long low, high;
+    if (sscanf(value->text, "%5[0-9] - %5[0-9]%c", first, last, &excess) != 2 ||
+        parse_integer(first, 1, UINT16_MAX, &low) < 0 || parse_integer(last, low, UINT16_MAX, &high) < 0)
+        return REFUSE(value->error, "\"%s\" is neither a range of ports, such as 7471-7598, nor \"any\"",
+                      value->text);
+
+    const uint32_t needed = 2 + 2 * config->workers * MAX(config->device_count, 1);
+    if (high - low + 1 < needed)
+        return REFUSE(value->error,
+                      "%ld-%ld is too narrow; the daemon needs at least %u ports, "
+                      "which is 2 + 2 x workers x devices",
+                      low, high, needed);
+    config->data_port_low = (uint16_t)low;
+    config->data_port_high = (uint16_t)high;
+    return 0;
+}
+
+static void print_data_ports(const struct config *config, FILE *file)
+{
+    if (config->data_port_low)
+        fprintf(file, "%u-%u", config->data_port_low, config->data_port_high);
+    else
+        fputs("any", file);
+}
+
+static int parse_port(struct config *config, const struct value *value)
+{
+    uint32_t port;
+    const int r = value_number(value, "a port", 1, UINT16_MAX, &port);
+    if (r < 0)
+        return r;
+    config->port = (uint16_t)port;
+    return check_service_port(config, config->port, value->error);
+}
+
+static void print_port(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->port);
+}
+
+static int parse_nodes(struct config *config, const struct value *value)
+{
+    int r = value_is(value, "none") ? 0 : nodes_parse(config, value->text, value->error);
+    for (uint32_t i = 0; r == 0 && i < config->node_count; i++)
+        r = check_service_port(config, config->nodes[i].port, value->error);
+    return r;
+}
+
+static enum word_kind classify_node(const char *word)
+{
+    struct config trial = {0};
+    const int r = nodes_parse(&trial, word, (char[CONFIG_ERROR_BYTES]){0});
+    nodes_free(&trial);
+    return r < 0 || strcasecmp(word, "none") == 0 ? WORD_OTHER : list_classify_name(word);
+}
+
+static void print_nodes(const struct config *config, FILE *file)
+{
+    for (uint32_t i = 0; i < config->node_count; i++)
+        fprintf(file, "%s%s", i ? ", " : "", config->nodes[i].name);
+}
+
+static int parse_key_file(struct config *config, const struct value *value)
+{
+    return parse_path(value, &config->key_file);
+}
+
+static void print_key_file(const struct config *config, FILE *file)
+{
+    fputs(config->key_file, file);
+}
+
+static int parse_peer_timeout(struct config *config, const struct value *value)
+{
+    int64_t timeout;
+    if (parse_duration(value->text, &timeout) < 0)
+        return REFUSE(value->error, "\"%s\" is not a duration, such as 5s or 500ms", value->text);
+    if (timeout < TIMEOUT_MIN)
+        return REFUSE(value->error, "%s would take busy peers for dead; use 100ms or more", value->text);
+    config->peer_timeout = timeout - timeout % MILLISECOND;
+    return 0;
+}
+
+static void print_peer_timeout(const struct config *config, FILE *file)
+{
+    char text[QUANTITY_BYTES];
+    fputs(format_duration(config->peer_timeout, text), file);
+}
+
+static int parse_preconnect(struct config *config, const struct value *value)
+{
+    return value_boolean(value, &config->preconnect);
+}
+
+static void print_preconnect(const struct config *config, FILE *file)
+{
+    fputs(config->preconnect ? "yes" : "no", file);
+}
+
+static int parse_idle_timeout(struct config *config, const struct value *value)
+{
+    return value_timeout(value, &config->idle_timeout);
+}
+
+static void print_idle_timeout(const struct config *config, FILE *file)
+{
+    timeout_print(config->idle_timeout, file);
+}
+
+const struct section cluster_section = {
+    "cluster",
+    "[cluster]",
+    {
+        {"devices", "", parse_devices, print_devices, classify_device},
+        {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
+        {"port", "7470", parse_port, .print = print_port},
+        {"nodes", "", parse_nodes, print_nodes, classify_node},
+        {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
+        {"peer_timeout", "30s", parse_peer_timeout, .print = print_peer_timeout},
+        {"preconnect", "no", parse_preconnect, .print = print_preconnect},
+        {"idle_timeout", "5min", parse_idle_timeout, .print = print_idle_timeout},
+    },
+};

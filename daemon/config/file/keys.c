@@ -1,0 +1,73 @@
+/* Finding a section or a key of colld.conf by the name that was typed. */
+#include "daemon/config/file/keys.h"
+
+#include <string.h>
+
+#include "daemon/config/guess.h"
+#include "daemon/config/refusal.h"
+
+const struct section *const sections[] = {
+    &daemon_section,  &cluster_section, &tuning_section, &limits_section,
+    &metrics_section, &rule_section,    &user_section,
+};
+
+int section_find(const char *name, char error[CONFIG_ERROR_BYTES])
+{
+    struct guess guess = {.typed = name};
+    char known[CONFIG_ERROR_BYTES] = "";
+    int best = -1;
+    for (size_t i = 0; i < LENGTH(sections); i++) {
+        if (guess_consider(&guess, sections[i]->name))
+            best = (int)i;
+        list_append(known, sections[i]->heading);
+    }
+
+    if (best < 0)
+        return REFUSE(error, "unknown section [%.64s]; there are %s", name, known);
+    if (guess.distance)
+        return REFUSE(error, "unknown section [%s]; did you mean %s?", name, sections[best]->heading);
+    return best;
+}
+
+/* Returns the key that is now the likeliest, or -1 if that is none of this section's. */
+static int consider_keys(struct guess *guess, const struct section *section)
+{
+    int best = -1;
+    for (int i = 0; section->keys[i].name; i++)
+        if (guess_consider(guess, section->keys[i].name))
+            best = i;
+    return best;
+}
+
+static int refuse_unknown_key(const struct section *section, const char *name, char *error)
+{
+    if (!section)
+        return REFUSE(error, "unknown key \"%.64s\", above the first [section]", name);
+
+    char known[CONFIG_ERROR_BYTES] = "";
+    for (const struct key *key = section->keys; key->name; key++)
+        list_append(known, key->name);
+    return REFUSE(error, "unknown key \"%.64s\"; %s has %s", name, section->heading, known);
+}
+
+int key_find(const struct section *section, const char *name, char error[CONFIG_ERROR_BYTES])
+{
+    /* Its own section goes first, and so wins a tie. */
+    struct guess guess = {.typed = name};
+    const int own = section ? consider_keys(&guess, section) : -1;
+    const struct section *other = NULL;
+    const bool abbreviates_own = own >= 0 && strcasestr(guess.word, name) == guess.word;
+    for (size_t i = 0; i < LENGTH(sections) && !abbreviates_own; i++)
+        if (consider_keys(&guess, sections[i]) >= 0)
+            other = sections[i];
+
+    if (other)
+        return REFUSE(error, "\"%s\" does not belong here; did you mean \"%s\" in %s?", name, guess.word,
+                      other->heading);
+    if (own < 0)
+        return refuse_unknown_key(section, name, error);
+    if (guess.distance)
+        return REFUSE(error, "unknown key \"%s\" in %s; did you mean \"%s\"?", name, section->heading,
+                      guess.word);
+    return own;
+}

@@ -1,0 +1,112 @@
+/* What a new reading of colld.conf changes in a running daemon. */
+#include "daemon/config/file/revision.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/config/file/allowances.h"
+#include "daemon/config/file/rules.h"
+#include "daemon/config/nodes.h"
+
+typedef void printer(const struct config *config, FILE *file);
+
+static void print_users(const struct config *config, FILE *file)
+{
+    for (uint32_t i = 0; i < config->user_count; i++)
+        user_print(&config->users[i], file);
+}
+
+static void print_rules(const struct config *config, FILE *file)
+{
+    for (size_t i = 0; i < config->tuning.n_rules; i++)
+        rule_print(config->tuning.rules[i], file);
+}
+
+static char *text_of(printer *print, const struct config *config)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *file = open_memstream(&text, &length);
+    if (file) {
+        print(config, file);
+        fclose(file);
+    }
+    return text;
+}
+
+static void note(struct changes *changes, const char *name, printer *print, const struct config *one,
+                 const struct config *other)
+{
+    CLEANUP(free) char *first = text_of(print, one);
+    CLEANUP(free) char *second = text_of(print, other);
+    if (!first || !second || strcmp(first, second) != 0)
+        changes->names[changes->count++] = (char *)name;
+}
+
+static void list_changes(struct changes *changes, const struct config *one, const struct config *other)
+{
+    for (size_t i = 0; i < FIXED_SECTIONS; i++)
+        for (const struct key *key = sections[i]->keys; key->name; key++)
+            note(changes, key->name, key->print, one, other);
+    note(changes, "[user]", print_users, one, other);
+    note(changes, "[rule]", print_rules, one, other);
+}
+
+static int copy_nodes(struct config *fresh, const struct config *running)
+{
+    nodes_free(fresh);
+    fresh->nodes = calloc(running->node_count + 1, sizeof(*fresh->nodes));
+    if (!fresh->nodes)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < running->node_count; i++) {
+        const struct node *node = &running->nodes[i];
+        const struct node copy = fresh->nodes[fresh->node_count++] =
+            (struct node){strdup(node->name), strdup(node->host), node->port};
+        if (!copy.name || !copy.host)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Threads, ports and timers have been set up by these. */
+static int keep_what_is_fixed(struct config *fresh, const struct config *running)
+{
+    const bool keeps_nodes = fresh->port != running->port || !fresh->node_count != !running->node_count;
+
+    fresh->workers = running->workers;
+    fresh->pin = running->pin;
+    memcpy(fresh->pin_cpus, running->pin_cpus, sizeof(fresh->pin_cpus));
+    fresh->port = running->port;
+    fresh->data_port_low = running->data_port_low;
+    fresh->data_port_high = running->data_port_high;
+    fresh->device_count = running->device_count;
+    memcpy(fresh->devices, running->devices, sizeof(fresh->devices));
+    fresh->peer_timeout = running->peer_timeout;
+    fresh->idle_timeout = running->idle_timeout;
+    memcpy(fresh->metrics_host, running->metrics_host, sizeof(fresh->metrics_host));
+    fresh->metrics_port = running->metrics_port;
+    free(fresh->key_file);
+    if (!(fresh->key_file = strdup(running->key_file)))
+        return -ENOMEM;
+    return keeps_nodes ? copy_nodes(fresh, running) : 0;
+}
+
+int config_revise(struct config *fresh, const struct config *running, struct changes *applied,
+                  struct changes *deferred)
+{
+    struct changes all = {0};
+    list_changes(&all, running, fresh);
+    const int r = keep_what_is_fixed(fresh, running);
+    if (r < 0)
+        return r;
+
+    *applied = *deferred = (struct changes){0};
+    list_changes(applied, running, fresh);
+    for (size_t i = 0, next = 0; i < all.count; i++) {
+        if (next < applied->count && applied->names[next] == all.names[i])
+            next++;
+        else
+            deferred->names[deferred->count++] = all.names[i];
+    }
+    return 0;
+}

@@ -1,9 +1,0 @@
-/* The daemon's metrics. None has a group's name, nor any other text of a user's. */
-#pragma once
-
-#include "daemon/clients/client.h"
-
-/* Of all users, in Prometheus's format. The caller frees it. NULL if there is no memory. */
-char *metrics_text(struct daemon *daemon);
-
-void answer_metrics(struct client *client, const Pb__Request *request);

@@ -1,0 +1,237 @@
+/* The daemon's side of a board. */
+#include "daemon/engine/local/members.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+int members_open(struct members *members, const struct board *board, const Pb__Formation *formation,
+                 struct regions *const *regions)
+{
+    members->board = board;
+    members->each = calloc(board->facts.members, sizeof(*members->each));
+    if (!members->each)
+        return -ENOMEM;
+    for (uint32_t member = 0; member < board->facts.members; member++)
+        members->each[member] =
+            (struct member_state){regions[member] ? regions_get(regions[member]) : NULL, .descriptor = -1};
+
+    members->takers = calloc(board->facts.members, sizeof(*members->takers));
+    const int r = members->takers ? roster_open(&members->roster, formation, board->facts.node) : -ENOMEM;
+    return r < 0 ? r : local_call_open(&members->call, board);
+}
+
+/* Closing is not enough, since the service manager may have a copy. */
+void members_watch(struct members *members, uint32_t member, int fd)
+{
+    if (members->each[member].descriptor >= 0)
+        shutdown(members->each[member].descriptor, SHUT_RDWR);
+    close_cleanup(&members->each[member].descriptor);
+    members->each[member].descriptor = fd;
+}
+
+/* A socket that is full is readable already. */
+void members_signal(const struct members *members, uint32_t member)
+{
+    if (members->each[member].descriptor >= 0)
+        send(members->each[member].descriptor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void members_hang_up(struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        members_watch(members, member, -1);
+}
+
+void members_drop(struct members *members, uint32_t member)
+{
+    regions_put(TAKE(members->each[member].regions));
+    members_watch(members, member, -1);
+}
+
+void members_end(struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        for (enum side side = INPUT; side < SIDES; side++)
+            region_put(TAKE(members->each[member].sides[side].region));
+}
+
+void members_close(struct members *members)
+{
+    if (!members->each)
+        return;
+    members_end(members);
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        members_drop(members, member);
+        free(members->each[member].table);
+        free(members->each[member].sides[INPUT].strips);
+        free(members->each[member].sides[OUTPUT].strips);
+    }
+    free(members->each);
+    free(members->takers);
+    roster_close(&members->roster);
+    local_call_close(&members->call);
+}
+
+static void lay_strips(const struct members *members, uint32_t member, enum side side)
+{
+    const struct local_call *call = &members->call;
+    const struct member_side *data = &members->each[member].sides[side];
+    const struct blocks blocks = side_distinct_blocks(data);
+    const size_t bytes = blocks.total * call->reduction.in_size;
+
+    if (!data->on_board)
+        strips_in_buffer(call, &blocks, data->buffer, data->strips);
+    else if (side == INPUT)
+        strips_in_passage(call, &blocks,
+                          passage_of_input(call->board, member, call->number, &call->signature, bytes),
+                          data->strips);
+    else
+        strips_in_passage(call, &blocks, passage_of_output(call, member), data->strips);
+}
+
+/* Members know a vector's fragments by themselves, and need no marks for only one. */
+void members_cut(struct members *members, uint64_t fragments)
+{
+    struct local_call *call = &members->call;
+    const bool vector = local_is_vector(call);
+
+    call->fragments = fragments;
+    for (uint32_t member = 0; member < members->board->facts.members && !vector; member++)
+        for (enum side side = INPUT; side < SIDES; side++)
+            lay_strips(members, member, side);
+
+    if (members->uses_windows && (fragments > 1 || !vector))
+        progress_begin(&members->board->shared->progress, call->number, fragments);
+    if (members->uses_windows && fragments > 1 && !vector)
+        board_wake(members->board);
+}
+
+/* The outcome says all that the last fragment's marks would. */
+static void publish(const struct members *members, enum mark mark, uint64_t fragment)
+{
+    if (members->uses_windows && fragment + 1 < members->call.fragments) {
+        store_release(&members->board->shared->progress.marks[mark], fragment + 1);
+        board_wake(members->board);
+    }
+}
+
+static bool overwrites_input(const struct member_side sides[SIDES])
+{
+    const uintptr_t input = (uintptr_t)sides[INPUT].buffer, output = (uintptr_t)sides[OUTPUT].buffer;
+    return input && output && input < output + sides[OUTPUT].reach && output < input + sides[INPUT].reach;
+}
+
+/* Blocks pass through the daemon's own memory, so after a crash their call can only be run from its start. */
+static bool is_repeatable(const struct members *members)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (overwrites_input(members->each[member].sides))
+            return false;
+    return !members->uses_windows || members->call.fragments <= 1;
+}
+
+void members_confirm(struct members *members)
+{
+    if (members->board->facts.nodes == 1 && !is_repeatable(members))
+        members->board->shared->bookmark.unrepeatable = members->call.number;
+    members->confirmed = true;
+    if (members->read)
+        publish(members, MARK_SUMMED, members->read - 1);
+}
+
+uint64_t members_take_up(struct members *members)
+{
+    struct bookmark *bookmark = &members->board->shared->bookmark;
+    members->confirmed = true;
+    if (load_acquire(&bookmark->call) != members->call.number) {
+        store_release(&bookmark->read, 0);
+        store_release(&bookmark->written, 0);
+        store_release(&bookmark->call, members->call.number);
+        return 0;
+    }
+
+    const uint64_t claimed = load_acquire(&bookmark->written),
+                   written = MIN(claimed, members->call.fragments);
+    members->read = written + (load_acquire(&bookmark->read) > written);
+    if (members->read)
+        publish(members, MARK_SUMMED, members->read - 1);
+    if (written)
+        publish(members, MARK_GIVEN, written - 1);
+    return written;
+}
+
+bool members_have_given(const struct members *members, uint64_t fragment)
+{
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        const struct member_side *input = &members->each[member].sides[INPUT];
+        if (input->on_board && input->strips[0].windowed &&
+            local_mark(&members->call, member, MARK_GIVEN) <= fragment)
+            return false;
+    }
+    return true;
+}
+
+/* A member that has withdrawn may already be reusing its input. Asked after the read, like a seqlock. */
+bool members_end_reading(struct members *members, uint64_t fragment)
+{
+    atomic_thread_fence(memory_order_acquire);
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].sides[INPUT].region && board_has_withdrawn(members->board, member))
+            return false;
+
+    members->read = fragment + 1;
+    store_release(&members->board->shared->bookmark.read, members->read);
+    if (members->confirmed)
+        publish(members, MARK_SUMMED, fragment);
+    return true;
+}
+
+bool members_can_take(const struct members *members, uint64_t fragment)
+{
+    if (!members->has_window_readers || fragment < CELLS)
+        return true;
+
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].sides[OUTPUT].on_board &&
+            local_mark(&members->call, member, MARK_TAKEN) <= fragment - CELLS)
+            return false;
+    return true;
+}
+
+void members_begin_writing(struct members *members)
+{
+    bool window_wanted = true;
+
+    board_begin_writing(members->board);
+    members->taker_count = 0;
+    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+        const struct member_side *output = &members->each[member].sides[OUTPUT];
+        if (output->on_board ? window_wanted : output->region && !board_has_withdrawn(members->board, member))
+            members->takers[members->taker_count++] = member;
+        window_wanted &= !output->on_board || !passage_is_shared(&members->call);
+    }
+}
+
+void members_end_writing(const struct members *members, uint64_t fragment)
+{
+    store_release(&members->board->shared->bookmark.written, fragment + 1);
+    board_end_writing(members->board);
+    publish(members, MARK_GIVEN, fragment);
+}
+
+void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict,
+                      int64_t first_post)
+{
+    struct outcome *outcome = board_outcome(members->board, number);
+
+    outcome->first_post = first_post;
+    outcome->agreed = verdict_agreed(verdict);
+    if (!verdict_agreed(verdict))
+        outcome->verdict = *verdict;
+    store_release(&outcome->call, number);
+    board_wake(members->board);
+
+    for (uint32_t member = 0; member < members->board->facts.members; member++)
+        if (members->each[member].signals)
+            members_signal(members, member);
+}

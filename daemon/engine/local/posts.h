@@ -1,0 +1,18 @@
+/* Reads the members' posts of a call, trusting nothing in them. */
+#pragma once
+
+#include "daemon/engine/local/members.h"
+#include "daemon/engine/local/tally.h"
+
+/* All must have posted. Holds the call's regions until members_end. Only if the verdict is agreed may the
+ * call go on. */
+struct verdict posts_read(struct members *members, uint64_t number);
+
+struct tally posts_tally(const struct members *members, uint64_t salt);
+
+/* A member's blocks, for each side. */
+static inline void posts_blocks(const struct members *members, uint32_t member, struct blocks blocks[SIDES])
+{
+    for (enum side side = INPUT; side < SIDES; side++)
+        blocks[side] = members->each[member].sides[side].blocks;
+}

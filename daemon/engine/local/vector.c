@@ -1,0 +1,87 @@
+/* Bcast, reduce and allreduce: the node gives one vector, and its members take one result. */
+#include "daemon/engine/local/cargo.h"
+
+static void measure(const struct members *members, struct segment *segment)
+{
+    const struct local_call *call = &members->call;
+    segment->count =
+        MIN(segment->fragments * call->stride, call->signature.count - segment->first * call->stride);
+    segment->bytes[BUFFER_DATA] = segment->count * call->reduction.out_size;
+    segment->bytes[BUFFER_RESULT] = 0;
+}
+
+static bool collect_to(struct members *members, uint64_t fragment, void *out)
+{
+    const struct local_call *call = &members->call;
+
+    if (members->labour == LABOUR_SLICES) {
+        if (!local_slices_are_summed(call, fragment))
+            return false;
+        local_join_slices(call, fragment, out, local_copy_hot);
+    } else if (call->source_count) {
+        if (!local_has_inputs(call, fragment))
+            return false;
+        local_combine(call, fragment, local_fragment(call, fragment), out);
+    }
+    return members_end_reading(members, fragment);
+}
+
+static uint8_t *place_of(const struct segment *segment, uint64_t fragment)
+{
+    return segment->buffers[BUFFER_DATA] + (fragment - segment->first) * CELL_BYTES;
+}
+
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    return collect_to(members, fragment, place_of(segment, fragment));
+}
+
+/* With no readers the cells are only scratch, and one stays in the cache better than four. */
+static uint8_t *result_cell(const struct members *members, uint64_t fragment)
+{
+    return local_result_cell(&members->call, members->has_window_readers ? fragment : 0);
+}
+
+static void hand_out(struct members *members, uint64_t fragment, const void *result)
+{
+    const struct local_call *call = &members->call;
+    const size_t bytes = local_fragment(call, fragment).count * call->reduction.in_size;
+
+    members_begin_writing(members);
+    for (uint32_t i = 0; i < members->taker_count; i++) {
+        uint8_t *output = members->each[members->takers[i]].sides[OUTPUT].buffer;
+        if (output)
+            local_copy_out(call, output + local_offset(call, fragment), result, bytes);
+        else if (result != result_cell(members, fragment))
+            memcpy(result_cell(members, fragment), result, bytes);
+    }
+    members_end_writing(members, fragment);
+}
+
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    const void *total = place_of(segment, fragment);
+    if (!members_can_take(members, fragment))
+        return false;
+
+    if (members->finish.kernel) {
+        uint8_t *cell = result_cell(members, fragment);
+        reduce(&members->finish, cell, &total, 1, local_fragment(&members->call, fragment).count);
+        total = cell;
+    }
+    hand_out(members, fragment, total);
+    return true;
+}
+
+bool cargo_serve_vector(struct members *members, uint64_t fragment)
+{
+    uint8_t *cell = result_cell(members, fragment);
+    /* A daemon that crashed while it wrote the fragment has left its result in the cell. */
+    const bool collected = members->read > fragment;
+    if (!collected && (!members_can_take(members, fragment) || !collect_to(members, fragment, cell)))
+        return false;
+    hand_out(members, fragment, cell);
+    return true;
+}
+
+const struct cargo cargo_vector = {measure, collect, deliver};

@@ -1,0 +1,163 @@
+/* The exchange by which a group's nodes compare a call's signatures. */
+#include "daemon/engine/op/agreement.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "daemon/algorithms/choice.h"
+#include "daemon/resource/ulimits.h"
+
+static size_t payload_bytes(const void *ballot)
+{
+    return MIN(((const struct ballot *)ballot)->bytes, RIDING_BYTES_MAX);
+}
+
+static size_t measure_ballot(const struct contents *contents, const void *ballot, uint32_t peer)
+{
+    const struct agreement *agreement = CONTAINER_OF(contents, const struct agreement, contents);
+    const struct wire *wire = agreement->runs[0].wire;
+    const bool wanted = agreement->taker == NODE_NONE ||
+                        knomial_leads_to(wire->size, agreement->radix, wire->self, peer, agreement->taker);
+    return sizeof(struct ballot) + (wanted ? payload_bytes(ballot) : 0);
+}
+
+/* `merged` is one of the sources, so its own payload moves out of the way first. */
+static size_t join_payloads(struct ballot *merged, const void **sources, uint32_t count)
+{
+    size_t total = 0, own_at = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        own_at = sources[i] == merged ? total : own_at;
+        total += payload_bytes(sources[i]);
+    }
+    if (total > RIDING_BYTES_MAX)
+        return 0;
+
+    memmove(merged->payload + own_at, merged->payload, payload_bytes(merged));
+    for (size_t i = 0, at = 0; i < count; at += payload_bytes(sources[i++]))
+        if (sources[i] != merged)
+            memcpy(merged->payload + at, ((const struct ballot *)sources[i])->payload,
+                   payload_bytes(sources[i]));
+    return total;
+}
+
+/* Where only the root gives a payload, all that there are are its, and copying takes the first. */
+static size_t reduce_payloads(const struct reduction *reduction, struct ballot *merged, const void **sources,
+                              uint32_t count)
+{
+    size_t bytes = 0, payloads = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ballot *ballot = sources[i];
+        bytes = MAX(bytes, payload_bytes(ballot));
+        if (ballot->bytes)
+            sources[payloads++] = ballot->payload;
+    }
+    if (payloads)
+        reduce(reduction, merged->payload, sources, payloads, bytes / reduction->in_size);
+    return bytes;
+}
+
+/* An agreed verdict includes this node's own, so the payloads are of the call that `merging` was set for. */
+static void merge_ballots(const struct contents *contents, void *out, const void **sources, uint32_t count,
+                          UNUSED size_t bytes)
+{
+    const struct reduction *merging = &CONTAINER_OF(contents, const struct agreement, contents)->merging;
+    struct ballot *merged = out;
+    struct verdict verdict = {0};
+    struct tally tally = {0};
+    int64_t first_post = NEVER;
+    uint64_t contested = false;
+
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ballot *ballot = sources[i];
+        verdict_merge(&verdict, &ballot->verdict);
+        tally_merge(&tally, &ballot->tally);
+        first_post = MIN(first_post, ballot->first_post);
+        contested |= ballot->contested;
+    }
+    merged->verdict = verdict;
+    merged->tally = tally;
+    merged->first_post = first_post;
+    merged->contested = contested;
+    if (!verdict_agreed(&verdict))
+        merged->bytes = 0;
+    else if (merging->kernel)
+        merged->bytes = reduce_payloads(merging, merged, sources, count);
+    else
+        merged->bytes = join_payloads(merged, sources, count);
+}
+
+int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning)
+{
+    agreement->contents = (struct contents){merge_ballots, measure_ballot};
+    agreement->radix = agreement_radix(tuning, wire->size);
+
+    const struct shape shape = {
+        .size = wire->size,
+        .self = wire->self,
+        .radix = agreement->radix,
+        .count = 1,
+        .element_bytes = sizeof(struct ballot) + RIDING_BYTES_MAX,
+    };
+    int r = schedule_build(&agreement->schedule, allreduce_knomial.build, &shape);
+    if (r < 0)
+        return r;
+
+    /* Mapped, so that a group of small calls pays only for the pages that it touches. */
+    const size_t run_bytes = shape.element_bytes + agreement->schedule.scratch_bytes;
+    r = ulimits_check_room(MAPPING_PRIVATE, 2 * run_bytes);
+    if (r < 0)
+        return r;
+    uint8_t *memory = mmap(NULL, 2 * run_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return -errno;
+    agreement->memory = memory;
+    agreement->memory_bytes = 2 * run_bytes;
+
+    for (size_t i = 0; i < 2 && r == 0; i++, memory += run_bytes) {
+        agreement->runs[i] = (struct run){
+            wire, &agreement->contents, RENDEZVOUS_NEVER,
+            .buffers = {[BUFFER_DATA] = memory, [BUFFER_SCRATCH] = memory + shape.element_bytes}};
+        r = run_reserve(&agreement->runs[i], &agreement->schedule);
+    }
+    return r;
+}
+
+void agreement_close(struct agreement *agreement)
+{
+    run_clear(&agreement->runs[0]);
+    run_clear(&agreement->runs[1]);
+    schedule_clear(&agreement->schedule);
+    if (agreement->memory)
+        munmap(agreement->memory, agreement->memory_bytes);
+}
+
+static struct run *run_of(struct agreement *agreement, uint64_t call, uint32_t exchange)
+{
+    struct run *run = &agreement->runs[exchange % 2];
+    run_open(run, &agreement->schedule, call, exchange | SEGMENT_AGREEMENT);
+    return run;
+}
+
+struct ballot *agreement_ballot(struct agreement *agreement)
+{
+    return (struct ballot *)agreement->runs[agreement->exchange % 2].buffers[BUFFER_DATA];
+}
+
+struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
+{
+    struct run *run = run_of(agreement, call, (uint32_t)agreement->exchange);
+    struct ballot *ballot = agreement_ballot(agreement);
+
+    *moved = run_progress(run);
+    if (!run_is_done(run))
+        return NULL;
+    agreement->exchange++;
+    return ballot;
+}
+
+void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
+                       const struct packet *packet)
+{
+    if (((header->segment - (uint32_t)agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)
+        run_receive(run_of(agreement, header->call, header->segment), from, header, packet);
+}

@@ -1,0 +1,180 @@
+/* A call that does not ride in its agreement, as segments in lanes. */
+#include "daemon/engine/op/pipeline.h"
+
+#include <utlist.h>
+
+struct early_packet {
+    struct early_packet *prev, *next;
+    struct link *from; /* held */
+    struct header header;
+    size_t bytes;
+    uint8_t payload[];
+};
+
+static void reduce_partials(const struct contents *contents, void *out, const void **sources, uint32_t count,
+                            size_t bytes)
+{
+    const struct reduction *combine =
+        &CONTAINER_OF(contents, const struct pipeline, contents)->members->combine;
+    reduce(combine, out, sources, count, bytes / combine->in_size);
+}
+
+void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members)
+{
+    *pipeline = (struct pipeline){.contents = {.reduce = reduce_partials}, .wire = wire, .members = members};
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < LENGTH(pipeline->lanes); i++)
+        lane_free(pipeline->lanes[i]);
+}
+
+/* Nobody can be ahead of the only node. */
+static uint32_t lane_count(const struct pipeline *pipeline)
+{
+    return pipeline->wire->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
+}
+
+static struct lane *lane_of(const struct pipeline *pipeline, uint64_t segment)
+{
+    return pipeline->lanes[segment % lane_count(pipeline)];
+}
+
+static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
+{
+    return fragment / pipeline->plan->segment_fragments;
+}
+
+static void load(struct pipeline *pipeline, uint64_t segment)
+{
+    struct lane **lane = &pipeline->lanes[segment % lane_count(pipeline)];
+    if (segment >= pipeline->plan->segments || pipeline->wire->out_of_memory)
+        return;
+
+    if (!*lane)
+        *lane = lane_new(pipeline->wire, &pipeline->contents);
+    if (!*lane || lane_load(*lane, pipeline->members, pipeline->plan, (uint32_t)segment, pipeline->pool) < 0)
+        pipeline->wire->out_of_memory = true;
+}
+
+static void take_early_packets(struct pipeline *pipeline)
+{
+    struct early_packet *all = TAKE(pipeline->early), *early, *next;
+    DL_FOREACH_SAFE(all, early, next) {
+        if (pipeline->plan)
+            pipeline_receive(pipeline, early->from, &early->header,
+                             &(struct packet){.payload = early->payload, .payload_bytes = early->bytes});
+        link_put(early->from);
+        free(early);
+    }
+}
+
+void pipeline_begin(struct pipeline *pipeline, const struct plan *plan)
+{
+    pipeline->plan = plan;
+    pipeline->collected = pipeline->delivered = 0;
+    for (uint32_t segment = 0; segment < lane_count(pipeline); segment++)
+        load(pipeline, segment);
+    take_early_packets(pipeline);
+}
+
+/* Blocks only shrink from one segment to the next, so the first has all the peers. */
+void pipeline_set_out(const struct pipeline *pipeline)
+{
+    if (pipeline->wire->out_of_memory)
+        return;
+    const struct schedule *schedule = &pipeline->lanes[0]->schedule;
+    for (uint32_t i = 0; i < schedule->contact_count; i++)
+        wire_route(pipeline->wire, schedule->contacts[i].peer);
+}
+
+void pipeline_end(struct pipeline *pipeline)
+{
+    /* Last first, so that the next call's lanes take the same slabs. */
+    for (size_t i = pipeline->plan ? lane_count(pipeline) : 0; i-- > 0;)
+        if (pipeline->lanes[i])
+            lane_unload(pipeline->lanes[i], pipeline->pool);
+    pipeline->plan = NULL;
+    take_early_packets(pipeline);
+}
+
+static void keep(struct pipeline *pipeline, struct link *from, const struct header *header,
+                 const struct packet *packet)
+{
+    struct early_packet *early = malloc(sizeof(*early) + packet->payload_bytes);
+    if (!early) {
+        pipeline->wire->out_of_memory = true;
+        return;
+    }
+    *early = (struct early_packet){.from = from, .header = *header, .bytes = packet->payload_bytes};
+    from->holders++;
+    if (early->bytes)
+        memcpy(early->payload, packet->payload, early->bytes);
+    DL_APPEND(pipeline->early, early);
+}
+
+void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
+                      const struct packet *packet)
+{
+    if (pipeline->wire->out_of_memory)
+        return;
+    if (!pipeline->plan) {
+        if (header->segment < DEPTH_MAX && !packet->offer)
+            keep(pipeline, from, header, packet);
+        return;
+    }
+
+    struct lane *lane = lane_of(pipeline, header->segment);
+    if (lane && lane->slab && lane->run.call == header->call && lane->run.segment == header->segment)
+        run_receive(&lane->run, from, header, packet);
+}
+
+static uint64_t end_of(const struct lane *lane)
+{
+    return lane->segment.first + lane->segment.fragments;
+}
+
+/* Up to the end of a segment, so that this is sent while it is still in the cache. */
+bool pipeline_collect(struct pipeline *pipeline)
+{
+    struct members *members = pipeline->members;
+    const uint64_t before = pipeline->collected, segment = segment_of(pipeline, before);
+    if (before == members->call.fragments || pipeline->wire->out_of_memory ||
+        segment >= segment_of(pipeline, pipeline->delivered) + pipeline->plan->choice.depth)
+        return false;
+
+    const struct lane *lane = lane_of(pipeline, segment);
+    while (pipeline->collected < end_of(lane) &&
+           cargo_of(members)->collect(members, &lane->segment, pipeline->collected))
+        pipeline->collected++;
+    return pipeline->collected > before;
+}
+
+static bool deliver(struct pipeline *pipeline, const struct lane *lane)
+{
+    struct members *members = pipeline->members;
+    const uint64_t before = pipeline->delivered;
+
+    while (pipeline->delivered < end_of(lane) &&
+           cargo_of(members)->deliver(members, &lane->segment, pipeline->delivered))
+        pipeline->delivered++;
+    if (pipeline->delivered == end_of(lane))
+        load(pipeline, (uint64_t)lane->run.segment + lane_count(pipeline));
+    return pipeline->delivered > before;
+}
+
+bool pipeline_progress(struct pipeline *pipeline)
+{
+    const uint64_t oldest = segment_of(pipeline, pipeline->delivered);
+    const uint64_t filled = pipeline->collected == pipeline->members->call.fragments
+                                ? pipeline->plan->segments
+                                : segment_of(pipeline, pipeline->collected);
+    bool moved = false;
+
+    for (uint64_t segment = oldest; segment < filled; segment++)
+        moved |= run_progress(&lane_of(pipeline, segment)->run);
+    if (oldest < filled && run_is_done(&lane_of(pipeline, oldest)->run))
+        moved |= deliver(pipeline, lane_of(pipeline, oldest));
+    return moved || pipeline_collect(pipeline);
+}

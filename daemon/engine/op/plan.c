@@ -1,0 +1,116 @@
+/* How the call under way is cut up and exchanged. */
+#include "daemon/engine/op/plan.h"
+
+#define SEGMENT_BYTES_ON_ONE_NODE (256 * KIB)
+/* For what a segment holds beyond its volume. */
+#define FOOTPRINT_BYTES_MAX (4 * MIB)
+#define CONTESTED_BYTES_IN_FLIGHT (4 * MIB)
+
+static struct demand demand_of(const struct members *members, const struct tally *tally)
+{
+    const struct local_call *call = &members->call;
+    const struct roster *roster = &members->roster;
+    const struct collective_info *info = signature_info(&call->signature);
+    const uint64_t size = members->board->facts.size, in = call->reduction.in_size,
+                   out = call->reduction.out_size;
+    struct demand demand = {call->signature.collective, roster->nodes, .total = UINT64_MAX};
+
+    if (info->varied) {
+        demand.size = tally->size * in;
+        demand.volume = tally->volume * out;
+        demand.largest = tally->largest * in;
+        return demand;
+    }
+
+    demand.size = call->bytes;
+    demand.volume = demand.total = call->bytes / in * out;
+    if (info->family == FAMILY_PREFIX)
+        demand.volume *= roster->most_runs;
+    if (info->family == FAMILY_PAIRS) {
+        demand.volume *= roster->most_members;
+        demand.total *= size;
+        demand.largest = demand.volume / size * roster->most_members;
+    }
+    return demand;
+}
+
+static struct choice choice_of(struct planner *planner, const struct demand *demand)
+{
+    struct decision *last = &planner->last[demand->collective];
+    if (demand->nodes == 1)
+        return (struct choice){.depth = 1, .segment_bytes = SEGMENT_BYTES_ON_ONE_NODE};
+
+    if (memcmp(&last->demand, demand, sizeof(*demand)) != 0)
+        *last = (struct decision){*demand, choose(planner->tuning, demand)};
+
+    /* Behind other users' bytes a segment takes longer, and a user gets its share only with that much ready.
+     */
+    struct choice choice = last->choice;
+    while (planner->contested && choice.depth < DEPTH_MAX &&
+           (choice.depth + 1) * choice.segment_bytes <= CONTESTED_BYTES_IN_FLIGHT)
+        choice.depth++;
+    return choice;
+}
+
+static uint64_t footprint_of(const struct members *members, const struct demand *demand,
+                             const struct choice *choice)
+{
+    if (signature_info(&members->call.signature)->family == FAMILY_PREFIX)
+        return demand->size * members->roster.most_members;
+    return choice->padded_max == UINT64_MAX ? demand->largest * demand->nodes : 0;
+}
+
+/* The most that one node sends another in a segment. Each pair of ranks may round its piece up in each
+ * fragment. */
+static size_t largest_piece(const struct members *members, const struct demand *demand,
+                            const struct plan *plan)
+{
+    const uint64_t pairs = (uint64_t)members->roster.most_members * members->roster.most_members;
+    return MIN(demand->largest,
+               howmany(demand->largest, plan->segments) + pairs * plan->segment_fragments * STRIP_WIDTH_UNIT);
+}
+
+static uint64_t cut_blocks(struct members *members, const struct demand *demand, uint64_t largest_block,
+                           struct plan *plan)
+{
+    members->call.bytes = demand->size;
+    const uint64_t fewest = blocks_fewest_fragments(&members->call);
+    if (plan->rides)
+        return fewest;
+
+    plan->segments = MAX(howmany(demand->volume, plan->choice.segment_bytes),
+                         howmany(footprint_of(members, demand, &plan->choice), FOOTPRINT_BYTES_MAX));
+    /* No piece is cut finer than this, so any more segments would be empty. */
+    plan->segments = MIN(plan->segments, howmany(largest_block, STRIP_WIDTH_UNIT));
+    plan->segments = MAX(plan->segments, 1);
+    plan->segment_fragments = howmany(fewest, plan->segments);
+    plan->padded = MAX(MIN(largest_piece(members, demand, plan), plan->choice.padded_max), 1);
+    return plan->segments * plan->segment_fragments;
+}
+
+struct plan plan_make(struct planner *planner, struct members *members, const struct tally *tally)
+{
+    const struct local_call *call = &members->call;
+    const struct demand demand = demand_of(members, tally);
+    struct plan plan = {.rides = true, .root = members->roster.node_of[call->signature.root]};
+
+    if (demand.size) {
+        plan.choice = choice_of(planner, &demand);
+        plan.rides = plan.choice.algorithm == &riding;
+    }
+    if (!local_is_vector(call)) {
+        const uint64_t largest =
+            signature_info(&call->signature)->varied ? tally->block : call->signature.count;
+        members_cut(members, cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
+        return plan;
+    }
+
+    members_cut(members, call->fragments);
+    if (!plan.rides) {
+        /* A full segment has elements for every node, so that it has every peer that the last one has. */
+        plan.segment_fragments =
+            MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)demand.nodes, call->stride));
+        plan.segments = howmany(call->fragments, plan.segment_fragments);
+    }
+    return plan;
+}

@@ -1,0 +1,162 @@
+/* Leaves the running jobs to the next daemon, and takes them from the last. */
+#include "daemon/handover.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "daemon/clients/listener.h"
+#include "daemon/group/heir.h"
+#include "daemon/group/pause.h"
+#include "daemon/group/record.h"
+#include "daemon/join/lobby.h"
+#include "daemon/resource/ulimits.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/util/log.h"
+#include "daemon/util/saved.h"
+#include "daemon/util/timer.h"
+
+#define LOOK_INTERVAL (2 * MILLISECOND)
+/* For the last notices to be read before their connections are cut. */
+#define LINGER (10 * MILLISECOND)
+
+struct handover {
+    int64_t deadline, settled_since;
+    struct event *timer;
+};
+
+static bool differs(const Pb__SavedDaemon *saved, const char *what, uint32_t theirs, uint32_t ours)
+{
+    if (theirs != ours)
+        log_error(
+            "the jobs of the last daemon are lost: colld %s has version %u of the %s, and colld %s version %u",
+            saved->release, theirs, what, COLLD_VERSION, ours);
+    return theirs != ours;
+}
+
+static bool can_succeed(const struct daemon *daemon, const Pb__SavedDaemon *saved)
+{
+    if (!saved || differs(saved, "saved state", saved->saved_version, SAVED_VERSION) ||
+        differs(saved, "board", saved->board_version, BOARD_VERSION) ||
+        differs(saved, "socket protocol", saved->socket_version, SOCKET_VERSION))
+        return false;
+    if (strcmp(saved->node, daemon->runtime.roll->self.name) == 0)
+        return true;
+    log_error("the jobs of the last daemon are lost: it was node %s", saved->node);
+    return false;
+}
+
+static void leave_own_record(struct daemon *daemon)
+{
+    Pb__SavedDaemon saved = PB__SAVED_DAEMON__INIT;
+    saved.saved_version = SAVED_VERSION;
+    saved.board_version = BOARD_VERSION;
+    saved.socket_version = SOCKET_VERSION;
+    saved.release = COLLD_VERSION;
+    saved.node = (char *)daemon->runtime.roll->self.name;
+
+    CLEANUP(close) const int fd = saved_create();
+    daemon->shelf = shelf_new(daemon->runtime.store, SHELF_DAEMON, 1);
+    shelf_put(&daemon->shelf, ITEM_RECORD, 0, saved_append(fd, &saved.base) == 0 ? fd : -1);
+}
+
+static void discard_shelves(struct store *store, enum shelf_kind kind)
+{
+    for (struct shelf *shelf; (shelf = store_inherit(store, kind));)
+        shelf_free(shelf);
+}
+
+void handover_inherit(struct daemon *daemon)
+{
+    if (!store_is_open(daemon->runtime.store))
+        return;
+
+    /* Notices about the last daemon's joins may still come. */
+    daemon->joins.last_ticket = (uint64_t)clock_now();
+
+    daemon->shelf = store_inherit(daemon->runtime.store, SHELF_DAEMON);
+    CLEANUP(close) const int fd = shelf_take(daemon->shelf, ITEM_RECORD, NULL);
+    CLEANUP(message_free) Pb__SavedDaemon *saved = saved_read(fd, &pb__saved_daemon__descriptor);
+    if (!can_succeed(daemon, saved)) {
+        discard_shelves(daemon->runtime.store, SHELF_CLIENT);
+        discard_shelves(daemon->runtime.store, SHELF_GROUP);
+    }
+    shelf_free(daemon->shelf);
+    leave_own_record(daemon);
+
+    for (struct shelf *shelf; (shelf = store_inherit(daemon->runtime.store, SHELF_CLIENT));)
+        client_inherit(&daemon->clients, shelf);
+    for (struct shelf *shelf; (shelf = store_inherit(daemon->runtime.store, SHELF_GROUP));)
+        group_inherit(&daemon->groups, &daemon->clients, shelf);
+    if (daemon->groups.by_generation)
+        log_info("groups taken over from colld %s: %u", saved->release,
+                 HASH_COUNT(daemon->groups.by_generation));
+}
+
+static bool is_yet_to_be_heard(const struct client *client)
+{
+    return !client->first_id && !client->regions;
+}
+
+/* The process ends with its threads still running, as in a crash, since tidying up would hang up on its
+ * clients.
+ */
+__attribute__((noreturn)) static void finish(struct daemon *daemon)
+{
+    for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
+        if (!pause_is_settled(group))
+            log_group(LOG_WARNING, group->formation->name, group->formation->uid,
+                      "group \"%s\" of user %u has not paused in time", group->formation->name,
+                      group->formation->uid);
+        record_rewrite(group, pause_has_drained(group));
+    }
+    for (struct client *client = daemon->clients.list; client; client = client->next)
+        if (is_yet_to_be_heard(client))
+            client_shelve(client);
+
+    store_flush();
+    log_info("stopping; groups left to the next daemon: %u", HASH_COUNT(daemon->groups.by_generation));
+    ucx_exit(ulimits_exit_status());
+}
+
+/* Groups may still form, from joins that were offered before. */
+static bool pause_groups(struct daemon *daemon)
+{
+    bool settled = !daemon->joins.lobbies;
+    for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
+        if (!group->shelf)
+            continue;
+        if (group->announced && (!group->pause || pause_is_resuming(group)))
+            pause_begin(group);
+        settled &= group->announced && pause_is_settled(group);
+    }
+    return settled;
+}
+
+static void on_look(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct daemon *daemon = context;
+    struct handover *handover = daemon->handover;
+    const int64_t now = clock_now();
+
+    handover->settled_since = pause_groups(daemon) ? MIN(handover->settled_since, now) : NEVER;
+    if (handover->settled_since <= now - LINGER || now >= handover->deadline)
+        finish(daemon);
+    timer_set(handover->timer, LOOK_INTERVAL);
+}
+
+void handover_begin(struct daemon *daemon)
+{
+    static struct handover handover;
+    if (daemon->handover)
+        finish(daemon);
+
+    handover = (struct handover){clock_now() + daemon->runtime.roll->config->drain_timeout, NEVER,
+                                 evtimer_new(daemon->runtime.base, on_look, daemon)};
+    if (!handover.timer)
+        finish(daemon);
+    daemon->handover = &handover;
+    daemon->joins.leaving = true;
+    sd_notify(false, "STOPPING=1\nSTATUS=Pausing the groups");
+    listener_free(TAKE(daemon->listener));
+    lobbies_reconsider(&daemon->joins);
+    on_look(-1, 0, daemon);
+}

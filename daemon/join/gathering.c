@@ -1,0 +1,130 @@
+/* The ranks that have come to a home under one name. */
+#include "daemon/join/gathering.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "proto/socket/channel.h"
+
+#define RANKS_LISTED 12
+
+static void swap_joiners(Pb__Offer *offer, size_t a, size_t b)
+{
+    Pb__Joiner *held = offer->joiners[a];
+    offer->joiners[a] = offer->joiners[b];
+    offer->joiners[b] = held;
+}
+
+struct entry *gathering_entry(const struct gathering *gathering, uint32_t node)
+{
+    struct entry *entry;
+    HASH_FIND(hh, gathering->entries, &node, sizeof(node), entry);
+    return entry;
+}
+
+void gathering_unseat(struct gathering *gathering, struct entry *entry, size_t index)
+{
+    gathering->presence[entry->offer->joiners[index]->rank] = PRESENCE_GONE;
+    gathering->seated--;
+    gathering->gone++;
+    swap_joiners(entry->offer, index, --entry->seated);
+}
+
+void gathering_replace(struct gathering *gathering, struct entry *entry, Pb__Notice *notice)
+{
+    while (entry->seated)
+        gathering_unseat(gathering, entry, entry->seated - 1);
+    message_free(entry->notice);
+    entry->notice = notice;
+    entry->offer = notice ? notice->offer : NULL;
+}
+
+static void forget_presence(struct gathering *gathering)
+{
+    if (gathering->presence)
+        munmap(TAKE(gathering->presence), gathering->size);
+}
+
+/* Mapped, so that a size costs memory only as its ranks come. */
+static int expect(struct gathering *gathering, uint32_t size)
+{
+    forget_presence(gathering);
+    void *presence = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (presence == MAP_FAILED)
+        return -ENOMEM;
+    gathering->presence = presence;
+    gathering->size = size;
+    gathering->gone = 0;
+    return 0;
+}
+
+int gathering_seat(struct gathering *gathering, struct entry *entry, size_t index)
+{
+    const Pb__Joiner *joiner = entry->offer->joiners[index];
+
+    if (!gathering->presence || joiner->size != gathering->size) {
+        const int r = gathering->seated ? -ERANGE : expect(gathering, joiner->size);
+        if (r < 0)
+            return r;
+    }
+    if (gathering->presence[joiner->rank] == PRESENCE_HERE)
+        return -EEXIST;
+
+    gathering->gone -= gathering->presence[joiner->rank] == PRESENCE_GONE;
+    gathering->presence[joiner->rank] = PRESENCE_HERE;
+    gathering->seated++;
+    swap_joiners(entry->offer, index, entry->seated++);
+    return 0;
+}
+
+void gathering_clear(struct gathering *gathering, int64_t spent_until)
+{
+    for (struct entry *entry = gathering->entries; entry; entry = entry->hh.next) {
+        for (size_t i = 0; i < entry->seated; i++) {
+            entry->spent_ticket = MAX(entry->spent_ticket, entry->offer->joiners[i]->ticket);
+            entry->spent_until = spent_until;
+        }
+        entry->seated = 0;
+    }
+    gathering->seated = 0;
+    gathering->circle_due = 0;
+    forget_presence(gathering);
+}
+
+const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t rank, const struct entry **entry)
+{
+    for (*entry = gathering->entries; *entry; *entry = (*entry)->hh.next)
+        for (size_t i = 0; i < (*entry)->seated; i++)
+            if (rank == UINT32_MAX || rank == (*entry)->offer->joiners[i]->rank)
+                return (*entry)->offer->joiners[i];
+    return NULL;
+}
+
+/* Looks no further than it must, since a size costs the asker nothing. */
+static void list_ranks(const struct gathering *gathering, enum presence presence, uint32_t count,
+                       const char *what, FILE *out)
+{
+    const char *separator = ftell(out) > 0 ? "; " : "";
+    const uint8_t *first = gathering->presence, *at = first;
+
+    for (uint32_t listed = 0; listed < MIN(count, RANKS_LISTED); listed++, at++) {
+        at = rawmemchr(at, presence);
+        fprintf(out, "%srank %td", listed ? ", " : separator, at - first);
+    }
+    if (count > RANKS_LISTED)
+        fprintf(out, " and %u more", count - RANKS_LISTED);
+    if (count)
+        fprintf(out, " %s", what);
+}
+
+void gathering_describe_missing(const struct gathering *gathering, char *text, size_t size)
+{
+    FILE *out = fmemopen(text, size, "w");
+    *text = '\0';
+    if (!out)
+        return;
+    list_ranks(gathering, PRESENCE_NEVER, gathering->size - gathering->seated - gathering->gone,
+               "never joined", out);
+    list_ranks(gathering, PRESENCE_GONE, gathering->gone, "joined but gave up", out);
+    fclose(out);
+}

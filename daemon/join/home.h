@@ -1,0 +1,13 @@
+/* A group's home: it gathers the nodes' offers, refuses joins that cannot work, and forms the group once
+ * every rank is there. After that, the group has no further need of it. */
+#pragma once
+
+#include "daemon/join/joins.h"
+
+/* May take `*notice`. */
+void home_take_offer(struct joins *joins, uint32_t node, Pb__Notice **notice);
+
+void home_take_headcount(struct joins *joins, uint32_t node, const Pb__Headcount *headcount);
+
+void home_lose_node(struct joins *joins, uint32_t node, const char *why, int64_t until);
+void home_free(struct joins *joins);

@@ -1,0 +1,7 @@
+/* Checks a client's request and hands it to the part that serves it. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* May take `*passed_fd`. */
+void request_serve(struct daemon *daemon, struct client *client, const Pb__Request *request, int *passed_fd);

@@ -1,0 +1,246 @@
+/* The answers to collctl. Each builds its list in one array of rows, which own whatever it points to. */
+#include "daemon/status/answers.h"
+
+#include <fcntl.h>
+#include <utlist.h>
+
+#include "daemon/algorithms/model.h"
+#include "daemon/group/absence.h"
+#include "daemon/join/lobby.h"
+#include "daemon/resource/region.h"
+#include "daemon/transport/host/ucx.h"
+#include "daemon/transport/host/versions.h"
+#include "daemon/util/saved.h"
+#include "proto/base/clock.h"
+
+const char *const group_states[GROUP_STATES] = {
+    [GROUP_JOINING] = "joining", [GROUP_RUNNING] = "running", [GROUP_PAUSED] = "paused",
+    [GROUP_CLOSING] = "closing", [GROUP_BROKEN] = "broken",
+};
+
+const char *const peer_states[PEER_STATES] = {
+    [PEER_IDLE] = "idle",
+    [PEER_CONNECTING] = "connecting",
+    [PEER_CONNECTED] = "connected",
+    [PEER_UNREACHABLE] = "unreachable",
+};
+
+static uint64_t milliseconds_since(int64_t then)
+{
+    return (uint64_t)((clock_now() - then) / MILLISECOND);
+}
+
+Pb__DaemonInfo describe_daemon(const struct status *status)
+{
+    const struct roll *roll = status->runtime->roll;
+    Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
+
+    info.node = (char *)roll->self.name;
+    info.version = COLLD_VERSION;
+    info.ucx_version = (char *)ucx_version();
+    info.saved_version = SAVED_VERSION;
+    info.board_version = BOARD_VERSION;
+    info.socket_version = SOCKET_VERSION;
+    info.peer_version = PEER_VERSION;
+    info.pid = (uint32_t)getpid();
+    info.uptime_ms = milliseconds_since(status->started);
+    info.lending = roll->config->lending;
+    info.nodes = roll_listed_count(roll);
+    info.groups = HASH_COUNT(status->groups->by_generation);
+    for (uint32_t node = 0; node < roll_count(roll); node++) {
+        if (!roll_lists(roll, node))
+            continue;
+        info.peers_connected +=
+            node != roll->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
+        info.peers_unreachable += peers_state(status->runtime->peers, node) == PEER_UNREACHABLE;
+    }
+    for (const struct client *other = status->clients->list; other; other = other->next)
+        info.clients += other->regions != NULL;
+    return info;
+}
+
+void answer_status(struct status *status, struct client *client, const Pb__Request *request)
+{
+    Pb__DaemonInfo info = describe_daemon(status);
+    client_reply(client, request->id, REPLY(STATUS, .status = &info), -1);
+}
+
+struct peer_row {
+    Pb__PeerInfo info;
+    char address[NODE_NAME_BYTES + 8];
+};
+
+static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, struct peer_row *row)
+{
+    const struct node *configured = roll_node(status->runtime->roll, node);
+    address_print(configured->host, configured->port, row->address, sizeof(row->address));
+
+    row->info = (Pb__PeerInfo)PB__PEER_INFO__INIT;
+    row->info.node = configured->name;
+    row->info.address = row->address;
+    row->info.state = (char *)peer_states[peers_state(status->runtime->peers, node)];
+    row->info.error = (char *)peers_error(status->runtime->peers, node);
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
+        row->info.groups += group_party_on(group, node) != PARTY_NONE;
+    return &row->info;
+}
+
+void answer_peers(struct status *status, struct client *client, const Pb__Request *request)
+{
+    CLEANUP(free) Pb__LinkInfo **links = calloc(status->survey.count + 1, sizeof(*links));
+    CLEANUP(free) struct peer_row *rows = calloc(roll_count(status->runtime->roll), sizeof(*rows));
+    CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(status->runtime->roll), sizeof(*infos));
+    if (!rows || !infos || !links)
+        return client_refuse_for_memory(client, request->id);
+
+    const uint64_t rendezvous = model_rendezvous(&status->runtime->roll->config->tuning);
+    Pb__PeerList list = PB__PEER_LIST__INIT;
+    list.peers = infos;
+    list.stripe_bytes = STRIPE_BYTES_MIN;
+    list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
+    for (size_t node = 0, listed = 0; node < roll_count(status->runtime->roll); node++) {
+        if (node == status->runtime->roll->self.node || !roll_lists(status->runtime->roll, (uint32_t)node))
+            continue;
+        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, (uint32_t)node, &rows[node]);
+        info->links = links + listed;
+        info->n_links = survey_list(&status->survey, &status->runtime->devices, (uint32_t)node, info->links);
+        listed += info->n_links;
+    }
+
+    client_reply(client, request->id, REPLY(PEERS, .peers = &list), -1);
+}
+
+enum group_state state_of_group(const struct group *group)
+{
+    if (group_is_whole(group))
+        return absences_hold(group) ? GROUP_PAUSED : GROUP_RUNNING;
+    return group->breakage.orderly ? GROUP_CLOSING : GROUP_BROKEN;
+}
+
+static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
+{
+    Pb__GroupInfo info = PB__GROUP_INFO__INIT;
+    info.name = group->formation->name;
+    info.uid = group->formation->uid;
+    info.generation = group->generation;
+    info.state = (char *)group_states[state_of_group(group)];
+    info.cause = (char *)group->cause;
+    info.size = group->formation->size;
+    info.nodes = (uint32_t)group->formation->n_parties;
+    info.calls = board_retired(&group->board);
+    info.age_ms = milliseconds_since(group->formed);
+    info.ranks = ranks;
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].client)
+            ranks[info.n_ranks++] = group->members[i].rank;
+    return info;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
+{
+    Pb__GroupInfo info = PB__GROUP_INFO__INIT;
+    info.name = (char *)lobby->name.text;
+    info.uid = (uint32_t)lobby->name.uid;
+    info.state = (char *)group_states[GROUP_JOINING];
+    info.size = lobby->joiners->message.size;
+    info.age_ms = milliseconds_since(lobby->opened);
+    info.ranks = ranks;
+    for (const struct joiner *joiner = lobby->joiners; joiner; joiner = joiner->next)
+        ranks[info.n_ranks++] = joiner->message.rank;
+    qsort(ranks, info.n_ranks, sizeof(*ranks), compare_ranks);
+    return info;
+}
+
+static size_t count_ranks(const struct status *status)
+{
+    size_t count = 0;
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
+        count += group->present;
+    for (const struct lobby *lobby = status->joins->lobbies; lobby; lobby = lobby->hh.next)
+        count += lobby->joiner_count;
+    return count;
+}
+
+void answer_groups(struct status *status, struct client *client, const Pb__Request *request)
+{
+    const size_t most = HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->lobbies) + 1;
+    CLEANUP(free) Pb__GroupInfo *rows = calloc(most, sizeof(*rows));
+    CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
+    CLEANUP(free) uint32_t *ranks = calloc(count_ranks(status) + 1, sizeof(*ranks));
+    if (!rows || !infos || !ranks)
+        return client_refuse_for_memory(client, request->id);
+
+    size_t count = 0, used = 0;
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
+        if (client_may_see(client, group->formation->uid)) {
+            rows[count] = describe_group(group, ranks + used);
+            used += rows[count++].n_ranks;
+        }
+    }
+    for (const struct lobby *lobby = status->joins->lobbies; lobby; lobby = lobby->hh.next) {
+        if (lobby->joiners && client_may_see(client, lobby->name.uid)) {
+            rows[count] = describe_lobby(lobby, ranks + used);
+            used += rows[count++].n_ranks;
+        }
+    }
+
+    Pb__GroupList list = PB__GROUP_LIST__INIT;
+    for (list.groups = infos; list.n_groups < count; list.n_groups++)
+        infos[list.n_groups] = &rows[list.n_groups];
+    client_reply(client, request->id, REPLY(GROUPS, .groups = &list), -1);
+}
+
+struct client_row {
+    Pb__ClientInfo info;
+    char command[32];
+};
+
+/* Empty where /proc does not show it. It may hold any bytes, which collctl escapes. */
+static void read_command(pid_t pid, char *command, size_t size)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+    CLEANUP(close) const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? 0 : read(fd, command, size);
+    command[length > 0 ? length - 1 : 0] = '\0';
+}
+
+static Pb__ClientInfo *describe_client(const struct client *client, struct client_row *row)
+{
+    read_command(client->credentials.pid, row->command, sizeof(row->command));
+    row->info = (Pb__ClientInfo)PB__CLIENT_INFO__INIT;
+    row->info.pid = (uint32_t)client->credentials.pid;
+    row->info.uid = client->credentials.uid;
+    row->info.command = row->command;
+    regions_measure(client->regions, &row->info.regions, &row->info.region_bytes);
+    for (const struct member *member = client->members; member; member = member->next)
+        row->info.groups++;
+    return &row->info;
+}
+
+void answer_clients(struct status *status, struct client *client, const Pb__Request *request)
+{
+    const struct client *other;
+    size_t most;
+    DL_COUNT(status->clients->list, other, most);
+    CLEANUP(free) struct client_row *rows = calloc(most + 1, sizeof(*rows));
+    CLEANUP(free) Pb__ClientInfo **infos = calloc(most + 1, sizeof(*infos));
+    if (!rows || !infos)
+        return client_refuse_for_memory(client, request->id);
+
+    Pb__ClientList list = PB__CLIENT_LIST__INIT;
+    list.clients = infos;
+    DL_FOREACH(status->clients->list, other) {
+        if (other->regions && client_may_see(client, other->credentials.uid)) {
+            infos[list.n_clients] = describe_client(other, &rows[list.n_clients]);
+            list.n_clients++;
+        }
+    }
+
+    client_reply(client, request->id, REPLY(CLIENTS, .clients = &list), -1);
+}

@@ -1,0 +1,103 @@
+/* The facts that collctl doctor judges. */
+#include "daemon/status/checkup.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <sys/resource.h>
+
+#include "daemon/status/answers.h"
+#include "daemon/status/exporter.h"
+
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
+DEFINE_CLEANUP(DIR *, closedir)
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+static uint64_t count_files(void)
+{
+    CLEANUP(closedir) DIR *directory = opendir("/proc/self/fd");
+    if (!directory)
+        return errno == EMFILE ? limit_of(RLIMIT_NOFILE) : 0;
+
+    uint64_t count = 0;
+    for (const struct dirent *file; (file = readdir(directory));)
+        count += *file->d_name != '.';
+    return count;
+}
+
+static bool is_up(const struct device *device, const struct ifaddrs *all)
+{
+    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
+        if (interface->ifa_flags & IFF_RUNNING && device_is_at(device, interface))
+            return true;
+    return false;
+}
+
+static Pb__DeviceInfo describe_device(const struct device *device, const struct ifaddrs *all)
+{
+    Pb__DeviceInfo info = PB__DEVICE_INFO__INIT;
+    info.name = (char *)device->name;
+    info.address = (char *)device->address.host;
+    info.ucx_names = (char *)device->ucx_names;
+    info.rdma = device->rdma;
+    info.up = is_up(device, all);
+    return info;
+}
+
+static void list_uses(const struct client *client, Pb__Use *rows, Pb__Checkup *checkup)
+{
+    for (const struct account *account = client->runtime->accounts.by_uid; account;
+         account = account->hh.next) {
+        for (size_t i = 0; i < RESOURCE_COUNT && client_may_see(client, account->uid); i++) {
+            Pb__Use *use = checkup->uses[checkup->n_uses] = &rows[checkup->n_uses];
+            checkup->n_uses++;
+            pb__use__init(use);
+            use->uid = account->uid;
+            use->resource = (char *)resource_names[i];
+            use->used = account->used[i];
+            use->limit = account->limits[i];
+        }
+    }
+}
+
+void answer_checkup(struct status *status, struct client *client, const Pb__Request *request)
+{
+    const char *path = status->runtime->roll->config->path;
+    const size_t most = (size_t)RESOURCE_COUNT * HASH_COUNT(status->runtime->accounts.by_uid) + 1;
+    CLEANUP(free) Pb__Use *rows = calloc(most, sizeof(*rows));
+    CLEANUP(free) Pb__Use **uses = calloc(most, sizeof(*uses));
+    CLEANUP(free) char *directory = get_current_dir_name();
+    CLEANUP(freeifaddrs) struct ifaddrs *interfaces = NULL;
+    if (!rows || !uses)
+        return client_refuse_for_memory(client, request->id);
+    if (status->runtime->devices.count && getifaddrs(&interfaces) < 0)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM,
+                             "it cannot list the network devices: %m");
+
+    Pb__Checkup checkup = PB__CHECKUP__INIT;
+    checkup.config = (char *)(path ?: "");
+    checkup.directory = directory ?: "/";
+    checkup.uid = geteuid();
+    checkup.files = count_files();
+    checkup.files_limit = limit_of(RLIMIT_NOFILE);
+    checkup.locked_limit = limit_of(RLIMIT_MEMLOCK);
+    checkup.metrics_error = (char *)exporter_error(status->exporter);
+    checkup.uses = uses;
+    list_uses(client, rows, &checkup);
+
+    Pb__DeviceInfo devices[RAILS_MAX], *listed[RAILS_MAX];
+    for (checkup.devices = listed; checkup.n_devices < status->runtime->devices.count; checkup.n_devices++) {
+        devices[checkup.n_devices] =
+            describe_device(&status->runtime->devices.each[checkup.n_devices], interfaces);
+        listed[checkup.n_devices] = &devices[checkup.n_devices];
+    }
+
+    client_reply(client, request->id, REPLY(CHECKUP, .checkup = &checkup), -1);
+}

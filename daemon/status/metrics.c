@@ -1,0 +1,187 @@
+/* The daemon's metrics. */
+#include "daemon/status/metrics.h"
+
+#include "daemon/status/books.h"
+#include "daemon/status/exposition.h"
+
+static const char *const causes[STATUS_COUNT] = {
+    [PB__STATUS__OK] = "left",           [PB__STATUS__PENDING] = "pending",
+    [PB__STATUS__ARGUMENT] = "argument", [PB__STATUS__NO_DAEMON] = "no_daemon",
+    [PB__STATUS__MISMATCH] = "mismatch", [PB__STATUS__RANK_LOST] = "rank_lost",
+    [PB__STATUS__TIMEOUT] = "timeout",   [PB__STATUS__ABORTED] = "aborted",
+    [PB__STATUS__LIMIT] = "limit",       [PB__STATUS__DENIED] = "denied",
+    [PB__STATUS__SYSTEM] = "system",
+};
+
+static double in_seconds(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / SECOND;
+}
+
+static void expose_by_collective(struct exposition *out, const struct book *book, const char *uid,
+                                 const uint64_t *counts)
+{
+    for (unsigned i = 0; i < COLLECTIVE_COUNT; i++)
+        if (book->totals.calls[i])
+            expose(out, LABELS("uid", uid, "collective", collective_name(i)), (double)counts[i]);
+}
+
+static void expose_calls(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose_by_collective(out, book, uid, book->totals.calls);
+}
+
+static void expose_bytes(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose_by_collective(out, book, uid, book->totals.bytes);
+}
+
+static void expose_latency(struct exposition *out, const struct book *book, const char *uid)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < LATENCY_BUCKETS; i++) {
+        char bound[24] = "+Inf";
+        if (i + 1 < LATENCY_BUCKETS)
+            snprintf(bound, sizeof(bound), "%.9g", in_seconds((uint64_t)latency_bound(i)));
+        count += book->totals.latencies[i];
+        expose_part(out, "_bucket", LABELS("uid", uid, "le", bound), (double)count);
+    }
+    expose_part(out, "_sum", LABELS("uid", uid), in_seconds(book->totals.latency_sum));
+    expose_part(out, "_count", LABELS("uid", uid), (double)count);
+}
+
+static void expose_lateness(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose(out, LABELS("uid", uid), in_seconds(book->totals.lateness));
+}
+
+/* Zeros too, since an alert cannot see the rise of a series that was not there. */
+static void expose_by_cause(struct exposition *out, const char *uid, const uint64_t *counts)
+{
+    for (unsigned i = PB__STATUS__ARGUMENT; i < STATUS_COUNT; i++)
+        expose(out, LABELS("uid", uid, "cause", causes[i]), (double)counts[i]);
+}
+
+static void expose_failures(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose_by_cause(out, uid, book->totals.failures);
+}
+
+static void expose_endings(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]), (double)book->endings[PB__STATUS__OK]);
+    expose_by_cause(out, uid, book->endings);
+}
+
+static void expose_groups(struct exposition *out, const struct book *book, const char *uid)
+{
+    for (size_t i = 0; i < GROUP_STATES; i++)
+        expose(out, LABELS("uid", uid, "state", group_states[i]), (double)book->groups[i]);
+}
+
+static void expose_clients(struct exposition *out, const struct book *book, const char *uid)
+{
+    expose(out, LABELS("uid", uid), (double)book->clients);
+}
+
+static void expose_use(struct exposition *out, const struct book *book, const char *uid)
+{
+    for (size_t i = 0; book->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)book->account->used[i]);
+}
+
+static void expose_limits(struct exposition *out, const struct book *book, const char *uid)
+{
+    for (size_t i = 0; book->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)book->account->limits[i]);
+}
+
+static const struct family_by_user {
+    const char *name, *type;
+    void (*expose)(struct exposition *out, const struct book *book, const char *uid);
+    const char *help;
+} families[] = {
+    {"colld_calls_total", "counter", expose_calls,
+     "Calls that ranks here have finished, once for each rank."},
+    {"colld_call_bytes_total", "counter", expose_bytes, "Bytes in the larger buffer of each of those calls."},
+    {"colld_call_duration_seconds", "histogram", expose_latency,
+     "From a rank's making a call to its seeing the end; sampled past 4,000 calls a second."},
+    {"colld_lateness_seconds_total", "counter", expose_lateness,
+     "By which ranks here have made calls after the first rank of their group."},
+    {"colld_call_failures_total", "counter", expose_failures,
+     "Errors that calls have returned to ranks here."},
+    {"colld_groups_ended_total", "counter", expose_endings,
+     "Groups that have no ranks here any more, by what ended them."},
+    {"colld_groups", "gauge", expose_groups, "Groups that have ranks here."},
+    {"colld_clients", "gauge", expose_clients, "Processes that use libcolld."},
+    {"colld_resource_used", "gauge", expose_use, "What a user holds here; memory is in bytes."},
+    {"colld_resource_limit", "gauge", expose_limits, "What a user may hold here."},
+};
+
+static void expose_family_by_user(struct exposition *out, const struct family_by_user *family,
+                                  const struct books *books, const struct client *asker)
+{
+    expose_family(out, family->name, family->type, family->help);
+    for (const struct book *book = books->each; book < books->each + books->count; book++) {
+        char uid[16] = "other";
+        if (book->account)
+            snprintf(uid, sizeof(uid), "%u", book->account->uid);
+        if (!asker || asker->is_admin || asker->account == book->account)
+            family->expose(out, book, uid);
+    }
+}
+
+static void expose_daemon(struct exposition *out, const struct status *status)
+{
+    const Pb__DaemonInfo info = describe_daemon(status);
+    const struct roll *roll = status->runtime->roll;
+    uint32_t peers[PEER_STATES] = {0};
+
+    expose_family(out, "colld_build_info", "gauge", "The releases that the daemon runs.");
+    expose(out, LABELS("version", info.version, "ucx_version", info.ucx_version), 1);
+    expose_family(out, "colld_uptime_seconds", "gauge", "Since the daemon started.");
+    expose(out, NULL, (double)info.uptime_ms / 1000);
+
+    for (uint32_t node = 0; node < roll_count(roll); node++)
+        peers[peers_state(status->runtime->peers, node)] += node != roll->self.node && roll_lists(roll, node);
+    expose_family(out, "colld_peers", "gauge", "The other configured nodes.");
+    for (size_t i = 0; i < PEER_STATES; i++)
+        expose(out, LABELS("state", peer_states[i]), peers[i]);
+    expose_family(out, "colld_data_links", "gauge", "Open endpoints of the data threads.");
+    expose(out, NULL, (double)status->survey.count);
+}
+
+/* `asker` and `json` may be NULL. */
+static char *render(struct status *status, const struct client *asker, json_t *json)
+{
+    CLEANUP(books_free) struct books *books = books_read(status);
+    CLEANUP(free) char *text = NULL;
+    size_t size;
+    struct exposition out = {.text = books ? open_memstream(&text, &size) : NULL, .json = json};
+    if (!out.text)
+        return NULL;
+
+    expose_daemon(&out, status);
+    for (size_t i = 0; i < LENGTH(families); i++)
+        expose_family_by_user(&out, &families[i], books, asker);
+    return fclose(out.text) != 0 || out.failed ? NULL : TAKE(text);
+}
+
+char *metrics_text(struct status *status)
+{
+    return render(status, NULL, NULL);
+}
+
+void answer_metrics(struct status *status, struct client *client, const Pb__Request *request)
+{
+    json_auto_t *object = json_object();
+    CLEANUP(free) char *text = render(status, client, object);
+    CLEANUP(free) char *json = json_dumps(object, JSON_REAL_PRECISION(15));
+    if (!text || !json)
+        return client_refuse_for_memory(client, request->id);
+
+    Pb__Metrics metrics = PB__METRICS__INIT;
+    metrics.text = text;
+    metrics.json = json;
+    client_reply(client, request->id, REPLY(METRICS, .metrics = &metrics), -1);
+}

@@ -1,0 +1,16 @@
+/* What the daemon's reports and metrics are read from. */
+#pragma once
+
+#include "daemon/join/joins.h"
+#include "daemon/status/survey.h"
+
+struct status {
+    const struct runtime *runtime;
+    const struct clients *clients;
+    const struct groups *groups;
+    const struct joins *joins;
+    int64_t started;
+    struct survey survey;
+    struct books *books;
+    struct exporter *exporter; /* NULL without a metrics port */
+};

@@ -1,0 +1,45 @@
+/* What two daemons must have in common to talk, and the words for it when they do not. */
+#include "daemon/transport/host/versions.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "daemon/transport/host/ucx.h"
+
+#define SENTENCE_BYTES 96
+
+/* A failure is passed on and kept by its address. Room is bounded, and then the answer is `otherwise`. */
+PRINTF(2) static const char *keep(const char *otherwise, const char *format, ...)
+{
+    static char kept[32][SENTENCE_BYTES];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    char sentence[SENTENCE_BYTES] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof(sentence), format, arguments);
+    va_end(arguments);
+
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (i < LENGTH(kept) && *kept[i] && strcmp(kept[i], sentence) != 0)
+        i++;
+    if (i < LENGTH(kept) && !*kept[i])
+        memcpy(kept[i], sentence, sizeof(sentence));
+    pthread_mutex_unlock(&lock);
+    return i < LENGTH(kept) ? kept[i] : otherwise;
+}
+
+const char *versions_check(uint32_t protocol, uint32_t ucx)
+{
+    const uint32_t own = ucx_release();
+    if (protocol != PEER_VERSION)
+        return keep("it speaks another version of colld's peer protocol",
+                    "it speaks version %u of colld's peer protocol, and this node version %u", protocol,
+                    PEER_VERSION);
+    if (ucx != own)
+        return keep("it runs another version of UCX", "it runs UCX %u.%u, and this node UCX %u.%u", ucx >> 16,
+                    ucx & UINT16_MAX, own >> 16, own & UINT16_MAX);
+    return NULL;
+}

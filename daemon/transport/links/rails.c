@@ -1,0 +1,261 @@
+/* A data thread's workers, one on each network device, and the routes over them. */
+#include <errno.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "daemon/transport/links/rails_state.h"
+#include "daemon/transport/links/share.h"
+
+#define REPORT_DELAY (200 * MILLISECOND)
+#define SHARED_DEVICE_TIMEOUTS 4
+
+static void report(const struct rail *rail, const struct link *link, bool describe)
+{
+    const struct rails *rails = rail->rails;
+    struct link_report report = {
+        .key = link->key,
+        .worker = rails->message.index,
+        .rail = (uint32_t)(rail - rails->each),
+        .up = link->up,
+        .address = link->address,
+        .bandwidth = (uint64_t)meter_bandwidth(&link->meter),
+        .sent = link->meter.sent,
+    };
+    if (describe)
+        link_describe(link, report.transports, sizeof(report.transports));
+    rails->owner.changed(rails->owner.context, &report);
+}
+
+static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct rails *rails = context;
+
+    rails->carried = false;
+    for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
+        for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
+            if (link->up && link->reported != link->meter.sent)
+                report(rail, link, false);
+            link->reported = link->meter.sent;
+        }
+    }
+}
+
+void rails_note_traffic(struct rails *rails)
+{
+    if (!rails->carried)
+        rails->carried =
+            evtimer_add(rails->report_due, &(struct timeval){.tv_usec = REPORT_DELAY / MICROSECOND}) == 0;
+}
+
+bool rails_say(struct link *link, uint16_t kind, uint64_t number)
+{
+    const struct header header = {.kind = kind, .address = number};
+    struct parcel *parcel = link->up ? parcel_new(sizeof(header)) : NULL;
+    if (!parcel)
+        return !link->up;
+
+    parcel->packet =
+        (struct packet){.header = memcpy((void *)parcel->packet.payload, &header, sizeof(header)),
+                        .header_bytes = sizeof(header)};
+    link_send(link, parcel);
+    return true;
+}
+
+void rails_owe(struct rails *rails, struct link *link)
+{
+    if (link->owing)
+        return;
+    link->owing = true;
+    link->holders++;
+    LL_PREPEND2(rails->owing, link, next_owing);
+}
+
+/* A grant that finds no memory is asked for again. */
+static void send_owed(struct rails *rails)
+{
+    for (struct link *link; (link = rails->owing); link_put(link)) {
+        if (link->meter.owed && !rails_say(link, PACKET_RECEIPT, link->meter.owed))
+            return;
+        if (link->lease.grant_owed)
+            rails_say(link, PACKET_GRANT, link->lease.grant_owed);
+        link->meter.owed = link->lease.grant_owed = 0;
+        link->owing = false;
+        rails->owing = link->next_owing;
+    }
+}
+
+static void take_receipt(struct link *link, uint64_t bytes)
+{
+    meter_deliver(&link->meter, bytes, clock_now());
+    link->meter.receipted += bytes;
+    loans_repay(&link->loans, 0, link->meter.receipted);
+}
+
+static void on_received(void *rail, struct link *link, const struct packet *packet)
+{
+    struct rails *rails = ((struct rail *)rail)->rails;
+    struct header header;
+    if (packet->header_bytes != sizeof(header))
+        return;
+    memcpy(&header, packet->header, sizeof(header));
+
+    lease_hear(rails, link, &header);
+    if (header.metered) {
+        link->meter.owed += packet->payload_bytes;
+        rails_owe(rails, link);
+    }
+    if (header.kind == PACKET_RECEIPT)
+        take_receipt(link, header.address);
+    else if (header.kind < PACKET_RECEIPT)
+        rails->owner.received(rails->owner.context, link, &header, packet);
+}
+
+static void on_connected(void *rail, struct link *link, UNUSED uint64_t roll)
+{
+    lease_restart(link);
+    report(rail, link, true);
+}
+
+static void on_closed(void *rail, struct link *link)
+{
+    lease_restart(link);
+    loans_write_off(&link->loans);
+    report(rail, link, false);
+}
+
+static void on_failed(void *rail, struct link *link, const char *why)
+{
+    const struct rails_owner *owner = &((struct rail *)rail)->rails->owner;
+    owner->failed(owner->context, link, why);
+    on_closed(rail, link);
+}
+
+static bool is_needed(UNUSED void *rail, const struct link *link)
+{
+    return link->holders > 0;
+}
+
+void rails_free(struct rails *rails)
+{
+    if (!rails)
+        return;
+    for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
+        for (struct link *link = links_first(rail->links); link; link = link->hh.next)
+            loans_write_off(&link->loans);
+        links_free(rail->links);
+    }
+    transfers_free(rails);
+    if (rails->beat)
+        event_free(rails->beat);
+    if (rails->report_due)
+        event_free(rails->report_due);
+    free(rails);
+}
+DEFINE_CLEANUP(struct rails *, rails_free)
+
+static int add_rail(struct rails *rails, const struct roll *roll, const struct device *device,
+                    struct event_base *base)
+{
+    struct rail *rail = &rails->each[rails->count];
+    const struct links_owner owner = {
+        .hurried = true,
+        .context = rail,
+        .received = on_received,
+        .connected = on_connected,
+        .failed = on_failed,
+        .closed = on_closed,
+        .needs = is_needed,
+    };
+    struct berth berth = {rails->message.index, device->ucx_names, device->address,
+                          roll->config->data_port_high};
+    berth.address.port = roll->config->data_port_low;
+
+    rail->rails = rails;
+    const int r = links_new(roll, base, &berth, &owner, &rail->links);
+    if (r < 0)
+        return r;
+    rail->message = address_to_message(links_address(rail->links));
+    rails->addresses[rails->count++] = &rail->message;
+    rails->message.n_rails = rails->count;
+    return 0;
+}
+
+int rails_new(const struct roll *roll, const struct devices *devices, uint32_t worker,
+              struct event_base *base, const struct rails_owner *owner, struct rails **out)
+{
+    CLEANUP(rails_free) struct rails *rails = malloc(sizeof(*rails));
+    if (!rails)
+        return -ENOMEM;
+    *rails = (struct rails){
+        .owner = *owner,
+        .message = PB__WORKER__INIT,
+        .beat = evtimer_new(base, lease_beat, rails),
+        .pace = pace_of(roll->config),
+        .report_due = evtimer_new(base, on_report_due, rails),
+    };
+    rails->message.index = worker;
+    rails->message.rails = rails->addresses;
+
+    /* There the service link notices a partition, and this one's heartbeats may be far back in a queue. */
+    if (devices->count == 1 && strcmp(devices->each[0].name, devices->own.name) == 0)
+        rails->pace.per_timeout *= SHARED_DEVICE_TIMEOUTS;
+
+    int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
+    while (r == 0 && rails->count < devices->count)
+        r = add_rail(rails, roll, &devices->each[rails->count], base);
+    if (r == 0)
+        *out = TAKE(rails);
+    return r;
+}
+
+const Pb__Worker *rails_message(const struct rails *rails)
+{
+    return &rails->message;
+}
+
+bool rails_progress(struct rails *rails)
+{
+    bool moved = false;
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        moved |= links_progress(rails->each[rail].links);
+    send_owed(rails);
+    if (rails->waiting)
+        transfers_resume(rails);
+    return moved;
+}
+
+bool rails_arm(struct rails *rails)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        if (!links_arm(rails->each[rail].links))
+            return false;
+    return !rails->owing;
+}
+
+void rails_drop(struct rails *rails, uint32_t node)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        links_drop(rails->each[rail].links, node);
+}
+
+int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered)
+{
+    int r = 0;
+    for (uint32_t rail = 0; rail < rails->count && r == 0; rail++)
+        r = worker_register(links_worker(rails->each[rail].links), memory, bytes, &registered->on[rail]);
+    return r;
+}
+
+void rails_unregister(struct rails *rails, struct registered *registered)
+{
+    for (uint32_t rail = 0; rail < rails->count; rail++)
+        worker_unregister(links_worker(rails->each[rail].links), &registered->on[rail]);
+}
+
+uint32_t rails_rail_of(const struct rails *rails, const struct link *link)
+{
+    uint32_t rail = 0;
+    while (rails->each[rail].links != link->links)
+        rail++;
+    return rail;
+}

@@ -1,0 +1,153 @@
+/* How users share the network. */
+#include "daemon/transport/links/share.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "proto/base/clock.h"
+
+/* The budget is what was delivered in this time. If receipts come sooner than that, it grows. */
+#define QUEUE_TIME (3 * MILLISECOND)
+#define PERIOD (20 * MILLISECOND)
+#define BUDGET_MIN (256 * KIB)
+/* A user's window is sent in this many pieces or more, so that it stays nearly full. */
+#define PIECES 4
+#define PIECE_BYTES_MIN (4 * KIB)
+#define CUT_MAX 0.75
+/* How much of an error in one period is corrected in the next. */
+#define CORRECTION 0.15
+/* If all of those in even_out are cut, as one that is alone may be, they grow back by this in each period. */
+#define RECOVERY 1.02
+
+struct loan {
+    struct loan *prev, *next;
+    struct share *share;
+    size_t bytes;
+    uint64_t mark;
+};
+
+void share_enter(struct share *share)
+{
+    if (share->groups++ == 0)
+        share->sharing->users++;
+}
+
+void share_exit(struct share *share)
+{
+    if (--share->groups == 0)
+        share->sharing->users--;
+}
+
+size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
+{
+    const uint64_t budget = share->sharing->budget, weights = share->sharing->weights;
+    const uint64_t due = MAX(budget, BUDGET_MIN) * share->weight / MAX(weights, share->weight);
+    const uint64_t window = (uint64_t)((double)due * (1 - share->cut));
+    const uint64_t piece = MAX(window / PIECES, PIECE_BYTES_MIN), undelivered = share->undelivered;
+
+    /* The window may be overshot by half a piece, so that it is full on average. */
+    if (undelivered + MIN(bytes, piece) / 2 <= window)
+        return MIN(bytes, piece);
+    atomic_store_explicit(&share->held_back, true, memory_order_relaxed);
+    return first_to_peer ? MIN(bytes, PIECE_BYTES_MIN) : 0;
+}
+
+/* A call has only so much ready, and the kernel queues only so much of each connection, so a larger window
+ * may bring no more. Among users who were held back or never ran dry, the window of one that has had over its
+ * part is cut until it no longer has. */
+static void even_out(struct share *hungry)
+{
+    double delivered = 0, weights = 0, most_kept = 1 / RECOVERY;
+
+    for (const struct share *share = hungry; share; share = share->next_active) {
+        delivered += (double)share->delivered;
+        weights += share->weight;
+    }
+    for (struct share *share = hungry; share; share = share->next_active) {
+        const double excess = (double)share->delivered / share->weight / (delivered / weights) - 1;
+        share->kept = (1 - share->cut) * (1 - CORRECTION * MIN(excess, 1));
+        most_kept = MAX(most_kept, share->kept);
+    }
+    for (struct share *share = hungry; share; share = share->next_active) {
+        share->cut = (float)MIN(1 - share->kept / most_kept, CUT_MAX);
+        share->delivered = 0;
+    }
+}
+
+static void end_period(struct sharing *sharing, int64_t now)
+{
+    struct share *hungry = NULL, *next;
+    uint64_t delivered = 0, weights = 0;
+
+    for (struct share *share = TAKE(sharing->active); share; share = next) {
+        next = share->next_active;
+        delivered += share->delivered;
+        weights += share->weight;
+        const bool ran_dry = atomic_exchange(&share->ran_dry, false);
+        if (atomic_exchange(&share->held_back, false) || !ran_dry)
+            LL_PREPEND2(hungry, share, next_active);
+        else
+            share->delivered = 0;
+    }
+    even_out(hungry);
+    sharing->budget = (sharing->budget + delivered * QUEUE_TIME / (uint64_t)(now - sharing->began)) / 2;
+    sharing->weights = weights;
+    sharing->began = now;
+}
+
+static void measure(struct share *share, size_t bytes)
+{
+    struct sharing *sharing = share->sharing;
+
+    pthread_mutex_lock(&sharing->lock);
+    const int64_t now = clock_now();
+    if (now - sharing->began >= PERIOD)
+        end_period(sharing, now);
+    if (!share->delivered)
+        LL_PREPEND2(sharing->active, share, next_active);
+    share->delivered += MAX(bytes, 1);
+    pthread_mutex_unlock(&sharing->lock);
+}
+
+int loans_add(struct loan **loans, struct share *share, size_t bytes, uint64_t mark)
+{
+    struct loan *loan = malloc(sizeof(*loan));
+    if (!loan)
+        return -ENOMEM;
+    *loan = (struct loan){.share = share, .bytes = bytes, .mark = mark};
+    share->undelivered += bytes;
+    DL_APPEND(*loans, loan);
+    return 0;
+}
+
+bool loans_include(const struct loan *loans, const struct share *share)
+{
+    const struct loan *loan;
+    DL_SEARCH_SCALAR(loans, loan, share, share);
+    return loan;
+}
+
+static void loan_free(struct loan **loans, struct loan *loan)
+{
+    if (atomic_fetch_sub(&loan->share->undelivered, loan->bytes) == loan->bytes)
+        loan->share->ran_dry = true;
+    DL_DELETE(*loans, loan);
+    free(loan);
+}
+
+void loans_repay(struct loan **loans, uint64_t first, uint64_t last)
+{
+    struct loan *loan, *next;
+    DL_FOREACH_SAFE(*loans, loan, next) {
+        if (loan->mark >= first && loan->mark <= last) {
+            measure(loan->share, loan->bytes);
+            loan_free(loans, loan);
+        }
+    }
+}
+
+void loans_write_off(struct loan **loans)
+{
+    while (*loans)
+        loan_free(loans, *loans);
+}

@@ -1,0 +1,301 @@
+/* A UCP worker with its listener, for one thread. */
+#include "daemon/transport/ucp/worker_state.h"
+
+#include <errno.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "daemon/transport/ports/guards.h"
+#include "daemon/util/descriptors.h"
+#include "daemon/util/log.h"
+#include "proto/base/limit.h"
+
+static ucs_status_t start_context(struct worker *worker, enum worker_role role, const char *devices)
+{
+    const ucp_params_t features = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES,
+        .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (role == WORKER_DATA ? UCP_FEATURE_RMA : 0),
+    };
+    ucp_config_t *config;
+
+    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return status;
+    status = ucp_config_modify(config, "NET_DEVICES", devices);
+    if (status == UCS_OK && role == WORKER_SERVICE)
+        status = ucp_config_modify(config, "TLS", "tcp")
+                     ?: ucp_config_modify(config, "SOCKADDR_TLS_PRIORITY", "tcp");
+    if (status == UCS_OK)
+        status = ucp_init(&features, config, &worker->context);
+    ucp_config_release(config);
+    return status;
+}
+
+static ucs_status_t start_worker(struct worker *worker, enum worker_role role, const char *devices)
+{
+    /* One thread at a time: the one that makes a data worker is not the one that runs it. */
+    const ucp_worker_params_t threading = {
+        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+        .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+    };
+    const ucp_am_handler_param_t handler = {
+        .field_mask =
+            UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = MESSAGE_ID,
+        .cb = worker_note_packet,
+        .arg = worker,
+    };
+
+    ucs_status_t status = start_context(worker, role, devices);
+    if (status == UCS_OK)
+        status = ucp_worker_create(worker->context, &threading, &worker->handle);
+    if (status == UCS_OK)
+        status = ucp_worker_set_am_recv_handler(worker->handle, &handler);
+    if (status == UCS_OK)
+        status = ucp_worker_get_efd(worker->handle, &worker->fd);
+    return status;
+}
+
+/* Tried by hand first, since UCX does not say why it could not listen. Returns 0 or -errno. */
+static int try_port(const struct address *address)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length;
+    if (!address_to_socket(address, &socket_address, &length))
+        return -EADDRNOTAVAIL;
+
+    CLEANUP(close) const int fd = socket(socket_address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&socket_address, length) < 0)
+        return -errno;
+    return 0;
+}
+
+int worker_find_ports(struct address *address, uint16_t last_port, unsigned wanted)
+{
+    int r = -EADDRINUSE;
+    unsigned found = 0;
+    struct address candidate = *address;
+
+    for (unsigned port = address->port; port <= last_port && found < wanted; port++) {
+        candidate.port = (uint16_t)port;
+        const int tried = try_port(&candidate);
+        if (tried < 0)
+            r = tried;
+        else if (found++ == 0)
+            *address = candidate;
+    }
+    return found == wanted ? 0 : r;
+}
+
+static ucs_status_t start_listener(struct worker *worker, struct address *address)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length = 0;
+    address_to_socket(address, &socket_address, &length);
+    const ucp_listener_params_t where = {
+        .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
+        .sockaddr = {(struct sockaddr *)&socket_address, length},
+        .conn_handler = {worker_note_caller, worker},
+    };
+    ucp_listener_attr_t bound = {.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
+
+    ucs_status_t status = ucp_listener_create(worker->handle, &where, &worker->listener);
+    if (status == UCS_OK)
+        status = ucp_listener_query(worker->listener, &bound);
+    if (status == UCS_OK)
+        address->port = address_from_socket(&bound.sockaddr).port;
+    return status;
+}
+
+/* Volatile, since only a leak checker ever follows it. */
+static struct worker *volatile retired;
+
+void worker_retire(struct worker *worker)
+{
+    if (!worker)
+        return;
+
+    /* Lets the closed endpoints and their parcels finish. */
+    while (worker->handle && worker_progress(worker))
+        continue;
+    for (struct incident *incident; (incident = worker_take_incident(worker)); free(incident))
+        if (incident->kind == INCIDENT_CALLER)
+            ucp_listener_reject(worker->listener, incident->caller);
+
+    LL_PREPEND(retired, worker);
+}
+DEFINE_CLEANUP(struct worker *, worker_retire)
+
+/* Logs a failure. */
+static int start(struct worker *worker, enum worker_role role, const char *devices, struct address *address,
+                 uint16_t last_port)
+{
+    struct address source = *address;
+    source.port = 0;
+    address_to_socket(&source, &worker->source, &(socklen_t){0});
+
+    if (!descriptors_suffice(DESCRIPTORS_FOR_UCX_WORKER)) {
+        log_error("cannot start UCX: %s", limit_explain(EMFILE));
+        return -EIO;
+    }
+    ucs_status_t status = start_worker(worker, role, devices);
+    if (status != UCS_OK) {
+        log_error("cannot start UCX on device %s: %s", devices, ucs_status_string(status));
+        return -EIO;
+    }
+
+    const int r = worker_find_ports(address, last_port, 1);
+    status = r < 0 ? UCS_ERR_IO_ERROR : start_listener(worker, address);
+    if (status != UCS_OK) {
+        log_error("cannot listen on %s port %u: %s", address->host, address->port,
+                  r < 0 ? strerror(-r) : ucs_status_string(status));
+        return -EIO;
+    }
+    return 0;
+}
+
+/* With no port open, nobody can be dialling it, so this worker can be destroyed. */
+int worker_check_ucx(const struct device *device)
+{
+    static struct worker worker; /* UCX points to it until the end if the check fails */
+    struct address address = device->address;
+    const char *failure;
+
+    address.port = 0;
+    guards_set_mode(GUARDS_PROBING);
+    int r = start(&worker, WORKER_SERVICE, device->name, &address, 0);
+    if (r == 0) {
+        worker_dial(&worker, &address, &failure);
+        r = guards_check_probe();
+    }
+    if (r == 0) {
+        ucp_listener_destroy(worker.listener);
+        ucp_worker_destroy(worker.handle);
+        ucp_cleanup(worker.context);
+    }
+    guards_set_mode(GUARDS_RUNNING);
+    guards_dial_source = NULL;
+    return r;
+}
+
+int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
+               packet_filter *filter, void *context, struct worker **out)
+{
+    CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
+    if (!worker)
+        return -ENOMEM;
+    worker->filter = filter;
+    worker->filter_context = context;
+
+    guards_set_mode(GUARDS_STARTING);
+    const int r = start(worker, role, devices, address, last_port);
+    guards_set_mode(GUARDS_RUNNING);
+    if (r < 0)
+        return r;
+    *out = TAKE(worker);
+    return 0;
+}
+
+/* UCX dials an endpoint's second connection from in here. */
+bool worker_progress(struct worker *worker)
+{
+    guards_dial_source = &worker->source;
+    return ucp_worker_progress(worker->handle) > 0;
+}
+
+bool worker_arm(struct worker *worker)
+{
+    return !worker->incidents && ucp_worker_arm(worker->handle) == UCS_OK;
+}
+
+int worker_fd(const struct worker *worker)
+{
+    return worker->fd;
+}
+
+/* Only endpoints made through a listener survive being closed in mid-transfer. */
+static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how, const char **failure)
+{
+    how.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+    how.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+    how.err_handler = (ucp_err_handler_t){worker_note_failure, worker};
+
+    const bool has_descriptors = descriptors_suffice(DESCRIPTORS_FOR_PEER);
+    CLEANUP(free) struct incident *reserved = has_descriptors ? calloc(1, sizeof(*reserved)) : NULL;
+    if (!reserved) {
+        if (how.conn_request)
+            ucp_listener_reject(worker->listener, how.conn_request);
+        *failure = has_descriptors ? OUT_OF_MEMORY : OUT_OF_DESCRIPTORS;
+        return NULL;
+    }
+
+    guards_dial_source = &worker->source;
+    const ucs_status_t status = ucp_ep_create(worker->handle, &how, &reserved->endpoint);
+    if (status != UCS_OK) {
+        *failure = worker_explain(status);
+        return NULL;
+    }
+    DL_APPEND(worker->reserved, reserved);
+    return TAKE(reserved)->endpoint;
+}
+
+endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure)
+{
+    struct sockaddr_storage socket_address;
+    socklen_t length;
+    if (!address_to_socket(address, &socket_address, &length)) {
+        *failure = "it has no address";
+        return NULL;
+    }
+    /* UCX would corrupt its heap. */
+    if (socket_address.ss_family != worker->source.ss_family) {
+        *failure = "one of the two has an IPv4 address and the other IPv6; list all nodes by one kind";
+        return NULL;
+    }
+
+    const ucp_ep_params_t how = {
+        .field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
+        .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
+        .sockaddr = {(struct sockaddr *)&socket_address, length},
+    };
+    return open_endpoint(worker, how, failure);
+}
+
+endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure)
+{
+    const ucp_ep_params_t how = {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST,
+                                 .conn_request = caller->caller};
+    return open_endpoint(worker, how, failure);
+}
+
+/* UCX 1.13 tells of an endpoint's lanes only in print, as "lane[1]:  0:tcp/eth0.0 md[0] ...". */
+void worker_describe(endpoint_handle endpoint, char *text, size_t size)
+{
+    CLEANUP(free) char *printed = NULL;
+    FILE *stream = open_memstream(&printed, &(size_t){0});
+    *text = '\0';
+    if (!stream)
+        return;
+    ucp_ep_print_info(endpoint, stream);
+    fclose(stream);
+
+    for (const char *lane = printed; lane && (lane = strstr(lane, "lane[")); lane++) {
+        char name[64];
+        if (sscanf(lane, "lane[%*d]: %*d:%63s", name) != 1 || !strchr(name, '.'))
+            continue;
+        *strrchr(name, '.') = '\0';
+        if (!strstr(text, name))
+            snprintf(text + strlen(text), size - strlen(text), "%s%s", *text ? "," : "", name);
+    }
+}
+
+void worker_close(struct worker *worker, endpoint_handle endpoint)
+{
+    const ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                     .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(endpoint, &how);
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+    worker_forget(worker, endpoint);
+}

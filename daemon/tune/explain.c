@@ -1,0 +1,141 @@
+/* The answer to collctl explain. Any local user may ask, so the call is bounded before any work is done. */
+#include "daemon/tune/explain.h"
+
+#include <string.h>
+
+#include "daemon/tune/listing.h"
+#include "proto/board/layout.h"
+
+/* One request, with its defaults filled in. */
+struct inquiry {
+    struct client *client;
+    uint32_t id;
+    const Pb__Tuning *tuning;
+    Pb__CallQuery call;
+    struct demand demand;
+    const struct algorithm *wanted;
+};
+
+/* Is false, for a check to return. */
+#define REFUSE(inquiry, ...) \
+    (client_refuse((inquiry)->client, (inquiry)->id, PB__STATUS__ARGUMENT, __VA_ARGS__), false)
+
+static bool check_call(struct inquiry *inquiry)
+{
+    Pb__CallQuery *call = &inquiry->call;
+
+    if (call->collective >= COLLECTIVE_COUNT)
+        return REFUSE(inquiry, "the daemon (colld %s) does not know this collective", COLLD_VERSION);
+    if (call->nodes > NODES_MAX)
+        return REFUSE(inquiry, "a cluster has at most %d nodes, not %u", NODES_MAX, call->nodes);
+    if (!call->ranks_per_node || call->ranks_per_node > GROUP_SIZE_MAX / call->nodes)
+        return REFUSE(inquiry, "a group has 1 to %d ranks, not %u on each of %u nodes", GROUP_SIZE_MAX,
+                      call->ranks_per_node, call->nodes);
+    if (call->size > CALL_BYTES_MAX)
+        return REFUSE(inquiry, "only calls of up to 1T can be explained");
+    if (MAX(call->node, call->root) >= call->nodes)
+        return REFUSE(inquiry,
+                      "there is no node %u among %u, which count from 0; --nodes says how many there are",
+                      MAX(call->node, call->root), call->nodes);
+
+    if (!collective_has_data(call->collective))
+        call->size = 0;
+    inquiry->demand = demand_even(call->collective, call->nodes, call->ranks_per_node, call->size);
+    return true;
+}
+
+static bool refuse_algorithm(const struct inquiry *inquiry)
+{
+    const Pb__CallQuery *call = &inquiry->call;
+    char names[256] = "";
+
+    for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
+        const size_t used = strlen(names);
+        if (algorithm_serves(*algorithm, call->collective))
+            snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "", (*algorithm)->name);
+    }
+    return REFUSE(inquiry, "%s has no algorithm \"%.128s\"; it has %s", collective_name(call->collective),
+                  call->algorithm, names);
+}
+
+static bool check_algorithm(struct inquiry *inquiry)
+{
+    const Pb__CallQuery *call = &inquiry->call;
+    if (!*call->algorithm)
+        return true;
+
+    inquiry->wanted = algorithm_find(call->collective, call->algorithm);
+    if (!inquiry->wanted)
+        return refuse_algorithm(inquiry);
+    if (call->nodes > 1 && !choose_for(inquiry->tuning, &inquiry->demand, inquiry->wanted).algorithm)
+        return REFUSE(inquiry, "%s cannot carry this much: %s", inquiry->wanted->name,
+                      inquiry->wanted->summary);
+    return true;
+}
+
+static Pb__Explanation describe_call(const Pb__CallQuery *call)
+{
+    const struct collective_info *collective = &collectives[call->collective];
+    Pb__Explanation explanation = PB__EXPLANATION__INIT;
+
+    explanation.collective = (char *)collective->name;
+    explanation.size = call->size;
+    explanation.nodes = call->nodes;
+    explanation.ranks_per_node = call->ranks_per_node;
+    explanation.node = call->node;
+    if (collective_is_rooted(call->collective)) {
+        explanation.rooted_case = PB__EXPLANATION__ROOTED_ROOT;
+        explanation.root = call->root;
+    }
+    return explanation;
+}
+
+static void reply_with(const struct inquiry *inquiry, Pb__Explanation *explanation)
+{
+    client_reply(inquiry->client, inquiry->id, REPLY(EXPLAIN, .explain = explanation), -1);
+}
+
+static void explain_one_node(const struct inquiry *inquiry)
+{
+    Pb__Explanation explanation = describe_call(&inquiry->call);
+    explanation.choice = &(Pb__Plan)PB__PLAN__INIT;
+    explanation.reason = "on one node there is no exchange, and so no algorithm; try --nodes 2";
+    reply_with(inquiry, &explanation);
+}
+
+static void explain_exchange(const struct inquiry *inquiry)
+{
+    struct comparison comparison;
+    comparison_make(&comparison, inquiry->tuning, &inquiry->demand, inquiry->wanted);
+
+    CLEANUP(free) struct listing *listing = calloc(1, sizeof(*listing));
+    if (!listing || listing_make(listing, &inquiry->call, &inquiry->demand, &comparison.choice) < 0)
+        return client_refuse_for_memory(inquiry->client, inquiry->id);
+
+    Pb__Explanation explanation = describe_call(&inquiry->call);
+    explanation.choice = &comparison.taken;
+    explanation.reason = comparison.reason;
+    explanation.rule = (char *)(comparison.choice.rule ?: "");
+    explanation.candidates = comparison.ranking;
+    explanation.n_candidates = comparison.count;
+    explanation.agreement_radix = agreement_radix(inquiry->tuning, inquiry->call.nodes);
+    explanation.steps = listing->steps;
+    explanation.n_steps = listing->count;
+    explanation.steps_left_out = listing->left_out;
+    reply_with(inquiry, &explanation);
+}
+
+void answer_explain(struct client *client, const Pb__Request *request)
+{
+    const struct roll *roll = client->runtime->roll;
+    struct inquiry inquiry = {client, request->id, &roll->config->tuning, .call = *request->explain};
+
+    if (!inquiry.call.nodes)
+        inquiry.call.nodes = roll_listed_count(roll);
+    if (!check_call(&inquiry) || !check_algorithm(&inquiry))
+        return;
+    if (inquiry.call.nodes == 1)
+        explain_one_node(&inquiry);
+    else
+        explain_exchange(&inquiry);
+}

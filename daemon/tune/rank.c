@@ -1,0 +1,248 @@
+/* One rank of a drill. Its functions return false once the result has an error. */
+#include "daemon/tune/rank.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "control.pb-c.h"
+#include "proto/base/memfd.h"
+#include "proto/base/yield.h"
+#include "proto/board/board.h"
+#include "proto/socket/channel.h"
+
+#define REGION_ID 1
+#define JOIN_TIMEOUT_MS 30000
+#define ROOTS_WARMED_MAX 8
+#define SLEEP_TIME (50 * MILLISECOND)
+
+struct rank {
+    const Pb__Drill *drill;
+    const atomic_bool *cancelled;
+    struct result *result;
+
+    struct channel channel;
+    int doorbell;
+    uint8_t *region; /* the input, and then the output */
+    size_t buffer_bytes;
+    struct board board;
+    uint32_t handle, rung;
+    uint64_t posted;
+    struct yielder yielder;
+};
+
+static bool fail(const struct rank *rank, const char *why)
+{
+    snprintf(rank->result->error, sizeof(rank->result->error), "%s", why);
+    return false;
+}
+
+static int receive(struct channel *channel, Pb__Reply **reply, int *fd)
+{
+    int r;
+    while ((r = channel_receive(channel, &pb__reply__descriptor, reply, fd)) == -EAGAIN)
+        poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, -1);
+    return r;
+}
+
+struct answer {
+    Pb__Reply *reply;
+    int fd;
+};
+
+static void answer_cleanup(const struct answer *answer)
+{
+    message_free(answer->reply);
+    close_cleanup(&answer->fd);
+}
+
+/* The reply is NULL after a failure. */
+static struct answer ask(struct rank *rank, Pb__Request__KindCase kind, void *body, int passed_fd)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    request.version = SOCKET_VERSION;
+    request.id = 1;
+    request.kind_case = kind;
+    request.status = body; /* in a union with the other kinds */
+
+    struct answer answer = {.fd = -1};
+    const int r = channel_queue(&rank->channel, &request.base, passed_fd) ?: channel_flush(&rank->channel) ?: receive(&rank->channel, &answer.reply, &answer.fd);
+    if (r != 0 || answer.reply->result != PB__STATUS__OK) {
+        fail(rank, r != 0 ? strerror(-r) : answer.reply->error);
+        message_free(TAKE(answer.reply));
+    }
+    return answer;
+}
+
+static bool attach(struct rank *rank, uint32_t worker)
+{
+    Pb__Attach body = PB__ATTACH__INIT;
+    body.worker = worker;
+    CLEANUP(answer) struct answer answer = ask(rank, PB__REQUEST__KIND_ATTACH, &body, -1);
+    close_cleanup(&rank->doorbell);
+    rank->doorbell = take_fd(&answer.fd);
+    return answer.reply && (rank->doorbell >= 0 || fail(rank, strerror(EMFILE)));
+}
+
+static bool share_region(struct rank *rank)
+{
+    void *base;
+    rank->buffer_bytes = roundup(rank->drill->size, 4 * KIB);
+    CLEANUP(close) const int fd = memfd_sealed("colld-drill", SIDES * rank->buffer_bytes);
+    const int r = fd < 0 ? fd : memfd_map(fd, SIDES * rank->buffer_bytes, &base);
+    if (r < 0)
+        return fail(rank, strerror(-r));
+    rank->region = base;
+
+    Pb__Region body = PB__REGION__INIT;
+    body.id = REGION_ID;
+    CLEANUP(answer) const struct answer answer = ask(rank, PB__REQUEST__KIND_ADD_REGION, &body, fd);
+    return answer.reply;
+}
+
+static bool join(struct rank *rank)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "tune-%016" PRIx64, rank->drill->tune);
+    Pb__Join body = PB__JOIN__INIT;
+    body.name = name;
+    body.rank = rank->drill->rank;
+    body.size = rank->drill->ranks;
+    body.timeout_ms = JOIN_TIMEOUT_MS;
+
+    CLEANUP(answer) const struct answer answer = ask(rank, PB__REQUEST__KIND_JOIN, &body, -1);
+    if (!answer.reply)
+        return false;
+    const Pb__Joined *joined = answer.reply->joined;
+    rank->handle = joined->handle;
+    const int r = answer.fd < 0 ? -EMFILE : board_open(&rank->board, answer.fd);
+    return r < 0 ? fail(rank, strerror(-r)) : !joined->worker || attach(rank, joined->worker);
+}
+
+static void leave(struct rank *rank)
+{
+    Pb__Seat body = PB__SEAT__INIT;
+    body.handle = rank->handle;
+    const struct answer answer = ask(rank, PB__REQUEST__KIND_LEAVE, &body, -1);
+    answer_cleanup(&answer);
+}
+
+/* As libcolld posts a non-blocking call on shared buffers. A small vector's input is `value`, in the slot. */
+static void post(struct rank *rank, struct signature signature, int64_t value)
+{
+    struct slot *slot = board_slot(&rank->board, 0, ++rank->posted);
+
+    slot->signature = signature;
+    slot->summons = true;
+    for (enum side side = INPUT; side < SIDES; side++)
+        slot->places[side] = signature_involves(&signature, side, rank->drill->rank)
+                                 ? ((place)REGION_ID << PLACE_OFFSET_BITS) + side * rank->buffer_bytes
+                                 : PLACE_BOARD;
+    if (signature_info(&signature)->family == FAMILY_VECTOR && signature_bytes(&signature) <= INLINE_BYTES) {
+        slot->places[INPUT] = PLACE_BOARD;
+        memcpy(slot->payload, &value, sizeof(value));
+    }
+    store_release(&slot->call, rank->posted);
+
+    atomic_thread_fence(memory_order_seq_cst);
+    const uint32_t nap = board_nap(&rank->board);
+    if (nap && nap != rank->rung) {
+        rank->rung = nap;
+        send(rank->doorbell, &rank->handle, sizeof(rank->handle), MSG_NOSIGNAL);
+    }
+}
+
+static bool await(struct rank *rank)
+{
+    const struct board *board = &rank->board;
+    const struct outcome *outcome = board_outcome(board, rank->posted);
+    const int64_t since = clock_now();
+    uint32_t ticket = 0;
+
+    while (load_acquire(&outcome->call) != rank->posted) {
+        const int64_t now = clock_now();
+        if (*rank->cancelled)
+            return fail(rank, "the drill was cancelled");
+        if (board_is_broken(board, rank->posted)) {
+            board_breakage(board, rank->result->error);
+            return false;
+        }
+
+        if (now - since < YIELD_TIME && yield_pays(&rank->yielder, now)) {
+            yield_core(&rank->yielder, now, 0);
+        } else if (!ticket) {
+            ticket = board_arm(board);
+        } else {
+            board_sleep(board, ticket, SLEEP_TIME);
+            ticket = 0;
+        }
+    }
+    store_release(&board_seat(board, 0)->retired, rank->posted);
+    return outcome->agreed || fail(rank, "the nodes disagree on the call");
+}
+
+static struct signature signature_of(const Pb__Drill *drill, uint64_t turn)
+{
+    struct signature signature = {.collective = drill->collective, .type = TYPE_FLOAT32, .op = OP_SUM};
+    signature.count =
+        drill->size / types[TYPE_FLOAT32].size / signature_most_blocks(&signature, drill->ranks);
+    signature.root = collective_is_rooted(drill->collective) ? (int32_t)(turn % drill->ranks) : 0;
+    return signature;
+}
+
+/* Every rank learns the slowest one's time, so all decide alike what comes next, and start it together. */
+static bool time_batch(struct rank *rank, uint64_t calls)
+{
+    const int64_t start = clock_now();
+    for (uint64_t turn = 0; turn < calls; turn++) {
+        post(rank, signature_of(rank->drill, turn), 0);
+        if (!await(rank))
+            return false;
+    }
+
+    post(rank, signature_make(COLLECTIVE_ALLREDUCE, 1, TYPE_INT64, OP_MAX, 0, rank->drill->ranks),
+         clock_now() - start);
+    if (!await(rank))
+        return false;
+    rank->result->calls = calls;
+    memcpy(&rank->result->nanoseconds, rank->region + rank->buffer_bytes, sizeof(rank->result->nanoseconds));
+    return true;
+}
+
+/* The first batch makes the links and touches the buffers, and only the last counts. Batches no more than
+ * double, since a link that lets a burst through may be far slower after it. It takes two long ones in a row
+ * to stop, or else any hiccup would end the drill and be its result. */
+static bool time_calls(struct rank *rank)
+{
+    const uint64_t enough = rank->drill->duration / 3;
+    if (!time_batch(rank, collective_is_rooted(rank->drill->collective)
+                              ? MIN(rank->drill->ranks, ROOTS_WARMED_MAX)
+                              : 1))
+        return false;
+
+    for (uint64_t calls = 2;; calls *= 2) {
+        const uint64_t expected = calls * rank->result->nanoseconds / rank->result->calls;
+        if (!time_batch(rank, calls))
+            return false;
+        if (expected >= enough / 2 && rank->result->nanoseconds >= enough)
+            return true;
+    }
+}
+
+void rank_run(const Pb__Drill *drill, int fd, const atomic_bool *cancelled, struct result *result)
+{
+    struct rank rank = {drill, cancelled, result, .doorbell = -1};
+    channel_open(&rank.channel, fd, REPLY_BYTES_MAX);
+
+    if (attach(&rank, 0) && share_region(&rank) && join(&rank) && time_calls(&rank))
+        leave(&rank);
+
+    board_close(&rank.board);
+    if (rank.region)
+        munmap(rank.region, SIDES * rank.buffer_bytes);
+    close_cleanup(&rank.doorbell);
+    channel_close(&rank.channel);
+}

@@ -1,0 +1,89 @@
+/* The daemon's log: the journal under systemd, and standard error elsewhere. */
+#include "daemon/util/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+/* The place in the source would always be this file. */
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#include "daemon/util/log_level.h"
+
+static _Atomic int level = LOG_INFO;
+static bool level_is_fixed;
+static const char *node_name;
+
+int log_set_level(const char *name)
+{
+    const int priority = log_level_find(name);
+    if (priority < 0)
+        return -EINVAL;
+    level = priority;
+    level_is_fixed = true;
+    return 0;
+}
+
+void log_suggest_level(int priority)
+{
+    if (!level_is_fixed)
+        level = priority;
+}
+
+void log_set_node(const char *node)
+{
+    node_name = node;
+}
+
+/* The variable alone is not enough: a process started from a service's shell inherits it. */
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat file;
+    char own[48];
+    if (!stream || fstat(STDERR_FILENO, &file) < 0)
+        return false;
+    snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+    return strcmp(stream, own) == 0;
+}
+
+__attribute__((format(printf, 4, 0))) static void write_line(int priority, const char *group, uint32_t uid,
+                                                             const char *format, va_list arguments)
+{
+    if (priority > level)
+        return;
+
+    char text[2048];
+    vsnprintf(text, sizeof(text), format, arguments);
+
+    /* An error may be the last word, and only on the stream can the journal tell the unit of a process that
+     * has ended. Elsewhere the first NULL ends the fields; there is no group before the node is known. */
+    const bool to_journal = stderr_is_journal();
+    if (to_journal && priority == LOG_ERR)
+        fprintf(stderr, "<%d>%s\n", priority, text);
+    else if (to_journal)
+        sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, node_name ? "COLLD_NODE=%s" : NULL,
+                        node_name, group ? "COLLD_GROUP=%s" : NULL, group, "COLLD_UID=%u", uid, NULL);
+    else if (node_name)
+        fprintf(stderr, "colld %s: %s: %s\n", node_name, log_level_names[priority], text);
+    else
+        fprintf(stderr, "colld: %s\n", text);
+}
+
+void log_line(int priority, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(priority, NULL, 0, format, arguments);
+    va_end(arguments);
+}
+
+void log_group(int priority, const char *name, uint32_t uid, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(priority, name, uid, format, arguments);
+    va_end(arguments);
+}
