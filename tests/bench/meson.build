@@ -98,7 +98,7 @@ foreach name, example : examples
     collctl,
     args: ['run', '-n', '3', '--nodes', '2', '--', example],
     depends: colld,
-    suite: 'bench',
+    suite: ['bench', 'quick'],
     timeout: 120,
   )
 endforeach

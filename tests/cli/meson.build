@@ -15,7 +15,7 @@ foreach name : scripts
     },
     depends: [collctl, colld, cli_rank, cli_actor],
     protocol: 'tap',
-    suite: 'cli',
+    suite: name in ['usage', 'inspect', 'explain', 'why'] ? ['cli', 'quick'] : 'cli',
     timeout: 300,
   )
 endforeach

@@ -31,6 +31,6 @@ foreach name, link_args : config_tests
     ),
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'EXAMPLE_CONFIG': meson.project_source_root() / 'conf/colld.conf'},
     protocol: 'tap',
-    suite: 'config',
+    suite: ['config', 'quick'],
   )
 endforeach

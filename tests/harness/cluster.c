@@ -351,3 +351,9 @@ int cluster_teardown(UNUSED void **state)
         cluster_remove();
     return 0;
 }
+
+/* ONLY=PATTERN runs just the cases whose names match, with * for any text. */
+__attribute__((constructor)) static void choose_cases(void)
+{
+    cmocka_set_test_filter(getenv("ONLY"));
+}

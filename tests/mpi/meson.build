@@ -86,6 +86,8 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
 
   foreach name : mpi_scripts + 'huge'
     foreach hosts : ['1', '2']
+      tier = name in ['huge', 'applications'] ? ['long'] : []
+      tier += [family, name, hosts] == ['openmpi', 'calls', '1'] ? ['quick'] : []
       test(
         '@0@ @1@ on @2@'.format(family, name, hosts == '1' ? 'one host' : 'two hosts'),
         find_program(name + '.sh'),
@@ -105,7 +107,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
         },
         depends: needed,
         protocol: 'tap',
-        suite: name == 'huge' ? ['mpi', 'long'] : 'mpi',
+        suite: ['mpi'] + tier,
         timeout: 600,
       )
     endforeach

@@ -6,6 +6,8 @@ on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'a
 on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling', 'free']
 on_loopback += ['inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
+quick = ['results', 'arguments', 'mismatch', 'async', 'join', 'split', 'abort', 'plans', 'overlap', 'loss']
+quick += ['links', 'daemon', 'faulty', 'inquiry', 'reload', 'solver', 'crash', 'free']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],
@@ -41,7 +43,7 @@ foreach name : on_loopback
     # The resolver is preloaded, ahead of ASan.
     env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
     depends: [colld, slow_resolver, examples['jacobi']],
-    suite: ['process'] + more_suites.get(name, []),
+    suite: ['process'] + (name in quick ? ['quick'] : []) + more_suites.get(name, []),
     timeout: 600,
   )
 endforeach
@@ -107,7 +109,7 @@ test(
   ),
   env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
   depends: [colld, spy],
-  suite: ['process', 'threads', 'transport'],
+  suite: ['process', 'quick', 'threads', 'transport'],
   timeout: 600,
 )
 
@@ -193,6 +195,7 @@ test(
   env: test_environment + {'LAB': lab.full_path()},
   depends: colld,
   suite: ['process', 'transport'],
+  priority: 1,
   timeout: 600,
 )
 

@@ -154,6 +154,5 @@ int main(void)
         CLUSTER_TEST(a_group_that_spans_nodes_fails_and_can_rejoin),
         CLUSTER_TEST(the_watchdog_is_not_fed_while_a_data_thread_is_stuck),
     };
-    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

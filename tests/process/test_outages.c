@@ -559,6 +559,5 @@ int main(void)
         NETWORK_TEST(a_running_job_takes_up_a_rail_that_returns_without_waiting_for_peer_timeout),
         NETWORK_TEST(a_death_is_noticed_and_a_shrink_goes_on_without_waiting_for_peer_timeout),
     };
-    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

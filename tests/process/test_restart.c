@@ -385,6 +385,5 @@ int main(void)
         CLUSTER_TEST(a_restart_does_not_wait_for_a_node_that_has_left_and_stopped),
         CLUSTER_TEST(sighup_reloads),
     };
-    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

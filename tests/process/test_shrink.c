@@ -396,6 +396,5 @@ int main(void)
         CLUSTER_TEST(lost_ranks_are_those_that_broke_the_group_and_then_all_that_were_left_out),
         CLUSTER_TEST(the_calls_completed_by_all_are_those_of_the_slowest_survivor),
     };
-    cmocka_set_test_filter(getenv("ONLY"));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

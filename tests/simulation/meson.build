@@ -16,7 +16,7 @@ foreach name : ['choice', 'costs', 'schedules']
     link_with: [simulator, algorithms],
     dependencies: [cmocka, proto],
   )
-  test(name, program, env: test_environment, suite: 'simulation', timeout: 120)
+  test(name, program, env: test_environment, suite: ['simulation', 'quick'], timeout: 120)
 endforeach
 
 # It counts the C library's heap, which a sanitizer replaces.

@@ -18,5 +18,5 @@ unit_tests = {
 
 foreach name, sources : unit_tests
   program = executable('test_' + name, 'test_' + name + '.c', sources, dependencies: harness)
-  test(name, program, env: test_environment, suite: 'unit', timeout: 120)
+  test(name, program, env: test_environment, suite: ['unit', 'quick'], timeout: 120)
 endforeach
