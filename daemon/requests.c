@@ -8,7 +8,7 @@
 #include "daemon/group/failure.h"
 #include "daemon/group/overdue.h"
 #include "daemon/group/record.h"
-#include "daemon/join/joiner.h"
+#include "daemon/join/lobby.h"
 #include "daemon/join/shrink.h"
 #include "daemon/reload.h"
 #include "daemon/resource/region.h"

@@ -1,8 +1,7 @@
 /* The benchmark's calls, made through libcolld. */
-#include "client/bench/backend.h"
-
 #include <err.h>
 
+#include "client/bench/backend.h"
 #include "proto/base/base.h"
 
 /* A collective and its persistent form differ only in their last argument. */

@@ -1,10 +1,9 @@
 /* The benchmark's calls, made through MPI, whose default error handler ends the job. */
-#include "client/bench/backend.h"
-
 #include <err.h>
 #include <limits.h>
 #include <mpi.h>
 
+#include "client/bench/backend.h"
 #include "proto/base/base.h"
 
 #define MAKE(call, blocking, nonblocking, ...) \

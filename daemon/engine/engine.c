@@ -1,8 +1,12 @@
 /* A data thread's loop: it polls while there is work, and sleeps soon after there is none. */
-#include "daemon/engine/state.h"
+#include "daemon/engine/engine.h"
 
 #include <errno.h>
 #include <utlist.h>
+
+#include "daemon/engine/state.h"
+#include "daemon/util/discard.h"
+#include "proto/socket/channel.h"
 
 /* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
 #define POLL_TIME (100 * MICROSECOND)
@@ -13,6 +17,10 @@
 #define ERRAND_INTERVAL (100 * MICROSECOND)
 #define DOORBELL_INTERVAL (10 * MICROSECOND)
 #define LATELY (10 * MILLISECOND)
+
+static void doorbell_free(struct engine *engine, struct doorbell *doorbell);
+static void restraint_forget(struct runner *runner);
+static void restraints_report(struct engine *engine);
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -258,4 +266,139 @@ int engine_new(const struct roll *roll, const struct engine_place *where, struct
 const Pb__Worker *engine_message(const struct engine *engine)
 {
     return rails_message(engine->rails);
+}
+
+static void discard_passed(UNUSED void *context, int fd)
+{
+    discard(fd);
+}
+
+/* A client can name any group here, but all that it gains is one look at a board. */
+static void on_ring(int fd, UNUSED short what, void *context)
+{
+    const struct doorbell *doorbell = context;
+    uint32_t handles[64];
+
+    const ssize_t got = socket_receive(fd, handles, sizeof(handles), discard_passed, NULL);
+    if (got == 0 || (got < 0 && got != -EAGAIN))
+        event_del(doorbell->event);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
+        struct runner *runner = engine_find(doorbell->engine, handles[i]);
+        if (runner) {
+            runner->board->shared->pulse++;
+            if (doorbell->engine->awake && !runner->awake)
+                doorbell->engine->kept_waiting = clock_now();
+            engine_wake(runner);
+        }
+    }
+}
+
+static void doorbell_free(struct engine *engine, struct doorbell *doorbell)
+{
+    DL_DELETE(engine->doorbells, doorbell);
+    if (doorbell->event)
+        event_free(doorbell->event);
+    shutdown(doorbell->fd, SHUT_RDWR);
+    discard(doorbell->fd);
+    free(doorbell);
+}
+
+static void open_doorbell(void *context, void *note)
+{
+    struct engine *engine = context;
+    struct doorbell *doorbell = *(struct doorbell **)note;
+
+    DL_APPEND(engine->doorbells, doorbell);
+    doorbell->event = event_new(engine->base, doorbell->fd, EV_READ | EV_PERSIST, on_ring, doorbell);
+    /* A client that cannot be heard had better believe that the daemon has gone. */
+    if (!doorbell->event || event_add(doorbell->event, NULL) < 0)
+        shutdown(doorbell->fd, SHUT_RDWR);
+}
+
+struct doorbell *engine_open_doorbell(struct engine *engine, int fd)
+{
+    struct doorbell *doorbell = malloc(sizeof(*doorbell));
+    if (!doorbell) {
+        close(fd);
+        return NULL;
+    }
+    *doorbell = (struct doorbell){.engine = engine, .fd = fd};
+    mailbox_post(engine->inbox, open_doorbell, &doorbell, sizeof(doorbell));
+    return doorbell;
+}
+
+static void close_doorbell(void *engine, void *note)
+{
+    doorbell_free(engine, *(struct doorbell **)note);
+}
+
+void engine_close_doorbell(struct doorbell *doorbell)
+{
+    mailbox_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
+}
+
+struct restraint_note {
+    uint32_t handle;
+    struct restraint restraint;
+};
+
+static void restraint_forget(struct runner *runner)
+{
+    if (!runner->prev_restrained)
+        return;
+    DL_DELETE2(runner->engine->restrained, runner, prev_restrained, next_restrained);
+    runner->prev_restrained = NULL;
+}
+
+/* An order may cross with the news that the runner was removed. */
+static void restrain(void *context, void *note)
+{
+    struct engine *engine = context;
+    const struct restraint_note *order = note;
+    struct runner *runner = engine_find(engine, order->handle);
+    if (!runner)
+        return;
+
+    struct restraint *own = &runner->restraint;
+    const bool still_draining = runner->prev_restrained && own->kind == RESTRAINT_DRAIN;
+    if (order->restraint.kind == RESTRAINT_NONE)
+        runner_release(runner);
+    else
+        runner_hold(runner, order->restraint.last_call);
+    if (order->restraint.kind != RESTRAINT_HOLD || !still_draining)
+        own->kind = order->restraint.kind;
+    own->serial = order->restraint.serial;
+    own->exchange = MAX(own->exchange, order->restraint.exchange);
+
+    restraint_forget(runner);
+    DL_APPEND2(engine->restrained, runner, prev_restrained, next_restrained);
+    engine_wake(runner);
+}
+
+void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint)
+{
+    const struct restraint_note order = {handle, *restraint};
+    mailbox_post(engine->inbox, restrain, &order, sizeof(order));
+}
+
+static void tell_restrained(void *context, void *note)
+{
+    const struct engine_owner *owner = context;
+    const struct restraint_note *report = note;
+    owner->restrained(owner->context, report->handle, &report->restraint);
+}
+
+/* Answers the orders that have been carried out. */
+static void restraints_report(struct engine *engine)
+{
+    struct runner *runner, *next;
+    DL_FOREACH_SAFE2(engine->restrained, runner, next, next_restrained) {
+        struct restraint_note report = {runner->handle, runner->restraint};
+        if (report.restraint.kind == RESTRAINT_DRAIN && !runner_drain(runner, report.restraint.exchange))
+            continue;
+        report.restraint.last_call = runner->held_after;
+        report.restraint.exchange = runner->agreement.exchange;
+        restraint_forget(runner);
+        mailbox_post(engine->outbox, tell_restrained, &report, sizeof(report));
+    }
 }

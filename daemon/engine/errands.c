@@ -4,7 +4,7 @@
 
 #include "daemon/engine/state.h"
 
-void report_added(void *context, void *handle)
+static void report_added(void *context, void *handle)
 {
     const struct engine_owner *owner = context;
     owner->added(owner->context, *(uint32_t *)handle);

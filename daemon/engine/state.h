@@ -41,14 +41,9 @@ struct engine {
 /* For the data thread. */
 struct runner *engine_find(const struct engine *engine, uint32_t handle);
 void engine_wake(struct runner *runner);
-void doorbell_free(struct engine *engine, struct doorbell *doorbell);
-
-/* Answers the orders that have been carried out. */
-void restraints_report(struct engine *engine);
-void restraint_forget(struct runner *runner);
 
 /* Errands for the main thread, whose note is a handle. */
-errand report_added, report_removed;
+errand report_removed;
 
 void report_out_of_memory(const struct runner *runner);
 void report_link_change(void *engine, const struct link_report *report);

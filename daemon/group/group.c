@@ -1,8 +1,6 @@
 /* A formed group, as the main thread keeps it. */
 #include "daemon/group/group.h"
 
-#include "daemon/util/log.h"
-
 #include <errno.h>
 #include <utlist.h>
 
@@ -10,6 +8,7 @@
 #include "daemon/group/absence.h"
 #include "daemon/group/overdue.h"
 #include "daemon/group/pause.h"
+#include "daemon/util/log.h"
 
 void group_free(struct group *group)
 {

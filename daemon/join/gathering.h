@@ -59,3 +59,16 @@ const Pb__Joiner *gathering_find(const struct gathering *gathering, uint32_t ran
 
 /* "rank 2, rank 5 never joined; rank 0 joined but gave up" */
 void gathering_describe_missing(const struct gathering *gathering, char *text, size_t size);
+
+/* It borrows from the gathering's offers. */
+struct draft {
+    Pb__Formation formation;
+    Pb__Party *parties;
+    uint32_t *ranks, *pids; /* of all parties, like `tickets` */
+    uint64_t *tickets;
+};
+
+/* Survivors get their new ranks. Returns 0 or -ENOMEM. */
+int draft_write(struct draft *draft, const struct gathering *gathering);
+/* Accepts zeros. */
+void draft_cleanup(struct draft *draft);

@@ -6,7 +6,43 @@
 #include <sodium.h>
 #include <uthash.h>
 
-#include "daemon/join/joiner.h"
+#include "daemon/join/joins.h"
+
+/* A join that has been checked. */
+struct application {
+    struct client *client;
+    uint32_t request_id;
+    struct group_name name;
+    uint32_t rank, size, timeout_ms;
+    const struct member *parent; /* the same rank, in a group that is being split or shrunk */
+    uint64_t completed; /* in a shrink */
+};
+
+struct joiner {
+    struct joiner *prev, *next; /* in the lobby, oldest first */
+    struct joiner *client_prev, *client_next;
+    UT_hash_handle hh; /* in the lobby, by ticket */
+    struct lobby *lobby;
+    struct client *client;
+    uint32_t request_id;
+    uint64_t parent; /* a generation, or 0 */
+    uint32_t parent_rank;
+    struct charge charge;
+    int64_t deadline;
+    bool past_half_time;
+    struct event *timer;
+    Pb__Joiner message;
+};
+
+/* The client gets its reply, now or later. */
+void joiner_enter(struct joins *joins, const struct application *application);
+
+struct joiner *joiner_find(const struct joins *joins, const struct group_name *name, uint64_t ticket);
+
+/* Frees it without a reply to its client. */
+void joiner_free(struct joiner *joiner);
+/* Frees one whose process has gone, and fails the join for the others. */
+void joiner_lose(struct joiner *joiner);
 
 struct lobby {
     struct group_name name;
@@ -26,22 +62,11 @@ struct lobby {
 };
 
 struct lobby *lobby_find(const struct joins *joins, const struct group_name *name);
-/* Finds or makes one. An empty lobby lasts until its next offer is due. NULL if out of memory. */
-struct lobby *lobby_get(struct joins *joins, const struct group_name *name);
 
-/* Says no if there is no memory. */
-bool lobby_add(struct lobby *lobby, struct joiner *joiner);
-void lobby_remove(struct lobby *lobby, struct joiner *joiner);
 void lobby_refuse_all(struct lobby *lobby, Pb__Status status, const char *why);
 
-/* The first needs a joiner, and says no if the home cannot be told now. The second makes one offer of many
- * changes. */
-bool lobby_offer(struct lobby *lobby);
-void lobby_offer_soon(struct lobby *lobby);
 /* For the home of a shrink, which asks for the broken group's nodes. */
 void lobby_offer_circle(struct joins *joins, uint32_t node, const Pb__Offer *wanted);
-/* Withdraws the offer from the last one. Accepts ROLL_UNKNOWN. */
-void lobby_move_home(struct lobby *lobby, uint32_t home);
 
 void lobby_take_refusal(struct joins *joins, const Pb__Refusal *refusal);
 /* May take `*notice`. */

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+
 #include <sys/param.h> /* MIN, MAX, howmany and roundup */
 #include <unistd.h>
 

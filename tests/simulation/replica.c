@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #include "daemon/config/file/load.h"
-#include "daemon/join/draft.h"
+#include "daemon/join/gathering.h"
 #include "daemon/transport/links/rails_state.h"
 #include "proto/base/memfd.h"
 #include "proto/socket/channel.h"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/engine/local/cargo.h"
 #include "daemon/engine/local/posts.h"
 #include "daemon/engine/op/executor.h"
 
@@ -51,3 +52,9 @@ struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bo
 /* Safe inside UCX. */
 void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
                        const struct packet *packet);
+
+/* Sets this node's payload, and how the agreement merges it. Says no if it must wait for a member. */
+bool riding_embark(struct members *members, struct segment *segment, struct agreement *agreement);
+
+/* Gives the members their results from the group's ballot. */
+void riding_disembark(struct members *members, struct segment *segment, struct ballot *ballot);

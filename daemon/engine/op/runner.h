@@ -65,9 +65,6 @@ void runner_free(struct runner *runner);
 
 /* Does a bounded amount of work, and says whether there was any. */
 bool runner_progress(struct runner *runner);
-bool runner_has_calls_to_run(const struct runner *runner);
-/* Has it await the posts of `call`. */
-void runner_move_on(struct runner *runner, uint64_t call);
 
 /* Whether its members have nothing to do until a packet comes. */
 static inline bool runner_awaits_only_peers(const struct runner *runner)

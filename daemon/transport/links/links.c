@@ -1,17 +1,60 @@
 /* The endpoint hash: one worker's links to its like on other nodes, shared by all jobs. */
+#include "daemon/transport/links/links.h"
+
 #include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
-#include "daemon/transport/links/links_state.h"
+#include "daemon/transport/links/hello.h"
 #include "daemon/transport/ports/outbound.h"
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
 
+struct endpoint {
+    endpoint_handle handle; /* NULL if the dial failed at once */
+    UT_hash_handle hh;
+    struct links *links;
+    struct link *link; /* that dialled it, or that it carries */
+    enum {
+        AWAITING_HELLO,
+        AWAITING_PROOF,
+        PROVED,
+        REFUSED
+    } stage;
+    int64_t began;
+    struct event *deadline;
+    const char *failure; /* what to report at the deadline */
+    struct hello own_hello, peer_hello;
+    struct introduction peer;
+};
+
+struct links {
+    const struct roll *roll;
+    struct links_owner owner;
+    struct introduction self;
+    struct event_base *base;
+    struct worker *worker;
+    struct event *wakeup, *sweep;
+    struct link *by_key;
+    struct endpoint *by_handle;
+    int64_t quiet_until; /* a refused node tries again each second */
+};
+
 /* Longer than a peer that can be reached takes to answer. */
 #define FRESH_TIME (100 * MILLISECOND)
 
-void link_take_down(struct link *link)
+static void endpoint_free(struct endpoint *endpoint);
+static void endpoint_fail(struct endpoint *endpoint, const char *why);
+static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const char *failure);
+static void endpoint_take(struct endpoint *endpoint, const struct packet *packet);
+static bool packet_is_parting(const struct packet *packet);
+static void parting_watch(struct links *links);
+static void parting_sweep(int fd, short what, void *context);
+static void parting_finish(struct link *link);
+static void parting_take(struct link *link, const struct packet *packet);
+
+/* Closes the endpoint that is up, and leaves what is waiting. */
+static void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
     link->parting = false;
@@ -109,14 +152,15 @@ void link_fetch(const struct link *link, void *offer, struct parcel *parcel)
     worker_fetch(link->links->worker, link->up->handle, offer, parcel);
 }
 
-void link_flush(struct link *link)
+/* Sends what has been waiting, if it can. */
+static void link_flush(struct link *link)
 {
     struct parcel *waiting = TAKE(link->waiting), *parcel, *next;
     DL_FOREACH_SAFE(waiting, parcel, next)
         link_send(link, parcel);
 }
 
-void link_establish(struct link *link, struct endpoint *endpoint)
+static void link_establish(struct link *link, struct endpoint *endpoint)
 {
     const struct links_owner *owner = &link->links->owner;
 
@@ -142,7 +186,8 @@ void link_describe(const struct link *link, char *text, size_t size)
     worker_describe(link->up->handle, text, size);
 }
 
-void links_log_refusal(struct links *links, const char *node, const char *why)
+/* `node` may be empty. Only a line now and then is a warning. */
+static void links_log_refusal(struct links *links, const char *node, const char *why)
 {
     const bool quiet = clock_now() < links->quiet_until;
     log_line(quiet ? LOG_DEBUG : LOG_WARNING, "refusing node %s: %s", *node ? node : "of unknown name", why);
@@ -307,4 +352,247 @@ int links_new(const struct roll *roll, struct event_base *base, const struct ber
 
     *out = TAKE(links);
     return 0;
+}
+
+static void endpoint_free(struct endpoint *endpoint)
+{
+    if (!endpoint)
+        return;
+    if (endpoint->hh.tbl)
+        HASH_DEL(endpoint->links->by_handle, endpoint);
+    if (endpoint->handle)
+        worker_close(endpoint->links->worker, endpoint->handle);
+    if (endpoint->deadline)
+        event_free(endpoint->deadline);
+    free(endpoint);
+}
+
+/* A node whose call back has failed would otherwise wait for it until its deadline. */
+static void hang_up_on_knocks(const struct link *link)
+{
+    struct endpoint *knock, *next;
+    HASH_ITER(hh, link->links->by_handle, knock, next)
+        if (knock->stage == PROVED && !knock->link && knock->peer.worker == link->key.worker &&
+            roll_find(link->links->roll, knock->peer.node) == link->key.node)
+            endpoint_free(knock);
+}
+
+static void endpoint_fail(struct endpoint *endpoint, const char *why)
+{
+    if (endpoint->link && endpoint->link->dialled == endpoint)
+        hang_up_on_knocks(endpoint->link);
+
+    if (endpoint->link && endpoint->link->parting)
+        parting_finish(endpoint->link);
+    else if (endpoint->link)
+        link_fail(endpoint->link, why);
+    else
+        endpoint_free(endpoint);
+}
+
+static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct endpoint *endpoint = context;
+    endpoint_fail(endpoint, endpoint->failure);
+}
+
+/* Leaves a moment for what this end has sent to arrive, so that the peer can log the same cause. */
+static void endpoint_refuse(struct endpoint *endpoint, const char *why)
+{
+    links_log_refusal(endpoint->links, endpoint->peer.node, why);
+    endpoint->stage = REFUSED;
+    endpoint->failure = why;
+    evtimer_add(endpoint->deadline, &(struct timeval){.tv_usec = 20 * MILLISECOND / MICROSECOND});
+}
+
+/* If there is no memory, the deadline tells of it. */
+static void send_copy(struct endpoint *endpoint, const void *bytes, size_t length)
+{
+    struct parcel *parcel = parcel_new(length);
+    if (!parcel) {
+        endpoint->failure = OUT_OF_MEMORY;
+        return;
+    }
+    memcpy((void *)parcel->packet.payload, bytes, length);
+    worker_send(endpoint->links->worker, endpoint->handle, parcel);
+}
+
+/* Takes `handle`. Without one, the endpoint only reports `failure`, from the event loop. */
+static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const char *failure)
+{
+    struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
+    if (!endpoint) {
+        if (handle)
+            worker_close(links->worker, handle);
+        return NULL;
+    }
+    endpoint->handle = handle;
+    endpoint->links = links;
+    endpoint->began = clock_now();
+    endpoint->failure = handle ? "it does not answer" : failure;
+    endpoint->deadline = evtimer_new(links->base, on_deadline, endpoint);
+    if (handle)
+        HASH_ADD_PTR(links->by_handle, handle, endpoint);
+
+    const struct timeval patience = clock_timeval(handle ? links->roll->config->peer_timeout : 0);
+    if (!endpoint->deadline || (handle && !endpoint->hh.tbl) ||
+        evtimer_add(endpoint->deadline, &patience) < 0) {
+        endpoint_free(endpoint);
+        return NULL;
+    }
+    if (handle) {
+        links->self.roll = links->roll->edition->digest;
+        hello_write(&endpoint->own_hello, &links->self);
+        send_copy(endpoint, endpoint->own_hello.bytes, endpoint->own_hello.length);
+    }
+    return endpoint;
+}
+
+/* A knock from a daemon that this end is connected to has merely crossed with the call back. */
+static void answer_knock(struct link *link, const struct endpoint *knock)
+{
+    if (link->up && link->up->peer.incarnation != knock->peer.incarnation)
+        link_fail(link, "its daemon has been restarted");
+    else if (link->parting)
+        parting_finish(link);
+    link_connect_afresh(link);
+}
+
+static void on_proof(struct endpoint *endpoint, const struct packet *proof)
+{
+    struct links *links = endpoint->links;
+    const uint32_t node = roll_find(links->roll, endpoint->peer.node);
+
+    if (!hello_check(&endpoint->peer_hello, &endpoint->own_hello, links->roll->self.key, proof->payload,
+                     proof->payload_bytes))
+        return endpoint_refuse(endpoint, WRONG_KEY);
+    if (node == ROLL_UNKNOWN || node == links->roll->self.node)
+        return endpoint_refuse(endpoint, "it goes by a name that colld.conf here does not list");
+
+    CLEANUP(link_put)
+    struct link *link =
+        link_get(links, (struct link_key){node, endpoint->peer.worker, endpoint->peer.incarnation});
+    if (!link)
+        return endpoint_refuse(endpoint, OUT_OF_MEMORY);
+    if (endpoint->link && endpoint->link != link)
+        return endpoint_refuse(endpoint, "another daemon answers at its address");
+
+    endpoint->stage = PROVED;
+    link->address = endpoint->peer.address;
+    const bool dialled_here = endpoint->link, first_here = strcmp(links->self.node, endpoint->peer.node) < 0;
+    if (dialled_here == first_here)
+        link_establish(link, endpoint);
+    else if (first_here)
+        answer_knock(link, endpoint);
+    else
+        endpoint->failure = "it does not call back";
+}
+
+static void on_hello(struct endpoint *endpoint, const struct packet *hello)
+{
+    const char *wrong =
+        hello_read(&endpoint->peer_hello, hello->payload, hello->payload_bytes, &endpoint->peer);
+    if (wrong)
+        return endpoint_refuse(endpoint, wrong);
+
+    uint8_t proof[PROOF_BYTES];
+    hello_prove(&endpoint->own_hello, &endpoint->peer_hello, endpoint->links->roll->self.key, proof);
+    send_copy(endpoint, proof, sizeof(proof));
+    endpoint->stage = AWAITING_PROOF;
+}
+
+/* A packet on an endpoint that is not up. */
+static void endpoint_take(struct endpoint *endpoint, const struct packet *packet)
+{
+    if (endpoint->stage == AWAITING_HELLO)
+        on_hello(endpoint, packet);
+    else if (endpoint->stage == AWAITING_PROOF)
+        on_proof(endpoint, packet);
+}
+
+/* The whole header of a packet. No other has a header of one byte. */
+static const char goodbye = 'g', stay = 's';
+
+static bool packet_is_parting(const struct packet *packet)
+{
+    return packet->header_bytes == 1;
+}
+
+/* If there is no memory, the deadline ends the link. */
+static void say(const struct link *link, const char *word)
+{
+    struct parcel *parcel = parcel_new(0);
+    if (!parcel)
+        return;
+    parcel->packet.header = word;
+    parcel->packet.header_bytes = 1;
+    worker_send(link->links->worker, link->up->handle, parcel);
+}
+
+static bool is_needed(const struct link *link)
+{
+    const struct links *links = link->links;
+    return links->roll->config->preconnect || links->owner.needs(links->owner.context, link);
+}
+
+static void part(struct link *link)
+{
+    const struct timeval patience = clock_timeval(link->links->roll->config->peer_timeout);
+    link->parting = true;
+    evtimer_add(link->up->deadline, &patience);
+    say(link, &goodbye);
+}
+
+/* Has idle links looked for from now on. */
+static void parting_watch(struct links *links)
+{
+    const struct config *config = links->roll->config;
+    const struct timeval interval = clock_timeval(config->idle_timeout);
+    if (config->idle_timeout && !config->preconnect && !evtimer_pending(links->sweep, NULL))
+        evtimer_add(links->sweep, &interval);
+}
+
+static void parting_sweep(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct links *links = context;
+
+    for (struct link *link = links->by_key; link; link = link->hh.next) {
+        if (!link->up)
+            continue;
+        if (!link->used && !link->parting && !is_needed(link))
+            part(link);
+        link->used = is_needed(link);
+        parting_watch(links);
+    }
+}
+
+/* Closes a link that is parting, and dials again if it has been wanted since. */
+static void parting_finish(struct link *link)
+{
+    const struct links_owner *owner = &link->links->owner;
+    const bool wanted = link->waiting || is_needed(link);
+
+    link_take_down(link);
+    link->holders++;
+    if (wanted)
+        link_connect(link);
+    owner->closed(owner->context, link);
+    link_put(link);
+}
+
+static void parting_take(struct link *link, const struct packet *packet)
+{
+    const char word = *(const char *)packet->header;
+
+    if (word == stay) {
+        link->parting = false;
+        evtimer_del(link->up->deadline);
+        link_flush(link);
+    } else if (link->parting) {
+        parting_finish(link);
+    } else if (is_needed(link)) {
+        say(link, &stay);
+    } else {
+        part(link);
+    }
 }

@@ -1,11 +1,10 @@
 /* A UCP worker with its listener, for one thread. */
-#include "daemon/transport/ucp/worker_state.h"
-
 #include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ucp/worker_state.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/log.h"
 #include "proto/base/limit.h"
