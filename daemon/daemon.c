@@ -10,29 +10,29 @@
 #include "daemon/clients/listener.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/group/absence.h"
+#include "daemon/group/call_timeout.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/farewell.h"
-#include "daemon/group/meeting.h"
-#include "daemon/group/overdue.h"
+#include "daemon/group/leave_notice.h"
+#include "daemon/group/neighbours.h"
 #include "daemon/group/pause.h"
 #include "daemon/handover.h"
+#include "daemon/join/coordinator.h"
 #include "daemon/join/formation.h"
-#include "daemon/join/home.h"
-#include "daemon/join/lobby.h"
+#include "daemon/join/local_join.h"
 #include "daemon/join/shrink.h"
-#include "daemon/pulse.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
-#include "daemon/status/books.h"
 #include "daemon/status/exporter.h"
+#include "daemon/status/user_stats.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/transport/ports/guards.h"
 #include "daemon/transport/ucp/worker.h"
-#include "daemon/tune/coach.h"
-#include "daemon/tune/recruit.h"
+#include "daemon/tune/agent.h"
+#include "daemon/tune/leader.h"
+#include "daemon/util/async_close.h"
 #include "daemon/util/descriptors.h"
-#include "daemon/util/discard.h"
 #include "daemon/util/log.h"
+#include "daemon/watchdog.h"
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
 
@@ -43,46 +43,46 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
 
     switch (notice->kind_case) {
     case PB__NOTICE__KIND_OFFER:
-        return home_take_offer(&daemon->joins, node, taken);
+        return coordinator_take_offer(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_REFUSAL:
-        return lobby_take_refusal(&daemon->joins, notice->refusal);
+        return local_join_take_refusal(&daemon->joins, notice->refusal);
     case PB__NOTICE__KIND_HOSTS:
-        return lobby_take_hosts(&daemon->joins, node, taken);
-    case PB__NOTICE__KIND_CIRCLE_WANTED:
-        return lobby_offer_circle(&daemon->joins, node, notice->circle_wanted);
-    case PB__NOTICE__KIND_CENSUS:
-        return shrink_answer_census(&daemon->joins, node, notice->census);
-    case PB__NOTICE__KIND_HEADCOUNT:
-        return home_take_headcount(&daemon->joins, node, notice->headcount);
-    case PB__NOTICE__KIND_OVERDUE:
-        return overdue_take(&daemon->groups, notice->overdue);
+        return local_join_take_hosts(&daemon->joins, node, taken);
+    case PB__NOTICE__KIND_OLD_NODES_WANTED:
+        return local_join_send_old_nodes(&daemon->joins, node, notice->old_nodes_wanted);
+    case PB__NOTICE__KIND_SURVIVOR_QUERY:
+        return shrink_answer_survivor_query(&daemon->joins, node, notice->survivor_query);
+    case PB__NOTICE__KIND_SURVIVOR_COUNT:
+        return coordinator_take_survivor_count(&daemon->joins, node, notice->survivor_count);
+    case PB__NOTICE__KIND_CALL_TIMEOUT:
+        return call_timeout_take(&daemon->groups, notice->call_timeout);
     case PB__NOTICE__KIND_FORMED:
     case PB__NOTICE__KIND_PASSED:
         return formation_take(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_READY:
         return formation_take_ready(&daemon->joins, node, notice->ready);
-    case PB__NOTICE__KIND_BREAKAGE:
-        return failure_take_breakage(&daemon->groups, notice->breakage);
-    case PB__NOTICE__KIND_MEETING:
-        return meeting_take(&daemon->groups, node, notice->meeting);
-    case PB__NOTICE__KIND_FAREWELL:
-        return farewell_take(&daemon->groups, node, notice->farewell);
+    case PB__NOTICE__KIND_FAILURE:
+        return failure_take_failure(&daemon->groups, notice->failure);
+    case PB__NOTICE__KIND_NEW_NEIGHBOUR:
+        return neighbour_take_notice(&daemon->groups, node, notice->new_neighbour);
+    case PB__NOTICE__KIND_LEAVE_NOTICE:
+        return leave_notice_take(&daemon->groups, node, notice->leave_notice);
     case PB__NOTICE__KIND_PAUSE:
         return absence_take(&daemon->groups, node, notice->pause);
     case PB__NOTICE__KIND_PAUSED:
         return pause_take_answer(&daemon->groups, node, notice->paused);
     case PB__NOTICE__KIND_WORKERS:
-        return crew_preconnect(&daemon->runtime.crew, node, notice->workers);
+        return engine_pool_preconnect(&daemon->runtime.engine_pool, node, notice->workers);
     case PB__NOTICE__KIND_ENLIST:
-        return recruit_enlist(&daemon->tuner, node, notice->enlist);
+        return tune_agent_enlist(&daemon->tuner, node, notice->enlist);
     case PB__NOTICE__KIND_DISMISS:
-        return recruit_dismiss(&daemon->tuner, notice->dismiss);
-    case PB__NOTICE__KIND_DRILL:
-        return recruit_take_drill(&daemon->tuner, taken);
+        return tune_agent_dismiss(&daemon->tuner, notice->dismiss);
+    case PB__NOTICE__KIND_TRIAL:
+        return tune_agent_take_trial(&daemon->tuner, taken);
     case PB__NOTICE__KIND_REPORT:
-        return coach_take_report(&daemon->tuner, node, notice->report);
-    case PB__NOTICE__KIND_HEARING:
-        return diagnosis_hear(daemon->diagnosis, node, taken);
+        return tune_leader_take_report(&daemon->tuner, node, notice->report);
+    case PB__NOTICE__KIND_QUERY_MESSAGE:
+        return diagnosis_take_message(daemon->diagnosis, node, taken);
     default:
         return;
     }
@@ -97,31 +97,32 @@ static void on_client_closing(void *context, struct client *client)
 {
     struct daemon *daemon = context;
 
-    coach_lose_client(&daemon->tuner, client);
+    tune_leader_lose_client(&daemon->tuner, client);
     diagnosis_lose_client(daemon->diagnosis, client);
-    while (client->joiners)
-        joiner_lose(client->joiners);
+    while (client->joining_ranks)
+        joining_rank_lose(client->joining_ranks);
     while (client->members)
         failure_lose_member(client->members, client->credentials.uid == UID_INTERNAL);
 }
 
 static void on_group_broken(void *joins, const struct group *group)
 {
-    lobbies_lose_parent(joins, group);
+    local_joins_lose_parent(joins, group);
 }
 
 static bool is_joining(void *joins, const struct group_name *name)
 {
-    return lobby_find(joins, name);
+    return local_join_find(joins, name);
 }
 
 static void on_node_found(void *context, uint32_t node)
 {
     struct daemon *daemon = context;
 
-    if (daemon->runtime.roll->config->preconnect)
-        crew_introduce(&daemon->runtime.crew, daemon->runtime.roll, daemon->runtime.peers, node);
-    lobbies_reconsider(&daemon->joins);
+    if (daemon->runtime.node_table->config->preconnect)
+        engine_pool_introduce(&daemon->runtime.engine_pool, daemon->runtime.node_table, daemon->runtime.peers,
+                              node);
+    local_joins_reconsider(&daemon->joins);
 }
 
 static void on_node_lost(void *context, uint32_t node, const char *why, int64_t until)
@@ -130,36 +131,37 @@ static void on_node_lost(void *context, uint32_t node, const char *why, int64_t 
 
     failure_lose_node(&daemon->groups, node, why, until);
     if (until == NEVER)
-        crew_drop_node(&daemon->runtime.crew, node);
-    home_lose_node(&daemon->joins, node, why, until);
-    lobbies_lose_node(&daemon->joins, node, why);
-    coach_lose_node(&daemon->tuner, node, why);
-    recruit_lose_node(&daemon->tuner, node);
+        engine_pool_drop_node(&daemon->runtime.engine_pool, node);
+    coordinator_lose_node(&daemon->joins, node, why, until);
+    local_joins_lose_node(&daemon->joins, node, why);
+    tune_leader_lose_node(&daemon->tuner, node, why);
+    tune_agent_lose_node(&daemon->tuner, node);
     diagnosis_lose_node(daemon->diagnosis, node, why);
 }
 
 static void on_beat(void *context)
 {
     struct daemon *daemon = context;
-    meetings_listen(&daemon->groups);
+    neighbours_monitor(&daemon->groups);
 }
 
-static void on_route_failed(void *context, uint32_t handle, uint32_t party, uint32_t rail, const char *why)
+static void on_route_failed(void *context, uint32_t handle, uint32_t group_node, uint32_t rail,
+                            const char *why)
 {
     struct daemon *daemon = context;
-    failure_lose_route(group_by_handle(&daemon->groups, handle), party, rail, why);
+    failure_lose_route(group_by_handle(&daemon->groups, handle), group_node, rail, why);
 }
 
 static void on_link_changed(void *context, const struct link_report *report)
 {
     struct daemon *daemon = context;
-    survey_note(&daemon->status.survey, report);
+    link_stats_note(&daemon->status.link_stats, report);
 }
 
-static void on_met(void *context, uint32_t handle, uint32_t party)
+static void on_met(void *context, uint32_t handle, uint32_t group_node)
 {
     struct daemon *daemon = context;
-    meeting_begin(group_by_handle(&daemon->groups, handle), party);
+    neighbour_add(group_by_handle(&daemon->groups, handle), group_node);
 }
 
 static void on_added(void *context, uint32_t handle)
@@ -173,10 +175,10 @@ static void on_removed(void *context, uint32_t handle)
 {
     struct daemon *daemon = context;
     struct group *group = group_by_handle(&daemon->groups, handle);
-    farewell_bid(group);
-    if (group->formation->n_parties > 1)
-        meeting_remember(&daemon->groups, &group->breakage);
-    books_close_group(daemon->status.books, group);
+    leave_notice_send(group);
+    if (group->formation->n_group_nodes > 1)
+        tombstone_add(&daemon->groups, &group->failure);
+    user_stats_add_group(daemon->status.user_stats, group);
     diagnosis_remember(daemon->diagnosis, group);
     group_free(group);
 }
@@ -187,7 +189,7 @@ static void on_out_of_memory(void *context, uint32_t handle, bool over_limit)
     failure_out_of_memory(group_by_handle(&daemon->groups, handle), over_limit);
 }
 
-static void on_restrained(void *context, uint32_t handle, const struct restraint *answer)
+static void on_quiescing(void *context, uint32_t handle, const struct quiesce *answer)
 {
     struct daemon *daemon = context;
     absences_take_report(group_by_handle(&daemon->groups, handle), answer);
@@ -210,15 +212,15 @@ static void on_signal(int fd, UNUSED short what, void *context)
 
 static int prepare_network(struct daemon *daemon)
 {
-    const struct roll *roll = daemon->runtime.roll;
-    const struct config *config = roll->config;
+    const struct node_table *node_table = daemon->runtime.node_table;
+    const struct config *config = node_table->config;
 
-    int r = devices_find(&daemon->runtime.devices, config, &roll->self);
+    int r = devices_find(&daemon->runtime.devices, config, &node_table->self);
     if (r == 0)
-        r = guards_start(&roll->self, &daemon->runtime.devices);
+        r = guards_start(&node_table->self, &daemon->runtime.devices);
     if (r < 0)
         return r;
-    ucx_configure(config, &roll->self, daemon->runtime.devices.rdma);
+    ucx_configure(config, &node_table->self, daemon->runtime.devices.rdma);
 
     /* Each data worker's listener, and each data or service worker's own TCP port. */
     const unsigned needed = 2 * config->workers + 1;
@@ -235,7 +237,7 @@ static int prepare_network(struct daemon *daemon)
 
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
-    const struct roll *roll = daemon->runtime.roll;
+    const struct node_table *node_table = daemon->runtime.node_table;
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_beat};
     const struct engine_owner engine_owner = {
         .context = daemon,
@@ -245,32 +247,33 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .route_failed = on_route_failed,
         .link_changed = on_link_changed,
         .met = on_met,
-        .restrained = on_restrained,
+        .quiescing = on_quiescing,
     };
 
-    int r = store_open(&daemon->runtime.store) ?: discard_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
+    int r = store_open(&daemon->runtime.store) ?: async_close_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
     if (r == 0)
         r = listener_new(&daemon->clients, socket_path, &daemon->listener);
-    if (r == 0 && roll_is_cluster(roll))
+    if (r == 0 && node_table_is_cluster(node_table))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(roll, &daemon->runtime.devices, daemon->runtime.base, &peers_owner,
+        r = peers_new(node_table, &daemon->runtime.devices, daemon->runtime.base, &peers_owner,
                       &daemon->runtime.peers);
     if (r == 0)
-        r = crew_start(&daemon->runtime.crew, roll, &daemon->runtime.devices, daemon->runtime.base,
-                       &engine_owner);
-    if (r == 0 && roll_is_cluster(roll))
+        r = engine_pool_start(&daemon->runtime.engine_pool, node_table, &daemon->runtime.devices,
+                              daemon->runtime.base, &engine_owner);
+    if (r == 0 && node_table_is_cluster(node_table))
         r = guards_serve_ports();
     if (r == 0)
-        r = pulse_new(daemon, &daemon->pulse);
+        r = watchdog_new(daemon, &daemon->watchdog);
     if (r == 0)
-        r = books_new(&daemon->status.books) ?: exporter_new(&daemon->status, &daemon->status.exporter);
+        r = user_stats_new(&daemon->status.user_stats)
+                ?: exporter_new(&daemon->status, &daemon->status.exporter);
     if (r < 0)
         return r;
 
     handover_inherit(daemon);
-    accounts_set_limits(&daemon->runtime.accounts, roll->config);
-    books_disregard_past(daemon->status.books, &daemon->status);
+    accounts_set_limits(&daemon->runtime.accounts, node_table->config);
+    user_stats_exclude_inherited(daemon->status.user_stats, &daemon->status);
     peers_preconnect(daemon->runtime.peers);
     return 0;
 }
@@ -282,28 +285,28 @@ static void daemon_stop(struct daemon *daemon)
     daemon->groups.stopping = daemon->stopping;
     listener_free(daemon->listener);
     exporter_free(daemon->status.exporter);
-    crew_stop(&daemon->runtime.crew);
-    coach_free(daemon->tuner.coach);
-    recruit_stop(&daemon->tuner);
+    engine_pool_stop(&daemon->runtime.engine_pool);
+    tune_leader_free(daemon->tuner.tune_leader);
+    tune_agent_stop(&daemon->tuner);
     while (daemon->groups.by_generation)
         group_free(daemon->groups.by_generation);
-    lobbies_free(&daemon->joins);
-    home_free(&daemon->joins);
+    local_joins_free(&daemon->joins);
+    coordinator_free(&daemon->joins);
     while (daemon->clients.list)
         client_free(daemon->clients.list);
     diagnosis_free(daemon->diagnosis);
-    books_free(daemon->status.books);
+    user_stats_free(daemon->status.user_stats);
     peers_free(daemon->runtime.peers);
-    survey_clear(&daemon->status.survey);
-    free(daemon->groups.endings);
+    link_stats_clear(&daemon->status.link_stats);
+    free(daemon->groups.tombstones);
     accounts_free(&daemon->runtime.accounts);
-    pulse_free(daemon->pulse);
+    watchdog_free(daemon->watchdog);
     store_free(daemon->runtime.store);
 }
 
 static void serve(struct daemon *daemon)
 {
-    const uint32_t nodes = roll_listed_count(daemon->runtime.roll);
+    const uint32_t nodes = node_table_listed_count(daemon->runtime.node_table);
     log_info("serving at %s, in a cluster of %u node%s", listener_path(daemon->listener), nodes,
              nodes == 1 ? "" : "s");
     sd_notify(0, "READY=1");
@@ -322,7 +325,7 @@ static void serve(struct daemon *daemon)
 DEFINE_CLEANUP(struct event_base *, event_base_free)
 DEFINE_CLEANUP(struct event *, event_free)
 
-int daemon_run(struct roll *roll, const char *socket_path)
+int daemon_run(struct node_table *node_table, const char *socket_path)
 {
     /* Blocked before any thread starts, UCX's included, so that only the descriptor sees them. */
     sigset_t signals;
@@ -342,7 +345,7 @@ int daemon_run(struct roll *roll, const char *socket_path)
     CLEANUP(close) const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     CLEANUP(event_base_free) struct event_base *base = event_base_new();
     struct daemon daemon = {
-        .runtime = {.roll = roll, .base = base, .accounts.sharing = SHARING_INIT},
+        .runtime = {.node_table = node_table, .base = base, .accounts.sharing = SHARING_INIT},
         .clients = {.runtime = &daemon.runtime, .owner = {&daemon, on_request, on_client_closing}},
         .groups = {.runtime = &daemon.runtime, .owner = {&daemon.joins, on_group_broken, is_joining}},
         .joins = {.runtime = &daemon.runtime, .groups = &daemon.groups},

@@ -16,11 +16,11 @@ struct daemon {
     struct tuner tuner;
 
     /* These three are NULL without a service manager. */
-    struct shelf *shelf;
-    struct pulse *pulse;
+    struct fd_bundle *fd_bundle;
+    struct watchdog *watchdog;
     struct handover *handover; /* NULL also until the daemon is told to stop */
     bool stopping;
 };
 
 /* Serves until SIGTERM or SIGINT. `socket_path` may be NULL. Returns 0, or -errno after logging why. */
-int daemon_run(struct roll *roll, const char *socket_path);
+int daemon_run(struct node_table *node_table, const char *socket_path);

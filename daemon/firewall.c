@@ -10,7 +10,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "daemon/config/accounts.h"
+#include "daemon/config/passwd.h"
 #include "daemon/transport/host/device.h"
 #include "daemon/util/log.h"
 
@@ -150,7 +150,7 @@ static void print_set(const struct firewall *firewall, const struct family *fami
 }
 
 /* `end` is saddr or daddr. */
-static void print_subnets(const struct firewall *firewall, const char *end, const char *verdict, FILE *file)
+static void print_subnets(const struct firewall *firewall, const char *end, const char *sig_check, FILE *file)
 {
     for (const struct subnet *subnet = firewall->subnets; subnet < firewall->subnets + firewall->subnet_count;
          subnet++) {
@@ -159,7 +159,7 @@ static void print_subnets(const struct firewall *firewall, const char *end, cons
         const char *const ports[] = {firewall->data_ports, "@service_ports"};
         for (size_t i = 0; i < LENGTH(ports); i++)
             fprintf(file, "\t\t%s %s %s/%d tcp dport %s %s\n", family_of(&subnet->address)->header, end,
-                    subnet->address.host, subnet->bits, ports[i], verdict);
+                    subnet->address.host, subnet->bits, ports[i], sig_check);
     }
 }
 

@@ -4,10 +4,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/clients/listener.h"
-#include "daemon/group/heir.h"
 #include "daemon/group/pause.h"
-#include "daemon/group/record.h"
-#include "daemon/join/lobby.h"
+#include "daemon/group/restore.h"
+#include "daemon/group/save.h"
+#include "daemon/join/local_join.h"
 #include "daemon/resource/ulimits.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/util/log.h"
@@ -38,7 +38,7 @@ static bool can_succeed(const struct daemon *daemon, const Pb__SavedDaemon *save
         differs(saved, "board", saved->board_version, BOARD_VERSION) ||
         differs(saved, "socket protocol", saved->socket_version, SOCKET_VERSION))
         return false;
-    if (strcmp(saved->node, daemon->runtime.roll->self.name) == 0)
+    if (strcmp(saved->node, daemon->runtime.node_table->self.name) == 0)
         return true;
     log_error("the jobs of the last daemon are lost: it was node %s", saved->node);
     return false;
@@ -51,17 +51,17 @@ static void leave_own_record(struct daemon *daemon)
     saved.board_version = BOARD_VERSION;
     saved.socket_version = SOCKET_VERSION;
     saved.release = COLLD_VERSION;
-    saved.node = (char *)daemon->runtime.roll->self.name;
+    saved.node = (char *)daemon->runtime.node_table->self.name;
 
     CLEANUP(close) const int fd = saved_create();
-    daemon->shelf = shelf_new(daemon->runtime.store, SHELF_DAEMON, 1);
-    shelf_put(&daemon->shelf, ITEM_RECORD, 0, saved_append(fd, &saved.base) == 0 ? fd : -1);
+    daemon->fd_bundle = fd_bundle_new(daemon->runtime.store, FD_BUNDLE_DAEMON, 1);
+    fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, saved_append(fd, &saved.base) == 0 ? fd : -1);
 }
 
-static void discard_shelves(struct store *store, enum shelf_kind kind)
+static void async_close_fd_sets(struct store *store, enum fd_bundle_kind kind)
 {
-    for (struct shelf *shelf; (shelf = store_inherit(store, kind));)
-        shelf_free(shelf);
+    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(store, kind));)
+        fd_bundle_free(fd_bundle);
 }
 
 void handover_inherit(struct daemon *daemon)
@@ -72,20 +72,20 @@ void handover_inherit(struct daemon *daemon)
     /* Notices about the last daemon's joins may still come. */
     daemon->joins.last_ticket = (uint64_t)clock_now();
 
-    daemon->shelf = store_inherit(daemon->runtime.store, SHELF_DAEMON);
-    CLEANUP(close) const int fd = shelf_take(daemon->shelf, ITEM_RECORD, NULL);
+    daemon->fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_DAEMON);
+    CLEANUP(close) const int fd = fd_bundle_take(daemon->fd_bundle, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedDaemon *saved = saved_read(fd, &pb__saved_daemon__descriptor);
     if (!can_succeed(daemon, saved)) {
-        discard_shelves(daemon->runtime.store, SHELF_CLIENT);
-        discard_shelves(daemon->runtime.store, SHELF_GROUP);
+        async_close_fd_sets(daemon->runtime.store, FD_BUNDLE_CLIENT);
+        async_close_fd_sets(daemon->runtime.store, FD_BUNDLE_GROUP);
     }
-    shelf_free(daemon->shelf);
+    fd_bundle_free(daemon->fd_bundle);
     leave_own_record(daemon);
 
-    for (struct shelf *shelf; (shelf = store_inherit(daemon->runtime.store, SHELF_CLIENT));)
-        client_inherit(&daemon->clients, shelf);
-    for (struct shelf *shelf; (shelf = store_inherit(daemon->runtime.store, SHELF_GROUP));)
-        group_inherit(&daemon->groups, &daemon->clients, shelf);
+    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_CLIENT));)
+        client_inherit(&daemon->clients, fd_bundle);
+    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_GROUP));)
+        group_inherit(&daemon->groups, &daemon->clients, fd_bundle);
     if (daemon->groups.by_generation)
         log_info("groups taken over from colld %s: %u", saved->release,
                  HASH_COUNT(daemon->groups.by_generation));
@@ -110,7 +110,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
     }
     for (struct client *client = daemon->clients.list; client; client = client->next)
         if (is_yet_to_be_heard(client))
-            client_shelve(client);
+            client_save(client);
 
     store_flush();
     log_info("stopping; groups left to the next daemon: %u", HASH_COUNT(daemon->groups.by_generation));
@@ -120,9 +120,9 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
 /* Groups may still form, from joins that were offered before. */
 static bool pause_groups(struct daemon *daemon)
 {
-    bool settled = !daemon->joins.lobbies;
+    bool settled = !daemon->joins.local_joins;
     for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
-        if (!group->shelf)
+        if (!group->fd_bundle)
             continue;
         if (group->announced && (!group->pause || pause_is_resuming(group)))
             pause_begin(group);
@@ -149,7 +149,7 @@ void handover_begin(struct daemon *daemon)
     if (daemon->handover)
         finish(daemon);
 
-    handover = (struct handover){clock_now() + daemon->runtime.roll->config->drain_timeout, NEVER,
+    handover = (struct handover){clock_now() + daemon->runtime.node_table->config->drain_timeout, NEVER,
                                  evtimer_new(daemon->runtime.base, on_look, daemon)};
     if (!handover.timer)
         finish(daemon);
@@ -157,6 +157,6 @@ void handover_begin(struct daemon *daemon)
     daemon->joins.leaving = true;
     sd_notify(false, "STOPPING=1\nSTATUS=Pausing the groups");
     listener_free(TAKE(daemon->listener));
-    lobbies_reconsider(&daemon->joins);
+    local_joins_reconsider(&daemon->joins);
     on_look(-1, 0, daemon);
 }

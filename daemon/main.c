@@ -109,18 +109,18 @@ static void raise_file_limit(void)
 
 static int serve(const struct config *config, const struct options *options)
 {
-    struct roll roll;
+    struct node_table node_table;
     log_suggest_level(config->log_level);
-    int r = roll_open(&roll, config, options->name);
+    int r = node_table_open(&node_table, config, options->name);
     if (r == 0) {
-        /* A copy, since threads that last as long as the process may log after the roll is closed. */
+        /* A copy, since threads that last as long as the process may log after the node table is closed. */
         static char node[NODE_NAME_BYTES];
-        snprintf(node, sizeof(node), "%s", roll.self.name);
+        snprintf(node, sizeof(node), "%s", node_table.self.name);
         log_set_node(node);
         raise_file_limit();
-        r = ulimits_start(config) ?: daemon_run(&roll, options->socket);
+        r = ulimits_start(config) ?: daemon_run(&node_table, options->socket);
     }
-    roll_close(&roll);
+    node_table_close(&node_table);
     return r;
 }
 
@@ -146,7 +146,7 @@ __attribute__((used, section(".preinit_array"))) static void (*const preinit)(vo
 int main(int argc, char **argv)
 {
     const struct options options = read_options(argc, argv);
-    const int r = options.check_config || options.firewall ? 0 : ucx_restart_tamed(argv);
+    const int r = options.check_config || options.firewall ? 0 : ucx_reexec_with_environment(argv);
     if (r < 0 || sodium_init() < 0) {
         log_error("cannot start: %s", r < 0 ? strerror(-r) : "libsodium has failed");
         return EXIT_FAILURE;

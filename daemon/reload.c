@@ -7,32 +7,32 @@
 #include "daemon/config/file/revision.h"
 #include "daemon/config/refusal.h"
 #include "daemon/diagnosis/diagnosis.h"
-#include "daemon/join/lobby.h"
+#include "daemon/join/local_join.h"
 #include "daemon/util/log.h"
 
-static bool lists_self(const struct roll *roll, const struct config *config)
+static bool lists_self(const struct node_table *node_table, const struct config *config)
 {
     for (uint32_t i = 0; i < config->node_count; i++)
-        if (strcmp(config->nodes[i].name, roll->self.name) == 0)
+        if (strcmp(config->nodes[i].name, node_table->self.name) == 0)
             return true;
     return !config->node_count;
 }
 
-static int revise(struct roll *roll, struct changes *applied, struct changes *deferred,
+static int revise(struct node_table *node_table, struct changes *applied, struct changes *deferred,
                   char error[CONFIG_ERROR_BYTES])
 {
     CLEANUP(config_free) struct config *config = NULL;
-    int r = config_load(roll->config->path, &config, error);
+    int r = config_load(node_table->config->path, &config, error);
     if (r < 0)
         return r;
     for (size_t i = 0; i < config->warning_count; i++)
         log_warning("%s", config->warnings[i]);
 
-    r = config_revise(config, roll->config, applied, deferred);
-    if (r == 0 && !lists_self(roll, config))
-        return REFUSE(error, "nodes no longer lists this one, %s", roll->self.name);
+    r = config_revise(config, node_table->config, applied, deferred);
+    if (r == 0 && !lists_self(node_table, config))
+        return REFUSE(error, "nodes no longer lists this one, %s", node_table->self.name);
     if (r == 0)
-        r = roll_revise(roll, &config);
+        r = node_table_update(node_table, &config);
     if (r == -ENOSPC)
         return REFUSE(error, "so many new nodes need a restart");
     return r < 0 ? refuse_for_memory(error) : 0;
@@ -40,26 +40,26 @@ static int revise(struct roll *roll, struct changes *applied, struct changes *de
 
 static void apply(struct daemon *daemon)
 {
-    const struct config *config = daemon->runtime.roll->config;
+    const struct config *config = daemon->runtime.node_table->config;
 
     log_suggest_level(config->log_level);
     accounts_set_limits(&daemon->runtime.accounts, config);
-    peers_tell_roll(daemon->runtime.peers);
+    peers_announce_node_table(daemon->runtime.peers);
     peers_preconnect(daemon->runtime.peers);
-    lobbies_reconsider(&daemon->joins);
+    local_joins_reconsider(&daemon->joins);
     diagnosis_note_group(daemon->diagnosis);
 }
 
 static const char *path_of(const struct daemon *daemon)
 {
-    return daemon->runtime.roll->config->path ?: CONFIG_DEFAULT_PATH;
+    return daemon->runtime.node_table->config->path ?: CONFIG_DEFAULT_PATH;
 }
 
 static int reload(struct daemon *daemon, struct changes *applied, struct changes *deferred,
                   char error[CONFIG_ERROR_BYTES])
 {
-    const int r = daemon->tuner.coach ? REFUSE(error, "a tune is running here")
-                                      : revise(daemon->runtime.roll, applied, deferred, error);
+    const int r = daemon->tuner.tune_leader ? REFUSE(error, "a tune is running here")
+                                            : revise(daemon->runtime.node_table, applied, deferred, error);
     if (r < 0) {
         log_error("keeping the old settings: %s", error);
         return r;

@@ -5,19 +5,19 @@
 #include <utlist.h>
 
 #include "daemon/diagnosis/diagnosis.h"
+#include "daemon/group/call_timeout.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/overdue.h"
-#include "daemon/group/record.h"
-#include "daemon/join/lobby.h"
+#include "daemon/group/save.h"
+#include "daemon/join/local_join.h"
 #include "daemon/join/shrink.h"
 #include "daemon/reload.h"
 #include "daemon/resource/region.h"
 #include "daemon/status/answers.h"
 #include "daemon/status/checkup.h"
 #include "daemon/status/metrics.h"
-#include "daemon/tune/catalogue.h"
-#include "daemon/tune/coach.h"
+#include "daemon/tune/algorithm_list.h"
 #include "daemon/tune/explain.h"
+#include "daemon/tune/leader.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/text.h"
 #include "proto/base/limit.h"
@@ -29,14 +29,14 @@ static void reply_ok(struct client *client, const Pb__Request *request, int pass
 
 static void attach(struct client *client, const Pb__Request *request)
 {
-    const struct crew *crew = &client->runtime->crew;
+    const struct engine_pool *engine_pool = &client->runtime->engine_pool;
     const uint32_t worker = request->attach->worker;
     if (worker >= WORKERS_MAX)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
     if (!client->charge.used)
         return client_refuse_limit(client, request->id, RESOURCE_CONNECTIONS);
     /* The client may have had no room for the last one. */
-    shelf_remove(client->shelf, ITEM_DOORBELL, worker);
+    fd_bundle_remove(client->fd_bundle, ITEM_DOORBELL, worker);
     if (client->doorbells[worker])
         engine_close_doorbell(TAKE(client->doorbells[worker]));
 
@@ -49,12 +49,12 @@ static void attach(struct client *client, const Pb__Request *request)
     CLEANUP(close) const int theirs = ends[1];
     if (!client->regions) {
         client->regions = regions_new(client->account);
-        client_shelve(client);
+        client_save(client);
     }
-    shelf_put(&client->shelf, ITEM_DOORBELL, worker, ends[0]);
+    fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
-    client->doorbells[worker] = engine_open_doorbell(crew_engine(crew, worker), ends[0]);
+    client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(engine_pool, worker), ends[0]);
     if (!client->regions || !client->doorbells[worker])
         return client_refuse_for_memory(client, request->id);
     reply_ok(client, request, theirs);
@@ -90,15 +90,15 @@ static void join(struct daemon *daemon, struct client *client, const Pb__Request
 
     const struct member *parent =
         asked->parent ? own_member(daemon, client, asked->parent->handle, asked->parent->member) : NULL;
-    joiner_enter(&daemon->joins, &(struct application){
-                                     .client = client,
-                                     .request_id = request->id,
-                                     .name = group_name_of(client->credentials.uid, asked->name, 0),
-                                     .rank = asked->rank,
-                                     .size = asked->size,
-                                     .timeout_ms = time_left(request, asked->timeout_ms),
-                                     .parent = parent,
-                                 });
+    joining_rank_enter(&daemon->joins, &(struct join_request){
+                                           .client = client,
+                                           .request_id = request->id,
+                                           .name = group_name_of(client->credentials.uid, asked->name, 0),
+                                           .rank = asked->rank,
+                                           .size = asked->size,
+                                           .timeout_ms = time_left(request, asked->timeout_ms),
+                                           .parent = parent,
+                                       });
 }
 
 static void refuse_stranger(struct client *client, const Pb__Request *request)
@@ -108,8 +108,9 @@ static void refuse_stranger(struct client *client, const Pb__Request *request)
 
 static void shrink(struct daemon *daemon, struct client *client, const Pb__Request *request)
 {
-    const Pb__Seat *seat = request->shrink->parent;
-    const struct member *member = seat ? own_member(daemon, client, seat->handle, seat->member) : NULL;
+    const Pb__MemberRef *member_area = request->shrink->parent;
+    const struct member *member =
+        member_area ? own_member(daemon, client, member_area->handle, member_area->member) : NULL;
     if (!member)
         return refuse_stranger(client, request);
     request->shrink->timeout_ms = time_left(request, request->shrink->timeout_ms);
@@ -146,7 +147,7 @@ static void give_up(struct daemon *daemon, struct client *client, const Pb__Requ
     const bool known = told->why >= PB__STATUS__RANK_LOST && told->why <= PB__STATUS__LIMIT;
 
     if (member && told->why == PB__STATUS__TIMEOUT)
-        overdue_begin(member, reason);
+        call_timeout_begin(member, reason);
     else if (member)
         failure_blame(member, known ? told->why : PB__STATUS__SYSTEM, reason);
     reply_ok(client, request, -1);
@@ -171,10 +172,10 @@ static void watch(struct daemon *daemon, struct client *client, const Pb__Reques
     reply_ok(client, request, theirs);
 }
 
-static void shelve_region(struct client *client, uint32_t id)
+static void save_region(struct client *client, uint32_t id)
 {
-    CLEANUP(close) const int fd = client->shelf ? regions_reopen(client->regions, id) : -1;
-    shelf_put(&client->shelf, ITEM_REGION, id, fd);
+    CLEANUP(close) const int fd = client->fd_bundle ? regions_reopen(client->regions, id) : -1;
+    fd_bundle_put(&client->fd_bundle, ITEM_REGION, id, fd);
 }
 
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
@@ -185,7 +186,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
                       ? -ENFILE
                       : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
     if (r == 0)
-        shelve_region(client, request->add_region->id);
+        save_region(client, request->add_region->id);
     if (r == 0)
         reply_ok(client, request, -1);
     else if (r == -EDQUOT)
@@ -206,7 +207,7 @@ static void add_region(struct client *client, const Pb__Request *request, int *p
 
 static void drop_region(struct client *client, const Pb__Request *request)
 {
-    shelf_remove(client->shelf, ITEM_REGION, request->drop_region->id);
+    fd_bundle_remove(client->fd_bundle, ITEM_REGION, request->drop_region->id);
     regions_drop(client->regions, request->drop_region->id);
     reply_ok(client, request, -1);
 }
@@ -261,8 +262,8 @@ static void dispatch(struct daemon *daemon, struct client *client, const Pb__Req
         return answer_forecast(&daemon->tuner, client, request);
     case PB__REQUEST__KIND_TUNE:
         return answer_tune(&daemon->tuner, client, request);
-    case PB__REQUEST__KIND_DRILL:
-        return answer_drill(&daemon->tuner, client, request);
+    case PB__REQUEST__KIND_TRIAL:
+        return answer_trial(&daemon->tuner, client, request);
     case PB__REQUEST__KIND_INQUIRE:
         return diagnosis_answer(daemon->diagnosis, client, request);
     case PB__REQUEST__KIND_RELOAD:
@@ -280,7 +281,7 @@ static bool is_duplicate(struct client *client, const Pb__Request *request)
         client->first_id = client->first_id ?: request->id;
         return false;
     }
-    return request->repeated->successor != client->runtime->roll->incarnation ||
+    return request->repeated->successor != client->runtime->node_table->incarnation ||
            (client->first_id && (int32_t)(request->id - client->first_id) >= 0);
 }
 

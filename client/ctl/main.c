@@ -5,7 +5,7 @@
 
 #include "client/ctl/help.h"
 #include "proto/base/limit.h"
-#include "proto/board/bounds.h"
+#include "proto/shm/bounds.h"
 
 #define LOCAL_NODES_MAX 64
 #define TRACE_CALLS_MAX 1000000

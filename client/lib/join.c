@@ -38,7 +38,7 @@ static colld_status read_timeout(int64_t *timeout)
     return COLLD_OK;
 }
 
-static colld_status take_seat(struct colld_group *group, const struct answer *answer)
+static colld_status take_member_area(struct colld_group *group, const struct answer *answer)
 {
     const Pb__Joined *joined = answer->reply->joined;
     group->handle = joined->handle;
@@ -49,14 +49,14 @@ static colld_status take_seat(struct colld_group *group, const struct answer *an
                     "this library (colld %s) knows version %d of the board, and the daemon version %u",
                     COLLD_VERSION, BOARD_VERSION, joined->board_version);
 
-    int r = answer->fd < 0 ? -EMFILE : board_open(&group->board, answer->fd);
+    int r = answer->fd < 0 ? -EMFILE : shm_attach(&group->shm, answer->fd);
     if (r == 0)
-        r = joined->member < group->board.facts.members ? local_call_open(&group->part.call, &group->board)
-                                                        : -EPROTO;
+        r = joined->member < group->shm.facts.members ? local_call_open(&group->part.call, &group->shm)
+                                                      : -EPROTO;
     if (r < 0)
         return fail(COLLD_ERR_SYSTEM, "cannot map the group's board: %s", limit_explain(-r));
 
-    group->rank = group->board.members[joined->member].rank;
+    group->rank = group->shm.members[joined->member].rank;
     return connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE, &group->doorbell);
 }
 
@@ -74,7 +74,7 @@ colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t l
     if (answer->reply->kind_case != PB__REPLY__KIND_JOINED)
         return fail(COLLD_ERR_SYSTEM, "the daemon's answer to a join makes no sense");
 
-    status = take_seat(group, answer);
+    status = take_member_area(group, answer);
     if (status != COLLD_OK)
         group_tell_leaving(group);
     return status;
@@ -104,9 +104,10 @@ colld_status group_join(const char *name, int rank, int size, uint32_t timeout_m
     if (status != COLLD_OK)
         return status;
 
-    Pb__Seat parent_seat = parent ? group_seat(parent) : (Pb__Seat)PB__SEAT__INIT;
+    Pb__MemberRef parent_member_area =
+        parent ? group_member_area(parent) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
     Pb__Join join = PB__JOIN__INIT;
-    join.parent = parent ? &parent_seat : NULL;
+    join.parent = parent ? &parent_member_area : NULL;
     join.name = (char *)name;
     join.rank = (uint32_t)rank;
     join.size = (uint32_t)size;

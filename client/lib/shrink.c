@@ -6,7 +6,7 @@
 static colld_status shrink(struct colld_group *broken, colld_group **survivors)
 {
     if (broken->shrunk)
-        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->board.facts.name);
+        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->shm.facts.name);
     CLEANUP(group_free) struct colld_group *group = group_new(broken->timeout);
     if (!group)
         return fail_for_memory();
@@ -15,9 +15,9 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     if (!broken->failure)
         failure_abandon(broken, "this rank has called colld_shrink");
 
-    Pb__Seat seat = group_seat(broken);
+    Pb__MemberRef member_area = group_member_area(broken);
     Pb__Shrink message = PB__SHRINK__INIT;
-    message.parent = &seat;
+    message.parent = &member_area;
     message.timeout_ms = join_timeout_ms(broken->timeout);
     message.completed = broken->retired;
     Pb__Request request = PB__REQUEST__INIT;
@@ -25,7 +25,7 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     request.shrink = &message;
 
     const int64_t longest =
-        message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->board.facts.peer_timeout;
+        message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->shm.facts.peer_timeout;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status = join_ask(group, &request, longest, &answer);
     if (status == COLLD_OK) {
@@ -57,10 +57,10 @@ static int copy_ranks(const uint32_t *lost, size_t count, int *ranks, int capaci
 
 static int ask_for_lost(const struct colld_group *group, int *ranks, int capacity)
 {
-    Pb__Seat seat = group_seat(group);
+    Pb__MemberRef member_area = group_member_area(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_LOST;
-    request.lost = &seat;
+    request.lost = &member_area;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     if (connection_ask(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer) != COLLD_OK ||

@@ -14,9 +14,9 @@ struct wish {
 static void name_child(const struct colld_group *parent, uint64_t call, int color,
                        char name[GROUP_NAME_BYTES])
 {
-    const char *stem = parent->board.facts.name;
+    const char *stem = parent->shm.facts.name;
     snprintf(name, GROUP_NAME_BYTES, "%.*s/%d@%" PRIx64 ".%" PRIu64, utf8_prefix(stem, GROUP_NAME_BYTES - 64),
-             stem, color, parent->board.facts.generation, call);
+             stem, color, parent->shm.facts.generation, call);
 }
 
 static colld_status join_child(const struct colld_group *parent, const struct wish *wishes, uint64_t call,
@@ -25,7 +25,7 @@ static colld_status join_child(const struct colld_group *parent, const struct wi
     const struct wish own = wishes[parent->rank];
     int rank = 0, size = 0;
 
-    for (uint32_t other = 0; other < parent->board.facts.size; other++) {
+    for (uint32_t other = 0; other < parent->shm.facts.size; other++) {
         if (wishes[other].color != own.color)
             continue;
         rank += wishes[other].key < own.key || (wishes[other].key == own.key && other < parent->rank);
@@ -56,7 +56,7 @@ static colld_status settle(colld_group *parent, colld_status own)
     if (status != COLLD_OK)
         return status;
     return fail((colld_status)failure.status, "cannot split group \"%s\": on its rank %d, %s",
-                parent->board.facts.name, first, failure.error);
+                parent->shm.facts.name, first, failure.error);
 }
 
 colld_status colld_split(colld_group *parent, int color, int key, colld_group **group)
@@ -68,7 +68,7 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
     group_exit(parent);
 
     /* If there is no memory for them, the allgather fails on every rank. */
-    CLEANUP(free) struct wish *wishes = calloc(parent->board.facts.size, sizeof(*wishes));
+    CLEANUP(free) struct wish *wishes = calloc(parent->shm.facts.size, sizeof(*wishes));
     const struct wish own = {group ? color : -1, key};
     status =
         post(parent,

@@ -5,7 +5,7 @@
 
 /* Of two that cost the same, the model takes the earlier. */
 const struct algorithm *const algorithms[] = {
-    &riding,
+    &piggyback,
     &allreduce_scatter_allgather,
     &allreduce_knomial,
     &allreduce_ring,

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 /* A shape with blocks of equal size, and for a scan with one run on each node. */
 struct load {
@@ -34,7 +34,7 @@ struct algorithm {
     const char *name;
     uint32_t collectives; /* a bit for each */
     unsigned traits;
-    builder *build; /* NULL where the data rides in the agreement */
+    builder *build; /* NULL where the data is piggybacked in the agreement */
     struct cost (*cost)(const struct load *load);
     const char *summary;
 };
@@ -50,7 +50,7 @@ static inline bool algorithm_serves(const struct algorithm *algorithm, enum coll
     return algorithm->collectives >> collective & 1;
 }
 
-extern const struct algorithm riding;
+extern const struct algorithm piggyback;
 extern const struct algorithm allreduce_knomial, allreduce_scatter_allgather, allreduce_ring,
     allreduce_double_tree, allreduce_sliding_window;
 extern const struct algorithm bcast_knomial, bcast_scatter_allgather, bcast_double_tree;

@@ -32,7 +32,7 @@ const struct algorithm allreduce_knomial = {
     "knomial", FOR(ALLREDUCE), TRAIT_RADIX, knomial, knomial_cost, "trades the whole vector in each round",
 };
 
-const struct algorithm riding = {
+const struct algorithm piggyback = {
     "agreement",
     FOR(BARRIER) | FOR(FANIN) | FOR(FANOUT) | FOR(BCAST) | FOR(ALLREDUCE) | FOR(REDUCE) |
         FOR(REDUCE_SCATTER) | FOR(ALLGATHER) | FOR(GATHER) | FOR(SCATTER) | FOR(ALLTOALL),

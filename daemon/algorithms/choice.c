@@ -18,7 +18,7 @@ struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t m
     struct demand demand = {collective, nodes, size, size, size, 0};
     if (collectives[collective].family == FAMILY_PAIRS) {
         demand.volume = size * members;
-        demand.total = MIN(demand.volume, RIDING_BYTES_MAX + 1) * nodes;
+        demand.total = MIN(demand.volume, PIGGYBACK_BYTES_MAX + 1) * nodes;
         demand.largest = demand.volume / nodes;
     }
     return demand;
@@ -54,7 +54,7 @@ uint32_t agreement_radix(const Pb__Tuning *tuning, uint32_t nodes)
 static bool can_run(const struct algorithm *algorithm, const struct demand *demand)
 {
     return algorithm && algorithm_serves(algorithm, demand->collective) &&
-           (algorithm->build || demand->total <= RIDING_BYTES_MAX);
+           (algorithm->build || demand->total <= PIGGYBACK_BYTES_MAX);
 }
 
 Pb__Rule rules_applying(const Pb__Tuning *tuning, const struct demand *demand)
@@ -134,10 +134,10 @@ static struct choice with_radix(const struct question *question, const struct al
 static struct choice best_of(const struct question *question, const struct algorithm *algorithm)
 {
     if (!algorithm->build) {
-        struct choice riding_choice = {algorithm, question->agreement_radix,
-                                       .rendezvous_bytes = RENDEZVOUS_NEVER};
-        riding_choice.seconds = model_call(question->tuning, question->demand, &riding_choice);
-        return riding_choice;
+        struct choice piggyback_choice = {algorithm, question->agreement_radix,
+                                          .rendezvous_bytes = RENDEZVOUS_NEVER};
+        piggyback_choice.seconds = model_call(question->tuning, question->demand, &piggyback_choice);
+        return piggyback_choice;
     }
     if (question->set.radix || !(algorithm->traits & TRAIT_RADIX))
         return with_radix(question, algorithm, MAX(question->set.radix, 2));

@@ -6,7 +6,7 @@
 #include "proto/tuning.h"
 #include "tuning.pb-c.h"
 
-#define RIDING_BYTES_MAX (64 * KIB)
+#define PIGGYBACK_BYTES_MAX (64 * KIB)
 #define RULES_MAX 1024
 #define RENDEZVOUS_NEVER UINT64_MAX
 

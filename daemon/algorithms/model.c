@@ -33,7 +33,7 @@ static struct times times_of(const Pb__Tuning *tuning, struct cost cost, uint64_
 
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes)
 {
-    return times_of(tuning, riding.cost(&(struct load){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER).alone;
+    return times_of(tuning, piggyback.cost(&(struct load){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER).alone;
 }
 
 /* Collecting and delivering. */
@@ -74,7 +74,7 @@ struct cost model_segment(const struct demand *demand, const struct choice *choi
 
     /* Blocks that ride are joined on the way, where vectors keep their size. */
     const struct collective_info *info = &collectives[demand->collective];
-    const struct algorithm *like = info->sides[OUTPUT].per_rank ? &allgather_knomial : &riding;
+    const struct algorithm *like = info->sides[OUTPUT].per_rank ? &allgather_knomial : &piggyback;
     struct cost cost = like->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});
     if (!info->reduces)
         cost.worked = (double)demand->total;

@@ -8,10 +8,10 @@
 /* Seconds for an agreement that carries `bytes`. */
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes);
 
-/* Of one segment, or of the agreement if the call rides in that. */
+/* Of one segment, or of the agreement if the call is piggybacked in that. */
 struct cost model_segment(const struct demand *demand, const struct choice *choice);
 
-/* Seconds for a call that rides, or for one that does not from the end of its agreement. */
+/* Seconds for a call that is piggybacked, or for one that does not from the end of its agreement. */
 double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice);
 
 /* The size from which a rendezvous makes up for its round trip. */

@@ -7,7 +7,7 @@
 #include <utlist.h>
 
 #include "daemon/resource/region.h"
-#include "daemon/util/discard.h"
+#include "daemon/util/async_close.h"
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
 
@@ -67,8 +67,8 @@ void client_free(struct client *client)
 
 static void client_close(struct client *client)
 {
-    /* First, so that the service manager's copies are not the last to close; see discard.h. */
-    shelf_free(TAKE(client->shelf));
+    /* First, so that the service manager's copies are not the last to close; see async_close.h. */
+    fd_bundle_free(TAKE(client->fd_bundle));
     client->clients->owner.closing(client->clients->owner.context, client);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         if (client->doorbells[worker])
@@ -110,7 +110,7 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *client)
 static void serve(struct client *client)
 {
     CLEANUP(message_free) Pb__Request *request = NULL;
-    CLEANUP(discard) int passed_fd = -1;
+    CLEANUP(async_close) int passed_fd = -1;
 
     const int r = channel_receive(&client->channel, &pb__request__descriptor, &request, &passed_fd);
     if (r == 0)
@@ -175,7 +175,7 @@ void client_watch_process(struct client *client)
 
 static bool is_admin(const struct client *client)
 {
-    const gid_t admins = client->runtime->roll->config->admin_group;
+    const gid_t admins = client->runtime->node_table->config->admin_group;
     if (client->credentials.uid == 0 || client->credentials.gid == admins)
         return true;
 
@@ -214,13 +214,13 @@ static int open_client(struct clients *clients, int fd, bool internal)
 {
     struct client *client = calloc(1, sizeof(*client));
     if (!client) {
-        discard(fd);
+        async_close(fd);
         return -ENOMEM;
     }
     client->clients = clients;
     client->runtime = clients->runtime;
     channel_open(&client->channel, fd, REQUEST_BYTES_MAX);
-    client->channel.discard = discard;
+    client->channel.discard = async_close;
     DL_APPEND(clients->list, client);
 
     client->readable = event_new(clients->runtime->base, fd, EV_READ | EV_PERSIST, on_readable, client);
@@ -246,27 +246,28 @@ int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning)
     return r;
 }
 
-void client_shelve(struct client *client)
+void client_save(struct client *client)
 {
     if (client->credentials.uid != UID_INTERNAL)
-        client->shelf = shelf_new(client->runtime->store, SHELF_CLIENT, 0);
-    shelf_assign(client->shelf, &client->account->stored);
-    shelf_put(&client->shelf, ITEM_SOCKET, 0, client->channel.fd);
+        client->fd_bundle = fd_bundle_new(client->runtime->store, FD_BUNDLE_CLIENT, 0);
+    fd_bundle_assign(client->fd_bundle, &client->account->stored);
+    fd_bundle_put(&client->fd_bundle, ITEM_SOCKET, 0, client->channel.fd);
 }
 
 static bool inherit_belongings(struct client *client)
 {
-    const struct crew *crew = &client->runtime->crew;
+    const struct engine_pool *engine_pool = &client->runtime->engine_pool;
     uint32_t index;
     bool whole = true;
 
-    for (int fd; (fd = shelf_take(client->shelf, ITEM_DOORBELL, &index)) >= 0;) {
+    for (int fd; (fd = fd_bundle_take(client->fd_bundle, ITEM_DOORBELL, &index)) >= 0;) {
         client->regions = client->regions ?: regions_new(client->account);
-        client->doorbells[index % WORKERS_MAX] = engine_open_doorbell(crew_engine(crew, index), fd);
+        client->doorbells[index % WORKERS_MAX] =
+            engine_open_doorbell(engine_pool_engine(engine_pool, index), fd);
         whole &= client->regions && client->doorbells[index % WORKERS_MAX];
     }
     while (whole && client->regions) {
-        CLEANUP(close) int fd = shelf_take(client->shelf, ITEM_REGION, &index);
+        CLEANUP(close) int fd = fd_bundle_take(client->fd_bundle, ITEM_REGION, &index);
         if (fd < 0)
             break;
         whole = regions_add(client->regions, index, &fd, &(enum resource){0}) == 0;
@@ -274,22 +275,22 @@ static bool inherit_belongings(struct client *client)
     return whole;
 }
 
-void client_inherit(struct clients *clients, struct shelf *shelf)
+void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle)
 {
-    const int fd = shelf_take(shelf, ITEM_SOCKET, NULL);
+    const int fd = fd_bundle_take(fd_bundle, ITEM_SOCKET, NULL);
     if (fd < 0 || client_new(clients, fd) < 0)
-        return shelf_free(shelf);
+        return fd_bundle_free(fd_bundle);
 
     struct client *client = clients->list->prev;
-    client->shelf = shelf;
-    shelf_assign(shelf, &client->account->stored);
+    client->fd_bundle = fd_bundle;
+    fd_bundle_assign(fd_bundle, &client->account->stored);
     if (!inherit_belongings(client))
         return client_close(client);
     if (!client->regions)
-        return shelf_free(TAKE(client->shelf));
+        return fd_bundle_free(TAKE(client->fd_bundle));
 
     client_watch_process(client);
-    send_reply(client, REPLY(SUCCESSOR, .successor = clients->runtime->roll->incarnation), -1);
+    send_reply(client, REPLY(SUCCESSOR, .successor = clients->runtime->node_table->incarnation), -1);
 }
 
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)
@@ -322,5 +323,5 @@ void client_refuse_limit(struct client *client, uint32_t id, enum resource resou
 {
     char text[LIMIT_TEXT_BYTES];
     client_refuse(client, id, PB__STATUS__LIMIT, "%s",
-                  account_explain(client->account, resource, client->runtime->roll->self.name, text));
+                  account_explain(client->account, resource, client->runtime->node_table->self.name, text));
 }

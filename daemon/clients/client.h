@@ -54,11 +54,11 @@ struct client {
     struct event *death;
     struct doorbell *doorbells[WORKERS_MAX];
     struct regions *regions;
-    struct joiner *joiners;
+    struct joining_rank *joining_ranks;
     struct member *members;
-    struct shelf *shelf;
+    struct fd_bundle *fd_bundle;
 
-    Pb__Tuning *tuning; /* only for a drill's rank, until its group takes it */
+    Pb__Tuning *tuning; /* only for a trial's rank, until its group takes it */
 };
 
 /* Takes `fd`. */
@@ -66,10 +66,10 @@ int client_new(struct clients *clients, int fd);
 /* The same for a thread of the daemon, as a user that no process can be. Its group will run by `*tuning`, an
  * unpacked message that this takes on success. */
 int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
-/* Takes a connection over from the last daemon. Takes `shelf`. */
-void client_inherit(struct clients *clients, struct shelf *shelf);
-/* Gives it a shelf with its socket, unless it is a thread of the daemon. */
-void client_shelve(struct client *client);
+/* Takes a connection over from the last daemon. Takes `fd_bundle`. */
+void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle);
+/* Gives it an fd bundle with its socket, unless it is a thread of the daemon. */
+void client_save(struct client *client);
 /* Only once its joins and groups are gone. */
 void client_free(struct client *client);
 

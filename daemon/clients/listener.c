@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/util/async_close.h"
 #include "daemon/util/descriptors.h"
-#include "daemon/util/discard.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 #include "proto/base/limit.h"
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 #include "proto/socket/locate.h"
 
 #define ACCEPTS_PER_TURN 16
@@ -41,7 +41,7 @@ static void turn_away(struct listener *listener, int error)
     close_cleanup(&(int){take_fd(&listener->spare)});
     struct channel channel;
     channel_open(&channel, accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC), 0);
-    channel.discard = discard;
+    channel.discard = async_close;
     channel_queue(&channel, &reply.base, -1);
     channel_close(&channel);
 }

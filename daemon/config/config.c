@@ -37,13 +37,13 @@ const struct user *config_find_user(const struct config *config, uid_t uid)
     return NULL;
 }
 
-struct allowance config_allowance(const struct config *config, uid_t user)
+struct user_limits config_user_limits(const struct config *config, uid_t user)
 {
     const struct user *own = config_find_user(config, user);
-    struct allowance allowance = own ? own->allowance : config->limits;
+    struct user_limits user_limits = own ? own->user_limits : config->limits;
 
     /* More than there is, since the limit counts mapped bytes and most of those are never touched. */
-    if (allowance.memory == MEMORY_AUTO)
-        allowance.memory = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return allowance;
+    if (user_limits.memory == MEMORY_AUTO)
+        user_limits.memory = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return user_limits;
 }

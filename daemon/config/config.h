@@ -33,8 +33,8 @@ enum pinning {
 #define MEMORY_AUTO 0
 
 /* What one user may have on one node. */
-struct allowance {
-    uint64_t memory; /* bytes of regions, boards and the buffers of calls under way */
+struct user_limits {
+    uint64_t memory; /* bytes of regions, shared segments and the buffers of calls under way */
     uint32_t groups, connections, regions;
     uint32_t calls_in_flight; /* for each rank in each group, at most CALLS_IN_FLIGHT */
     uint32_t weight; /* of its share of the network; 1 or more */
@@ -43,7 +43,7 @@ struct allowance {
 struct user {
     char name[RULE_NAME_BYTES]; /* as the file has it */
     uid_t uid;
-    struct allowance allowance;
+    struct user_limits user_limits;
 };
 
 struct config {
@@ -77,8 +77,8 @@ struct config {
     /* [tuning], and each [rule NAME] */
     Pb__Tuning tuning;
 
-    /* [limits], and each [user NAME]. Read them with config_allowance, which works out "auto". */
-    struct allowance limits;
+    /* [limits], and each [user NAME]. Read them with config_user_limits, which works out "auto". */
+    struct user_limits limits;
     struct user *users;
     uint32_t user_count;
 
@@ -92,7 +92,7 @@ void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
 
 /* From [limits], and the user's own section if there is one. */
-struct allowance config_allowance(const struct config *config, uid_t user);
+struct user_limits config_user_limits(const struct config *config, uid_t user);
 
 /* Returns the [user] section for this uid, or NULL if there is none. */
 const struct user *config_find_user(const struct config *config, uid_t uid);

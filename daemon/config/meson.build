@@ -1,7 +1,5 @@
 config_sources = files(
-  'accounts.c',
   'config.c',
-  'file/allowances.c',
   'file/cluster_keys.c',
   'file/daemon_keys.c',
   'file/keys.c',
@@ -11,13 +9,15 @@ config_sources = files(
   'file/revision.c',
   'file/rules.c',
   'file/tuning_keys.c',
-  'guess.c',
+  'file/user_limits.c',
   'identity.c',
   'key_file.c',
   'lists.c',
   'names.c',
+  'node_table.c',
   'nodes.c',
-  'roll.c',
+  'passwd.c',
+  'suggest.c',
   'value.c',
 )
 config_dependencies = [

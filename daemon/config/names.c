@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "daemon/algorithms/algorithms.h"
-#include "daemon/config/guess.h"
 #include "daemon/config/refusal.h"
+#include "daemon/config/suggest.h"
 
 static bool same_name(const char *typed, const char *name)
 {

@@ -3,7 +3,7 @@
 
 #include "daemon/config/lists.h"
 #include "daemon/config/value.h"
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 #define ALL_COLLECTIVES ((1U << COLLECTIVE_COUNT) - 1)
 

@@ -4,16 +4,16 @@
 #include <errno.h>
 #include <utlist.h>
 
-#include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/node_report.h"
+#include "daemon/diagnosis/query_message.h"
 #include "daemon/diagnosis/self.h"
 #include "daemon/diagnosis/stalls.h"
-#include "daemon/diagnosis/testimony.h"
 #include "daemon/util/timer.h"
 
 /* For collctl, which is run by someone who is suspicious already. */
 #define STUCK_AFTER SECOND
 #define INQUIRIES_PER_USER 32
-#define DOCKET_MAX 1024
+#define BACKLOG_MAX 1024
 
 struct diagnosis {
     struct status *status;
@@ -24,41 +24,41 @@ struct diagnosis {
     /* An answer about thousands of groups takes tens of milliseconds, so each turn of the loop gives one. */
     struct event *turn;
     uint32_t waiting;
-    struct docket_entry {
+    struct backlog_entry {
         uint32_t node;
         int64_t heard;
         Pb__Notice *notice;
-    } docket[DOCKET_MAX];
+    } backlog[BACKLOG_MAX];
 };
 
 /* Whose groups it asks about, which for all but administrators is who asks. */
-static int64_t subject_of(const struct docket_entry *entry)
+static int64_t subject_of(const struct backlog_entry *entry)
 {
-    const Pb__Inquiry *inquiry = entry->notice->hearing->question->inquiry;
+    const Pb__Inquiry *inquiry = entry->notice->query_message->question->inquiry;
     return inquiry->owner_case ? (int64_t)inquiry->uid : -1;
 }
 
 /* That user's other questions go to the back, so users take turns. */
 static void answer_next(struct diagnosis *diagnosis)
 {
-    const struct docket_entry next = diagnosis->docket[0];
-    struct docket_entry deferred[DOCKET_MAX];
+    const struct backlog_entry next = diagnosis->backlog[0];
+    struct backlog_entry deferred[BACKLOG_MAX];
     uint32_t ahead = 0, behind = 0;
 
     for (uint32_t i = 1; i < diagnosis->waiting; i++) {
-        if (subject_of(&diagnosis->docket[i]) == subject_of(&next))
-            deferred[behind++] = diagnosis->docket[i];
+        if (subject_of(&diagnosis->backlog[i]) == subject_of(&next))
+            deferred[behind++] = diagnosis->backlog[i];
         else
-            diagnosis->docket[ahead++] = diagnosis->docket[i];
+            diagnosis->backlog[ahead++] = diagnosis->backlog[i];
     }
-    memcpy(diagnosis->docket + ahead, deferred, behind * sizeof(*deferred));
+    memcpy(diagnosis->backlog + ahead, deferred, behind * sizeof(*deferred));
     diagnosis->waiting--;
 
-    const Pb__Question *question = next.notice->hearing->question;
+    const Pb__Question *question = next.notice->query_message->question;
     if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
         self_describe(diagnosis->status, next.node, question, next.heard);
     else
-        testimony_give(diagnosis->status, &diagnosis->archive, next.node, question);
+        node_report_send(diagnosis->status, &diagnosis->archive, next.node, question);
     message_free(next.notice);
 }
 
@@ -75,7 +75,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
     if (!diagnosis)
         return;
     for (size_t i = 0; i < diagnosis->waiting; i++)
-        message_free(diagnosis->docket[i].notice);
+        message_free(diagnosis->backlog[i].notice);
     if (diagnosis->turn)
         event_free(diagnosis->turn);
     stalls_stop(&diagnosis->stalls);
@@ -150,7 +150,7 @@ static int inquire(struct diagnosis *diagnosis, struct client *client, uint32_t 
     }
     if (inquiry.topic == PB__TOPIC__ABORT)
         snprintf(cause, sizeof(cause), "user %u aborted the group with collctl (pid %d on %s)", asker.uid,
-                 client->credentials.pid, client->runtime->roll->self.name);
+                 client->credentials.pid, client->runtime->node_table->self.name);
     /* Fields that this daemon does not know are not passed on. */
     inquiry.base.n_unknown_fields = 0;
 
@@ -164,7 +164,7 @@ static int inquire(struct diagnosis *diagnosis, struct client *client, uint32_t 
 void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const Pb__Request *request)
 {
     const Pb__Inquiry *inquiry = request->inquire;
-    const char *wrong = hearing_check_inquiry(inquiry);
+    const char *wrong = query_message_check_inquiry(inquiry);
 
     if (wrong)
         client_refuse(client, request->id, PB__STATUS__ARGUMENT, "%s", wrong);
@@ -181,27 +181,27 @@ void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const 
 static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
     struct group *suspect =
-        group_by_generation(diagnosis->status->groups, (*notice)->hearing->question->generation);
+        group_by_generation(diagnosis->status->groups, (*notice)->query_message->question->generation);
     if (suspect)
         stalls_note_question(suspect);
-    if (diagnosis->waiting == DOCKET_MAX)
+    if (diagnosis->waiting == BACKLOG_MAX)
         answer_next(diagnosis);
-    diagnosis->docket[diagnosis->waiting++] = (struct docket_entry){node, clock_now(), TAKE(*notice)};
+    diagnosis->backlog[diagnosis->waiting++] = (struct backlog_entry){node, clock_now(), TAKE(*notice)};
     timer_set(diagnosis->turn, 0);
 }
 
-void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
+void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__Hearing *hearing = (*notice)->hearing;
-    if (!hearing_accept(hearing))
+    const Pb__QueryMessage *query_message = (*notice)->query_message;
+    if (!query_message_accept(query_message))
         return;
 
-    if (hearing->kind_case == PB__HEARING__KIND_QUESTION)
+    if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_QUESTION)
         take_question(diagnosis, node, notice);
-    else if (hearing->kind_case == PB__HEARING__KIND_TESTIMONY)
-        inquiries_take_testimony(&diagnosis->inquiries, node, notice);
+    else if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_NODE_REPORT)
+        inquiries_take_node_report(&diagnosis->inquiries, node, notice);
     else
-        stalls_take_report(diagnosis->status, node, hearing->stall);
+        stalls_take_report(diagnosis->status, node, query_message->stall);
 }
 
 void diagnosis_note_group(struct diagnosis *diagnosis)

@@ -1,4 +1,5 @@
-/* Finds out from all nodes what groups are doing, for collctl and the journal. It only reads their boards. */
+/* Finds out from all nodes what groups are doing, for collctl and the journal. It only reads their shared
+ * segments. */
 #pragma once
 
 #include "daemon/status/status.h"
@@ -10,8 +11,8 @@ int diagnosis_new(struct status *status, struct diagnosis **out);
 void diagnosis_free(struct diagnosis *diagnosis);
 
 void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const Pb__Request *request);
-/* `*notice` is a `hearing`, and may be taken. */
-void diagnosis_hear(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
+/* `*notice` is a `query_message`, and may be taken. */
+void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
 
 void diagnosis_note_group(struct diagnosis *diagnosis);
 /* Keeps the last calls of a group that is about to be freed. */

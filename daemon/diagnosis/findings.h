@@ -9,9 +9,9 @@ struct evidence {
     Pb__Topic topic;
     bool named; /* the inquiry was about one name */
     int64_t patience; /* how long a call may wait before it counts as stuck */
-    Pb__Testimony **testimonies;
+    Pb__NodeReport **node_reports;
     Pb__Silence **silent;
-    size_t testimony_count, silent_count;
+    size_t node_report_count, silent_count;
     bool cut;
 };
 
@@ -22,7 +22,7 @@ struct findings {
     Pb__RankView **ranks, **awaited; /* each row has a stretch of both */
 };
 
-/* They point into the testimonies and silences. Returns NULL if there is no memory. */
+/* They point into the node reports and silences. Returns NULL if there is no memory. */
 struct findings *findings_new(const struct evidence *evidence);
 /* Accepts NULL. */
 void findings_free(struct findings *findings);

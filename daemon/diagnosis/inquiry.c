@@ -1,10 +1,10 @@
-/* Puts a question to nodes, and gathers their testimony. */
+/* Puts a question to nodes, and gathers their node report. */
 #include "daemon/diagnosis/inquiry.h"
 
 #include <errno.h>
 #include <utlist.h>
 
-#include "daemon/diagnosis/hearing.h"
+#include "daemon/diagnosis/query_message.h"
 #include "daemon/util/timer.h"
 
 #define ANSWER_PATIENCE (2 * SECOND)
@@ -15,8 +15,8 @@
 static void inquiry_free(struct inquiry *inquiry)
 {
     DL_DELETE(inquiry->inquiries->open, inquiry);
-    for (uint32_t i = 0; i < inquiry->summons_count; i++)
-        message_free(inquiry->summonses[i].answer);
+    for (uint32_t i = 0; i < inquiry->target_count; i++)
+        message_free(inquiry->targets[i].answer);
     if (inquiry->deadline)
         event_free(inquiry->deadline);
     free(inquiry);
@@ -25,8 +25,8 @@ static void inquiry_free(struct inquiry *inquiry)
 int inquiries_start(struct inquiries *inquiries, struct status *status)
 {
     /* So that an answer to this daemon's last life matches nothing. */
-    *inquiries = (struct inquiries){.status = status, .last_id = status->runtime->roll->incarnation};
-    inquiries->overdue = calloc(status->runtime->roll->capacity, sizeof(*inquiries->overdue));
+    *inquiries = (struct inquiries){.status = status, .last_id = status->runtime->node_table->incarnation};
+    inquiries->overdue = calloc(status->runtime->node_table->capacity, sizeof(*inquiries->overdue));
     return inquiries->overdue ? 0 : -ENOMEM;
 }
 
@@ -39,25 +39,25 @@ void inquiries_stop(struct inquiries *inquiries)
 
 static struct findings *sum_up(struct inquiry *inquiry)
 {
-    CLEANUP(free) Pb__Testimony **testimonies = calloc(inquiry->summons_count + 1, sizeof(*testimonies));
-    CLEANUP(free) Pb__Silence **silent = calloc(inquiry->summons_count + 1, sizeof(*silent));
-    if (!testimonies || !silent)
+    CLEANUP(free) Pb__NodeReport **node_reports = calloc(inquiry->target_count + 1, sizeof(*node_reports));
+    CLEANUP(free) Pb__Silence **silent = calloc(inquiry->target_count + 1, sizeof(*silent));
+    if (!node_reports || !silent)
         return NULL;
 
     struct evidence evidence = {
         .topic = inquiry->topic,
         .named = inquiry->named,
         .patience = inquiry->asker.patience,
-        .testimonies = testimonies,
+        .node_reports = node_reports,
         .silent = silent,
         .cut = inquiry->cut,
     };
-    for (uint32_t i = 0; i < inquiry->summons_count; i++) {
-        struct summons *summons = &inquiry->summonses[i];
-        if (summons->answer)
-            testimonies[evidence.testimony_count++] = summons->answer->hearing->testimony;
-        else if (*summons->error)
-            silent[evidence.silent_count++] = &summons->silence;
+    for (uint32_t i = 0; i < inquiry->target_count; i++) {
+        struct target *target = &inquiry->targets[i];
+        if (target->answer)
+            node_reports[evidence.node_report_count++] = target->answer->query_message->node_report;
+        else if (*target->error)
+            silent[evidence.silent_count++] = &target->silence;
     }
     return findings_new(&evidence);
 }
@@ -67,9 +67,9 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
     struct inquiry *inquiry = context;
     uint8_t *overdue = inquiry->inquiries->overdue;
 
-    for (uint32_t i = 0; i < inquiry->summons_count; i++) {
-        const struct summons *summons = &inquiry->summonses[i];
-        overdue[summons->node] += summons->awaited && overdue[summons->node] < OVERDUE_MAX;
+    for (uint32_t i = 0; i < inquiry->target_count; i++) {
+        const struct target *target = &inquiry->targets[i];
+        overdue[target->node] += target->awaited && overdue[target->node] < OVERDUE_MAX;
     }
     struct findings *findings = sum_up(inquiry);
     inquiry->asker.conclude(inquiry->inquiries->status, &inquiry->asker,
@@ -84,35 +84,36 @@ static void conclude_if_complete(const struct inquiry *inquiry)
         event_active(inquiry->deadline, EV_TIMEOUT, 0);
 }
 
-static int compare_summonses(const void *a, const void *b)
+static int compare_targets(const void *a, const void *b)
 {
-    const uint32_t left = ((const struct summons *)a)->node, right = ((const struct summons *)b)->node;
+    const uint32_t left = ((const struct target *)a)->node, right = ((const struct target *)b)->node;
     return ORDER(left, right);
 }
 
-static void summon(struct inquiry *inquiry, struct summons *summons, const Pb__Question *question)
+static void summon(struct inquiry *inquiry, struct target *target, const Pb__Question *question)
 {
     const struct status *status = inquiry->inquiries->status;
 
-    pb__silence__init(&summons->silence);
-    summons->silence.node = (char *)roll_name(status->runtime->roll, summons->node);
-    summons->silence.error = summons->error;
-    snprintf(summons->error, sizeof(summons->error), "its daemon may be frozen or cut off");
-    if (inquiry->inquiries->overdue[summons->node] == OVERDUE_MAX)
+    pb__silence__init(&target->silence);
+    target->silence.node = (char *)node_table_name(status->runtime->node_table, target->node);
+    target->silence.error = target->error;
+    snprintf(target->error, sizeof(target->error), "its daemon may be frozen or cut off");
+    if (inquiry->inquiries->overdue[target->node] == OVERDUE_MAX)
         return;
-    summons->awaited = true;
-    summons->dialled = peers_state(status->runtime->peers, summons->node) != PEER_CONNECTED;
-    summons->sent = clock_now();
+    target->awaited = true;
+    target->dialled = peers_state(status->runtime->peers, target->node) != PEER_CONNECTED;
+    target->sent = clock_now();
     inquiry->awaited++;
-    hearing_send(status, summons->node, PB__HEARING__KIND_QUESTION, &question->base);
+    query_message_send(status, target->node, PB__QUERY_MESSAGE__KIND_QUESTION, &question->base);
 }
 
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question)
 {
-    const struct roll *roll = inquiries->status->runtime->roll;
-    const uint32_t count = group ? (uint32_t)group->formation->n_parties : roll_listed_count(roll);
-    struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct summons));
+    const struct node_table *node_table = inquiries->status->runtime->node_table;
+    const uint32_t count =
+        group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(node_table);
+    struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct target));
     if (!inquiry)
         return -ENOMEM;
 
@@ -121,7 +122,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     inquiry->id = question->id = ++inquiries->last_id;
     inquiry->topic = question->inquiry->topic;
     inquiry->named = *question->inquiry->name;
-    inquiry->summons_count = count;
+    inquiry->target_count = count;
     inquiry->deadline = evtimer_new(inquiries->status->runtime->base, on_deadline, inquiry);
     DL_APPEND(inquiries->open, inquiry);
     if (!inquiry->deadline || timer_set(inquiry->deadline, ANSWER_PATIENCE) < 0) {
@@ -130,30 +131,30 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     }
 
     for (uint32_t i = 0, node = 0; i < count; i++, node++) {
-        while (!group && !roll_lists(roll, node))
+        while (!group && !node_table_lists(node_table, node))
             node++;
-        inquiry->summonses[i].node = group ? group_node_of(group, i) : node;
+        inquiry->targets[i].node = group ? group_node_of(group, i) : node;
     }
-    qsort(inquiry->summonses, count, sizeof(struct summons), compare_summonses);
+    qsort(inquiry->targets, count, sizeof(struct target), compare_targets);
     for (uint32_t i = 0; i < count; i++)
-        summon(inquiry, &inquiry->summonses[i], question);
+        summon(inquiry, &inquiry->targets[i], question);
     conclude_if_complete(inquiry);
     return 0;
 }
 
 /* Waits for a node no longer. Returns NULL if it was not waited for. */
-static struct summons *discharge(struct inquiry *inquiry, uint32_t node, const char *error)
+static struct target *discharge(struct inquiry *inquiry, uint32_t node, const char *error)
 {
-    struct summons *summons = bsearch(&(struct summons){.node = node}, inquiry->summonses,
-                                      inquiry->summons_count, sizeof(*summons), compare_summonses);
-    if (!summons || !summons->awaited)
+    struct target *target = bsearch(&(struct target){.node = node}, inquiry->targets, inquiry->target_count,
+                                    sizeof(*target), compare_targets);
+    if (!target || !target->awaited)
         return NULL;
 
-    snprintf(summons->error, sizeof(summons->error), "%s", error);
-    summons->awaited = false;
+    snprintf(target->error, sizeof(target->error), "%s", error);
+    target->awaited = false;
     inquiry->awaited--;
     conclude_if_complete(inquiry);
-    return summons;
+    return target;
 }
 
 uint32_t inquiries_count(const struct inquiries *inquiries, uint32_t uid)
@@ -173,38 +174,38 @@ static size_t bytes_held_for(const struct inquiries *inquiries, uint32_t uid)
 }
 
 /* As NTP does, this takes the way there to be as long as the way back. A peer's times may be anything. */
-static void add_timing(const struct status *status, const struct summons *summons, Pb__NodeView *view)
+static void add_timing(const struct status *status, const struct target *target, Pb__NodeView *view)
 {
-    const uint64_t elapsed = (uint64_t)(clock_now() - summons->sent);
+    const uint64_t elapsed = (uint64_t)(clock_now() - target->sent);
     const uint64_t making = (uint64_t)view->answered - (uint64_t)view->heard;
-    const bool own = summons->node == status->runtime->roll->self.node;
+    const bool own = target->node == status->runtime->node_table->self.node;
 
     view->round_trip_ns = own ? 0 : elapsed - MIN(making, elapsed);
     view->clock_offset_ns =
-        own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)summons->sent - view->round_trip_ns / 2);
-    view->dialled = summons->dialled;
-    view->disagrees = peers_disagrees(status->runtime->peers, summons->node);
+        own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)target->sent - view->round_trip_ns / 2);
+    view->dialled = target->dialled;
+    view->disagrees = peers_disagrees(status->runtime->peers, target->node);
 }
 
-void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
+void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__Testimony *testimony = (*notice)->hearing->testimony;
+    const Pb__NodeReport *node_report = (*notice)->query_message->node_report;
     struct inquiry *inquiry;
 
     inquiries->overdue[node] = 0;
-    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, testimony->id);
-    struct summons *summons = inquiry ? discharge(inquiry, node, "") : NULL;
-    if (!summons)
+    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, node_report->id);
+    struct target *target = inquiry ? discharge(inquiry, node, "") : NULL;
+    if (!target)
         return;
 
-    if (testimony->node)
-        add_timing(inquiries->status, summons, testimony->node);
-    const size_t bytes = pb__testimony__get_packed_size(testimony);
+    if (node_report->node)
+        add_timing(inquiries->status, target, node_report->node);
+    const size_t bytes = pb__node_report__get_packed_size(node_report);
     const bool fits = bytes_held_for(inquiries, inquiry->asker.uid) + bytes <= HELD_BYTES_PER_USER;
-    inquiry->cut |= testimony->cut || !fits;
+    inquiry->cut |= node_report->cut || !fits;
     if (fits) {
         inquiry->bytes += bytes;
-        summons->answer = TAKE(*notice);
+        target->answer = TAKE(*notice);
     }
 }
 

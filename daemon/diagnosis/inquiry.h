@@ -1,4 +1,5 @@
-/* Puts a question to nodes, and gathers their testimony until each has answered or been lost, or time is up.
+/* Puts a question to nodes, and gathers their node report until each has answered or been lost, or time is
+ * up.
  */
 #pragma once
 
@@ -23,17 +24,17 @@ struct inquiry {
     Pb__Topic topic;
     bool named, cut;
     struct event *deadline;
-    size_t bytes; /* of the testimony that it holds, as packed */
+    size_t bytes; /* of the node report that it holds, as packed */
 
-    uint32_t awaited, summons_count;
-    struct summons {
+    uint32_t awaited, target_count;
+    struct target {
         uint32_t node;
         bool awaited, dialled;
         int64_t sent;
         Pb__Notice *answer;
         Pb__Silence silence; /* if there is no answer */
         char error[96];
-    } summonses[]; /* by node */
+    } targets[]; /* by node */
 };
 
 struct inquiries {
@@ -53,6 +54,6 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
 
 uint32_t inquiries_count(const struct inquiries *inquiries, uint32_t uid);
 
-/* `*notice` holds a testimony that has been accepted, and may be taken. */
-void inquiries_take_testimony(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice);
+/* `*notice` holds a node report that has been accepted, and may be taken. */
+void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice);
 void inquiries_lose_node(struct inquiries *inquiries, uint32_t node, const char *why);

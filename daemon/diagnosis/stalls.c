@@ -3,13 +3,13 @@
 
 #include <errno.h>
 
-#include "daemon/diagnosis/hearing.h"
-#include "daemon/group/standing.h"
+#include "daemon/diagnosis/query_message.h"
+#include "daemon/group/member_progress.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 
 #define SCAN_INTERVAL_MIN (100 * MILLISECOND)
-/* All nodes notice a stall at about the same time, so they take turns: party 0, then 1, then 2-3, then 4-7.
+/* All nodes notice a stall at about the same time, so they take turns: node 0, then 1, then 2-3, then 4-7.
  */
 #define TURN (2 * SCAN_INTERVAL_MIN)
 #define OPEN_INQUIRIES_MAX 64
@@ -18,7 +18,7 @@
 
 static int64_t patience_of(const struct runtime *runtime)
 {
-    return runtime->roll->config->stall_report;
+    return runtime->node_table->config->stall_report;
 }
 
 /* When a member began to wait in a call that has not been reported, or NEVER. */
@@ -27,9 +27,9 @@ static int64_t waiting_since(const struct group *group)
     struct look look = {.group = group};
     int64_t since = NEVER;
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const uint64_t call = group->members[i].client ? standing_of(&look, i).waits_in : 0;
-        if (call > group->stall.reported && call < group->breakage.first_call)
-            since = MIN(since, (int64_t)board_slot(&group->board, i, call)->time);
+        const uint64_t call = group->members[i].client ? member_progress_of(&look, i).waits_in : 0;
+        if (call > group->stall.reported && call < group->failure.first_call)
+            since = MIN(since, (int64_t)shm_slot(&group->shm, i, call)->time);
     }
     return since;
 }
@@ -42,7 +42,7 @@ static int64_t question_due(const struct group *group)
         return NEVER;
 
     int64_t due = MAX(since + patience, group->stall.asked + patience / 4);
-    for (uint32_t party = group->party; party; party /= 2)
+    for (uint32_t group_node = group->group_node; group_node; group_node /= 2)
         due += TURN;
     return due;
 }
@@ -59,8 +59,9 @@ static void report(struct status *status, UNUSED const struct asker *asker, cons
     stall.generation = group->generation;
     stall.call = finding->call->number;
     stall.summary = finding->summary;
-    for (size_t i = 0; i < group->formation->n_parties; i++)
-        hearing_send(status, group_node_of(group, (uint32_t)i), PB__HEARING__KIND_STALL, &stall.base);
+    for (size_t i = 0; i < group->formation->n_group_nodes; i++)
+        query_message_send(status, group_node_of(group, (uint32_t)i), PB__QUERY_MESSAGE__KIND_STALL,
+                           &stall.base);
 }
 
 static void ask(const struct stalls *stalls, struct group *group)
@@ -128,8 +129,8 @@ void stalls_note_question(struct group *group)
 void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall)
 {
     struct group *group = group_by_generation(status->groups, stall->generation);
-    if (!group || group_party_on(group, node) == PARTY_NONE || stall->call <= group->stall.reported ||
-        !patience_of(status->runtime))
+    if (!group || group_group_node_on(group, node) == GROUP_NODE_NONE ||
+        stall->call <= group->stall.reported || !patience_of(status->runtime))
         return;
     group->stall.reported = stall->call;
     group_log(group, LOG_WARNING, stall->summary);

@@ -1,4 +1,4 @@
-/* A group's diaries on this node, copied into messages. */
+/* A group's trace rings on this node, copied into messages. */
 #include "daemon/diagnosis/tracks.h"
 
 #include <errno.h>
@@ -15,17 +15,17 @@ void tracks_cleanup(struct tracks *tracks)
 }
 
 /* Goes from the newest back, and so stops where the writer has come round. */
-static void read_diary(const struct diary *diary, uint64_t after, size_t room, Pb__Entry *entries,
-                       Pb__Track *track)
+static void read_trace_ring(const struct trace_ring *trace_ring, uint64_t after, size_t room,
+                            Pb__Entry *entries, Pb__Track *track)
 {
-    const uint64_t count = load_acquire(&diary->count);
+    const uint64_t count = load_acquire(&trace_ring->count);
 
     while (track->n_entries < MIN(room, count)) {
         const uint64_t index = count - 1 - track->n_entries;
-        const struct diary_entry entry =
-            *(const volatile struct diary_entry *)&diary->entries[index % DIARY_ENTRIES];
+        const struct trace_ring_entry entry =
+            *(const volatile struct trace_ring_entry *)&trace_ring->entries[index % TRACE_RING_ENTRIES];
         atomic_thread_fence(memory_order_acquire);
-        if (entry.call <= after || load_acquire(&diary->count) - index >= DIARY_ENTRIES)
+        if (entry.call <= after || load_acquire(&trace_ring->count) - index >= TRACE_RING_ENTRIES)
             return;
 
         Pb__Entry *message = *--track->entries = &entries[track->n_entries++];
@@ -41,8 +41,8 @@ static void read_diary(const struct diary *diary, uint64_t after, size_t room, P
 
 int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after, uint32_t most)
 {
-    const struct board *board = &group->board;
-    const size_t count = group->member_count + 1, room = MIN(howmany(most, count), DIARY_ENTRIES);
+    const struct group_shm *shm = &group->shm;
+    const size_t count = group->member_count + 1, room = MIN(howmany(most, count), TRACE_RING_ENTRIES);
 
     tracks->listed = calloc(count, sizeof(*tracks->listed));
     tracks->rows = calloc(count, sizeof(*tracks->rows));
@@ -51,7 +51,7 @@ int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after
     if (!tracks->listed || !tracks->rows || !tracks->entries || !tracks->listed_entries)
         return -ENOMEM;
 
-    board->shared->traced_until = clock_now() + TRACE_LEASE;
+    shm->shared->traced_until = clock_now() + TRACE_LEASE;
     for (uint32_t i = 0; i < count; i++) {
         const bool of_member = i < group->member_count;
         Pb__Track *track = tracks->listed[tracks->count++] = &tracks->rows[i];
@@ -61,10 +61,10 @@ int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after
         if (of_member) {
             track->writer_case = PB__TRACK__WRITER_RANK;
             track->rank = group->members[i].rank;
-            track->retired = load_acquire(&board_seat(board, i)->retired);
+            track->retired = load_acquire(&shm_member_area(shm, i)->retired);
         }
-        read_diary(of_member ? &board_seat(board, i)->diary : &board->shared->diary, after, room,
-                   tracks->entries + i * room, track);
+        read_trace_ring(of_member ? &shm_member_area(shm, i)->trace_ring : &shm->shared->trace_ring, after,
+                        room, tracks->entries + i * room, track);
     }
     return 0;
 }

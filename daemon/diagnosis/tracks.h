@@ -1,4 +1,4 @@
-/* A group's diaries on this node, copied into messages. */
+/* A group's trace rings on this node, copied into messages. */
 #pragma once
 
 #include "daemon/group/group.h"
@@ -12,7 +12,7 @@ struct tracks {
     Pb__Entry *entries, **listed_entries;
 };
 
-/* Has the diaries kept for a while longer, and reads the latest calls past `after`, about `most` in all.
+/* Has the trace rings kept for a while longer, and reads the latest calls past `after`, about `most` in all.
  * Returns 0 or -ENOMEM. */
 int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after, uint32_t most);
 void tracks_cleanup(struct tracks *tracks);

@@ -5,22 +5,22 @@
 #include <utlist.h>
 
 #include "daemon/engine/state.h"
-#include "daemon/util/discard.h"
+#include "daemon/util/async_close.h"
 #include "proto/socket/channel.h"
 
 /* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
 #define POLL_TIME (100 * MICROSECOND)
 /* The most by which ranks that share the thread's core may lengthen that, or a yield. */
 #define ROUND_MAX (3 * MILLISECOND)
-/* How often a polling thread looks at its errands and doorbells: more often while some groups nap that have
- * had work lately, but not for those that are idle. */
-#define ERRAND_INTERVAL (100 * MICROSECOND)
+/* How often a polling thread looks at its work items and doorbells: more often while some groups nap that
+ * have had work lately, but not for those that are idle. */
+#define WORK_FN_INTERVAL (100 * MICROSECOND)
 #define DOORBELL_INTERVAL (10 * MICROSECOND)
 #define LATELY (10 * MILLISECOND)
 
 static void doorbell_free(struct engine *engine, struct doorbell *doorbell);
-static void restraint_forget(struct runner *runner);
-static void restraints_report(struct engine *engine);
+static void quiesce_forget(struct runner *runner);
+static void quiesces_report(struct engine *engine);
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -37,7 +37,7 @@ void engine_wake(struct runner *runner)
     runner->awake = true;
     runner->engine->awake_count++;
     DL_APPEND(runner->engine->awake, runner);
-    board_set_nap(runner->board, 0);
+    shm_set_nap(runner->shm, 0);
 }
 
 static void fall_asleep(struct runner *runner)
@@ -61,16 +61,16 @@ static void remove_settled(struct engine *engine)
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
         /* NOLINTEND(clang-analyzer-core.NullDereference) */
-        restraint_forget(runner);
+        quiesce_forget(runner);
         runner_detach(runner);
-        mailbox_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
+        workqueue_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
     }
 }
 
 static void nap(struct runner *runner)
 {
     runner->naps = runner->naps % UINT32_MAX + 1;
-    board_set_nap(runner->board, runner->naps);
+    shm_set_nap(runner->shm, runner->naps);
     fall_asleep(runner);
     if (runner_progress(runner))
         engine_wake(runner);
@@ -127,7 +127,7 @@ static struct outlook look_out(const struct engine *engine)
 static int64_t look_interval(const struct engine *engine, int64_t now)
 {
     const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
-    return some_nap && now - engine->kept_waiting < LATELY ? DOORBELL_INTERVAL : ERRAND_INTERVAL;
+    return some_nap && now - engine->kept_waiting < LATELY ? DOORBELL_INTERVAL : WORK_FN_INTERVAL;
 }
 
 static void *engine_run(void *context)
@@ -143,18 +143,18 @@ static void *engine_run(void *context)
         const bool look = now - last_look >= look_interval(engine, now);
         if (look || outlook.packets)
             moved |= rails_progress(engine->rails);
-        restraints_report(engine);
+        quiesces_report(engine);
         remove_settled(engine);
 
         if (moved)
-            vigil_end(&engine->vigil);
+            busy_poll_end(&engine->busy_poll);
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
             last_look = clock_now();
         } else if (look) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
             last_look = clock_now();
-        } else if (!moved && !(outlook.only_packets && vigil_keep(&engine->vigil, now)) &&
+        } else if (!moved && !(outlook.only_packets && busy_poll_keep(&engine->busy_poll, now)) &&
                    yield_pays(&engine->yielder, now)) {
             /* What it waits for may be a rank on this very core. */
             yield_core(&engine->yielder, now, outlook.round);
@@ -193,7 +193,7 @@ void engine_free(struct engine *engine)
         return;
 
     if (engine->started) {
-        mailbox_post(engine->inbox, stop, NULL, 0);
+        workqueue_post(engine->inbox, stop, NULL, 0);
         pthread_join(engine->thread, NULL);
     }
     engine->pool.ending = true;
@@ -202,11 +202,11 @@ void engine_free(struct engine *engine)
     HASH_CLEAR(by_handle, engine->by_handle);
     HASH_CLEAR(by_generation, engine->by_generation);
     rails_free(engine->rails);
-    slab_pool_forget(&engine->pool);
+    staging_buffer_pool_forget(&engine->pool);
     while (engine->doorbells)
         doorbell_free(engine, engine->doorbells);
-    mailbox_free(engine->inbox);
-    mailbox_free(engine->outbox);
+    workqueue_free(engine->inbox);
+    workqueue_free(engine->outbox);
     if (engine->base)
         event_base_free(engine->base);
     free(engine);
@@ -238,8 +238,8 @@ static int start_thread(struct engine *engine, const struct engine_place *where)
     return 0;
 }
 
-int engine_new(const struct roll *roll, const struct engine_place *where, struct event_base *main_base,
-               const struct engine_owner *owner, struct engine **out)
+int engine_new(const struct node_table *node_table, const struct engine_place *where,
+               struct event_base *main_base, const struct engine_owner *owner, struct engine **out)
 {
     CLEANUP(engine_free) struct engine *engine = calloc(1, sizeof(*engine));
     if (!engine)
@@ -247,12 +247,12 @@ int engine_new(const struct roll *roll, const struct engine_place *where, struct
     engine->owner = *owner;
     engine->base = event_base_new();
 
-    int r = engine->base ? mailbox_new(engine->base, engine, &engine->inbox) : -ENOMEM;
+    int r = engine->base ? workqueue_new(engine->base, engine, &engine->inbox) : -ENOMEM;
     if (r == 0)
-        r = mailbox_new(main_base, &engine->owner, &engine->outbox);
+        r = workqueue_new(main_base, &engine->owner, &engine->outbox);
     if (r == 0)
         r = rails_new(
-            roll, where->devices, where->index, engine->base,
+            node_table, where->devices, where->index, engine->base,
             &(struct rails_owner){engine, on_packet, report_link_failure, report_link_change, on_beat},
             &engine->rails);
     engine->pool.rails = engine->rails;
@@ -268,24 +268,24 @@ const Pb__Worker *engine_message(const struct engine *engine)
     return rails_message(engine->rails);
 }
 
-static void discard_passed(UNUSED void *context, int fd)
+static void async_close_passed(UNUSED void *context, int fd)
 {
-    discard(fd);
+    async_close(fd);
 }
 
-/* A client can name any group here, but all that it gains is one look at a board. */
+/* A client can name any group here, but all that it gains is one look at a shared segment. */
 static void on_ring(int fd, UNUSED short what, void *context)
 {
     const struct doorbell *doorbell = context;
     uint32_t handles[64];
 
-    const ssize_t got = socket_receive(fd, handles, sizeof(handles), discard_passed, NULL);
+    const ssize_t got = socket_receive(fd, handles, sizeof(handles), async_close_passed, NULL);
     if (got == 0 || (got < 0 && got != -EAGAIN))
         event_del(doorbell->event);
     for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
         struct runner *runner = engine_find(doorbell->engine, handles[i]);
         if (runner) {
-            runner->board->shared->pulse++;
+            runner->shm->shared->heartbeat++;
             if (doorbell->engine->awake && !runner->awake)
                 doorbell->engine->kept_waiting = clock_now();
             engine_wake(runner);
@@ -299,7 +299,7 @@ static void doorbell_free(struct engine *engine, struct doorbell *doorbell)
     if (doorbell->event)
         event_free(doorbell->event);
     shutdown(doorbell->fd, SHUT_RDWR);
-    discard(doorbell->fd);
+    async_close(doorbell->fd);
     free(doorbell);
 }
 
@@ -323,7 +323,7 @@ struct doorbell *engine_open_doorbell(struct engine *engine, int fd)
         return NULL;
     }
     *doorbell = (struct doorbell){.engine = engine, .fd = fd};
-    mailbox_post(engine->inbox, open_doorbell, &doorbell, sizeof(doorbell));
+    workqueue_post(engine->inbox, open_doorbell, &doorbell, sizeof(doorbell));
     return doorbell;
 }
 
@@ -334,71 +334,71 @@ static void close_doorbell(void *engine, void *note)
 
 void engine_close_doorbell(struct doorbell *doorbell)
 {
-    mailbox_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
+    workqueue_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
 }
 
-struct restraint_note {
+struct quiesce_note {
     uint32_t handle;
-    struct restraint restraint;
+    struct quiesce quiesce;
 };
 
-static void restraint_forget(struct runner *runner)
+static void quiesce_forget(struct runner *runner)
 {
-    if (!runner->prev_restrained)
+    if (!runner->prev_quiescing)
         return;
-    DL_DELETE2(runner->engine->restrained, runner, prev_restrained, next_restrained);
-    runner->prev_restrained = NULL;
+    DL_DELETE2(runner->engine->quiescing, runner, prev_quiescing, next_quiescing);
+    runner->prev_quiescing = NULL;
 }
 
 /* An order may cross with the news that the runner was removed. */
-static void restrain(void *context, void *note)
+static void request_quiesce(void *context, void *note)
 {
     struct engine *engine = context;
-    const struct restraint_note *order = note;
+    const struct quiesce_note *order = note;
     struct runner *runner = engine_find(engine, order->handle);
     if (!runner)
         return;
 
-    struct restraint *own = &runner->restraint;
-    const bool still_draining = runner->prev_restrained && own->kind == RESTRAINT_DRAIN;
-    if (order->restraint.kind == RESTRAINT_NONE)
+    struct quiesce *own = &runner->quiesce;
+    const bool still_draining = runner->prev_quiescing && own->kind == QUIESCE_DRAIN;
+    if (order->quiesce.kind == QUIESCE_NONE)
         runner_release(runner);
     else
-        runner_hold(runner, order->restraint.last_call);
-    if (order->restraint.kind != RESTRAINT_HOLD || !still_draining)
-        own->kind = order->restraint.kind;
-    own->serial = order->restraint.serial;
-    own->exchange = MAX(own->exchange, order->restraint.exchange);
+        runner_hold(runner, order->quiesce.last_call);
+    if (order->quiesce.kind != QUIESCE_HOLD || !still_draining)
+        own->kind = order->quiesce.kind;
+    own->serial = order->quiesce.serial;
+    own->exchange = MAX(own->exchange, order->quiesce.exchange);
 
-    restraint_forget(runner);
-    DL_APPEND2(engine->restrained, runner, prev_restrained, next_restrained);
+    quiesce_forget(runner);
+    DL_APPEND2(engine->quiescing, runner, prev_quiescing, next_quiescing);
     engine_wake(runner);
 }
 
-void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint)
+void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce)
 {
-    const struct restraint_note order = {handle, *restraint};
-    mailbox_post(engine->inbox, restrain, &order, sizeof(order));
+    const struct quiesce_note order = {handle, *quiesce};
+    workqueue_post(engine->inbox, request_quiesce, &order, sizeof(order));
 }
 
-static void tell_restrained(void *context, void *note)
+static void tell_quiescing(void *context, void *note)
 {
     const struct engine_owner *owner = context;
-    const struct restraint_note *report = note;
-    owner->restrained(owner->context, report->handle, &report->restraint);
+    const struct quiesce_note *report = note;
+    owner->quiescing(owner->context, report->handle, &report->quiesce);
 }
 
 /* Answers the orders that have been carried out. */
-static void restraints_report(struct engine *engine)
+static void quiesces_report(struct engine *engine)
 {
     struct runner *runner, *next;
-    DL_FOREACH_SAFE2(engine->restrained, runner, next, next_restrained) {
-        struct restraint_note report = {runner->handle, runner->restraint};
-        if (report.restraint.kind == RESTRAINT_DRAIN && !runner_drain(runner, report.restraint.exchange))
+    DL_FOREACH_SAFE2(engine->quiescing, runner, next, next_quiescing) {
+        struct quiesce_note report = {runner->handle, runner->quiesce};
+        if (report.quiesce.kind == QUIESCE_DRAIN && !runner_drain(runner, report.quiesce.exchange))
             continue;
-        report.restraint.last_call = runner->held_after;
-        report.restraint.exchange = runner->agreement.exchange;
-        restraint_forget(runner);
-        mailbox_post(engine->outbox, tell_restrained, &report, sizeof(report));
+        report.quiesce.last_call = runner->held_after;
+        report.quiesce.exchange = runner->agreement.exchange;
+        quiesce_forget(runner);
+        workqueue_post(engine->outbox, tell_quiescing, &report, sizeof(report));
     }
 }

@@ -1,10 +1,10 @@
 /* A data thread. It owns a UCP worker on each rail and runs groups' calls. These functions are for the main
- * thread, and each but the first three only posts an errand. */
+ * thread, and each but the first three only posts a work item. */
 #pragma once
 
 #include <event2/event.h>
 
-#include "daemon/engine/op/restraint.h"
+#include "daemon/engine/op/quiesce.h"
 #include "daemon/transport/links/rails.h"
 
 struct engine;
@@ -19,12 +19,12 @@ struct engine_owner {
     void (*removed)(void *context, uint32_t handle);
     /* The runner has stopped, and waits to be broken. */
     void (*out_of_memory)(void *context, uint32_t handle, bool over_limit);
-    /* Likewise, since what it exchanges with a party may have been lost on this rail. */
-    void (*route_failed)(void *context, uint32_t handle, uint32_t party, uint32_t rail, const char *why);
+    /* Likewise, since what it exchanges with a node may have been lost on this rail. */
+    void (*route_failed)(void *context, uint32_t handle, uint32_t group_node, uint32_t rail, const char *why);
     void (*link_changed)(void *context, const struct link_report *report);
-    /* The runner has begun to exchange data with one of its group's parties. */
-    void (*met)(void *context, uint32_t handle, uint32_t party);
-    void (*restrained)(void *context, uint32_t handle, const struct restraint *answer);
+    /* The runner has begun to exchange data with one of its group's nodes. */
+    void (*met)(void *context, uint32_t handle, uint32_t group_node);
+    void (*quiescing)(void *context, uint32_t handle, const struct quiesce *answer);
 };
 
 struct engine_place {
@@ -33,8 +33,8 @@ struct engine_place {
     const struct devices *devices; /* none without a cluster */
 };
 
-int engine_new(const struct roll *roll, const struct engine_place *where, struct event_base *main_base,
-               const struct engine_owner *owner, struct engine **out);
+int engine_new(const struct node_table *node_table, const struct engine_place *where,
+               struct event_base *main_base, const struct engine_owner *owner, struct engine **out);
 /* Ends the thread. Every runner may then be freed. */
 void engine_free(struct engine *engine);
 
@@ -48,9 +48,9 @@ void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, P
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Takes `fd`; see members_watch. */
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
-/* The runner no longer stops if its route to that party fails. */
-void engine_note_farewell(struct engine *engine, uint32_t handle, uint32_t party);
-void engine_restrain(struct engine *engine, uint32_t handle, const struct restraint *restraint);
+/* The runner no longer stops if its route to that node fails. */
+void engine_note_leave_notice(struct engine *engine, uint32_t handle, uint32_t group_node);
+void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce);
 /* Once the runner has done what it still owes other nodes. It must have been broken. */
 void engine_remove(struct engine *engine, uint32_t handle);
 

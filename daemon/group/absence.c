@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/group/failure.h"
-#include "daemon/group/meeting.h"
+#include "daemon/group/neighbours.h"
 #include "daemon/util/timer.h"
 
 /* Longer than most restarts take. */
@@ -14,7 +14,7 @@
 struct absence {
     struct absence *prev, *next;
     struct group *group;
-    uint32_t party;
+    uint32_t group_node;
     bool drained; /* it has been told that it may go */
     struct event *timer; /* pending once it has gone */
     int64_t deadline;
@@ -43,11 +43,11 @@ void absences_free(struct absences *absences)
     free(absences);
 }
 
-static struct absence *find(const struct group *group, uint32_t party)
+static struct absence *find(const struct group *group, uint32_t group_node)
 {
     struct absence *absence = NULL;
     if (group->absences)
-        DL_SEARCH_SCALAR(group->absences->list, absence, party, party);
+        DL_SEARCH_SCALAR(group->absences->list, absence, group_node, group_node);
     return absence;
 }
 
@@ -56,22 +56,22 @@ static bool has_returned(const struct absence *absence)
     return absence->question.stage == PB__PAUSE__STAGE__RESUME;
 }
 
-static void instruct_runner(struct group *group, struct restraint order)
+static void instruct_runner(struct group *group, struct quiesce order)
 {
     bool held = false;
     for (const struct absence *absence = group->absences->list; absence; absence = absence->next)
         held |= !has_returned(absence);
 
-    order.kind = held ? MAX(order.kind, RESTRAINT_HOLD) : RESTRAINT_NONE;
+    order.kind = held ? MAX(order.kind, QUIESCE_HOLD) : QUIESCE_NONE;
     order.serial = ++group->absences->serial;
-    engine_restrain(group->engine, group->handle, &order);
+    engine_request_quiesce(group->engine, group->handle, &order);
 }
 
 static void end(struct absence *absence)
 {
     struct group *group = absence->group;
     absence_free(group->absences, absence);
-    instruct_runner(group, (struct restraint){0});
+    instruct_runner(group, (struct quiesce){0});
 }
 
 static void await_return(struct absence *absence)
@@ -85,16 +85,16 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
 {
     struct absence *absence = context;
     if (clock_now() < absence->deadline) {
-        meeting_tell(absence->group, group_node_of(absence->group, absence->party));
+        neighbour_notify(absence->group, group_node_of(absence->group, absence->group_node));
         return await_return(absence);
     }
-    failure_lose_party(absence->group, absence->party, NOT_BACK);
+    failure_lose_group_node(absence->group, absence->group_node, NOT_BACK);
     end(absence);
 }
 
-static struct absence *absence_get(struct group *group, uint32_t party)
+static struct absence *absence_get(struct group *group, uint32_t group_node)
 {
-    struct absence *absence = find(group, party);
+    struct absence *absence = find(group, group_node);
     if (absence)
         return absence;
 
@@ -106,12 +106,13 @@ static struct absence *absence_get(struct group *group, uint32_t party)
         free(absence);
         return NULL;
     }
-    *absence = (struct absence){.group = group, .party = party, .timer = timer, .question = PB__PAUSE__INIT};
+    *absence = (struct absence){
+        .group = group, .group_node = group_node, .timer = timer, .question = PB__PAUSE__INIT};
     DL_APPEND(group->absences->list, absence);
 
     /* Its loss must be noticed, or it would hold the group for ever. */
-    if (party != group->party)
-        meeting_begin(group, party);
+    if (group_node != group->group_node)
+        neighbour_add(group, group_node);
     return absence;
 }
 
@@ -129,26 +130,26 @@ static bool is_forming(const struct groups *groups, const Pb__Pause *question)
     const struct group_name name = group_name_of(question->uid, question->name, question->shrinks);
     return question->stage == PB__PAUSE__STAGE__HOLD &&
            groups->owner.is_joining(groups->owner.context, &name) &&
-           !meeting_remembers(groups, question->generation);
+           !tombstone_exists(groups, question->generation);
 }
 
 /* A group that has ended here has agreed to every call before its break. */
 static void answer_for_stranger(struct groups *groups, uint32_t node, const Pb__Pause *question)
 {
-    const uint64_t first_call = meeting_tell_ending(groups, node, question->generation);
+    const uint64_t first_call = tombstone_send(groups, node, question->generation);
     answer(groups, node, *question, MAX(first_call, 1) - 1, 0);
 }
 
-/* The runner has closed its routes and is held, so it does not read the party now. */
+/* The runner has closed its routes and is held, so it does not read the node now. */
 static void note_return(struct absence *absence, uint64_t incarnation, Pb__Worker **worker)
 {
-    Pb__Party *party = absence->group->record->formed->parties[absence->party];
+    Pb__GroupNode *group_node = absence->group->record->formed->group_nodes[absence->group_node];
     evtimer_del(absence->timer);
     if (!absence->drained || !*worker || !(*worker)->n_rails)
         return;
-    message_free(party->worker);
-    party->worker = TAKE(*worker);
-    party->incarnation = incarnation;
+    message_free(group_node->worker);
+    group_node->worker = TAKE(*worker);
+    group_node->incarnation = incarnation;
 }
 
 void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
@@ -165,10 +166,10 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
     if (!group)
         return;
 
-    const uint32_t party = group_party_on(group, node);
-    if (party == PARTY_NONE)
+    const uint32_t group_node = group_group_node_on(group, node);
+    if (group_node == GROUP_NODE_NONE)
         return;
-    struct absence *absence = absence_get(group, party);
+    struct absence *absence = absence_get(group, group_node);
     if (!absence)
         return failure_out_of_memory(group, false);
 
@@ -179,12 +180,12 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
         absence->drained = false;
     }
     if (question.stage == PB__PAUSE__STAGE__DRAIN)
-        instruct_runner(group, (struct restraint){RESTRAINT_DRAIN, 0, message->last_call, message->exchange});
+        instruct_runner(group, (struct quiesce){QUIESCE_DRAIN, 0, message->last_call, message->exchange});
     else
-        instruct_runner(group, (struct restraint){0});
+        instruct_runner(group, (struct quiesce){0});
 }
 
-void absences_take_report(struct group *group, const struct restraint *report)
+void absences_take_report(struct group *group, const struct quiesce *report)
 {
     struct absences *absences = group->absences;
     struct absence *absence, *next;
@@ -193,12 +194,12 @@ void absences_take_report(struct group *group, const struct restraint *report)
 
     absences->exchange = report->exchange;
     DL_FOREACH_SAFE(absences->list, absence, next) {
-        const uint32_t node = group_node_of(group, absence->party);
+        const uint32_t node = group_node_of(group, absence->group_node);
         if (!absence->unanswered)
             continue;
         /* A node that was away may have missed the news. */
-        if (!group_is_whole(group))
-            failure_tell(group->groups, node, &group->breakage);
+        if (!group_is_healthy(group))
+            failure_tell(group->groups, node, &group->failure);
         answer(group->groups, node, absence->question, report->last_call, report->exchange);
         absence->unanswered = false;
         absence->drained |= absence->question.stage == PB__PAUSE__STAGE__DRAIN;
@@ -216,23 +217,23 @@ void absences_listen(const struct group *group)
 {
     for (const struct absence *absence = group->absences ? group->absences->list : NULL; absence;
          absence = absence->next)
-        peers_listen(group->runtime->peers, group_node_of(group, absence->party));
+        peers_listen(group->runtime->peers, group_node_of(group, absence->group_node));
 }
 
 void absence_end_own(struct group *group)
 {
-    struct absence *absence = find(group, group->party);
+    struct absence *absence = find(group, group->group_node);
     if (absence)
         end(absence);
 }
 
-bool absence_note_loss(struct group *group, uint32_t party)
+bool absence_note_loss(struct group *group, uint32_t group_node)
 {
-    struct absence *absence = find(group, party);
+    struct absence *absence = find(group, group_node);
     if (absence && !absence->drained)
         end(TAKE(absence));
     if (absence && !evtimer_pending(absence->timer, NULL)) {
-        absence->deadline = clock_now() + group->runtime->roll->config->peer_timeout;
+        absence->deadline = clock_now() + group->runtime->node_table->config->peer_timeout;
         await_return(absence);
     }
     return absence;
@@ -246,7 +247,7 @@ void absences_save(const struct absences *absences, Pb__SavedPause *saved, Pb__S
             continue;
         Pb__SavedAbsence *row = saved->absences[saved->n_absences] = &rows[saved->n_absences];
         pb__saved_absence__init(row);
-        row->party = absence->party;
+        row->group_node = absence->group_node;
         row->drained = absence->drained;
         saved->n_absences++;
     }
@@ -255,7 +256,7 @@ void absences_save(const struct absences *absences, Pb__SavedPause *saved, Pb__S
 int absences_inherit(struct group *group, const Pb__SavedPause *saved)
 {
     for (size_t i = 0; i < saved->n_absences; i++) {
-        struct absence *absence = absence_get(group, saved->absences[i]->party);
+        struct absence *absence = absence_get(group, saved->absences[i]->group_node);
         if (!absence)
             return -ENOMEM;
         absence->drained = saved->absences[i]->drained;

@@ -6,71 +6,72 @@
 
 #include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
-#include "daemon/group/farewell.h"
+#include "daemon/group/format.h"
+#include "daemon/group/leave_notice.h"
 #include "daemon/group/pause.h"
-#include "daemon/group/record.h"
-#include "daemon/group/wording.h"
+#include "daemon/group/save.h"
 #include "daemon/transport/links/pace.h"
 #include "daemon/util/log.h"
 #include "proto/base/limit.h"
 
-void failure_tell(const struct groups *groups, uint32_t node, const Pb__Breakage *breakage)
+void failure_tell(const struct groups *groups, uint32_t node, const Pb__Failure *failure)
 {
-    peers_send(groups->runtime->peers, node, NOTICE(BREAKAGE, .breakage = (Pb__Breakage *)breakage));
+    peers_send(groups->runtime->peers, node, NOTICE(FAILURE, .failure = (Pb__Failure *)failure));
 }
 
 void failure_spread(const struct group *group)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++) {
         group_pass_formation(group, &group->neighbours[i]);
-        failure_tell(group->groups, group->neighbours[i].node, &group->breakage);
+        failure_tell(group->groups, group->neighbours[i].node, &group->failure);
     }
 }
 
-static Pb__Breakage breakage_of(uint64_t first_call, Pb__Status status, const char *cause)
+static Pb__Failure failure_of(uint64_t first_call, Pb__Status status, const char *cause)
 {
-    Pb__Breakage breakage = PB__BREAKAGE__INIT;
-    breakage.first_call = first_call;
-    breakage.status = status;
-    breakage.cause = (char *)cause;
-    return breakage;
+    Pb__Failure failure = PB__FAILURE__INIT;
+    failure.first_call = first_call;
+    failure.status = status;
+    failure.cause = (char *)cause;
+    return failure;
 }
 
-/* NULL unless the breakage is the loss of a whole party. It may have come from a peer. */
-static const Pb__Party *lost_party_of(const struct group *group, const Pb__Breakage *breakage)
+/* NULL unless the failure is the loss of a whole node. It may have come from a peer. */
+static const Pb__GroupNode *lost_group_node_of(const struct group *group, const Pb__Failure *failure)
 {
-    const bool names_party = breakage->lost_case == PB__BREAKAGE__LOST_LOST_PARTY &&
-                             breakage->lost_party < group->formation->n_parties;
-    return names_party ? group->formation->parties[breakage->lost_party] : NULL;
+    const bool names_group_node = failure->lost_case == PB__FAILURE__LOST_LOST_GROUP_NODE &&
+                                  failure->lost_group_node < group->formation->n_group_nodes;
+    return names_group_node ? group->formation->group_nodes[failure->lost_group_node] : NULL;
 }
 
-static void doubt_lost_party(const struct group *group, const Pb__Breakage *breakage)
+static void doubt_lost_group_node(const struct group *group, const Pb__Failure *failure)
 {
     const struct neighbour *neighbour =
-        lost_party_of(group, breakage) ? group_neighbour(group, group_node_of(group, breakage->lost_party))
-                                       : NULL;
+        lost_group_node_of(group, failure)
+            ? group_neighbour(group, group_node_of(group, failure->lost_group_node))
+            : NULL;
     if (neighbour)
         peers_doubt(group->runtime->peers, neighbour->node);
 }
 
-static void break_group(struct group *group, Pb__Breakage breakage)
+static void break_group(struct group *group, Pb__Failure failure)
 {
-    doubt_lost_party(group, &breakage);
-    breakage.first_call = MAX(breakage.first_call, 1);
-    if (breakage.first_call >= group->breakage.first_call)
+    doubt_lost_group_node(group, &failure);
+    failure.first_call = MAX(failure.first_call, 1);
+    if (failure.first_call >= group->failure.first_call)
         return;
 
     /* Once its ranks have begun to leave, what else befalls a group is rarely news. */
-    const int priority = breakage.orderly ? LOG_DEBUG : group_is_whole(group) ? LOG_WARNING : LOG_INFO;
-    snprintf(group->cause, sizeof(group->cause), "%s", breakage.cause);
+    const int priority = failure.orderly ? LOG_DEBUG : group_is_healthy(group) ? LOG_WARNING : LOG_INFO;
+    snprintf(group->cause, sizeof(group->cause), "%s", failure.cause);
     group_log(group, priority, group->cause);
 
-    breakage.base = group->breakage.base;
-    breakage.generation = group->generation;
-    breakage.cause = group->cause;
-    group->breakage = breakage;
-    record_breakage(group);
-    engine_break(group->engine, group->handle, breakage.first_call, breakage.status, group->cause);
+    failure.base = group->failure.base;
+    failure.generation = group->generation;
+    failure.cause = group->cause;
+    group->failure = failure;
+    record_failure(group);
+    engine_break(group->engine, group->handle, failure.first_call, failure.status, group->cause);
     /* A neighbour must hear of the group before it hears of the break. */
     if (group->announced)
         failure_spread(group);
@@ -82,14 +83,14 @@ static void break_group(struct group *group, Pb__Breakage breakage)
  * argument. Only where members stand alone can one have retired a call that the daemon has not concluded. */
 uint64_t failure_first_unfinished(const struct member *member)
 {
-    const struct board *board = &member->group->board;
-    const uint64_t claimed = load_acquire(&board_seat(board, member_index(member))->retired);
-    const uint64_t possible = board_stands_alone(board) ? UINT64_MAX / 2 : member->group->runner->concluded;
+    const struct group_shm *shm = &member->group->shm;
+    const uint64_t claimed = load_acquire(&shm_member_area(shm, member_index(member))->retired);
+    const uint64_t possible = shm_is_node_local(shm) ? UINT64_MAX / 2 : member->group->runner->concluded;
     const uint64_t first = MIN(claimed, possible) + 1;
     uint64_t call = first;
 
-    while (call - first <= CALLS_IN_FLIGHT && board_has_posted(board, member_index(member), call) &&
-           board_slot(board, member_index(member), call)->signature.fault)
+    while (call - first <= CALLS_IN_FLIGHT && shm_has_posted(shm, member_index(member), call) &&
+           shm_slot(shm, member_index(member), call)->signature.fault)
         call++;
     return call;
 }
@@ -100,14 +101,14 @@ static void blame(const struct member *member, Pb__Status status, bool voluntary
     member_describe(member, rank);
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
 
-    Pb__Breakage breakage = breakage_of(failure_first_unfinished(member), status, cause);
-    breakage.orderly =
-        voluntary && !board_has_posted(&member->group->board, member_index(member), breakage.first_call);
+    Pb__Failure failure = failure_of(failure_first_unfinished(member), status, cause);
+    failure.orderly =
+        voluntary && !shm_has_posted(&member->group->shm, member_index(member), failure.first_call);
     if (status == PB__STATUS__RANK_LOST) {
-        breakage.lost_case = PB__BREAKAGE__LOST_LOST_RANK;
-        breakage.lost_rank = member->rank;
+        failure.lost_case = PB__FAILURE__LOST_LOST_RANK;
+        failure.lost_rank = member->rank;
     }
-    break_group(member->group, breakage);
+    break_group(member->group, failure);
 }
 
 void failure_blame(const struct member *member, Pb__Status status, const char *what)
@@ -135,75 +136,75 @@ void failure_lose_member(struct member *member, bool left)
 
 void failure_time_out(struct group *group, uint64_t call, const char *cause)
 {
-    break_group(group, breakage_of(call, PB__STATUS__TIMEOUT, cause));
+    break_group(group, failure_of(call, PB__STATUS__TIMEOUT, cause));
 }
 
 void failure_abort(struct group *group, const char *cause)
 {
-    break_group(group, breakage_of(1, PB__STATUS__ABORTED, cause));
+    break_group(group, failure_of(1, PB__STATUS__ABORTED, cause));
 }
 
 void failure_out_of_memory(struct group *group, bool over_limit)
 {
-    const char *node = group->runtime->roll->self.name;
+    const char *node = group->runtime->node_table->self.name;
     char cause[CAUSE_BYTES];
 
     if (over_limit)
         account_explain(group->account, RESOURCE_MEMORY, node, cause);
     else
         snprintf(cause, sizeof(cause), "the daemon on %s is out of memory: %s", node, limit_explain(ENOMEM));
-    break_group(group, breakage_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
+    break_group(group, failure_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 
 void failure_await_no_longer(struct group *group, uint32_t node)
 {
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the join timed out waiting for the daemon on %s",
-             roll_name(group->runtime->roll, node));
+             node_table_name(group->runtime->node_table, node));
     failure_time_out(group, 1, cause);
 }
 
 /* What it had sent may not have arrived, so no unfinished call is safe. */
-static void lose_party(struct group *group, uint32_t party, const char *what, const char *why)
+static void lose_group_node(struct group *group, uint32_t group_node, const char *what, const char *why)
 {
-    const Pb__Party *lost = group->formation->parties[party];
+    const Pb__GroupNode *lost = group->formation->group_nodes[group_node];
     char cause[CAUSE_BYTES];
-    describe_lost_party(group->runtime->roll, lost, what, why, cause);
+    describe_lost_group_node(group->runtime->node_table, lost, what, why, cause);
 
-    Pb__Breakage breakage = breakage_of(1, PB__STATUS__RANK_LOST, cause);
-    breakage.lost_case = PB__BREAKAGE__LOST_LOST_PARTY;
-    breakage.lost_party = party;
-    break_group(group, breakage);
+    Pb__Failure failure = failure_of(1, PB__STATUS__RANK_LOST, cause);
+    failure.lost_case = PB__FAILURE__LOST_LOST_GROUP_NODE;
+    failure.lost_group_node = group_node;
+    break_group(group, failure);
 }
 
-void failure_lose_party(struct group *group, uint32_t party, const char *why)
+void failure_lose_group_node(struct group *group, uint32_t group_node, const char *why)
 {
-    lose_party(group, party, ITS_DAEMON, why);
+    lose_group_node(group, group_node, ITS_DAEMON, why);
 }
 
 void failure_interrupt(struct group *group, const char *what)
 {
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "the daemon on %s %s", group->runtime->roll->self.name, what);
-    break_group(group, breakage_of(1, PB__STATUS__NO_DAEMON, cause));
+    snprintf(cause, sizeof(cause), "the daemon on %s %s", group->runtime->node_table->self.name, what);
+    break_group(group, failure_of(1, PB__STATUS__NO_DAEMON, cause));
 }
 
 void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        const uint32_t party = group_party_on(group, node);
-        if (party == PARTY_NONE || group->formed > until || absence_note_loss(group, party))
+        const uint32_t group_node = group_group_node_on(group, node);
+        if (group_node == GROUP_NODE_NONE || group->formed > until || absence_note_loss(group, group_node))
             continue;
-        if (farewell_note_loss(group, party))
-            pause_do_without(group, party);
+        if (leave_notice_note_loss(group, group_node))
+            pause_do_without(group, group_node);
         else if (!pause_is_resuming(group))
-            failure_lose_party(group, party, why);
+            failure_lose_group_node(group, group_node, why);
     }
 }
 
-void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why)
+void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why)
 {
-    if (farewell_note_loss(group, party))
+    if (leave_notice_note_loss(group, group_node))
         return;
 
     const struct devices *devices = &group->runtime->devices;
@@ -214,24 +215,24 @@ void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, cons
     /* A peer that dies, or gives this node up, cuts the links on its sound rails too. */
     const bool whole_node = strcmp(why, CONNECTION_CUT) == 0 ||
                             (strcmp(why, SILENT_TOO_LONG) == 0 && strcmp(device, devices->own.name) == 0);
-    lose_party(group, party, whole_node ? ITS_DAEMON : link, why);
+    lose_group_node(group, group_node, whole_node ? ITS_DAEMON : link, why);
 }
 
-void failure_take_breakage(struct groups *groups, const Pb__Breakage *breakage)
+void failure_take_failure(struct groups *groups, const Pb__Failure *failure)
 {
-    struct group *group = group_by_generation(groups, breakage->generation);
+    struct group *group = group_by_generation(groups, failure->generation);
     if (group)
-        break_group(group, *breakage);
+        break_group(group, *failure);
 }
 
 uint32_t *failure_list_lost(const struct group *group, size_t *count)
 {
-    const Pb__Breakage *breakage = &group->breakage;
-    const Pb__Party *party = lost_party_of(group, breakage);
+    const Pb__Failure *failure = &group->failure;
+    const Pb__GroupNode *group_node = lost_group_node_of(group, failure);
 
-    *count = party ? party->n_ranks : breakage->lost_case == PB__BREAKAGE__LOST_LOST_RANK;
+    *count = group_node ? group_node->n_ranks : failure->lost_case == PB__FAILURE__LOST_LOST_RANK;
     uint32_t *ranks = calloc(*count + 1, sizeof(*ranks));
     for (size_t i = 0; ranks && i < *count; i++)
-        ranks[i] = party ? party->ranks[i] : breakage->lost_rank;
+        ranks[i] = group_node ? group_node->ranks[i] : failure->lost_rank;
     return ranks;
 }

@@ -22,13 +22,13 @@ void failure_await_no_longer(struct group *group, uint32_t node);
 
 /* Fails every unfinished call, with the cause "the daemon on a WHAT". */
 void failure_interrupt(struct group *group, const char *what);
-void failure_lose_party(struct group *group, uint32_t party, const char *why);
+void failure_lose_group_node(struct group *group, uint32_t group_node, const char *why);
 /* Breaks every group with ranks on the node that formed before `until`, unless that is away for a restart. */
 void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until);
-void failure_lose_route(struct group *group, uint32_t party, uint32_t rail, const char *why);
+void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why);
 
-void failure_take_breakage(struct groups *groups, const Pb__Breakage *breakage);
-void failure_tell(const struct groups *groups, uint32_t node, const Pb__Breakage *breakage);
+void failure_take_failure(struct groups *groups, const Pb__Failure *failure);
+void failure_tell(const struct groups *groups, uint32_t node, const Pb__Failure *failure);
 void failure_spread(const struct group *group);
 
 /* The ranks that the cause says are lost, to be freed. NULL if out of memory. */

@@ -6,7 +6,7 @@
 
 #include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
-#include "daemon/group/overdue.h"
+#include "daemon/group/call_timeout.h"
 #include "daemon/group/pause.h"
 #include "daemon/util/log.h"
 
@@ -16,7 +16,7 @@ void group_free(struct group *group)
 
     pause_abandon(group);
     absences_free(group->absences);
-    shelf_free(group->shelf);
+    fd_bundle_free(group->fd_bundle);
     close_cleanup(&group->record_fd);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (group->members[i].client)
@@ -29,48 +29,50 @@ void group_free(struct group *group)
     if (group->by_handle.tbl)
         HASH_DELETE(by_handle, groups->by_handle, group);
 
-    groups->runtime->crew.loads[group->worker]--;
+    groups->runtime->engine_pool.loads[group->worker]--;
     if (group->deadline)
         event_free(group->deadline);
-    if (group->farewell.timer)
-        event_free(group->farewell.timer);
-    overdue_free(group->overdue);
-    if (group->formation->n_parties > 1)
+    if (group->leave_notice.timer)
+        event_free(group->leave_notice.timer);
+    call_timeout_free(group->call_timeout);
+    if (group->formation->n_group_nodes > 1)
         share_exit(&group->account->share);
     charge_release(&group->for_itself);
-    charge_release(&group->for_board);
+    charge_release(&group->for_shm);
     message_free(group->successor);
     runner_free(group->runner);
-    board_close(&group->board);
-    close_cleanup(&group->board_fd);
-    free(group->sites);
+    shm_detach(&group->shm);
+    close_cleanup(&group->shm_fd);
+    free(group->node_refs);
     free(group->neighbours);
     message_free(group->record);
     free(group);
 }
 
-static int compare_sites(const void *a, const void *b)
+static int compare_node_refs(const void *a, const void *b)
 {
-    return ORDER(((const struct site *)a)->node, ((const struct site *)b)->node);
+    return ORDER(((const struct node_ref *)a)->node, ((const struct node_ref *)b)->node);
 }
 
-static struct site *list_sites(const struct group *group)
+static struct node_ref *list_node_refs(const struct group *group)
 {
-    const uint32_t count = (uint32_t)group->formation->n_parties;
-    struct site *sites = calloc(count, sizeof(*sites));
-    if (!sites)
+    const uint32_t count = (uint32_t)group->formation->n_group_nodes;
+    struct node_ref *node_refs = calloc(count, sizeof(*node_refs));
+    if (!node_refs)
         return NULL;
 
-    for (uint32_t party = 0; party < count; party++)
-        sites[party] = (struct site){group_node_of(group, party), party, NEIGHBOUR_NONE};
-    qsort(sites, count, sizeof(*sites), compare_sites);
-    return sites;
+    for (uint32_t group_node = 0; group_node < count; group_node++)
+        node_refs[group_node] =
+            (struct node_ref){group_node_of(group, group_node), group_node, NEIGHBOUR_NONE};
+    qsort(node_refs, count, sizeof(*node_refs), compare_node_refs);
+    return node_refs;
 }
 
-int group_new(struct groups *groups, Pb__Notice **record, uint32_t party, uint32_t handle, struct group **out)
+int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, uint32_t handle,
+              struct group **out)
 {
     const Pb__Formation *formation = (*record)->formed;
-    const Pb__Party *own = formation->parties[party];
+    const Pb__GroupNode *own = formation->group_nodes[group_node];
     struct account *account = account_get(&groups->runtime->accounts, formation->uid);
     struct group *group = account ? malloc(sizeof(*group) + own->n_ranks * sizeof(*group->members)) : NULL;
     if (!group)
@@ -87,29 +89,29 @@ int group_new(struct groups *groups, Pb__Notice **record, uint32_t party, uint32
         .handle = handle,
         .formed = clock_now(),
         .formation = formation,
-        .party = party,
+        .group_node = group_node,
         .account = account,
         .record_fd = -1,
-        .board_fd = -1,
+        .shm_fd = -1,
         .worker = own->worker->index,
         .doorbell = own->worker->index,
-        .engine = groups->runtime->crew.engines[own->worker->index],
-        .breakage = PB__BREAKAGE__INIT,
+        .engine = groups->runtime->engine_pool.engines[own->worker->index],
+        .failure = PB__FAILURE__INIT,
         .member_count = (uint32_t)own->n_ranks,
     };
-    groups->runtime->crew.loads[group->worker]++;
-    if (formation->n_parties > 1)
+    groups->runtime->engine_pool.loads[group->worker]++;
+    if (formation->n_group_nodes > 1)
         share_enter(&account->share);
-    group->breakage.generation = group->generation;
-    group->breakage.first_call = UINT64_MAX;
-    group->breakage.cause = group->cause;
+    group->failure.generation = group->generation;
+    group->failure.first_call = UINT64_MAX;
+    group->failure.cause = group->cause;
     for (uint32_t i = 0; i < group->member_count; i++)
         group->members[i] = (struct member){.group = group, .rank = own->ranks[i], .pid = own->pids[i]};
 
     HASH_ADD(hh, groups->by_generation, generation, sizeof(group->generation), group);
     HASH_ADD(by_handle, groups->by_handle, handle, sizeof(group->handle), group);
-    group->sites = list_sites(group);
-    if (!group->hh.tbl || !group->by_handle.tbl || !group->sites) {
+    group->node_refs = list_node_refs(group);
+    if (!group->hh.tbl || !group->by_handle.tbl || !group->node_refs) {
         group_free(group);
         return -ENOMEM;
     }
@@ -136,7 +138,7 @@ const struct member *group_find_holder(const struct groups *groups, const struct
                                        uint32_t rank)
 {
     for (const struct group *group = groups->by_generation; group; group = group->hh.next) {
-        if (!group_is_whole(group) || name->shrinks || group->formation->shrinks ||
+        if (!group_is_healthy(group) || name->shrinks || group->formation->shrinks ||
             group->formation->uid != name->uid || strcmp(group->formation->name, name->text) != 0)
             continue;
         for (uint32_t i = 0; i < group->member_count; i++)
@@ -146,34 +148,34 @@ const struct member *group_find_holder(const struct groups *groups, const struct
     return NULL;
 }
 
-static struct site *find_site(const struct group *group, uint32_t node)
+static struct node_ref *find_node_ref(const struct group *group, uint32_t node)
 {
-    return bsearch(&(struct site){.node = node}, group->sites, group->formation->n_parties,
-                   sizeof(struct site), compare_sites);
+    return bsearch(&(struct node_ref){.node = node}, group->node_refs, group->formation->n_group_nodes,
+                   sizeof(struct node_ref), compare_node_refs);
 }
 
-uint32_t group_party_on(const struct group *group, uint32_t node)
+uint32_t group_group_node_on(const struct group *group, uint32_t node)
 {
-    const struct site *site = find_site(group, node);
-    return site ? site->party : PARTY_NONE;
+    const struct node_ref *node_ref = find_node_ref(group, node);
+    return node_ref ? node_ref->group_node : GROUP_NODE_NONE;
 }
 
 struct neighbour *group_neighbour(const struct group *group, uint32_t node)
 {
-    const struct site *site = find_site(group, node);
-    return site && site->neighbour != NEIGHBOUR_NONE ? &group->neighbours[site->neighbour] : NULL;
+    const struct node_ref *node_ref = find_node_ref(group, node);
+    return node_ref && node_ref->neighbour != NEIGHBOUR_NONE ? &group->neighbours[node_ref->neighbour] : NULL;
 }
 
-struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool met)
+struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met)
 {
-    const uint32_t node = group_node_of(group, party), index = group->neighbour_count;
+    const uint32_t node = group_node_of(group, group_node), index = group->neighbour_count;
     struct neighbour *grown = reallocarray(group->neighbours, index + 1, sizeof(*grown));
     if (!grown)
         return NULL;
 
     group->neighbours = grown;
-    group->neighbours[group->neighbour_count++] = (struct neighbour){node, party, met, .ready = met};
-    find_site(group, node)->neighbour = index;
+    group->neighbours[group->neighbour_count++] = (struct neighbour){node, group_node, met, .ready = met};
+    find_node_ref(group, node)->neighbour = index;
     (met ? peers_hold : peers_watch)(group->runtime->peers, node);
     return &grown[index];
 }
@@ -212,7 +214,7 @@ static bool can_run(const struct group *group)
  * that is broken already is joined all the same, and its first call gives the cause. */
 void group_admit(struct group *group)
 {
-    if (!group->announced || (!can_run(group) && group->breakage.first_call > 1))
+    if (!group->announced || (!can_run(group) && group->failure.first_call > 1))
         return;
 
     if (group->deadline)
@@ -229,7 +231,7 @@ void group_admit(struct group *group)
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;
         joined.completed = group->formation->completed;
-        client_reply(member->client, member->request_id, REPLY(JOINED, .joined = &joined), group->board_fd);
+        client_reply(member->client, member->request_id, REPLY(JOINED, .joined = &joined), group->shm_fd);
         member->request_id = 0;
     }
 }

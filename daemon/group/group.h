@@ -5,7 +5,7 @@
 
 #include "daemon/clients/client.h"
 #include "daemon/group/name.h"
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 
 struct group;
 
@@ -22,7 +22,7 @@ struct groups {
     struct runtime *runtime;
     struct groups_owner owner;
     struct group *by_generation, *by_handle;
-    struct endings *endings; /* of the latest groups; see meeting.h */
+    struct tombstones *tombstones; /* of the latest groups; see neighbours.h */
     uint32_t last_handle;
     bool stopping; /* the daemon is freeing them all, and sends no more */
 };
@@ -38,7 +38,7 @@ struct member {
 
 /* A node that this one exchanges the group's data with. */
 struct neighbour {
-    uint32_t node, party; /* the first in the roll */
+    uint32_t node, group_node; /* the first in the node table */
     bool met; /* in a call, and not in the agreement; it gets heartbeats only while a call is held up */
     bool ready;
     bool was_passed; /* the Formation, by this node */
@@ -46,8 +46,8 @@ struct neighbour {
 };
 
 /* One of the group's nodes. */
-struct site {
-    uint32_t node, party;
+struct node_ref {
+    uint32_t node, group_node;
     uint32_t neighbour; /* its index among those, or NEIGHBOUR_NONE */
 };
 
@@ -63,29 +63,29 @@ struct group {
 
     Pb__Notice *record;
     const Pb__Formation *formation; /* in `record` */
-    uint32_t party; /* this node's */
+    uint32_t group_node; /* this node's */
     struct account *account;
-    struct charge for_itself, for_board;
-    struct shelf *shelf;
-    int record_fd; /* see record.h */
-    struct board board;
-    int board_fd;
+    struct charge for_itself, for_shm;
+    struct fd_bundle *fd_bundle;
+    int record_fd; /* see save.h */
+    struct group_shm shm;
+    int shm_fd;
     struct runner *runner;
     uint32_t worker;
-    uint32_t doorbell; /* the worker that its members ring; see crew_engine */
+    uint32_t doorbell; /* the worker that its members ring; see engine_pool_engine */
     struct engine *engine; /* that worker's */
 
-    struct site *sites; /* one for each party, by ascending node */
+    struct node_ref *node_refs; /* one for each node, by ascending node */
     struct neighbour *neighbours;
     uint32_t neighbour_count;
-    uint64_t headway; /* the runner's, at the last heartbeat */
+    uint64_t progress_seq; /* the runner's, at the last heartbeat */
     struct event *deadline; /* of the join that is due first */
-    bool from_home; /* came the Formation */
+    bool from_coordinator; /* came the Formation */
     bool announced; /* the neighbours have been told that this node is ready */
 
-    Pb__Breakage breakage; /* `first_call` is UINT64_MAX in a whole group */
+    Pb__Failure failure; /* `first_call` is UINT64_MAX in a whole group */
     char cause[CAUSE_BYTES];
-    struct overdue *overdue; /* a call that has timed out, while it is not known for whom */
+    struct call_timeout *call_timeout; /* a call that has timed out, while it is not known for whom */
     Pb__Formation *successor; /* the group of its survivors */
     struct absences *absences; /* while it is held for some node's restart */
     struct pause *pause; /* while this node asks that of the others */
@@ -96,16 +96,16 @@ struct group {
     } stall;
 
     struct {
-        uint32_t party; /* the first to go after its farewell */
+        uint32_t group_node; /* the first to go after its leave notice */
         struct event *timer;
-    } farewell;
+    } leave_notice;
 
     uint32_t member_count, present;
     struct member members[];
 };
 
 /* A group with no members yet. Takes `*record` on success. A `handle` of 0 asks for an unused one. */
-int group_new(struct groups *groups, Pb__Notice **record, uint32_t party, uint32_t handle,
+int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, uint32_t handle,
               struct group **out);
 /* Its runner must not be with the engine. */
 void group_free(struct group *group);
@@ -117,25 +117,25 @@ struct group *group_by_handle(const struct groups *groups, uint32_t handle);
 const struct member *group_find_holder(const struct groups *groups, const struct group_name *name,
                                        uint32_t rank);
 
-static inline bool group_is_whole(const struct group *group)
+static inline bool group_is_healthy(const struct group *group)
 {
-    return group->breakage.first_call == UINT64_MAX;
+    return group->failure.first_call == UINT64_MAX;
 }
 
-#define PARTY_NONE UINT32_MAX
+#define GROUP_NODE_NONE UINT32_MAX
 
-/* The party that is on a node, or PARTY_NONE. */
-uint32_t group_party_on(const struct group *group, uint32_t node);
+/* The node that is on a node, or GROUP_NODE_NONE. */
+uint32_t group_group_node_on(const struct group *group, uint32_t node);
 
 /* NULL if the node is none. */
 struct neighbour *group_neighbour(const struct group *group, uint32_t node);
-/* For a party that is none yet. NULL if out of memory. */
-struct neighbour *group_add_neighbour(struct group *group, uint32_t party, bool met);
+/* For a node that is none yet. NULL if out of memory. */
+struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met);
 
-/* Its index in the roll. */
-static inline uint32_t group_node_of(const struct group *group, uint32_t party)
+/* Its index in the node table. */
+static inline uint32_t group_node_of(const struct group *group, uint32_t group_node)
 {
-    return roll_find(group->runtime->roll, group->formation->parties[party]->node);
+    return node_table_find(group->runtime->node_table, group->formation->group_nodes[group_node]->node);
 }
 
 static inline uint32_t member_index(const struct member *member)
@@ -145,7 +145,7 @@ static inline uint32_t member_index(const struct member *member)
 
 static inline void member_describe(const struct member *member, char text[RANK_TEXT_BYTES])
 {
-    rank_describe(member->rank, member->pid, member->group->runtime->roll->self.name, text);
+    rank_describe(member->rank, member->pid, member->group->runtime->node_table->self.name, text);
 }
 
 /* Logs "group "train" of user 1000: WHAT". */

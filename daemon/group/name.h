@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "peer.pb-c.h"
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 
 /* Zero-padded, so that it can be hashed as bytes. */
 struct group_name {
@@ -21,12 +21,12 @@ static inline struct group_name group_name_of(uint32_t uid, const char *text, ui
 }
 
 /* Borrows both. */
-static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__Party *party)
+static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__GroupNode *group_node)
 {
     Pb__Offer offer = PB__OFFER__INIT;
     offer.uid = (uint32_t)name->uid;
     offer.name = (char *)name->text;
     offer.shrinks = name->shrinks;
-    offer.party = party;
+    offer.group_node = group_node;
     return offer;
 }

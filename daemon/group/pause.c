@@ -14,7 +14,7 @@ struct pause {
     int64_t began; /* this stage */
     struct event *timer;
     uint32_t awaited;
-    bool is_awaited[]; /* by party */
+    bool is_awaited[]; /* by node */
 };
 
 static void pause_free(struct pause *pause)
@@ -29,11 +29,11 @@ static void ask_awaited(const struct group *group)
 {
     struct pause *pause = group->pause;
 
-    for (uint32_t party = 0; party < group->formation->n_parties; party++) {
-        if (pause->is_awaited[party] && !group_is_whole(group))
-            failure_tell(group->groups, group_node_of(group, party), &group->breakage);
-        if (pause->is_awaited[party])
-            peers_send(group->runtime->peers, group_node_of(group, party),
+    for (uint32_t group_node = 0; group_node < group->formation->n_group_nodes; group_node++) {
+        if (pause->is_awaited[group_node] && !group_is_healthy(group))
+            failure_tell(group->groups, group_node_of(group, group_node), &group->failure);
+        if (pause->is_awaited[group_node])
+            peers_send(group->runtime->peers, group_node_of(group, group_node),
                        NOTICE(PAUSE, .pause = &pause->question));
     }
     timer_set(pause->timer, REPEAT_INTERVAL);
@@ -55,8 +55,8 @@ static void begin_stage(struct group *group, Pb__Pause__Stage stage)
     pause->question.worker = resuming ? (Pb__Worker *)engine_message(group->engine) : NULL;
     pause->began = clock_now();
     pause->awaited = 0;
-    for (uint32_t party = 0; party < group->formation->n_parties; party++)
-        pause->awaited += pause->is_awaited[party] = !resuming || party != group->party;
+    for (uint32_t group_node = 0; group_node < group->formation->n_group_nodes; group_node++)
+        pause->awaited += pause->is_awaited[group_node] = !resuming || group_node != group->group_node;
     ask_awaited(group);
 }
 
@@ -64,20 +64,20 @@ static void on_repeat(UNUSED int fd, UNUSED short what, void *context)
 {
     struct group *group = context;
     const struct pause *pause = group->pause;
-    const bool overdue = clock_now() - pause->began >= group->runtime->roll->config->peer_timeout;
+    const bool overdue = clock_now() - pause->began >= group->runtime->node_table->config->peer_timeout;
     if (!pause_is_resuming(group) || !overdue)
         return ask_awaited(group);
 
-    uint32_t party = 0;
-    while (!pause->is_awaited[party])
-        party++;
-    failure_lose_party(group, party, "it has not answered since this node's restart");
+    uint32_t group_node = 0;
+    while (!pause->is_awaited[group_node])
+        group_node++;
+    failure_lose_group_node(group, group_node, "it has not answered since this node's restart");
     finish_resuming(group);
 }
 
 static void start(struct group *group, Pb__Pause__Stage stage)
 {
-    struct pause *pause = calloc(1, sizeof(*pause) + group->formation->n_parties * sizeof(bool));
+    struct pause *pause = calloc(1, sizeof(*pause) + group->formation->n_group_nodes * sizeof(bool));
     pause_free(TAKE(group->pause));
     if (!pause || !(pause->timer = evtimer_new(group->runtime->base, on_repeat, group))) {
         pause_free(pause);
@@ -89,7 +89,7 @@ static void start(struct group *group, Pb__Pause__Stage stage)
     pause->question.uid = group->formation->uid;
     pause->question.name = group->formation->name;
     pause->question.shrinks = group->formation->shrinks;
-    pause->question.incarnation = group->runtime->roll->incarnation;
+    pause->question.incarnation = group->runtime->node_table->incarnation;
     group->pause = pause;
     begin_stage(group, stage);
 }
@@ -101,7 +101,7 @@ void pause_begin(struct group *group)
 
 void pause_resume(struct group *group)
 {
-    if (group->formation->n_parties > 1)
+    if (group->formation->n_group_nodes > 1)
         start(group, PB__PAUSE__STAGE__RESUME);
     else
         absence_end_own(group);
@@ -114,7 +114,7 @@ bool pause_has_drained(const struct group *group)
 
 bool pause_is_settled(const struct group *group)
 {
-    return !group->pause || pause_has_drained(group) || group->breakage.first_call == 1;
+    return !group->pause || pause_has_drained(group) || group->failure.first_call == 1;
 }
 
 bool pause_is_resuming(const struct group *group)
@@ -122,13 +122,13 @@ bool pause_is_resuming(const struct group *group)
     return group->pause && group->pause->question.stage == PB__PAUSE__STAGE__RESUME;
 }
 
-static void count_answer(struct group *group, uint32_t party, uint64_t last_call, uint64_t exchange)
+static void count_answer(struct group *group, uint32_t group_node, uint64_t last_call, uint64_t exchange)
 {
     struct pause *pause = group->pause;
-    if (!pause->is_awaited[party])
+    if (!pause->is_awaited[group_node])
         return;
 
-    pause->is_awaited[party] = false;
+    pause->is_awaited[group_node] = false;
     pause->last_call = MAX(pause->last_call, last_call);
     pause->exchange = MAX(pause->exchange, exchange);
     if (--pause->awaited)
@@ -147,16 +147,16 @@ void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *an
 {
     struct group *group = group_by_generation(groups, answer->generation);
     const struct pause *pause = group ? group->pause : NULL;
-    const uint32_t party = pause ? group_party_on(group, node) : PARTY_NONE;
-    if (party != PARTY_NONE && answer->stage == pause->question.stage &&
+    const uint32_t group_node = pause ? group_group_node_on(group, node) : GROUP_NODE_NONE;
+    if (group_node != GROUP_NODE_NONE && answer->stage == pause->question.stage &&
         answer->incarnation == pause->question.incarnation)
-        count_answer(group, party, answer->last_call, answer->exchange);
+        count_answer(group, group_node, answer->last_call, answer->exchange);
 }
 
-void pause_do_without(struct group *group, uint32_t party)
+void pause_do_without(struct group *group, uint32_t group_node)
 {
     if (group->pause)
-        count_answer(group, party, group->breakage.first_call - 1, 0);
+        count_answer(group, group_node, group->failure.first_call - 1, 0);
 }
 
 void pause_abandon(struct group *group)

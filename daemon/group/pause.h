@@ -27,8 +27,8 @@ void pause_resume(struct group *group);
 bool pause_is_resuming(const struct group *group);
 
 void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *answer);
-/* For a party that cannot be reached, in a group that is closing and needs nothing more of it. */
-void pause_do_without(struct group *group, uint32_t party);
+/* For a node that cannot be reached, in a group that is closing and needs nothing more of it. */
+void pause_do_without(struct group *group, uint32_t group_node);
 
 /* For a group that ends on this node: lets the others go on. */
 void pause_abandon(struct group *group);

@@ -5,12 +5,12 @@
 
 #include "daemon/algorithms/choice.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/meeting.h"
-#include "daemon/group/outfit.h"
-#include "daemon/group/record.h"
-#include "daemon/group/wording.h"
-#include "daemon/join/home.h"
-#include "daemon/join/lobby.h"
+#include "daemon/group/format.h"
+#include "daemon/group/neighbours.h"
+#include "daemon/group/save.h"
+#include "daemon/group/setup.h"
+#include "daemon/join/coordinator.h"
+#include "daemon/join/local_join.h"
 #include "daemon/join/shrink.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
@@ -18,28 +18,30 @@
 /* A group that forms at the last moment still gets this long for its nodes to hear of one another. */
 #define READY_PATIENCE (3 * SECOND)
 
-/* This daemon's party, if the formation is sound and has one. */
-static uint32_t own_party(const struct roll *roll, const Pb__Formation *formation)
+/* This daemon's node, if the formation is sound and has one. */
+static uint32_t own_group_node(const struct node_table *node_table, const Pb__Formation *formation)
 {
-    uint32_t own = PARTY_NONE;
+    uint32_t own = GROUP_NODE_NONE;
     size_t ranks = 0;
 
-    for (uint32_t i = 0; i < formation->n_parties; i++) {
-        const Pb__Party *party = formation->parties[i];
-        if (!party->n_ranks || party->n_pids != party->n_ranks || party->n_tickets != party->n_ranks ||
-            !party->worker || (formation->n_parties > 1 && !party->worker->n_rails))
-            return PARTY_NONE;
-        ranks += party->n_ranks;
-        if (party->incarnation == roll->incarnation && strcmp(party->node, roll->self.name) == 0 &&
-            party->worker->index < roll->config->workers)
+    for (uint32_t i = 0; i < formation->n_group_nodes; i++) {
+        const Pb__GroupNode *group_node = formation->group_nodes[i];
+        if (!group_node->n_ranks || group_node->n_pids != group_node->n_ranks ||
+            group_node->n_tickets != group_node->n_ranks || !group_node->worker ||
+            (formation->n_group_nodes > 1 && !group_node->worker->n_rails))
+            return GROUP_NODE_NONE;
+        ranks += group_node->n_ranks;
+        if (group_node->incarnation == node_table->incarnation &&
+            strcmp(group_node->node, node_table->self.name) == 0 &&
+            group_node->worker->index < node_table->config->workers)
             own = i;
     }
     return ranks == formation->size && ranks <= GROUP_SIZE_MAX && tuning_is_valid(formation->tuning)
                ? own
-               : PARTY_NONE;
+               : GROUP_NODE_NONE;
 }
 
-/* Every rank of a drill brings the same tuning, so the nodes still choose alike. */
+/* Every rank of a trial brings the same tuning, so the nodes still choose alike. */
 static void adopt_tuning(struct group *group, struct client *client)
 {
     if (!client->tuning)
@@ -49,20 +51,20 @@ static void adopt_tuning(struct group *group, struct client *client)
 }
 
 /* Returns the earliest of their deadlines. */
-static int64_t claim_joiners(const struct joins *joins, struct group *group)
+static int64_t claim_joining_ranks(const struct joins *joins, struct group *group)
 {
     const struct group_name name =
         group_name_of(group->formation->uid, group->formation->name, group->formation->shrinks);
-    const Pb__Party *party = group->formation->parties[group->party];
+    const Pb__GroupNode *group_node = group->formation->group_nodes[group->group_node];
     int64_t deadline = NEVER;
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        struct joiner *joiner = joiner_find(joins, &name, party->tickets[i]);
-        if (joiner) {
-            member_attach(&group->members[i], joiner->client, joiner->request_id);
-            adopt_tuning(group, joiner->client);
-            deadline = MIN(deadline, joiner->deadline);
-            joiner_free(joiner);
+        struct joining_rank *joining_rank = joining_rank_find(joins, &name, group_node->tickets[i]);
+        if (joining_rank) {
+            member_attach(&group->members[i], joining_rank->client, joining_rank->request_id);
+            adopt_tuning(group, joining_rank->client);
+            deadline = MIN(deadline, joining_rank->deadline);
+            joining_rank_free(joining_rank);
         }
     }
     return deadline;
@@ -84,31 +86,32 @@ static int set_deadline(struct group *group, int64_t deadline)
 }
 
 /* Returns false, with the cause, if this node can take no part in the group. */
-static bool set_up(const struct joins *joins, struct group *group, Pb__Breakage *breakage,
+static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *failure,
                    char cause[CAUSE_BYTES])
 {
-    const char *node = group->runtime->roll->self.name;
+    const char *node = group->runtime->node_table->self.name;
     char text[CAUSE_BYTES];
 
-    const int64_t deadline = claim_joiners(joins, group);
+    const int64_t deadline = claim_joining_ranks(joins, group);
     if (!group->present) {
         member_describe(&group->members[0], text);
         snprintf(cause, CAUSE_BYTES, "%s has died or left", text);
         return false;
     }
 
-    const bool lending = group->runtime->roll->config->lending;
-    const char *limit = outfit_pay(group, text), *wrong = limit ? limit : outfit_equip(group, lending, text);
+    const bool lending = group->runtime->node_table->config->lending;
+    const char *limit = group_charge(group, text),
+               *wrong = limit ? limit : group_prepare(group, lending, text);
     if (!wrong && set_deadline(group, deadline) < 0)
         wrong = strerror(ENOMEM);
     if (wrong) {
-        breakage->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
+        failure->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
         group_log(group, LOG_WARNING, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
             if (member->client)
-                client_refuse(member->client, member->request_id, breakage->status,
+                client_refuse(member->client, member->request_id, failure->status,
                               "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
                               cause);
     }
@@ -119,7 +122,7 @@ static void start(struct group *group)
 {
     log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
               "group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
-              group->formation->size, group->formation->n_parties);
+              group->formation->size, group->formation->n_group_nodes);
     record_begin(group);
     engine_add(group->engine, group->handle, group->runner);
     for (uint32_t i = 0; i < group->member_count; i++)
@@ -127,68 +130,69 @@ static void start(struct group *group)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "died or gave up during the join");
 }
 
-static void refuse_party(const struct runtime *runtime, const Pb__Formation *formation, uint32_t index,
-                         const Pb__Breakage *breakage)
+static void refuse_group_node(const struct runtime *runtime, const Pb__Formation *formation, uint32_t index,
+                              const Pb__Failure *failure)
 {
     const struct group_name name = group_name_of(formation->uid, formation->name, 0);
-    const Pb__Party *party = formation->parties[index];
-    const uint32_t node = roll_find(runtime->roll, party->node);
+    const Pb__GroupNode *group_node = formation->group_nodes[index];
+    const uint32_t node = node_table_find(runtime->node_table, group_node->node);
 
-    for (size_t i = 0; i < party->n_ranks && node != ROLL_UNKNOWN; i++)
-        refusal_send(runtime->peers, node, &name, party->tickets[i], breakage->status, breakage->cause);
+    for (size_t i = 0; i < group_node->n_ranks && node != NODE_UNKNOWN; i++)
+        refusal_send(runtime->peers, node, &name, group_node->tickets[i], failure->status, failure->cause);
 }
 
 /* The Formation stops here, so the ranks that only this node would have passed it to are refused: all, if
- * it came from the home. Those that have had it from elsewhere no longer wait in a lobby. */
-static void refuse_downstream(const struct group *group, bool from_home, const Pb__Breakage *breakage)
+ * it came from the coordinator. Those that have had it from elsewhere no longer wait in a local join. */
+static void refuse_downstream(const struct group *group, bool from_coordinator, const Pb__Failure *failure)
 {
     const Pb__Formation *formation = group->formation;
     uint32_t neighbours[NEIGHBOURS_MAX];
-    const uint32_t count = from_home ? (uint32_t)formation->n_parties : outfit_neighbours(group, neighbours);
+    const uint32_t count =
+        from_coordinator ? (uint32_t)formation->n_group_nodes : group_agreement_peers(group, neighbours);
 
     for (uint32_t i = 0; i < count; i++)
-        refuse_party(group->runtime, formation, from_home ? i : neighbours[i], breakage);
+        refuse_group_node(group->runtime, formation, from_coordinator ? i : neighbours[i], failure);
 }
 
 /* Survivors need the group even so, to shrink it again. */
-static void pass_on_broken(const struct group *group, const Pb__Breakage *breakage)
+static void pass_on_broken(const struct group *group, const Pb__Failure *failure)
 {
     uint32_t neighbours[NEIGHBOURS_MAX];
-    const uint32_t count = outfit_neighbours(group, neighbours);
+    const uint32_t count = group_agreement_peers(group, neighbours);
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t node = group_node_of(group, neighbours[i]);
-        if (node == ROLL_UNKNOWN)
+        if (node == NODE_UNKNOWN)
             continue;
         peers_send(group->runtime->peers, node, NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));
-        failure_tell(group->groups, node, breakage);
+        failure_tell(group->groups, node, failure);
     }
 }
 
 /* Only once, since the Formation may come back. */
-static void stay_out(const struct group *group, bool from_home, const Pb__Breakage *breakage)
+static void stay_out(const struct group *group, bool from_coordinator, const Pb__Failure *failure)
 {
-    if (meeting_remembers(group->groups, group->generation))
+    if (tombstone_exists(group->groups, group->generation))
         return;
-    if (group->formation->n_parties > 1)
-        meeting_remember(group->groups, breakage);
+    if (group->formation->n_group_nodes > 1)
+        tombstone_add(group->groups, failure);
     if (group->formation->shrinks)
-        pass_on_broken(group, breakage);
+        pass_on_broken(group, failure);
     else
-        refuse_downstream(group, from_home, breakage);
+        refuse_downstream(group, from_coordinator, failure);
 }
 
-/* When a join moves to another home, both homes may form the group. Its first node takes the Formation that
- * comes first. The other must be dropped in silence, since a refusal could overtake the first on its way to
- * the rest. */
-static bool is_formed_already(const struct joins *joins, const Pb__Formation *formation, uint32_t party)
+/* When a join moves to another coordinator, both coordinators may form the group. Its first node takes the
+ * Formation that comes first. The other must be dropped in silence, since a refusal could overtake the first
+ * on its way to the rest. */
+static bool is_formed_already(const struct joins *joins, const Pb__Formation *formation, uint32_t group_node)
 {
     const struct group_name name = group_name_of(formation->uid, formation->name, formation->shrinks);
-    const uint64_t ticket = formation->parties[party]->tickets[0];
+    const uint64_t ticket = formation->group_nodes[group_node]->tickets[0];
 
-    if (formation->shrinks || joiner_find(joins, &name, ticket))
+    if (formation->shrinks || joining_rank_find(joins, &name, ticket))
         return false;
     for (const struct group *group = joins->groups->by_generation; group; group = group->hh.next)
-        if (group->formation->parties[group->party]->tickets[0] == ticket)
+        if (group->formation->group_nodes[group->group_node]->tickets[0] == ticket)
             return true;
     return false;
 }
@@ -196,31 +200,31 @@ static bool is_formed_already(const struct joins *joins, const Pb__Formation *fo
 /* Whoever waits for this node must hear if it will not come. */
 static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Notice **notice)
 {
-    const uint32_t party = own_party(joins->runtime->roll, (*notice)->formed);
-    if (neighbour == ROLL_UNKNOWN && party != PARTY_NONE &&
-        is_formed_already(joins, (*notice)->formed, party))
+    const uint32_t group_node = own_group_node(joins->runtime->node_table, (*notice)->formed);
+    if (neighbour == NODE_UNKNOWN && group_node != GROUP_NODE_NONE &&
+        is_formed_already(joins, (*notice)->formed, group_node))
         return NULL;
 
     char cause[CAUSE_BYTES];
-    Pb__Breakage breakage = PB__BREAKAGE__INIT;
-    breakage.generation = (*notice)->formed->generation;
-    breakage.status = PB__STATUS__RANK_LOST;
-    breakage.cause = cause;
+    Pb__Failure failure = PB__FAILURE__INIT;
+    failure.generation = (*notice)->formed->generation;
+    failure.status = PB__STATUS__RANK_LOST;
+    failure.cause = cause;
 
     struct group *group = NULL;
-    if (party == PARTY_NONE || group_new(joins->groups, notice, party, 0, &group) < 0) {
+    if (group_node == GROUP_NODE_NONE || group_new(joins->groups, notice, group_node, 0, &group) < 0) {
         snprintf(cause, sizeof(cause), "the daemon on %s has lost its ranks' joins",
-                 joins->runtime->roll->self.name);
-    } else if (set_up(joins, group, &breakage, cause)) {
+                 joins->runtime->node_table->self.name);
+    } else if (set_up(joins, group, &failure, cause)) {
         start(group);
         return group;
     } else {
-        stay_out(group, neighbour == ROLL_UNKNOWN, &breakage);
+        stay_out(group, neighbour == NODE_UNKNOWN, &failure);
         group_free(group);
     }
 
-    if (neighbour != ROLL_UNKNOWN)
-        failure_tell(joins->groups, neighbour, &breakage);
+    if (neighbour != NODE_UNKNOWN)
+        failure_tell(joins->groups, neighbour, &failure);
     return NULL;
 }
 
@@ -247,11 +251,11 @@ static void note_ready(struct group *group, uint32_t node, bool wants_answer)
 
 void formation_take(struct joins *joins, uint32_t from, Pb__Notice **notice)
 {
-    const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_PASSED ? from : ROLL_UNKNOWN;
+    const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_PASSED ? from : NODE_UNKNOWN;
     struct group *group = group_by_generation(joins->groups, (*notice)->formed->generation);
     shrink_note_successor(joins, (*notice)->formed);
     if (!group && (group = establish(joins, neighbour, notice)))
-        group->from_home = neighbour == ROLL_UNKNOWN;
+        group->from_coordinator = neighbour == NODE_UNKNOWN;
     if (group)
         note_ready(group, neighbour, true);
 }
@@ -265,12 +269,13 @@ void formation_take_ready(struct joins *joins, uint32_t from, const Pb__Ready *r
 
 static void greet_neighbours(const struct group *group)
 {
-    const uint32_t nodes = (uint32_t)group->formation->n_parties;
+    const uint32_t nodes = (uint32_t)group->formation->n_group_nodes;
     const uint32_t radix = agreement_radix(group->formation->tuning, nodes);
 
     for (uint32_t i = 0; i < group->neighbour_count; i++) {
         struct neighbour *neighbour = &group->neighbours[i];
-        if (group->from_home || knomial_parent(nodes, radix, neighbour->party) == group->party)
+        if (group->from_coordinator ||
+            knomial_parent(nodes, radix, neighbour->group_node) == group->group_node)
             group_pass_formation(group, neighbour);
         if (!neighbour->was_passed)
             say_ready(group, neighbour->node, false);
@@ -283,7 +288,7 @@ void formation_announce(struct group *group)
         greet_neighbours(group);
 
     group->announced = true;
-    if (!group_is_whole(group))
+    if (!group_is_healthy(group))
         failure_spread(group);
     group_admit(group);
 }

@@ -2,8 +2,8 @@
 #include "daemon/join/shrink.h"
 
 #include "daemon/group/failure.h"
-#include "daemon/group/meeting.h"
-#include "daemon/join/lobby.h"
+#include "daemon/group/neighbours.h"
+#include "daemon/join/local_join.h"
 
 static struct group_name survivors_name(const struct group *group)
 {
@@ -14,16 +14,16 @@ void shrink_enter(struct joins *joins, const struct member *member, uint32_t req
                   const Pb__Shrink *shrink)
 {
     failure_blame(member, PB__STATUS__ABORTED, "has called colld_shrink");
-    joiner_enter(joins, &(struct application){
-                            .client = member->client,
-                            .request_id = request_id,
-                            .name = survivors_name(member->group),
-                            .rank = member->rank,
-                            .size = member->group->formation->size,
-                            .timeout_ms = shrink->timeout_ms,
-                            .parent = member,
-                            .completed = shrink->completed,
-                        });
+    joining_rank_enter(joins, &(struct join_request){
+                                  .client = member->client,
+                                  .request_id = request_id,
+                                  .name = survivors_name(member->group),
+                                  .rank = member->rank,
+                                  .size = member->group->formation->size,
+                                  .timeout_ms = shrink->timeout_ms,
+                                  .parent = member,
+                                  .completed = shrink->completed,
+                              });
 }
 
 static uint32_t count_asking(const struct joins *joins, const struct group *group)
@@ -31,8 +31,8 @@ static uint32_t count_asking(const struct joins *joins, const struct group *grou
     if (!group)
         return 0;
     const struct group_name name = survivors_name(group);
-    const struct lobby *lobby = lobby_find(joins, &name);
-    return lobby ? lobby->joiner_count : 0;
+    const struct local_join *local_join = local_join_find(joins, &name);
+    return local_join ? local_join->joining_rank_count : 0;
 }
 
 static const Pb__Formation *find_successor(const struct joins *joins, uint64_t generation)
@@ -48,28 +48,30 @@ static const Pb__Formation *find_successor(const struct joins *joins, uint64_t g
 
 /* A group can break before every node has heard of it. Its ranks there still wait in the join or shrink that
  * made it. */
-static uint32_t count_unaware(const struct joins *joins, const Pb__Census *census)
+static uint32_t count_unaware(const struct joins *joins, const Pb__SurvivorQuery *survivor_query)
 {
-    if (census->ancestor)
-        return count_asking(joins, group_by_generation(joins->groups, census->ancestor));
+    if (survivor_query->ancestor)
+        return count_asking(joins, group_by_generation(joins->groups, survivor_query->ancestor));
 
-    const struct group_name name = group_name_of(census->uid, census->name, 0);
-    const struct lobby *lobby = lobby_find(joins, &name);
-    return lobby && !meeting_remembers(joins->groups, census->generation) ? lobby->joiner_count : 0;
+    const struct group_name name = group_name_of(survivor_query->uid, survivor_query->name, 0);
+    const struct local_join *local_join = local_join_find(joins, &name);
+    return local_join && !tombstone_exists(joins->groups, survivor_query->generation)
+               ? local_join->joining_rank_count
+               : 0;
 }
 
-void shrink_answer_census(struct joins *joins, uint32_t node, const Pb__Census *census)
+void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__SurvivorQuery *survivor_query)
 {
-    const struct group *group = group_by_generation(joins->groups, census->generation);
-    const Pb__Formation *successor = find_successor(joins, census->generation);
-    Pb__Headcount headcount = PB__HEADCOUNT__INIT;
-    headcount.generation = census->generation;
-    headcount.present = group ? group->present : count_unaware(joins, census);
-    headcount.asking = count_asking(joins, group);
-    headcount.succeeded = successor != NULL;
-    headcount.successor = census->wants_successor ? (Pb__Formation *)successor : NULL;
+    const struct group *group = group_by_generation(joins->groups, survivor_query->generation);
+    const Pb__Formation *successor = find_successor(joins, survivor_query->generation);
+    Pb__SurvivorCount survivor_count = PB__SURVIVOR_COUNT__INIT;
+    survivor_count.generation = survivor_query->generation;
+    survivor_count.present = group ? group->present : count_unaware(joins, survivor_query);
+    survivor_count.asking = count_asking(joins, group);
+    survivor_count.succeeded = successor != NULL;
+    survivor_count.successor = survivor_query->wants_successor ? (Pb__Formation *)successor : NULL;
 
-    peers_send(joins->runtime->peers, node, NOTICE(HEADCOUNT, .headcount = &headcount));
+    peers_send(joins->runtime->peers, node, NOTICE(SURVIVOR_COUNT, .survivor_count = &survivor_count));
 }
 
 void shrink_note_successor(const struct joins *joins, const Pb__Formation *formation)

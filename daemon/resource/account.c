@@ -14,15 +14,15 @@ const char *const resource_names[RESOURCE_COUNT] = {
 
 static void set_limits(struct account *account, const struct config *config)
 {
-    static const struct allowance boundless = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
-    const struct allowance allowance = config ? config_allowance(config, account->uid) : boundless;
+    static const struct user_limits boundless = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
+    const struct user_limits user_limits = config ? config_user_limits(config, account->uid) : boundless;
 
-    account->limits[RESOURCE_MEMORY] = allowance.memory;
-    account->limits[RESOURCE_GROUPS] = allowance.groups;
-    account->limits[RESOURCE_CONNECTIONS] = allowance.connections;
-    account->limits[RESOURCE_REGIONS] = allowance.regions;
-    account->calls_in_flight = allowance.calls_in_flight;
-    account->share.weight = allowance.weight;
+    account->limits[RESOURCE_MEMORY] = user_limits.memory;
+    account->limits[RESOURCE_GROUPS] = user_limits.groups;
+    account->limits[RESOURCE_CONNECTIONS] = user_limits.connections;
+    account->limits[RESOURCE_REGIONS] = user_limits.regions;
+    account->calls_in_flight = user_limits.calls_in_flight;
+    account->share.weight = user_limits.weight;
 }
 
 void accounts_set_limits(struct accounts *accounts, const struct config *config)

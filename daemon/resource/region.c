@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 #include "daemon/resource/ulimits.h"
-#include "daemon/util/discard.h"
+#include "daemon/util/async_close.h"
 #include "proto/base/memfd.h"
 
 struct region {
@@ -35,7 +35,7 @@ void region_put(struct region *region)
     if (region->base)
         munmap(region->base, region->bytes);
     /* The last close frees the pages, which for a dead job's gigabytes takes longer than peers will wait. */
-    discard(region->fd);
+    async_close(region->fd);
     charge_release(&region->for_itself);
     charge_release(&region->for_bytes);
     free(region);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/resource/account.h"
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 
 #define REGIONS_MAX 1024 /* per client */
 

@@ -13,7 +13,7 @@
 #include "daemon/util/thread.h"
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 
 /* Several times what the main thread uses. */
 #define MAIN_STACK_BYTES_MIN (256 * KIB)
@@ -115,10 +115,11 @@ static int prepare_memory(const struct config *config)
     return require_room(needed, "to serve with these settings") ? 0 : -ENOMEM;
 }
 
-/* Boards and saved state are files in memory, and no group has a smaller board than this. */
+/* Shared segments and saved state are files in memory, and no group has a smaller shared segment than this.
+ */
 static int check_file_size(void)
 {
-    const size_t least = board_bytes(&(struct board_facts){.members = 1, .nodes = 1});
+    const size_t least = shm_bytes(&(struct shm_header){.members = 1, .nodes = 1});
     if (limit_get(RLIMIT_FSIZE) >= least)
         return 0;
     log_error("cannot start: %s, and the shared memory of even one rank's group takes %zu KiB",

@@ -5,15 +5,15 @@
 #include <event2/event.h>
 
 #include "daemon/resource/account.h"
-#include "daemon/runtime/crew.h"
-#include "daemon/util/store.h"
+#include "daemon/runtime/engine_pool.h"
+#include "daemon/util/fd_store.h"
 
 struct runtime {
-    struct roll *roll;
+    struct node_table *node_table;
     struct event_base *base;
     struct devices devices;
     struct peers *peers;
-    struct crew crew;
+    struct engine_pool engine_pool;
     struct accounts accounts;
     struct store *store; /* NULL without a service manager */
 };

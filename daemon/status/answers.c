@@ -6,7 +6,7 @@
 
 #include "daemon/algorithms/model.h"
 #include "daemon/group/absence.h"
-#include "daemon/join/lobby.h"
+#include "daemon/join/local_join.h"
 #include "daemon/resource/region.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/transport/host/versions.h"
@@ -32,10 +32,10 @@ static uint64_t milliseconds_since(int64_t then)
 
 Pb__DaemonInfo describe_daemon(const struct status *status)
 {
-    const struct roll *roll = status->runtime->roll;
+    const struct node_table *node_table = status->runtime->node_table;
     Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
 
-    info.node = (char *)roll->self.name;
+    info.node = (char *)node_table->self.name;
     info.version = COLLD_VERSION;
     info.ucx_version = (char *)ucx_version();
     info.saved_version = SAVED_VERSION;
@@ -44,14 +44,14 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.peer_version = PEER_VERSION;
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(status->started);
-    info.lending = roll->config->lending;
-    info.nodes = roll_listed_count(roll);
+    info.lending = node_table->config->lending;
+    info.nodes = node_table_listed_count(node_table);
     info.groups = HASH_COUNT(status->groups->by_generation);
-    for (uint32_t node = 0; node < roll_count(roll); node++) {
-        if (!roll_lists(roll, node))
+    for (uint32_t node = 0; node < node_table_count(node_table); node++) {
+        if (!node_table_lists(node_table, node))
             continue;
         info.peers_connected +=
-            node != roll->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
+            node != node_table->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
         info.peers_unreachable += peers_state(status->runtime->peers, node) == PEER_UNREACHABLE;
     }
     for (const struct client *other = status->clients->list; other; other = other->next)
@@ -72,7 +72,7 @@ struct peer_row {
 
 static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, struct peer_row *row)
 {
-    const struct node *configured = roll_node(status->runtime->roll, node);
+    const struct node *configured = node_table_get(status->runtime->node_table, node);
     address_print(configured->host, configured->port, row->address, sizeof(row->address));
 
     row->info = (Pb__PeerInfo)PB__PEER_INFO__INIT;
@@ -81,29 +81,33 @@ static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, s
     row->info.state = (char *)peer_states[peers_state(status->runtime->peers, node)];
     row->info.error = (char *)peers_error(status->runtime->peers, node);
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        row->info.groups += group_party_on(group, node) != PARTY_NONE;
+        row->info.groups += group_group_node_on(group, node) != GROUP_NODE_NONE;
     return &row->info;
 }
 
 void answer_peers(struct status *status, struct client *client, const Pb__Request *request)
 {
-    CLEANUP(free) Pb__LinkInfo **links = calloc(status->survey.count + 1, sizeof(*links));
-    CLEANUP(free) struct peer_row *rows = calloc(roll_count(status->runtime->roll), sizeof(*rows));
-    CLEANUP(free) Pb__PeerInfo **infos = calloc(roll_count(status->runtime->roll), sizeof(*infos));
+    CLEANUP(free) Pb__LinkInfo **links = calloc(status->link_stats.count + 1, sizeof(*links));
+    CLEANUP(free)
+    struct peer_row *rows = calloc(node_table_count(status->runtime->node_table), sizeof(*rows));
+    CLEANUP(free)
+    Pb__PeerInfo **infos = calloc(node_table_count(status->runtime->node_table), sizeof(*infos));
     if (!rows || !infos || !links)
         return client_refuse_for_memory(client, request->id);
 
-    const uint64_t rendezvous = model_rendezvous(&status->runtime->roll->config->tuning);
+    const uint64_t rendezvous = model_rendezvous(&status->runtime->node_table->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
     list.peers = infos;
     list.stripe_bytes = STRIPE_BYTES_MIN;
     list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
-    for (size_t node = 0, listed = 0; node < roll_count(status->runtime->roll); node++) {
-        if (node == status->runtime->roll->self.node || !roll_lists(status->runtime->roll, (uint32_t)node))
+    for (size_t node = 0, listed = 0; node < node_table_count(status->runtime->node_table); node++) {
+        if (node == status->runtime->node_table->self.node ||
+            !node_table_lists(status->runtime->node_table, (uint32_t)node))
             continue;
         Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, (uint32_t)node, &rows[node]);
         info->links = links + listed;
-        info->n_links = survey_list(&status->survey, &status->runtime->devices, (uint32_t)node, info->links);
+        info->n_links =
+            link_stats_list(&status->link_stats, &status->runtime->devices, (uint32_t)node, info->links);
         listed += info->n_links;
     }
 
@@ -112,9 +116,9 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
 
 enum group_state state_of_group(const struct group *group)
 {
-    if (group_is_whole(group))
+    if (group_is_healthy(group))
         return absences_hold(group) ? GROUP_PAUSED : GROUP_RUNNING;
-    return group->breakage.orderly ? GROUP_CLOSING : GROUP_BROKEN;
+    return group->failure.orderly ? GROUP_CLOSING : GROUP_BROKEN;
 }
 
 static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
@@ -126,8 +130,8 @@ static Pb__GroupInfo describe_group(const struct group *group, uint32_t *ranks)
     info.state = (char *)group_states[state_of_group(group)];
     info.cause = (char *)group->cause;
     info.size = group->formation->size;
-    info.nodes = (uint32_t)group->formation->n_parties;
-    info.calls = board_retired(&group->board);
+    info.nodes = (uint32_t)group->formation->n_group_nodes;
+    info.calls = shm_retired(&group->shm);
     info.age_ms = milliseconds_since(group->formed);
     info.ranks = ranks;
     for (uint32_t i = 0; i < group->member_count; i++)
@@ -141,17 +145,18 @@ static int compare_ranks(const void *a, const void *b)
     return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static Pb__GroupInfo describe_lobby(const struct lobby *lobby, uint32_t *ranks)
+static Pb__GroupInfo describe_local_join(const struct local_join *local_join, uint32_t *ranks)
 {
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
-    info.name = (char *)lobby->name.text;
-    info.uid = (uint32_t)lobby->name.uid;
+    info.name = (char *)local_join->name.text;
+    info.uid = (uint32_t)local_join->name.uid;
     info.state = (char *)group_states[GROUP_JOINING];
-    info.size = lobby->joiners->message.size;
-    info.age_ms = milliseconds_since(lobby->opened);
+    info.size = local_join->joining_ranks->message.size;
+    info.age_ms = milliseconds_since(local_join->opened);
     info.ranks = ranks;
-    for (const struct joiner *joiner = lobby->joiners; joiner; joiner = joiner->next)
-        ranks[info.n_ranks++] = joiner->message.rank;
+    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
+         joining_rank = joining_rank->next)
+        ranks[info.n_ranks++] = joining_rank->message.rank;
     qsort(ranks, info.n_ranks, sizeof(*ranks), compare_ranks);
     return info;
 }
@@ -161,14 +166,16 @@ static size_t count_ranks(const struct status *status)
     size_t count = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
         count += group->present;
-    for (const struct lobby *lobby = status->joins->lobbies; lobby; lobby = lobby->hh.next)
-        count += lobby->joiner_count;
+    for (const struct local_join *local_join = status->joins->local_joins; local_join;
+         local_join = local_join->hh.next)
+        count += local_join->joining_rank_count;
     return count;
 }
 
 void answer_groups(struct status *status, struct client *client, const Pb__Request *request)
 {
-    const size_t most = HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->lobbies) + 1;
+    const size_t most =
+        HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->local_joins) + 1;
     CLEANUP(free) Pb__GroupInfo *rows = calloc(most, sizeof(*rows));
     CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
     CLEANUP(free) uint32_t *ranks = calloc(count_ranks(status) + 1, sizeof(*ranks));
@@ -182,9 +189,10 @@ void answer_groups(struct status *status, struct client *client, const Pb__Reque
             used += rows[count++].n_ranks;
         }
     }
-    for (const struct lobby *lobby = status->joins->lobbies; lobby; lobby = lobby->hh.next) {
-        if (lobby->joiners && client_may_see(client, lobby->name.uid)) {
-            rows[count] = describe_lobby(lobby, ranks + used);
+    for (const struct local_join *local_join = status->joins->local_joins; local_join;
+         local_join = local_join->hh.next) {
+        if (local_join->joining_ranks && client_may_see(client, local_join->name.uid)) {
+            rows[count] = describe_local_join(local_join, ranks + used);
             used += rows[count++].n_ranks;
         }
     }

@@ -69,7 +69,7 @@ static void list_uses(const struct client *client, Pb__Use *rows, Pb__Checkup *c
 
 void answer_checkup(struct status *status, struct client *client, const Pb__Request *request)
 {
-    const char *path = status->runtime->roll->config->path;
+    const char *path = status->runtime->node_table->config->path;
     const size_t most = (size_t)RESOURCE_COUNT * HASH_COUNT(status->runtime->accounts.by_uid) + 1;
     CLEANUP(free) Pb__Use *rows = calloc(most, sizeof(*rows));
     CLEANUP(free) Pb__Use **uses = calloc(most, sizeof(*uses));

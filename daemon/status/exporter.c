@@ -178,7 +178,7 @@ static int prepare(struct exporter *exporter)
 
 int exporter_new(struct status *status, struct exporter **out)
 {
-    const struct config *config = status->runtime->roll->config;
+    const struct config *config = status->runtime->node_table->config;
     if (!config->metrics_port)
         return 0;
 

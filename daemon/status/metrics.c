@@ -1,8 +1,8 @@
 /* The daemon's metrics. */
 #include "daemon/status/metrics.h"
 
-#include "daemon/status/books.h"
 #include "daemon/status/exposition.h"
+#include "daemon/status/user_stats.h"
 
 static const char *const causes[STATUS_COUNT] = {
     [PB__STATUS__OK] = "left",           [PB__STATUS__PENDING] = "pending",
@@ -18,41 +18,41 @@ static double in_seconds(uint64_t nanoseconds)
     return (double)nanoseconds / SECOND;
 }
 
-static void expose_by_collective(struct exposition *out, const struct book *book, const char *uid,
+static void expose_by_collective(struct exposition *out, const struct user_stat *user_stat, const char *uid,
                                  const uint64_t *counts)
 {
     for (unsigned i = 0; i < COLLECTIVE_COUNT; i++)
-        if (book->totals.calls[i])
+        if (user_stat->totals.calls[i])
             expose(out, LABELS("uid", uid, "collective", collective_name(i)), (double)counts[i]);
 }
 
-static void expose_calls(struct exposition *out, const struct book *book, const char *uid)
+static void expose_calls(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose_by_collective(out, book, uid, book->totals.calls);
+    expose_by_collective(out, user_stat, uid, user_stat->totals.calls);
 }
 
-static void expose_bytes(struct exposition *out, const struct book *book, const char *uid)
+static void expose_bytes(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose_by_collective(out, book, uid, book->totals.bytes);
+    expose_by_collective(out, user_stat, uid, user_stat->totals.bytes);
 }
 
-static void expose_latency(struct exposition *out, const struct book *book, const char *uid)
+static void expose_latency(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
     uint64_t count = 0;
     for (unsigned i = 0; i < LATENCY_BUCKETS; i++) {
         char bound[24] = "+Inf";
         if (i + 1 < LATENCY_BUCKETS)
             snprintf(bound, sizeof(bound), "%.9g", in_seconds((uint64_t)latency_bound(i)));
-        count += book->totals.latencies[i];
+        count += user_stat->totals.latencies[i];
         expose_part(out, "_bucket", LABELS("uid", uid, "le", bound), (double)count);
     }
-    expose_part(out, "_sum", LABELS("uid", uid), in_seconds(book->totals.latency_sum));
+    expose_part(out, "_sum", LABELS("uid", uid), in_seconds(user_stat->totals.latency_sum));
     expose_part(out, "_count", LABELS("uid", uid), (double)count);
 }
 
-static void expose_lateness(struct exposition *out, const struct book *book, const char *uid)
+static void expose_lateness(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose(out, LABELS("uid", uid), in_seconds(book->totals.lateness));
+    expose(out, LABELS("uid", uid), in_seconds(user_stat->totals.lateness));
 }
 
 /* Zeros too, since an alert cannot see the rise of a series that was not there. */
@@ -62,43 +62,44 @@ static void expose_by_cause(struct exposition *out, const char *uid, const uint6
         expose(out, LABELS("uid", uid, "cause", causes[i]), (double)counts[i]);
 }
 
-static void expose_failures(struct exposition *out, const struct book *book, const char *uid)
+static void expose_failures(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose_by_cause(out, uid, book->totals.failures);
+    expose_by_cause(out, uid, user_stat->totals.failures);
 }
 
-static void expose_endings(struct exposition *out, const struct book *book, const char *uid)
+static void expose_endings(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]), (double)book->endings[PB__STATUS__OK]);
-    expose_by_cause(out, uid, book->endings);
+    expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]),
+           (double)user_stat->endings[PB__STATUS__OK]);
+    expose_by_cause(out, uid, user_stat->endings);
 }
 
-static void expose_groups(struct exposition *out, const struct book *book, const char *uid)
+static void expose_groups(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
     for (size_t i = 0; i < GROUP_STATES; i++)
-        expose(out, LABELS("uid", uid, "state", group_states[i]), (double)book->groups[i]);
+        expose(out, LABELS("uid", uid, "state", group_states[i]), (double)user_stat->groups[i]);
 }
 
-static void expose_clients(struct exposition *out, const struct book *book, const char *uid)
+static void expose_clients(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    expose(out, LABELS("uid", uid), (double)book->clients);
+    expose(out, LABELS("uid", uid), (double)user_stat->clients);
 }
 
-static void expose_use(struct exposition *out, const struct book *book, const char *uid)
+static void expose_use(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    for (size_t i = 0; book->account && i < RESOURCE_COUNT; i++)
-        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)book->account->used[i]);
+    for (size_t i = 0; user_stat->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user_stat->account->used[i]);
 }
 
-static void expose_limits(struct exposition *out, const struct book *book, const char *uid)
+static void expose_limits(struct exposition *out, const struct user_stat *user_stat, const char *uid)
 {
-    for (size_t i = 0; book->account && i < RESOURCE_COUNT; i++)
-        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)book->account->limits[i]);
+    for (size_t i = 0; user_stat->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user_stat->account->limits[i]);
 }
 
 static const struct family_by_user {
     const char *name, *type;
-    void (*expose)(struct exposition *out, const struct book *book, const char *uid);
+    void (*expose)(struct exposition *out, const struct user_stat *user_stat, const char *uid);
     const char *help;
 } families[] = {
     {"colld_calls_total", "counter", expose_calls,
@@ -119,22 +120,23 @@ static const struct family_by_user {
 };
 
 static void expose_family_by_user(struct exposition *out, const struct family_by_user *family,
-                                  const struct books *books, const struct client *asker)
+                                  const struct user_stats *user_stats, const struct client *asker)
 {
     expose_family(out, family->name, family->type, family->help);
-    for (const struct book *book = books->each; book < books->each + books->count; book++) {
+    for (const struct user_stat *user_stat = user_stats->each;
+         user_stat < user_stats->each + user_stats->count; user_stat++) {
         char uid[16] = "other";
-        if (book->account)
-            snprintf(uid, sizeof(uid), "%u", book->account->uid);
-        if (!asker || asker->is_admin || asker->account == book->account)
-            family->expose(out, book, uid);
+        if (user_stat->account)
+            snprintf(uid, sizeof(uid), "%u", user_stat->account->uid);
+        if (!asker || asker->is_admin || asker->account == user_stat->account)
+            family->expose(out, user_stat, uid);
     }
 }
 
 static void expose_daemon(struct exposition *out, const struct status *status)
 {
     const Pb__DaemonInfo info = describe_daemon(status);
-    const struct roll *roll = status->runtime->roll;
+    const struct node_table *node_table = status->runtime->node_table;
     uint32_t peers[PEER_STATES] = {0};
 
     expose_family(out, "colld_build_info", "gauge", "The releases that the daemon runs.");
@@ -142,28 +144,29 @@ static void expose_daemon(struct exposition *out, const struct status *status)
     expose_family(out, "colld_uptime_seconds", "gauge", "Since the daemon started.");
     expose(out, NULL, (double)info.uptime_ms / 1000);
 
-    for (uint32_t node = 0; node < roll_count(roll); node++)
-        peers[peers_state(status->runtime->peers, node)] += node != roll->self.node && roll_lists(roll, node);
+    for (uint32_t node = 0; node < node_table_count(node_table); node++)
+        peers[peers_state(status->runtime->peers, node)] +=
+            node != node_table->self.node && node_table_lists(node_table, node);
     expose_family(out, "colld_peers", "gauge", "The other configured nodes.");
     for (size_t i = 0; i < PEER_STATES; i++)
         expose(out, LABELS("state", peer_states[i]), peers[i]);
     expose_family(out, "colld_data_links", "gauge", "Open endpoints of the data threads.");
-    expose(out, NULL, (double)status->survey.count);
+    expose(out, NULL, (double)status->link_stats.count);
 }
 
 /* `asker` and `json` may be NULL. */
 static char *render(struct status *status, const struct client *asker, json_t *json)
 {
-    CLEANUP(books_free) struct books *books = books_read(status);
+    CLEANUP(user_stats_free) struct user_stats *user_stats = user_stats_read(status);
     CLEANUP(free) char *text = NULL;
     size_t size;
-    struct exposition out = {.text = books ? open_memstream(&text, &size) : NULL, .json = json};
+    struct exposition out = {.text = user_stats ? open_memstream(&text, &size) : NULL, .json = json};
     if (!out.text)
         return NULL;
 
     expose_daemon(&out, status);
     for (size_t i = 0; i < LENGTH(families); i++)
-        expose_family_by_user(&out, &families[i], books, asker);
+        expose_family_by_user(&out, &families[i], user_stats, asker);
     return fclose(out.text) != 0 || out.failed ? NULL : TAKE(text);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/join/joins.h"
-#include "daemon/status/survey.h"
+#include "daemon/status/link_stats.h"
 
 struct status {
     const struct runtime *runtime;
@@ -10,7 +10,7 @@ struct status {
     const struct groups *groups;
     const struct joins *joins;
     int64_t started;
-    struct survey survey;
-    struct books *books;
+    struct link_stats link_stats;
+    struct user_stats *user_stats;
     struct exporter *exporter; /* NULL without a metrics port */
 };

@@ -19,7 +19,7 @@ struct comparison {
 void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
                      const struct algorithm *wanted);
 
-/* What the first segment holds, or the agreement if the data rides in that. */
+/* What the first segment holds, or the agreement if the data is piggybacked in that. */
 static inline uint64_t first_segment_bytes(const struct demand *demand, const struct choice *choice)
 {
     return choice->algorithm->build ? MIN(demand->volume, choice->segment_bytes) : demand->total;

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "daemon/tune/listing.h"
-#include "proto/board/layout.h"
+#include "daemon/tune/schedule_listing.h"
+#include "proto/shm/layout.h"
 
 /* One request, with its defaults filled in. */
 struct inquiry {
@@ -127,11 +127,11 @@ static void explain_exchange(const struct inquiry *inquiry)
 
 void answer_explain(struct client *client, const Pb__Request *request)
 {
-    const struct roll *roll = client->runtime->roll;
-    struct inquiry inquiry = {client, request->id, &roll->config->tuning, .call = *request->explain};
+    const struct node_table *node_table = client->runtime->node_table;
+    struct inquiry inquiry = {client, request->id, &node_table->config->tuning, .call = *request->explain};
 
     if (!inquiry.call.nodes)
-        inquiry.call.nodes = roll_listed_count(roll);
+        inquiry.call.nodes = node_table_listed_count(node_table);
     if (!check_call(&inquiry) || !check_algorithm(&inquiry))
         return;
     if (inquiry.call.nodes == 1)

@@ -1,4 +1,4 @@
-/* One rank of a drill. Its functions return false once the result has an error. */
+/* One rank of a trial. Its functions return false once the result has an error. */
 #include "daemon/tune/rank.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "control.pb-c.h"
 #include "proto/base/memfd.h"
 #include "proto/base/yield.h"
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 #include "proto/socket/channel.h"
 
 #define REGION_ID 1
@@ -20,7 +20,7 @@
 #define SLEEP_TIME (50 * MILLISECOND)
 
 struct rank {
-    const Pb__Drill *drill;
+    const Pb__Trial *trial;
     const atomic_bool *cancelled;
     struct result *result;
 
@@ -28,7 +28,7 @@ struct rank {
     int doorbell;
     uint8_t *region; /* the input, and then the output */
     size_t buffer_bytes;
-    struct board board;
+    struct group_shm shm;
     uint32_t handle, rung;
     uint64_t posted;
     struct yielder yielder;
@@ -90,7 +90,7 @@ static bool attach(struct rank *rank, uint32_t worker)
 static bool share_region(struct rank *rank)
 {
     void *base;
-    rank->buffer_bytes = roundup(rank->drill->size, 4 * KIB);
+    rank->buffer_bytes = roundup(rank->trial->size, 4 * KIB);
     CLEANUP(close) const int fd = memfd_sealed("colld-drill", SIDES * rank->buffer_bytes);
     const int r = fd < 0 ? fd : memfd_map(fd, SIDES * rank->buffer_bytes, &base);
     if (r < 0)
@@ -106,11 +106,11 @@ static bool share_region(struct rank *rank)
 static bool join(struct rank *rank)
 {
     char name[32];
-    snprintf(name, sizeof(name), "tune-%016" PRIx64, rank->drill->tune);
+    snprintf(name, sizeof(name), "tune-%016" PRIx64, rank->trial->tune);
     Pb__Join body = PB__JOIN__INIT;
     body.name = name;
-    body.rank = rank->drill->rank;
-    body.size = rank->drill->ranks;
+    body.rank = rank->trial->rank;
+    body.size = rank->trial->ranks;
     body.timeout_ms = JOIN_TIMEOUT_MS;
 
     CLEANUP(answer) const struct answer answer = ask(rank, PB__REQUEST__KIND_JOIN, &body, -1);
@@ -118,13 +118,13 @@ static bool join(struct rank *rank)
         return false;
     const Pb__Joined *joined = answer.reply->joined;
     rank->handle = joined->handle;
-    const int r = answer.fd < 0 ? -EMFILE : board_open(&rank->board, answer.fd);
+    const int r = answer.fd < 0 ? -EMFILE : shm_attach(&rank->shm, answer.fd);
     return r < 0 ? fail(rank, strerror(-r)) : !joined->worker || attach(rank, joined->worker);
 }
 
 static void leave(struct rank *rank)
 {
-    Pb__Seat body = PB__SEAT__INIT;
+    Pb__MemberRef body = PB__MEMBER_REF__INIT;
     body.handle = rank->handle;
     const struct answer answer = ask(rank, PB__REQUEST__KIND_LEAVE, &body, -1);
     answer_cleanup(&answer);
@@ -133,22 +133,22 @@ static void leave(struct rank *rank)
 /* As libcolld posts a non-blocking call on shared buffers. A small vector's input is `value`, in the slot. */
 static void post(struct rank *rank, struct signature signature, int64_t value)
 {
-    struct slot *slot = board_slot(&rank->board, 0, ++rank->posted);
+    struct slot *slot = shm_slot(&rank->shm, 0, ++rank->posted);
 
     slot->signature = signature;
-    slot->summons = true;
+    slot->needs_daemon = true;
     for (enum side side = INPUT; side < SIDES; side++)
-        slot->places[side] = signature_involves(&signature, side, rank->drill->rank)
+        slot->places[side] = signature_involves(&signature, side, rank->trial->rank)
                                  ? ((place)REGION_ID << PLACE_OFFSET_BITS) + side * rank->buffer_bytes
-                                 : PLACE_BOARD;
+                                 : PLACE_SHM;
     if (signature_info(&signature)->family == FAMILY_VECTOR && signature_bytes(&signature) <= INLINE_BYTES) {
-        slot->places[INPUT] = PLACE_BOARD;
+        slot->places[INPUT] = PLACE_SHM;
         memcpy(slot->payload, &value, sizeof(value));
     }
     store_release(&slot->call, rank->posted);
 
     atomic_thread_fence(memory_order_seq_cst);
-    const uint32_t nap = board_nap(&rank->board);
+    const uint32_t nap = shm_nap(&rank->shm);
     if (nap && nap != rank->rung) {
         rank->rung = nap;
         send(rank->doorbell, &rank->handle, sizeof(rank->handle), MSG_NOSIGNAL);
@@ -157,8 +157,8 @@ static void post(struct rank *rank, struct signature signature, int64_t value)
 
 static bool await(struct rank *rank)
 {
-    const struct board *board = &rank->board;
-    const struct outcome *outcome = board_outcome(board, rank->posted);
+    const struct group_shm *shm = &rank->shm;
+    const struct outcome *outcome = shm_outcome(shm, rank->posted);
     const int64_t since = clock_now();
     uint32_t ticket = 0;
 
@@ -166,30 +166,30 @@ static bool await(struct rank *rank)
         const int64_t now = clock_now();
         if (*rank->cancelled)
             return fail(rank, "the drill was cancelled");
-        if (board_is_broken(board, rank->posted)) {
-            board_breakage(board, rank->result->error);
+        if (shm_is_broken(shm, rank->posted)) {
+            shm_failure(shm, rank->result->error);
             return false;
         }
 
         if (now - since < YIELD_TIME && yield_pays(&rank->yielder, now)) {
             yield_core(&rank->yielder, now, 0);
         } else if (!ticket) {
-            ticket = board_arm(board);
+            ticket = shm_arm(shm);
         } else {
-            board_sleep(board, ticket, SLEEP_TIME);
+            shm_sleep(shm, ticket, SLEEP_TIME);
             ticket = 0;
         }
     }
-    store_release(&board_seat(board, 0)->retired, rank->posted);
+    store_release(&shm_member_area(shm, 0)->retired, rank->posted);
     return outcome->agreed || fail(rank, "the nodes disagree on the call");
 }
 
-static struct signature signature_of(const Pb__Drill *drill, uint64_t turn)
+static struct signature signature_of(const Pb__Trial *trial, uint64_t turn)
 {
-    struct signature signature = {.collective = drill->collective, .type = TYPE_FLOAT32, .op = OP_SUM};
+    struct signature signature = {.collective = trial->collective, .type = TYPE_FLOAT32, .op = OP_SUM};
     signature.count =
-        drill->size / types[TYPE_FLOAT32].size / signature_most_blocks(&signature, drill->ranks);
-    signature.root = collective_is_rooted(drill->collective) ? (int32_t)(turn % drill->ranks) : 0;
+        trial->size / types[TYPE_FLOAT32].size / signature_most_blocks(&signature, trial->ranks);
+    signature.root = collective_is_rooted(trial->collective) ? (int32_t)(turn % trial->ranks) : 0;
     return signature;
 }
 
@@ -198,12 +198,12 @@ static bool time_batch(struct rank *rank, uint64_t calls)
 {
     const int64_t start = clock_now();
     for (uint64_t turn = 0; turn < calls; turn++) {
-        post(rank, signature_of(rank->drill, turn), 0);
+        post(rank, signature_of(rank->trial, turn), 0);
         if (!await(rank))
             return false;
     }
 
-    post(rank, signature_make(COLLECTIVE_ALLREDUCE, 1, TYPE_INT64, OP_MAX, 0, rank->drill->ranks),
+    post(rank, signature_make(COLLECTIVE_ALLREDUCE, 1, TYPE_INT64, OP_MAX, 0, rank->trial->ranks),
          clock_now() - start);
     if (!await(rank))
         return false;
@@ -214,12 +214,12 @@ static bool time_batch(struct rank *rank, uint64_t calls)
 
 /* The first batch makes the links and touches the buffers, and only the last counts. Batches no more than
  * double, since a link that lets a burst through may be far slower after it. It takes two long ones in a row
- * to stop, or else any hiccup would end the drill and be its result. */
+ * to stop, or else any hiccup would end the trial and be its result. */
 static bool time_calls(struct rank *rank)
 {
-    const uint64_t enough = rank->drill->duration / 3;
-    if (!time_batch(rank, collective_is_rooted(rank->drill->collective)
-                              ? MIN(rank->drill->ranks, ROOTS_WARMED_MAX)
+    const uint64_t enough = rank->trial->duration / 3;
+    if (!time_batch(rank, collective_is_rooted(rank->trial->collective)
+                              ? MIN(rank->trial->ranks, ROOTS_WARMED_MAX)
                               : 1))
         return false;
 
@@ -232,15 +232,15 @@ static bool time_calls(struct rank *rank)
     }
 }
 
-void rank_run(const Pb__Drill *drill, int fd, const atomic_bool *cancelled, struct result *result)
+void rank_run(const Pb__Trial *trial, int fd, const atomic_bool *cancelled, struct result *result)
 {
-    struct rank rank = {drill, cancelled, result, .doorbell = -1};
+    struct rank rank = {trial, cancelled, result, .doorbell = -1};
     channel_open(&rank.channel, fd, REPLY_BYTES_MAX);
 
     if (attach(&rank, 0) && share_region(&rank) && join(&rank) && time_calls(&rank))
         leave(&rank);
 
-    board_close(&rank.board);
+    shm_detach(&rank.shm);
     if (rank.region)
         munmap(rank.region, SIDES * rank.buffer_bytes);
     close_cleanup(&rank.doorbell);

@@ -1,9 +1,9 @@
-/* One rank of a drill: an ordinary client of its own daemon, on a thread, that times a call. It uses only its
- * socket and the board, so what it measures is what a job would get. */
+/* One rank of a trial: an ordinary client of its own daemon, on a thread, that times a call. It uses only its
+ * socket and the shared segment, so what it measures is what a job would get. */
 #pragma once
 
 #include "peer.pb-c.h"
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 
 struct result {
     uint64_t calls, nanoseconds; /* on the slowest rank */
@@ -11,4 +11,4 @@ struct result {
 };
 
 /* Blocks, and takes `fd`. To end it early, set `cancelled` and shut the socket down. */
-void rank_run(const Pb__Drill *drill, int fd, const atomic_bool *cancelled, struct result *result);
+void rank_run(const Pb__Trial *trial, int fd, const atomic_bool *cancelled, struct result *result);

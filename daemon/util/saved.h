@@ -3,7 +3,7 @@
 
 #include "saved.pb-c.h"
 
-/* Of those messages, and of the names and meaning of what is on the shelves. */
+/* Of those messages, and of the names and meaning of what is on the fd bundles. */
 #define SAVED_VERSION 2
 
 /* Returns an empty file, or -1. */

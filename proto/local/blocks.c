@@ -44,29 +44,29 @@ void blocks_unpack(const struct blocks *blocks, size_t element_bytes, const uint
 
 uint64_t blocks_fewest_fragments(const struct local_call *call)
 {
-    const uint32_t size = call->board->facts.size;
+    const uint32_t size = call->shm->facts.size;
     if (call->bytes <= CELL_BYTES || !blocks_fit_windows(size))
         return call->bytes > 0;
     return howmany(call->bytes,
                    CELL_BYTES - STRIP_WIDTH_UNIT * signature_most_blocks(&call->signature, size));
 }
 
-struct passage passage_of_input(const struct board *board, uint32_t member, uint64_t number,
+struct passage passage_of_input(const struct group_shm *shm, uint32_t member, uint64_t number,
                                 const struct signature *signature, size_t bytes)
 {
-    struct seat *seat = board_seat(board, member);
+    struct member_area *member_area = shm_member_area(shm, member);
     if (bytes <= INLINE_BYTES && !signature_info(signature)->varied)
-        return (struct passage){board_slot(board, member, number)->payload, false};
+        return (struct passage){shm_slot(shm, member, number)->payload, false};
     if (bytes <= CELL_BYTES)
-        return (struct passage){seat->first[number % 2].bytes, false};
-    return (struct passage){(uint8_t *)seat->inputs, true};
+        return (struct passage){member_area->first[number % 2].bytes, false};
+    return (struct passage){(uint8_t *)member_area->inputs, true};
 }
 
 struct passage passage_of_output(const struct local_call *call, uint32_t member)
 {
-    const struct board *board = call->board;
+    const struct group_shm *shm = call->shm;
     struct cell *cells =
-        passage_is_shared(call) ? board->shared->results : board_seat(board, member)->results;
+        passage_is_shared(call) ? shm->shared->results : shm_member_area(shm, member)->results;
     return (struct passage){(uint8_t *)cells, true};
 }
 

@@ -76,14 +76,14 @@ static inline struct strip strip_further(struct strip strip, uint32_t distance)
     return strip;
 }
 
-/* Where a side's blocks pass on the board: whole and back to back, or through a window. */
+/* Where a side's blocks pass on the shared segment: whole and back to back, or through a window. */
 struct passage {
     uint8_t *start;
     bool windowed;
 };
 
 /* An input that fits a cell goes whole with the post. */
-struct passage passage_of_input(const struct board *board, uint32_t member, uint64_t number,
+struct passage passage_of_input(const struct group_shm *shm, uint32_t member, uint64_t number,
                                 const struct signature *signature, size_t bytes);
 /* Members that take the same result share a window. */
 struct passage passage_of_output(const struct local_call *call, uint32_t member);

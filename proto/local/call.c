@@ -23,13 +23,13 @@
 /* Outputs this large, taken together, would only push one another out of the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
 
-int local_call_open(struct local_call *call, const struct board *board)
+int local_call_open(struct local_call *call, const struct group_shm *shm)
 {
     *call = (struct local_call){
-        .board = board,
+        .shm = shm,
         .signature = {.fault = FAULT_COLLECTIVE}, /* unlike the first call's */
-        .inputs = calloc(board->facts.members, sizeof(*call->inputs)),
-        .sources = calloc(board->facts.members, sizeof(*call->sources)),
+        .inputs = calloc(shm->facts.members, sizeof(*call->inputs)),
+        .sources = calloc(shm->facts.members, sizeof(*call->sources)),
     };
     return call->inputs && call->sources ? 0 : -ENOMEM;
 }
@@ -43,8 +43,8 @@ void local_call_close(struct local_call *call)
 static void find_sources(struct local_call *call)
 {
     call->first_source = call->source_count = 0;
-    for (uint32_t member = 0; member < call->board->facts.members; member++)
-        if (signature_involves(&call->signature, INPUT, call->board->members[member].rank) &&
+    for (uint32_t member = 0; member < call->shm->facts.members; member++)
+        if (signature_involves(&call->signature, INPUT, call->shm->members[member].rank) &&
             call->source_count++ == 0)
             call->first_source = member;
 }
@@ -57,7 +57,7 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
     if (signature_equal(signature, &call->signature))
         return;
 
-    const struct board_facts *facts = &call->board->facts;
+    const struct shm_header *facts = &call->shm->facts;
     call->signature = *signature;
     call->reduction = collectives[signature->collective].reduces
                           ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
@@ -73,13 +73,13 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
 {
     const uint32_t terms = rank + (call->signature.collective == COLLECTIVE_SCAN);
     return reduction_of(kernel_set_fastest(), call->signature.type, call->signature.op, stage,
-                        (struct mean){call->board->facts.size, terms, false});
+                        (struct mean){call->shm->facts.size, terms, false});
 }
 
-bool local_wants_lenders(const struct board *board, const struct signature *signature)
+bool local_wants_lenders(const struct group_shm *shm, const struct signature *signature)
 {
-    const struct board_facts *facts = &board->facts;
-    if (board_stands_alone(board) &&
+    const struct shm_header *facts = &shm->facts;
+    if (shm_is_node_local(shm) &&
         facts->members * facts->members <= LOOKS_MAX * MIN(facts->cpus, facts->members))
         return true;
     if (!facts->lending || facts->members < LENDERS_AMONG_NODES_MIN || signature->fault)
@@ -98,35 +98,34 @@ bool local_suits_each(const struct local_call *call)
            call->bytes * call->source_count <= EACH_BYTES_MAX;
 }
 
-enum labour local_labour(const struct local_call *call)
+enum reduce_mode local_reduce_mode(const struct local_call *call)
 {
-    const struct board *board = call->board;
-    if (!local_wants_lenders(board, &call->signature) || board_summons(board, call->number))
-        return LABOUR_DAEMON;
+    const struct group_shm *shm = call->shm;
+    if (!local_wants_lenders(shm, &call->signature) || shm_call_needs_daemon(shm, call->number))
+        return REDUCE_BY_DAEMON;
     if (!local_is_vector(call))
-        return LABOUR_EACH;
-    if (board->facts.nodes > 1)
-        return call->source_count > 1 ? LABOUR_SLICES : LABOUR_DAEMON;
+        return REDUCE_REPLICATED;
+    if (shm->facts.nodes > 1)
+        return call->source_count > 1 ? REDUCE_SLICED : REDUCE_BY_DAEMON;
 
-    return local_suits_each(call) ? LABOUR_EACH : LABOUR_SLICES;
+    return local_suits_each(call) ? REDUCE_REPLICATED : REDUCE_SLICED;
 }
 
 int64_t local_round(const struct local_call *call)
 {
-    const struct board_facts *facts = &call->board->facts;
-    const uint32_t others =
-        howmany(facts->members + !board_stands_alone(call->board), MAX(facts->cpus, 1)) - 1;
+    const struct shm_header *facts = &call->shm->facts;
+    const uint32_t others = howmany(facts->members + !shm_is_node_local(call->shm), MAX(facts->cpus, 1)) - 1;
     return others * (call->fragments > 1 ? LONG_TURN : SHORT_TURN);
 }
 
 static uint32_t slice_count(const struct local_call *call)
 {
-    return MIN(call->board->facts.members, SLICES_MAX);
+    return MIN(call->shm->facts.members, SLICES_MAX);
 }
 
 static uint32_t slice_owner(const struct local_call *call, uint64_t fragment, uint32_t slice)
 {
-    const uint32_t members = call->board->facts.members;
+    const uint32_t members = call->shm->facts.members;
     return members <= SLICES_MAX ? slice : (fragment * SLICES_MAX + slice) % members;
 }
 
@@ -141,7 +140,7 @@ static struct range slice_range(const struct local_call *call, uint64_t fragment
 
 static uint32_t slice_of(const struct local_call *call, uint64_t fragment, uint32_t member)
 {
-    const uint32_t members = call->board->facts.members;
+    const uint32_t members = call->shm->facts.members;
     return (member + members - slice_owner(call, fragment, 0)) % members;
 }
 
@@ -157,22 +156,23 @@ struct range local_slice(const struct local_call *call, uint64_t fragment, uint3
 
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
 {
-    struct seat *seat = board_seat(call->board, member);
+    struct member_area *member_area = shm_member_area(call->shm, member);
     if (local_is_inline(call))
-        return board_slot(call->board, member, call->number)->payload;
-    return fragment == 0 ? seat->first[call->number % 2].bytes : seat->inputs[fragment % CELLS].bytes;
+        return shm_slot(call->shm, member, call->number)->payload;
+    return fragment == 0 ? member_area->first[call->number % 2].bytes
+                         : member_area->inputs[fragment % CELLS].bytes;
 }
 
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
 {
     if (local_is_inline(call))
-        return board_outcome(call->board, call->number)->payload;
-    return call->board->shared->results[fragment % CELLS].bytes;
+        return shm_outcome(call->shm, call->number)->payload;
+    return call->shm->shared->results[fragment % CELLS].bytes;
 }
 
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark)
 {
-    return progress_read(&board_seat(call->board, member)->progress, call->number, mark);
+    return progress_read(&shm_member_area(call->shm, member)->progress, call->number, mark);
 }
 
 bool local_has_inputs(const struct local_call *call, uint64_t fragment)
@@ -188,7 +188,7 @@ bool local_has_inputs(const struct local_call *call, uint64_t fragment)
 
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment)
 {
-    for (uint32_t member = 0; member < call->board->facts.members; member++)
+    for (uint32_t member = 0; member < call->shm->facts.members; member++)
         if (local_mark(call, member, mark) <= fragment)
             return false;
     return true;
@@ -215,7 +215,7 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
 
 static bool outgrows_cache(const struct local_call *call)
 {
-    return call->bytes * call->board->facts.members >= CACHED_BYTES_MAX && copy_past_cache_pays();
+    return call->bytes * call->shm->facts.members >= CACHED_BYTES_MAX && copy_past_cache_pays();
 }
 
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)
@@ -242,7 +242,7 @@ void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t
     const size_t size = call->reduction.out_size;
     for (uint32_t slice = 0; slice < slice_count(call); slice++) {
         const struct range range = slice_range(call, fragment, slice);
-        const struct seat *owner = board_seat(call->board, slice_owner(call, fragment, slice));
+        const struct member_area *owner = shm_member_area(call->shm, slice_owner(call, fragment, slice));
         copy(call, out + range.first * size, owner->sums[fragment % CELLS].bytes, range.count * size);
     }
 }

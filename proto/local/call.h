@@ -2,19 +2,20 @@
  * share. Whoever does a step does it here, in ascending rank order, so the bits are the same. */
 #pragma once
 
-#include "proto/board/board.h"
 #include "proto/reduce/reduce.h"
+#include "proto/shm/group_shm.h"
 
 /* Who turns the members' inputs into the node's contribution. */
-enum labour {
-    LABOUR_DAEMON,
-    LABOUR_EACH, /* every member reduces all inputs straight to its own output */
-    LABOUR_SLICES, /* members reduce a slice of each fragment, for the others or the daemon */
+enum reduce_mode {
+    REDUCE_BY_DAEMON,
+    REDUCE_REPLICATED, /* every member reduces all inputs straight to its own output */
+    REDUCE_SLICED, /* members reduce a slice of each fragment, for the others or the daemon */
 };
 
 struct local_call {
-    const struct board *board;
-    /* For each member, its input if this process can reach that, or NULL to read it from the board. */
+    const struct group_shm *shm;
+    /* For each member, its input if this process can reach that, or NULL to read it from the shared segment.
+     */
     const uint8_t **inputs;
     const void **sources; /* scratch */
 
@@ -32,8 +33,8 @@ struct range {
     size_t first, count;
 };
 
-/* Once for a board. local_call_close accepts a zeroed call. */
-int local_call_open(struct local_call *call, const struct board *board);
+/* Once for a shared segment. local_call_close accepts a zeroed call. */
+int local_call_open(struct local_call *call, const struct group_shm *shm);
 void local_call_close(struct local_call *call);
 
 /* The signature must have no fault. */
@@ -46,7 +47,7 @@ static inline bool local_is_vector(const struct local_call *call)
 
 static inline struct mean local_mean(const struct local_call *call)
 {
-    const struct board_facts *facts = &call->board->facts;
+    const struct shm_header *facts = &call->shm->facts;
     return (struct mean){facts->size, facts->size, facts->avg_before};
 }
 
@@ -54,13 +55,13 @@ static inline struct mean local_mean(const struct local_call *call)
 struct reduction local_prefix_reduction(const struct local_call *call, enum stage stage, uint32_t rank);
 
 /* Whether this call, if it blocks, is worth passing through the windows for the members' help. */
-bool local_wants_lenders(const struct board *board, const struct signature *signature);
+bool local_wants_lenders(const struct group_shm *shm, const struct signature *signature);
 
 /* Whether members that stand alone do better to reduce everything each than to share it out. */
 bool local_suits_each(const struct local_call *call);
 
 /* The same for everyone, once all members have posted and agree. */
-enum labour local_labour(const struct local_call *call);
+enum reduce_mode local_reduce_mode(const struct local_call *call);
 
 /* How long all the others who share a core with a member may keep it, if each takes a turn at this call. */
 int64_t local_round(const struct local_call *call);
@@ -85,7 +86,7 @@ static inline size_t local_offset(const struct local_call *call, uint64_t fragme
 bool local_owns_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 
-/* Where on the board a fragment of a member's input, and of the daemon's result, passes. */
+/* Where on the shared segment a fragment of a member's input, and of the daemon's result, passes. */
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment);
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
 

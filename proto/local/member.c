@@ -6,20 +6,20 @@
 
 #include "proto/local/member_blocks.h"
 
-void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
+void member_give_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
                        const void *input)
 {
     if (bytes <= INLINE_BYTES)
-        memcpy(board_slot(board, member, number)->payload, input, bytes);
-    else if (board->facts.members > 1 || !board_stands_alone(board))
-        memcpy(board_seat(board, member)->first[number % 2].bytes, input, MIN(bytes, CELL_BYTES));
+        memcpy(shm_slot(shm, member, number)->payload, input, bytes);
+    else if (shm->facts.members > 1 || !shm_is_node_local(shm))
+        memcpy(shm_member_area(shm, member)->first[number % 2].bytes, input, MIN(bytes, CELL_BYTES));
 }
 
 static void set_mark(struct member_part *part, enum mark mark, uint64_t fragments)
 {
     part->marks[mark] = fragments;
     if (member_publishes_marks(part))
-        store_release(&board_seat(part->call.board, part->member)->progress.marks[mark], fragments);
+        store_release(&shm_member_area(part->call.shm, part->member)->progress.marks[mark], fragments);
 }
 
 static void set_out(struct member_part *part, uint64_t given)
@@ -27,9 +27,9 @@ static void set_out(struct member_part *part, uint64_t given)
     const struct local_call *call = &part->call;
 
     if (member_publishes_marks(part))
-        progress_begin(&board_seat(call->board, part->member)->progress, call->number, call->fragments);
+        progress_begin(&shm_member_area(call->shm, part->member)->progress, call->number, call->fragments);
     set_mark(part, MARK_GIVEN, given);
-    set_mark(part, MARK_SUMMED, part->labour == LABOUR_SLICES ? 0 : call->fragments);
+    set_mark(part, MARK_SUMMED, part->reduce_mode == REDUCE_SLICED ? 0 : call->fragments);
     set_mark(part, MARK_TAKEN, part->output ? 0 : call->fragments);
 }
 
@@ -42,13 +42,13 @@ static bool try_cut(struct member_part *part)
     return true;
 }
 
-void member_begin(struct member_part *part, enum labour labour, const void *input, void *output,
+void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const void *input, void *output,
                   const struct blocks *blocks)
 {
     const struct local_call *call = &part->call;
-    const bool alone = labour == LABOUR_EACH && call->board->facts.members == 1;
+    const bool alone = reduce_mode == REDUCE_REPLICATED && call->shm->facts.members == 1;
 
-    part->labour = labour;
+    part->reduce_mode = reduce_mode;
     part->input = input;
     part->output = output;
     part->blocks = blocks;
@@ -62,14 +62,14 @@ void member_begin(struct member_part *part, enum labour labour, const void *inpu
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
 {
-    return progress_read(&call->board->shared->progress, call->number, mark) > fragment;
+    return progress_read(&call->shm->shared->progress, call->number, mark) > fragment;
 }
 
 static bool input_was_read(const struct member_part *part, uint64_t fragment)
 {
-    if (part->labour == LABOUR_DAEMON)
+    if (part->reduce_mode == REDUCE_BY_DAEMON)
         return daemon_is_past(&part->call, MARK_SUMMED, fragment);
-    if (part->labour == LABOUR_SLICES)
+    if (part->reduce_mode == REDUCE_SLICED)
         return local_slices_are_summed(&part->call, fragment);
     return local_all_past(&part->call, MARK_TAKEN, fragment);
 }
@@ -91,7 +91,7 @@ static bool give(struct member_part *part, uint64_t fragment)
 
 static bool sum_was_read(const struct local_call *call, uint64_t fragment)
 {
-    if (call->board->facts.nodes > 1)
+    if (call->shm->facts.nodes > 1)
         return daemon_is_past(call, MARK_SUMMED, fragment);
     return local_all_past(call, MARK_TAKEN, fragment);
 }
@@ -105,14 +105,15 @@ static bool sum(struct member_part *part, uint64_t fragment)
     if (!local_has_inputs(call, fragment) || (fragment >= CELLS && !sum_was_read(call, fragment - CELLS)))
         return false;
 
-    local_combine(call, fragment, slice, board_seat(call->board, part->member)->sums[fragment % CELLS].bytes);
+    local_combine(call, fragment, slice,
+                  shm_member_area(call->shm, part->member)->sums[fragment % CELLS].bytes);
     return true;
 }
 
 /* The daemon announces a call's last fragment only by its outcome, which is one cache line less. */
 static bool result_is_ready(const struct local_call *call, uint64_t fragment)
 {
-    const struct outcome *outcome = board_outcome(call->board, call->number);
+    const struct outcome *outcome = shm_outcome(call->shm, call->number);
     if (load_acquire(&outcome->call) == call->number)
         return outcome->agreed;
     return fragment + 1 < call->fragments && daemon_is_past(call, MARK_GIVEN, fragment);
@@ -124,11 +125,11 @@ static bool take_vector(const struct member_part *part, uint64_t fragment)
     const struct range range = local_fragment(call, fragment);
     uint8_t *out = part->output + local_offset(call, fragment);
 
-    if (part->labour == LABOUR_EACH) {
+    if (part->reduce_mode == REDUCE_REPLICATED) {
         if (!local_has_inputs(call, fragment))
             return false;
         local_combine_out(call, fragment, out);
-    } else if (part->labour == LABOUR_SLICES && call->board->facts.nodes == 1) {
+    } else if (part->reduce_mode == REDUCE_SLICED && call->shm->facts.nodes == 1) {
         if (!local_slices_are_summed(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_out);
@@ -147,7 +148,7 @@ static bool take(struct member_part *part, uint64_t fragment)
         return false;
     if (local_is_vector(&part->call))
         return take_vector(part, fragment);
-    return (part->labour == LABOUR_EACH || result_is_ready(&part->call, fragment)) &&
+    return (part->reduce_mode == REDUCE_REPLICATED || result_is_ready(&part->call, fragment)) &&
            member_blocks_take(part, fragment);
 }
 
@@ -182,9 +183,9 @@ static bool has_moved(const struct member_part *part, enum mark mark)
 bool member_frees_others(const struct member_part *part)
 {
     const struct local_call *call = &part->call;
-    if (part->labour == LABOUR_DAEMON)
+    if (part->reduce_mode == REDUCE_BY_DAEMON)
         return false;
-    if (part->labour == LABOUR_EACH && !part->output)
+    if (part->reduce_mode == REDUCE_REPLICATED && !part->output)
         return true;
 
     const uint64_t summed = part->marks[MARK_SUMMED] - 1;

@@ -7,8 +7,8 @@ struct member_part {
     struct local_call call;
     uint32_t member;
 
-    enum labour labour;
-    const uint8_t *input; /* NULL if the board has all of it, or the daemon reads it */
+    enum reduce_mode reduce_mode;
+    const uint8_t *input; /* NULL if the shared segment has all of it, or the daemon reads it */
     uint8_t *output; /* NULL if there is none, or the daemon writes it */
     uint64_t marks[MARK_COUNT];
     unsigned moved; /* a bit for each mark that the last step moved */
@@ -18,7 +18,8 @@ struct member_part {
     bool uncut; /* the daemon has yet to say how many fragments there are */
     struct reduction reduction;
     struct strip *own[SIDES]; /* in the member's buffers */
-    struct strip *passed[SIDES]; /* on the board: where its input goes, and what its output is made from */
+    struct strip
+        *passed[SIDES]; /* on the shared segment: where its input goes, and what its output is made from */
     uint32_t first_source, source_count; /* whose inputs `passed[OUTPUT]` are, if members do the work */
 };
 
@@ -26,19 +27,19 @@ struct member_part {
 int member_part_reserve(struct member_part *part);
 void member_part_close(struct member_part *part);
 
-/* Puts a vector's first fragment on the board, before the post. For a call that is not inline, the member
- * must have retired all earlier calls. */
-void member_give_first(const struct board *board, uint32_t member, uint64_t number, size_t bytes,
+/* Puts a vector's first fragment on the shared segment, before the post. For a call that is not inline, the
+ * member must have retired all earlier calls. */
+void member_give_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
                        const void *input);
 
 /* Nobody reads the marks of a call that fits one fragment and has no slices. */
 static inline bool member_publishes_marks(const struct member_part *part)
 {
-    return part->call.fragments > 1 || part->labour == LABOUR_SLICES;
+    return part->call.fragments > 1 || part->reduce_mode == REDUCE_SLICED;
 }
 
 /* After local_call_begin. `blocks` has an entry for each side, and must last until the call is done. */
-void member_begin(struct member_part *part, enum labour labour, const void *input, void *output,
+void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const void *input, void *output,
                   const struct blocks *blocks);
 
 /* Does what can be done at once, up to a fragment of each stage, and says whether there was anything. */

@@ -6,7 +6,7 @@
 
 int member_part_reserve(struct member_part *part)
 {
-    const size_t size = part->call.board->facts.size;
+    const size_t size = part->call.shm->facts.size;
     if (part->own[INPUT] || !blocks_fit_windows((uint32_t)size))
         return 0;
 
@@ -29,27 +29,27 @@ void member_part_close(struct member_part *part)
 static struct passage input_passage(const struct local_call *call, uint32_t member,
                                     const struct blocks *input)
 {
-    return passage_of_input(call->board, member, call->number, &call->signature,
+    return passage_of_input(call->shm, member, call->number, &call->signature,
                             input->total * call->reduction.in_size);
 }
 
 static struct blocks posted_input(const struct local_call *call, uint32_t member)
 {
     const struct collective_info *info = signature_info(&call->signature);
-    struct blocks input = blocks_of_side(&call->signature, INPUT, member, call->board->facts.size);
+    struct blocks input = blocks_of_side(&call->signature, INPUT, member, call->shm->facts.size);
 
     if (info->varied)
-        input.each = input.total = board_slot(call->board, member, call->number)->variety.totals[INPUT];
+        input.each = input.total = shm_slot(call->shm, member, call->number)->vcoll_info.totals[INPUT];
     if (info->varied && info->sides[INPUT].per_rank)
-        input.extents = board_seat(call->board, member)->tables[call->number % 2];
+        input.extents = shm_member_area(call->shm, member)->tables[call->number % 2];
     return input;
 }
 
 static size_t largest_posted(const struct local_call *call)
 {
     uint64_t largest = 0;
-    for (uint32_t member = 0; member < call->board->facts.members; member++) {
-        const uint64_t *totals = board_slot(call->board, member, call->number)->variety.totals;
+    for (uint32_t member = 0; member < call->shm->facts.members; member++) {
+        const uint64_t *totals = shm_slot(call->shm, member, call->number)->vcoll_info.totals;
         largest = MAX(largest, MAX(totals[INPUT], totals[OUTPUT]));
     }
     return largest * call->reduction.in_size;
@@ -83,9 +83,9 @@ static void find_sources(struct member_part *part)
 static bool find_fragments(struct member_part *part)
 {
     struct local_call *call = &part->call;
-    const struct progress *daemon = &call->board->shared->progress;
+    const struct progress *daemon = &call->shm->shared->progress;
 
-    if (part->labour == LABOUR_EACH) {
+    if (part->reduce_mode == REDUCE_REPLICATED) {
         if (signature_info(&call->signature)->varied)
             call->bytes = largest_posted(call);
         call->fragments = blocks_fewest_fragments(call);
@@ -115,7 +115,7 @@ bool member_blocks_cut(struct member_part *part)
 
     if (part->output)
         strips_in_buffer(call, output, part->output, part->own[OUTPUT]);
-    if (part->output && part->labour == LABOUR_EACH)
+    if (part->output && part->reduce_mode == REDUCE_REPLICATED)
         find_sources(part);
     else if (part->output)
         strips_in_passage(call, output, passage_of_output(call, part->member), part->passed[OUTPUT]);
@@ -131,7 +131,7 @@ void member_blocks_give(const struct member_part *part, uint64_t fragment)
 {
     /* Nobody else reads the block that a member gives itself. */
     const bool keeps_own =
-        part->labour == LABOUR_EACH && part->blocks[INPUT].number == part->call.board->facts.size;
+        part->reduce_mode == REDUCE_REPLICATED && part->blocks[INPUT].number == part->call.shm->facts.size;
 
     for (uint32_t block = 0; block < part->blocks[INPUT].number; block++) {
         const struct strip *from = &part->own[INPUT][block];
@@ -173,7 +173,7 @@ static void take_copied(const struct member_part *part, uint64_t fragment)
 
 bool member_blocks_take(const struct member_part *part, uint64_t fragment)
 {
-    const bool lends = part->labour == LABOUR_EACH;
+    const bool lends = part->reduce_mode == REDUCE_REPLICATED;
     if (lends && !sources_have(part, fragment))
         return false;
 

@@ -25,15 +25,15 @@ struct group *__wrap_getgrnam(const char *name)
     return strcmp(name, "HPC admins") == 0 ? &admins : NULL;
 }
 
-static void assert_allowance(const struct config *config, uid_t user, struct allowance expected)
+static void assert_user_limits(const struct config *config, uid_t user, struct user_limits expected)
 {
-    const struct allowance allowance = config_allowance(config, user);
-    assert_int_equal(allowance.memory, expected.memory);
-    assert_int_equal(allowance.groups, expected.groups);
-    assert_int_equal(allowance.connections, expected.connections);
-    assert_int_equal(allowance.regions, expected.regions);
-    assert_int_equal(allowance.calls_in_flight, expected.calls_in_flight);
-    assert_int_equal(allowance.weight, expected.weight);
+    const struct user_limits user_limits = config_user_limits(config, user);
+    assert_int_equal(user_limits.memory, expected.memory);
+    assert_int_equal(user_limits.groups, expected.groups);
+    assert_int_equal(user_limits.connections, expected.connections);
+    assert_int_equal(user_limits.regions, expected.regions);
+    assert_int_equal(user_limits.calls_in_flight, expected.calls_in_flight);
+    assert_int_equal(user_limits.weight, expected.weight);
 }
 
 static uint64_t physical_memory(void)
@@ -46,7 +46,7 @@ static uint64_t physical_memory(void)
 static void by_default_a_user_may_map_twice_the_machines_memory(UNUSED void **state)
 {
     CLEANUP(config_free) struct config *config = scratch_load("");
-    assert_allowance(config, 0, (struct allowance){2 * physical_memory(), 8192, 4096, 8192, 1024, 1});
+    assert_user_limits(config, 0, (struct user_limits){2 * physical_memory(), 8192, 4096, 8192, 1024, 1});
 }
 
 static void a_user_has_its_own_keys_and_the_rest_from_limits_even_below(UNUSED void **state)
@@ -57,11 +57,11 @@ static void a_user_has_its_own_keys_and_the_rest_from_limits_even_below(UNUSED v
         "calls_in_flight = 14\n[USER Alice]\ngroups = 21\n[user 7]\nmemory = Auto\n[user 8]\n"
         "[limits]\nmemory_per_user = 4 GiB\ngroups_per_user = 2\nconnections_per_user = 3\n"
         "regions_per_user = 4\ncalls_in_flight = 5\n");
-    assert_allowance(config, 1001, (struct allowance){3 * GIB / 2, 11, 12, 13, 14, 1000});
-    assert_allowance(config, 1002, (struct allowance){4 * GIB, 21, 3, 4, 5, 1});
-    assert_allowance(config, 7, (struct allowance){2 * physical_memory(), 2, 3, 4, 5, 1});
-    assert_allowance(config, 8, (struct allowance){4 * GIB, 2, 3, 4, 5, 1});
-    assert_allowance(config, 9, (struct allowance){4 * GIB, 2, 3, 4, 5, 1});
+    assert_user_limits(config, 1001, (struct user_limits){3 * GIB / 2, 11, 12, 13, 14, 1000});
+    assert_user_limits(config, 1002, (struct user_limits){4 * GIB, 21, 3, 4, 5, 1});
+    assert_user_limits(config, 7, (struct user_limits){2 * physical_memory(), 2, 3, 4, 5, 1});
+    assert_user_limits(config, 8, (struct user_limits){4 * GIB, 2, 3, 4, 5, 1});
+    assert_user_limits(config, 9, (struct user_limits){4 * GIB, 2, 3, 4, 5, 1});
 }
 
 static void the_admin_group_is_a_name_a_gid_or_none(UNUSED void **state)
@@ -156,7 +156,7 @@ static void printed_limits_read_back_to_the_same(UNUSED void **state)
         CLEANUP(free) char *printed = text_of(config);
         CLEANUP(config_free) struct config *again = scratch_load(printed);
         for (uid_t user = 1001; user <= 1002; user++)
-            assert_allowance(again, user, config_allowance(config, user));
+            assert_user_limits(again, user, config_user_limits(config, user));
     }
 }
 

@@ -57,7 +57,7 @@ static struct caller *connect_caller(struct caller *caller, uint32_t node, uid_t
     channel_open(&caller->channel, world_connect(node, user), REPLY_BYTES_MAX);
     /* Root's is a collctl, which has not attached. */
     if (user)
-        attach(caller, world_daemon(node)->runtime.crew.count);
+        attach(caller, world_daemon(node)->runtime.engine_pool.count);
     return caller;
 }
 
@@ -90,8 +90,8 @@ void callers_close(void)
     for (size_t i = 0; i < LENGTH(callers); i++)
         caller_close(&callers[i]);
     while (sitter_count) {
-        board_close(&sitters[--sitter_count].board);
-        close(sitters[sitter_count].board_fd);
+        shm_detach(&sitters[--sitter_count].shm);
+        close(sitters[sitter_count].shm_fd);
     }
 }
 
@@ -111,17 +111,17 @@ void caller_ring(const struct caller *caller, const void *bytes, size_t size)
         send(caller->passed[i], bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* The board may have been scribbled on already. */
+/* The shared segment may have been scribbled on already. */
 static void sit_down(struct caller *caller, const Pb__Joined *joined, int *fd)
 {
     struct sitter *sitter = &sitters[sitter_count];
-    const struct board_facts *facts = &sitter->board.facts;
+    const struct shm_header *facts = &sitter->shm.facts;
 
     *sitter = (struct sitter){caller, .handle = joined->handle, .member = joined->member};
-    if (board_open(&sitter->board, *fd) < 0 || joined->member >= facts->members || !facts->size ||
+    if (shm_attach(&sitter->shm, *fd) < 0 || joined->member >= facts->members || !facts->size ||
         facts->size > RANKS_MAX)
-        return board_close(&sitter->board);
-    sitter->board_fd = take_fd(fd);
+        return shm_detach(&sitter->shm);
+    sitter->shm_fd = take_fd(fd);
     sitter_count++;
 }
 
@@ -162,7 +162,7 @@ struct sitter *sitter_choose(void)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no request contains itself. */
-static void name_seat(ProtobufCMessage *message, const struct sitter *sitter)
+static void name_member_area(ProtobufCMessage *message, const struct sitter *sitter)
 {
     for (unsigned i = 0; message && i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
@@ -171,8 +171,8 @@ static void name_seat(ProtobufCMessage *message, const struct sitter *sitter)
             *(uint32_t *)value = sitter->handle;
         else if (strcmp(field->name, "member") == 0)
             *(uint32_t *)value = sitter->member;
-        else if (field->descriptor == &pb__seat__descriptor)
-            name_seat(*(ProtobufCMessage **)value, sitter);
+        else if (field->descriptor == &pb__member_ref__descriptor)
+            name_member_area(*(ProtobufCMessage **)value, sitter);
     }
 }
 
@@ -185,7 +185,7 @@ Pb__Request *request_draw(struct caller **caller)
     request->version = input_one_in(32) ? request->version : SOCKET_VERSION;
     request->id = !input_one_in(8);
     if (sitter)
-        name_seat((ProtobufCMessage *)request->status, sitter);
+        name_member_area((ProtobufCMessage *)request->status, sitter);
     return request;
 }
 
@@ -225,7 +225,7 @@ void callers_inquire(void)
     inquiry.owner_case = input_one_in(2) ? PB__INQUIRY__OWNER_UID : PB__INQUIRY__OWNER__NOT_SET;
     inquiry.uid = users[0];
     inquiry.generation =
-        inquiry.topic == PB__TOPIC__TRACE && sitter_count ? sitters[0].board.facts.generation : 0;
+        inquiry.topic == PB__TOPIC__TRACE && sitter_count ? sitters[0].shm.facts.generation : 0;
     caller_ask(caller_get(CALLER_ROOT), PB__REQUEST__KIND_INQUIRE, &inquiry, -1);
     callers_listen();
 }
@@ -238,7 +238,7 @@ void callers_time_out(void)
 
     Pb__GiveUp give_up = PB__GIVE_UP__INIT;
     give_up.why = PB__STATUS__TIMEOUT;
-    name_seat(&give_up.base, sitter);
+    name_member_area(&give_up.base, sitter);
     caller_ask(sitter->caller, PB__REQUEST__KIND_GIVE_UP, &give_up, -1);
     callers_listen();
 }
@@ -248,13 +248,13 @@ void callers_shrink(void)
 {
     const struct sitter *chosen = sitter_choose();
     Pb__Shrink shrink = PB__SHRINK__INIT;
-    shrink.parent = &(Pb__Seat)PB__SEAT__INIT;
+    shrink.parent = &(Pb__MemberRef)PB__MEMBER_REF__INIT;
     shrink.timeout_ms = JOIN_TIMEOUT_MS;
 
     for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
         if (!sit_together(sitter, chosen))
             continue;
-        name_seat(&shrink.base, sitter);
+        name_member_area(&shrink.base, sitter);
         shrink.completed = sitter->posted;
         if (!input_one_in(4))
             caller_ask(sitter->caller, PB__REQUEST__KIND_SHRINK, &shrink, -1);

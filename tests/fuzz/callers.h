@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 #include "proto/socket/channel.h"
 #include "tests/fuzz/input.h"
 
@@ -19,7 +19,8 @@ struct caller {
     bool open;
     struct channel channel;
     int region;
-    int passed[8]; /* the first descriptors that replies brought: doorbells and the like, but no boards */
+    int passed[8]; /* the first descriptors that replies brought: doorbells and the like, but no shared
+                      segments */
     size_t passed_count;
 };
 
@@ -27,8 +28,8 @@ struct caller {
 struct sitter {
     struct caller *caller;
     uint32_t handle, member;
-    struct board board;
-    int board_fd;
+    struct group_shm shm;
+    int shm_fd;
     uint64_t posted;
 };
 
@@ -37,7 +38,7 @@ extern size_t sitter_count;
 
 static inline bool sit_together(const struct sitter *one, const struct sitter *other)
 {
-    return one->board.facts.generation == other->board.facts.generation;
+    return one->shm.facts.generation == other->shm.facts.generation;
 }
 
 /* Connects it if need be. Callers are dealt out over the nodes. */
@@ -61,7 +62,8 @@ void callers_listen(void);
 /* Of the input's choice. There may be no sitter. */
 struct caller *caller_choose(void);
 struct sitter *sitter_choose(void);
-/* A request that most often has the right version, and names one of its caller's seats if it names any. */
+/* A request that most often has the right version, and names one of its caller's member areas if it names
+ * any. */
 Pb__Request *request_draw(struct caller **caller);
 
 /* Operations. */

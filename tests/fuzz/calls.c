@@ -44,35 +44,35 @@ static place place_at(size_t offset)
     return ((place)REGION_ID << PLACE_OFFSET_BITS) + offset;
 }
 
-static void write_variety(const struct sitter *sitter, const struct call *call, struct variety *variety,
-                          bool on_board)
+static void write_vcoll_info(const struct sitter *sitter, const struct call *call,
+                             struct vcoll_info *vcoll_info, bool on_shm)
 {
-    const struct board *board = &sitter->board;
-    const uint32_t rank = board->members[sitter->member].rank, size = board->facts.size;
+    const struct group_shm *shm = &sitter->shm;
+    const uint32_t rank = shm->members[sitter->member].rank, size = shm->facts.size;
     const size_t table_at = (size_t)(sitter - sitters) * TABLE_BYTES;
     struct extent table[SIDES * RANKS_MAX];
 
-    *variety = (struct variety){.table = on_board ? PLACE_BOARD : place_at(table_at)};
+    *vcoll_info = (struct vcoll_info){.table = on_shm ? PLACE_SHM : place_at(table_at)};
     for (enum side side = INPUT; side < SIDES; side++) {
         uint64_t total = 0;
         for (uint32_t other = 0; other < size; total += table[side * size + other++].count)
             table[side * size + other] = (struct extent){total, block_count(call, rank, side, other)};
-        variety->totals[side] = signature_info(&call->signature)->sides[side].per_rank
-                                    ? total
-                                    : block_count(call, rank, side, rank);
+        vcoll_info->totals[side] = signature_info(&call->signature)->sides[side].per_rank
+                                       ? total
+                                       : block_count(call, rank, side, rank);
     }
 
     const size_t bytes = (size_t)SIDES * size * sizeof(*table);
-    if (on_board)
-        memcpy(board_seat(board, sitter->member)->tables[sitter->posted % 2], table, bytes);
+    if (on_shm)
+        memcpy(shm_member_area(shm, sitter->member)->tables[sitter->posted % 2], table, bytes);
     else if (sitter->caller->open)
         REQUIRE(pwrite(sitter->caller->region, table, bytes, (off_t)table_at) == (ssize_t)bytes);
 }
 
 enum manner {
-    MANNER_INPUT_ON_BOARD = 1 << INPUT,
-    MANNER_OUTPUT_ON_BOARD = 1 << OUTPUT,
-    MANNER_TABLE_ON_BOARD = 1 << 2,
+    MANNER_INPUT_ON_SHM = 1 << INPUT,
+    MANNER_OUTPUT_ON_SHM = 1 << OUTPUT,
+    MANNER_TABLE_ON_SHM = 1 << 2,
     MANNER_BLOCKS = 1 << 3,
     MANNER_SIGNALS = 1 << 4,
     MANNER_DECLINES = 1 << 5,
@@ -83,19 +83,19 @@ enum manner {
 
 static void post(struct sitter *sitter, const struct call *call, unsigned manner)
 {
-    struct slot *slot = board_slot(&sitter->board, sitter->member, ++sitter->posted);
-    struct progress *progress = &board_seat(&sitter->board, sitter->member)->progress;
+    struct slot *slot = shm_slot(&sitter->shm, sitter->member, ++sitter->posted);
+    struct progress *progress = &shm_member_area(&sitter->shm, sitter->member)->progress;
 
     slot->signature = call->signature;
     slot->time = (uint64_t)clock_now();
     slot->blocks = !!(manner & MANNER_BLOCKS);
     slot->signals = !!(manner & MANNER_SIGNALS);
     slot->declines = !!(manner & MANNER_DECLINES);
-    slot->summons = !(manner & MANNER_LENT);
+    slot->needs_daemon = !(manner & MANNER_LENT);
     for (enum side side = INPUT; side < SIDES; side++)
-        slot->places[side] = manner >> side & 1 ? PLACE_BOARD : place_at(BUFFERS_AT + side * BUFFER_BYTES);
+        slot->places[side] = manner >> side & 1 ? PLACE_SHM : place_at(BUFFERS_AT + side * BUFFER_BYTES);
     if (signature_info(&call->signature)->varied)
-        write_variety(sitter, call, &slot->variety, manner & MANNER_TABLE_ON_BOARD);
+        write_vcoll_info(sitter, call, &slot->vcoll_info, manner & MANNER_TABLE_ON_SHM);
 
     progress_begin(progress, sitter->posted, 0);
     for (enum mark mark = 0; mark < MARK_COUNT && !(manner & MANNER_LAGS); mark++)
@@ -109,7 +109,7 @@ void calls_post(void)
     if (!chosen)
         return;
 
-    const struct call call = draw_call(chosen->board.facts.size);
+    const struct call call = draw_call(chosen->shm.facts.size);
     const unsigned manner = input_below(input_one_in(4) ? MANNERS : MANNER_LENT);
     for (struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
         if (!sit_together(sitter, chosen))
@@ -127,7 +127,7 @@ void calls_post(void)
 void calls_ring(void)
 {
     for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
-        if (board_nap(&sitter->board))
+        if (shm_nap(&sitter->shm))
             caller_ring(sitter->caller, &sitter->handle, sizeof(sitter->handle));
 }
 
@@ -136,7 +136,7 @@ void calls_retire(void)
     const struct sitter *chosen = sitter_choose();
     for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
         if (sit_together(sitter, chosen))
-            board_seat(&sitter->board, sitter->member)->retired = sitter->posted;
+            shm_member_area(&sitter->shm, sitter->member)->retired = sitter->posted;
 }
 
 void calls_run(void)
@@ -160,11 +160,11 @@ void calls_check_service(uint32_t node)
     REQUIRE(sitters + sitter_count == own + LENGTH(inputs));
 
     for (uint32_t rank = 0; rank < LENGTH(inputs); rank++) {
-        board_slot(&own->board, own[rank].member, 1)->payload[0] = inputs[rank];
-        post(&own[rank], &call, MANNER_INPUT_ON_BOARD | MANNER_OUTPUT_ON_BOARD);
+        shm_slot(&own->shm, own[rank].member, 1)->payload[0] = inputs[rank];
+        post(&own[rank], &call, MANNER_INPUT_ON_SHM | MANNER_OUTPUT_ON_SHM);
     }
     calls_ring();
     fibers_settle();
-    const struct outcome *outcome = board_outcome(&own->board, 1);
+    const struct outcome *outcome = shm_outcome(&own->shm, 1);
     REQUIRE(outcome->call == 1 && outcome->agreed && outcome->payload[0] == inputs[0] + inputs[1]);
 }

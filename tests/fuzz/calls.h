@@ -8,7 +8,7 @@
 
 /* Writes a call of the input's choice for the members of one group, but for any that it leaves out. */
 void calls_post(void);
-/* Wakes the daemons for every board. */
+/* Wakes the daemons for every shared segment. */
 void calls_ring(void);
 /* Has the members of one group retire what they have posted. */
 void calls_retire(void);

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/wrap.h"
 
@@ -202,7 +202,7 @@ WRAP(int, sched_yield, void)
 
 /* These three return early, as they might for a signal, and their callers wait again. */
 
-WRAP(void, board_sleep, UNUSED const struct board *board, UNUSED uint32_t ticket, UNUSED int64_t longest)
+WRAP(void, shm_sleep, UNUSED const struct group_shm *shm, UNUSED uint32_t ticket, UNUSED int64_t longest)
 {
     end_turn(false);
 }

@@ -1,4 +1,5 @@
-/* Whatever members write on their boards and in their regions, before a call and in the middle of one. */
+/* Whatever members write on their shared segments and in their regions, before a call and in the middle of
+ * one. */
 #include "daemon/engine/op/runner.h"
 #include "daemon/resource/region.h"
 #include "tests/fuzz/calls.h"
@@ -48,27 +49,27 @@ struct patch {
 /* Of the latest call, or of one near it. */
 static struct patch choose_patch(const struct sitter *sitter)
 {
-    const struct board *board = &sitter->board;
+    const struct group_shm *shm = &sitter->shm;
     const uint64_t call = sitter->posted + (input_one_in(4) ? input_below(4) - UINT64_C(2) : 0);
-    struct seat *seat = board_seat(board, sitter->member);
-    struct slot *slot = board_slot(board, sitter->member, call);
-    uint8_t *tail = (uint8_t *)board_seat(board, board->facts.members);
+    struct member_area *member_area = shm_member_area(shm, sitter->member);
+    struct slot *slot = shm_slot(shm, sitter->member, call);
+    uint8_t *tail = (uint8_t *)shm_member_area(shm, shm->facts.members);
 
     const struct patch patches[] = {
-        {slot, offsetof(struct slot, variety) + sizeof(slot->variety)},
+        {slot, offsetof(struct slot, vcoll_info) + sizeof(slot->vcoll_info)},
         {&slot->signature, sizeof(slot->signature)},
         {slot->places, sizeof(slot->places)},
-        {&slot->variety, sizeof(slot->variety)},
-        {seat->tables[call % 2], (size_t)SIDES * board->facts.size * sizeof(struct extent)},
-        {&seat->progress, offsetof(struct progress, fragments) + sizeof(uint64_t)},
-        {&seat->retired, sizeof(seat->retired)},
-        {seat, offsetof(struct seat, progress)},
-        {&seat->ledger, sizeof(seat->ledger)},
-        {&seat->diary, offsetof(struct diary, entries[2])},
-        {&board->shared->progress, sizeof(struct progress)},
-        {board_outcome(board, call), sizeof(struct outcome)},
-        {board->shared, offsetof(struct board_layout, outcomes)},
-        {tail, (size_t)((uint8_t *)board->shared + board->bytes - tail)},
+        {&slot->vcoll_info, sizeof(slot->vcoll_info)},
+        {member_area->tables[call % 2], (size_t)SIDES * shm->facts.size * sizeof(struct extent)},
+        {&member_area->progress, offsetof(struct progress, fragments) + sizeof(uint64_t)},
+        {&member_area->retired, sizeof(member_area->retired)},
+        {member_area, offsetof(struct member_area, progress)},
+        {&member_area->call_stats, sizeof(member_area->call_stats)},
+        {&member_area->trace_ring, offsetof(struct trace_ring, entries[2])},
+        {&shm->shared->progress, sizeof(struct progress)},
+        {shm_outcome(shm, call), sizeof(struct outcome)},
+        {shm->shared, offsetof(struct shm_layout, outcomes)},
+        {tail, (size_t)((uint8_t *)shm->shared + shm->bytes - tail)},
     };
     return INPUT_AMONG(patches);
 }
@@ -93,10 +94,10 @@ static void scribble_alike(void)
     if (!liar)
         return;
 
-    struct signature *told = &board_slot(&liar->board, liar->member, liar->posted)->signature;
+    struct signature *told = &shm_slot(&liar->shm, liar->member, liar->posted)->signature;
     input_scribble(told, sizeof(*told));
-    for (uint32_t member = 0; member < liar->board.facts.members; member++)
-        board_slot(&liar->board, member, liar->posted)->signature = *told;
+    for (uint32_t member = 0; member < liar->shm.facts.members; member++)
+        shm_slot(&liar->shm, member, liar->posted)->signature = *told;
 }
 
 static void scribble_on_region(void)
@@ -108,7 +109,7 @@ static void scribble_on_region(void)
 
     const off_t at = (sitter - sitters) * (off_t)sizeof(table);
     REQUIRE(pread(sitter->caller->region, table, sizeof(table), at) == sizeof(table));
-    input_scribble(table, (size_t)SIDES * sitter->board.facts.size * sizeof(struct extent));
+    input_scribble(table, (size_t)SIDES * sitter->shm.facts.size * sizeof(struct extent));
     REQUIRE(pwrite(sitter->caller->region, table, sizeof(table), at) == sizeof(table));
 }
 
@@ -119,9 +120,9 @@ static void move_to_edge(void)
     if (!sitter)
         return;
 
-    struct slot *slot = board_slot(&sitter->board, sitter->member, sitter->posted);
+    struct slot *slot = shm_slot(&sitter->shm, sitter->member, sitter->posted);
     const uint64_t bytes = slot->signature.count * types[slot->signature.type % TYPE_COUNT].size;
-    const uint64_t blocks = input_one_in(2) ? sitter->board.facts.size : 1;
+    const uint64_t blocks = input_one_in(2) ? sitter->shm.facts.size : 1;
     const place end = ((place)REGION_ID << PLACE_OFFSET_BITS) + REGION_BYTES;
     const enum side side = input_below(SIDES);
     slot->places[side] = end - blocks * bytes + input_below(3) - 1;
@@ -146,7 +147,7 @@ static void post_and_scribble(void)
     run();
 }
 
-/* Has the main thread read the boards: every request that has no arguments, and an inquiry. */
+/* Has the main thread read the shared segments: every request that has no arguments, and an inquiry. */
 static void inspect(void)
 {
     const ProtobufCMessageDescriptor *type = &pb__request__descriptor;

@@ -61,10 +61,10 @@ static void edit_bytes(struct datagram *datagram)
         edit_header(datagram->bytes);
     else if (part < 4)
         input_scribble(datagram->bytes, datagram->header_bytes);
-    else if (part < 6 || datagram->payload_bytes < sizeof(struct ballot))
-        input_scribble(payload, MIN(datagram->payload_bytes, sizeof(struct ballot)));
+    else if (part < 6 || datagram->payload_bytes < sizeof(struct agreement_msg))
+        input_scribble(payload, MIN(datagram->payload_bytes, sizeof(struct agreement_msg)));
     else if (part < 8)
-        input_scribble(payload + offsetof(struct ballot, tally), sizeof(struct tally));
+        input_scribble(payload + offsetof(struct agreement_msg, vcoll_totals), sizeof(struct vcoll_totals));
     else if (part == 8)
         datagram->payload_bytes = input_number() % (datagram->payload_bytes + 1);
     else
@@ -164,12 +164,12 @@ static void replay(void)
 
 static void forge_data(endpoint_handle to)
 {
-    static const uint8_t zeros[RIDING_BYTES_MAX];
+    static const uint8_t zeros[PIGGYBACK_BYTES_MAX];
     const size_t bytes = input_number() % sizeof(zeros);
     const struct sitter *sitter = sitter_choose();
     struct header header = {.total = (uint32_t)bytes};
 
-    header.generation = sitter ? sitter->board.facts.generation : 0;
+    header.generation = sitter ? sitter->shm.facts.generation : 0;
     header.call = (sitter ? sitter->posted : 0) + input_below(3);
     header.segment = (uint32_t)input_number();
     header.segment |= input_one_in(2) ? SEGMENT_AGREEMENT : 0;
@@ -221,7 +221,7 @@ static void impersonate(void)
     memcpy(theirs.bytes, end->hello->bytes, theirs.length);
 
     uint8_t proof[PROOF_BYTES];
-    hello_prove(&own, &theirs, world_daemon(0)->runtime.roll->self.key, proof);
+    hello_prove(&own, &theirs, world_daemon(0)->runtime.node_table->self.key, proof);
     proof[0] ^= input_one_in(8);
     deliver(end->other, &(struct packet){.payload = proof, .payload_bytes = sizeof(proof)}, false);
     forge_for(end->other);
@@ -239,18 +239,18 @@ static void break_something(void)
     callers_listen();
 }
 
-/* So that there are reports and drills to change. */
+/* So that there are reports and trials to change. */
 static void tune(void)
 {
     struct caller *root = caller_get(CALLER_ROOT);
     caller_ask(root, PB__REQUEST__KIND_TUNE, &(Pb__TuneQuery)PB__TUNE_QUERY__INIT, -1);
     callers_listen();
 
-    Pb__DrillQuery drill = PB__DRILL_QUERY__INIT;
-    drill.collective = input_below(COLLECTIVE_COUNT);
-    drill.size = KIB;
-    drill.tuning = (Pb__Tuning *)&world_daemon(0)->runtime.roll->config->tuning;
-    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_FORECAST : PB__REQUEST__KIND_DRILL, &drill, -1);
+    Pb__TrialQuery trial = PB__TRIAL_QUERY__INIT;
+    trial.collective = input_below(COLLECTIVE_COUNT);
+    trial.size = KIB;
+    trial.tuning = (Pb__Tuning *)&world_daemon(0)->runtime.node_table->config->tuning;
+    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_FORECAST : PB__REQUEST__KIND_TRIAL, &trial, -1);
     callers_listen();
 }
 

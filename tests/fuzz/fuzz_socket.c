@@ -44,16 +44,16 @@ static int copy_doorbell(const struct caller *caller)
     return caller->passed_count ? dup(caller->passed[0]) : -1;
 }
 
-static int copy_board(UNUSED const struct caller *caller)
+static int copy_shm(UNUSED const struct caller *caller)
 {
     const struct sitter *sitter = sitter_choose();
-    return sitter ? dup(sitter->board_fd) : -1;
+    return sitter ? dup(sitter->shm_fd) : -1;
 }
 
 static int draw_descriptor(const struct caller *caller)
 {
     static int (*const makers[])(const struct caller *) = {
-        make_sealed, make_unsealed, make_unwritable, make_counter, copy_socket, copy_doorbell, copy_board,
+        make_sealed, make_unsealed, make_unwritable, make_counter, copy_socket, copy_doorbell, copy_shm,
     };
     return INPUT_AMONG(makers)(caller);
 }

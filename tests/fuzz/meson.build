@@ -23,7 +23,7 @@ fuzz_world = static_library(
   build_by_default: false,
 )
 world_wraps = [
-  'board_sleep',
+  'shm_sleep',
   'devices_find',
   'getsockopt',
   'mmap64',

@@ -20,7 +20,7 @@ struct ucp_mem {
 struct sending {
     struct sending *prev, *next;
     endpoint_handle from;
-    struct parcel *parcel;
+    struct send_request *send_request;
 };
 
 struct worker {
@@ -33,7 +33,7 @@ struct worker {
 
     struct sending *outgoing; /* read only at the next progress, as UCX may */
     struct datagram *incoming;
-    struct incident *incidents;
+    struct worker_event *worker_events;
     struct ucp_mem *registered;
 };
 
@@ -49,12 +49,12 @@ static void wake(struct worker *worker)
     worker->armed = false;
 }
 
-static struct incident *record(struct worker *worker, struct incident incident, size_t bytes)
+static struct worker_event *record(struct worker *worker, struct worker_event worker_event, size_t bytes)
 {
-    struct incident *kept = malloc(sizeof(*kept) + bytes);
+    struct worker_event *kept = malloc(sizeof(*kept) + bytes);
     REQUIRE(kept);
-    *kept = incident;
-    DL_APPEND(worker->incidents, kept);
+    *kept = worker_event;
+    DL_APPEND(worker->worker_events, kept);
     wake(worker);
     return kept;
 }
@@ -62,7 +62,8 @@ static struct incident *record(struct worker *worker, struct incident incident, 
 void network_fail(endpoint_handle end)
 {
     if (end && end->worker && !end->closed)
-        record(end->worker, (struct incident){.kind = INCIDENT_FAILURE, end, .failure = "it was cut"}, 0);
+        record(end->worker, (struct worker_event){.kind = WORKER_EVENT_FAILURE, end, .failure = "it was cut"},
+               0);
 }
 
 struct datagram *datagram_new(endpoint_handle to, const struct packet *packet)
@@ -113,40 +114,40 @@ static void receive(struct worker *worker, const struct datagram *datagram)
         return;
 
     const size_t bytes = packet.header_bytes + packet.payload_bytes;
-    struct incident *incident =
-        record(worker, (struct incident){.kind = INCIDENT_PACKET, datagram->to}, bytes);
-    packet.header = memcpy(incident->bytes, datagram->bytes, bytes);
-    packet.payload = incident->bytes + packet.header_bytes;
-    incident->packet = packet;
+    struct worker_event *worker_event =
+        record(worker, (struct worker_event){.kind = WORKER_EVENT_PACKET, datagram->to}, bytes);
+    packet.header = memcpy(worker_event->bytes, datagram->bytes, bytes);
+    packet.payload = worker_event->bytes + packet.header_bytes;
+    worker_event->packet = packet;
 }
 
 /* As RDMA does, this refuses what is not registered. */
-static bool access_memory(const struct worker *peer, const struct parcel *parcel)
+static bool access_memory(const struct worker *peer, const struct send_request *send_request)
 {
-    const size_t bytes = parcel->packet.payload_bytes;
+    const size_t bytes = send_request->packet.payload_bytes;
 
     for (const struct ucp_mem *memory = peer ? peer->registered : NULL; memory; memory = memory->next) {
-        const uint64_t offset = parcel->remote_address - memory->base;
+        const uint64_t offset = send_request->remote_address - memory->base;
         if (offset > memory->bytes || bytes > memory->bytes - offset)
             continue;
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        void *remote = (void *)parcel->remote_address, *local = (void *)parcel->packet.payload;
-        const bool put = parcel->carriage == CARRIAGE_PUT;
+        void *remote = (void *)send_request->remote_address, *local = (void *)send_request->packet.payload;
+        const bool put = send_request->send_mode == SEND_MODE_PUT;
         memmove(put ? remote : local, put ? local : remote, bytes);
         return true;
     }
     return false;
 }
 
-static bool carry(endpoint_handle from, const struct parcel *parcel)
+static bool carry(endpoint_handle from, const struct send_request *send_request)
 {
     if (!from->other || from->other->closed)
         return false;
-    if (parcel->carriage >= CARRIAGE_PUT)
-        return access_memory(from->other->worker, parcel);
+    if (send_request->send_mode >= SEND_MODE_PUT)
+        return access_memory(from->other->worker, send_request);
 
-    struct datagram *datagram = datagram_new(from->other, &parcel->packet);
-    datagram->offered = parcel->carriage == CARRIAGE_RENDEZVOUS;
+    struct datagram *datagram = datagram_new(from->other, &send_request->packet);
+    datagram->offered = send_request->send_mode == SEND_MODE_RENDEZVOUS;
     tap(datagram);
     return true;
 }
@@ -156,7 +157,7 @@ static void finish(struct worker *worker, struct sending *sending, bool carried)
     DL_DELETE(worker->outgoing, sending);
     if (!carried)
         network_fail(sending->from);
-    sending->parcel->done(sending->parcel, carried);
+    sending->send_request->done(sending->send_request, carried);
     free(sending);
 }
 
@@ -164,7 +165,7 @@ bool worker_progress(struct worker *worker)
 {
     const bool moved = worker->outgoing || worker->incoming;
     while (worker->outgoing)
-        finish(worker, worker->outgoing, carry(worker->outgoing->from, worker->outgoing->parcel));
+        finish(worker, worker->outgoing, carry(worker->outgoing->from, worker->outgoing->send_request));
 
     struct datagram *all = TAKE(worker->incoming), *datagram, *next;
     DL_FOREACH_SAFE(all, datagram, next) {
@@ -174,27 +175,27 @@ bool worker_progress(struct worker *worker)
     return moved;
 }
 
-void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel)
+void worker_send(struct worker *worker, endpoint_handle to, struct send_request *send_request)
 {
     struct sending *sending = malloc(sizeof(*sending));
     REQUIRE(sending && !to->closed && to->worker == worker);
-    *sending = (struct sending){.from = to, .parcel = parcel};
+    *sending = (struct sending){.from = to, .send_request = send_request};
     DL_APPEND(worker->outgoing, sending);
     wake(worker);
 }
 
 void worker_fetch(UNUSED struct worker *worker, UNUSED endpoint_handle from, void *offer,
-                  struct parcel *parcel)
+                  struct send_request *send_request)
 {
-    memcpy((void *)parcel->packet.payload, offer, parcel->packet.payload_bytes);
-    parcel->done(parcel, true);
+    memcpy((void *)send_request->packet.payload, offer, send_request->packet.payload_bytes);
+    send_request->done(send_request, true);
 }
 
-struct incident *worker_take_incident(struct worker *worker)
+struct worker_event *worker_take_worker_event(struct worker *worker)
 {
-    struct incident *oldest = worker->incidents;
+    struct worker_event *oldest = worker->worker_events;
     if (oldest)
-        DL_DELETE(worker->incidents, oldest);
+        DL_DELETE(worker->worker_events, oldest);
     return oldest;
 }
 
@@ -202,7 +203,7 @@ bool worker_arm(struct worker *worker)
 {
     if (!worker->armed)
         eventfd_read(worker->fd, &(eventfd_t){0});
-    worker->armed = !worker->outgoing && !worker->incoming && !worker->incidents;
+    worker->armed = !worker->outgoing && !worker->incoming && !worker->worker_events;
     return worker->armed;
 }
 
@@ -235,11 +236,11 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     }
     end->other = &ends[end_count++];
     *end->other = (struct ucp_ep){listener, end, .service = address->port <= NODES};
-    record(listener, (struct incident){.kind = INCIDENT_CALLER, end->other}, 0);
+    record(listener, (struct worker_event){.kind = WORKER_EVENT_CALLER, end->other}, 0);
     return end;
 }
 
-endpoint_handle worker_accept(UNUSED struct worker *worker, const struct incident *caller,
+endpoint_handle worker_accept(UNUSED struct worker *worker, const struct worker_event *caller,
                               UNUSED const char **failure)
 {
     return caller->endpoint;
@@ -276,11 +277,11 @@ void worker_close(struct worker *worker, endpoint_handle endpoint)
         if (sending->from == endpoint)
             finish(worker, sending, false);
 
-    struct incident *incident, *next;
-    DL_FOREACH_SAFE(worker->incidents, incident, next) {
-        if (incident->endpoint == endpoint) {
-            DL_DELETE(worker->incidents, incident);
-            free(incident);
+    struct worker_event *worker_event, *next;
+    DL_FOREACH_SAFE(worker->worker_events, worker_event, next) {
+        if (worker_event->endpoint == endpoint) {
+            DL_DELETE(worker->worker_events, worker_event);
+            free(worker_event);
         }
     }
 }

@@ -6,16 +6,16 @@
 #include "daemon/transport/ports/guards.h"
 #include "daemon/transport/ports/outbound.h"
 #include "daemon/transport/ucp/worker.h"
-#include "daemon/util/discard.h"
+#include "daemon/util/async_close.h"
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/wrap.h"
 
-int discard_start(void)
+int async_close_start(void)
 {
     return 0;
 }
 
-void discard(int fd)
+void async_close(int fd)
 {
     REQUIRE(fd < 0 || close(fd) == 0);
 }
@@ -66,18 +66,18 @@ int worker_find_ports(UNUSED struct address *address, UNUSED uint16_t last_port,
     return 0;
 }
 
-static void release_parcel(struct parcel *parcel, UNUSED bool sent)
+static void release_send_request(struct send_request *send_request, UNUSED bool sent)
 {
-    free(parcel);
+    free(send_request);
 }
 
-struct parcel *parcel_new(size_t payload_bytes)
+struct send_request *send_request_new(size_t payload_bytes)
 {
-    struct parcel *parcel = calloc(1, sizeof(*parcel) + payload_bytes);
-    REQUIRE(parcel);
-    parcel->packet = (struct packet){.payload = parcel + 1, .payload_bytes = payload_bytes};
-    parcel->done = release_parcel;
-    return parcel;
+    struct send_request *send_request = calloc(1, sizeof(*send_request) + payload_bytes);
+    REQUIRE(send_request);
+    send_request->packet = (struct packet){.payload = send_request + 1, .payload_bytes = payload_bytes};
+    send_request->done = release_send_request;
+    return send_request;
 }
 
 WRAP(int, sd_notify, UNUSED int unset_environment, UNUSED const char *state)

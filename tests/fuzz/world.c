@@ -19,7 +19,7 @@
 #include "tests/fuzz/wrap.h"
 
 static struct host {
-    struct roll roll;
+    struct node_table node_table;
     pthread_t thread;
     struct daemon *daemon;
     int signals;
@@ -79,14 +79,14 @@ const char *listener_path(UNUSED const struct listener *listener)
 
 static void *serve(void *host)
 {
-    REQUIRE(daemon_run(&((struct host *)host)->roll, NULL) == 0);
+    REQUIRE(daemon_run(&((struct host *)host)->node_table, NULL) == 0);
     return NULL;
 }
 
 static void start(uint32_t node)
 {
     starting = &hosts[node];
-    REQUIRE(roll_open(&starting->roll, config, node_names[node]) == 0);
+    REQUIRE(node_table_open(&starting->node_table, config, node_names[node]) == 0);
     starting->thread = fiber_start(serve, starting);
     fibers_run(1);
 }
@@ -95,7 +95,7 @@ static void stop(uint32_t node)
 {
     eventfd_write(hosts[node].signals, 1);
     fiber_join(hosts[node].thread);
-    roll_close(&hosts[node].roll);
+    node_table_close(&hosts[node].node_table);
 }
 
 static size_t count_descriptors(void)
@@ -122,7 +122,7 @@ void world_open(uint32_t nodes)
 
 static void check_nothing_kept(const struct daemon *daemon)
 {
-    REQUIRE(!daemon->clients.list && !daemon->joins.lobbies && !daemon->joins.gatherings &&
+    REQUIRE(!daemon->clients.list && !daemon->joins.local_joins && !daemon->joins.join_tables &&
             !daemon->groups.by_generation);
     for (const struct account *account = daemon->runtime.accounts.by_uid; account; account = account->hh.next)
         for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
@@ -139,7 +139,7 @@ void world_close(void)
     callers_close();
     fibers_pass(SECOND);
 
-    /* A peer can keep a group waiting, and a drill running, for as long as it likes. */
+    /* A peer can keep a group waiting, and a trial running, for as long as it likes. */
     if (host_count == 1)
         check_nothing_kept(hosts->daemon);
 

@@ -1,5 +1,5 @@
 /* Groups too large for buffers of blocks to pass through the windows. Their ranks are threads. */
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 #include "tests/harness/sample.h"
 
 #define PROCESSES 3

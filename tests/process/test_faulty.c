@@ -160,7 +160,7 @@ TEST(a_lingering_socket_inside_a_passed_one_keeps_no_other_descriptor_open)
 static void claim_calls_and_exit(struct rank *rank)
 {
     if (rank->rank == 0) {
-        board_seat(&rank->group->board, 0)->retired = 1000;
+        shm_member_area(&rank->group->shm, 0)->retired = 1000;
         _exit(0);
     }
     CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST && last_error_names(rank->job, 0));
@@ -171,18 +171,18 @@ TEST(a_rank_cannot_claim_calls_that_it_never_made)
     run_job("01", true, claim_calls_and_exit, NULL);
 }
 
-static void write_below_the_board(struct rank *rank)
+static void write_below_the_shm(struct rank *rank)
 {
     /* If nothing guards the page below, it may become any buffer's. */
-    char *below = (char *)rank->group->board.shared - getpagesize();
+    char *below = (char *)rank->group->shm.shared - getpagesize();
     CHECK(mmap(below, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED);
     CLEANUP(close) const int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
     CHECK(syscall(SYS_read, zeros, below, 1) < 0 && errno == EFAULT);
 }
 
-TEST(an_overrun_cannot_run_on_into_the_board)
+TEST(an_overrun_cannot_run_on_into_the_shm)
 {
-    run_job("0", true, write_below_the_board, NULL);
+    run_job("0", true, write_below_the_shm, NULL);
 }
 
 static void join_or_hear_why_not(struct rank *rank)
@@ -218,7 +218,7 @@ int main(void)
         CLUSTER_TEST(a_descriptor_that_blocks_its_close_stalls_neither_thread),
         CLUSTER_TEST(a_lingering_socket_inside_a_passed_one_keeps_no_other_descriptor_open),
         CLUSTER_TEST(a_rank_cannot_claim_calls_that_it_never_made),
-        CLUSTER_TEST(an_overrun_cannot_run_on_into_the_board),
+        CLUSTER_TEST(an_overrun_cannot_run_on_into_the_shm),
         CLUSTER_TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* Inquiries from clients that do not behave like collctl, and about boards that hold nonsense. */
+/* Inquiries from clients that do not behave like collctl, and about shared segments that hold nonsense. */
 #include <signal.h>
 
 #include "client/lib/op/group.h"
@@ -59,19 +59,19 @@ TEST(a_client_gets_one_inquiry_at_a_time_and_may_hang_up_on_it)
 /* With no ring of the doorbell, only an inquiry reads these. */
 static void scribble_posts(struct rank *rank)
 {
-    const struct board *board = &rank->group->board;
+    const struct group_shm *shm = &rank->group->shm;
     for (uint64_t call = 1; rank->rank == 0 && call <= 256; call++) {
-        struct slot *slot = board_slot(board, 0, call);
+        struct slot *slot = shm_slot(shm, 0, call);
         memset(slot, (int)call, sizeof(*slot));
         slot->signature.fault &= 1;
         slot->call = call;
     }
-    board_seat(board, 0)->lateness = UINT64_MAX;
+    shm_member_area(shm, 0)->lateness = UINT64_MAX;
     rank->job->count++;
     job_await(rank->job, 3);
 }
 
-TEST(garbage_on_a_board_is_shown_as_bad_calls_of_a_possible_age)
+TEST(garbage_on_a_shm_is_shown_as_bad_calls_of_a_possible_age)
 {
     struct channel channel;
     cluster_start((struct cluster_options){.nodes = 1});
@@ -102,7 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_senseless_inquiry_is_refused),
         CLUSTER_TEST(a_client_gets_one_inquiry_at_a_time_and_may_hang_up_on_it),
-        CLUSTER_TEST(garbage_on_a_board_is_shown_as_bad_calls_of_a_possible_age),
+        CLUSTER_TEST(garbage_on_a_shm_is_shown_as_bad_calls_of_a_possible_age),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,9 +1,10 @@
-/* Members that write nonsense on their board harm only their own group. $SEED and $ROUNDS vary the nonsense.
+/* Members that write nonsense on their shared segment harm only their own group. $SEED and $ROUNDS vary the
+ * nonsense.
  */
 #include <sys/mman.h>
 
 #include "proto/base/memfd.h"
-#include "proto/board/board.h"
+#include "proto/shm/group_shm.h"
 #include "tests/harness/reference.h"
 #include "tests/harness/sample.h"
 
@@ -19,22 +20,22 @@
 struct scribbler {
     const struct rank *rank;
     struct channel channel;
-    struct board board;
+    struct group_shm shm;
     int doorbell;
     uint32_t handle, member;
     struct extent *region;
     uint64_t state;
 };
 
-/* A post, before it goes on the board. */
-struct draft {
+/* A post, before it goes on the shared segment. */
+struct formation_buffer {
     struct slot slot;
     struct extent table[SIDES * RANKS_MAX];
 };
 
 static void scribbler_join(struct scribbler *self)
 {
-    CLEANUP(close) int board_fd = -1, sealed = memfd_sealed("sealed", REGION_BYTES);
+    CLEANUP(close) int shm_fd = -1, sealed = memfd_sealed("sealed", REGION_BYTES);
     Pb__Region region = PB__REGION__INIT;
     region.id = 1;
     Pb__Join join = PB__JOIN__INIT;
@@ -49,8 +50,8 @@ static void scribbler_join(struct scribbler *self)
     node_connect(0, &self->channel);
     CHECK(!channel_request(&self->channel, PB__REQUEST__KIND_ATTACH, NULL, -1, &self->doorbell));
     CHECK(!channel_request(&self->channel, PB__REQUEST__KIND_ADD_REGION, &region, sealed, NULL));
-    CLEANUP(message_free) Pb__Reply *reply = channel_ask(&self->channel, &request, -1, &board_fd);
-    CHECK(reply && !reply->result && board_open(&self->board, board_fd) == 0);
+    CLEANUP(message_free) Pb__Reply *reply = channel_ask(&self->channel, &request, -1, &shm_fd);
+    CHECK(reply && !reply->result && shm_attach(&self->shm, shm_fd) == 0);
     self->handle = reply->joined->handle;
     self->member = reply->joined->member;
     self->region = mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, sealed, 0);
@@ -68,28 +69,29 @@ static struct recipe draw_recipe(const struct rank *rank, uint64_t *state)
 }
 
 /* What the library might have posted for it. */
-static struct draft draft_of(struct scribbler *self, struct recipe recipe, bool on_board)
+static struct formation_buffer formation_buffer_of(struct scribbler *self, struct recipe recipe, bool on_shm)
 {
     const struct rank *rank = self->rank;
     const struct function_info *info = &functions[recipe.function];
     CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, false);
-    struct draft draft = {.slot.summons = !on_board};
+    struct formation_buffer formation_buffer = {.slot.needs_daemon = !on_shm};
 
-    draft.slot.signature = signature_make(
+    formation_buffer.slot.signature = signature_make(
         collective_find(info->name), function_has_data(recipe.function) && !info->varies ? recipe.count : 0,
         function_has_data(recipe.function) ? TYPE_UINT32 : 0, OP_SUM,
         function_has_root(recipe.function) ? recipe.root : 0, (uint32_t)rank->size);
     for (enum side side = INPUT; side < SIDES; side++) {
         const struct sample_end *end = &sample->ends[side == INPUT ? SRC : DST];
         for (int block = 0; block < end->blocks; block++) {
-            draft.table[side * rank->size + block] = (struct extent){end->offsets[block], end->counts[block]};
-            draft.slot.variety.totals[side] += end->counts[block];
+            formation_buffer.table[side * rank->size + block] =
+                (struct extent){end->offsets[block], end->counts[block]};
+            formation_buffer.slot.vcoll_info.totals[side] += end->counts[block];
         }
-        if (!on_board && random_below(&self->state, 3))
-            draft.slot.places[side] = REGION + 4 * KIB + side * REGION_BYTES / 2;
+        if (!on_shm && random_below(&self->state, 3))
+            formation_buffer.slot.places[side] = REGION + 4 * KIB + side * REGION_BYTES / 2;
     }
-    draft.slot.variety.table = !on_board && random_below(&self->state, 2) ? REGION : PLACE_BOARD;
-    return draft;
+    formation_buffer.slot.vcoll_info.table = !on_shm && random_below(&self->state, 2) ? REGION : PLACE_SHM;
+    return formation_buffer;
 }
 
 /* Near what it was, or near an edge. None is both within the limit and so large that a call would not end. */
@@ -116,8 +118,12 @@ static place draw_place(uint64_t *state)
 {
     const uint64_t bits = random_next(state);
     const place places[] = {
-        PLACE_BOARD,           REGION + bits % REGION_BYTES, REGION + REGION_BYTES - bits % 200,
-        2 * REGION - bits % 9, bits % REGION_BYTES,          bits,
+        PLACE_SHM,
+        REGION + bits % REGION_BYTES,
+        REGION + REGION_BYTES - bits % 200,
+        2 * REGION - bits % 9,
+        bits % REGION_BYTES,
+        bits,
     };
     return places[random_below(state, LENGTH(places))];
 }
@@ -135,14 +141,14 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
     const size_t size = (size_t)self->rank->size, own = (size_t)self->rank->rank;
     const enum side side = random_below(state, SIDES);
     struct extent *extent = &table[random_below(state, SIDES * size)];
-    uint64_t *const numbers[] = {&extent->offset, &extent->count, &slot->variety.totals[side],
-                                 &slot->variety.checksum};
+    uint64_t *const numbers[] = {&extent->offset, &extent->count, &slot->vcoll_info.totals[side],
+                                 &slot->vcoll_info.checksum};
     const size_t choice = random_below(state, LENGTH(numbers) + 6);
 
     if (choice < LENGTH(numbers))
         *numbers[choice] = draw_number(*numbers[choice], state);
     else if (choice < LENGTH(numbers) + 2)
-        *(random_below(state, 3) ? &slot->places[side] : &slot->variety.table) = draw_place(state);
+        *(random_below(state, 3) ? &slot->places[side] : &slot->vcoll_info.table) = draw_place(state);
     else if (choice == LENGTH(numbers) + 2)
         spoil_signature(&slot->signature, state);
     else if (choice == LENGTH(numbers) + 3 && side == INPUT)
@@ -150,59 +156,63 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
     else if (choice == LENGTH(numbers) + 3)
         slot->declines = random_next(state) & 1;
     else /* No other rank can contradict it on what it sends to itself. */
-        slot->variety.totals[INPUT] = slot->variety.totals[OUTPUT] = table[own].count =
+        slot->vcoll_info.totals[INPUT] = slot->vcoll_info.totals[OUTPUT] = table[own].count =
             table[size + own].count = draw_number(table[own].count, state);
 }
 
 /* Its marks say that it has given and taken everything, so the daemon never waits for it. */
-static void post(const struct scribbler *self, uint64_t call, const struct draft *draft)
+static void post(const struct scribbler *self, uint64_t call, const struct formation_buffer *formation_buffer)
 {
-    struct seat *seat = board_seat(&self->board, self->member);
-    struct slot *slot = board_slot(&self->board, self->member, call);
+    struct member_area *member_area = shm_member_area(&self->shm, self->member);
+    struct slot *slot = shm_slot(&self->shm, self->member, call);
 
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
-        seat->progress.marks[mark] = UINT64_MAX;
-    seat->progress.call = call;
-    memcpy(seat->tables[call % 2], draft->table, sizeof(draft->table));
-    memcpy(self->region, draft->table, sizeof(draft->table));
-    memcpy(&slot->signature, &draft->slot.signature, sizeof(*slot) - offsetof(struct slot, signature));
+        member_area->progress.marks[mark] = UINT64_MAX;
+    member_area->progress.call = call;
+    memcpy(member_area->tables[call % 2], formation_buffer->table, sizeof(formation_buffer->table));
+    memcpy(self->region, formation_buffer->table, sizeof(formation_buffer->table));
+    memcpy(&slot->signature, &formation_buffer->slot.signature,
+           sizeof(*slot) - offsetof(struct slot, signature));
     store_release(&slot->call, call);
     CHECK(write(self->doorbell, &self->handle, sizeof(self->handle)) == sizeof(self->handle));
 }
 
-static bool is_over(const struct board *board, uint64_t call)
+static bool is_over(const struct group_shm *shm, uint64_t call)
 {
-    return board_first_absent(board, call, 0) == board->facts.members &&
-           (!board_needs_daemon(board, call) || load_acquire(&board_outcome(board, call)->call) == call);
+    return shm_first_absent(shm, call, 0) == shm->facts.members &&
+           (!shm_needs_daemon(shm, call) || load_acquire(&shm_outcome(shm, call)->call) == call);
 }
 
 /* Returns whether the daemon ran it. Now and then the post goes on changing under the daemon's eyes. */
-static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe, bool on_board)
+static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe, bool on_shm)
 {
-    const struct board *board = &self->board;
-    struct draft draft = draft_of(self, recipe, on_board);
-    if (random_below(&self->state, board->facts.members) == 0)
+    const struct group_shm *shm = &self->shm;
+    struct formation_buffer formation_buffer = formation_buffer_of(self, recipe, on_shm);
+    if (random_below(&self->state, shm->facts.members) == 0)
         for (size_t slips = random_below(&self->state, 4); slips > 0; slips--)
-            spoil(self, &draft.slot, draft.table);
-    post(self, call, &draft);
+            spoil(self, &formation_buffer.slot, formation_buffer.table);
+    post(self, call, &formation_buffer);
 
-    const bool restless = !on_board && random_below(&self->state, 8 * (size_t)board->facts.members) == 0;
+    const bool restless = !on_shm && random_below(&self->state, 8 * (size_t)shm->facts.members) == 0;
     for (int i = 0; i < 10 && restless && !usleep(10); i++)
-        spoil(self, board_slot(board, self->member, call),
-              draft.slot.variety.table ? self->region : board_seat(board, self->member)->tables[call % 2]);
+        spoil(self, shm_slot(shm, self->member, call),
+              formation_buffer.slot.vcoll_info.table ? self->region
+                                                     : shm_member_area(shm, self->member)->tables[call % 2]);
 
-    for (const int64_t until = clock_now() + PATIENCE / 4; !is_over(board, call); usleep(100))
-        CHECK(clock_now() < until && !board_is_broken(board, call));
-    return board_outcome(board, call)->call == call && board_outcome(board, call)->agreed;
+    for (const int64_t until = clock_now() + PATIENCE / 4; !is_over(shm, call); usleep(100))
+        CHECK(clock_now() < until && !shm_is_broken(shm, call));
+    return shm_outcome(shm, call)->call == call && shm_outcome(shm, call)->agreed;
 }
 
 /* A block of nearly 1 TiB to itself, through its window. It does not stay for the end. */
 static void start_endless_call(struct scribbler *self, uint64_t call)
 {
-    struct draft draft = draft_of(self, (struct recipe){ALLTOALLV, .count = 1}, true);
-    draft.slot.summons = true;
-    draft.table[self->rank->rank].count = draft.table[self->rank->size + self->rank->rank].count = MOST - 100;
-    post(self, call, &draft);
+    struct formation_buffer formation_buffer =
+        formation_buffer_of(self, (struct recipe){ALLTOALLV, .count = 1}, true);
+    formation_buffer.slot.needs_daemon = true;
+    formation_buffer.table[self->rank->rank].count =
+        formation_buffer.table[self->rank->size + self->rank->rank].count = MOST - 100;
+    post(self, call, &formation_buffer);
 }
 
 static uint64_t rounds(void)
@@ -224,10 +234,10 @@ static void be_a_scribbler(const struct rank *rank, uint64_t common)
     rank->job->count++;
     job_await(rank->job, rank->size + 1);
 
-    memset(board_seat(&self.board, self.member), 0xff, sizeof(struct seat));
-    memset(self.board.shared, 0xff, sizeof(*self.board.shared));
+    memset(shm_member_area(&self.shm, self.member), 0xff, sizeof(struct member_area));
+    memset(self.shm.shared, 0xff, sizeof(*self.shm.shared));
     CHECK(write(self.doorbell, &self.handle, sizeof(self.handle)) == sizeof(self.handle));
-    board_close(&self.board);
+    shm_detach(&self.shm);
     channel_close(&self.channel);
 }
 
@@ -278,7 +288,7 @@ static void run_scribblers(const char *layout)
     job_finish(job);
 }
 
-TEST(the_daemon_checks_what_it_reads_from_a_board)
+TEST(the_daemon_checks_what_it_reads_from_a_shm)
 {
     /* In the last, members are many enough to be asked for sums. */
     const char *const layouts[] = {"0", "000", "01", "1020", "000010000"};
@@ -291,6 +301,6 @@ TEST(the_daemon_checks_what_it_reads_from_a_board)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CLUSTER_TEST(the_daemon_checks_what_it_reads_from_a_board)};
+    const struct CMUnitTest tests[] = {CLUSTER_TEST(the_daemon_checks_what_it_reads_from_a_shm)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

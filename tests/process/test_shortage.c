@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "daemon/join/gathering.h"
+#include "daemon/join/join_table.h"
 #include "tests/harness/results.h"
 
 #define LARGE_COUNT MIB
@@ -132,27 +132,27 @@ static const char *start_starvable(int node)
     return flag;
 }
 
-static void hear_that_the_home_is_short(struct rank *rank)
+static void hear_that_the_coordinator_is_short(struct rank *rank)
 {
     CHECK_FAILS(colld_join_within(rank->job->name, 0, 1000000, 5000, &rank->group), COLLD_ERR_SYSTEM,
                 "the daemon on %s cannot set the group up: Cannot allocate memory", cluster.nodes[0].name);
 }
 
-TEST(a_home_that_cannot_keep_an_offer_refuses_it_at_once)
+TEST(a_coordinator_that_cannot_keep_an_offer_refuses_it_at_once)
 {
     char bytes[16];
-    snprintf(bytes, sizeof(bytes), "%zu", sizeof(struct gathering));
+    snprintf(bytes, sizeof(bytes), "%zu", sizeof(struct join_table));
     setenv("FAMINE_BYTES", bytes, 1);
     cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
     const char *flag = start_starvable(0);
     unsetenv("FAMINE_BYTES");
 
     set_limit(0, RLIMIT_AS, 0);
-    job_finish(job_start_unjoined("0", hear_that_the_home_is_short, NULL));
+    job_finish(job_start_unjoined("0", hear_that_the_coordinator_is_short, NULL));
     set_limit(0, RLIMIT_AS, RLIM_INFINITY);
 
     close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    job_finish(job_start_unjoined("0", hear_that_the_home_is_short, NULL));
+    job_finish(job_start_unjoined("0", hear_that_the_coordinator_is_short, NULL));
     cluster_stop();
 }
 
@@ -337,7 +337,7 @@ int main(int argc, char **argv)
     };
     const struct CMUnitTest memory[] = {
         CLUSTER_TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short),
-        CLUSTER_TEST(a_home_that_cannot_keep_an_offer_refuses_it_at_once),
+        CLUSTER_TEST(a_coordinator_that_cannot_keep_an_offer_refuses_it_at_once),
         CLUSTER_TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link),
         CLUSTER_TEST(a_daemon_that_is_out_of_address_space_serves_its_running_jobs_and_recovers),
     };

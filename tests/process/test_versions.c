@@ -28,7 +28,7 @@ static const char *own_ucx(void)
     return release;
 }
 
-/* Sooner or later a name has its home on the other node. */
+/* Sooner or later a name has its coordinator on the other node. */
 static void join_until_told(struct rank *rank)
 {
     setenv("COLLD_TIMEOUT", "20ms", 1);

@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #include "daemon/config/file/load.h"
-#include "daemon/join/gathering.h"
+#include "daemon/join/join_table.h"
 #include "daemon/transport/links/rails_state.h"
 #include "proto/base/memfd.h"
 #include "proto/socket/channel.h"
@@ -31,14 +31,14 @@ static void *transmit(const ProtobufCMessage *message, size_t *bytes)
 static Pb__Notice *make_offer(const struct group_name *name, struct layout layout, uint32_t node,
                               size_t *bytes)
 {
-    CLEANUP(free) Pb__Joiner *joiners = calloc(layout.members, sizeof(*joiners));
-    CLEANUP(free) Pb__Joiner **list = calloc(layout.members, sizeof(*list));
+    CLEANUP(free) Pb__JoiningRank *joining_ranks = calloc(layout.members, sizeof(*joining_ranks));
+    CLEANUP(free) Pb__JoiningRank **list = calloc(layout.members, sizeof(*list));
     for (uint32_t i = 0; i < layout.members; i++) {
-        pb__joiner__init(list[i] = &joiners[i]);
-        joiners[i].ticket = 100000 + i;
-        joiners[i].rank = node * layout.members + i;
-        joiners[i].size = layout.nodes * layout.members;
-        joiners[i].pid = 1000000 + i;
+        pb__joining_rank__init(list[i] = &joining_ranks[i]);
+        joining_ranks[i].ticket = 100000 + i;
+        joining_ranks[i].rank = node * layout.members + i;
+        joining_ranks[i].size = layout.nodes * layout.members;
+        joining_ranks[i].pid = 1000000 + i;
     }
 
     char host[32];
@@ -46,10 +46,11 @@ static Pb__Notice *make_offer(const struct group_name *name, struct layout layou
     Pb__Address *rail =
         &(Pb__Address){PROTOBUF_C_MESSAGE_INIT(&pb__address__descriptor), "10.100.100.100", 7411};
     Pb__Worker worker = {PROTOBUF_C_MESSAGE_INIT(&pb__worker__descriptor), .n_rails = 1, .rails = &rail};
-    Pb__Party party = {PROTOBUF_C_MESSAGE_INIT(&pb__party__descriptor), host, UINT64_MAX, .worker = &worker};
-    Pb__Offer offer = group_name_offer(name, &party);
-    offer.joiners = list;
-    offer.n_joiners = layout.members;
+    Pb__GroupNode group_node = {PROTOBUF_C_MESSAGE_INIT(&pb__group_node__descriptor), host, UINT64_MAX,
+                                .worker = &worker};
+    Pb__Offer offer = group_name_offer(name, &group_node);
+    offer.joining_ranks = list;
+    offer.n_joining_ranks = layout.members;
 
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_OFFER;
@@ -57,34 +58,34 @@ static Pb__Notice *make_offer(const struct group_name *name, struct layout layou
     return transmit(&notice.base, bytes);
 }
 
-/* The home's part. */
+/* The coordinator's part. */
 static void form(struct replica *replica, struct layout layout)
 {
     struct rendezvous *rendezvous = &replica->rendezvous;
     const size_t before = heap_bytes();
-    struct gathering gathering = {.name = group_name_of(1000, "simulated", 0)};
+    struct join_table join_table = {.name = group_name_of(1000, "simulated", 0)};
     CLEANUP(free) struct entry *entries = calloc(layout.nodes, sizeof(*entries));
 
     for (uint32_t node = 0; node < layout.nodes; node++) {
         struct entry *entry = &entries[node];
         entry->node = node;
-        HASH_ADD(hh, gathering.entries, node, sizeof(node), entry);
-        gathering_replace(&gathering, entry,
-                          make_offer(&gathering.name, layout, node, &rendezvous->offer_bytes));
+        HASH_ADD(hh, join_table.entries, node, sizeof(node), entry);
+        join_table_replace(&join_table, entry,
+                           make_offer(&join_table.name, layout, node, &rendezvous->offer_bytes));
         for (uint32_t i = 0; i < layout.members; i++)
-            assert_int_equal(gathering_seat(&gathering, entry, i), 0);
+            assert_int_equal(join_table_admit(&join_table, entry, i), 0);
     }
 
-    CLEANUP(draft) struct draft draft = {0};
-    assert_int_equal(draft_write(&draft, &gathering), 0);
-    rendezvous->home_memory = heap_bytes() - before;
-    draft.formation.tuning = &replica->config->tuning;
-    replica->formation = transmit(&draft.formation.base, &rendezvous->formation_bytes);
+    CLEANUP(formation_buffer) struct formation_buffer formation_buffer = {0};
+    assert_int_equal(formation_buffer_fill(&formation_buffer, &join_table), 0);
+    rendezvous->coordinator_memory = heap_bytes() - before;
+    formation_buffer.formation.tuning = &replica->config->tuning;
+    replica->formation = transmit(&formation_buffer.formation.base, &rendezvous->formation_bytes);
 
     for (uint32_t node = 0; node < layout.nodes; node++)
-        gathering_replace(&gathering, &entries[node], NULL);
-    gathering_clear(&gathering, 0);
-    HASH_CLEAR(hh, gathering.entries);
+        join_table_replace(&join_table, &entries[node], NULL);
+    join_table_clear(&join_table, 0);
+    HASH_CLEAR(hh, join_table.entries);
 }
 
 static void measure_tree(struct rendezvous *rendezvous, uint32_t nodes, uint32_t radix)
@@ -108,20 +109,22 @@ static void measure_tree(struct rendezvous *rendezvous, uint32_t nodes, uint32_t
     }
 }
 
-static void make_board(struct replica *replica)
+static void make_shm(struct replica *replica)
 {
     const Pb__Formation *formation = replica->formation;
-    const uint32_t count = (uint32_t)formation->parties[0]->n_ranks;
-    CLEANUP(free) struct member_facts *members = calloc(count, sizeof(*members));
-    CLEANUP(free) const char **names = calloc(formation->n_parties, sizeof(*names));
+    const uint32_t count = (uint32_t)formation->group_nodes[0]->n_ranks;
+    CLEANUP(free) struct member_info *members = calloc(count, sizeof(*members));
+    CLEANUP(free) const char **names = calloc(formation->n_group_nodes, sizeof(*names));
     for (uint32_t i = 0; i < count; i++)
-        members[i].rank = formation->parties[0]->ranks[i];
-    for (size_t i = 0; i < formation->n_parties; i++)
-        names[i] = formation->parties[i]->node;
+        members[i].rank = formation->group_nodes[0]->ranks[i];
+    for (size_t i = 0; i < formation->n_group_nodes; i++)
+        names[i] = formation->group_nodes[i]->node;
 
-    const struct board_facts facts = {
-        .size = formation->size, .members = count, .nodes = (uint32_t)formation->n_parties, .cpus = count};
-    CLEANUP(close) const int fd = board_create(&replica->board, &facts, members, names);
+    const struct shm_header facts = {.size = formation->size,
+                                     .members = count,
+                                     .nodes = (uint32_t)formation->n_group_nodes,
+                                     .cpus = count};
+    CLEANUP(close) const int fd = shm_create(&replica->shm, &facts, members, names);
     assert_true(fd >= 0);
 }
 
@@ -129,15 +132,16 @@ static void make_board(struct replica *replica)
 static void make_runner(struct replica *replica)
 {
     static struct rails no_rails;
-    const struct roll roll = {.edition = &(struct edition){.by_name = &(struct enrolled *){NULL}}};
+    const struct node_table node_table = {
+        .node_table_version = &(struct node_table_version){.by_name = &(struct node_entry *){NULL}}};
     int fd = memfd_sealed("simulated", REGION_BYTES);
     replica->regions = regions_new(account_get(&replica->accounts, 0));
     assert_int_equal(regions_add(replica->regions, REGION_ID, &fd, &(enum resource){0}), 0);
 
-    CLEANUP(free) struct regions **regions = calloc(replica->board.facts.members, sizeof(*regions));
-    for (uint32_t i = 0; i < replica->board.facts.members; i++)
+    CLEANUP(free) struct regions **regions = calloc(replica->shm.facts.members, sizeof(*regions));
+    for (uint32_t i = 0; i < replica->shm.facts.members; i++)
         regions[i] = replica->regions;
-    assert_int_equal(runner_new(&roll, replica->formation, &replica->board,
+    assert_int_equal(runner_new(&node_table, replica->formation, &replica->shm,
                                 account_get(&replica->accounts, replica->formation->uid), regions,
                                 &replica->runner),
                      0);
@@ -153,7 +157,7 @@ void replica_open(struct replica *replica, struct layout layout)
 
     const size_t before = heap_bytes();
     form(replica, layout);
-    make_board(replica);
+    make_shm(replica);
     make_runner(replica);
     replica->rendezvous.memory = heap_bytes() - before + replica->runner->agreement.memory_bytes;
     measure_tree(&replica->rendezvous, layout.nodes, replica->runner->agreement.radix);
@@ -163,22 +167,22 @@ void replica_close(struct replica *replica)
 {
     pipeline_end(&replica->runner->pipeline);
     runner_free(replica->runner);
-    slab_pool_forget(&replica->pool);
+    staging_buffer_pool_forget(&replica->pool);
     regions_put(replica->regions);
-    board_close(&replica->board);
+    shm_detach(&replica->shm);
     message_free(replica->formation);
     accounts_free(&replica->accounts);
     config_free(replica->config);
 }
 
-static void post_everywhere(const struct board *board, enum collective collective, uint64_t count)
+static void post_everywhere(const struct group_shm *shm, enum collective collective, uint64_t count)
 {
     const place start = (place)REGION_ID << PLACE_OFFSET_BITS;
-    for (uint32_t member = 0; member < board->facts.members; member++) {
-        struct slot *slot = board_slot(board, member, 1);
-        slot->signature = signature_make(collective, count, TYPE_FLOAT32, OP_SUM, 0, board->facts.size);
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        struct slot *slot = shm_slot(shm, member, 1);
+        slot->signature = signature_make(collective, count, TYPE_FLOAT32, OP_SUM, 0, shm->facts.size);
         slot->places[INPUT] = slot->places[OUTPUT] = start;
-        slot->summons = true;
+        slot->needs_daemon = true;
         slot->call = 1;
     }
 }
@@ -218,11 +222,11 @@ static void add_exchange(struct expense *expense, const struct problem *problem,
 }
 
 /* The last segment may be smaller. */
-static struct problem problem_of(const struct lane *lane, enum collective collective)
+static struct problem problem_of(const struct pipeline_slot *pipeline_slot, enum collective collective)
 {
-    const struct shape *shape = &lane->shape;
+    const struct shape *shape = &pipeline_slot->shape;
     return (struct problem){
-        lane->algorithm,
+        pipeline_slot->algorithm,
         collective,
         shape->size,
         .radix = shape->radix,
@@ -240,26 +244,27 @@ struct expense replica_call(struct replica *replica, enum collective collective,
     const uint32_t radix = runner->agreement.radix;
     const size_t before = heap_bytes();
 
-    post_everywhere(&replica->board, collective, count);
-    const struct verdict verdict = posts_read(&runner->members, 1);
-    assert_true(verdict_agreed(&verdict));
+    post_everywhere(&replica->shm, collective, count);
+    const struct sig_check sig_check = posts_read(&runner->members, 1);
+    assert_true(sig_check_agreed(&sig_check));
     runner->plan = plan_make(&runner->planner, &runner->members, NULL);
-    if (!runner->plan.rides)
+    if (!runner->plan.piggybacks)
         pipeline_begin(&runner->pipeline, &runner->plan);
     assert_false(runner->wire.out_of_memory);
 
-    const size_t riding_bytes = runner->plan.rides ? runner->planner.last[collective].demand.total : 0;
-    const struct problem agreement = {&allreduce_knomial, COLLECTIVE_ALLREDUCE,
-                                      runner->wire.size,  .radix = radix,
-                                      .element_bytes = 1, .count = sizeof(struct ballot) + riding_bytes};
+    const size_t piggyback_bytes =
+        runner->plan.piggybacks ? runner->planner.last[collective].demand.total : 0;
+    const struct problem agreement = {
+        &allreduce_knomial, COLLECTIVE_ALLREDUCE, runner->wire.size,
+        .radix = radix,     .element_bytes = 1,   .count = sizeof(struct agreement_msg) + piggyback_bytes};
     struct expense expense = {
-        (runner->plan.rides ? &riding : runner->plan.choice.algorithm)->name,
+        (runner->plan.piggybacks ? &piggyback : runner->plan.choice.algorithm)->name,
         runner->plan.segments,
         .memory = heap_bytes() - before + runner->wire.account->used[RESOURCE_MEMORY],
     };
     add_exchange(&expense, &agreement, 1, radix);
-    if (!runner->plan.rides) {
-        const struct problem segment = problem_of(runner->pipeline.lanes[0], collective);
+    if (!runner->plan.piggybacks) {
+        const struct problem segment = problem_of(runner->pipeline.pipeline_slots[0], collective);
         add_exchange(&expense, &segment, (double)expense.segments, radix);
     }
     return expense;

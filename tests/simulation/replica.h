@@ -1,5 +1,5 @@
-/* What one daemon holds for a group in a cluster of any size: a real Formation, board and runner, with no
- * network and no ranks. A failure fails the test. */
+/* What one daemon holds for a group in a cluster of any size: a real Formation, shared segment and runner,
+ * with no network and no ranks. A failure fails the test. */
 #pragma once
 
 #include "daemon/engine/op/runner.h"
@@ -11,7 +11,7 @@ struct layout {
 
 /* The most that any daemon has or does, for a group that has just formed. */
 struct rendezvous {
-    size_t offer_bytes, home_memory; /* the home gets an offer from each node */
+    size_t offer_bytes, coordinator_memory; /* the coordinator gets an offer from each node */
     size_t formation_bytes;
     uint32_t hops, copies; /* of the Formation: from the first node to the last, and passed on by one node */
     uint32_t neighbours; /* that get heartbeats */
@@ -23,9 +23,9 @@ struct replica {
     struct config *config;
     struct accounts accounts;
     Pb__Formation *formation;
-    struct board board;
+    struct group_shm shm;
     struct regions *regions;
-    struct slab_pool pool;
+    struct staging_buffer_pool pool;
     struct runner *runner;
 };
 

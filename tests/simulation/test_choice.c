@@ -148,8 +148,8 @@ TEST(a_rule_whose_algorithm_cannot_run_the_call_is_passed_over)
     Pb__Rule last = rule_naming("last", "ring"), *rules[] = {&unknown, &ride, &last};
     const Pb__Tuning tuning = ethernet(rules, LENGTH(rules));
 
-    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, RIDING_BYTES_MAX).rule, "ride");
-    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, RIDING_BYTES_MAX + 1).rule, "last");
+    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, PIGGYBACK_BYTES_MAX).rule, "ride");
+    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, PIGGYBACK_BYTES_MAX + 1).rule, "last");
     assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLGATHERV, 4, 8).rule, "last");
     assert_null(choose_even(&tuning, COLLECTIVE_BCAST, 4, MIB).rule);
 }
@@ -162,10 +162,10 @@ TEST(small_calls_ride_in_the_agreement_and_large_ones_never_do)
         const bool has_data = collectives[collective].sides[INPUT].who != WHO_NONE;
         for (uint32_t nodes = 2; nodes <= 16; nodes++) {
             const struct choice small = choose_even(&tuning, collective, nodes, 128);
-            assert_int_equal(small.algorithm == &riding, algorithm_serves(&riding, collective));
-            assert_true(small.algorithm != &riding || small.radix == agreement_radix(&tuning, nodes));
-            assert_int_equal(choose_even(&distant, collective, nodes, RIDING_BYTES_MAX + 1).algorithm !=
-                                 &riding,
+            assert_int_equal(small.algorithm == &piggyback, algorithm_serves(&piggyback, collective));
+            assert_true(small.algorithm != &piggyback || small.radix == agreement_radix(&tuning, nodes));
+            assert_int_equal(choose_even(&distant, collective, nodes, PIGGYBACK_BYTES_MAX + 1).algorithm !=
+                                 &piggyback,
                              has_data);
         }
     }
@@ -209,7 +209,7 @@ TEST(no_algorithm_is_predicted_to_beat_the_choice)
         const struct demand demand = demand_even(COLLECTIVE_ALLREDUCE, 7, 4, size);
         for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
             const struct choice other = choose_for(&tuning, &demand, *algorithm);
-            const bool fits = *algorithm != &riding || size <= RIDING_BYTES_MAX;
+            const bool fits = *algorithm != &piggyback || size <= PIGGYBACK_BYTES_MAX;
             assert_ptr_equal(other.algorithm,
                              fits && algorithm_serves(*algorithm, COLLECTIVE_ALLREDUCE) ? *algorithm : NULL);
             if (other.algorithm && !(other.algorithm->traits & TRAIT_ONE_SIDED))

@@ -121,7 +121,7 @@ static bool is_wanted(const struct problem *problem)
 TEST(every_formula_bounds_its_schedules_tightly)
 {
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
-        for (uint32_t size = 2; size && *algorithm != &riding; size = next_size(size)) {
+        for (uint32_t size = 2; size && *algorithm != &piggyback; size = next_size(size)) {
             for (uint32_t radix = 2; radix <= RADIX_MAX; radix++) {
                 const struct problem problem = even_problem(*algorithm, size, radix);
                 if (is_wanted(&problem))

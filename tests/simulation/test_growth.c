@@ -34,7 +34,7 @@ TEST(a_group_of_4096_nodes_forms_in_proportion_to_its_ranks)
     assert_in_range(large.hops, 1, 12);
     assert_in_range(large.copies, 1, 32);
     assert_in_range(large.neighbours, 1, 32);
-    assert_grows(small, large, home_memory, 8);
+    assert_grows(small, large, coordinator_memory, 8);
     assert_grows(small, large, memory, 8);
 }
 

@@ -99,14 +99,14 @@ static void check_large(const struct algorithm *algorithm, uint32_t size)
 TEST(every_algorithm_gives_the_right_result_in_any_order_of_steps)
 {
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++)
-        for (uint32_t size = 1; size <= 33 && *algorithm != &riding; size++)
+        for (uint32_t size = 1; size <= 33 && *algorithm != &piggyback; size++)
             check_small(*algorithm, size);
 }
 
 TEST(every_algorithm_gives_the_right_result_on_up_to_a_thousand_nodes)
 {
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++)
-        for (uint32_t size = next_size(33); size && *algorithm != &riding; size = next_size(size))
+        for (uint32_t size = next_size(33); size && *algorithm != &piggyback; size = next_size(size))
             check_large(*algorithm, size);
 }
 
@@ -165,7 +165,7 @@ static void check_way_to_root(uint32_t size, uint32_t radix, uint32_t root)
     assert_int_equal(messages, size - 1);
 }
 
-TEST(a_result_for_the_root_alone_rides_only_towards_it)
+TEST(a_result_for_the_root_alone_piggybacks_only_towards_it)
 {
     for (uint32_t size = 2; size <= 33; size++)
         for (uint32_t radix = 2; radix <= 8; radix++)
@@ -178,7 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_gives_the_right_result_in_any_order_of_steps),
         cmocka_unit_test(every_algorithm_gives_the_right_result_on_up_to_a_thousand_nodes),
-        cmocka_unit_test(a_result_for_the_root_alone_rides_only_towards_it),
+        cmocka_unit_test(a_result_for_the_root_alone_piggybacks_only_towards_it),
         cmocka_unit_test(neighbours_are_the_nodes_that_meet_in_the_agreement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

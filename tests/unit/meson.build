@@ -2,18 +2,18 @@ unit_tests = {
   'channel': [],
   'findings': files(
     '../../daemon/diagnosis/findings.c',
-    '../../daemon/diagnosis/judgement.c',
-    '../../daemon/diagnosis/wording.c',
+    '../../daemon/diagnosis/stall_analysis.c',
+    '../../daemon/diagnosis/format.c',
   ),
   'kernels': [],
   'launcher': files('../../client/lib/process/error.c', '../../client/lib/process/launcher.c'),
   'limit': [],
-  'lull': files('../../client/lib/process/idle.c', '../../client/lib/process/lull.c'),
+  'backoff': files('../../client/lib/process/idle.c', '../../client/lib/process/backoff.c'),
   'memory': [],
   'meter': files('../../daemon/transport/links/meter.c'),
   'quantity': [],
-  'tally': [],
-  'verdict': [],
+  'vcoll_totals': [],
+  'sig_check': [],
 }
 
 foreach name, sources : unit_tests

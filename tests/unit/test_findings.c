@@ -1,4 +1,4 @@
-/* The verdicts that a real job shows only for a moment, from made-up testimony. */
+/* The signature checks that a real job shows only for a moment, from made-up node report. */
 #include "daemon/diagnosis/findings.h"
 #include "tests/harness/testing.h"
 
@@ -8,17 +8,17 @@ struct place {
     bool waits, stopped;
 };
 
-struct witness_node {
+struct sig_sample_node {
     Pb__CallView call, *calls;
     Pb__RankView rank, *ranks;
     Pb__GroupView group, *groups;
-    Pb__Testimony testimony;
+    Pb__NodeReport node_report;
 };
 
-static Pb__Testimony *testify(struct witness_node *node, uint32_t rank, struct place place)
+static Pb__NodeReport *testify(struct sig_sample_node *node, uint32_t rank, struct place place)
 {
-    *node = (struct witness_node){PB__CALL_VIEW__INIT,  &node->call,  PB__RANK_VIEW__INIT, &node->rank,
-                                  PB__GROUP_VIEW__INIT, &node->group, PB__TESTIMONY__INIT};
+    *node = (struct sig_sample_node){PB__CALL_VIEW__INIT,  &node->call,  PB__RANK_VIEW__INIT,  &node->rank,
+                                     PB__GROUP_VIEW__INIT, &node->group, PB__NODE_REPORT__INIT};
     node->call.number = node->rank.posted = place.call;
     node->call.collective = "barrier";
     node->call.age_ms = place.age_ms;
@@ -30,17 +30,17 @@ static Pb__Testimony *testify(struct witness_node *node, uint32_t rank, struct p
     node->group.generation = 1;
     node->group.size = 2;
     node->group.ranks = &node->ranks;
-    node->testimony.groups = &node->groups;
-    node->rank.n_calls = node->group.n_ranks = node->testimony.n_groups = 1;
-    return &node->testimony;
+    node->node_report.groups = &node->groups;
+    node->rank.n_calls = node->group.n_ranks = node->node_report.n_groups = 1;
+    return &node->node_report;
 }
 
 static void check(struct place first, struct place second, const char *state, const char *words)
 {
-    struct witness_node nodes[2];
-    Pb__Testimony *testimonies[] = {testify(&nodes[1], 1, second), testify(&nodes[0], 0, first)};
+    struct sig_sample_node nodes[2];
+    Pb__NodeReport *node_reports[] = {testify(&nodes[1], 1, second), testify(&nodes[0], 0, first)};
     struct findings *findings = findings_new(
-        &(struct evidence){.patience = SECOND, .testimonies = testimonies, .testimony_count = 2});
+        &(struct evidence){.patience = SECOND, .node_reports = node_reports, .node_report_count = 2});
 
     assert_int_equal(findings->message.n_groups, 1);
     assert_string_equal(findings->message.groups[0]->state, state);

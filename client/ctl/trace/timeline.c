@@ -3,7 +3,7 @@
 
 #include "client/ctl/common/format.h"
 #include "client/ctl/common/verb.h"
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 /* One call of the whole group. */
 struct turnout {

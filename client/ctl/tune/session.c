@@ -70,7 +70,7 @@ static const Pb__Reply *submit(struct session *session, Pb__Request__KindCase ki
     tuning.rules = &rules;
     tuning.n_rules = 1;
 
-    Pb__DrillQuery query = PB__DRILL_QUERY__INIT;
+    Pb__TrialQuery query = PB__TRIAL_QUERY__INIT;
     query.collective = trial->collective;
     query.size = trial->size;
     query.tuning = &tuning;
@@ -102,9 +102,9 @@ static void record(struct session *session, const struct trial *trial, const Pb_
 double session_measure(struct session *session, const struct trial *trial)
 {
     const int64_t start = clock_now();
-    const Pb__Timing *timing = submit(session, PB__REQUEST__KIND_DRILL, trial)->drill;
+    const Pb__Timing *timing = submit(session, PB__REQUEST__KIND_TRIAL, trial)->trial;
 
-    /* A drill of longer calls makes fewer of them, down to 2. */
+    /* A trial of longer calls makes fewer of them, down to 2. */
     session->next_cost += (double)(clock_now() - start) * MAX(1, 8 / (double)timing->calls);
     record(session, trial, timing);
     return timing->seconds;

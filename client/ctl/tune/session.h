@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "client/ctl/common/ask.h"
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 struct session {
     const struct options *options;
@@ -15,12 +15,12 @@ struct session {
     uint32_t nodes;
     uint64_t size_min, size_max;
     int64_t started, deadline;
-    int64_t duration; /* of a drill */
+    int64_t duration; /* of a trial */
 
     Pb__Tuning tuning; /* the best figures so far, and no rules */
     json_t *measurements;
     const char *stage; /* that they are being made for */
-    double next_cost; /* grows by the nanoseconds that each drill would take at 4 times its size */
+    double next_cost; /* grows by the nanoseconds that each trial would take at 4 times its size */
 };
 
 /* What a rule sets. All zeros leaves everything to the model. */

@@ -10,10 +10,10 @@
 #define MAX_SIZE_LOW (64 * KIB)
 #define MAX_SIZE_HIGH GIB
 
-/* About how many drills the fit takes, and a contest. They are planned to fill half of the time, since each
+/* About how many trials the fit takes, and a contest. They are planned to fill half of the time, since each
  * also forms a group, and one of long calls outlasts its duration. */
-#define FIT_DRILLS 160
-#define CONTEST_DRILLS 20
+#define FIT_TRIALS 160
+#define CONTEST_TRIALS 20
 #define DURATION_MIN (2 * MILLISECOND)
 #define DURATION_MAX SECOND
 
@@ -67,14 +67,14 @@ static uint64_t smallest_size(uint32_t nodes)
     return size;
 }
 
-/* Shares the time that is left among the contests from this size up, and so many other drills. */
-static void set_pace(struct session *session, const struct advice *advice, uint64_t size, int64_t drills)
+/* Shares the time that is left among the contests from this size up, and so many other trials. */
+static void set_pace(struct session *session, const struct advice *advice, uint64_t size, int64_t trials)
 {
     for (; size <= session->size_max; size *= SIZE_FACTOR)
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
-            drills += advice->series[collective].wanted ? CONTEST_DRILLS : 0;
+            trials += advice->series[collective].wanted ? CONTEST_TRIALS : 0;
 
-    const int64_t share = (session->deadline - clock_now()) / 2 / MAX(drills, 1);
+    const int64_t share = (session->deadline - clock_now()) / 2 / MAX(trials, 1);
     session->duration = MIN(MAX(share, DURATION_MIN), DURATION_MAX);
 }
 
@@ -120,7 +120,7 @@ enum outcome verb_tune(const struct options *options)
 
     session_open(&session, options);
     session.size_min = smallest_size(session.nodes);
-    set_pace(&session, &advice, session.size_min, FIT_DRILLS);
+    set_pace(&session, &advice, session.size_min, FIT_TRIALS);
     warnx("measuring latency%s on %u nodes", fit_measures_bandwidth(&session) ? " and bandwidth" : "",
           session.nodes);
     advice.fit_error = fit_tuning(&session);

@@ -2,7 +2,7 @@
 #include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
 #include "proto/base/quantity.h"
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 static const struct column algorithm_columns[] = {
     {"collective", "COLLECTIVE", .format = FORMAT_TEXT},

@@ -10,7 +10,7 @@
 #include "proto/base/utf8.h"
 
 /* The daemons take less than this to find the rank that a call has timed out on. */
-#define VERDICT_PATIENCE SECOND
+#define COORDINATOR_PATIENCE SECOND
 #define RINGS_PER_TIMEOUT 4
 /* The time before a ring counts towards peer_timeout too, although the daemon may only be idle. */
 #define BETWEEN_RINGS_MAX (1250 * MILLISECOND)
@@ -26,7 +26,7 @@ static void fail_unfinished(struct colld_group *group, colld_status status, cons
 void failure_accept(struct colld_group *group)
 {
     char cause[CAUSE_BYTES];
-    const uint32_t status = board_breakage(&group->board, cause);
+    const uint32_t status = shm_failure(&group->shm, cause);
     fail_unfinished(group, status > COLLD_PENDING && status < COLLD_ERR_SYSTEM ? status : COLLD_ERR_SYSTEM,
                     cause);
 }
@@ -35,8 +35,8 @@ void failure_accept(struct colld_group *group)
  * this: a late write to memory that the caller has reused would be worse. */
 static void withdraw(struct colld_group *group)
 {
-    board_withdraw(&group->board, group->part.member);
-    for (int64_t pause = 50; board_is_writing(&group->board) && !doorbell_is_closed(group->doorbell);
+    shm_withdraw(&group->shm, group->part.member);
+    for (int64_t pause = 50; shm_is_writing(&group->shm) && !doorbell_is_closed(group->doorbell);
          pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
         usleep((useconds_t)pause);
 }
@@ -56,17 +56,17 @@ static void tell(const struct colld_group *group, colld_status status, const cha
 }
 
 /* The call may still end without this rank meanwhile, and then the break is of a later one. */
-static bool await_verdict(const struct colld_group *group)
+static bool await_sig_check(const struct colld_group *group)
 {
-    const struct board *board = &group->board;
+    const struct group_shm *shm = &group->shm;
     char cause[CAUSE_BYTES];
 
-    for (const int64_t deadline = clock_now() + VERDICT_PATIENCE; clock_now() < deadline;) {
-        const uint32_t ticket = board_arm(board);
-        if (board_is_broken(board, group->retired + 1) ||
-            (board_is_broken(board, group->posted + 1) && board_breakage(board, cause) == COLLD_ERR_TIMEOUT))
+    for (const int64_t deadline = clock_now() + COORDINATOR_PATIENCE; clock_now() < deadline;) {
+        const uint32_t ticket = shm_arm(shm);
+        if (shm_is_broken(shm, group->retired + 1) ||
+            (shm_is_broken(shm, group->posted + 1) && shm_failure(shm, cause) == COLLD_ERR_TIMEOUT))
             return true;
-        board_sleep(board, ticket, idle_run());
+        shm_sleep(shm, ticket, idle_run());
     }
     return false;
 }
@@ -91,7 +91,7 @@ void failure_give_up(struct colld_group *group, colld_status status, const char 
     tell(group, status, text);
     if (status != COLLD_ERR_TIMEOUT)
         return fail_own(group, status, text);
-    if (await_verdict(group))
+    if (await_sig_check(group))
         return failure_accept(group);
     snprintf(text + strlen(text), sizeof(text) - strlen(text), ", and its daemon does not answer");
     fail_own(group, status, text);
@@ -114,8 +114,8 @@ static void lose_daemon(struct colld_group *group, const char *how)
 
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s", group->rank,
-             group->board.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
-             board_node_name(&group->board, group->board.facts.node), how);
+             group->shm.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
+             shm_node_name(&group->shm, group->shm.facts.node), how);
     withdraw(group);
     fail_unfinished(group, COLLD_ERR_NO_DAEMON, cause);
 }
@@ -130,7 +130,7 @@ static bool daemon_has_gone(struct colld_group *group)
 
     /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
     const bool hung_up = group->descriptor >= 0 && doorbell_is_closed(group->descriptor) &&
-                         !board_is_broken(&group->board, UINT64_MAX - 1);
+                         !shm_is_broken(&group->shm, UINT64_MAX - 1);
     return group->connection->lost || hung_up || doorbell_is_closed(group->doorbell);
 }
 
@@ -149,14 +149,14 @@ void failure_check(struct colld_group *group)
 }
 
 /* An idle daemon sleeps, so it is asked. One member's ring serves all. */
-void failure_check_pulse(struct colld_group *group, int64_t waited)
+void failure_check_heartbeat(struct colld_group *group, int64_t waited)
 {
-    const int64_t timeout = group->board.facts.peer_timeout,
+    const int64_t timeout = group->shm.facts.peer_timeout,
                   between_rings = MAX(MIN(timeout / RINGS_PER_TIMEOUT, BETWEEN_RINGS_MAX), 1);
-    const uint32_t pulse = atomic_load_explicit(&group->board.shared->pulse, memory_order_relaxed);
-    const int64_t before = pulse == group->pulse ? group->pulseless : 0;
+    const uint32_t heartbeat = atomic_load_explicit(&group->shm.shared->heartbeat, memory_order_relaxed);
+    const int64_t before = heartbeat == group->heartbeat ? group->pulseless : 0;
 
-    group->pulse = pulse;
+    group->heartbeat = heartbeat;
     group->pulseless = before + waited;
     if (group->failure || group->pulseless < between_rings)
         return;

@@ -30,7 +30,7 @@ void group_free(struct colld_group *group)
     }
     message_free(group->shrunk);
     member_part_close(&group->part);
-    board_close(&group->board);
+    shm_detach(&group->shm);
     if (group->connection)
         connection_put(group->connection);
     free(group);
@@ -42,7 +42,7 @@ colld_status group_check(const struct colld_group *group)
         return fail(COLLD_ERR_ARGUMENT, "the group is NULL");
     if (group->connection->inherited)
         return fail(COLLD_ERR_ARGUMENT, "group \"%s\" belongs to the process that this one was forked from",
-                    group->board.facts.name);
+                    group->shm.facts.name);
     return COLLD_OK;
 }
 
@@ -81,17 +81,17 @@ void group_release(struct colld_group *group)
         group_free(group);
 }
 
-Pb__Seat group_seat(const struct colld_group *group)
+Pb__MemberRef group_member_area(const struct colld_group *group)
 {
-    Pb__Seat seat = PB__SEAT__INIT;
-    seat.handle = group->handle;
-    seat.member = group->part.member;
-    return seat;
+    Pb__MemberRef member_area = PB__MEMBER_REF__INIT;
+    member_area.handle = group->handle;
+    member_area.member = group->part.member;
+    return member_area;
 }
 
 void group_tell_leaving(const struct colld_group *group)
 {
-    Pb__Seat leave = group_seat(group);
+    Pb__MemberRef leave = group_member_area(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_LEAVE;
     request.leave = &leave;
@@ -117,7 +117,7 @@ int colld_rank(const colld_group *group)
 
 int colld_size(const colld_group *group)
 {
-    return group ? (int)group->board.facts.size : -1;
+    return group ? (int)group->shm.facts.size : -1;
 }
 
 colld_status colld_set_timeout(colld_group *group, int milliseconds)
@@ -135,10 +135,10 @@ colld_status colld_set_timeout(colld_group *group, int milliseconds)
 
 static colld_status ask_for_descriptor(struct colld_group *group)
 {
-    Pb__Seat seat = group_seat(group);
+    Pb__MemberRef member_area = group_member_area(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_WATCH;
-    request.watch = &seat;
+    request.watch = &member_area;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status =

@@ -1,8 +1,8 @@
 /* A rank's place in a group, and its calls in flight. */
 #pragma once
 
+#include "client/lib/op/call_timer.h"
 #include "client/lib/op/order.h"
-#include "client/lib/op/stopwatch.h"
 #include "client/lib/process/memory.h"
 #include "proto/local/member.h"
 
@@ -21,7 +21,7 @@ struct colld_request {
     bool repeatable;
     struct extent *table; /* for the order; kept from the first v form on */
 
-    /* The buffers whose data the member itself passes over the board, or NULL. */
+    /* The buffers whose data the member itself passes over the shared segment, or NULL. */
     const void *input;
     void *output;
     struct stand_in stand_in;
@@ -30,7 +30,7 @@ struct colld_request {
     bool released; /* it is a spare again */
     bool begun; /* the group's member_part is this call's */
     int64_t waited, last_waited; /* how long it has been waited for, and when last */
-    struct stopwatch stopwatch;
+    struct call_timer call_timer;
     colld_status status;
     char *error;
 };
@@ -39,7 +39,7 @@ struct colld_group {
     struct connection *connection;
     uint32_t handle, rank;
     int doorbell; /* the connection's, for the data thread that runs this group */
-    struct board board;
+    struct group_shm shm;
     _Atomic bool aborting, aborted; /* before and after the reason is written */
     char abort_reason[REASON_BYTES];
 
@@ -53,7 +53,7 @@ struct colld_group {
     uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
-    uint32_t pulse; /* the daemon's, as last seen */
+    uint32_t heartbeat; /* the daemon's, as last seen */
     int64_t pulseless; /* how long this rank has waited since that changed */
     int descriptor; /* -1 unless the caller has asked for it */
 
@@ -76,29 +76,30 @@ static inline void group_count_call(struct colld_group *group, const struct coll
     if (order->signature.fault)
         return;
 
-    struct ledger *ledger = &board_seat(&group->board, group->part.member)->ledger;
+    struct call_stats *call_stats = &shm_member_area(&group->shm, group->part.member)->call_stats;
     const uint8_t collective = order->signature.collective;
     const uint64_t bytes = MAX(order_bytes(order, INPUT), order_bytes(order, OUTPUT));
-    ledger_add(&ledger->by_collective[collective].calls, 1);
-    ledger_add(&ledger->by_collective[collective].bytes, bytes);
-    if (request->stopwatch.weight)
-        stopwatch_stop(request->stopwatch, &group->sampler, &group->board, group->part.member,
-                       (struct diary_entry){.call = number, .bytes = bytes, .collective = collective});
+    call_stats_add(&call_stats->by_collective[collective].calls, 1);
+    call_stats_add(&call_stats->by_collective[collective].bytes, bytes);
+    if (request->call_timer.weight)
+        call_timer_stop(request->call_timer, &group->sampler, &group->shm, group->part.member,
+                        (struct trace_ring_entry){.call = number, .bytes = bytes, .collective = collective});
 }
 
-/* This member is done with every call up to `number`, which is the request's, and says so on the board. */
+/* This member is done with every call up to `number`, which is the request's, and says so on the shared
+ * segment. */
 static inline void group_retire(struct colld_group *group, const struct colld_request *request,
                                 uint64_t number, int64_t first_post)
 {
-    struct seat *seat = board_seat(&group->board, group->part.member);
-    const int64_t late = (int64_t)board_slot(&group->board, group->part.member, number)->time - first_post;
+    struct member_area *member_area = shm_member_area(&group->shm, group->part.member);
+    const int64_t late = (int64_t)shm_slot(&group->shm, group->part.member, number)->time - first_post;
 
     group_count_call(group, request, number);
     group->retired = number;
     group->arrived = 0;
     if (late >= LATENESS_MIN)
-        store_release(&seat->lateness, seat->lateness + (uint64_t)late);
-    store_release(&seat->retired, number);
+        store_release(&member_area->lateness, member_area->lateness + (uint64_t)late);
+    store_release(&member_area->retired, number);
 }
 
 /* An empty group, for a join to fill. NULL if out of memory. */
@@ -106,7 +107,7 @@ struct colld_group *group_new(int64_t timeout);
 void group_free(struct colld_group *group);
 DEFINE_CLEANUP(struct colld_group *, group_free)
 
-Pb__Seat group_seat(const struct colld_group *group);
+Pb__MemberRef group_member_area(const struct colld_group *group);
 void group_tell_leaving(const struct colld_group *group);
 
 /* Refuses a NULL group, and one that came through fork(). */

@@ -163,7 +163,7 @@ static void check_overlap(struct order *order, uint32_t rank)
     if (overlap_is_in_step(order, rank))
         order->declines = info->sides[INPUT].who == WHO_ROOT;
     else if (info->varied)
-        order->entangled = true;
+        order->aliased = true;
     else
         order_fault(order, FAULT_OVERLAP, OUTPUT);
     if (order->declines)

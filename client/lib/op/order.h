@@ -20,7 +20,7 @@ struct order {
     size_t reach[SIDES]; /* bytes from a buffer's start to the end of its last block */
     uint64_t checksum; /* of a v form */
     bool declines; /* its block of the output is where it should be already */
-    bool entangled; /* writing the output could spoil input that has yet to be read */
+    bool aliased; /* writing the output could spoil input that has yet to be read */
 };
 
 static inline bool order_needs_table(enum collective collective)

@@ -18,7 +18,7 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
     if (status != COLLD_OK)
         return status;
 
-    const uint32_t size = group->board.facts.size;
+    const uint32_t size = group->shm.facts.size;
     const size_t extents = order_needs_table(arguments->collective) ? (size_t)SIDES * size : 0;
     struct colld_plan *plan = malloc(sizeof(*plan) + extents * sizeof(*plan->table));
     if (plan) {

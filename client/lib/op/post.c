@@ -1,12 +1,12 @@
-/* Takes a call from its arguments to the board and, if it blocks, to its end. */
+/* Takes a call from its arguments to the shared segment and, if it blocks, to its end. */
 #include "client/lib/op/post.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <utlist.h>
 
-#include "client/lib/op/express.h"
 #include "client/lib/op/failure.h"
+#include "client/lib/op/fastpath.h"
 #include "client/lib/op/posting.h"
 #include "client/lib/op/progress.h"
 #include "client/lib/op/request.h"
@@ -51,14 +51,14 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
     memory_release(&group->spare->hold);
     take_slot(group, posting);
     member_describe(group, group->part.member, rank);
-    signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));
+    signature_complain(&order->signature, NULL, group->shm.facts.size, complaint, sizeof(complaint));
     snprintf(cause, sizeof(cause), "%s %s%s%s", rank, complaint, *detail ? ": " : "", detail);
     return call_fail(group, signature_name(&order->signature), group->posted, status, cause);
 }
 
 static bool slots_are_full(const struct colld_group *group)
 {
-    return group->posted - group->retired >= group->board.facts.calls_in_flight;
+    return group->posted - group->retired >= group->shm.facts.calls_in_flight;
 }
 
 static bool reserve_request(struct colld_group *group, enum collective collective)
@@ -69,7 +69,7 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
     struct colld_request *spare = group->spare;
     if (!spare || !order_needs_table(collective) || spare->table)
         return spare;
-    spare->table = calloc((size_t)SIDES * group->board.facts.size, sizeof(*spare->table));
+    spare->table = calloc((size_t)SIDES * group->shm.facts.size, sizeof(*spare->table));
     return spare->table;
 }
 
@@ -77,7 +77,7 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
 static void make_room(struct colld_group *group, enum collective collective)
 {
     failure_check(group);
-    if (slots_are_full(group) || board_is_broken(&group->board, group->posted + 1))
+    if (slots_are_full(group) || shm_is_broken(&group->shm, group->posted + 1))
         progress_drain(group);
     if (group->failure)
         return;
@@ -85,7 +85,7 @@ static void make_room(struct colld_group *group, enum collective collective)
     if (slots_are_full(group))
         failure_give_up(group, COLLD_ERR_LIMIT,
                         "posted more than %u calls that have not finished (calls_in_flight in colld.conf)",
-                        group->board.facts.calls_in_flight);
+                        group->shm.facts.calls_in_flight);
     else if (!reserve_request(group, collective))
         failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory: %s", limit_explain(ENOMEM));
 }
@@ -95,7 +95,7 @@ static colld_status run_blocking(struct colld_group *group, const struct posting
     const struct order *order = &group->spare->order;
 
     posting_post(posting, group, order);
-    if (express_finish(group, posting, order)) {
+    if (fastpath_finish(group, posting, order)) {
         memory_release(&group->spare->hold);
         return COLLD_OK;
     }
@@ -176,7 +176,7 @@ static void take_order(const struct colld_group *group, const struct arguments *
         memcmp(&spare->arguments, arguments, sizeof(*arguments)) == 0)
         return;
 
-    order_make(&spare->order, arguments, group->rank, group->board.facts.size, spare->table);
+    order_make(&spare->order, arguments, group->rank, group->shm.facts.size, spare->table);
     spare->arguments = *arguments;
     spare->repeatable = !order_needs_table(arguments->collective);
 }
@@ -204,7 +204,7 @@ colld_status post_prepared(colld_group *group, const struct order *order, colld_
 
     group->spare->order = *order;
     group->spare->repeatable = false;
-    order_move_extents(&group->spare->order, group->board.facts.size, group->spare->table);
+    order_move_extents(&group->spare->order, group->shm.facts.size, group->spare->table);
     status = post_order(group, entry.earlier, request);
     depart(group, &entry);
     return status;

@@ -1,4 +1,4 @@
-/* Takes a call from its arguments to the board and, if it blocks, to its end. */
+/* Takes a call from its arguments to the shared segment and, if it blocks, to its end. */
 #pragma once
 
 #include "client/lib/op/order.h"

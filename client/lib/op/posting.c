@@ -3,13 +3,14 @@
 
 /* What a side's data is to do. */
 enum path {
-    PATH_BOARD,
+    PATH_SHM,
     PATH_REGION,
     PATH_STAND_IN,
 };
 
 /* A member that is away can use only its slot and the outcome, which hold a small vector. One that waits
- * passes its data over the board, so as to lend its core, unless the daemon does the work and can reach it.
+ * passes its data over the shared segment, so as to lend its core, unless the daemon does the work and can
+ * reach it.
  */
 static enum path path_of(const struct posting *posting, const struct colld_group *group,
                          const struct order *order, enum side side)
@@ -18,20 +19,20 @@ static enum path path_of(const struct posting *posting, const struct colld_group
     const bool shared = group->spare->hold.buffers[side].arena;
 
     if (!order->buffers[side])
-        return PATH_BOARD;
+        return PATH_SHM;
     if (vector && order_bytes(order, side) <= INLINE_BYTES)
-        return shared && side == OUTPUT && !posting->blocking ? PATH_REGION : PATH_BOARD;
-    if (side == INPUT && order->entangled)
+        return shared && side == OUTPUT && !posting->blocking ? PATH_REGION : PATH_SHM;
+    if (side == INPUT && order->aliased)
         return PATH_STAND_IN;
-    if (!posting->blocking || (!vector && !blocks_fit_windows(group->board.facts.size)))
+    if (!posting->blocking || (!vector && !blocks_fit_windows(group->shm.facts.size)))
         return shared ? PATH_REGION : PATH_STAND_IN;
-    return shared && !local_wants_lenders(&group->board, &order->signature) ? PATH_REGION : PATH_BOARD;
+    return shared && !local_wants_lenders(&group->shm, &order->signature) ? PATH_REGION : PATH_SHM;
 }
 
 static size_t table_bytes(const struct posting *posting, const struct colld_group *group,
                           const struct order *order)
 {
-    const uint32_t size = group->board.facts.size;
+    const uint32_t size = group->shm.facts.size;
     const bool has_table = order->blocks[INPUT].extents || order->blocks[OUTPUT].extents;
     return has_table && !(posting->blocking && blocks_fit_windows(size))
                ? (size_t)SIDES * size * sizeof(struct extent)
@@ -116,20 +117,20 @@ colld_status posting_choose(struct posting *posting, struct colld_group *group, 
     const colld_status status = route(posting, group, order);
     if (status != COLLD_OK) {
         order->signature.fault = FAULT_RESOURCES;
-        posting->places[INPUT] = posting->places[OUTPUT] = posting->table = PLACE_BOARD;
+        posting->places[INPUT] = posting->places[OUTPUT] = posting->table = PLACE_SHM;
     }
     return status;
 }
 
-static void write_variety(const struct posting *posting, const struct colld_group *group,
-                          const struct order *order, struct variety *variety)
+static void write_vcoll_info(const struct posting *posting, const struct colld_group *group,
+                             const struct order *order, struct vcoll_info *vcoll_info)
 {
-    const size_t size = group->board.facts.size;
+    const size_t size = group->shm.facts.size;
     struct extent *table = posting->table
                                ? posting->stand_in.memory
-                               : board_seat(&group->board, group->part.member)->tables[group->posted % 2];
+                               : shm_member_area(&group->shm, group->part.member)->tables[group->posted % 2];
 
-    *variety = (struct variety){
+    *vcoll_info = (struct vcoll_info){
         {order->blocks[INPUT].total, order->blocks[OUTPUT].total}, order->checksum, posting->table};
     for (enum side side = INPUT; side < SIDES; side++) {
         const struct extent *extents = order->blocks[side].extents;
@@ -141,30 +142,30 @@ static void write_variety(const struct posting *posting, const struct colld_grou
 
 static void give_with_post(const struct colld_group *group, const struct order *order, const void *input)
 {
-    const struct board *board = &group->board;
+    const struct group_shm *shm = &group->shm;
     const size_t bytes = order_bytes(order, INPUT);
 
     if (signature_info(&order->signature)->family == FAMILY_VECTOR)
-        return member_give_first(board, group->part.member, group->posted, bytes, input);
+        return member_give_first(shm, group->part.member, group->posted, bytes, input);
 
     const struct passage passage =
-        passage_of_input(board, group->part.member, group->posted, &order->signature, bytes);
+        passage_of_input(shm, group->part.member, group->posted, &order->signature, bytes);
     if (!passage.windowed)
         blocks_pack(&order->blocks[INPUT], types[order->signature.type].size, input, passage.start);
 }
 
 void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order)
 {
-    struct slot *slot = board_slot(&group->board, group->part.member, ++group->posted);
+    struct slot *slot = shm_slot(&group->shm, group->part.member, ++group->posted);
     const bool sound = !order->signature.fault, varied = sound && signature_info(&order->signature)->varied;
     const bool signals = sound && !posting->blocking && group->descriptor >= 0;
-    const int64_t time = board_clock(&group->board);
+    const int64_t time = shm_clock(&group->shm);
 
-    group->spare->stopwatch = stopwatch_start(&group->sampler, time);
+    group->spare->call_timer = call_timer_start(&group->sampler, time);
     if (posting_own_side(posting, order, INPUT))
         give_with_post(group, order, order->buffers[INPUT]);
     if (varied)
-        write_variety(posting, group, order, &slot->variety);
+        write_vcoll_info(posting, group, order, &slot->vcoll_info);
 
     slot->signature = order->signature;
     slot->time = (uint64_t)time;
@@ -172,10 +173,10 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
     slot->places[INPUT] = posting->places[INPUT];
     slot->places[OUTPUT] = posting->places[OUTPUT];
     /* In a v form a member may have no data, while others have some that would wait on its marks. */
-    slot->summons =
+    slot->needs_daemon =
         posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
         (varied && !posting->blocking) ||
-        (board_stands_alone(&group->board) && !local_wants_lenders(&group->board, &order->signature));
+        (shm_is_node_local(&group->shm) && !local_wants_lenders(&group->shm, &order->signature));
     slot->signals = signals;
     slot->declines = order->declines;
     store_release(&slot->call, group->posted);

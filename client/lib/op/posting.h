@@ -1,5 +1,5 @@
-/* How a call's data will travel: over the board, from the caller's regions, or from one that stands in for
- * private memory. */
+/* How a call's data will travel: over the shared segment, from the caller's regions, or from one that stands
+ * in for private memory. */
 #pragma once
 
 #include "client/lib/op/group.h"
@@ -19,8 +19,8 @@ colld_status posting_choose(struct posting *posting, struct colld_group *group, 
 /* Fills the member's next slot, and the cells that go with it, and stamps it. */
 void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order);
 
-/* The buffer, if the member itself is to pass it over the board. */
+/* The buffer, if the member itself is to pass it over the shared segment. */
 static inline void *posting_own_side(const struct posting *posting, const struct order *order, enum side side)
 {
-    return posting->places[side] == PLACE_BOARD && !order->signature.fault ? order->buffers[side] : NULL;
+    return posting->places[side] == PLACE_SHM && !order->signature.fault ? order->buffers[side] : NULL;
 }

@@ -44,15 +44,15 @@ colld_status request_collect(struct colld_request *request)
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause)
 {
-    /* The status may have come off the board. */
+    /* The status may have come off the shared segment. */
     const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
-    ledger_add(&board_seat(&group->board, group->part.member)->ledger.failures[counted], 1);
-    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->board.facts.name, cause);
+    call_stats_add(&shm_member_area(&group->shm, group->part.member)->call_stats.failures[counted], 1);
+    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->shm.facts.name, cause);
 }
 
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])
 {
-    const struct board *board = &group->board;
-    rank_describe(board->members[member].rank, board->members[member].pid,
-                  board_node_name(board, board->facts.node), text);
+    const struct group_shm *shm = &group->shm;
+    rank_describe(shm->members[member].rank, shm->members[member].pid, shm_node_name(shm, shm->facts.node),
+                  text);
 }

@@ -13,5 +13,5 @@ colld_status request_collect(struct colld_request *request);
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause);
 
-/* "rank 3 (pid 812 on node2)" for a member of this board. */
+/* "rank 3 (pid 812 on node2)" for a member of this shared segment. */
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES]);

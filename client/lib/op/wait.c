@@ -4,14 +4,14 @@
 #include "client/lib/op/failure.h"
 #include "client/lib/op/progress.h"
 #include "client/lib/op/request.h"
-#include "client/lib/process/lull.h"
+#include "client/lib/process/backoff.h"
 
 static bool cores_are_crowded(const struct colld_group *group)
 {
-    const struct board *board = &group->board;
+    const struct group_shm *shm = &group->shm;
     const bool with_daemon =
-        !board_stands_alone(board) || (group->unfinished->begun && group->part.labour == LABOUR_DAEMON);
-    return lull_is_crowded(board, with_daemon);
+        !shm_is_node_local(shm) || (group->unfinished->begun && group->part.reduce_mode == REDUCE_BY_DAEMON);
+    return backoff_is_crowded(shm, with_daemon);
 }
 
 /* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
@@ -27,7 +27,7 @@ static int64_t check_health(struct colld_group *group, int64_t now)
 
     const int64_t left = group->timeout - oldest->waited;
     failure_check(group);
-    failure_check_pulse(group, MIN(waited, 2 * LIVENESS_INTERVAL));
+    failure_check_heartbeat(group, MIN(waited, 2 * LIVENESS_INTERVAL));
     if (left <= 0 && group->unfinished == oldest)
         failure_give_up(group, COLLD_ERR_TIMEOUT, "timed out after %g s", (double)group->timeout / SECOND);
     return left;
@@ -35,18 +35,19 @@ static int64_t check_health(struct colld_group *group, int64_t now)
 
 static void show_life(const struct colld_group *group, int64_t now)
 {
-    store_release(&board_seat(&group->board, group->part.member)->last_seen, (uint64_t)now);
+    store_release(&shm_member_area(&group->shm, group->part.member)->last_seen, (uint64_t)now);
 }
 
 /* In a call of many fragments, which the others cannot finish without this member. */
 static void show_work(const struct colld_group *group)
 {
-    struct seat *seat = board_seat(&group->board, group->part.member);
-    const struct slot *slot = board_slot(&group->board, group->part.member, group->unfinished->number);
-    const int64_t now = clock_coarse(), pause = now - MAX((int64_t)seat->last_seen, (int64_t)slot->time);
+    struct member_area *member_area = shm_member_area(&group->shm, group->part.member);
+    const struct slot *slot = shm_slot(&group->shm, group->part.member, group->unfinished->number);
+    const int64_t now = clock_coarse(),
+                  pause = now - MAX((int64_t)member_area->last_seen, (int64_t)slot->time);
 
     if (slot->blocks && pause > STOPPED_AFTER)
-        store_release(&seat->lateness, seat->lateness + (uint64_t)pause);
+        store_release(&member_area->lateness, member_area->lateness + (uint64_t)pause);
     show_life(group, now);
 }
 
@@ -58,14 +59,14 @@ static bool has_finished(const struct colld_group *group, uint64_t call)
 /* Waits for every call up to `call`. Other threads may take the lock while this one rests. */
 static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
-    struct lull lull = {0};
+    struct backoff backoff = {0};
 
     while (!has_finished(group, call)) {
         if (progress_step(group)) {
-            lull = (struct lull){0};
+            backoff = (struct backoff){0};
             if (group->unfinished && group->part.call.fragments > 1)
                 show_work(group);
-        } else if (!until || cores_are_crowded(group) || !lull_spin(&lull)) {
+        } else if (!until || cores_are_crowded(group) || !backoff_spin(&backoff)) {
             const int64_t now = clock_now();
             const int64_t left = check_health(group, now);
             show_life(group, now);
@@ -74,8 +75,8 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 
             const int64_t round = local_round(&group->part.call);
             group_exit(group);
-            if (!lull_yield(&lull, now, round))
-                lull_sleep(&lull, &group->board, MIN(until - now, left));
+            if (!backoff_yield(&backoff, now, round))
+                backoff_sleep(&backoff, &group->shm, MIN(until - now, left));
             pthread_mutex_lock(&group->lock);
         }
     }
@@ -103,7 +104,7 @@ colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
     if (status != COLLD_OK)
         return status;
 
-    const uint64_t limit = group->board.facts.calls_in_flight;
+    const uint64_t limit = group->shm.facts.calls_in_flight;
     const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
     wait_until(group, in_the_way, deadline_of(timeout_ms));
     const bool has_room = has_finished(group, in_the_way);

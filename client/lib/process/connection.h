@@ -63,7 +63,7 @@ void connection_tell(struct connection *connection, Pb__Request *request);
 colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,
                                  int *doorbell);
 
-/* Has the thread look at a group's board. */
+/* Has the thread look at a group's shared segment. */
 void doorbell_ring(int doorbell, uint32_t handle);
 
 /* Whether the thread has let go of this process's memory for good, by dying or otherwise. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/lib/process/connection.h"
-#include "proto/board/layout.h"
+#include "proto/shm/layout.h"
 
 /* What kind of memory a buffer is. */
 struct buffer {

@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-#include "proto/board/collective.h"
+#include "proto/shm/collective.h"
 
 /* One side's buffer. It has `count` in each block or else `counts`, and `type` in each or else `types`. */
 struct message {

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "daemon/config/guess.h"
 #include "daemon/config/refusal.h"
+#include "daemon/config/suggest.h"
 
 const struct section *const sections[] = {
     &daemon_section,  &cluster_section, &tuning_section, &limits_section,

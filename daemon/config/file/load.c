@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "daemon/config/file/allowances.h"
 #include "daemon/config/file/reader.h"
 #include "daemon/config/file/rules.h"
+#include "daemon/config/file/user_limits.h"
 #include "daemon/config/refusal.h"
 #include "proto/base/utf8.h"
 

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "daemon/config/file/allowances.h"
 #include "daemon/config/file/rules.h"
+#include "daemon/config/file/user_limits.h"
 #include "daemon/config/nodes.h"
 
 typedef void printer(const struct config *config, FILE *file);

@@ -1,23 +1,23 @@
-/* The daemon's side of a board. */
+/* The daemon's side of a shared segment. */
 #include "daemon/engine/local/members.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 
-int members_open(struct members *members, const struct board *board, const Pb__Formation *formation,
+int members_open(struct members *members, const struct group_shm *shm, const Pb__Formation *formation,
                  struct regions *const *regions)
 {
-    members->board = board;
-    members->each = calloc(board->facts.members, sizeof(*members->each));
+    members->shm = shm;
+    members->each = calloc(shm->facts.members, sizeof(*members->each));
     if (!members->each)
         return -ENOMEM;
-    for (uint32_t member = 0; member < board->facts.members; member++)
+    for (uint32_t member = 0; member < shm->facts.members; member++)
         members->each[member] =
             (struct member_state){regions[member] ? regions_get(regions[member]) : NULL, .descriptor = -1};
 
-    members->takers = calloc(board->facts.members, sizeof(*members->takers));
-    const int r = members->takers ? roster_open(&members->roster, formation, board->facts.node) : -ENOMEM;
-    return r < 0 ? r : local_call_open(&members->call, board);
+    members->takers = calloc(shm->facts.members, sizeof(*members->takers));
+    const int r = members->takers ? rank_map_open(&members->rank_map, formation, shm->facts.node) : -ENOMEM;
+    return r < 0 ? r : local_call_open(&members->call, shm);
 }
 
 /* Closing is not enough, since the service manager may have a copy. */
@@ -38,7 +38,7 @@ void members_signal(const struct members *members, uint32_t member)
 
 void members_hang_up(struct members *members)
 {
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
         members_watch(members, member, -1);
 }
 
@@ -50,7 +50,7 @@ void members_drop(struct members *members, uint32_t member)
 
 void members_end(struct members *members)
 {
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
         for (enum side side = INPUT; side < SIDES; side++)
             region_put(TAKE(members->each[member].sides[side].region));
 }
@@ -60,7 +60,7 @@ void members_close(struct members *members)
     if (!members->each)
         return;
     members_end(members);
-    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         members_drop(members, member);
         free(members->each[member].table);
         free(members->each[member].sides[INPUT].strips);
@@ -68,7 +68,7 @@ void members_close(struct members *members)
     }
     free(members->each);
     free(members->takers);
-    roster_close(&members->roster);
+    rank_map_close(&members->rank_map);
     local_call_close(&members->call);
 }
 
@@ -79,11 +79,11 @@ static void lay_strips(const struct members *members, uint32_t member, enum side
     const struct blocks blocks = side_distinct_blocks(data);
     const size_t bytes = blocks.total * call->reduction.in_size;
 
-    if (!data->on_board)
+    if (!data->on_shm)
         strips_in_buffer(call, &blocks, data->buffer, data->strips);
     else if (side == INPUT)
         strips_in_passage(call, &blocks,
-                          passage_of_input(call->board, member, call->number, &call->signature, bytes),
+                          passage_of_input(call->shm, member, call->number, &call->signature, bytes),
                           data->strips);
     else
         strips_in_passage(call, &blocks, passage_of_output(call, member), data->strips);
@@ -96,22 +96,22 @@ void members_cut(struct members *members, uint64_t fragments)
     const bool vector = local_is_vector(call);
 
     call->fragments = fragments;
-    for (uint32_t member = 0; member < members->board->facts.members && !vector; member++)
+    for (uint32_t member = 0; member < members->shm->facts.members && !vector; member++)
         for (enum side side = INPUT; side < SIDES; side++)
             lay_strips(members, member, side);
 
     if (members->uses_windows && (fragments > 1 || !vector))
-        progress_begin(&members->board->shared->progress, call->number, fragments);
+        progress_begin(&members->shm->shared->progress, call->number, fragments);
     if (members->uses_windows && fragments > 1 && !vector)
-        board_wake(members->board);
+        shm_wake(members->shm);
 }
 
 /* The outcome says all that the last fragment's marks would. */
 static void publish(const struct members *members, enum mark mark, uint64_t fragment)
 {
     if (members->uses_windows && fragment + 1 < members->call.fragments) {
-        store_release(&members->board->shared->progress.marks[mark], fragment + 1);
-        board_wake(members->board);
+        store_release(&members->shm->shared->progress.marks[mark], fragment + 1);
+        shm_wake(members->shm);
     }
 }
 
@@ -124,7 +124,7 @@ static bool overwrites_input(const struct member_side sides[SIDES])
 /* Blocks pass through the daemon's own memory, so after a crash their call can only be run from its start. */
 static bool is_repeatable(const struct members *members)
 {
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
         if (overwrites_input(members->each[member].sides))
             return false;
     return !members->uses_windows || members->call.fragments <= 1;
@@ -132,8 +132,8 @@ static bool is_repeatable(const struct members *members)
 
 void members_confirm(struct members *members)
 {
-    if (members->board->facts.nodes == 1 && !is_repeatable(members))
-        members->board->shared->bookmark.unrepeatable = members->call.number;
+    if (members->shm->facts.nodes == 1 && !is_repeatable(members))
+        members->shm->shared->checkpoint.unrepeatable = members->call.number;
     members->confirmed = true;
     if (members->read)
         publish(members, MARK_SUMMED, members->read - 1);
@@ -141,18 +141,18 @@ void members_confirm(struct members *members)
 
 uint64_t members_take_up(struct members *members)
 {
-    struct bookmark *bookmark = &members->board->shared->bookmark;
+    struct checkpoint *checkpoint = &members->shm->shared->checkpoint;
     members->confirmed = true;
-    if (load_acquire(&bookmark->call) != members->call.number) {
-        store_release(&bookmark->read, 0);
-        store_release(&bookmark->written, 0);
-        store_release(&bookmark->call, members->call.number);
+    if (load_acquire(&checkpoint->call) != members->call.number) {
+        store_release(&checkpoint->read, 0);
+        store_release(&checkpoint->written, 0);
+        store_release(&checkpoint->call, members->call.number);
         return 0;
     }
 
-    const uint64_t claimed = load_acquire(&bookmark->written),
+    const uint64_t claimed = load_acquire(&checkpoint->written),
                    written = MIN(claimed, members->call.fragments);
-    members->read = written + (load_acquire(&bookmark->read) > written);
+    members->read = written + (load_acquire(&checkpoint->read) > written);
     if (members->read)
         publish(members, MARK_SUMMED, members->read - 1);
     if (written)
@@ -162,9 +162,9 @@ uint64_t members_take_up(struct members *members)
 
 bool members_have_given(const struct members *members, uint64_t fragment)
 {
-    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         const struct member_side *input = &members->each[member].sides[INPUT];
-        if (input->on_board && input->strips[0].windowed &&
+        if (input->on_shm && input->strips[0].windowed &&
             local_mark(&members->call, member, MARK_GIVEN) <= fragment)
             return false;
     }
@@ -175,12 +175,12 @@ bool members_have_given(const struct members *members, uint64_t fragment)
 bool members_end_reading(struct members *members, uint64_t fragment)
 {
     atomic_thread_fence(memory_order_acquire);
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
-        if (members->each[member].sides[INPUT].region && board_has_withdrawn(members->board, member))
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+        if (members->each[member].sides[INPUT].region && shm_has_withdrawn(members->shm, member))
             return false;
 
     members->read = fragment + 1;
-    store_release(&members->board->shared->bookmark.read, members->read);
+    store_release(&members->shm->shared->checkpoint.read, members->read);
     if (members->confirmed)
         publish(members, MARK_SUMMED, fragment);
     return true;
@@ -191,8 +191,8 @@ bool members_can_take(const struct members *members, uint64_t fragment)
     if (!members->has_window_readers || fragment < CELLS)
         return true;
 
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
-        if (members->each[member].sides[OUTPUT].on_board &&
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+        if (members->each[member].sides[OUTPUT].on_shm &&
             local_mark(&members->call, member, MARK_TAKEN) <= fragment - CELLS)
             return false;
     return true;
@@ -202,36 +202,36 @@ void members_begin_writing(struct members *members)
 {
     bool window_wanted = true;
 
-    board_begin_writing(members->board);
+    shm_begin_writing(members->shm);
     members->taker_count = 0;
-    for (uint32_t member = 0; member < members->board->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         const struct member_side *output = &members->each[member].sides[OUTPUT];
-        if (output->on_board ? window_wanted : output->region && !board_has_withdrawn(members->board, member))
+        if (output->on_shm ? window_wanted : output->region && !shm_has_withdrawn(members->shm, member))
             members->takers[members->taker_count++] = member;
-        window_wanted &= !output->on_board || !passage_is_shared(&members->call);
+        window_wanted &= !output->on_shm || !passage_is_shared(&members->call);
     }
 }
 
 void members_end_writing(const struct members *members, uint64_t fragment)
 {
-    store_release(&members->board->shared->bookmark.written, fragment + 1);
-    board_end_writing(members->board);
+    store_release(&members->shm->shared->checkpoint.written, fragment + 1);
+    shm_end_writing(members->shm);
     publish(members, MARK_GIVEN, fragment);
 }
 
-void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict,
+void members_conclude(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post)
 {
-    struct outcome *outcome = board_outcome(members->board, number);
+    struct outcome *outcome = shm_outcome(members->shm, number);
 
     outcome->first_post = first_post;
-    outcome->agreed = verdict_agreed(verdict);
-    if (!verdict_agreed(verdict))
-        outcome->verdict = *verdict;
+    outcome->agreed = sig_check_agreed(sig_check);
+    if (!sig_check_agreed(sig_check))
+        outcome->sig_check = *sig_check;
     store_release(&outcome->call, number);
-    board_wake(members->board);
+    shm_wake(members->shm);
 
-    for (uint32_t member = 0; member < members->board->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->facts.members; member++)
         if (members->each[member].signals)
             members_signal(members, member);
 }

@@ -1,18 +1,18 @@
-/* The daemon's side of a board: the members' buffers in the call under way, and the handshakes around reading
- * and writing them. */
+/* The daemon's side of a shared segment: the members' buffers in the call under way, and the handshakes
+ * around reading and writing them. */
 #pragma once
 
-#include "daemon/engine/local/roster.h"
+#include "daemon/engine/local/rank_map.h"
 #include "daemon/resource/region.h"
 #include "proto/local/blocks.h"
 
-/* One side of a member's call. With no data, it is neither in a region nor on the board. */
+/* One side of a member's call. With no data, it is neither in a region nor on the shared segment. */
 struct member_side {
     struct blocks blocks;
     struct region *region;
     uint8_t *buffer; /* in the region */
     size_t reach; /* the bytes from there that it may touch */
-    bool on_board;
+    bool on_shm;
     struct strip *strips; /* once a call that is not of vectors has been cut */
     uint32_t room; /* for strips */
 };
@@ -39,14 +39,14 @@ struct member_state {
 };
 
 struct members {
-    const struct board *board;
-    struct roster roster;
+    const struct group_shm *shm;
+    struct rank_map rank_map;
     struct member_state *each;
 
     struct local_call call;
-    enum labour labour;
+    enum reduce_mode reduce_mode;
     struct reduction combine, finish; /* among nodes; `finish` has no kernel if a partial is a result */
-    bool uses_windows; /* some member passes this call's data over the board */
+    bool uses_windows; /* some member passes this call's data over the shared segment */
     bool has_window_readers;
     bool all_block; /* so none has any other use for its core */
     bool confirmed;
@@ -56,7 +56,7 @@ struct members {
 };
 
 /* Takes a reference to each member's regions; NULL for one that is gone. members_close accepts zeros. */
-int members_open(struct members *members, const struct board *board, const Pb__Formation *formation,
+int members_open(struct members *members, const struct group_shm *shm, const Pb__Formation *formation,
                  struct regions *const *regions);
 void members_close(struct members *members);
 void members_drop(struct members *members, uint32_t member);
@@ -93,5 +93,5 @@ void members_begin_writing(struct members *members);
 void members_end_writing(const struct members *members, uint64_t fragment);
 
 /* Tells the members that the call is over. */
-void members_conclude(const struct members *members, uint64_t number, const struct verdict *verdict,
+void members_conclude(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post);

@@ -6,7 +6,7 @@
 
 /* One member's post, being read. */
 struct post {
-    const struct board *board;
+    const struct group_shm *shm;
     uint32_t member;
     uint64_t number;
     const volatile struct slot *slot;
@@ -21,16 +21,16 @@ static uint8_t *resolve(const struct post *post, place where, size_t bytes, stru
 
 static enum fault copy_table(const struct post *post)
 {
-    const uint32_t size = post->board->facts.size;
+    const uint32_t size = post->shm->facts.size;
     const size_t bytes = (size_t)SIDES * size * sizeof(struct extent);
-    const place where = post->slot->variety.table;
+    const place where = post->slot->vcoll_info.table;
     struct region *held = NULL;
 
     if (!post->own->table && !(post->own->table = malloc(bytes)))
         return FAULT_RESOURCES;
-    const void *table = where != PLACE_BOARD ? (const void *)resolve(post, where, bytes, &held)
+    const void *table = where != PLACE_SHM ? (const void *)resolve(post, where, bytes, &held)
                         : blocks_fit_windows(size)
-                            ? board_seat(post->board, post->member)->tables[post->number % 2]
+                            ? shm_member_area(post->shm, post->member)->tables[post->number % 2]
                             : NULL;
     if (table)
         memcpy(post->own->table, table, bytes);
@@ -42,17 +42,17 @@ static enum fault copy_table(const struct post *post)
 static uint64_t read_blocks(const struct post *post, enum side side)
 {
     const struct collective_info *info = signature_info(post->signature);
-    const uint32_t size = post->board->facts.size;
+    const uint32_t size = post->shm->facts.size;
     const size_t element_bytes = types[post->signature->type].size;
     struct blocks *blocks = &post->own->sides[side].blocks;
 
-    *blocks = blocks_of_side(post->signature, side, post->board->members[post->member].rank, size);
+    *blocks = blocks_of_side(post->signature, side, post->shm->members[post->member].rank, size);
     if (!info->varied || !blocks->number)
         return blocks->total * element_bytes;
     if (info->sides[side].per_rank)
         blocks->extents = post->own->table + (size_t)side * size;
     else
-        blocks->each = post->slot->variety.totals[side];
+        blocks->each = post->slot->vcoll_info.totals[side];
     return blocks_measure(blocks, element_bytes);
 }
 
@@ -77,13 +77,13 @@ static enum fault read_side(const struct post *post, enum side side)
 
     data->buffer = NULL;
     data->reach = reach;
-    data->on_board = reach && !declined && where == PLACE_BOARD;
+    data->on_shm = reach && !declined && where == PLACE_SHM;
     if (reach == UINT64_MAX)
         return FAULT_COUNT;
     if (info->family != FAMILY_VECTOR &&
-        (!make_room(data) || (data->on_board && !blocks_fit_windows(post->board->facts.size))))
+        (!make_room(data) || (data->on_shm && !blocks_fit_windows(post->shm->facts.size))))
         return FAULT_RESOURCES;
-    if (!reach || declined || data->on_board)
+    if (!reach || declined || data->on_shm)
         return FAULT_NONE;
 
     data->buffer = resolve(post, where, reach, &data->region);
@@ -94,7 +94,7 @@ static bool has_table(const struct post *post)
 {
     const struct collective_info *info = signature_info(post->signature);
     const enum side side = info->sides[INPUT].per_rank ? INPUT : OUTPUT;
-    return info->varied && signature_involves(post->signature, side, post->board->members[post->member].rank);
+    return info->varied && signature_involves(post->signature, side, post->shm->members[post->member].rank);
 }
 
 static enum fault read_post(struct members *members, const struct post *post)
@@ -105,18 +105,18 @@ static enum fault read_post(struct members *members, const struct post *post)
         fault = read_side(post, side);
 
     members->call.inputs[post->member] = sides[INPUT].buffer;
-    members->has_window_readers |= sides[OUTPUT].on_board;
-    members->uses_windows |= sides[INPUT].on_board || sides[OUTPUT].on_board;
+    members->has_window_readers |= sides[OUTPUT].on_shm;
+    members->uses_windows |= sides[INPUT].on_shm || sides[OUTPUT].on_shm;
     return fault;
 }
 
 static void choose_arithmetic(struct members *members, uint64_t number, const struct signature *signature)
 {
     struct local_call *call = &members->call;
-    const bool among_nodes = members->board->facts.nodes > 1;
+    const bool among_nodes = members->shm->facts.nodes > 1;
 
     local_call_begin(call, number, signature);
-    members->labour = among_nodes ? local_labour(call) : LABOUR_DAEMON;
+    members->reduce_mode = among_nodes ? local_reduce_mode(call) : REDUCE_BY_DAEMON;
     members->combine = members->finish = (struct reduction){0};
     if (!among_nodes || !signature_info(signature)->reduces)
         return;
@@ -127,73 +127,73 @@ static void choose_arithmetic(struct members *members, uint64_t number, const st
         members->finish = reduction_of(kernels, signature->type, OP_AVG, STAGE_FINISH, local_mean(call));
 }
 
-struct verdict posts_read(struct members *members, uint64_t number)
+struct sig_check posts_read(struct members *members, uint64_t number)
 {
-    const struct board *board = members->board;
-    struct verdict verdict = {0};
+    const struct group_shm *shm = members->shm;
+    struct sig_check sig_check = {0};
 
     members->uses_windows = members->has_window_readers = members->confirmed = false;
     members->all_block = true;
     members->read = 0;
-    for (uint32_t member = 0; member < board->facts.members; member++) {
-        struct witness witness = board_witness(board, member, number);
-        const struct post post = {board,
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        struct sig_sample sig_sample = shm_sig_sample(shm, member, number);
+        const struct post post = {shm,
                                   member,
                                   number,
-                                  board_slot(board, member, number),
-                                  &witness.signature,
+                                  shm_slot(shm, member, number),
+                                  &sig_sample.signature,
                                   &members->each[member]};
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the slot again for the copy */
-        witness.signature = signature_checked(witness.signature, board->facts.size);
+        sig_sample.signature = signature_checked(sig_sample.signature, shm->facts.size);
         post.own->signals = post.slot->signals;
         members->all_block &= post.slot->blocks;
-        if (!witness.signature.fault)
-            witness.signature.fault = read_post(members, &post);
-        verdict_add(&verdict, &witness);
+        if (!sig_sample.signature.fault)
+            sig_sample.signature.fault = read_post(members, &post);
+        sig_check_add(&sig_check, &sig_sample);
     }
-    if (verdict_agreed(&verdict))
-        choose_arithmetic(members, number, &verdict.common.signature);
-    return verdict;
+    if (sig_check_agreed(&sig_check))
+        choose_arithmetic(members, number, &sig_check.common.signature);
+    return sig_check;
 }
 
 static uint64_t largest_to_a_node(const struct members *members)
 {
-    const struct roster *roster = &members->roster;
+    const struct rank_map *rank_map = &members->rank_map;
     uint64_t largest = 0;
 
-    for (uint32_t node = 0; node < roster->nodes; node++) {
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
         uint64_t total = 0;
-        for (uint32_t member = 0; member < members->board->facts.members && node != roster->self; member++)
-            for (uint32_t at = roster->starts[node]; at < roster->starts[node + 1]; at++)
-                total += blocks_at(&members->each[member].sides[INPUT].blocks, roster->ranks[at]).count;
+        for (uint32_t member = 0; member < members->shm->facts.members && node != rank_map->self; member++)
+            for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++)
+                total += blocks_at(&members->each[member].sides[INPUT].blocks, rank_map->ranks[at]).count;
         largest = MAX(largest, total);
     }
     return largest;
 }
 
-struct tally posts_tally(const struct members *members, uint64_t salt)
+struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t salt)
 {
-    const struct board *board = members->board;
+    const struct group_shm *shm = members->shm;
     const struct signature *signature = &members->call.signature;
-    struct tally tally = {0};
+    struct vcoll_totals vcoll_totals = {0};
     uint64_t totals[SIDES] = {0};
 
-    for (uint32_t member = 0; member < board->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
         struct blocks blocks[SIDES];
         posts_blocks(members, member, blocks);
-        tally.checksum +=
-            pairs_checksum(signature, board->members[member].rank, board->facts.size, blocks, salt);
+        vcoll_totals.checksum +=
+            pairs_checksum(signature, shm->members[member].rank, shm->facts.size, blocks, salt);
         for (enum side side = INPUT; side < SIDES; side++) {
-            tally.size = MAX(tally.size, blocks[side].total);
+            vcoll_totals.size = MAX(vcoll_totals.size, blocks[side].total);
             totals[side] += blocks[side].total;
         }
         for (uint32_t i = 0; i < blocks[INPUT].number; i++) {
-            tally.block = MAX(tally.block, blocks_at(&blocks[INPUT], i).count);
+            vcoll_totals.block = MAX(vcoll_totals.block, blocks_at(&blocks[INPUT], i).count);
         }
     }
 
     const bool pairs = signature_info(signature)->family == FAMILY_PAIRS;
-    tally.volume = pairs ? MAX(totals[INPUT], totals[OUTPUT]) : tally.size;
-    tally.largest = pairs ? largest_to_a_node(members) : 0;
-    return tally;
+    vcoll_totals.volume = pairs ? MAX(totals[INPUT], totals[OUTPUT]) : vcoll_totals.size;
+    vcoll_totals.largest = pairs ? largest_to_a_node(members) : 0;
+    return vcoll_totals;
 }

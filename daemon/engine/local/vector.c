@@ -1,5 +1,5 @@
 /* Bcast, reduce and allreduce: the node gives one vector, and its members take one result. */
-#include "daemon/engine/local/cargo.h"
+#include "daemon/engine/local/layout_ops.h"
 
 static void measure(const struct members *members, struct segment *segment)
 {
@@ -14,7 +14,7 @@ static bool collect_to(struct members *members, uint64_t fragment, void *out)
 {
     const struct local_call *call = &members->call;
 
-    if (members->labour == LABOUR_SLICES) {
+    if (members->reduce_mode == REDUCE_SLICED) {
         if (!local_slices_are_summed(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_hot);
@@ -73,7 +73,7 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-bool cargo_serve_vector(struct members *members, uint64_t fragment)
+bool layout_serve_vector(struct members *members, uint64_t fragment)
 {
     uint8_t *cell = result_cell(members, fragment);
     /* A daemon that crashed while it wrote the fragment has left its result in the cell. */
@@ -84,4 +84,4 @@ bool cargo_serve_vector(struct members *members, uint64_t fragment)
     return true;
 }
 
-const struct cargo cargo_vector = {measure, collect, deliver};
+const struct layout_ops vector_ops = {measure, collect, deliver};

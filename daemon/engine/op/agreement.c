@@ -7,78 +7,79 @@
 #include "daemon/algorithms/choice.h"
 #include "daemon/resource/ulimits.h"
 
-static size_t payload_bytes(const void *ballot)
+static size_t payload_bytes(const void *agreement_msg)
 {
-    return MIN(((const struct ballot *)ballot)->bytes, RIDING_BYTES_MAX);
+    return MIN(((const struct agreement_msg *)agreement_msg)->bytes, PIGGYBACK_BYTES_MAX);
 }
 
-static size_t measure_ballot(const struct contents *contents, const void *ballot, uint32_t peer)
+static size_t measure_agreement_msg(const struct contents *contents, const void *agreement_msg, uint32_t peer)
 {
     const struct agreement *agreement = CONTAINER_OF(contents, const struct agreement, contents);
     const struct wire *wire = agreement->runs[0].wire;
     const bool wanted = agreement->taker == NODE_NONE ||
                         knomial_leads_to(wire->size, agreement->radix, wire->self, peer, agreement->taker);
-    return sizeof(struct ballot) + (wanted ? payload_bytes(ballot) : 0);
+    return sizeof(struct agreement_msg) + (wanted ? payload_bytes(agreement_msg) : 0);
 }
 
 /* `merged` is one of the sources, so its own payload moves out of the way first. */
-static size_t join_payloads(struct ballot *merged, const void **sources, uint32_t count)
+static size_t join_payloads(struct agreement_msg *merged, const void **sources, uint32_t count)
 {
     size_t total = 0, own_at = 0;
     for (uint32_t i = 0; i < count; i++) {
         own_at = sources[i] == merged ? total : own_at;
         total += payload_bytes(sources[i]);
     }
-    if (total > RIDING_BYTES_MAX)
+    if (total > PIGGYBACK_BYTES_MAX)
         return 0;
 
     memmove(merged->payload + own_at, merged->payload, payload_bytes(merged));
     for (size_t i = 0, at = 0; i < count; at += payload_bytes(sources[i++]))
         if (sources[i] != merged)
-            memcpy(merged->payload + at, ((const struct ballot *)sources[i])->payload,
+            memcpy(merged->payload + at, ((const struct agreement_msg *)sources[i])->payload,
                    payload_bytes(sources[i]));
     return total;
 }
 
 /* Where only the root gives a payload, all that there are are its, and copying takes the first. */
-static size_t reduce_payloads(const struct reduction *reduction, struct ballot *merged, const void **sources,
-                              uint32_t count)
+static size_t reduce_payloads(const struct reduction *reduction, struct agreement_msg *merged,
+                              const void **sources, uint32_t count)
 {
     size_t bytes = 0, payloads = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const struct ballot *ballot = sources[i];
-        bytes = MAX(bytes, payload_bytes(ballot));
-        if (ballot->bytes)
-            sources[payloads++] = ballot->payload;
+        const struct agreement_msg *agreement_msg = sources[i];
+        bytes = MAX(bytes, payload_bytes(agreement_msg));
+        if (agreement_msg->bytes)
+            sources[payloads++] = agreement_msg->payload;
     }
     if (payloads)
         reduce(reduction, merged->payload, sources, payloads, bytes / reduction->in_size);
     return bytes;
 }
 
-/* An agreed verdict includes this node's own, so the payloads are of the call that `merging` was set for. */
-static void merge_ballots(const struct contents *contents, void *out, const void **sources, uint32_t count,
-                          UNUSED size_t bytes)
+/* An agreed signature check includes this node's own, so the payloads are of the call that `merging` was set
+ * for. */
+static void merge_agreement_msgs(const struct contents *contents, void *out, const void **sources,
+                                 uint32_t count, UNUSED size_t bytes)
 {
     const struct reduction *merging = &CONTAINER_OF(contents, const struct agreement, contents)->merging;
-    struct ballot *merged = out;
-    struct verdict verdict = {0};
-    struct tally tally = {0};
+    struct agreement_msg *merged = out;
+    struct sig_check sig_check = {0};
+    struct vcoll_totals vcoll_totals = {0};
     int64_t first_post = NEVER;
     uint64_t contested = false;
 
     for (uint32_t i = 0; i < count; i++) {
-        const struct ballot *ballot = sources[i];
-        verdict_merge(&verdict, &ballot->verdict);
-        tally_merge(&tally, &ballot->tally);
-        first_post = MIN(first_post, ballot->first_post);
-        contested |= ballot->contested;
+        const struct agreement_msg *agreement_msg = sources[i];
+        sig_check_merge(&sig_check, &agreement_msg->sig_check);
+        vcoll_totals_merge(&vcoll_totals, &agreement_msg->vcoll_totals);
+        first_post = MIN(first_post, agreement_msg->first_post);
+        contested |= agreement_msg->contested;
     }
-    merged->verdict = verdict;
-    merged->tally = tally;
+    merged->sig_check = sig_check;
+    merged->vcoll_totals = vcoll_totals;
     merged->first_post = first_post;
     merged->contested = contested;
-    if (!verdict_agreed(&verdict))
+    if (!sig_check_agreed(&sig_check))
         merged->bytes = 0;
     else if (merging->kernel)
         merged->bytes = reduce_payloads(merging, merged, sources, count);
@@ -88,7 +89,7 @@ static void merge_ballots(const struct contents *contents, void *out, const void
 
 int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning)
 {
-    agreement->contents = (struct contents){merge_ballots, measure_ballot};
+    agreement->contents = (struct contents){merge_agreement_msgs, measure_agreement_msg};
     agreement->radix = agreement_radix(tuning, wire->size);
 
     const struct shape shape = {
@@ -96,7 +97,7 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tun
         .self = wire->self,
         .radix = agreement->radix,
         .count = 1,
-        .element_bytes = sizeof(struct ballot) + RIDING_BYTES_MAX,
+        .element_bytes = sizeof(struct agreement_msg) + PIGGYBACK_BYTES_MAX,
     };
     int r = schedule_build(&agreement->schedule, allreduce_knomial.build, &shape);
     if (r < 0)
@@ -138,21 +139,21 @@ static struct run *run_of(struct agreement *agreement, uint64_t call, uint32_t e
     return run;
 }
 
-struct ballot *agreement_ballot(struct agreement *agreement)
+struct agreement_msg *agreement_agreement_msg(struct agreement *agreement)
 {
-    return (struct ballot *)agreement->runs[agreement->exchange % 2].buffers[BUFFER_DATA];
+    return (struct agreement_msg *)agreement->runs[agreement->exchange % 2].buffers[BUFFER_DATA];
 }
 
-struct ballot *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
+struct agreement_msg *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
 {
     struct run *run = run_of(agreement, call, (uint32_t)agreement->exchange);
-    struct ballot *ballot = agreement_ballot(agreement);
+    struct agreement_msg *agreement_msg = agreement_agreement_msg(agreement);
 
     *moved = run_progress(run);
     if (!run_is_done(run))
         return NULL;
     agreement->exchange++;
-    return ballot;
+    return agreement_msg;
 }
 
 void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
@@ -162,28 +163,28 @@ void agreement_receive(struct agreement *agreement, struct link *from, const str
         run_receive(run_of(agreement, header->call, header->segment), from, header, packet);
 }
 
-bool riding_embark(struct members *members, struct segment *segment, struct agreement *agreement)
+bool piggyback_pack(struct members *members, struct segment *segment, struct agreement *agreement)
 {
     const struct local_call *call = &members->call;
     const struct collective_info *info = signature_info(&call->signature);
-    const uint32_t self = members->roster.self;
-    struct ballot *ballot = agreement_ballot(agreement);
+    const uint32_t self = members->rank_map.self;
+    struct agreement_msg *agreement_msg = agreement_agreement_msg(agreement);
 
     segment->first = 0;
     segment->fragments = 1;
-    segment->buffers[BUFFER_DATA] = ballot->payload;
-    cargo_of(members)->measure(members, segment);
-    if (!cargo_of(members)->collect(members, segment, 0))
+    segment->buffers[BUFFER_DATA] = agreement_msg->payload;
+    layout_ops_of(members)->measure(members, segment);
+    if (!layout_ops_of(members)->collect(members, segment, 0))
         return false;
 
     if (info->sides[OUTPUT].who == WHO_ROOT)
-        agreement->taker = members->roster.node_of[call->signature.root];
-    ballot->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
+        agreement->taker = members->rank_map.node_of[call->signature.root];
+    agreement_msg->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
     if (!info->sides[OUTPUT].per_rank) {
         agreement->merging = members->combine.kernel ? members->combine : call->reduction;
     } else if (info->family == FAMILY_RANKS) {
-        ballot->bytes = segment->bounds[self + 1] - segment->bounds[self];
-        memmove(ballot->payload, ballot->payload + segment->bounds[self], ballot->bytes);
+        agreement_msg->bytes = segment->bounds[self + 1] - segment->bounds[self];
+        memmove(agreement_msg->payload, agreement_msg->payload + segment->bounds[self], agreement_msg->bytes);
     }
     return true;
 }
@@ -192,20 +193,21 @@ bool riding_embark(struct members *members, struct segment *segment, struct agre
  * ranks before its own. */
 static void find_own_blocks(const struct members *members, struct segment *segment)
 {
-    const struct roster *roster = &members->roster;
-    const size_t block = signature_bytes(&members->call.signature), size = members->board->facts.size;
+    const struct rank_map *rank_map = &members->rank_map;
+    const size_t block = signature_bytes(&members->call.signature), size = members->shm->facts.size;
 
-    for (uint32_t node = 0; node < roster->nodes; node++)
-        segment->result_bounds[node] = (roster->starts[node] * size +
-                                        (size_t)roster_members(roster, node) * roster->starts[roster->self]) *
-                                       block;
-    segment->bounds[roster->self] = segment->result_bounds[roster->self];
+    for (uint32_t node = 0; node < rank_map->nodes; node++)
+        segment->result_bounds[node] =
+            (rank_map->starts[node] * size +
+             (size_t)rank_map_members(rank_map, node) * rank_map->starts[rank_map->self]) *
+            block;
+    segment->bounds[rank_map->self] = segment->result_bounds[rank_map->self];
 }
 
-void riding_disembark(struct members *members, struct segment *segment, struct ballot *ballot)
+void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *agreement_msg)
 {
-    segment->buffers[BUFFER_DATA] = segment->buffers[BUFFER_RESULT] = ballot->payload;
+    segment->buffers[BUFFER_DATA] = segment->buffers[BUFFER_RESULT] = agreement_msg->payload;
     if (signature_info(&members->call.signature)->family == FAMILY_PAIRS)
         find_own_blocks(members, segment);
-    cargo_of(members)->deliver(members, segment, 0);
+    layout_ops_of(members)->deliver(members, segment, 0);
 }

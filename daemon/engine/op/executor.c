@@ -15,14 +15,14 @@ struct task {
     /* An expose ends when its key has gone and the peer is done; a put or get when it has said that it is
      * done. */
     uint8_t stages;
-    struct exposure *exposure; /* the other end of a put or get */
+    struct remote_buffer *remote_buffer; /* the other end of a put or get */
     struct transfer transfer;
 };
 
-static void forget_exposures(const struct run *run)
+static void forget_remote_buffers(const struct run *run)
 {
     for (uint32_t i = 0; i < run->capacity; i++)
-        free(TAKE(run->tasks[i].exposure));
+        free(TAKE(run->tasks[i].remote_buffer));
 }
 
 int run_reserve(struct run *run, const struct schedule *schedule)
@@ -42,7 +42,7 @@ int run_reserve(struct run *run, const struct schedule *schedule)
 
 void run_clear(struct run *run)
 {
-    forget_exposures(run);
+    forget_remote_buffers(run);
     free(TAKE(run->tasks));
     free(TAKE(run->sources));
     run->capacity = 0;
@@ -137,16 +137,16 @@ static int take_data(struct task *task, struct link *from, const struct header *
 static int take_key(struct task *task, struct link *from, const struct header *header,
                     const struct packet *packet)
 {
-    if (task->exposure || task->stages != 2 || packet->offer || header->total != task->step->span.length)
+    if (task->remote_buffer || task->stages != 2 || packet->offer || header->total != task->step->span.length)
         return 0;
 
-    task->exposure = malloc(sizeof(*task->exposure) + packet->payload_bytes);
-    if (!task->exposure)
+    task->remote_buffer = malloc(sizeof(*task->remote_buffer) + packet->payload_bytes);
+    if (!task->remote_buffer)
         return -ENOMEM;
     task->total = header->total;
-    task->exposure->rail = rails_rail_of(task->run->wire->rails, from);
-    task->exposure->address = header->address;
-    memcpy(task->exposure->key, packet->payload, packet->payload_bytes);
+    task->remote_buffer->rail = rails_rail_of(task->run->wire->rails, from);
+    task->remote_buffer->address = header->address;
+    memcpy(task->remote_buffer->key, packet->payload, packet->payload_bytes);
     release(task);
     return 0;
 }
@@ -208,11 +208,11 @@ static int access_peer(struct task *task, const struct route *route)
 
     if (task->stages == 2)
         return transfer_access(&task->transfer, rails, route,
-                               step->kind == STEP_PUT ? CARRIAGE_PUT : CARRIAGE_GET, task->exposure, data,
-                               step->span.length);
+                               step->kind == STEP_PUT ? SEND_MODE_PUT : SEND_MODE_GET, task->remote_buffer,
+                               data, step->span.length);
 
     const struct header header = header_of(task, PACKET_DONE, 0);
-    free(TAKE(task->exposure));
+    free(TAKE(task->remote_buffer));
     return transfer_send(&task->transfer, rails, route, &header, data, 0, false);
 }
 

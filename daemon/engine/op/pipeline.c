@@ -1,4 +1,4 @@
-/* A call that does not ride in its agreement, as segments in lanes. */
+/* A call that does not ride in its agreement, as segments in pipeline slots. */
 #include "daemon/engine/op/pipeline.h"
 
 #include <utlist.h>
@@ -26,19 +26,19 @@ void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members 
 
 void pipeline_close(struct pipeline *pipeline)
 {
-    for (size_t i = 0; i < LENGTH(pipeline->lanes); i++)
-        lane_free(pipeline->lanes[i]);
+    for (size_t i = 0; i < LENGTH(pipeline->pipeline_slots); i++)
+        pipeline_slot_free(pipeline->pipeline_slots[i]);
 }
 
 /* Nobody can be ahead of the only node. */
-static uint32_t lane_count(const struct pipeline *pipeline)
+static uint32_t pipeline_slot_count(const struct pipeline *pipeline)
 {
     return pipeline->wire->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
 }
 
-static struct lane *lane_of(const struct pipeline *pipeline, uint64_t segment)
+static struct pipeline_slot *pipeline_slot_of(const struct pipeline *pipeline, uint64_t segment)
 {
-    return pipeline->lanes[segment % lane_count(pipeline)];
+    return pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
 }
 
 static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
@@ -48,13 +48,14 @@ static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
 
 static void load(struct pipeline *pipeline, uint64_t segment)
 {
-    struct lane **lane = &pipeline->lanes[segment % lane_count(pipeline)];
+    struct pipeline_slot **pipeline_slot = &pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
     if (segment >= pipeline->plan->segments || pipeline->wire->out_of_memory)
         return;
 
-    if (!*lane)
-        *lane = lane_new(pipeline->wire, &pipeline->contents);
-    if (!*lane || lane_load(*lane, pipeline->members, pipeline->plan, (uint32_t)segment, pipeline->pool) < 0)
+    if (!*pipeline_slot)
+        *pipeline_slot = pipeline_slot_new(pipeline->wire, &pipeline->contents);
+    if (!*pipeline_slot || pipeline_slot_load(*pipeline_slot, pipeline->members, pipeline->plan,
+                                              (uint32_t)segment, pipeline->pool) < 0)
         pipeline->wire->out_of_memory = true;
 }
 
@@ -74,7 +75,7 @@ void pipeline_begin(struct pipeline *pipeline, const struct plan *plan)
 {
     pipeline->plan = plan;
     pipeline->collected = pipeline->delivered = 0;
-    for (uint32_t segment = 0; segment < lane_count(pipeline); segment++)
+    for (uint32_t segment = 0; segment < pipeline_slot_count(pipeline); segment++)
         load(pipeline, segment);
     take_early_packets(pipeline);
 }
@@ -84,17 +85,17 @@ void pipeline_set_out(const struct pipeline *pipeline)
 {
     if (pipeline->wire->out_of_memory)
         return;
-    const struct schedule *schedule = &pipeline->lanes[0]->schedule;
+    const struct schedule *schedule = &pipeline->pipeline_slots[0]->schedule;
     for (uint32_t i = 0; i < schedule->contact_count; i++)
         wire_route(pipeline->wire, schedule->contacts[i].peer);
 }
 
 void pipeline_end(struct pipeline *pipeline)
 {
-    /* Last first, so that the next call's lanes take the same slabs. */
-    for (size_t i = pipeline->plan ? lane_count(pipeline) : 0; i-- > 0;)
-        if (pipeline->lanes[i])
-            lane_unload(pipeline->lanes[i], pipeline->pool);
+    /* Last first, so that the next call's pipeline slots take the same staging buffers. */
+    for (size_t i = pipeline->plan ? pipeline_slot_count(pipeline) : 0; i-- > 0;)
+        if (pipeline->pipeline_slots[i])
+            pipeline_slot_unload(pipeline->pipeline_slots[i], pipeline->pool);
     pipeline->plan = NULL;
     take_early_packets(pipeline);
 }
@@ -125,14 +126,15 @@ void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct
         return;
     }
 
-    struct lane *lane = lane_of(pipeline, header->segment);
-    if (lane && lane->slab && lane->run.call == header->call && lane->run.segment == header->segment)
-        run_receive(&lane->run, from, header, packet);
+    struct pipeline_slot *pipeline_slot = pipeline_slot_of(pipeline, header->segment);
+    if (pipeline_slot && pipeline_slot->staging_buffer && pipeline_slot->run.call == header->call &&
+        pipeline_slot->run.segment == header->segment)
+        run_receive(&pipeline_slot->run, from, header, packet);
 }
 
-static uint64_t end_of(const struct lane *lane)
+static uint64_t end_of(const struct pipeline_slot *pipeline_slot)
 {
-    return lane->segment.first + lane->segment.fragments;
+    return pipeline_slot->segment.first + pipeline_slot->segment.fragments;
 }
 
 /* Up to the end of a segment, so that this is sent while it is still in the cache. */
@@ -144,23 +146,23 @@ bool pipeline_collect(struct pipeline *pipeline)
         segment >= segment_of(pipeline, pipeline->delivered) + pipeline->plan->choice.depth)
         return false;
 
-    const struct lane *lane = lane_of(pipeline, segment);
-    while (pipeline->collected < end_of(lane) &&
-           cargo_of(members)->collect(members, &lane->segment, pipeline->collected))
+    const struct pipeline_slot *pipeline_slot = pipeline_slot_of(pipeline, segment);
+    while (pipeline->collected < end_of(pipeline_slot) &&
+           layout_ops_of(members)->collect(members, &pipeline_slot->segment, pipeline->collected))
         pipeline->collected++;
     return pipeline->collected > before;
 }
 
-static bool deliver(struct pipeline *pipeline, const struct lane *lane)
+static bool deliver(struct pipeline *pipeline, const struct pipeline_slot *pipeline_slot)
 {
     struct members *members = pipeline->members;
     const uint64_t before = pipeline->delivered;
 
-    while (pipeline->delivered < end_of(lane) &&
-           cargo_of(members)->deliver(members, &lane->segment, pipeline->delivered))
+    while (pipeline->delivered < end_of(pipeline_slot) &&
+           layout_ops_of(members)->deliver(members, &pipeline_slot->segment, pipeline->delivered))
         pipeline->delivered++;
-    if (pipeline->delivered == end_of(lane))
-        load(pipeline, (uint64_t)lane->run.segment + lane_count(pipeline));
+    if (pipeline->delivered == end_of(pipeline_slot))
+        load(pipeline, (uint64_t)pipeline_slot->run.segment + pipeline_slot_count(pipeline));
     return pipeline->delivered > before;
 }
 
@@ -173,8 +175,8 @@ bool pipeline_progress(struct pipeline *pipeline)
     bool moved = false;
 
     for (uint64_t segment = oldest; segment < filled; segment++)
-        moved |= run_progress(&lane_of(pipeline, segment)->run);
-    if (oldest < filled && run_is_done(&lane_of(pipeline, oldest)->run))
-        moved |= deliver(pipeline, lane_of(pipeline, oldest));
+        moved |= run_progress(&pipeline_slot_of(pipeline, segment)->run);
+    if (oldest < filled && run_is_done(&pipeline_slot_of(pipeline, oldest)->run))
+        moved |= deliver(pipeline, pipeline_slot_of(pipeline, oldest));
     return moved || pipeline_collect(pipeline);
 }

@@ -1,10 +1,10 @@
 /* A call that does not ride in its agreement. It is cut into segments, each of which is collected, run
- * through a schedule and delivered in a lane of its own, so the stages overlap and memory does not grow with
- * the message. */
+ * through a schedule and delivered in a pipeline slot of its own, so the stages overlap and memory does not
+ * grow with the message. */
 #pragma once
 
 #include "daemon/engine/op/executor.h"
-#include "daemon/engine/op/lane.h"
+#include "daemon/engine/op/pipeline_slot.h"
 
 struct early_packet;
 
@@ -12,13 +12,14 @@ struct pipeline {
     struct contents contents;
     struct wire *wire;
     struct members *members;
-    struct slab_pool *pool;
+    struct staging_buffer_pool *pool;
 
     const struct plan *plan; /* NULL between calls */
     uint64_t collected, delivered; /* fragments */
     /* A node works on `depth` segments at a time. A peer that has finished one has heard from this node in
-     * it (see add_credits), so it is at most `depth` further on, and twice as many lanes always have room. */
-    struct lane *lanes[2 * DEPTH_MAX];
+     * it (see add_credits), so it is at most `depth` further on, and twice as many pipeline slots always have
+     * room. */
+    struct pipeline_slot *pipeline_slots[2 * DEPTH_MAX];
     struct early_packet *early;
 };
 

@@ -6,30 +6,30 @@
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
 #define CONTESTED_BYTES_IN_FLIGHT (4 * MIB)
 
-static struct demand demand_of(const struct members *members, const struct tally *tally)
+static struct demand demand_of(const struct members *members, const struct vcoll_totals *vcoll_totals)
 {
     const struct local_call *call = &members->call;
-    const struct roster *roster = &members->roster;
+    const struct rank_map *rank_map = &members->rank_map;
     const struct collective_info *info = signature_info(&call->signature);
-    const uint64_t size = members->board->facts.size, in = call->reduction.in_size,
+    const uint64_t size = members->shm->facts.size, in = call->reduction.in_size,
                    out = call->reduction.out_size;
-    struct demand demand = {call->signature.collective, roster->nodes, .total = UINT64_MAX};
+    struct demand demand = {call->signature.collective, rank_map->nodes, .total = UINT64_MAX};
 
     if (info->varied) {
-        demand.size = tally->size * in;
-        demand.volume = tally->volume * out;
-        demand.largest = tally->largest * in;
+        demand.size = vcoll_totals->size * in;
+        demand.volume = vcoll_totals->volume * out;
+        demand.largest = vcoll_totals->largest * in;
         return demand;
     }
 
     demand.size = call->bytes;
     demand.volume = demand.total = call->bytes / in * out;
     if (info->family == FAMILY_PREFIX)
-        demand.volume *= roster->most_runs;
+        demand.volume *= rank_map->most_runs;
     if (info->family == FAMILY_PAIRS) {
-        demand.volume *= roster->most_members;
+        demand.volume *= rank_map->most_members;
         demand.total *= size;
-        demand.largest = demand.volume / size * roster->most_members;
+        demand.largest = demand.volume / size * rank_map->most_members;
     }
     return demand;
 }
@@ -56,7 +56,7 @@ static uint64_t footprint_of(const struct members *members, const struct demand 
                              const struct choice *choice)
 {
     if (signature_info(&members->call.signature)->family == FAMILY_PREFIX)
-        return demand->size * members->roster.most_members;
+        return demand->size * members->rank_map.most_members;
     return choice->padded_max == UINT64_MAX ? demand->largest * demand->nodes : 0;
 }
 
@@ -65,7 +65,7 @@ static uint64_t footprint_of(const struct members *members, const struct demand 
 static size_t largest_piece(const struct members *members, const struct demand *demand,
                             const struct plan *plan)
 {
-    const uint64_t pairs = (uint64_t)members->roster.most_members * members->roster.most_members;
+    const uint64_t pairs = (uint64_t)members->rank_map.most_members * members->rank_map.most_members;
     return MIN(demand->largest,
                howmany(demand->largest, plan->segments) + pairs * plan->segment_fragments * STRIP_WIDTH_UNIT);
 }
@@ -75,7 +75,7 @@ static uint64_t cut_blocks(struct members *members, const struct demand *demand,
 {
     members->call.bytes = demand->size;
     const uint64_t fewest = blocks_fewest_fragments(&members->call);
-    if (plan->rides)
+    if (plan->piggybacks)
         return fewest;
 
     plan->segments = MAX(howmany(demand->volume, plan->choice.segment_bytes),
@@ -88,25 +88,26 @@ static uint64_t cut_blocks(struct members *members, const struct demand *demand,
     return plan->segments * plan->segment_fragments;
 }
 
-struct plan plan_make(struct planner *planner, struct members *members, const struct tally *tally)
+struct plan plan_make(struct planner *planner, struct members *members,
+                      const struct vcoll_totals *vcoll_totals)
 {
     const struct local_call *call = &members->call;
-    const struct demand demand = demand_of(members, tally);
-    struct plan plan = {.rides = true, .root = members->roster.node_of[call->signature.root]};
+    const struct demand demand = demand_of(members, vcoll_totals);
+    struct plan plan = {.piggybacks = true, .root = members->rank_map.node_of[call->signature.root]};
 
     if (demand.size) {
         plan.choice = choice_of(planner, &demand);
-        plan.rides = plan.choice.algorithm == &riding;
+        plan.piggybacks = plan.choice.algorithm == &piggyback;
     }
     if (!local_is_vector(call)) {
         const uint64_t largest =
-            signature_info(&call->signature)->varied ? tally->block : call->signature.count;
+            signature_info(&call->signature)->varied ? vcoll_totals->block : call->signature.count;
         members_cut(members, cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
         return plan;
     }
 
     members_cut(members, call->fragments);
-    if (!plan.rides) {
+    if (!plan.piggybacks) {
         /* A full segment has elements for every node, so that it has every peer that the last one has. */
         plan.segment_fragments =
             MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)demand.nodes, call->stride));

@@ -6,7 +6,7 @@
 
 struct plan {
     struct choice choice; /* on one node it has no algorithm */
-    bool rides; /* in the agreement, as at most one fragment */
+    bool piggybacks; /* in the agreement, as at most one fragment */
     uint64_t segments, segment_fragments;
     size_t padded;
     uint32_t root; /* a node */
@@ -23,5 +23,6 @@ struct planner {
     } last[COLLECTIVE_COUNT];
 };
 
-/* Also cuts the members' call. `tally` is the whole group's, and only a v form needs one. */
-struct plan plan_make(struct planner *planner, struct members *members, const struct tally *tally);
+/* Also cuts the members' call. `vcoll_totals` is the whole group's, and only a v form needs one. */
+struct plan plan_make(struct planner *planner, struct members *members,
+                      const struct vcoll_totals *vcoll_totals);

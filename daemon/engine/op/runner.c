@@ -15,53 +15,56 @@ void runner_free(struct runner *runner)
     pipeline_close(&runner->pipeline);
     agreement_close(&runner->agreement);
     members_close(&runner->members);
-    free(runner->wire.stations);
-    free(runner->ballot_segment.bounds);
+    free(runner->wire.group_peers);
+    free(runner->agreement_msg_segment.bounds);
     free(runner);
 }
 DEFINE_CLEANUP(struct runner *, runner_free)
 
-static int open_wire(struct runner *runner, const struct roll *roll)
+static int open_wire(struct runner *runner, const struct node_table *node_table)
 {
     const Pb__Formation *formation = runner->formation;
-    struct station *stations = runner->wire.stations = calloc(formation->n_parties, sizeof(*stations));
-    size_t *bounds = runner->ballot_segment.bounds = calloc(2 * (formation->n_parties + 1), sizeof(*bounds));
-    if (!stations || !bounds)
+    struct group_peer *group_peers = runner->wire.group_peers =
+        calloc(formation->n_group_nodes, sizeof(*group_peers));
+    size_t *bounds = runner->agreement_msg_segment.bounds =
+        calloc(2 * (formation->n_group_nodes + 1), sizeof(*bounds));
+    if (!group_peers || !bounds)
         return -ENOMEM;
 
-    runner->ballot_segment.result_bounds = bounds + formation->n_parties + 1;
-    for (size_t i = 0; i < formation->n_parties; i++)
-        stations[i].node = roll_find(roll, formation->parties[i]->node);
+    runner->agreement_msg_segment.result_bounds = bounds + formation->n_group_nodes + 1;
+    for (size_t i = 0; i < formation->n_group_nodes; i++)
+        group_peers[i].node = node_table_find(node_table, formation->group_nodes[i]->node);
     pipeline_open(&runner->pipeline, &runner->wire, &runner->members);
     return agreement_open(&runner->agreement, &runner->wire, formation->tuning);
 }
 
-int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
-               struct account *account, struct regions *const *regions, struct runner **out)
+int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
+               const struct group_shm *shm, struct account *account, struct regions *const *regions,
+               struct runner **out)
 {
     CLEANUP(runner_free) struct runner *runner = malloc(sizeof(*runner));
     if (!runner)
         return -ENOMEM;
     *runner = (struct runner){
-        .board = board,
+        .shm = shm,
         .formation = formation,
         .planner = {.tuning = formation->tuning},
         .wire = {.formation = formation,
                  .generation = formation->generation,
-                 .self = board->facts.node,
-                 .size = board->facts.nodes,
+                 .self = shm->facts.node,
+                 .size = shm->facts.nodes,
                  .account = account,
                  .traffic = {.share = &account->share}},
-        .naps = board_nap(board),
+        .naps = shm_nap(shm),
         .call = 1,
         .epoch = clock_now(),
         .broken_from = UINT64_MAX,
         .held_after = UINT64_MAX,
     };
 
-    int r = members_open(&runner->members, board, formation, regions);
+    int r = members_open(&runner->members, shm, formation, regions);
     if (r == 0)
-        r = open_wire(runner, roll);
+        r = open_wire(runner, node_table);
     if (r == 0)
         *out = TAKE(runner);
     return r;
@@ -71,14 +74,14 @@ void runner_detach(struct runner *runner)
 {
     pipeline_end(&runner->pipeline);
     for (uint32_t i = 0; i < runner->wire.size; i++)
-        route_close(&runner->wire.stations[i].route);
+        route_close(&runner->wire.group_peers[i].route);
 }
 
 void runner_receive(struct runner *runner, struct link *from, const struct header *header,
                     const struct packet *packet)
 {
     const struct wire *wire = &runner->wire;
-    if (header->sender >= wire->size || wire->stations[header->sender].node != from->key.node ||
+    if (header->sender >= wire->size || wire->group_peers[header->sender].node != from->key.node ||
         header->call < runner->call || header->call >= runner->broken_from)
         return;
 
@@ -96,9 +99,9 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
         return;
 
     runner->broken_from = first_call;
-    board_break(runner->board, first_call, status, cause);
+    shm_break(runner->shm, first_call, status, cause);
     if (runner->call >= first_call) {
-        runner->headway = 0;
+        runner->progress_seq = 0;
         traffic_cancel(&runner->wire.traffic, runner->wire.rails);
         members_end(&runner->members);
         members_hang_up(&runner->members);
@@ -109,7 +112,7 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
 void runner_watch(struct runner *runner, uint32_t member, int fd)
 {
     members_watch(&runner->members, member, fd);
-    if (runner->concluded > load_acquire(&board_seat(runner->board, member)->retired))
+    if (runner->concluded > load_acquire(&shm_member_area(runner->shm, member)->retired))
         members_signal(&runner->members, member);
     if (runner->call >= runner->broken_from)
         members_hang_up(&runner->members);
@@ -118,19 +121,19 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
 void runner_listen(struct runner *runner)
 {
     const struct schedule *agreement = &runner->agreement.schedule;
-    const struct station *stations = runner->wire.stations;
-    const bool draining = runner->prev_unwanted || runner->prev_restrained;
-    const bool waits = runner_is_held_up(runner, &runner->headway_at_beat) || draining;
+    const struct group_peer *group_peers = runner->wire.group_peers;
+    const bool draining = runner->prev_unwanted || runner->prev_quiescing;
+    const bool waits = runner_is_held_up(runner, &runner->progress_seq_at_beat) || draining;
 
     for (uint32_t i = 0; i < (waits ? runner->wire.size : agreement->contact_count); i++)
-        route_listen(&stations[waits ? i : agreement->contacts[i].peer].route);
+        route_listen(&group_peers[waits ? i : agreement->contacts[i].peer].route);
 }
 
 static bool is_quiet(struct wire *wire)
 {
     bool drained = !wire->traffic.in_flight;
     for (uint32_t i = 0; i < wire->size && !wire->traffic.in_flight; i++)
-        drained &= route_drain(&wire->stations[i].route);
+        drained &= route_drain(&wire->group_peers[i].route);
     return drained;
 }
 
@@ -143,14 +146,14 @@ void runner_inherit(struct runner *runner, uint64_t exchange)
 {
     /* Members ring only once for each number. */
     runner->naps = (uint32_t)clock_now();
-    runner->concluded = board_concluded(runner->board);
+    runner->concluded = shm_concluded(runner->shm);
     runner->call = runner->concluded + 1;
     runner->agreement.exchange = exchange;
     runner->held_after = runner->concluded;
 }
 
-/* A call that is being served can stop anywhere, since the board's bookmark says where. No node can have
- * agreed to a later call than this one's. */
+/* A call that is being served can stop anywhere, since the shared segment's checkpoint says where. No node
+ * can have agreed to a later call than this one's. */
 void runner_hold(struct runner *runner, uint64_t last_call)
 {
     if (runner->held_after == UINT64_MAX)
@@ -175,9 +178,9 @@ void runner_release(struct runner *runner)
     runner->held_after = UINT64_MAX;
 }
 
-static void note_headway(struct runner *runner, bool streams)
+static void note_progress_seq(struct runner *runner, bool streams)
 {
-    atomic_store_explicit(&runner->headway, streams ? ++runner->moves : 0, memory_order_relaxed);
+    atomic_store_explicit(&runner->progress_seq, streams ? ++runner->moves : 0, memory_order_relaxed);
 }
 
 /* Has it await the posts of `call`. */
@@ -187,7 +190,7 @@ static void runner_move_on(struct runner *runner, uint64_t call)
     runner->call = call;
     runner->arrived = 0;
     runner->fragment = 0;
-    note_headway(runner, false);
+    note_progress_seq(runner, false);
     if (call >= runner->broken_from)
         members_hang_up(&runner->members);
 }
@@ -195,9 +198,9 @@ static void runner_move_on(struct runner *runner, uint64_t call)
 /* Goes by the time of a post, so that a call which is not traced reads no clock. */
 static void begin_entry(struct runner *runner)
 {
-    const struct slot *slot = board_slot(runner->board, 0, runner->call);
-    const int64_t now = board_is_traced(runner->board, (int64_t)slot->time) ? clock_now() : 0;
-    runner->entry = (struct diary_entry){
+    const struct slot *slot = shm_slot(runner->shm, 0, runner->call);
+    const int64_t now = shm_is_traced(runner->shm, (int64_t)slot->time) ? clock_now() : 0;
+    runner->entry = (struct trace_ring_entry){
         .call = runner->call, .began = now, .agreed = now, .collective = slot->signature.collective};
 }
 
@@ -205,12 +208,12 @@ static bool conclude(struct runner *runner)
 {
     if (runner->entry.began) {
         runner->entry.ended = clock_now();
-        diary_write(&runner->board->shared->diary, runner->entry);
+        trace_ring_write(&runner->shm->shared->trace_ring, runner->entry);
     }
     store_release(&runner->concluded, runner->call);
     /* First, so that a region which its rank drops next is off the user's account at once. */
     members_end(&runner->members);
-    members_conclude(&runner->members, runner->call, &runner->verdict, runner->first_post);
+    members_conclude(&runner->members, runner->call, &runner->sig_check, runner->first_post);
     pipeline_end(&runner->pipeline);
     runner_move_on(runner, runner->call + 1);
     return true;
@@ -219,12 +222,12 @@ static bool conclude(struct runner *runner)
 /* Members that stand alone run calls without the daemon, which catches up when it is next needed. */
 static bool skip_lent_calls(struct runner *runner)
 {
-    const struct board *board = runner->board;
-    const bool lent = runner->arrived == board->facts.members && !board_summons(board, runner->call);
+    const struct group_shm *shm = runner->shm;
+    const bool lent = runner->arrived == shm->facts.members && !shm_call_needs_daemon(shm, runner->call);
 
     /* Asked afterwards: once all have retired the call, its slots may hold a later one. */
     atomic_thread_fence(memory_order_acquire);
-    const uint64_t unretired = board_retired(board) + 1;
+    const uint64_t unretired = shm_retired(shm) + 1;
     if (unretired > runner->call)
         runner_move_on(runner, unretired);
     else if (lent)
@@ -239,39 +242,40 @@ static bool is_varied(const struct runner *runner)
     return signature_info(&runner->members.call.signature)->varied;
 }
 
-static void make_plan(struct runner *runner, const struct tally *tally)
+static void make_plan(struct runner *runner, const struct vcoll_totals *vcoll_totals)
 {
-    runner->plan = plan_make(&runner->planner, &runner->members, tally);
-    if (!runner->plan.rides)
+    runner->plan = plan_make(&runner->planner, &runner->members, vcoll_totals);
+    if (!runner->plan.piggybacks)
         pipeline_begin(&runner->pipeline, &runner->plan);
 }
 
-static void make_varied_plan(struct runner *runner, const struct tally *heard)
+static void make_varied_plan(struct runner *runner, const struct vcoll_totals *heard)
 {
     const uint64_t size_max = CALL_BYTES_MAX / runner->members.call.reduction.in_size;
-    const struct tally tally = tally_bound(*heard, &runner->tally, runner->formation->size, size_max);
-    make_plan(runner, &tally);
+    const struct vcoll_totals vcoll_totals =
+        vcoll_totals_bound(*heard, &runner->vcoll_totals, runner->formation->size, size_max);
+    make_plan(runner, &vcoll_totals);
 }
 
 static bool await_posts(struct runner *runner)
 {
-    const struct board *board = runner->board;
+    const struct group_shm *shm = runner->shm;
     struct members *members = &runner->members;
 
-    runner->arrived = board_first_absent(board, runner->call, runner->arrived);
-    if (board_stands_alone(board) && skip_lent_calls(runner))
+    runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
+    if (shm_is_node_local(shm) && skip_lent_calls(runner))
         return true;
-    if (runner->arrived < board->facts.members)
+    if (runner->arrived < shm->facts.members)
         return false;
 
     begin_entry(runner);
-    runner->verdict = posts_read(members, runner->call);
-    runner->first_post = board_first_post(board, runner->call);
+    runner->sig_check = posts_read(members, runner->call);
+    runner->first_post = shm_first_post(shm, runner->call);
     runner->state = RUNNER_VOTING;
-    if (!verdict_agreed(&runner->verdict) || is_varied(runner))
+    if (!sig_check_agreed(&runner->sig_check) || is_varied(runner))
         return true;
 
-    if (board->facts.nodes == 1 && local_is_vector(&members->call)) {
+    if (shm->facts.nodes == 1 && local_is_vector(&members->call)) {
         members_cut(members, members->call.fragments);
         runner->fragment = members_take_up(members);
         runner->state = RUNNER_SERVING;
@@ -285,7 +289,7 @@ static bool serve(struct runner *runner)
 {
     if (runner->fragment == runner->members.call.fragments)
         return conclude(runner);
-    if (!cargo_serve_vector(&runner->members, runner->fragment))
+    if (!layout_serve_vector(&runner->members, runner->fragment))
         return false;
     runner->fragment++;
     return true;
@@ -293,29 +297,30 @@ static bool serve(struct runner *runner)
 
 static bool has_riders(const struct runner *runner)
 {
-    return !is_varied(runner) && runner->plan.rides && runner->members.call.fragments;
+    return !is_varied(runner) && runner->plan.piggybacks && runner->members.call.fragments;
 }
 
-static struct ballot *blank_ballot(struct runner *runner)
+static struct agreement_msg *blank_agreement_msg(struct runner *runner)
 {
-    struct ballot *ballot = agreement_ballot(&runner->agreement);
-    *ballot = (struct ballot){.verdict = runner->verdict};
+    struct agreement_msg *agreement_msg = agreement_agreement_msg(&runner->agreement);
+    *agreement_msg = (struct agreement_msg){.sig_check = runner->sig_check};
     runner->agreement.merging = (struct reduction){0};
     runner->agreement.taker = NODE_NONE;
-    return ballot;
+    return agreement_msg;
 }
 
 static bool vote(struct runner *runner)
 {
-    struct ballot *ballot = blank_ballot(runner);
-    const bool agreed = verdict_agreed(&runner->verdict);
+    struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
+    const bool agreed = sig_check_agreed(&runner->sig_check);
 
-    ballot->first_post = runner->first_post - runner->epoch;
-    ballot->contested = share_is_contested(runner->wire.traffic.share);
+    agreement_msg->first_post = runner->first_post - runner->epoch;
+    agreement_msg->contested = share_is_contested(runner->wire.traffic.share);
     if (agreed && is_varied(runner))
-        ballot->tally = runner->tally = posts_tally(&runner->members, runner->formation->salt);
+        agreement_msg->vcoll_totals = runner->vcoll_totals =
+            posts_vcoll_totals(&runner->members, runner->formation->salt);
     if (agreed && has_riders(runner) &&
-        !riding_embark(&runner->members, &runner->ballot_segment, &runner->agreement))
+        !piggyback_pack(&runner->members, &runner->agreement_msg_segment, &runner->agreement))
         return false;
     runner->state = RUNNER_AGREEING;
     return true;
@@ -323,11 +328,11 @@ static bool vote(struct runner *runner)
 
 static bool vote_on_buckets(struct runner *runner)
 {
-    struct ballot *ballot = blank_ballot(runner);
+    struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
 
-    inquest_fill(&runner->inquest, &runner->members, runner->formation->salt,
-                 (struct bucket *)ballot->payload);
-    ballot->bytes = BUCKETS * sizeof(struct bucket);
+    mismatch_search_fill(&runner->mismatch_search, &runner->members, runner->formation->salt,
+                         (struct bucket *)agreement_msg->payload);
+    agreement_msg->bytes = BUCKETS * sizeof(struct bucket);
     runner->agreement.merging =
         reduction_of(kernel_set_fastest(), TYPE_UINT64, OP_SUM, STAGE_WHOLE, (struct mean){0});
     runner->state = RUNNER_INQUIRING;
@@ -337,47 +342,48 @@ static bool vote_on_buckets(struct runner *runner)
 static bool inquire(struct runner *runner)
 {
     bool moved;
-    const struct ballot *ballot = agreement_progress(&runner->agreement, runner->call, &moved);
-    if (!ballot)
+    const struct agreement_msg *agreement_msg = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!agreement_msg)
         return moved;
 
-    const bool found = inquest_narrow(&runner->inquest, &runner->members, runner->formation,
-                                      (const struct bucket *)ballot->payload, &runner->verdict);
+    const bool found =
+        mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
+                               (const struct bucket *)agreement_msg->payload, &runner->sig_check);
     return found ? conclude(runner) : vote_on_buckets(runner);
 }
 
 static bool agree(struct runner *runner)
 {
     bool moved;
-    struct ballot *ballot = agreement_progress(&runner->agreement, runner->call, &moved);
-    if (!ballot)
+    struct agreement_msg *agreement_msg = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!agreement_msg)
         return moved || (runner->pipeline.plan && pipeline_collect(&runner->pipeline));
 
-    runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)ballot->first_post);
+    runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)agreement_msg->first_post);
     runner->entry.agreed = runner->epoch = clock_now();
-    runner->planner.contested = ballot->contested;
+    runner->planner.contested = agreement_msg->contested;
 
     /* A peer cannot talk this node into a call that its own members did not agree on. */
-    if (!verdict_agreed(&ballot->verdict))
-        runner->verdict = ballot->verdict;
-    if (!verdict_agreed(&runner->verdict))
+    if (!sig_check_agreed(&agreement_msg->sig_check))
+        runner->sig_check = agreement_msg->sig_check;
+    if (!sig_check_agreed(&runner->sig_check))
         return conclude(runner);
 
-    if (ballot->tally.checksum) {
-        runner->inquest = inquest_open(runner->formation->size);
+    if (agreement_msg->vcoll_totals.checksum) {
+        runner->mismatch_search = mismatch_search_open(runner->formation->size);
         return vote_on_buckets(runner);
     }
     if (is_varied(runner))
-        make_varied_plan(runner, &ballot->tally);
+        make_varied_plan(runner, &agreement_msg->vcoll_totals);
     members_confirm(&runner->members);
     if (has_riders(runner))
-        riding_disembark(&runner->members, &runner->ballot_segment, ballot);
-    if (runner->plan.rides)
+        piggyback_unpack(&runner->members, &runner->agreement_msg_segment, agreement_msg);
+    if (runner->plan.piggybacks)
         return conclude(runner);
 
     pipeline_set_out(&runner->pipeline);
     runner->state = RUNNER_STREAMING;
-    note_headway(runner, true);
+    note_progress_seq(runner, true);
     return true;
 }
 
@@ -388,7 +394,7 @@ static bool stream(struct runner *runner)
 
     const bool moved = pipeline_progress(&runner->pipeline);
     if (moved)
-        note_headway(runner, true);
+        note_progress_seq(runner, true);
     return moved;
 }
 

@@ -1,13 +1,13 @@
 /* Runs one group's calls, one after another. The main thread makes it and frees it; in between it belongs
  * to a data thread.
  *
- * Between calls it holds nothing that the board and the group's Formation do not also give. */
+ * Between calls it holds nothing that the shared segment and the group's Formation do not also give. */
 #pragma once
 
 #include "daemon/engine/op/agreement.h"
-#include "daemon/engine/op/inquest.h"
+#include "daemon/engine/op/mismatch_search.h"
 #include "daemon/engine/op/pipeline.h"
-#include "daemon/engine/op/restraint.h"
+#include "daemon/engine/op/quiesce.h"
 
 struct runner {
     /* The engine's. */
@@ -20,17 +20,17 @@ struct runner {
     int64_t idle_since; /* 0 while it makes progress */
     int64_t round; /* as local_round; 0 until it has made progress since its nap */
     uint32_t naps;
-    struct runner *prev_restrained, *next_restrained; /* while the main thread awaits a report */
-    struct restraint restraint;
+    struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
+    struct quiesce quiesce;
 
-    const struct board *board;
+    const struct group_shm *shm;
     const Pb__Formation *formation;
     struct members members;
     struct wire wire;
     struct agreement agreement;
     struct planner planner;
     struct pipeline pipeline;
-    struct segment ballot_segment;
+    struct segment agreement_msg_segment;
 
     enum {
         RUNNER_AWAITING,
@@ -43,24 +43,25 @@ struct runner {
     uint64_t call; /* the one under way, or awaited */
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
-    struct verdict verdict;
-    struct tally tally; /* of this node's members, in a v form */
+    struct sig_check sig_check;
+    struct vcoll_totals vcoll_totals; /* of this node's members, in a v form */
     struct plan plan;
-    struct inquest inquest;
+    struct mismatch_search mismatch_search;
     int64_t epoch; /* when the last agreement ended, or else the group began */
     int64_t first_post; /* of the call, on any node */
-    struct diary_entry entry; /* for the diary; `began` is 0 unless the call is traced */
+    struct trace_ring_entry entry; /* for the trace ring; `began` is 0 unless the call is traced */
 
     _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
-    _Atomic uint64_t headway; /* so does this: 0 unless a call streams, and new whenever that moves */
-    uint64_t moves, headway_at_beat;
+    _Atomic uint64_t progress_seq; /* so does this: 0 unless a call streams, and new whenever that moves */
+    uint64_t moves, progress_seq_at_beat;
     uint64_t broken_from; /* UINT64_MAX in a sound group */
     uint64_t held_after; /* the last call that it may run; UINT64_MAX but in a pause */
 };
 
-/* Borrows the board and the formation. `regions` has an entry for each member. */
-int runner_new(const struct roll *roll, const Pb__Formation *formation, const struct board *board,
-               struct account *account, struct regions *const *regions, struct runner **out);
+/* Borrows the shared segment and the formation. `regions` has an entry for each member. */
+int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
+               const struct group_shm *shm, struct account *account, struct regions *const *regions,
+               struct runner **out);
 void runner_free(struct runner *runner);
 
 /* Does a bounded amount of work, and says whether there was any. */
@@ -81,7 +82,8 @@ void runner_receive(struct runner *runner, struct link *from, const struct heade
 /* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
 
-/* For a runner that is not with its engine yet: holds it where the board says that the last one stopped. */
+/* For a runner that is not with its engine yet: holds it where the shared segment says that the last one
+ * stopped. */
 void runner_inherit(struct runner *runner, uint64_t exchange);
 
 /* Lets it finish the call that it has agreed to, and any up to `last_call`, but no later one. */
@@ -96,7 +98,7 @@ void runner_release(struct runner *runner);
 static inline bool runner_is_held_up(const struct runner *runner, uint64_t *seen)
 {
     const uint64_t before = *seen;
-    *seen = atomic_load_explicit(&runner->headway, memory_order_relaxed);
+    *seen = atomic_load_explicit(&runner->progress_seq, memory_order_relaxed);
     return *seen && *seen == before;
 }
 

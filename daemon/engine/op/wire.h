@@ -4,8 +4,8 @@
 #include "daemon/resource/account.h"
 #include "daemon/transport/links/transfer.h"
 
-struct station {
-    uint32_t node; /* in the roll */
+struct group_peer {
+    uint32_t node; /* in the node table */
     struct route route; /* from the first use on */
     bool has_ended; /* the group there, so it has had all that it needs */
 };
@@ -15,7 +15,7 @@ struct wire {
     const Pb__Formation *formation;
     uint64_t generation;
     uint32_t self, size;
-    struct station *stations;
+    struct group_peer *group_peers;
 
     struct account *account;
     struct traffic traffic;
@@ -30,14 +30,15 @@ struct wire {
 /* Opens it if need be. NULL if out of memory. */
 static inline const struct route *wire_route(struct wire *wire, uint32_t peer)
 {
-    struct station *station = &wire->stations[peer];
-    if (station->route.count)
-        return &station->route;
+    struct group_peer *group_peer = &wire->group_peers[peer];
+    if (group_peer->route.count)
+        return &group_peer->route;
 
-    const Pb__Party *party = wire->formation->parties[peer];
+    const Pb__GroupNode *group_node = wire->formation->group_nodes[peer];
     wire->meet(wire, peer);
-    if (route_open(&station->route, wire->rails, station->node, party->incarnation, party->worker) == 0)
-        return &station->route;
+    if (route_open(&group_peer->route, wire->rails, group_peer->node, group_node->incarnation,
+                   group_node->worker) == 0)
+        return &group_peer->route;
     wire->out_of_memory = true;
     return NULL;
 }

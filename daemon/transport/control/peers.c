@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <utlist.h>
 
-#include "daemon/transport/control/doors.h"
+#include "daemon/transport/control/channels.h"
 #include "daemon/transport/links/pace.h"
 #include "daemon/util/log.h"
 #include "proto/socket/channel.h"
@@ -20,18 +20,18 @@ struct peer {
     bool listened_to;
     bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
     int64_t connecting_since;
-    uint64_t roll; /* its digest */
+    uint64_t node_table; /* its digest */
     bool was_lost, was_found; /* news that the owner has yet to hear */
 };
 
 struct peers {
-    const struct roll *roll;
+    const struct node_table *node_table;
     struct peers_owner owner;
-    struct doors *doors; /* NULL without a cluster */
+    struct control_channels *control_channels; /* NULL without a cluster */
     struct event *beat;
     struct pace pace;
     size_t holders;
-    struct parcel *to_self;
+    struct send_request *to_self;
     struct peer *with_news;
     struct peer all[];
 };
@@ -57,11 +57,11 @@ static void on_lost(void *context, uint32_t node, const char *why, int64_t until
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
     if (peer->state != PEER_UNREACHABLE)
-        log_info("node %s is unreachable: %s", roll_name(peers->roll, node), why);
+        log_info("node %s is unreachable: %s", node_table_name(peers->node_table, node), why);
     peer->state = PEER_UNREACHABLE;
     peer->error = why;
     set_suspect(peers, node, false);
-    peer->expected_until = MIN(peer->expected_until, clock_now() + peers->roll->config->peer_timeout);
+    peer->expected_until = MIN(peer->expected_until, clock_now() + peers->node_table->config->peer_timeout);
     peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
     add_news(peers, peer, &peer->was_lost);
 }
@@ -88,35 +88,35 @@ static bool is_needed(void *peers, uint32_t node)
     return ((const struct peers *)peers)->all[node].holders > 0;
 }
 
-static void on_connected(void *context, uint32_t node, uint64_t roll)
+static void on_connected(void *context, uint32_t node, uint64_t node_table)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
-    log_info("connected to node %s", roll_name(peers->roll, node));
-    if (roll != peers->roll->edition->digest)
+    log_info("connected to node %s", node_table_name(peers->node_table, node));
+    if (node_table != peers->node_table->node_table_version->digest)
         log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
-                    roll_name(peers->roll, node));
+                    node_table_name(peers->node_table, node));
     peer->state = PEER_CONNECTED;
-    peer->roll = roll;
+    peer->node_table = node_table;
     peer->expected_until = 0;
     peer->silent_beats = 0;
     set_suspect(peers, node, false);
     add_news(peers, peer, &peer->was_found);
 
     Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_DOORS;
-    notice.doors = (Pb__Doors *)doors_message(peers->doors);
-    if (notice.doors->n_addresses > 1)
+    notice.kind_case = PB__NOTICE__KIND_CONTROL_CHANNELS;
+    notice.control_channels = (Pb__ControlChannels *)control_channels_message(peers->control_channels);
+    if (notice.control_channels->n_addresses > 1)
         peers_send(peers, node, &notice);
 }
 
 /* Both ends must take it for a loss, or the other would go on counting on what has been dropped. */
 static void lose(struct peers *peers, uint32_t node, const char *why)
 {
-    if (node == peers->roll->self.node)
+    if (node == peers->node_table->self.node)
         on_lost(peers, node, why, NEVER);
     else
-        doors_shut(peers->doors, node, why);
+        control_channels_shut(peers->control_channels, node, why);
 }
 
 static void tell_news(struct peers *peers)
@@ -152,10 +152,10 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
     set_suspect(peers, node, false);
     if (!notice)
         lose(peers, node, "a notice from it could not be read");
-    else if (notice->kind_case == PB__NOTICE__KIND_DOORS)
-        doors_learn(peers->doors, node, notice->doors);
-    else if (notice->kind_case == PB__NOTICE__KIND_ROLL)
-        peers->all[node].roll = notice->roll;
+    else if (notice->kind_case == PB__NOTICE__KIND_CONTROL_CHANNELS)
+        control_channels_learn(peers->control_channels, node, notice->control_channels);
+    else if (notice->kind_case == PB__NOTICE__KIND_NODE_TABLE)
+        peers->all[node].node_table = notice->node_table;
     else if (notice->kind_case == PB__NOTICE__KIND_PING)
         send_beat(peers, node, PB__NOTICE__KIND_PONG);
     else if (notice->kind_case != PB__NOTICE__KIND_PONG)
@@ -171,19 +171,19 @@ static void on_received(void *peers, uint32_t node, const struct packet *packet)
 
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
 {
-    struct parcel *parcel = parcel_new(pb__notice__get_packed_size(notice));
-    if (!parcel) {
+    struct send_request *send_request = send_request_new(pb__notice__get_packed_size(notice));
+    if (!send_request) {
         lose(peers, node, OUT_OF_MEMORY);
         return;
     }
-    pb__notice__pack(notice, (uint8_t *)parcel->packet.payload);
+    pb__notice__pack(notice, (uint8_t *)send_request->packet.payload);
 
-    if (node == peers->roll->self.node) {
-        DL_APPEND(peers->to_self, parcel);
+    if (node == peers->node_table->self.node) {
+        DL_APPEND(peers->to_self, send_request);
         return;
     }
     note_dialling(&peers->all[node]);
-    doors_send(peers->doors, node, parcel);
+    control_channels_send(peers->control_channels, node, send_request);
 }
 
 void peers_probe(struct peers *peers, uint32_t node)
@@ -192,29 +192,30 @@ void peers_probe(struct peers *peers, uint32_t node)
     note_dialling(peer);
     /* Not while it is held: each new dial would put off the failure that a group may be waiting for. */
     if (peers_is_silent(peers, node) && !peer->holders)
-        doors_redial(peers->doors, node, SUSPECT_AFTER);
-    doors_reach(peers->doors, node);
+        control_channels_redial(peers->control_channels, node, SUSPECT_AFTER);
+    control_channels_reach(peers->control_channels, node);
 }
 
 void peers_redial(struct peers *peers, uint32_t node)
 {
-    doors_redial(peers->doors, node, DIAL_COVERS_MAX);
+    control_channels_redial(peers->control_channels, node, DIAL_COVERS_MAX);
 }
 
 /* A node that is not up yet will call when it is. */
 void peers_preconnect(struct peers *peers)
 {
-    const struct roll *roll = peers->roll;
-    for (uint32_t node = 0; roll->config->preconnect && node < roll_count(roll); node++)
-        if (node != roll->self.node && roll_lists(roll, node))
+    const struct node_table *node_table = peers->node_table;
+    for (uint32_t node = 0; node_table->config->preconnect && node < node_table_count(node_table); node++)
+        if (node != node_table->self.node && node_table_lists(node_table, node))
             peers_probe(peers, node);
 }
 
-void peers_tell_roll(struct peers *peers)
+void peers_announce_node_table(struct peers *peers)
 {
-    for (uint32_t node = 0; node < roll_count(peers->roll); node++)
+    for (uint32_t node = 0; node < node_table_count(peers->node_table); node++)
         if (peers->all[node].state == PEER_CONNECTED)
-            peers_send(peers, node, NOTICE(ROLL, .roll = peers->roll->edition->digest));
+            peers_send(peers, node,
+                       NOTICE(NODE_TABLE, .node_table = peers->node_table->node_table_version->digest));
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -222,7 +223,7 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
     struct peers *peers = context;
 
     peers->owner.beating(peers->owner.context);
-    for (uint32_t node = 0; node < roll_count(peers->roll); node++) {
+    for (uint32_t node = 0; node < node_table_count(peers->node_table); node++) {
         struct peer *peer = &peers->all[node];
         const bool watched = peer->watchers || peer->listened_to;
         peer->listened_to = false;
@@ -240,7 +241,7 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
 
 void peers_hold(struct peers *peers, uint32_t node)
 {
-    if (node == peers->roll->self.node)
+    if (node == peers->node_table->self.node)
         return;
     if (peers->all[node].holders++ == 0)
         peers->all[node].silent_beats = 0;
@@ -250,7 +251,7 @@ void peers_hold(struct peers *peers, uint32_t node)
 
 void peers_release(struct peers *peers, uint32_t node)
 {
-    if (node == peers->roll->self.node)
+    if (node == peers->node_table->self.node)
         return;
     peers->all[node].holders--;
     if (--peers->holders == 0)
@@ -283,20 +284,21 @@ void peers_listen(struct peers *peers, uint32_t node)
 
 bool peers_progress(struct peers *peers)
 {
-    const bool moved = peers->doors && doors_progress(peers->doors);
+    const bool moved = peers->control_channels && control_channels_progress(peers->control_channels);
     tell_news(peers);
 
-    struct parcel *own = TAKE(peers->to_self), *parcel, *next;
-    DL_FOREACH_SAFE(own, parcel, next) {
-        receive(peers, peers->roll->self.node, &parcel->packet);
-        free(parcel);
+    struct send_request *own = TAKE(peers->to_self), *send_request, *next;
+    DL_FOREACH_SAFE(own, send_request, next) {
+        receive(peers, peers->node_table->self.node, &send_request->packet);
+        free(send_request);
     }
-    return !moved && !peers->to_self && !peers->with_news && (!peers->doors || doors_arm(peers->doors));
+    return !moved && !peers->to_self && !peers->with_news &&
+           (!peers->control_channels || control_channels_arm(peers->control_channels));
 }
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
 {
-    return node == peers->roll->self.node ? PEER_CONNECTED : peers->all[node].state;
+    return node == peers->node_table->self.node ? PEER_CONNECTED : peers->all[node].state;
 }
 
 bool peers_is_silent(const struct peers *peers, uint32_t node)
@@ -319,7 +321,8 @@ bool peers_is_restarting(const struct peers *peers, uint32_t node)
 
 bool peers_disagrees(const struct peers *peers, uint32_t node)
 {
-    return peers->all[node].state == PEER_CONNECTED && peers->all[node].roll != peers->roll->edition->digest;
+    return peers->all[node].state == PEER_CONNECTED &&
+           peers->all[node].node_table != peers->node_table->node_table_version->digest;
 }
 
 const char *peers_error(const struct peers *peers, uint32_t node)
@@ -332,32 +335,36 @@ void peers_free(struct peers *peers)
     if (!peers)
         return;
 
-    struct parcel *parcel, *next;
-    DL_FOREACH_SAFE(peers->to_self, parcel, next)
-        free(parcel);
-    doors_free(peers->doors);
+    struct send_request *send_request, *next;
+    DL_FOREACH_SAFE(peers->to_self, send_request, next)
+        free(send_request);
+    control_channels_free(peers->control_channels);
     if (peers->beat)
         event_free(peers->beat);
     free(peers);
 }
 DEFINE_CLEANUP(struct peers *, peers_free)
 
-int peers_new(const struct roll *roll, const struct devices *devices, struct event_base *base,
+int peers_new(const struct node_table *node_table, const struct devices *devices, struct event_base *base,
               const struct peers_owner *owner, struct peers **out)
 {
     CLEANUP(peers_free)
-    struct peers *peers = calloc(1, sizeof(*peers) + roll->capacity * sizeof(struct peer));
+    struct peers *peers = calloc(1, sizeof(*peers) + node_table->capacity * sizeof(struct peer));
     if (!peers)
         return -ENOMEM;
-    peers->roll = roll;
+    peers->node_table = node_table;
     peers->owner = *owner;
-    peers->pace = pace_of(roll->config);
+    peers->pace = pace_of(node_table->config);
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
     if (!peers->beat)
         return -ENOMEM;
 
-    const struct doors_owner doors_owner = {peers, on_received, on_connected, on_lost, on_closed, is_needed};
-    const int r = roll_is_cluster(roll) ? doors_new(roll, devices, base, &doors_owner, &peers->doors) : 0;
+    const struct control_channels_owner control_channels_owner = {peers,   on_received, on_connected,
+                                                                  on_lost, on_closed,   is_needed};
+    const int r = node_table_is_cluster(node_table)
+                      ? control_channels_new(node_table, devices, base, &control_channels_owner,
+                                             &peers->control_channels)
+                      : 0;
     if (r == 0)
         *out = TAKE(peers);
     return r;

@@ -4,7 +4,7 @@
 
 #include <event2/event.h>
 
-#include "daemon/config/roll.h"
+#include "daemon/config/node_table.h"
 #include "daemon/transport/host/device.h"
 #include "peer.pb-c.h"
 
@@ -31,7 +31,7 @@ struct peers_owner {
 };
 
 /* Without a cluster this opens no port, and carries notices only to this node. */
-int peers_new(const struct roll *roll, const struct devices *devices, struct event_base *base,
+int peers_new(const struct node_table *node_table, const struct devices *devices, struct event_base *base,
               const struct peers_owner *owner, struct peers **out);
 void peers_free(struct peers *peers);
 
@@ -54,7 +54,7 @@ void peers_redial(struct peers *peers, uint32_t node);
 /* Connects to every node, if colld.conf says so. */
 void peers_preconnect(struct peers *peers);
 /* After a reload. */
-void peers_tell_roll(struct peers *peers);
+void peers_announce_node_table(struct peers *peers);
 
 /* A node that anyone watches is lost if it stays silent for peer_timeout. */
 void peers_watch(struct peers *peers, uint32_t node);

@@ -50,7 +50,7 @@ static bool apply(const struct setting *settings, size_t count)
     return changed;
 }
 
-int ucx_restart_tamed(char **argv)
+int ucx_reexec_with_environment(char **argv)
 {
     if (!apply(at_load, LENGTH(at_load)))
         return 0;

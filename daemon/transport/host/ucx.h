@@ -6,7 +6,7 @@
 /* UCX patches mmap and takes signals as it is loaded, before main, unless its environment forbids that.
  * If it does not yet, this starts the program again with one that does. Returns only if it need not, or
  * cannot. */
-int ucx_restart_tamed(char **argv);
+int ucx_reexec_with_environment(char **argv);
 
 /* Before the first worker. What the administrator has set in the environment wins. */
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma);

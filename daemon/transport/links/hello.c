@@ -18,7 +18,7 @@ void hello_write(struct hello *hello, const struct introduction *self)
     Pb__Hello message = PB__HELLO__INIT;
     message.node = (char *)self->node;
     message.incarnation = self->incarnation;
-    message.roll = self->roll;
+    message.node_table = self->node_table;
     message.worker = self->worker;
     message.nonce = (ProtobufCBinaryData){sizeof(nonce), nonce};
     message.address = &address;
@@ -34,7 +34,7 @@ const char *hello_read(struct hello *hello, const void *bytes, size_t length, st
         return WRONG_PROTOCOL;
 
     *peer = (struct introduction){.incarnation = message->incarnation,
-                                  .roll = message->roll,
+                                  .node_table = message->node_table,
                                   .worker = message->worker,
                                   .address = address_from_message(message->address)};
     memcpy(peer->node, message->node, strlen(message->node));

@@ -18,7 +18,7 @@ struct hello {
 /* Who a worker is. */
 struct introduction {
     char node[NODE_NAME_BYTES];
-    uint64_t incarnation, roll;
+    uint64_t incarnation, node_table;
     uint32_t worker;
     struct address address;
 };

@@ -29,7 +29,7 @@ struct endpoint {
 };
 
 struct links {
-    const struct roll *roll;
+    const struct node_table *node_table;
     struct links_owner owner;
     struct introduction self;
     struct event_base *base;
@@ -47,17 +47,17 @@ static void endpoint_free(struct endpoint *endpoint);
 static void endpoint_fail(struct endpoint *endpoint, const char *why);
 static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const char *failure);
 static void endpoint_take(struct endpoint *endpoint, const struct packet *packet);
-static bool packet_is_parting(const struct packet *packet);
-static void parting_watch(struct links *links);
-static void parting_sweep(int fd, short what, void *context);
-static void parting_finish(struct link *link);
-static void parting_take(struct link *link, const struct packet *packet);
+static bool packet_is_idle_close(const struct packet *packet);
+static void idle_close_enable(struct links *links);
+static void idle_close_sweep(int fd, short what, void *context);
+static void idle_close_finish(struct link *link);
+static void idle_close_take(struct link *link, const struct packet *packet);
 
 /* Closes the endpoint that is up, and leaves what is waiting. */
 static void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
-    link->parting = false;
+    link->idle_close = false;
     meter_restart(&link->meter);
 }
 
@@ -66,9 +66,9 @@ static void link_close(struct link *link)
     endpoint_free(TAKE(link->dialled));
     link_take_down(link);
 
-    struct parcel *waiting = TAKE(link->waiting), *parcel, *next;
-    DL_FOREACH_SAFE(waiting, parcel, next)
-        parcel->done(parcel, false);
+    struct send_request *waiting = TAKE(link->waiting), *send_request, *next;
+    DL_FOREACH_SAFE(waiting, send_request, next)
+        send_request->done(send_request, false);
 }
 
 struct link *link_get(struct links *links, struct link_key key)
@@ -136,36 +136,36 @@ void link_connect_afresh(struct link *link)
     link_connect(link);
 }
 
-void link_send(struct link *link, struct parcel *parcel)
+void link_send(struct link *link, struct send_request *send_request)
 {
     link->used = true;
-    if (link->up && !link->parting) {
-        worker_send(link->links->worker, link->up->handle, parcel);
+    if (link->up && !link->idle_close) {
+        worker_send(link->links->worker, link->up->handle, send_request);
         return;
     }
-    DL_APPEND(link->waiting, parcel);
+    DL_APPEND(link->waiting, send_request);
     link_connect(link);
 }
 
-void link_fetch(const struct link *link, void *offer, struct parcel *parcel)
+void link_fetch(const struct link *link, void *offer, struct send_request *send_request)
 {
-    worker_fetch(link->links->worker, link->up->handle, offer, parcel);
+    worker_fetch(link->links->worker, link->up->handle, offer, send_request);
 }
 
 /* Sends what has been waiting, if it can. */
 static void link_flush(struct link *link)
 {
-    struct parcel *waiting = TAKE(link->waiting), *parcel, *next;
-    DL_FOREACH_SAFE(waiting, parcel, next)
-        link_send(link, parcel);
+    struct send_request *waiting = TAKE(link->waiting), *send_request, *next;
+    DL_FOREACH_SAFE(waiting, send_request, next)
+        link_send(link, send_request);
 }
 
 static void link_establish(struct link *link, struct endpoint *endpoint)
 {
     const struct links_owner *owner = &link->links->owner;
 
-    if (link->parting)
-        parting_finish(link);
+    if (link->idle_close)
+        idle_close_finish(link);
     if (link->up)
         link_fail(link, "it has connected anew");
     endpoint->link = link;
@@ -176,9 +176,9 @@ static void link_establish(struct link *link, struct endpoint *endpoint)
     evtimer_del(endpoint->deadline);
 
     link->used = true;
-    parting_watch(link->links);
+    idle_close_enable(link->links);
     link_flush(link);
-    owner->connected(owner->context, link, endpoint->peer.roll);
+    owner->connected(owner->context, link, endpoint->peer.node_table);
 }
 
 void link_describe(const struct link *link, char *text, size_t size)
@@ -217,13 +217,13 @@ static bool filter_packet(void *context, endpoint_handle from, const struct pack
 {
     const struct links *links = context;
     const struct endpoint *endpoint = links->owner.hurried ? find_endpoint(links, from) : NULL;
-    if (!is_up(endpoint) || packet_is_parting(packet))
+    if (!is_up(endpoint) || packet_is_idle_close(packet))
         return false;
     deliver(endpoint->link, packet);
     return true;
 }
 
-static void accept_caller(struct links *links, const struct incident *caller)
+static void accept_caller(struct links *links, const struct worker_event *caller)
 {
     const char *failure;
     endpoint_handle handle = worker_accept(links->worker, caller, &failure);
@@ -233,37 +233,38 @@ static void accept_caller(struct links *links, const struct incident *caller)
         links_log_refusal(links, "", OUT_OF_MEMORY);
 }
 
-static const char *explain_failure(const struct endpoint *endpoint, const struct incident *incident)
+static const char *explain_failure(const struct endpoint *endpoint, const struct worker_event *worker_event)
 {
     if (endpoint->stage == REFUSED)
         return endpoint->failure;
     const bool is_dialling = endpoint->link && endpoint->stage == AWAITING_HELLO;
-    return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: incident->failure;
+    return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: worker_event->failure;
 }
 
-static void on_incident(struct links *links, const struct incident *incident)
+static void on_worker_event(struct links *links, const struct worker_event *worker_event)
 {
-    if (incident->kind == INCIDENT_CALLER)
-        return accept_caller(links, incident);
+    if (worker_event->kind == WORKER_EVENT_CALLER)
+        return accept_caller(links, worker_event);
 
-    struct endpoint *endpoint = find_endpoint(links, incident->endpoint);
+    struct endpoint *endpoint = find_endpoint(links, worker_event->endpoint);
     if (!endpoint)
         return;
-    if (incident->kind == INCIDENT_FAILURE)
-        endpoint_fail(endpoint, explain_failure(endpoint, incident));
+    if (worker_event->kind == WORKER_EVENT_FAILURE)
+        endpoint_fail(endpoint, explain_failure(endpoint, worker_event));
     else if (!is_up(endpoint))
-        endpoint_take(endpoint, &incident->packet);
-    else if (packet_is_parting(&incident->packet))
-        parting_take(endpoint->link, &incident->packet);
+        endpoint_take(endpoint, &worker_event->packet);
+    else if (packet_is_idle_close(&worker_event->packet))
+        idle_close_take(endpoint->link, &worker_event->packet);
     else
-        deliver(endpoint->link, &incident->packet);
+        deliver(endpoint->link, &worker_event->packet);
 }
 
 bool links_progress(struct links *links)
 {
     bool moved = worker_progress(links->worker);
-    for (struct incident *incident; (incident = worker_take_incident(links->worker)); free(incident)) {
-        on_incident(links, incident);
+    for (struct worker_event *worker_event; (worker_event = worker_take_worker_event(links->worker));
+         free(worker_event)) {
+        on_worker_event(links, worker_event);
         moved = true;
     }
     return moved;
@@ -311,7 +312,7 @@ void links_free(struct links *links)
     if (links->sweep)
         event_free(links->sweep);
 
-    /* Parcels that finish only now may still look at their links. */
+    /* Send requests that finish only now may still look at their links. */
     worker_retire(links->worker);
     struct link *link = links->by_key;
     HASH_CLEAR(hh, links->by_key);
@@ -328,25 +329,27 @@ static void on_wakeup(UNUSED int fd, UNUSED short what, UNUSED void *context)
 {
 }
 
-int links_new(const struct roll *roll, struct event_base *base, const struct berth *berth,
-              const struct links_owner *owner, struct links **out)
+int links_new(const struct node_table *node_table, struct event_base *base,
+              const struct listen_config *listen_config, const struct links_owner *owner, struct links **out)
 {
     CLEANUP(links_free) struct links *links = calloc(1, sizeof(*links));
     if (!links)
         return -ENOMEM;
-    links->roll = roll;
+    links->node_table = node_table;
     links->owner = *owner;
     links->base = base;
-    links->self = (struct introduction){
-        .incarnation = roll->incarnation, .worker = berth->worker, .address = berth->address};
-    memcpy(links->self.node, roll->self.name, NODE_NAME_BYTES);
+    links->self = (struct introduction){.incarnation = node_table->incarnation,
+                                        .worker = listen_config->worker,
+                                        .address = listen_config->address};
+    memcpy(links->self.node, node_table->self.name, NODE_NAME_BYTES);
 
-    const int r = worker_new(owner->any_incarnation ? WORKER_SERVICE : WORKER_DATA, berth->devices,
-                             &links->self.address, berth->last_port, filter_packet, links, &links->worker);
+    const int r =
+        worker_new(owner->any_incarnation ? WORKER_SERVICE : WORKER_DATA, listen_config->devices,
+                   &links->self.address, listen_config->last_port, filter_packet, links, &links->worker);
     if (r < 0)
         return r;
     links->wakeup = event_new(base, worker_fd(links->worker), EV_READ | EV_PERSIST, on_wakeup, NULL);
-    links->sweep = evtimer_new(base, parting_sweep, links);
+    links->sweep = evtimer_new(base, idle_close_sweep, links);
     if (!links->wakeup || !links->sweep || event_add(links->wakeup, NULL) < 0)
         return -ENOMEM;
 
@@ -368,22 +371,23 @@ static void endpoint_free(struct endpoint *endpoint)
 }
 
 /* A node whose call back has failed would otherwise wait for it until its deadline. */
-static void hang_up_on_knocks(const struct link *link)
+static void hang_up_on_callback_requests(const struct link *link)
 {
-    struct endpoint *knock, *next;
-    HASH_ITER(hh, link->links->by_handle, knock, next)
-        if (knock->stage == PROVED && !knock->link && knock->peer.worker == link->key.worker &&
-            roll_find(link->links->roll, knock->peer.node) == link->key.node)
-            endpoint_free(knock);
+    struct endpoint *callback_request, *next;
+    HASH_ITER(hh, link->links->by_handle, callback_request, next)
+        if (callback_request->stage == PROVED && !callback_request->link &&
+            callback_request->peer.worker == link->key.worker &&
+            node_table_find(link->links->node_table, callback_request->peer.node) == link->key.node)
+            endpoint_free(callback_request);
 }
 
 static void endpoint_fail(struct endpoint *endpoint, const char *why)
 {
     if (endpoint->link && endpoint->link->dialled == endpoint)
-        hang_up_on_knocks(endpoint->link);
+        hang_up_on_callback_requests(endpoint->link);
 
-    if (endpoint->link && endpoint->link->parting)
-        parting_finish(endpoint->link);
+    if (endpoint->link && endpoint->link->idle_close)
+        idle_close_finish(endpoint->link);
     else if (endpoint->link)
         link_fail(endpoint->link, why);
     else
@@ -408,13 +412,13 @@ static void endpoint_refuse(struct endpoint *endpoint, const char *why)
 /* If there is no memory, the deadline tells of it. */
 static void send_copy(struct endpoint *endpoint, const void *bytes, size_t length)
 {
-    struct parcel *parcel = parcel_new(length);
-    if (!parcel) {
+    struct send_request *send_request = send_request_new(length);
+    if (!send_request) {
         endpoint->failure = OUT_OF_MEMORY;
         return;
     }
-    memcpy((void *)parcel->packet.payload, bytes, length);
-    worker_send(endpoint->links->worker, endpoint->handle, parcel);
+    memcpy((void *)send_request->packet.payload, bytes, length);
+    worker_send(endpoint->links->worker, endpoint->handle, send_request);
 }
 
 /* Takes `handle`. Without one, the endpoint only reports `failure`, from the event loop. */
@@ -434,39 +438,39 @@ static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle
     if (handle)
         HASH_ADD_PTR(links->by_handle, handle, endpoint);
 
-    const struct timeval patience = clock_timeval(handle ? links->roll->config->peer_timeout : 0);
+    const struct timeval patience = clock_timeval(handle ? links->node_table->config->peer_timeout : 0);
     if (!endpoint->deadline || (handle && !endpoint->hh.tbl) ||
         evtimer_add(endpoint->deadline, &patience) < 0) {
         endpoint_free(endpoint);
         return NULL;
     }
     if (handle) {
-        links->self.roll = links->roll->edition->digest;
+        links->self.node_table = links->node_table->node_table_version->digest;
         hello_write(&endpoint->own_hello, &links->self);
         send_copy(endpoint, endpoint->own_hello.bytes, endpoint->own_hello.length);
     }
     return endpoint;
 }
 
-/* A knock from a daemon that this end is connected to has merely crossed with the call back. */
-static void answer_knock(struct link *link, const struct endpoint *knock)
+/* A callback request from a daemon that this end is connected to has merely crossed with the call back. */
+static void answer_callback_request(struct link *link, const struct endpoint *callback_request)
 {
-    if (link->up && link->up->peer.incarnation != knock->peer.incarnation)
+    if (link->up && link->up->peer.incarnation != callback_request->peer.incarnation)
         link_fail(link, "its daemon has been restarted");
-    else if (link->parting)
-        parting_finish(link);
+    else if (link->idle_close)
+        idle_close_finish(link);
     link_connect_afresh(link);
 }
 
 static void on_proof(struct endpoint *endpoint, const struct packet *proof)
 {
     struct links *links = endpoint->links;
-    const uint32_t node = roll_find(links->roll, endpoint->peer.node);
+    const uint32_t node = node_table_find(links->node_table, endpoint->peer.node);
 
-    if (!hello_check(&endpoint->peer_hello, &endpoint->own_hello, links->roll->self.key, proof->payload,
+    if (!hello_check(&endpoint->peer_hello, &endpoint->own_hello, links->node_table->self.key, proof->payload,
                      proof->payload_bytes))
         return endpoint_refuse(endpoint, WRONG_KEY);
-    if (node == ROLL_UNKNOWN || node == links->roll->self.node)
+    if (node == NODE_UNKNOWN || node == links->node_table->self.node)
         return endpoint_refuse(endpoint, "it goes by a name that colld.conf here does not list");
 
     CLEANUP(link_put)
@@ -483,7 +487,7 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
     if (dialled_here == first_here)
         link_establish(link, endpoint);
     else if (first_here)
-        answer_knock(link, endpoint);
+        answer_callback_request(link, endpoint);
     else
         endpoint->failure = "it does not call back";
 }
@@ -496,7 +500,7 @@ static void on_hello(struct endpoint *endpoint, const struct packet *hello)
         return endpoint_refuse(endpoint, wrong);
 
     uint8_t proof[PROOF_BYTES];
-    hello_prove(&endpoint->own_hello, &endpoint->peer_hello, endpoint->links->roll->self.key, proof);
+    hello_prove(&endpoint->own_hello, &endpoint->peer_hello, endpoint->links->node_table->self.key, proof);
     send_copy(endpoint, proof, sizeof(proof));
     endpoint->stage = AWAITING_PROOF;
 }
@@ -513,7 +517,7 @@ static void endpoint_take(struct endpoint *endpoint, const struct packet *packet
 /* The whole header of a packet. No other has a header of one byte. */
 static const char goodbye = 'g', stay = 's';
 
-static bool packet_is_parting(const struct packet *packet)
+static bool packet_is_idle_close(const struct packet *packet)
 {
     return packet->header_bytes == 1;
 }
@@ -521,53 +525,53 @@ static bool packet_is_parting(const struct packet *packet)
 /* If there is no memory, the deadline ends the link. */
 static void say(const struct link *link, const char *word)
 {
-    struct parcel *parcel = parcel_new(0);
-    if (!parcel)
+    struct send_request *send_request = send_request_new(0);
+    if (!send_request)
         return;
-    parcel->packet.header = word;
-    parcel->packet.header_bytes = 1;
-    worker_send(link->links->worker, link->up->handle, parcel);
+    send_request->packet.header = word;
+    send_request->packet.header_bytes = 1;
+    worker_send(link->links->worker, link->up->handle, send_request);
 }
 
 static bool is_needed(const struct link *link)
 {
     const struct links *links = link->links;
-    return links->roll->config->preconnect || links->owner.needs(links->owner.context, link);
+    return links->node_table->config->preconnect || links->owner.needs(links->owner.context, link);
 }
 
 static void part(struct link *link)
 {
-    const struct timeval patience = clock_timeval(link->links->roll->config->peer_timeout);
-    link->parting = true;
+    const struct timeval patience = clock_timeval(link->links->node_table->config->peer_timeout);
+    link->idle_close = true;
     evtimer_add(link->up->deadline, &patience);
     say(link, &goodbye);
 }
 
 /* Has idle links looked for from now on. */
-static void parting_watch(struct links *links)
+static void idle_close_enable(struct links *links)
 {
-    const struct config *config = links->roll->config;
+    const struct config *config = links->node_table->config;
     const struct timeval interval = clock_timeval(config->idle_timeout);
     if (config->idle_timeout && !config->preconnect && !evtimer_pending(links->sweep, NULL))
         evtimer_add(links->sweep, &interval);
 }
 
-static void parting_sweep(UNUSED int fd, UNUSED short what, void *context)
+static void idle_close_sweep(UNUSED int fd, UNUSED short what, void *context)
 {
     struct links *links = context;
 
     for (struct link *link = links->by_key; link; link = link->hh.next) {
         if (!link->up)
             continue;
-        if (!link->used && !link->parting && !is_needed(link))
+        if (!link->used && !link->idle_close && !is_needed(link))
             part(link);
         link->used = is_needed(link);
-        parting_watch(links);
+        idle_close_enable(links);
     }
 }
 
-/* Closes a link that is parting, and dials again if it has been wanted since. */
-static void parting_finish(struct link *link)
+/* Closes a link that is idle close, and dials again if it has been wanted since. */
+static void idle_close_finish(struct link *link)
 {
     const struct links_owner *owner = &link->links->owner;
     const bool wanted = link->waiting || is_needed(link);
@@ -580,16 +584,16 @@ static void parting_finish(struct link *link)
     link_put(link);
 }
 
-static void parting_take(struct link *link, const struct packet *packet)
+static void idle_close_take(struct link *link, const struct packet *packet)
 {
     const char word = *(const char *)packet->header;
 
     if (word == stay) {
-        link->parting = false;
+        link->idle_close = false;
         evtimer_del(link->up->deadline);
         link_flush(link);
-    } else if (link->parting) {
-        parting_finish(link);
+    } else if (link->idle_close) {
+        idle_close_finish(link);
     } else if (is_needed(link)) {
         say(link, &stay);
     } else {

@@ -2,7 +2,7 @@
  *
  * A link is dialled on first use and again after a failure, and carries nothing until both ends have
  * proved the key. Of two nodes, only the one whose name sorts first keeps the endpoint that it dialled.
- * The other's dial is a knock that asks to be called back, so a pair never ends up with two.
+ * The other's dial is a callback request that asks to be called back, so a pair never ends up with two.
  *
  * A link that has been idle for long is closed, if both ends agree that they do not need it. */
 #pragma once
@@ -10,7 +10,7 @@
 #include <event2/event.h>
 #include <uthash.h>
 
-#include "daemon/config/roll.h"
+#include "daemon/config/node_table.h"
 #include "daemon/transport/links/lease.h"
 #include "daemon/transport/links/meter.h"
 #include "daemon/transport/ucp/worker.h"
@@ -18,7 +18,7 @@
 struct links;
 
 struct link_key {
-    uint32_t node; /* in the roll */
+    uint32_t node; /* in the node table */
     uint32_t worker; /* the peer's */
     uint64_t incarnation;
 };
@@ -32,9 +32,9 @@ struct link {
 
     struct endpoint *dialled; /* while connecting */
     struct endpoint *up;
-    struct parcel *waiting;
+    struct send_request *waiting;
     bool used; /* since the last look for idle links */
-    bool parting; /* this end has said goodbye, and sends no more over `up` */
+    bool idle_close; /* this end has said goodbye, and sends no more over `up` */
 
     /* The rails'. */
     struct lease lease;
@@ -54,8 +54,8 @@ struct links_owner {
 
     void *context;
     void (*received)(void *context, struct link *link, const struct packet *packet);
-    void (*connected)(void *context, struct link *link, uint64_t roll);
-    /* Parcels on their way may have been lost. The next send dials again. */
+    void (*connected)(void *context, struct link *link, uint64_t node_table);
+    /* Send requests on their way may have been lost. The next send dials again. */
     void (*failed)(void *context, struct link *link, const char *why);
     /* It has been closed with nothing on its way, or by links_drop. */
     void (*closed)(void *context, struct link *link);
@@ -64,7 +64,7 @@ struct links_owner {
 };
 
 /* Where a worker stands. */
-struct berth {
+struct listen_config {
     uint32_t worker; /* the data thread, or 0 */
     const char *devices;
     struct address address;
@@ -72,8 +72,8 @@ struct berth {
 };
 
 /* Listens as worker_new does. `base` wakes when there is something for links_progress. */
-int links_new(const struct roll *roll, struct event_base *base, const struct berth *berth,
-              const struct links_owner *owner, struct links **out);
+int links_new(const struct node_table *node_table, struct event_base *base,
+              const struct listen_config *listen_config, const struct links_owner *owner, struct links **out);
 void links_free(struct links *links);
 
 /* The rest follow by `hh.next`. */
@@ -93,13 +93,13 @@ DEFINE_CLEANUP(struct link *, link_put)
 
 /* Both need `address` to have been set. A failure is reported later, by links_progress or a timer. */
 void link_connect(struct link *link);
-void link_send(struct link *link, struct parcel *parcel);
+void link_send(struct link *link, struct send_request *send_request);
 /* Does not count on a dial that has gone unanswered: TCP may not try it again before its deadline, even if
  * the network is back. */
 void link_connect_afresh(struct link *link);
 
 /* From `received`, as worker_fetch. */
-void link_fetch(const struct link *link, void *offer, struct parcel *parcel);
+void link_fetch(const struct link *link, void *offer, struct send_request *send_request);
 
 /* The transports of a link that is up. */
 void link_describe(const struct link *link, char *text, size_t size);

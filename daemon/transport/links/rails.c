@@ -50,14 +50,14 @@ void rails_note_traffic(struct rails *rails)
 bool rails_say(struct link *link, uint16_t kind, uint64_t number)
 {
     const struct header header = {.kind = kind, .address = number};
-    struct parcel *parcel = link->up ? parcel_new(sizeof(header)) : NULL;
-    if (!parcel)
+    struct send_request *send_request = link->up ? send_request_new(sizeof(header)) : NULL;
+    if (!send_request)
         return !link->up;
 
-    parcel->packet =
-        (struct packet){.header = memcpy((void *)parcel->packet.payload, &header, sizeof(header)),
+    send_request->packet =
+        (struct packet){.header = memcpy((void *)send_request->packet.payload, &header, sizeof(header)),
                         .header_bytes = sizeof(header)};
-    link_send(link, parcel);
+    link_send(link, send_request);
     return true;
 }
 
@@ -110,7 +110,7 @@ static void on_received(void *rail, struct link *link, const struct packet *pack
         rails->owner.received(rails->owner.context, link, &header, packet);
 }
 
-static void on_connected(void *rail, struct link *link, UNUSED uint64_t roll)
+static void on_connected(void *rail, struct link *link, UNUSED uint64_t node_table)
 {
     lease_restart(link);
     report(rail, link, true);
@@ -153,7 +153,7 @@ void rails_free(struct rails *rails)
 }
 DEFINE_CLEANUP(struct rails *, rails_free)
 
-static int add_rail(struct rails *rails, const struct roll *roll, const struct device *device,
+static int add_rail(struct rails *rails, const struct node_table *node_table, const struct device *device,
                     struct event_base *base)
 {
     struct rail *rail = &rails->each[rails->count];
@@ -166,12 +166,12 @@ static int add_rail(struct rails *rails, const struct roll *roll, const struct d
         .closed = on_closed,
         .needs = is_needed,
     };
-    struct berth berth = {rails->message.index, device->ucx_names, device->address,
-                          roll->config->data_port_high};
-    berth.address.port = roll->config->data_port_low;
+    struct listen_config listen_config = {rails->message.index, device->ucx_names, device->address,
+                                          node_table->config->data_port_high};
+    listen_config.address.port = node_table->config->data_port_low;
 
     rail->rails = rails;
-    const int r = links_new(roll, base, &berth, &owner, &rail->links);
+    const int r = links_new(node_table, base, &listen_config, &owner, &rail->links);
     if (r < 0)
         return r;
     rail->message = address_to_message(links_address(rail->links));
@@ -180,7 +180,7 @@ static int add_rail(struct rails *rails, const struct roll *roll, const struct d
     return 0;
 }
 
-int rails_new(const struct roll *roll, const struct devices *devices, uint32_t worker,
+int rails_new(const struct node_table *node_table, const struct devices *devices, uint32_t worker,
               struct event_base *base, const struct rails_owner *owner, struct rails **out)
 {
     CLEANUP(rails_free) struct rails *rails = malloc(sizeof(*rails));
@@ -190,7 +190,7 @@ int rails_new(const struct roll *roll, const struct devices *devices, uint32_t w
         .owner = *owner,
         .message = PB__WORKER__INIT,
         .beat = evtimer_new(base, lease_beat, rails),
-        .pace = pace_of(roll->config),
+        .pace = pace_of(node_table->config),
         .report_due = evtimer_new(base, on_report_due, rails),
     };
     rails->message.index = worker;
@@ -202,7 +202,7 @@ int rails_new(const struct roll *roll, const struct devices *devices, uint32_t w
 
     int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
     while (r == 0 && rails->count < devices->count)
-        r = add_rail(rails, roll, &devices->each[rails->count], base);
+        r = add_rail(rails, node_table, &devices->each[rails->count], base);
     if (r == 0)
         *out = TAKE(rails);
     return r;

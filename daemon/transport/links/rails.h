@@ -51,7 +51,7 @@ struct rails_owner {
     void (*beating)(void *context);
 };
 
-int rails_new(const struct roll *roll, const struct devices *devices, uint32_t worker,
+int rails_new(const struct node_table *node_table, const struct devices *devices, uint32_t worker,
               struct event_base *base, const struct rails_owner *owner, struct rails **out);
 void rails_free(struct rails *rails);
 

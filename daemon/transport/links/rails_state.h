@@ -17,8 +17,8 @@ struct rails {
     Pb__Worker message;
     Pb__Address *addresses[RAILS_MAX];
 
-    struct piece *spare; /* a list */
-    struct haul *waiting; /* oldest first */
+    struct chunk *spare; /* a list */
+    struct pending_transfer *waiting; /* oldest first */
     struct link *owing; /* held until their receipts and grants are sent */
     struct event *beat;
     struct pace pace;

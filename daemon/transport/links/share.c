@@ -10,9 +10,9 @@
 #define QUEUE_TIME (3 * MILLISECOND)
 #define PERIOD (20 * MILLISECOND)
 #define BUDGET_MIN (256 * KIB)
-/* A user's window is sent in this many pieces or more, so that it stays nearly full. */
-#define PIECES 4
-#define PIECE_BYTES_MIN (4 * KIB)
+/* A user's window is sent in this many chunks or more, so that it stays nearly full. */
+#define CHUNKS 4
+#define CHUNK_BYTES_MIN (4 * KIB)
 #define CUT_MAX 0.75
 /* How much of an error in one period is corrected in the next. */
 #define CORRECTION 0.15
@@ -43,13 +43,13 @@ size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
     const uint64_t budget = share->sharing->budget, weights = share->sharing->weights;
     const uint64_t due = MAX(budget, BUDGET_MIN) * share->weight / MAX(weights, share->weight);
     const uint64_t window = (uint64_t)((double)due * (1 - share->cut));
-    const uint64_t piece = MAX(window / PIECES, PIECE_BYTES_MIN), undelivered = share->undelivered;
+    const uint64_t chunk = MAX(window / CHUNKS, CHUNK_BYTES_MIN), undelivered = share->undelivered;
 
-    /* The window may be overshot by half a piece, so that it is full on average. */
-    if (undelivered + MIN(bytes, piece) / 2 <= window)
-        return MIN(bytes, piece);
+    /* The window may be overshot by half a chunk, so that it is full on average. */
+    if (undelivered + MIN(bytes, chunk) / 2 <= window)
+        return MIN(bytes, chunk);
     atomic_store_explicit(&share->held_back, true, memory_order_relaxed);
-    return first_to_peer ? MIN(bytes, PIECE_BYTES_MIN) : 0;
+    return first_to_peer ? MIN(bytes, CHUNK_BYTES_MIN) : 0;
 }
 
 /* A call has only so much ready, and the kernel queues only so much of each connection, so a larger window

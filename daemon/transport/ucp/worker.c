@@ -115,12 +115,13 @@ void worker_retire(struct worker *worker)
     if (!worker)
         return;
 
-    /* Lets the closed endpoints and their parcels finish. */
+    /* Lets the closed endpoints and their send requests finish. */
     while (worker->handle && worker_progress(worker))
         continue;
-    for (struct incident *incident; (incident = worker_take_incident(worker)); free(incident))
-        if (incident->kind == INCIDENT_CALLER)
-            ucp_listener_reject(worker->listener, incident->caller);
+    for (struct worker_event *worker_event; (worker_event = worker_take_worker_event(worker));
+         free(worker_event))
+        if (worker_event->kind == WORKER_EVENT_CALLER)
+            ucp_listener_reject(worker->listener, worker_event->caller);
 
     LL_PREPEND(retired, worker);
 }
@@ -205,7 +206,7 @@ bool worker_progress(struct worker *worker)
 
 bool worker_arm(struct worker *worker)
 {
-    return !worker->incidents && ucp_worker_arm(worker->handle) == UCS_OK;
+    return !worker->worker_events && ucp_worker_arm(worker->handle) == UCS_OK;
 }
 
 int worker_fd(const struct worker *worker)
@@ -221,7 +222,7 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
     how.err_handler = (ucp_err_handler_t){worker_note_failure, worker};
 
     const bool has_descriptors = descriptors_suffice(DESCRIPTORS_FOR_PEER);
-    CLEANUP(free) struct incident *reserved = has_descriptors ? calloc(1, sizeof(*reserved)) : NULL;
+    CLEANUP(free) struct worker_event *reserved = has_descriptors ? calloc(1, sizeof(*reserved)) : NULL;
     if (!reserved) {
         if (how.conn_request)
             ucp_listener_reject(worker->listener, how.conn_request);
@@ -261,7 +262,7 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     return open_endpoint(worker, how, failure);
 }
 
-endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure)
+endpoint_handle worker_accept(struct worker *worker, const struct worker_event *caller, const char **failure)
 {
     const ucp_ep_params_t how = {.field_mask = UCP_EP_PARAM_FIELD_CONN_REQUEST,
                                  .conn_request = caller->caller};

@@ -1,4 +1,4 @@
-/* A UCP worker with its listener, for one thread. UCX's callbacks only record what happened, as incidents
+/* A UCP worker with its listener, for one thread. UCX's callbacks only record what happened, as worker events
  * that the owner takes afterwards, so nothing calls UCX from inside UCX. */
 #pragma once
 
@@ -28,34 +28,34 @@ struct registration {
     size_t key_bytes;
 };
 
-enum carriage {
-    CARRIAGE_EAGER,
-    CARRIAGE_RENDEZVOUS,
-    CARRIAGE_PUT, /* in these two, the packet's header is the peer's key, and only the payload moves */
-    CARRIAGE_GET,
+enum send_mode {
+    SEND_MODE_EAGER,
+    SEND_MODE_RENDEZVOUS,
+    SEND_MODE_PUT, /* in these two, the packet's header is the peer's key, and only the payload moves */
+    SEND_MODE_GET,
 };
 
 /* A packet on its way. It and its bytes belong to the transport until `done`, which may be called from
  * inside UCX or from the send itself. */
-struct parcel {
-    struct parcel *prev, *next;
+struct send_request {
+    struct send_request *prev, *next;
     struct packet packet;
-    void (*done)(struct parcel *parcel, bool sent);
-    enum carriage carriage;
+    void (*done)(struct send_request *send_request, bool sent);
+    enum send_mode send_mode;
     const struct registration *memory; /* of the payload, or NULL */
     uint64_t remote_address;
     struct ucp_rkey *remote_key; /* the transport's */
 };
 
 /* With room for a payload, in one allocation that frees itself when done. NULL if out of memory. */
-struct parcel *parcel_new(size_t payload_bytes);
+struct send_request *send_request_new(size_t payload_bytes);
 
-struct incident {
-    struct incident *prev, *next;
+struct worker_event {
+    struct worker_event *prev, *next;
     enum {
-        INCIDENT_CALLER,
-        INCIDENT_PACKET,
-        INCIDENT_FAILURE
+        WORKER_EVENT_CALLER,
+        WORKER_EVENT_PACKET,
+        WORKER_EVENT_FAILURE
     } kind;
     endpoint_handle endpoint;
     struct ucp_conn_request *caller;
@@ -64,7 +64,7 @@ struct incident {
     uint8_t bytes[];
 };
 
-/* Sees each packet inside UCX's callback, and returns false to have it kept as an incident. An offer is
+/* Sees each packet inside UCX's callback, and returns false to have it kept as a worker event. An offer is
  * not kept. If there is no memory to keep a packet, its endpoint fails. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
@@ -92,7 +92,7 @@ int worker_find_ports(struct address *address, uint16_t last_port, unsigned want
 /* Says whether anything happened. */
 bool worker_progress(struct worker *worker);
 /* The oldest, or NULL. The caller frees it. */
-struct incident *worker_take_incident(struct worker *worker);
+struct worker_event *worker_take_worker_event(struct worker *worker);
 
 /* If this says yes, the descriptor becomes readable when there is next something to do. */
 bool worker_arm(struct worker *worker);
@@ -100,18 +100,19 @@ int worker_fd(const struct worker *worker);
 
 /* These return NULL and set `failure`. */
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure);
-endpoint_handle worker_accept(struct worker *worker, const struct incident *caller, const char **failure);
+endpoint_handle worker_accept(struct worker *worker, const struct worker_event *caller, const char **failure);
 
 /* "tcp/eth0", or several such with commas. */
 void worker_describe(endpoint_handle endpoint, char *text, size_t size);
 
-/* At once, failing the parcels in flight and dropping the endpoint's incidents. */
+/* At once, failing the send requests in flight and dropping the endpoint's worker events. */
 void worker_close(struct worker *worker, endpoint_handle endpoint);
 
 /* A put is done when its data has landed. */
-void worker_send(struct worker *worker, endpoint_handle to, struct parcel *parcel);
-/* From a packet_filter: fetches an offered payload to the parcel's. */
-void worker_fetch(struct worker *worker, endpoint_handle from, void *offer, struct parcel *parcel);
+void worker_send(struct worker *worker, endpoint_handle to, struct send_request *send_request);
+/* From a packet_filter: fetches an offered payload to the send request's. */
+void worker_fetch(struct worker *worker, endpoint_handle from, void *offer,
+                  struct send_request *send_request);
 
 /* Returns 0 or -ENOMEM. worker_unregister accepts zeros. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);

@@ -1,4 +1,4 @@
-/* What a worker shares with the carrying of its parcels and the keeping of its incidents. */
+/* What a worker shares with the carrying of its send requests and the keeping of its worker events. */
 #pragma once
 
 #include <stdio.h>
@@ -18,11 +18,11 @@ struct worker {
 
     packet_filter *filter;
     void *filter_context;
-    struct incident *incidents;
-    struct incident *reserved; /* a failure for each endpoint that has not had one */
+    struct worker_event *worker_events;
+    struct worker_event *reserved; /* a failure for each endpoint that has not had one */
 };
 
-/* incidents.c. The `context` of a callback is its worker. */
+/* worker_events.c. The `context` of a callback is its worker. */
 
 ucs_status_t worker_note_packet(void *context, const void *header, size_t header_bytes, void *payload,
                                 size_t payload_bytes, const ucp_am_recv_param_t *about);

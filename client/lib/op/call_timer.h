@@ -1,0 +1,43 @@
+/* Times a rank's calls, for its statistics and its trace ring.
+ *
+ * Reading the precise clock twice would slow the quickest calls by a fifth. So only the first few calls in
+ * each tick of the coarse clock are all timed, and of the rest one stands for many. */
+#pragma once
+
+#include "proto/shm/group_shm.h"
+
+#define TICK_BITS 22 /* 4 ms */
+#define TIMED_PER_TICK 16
+#define SAMPLING 251 /* a prime, so as not to fall in step with a program's loop */
+
+struct sampler {
+    int64_t tick;
+    uint32_t timed, skipped;
+    bool traced; /* as of the last timed call */
+};
+
+struct call_timer {
+    int64_t started;
+    uint32_t weight; /* the calls that this one stands for; 0 if it is not timed */
+};
+
+/* `posted` is by shm_clock. */
+static inline struct call_timer call_timer_start(struct sampler *sampler, int64_t posted)
+{
+    if (sampler->tick != posted >> TICK_BITS) {
+        sampler->tick = posted >> TICK_BITS;
+        sampler->timed = 0;
+    }
+    if (sampler->timed < TIMED_PER_TICK || sampler->traced) {
+        sampler->timed++;
+        return (struct call_timer){clock_now(), 1};
+    }
+    if (++sampler->skipped < SAMPLING)
+        return (struct call_timer){0};
+    sampler->skipped = 0;
+    return (struct call_timer){clock_now(), SAMPLING};
+}
+
+/* For a call that is timed. Fills in the entry's times. */
+void call_timer_stop(struct call_timer call_timer, struct sampler *sampler, const struct group_shm *shm,
+                     uint32_t member, struct trace_ring_entry entry);

@@ -1,0 +1,47 @@
+/* One spell of waiting without progress. */
+#include "client/lib/process/backoff.h"
+
+#include "client/lib/process/idle.h"
+#include "proto/base/yield.h"
+
+/* The idle callback may make system calls, so most short lulls do without it. */
+#define SHORT_BACKOFF (50 * MICROSECOND)
+#define SHORT_LULLS_TIME (500 * MICROSECOND)
+/* For a member that keeps nobody from a core. A busy hypervisor runs virtual cores that wake one another on
+ * one real core, where they go on sleeping in turn; this outlasts the hiccups that would start that. */
+#define OWN_CORE_YIELD_TIME (2 * MILLISECOND)
+
+static _Thread_local struct {
+    struct yielder yielder;
+    int64_t idled; /* when it last ran the callback before a yield */
+} thread;
+
+bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round)
+{
+    if (!backoff->since)
+        backoff->since = now;
+    const int64_t longest = round ? YIELD_TIME + round : OWN_CORE_YIELD_TIME;
+    if (!backoff->stays_awake && (now - backoff->since >= longest || !yield_pays(&thread.yielder, now)))
+        return false;
+
+    const bool is_due = now - backoff->since >= SHORT_BACKOFF || now - thread.idled >= SHORT_LULLS_TIME;
+    if (!backoff->locked && (is_due || backoff->stays_awake)) {
+        thread.idled = now;
+        backoff->stays_awake = idle_run() == 0;
+    }
+    yield_core(&thread.yielder, now, round);
+    return true;
+}
+
+void backoff_sleep(struct backoff *backoff, const struct group_shm *shm, int64_t longest)
+{
+    if (!backoff->ticket) {
+        backoff->ticket = shm_arm(shm);
+        return;
+    }
+    const int64_t interval = idle_run();
+    backoff->stays_awake = interval == 0;
+    if (!backoff->stays_awake)
+        shm_sleep(shm, backoff->ticket, MIN(interval, longest));
+    backoff->ticket = 0;
+}

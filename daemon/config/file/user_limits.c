@@ -1,0 +1,143 @@
+/* [limits], and the [user NAME] sections. */
+#include "daemon/config/file/user_limits.h"
+
+#include "daemon/config/file/keys.h"
+#include "daemon/config/passwd.h"
+#include "daemon/config/refusal.h"
+#include "proto/base/quantity.h"
+#include "proto/shm/layout.h"
+
+#define MEMORY_MIN MIB /* less is a size that has lost its unit */
+#define WEIGHT_MAX 1000
+
+/* [limits] is parsed before any user is added, so the two sections share their parsers. */
+static struct user_limits *being_parsed(struct config *config)
+{
+    return config->user_count ? &config->users[config->user_count - 1].user_limits : &config->limits;
+}
+
+static int parse_memory(struct config *config, const struct value *value)
+{
+    uint64_t bytes = MEMORY_AUTO;
+    if (!value_is(value, "auto") && (parse_size(value->text, &bytes) < 0 || bytes < MEMORY_MIN))
+        return REFUSE(value->error, "\"%s\" is neither a size of 1M or more, such as 64G, nor \"auto\"",
+                      value->text);
+    being_parsed(config)->memory = bytes;
+    return 0;
+}
+
+static const char *format_memory(uint64_t bytes, char text[QUANTITY_BYTES])
+{
+    return bytes == MEMORY_AUTO ? "auto" : format_size(bytes, text);
+}
+
+static void print_memory(const struct config *config, FILE *file)
+{
+    char text[QUANTITY_BYTES];
+    fputs(format_memory(config->limits.memory, text), file);
+}
+
+static int parse_groups(struct config *config, const struct value *value)
+{
+    return value_number(value, "a number of groups", 1, INT32_MAX, &being_parsed(config)->groups);
+}
+
+static void print_groups(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->limits.groups);
+}
+
+static int parse_connections(struct config *config, const struct value *value)
+{
+    return value_number(value, "a number of connections", 1, INT32_MAX, &being_parsed(config)->connections);
+}
+
+static void print_connections(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->limits.connections);
+}
+
+static int parse_regions(struct config *config, const struct value *value)
+{
+    return value_number(value, "a number of regions", 1, INT32_MAX, &being_parsed(config)->regions);
+}
+
+static void print_regions(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->limits.regions);
+}
+
+static int parse_calls(struct config *config, const struct value *value)
+{
+    return value_number(value, "a number of calls", 1, CALLS_IN_FLIGHT,
+                        &being_parsed(config)->calls_in_flight);
+}
+
+static void print_calls(const struct config *config, FILE *file)
+{
+    fprintf(file, "%u", config->limits.calls_in_flight);
+}
+
+static int parse_weight(struct config *config, const struct value *value)
+{
+    return value_number(value, "a weight", 1, WEIGHT_MAX, &being_parsed(config)->weight);
+}
+
+const struct section limits_section = {
+    "limits",
+    "[limits]",
+    {
+        {"memory_per_user", "auto", parse_memory, .print = print_memory},
+        {"groups_per_user", "8192", parse_groups, .print = print_groups},
+        {"connections_per_user", "4096", parse_connections, .print = print_connections},
+        {"regions_per_user", "8192", parse_regions, .print = print_regions},
+        {"calls_in_flight", "1024", parse_calls, .print = print_calls},
+    },
+};
+
+const struct section user_section = {
+    "user",
+    "[user NAME]",
+    {
+        {"weight", .parse = parse_weight},
+        {"memory", .parse = parse_memory},
+        {"groups", .parse = parse_groups},
+        {"connections", .parse = parse_connections},
+        {"regions", .parse = parse_regions},
+        {"calls_in_flight", .parse = parse_calls},
+    },
+};
+
+int user_add(struct config *config, const char *name, char error[CONFIG_ERROR_BYTES])
+{
+    struct user user = {.user_limits = config->limits};
+    snprintf(user.name, sizeof(user.name), "%s", name);
+    const int r = uid_find(name, &user.uid, error);
+    if (r < 0)
+        return r;
+
+    const struct user *same = config_find_user(config, user.uid);
+    if (same)
+        return REFUSE(error, "uid %u already has a section, [user %s]; keep one of the two", user.uid,
+                      same->name);
+
+    struct user *users = reallocarray(config->users, config->user_count + 1, sizeof(*users));
+    if (!users)
+        return refuse_for_memory(error);
+    config->users = users;
+    users[config->user_count++] = user;
+    return 0;
+}
+
+void user_print(const struct user *user, FILE *file)
+{
+    const struct user_limits *user_limits = &user->user_limits;
+    char text[QUANTITY_BYTES];
+    fprintf(file, "[user %s]\n", user->name);
+    fprintf(file, "weight = %u\n", user_limits->weight);
+    fprintf(file, "memory = %s\n", format_memory(user_limits->memory, text));
+    fprintf(file, "groups = %u\n", user_limits->groups);
+    fprintf(file, "connections = %u\n", user_limits->connections);
+    fprintf(file, "regions = %u\n", user_limits->regions);
+    fprintf(file, "calls_in_flight = %u\n", user_limits->calls_in_flight);
+}

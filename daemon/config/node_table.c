@@ -1,0 +1,114 @@
+/* The configured nodes and this daemon's place among them. */
+#include "daemon/config/node_table.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "daemon/util/log.h"
+
+/* Nodes that reloads may add. */
+#define ROOM_TO_GROW 1024
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(const struct node_entry *const *)a)->node->name,
+                  (*(const struct node_entry *const *)b)->node->name);
+}
+
+static uint32_t find(const struct node_table_version *node_table_version, const char *name)
+{
+    const struct node_entry *wanted = &(struct node_entry){.node = &(struct node){.name = (char *)name}};
+    struct node_entry **found = bsearch(&wanted, node_table_version->by_name, node_table_version->count,
+                                        sizeof(*found), compare_names);
+    return found ? (uint32_t)(*found - node_table_version->nodes) : NODE_UNKNOWN;
+}
+
+/* The same on every node. */
+static uint64_t node_name_hash(const char *name)
+{
+    const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
+    uint64_t hash;
+    crypto_shorthash((uint8_t *)&hash, (const uint8_t *)name, strlen(name), key);
+    return hash;
+}
+
+static void node_table_version_free(struct node_table_version *node_table_version)
+{
+    config_free(node_table_version->owned);
+    free(node_table_version->nodes);
+    free(node_table_version->by_name);
+    free(node_table_version);
+}
+DEFINE_CLEANUP(struct node_table_version *, node_table_version_free)
+
+static int publish(struct node_table *node_table, const struct config *config)
+{
+    const struct node_table_version *last = node_table->node_table_version;
+    const uint32_t kept = last ? last->count : 0, most = kept + config->node_count + 1;
+    CLEANUP(node_table_version_free)
+    struct node_table_version *node_table_version = calloc(1, sizeof(*node_table_version));
+    if (!node_table_version ||
+        !(node_table_version->nodes = calloc(most, sizeof(*node_table_version->nodes))) ||
+        !(node_table_version->by_name = calloc(most, sizeof(*node_table_version->by_name))))
+        return -ENOMEM;
+
+    for (; node_table_version->count < kept; node_table_version->count++)
+        node_table_version->nodes[node_table_version->count].node =
+            last->nodes[node_table_version->count].node;
+    for (uint32_t i = 0; i < config->node_count; i++) {
+        const struct node *node = &config->nodes[i];
+        const uint32_t index = last ? find(last, node->name) : NODE_UNKNOWN;
+        node_table_version->nodes[index == NODE_UNKNOWN ? node_table_version->count++ : index] =
+            (struct node_entry){node, true};
+        node_table_version->digest ^= node_name_hash(node->name);
+    }
+    if (node_table_version->count > node_table->capacity)
+        return -ENOSPC;
+
+    for (uint32_t node = 0; node < node_table_version->count; node++)
+        node_table_version->by_name[node] = &node_table_version->nodes[node];
+    qsort(node_table_version->by_name, node_table_version->count, sizeof(*node_table_version->by_name),
+          compare_names);
+    node_table_version->previous = node_table->node_table_version;
+    node_table->node_table_version = TAKE(node_table_version);
+    node_table->config = config;
+    return 0;
+}
+
+int node_table_open(struct node_table *node_table, const struct config *config, const char *name)
+{
+    char error[CONFIG_ERROR_BYTES];
+    *node_table = (struct node_table){.capacity = config->node_count ? config->node_count + ROOM_TO_GROW : 1};
+    const int r = identity_find(config, name, &node_table->self, error);
+    if (r < 0) {
+        log_error("%s", error);
+        return r;
+    }
+    randombytes_buf(&node_table->incarnation, sizeof(node_table->incarnation));
+    return publish(node_table, config);
+}
+
+int node_table_update(struct node_table *node_table, struct config **config)
+{
+    const int r = publish(node_table, *config);
+    if (r == 0)
+        node_table->node_table_version->owned = TAKE(*config);
+    return r;
+}
+
+void node_table_close(struct node_table *node_table)
+{
+    for (struct node_table_version *node_table_version = node_table->node_table_version, *previous;
+         node_table_version; node_table_version = previous) {
+        previous = node_table_version->previous;
+        node_table_version_free(node_table_version);
+    }
+    sodium_memzero(node_table->self.key, sizeof(node_table->self.key));
+}
+
+uint32_t node_table_find(const struct node_table *node_table, const char *name)
+{
+    return strcmp(name, node_table->self.name) == 0 ? node_table->self.node
+                                                    : find(node_table->node_table_version, name);
+}

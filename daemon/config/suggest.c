@@ -1,0 +1,40 @@
+/* Guessing what a mistyped word was meant to be. */
+#include "daemon/config/suggest.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define WORD_BYTES 64
+#define SLIPS_MAX 2
+
+/* Levenshtein's distance, one row of the table at a time. */
+static size_t edit_distance(const char *typed, const char *word)
+{
+    const size_t length = strnlen(word, WORD_BYTES - 1);
+    size_t row[WORD_BYTES];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            const size_t replace = diagonal + (tolower((unsigned char)*typed) != word[i - 1]);
+            const size_t insert_or_delete = MIN(row[i - 1], row[i]) + 1;
+            diagonal = row[i];
+            row[i] = MIN(replace, insert_or_delete);
+        }
+    }
+    return row[length];
+}
+
+bool guess_consider(struct guess *guess, const char *word)
+{
+    const size_t distance = edit_distance(guess->typed, word);
+    const bool abbreviated = strlen(guess->typed) > SLIPS_MAX && strcasestr(word, guess->typed);
+    if ((distance > SLIPS_MAX && !abbreviated) || (guess->word && distance >= guess->distance))
+        return false;
+
+    guess->word = word;
+    guess->distance = distance;
+    return true;
+}

@@ -1,0 +1,121 @@
+/* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
+#include "daemon/diagnosis/query_message.h"
+
+#include "daemon/util/text.h"
+#include "proto/shm/layout.h"
+
+#define WORD_BYTES 32
+#define SUMMARY_BYTES 1700 /* with the group's name, a line of the log */
+
+void query_message_send(const struct status *status, uint32_t node, Pb__QueryMessage__KindCase kind,
+                        const ProtobufCMessage *message)
+{
+    Pb__QueryMessage query_message = PB__QUERY_MESSAGE__INIT;
+    query_message.kind_case = kind;
+    query_message.question = (Pb__Question *)message; /* in a union with the other kinds */
+    peers_send(status->runtime->peers, node, NOTICE(QUERY_MESSAGE, .query_message = &query_message));
+}
+
+const char *query_message_check_inquiry(const Pb__Inquiry *inquiry)
+{
+    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__TRACE || inquiry->calls > CALLS_IN_FLIGHT)
+        return "the daemon does not know this question";
+    if (strlen(inquiry->name) >= GROUP_NAME_BYTES || !text_is_plain(inquiry->name))
+        return "no group can have that name: it is too long, is not UTF-8, or has control characters";
+    if (!*inquiry->name && (inquiry->topic == PB__TOPIC__HISTORY || inquiry->topic == PB__TOPIC__ABORT))
+        return "a group's name cannot be empty";
+    return NULL;
+}
+
+bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name)
+{
+    return (!inquiry->owner_case || inquiry->uid == uid) &&
+           (!*inquiry->name || strcmp(inquiry->name, name) == 0);
+}
+
+static bool is_printable_ascii(const char *text)
+{
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
+/* Never writes to an empty string, which may be a constant. */
+static void tame(char *text, size_t size)
+{
+    if (strnlen(text, size) == size)
+        text[size - 1] = '\0';
+    if (is_printable_ascii(text) || text_is_plain(text))
+        return;
+    for (; *text; text++)
+        if (*text < ' ' || *text > '~')
+            *text = '?';
+}
+
+static void tame_call(const Pb__CallView *call)
+{
+    tame(call->collective, WORD_BYTES);
+    tame(call->type, WORD_BYTES);
+    tame(call->op, WORD_BYTES);
+}
+
+static bool accept_rank(const Pb__RankView *rank, uint32_t size)
+{
+    tame(rank->node, HOST_NAME_BYTES);
+    tame(rank->process, WORD_BYTES);
+    if (rank->waits_in)
+        tame_call(rank->waits_in);
+    for (size_t i = 0; i < rank->n_calls; i++)
+        tame_call(rank->calls[i]);
+    return rank->rank < size;
+}
+
+static bool accept_group(const Pb__GroupView *group)
+{
+    tame(group->name, GROUP_NAME_BYTES);
+    tame(group->cause, CAUSE_BYTES);
+    for (size_t i = 0; i < group->n_ranks; i++)
+        if (!accept_rank(group->ranks[i], group->size))
+            return false;
+    return group->n_ranks && group->size <= GROUP_SIZE_MAX;
+}
+
+static bool accept_node_report(const Pb__NodeReport *node_report)
+{
+    if (node_report->node) {
+        tame(node_report->node->node, HOST_NAME_BYTES);
+        tame(node_report->node->version, WORD_BYTES);
+        tame(node_report->node->ucx_version, WORD_BYTES);
+    }
+    for (size_t i = 0; i < node_report->n_groups; i++)
+        if (!accept_group(node_report->groups[i]))
+            return false;
+    return true;
+}
+
+/* An abort is always of one user's groups of one name. */
+static bool accept_question(const Pb__Question *question)
+{
+    tame(question->cause, CAUSE_BYTES);
+    return !query_message_check_inquiry(question->inquiry) &&
+           (question->inquiry->topic != PB__TOPIC__ABORT ||
+            (question->inquiry->owner_case && *question->cause && !question->generation));
+}
+
+bool query_message_accept(const Pb__QueryMessage *query_message)
+{
+    if (!query_message || !query_message->question)
+        return false;
+
+    switch (query_message->kind_case) {
+    case PB__QUERY_MESSAGE__KIND_QUESTION:
+        return accept_question(query_message->question);
+    case PB__QUERY_MESSAGE__KIND_NODE_REPORT:
+        return accept_node_report(query_message->node_report);
+    case PB__QUERY_MESSAGE__KIND_STALL:
+        tame(query_message->stall->summary, SUMMARY_BYTES);
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,197 @@
+/* This node's share of a group or of a join, copied into a message. */
+#include "daemon/diagnosis/snapshot.h"
+
+#include "daemon/group/absence.h"
+#include "daemon/group/member_progress.h"
+#include "daemon/status/user_stats.h"
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    for (size_t i = 0; i < snapshot->view.n_ranks; i++) {
+        free(snapshot->rows[i].calls);
+        free(snapshot->rows[i].listed);
+    }
+    free(snapshot->view.ranks);
+    free(snapshot);
+}
+DEFINE_CLEANUP(struct snapshot *, snapshot_free)
+
+static struct snapshot *snapshot_new(const char *name, uint32_t uid, int64_t began, uint32_t ranks)
+{
+    const size_t bytes = sizeof(struct snapshot) + ranks * sizeof(struct snapshot_row);
+    CLEANUP(free) struct snapshot *snapshot = calloc(1, bytes);
+    CLEANUP(free) Pb__RankView **listed = calloc(ranks, sizeof(*listed));
+    if (!snapshot || !listed)
+        return NULL;
+
+    snapshot->taken = clock_now();
+    snapshot->bytes = bytes + ranks * sizeof(*listed);
+    snprintf(snapshot->name, sizeof(snapshot->name), "%s", name);
+    pb__group_view__init(&snapshot->view);
+    snapshot->view.name = snapshot->name;
+    snapshot->view.cause = snapshot->cause;
+    snapshot->view.uid = uid;
+    snapshot->view.age_ms = (uint64_t)((snapshot->taken - began) / MILLISECOND);
+    snapshot->view.ranks = TAKE(listed);
+    return TAKE(snapshot);
+}
+
+static struct snapshot_row *add_row(struct snapshot *snapshot, const struct runtime *runtime, uint32_t rank,
+                                    uint32_t pid)
+{
+    struct snapshot_row *row = &snapshot->rows[snapshot->view.n_ranks];
+    snapshot->view.ranks[snapshot->view.n_ranks++] = &row->view;
+    pb__rank_view__init(&row->view);
+    row->view.rank = rank;
+    row->view.pid = pid;
+    row->view.node = (char *)runtime->node_table->self.name;
+    return row;
+}
+
+static void describe_signature(const struct signature *signature, Pb__CallView *view)
+{
+    view->collective = (char *)signature_name(signature);
+    view->bad = signature->fault != FAULT_NONE;
+    /* A split's arguments are the library's own. */
+    if (view->bad || view->collective != signature_info(signature)->name)
+        return;
+
+    const struct collective_info *info = signature_info(signature);
+    if (collective_has_data(signature->collective)) {
+        view->type = (char *)type_name(signature->type);
+        view->counted_case = info->varied ? PB__CALL_VIEW__COUNTED__NOT_SET : PB__CALL_VIEW__COUNTED_COUNT;
+        view->count = signature->count;
+    }
+    if (info->reduces)
+        view->op = (char *)op_name(signature->op);
+    if (collective_takes_root(signature->collective)) {
+        view->rooted_case = PB__CALL_VIEW__ROOTED_ROOT;
+        view->root = (uint32_t)signature->root;
+    }
+}
+
+/* Says no if the slot holds another call by now. */
+static bool read_call(const struct group *group, uint32_t member, uint64_t call, int64_t now,
+                      Pb__CallView *view)
+{
+    const struct slot *slot = shm_slot(&group->shm, member, call);
+    const struct signature copy = *(const volatile struct signature *)&slot->signature;
+    const int64_t posted = (int64_t)slot->time;
+    atomic_thread_fence(memory_order_acquire);
+    if (load_acquire(&slot->call) != call)
+        return false;
+
+    const struct signature signature = signature_checked(copy, group->formation->size);
+    pb__call_view__init(view);
+    view->number = call;
+    view->age_ms = (uint64_t)((now - MIN(MAX(posted, group->formed), now)) / MILLISECOND);
+    describe_signature(&signature, view);
+    return true;
+}
+
+/* Only the slots of posted calls are read, since a read of any other might bring a page into being. */
+static bool read_calls(struct snapshot *snapshot, const struct group *group, uint32_t member,
+                       const struct member_progress *member_progress, uint64_t count)
+{
+    struct snapshot_row *row = &snapshot->rows[member];
+    if (!count)
+        return true;
+    row->calls = calloc(count, sizeof(*row->calls));
+    row->listed = calloc(count, sizeof(*row->listed));
+    if (!row->calls || !row->listed)
+        return false;
+    snapshot->bytes += count * (sizeof(*row->calls) + sizeof(*row->listed));
+
+    for (uint64_t call = member_progress->posted - count + 1; call <= member_progress->posted; call++) {
+        Pb__CallView *view = &row->calls[row->call_count];
+        if (read_call(group, member, call, snapshot->taken, view)) {
+            view->finished = call <= member_progress->retired;
+            row->listed[row->call_count++] = view;
+        }
+    }
+    return true;
+}
+
+static void add_totals(const struct call_stats *call_stats, Pb__RankView *view)
+{
+    struct totals totals = {0};
+    totals_add(&totals, call_stats);
+    for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
+        view->finished += totals.calls[i];
+        view->bytes += totals.bytes[i];
+    }
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        view->timed += totals.latencies[i];
+    view->latency_ns = totals.latency_sum;
+}
+
+static bool add_member(struct snapshot *snapshot, struct look *look, uint32_t index, uint32_t calls)
+{
+    const struct group *group = look->group;
+    const struct member *member = &group->members[index];
+    const struct member_progress member_progress = member_progress_of(look, index);
+    struct snapshot_row *row = add_row(snapshot, group->runtime, member->rank, member->pid);
+    Pb__RankView *view = &row->view;
+
+    view->present = member->client != NULL;
+    view->stopped = view->present && member_progress.stopped;
+    view->posted = member_progress.posted;
+    add_totals(&shm_member_area(&group->shm, index)->call_stats, view);
+    view->lateness_ms = load_acquire(&shm_member_area(&group->shm, index)->lateness) / MILLISECOND;
+    /* The lateness of calls that overlap adds up to more than the time that has passed. */
+    view->lateness_percent = (uint32_t)MIN(100 * view->lateness_ms / MAX(snapshot->view.age_ms, 1), 100);
+    if (view->present && member_progress.waits_in && member_progress.waits_in < group->failure.first_call &&
+        read_call(group, index, member_progress.waits_in, snapshot->taken, &row->waits_in))
+        view->waits_in = &row->waits_in;
+    return read_calls(snapshot, group, index, &member_progress, MIN(member_progress.posted, calls));
+}
+
+struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, uint32_t all_calls)
+{
+    CLEANUP(snapshot_free)
+    struct snapshot *snapshot =
+        snapshot_new(group->formation->name, group->formation->uid, group->formed, group->member_count);
+    if (!snapshot)
+        return NULL;
+
+    snapshot->view.generation = group->generation;
+    snapshot->view.shrinks = group->formation->shrinks;
+    snapshot->view.size = group->formation->size;
+    snapshot->view.orderly = group->failure.orderly;
+    snapshot->view.paused = absences_hold(group);
+    memcpy(snapshot->cause, group->cause, sizeof(snapshot->cause));
+    calls = MIN(calls, howmany(all_calls, group->member_count));
+    struct look look = {.group = group};
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (!add_member(snapshot, &look, i, calls))
+            return NULL;
+    snapshot_show_calls(snapshot, calls);
+    return TAKE(snapshot);
+}
+
+struct snapshot *snapshot_of_local_join(const struct local_join *local_join)
+{
+    struct snapshot *snapshot = snapshot_new(local_join->name.text, (uint32_t)local_join->name.uid,
+                                             local_join->opened, local_join->joining_rank_count);
+    if (!snapshot)
+        return NULL;
+
+    snapshot->view.shrinks = local_join->name.shrinks;
+    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
+         joining_rank = joining_rank->next) {
+        add_row(snapshot, local_join->runtime, joining_rank->message.rank, joining_rank->message.pid)
+            ->view.present = true;
+        snapshot->view.size = MAX(snapshot->view.size, joining_rank->message.size);
+    }
+    return snapshot;
+}
+
+void snapshot_show_calls(struct snapshot *snapshot, uint32_t calls)
+{
+    for (struct snapshot_row *row = snapshot->rows; row < snapshot->rows + snapshot->view.n_ranks; row++) {
+        row->view.n_calls = MIN(row->call_count, calls);
+        row->view.calls = row->view.n_calls ? row->listed + row->call_count - row->view.n_calls : NULL;
+    }
+}

@@ -1,0 +1,168 @@
+/* Whether a group is stuck, and on whom. */
+#include "daemon/diagnosis/stall_analysis.h"
+
+#include <errno.h>
+
+#include "daemon/diagnosis/format.h"
+
+enum state {
+    STATE_JOINING,
+    STATE_RUNNING,
+    STATE_PAUSED,
+    STATE_CLOSING,
+    STATE_ENDED,
+    STATE_STUCK, /* from here on, something is wrong */
+    STATE_BROKEN,
+    STATE_UNKNOWN,
+};
+
+static const char *const state_names[] = {
+    [STATE_JOINING] = "joining", [STATE_RUNNING] = "running", [STATE_CLOSING] = "closing",
+    [STATE_ENDED] = "ended",     [STATE_STUCK] = "stuck",     [STATE_BROKEN] = "broken",
+    [STATE_UNKNOWN] = "unknown", [STATE_PAUSED] = "paused",
+};
+
+/* The lowest call that such ranks wait in, as the first of them posted it. */
+static Pb__CallView *first_call(const Pb__Finding *finding, bool stopped)
+{
+    Pb__CallView *first = NULL;
+    for (size_t i = 0; i < finding->n_ranks; i++) {
+        Pb__CallView *call = finding->ranks[i]->waits_in;
+        if (call && finding->ranks[i]->stopped == stopped &&
+            (!first || call->number < first->number ||
+             (call->number == first->number && call->age_ms > first->age_ms)))
+            first = call;
+    }
+    return first;
+}
+
+static void find_awaited(Pb__Finding *finding)
+{
+    /* The others may have finished the call that a rank was stopped in, and wait for it in the next. */
+    const Pb__CallView *call = finding->call = first_call(finding, false) ?: first_call(finding, true);
+    if (!call)
+        return;
+
+    finding->waited_ms = call->age_ms;
+    for (size_t i = 0; i < finding->n_ranks; i++) {
+        Pb__RankView *rank = finding->ranks[i];
+        if (rank->posted < call->number || (rank->stopped && rank->waits_in))
+            finding->awaited[finding->n_awaited++] = rank;
+        /* A rank that is working through calls which the others posted long ago is slow, not stuck. */
+        if (rank->posted < call->number && rank->n_calls)
+            finding->waited_ms = MIN(finding->waited_ms, rank->calls[rank->n_calls - 1]->age_ms);
+    }
+}
+
+/* A rank adds a delay to its own count only when it is over. */
+static void charge_awaited(const Pb__Finding *finding)
+{
+    for (size_t i = 0; i < finding->n_awaited; i++) {
+        Pb__RankView *rank = finding->awaited[i];
+        rank->lateness_ms += finding->waited_ms;
+        rank->lateness_percent = (uint32_t)MIN(100 * rank->lateness_ms / MAX(finding->age_ms, 1), 100);
+    }
+}
+
+static enum state state_of(const Pb__Finding *finding, bool failed, const struct evidence *evidence)
+{
+    const bool overdue = finding->waited_ms >= (uint64_t)(evidence->patience / MILLISECOND);
+    const bool incomplete = finding->n_ranks < finding->size;
+
+    if (!finding->generation)
+        return overdue ? STATE_STUCK : STATE_JOINING;
+    if (finding->paused && !*finding->cause)
+        return STATE_PAUSED;
+    if (finding->call && overdue && (finding->n_awaited || (incomplete && evidence->silent_count)))
+        return STATE_STUCK;
+    if (failed)
+        return STATE_BROKEN;
+    if (*finding->cause)
+        return finding->ending_case ? STATE_ENDED : STATE_CLOSING;
+    return incomplete && (evidence->silent_count || evidence->cut) ? STATE_UNKNOWN : STATE_RUNNING;
+}
+
+static void word_join(FILE *out, const Pb__Finding *finding, const Pb__Finding *parent)
+{
+    const bool shrinking = finding->shrinks;
+    fprintf(out, "the %s has waited %s", shrinking ? "shrink" : "join",
+            word_duration(finding->waited_ms).text);
+    if (!(parent && word_survivors_awaited(out, finding, parent)) && finding->n_ranks < finding->size) {
+        fputs(shrinking ? " for whichever are alive of " : " for ", out);
+        word_missing(out, finding);
+    }
+    fputs("; ", out);
+    word_ranks(out, finding->ranks, finding->n_ranks);
+    fputs(finding->n_ranks == 1 ? " has come" : " have come", out);
+}
+
+static void word_wait(FILE *out, const Pb__Finding *finding, bool stuck)
+{
+    word_call(out, finding->call);
+    fprintf(out,
+            stuck                ? " has been stuck for %s"
+            : finding->n_awaited ? " has waited %s"
+                                 : " has been under way for %s",
+            word_duration(finding->waited_ms).text);
+    if (finding->n_awaited) {
+        fputs(stuck ? ", waiting for " : " for ", out);
+        word_awaited(out, finding);
+    }
+}
+
+static void word_ending(FILE *out, const Pb__Finding *finding, enum state state)
+{
+    if (finding->ending_case)
+        fprintf(out, "it ended %s ago%s: ", word_duration(finding->ended_ms).text,
+                state == STATE_BROKEN ? ", broken" : "");
+    else
+        fputs(state == STATE_BROKEN ? "it is broken: " : "it is closing: ", out);
+    fputs(state == STATE_ENDED ? "all its ranks have left" : finding->cause, out);
+}
+
+static void word_group(FILE *out, const Pb__Finding *finding, enum state state)
+{
+    if (state == STATE_PAUSED)
+        fputs("it is paused while a node's daemon restarts; ", out);
+    if (state != STATE_STUCK && *finding->cause)
+        word_ending(out, finding, state);
+    else if (finding->call)
+        word_wait(out, finding, state == STATE_STUCK);
+    else
+        fputs("no rank waits in a call", out);
+
+    if (finding->n_ranks < finding->size) {
+        fputs("; nothing is known of ", out);
+        word_missing(out, finding);
+    }
+}
+
+int judge(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence *evidence)
+{
+    if (finding->generation)
+        find_awaited(finding);
+    else
+        finding->waited_ms = finding->age_ms;
+    charge_awaited(finding);
+    const enum state state = state_of(finding, finding->troubled, evidence);
+    finding->state = (char *)state_names[state];
+    finding->troubled = state >= STATE_STUCK;
+
+    CLEANUP(free) char *summary = NULL;
+    size_t size;
+    FILE *out = open_memstream(&summary, &size);
+    if (!out)
+        return -ENOMEM;
+    if (state < STATE_ENDED)
+        fputs("nothing is stuck: ", out);
+    if (finding->generation)
+        word_group(out, finding, state);
+    else
+        word_join(out, finding, parent);
+    if (finding->n_ranks < finding->size)
+        word_silent(out, evidence->silent, evidence->silent_count);
+    if (fclose(out) != 0 || !summary)
+        return -ENOMEM;
+    finding->summary = TAKE(summary);
+    return 0;
+}

@@ -1,9 +1,0 @@
-/* This node's answer to a question about groups. */
-#pragma once
-
-#include "daemon/diagnosis/archive.h"
-#include "daemon/status/status.h"
-
-/* Sends the answer to `node`, and carries out an abort. The question has been checked. */
-void testimony_give(struct status *status, struct archive *archive, uint32_t node,
-                    const Pb__Question *question);

@@ -1,0 +1,85 @@
+/* Alltoall: all that one node's ranks send to another's is one block, sender by sender. */
+#include "daemon/engine/local/layout_ops.h"
+
+static size_t block_bytes(const struct members *members, const struct segment *segment, enum side side,
+                          uint32_t node)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    size_t bytes = 0;
+
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+        for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
+            const struct strip strip = member_strip_for(members, member, side, rank_map->ranks[at]);
+            bytes += strip_length(&strip, segment->first, segment->fragments);
+        }
+    }
+    return bytes;
+}
+
+static void measure(const struct members *members, struct segment *segment)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+
+    segment->bounds[0] = segment->result_bounds[0] = 0;
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
+        segment->bounds[node + 1] = segment->bounds[node] + block_bytes(members, segment, INPUT, node);
+        segment->result_bounds[node + 1] =
+            segment->result_bounds[node] +
+            (node == rank_map->self ? 0 : block_bytes(members, segment, OUTPUT, node));
+    }
+    segment->bytes[BUFFER_DATA] = segment->bounds[rank_map->nodes];
+    segment->bytes[BUFFER_RESULT] = segment->result_bounds[rank_map->nodes];
+}
+
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    uint8_t *next = segment->buffers[BUFFER_DATA];
+    if (!members_have_given(members, fragment))
+        return false;
+
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
+        for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+            for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
+                const struct strip strip = member_strip_for(members, member, INPUT, rank_map->ranks[at]);
+                uint8_t *piece = segment_pass(segment, fragment, &strip, 1, &next);
+                if (strip_length(&strip, fragment, 1))
+                    memcpy(piece, strip_at(&strip, fragment), strip_length(&strip, fragment, 1));
+            }
+        }
+    }
+    return members_end_reading(members, fragment);
+}
+
+static void deliver_from(const struct members *members, const struct segment *segment, uint64_t fragment,
+                         uint32_t sender, uint8_t **next)
+{
+    for (uint32_t member = 0, taker = 0; member < members->shm->facts.members; member++) {
+        const struct strip strip = member_strip_for(members, member, OUTPUT, sender);
+        const uint8_t *piece = segment_pass(segment, fragment, &strip, 1, next);
+        if (taker < members->taker_count && members->takers[taker] == member) {
+            taker++;
+            layout_copy_out(members, &strip, fragment, piece);
+        }
+    }
+}
+
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    if (!members_can_take(members, fragment))
+        return false;
+
+    members_begin_writing(members);
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
+        uint8_t *next = node == rank_map->self
+                            ? segment->buffers[BUFFER_DATA] + segment->bounds[node]
+                            : segment->buffers[BUFFER_RESULT] + segment->result_bounds[node];
+        for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++)
+            deliver_from(members, segment, fragment, rank_map->ranks[at], &next);
+    }
+    members_end_writing(members, fragment);
+    return true;
+}
+
+const struct layout_ops alltoall_ops = {measure, collect, deliver};

@@ -1,0 +1,137 @@
+/* Allgather, gather, scatter and reduce-scatter: a block for each rank, in the rank map's order. A block that
+ * many members give is reduced first, and one that many take is here once. */
+#include "daemon/engine/local/layout_ops.h"
+
+static bool spreads(const struct members *members)
+{
+    return signature_info(&members->call.signature)->sides[INPUT].per_rank;
+}
+
+static size_t widening(const struct members *members)
+{
+    return members->call.reduction.out_size / members->call.reduction.in_size;
+}
+
+/* Some member's side that has a block for each rank, or NULL away from the root. */
+static const struct member_side *find_all_blocks(const struct members *members)
+{
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+        const struct member_side *data = &members->each[member].sides[spreads(members) ? INPUT : OUTPUT];
+        if (data->blocks.number)
+            return data;
+    }
+    return NULL;
+}
+
+/* Away from the root, other nodes' blocks are as large as this one's, or in a v form no concern of it. */
+static size_t length_at(const struct members *members, const struct segment *segment,
+                        const struct member_side *all, uint32_t node, uint32_t at)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    const bool own = node == rank_map->self;
+    if (!all && !own && signature_info(&members->call.signature)->varied)
+        return 0;
+
+    const struct strip strip = all ? side_strip(all, rank_map->ranks[at])
+                                   : *member_strip(members, own ? at - rank_map->starts[node] : 0,
+                                                   spreads(members) ? OUTPUT : INPUT);
+    return strip_length(&strip, segment->first, segment->fragments) * widening(members);
+}
+
+static void measure(const struct members *members, struct segment *segment)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    const struct member_side *all = find_all_blocks(members);
+    size_t end = segment->bounds[0] = 0;
+
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
+        for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++)
+            end += length_at(members, segment, all, node, at);
+        segment->bounds[node + 1] = end;
+    }
+    segment->bytes[BUFFER_DATA] = end;
+    segment->bytes[BUFFER_RESULT] = 0;
+}
+
+static void collect_all(const struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    const struct local_call *call = &members->call;
+    uint8_t *at = segment->buffers[BUFFER_DATA];
+
+    for (uint32_t i = 0; i < members->shm->facts.size && call->source_count; i++) {
+        const uint32_t rank = members->rank_map.ranks[i];
+        const struct strip first = member_strip_for(members, call->first_source, INPUT, rank);
+        uint8_t *piece = segment_pass(segment, fragment, &first, widening(members), &at);
+        const size_t count = strip_length(&first, fragment, 1) / call->reduction.in_size;
+
+        for (uint32_t source = 0; source < call->source_count && count; source++) {
+            const struct strip strip = member_strip_for(members, call->first_source + source, INPUT, rank);
+            call->sources[source] = strip_at(&strip, fragment);
+        }
+        if (count)
+            reduce(&call->reduction, piece, call->sources, call->source_count, count);
+    }
+}
+
+static void collect_own(const struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
+
+    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+        const struct strip *strip = member_strip(members, member, INPUT);
+        uint8_t *piece = segment_pass(segment, fragment, strip, 1, &at);
+        if (strip_length(strip, fragment, 1))
+            memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
+    }
+}
+
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    if (!members_have_given(members, fragment))
+        return false;
+    (spreads(members) ? collect_all : collect_own)(members, segment, fragment);
+    return members_end_reading(members, fragment);
+}
+
+static void deliver_all(const struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    for (uint32_t taker = 0; taker < members->taker_count; taker++) {
+        uint8_t *at = segment->buffers[BUFFER_DATA];
+        for (uint32_t i = 0; i < members->shm->facts.size; i++) {
+            const struct strip strip =
+                member_strip_for(members, members->takers[taker], OUTPUT, members->rank_map.ranks[i]);
+            layout_copy_out(members, &strip, fragment, segment_pass(segment, fragment, &strip, 1, &at));
+        }
+    }
+}
+
+static void deliver_own(const struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
+
+    for (uint32_t member = 0, taker = 0; taker < members->taker_count; member++) {
+        const struct strip *strip = member_strip(members, member, OUTPUT);
+        const void *piece = segment_pass(segment, fragment, strip, widening(members), &at);
+        if (members->takers[taker] != member)
+            continue;
+
+        taker++;
+        if (members->finish.kernel && strip_length(strip, fragment, 1))
+            reduce(&members->finish, strip_at(strip, fragment), &piece, 1,
+                   strip_length(strip, fragment, 1) / members->finish.out_size);
+        else
+            layout_copy_out(members, strip, fragment, piece);
+    }
+}
+
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    if (!members_can_take(members, fragment))
+        return false;
+    members_begin_writing(members);
+    (spreads(members) ? deliver_own : deliver_all)(members, segment, fragment);
+    members_end_writing(members, fragment);
+    return true;
+}
+
+const struct layout_ops gather_ops = {measure, collect, deliver};

@@ -1,0 +1,124 @@
+/* Scan and exscan. Each member has a vector here: the total of its run of consecutive ranks, up to itself.
+ * Those of the runs' last members come first, and only they are exchanged. */
+#include "daemon/engine/local/layout_ops.h"
+
+/* A walk through the members. */
+struct place_in_run {
+    uint32_t member, run, first; /* `first` is the run's first member */
+};
+
+static bool ends_run(const struct members *members, uint32_t member)
+{
+    const struct member_info *facts = members->shm->members;
+    return member + 1 == members->shm->facts.members || facts[member + 1].rank != facts[member].rank + 1;
+}
+
+static void advance(const struct members *members, struct place_in_run *at)
+{
+    if (ends_run(members, at->member++)) {
+        at->run++;
+        at->first = at->member;
+    }
+}
+
+static struct reduction collecting(const struct members *members)
+{
+    return local_prefix_reduction(&members->call, STAGE_COLLECT, 1);
+}
+
+static void measure(const struct members *members, struct segment *segment)
+{
+    const struct reduction reduction = collecting(members);
+    segment->count =
+        strip_length(member_strip(members, 0, INPUT), segment->first, segment->fragments) / reduction.in_size;
+    segment->bytes[BUFFER_DATA] = members->shm->facts.members * segment->count * reduction.out_size;
+    segment->bytes[BUFFER_RESULT] = members->rank_map.own_runs * segment->count * reduction.out_size;
+}
+
+/* This fragment's piece of the nth vector in a buffer. */
+static uint8_t *piece_of(const struct members *members, const struct segment *segment, enum buffer buffer,
+                         uint32_t n, uint64_t fragment)
+{
+    const struct reduction reduction = collecting(members);
+    const size_t width = member_strip(members, 0, INPUT)->width / reduction.in_size;
+    return segment->buffers[buffer] +
+           (n * segment->count + (fragment - segment->first) * width) * reduction.out_size;
+}
+
+static uint8_t *total_up_to(const struct members *members, const struct segment *segment, uint32_t member,
+                            uint32_t run, uint64_t fragment)
+{
+    const uint32_t n = ends_run(members, member) ? run : members->rank_map.own_runs + member - run;
+    return piece_of(members, segment, BUFFER_DATA, n, fragment);
+}
+
+static size_t count_in(const struct members *members, uint64_t fragment)
+{
+    return strip_length(member_strip(members, 0, INPUT), fragment, 1) /
+           types[members->call.signature.type].size;
+}
+
+/* Each total is the last one and one more input, which gives the bits of adding all at once. Not so for
+ * 16-bit floats, whose totals are rounded. */
+static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    const struct reduction reduction = collecting(members);
+    const enum type type = members->call.signature.type;
+    const bool stepwise = type != TYPE_FLOAT16 && type != TYPE_BFLOAT16;
+    const void **sources = members->call.sources;
+    const size_t count = count_in(members, fragment);
+    uint32_t held = 0;
+    if (!members_have_given(members, fragment))
+        return false;
+
+    for (struct place_in_run at = {0}; count && at.member < members->shm->facts.members;
+         advance(members, &at)) {
+        uint8_t *total = total_up_to(members, segment, at.member, at.run, fragment);
+        held = at.member == at.first ? 0 : held;
+        sources[held++] = strip_at(member_strip(members, at.member, INPUT), fragment);
+        reduce(&reduction, total, sources, held, count);
+        if (stepwise) {
+            sources[0] = total;
+            held = 1;
+        }
+    }
+    return members_end_reading(members, fragment);
+}
+
+static void deliver_to(const struct members *members, const struct segment *segment, uint64_t fragment,
+                       const struct place_in_run *at)
+{
+    const struct member_info *facts = members->shm->members;
+    const uint32_t end = at->member + (members->call.signature.collective == COLLECTIVE_SCAN);
+    const struct reduction finish =
+        local_prefix_reduction(&members->call, STAGE_FINISH, facts[at->member].rank);
+    const void *sources[2];
+    size_t count = 0;
+
+    if (facts[at->first].rank > 0)
+        sources[count++] = piece_of(members, segment, BUFFER_RESULT, at->run, fragment);
+    if (end > at->first)
+        sources[count++] = total_up_to(members, segment, end - 1, at->run, fragment);
+    reduce(&finish, strip_at(member_strip(members, at->member, OUTPUT), fragment), sources, count,
+           count_in(members, fragment));
+}
+
+static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
+{
+    uint32_t taker = 0;
+    if (!members_can_take(members, fragment))
+        return false;
+
+    members_begin_writing(members);
+    for (struct place_in_run at = {0}; count_in(members, fragment) && taker < members->taker_count;
+         advance(members, &at)) {
+        if (members->takers[taker] == at.member) {
+            taker++;
+            deliver_to(members, segment, fragment, &at);
+        }
+    }
+    members_end_writing(members, fragment);
+    return true;
+}
+
+const struct layout_ops scan_ops = {measure, collect, deliver};

@@ -1,0 +1,107 @@
+/* Finds the rank that a call has timed out on. */
+#include "daemon/group/call_timeout.h"
+
+#include "daemon/group/failure.h"
+#include "daemon/group/member_progress.h"
+#include "daemon/util/timer.h"
+
+/* Long enough in all to tell a rank that has only just stopped. */
+#define LOOKS 6
+#define LOOK_INTERVAL (STOPPED_AFTER / 4)
+
+struct call_timeout {
+    struct group *group;
+    uint64_t call;
+    char cause[CAUSE_BYTES];
+    unsigned looks;
+    struct event *timer;
+};
+
+void call_timeout_free(struct call_timeout *call_timeout)
+{
+    if (call_timeout && call_timeout->timer)
+        event_free(call_timeout->timer);
+    free(call_timeout);
+}
+
+/* What to add to its name, or NULL if it is not to blame. One that is itself kept in an earlier call is not.
+ */
+static const char *fault_of(struct look *look, uint32_t member, uint64_t call)
+{
+    const struct group *group = look->group;
+    const struct member_progress member_progress = member_progress_of(look, member);
+
+    if (!group->members[member].client || shm_has_withdrawn(&group->shm, member))
+        return NULL;
+    if (member_progress.stopped)
+        return member_progress.posted < call || member_progress.waits_in ? ", which has stopped in mid-call"
+                                                                         : NULL;
+    return member_progress.posted < call && !member_progress.waits_in ? "" : NULL;
+}
+
+static void conclude(const struct call_timeout *call_timeout, const char *awaited, const char *fault)
+{
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "%s, waiting for %s%s", call_timeout->cause, awaited, fault);
+    failure_time_out(call_timeout->group, call_timeout->call, cause);
+}
+
+static void on_look(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct call_timeout *call_timeout = context;
+    const struct group *group = call_timeout->group;
+    struct look look = {.group = group};
+
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        const char *fault = fault_of(&look, i, call_timeout->call);
+        if (fault) {
+            char rank[RANK_TEXT_BYTES];
+            member_describe(&group->members[i], rank);
+            return conclude(call_timeout, rank, fault);
+        }
+    }
+    if (call_timeout->looks++ == LOOKS || timer_set(call_timeout->timer, LOOK_INTERVAL) < 0)
+        conclude(call_timeout, "a slow transfer or a node that does not answer", "");
+}
+
+static void begin(struct group *group, const Pb__CallTimeout *message)
+{
+    if (message->call >= group->failure.first_call ||
+        (group->call_timeout && message->call >= group->call_timeout->call))
+        return;
+
+    struct call_timeout *call_timeout = malloc(sizeof(*call_timeout));
+    if (call_timeout)
+        *call_timeout = (struct call_timeout){
+            group, message->call, .timer = evtimer_new(group->runtime->base, on_look, call_timeout)};
+    call_timeout_free(group->call_timeout);
+    group->call_timeout = call_timeout;
+    if (!call_timeout || !call_timeout->timer)
+        return failure_time_out(group, message->call, message->cause);
+
+    snprintf(call_timeout->cause, sizeof(call_timeout->cause), "%s", message->cause);
+    on_look(-1, 0, call_timeout);
+
+    if (message->call < group->failure.first_call)
+        group_tell_neighbours(group, NOTICE(CALL_TIMEOUT, .call_timeout = (Pb__CallTimeout *)message));
+}
+
+void call_timeout_begin(const struct member *member, const char *what)
+{
+    char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
+    member_describe(member, rank);
+    snprintf(cause, sizeof(cause), "%s %s", rank, what);
+
+    Pb__CallTimeout message = PB__CALL_TIMEOUT__INIT;
+    message.generation = member->group->generation;
+    message.call = failure_first_unfinished(member);
+    message.cause = cause;
+    begin(member->group, &message);
+}
+
+void call_timeout_take(struct groups *groups, const Pb__CallTimeout *message)
+{
+    struct group *group = group_by_generation(groups, message->generation);
+    if (group)
+        begin(group, message);
+}

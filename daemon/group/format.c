@@ -1,0 +1,39 @@
+/* How losses are told. */
+#include "daemon/group/format.h"
+
+#include <stdio.h>
+
+void describe_death_in_join(const Pb__JoiningRank *joining_rank, const char *node, char cause[CAUSE_BYTES])
+{
+    char rank[RANK_TEXT_BYTES];
+    rank_describe(joining_rank->rank, joining_rank->pid, node, rank);
+    snprintf(cause, CAUSE_BYTES, "%s has died during the join", rank);
+}
+
+Pb__JoiningRank *lowest_joining_rank(const Pb__Offer *offer, size_t count)
+{
+    Pb__JoiningRank *lowest = offer->joining_ranks[0];
+    for (size_t i = 1; i < count; i++)
+        lowest = offer->joining_ranks[i]->rank < lowest->rank ? offer->joining_ranks[i] : lowest;
+    return lowest;
+}
+
+void describe_lost_group_node(const struct node_table *node_table, const Pb__GroupNode *group_node,
+                              const char *what, const char *why, char cause[CAUSE_BYTES])
+{
+    char rank[RANK_TEXT_BYTES], others[48] = " was";
+    rank_describe(group_node->ranks[0], group_node->pids[0], group_node->node, rank);
+    if (group_node->n_ranks > 1)
+        snprintf(others, sizeof(others), " and %zu more there were", group_node->n_ranks - 1);
+    snprintf(cause, CAUSE_BYTES, "%s%s lost with %s (%s says: %s)", rank, others, what, node_table->self.name,
+             why);
+}
+
+void describe_lost_joining_ranks(const struct node_table *node_table, const Pb__Offer *offer, size_t count,
+                                 const char *why, char cause[CAUSE_BYTES])
+{
+    Pb__JoiningRank *lowest = lowest_joining_rank(offer, count);
+    const Pb__GroupNode group_node = {
+        .node = offer->group_node->node, .n_ranks = count, .ranks = &lowest->rank, .pids = &lowest->pid};
+    describe_lost_group_node(node_table, &group_node, ITS_DAEMON, why, cause);
+}

@@ -1,0 +1,45 @@
+/* How far a member has got. */
+#include "daemon/group/member_progress.h"
+
+#include "daemon/engine/op/runner.h"
+
+/* Where members stand alone, a call that does not block may lack only its own member's wait. */
+static bool is_settled(struct look *look, uint32_t member, uint64_t call)
+{
+    const struct group_shm *shm = &look->group->shm;
+    uint64_t *known = &look->complete[call % SLOTS];
+    if (!shm_is_node_local(shm) || shm_slot(shm, member, call)->blocks)
+        return false;
+
+    if (*known != call && shm_first_absent(shm, call, 0) == shm->facts.members &&
+        !shm_call_needs_daemon(shm, call))
+        *known = call;
+    return *known == call;
+}
+
+static bool is_stopped(const struct group_shm *shm, uint32_t member, uint64_t call)
+{
+    const struct slot *slot = shm_slot(shm, member, call);
+    const int64_t seen = (int64_t)load_acquire(&shm_member_area(shm, member)->last_seen);
+    return slot->blocks && MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
+}
+
+struct member_progress member_progress_of(struct look *look, uint32_t member)
+{
+    const struct group *group = look->group;
+    const struct group_shm *shm = &group->shm;
+    const uint64_t claimed = load_acquire(&shm_member_area(shm, member)->retired);
+    const uint64_t concluded = group->runner->concluded, retired = MIN(claimed, UINT64_MAX / 2);
+    struct member_progress member_progress = {.posted = retired, .retired = retired};
+
+    while (member_progress.posted - retired < CALLS_IN_FLIGHT &&
+           shm_has_posted(shm, member, member_progress.posted + 1))
+        member_progress.posted++;
+    for (uint64_t call = MAX(retired, concluded) + 1;
+         call <= member_progress.posted && !member_progress.waits_in; call++)
+        member_progress.waits_in = is_settled(look, member, call) ? 0 : call;
+    member_progress.stopped = member_progress.posted > retired &&
+                              member_progress.posted < group->failure.first_call &&
+                              is_stopped(shm, member, member_progress.posted);
+    return member_progress;
+}

@@ -1,0 +1,114 @@
+/* What the service manager holds of a group. */
+#include "daemon/group/save.h"
+
+#include <errno.h>
+
+#include "daemon/group/absence.h"
+#include "daemon/util/saved.h"
+
+/* If the group will not outlive a restart, its ranks had better see their daemon go than wait for it. */
+static void give_up_unless(struct group *group, bool kept)
+{
+    if (kept)
+        return;
+    fd_bundle_free(TAKE(group->fd_bundle));
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].client)
+            fd_bundle_free(TAKE(group->members[i].client->fd_bundle));
+}
+
+static int write_whole(const struct group *group, bool paused)
+{
+    const size_t group_nodes = group->formation->n_group_nodes;
+    CLEANUP(free) Pb__SavedMember *members = calloc(group->member_count, sizeof(*members));
+    CLEANUP(free) Pb__SavedMember **member_list = calloc(group->member_count, sizeof(*member_list));
+    CLEANUP(free) Pb__SavedAbsence *absences = calloc(group_nodes, sizeof(*absences));
+    CLEANUP(free) Pb__SavedAbsence **absence_list = calloc(group_nodes, sizeof(*absence_list));
+    if (!members || !member_list || !absences || !absence_list)
+        return -ENOMEM;
+
+    Pb__SavedGroup saved = PB__SAVED_GROUP__INIT;
+    saved.record = group->record;
+    saved.group_node = group->group_node;
+    saved.doorbell = group->doorbell;
+    saved.lending = group->shm.facts.lending != 0;
+    saved.formed = group->formed;
+    saved.successor = group->successor;
+    saved.failures = &(Pb__Failure *){(Pb__Failure *)&group->failure};
+    saved.n_failures = !group_is_healthy(group);
+    for (saved.members = member_list; saved.n_members < group->member_count; saved.n_members++) {
+        const struct member *member = &group->members[saved.n_members];
+        Pb__SavedMember *entry = member_list[saved.n_members] = &members[saved.n_members];
+        pb__saved_member__init(entry);
+        entry->client = member->client ? fd_bundle_number(member->client->fd_bundle) : 0;
+        entry->join = member->join_id;
+    }
+
+    Pb__SavedPause pause = PB__SAVED_PAUSE__INIT;
+    pause.absences = absence_list;
+    if (paused) {
+        absences_save(group->absences, &pause, absences);
+        saved.pause = &pause;
+    }
+    return saved_replace(group->record_fd, &saved.base);
+}
+
+void record_rewrite(struct group *group, bool paused)
+{
+    if (group->fd_bundle)
+        give_up_unless(group, write_whole(group, paused) == 0);
+}
+
+static bool has_kept_member(const struct group *group)
+{
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (group->members[i].client && group->members[i].client->fd_bundle)
+            return true;
+    return false;
+}
+
+void record_begin(struct group *group)
+{
+    if (!has_kept_member(group))
+        return;
+
+    group->fd_bundle = fd_bundle_new(group->runtime->store, FD_BUNDLE_GROUP, group->handle);
+    fd_bundle_assign(group->fd_bundle, &group->account->stored);
+    group->record_fd = saved_create();
+    record_rewrite(group, false);
+    fd_bundle_put(&group->fd_bundle, ITEM_SHM, 0, group->shm_fd);
+    fd_bundle_put(&group->fd_bundle, ITEM_RECORD, 0, group->record_fd);
+    give_up_unless(group, group->fd_bundle);
+}
+
+static void append(struct group *group, const Pb__SavedGroup *change)
+{
+    if (group->fd_bundle)
+        give_up_unless(group, saved_append(group->record_fd, &change->base) == 0);
+}
+
+void record_failure(struct group *group)
+{
+    Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
+    change.failures = &(Pb__Failure *){&group->failure};
+    change.n_failures = 1;
+    append(group, &change);
+}
+
+void record_departure(const struct member *member)
+{
+    Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
+    change.departed = &(uint32_t){member_index(member)};
+    change.n_departed = 1;
+    append(member->group, &change);
+    fd_bundle_remove(member->group->fd_bundle, ITEM_WATCH, member_index(member));
+}
+
+void record_watch(const struct member *member, int fd)
+{
+    struct group *group = member->group;
+    if (!group->fd_bundle)
+        return;
+    fd_bundle_put(&group->fd_bundle, ITEM_WATCH, member_index(member), fd);
+    give_up_unless(group, group->fd_bundle);
+}

@@ -1,0 +1,413 @@
+/* A group's coordinator: it gathers the nodes' offers, and forms the group. */
+#include "daemon/join/coordinator.h"
+
+#include <errno.h>
+
+#include "daemon/group/format.h"
+#include "daemon/join/join_table.h"
+#include "daemon/join/shrink.h"
+#include "daemon/join/survivor_query.h"
+#include "proto/base/limit.h"
+
+#define SURVIVORS_SPENT (100 * MILLISECOND)
+
+void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t ticket,
+                  Pb__Status status, const char *why)
+{
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+    refusal.uid = (uint32_t)name->uid;
+    refusal.name = (char *)name->text;
+    refusal.shrinks = name->shrinks;
+    refusal.ticket = ticket;
+    refusal.status = status;
+    refusal.error = (char *)why;
+    peers_send(peers, node, NOTICE(REFUSAL, .refusal = &refusal));
+}
+
+static void refuse_joining_rank(const struct joins *joins, const struct join_table *join_table,
+                                const struct entry *entry, size_t index, Pb__Status status, const char *why)
+{
+    refusal_send(joins->runtime->peers, entry->node, &join_table->name,
+                 entry->offer->joining_ranks[index]->ticket, status, why);
+}
+
+/* Everyone admitted has been dealt with. Survivors that are admitted again are only given their group again,
+ * which may have been lost on its way. */
+static void join_table_reset(const struct joins *joins, struct join_table *join_table)
+{
+    const int64_t spent =
+        join_table->name.shrinks ? SURVIVORS_SPENT : joins->runtime->node_table->config->peer_timeout;
+    join_table_clear(join_table, clock_now() + spent);
+    survivor_query_free(TAKE(join_table->survivor_query));
+}
+
+static void refuse_admitted(const struct joins *joins, struct join_table *join_table, Pb__Status status,
+                            const char *why)
+{
+    for (const struct entry *entry = join_table->entries; entry; entry = entry->hh.next)
+        for (size_t i = 0; i < entry->admitted; i++)
+            refuse_joining_rank(joins, join_table, entry, i, status, why);
+    join_table_reset(joins, join_table);
+}
+
+static const char *describe_shortage(const struct joins *joins, char why[CAUSE_BYTES])
+{
+    snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, joins->runtime->node_table->self.name, limit_explain(ENOMEM));
+    return why;
+}
+
+static void refuse_for_shortage(const struct joins *joins, struct join_table *join_table)
+{
+    char why[CAUSE_BYTES];
+    refuse_admitted(joins, join_table, PB__STATUS__SYSTEM, describe_shortage(joins, why));
+}
+
+/* For lack of memory. */
+static void refuse_offer(const struct joins *joins, uint32_t node, const struct group_name *name,
+                         const Pb__Offer *offer)
+{
+    char why[CAUSE_BYTES];
+    describe_shortage(joins, why);
+    for (size_t i = 0; i < offer->n_joining_ranks; i++)
+        refusal_send(joins->runtime->peers, node, name, offer->joining_ranks[i]->ticket, PB__STATUS__SYSTEM,
+                     why);
+}
+
+static void refuse_taken_rank(const struct joins *joins, const struct join_table *join_table,
+                              const struct entry *entry, size_t index)
+{
+    const struct entry *held_at;
+    const Pb__JoiningRank *holder =
+        join_table_find(join_table, entry->offer->joining_ranks[index]->rank, &held_at);
+    char why[CAUSE_BYTES];
+    snprintf(why, sizeof(why), "that rank is taken, by pid %u on %s", holder->pid,
+             held_at->offer->group_node->node);
+    refuse_joining_rank(joins, join_table, entry, index, PB__STATUS__ARGUMENT, why);
+}
+
+/* Nothing tells which size is meant, so all who have come fail, and all hear why. */
+static void refuse_sizes(const struct joins *joins, struct join_table *join_table, struct entry *odd_entry,
+                         size_t index)
+{
+    const struct entry *entry;
+    const Pb__JoiningRank *odd = odd_entry->offer->joining_ranks[index],
+                          *earlier = join_table_find(join_table, UINT32_MAX, &entry);
+    char odd_rank[RANK_TEXT_BYTES], earlier_rank[RANK_TEXT_BYTES], why[2 * CAUSE_BYTES];
+    rank_describe(odd->rank, odd->pid, odd_entry->offer->group_node->node, odd_rank);
+    rank_describe(earlier->rank, earlier->pid, entry->offer->group_node->node, earlier_rank);
+    snprintf(why, sizeof(why), "%s passed size %u, where %s passed size %u", odd_rank, odd->size,
+             earlier_rank, earlier->size);
+
+    odd_entry->admitted = odd_entry->offer->n_joining_ranks;
+    refuse_admitted(joins, join_table, PB__STATUS__MISMATCH, why);
+}
+
+static void refuse_for_death(const struct joins *joins, struct join_table *join_table, struct entry *entry,
+                             const Pb__JoiningRank *dead)
+{
+    char why[CAUSE_BYTES];
+    describe_death_in_join(dead, entry->offer->group_node->node, why);
+    entry->admitted = entry->offer->n_joining_ranks;
+    refuse_admitted(joins, join_table, PB__STATUS__RANK_LOST, why);
+}
+
+static void refuse_expired(const struct joins *joins, struct join_table *join_table, struct entry *entry)
+{
+    char missing[CAUSE_BYTES], why[2 * CAUSE_BYTES] = "";
+
+    for (size_t i = entry->admitted; i-- > 0;) {
+        if (!entry->offer->joining_ranks[i]->expired)
+            continue;
+        if (!*why) {
+            join_table_describe_missing(join_table, missing, sizeof(missing));
+            snprintf(why, sizeof(why), "timed out with %u of %u ranks: %s", join_table->admitted,
+                     join_table->size, missing);
+        }
+        refuse_joining_rank(joins, join_table, entry, i, PB__STATUS__TIMEOUT, why);
+        join_table_evict(join_table, entry, i);
+    }
+}
+
+#define SURVIVORS_TOLD 8
+#define OLD_NODES_PATIENCE (100 * MILLISECOND)
+
+static void tell_group_node(const struct joins *joins, const Pb__Formation *formation, size_t group_node)
+{
+    peers_send(joins->runtime->peers,
+               node_table_find(joins->runtime->node_table, formation->group_nodes[group_node]->node),
+               NOTICE(FORMED, .formed = (Pb__Formation *)formation));
+}
+
+/* A node that holds the Formation of a shrink can tell a later coordinator of it. So this one keeps it, and
+ * several get it at once, as does each whose ranks are left out. */
+static void tell_survivors(const struct joins *joins, const struct survivor_query *survivor_query,
+                           Pb__Formation *formation)
+{
+    shrink_note_successor(joins, formation);
+    for (size_t group_node = 1; group_node < MIN(formation->n_group_nodes, SURVIVORS_TOLD); group_node++)
+        tell_group_node(joins, formation, group_node);
+    survivor_query_tell_absent(survivor_query, NOTICE(FORMED, .formed = formation));
+}
+
+static void form(struct joins *joins, struct join_table *join_table)
+{
+    CLEANUP(formation_buffer) struct formation_buffer formation_buffer = {0};
+    if (formation_buffer_fill(&formation_buffer, join_table) < 0)
+        return refuse_for_shortage(joins, join_table);
+
+    formation_buffer.formation.tuning = (Pb__Tuning *)&joins->runtime->node_table->config->tuning;
+    tell_group_node(joins, &formation_buffer.formation, 0);
+    if (join_table->survivor_query)
+        tell_survivors(joins, join_table->survivor_query, &formation_buffer.formation);
+    join_table_reset(joins, join_table);
+}
+
+/* Others learn of a node's loss from the coordinator, but of the coordinator's own they must know beforehand.
+ */
+static void tell_of_own_ranks(const struct joins *joins, const struct join_table *join_table,
+                              struct entry *offering)
+{
+    const struct entry *own = join_table_entry(join_table, joins->runtime->node_table->self.node);
+    Pb__JoiningRank *lowest = own && own->admitted ? lowest_joining_rank(own->offer, own->admitted) : NULL;
+    const uint64_t ticket = lowest ? lowest->ticket : 0;
+    Pb__GroupNode group_node = PB__GROUP_NODE__INIT;
+    group_node.node = (char *)joins->runtime->node_table->self.name;
+
+    Pb__Offer hosts = group_name_offer(&join_table->name, &group_node);
+    hosts.joining_ranks = &lowest;
+    hosts.n_joining_ranks = lowest != NULL;
+
+    const bool concerns_all = offering == own;
+    for (struct entry *entry = concerns_all ? join_table->entries : offering; entry;
+         entry = concerns_all ? entry->hh.next : NULL) {
+        if (entry != own && entry->admitted && entry->told_of != ticket) {
+            entry->told_of = ticket;
+            peers_send(joins->runtime->peers, entry->node, NOTICE(HOSTS, .hosts = &hosts));
+        }
+    }
+}
+
+/* Every node knows them, but one answer is enough. */
+static void ask_for_old_nodes(const struct joins *joins, struct join_table *join_table, uint32_t node)
+{
+    Pb__Offer wanted = group_name_offer(&join_table->name, NULL);
+    if (clock_now() < join_table->old_nodes_due)
+        return;
+    join_table->old_nodes_due = clock_now() + OLD_NODES_PATIENCE;
+    peers_send(joins->runtime->peers, node, NOTICE(OLD_NODES_WANTED, .old_nodes_wanted = &wanted));
+}
+
+static void count_survivors(struct joins *joins, struct join_table *join_table, const struct entry *entry)
+{
+    if (!join_table->survivor_query && !join_table->admitted)
+        return;
+    if (!join_table->survivor_query && !entry->offer->n_old_nodes)
+        return ask_for_old_nodes(joins, join_table, entry->node);
+
+    if (!join_table->survivor_query)
+        join_table->survivor_query = survivor_query_new(joins, join_table, entry->offer, form);
+    if (join_table->survivor_query)
+        survivor_query_review(join_table->survivor_query);
+    else
+        refuse_for_shortage(joins, join_table);
+}
+
+static void admit_offer(struct joins *joins, struct join_table *join_table, struct entry *entry)
+{
+    const uint64_t spent = clock_now() < entry->spent_until ? entry->spent_ticket : 0;
+
+    for (size_t i = 0; i < entry->offer->n_joining_ranks; i++) {
+        const Pb__JoiningRank *joining_rank = entry->offer->joining_ranks[i];
+        /* Survivors are all due when their group forms, and a refusal could overtake that. */
+        if (joining_rank->ticket <= spent && joining_rank->expired && !join_table->name.shrinks)
+            refuse_joining_rank(joins, join_table, entry, i, PB__STATUS__TIMEOUT,
+                                "timed out: every rank came, but not every node has set the group up");
+
+        if (joining_rank->ticket > spent && !joining_rank->dead && entry->offer->leaving) {
+            refuse_joining_rank(joins, join_table, entry, i, PB__STATUS__PENDING, "");
+            continue;
+        }
+
+        const int r = joining_rank->ticket > spent ? join_table_admit(join_table, entry, i) : -EALREADY;
+        if (r == 0 && joining_rank->dead)
+            return refuse_for_death(joins, join_table, entry, joining_rank);
+        if (r == -ERANGE)
+            return refuse_sizes(joins, join_table, entry, i);
+        if (r == -ENOMEM)
+            return refuse_offer(joins, entry->node, &join_table->name, entry->offer);
+        if (r == -EEXIST)
+            refuse_taken_rank(joins, join_table, entry, i);
+    }
+
+    if (join_table->name.shrinks) {
+        count_survivors(joins, join_table, entry);
+    } else if (join_table->admitted && join_table->admitted == join_table->size) {
+        form(joins, join_table);
+    } else {
+        refuse_expired(joins, join_table, entry);
+        tell_of_own_ranks(joins, join_table, entry);
+    }
+}
+
+static void join_table_free_if_empty(struct joins *joins, struct join_table *join_table)
+{
+    if (join_table->entries)
+        return;
+    if (join_table->hh.tbl)
+        HASH_DEL(joins->join_tables, join_table);
+    survivor_query_free(join_table->survivor_query);
+    join_table_clear(join_table, 0);
+    free(join_table);
+}
+
+static void withdraw(struct joins *joins, struct join_table *join_table, uint32_t node)
+{
+    struct entry *entry = join_table_entry(join_table, node);
+    if (entry) {
+        join_table_replace(join_table, entry, NULL);
+        peers_unwatch(joins->runtime->peers, node);
+        HASH_DEL(join_table->entries, entry);
+        free(entry);
+    }
+    join_table_free_if_empty(joins, join_table);
+}
+
+static struct join_table *join_table_get(struct joins *joins, const struct group_name *name)
+{
+    struct join_table *join_table;
+    HASH_FIND(hh, joins->join_tables, name, sizeof(*name), join_table);
+    if (join_table)
+        return join_table;
+
+    join_table = calloc(1, sizeof(*join_table));
+    if (!join_table)
+        return NULL;
+    join_table->name = *name;
+    HASH_ADD(hh, joins->join_tables, name, sizeof(*name), join_table);
+    if (join_table->hh.tbl)
+        return join_table;
+    free(join_table);
+    return NULL;
+}
+
+static struct entry *entry_get(struct joins *joins, struct join_table *join_table, uint32_t node)
+{
+    struct entry *entry = join_table_entry(join_table, node);
+    if (entry || !(entry = calloc(1, sizeof(*entry))))
+        return entry;
+
+    entry->node = node;
+    HASH_ADD(hh, join_table->entries, node, sizeof(node), entry);
+    if (!entry->hh.tbl) {
+        free(entry);
+        return NULL;
+    }
+    peers_watch(joins->runtime->peers, node);
+    return entry;
+}
+
+static bool offer_is_valid(const struct joins *joins, uint32_t node, const Pb__Offer *offer)
+{
+    if (!offer->group_node || node_table_find(joins->runtime->node_table, offer->group_node->node) != node)
+        return false;
+    for (size_t i = 0; i < offer->n_joining_ranks; i++)
+        if (offer->joining_ranks[i]->size > GROUP_SIZE_MAX ||
+            offer->joining_ranks[i]->rank >= offer->joining_ranks[i]->size)
+            return false;
+    return true;
+}
+
+void coordinator_take_offer(struct joins *joins, uint32_t node, Pb__Notice **notice)
+{
+    const Pb__Offer *offer = (*notice)->offer;
+    const struct group_name name = group_name_of(offer->uid, offer->name, offer->shrinks);
+    if (!offer_is_valid(joins, node, offer))
+        return;
+
+    struct join_table *join_table = join_table_get(joins, &name);
+    struct entry *entry = join_table && offer->n_joining_ranks ? entry_get(joins, join_table, node) : NULL;
+    if (!entry) {
+        refuse_offer(joins, node, &name, offer);
+        if (join_table)
+            withdraw(joins, join_table, node);
+        return;
+    }
+    join_table_replace(join_table, entry, TAKE(*notice));
+    admit_offer(joins, join_table, entry);
+}
+
+static bool has_ticket(const Pb__GroupNode *group_node, uint64_t ticket)
+{
+    for (size_t i = 0; i < group_node->n_tickets; i++)
+        if (group_node->tickets[i] == ticket)
+            return true;
+    return false;
+}
+
+/* Says whether any was in the node. */
+static bool evict_group_node(struct join_table *join_table, struct entry *entry,
+                             const Pb__GroupNode *group_node)
+{
+    const size_t before = entry->admitted;
+    for (size_t i = before; i-- > 0 && entry->offer->group_node->incarnation == group_node->incarnation;)
+        if (has_ticket(group_node, entry->offer->joining_ranks[i]->ticket))
+            join_table_evict(join_table, entry, i);
+    return entry->admitted < before;
+}
+
+/* The first few that are in it pass it on to the rest. Those that are not keep it too, and are refused. */
+static void pass_successor_on(const struct joins *joins, struct join_table *join_table,
+                              Pb__Formation *successor)
+{
+    for (size_t group_node = 0, told = 0; group_node < successor->n_group_nodes; group_node++) {
+        struct entry *entry =
+            join_table_entry(join_table, node_table_find(joins->runtime->node_table,
+                                                         successor->group_nodes[group_node]->node));
+        if (entry && evict_group_node(join_table, entry, successor->group_nodes[group_node]) &&
+            told++ < SURVIVORS_TOLD)
+            tell_group_node(joins, successor, group_node);
+    }
+    for (const struct entry *entry = join_table->entries; entry; entry = entry->hh.next)
+        if (entry->admitted)
+            peers_send(joins->runtime->peers, entry->node, NOTICE(FORMED, .formed = successor));
+    refuse_admitted(
+        joins, join_table, PB__STATUS__TIMEOUT,
+        "the other survivors have gone on without it, since it came too late or could not be reached");
+}
+
+void coordinator_take_survivor_count(struct joins *joins, uint32_t node,
+                                     const Pb__SurvivorCount *survivor_count)
+{
+    for (struct join_table *join_table = joins->join_tables; join_table; join_table = join_table->hh.next) {
+        if (!join_table->survivor_query || join_table->name.shrinks != survivor_count->generation)
+            continue;
+        if (survivor_count->successor)
+            pass_successor_on(joins, join_table, survivor_count->successor);
+        else
+            survivor_query_take(join_table->survivor_query, node, survivor_count);
+    }
+}
+
+void coordinator_lose_node(struct joins *joins, uint32_t node, const char *why, int64_t until)
+{
+    struct join_table *join_table, *next;
+    HASH_ITER(hh, joins->join_tables, join_table, next) {
+        struct entry *entry = join_table_entry(join_table, node);
+        if (join_table->survivor_query) {
+            survivor_query_lose_node(join_table->survivor_query, node, until);
+        } else if (entry && entry->admitted && !join_table->name.shrinks) {
+            char cause[CAUSE_BYTES];
+            describe_lost_joining_ranks(joins->runtime->node_table, entry->offer, entry->admitted, why,
+                                        cause);
+            join_table_replace(join_table, entry, NULL);
+            refuse_admitted(joins, join_table, PB__STATUS__RANK_LOST, cause);
+        }
+        withdraw(joins, join_table, node);
+    }
+}
+
+void coordinator_free(struct joins *joins)
+{
+    while (joins->join_tables)
+        withdraw(joins, joins->join_tables, joins->join_tables->entries->node);
+}

@@ -1,0 +1,94 @@
+/* What the data threads have last said of their links. */
+#include "daemon/status/link_stats.h"
+
+#include <string.h>
+#include <utlist.h>
+
+struct reported_link {
+    struct reported_link *prev, *next;
+    struct link_report report;
+    Pb__LinkInfo info;
+    char address[sizeof(struct address) + 8];
+};
+
+static bool share_a_route(const struct link_report *a, const struct link_report *b)
+{
+    return memcmp(&a->key, &b->key, sizeof(a->key)) == 0 && a->worker == b->worker;
+}
+
+static int compare(const struct reported_link *left, const struct reported_link *right)
+{
+    const struct link_report *a = &left->report, *b = &right->report;
+    const uint64_t order[][2] = {{a->key.node, b->key.node},
+                                 {a->key.incarnation, b->key.incarnation},
+                                 {a->worker, b->worker},
+                                 {a->key.worker, b->key.worker},
+                                 {a->rail, b->rail}};
+    for (size_t i = 0; i < LENGTH(order); i++)
+        if (order[i][0] != order[i][1])
+            return order[i][0] < order[i][1] ? -1 : 1;
+    return 0;
+}
+
+void link_stats_note(struct link_stats *link_stats, const struct link_report *report)
+{
+    struct reported_link wanted = {.report = *report}, *link;
+    DL_SEARCH(link_stats->links, link, &wanted, compare);
+
+    if (link && report->up) {
+        link->report.bandwidth = report->bandwidth;
+        link->report.sent = report->sent;
+    } else if (link) {
+        DL_DELETE(link_stats->links, link);
+        link_stats->count--;
+        free(link);
+    } else if (report->up && (link = malloc(sizeof(*link)))) {
+        *link = wanted;
+        DL_INSERT_INORDER(link_stats->links, link, compare);
+        link_stats->count++;
+    }
+}
+
+void link_stats_clear(struct link_stats *link_stats)
+{
+    struct reported_link *link, *next;
+    DL_FOREACH_SAFE(link_stats->links, link, next)
+        free(link);
+}
+
+/* Rails that have not been measured share alike. `first` is the first link to the same node. */
+static uint32_t weight_of(const struct reported_link *first, const struct link_report *own)
+{
+    uint64_t total = 0, rails = 0;
+    for (const struct reported_link *link = first; link && link->report.key.node == own->key.node;
+         link = link->next) {
+        total += share_a_route(&link->report, own) ? link->report.bandwidth : 0;
+        rails += share_a_route(&link->report, own);
+    }
+    return (uint32_t)(total ? (100 * own->bandwidth + total / 2) / total : 100 / MAX(rails, 1));
+}
+
+size_t link_stats_list(struct link_stats *link_stats, const struct devices *devices, uint32_t node,
+                       Pb__LinkInfo **list)
+{
+    struct reported_link *first;
+    size_t count = 0;
+    DL_SEARCH_SCALAR(link_stats->links, first, report.key.node, node);
+
+    for (struct reported_link *link = first; link && link->report.key.node == node; link = link->next) {
+        const struct link_report *report = &link->report;
+        address_print(report->address.host, report->address.port, link->address, sizeof(link->address));
+
+        Pb__LinkInfo *info = list[count++] = &link->info;
+        *info = (Pb__LinkInfo)PB__LINK_INFO__INIT;
+        info->worker = report->worker;
+        info->peer_worker = report->key.worker;
+        info->device = (char *)devices->each[report->rail].name;
+        info->address = link->address;
+        info->transports = link->report.transports;
+        info->bandwidth = report->bandwidth;
+        info->weight = weight_of(first, report);
+        info->sent_bytes = report->sent;
+    }
+    return count;
+}

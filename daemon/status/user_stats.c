@@ -1,0 +1,104 @@
+/* What each user's ranks have done on this node since the daemon started. */
+#include "daemon/status/user_stats.h"
+
+#include <errno.h>
+
+#include "daemon/join/local_join.h"
+
+_Static_assert(STATUS_COUNT == PB__STATUS__SYSTEM + 1, "a count for each status");
+
+int user_stats_new(struct user_stats **out)
+{
+    *out = calloc(1, sizeof(**out));
+    return *out ? 0 : -ENOMEM;
+}
+
+void user_stats_free(struct user_stats *user_stats)
+{
+    free(user_stats);
+}
+
+/* Sums wrap, so a `sign` of -1 subtracts. */
+static void add_call_stats(struct totals *totals, const struct call_stats *call_stats, uint64_t sign)
+{
+    for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
+        totals->calls[i] += sign * call_stats->by_collective[i].calls;
+        totals->bytes[i] += sign * call_stats->by_collective[i].bytes;
+    }
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        totals->latencies[i] += sign * call_stats->latencies[i];
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        totals->failures[i] += sign * call_stats->failures[i];
+    totals->latency_sum += sign * call_stats->latency_sum;
+}
+
+void totals_add(struct totals *totals, const struct call_stats *call_stats)
+{
+    add_call_stats(totals, call_stats, 1);
+}
+
+static void add_shm(struct totals *totals, const struct group_shm *shm, uint64_t sign)
+{
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        add_call_stats(totals, &shm_member_area(shm, member)->call_stats, sign);
+        totals->lateness += sign * shm_member_area(shm, member)->lateness;
+    }
+}
+
+static struct user_stat *user_stat_of(struct user_stats *user_stats, const struct account *account)
+{
+    size_t index = 0;
+    while (index < MIN(user_stats->count, USER_STATS_MAX) && user_stats->each[index].account != account)
+        index++;
+    if (index == user_stats->count)
+        user_stats->each[user_stats->count++].account = index < USER_STATS_MAX ? account : NULL;
+    return &user_stats->each[index];
+}
+
+void user_stats_exclude_inherited(struct user_stats *user_stats, const struct status *status)
+{
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
+        add_shm(&user_stat_of(user_stats, group->account)->totals, &group->shm, (uint64_t)-1);
+}
+
+void user_stats_add_group(struct user_stats *user_stats, const struct group *group)
+{
+    struct user_stat *user_stat = user_stat_of(user_stats, group->account);
+    const unsigned status = group->failure.orderly ? PB__STATUS__OK : group->failure.status;
+
+    add_shm(&user_stat->totals, &group->shm, 1);
+    user_stat->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM]++;
+}
+
+/* In the daemon's own statistics, so that a user keeps the one that it has been given. */
+static void open_missing(struct status *status)
+{
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
+        user_stat_of(status->user_stats, group->account);
+    for (const struct client *client = status->clients->list; client; client = client->next)
+        if (client->regions)
+            user_stat_of(status->user_stats, client->account);
+}
+
+struct user_stats *user_stats_read(struct status *status)
+{
+    struct user_stats *copy = malloc(sizeof(*copy));
+    if (!copy)
+        return NULL;
+    open_missing(status);
+    *copy = *status->user_stats;
+
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
+        struct user_stat *user_stat = user_stat_of(copy, group->account);
+        add_shm(&user_stat->totals, &group->shm, 1);
+        user_stat->groups[state_of_group(group)]++;
+    }
+    for (const struct local_join *local_join = status->joins->local_joins; local_join;
+         local_join = local_join->hh.next)
+        if (local_join->joining_ranks && local_join->joining_ranks->client)
+            user_stat_of(copy, local_join->joining_ranks->client->account)->groups[GROUP_JOINING]++;
+    for (const struct client *client = status->clients->list; client; client = client->next)
+        if (client->regions)
+            user_stat_of(copy, client->account)->clients++;
+    return copy;
+}

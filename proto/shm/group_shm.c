@@ -1,0 +1,299 @@
+/* One process's view of a shared segment, and the handshakes on it. */
+#include "proto/shm/group_shm.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "proto/base/memfd.h"
+
+typedef char host_name[HOST_NAME_BYTES];
+
+size_t shm_bytes(const struct shm_header *facts)
+{
+    return sizeof(struct shm_layout) +
+           facts->members * (sizeof(struct member_area) + sizeof(struct member_info)) +
+           facts->nodes * sizeof(host_name);
+}
+
+static struct member_info *shared_members(const struct group_shm *shm)
+{
+    return (struct member_info *)shm_member_area(shm, shm->facts.members);
+}
+
+static host_name *shared_names(const struct group_shm *shm)
+{
+    return (host_name *)(shared_members(shm) + shm->facts.members);
+}
+
+/* New mappings go just below old ones, so a large malloc often ends where the shared segment begins. With a
+ * page of nothing between them, an overrun kills its rank by name rather than hang the group. */
+static int shm_map(struct group_shm *shm, int fd, size_t bytes)
+{
+    const size_t guard = (size_t)getpagesize();
+    char *reserved = mmap(NULL, guard + bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (reserved == MAP_FAILED)
+        return -errno;
+
+    *shm = (struct group_shm){.shared = (struct shm_layout *)(reserved + guard), .bytes = bytes};
+    return mmap(shm->shared, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED
+               ? -errno
+               : 0;
+}
+
+static int copy_facts(struct group_shm *shm, const struct shm_header *facts)
+{
+    shm->facts = *facts;
+    shm->facts.name[GROUP_NAME_BYTES - 1] = '\0';
+    return shm_bytes(&shm->facts) == shm->bytes ? 0 : -EPROTO;
+}
+
+static int copy_members(struct group_shm *shm, const struct member_info *members)
+{
+    shm->members = calloc(shm->facts.members, sizeof(*shm->members));
+    if (!shm->members)
+        return -ENOMEM;
+    memcpy(shm->members, members, shm->facts.members * sizeof(*shm->members));
+    return 0;
+}
+
+static int map_existing(struct group_shm *shm, int fd)
+{
+    size_t bytes;
+    const int r = memfd_sealed_size(fd, &bytes);
+    if (r < 0)
+        return r;
+    return bytes < sizeof(struct shm_layout) ? -EPROTO : shm_map(shm, fd, bytes);
+}
+
+int shm_create(struct group_shm *shm, const struct shm_header *facts, const struct member_info *members,
+               const char *const *node_names)
+{
+    CLEANUP(close) int fd = memfd_sealed("colld-board", shm_bytes(facts));
+    int r = fd < 0 ? fd : shm_map(shm, fd, shm_bytes(facts));
+    if (r < 0)
+        return r;
+
+    shm->facts = shm->shared->facts = *facts;
+    memcpy(shared_members(shm), members, facts->members * sizeof(*members));
+    for (uint32_t node = 0; node < facts->nodes; node++)
+        snprintf(shared_names(shm)[node], sizeof(host_name), "%s", node_names[node]);
+    shm->shared->failure.first_call = UINT64_MAX;
+    shm->shared->nap = 1;
+
+    r = copy_members(shm, members);
+    return r < 0 ? r : take_fd(&fd);
+}
+
+int shm_attach(struct group_shm *shm, int fd)
+{
+    int r = map_existing(shm, fd);
+    if (r == 0)
+        r = copy_facts(shm, &shm->shared->facts);
+    return r < 0 ? r : copy_members(shm, shared_members(shm));
+}
+
+int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *facts,
+                const struct member_info *members)
+{
+    const int r = map_existing(shm, fd) ?: copy_facts(shm, facts) ?: copy_members(shm, members);
+    if (r < 0)
+        return r;
+
+    shm->shared->daemon_pid = getpid();
+    shm->shared->failure.edits &= ~1U;
+    shm_end_writing(shm);
+    shm_wake(shm);
+    return 0;
+}
+
+void shm_detach(struct group_shm *shm)
+{
+    if (shm->shared)
+        munmap((char *)shm->shared - getpagesize(), getpagesize() + shm->bytes);
+    free(shm->members);
+    *shm = (struct group_shm){0};
+}
+
+void rank_describe(uint32_t rank, uint32_t pid, const char *node, char text[RANK_TEXT_BYTES])
+{
+    snprintf(text, RANK_TEXT_BYTES, "rank %u (pid %u on %.*s)", rank, pid, HOST_NAME_BYTES - 1, node);
+}
+
+const char *shm_node_name(const struct group_shm *shm, uint32_t node)
+{
+    return node < shm->facts.nodes ? shared_names(shm)[node] : "an unknown node";
+}
+
+bool shm_call_needs_daemon(const struct group_shm *shm, uint64_t call)
+{
+    uint64_t checksum = 0;
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        const volatile struct slot *slot = shm_slot(shm, member, call);
+        const unsigned collective = slot->signature.collective;
+        if (slot->needs_daemon)
+            return true;
+        if (collective < COLLECTIVE_COUNT && collectives[collective].varied && !slot->signature.fault)
+            checksum += slot->vcoll_info.checksum;
+    }
+    return checksum != 0;
+}
+
+struct sig_check shm_check_signatures(const struct group_shm *shm, uint64_t call)
+{
+    struct sig_check sig_check = {0};
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        const struct sig_sample sig_sample = shm_sig_sample(shm, member, call);
+        sig_check_add(&sig_check, &sig_sample);
+    }
+    return sig_check;
+}
+
+int64_t shm_first_post(const struct group_shm *shm, uint64_t call)
+{
+    int64_t first = NEVER;
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        const int64_t own = (int64_t)shm_slot(shm, member, call)->time;
+        first = MIN(first, own);
+    }
+    return first;
+}
+
+uint64_t shm_retired(const struct group_shm *shm)
+{
+    uint64_t retired = UINT64_MAX;
+    for (uint32_t member = 0; member < shm->facts.members; member++) {
+        const uint64_t own = load_acquire(&shm_member_area(shm, member)->retired);
+        retired = MIN(retired, own);
+    }
+    return retired;
+}
+
+uint64_t shm_concluded(const struct group_shm *shm)
+{
+    uint64_t last = 0;
+    for (size_t i = 0; i < SLOTS; i++) {
+        const uint64_t call = load_acquire(&shm->shared->outcomes[i].call);
+        last = MAX(last, call);
+    }
+    return MIN(last, UINT64_MAX / 2);
+}
+
+void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments)
+{
+    progress->fragments = fragments;
+    for (int mark = 0; mark < MARK_COUNT; mark++)
+        atomic_store_explicit(&progress->marks[mark], 0, memory_order_relaxed);
+    store_release(&progress->call, call);
+}
+
+uint32_t shm_arm(const struct group_shm *shm)
+{
+    const uint32_t ticket = atomic_fetch_or(&shm->shared->bell, 1) | 1;
+    atomic_thread_fence(memory_order_seq_cst);
+    return ticket;
+}
+
+void shm_sleep(const struct group_shm *shm, uint32_t ticket, int64_t longest)
+{
+    const struct timespec timeout = clock_timespec(longest);
+    syscall(SYS_futex, &shm->shared->bell, FUTEX_WAIT, ticket, &timeout, NULL, 0);
+}
+
+void shm_wake(const struct group_shm *shm)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    uint32_t bell = atomic_load_explicit(&shm->shared->bell, memory_order_relaxed);
+    /* Counting up both disarms the bell and voids the tickets of those about to sleep. */
+    if (bell & 1 && atomic_compare_exchange_strong(&shm->shared->bell, &bell, bell + 1))
+        syscall(SYS_futex, &shm->shared->bell, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+}
+
+bool shm_bell_is_armed(const struct group_shm *shm)
+{
+    return atomic_load_explicit(&shm->shared->bell, memory_order_relaxed) & 1;
+}
+
+void shm_wake_for_posts(const struct group_shm *shm, uint64_t call)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!shm_bell_is_armed(shm) || load_acquire(&shm->shared->rung_for) >= call)
+        return;
+    store_release(&shm->shared->rung_for, call);
+    shm_wake(shm);
+}
+
+void shm_set_nap(const struct group_shm *shm, uint32_t nap)
+{
+    atomic_store_explicit(&shm->shared->nap, nap, memory_order_relaxed);
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+uint32_t shm_nap(const struct group_shm *shm)
+{
+    return atomic_load_explicit(&shm->shared->nap, memory_order_relaxed);
+}
+
+bool shm_has_sleepers(const struct group_shm *shm)
+{
+    return shm_nap(shm) || shm_bell_is_armed(shm);
+}
+
+void shm_withdraw(const struct group_shm *shm, uint32_t member)
+{
+    atomic_store(&shm_member_area(shm, member)->withdrawn, true);
+}
+
+bool shm_is_writing(const struct group_shm *shm)
+{
+    return atomic_load(&shm->shared->writing);
+}
+
+void shm_begin_writing(const struct group_shm *shm)
+{
+    atomic_store(&shm->shared->writing, true);
+}
+
+bool shm_has_withdrawn(const struct group_shm *shm, uint32_t member)
+{
+    return atomic_load(&shm_member_area(shm, member)->withdrawn);
+}
+
+void shm_end_writing(const struct group_shm *shm)
+{
+    atomic_store_explicit(&shm->shared->writing, false, memory_order_release);
+}
+
+void shm_break(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause)
+{
+    struct failure *failure = &shm->shared->failure;
+
+    atomic_fetch_add(&failure->edits, 1);
+    failure->status = status;
+    snprintf(failure->cause, sizeof(failure->cause), "%s", cause);
+    atomic_fetch_add(&failure->edits, 1);
+    store_release(&failure->first_call, first_call);
+    shm_wake(shm);
+}
+
+uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
+{
+    const struct failure *failure = &shm->shared->failure;
+    uint32_t status = 0;
+
+    /* Bounded, since the daemon may have died in mid-edit. */
+    for (int attempt = 0; attempt < 1000; attempt++) {
+        const uint32_t edits = failure->edits;
+        status = failure->status;
+        memcpy(cause, failure->cause, CAUSE_BYTES);
+        atomic_thread_fence(memory_order_acquire);
+        if (edits % 2 == 0 && edits == failure->edits)
+            break;
+        sched_yield();
+    }
+    cause[CAUSE_BYTES - 1] = '\0';
+    return status;
+}

@@ -1,0 +1,175 @@
+/* The shared segment: the memory that a group's members on one node share with their daemon.
+ *
+ * Each cache line has one writer, the bell's aside. A writer fills in what it has to say and then stores a
+ * stamp or a count with release; a reader loads that with acquire before it reads the rest. Any member
+ * can scribble anywhere, so the daemon copies what it reads before checking it, and a wrong value can
+ * harm only the group itself.
+ *
+ * Calls are numbered from 1. A member retires them in order, and the daemon runs them in order. */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "proto/shm/bounds.h"
+#include "proto/shm/call_stats.h"
+#include "proto/shm/sig_check.h"
+
+/* Of all that is here, and of the steps in proto/local. */
+#define BOARD_VERSION 3
+
+#define LINE alignas(64)
+
+#define GROUP_NAME_BYTES 256 /* these three count the terminator */
+#define HOST_NAME_BYTES 128
+#define CAUSE_BYTES 384
+#define REASON_BYTES 200 /* what is left of a cause after a rank's name */
+
+/* A member that has retired call n has seen every member post it, so each of them has retired call
+ * n - CALLS_IN_FLIGHT. Twice as many slots thus never overwrite one that is still being read. */
+#define SLOTS (2 * (size_t)CALLS_IN_FLIGHT)
+#define INLINE_BYTES 80
+
+/* A larger call passes through windows, one fragment to a cell. */
+#define CELL_BYTES (64 * KIB)
+#define CELLS 4
+/* A fragment has a piece of each of a buffer's blocks. Past this many they would be too small to copy well,
+ * so larger groups keep such buffers in regions. */
+#define WINDOW_BLOCKS_MAX 512
+
+/* An offset in one of the member's regions, or PLACE_SHM where the member moves the data itself. */
+typedef uint64_t place;
+#define PLACE_SHM ((place)0)
+#define PLACE_OFFSET_BITS 40
+#define REGION_ID_MAX ((1U << (64 - PLACE_OFFSET_BITS)) - 1)
+#define REGION_BYTES_MAX ((size_t)1 << PLACE_OFFSET_BITS)
+
+/* One block of a buffer, in elements. */
+struct extent {
+    uint64_t offset, count;
+};
+
+/* What the post of a v form has in place of a payload. */
+struct vcoll_info {
+    uint64_t totals[SIDES]; /* elements in all of a side's blocks */
+    uint64_t checksum; /* the ranks' add up to 0 if every block is as large as its receiver expects */
+    place table; /* an extent for each rank's block of the input, and then of the output */
+};
+
+/* A member's post. */
+struct slot {
+    LINE _Atomic uint64_t call; /* the stamp */
+    struct signature signature;
+    place places[SIDES];
+    uint64_t time : 60; /* by shm_clock */
+    uint64_t blocks : 1; /* the member stays until the call is over, and the others may need it to */
+    uint64_t
+        needs_daemon : 1; /* the daemon must run the call, since it has a region or its member may be away */
+    uint64_t signals : 1; /* the member's descriptor is to be told when the call is over */
+    uint64_t declines : 1; /* a root that scatters in place takes no output */
+    union {
+        uint8_t payload[INLINE_BYTES];
+        struct vcoll_info vcoll_info;
+    };
+};
+
+/* The daemon's word that a call is over. */
+struct outcome {
+    LINE _Atomic uint64_t call; /* the stamp */
+    uint64_t agreed;
+    int64_t first_post; /* when the first rank of the whole group posted it, by this node's shm_clock */
+    union {
+        uint8_t payload[INLINE_BYTES];
+        struct sig_check sig_check; /* unless agreed */
+    };
+};
+
+/* Counts of fragments. Each stage frees cells for the stage before it. */
+enum mark {
+    MARK_GIVEN, /* a member's inputs put in its window; the node's results put in the daemon's */
+    MARK_SUMMED, /* inputs that a member has reduced its slice of, or that the daemon has collected */
+    MARK_TAKEN, /* results that a member has copied out */
+    MARK_COUNT,
+};
+
+struct progress {
+    LINE _Atomic uint64_t call; /* the stamp; the marks of any other call read as zero */
+    _Atomic uint64_t marks[MARK_COUNT];
+    uint64_t fragments; /* that the call is cut into */
+};
+
+struct cell {
+    LINE uint8_t bytes[CELL_BYTES];
+};
+
+/* One member's part of the shared segment. */
+struct member_area {
+    LINE _Atomic uint64_t retired; /* the last call that it is done with */
+    _Atomic uint64_t
+        lateness; /* nanoseconds by which it has posted those after the first rank did, or stopped in them */
+    _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
+    LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
+    struct progress progress;
+    LINE struct call_stats call_stats;
+    struct slot slots[SLOTS];
+    /* The first fragment goes with the post, while others may still be reading the previous call's. */
+    struct cell first[2];
+    struct extent tables[2][SIDES * WINDOW_BLOCKS_MAX]; /* likewise */
+    struct cell inputs[CELLS];
+    struct cell sums[CELLS];
+    struct cell results[CELLS]; /* written by the daemon, where each member has a result of its own */
+    LINE struct trace_ring trace_ring;
+};
+
+/* Fixed when the group forms. */
+struct shm_header {
+    char name[GROUP_NAME_BYTES];
+    uint32_t size; /* ranks in the group */
+    uint32_t members; /* of them, on this node */
+    uint32_t nodes, node; /* how many the group has, and which this is */
+    uint32_t cpus; /* that the members may run on, taken together */
+    uint32_t lending, avg_before;
+    uint32_t calls_in_flight; /* the user's limit for each member, at most CALLS_IN_FLIGHT */
+    uint64_t generation;
+    int64_t peer_timeout;
+};
+
+struct member_info {
+    uint32_t rank, pid;
+};
+
+struct failure {
+    LINE _Atomic uint64_t first_call; /* that cannot finish; UINT64_MAX in a sound group */
+    _Atomic uint32_t edits; /* odd while the rest is being rewritten */
+    uint32_t status;
+    char cause[CAUSE_BYTES];
+};
+
+/* How far the daemon of a group on one node has got, for the next if it crashes. */
+struct checkpoint {
+    LINE _Atomic uint64_t call; /* the stamp */
+    _Atomic uint64_t read, written; /* fragments */
+    _Atomic uint64_t
+        unrepeatable; /* the last call to use its inputs up in a way that cannot be taken up again */
+};
+
+/* Followed by member_info for each member, and the name of each node. Members sit in rank order. */
+struct shm_layout {
+    struct shm_header facts;
+    LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
+    _Atomic uint64_t rung_for; /* a call whose posts have all come, and have woken the sleepers since */
+    LINE _Atomic uint32_t nap; /* 0 while the daemon polls this shared segment, else a new number each time */
+    LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
+    _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
+    LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
+    LINE _Atomic int64_t traced_until; /* calls go into the trace rings until then */
+    struct failure failure;
+    struct checkpoint checkpoint;
+    struct progress progress;
+    struct outcome outcomes[SLOTS];
+    struct cell results[CELLS];
+    LINE struct trace_ring trace_ring; /* of the calls that the daemon runs */
+    struct member_area member_areas[];
+};
+
+_Static_assert(sizeof(struct slot) == 128 && sizeof(struct outcome) == 128, "two cache lines each");

@@ -1,0 +1,104 @@
+/* What a rank asks of a call, which must be the same on every rank. */
+#pragma once
+
+#include <string.h>
+
+#include "proto/reduce/types.h"
+#include "proto/shm/collective.h"
+
+#define CALL_BYTES_MAX (1024 * GIB)
+
+/* Why a rank's own arguments are unusable. */
+enum fault {
+    FAULT_NONE,
+    FAULT_COLLECTIVE,
+    FAULT_TYPE, /* `count` holds the number that was passed */
+    FAULT_OP, /* likewise */
+    FAULT_OP_FOR_TYPE,
+    FAULT_ROOT,
+    FAULT_COUNT,
+    FAULT_NULL_INPUT,
+    FAULT_NULL_OUTPUT,
+    FAULT_INPUT_IN_PLACE,
+    FAULT_OUTPUT_IN_PLACE,
+    FAULT_INPUT_OVERRUN, /* `count` is how far it reaches */
+    FAULT_OUTPUT_OVERRUN,
+    FAULT_OVERLAP,
+    FAULT_RESOURCES,
+    FAULT_NULL_INPUT_COUNTS,
+    FAULT_NULL_OUTPUT_COUNTS,
+    FAULT_OFFSET,
+    FAULT_BLOCKS_OVERLAP,
+    FAULT_PAIR, /* `count` is what this rank sends the other sample, whose `count` is what that expects */
+    FAULT_FORFEIT,
+};
+
+/* Fields that a collective does not have are zero. `count` is of one block. */
+struct signature {
+    uint64_t count;
+    int32_t root;
+    uint8_t collective, type, op, fault;
+};
+
+/* Accepts any values, and marks the first that is wrong as the fault. Drops a root that is not taken. */
+struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
+                                uint32_t group_size);
+
+/* The same check, for a signature that was read from memory that others can write. */
+static inline struct signature signature_checked(struct signature read, uint32_t group_size)
+{
+    return read.fault
+               ? read
+               : signature_make(read.collective, read.count, read.type, read.op, read.root, group_size);
+}
+
+static inline bool signature_equal(const struct signature *a, const struct signature *b)
+{
+    return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/* A split opens with an allgather that has this op, so that it matches no allgather of the user's. */
+#define OP_OF_SPLIT OP_MAXLOC
+/* Likewise colld_external_reduction is a barrier with this op. */
+#define OP_OF_EXTERNAL OP_MINLOC
+
+static inline bool signature_is_external(const struct signature *signature)
+{
+    return signature->collective == COLLECTIVE_BARRIER && signature->op == OP_OF_EXTERNAL;
+}
+
+/* Accepts any values. */
+static inline const char *signature_name(const struct signature *signature)
+{
+    const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
+    if (signature->fault == FAULT_FORFEIT)
+        return "forfeit";
+    if (signature_is_external(signature))
+        return "external reduction";
+    return splits ? "split" : collective_name(signature->collective);
+}
+
+/* These need a signature that has no fault. */
+
+static inline const struct collective_info *signature_info(const struct signature *signature)
+{
+    return &collectives[signature->collective];
+}
+
+static inline size_t signature_bytes(const struct signature *signature)
+{
+    return signature->count * types[signature->type].size;
+}
+
+/* Whether a rank has a buffer on one side, be it empty. */
+static inline bool signature_involves(const struct signature *signature, enum side side, uint32_t rank)
+{
+    const enum who who = signature_info(signature)->sides[side].who;
+    return who == WHO_ALL || who == (rank == (uint32_t)signature->root ? WHO_ROOT : WHO_BUT_ROOT);
+}
+
+/* How many blocks the largest buffer has. */
+static inline uint32_t signature_most_blocks(const struct signature *signature, uint32_t group_size)
+{
+    return signature_info(signature)->family >= FAMILY_RANKS ? group_size : 1;
+}
