@@ -10,12 +10,14 @@ collctl - inspect and control colld and its jobs
 
 # DESCRIPTION
 
-collctl asks this node's *colld*(8) about itself, its peers and its groups, and starts ranks on one machine.
-The default verb is *status*. Put *--* before a group's name that begins with a dash.
+collctl shows the state of this node's *colld*(8) daemon, of its peers and of its groups. It can also start the ranks of
+a job on one machine.
+
+The default verb is *status*. If a group's name begins with a dash, put *--* before it.
 
 # OPTIONS
 
-Every verb takes these, before or after its name.
+Every verb accepts these options. They may come before or after the verb.
 
 @OPTIONS@
 
@@ -25,8 +27,23 @@ Every verb takes these, before or after its name.
 
 # EXIT STATUS
 
-0 if all is well, 1 for a failure or ill health, 2 for bad usage, 3 if no daemon answers, 4 if something is not found,
-and 5 if permission is denied.
+*0*
+	Success.
+
+*1*
+	The command failed, or it found a problem such as a stuck group.
+
+*2*
+	The command line is not valid.
+
+*3*
+	No daemon answers.
+
+*4*
+	Something that the command names, such as a group, was not found.
+
+*5*
+	Permission was denied.
 
 # SEE ALSO
 

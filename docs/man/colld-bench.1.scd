@@ -10,8 +10,9 @@ colld-bench - time and check a collective operation in colld
 
 # DESCRIPTION
 
-colld-bench times a collective over a range of sizes and checks its results. Start one for each rank, with
-*collctl run*, srun or mpirun. Rank 0 prints. A size is that of a rank's larger buffer.
+colld-bench times a collective over a range of sizes and checks its results. Start one process for each rank, with
+*collctl run*, srun or mpirun. Rank 0 prints the timings. The size of a call is the size of a rank's input or output
+buffer, whichever is larger.
 
 # OPTIONS
 
@@ -21,7 +22,14 @@ Defaults are in parentheses.
 
 # EXIT STATUS
 
-1 if a result was wrong or a call failed, and 2 for bad usage.
+*0*
+	Success.
+
+*1*
+	A result was wrong, or a call failed.
+
+*2*
+	The command line is not valid.
 
 # EXAMPLE
 

@@ -14,25 +14,32 @@ mpicc program.c -o program -lcolld-mpi-openmpi
 
 # DESCRIPTION
 
-The shim hands blocking and non-blocking collectives on intracommunicators to *colld*(8), from C and Fortran, and leaves
-everything else to MPI. There is one for Open MPI and one for MPICH. Every rank must have it, or *MPI_Init* ends the
-job with an error.
+The MPI shim is a library that offloads a program's collectives to *colld*(8). It handles blocking and non-blocking
+collectives on intracommunicators, in C and Fortran programs. All other calls go to the MPI library.
 
-User-defined ops, types that colld lacks, intercommunicators, and neighbour and persistent collectives stay with MPI.
+There is one shim for Open MPI and one for MPICH. Every rank must load the shim. Otherwise *MPI_Init* ends the job with
+an error.
 
-Ranks that disagree about a call get an error, and *collctl why* names the rank that a stuck job waits for. Every
-offloaded call waits for all ranks, so a program that counts on a broadcast or a reduce returning early hangs.
+The MPI library still runs collectives that use a user-defined op, a datatype that colld does not support, or an
+intercommunicator. It also runs neighbourhood collectives and persistent collectives.
+
+If the ranks pass mismatched arguments to a call, they get an error. If a job is stuck, *collctl why* names the rank
+that it is waiting for.
+
+Every offloaded call waits for all ranks. A program hangs if it relies on a broadcast or a reduce returning before the
+other ranks have called it.
 
 # ENVIRONMENT
 
 *COLLD_REPORT*=1
-	At *MPI_Finalize*, rank 0 prints how many of its calls were offloaded, and why others were not.
+	At *MPI_Finalize*, rank 0 prints how many of its calls were offloaded, and why the others were not.
 
 *COLLD_REQUIRE*=1
-	End the job if a rank cannot reach a daemon, or starts MPI without going through the shim. Otherwise the whole job runs on MPI, after one warning.
+	End the job if a rank cannot reach a daemon, or starts MPI without going through the shim. Without this
+	variable, the whole job runs on the MPI library instead, after one warning.
 
 *COLLD_JOB*
-	The start of the job's names in *collctl*(1); by default the program's name.
+	The prefix of the job's group names, as *collctl*(1) shows them. The default is the program's name.
 
 *COLLD_SOCKET*, *COLLD_TIMEOUT*
 	As in *libcolld*(3).

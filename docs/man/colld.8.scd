@@ -10,11 +10,12 @@ colld - daemon that runs collective operations for a node's processes
 
 # DESCRIPTION
 
-colld runs allreduce, broadcast, all-to-all and the other collectives for the processes of its node, and with the
-daemons of other nodes. Programs reach it through *libcolld*(3) or *colld-mpi*(7), and operators through *collctl*(1).
+colld runs allreduce, broadcast, all-to-all and the other collectives for the processes on its node. When a job spans
+nodes, it exchanges data with the daemons on the other nodes. Programs use it through *libcolld*(3) or *colld-mpi*(7).
+Operators use *collctl*(1).
 
-It stays in the foreground, and is normally started by systemd. *systemctl reload colld* applies changed settings,
-and *systemctl restart colld* pauses the running jobs and resumes them.
+The daemon stays in the foreground, and is normally started by systemd. *systemctl reload colld* applies changed
+settings. *systemctl restart colld* pauses the running jobs, and the new daemon resumes them.
 
 # OPTIONS
 
@@ -22,8 +23,11 @@ and *systemctl restart colld* pauses the running jobs and resumes them.
 
 # SIGNALS
 
-SIGTERM and SIGINT end the daemon. Under systemd it pauses its jobs first, and SIGHUP reloads as *collctl reload* does;
-elsewhere SIGHUP ends it too.
+*SIGTERM*, *SIGINT*
+	Stop the daemon. Under systemd, it pauses its jobs first.
+
+*SIGHUP*
+	Under systemd, reload the settings, as *collctl reload* does. Otherwise, stop the daemon.
 
 # FILES
 
@@ -31,20 +35,30 @@ _/etc/colld/colld.conf_
 	The settings; see *colld.conf*(5).
 
 _/etc/colld/cluster.key_
-	The secret by which a cluster's daemons know one another.
+	The cluster key, which the daemons use to authenticate one another.
 
 _/run/colld/colld.sock_
-	Where clients connect.
+	The socket that clients connect to.
 
 # SECURITY
 
-Every TCP connection must prove the cluster's key before UCX reads from it. Nothing is encrypted. The rules of
-*collctl firewall* are a second layer.
+Both ends of every TCP connection between daemons must prove that they have the cluster key before UCX reads from the
+connection. Traffic is not encrypted. The nftables rules that *collctl firewall* prints add a second layer of
+protection.
 
 # EXIT STATUS
 
-0 after a stop, 1 if it cannot start, 2 for bad usage, and 75 if it has stopped because its limit on CPU time was nearly
-used up.
+*0*
+	The daemon stopped normally.
+
+*1*
+	The daemon could not start.
+
+*2*
+	The command line is not valid.
+
+*75*
+	The daemon stopped because it had nearly reached its limit on CPU time.
 
 # SEE ALSO
 

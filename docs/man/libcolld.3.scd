@@ -14,8 +14,10 @@ cc program.c $(pkg-config --cflags --libs colld)
 
 # DESCRIPTION
 
-Processes join a named group as its ranks, and make the same calls on it in the same order. *colld*(8) carries the
-calls out, also while the ranks compute. Every function is thread-safe. When one fails, *colld_last_error*() says why.
+Each process joins a named group as one of its ranks. All ranks must make the same calls on the group in the same order.
+The *colld*(8) daemon runs the calls, and makes progress on them even while the ranks compute.
+
+Every function is thread-safe. When a function fails, *colld_last_error*() returns the reason.
 
 # INTERFACE
 
@@ -24,13 +26,14 @@ calls out, also while the ranks compute. Every function is thread-safe. When one
 # ENVIRONMENT
 
 *COLLD_SOCKET*
-	The daemon's socket.
+	The path of the daemon's socket.
 
 *COLLD_TIMEOUT*
-	How long a join or a call may be waited for, such as 30s.
+	The longest time to wait for a join or a call, such as 30s.
 
 *COLLD_JOB*, *COLLD_RANK*, *COLLD_SIZE*
-	The name, rank and size for *colld_join_env*(), which also understands the variables of srun, mpirun and torchrun.
+	The group name, rank and group size for *colld_join_env*(). That function also understands the variables that
+	srun, mpirun and torchrun set.
 
 # SEE ALSO
 
