@@ -426,8 +426,8 @@ colld_status colld_wait(colld_request *request, int timeout_ms);
  * The group owns the descriptor, and colld_leave closes it. The first call waits for the local daemon to
  * answer, and later calls return the same descriptor.
  *
- * Errors: COLLD_ERR_ARGUMENT if `fd` is NULL. COLLD_ERR_NO_DAEMON if the daemon has gone. COLLD_ERR_SYSTEM or
- * COLLD_ERR_LIMIT if this process or the daemon runs out of file descriptors. */
+ * Errors: COLLD_ERR_ARGUMENT if `fd` is NULL. COLLD_ERR_NO_DAEMON if the daemon has gone. COLLD_ERR_SYSTEM if
+ * this process or the daemon runs out of file descriptors. */
 colld_status colld_descriptor(colld_group *group, int *fd);
 
 /* Persistent calls
