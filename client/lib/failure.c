@@ -106,7 +106,7 @@ void failure_abandon(struct colld_group *group, const char *cause)
 }
 
 /* What the daemon finished or said before it went still holds. */
-static void lose_daemon(struct colld_group *group, const char *how)
+void failure_lose_daemon(struct colld_group *group, const char *how)
 {
     progress_drain(group);
     if (group->failure)
@@ -144,7 +144,7 @@ void failure_check(struct colld_group *group)
         if (!group->failure)
             fail_own(group, COLLD_ERR_ABORTED, group->abort_reason);
     } else if (daemon_has_gone(group)) {
-        lose_daemon(group, "has gone");
+        failure_lose_daemon(group, "has gone");
     }
 }
 
@@ -162,7 +162,7 @@ void failure_check_pulse(struct colld_group *group, int64_t waited)
         return;
     if (group->pulseless > timeout) {
         tell(group, COLLD_ERR_RANK_LOST, "has given up on its daemon, which did not answer for peer_timeout");
-        lose_daemon(group, "has not answered for peer_timeout");
+        failure_lose_daemon(group, "has not answered for peer_timeout");
     } else if (group->pulseless / between_rings != before / between_rings) {
         doorbell_ring(group->doorbell, group->handle);
     }

@@ -7,6 +7,9 @@
 /* Fails the unfinished calls, and all later ones, as the daemon has said on the board. */
 void failure_accept(struct colld_group *group);
 
+/* Fails the group for the loss of its daemon. `how` follows the daemon's name in the cause. */
+void failure_lose_daemon(struct colld_group *group, const char *how);
+
 /* Fails the group if it has been aborted, or the daemon has gone. Cheap, since it only looks now and then. */
 void failure_check(struct colld_group *group);
 /* The same for a daemon that has frozen. It goes by the time that this rank has spent waiting. */

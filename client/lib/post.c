@@ -49,6 +49,12 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
     memory_release(&group->spare->hold);
+    if (status == COLLD_ERR_NO_DAEMON) {
+        failure_lose_daemon(group, "has gone, or does not answer");
+        return call_fail(group, signature_name(&order->signature), group->posted + 1, group->failure,
+                         group->cause);
+    }
+
     take_slot(group, posting);
     member_describe(group, group->part.member, rank);
     signature_complain(&order->signature, NULL, group->board.facts.size, complaint, sizeof(complaint));

@@ -78,6 +78,44 @@ TEST(a_killed_daemon_is_named_and_can_be_started_again)
     cluster_stop();
 }
 
+/* A buffer this large has to be shared with the daemon first, which takes a request over the socket. */
+static void call_with_a_new_buffer(struct rank *rank)
+{
+    CLEANUP(free) float *numbers = calloc(4 * MIB, sizeof(*numbers));
+    colld_request *request;
+
+    rank->job->count++;
+    while (rank->job->count <= rank->size)
+        usleep(1000);
+    if (rank->rank == 0) {
+        CHECK(colld_allreduce(rank->group, COLLD_IN_PLACE, numbers, 4 * MIB, COLLD_FLOAT32, COLLD_SUM,
+                              &request) == COLLD_ERR_NO_DAEMON);
+        CHECK(last_error_has("(colld, pid %d on %s)", *(const pid_t *)rank->argument, cluster.nodes[0].name));
+    }
+}
+
+static bool has_mapped_memory_to_share(pid_t pid)
+{
+    char maps[64];
+    snprintf(maps, sizeof(maps), "/proc/%d/maps", pid);
+    return file_contains(maps, "memfd:colld-region");
+}
+
+TEST(a_daemon_that_dies_while_a_call_shares_its_buffers_is_named)
+{
+    cluster_start((struct cluster_options){.nodes = 2});
+    const pid_t daemon = cluster.nodes[0].pid;
+    struct job *job = job_start("01", call_with_a_new_buffer, &daemon);
+    job_await(job, 2);
+    kill(daemon, SIGSTOP);
+    job->count++;
+    EVENTUALLY(has_mapped_memory_to_share(job->pids[0]));
+    node_kill(0);
+    job_finish(job);
+    node_start(0);
+    cluster_stop();
+}
+
 /* Rank 0 never calls, so no data has passed between the nodes. */
 static void wait_for_rank_0(struct rank *rank)
 {
@@ -255,6 +293,7 @@ int main(void)
         CLUSTER_TEST(a_killed_rank_is_named_to_every_survivor),
         CLUSTER_TEST(killed_jobs_leave_nothing_in_the_daemon),
         CLUSTER_TEST(a_killed_daemon_is_named_and_can_be_started_again),
+        CLUSTER_TEST(a_daemon_that_dies_while_a_call_shares_its_buffers_is_named),
         CLUSTER_TEST(a_frozen_daemon_is_noticed_by_its_silence),
         CLUSTER_TEST(a_forked_child_neither_acts_for_its_parent_nor_hides_its_death),
         CLUSTER_TEST(a_rank_that_exits_after_its_last_call_fails_nobody),
