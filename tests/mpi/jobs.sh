@@ -61,7 +61,9 @@ launch() {
     if [[ $FAMILY == openmpi ]]; then
         launcher=(mpirun.openmpi --allow-run-as-root --bind-to none --host "$(comma_list "${hosts[@]/%/:$each}")"
             --mca plm_rsh_agent "${LAB%/*}/rsh" --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0
-            --mca osc pt2pt --mca pml ob1 --mca btl 'self,vader,tcp')
+            --mca osc pt2pt --mca pml ob1 --mca btl 'self,vader,tcp'
+            # With its default, treematch, Open MPI's MPI_Dist_graph_create now and then hangs, shim or no shim.
+            --mca topo basic)
     else
         launcher=(mpiexec.mpich -launcher rsh -launcher-exec "${LAB%/*}/rsh" -hosts "$(comma_list "${hosts[@]}")"
             -ppn "$each")
