@@ -81,7 +81,7 @@ __attribute__((flatten)) int offload(const struct call *call)
 /* Gives the program the operation's request, or an error if `code` is one. Accepts NULL with an error. */
 static int hand_over(const struct call *call, struct operation *operation, int code, MPI_Request *request)
 {
-    if (code == MPI_SUCCESS) {
+    if (operation && code == MPI_SUCCESS) {
         *request = operation->handle;
         traffic_count_requests(1);
         return code;

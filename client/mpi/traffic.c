@@ -30,7 +30,7 @@ void traffic_poll(UNUSED void *context)
 /* Some requests, such as those of files, are seen only as they complete. */
 void traffic_count_requests(int change)
 {
-    if (change && (open_requests += change) < 0)
+    if (change && atomic_fetch_add(&open_requests, change) + change < 0)
         open_requests = 0;
 }
 

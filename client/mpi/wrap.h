@@ -15,7 +15,9 @@
     ({ \
         static __typeof__(&(function)) _Atomic cached; \
         __typeof__(&(function)) known = cached; \
-        known ? known : (cached = (__typeof__(&(function)))(search)); \
+        if (!known) \
+            cached = known = (__typeof__(&(function)))(search); \
+        known; \
     })
 
 #define REAL(Name) CACHED(PMPI_##Name, wrap_find_in(NULL, "PMPI_" #Name))

@@ -28,14 +28,16 @@ static enum role other_role(const struct handshake *handshake)
 
 static void note_end(struct transcript *transcript, enum role role, const struct sockaddr_storage *end)
 {
-    const struct sockaddr_in *ipv4 = (const void *)end;
-    const struct sockaddr_in6 *ipv6 = (const void *)end;
+    struct sockaddr_in ipv4;
+    struct sockaddr_in6 ipv6;
+    memcpy(&ipv4, end, sizeof(ipv4));
+    memcpy(&ipv6, end, sizeof(ipv6));
 
-    transcript->ports[role] = ipv4->sin_port;
+    transcript->ports[role] = ipv4.sin_port;
     if (end->ss_family == AF_INET)
-        memcpy(&transcript->hosts[role], &ipv4->sin_addr, sizeof(ipv4->sin_addr));
+        memcpy(&transcript->hosts[role], &ipv4.sin_addr, sizeof(ipv4.sin_addr));
     else
-        transcript->hosts[role] = ipv6->sin6_addr;
+        transcript->hosts[role] = ipv6.sin6_addr;
 }
 
 void handshake_begin(struct handshake *handshake, const struct identity *self, int fd, enum role role)
