@@ -73,7 +73,7 @@ static bool is_filled(const char *memory, size_t bytes, char with)
 }
 
 /* Neither sees what the other writes after the fork. */
-static void fork_over(char *memory, size_t bytes, int generations)
+static void fork_over(char *memory, size_t bytes, int generations) /* NOLINT(misc-no-recursion) */
 {
     int written[2], status;
     memset(memory, 'a', bytes);

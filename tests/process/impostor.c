@@ -7,7 +7,6 @@
 #include "daemon/transport/handshake.h"
 
 void ucp_get_version(unsigned *major, unsigned *minor, unsigned *patch);
-void randombytes_buf(void *buffer, size_t size);
 
 static bool lies_about(const char *what)
 {
