@@ -3,15 +3,16 @@
 
 #include "client/lib/op/group.h"
 
-/* The arguments have been checked. With a `parent`, the group has its timeout and the join fails if it
- * breaks. A `timeout_ms` of 0 gives the join the group's timeout. */
+/* Joins a group and blocks until it has formed. The caller has checked the arguments. With a `parent`, the
+ * group inherits its timeout, and the join fails if the parent fails. A `timeout_ms` of 0 means the
+ * group's timeout. On success the caller owns `*out`. */
 colld_status group_join(const char *name, int rank, int size, uint32_t timeout_ms,
                         const struct colld_group *parent, struct colld_group **out);
 
-/* For the daemon, from a group's timeout. */
+/* Converts a group's timeout to a join's, in milliseconds. NEVER gives the default for a join. */
 uint32_t join_timeout_ms(int64_t timeout);
 
-/* Fills a new group, which has its connection, by a request that is answered as a join. The daemon answers
- * within `longest`. */
+/* Sends a join or shrink request, and attaches `group` to the shared segment in the reply. `group` must
+ * have its connection. The daemon should reply within `longest`. The caller cleans up `answer`. */
 colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t longest,
                       struct answer *answer);

@@ -1,12 +1,13 @@
-/* Shared memory that its other users cannot take away. */
+/* Sealed memfds: shared memory that no other process can shrink. */
 #pragma once
 
 #include <stddef.h>
 
-/* Returns a memfd whose size is fixed, or -errno: -EFBIG, with no signal, past the limit on file size. */
+/* Returns a new memfd of fixed size, or -errno. Past RLIMIT_FSIZE it returns -EFBIG and raises no signal. */
 int memfd_sealed(const char *name, size_t bytes);
 
-/* -EBADF unless `fd` is ordinary shared memory that cannot shrink. */
+/* Gets the size of `fd`. Returns 0, or -EBADF unless it is on tmpfs and sealed against shrinking. */
 int memfd_sealed_size(int fd, size_t *bytes);
 
+/* Maps `fd` shared and writable. Borrows `fd`. Returns 0 or -errno. */
 int memfd_map(int fd, size_t bytes, void **base);

@@ -1,4 +1,6 @@
-/* Sizes, durations and rates as people type them. */
+/* Parses and formats sizes, durations and rates.
+ *
+ * A formatted value from 0 to 2^62 - 1 parses back exactly, so round a measurement before formatting it. */
 #pragma once
 
 #include <stdint.h>
@@ -19,8 +21,11 @@ int parse_rate(const char *text, uint64_t *bytes_per_second);
 /* A whole decimal number from `low` to `high`. Returns 0, -EINVAL or -ERANGE. */
 int parse_integer(const char *text, long low, long high, long *value);
 
-/* Each writes a short form, such as "1.5M", "15us" or "10Gbit/s", and returns `text`. Any value from 0 to
- * 2^62 - 1 reads back exactly, so round a measurement first. */
+/* Writes a size such as "1.5M", and returns `text`. */
 const char *format_size(uint64_t bytes, char text[QUANTITY_BYTES]);
+
+/* Writes a duration such as "15us", and returns `text`. */
 const char *format_duration(int64_t nanoseconds, char text[QUANTITY_BYTES]);
+
+/* Writes a rate such as "10Gbit/s", and returns `text`. */
 const char *format_rate(uint64_t bytes_per_second, char text[QUANTITY_BYTES]);

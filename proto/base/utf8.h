@@ -1,9 +1,9 @@
-/* Cutting text between its characters. */
+/* Truncates UTF-8 text at a character boundary. */
 #pragma once
 
 #include <string.h>
 
-/* How many of the bytes of `text`, up to `most`, are whole characters. */
+/* Returns the length of the longest prefix of whole characters that fits in `most` bytes. */
 static inline int utf8_prefix(const char *text, size_t most)
 {
     size_t length = strnlen(text, most);

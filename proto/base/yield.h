@@ -1,8 +1,8 @@
-/* Yielding, for as long as it pays.
+/* Decides when a waiting thread should yield rather than sleep.
  *
- * Among threads that wait for one another, a yield passes the core on faster than a sleep and a wake. But a
- * yield to a thread that computes gives away a whole time slice, where a sleeper would be let in as soon as
- * it is woken. So when slow yields follow one another, a thread sleeps instead for a while. */
+ * Among threads that wait for one another, a yield hands the core over faster than a sleep and a wakeup.
+ * But a yield to a compute-bound thread loses a whole time slice, whereas a sleeper runs as soon as it is
+ * woken. So after repeated slow yields, a thread sleeps instead for a while. */
 #pragma once
 
 #include <sched.h>
@@ -20,16 +20,18 @@
 /* One for each thread. Starts as zeros. */
 struct yielder {
     int64_t banned_until;
-    unsigned suspect; /* of the yields to come */
+    unsigned suspect; /* a slow yield among this many next ones starts a ban */
 };
 
+/* Returns true unless yielding is banned because recent yields were slow. */
 static inline bool yield_pays(const struct yielder *yielder, int64_t now)
 {
     return now >= yielder->banned_until;
 }
 
-/* `round` is how long the threads that work on the same call may keep the core. The ban lasts so much longer
- * than the yield that trying again loses a twentieth of the time at most. */
+/* Yields, and bans yielding if it was slow again. `round` is how long other threads in the same call may
+ * keep the core. The ban lasts 20 times the slow yield, up to YIELD_BAN_MAX, to bound the cost of
+ * retrying. */
 static inline void yield_core(struct yielder *yielder, int64_t now, int64_t round)
 {
     sched_yield();

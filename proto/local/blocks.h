@@ -1,26 +1,27 @@
-/* Buffers that are made of blocks, and how they are cut into fragments.
+/* Buffers that consist of blocks, and how they are cut into fragments.
  *
- * A call is cut into the same number of fragments everywhere, and each fragment has the next piece of every
- * block. A block's pieces are as wide as its own size calls for, so its sender and its receiver cut it alike
- * without knowing of any other block, and a piece keeps its place in a cell from one fragment to the next. */
+ * Every process cuts a call into the same number of fragments. Each fragment holds the next piece of every
+ * block. The width of a piece depends only on its block's size and that number, so sender and receiver cut
+ * a block alike without knowing the other blocks. A block's pieces have the same offset in every cell. */
 #pragma once
 
 #include "proto/local/call.h"
 
-/* One side of a rank's call. */
+/* The layout of a rank's input or output buffer. */
 struct blocks {
     uint32_t number; /* 0 if the rank has no such buffer */
     uint64_t each, total; /* elements */
     const struct extent *extents; /* NULL if the blocks have `each` elements and lie back to back */
 };
 
+/* Returns the offset and count of one block. */
 static inline struct extent blocks_at(const struct blocks *blocks, uint32_t index)
 {
     return blocks->extents ? blocks->extents[index] : (struct extent){index * blocks->each, blocks->each};
 }
 
-/* A rank's side as its signature gives it. A v form has its `total` besides, and extents if it has a table.
- */
+/* Returns the layout that the signature gives a rank's input or output. For a v form, the caller must
+ * still set the sizes or extents. */
 static inline struct blocks blocks_of_side(const struct signature *signature, enum side side, uint32_t rank,
                                            uint32_t group_size)
 {
@@ -30,45 +31,50 @@ static inline struct blocks blocks_of_side(const struct signature *signature, en
     return (struct blocks){number, signature->count, number * signature->count, NULL};
 }
 
-/* Sets `total`, and returns the bytes from the buffer's start to its last block's end. UINT64_MAX if either
- * is past the limit. */
+/* Sets `total`, and returns the bytes from the buffer's start to its last block's end. Returns UINT64_MAX
+ * if either exceeds CALL_BYTES_MAX. */
 uint64_t blocks_measure(struct blocks *blocks, size_t element_bytes);
 
-/* Between a buffer and its blocks back to back. */
+/* Copies the blocks of `buffer` to `packed`, with no gaps. */
 void blocks_pack(const struct blocks *blocks, size_t element_bytes, const uint8_t *buffer, uint8_t *packed);
+
+/* Copies contiguous blocks from `packed` to their offsets in `buffer`. */
 void blocks_unpack(const struct blocks *blocks, size_t element_bytes, const uint8_t *packed, uint8_t *buffer);
 
+/* Returns true if a cell can hold a piece of every rank's block. */
 static inline bool blocks_fit_windows(uint32_t group_size)
 {
     return group_size <= WINDOW_BLOCKS_MAX;
 }
 
-/* The fewest fragments in which a call's largest buffer, of `call->bytes`, can pass through a window. */
+/* Returns the fewest fragments in which the call's largest buffer, of `call->bytes`, fits through a
+ * window. */
 uint64_t blocks_fewest_fragments(const struct local_call *call);
 
 /* Widths are whole cache lines, and so whole elements of any type. */
 #define STRIP_WIDTH_UNIT ((size_t)64)
 
-/* A block as it passes in fragments. All in bytes. */
+/* A view of one block as a series of pieces, one for each fragment. Sizes are in bytes. */
 struct strip {
     uint8_t *start;
     size_t bytes, width;
-    bool windowed; /* its pieces take turns in the cells of a window, rather than lie in a row */
+    bool windowed; /* its pieces cycle through a window's cells, instead of being contiguous */
 };
 
-/* Of the pieces in `count` fragments from `first` on. */
+/* Returns the block's bytes in `count` fragments, starting at `first`. */
 static inline size_t strip_length(const struct strip *strip, uint64_t first, uint64_t count)
 {
     const size_t past = first * strip->width;
     return past < strip->bytes ? MIN(count * strip->width, strip->bytes - past) : 0;
 }
 
+/* Returns the address of the block's piece of a fragment. */
 static inline uint8_t *strip_at(const struct strip *strip, uint64_t fragment)
 {
     return strip->start + (strip->windowed ? fragment % CELLS * CELL_BYTES : fragment * strip->width);
 }
 
-/* Of the block that is `distance` further on, where all are of one size and lie back to back. */
+/* Returns the view of the block `distance` blocks later. The blocks must be equal in size and contiguous. */
 static inline struct strip strip_further(struct strip strip, uint32_t distance)
 {
     if (strip.start)
@@ -76,28 +82,34 @@ static inline struct strip strip_further(struct strip strip, uint32_t distance)
     return strip;
 }
 
-/* Where a side's blocks pass on the shared segment: whole and back to back, or through a window. */
+/* Where a buffer's blocks are staged in the shared segment: whole and contiguous, or through a window. */
 struct passage {
     uint8_t *start;
     bool windowed;
 };
 
-/* An input that fits a cell goes whole with the post. */
+/* Returns where a member's input is staged. An input that fits in a cell is written whole with the post. */
 struct passage passage_of_input(const struct group_shm *shm, uint32_t member, uint64_t number,
                                 const struct signature *signature, size_t bytes);
-/* Members that take the same result share a window. */
+
+/* Returns the window in which the daemon writes a member's output. */
 struct passage passage_of_output(const struct local_call *call, uint32_t member);
 
+/* Returns true if all members receive the same result, and so share one output window. */
 static inline bool passage_is_shared(const struct local_call *call)
 {
     const struct collective_info *info = signature_info(&call->signature);
     return info->family == FAMILY_VECTOR || (info->family == FAMILY_RANKS && info->sides[OUTPUT].per_rank);
 }
 
-/* These need `call->fragments`. The first two fill a strip for each block. */
+/* Fills one strip for each block of a user's buffer. `call->fragments` must be set. */
 void strips_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
                       struct strip *strips);
+
+/* Fills one strip for each block staged at `passage`. `call->fragments` must be set. */
 void strips_in_passage(const struct local_call *call, const struct blocks *blocks, struct passage passage,
                        struct strip *strips);
+
+/* Like strips_in_passage, but returns only the strip of block `index`. */
 struct strip strip_in_passage(const struct local_call *call, const struct blocks *blocks,
                               struct passage passage, uint32_t index);

@@ -1,5 +1,5 @@
-/* A call as one node sees it: its fragments, who works on them, and the steps that members and daemon
- * share. Whoever does a step does it here, in ascending rank order, so the bits are the same. */
+/* The intra-node part of a call: its fragments, who reduces them, and the steps common to members and the
+ * daemon. Both use this code and reduce in ascending rank order, so results are bitwise identical. */
 #pragma once
 
 #include "proto/reduce/reduce.h"
@@ -33,44 +33,54 @@ struct range {
     size_t first, count;
 };
 
-/* Once for a shared segment. local_call_close accepts a zeroed call. */
+/* Allocates the state that all calls on `shm` reuse. Returns 0 or -ENOMEM. Close it in either case. */
 int local_call_open(struct local_call *call, const struct group_shm *shm);
+
+/* Frees what local_call_open allocated. Accepts a zeroed call. */
 void local_call_close(struct local_call *call);
 
-/* The signature must have no fault. */
+/* Sets `call` up for call `number`. The signature must have no fault. */
 void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature);
 
+/* Returns true if every rank that receives a result receives the same single block. */
 static inline bool local_is_vector(const struct local_call *call)
 {
     return signature_info(&call->signature)->family == FAMILY_VECTOR;
 }
 
+/* Returns how an AVG over the whole group divides. */
 static inline struct mean local_mean(const struct local_call *call)
 {
     const struct shm_header *facts = &call->shm->facts;
     return (struct mean){facts->size, facts->size, facts->avg_before};
 }
 
-/* For one rank's result of a scan. Its AVG always divides the sum, since each rank's has its own divisor. */
+/* Returns the reduction for one rank's result of a scan. AVG always divides after summing here, because
+ * each rank has its own divisor. */
 struct reduction local_prefix_reduction(const struct local_call *call, enum stage stage, uint32_t rank);
 
-/* Whether this call, if it blocks, is worth passing through the windows for the members' help. */
+/* Returns true if members should do the work of such a call when it is blocking (lending), even though
+ * that means copying through the windows. */
 bool local_wants_lenders(const struct group_shm *shm, const struct signature *signature);
 
-/* Whether members that stand alone do better to reduce everything each than to share it out. */
+/* Returns true if REDUCE_REPLICATED is preferable to REDUCE_SLICED for a vector on one node. */
 bool local_suits_each(const struct local_call *call);
 
-/* The same for everyone, once all members have posted and agree. */
+/* Returns who reduces. All members must have posted matching signatures; every process then gets the same
+ * answer. */
 enum reduce_mode local_reduce_mode(const struct local_call *call);
 
-/* How long all the others who share a core with a member may keep it, if each takes a turn at this call. */
+/* Estimates the nanoseconds that the other processes on a member's core need to take one turn each at this
+ * call. */
 int64_t local_round(const struct local_call *call);
 
+/* Returns true if the data fits in the payload of a slot. */
 static inline bool local_is_inline(const struct local_call *call)
 {
     return call->bytes <= INLINE_BYTES;
 }
 
+/* Returns the range of all elements in a fragment of a vector. */
 static inline struct range local_fragment(const struct local_call *call, uint64_t fragment)
 {
     return (struct range){0, MIN(call->stride, call->signature.count - fragment * call->stride)};
@@ -82,23 +92,28 @@ static inline size_t local_offset(const struct local_call *call, uint64_t fragme
     return fragment * call->stride * call->reduction.in_size;
 }
 
-/* In a large group, members take turns at the fragments. The others' slices are empty. */
+/* Returns true if `member` reduces a slice of this fragment. With many members, ownership rotates. */
 bool local_owns_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
+
+/* Returns the elements of a fragment that `member` reduces. The range is empty if it owns no slice. */
 struct range local_slice(const struct local_call *call, uint64_t fragment, uint32_t member);
 
-/* Where on the shared segment a fragment of a member's input, and of the daemon's result, passes. */
+/* Returns where a fragment of a member's input is staged in the shared segment. */
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment);
+
+/* Returns where the daemon writes a fragment of the result in the shared segment. */
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
 
-/* Whether every input that comes through a window has this fragment there. */
+/* Returns true if this fragment has arrived for every input that comes through a window. */
 bool local_has_inputs(const struct local_call *call, uint64_t fragment);
 
+/* Returns one of a member's fragment counters, or 0 if it has not started this call. */
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark);
 
-/* Whether every member's `mark` is past this fragment. */
+/* Returns true if every member's `mark` is past this fragment. */
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment);
 
-/* Whether every slice of this fragment has been reduced. */
+/* Returns true if every slice of this fragment has been reduced. */
 bool local_slices_are_summed(const struct local_call *call, uint64_t fragment);
 
 /* Reduces a range of every input to `out`. */
@@ -107,9 +122,12 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
 /* Reduces a fragment of every input to a rank's output. */
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out);
 
-/* Copies every member's slice of a fragment to its place in `out`, by `copy`. */
+/* A memcpy that may choose its method by the size of the call. */
 typedef void copier(const struct local_call *call, void *to, const void *from, size_t bytes);
+
+/* Copies every member's reduced slice of a fragment to its offset in `out`, using `copy`. */
 void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy);
 
-/* To a rank's output, and to memory that is about to be read. */
+/* local_copy_out writes a rank's output, and bypasses the cache in large calls. local_copy_hot is a plain
+ * memcpy, for memory that is about to be read. */
 copier local_copy_out, local_copy_hot;

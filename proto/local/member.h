@@ -1,4 +1,10 @@
-/* A member's own part in a call: passing private memory through the windows, and lending its core. */
+/* A member's work in a call: copying private buffers through the windows and, with lending, reducing.
+ *
+ * Each fragment goes through three stages, and a counter (enum mark) records the progress of each:
+ *   MARK_GIVEN   copy the input into the member's window
+ *   MARK_SUMMED  reduce the member's slice (REDUCE_SLICED only)
+ *   MARK_TAKEN   copy or reduce the result into the output
+ * A member skips a stage by starting with that counter at the number of fragments. */
 #pragma once
 
 #include "proto/local/blocks.h"
@@ -13,9 +19,9 @@ struct member_part {
     uint64_t marks[MARK_COUNT];
     unsigned moved; /* a bit for each mark that the last step moved */
 
-    /* For a call that is not of vectors. */
+    /* For collectives outside FAMILY_VECTOR. */
     const struct blocks *blocks; /* for each side */
-    bool uncut; /* the daemon has yet to say how many fragments there are */
+    bool uncut; /* the number of fragments is not known yet */
     struct reduction reduction;
     struct strip *own[SIDES]; /* in the member's buffers */
     struct strip
@@ -23,29 +29,35 @@ struct member_part {
     uint32_t first_source, source_count; /* whose inputs `passed[OUTPUT]` are, if members do the work */
 };
 
-/* Makes room for calls that are not of vectors. member_part_close also closes the call, and accepts zeros. */
+/* Allocates what collectives outside FAMILY_VECTOR need, if not yet done. Returns 0 or -ENOMEM. */
 int member_part_reserve(struct member_part *part);
+
+/* Frees that memory and closes `part->call`. Accepts a zeroed part. */
 void member_part_close(struct member_part *part);
 
-/* Puts a vector's first fragment on the shared segment, before the post. For a call that is not inline, the
+/* Copies a vector's first fragment to the shared segment, before the post. Unless the call is inline, the
  * member must have retired all earlier calls. */
 void member_give_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
                        const void *input);
 
-/* Nobody reads the marks of a call that fits one fragment and has no slices. */
+/* Returns true if other processes read this member's counters. They do not in an unsliced call of one
+ * fragment. */
 static inline bool member_publishes_marks(const struct member_part *part)
 {
     return part->call.fragments > 1 || part->reduce_mode == REDUCE_SLICED;
 }
 
-/* After local_call_begin. `blocks` has an entry for each side, and must last until the call is done. */
+/* Starts the member's work, after local_call_begin. `blocks` has an entry for each side, and must stay
+ * valid until the call is done. */
 void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const void *input, void *output,
                   const struct blocks *blocks);
 
-/* Does what can be done at once, up to a fragment of each stage, and says whether there was anything. */
+/* Advances each stage by at most one fragment, without waiting. Returns true if it made progress. */
 bool member_step(struct member_part *part);
 
-/* After a step that moved, and a fence: whether other members may have been waiting for just that. Most wait
- * for a stage of all members, so only the last to take it need wake them. */
+/* Returns true if the last step may have unblocked other members. Call it after a step that made progress,
+ * and a fence. Most waits are for all members to finish a stage, so only the last need wake anyone. */
 bool member_frees_others(const struct member_part *part);
+
+/* Returns true if every fragment has been through every stage. */
 bool member_is_done(const struct member_part *part);

@@ -1,15 +1,17 @@
-/* A member's stages in a call that is not of vectors. member.c says when each may run. */
+/* A member's stages for collectives outside FAMILY_VECTOR. member.c decides when each may run. */
 #pragma once
 
 #include "proto/local/member.h"
 
-/* Finds how many fragments there are and where each block passes, or says no if the daemon has yet to tell.
- */
+/* Finds the number of fragments, and where each block is staged. Returns false if the daemon has not
+ * published that number yet. */
 bool member_blocks_cut(struct member_part *part);
 
-/* Whether the input goes through the member's window. */
+/* Returns true if the input goes through the member's window. */
 bool member_blocks_streams(const struct member_part *part);
 
+/* Copies a fragment of the input into the member's window. The cell must be free. */
 void member_blocks_give(const struct member_part *part, uint64_t fragment);
-/* Says no if another member has yet to give this fragment. */
+
+/* Copies or reduces a fragment into the output. Returns false if another member's input has not arrived. */
 bool member_blocks_take(const struct member_part *part, uint64_t fragment);

@@ -1,9 +1,10 @@
-/* What each rank of a v form says that it sends to, and expects from, each other. */
+/* Checks the counts of a v form, such as alltoallv. Each rank claims a count for every block that it sends
+ * or receives. The hashes of all ranks' claims sum to 0 if senders and receivers agree. */
 #pragma once
 
 #include "proto/local/blocks.h"
 
-/* One end's word on one block. */
+/* The count that the sender or the receiver gives for one block. */
 struct claim {
     uint32_t sender, receiver;
     enum side side; /* INPUT if the sender says so */
@@ -12,14 +13,14 @@ struct claim {
 
 typedef void claim_visitor(void *context, const struct claim *claim);
 
-/* Visits a rank's claims, other than those of nothing. `blocks` has an entry for each side. */
+/* Calls `visit` for each of a rank's claims with a nonzero count. `blocks` has an entry for each side. */
 void pairs_visit(const struct signature *signature, uint32_t rank, uint32_t group_size,
                  const struct blocks *blocks, claim_visitor *visit, void *context);
 
-/* A sender's claim and its receiver's cancel if they have the same count. Without knowing `salt`, nobody can
- * make any others cancel. */
+/* Returns a hash such that the sender's and receiver's sum to 0 if their counts match. `salt` keeps a rank
+ * from choosing other claims that cancel. */
 uint64_t claim_hash(const struct claim *claim, uint64_t salt);
 
-/* The sum of a rank's hashes. */
+/* Returns the sum of the hashes of a rank's claims. */
 uint64_t pairs_checksum(const struct signature *signature, uint32_t rank, uint32_t group_size,
                         const struct blocks *blocks, uint64_t salt);

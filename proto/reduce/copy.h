@@ -1,14 +1,14 @@
-/* A copy whose destination will not be read again soon. */
+/* Non-temporal copies, for a destination that will not be read again soon. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Whether it is quicker than memcpy on this CPU. */
+/* Returns true if non-temporal stores are faster than memcpy on this CPU. */
 bool copy_past_cache_pays(void);
 
 /* Like memcpy, but does not fetch the destination into the cache just to overwrite it. */
 void copy_past_cache(void *to, const void *from, size_t bytes);
 
-/* Such copies are not ordered by a release until this has been called. */
+/* Fences earlier non-temporal copies. A release store does not order them without this. */
 void copy_past_cache_end(void);

@@ -38,6 +38,8 @@ struct kernel_set {
 
 /* Lists the sets that this CPU can run, fastest first, and returns their number. */
 size_t kernel_sets(const struct kernel_set *sets[KERNEL_SETS_MAX]);
+
+/* Returns the fastest set that this CPU can run. Any thread may call it. */
 const struct kernel_set *kernel_set_fastest(void);
 
 /* How an AVG divides. */
@@ -47,11 +49,11 @@ struct mean {
     bool before; /* divide each input by `ranks`, rather than the sum; then `terms` must equal `ranks` */
 };
 
-/* `type` must have `op`. */
+/* Selects the kernel for one stage of a reduction. `op` must be valid for `type`. */
 struct reduction reduction_of(const struct kernel_set *set, enum type type, enum op op, enum stage stage,
                               struct mean mean);
 
-/* Copies its one source, for collectives that only move data. */
+/* Returns a reduction that copies its one source, for collectives that only move data. */
 struct reduction reduction_copy(enum type type);
 
 /* Combines the sources from first to last, in the default floating-point environment whatever the

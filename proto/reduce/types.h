@@ -60,11 +60,14 @@ struct type_info {
 
 extern const struct type_info types[TYPE_COUNT];
 
+/* Returns true if `op` is defined for `type`. */
 static inline bool type_has_op(enum type type, enum op op)
 {
     return types[type].ops >> op & 1;
 }
 
-/* These accept any number, since it may come from another process. */
+/* Returns the type's name, or "unknown". Accepts any number, since it may come from another process. */
 const char *type_name(unsigned type);
+
+/* Returns the op's name, or "unknown". Accepts any number. */
 const char *op_name(unsigned op);

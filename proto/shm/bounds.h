@@ -1,4 +1,4 @@
-/* How large a group may be, and how far ahead of it a member. */
+/* Limits on a group's size, its ranks on one node, and a member's unfinished calls. */
 #pragma once
 
 #define GROUP_SIZE_MAX (1 << 20)

@@ -1,6 +1,5 @@
-/* What the shared segment keeps of calls that are over: counts always, and times while a trace is taken. Each
- * has one writer, and the daemon reads them only when it is asked, so they cost a call no traffic between
- * cores. */
+/* Statistics and trace rings of finished calls, kept in the shared segment. Each has one writer, and the
+ * daemon reads them only on request, so they add no cache-line traffic to a call. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,19 +13,19 @@
 
 struct call_stats {
     struct {
-        _Atomic uint64_t calls, bytes; /* the latter of the member's larger buffer */
+        _Atomic uint64_t calls, bytes; /* bytes of the member's larger buffer */
     } by_collective[COLLECTIVE_COUNT];
     _Atomic uint64_t latencies[LATENCY_BUCKETS], latency_sum; /* from post to retirement */
     _Atomic uint64_t failures[STATUS_COUNT];
 };
 
-/* 1 us, 4 us and so on up to 17 s. The last bucket has none. */
+/* Returns a bucket's upper bound: 1 us, 4 us and so on up to 17 s. The last bucket is unbounded. */
 static inline int64_t latency_bound(unsigned bucket)
 {
     return MICROSECOND << 2 * bucket;
 }
 
-/* Needs no locked instruction, with one writer. */
+/* Adds to a counter. There is only one writer, so this needs no locked instruction. */
 static inline void call_stats_add(_Atomic uint64_t *count, uint64_t amount)
 {
     atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + amount,
@@ -40,13 +39,14 @@ struct trace_ring_entry {
     uint64_t bytes : 56, collective : 8;
 };
 
-/* A ring. Entry n is whole if `count` is past n before it is read, and short of n + TRACE_RING_ENTRIES after.
- */
+/* A reader's copy of entry n is valid if `count` > n before the copy, and `count` < n + TRACE_RING_ENTRIES
+ * after it. */
 struct trace_ring {
     _Atomic uint64_t count;
     struct trace_ring_entry entries[TRACE_RING_ENTRIES];
 };
 
+/* Appends an entry, overwriting the oldest. Only the ring's one writer may call it. */
 static inline void trace_ring_write(struct trace_ring *trace_ring, struct trace_ring_entry entry)
 {
     const uint64_t count = atomic_load_explicit(&trace_ring->count, memory_order_relaxed);

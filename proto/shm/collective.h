@@ -1,4 +1,5 @@
-/* The collectives, each described by who gives and who takes what. */
+/* The table of collectives. Each is described by which ranks have an input and an output, and their
+ * shapes. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -43,7 +44,7 @@ enum family {
     FAMILY_VECTOR, /* one result, the same for all who take it */
     FAMILY_PREFIX, /* a rank's result is over the ranks before it */
     FAMILY_RANKS, /* one side has a block for each rank */
-    FAMILY_PAIRS, /* both have */
+    FAMILY_PAIRS, /* both sides have a block for each rank */
 };
 
 struct collective_info {
@@ -54,7 +55,7 @@ struct collective_info {
         bool per_rank; /* the buffer has a block for each rank; otherwise it is one block */
     } sides[SIDES];
     bool reduces;
-    bool varied; /* blocks differ in size, so the signature has no count */
+    bool varied; /* a v form: blocks differ in size, so the signature has no count */
 };
 
 extern const struct collective_info collectives[COLLECTIVE_COUNT];
@@ -64,7 +65,7 @@ static inline bool collective_has_data(enum collective collective)
     return collectives[collective].sides[INPUT].who != WHO_NONE;
 }
 
-/* Whether its data comes from one rank, or goes to one. */
+/* Returns true if the data comes from one rank, or goes to one. */
 static inline bool collective_is_rooted(enum collective collective)
 {
     const struct role *sides = collectives[collective].sides;
@@ -77,7 +78,8 @@ static inline bool collective_takes_root(enum collective collective)
            collective == COLLECTIVE_FANOUT;
 }
 
-/* Accepts any number, since it may come from another process. */
+/* Returns the collective's name. Accepts any number, since it may come from another process. */
 const char *collective_name(unsigned collective);
-/* In any letter case. COLLECTIVE_COUNT if there is none of this name. */
+
+/* Looks a name up, ignoring case. Returns COLLECTIVE_COUNT if it is unknown. */
 enum collective collective_find(const char *name);

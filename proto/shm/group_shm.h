@@ -1,10 +1,22 @@
-/* One process's view of a shared segment, and the handshakes on it. */
+/* One process's mapping of a group's shared segment (see layout.h), and three handshakes on it.
+ *
+ * Waking members. A member calls shm_arm, checks its condition again, and calls shm_sleep. Whoever changes
+ * the segment calls shm_wake afterwards. Both have a full fence between their store and their load, so at
+ * least one sees the other.
+ *
+ * Waking the daemon. The daemon calls shm_set_nap, and checks the segment again before it sleeps. A member
+ * that changes the segment, fences, and then sees a nonzero shm_nap rings the daemon's doorbell.
+ *
+ * Taking buffers back. A member that abandons its calls uses shm_withdraw, and waits until shm_is_writing
+ * is false. The daemon calls shm_begin_writing, and then skips members that have withdrawn. So after the
+ * wait, the daemon no longer writes to the member's buffers. */
 #pragma once
 
 #include "proto/base/clock.h"
 #include "proto/shm/layout.h"
 
-/* A member in a blocking call that shows no life for this long has stopped. Waiting, it sleeps far less. */
+/* A member in a blocking call counts as stopped if its `last_seen` is this old. A waiting member updates
+ * it far more often. */
 #define STOPPED_AFTER (400 * MILLISECOND)
 
 struct group_shm {
@@ -15,23 +27,31 @@ struct group_shm {
     struct member_info *members;
 };
 
+/* Returns the size of a segment with this header. */
 size_t shm_bytes(const struct shm_header *facts);
 
-/* Makes a shared segment in a new sealed memfd, and returns that or -errno. */
+/* Creates and maps a segment. Returns its sealed memfd, which the caller owns, or -errno. */
 int shm_create(struct group_shm *shm, const struct shm_header *facts, const struct member_info *members,
                const char *const *node_names);
-/* Borrows `fd`. */
+
+/* Maps an existing segment in a member. Borrows `fd`. Returns 0 or -errno. */
 int shm_attach(struct group_shm *shm, int fd);
-/* For a daemon that takes a shared segment over, and believes nothing on it. Borrows `fd`. */
+
+/* Maps a segment in a restarted daemon, which supplies the header and members rather than trust the
+ * segment's. Borrows `fd`. Returns 0 or -errno. */
 int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *facts,
                 const struct member_info *members);
-/* Accepts a zeroed shared segment. */
+
+/* Unmaps the segment. Accepts a zeroed `shm`, or one whose setup failed. */
 void shm_detach(struct group_shm *shm);
 
-/* "rank 3 (pid 812 on node2)" */
+/* The buffer size for rank_describe. */
 #define RANK_TEXT_BYTES (HOST_NAME_BYTES + 48)
+
+/* Writes "rank 3 (pid 812 on node2)". Reads at most HOST_NAME_BYTES - 1 bytes of `node`. */
 void rank_describe(uint32_t rank, uint32_t pid, const char *node, char text[RANK_TEXT_BYTES]);
-/* Not always terminated, but rank_describe reads no further than it should. */
+
+/* Returns a node's name. It is in shared memory and may be unterminated, which rank_describe allows for. */
 const char *shm_node_name(const struct group_shm *shm, uint32_t node);
 
 static inline struct member_area *shm_member_area(const struct group_shm *shm, uint32_t member)
@@ -64,7 +84,7 @@ static inline bool shm_has_posted(const struct group_shm *shm, uint32_t member, 
     return load_acquire(&shm_slot(shm, member, call)->call) == call;
 }
 
-/* The first member from `from` on that has not posted `call`, or the number of members. */
+/* Returns the first member, starting at `from`, that has not posted `call`, or else the number of members. */
 static inline uint32_t shm_first_absent(const struct group_shm *shm, uint64_t call, uint32_t from)
 {
     while (from < shm->facts.members && shm_has_posted(shm, from, call))
@@ -72,12 +92,13 @@ static inline uint32_t shm_first_absent(const struct group_shm *shm, uint64_t ca
     return from;
 }
 
-/* Whether the members can run a call that does not summon it without the daemon. */
+/* Returns true if members can run calls without the daemon: the group has one node, and lending is on. */
 static inline bool shm_is_node_local(const struct group_shm *shm)
 {
     return shm->facts.lending && shm->facts.nodes == 1;
 }
 
+/* Returns the signature that a member posted for `call`, with its rank, pid and node. */
 static inline struct sig_sample shm_sig_sample(const struct group_shm *shm, uint32_t member, uint64_t call)
 {
     return (struct sig_sample){
@@ -89,7 +110,8 @@ static inline struct sig_sample shm_sig_sample(const struct group_shm *shm, uint
     };
 }
 
-/* The time of a post. Members of one node share the cheap clock's ticks, so its errors cancel out. */
+/* Returns the timestamp for a post. A group on one node uses the coarse clock, since its members see the
+ * same ticks and the errors cancel. */
 static inline int64_t shm_clock(const struct group_shm *shm)
 {
     return shm->facts.nodes > 1 ? clock_now() : clock_coarse();
@@ -100,65 +122,87 @@ static inline bool shm_is_traced(const struct group_shm *shm, int64_t time)
     return time < atomic_load_explicit(&shm->shared->traced_until, memory_order_relaxed);
 }
 
-/* These three need every member to have posted `call`. Blocks that do not match summon the daemon too, which
- * finds the pair. */
+/* Returns true if a post asks for the daemon, or if the counts of a v form do not match, in which case the
+ * daemon finds the mismatched pair. Every member must have posted `call`. */
 bool shm_call_needs_daemon(const struct group_shm *shm, uint64_t call);
+
+/* Compares the members' signatures. Every member must have posted `call`. */
 struct sig_check shm_check_signatures(const struct group_shm *shm, uint64_t call);
+
+/* Returns the time of the earliest post on this node. Every member must have posted `call`. */
 int64_t shm_first_post(const struct group_shm *shm, uint64_t call);
 
+/* Returns true if the daemon takes part in `call`. Every member must have posted it. */
 static inline bool shm_needs_daemon(const struct group_shm *shm, uint64_t call)
 {
     return !shm_is_node_local(shm) || shm_call_needs_daemon(shm, call);
 }
 
-/* The last call that every member has retired. */
+/* Returns the last call that every member has retired. */
 uint64_t shm_retired(const struct group_shm *shm);
-/* The last that a daemon has given an outcome. */
+
+/* Returns the last call for which a daemon has published an outcome. */
 uint64_t shm_concluded(const struct group_shm *shm);
 
+/* Resets the counters and publishes them for `call`. Only their one writer may call it. */
 void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments);
 
+/* Returns a counter, or 0 if `progress` belongs to another call. */
 static inline uint64_t progress_read(const struct progress *progress, uint64_t call, enum mark mark)
 {
     return load_acquire(&progress->call) == call ? load_acquire(&progress->marks[mark]) : 0;
 }
 
-/* A member that would sleep arms the bell, looks at the shared segment once more, and sleeps with the ticket.
- * Whoever changes the shared segment calls shm_wake afterwards. Both have a full fence between their store
- * and their load, so one of them sees the other. */
+/* Announces that a member is about to sleep, and returns the futex value for shm_sleep. */
 uint32_t shm_arm(const struct group_shm *shm);
+
+/* Sleeps on the futex for up to `longest`, unless there has been a wakeup since shm_arm returned `ticket`. */
 void shm_sleep(const struct group_shm *shm, uint32_t ticket, int64_t longest);
+
+/* Fences, and wakes all sleeping members. Makes no system call unless the futex is armed. */
 void shm_wake(const struct group_shm *shm);
-/* After a fence: whether shm_wake has anyone to wake. */
+
+/* Returns true if a member may be asleep. The caller must fence first. */
 bool shm_bell_is_armed(const struct group_shm *shm);
-/* For each member that sees all of a call's posts. Only the first wakes anyone, since the rest would only
- * disturb those that sleep on the next call already. */
+
+/* Called by each member that sees all posts of `call`. Only the first wakes anyone, since later wakeups
+ * would disturb members that already sleep on the next call. */
 void shm_wake_for_posts(const struct group_shm *shm, uint64_t call);
 
-/* The daemon's half of the same handshake: it naps, then looks at the shared segment once more. A member that
- * changes the shared segment, calls shm_wake and then finds a nap rings the daemon's doorbell. */
+/* Publishes that the daemon is about to sleep (a new nonzero value) or is polling (0), and then fences. */
 void shm_set_nap(const struct group_shm *shm, uint32_t nap);
+
+/* Returns the last value given to shm_set_nap. The caller must fence first. */
 uint32_t shm_nap(const struct group_shm *shm);
 
-/* Whether the bell is armed or the daemon naps. */
+/* Returns true if a member or the daemon may be asleep. The caller must fence first. */
 bool shm_has_sleepers(const struct group_shm *shm);
 
-/* A member that gives up on unfinished calls withdraws, and then waits until the daemon is not writing.
- * The daemon begins writing, and then skips members that have withdrawn. So once the wait is over, the
- * member's buffers are its own again. */
+/* Tells the daemon to stop writing to this member's buffers. */
 void shm_withdraw(const struct group_shm *shm, uint32_t member);
+
+/* Returns true while the daemon may be writing to members' buffers. */
 bool shm_is_writing(const struct group_shm *shm);
+
+/* The daemon calls this before it checks shm_has_withdrawn and writes to members' buffers. */
 void shm_begin_writing(const struct group_shm *shm);
+
+/* Returns true if the daemon must not write to this member's buffers. */
 bool shm_has_withdrawn(const struct group_shm *shm, uint32_t member);
+
+/* The daemon calls this when it has finished writing to members' buffers. */
 void shm_end_writing(const struct group_shm *shm);
 
-/* Only the thread that runs the group's calls breaks it, so nothing is written for them afterwards. */
+/* Publishes that calls from `first_call` on have failed, and wakes the members. Only the thread that runs
+ * the group's calls may call it, so that nothing is written for them afterwards. */
 void shm_break(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause);
 
+/* Returns true if the group has failed at or before `call`. */
 static inline bool shm_is_broken(const struct group_shm *shm, uint64_t call)
 {
     return load_acquire(&shm->shared->failure.first_call) <= call;
 }
 
-/* Returns the status. */
+/* Copies the cause that shm_break published, and returns its status. Any member could have overwritten
+ * them. */
 uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES]);

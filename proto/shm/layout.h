@@ -1,11 +1,15 @@
-/* The shared segment: the memory that a group's members on one node share with their daemon.
+/* The layout of the shared segment: the memory that a group's members (its ranks on one node) share with
+ * their daemon.
  *
- * Each cache line has one writer, the bell's aside. A writer fills in what it has to say and then stores a
- * stamp or a count with release; a reader loads that with acquire before it reads the rest. Any member
- * can scribble anywhere, so the daemon copies what it reads before checking it, and a wrong value can
- * harm only the group itself.
+ * A member posts a call in its next slot. The daemon, if it takes part, answers with an outcome. The
+ * member then retires the call. Calls are numbered from 1, and are run and retired in order. Data too
+ * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of CELLS
+ * cells.
  *
- * Calls are numbered from 1. A member retires them in order, and the daemon runs them in order. */
+ * Each cache line has one writer, except for the futex's. A writer fills in the data, and then stores a
+ * stamp (the call's number) or a counter with release. A reader loads that with acquire before it reads
+ * the rest. Any member can write anywhere, so the daemon copies what it reads before checking it, and a
+ * wrong value can harm only that group. */
 #pragma once
 
 #include <stdalign.h>
@@ -15,7 +19,7 @@
 #include "proto/shm/call_stats.h"
 #include "proto/shm/sig_check.h"
 
-/* Of all that is here, and of the steps in proto/local. */
+/* The version of this layout, and of the steps in proto/local. */
 #define BOARD_VERSION 3
 
 #define LINE alignas(64)
@@ -52,7 +56,7 @@ struct extent {
 /* What the post of a v form has in place of a payload. */
 struct vcoll_info {
     uint64_t totals[SIDES]; /* elements in all of a side's blocks */
-    uint64_t checksum; /* the ranks' add up to 0 if every block is as large as its receiver expects */
+    uint64_t checksum; /* sums to 0 over all ranks if the counts match; see pairs.h */
     place table; /* an extent for each rank's block of the input, and then of the output */
 };
 
@@ -62,10 +66,9 @@ struct slot {
     struct signature signature;
     place places[SIDES];
     uint64_t time : 60; /* by shm_clock */
-    uint64_t blocks : 1; /* the member stays until the call is over, and the others may need it to */
-    uint64_t
-        needs_daemon : 1; /* the daemon must run the call, since it has a region or its member may be away */
-    uint64_t signals : 1; /* the member's descriptor is to be told when the call is over */
+    uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
+    uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
+    uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
     uint64_t declines : 1; /* a root that scatters in place takes no output */
     union {
         uint8_t payload[INLINE_BYTES];
@@ -73,7 +76,7 @@ struct slot {
     };
 };
 
-/* The daemon's word that a call is over. */
+/* The completion entry that the daemon writes for a call. */
 struct outcome {
     LINE _Atomic uint64_t call; /* the stamp */
     uint64_t agreed;
@@ -105,8 +108,7 @@ struct cell {
 /* One member's part of the shared segment. */
 struct member_area {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
-    _Atomic uint64_t
-        lateness; /* nanoseconds by which it has posted those after the first rank did, or stopped in them */
+    _Atomic uint64_t lateness; /* total nanoseconds posted after the first rank, or stopped in a call */
     _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
     struct progress progress;
@@ -139,25 +141,24 @@ struct member_info {
 };
 
 struct failure {
-    LINE _Atomic uint64_t first_call; /* that cannot finish; UINT64_MAX in a sound group */
-    _Atomic uint32_t edits; /* odd while the rest is being rewritten */
+    LINE _Atomic uint64_t first_call; /* that cannot finish; UINT64_MAX in a healthy group */
+    _Atomic uint32_t edits; /* a seqlock: odd while the rest is being rewritten */
     uint32_t status;
     char cause[CAUSE_BYTES];
 };
 
-/* How far the daemon of a group on one node has got, for the next if it crashes. */
+/* The daemon's progress in a single-node group, so that the next daemon can resume after a crash. */
 struct checkpoint {
     LINE _Atomic uint64_t call; /* the stamp */
     _Atomic uint64_t read, written; /* fragments */
-    _Atomic uint64_t
-        unrepeatable; /* the last call to use its inputs up in a way that cannot be taken up again */
+    _Atomic uint64_t unrepeatable; /* the last call that consumed its inputs and cannot be resumed */
 };
 
 /* Followed by member_info for each member, and the name of each node. Members sit in rank order. */
 struct shm_layout {
     struct shm_header facts;
     LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
-    _Atomic uint64_t rung_for; /* a call whose posts have all come, and have woken the sleepers since */
+    _Atomic uint64_t rung_for; /* the last call for which shm_wake_for_posts woke the members */
     LINE _Atomic uint32_t nap; /* 0 while the daemon polls this shared segment, else a new number each time */
     LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */

@@ -1,4 +1,4 @@
-/* What a rank asks of a call, which must be the same on every rank. */
+/* A call's signature: the arguments that must be the same on every rank. */
 #pragma once
 
 #include <string.h>
@@ -40,11 +40,12 @@ struct signature {
     uint8_t collective, type, op, fault;
 };
 
-/* Accepts any values, and marks the first that is wrong as the fault. Drops a root that is not taken. */
+/* Builds a signature from unchecked values. The first invalid one sets `fault`. The root becomes 0 if the
+ * collective has none. */
 struct signature signature_make(unsigned collective, uint64_t count, int type, int op, int root,
                                 uint32_t group_size);
 
-/* The same check, for a signature that was read from memory that others can write. */
+/* Validates a signature that was copied from memory that other processes can write. */
 static inline struct signature signature_checked(struct signature read, uint32_t group_size)
 {
     return read.fault
@@ -67,7 +68,7 @@ static inline bool signature_is_external(const struct signature *signature)
     return signature->collective == COLLECTIVE_BARRIER && signature->op == OP_OF_EXTERNAL;
 }
 
-/* Accepts any values. */
+/* Returns the call's name for messages. Accepts an unchecked signature. */
 static inline const char *signature_name(const struct signature *signature)
 {
     const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
@@ -80,17 +81,19 @@ static inline const char *signature_name(const struct signature *signature)
 
 /* These need a signature that has no fault. */
 
+/* Returns the collective's table entry. This and the functions below need a signature with no fault. */
 static inline const struct collective_info *signature_info(const struct signature *signature)
 {
     return &collectives[signature->collective];
 }
 
+/* Returns the bytes in one block. */
 static inline size_t signature_bytes(const struct signature *signature)
 {
     return signature->count * types[signature->type].size;
 }
 
-/* Whether a rank has a buffer on one side, be it empty. */
+/* Returns true if a rank has this buffer, even if it is empty. */
 static inline bool signature_involves(const struct signature *signature, enum side side, uint32_t rank)
 {
     const enum who who = signature_info(signature)->sides[side].who;

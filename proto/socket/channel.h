@@ -5,7 +5,7 @@
 
 #include "proto/base/base.h"
 
-/* Of the messages in control.proto. */
+/* The version of the messages in control.proto. */
 #define SOCKET_VERSION 4
 #define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
@@ -27,18 +27,23 @@ struct channel {
     struct frame *outgoing; /* oldest first */
 };
 
-/* Takes `fd`. */
+/* Initialises a channel, which takes ownership of `fd`. Longer messages than `incoming_limit` are refused. */
 void channel_open(struct channel *channel, int fd, size_t incoming_limit);
+
+/* Closes the socket, and drops any queued or partly received messages. */
 void channel_close(struct channel *channel);
 
-/* Sends a message, or queues what cannot go at once. Borrows `passed_fd`, which may be -1. */
+/* Sends a message, and queues what cannot be sent now. Borrows `passed_fd`, which may be -1. Returns 0 or
+ * -errno. Socket errors are reported by channel_flush, which must follow. */
 int channel_queue(struct channel *channel, const ProtobufCMessage *message, int passed_fd);
 
-/* Returns 0 once the queue is empty. */
+/* Sends queued messages. Returns 0 once the queue is empty, -EAGAIN if the socket is full, or another
+ * -errno. */
 int channel_flush(struct channel *channel);
 
-/* Sets `message`, and `passed_fd` to its descriptor or -1; the caller frees both. -ECONNRESET at the end
- * of the stream, -EMSGSIZE or -EBADMSG if it holds something else. */
+/* Sets `*message`, and `*passed_fd` to its descriptor or -1. The caller owns both. Returns 0 or -errno:
+ * -EAGAIN until a whole message has arrived, -ECONNRESET at the end of the stream, -EMSGSIZE or -EBADMSG
+ * for an invalid message. */
 int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *type, void *message,
                     int *passed_fd);
 
@@ -46,7 +51,7 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
  * otherwise close on this thread. Returns the bytes or -errno. */
 ssize_t socket_receive(int fd, void *bytes, size_t size, void (*take)(void *context, int fd), void *context);
 
-/* NULL if out of memory. */
+/* Returns a deep copy, to be freed with message_free, or NULL if out of memory. */
 void *message_copy(const ProtobufCMessage *message);
 
 static inline void message_free(void *message)

@@ -7,7 +7,7 @@
 
 #define SYSTEM_SOCKET "/run/colld/colld.sock"
 
-/* Returns 0 or -ENAMETOOLONG. */
+/* Fills `address` from `path`. Returns 0 or -ENAMETOOLONG. */
 int socket_address(const char *path, struct sockaddr_un *address);
 
 /* The socket under $XDG_RUNTIME_DIR. Returns 0, or -ENOENT if that is not set. */
@@ -17,5 +17,5 @@ int socket_user_path(char path[PATH_MAX]);
  * then the user's. Returns a descriptor or -errno, and sets `path` to the one that this concerns. */
 int socket_connect(const char *chosen, char path[PATH_MAX]);
 
-/* Words a failure of socket_connect, with what to do about it. */
+/* Writes the message for an error from socket_connect, with advice where there is any. */
 void socket_explain(int error, const char *path, char *text, size_t size);

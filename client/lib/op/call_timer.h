@@ -1,7 +1,7 @@
 /* Times a rank's calls, for its statistics and its trace ring.
  *
- * Reading the precise clock twice would slow the quickest calls by a fifth. So only the first few calls in
- * each tick of the coarse clock are all timed, and of the rest one stands for many. */
+ * Reading the precise clock twice would slow the fastest calls by a fifth. So the first few calls in each
+ * tick of the coarse clock are all timed, and the rest are sampled. */
 #pragma once
 
 #include "proto/shm/group_shm.h"
@@ -21,7 +21,7 @@ struct call_timer {
     uint32_t weight; /* the calls that this one stands for; 0 if it is not timed */
 };
 
-/* `posted` is by shm_clock. */
+/* Starts a timer, whose weight is 0 if this call is not sampled. `posted` comes from shm_clock. */
 static inline struct call_timer call_timer_start(struct sampler *sampler, int64_t posted)
 {
     if (sampler->tick != posted >> TICK_BITS) {
@@ -38,6 +38,7 @@ static inline struct call_timer call_timer_start(struct sampler *sampler, int64_
     return (struct call_timer){clock_now(), SAMPLING};
 }
 
-/* For a call that is timed. Fills in the entry's times. */
+/* Adds a timed call to the member's latency histogram. During a trace, also fills in the times of `entry`
+ * and writes it to the member's trace ring. */
 void call_timer_stop(struct call_timer call_timer, struct sampler *sampler, const struct group_shm *shm,
                      uint32_t member, struct trace_ring_entry entry);

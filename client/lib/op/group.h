@@ -1,4 +1,4 @@
-/* A rank's place in a group, and its calls in flight. */
+/* A rank's handle on a group, and its calls in flight. */
 #pragma once
 
 #include "client/lib/op/call_timer.h"
@@ -6,10 +6,10 @@
 #include "client/lib/process/memory.h"
 #include "proto/local/member.h"
 
-/* Memory in a region that takes the place of private buffers. */
+/* A bounce buffer: memory in a region that the daemon uses instead of the caller's private buffers. */
 struct stand_in {
     void *memory;
-    const void *result; /* within it, packed, if that is to be copied to the output */
+    const void *result; /* the packed output within `memory`, or NULL if there is none to copy out */
 };
 
 struct colld_request {
@@ -17,19 +17,19 @@ struct colld_request {
     struct colld_group *group;
     uint64_t number;
     struct order order;
-    struct arguments arguments; /* that the order was made from, if `repeatable` */
+    struct arguments arguments; /* the source of `order`, if `repeatable` */
     bool repeatable;
-    struct extent *table; /* for the order; kept from the first v form on */
+    struct extent *table; /* extents for `order`; allocated at the first v form, then reused */
 
-    /* The buffers whose data the member itself passes over the shared segment, or NULL. */
+    /* The buffers that the member itself copies through the shared segment, or NULL. */
     const void *input;
     void *output;
     struct stand_in stand_in;
     struct hold hold; /* active from the post to the end of the call */
 
-    bool released; /* it is a spare again */
-    bool begun; /* the group's member_part is this call's */
-    int64_t waited, last_waited; /* how long it has been waited for, and when last */
+    bool released; /* it is back on the free list */
+    bool begun; /* group->part is set up for this call */
+    int64_t waited, last_waited; /* the total wait so far, and the time of the last wait */
     struct call_timer call_timer;
     colld_status status;
     char *error;
@@ -43,14 +43,14 @@ struct colld_group {
     _Atomic bool aborting, aborted; /* before and after the reason is written */
     char abort_reason[REASON_BYTES];
 
-    pthread_mutex_t lock; /* for the rest */
-    bool blocked; /* a blocking call is waiting, and does not hold the lock while it rests */
+    pthread_mutex_t lock; /* protects the fields below */
+    bool blocked; /* a blocking call is waiting; it drops the lock to yield or sleep */
     pthread_cond_t unblocked;
     struct member_part part;
     struct sampler sampler;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
-    uint32_t rung; /* the daemon's nap that the doorbell was last rung for */
+    uint32_t rung; /* the value of shm_nap when the doorbell was last rung */
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
     uint32_t heartbeat; /* the daemon's, as last seen */
@@ -58,17 +58,18 @@ struct colld_group {
     int descriptor; /* -1 unless the caller has asked for it */
 
     struct colld_request *unfinished; /* oldest first */
-    struct colld_request *spare; /* so that a steady stream of calls allocates nothing */
+    struct colld_request *spare; /* free list, so that a steady stream of calls allocates nothing */
     size_t references; /* the caller's own, and one for each request and plan that it holds */
 
     colld_status failure; /* once set, what every further call returns */
     char cause[CAUSE_BYTES];
-    Pb__Reply *shrunk; /* what colld_shrink was told */
+    Pb__Reply *shrunk; /* the daemon's reply to colld_shrink */
 };
 
-/* Nodes know one another's times only so well. */
+/* Smaller delays are ignored, because times from different nodes are not that accurate. */
 #define LATENESS_MIN (200 * MICROSECOND)
 
+/* Adds a call to the member's statistics, unless its arguments were invalid. */
 static inline void group_count_call(struct colld_group *group, const struct colld_request *request,
                                     uint64_t number)
 {
@@ -86,8 +87,8 @@ static inline void group_count_call(struct colld_group *group, const struct coll
                         (struct trace_ring_entry){.call = number, .bytes = bytes, .collective = collective});
 }
 
-/* This member is done with every call up to `number`, which is the request's, and says so on the shared
- * segment. */
+/* Publishes that this member has finished every call up to `number`, which is the request's. Records how
+ * long after `first_post` the member posted it. The caller holds the lock. */
 static inline void group_retire(struct colld_group *group, const struct colld_request *request,
                                 uint64_t number, int64_t first_post)
 {
@@ -102,22 +103,33 @@ static inline void group_retire(struct colld_group *group, const struct colld_re
     store_release(&member_area->retired, number);
 }
 
-/* An empty group, for a join to fill. NULL if out of memory. */
+/* Returns an empty group with one reference, for a join to fill, or NULL if out of memory. */
 struct colld_group *group_new(int64_t timeout);
+
+/* Frees a group, which may be half built but not NULL. Does not tell the daemon. */
 void group_free(struct colld_group *group);
 DEFINE_CLEANUP(struct colld_group *, group_free)
 
+/* Returns the reference that identifies this member in requests to the daemon. */
 Pb__MemberRef group_member_area(const struct colld_group *group);
+
+/* Tells the daemon that this member is leaving. There is no reply. */
 void group_tell_leaving(const struct colld_group *group);
 
-/* Refuses a NULL group, and one that came through fork(). */
+/* Returns COLLD_ERR_ARGUMENT if the group is NULL or was inherited through fork(). */
 colld_status group_check(const struct colld_group *group);
-/* The same, and then takes its lock: the first at once, the second when no blocking call is under way. */
+
+/* Calls group_check, and on success takes the lock. Another thread may be in a blocking call. */
 colld_status group_visit(struct colld_group *group);
+
+/* Like group_visit, but also waits until no blocking call is in progress. */
 colld_status group_enter(struct colld_group *group);
-/* Turns a visit into an entry. */
+
+/* Waits until no blocking call is in progress. The caller holds the lock, which is dropped while waiting. */
 void group_await_unblocked(struct colld_group *group);
+
+/* Releases the lock. */
 void group_exit(struct colld_group *group);
 
-/* Drops a reference and the lock. */
+/* Drops a reference and releases the lock. The last reference frees the group. */
 void group_release(struct colld_group *group);

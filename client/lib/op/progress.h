@@ -4,13 +4,14 @@
 
 #include "client/lib/op/group.h"
 
-/* After a post that the member will not stay to watch: wakes whoever was waiting only for it. */
+/* Wakes the members or the daemon if this post was the last that they were waiting for. Call it after a
+ * post, unless the member will itself wait for the others' posts. */
 void progress_announce(struct colld_group *group, uint64_t number);
 
-/* Whether a member that waits for this call looks at the others' posts, and announces them itself. */
+/* Returns true if waiting for this call checks the other members' posts, and so does the waking itself. */
 bool progress_watches_posts(const struct colld_request *request);
 
-/* Takes one step on the oldest unfinished call, and says whether there was one to take. */
+/* Takes one step on the oldest unfinished call. Returns true if it made progress. */
 bool progress_step(struct colld_group *group);
 
 /* Takes every step that needs no waiting. */

@@ -1,17 +1,19 @@
-/* The life of a request, and the sentences that it may end with. The caller holds the group's lock. */
+/* Completing and releasing requests, and their error messages. The caller holds the group's lock. */
 #pragma once
 
 #include "client/lib/op/group.h"
 
-/* Takes a posted request off the unfinished list. `cause` is NULL for COLLD_OK. */
+/* Takes a request off the unfinished list and releases its buffers. On success, first copies any output
+ * out of the bounce buffer. `cause` is copied, and is NULL for COLLD_OK. */
 void request_finish(struct colld_request *request, colld_status status, const char *cause);
 
-/* Releases a finished request. Returns its status, and gives its sentence to colld_last_error. */
+/* Puts a finished request on the free list and returns its status. Sets colld_last_error if it failed. */
 colld_status request_collect(struct colld_request *request);
 
-/* Records `allreduce #7 in group "train": CAUSE`, and returns `status`. */
+/* Counts a failed call, sets colld_last_error to `allreduce #7 in group "train": CAUSE`, and returns
+ * `status`. */
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause);
 
-/* "rank 3 (pid 812 on node2)" for a member of this shared segment. */
+/* Writes "rank 3 (pid 812 on node2)" for a member on this node. */
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES]);

@@ -1,4 +1,5 @@
-/* One sealed memfd, handed out in runs of pages. A run holds one large block, or many small ones. */
+/* An arena is one sealed memfd, allocated in runs of pages. A run holds one large block, or many small
+ * ones. Nothing here locks: memory.c serialises access. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -9,12 +10,12 @@ struct block {
     size_t length; /* as asked for */
     uint32_t next_free;
     bool used;
-    bool freed; /* these two for the owner, and zero in a block that has just been taken */
+    bool freed; /* this and `buffers` belong to memory.c; run_take zeroes them */
     struct buffer *buffers;
 };
 
 struct run {
-    struct run *prev, *next; /* for the owner */
+    struct run *prev, *next; /* for memory.c */
     struct arena *arena;
     size_t first_page, pages;
     size_t block_bytes;
@@ -22,9 +23,9 @@ struct run {
     struct block blocks[];
 };
 
-/* Its records are kept in private memory, where an overrun cannot reach them. */
+/* The metadata is in private memory, where a buffer overrun cannot corrupt it. */
 struct arena {
-    struct arena *prev, *next; /* up to `fd`, for the owner */
+    struct arena *prev, *next; /* the fields before `fd` belong to memory.c */
     uint32_t id;
     bool inherited;
     bool small; /* it is for small blocks */
@@ -38,8 +39,10 @@ struct arena {
     struct run *runs[]; /* by page; NULL where free */
 };
 
+/* Creates and maps an arena of `bytes`, rounded up to whole pages. Returns 0 or -errno. */
 int arena_new(size_t bytes, struct arena **out);
-/* All its runs must have been freed. */
+
+/* Unmaps and frees an arena. All its runs must have been freed. */
 void arena_free(struct arena *arena);
 
 static inline size_t arena_bytes(const struct arena *arena)
@@ -47,8 +50,11 @@ static inline size_t arena_bytes(const struct arena *arena)
     return arena->pages * PAGE_BYTES;
 }
 
-/* As many blocks as fit a page, or one. NULL if there is no room, or no memory for the record. */
+/* Allocates a run of as many blocks as fit in a page, or of one larger block. Returns NULL if the arena
+ * has no room or malloc fails. */
 struct run *run_new(struct arena *arena, size_t block_bytes);
+
+/* Returns a run's pages to its arena, and frees the run. */
 void run_free(struct run *run);
 
 static inline bool run_is_full(const struct run *run)
@@ -56,9 +62,11 @@ static inline bool run_is_full(const struct run *run)
     return run->used == run->block_count;
 }
 
+/* Allocates a block for `length` bytes, and returns its address. The run must not be full. */
 void *run_take(struct run *run, size_t length);
+
+/* Returns a used block to its run. */
 void run_give(struct run *run, struct block *block);
 
-/* The used block that the arena's byte at `offset` is part of, or NULL. `within` is the byte's offset in it.
- */
+/* Returns the used block that contains `offset`, or NULL. Sets `within` to the offset in that block. */
 struct block *arena_block_at(const struct arena *arena, size_t offset, size_t *within);

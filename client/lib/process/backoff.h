@@ -1,4 +1,4 @@
-/* One spell of waiting without progress: spin briefly, then yield, then sleep. */
+/* Backoff for a wait that makes no progress: spin briefly, then yield, then sleep on the futex. */
 #pragma once
 
 #include "proto/base/relax.h"
@@ -11,12 +11,13 @@
 struct backoff {
     unsigned spins;
     int64_t since; /* 0 until the spinning is over */
-    uint32_t ticket; /* 0 unless the bell is armed */
+    uint32_t ticket; /* from shm_arm; 0 unless the futex is armed */
     bool locked; /* the group's lock is held, so the idle callback must not run */
     bool stays_awake; /* as the idle callback last asked */
 };
 
-/* Spinning only helps if whoever is waited for has a core of its own. */
+/* Returns true if the members, and the daemon if it takes part, outnumber the cores. Spinning is then
+ * useless. */
 static inline bool backoff_is_crowded(const struct group_shm *shm, bool with_daemon)
 {
     return shm->facts.members + with_daemon > shm->facts.cpus;
@@ -24,6 +25,7 @@ static inline bool backoff_is_crowded(const struct group_shm *shm, bool with_dae
 
 /* Each of these two says no once that way of waiting has stopped paying. `round` is from local_round. */
 
+/* Spins once. Returns false instead after SPINS spins. */
 static inline bool backoff_spin(struct backoff *backoff)
 {
     if (backoff->spins == SPINS)
@@ -33,7 +35,10 @@ static inline bool backoff_spin(struct backoff *backoff)
     return true;
 }
 
+/* Yields the core once, and may run the idle callback. Returns false instead if it is time to sleep.
+ * `round` comes from local_round. */
 bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round);
 
-/* Returns once the shared segment may have changed, or after `longest`. The first call only arms the bell. */
+/* Alternate calls arm the futex and sleep on it, so the caller must check its condition between them. A
+ * sleep ends when the shared segment may have changed, or after `longest` at most. */
 void backoff_sleep(struct backoff *backoff, const struct group_shm *shm, int64_t longest);

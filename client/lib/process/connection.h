@@ -12,7 +12,7 @@
 /* How often a rank makes sure that its daemon is still there. */
 #define LIVENESS_INTERVAL (50 * MILLISECOND)
 
-/* For a request that the daemon answers at once. */
+/* The timeout for a request that the daemon answers immediately. */
 #define ANSWER_PATIENCE (60 * SECOND)
 
 struct question;
@@ -23,12 +23,12 @@ struct connection {
     unsigned references;
     char path[PATH_MAX];
     pid_t daemon_pid;
-    _Atomic int doorbells[WORKERS_MAX]; /* -1 until needed, but for the first */
+    _Atomic int doorbells[WORKERS_MAX]; /* -1 until needed; the first is opened on connecting */
     bool inherited; /* this process is a fork of the one that connected */
     _Atomic bool lost;
     pthread_mutex_t attaching; /* held while a doorbell is asked for */
 
-    pthread_mutex_t lock; /* for the rest */
+    pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t answered;
     struct channel channel;
     struct question *questions;
@@ -36,10 +36,13 @@ struct connection {
     bool listening; /* a thread is polling on behalf of all */
 };
 
-/* Connects if need be. The connection closes with its last reference. */
+/* Takes a reference to the connection, connecting first if there is no live one. */
 colld_status connection_get(int64_t deadline, struct connection **out);
-/* The open connection with this serial, or NULL. */
+
+/* Returns a new reference to the connection with this serial, or NULL. */
 struct connection *connection_find(uint64_t serial);
+
+/* Drops a reference. The last one closes the connection. */
 void connection_put(struct connection *connection);
 DEFINE_CLEANUP(struct connection *, connection_put)
 
@@ -49,22 +52,26 @@ struct answer {
 };
 
 #define ANSWER_NONE ((struct answer){.fd = -1})
+
+/* Frees the reply and closes its descriptor. Accepts ANSWER_NONE. */
 void answer_cleanup(struct answer *answer);
 
-/* Sends a request, with `passed_fd` unless that is -1, and waits for the reply. A refusal comes back as
- * its status and sentence. A daemon that has not replied by the deadline counts as lost. */
+/* Sends a request and waits for the reply. Borrows `passed_fd`, which may be -1. `answer` starts as
+ * ANSWER_NONE, and the caller cleans it up. If the daemon refuses, returns its status and sets
+ * colld_last_error. If the deadline passes, the connection is marked lost. */
 colld_status connection_ask(struct connection *connection, Pb__Request *request, int passed_fd,
                             int64_t deadline, struct answer *answer);
 
-/* Sends a request that has no reply. */
+/* Sends a request that has no reply. If it cannot be sent, the connection is marked lost. */
 void connection_tell(struct connection *connection, Pb__Request *request);
 
-/* The doorbell of one of the daemon's data threads, which lasts as long as the connection. */
+/* Gets the doorbell socket of one of the daemon's data threads. The connection owns the descriptor. */
 colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,
                                  int *doorbell);
 
-/* Has the thread look at a group's shared segment. */
+/* Wakes the data thread, to poll the shared segment of the group with this handle. */
 void doorbell_ring(int doorbell, uint32_t handle);
 
-/* Whether the thread has let go of this process's memory for good, by dying or otherwise. */
+/* Returns true if the data thread has closed its end or died. It will not touch this process's memory
+ * again. */
 bool doorbell_is_closed(int doorbell);

@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-/* Runs the callback, if there is one, and returns how long a wait may sleep before it looks around again.
- * That is 0 if the callback has asked to stay awake. */
+/* Runs the idle callback, if there is one. Returns how long the caller may sleep before it calls this
+ * again, which is 0 if the callback called colld_stay_awake. */
 int64_t idle_run(void);

@@ -1,4 +1,4 @@
-/* A rank's name, number and group size, as its launcher left them in the environment. */
+/* Reads the job name, rank and size from the launcher's environment variables. */
 #pragma once
 
 #include "client/lib/process/error.h"
@@ -8,4 +8,6 @@ struct launch {
     int rank, size;
 };
 
+/* Fills `launch` from the first launcher whose variables are set. Returns COLLD_ERR_ARGUMENT if there is
+ * none, or if they are invalid. */
 colld_status launch_read(struct launch *launch);

@@ -1,4 +1,4 @@
-/* colld_alloc's memory, and how the daemon comes to know it. */
+/* The allocator behind colld_alloc, and the registration of its arenas with the daemon as regions. */
 #pragma once
 
 #include "client/lib/process/connection.h"
@@ -16,16 +16,16 @@ struct buffer {
     struct hold *hold;
 };
 
-/* A call's buffers. While it is active, colld_free puts off releasing the blocks that they lie in.
+/* A reference to a call's buffers. While it is active, colld_free defers releasing their blocks.
  *
- * It starts as zeros, and one thread uses it at a time. It remembers its buffers from call to call, since
- * programs repeat themselves, and a repeated call takes no lock. */
+ * It starts zeroed, and one thread uses it at a time. It caches the last lookup, so a call that repeats
+ * the same buffers takes no lock. */
 struct hold {
     void *pointers[SIDES];
     size_t bytes[SIDES];
     uint64_t changes;
     _Atomic bool active;
-    _Atomic bool awaited; /* by a block that has been freed */
+    _Atomic bool awaited; /* a freed block is waiting for this hold to end */
     struct buffer buffers[SIDES];
 };
 
@@ -34,13 +34,13 @@ struct hold {
 void memory_hold(struct hold *hold, void *const pointers[SIDES], const size_t bytes[SIDES],
                  const struct hold *earlier);
 
-/* Ends the hold, and puts it back to zeros. It must not be moved or freed without this. */
+/* Ends the hold and zeroes it. Call this before moving or freeing a hold. */
 void memory_forget(struct hold *hold);
 
 /* Ends the hold, and releases any freed block that was waiting only for it.
  *
- * There is no fence here, which small calls would feel. So a free at this very moment may see the hold as
- * active and not be seen. Its block is then released when the hold is next used or forgotten. */
+ * There is no fence here, because it would slow small calls. So a concurrent colld_free may see the hold
+ * as active while this misses `awaited`. That block is released when the hold is next used or forgotten. */
 static inline void memory_release(struct hold *hold)
 {
     atomic_store_explicit(&hold->active, false, memory_order_release);
@@ -48,7 +48,10 @@ static inline void memory_release(struct hold *hold)
         memory_forget(hold);
 }
 
-/* Passes a held buffer's arena to the daemon, unless it has it already. */
+/* Registers a held buffer's arena with the daemon, unless that is already done. Sets `out` to the buffer's
+ * region and offset. */
 colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out);
-/* colld_alloc and memory_share in one. If the daemon refuses an arena, it tries smaller ones. */
+
+/* Does colld_alloc and memory_share, retrying with smaller arenas if the daemon refuses one. The caller
+ * frees `*memory` with colld_free. */
 colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory, place *out);
