@@ -8,7 +8,8 @@
 #include "proto/base/quantity.h"
 
 #define JOIN_TIMEOUT (60 * SECOND)
-/* The daemon times a join out itself, and says who was missing. This is for a daemon that does not. */
+/* The daemon times a join out itself, and reports the missing ranks. This extra time covers a daemon that
+ * does not reply. */
 #define JOIN_GRACE (5 * SECOND)
 
 static colld_status check_join(const char *name, int rank, int size, colld_group *const *group)
@@ -38,7 +39,7 @@ static colld_status read_timeout(int64_t *timeout)
     return COLLD_OK;
 }
 
-static colld_status take_member_area(struct colld_group *group, const struct answer *answer)
+static colld_status attach_to_group(struct colld_group *group, const struct answer *answer)
 {
     const Pb__Joined *joined = answer->reply->joined;
     group->handle = joined->handle;
@@ -65,22 +66,23 @@ uint32_t join_timeout_ms(int64_t timeout)
     return (uint32_t)MIN(howmany(timeout == NEVER ? JOIN_TIMEOUT : timeout, MILLISECOND), UINT32_MAX);
 }
 
-colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t longest, struct answer *answer)
+colld_status join_send_request(struct colld_group *group, Pb__Request *request, int64_t longest,
+                               struct answer *answer)
 {
     colld_status status =
-        connection_ask(group->connection, request, -1, clock_now() + longest + JOIN_GRACE, answer);
+        connection_request(group->connection, request, -1, clock_now() + longest + JOIN_GRACE, answer);
     if (status != COLLD_OK)
         return status;
     if (answer->reply->kind_case != PB__REPLY__KIND_JOINED)
         return fail(COLLD_ERR_SYSTEM, "the daemon's answer to a join makes no sense");
 
-    status = take_member_area(group, answer);
+    status = attach_to_group(group, answer);
     if (status != COLLD_OK)
-        group_tell_leaving(group);
+        group_send_leave(group);
     return status;
 }
 
-static colld_status ask_to_join(struct colld_group *group, Pb__Join *join)
+static colld_status connect_and_join(struct colld_group *group, Pb__Join *join)
 {
     const int64_t longest = join->timeout_ms * MILLISECOND;
     const colld_status status = connection_get(clock_now() + longest + JOIN_GRACE, &group->connection);
@@ -91,7 +93,7 @@ static colld_status ask_to_join(struct colld_group *group, Pb__Join *join)
     request.kind_case = PB__REQUEST__KIND_JOIN;
     request.join = join;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    return join_ask(group, &request, longest, &answer);
+    return join_send_request(group, &request, longest, &answer);
 }
 
 colld_status group_join(const char *name, int rank, int size, uint32_t timeout_ms,
@@ -104,15 +106,14 @@ colld_status group_join(const char *name, int rank, int size, uint32_t timeout_m
     if (status != COLLD_OK)
         return status;
 
-    Pb__MemberRef parent_member_area =
-        parent ? group_member_area(parent) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
+    Pb__MemberRef parent_ref = parent ? group_member_ref(parent) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
     Pb__Join join = PB__JOIN__INIT;
-    join.parent = parent ? &parent_member_area : NULL;
+    join.parent = parent ? &parent_ref : NULL;
     join.name = (char *)name;
     join.rank = (uint32_t)rank;
     join.size = (uint32_t)size;
     join.timeout_ms = timeout_ms ? timeout_ms : join_timeout_ms(group->timeout);
-    status = ask_to_join(group, &join);
+    status = connect_and_join(group, &join);
     if (status == COLLD_OK)
         *out = TAKE(group);
     return status;

@@ -14,5 +14,5 @@ uint32_t join_timeout_ms(int64_t timeout);
 
 /* Sends a join or shrink request, and attaches `group` to the shared segment in the reply. `group` must
  * have its connection. The daemon should reply within `longest`. The caller cleans up `answer`. */
-colld_status join_ask(struct colld_group *group, Pb__Request *request, int64_t longest,
-                      struct answer *answer);
+colld_status join_send_request(struct colld_group *group, Pb__Request *request, int64_t longest,
+                               struct answer *answer);

@@ -1,4 +1,4 @@
-/* Going on without the ranks that are lost. */
+/* colld_shrink: forms a new group from the survivors of a failed one. */
 #include "client/lib/join.h"
 #include "client/lib/op/failure.h"
 #include "client/lib/op/progress.h"
@@ -15,9 +15,9 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     if (!broken->failure)
         failure_abandon(broken, "this rank has called colld_shrink");
 
-    Pb__MemberRef member_area = group_member_area(broken);
+    Pb__MemberRef ref = group_member_ref(broken);
     Pb__Shrink message = PB__SHRINK__INIT;
-    message.parent = &member_area;
+    message.parent = &ref;
     message.timeout_ms = join_timeout_ms(broken->timeout);
     message.completed = broken->retired;
     Pb__Request request = PB__REQUEST__INIT;
@@ -27,7 +27,7 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     const int64_t longest =
         message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->shm.facts.peer_timeout;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    const colld_status status = join_ask(group, &request, longest, &answer);
+    const colld_status status = join_send_request(group, &request, longest, &answer);
     if (status == COLLD_OK) {
         broken->shrunk = TAKE(answer.reply);
         *survivors = TAKE(group);
@@ -39,12 +39,12 @@ colld_status colld_shrink(colld_group *broken, colld_group **survivors)
 {
     if (!survivors)
         return fail(COLLD_ERR_ARGUMENT, "a shrink needs somewhere to put the group, not NULL");
-    colld_status status = group_enter(broken);
+    colld_status status = group_lock_exclusive(broken);
     if (status != COLLD_OK)
         return status;
 
     status = shrink(broken, survivors);
-    group_exit(broken);
+    group_unlock(broken);
     return status;
 }
 
@@ -57,13 +57,14 @@ static int copy_ranks(const uint32_t *lost, size_t count, int *ranks, int capaci
 
 static int ask_for_lost(const struct colld_group *group, int *ranks, int capacity)
 {
-    Pb__MemberRef member_area = group_member_area(group);
+    Pb__MemberRef ref = group_member_ref(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_LOST;
-    request.lost = &member_area;
+    request.lost = &ref;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    if (connection_ask(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer) != COLLD_OK ||
+    if (connection_request(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer) !=
+            COLLD_OK ||
         answer.reply->kind_case != PB__REPLY__KIND_LOST)
         return -1;
     return copy_ranks(answer.reply->lost->ranks, answer.reply->lost->n_ranks, ranks, capacity);
@@ -75,31 +76,31 @@ int colld_lost_ranks(colld_group *group, int *ranks, int capacity)
         fail(COLLD_ERR_ARGUMENT, "there is no room for %d lost ranks at %p", capacity, (void *)ranks);
         return -1;
     }
-    if (group_visit(group) != COLLD_OK)
+    if (group_lock(group) != COLLD_OK)
         return -1;
 
     const Pb__Joined *joined = group->shrunk ? group->shrunk->joined : NULL;
     const int count = joined ? copy_ranks(joined->lost, joined->n_lost, ranks, capacity)
                              : ask_for_lost(group, ranks, capacity);
-    group_exit(group);
+    group_unlock(group);
     return count;
 }
 
 uint64_t colld_completed(colld_group *group)
 {
-    if (group_visit(group) != COLLD_OK)
+    if (group_lock(group) != COLLD_OK)
         return 0;
     progress_drain(group);
     const uint64_t completed = group->retired;
-    group_exit(group);
+    group_unlock(group);
     return completed;
 }
 
 uint64_t colld_completed_by_all(colld_group *broken)
 {
-    if (group_enter(broken) != COLLD_OK)
+    if (group_lock_exclusive(broken) != COLLD_OK)
         return 0;
     const uint64_t completed = broken->shrunk ? broken->shrunk->joined->completed : 0;
-    group_exit(broken);
+    group_unlock(broken);
     return completed;
 }

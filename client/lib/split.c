@@ -1,4 +1,4 @@
-/* Groups from the ranks of another. */
+/* colld_split: allgathers colors and keys, joins the child groups, and then agrees on the result. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,11 +6,12 @@
 #include "client/lib/op/post.h"
 #include "proto/base/utf8.h"
 
-struct wish {
+struct color_key {
     int32_t color, key;
 };
 
-/* A child's name starts like its parent's, for people, and ends with what tells it from every other. */
+/* A child's name starts with its parent's, for readability. The color, generation and call number make it
+ * unique. */
 static void name_child(const struct colld_group *parent, uint64_t call, int color,
                        char name[GROUP_NAME_BYTES])
 {
@@ -19,16 +20,16 @@ static void name_child(const struct colld_group *parent, uint64_t call, int colo
              stem, color, parent->shm.facts.generation, call);
 }
 
-static colld_status join_child(const struct colld_group *parent, const struct wish *wishes, uint64_t call,
-                               colld_group **child)
+static colld_status join_child(const struct colld_group *parent, const struct color_key *color_keys,
+                               uint64_t call, colld_group **child)
 {
-    const struct wish own = wishes[parent->rank];
+    const struct color_key own = color_keys[parent->rank];
     int rank = 0, size = 0;
 
     for (uint32_t other = 0; other < parent->shm.facts.size; other++) {
-        if (wishes[other].color != own.color)
+        if (color_keys[other].color != own.color)
             continue;
-        rank += wishes[other].key < own.key || (wishes[other].key == own.key && other < parent->rank);
+        rank += color_keys[other].key < own.key || (color_keys[other].key == own.key && other < parent->rank);
         size++;
     }
 
@@ -37,9 +38,9 @@ static colld_status join_child(const struct colld_group *parent, const struct wi
     return group_join(name, rank, size, 0, parent, child);
 }
 
-/* All ranks succeed, or all fail with the sentence of the lowest one that did. Since nobody returns before
- * this, a parent that breaks while some rank still joins has truly failed. */
-static colld_status settle(colld_group *parent, colld_status own)
+/* Makes all ranks succeed, or all fail with the error of the lowest rank that failed. No rank returns
+ * before this, so none can leave the parent while another is still joining. */
+static colld_status agree_on_status(colld_group *parent, colld_status own)
 {
     struct {
         int32_t status;
@@ -61,29 +62,29 @@ static colld_status settle(colld_group *parent, colld_status own)
 
 colld_status colld_split(colld_group *parent, int color, int key, colld_group **group)
 {
-    colld_status status = group_enter(parent);
+    colld_status status = group_lock_exclusive(parent);
     if (status != COLLD_OK)
         return status;
     const uint64_t call = parent->posted + 1;
-    group_exit(parent);
+    group_unlock(parent);
 
-    /* If there is no memory for them, the allgather fails on every rank. */
-    CLEANUP(free) struct wish *wishes = calloc(parent->shm.facts.size, sizeof(*wishes));
-    const struct wish own = {group ? color : -1, key};
-    status =
-        post(parent,
-             &(struct arguments){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, wishes}, 2},
-             NULL);
+    /* If calloc fails, the NULL output makes the allgather fail on every rank. */
+    CLEANUP(free) struct color_key *color_keys = calloc(parent->shm.facts.size, sizeof(*color_keys));
+    const struct color_key own = {group ? color : -1, key};
+    status = post(
+        parent,
+        &(struct arguments){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, color_keys}, 2},
+        NULL);
     if (status != COLLD_OK)
         return status;
 
     colld_group *child = NULL;
     if (!group)
         status = fail(COLLD_ERR_ARGUMENT, "a split needs somewhere to put the group, not NULL");
-    else if (color >= 0 && wishes)
-        status = join_child(parent, wishes, call, &child);
+    else if (color >= 0 && color_keys)
+        status = join_child(parent, color_keys, call, &child);
 
-    status = settle(parent, status);
+    status = agree_on_status(parent, status);
     if (status == COLLD_OK && group)
         *group = child;
     else

@@ -15,7 +15,7 @@ static const struct limit {
     char option;
     const char *name;
     const char *unit; /* NULL for bytes */
-    int errors[2]; /* that passing it causes */
+    int errors[2]; /* errno values that exceeding it causes */
 } limits[] = {
     {RLIMIT_NOFILE, 'n', "open files", "", {EMFILE}},
     {RLIMIT_FSIZE, 'f', "file size", NULL, {EFBIG}},
@@ -78,7 +78,7 @@ static void do_nothing(UNUSED int number)
 {
 }
 
-/* Unlike SIG_IGN, a handler does not outlast exec. */
+/* Uses a handler because, unlike SIG_IGN, it is reset by exec. */
 void limit_catch_file_size(void)
 {
     if (signal(SIGXFSZ, do_nothing) == SIG_IGN)

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/resource.h>
 
-/* The soft limit on `resource`, or RLIM_INFINITY. */
+/* Returns the soft limit on `resource`, or RLIM_INFINITY. */
 rlim_t limit_get(int resource);
 
 /* "the limit on file size (ulimit -f) is 1 MiB". `resource` is RLIMIT_AS, CPU, DATA, FSIZE, MEMLOCK, NOFILE,

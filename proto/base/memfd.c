@@ -1,4 +1,4 @@
-/* Shared memory that its other users cannot take away. */
+/* Sealed memfds. */
 #include "proto/base/memfd.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Sizes, durations and rates as people type them. */
+/* Parses and formats sizes, durations and rates. */
 #include "proto/base/quantity.h"
 
 #include <errno.h>
@@ -61,7 +61,7 @@ static double duration_scale(const char *unit)
     return look_up(duration_units, unit);
 }
 
-/* Returns whether `text` had this ending, in any letter case. */
+/* Removes `ending` from `text`, ignoring case. Returns true if it was there. */
 static bool cut_ending(char *text, const char *ending)
 {
     const size_t length = strlen(text), cut = strlen(ending);
@@ -78,7 +78,7 @@ static double rate_scale(const char *unit)
     if (!cut_ending(prefix, "/s") && !cut_ending(prefix, "/sec"))
         cut_ending(prefix, "ps");
 
-    /* The case of a lone b means something only from a writer who uses both cases. */
+    /* "b" means bits and "B" bytes, but only if the unit mixes upper and lower case. */
     const bool mixed_case = strpbrk(unit, "KMGTB") && strpbrk(unit, "kmgtibs");
     double bytes = 0;
     if (cut_ending(prefix, "bit") || cut_ending(prefix, "bits"))
@@ -139,7 +139,7 @@ static void format_in_unit(long double number, const char *unit, char text[QUANT
     snprintf(text + length, QUANTITY_BYTES - (size_t)length, "%s", unit);
 }
 
-/* Takes the unit that needs the fewest digits, and of those the last. */
+/* Uses the unit that represents the value exactly in the fewest digits. A tie goes to the later unit. */
 static const char *format_quantity(uint64_t value, const struct dimension *dimension,
                                    char text[QUANTITY_BYTES])
 {

@@ -1,4 +1,4 @@
-/* Buffers that are made of blocks, and how they are cut into fragments. */
+/* Buffers that consist of blocks, and how they are cut into fragments. */
 #include "proto/local/blocks.h"
 
 _Static_assert(WINDOW_BLOCKS_MAX *STRIP_WIDTH_UNIT <= CELL_BYTES / 2, "rounding leaves half of a cell");
@@ -89,7 +89,7 @@ void strips_in_buffer(const struct local_call *call, const struct blocks *blocks
     }
 }
 
-/* Moves the passage past `times` blocks of this size, and returns the first. */
+/* Returns the strip of the next block, and advances `passage` past `times` blocks of this size. */
 static struct strip pass(const struct local_call *call, struct passage *passage, uint64_t count,
                          uint32_t times)
 {

@@ -1,33 +1,33 @@
-/* A call as one node sees it: its fragments, who works on them, and the steps that members and daemon
- * share. */
+/* The intra-node steps of a call that members and the daemon share. */
 #include "proto/local/call.h"
 
 #include <errno.h>
 
 #include "proto/reduce/copy.h"
 
-/* Up to this much input in all, reading everything beats waiting for others' slices. */
-#define EACH_BYTES_MAX (64 * KIB)
-/* With fewer members than this, the daemon reads their regions faster than they can pass it slices. */
+/* Up to this much input in total, reducing everything is faster than waiting for the others' slices. */
+#define REPLICATED_BYTES_MAX (64 * KIB)
+/* In a multi-node group with fewer members, the daemon reads their regions faster than they can pass it
+ * slices. */
 #define LENDERS_AMONG_NODES_MIN 8
-/* Each lender looks at every other's post. With more looks than this on a core, the daemon is quicker at a
- * small call. */
-#define LOOKS_MAX 96
-/* What is small, there and among nodes. */
+/* With lending, each member reads every other's slot. Above this many reads on one core, the daemon is
+ * faster at a small call. */
+#define SLOT_READS_MAX 96
+/* In that case, and in multi-node groups, members do the work only of calls larger than this. */
 #define LENT_BY_MANY_BYTES_MIN (16 * KIB)
-/* Each member reads every slice, so in a larger group they take turns at making them. */
+/* Each member reads every slice, so their number is capped. In a larger group, ownership rotates. */
 #define SLICES_MAX 32
-/* Generous times for one member's turn: at a call of one fragment, and at the cells of its windows. */
+/* Generous estimates of one member's time on the core: for a call of one fragment, and for a full window. */
 #define SHORT_TURN (60 * MICROSECOND)
 #define LONG_TURN (300 * MICROSECOND)
-/* Outputs this large, taken together, would only push one another out of the cache. */
+/* Outputs of this total size would only evict one another from the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
 
 int local_call_open(struct local_call *call, const struct group_shm *shm)
 {
     *call = (struct local_call){
         .shm = shm,
-        .signature = {.fault = FAULT_COLLECTIVE}, /* unlike the first call's */
+        .signature = {.fault = FAULT_COLLECTIVE}, /* never equal to the first call's */
         .inputs = calloc(shm->facts.members, sizeof(*call->inputs)),
         .sources = calloc(shm->facts.members, sizeof(*call->sources)),
     };
@@ -52,8 +52,8 @@ static void find_sources(struct local_call *call)
 void local_call_begin(struct local_call *call, uint64_t number, const struct signature *signature)
 {
     call->number = number;
-    /* Programs repeat themselves, and the rest follows from the signature. Where `bytes` or `fragments` does
-     * not, it is set anew when each call is cut. */
+    /* The rest depends only on the signature, which often repeats. Where `bytes` or `fragments` depends on
+     * more, it is set again when each call is cut into fragments. */
     if (signature_equal(signature, &call->signature))
         return;
 
@@ -76,11 +76,11 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
                         (struct mean){call->shm->facts.size, terms, false});
 }
 
-bool local_wants_lenders(const struct group_shm *shm, const struct signature *signature)
+bool local_uses_lending(const struct group_shm *shm, const struct signature *signature)
 {
     const struct shm_header *facts = &shm->facts;
     if (shm_is_node_local(shm) &&
-        facts->members * facts->members <= LOOKS_MAX * MIN(facts->cpus, facts->members))
+        facts->members * facts->members <= SLOT_READS_MAX * MIN(facts->cpus, facts->members))
         return true;
     if (!facts->lending || facts->members < LENDERS_AMONG_NODES_MIN || signature->fault)
         return false;
@@ -91,24 +91,24 @@ bool local_wants_lenders(const struct group_shm *shm, const struct signature *si
     return signature_info(signature)->family == FAMILY_VECTOR && bytes > LENT_BY_MANY_BYTES_MIN;
 }
 
-/* A member whose call is inline need not be waiting, so nobody may depend on its slice. */
-bool local_suits_each(const struct local_call *call)
+/* An inline call must be replicated: its member may not be waiting, so nobody can depend on its slice. */
+bool local_prefers_replicated(const struct local_call *call)
 {
     return local_is_inline(call) || call->source_count <= 2 ||
-           call->bytes * call->source_count <= EACH_BYTES_MAX;
+           call->bytes * call->source_count <= REPLICATED_BYTES_MAX;
 }
 
 enum reduce_mode local_reduce_mode(const struct local_call *call)
 {
     const struct group_shm *shm = call->shm;
-    if (!local_wants_lenders(shm, &call->signature) || shm_call_needs_daemon(shm, call->number))
+    if (!local_uses_lending(shm, &call->signature) || shm_call_needs_daemon(shm, call->number))
         return REDUCE_BY_DAEMON;
     if (!local_is_vector(call))
         return REDUCE_REPLICATED;
     if (shm->facts.nodes > 1)
         return call->source_count > 1 ? REDUCE_SLICED : REDUCE_BY_DAEMON;
 
-    return local_suits_each(call) ? REDUCE_REPLICATED : REDUCE_SLICED;
+    return local_prefers_replicated(call) ? REDUCE_REPLICATED : REDUCE_SLICED;
 }
 
 int64_t local_round(const struct local_call *call)
@@ -215,7 +215,7 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
 
 static bool outgrows_cache(const struct local_call *call)
 {
-    return call->bytes * call->shm->facts.members >= CACHED_BYTES_MAX && copy_past_cache_pays();
+    return call->bytes * call->shm->facts.members >= CACHED_BYTES_MAX && copy_nontemporal_is_faster();
 }
 
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)
@@ -234,7 +234,7 @@ void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t
         local_combine(call, fragment, range, piece);
         copy_past_cache(out + first * size, piece, range.count * size);
     }
-    copy_past_cache_end();
+    copy_nontemporal_fence();
 }
 
 void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t *out, copier *copy)
@@ -251,7 +251,7 @@ void local_copy_out(const struct local_call *call, void *to, const void *from, s
 {
     if (outgrows_cache(call) && bytes >= KIB) {
         copy_past_cache(to, from, bytes);
-        copy_past_cache_end();
+        copy_nontemporal_fence();
     } else {
         memcpy(to, from, bytes);
     }

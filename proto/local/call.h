@@ -61,10 +61,10 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
 
 /* Returns true if members should do the work of such a call when it is blocking (lending), even though
  * that means copying through the windows. */
-bool local_wants_lenders(const struct group_shm *shm, const struct signature *signature);
+bool local_uses_lending(const struct group_shm *shm, const struct signature *signature);
 
 /* Returns true if REDUCE_REPLICATED is preferable to REDUCE_SLICED for a vector on one node. */
-bool local_suits_each(const struct local_call *call);
+bool local_prefers_replicated(const struct local_call *call);
 
 /* Returns who reduces. All members must have posted matching signatures; every process then gets the same
  * answer. */

@@ -1,13 +1,10 @@
-/* A member's own part in a call: passing private memory through the windows, and lending its core.
- *
- * Each fragment is given, summed and taken. A member skips the stages that it has no part in by starting
- * with those marks at their end. */
+/* A member's work in a call. member.h describes the stages. */
 #include "proto/local/member.h"
 
 #include "proto/local/member_blocks.h"
 
-void member_give_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
-                       const void *input)
+void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
+                          const void *input)
 {
     if (bytes <= INLINE_BYTES)
         memcpy(shm_slot(shm, member, number)->payload, input, bytes);
@@ -22,7 +19,7 @@ static void set_mark(struct member_part *part, enum mark mark, uint64_t fragment
         store_release(&shm_member_area(part->call.shm, part->member)->progress.marks[mark], fragments);
 }
 
-static void set_out(struct member_part *part, uint64_t given)
+static void init_marks(struct member_part *part, uint64_t given)
 {
     const struct local_call *call = &part->call;
 
@@ -38,7 +35,7 @@ static bool try_cut(struct member_part *part)
     if (!member_blocks_cut(part))
         return false;
     part->uncut = false;
-    set_out(part, member_blocks_streams(part) ? 0 : part->call.fragments);
+    init_marks(part, member_blocks_streams(part) ? 0 : part->call.fragments);
     return true;
 }
 
@@ -57,7 +54,7 @@ void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const 
         return;
 
     part->input = call->inputs[part->member] = local_is_inline(call) ? NULL : input;
-    set_out(part, part->input && !alone ? 1 : call->fragments);
+    init_marks(part, part->input && !alone ? 1 : call->fragments);
 }
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
@@ -74,10 +71,10 @@ static bool input_was_read(const struct member_part *part, uint64_t fragment)
     return local_all_past(&part->call, MARK_TAKEN, fragment);
 }
 
-static bool give(struct member_part *part, uint64_t fragment)
+static bool copy_in(struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
-    /* A vector's first fragment had a cell of its own. */
+    /* Wait until the cell is free. A vector's first fragment has a separate cell. */
     if (fragment >= (uint64_t)CELLS + local_is_vector(call) && !input_was_read(part, fragment - CELLS))
         return false;
 
@@ -85,7 +82,7 @@ static bool give(struct member_part *part, uint64_t fragment)
         memcpy(local_input_cell(call, part->member, fragment), part->input + local_offset(call, fragment),
                local_fragment(call, fragment).count * call->reduction.in_size);
     else
-        member_blocks_give(part, fragment);
+        member_blocks_copy_in(part, fragment);
     return true;
 }
 
@@ -96,7 +93,7 @@ static bool sum_was_read(const struct local_call *call, uint64_t fragment)
     return local_all_past(call, MARK_TAKEN, fragment);
 }
 
-static bool sum(struct member_part *part, uint64_t fragment)
+static bool reduce_slice(struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
     const struct range slice = local_slice(call, fragment, part->member);
@@ -110,7 +107,7 @@ static bool sum(struct member_part *part, uint64_t fragment)
     return true;
 }
 
-/* The daemon announces a call's last fragment only by its outcome, which is one cache line less. */
+/* The daemon signals the last fragment only through the outcome, which saves transferring a cache line. */
 static bool result_is_ready(const struct local_call *call, uint64_t fragment)
 {
     const struct outcome *outcome = shm_outcome(call->shm, call->number);
@@ -119,7 +116,7 @@ static bool result_is_ready(const struct local_call *call, uint64_t fragment)
     return fragment + 1 < call->fragments && daemon_is_past(call, MARK_GIVEN, fragment);
 }
 
-static bool take_vector(const struct member_part *part, uint64_t fragment)
+static bool copy_out_vector(const struct member_part *part, uint64_t fragment)
 {
     const struct local_call *call = &part->call;
     const struct range range = local_fragment(call, fragment);
@@ -141,15 +138,15 @@ static bool take_vector(const struct member_part *part, uint64_t fragment)
     return true;
 }
 
-static bool take(struct member_part *part, uint64_t fragment)
+static bool copy_out(struct member_part *part, uint64_t fragment)
 {
-    /* In place, the output overwrites the input. */
+    /* In an in-place call the output overwrites the input, so the input must be copied first. */
     if (fragment >= part->marks[MARK_GIVEN])
         return false;
     if (local_is_vector(&part->call))
-        return take_vector(part, fragment);
+        return copy_out_vector(part, fragment);
     return (part->reduce_mode == REDUCE_REPLICATED || result_is_ready(&part->call, fragment)) &&
-           member_blocks_take(part, fragment);
+           member_blocks_copy_out(part, fragment);
 }
 
 static inline void try_stage(struct member_part *part, enum mark mark,
@@ -168,9 +165,9 @@ bool member_step(struct member_part *part)
     if (part->uncut)
         return try_cut(part);
 
-    try_stage(part, MARK_GIVEN, give);
-    try_stage(part, MARK_SUMMED, sum);
-    try_stage(part, MARK_TAKEN, take);
+    try_stage(part, MARK_GIVEN, copy_in);
+    try_stage(part, MARK_SUMMED, reduce_slice);
+    try_stage(part, MARK_TAKEN, copy_out);
     return part->moved;
 }
 
@@ -179,8 +176,9 @@ static bool has_moved(const struct member_part *part, enum mark mark)
     return part->moved >> mark & 1;
 }
 
-/* One that takes nothing is past every fragment from its start, which those that give may be waiting for. */
-bool member_frees_others(const struct member_part *part)
+/* A member with no output starts with MARK_TAKEN at its end. Members that copy input may be waiting for
+ * that. */
+bool member_unblocks_others(const struct member_part *part)
 {
     const struct local_call *call = &part->call;
     if (part->reduce_mode == REDUCE_BY_DAEMON)

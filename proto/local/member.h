@@ -37,8 +37,8 @@ void member_part_close(struct member_part *part);
 
 /* Copies a vector's first fragment to the shared segment, before the post. Unless the call is inline, the
  * member must have retired all earlier calls. */
-void member_give_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
-                       const void *input);
+void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
+                          const void *input);
 
 /* Returns true if other processes read this member's counters. They do not in an unsliced call of one
  * fragment. */
@@ -57,7 +57,7 @@ bool member_step(struct member_part *part);
 
 /* Returns true if the last step may have unblocked other members. Call it after a step that made progress,
  * and a fence. Most waits are for all members to finish a stage, so only the last need wake anyone. */
-bool member_frees_others(const struct member_part *part);
+bool member_unblocks_others(const struct member_part *part);
 
 /* Returns true if every fragment has been through every stage. */
 bool member_is_done(const struct member_part *part);

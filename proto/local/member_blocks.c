@@ -1,5 +1,4 @@
-/* A member's stages in a call that is not of vectors. Where members do the work they are the whole group, so
- * a member's number is its rank. */
+/* A member's stages for collectives outside FAMILY_VECTOR. */
 #include "proto/local/member_blocks.h"
 
 #include <errno.h>
@@ -33,6 +32,8 @@ static struct passage input_passage(const struct local_call *call, uint32_t memb
                             input->total * call->reduction.in_size);
 }
 
+/* Returns the layout of a member's input. Members run these collectives themselves only in a single-node
+ * group, so a member's index is its rank. */
 static struct blocks posted_input(const struct local_call *call, uint32_t member)
 {
     const struct collective_info *info = signature_info(&call->signature);
@@ -55,7 +56,7 @@ static size_t largest_posted(const struct local_call *call)
     return largest * call->reduction.in_size;
 }
 
-/* The member's own block is read where it lies. */
+/* Finds the block of each input that this member's output comes from. Its own block is read in place. */
 static void find_sources(struct member_part *part)
 {
     const struct local_call *call = &part->call;
@@ -127,9 +128,9 @@ bool member_blocks_streams(const struct member_part *part)
     return part->input && input_passage(&part->call, part->member, &part->blocks[INPUT]).windowed;
 }
 
-void member_blocks_give(const struct member_part *part, uint64_t fragment)
+void member_blocks_copy_in(const struct member_part *part, uint64_t fragment)
 {
-    /* Nobody else reads the block that a member gives itself. */
+    /* Nobody else reads the block that a member sends to itself. */
     const bool keeps_own =
         part->reduce_mode == REDUCE_REPLICATED && part->blocks[INPUT].number == part->call.shm->facts.size;
 
@@ -171,7 +172,7 @@ static void take_copied(const struct member_part *part, uint64_t fragment)
     }
 }
 
-bool member_blocks_take(const struct member_part *part, uint64_t fragment)
+bool member_blocks_copy_out(const struct member_part *part, uint64_t fragment)
 {
     const bool lends = part->reduce_mode == REDUCE_REPLICATED;
     if (lends && !sources_have(part, fragment))

@@ -1,4 +1,4 @@
-/* What each rank of a v form says that it sends to, and expects from, each other. */
+/* Checks the counts of a v form. */
 #include "proto/local/pairs.h"
 
 void pairs_visit(const struct signature *signature, uint32_t rank, uint32_t group_size,

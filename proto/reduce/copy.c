@@ -1,4 +1,4 @@
-/* A copy whose destination will not be read again soon. */
+/* Non-temporal copies. */
 #include "proto/reduce/copy.h"
 
 #include <string.h>
@@ -8,8 +8,8 @@
 #ifdef __x86_64__
 #include <emmintrin.h>
 
-/* One core of Intel's Skylake servers streams more slowly than it stores. */
-bool copy_past_cache_pays(void)
+/* On Skylake-family servers, one core's non-temporal stores are slower than ordinary ones. */
+bool copy_nontemporal_is_faster(void)
 {
     return !__builtin_cpu_is("skylake-avx512") && !__builtin_cpu_is("cascadelake") &&
            !__builtin_cpu_is("cooperlake");
@@ -30,13 +30,13 @@ void copy_past_cache(void *to, const void *from, size_t bytes)
     memcpy(out + end, in + end, bytes - end);
 }
 
-void copy_past_cache_end(void)
+void copy_nontemporal_fence(void)
 {
     _mm_sfence();
 }
 #else
-/* Arm cores notice runs of whole lines by themselves. */
-bool copy_past_cache_pays(void)
+/* Arm cores detect streaming writes in hardware. */
+bool copy_nontemporal_is_faster(void)
 {
     return false;
 }
@@ -46,7 +46,7 @@ void copy_past_cache(void *to, const void *from, size_t bytes)
     memcpy(to, from, bytes);
 }
 
-void copy_past_cache_end(void)
+void copy_nontemporal_fence(void)
 {
 }
 #endif

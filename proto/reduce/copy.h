@@ -5,10 +5,10 @@
 #include <stddef.h>
 
 /* Returns true if non-temporal stores are faster than memcpy on this CPU. */
-bool copy_past_cache_pays(void);
+bool copy_nontemporal_is_faster(void);
 
 /* Like memcpy, but does not fetch the destination into the cache just to overwrite it. */
 void copy_past_cache(void *to, const void *from, size_t bytes);
 
 /* Fences earlier non-temporal copies. A release store does not order them without this. */
-void copy_past_cache_end(void);
+void copy_nontemporal_fence(void);

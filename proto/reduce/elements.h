@@ -16,7 +16,7 @@
 #define BITS(x) ((__typeof__((x) < (x)))(x))
 #define SELECT(mask, a, b) ((__typeof__(a))((BITS(a) & (mask)) | (BITS(b) & ~(mask))))
 
-/* Ways to combine. */
+/* Operators. */
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
 #define AND(a, b) ((a) & (b))
@@ -29,7 +29,8 @@
 #define FLOAT_LESSER(a, b) ((totals)((BITS(a) & ~((b) < (a))) | (BITS(b) & ~((a) < (b)))))
 #define FLOAT_GREATER(a, b) (-FLOAT_LESSER(-(a), -(b)))
 
-/* Ways to read inputs as totals, and to write totals as outputs. */
+/* READ converts inputs to the accumulator's type, and WRITE converts back. Every NaN is written with the
+ * same bits. */
 #define SAME(x) (x)
 #define TRUTH(x) ((totals)((x) != 0) & 1)
 
@@ -48,7 +49,7 @@
     })
 
 #ifdef __F16C__
-/* Between a vector and a whole register, of which it may fill only the first lane. */
+/* Copies between a vector and a whole register. The vector may fill only the first lane. */
 #define RESIZE(Type, x, name) \
     ({ \
         const __auto_type name##_from = (x); \

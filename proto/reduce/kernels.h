@@ -1,5 +1,5 @@
-/* The kernels' one source. Each variant defines KERNEL_SET, KERNEL_SET_NAME and VECTOR_BYTES, includes
- * this, and is compiled for its own instruction set. */
+/* The source of all vector kernels. Each variant defines KERNEL_SET, KERNEL_SET_NAME and VECTOR_BYTES,
+ * includes this file, and is compiled for its own instruction set. */
 #pragma once
 
 #include "proto/reduce/elements.h"
@@ -7,8 +7,8 @@
 
 #define EACH(way, ways) _Pragma("GCC unroll 4") for (size_t way = 0; (way) < (ways); (way)++)
 
-/* Goes on from element `at` while there are `ways` whole vectors left. Their totals stay in registers while
- * it visits every source, so each input is read once and the output written once. */
+/* Reduces from element `at` while at least `ways` whole vectors are left. The accumulators stay in
+ * registers across all sources, so each input is read once and the output written once. */
 #define SWEEP(ways, lanes, In, Total, Out, read, combine, write) \
     for (; at + (ways) * (lanes) <= count; at += (ways) * (lanes)) { \
         typedef VECTOR(In, lanes) inputs; \

@@ -15,8 +15,8 @@ extern const struct kernel_set kernels_portable, kernels_avx2, kernels_avx512, k
 #define modes_get _mm_getcsr
 #define modes_set _mm_setcsr
 
-/* The x87 unit has modes of its own. Its flags are put back with them, since one that we raised would trap
- * in a caller that has unmasked it. */
+/* The x87 unit has its own control word. Its exception flags are restored too, because a flag raised here
+ * would trap in a caller that has unmasked it. */
 #define X87_DEFAULT 0x37f
 
 static void run_long_double(const struct reduction *reduction, void *out, const void *const *sources,

@@ -3,7 +3,8 @@
 
 #include "proto/reduce/types.h"
 
-/* Ranks give inputs, nodes exchange partials, and ranks get results. Only AVG tells the three apart. */
+/* Ranks supply inputs, nodes exchange partial results, and ranks receive results. Only AVG treats the
+ * three differently. */
 enum stage {
     STAGE_WHOLE, /* inputs to a result */
     STAGE_COLLECT, /* inputs to a partial */
@@ -45,7 +46,7 @@ const struct kernel_set *kernel_set_fastest(void);
 /* How an AVG divides. */
 struct mean {
     uint32_t ranks; /* in the group */
-    uint32_t terms; /* in this result, which a scan has fewer of */
+    uint32_t terms; /* in this result; fewer than `ranks` in a scan */
     bool before; /* divide each input by `ranks`, rather than the sum; then `terms` must equal `ranks` */
 };
 

@@ -1,5 +1,5 @@
-/* The kernels that vectors would not speed up, for what no other set has. Only the portable variant includes
- * this, and every set falls back on it. */
+/* Scalar kernels, for the types and ops that do not benefit from vectors. Only the portable variant
+ * includes this file, and every set falls back on it. */
 #pragma once
 
 #include <float.h>
@@ -28,7 +28,7 @@
         } \
     }
 
-/* These ask the same of integers as of floats. */
+/* These work on both integers and floats. */
 #define IS_NAN(x) ((x) != (x))
 #define IS_NEGATIVE(x) (signbit(1.0F * (x)) != 0)
 #define BELOW(a, b) ((a) < (b) || ((a) == (b) && IS_NEGATIVE(a) && !IS_NEGATIVE(b)))
@@ -37,7 +37,7 @@
 #define BYTES_USED(x) _Generic((x), long double : LDBL_MANT_DIG == 64 ? 10 : 16, default : sizeof(x))
 #define ONE_NAN_OF(x) _Generic((x), float : NAN, double : NAN, long double : NAN, default : 0)
 
-/* Writes a number with one NaN, and with zeros for padding. */
+/* Stores a number with zeroed padding. Every NaN is written with the same bits. */
 #define PUT(to, x) \
     ({ \
         const __typeof__(x) number = IS_NAN(x) ? ONE_NAN_OF(x) : (x); \
@@ -93,8 +93,8 @@ COMPLEX_KERNEL(complex64, float)
 COMPLEX_KERNEL(complex128, double)
 COMPLEX_KERNEL(complex_long_double, long double)
 
-/* A NaN beats any value. Values that are equal, as zeros of either sign are, go to the lowest index. The
- * later tests only keep the winner's bits from depending on the order, since an index can be a float too. */
+/* MINLOC and MAXLOC. A NaN beats any value. Equal values, including +0 and -0, go to the lowest index. The
+ * later tests make the result's bits independent of the order, since an index can be a float too. */
 #define LOCATOR(name, pair, beats, wins_by_sign) \
     static struct pair better_##name(struct pair a, struct pair b) \
     { \

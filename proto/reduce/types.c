@@ -5,7 +5,7 @@ enum {
     ARITHMETIC = 1 << OP_SUM | 1 << OP_PROD | 1 << OP_MIN | 1 << OP_MAX,
     LOGICAL = 1 << OP_LAND | 1 << OP_LOR | 1 << OP_LXOR,
     BITWISE = 1 << OP_BAND | 1 << OP_BOR | 1 << OP_BXOR,
-    INTEGER = ARITHMETIC | LOGICAL | BITWISE, /* no AVG: the mean of a sum that has wrapped is no mean */
+    INTEGER = ARITHMETIC | LOGICAL | BITWISE, /* no AVG: it would be wrong if the sum wrapped */
     FLOATING = ARITHMETIC | 1 << OP_AVG,
     COMPLEX = 1 << OP_SUM | 1 << OP_PROD | 1 << OP_AVG,
     LOCATING = 1 << OP_MINLOC | 1 << OP_MAXLOC,

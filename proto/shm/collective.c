@@ -1,4 +1,4 @@
-/* The collectives, each described by who gives and who takes what. */
+/* The table of collectives. */
 #include "proto/shm/collective.h"
 
 #include <strings.h>

@@ -1,4 +1,4 @@
-/* One process's view of a shared segment, and the handshakes on it. */
+/* Maps a group's shared segment, and implements the handshakes on it. */
 #include "proto/shm/group_shm.h"
 
 #include <errno.h>
@@ -29,8 +29,9 @@ static host_name *shared_names(const struct group_shm *shm)
     return (host_name *)(shared_members(shm) + shm->facts.members);
 }
 
-/* New mappings go just below old ones, so a large malloc often ends where the shared segment begins. With a
- * page of nothing between them, an overrun kills its rank by name rather than hang the group. */
+/* Maps the segment above a guard page. Linux places new mappings just below old ones, so a large malloc
+ * often ends where the segment begins. With the guard, an overrun crashes the rank at fault instead of
+ * hanging the group. */
 static int shm_map(struct group_shm *shm, int fd, size_t bytes)
 {
     const size_t guard = (size_t)getpagesize();
@@ -44,7 +45,7 @@ static int shm_map(struct group_shm *shm, int fd, size_t bytes)
                : 0;
 }
 
-static int copy_facts(struct group_shm *shm, const struct shm_header *facts)
+static int copy_header(struct group_shm *shm, const struct shm_header *facts)
 {
     shm->facts = *facts;
     shm->facts.name[GROUP_NAME_BYTES - 1] = '\0';
@@ -92,14 +93,14 @@ int shm_attach(struct group_shm *shm, int fd)
 {
     int r = map_existing(shm, fd);
     if (r == 0)
-        r = copy_facts(shm, &shm->shared->facts);
+        r = copy_header(shm, &shm->shared->facts);
     return r < 0 ? r : copy_members(shm, shared_members(shm));
 }
 
 int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *facts,
                 const struct member_info *members)
 {
-    const int r = map_existing(shm, fd) ?: copy_facts(shm, facts) ?: copy_members(shm, members);
+    const int r = map_existing(shm, fd) ?: copy_header(shm, facts) ?: copy_members(shm, members);
     if (r < 0)
         return r;
 
@@ -207,12 +208,12 @@ void shm_wake(const struct group_shm *shm)
 {
     atomic_thread_fence(memory_order_seq_cst);
     uint32_t bell = atomic_load_explicit(&shm->shared->bell, memory_order_relaxed);
-    /* Counting up both disarms the bell and voids the tickets of those about to sleep. */
+    /* The increment disarms the futex, and makes FUTEX_WAIT return at once for members about to sleep. */
     if (bell & 1 && atomic_compare_exchange_strong(&shm->shared->bell, &bell, bell + 1))
         syscall(SYS_futex, &shm->shared->bell, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
 
-bool shm_bell_is_armed(const struct group_shm *shm)
+bool shm_futex_is_armed(const struct group_shm *shm)
 {
     return atomic_load_explicit(&shm->shared->bell, memory_order_relaxed) & 1;
 }
@@ -220,9 +221,9 @@ bool shm_bell_is_armed(const struct group_shm *shm)
 void shm_wake_for_posts(const struct group_shm *shm, uint64_t call)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    if (!shm_bell_is_armed(shm) || load_acquire(&shm->shared->rung_for) >= call)
+    if (!shm_futex_is_armed(shm) || load_acquire(&shm->shared->woken_for) >= call)
         return;
-    store_release(&shm->shared->rung_for, call);
+    store_release(&shm->shared->woken_for, call);
     shm_wake(shm);
 }
 
@@ -239,7 +240,7 @@ uint32_t shm_nap(const struct group_shm *shm)
 
 bool shm_has_sleepers(const struct group_shm *shm)
 {
-    return shm_nap(shm) || shm_bell_is_armed(shm);
+    return shm_nap(shm) || shm_futex_is_armed(shm);
 }
 
 void shm_withdraw(const struct group_shm *shm, uint32_t member)
@@ -284,7 +285,7 @@ uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
     const struct failure *failure = &shm->shared->failure;
     uint32_t status = 0;
 
-    /* Bounded, since the daemon may have died in mid-edit. */
+    /* A seqlock read. Retries are bounded, because the daemon may have died while writing. */
     for (int attempt = 0; attempt < 1000; attempt++) {
         const uint32_t edits = failure->edits;
         status = failure->status;

@@ -163,7 +163,7 @@ void shm_sleep(const struct group_shm *shm, uint32_t ticket, int64_t longest);
 void shm_wake(const struct group_shm *shm);
 
 /* Returns true if a member may be asleep. The caller must fence first. */
-bool shm_bell_is_armed(const struct group_shm *shm);
+bool shm_futex_is_armed(const struct group_shm *shm);
 
 /* Called by each member that sees all posts of `call`. Only the first wakes anyone, since later wakeups
  * would disturb members that already sleep on the next call. */

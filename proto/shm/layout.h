@@ -158,7 +158,7 @@ struct checkpoint {
 struct shm_layout {
     struct shm_header facts;
     LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
-    _Atomic uint64_t rung_for; /* the last call for which shm_wake_for_posts woke the members */
+    _Atomic uint64_t woken_for; /* the last call for which shm_wake_for_posts woke the members */
     LINE _Atomic uint32_t nap; /* 0 while the daemon polls this shared segment, else a new number each time */
     LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */

@@ -1,4 +1,4 @@
-/* Whether ranks agree on a call and, if not, who is the odd one out. */
+/* Compares ranks' signatures, and describes a mismatch. */
 #include "proto/shm/sig_check.h"
 
 #include <inttypes.h>
@@ -16,8 +16,8 @@ static bool is_more_common(const struct sig_sample *a, const struct sig_sample *
     return a->votes != b->votes ? a->votes > b->votes : a->rank < b->rank;
 }
 
-/* Counts `sig_sample` with `kept` if that is vacant or gave the same signature. */
-static bool side_with(struct sig_sample *kept, const struct sig_sample *sig_sample)
+/* Merges `sig_sample` into `kept` and returns true, if `kept` is empty or has the same signature. */
+static bool merge_if_same(struct sig_sample *kept, const struct sig_sample *sig_sample)
 {
     if (kept->votes && !signature_equal(&kept->signature, &sig_sample->signature))
         return false;
@@ -31,11 +31,11 @@ static bool side_with(struct sig_sample *kept, const struct sig_sample *sig_samp
 
 void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sig_sample)
 {
-    if (!sig_sample->votes || side_with(&sig_check->common, sig_sample))
+    if (!sig_sample->votes || merge_if_same(&sig_check->common, sig_sample))
         return;
 
-    /* Of a third opinion, a fault is what users most need to hear of. */
-    if (!side_with(&sig_check->odd, sig_sample) && is_faulty(sig_sample) && !is_faulty(&sig_check->odd))
+    /* A third signature is kept only if it has a fault, which is the most useful thing to report. */
+    if (!merge_if_same(&sig_check->odd, sig_sample) && is_faulty(sig_sample) && !is_faulty(&sig_check->odd))
         sig_check->odd = *sig_sample;
 
     if (is_more_common(&sig_check->odd, &sig_check->common))
@@ -127,30 +127,30 @@ static int describe_difference(const struct signature *odd, const struct signatu
     return SAY("passed root %d, where rank %u passed root %d", odd->root, rank, common->root);
 }
 
-/* The value that a sound rank gave in place of the faulty one, where there is such a value. */
+/* Appends what a rank with valid arguments passed instead, where there is such a value. */
 static int describe_contrast(enum fault fault, const struct sig_sample *common, char *text, size_t size)
 {
-    const struct signature *sound = &common->signature;
+    const struct signature *valid = &common->signature;
 
     switch (fault) {
     case FAULT_TYPE:
     case FAULT_COUNT:
-        if (!sound->count)
+        if (!valid->count)
             return 0;
-        return SAY(", where rank %u passed %" PRIu64 " %s", common->rank, sound->count,
-                   type_name(sound->type));
+        return SAY(", where rank %u passed %" PRIu64 " %s", common->rank, valid->count,
+                   type_name(valid->type));
     case FAULT_OP:
     case FAULT_OP_FOR_TYPE:
-        return SAY(", where rank %u passed %s of %s", common->rank, op_name(sound->op),
-                   type_name(sound->type));
+        return SAY(", where rank %u passed %s of %s", common->rank, op_name(valid->op),
+                   type_name(valid->type));
     case FAULT_ROOT:
-        return SAY(", where rank %u passed root %d", common->rank, sound->root);
+        return SAY(", where rank %u passed root %d", common->rank, valid->root);
     default:
         return 0;
     }
 }
 
-void pair_complain(const struct sig_check *sig_check, const char *receiver, char *text, size_t size)
+void pair_describe_mismatch(const struct sig_check *sig_check, const char *receiver, char *text, size_t size)
 {
     const struct signature *sent = &sig_check->odd.signature;
     const bool own = sig_check->odd.rank == sig_check->common.rank;

@@ -29,7 +29,7 @@ static inline bool sig_check_agreed(const struct sig_check *sig_check)
 
 /* Writes the message for FAULT_PAIR, to follow the odd rank's name: "sends 4 int32 to RECEIVER, which
  * expects 8". */
-void pair_complain(const struct sig_check *sig_check, const char *receiver, char *text, size_t size);
+void pair_describe_mismatch(const struct sig_check *sig_check, const char *receiver, char *text, size_t size);
 
 /* Writes the message to follow the name of a rank that passed `odd`: "passed 1000 float32, where rank 0
  * passed 1024". `common` may be NULL if `odd` has a fault. */

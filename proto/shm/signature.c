@@ -1,4 +1,4 @@
-/* What a rank asks of a call, which must be the same on every rank. */
+/* Builds and validates a call's signature. */
 #include "proto/shm/signature.h"
 
 static bool count_fits(const struct signature *signature, uint32_t group_size)

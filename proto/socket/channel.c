@@ -92,8 +92,8 @@ int channel_queue(struct channel *channel, const ProtobufCMessage *message, int 
     memcpy(frame->bytes, &length, PREFIX);
     protobuf_c_message_pack(message, frame->bytes + PREFIX);
 
-    /* A descriptor that goes at once needs no copy, for which a busy daemon may have no room. A failure
-     * here recurs in channel_flush. */
+    /* Try to send now, because a queued descriptor must be duplicated, and a busy daemon may be out of
+     * descriptors. An error here is reported by channel_flush. */
     if (!channel->outgoing)
         frame_write(frame, channel->fd, passed_fd);
     if (passed_fd >= 0 && frame->moved == 0) {
@@ -169,8 +169,8 @@ static int read_frame(struct channel *channel)
     return 0;
 }
 
-/* The prefix stays in the socket if it can, to be read with the rest. Otherwise a daemon that crashed between
- * the two would leave the next one half a frame. */
+/* Peeks at the length prefix if possible, so that it is consumed together with the message. Otherwise a
+ * daemon that crashed between the two reads would leave its successor half a frame. */
 static int read_prefix(struct channel *channel)
 {
     const bool peeked = channel->incoming->moved == 0 && recv(channel->fd, channel->incoming->bytes, PREFIX,

@@ -9,8 +9,8 @@
 #define SOCKET_VERSION 4
 #define WORKERS_MAX 16 /* data threads, each with a doorbell */
 
-/* How long a shrink may outlast its timeout: its coordinator may be lost, and the next must find who else is.
- */
+/* How many peer timeouts a shrink may take beyond its own timeout. Its coordinator may be lost, and the
+ * next one must then find out which other nodes are. */
 #define SHRINK_PEER_TIMEOUTS 5
 
 #define REQUEST_BYTES_MAX (4 * KIB)

@@ -39,8 +39,8 @@ static int connect_to(const char *path)
         return -errno;
 
     /* Bounds the wait for room in the backlog of a daemon that has stopped accepting. */
-    const struct timeval patience = {.tv_sec = 10};
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+    const struct timeval timeout = {.tv_sec = 10};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
     if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))) < 0)
         return -errno;
     return take_fd(&fd);

@@ -79,7 +79,7 @@ COLLECTIVE(alltoallv, (colld_group *group, const void *src, const size_t *src_co
            .type = type)
 /* clang-format on */
 
-/* A barrier has no use for its type, which therefore carries the sequence. */
+/* Sent as a barrier, whose otherwise unused type field carries the sequence number. */
 colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request)
 {
     const struct arguments arguments = {COLLECTIVE_BARRIER, (int)(sequence % TYPE_COUNT),

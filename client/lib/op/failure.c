@@ -1,4 +1,4 @@
-/* How a rank's calls fail from its own side. */
+/* Fails a rank's calls after a group failure, a lost daemon, a timeout or an abort. */
 #include "client/lib/op/failure.h"
 
 #include <stdarg.h>
@@ -9,10 +9,11 @@
 #include "client/lib/process/idle.h"
 #include "proto/base/utf8.h"
 
-/* The daemons take less than this to find the rank that a call has timed out on. */
-#define COORDINATOR_PATIENCE SECOND
+/* How long to wait for the daemons to identify the late rank after a timeout. */
+#define TIMEOUT_CAUSE_WAIT SECOND
 #define RINGS_PER_TIMEOUT 4
-/* The time before a ring counts towards peer_timeout too, although the daemon may only be idle. */
+/* Limits the time between doorbell rings. It counts towards peer_timeout, although the daemon may only be
+ * idle. */
 #define BETWEEN_RINGS_MAX (1250 * MILLISECOND)
 
 static void fail_unfinished(struct colld_group *group, colld_status status, const char *cause)
@@ -31,8 +32,8 @@ void failure_accept(struct colld_group *group)
                     cause);
 }
 
-/* Takes the buffers of the unfinished calls back from the daemon. If that has frozen in mid-copy, so does
- * this: a late write to memory that the caller has reused would be worse. */
+/* Takes the buffers of the unfinished calls back from the daemon. If the daemon froze during a copy, this
+ * blocks too: a late write to memory that the caller has reused would be worse. */
 static void withdraw(struct colld_group *group)
 {
     shm_withdraw(&group->shm, group->part.member);
@@ -41,8 +42,8 @@ static void withdraw(struct colld_group *group)
         usleep((useconds_t)pause);
 }
 
-/* Touches only what is fixed in the group. */
-static void tell(const struct colld_group *group, colld_status status, const char *what)
+/* Sends GiveUp to the daemon. Reads only constant fields, so it needs no lock. */
+static void send_give_up(const struct colld_group *group, colld_status status, const char *what)
 {
     Pb__GiveUp give_up = PB__GIVE_UP__INIT;
     give_up.handle = group->handle;
@@ -52,16 +53,17 @@ static void tell(const struct colld_group *group, colld_status status, const cha
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_GIVE_UP;
     request.give_up = &give_up;
-    connection_tell(group->connection, &request);
+    connection_notify(group->connection, &request);
 }
 
-/* The call may still end without this rank meanwhile, and then the break is of a later one. */
-static bool await_sig_check(const struct colld_group *group)
+/* Waits for the daemon to fail the group after a timeout, and returns true if it does. The call may still
+ * complete without this rank meanwhile, and the failure then starts at a later call. */
+static bool await_timeout_cause(const struct colld_group *group)
 {
     const struct group_shm *shm = &group->shm;
     char cause[CAUSE_BYTES];
 
-    for (const int64_t deadline = clock_now() + COORDINATOR_PATIENCE; clock_now() < deadline;) {
+    for (const int64_t deadline = clock_now() + TIMEOUT_CAUSE_WAIT; clock_now() < deadline;) {
         const uint32_t ticket = shm_arm(shm);
         if (shm_is_broken(shm, group->retired + 1) ||
             (shm_is_broken(shm, group->posted + 1) && shm_failure(shm, cause) == COLLD_ERR_TIMEOUT))
@@ -88,10 +90,10 @@ void failure_give_up(struct colld_group *group, colld_status status, const char 
     va_end(arguments);
 
     withdraw(group);
-    tell(group, status, text);
+    send_give_up(group, status, text);
     if (status != COLLD_ERR_TIMEOUT)
         return fail_own(group, status, text);
-    if (await_sig_check(group))
+    if (await_timeout_cause(group))
         return failure_accept(group);
     snprintf(text + strlen(text), sizeof(text) - strlen(text), ", and its daemon does not answer");
     fail_own(group, status, text);
@@ -105,7 +107,7 @@ void failure_abandon(struct colld_group *group, const char *cause)
     fail_unfinished(group, COLLD_ERR_ABORTED, cause);
 }
 
-/* What the daemon finished or said before it went still holds. */
+/* Results and failures that the daemon published before it was lost are still valid. */
 static void lose_daemon(struct colld_group *group, const char *how)
 {
     progress_drain(group);
@@ -125,7 +127,7 @@ static bool daemon_has_gone(struct colld_group *group)
     const int64_t now = clock_coarse();
     if (now < group->next_liveness_check)
         return false;
-    /* Half, so that a sleeper that wakes after a whole interval always looks. */
+    /* Half the interval, so that a rank that slept for a whole interval always checks. */
     group->next_liveness_check = now + LIVENESS_INTERVAL / 2;
 
     /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
@@ -148,22 +150,23 @@ void failure_check(struct colld_group *group)
     }
 }
 
-/* An idle daemon sleeps, so it is asked. One member's ring serves all. */
+/* An idle daemon sleeps, so ring its doorbell to get a heartbeat. All members see that heartbeat. */
 void failure_check_heartbeat(struct colld_group *group, int64_t waited)
 {
     const int64_t timeout = group->shm.facts.peer_timeout,
                   between_rings = MAX(MIN(timeout / RINGS_PER_TIMEOUT, BETWEEN_RINGS_MAX), 1);
     const uint32_t heartbeat = atomic_load_explicit(&group->shm.shared->heartbeat, memory_order_relaxed);
-    const int64_t before = heartbeat == group->heartbeat ? group->pulseless : 0;
+    const int64_t before = heartbeat == group->heartbeat ? group->silent_time : 0;
 
     group->heartbeat = heartbeat;
-    group->pulseless = before + waited;
-    if (group->failure || group->pulseless < between_rings)
+    group->silent_time = before + waited;
+    if (group->failure || group->silent_time < between_rings)
         return;
-    if (group->pulseless > timeout) {
-        tell(group, COLLD_ERR_RANK_LOST, "has given up on its daemon, which did not answer for peer_timeout");
+    if (group->silent_time > timeout) {
+        send_give_up(group, COLLD_ERR_RANK_LOST,
+                     "has given up on its daemon, which did not answer for peer_timeout");
         lose_daemon(group, "has not answered for peer_timeout");
-    } else if (group->pulseless / between_rings != before / between_rings) {
+    } else if (group->silent_time / between_rings != before / between_rings) {
         doorbell_ring(group->doorbell, group->handle);
     }
 }
@@ -182,8 +185,9 @@ colld_status colld_abort(colld_group *group, const char *reason)
     for (char *at = text; (at = strpbrk(at, "\t\r\n"));)
         *at = ' ';
 
-    /* Told first, or a thread that saw the flag might leave, and the others hear only of that. */
-    tell(group, COLLD_ERR_ABORTED, text);
+    /* Tell the daemon first. Otherwise a thread that saw the flag might leave the group, and the other
+     * ranks would get that as the cause. */
+    send_give_up(group, COLLD_ERR_ABORTED, text);
     atomic_store_explicit(&group->aborted, true, memory_order_release);
     return COLLD_OK;
 }

@@ -1,4 +1,4 @@
-/* A rank's place in a group. */
+/* A group handle's lifetime, lock and settings. */
 #include "client/lib/op/group.h"
 
 #include <utlist.h>
@@ -46,7 +46,7 @@ colld_status group_check(const struct colld_group *group)
     return COLLD_OK;
 }
 
-colld_status group_visit(struct colld_group *group)
+colld_status group_lock(struct colld_group *group)
 {
     const colld_status status = group_check(group);
     if (status == COLLD_OK)
@@ -60,54 +60,54 @@ void group_await_unblocked(struct colld_group *group)
         pthread_cond_wait(&group->unblocked, &group->lock);
 }
 
-colld_status group_enter(struct colld_group *group)
+colld_status group_lock_exclusive(struct colld_group *group)
 {
-    const colld_status status = group_visit(group);
+    const colld_status status = group_lock(group);
     if (status == COLLD_OK)
         group_await_unblocked(group);
     return status;
 }
 
-void group_exit(struct colld_group *group)
+void group_unlock(struct colld_group *group)
 {
     pthread_mutex_unlock(&group->lock);
 }
 
-void group_release(struct colld_group *group)
+void group_unlock_and_put(struct colld_group *group)
 {
     const bool last = --group->references == 0;
-    group_exit(group);
+    group_unlock(group);
     if (last)
         group_free(group);
 }
 
-Pb__MemberRef group_member_area(const struct colld_group *group)
+Pb__MemberRef group_member_ref(const struct colld_group *group)
 {
-    Pb__MemberRef member_area = PB__MEMBER_REF__INIT;
-    member_area.handle = group->handle;
-    member_area.member = group->part.member;
-    return member_area;
+    Pb__MemberRef ref = PB__MEMBER_REF__INIT;
+    ref.handle = group->handle;
+    ref.member = group->part.member;
+    return ref;
 }
 
-void group_tell_leaving(const struct colld_group *group)
+void group_send_leave(const struct colld_group *group)
 {
-    Pb__MemberRef leave = group_member_area(group);
+    Pb__MemberRef leave = group_member_ref(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_LEAVE;
     request.leave = &leave;
-    connection_tell(group->connection, &request);
+    connection_notify(group->connection, &request);
 }
 
 void colld_leave(colld_group *group)
 {
-    if (!group || group_enter(group) != COLLD_OK)
+    if (!group || group_lock_exclusive(group) != COLLD_OK)
         return;
 
     failure_abandon(group, "this rank left the group before the call finished");
-    group_tell_leaving(group);
+    group_send_leave(group);
     close_cleanup(&group->descriptor);
     group->descriptor = -1;
-    group_release(group);
+    group_unlock_and_put(group);
 }
 
 int colld_rank(const colld_group *group)
@@ -124,25 +124,25 @@ colld_status colld_set_timeout(colld_group *group, int milliseconds)
 {
     if (milliseconds == 0 || milliseconds < -1)
         return fail(COLLD_ERR_ARGUMENT, "a timeout must be positive, or -1 for none, not %d", milliseconds);
-    const colld_status status = group_enter(group);
+    const colld_status status = group_lock_exclusive(group);
     if (status != COLLD_OK)
         return status;
 
     group->timeout = milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
-    group_exit(group);
+    group_unlock(group);
     return COLLD_OK;
 }
 
 static colld_status ask_for_descriptor(struct colld_group *group)
 {
-    Pb__MemberRef member_area = group_member_area(group);
+    Pb__MemberRef ref = group_member_ref(group);
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_WATCH;
-    request.watch = &member_area;
+    request.watch = &ref;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status =
-        connection_ask(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer);
+        connection_request(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer);
     if (status != COLLD_OK)
         return status;
     group->descriptor = take_fd(&answer.fd);
@@ -156,7 +156,7 @@ colld_status colld_descriptor(colld_group *group, int *fd)
 {
     if (!fd)
         return fail(COLLD_ERR_ARGUMENT, "colld_descriptor needs somewhere to put the descriptor, not NULL");
-    colld_status status = group_enter(group);
+    colld_status status = group_lock_exclusive(group);
     if (status != COLLD_OK)
         return status;
 
@@ -164,6 +164,6 @@ colld_status colld_descriptor(colld_group *group, int *fd)
         status = ask_for_descriptor(group);
     if (status == COLLD_OK)
         *fd = group->descriptor;
-    group_exit(group);
+    group_unlock(group);
     return status;
 }

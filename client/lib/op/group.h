@@ -6,8 +6,8 @@
 #include "client/lib/process/memory.h"
 #include "proto/local/member.h"
 
-/* A bounce buffer: memory in a region that the daemon uses instead of the caller's private buffers. */
-struct stand_in {
+/* Memory, in a region, that the daemon uses instead of the caller's private buffers. */
+struct bounce_buffer {
     void *memory;
     const void *result; /* the packed output within `memory`, or NULL if there is none to copy out */
 };
@@ -24,7 +24,7 @@ struct colld_request {
     /* The buffers that the member itself copies through the shared segment, or NULL. */
     const void *input;
     void *output;
-    struct stand_in stand_in;
+    struct bounce_buffer bounce;
     struct hold hold; /* active from the post to the end of the call */
 
     bool released; /* it is back on the free list */
@@ -54,7 +54,7 @@ struct colld_group {
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
     uint32_t heartbeat; /* the daemon's, as last seen */
-    int64_t pulseless; /* how long this rank has waited since that changed */
+    int64_t silent_time; /* how long this rank has waited since that changed */
     int descriptor; /* -1 unless the caller has asked for it */
 
     struct colld_request *unfinished; /* oldest first */
@@ -111,25 +111,25 @@ void group_free(struct colld_group *group);
 DEFINE_CLEANUP(struct colld_group *, group_free)
 
 /* Returns the reference that identifies this member in requests to the daemon. */
-Pb__MemberRef group_member_area(const struct colld_group *group);
+Pb__MemberRef group_member_ref(const struct colld_group *group);
 
 /* Tells the daemon that this member is leaving. There is no reply. */
-void group_tell_leaving(const struct colld_group *group);
+void group_send_leave(const struct colld_group *group);
 
 /* Returns COLLD_ERR_ARGUMENT if the group is NULL or was inherited through fork(). */
 colld_status group_check(const struct colld_group *group);
 
 /* Calls group_check, and on success takes the lock. Another thread may be in a blocking call. */
-colld_status group_visit(struct colld_group *group);
+colld_status group_lock(struct colld_group *group);
 
-/* Like group_visit, but also waits until no blocking call is in progress. */
-colld_status group_enter(struct colld_group *group);
+/* Like group_lock, but also waits until no blocking call is in progress. */
+colld_status group_lock_exclusive(struct colld_group *group);
 
 /* Waits until no blocking call is in progress. The caller holds the lock, which is dropped while waiting. */
 void group_await_unblocked(struct colld_group *group);
 
 /* Releases the lock. */
-void group_exit(struct colld_group *group);
+void group_unlock(struct colld_group *group);
 
 /* Drops a reference and releases the lock. The last reference frees the group. */
-void group_release(struct colld_group *group);
+void group_unlock_and_put(struct colld_group *group);

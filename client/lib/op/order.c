@@ -1,4 +1,4 @@
-/* A call's arguments, checked and put in one form whatever the collective. */
+/* Validates a call's arguments, and converts them to a `struct order`. */
 #include "client/lib/op/order.h"
 
 #include "colld.h"
@@ -42,7 +42,7 @@ static void *own_block(const struct order *order, enum side side, uint32_t rank)
     return buffer && own.count ? buffer + own.offset * types[order->signature.type].size : NULL;
 }
 
-/* The side that has a single block takes its own from the other. */
+/* For an in-place call: points the single-block side at this rank's block of the other side. */
 static void take_own_block(struct order *order, enum side single, uint32_t rank)
 {
     const enum side many = single == INPUT ? OUTPUT : INPUT;
@@ -53,7 +53,7 @@ static void take_own_block(struct order *order, enum side single, uint32_t rank)
     order->reach[single] = order_bytes(order, single);
 }
 
-/* Says which side COLLD_IN_PLACE stands for on this rank, or SIDES if it stands for none. */
+/* Returns the side for which this rank validly passed COLLD_IN_PLACE, or SIDES if there is none. */
 static enum side side_in_place(const struct order *order, const struct arguments *arguments, uint32_t rank)
 {
     const struct collective_info *info = signature_info(&order->signature);
@@ -109,9 +109,9 @@ static bool buffers_overlap(const struct order *order)
     return input && output && input < output + order->reach[OUTPUT] && output < input + order->reach[INPUT];
 }
 
-/* Whether each piece of the output lands on the same piece of a block of the input, which has been read by
- * then. */
-static bool overlap_is_in_step(const struct order *order, uint32_t rank)
+/* Returns true if the overlap is that of an in-place call. Each piece of the output then overwrites the
+ * same piece of an input block, which has already been read. */
+static bool overlap_is_in_place(const struct order *order, uint32_t rank)
 {
     const struct role *roles = signature_info(&order->signature)->sides;
     const bool same = order->buffers[INPUT] == order->buffers[OUTPUT];
@@ -129,7 +129,7 @@ static int compare_extents(const void *a, const void *b)
     return ORDER(((const struct extent *)a)->offset, ((const struct extent *)b)->offset);
 }
 
-static bool follow_one_another(const struct extent *extents, uint32_t number)
+static bool are_ascending_and_disjoint(const struct extent *extents, uint32_t number)
 {
     uint64_t end = 0;
     for (const struct extent *extent = extents; extent < extents + number; extent++) {
@@ -142,7 +142,7 @@ static bool follow_one_another(const struct extent *extents, uint32_t number)
 
 static enum fault check_disjoint(const struct blocks *blocks)
 {
-    if (!blocks->extents || follow_one_another(blocks->extents, blocks->number))
+    if (!blocks->extents || are_ascending_and_disjoint(blocks->extents, blocks->number))
         return FAULT_NONE;
 
     CLEANUP(free) struct extent *sorted = calloc(blocks->number, sizeof(*sorted));
@@ -150,17 +150,17 @@ static enum fault check_disjoint(const struct blocks *blocks)
         return FAULT_RESOURCES;
     memcpy(sorted, blocks->extents, blocks->number * sizeof(*sorted));
     qsort(sorted, blocks->number, sizeof(*sorted), compare_extents);
-    return follow_one_another(sorted, blocks->number) ? FAULT_NONE : FAULT_BLOCKS_OVERLAP;
+    return are_ascending_and_disjoint(sorted, blocks->number) ? FAULT_NONE : FAULT_BLOCKS_OVERLAP;
 }
 
-/* The blocks of a v form's input and output may be interleaved in one array, so there it is no fault. */
+/* Overlap is not an error in a v form, whose input and output blocks may be interleaved in one array. */
 static void check_overlap(struct order *order, uint32_t rank)
 {
     const struct collective_info *info = signature_info(&order->signature);
     if (!buffers_overlap(order))
         return;
 
-    if (overlap_is_in_step(order, rank))
+    if (overlap_is_in_place(order, rank))
         order->declines = info->sides[INPUT].who == WHO_ROOT;
     else if (info->varied)
         order->aliased = true;

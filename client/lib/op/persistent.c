@@ -1,4 +1,4 @@
-/* Persistent calls: an order that is checked once and posted many times. */
+/* Persistent collectives. */
 #include "client/lib/op/persistent.h"
 
 #include "client/lib/op/group.h"
@@ -14,7 +14,7 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
 {
     if (!out)
         return fail(COLLD_ERR_ARGUMENT, "preparing a call needs somewhere to put the plan, not NULL");
-    const colld_status status = group_enter(group);
+    const colld_status status = group_lock_exclusive(group);
     if (status != COLLD_OK)
         return status;
 
@@ -27,7 +27,7 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
         group->references++;
         *out = plan;
     }
-    group_exit(group);
+    group_unlock(group);
     return plan ? COLLD_OK : fail_for_memory();
 }
 
@@ -39,7 +39,7 @@ colld_status colld_start(const colld_plan *plan, colld_request **request)
 
 void colld_plan_free(colld_plan *plan)
 {
-    if (plan && group_enter(plan->group) == COLLD_OK)
-        group_release(plan->group);
+    if (plan && group_lock_exclusive(plan->group) == COLLD_OK)
+        group_unlock_and_put(plan->group);
     free(plan);
 }

@@ -1,4 +1,4 @@
-/* Takes a call from its arguments to the shared segment and, if it blocks, to its end. */
+/* Submits a call and, if it is blocking, waits for it. */
 #include "client/lib/op/post.h"
 
 #include <errno.h>
@@ -13,17 +13,17 @@
 #include "client/lib/op/wait.h"
 #include "proto/base/limit.h"
 
-/* Follows the call that was just posted, with the spare request that make_room left and that holds its order.
- */
+/* Moves the spare request to the unfinished list, to track the call that was just posted. make_room
+ * reserved that request, and it holds the call's order. */
 static struct colld_request *track(struct colld_group *group, const struct posting *posting)
 {
     struct colld_request *request = group->spare;
 
     LL_DELETE(group->spare, request);
     request->number = group->posted;
-    request->input = posting_own_side(posting, &request->order, INPUT);
-    request->output = posting_own_side(posting, &request->order, OUTPUT);
-    request->stand_in = posting->stand_in;
+    request->input = posting_copied_buffer(posting, &request->order, INPUT);
+    request->output = posting_copied_buffer(posting, &request->order, OUTPUT);
+    request->bounce = posting->bounce;
     request->released = request->begun = false;
     request->waited = request->last_waited = 0;
     request->status = COLLD_PENDING;
@@ -33,8 +33,8 @@ static struct colld_request *track(struct colld_group *group, const struct posti
     return request;
 }
 
-/* A call that cannot be made still takes its slot, so that the other ranks fail too rather than wait or
- * pair it with this rank's next. This rank need not wait for them. */
+/* An invalid call still takes a slot. The other ranks then fail too, instead of hanging or matching their
+ * call with this rank's next. This rank does not wait for them. */
 static void take_slot(struct colld_group *group, struct posting *posting)
 {
     posting->blocking = false;
@@ -73,7 +73,7 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
     return spare->table;
 }
 
-/* Leaves a free slot and a spare request, or a failed group. */
+/* Ensures a free slot and a spare request, or else fails the group. */
 static void make_room(struct colld_group *group, enum collective collective)
 {
     failure_check(group);
@@ -105,7 +105,7 @@ static colld_status run_blocking(struct colld_group *group, const struct posting
     return request_collect(request);
 }
 
-/* The order is in the spare request. */
+/* Posts the order that is in the spare request. */
 static colld_status post_order(struct colld_group *group, const struct hold *earlier, colld_request **request)
 {
     struct posting posting = {.blocking = !request, .earlier = earlier};
@@ -122,8 +122,8 @@ static colld_status post_order(struct colld_group *group, const struct hold *ear
     return COLLD_OK;
 }
 
-/* Waits for another thread's blocking call. A call that blocks also waits for all earlier ones, because it
- * may use the windows. Its buffers may be freed meanwhile, so `hold` is set up to keep them. */
+/* Waits for another thread's blocking call. A blocking call also waits for all earlier calls, because it
+ * may use the windows. `hold` keeps its buffers valid if they are freed meanwhile. */
 static void await_turn(struct colld_group *group, bool blocking, void *const buffers[SIDES],
                        struct hold *hold)
 {
@@ -135,40 +135,40 @@ static void await_turn(struct colld_group *group, bool blocking, void *const buf
         wait_for_all(group);
 }
 
-/* What a thread has while it is in a group to make a call. */
-struct entry {
+/* A thread's state between begin_post() and end_post(). */
+struct post_scope {
     struct hold *earlier; /* NULL unless it had to wait its turn */
     struct hold storage;
 };
 
-static inline void depart(struct colld_group *group, const struct entry *entry)
+static inline void end_post(struct colld_group *group, const struct post_scope *scope)
 {
-    group_exit(group);
-    if (entry->earlier)
-        memory_forget(entry->earlier);
+    group_unlock(group);
+    if (scope->earlier)
+        memory_forget(scope->earlier);
 }
 
-/* On success the caller holds the group's lock, and must depart. */
-static inline colld_status enter(struct colld_group *group, enum collective collective, bool blocking,
-                                 void *const buffers[SIDES], struct entry *entry)
+/* On success the caller holds the group's lock, and must call end_post(). */
+static inline colld_status begin_post(struct colld_group *group, enum collective collective, bool blocking,
+                                      void *const buffers[SIDES], struct post_scope *scope)
 {
-    colld_status status = group_visit(group);
+    colld_status status = group_lock(group);
     if (status != COLLD_OK)
         return status;
 
-    entry->earlier = group->blocked || (blocking && group->unfinished) ? &entry->storage : NULL;
-    if (entry->earlier)
-        await_turn(group, blocking, buffers, entry->earlier);
+    scope->earlier = group->blocked || (blocking && group->unfinished) ? &scope->storage : NULL;
+    if (scope->earlier)
+        await_turn(group, blocking, buffers, scope->earlier);
     make_room(group, collective);
     if (!group->failure)
         return COLLD_OK;
     status = call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
-    depart(group, entry);
+    end_post(group, scope);
     return status;
 }
 
-/* Programs repeat themselves, and the spare request still has the last order. Not so a v form's, since its
- * counts may have changed where they lie. */
+/* Reuses the spare request's order if the arguments are the same as last time. A v form is never reused,
+ * because the contents of its count arrays may have changed. */
 static void take_order(const struct colld_group *group, const struct arguments *arguments)
 {
     struct colld_request *spare = group->spare;
@@ -183,42 +183,42 @@ static void take_order(const struct colld_group *group, const struct arguments *
 
 colld_status post(colld_group *group, const struct arguments *arguments, colld_request **request)
 {
-    struct entry entry;
+    struct post_scope scope;
     colld_status status =
-        enter(group, arguments->collective, !request, (void *const *)arguments->buffers, &entry);
+        begin_post(group, arguments->collective, !request, (void *const *)arguments->buffers, &scope);
     if (status != COLLD_OK)
         return status;
 
     take_order(group, arguments);
-    status = post_order(group, entry.earlier, request);
-    depart(group, &entry);
+    status = post_order(group, scope.earlier, request);
+    end_post(group, &scope);
     return status;
 }
 
 colld_status post_prepared(colld_group *group, const struct order *order, colld_request **request)
 {
-    struct entry entry;
-    colld_status status = enter(group, order->signature.collective, !request, order->buffers, &entry);
+    struct post_scope scope;
+    colld_status status = begin_post(group, order->signature.collective, !request, order->buffers, &scope);
     if (status != COLLD_OK)
         return status;
 
     group->spare->order = *order;
     group->spare->repeatable = false;
     order_move_extents(&group->spare->order, group->shm.facts.size, group->spare->table);
-    status = post_order(group, entry.earlier, request);
-    depart(group, &entry);
+    status = post_order(group, scope.earlier, request);
+    end_post(group, &scope);
     return status;
 }
 
 colld_status colld_forfeit(colld_group *group)
 {
-    struct entry entry;
-    const colld_status status = enter(group, COLLECTIVE_BARRIER, false, (void *[SIDES]){0}, &entry);
+    struct post_scope scope;
+    const colld_status status = begin_post(group, COLLECTIVE_BARRIER, false, (void *[SIDES]){0}, &scope);
     if (status != COLLD_OK)
         return status;
 
     group->spare->order = (struct order){.signature.fault = FAULT_FORFEIT};
     take_slot(group, &(struct posting){0});
-    depart(group, &entry);
+    end_post(group, &scope);
     return COLLD_OK;
 }

@@ -1,17 +1,16 @@
-/* How a call's data will travel. */
+/* Chooses the path of a call's data, and writes its slot. */
 #include "client/lib/op/posting.h"
 
-/* What a side's data is to do. */
+/* How the input or the output reaches the daemon or the other members. */
 enum path {
     PATH_SHM,
     PATH_REGION,
-    PATH_STAND_IN,
+    PATH_BOUNCE,
 };
 
-/* A member that is away can use only its slot and the outcome, which hold a small vector. One that waits
- * passes its data over the shared segment, so as to lend its core, unless the daemon does the work and can
- * reach it.
- */
+/* In a non-blocking call the member may not be there to copy, so only a small vector, which fits the slot
+ * and the outcome, goes through the shared segment. In a blocking call the member copies through the
+ * segment, unless the daemon does the work and the buffer is in a region. */
 static enum path path_of(const struct posting *posting, const struct colld_group *group,
                          const struct order *order, enum side side)
 {
@@ -23,10 +22,10 @@ static enum path path_of(const struct posting *posting, const struct colld_group
     if (vector && order_bytes(order, side) <= INLINE_BYTES)
         return shared && side == OUTPUT && !posting->blocking ? PATH_REGION : PATH_SHM;
     if (side == INPUT && order->aliased)
-        return PATH_STAND_IN;
+        return PATH_BOUNCE;
     if (!posting->blocking || (!vector && !blocks_fit_windows(group->shm.facts.size)))
-        return shared ? PATH_REGION : PATH_STAND_IN;
-    return shared && !local_wants_lenders(&group->shm, &order->signature) ? PATH_REGION : PATH_SHM;
+        return shared ? PATH_REGION : PATH_BOUNCE;
+    return shared && !local_uses_lending(&group->shm, &order->signature) ? PATH_REGION : PATH_SHM;
 }
 
 static size_t table_bytes(const struct posting *posting, const struct colld_group *group,
@@ -39,14 +38,14 @@ static size_t table_bytes(const struct posting *posting, const struct colld_grou
                : 0;
 }
 
-/* One allocation holds the table, the input and the output. The last two are one where the call could be made
- * in place. */
-static colld_status use_stand_in(struct posting *posting, struct colld_group *group,
-                                 const struct order *order, const enum path *paths)
+/* Allocates one bounce buffer for the table, the input and the output. The last two share memory if the
+ * call can be made in place. */
+static colld_status use_bounce_buffer(struct posting *posting, struct colld_group *group,
+                                      const struct order *order, const enum path *paths)
 {
     const size_t table = table_bytes(posting, group, order);
-    const size_t input = paths[INPUT] == PATH_STAND_IN ? order_bytes(order, INPUT) : 0;
-    const size_t output = paths[OUTPUT] == PATH_STAND_IN ? order_bytes(order, OUTPUT) : 0;
+    const size_t input = paths[INPUT] == PATH_BOUNCE ? order_bytes(order, INPUT) : 0;
+    const size_t output = paths[OUTPUT] == PATH_BOUNCE ? order_bytes(order, OUTPUT) : 0;
     const bool as_one = input == output && !signature_info(&order->signature)->varied;
     const size_t input_at = roundup(table, 64), output_at = input_at + (as_one ? 0 : roundup(input, 64));
     if (!table && !input && !output)
@@ -54,11 +53,11 @@ static colld_status use_stand_in(struct posting *posting, struct colld_group *gr
 
     place start;
     const colld_status status =
-        memory_alloc_shared(output_at + output, group->connection, &posting->stand_in.memory, &start);
+        memory_alloc_shared(output_at + output, group->connection, &posting->bounce.memory, &start);
     if (status != COLLD_OK)
         return status;
 
-    uint8_t *memory = posting->stand_in.memory;
+    uint8_t *memory = posting->bounce.memory;
     if (table)
         posting->table = start;
     if (input) {
@@ -67,7 +66,7 @@ static colld_status use_stand_in(struct posting *posting, struct colld_group *gr
         posting->places[INPUT] = start + input_at;
     }
     if (output) {
-        posting->stand_in.result = memory + output_at;
+        posting->bounce.result = memory + output_at;
         posting->places[OUTPUT] = start + output_at;
     }
     return COLLD_OK;
@@ -90,7 +89,7 @@ static colld_status route(struct posting *posting, struct colld_group *group, co
 
     if (signature_info(&order->signature)->family != FAMILY_VECTOR && member_part_reserve(&group->part) < 0)
         return fail_for_memory();
-    return use_stand_in(posting, group, order, paths);
+    return use_bounce_buffer(posting, group, order, paths);
 }
 
 static void hold_buffers(struct hold *hold, struct order *order, const struct hold *earlier)
@@ -108,7 +107,7 @@ colld_status posting_choose(struct posting *posting, struct colld_group *group, 
 {
     if (order->signature.fault == FAULT_RESOURCES)
         return fail_for_memory();
-    /* An overrun often makes buffers overlap, and is then the fault to name. */
+    /* An overrun often makes the buffers overlap. In that case, report the overrun. */
     if (!order->signature.fault || order->signature.fault == FAULT_OVERLAP)
         hold_buffers(&group->spare->hold, order, posting->earlier);
     if (order->signature.fault)
@@ -127,7 +126,7 @@ static void write_vcoll_info(const struct posting *posting, const struct colld_g
 {
     const size_t size = group->shm.facts.size;
     struct extent *table = posting->table
-                               ? posting->stand_in.memory
+                               ? posting->bounce.memory
                                : shm_member_area(&group->shm, group->part.member)->tables[group->posted % 2];
 
     *vcoll_info = (struct vcoll_info){
@@ -140,13 +139,13 @@ static void write_vcoll_info(const struct posting *posting, const struct colld_g
     }
 }
 
-static void give_with_post(const struct colld_group *group, const struct order *order, const void *input)
+static void copy_in_with_post(const struct colld_group *group, const struct order *order, const void *input)
 {
     const struct group_shm *shm = &group->shm;
     const size_t bytes = order_bytes(order, INPUT);
 
     if (signature_info(&order->signature)->family == FAMILY_VECTOR)
-        return member_give_first(shm, group->part.member, group->posted, bytes, input);
+        return member_copy_in_first(shm, group->part.member, group->posted, bytes, input);
 
     const struct passage passage =
         passage_of_input(shm, group->part.member, group->posted, &order->signature, bytes);
@@ -157,13 +156,13 @@ static void give_with_post(const struct colld_group *group, const struct order *
 void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order)
 {
     struct slot *slot = shm_slot(&group->shm, group->part.member, ++group->posted);
-    const bool sound = !order->signature.fault, varied = sound && signature_info(&order->signature)->varied;
-    const bool signals = sound && !posting->blocking && group->descriptor >= 0;
+    const bool valid = !order->signature.fault, varied = valid && signature_info(&order->signature)->varied;
+    const bool signals = valid && !posting->blocking && group->descriptor >= 0;
     const int64_t time = shm_clock(&group->shm);
 
     group->spare->call_timer = call_timer_start(&group->sampler, time);
-    if (posting_own_side(posting, order, INPUT))
-        give_with_post(group, order, order->buffers[INPUT]);
+    if (posting_copied_buffer(posting, order, INPUT))
+        copy_in_with_post(group, order, order->buffers[INPUT]);
     if (varied)
         write_vcoll_info(posting, group, order, &slot->vcoll_info);
 
@@ -172,11 +171,12 @@ void posting_post(const struct posting *posting, struct colld_group *group, cons
     slot->blocks = posting->blocking;
     slot->places[INPUT] = posting->places[INPUT];
     slot->places[OUTPUT] = posting->places[OUTPUT];
-    /* In a v form a member may have no data, while others have some that would wait on its marks. */
+    /* A non-blocking v form always needs the daemon. Even if this member has no data, the others would
+     * wait on its counters. */
     slot->needs_daemon =
         posting->places[INPUT] || posting->places[OUTPUT] || posting->table || signals ||
         (varied && !posting->blocking) ||
-        (shm_is_node_local(&group->shm) && !local_wants_lenders(&group->shm, &order->signature));
+        (shm_is_node_local(&group->shm) && !local_uses_lending(&group->shm, &order->signature));
     slot->signals = signals;
     slot->declines = order->declines;
     store_release(&slot->call, group->posted);

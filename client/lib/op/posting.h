@@ -10,7 +10,7 @@ struct posting {
     const struct hold *earlier; /* held the buffers while the call waited for earlier ones; or NULL */
     place places[SIDES], table;
     bool packed[SIDES]; /* the daemon finds this side's blocks back to back */
-    struct stand_in stand_in;
+    struct bounce_buffer bounce;
 };
 
 /* Holds the buffers in `group->spare`, and chooses the path of the input and the output. On an error,
@@ -21,7 +21,8 @@ colld_status posting_choose(struct posting *posting, struct colld_group *group, 
 void posting_post(const struct posting *posting, struct colld_group *group, const struct order *order);
 
 /* Returns the buffer if the member itself copies it through the shared segment, or else NULL. */
-static inline void *posting_own_side(const struct posting *posting, const struct order *order, enum side side)
+static inline void *posting_copied_buffer(const struct posting *posting, const struct order *order,
+                                          enum side side)
 {
     return posting->places[side] == PLACE_SHM && !order->signature.fault ? order->buffers[side] : NULL;
 }

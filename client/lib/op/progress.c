@@ -1,4 +1,4 @@
-/* Moves a rank's calls from posted to finished, oldest first, and never waits for other ranks. */
+/* The progress engine for a rank's calls. */
 #include "client/lib/op/progress.h"
 
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include "client/lib/op/failure.h"
 #include "client/lib/op/request.h"
 
-static void ring_if_napping(struct colld_group *group)
+static void wake_daemon(struct colld_group *group)
 {
     const uint32_t nap = shm_nap(&group->shm);
     if (nap && nap != group->rung) {
@@ -22,8 +22,8 @@ static bool others_have_posted(const struct group_shm *shm, uint32_t self, uint6
            shm_first_absent(shm, number, 0) == shm->facts.members;
 }
 
-/* Nobody can go on until all have posted, so only a member that sees all the posts wakes anyone. Each
- * looks after a fence, so the last to post does see them all. */
+/* A call cannot start until all have posted, so only a member that sees all the posts wakes anyone. Each
+ * checks after a fence, so the last to post does see them all. */
 void progress_announce(struct colld_group *group, uint64_t number)
 {
     const struct group_shm *shm = &group->shm;
@@ -34,12 +34,12 @@ void progress_announce(struct colld_group *group, uint64_t number)
     if (shm_is_node_local(shm))
         shm_wake_for_posts(shm, number);
     if (shm_needs_daemon(shm, number))
-        ring_if_napping(group);
+        wake_daemon(group);
 }
 
 bool progress_watches_posts(const struct colld_request *request)
 {
-    return local_wants_lenders(&request->group->shm, &request->order.signature);
+    return local_uses_lending(&request->group->shm, &request->order.signature);
 }
 
 static void retire(struct colld_request *request, colld_status status, const char *cause)
@@ -63,7 +63,7 @@ static void retire_mismatched(struct colld_request *request, const struct sig_ch
         char receiver[RANK_TEXT_BYTES];
         rank_describe(sig_check->common.rank, sig_check->common.pid,
                       shm_node_name(shm, sig_check->common.node), receiver);
-        pair_complain(sig_check, receiver, complaint, sizeof(complaint));
+        pair_describe_mismatch(sig_check, receiver, complaint, sizeof(complaint));
     } else {
         signature_complain(&odd->signature, &sig_check->common, shm->facts.size, complaint,
                            sizeof(complaint));
@@ -78,7 +78,8 @@ static bool all_have_posted(struct colld_group *group, uint64_t number)
     return group->arrived == group->shm.facts.members;
 }
 
-/* Settles who does the work. A mismatch that the members can see for themselves ends the call here. */
+/* Decides who does the work. A mismatch that the members detect without the daemon ends the call here.
+ * Returns false if it must first wait for more posts. */
 static bool begin(struct colld_request *request)
 {
     struct colld_group *group = request->group;
@@ -91,7 +92,7 @@ static bool begin(struct colld_request *request)
         shm_wake_for_posts(shm, request->number);
         const bool with_daemon = shm_needs_daemon(shm, request->number);
         if (with_daemon)
-            ring_if_napping(group);
+            wake_daemon(group);
 
         const struct sig_check sig_check = shm_check_signatures(shm, request->number);
         may_lend = sig_check_agreed(&sig_check);
@@ -110,7 +111,7 @@ static bool begin(struct colld_request *request)
     return true;
 }
 
-static bool carry_on(struct colld_request *request)
+static bool advance(struct colld_request *request)
 {
     struct colld_group *group = request->group;
     const struct group_shm *shm = &group->shm;
@@ -119,10 +120,10 @@ static bool carry_on(struct colld_request *request)
     const bool moved = member_step(&group->part);
     if (moved && member_publishes_marks(&group->part)) {
         atomic_thread_fence(memory_order_seq_cst);
-        if (shm_bell_is_armed(shm) && member_frees_others(&group->part))
+        if (shm_futex_is_armed(shm) && member_unblocks_others(&group->part))
             shm_wake(shm);
         if (with_daemon)
-            ring_if_napping(group);
+            wake_daemon(group);
     }
 
     if (with_daemon) {
@@ -143,7 +144,7 @@ static bool carry_on(struct colld_request *request)
 bool progress_step(struct colld_group *group)
 {
     struct colld_request *oldest = group->unfinished;
-    if (oldest && (oldest->begun ? carry_on(oldest) : begin(oldest)))
+    if (oldest && (oldest->begun ? advance(oldest) : begin(oldest)))
         return true;
     if (group->failure || !shm_is_broken(&group->shm, group->retired + 1))
         return false;

@@ -1,4 +1,4 @@
-/* The life of a request, and the sentences that it may end with. */
+/* Completing and releasing requests, and their error messages. */
 #include "client/lib/op/request.h"
 
 #include <inttypes.h>
@@ -14,11 +14,11 @@ void request_finish(struct colld_request *request, colld_status status, const ch
 {
     DL_DELETE(request->group->unfinished, request);
     const struct order *order = &request->order;
-    if (status == COLLD_OK && request->stand_in.result)
-        blocks_unpack(&order->blocks[OUTPUT], types[order->signature.type].size, request->stand_in.result,
+    if (status == COLLD_OK && request->bounce.result)
+        blocks_unpack(&order->blocks[OUTPUT], types[order->signature.type].size, request->bounce.result,
                       order->buffers[OUTPUT]);
-    if (request->stand_in.memory)
-        colld_free(request->stand_in.memory);
+    if (request->bounce.memory)
+        colld_free(request->bounce.memory);
     memory_release(&request->hold);
 
     /* A call with a bad argument failed at its post, and nobody holds its request. */
@@ -44,7 +44,7 @@ colld_status request_collect(struct colld_request *request)
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause)
 {
-    /* The status may have come off the shared segment. */
+    /* The status may come from the shared segment, so check it before indexing. */
     const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
     call_stats_add(&shm_member_area(&group->shm, group->part.member)->call_stats.failures[counted], 1);
     return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->shm.facts.name, cause);

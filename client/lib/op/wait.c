@@ -14,8 +14,9 @@ static bool cores_are_crowded(const struct colld_group *group)
     return backoff_is_crowded(shm, with_daemon);
 }
 
-/* May fail the unfinished calls. Returns how much longer the oldest may be waited for. A caller that polls
- * is waiting, but one that has been away computing was not, unless it has a descriptor to wait on. */
+/* Checks the timeout and the daemon, and may fail the unfinished calls. Returns the time left for the
+ * oldest call. Time between frequent polls counts as waiting. A longer gap counts only if the caller has a
+ * descriptor to wait on, since it was otherwise computing. */
 static int64_t check_health(struct colld_group *group, int64_t now)
 {
     struct colld_request *oldest = group->unfinished;
@@ -33,13 +34,14 @@ static int64_t check_health(struct colld_group *group, int64_t now)
     return left;
 }
 
-static void show_life(const struct colld_group *group, int64_t now)
+static void update_last_seen(const struct colld_group *group, int64_t now)
 {
     store_release(&shm_member_area(&group->shm, group->part.member)->last_seen, (uint64_t)now);
 }
 
-/* In a call of many fragments, which the others cannot finish without this member. */
-static void show_work(const struct colld_group *group)
+/* Updates `last_seen` in a call of many fragments, which the others cannot finish without this member. A
+ * long gap counts as lateness. */
+static void note_fragment_progress(const struct colld_group *group)
 {
     struct member_area *member_area = shm_member_area(&group->shm, group->part.member);
     const struct slot *slot = shm_slot(&group->shm, group->part.member, group->unfinished->number);
@@ -48,7 +50,7 @@ static void show_work(const struct colld_group *group)
 
     if (slot->blocks && pause > STOPPED_AFTER)
         store_release(&member_area->lateness, member_area->lateness + (uint64_t)pause);
-    show_life(group, now);
+    update_last_seen(group, now);
 }
 
 static bool has_finished(const struct colld_group *group, uint64_t call)
@@ -56,7 +58,7 @@ static bool has_finished(const struct colld_group *group, uint64_t call)
     return !group->unfinished || group->unfinished->number > call;
 }
 
-/* Waits for every call up to `call`. Other threads may take the lock while this one rests. */
+/* Waits for every call up to `call`, or until the deadline. Drops the lock while it yields or sleeps. */
 static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
     struct backoff backoff = {0};
@@ -65,16 +67,16 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
         if (progress_step(group)) {
             backoff = (struct backoff){0};
             if (group->unfinished && group->part.call.fragments > 1)
-                show_work(group);
+                note_fragment_progress(group);
         } else if (!until || cores_are_crowded(group) || !backoff_spin(&backoff)) {
             const int64_t now = clock_now();
             const int64_t left = check_health(group, now);
-            show_life(group, now);
+            update_last_seen(group, now);
             if (now >= until || group->failure)
                 return;
 
             const int64_t round = local_round(&group->part.call);
-            group_exit(group);
+            group_unlock(group);
             if (!backoff_yield(&backoff, now, round))
                 backoff_sleep(&backoff, &group->shm, MIN(until - now, left));
             pthread_mutex_lock(&group->lock);
@@ -100,7 +102,7 @@ static int64_t deadline_of(int timeout_ms)
 
 colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
 {
-    const colld_status status = group_visit(group);
+    const colld_status status = group_lock(group);
     if (status != COLLD_OK)
         return status;
 
@@ -108,7 +110,7 @@ colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
     const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
     wait_until(group, in_the_way, deadline_of(timeout_ms));
     const bool has_room = has_finished(group, in_the_way);
-    group_exit(group);
+    group_unlock(group);
     return has_room ? COLLD_OK : COLLD_PENDING;
 }
 
@@ -119,20 +121,20 @@ colld_status colld_wait(colld_request *request, int timeout_ms)
     if (request->released)
         return fail(COLLD_ERR_ARGUMENT, "the request has been released by an earlier wait");
     struct colld_group *group = request->group;
-    colld_status status = group_visit(group);
+    colld_status status = group_lock(group);
     if (status != COLLD_OK)
         return status;
 
-    /* A caller that has seen its descriptor end polls only once. */
+    /* Check the daemon now: a caller that has seen EOF on its descriptor polls only once. */
     if (timeout_ms == 0 && group->descriptor >= 0)
         group->next_liveness_check = 0;
     wait_until(group, request->number, deadline_of(timeout_ms));
     if (request->status == COLLD_PENDING) {
-        group_exit(group);
+        group_unlock(group);
         return COLLD_PENDING;
     }
 
     status = request_collect(request);
-    group_release(group);
+    group_unlock_and_put(group);
     return status;
 }

@@ -1,6 +1,7 @@
-/* One sealed memfd, handed out in runs of pages. */
+/* Allocates runs of pages from one sealed memfd. */
 #include "client/lib/process/arena.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -37,7 +38,7 @@ int arena_new(size_t bytes, struct arena **out)
     return 0;
 }
 
-/* The lowest gap that fits, which keeps reusing pages that are already resident. */
+/* First fit, which tends to reuse pages that are already resident. */
 static bool find_gap(const struct arena *arena, size_t pages, size_t *first)
 {
     size_t start = arena->lowest_free;
@@ -95,8 +96,9 @@ void run_free(struct run *run)
     free(run);
 }
 
-void *run_take(struct run *run, size_t length)
+void *run_alloc_block(struct run *run, size_t length)
 {
+    assert(!run_is_full(run));
     const uint32_t index = run->first_free;
     run->first_free = run->blocks[index].next_free;
     run->blocks[index] = (struct block){.length = length, .used = true};
@@ -104,8 +106,9 @@ void *run_take(struct run *run, size_t length)
     return run->arena->base + run->first_page * PAGE_BYTES + index * run->block_bytes;
 }
 
-void run_give(struct run *run, struct block *block)
+void run_free_block(struct run *run, struct block *block)
 {
+    assert(block->used);
     *block = (struct block){.next_free = run->first_free};
     run->first_free = (uint32_t)(block - run->blocks);
     run->used--;

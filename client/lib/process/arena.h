@@ -10,7 +10,7 @@ struct block {
     size_t length; /* as asked for */
     uint32_t next_free;
     bool used;
-    bool freed; /* this and `buffers` belong to memory.c; run_take zeroes them */
+    bool freed; /* this and `buffers` belong to memory.c; run_alloc_block zeroes them */
     struct buffer *buffers;
 };
 
@@ -63,10 +63,10 @@ static inline bool run_is_full(const struct run *run)
 }
 
 /* Allocates a block for `length` bytes, and returns its address. The run must not be full. */
-void *run_take(struct run *run, size_t length);
+void *run_alloc_block(struct run *run, size_t length);
 
 /* Returns a used block to its run. */
-void run_give(struct run *run, struct block *block);
+void run_free_block(struct run *run, struct block *block);
 
 /* Returns the used block that contains `offset`, or NULL. Sets `within` to the offset in that block. */
 struct block *arena_block_at(const struct arena *arena, size_t offset, size_t *within);

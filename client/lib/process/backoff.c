@@ -1,14 +1,16 @@
-/* One spell of waiting without progress. */
+/* Backoff for a wait that makes no progress. */
 #include "client/lib/process/backoff.h"
 
 #include "client/lib/process/idle.h"
 #include "proto/base/yield.h"
 
-/* The idle callback may make system calls, so most short lulls do without it. */
+/* The idle callback may make system calls. So it runs only once a wait has lasted SHORT_BACKOFF, or if it
+ * has not run for IDLE_GAP_MAX. */
 #define SHORT_BACKOFF (50 * MICROSECOND)
-#define SHORT_LULLS_TIME (500 * MICROSECOND)
-/* For a member that keeps nobody from a core. A busy hypervisor runs virtual cores that wake one another on
- * one real core, where they go on sleeping in turn; this outlasts the hiccups that would start that. */
+#define IDLE_GAP_MAX (500 * MICROSECOND)
+/* How long a member with its own core yields before it sleeps. A busy hypervisor moves virtual cores that
+ * wake one another onto one physical core, where they then keep sleeping in turn. This is longer than the
+ * brief delays that would start that. */
 #define OWN_CORE_YIELD_TIME (2 * MILLISECOND)
 
 static _Thread_local struct {
@@ -24,7 +26,7 @@ bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round)
     if (!backoff->stays_awake && (now - backoff->since >= longest || !yield_pays(&thread.yielder, now)))
         return false;
 
-    const bool is_due = now - backoff->since >= SHORT_BACKOFF || now - thread.idled >= SHORT_LULLS_TIME;
+    const bool is_due = now - backoff->since >= SHORT_BACKOFF || now - thread.idled >= IDLE_GAP_MAX;
     if (!backoff->locked && (is_due || backoff->stays_awake)) {
         thread.idled = now;
         backoff->stays_awake = idle_run() == 0;

@@ -1,6 +1,7 @@
 /* The process's one connection to its daemon, shared by all its groups and threads. */
 #include "client/lib/process/connection.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -11,8 +12,8 @@
 #include "proto/base/limit.h"
 #include "proto/socket/locate.h"
 
-struct question {
-    struct question *prev, *next;
+struct pending_request {
+    struct pending_request *prev, *next;
     Pb__Request *request;
     int passed_fd;
     int64_t asked;
@@ -32,7 +33,7 @@ void answer_cleanup(struct answer *answer)
     close_cleanup(&answer->fd);
 }
 
-static void lose(struct connection *connection)
+static void mark_lost(struct connection *connection)
 {
     connection->lost = true;
     shutdown(connection->channel.fd, SHUT_RDWR);
@@ -42,26 +43,29 @@ static int send_request(struct connection *connection, Pb__Request *request, int
 {
     request->version = SOCKET_VERSION;
     const int r = channel_queue(&connection->channel, &request->base, passed_fd);
-    /* If this fails, a refusal may still be waiting to be read; the end of the stream follows it. */
+    /* Ignore an error: the daemon's refusal may still be waiting to be read, followed by the end of the
+     * stream. */
     channel_flush(&connection->channel);
     return r;
 }
 
-/* The daemon has been restarted. The new one knows which of these it has had already. */
-static void repeat_questions(struct connection *connection, uint64_t successor)
+/* Resends the unanswered requests after a daemon restart. The new daemon detects duplicates. */
+static void resend_pending(struct connection *connection, uint64_t successor)
 {
-    for (const struct question *question = connection->questions; question; question = question->next) {
+    for (const struct pending_request *pending_request = connection->pending; pending_request;
+         pending_request = pending_request->next) {
         Pb__Repetition repetition = PB__REPETITION__INIT;
         repetition.successor = successor;
-        repetition.waited_ms = (uint32_t)((clock_now() - question->asked) / MILLISECOND);
-        Pb__Request request = *question->request;
+        repetition.waited_ms = (uint32_t)((clock_now() - pending_request->asked) / MILLISECOND);
+        Pb__Request request = *pending_request->request;
         request.repeated = &repetition;
-        if (!question->answer->reply && send_request(connection, &request, question->passed_fd) < 0)
-            lose(connection);
+        if (!pending_request->answer->reply &&
+            send_request(connection, &request, pending_request->passed_fd) < 0)
+            mark_lost(connection);
     }
 }
 
-static void file_replies(struct connection *connection)
+static void dispatch_replies(struct connection *connection)
 {
     for (;;) {
         struct answer answer = ANSWER_NONE;
@@ -69,17 +73,17 @@ static void file_replies(struct connection *connection)
             channel_receive(&connection->channel, &pb__reply__descriptor, &answer.reply, &answer.fd);
         if (r < 0) {
             if (r != -EAGAIN)
-                lose(connection);
+                mark_lost(connection);
             return;
         }
 
         if (answer.reply->kind_case == PB__REPLY__KIND_SUCCESSOR)
-            repeat_questions(connection, answer.reply->successor);
+            resend_pending(connection, answer.reply->successor);
 
-        struct question *question;
-        DL_SEARCH_SCALAR(connection->questions, question, request->id, answer.reply->id);
-        if (question && !question->answer->reply)
-            *question->answer = answer;
+        struct pending_request *pending_request;
+        DL_SEARCH_SCALAR(connection->pending, pending_request, request->id, answer.reply->id);
+        if (pending_request && !pending_request->answer->reply)
+            *pending_request->answer = answer;
         else
             answer_cleanup(&answer);
     }
@@ -103,18 +107,18 @@ static void listen_until(struct connection *connection, int64_t until)
     pthread_mutex_lock(&connection->lock);
     connection->listening = false;
 
-    file_replies(connection);
+    dispatch_replies(connection);
     pthread_cond_broadcast(&connection->answered);
 }
 
-colld_status connection_ask(struct connection *connection, Pb__Request *request, int passed_fd,
-                            int64_t deadline, struct answer *answer)
+colld_status connection_request(struct connection *connection, Pb__Request *request, int passed_fd,
+                                int64_t deadline, struct answer *answer)
 {
     pthread_mutex_lock(&connection->lock);
     request->id = connection->last_id = connection->last_id % UINT32_MAX + 1;
-    struct question question = {
+    struct pending_request pending_request = {
         .request = request, .passed_fd = passed_fd, .asked = clock_now(), .answer = answer};
-    DL_APPEND(connection->questions, &question);
+    DL_APPEND(connection->pending, &pending_request);
 
     const int r = send_request(connection, request, passed_fd);
     bool late = false;
@@ -126,10 +130,10 @@ colld_status connection_ask(struct connection *connection, Pb__Request *request,
             listen_until(connection, until);
         late = !answer->reply && until > deadline;
     }
-    /* Or the daemon would act on a request that its client has forgotten. */
+    /* Disconnect, or the daemon could act on a request that the caller has given up on. */
     if (late)
-        lose(connection);
-    DL_DELETE(connection->questions, &question);
+        mark_lost(connection);
+    DL_DELETE(connection->pending, &pending_request);
     pthread_mutex_unlock(&connection->lock);
 
     if (r < 0)
@@ -143,20 +147,20 @@ colld_status connection_ask(struct connection *connection, Pb__Request *request,
     return COLLD_OK;
 }
 
-void connection_tell(struct connection *connection, Pb__Request *request)
+void connection_notify(struct connection *connection, Pb__Request *request)
 {
     const int64_t deadline = clock_now() + 10 * SECOND;
 
     pthread_mutex_lock(&connection->lock);
-    /* The daemon does not listen while a pile of its announcements lies unread. */
+    /* The daemon stops reading while too many of its messages are unread, so read them first. */
     if (!connection->listening)
-        file_replies(connection);
+        dispatch_replies(connection);
     const int r = send_request(connection, request, -1);
     while (channel_flush(&connection->channel) == -EAGAIN && clock_now() < deadline)
         listen_until(connection, clock_now() + MILLISECOND);
-    /* Others may be waiting on this news. Hanging up at least tells them that it will not come. */
+    /* Other ranks may depend on this message. Disconnecting at least tells them that it will not come. */
     if (r < 0 || connection->channel.outgoing)
-        lose(connection);
+        mark_lost(connection);
     pthread_mutex_unlock(&connection->lock);
 }
 
@@ -180,13 +184,14 @@ static colld_status attach(struct connection *connection, uint32_t worker, int64
     request.attach = &attach;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    const colld_status status = connection_ask(connection, &request, -1, deadline, &answer);
+    const colld_status status = connection_request(connection, &request, -1, deadline, &answer);
     if (status != COLLD_OK)
         return status;
     if (answer.fd < 0)
         return fail(COLLD_ERR_LIMIT, "this process has too many open files to take the daemon's doorbell: %s",
                     limit_describe(RLIMIT_NOFILE));
-    /* A daemon that has frozen stops reading. A ring that is dropped is made up for by a rank that waits. */
+    /* A frozen daemon stops reading, so sends must time out. A waiting rank rings again if a ring is
+     * dropped. */
     setsockopt(answer.fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
     connection->doorbells[worker] = take_fd(&answer.fd);
     return COLLD_OK;
@@ -320,6 +325,7 @@ struct connection *connection_find(uint64_t serial)
 void connection_put(struct connection *connection)
 {
     lock_connections();
+    assert(connection->references > 0);
     if (--connection->references == 0) {
         DL_DELETE(connections.list, connection);
         connection_free(connection);

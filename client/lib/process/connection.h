@@ -15,7 +15,7 @@
 /* The timeout for a request that the daemon answers immediately. */
 #define ANSWER_PATIENCE (60 * SECOND)
 
-struct question;
+struct pending_request;
 
 struct connection {
     struct connection *prev, *next;
@@ -31,7 +31,7 @@ struct connection {
     pthread_mutex_t lock; /* protects the fields below */
     pthread_cond_t answered;
     struct channel channel;
-    struct question *questions;
+    struct pending_request *pending;
     uint32_t last_id;
     bool listening; /* a thread is polling on behalf of all */
 };
@@ -59,11 +59,11 @@ void answer_cleanup(struct answer *answer);
 /* Sends a request and waits for the reply. Borrows `passed_fd`, which may be -1. `answer` starts as
  * ANSWER_NONE, and the caller cleans it up. If the daemon refuses, returns its status and sets
  * colld_last_error. If the deadline passes, the connection is marked lost. */
-colld_status connection_ask(struct connection *connection, Pb__Request *request, int passed_fd,
-                            int64_t deadline, struct answer *answer);
+colld_status connection_request(struct connection *connection, Pb__Request *request, int passed_fd,
+                                int64_t deadline, struct answer *answer);
 
 /* Sends a request that has no reply. If it cannot be sent, the connection is marked lost. */
-void connection_tell(struct connection *connection, Pb__Request *request);
+void connection_notify(struct connection *connection, Pb__Request *request);
 
 /* Gets the doorbell socket of one of the daemon's data threads. The connection owns the descriptor. */
 colld_status connection_doorbell(struct connection *connection, uint32_t worker, int64_t deadline,

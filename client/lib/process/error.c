@@ -15,7 +15,7 @@ static _Thread_local char last_error[ERROR_BYTES];
 
 colld_status fail(colld_status status, const char *format, ...)
 {
-    /* The previous sentence may be one of the arguments. */
+    /* The previous message may be one of the arguments. */
     char text[ERROR_BYTES];
     va_list arguments;
     va_start(arguments, format);

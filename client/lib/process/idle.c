@@ -9,7 +9,7 @@
 #define IDLE_INTERVAL MILLISECOND
 
 static struct {
-    pthread_mutex_t lock; /* keeps the pair together */
+    pthread_mutex_t lock; /* keeps `callback` and `context` consistent */
     void (*_Atomic callback)(void *);
     void *context;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};

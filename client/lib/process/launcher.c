@@ -1,4 +1,4 @@
-/* A rank's name, number and group size, as its launcher left them in the environment. */
+/* Reads the job name, rank and size from the launcher's environment variables. */
 #include "client/lib/process/launcher.h"
 
 #include <limits.h>
@@ -13,7 +13,7 @@ struct launcher {
     const char *job[4]; /* together they tell jobs apart; the first must be set */
 };
 
-/* Rank and size come from one family. Slurm is last, since the others may run inside it. */
+/* Rank and size always come from the same launcher. Slurm is last, because the others may run inside it. */
 static const struct launcher launchers[] = {
     {"colld", "COLLD_RANK", "COLLD_SIZE", NULL, {NULL}},
     {"torch",
@@ -57,7 +57,8 @@ static void append(struct launch *launch, const char *part)
         snprintf(launch->name + length, sizeof(launch->name) - length, "%s%s", length ? ":" : "", part);
 }
 
-/* srun sets PMI's variables too, and then the step is the job. Under hydra the step is its proxies. */
+/* srun also sets PMI's variables, and then the Slurm step identifies the job. Under Hydra, the step's
+ * tasks are Hydra's proxies instead. */
 static bool is_slurm_task(const struct launcher *launcher)
 {
     const char *rank = variable(slurm->rank), *size = variable(slurm->size);
@@ -93,7 +94,8 @@ static colld_status name_job(const struct launcher *launcher, struct launch *lau
     return COLLD_OK;
 }
 
-/* Half of our own pair is a mistake; half of another's may be anybody's variable. */
+/* If only one of COLLD_RANK and COLLD_SIZE is set, that is an error to report. A lone variable of another
+ * launcher, such as RANK, may be unrelated. */
 static bool is_present(const struct launcher *launcher)
 {
     const bool rank = variable(launcher->rank), size = variable(launcher->size);

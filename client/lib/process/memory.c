@@ -1,4 +1,4 @@
-/* colld_alloc's memory, and how the daemon comes to know it. */
+/* The allocator behind colld_alloc, and the registration of its arenas with the daemon. */
 #include "client/lib/process/memory.h"
 
 #include <errno.h>
@@ -72,7 +72,7 @@ static size_t usual_arena_bytes(bool small, size_t total)
     return MIN(MAX(total, least), ARENA_BYTES_MAX);
 }
 
-/* Settles for less than `wanted` where a limit on file size or address space is in the way. */
+/* Falls back to less than `wanted` if a limit on file size or address space prevents it. */
 static int add_arena(size_t needed, size_t wanted, struct arena **out)
 {
     int r;
@@ -129,7 +129,7 @@ static int take_block(size_t bytes, size_t arena_bytes_max, void **out)
             DL_PREPEND(heap.unfilled[class], run);
     }
 
-    *out = run_take(run, bytes);
+    *out = run_alloc_block(run, bytes);
     heap.changes++;
     if (small && run_is_full(run))
         DL_DELETE(heap.unfilled[class], run);
@@ -156,7 +156,7 @@ static void release_block(struct run *run, struct block *block)
     }
 
     if (run->arena->refused) {
-        run_give(run, block);
+        run_free_block(run, block);
         if (run->used == 0)
             run_free(run);
         return;
@@ -165,8 +165,8 @@ static void release_block(struct run *run, struct block *block)
     struct run **unfilled = &heap.unfilled[size_class(run->block_bytes)];
     if (run_is_full(run))
         DL_PREPEND(*unfilled, run);
-    run_give(run, block);
-    /* A class keeps its last run, so that one block going to and fro costs no malloc. */
+    run_free_block(run, block);
+    /* Keep a size class's last run, so that allocating and freeing one block repeatedly needs no malloc. */
     if (run->used == 0 && (*unfilled)->next) {
         DL_DELETE(*unfilled, run);
         run_free(run);
@@ -199,7 +199,7 @@ static void release_arena(struct arena *arena)
         Pb__Request request = PB__REQUEST__INIT;
         request.kind_case = PB__REQUEST__KIND_DROP_REGION;
         request.drop_region = &region;
-        connection_tell(connection, &request);
+        connection_notify(connection, &request);
     }
     arena_free(arena);
 }
@@ -220,7 +220,7 @@ static void retire_arena(struct arena *arena)
     heap.changes++;
 }
 
-/* Makes room under a limit. Says whether there were any. */
+/* Releases all empty arenas, to make room under a limit. Returns true if there were any. */
 static bool release_spares(void)
 {
     struct arena *arena, *next;
@@ -233,14 +233,14 @@ static bool release_spares(void)
     return any;
 }
 
-/* The kernel would agree to any size, and kill the process when the pages are touched. */
+/* The kernel would accept any size, and then kill the process when it touches the pages. */
 static bool could_fit(size_t bytes)
 {
     return bytes <= 64 * MIB ||
            (bytes <= REGION_BYTES_MAX && bytes <= (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize());
 }
 
-/* If it takes a new arena, that is no larger than `arena_bytes_max` or than the block needs. */
+/* A new arena is no larger than `arena_bytes_max`, unless the block needs more. */
 static void *allocate(size_t bytes, size_t arena_bytes_max)
 {
     void *pointer = NULL;
@@ -383,7 +383,7 @@ void memory_forget(struct hold *hold)
     unlock_and_release();
 }
 
-/* Later blocks go elsewhere, where they may fare better, and the arena ends with its last block. */
+/* Stops allocating from an arena that the daemon refused. It is released with its last block. */
 static void mark_refused(struct arena *arena)
 {
     lock_memory();
@@ -409,10 +409,10 @@ static colld_status ask_to_add(const struct arena *arena, struct connection *con
     request.kind_case = PB__REQUEST__KIND_ADD_REGION;
     request.add_region = &region;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    return connection_ask(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
+    return connection_request(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
 }
 
-/* Whether the user's account or the daemon itself had no room. */
+/* Returns true if the user's account or the daemon itself had no room. */
 static bool is_refusal(colld_status status)
 {
     return status == COLLD_ERR_LIMIT || status == COLLD_ERR_SYSTEM;
@@ -422,7 +422,7 @@ colld_status memory_share(const struct buffer *buffer, struct connection *connec
 {
     struct arena *arena = buffer->arena;
 
-    /* Two threads may both get here; the daemon takes the same arena twice without complaint. */
+    /* Two threads may both get here. The daemon accepts the same arena twice. */
     if (arena->shared_with != connection->serial) {
         colld_status status = ask_to_add(arena, connection);
         if (is_refusal(status) && release_spares())
