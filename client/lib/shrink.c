@@ -63,7 +63,7 @@ static int ask_for_lost(const struct colld_group *group, int *ranks, int capacit
     request.lost = &ref;
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    if (connection_request(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer) !=
+    if (connection_request(group->connection, &request, -1, clock_now() + ANSWER_TIMEOUT, &answer) !=
             COLLD_OK ||
         answer.reply->kind_case != PB__REPLY__KIND_LOST)
         return -1;

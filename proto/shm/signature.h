@@ -79,8 +79,6 @@ static inline const char *signature_name(const struct signature *signature)
     return splits ? "split" : collective_name(signature->collective);
 }
 
-/* These need a signature that has no fault. */
-
 /* Returns the collective's table entry. This and the functions below need a signature with no fault. */
 static inline const struct collective_info *signature_info(const struct signature *signature)
 {

@@ -142,7 +142,7 @@ static colld_status ask_for_descriptor(struct colld_group *group)
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status =
-        connection_request(group->connection, &request, -1, clock_now() + ANSWER_PATIENCE, &answer);
+        connection_request(group->connection, &request, -1, clock_now() + ANSWER_TIMEOUT, &answer);
     if (status != COLLD_OK)
         return status;
     group->descriptor = take_fd(&answer.fd);

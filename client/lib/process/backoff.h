@@ -23,8 +23,6 @@ static inline bool backoff_is_crowded(const struct group_shm *shm, bool with_dae
     return shm->facts.members + with_daemon > shm->facts.cpus;
 }
 
-/* Each of these two says no once that way of waiting has stopped paying. `round` is from local_round. */
-
 /* Spins once. Returns false instead after SPINS spins. */
 static inline bool backoff_spin(struct backoff *backoff)
 {

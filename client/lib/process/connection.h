@@ -13,7 +13,7 @@
 #define LIVENESS_INTERVAL (50 * MILLISECOND)
 
 /* The timeout for a request that the daemon answers immediately. */
-#define ANSWER_PATIENCE (60 * SECOND)
+#define ANSWER_TIMEOUT (60 * SECOND)
 
 struct pending_request;
 

@@ -409,7 +409,7 @@ static colld_status ask_to_add(const struct arena *arena, struct connection *con
     request.kind_case = PB__REQUEST__KIND_ADD_REGION;
     request.add_region = &region;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    return connection_request(connection, &request, arena->fd, clock_now() + ANSWER_PATIENCE, &answer);
+    return connection_request(connection, &request, arena->fd, clock_now() + ANSWER_TIMEOUT, &answer);
 }
 
 /* Returns true if the user's account or the daemon itself had no room. */
