@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-/* Of two that cost the same, the model takes the earlier. */
+/* If two algorithms cost the same, the model picks the earlier one. */
 const struct algorithm *const algorithms[] = {
     &piggyback,
     &allreduce_scatter_allgather,

@@ -1,20 +1,24 @@
-/* The algorithms among nodes. Each is a pure function from a shape to one node's schedule, with a formula for
- * its cost. Whatever the order in which packets arrive, each combines in an order fixed by the nodes'
- * numbers. */
+/* The algorithms that run between nodes. Each is a pure function from a shape to one node's schedule, with
+ * a formula for its cost. Each reduces in an order fixed by the node numbers, whatever order packets
+ * arrive in.
+ *
+ * The cost comments use P for nodes, k for the radix, w for the window, L for log_k P, and n for the bytes
+ * of BUFFER_DATA. They assume that P is a power of k; the cost functions cover any P. The sources are
+ * listed in docs/algorithms.md. */
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
 #include "proto/shm/collective.h"
 
-/* A shape with blocks of equal size, and for a scan with one run on each node. */
+/* The input of a cost formula. It assumes blocks of equal size and, for a scan, one run of ranks per node. */
 struct load {
     uint32_t size, radix, window; /* `size` is 2 or more */
     double bytes; /* of BUFFER_DATA */
 };
 
-/* Upper bounds for one segment, credits and the notices of one-sided steps aside. */
+/* Upper bounds for one segment. Credits and the control messages of one-sided steps are not counted. */
 struct cost {
-    double rounds; /* transfers in the longest chain that wait for one another */
+    double rounds; /* the length of the longest chain of dependent transfers */
     double messages, bytes; /* the most that a node sends, or receives */
     double path; /* bytes on the longest chain, where that is more than `bytes` */
     double worked; /* bytes that the busiest node reads to reduce or copy */
@@ -25,7 +29,7 @@ enum trait {
     TRAIT_WINDOW = 1 << 1, /* it uses `window` */
     TRAIT_ONE_SIDED = 1 << 2, /* only a rule can choose it */
     TRAIT_PADS_ALL = 1 << 3, /* `padded` is to be the largest block */
-    TRAIT_PADS_SMALL = 1 << 4, /* `padded` is to be the largest block that is worth forwarding */
+    TRAIT_PADS_SMALL = 1 << 4, /* `padded` is to be the largest block for which forwarding is cheaper */
 };
 
 #define FOR(collective) (1U << COLLECTIVE_##collective)
@@ -39,12 +43,13 @@ struct algorithm {
     const char *summary;
 };
 
-/* Ends with NULL. */
+/* Every algorithm, followed by NULL. */
 extern const struct algorithm *const algorithms[];
 
-/* In any letter case. NULL if the collective has none of this name. */
+/* Returns the collective's algorithm with this name, ignoring case, or NULL if there is none. */
 const struct algorithm *algorithm_find(enum collective collective, const char *name);
 
+/* Returns true if the algorithm implements the collective. */
 static inline bool algorithm_serves(const struct algorithm *algorithm, enum collective collective)
 {
     return algorithm->collectives >> collective & 1;

@@ -6,7 +6,9 @@
 
 #define ALLGATHERS (FOR(ALLGATHER) | FOR(ALLGATHERV))
 
-/* In each round, a node trades the stretch of blocks that it has for the adjacent ones. */
+/* Recursive doubling (Thakur et al.), for radix k. In each round, a node exchanges the range of blocks
+ * that it has for the adjacent ranges.
+ * Cost: L rounds, (k - 1) L messages, n (1 - 1/P) bytes. */
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
@@ -23,8 +25,8 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
         for (uint32_t turn = 1; turn < meeting->width; turn++) {
             const uint32_t digit = (meeting->digit + turn) % meeting->width;
             const uint32_t peer = knomial_peer(&knomial, meeting, digit);
-            schedule_send(schedule, peer, stretch_of(shape, &knomial, meeting, meeting->digit), ready);
-            schedule_receive(schedule, peer, stretch_of(shape, &knomial, meeting, digit));
+            schedule_send(schedule, peer, range_of(shape, &knomial, meeting, meeting->digit), ready);
+            schedule_receive(schedule, peer, range_of(shape, &knomial, meeting, digit));
         }
         ready = schedule_join(schedule, first, ready);
     }
@@ -45,9 +47,11 @@ const struct algorithm allgather_knomial = {
     "knomial", ALLGATHERS, TRAIT_RADIX, knomial, knomial_cost, "trades ever longer stretches of blocks",
 };
 
+/* Ring allgather (Thakur et al.).
+ * Cost: P - 1 rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void ring(struct schedule *schedule, const struct shape *shape)
 {
-    ring_gather(schedule, shape, STEP_NONE);
+    ring_allgather(schedule, shape, STEP_NONE);
 }
 
 static struct cost ring_cost(const struct load *load)
@@ -57,7 +61,7 @@ static struct cost ring_cost(const struct load *load)
 
 const struct algorithm allgather_ring = {"ring", ALLGATHERS, 0, ring, ring_cost, "once round a ring"};
 
-/* Blocks that wrap round the end go as two messages, which spares rotating the buffer. */
+/* A range of blocks that wraps around goes as two messages, which avoids rotating the buffer. */
 static void move_blocks(struct schedule *schedule, const struct shape *shape, enum step_kind kind,
                         uint32_t peer, uint32_t first, uint32_t count, step_id after)
 {
@@ -66,7 +70,9 @@ static void move_blocks(struct schedule *schedule, const struct shape *shape, en
         schedule_transfer(schedule, kind, peer, blocks_of(shape, 0, first + count - shape->size), after);
 }
 
-/* A node has the `held` blocks from its own on, and each round multiplies that by the radix. */
+/* Bruck's allgather (Bruck et al.), for radix k. A node has `held` consecutive blocks, starting with its
+ * own, and each round multiplies that number by k. It needs no extra nodes for any P.
+ * Cost: L rounds, up to 2 (k - 1) L messages, n (1 - 1/P) bytes. */
 static void bruck(struct schedule *schedule, const struct shape *shape)
 {
     step_id ready = STEP_NONE;
@@ -82,7 +88,7 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
     }
 }
 
-/* The last node is the busiest, since whatever it sends of two or more blocks wraps. */
+/* The last node is the busiest, because every range of two or more blocks that it sends wraps around. */
 static struct cost bruck_cost(const struct load *load)
 {
     uint64_t messages = MIN(load->radix, load->size) - 1;
@@ -98,6 +104,8 @@ const struct algorithm allgather_bruck = {
     bruck,   bruck_cost, "logarithmic for any number of nodes, with no extras",
 };
 
+/* Linear allgather: each node sends its block to every other, w peers at a time.
+ * Cost: (P - 1) / w rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void direct(struct schedule *schedule, const struct shape *shape)
 {
     struct window window;

@@ -5,7 +5,9 @@
 #include "daemon/algorithms/patterns/tree.h"
 #include "daemon/algorithms/patterns/window.h"
 
-/* In each round, a node trades all that it has with radix - 1 others. This is also the agreement exchange. */
+/* Recursive doubling (Thakur et al.), for radix k. In each round, a node exchanges its whole vector with k
+ * - 1 peers. The agreement also uses this schedule.
+ * Cost: L rounds, (k - 1) L messages, (k - 1) L n bytes. */
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
@@ -40,19 +42,23 @@ const struct algorithm piggyback = {
     .summary = "up to 64 KiB in all ride in the exchange of signatures",
 };
 
-/* Each round leaves a node the total of one part of its share; then the rounds run backwards and gather. */
+/* Rabenseifner's algorithm, for radix k: a reduce-scatter by recursive splitting of the vector, then an
+ * allgather that runs the same rounds in reverse.
+ * Cost: 2L rounds, 2 (k - 1) L messages, 2n (1 - 1/P) bytes. */
 static void scatter_allgather(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
 
-    step_id ready = phase_scatter_reduce(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
-    /* A finished part lands on one that this node sent, and cannot be finished before that has arrived. */
+    step_id ready = phase_reduce_scatter(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
+    /* A reduced part overwrites a part that this node sent. That is safe, because the peer cannot have
+     * reduced it before that send arrived. */
     for (uint32_t round = knomial.rounds; round-- > 0;)
         ready = phase_allgather(schedule, shape, &knomial, round, NODE_NONE, ready);
     phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-/* What the others scatter to a proxy shares its link with its extra's vector, and so holds it up. */
+/* A proxy receives its extra's vector on the same link as the reduce-scatter's data, so the path adds
+ * both. */
 static struct cost scatter_allgather_cost(const struct load *load)
 {
     const struct exchange exchange = exchange_of(load);
@@ -67,9 +73,11 @@ const struct algorithm allreduce_scatter_allgather = {
     scatter_allgather,   scatter_allgather_cost, "k-nomial scatter-reduce, then allgather",
 };
 
+/* Ring allreduce (Patarasuk and Yuan): a ring reduce-scatter, then a ring allgather.
+ * Cost: 2 (P - 1) rounds, 2 (P - 1) messages, 2n (1 - 1/P) bytes. */
 static void ring(struct schedule *schedule, const struct shape *shape)
 {
-    ring_gather(schedule, shape, ring_reduce(schedule, shape, RING_WHOLE));
+    ring_allgather(schedule, shape, ring_reduce_scatter(schedule, shape, RING_WHOLE));
 }
 
 static struct cost ring_cost(const struct load *load)
@@ -82,15 +90,17 @@ const struct algorithm allreduce_ring = {
     "ring", FOR(ALLREDUCE), 0, ring, ring_cost, "twice round a ring: the fewest bytes, and the most rounds",
 };
 
-/* Each half goes up a tree of its own, and its total comes down again. Two nodes may be neighbours in both
- * trees, so all nodes add the steps of the first tree first. */
+/* Double binary tree (Sanders, Speck and Träff). Each half of the vector is reduced up its own tree and
+ * broadcast down it. Two nodes may be neighbours in both trees, so every node adds the first tree's steps
+ * first, to keep messages matched.
+ * Cost: 2 log2 P rounds, 4 messages, 2n bytes. */
 static void double_tree(struct schedule *schedule, const struct shape *shape)
 {
     for (uint32_t which = 0; which < 2; which++) {
         const struct span half = part_of(shape, whole_of(shape), 2, which);
         struct tree tree;
         tree_binary(&tree, shape, which, false);
-        tree_spread(schedule, shape, &tree, half, tree_reduce(schedule, shape, &tree, half));
+        tree_bcast(schedule, shape, &tree, half, tree_reduce(schedule, shape, &tree, half));
     }
 }
 
@@ -108,7 +118,9 @@ const struct algorithm allreduce_double_tree = {
     double_tree,   up_and_down_cost, "up and down two binary trees, half in each",
 };
 
-/* Each node gets its own block from every other, a window of them at a time, and puts the total back. */
+/* One-sided sliding window. Each node gets its own block from every other node, w at a time, reduces the
+ * copies, and puts the result back.
+ * Cost: 2 (P - 1) / w rounds, 2 (P - 1) messages, 2n (1 - 1/P) bytes. */
 static void sliding_window(struct schedule *schedule, const struct shape *shape)
 {
     const struct span own = block_of(shape, shape->self);
@@ -128,7 +140,7 @@ static void sliding_window(struct schedule *schedule, const struct shape *shape)
     for (uint32_t turn = 1; turn < shape->size; turn++, window_turn(&window))
         window_transfer(&window, STEP_PUT, node_at(shape, turn), own);
 
-    /* Once to be read, and once to be written. */
+    /* Expose each block twice: once for the peer's get, and once for its put. */
     for (uint32_t node = 0; node < shape->size; node++)
         for (int use = 0; use < 2 && node != shape->self && block_of(shape, node).length; use++)
             schedule_transfer(schedule, STEP_EXPOSE, node, block_of(shape, node), STEP_NONE);

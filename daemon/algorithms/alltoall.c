@@ -5,8 +5,8 @@
 
 #define ALLTOALLS (FOR(ALLTOALL) | FOR(ALLTOALLV))
 
-/* Blocks of more than `least` bytes go straight to their nodes. In turn t every node sends t further round
- * the ring, so no two send to the same one. */
+/* Sends blocks of more than `least` bytes directly. In turn t, every node sends to the node t places
+ * ahead, so no two send to the same node. */
 static void send_direct(struct schedule *schedule, const struct shape *shape, size_t least)
 {
     struct window window;
@@ -21,6 +21,8 @@ static void send_direct(struct schedule *schedule, const struct shape *shape, si
     }
 }
 
+/* Pairwise exchange (Thakur et al.), with w peers at a time.
+ * Cost: (P - 1) / w rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void pairwise(struct schedule *schedule, const struct shape *shape)
 {
     send_direct(schedule, shape, 0);
@@ -30,15 +32,15 @@ const struct algorithm alltoall_pairwise = {
     "pairwise", ALLTOALLS, TRAIT_WINDOW, pairwise, direct_cost, "each block straight to its node",
 };
 
-/* In Bruck's algorithm, the block that has `distance` to go moves by one digit of that in each round. Those
- * that move alike travel as one parcel, and stay where that lands until they move again. */
-struct parcels {
+/* In Bruck's algorithm, each round moves a block by one radix-k digit of its distance to its destination.
+ * Blocks with the same digit travel in one message, and stay in its receive buffer until they move again. */
+struct bundles {
     struct span landed[ROUNDS_MAX][RADIX_MAX];
 };
 
-/* Where that block is, once it has moved by the digits below `stride`. */
-static struct span whereabouts(const struct shape *shape, const struct parcels *parcels, uint64_t distance,
-                               uint64_t stride)
+/* Returns the location of the block for `distance`, after it has moved by the digits below `stride`. */
+static struct span locate_block(const struct shape *shape, const struct bundles *bundles, uint64_t distance,
+                                uint64_t stride)
 {
     struct span span = block_of(shape, node_at(shape, (int64_t)distance));
     if (span.length > shape->padded)
@@ -48,14 +50,14 @@ static struct span whereabouts(const struct shape *shape, const struct parcels *
         const uint64_t digit = distance / lower % shape->radix;
         const uint64_t place = distance / (lower * shape->radix) * lower + distance % lower;
         if (digit)
-            span = (struct span){BUFFER_SCRATCH, parcels->landed[round][digit].offset + place * shape->padded,
+            span = (struct span){BUFFER_SCRATCH, bundles->landed[round][digit].offset + place * shape->padded,
                                  shape->padded};
     }
     return span;
 }
 
-/* How many of the distances below `size` have this digit. */
-static uint64_t parcel_blocks(uint64_t size, uint32_t radix, uint64_t stride, uint64_t digit)
+/* Returns how many of the distances below `size` have this digit at `stride`. */
+static uint64_t bundle_blocks(uint64_t size, uint32_t radix, uint64_t stride, uint64_t digit)
 {
     const uint64_t rest = size % (stride * radix);
     return size / (stride * radix) * stride +
@@ -63,25 +65,27 @@ static uint64_t parcel_blocks(uint64_t size, uint32_t radix, uint64_t stride, ui
 }
 
 static struct span forward(struct schedule *schedule, const struct shape *shape,
-                           const struct parcels *parcels, uint64_t stride, uint64_t digit, step_id after)
+                           const struct bundles *bundles, uint64_t stride, uint64_t digit, step_id after)
 {
-    const size_t bytes = parcel_blocks(shape->size, shape->radix, stride, digit) * shape->padded;
+    const size_t bytes = bundle_blocks(shape->size, shape->radix, stride, digit) * shape->padded;
     const struct span out = schedule_scratch(schedule, bytes), in = schedule_scratch(schedule, bytes);
     const int64_t away = (int64_t)(digit * stride);
 
     const step_id packed = schedule_copy(schedule, out, NULL, 0, after);
     for (uint64_t first = digit * stride; first < shape->size; first += stride * shape->radix)
         for (uint64_t distance = first; distance < MIN(first + stride, shape->size); distance++)
-            schedule_add_source(schedule, whereabouts(shape, parcels, distance, stride));
+            schedule_add_source(schedule, locate_block(shape, bundles, distance, stride));
     schedule_send(schedule, node_at(shape, away), out, packed);
     schedule_receive(schedule, node_at(shape, -away), in);
     return in;
 }
 
-/* Blocks up to `padded` bytes are padded to that and forwarded, and any larger ones go direct. */
+/* Bruck's alltoall (Bruck et al.), for radix k. Blocks of up to `padded` bytes are padded to that size and
+ * forwarded. Larger blocks are sent directly.
+ * Cost: L rounds, (k - 1) L messages, L n (1 - 1/k) bytes. */
 static void bruck(struct schedule *schedule, const struct shape *shape)
 {
-    struct parcels parcels;
+    struct bundles bundles;
     step_id ready = STEP_NONE;
     uint64_t stride = 1;
 
@@ -89,12 +93,12 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
         const step_id first = schedule_mark(schedule);
         const uint64_t digits = MIN(shape->radix, howmany(shape->size, stride));
         for (uint64_t digit = 1; digit < digits; digit++)
-            parcels.landed[round][digit] = forward(schedule, shape, &parcels, stride, digit, ready);
+            bundles.landed[round][digit] = forward(schedule, shape, &bundles, stride, digit, ready);
         ready = schedule_join(schedule, first, ready);
     }
     for (uint32_t distance = 1; distance < shape->size; distance++) {
         const struct span result = result_of(shape, node_at(shape, -(int64_t)distance));
-        struct span arrived = whereabouts(shape, &parcels, distance, stride);
+        struct span arrived = locate_block(shape, &bundles, distance, stride);
         arrived.length = result.length;
         if (result.length && result.length <= shape->padded)
             schedule_copy(schedule, result, &arrived, 1, ready);
@@ -107,7 +111,7 @@ static struct cost bruck_cost(const struct load *load)
     uint64_t peers = 0, blocks = 0;
     for (uint64_t stride = 1; stride < load->size; stride *= load->radix) {
         peers += MIN(load->radix - 1, (load->size - 1) / stride);
-        blocks += load->size - parcel_blocks(load->size, load->radix, stride, 0);
+        blocks += load->size - bundle_blocks(load->size, load->radix, stride, 0);
     }
 
     const double bytes = (double)blocks * load->bytes / load->size;
@@ -120,7 +124,7 @@ const struct algorithm alltoall_bruck = {
     bruck,   bruck_cost, "pads every block to the largest, and forwards them in parcels",
 };
 
-/* Its cost is Bruck's for the padded blocks; the choice adds that of the large ones. */
+/* The cost function covers only the padded blocks. padded_cost in model.c adds the large ones. */
 const struct algorithm alltoall_hybrid = {
     "hybrid", ALLTOALLS,  TRAIT_RADIX | TRAIT_WINDOW | TRAIT_PADS_SMALL,
     bruck,    bruck_cost, "small blocks padded and forwarded, large ones direct",
@@ -128,6 +132,8 @@ const struct algorithm alltoall_hybrid = {
 
 typedef struct span block_finder(const struct shape *shape, uint32_t node);
 
+/* One-sided pairwise exchange: one put or get per peer, w at a time.
+ * Cost: (P - 1) / w rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void access_all(struct schedule *schedule, const struct shape *shape, enum step_kind kind,
                        block_finder *moved, block_finder *exposed)
 {

@@ -3,11 +3,13 @@
 #include "daemon/algorithms/patterns/phases.h"
 #include "daemon/algorithms/patterns/tree.h"
 
+/* K-nomial tree broadcast, the radix-k form of the binomial tree.
+ * Cost: L rounds, (k - 1) L messages, (k - 1) L n bytes. */
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     struct tree tree;
     tree_knomial(&tree, shape);
-    tree_spread(schedule, shape, &tree, whole_of(shape), STEP_NONE);
+    tree_bcast(schedule, shape, &tree, whole_of(shape), STEP_NONE);
 }
 
 static struct cost knomial_cost(const struct load *load)
@@ -40,8 +42,9 @@ static step_id scatter(struct schedule *schedule, const struct shape *shape, con
     return ready;
 }
 
-/* The root's data is dealt out in rounds until each node has one part; then the rounds run backwards and
- * gather the parts. */
+/* Van de Geijn's broadcast (see Thakur et al.), for radix k. The root's vector is scattered until each
+ * node has one part. An allgather then runs the same rounds in reverse.
+ * Cost: up to 2L rounds, 2 (k - 1) L messages, 2n (1 - 1/P) bytes. */
 static void scatter_allgather(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
@@ -66,8 +69,8 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
         phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-/* In a last meeting of two, the holder sends both parts at once. One extra may be the root, and another the
- * last to hear. */
+/* If the last round has two nodes, the holder sends both parts at once, which saves a round. Extras add up
+ * to two rounds: one may be the root, and another the last to receive. */
 static struct cost scatter_allgather_cost(const struct load *load)
 {
     const struct exchange exchange = exchange_of(load);
@@ -89,12 +92,14 @@ const struct algorithm bcast_scatter_allgather = {
     "k-nomial scatter, then allgather",
 };
 
+/* Double binary tree (Sanders, Speck and Träff): each half of the vector goes down its own tree.
+ * Cost: log2 P rounds, 2 messages, n bytes. */
 static void double_tree(struct schedule *schedule, const struct shape *shape)
 {
     for (uint32_t which = 0; which < 2; which++) {
         struct tree tree;
         tree_binary(&tree, shape, which, true);
-        tree_spread(schedule, shape, &tree, part_of(shape, whole_of(shape), 2, which), STEP_NONE);
+        tree_bcast(schedule, shape, &tree, part_of(shape, whole_of(shape), 2, which), STEP_NONE);
     }
 }
 

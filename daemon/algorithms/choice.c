@@ -1,4 +1,4 @@
-/* How a call runs among nodes: the rules decide what they name, and the model the rest. */
+/* Algorithm selection: rules fix what they name, and the cost model picks the rest. */
 #include "daemon/algorithms/choice.h"
 
 #include "daemon/algorithms/model.h"
@@ -80,8 +80,8 @@ Pb__Rule rules_applying(const Pb__Tuning *tuning, const struct demand *demand)
     return set;
 }
 
-/* One call being decided. */
-struct question {
+/* The inputs of one selection. */
+struct selection {
     const Pb__Tuning *tuning;
     const struct demand *demand;
     Pb__Rule set;
@@ -89,19 +89,19 @@ struct question {
     double agreement_seconds;
 };
 
-/* Tries every segment size and depth that no rule has set, and that the call is large enough to tell apart.
- */
-static struct choice size_pipeline(const struct question *question, struct choice tried)
+/* Returns the best segment size and depth. It tries each power of two, unless a rule has fixed the value,
+ * and stops once the whole call fits. */
+static struct choice size_pipeline(const struct selection *selection, struct choice tried)
 {
-    const uint64_t volume = question->demand->volume;
-    const uint64_t largest = question->set.segment ? question->set.segment : SEGMENT_BYTES_MAX;
-    const uint32_t least = tried.depth, deepest = question->set.depth ? question->set.depth : DEPTH_MAX;
+    const uint64_t volume = selection->demand->volume;
+    const uint64_t largest = selection->set.segment ? selection->set.segment : SEGMENT_BYTES_MAX;
+    const uint32_t least = tried.depth, deepest = selection->set.depth ? selection->set.depth : DEPTH_MAX;
     struct choice best = {0};
 
     do {
         tried.depth = least;
         do {
-            tried.seconds = model_call(question->tuning, question->demand, &tried);
+            tried.seconds = model_call(selection->tuning, selection->demand, &tried);
             if (!best.algorithm || tried.seconds < best.seconds)
                 best = tried;
         } while (tried.depth * tried.segment_bytes < volume && (tried.depth *= 2) <= deepest);
@@ -109,80 +109,81 @@ static struct choice size_pipeline(const struct question *question, struct choic
     return best;
 }
 
-static struct choice with_radix(const struct question *question, const struct algorithm *algorithm,
+static struct choice with_radix(const struct selection *selection, const struct algorithm *algorithm,
                                 uint32_t radix)
 {
-    const Pb__Rule *set = &question->set;
+    const Pb__Rule *set = &selection->set;
     struct choice choice = {
         .algorithm = algorithm,
         .radix = radix,
         .window = set->window ? set->window : WINDOW_USUAL,
         .depth = set->depth ? set->depth : DEPTH_MIN_MODELLED,
         .segment_bytes = set->segment ? set->segment : SEGMENT_BYTES_MIN,
-        .rendezvous_bytes = set->rendezvous ? set->rendezvous : model_rendezvous(question->tuning),
+        .rendezvous_bytes = set->rendezvous ? set->rendezvous : model_rendezvous(selection->tuning),
     };
     if (algorithm->traits & TRAIT_PADS_ALL)
         choice.padded_max = UINT64_MAX;
     if (algorithm->traits & TRAIT_PADS_SMALL)
-        choice.padded_max = model_forwarded(question->tuning, question->demand->nodes, radix);
+        choice.padded_max = model_forwarded(selection->tuning, selection->demand->nodes, radix);
 
-    choice = size_pipeline(question, choice);
-    choice.seconds += question->agreement_seconds;
+    choice = size_pipeline(selection, choice);
+    choice.seconds += selection->agreement_seconds;
     return choice;
 }
 
-static struct choice best_of(const struct question *question, const struct algorithm *algorithm)
+static struct choice best_of(const struct selection *selection, const struct algorithm *algorithm)
 {
     if (!algorithm->build) {
-        struct choice piggyback_choice = {algorithm, question->agreement_radix,
+        struct choice piggyback_choice = {algorithm, selection->agreement_radix,
                                           .rendezvous_bytes = RENDEZVOUS_NEVER};
-        piggyback_choice.seconds = model_call(question->tuning, question->demand, &piggyback_choice);
+        piggyback_choice.seconds = model_call(selection->tuning, selection->demand, &piggyback_choice);
         return piggyback_choice;
     }
-    if (question->set.radix || !(algorithm->traits & TRAIT_RADIX))
-        return with_radix(question, algorithm, MAX(question->set.radix, 2));
+    if (selection->set.radix || !(algorithm->traits & TRAIT_RADIX))
+        return with_radix(selection, algorithm, MAX(selection->set.radix, 2));
 
-    struct choice best = with_radix(question, algorithm, 2);
-    for (uint32_t radix = 3; radix <= MIN(question->demand->nodes, RADIX_MAX); radix++) {
-        const struct choice other = with_radix(question, algorithm, radix);
+    struct choice best = with_radix(selection, algorithm, 2);
+    for (uint32_t radix = 3; radix <= MIN(selection->demand->nodes, RADIX_MAX); radix++) {
+        const struct choice other = with_radix(selection, algorithm, radix);
         if (other.seconds < best.seconds)
             best = other;
     }
     return best;
 }
 
-static struct question ask(const Pb__Tuning *tuning, const struct demand *demand)
+static struct selection selection_begin(const Pb__Tuning *tuning, const struct demand *demand)
 {
     const uint32_t radix = agreement_radix(tuning, demand->nodes);
-    return (struct question){tuning, demand, rules_applying(tuning, demand), radix,
-                             model_agreement(tuning, demand->nodes, radix, 0)};
+    return (struct selection){tuning, demand, rules_applying(tuning, demand), radix,
+                              model_agreement(tuning, demand->nodes, radix, 0)};
 }
 
 struct choice choose_for(const Pb__Tuning *tuning, const struct demand *demand,
                          const struct algorithm *algorithm)
 {
-    const struct question question = ask(tuning, demand);
-    return can_run(algorithm, demand) ? best_of(&question, algorithm) : (struct choice){0};
+    const struct selection selection = selection_begin(tuning, demand);
+    return can_run(algorithm, demand) ? best_of(&selection, algorithm) : (struct choice){0};
 }
 
 struct choice choose(const Pb__Tuning *tuning, const struct demand *demand)
 {
-    const struct question question = ask(tuning, demand);
+    const struct selection selection = selection_begin(tuning, demand);
     struct choice best = {0};
 
-    if (*question.set.algorithm) {
-        best = best_of(&question, algorithm_find(demand->collective, question.set.algorithm));
-        best.rule = question.set.name;
+    if (*selection.set.algorithm) {
+        best = best_of(&selection, algorithm_find(demand->collective, selection.set.algorithm));
+        best.rule = selection.set.name;
         return best;
     }
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
         if (!can_run(*algorithm, demand) || (*algorithm)->traits & TRAIT_ONE_SIDED)
             continue;
-        const struct choice other = best_of(&question, *algorithm);
+        const struct choice other = best_of(&selection, *algorithm);
         if (!best.algorithm || other.seconds < best.seconds)
             best = other;
-        /* The smallest calls are the commonest, and nothing else can beat one more message. */
-        if (best.seconds <= question.agreement_seconds + (double)tuning->latency / 1e9)
+        /* Small calls are the most common, so stop early: any other algorithm adds at least one latency to
+         * the agreement. */
+        if (best.seconds <= selection.agreement_seconds + (double)tuning->latency / 1e9)
             break;
     }
     return best;

@@ -10,13 +10,13 @@ struct exchange exchange_of(const struct load *load)
 
     for (uint32_t stride = 1; stride < core; stride *= load->radix) {
         const uint32_t width = MIN(load->radix, core / stride);
-        const double stretch = stride + MIN(stride, load->size - core);
+        const double range = stride + MIN(stride, load->size - core);
         exchange.rounds++;
         exchange.peers += width - 1;
         exchange.last_width = width;
         exchange.shares += 1.0 / stride;
-        exchange.held += stretch;
-        exchange.passed += (width - 1) * stretch;
+        exchange.held += range;
+        exchange.passed += (width - 1) * range;
     }
     return exchange;
 }

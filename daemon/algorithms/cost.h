@@ -3,7 +3,7 @@
 
 #include "daemon/algorithms/algorithms.h"
 
-/* log_radix(size), rounded up. */
+/* Returns log_radix(size), rounded up. */
 static inline uint32_t logarithm(uint64_t size, uint32_t radix)
 {
     uint32_t rounds = 0;
@@ -12,35 +12,37 @@ static inline uint32_t logarithm(uint64_t size, uint32_t radix)
     return rounds;
 }
 
-/* The fraction of a buffer that is other nodes' blocks. */
+/* Returns the fraction of a buffer that holds other nodes' blocks. */
 static inline double others(const struct load *load)
 {
     return (load->size - 1.0) / load->size;
 }
 
-/* How many turns of a window it takes to reach every other node. */
+/* Returns how many full windows it takes to reach every other node. */
 static inline double turns(const struct load *load)
 {
     const uint32_t count = howmany(load->size - 1, load->window);
     return count;
 }
 
-/* A k-nomial exchange. `folds` is 1 if it has extras. */
+/* The cost terms of a k-nomial exchange; see knomial.h. `folds` is 1 if it has extra nodes, or else 0. */
 struct exchange {
     double rounds, peers, folds;
-    double core; /* nodes that meet */
+    double core; /* the number of nodes that take part in the rounds */
     double last_width;
-    double shares; /* what a node answers for at the start of each round, in vectors, over all rounds */
-    double held, passed; /* blocks in the longest stretch, and those times the peers, over all rounds */
+    double
+        shares; /* the fraction of the vector that a node holds at the start of a round, summed over rounds */
+    double held, passed; /* summed over rounds: blocks in the longest range, and that times the peers */
 };
 
+/* Returns the terms for a load's size and radix. */
 struct exchange exchange_of(const struct load *load);
 
-/* A k-nomial tree: its depth, and how many children its root has at the most. */
+/* Returns a k-nomial tree's depth in `rounds`, and the most children that its root has in `messages`. */
 struct cost tree_cost(const struct load *load);
 
-/* Each of two binary trees carries half of the data past every node, once. */
+/* Returns the cost of one pass through two binary trees, each of which carries half of the data. */
 struct cost double_tree_cost(const struct load *load);
 
-/* Straight to or from every other node. */
+/* Returns the cost of one direct transfer to or from every other node. */
 struct cost direct_cost(const struct load *load);

@@ -1,9 +1,10 @@
-/* The cost model: how long a choice will take, from latency, overhead and bandwidth. */
+/* The cost model: predicts a call's time from latency, overhead and bandwidth. */
 #include "daemon/algorithms/model.h"
 
 #include "daemon/algorithms/cost.h"
 
-/* Lanes fall out of one cache after another, so each doubling of the memory in flight costs a little. */
+/* Larger staging buffers overflow successive cache levels, so each doubling of the memory in flight adds a
+ * little time. */
 #define CACHED_BYTES (256 * KIB)
 #define SLOWDOWN_PER_DOUBLING 0.03
 
@@ -12,7 +13,7 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / 1e9;
 }
 
-/* A node is free for the next segment after `busy`, and has the result of this one after `alone`. */
+/* A node can start the next segment after `busy` seconds, and has this segment's result after `alone`. */
 struct times {
     double busy, alone;
 };
@@ -36,7 +37,7 @@ double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix,
     return times_of(tuning, piggyback.cost(&(struct load){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER).alone;
 }
 
-/* Collecting and delivering. */
+/* Returns the time to collect from and deliver to the local ranks. */
 static double local_seconds(const Pb__Tuning *tuning, double bytes)
 {
     return 2 * bytes / (double)tuning->memory_bandwidth;
@@ -48,7 +49,7 @@ static double count_segments(const struct demand *demand, const struct choice *c
     return (double)MAX(count, 1);
 }
 
-/* Blocks that are too large to pad go direct, and there can be only so many of those. */
+/* Blocks that are too large to pad are sent directly. The total volume limits how many there can be. */
 static struct cost padded_cost(const struct demand *demand, const struct choice *choice, struct load load)
 {
     const double largest = (double)demand->largest / count_segments(demand, choice);
@@ -72,7 +73,7 @@ struct cost model_segment(const struct demand *demand, const struct choice *choi
     if (choice->algorithm->build)
         return choice->padded_max ? padded_cost(demand, choice, load) : choice->algorithm->cost(&load);
 
-    /* Blocks that ride are joined on the way, where vectors keep their size. */
+    /* Piggybacked blocks are concatenated as in an allgather, whereas vectors keep their size. */
     const struct collective_info *info = &collectives[demand->collective];
     const struct algorithm *like = info->sides[OUTPUT].per_rank ? &allgather_knomial : &piggyback;
     struct cost cost = like->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});

@@ -1,21 +1,23 @@
-/* The cost model: how long a choice will take, from latency, overhead and bandwidth.
+/* The cost model: predicts a call's time from latency, per-message overhead and bandwidth, in the style of
+ * LogGP. docs/algorithms.md gives the formulas.
  *
- * It uses only the four operations of IEEE arithmetic, uncontracted, so every node gets the same figures. */
+ * It uses only IEEE addition, subtraction, multiplication and division, with no fused operations, so every
+ * node computes identical results. */
 #pragma once
 
 #include "daemon/algorithms/choice.h"
 
-/* Seconds for an agreement that carries `bytes`. */
+/* Returns the seconds that an agreement takes with a payload of `bytes`. */
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes);
 
-/* Of one segment, or of the agreement if the call is piggybacked in that. */
+/* Returns the cost of one segment, or of the agreement if the call is piggybacked. */
 struct cost model_segment(const struct demand *demand, const struct choice *choice);
 
-/* Seconds for a call that is piggybacked, or for one that does not from the end of its agreement. */
+/* Returns the seconds that a call takes. They include the agreement only if the call is piggybacked. */
 double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice);
 
-/* The size from which a rendezvous makes up for its round trip. */
+/* Returns the message size from which rendezvous is faster than eager, or RENDEZVOUS_NEVER. */
 uint64_t model_rendezvous(const Pb__Tuning *tuning);
 
-/* The size up to which forwarding a block costs less than a message of its own. */
+/* Returns the block size up to which forwarding in Bruck's algorithm costs less than a direct message. */
 uint64_t model_forwarded(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix);

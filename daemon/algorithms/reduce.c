@@ -3,6 +3,8 @@
 #include "daemon/algorithms/patterns/phases.h"
 #include "daemon/algorithms/patterns/tree.h"
 
+/* K-nomial tree reduction, the radix-k form of the binomial tree.
+ * Cost: L rounds, (k - 1) L messages, (k - 1) L n bytes. */
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     struct tree tree;
@@ -41,13 +43,14 @@ static step_id gather(struct schedule *schedule, const struct shape *shape, cons
     return schedule_join(schedule, first, ready);
 }
 
-/* Each round leaves a node the total of one part of its share; then the parts are gathered at the root. */
+/* Rabenseifner's reduce, for radix k: a reduce-scatter, then a gather of the parts to the root.
+ * Cost: up to 2L rounds, 2 (k - 1) L messages, 2n (1 - 1/P) bytes. */
 static void scatter_gather(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
     const uint32_t root_index = knomial_of(shape->size, shape->radix, shape->root).index;
 
-    step_id ready = phase_scatter_reduce(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
+    step_id ready = phase_reduce_scatter(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
     for (uint32_t round = knomial.rounds; round-- > 0;)
         ready = gather(schedule, shape, &knomial, round,
                        knomial_holder(&knomial, &knomial.meetings[round], root_index), ready);
@@ -65,6 +68,8 @@ const struct algorithm reduce_scatter_gather = {
     scatter_gather,   scatter_gather_cost, "k-nomial scatter-reduce, then gather",
 };
 
+/* Double binary tree (Sanders, Speck and Träff): each half of the vector is reduced up its own tree.
+ * Cost: log2 P rounds, 2 messages, n bytes. */
 static void double_tree(struct schedule *schedule, const struct shape *shape)
 {
     for (uint32_t which = 0; which < 2; which++) {

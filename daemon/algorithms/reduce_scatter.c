@@ -5,7 +5,9 @@
 
 #define REDUCE_SCATTERS (FOR(REDUCE_SCATTER) | FOR(REDUCE_SCATTERV))
 
-/* The k-nomial allgather run backwards: each round leaves a node the totals of a shorter stretch. */
+/* Recursive halving (Thakur et al.), for radix k. It is the k-nomial allgather in reverse: after each
+ * round, a node holds partial results for a shorter range of blocks.
+ * Cost: L rounds, (k - 1) L messages, n (1 - 1/P) bytes. */
 static void knomial(struct schedule *schedule, const struct shape *shape)
 {
     const struct knomial knomial = knomial_of(shape->size, shape->radix, shape->self);
@@ -13,16 +15,16 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
     step_id ready = phase_fold(schedule, shape, &knomial);
     for (uint32_t round = knomial.rounds; round-- > 0;) {
         const struct meeting *meeting = &knomial.meetings[round];
-        struct span stretches[RADIX_MAX];
+        struct span ranges[RADIX_MAX];
         for (uint32_t digit = 0; digit < meeting->width; digit++)
-            stretches[digit] = stretch_of(shape, &knomial, meeting, digit);
-        ready = phase_reduce(schedule, &knomial, meeting, stretches, ready);
+            ranges[digit] = range_of(shape, &knomial, meeting, digit);
+        ready = phase_reduce(schedule, &knomial, meeting, ranges, ready);
     }
     phase_unfold(schedule, &knomial,
                  block_of(shape, knomial.extra == NODE_NONE ? shape->self : knomial.extra), ready);
 }
 
-/* What the others send to a proxy shares its link with its extra's blocks, and so holds it up. */
+/* A proxy receives its extra's blocks on the same link as its peers' data, so the path adds both. */
 static struct cost knomial_cost(const struct load *load)
 {
     const struct exchange exchange = exchange_of(load);
@@ -38,9 +40,11 @@ const struct algorithm reduce_scatter_knomial = {
     "knomial", REDUCE_SCATTERS, TRAIT_RADIX, knomial, knomial_cost, "trades ever shorter stretches of blocks",
 };
 
+/* Ring reduce-scatter.
+ * Cost: P - 1 rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void ring(struct schedule *schedule, const struct shape *shape)
 {
-    ring_reduce(schedule, shape, RING_WHOLE);
+    ring_reduce_scatter(schedule, shape, RING_WHOLE);
 }
 
 static struct cost ring_cost(const struct load *load)
@@ -54,10 +58,12 @@ const struct algorithm reduce_scatter_ring = {
     "ring", REDUCE_SCATTERS, 0, ring, ring_cost, "once round a ring",
 };
 
+/* Bidirectional ring: half of each block travels in each direction.
+ * Cost: P - 1 rounds, 2 (P - 1) messages, n (1 - 1/P) bytes. */
 static void two_rings(struct schedule *schedule, const struct shape *shape)
 {
-    ring_reduce(schedule, shape, RING_FORWARD_HALF);
-    ring_reduce(schedule, shape, RING_BACKWARD_HALF);
+    ring_reduce_scatter(schedule, shape, RING_FORWARD_HALF);
+    ring_reduce_scatter(schedule, shape, RING_BACKWARD_HALF);
 }
 
 static struct cost two_rings_cost(const struct load *load)

@@ -1,5 +1,4 @@
-/* Gather among nodes, and scatter, its mirror. A tree needs the sizes of other nodes' blocks, so the v forms
- * go only direct. */
+/* Gather and scatter among nodes. */
 #include "daemon/algorithms/cost.h"
 #include "daemon/algorithms/patterns/tree.h"
 #include "daemon/algorithms/patterns/window.h"
@@ -14,6 +13,8 @@ static void move_branches(struct schedule *schedule, const struct shape *shape, 
                                   after);
 }
 
+/* K-nomial tree gather. It needs the sizes of other nodes' blocks, so it cannot run gatherv.
+ * Cost: L rounds, (k - 1) L messages, n (1 - 1/P) bytes. */
 static void gather_by_tree(struct schedule *schedule, const struct shape *shape)
 {
     struct tree tree;
@@ -25,6 +26,7 @@ static void gather_by_tree(struct schedule *schedule, const struct shape *shape)
                       schedule_join(schedule, 0, STEP_NONE));
 }
 
+/* K-nomial tree scatter: the gather in reverse, with the same cost. It cannot run scatterv. */
 static void scatter_by_tree(struct schedule *schedule, const struct shape *shape)
 {
     struct tree tree;
@@ -36,7 +38,8 @@ static void scatter_by_tree(struct schedule *schedule, const struct shape *shape
     move_branches(schedule, shape, &tree, STEP_SEND, ready);
 }
 
-/* On the longest chain, each node is in the shortest stretch of a level and the next is in the longest. */
+/* On the longest chain, each node is in the shortest range of a level, and the next node is in the
+ * longest. */
 static struct cost by_tree_cost(const struct load *load)
 {
     struct cost cost = tree_cost(load);
@@ -57,8 +60,9 @@ const struct algorithm scatter_knomial = {
     "knomial", FOR(SCATTER), TRAIT_RADIX, scatter_by_tree, by_tree_cost, "down a k-nomial tree",
 };
 
-/* Nodes past the first window wait to be asked, so that they do not all send to the root at once. The root
- * asks whenever a node that was asked before has been heard. */
+/* Linear gather. To avoid incast, nodes beyond the first window wait for an empty message from the root.
+ * The root sends one each time an earlier node's block arrives.
+ * Cost: 2 (P - 1) / w - 1 rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void gather_directly(struct schedule *schedule, const struct shape *shape)
 {
     const uint32_t place = (shape->self + shape->size - shape->root) % shape->size;
@@ -90,6 +94,8 @@ const struct algorithm gather_direct = {
     gather_directly, gather_directly_cost,       "each block straight to the root",
 };
 
+/* Linear scatter: the root sends each node its block, w at a time.
+ * Cost: (P - 1) / w rounds, P - 1 messages, n (1 - 1/P) bytes. */
 static void scatter_directly(struct schedule *schedule, const struct shape *shape)
 {
     struct window window;

@@ -1,13 +1,13 @@
 /* Scan and exscan among runs of consecutive ranks, of which a node may have several. */
 #include "daemon/algorithms/cost.h"
 
-/* Something that a step will have put in a span. */
+/* A partial result: where it is, and the step that produces it. */
 struct partial {
     struct span span;
     step_id ready;
 };
 
-/* One of this node's runs. After the round of distance d, both partials reach 2d - 1 runs back. */
+/* One of this node's runs. After the round of distance d, both partials cover the previous 2d - 1 runs. */
 struct own_run {
     uint32_t run;
     struct partial inclusive, exclusive, arriving;
@@ -61,6 +61,8 @@ static void absorb(struct schedule *schedule, const struct shape *shape, struct 
                                  own->inclusive);
 }
 
+/* Recursive-doubling scan (Hillis and Steele), over the R runs of consecutive ranks.
+ * Cost for each of a node's runs: log2 R rounds, log2 R messages, and a vector per message. */
 static void doubling(struct schedule *schedule, const struct shape *shape)
 {
     const size_t bytes = whole_of(shape).length;
@@ -84,8 +86,8 @@ static void doubling(struct schedule *schedule, const struct shape *shape)
     }
 }
 
-/* A chain takes each distance once, and they add up to less than `size`. The run that works most is far
- * enough in to hear in all rounds but the last, and passes its inclusive partial on in `passes` of them. */
+/* A chain uses each distance at most once, and its distances sum to less than `size`. The busiest run
+ * receives in every round but the last, and sends its inclusive partial in `passes` rounds. */
 static struct cost doubling_cost(const struct load *load)
 {
     const double messages = logarithm(load->size, 2), passes = MAX(logarithm(howmany(load->size, 3), 2), 1);

@@ -1,8 +1,8 @@
-/* Polling the network without yielding, for as long as it pays.
+/* Adaptive busy polling: decides when a data thread polls the network without yielding its core.
  *
- * While ranks wait for a peer's answer, a yield sends the core round all of them for nothing, and the answer
- * then waits for it to come back. But the peer may be slow, or need this very core. So each busy poll that is
- * in vain doubles the number that are skipped. */
+ * While ranks wait for a peer's answer, a yield runs each of them for nothing and delays the answer. But
+ * the peer may be slow, or may need this same core. So each busy poll that times out doubles the number of
+ * later ones that are skipped. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -10,38 +10,38 @@
 
 /* A few round trips on a fast network. */
 #define BUSY_POLL_TIME (40 * MICROSECOND)
-#define VIGILS_SKIPPED_MAX 64
+#define BUSY_POLL_SKIPS_MAX 64
 
-/* One for each thread. Starts as zeros. */
+/* One per thread. Zero-initialize it. */
 struct busy_poll {
     enum {
         BUSY_POLL_NONE,
-        BUSY_POLL_KEPT,
+        BUSY_POLL_ACTIVE,
         BUSY_POLL_OVER
     } state;
     int64_t began;
     unsigned penalty, skips;
 };
 
-/* For each look that finds nothing. Says whether to look again at once. */
-static inline bool busy_poll_keep(struct busy_poll *busy_poll, int64_t now)
+/* Call after each poll that finds no work. Returns true if the thread should poll again without yielding. */
+static inline bool busy_poll_continue(struct busy_poll *busy_poll, int64_t now)
 {
     if (busy_poll->state == BUSY_POLL_NONE) {
-        busy_poll->state = busy_poll->skips ? BUSY_POLL_OVER : BUSY_POLL_KEPT;
+        busy_poll->state = busy_poll->skips ? BUSY_POLL_OVER : BUSY_POLL_ACTIVE;
         busy_poll->skips -= busy_poll->skips > 0;
         busy_poll->began = now;
-    } else if (busy_poll->state == BUSY_POLL_KEPT && now - busy_poll->began > BUSY_POLL_TIME) {
+    } else if (busy_poll->state == BUSY_POLL_ACTIVE && now - busy_poll->began > BUSY_POLL_TIME) {
         busy_poll->state = BUSY_POLL_OVER;
         busy_poll->skips = busy_poll->penalty;
-        busy_poll->penalty = MIN(2 * busy_poll->penalty + 1, VIGILS_SKIPPED_MAX);
+        busy_poll->penalty = MIN(2 * busy_poll->penalty + 1, BUSY_POLL_SKIPS_MAX);
     }
-    return busy_poll->state == BUSY_POLL_KEPT;
+    return busy_poll->state == BUSY_POLL_ACTIVE;
 }
 
-/* For a look that finds something. */
+/* Call after a poll that finds work. Halves the penalty if busy polling found it. */
 static inline void busy_poll_end(struct busy_poll *busy_poll)
 {
-    if (busy_poll->state == BUSY_POLL_KEPT)
+    if (busy_poll->state == BUSY_POLL_ACTIVE)
         busy_poll->penalty /= 2;
     busy_poll->state = BUSY_POLL_NONE;
 }

@@ -1,5 +1,4 @@
-/* What the main thread asks of a data thread, and what it hears back. Each work item stands above the
- * function that posts it. */
+/* The work items that pass between the main thread and a data thread. Each is defined above its sender. */
 #include <utlist.h>
 
 #include "daemon/engine/state.h"
@@ -57,7 +56,7 @@ void report_link_failure(void *context, const struct link *link, const char *why
         for (failure.group_node = 0; failure.group_node < runner->wire.size; failure.group_node++) {
             if (route_survives(&runner->wire.group_peers[failure.group_node].route, link))
                 continue;
-            runner->wire.severed |= !runner->wire.group_peers[failure.group_node].has_ended;
+            runner->wire.route_failed |= !runner->wire.group_peers[failure.group_node].has_ended;
             workqueue_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
         }
     }
@@ -85,14 +84,14 @@ static void tell_new_neighbour(void *context, void *note)
     owner->met(owner->context, new_neighbour->handle, new_neighbour->group_node);
 }
 
-static void meet(struct wire *wire, uint32_t peer)
+static void on_route_open(struct wire *wire, uint32_t peer)
 {
     const struct runner *runner = CONTAINER_OF(wire, struct runner, wire);
     const struct group_node_note note = {runner->handle, peer};
     workqueue_post(runner->engine->outbox, tell_new_neighbour, &note, sizeof(note));
 }
 
-static void stir(struct wire *wire)
+static void on_progress(struct wire *wire)
 {
     engine_wake(CONTAINER_OF(wire, struct runner, wire));
 }
@@ -105,9 +104,9 @@ static void add(void *context, void *note)
     runner->engine = engine;
     runner->pipeline.pool = &engine->pool;
     runner->wire.rails = engine->rails;
-    runner->wire.meet = meet;
-    runner->wire.stir = stir;
-    /* As with the work item itself, the main thread counts on this being done. */
+    runner->wire.on_route_open = on_route_open;
+    runner->wire.on_progress = on_progress;
+    /* Retry until memory is available: the main thread relies on this succeeding. */
     while (!runner->by_handle.tbl)
         HASH_ADD(by_handle, engine->by_handle, handle, sizeof(runner->handle), runner);
     while (!runner->by_generation.tbl)
@@ -128,13 +127,13 @@ struct break_order {
     char cause[CAUSE_BYTES];
 };
 
-/* A break may cross with the news that the runner was removed. */
+/* The runner may have been removed while this request was queued. */
 static void break_runner(void *engine, void *note)
 {
-    const struct break_order *order = note;
-    struct runner *runner = engine_find(engine, order->handle);
+    const struct break_order *request = note;
+    struct runner *runner = engine_find(engine, request->handle);
     if (runner) {
-        runner_break(runner, order->first_call, order->status, order->cause);
+        runner_break(runner, request->first_call, request->status, request->cause);
         engine_wake(runner);
     }
 }
@@ -142,36 +141,36 @@ static void break_runner(void *engine, void *note)
 void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
                   const char *cause)
 {
-    struct break_order order = {.handle = handle, .first_call = first_call, .status = status};
-    snprintf(order.cause, sizeof(order.cause), "%s", cause);
-    workqueue_post(engine->inbox, break_runner, &order, sizeof(order));
+    struct break_order request = {.handle = handle, .first_call = first_call, .status = status};
+    snprintf(request.cause, sizeof(request.cause), "%s", cause);
+    workqueue_post(engine->inbox, break_runner, &request, sizeof(request));
 }
 
-struct member_area_name {
+struct member_key {
     uint32_t handle, member;
 };
 
 static void drop_member(void *engine, void *note)
 {
-    const struct member_area_name *name = note;
+    const struct member_key *name = note;
     members_drop(&engine_find(engine, name->handle)->members, name->member);
 }
 
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member)
 {
-    workqueue_post(engine->inbox, drop_member, &(struct member_area_name){handle, member},
-                   sizeof(struct member_area_name));
+    workqueue_post(engine->inbox, drop_member, &(struct member_key){handle, member},
+                   sizeof(struct member_key));
 }
 
 struct watch_order {
-    struct member_area_name member_area;
+    struct member_key key;
     int fd;
 };
 
 static void watch(void *engine, void *note)
 {
-    const struct watch_order *order = note;
-    runner_watch(engine_find(engine, order->member_area.handle), order->member_area.member, order->fd);
+    const struct watch_order *request = note;
+    runner_watch(engine_find(engine, request->key.handle), request->key.member, request->fd);
 }
 
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd)
@@ -182,10 +181,10 @@ void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int f
 
 static void note_leave_notice(void *engine, void *note)
 {
-    const struct group_node_note *order = note;
-    struct runner *runner = engine_find(engine, order->handle);
+    const struct group_node_note *request = note;
+    struct runner *runner = engine_find(engine, request->handle);
     if (runner)
-        runner->wire.group_peers[order->group_node].has_ended = true;
+        runner->wire.group_peers[request->group_node].has_ended = true;
 }
 
 void engine_note_leave_notice(struct engine *engine, uint32_t handle, uint32_t group_node)
@@ -198,7 +197,7 @@ static void remove_runner(void *context, void *handle)
 {
     struct engine *engine = context;
     struct runner *runner = engine_find(engine, *(uint32_t *)handle);
-    DL_APPEND2(engine->unwanted, runner, prev_unwanted, next_unwanted);
+    DL_APPEND2(engine->removing, runner, prev_removing, next_removing);
 }
 
 void engine_remove(struct engine *engine, uint32_t handle)
@@ -212,30 +211,30 @@ struct preconnection {
     struct address addresses[RAILS_MAX];
 };
 
-/* A link outlives its route, as one that a group has used does. */
+/* Opens a route and closes it again. Its links stay connected, as they do after a group has used them. */
 static void preconnect(void *engine, void *note)
 {
-    const struct preconnection *order = note;
+    const struct preconnection *request = note;
     Pb__Address addresses[RAILS_MAX], *list[RAILS_MAX];
     Pb__Worker worker = PB__WORKER__INIT;
     struct route route = {0};
 
-    worker.index = order->worker;
-    for (worker.rails = list; worker.n_rails < order->rails; worker.n_rails++) {
-        addresses[worker.n_rails] = address_to_message(&order->addresses[worker.n_rails]);
+    worker.index = request->worker;
+    for (worker.rails = list; worker.n_rails < request->rails; worker.n_rails++) {
+        addresses[worker.n_rails] = address_to_message(&request->addresses[worker.n_rails]);
         list[worker.n_rails] = &addresses[worker.n_rails];
     }
-    route_open(&route, ((struct engine *)engine)->rails, order->node, order->incarnation, &worker);
+    route_open(&route, ((struct engine *)engine)->rails, request->node, request->incarnation, &worker);
     route_close(&route);
 }
 
 void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnation, const Pb__Worker *worker)
 {
-    struct preconnection order = {node, worker->index, (uint32_t)MIN(worker->n_rails, RAILS_MAX),
-                                  .incarnation = incarnation};
-    for (uint32_t rail = 0; rail < order.rails; rail++)
-        order.addresses[rail] = address_from_message(worker->rails[rail]);
-    workqueue_post(engine->inbox, preconnect, &order, sizeof(order));
+    struct preconnection request = {node, worker->index, (uint32_t)MIN(worker->n_rails, RAILS_MAX),
+                                    .incarnation = incarnation};
+    for (uint32_t rail = 0; rail < request.rails; rail++)
+        request.addresses[rail] = address_from_message(worker->rails[rail]);
+    workqueue_post(engine->inbox, preconnect, &request, sizeof(request));
 }
 
 static void drop_node(void *engine, void *node)

@@ -1,6 +1,7 @@
 /* A data thread's loop: it polls while there is work, and sleeps soon after there is none. */
 #include "daemon/engine/engine.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <utlist.h>
 
@@ -10,17 +11,17 @@
 
 /* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
 #define POLL_TIME (100 * MICROSECOND)
-/* The most by which ranks that share the thread's core may lengthen that, or a yield. */
+/* Ranks that share the thread's core lengthen the polling time, and a yield, by at most this much. */
 #define ROUND_MAX (3 * MILLISECOND)
-/* How often a polling thread looks at its work items and doorbells: more often while some groups nap that
- * have had work lately, but not for those that are idle. */
-#define WORK_FN_INTERVAL (100 * MICROSECOND)
+/* How often a polling thread checks its work queue and doorbells. It uses the shorter interval while some
+ * groups are asleep and one has recently had to wait for a check. Idle groups do not shorten it. */
+#define WORKQUEUE_INTERVAL (100 * MICROSECOND)
 #define DOORBELL_INTERVAL (10 * MICROSECOND)
-#define LATELY (10 * MILLISECOND)
+#define RECENT_TIME (10 * MILLISECOND)
 
 static void doorbell_free(struct engine *engine, struct doorbell *doorbell);
 static void quiesce_forget(struct runner *runner);
-static void quiesces_report(struct engine *engine);
+static void report_quiesced(struct engine *engine);
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -42,21 +43,22 @@ void engine_wake(struct runner *runner)
 
 static void fall_asleep(struct runner *runner)
 {
+    assert(runner->awake);
     runner->awake = false;
     runner->round = 0;
     runner->engine->awake_count--;
     DL_DELETE(runner->engine->awake, runner);
 }
 
-static void remove_settled(struct engine *engine)
+static void remove_flushed(struct engine *engine)
 {
     struct runner *runner, *next;
-    DL_FOREACH_SAFE2(engine->unwanted, runner, next, next_unwanted) {
-        if (!runner_settle(runner))
+    DL_FOREACH_SAFE2(engine->removing, runner, next, next_removing) {
+        if (!runner_flush(runner))
             continue;
         if (runner->awake)
             fall_asleep(runner);
-        DL_DELETE2(engine->unwanted, runner, prev_unwanted, next_unwanted);
+        DL_DELETE2(engine->removing, runner, prev_removing, next_removing);
         /* NOLINTBEGIN(clang-analyzer-core.NullDereference): every runner is in both tables */
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
@@ -106,58 +108,58 @@ static bool take_turns(struct engine *engine, int64_t now)
 }
 
 /* What the groups that are awake wait for. */
-struct outlook {
-    bool packets; /* polling for them is a system call, and wasted while all wait for their own members */
+struct poll_hint {
+    bool packets; /* polling the network is a system call, so skip it while all groups wait for members */
     bool only_packets;
     int64_t round;
 };
 
-static struct outlook look_out(const struct engine *engine)
+static struct poll_hint poll_hint_of(const struct engine *engine)
 {
-    struct outlook outlook = {.packets = !engine->awake, .only_packets = engine->awake};
+    struct poll_hint poll_hint = {.packets = !engine->awake, .only_packets = engine->awake};
     const struct runner *runner;
     DL_FOREACH(engine->awake, runner) {
-        outlook.packets |= runner->state != RUNNER_AWAITING;
-        outlook.only_packets &= runner_awaits_only_peers(runner);
-        outlook.round = MIN(outlook.round + runner->round, ROUND_MAX);
+        poll_hint.packets |= runner->state != RUNNER_AWAITING;
+        poll_hint.only_packets &= runner_awaits_only_peers(runner);
+        poll_hint.round = MIN(poll_hint.round + runner->round, ROUND_MAX);
     }
-    return outlook;
+    return poll_hint;
 }
 
-static int64_t look_interval(const struct engine *engine, int64_t now)
+static int64_t check_interval(const struct engine *engine, int64_t now)
 {
     const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
-    return some_nap && now - engine->kept_waiting < LATELY ? DOORBELL_INTERVAL : WORK_FN_INTERVAL;
+    return some_nap && now - engine->kept_waiting < RECENT_TIME ? DOORBELL_INTERVAL : WORKQUEUE_INTERVAL;
 }
 
 static void *engine_run(void *context)
 {
     struct engine *engine = context;
-    int64_t last_look = 0;
+    int64_t last_check = 0;
 
     while (!engine->stopping) {
         const int64_t now = clock_now();
         bool moved = take_turns(engine, now);
 
-        const struct outlook outlook = look_out(engine);
-        const bool look = now - last_look >= look_interval(engine, now);
-        if (look || outlook.packets)
+        const struct poll_hint poll_hint = poll_hint_of(engine);
+        const bool check = now - last_check >= check_interval(engine, now);
+        if (check || poll_hint.packets)
             moved |= rails_progress(engine->rails);
-        quiesces_report(engine);
-        remove_settled(engine);
+        report_quiesced(engine);
+        remove_flushed(engine);
 
         if (moved)
             busy_poll_end(&engine->busy_poll);
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
-            last_look = clock_now();
-        } else if (look) {
+            last_check = clock_now();
+        } else if (check) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
-            last_look = clock_now();
-        } else if (!moved && !(outlook.only_packets && busy_poll_keep(&engine->busy_poll, now)) &&
+            last_check = clock_now();
+        } else if (!moved && !(poll_hint.only_packets && busy_poll_continue(&engine->busy_poll, now)) &&
                    yield_pays(&engine->yielder, now)) {
-            /* What it waits for may be a rank on this very core. */
-            yield_core(&engine->yielder, now, outlook.round);
+            /* The thread may be waiting for a rank that runs on this same core. */
+            yield_core(&engine->yielder, now, poll_hint.round);
         }
     }
     return NULL;
@@ -179,7 +181,7 @@ static void on_beat(void *context)
 {
     const struct engine *engine = context;
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
-        runner_listen(runner);
+        runner_monitor_routes(runner);
 }
 
 static void stop(void *engine, UNUSED void *note)
@@ -268,18 +270,18 @@ const Pb__Worker *engine_message(const struct engine *engine)
     return rails_message(engine->rails);
 }
 
-static void async_close_passed(UNUSED void *context, int fd)
+static void close_passed_fd(UNUSED void *context, int fd)
 {
     async_close(fd);
 }
 
-/* A client can name any group here, but all that it gains is one look at a shared segment. */
+/* A client can name any group here, but that only makes the thread poll the group's shared segment. */
 static void on_ring(int fd, UNUSED short what, void *context)
 {
     const struct doorbell *doorbell = context;
     uint32_t handles[64];
 
-    const ssize_t got = socket_receive(fd, handles, sizeof(handles), async_close_passed, NULL);
+    const ssize_t got = socket_receive(fd, handles, sizeof(handles), close_passed_fd, NULL);
     if (got == 0 || (got < 0 && got != -EAGAIN))
         event_del(doorbell->event);
     for (ssize_t i = 0; i < got / (ssize_t)sizeof(*handles); i++) {
@@ -310,7 +312,7 @@ static void open_doorbell(void *context, void *note)
 
     DL_APPEND(engine->doorbells, doorbell);
     doorbell->event = event_new(engine->base, doorbell->fd, EV_READ | EV_PERSIST, on_ring, doorbell);
-    /* A client that cannot be heard had better believe that the daemon has gone. */
+    /* If the doorbell cannot be watched, shut it down, so that the client sees the daemon as gone. */
     if (!doorbell->event || event_add(doorbell->event, NULL) < 0)
         shutdown(doorbell->fd, SHUT_RDWR);
 }
@@ -350,25 +352,25 @@ static void quiesce_forget(struct runner *runner)
     runner->prev_quiescing = NULL;
 }
 
-/* An order may cross with the news that the runner was removed. */
+/* The runner may have been removed while this request was queued. */
 static void request_quiesce(void *context, void *note)
 {
     struct engine *engine = context;
-    const struct quiesce_note *order = note;
-    struct runner *runner = engine_find(engine, order->handle);
+    const struct quiesce_note *request = note;
+    struct runner *runner = engine_find(engine, request->handle);
     if (!runner)
         return;
 
     struct quiesce *own = &runner->quiesce;
     const bool still_draining = runner->prev_quiescing && own->kind == QUIESCE_DRAIN;
-    if (order->quiesce.kind == QUIESCE_NONE)
+    if (request->quiesce.kind == QUIESCE_NONE)
         runner_release(runner);
     else
-        runner_hold(runner, order->quiesce.last_call);
-    if (order->quiesce.kind != QUIESCE_HOLD || !still_draining)
-        own->kind = order->quiesce.kind;
-    own->serial = order->quiesce.serial;
-    own->exchange = MAX(own->exchange, order->quiesce.exchange);
+        runner_hold(runner, request->quiesce.last_call);
+    if (request->quiesce.kind != QUIESCE_HOLD || !still_draining)
+        own->kind = request->quiesce.kind;
+    own->serial = request->quiesce.serial;
+    own->exchange = MAX(own->exchange, request->quiesce.exchange);
 
     quiesce_forget(runner);
     DL_APPEND2(engine->quiescing, runner, prev_quiescing, next_quiescing);
@@ -377,8 +379,8 @@ static void request_quiesce(void *context, void *note)
 
 void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce)
 {
-    const struct quiesce_note order = {handle, *quiesce};
-    workqueue_post(engine->inbox, request_quiesce, &order, sizeof(order));
+    const struct quiesce_note request = {handle, *quiesce};
+    workqueue_post(engine->inbox, request_quiesce, &request, sizeof(request));
 }
 
 static void tell_quiescing(void *context, void *note)
@@ -388,8 +390,8 @@ static void tell_quiescing(void *context, void *note)
     owner->quiescing(owner->context, report->handle, &report->quiesce);
 }
 
-/* Answers the orders that have been carried out. */
-static void quiesces_report(struct engine *engine)
+/* Answers the quiesce requests that have been carried out. */
+static void report_quiesced(struct engine *engine)
 {
     struct runner *runner, *next;
     DL_FOREACH_SAFE2(engine->quiescing, runner, next, next_quiescing) {

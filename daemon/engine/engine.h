@@ -1,5 +1,7 @@
-/* A data thread. It owns a UCP worker on each rail and runs groups' calls. These functions are for the main
- * thread, and each but the first three only posts a work item. */
+/* An engine is a data thread. It owns one UCP worker per rail, and runs the calls of its groups.
+ *
+ * Call these functions on the main thread. Except for engine_new, engine_free and engine_message, they
+ * only post a work item, so they take effect later and in order. */
 #pragma once
 
 #include <event2/event.h>
@@ -10,20 +12,23 @@
 struct engine;
 struct runner;
 
-/* These are called on the main thread. A group is named by its handle. */
+/* Callbacks that run on the main thread. Each group is identified by its handle. */
 struct engine_owner {
     void *context;
-    /* From now on the group's packets are kept. */
+    /* The runner has been added. From now on, the group's packets are accepted. */
     void (*added)(void *context, uint32_t handle);
     /* The runner may be freed. */
     void (*removed)(void *context, uint32_t handle);
-    /* The runner has stopped, and waits to be broken. */
+    /* The runner ran out of memory. It has stopped, and waits for engine_break. */
     void (*out_of_memory)(void *context, uint32_t handle, bool over_limit);
-    /* Likewise, since what it exchanges with a node may have been lost on this rail. */
+    /* Data to or from a node may have been lost on this rail. The runner has stopped and waits for
+     * engine_break, unless that node had already sent a leave notice. */
     void (*route_failed)(void *context, uint32_t handle, uint32_t group_node, uint32_t rail, const char *why);
+    /* The state of a data link has changed. */
     void (*link_changed)(void *context, const struct link_report *report);
     /* The runner has begun to exchange data with one of its group's nodes. */
     void (*met)(void *context, uint32_t handle, uint32_t group_node);
+    /* A quiesce request has been carried out. */
     void (*quiescing)(void *context, uint32_t handle, const struct quiesce *answer);
 };
 
@@ -33,36 +38,43 @@ struct engine_place {
     const struct devices *devices; /* none without a cluster */
 };
 
+/* Starts a data thread. Copies `owner`, whose callbacks run on `main_base`. Returns 0 or a negative errno. */
 int engine_new(const struct node_table *node_table, const struct engine_place *where,
                struct event_base *main_base, const struct engine_owner *owner, struct engine **out);
-/* Ends the thread. Every runner may then be freed. */
+/* Stops and joins the thread, and frees the engine. The caller may then free its runners. Accepts NULL. */
 void engine_free(struct engine *engine);
 
-/* Its index, and where its workers listen. */
+/* Returns the engine's index and listening addresses, for sending to peers. The engine owns the message. */
 const Pb__Worker *engine_message(const struct engine *engine);
 
+/* Hands a runner to the data thread. The caller must not free it until the `removed` callback. */
 void engine_add(struct engine *engine, uint32_t handle, struct runner *runner);
+/* Fails the group's calls from `first_call` on; see runner_break. Copies `cause`. */
 void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
                   const char *cause);
-/* Lets go of the regions of a member that has gone. The break that this caused must come first. */
+/* Releases the regions of a member that has gone. Post the resulting engine_break first. */
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
-/* Takes `fd`; see members_watch. */
+/* Sets a member's completion socket. Takes ownership of `fd`; see members_watch. */
 void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
-/* The runner no longer stops if its route to that node fails. */
+/* Records that a node has left the group, so that a failure of the route to it no longer stops the runner. */
 void engine_note_leave_notice(struct engine *engine, uint32_t handle, uint32_t group_node);
+/* Asks a runner to hold, drain or resume. The `quiescing` callback gives the answer. */
 void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce);
-/* Once the runner has done what it still owes other nodes. It must have been broken. */
+/* Removes a runner once it has finished sending to other nodes, then calls `removed`. Call engine_break
+ * first. */
 void engine_remove(struct engine *engine, uint32_t handle);
 
-/* Dials one worker of a peer, before any group needs it. */
+/* Connects to one worker of a peer before any group needs the link. */
 void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnation, const Pb__Worker *worker);
-/* Closes the links to a node that was lost, which frees what was being sent to it. */
+/* Closes the links to a lost node, which releases the sends that were in flight to it. */
 void engine_drop_node(struct engine *engine, uint32_t node);
 
-/* Says whether the thread has answered the last ping, and if so sends another. */
+/* Returns true if the thread has answered the previous ping, and in that case sends another. */
 bool engine_ping(struct engine *engine);
 
-/* A doorbell is a socket on which a client writes the handles of groups that need a look. Closing it tells
- * the client that the breaks posted so far are in force. Takes `fd`. */
+/* Starts watching a doorbell: a socket on which a client writes the handles of groups that have new work.
+ * Takes ownership of `fd`. Returns NULL if out of memory. */
 struct doorbell *engine_open_doorbell(struct engine *engine, int fd);
+/* Closes and frees a doorbell. The close tells the client that all failures posted so far have taken
+ * effect. */
 void engine_close_doorbell(struct doorbell *doorbell);

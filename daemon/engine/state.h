@@ -1,4 +1,4 @@
-/* What the data thread's loop shares with its work items. */
+/* The engine's private state, shared by its loop (engine.c) and its work items (commands.c). */
 #pragma once
 
 #include <pthread.h>
@@ -17,7 +17,7 @@ struct doorbell {
 };
 
 struct engine {
-    /* Fixed once the thread runs. */
+    /* Read-only once the thread has started. */
     struct engine_owner owner;
     struct workqueue *inbox, *outbox;
     pthread_t thread;
@@ -25,26 +25,31 @@ struct engine {
 
     _Atomic bool ping_pending;
 
-    /* The thread's own. */
+    /* Used only by the data thread. */
     struct event_base *base;
     struct rails *rails;
     struct staging_buffer_pool pool;
-    struct runner *by_handle, *by_generation, *awake, *unwanted, *quiescing;
+    struct runner *by_handle, *by_generation, *awake, *removing, *quiescing;
     unsigned awake_count;
     struct doorbell *doorbells;
     struct yielder yielder;
     struct busy_poll busy_poll;
-    int64_t kept_waiting; /* when a group last rang while the thread was polling others */
+    int64_t kept_waiting; /* when a sleeping group's doorbell last rang while others were being polled */
     bool stopping;
 };
 
-/* For the data thread. */
+/* Returns the runner with this handle, or NULL. Data thread only. */
 struct runner *engine_find(const struct engine *engine, uint32_t handle);
+/* Puts a runner on the list of those that are polled, and resets its idle time. Data thread only. */
 void engine_wake(struct runner *runner);
 
-/* Work items for the main thread, whose note is a handle. */
+/* A work item for the main thread that calls the `removed` callback. Its argument is the handle. */
 work_fn report_removed;
 
+/* Tells the main thread that a runner has run out of memory. Data thread only. */
 void report_out_of_memory(const struct runner *runner);
+/* A rails callback that forwards a link's new state to the main thread. */
 void report_link_change(void *engine, const struct link_report *report);
+/* A rails callback that reports every route that depended on a failed link, and stops the runners
+ * affected. */
 void report_link_failure(void *context, const struct link *link, const char *why);

@@ -1,4 +1,4 @@
-/* A queue of work items for one thread's event loop. It is the only way that the threads talk. */
+/* A queue of function calls for one thread's event loop. Threads send each other messages only this way. */
 #pragma once
 
 #include <event2/event.h>
@@ -7,13 +7,14 @@
 
 struct workqueue;
 
-/* `note` is a copy of what was posted, and lasts only for the call. */
+/* `note` is a copy of the posted argument, and is valid only during the call. */
 typedef void work_fn(void *owner, void *note);
 
+/* Creates a queue whose items run on `base` and are passed `owner`. Returns 0 or a negative errno. */
 int workqueue_new(struct event_base *base, void *owner, struct workqueue **out);
-/* Drops the work items that have not run. */
+/* Frees the queue, and drops the items that have not run. Accepts NULL. */
 void workqueue_free(struct workqueue *workqueue);
 
-/* From any thread. Work items run in the order posted. None may be lost, so this waits for memory if it must.
- */
+/* Queues a call of `run` with a copy of `note`, from any thread. Items run in the order posted. None may
+ * be lost, so this blocks until memory is available. */
 void workqueue_post(struct workqueue *workqueue, work_fn *run, const void *note, size_t bytes);

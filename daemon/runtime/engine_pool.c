@@ -1,4 +1,4 @@
-/* The daemon's data threads, as the main thread sees them. */
+/* The pool of data threads. */
 #include "daemon/runtime/engine_pool.h"
 
 #include "daemon/runtime/placement.h"

@@ -1,4 +1,4 @@
-/* The daemon's data threads, as the main thread sees them. */
+/* The pool of data threads. Only the main thread uses it. */
 #pragma once
 
 #include "daemon/engine/engine.h"
@@ -8,25 +8,31 @@
 struct engine_pool {
     uint32_t count;
     struct engine *engines[WORKERS_MAX];
-    uint32_t loads[WORKERS_MAX]; /* groups, formed or forming */
+    uint32_t loads[WORKERS_MAX]; /* the number of groups, formed or forming, on each thread */
 };
 
-/* Logs a failure. engine_pool_stop accepts zeros, and a pool of data threads that has half started. */
+/* Starts the configured number of data threads in a zeroed pool. Returns 0 or a negative errno. Call
+ * engine_pool_stop even after a failure. */
 int engine_pool_start(struct engine_pool *engine_pool, const struct node_table *node_table,
                       const struct devices *devices, struct event_base *base,
                       const struct engine_owner *owner);
+/* Stops and frees the threads. Accepts a zeroed or partly started pool. */
 void engine_pool_stop(struct engine_pool *engine_pool);
 
-/* A group that was taken over from a daemon with more workers keeps its number, as do its doorbells. */
+/* Returns the engine for a worker number. The number wraps, because groups and doorbells that were
+ * inherited from a daemon with more workers keep their numbers. */
 static inline struct engine *engine_pool_engine(const struct engine_pool *engine_pool, uint32_t worker)
 {
     return engine_pool->engines[worker % engine_pool->count];
 }
 
+/* Returns the number of the worker with the fewest groups. */
 uint32_t engine_pool_least_loaded(const struct engine_pool *engine_pool);
+/* Closes every engine's links to a lost node. */
 void engine_pool_drop_node(const struct engine_pool *engine_pool, uint32_t node);
 
-/* To preconnect, a node tells each peer where its workers listen, and the peer's workers dial them all. */
+/* Tells a peer where this node's workers listen, so that it can preconnect. */
 void engine_pool_introduce(const struct engine_pool *engine_pool, const struct node_table *node_table,
                            struct peers *peers, uint32_t node);
+/* Connects every local worker to every worker that a peer has announced. */
 void engine_pool_preconnect(const struct engine_pool *engine_pool, uint32_t node, const Pb__Workers *workers);

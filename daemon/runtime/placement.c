@@ -1,4 +1,4 @@
-/* Which CPU each worker is pinned to. */
+/* Chooses the CPU that each worker is pinned to, using hwloc. */
 #include "daemon/runtime/placement.h"
 
 #include <assert.h>
@@ -58,8 +58,8 @@ static void find_near(const char *device, hwloc_bitmap_t near)
         hwloc_bitmap_zero(near);
 }
 
-/* The best cores: those near the device and then the others, each from the last backwards, since launchers
- * give ranks the first. Returns how many. */
+/* Lists cores in order of preference: those near the device, then the others. Each set is listed from the
+ * last core backwards, because launchers give ranks the first cores. Returns the count. */
 static unsigned rank_cores(hwloc_topology_t topology, hwloc_const_bitmap_t near,
                            hwloc_obj_t cores[WORKERS_MAX])
 {

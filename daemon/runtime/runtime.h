@@ -1,5 +1,5 @@
-/* What all parts of the main thread use: the event loop, the cluster, the data threads and users' accounts.
- */
+/* The state that all parts of the main thread share: event loop, cluster, data threads and users'
+ * accounts. */
 #pragma once
 
 #include <event2/event.h>

@@ -1,4 +1,4 @@
-/* Who meets whom in a k-nomial exchange among any number of nodes. */
+/* The peers of each node in a k-nomial exchange. */
 #include "daemon/algorithms/patterns/knomial.h"
 
 uint32_t knomial_core(uint32_t size, uint32_t radix)
@@ -45,7 +45,8 @@ uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *mee
                                                         : NODE_NONE;
 }
 
-/* Each round settles one more digit, from the lowest up, so those so far must be the root's. */
+/* Each round fixes one more digit of the index, lowest first. The digits fixed so far must match the
+ * root's. */
 bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root)
 {
     const uint32_t extras = size - knomial_core(size, radix);

@@ -1,9 +1,12 @@
-/* Who meets whom in a k-nomial exchange among any number of nodes.
+/* The peers of each node in a k-nomial exchange (recursive k-ing, the radix-k form of recursive doubling),
+ * for any number of nodes.
  *
- * The core is the most nodes that can be written r * radix^n with r <= radix, and so is more than half of
- * them. It meets in rounds, each node with those whose index differs in one digit. Each remaining node is
- * an extra, represented by the node just before it, its proxy. Every meeting is thus among adjacent
- * stretches of nodes, and combining in digit order is combining in node order. */
+ * The core is the largest number of nodes of the form r * radix^n with r <= radix, which is always more
+ * than half of them. In each round, a core node exchanges with those whose index differs from its own in
+ * one digit. Each remaining node is an extra, and is represented by the node just before it, its proxy.
+ *
+ * The nodes in a round thus represent adjacent ranges of nodes, so reducing in digit order is the same as
+ * reducing in node order. */
 #pragma once
 
 #include "proto/tuning.h"
@@ -12,9 +15,10 @@
 #define NEIGHBOURS_MAX (ROUNDS_MAX * RADIX_MAX)
 #define NODE_NONE UINT32_MAX
 
+/* The nodes that exchange with each other in one round. */
 struct meeting {
-    uint32_t width; /* nodes in it, this one included */
-    uint32_t digit; /* this one's place among them */
+    uint32_t width; /* their number, including this node */
+    uint32_t digit; /* this node's position among them */
     uint32_t stride, first; /* in core indices */
 };
 
@@ -26,26 +30,29 @@ struct knomial {
     struct meeting meetings[ROUNDS_MAX];
 };
 
+/* Returns the number of nodes in the core. */
 uint32_t knomial_core(uint32_t size, uint32_t radix);
+/* Returns the role and the rounds of node `self`. */
 struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self);
 
+/* Returns the node that has this core index. */
 static inline uint32_t knomial_node(const struct knomial *knomial, uint32_t index)
 {
     return index + MIN(index, knomial->extras);
 }
 
-/* The node with this digit in a meeting. */
+/* Returns the node that has this digit in a round. */
 uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit);
 
-/* The digit of the node in a meeting that is on the way to or from the root: the one whose higher digits are
- * all the root's. NODE_NONE if none is. */
+/* Returns the digit of the node in a round that is on the path to or from the root, which is the node
+ * whose higher digits all match the root's. Returns NODE_NONE if there is none. */
 uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index);
 
-/* Whether what `from` sends its neighbour `to` in an exchange has any part in what `root` ends up with. */
+/* Returns true if the message from `from` to its neighbour `to` contributes to the result at `root`. */
 bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root);
 
-/* The lowest node that `node` meets, which makes a tree. NODE_NONE for node 0. */
+/* Returns the lowest neighbour of `node`, or NODE_NONE for node 0. These links form a spanning tree. */
 uint32_t knomial_parent(uint32_t size, uint32_t radix, uint32_t node);
 
-/* Lists every node that this one meets, and returns their number. */
+/* Lists every node that this one exchanges with, and returns their number. */
 uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHBOURS_MAX]);

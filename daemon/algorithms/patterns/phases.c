@@ -1,4 +1,4 @@
-/* The parts that the k-nomial algorithms share. */
+/* The phases that the k-nomial algorithms share. */
 #include "daemon/algorithms/patterns/phases.h"
 
 struct span share_of(const struct shape *shape, const struct knomial *knomial, uint32_t round)
@@ -49,7 +49,7 @@ step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial, c
     return schedule_reduce(schedule, own, sources, meeting->width, schedule_join(schedule, first, after));
 }
 
-step_id phase_scatter_reduce(struct schedule *schedule, const struct shape *shape,
+step_id phase_reduce_scatter(struct schedule *schedule, const struct shape *shape,
                              const struct knomial *knomial, step_id after)
 {
     for (uint32_t round = 0; round < knomial->rounds; round++) {
@@ -62,8 +62,8 @@ step_id phase_scatter_reduce(struct schedule *schedule, const struct shape *shap
     return after;
 }
 
-struct span stretch_of(const struct shape *shape, const struct knomial *knomial,
-                       const struct meeting *meeting, uint32_t digit)
+struct span range_of(const struct shape *shape, const struct knomial *knomial, const struct meeting *meeting,
+                     uint32_t digit)
 {
     const uint32_t first = meeting->first - meeting->first % meeting->stride + digit * meeting->stride;
     return blocks_of(shape, knomial_node(knomial, first), knomial_node(knomial, first + meeting->stride));

@@ -1,4 +1,4 @@
-/* The two halves of the ring algorithms. */
+/* The reduce-scatter and allgather phases of the ring algorithms. */
 #include "daemon/algorithms/patterns/ring.h"
 
 static struct span share(const struct shape *shape, enum ring ring, uint32_t node)
@@ -7,9 +7,9 @@ static struct span share(const struct shape *shape, enum ring ring, uint32_t nod
     return ring == RING_WHOLE ? block : part_of(shape, block, 2, ring == RING_BACKWARD_HALF);
 }
 
-/* Between two nodes both halves share a path, so each hop must be matched by the same half's. That holds,
- * since every node adds the forward steps first. */
-step_id ring_reduce(struct schedule *schedule, const struct shape *shape, enum ring ring)
+/* With two nodes, both directions use the same peer, so messages must match in the same order. They do,
+ * because every node adds the forward steps first. */
+step_id ring_reduce_scatter(struct schedule *schedule, const struct shape *shape, enum ring ring)
 {
     const int64_t ahead = ring == RING_BACKWARD_HALF ? -1 : 1;
     step_id ready = STEP_NONE;
@@ -28,7 +28,7 @@ step_id ring_reduce(struct schedule *schedule, const struct shape *shape, enum r
     return ready;
 }
 
-void ring_gather(struct schedule *schedule, const struct shape *shape, step_id after)
+void ring_allgather(struct schedule *schedule, const struct shape *shape, step_id after)
 {
     for (int64_t hop = 0; hop + 1 < shape->size; hop++) {
         const struct span sent = block_of(shape, node_at(shape, -hop));

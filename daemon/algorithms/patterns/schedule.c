@@ -1,6 +1,7 @@
-/* One node's part in an algorithm, as steps and what each waits for. */
+/* Builds a schedule's dependency graph, and matches packets to its steps. */
 #include "daemon/algorithms/patterns/schedule.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -72,6 +73,7 @@ step_id schedule_receive(struct schedule *schedule, uint32_t peer, struct span s
 void schedule_add_source(struct schedule *schedule, struct span source)
 {
     if (grow(schedule, &schedule->sources, schedule->source_count, sizeof(source))) {
+        assert(schedule->step_count > 0);
         schedule->sources[schedule->source_count++] = source;
         schedule->steps[schedule->step_count - 1].source_count++;
     }
@@ -124,9 +126,9 @@ static void number_contacts(struct schedule *schedule)
             schedule->steps[contacts[i].step].ordinal = schedule->steps[contacts[i - 1].step].ordinal + 1;
 }
 
-/* Flow control. A node that hears from every node that it sends to cannot finish a run before they have
- * all begun it, which bounds how far ahead it can be. Where the data flows only one way, an empty message
- * goes the other way as the credit. One-sided steps hear from their peers by themselves. */
+/* Flow control. If a node receives from every node that it sends to, it cannot finish a run before they
+ * have all begun it, which bounds how far ahead it can be. So where data flows only one way, add an empty
+ * message in the other direction as a credit. One-sided steps already exchange messages both ways. */
 static void add_credits(struct schedule *schedule)
 {
     const uint32_t count = schedule->contact_count;
@@ -148,8 +150,8 @@ static void add_credits(struct schedule *schedule)
         number_contacts(schedule);
 }
 
-/* Edges were put at the head of their lists. Steps that become ready together are to start in the order in
- * which they were added: a tree serves its largest branch first, and a meeting takes its peers in turn. */
+/* Edges were prepended to their lists. Reverse them, so that steps which become ready together start in
+ * the order they were added: a tree serves its largest branch first, and a round takes its peers in turn. */
 static void reverse_edges(struct schedule *schedule, struct step *step)
 {
     uint32_t edge = step->first_edge;

@@ -1,10 +1,10 @@
-/* What an algorithm is asked to do: one segment of a call, as one node sees it. */
+/* The input of an algorithm: the sizes and layout of one segment of a call, as one node sees it. */
 #pragma once
 
 #include "proto/base/base.h"
 
 enum buffer {
-    BUFFER_DATA, /* the node's contribution at the start, and as a rule its result at the end */
+    BUFFER_DATA, /* the node's input at the start, and usually its result at the end */
     BUFFER_RESULT, /* the result of an alltoall or a scan */
     BUFFER_SCRATCH,
     BUFFER_COUNT,
@@ -15,7 +15,7 @@ struct span {
     size_t offset, length;
 };
 
-/* It has no padding, so shapes can be compared as bytes. */
+/* It has no padding, so memcmp can compare two. */
 struct shape {
     uint32_t size, self, root; /* in nodes */
     uint32_t radix, window;
@@ -43,6 +43,7 @@ struct shape {
     const uint32_t *run_nodes;
 };
 
+/* Returns the whole vector, or all blocks, of BUFFER_DATA. */
 static inline struct span whole_of(const struct shape *shape)
 {
     return (struct span){BUFFER_DATA, 0,
@@ -51,7 +52,7 @@ static inline struct span whole_of(const struct shape *shape)
 
 #define SPAN_NONE ((struct span){BUFFER_DATA, 0, 0})
 
-/* One of `parts` near-equal parts of whole elements. */
+/* Splits `span` into `parts` nearly equal parts of whole elements, and returns one. */
 static inline struct span part_of(const struct shape *shape, struct span span, uint32_t parts, uint32_t part)
 {
     const size_t count = span.length / shape->element_bytes;
@@ -60,30 +61,33 @@ static inline struct span part_of(const struct shape *shape, struct span span, u
                          (end - first) * shape->element_bytes};
 }
 
-/* A vector's blocks are its near-equal parts. */
+/* Returns the offset of a node's block. A vector's blocks are its nearly equal parts. */
 static inline size_t bound_of(const struct shape *shape, uint32_t node)
 {
     return shape->bounds ? shape->bounds[node] : shape->count * node / shape->size * shape->element_bytes;
 }
 
-/* The blocks of the nodes from `first` up to `end`. */
+/* Returns the blocks of nodes `first` to `end` - 1. */
 static inline struct span blocks_of(const struct shape *shape, uint32_t first, uint32_t end)
 {
     return (struct span){BUFFER_DATA, bound_of(shape, first), bound_of(shape, end) - bound_of(shape, first)};
 }
 
+/* Returns a node's block in BUFFER_DATA. */
 static inline struct span block_of(const struct shape *shape, uint32_t node)
 {
     return blocks_of(shape, node, node + 1);
 }
 
+/* Returns a node's block in BUFFER_RESULT. */
 static inline struct span result_of(const struct shape *shape, uint32_t node)
 {
     const size_t *bounds = shape->result_bounds;
     return (struct span){BUFFER_RESULT, bounds[node], bounds[node + 1] - bounds[node]};
 }
 
-/* The node that is `distance` further round the ring, or back if that is negative; at most a whole turn. */
+/* Returns the node `distance` places ahead in the ring, or behind if negative. |distance| must not exceed
+ * the size. */
 static inline uint32_t node_at(const struct shape *shape, int64_t distance)
 {
     return (uint32_t)((shape->self + distance + shape->size) % shape->size);

@@ -1,4 +1,4 @@
-/* The trees that rooted algorithms pass data along, and the two ways to use one. */
+/* K-nomial and binary trees, and broadcast and reduction over them. */
 #include "daemon/algorithms/patterns/tree.h"
 
 static struct level cut(struct branch whole, uint32_t radix)
@@ -38,24 +38,24 @@ void tree_knomial(struct tree *tree, const struct shape *shape)
     }
 }
 
-/* Positions run from 1 to `count`, in order from left to right. A position's lowest set bit is its height, so
- * the odd ones are leaves. The second tree has every node one position further on. */
-struct seating {
+/* Numbers the nodes of a binary tree in order, from 1 to `count`. A position's lowest set bit gives its
+ * height, so odd positions are leaves. The second tree shifts every node by one position. */
+struct numbering {
     uint32_t count, shift;
     uint32_t left_out; /* the root, or NODE_NONE */
 };
 
-static uint32_t node_in(const struct seating *seating, uint32_t position)
+static uint32_t node_in(const struct numbering *numbering, uint32_t position)
 {
-    const uint32_t index = (position - 1 + seating->count - seating->shift) % seating->count;
-    return index + (index >= seating->left_out);
+    const uint32_t index = (position - 1 + numbering->count - numbering->shift) % numbering->count;
+    return index + (index >= numbering->left_out);
 }
 
-/* 0 for none. */
-static uint32_t child_of(const struct seating *seating, uint32_t position, bool right)
+/* Returns the position of a child, or 0 if there is none. */
+static uint32_t child_of(const struct numbering *numbering, uint32_t position, bool right)
 {
     uint32_t step = (position & -position) / 2;
-    while (right && position + step > seating->count)
+    while (right && position + step > numbering->count)
         step /= 2;
     return !step ? 0 : right ? position + step : position - step;
 }
@@ -67,30 +67,30 @@ static void add_branch(struct tree *tree, uint32_t node)
 
 void tree_binary(struct tree *tree, const struct shape *shape, uint32_t which, bool rooted)
 {
-    const struct seating seating = {shape->size - rooted, which, rooted ? shape->root : NODE_NONE};
-    uint32_t at = 1U << (31 - __builtin_clz(seating.count));
+    const struct numbering numbering = {shape->size - rooted, which, rooted ? shape->root : NODE_NONE};
+    uint32_t at = 1U << (31 - __builtin_clz(numbering.count));
     tree->parent = NODE_NONE;
     tree->levels = 1;
     tree->level[0].width = 0;
 
-    if (shape->self == seating.left_out) {
+    if (shape->self == numbering.left_out) {
         add_branch(tree, shape->self);
-        add_branch(tree, node_in(&seating, at));
+        add_branch(tree, node_in(&numbering, at));
         return;
     }
 
-    const uint32_t own = (shape->self - (shape->self > seating.left_out) + which) % seating.count + 1;
-    for (tree->parent = seating.left_out; at != own; at = child_of(&seating, at, own > at))
-        tree->parent = node_in(&seating, at);
-    if (child_of(&seating, own, false))
-        add_branch(tree, node_in(&seating, child_of(&seating, own, false)));
+    const uint32_t own = (shape->self - (shape->self > numbering.left_out) + which) % numbering.count + 1;
+    for (tree->parent = numbering.left_out; at != own; at = child_of(&numbering, at, own > at))
+        tree->parent = node_in(&numbering, at);
+    if (child_of(&numbering, own, false))
+        add_branch(tree, node_in(&numbering, child_of(&numbering, own, false)));
     add_branch(tree, shape->self);
-    if (child_of(&seating, own, true))
-        add_branch(tree, node_in(&seating, child_of(&seating, own, true)));
+    if (child_of(&numbering, own, true))
+        add_branch(tree, node_in(&numbering, child_of(&numbering, own, true)));
 }
 
-step_id tree_spread(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
-                    struct span span, step_id after)
+step_id tree_bcast(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
+                   struct span span, step_id after)
 {
     if (tree->parent != NODE_NONE)
         after = schedule_receive(schedule, tree->parent, span);

@@ -1,16 +1,16 @@
-/* The trees that rooted algorithms pass data along, and the two ways to use one. */
+/* K-nomial and binary trees, and broadcast and reduction over them. */
 #pragma once
 
 #include "daemon/algorithms/patterns/knomial.h"
 #include "daemon/algorithms/patterns/schedule.h"
 
-/* A node, and the nodes from `first` up to `end` that are reached through it. */
+/* A subtree: its top node, and the range of nodes from `first` to `end` - 1 that it contains. */
 struct branch {
     uint32_t node, first, end;
 };
 
-/* One node's view. Its children come in levels, nearest the root first. A level lists them in node order,
- * with this node in its own place among them. */
+/* One node's view of a tree. Its children are grouped in levels, with the level nearest the root first.
+ * Each level lists its children and this node itself, in node order. */
 struct tree {
     uint32_t parent; /* NODE_NONE at the top */
     struct branch own;
@@ -21,19 +21,19 @@ struct tree {
     } level[ROUNDS_MAX];
 };
 
-/* The nodes are cut into `radix` stretches, each led by the root or by its first node, and so on within each.
- * Depth: log_radix(size), rounded up. */
+/* Builds this node's view of a k-nomial tree. The nodes are split recursively into `radix` ranges, each
+ * led by the root if it contains it, or else by its first node. Depth: log_radix(size), rounded up. */
 void tree_knomial(struct tree *tree, const struct shape *shape);
 
-/* One of two binary trees, in which the leaves of either are the inner nodes of the other. With `rooted`, the
- * trees span the other nodes and hang from the root. Their branches have no stretches. */
+/* Builds this node's view of tree `which` (0 or 1) of a double binary tree (Sanders, Speck and Träff), in
+ * which the inner nodes of one tree are leaves of the other. If `rooted`, both trees span the other nodes
+ * and are attached below the root. The branches' `first` and `end` are not set. */
 void tree_binary(struct tree *tree, const struct shape *shape, uint32_t which, bool rooted);
 
-/* `span` goes from each node to its children. Returns when this node has it. */
-step_id tree_spread(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
-                    struct span span, step_id after);
+/* Broadcasts `span` down the tree. Returns the step after which this node has the data. */
+step_id tree_bcast(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
+                   struct span span, step_id after);
 
-/* Each node adds its children's `span` to its own and passes that up. Returns when this node has its total.
- */
+/* Reduces `span` up the tree. Returns the step after which this node has the result for its subtree. */
 step_id tree_reduce(struct schedule *schedule, const struct shape *shape, const struct tree *tree,
                     struct span span);

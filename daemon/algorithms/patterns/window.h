@@ -1,4 +1,5 @@
-/* Talks to peers in turns, with at most `shape->window` turns unfinished. */
+/* A sliding window over peers. The steps for one peer form a turn, and at most `shape->window` turns are
+ * unfinished at a time. */
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
@@ -8,11 +9,12 @@
 struct window {
     struct schedule *schedule;
     uint32_t width, turns;
-    step_id after; /* what the steps of this turn are to come after */
+    step_id after; /* the step that this turn's steps depend on */
     step_id first; /* of this turn */
     step_id ends[WINDOW_MAX];
 };
 
+/* Starts a window whose first turns depend on `after`. */
 static inline void window_open(struct window *window, struct schedule *schedule, const struct shape *shape,
                                step_id after)
 {
@@ -21,7 +23,7 @@ static inline void window_open(struct window *window, struct schedule *schedule,
         window->ends[i] = after;
 }
 
-/* Ends a turn. One that had no steps does not count. */
+/* Ends the current turn. A turn with no steps does not count. */
 static inline void window_turn(struct window *window)
 {
     if (window->first == schedule_mark(window->schedule))
@@ -32,8 +34,7 @@ static inline void window_turn(struct window *window)
     window->first = schedule_mark(window->schedule);
 }
 
-/* A transfer in this turn, unless there is nothing to move. Both ends know that, since both know the length.
- */
+/* Adds a transfer to the current turn, unless `span` is empty. Both ends know the length, so both skip it. */
 static inline void window_transfer(struct window *window, enum step_kind kind, uint32_t peer,
                                    struct span span)
 {

@@ -1,4 +1,4 @@
-/* Alltoall: all that one node's ranks send to another's is one block, sender by sender. */
+/* The layout for alltoall. All data from one node to another forms one block, ordered by sending rank. */
 #include "daemon/engine/local/layout_ops.h"
 
 static size_t block_bytes(const struct members *members, const struct segment *segment, enum side side,
@@ -35,14 +35,14 @@ static bool collect(struct members *members, const struct segment *segment, uint
 {
     const struct rank_map *rank_map = &members->rank_map;
     uint8_t *next = segment->buffers[BUFFER_DATA];
-    if (!members_have_given(members, fragment))
+    if (!members_inputs_ready(members, fragment))
         return false;
 
     for (uint32_t node = 0; node < rank_map->nodes; node++) {
         for (uint32_t member = 0; member < members->shm->facts.members; member++) {
             for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
                 const struct strip strip = member_strip_for(members, member, INPUT, rank_map->ranks[at]);
-                uint8_t *piece = segment_pass(segment, fragment, &strip, 1, &next);
+                uint8_t *piece = segment_next_block(segment, fragment, &strip, 1, &next);
                 if (strip_length(&strip, fragment, 1))
                     memcpy(piece, strip_at(&strip, fragment), strip_length(&strip, fragment, 1));
             }
@@ -54,11 +54,11 @@ static bool collect(struct members *members, const struct segment *segment, uint
 static void deliver_from(const struct members *members, const struct segment *segment, uint64_t fragment,
                          uint32_t sender, uint8_t **next)
 {
-    for (uint32_t member = 0, taker = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0, receiver = 0; member < members->shm->facts.members; member++) {
         const struct strip strip = member_strip_for(members, member, OUTPUT, sender);
-        const uint8_t *piece = segment_pass(segment, fragment, &strip, 1, next);
-        if (taker < members->taker_count && members->takers[taker] == member) {
-            taker++;
+        const uint8_t *piece = segment_next_block(segment, fragment, &strip, 1, next);
+        if (receiver < members->receiver_count && members->receivers[receiver] == member) {
+            receiver++;
             layout_copy_out(members, &strip, fragment, piece);
         }
     }
@@ -67,7 +67,7 @@ static void deliver_from(const struct members *members, const struct segment *se
 static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct rank_map *rank_map = &members->rank_map;
-    if (!members_can_take(members, fragment))
+    if (!members_outputs_ready(members, fragment))
         return false;
 
     members_begin_writing(members);

@@ -1,8 +1,8 @@
-/* Allgather, gather, scatter and reduce-scatter: a block for each rank, in the rank map's order. A block that
- * many members give is reduced first, and one that many take is here once. */
+/* The layout for allgather, gather, scatter and reduce-scatter: one block per rank, in the rank map's
+ * order. Several members' inputs to a block are reduced first. A block for several members is stored once. */
 #include "daemon/engine/local/layout_ops.h"
 
-static bool spreads(const struct members *members)
+static bool has_input_per_rank(const struct members *members)
 {
     return signature_info(&members->call.signature)->sides[INPUT].per_rank;
 }
@@ -12,18 +12,21 @@ static size_t widening(const struct members *members)
     return members->call.reduction.out_size / members->call.reduction.in_size;
 }
 
-/* Some member's side that has a block for each rank, or NULL away from the root. */
+/* Returns any member's input or output that has one block per rank, or NULL if this is not the root's
+ * node. */
 static const struct member_side *find_all_blocks(const struct members *members)
 {
     for (uint32_t member = 0; member < members->shm->facts.members; member++) {
-        const struct member_side *data = &members->each[member].sides[spreads(members) ? INPUT : OUTPUT];
+        const struct member_side *data =
+            &members->each[member].sides[has_input_per_rank(members) ? INPUT : OUTPUT];
         if (data->blocks.number)
             return data;
     }
     return NULL;
 }
 
-/* Away from the root, other nodes' blocks are as large as this one's, or in a v form no concern of it. */
+/* Returns the length of one rank's block in the segment. Without `all`, other nodes' blocks have the same
+ * size as this node's. In a v form they are unknown and unused, and count as empty. */
 static size_t length_at(const struct members *members, const struct segment *segment,
                         const struct member_side *all, uint32_t node, uint32_t at)
 {
@@ -34,7 +37,7 @@ static size_t length_at(const struct members *members, const struct segment *seg
 
     const struct strip strip = all ? side_strip(all, rank_map->ranks[at])
                                    : *member_strip(members, own ? at - rank_map->starts[node] : 0,
-                                                   spreads(members) ? OUTPUT : INPUT);
+                                                   has_input_per_rank(members) ? OUTPUT : INPUT);
     return strip_length(&strip, segment->first, segment->fragments) * widening(members);
 }
 
@@ -61,7 +64,7 @@ static void collect_all(const struct members *members, const struct segment *seg
     for (uint32_t i = 0; i < members->shm->facts.size && call->source_count; i++) {
         const uint32_t rank = members->rank_map.ranks[i];
         const struct strip first = member_strip_for(members, call->first_source, INPUT, rank);
-        uint8_t *piece = segment_pass(segment, fragment, &first, widening(members), &at);
+        uint8_t *piece = segment_next_block(segment, fragment, &first, widening(members), &at);
         const size_t count = strip_length(&first, fragment, 1) / call->reduction.in_size;
 
         for (uint32_t source = 0; source < call->source_count && count; source++) {
@@ -79,7 +82,7 @@ static void collect_own(const struct members *members, const struct segment *seg
 
     for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         const struct strip *strip = member_strip(members, member, INPUT);
-        uint8_t *piece = segment_pass(segment, fragment, strip, 1, &at);
+        uint8_t *piece = segment_next_block(segment, fragment, strip, 1, &at);
         if (strip_length(strip, fragment, 1))
             memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
     }
@@ -87,20 +90,20 @@ static void collect_own(const struct members *members, const struct segment *seg
 
 static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    if (!members_have_given(members, fragment))
+    if (!members_inputs_ready(members, fragment))
         return false;
-    (spreads(members) ? collect_all : collect_own)(members, segment, fragment);
+    (has_input_per_rank(members) ? collect_all : collect_own)(members, segment, fragment);
     return members_end_reading(members, fragment);
 }
 
 static void deliver_all(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    for (uint32_t taker = 0; taker < members->taker_count; taker++) {
+    for (uint32_t receiver = 0; receiver < members->receiver_count; receiver++) {
         uint8_t *at = segment->buffers[BUFFER_DATA];
         for (uint32_t i = 0; i < members->shm->facts.size; i++) {
             const struct strip strip =
-                member_strip_for(members, members->takers[taker], OUTPUT, members->rank_map.ranks[i]);
-            layout_copy_out(members, &strip, fragment, segment_pass(segment, fragment, &strip, 1, &at));
+                member_strip_for(members, members->receivers[receiver], OUTPUT, members->rank_map.ranks[i]);
+            layout_copy_out(members, &strip, fragment, segment_next_block(segment, fragment, &strip, 1, &at));
         }
     }
 }
@@ -109,13 +112,13 @@ static void deliver_own(const struct members *members, const struct segment *seg
 {
     uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
 
-    for (uint32_t member = 0, taker = 0; taker < members->taker_count; member++) {
+    for (uint32_t member = 0, receiver = 0; receiver < members->receiver_count; member++) {
         const struct strip *strip = member_strip(members, member, OUTPUT);
-        const void *piece = segment_pass(segment, fragment, strip, widening(members), &at);
-        if (members->takers[taker] != member)
+        const void *piece = segment_next_block(segment, fragment, strip, widening(members), &at);
+        if (members->receivers[receiver] != member)
             continue;
 
-        taker++;
+        receiver++;
         if (members->finish.kernel && strip_length(strip, fragment, 1))
             reduce(&members->finish, strip_at(strip, fragment), &piece, 1,
                    strip_length(strip, fragment, 1) / members->finish.out_size);
@@ -126,10 +129,10 @@ static void deliver_own(const struct members *members, const struct segment *seg
 
 static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    if (!members_can_take(members, fragment))
+    if (!members_outputs_ready(members, fragment))
         return false;
     members_begin_writing(members);
-    (spreads(members) ? deliver_own : deliver_all)(members, segment, fragment);
+    (has_input_per_rank(members) ? deliver_own : deliver_all)(members, segment, fragment);
     members_end_writing(members, fragment);
     return true;
 }

@@ -1,22 +1,23 @@
-/* How each family of collectives lays its members' data out for the exchange among nodes, and takes their
- * results from there. See struct shape for what the algorithms expect. */
+/* How each family of collectives packs the members' inputs into a segment's buffers for the exchange
+ * between nodes, and unpacks the results. struct shape describes the layout that the algorithms expect. */
 #pragma once
 
 #include "daemon/algorithms/patterns/shape.h"
 #include "daemon/engine/local/members.h"
 
-/* One segment of the call under way. */
+/* One segment of the current call: a range of fragments, and the buffers that hold them. */
 struct segment {
     uint64_t first, fragments;
-    size_t count; /* these as in its shape */
-    size_t *bounds, *result_bounds; /* with room for an entry for each node, and one more */
-    size_t bytes[BUFFER_SCRATCH]; /* of the buffers before that one */
+    size_t count; /* this and the bounds are as in struct shape */
+    size_t *bounds, *result_bounds; /* each has room for nodes + 1 entries */
+    size_t bytes[BUFFER_SCRATCH]; /* the sizes of BUFFER_DATA and BUFFER_RESULT */
     uint8_t *buffers[BUFFER_SCRATCH];
 };
 
-/* Fragments go in order. Collecting and delivering say no if they must wait for a member. */
+/* Fragments are processed in order. `collect` packs one and `deliver` unpacks one. Both return false if
+ * they must wait for a member. */
 struct layout_ops {
-    /* Fills in all but the buffers, from `first` and `fragments`. */
+    /* Fills in every field except `buffers`, given `first` and `fragments`. */
     void (*measure)(const struct members *members, struct segment *segment);
     bool (*collect)(struct members *members, const struct segment *segment, uint64_t fragment);
     bool (*deliver)(struct members *members, const struct segment *segment, uint64_t fragment);
@@ -24,42 +25,45 @@ struct layout_ops {
 
 extern const struct layout_ops vector_ops, scan_ops, gather_ops, alltoall_ops;
 
+/* Returns the operations for the family of the current call. */
 static inline const struct layout_ops *layout_ops_of(const struct members *members)
 {
-    static const struct layout_ops *const cargos[] = {[FAMILY_VECTOR] = &vector_ops,
-                                                      [FAMILY_PREFIX] = &scan_ops,
-                                                      [FAMILY_RANKS] = &gather_ops,
-                                                      [FAMILY_PAIRS] = &alltoall_ops};
-    return cargos[signature_info(&members->call.signature)->family];
+    static const struct layout_ops *const by_family[] = {[FAMILY_VECTOR] = &vector_ops,
+                                                         [FAMILY_PREFIX] = &scan_ops,
+                                                         [FAMILY_RANKS] = &gather_ops,
+                                                         [FAMILY_PAIRS] = &alltoall_ops};
+    return by_family[signature_info(&members->call.signature)->family];
 }
 
-/* Collects and delivers a vector's fragment at once, for a group on one node. */
+/* Collects and delivers one fragment of a vector in a single step, for a group on one node. Returns false
+ * if it must wait for a member. */
 bool layout_serve_vector(struct members *members, uint64_t fragment);
 
-/* For cargos: where a fragment's piece of a block lies, if the segment's pieces of it start at `*at`. Moves
- * that on to the next block. Partials take `widening` times the room of inputs. */
-static inline uint8_t *segment_pass(const struct segment *segment, uint64_t fragment,
-                                    const struct strip *strip, size_t widening, uint8_t **at)
+/* Returns the address of one fragment of a block, given that the block's part of the segment starts at
+ * `*at`. Advances `*at` to the next block. A partial result is `widening` times the size of an input. */
+static inline uint8_t *segment_next_block(const struct segment *segment, uint64_t fragment,
+                                          const struct strip *strip, size_t widening, uint8_t **at)
 {
     uint8_t *piece = *at + (fragment - segment->first) * strip->width * widening;
     *at += strip_length(strip, segment->first, segment->fragments) * widening;
     return piece;
 }
 
-/* Of a side that has one block. */
+/* Returns the strip of a member's input or output that has a single block. */
 static inline const struct strip *member_strip(const struct members *members, uint32_t member, enum side side)
 {
     return members->each[member].sides[side].strips;
 }
 
-/* Of a side that has a block for each rank. */
+/* Returns the strip of the block for `rank`, in an input or output that has one block per rank. */
 static inline struct strip member_strip_for(const struct members *members, uint32_t member, enum side side,
                                             uint32_t rank)
 {
     return side_strip(&members->each[member].sides[side], rank);
 }
 
-/* A window is about to be read, so a piece for one stays in the cache. */
+/* Copies one fragment of a block to a member's output. A shared-memory window is about to be read, so a
+ * copy to one is kept in the cache. */
 static inline void layout_copy_out(const struct members *members, const struct strip *to, uint64_t fragment,
                                    const uint8_t *piece)
 {

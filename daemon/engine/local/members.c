@@ -1,4 +1,4 @@
-/* The daemon's side of a shared segment. */
+/* The daemon's view of a group's local ranks. */
 #include "daemon/engine/local/members.h"
 
 #include <errno.h>
@@ -15,12 +15,13 @@ int members_open(struct members *members, const struct group_shm *shm, const Pb_
         members->each[member] =
             (struct member_state){regions[member] ? regions_get(regions[member]) : NULL, .descriptor = -1};
 
-    members->takers = calloc(shm->facts.members, sizeof(*members->takers));
-    const int r = members->takers ? rank_map_open(&members->rank_map, formation, shm->facts.node) : -ENOMEM;
+    members->receivers = calloc(shm->facts.members, sizeof(*members->receivers));
+    const int r =
+        members->receivers ? rank_map_open(&members->rank_map, formation, shm->facts.node) : -ENOMEM;
     return r < 0 ? r : local_call_open(&members->call, shm);
 }
 
-/* Closing is not enough, since the service manager may have a copy. */
+/* The old socket is shut down as well as closed, because the service manager may hold a copy. */
 void members_watch(struct members *members, uint32_t member, int fd)
 {
     if (members->each[member].descriptor >= 0)
@@ -29,7 +30,7 @@ void members_watch(struct members *members, uint32_t member, int fd)
     members->each[member].descriptor = fd;
 }
 
-/* A socket that is full is readable already. */
+/* A send to a full socket can be dropped, because that socket is already readable. */
 void members_signal(const struct members *members, uint32_t member)
 {
     if (members->each[member].descriptor >= 0)
@@ -67,7 +68,7 @@ void members_close(struct members *members)
         free(members->each[member].sides[OUTPUT].strips);
     }
     free(members->each);
-    free(members->takers);
+    free(members->receivers);
     rank_map_close(&members->rank_map);
     local_call_close(&members->call);
 }
@@ -89,8 +90,8 @@ static void lay_strips(const struct members *members, uint32_t member, enum side
         strips_in_passage(call, &blocks, passage_of_output(call, member), data->strips);
 }
 
-/* Members know a vector's fragments by themselves, and need no marks for only one. */
-void members_cut(struct members *members, uint64_t fragments)
+/* Members compute a vector's fragments themselves, and need no progress counters if there is only one. */
+void members_set_fragments(struct members *members, uint64_t fragments)
 {
     struct local_call *call = &members->call;
     const bool vector = local_is_vector(call);
@@ -106,7 +107,7 @@ void members_cut(struct members *members, uint64_t fragments)
         shm_wake(members->shm);
 }
 
-/* The outcome says all that the last fragment's marks would. */
+/* The last fragment is not published, because the call's outcome implies it. */
 static void publish(const struct members *members, enum mark mark, uint64_t fragment)
 {
     if (members->uses_windows && fragment + 1 < members->call.fragments) {
@@ -121,7 +122,8 @@ static bool overwrites_input(const struct member_side sides[SIDES])
     return input && output && input < output + sides[OUTPUT].reach && output < input + sides[INPUT].reach;
 }
 
-/* Blocks pass through the daemon's own memory, so after a crash their call can only be run from its start. */
+/* Returns true if the call could be run again after a crash. Blocks pass through the daemon's private
+ * memory, so such a call can only restart from the beginning, with its inputs intact. */
 static bool is_repeatable(const struct members *members)
 {
     for (uint32_t member = 0; member < members->shm->facts.members; member++)
@@ -139,7 +141,7 @@ void members_confirm(struct members *members)
         publish(members, MARK_SUMMED, members->read - 1);
 }
 
-uint64_t members_take_up(struct members *members)
+uint64_t members_resume(struct members *members)
 {
     struct checkpoint *checkpoint = &members->shm->shared->checkpoint;
     members->confirmed = true;
@@ -160,7 +162,7 @@ uint64_t members_take_up(struct members *members)
     return written;
 }
 
-bool members_have_given(const struct members *members, uint64_t fragment)
+bool members_inputs_ready(const struct members *members, uint64_t fragment)
 {
     for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         const struct member_side *input = &members->each[member].sides[INPUT];
@@ -171,7 +173,8 @@ bool members_have_given(const struct members *members, uint64_t fragment)
     return true;
 }
 
-/* A member that has withdrawn may already be reusing its input. Asked after the read, like a seqlock. */
+/* A member that has withdrawn may already be reusing its input. As in a seqlock, the check follows the
+ * read. */
 bool members_end_reading(struct members *members, uint64_t fragment)
 {
     atomic_thread_fence(memory_order_acquire);
@@ -186,7 +189,7 @@ bool members_end_reading(struct members *members, uint64_t fragment)
     return true;
 }
 
-bool members_can_take(const struct members *members, uint64_t fragment)
+bool members_outputs_ready(const struct members *members, uint64_t fragment)
 {
     if (!members->has_window_readers || fragment < CELLS)
         return true;
@@ -203,11 +206,11 @@ void members_begin_writing(struct members *members)
     bool window_wanted = true;
 
     shm_begin_writing(members->shm);
-    members->taker_count = 0;
+    members->receiver_count = 0;
     for (uint32_t member = 0; member < members->shm->facts.members; member++) {
         const struct member_side *output = &members->each[member].sides[OUTPUT];
         if (output->on_shm ? window_wanted : output->region && !shm_has_withdrawn(members->shm, member))
-            members->takers[members->taker_count++] = member;
+            members->receivers[members->receiver_count++] = member;
         window_wanted &= !output->on_shm || !passage_is_shared(&members->call);
     }
 }

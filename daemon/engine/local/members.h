@@ -1,23 +1,26 @@
-/* The daemon's side of a shared segment: the members' buffers in the call under way, and the handshakes
- * around reading and writing them. */
+/* The daemon's view of a group's local ranks (its members): their buffers in the current call, and the
+ * synchronization with them around each read and write.
+ *
+ * A call goes through posts_read, members_set_fragments and members_confirm. Each fragment is then read and
+ * written. members_end and members_conclude finish the call. */
 #pragma once
 
 #include "daemon/engine/local/rank_map.h"
 #include "daemon/resource/region.h"
 #include "proto/local/blocks.h"
 
-/* One side of a member's call. With no data, it is neither in a region nor on the shared segment. */
+/* A member's input or output. If it has no data, it is neither in a region nor in the shared segment. */
 struct member_side {
     struct blocks blocks;
     struct region *region;
     uint8_t *buffer; /* in the region */
-    size_t reach; /* the bytes from there that it may touch */
+    size_t reach; /* the number of bytes from `buffer` that the call may access */
     bool on_shm;
-    struct strip *strips; /* once a call that is not of vectors has been cut */
-    uint32_t room; /* for strips */
+    struct strip *strips; /* set by members_set_fragments, except in vector calls */
+    uint32_t room; /* the capacity of `strips` */
 };
 
-/* The blocks that have a strip of their own. Where all are alike, the first stands for the rest. */
+/* Returns the blocks that need their own strip. If all blocks have the same size, only the first does. */
 static inline struct blocks side_distinct_blocks(const struct member_side *data)
 {
     struct blocks blocks = data->blocks;
@@ -25,6 +28,7 @@ static inline struct blocks side_distinct_blocks(const struct member_side *data)
     return blocks;
 }
 
+/* Returns the strip of one block. */
 static inline struct strip side_strip(const struct member_side *data, uint32_t block)
 {
     return data->blocks.extents ? data->strips[block] : strip_further(data->strips[0], block);
@@ -33,8 +37,8 @@ static inline struct strip side_strip(const struct member_side *data, uint32_t b
 struct member_state {
     struct regions *regions;
     struct member_side sides[SIDES];
-    struct extent *table; /* a copy of a v form's */
-    int descriptor; /* -1 for none */
+    struct extent *table; /* a private copy of a v form's counts and displacements */
+    int descriptor; /* the completion socket, or -1 */
     bool signals;
 };
 
@@ -45,53 +49,61 @@ struct members {
 
     struct local_call call;
     enum reduce_mode reduce_mode;
-    struct reduction combine, finish; /* among nodes; `finish` has no kernel if a partial is a result */
-    bool uses_windows; /* some member passes this call's data over the shared segment */
+    struct reduction combine, finish; /* between nodes; `finish` has no kernel if a partial result is final */
+    bool uses_windows; /* some member passes this call's data through the shared segment */
     bool has_window_readers;
-    bool all_block; /* so none has any other use for its core */
+    bool all_block; /* every member is in a blocking call, so none needs its core */
     bool confirmed;
-    uint64_t read; /* fragments */
+    uint64_t read; /* the number of fragments read so far */
 
-    uint32_t *takers, taker_count; /* the members to write a fragment to; see members_begin_writing */
+    uint32_t *receivers, receiver_count; /* the members to write a fragment to; see members_begin_writing */
 };
 
-/* Takes a reference to each member's regions; NULL for one that is gone. members_close accepts zeros. */
+/* Initializes a zeroed `members`. Borrows `shm`, and takes a reference to each entry of `regions`, which
+ * is NULL for a member that has gone. Returns 0 or a negative errno. Call members_close even after a
+ * failure. */
 int members_open(struct members *members, const struct group_shm *shm, const Pb__Formation *formation,
                  struct regions *const *regions);
+/* Releases everything. Accepts a zeroed or partly opened struct. */
 void members_close(struct members *members);
+/* Releases the regions and the completion socket of a member that has gone. */
 void members_drop(struct members *members, uint32_t member);
 
-/* Takes `fd`, and sends it a byte for each call that the member wants signalled. */
+/* Replaces a member's completion socket, and takes ownership of `fd` (-1 for none). The socket gets one
+ * byte for each finished call for which the member asked to be signalled. */
 void members_watch(struct members *members, uint32_t member, int fd);
+/* Sends one byte to the member's completion socket, if it has one. Never blocks. */
 void members_signal(const struct members *members, uint32_t member);
-/* Ends those descriptors, since no more calls will finish. */
+/* Shuts down all completion sockets, to tell the members that no more calls will finish. */
 void members_hang_up(struct members *members);
 
-/* Lets go of the regions that posts_read took. */
+/* Releases the region references that posts_read took. */
 void members_end(struct members *members);
 
-/* Settles the number of fragments, and tells the members. */
-void members_cut(struct members *members, uint64_t fragments);
+/* Sets the number of fragments in the call, and publishes it to the members. */
+void members_set_fragments(struct members *members, uint64_t fragments);
 
-/* The call has been agreed. Until then what has been read stays in the windows, so that a pause can begin the
- * call afresh. */
+/* Records that all nodes have agreed on the call. Until then, inputs that have been read stay in the
+ * windows, so that the call can restart after a pause. */
 void members_confirm(struct members *members);
-/* The same, for a vector on one node. Returns the fragments that a daemon which crashed has served already.
- */
-uint64_t members_take_up(struct members *members);
+/* Replaces members_confirm for a vector call on one node. Returns the number of fragments that a previous
+ * daemon completed before it crashed. */
+uint64_t members_resume(struct members *members);
 
-/* For a call that is not of vectors: whether every window has this fragment of its input. */
-bool members_have_given(const struct members *members, uint64_t fragment);
-/* After a fragment's inputs have been read. Says no if they may have been spoilt; the call then waits for the
- * break that their member has asked for. */
+/* Returns true if every input window holds this fragment. Not for vector calls. */
+bool members_inputs_ready(const struct members *members, uint64_t fragment);
+/* Call after reading a fragment's inputs. Returns false if a member has withdrawn, since its input may
+ * then have been overwritten. The call then waits for the group failure that the member has requested. */
 bool members_end_reading(struct members *members, uint64_t fragment);
 
-/* Whether the windows have room for this fragment of the results. */
-bool members_can_take(const struct members *members, uint64_t fragment);
-/* Lists the takers. Of members that share a window, only the first is one. */
+/* Returns true if the output windows have room for this fragment. */
+bool members_outputs_ready(const struct members *members, uint64_t fragment);
+/* Starts writing a fragment, and lists in `receivers` the members to write it to. If several members share an
+ * output window, only the first is listed. */
 void members_begin_writing(struct members *members);
+/* Records the fragment as written, and publishes it to the members. */
 void members_end_writing(const struct members *members, uint64_t fragment);
 
-/* Tells the members that the call is over. */
+/* Publishes the outcome of call `number`, and wakes the members. */
 void members_conclude(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post);

@@ -1,5 +1,4 @@
-/* Reads the members' posts of a call. Each field is copied once, so a member cannot change what was checked.
- */
+/* Reads the members' posts. Each field is copied once, so that a member cannot change it after the check. */
 #include "daemon/engine/local/posts.h"
 
 #include "proto/local/pairs.h"
@@ -38,7 +37,8 @@ static enum fault copy_table(const struct post *post)
     return table ? FAULT_NONE : FAULT_RESOURCES;
 }
 
-/* Returns how far the side reaches in its buffer, or UINT64_MAX. */
+/* Returns the number of bytes of its buffer that the input or output spans, or UINT64_MAX if it is too
+ * large. */
 static uint64_t read_blocks(const struct post *post, enum side side)
 {
     const struct collective_info *info = signature_info(post->signature);

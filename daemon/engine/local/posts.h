@@ -1,16 +1,17 @@
-/* Reads the members' posts of a call, trusting nothing in them. */
+/* Reads and validates the calls that members post in shared memory. Their contents are untrusted. */
 #pragma once
 
 #include "daemon/engine/local/members.h"
 #include "daemon/engine/local/vcoll_totals.h"
 
-/* All must have posted. Holds the call's regions until members_end. Only if the signature check is agreed may
- * the call go on. */
+/* Reads call `number`, which every member must have posted. Holds its regions until members_end. Returns
+ * the comparison of the members' signatures; the call may run only if they agree. */
 struct sig_check posts_read(struct members *members, uint64_t number);
 
+/* Returns this node's contribution to the totals of a v form. Call after posts_read. */
 struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t salt);
 
-/* A member's blocks, for each side. */
+/* Copies a member's input and output block descriptions to `blocks`. */
 static inline void posts_blocks(const struct members *members, uint32_t member, struct blocks blocks[SIDES])
 {
     for (enum side side = INPUT; side < SIDES; side++)

@@ -1,4 +1,4 @@
-/* Where a group's ranks are. */
+/* Maps a group's ranks to its nodes. */
 #include "daemon/engine/local/rank_map.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
-/* Scan and exscan. Each member has a vector here: the total of its run of consecutive ranks, up to itself.
- * Those of the runs' last members come first, and only they are exchanged. */
+/* The layout for scan and exscan. BUFFER_DATA has one vector per member: the inclusive prefix within its
+ * run of consecutive ranks. The vectors of each run's last member come first, and only they are exchanged. */
 #include "daemon/engine/local/layout_ops.h"
 
-/* A walk through the members. */
+/* An iterator over the members that tracks their runs. */
 struct place_in_run {
     uint32_t member, run, first; /* `first` is the run's first member */
 };
@@ -35,7 +35,7 @@ static void measure(const struct members *members, struct segment *segment)
     segment->bytes[BUFFER_RESULT] = members->rank_map.own_runs * segment->count * reduction.out_size;
 }
 
-/* This fragment's piece of the nth vector in a buffer. */
+/* Returns the address of one fragment of the nth vector in a buffer. */
 static uint8_t *piece_of(const struct members *members, const struct segment *segment, enum buffer buffer,
                          uint32_t n, uint64_t fragment)
 {
@@ -58,8 +58,8 @@ static size_t count_in(const struct members *members, uint64_t fragment)
            types[members->call.signature.type].size;
 }
 
-/* Each total is the last one and one more input, which gives the bits of adding all at once. Not so for
- * 16-bit floats, whose totals are rounded. */
+/* Each prefix is the previous prefix plus one input, which gives the same bits as reducing all inputs at
+ * once. 16-bit floats would be rounded at each step, so their prefixes are computed from the inputs. */
 static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct reduction reduction = collecting(members);
@@ -68,7 +68,7 @@ static bool collect(struct members *members, const struct segment *segment, uint
     const void **sources = members->call.sources;
     const size_t count = count_in(members, fragment);
     uint32_t held = 0;
-    if (!members_have_given(members, fragment))
+    if (!members_inputs_ready(members, fragment))
         return false;
 
     for (struct place_in_run at = {0}; count && at.member < members->shm->facts.members;
@@ -105,15 +105,15 @@ static void deliver_to(const struct members *members, const struct segment *segm
 
 static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
-    uint32_t taker = 0;
-    if (!members_can_take(members, fragment))
+    uint32_t receiver = 0;
+    if (!members_outputs_ready(members, fragment))
         return false;
 
     members_begin_writing(members);
-    for (struct place_in_run at = {0}; count_in(members, fragment) && taker < members->taker_count;
+    for (struct place_in_run at = {0}; count_in(members, fragment) && receiver < members->receiver_count;
          advance(members, &at)) {
-        if (members->takers[taker] == at.member) {
-            taker++;
+        if (members->receivers[receiver] == at.member) {
+            receiver++;
             deliver_to(members, segment, fragment, &at);
         }
     }

@@ -1,4 +1,5 @@
-/* What nodes must know of a v form beyond its signature. */
+/* The sizes and checksum that nodes exchange for a v form (a variable-count collective, such as
+ * alltoallv), in addition to its signature. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -6,9 +7,10 @@
 struct vcoll_totals {
     uint64_t checksum; /* 0 over the whole group, if every block is as large as its receiver expects */
     uint64_t size, volume, largest; /* as in struct demand, but in elements */
-    uint64_t block; /* the largest */
+    uint64_t block; /* the elements in the largest block */
 };
 
+/* Merges another node's totals into `vcoll_totals`. */
 static inline void vcoll_totals_merge(struct vcoll_totals *vcoll_totals, const struct vcoll_totals *other)
 {
     vcoll_totals->checksum += other->checksum;
@@ -18,9 +20,10 @@ static inline void vcoll_totals_merge(struct vcoll_totals *vcoll_totals, const s
     vcoll_totals->largest = MAX(vcoll_totals->largest, other->largest);
 }
 
-/* Makes what peers say of a group into a totals that some call could have, with this node's part in it and no
- * buffer past `size_max`. A true one is left as it is. A false one could have the call cut into fragments
- * that overrun their cells, or into so many empty ones that the thread never gets through them. */
+/* Clamps the totals received from peers to values that a real call could have, given this node's own
+ * totals and that no buffer exceeds `size_max`. Correct totals are unchanged. Without this, false totals
+ * could produce fragments that overrun their cells, or so many empty fragments that the thread never
+ * finishes. */
 static inline struct vcoll_totals vcoll_totals_bound(struct vcoll_totals heard,
                                                      const struct vcoll_totals *own, uint32_t ranks,
                                                      uint64_t size_max)

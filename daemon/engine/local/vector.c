@@ -1,4 +1,5 @@
-/* Bcast, reduce and allreduce: the node gives one vector, and its members take one result. */
+/* The layout for bcast, reduce and allreduce: the node contributes one vector, and its members get one
+ * result. */
 #include "daemon/engine/local/layout_ops.h"
 
 static void measure(const struct members *members, struct segment *segment)
@@ -36,20 +37,20 @@ static bool collect(struct members *members, const struct segment *segment, uint
     return collect_to(members, fragment, place_of(segment, fragment));
 }
 
-/* With no readers the cells are only scratch, and one stays in the cache better than four. */
+/* If no member reads the cells, they are only scratch space, and reusing one is better for the cache. */
 static uint8_t *result_cell(const struct members *members, uint64_t fragment)
 {
     return local_result_cell(&members->call, members->has_window_readers ? fragment : 0);
 }
 
-static void hand_out(struct members *members, uint64_t fragment, const void *result)
+static void write_outputs(struct members *members, uint64_t fragment, const void *result)
 {
     const struct local_call *call = &members->call;
     const size_t bytes = local_fragment(call, fragment).count * call->reduction.in_size;
 
     members_begin_writing(members);
-    for (uint32_t i = 0; i < members->taker_count; i++) {
-        uint8_t *output = members->each[members->takers[i]].sides[OUTPUT].buffer;
+    for (uint32_t i = 0; i < members->receiver_count; i++) {
+        uint8_t *output = members->each[members->receivers[i]].sides[OUTPUT].buffer;
         if (output)
             local_copy_out(call, output + local_offset(call, fragment), result, bytes);
         else if (result != result_cell(members, fragment))
@@ -61,7 +62,7 @@ static void hand_out(struct members *members, uint64_t fragment, const void *res
 static bool deliver(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const void *total = place_of(segment, fragment);
-    if (!members_can_take(members, fragment))
+    if (!members_outputs_ready(members, fragment))
         return false;
 
     if (members->finish.kernel) {
@@ -69,18 +70,18 @@ static bool deliver(struct members *members, const struct segment *segment, uint
         reduce(&members->finish, cell, &total, 1, local_fragment(&members->call, fragment).count);
         total = cell;
     }
-    hand_out(members, fragment, total);
+    write_outputs(members, fragment, total);
     return true;
 }
 
 bool layout_serve_vector(struct members *members, uint64_t fragment)
 {
     uint8_t *cell = result_cell(members, fragment);
-    /* A daemon that crashed while it wrote the fragment has left its result in the cell. */
+    /* If the previous daemon crashed while writing this fragment, the result is still in the cell. */
     const bool collected = members->read > fragment;
-    if (!collected && (!members_can_take(members, fragment) || !collect_to(members, fragment, cell)))
+    if (!collected && (!members_outputs_ready(members, fragment) || !collect_to(members, fragment, cell)))
         return false;
-    hand_out(members, fragment, cell);
+    write_outputs(members, fragment, cell);
     return true;
 }
 

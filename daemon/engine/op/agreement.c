@@ -16,12 +16,13 @@ static size_t measure_agreement_msg(const struct contents *contents, const void 
 {
     const struct agreement *agreement = CONTAINER_OF(contents, const struct agreement, contents);
     const struct wire *wire = agreement->runs[0].wire;
-    const bool wanted = agreement->taker == NODE_NONE ||
-                        knomial_leads_to(wire->size, agreement->radix, wire->self, peer, agreement->taker);
+    const bool wanted =
+        agreement->result_node == NODE_NONE ||
+        knomial_leads_to(wire->size, agreement->radix, wire->self, peer, agreement->result_node);
     return sizeof(struct agreement_msg) + (wanted ? payload_bytes(agreement_msg) : 0);
 }
 
-/* `merged` is one of the sources, so its own payload moves out of the way first. */
+/* Concatenates the payloads. `merged` is one of the sources, so its own payload is moved into place first. */
 static size_t join_payloads(struct agreement_msg *merged, const void **sources, uint32_t count)
 {
     size_t total = 0, own_at = 0;
@@ -40,7 +41,8 @@ static size_t join_payloads(struct agreement_msg *merged, const void **sources, 
     return total;
 }
 
-/* Where only the root gives a payload, all that there are are its, and copying takes the first. */
+/* Skips empty payloads. In a bcast or scatter every other payload is the root's, and the kernel copies the
+ * first. */
 static size_t reduce_payloads(const struct reduction *reduction, struct agreement_msg *merged,
                               const void **sources, uint32_t count)
 {
@@ -56,8 +58,8 @@ static size_t reduce_payloads(const struct reduction *reduction, struct agreemen
     return bytes;
 }
 
-/* An agreed signature check includes this node's own, so the payloads are of the call that `merging` was set
- * for. */
+/* The merged check includes this node's signature. So if it agrees, every payload belongs to the call that
+ * `merging` was set for. */
 static void merge_agreement_msgs(const struct contents *contents, void *out, const void **sources,
                                  uint32_t count, UNUSED size_t bytes)
 {
@@ -103,7 +105,7 @@ int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tun
     if (r < 0)
         return r;
 
-    /* Mapped, so that a group of small calls pays only for the pages that it touches. */
+    /* Use mmap, so that a group with only small calls uses memory only for the pages that it touches. */
     const size_t run_bytes = shape.element_bytes + agreement->schedule.scratch_bytes;
     r = ulimits_check_room(MAPPING_PRIVATE, 2 * run_bytes);
     if (r < 0)
@@ -139,7 +141,7 @@ static struct run *run_of(struct agreement *agreement, uint64_t call, uint32_t e
     return run;
 }
 
-struct agreement_msg *agreement_agreement_msg(struct agreement *agreement)
+struct agreement_msg *agreement_own_msg(struct agreement *agreement)
 {
     return (struct agreement_msg *)agreement->runs[agreement->exchange % 2].buffers[BUFFER_DATA];
 }
@@ -147,7 +149,7 @@ struct agreement_msg *agreement_agreement_msg(struct agreement *agreement)
 struct agreement_msg *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
 {
     struct run *run = run_of(agreement, call, (uint32_t)agreement->exchange);
-    struct agreement_msg *agreement_msg = agreement_agreement_msg(agreement);
+    struct agreement_msg *agreement_msg = agreement_own_msg(agreement);
 
     *moved = run_progress(run);
     if (!run_is_done(run))
@@ -168,7 +170,7 @@ bool piggyback_pack(struct members *members, struct segment *segment, struct agr
     const struct local_call *call = &members->call;
     const struct collective_info *info = signature_info(&call->signature);
     const uint32_t self = members->rank_map.self;
-    struct agreement_msg *agreement_msg = agreement_agreement_msg(agreement);
+    struct agreement_msg *agreement_msg = agreement_own_msg(agreement);
 
     segment->first = 0;
     segment->fragments = 1;
@@ -178,7 +180,7 @@ bool piggyback_pack(struct members *members, struct segment *segment, struct agr
         return false;
 
     if (info->sides[OUTPUT].who == WHO_ROOT)
-        agreement->taker = members->rank_map.node_of[call->signature.root];
+        agreement->result_node = members->rank_map.node_of[call->signature.root];
     agreement_msg->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
     if (!info->sides[OUTPUT].per_rank) {
         agreement->merging = members->combine.kernel ? members->combine : call->reduction;
@@ -189,8 +191,8 @@ bool piggyback_pack(struct members *members, struct segment *segment, struct agr
     return true;
 }
 
-/* Each node's part of the payload is its BUFFER_DATA, in which this node's block comes after those of the
- * ranks before its own. */
+/* Locates this node's blocks in a piggybacked alltoall. The payload is every node's BUFFER_DATA in turn.
+ * Within each, the block for this node follows the blocks for the earlier nodes. */
 static void find_own_blocks(const struct members *members, struct segment *segment)
 {
     const struct rank_map *rank_map = &members->rank_map;

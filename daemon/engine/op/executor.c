@@ -1,19 +1,19 @@
-/* The one executor: runs any schedule over real buffers and routes. */
+/* Runs a schedule on real buffers and routes. */
 #include "daemon/engine/op/executor.h"
 
 #include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
-/* A step in one run. */
+/* The state of one step in one run. */
 struct task {
     struct task *prev, *next; /* while ready */
     struct run *run;
     const struct step *step;
     uint32_t waits;
-    uint32_t moved, total; /* bytes sent or received, and to be */
-    /* An expose ends when its key has gone and the peer is done; a put or get when it has said that it is
-     * done. */
+    uint32_t moved, total; /* bytes transferred so far, and in all */
+    /* Stages left. An expose has two: sending its key, and receiving PACKET_DONE. A put or get has two:
+     * the access, and sending PACKET_DONE. Other steps have one. */
     uint8_t stages;
     struct remote_buffer *remote_buffer; /* the other end of a put or get */
     struct transfer transfer;
@@ -71,7 +71,7 @@ static bool is_access(const struct step *step)
     return step->kind == STEP_PUT || step->kind == STEP_GET;
 }
 
-/* A piece fails only with its link, which breaks the group. The run just stops short. */
+/* A transfer fails only if its link fails, which fails the group. The run is then left unfinished. */
 static void on_advanced(struct transfer *transfer, size_t bytes, bool carried)
 {
     struct task *task = CONTAINER_OF(transfer, struct task, transfer);
@@ -82,7 +82,7 @@ static void on_advanced(struct transfer *transfer, size_t bytes, bool carried)
         if (is_access(task->step) && task->stages)
             DL_APPEND(task->run->ready, task);
     }
-    task->run->wire->stir(task->run->wire);
+    task->run->wire->on_progress(task->run->wire);
 }
 
 void run_open(struct run *run, const struct schedule *schedule, uint64_t call, uint32_t segment)

@@ -12,21 +12,22 @@ struct mismatch_search mismatch_search_open(uint32_t group_size)
     return mismatch_search;
 }
 
-struct dealing {
+struct fill_context {
     const struct mismatch_search *mismatch_search;
     uint64_t group_size, salt;
     struct bucket *buckets;
 };
 
-static void deal(void *context, const struct claim *claim)
+static void add_to_bucket(void *context, const struct claim *claim)
 {
-    const struct dealing *dealing = context;
-    const uint64_t pair = claim->sender * dealing->group_size + claim->receiver;
-    const uint64_t bucket = (pair - dealing->mismatch_search->first) / dealing->mismatch_search->width;
+    const struct fill_context *fill_context = context;
+    const uint64_t pair = claim->sender * fill_context->group_size + claim->receiver;
+    const uint64_t bucket =
+        (pair - fill_context->mismatch_search->first) / fill_context->mismatch_search->width;
 
-    if (pair >= dealing->mismatch_search->first && bucket < BUCKETS) {
-        dealing->buckets[bucket].checksum += claim_hash(claim, dealing->salt);
-        dealing->buckets[bucket].counts[claim->side] += claim->count;
+    if (pair >= fill_context->mismatch_search->first && bucket < BUCKETS) {
+        fill_context->buckets[bucket].checksum += claim_hash(claim, fill_context->salt);
+        fill_context->buckets[bucket].counts[claim->side] += claim->count;
     }
 }
 
@@ -34,14 +35,14 @@ void mismatch_search_fill(const struct mismatch_search *mismatch_search, const s
                           uint64_t salt, struct bucket buckets[BUCKETS])
 {
     const struct group_shm *shm = members->shm;
-    struct dealing dealing = {mismatch_search, shm->facts.size, salt, buckets};
+    struct fill_context fill_context = {mismatch_search, shm->facts.size, salt, buckets};
 
     memset(buckets, 0, BUCKETS * sizeof(*buckets));
     for (uint32_t member = 0; member < shm->facts.members; member++) {
         struct blocks blocks[SIDES];
         posts_blocks(members, member, blocks);
-        pairs_visit(&members->call.signature, shm->members[member].rank, shm->facts.size, blocks, deal,
-                    &dealing);
+        pairs_visit(&members->call.signature, shm->members[member].rank, shm->facts.size, blocks,
+                    add_to_bucket, &fill_context);
     }
 }
 

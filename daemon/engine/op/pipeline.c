@@ -1,11 +1,11 @@
-/* A call that does not ride in its agreement, as segments in pipeline slots. */
+/* Runs a call as a pipeline of segments. */
 #include "daemon/engine/op/pipeline.h"
 
 #include <utlist.h>
 
 struct early_packet {
     struct early_packet *prev, *next;
-    struct link *from; /* held */
+    struct link *from; /* holds a reference */
     struct header header;
     size_t bytes;
     uint8_t payload[];
@@ -30,7 +30,7 @@ void pipeline_close(struct pipeline *pipeline)
         pipeline_slot_free(pipeline->pipeline_slots[i]);
 }
 
-/* Nobody can be ahead of the only node. */
+/* A group on one node has no peer that could be ahead, so one slot is enough. */
 static uint32_t pipeline_slot_count(const struct pipeline *pipeline)
 {
     return pipeline->wire->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
@@ -48,14 +48,14 @@ static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
 
 static void load(struct pipeline *pipeline, uint64_t segment)
 {
-    struct pipeline_slot **pipeline_slot = &pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
+    struct pipeline_slot **slot = &pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
     if (segment >= pipeline->plan->segments || pipeline->wire->out_of_memory)
         return;
 
-    if (!*pipeline_slot)
-        *pipeline_slot = pipeline_slot_new(pipeline->wire, &pipeline->contents);
-    if (!*pipeline_slot || pipeline_slot_load(*pipeline_slot, pipeline->members, pipeline->plan,
-                                              (uint32_t)segment, pipeline->pool) < 0)
+    if (!*slot)
+        *slot = pipeline_slot_new(pipeline->wire, &pipeline->contents);
+    if (!*slot ||
+        pipeline_slot_load(*slot, pipeline->members, pipeline->plan, (uint32_t)segment, pipeline->pool) < 0)
         pipeline->wire->out_of_memory = true;
 }
 
@@ -80,8 +80,8 @@ void pipeline_begin(struct pipeline *pipeline, const struct plan *plan)
     take_early_packets(pipeline);
 }
 
-/* Blocks only shrink from one segment to the next, so the first has all the peers. */
-void pipeline_set_out(const struct pipeline *pipeline)
+/* Blocks never grow from one segment to the next, so the first segment's schedule names every peer. */
+void pipeline_open_routes(const struct pipeline *pipeline)
 {
     if (pipeline->wire->out_of_memory)
         return;
@@ -92,7 +92,7 @@ void pipeline_set_out(const struct pipeline *pipeline)
 
 void pipeline_end(struct pipeline *pipeline)
 {
-    /* Last first, so that the next call's pipeline slots take the same staging buffers. */
+    /* Unload in reverse order, so that each slot gets the same staging buffer in the next call. */
     for (size_t i = pipeline->plan ? pipeline_slot_count(pipeline) : 0; i-- > 0;)
         if (pipeline->pipeline_slots[i])
             pipeline_slot_unload(pipeline->pipeline_slots[i], pipeline->pool);
@@ -126,18 +126,18 @@ void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct
         return;
     }
 
-    struct pipeline_slot *pipeline_slot = pipeline_slot_of(pipeline, header->segment);
-    if (pipeline_slot && pipeline_slot->staging_buffer && pipeline_slot->run.call == header->call &&
-        pipeline_slot->run.segment == header->segment)
-        run_receive(&pipeline_slot->run, from, header, packet);
+    struct pipeline_slot *slot = pipeline_slot_of(pipeline, header->segment);
+    if (slot && slot->staging_buffer && slot->run.call == header->call &&
+        slot->run.segment == header->segment)
+        run_receive(&slot->run, from, header, packet);
 }
 
-static uint64_t end_of(const struct pipeline_slot *pipeline_slot)
+static uint64_t end_of(const struct pipeline_slot *slot)
 {
-    return pipeline_slot->segment.first + pipeline_slot->segment.fragments;
+    return slot->segment.first + slot->segment.fragments;
 }
 
-/* Up to the end of a segment, so that this is sent while it is still in the cache. */
+/* Stops at the end of a segment, so that the segment is sent while it is still in the cache. */
 bool pipeline_collect(struct pipeline *pipeline)
 {
     struct members *members = pipeline->members;
@@ -146,23 +146,23 @@ bool pipeline_collect(struct pipeline *pipeline)
         segment >= segment_of(pipeline, pipeline->delivered) + pipeline->plan->choice.depth)
         return false;
 
-    const struct pipeline_slot *pipeline_slot = pipeline_slot_of(pipeline, segment);
-    while (pipeline->collected < end_of(pipeline_slot) &&
-           layout_ops_of(members)->collect(members, &pipeline_slot->segment, pipeline->collected))
+    const struct pipeline_slot *slot = pipeline_slot_of(pipeline, segment);
+    while (pipeline->collected < end_of(slot) &&
+           layout_ops_of(members)->collect(members, &slot->segment, pipeline->collected))
         pipeline->collected++;
     return pipeline->collected > before;
 }
 
-static bool deliver(struct pipeline *pipeline, const struct pipeline_slot *pipeline_slot)
+static bool deliver(struct pipeline *pipeline, const struct pipeline_slot *slot)
 {
     struct members *members = pipeline->members;
     const uint64_t before = pipeline->delivered;
 
-    while (pipeline->delivered < end_of(pipeline_slot) &&
-           layout_ops_of(members)->deliver(members, &pipeline_slot->segment, pipeline->delivered))
+    while (pipeline->delivered < end_of(slot) &&
+           layout_ops_of(members)->deliver(members, &slot->segment, pipeline->delivered))
         pipeline->delivered++;
-    if (pipeline->delivered == end_of(pipeline_slot))
-        load(pipeline, (uint64_t)pipeline_slot->run.segment + pipeline_slot_count(pipeline));
+    if (pipeline->delivered == end_of(slot))
+        load(pipeline, (uint64_t)slot->run.segment + pipeline_slot_count(pipeline));
     return pipeline->delivered > before;
 }
 

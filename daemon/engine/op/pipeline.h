@@ -1,6 +1,8 @@
-/* A call that does not ride in its agreement. It is cut into segments, each of which is collected, run
- * through a schedule and delivered in a pipeline slot of its own, so the stages overlap and memory does not
- * grow with the message. */
+/* Runs a call that is too large, or of the wrong kind, to be piggybacked on its agreement.
+ *
+ * The call is split into segments. Each segment gets a pipeline slot, in which it is collected from the
+ * members, exchanged by a schedule, and delivered. The stages of different segments overlap, and memory
+ * use does not grow with the size of the call. */
 #pragma once
 
 #include "daemon/engine/op/executor.h"
@@ -16,33 +18,39 @@ struct pipeline {
 
     const struct plan *plan; /* NULL between calls */
     uint64_t collected, delivered; /* fragments */
-    /* A node works on `depth` segments at a time. A peer that has finished one has heard from this node in
-     * it (see add_credits), so it is at most `depth` further on, and twice as many pipeline slots always have
-     * room. */
+    /* A node works on `depth` segments at a time. A peer cannot finish a segment until this node has begun
+     * it (see add_credits), so the peer is at most `depth` segments ahead. 2 * depth slots are always
+     * enough. */
     struct pipeline_slot *pipeline_slots[2 * DEPTH_MAX];
     struct early_packet *early;
 };
 
+/* Initializes an idle pipeline. Borrows `wire` and `members`. Set `pool` before the first call. */
 void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members);
-/* Accepts zeros. */
+/* Frees the slots. Call pipeline_end first if a call has begun. Accepts a zeroed struct. */
 void pipeline_close(struct pipeline *pipeline);
 
-/* Before the agreement if it can be, since a peer that finishes that first starts to send. Borrows `plan`. */
+/* Loads the first segments of a call. Call it before the agreement if possible, because a peer that
+ * finishes the agreement first starts sending at once. Borrows `plan`. Sets wire->out_of_memory on
+ * failure. */
 void pipeline_begin(struct pipeline *pipeline, const struct plan *plan);
-/* After the agreement: opens the routes that the call needs. */
-void pipeline_set_out(const struct pipeline *pipeline);
-/* Does nothing unless a call has begun. No piece of it may be in flight. */
+/* Opens the routes that the call needs. Call after the agreement. */
+void pipeline_open_routes(const struct pipeline *pipeline);
+/* Ends the current call, if any, and releases its staging buffers. No transfer of it may be in flight. */
 void pipeline_end(struct pipeline *pipeline);
 
-/* Records a packet of the call under way. A v form has no plan until its agreement is over, so its first
- * packets may have to be kept until then. Safe inside UCX. */
+/* Accepts a packet of the current call. A v form has no plan until its agreement ends, so packets that
+ * arrive earlier are copied and queued. Safe in a UCX callback. */
 void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
                       const struct packet *packet);
 
-/* Each does a bounded amount and says whether there was anything. Collecting may start before agreement. */
+/* Collects at most one segment from the members. Returns true if it made progress. It may be called before
+ * the agreement ends. */
 bool pipeline_collect(struct pipeline *pipeline);
+/* Does a bounded amount of exchanging, delivering and collecting. Returns true if it made progress. */
 bool pipeline_progress(struct pipeline *pipeline);
 
+/* Returns true if every fragment has been delivered. */
 static inline bool pipeline_is_done(const struct pipeline *pipeline)
 {
     return pipeline->delivered == pipeline->members->call.fragments;

@@ -1,5 +1,5 @@
-/* The memory, schedule and run of one segment. A pipeline slot keeps its schedule for as long as segments
- * keep their shape, from one call to the next too. */
+/* A pipeline slot holds the buffers, schedule and run of one segment. It reuses its schedule for as long
+ * as the algorithm and the shape stay the same, even across calls. */
 #pragma once
 
 #include "daemon/engine/local/layout_ops.h"
@@ -10,21 +10,24 @@
 struct pipeline_slot {
     struct segment segment;
     struct run run;
-    struct staging_buffer *staging_buffer; /* none between calls */
+    struct staging_buffer *staging_buffer; /* NULL between calls */
     struct charge charge;
 
     const struct algorithm *algorithm;
     struct shape shape;
     struct schedule schedule;
-    size_t bounds[]; /* the segment's two lists, and then those that the schedule was built for */
+    size_t bounds[]; /* the segment's two bounds arrays, then a copy of those the schedule was built for */
 };
 
-/* NULL if out of memory. pipeline_slot_free accepts NULL. */
+/* Allocates an empty slot. Borrows `wire` and `contents`. Returns NULL if out of memory. */
 struct pipeline_slot *pipeline_slot_new(struct wire *wire, const struct contents *contents);
-void pipeline_slot_free(struct pipeline_slot *pipeline_slot);
+/* Frees a slot, which must have been unloaded. Accepts NULL. */
+void pipeline_slot_free(struct pipeline_slot *slot);
 
-/* Readies the pipeline slot for a segment of the members' call. Returns 0 or -ENOMEM. */
-int pipeline_slot_load(struct pipeline_slot *pipeline_slot, const struct members *members,
-                       const struct plan *plan, uint32_t number, struct staging_buffer_pool *pool);
-/* Gives its memory back. */
-void pipeline_slot_unload(struct pipeline_slot *pipeline_slot, struct staging_buffer_pool *pool);
+/* Prepares the slot for segment `number` of the current call, and charges its staging buffer to the user.
+ * Returns 0 or -ENOMEM. */
+int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members, const struct plan *plan,
+                       uint32_t number, struct staging_buffer_pool *pool);
+/* Returns the staging buffer to the pool, or abandons it if a peer may still access it. Releases the
+ * charge. */
+void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool);

@@ -1,8 +1,8 @@
-/* How the call under way is cut up and exchanged. */
+/* Chooses a call's algorithm, and divides the call into segments. */
 #include "daemon/engine/op/plan.h"
 
 #define SEGMENT_BYTES_ON_ONE_NODE (256 * KIB)
-/* For what a segment holds beyond its volume. */
+/* Limits a segment's memory where that exceeds its volume: in scans, and in padded alltoalls. */
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
 #define CONTESTED_BYTES_IN_FLIGHT (4 * MIB)
 
@@ -43,8 +43,8 @@ static struct choice choice_of(struct planner *planner, const struct demand *dem
     if (memcmp(&last->demand, demand, sizeof(*demand)) != 0)
         *last = (struct decision){*demand, choose(planner->tuning, demand)};
 
-    /* Behind other users' bytes a segment takes longer, and a user gets its share only with that much ready.
-     */
+    /* When users compete for the network, each segment takes longer. A user gets its fair share only if it
+     * has enough data in flight, so deepen the pipeline. */
     struct choice choice = last->choice;
     while (planner->contested && choice.depth < DEPTH_MAX &&
            (choice.depth + 1) * choice.segment_bytes <= CONTESTED_BYTES_IN_FLIGHT)
@@ -60,8 +60,8 @@ static uint64_t footprint_of(const struct members *members, const struct demand 
     return choice->padded_max == UINT64_MAX ? demand->largest * demand->nodes : 0;
 }
 
-/* The most that one node sends another in a segment. Each pair of ranks may round its piece up in each
- * fragment. */
+/* Returns the most bytes that one node sends to another in a segment. Each pair of ranks may round its
+ * part up in each fragment. */
 static size_t largest_piece(const struct members *members, const struct demand *demand,
                             const struct plan *plan)
 {
@@ -80,7 +80,7 @@ static uint64_t cut_blocks(struct members *members, const struct demand *demand,
 
     plan->segments = MAX(howmany(demand->volume, plan->choice.segment_bytes),
                          howmany(footprint_of(members, demand, &plan->choice), FOOTPRINT_BYTES_MAX));
-    /* No piece is cut finer than this, so any more segments would be empty. */
+    /* A block is never split into parts smaller than STRIP_WIDTH_UNIT, so further segments would be empty. */
     plan->segments = MIN(plan->segments, howmany(largest_block, STRIP_WIDTH_UNIT));
     plan->segments = MAX(plan->segments, 1);
     plan->segment_fragments = howmany(fewest, plan->segments);
@@ -102,13 +102,15 @@ struct plan plan_make(struct planner *planner, struct members *members,
     if (!local_is_vector(call)) {
         const uint64_t largest =
             signature_info(&call->signature)->varied ? vcoll_totals->block : call->signature.count;
-        members_cut(members, cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
+        members_set_fragments(members,
+                              cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
         return plan;
     }
 
-    members_cut(members, call->fragments);
+    members_set_fragments(members, call->fragments);
     if (!plan.piggybacks) {
-        /* A full segment has elements for every node, so that it has every peer that the last one has. */
+        /* A full segment must have elements for every node, so that its peers include those of the last
+         * segment. */
         plan.segment_fragments =
             MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)demand.nodes, call->stride));
         plan.segments = howmany(call->fragments, plan.segment_fragments);

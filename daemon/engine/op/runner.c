@@ -1,4 +1,4 @@
-/* A runner's life: its making, its breaks and its pauses. steps.c has its calls. */
+/* The state machine that runs one group's calls. runner.h lists its states. */
 #include "daemon/engine/op/runner.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ void runner_free(struct runner *runner)
     agreement_close(&runner->agreement);
     members_close(&runner->members);
     free(runner->wire.group_peers);
-    free(runner->agreement_msg_segment.bounds);
+    free(runner->piggyback_segment.bounds);
     free(runner);
 }
 DEFINE_CLEANUP(struct runner *, runner_free)
@@ -26,12 +26,12 @@ static int open_wire(struct runner *runner, const struct node_table *node_table)
     const Pb__Formation *formation = runner->formation;
     struct group_peer *group_peers = runner->wire.group_peers =
         calloc(formation->n_group_nodes, sizeof(*group_peers));
-    size_t *bounds = runner->agreement_msg_segment.bounds =
+    size_t *bounds = runner->piggyback_segment.bounds =
         calloc(2 * (formation->n_group_nodes + 1), sizeof(*bounds));
     if (!group_peers || !bounds)
         return -ENOMEM;
 
-    runner->agreement_msg_segment.result_bounds = bounds + formation->n_group_nodes + 1;
+    runner->piggyback_segment.result_bounds = bounds + formation->n_group_nodes + 1;
     for (size_t i = 0; i < formation->n_group_nodes; i++)
         group_peers[i].node = node_table_find(node_table, formation->group_nodes[i]->node);
     pipeline_open(&runner->pipeline, &runner->wire, &runner->members);
@@ -108,7 +108,7 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
     }
 }
 
-/* The member has had its descriptor for a moment already, in which calls may have ended. */
+/* The member already holds its end of the socket, and calls may have finished since it got it. */
 void runner_watch(struct runner *runner, uint32_t member, int fd)
 {
     members_watch(&runner->members, member, fd);
@@ -118,11 +118,11 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
         members_hang_up(&runner->members);
 }
 
-void runner_listen(struct runner *runner)
+void runner_monitor_routes(struct runner *runner)
 {
     const struct schedule *agreement = &runner->agreement.schedule;
     const struct group_peer *group_peers = runner->wire.group_peers;
-    const bool draining = runner->prev_unwanted || runner->prev_quiescing;
+    const bool draining = runner->prev_removing || runner->prev_quiescing;
     const bool waits = runner_is_held_up(runner, &runner->progress_seq_at_beat) || draining;
 
     for (uint32_t i = 0; i < (waits ? runner->wire.size : agreement->contact_count); i++)
@@ -137,14 +137,15 @@ static bool is_quiet(struct wire *wire)
     return drained;
 }
 
-bool runner_settle(struct runner *runner)
+bool runner_flush(struct runner *runner)
 {
     return runner->wire.size == 1 || (runner->call >= runner->broken_from && is_quiet(&runner->wire));
 }
 
 void runner_inherit(struct runner *runner, uint64_t exchange)
 {
-    /* Members ring only once for each number. */
+    /* Members ring the doorbell only once per sleep number, so do not repeat the previous daemon's
+     * numbers. */
     runner->naps = (uint32_t)clock_now();
     runner->concluded = shm_concluded(runner->shm);
     runner->call = runner->concluded + 1;
@@ -152,8 +153,8 @@ void runner_inherit(struct runner *runner, uint64_t exchange)
     runner->held_after = runner->concluded;
 }
 
-/* A call that is being served can stop anywhere, since the shared segment's checkpoint says where. No node
- * can have agreed to a later call than this one's. */
+/* A call in RUNNER_SERVING can stop at any fragment, because the shared segment has a checkpoint. No node
+ * can have agreed to a call later than this node's current one. */
 void runner_hold(struct runner *runner, uint64_t last_call)
 {
     if (runner->held_after == UINT64_MAX)
@@ -178,24 +179,24 @@ void runner_release(struct runner *runner)
     runner->held_after = UINT64_MAX;
 }
 
-static void note_progress_seq(struct runner *runner, bool streams)
+static void update_progress_seq(struct runner *runner, bool streams)
 {
     atomic_store_explicit(&runner->progress_seq, streams ? ++runner->moves : 0, memory_order_relaxed);
 }
 
-/* Has it await the posts of `call`. */
+/* Starts waiting for the members to post `call`. */
 static void runner_move_on(struct runner *runner, uint64_t call)
 {
     runner->state = RUNNER_AWAITING;
     runner->call = call;
     runner->arrived = 0;
     runner->fragment = 0;
-    note_progress_seq(runner, false);
+    update_progress_seq(runner, false);
     if (call >= runner->broken_from)
         members_hang_up(&runner->members);
 }
 
-/* Goes by the time of a post, so that a call which is not traced reads no clock. */
+/* Decides whether to trace from the post's timestamp, so that an untraced call does not read the clock. */
 static void begin_entry(struct runner *runner)
 {
     const struct slot *slot = shm_slot(runner->shm, 0, runner->call);
@@ -211,7 +212,7 @@ static bool conclude(struct runner *runner)
         trace_ring_write(&runner->shm->shared->trace_ring, runner->entry);
     }
     store_release(&runner->concluded, runner->call);
-    /* First, so that a region which its rank drops next is off the user's account at once. */
+    /* Release the regions first, so that a region which its rank frees next is uncharged immediately. */
     members_end(&runner->members);
     members_conclude(&runner->members, runner->call, &runner->sig_check, runner->first_post);
     pipeline_end(&runner->pipeline);
@@ -219,13 +220,15 @@ static bool conclude(struct runner *runner)
     return true;
 }
 
-/* Members that stand alone run calls without the daemon, which catches up when it is next needed. */
+/* The members of a group on one node run some calls without the daemon. Skips those calls, and returns
+ * true if there were any. */
 static bool skip_lent_calls(struct runner *runner)
 {
     const struct group_shm *shm = runner->shm;
     const bool lent = runner->arrived == shm->facts.members && !shm_call_needs_daemon(shm, runner->call);
 
-    /* Asked afterwards: once all have retired the call, its slots may hold a later one. */
+    /* Check this after reading the slots: once every member has retired the call, they may hold a later
+     * one. */
     atomic_thread_fence(memory_order_acquire);
     const uint64_t unretired = shm_retired(shm) + 1;
     if (unretired > runner->call)
@@ -271,13 +274,13 @@ static bool await_posts(struct runner *runner)
     begin_entry(runner);
     runner->sig_check = posts_read(members, runner->call);
     runner->first_post = shm_first_post(shm, runner->call);
-    runner->state = RUNNER_VOTING;
+    runner->state = RUNNER_PREPARING;
     if (!sig_check_agreed(&runner->sig_check) || is_varied(runner))
         return true;
 
     if (shm->facts.nodes == 1 && local_is_vector(&members->call)) {
-        members_cut(members, members->call.fragments);
-        runner->fragment = members_take_up(members);
+        members_set_fragments(members, members->call.fragments);
+        runner->fragment = members_resume(members);
         runner->state = RUNNER_SERVING;
     } else {
         make_plan(runner, NULL);
@@ -295,21 +298,21 @@ static bool serve(struct runner *runner)
     return true;
 }
 
-static bool has_riders(const struct runner *runner)
+static bool has_piggyback_data(const struct runner *runner)
 {
     return !is_varied(runner) && runner->plan.piggybacks && runner->members.call.fragments;
 }
 
 static struct agreement_msg *blank_agreement_msg(struct runner *runner)
 {
-    struct agreement_msg *agreement_msg = agreement_agreement_msg(&runner->agreement);
+    struct agreement_msg *agreement_msg = agreement_own_msg(&runner->agreement);
     *agreement_msg = (struct agreement_msg){.sig_check = runner->sig_check};
     runner->agreement.merging = (struct reduction){0};
-    runner->agreement.taker = NODE_NONE;
+    runner->agreement.result_node = NODE_NONE;
     return agreement_msg;
 }
 
-static bool vote(struct runner *runner)
+static bool prepare_agreement(struct runner *runner)
 {
     struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
     const bool agreed = sig_check_agreed(&runner->sig_check);
@@ -319,14 +322,14 @@ static bool vote(struct runner *runner)
     if (agreed && is_varied(runner))
         agreement_msg->vcoll_totals = runner->vcoll_totals =
             posts_vcoll_totals(&runner->members, runner->formation->salt);
-    if (agreed && has_riders(runner) &&
-        !piggyback_pack(&runner->members, &runner->agreement_msg_segment, &runner->agreement))
+    if (agreed && has_piggyback_data(runner) &&
+        !piggyback_pack(&runner->members, &runner->piggyback_segment, &runner->agreement))
         return false;
     runner->state = RUNNER_AGREEING;
     return true;
 }
 
-static bool vote_on_buckets(struct runner *runner)
+static bool prepare_search_round(struct runner *runner)
 {
     struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
 
@@ -335,11 +338,11 @@ static bool vote_on_buckets(struct runner *runner)
     agreement_msg->bytes = BUCKETS * sizeof(struct bucket);
     runner->agreement.merging =
         reduction_of(kernel_set_fastest(), TYPE_UINT64, OP_SUM, STAGE_WHOLE, (struct mean){0});
-    runner->state = RUNNER_INQUIRING;
+    runner->state = RUNNER_SEARCHING;
     return true;
 }
 
-static bool inquire(struct runner *runner)
+static bool search_mismatch(struct runner *runner)
 {
     bool moved;
     const struct agreement_msg *agreement_msg = agreement_progress(&runner->agreement, runner->call, &moved);
@@ -349,7 +352,7 @@ static bool inquire(struct runner *runner)
     const bool found =
         mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
                                (const struct bucket *)agreement_msg->payload, &runner->sig_check);
-    return found ? conclude(runner) : vote_on_buckets(runner);
+    return found ? conclude(runner) : prepare_search_round(runner);
 }
 
 static bool agree(struct runner *runner)
@@ -363,7 +366,7 @@ static bool agree(struct runner *runner)
     runner->entry.agreed = runner->epoch = clock_now();
     runner->planner.contested = agreement_msg->contested;
 
-    /* A peer cannot talk this node into a call that its own members did not agree on. */
+    /* A peer's message can turn agreement into a mismatch, but cannot override a local mismatch. */
     if (!sig_check_agreed(&agreement_msg->sig_check))
         runner->sig_check = agreement_msg->sig_check;
     if (!sig_check_agreed(&runner->sig_check))
@@ -371,19 +374,19 @@ static bool agree(struct runner *runner)
 
     if (agreement_msg->vcoll_totals.checksum) {
         runner->mismatch_search = mismatch_search_open(runner->formation->size);
-        return vote_on_buckets(runner);
+        return prepare_search_round(runner);
     }
     if (is_varied(runner))
         make_varied_plan(runner, &agreement_msg->vcoll_totals);
     members_confirm(&runner->members);
-    if (has_riders(runner))
-        piggyback_unpack(&runner->members, &runner->agreement_msg_segment, agreement_msg);
+    if (has_piggyback_data(runner))
+        piggyback_unpack(&runner->members, &runner->piggyback_segment, agreement_msg);
     if (runner->plan.piggybacks)
         return conclude(runner);
 
-    pipeline_set_out(&runner->pipeline);
+    pipeline_open_routes(&runner->pipeline);
     runner->state = RUNNER_STREAMING;
-    note_progress_seq(runner, true);
+    update_progress_seq(runner, true);
     return true;
 }
 
@@ -394,13 +397,14 @@ static bool stream(struct runner *runner)
 
     const bool moved = pipeline_progress(&runner->pipeline);
     if (moved)
-        note_progress_seq(runner, true);
+        update_progress_seq(runner, true);
     return moved;
 }
 
 static bool (*const steps[])(struct runner *) = {
-    [RUNNER_AWAITING] = await_posts, [RUNNER_SERVING] = serve,     [RUNNER_VOTING] = vote,
-    [RUNNER_AGREEING] = agree,       [RUNNER_INQUIRING] = inquire, [RUNNER_STREAMING] = stream,
+    [RUNNER_AWAITING] = await_posts,        [RUNNER_SERVING] = serve,
+    [RUNNER_PREPARING] = prepare_agreement, [RUNNER_AGREEING] = agree,
+    [RUNNER_SEARCHING] = search_mismatch,   [RUNNER_STREAMING] = stream,
 };
 
 static bool runner_has_calls_to_run(const struct runner *runner)
@@ -408,14 +412,14 @@ static bool runner_has_calls_to_run(const struct runner *runner)
     return runner->call < runner->broken_from && runner->call <= runner->held_after;
 }
 
-/* Enough for a small call to go from its posts to the wire, or to its outcome, in one turn. */
+/* Enough steps to take a small call from its posts to the network, or to its outcome, in one turn. */
 #define STEPS_PER_TURN 3
 
 bool runner_progress(struct runner *runner)
 {
     unsigned taken = 0;
     while (taken < STEPS_PER_TURN && runner_has_calls_to_run(runner) && !runner->wire.out_of_memory &&
-           !runner->wire.severed && steps[runner->state](runner))
+           !runner->wire.route_failed && steps[runner->state](runner))
         taken++;
     return taken > 0;
 }

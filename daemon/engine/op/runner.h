@@ -1,7 +1,18 @@
-/* Runs one group's calls, one after another. The main thread makes it and frees it; in between it belongs
- * to a data thread.
+/* A runner is the state machine that runs one group's calls, in order. The main thread creates and frees
+ * it. In between it belongs to a data thread, and these functions are for that thread unless they say
+ * otherwise.
  *
- * Between calls it holds nothing that the shared segment and the group's Formation do not also give. */
+ *   State       Work                                      Next state
+ *   AWAITING    wait until every member has posted        PREPARING, or SERVING for a vector on one node
+ *   SERVING     collect and deliver each fragment         done
+ *   PREPARING   fill in this node's agreement message     AGREEING
+ *   AGREEING    run the agreement                         STREAMING; SEARCHING if a v form's checksum
+ *                                                         fails; done if piggybacked or mismatched
+ *   SEARCHING   run the mismatch search                   done
+ *   STREAMING   run the pipeline                          done
+ *
+ * When a call is done, the runner publishes its outcome and returns to AWAITING. Between calls, it holds
+ * nothing that cannot be rebuilt from the shared segment and the group's Formation. */
 #pragma once
 
 #include "daemon/engine/op/agreement.h"
@@ -10,15 +21,15 @@
 #include "daemon/engine/op/quiesce.h"
 
 struct runner {
-    /* The engine's. */
+    /* These fields belong to the engine. */
     struct engine *engine;
     uint32_t handle;
     UT_hash_handle by_handle, by_generation;
     struct runner *prev, *next; /* while awake */
-    struct runner *prev_unwanted, *next_unwanted;
+    struct runner *prev_removing, *next_removing;
     bool awake;
     int64_t idle_since; /* 0 while it makes progress */
-    int64_t round; /* as local_round; 0 until it has made progress since its nap */
+    int64_t round; /* from local_round; 0 until the runner makes progress after a sleep */
     uint32_t naps;
     struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
     struct quiesce quiesce;
@@ -30,17 +41,17 @@ struct runner {
     struct agreement agreement;
     struct planner planner;
     struct pipeline pipeline;
-    struct segment agreement_msg_segment;
+    struct segment piggyback_segment;
 
     enum {
         RUNNER_AWAITING,
         RUNNER_SERVING,
-        RUNNER_VOTING,
+        RUNNER_PREPARING,
         RUNNER_AGREEING,
-        RUNNER_INQUIRING,
+        RUNNER_SEARCHING,
         RUNNER_STREAMING
     } state;
-    uint64_t call; /* the one under way, or awaited */
+    uint64_t call; /* the number of the current or awaited call */
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
     struct sig_check sig_check;
@@ -51,23 +62,26 @@ struct runner {
     int64_t first_post; /* of the call, on any node */
     struct trace_ring_entry entry; /* for the trace ring; `began` is 0 unless the call is traced */
 
-    _Atomic uint64_t concluded; /* the last call given an outcome; the main thread reads this */
-    _Atomic uint64_t progress_seq; /* so does this: 0 unless a call streams, and new whenever that moves */
+    _Atomic uint64_t concluded; /* the last call with an outcome; the main thread reads this */
+    _Atomic uint64_t
+        progress_seq; /* 0 unless streaming, and changes on progress; the main thread reads this */
     uint64_t moves, progress_seq_at_beat;
-    uint64_t broken_from; /* UINT64_MAX in a sound group */
-    uint64_t held_after; /* the last call that it may run; UINT64_MAX but in a pause */
+    uint64_t broken_from; /* the first failed call; UINT64_MAX in a healthy group */
+    uint64_t held_after; /* the last call that may run; UINT64_MAX unless paused */
 };
 
-/* Borrows the shared segment and the formation. `regions` has an entry for each member. */
+/* Creates a runner, on the main thread. Borrows `formation`, `shm` and `account`. `regions` has one entry
+ * per member; see members_open. Returns 0 or a negative errno. */
 int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
                const struct group_shm *shm, struct account *account, struct regions *const *regions,
                struct runner **out);
+/* Frees a runner that no engine holds, on the main thread. Accepts NULL. */
 void runner_free(struct runner *runner);
 
-/* Does a bounded amount of work, and says whether there was any. */
+/* Does a bounded amount of work. Returns true if it made progress. */
 bool runner_progress(struct runner *runner);
 
-/* Whether its members have nothing to do until a packet comes. */
+/* Returns true if the members have nothing to do until a packet arrives. */
 static inline bool runner_awaits_only_peers(const struct runner *runner)
 {
     const struct members *members = &runner->members;
@@ -75,26 +89,30 @@ static inline bool runner_awaits_only_peers(const struct runner *runner)
     return runner->state >= RUNNER_AGREEING && members->all_block && !streams_through_windows;
 }
 
-/* Records a packet, or drops a stale one. Safe inside UCX. */
+/* Accepts a packet, or drops it if it is stale or from the wrong node. Safe in a UCX callback. */
 void runner_receive(struct runner *runner, struct link *from, const struct header *header,
                     const struct packet *packet);
 
-/* Calls before `first_call` still run. An earlier break stands unless this one reaches further back. */
+/* Fails every unfinished call from `first_call` on. Earlier calls still run. If the group has already
+ * failed, this takes effect only if it names an earlier call. */
 void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
 
-/* For a runner that is not with its engine yet: holds it where the shared segment says that the last one
- * stopped. */
+/* Restores a runner after a daemon restart, and holds it at the call where the shared segment says that
+ * its predecessor stopped. Call on the main thread, before engine_add. */
 void runner_inherit(struct runner *runner, uint64_t exchange);
 
-/* Lets it finish the call that it has agreed to, and any up to `last_call`, but no later one. */
+/* Pauses the runner. It finishes the call that it has agreed to, and any up to `last_call`, but no later
+ * one. */
 void runner_hold(struct runner *runner, uint64_t last_call);
-/* For one that is held, until it says yes: it has then finished those calls, closed its routes, and is ready
- * to begin the next call afresh with this exchange. */
+/* Call repeatedly after runner_hold. Returns true once the permitted calls have finished and the routes
+ * are closed. The next call then starts from the beginning, with an exchange number of at least
+ * `exchange`. */
 bool runner_drain(struct runner *runner, uint64_t exchange);
+/* Ends a hold. */
 void runner_release(struct runner *runner);
 
-/* For any thread, at each heartbeat: whether a call has streamed without moving since the last. `seen` is the
- * caller's to keep between them. */
+/* Returns true if a streaming call has made no progress since the previous check. Any thread may call it,
+ * once per heartbeat. The caller keeps `seen` between checks. */
 static inline bool runner_is_held_up(const struct runner *runner, uint64_t *seen)
 {
     const uint64_t before = *seen;
@@ -102,16 +120,16 @@ static inline bool runner_is_held_up(const struct runner *runner, uint64_t *seen
     return *seen && *seen == before;
 }
 
-/* Before each heartbeat of the data links. Those of the agreement always get it, and the others only if the
- * group is waiting for them. */
-void runner_listen(struct runner *runner);
+/* Marks the routes that need heartbeats; call before each heartbeat of the data links. The agreement's
+ * routes always do. The others do only while the group is stalled or draining. */
+void runner_monitor_routes(struct runner *runner);
 
-/* As members_watch. */
+/* Calls members_watch, and signals any completion or failure that the member has missed. */
 void runner_watch(struct runner *runner, uint32_t member, int fd);
 
-/* For one whose members have gone: whether it owes other nodes nothing more, and none of its memory is in
- * flight. */
-bool runner_settle(struct runner *runner);
+/* Call repeatedly once the members have gone. Returns true when the runner has nothing left to send to
+ * other nodes, and no transfer uses its memory. */
+bool runner_flush(struct runner *runner);
 
-/* Gives back what belongs to the data thread. */
+/* Releases the staging buffers and routes, which belong to the data thread. */
 void runner_detach(struct runner *runner);

@@ -1,6 +1,7 @@
-/* The registered memory that segments are exchanged in. */
+/* The pool of registered memory in which segments are exchanged. */
 #include "daemon/engine/op/staging_buffer.h"
 
+#include <assert.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
@@ -10,16 +11,17 @@
 #define SPARE_BYTES_MAX (32 * MIB)
 #define ABANDONED_REGISTERED_MAX 64
 
-static void staging_buffer_free(struct staging_buffer_pool *pool, struct staging_buffer *staging_buffer)
+static void staging_buffer_free(struct staging_buffer_pool *pool, struct staging_buffer *buffer)
 {
-    rails_unregister(pool->rails, &staging_buffer->registered);
-    if (staging_buffer->base != MAP_FAILED)
-        munmap(staging_buffer->base, staging_buffer->bytes);
-    free(staging_buffer);
+    rails_unregister(pool->rails, &buffer->registered);
+    if (buffer->base != MAP_FAILED)
+        munmap(buffer->base, buffer->bytes);
+    free(buffer);
 }
 
 static void free_oldest_spare(struct staging_buffer_pool *pool)
 {
+    assert(pool->spares);
     struct staging_buffer **oldest = &pool->spares;
     while ((*oldest)->next)
         oldest = &(*oldest)->next;
@@ -29,24 +31,24 @@ static void free_oldest_spare(struct staging_buffer_pool *pool)
 
 static struct staging_buffer *staging_buffer_new(struct staging_buffer_pool *pool, size_t bytes)
 {
-    /* Spares of other sizes give way. */
+    /* Free spare buffers until the new one fits within the process's limits. */
     while (ulimits_check_room(MAPPING_PRIVATE, bytes) < 0) {
         if (!pool->spares || pool->ending)
             return NULL;
         free_oldest_spare(pool);
     }
 
-    struct staging_buffer *staging_buffer = malloc(sizeof(*staging_buffer));
-    if (!staging_buffer)
+    struct staging_buffer *buffer = malloc(sizeof(*buffer));
+    if (!buffer)
         return NULL;
-    *staging_buffer = (struct staging_buffer){
+    *buffer = (struct staging_buffer){
         .base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
         .bytes = bytes,
     };
-    if (staging_buffer->base != MAP_FAILED &&
-        rails_register(pool->rails, staging_buffer->base, bytes, &staging_buffer->registered) == 0)
-        return staging_buffer;
-    staging_buffer_free(pool, staging_buffer);
+    if (buffer->base != MAP_FAILED &&
+        rails_register(pool->rails, buffer->base, bytes, &buffer->registered) == 0)
+        return buffer;
+    staging_buffer_free(pool, buffer);
     return NULL;
 }
 
@@ -57,33 +59,34 @@ struct staging_buffer *staging_buffer_take(struct staging_buffer_pool *pool, siz
     while (rounded < bytes)
         rounded *= 2;
 
-    struct staging_buffer *staging_buffer;
-    LL_SEARCH_SCALAR(pool->spares, staging_buffer, bytes, rounded);
-    if (!staging_buffer)
+    struct staging_buffer *buffer;
+    LL_SEARCH_SCALAR(pool->spares, buffer, bytes, rounded);
+    if (!buffer)
         return staging_buffer_new(pool, rounded);
-    LL_DELETE(pool->spares, staging_buffer);
+    LL_DELETE(pool->spares, buffer);
     pool->spare_bytes -= rounded;
-    return staging_buffer;
+    return buffer;
 }
 
-/* The last to be given is the first to be taken, while it is still in the cache, and the last to be freed. */
-void staging_buffer_give(struct staging_buffer_pool *pool, struct staging_buffer *staging_buffer)
+/* The pool is LIFO, so that a buffer is reused while it is in the cache. The oldest spare is freed first. */
+void staging_buffer_give(struct staging_buffer_pool *pool, struct staging_buffer *buffer)
 {
-    if (!staging_buffer)
+    if (!buffer)
         return;
-    LL_PREPEND(pool->spares, staging_buffer);
-    pool->spare_bytes += staging_buffer->bytes;
+    LL_PREPEND(pool->spares, buffer);
+    pool->spare_bytes += buffer->bytes;
 
     while (pool->spares && pool->spare_bytes > SPARE_BYTES_MAX && !pool->ending)
         free_oldest_spare(pool);
 }
 
-/* RDMA pins what is registered, and fails the endpoint of a peer that reaches for what is not. So only the
- * latest stay registered, which are the ones that a peer could be late for. */
-void staging_buffer_abandon(struct staging_buffer_pool *pool, struct staging_buffer *staging_buffer)
+/* With RDMA, registered memory stays pinned, but an access to unregistered memory fails the peer's
+ * endpoint. So only the most recent buffers stay registered, since a late access can only be to one of
+ * those. */
+void staging_buffer_abandon(struct staging_buffer_pool *pool, struct staging_buffer *buffer)
 {
-    madvise(staging_buffer->base, staging_buffer->bytes, MADV_DONTNEED);
-    LL_APPEND(pool->abandoned, staging_buffer);
+    madvise(buffer->base, buffer->bytes, MADV_DONTNEED);
+    LL_APPEND(pool->abandoned, buffer);
 
     struct staging_buffer *oldest = pool->abandoned;
     if (++pool->abandoned_count > ABANDONED_REGISTERED_MAX) {
@@ -95,8 +98,8 @@ void staging_buffer_abandon(struct staging_buffer_pool *pool, struct staging_buf
 
 void staging_buffer_pool_forget(struct staging_buffer_pool *pool)
 {
-    struct staging_buffer *staging_buffer, *next;
+    struct staging_buffer *buffer, *next;
     LL_CONCAT(pool->spares, pool->abandoned);
-    LL_FOREACH_SAFE(pool->spares, staging_buffer, next)
-        free(staging_buffer);
+    LL_FOREACH_SAFE(pool->spares, buffer, next)
+        free(buffer);
 }

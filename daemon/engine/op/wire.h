@@ -1,4 +1,4 @@
-/* A group's way to its other nodes. */
+/* A group's routes to its other nodes, and the state that its transfers share. */
 #pragma once
 
 #include "daemon/resource/account.h"
@@ -6,8 +6,8 @@
 
 struct group_peer {
     uint32_t node; /* in the node table */
-    struct route route; /* from the first use on */
-    bool has_ended; /* the group there, so it has had all that it needs */
+    struct route route; /* opened on first use */
+    bool has_ended; /* the group has ended on that node, so it needs nothing more from this one */
 };
 
 struct wire {
@@ -19,15 +19,16 @@ struct wire {
 
     struct account *account;
     struct traffic traffic;
-    /* A route has failed. UCX then reports its lost puts as landed, which no other rail must pass on. */
-    bool severed;
+    /* A route has failed. UCX then reports lost puts as complete, so the runner must stop before it passes
+     * that on over another rail. */
+    bool route_failed;
     bool out_of_memory;
-    bool over_limit; /* it is the user's memory that has run out */
-    void (*stir)(struct wire *wire); /* a piece is done; may be called from inside UCX */
-    void (*meet)(struct wire *wire, uint32_t peer); /* a route has been opened */
+    bool over_limit; /* the shortage is the user's memory limit */
+    void (*on_progress)(struct wire *wire); /* a transfer has progressed; may run in a UCX callback */
+    void (*on_route_open)(struct wire *wire, uint32_t peer); /* a route is being opened */
 };
 
-/* Opens it if need be. NULL if out of memory. */
+/* Returns the route to a peer, opening it if necessary. If out of memory, sets that flag and returns NULL. */
 static inline const struct route *wire_route(struct wire *wire, uint32_t peer)
 {
     struct group_peer *group_peer = &wire->group_peers[peer];
@@ -35,7 +36,7 @@ static inline const struct route *wire_route(struct wire *wire, uint32_t peer)
         return &group_peer->route;
 
     const Pb__GroupNode *group_node = wire->formation->group_nodes[peer];
-    wire->meet(wire, peer);
+    wire->on_route_open(wire, peer);
     if (route_open(&group_peer->route, wire->rails, group_peer->node, group_node->incarnation,
                    group_node->worker) == 0)
         return &group_peer->route;
