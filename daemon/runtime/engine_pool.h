@@ -11,8 +11,8 @@ struct engine_pool {
     uint32_t loads[WORKERS_MAX]; /* the number of groups, formed or forming, on each thread */
 };
 
-/* Starts the configured number of data threads in a zeroed pool. Returns 0 or a negative errno. Call
- * engine_pool_stop even after a failure. */
+/* Starts the configured number of data threads in a zeroed pool. Logs placement errors. Returns 0 or a
+ * negative errno. Call engine_pool_stop even after a failure. */
 int engine_pool_start(struct engine_pool *engine_pool, const struct node_table *node_table,
                       const struct devices *devices, struct event_base *base,
                       const struct engine_owner *owner);

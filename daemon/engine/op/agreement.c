@@ -41,7 +41,7 @@ static size_t join_payloads(struct agreement_msg *merged, const void **sources, 
     return total;
 }
 
-/* Skips empty payloads. In a bcast or scatter every other payload is the root's, and the kernel copies the
+/* Skips empty payloads. In a bcast or scatter all the rest come from the root, and the kernel copies the
  * first. */
 static size_t reduce_payloads(const struct reduction *reduction, struct agreement_msg *merged,
                               const void **sources, uint32_t count)
