@@ -1,5 +1,5 @@
-/* The whole daemon, as its main thread sees it. Only the files of this folder know it; each lower layer has a
- * struct of its own, which reaches only downward. */
+/* The top-level state of the daemon, owned by the main thread. Only the files in this folder use it. Each
+ * lower layer has its own struct, which points only to layers below it. */
 #pragma once
 
 #include "daemon/status/status.h"

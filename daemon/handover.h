@@ -1,10 +1,12 @@
-/* Leaves the running jobs to the next daemon, and takes them from the last. */
+/* Hands the running jobs from one daemon to the next across a restart, through systemd's fd store. */
 #pragma once
 
 #include "daemon/daemon.h"
 
-/* Before the first turn of the loop. What cannot be taken over is logged and let go. */
+/* Restores the previous daemon's clients and groups. Call it before the event loop starts. Whatever cannot
+ * be restored is logged and dropped. */
 void handover_inherit(struct daemon *daemon);
 
-/* Pauses every group. The process ends when that is done, at drain_timeout, or if this is called again. */
+/* Starts pausing every group. The process exits when that is done, after drain_timeout, or if this is
+ * called again. */
 void handover_begin(struct daemon *daemon);

@@ -1,9 +1,11 @@
-/* Reads colld.conf again. Running groups keep the tuning that they formed with, and what they have been
- * granted. */
+/* Reloads colld.conf. Running groups keep the tuning that they formed with, and the resources that they
+ * already have. */
 #pragma once
 
 #include "daemon/daemon.h"
 
+/* Serves a reload request: checks the client's permission, reloads, and replies with what changed. */
 void reload_answer(struct daemon *daemon, struct client *client, const Pb__Request *request);
-/* Only the log hears how it went. */
+
+/* Reloads on SIGHUP, and logs the result. */
 void reload_unasked(struct daemon *daemon);

@@ -3,5 +3,6 @@
 
 #include "daemon/daemon.h"
 
-/* May take `*passed_fd`. */
+/* Serves one request. The reply may be sent later, and a duplicate after a restart gets none. May take
+ * `*passed_fd`. */
 void request_serve(struct daemon *daemon, struct client *client, const Pb__Request *request, int *passed_fd);

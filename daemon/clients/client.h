@@ -1,14 +1,16 @@
-/* One connection to the Unix socket: a process that uses libcolld, or a collctl. */
+/* One connection to the Unix socket, from a process that uses libcolld or from collctl. Main thread only. */
 #pragma once
 
 #include "control.pb-c.h"
 #include "daemon/runtime/runtime.h"
 #include "proto/socket/channel.h"
 
-/* The library and collctl both begin with this, so a connection can be refused before it has asked. */
+/* The id of every client's first request. Knowing it lets the daemon refuse a connection before reading
+ * from it. */
 #define FIRST_REQUEST_ID 1
 
-/* The uid of a client that is a thread of the daemon. It may leave without a word, but it does not die. */
+/* The uid of a client that is a thread of the daemon. When it disconnects, its ranks count as having left,
+ * not died. */
 #define UID_INTERNAL ((uid_t)-1)
 
 struct client;
@@ -21,9 +23,9 @@ struct clients_owner {
     void (*closing)(void *context, struct client *client);
 };
 
-/* All connections. In each turn of the event loop a user's requests get a little time, however many
- * connections they come on, so a flood delays neither other users nor the heartbeats. A client whose user has
- * no time left is deferred to a later turn. */
+/* All connections. In each turn of the event loop, a user gets a fixed time for requests across all their
+ * connections. So a flood delays neither other users nor the heartbeats. A client whose user has no time
+ * left is deferred to a later turn. */
 struct clients {
     struct runtime *runtime;
     struct clients_owner owner;
@@ -43,12 +45,12 @@ struct client {
     struct ucred credentials;
     bool is_admin; /* root, or in the admin_group */
     struct account *account;
-    struct charge charge; /* none for a spare connection, which may ask but not attach */
+    struct charge charge; /* none for a spare connection, which may query but not attach */
 
     struct channel channel;
     struct event *readable, *writable;
     bool failed; /* it is closed at the loop's next turn */
-    uint32_t first_id; /* that this daemon has had from it, repetitions aside; 0 before that */
+    uint32_t first_id; /* of the first request to this daemon that was not a repeat; 0 until then */
 
     /* Only for a library that has attached. */
     struct event *death;
@@ -61,16 +63,21 @@ struct client {
     Pb__Tuning *tuning; /* only for a trial's rank, until its group takes it */
 };
 
-/* Takes `fd`. */
+/* Adds a client for an accepted socket. Takes `fd`, even on failure. Returns 0, -EDQUOT if the user has
+ * too many connections, or another -errno. */
 int client_new(struct clients *clients, int fd);
-/* The same for a thread of the daemon, as a user that no process can be. Its group will run by `*tuning`, an
+
+/* Like client_new, for a thread of the daemon, which gets UID_INTERNAL. Its group will use `*tuning`, an
  * unpacked message that this takes on success. */
 int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
-/* Takes a connection over from the last daemon. Takes `fd_bundle`. */
+
+/* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `fd_bundle`. */
 void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle);
-/* Gives it an fd bundle with its socket, unless it is a thread of the daemon. */
+
+/* Puts the client's socket in the fd store, unless the client is a thread of the daemon. */
 void client_save(struct client *client);
-/* Only once its joins and groups are gone. */
+
+/* Closes the connection and frees the client. It must have no joins or members left. */
 void client_free(struct client *client);
 
 /* Ends the connection when its process does, even if a child has kept the socket. */
@@ -81,12 +88,20 @@ void client_watch_process(struct client *client);
     (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), .error = "", \
                   .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
 
-/* These never close the client under their caller's feet. An id of 0 asked for no reply. */
+/* Queues the reply to request `id`; an id of 0 gets none. Borrows `reply` and `passed_fd`, which may be
+ * -1. If sending fails, the client is closed later from the event loop, so the caller can keep using it. */
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
+
+/* Like client_reply, with an error status and message. */
 PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);
+
+/* Refuses a request because the user has reached the limit on `resource`. */
 void client_refuse_limit(struct client *client, uint32_t id, enum resource resource);
+
+/* Refuses a request because the daemon is out of memory. */
 void client_refuse_for_memory(struct client *client, uint32_t id);
 
+/* Returns true if the client is an administrator or runs as `owner`. */
 static inline bool client_may_see(const struct client *client, uid_t owner)
 {
     return client->is_admin || client->credentials.uid == owner;

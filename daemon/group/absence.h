@@ -1,5 +1,6 @@
-/* A node's part in the pauses of a group: it holds the group for as long as any node that has asked is away,
- * this one included. See pause.h for the other side. */
+/* The participant's side of the pause protocol, which pause.h describes. An absence records that one node,
+ * possibly this one, has asked to pause a group for its restart. The group starts no new call until every
+ * such node is back. */
 #pragma once
 
 #include "daemon/group/group.h"
@@ -7,23 +8,34 @@
 
 #define NOT_BACK "it stopped for a restart, and was not back within peer_timeout"
 
-/* Accepts NULL. */
+/* Frees a group's absences. Accepts NULL. */
 void absences_free(struct absences *absences);
 
-/* May take the message's worker. */
+/* Handles a Pause request from `node`. The answer is sent once the data thread has carried it out. May
+ * take `message->worker`. */
 void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message);
+
+/* Handles the data thread's reply to a quiesce request, and answers the pending Pause requests. Ignores
+ * the reply to an outdated request. */
 void absences_take_report(struct group *group, const struct quiesce *report);
+
+/* Returns true if the group is paused for some node's restart. */
 bool absences_hold(const struct group *group);
-/* Has the next heartbeat cover the nodes that hold it. */
+
+/* Includes the nodes that have paused the group in the next heartbeat. */
 void absences_listen(const struct group *group);
-/* For this node itself, once all the others know that it is back. */
+
+/* Ends this node's own absence. Call it once all other nodes know that this one is back. */
 void absence_end_own(struct group *group);
 
-/* The node's daemon has gone. Returns true if it had leave to, and then breaks the group only if it stays
- * away for peer_timeout. */
+/* Handles the loss of a node's daemon. Returns true if the node had drained the group for a restart. The
+ * group then fails only if the node is not back within peer_timeout. */
 bool absence_note_loss(struct group *group, uint32_t group_node);
 
-/* `rows` and `saved->absences` have room for every node. */
+/* Writes the absences into `saved`, which borrows `rows`. Both `rows` and `saved->absences` must have room
+ * for every node of the group. */
 void absences_save(const struct absences *absences, Pb__SavedPause *saved, Pb__SavedAbsence *rows);
-/* The runner must be held already. Returns 0 or -ENOMEM. */
+
+/* Restores the absences that the previous daemon saved. The runner must already be held. Returns 0 or
+ * -ENOMEM. */
 int absences_inherit(struct group *group, const Pb__SavedPause *saved);

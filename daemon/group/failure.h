@@ -1,35 +1,58 @@
-/* How groups break and end. A break names the first call that cannot finish; earlier ones still do, which
- * is why a rank that goes after its last call fails nobody. Each node passes a break that reaches further
- * back than it knew of to its neighbours. */
+/* How groups fail and end.
+ *
+ * A Failure names the first call that cannot finish. Earlier calls still finish, so a rank that exits
+ * after its last call causes no error in the others. A node keeps the Failure with the earliest call. It
+ * forwards each new earliest one to its neighbours, and ignores the rest. */
 #pragma once
 
 #include "daemon/group/group.h"
 
-/* Breaks the group from the member's first unfinished call, with the cause "rank 3 (pid 812 on a) WHAT". */
+/* Fails the group from the member's first unfinished call, with the cause "rank 3 (pid 812 on a) WHAT". */
 void failure_blame(const struct member *member, Pb__Status status, const char *what);
 
-/* The member has `left`, or else its process is gone. With the last member, the group ends. */
+/* Detaches a member that has `left` or else has died, and fails the group from its first unfinished call.
+ * After the last member, asks the data thread to remove the group. */
 void failure_lose_member(struct member *member, bool left);
 
+/* Returns the number of the first call that still needs something from this member. */
 uint64_t failure_first_unfinished(const struct member *member);
+
+/* Fails the group from `call` on, with the status TIMEOUT. */
 void failure_time_out(struct group *group, uint64_t call, const char *cause);
 
-/* Fails every unfinished call. */
+/* Fails every unfinished call, with the status ABORTED. */
 void failure_abort(struct group *group, const char *cause);
+
+/* Fails every unfinished call for lack of memory. `over_limit` means that the user's limit was reached,
+ * rather than the daemon's. */
 void failure_out_of_memory(struct group *group, bool over_limit);
-/* A join's time is up, and this neighbour is still not ready. */
+
+/* Fails the group because the join timed out before the neighbour `node` was ready. */
 void failure_await_no_longer(struct group *group, uint32_t node);
 
 /* Fails every unfinished call, with the cause "the daemon on a WHAT". */
 void failure_interrupt(struct group *group, const char *what);
+
+/* Fails every unfinished call because the daemon of one of the group's nodes was lost. */
 void failure_lose_group_node(struct group *group, uint32_t group_node, const char *why);
-/* Breaks every group with ranks on the node that formed before `until`, unless that is away for a restart. */
+
+/* Fails every group that has ranks on `node` and formed no later than `until`. Spares a group if the node
+ * has paused it or sent a leave notice, or if this node is still resuming it. */
 void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until);
+
+/* Fails every unfinished call because a data link on `rail` was lost, unless the group no longer needs
+ * that node; see leave_notice.h. */
 void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why);
 
+/* Applies a Failure from a peer or from saved state. Ignores it if the group is not here. */
 void failure_take_failure(struct groups *groups, const Pb__Failure *failure);
+
+/* Sends a Failure to one node. */
 void failure_tell(const struct groups *groups, uint32_t node, const Pb__Failure *failure);
+
+/* Sends the group's Failure to every neighbour, preceded by the Formation for those that may lack it. */
 void failure_spread(const struct group *group);
 
-/* The ranks that the cause says are lost, to be freed. NULL if out of memory. */
+/* Returns the ranks that the group's Failure reports as lost, and sets `*count`. The caller frees the
+ * array. Returns NULL if out of memory. */
 uint32_t *failure_list_lost(const struct group *group, size_t *count);

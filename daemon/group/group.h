@@ -1,4 +1,9 @@
-/* A formed group, as the main thread keeps it: who is in it, and whether it is whole. */
+/* The main thread's state of a formed group: its members, its nodes, and whether it has failed. Everything
+ * in this folder runs on the main thread.
+ *
+ * A member is a rank on this node. A generation is the random number that identifies a group on all nodes,
+ * and a handle identifies it on this node only. Nodes have two indexes: `node` is the one in the node
+ * table, and `group_node` is the one in the group's Formation. */
 #pragma once
 
 #include <uthash.h>
@@ -11,9 +16,9 @@ struct group;
 
 struct groups_owner {
     void *context;
-    /* The group has broken, or its break now reaches an earlier call. */
+    /* Called when the group fails, and again whenever an earlier call turns out to fail. */
     void (*broken)(void *context, const struct group *group);
-    /* Whether ranks on this node are waiting to join under this name. */
+    /* Returns true if ranks on this node are waiting to join under this name. */
     bool (*is_joining)(void *context, const struct group_name *name);
 };
 
@@ -22,33 +27,33 @@ struct groups {
     struct runtime *runtime;
     struct groups_owner owner;
     struct group *by_generation, *by_handle;
-    struct tombstones *tombstones; /* of the latest groups; see neighbours.h */
+    struct tombstones *tombstones; /* of the groups that ended most recently; see neighbours.h */
     uint32_t last_handle;
     bool stopping; /* the daemon is freeing them all, and sends no more */
 };
 
 struct member {
-    struct member *prev, *next; /* among its client's */
+    struct member *prev, *next; /* in its client's list */
     struct group *group;
     struct client *client; /* NULL once it has gone */
     uint32_t rank, pid;
     uint32_t request_id; /* of its join, until that is answered */
-    uint32_t join_id; /* the same, for good */
+    uint32_t join_id; /* the same id, kept after the answer */
 };
 
 /* A node that this one exchanges the group's data with. */
 struct neighbour {
-    uint32_t node, group_node; /* the first in the node table */
-    bool met; /* in a call, and not in the agreement; it gets heartbeats only while a call is held up */
+    uint32_t node, group_node; /* indexes in the node table and in the Formation */
+    bool met; /* added after setup; gets heartbeats only when needed, see neighbours_monitor */
     bool ready;
-    bool was_passed; /* the Formation, by this node */
-    bool has_ended; /* the group, in good order */
+    bool was_passed; /* this node has sent it the Formation */
+    bool has_ended; /* it has sent a leave notice */
 };
 
 /* One of the group's nodes. */
 struct node_ref {
     uint32_t node, group_node;
-    uint32_t neighbour; /* its index among those, or NEIGHBOUR_NONE */
+    uint32_t neighbour; /* index in the group's `neighbours`, or NEIGHBOUR_NONE */
 };
 
 #define NEIGHBOUR_NONE UINT32_MAX
@@ -72,7 +77,7 @@ struct group {
     int shm_fd;
     struct runner *runner;
     uint32_t worker;
-    uint32_t doorbell; /* the worker that its members ring; see engine_pool_engine */
+    uint32_t doorbell; /* the worker that its members wake; see engine_pool_engine */
     struct engine *engine; /* that worker's */
 
     struct node_ref *node_refs; /* one for each node, by ascending node */
@@ -80,23 +85,23 @@ struct group {
     uint32_t neighbour_count;
     uint64_t progress_seq; /* the runner's, at the last heartbeat */
     struct event *deadline; /* of the join that is due first */
-    bool from_coordinator; /* came the Formation */
+    bool from_coordinator; /* the Formation came directly from the coordinator */
     bool announced; /* the neighbours have been told that this node is ready */
 
-    Pb__Failure failure; /* `first_call` is UINT64_MAX in a whole group */
+    Pb__Failure failure; /* `first_call` is UINT64_MAX while the group is healthy */
     char cause[CAUSE_BYTES];
-    struct call_timeout *call_timeout; /* a call that has timed out, while it is not known for whom */
+    struct call_timeout *call_timeout; /* set while searching for the rank that a call timed out on */
     Pb__Formation *successor; /* the group of its survivors */
-    struct absences *absences; /* while it is held for some node's restart */
-    struct pause *pause; /* while this node asks that of the others */
+    struct absences *absences; /* the nodes that have paused the group to restart */
+    struct pause *pause; /* set while this node pauses or resumes the group */
 
     struct {
         int64_t asked; /* when some node last asked whether it is stuck */
-        uint64_t reported; /* the last call that the journal was told of */
+        uint64_t reported; /* the last call that was logged as stalled */
     } stall;
 
     struct {
-        uint32_t group_node; /* the first to go after its leave notice */
+        uint32_t group_node; /* the first node that was lost after its leave notice */
         struct event *timer;
     } leave_notice;
 
@@ -104,19 +109,26 @@ struct group {
     struct member members[];
 };
 
-/* A group with no members yet. Takes `*record` on success. A `handle` of 0 asks for an unused one. */
+/* Creates a group from the Formation in `*record`, with no clients attached yet. `group_node` is this
+ * node. A `handle` of 0 picks an unused one. Takes `*record` on success. Returns 0 or -ENOMEM. */
 int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, uint32_t handle,
               struct group **out);
-/* Its runner must not be with the engine. */
+
+/* Detaches the members and frees the group. The data thread must not be using its runner. */
 void group_free(struct group *group);
 
+/* Returns the group with this generation, or NULL. */
 struct group *group_by_generation(const struct groups *groups, uint64_t generation);
+
+/* Returns the group with this handle, or NULL. */
 struct group *group_by_handle(const struct groups *groups, uint32_t handle);
 
-/* The member that has this rank in a whole group that was joined by this name, or NULL. */
+/* Returns the member that has `rank` in a healthy group of this name, or NULL. Groups made by a shrink do
+ * not count. */
 const struct member *group_find_holder(const struct groups *groups, const struct group_name *name,
                                        uint32_t rank);
 
+/* Returns true if the group has not failed. */
 static inline bool group_is_healthy(const struct group *group)
 {
     return group->failure.first_call == UINT64_MAX;
@@ -124,25 +136,30 @@ static inline bool group_is_healthy(const struct group *group)
 
 #define GROUP_NODE_NONE UINT32_MAX
 
-/* The node that is on a node, or GROUP_NODE_NONE. */
+/* Converts an index in the node table to one in the Formation. Returns GROUP_NODE_NONE if the group has no
+ * ranks on that node. */
 uint32_t group_group_node_on(const struct group *group, uint32_t node);
 
-/* NULL if the node is none. */
+/* Returns the neighbour for `node`, or NULL if it is not one. */
 struct neighbour *group_neighbour(const struct group *group, uint32_t node);
-/* For a node that is none yet. NULL if out of memory. */
+
+/* Adds a node that is not yet a neighbour, and starts to monitor it. Invalidates pointers to other
+ * neighbours. Returns NULL if out of memory. */
 struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met);
 
-/* Its index in the node table. */
+/* Converts an index in the Formation to one in the node table, or to NODE_UNKNOWN. */
 static inline uint32_t group_node_of(const struct group *group, uint32_t group_node)
 {
     return node_table_find(group->runtime->node_table, group->formation->group_nodes[group_node]->node);
 }
 
+/* Returns the member's index in its group and in the shared segment. */
 static inline uint32_t member_index(const struct member *member)
 {
     return (uint32_t)(member - member->group->members);
 }
 
+/* Writes "rank 3 (pid 812 on node2)". */
 static inline void member_describe(const struct member *member, char text[RANK_TEXT_BYTES])
 {
     rank_describe(member->rank, member->pid, member->group->runtime->node_table->self.name, text);
@@ -151,15 +168,21 @@ static inline void member_describe(const struct member *member, char text[RANK_T
 /* Logs "group "train" of user 1000: WHAT". */
 void group_log(const struct group *group, int priority, const char *what);
 
+/* Binds the member to its client. group_admit will answer the join request `request_id`. */
 void member_attach(struct member *member, struct client *client, uint32_t request_id);
+
+/* Unbinds an attached member from its client. Does not fail the group. */
 void member_detach(struct member *member);
 
-/* Answers the members' joins, once the group can run or never will. */
+/* Answers the members' pending joins if all neighbours are ready, or if the group has failed from its
+ * first call. Otherwise does nothing. */
 void group_admit(struct group *group);
 
-/* Says whether that request has made the client a member already, and if so answers it. */
+/* Handles a join that is repeated after a restart. Returns true if that request has already made the
+ * client a member. It is then answered again. */
 bool group_admit_again(const struct client *client, uint32_t request_id);
 
+/* Sends `notice` to every neighbour. */
 void group_tell_neighbours(const struct group *group, const Pb__Notice *notice);
 
 /* Sends the Formation to a neighbour, unless that is known to have it. */

@@ -1,20 +1,21 @@
-/* How far a member has got, as the main thread reads it off the shared segment. The member may have written
- * anything there, and may move on at any moment. */
+/* Reads a member's progress from the shared segment, on the main thread. The member can write anything
+ * there at any time, so the result is untrusted and may be out of date. */
 #pragma once
 
 #include "daemon/group/group.h"
 
 struct member_progress {
-    uint64_t posted, retired; /* its last such calls; the slots of the last CALLS_IN_FLIGHT hold them */
+    uint64_t posted, retired; /* its last posted and retired calls; the last CALLS_IN_FLIGHT have slots */
     uint64_t waits_in; /* its first call that still needs something of another rank or node, or 0 */
-    bool stopped; /* it is in a blocking call, but has long neither worked nor looked around */
+    bool stopped; /* it is in a blocking call, but has shown no activity for STOPPED_AFTER */
 };
 
-/* One look at a group's members. It remembers which calls all have posted, or a look would cost the square of
- * their number. Starts as zeros but for the group. */
+/* State for one pass over a group's members. It caches which calls all members have posted, so that the
+ * pass is not quadratic. Set `group` and zero the rest. */
 struct look {
     const struct group *group;
     uint64_t complete[SLOTS];
 };
 
+/* Returns the progress of the member with this index. */
 struct member_progress member_progress_of(struct look *look, uint32_t member);

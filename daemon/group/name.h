@@ -1,4 +1,4 @@
-/* A group's name together with its user, which is what ranks meet by. */
+/* The key by which joining ranks find each other: a group's name and its user. */
 #pragma once
 
 #include <stdio.h>
@@ -8,11 +8,12 @@
 
 /* Zero-padded, so that it can be hashed as bytes. */
 struct group_name {
-    uint64_t shrinks; /* the generation that its ranks are survivors of, or 0 */
+    uint64_t shrinks; /* in a shrink, the failed group's generation; otherwise 0 */
     uint64_t uid;
     char text[GROUP_NAME_BYTES];
 };
 
+/* Builds a key. Truncates `text` if it is too long. */
 static inline struct group_name group_name_of(uint32_t uid, const char *text, uint64_t shrinks)
 {
     struct group_name name = {.shrinks = shrinks, .uid = uid};
@@ -20,7 +21,7 @@ static inline struct group_name group_name_of(uint32_t uid, const char *text, ui
     return name;
 }
 
-/* Borrows both. */
+/* Returns an Offer for this name, with no ranks. It borrows both arguments. */
 static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__GroupNode *group_node)
 {
     Pb__Offer offer = PB__OFFER__INIT;

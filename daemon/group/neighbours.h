@@ -1,24 +1,33 @@
-/* A group's neighbours at first are those of its agreement. Any other node that an algorithm exchanges data
- * with becomes one then, so a node that is waited for is always one that is watched, and that will tell of a
- * break. */
+/* Tracks a group's neighbours: the nodes that this one monitors and exchanges Failures with.
+ *
+ * At first they are its peers in the agreement. Any other node becomes a neighbour when an algorithm first
+ * exchanges data with it. So every node that a call waits for is monitored, and will report a failure. A
+ * tombstone keeps the Failure of a group that has ended here, for peers that ask late. */
 #pragma once
 
 #include "daemon/group/group.h"
 
-/* This node has begun to exchange data with a node. */
+/* Makes a node a neighbour and notifies it, unless it already is one. Fails the group if out of memory. */
 void neighbour_add(struct group *group, uint32_t group_node);
 
-/* A node that does not have the group answers with a break. */
+/* Tells `node` that it is a neighbour. If it does not have the group, it answers with a Failure. */
 void neighbour_notify(const struct group *group, uint32_t node);
-/* A peer has begun to exchange data. If the group has broken or ended here, the peer hears how. */
+
+/* Handles that notice from a peer. If the group has failed or ended here, sends the peer the Failure. */
 void neighbour_take_notice(struct groups *groups, uint32_t node, uint64_t generation);
 
-/* Keeps how a group ended, for peers that meet this node late. */
+/* Keeps a copy of an ended group's Failure, replacing the oldest if the table is full. Does nothing if out
+ * of memory. */
 void tombstone_add(struct groups *groups, const Pb__Failure *failure);
+
+/* Returns true if this generation is known to have ended here. */
 bool tombstone_exists(const struct groups *groups, uint64_t generation);
-/* Tells a node how a group that is no longer here has ended. Returns the first call that failed, or 0. */
+
+/* Sends `node` the Failure of a group that is no longer here. Returns the first call that failed, or 0 if
+ * there is no tombstone. */
 uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t generation);
 
-/* Before each heartbeat. After an alltoall every node has met every other, so those get heartbeats only from
- * a group that waits for them: in a call that is held up, or in a pause. */
+/* Chooses the neighbours for the next heartbeat; call it before each. After an alltoall every node is a
+ * neighbour of every other. So neighbours added after setup get heartbeats only while a call is held up or
+ * the group is pausing. */
 void neighbours_monitor(struct groups *groups);

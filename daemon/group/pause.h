@@ -1,34 +1,46 @@
-/* Stops a group on all its nodes between the same two calls, so that this node's daemon can restart.
+/* The pause protocol stops a group on all its nodes between the same two calls, so that this node's daemon
+ * can restart. This is the initiator's side, and absence.h is the participant's.
  *
- * Each stage asks every node, this one too, and ends when all have answered:
+ * In each stage the initiator sends Pause to every node and waits for all to answer Paused. HOLD and DRAIN
+ * include the initiator itself.
  *
- * HOLD. A node agrees to no further call, and says which was its last. If any has agreed to a call then all
- * ranks have posted it, so the highest of those can finish without waiting for an absent rank.
+ *   HOLD    Each node stops agreeing to calls, and reports the last call that it agreed to. If any node
+ *           has agreed to a call, all ranks have posted it. So the highest reported call can finish
+ *           without waiting for a rank.
+ *   DRAIN   Each node finishes up to that call, closes its routes, and discards its state of the next
+ *           agreement.
+ *   RESUME  The new daemon sends its addresses. Each node starts the next call again from the members'
+ *           slots.
  *
- * DRAIN. Each finishes up to that, closes its routes, and forgets what it has of the next agreement.
- *
- * RESUME. The next daemon says where it listens. Each begins the next call afresh from its slots.
- *
- * Questions are repeated until they are answered, and answers depend only on the group's state. So any number
- * of nodes may restart at once. */
+ * Requests are repeated until they are answered, and answers depend only on the group's state. So any
+ * number of nodes may restart at once. */
 #pragma once
 
 #include "daemon/group/group.h"
 
-/* The first two stages. */
+/* Starts HOLD, which DRAIN follows automatically. Fails the group if out of memory. */
 void pause_begin(struct group *group);
-/* Whether they are over, or will never be. */
+
+/* Returns true if there is nothing to wait for: the group has drained, is not pausing, or has failed from
+ * its first call. */
 bool pause_is_settled(const struct group *group);
-/* Whether they have succeeded. */
+
+/* Returns true if every node has answered DRAIN. */
 bool pause_has_drained(const struct group *group);
 
-/* The last stage. Until that is over, a node that cannot be reached is tried again. */
+/* Starts RESUME, in the new daemon. Unreachable nodes are retried, and the group fails if one has not
+ * answered within peer_timeout. */
 void pause_resume(struct group *group);
+
+/* Returns true while RESUME is in progress. */
 bool pause_is_resuming(const struct group *group);
 
+/* Handles a Paused message. Ignores one for another stage or another incarnation of this daemon. */
 void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *answer);
-/* For a node that cannot be reached, in a group that is closing and needs nothing more of it. */
+
+/* Stops waiting in this stage for an unreachable node, when the group is closing and no longer needs it. */
 void pause_do_without(struct group *group, uint32_t group_node);
 
-/* For a group that ends on this node: lets the others go on. */
+/* Ends the pause of a group that is being freed. Sends RESUME once so that the other nodes continue,
+ * unless the daemon is stopping. */
 void pause_abandon(struct group *group);

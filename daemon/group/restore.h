@@ -1,7 +1,8 @@
-/* Takes a group over from the last daemon. */
+/* Restores a group that the previous daemon saved; see save.h. */
 #pragma once
 
 #include "daemon/group/group.h"
 
-/* Takes the fd bundle. The clients must have been inherited. */
+/* Restores and starts one group, or logs why it cannot. Takes `inherited`. The clients must have been
+ * restored first. */
 void group_inherit(struct groups *groups, const struct clients *clients, struct fd_bundle *inherited);

@@ -1,15 +1,23 @@
-/* What the service manager holds of a group: its shared segment, its members' descriptors, and a record that
- * is kept up to date, since the daemon may crash at any time. Without a service manager these do nothing. */
+/* Saves a group in systemd's fd store: its shared segment, its members' descriptors, and a record of its
+ * state. The record is updated at each change, because the daemon may crash at any time.
+ *
+ * Without a service manager these functions do nothing. If one fails, the group and its clients are
+ * removed from the store and will not survive a restart. */
 #pragma once
 
 #include "daemon/group/group.h"
 
-/* Before any member has been told that it has joined. */
+/* Saves a new group. Call it before any member is told that it has joined. */
 void record_begin(struct group *group);
-/* Writes the whole record again. `paused` says that every node has stopped between the same two calls. */
+
+/* Replaces the whole record. `paused` means that every node has stopped between the same two calls. */
 void record_rewrite(struct group *group, bool paused);
 
+/* Appends the group's current Failure to the record. */
 void record_failure(struct group *group);
+
+/* Records that the member has gone, and removes its watch descriptor from the store. */
 void record_departure(const struct member *member);
-/* Borrows `fd`. */
+
+/* Saves the daemon's end of the member's watch descriptor. Borrows `fd`. */
 void record_watch(const struct member *member, int fd);

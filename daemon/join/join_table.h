@@ -1,5 +1,6 @@
-/* The ranks that have come to a coordinator under one name. This keeps the statistics; coordinator.c acts on
- * them. */
+/* The coordinator's table of the ranks that have been offered under one name. This module does the
+ * bookkeeping, and coordinator.c makes the decisions. A joining rank is admitted while it holds its rank
+ * number in the table. */
 #pragma once
 
 #include <uthash.h>
@@ -13,14 +14,14 @@ struct entry {
     UT_hash_handle hh;
     Pb__Notice *notice;
     Pb__Offer *offer; /* in `notice` */
-    size_t admitted; /* that many of its joining ranks, which come first, hold their ranks */
+    size_t admitted; /* the first `admitted` ranks of the offer are the admitted ones */
 
-    /* An offer may cross with the news that its joining ranks have been dealt with. They are ignored for a
-     * while: not for ever, since the news may have been lost with some third node. */
+    /* An offer may cross with the Formation or Refusal for its ranks, so tickets up to `spent_ticket` are
+     * ignored. That ends at `spent_until`, because the Formation may have been lost with a third node. */
     uint64_t spent_ticket;
     int64_t spent_until;
 
-    uint64_t told_of; /* the ticket of the coordinator's own joining rank that the node last heard of */
+    uint64_t told_of; /* the ticket in the last Hosts message to this node */
 };
 
 enum presence {
@@ -36,32 +37,35 @@ struct join_table {
     uint32_t size, admitted, gone;
     uint8_t *presence; /* for each rank; NULL until the first */
     struct survivor_query *survivor_query; /* in a shrink, while any are admitted */
-    int64_t old_nodes_due; /* when the nodes that the survivor query needs may be asked for again */
+    int64_t old_nodes_due; /* the earliest time to ask again for the failed group's nodes */
 };
 
-/* NULL if the node has none. */
+/* Returns the node's entry, or NULL. */
 struct entry *join_table_entry(const struct join_table *join_table, uint32_t node);
 
-/* Takes `notice` in place of the entry's last, whose joining ranks lose their places. */
+/* Evicts the entry's ranks and replaces its offer. Takes `notice`, which may be NULL. */
 void join_table_replace(struct join_table *join_table, struct entry *entry, Pb__Notice *notice);
 
-/* Places the entry's joining rank at `index`, or returns -EEXIST if its rank is taken, -ERANGE if those
- * admitted have another size, or -ENOMEM. Only joining ranks before `index` are moved. */
+/* Admits the offer's rank at `index`. May reorder the ranks up to `index`, but none after it. Returns 0,
+ * -EEXIST if the rank is taken, -ERANGE if the admitted ranks passed another size, or -ENOMEM. */
 int join_table_admit(struct join_table *join_table, struct entry *entry, size_t index);
-/* Only joining ranks after `index` are moved. */
+
+/* Evicts the admitted rank at `index`. May reorder the ranks from `index` on, but none before it. */
 void join_table_evict(struct join_table *join_table, struct entry *entry, size_t index);
 
-/* Everyone has been dealt with; the next to come start afresh. */
+/* Empties the table after its ranks have been formed into a group or refused. Their tickets are ignored
+ * until `spent_until`. */
 void join_table_clear(struct join_table *join_table, int64_t spent_until);
 
-/* An admitted joining rank with this rank, or any for UINT32_MAX. Sets `entry`. */
+/* Returns the admitted joining rank with this number, or any one for UINT32_MAX, and sets `*entry`.
+ * Returns NULL if there is none. */
 const Pb__JoiningRank *join_table_find(const struct join_table *join_table, uint32_t rank,
                                        const struct entry **entry);
 
-/* "rank 2, rank 5 never joined; rank 0 joined but gave up" */
+/* Writes, for example, "rank 2, rank 5 never joined; rank 0 joined but gave up". */
 void join_table_describe_missing(const struct join_table *join_table, char *text, size_t size);
 
-/* It borrows from the join table's offers. */
+/* Storage for a Formation that is being built. It borrows from the join table and its offers. */
 struct formation_buffer {
     Pb__Formation formation;
     Pb__GroupNode *group_nodes;
@@ -69,7 +73,9 @@ struct formation_buffer {
     uint64_t *tickets;
 };
 
-/* Survivors get their new ranks. Returns 0 or -ENOMEM. */
+/* Builds the Formation of the admitted ranks in a zeroed buffer, except for its tuning. In a shrink,
+ * renumbers the survivors. Returns 0 or -ENOMEM; clean up in either case. */
 int formation_buffer_fill(struct formation_buffer *formation_buffer, const struct join_table *join_table);
-/* Accepts zeros. */
+
+/* Frees the buffer's arrays. Accepts a zeroed or partly filled buffer. */
 void formation_buffer_cleanup(struct formation_buffer *formation_buffer);

@@ -1,4 +1,15 @@
-/* The joins and shrinks in progress on this node. */
+/* The joins and shrinks in progress on this node. Everything in this folder runs on the main thread.
+ *
+ * A join uses these messages, from peer.proto:
+ *
+ *   Offer    Node to coordinator: all ranks that wait on the node. See local_join.h.
+ *   Hosts    Coordinator to node: the lowest rank that waits on the coordinator itself.
+ *   Refusal  Coordinator to node: one rank's join has failed. See coordinator.h.
+ *   Formed   Coordinator to the group's first node: the Formation, which describes the group.
+ *   Passed   Node to neighbour: the Formation, forwarded. See formation.h.
+ *   Ready    Node to neighbour: the sender can receive the group's data.
+ *
+ * A ticket identifies one rank's join on its node. A shrink adds the messages in survivor_query.h. */
 #pragma once
 
 #include "daemon/group/group.h"
@@ -7,7 +18,7 @@ struct joins {
     struct runtime *runtime;
     struct groups *groups;
     struct local_join *local_joins; /* joins in which this node's ranks wait, by user and name */
-    struct join_table *join_tables; /* joins whose coordinator this node is, likewise */
+    struct join_table *join_tables; /* joins that this node coordinates, by user and name */
     uint64_t last_ticket;
     bool leaving; /* the daemon is about to restart, and withdraws its ranks' joins */
 };

@@ -1,6 +1,9 @@
-/* Where this node's ranks wait for their group to form. A local join offers them to the group's coordinator:
- * the answering node that scores highest for the name. It does so again whenever anything changes, and each
- * second, so nodes whose views differ for a while still end up at the same coordinator. */
+/* A local join holds this node's ranks that wait for one group to form, and offers them to the
+ * coordinator.
+ *
+ * The coordinator is chosen by rendezvous (highest random weight) hashing of the name over the responsive
+ * nodes, at a cost of one hash per node. The offer is repeated on every change and once a second. So nodes
+ * that disagree for a while about who is reachable still converge on one coordinator. */
 #pragma once
 
 #include <sodium.h>
@@ -8,7 +11,7 @@
 
 #include "daemon/join/joins.h"
 
-/* A join that has been checked. */
+/* A client's join or shrink request, after its arguments have been validated. */
 struct join_request {
     struct client *client;
     uint32_t request_id;
@@ -34,15 +37,18 @@ struct joining_rank {
     Pb__JoiningRank message;
 };
 
-/* The client gets its reply, now or later. */
+/* Adds a rank to the local join for its name, or refuses it. The client gets its reply now or later. */
 void joining_rank_enter(struct joins *joins, const struct join_request *join_request);
 
+/* Returns the waiting rank with this ticket, or NULL. */
 struct joining_rank *joining_rank_find(const struct joins *joins, const struct group_name *name,
                                        uint64_t ticket);
 
-/* Frees it without a reply to its client. */
+/* Removes the rank from its join and frees it, without replying to its client. */
 void joining_rank_free(struct joining_rank *joining_rank);
-/* Frees one whose process has gone, and fails the join for the others. */
+
+/* Frees a rank whose process has gone. In a join, also frees that client's other ranks there and fails the
+ * join for everyone else. A shrink continues without it. */
 void joining_rank_lose(struct joining_rank *joining_rank);
 
 struct local_join {
@@ -53,30 +59,40 @@ struct local_join {
     struct joining_rank *joining_ranks, *by_ticket;
     uint32_t joining_rank_count;
     struct charge charge;
-    uint32_t worker; /* that is to run the group here */
-    uint32_t coordinator; /* that has the last offer, or NODE_UNKNOWN */
-    Pb__Notice
-        *hosted; /* what the coordinator has said of its own ranks, which nobody else could name if it died */
+    uint32_t worker; /* the data thread that will run the group here */
+    uint32_t coordinator; /* the node that got the last offer, or NODE_UNKNOWN */
+    Pb__Notice *hosted; /* its last Hosts message, to name its ranks if it dies */
     struct event *timer;
     int64_t opened, offered, next_probe;
     uint8_t scoring_key[crypto_shorthash_KEYBYTES];
     bool stall_logged;
 };
 
+/* Returns the local join with this name, or NULL. It may have no ranks. */
 struct local_join *local_join_find(const struct joins *joins, const struct group_name *name);
 
+/* Sends every waiting rank an error, and frees the ranks. */
 void local_join_refuse_all(struct local_join *local_join, Pb__Status status, const char *why);
 
-/* For the coordinator of a shrink, which asks for the broken group's nodes. */
+/* Answers OldNodesWanted from a shrink's coordinator, with an offer that lists the failed group's nodes. */
 void local_join_send_old_nodes(struct joins *joins, uint32_t node, const Pb__Offer *wanted);
 
+/* Fails the join that the Refusal names, if it is still waiting. The status PENDING drops it silently, for
+ * the client to repeat to the next daemon. */
 void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal);
-/* May take `*notice`. */
+
+/* Records the coordinator's Hosts message. May take `*notice`. */
 void local_join_take_hosts(struct joins *joins, uint32_t node, Pb__Notice **notice);
 
-/* Fails the joins that split a group which has broken. */
+/* Fails the joins that are splitting `parent`, which has failed. */
 void local_joins_lose_parent(const struct joins *joins, const struct group *parent);
+
+/* Schedules new offers for the joins that a lost node coordinated. Fails those in which that node had
+ * ranks. */
 void local_joins_lose_node(struct joins *joins, uint32_t node, const char *why);
-/* Coordinators may move, since some node has been found. */
+
+/* Schedules a new offer for every join, which chooses its coordinator again. */
 void local_joins_reconsider(struct joins *joins);
+
+/* Frees every local join without replying to the clients. */
 void local_joins_free(struct joins *joins);

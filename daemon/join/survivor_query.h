@@ -1,6 +1,9 @@
-/* The coordinator of a shrink does not know how many survivors to wait for. So it asks each of the broken
- * group's nodes, again and again, how many ranks it has left. A node that cannot be reached counts as having
- * none. */
+/* Finds out how many survivors the coordinator of a shrink must wait for.
+ *
+ * The coordinator learns the failed group's nodes by sending OldNodesWanted to a node that made an offer.
+ * It then polls each with SurvivorQuery, and each answers with a SurvivorCount. An unreachable node counts
+ * as having no survivors. Once all survivors are admitted, a last round checks that no other coordinator
+ * has formed the group. */
 #pragma once
 
 #include "daemon/join/join_table.h"
@@ -9,16 +12,24 @@
 /* Called from the event loop when every survivor is admitted. It may free the survivor query. */
 typedef void survivor_query_done(struct joins *joins, struct join_table *join_table);
 
-/* NULL if out of memory. survivor_query_free accepts NULL. */
+/* Creates a query of the offer's `old_nodes`, which survivor_query_review starts. Borrows `join_table`.
+ * Returns NULL if out of memory. */
 struct survivor_query *survivor_query_new(struct joins *joins, struct join_table *join_table,
                                           const Pb__Offer *offer, survivor_query_done *done);
+
+/* Stops the query and frees it. Accepts NULL. */
 void survivor_query_free(struct survivor_query *survivor_query);
 
-/* Places have changed. */
+/* Schedules a check for completion. Call it when the admitted ranks have changed. */
 void survivor_query_review(struct survivor_query *survivor_query);
+
+/* Records a node's answer. If the node knows of a successor, asks for that. */
 void survivor_query_take(struct survivor_query *survivor_query, uint32_t node,
                          const Pb__SurvivorCount *survivor_count);
+
+/* Records that a node could not be reached, unless it was last asked after `until`. An `until` of NEVER
+ * means that an established link failed, and the node gets one more connection attempt. */
 void survivor_query_lose_node(struct survivor_query *survivor_query, uint32_t node, int64_t until);
 
-/* To each node that has ranks left, but none admitted. */
+/* Sends `notice` to each node that has surviving ranks but none admitted. */
 void survivor_query_tell_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice);
