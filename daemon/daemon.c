@@ -1,4 +1,4 @@
-/* Starts the daemon's parts, routes news between them, and stops them. */
+/* Starts and stops the daemon's parts, and dispatches events and peers' messages to them. */
 #include "daemon/daemon.h"
 
 #include <errno.h>
@@ -139,7 +139,7 @@ static void on_node_lost(void *context, uint32_t node, const char *why, int64_t 
     diagnosis_lose_node(daemon->diagnosis, node, why);
 }
 
-static void on_beat(void *context)
+static void on_heartbeat(void *context)
 {
     struct daemon *daemon = context;
     neighbours_monitor(&daemon->groups);
@@ -158,7 +158,7 @@ static void on_link_changed(void *context, const struct link_report *report)
     link_stats_note(&daemon->status.link_stats, report);
 }
 
-static void on_met(void *context, uint32_t handle, uint32_t group_node)
+static void on_new_neighbour(void *context, uint32_t handle, uint32_t group_node)
 {
     struct daemon *daemon = context;
     neighbour_add(group_by_handle(&daemon->groups, handle), group_node);
@@ -195,7 +195,8 @@ static void on_quiescing(void *context, uint32_t handle, const struct quiesce *a
     absences_take_report(group_by_handle(&daemon->groups, handle), answer);
 }
 
-/* A stop cannot be told from a restart. After a stop the service manager lets go of what it was left. */
+/* A stop looks the same as a restart, so both hand over. After a stop, the service manager closes the
+ * stored descriptors. */
 static void on_signal(int fd, UNUSED short what, void *context)
 {
     struct daemon *daemon = context;
@@ -238,7 +239,7 @@ static int prepare_network(struct daemon *daemon)
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
     const struct node_table *node_table = daemon->runtime.node_table;
-    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_beat};
+    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_heartbeat};
     const struct engine_owner engine_owner = {
         .context = daemon,
         .added = on_added,
@@ -246,7 +247,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .out_of_memory = on_out_of_memory,
         .route_failed = on_route_failed,
         .link_changed = on_link_changed,
-        .met = on_met,
+        .met = on_new_neighbour,
         .quiescing = on_quiescing,
     };
 
@@ -278,8 +279,8 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     return 0;
 }
 
-/* The data threads go first, so that clients which see the daemon gone have their buffers back. Peers
- * learn of it from their endpoints. */
+/* The data threads stop first, so that a client's buffers are no longer in use when it sees its socket
+ * close. Peers detect the stop when their endpoints close. */
 static void daemon_stop(struct daemon *daemon)
 {
     daemon->groups.stopping = daemon->stopping;

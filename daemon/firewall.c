@@ -1,8 +1,4 @@
-/* The nftables rules that keep strangers from the daemon's ports, as a second layer in front of the key.
- *
- * A node can tell which host a connection comes from, but only the sender can tell which user. So each node
- * admits the cluster's hosts, and keeps its own other users from all of them. Only the packet that opens a
- * connection is judged, which needs no connection tracking and spares replies to any other traffic. */
+/* Generates the nftables rules that protect the daemon's ports. */
 #include "daemon/firewall.h"
 
 #include <errno.h>
@@ -15,23 +11,22 @@
 #include "daemon/util/log.h"
 
 #define SERVICE_USER "colld"
-#define OPENING "tcp flags & (syn | ack) == syn"
+#define MATCH_SYN "tcp flags & (syn | ack) == syn"
 #define REJECT "reject with tcp reset"
 
-/* An empty table is made first, since deleting one that is absent is an error. nft applies a file as a whole.
- */
+/* Creates an empty table first, because deleting a missing one is an error. nft applies a file atomically. */
 #define REMOVE_TABLE "table inet colld\ndelete table inet colld\n"
 
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
-/* As nft spells it. */
+/* An address family, in nft's keywords. */
 struct family {
     const char *header, *type;
 };
 
 static const struct family families[] = {{"ip", "ipv4_addr"}, {"ip6", "ipv6_addr"}};
 
-/* Of a rail on which the peers' addresses are not in the configuration. */
+/* The subnet of a rail on which the peers' addresses are not in the configuration. */
 struct subnet {
     char device[IF_NAMESIZE];
     struct address address; /* this node's */
@@ -64,8 +59,8 @@ static int find_user(struct firewall *firewall, const char *user, char error[CON
     return 0;
 }
 
-/* A node without an address may come up at any moment, and the table could not tell it from a stranger. To
- * refuse it until the table is renewed would fail its first job, so until then every host is admitted. */
+/* An unresolved node may come up at any moment, and the rules could not tell it from any other host.
+ * Refusing it would fail its first job, so every host is accepted until the rules are regenerated. */
 static void find_nodes(struct firewall *firewall)
 {
     for (uint32_t i = 0; i < firewall->config->node_count; i++) {
@@ -150,7 +145,7 @@ static void print_set(const struct firewall *firewall, const struct family *fami
 }
 
 /* `end` is saddr or daddr. */
-static void print_subnets(const struct firewall *firewall, const char *end, const char *sig_check, FILE *file)
+static void print_subnets(const struct firewall *firewall, const char *end, const char *verdict, FILE *file)
 {
     for (const struct subnet *subnet = firewall->subnets; subnet < firewall->subnets + firewall->subnet_count;
          subnet++) {
@@ -159,7 +154,7 @@ static void print_subnets(const struct firewall *firewall, const char *end, cons
         const char *const ports[] = {firewall->data_ports, "@service_ports"};
         for (size_t i = 0; i < LENGTH(ports); i++)
             fprintf(file, "\t\t%s %s %s/%d tcp dport %s %s\n", family_of(&subnet->address)->header, end,
-                    subnet->address.host, subnet->bits, ports[i], sig_check);
+                    subnet->address.host, subnet->bits, ports[i], verdict);
     }
 }
 
@@ -206,7 +201,7 @@ static const char hooks[] =
     "\t# Only the cluster's nodes may connect. What comes by lo has passed the output chain.\n"
     "\tchain input {\n"
     "\t\ttype filter hook input priority filter\n"
-    "\t\t" OPENING " iifname != \"lo\" tcp dport @own_ports jump {\n"
+    "\t\t" MATCH_SYN " iifname != \"lo\" tcp dport @own_ports jump {\n"
     "\t\t\tjump admit_from_cluster\n"
     "\t\t\t" REJECT "\n"
     "\t\t}\n"
@@ -214,7 +209,7 @@ static const char hooks[] =
     "\t# Only the daemon's user may connect to a node, this one included.\n"
     "\tchain output {\n"
     "\t\ttype filter hook output priority filter\n"
-    "\t\t" OPENING " jump {\n"
+    "\t\t" MATCH_SYN " jump {\n"
     "\t\t\tmeta skuid $daemon_uid accept\n"
     "\t\t\toifname \"lo\" tcp dport @own_ports " REJECT "\n"
     "\t\t\tjump refuse_to_cluster\n"
@@ -223,7 +218,7 @@ static const char hooks[] =
     "\t# A container behind this node's NAT would pass for the node.\n"
     "\tchain forward {\n"
     "\t\ttype filter hook forward priority filter\n"
-    "\t\t" OPENING " jump {\n"
+    "\t\t" MATCH_SYN " jump {\n"
     "\t\t\tjump admit_from_cluster\n"
     "\t\t\tjump refuse_to_cluster\n"
     "\t\t}\n"

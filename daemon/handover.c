@@ -1,4 +1,4 @@
-/* Leaves the running jobs to the next daemon, and takes them from the last. */
+/* Hands the running jobs from one daemon to the next. */
 #include "daemon/handover.h"
 
 #include <systemd/sd-daemon.h>
@@ -14,8 +14,8 @@
 #include "daemon/util/saved.h"
 #include "daemon/util/timer.h"
 
-#define LOOK_INTERVAL (2 * MILLISECOND)
-/* For the last notices to be read before their connections are cut. */
+#define POLL_INTERVAL (2 * MILLISECOND)
+/* Time for peers to read the last notices before the connections close. */
 #define LINGER (10 * MILLISECOND)
 
 struct handover {
@@ -32,7 +32,7 @@ static bool differs(const Pb__SavedDaemon *saved, const char *what, uint32_t the
     return theirs != ours;
 }
 
-static bool can_succeed(const struct daemon *daemon, const Pb__SavedDaemon *saved)
+static bool can_take_over(const struct daemon *daemon, const Pb__SavedDaemon *saved)
 {
     if (!saved || differs(saved, "saved state", saved->saved_version, SAVED_VERSION) ||
         differs(saved, "board", saved->board_version, BOARD_VERSION) ||
@@ -44,7 +44,7 @@ static bool can_succeed(const struct daemon *daemon, const Pb__SavedDaemon *save
     return false;
 }
 
-static void leave_own_record(struct daemon *daemon)
+static void save_daemon_record(struct daemon *daemon)
 {
     Pb__SavedDaemon saved = PB__SAVED_DAEMON__INIT;
     saved.saved_version = SAVED_VERSION;
@@ -58,7 +58,7 @@ static void leave_own_record(struct daemon *daemon)
     fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, saved_append(fd, &saved.base) == 0 ? fd : -1);
 }
 
-static void async_close_fd_sets(struct store *store, enum fd_bundle_kind kind)
+static void drop_fd_bundles(struct store *store, enum fd_bundle_kind kind)
 {
     for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(store, kind));)
         fd_bundle_free(fd_bundle);
@@ -69,18 +69,18 @@ void handover_inherit(struct daemon *daemon)
     if (!store_is_open(daemon->runtime.store))
         return;
 
-    /* Notices about the last daemon's joins may still come. */
+    /* Notices about the previous daemon's joins may still arrive, so its tickets must not be reused. */
     daemon->joins.last_ticket = (uint64_t)clock_now();
 
     daemon->fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_DAEMON);
     CLEANUP(close) const int fd = fd_bundle_take(daemon->fd_bundle, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedDaemon *saved = saved_read(fd, &pb__saved_daemon__descriptor);
-    if (!can_succeed(daemon, saved)) {
-        async_close_fd_sets(daemon->runtime.store, FD_BUNDLE_CLIENT);
-        async_close_fd_sets(daemon->runtime.store, FD_BUNDLE_GROUP);
+    if (!can_take_over(daemon, saved)) {
+        drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_CLIENT);
+        drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_GROUP);
     }
     fd_bundle_free(daemon->fd_bundle);
-    leave_own_record(daemon);
+    save_daemon_record(daemon);
 
     for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_CLIENT));)
         client_inherit(&daemon->clients, fd_bundle);
@@ -91,14 +91,13 @@ void handover_inherit(struct daemon *daemon)
                  HASH_COUNT(daemon->groups.by_generation));
 }
 
-static bool is_yet_to_be_heard(const struct client *client)
+static bool awaits_first_request(const struct client *client)
 {
     return !client->first_id && !client->regions;
 }
 
-/* The process ends with its threads still running, as in a crash, since tidying up would hang up on its
- * clients.
- */
+/* Exits with the threads still running, as in a crash, because a normal shutdown would disconnect the
+ * clients. */
 __attribute__((noreturn)) static void finish(struct daemon *daemon)
 {
     for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
@@ -109,7 +108,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
         record_rewrite(group, pause_has_drained(group));
     }
     for (struct client *client = daemon->clients.list; client; client = client->next)
-        if (is_yet_to_be_heard(client))
+        if (awaits_first_request(client))
             client_save(client);
 
     store_flush();
@@ -117,7 +116,8 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
     ucx_exit(ulimits_exit_status());
 }
 
-/* Groups may still form, from joins that were offered before. */
+/* Starts pausing any saved group that is not pausing yet, since earlier offers can still form new ones.
+ * Returns true once all have settled and no join remains. */
 static bool pause_groups(struct daemon *daemon)
 {
     bool settled = !daemon->joins.local_joins;
@@ -131,7 +131,7 @@ static bool pause_groups(struct daemon *daemon)
     return settled;
 }
 
-static void on_look(UNUSED int fd, UNUSED short what, void *context)
+static void on_poll(UNUSED int fd, UNUSED short what, void *context)
 {
     struct daemon *daemon = context;
     struct handover *handover = daemon->handover;
@@ -140,7 +140,7 @@ static void on_look(UNUSED int fd, UNUSED short what, void *context)
     handover->settled_since = pause_groups(daemon) ? MIN(handover->settled_since, now) : NEVER;
     if (handover->settled_since <= now - LINGER || now >= handover->deadline)
         finish(daemon);
-    timer_set(handover->timer, LOOK_INTERVAL);
+    timer_set(handover->timer, POLL_INTERVAL);
 }
 
 void handover_begin(struct daemon *daemon)
@@ -150,7 +150,7 @@ void handover_begin(struct daemon *daemon)
         finish(daemon);
 
     handover = (struct handover){clock_now() + daemon->runtime.node_table->config->drain_timeout, NEVER,
-                                 evtimer_new(daemon->runtime.base, on_look, daemon)};
+                                 evtimer_new(daemon->runtime.base, on_poll, daemon)};
     if (!handover.timer)
         finish(daemon);
     daemon->handover = &handover;
@@ -158,5 +158,5 @@ void handover_begin(struct daemon *daemon)
     sd_notify(false, "STOPPING=1\nSTATUS=Pausing the groups");
     listener_free(TAKE(daemon->listener));
     local_joins_reconsider(&daemon->joins);
-    on_look(-1, 0, daemon);
+    on_poll(-1, 0, daemon);
 }

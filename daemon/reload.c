@@ -1,4 +1,4 @@
-/* Reads colld.conf again. */
+/* Reloads colld.conf. */
 #include "daemon/reload.h"
 
 #include <errno.h>

@@ -35,7 +35,7 @@ static void attach(struct client *client, const Pb__Request *request)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
     if (!client->charge.used)
         return client_refuse_limit(client, request->id, RESOURCE_CONNECTIONS);
-    /* The client may have had no room for the last one. */
+    /* The client may ask again, if it had no free descriptor to receive the previous doorbell. */
     fd_bundle_remove(client->fd_bundle, ITEM_DOORBELL, worker);
     if (client->doorbells[worker])
         engine_close_doorbell(TAKE(client->doorbells[worker]));
@@ -101,18 +101,17 @@ static void join(struct daemon *daemon, struct client *client, const Pb__Request
                                        });
 }
 
-static void refuse_stranger(struct client *client, const Pb__Request *request)
+static void refuse_non_member(struct client *client, const Pb__Request *request)
 {
     client_refuse(client, request->id, PB__STATUS__ARGUMENT, "this rank has left its group");
 }
 
 static void shrink(struct daemon *daemon, struct client *client, const Pb__Request *request)
 {
-    const Pb__MemberRef *member_area = request->shrink->parent;
-    const struct member *member =
-        member_area ? own_member(daemon, client, member_area->handle, member_area->member) : NULL;
+    const Pb__MemberRef *parent = request->shrink->parent;
+    const struct member *member = parent ? own_member(daemon, client, parent->handle, parent->member) : NULL;
     if (!member)
-        return refuse_stranger(client, request);
+        return refuse_non_member(client, request);
     request->shrink->timeout_ms = time_left(request, request->shrink->timeout_ms);
     shrink_enter(&daemon->joins, member, request->id, request->shrink);
 }
@@ -122,7 +121,7 @@ static void list_lost(struct daemon *daemon, struct client *client, const Pb__Re
     const struct member *member = own_member(daemon, client, request->lost->handle, request->lost->member);
     Pb__RankList list = PB__RANK_LIST__INIT;
     if (!member)
-        return refuse_stranger(client, request);
+        return refuse_non_member(client, request);
 
     CLEANUP(free) uint32_t *ranks = list.ranks = failure_list_lost(member->group, &list.n_ranks);
     if (!ranks)
@@ -142,8 +141,9 @@ static void give_up(struct daemon *daemon, struct client *client, const Pb__Requ
 {
     const Pb__GiveUp *told = request->give_up;
     const struct member *member = own_member(daemon, client, told->handle, told->member);
-    const bool legible = *told->reason && strlen(told->reason) < REASON_BYTES && text_is_plain(told->reason);
-    const char *reason = legible ? told->reason : "gave up, for a reason that is not plain text";
+    const bool printable =
+        *told->reason && strlen(told->reason) < REASON_BYTES && text_is_plain(told->reason);
+    const char *reason = printable ? told->reason : "gave up, for a reason that is not plain text";
     const bool known = told->why >= PB__STATUS__RANK_LOST && told->why <= PB__STATUS__LIMIT;
 
     if (member && told->why == PB__STATUS__TIMEOUT)
@@ -153,13 +153,14 @@ static void give_up(struct daemon *daemon, struct client *client, const Pb__Requ
     reply_ok(client, request, -1);
 }
 
-/* The daemon's end takes nothing in, so closing it can never be made to wait. */
+/* The daemon's end is shut for reading. The client therefore cannot send it a descriptor that would make
+ * close() block. */
 static void watch(struct daemon *daemon, struct client *client, const Pb__Request *request)
 {
     const struct member *member = own_member(daemon, client, request->watch->handle, request->watch->member);
     int ends[2];
     if (!member)
-        return refuse_stranger(client, request);
+        return refuse_non_member(client, request);
     if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
@@ -274,7 +275,9 @@ static void dispatch(struct daemon *daemon, struct client *client, const Pb__Req
     }
 }
 
-/* Ids rise in the order of the stream, so this daemon has had the originals from the first that it saw. */
+/* Returns true if a repeated request must be ignored: it was meant for another daemon, or this one has
+ * read the original. Ids increase along the stream, so this daemon has read every original from `first_id`
+ * on. */
 static bool is_duplicate(struct client *client, const Pb__Request *request)
 {
     if (!request->repeated) {
@@ -291,7 +294,7 @@ void request_serve(struct daemon *daemon, struct client *client, const Pb__Reque
         request->kind_case == PB__REQUEST__KIND_JOIN || request->kind_case == PB__REQUEST__KIND_SHRINK;
     if (is_duplicate(client, request))
         return;
-    /* The last daemon may have seated the client without saying so. */
+    /* The previous daemon may have made the client a member without replying. */
     if (joins && request->repeated && group_admit_again(client, request->id))
         return;
     /* The client will repeat it to the next daemon. */

@@ -1,4 +1,4 @@
-/* Tells the service manager how the daemon is, and that all its threads still run. */
+/* Sends systemd the daemon's status line and watchdog keep-alives. */
 #include "daemon/watchdog.h"
 
 #include <errno.h>
@@ -9,18 +9,18 @@
 #include "daemon/util/timer.h"
 
 #define STATUS_INTERVAL (2 * SECOND)
-#define BEATS_PER_WATCHDOG 4
+#define TICKS_PER_TIMEOUT 4
 
 struct watchdog {
     struct daemon *daemon;
     struct event *timer;
     int64_t interval;
     bool has_watchdog;
-    unsigned missed; /* beats in a row */
+    unsigned missed; /* consecutive ticks at which a data thread did not respond */
     char status[128];
 };
 
-static void tell_status(struct watchdog *watchdog)
+static void notify_status(struct watchdog *watchdog)
 {
     const Pb__DaemonInfo info = describe_daemon(&watchdog->daemon->status);
     char status[sizeof(watchdog->status)] = "";
@@ -51,10 +51,10 @@ static void feed_watchdog(struct watchdog *watchdog)
         log_error("data thread %u does not answer, so the watchdog may restart the daemon", silent);
 }
 
-static void on_beat(UNUSED int fd, UNUSED short what, void *context)
+static void on_tick(UNUSED int fd, UNUSED short what, void *context)
 {
     struct watchdog *watchdog = context;
-    tell_status(watchdog);
+    notify_status(watchdog);
     if (watchdog->has_watchdog)
         feed_watchdog(watchdog);
     timer_set(watchdog->timer, watchdog->interval);
@@ -78,11 +78,10 @@ int watchdog_new(struct daemon *daemon, struct watchdog **out)
     if (!watchdog)
         return -ENOMEM;
     *watchdog =
-        (struct watchdog){daemon, evtimer_new(daemon->runtime.base, on_beat, watchdog), STATUS_INTERVAL,
+        (struct watchdog){daemon, evtimer_new(daemon->runtime.base, on_tick, watchdog), STATUS_INTERVAL,
                           .has_watchdog = sd_watchdog_enabled(false, &microseconds) > 0};
     if (watchdog->has_watchdog)
-        watchdog->interval =
-            MIN(watchdog->interval, (int64_t)microseconds * MICROSECOND / BEATS_PER_WATCHDOG);
+        watchdog->interval = MIN(watchdog->interval, (int64_t)microseconds * MICROSECOND / TICKS_PER_TIMEOUT);
     if (!watchdog->timer || timer_set(watchdog->timer, 0) < 0)
         return -ENOMEM;
     *out = TAKE(watchdog);

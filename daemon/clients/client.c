@@ -1,6 +1,7 @@
 /* One connection to the Unix socket. */
 #include "daemon/clients/client.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
@@ -11,7 +12,8 @@
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
 
-/* So that a user at the limit can still run collctl, and hears why a join is refused. */
+/* Connections allowed beyond the limit, so that a user at the limit can still run collctl and be told why
+ * a join is refused. */
 #define SPARE_CONNECTIONS 16
 #define TIME_PER_TURN MILLISECOND
 
@@ -44,6 +46,7 @@ static void undefer(struct client *client)
 
 void client_free(struct client *client)
 {
+    assert(!client->joining_ranks && !client->members);
     DL_DELETE(client->clients->list, client);
     undefer(client);
     if (client->account && !client->charge.used)
@@ -82,7 +85,7 @@ static void client_fail(struct client *client)
     event_active(client->readable, EV_READ, 0);
 }
 
-/* A client is not listened to while it has replies to read, so one that never reads costs little. */
+/* Requests are not read while replies are queued, so a client that never reads uses little memory. */
 static void flush(struct client *client)
 {
     const int r = channel_flush(&client->channel);
@@ -152,13 +155,14 @@ bool clients_begin_turn(struct clients *clients)
     return clients->deferred;
 }
 
-/* What it sent before it died is still read. */
+/* Only shuts the socket down, so that requests sent before the process died are still read. */
 static void on_death(UNUSED int fd, UNUSED short what, void *client)
 {
     shutdown(((struct client *)client)->channel.fd, SHUT_RDWR);
 }
 
-/* A process in a pid namespace that the daemon cannot see has only its socket to tell of it. */
+/* If the process is in a pid namespace that the daemon cannot see, only its socket closing shows that it
+ * has died. */
 void client_watch_process(struct client *client)
 {
     CLEANUP(close) int process = (int)syscall(SYS_pidfd_open, client->credentials.pid, 0);
@@ -254,25 +258,25 @@ void client_save(struct client *client)
     fd_bundle_put(&client->fd_bundle, ITEM_SOCKET, 0, client->channel.fd);
 }
 
-static bool inherit_belongings(struct client *client)
+static bool inherit_resources(struct client *client)
 {
     const struct engine_pool *engine_pool = &client->runtime->engine_pool;
     uint32_t index;
-    bool whole = true;
+    bool ok = true;
 
     for (int fd; (fd = fd_bundle_take(client->fd_bundle, ITEM_DOORBELL, &index)) >= 0;) {
         client->regions = client->regions ?: regions_new(client->account);
         client->doorbells[index % WORKERS_MAX] =
             engine_open_doorbell(engine_pool_engine(engine_pool, index), fd);
-        whole &= client->regions && client->doorbells[index % WORKERS_MAX];
+        ok &= client->regions && client->doorbells[index % WORKERS_MAX];
     }
-    while (whole && client->regions) {
+    while (ok && client->regions) {
         CLEANUP(close) int fd = fd_bundle_take(client->fd_bundle, ITEM_REGION, &index);
         if (fd < 0)
             break;
-        whole = regions_add(client->regions, index, &fd, &(enum resource){0}) == 0;
+        ok = regions_add(client->regions, index, &fd, &(enum resource){0}) == 0;
     }
-    return whole;
+    return ok;
 }
 
 void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle)
@@ -284,7 +288,7 @@ void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle)
     struct client *client = clients->list->prev;
     client->fd_bundle = fd_bundle;
     fd_bundle_assign(fd_bundle, &client->account->stored);
-    if (!inherit_belongings(client))
+    if (!inherit_resources(client))
         return client_close(client);
     if (!client->regions)
         return fd_bundle_free(TAKE(client->fd_bundle));

@@ -16,8 +16,8 @@
 #include "proto/socket/locate.h"
 
 #define ACCEPTS_PER_TURN 16
-#define PAUSE (20 * MILLISECOND)
-#define QUIET_TIME (10 * SECOND)
+#define BACKOFF_TIME (20 * MILLISECOND)
+#define LOG_INTERVAL (10 * SECOND)
 
 struct listener {
     struct clients *clients;
@@ -25,11 +25,11 @@ struct listener {
     bool made_file;
     int fd;
     struct event *accepting, *resume;
-    int spare; /* a descriptor to turn clients away with, when there is no other */
+    int spare; /* closed to make room for refusing a client when descriptors run out */
     int64_t quiet_until;
 };
 
-static void turn_away(struct listener *listener, int error)
+static void refuse_connection(struct listener *listener, int error)
 {
     char why[CAUSE_BYTES];
     snprintf(why, sizeof(why), "the daemon cannot take another process: %s", limit_explain(error));
@@ -46,32 +46,33 @@ static void turn_away(struct listener *listener, int error)
     channel_close(&channel);
 }
 
-/* Out of descriptors, the socket stays readable; trying again at once would only spin. */
-static void take_a_rest(struct listener *listener, int error)
+/* Refuses one client and stops accepting briefly. Without free descriptors the socket stays readable, so
+ * retrying at once would spin. */
+static void back_off(struct listener *listener, int error)
 {
     if (clock_now() >= listener->quiet_until) {
         log_warning("cannot accept a client: %s", limit_explain(error));
-        listener->quiet_until = clock_now() + QUIET_TIME;
+        listener->quiet_until = clock_now() + LOG_INTERVAL;
     }
-    turn_away(listener, error);
+    refuse_connection(listener, error);
     event_del(listener->accepting);
-    timer_set(listener->resume, PAUSE);
+    timer_set(listener->resume, BACKOFF_TIME);
 }
 
-/* Only so many at a time, since a client can connect faster than it can be taken. */
-static void on_callers(int fd, UNUSED short what, void *context)
+/* Accepts a limited batch, because clients can connect faster than they are accepted. */
+static void on_acceptable(int fd, UNUSED short what, void *context)
 {
     struct listener *listener = context;
 
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT))
-            return take_a_rest(listener, errno);
+            return back_off(listener, errno);
 
         const int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (accepted < 0 && errno == EAGAIN)
             return;
         if (accepted < 0)
-            return take_a_rest(listener, errno);
+            return back_off(listener, errno);
 
         const int r = client_new(listener->clients, accepted);
         if (r < 0 && r != -EDQUOT)
@@ -136,7 +137,8 @@ static int bind_own(struct listener *listener)
         return -errno;
     listener->made_file = true;
 
-    /* Every user may connect; who they are comes from the kernel. A private directory narrows that. */
+    /* Every user may connect, and the kernel reports who they are. A private directory can restrict
+     * access. */
     if (chmod(listener->path, 0666) < 0 || listen(fd, SOMAXCONN) < 0)
         return -errno;
     return take_fd(&fd);
@@ -187,7 +189,8 @@ int listener_new(struct clients *clients, const char *path, struct listener **ou
 
     evutil_make_socket_nonblocking(fd);
     listener->resume = evtimer_new(clients->runtime->base, on_resume, listener);
-    listener->accepting = event_new(clients->runtime->base, fd, EV_READ | EV_PERSIST, on_callers, listener);
+    listener->accepting =
+        event_new(clients->runtime->base, fd, EV_READ | EV_PERSIST, on_acceptable, listener);
     if (!listener->resume || !listener->accepting || event_add(listener->accepting, NULL) < 0)
         return -ENOMEM;
     *out = TAKE(listener);

@@ -1,4 +1,4 @@
-/* A node's part in the pauses of a group. */
+/* The participant's side of the pause protocol. */
 #include "daemon/group/absence.h"
 
 #include <errno.h>
@@ -8,24 +8,24 @@
 #include "daemon/group/neighbours.h"
 #include "daemon/util/timer.h"
 
-/* Longer than most restarts take. */
-#define CALL_INTERVAL SECOND
+/* How often an absent node is probed. Most restarts take less. */
+#define PROBE_INTERVAL SECOND
 
 struct absence {
     struct absence *prev, *next;
     struct group *group;
     uint32_t group_node;
-    bool drained; /* it has been told that it may go */
-    struct event *timer; /* pending once it has gone */
+    bool drained; /* its DRAIN has been answered, so it may disconnect */
+    struct event *timer; /* pending while the node is disconnected */
     int64_t deadline;
 
-    Pb__Pause question; /* its latest */
+    Pb__Pause question; /* its latest request */
     bool unanswered;
 };
 
 struct absences {
     struct absence *list;
-    uint32_t serial; /* of the latest order to the runner */
+    uint32_t serial; /* of the latest quiesce request to the runner */
     uint64_t exchange;
 };
 
@@ -56,7 +56,7 @@ static bool has_returned(const struct absence *absence)
     return absence->question.stage == PB__PAUSE__STAGE__RESUME;
 }
 
-static void instruct_runner(struct group *group, struct quiesce order)
+static void update_quiesce(struct group *group, struct quiesce order)
 {
     bool held = false;
     for (const struct absence *absence = group->absences->list; absence; absence = absence->next)
@@ -71,16 +71,17 @@ static void end(struct absence *absence)
 {
     struct group *group = absence->group;
     absence_free(group->absences, absence);
-    instruct_runner(group, (struct quiesce){0});
+    update_quiesce(group, (struct quiesce){0});
 }
 
 static void await_return(struct absence *absence)
 {
     const int64_t left = absence->deadline - clock_now();
-    timer_set(absence->timer, MAX(MIN(left, CALL_INTERVAL), 0));
+    timer_set(absence->timer, MAX(MIN(left, PROBE_INTERVAL), 0));
 }
 
-/* A daemon that was stopped and started again has no word for the group, unless it is asked. */
+/* A daemon that was stopped and then started has no saved state, and reports the group's loss only if
+ * asked. */
 static void on_timer(UNUSED int fd, UNUSED short what, void *context)
 {
     struct absence *absence = context;
@@ -110,7 +111,7 @@ static struct absence *absence_get(struct group *group, uint32_t group_node)
         .group = group, .group_node = group_node, .timer = timer, .question = PB__PAUSE__INIT};
     DL_APPEND(group->absences->list, absence);
 
-    /* Its loss must be noticed, or it would hold the group for ever. */
+    /* Monitor the node. If its loss went unnoticed, the group would stay paused for ever. */
     if (group_node != group->group_node)
         neighbour_add(group, group_node);
     return absence;
@@ -124,7 +125,8 @@ static void answer(const struct groups *groups, uint32_t node, Pb__Pause questio
     peers_send(groups->runtime->peers, node, NOTICE(PAUSED, .paused = &question));
 }
 
-/* The Formation may be on its way here still. The question will come again. */
+/* Returns true if the Formation may still be on its way here. The request can then be ignored, because it
+ * will be repeated. */
 static bool is_forming(const struct groups *groups, const Pb__Pause *question)
 {
     const struct group_name name = group_name_of(question->uid, question->name, question->shrinks);
@@ -133,14 +135,15 @@ static bool is_forming(const struct groups *groups, const Pb__Pause *question)
            !tombstone_exists(groups, question->generation);
 }
 
-/* A group that has ended here has agreed to every call before its break. */
-static void answer_for_stranger(struct groups *groups, uint32_t node, const Pb__Pause *question)
+/* A group that has ended here counts as having agreed to every call before its first failed one. */
+static void answer_for_unknown_group(struct groups *groups, uint32_t node, const Pb__Pause *question)
 {
     const uint64_t first_call = tombstone_send(groups, node, question->generation);
     answer(groups, node, *question, MAX(first_call, 1) - 1, 0);
 }
 
-/* The runner has closed its routes and is held, so it does not read the node now. */
+/* Records the restarted node's new addresses. This is safe because the runner is held with its routes
+ * closed, and so is not reading them. */
 static void note_return(struct absence *absence, uint64_t incarnation, Pb__Worker **worker)
 {
     Pb__GroupNode *group_node = absence->group->record->formed->group_nodes[absence->group_node];
@@ -162,7 +165,7 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
     if (question.stage == PB__PAUSE__STAGE__HOLD)
         peers_note_restart(groups->runtime->peers, node);
     if (!group && !is_forming(groups, message))
-        answer_for_stranger(groups, node, &question);
+        answer_for_unknown_group(groups, node, &question);
     if (!group)
         return;
 
@@ -180,9 +183,9 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
         absence->drained = false;
     }
     if (question.stage == PB__PAUSE__STAGE__DRAIN)
-        instruct_runner(group, (struct quiesce){QUIESCE_DRAIN, 0, message->last_call, message->exchange});
+        update_quiesce(group, (struct quiesce){QUIESCE_DRAIN, 0, message->last_call, message->exchange});
     else
-        instruct_runner(group, (struct quiesce){0});
+        update_quiesce(group, (struct quiesce){0});
 }
 
 void absences_take_report(struct group *group, const struct quiesce *report)
@@ -197,7 +200,7 @@ void absences_take_report(struct group *group, const struct quiesce *report)
         const uint32_t node = group_node_of(group, absence->group_node);
         if (!absence->unanswered)
             continue;
-        /* A node that was away may have missed the news. */
+        /* A node that was restarting may have missed the Failure. */
         if (!group_is_healthy(group))
             failure_tell(group->groups, node, &group->failure);
         answer(group->groups, node, absence->question, report->last_call, report->exchange);

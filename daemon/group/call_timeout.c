@@ -5,15 +5,15 @@
 #include "daemon/group/member_progress.h"
 #include "daemon/util/timer.h"
 
-/* Long enough in all to tell a rank that has only just stopped. */
-#define LOOKS 6
-#define LOOK_INTERVAL (STOPPED_AFTER / 4)
+/* Together, the checks last long enough to detect a rank that has only just stopped. */
+#define CHECKS 6
+#define CHECK_INTERVAL (STOPPED_AFTER / 4)
 
 struct call_timeout {
     struct group *group;
     uint64_t call;
     char cause[CAUSE_BYTES];
-    unsigned looks;
+    unsigned checks;
     struct event *timer;
 };
 
@@ -24,8 +24,8 @@ void call_timeout_free(struct call_timeout *call_timeout)
     free(call_timeout);
 }
 
-/* What to add to its name, or NULL if it is not to blame. One that is itself kept in an earlier call is not.
- */
+/* Returns NULL if the member is not to blame, or else the text to append to its name. A member that is
+ * itself waiting in an earlier call is not to blame. */
 static const char *fault_of(struct look *look, uint32_t member, uint64_t call)
 {
     const struct group *group = look->group;
@@ -39,14 +39,14 @@ static const char *fault_of(struct look *look, uint32_t member, uint64_t call)
     return member_progress.posted < call && !member_progress.waits_in ? "" : NULL;
 }
 
-static void conclude(const struct call_timeout *call_timeout, const char *awaited, const char *fault)
+static void fail_call(const struct call_timeout *call_timeout, const char *awaited, const char *fault)
 {
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "%s, waiting for %s%s", call_timeout->cause, awaited, fault);
     failure_time_out(call_timeout->group, call_timeout->call, cause);
 }
 
-static void on_look(UNUSED int fd, UNUSED short what, void *context)
+static void on_check(UNUSED int fd, UNUSED short what, void *context)
 {
     struct call_timeout *call_timeout = context;
     const struct group *group = call_timeout->group;
@@ -57,11 +57,11 @@ static void on_look(UNUSED int fd, UNUSED short what, void *context)
         if (fault) {
             char rank[RANK_TEXT_BYTES];
             member_describe(&group->members[i], rank);
-            return conclude(call_timeout, rank, fault);
+            return fail_call(call_timeout, rank, fault);
         }
     }
-    if (call_timeout->looks++ == LOOKS || timer_set(call_timeout->timer, LOOK_INTERVAL) < 0)
-        conclude(call_timeout, "a slow transfer or a node that does not answer", "");
+    if (call_timeout->checks++ == CHECKS || timer_set(call_timeout->timer, CHECK_INTERVAL) < 0)
+        fail_call(call_timeout, "a slow transfer or a node that does not answer", "");
 }
 
 static void begin(struct group *group, const Pb__CallTimeout *message)
@@ -73,14 +73,14 @@ static void begin(struct group *group, const Pb__CallTimeout *message)
     struct call_timeout *call_timeout = malloc(sizeof(*call_timeout));
     if (call_timeout)
         *call_timeout = (struct call_timeout){
-            group, message->call, .timer = evtimer_new(group->runtime->base, on_look, call_timeout)};
+            group, message->call, .timer = evtimer_new(group->runtime->base, on_check, call_timeout)};
     call_timeout_free(group->call_timeout);
     group->call_timeout = call_timeout;
     if (!call_timeout || !call_timeout->timer)
         return failure_time_out(group, message->call, message->cause);
 
     snprintf(call_timeout->cause, sizeof(call_timeout->cause), "%s", message->cause);
-    on_look(-1, 0, call_timeout);
+    on_check(-1, 0, call_timeout);
 
     if (message->call < group->failure.first_call)
         group_tell_neighbours(group, NOTICE(CALL_TIMEOUT, .call_timeout = (Pb__CallTimeout *)message));

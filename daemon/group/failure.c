@@ -1,4 +1,4 @@
-/* How groups break and end. */
+/* How groups fail and end. */
 #include "daemon/group/failure.h"
 
 #include <errno.h>
@@ -36,7 +36,8 @@ static Pb__Failure failure_of(uint64_t first_call, Pb__Status status, const char
     return failure;
 }
 
-/* NULL unless the failure is the loss of a whole node. It may have come from a peer. */
+/* Returns the lost node, or NULL if the failure is not the loss of a node. The index is checked because it
+ * may come from a peer. */
 static const Pb__GroupNode *lost_group_node_of(const struct group *group, const Pb__Failure *failure)
 {
     const bool names_group_node = failure->lost_case == PB__FAILURE__LOST_LOST_GROUP_NODE &&
@@ -54,14 +55,14 @@ static void doubt_lost_group_node(const struct group *group, const Pb__Failure *
         peers_doubt(group->runtime->peers, neighbour->node);
 }
 
-static void break_group(struct group *group, Pb__Failure failure)
+static void fail_group(struct group *group, Pb__Failure failure)
 {
     doubt_lost_group_node(group, &failure);
     failure.first_call = MAX(failure.first_call, 1);
     if (failure.first_call >= group->failure.first_call)
         return;
 
-    /* Once its ranks have begun to leave, what else befalls a group is rarely news. */
+    /* Only a group's first failure is a warning. Later ones are expected once its ranks begin to leave. */
     const int priority = failure.orderly ? LOG_DEBUG : group_is_healthy(group) ? LOG_WARNING : LOG_INFO;
     snprintf(group->cause, sizeof(group->cause), "%s", failure.cause);
     group_log(group, priority, group->cause);
@@ -72,15 +73,16 @@ static void break_group(struct group *group, Pb__Failure failure)
     group->failure = failure;
     record_failure(group);
     engine_break(group->engine, group->handle, failure.first_call, failure.status, group->cause);
-    /* A neighbour must hear of the group before it hears of the break. */
+    /* A neighbour must receive the Formation before the Failure. */
     if (group->announced)
         failure_spread(group);
     group_admit(group);
     group->groups->owner.broken(group->groups->owner.context, group);
 }
 
-/* A call with a bad argument needs nothing more from its member, and the others should hear of the
- * argument. Only where members stand alone can one have retired a call that the daemon has not concluded. */
+/* Skips calls with a bad argument: they need nothing more from the member, and the other ranks should get
+ * the argument error. Only in a node-local group can a member retire a call that the daemon has not
+ * concluded. */
 uint64_t failure_first_unfinished(const struct member *member)
 {
     const struct group_shm *shm = &member->group->shm;
@@ -108,7 +110,7 @@ static void blame(const struct member *member, Pb__Status status, bool voluntary
         failure.lost_case = PB__FAILURE__LOST_LOST_RANK;
         failure.lost_rank = member->rank;
     }
-    break_group(member->group, failure);
+    fail_group(member->group, failure);
 }
 
 void failure_blame(const struct member *member, Pb__Status status, const char *what)
@@ -136,12 +138,12 @@ void failure_lose_member(struct member *member, bool left)
 
 void failure_time_out(struct group *group, uint64_t call, const char *cause)
 {
-    break_group(group, failure_of(call, PB__STATUS__TIMEOUT, cause));
+    fail_group(group, failure_of(call, PB__STATUS__TIMEOUT, cause));
 }
 
 void failure_abort(struct group *group, const char *cause)
 {
-    break_group(group, failure_of(1, PB__STATUS__ABORTED, cause));
+    fail_group(group, failure_of(1, PB__STATUS__ABORTED, cause));
 }
 
 void failure_out_of_memory(struct group *group, bool over_limit)
@@ -153,7 +155,7 @@ void failure_out_of_memory(struct group *group, bool over_limit)
         account_explain(group->account, RESOURCE_MEMORY, node, cause);
     else
         snprintf(cause, sizeof(cause), "the daemon on %s is out of memory: %s", node, limit_explain(ENOMEM));
-    break_group(group, failure_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
+    fail_group(group, failure_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 
 void failure_await_no_longer(struct group *group, uint32_t node)
@@ -164,7 +166,7 @@ void failure_await_no_longer(struct group *group, uint32_t node)
     failure_time_out(group, 1, cause);
 }
 
-/* What it had sent may not have arrived, so no unfinished call is safe. */
+/* Data that the node sent may not have arrived, so every unfinished call fails. */
 static void lose_group_node(struct group *group, uint32_t group_node, const char *what, const char *why)
 {
     const Pb__GroupNode *lost = group->formation->group_nodes[group_node];
@@ -174,7 +176,7 @@ static void lose_group_node(struct group *group, uint32_t group_node, const char
     Pb__Failure failure = failure_of(1, PB__STATUS__RANK_LOST, cause);
     failure.lost_case = PB__FAILURE__LOST_LOST_GROUP_NODE;
     failure.lost_group_node = group_node;
-    break_group(group, failure);
+    fail_group(group, failure);
 }
 
 void failure_lose_group_node(struct group *group, uint32_t group_node, const char *why)
@@ -186,7 +188,7 @@ void failure_interrupt(struct group *group, const char *what)
 {
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the daemon on %s %s", group->runtime->node_table->self.name, what);
-    break_group(group, failure_of(1, PB__STATUS__NO_DAEMON, cause));
+    fail_group(group, failure_of(1, PB__STATUS__NO_DAEMON, cause));
 }
 
 void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until)
@@ -212,7 +214,8 @@ void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail,
     char link[IF_NAMESIZE + 40];
     snprintf(link, sizeof(link), "the data link to that node over %s", device);
 
-    /* A peer that dies, or gives this node up, cuts the links on its sound rails too. */
+    /* A peer that dies or drops this node also closes the links on healthy rails, so a closed connection
+     * does not mean a bad rail. */
     const bool whole_node = strcmp(why, CONNECTION_CUT) == 0 ||
                             (strcmp(why, SILENT_TOO_LONG) == 0 && strcmp(device, devices->own.name) == 0);
     lose_group_node(group, group_node, whole_node ? ITS_DAEMON : link, why);
@@ -222,7 +225,7 @@ void failure_take_failure(struct groups *groups, const Pb__Failure *failure)
 {
     struct group *group = group_by_generation(groups, failure->generation);
     if (group)
-        break_group(group, *failure);
+        fail_group(group, *failure);
 }
 
 uint32_t *failure_list_lost(const struct group *group, size_t *count)

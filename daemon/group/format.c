@@ -1,4 +1,4 @@
-/* How losses are told. */
+/* Error messages about lost ranks. */
 #include "daemon/group/format.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
-/* A formed group, as the main thread keeps it. */
+/* The main thread's state of a formed group. */
 #include "daemon/group/group.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <utlist.h>
 
@@ -197,6 +198,7 @@ void member_attach(struct member *member, struct client *client, uint32_t reques
 
 void member_detach(struct member *member)
 {
+    assert(member->client && member->group->present > 0);
     DL_DELETE(member->client->members, member);
     member->client = NULL;
     member->group->present--;
@@ -210,8 +212,8 @@ static bool can_run(const struct group *group)
     return true;
 }
 
-/* A rank may leave the moment that it has joined, and the others' joins must still succeed. So a group
- * that is broken already is joined all the same, and its first call gives the cause. */
+/* A rank may leave as soon as it has joined, and the other ranks' joins must still succeed. So joining a
+ * failed group succeeds, and the first call reports the cause. */
 void group_admit(struct group *group)
 {
     if (!group->announced || (!can_run(group) && group->failure.first_call > 1))

@@ -1,4 +1,4 @@
-/* Lets a node whose ranks have all left go without failing a last call. */
+/* Lets a node whose ranks have all left disconnect without failing a last call. */
 #include "daemon/group/leave_notice.h"
 
 #include "daemon/engine/op/runner.h"
@@ -29,7 +29,8 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
                                 "it went before the last call had finished here");
 }
 
-/* If one that is no neighbour was needed, those that are will say so. */
+/* A node that is not a neighbour is ignored. If it was still needed, its own neighbours will report the
+ * failure. */
 bool leave_notice_note_loss(struct group *group, uint32_t group_node)
 {
     const struct neighbour *neighbour = group_neighbour(group, group_node_of(group, group_node));

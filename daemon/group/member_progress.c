@@ -1,10 +1,11 @@
-/* How far a member has got. */
+/* Reads a member's progress from the shared segment. */
 #include "daemon/group/member_progress.h"
 
 #include "daemon/engine/op/runner.h"
 
-/* Where members stand alone, a call that does not block may lack only its own member's wait. */
-static bool is_settled(struct look *look, uint32_t member, uint64_t call)
+/* Returns true if the call needs only this member to wait for it. That can be so for a non-blocking call
+ * in a node-local group. */
+static bool needs_only_wait(struct look *look, uint32_t member, uint64_t call)
 {
     const struct group_shm *shm = &look->group->shm;
     uint64_t *known = &look->complete[call % SLOTS];
@@ -37,7 +38,7 @@ struct member_progress member_progress_of(struct look *look, uint32_t member)
         member_progress.posted++;
     for (uint64_t call = MAX(retired, concluded) + 1;
          call <= member_progress.posted && !member_progress.waits_in; call++)
-        member_progress.waits_in = is_settled(look, member, call) ? 0 : call;
+        member_progress.waits_in = needs_only_wait(look, member, call) ? 0 : call;
     member_progress.stopped = member_progress.posted > retired &&
                               member_progress.posted < group->failure.first_call &&
                               is_stopped(shm, member, member_progress.posted);

@@ -1,22 +1,22 @@
-/* The nodes that become a group's neighbours by exchanging its data. */
+/* A group's neighbours, and the tombstones of groups that have ended. */
 #include "daemon/group/neighbours.h"
 
 #include "daemon/engine/op/runner.h"
 #include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
 
-/* A peer is late by the time that a notice takes, so this is plenty. */
+/* A tombstone is needed only while a notice is in transit, so this is plenty. */
 #define TOMBSTONES 256
 
 struct tombstones {
-    size_t count; /* ever */
+    size_t count; /* added so far, including overwritten ones */
     struct tombstone {
         Pb__Failure failure;
         char cause[CAUSE_BYTES];
     } latest[TOMBSTONES];
 };
 
-/* Says whether the node is a new one. */
+/* Returns true if the node was added. */
 static bool add_neighbour(struct group *group, uint32_t node)
 {
     const uint32_t group_node = group_group_node_on(group, node);
@@ -84,7 +84,8 @@ uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t gen
     return tombstone->first_call;
 }
 
-/* Data moves only after an agreement, so this node has had the group. */
+/* Data moves only after an agreement. So an unknown group has ended here, and cannot be one that is still
+ * forming. */
 void neighbour_take_notice(struct groups *groups, uint32_t node, uint64_t generation)
 {
     struct group *group = group_by_generation(groups, generation);

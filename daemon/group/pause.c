@@ -1,4 +1,4 @@
-/* Stops a group on all its nodes between the same two calls. */
+/* The initiator's side of the pause protocol. */
 #include "daemon/group/pause.h"
 
 #include "daemon/engine/op/agreement.h"
@@ -11,10 +11,10 @@
 struct pause {
     Pb__Pause question;
     uint64_t last_call, exchange; /* the highest in the answers */
-    int64_t began; /* this stage */
+    int64_t began; /* when this stage began */
     struct event *timer;
     uint32_t awaited;
-    bool is_awaited[]; /* by node */
+    bool is_awaited[]; /* indexed by group_node */
 };
 
 static void pause_free(struct pause *pause)
@@ -24,7 +24,8 @@ static void pause_free(struct pause *pause)
     free(pause);
 }
 
-/* Each also hears of a break, which it may have missed while it was away. */
+/* Sends the request to each node that has not answered. Also sends any Failure, which a node may have
+ * missed during its own restart. */
 static void ask_awaited(const struct group *group)
 {
     struct pause *pause = group->pause;
@@ -45,7 +46,7 @@ static void finish_resuming(struct group *group)
     absence_end_own(group);
 }
 
-/* This node resumes last, so that it dials no node that still takes it for lost. */
+/* This node resumes last, so that it does not connect to a node that still considers it lost. */
 static void begin_stage(struct group *group, Pb__Pause__Stage stage)
 {
     struct pause *pause = group->pause;

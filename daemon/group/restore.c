@@ -1,4 +1,4 @@
-/* Takes a group over from the last daemon. */
+/* Restores a group that the previous daemon saved. */
 #include "daemon/group/restore.h"
 
 #include <errno.h>
@@ -19,8 +19,8 @@ static bool is_valid_record(const Pb__SavedGroup *saved)
            saved->n_members == formation->group_nodes[saved->group_node]->n_ranks;
 }
 
-/* Puts this daemon in the last one's place in the Formation. */
-static bool sign(const struct groups *groups, const Pb__SavedGroup *saved)
+/* Replaces the previous daemon's worker and incarnation in the Formation with this one's. */
+static bool update_own_node(const struct groups *groups, const Pb__SavedGroup *saved)
 {
     Pb__GroupNode *own = saved->record->formed->group_nodes[saved->group_node];
     Pb__Worker *copy = message_copy(
@@ -48,13 +48,13 @@ static void attach_members(struct group *group, const struct clients *clients, P
     }
 }
 
-/* Its ranks have only the shared segment to hear it from. */
-static void turn_down(struct group *group, const char *wrong)
+/* Frees a group that cannot be restored. The shared segment is the only way to tell its ranks. */
+static void abandon_group(struct group *group, const char *error)
 {
     char cause[CAUSE_BYTES];
     struct group_shm shm = {0};
     snprintf(cause, sizeof(cause), "the daemon on %s could not take the group over after its restart: %s",
-             group->runtime->node_table->self.name, wrong);
+             group->runtime->node_table->self.name, error);
     group_log(group, LOG_WARNING, cause);
 
     if (shm_attach(&shm, group->shm_fd) == 0) {
@@ -65,11 +65,11 @@ static void turn_down(struct group *group, const char *wrong)
     group_free(group);
 }
 
-static const char *equip(struct group *group, const Pb__SavedGroup *saved, char text[CAUSE_BYTES])
+static const char *rebuild(struct group *group, const Pb__SavedGroup *saved, char text[CAUSE_BYTES])
 {
-    const char *wrong = group_charge(group, text) ?: group_prepare(group, saved->lending, text);
-    if (wrong)
-        return wrong;
+    const char *error = group_charge(group, text) ?: group_prepare(group, saved->lending, text);
+    if (error)
+        return error;
     if (group->formation->n_group_nodes > 1 && !engine_message(group->engine)->n_rails)
         return "it is in no cluster now";
 
@@ -79,8 +79,8 @@ static const char *equip(struct group *group, const Pb__SavedGroup *saved, char 
     return saved->pause && absences_inherit(group, saved->pause) < 0 ? strerror(ENOMEM) : NULL;
 }
 
-/* Why a group that was not paused cannot go on, or NULL. */
-static const char *find_damage(const struct group *group)
+/* Returns the reason why a group that was not paused cannot continue, or NULL if it can. */
+static const char *why_unrecoverable(const struct group *group)
 {
     if (group->formation->n_group_nodes > 1)
         return "was restarted without a pause, as after a crash";
@@ -89,10 +89,10 @@ static const char *find_damage(const struct group *group)
     return NULL;
 }
 
-/* The runner must not move before it has heard of the breaks, so it starts out held. */
+/* The runner starts out held, because it must not run before it knows of any failures. */
 static void start(struct group *group, const Pb__SavedGroup *saved)
 {
-    const char *damage = saved->pause ? NULL : find_damage(group);
+    const char *reason = saved->pause ? NULL : why_unrecoverable(group);
     uint32_t index;
 
     engine_add(group->engine, group->handle, group->runner);
@@ -101,8 +101,8 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
 
     if (saved->n_failures)
         failure_take_failure(group->groups, saved->failures[saved->n_failures - 1]);
-    if (damage)
-        failure_interrupt(group, damage);
+    if (reason)
+        failure_interrupt(group, reason);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "was lost in a restart of its daemon");
@@ -122,7 +122,7 @@ void group_inherit(struct groups *groups, const struct clients *clients, struct 
     CLEANUP(close) int record_fd = fd_bundle_take(fd_bundle, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedGroup *saved = saved_read(record_fd, &pb__saved_group__descriptor);
     struct group *group;
-    if (!is_valid_record(saved) || !sign(groups, saved) ||
+    if (!is_valid_record(saved) || !update_own_node(groups, saved) ||
         group_new(groups, &saved->record, saved->group_node, fd_bundle_number(fd_bundle), &group) < 0)
         return log_warning("cannot read the record of one of the last daemon's groups");
 
@@ -137,9 +137,9 @@ void group_inherit(struct groups *groups, const struct clients *clients, struct 
     attach_members(group, clients, saved);
 
     char text[CAUSE_BYTES];
-    const char *wrong = group->shm_fd < 0 ? "its board is missing" : equip(group, saved, text);
-    if (wrong)
-        turn_down(group, wrong);
+    const char *error = group->shm_fd < 0 ? "its board is missing" : rebuild(group, saved, text);
+    if (error)
+        abandon_group(group, error);
     else
         start(group, saved);
 }

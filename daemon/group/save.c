@@ -1,4 +1,4 @@
-/* What the service manager holds of a group. */
+/* Saves a group in systemd's fd store. */
 #include "daemon/group/save.h"
 
 #include <errno.h>
@@ -6,8 +6,9 @@
 #include "daemon/group/absence.h"
 #include "daemon/util/saved.h"
 
-/* If the group will not outlive a restart, its ranks had better see their daemon go than wait for it. */
-static void give_up_unless(struct group *group, bool kept)
+/* If saving failed, removes the group and its clients from the store. In a restart its ranks then see
+ * their sockets close, and do not wait for the next daemon. */
+static void drop_unless_saved(struct group *group, bool kept)
 {
     if (kept)
         return;
@@ -17,7 +18,7 @@ static void give_up_unless(struct group *group, bool kept)
             fd_bundle_free(TAKE(group->members[i].client->fd_bundle));
 }
 
-static int write_whole(const struct group *group, bool paused)
+static int write_record(const struct group *group, bool paused)
 {
     const size_t group_nodes = group->formation->n_group_nodes;
     CLEANUP(free) Pb__SavedMember *members = calloc(group->member_count, sizeof(*members));
@@ -56,10 +57,10 @@ static int write_whole(const struct group *group, bool paused)
 void record_rewrite(struct group *group, bool paused)
 {
     if (group->fd_bundle)
-        give_up_unless(group, write_whole(group, paused) == 0);
+        drop_unless_saved(group, write_record(group, paused) == 0);
 }
 
-static bool has_kept_member(const struct group *group)
+static bool has_saved_member(const struct group *group)
 {
     for (uint32_t i = 0; i < group->member_count; i++)
         if (group->members[i].client && group->members[i].client->fd_bundle)
@@ -69,7 +70,7 @@ static bool has_kept_member(const struct group *group)
 
 void record_begin(struct group *group)
 {
-    if (!has_kept_member(group))
+    if (!has_saved_member(group))
         return;
 
     group->fd_bundle = fd_bundle_new(group->runtime->store, FD_BUNDLE_GROUP, group->handle);
@@ -78,13 +79,13 @@ void record_begin(struct group *group)
     record_rewrite(group, false);
     fd_bundle_put(&group->fd_bundle, ITEM_SHM, 0, group->shm_fd);
     fd_bundle_put(&group->fd_bundle, ITEM_RECORD, 0, group->record_fd);
-    give_up_unless(group, group->fd_bundle);
+    drop_unless_saved(group, group->fd_bundle);
 }
 
 static void append(struct group *group, const Pb__SavedGroup *change)
 {
     if (group->fd_bundle)
-        give_up_unless(group, saved_append(group->record_fd, &change->base) == 0);
+        drop_unless_saved(group, saved_append(group->record_fd, &change->base) == 0);
 }
 
 void record_failure(struct group *group)
@@ -110,5 +111,5 @@ void record_watch(const struct member *member, int fd)
     if (!group->fd_bundle)
         return;
     fd_bundle_put(&group->fd_bundle, ITEM_WATCH, member_index(member), fd);
-    give_up_unless(group, group->fd_bundle);
+    drop_unless_saved(group, group->fd_bundle);
 }

@@ -1,4 +1,4 @@
-/* What a group needs on this node before it can run. */
+/* Sets up what a group needs on this node. */
 #include "daemon/group/setup.h"
 
 #include <errno.h>
@@ -20,7 +20,8 @@ uint32_t group_agreement_peers(const struct group *group, uint32_t group_nodes[N
     return knomial_neighbours(&knomial, group_nodes);
 }
 
-/* Returns NULL, or what is wrong. Any node may become a neighbour later. */
+/* Returns NULL, or an error message. Every node must be in the node table, because any may become a
+ * neighbour later. */
 static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
 {
     const Pb__Formation *formation = group->formation;
@@ -114,9 +115,9 @@ const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
 
 const char *group_prepare(struct group *group, bool lending, char text[CAUSE_BYTES])
 {
-    const char *wrong = find_neighbours(group, text);
-    if (wrong)
-        return wrong;
+    const char *error = find_neighbours(group, text);
+    if (error)
+        return error;
 
     const int r = make_shm(group, lending) ?: make_runner(group);
     return r < 0 ? limit_explain(-r) : NULL;

@@ -1,4 +1,4 @@
-/* A group's coordinator: it gathers the nodes' offers, and forms the group. */
+/* The coordinator of a join: collects the nodes' offers and forms the group. */
 #include "daemon/join/coordinator.h"
 
 #include <errno.h>
@@ -9,7 +9,7 @@
 #include "daemon/join/survivor_query.h"
 #include "proto/base/limit.h"
 
-#define SURVIVORS_SPENT (100 * MILLISECOND)
+#define SHRINK_SPENT_TIME (100 * MILLISECOND)
 
 void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t ticket,
                   Pb__Status status, const char *why)
@@ -31,12 +31,12 @@ static void refuse_joining_rank(const struct joins *joins, const struct join_tab
                  entry->offer->joining_ranks[index]->ticket, status, why);
 }
 
-/* Everyone admitted has been dealt with. Survivors that are admitted again are only given their group again,
- * which may have been lost on its way. */
+/* Resets the table after its ranks have been formed into a group or refused. Survivors' tickets are
+ * ignored only briefly: admitting one again just resends its Formation, which may have been lost. */
 static void join_table_reset(const struct joins *joins, struct join_table *join_table)
 {
     const int64_t spent =
-        join_table->name.shrinks ? SURVIVORS_SPENT : joins->runtime->node_table->config->peer_timeout;
+        join_table->name.shrinks ? SHRINK_SPENT_TIME : joins->runtime->node_table->config->peer_timeout;
     join_table_clear(join_table, clock_now() + spent);
     survivor_query_free(TAKE(join_table->survivor_query));
 }
@@ -50,24 +50,24 @@ static void refuse_admitted(const struct joins *joins, struct join_table *join_t
     join_table_reset(joins, join_table);
 }
 
-static const char *describe_shortage(const struct joins *joins, char why[CAUSE_BYTES])
+static const char *describe_no_memory(const struct joins *joins, char why[CAUSE_BYTES])
 {
     snprintf(why, CAUSE_BYTES, CANNOT_SET_UP, joins->runtime->node_table->self.name, limit_explain(ENOMEM));
     return why;
 }
 
-static void refuse_for_shortage(const struct joins *joins, struct join_table *join_table)
+static void refuse_for_no_memory(const struct joins *joins, struct join_table *join_table)
 {
     char why[CAUSE_BYTES];
-    refuse_admitted(joins, join_table, PB__STATUS__SYSTEM, describe_shortage(joins, why));
+    refuse_admitted(joins, join_table, PB__STATUS__SYSTEM, describe_no_memory(joins, why));
 }
 
-/* For lack of memory. */
+/* Refuses every rank in an offer, for lack of memory. */
 static void refuse_offer(const struct joins *joins, uint32_t node, const struct group_name *name,
                          const Pb__Offer *offer)
 {
     char why[CAUSE_BYTES];
-    describe_shortage(joins, why);
+    describe_no_memory(joins, why);
     for (size_t i = 0; i < offer->n_joining_ranks; i++)
         refusal_send(joins->runtime->peers, node, name, offer->joining_ranks[i]->ticket, PB__STATUS__SYSTEM,
                      why);
@@ -85,7 +85,7 @@ static void refuse_taken_rank(const struct joins *joins, const struct join_table
     refuse_joining_rank(joins, join_table, entry, index, PB__STATUS__ARGUMENT, why);
 }
 
-/* Nothing tells which size is meant, so all who have come fail, and all hear why. */
+/* There is no way to tell which size is right, so every rank present fails with the same message. */
 static void refuse_sizes(const struct joins *joins, struct join_table *join_table, struct entry *odd_entry,
                          size_t index)
 {
@@ -128,24 +128,24 @@ static void refuse_expired(const struct joins *joins, struct join_table *join_ta
     }
 }
 
-#define SURVIVORS_TOLD 8
-#define OLD_NODES_PATIENCE (100 * MILLISECOND)
+#define SHRINK_FANOUT 8
+#define OLD_NODES_RETRY_INTERVAL (100 * MILLISECOND)
 
-static void tell_group_node(const struct joins *joins, const Pb__Formation *formation, size_t group_node)
+static void send_formation(const struct joins *joins, const Pb__Formation *formation, size_t group_node)
 {
     peers_send(joins->runtime->peers,
                node_table_find(joins->runtime->node_table, formation->group_nodes[group_node]->node),
                NOTICE(FORMED, .formed = (Pb__Formation *)formation));
 }
 
-/* A node that holds the Formation of a shrink can tell a later coordinator of it. So this one keeps it, and
- * several get it at once, as does each whose ranks are left out. */
+/* Any node that has a shrink's Formation can report it to a later coordinator. So this node keeps a copy,
+ * and sends it directly to several of the group's nodes and to every node whose ranks are left out. */
 static void tell_survivors(const struct joins *joins, const struct survivor_query *survivor_query,
                            Pb__Formation *formation)
 {
     shrink_note_successor(joins, formation);
-    for (size_t group_node = 1; group_node < MIN(formation->n_group_nodes, SURVIVORS_TOLD); group_node++)
-        tell_group_node(joins, formation, group_node);
+    for (size_t group_node = 1; group_node < MIN(formation->n_group_nodes, SHRINK_FANOUT); group_node++)
+        send_formation(joins, formation, group_node);
     survivor_query_tell_absent(survivor_query, NOTICE(FORMED, .formed = formation));
 }
 
@@ -153,19 +153,18 @@ static void form(struct joins *joins, struct join_table *join_table)
 {
     CLEANUP(formation_buffer) struct formation_buffer formation_buffer = {0};
     if (formation_buffer_fill(&formation_buffer, join_table) < 0)
-        return refuse_for_shortage(joins, join_table);
+        return refuse_for_no_memory(joins, join_table);
 
     formation_buffer.formation.tuning = (Pb__Tuning *)&joins->runtime->node_table->config->tuning;
-    tell_group_node(joins, &formation_buffer.formation, 0);
+    send_formation(joins, &formation_buffer.formation, 0);
     if (join_table->survivor_query)
         tell_survivors(joins, join_table->survivor_query, &formation_buffer.formation);
     join_table_reset(joins, join_table);
 }
 
-/* Others learn of a node's loss from the coordinator, but of the coordinator's own they must know beforehand.
- */
-static void tell_of_own_ranks(const struct joins *joins, const struct join_table *join_table,
-                              struct entry *offering)
+/* Sends Hosts. The coordinator reports the loss of other nodes' ranks, but cannot report its own loss. So
+ * the other nodes must know of its ranks in advance. */
+static void send_hosts(const struct joins *joins, const struct join_table *join_table, struct entry *offering)
 {
     const struct entry *own = join_table_entry(join_table, joins->runtime->node_table->self.node);
     Pb__JoiningRank *lowest = own && own->admitted ? lowest_joining_rank(own->offer, own->admitted) : NULL;
@@ -187,13 +186,13 @@ static void tell_of_own_ranks(const struct joins *joins, const struct join_table
     }
 }
 
-/* Every node knows them, but one answer is enough. */
+/* Asks for the list of the failed group's nodes. Every node has it, so only one is asked at a time. */
 static void ask_for_old_nodes(const struct joins *joins, struct join_table *join_table, uint32_t node)
 {
     Pb__Offer wanted = group_name_offer(&join_table->name, NULL);
     if (clock_now() < join_table->old_nodes_due)
         return;
-    join_table->old_nodes_due = clock_now() + OLD_NODES_PATIENCE;
+    join_table->old_nodes_due = clock_now() + OLD_NODES_RETRY_INTERVAL;
     peers_send(joins->runtime->peers, node, NOTICE(OLD_NODES_WANTED, .old_nodes_wanted = &wanted));
 }
 
@@ -209,7 +208,7 @@ static void count_survivors(struct joins *joins, struct join_table *join_table, 
     if (join_table->survivor_query)
         survivor_query_review(join_table->survivor_query);
     else
-        refuse_for_shortage(joins, join_table);
+        refuse_for_no_memory(joins, join_table);
 }
 
 static void admit_offer(struct joins *joins, struct join_table *join_table, struct entry *entry)
@@ -218,7 +217,8 @@ static void admit_offer(struct joins *joins, struct join_table *join_table, stru
 
     for (size_t i = 0; i < entry->offer->n_joining_ranks; i++) {
         const Pb__JoiningRank *joining_rank = entry->offer->joining_ranks[i];
-        /* Survivors are all due when their group forms, and a refusal could overtake that. */
+        /* Not in a shrink: its group may form just as the survivors' time is up, and a refusal could
+         * overtake the Formation. */
         if (joining_rank->ticket <= spent && joining_rank->expired && !join_table->name.shrinks)
             refuse_joining_rank(joins, join_table, entry, i, PB__STATUS__TIMEOUT,
                                 "timed out: every rank came, but not every node has set the group up");
@@ -245,7 +245,7 @@ static void admit_offer(struct joins *joins, struct join_table *join_table, stru
         form(joins, join_table);
     } else {
         refuse_expired(joins, join_table, entry);
-        tell_of_own_ranks(joins, join_table, entry);
+        send_hosts(joins, join_table, entry);
     }
 }
 
@@ -344,7 +344,7 @@ static bool has_ticket(const Pb__GroupNode *group_node, uint64_t ticket)
     return false;
 }
 
-/* Says whether any was in the node. */
+/* Evicts the entry's ranks whose tickets are in `group_node`. Returns true if there were any. */
 static bool evict_group_node(struct join_table *join_table, struct entry *entry,
                              const Pb__GroupNode *group_node)
 {
@@ -355,7 +355,9 @@ static bool evict_group_node(struct join_table *join_table, struct entry *entry,
     return entry->admitted < before;
 }
 
-/* The first few that are in it pass it on to the rest. Those that are not keep it too, and are refused. */
+/* Forwards the Formation of a shrink that has already completed. It goes to the first few nodes in it,
+ * which pass it to the rest. Nodes with ranks that are not in it get a copy to keep, and those ranks are
+ * refused. */
 static void pass_successor_on(const struct joins *joins, struct join_table *join_table,
                               Pb__Formation *successor)
 {
@@ -364,8 +366,8 @@ static void pass_successor_on(const struct joins *joins, struct join_table *join
             join_table_entry(join_table, node_table_find(joins->runtime->node_table,
                                                          successor->group_nodes[group_node]->node));
         if (entry && evict_group_node(join_table, entry, successor->group_nodes[group_node]) &&
-            told++ < SURVIVORS_TOLD)
-            tell_group_node(joins, successor, group_node);
+            told++ < SHRINK_FANOUT)
+            send_formation(joins, successor, group_node);
     }
     for (const struct entry *entry = join_table->entries; entry; entry = entry->hh.next)
         if (entry->admitted)

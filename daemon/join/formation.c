@@ -1,4 +1,4 @@
-/* From a Formation to a running group. */
+/* Turns a Formation into a running group. */
 #include "daemon/join/formation.h"
 
 #include <errno.h>
@@ -15,10 +15,12 @@
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 
-/* A group that forms at the last moment still gets this long for its nodes to hear of one another. */
-#define READY_PATIENCE (3 * SECOND)
+/* Time past the join's deadline for neighbours to become ready, in case the group forms at the last
+ * moment. */
+#define READY_GRACE_TIME (3 * SECOND)
 
-/* This daemon's node, if the formation is sound and has one. */
+/* Returns this daemon's index in the Formation, or GROUP_NODE_NONE if the Formation is invalid or does not
+ * include it. */
 static uint32_t own_group_node(const struct node_table *node_table, const Pb__Formation *formation)
 {
     uint32_t own = GROUP_NODE_NONE;
@@ -41,7 +43,7 @@ static uint32_t own_group_node(const struct node_table *node_table, const Pb__Fo
                : GROUP_NODE_NONE;
 }
 
-/* Every rank of a trial brings the same tuning, so the nodes still choose alike. */
+/* Every rank of a tuning trial brings the same tuning, so all nodes still choose the same algorithms. */
 static void adopt_tuning(struct group *group, struct client *client)
 {
     if (!client->tuning)
@@ -50,7 +52,7 @@ static void adopt_tuning(struct group *group, struct client *client)
     group->record->formed->tuning = TAKE(client->tuning);
 }
 
-/* Returns the earliest of their deadlines. */
+/* Turns the waiting ranks into members. Returns the earliest of their deadlines. */
 static int64_t claim_joining_ranks(const struct joins *joins, struct group *group)
 {
     const struct group_name name =
@@ -80,7 +82,7 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
 
 static int set_deadline(struct group *group, int64_t deadline)
 {
-    const int64_t now = clock_now(), left = MAX(deadline, now) + READY_PATIENCE - now;
+    const int64_t now = clock_now(), left = MAX(deadline, now) + READY_GRACE_TIME - now;
     group->deadline = evtimer_new(group->runtime->base, on_deadline, group);
     return group->deadline && timer_set(group->deadline, left) == 0 ? 0 : -ENOMEM;
 }
@@ -101,12 +103,12 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
 
     const bool lending = group->runtime->node_table->config->lending;
     const char *limit = group_charge(group, text),
-               *wrong = limit ? limit : group_prepare(group, lending, text);
-    if (!wrong && set_deadline(group, deadline) < 0)
-        wrong = strerror(ENOMEM);
-    if (wrong) {
+               *error = limit ? limit : group_prepare(group, lending, text);
+    if (!error && set_deadline(group, deadline) < 0)
+        error = strerror(ENOMEM);
+    if (error) {
         failure->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
-        snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, wrong);
+        snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, error);
         group_log(group, LOG_WARNING, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
@@ -115,7 +117,7 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
                               "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
                               cause);
     }
-    return !wrong;
+    return !error;
 }
 
 static void start(struct group *group)
@@ -141,8 +143,9 @@ static void refuse_group_node(const struct runtime *runtime, const Pb__Formation
         refusal_send(runtime->peers, node, &name, group_node->tickets[i], failure->status, failure->cause);
 }
 
-/* The Formation stops here, so the ranks that only this node would have passed it to are refused: all, if
- * it came from the coordinator. Those that have had it from elsewhere no longer wait in a local join. */
+/* This node will not forward the Formation, so it refuses the ranks on its neighbours, or on all nodes if
+ * the Formation came from the coordinator. Ranks that got the Formation by another path are no longer
+ * waiting, and are not affected. */
 static void refuse_downstream(const struct group *group, bool from_coordinator, const Pb__Failure *failure)
 {
     const Pb__Formation *formation = group->formation;
@@ -154,8 +157,9 @@ static void refuse_downstream(const struct group *group, bool from_coordinator, 
         refuse_group_node(group->runtime, formation, from_coordinator ? i : neighbours[i], failure);
 }
 
-/* Survivors need the group even so, to shrink it again. */
-static void pass_on_broken(const struct group *group, const Pb__Failure *failure)
+/* Forwards a shrink's Formation together with its Failure. The survivors need the failed group in order to
+ * shrink again. */
+static void pass_on_failed(const struct group *group, const Pb__Failure *failure)
 {
     uint32_t neighbours[NEIGHBOURS_MAX];
     const uint32_t count = group_agreement_peers(group, neighbours);
@@ -168,22 +172,23 @@ static void pass_on_broken(const struct group *group, const Pb__Failure *failure
     }
 }
 
-/* Only once, since the Formation may come back. */
-static void stay_out(const struct group *group, bool from_coordinator, const Pb__Failure *failure)
+/* Tells the other nodes that this one cannot set the group up. Does so only once, because the Formation
+ * may arrive again. */
+static void decline_group(const struct group *group, bool from_coordinator, const Pb__Failure *failure)
 {
     if (tombstone_exists(group->groups, group->generation))
         return;
     if (group->formation->n_group_nodes > 1)
         tombstone_add(group->groups, failure);
     if (group->formation->shrinks)
-        pass_on_broken(group, failure);
+        pass_on_failed(group, failure);
     else
         refuse_downstream(group, from_coordinator, failure);
 }
 
-/* When a join moves to another coordinator, both coordinators may form the group. Its first node takes the
- * Formation that comes first. The other must be dropped in silence, since a refusal could overtake the first
- * on its way to the rest. */
+/* When a join moves to another coordinator, both may form the group. The group's first node uses the
+ * Formation that arrives first. It drops the other silently, because a refusal could overtake the first
+ * Formation on its way to the other nodes. */
 static bool is_formed_already(const struct joins *joins, const Pb__Formation *formation, uint32_t group_node)
 {
     const struct group_name name = group_name_of(formation->uid, formation->name, formation->shrinks);
@@ -197,7 +202,8 @@ static bool is_formed_already(const struct joins *joins, const Pb__Formation *fo
     return false;
 }
 
-/* Whoever waits for this node must hear if it will not come. */
+/* Creates and starts the group, or returns NULL. `neighbour` is the sender, or NODE_UNKNOWN for the
+ * coordinator. On failure, tells the nodes that would wait for this one. */
 static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Notice **notice)
 {
     const uint32_t group_node = own_group_node(joins->runtime->node_table, (*notice)->formed);
@@ -219,7 +225,7 @@ static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Noti
         start(group);
         return group;
     } else {
-        stay_out(group, neighbour == NODE_UNKNOWN, &failure);
+        decline_group(group, neighbour == NODE_UNKNOWN, &failure);
         group_free(group);
     }
 
@@ -228,7 +234,7 @@ static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Noti
     return NULL;
 }
 
-static void say_ready(const struct group *group, uint32_t node, bool answers)
+static void send_ready(const struct group *group, uint32_t node, bool answers)
 {
     Pb__Ready ready = PB__READY__INIT;
     ready.generation = group->generation;
@@ -236,7 +242,7 @@ static void say_ready(const struct group *group, uint32_t node, bool answers)
     peers_send(group->runtime->peers, node, NOTICE(READY, .ready = &ready));
 }
 
-/* What this node said at its own start may have come too early for the neighbour. */
+/* Answers with Ready, because this node's first one may have arrived before the neighbour had the group. */
 static void note_ready(struct group *group, uint32_t node, bool wants_answer)
 {
     struct neighbour *neighbour = group_neighbour(group, node);
@@ -244,7 +250,7 @@ static void note_ready(struct group *group, uint32_t node, bool wants_answer)
         return;
 
     if (wants_answer && group->announced && !neighbour->was_passed)
-        say_ready(group, node, true);
+        send_ready(group, node, true);
     neighbour->ready = true;
     group_admit(group);
 }
@@ -267,7 +273,7 @@ void formation_take_ready(struct joins *joins, uint32_t from, const Pb__Ready *r
         note_ready(group, from, !ready->answers);
 }
 
-static void greet_neighbours(const struct group *group)
+static void notify_neighbours(const struct group *group)
 {
     const uint32_t nodes = (uint32_t)group->formation->n_group_nodes;
     const uint32_t radix = agreement_radix(group->formation->tuning, nodes);
@@ -278,14 +284,14 @@ static void greet_neighbours(const struct group *group)
             knomial_parent(nodes, radix, neighbour->group_node) == group->group_node)
             group_pass_formation(group, neighbour);
         if (!neighbour->was_passed)
-            say_ready(group, neighbour->node, false);
+            send_ready(group, neighbour->node, false);
     }
 }
 
 void formation_announce(struct group *group)
 {
     if (!group->announced)
-        greet_neighbours(group);
+        notify_neighbours(group);
 
     group->announced = true;
     if (!group_is_healthy(group))

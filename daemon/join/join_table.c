@@ -1,6 +1,7 @@
-/* The ranks that have come to a coordinator under one name. */
+/* The coordinator's table of the ranks offered under one name. */
 #include "daemon/join/join_table.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sodium.h>
 #include <sys/mman.h>
@@ -25,6 +26,7 @@ struct entry *join_table_entry(const struct join_table *join_table, uint32_t nod
 
 void join_table_evict(struct join_table *join_table, struct entry *entry, size_t index)
 {
+    assert(index < entry->admitted);
     join_table->presence[entry->offer->joining_ranks[index]->rank] = PRESENCE_GONE;
     join_table->admitted--;
     join_table->gone++;
@@ -40,16 +42,16 @@ void join_table_replace(struct join_table *join_table, struct entry *entry, Pb__
     entry->offer = notice ? notice->offer : NULL;
 }
 
-static void forget_presence(struct join_table *join_table)
+static void free_presence(struct join_table *join_table)
 {
     if (join_table->presence)
         munmap(TAKE(join_table->presence), join_table->size);
 }
 
-/* Mapped, so that a size costs memory only as its ranks come. */
-static int expect(struct join_table *join_table, uint32_t size)
+/* Uses mmap, so that a large size takes memory only as its ranks arrive. */
+static int allocate_presence(struct join_table *join_table, uint32_t size)
 {
-    forget_presence(join_table);
+    free_presence(join_table);
     void *presence = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (presence == MAP_FAILED)
         return -ENOMEM;
@@ -64,7 +66,7 @@ int join_table_admit(struct join_table *join_table, struct entry *entry, size_t 
     const Pb__JoiningRank *joining_rank = entry->offer->joining_ranks[index];
 
     if (!join_table->presence || joining_rank->size != join_table->size) {
-        const int r = join_table->admitted ? -ERANGE : expect(join_table, joining_rank->size);
+        const int r = join_table->admitted ? -ERANGE : allocate_presence(join_table, joining_rank->size);
         if (r < 0)
             return r;
     }
@@ -89,7 +91,7 @@ void join_table_clear(struct join_table *join_table, int64_t spent_until)
     }
     join_table->admitted = 0;
     join_table->old_nodes_due = 0;
-    forget_presence(join_table);
+    free_presence(join_table);
 }
 
 const Pb__JoiningRank *join_table_find(const struct join_table *join_table, uint32_t rank,
@@ -102,7 +104,7 @@ const Pb__JoiningRank *join_table_find(const struct join_table *join_table, uint
     return NULL;
 }
 
-/* Looks no further than it must, since a size costs the asker nothing. */
+/* Stops at the last rank that it lists, because a client can claim a huge size at no cost. */
 static void list_ranks(const struct join_table *join_table, enum presence presence, uint32_t count,
                        const char *what, FILE *out)
 {
@@ -165,7 +167,7 @@ static void add_group_node(struct formation_buffer *formation_buffer, const stru
     formation->size += (uint32_t)entry->admitted;
 }
 
-/* Survivors keep their order, and close up. */
+/* Numbers the survivors from 0 in their old order, and lists the lost ranks. */
 static int renumber(struct formation_buffer *formation_buffer, const struct join_table *join_table)
 {
     Pb__Formation *formation = &formation_buffer->formation;
@@ -184,7 +186,7 @@ static int renumber(struct formation_buffer *formation_buffer, const struct join
     return 0;
 }
 
-/* Nodes are ordered by their lowest rank, so that the same layout always adds up in the same order. */
+/* Nodes are sorted by their lowest rank, so that the same layout always reduces in the same order. */
 int formation_buffer_fill(struct formation_buffer *formation_buffer, const struct join_table *join_table)
 {
     Pb__Formation *formation = &formation_buffer->formation;

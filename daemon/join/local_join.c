@@ -1,4 +1,4 @@
-/* Where this node's ranks wait for their group to form. */
+/* This node's ranks that wait for their group to form. */
 #include "daemon/join/local_join.h"
 
 #include <stdarg.h>
@@ -62,7 +62,8 @@ struct local_join *local_join_find(const struct joins *joins, const struct group
     return local_join;
 }
 
-/* Finds or makes one. An empty local join lasts until its next offer is due. NULL if out of memory. */
+/* Finds or creates a local join. An empty one is freed when its next offer is due. Returns NULL if out of
+ * memory. */
 static struct local_join *local_join_get(struct joins *joins, const struct group_name *name)
 {
     struct local_join *local_join = local_join_find(joins, name);
@@ -88,7 +89,7 @@ static struct local_join *local_join_get(struct joins *joins, const struct group
     return NULL;
 }
 
-/* Says no if there is no memory. */
+/* Returns false if out of memory. */
 static bool local_join_add(struct local_join *local_join, struct joining_rank *joining_rank)
 {
     HASH_ADD(hh, local_join->by_ticket, message.ticket, sizeof(joining_rank->message.ticket), joining_rank);
@@ -120,7 +121,7 @@ void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal)
 {
     const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
     struct joining_rank *joining_rank = joining_rank_find(joins, &name, refusal->ticket);
-    /* The answer to ask_to_leave, of which the client hears nothing. */
+    /* PENDING is the answer to ask_to_leave. The client gets no reply. */
     if (joining_rank && refusal->status == PB__STATUS__PENDING)
         joining_rank_free(joining_rank);
     else if (joining_rank)
@@ -182,15 +183,15 @@ void local_joins_free(struct joins *joins)
 
 #define OFFER_INTERVAL SECOND
 
-/* Schedules that send, so that several changes go in one message. An offer takes time in proportion to its
- * joining ranks and to the nodes that might be its coordinator, so large ones keep their distance. Otherwise
- * n joins would cost n squared. */
+/* Schedules an offer, so that several changes go in one message. An offer takes time in proportion to its
+ * ranks and to the candidates for coordinator, so the gap between offers grows with both. Otherwise n
+ * joins would cost O(n^2). */
 static void local_join_schedule_offer(struct local_join *local_join)
 {
-    const int64_t distance =
+    const int64_t gap =
         (10 * local_join->joining_rank_count + node_table_count(local_join->runtime->node_table)) *
         MICROSECOND;
-    const int64_t left = local_join->offered + distance - clock_now();
+    const int64_t left = local_join->offered + gap - clock_now();
     timer_set(local_join->timer, left < MILLISECOND ? 0 : left);
 }
 
@@ -210,7 +211,8 @@ static const Pb__Formation *parent_of(const struct local_join *local_join)
     return parent ? parent->formation : NULL;
 }
 
-/* Survivors meet on one of their own nodes. NODE_UNKNOWN past the last. */
+/* Returns a candidate for coordinator, or NODE_UNKNOWN past the last. In a shrink, only the failed group's
+ * nodes are candidates. */
 static uint32_t candidate(const struct node_table *node_table, const Pb__Formation *parent, uint32_t index)
 {
     if (parent)
@@ -219,8 +221,9 @@ static uint32_t candidate(const struct node_table *node_table, const Pb__Formati
     return index < node_table_count(node_table) ? index : NODE_UNKNOWN;
 }
 
-/* A coordinator that has ranks of its own in the join is needed anyway, so it is kept until it is lost. */
-static bool is_passed_over(const struct local_join *local_join, uint32_t node)
+/* A silent node is skipped, unless it is the coordinator and has ranks in the join. The join needs that
+ * node anyway, so it is kept until it is lost. */
+static bool is_skipped(const struct local_join *local_join, uint32_t node)
 {
     return peers_is_silent(local_join->runtime->peers, node) &&
            !(node == local_join->coordinator && local_join->hosted);
@@ -233,21 +236,21 @@ static uint32_t choose_coordinator(const struct local_join *local_join, bool pro
     struct peers *peers = local_join->runtime->peers;
     uint32_t coordinator = node_table->self.node, node;
 
-    /* A group that is all here needs nobody else, and forms even if every other node is down. */
+    /* If all ranks are on this node, it coordinates. The group then forms even if every other node is
+     * down. */
     if (local_join->joining_rank_count >= local_join->joining_ranks->message.size)
         return coordinator;
 
     uint64_t best = score(local_join, node_table->self.name);
     for (uint32_t i = 0; (node = candidate(node_table, parent, i)) != NODE_UNKNOWN; i++) {
         const uint64_t own = score(local_join, node_table_name(node_table, node));
-        if (own > best && (parent || node_table_lists(node_table, node)) &&
-            !is_passed_over(local_join, node)) {
+        if (own > best && (parent || node_table_lists(node_table, node)) && !is_skipped(local_join, node)) {
             best = own;
             coordinator = node;
         }
     }
     for (uint32_t i = 0; probe && (node = candidate(node_table, parent, i)) != NODE_UNKNOWN; i++)
-        if (is_passed_over(local_join, node) && node_table_lists(node_table, node) &&
+        if (is_skipped(local_join, node) && node_table_lists(node_table, node) &&
             score(local_join, node_table_name(node_table, node)) > best)
             peers_probe(peers, node);
     return coordinator;
@@ -284,7 +287,7 @@ static bool send_offer(const struct local_join *local_join, const struct joining
     return true;
 }
 
-/* Withdraws the offer from the last one. Accepts NODE_UNKNOWN. */
+/* Changes the coordinator, and withdraws the offer from the previous one. Accepts NODE_UNKNOWN. */
 static void local_join_move_coordinator(struct local_join *local_join, uint32_t coordinator)
 {
     struct peers *peers = local_join->runtime->peers;
@@ -302,9 +305,8 @@ static void local_join_move_coordinator(struct local_join *local_join, uint32_t 
         peers_watch(peers, coordinator);
 }
 
-/* The clients repeat their joins to the next daemon. But a Formation may be on its way, and only the
- * coordinator knows.
- */
+/* Withdraws the ranks before a restart; the clients will repeat their joins to the next daemon. The
+ * coordinator is asked first if it is connected, because only it knows whether a Formation is on its way. */
 static bool ask_to_leave(struct local_join *local_join)
 {
     timer_set(local_join->timer, OFFER_INTERVAL);
@@ -324,7 +326,7 @@ static bool local_join_send_offer(struct local_join *local_join)
     if (local_join->joins->leaving)
         return ask_to_leave(local_join);
 
-    /* Offers follow every join, but probes keep their own pace. */
+    /* An offer follows every join, so probes have a separate rate limit. */
     local_join->offered = clock_now();
     const bool probe = local_join->offered >= local_join->next_probe;
     if (probe)
@@ -332,7 +334,8 @@ static bool local_join_send_offer(struct local_join *local_join)
     local_join_move_coordinator(local_join, choose_coordinator(local_join, probe));
     timer_set(local_join->timer, OFFER_INTERVAL);
 
-    /* An offer that waited for the link would be stale by then. Finding the node brings us back here. */
+    /* An offer queued behind a connection attempt would be stale on arrival. A new one is scheduled when
+     * the node connects. */
     if (peers_state(local_join->runtime->peers, local_join->coordinator) == PEER_CONNECTED)
         return send_offer(local_join, local_join->joining_ranks, false);
     peers_probe(local_join->runtime->peers, local_join->coordinator);
@@ -348,7 +351,7 @@ void local_join_send_old_nodes(struct joins *joins, uint32_t node, const Pb__Off
 }
 
 /* How long a joining rank whose time is up waits to hear from the coordinator who is missing. */
-#define COORDINATOR_PATIENCE (2 * SECOND)
+#define COORDINATOR_REPLY_TIMEOUT (2 * SECOND)
 
 void joining_rank_free(struct joining_rank *joining_rank)
 {
@@ -359,9 +362,8 @@ void joining_rank_free(struct joining_rank *joining_rank)
     free(joining_rank);
 }
 
-/* Ranks that are said to be missing may be waiting behind a node that cannot be reached, or at another
- * coordinator.
- */
+/* Writes a hint for a timeout. Ranks reported as missing may be waiting on an unreachable node, or at
+ * another coordinator. */
 static void explain_timeout(const struct runtime *runtime, char *text, size_t size)
 {
     const struct node_table *node_table = runtime->node_table;
@@ -408,7 +410,7 @@ static void joining_rank_refuse(struct joining_rank *joining_rank, Pb__Status st
     joining_rank_free(joining_rank);
 }
 
-/* Survivors do without it, but a join cannot. */
+/* A shrink continues without a dead rank, but a join cannot. */
 void joining_rank_lose(struct joining_rank *joining_rank)
 {
     struct local_join *local_join = joining_rank->local_join;
@@ -421,7 +423,7 @@ void joining_rank_lose(struct joining_rank *joining_rank)
     const struct client *client = joining_rank->client;
     const bool coordinator_knows = local_join_send_offer(local_join);
 
-    /* One death fails them all, so its process's other ranks here need no offer each. */
+    /* One death fails the whole join, so the process's other ranks need no offers of their own. */
     struct joining_rank *next;
     DL_FOREACH_SAFE(local_join->joining_ranks, joining_rank, next)
         if (joining_rank->client == client)
@@ -430,8 +432,9 @@ void joining_rank_lose(struct joining_rank *joining_rank)
         local_join_refuse_all(local_join, PB__STATUS__RANK_LOST, cause);
 }
 
-/* A node whose list differs may be its own coordinator, and never have met one that would tell it so. */
-static void meet_next_node(const struct joins *joins)
+/* A node with a different node list may choose itself as coordinator and never connect to anyone.
+ * Connecting to one peer reveals the mismatch. */
+static void probe_next_node(const struct joins *joins)
 {
     if (node_table_count(joins->runtime->node_table) > 1)
         peers_probe(joins->runtime->peers, (joins->runtime->node_table->self.node + 1) %
@@ -447,7 +450,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     if (!joining_rank->past_half_time) {
         const int64_t left = joining_rank->deadline - clock_now();
         joining_rank->past_half_time = true;
-        meet_next_node(local_join->joins);
+        probe_next_node(local_join->joins);
         timer_set(joining_rank->timer, MAX(left, 0));
         return;
     }
@@ -461,7 +464,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     }
     joining_rank->message.expired = true;
     timer_set(joining_rank->timer,
-              COORDINATOR_PATIENCE +
+              COORDINATOR_REPLY_TIMEOUT +
                   (local_join->name.shrinks ? SHRINK_PEER_TIMEOUTS * node_table->config->peer_timeout : 0));
     local_join_schedule_offer(local_join);
 }
@@ -508,8 +511,10 @@ static bool check(const struct join_request *join_request, const struct local_jo
     return true;
 }
 
-/* A rank that has a parent pays only when the group forms, where all the others hear of a refusal too. */
-static bool pay(const struct join_request *join_request, struct local_join *local_join, struct charge *charge)
+/* In a split or shrink, the rank is charged only when the group forms, so that all other ranks learn of a
+ * refusal too. */
+static bool charge_join(const struct join_request *join_request, struct local_join *local_join,
+                        struct charge *charge)
 {
     struct account *account = join_request->client->account;
     enum resource lacking = RESOURCE_COUNT;
@@ -531,8 +536,8 @@ static bool reject_for_memory(const struct join_request *join_request)
     return reject(join_request, PB__STATUS__SYSTEM, "the daemon is out of memory");
 }
 
-static bool admit(const struct join_request *join_request, struct local_join *local_join,
-                  struct joining_rank *joining_rank)
+static bool add_or_reject(const struct join_request *join_request, struct local_join *local_join,
+                          struct joining_rank *joining_rank)
 {
     return local_join_add(local_join, joining_rank) || reject_for_memory(join_request);
 }
@@ -564,8 +569,8 @@ void joining_rank_enter(struct joins *joins, const struct join_request *join_req
     joining_rank->message.size = join_request->size;
     joining_rank->message.pid = (uint32_t)client->credentials.pid;
     joining_rank->message.completed = join_request->completed;
-    if (!check(join_request, local_join) || !pay(join_request, local_join, &joining_rank->charge) ||
-        !admit(join_request, local_join, joining_rank)) {
+    if (!check(join_request, local_join) || !charge_join(join_request, local_join, &joining_rank->charge) ||
+        !add_or_reject(join_request, local_join, joining_rank)) {
         charge_release(&joining_rank->charge);
         return event_free(timer);
     }

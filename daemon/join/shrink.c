@@ -1,4 +1,4 @@
-/* A node's part in a shrink. */
+/* A node's side of a shrink. */
 #include "daemon/join/shrink.h"
 
 #include "daemon/group/failure.h"
@@ -46,8 +46,8 @@ static const Pb__Formation *find_successor(const struct joins *joins, uint64_t g
     return NULL;
 }
 
-/* A group can break before every node has heard of it. Its ranks there still wait in the join or shrink that
- * made it. */
+/* A group can fail before every node has received its Formation. On such a node, its ranks are still
+ * waiting in the join or shrink that formed it. */
 static uint32_t count_unaware(const struct joins *joins, const Pb__SurvivorQuery *survivor_query)
 {
     if (survivor_query->ancestor)

@@ -1,18 +1,18 @@
-/* Counts the survivors of a broken group. */
+/* Counts the survivors of a failed group. */
 #include "daemon/join/survivor_query.h"
 
 #include "daemon/transport/links/pace.h"
 #include "daemon/util/timer.h"
 
-#define ASKING_INTERVAL (100 * MILLISECOND)
+#define POLL_INTERVAL (100 * MILLISECOND)
 
 struct polled_node {
     uint32_t node;
-    int64_t asked_at; /* 0 unless it has yet to answer */
+    int64_t asked_at; /* 0 unless an answer is outstanding */
     bool was_unreachable; /* when it was asked */
     bool answered;
-    bool cut; /* since its last answer, a link to it has failed; a dial may still get through */
-    bool lost; /* and a dial has failed too; one from before the survivor query does not count */
+    bool cut; /* a link has failed since its last answer; reconnecting may still work */
+    bool lost; /* a connection attempt made during this query has failed too */
     uint32_t present, asking, admitted;
 };
 
@@ -22,11 +22,11 @@ struct survivor_query {
     survivor_query_done *done;
     Pb__SurvivorQuery question;
     struct event *timer;
-    int64_t began, next_asking;
+    int64_t began, next_poll;
     bool recounting;
-    bool fetching; /* a node has been asked for the successor, since the last asking of all */
+    bool fetching; /* a node has been asked for the successor in this round */
     uint32_t count;
-    struct polled_node polled_nodes[]; /* by node */
+    struct polled_node polled_nodes[]; /* sorted by node */
 };
 
 static int compare_polled_nodes(const void *a, const void *b)
@@ -40,12 +40,13 @@ static struct polled_node *polled_node_of(struct survivor_query *survivor_query,
                    sizeof(struct polled_node), compare_polled_nodes);
 }
 
-/* A node that was unreachable already gets a fresh dial, but not another peer_timeout to answer it. */
-static bool is_out(const struct survivor_query *survivor_query, const struct polled_node *polled_node)
+/* Returns true if the node counts as having no survivors. A node that was already unreachable gets a new
+ * connection attempt, but only SUSPECT_AFTER to answer it instead of peer_timeout. */
+static bool is_excluded(const struct survivor_query *survivor_query, const struct polled_node *polled_node)
 {
-    const bool ignores_dial =
+    const bool connect_timed_out =
         polled_node->was_unreachable && clock_now() - polled_node->asked_at > SUSPECT_AFTER;
-    return (polled_node->lost || ignores_dial) &&
+    return (polled_node->lost || connect_timed_out) &&
            peers_state(survivor_query->joins->runtime->peers, polled_node->node) == PEER_UNREACHABLE &&
            !peers_is_restarting(survivor_query->joins->runtime->peers, polled_node->node);
 }
@@ -74,13 +75,13 @@ static void ask(struct survivor_query *survivor_query)
 {
     for (struct polled_node *polled_node = survivor_query->polled_nodes;
          polled_node < survivor_query->polled_nodes + survivor_query->count; polled_node++)
-        if (!polled_node->asked_at && !is_out(survivor_query, polled_node))
+        if (!polled_node->asked_at && !is_excluded(survivor_query, polled_node))
             ask_polled_node(survivor_query, polled_node, false);
-    survivor_query->next_asking = clock_now() + ASKING_INTERVAL;
+    survivor_query->next_poll = clock_now() + POLL_INTERVAL;
     survivor_query->fetching = false;
 }
 
-/* Says whether any joining rank's time is up. */
+/* Updates each node's count of admitted ranks. Returns true if any of them has timed out. */
 static bool count_admitted(struct survivor_query *survivor_query)
 {
     bool expired = false;
@@ -97,7 +98,7 @@ static bool count_admitted(struct survivor_query *survivor_query)
     return expired;
 }
 
-/* Once time is up, only those are waited for that have asked, and whose offers are on their way here. */
+/* After a timeout, waits only for ranks that have already called shrink, whose offers are on their way. */
 static bool is_complete(struct survivor_query *survivor_query)
 {
     const bool expired = count_admitted(survivor_query);
@@ -105,7 +106,7 @@ static bool is_complete(struct survivor_query *survivor_query)
 
     for (const struct polled_node *polled_node = survivor_query->polled_nodes;
          polled_node < survivor_query->polled_nodes + survivor_query->count; polled_node++) {
-        if (is_out(survivor_query, polled_node))
+        if (is_excluded(survivor_query, polled_node))
             continue;
         answered &= polled_node->answered;
         admitted &= polled_node->admitted >= (expired ? polled_node->asking : polled_node->present);
@@ -114,8 +115,8 @@ static bool is_complete(struct survivor_query *survivor_query)
     return answered && admitted;
 }
 
-/* Nodes whose views differed may have had another coordinator, which has formed the group since they
- * answered. So all are asked once more at the end. */
+/* Some nodes may have chosen another coordinator, which may have formed the group since they answered. So
+ * all nodes are asked once more at the end. */
 static void on_due(UNUSED int fd, UNUSED short what, void *context)
 {
     struct survivor_query *survivor_query = context;
@@ -126,9 +127,9 @@ static void on_due(UNUSED int fd, UNUSED short what, void *context)
     for (uint32_t i = 0; complete && i < survivor_query->count; i++)
         survivor_query->polled_nodes[i].answered = false;
     survivor_query->recounting |= complete;
-    if (complete || clock_now() >= survivor_query->next_asking)
+    if (complete || clock_now() >= survivor_query->next_poll)
         ask(survivor_query);
-    timer_set(survivor_query->timer, ASKING_INTERVAL);
+    timer_set(survivor_query->timer, POLL_INTERVAL);
 }
 
 void survivor_query_review(struct survivor_query *survivor_query)
