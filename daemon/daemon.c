@@ -62,7 +62,7 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
     case PB__NOTICE__KIND_READY:
         return formation_take_ready(&daemon->joins, node, notice->ready);
     case PB__NOTICE__KIND_FAILURE:
-        return failure_take_failure(&daemon->groups, notice->failure);
+        return failure_take(&daemon->groups, notice->failure);
     case PB__NOTICE__KIND_NEW_NEIGHBOUR:
         return neighbour_take_notice(&daemon->groups, node, notice->new_neighbour);
     case PB__NOTICE__KIND_LEAVE_NOTICE:
@@ -206,7 +206,7 @@ static void on_signal(int fd, UNUSED short what, void *context)
     if (!store_is_open(daemon->runtime.store))
         daemon->stopping = true;
     else if (signal.ssi_signo == SIGHUP)
-        reload_unasked(daemon);
+        reload_on_signal(daemon);
     else
         handover_begin(daemon);
 }

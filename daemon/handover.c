@@ -105,7 +105,7 @@ __attribute__((noreturn)) static void finish(struct daemon *daemon)
             log_group(LOG_WARNING, group->formation->name, group->formation->uid,
                       "group \"%s\" of user %u has not paused in time", group->formation->name,
                       group->formation->uid);
-        record_rewrite(group, pause_has_drained(group));
+        group_save_again(group, pause_has_drained(group));
     }
     for (struct client *client = daemon->clients.list; client; client = client->next)
         if (awaits_first_request(client))

@@ -72,7 +72,7 @@ static int reload(struct daemon *daemon, struct changes *applied, struct changes
     return 0;
 }
 
-void reload_unasked(struct daemon *daemon)
+void reload_on_signal(struct daemon *daemon)
 {
     struct changes applied, deferred;
     reload(daemon, &applied, &deferred, (char[CONFIG_ERROR_BYTES]){0});

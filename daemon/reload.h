@@ -8,4 +8,4 @@
 void reload_answer(struct daemon *daemon, struct client *client, const Pb__Request *request);
 
 /* Reloads on SIGHUP, and logs the result. */
-void reload_unasked(struct daemon *daemon);
+void reload_on_signal(struct daemon *daemon);

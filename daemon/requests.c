@@ -168,7 +168,7 @@ static void watch(struct daemon *daemon, struct client *client, const Pb__Reques
 
     CLEANUP(close) const int theirs = ends[1];
     shutdown(ends[0], SHUT_RD);
-    record_watch(member, ends[0]);
+    group_save_watch(member, ends[0]);
     engine_watch(member->group->engine, member->group->handle, member_index(member), ends[0]);
     reply_ok(client, request, theirs);
 }
@@ -295,7 +295,7 @@ void request_serve(struct daemon *daemon, struct client *client, const Pb__Reque
     if (is_duplicate(client, request))
         return;
     /* The previous daemon may have made the client a member without replying. */
-    if (joins && request->repeated && group_admit_again(client, request->id))
+    if (joins && request->repeated && group_answer_repeated_join(client, request->id))
         return;
     /* The client will repeat it to the next daemon. */
     if (joins && daemon->handover)

@@ -89,7 +89,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
         neighbour_notify(absence->group, group_node_of(absence->group, absence->group_node));
         return await_return(absence);
     }
-    failure_lose_group_node(absence->group, absence->group_node, NOT_BACK);
+    failure_lose_group_node(absence->group, absence->group_node, RESTART_TIMED_OUT);
     end(absence);
 }
 
@@ -202,7 +202,7 @@ void absences_take_report(struct group *group, const struct quiesce *report)
             continue;
         /* A node that was restarting may have missed the Failure. */
         if (!group_is_healthy(group))
-            failure_tell(group->groups, node, &group->failure);
+            failure_send(group->groups, node, &group->failure);
         answer(group->groups, node, absence->question, report->last_call, report->exchange);
         absence->unanswered = false;
         absence->drained |= absence->question.stage == PB__PAUSE__STAGE__DRAIN;
@@ -216,7 +216,7 @@ bool absences_hold(const struct group *group)
     return group->absences && group->absences->list;
 }
 
-void absences_listen(const struct group *group)
+void absences_monitor(const struct group *group)
 {
     for (const struct absence *absence = group->absences ? group->absences->list : NULL; absence;
          absence = absence->next)

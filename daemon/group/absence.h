@@ -6,7 +6,7 @@
 #include "daemon/group/group.h"
 #include "saved.pb-c.h"
 
-#define NOT_BACK "it stopped for a restart, and was not back within peer_timeout"
+#define RESTART_TIMED_OUT "it stopped for a restart, and was not back within peer_timeout"
 
 /* Frees a group's absences. Accepts NULL. */
 void absences_free(struct absences *absences);
@@ -23,7 +23,7 @@ void absences_take_report(struct group *group, const struct quiesce *report);
 bool absences_hold(const struct group *group);
 
 /* Includes the nodes that have paused the group in the next heartbeat. */
-void absences_listen(const struct group *group);
+void absences_monitor(const struct group *group);
 
 /* Ends this node's own absence. Call it once all other nodes know that this one is back. */
 void absence_end_own(struct group *group);

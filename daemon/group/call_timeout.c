@@ -83,7 +83,7 @@ static void begin(struct group *group, const Pb__CallTimeout *message)
     on_check(-1, 0, call_timeout);
 
     if (message->call < group->failure.first_call)
-        group_tell_neighbours(group, NOTICE(CALL_TIMEOUT, .call_timeout = (Pb__CallTimeout *)message));
+        group_notify_neighbours(group, NOTICE(CALL_TIMEOUT, .call_timeout = (Pb__CallTimeout *)message));
 }
 
 void call_timeout_begin(const struct member *member, const char *what)

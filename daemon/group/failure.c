@@ -14,7 +14,7 @@
 #include "daemon/util/log.h"
 #include "proto/base/limit.h"
 
-void failure_tell(const struct groups *groups, uint32_t node, const Pb__Failure *failure)
+void failure_send(const struct groups *groups, uint32_t node, const Pb__Failure *failure)
 {
     peers_send(groups->runtime->peers, node, NOTICE(FAILURE, .failure = (Pb__Failure *)failure));
 }
@@ -23,7 +23,7 @@ void failure_spread(const struct group *group)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++) {
         group_pass_formation(group, &group->neighbours[i]);
-        failure_tell(group->groups, group->neighbours[i].node, &group->failure);
+        failure_send(group->groups, group->neighbours[i].node, &group->failure);
     }
 }
 
@@ -71,12 +71,12 @@ static void fail_group(struct group *group, Pb__Failure failure)
     failure.generation = group->generation;
     failure.cause = group->cause;
     group->failure = failure;
-    record_failure(group);
+    group_save_failure(group);
     engine_break(group->engine, group->handle, failure.first_call, failure.status, group->cause);
     /* A neighbour must receive the Formation before the Failure. */
     if (group->announced)
         failure_spread(group);
-    group_admit(group);
+    group_answer_joins(group);
     group->groups->owner.broken(group->groups->owner.context, group);
 }
 
@@ -130,7 +130,7 @@ void failure_lose_member(struct member *member, bool left)
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");
-    record_departure(member);
+    group_save_departure(member);
     engine_drop_member(group->engine, group->handle, member_index(member));
     if (!group->present)
         engine_remove(group->engine, group->handle);
@@ -158,7 +158,7 @@ void failure_out_of_memory(struct group *group, bool over_limit)
     fail_group(group, failure_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 
-void failure_await_no_longer(struct group *group, uint32_t node)
+void failure_join_timed_out(struct group *group, uint32_t node)
 {
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the join timed out waiting for the daemon on %s",
@@ -198,7 +198,7 @@ void failure_lose_node(struct groups *groups, uint32_t node, const char *why, in
         if (group_node == GROUP_NODE_NONE || group->formed > until || absence_note_loss(group, group_node))
             continue;
         if (leave_notice_note_loss(group, group_node))
-            pause_do_without(group, group_node);
+            pause_skip_node(group, group_node);
         else if (!pause_is_resuming(group))
             failure_lose_group_node(group, group_node, why);
     }
@@ -221,7 +221,7 @@ void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail,
     lose_group_node(group, group_node, whole_node ? ITS_DAEMON : link, why);
 }
 
-void failure_take_failure(struct groups *groups, const Pb__Failure *failure)
+void failure_take(struct groups *groups, const Pb__Failure *failure)
 {
     struct group *group = group_by_generation(groups, failure->generation);
     if (group)

@@ -28,7 +28,7 @@ void failure_abort(struct group *group, const char *cause);
 void failure_out_of_memory(struct group *group, bool over_limit);
 
 /* Fails the group because the join timed out before the neighbour `node` was ready. */
-void failure_await_no_longer(struct group *group, uint32_t node);
+void failure_join_timed_out(struct group *group, uint32_t node);
 
 /* Fails every unfinished call, with the cause "the daemon on a WHAT". */
 void failure_interrupt(struct group *group, const char *what);
@@ -45,10 +45,10 @@ void failure_lose_node(struct groups *groups, uint32_t node, const char *why, in
 void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why);
 
 /* Applies a Failure from a peer or from saved state. Ignores it if the group is not here. */
-void failure_take_failure(struct groups *groups, const Pb__Failure *failure);
+void failure_take(struct groups *groups, const Pb__Failure *failure);
 
 /* Sends a Failure to one node. */
-void failure_tell(const struct groups *groups, uint32_t node, const Pb__Failure *failure);
+void failure_send(const struct groups *groups, uint32_t node, const Pb__Failure *failure);
 
 /* Sends the group's Failure to every neighbour, preceded by the Formation for those that may lack it. */
 void failure_spread(const struct group *group);

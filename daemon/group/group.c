@@ -39,7 +39,7 @@ void group_free(struct group *group)
     if (group->formation->n_group_nodes > 1)
         share_exit(&group->account->share);
     charge_release(&group->for_itself);
-    charge_release(&group->for_shm);
+    charge_release(&group->shm_charge);
     message_free(group->successor);
     runner_free(group->runner);
     shm_detach(&group->shm);
@@ -214,7 +214,7 @@ static bool can_run(const struct group *group)
 
 /* A rank may leave as soon as it has joined, and the other ranks' joins must still succeed. So joining a
  * failed group succeeds, and the first call reports the cause. */
-void group_admit(struct group *group)
+void group_answer_joins(struct group *group)
 {
     if (!group->announced || (!can_run(group) && group->failure.first_call > 1))
         return;
@@ -238,18 +238,18 @@ void group_admit(struct group *group)
     }
 }
 
-bool group_admit_again(const struct client *client, uint32_t request_id)
+bool group_answer_repeated_join(const struct client *client, uint32_t request_id)
 {
     struct member *member;
     DL_SEARCH_SCALAR(client->members, member, join_id, request_id);
     if (member) {
         member->request_id = request_id;
-        group_admit(member->group);
+        group_answer_joins(member->group);
     }
     return member;
 }
 
-void group_tell_neighbours(const struct group *group, const Pb__Notice *notice)
+void group_notify_neighbours(const struct group *group, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++)
         peers_send(group->runtime->peers, group->neighbours[i].node, notice);

@@ -70,7 +70,7 @@ struct group {
     const Pb__Formation *formation; /* in `record` */
     uint32_t group_node; /* this node's */
     struct account *account;
-    struct charge for_itself, for_shm;
+    struct charge for_itself, shm_charge;
     struct fd_bundle *fd_bundle;
     int record_fd; /* see save.h */
     struct group_shm shm;
@@ -168,7 +168,7 @@ static inline void member_describe(const struct member *member, char text[RANK_T
 /* Logs "group "train" of user 1000: WHAT". */
 void group_log(const struct group *group, int priority, const char *what);
 
-/* Binds the member to its client. group_admit will answer the join request `request_id`. */
+/* Binds the member to its client. group_answer_joins will answer the join request `request_id`. */
 void member_attach(struct member *member, struct client *client, uint32_t request_id);
 
 /* Unbinds an attached member from its client. Does not fail the group. */
@@ -176,14 +176,14 @@ void member_detach(struct member *member);
 
 /* Answers the members' pending joins if all neighbours are ready, or if the group has failed from its
  * first call. Otherwise does nothing. */
-void group_admit(struct group *group);
+void group_answer_joins(struct group *group);
 
 /* Handles a join that is repeated after a restart. Returns true if that request has already made the
  * client a member. It is then answered again. */
-bool group_admit_again(const struct client *client, uint32_t request_id);
+bool group_answer_repeated_join(const struct client *client, uint32_t request_id);
 
 /* Sends `notice` to every neighbour. */
-void group_tell_neighbours(const struct group *group, const Pb__Notice *notice);
+void group_notify_neighbours(const struct group *group, const Pb__Notice *notice);
 
 /* Sends the Formation to a neighbour, unless that is known to have it. */
 void group_pass_formation(const struct group *group, struct neighbour *neighbour);

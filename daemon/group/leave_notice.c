@@ -8,7 +8,7 @@
 void leave_notice_send(const struct group *group)
 {
     if (group->failure.orderly)
-        group_tell_neighbours(group, NOTICE(LEAVE_NOTICE, .leave_notice = group->generation));
+        group_notify_neighbours(group, NOTICE(LEAVE_NOTICE, .leave_notice = group->generation));
 }
 
 void leave_notice_take(struct groups *groups, uint32_t node, uint64_t generation)

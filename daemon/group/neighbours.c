@@ -25,12 +25,12 @@ static bool add_neighbour(struct group *group, uint32_t node)
 
     if (!group_add_neighbour(group, group_node, true)) {
         failure_out_of_memory(group, false);
-        failure_tell(group->groups, node, &group->failure);
+        failure_send(group->groups, node, &group->failure);
         return false;
     }
     peers_probe(group->runtime->peers, node);
     if (!group_is_healthy(group))
-        failure_tell(group->groups, node, &group->failure);
+        failure_send(group->groups, node, &group->failure);
     return true;
 }
 
@@ -49,7 +49,7 @@ void neighbour_add(struct group *group, uint32_t group_node)
 void neighbours_monitor(struct groups *groups)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        absences_listen(group);
+        absences_monitor(group);
         if (!runner_is_held_up(group->runner, &group->progress_seq) && !group->pause)
             continue;
         for (uint32_t i = 0; i < group->neighbour_count; i++)
@@ -80,7 +80,7 @@ uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t gen
     forgotten.cause = cause;
 
     const Pb__Failure *tombstone = find_tombstone(groups->tombstones, generation) ?: &forgotten;
-    failure_tell(groups, node, tombstone);
+    failure_send(groups, node, tombstone);
     return tombstone->first_call;
 }
 

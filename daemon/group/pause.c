@@ -32,7 +32,7 @@ static void ask_awaited(const struct group *group)
 
     for (uint32_t group_node = 0; group_node < group->formation->n_group_nodes; group_node++) {
         if (pause->is_awaited[group_node] && !group_is_healthy(group))
-            failure_tell(group->groups, group_node_of(group, group_node), &group->failure);
+            failure_send(group->groups, group_node_of(group, group_node), &group->failure);
         if (pause->is_awaited[group_node])
             peers_send(group->runtime->peers, group_node_of(group, group_node),
                        NOTICE(PAUSE, .pause = &pause->question));
@@ -154,7 +154,7 @@ void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *an
         count_answer(group, group_node, answer->last_call, answer->exchange);
 }
 
-void pause_do_without(struct group *group, uint32_t group_node)
+void pause_skip_node(struct group *group, uint32_t group_node)
 {
     if (group->pause)
         count_answer(group, group_node, group->failure.first_call - 1, 0);

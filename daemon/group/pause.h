@@ -39,7 +39,7 @@ bool pause_is_resuming(const struct group *group);
 void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *answer);
 
 /* Stops waiting in this stage for an unreachable node, when the group is closing and no longer needs it. */
-void pause_do_without(struct group *group, uint32_t group_node);
+void pause_skip_node(struct group *group, uint32_t group_node);
 
 /* Ends the pause of a group that is being freed. Sends RESUME once so that the other nodes continue,
  * unless the daemon is stopping. */

@@ -100,13 +100,13 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
         engine_watch(group->engine, group->handle, index % group->member_count, fd);
 
     if (saved->n_failures)
-        failure_take_failure(group->groups, saved->failures[saved->n_failures - 1]);
+        failure_take(group->groups, saved->failures[saved->n_failures - 1]);
     if (reason)
         failure_interrupt(group, reason);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "was lost in a restart of its daemon");
-    record_rewrite(group, false);
+    group_save_again(group, false);
 
     if (saved->pause)
         pause_resume(group);

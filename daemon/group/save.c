@@ -54,7 +54,7 @@ static int write_record(const struct group *group, bool paused)
     return saved_replace(group->record_fd, &saved.base);
 }
 
-void record_rewrite(struct group *group, bool paused)
+void group_save_again(struct group *group, bool paused)
 {
     if (group->fd_bundle)
         drop_unless_saved(group, write_record(group, paused) == 0);
@@ -68,7 +68,7 @@ static bool has_saved_member(const struct group *group)
     return false;
 }
 
-void record_begin(struct group *group)
+void group_save(struct group *group)
 {
     if (!has_saved_member(group))
         return;
@@ -76,7 +76,7 @@ void record_begin(struct group *group)
     group->fd_bundle = fd_bundle_new(group->runtime->store, FD_BUNDLE_GROUP, group->handle);
     fd_bundle_assign(group->fd_bundle, &group->account->stored);
     group->record_fd = saved_create();
-    record_rewrite(group, false);
+    group_save_again(group, false);
     fd_bundle_put(&group->fd_bundle, ITEM_SHM, 0, group->shm_fd);
     fd_bundle_put(&group->fd_bundle, ITEM_RECORD, 0, group->record_fd);
     drop_unless_saved(group, group->fd_bundle);
@@ -88,7 +88,7 @@ static void append(struct group *group, const Pb__SavedGroup *change)
         drop_unless_saved(group, saved_append(group->record_fd, &change->base) == 0);
 }
 
-void record_failure(struct group *group)
+void group_save_failure(struct group *group)
 {
     Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
     change.failures = &(Pb__Failure *){&group->failure};
@@ -96,7 +96,7 @@ void record_failure(struct group *group)
     append(group, &change);
 }
 
-void record_departure(const struct member *member)
+void group_save_departure(const struct member *member)
 {
     Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
     change.departed = &(uint32_t){member_index(member)};
@@ -105,7 +105,7 @@ void record_departure(const struct member *member)
     fd_bundle_remove(member->group->fd_bundle, ITEM_WATCH, member_index(member));
 }
 
-void record_watch(const struct member *member, int fd)
+void group_save_watch(const struct member *member, int fd)
 {
     struct group *group = member->group;
     if (!group->fd_bundle)

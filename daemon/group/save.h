@@ -8,16 +8,16 @@
 #include "daemon/group/group.h"
 
 /* Saves a new group. Call it before any member is told that it has joined. */
-void record_begin(struct group *group);
+void group_save(struct group *group);
 
 /* Replaces the whole record. `paused` means that every node has stopped between the same two calls. */
-void record_rewrite(struct group *group, bool paused);
+void group_save_again(struct group *group, bool paused);
 
 /* Appends the group's current Failure to the record. */
-void record_failure(struct group *group);
+void group_save_failure(struct group *group);
 
 /* Records that the member has gone, and removes its watch descriptor from the store. */
-void record_departure(const struct member *member);
+void group_save_departure(const struct member *member);
 
 /* Saves the daemon's end of the member's watch descriptor. Borrows `fd`. */
-void record_watch(const struct member *member, int fd);
+void group_save_watch(const struct member *member, int fd);

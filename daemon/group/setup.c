@@ -108,7 +108,7 @@ const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
 
     if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
         return account_explain(group->account, RESOURCE_GROUPS, node, text);
-    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&facts), &group->for_shm) < 0)
+    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&facts), &group->shm_charge) < 0)
         return account_explain(group->account, RESOURCE_MEMORY, node, text);
     return NULL;
 }

@@ -146,7 +146,7 @@ static void tell_survivors(const struct joins *joins, const struct survivor_quer
     shrink_note_successor(joins, formation);
     for (size_t group_node = 1; group_node < MIN(formation->n_group_nodes, SHRINK_FANOUT); group_node++)
         send_formation(joins, formation, group_node);
-    survivor_query_tell_absent(survivor_query, NOTICE(FORMED, .formed = formation));
+    survivor_query_notify_absent(survivor_query, NOTICE(FORMED, .formed = formation));
 }
 
 static void form(struct joins *joins, struct join_table *join_table)
@@ -179,8 +179,8 @@ static void send_hosts(const struct joins *joins, const struct join_table *join_
     const bool concerns_all = offering == own;
     for (struct entry *entry = concerns_all ? join_table->entries : offering; entry;
          entry = concerns_all ? entry->hh.next : NULL) {
-        if (entry != own && entry->admitted && entry->told_of != ticket) {
-            entry->told_of = ticket;
+        if (entry != own && entry->admitted && entry->hosts_ticket != ticket) {
+            entry->hosts_ticket = ticket;
             peers_send(joins->runtime->peers, entry->node, NOTICE(HOSTS, .hosts = &hosts));
         }
     }

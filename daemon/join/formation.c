@@ -77,7 +77,7 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
     struct group *group = context;
     for (uint32_t i = 0; i < group->neighbour_count; i++)
         if (!group->neighbours[i].ready)
-            failure_await_no_longer(group, group->neighbours[i].node);
+            failure_join_timed_out(group, group->neighbours[i].node);
 }
 
 static int set_deadline(struct group *group, int64_t deadline)
@@ -125,7 +125,7 @@ static void start(struct group *group)
     log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
               "group \"%s\" has formed, with %u ranks on %zu nodes", group->formation->name,
               group->formation->size, group->formation->n_group_nodes);
-    record_begin(group);
+    group_save(group);
     engine_add(group->engine, group->handle, group->runner);
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
@@ -168,7 +168,7 @@ static void pass_on_failed(const struct group *group, const Pb__Failure *failure
         if (node == NODE_UNKNOWN)
             continue;
         peers_send(group->runtime->peers, node, NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));
-        failure_tell(group->groups, node, failure);
+        failure_send(group->groups, node, failure);
     }
 }
 
@@ -230,7 +230,7 @@ static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Noti
     }
 
     if (neighbour != NODE_UNKNOWN)
-        failure_tell(joins->groups, neighbour, &failure);
+        failure_send(joins->groups, neighbour, &failure);
     return NULL;
 }
 
@@ -252,7 +252,7 @@ static void note_ready(struct group *group, uint32_t node, bool wants_answer)
     if (wants_answer && group->announced && !neighbour->was_passed)
         send_ready(group, node, true);
     neighbour->ready = true;
-    group_admit(group);
+    group_answer_joins(group);
 }
 
 void formation_take(struct joins *joins, uint32_t from, Pb__Notice **notice)
@@ -296,5 +296,5 @@ void formation_announce(struct group *group)
     group->announced = true;
     if (!group_is_healthy(group))
         failure_spread(group);
-    group_admit(group);
+    group_answer_joins(group);
 }

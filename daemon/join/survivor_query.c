@@ -160,7 +160,7 @@ void survivor_query_lose_node(struct survivor_query *survivor_query, uint32_t no
     survivor_query_review(survivor_query);
 }
 
-void survivor_query_tell_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice)
+void survivor_query_notify_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < survivor_query->count; i++)
         if (survivor_query->polled_nodes[i].answered && survivor_query->polled_nodes[i].present &&

@@ -32,4 +32,4 @@ void survivor_query_take(struct survivor_query *survivor_query, uint32_t node,
 void survivor_query_lose_node(struct survivor_query *survivor_query, uint32_t node, int64_t until);
 
 /* Sends `notice` to each node that has surviving ranks but none admitted. */
-void survivor_query_tell_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice);
+void survivor_query_notify_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice);
