@@ -1,6 +1,7 @@
-/* A formed group, as the main thread keeps it. */
+/* The main thread's state of a formed group. */
 #include "daemon/group/group.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <utlist.h>
 
@@ -38,7 +39,7 @@ void group_free(struct group *group)
     if (group->formation->n_group_nodes > 1)
         share_exit(&group->account->share);
     charge_release(&group->for_itself);
-    charge_release(&group->for_shm);
+    charge_release(&group->shm_charge);
     message_free(group->successor);
     runner_free(group->runner);
     shm_detach(&group->shm);
@@ -197,6 +198,7 @@ void member_attach(struct member *member, struct client *client, uint32_t reques
 
 void member_detach(struct member *member)
 {
+    assert(member->client && member->group->present > 0);
     DL_DELETE(member->client->members, member);
     member->client = NULL;
     member->group->present--;
@@ -210,9 +212,9 @@ static bool can_run(const struct group *group)
     return true;
 }
 
-/* A rank may leave the moment that it has joined, and the others' joins must still succeed. So a group
- * that is broken already is joined all the same, and its first call gives the cause. */
-void group_admit(struct group *group)
+/* A rank may leave as soon as it has joined, and the other ranks' joins must still succeed. So joining a
+ * failed group succeeds, and the first call reports the cause. */
+void group_answer_joins(struct group *group)
 {
     if (!group->announced || (!can_run(group) && group->failure.first_call > 1))
         return;
@@ -236,18 +238,18 @@ void group_admit(struct group *group)
     }
 }
 
-bool group_admit_again(const struct client *client, uint32_t request_id)
+bool group_answer_repeated_join(const struct client *client, uint32_t request_id)
 {
     struct member *member;
     DL_SEARCH_SCALAR(client->members, member, join_id, request_id);
     if (member) {
         member->request_id = request_id;
-        group_admit(member->group);
+        group_answer_joins(member->group);
     }
     return member;
 }
 
-void group_tell_neighbours(const struct group *group, const Pb__Notice *notice)
+void group_notify_neighbours(const struct group *group, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < group->neighbour_count; i++)
         peers_send(group->runtime->peers, group->neighbours[i].node, notice);

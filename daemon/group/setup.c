@@ -1,4 +1,4 @@
-/* What a group needs on this node before it can run. */
+/* Sets up what a group needs on this node. */
 #include "daemon/group/setup.h"
 
 #include <errno.h>
@@ -20,7 +20,8 @@ uint32_t group_agreement_peers(const struct group *group, uint32_t group_nodes[N
     return knomial_neighbours(&knomial, group_nodes);
 }
 
-/* Returns NULL, or what is wrong. Any node may become a neighbour later. */
+/* Returns NULL, or an error message. Every node must be in the node table, because any may become a
+ * neighbour later. */
 static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
 {
     const Pb__Formation *formation = group->formation;
@@ -107,16 +108,16 @@ const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
 
     if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
         return account_explain(group->account, RESOURCE_GROUPS, node, text);
-    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&facts), &group->for_shm) < 0)
+    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&facts), &group->shm_charge) < 0)
         return account_explain(group->account, RESOURCE_MEMORY, node, text);
     return NULL;
 }
 
 const char *group_prepare(struct group *group, bool lending, char text[CAUSE_BYTES])
 {
-    const char *wrong = find_neighbours(group, text);
-    if (wrong)
-        return wrong;
+    const char *error = find_neighbours(group, text);
+    if (error)
+        return error;
 
     const int r = make_shm(group, lending) ?: make_runner(group);
     return r < 0 ? limit_explain(-r) : NULL;
