@@ -1,4 +1,4 @@
-/* What one user has on this node, against what the user may have. */
+/* Per-user quotas. */
 #include "daemon/resource/account.h"
 
 #include <errno.h>
@@ -14,8 +14,8 @@ const char *const resource_names[RESOURCE_COUNT] = {
 
 static void set_limits(struct account *account, const struct config *config)
 {
-    static const struct user_limits boundless = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
-    const struct user_limits user_limits = config ? config_user_limits(config, account->uid) : boundless;
+    static const struct user_limits unlimited = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
+    const struct user_limits user_limits = config ? config_user_limits(config, account->uid) : unlimited;
 
     account->limits[RESOURCE_MEMORY] = user_limits.memory;
     account->limits[RESOURCE_GROUPS] = user_limits.groups;

@@ -1,4 +1,4 @@
-/* What one user has on this node, against what the user may have. */
+/* Per-user quotas: what each user holds on this node, and the limits on it. */
 #pragma once
 
 #include <uthash.h>
@@ -16,7 +16,7 @@ enum resource {
 
 extern const char *const resource_names[RESOURCE_COUNT];
 
-/* It lasts as long as the daemon, so any thread may keep one. */
+/* An account lasts as long as the daemon, so any thread may keep a pointer to it. */
 struct account {
     uid_t uid;
     UT_hash_handle hh;
@@ -25,12 +25,12 @@ struct account {
     uint32_t calls_in_flight;
     struct share share;
 
-    /* The main thread's. */
-    size_t stored; /* its room in the service manager's store */
+    /* Only the main thread uses the rest. */
+    size_t stored; /* bytes of names in the fd store */
     unsigned spare_connections; /* open, and not charged */
-    int64_t quiet_until; /* the journal hears of no more of its failed joins before then */
-    uint64_t turn; /* the last that the user has spent time in, and how much; see client.h */
-    int64_t spent;
+    int64_t quiet_until; /* failed joins are not logged again before this time */
+    uint64_t turn; /* the last turn in which the user was served; see client.h */
+    int64_t spent; /* time spent serving the user in that turn */
 };
 
 struct accounts {
@@ -39,24 +39,31 @@ struct accounts {
     const struct config *config; /* NULL for no limits, as while running jobs are taken over */
 };
 
-/* For the main thread. NULL if out of memory. */
+/* Finds or creates a user's account. Returns NULL if out of memory. Main thread only. */
 struct account *account_get(struct accounts *accounts, uid_t uid);
-/* A user who is past a new limit keeps what it has. Borrows `config`. */
+
+/* Applies the limits in `config` to all accounts. A user who is over a new limit keeps what it holds.
+ * Borrows `config`. */
 void accounts_set_limits(struct accounts *accounts, const struct config *config);
+
+/* Frees every account, but not `accounts` itself. */
 void accounts_free(struct accounts *accounts);
 
-/* Embedded in what it pays for. */
+/* An amount charged to an account. It is embedded in the object that it pays for. */
 struct charge {
     _Atomic uint64_t *used;
     uint64_t amount;
 };
 
-/* For any thread. Returns 0 or -EDQUOT. */
+/* Charges `amount` to the account and records it in `*out`. Returns 0 or -EDQUOT. Any thread may call it. */
 int account_charge(struct account *account, enum resource resource, uint64_t amount, struct charge *out);
-/* Accepts zeros, and leaves them. */
+
+/* Refunds a charge and zeroes it. Does nothing to a zeroed charge. */
 void charge_release(struct charge *charge);
 
-/* "user 1000 would go past its limit of 8192 groups on node2 (groups_per_user in colld.conf, ...)" */
 #define LIMIT_TEXT_BYTES (NODE_NAME_BYTES + 192)
+
+/* Writes the message for an exceeded limit, and returns `text`. For example: "user 1000 would go past its
+ * limit of 8192 groups on node2 (groups_per_user in colld.conf, ...)". */
 const char *account_explain(const struct account *account, enum resource resource, const char *node,
                             char text[LIMIT_TEXT_BYTES]);

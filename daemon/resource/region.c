@@ -18,7 +18,7 @@ struct region {
     int fd;
     void *base;
     size_t bytes;
-    struct charge for_itself, for_bytes;
+    struct charge count_charge, memory_charge;
 };
 
 struct regions {
@@ -34,10 +34,10 @@ void region_put(struct region *region)
         return;
     if (region->base)
         munmap(region->base, region->bytes);
-    /* The last close frees the pages, which for a dead job's gigabytes takes longer than peers will wait. */
+    /* The last close frees the pages. For gigabytes, that takes long enough for peers to time out. */
     async_close(region->fd);
-    charge_release(&region->for_itself);
-    charge_release(&region->for_bytes);
+    charge_release(&region->count_charge);
+    charge_release(&region->memory_charge);
     free(region);
 }
 DEFINE_CLEANUP(struct region *, region_put)
@@ -86,13 +86,13 @@ void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes)
     }
 }
 
-static int pay_for(struct region *region, struct account *account, enum resource *lacking)
+static int charge_region(struct region *region, struct account *account, enum resource *lacking)
 {
     *lacking = RESOURCE_REGIONS;
-    if (account_charge(account, RESOURCE_REGIONS, 1, &region->for_itself) < 0)
+    if (account_charge(account, RESOURCE_REGIONS, 1, &region->count_charge) < 0)
         return -EDQUOT;
     *lacking = RESOURCE_MEMORY;
-    return account_charge(account, RESOURCE_MEMORY, region->bytes, &region->for_bytes);
+    return account_charge(account, RESOURCE_MEMORY, region->bytes, &region->memory_charge);
 }
 
 int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *lacking)
@@ -117,7 +117,7 @@ int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *la
     if (!region)
         return -ENOMEM;
     *region = (struct region){.references = 1, .id = id, .fd = take_fd(fd), .bytes = size};
-    r = size > REGION_BYTES_MAX ? -EFBIG : pay_for(region, regions->account, lacking);
+    r = size > REGION_BYTES_MAX ? -EFBIG : charge_region(region, regions->account, lacking);
     if (r == 0)
         r = ulimits_check_room(MAPPING_SHARED, size) ?: memfd_map(region->fd, size, &region->base);
     if (r < 0)

@@ -65,7 +65,7 @@ int ulimits_check_room(enum mapping kind, size_t bytes)
     return fits ? 0 : -ENOMEM;
 }
 
-/* Says whether `bytes` more would fit under both limits on memory, and logs it if not. */
+/* Returns true if `bytes` more fit under both memory limits. Logs an error if not. */
 static bool require_room(size_t bytes, const char *purpose)
 {
     static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
@@ -115,8 +115,7 @@ static int prepare_memory(const struct config *config)
     return require_room(needed, "to serve with these settings") ? 0 : -ENOMEM;
 }
 
-/* Shared segments and saved state are files in memory, and no group has a smaller shared segment than this.
- */
+/* RLIMIT_FSIZE applies to memfds too. It must allow at least the smallest group's shared segment. */
 static int check_file_size(void)
 {
     const size_t least = shm_bytes(&(struct shm_header){.members = 1, .nodes = 1});
@@ -134,7 +133,7 @@ static void await_cpu_time(int64_t spent)
         continue;
 }
 
-/* The first SIGTERM may begin a handover, which waits for running calls. A second ends that. */
+/* The first SIGTERM may start a handover, which waits for running calls. The second cuts that wait short. */
 static void *stop_before_cpu_limit(UNUSED void *context)
 {
     const int64_t limit = (int64_t)limit_get(RLIMIT_CPU) * SECOND;
@@ -160,7 +159,8 @@ static int watch_cpu_time(void)
     if (cpu.rlim_max > INT64_MAX / SECOND)
         return 0;
 
-    /* The thread takes no signal, and its own stays pending until the event loop reads it. */
+    /* The new thread blocks all signals. SIGTERM is blocked here too, so that it stays pending until the
+     * event loop reads it. */
     sigset_t all, usual;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);

@@ -1,5 +1,5 @@
-/* Keeps the daemon within its resource limits, so that none of them ends it by a signal. The limit on open
- * files is not dealt with here. */
+/* Keeps the daemon within its resource limits, so that exceeding one never kills it with a signal. For the
+ * limit on open files, see descriptors.h. */
 #pragma once
 
 #include "daemon/config/config.h"
@@ -9,8 +9,9 @@
  * constructors. */
 void ulimits_prepare(void);
 
-/* Refuses limits that a daemon with these settings cannot serve under. From now on the daemon sends itself
- * SIGTERM shortly before a hard limit on CPU time. Call it once, just before daemon_run. Logs a failure. */
+/* Checks that the limits are high enough for these settings. From now on, the daemon sends itself SIGTERM
+ * shortly before it reaches a hard limit on CPU time. Call it once, just before daemon_run. Returns 0, or
+ * logs the failure and returns -errno. */
 int ulimits_start(const struct config *config);
 
 enum mapping {
@@ -18,9 +19,10 @@ enum mapping {
     MAPPING_PRIVATE, /* counts against the limit on data size too */
 };
 
-/* Returns -ENOMEM if a new mapping would leave UCX too little under the limits on memory, and otherwise 0.
- * UCX aborts on some failed allocations. For any thread. */
+/* Returns 0 if a new mapping would leave UCX enough room under the memory limits, and otherwise -ENOMEM.
+ * UCX aborts on some failed allocations. Any thread may call it. */
 int ulimits_check_room(enum mapping kind, size_t bytes);
 
-/* For a daemon that has stopped in order: EX_TEMPFAIL if that was for its CPU time, and otherwise 0. */
+/* Returns the exit status after a clean stop: EX_TEMPFAIL if the CPU time limit caused it, and otherwise
+ * 0. */
 int ulimits_exit_status(void);

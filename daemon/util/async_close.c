@@ -21,29 +21,29 @@ static void on_alarm(UNUSED int signal)
 {
 }
 
-/* A signal ends a lingering close, and the file is closed all the same. The alarm repeats, since its first
- * ring may come before the close. */
+/* A signal interrupts a blocked close, and the file is still closed. The timer repeats, because its first
+ * signal may arrive before the close begins. */
 static void *close_all(UNUSED void *context)
 {
-    const struct itimerspec ringing = {{0, MILLISECOND}, {0, MILLISECOND}}, silent = {0};
-    struct sigevent ring = {
+    const struct itimerspec repeating = {{0, MILLISECOND}, {0, MILLISECOND}}, disarmed = {0};
+    struct sigevent notification = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, ._sigev_un._tid = gettid()};
     timer_t alarm;
-    const bool has_alarm = timer_create(CLOCK_MONOTONIC, &ring, &alarm) == 0;
+    const bool has_alarm = timer_create(CLOCK_MONOTONIC, &notification, &alarm) == 0;
     if (!has_alarm)
         log_warning("cannot limit how long a client's descriptor takes to close: %s", strerror(errno));
 
     int fds[256];
     for (ssize_t got; (got = read(queue[0], fds, sizeof(fds))) > 0;) {
-        /* The service manager has been told to drop its copies. Were its close the last, it would block
-         * instead. */
+        /* Wait until the service manager has dropped its copies. If it made the last close, it would be
+         * the one to block. */
         store_flush();
         if (has_alarm)
-            timer_settime(alarm, 0, &ringing, NULL);
+            timer_settime(alarm, 0, &repeating, NULL);
         for (size_t i = 0; i < (size_t)got / sizeof(*fds); i++)
             close(fds[i]);
         if (has_alarm)
-            timer_settime(alarm, 0, &silent, NULL);
+            timer_settime(alarm, 0, &disarmed, NULL);
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Who may take the last descriptors under the daemon's limit. */
+/* Counts the free descriptors under the daemon's limit. */
 #include "daemon/util/descriptors.h"
 
 #include <errno.h>

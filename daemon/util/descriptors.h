@@ -1,7 +1,7 @@
-/* Who may take the last descriptors under the daemon's limit (ulimit -n).
+/* Keeps some descriptors in reserve under the daemon's limit (ulimit -n).
  *
- * UCX opens files for a moment while it sets up a connection, and aborts if it cannot. So peers' connections
- * leave a few descriptors free, and clients leave a few more, for the peers. */
+ * UCX opens files briefly while it sets up a connection, and aborts if it cannot. So a peer's connection
+ * must leave a few descriptors free. A client must leave a few more, so that peers can still connect. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +14,6 @@ enum descriptor_use {
     DESCRIPTORS_TO_START = 32,
 };
 
-/* Whether enough descriptors are free now. Leaves errno at EMFILE, for the caller to report. Any thread may
- * call it. */
+/* Returns true if enough descriptors are free for `use`. Sets errno to EMFILE, for the caller to report.
+ * Any thread may call it. */
 bool descriptors_suffice(enum descriptor_use use);

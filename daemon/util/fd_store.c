@@ -11,10 +11,10 @@
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
 
-/* "c1f.r2": the fd bundle, then the item. */
+/* A descriptor's name, such as "c1f.r2": the bundle's kind and number, then the item's kind and index. */
 #define NAME_FORMAT "%c%x.%c%x"
 #define NAME_BYTES 24
-/* The names come back in one variable, and a program cannot start with one of 128 KiB. */
+/* systemd passes all names in one environment variable, and exec fails if that reaches 128 KiB. */
 #define NAMES_BYTES_MAX (120 * KIB)
 #define QUIET_TIME (60 * SECOND)
 
@@ -33,7 +33,7 @@ struct fd_bundle {
     struct store *store;
     struct item *items;
     size_t bytes; /* of its names */
-    size_t *used; /* by its user, or NULL */
+    size_t *used; /* its user's total, or NULL */
 };
 
 struct store {
@@ -45,27 +45,27 @@ struct store {
     struct fd_bundle *inherited;
 };
 
-/* Returns the room that it takes among the names. */
-static size_t name_item(const struct fd_bundle *fd_bundle, const struct item *item, char name[NAME_BYTES])
+/* Writes the item's name. Returns its length, with one byte for the separator. */
+static size_t name_item(const struct fd_bundle *bundle, const struct item *item, char name[NAME_BYTES])
 {
-    return 1 + (size_t)snprintf(name, NAME_BYTES, NAME_FORMAT, fd_bundle->key.kind, fd_bundle->key.number,
+    return 1 + (size_t)snprintf(name, NAME_BYTES, NAME_FORMAT, bundle->key.kind, bundle->key.number,
                                 item->kind, item->index);
 }
 
-static void count_room(struct fd_bundle *fd_bundle, ssize_t change)
+static void count_name_bytes(struct fd_bundle *bundle, ssize_t change)
 {
-    fd_bundle->bytes += (size_t)change;
-    fd_bundle->store->names_bytes += (size_t)change;
-    if (fd_bundle->used)
-        *fd_bundle->used += (size_t)change;
+    bundle->bytes += (size_t)change;
+    bundle->store->names_bytes += (size_t)change;
+    if (bundle->used)
+        *bundle->used += (size_t)change;
 }
 
-void fd_bundle_assign(struct fd_bundle *fd_bundle, size_t *used)
+void fd_bundle_assign(struct fd_bundle *bundle, size_t *used)
 {
-    if (!fd_bundle)
+    if (!bundle)
         return;
-    fd_bundle->used = used;
-    *used += fd_bundle->bytes;
+    bundle->used = used;
+    *used += bundle->bytes;
 }
 
 static void forget_name(const char *name)
@@ -73,34 +73,34 @@ static void forget_name(const char *name)
     sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
 }
 
-static void item_free(struct fd_bundle *fd_bundle, struct item *item)
+static void item_free(struct fd_bundle *bundle, struct item *item)
 {
     char name[NAME_BYTES];
-    count_room(fd_bundle, -(ssize_t)name_item(fd_bundle, item, name));
+    count_name_bytes(bundle, -(ssize_t)name_item(bundle, item, name));
     forget_name(name);
     close_cleanup(&item->inherited);
-    DL_DELETE(fd_bundle->items, item);
+    DL_DELETE(bundle->items, item);
     free(item);
 }
 
-static struct item *item_new(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t index,
+static struct item *item_new(struct fd_bundle *bundle, enum item_kind kind, uint32_t index,
                              char name[NAME_BYTES])
 {
     struct item *item = malloc(sizeof(*item));
     if (!item)
         return NULL;
     *item = (struct item){.kind = kind, .index = index, .inherited = -1};
-    count_room(fd_bundle, (ssize_t)name_item(fd_bundle, item, name));
-    DL_APPEND(fd_bundle->items, item);
+    count_name_bytes(bundle, (ssize_t)name_item(bundle, item, name));
+    DL_APPEND(bundle->items, item);
     return item;
 }
 
 static struct fd_bundle *make_fd_bundle(struct store *store, struct fd_bundle_key key)
 {
-    struct fd_bundle *fd_bundle = malloc(sizeof(*fd_bundle));
-    if (fd_bundle)
-        *fd_bundle = (struct fd_bundle){.key = key, .store = store};
-    return fd_bundle;
+    struct fd_bundle *bundle = malloc(sizeof(*bundle));
+    if (bundle)
+        *bundle = (struct fd_bundle){.key = key, .store = store};
+    return bundle;
 }
 
 struct fd_bundle *fd_bundle_new(struct store *store, enum fd_bundle_kind kind, uint32_t number)
@@ -110,59 +110,59 @@ struct fd_bundle *fd_bundle_new(struct store *store, enum fd_bundle_kind kind, u
                : NULL;
 }
 
-void fd_bundle_free(struct fd_bundle *fd_bundle)
+void fd_bundle_free(struct fd_bundle *bundle)
 {
-    while (fd_bundle && fd_bundle->items)
-        item_free(fd_bundle, fd_bundle->items);
-    free(fd_bundle);
+    while (bundle && bundle->items)
+        item_free(bundle, bundle->items);
+    free(bundle);
 }
 
-uint32_t fd_bundle_number(const struct fd_bundle *fd_bundle)
+uint32_t fd_bundle_number(const struct fd_bundle *bundle)
 {
-    return fd_bundle ? fd_bundle->key.number : 0;
+    return bundle ? bundle->key.number : 0;
 }
 
-void fd_bundle_remove(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t index)
+void fd_bundle_remove(struct fd_bundle *bundle, enum item_kind kind, uint32_t index)
 {
-    for (struct item *item = fd_bundle ? fd_bundle->items : NULL; item; item = item->next)
+    for (struct item *item = bundle ? bundle->items : NULL; item; item = item->next)
         if (item->kind == kind && item->index == index)
-            return item_free(fd_bundle, item);
+            return item_free(bundle, item);
 }
 
-static int deposit(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t index, int fd)
+static int store_item(struct fd_bundle *bundle, enum item_kind kind, uint32_t index, int fd)
 {
     char name[NAME_BYTES], request[NAME_BYTES + 32];
     if (fd < 0)
         return -EMFILE;
-    if (fd_bundle->store->names_bytes + (fd_bundle->used ? *fd_bundle->used : 0) > NAMES_BYTES_MAX)
+    if (bundle->store->names_bytes + (bundle->used ? *bundle->used : 0) > NAMES_BYTES_MAX)
         return -ENOSPC;
-    if (!item_new(fd_bundle, kind, index, name))
+    if (!item_new(bundle, kind, index, name))
         return -ENOMEM;
 
     snprintf(request, sizeof(request), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
     return sd_pid_notify_with_fds(0, false, request, &fd, 1);
 }
 
-void fd_bundle_put(struct fd_bundle **fd_bundle, enum item_kind kind, uint32_t index, int fd)
+void fd_bundle_put(struct fd_bundle **bundle, enum item_kind kind, uint32_t index, int fd)
 {
-    fd_bundle_remove(*fd_bundle, kind, index);
-    const int r = *fd_bundle ? deposit(*fd_bundle, kind, index, fd) : 0;
+    fd_bundle_remove(*bundle, kind, index);
+    const int r = *bundle ? store_item(*bundle, kind, index, fd) : 0;
     if (r >= 0)
         return;
 
-    struct store *store = (*fd_bundle)->store;
+    struct store *store = (*bundle)->store;
     if (clock_now() >= store->quiet_until) {
         log_warning(
             "some jobs would not outlive a restart, since the service manager's store takes no more: %s",
             strerror(-r));
         store->quiet_until = clock_now() + QUIET_TIME;
     }
-    fd_bundle_free(TAKE(*fd_bundle));
+    fd_bundle_free(TAKE(*bundle));
 }
 
-int fd_bundle_take(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t *index)
+int fd_bundle_take(struct fd_bundle *bundle, enum item_kind kind, uint32_t *index)
 {
-    for (struct item *item = fd_bundle ? fd_bundle->items : NULL; item; item = item->next) {
+    for (struct item *item = bundle ? bundle->items : NULL; item; item = item->next) {
         if (item->kind == kind && item->inherited >= 0) {
             if (index)
                 *index = item->index;
@@ -174,15 +174,15 @@ int fd_bundle_take(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t *i
 
 static struct fd_bundle *find_inherited(struct store *store, struct fd_bundle_key key)
 {
-    struct fd_bundle *fd_bundle;
-    HASH_FIND(hh, store->inherited, &key, sizeof(key), fd_bundle);
-    if (fd_bundle || !(fd_bundle = make_fd_bundle(store, key)))
-        return fd_bundle;
+    struct fd_bundle *bundle;
+    HASH_FIND(hh, store->inherited, &key, sizeof(key), bundle);
+    if (bundle || !(bundle = make_fd_bundle(store, key)))
+        return bundle;
 
-    HASH_ADD(hh, store->inherited, key, sizeof(key), fd_bundle);
-    if (fd_bundle->hh.tbl)
-        return fd_bundle;
-    free(fd_bundle);
+    HASH_ADD(hh, store->inherited, key, sizeof(key), bundle);
+    if (bundle->hh.tbl)
+        return bundle;
+    free(bundle);
     return NULL;
 }
 
@@ -199,7 +199,7 @@ static bool parse_name(const char *name, struct fd_bundle_key *key, struct item 
 }
 
 /* Takes `fd`. */
-static int sort_in(struct store *store, const char *name, int fd)
+static int inherit_fd(struct store *store, const char *name, int fd)
 {
     struct fd_bundle_key key;
     struct item parsed;
@@ -213,9 +213,8 @@ static int sort_in(struct store *store, const char *name, int fd)
         return 0;
     }
 
-    struct fd_bundle *fd_bundle = find_inherited(store, key);
-    struct item *item =
-        fd_bundle ? item_new(fd_bundle, parsed.kind, parsed.index, (char[NAME_BYTES]){0}) : NULL;
+    struct fd_bundle *bundle = find_inherited(store, key);
+    struct item *item = bundle ? item_new(bundle, parsed.kind, parsed.index, (char[NAME_BYTES]){0}) : NULL;
     if (!item)
         return -ENOMEM;
     item->inherited = fd;
@@ -235,24 +234,24 @@ int store_open(struct store **out)
     if (store)
         *store = (struct store){.listener = -1, .is_open = getenv("NOTIFY_SOCKET")};
     for (int i = 0; i < count; free(names[i++]))
-        r = r ?: sort_in(store, names[i], SD_LISTEN_FDS_START + i);
+        r = r ?: inherit_fd(store, names[i], SD_LISTEN_FDS_START + i);
     return r;
 }
 
-/* What was never inherited stays with the service manager, for a daemon that gets further. */
+/* Bundles that were never claimed stay with the service manager, so that the next daemon can try again. */
 void store_free(struct store *store)
 {
     if (!store)
         return;
 
-    struct fd_bundle *fd_bundle = store->inherited;
+    struct fd_bundle *bundle = store->inherited;
     HASH_CLEAR(hh, store->inherited);
-    for (struct fd_bundle *next_fd_bundle; fd_bundle; fd_bundle = next_fd_bundle) {
+    for (struct fd_bundle *next_bundle; bundle; bundle = next_bundle) {
         struct item *item, *next;
-        DL_FOREACH_SAFE(fd_bundle->items, item, next)
+        DL_FOREACH_SAFE(bundle->items, item, next)
             free(item);
-        next_fd_bundle = fd_bundle->hh.next;
-        free(fd_bundle);
+        next_bundle = bundle->hh.next;
+        free(bundle);
     }
     free(store);
 }
@@ -274,10 +273,10 @@ void store_flush(void)
 
 struct fd_bundle *store_inherit(struct store *store, enum fd_bundle_kind kind)
 {
-    struct fd_bundle *fd_bundle = store ? store->inherited : NULL;
-    while (fd_bundle && fd_bundle->key.kind != kind)
-        fd_bundle = fd_bundle->hh.next;
-    if (fd_bundle)
-        HASH_DEL(store->inherited, fd_bundle);
-    return fd_bundle;
+    struct fd_bundle *bundle = store ? store->inherited : NULL;
+    while (bundle && bundle->key.kind != kind)
+        bundle = bundle->hh.next;
+    if (bundle)
+        HASH_DEL(store->inherited, bundle);
+    return bundle;
 }

@@ -1,7 +1,8 @@
-/* The descriptors that the service manager holds for the daemon, and hands to the next one.
+/* systemd's file descriptor store, which keeps descriptors open across a restart of the daemon.
  *
- * They lie on fd bundles, one for each client and each group. A NULL fd bundle holds nothing, so a daemon
- * that runs without a service manager takes the same paths. */
+ * Descriptors are stored in bundles: one for the daemon, one for each client and one for each group. The
+ * fd_bundle functions accept a NULL bundle, which holds nothing. So a daemon without a service manager
+ * runs the same code. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -24,40 +25,48 @@ enum item_kind {
 struct store;
 struct fd_bundle;
 
-/* Takes what the service manager has passed. Leaves `*out` alone if that is nothing. */
+/* Takes the descriptors that the service manager passed at startup. Leaves `*out` unchanged if there are
+ * none. Returns 0 or -errno. The caller frees `*out` even after a failure. */
 int store_open(struct store **out);
-/* Once every fd bundle is freed. */
+
+/* Frees the store. Free the bundles that it gave out first. Accepts NULL. */
 void store_free(struct store *store);
 
-/* The socket that activated the daemon, once, or -1. Accepts NULL. */
+/* Returns the socket that activated the daemon, which the caller then owns. Returns -1 if there is none,
+ * if it has been taken already, or if `store` is NULL. */
 int store_take_listener(struct store *store);
-/* Whether anything can be stored. Accepts NULL. */
+
+/* Returns true if descriptors can be stored. Accepts NULL. */
 bool store_is_open(const struct store *store);
-/* Returns once the service manager has all that it was sent. */
+
+/* Waits up to 5 seconds for the service manager to process all earlier requests. Any thread may call it. */
 void store_flush(void);
 
-/* Gives up one of the last daemon's fd bundles, or returns NULL if there are no more of the kind. */
+/* Returns the next bundle of this kind that the previous daemon left, or NULL. The caller owns it. */
 struct fd_bundle *store_inherit(struct store *store, enum fd_bundle_kind kind);
 
-/* NULL unless the store is open. A `number` of 0 asks for an unused one. */
+/* Returns an empty bundle, or NULL if the store is not open or memory is short. A `number` of 0 picks an
+ * unused one. */
 struct fd_bundle *fd_bundle_new(struct store *store, enum fd_bundle_kind kind, uint32_t number);
-/* The service manager lets go of all that is on it. */
-void fd_bundle_free(struct fd_bundle *fd_bundle);
+
+/* Removes all the bundle's descriptors from the store, and frees it. */
+void fd_bundle_free(struct fd_bundle *bundle);
 DEFINE_CLEANUP(struct fd_bundle *, fd_bundle_free)
 
-/* Counts the fd bundle's room in `*used` from now on, as one user's. That may take no more than it leaves
- * free.
- */
-void fd_bundle_assign(struct fd_bundle *fd_bundle, size_t *used);
+/* Charges the bundle's names to one user's counter, `*used`, from now on. The space for names is limited,
+ * and a user may take no more of it than remains free. */
+void fd_bundle_assign(struct fd_bundle *bundle, size_t *used);
 
-/* 0 for NULL. */
-uint32_t fd_bundle_number(const struct fd_bundle *fd_bundle);
+/* Returns the bundle's number, or 0 for NULL. */
+uint32_t fd_bundle_number(const struct fd_bundle *bundle);
 
-/* Borrows `fd`, which replaces any item of that name. Half an fd bundle is of no use, so if the store is full
- * this frees the fd bundle and sets it to NULL. */
-void fd_bundle_put(struct fd_bundle **fd_bundle, enum item_kind kind, uint32_t index, int fd);
-void fd_bundle_remove(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t index);
+/* Stores a copy of `fd`, replacing any item of the same kind and index. An incomplete bundle is useless,
+ * so on failure this frees the bundle and sets it to NULL. */
+void fd_bundle_put(struct fd_bundle **bundle, enum item_kind kind, uint32_t index, int fd);
 
-/* The inherited descriptor of some item of the kind, which stays on the fd bundle, or -1 when all have been
- * taken. `index` may be NULL. */
-int fd_bundle_take(struct fd_bundle *fd_bundle, enum item_kind kind, uint32_t *index);
+/* Removes an item from the store, if it is there. */
+void fd_bundle_remove(struct fd_bundle *bundle, enum item_kind kind, uint32_t index);
+
+/* Returns the next inherited descriptor of this kind, or -1 if none is left. The caller owns it, and the
+ * service manager keeps its copy. Sets `*index` unless `index` is NULL. */
+int fd_bundle_take(struct fd_bundle *bundle, enum item_kind kind, uint32_t *index);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The place in the source would always be this file. */
+/* The source location would always be this file, so leave it out. */
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
@@ -59,8 +59,9 @@ __attribute__((format(printf, 4, 0))) static void write_line(int priority, const
     char text[2048];
     vsnprintf(text, sizeof(text), format, arguments);
 
-    /* An error may be the last word, and only on the stream can the journal tell the unit of a process that
-     * has ended. Elsewhere the first NULL ends the fields; there is no group before the node is known. */
+    /* The process may exit right after an error. The journal can then identify its unit only if the line
+     * came through standard error. In sd_journal_send, the first NULL ends the list of fields; no group is
+     * logged before the node name is set. */
     const bool to_journal = stderr_is_journal();
     if (to_journal && priority == LOG_ERR)
         fprintf(stderr, "<%d>%s\n", priority, text);

@@ -5,17 +5,20 @@
 
 #include "proto/base/base.h"
 
-/* `name` is error, warning, info or debug. Returns 0 or -EINVAL. */
+/* Sets the level, overriding colld.conf. `name` is error, warning, info or debug. Returns 0 or -EINVAL. */
 int log_set_level(const char *name);
-/* colld.conf's level, which holds unless one has been set. */
+
+/* Applies the level from colld.conf, unless log_set_level has set one. */
 void log_suggest_level(int priority);
 
-/* Lines on standard error start with this, since several daemons may share it. The journal has it as
- * COLLD_NODE. Borrows `node`. */
+/* Sets the node name that prefixes lines on standard error, which several daemons may share. In the
+ * journal it is the field COLLD_NODE. Borrows `node`. */
 void log_set_node(const char *node);
 
+/* Logs one line at a syslog priority. Any thread may call it. */
 PRINTF(2) void log_line(int priority, const char *format, ...);
-/* The same for a line about a group, which the journal then finds by COLLD_GROUP and COLLD_UID. */
+
+/* Like log_line, for a line about a group. Adds the journal fields COLLD_GROUP and COLLD_UID. */
 PRINTF(4) void log_group(int priority, const char *name, uint32_t uid, const char *format, ...);
 
 #define log_error(...) log_line(LOG_ERR, __VA_ARGS__)

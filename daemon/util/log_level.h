@@ -13,7 +13,7 @@ static const char *const log_level_names[] = {
     [LOG_DEBUG] = "debug",
 };
 
-/* A priority of syslog's, or -1. */
+/* Returns the syslog priority with this name, ignoring case, or -1. */
 static inline int log_level_find(const char *name)
 {
     for (int priority = 0; priority < (int)LENGTH(log_level_names); priority++)

@@ -1,15 +1,19 @@
-/* Messages of saved.proto, in memfds. */
+/* Reads and writes the state that survives a restart: messages of saved.proto, kept in memfds. */
 #pragma once
 
 #include "saved.pb-c.h"
 
-/* Of those messages, and of the names and meaning of what is on the fd bundles. */
+/* The version of those messages, and of the names and meanings of the items in the fd store. */
 #define SAVED_VERSION 2
 
-/* Returns an empty file, or -1. */
+/* Returns an empty memfd, which the caller owns, or -1. */
 int saved_create(void);
-/* These two return 0 or -errno. */
+
+/* Appends a message to the file. Returns 0 or -errno. */
 int saved_append(int fd, const ProtobufCMessage *message);
+
+/* Replaces the file's contents with a message. Returns 0 or -errno. */
 int saved_replace(int fd, const ProtobufCMessage *message);
-/* The message, or NULL. */
+
+/* Parses the whole file as one message, which the caller frees. Returns NULL if it is empty or unreadable. */
 void *saved_read(int fd, const ProtobufCMessageDescriptor *type);

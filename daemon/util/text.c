@@ -1,10 +1,9 @@
-/* Users' text, on its way to tables, JSON and the journal. */
+/* Validates text from users. */
 #include "daemon/util/text.h"
 
 #include <jansson.h>
 
-/* The separators of lines and paragraphs, and what reorders the text that follows: U+2028-202E, U+2066-2069.
- */
+/* Line and paragraph separators, and bidirectional controls: U+2028-202E and U+2066-2069. */
 static bool is_layout_control(const unsigned char *byte)
 {
     return byte[0] == 0xe2 && ((byte[1] == 0x80 && byte[2] >= 0xa8 && byte[2] <= 0xae) ||

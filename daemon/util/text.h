@@ -1,7 +1,7 @@
-/* Users' text, on its way to tables, JSON and the journal. */
+/* Validates text from users before it goes into tables, JSON or the journal. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Whether it is UTF-8 without control characters, so that it can be shown anywhere as it is. */
+/* Returns true if `text` is valid UTF-8 without control characters, and so is safe to print unescaped. */
 bool text_is_plain(const char *text);

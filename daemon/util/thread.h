@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-/* `name` has at most 15 characters. Returns 0 or -errno. */
+/* Runs `run(NULL)` on a new detached thread. `name` has at most 15 characters. Returns 0 or -errno. */
 static inline int thread_start_detached(const char *name, void *(*run)(void *))
 {
     pthread_t thread;

@@ -5,6 +5,7 @@
 
 #include "proto/base/clock.h"
 
+/* Arms the timer to fire in `span` nanoseconds. Returns 0 or -1. */
 static inline int timer_set(struct event *timer, int64_t span)
 {
     const struct timeval when = clock_timeval(span);

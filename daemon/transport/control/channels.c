@@ -1,4 +1,4 @@
-/* The service links: one ordered way to each peer, over whichever device works. */
+/* Chooses the link that carries control messages to each peer. */
 #include "daemon/transport/control/channels.h"
 
 #include <errno.h>
@@ -10,13 +10,13 @@
 
 #define SHORTAGE "this node is out of memory or descriptors"
 
-struct way {
-    struct control_channels *control_channels;
+struct peer_links {
+    struct control_channels *channels;
     struct link *links[CONTROL_CHANNELS_MAX]; /* held from their first use on */
-    struct link *out, *in; /* that each direction has taken, or NULL */
+    struct link *out, *in; /* the link in use in each direction, or NULL */
     struct send_request *waiting; /* until there is an `out` */
-    /* A dial that began while the network was down may fail after it is back. So its failure says nothing of
-     * what was sent well after it began. */
+    /* A dial that began while the network was down may fail after it is back. So its failure drops only
+     * the messages sent up to `dial_covers`. Those from `first_uncovered` on get a new dial. */
     int64_t dial_began, dial_covers;
     struct send_request *first_uncovered;
     struct lookup *lookup;
@@ -31,283 +31,276 @@ struct control_channels {
     struct links *each[CONTROL_CHANNELS_MAX];
     Pb__ControlChannels message;
     Pb__Address addresses[CONTROL_CHANNELS_MAX], *address_list[CONTROL_CHANNELS_MAX];
-    struct way ways[]; /* by node */
+    struct peer_links peers[]; /* by node */
 };
 
-static uint32_t node_of(const struct way *way)
+static uint32_t node_of(const struct peer_links *peer)
 {
-    return (uint32_t)(way - way->control_channels->ways);
+    return (uint32_t)(peer - peer->channels->peers);
 }
 
-static struct link *link_at(struct way *way, uint32_t control_channel)
+static struct link *link_at(struct peer_links *peer, uint32_t channel)
 {
-    if (!way->links[control_channel])
-        way->links[control_channel] =
-            link_get(way->control_channels->each[control_channel], (struct link_key){.node = node_of(way)});
-    return way->links[control_channel];
+    if (!peer->links[channel])
+        peer->links[channel] =
+            link_get(peer->channels->each[channel], (struct link_key){.node = node_of(peer)});
+    return peer->links[channel];
 }
 
-static void drop_waiting(struct way *way, const struct send_request *first_kept)
+static void drop_waiting(struct peer_links *peer, const struct send_request *first_kept)
 {
-    while (way->waiting != first_kept) {
-        struct send_request *send_request = way->waiting;
-        DL_DELETE(way->waiting, send_request);
+    while (peer->waiting != first_kept) {
+        struct send_request *send_request = peer->waiting;
+        DL_DELETE(peer->waiting, send_request);
         send_request->done(send_request, false);
     }
-    way->first_uncovered = NULL;
+    peer->first_uncovered = NULL;
 }
 
-static void lose(struct way *way, const struct link *spared, const char *why)
+static void lose_peer(struct peer_links *peer, const struct link *except, const char *why)
 {
-    const struct control_channels *control_channels = way->control_channels;
+    const struct control_channels *channels = peer->channels;
 
-    way->out = way->in = NULL;
-    drop_waiting(way, NULL);
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        if (!spared || spared->links != control_channels->each[control_channel])
-            links_drop(control_channels->each[control_channel], node_of(way));
-    control_channels->owner.lost(control_channels->owner.context, node_of(way), why, NEVER);
+    peer->out = peer->in = NULL;
+    drop_waiting(peer, NULL);
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        if (!except || except->links != channels->each[channel])
+            links_drop(channels->each[channel], node_of(peer));
+    channels->owner.lost(channels->owner.context, node_of(peer), why, NEVER);
 }
 
-static void fail_dial(struct way *way, const char *why)
+static void fail_dial(struct peer_links *peer, const char *why)
 {
-    drop_waiting(way, way->first_uncovered);
-    way->control_channels->owner.lost(way->control_channels->owner.context, node_of(way), why,
-                                      way->dial_covers);
-    if (way->waiting)
-        control_channels_reach(way->control_channels, node_of(way));
+    drop_waiting(peer, peer->first_uncovered);
+    peer->channels->owner.lost(peer->channels->owner.context, node_of(peer), why, peer->dial_covers);
+    if (peer->waiting)
+        control_channels_reach(peer->channels, node_of(peer));
 }
 
-static void take(struct way *way, struct link *link)
+static void use_link(struct peer_links *peer, struct link *link)
 {
-    struct send_request *waiting = TAKE(way->waiting), *send_request, *next;
+    struct send_request *waiting = TAKE(peer->waiting), *send_request, *next;
 
-    way->out = link;
-    way->first_uncovered = NULL;
+    peer->out = link;
+    peer->first_uncovered = NULL;
     DL_FOREACH_SAFE(waiting, send_request, next)
         link_send(link, send_request);
-    way->control_channels->owner.connected(way->control_channels->owner.context, node_of(way),
-                                           way->node_table);
+    peer->channels->owner.connected(peer->channels->owner.context, node_of(peer), peer->node_table);
 }
 
-static bool has_hope(const struct way *way)
+static bool is_up_or_dialling(const struct peer_links *peer)
 {
-    for (uint32_t control_channel = 0; control_channel < way->control_channels->count; control_channel++)
-        if (way->links[control_channel] &&
-            (way->links[control_channel]->up || way->links[control_channel]->dialled))
+    for (uint32_t channel = 0; channel < peer->channels->count; channel++)
+        if (peer->links[channel] && (peer->links[channel]->up || peer->links[channel]->dialled))
             return true;
     return false;
 }
 
 static void on_connected(void *context, struct link *link, uint64_t node_table)
 {
-    struct control_channels *control_channels = context;
-    struct way *way = &control_channels->ways[link->key.node];
+    struct control_channels *channels = context;
+    struct peer_links *peer = &channels->peers[link->key.node];
 
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        if (control_channels->each[control_channel] == link->links)
-            link_at(way, control_channel);
-    way->node_table = node_table;
-    if (!way->out || way->out == link)
-        take(way, link);
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        if (channels->each[channel] == link->links)
+            link_at(peer, channel);
+    peer->node_table = node_table;
+    if (!peer->out || peer->out == link)
+        use_link(peer, link);
 }
 
-/* A peer leaves a link without a goodbye only when it has given this node up. */
+/* A peer switches links without an idle close only if it has declared this node lost. */
 static void on_received(void *context, struct link *link, const struct packet *packet)
 {
-    struct control_channels *control_channels = context;
-    struct way *way = &control_channels->ways[link->key.node];
+    struct control_channels *channels = context;
+    struct peer_links *peer = &channels->peers[link->key.node];
 
-    if (way->in && way->in != link && !way->in->idle_close)
-        lose(way, link, "it has connected anew");
-    way->in = link;
-    if (!way->out)
-        take(way, link);
-    control_channels->owner.received(control_channels->owner.context, link->key.node, packet);
+    if (peer->in && peer->in != link && !peer->in->idle_close)
+        lose_peer(peer, link, "it has connected anew");
+    peer->in = link;
+    if (!peer->out)
+        use_link(peer, link);
+    channels->owner.received(channels->owner.context, link->key.node, packet);
 }
 
-static void on_failed(void *control_channels, struct link *link, const char *why)
+static void on_failed(void *channels, struct link *link, const char *why)
 {
-    struct way *way = &((struct control_channels *)control_channels)->ways[link->key.node];
-    if (link == way->out || link == way->in)
-        lose(way, link, why);
-    else if (!has_hope(way))
-        fail_dial(way, why);
+    struct peer_links *peer = &((struct control_channels *)channels)->peers[link->key.node];
+    if (link == peer->out || link == peer->in)
+        lose_peer(peer, link, why);
+    else if (!is_up_or_dialling(peer))
+        fail_dial(peer, why);
 }
 
-/* It is dialled again at once if it is needed, or if a send request came for it while it was closing. */
+/* The link is already being dialled again if it is needed, or if a message was queued while it closed. */
 static void on_closed(void *context, struct link *link)
 {
-    struct control_channels *control_channels = context;
-    struct way *way = &control_channels->ways[link->key.node];
+    struct control_channels *channels = context;
+    struct peer_links *peer = &channels->peers[link->key.node];
 
-    if (way->in == link)
-        way->in = NULL;
-    if (way->out != link)
+    if (peer->in == link)
+        peer->in = NULL;
+    if (peer->out != link)
         return;
-    way->out = link->dialled ? link : NULL;
-    control_channels->owner.closed(control_channels->owner.context, link->key.node, link->dialled);
+    peer->out = link->dialled ? link : NULL;
+    channels->owner.closed(channels->owner.context, link->key.node, link->dialled);
 }
 
 static bool is_needed(void *context, const struct link *link)
 {
-    const struct control_channels *control_channels = context;
-    return control_channels->ways[link->key.node].out == link &&
-           control_channels->owner.needs(control_channels->owner.context, link->key.node);
+    const struct control_channels *channels = context;
+    return channels->peers[link->key.node].out == link &&
+           channels->owner.needs(channels->owner.context, link->key.node);
 }
 
-static void note_new_dial(struct way *way)
+static void note_new_dial(struct peer_links *peer)
 {
-    way->dial_began = clock_now();
-    way->dial_covers =
-        way->dial_began + MIN(way->control_channels->node_table->config->peer_timeout / 4, DIAL_COVERS_MAX);
-    way->first_uncovered = NULL;
+    peer->dial_began = clock_now();
+    peer->dial_covers =
+        peer->dial_began + MIN(peer->channels->node_table->config->peer_timeout / 4, DIAL_COVERS_MAX);
+    peer->first_uncovered = NULL;
 }
 
-static void dial(struct way *way)
+static void dial(struct peer_links *peer)
 {
-    if (!has_hope(way))
-        note_new_dial(way);
-    for (uint32_t control_channel = 0; control_channel < way->control_channels->count; control_channel++)
-        if (way->links[control_channel] && way->links[control_channel]->address.port)
-            link_connect(way->links[control_channel]);
+    if (!is_up_or_dialling(peer))
+        note_new_dial(peer);
+    for (uint32_t channel = 0; channel < peer->channels->count; channel++)
+        if (peer->links[channel] && peer->links[channel]->address.port)
+            link_connect(peer->links[channel]);
 }
 
 static void on_looked_up(void *context, const struct address *address, const char *why)
 {
-    struct way *way = context;
-    const bool awaited = !way->links[0]->address.port;
+    struct peer_links *peer = context;
+    const bool awaited = !peer->links[0]->address.port;
 
     if (address)
-        way->links[0]->address = *address;
-    lookup_free(TAKE(way->lookup));
+        peer->links[0]->address = *address;
+    lookup_free(TAKE(peer->lookup));
     if (awaited && address)
-        dial(way);
-    else if (awaited && !has_hope(way))
-        lose(way, NULL, why);
+        dial(peer);
+    else if (awaited && !is_up_or_dialling(peer))
+        lose_peer(peer, NULL, why);
 }
 
 /* Each dial goes to the last known address, and looks the name up again for the next. */
-void control_channels_reach(struct control_channels *control_channels, uint32_t node)
+void control_channels_reach(struct control_channels *channels, uint32_t node)
 {
-    struct way *way = &control_channels->ways[node];
+    struct peer_links *peer = &channels->peers[node];
 
-    for (uint32_t control_channel = 0; control_channel < control_channels->count && !way->out;
-         control_channel++)
-        if (way->links[control_channel] && way->links[control_channel]->up)
-            take(way, way->links[control_channel]);
-    if (way->out)
+    for (uint32_t channel = 0; channel < channels->count && !peer->out; channel++)
+        if (peer->links[channel] && peer->links[channel]->up)
+            use_link(peer, peer->links[channel]);
+    if (peer->out)
         return;
 
-    const struct link *first = link_at(way, 0);
-    if (!first || (!first->dialled && !way->lookup &&
-                   lookup_new(control_channels->base, node_table_get(control_channels->node_table, node),
-                              on_looked_up, way, &way->lookup) < 0))
-        return lose(way, NULL, SHORTAGE);
-    dial(way);
+    const struct link *first = link_at(peer, 0);
+    if (!first || (!first->dialled && !peer->lookup &&
+                   lookup_new(channels->base, node_table_get(channels->node_table, node), on_looked_up, peer,
+                              &peer->lookup) < 0))
+        return lose_peer(peer, NULL, SHORTAGE);
+    dial(peer);
 }
 
-void control_channels_redial(struct control_channels *control_channels, uint32_t node, int64_t age)
+void control_channels_redial(struct control_channels *channels, uint32_t node, int64_t age)
 {
-    struct way *way = &control_channels->ways[node];
-    if (way->out || !has_hope(way) || clock_now() - way->dial_began < age)
+    struct peer_links *peer = &channels->peers[node];
+    if (peer->out || !is_up_or_dialling(peer) || clock_now() - peer->dial_began < age)
         return;
 
-    note_new_dial(way);
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        if (way->links[control_channel] && way->links[control_channel]->dialled)
-            link_connect_afresh(way->links[control_channel]);
+    note_new_dial(peer);
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        if (peer->links[channel] && peer->links[channel]->dialled)
+            link_connect_afresh(peer->links[channel]);
 }
 
-void control_channels_send(struct control_channels *control_channels, uint32_t node,
+void control_channels_send(struct control_channels *channels, uint32_t node,
                            struct send_request *send_request)
 {
-    struct way *way = &control_channels->ways[node];
-    if (way->out)
-        return link_send(way->out, send_request);
-    if (has_hope(way) && !way->first_uncovered && clock_now() > way->dial_covers)
-        way->first_uncovered = send_request;
-    DL_APPEND(way->waiting, send_request);
-    control_channels_reach(control_channels, node);
+    struct peer_links *peer = &channels->peers[node];
+    if (peer->out)
+        return link_send(peer->out, send_request);
+    if (is_up_or_dialling(peer) && !peer->first_uncovered && clock_now() > peer->dial_covers)
+        peer->first_uncovered = send_request;
+    DL_APPEND(peer->waiting, send_request);
+    control_channels_reach(channels, node);
 }
 
-void control_channels_shut(struct control_channels *control_channels, uint32_t node, const char *why)
+void control_channels_shut(struct control_channels *channels, uint32_t node, const char *why)
 {
-    lose(&control_channels->ways[node], NULL, why);
+    lose_peer(&channels->peers[node], NULL, why);
 }
 
-const Pb__ControlChannels *control_channels_message(const struct control_channels *control_channels)
+const Pb__ControlChannels *control_channels_message(const struct control_channels *channels)
 {
-    return &control_channels->message;
+    return &channels->message;
 }
 
-void control_channels_learn(struct control_channels *control_channels, uint32_t node,
+void control_channels_learn(struct control_channels *channels, uint32_t node,
                             const Pb__ControlChannels *message)
 {
-    for (uint32_t control_channel = 1; control_channel < MIN(control_channels->count, message->n_addresses);
-         control_channel++) {
-        struct link *link = link_at(&control_channels->ways[node], control_channel);
+    for (uint32_t channel = 1; channel < MIN(channels->count, message->n_addresses); channel++) {
+        struct link *link = link_at(&channels->peers[node], channel);
         if (link)
-            link->address = address_from_message(message->addresses[control_channel]);
+            link->address = address_from_message(message->addresses[channel]);
     }
 }
 
-bool control_channels_progress(struct control_channels *control_channels)
+bool control_channels_progress(struct control_channels *channels)
 {
     bool moved = false;
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        moved |= links_progress(control_channels->each[control_channel]);
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        moved |= links_progress(channels->each[channel]);
     return moved;
 }
 
-bool control_channels_arm(struct control_channels *control_channels)
+bool control_channels_arm(struct control_channels *channels)
 {
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        if (!links_arm(control_channels->each[control_channel]))
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        if (!links_arm(channels->each[channel]))
             return false;
     return true;
 }
 
-void control_channels_free(struct control_channels *control_channels)
+void control_channels_free(struct control_channels *channels)
 {
-    if (!control_channels)
+    if (!channels)
         return;
-    for (uint32_t node = 0; node < node_table_count(control_channels->node_table); node++) {
-        lookup_free(control_channels->ways[node].lookup);
-        drop_waiting(&control_channels->ways[node], NULL);
+    for (uint32_t node = 0; node < node_table_count(channels->node_table); node++) {
+        lookup_free(channels->peers[node].lookup);
+        drop_waiting(&channels->peers[node], NULL);
     }
-    for (uint32_t control_channel = 0; control_channel < control_channels->count; control_channel++)
-        links_free(control_channels->each[control_channel]);
-    free(control_channels);
+    for (uint32_t channel = 0; channel < channels->count; channel++)
+        links_free(channels->each[channel]);
+    free(channels);
 }
 DEFINE_CLEANUP(struct control_channels *, control_channels_free)
 
-/* By the interface alone, without its RDMA ports. */
-static int add_control_channel(struct control_channels *control_channels, const struct device *device)
+/* The channel uses only the device's network interface, not its RDMA ports. */
+static int add_control_channel(struct control_channels *channels, const struct device *device)
 {
     const struct links_owner owner = {
         .any_incarnation = true,
-        .context = control_channels,
+        .context = channels,
         .received = on_received,
         .connected = on_connected,
         .failed = on_failed,
         .closed = on_closed,
         .needs = is_needed,
     };
-    const uint32_t control_channel = control_channels->count;
-    struct listen_config listen_config = {
-        0, device->name, device->address,
-        address_from_socket(&control_channels->node_table->self.address).port};
+    const uint32_t channel = channels->count;
+    struct listen_config listen_config = {0, device->name, device->address,
+                                          address_from_socket(&channels->node_table->self.address).port};
     listen_config.address.port = listen_config.last_port;
 
-    const int r = links_new(control_channels->node_table, control_channels->base, &listen_config, &owner,
-                            &control_channels->each[control_channel]);
+    const int r =
+        links_new(channels->node_table, channels->base, &listen_config, &owner, &channels->each[channel]);
     if (r < 0)
         return r;
-    control_channels->addresses[control_channel] =
-        address_to_message(links_address(control_channels->each[control_channel]));
-    control_channels->address_list[control_channel] = &control_channels->addresses[control_channel];
-    control_channels->message.n_addresses = ++control_channels->count;
+    channels->addresses[channel] = address_to_message(links_address(channels->each[channel]));
+    channels->address_list[channel] = &channels->addresses[channel];
+    channels->message.n_addresses = ++channels->count;
     return 0;
 }
 
@@ -316,21 +309,21 @@ int control_channels_new(const struct node_table *node_table, const struct devic
                          struct control_channels **out)
 {
     CLEANUP(control_channels_free)
-    struct control_channels *control_channels =
-        calloc(1, sizeof(*control_channels) + node_table->capacity * sizeof(struct way));
-    if (!control_channels)
+    struct control_channels *channels =
+        calloc(1, sizeof(*channels) + node_table->capacity * sizeof(struct peer_links));
+    if (!channels)
         return -ENOMEM;
-    *control_channels = (struct control_channels){
+    *channels = (struct control_channels){
         .node_table = node_table, .owner = *owner, .base = base, .message = PB__CONTROL_CHANNELS__INIT};
-    control_channels->message.addresses = control_channels->address_list;
+    channels->message.addresses = channels->address_list;
     for (uint32_t node = 0; node < node_table->capacity; node++)
-        control_channels->ways[node].control_channels = control_channels;
+        channels->peers[node].channels = channels;
 
-    int r = add_control_channel(control_channels, &devices->own);
+    int r = add_control_channel(channels, &devices->own);
     for (uint32_t rail = 0; devices->count > 1 && rail < devices->count && r == 0; rail++)
         if (strcmp(devices->each[rail].address.host, devices->own.address.host) != 0)
-            r = add_control_channel(control_channels, &devices->each[rail]);
+            r = add_control_channel(channels, &devices->each[rail]);
     if (r == 0)
-        *out = TAKE(control_channels);
+        *out = TAKE(channels);
     return r;
 }

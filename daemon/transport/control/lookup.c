@@ -1,4 +1,4 @@
-/* Looks a node's name up on a thread of its own. */
+/* Resolves a node's name on a separate thread. */
 #include "daemon/transport/control/lookup.h"
 
 #include <errno.h>
@@ -81,7 +81,8 @@ int lookup_new(struct event_base *base, const struct node *node, lookup_done *do
 
     pthread_t thread;
     lookup->holders++;
-    /* At the limit on threads, a slow name server holds this thread up, which beats never dialling. */
+    /* If no thread can be created, resolve here. Blocking on a slow name server is better than never
+     * connecting. */
     if (pthread_create(&thread, NULL, look_up, lookup) == 0)
         pthread_detach(thread);
     else

@@ -1,4 +1,4 @@
-/* The service worker: notices between daemons, and which of them answer. */
+/* Notices and heartbeats between daemons. */
 #include "daemon/transport/control/peers.h"
 
 #include <errno.h>
@@ -10,18 +10,18 @@
 #include "proto/socket/channel.h"
 
 struct peer {
-    struct peer *prev, *next; /* among those with news */
+    struct peer *prev, *next; /* in the list of peers with unreported events */
     enum peer_state state;
     const char *error;
     int64_t lost_until;
-    int64_t expected_until; /* NEVER from its word that it will restart until it has gone */
+    int64_t expected_until; /* NEVER between its restart announcement and its disconnection */
     unsigned holders, watchers; /* each watcher is a holder too */
     unsigned silent_beats;
     bool listened_to;
     bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
     int64_t connecting_since;
     uint64_t node_table; /* its digest */
-    bool was_lost, was_found; /* news that the owner has yet to hear */
+    bool was_lost, was_found; /* events not yet reported to the owner */
 };
 
 struct peers {
@@ -32,19 +32,19 @@ struct peers {
     struct pace pace;
     size_t holders;
     struct send_request *to_self;
-    struct peer *with_news;
+    struct peer *with_events;
     struct peer all[];
 };
 
-static void add_news(struct peers *peers, struct peer *peer, bool *news)
+static void queue_event(struct peers *peers, struct peer *peer, bool *news)
 {
     if (!peer->was_lost && !peer->was_found)
-        DL_APPEND(peers->with_news, peer);
+        DL_APPEND(peers->with_events, peer);
     *news = true;
 }
 
-/* A suspect link stays watched until it answers or is lost. Otherwise it could be left silent when its last
- * user goes, and hold up the next. */
+/* A suspect link stays watched until it answers or is lost. Otherwise a dead link could outlast its last
+ * user, and stall the next one. */
 static void set_suspect(struct peers *peers, uint32_t node, bool suspect)
 {
     if (peers->all[node].suspect != suspect)
@@ -63,7 +63,7 @@ static void on_lost(void *context, uint32_t node, const char *why, int64_t until
     set_suspect(peers, node, false);
     peer->expected_until = MIN(peer->expected_until, clock_now() + peers->node_table->config->peer_timeout);
     peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
-    add_news(peers, peer, &peer->was_lost);
+    queue_event(peers, peer, &peer->was_lost);
 }
 
 static void note_dialling(struct peer *peer)
@@ -101,7 +101,7 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
     peer->expected_until = 0;
     peer->silent_beats = 0;
     set_suspect(peers, node, false);
-    add_news(peers, peer, &peer->was_found);
+    queue_event(peers, peer, &peer->was_found);
 
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_CONTROL_CHANNELS;
@@ -110,7 +110,8 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
         peers_send(peers, node, &notice);
 }
 
-/* Both ends must take it for a loss, or the other would go on counting on what has been dropped. */
+/* Closes the links, so that the peer sees the loss too. Otherwise it would wait for messages that were
+ * dropped. */
 static void lose(struct peers *peers, uint32_t node, const char *why)
 {
     if (node == peers->node_table->self.node)
@@ -119,13 +120,13 @@ static void lose(struct peers *peers, uint32_t node, const char *why)
         control_channels_shut(peers->control_channels, node, why);
 }
 
-static void tell_news(struct peers *peers)
+static void report_events(struct peers *peers)
 {
-    while (peers->with_news) {
-        struct peer *peer = peers->with_news;
+    while (peers->with_events) {
+        struct peer *peer = peers->with_events;
         const struct peer news = *peer;
         const uint32_t node = (uint32_t)(peer - peers->all);
-        DL_DELETE(peers->with_news, peer);
+        DL_DELETE(peers->with_events, peer);
         peer->was_lost = peer->was_found = false;
 
         if (news.was_lost)
@@ -164,8 +165,9 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
 
 static void on_received(void *peers, uint32_t node, const struct packet *packet)
 {
-    /* The loss of an old connection must not be taken for that of what comes over a new one. */
-    tell_news(peers);
+    /* Report an old connection's loss first, so that the owner does not apply it to messages from the new
+     * one. */
+    report_events(peers);
     receive(peers, node, packet);
 }
 
@@ -190,7 +192,7 @@ void peers_probe(struct peers *peers, uint32_t node)
 {
     struct peer *peer = &peers->all[node];
     note_dialling(peer);
-    /* Not while it is held: each new dial would put off the failure that a group may be waiting for. */
+    /* Do not redial a held node: each new dial would delay the failure that a group may be waiting for. */
     if (peers_is_silent(peers, node) && !peer->holders)
         control_channels_redial(peers->control_channels, node, SUSPECT_AFTER);
     control_channels_reach(peers->control_channels, node);
@@ -201,7 +203,7 @@ void peers_redial(struct peers *peers, uint32_t node)
     control_channels_redial(peers->control_channels, node, DIAL_COVERS_MAX);
 }
 
-/* A node that is not up yet will call when it is. */
+/* A node that is not up yet will connect to this one when it starts. */
 void peers_preconnect(struct peers *peers)
 {
     const struct node_table *node_table = peers->node_table;
@@ -285,14 +287,14 @@ void peers_listen(struct peers *peers, uint32_t node)
 bool peers_progress(struct peers *peers)
 {
     const bool moved = peers->control_channels && control_channels_progress(peers->control_channels);
-    tell_news(peers);
+    report_events(peers);
 
     struct send_request *own = TAKE(peers->to_self), *send_request, *next;
     DL_FOREACH_SAFE(own, send_request, next) {
         receive(peers, peers->node_table->self.node, &send_request->packet);
         free(send_request);
     }
-    return !moved && !peers->to_self && !peers->with_news &&
+    return !moved && !peers->to_self && !peers->with_events &&
            (!peers->control_channels || control_channels_arm(peers->control_channels));
 }
 

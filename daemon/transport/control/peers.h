@@ -1,5 +1,13 @@
-/* The service worker: notices between daemons, and which of them answer. It runs on the main thread, on
- * endpoints of its own, so that control never queues behind bulk data. */
+/* Control messages (notices) between daemons, and detection of dead peers by heartbeat.
+ *
+ * This runs on the main thread with its own endpoints, so a notice never queues behind bulk data.
+ *
+ *     IDLE         no link; a send or a probe moves it to CONNECTING
+ *     CONNECTING   dialling; ends in CONNECTED or UNREACHABLE
+ *     CONNECTED    goes back to IDLE when the link is closed for being idle
+ *     UNREACHABLE  a dial or link failed, or the heartbeat timed out; lasts until a link comes up
+ *
+ * This module handles PING, PONG, CONTROL_CHANNELS and NODE_TABLE itself. Other notices go to the owner. */
 #pragma once
 
 #include <event2/event.h>
@@ -17,64 +25,84 @@ enum peer_state {
     PEER_UNREACHABLE
 };
 
-/* These are called only from peers_progress, never from a send. */
+/* Callbacks. All but `beating` are called only from peers_progress, never from a send. */
 struct peers_owner {
     void *context;
     /* May take `*notice`. */
     void (*received)(void *context, uint32_t node, Pb__Notice **notice);
     void (*found)(void *context, uint32_t node);
-    /* Notices to and from it may have been lost. `until` is NEVER unless it is only a dial that has failed:
-     * notices that were sent later than that are still on their way. */
+    /* Notices to and from the node may have been lost. `until` is NEVER, unless only a dial failed. In
+     * that case, notices sent after `until` are still queued. */
     void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
     /* Before each heartbeat, from a timer. */
     void (*beating)(void *context);
 };
 
-/* Without a cluster this opens no port, and carries notices only to this node. */
+/* Starts the control channels. Without a cluster it opens no port, and delivers notices only to this node.
+ * Borrows `node_table` and `base`, and copies `owner`. Returns 0 or -errno. */
 int peers_new(const struct node_table *node_table, const struct devices *devices, struct event_base *base,
               const struct peers_owner *owner, struct peers **out);
+
+/* Closes all links and drops unsent notices. Accepts NULL. */
 void peers_free(struct peers *peers);
 
-/* Does a bounded amount of work, and says whether the thread may sleep. */
+/* Does a bounded amount of work and runs the owner's callbacks. Returns true if the thread may sleep. */
 bool peers_progress(struct peers *peers);
 
-/* NOTICE(OFFER, .offer = &offer) lasts to the end of its block. */
+/* Builds a notice, as in NOTICE(OFFER, .offer = &offer). It is valid until the end of the enclosing block. */
 #define NOTICE(kind, ...) \
     (&(Pb__Notice){PROTOBUF_C_MESSAGE_INIT(&pb__notice__descriptor), PB__NOTICE__KIND_##kind, __VA_ARGS__})
 
-/* To any node, this one included. Notices to one node arrive in order, or else it is reported lost. */
+/* Sends a copy of the notice to any node, including this one. Notices to a node arrive in order, or else
+ * the node is reported lost. */
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
 
-/* Connects to a node. One that was unreachable counts as such until that works. */
+/* Starts connecting to another node. An unreachable node stays in that state until this succeeds. */
 void peers_probe(struct peers *peers, uint32_t node);
-/* Begins anew a dial to another node that has gone unanswered, so that it shows whether the node answers now.
- */
+
+/* Restarts an unanswered dial to another node, to find out whether it answers now. */
 void peers_redial(struct peers *peers, uint32_t node);
 
-/* Connects to every node, if colld.conf says so. */
+/* Connects to every node, if colld.conf sets `preconnect`. */
 void peers_preconnect(struct peers *peers);
-/* After a reload. */
+
+/* Sends the node table's digest to all connected nodes. Call it after a reload. */
 void peers_announce_node_table(struct peers *peers);
 
-/* A node that anyone watches is lost if it stays silent for peer_timeout. */
+/* Holds a node and monitors it: it is reported lost if it is silent for peer_timeout. Calls are counted. */
 void peers_watch(struct peers *peers, uint32_t node);
+
+/* Undoes one peers_watch. */
 void peers_unwatch(struct peers *peers, uint32_t node);
 
-/* A node that is held keeps its link, but is watched only for the heartbeats that peers_listen precedes. */
+/* Keeps the link to a node open even when idle. Its silence counts only during the heartbeats that
+ * peers_listen asks for. Calls are counted. */
 void peers_hold(struct peers *peers, uint32_t node);
+
+/* Undoes one peers_hold. */
 void peers_release(struct peers *peers, uint32_t node);
+
+/* Monitors a held node for the next heartbeat only. Call it from the `beating` callback. */
 void peers_listen(struct peers *peers, uint32_t node);
 
-/* A group has lost this node by other means. If its link has missed a heartbeat too, that is given up now: it
- * would no longer be watched, and would break the next group instead. */
+/* Reports that a group has lost this node by other means. If the control link has been silent for half of
+ * peer_timeout, it is failed now. Otherwise nobody would monitor it, and it would fail the next group. */
 void peers_doubt(struct peers *peers, uint32_t node);
 
+/* Returns a node's state. This node is always PEER_CONNECTED. */
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
-/* Whether it is unreachable, or has left a dial or the heartbeats unanswered for SUSPECT_AFTER. */
+
+/* Returns true if the node is unreachable, or has not answered a dial or heartbeats for SUSPECT_AFTER. */
 bool peers_is_silent(const struct peers *peers, uint32_t node);
-/* A node that has said that it will restart is expected back for peer_timeout after it has gone. */
+
+/* Records that a node has announced a restart. It is expected back within peer_timeout of disconnecting. */
 void peers_note_restart(struct peers *peers, uint32_t node);
+
+/* Returns true if the node has announced a restart and is still expected back. */
 bool peers_is_restarting(const struct peers *peers, uint32_t node);
-/* Whether it is connected, and has another list of nodes. */
+
+/* Returns true if the node is connected and has a different node table. */
 bool peers_disagrees(const struct peers *peers, uint32_t node);
+
+/* Returns why the node is unreachable, or "" if it is not. */
 const char *peers_error(const struct peers *peers, uint32_t node);

@@ -1,4 +1,4 @@
-/* A worker's address, as sockets and as messages hold it. */
+/* Conversions of addresses. */
 #include "daemon/transport/host/address.h"
 
 #include <netdb.h>

@@ -1,4 +1,4 @@
-/* A worker's address, as sockets and as messages hold it. */
+/* A numeric host and port, and conversions to and from socket addresses and protobuf messages. */
 #pragma once
 
 #include <netinet/in.h>
@@ -12,21 +12,27 @@ struct address {
     uint16_t port;
 };
 
-/* The length of an IPv4 or IPv6 socket address. */
+/* Returns the length of an IPv4 or IPv6 socket address. */
 static inline socklen_t socket_address_bytes(const struct sockaddr *socket)
 {
     return socket->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
 }
 
+/* Converts an IPv4 or IPv6 socket address. */
 struct address address_from_socket(const struct sockaddr_storage *socket);
-/* What a socket is bound to. Its port is 0 if it has never been bound or connected, or is no TCP socket. */
+
+/* Returns a socket's local address. The port is 0 if it was never bound or connected, or is not an IP
+ * socket. */
 struct address address_of_local_end(int fd);
+
+/* Converts to a socket address, without a DNS lookup. Returns false if the host is not a numeric address. */
 bool address_to_socket(const struct address *address, struct sockaddr_storage *socket, socklen_t *length);
 
-/* Accepts NULL. What is no address gives one that cannot be dialled. */
+/* Converts a message without validating it. NULL or a malformed host gives an address that cannot be
+ * dialled. */
 struct address address_from_message(const Pb__Address *message);
-/* Borrows from `address`. */
+/* Returns a message that points into `address`. */
 Pb__Address address_to_message(const struct address *address);
 
-/* "node2:7470", or "[fd00::2]:7470". */
+/* Formats a host and port as "node2:7470" or "[fd00::2]:7470". */
 void address_print(const char *host, uint16_t port, char *text, size_t size);

@@ -1,4 +1,4 @@
-/* This node's network devices, as UCX is to use them. */
+/* Chooses the network devices that UCX uses. */
 #include "daemon/transport/host/device.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ static struct address address_of(const struct ifaddrs *interface)
     return address_from_socket(&socket);
 }
 
-/* The address that a device is used at, unless it has the node's own. */
+/* Returns the device's first usable address. A rail uses it, unless the device has the node's own address. */
 static const struct ifaddrs *first_address(const struct ifaddrs *all, const char *device, sa_family_t family)
 {
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next) {
@@ -72,7 +72,8 @@ static int find_address(struct device *device, const struct identity *identity, 
     return 0;
 }
 
-/* A configured interface brings the RDMA ports of its own adapter. Left to choose, a node offers UCX all. */
+/* A configured interface gets the RDMA ports of its own adapter. If none is configured, UCX gets all
+ * ports. */
 static int find_device(struct device *device, const char *configured, const struct identity *identity,
                        const struct ifaddrs *all)
 {
@@ -80,8 +81,8 @@ static int find_device(struct device *device, const char *configured, const stru
     snprintf(device->name, sizeof(device->name), "%s", configured ? configured : identity->interface);
     memcpy(device->ucx_names, device->name, sizeof(device->name));
 
-    /* An RDMA device is written with its port, as mlx5_0:1, and is no network interface. Its endpoints
-     * are dialled at the node's own address, which UCX answers only on a device that it has been given. */
+    /* An RDMA device is named with its port, as in mlx5_0:1, and is not a network interface. Peers connect
+     * to the node's own address, and UCX accepts there only if it is given that interface too. */
     device->rdma = strchr(device->name, ':');
     if (device->rdma) {
         snprintf(device->ucx_names + strlen(device->name), IF_NAMESIZE + 1, ",%s", identity->interface);
@@ -94,7 +95,7 @@ static int find_device(struct device *device, const char *configured, const stru
     return find_address(device, identity, all);
 }
 
-/* Where UCX_NET_DEVICES puts a device: its place in the list, or -1 if UCX may not use it. A leading ^ means
+/* Returns the device's offset in a UCX_NET_DEVICES list, or -1 if the list excludes it. A leading ^ means
  * "all but". */
 static int place_in(const char *listed, const char *name)
 {
@@ -108,8 +109,8 @@ static int place_in(const char *listed, const char *name)
     return negated || strcasecmp(listed, "all") == 0 ? 0 : -1;
 }
 
-/* Of those that UCX may use and other nodes could reach, the first in the list and then by name, so that
- * every node chooses alike. NULL if there is none. */
+/* Returns an interface that the list allows and other nodes can reach, or NULL. Candidates are ordered by
+ * their place in the list and then by name, so that every node makes the same choice. */
 static const char *choose_interface(const char *listed, const struct identity *identity,
                                     const struct ifaddrs *all)
 {
@@ -126,9 +127,9 @@ static const char *choose_interface(const char *listed, const struct identity *i
     return chosen;
 }
 
-/* Takes the RDMA ports that `listed` allows, and one interface: UCX connects only at an interface that it has
- * been given, and with two it pairs them wrongly between hosts. That is the rail's own, unless `listed`
- * leaves it out and allows another. */
+/* Selects the RDMA ports that `listed` allows, and exactly one interface. UCX needs one to connect, and
+ * with two it pairs them wrongly between hosts. The interface is the rail's own, unless `listed` excludes
+ * it and allows another. */
 static void apply_ucx_net_devices(struct device *device, const char *listed, const struct identity *identity,
                                   const struct ifaddrs *all)
 {

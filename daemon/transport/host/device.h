@@ -1,5 +1,7 @@
-/* This node's network devices, as UCX is to use them. They are checked here, since UCX itself starts
- * regardless and then fails each connection with some other complaint. */
+/* Chooses the network devices that UCX uses on this node.
+ *
+ * They are validated here, because UCX starts even with a bad device, and then fails each connection with
+ * an unrelated error. */
 #pragma once
 
 #include "daemon/config/identity.h"
@@ -7,22 +9,23 @@
 
 struct device {
     char name[IF_NAMESIZE];
-    char ucx_names[512]; /* with commas */
+    char ucx_names[512]; /* comma-separated, as in UCX_NET_DEVICES */
     struct address address; /* where its workers listen */
     bool rdma;
 };
 
 struct devices {
-    struct device own; /* that has the node's address, for the service worker */
+    struct device own; /* the device with the node's address, for the service worker */
     uint32_t count; /* of rails */
     struct device each[RAILS_MAX];
-    bool rdma; /* any of them */
+    bool rdma; /* true if any rail has RDMA */
 };
 
-/* Logs what it found, or what is wrong. */
+/* Fills in a device for each rail, from colld.conf and UCX_NET_DEVICES. Logs the result or the error.
+ * Returns 0 or -errno. */
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity);
 
 struct ifaddrs;
 
-/* Whether this entry of getifaddrs has the device's address. */
+/* Returns true if this entry from getifaddrs has the device's address. */
 bool device_is_at(const struct device *device, const struct ifaddrs *interface);

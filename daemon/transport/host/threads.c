@@ -1,4 +1,4 @@
-/* A stand-in for the function by which UCX starts its threads. */
+/* Interposes the function that UCX starts its threads with. */
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Process-wide settings that make UCX fit to live in a daemon. */
+/* Process-wide UCX settings. */
 #include "daemon/transport/host/ucx.h"
 
 #include <errno.h>
@@ -40,7 +40,7 @@ static const struct setting at_init[] = {
     {"UCX_MAX_EAGER_RAILS", "1"},
 };
 
-/* Says whether any was not set yet. */
+/* Sets the variables that are not set yet. Returns true if it set any. */
 static bool apply(const struct setting *settings, size_t count)
 {
     bool changed = false;
@@ -62,7 +62,8 @@ int ucx_reexec_with_environment(char **argv)
     return -errno;
 }
 
-/* UCX calls every lost peer an error. Those that matter are logged where the groups are known. */
+/* UCX logs every lost peer as an error, so its messages are demoted. The group code logs the losses that
+ * matter. */
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
 forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *function, ucs_log_level_t level,
             UNUSED const ucs_log_component_config_t *component, const char *format, va_list arguments)
@@ -93,7 +94,7 @@ void ucx_configure(const struct config *config, const struct identity *identity,
     /* Not even the administrator may undo this: a socket that blocks would be used before its handshake. */
     setenv("UCX_TCP_CONN_NB", "y", 1);
     setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);
-    /* Later versions pass over a bridge, which may have the node's address. */
+    /* Since 1.16, UCX skips bridges by default, but the node's address may be on one. */
     if (ucx_release() >= (1 << 16 | 16))
         setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
     outlast_peer_timeout(config);
@@ -106,8 +107,8 @@ void ucx_configure(const struct config *config, const struct identity *identity,
 }
 
 #ifdef __SANITIZE_ADDRESS__
-/* What UCX holds at the end is left on purpose, and some of it, such as a caller that has just arrived, is
- * pointed to only from mappings that the leak checker does not read. */
+/* UCX's objects are deliberately not freed at exit. Some, such as a new connection request, are referenced
+ * only from mappings that the leak checker does not scan. */
 __attribute__((visibility("default"), used)) const char *__lsan_default_suppressions(void)
 {
     return "leak:libucs.so";

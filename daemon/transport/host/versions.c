@@ -1,4 +1,4 @@
-/* What two daemons must have in common to talk, and the words for it when they do not. */
+/* Compares a peer's versions with this daemon's. */
 #include "daemon/transport/host/versions.h"
 
 #include <pthread.h>
@@ -9,8 +9,9 @@
 
 #define SENTENCE_BYTES 96
 
-/* A failure is passed on and kept by its address. Room is bounded, and then the answer is `otherwise`. */
-PRINTF(2) static const char *keep(const char *otherwise, const char *format, ...)
+/* Formats a message into static storage, because callers keep only the pointer. Returns `otherwise` if the
+ * table is full. */
+PRINTF(2) static const char *intern_message(const char *otherwise, const char *format, ...)
 {
     static char kept[32][SENTENCE_BYTES];
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,11 +36,11 @@ const char *versions_check(uint32_t protocol, uint32_t ucx)
 {
     const uint32_t own = ucx_release();
     if (protocol != PEER_VERSION)
-        return keep("it speaks another version of colld's peer protocol",
-                    "it speaks version %u of colld's peer protocol, and this node version %u", protocol,
-                    PEER_VERSION);
+        return intern_message("it speaks another version of colld's peer protocol",
+                              "it speaks version %u of colld's peer protocol, and this node version %u",
+                              protocol, PEER_VERSION);
     if (ucx != own)
-        return keep("it runs another version of UCX", "it runs UCX %u.%u, and this node UCX %u.%u", ucx >> 16,
-                    ucx & UINT16_MAX, own >> 16, own & UINT16_MAX);
+        return intern_message("it runs another version of UCX", "it runs UCX %u.%u, and this node UCX %u.%u",
+                              ucx >> 16, ucx & UINT16_MAX, own >> 16, own & UINT16_MAX);
     return NULL;
 }

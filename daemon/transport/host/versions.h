@@ -1,4 +1,4 @@
-/* What two daemons must have in common to talk, and the words for it when they do not. */
+/* The versions that two daemons must share, and the error messages for a mismatch. */
 #pragma once
 
 #include <stdint.h>
@@ -9,6 +9,6 @@
 #define WRONG_KEY "it has another cluster key"
 #define WRONG_PROTOCOL "it does not speak colld's protocol"
 
-/* Takes a peer's PEER_VERSION and ucx_release(). Returns NULL if both are this daemon's too, and otherwise a
- * sentence that lasts as long as the process. */
+/* Compares a peer's PEER_VERSION and ucx_release() with this daemon's. Returns NULL if both match, or else
+ * a message that lasts as long as the process. Any thread may call it. */
 const char *versions_check(uint32_t protocol, uint32_t ucx);

@@ -1,9 +1,11 @@
-/* Whether a data link works. */
+/* Liveness of a data link. */
 #include "daemon/transport/links/lease.h"
+
+#include <assert.h>
 
 #include "daemon/transport/links/rails_state.h"
 
-static void keep_beating(const struct rails *rails)
+static void arm_heartbeat(const struct rails *rails)
 {
     if (!evtimer_pending(rails->beat, NULL))
         evtimer_add(rails->beat, &rails->pace.beat);
@@ -20,18 +22,19 @@ void lease_take(struct rails *rails, struct link *link)
     else
         link_connect(link);
     lease->retrying = false;
-    keep_beating(rails);
+    arm_heartbeat(rails);
 }
 
-void lease_give_back(struct link *link)
+void lease_release(struct link *link)
 {
+    assert(link->lease.routes > 0);
     link->lease.routes--;
 }
 
 uint64_t lease_claim(struct link *link)
 {
     link->lease.has_carried = false;
-    rails_say(link, PACKET_CLAIM, ++link->lease.claim);
+    rails_send_header(link, PACKET_CLAIM, ++link->lease.claim);
     return link->lease.claim;
 }
 
@@ -42,25 +45,27 @@ void lease_restart(struct link *link)
         lease_claim(link);
 }
 
-void lease_hear(struct rails *rails, struct link *link, const struct header *header)
+void lease_note_packet(struct rails *rails, struct link *link, const struct header *header)
 {
     struct lease *lease = &link->lease;
 
     lease->silent_beats = 0;
     if (header->kind == PACKET_CLAIM) {
         lease->grant_owed = header->address;
-        rails_owe(rails, link);
+        rails_queue_acks(rails, link);
     } else if (header->kind == PACKET_GRANT && header->address <= lease->claim) {
         lease->granted = MAX(lease->granted, header->address);
     }
 }
 
-/* Where it is the only rail, its groups broke with it and nothing waits for its return. */
-static void look_at(const struct rails *rails, struct link *link)
+/* One heartbeat for one link. A dead link is redialled only if there are several rails. With one rail, its
+ * groups have already failed, and nothing waits for it. */
+static void check_link(const struct rails *rails, struct link *link)
 {
     struct lease *lease = &link->lease;
 
-    /* A peer that has yet to use this rail would not take its loss for a loss of data. */
+    /* Claim again after sending data, so that this end monitors its delivery. A peer that has not used
+     * this rail would not treat the link's failure as lost data. */
     if (lease->has_carried && lease->granted == lease->claim)
         lease_claim(link);
     const bool watched = lease->listened_to || lease->granted < lease->claim || link->loans || !link->up;
@@ -72,7 +77,7 @@ static void look_at(const struct rails *rails, struct link *link)
     if (link->up && lease->silent_beats > rails->pace.per_timeout) {
         link_fail(link, SILENT_TOO_LONG);
     } else if (link->up && rails->beats % BEATS_PER_PING == 0) {
-        rails_say(link, PACKET_CLAIM, lease->claim);
+        rails_send_header(link, PACKET_CLAIM, lease->claim);
     } else if (!link->up && (!link->dialled || lease->retrying) && rails->count > 1 &&
                lease->silent_beats >= MIN(rails->pace.per_timeout, rails->pace.per_suspicion)) {
         lease->retrying = true;
@@ -89,10 +94,11 @@ void lease_beat(UNUSED int fd, UNUSED short what, void *context)
     rails->owner.beating(rails->owner.context);
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
-            /* Only its failure frees a user's window of what a dead link has been lent. */
+            /* A link with loans is monitored even without routes. If it is dead, only failing it returns
+             * those bytes to their users' windows. */
             if (link->lease.routes || link->loans) {
-                keep_beating(rails);
-                look_at(rails, link);
+                arm_heartbeat(rails);
+                check_link(rails, link);
             }
         }
     }

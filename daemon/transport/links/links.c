@@ -1,4 +1,4 @@
-/* The endpoint hash: one worker's links to its like on other nodes, shared by all jobs. */
+/* The endpoint cache: connecting, authenticating and closing links. */
 #include "daemon/transport/links/links.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@ struct endpoint {
     endpoint_handle handle; /* NULL if the dial failed at once */
     UT_hash_handle hh;
     struct links *links;
-    struct link *link; /* that dialled it, or that it carries */
+    struct link *link; /* the link that dialled it or is up on it, or NULL */
     enum {
         AWAITING_HELLO,
         AWAITING_PROOF,
@@ -37,7 +37,7 @@ struct links {
     struct event *wakeup, *sweep;
     struct link *by_key;
     struct endpoint *by_handle;
-    int64_t quiet_until; /* a refused node tries again each second */
+    int64_t quiet_until; /* rate-limits warnings, since a refused node retries each second */
 };
 
 /* Longer than a peer that can be reached takes to answer. */
@@ -53,7 +53,7 @@ static void idle_close_sweep(int fd, short what, void *context);
 static void idle_close_finish(struct link *link);
 static void idle_close_take(struct link *link, const struct packet *packet);
 
-/* Closes the endpoint that is up, and leaves what is waiting. */
+/* Closes the endpoint that is up. Queued sends are kept. */
 static void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
@@ -186,7 +186,7 @@ void link_describe(const struct link *link, char *text, size_t size)
     worker_describe(link->up->handle, text, size);
 }
 
-/* `node` may be empty. Only a line now and then is a warning. */
+/* `node` may be empty. Warnings are rate-limited, and the other lines go to the debug level. */
 static void links_log_refusal(struct links *links, const char *node, const char *why)
 {
     const bool quiet = clock_now() < links->quiet_until;
@@ -216,7 +216,7 @@ static struct endpoint *find_endpoint(const struct links *links, endpoint_handle
 static bool filter_packet(void *context, endpoint_handle from, const struct packet *packet)
 {
     const struct links *links = context;
-    const struct endpoint *endpoint = links->owner.hurried ? find_endpoint(links, from) : NULL;
+    const struct endpoint *endpoint = links->owner.receives_in_callback ? find_endpoint(links, from) : NULL;
     if (!is_up(endpoint) || packet_is_idle_close(packet))
         return false;
     deliver(endpoint->link, packet);
@@ -233,38 +233,37 @@ static void accept_caller(struct links *links, const struct worker_event *caller
         links_log_refusal(links, "", OUT_OF_MEMORY);
 }
 
-static const char *explain_failure(const struct endpoint *endpoint, const struct worker_event *worker_event)
+static const char *explain_failure(const struct endpoint *endpoint, const struct worker_event *event)
 {
     if (endpoint->stage == REFUSED)
         return endpoint->failure;
     const bool is_dialling = endpoint->link && endpoint->stage == AWAITING_HELLO;
-    return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: worker_event->failure;
+    return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: event->failure;
 }
 
-static void on_worker_event(struct links *links, const struct worker_event *worker_event)
+static void on_worker_event(struct links *links, const struct worker_event *event)
 {
-    if (worker_event->kind == WORKER_EVENT_CALLER)
-        return accept_caller(links, worker_event);
+    if (event->kind == WORKER_EVENT_CALLER)
+        return accept_caller(links, event);
 
-    struct endpoint *endpoint = find_endpoint(links, worker_event->endpoint);
+    struct endpoint *endpoint = find_endpoint(links, event->endpoint);
     if (!endpoint)
         return;
-    if (worker_event->kind == WORKER_EVENT_FAILURE)
-        endpoint_fail(endpoint, explain_failure(endpoint, worker_event));
+    if (event->kind == WORKER_EVENT_FAILURE)
+        endpoint_fail(endpoint, explain_failure(endpoint, event));
     else if (!is_up(endpoint))
-        endpoint_take(endpoint, &worker_event->packet);
-    else if (packet_is_idle_close(&worker_event->packet))
-        idle_close_take(endpoint->link, &worker_event->packet);
+        endpoint_take(endpoint, &event->packet);
+    else if (packet_is_idle_close(&event->packet))
+        idle_close_take(endpoint->link, &event->packet);
     else
-        deliver(endpoint->link, &worker_event->packet);
+        deliver(endpoint->link, &event->packet);
 }
 
 bool links_progress(struct links *links)
 {
     bool moved = worker_progress(links->worker);
-    for (struct worker_event *worker_event; (worker_event = worker_take_worker_event(links->worker));
-         free(worker_event)) {
-        on_worker_event(links, worker_event);
+    for (struct worker_event *event; (event = worker_take_worker_event(links->worker)); free(event)) {
+        on_worker_event(links, event);
         moved = true;
     }
     return moved;
@@ -370,7 +369,8 @@ static void endpoint_free(struct endpoint *endpoint)
     free(endpoint);
 }
 
-/* A node whose call back has failed would otherwise wait for it until its deadline. */
+/* After a failed dial, closes that peer's callback requests. The peer would otherwise wait until its
+ * deadline. */
 static void hang_up_on_callback_requests(const struct link *link)
 {
     struct endpoint *callback_request, *next;
@@ -409,7 +409,7 @@ static void endpoint_refuse(struct endpoint *endpoint, const char *why)
     evtimer_add(endpoint->deadline, &(struct timeval){.tv_usec = 20 * MILLISECOND / MICROSECOND});
 }
 
-/* If there is no memory, the deadline tells of it. */
+/* If memory is short, the failure is reported at the endpoint's deadline. */
 static void send_copy(struct endpoint *endpoint, const void *bytes, size_t length)
 {
     struct send_request *send_request = send_request_new(length);
@@ -438,9 +438,9 @@ static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle
     if (handle)
         HASH_ADD_PTR(links->by_handle, handle, endpoint);
 
-    const struct timeval patience = clock_timeval(handle ? links->node_table->config->peer_timeout : 0);
+    const struct timeval timeout = clock_timeval(handle ? links->node_table->config->peer_timeout : 0);
     if (!endpoint->deadline || (handle && !endpoint->hh.tbl) ||
-        evtimer_add(endpoint->deadline, &patience) < 0) {
+        evtimer_add(endpoint->deadline, &timeout) < 0) {
         endpoint_free(endpoint);
         return NULL;
     }
@@ -452,7 +452,8 @@ static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle
     return endpoint;
 }
 
-/* A callback request from a daemon that this end is connected to has merely crossed with the call back. */
+/* If the link to the same daemon is already up, the request only crossed with this end's dial, and is
+ * ignored. */
 static void answer_callback_request(struct link *link, const struct endpoint *callback_request)
 {
     if (link->up && link->up->peer.incarnation != callback_request->peer.incarnation)
@@ -514,7 +515,7 @@ static void endpoint_take(struct endpoint *endpoint, const struct packet *packet
         on_proof(endpoint, packet);
 }
 
-/* The whole header of a packet. No other has a header of one byte. */
+/* The idle-close messages. Each is a one-byte header, which no other packet has. */
 static const char goodbye = 'g', stay = 's';
 
 static bool packet_is_idle_close(const struct packet *packet)
@@ -523,7 +524,7 @@ static bool packet_is_idle_close(const struct packet *packet)
 }
 
 /* If there is no memory, the deadline ends the link. */
-static void say(const struct link *link, const char *word)
+static void idle_close_send(const struct link *link, const char *word)
 {
     struct send_request *send_request = send_request_new(0);
     if (!send_request)
@@ -539,15 +540,15 @@ static bool is_needed(const struct link *link)
     return links->node_table->config->preconnect || links->owner.needs(links->owner.context, link);
 }
 
-static void part(struct link *link)
+static void idle_close_begin(struct link *link)
 {
-    const struct timeval patience = clock_timeval(link->links->node_table->config->peer_timeout);
+    const struct timeval timeout = clock_timeval(link->links->node_table->config->peer_timeout);
     link->idle_close = true;
-    evtimer_add(link->up->deadline, &patience);
-    say(link, &goodbye);
+    evtimer_add(link->up->deadline, &timeout);
+    idle_close_send(link, &goodbye);
 }
 
-/* Has idle links looked for from now on. */
+/* Schedules the next sweep for idle links, if they are to be closed at all. */
 static void idle_close_enable(struct links *links)
 {
     const struct config *config = links->node_table->config;
@@ -564,13 +565,13 @@ static void idle_close_sweep(UNUSED int fd, UNUSED short what, void *context)
         if (!link->up)
             continue;
         if (!link->used && !link->idle_close && !is_needed(link))
-            part(link);
+            idle_close_begin(link);
         link->used = is_needed(link);
         idle_close_enable(links);
     }
 }
 
-/* Closes a link that is idle close, and dials again if it has been wanted since. */
+/* Completes an idle close. Dials again if the link has been needed since the close began. */
 static void idle_close_finish(struct link *link)
 {
     const struct links_owner *owner = &link->links->owner;
@@ -595,8 +596,8 @@ static void idle_close_take(struct link *link, const struct packet *packet)
     } else if (link->idle_close) {
         idle_close_finish(link);
     } else if (is_needed(link)) {
-        say(link, &stay);
+        idle_close_send(link, &stay);
     } else {
-        part(link);
+        idle_close_begin(link);
     }
 }

@@ -1,10 +1,18 @@
-/* The endpoint hash: one worker's links to its like on other nodes, shared by all jobs.
+/* The endpoint cache: one worker's links to workers on other nodes, shared by all jobs. Only the worker's
+ * thread may use it.
  *
- * A link is dialled on first use and again after a failure, and carries nothing until both ends have
- * proved the key. Of two nodes, only the one whose name sorts first keeps the endpoint that it dialled.
- * The other's dial is a callback request that asks to be called back, so a pair never ends up with two.
+ * A link is dialled on first use, and again after a failure. Each new endpoint goes through these stages
+ * (see hello.h), and must be up within peer_timeout:
  *
- * A link that has been idle for long is closed, if both ends agree that they do not need it. */
+ *     AWAITING_HELLO -> AWAITING_PROOF -> PROVED, or REFUSED from either of the first two
+ *
+ * Two nodes keep only the endpoint dialled by the one whose name sorts first. A dial from the other node
+ * is a callback request: it asks the first node to connect. So a pair never ends up with two endpoints.
+ *
+ * A link that has been idle for idle_timeout is closed if neither end needs it:
+ *
+ *     goodbye   "I will send no more"; the peer answers with its own goodbye, or with stay
+ *     stay      "I still need the link"; sending resumes */
 #pragma once
 
 #include <event2/event.h>
@@ -33,37 +41,37 @@ struct link {
     struct endpoint *dialled; /* while connecting */
     struct endpoint *up;
     struct send_request *waiting;
-    bool used; /* since the last look for idle links */
+    bool used; /* since the last sweep for idle links */
     bool idle_close; /* this end has said goodbye, and sends no more over `up` */
 
-    /* The rails'. */
+    /* State that belongs to the rails. Control links do not use it. */
     struct lease lease;
     struct meter meter;
     struct loan *loans;
-    uint64_t reported; /* of the bytes sent */
+    uint64_t reported; /* meter.sent at the last report */
     bool owing;
     struct link *next_owing;
 };
 
 struct links_owner {
-    /* For a service worker, whose links reach whichever daemon runs on a node. Their keys have no
+    /* True for a service worker, whose links reach whichever daemon runs on a node. Their keys have no
      * incarnation. */
     bool any_incarnation;
-    /* Whether `received` may be called from inside UCX. It must then only record the packet. */
-    bool hurried;
+    /* If true, `received` is called inside UCX's callback, and must not block or close a link. */
+    bool receives_in_callback;
 
     void *context;
     void (*received)(void *context, struct link *link, const struct packet *packet);
     void (*connected)(void *context, struct link *link, uint64_t node_table);
-    /* Send requests on their way may have been lost. The next send dials again. */
+    /* The link has failed, and sends in flight may have been lost. The next send dials again. */
     void (*failed)(void *context, struct link *link, const char *why);
-    /* It has been closed with nothing on its way, or by links_drop. */
+    /* The link was closed while idle, or by links_drop. */
     void (*closed)(void *context, struct link *link);
-    /* Whether it must stay open however idle it is. */
+    /* Returns true if the link must stay open even when idle. */
     bool (*needs)(void *context, const struct link *link);
 };
 
-/* Where a worker stands. */
+/* Which devices a worker uses, and where it listens. */
 struct listen_config {
     uint32_t worker; /* the data thread, or 0 */
     const char *devices;
@@ -71,40 +79,56 @@ struct listen_config {
     uint16_t last_port;
 };
 
-/* Listens as worker_new does. `base` wakes when there is something for links_progress. */
+/* Creates a worker that listens as worker_new describes. `base` wakes up when links_progress has work.
+ * Borrows `node_table` and `base`, and copies `owner`. Returns 0 or -errno. */
 int links_new(const struct node_table *node_table, struct event_base *base,
               const struct listen_config *listen_config, const struct links_owner *owner, struct links **out);
+
+/* Frees every link, even those still held, and fails their sends. Retires the worker. Accepts NULL. */
 void links_free(struct links *links);
 
-/* The rest follow by `hh.next`. */
+/* Returns the first link, or NULL. Follow `hh.next` for the rest. */
 struct link *links_first(const struct links *links);
+
+/* Returns the UCP worker, which `links` owns. */
 struct worker *links_worker(const struct links *links);
+
+/* Returns the address and port that the worker listens on. */
 const struct address *links_address(const struct links *links);
 
-/* Says whether anything happened. */
+/* Progresses the worker and handles its events. Returns true if anything happened. */
 bool links_progress(struct links *links);
-/* Says whether the thread may sleep. */
+
+/* Arms the worker's wakeup. Returns true if the thread may sleep. */
 bool links_arm(struct links *links);
 
-/* Finds or makes a link, which stays until link_put. NULL if out of memory. */
+/* Finds or creates a link, without connecting it, and returns a reference. Returns NULL if out of memory. */
 struct link *link_get(struct links *links, struct link_key key);
+
+/* Drops a reference. The link is freed once it has no references and no endpoint. */
 void link_put(struct link *link);
 DEFINE_CLEANUP(struct link *, link_put)
 
-/* Both need `address` to have been set. A failure is reported later, by links_progress or a timer. */
+/* Dials `link->address`, unless the link is up or being dialled. A failure is reported later, by
+ * links_progress or a timer, except that running out of memory may be reported at once. */
 void link_connect(struct link *link);
+
+/* Takes the request and sends it. If the link is not ready, queues it and calls link_connect. */
 void link_send(struct link *link, struct send_request *send_request);
-/* Does not count on a dial that has gone unanswered: TCP may not try it again before its deadline, even if
- * the network is back. */
+
+/* Like link_connect, but first abandons a dial that has gone unanswered. TCP may not retry that one before
+ * its deadline, even if the network is back. */
 void link_connect_afresh(struct link *link);
 
-/* From `received`, as worker_fetch. */
+/* Receives a rendezvous payload, as worker_fetch does. Call it only from the `received` callback. */
 void link_fetch(const struct link *link, void *offer, struct send_request *send_request);
 
-/* The transports of a link that is up. */
+/* Writes the link's transports, as worker_describe does. The link must be up. */
 void link_describe(const struct link *link, char *text, size_t size);
 
-/* With NULL for `why`, the owner hears that it closed, not that it failed. */
+/* Closes the link, fails its sends and calls the owner's `failed`. If `why` is NULL, calls `closed`
+ * instead. */
 void link_fail(struct link *link, const char *why);
-/* Closes every link to a node, without calling `failed`. */
+
+/* Closes every link to a node. The owner gets `closed`, not `failed`. */
 void links_drop(struct links *links, uint32_t node);

@@ -1,11 +1,11 @@
-/* How fast a link delivers, and how a transfer is shared among rails. */
+/* Bandwidth estimation, and striping over rails. */
 #include "daemon/transport/links/meter.h"
 
 #include "daemon/config/config.h"
 #include "proto/base/clock.h"
 
-/* About how much busy time a measurement remembers. */
-#define MEMORY (100.0 * MILLISECOND)
+/* The time constant of the moving average, in time with a backlog. */
+#define DECAY_TIME (100.0 * MILLISECOND)
 #define BACKLOG_TIME (50.0 * MILLISECOND)
 #define BACKLOG_MIN (256 * KIB)
 
@@ -21,7 +21,7 @@ void meter_deliver(struct meter *meter, size_t bytes, int64_t now)
     if (!meter->backlog)
         return;
 
-    const double took = (double)(now - meter->busy_since) + 1, kept = MEMORY / (MEMORY + took);
+    const double took = (double)(now - meter->busy_since) + 1, kept = DECAY_TIME / (DECAY_TIME + took);
     meter->bytes = meter->bytes * kept + (double)bytes;
     meter->nanoseconds = meter->nanoseconds * kept + took;
     meter->backlog -= MIN(bytes, meter->backlog);
@@ -53,7 +53,8 @@ static void find_speeds(const struct meter *const *meters, uint32_t count, doubl
             speeds[rail] = slowest > 0 ? slowest : 1;
 }
 
-/* The time at which all rails would be done, if each that is free by then took its part. */
+/* Water-filling: returns the time at which the rails finish together, if `bytes` is spread over those
+ * whose backlog ends before then. */
 static double common_finish(const struct meter *const *meters, const double *speeds, uint32_t count,
                             double bytes)
 {
@@ -77,7 +78,7 @@ void meters_share(const struct meter *const *meters, uint32_t count, size_t byte
     double speeds[RAILS_MAX] = {0};
     find_speeds(meters, count, speeds);
 
-    /* The smallest go wherever there is least in their way. */
+    /* Find the rail that would finish first. For a very small transfer, only the backlog counts. */
     const double weight = bytes < METERED_BYTES_MIN ? 0 : (double)bytes;
     uint32_t first = 0;
     for (uint32_t rail = 0; rail < count; rail++) {
@@ -101,7 +102,8 @@ void meters_share(const struct meter *const *meters, uint32_t count, size_t byte
     }
 }
 
-/* A link's first bytes may pass in a burst, so it is trusted with no more than it has delivered. */
+/* A link's first bytes may pass in a burst and inflate the estimate. So a link adds no more to the limit
+ * than it has delivered so far. */
 size_t meters_allow(const struct meter *const *meters, uint32_t count, size_t bytes)
 {
     uint64_t most = BACKLOG_MIN, backlog = 0;

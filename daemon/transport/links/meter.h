@@ -1,6 +1,7 @@
-/* How fast a link delivers, and how a transfer is shared among rails so that all finish it together.
+/* Estimates each link's bandwidth, and stripes a transfer over rails so that they all finish together.
  *
- * A send is done as soon as the kernel has its bytes, so only the peer's receipts tell of delivery. */
+ * A send completes as soon as the kernel has its bytes. So delivery is measured by the peer's
+ * acknowledgements, called receipts. */
 #pragma once
 
 #include "proto/base/base.h"
@@ -9,28 +10,32 @@
 #define STRIPE_BYTES_MIN (32 * KIB)
 #define METERED_BYTES_MIN (4 * KIB)
 
-/* Starts as zeros. */
+/* Initialize it to zeros. */
 struct meter {
     uint64_t sent; /* bytes, ever */
     uint64_t backlog; /* metered bytes that have no receipt yet */
     int64_t busy_since;
-    double bytes, nanoseconds; /* delivered while there was a backlog, with the past fading */
-    uint64_t asked, receipted; /* bytes that a receipt has been asked for and has come for, ever */
+    double bytes, nanoseconds; /* decaying sums of bytes delivered and of time with a backlog */
+    uint64_t asked, receipted; /* total bytes for which receipts were requested, and received */
     uint64_t owed; /* bytes that this end has yet to give a receipt for */
 };
 
+/* Adds `bytes` to the backlog. */
 void meter_send(struct meter *meter, size_t bytes, int64_t now);
+
+/* Removes delivered bytes from the backlog, and updates the bandwidth estimate. */
 void meter_deliver(struct meter *meter, size_t bytes, int64_t now);
-/* What was on its way has been lost. */
+
+/* Forgets the bytes in flight, after the link has closed. Keeps the bandwidth estimate. */
 void meter_restart(struct meter *meter);
 
-/* Bytes a second, or 0 before the first receipt. */
+/* Returns the estimate in bytes per second, or 0 before the first delivery. */
 double meter_bandwidth(const struct meter *meter);
 
-/* Shares `bytes` among `count` rails. One that has more backlog than the others can catch up with gets none.
- */
+/* Divides `bytes` among `count` rails, and writes each rail's part to `shares`. A rail gets nothing if its
+ * backlog would outlast the others' parts. */
 void meters_share(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares);
 
-/* How much of `bytes` the rails may be given now. A backlog is kept to some tens of milliseconds, so that it
- * neither overflows a queue nor keeps a heartbeat waiting. */
+/* Returns how much of `bytes` may be sent on these rails now. The backlog is limited to some tens of
+ * milliseconds, so that it neither overflows a queue nor delays a heartbeat. */
 size_t meters_allow(const struct meter *const *meters, uint32_t count, size_t bytes);

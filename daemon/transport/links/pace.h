@@ -1,14 +1,16 @@
-/* How often a link that is watched is looked at. Silence is counted in beats, not by the clock, so a daemon
- * that was itself held up blames nobody. */
+/* Heartbeat timing, for both control and data links.
+ *
+ * Silence is counted in timer ticks (beats), not by the clock. So a daemon that was itself stalled does
+ * not declare its peers dead. */
 #pragma once
 
 #include "daemon/config/config.h"
 #include "proto/base/clock.h"
 
 #define BEAT_MAX (500 * MILLISECOND)
-/* However long peer_timeout is, since the time before a ping counts as silence too. */
+/* Independent of peer_timeout, because the time before a ping counts as silence too. */
 #define BEATS_PER_PING 2
-/* After this long a silent node is passed over wherever another will do. Its groups still wait for
+/* After this much silence, a node is avoided wherever another can be chosen. Its groups still wait for
  * peer_timeout. */
 #define SUSPECT_AFTER (4 * SECOND)
 #define SILENT_TOO_LONG "it has been silent for peer_timeout"
@@ -16,9 +18,10 @@
 struct pace {
     struct timeval beat;
     unsigned per_timeout;
-    unsigned per_suspicion; /* in SUSPECT_AFTER */
+    unsigned per_suspicion; /* beats in SUSPECT_AFTER */
 };
 
+/* Returns the timing for the configured peer_timeout, which is divided into at least 8 beats. */
 static inline struct pace pace_of(const struct config *config)
 {
     const int64_t beats = MAX(8, howmany(config->peer_timeout, BEAT_MAX));
@@ -26,8 +29,8 @@ static inline struct pace pace_of(const struct config *config)
     return (struct pace){clock_timeval(beat), (unsigned)beats, (unsigned)howmany(SUSPECT_AFTER, beat)};
 }
 
-/* A link's silent beats after one more. A call is seen to be held up only at its second beat, so a link that
- * is not watched stays at the first. */
+/* Returns a link's count of silent beats after one more beat. An unwatched link stays at 1 rather than 0,
+ * because a stalled call is only noticed at its second beat. */
 static inline unsigned pace_count(unsigned silent_beats, bool watched)
 {
     return watched ? silent_beats + 1 : 1;

@@ -1,4 +1,4 @@
-/* A data thread's workers, one on each network device, and the routes over them. */
+/* A data thread's UCP workers, one on each network device. */
 #include <errno.h>
 #include <string.h>
 #include <utlist.h>
@@ -47,7 +47,7 @@ void rails_note_traffic(struct rails *rails)
             evtimer_add(rails->report_due, &(struct timeval){.tv_usec = REPORT_DELAY / MICROSECOND}) == 0;
 }
 
-bool rails_say(struct link *link, uint16_t kind, uint64_t number)
+bool rails_send_header(struct link *link, uint16_t kind, uint64_t number)
 {
     const struct header header = {.kind = kind, .address = number};
     struct send_request *send_request = link->up ? send_request_new(sizeof(header)) : NULL;
@@ -61,7 +61,7 @@ bool rails_say(struct link *link, uint16_t kind, uint64_t number)
     return true;
 }
 
-void rails_owe(struct rails *rails, struct link *link)
+void rails_queue_acks(struct rails *rails, struct link *link)
 {
     if (link->owing)
         return;
@@ -70,14 +70,14 @@ void rails_owe(struct rails *rails, struct link *link)
     LL_PREPEND2(rails->owing, link, next_owing);
 }
 
-/* A grant that finds no memory is asked for again. */
+/* If memory is short, a receipt is retried later. A grant is dropped, because the peer repeats its claim. */
 static void send_owed(struct rails *rails)
 {
     for (struct link *link; (link = rails->owing); link_put(link)) {
-        if (link->meter.owed && !rails_say(link, PACKET_RECEIPT, link->meter.owed))
+        if (link->meter.owed && !rails_send_header(link, PACKET_RECEIPT, link->meter.owed))
             return;
         if (link->lease.grant_owed)
-            rails_say(link, PACKET_GRANT, link->lease.grant_owed);
+            rails_send_header(link, PACKET_GRANT, link->lease.grant_owed);
         link->meter.owed = link->lease.grant_owed = 0;
         link->owing = false;
         rails->owing = link->next_owing;
@@ -99,10 +99,10 @@ static void on_received(void *rail, struct link *link, const struct packet *pack
         return;
     memcpy(&header, packet->header, sizeof(header));
 
-    lease_hear(rails, link, &header);
+    lease_note_packet(rails, link, &header);
     if (header.metered) {
         link->meter.owed += packet->payload_bytes;
-        rails_owe(rails, link);
+        rails_queue_acks(rails, link);
     }
     if (header.kind == PACKET_RECEIPT)
         take_receipt(link, header.address);
@@ -158,7 +158,7 @@ static int add_rail(struct rails *rails, const struct node_table *node_table, co
 {
     struct rail *rail = &rails->each[rails->count];
     const struct links_owner owner = {
-        .hurried = true,
+        .receives_in_callback = true,
         .context = rail,
         .received = on_received,
         .connected = on_connected,
@@ -196,7 +196,8 @@ int rails_new(const struct node_table *node_table, const struct devices *devices
     rails->message.index = worker;
     rails->message.rails = rails->addresses;
 
-    /* There the service link notices a partition, and this one's heartbeats may be far back in a queue. */
+    /* If the only rail shares its device with the control channel, that channel detects a partition. This
+     * link's heartbeats may queue behind data, so it gets a longer timeout. */
     if (devices->count == 1 && strcmp(devices->each[0].name, devices->own.name) == 0)
         rails->pace.per_timeout *= SHARED_DEVICE_TIMEOUTS;
 

@@ -1,5 +1,5 @@
-/* A data thread's workers, one on each network device, and the routes over them to its like on other nodes.
- */
+/* A data thread's rails: one UCP worker on each network device, with its links to other nodes' data
+ * threads. Only that thread may use them, unless a function says otherwise. */
 #pragma once
 
 #include "daemon/transport/host/device.h"
@@ -7,7 +7,7 @@
 
 struct rails;
 
-/* On every packet of a call. The rails see to `offset` and `metered`, and to receipts. */
+/* The header of every packet on a data link. The transport fills in `offset` and `metered`. */
 struct header {
     uint64_t generation, call;
     uint32_t segment;
@@ -16,19 +16,19 @@ struct header {
     uint32_t total, offset; /* the message's length, and this packet's place in it */
     uint16_t kind;
     uint16_t metered; /* the sender wants a receipt */
-    uint64_t address; /* of what is exposed */
+    uint64_t address; /* of an exposed buffer, or a number; see the kinds below */
 };
 
 enum {
     PACKET_DATA,
     PACKET_KEY, /* exposes `total` bytes; the payload is the key */
-    PACKET_DONE, /* with what was exposed */
-    PACKET_RECEIPT, /* for `address` bytes */
-    PACKET_CLAIM, /* these two keep a lease; `address` numbers the claim */
+    PACKET_DONE, /* the sender has finished with the exposed buffer */
+    PACKET_RECEIPT, /* acknowledges `address` bytes */
+    PACKET_CLAIM, /* for this and PACKET_GRANT, `address` is the claim's number; see lease.h */
     PACKET_GRANT,
 };
 
-/* A data link as it is now. */
+/* A snapshot of a data link, for status reports. */
 struct link_report {
     struct link_key key;
     uint32_t worker, rail;
@@ -40,35 +40,49 @@ struct link_report {
 
 struct rails_owner {
     void *context;
-    /* Inside UCX. Packets of any message come in any order. */
+    /* Called inside UCX's callback. Packets may arrive in any order, even within one message. */
     void (*received)(void *context, struct link *from, const struct header *header,
                      const struct packet *packet);
-    /* The owner is to pass this on to route_survives, for each of its routes. */
+    /* A link has failed. The owner must call route_survives for each of its routes. */
     void (*failed)(void *context, const struct link *link, const char *why);
-    /* When a link opens or closes, and soon after it has carried something. */
+    /* Called when a link opens or closes, and soon after it has sent data. */
     void (*changed)(void *context, const struct link_report *report);
-    /* Before each heartbeat. The owner is to call route_listen for the routes that need one. */
+    /* Called before each heartbeat. The owner calls route_listen for the routes that it wants monitored. */
     void (*beating)(void *context);
 };
 
+/* Creates a listening UCP worker on each device, for data thread `worker`. Borrows `node_table` and
+ * `base`, and copies `owner`. Returns 0 or -errno. */
 int rails_new(const struct node_table *node_table, const struct devices *devices, uint32_t worker,
               struct event_base *base, const struct rails_owner *owner, struct rails **out);
+
+/* Closes all links and drops the queued transfers. Accepts NULL. */
 void rails_free(struct rails *rails);
 
-/* For peers to dial. It never changes, so any thread may read it. */
+/* Returns the addresses that peers dial. The message never changes, so any thread may read it. */
 const Pb__Worker *rails_message(const struct rails *rails);
 
-/* As for links. */
+/* Progresses every rail, sends pending receipts and grants, and resumes queued transfers. Returns true if
+ * any rail's worker made progress. */
 bool rails_progress(struct rails *rails);
+
+/* Arms every rail's wakeup. Returns true if the thread may sleep. */
 bool rails_arm(struct rails *rails);
+
+/* Closes every link to a node, without calling `failed`. */
 void rails_drop(struct rails *rails, uint32_t node);
 
-/* Memory that every rail has registered. rails_unregister accepts zeros. */
+/* A buffer's registration with each rail. */
 struct registered {
     struct registration on[RAILS_MAX];
 };
 
+/* Registers memory with every rail. Returns 0 or -ENOMEM. After a failure, call rails_unregister to
+ * release the rails that succeeded. */
 int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered);
+
+/* Undoes rails_register. Skips registrations that are zeroed. */
 void rails_unregister(struct rails *rails, struct registered *registered);
 
+/* Returns the index of a link's rail. The link must belong to `rails`. */
 uint32_t rails_rail_of(const struct rails *rails, const struct link *link);

@@ -1,4 +1,4 @@
-/* What the rails share with the transfers on them. */
+/* The rails' private state, shared by rails.c, lease.c, route.c and transfer.c. */
 #pragma once
 
 #include "daemon/transport/links/pace.h"
@@ -17,7 +17,7 @@ struct rails {
     Pb__Worker message;
     Pb__Address *addresses[RAILS_MAX];
 
-    struct chunk *spare; /* a list */
+    struct chunk *spare; /* a free list */
     struct pending_transfer *waiting; /* oldest first */
     struct link *owing; /* held until their receipts and grants are sent */
     struct event *beat;
@@ -27,14 +27,18 @@ struct rails {
     bool carried; /* since the last reports */
 };
 
-/* Has the links reported soon. */
+/* Schedules a report of the links that have sent data. */
 void rails_note_traffic(struct rails *rails);
 
-/* A packet that is only a header, if the link is up. Says no if there is no memory. */
-bool rails_say(struct link *link, uint16_t kind, uint64_t number);
-/* Has the link's receipt and grant sent from outside UCX. */
-void rails_owe(struct rails *rails, struct link *link);
+/* Sends a header-only packet, with `number` in its `address`. Does nothing if the link is down. Returns
+ * false only if out of memory. */
+bool rails_send_header(struct link *link, uint16_t kind, uint64_t number);
 
-/* transfer.c */
+/* Queues the link, so that rails_progress sends its receipt and grant outside UCX's callback. */
+void rails_queue_acks(struct rails *rails, struct link *link);
+
+/* Sends as much of each queued transfer as is allowed now, oldest first. */
 void transfers_resume(struct rails *rails);
+
+/* Frees the queued transfers and the spare chunks. */
 void transfers_free(struct rails *rails);

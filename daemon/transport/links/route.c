@@ -1,4 +1,4 @@
-/* One group's way to one worker of one daemon. */
+/* One group's links to one worker of a peer. */
 #include "daemon/transport/links/route.h"
 
 #include <errno.h>
@@ -25,7 +25,7 @@ void route_close(struct route *route)
 {
     while (route->count) {
         struct link *link = route->links[--route->count];
-        lease_give_back(link);
+        lease_release(link);
         link_put(link);
     }
     *route = (struct route){0};
@@ -39,16 +39,16 @@ void route_listen(const struct route *route)
 
 bool route_survives(struct route *route, const struct link *failing)
 {
-    bool affected = false, used = false, hopeful = false;
+    bool affected = false, used = false, has_other_link = false;
 
     for (uint32_t rail = 0; rail < route->count; rail++) {
         if (route->links[rail] == failing) {
             affected = route->has_failed[rail] = true;
             used = route_may_use(route, rail);
         }
-        hopeful |= !route->has_failed[rail] || route->links[rail]->up;
+        has_other_link |= !route->has_failed[rail] || route->links[rail]->up;
     }
-    return !affected || (hopeful && !used);
+    return !affected || (has_other_link && !used);
 }
 
 bool route_drain(struct route *route)

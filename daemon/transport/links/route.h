@@ -1,9 +1,9 @@
-/* One group's way to one worker of one daemon, over as many rails as both have. */
+/* A route: the links that one group uses to reach one worker of a peer, one for each rail that both have. */
 #pragma once
 
 #include "daemon/transport/links/rails.h"
 
-/* Zeros until it is opened. */
+/* Initialize it to zeros. */
 struct route {
     uint32_t count;
     struct link *links[RAILS_MAX];
@@ -11,22 +11,27 @@ struct route {
     bool has_failed[RAILS_MAX];
 };
 
-/* Dials the links that are not up. Returns 0 or -ENOMEM. */
+/* Takes and claims a link on each rail, and dials those that are not up. Returns 0 or -ENOMEM. After a
+ * failure, the route may be opened again or closed. */
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
                const Pb__Worker *worker);
+
+/* Releases the links and zeroes the route. Does nothing to a zeroed route. */
 void route_close(struct route *route);
 
+/* Returns true if the peer has granted the route's claim on this rail, so that data may be sent on it. */
 static inline bool route_may_use(const struct route *route, uint32_t rail)
 {
     return route->links[rail]->lease.granted >= route->first_claims[rail];
 }
 
-/* Has the next heartbeat cover its links. */
+/* Monitors the route's links during the next heartbeat. */
 void route_listen(const struct route *route);
 
-/* Whether the route can do without a link that is failing: if it has never used it, and another may work. */
+/* Records a link's failure. Returns true if the route can continue: either the link is not one of its own,
+ * or the route could not use it yet and another link may still work. */
 bool route_survives(struct route *route, const struct link *failing);
 
-/* After the last send: says whether the route may be closed, and is to be asked until it does. With several
- * rails only the sender knows which it has used, so it stays until they have delivered or failed. */
+/* Call it repeatedly after the last send. Returns true once the route may be closed. With several rails,
+ * only the sender knows which it used, so it must wait until each has delivered or failed. */
 bool route_drain(struct route *route);

@@ -1,4 +1,4 @@
-/* How users share the network. */
+/* Weighted fair sharing of the network among users. */
 #include "daemon/transport/links/share.h"
 
 #include <errno.h>
@@ -6,7 +6,7 @@
 
 #include "proto/base/clock.h"
 
-/* The budget is what was delivered in this time. If receipts come sooner than that, it grows. */
+/* The budget is the number of bytes delivered in this time. It grows if receipts return faster than that. */
 #define QUEUE_TIME (3 * MILLISECOND)
 #define PERIOD (20 * MILLISECOND)
 #define BUDGET_MIN (256 * KIB)
@@ -16,7 +16,8 @@
 #define CUT_MAX 0.75
 /* How much of an error in one period is corrected in the next. */
 #define CORRECTION 0.15
-/* If all of those in even_out are cut, as one that is alone may be, they grow back by this in each period. */
+/* If every user in rebalance has a cut, as a lone user may, their windows grow by this factor in each
+ * period. */
 #define RECOVERY 1.02
 
 struct loan {
@@ -52,23 +53,23 @@ size_t share_allow(struct share *share, size_t bytes, bool first_to_peer)
     return first_to_peer ? MIN(bytes, CHUNK_BYTES_MIN) : 0;
 }
 
-/* A call has only so much ready, and the kernel queues only so much of each connection, so a larger window
- * may bring no more. Among users who were held back or never ran dry, the window of one that has had over its
- * part is cut until it no longer has. */
-static void even_out(struct share *hungry)
+/* Equal windows may not give equal bandwidth, because a call has limited data ready and the kernel queues
+ * a limited amount for each connection. So this compares the users who were held back or always had data
+ * in flight. It shrinks the window of any that got more than its share. */
+static void rebalance(struct share *backlogged)
 {
     double delivered = 0, weights = 0, most_kept = 1 / RECOVERY;
 
-    for (const struct share *share = hungry; share; share = share->next_active) {
+    for (const struct share *share = backlogged; share; share = share->next_active) {
         delivered += (double)share->delivered;
         weights += share->weight;
     }
-    for (struct share *share = hungry; share; share = share->next_active) {
+    for (struct share *share = backlogged; share; share = share->next_active) {
         const double excess = (double)share->delivered / share->weight / (delivered / weights) - 1;
         share->kept = (1 - share->cut) * (1 - CORRECTION * MIN(excess, 1));
         most_kept = MAX(most_kept, share->kept);
     }
-    for (struct share *share = hungry; share; share = share->next_active) {
+    for (struct share *share = backlogged; share; share = share->next_active) {
         share->cut = (float)MIN(1 - share->kept / most_kept, CUT_MAX);
         share->delivered = 0;
     }
@@ -76,20 +77,20 @@ static void even_out(struct share *hungry)
 
 static void end_period(struct sharing *sharing, int64_t now)
 {
-    struct share *hungry = NULL, *next;
+    struct share *backlogged = NULL, *next;
     uint64_t delivered = 0, weights = 0;
 
     for (struct share *share = TAKE(sharing->active); share; share = next) {
         next = share->next_active;
         delivered += share->delivered;
         weights += share->weight;
-        const bool ran_dry = atomic_exchange(&share->ran_dry, false);
-        if (atomic_exchange(&share->held_back, false) || !ran_dry)
-            LL_PREPEND2(hungry, share, next_active);
+        const bool was_drained = atomic_exchange(&share->was_drained, false);
+        if (atomic_exchange(&share->held_back, false) || !was_drained)
+            LL_PREPEND2(backlogged, share, next_active);
         else
             share->delivered = 0;
     }
-    even_out(hungry);
+    rebalance(backlogged);
     sharing->budget = (sharing->budget + delivered * QUEUE_TIME / (uint64_t)(now - sharing->began)) / 2;
     sharing->weights = weights;
     sharing->began = now;
@@ -130,7 +131,7 @@ bool loans_include(const struct loan *loans, const struct share *share)
 static void loan_free(struct loan **loans, struct loan *loan)
 {
     if (atomic_fetch_sub(&loan->share->undelivered, loan->bytes) == loan->bytes)
-        loan->share->ran_dry = true;
+        loan->share->was_drained = true;
     DL_DELETE(*loans, loan);
     free(loan);
 }

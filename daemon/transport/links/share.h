@@ -1,9 +1,9 @@
-/* How users share the network.
+/* Weighted fair sharing of the network among users.
  *
- * What has been handed to the kernel leaves in order, so fairness lies in how much is handed over. All users
- * together may have a few milliseconds' worth undelivered, which is then the longest that a small message
- * waits. Each has its weight's part of that, and so gets about the same part of the rate, whichever threads
- * and peers it uses. A user who is alone on the network is not held back at all. */
+ * The kernel sends bytes in the order it got them, so fairness depends on limiting the bytes in flight.
+ * All users together have a budget of a few milliseconds of traffic, which also bounds the wait of a small
+ * message. Each user's window is a part of that budget, in proportion to its weight. So it gets about that
+ * part of the bandwidth, whichever threads and peers it uses. A user who is alone is not limited. */
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +14,7 @@
 /* One for the daemon. */
 struct sharing {
     _Atomic unsigned users; /* with groups that span nodes */
-    _Atomic uint64_t budget, weights; /* bytes, and whom they are divided among */
+    _Atomic uint64_t budget, weights; /* bytes in flight for all, and the sum of active users' weights */
 
     pthread_mutex_t lock; /* for the period that is being measured */
     int64_t began;
@@ -30,34 +30,44 @@ struct sharing {
 struct share {
     struct sharing *sharing;
     _Atomic uint32_t weight;
-    unsigned groups; /* the main thread's */
+    unsigned groups; /* its multi-node groups; main thread only */
     _Atomic uint64_t undelivered;
-    _Atomic float cut; /* the part of its window that it does without; see even_out */
-    _Atomic bool held_back, ran_dry; /* in this period, like the rest */
+    _Atomic float cut; /* the fraction taken off its window; see rebalance */
+    _Atomic bool held_back, was_drained; /* these and the fields below cover the current period */
     uint64_t delivered;
     double kept;
     struct share *next_active;
 };
 
-/* For the main thread, as a group that spans nodes begins and ends. */
+/* Counts one more multi-node group for this user. Main thread only. */
 void share_enter(struct share *share);
+
+/* Undoes one share_enter. Main thread only. */
 void share_exit(struct share *share);
 
+/* Returns true if more than one user has multi-node groups. Any thread may call it. */
 static inline bool share_is_contested(const struct share *share)
 {
     return atomic_load_explicit(&share->sharing->users, memory_order_relaxed) > 1;
 }
 
-/* How much of `bytes` may be sent now. A user with nothing undelivered to a peer may always send it a little,
- * so it waits neither for a peer that has stalled nor for another thread. */
+/* Returns how much of `bytes` the user may send now. `first_to_peer` means that it has nothing in flight
+ * to this peer. It may then always send a little, so that a stalled peer or another thread cannot block
+ * it. */
 size_t share_allow(struct share *share, size_t bytes, bool first_to_peer);
 
-/* A link keeps a list of the shared bytes that it has yet to deliver. */
+/* A loan is a number of bytes in flight that count against a user's window. Each link has a list of them. */
 struct loan;
 
-/* `mark` names the loan to loans_repay. Returns 0 or -ENOMEM. */
+/* Counts `bytes` against the user's window. `mark` identifies the loan to loans_repay. Returns 0 or
+ * -ENOMEM. */
 int loans_add(struct loan **loans, struct share *share, size_t bytes, uint64_t mark);
+
+/* Returns true if the list has a loan of this user's. */
 bool loans_include(const struct loan *loans, const struct share *share);
-/* Those with marks from `first` to `last` have been delivered. */
+
+/* Frees the loans with marks from `first` to `last` inclusive, and counts their bytes as delivered. */
 void loans_repay(struct loan **loans, uint64_t first, uint64_t last);
+
+/* Frees all loans without counting them as delivered, after the link has closed. */
 void loans_write_off(struct loan **loans);

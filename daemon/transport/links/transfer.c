@@ -1,4 +1,4 @@
-/* A message or a one-sided access, cut into packets and striped over a route's rails. */
+/* Splits transfers into chunks, and stripes them over rails. */
 #include "daemon/transport/links/transfer.h"
 
 #include <errno.h>
@@ -6,11 +6,13 @@
 
 #include "daemon/transport/links/rails_state.h"
 
-/* A loan that ends with its chunk, and not by a receipt, is marked by the chunk's address and this. */
+/* A rendezvous or one-sided chunk gets no receipt. Its loan's mark is the chunk's address with this bit
+ * set. */
 #define MARK_OF_CHUNK ((uint64_t)1 << 63)
 
-/* Each that ends shows that the link works, so none may take long. */
-#define UNSEEN_BYTES_MAX MIB
+/* The largest rendezvous or one-sided chunk. Only its completion shows that the link is alive, so it must
+ * not take long. */
+#define RNDV_RMA_CHUNK_BYTES_MAX MIB
 
 /* A transfer that has not all been sent yet. */
 struct pending_transfer {
@@ -29,7 +31,7 @@ struct chunk {
     struct chunk *next; /* while spare */
     struct rails *rails;
     struct transfer *transfer;
-    struct link *answering; /* where the chunk ends only by the peer's doing, which is then its receipt */
+    struct link *acking_link; /* the link, if completion needs the peer and so serves as a receipt */
     bool metered;
     struct header header;
     struct send_request send_request;
@@ -40,16 +42,16 @@ static uint64_t mark_of(const struct chunk *chunk)
     return (uintptr_t)chunk | MARK_OF_CHUNK;
 }
 
-static void on_carried(struct send_request *send_request, bool carried)
+static void on_chunk_done(struct send_request *send_request, bool carried)
 {
     struct chunk *chunk = CONTAINER_OF(send_request, struct chunk, send_request);
     struct transfer *transfer = chunk->transfer;
 
-    if (chunk->answering && carried)
-        chunk->answering->lease.silent_beats = 0;
-    if (chunk->answering && carried && chunk->metered) {
-        meter_deliver(&chunk->answering->meter, send_request->packet.payload_bytes, clock_now());
-        loans_repay(&chunk->answering->loans, mark_of(chunk), mark_of(chunk));
+    if (chunk->acking_link && carried)
+        chunk->acking_link->lease.silent_beats = 0;
+    if (chunk->acking_link && carried && chunk->metered) {
+        meter_deliver(&chunk->acking_link->meter, send_request->packet.payload_bytes, clock_now());
+        loans_repay(&chunk->acking_link->loans, mark_of(chunk), mark_of(chunk));
     }
     LL_PREPEND(chunk->rails->spare, chunk);
     transfer->traffic->in_flight--;
@@ -69,79 +71,74 @@ static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, u
         .rails = rails,
         .transfer = transfer,
         .send_request = {.packet = {&chunk->header, data, sizeof(chunk->header), bytes, NULL},
-                         .done = on_carried,
+                         .done = on_chunk_done,
                          .memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL},
     };
     transfer->traffic->in_flight++;
     return chunk;
 }
 
-static void address_chunk(struct chunk *chunk, const struct pending_transfer *pending_transfer, uint32_t rail)
+static void address_chunk(struct chunk *chunk, const struct pending_transfer *pending, uint32_t rail)
 {
     struct send_request *send_request = &chunk->send_request;
 
-    chunk->header = pending_transfer->header;
-    chunk->header.offset = (uint32_t)pending_transfer->sent;
-    chunk->answering =
-        pending_transfer->send_mode == SEND_MODE_EAGER ? NULL : pending_transfer->route->links[rail];
-    pending_transfer->route->links[rail]->lease.has_carried |= pending_transfer->route->count > 1;
-    send_request->send_mode = pending_transfer->send_mode;
-    if (pending_transfer->remote_buffer) {
-        send_request->packet.header = pending_transfer->remote_buffer->key;
-        send_request->remote_address = pending_transfer->remote_buffer->address + pending_transfer->sent;
-    } else if (pending_transfer->header.kind == PACKET_KEY) {
-        send_request->packet.payload = pending_transfer->transfer->memory->on[rail].key;
-        send_request->packet.payload_bytes = pending_transfer->transfer->memory->on[rail].key_bytes;
+    chunk->header = pending->header;
+    chunk->header.offset = (uint32_t)pending->sent;
+    chunk->acking_link = pending->send_mode == SEND_MODE_EAGER ? NULL : pending->route->links[rail];
+    pending->route->links[rail]->lease.has_carried |= pending->route->count > 1;
+    send_request->send_mode = pending->send_mode;
+    if (pending->remote_buffer) {
+        send_request->packet.header = pending->remote_buffer->key;
+        send_request->remote_address = pending->remote_buffer->address + pending->sent;
+    } else if (pending->header.kind == PACKET_KEY) {
+        send_request->packet.payload = pending->transfer->memory->on[rail].key;
+        send_request->packet.payload_bytes = pending->transfer->memory->on[rail].key_bytes;
     }
 }
 
-static bool is_shared(const struct pending_transfer *pending_transfer)
+static bool is_shared(const struct pending_transfer *pending)
 {
-    return pending_transfer->bytes >= METERED_BYTES_MIN &&
-           share_is_contested(pending_transfer->transfer->traffic->share);
+    return pending->bytes >= METERED_BYTES_MIN && share_is_contested(pending->transfer->traffic->share);
 }
 
-static bool is_metered(const struct pending_transfer *pending_transfer)
+static bool is_metered(const struct pending_transfer *pending)
 {
-    return is_shared(pending_transfer) ||
-           (pending_transfer->route->count > 1 && pending_transfer->bytes >= METERED_BYTES_MIN);
+    return is_shared(pending) || (pending->route->count > 1 && pending->bytes >= METERED_BYTES_MIN);
 }
 
 /* Without memory for the loan, the chunk goes uncounted. */
-static void meter_chunk(struct chunk *chunk, const struct pending_transfer *pending_transfer,
-                        struct link *link)
+static void meter_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
 {
     const size_t bytes = chunk->send_request.packet.payload_bytes;
-    const bool by_receipt = pending_transfer->send_mode == SEND_MODE_EAGER;
+    const bool by_receipt = pending->send_mode == SEND_MODE_EAGER;
 
     chunk->header.metered = by_receipt;
     chunk->metered = true;
     link->meter.asked += by_receipt ? bytes : 0;
     meter_send(&link->meter, bytes, clock_now());
-    if (is_shared(pending_transfer))
-        loans_add(&link->loans, pending_transfer->transfer->traffic->share, bytes,
+    if (is_shared(pending))
+        loans_add(&link->loans, pending->transfer->traffic->share, bytes,
                   by_receipt ? link->meter.asked : mark_of(chunk));
 }
 
-/* Even no bytes are one chunk. */
-static int send_over(struct rails *rails, struct pending_transfer *pending_transfer, uint32_t rail,
-                     size_t bytes)
+/* Sends `bytes` on one rail, as one or more chunks. Zero bytes make one empty chunk. */
+static int send_over(struct rails *rails, struct pending_transfer *pending, uint32_t rail, size_t bytes)
 {
-    struct link *link = pending_transfer->route->links[rail];
-    const bool metered = is_metered(pending_transfer);
+    struct link *link = pending->route->links[rail];
+    const bool metered = is_metered(pending);
 
     do {
         const size_t length =
-            MIN(bytes, pending_transfer->send_mode == SEND_MODE_EAGER ? PACKET_BYTES : UNSEEN_BYTES_MAX);
-        struct chunk *chunk = chunk_new(rails, pending_transfer->transfer, rail,
-                                        pending_transfer->data + pending_transfer->sent, length);
+            MIN(bytes, pending->send_mode == SEND_MODE_EAGER ? PACKET_BYTES : RNDV_RMA_CHUNK_BYTES_MAX);
+        struct chunk *chunk =
+            chunk_new(rails, pending->transfer, rail, pending->data + pending->sent, length);
         if (!chunk)
             return -ENOMEM;
 
-        address_chunk(chunk, pending_transfer, rail);
+        address_chunk(chunk, pending, rail);
         if (metered)
-            meter_chunk(chunk, pending_transfer, link);
-        pending_transfer->sent += length;
+            meter_chunk(chunk, pending, link);
+        pending->sent += length;
         bytes -= length;
         link->meter.sent += length;
         link_send(link, &chunk->send_request);
@@ -150,108 +147,107 @@ static int send_over(struct rails *rails, struct pending_transfer *pending_trans
     return 0;
 }
 
-/* The rails that a pending transfer can take now. */
-struct ways {
+/* The rails that a pending transfer can use now. */
+struct usable_rails {
     uint32_t count, rails[RAILS_MAX];
     const struct meter *meters[RAILS_MAX];
 };
 
-static void find_ways(const struct pending_transfer *pending_transfer, struct ways *ways)
+static void find_usable_rails(const struct pending_transfer *pending, struct usable_rails *usable)
 {
-    ways->count = 0;
-    for (uint32_t rail = 0; rail < pending_transfer->route->count; rail++) {
-        if (route_may_use(pending_transfer->route, rail) &&
-            (!pending_transfer->remote_buffer || pending_transfer->remote_buffer->rail == rail)) {
-            ways->meters[ways->count] = &pending_transfer->route->links[rail]->meter;
-            ways->rails[ways->count++] = rail;
+    usable->count = 0;
+    for (uint32_t rail = 0; rail < pending->route->count; rail++) {
+        if (route_may_use(pending->route, rail) &&
+            (!pending->remote_buffer || pending->remote_buffer->rail == rail)) {
+            usable->meters[usable->count] = &pending->route->links[rail]->meter;
+            usable->rails[usable->count++] = rail;
         }
     }
 }
 
-static int stripe(struct rails *rails, struct pending_transfer *pending_transfer, const struct ways *ways,
+static int stripe(struct rails *rails, struct pending_transfer *pending, const struct usable_rails *usable,
                   size_t bytes)
 {
-    if (ways->count == 1)
-        return send_over(rails, pending_transfer, ways->rails[0], bytes);
+    if (usable->count == 1)
+        return send_over(rails, pending, usable->rails[0], bytes);
 
     size_t shares[RAILS_MAX];
     int r = 0;
-    meters_share(ways->meters, ways->count, MAX(bytes, 1), shares);
-    for (uint32_t way = 0; way < ways->count && r == 0; way++)
-        if (shares[way])
-            r = send_over(rails, pending_transfer, ways->rails[way], MIN(shares[way], bytes));
+    meters_share(usable->meters, usable->count, MAX(bytes, 1), shares);
+    for (uint32_t i = 0; i < usable->count && r == 0; i++)
+        if (shares[i])
+            r = send_over(rails, pending, usable->rails[i], MIN(shares[i], bytes));
     return r;
 }
 
-static size_t user_limits_of(const struct pending_transfer *pending_transfer, const struct ways *ways)
+static size_t bytes_allowed(const struct pending_transfer *pending, const struct usable_rails *usable)
 {
-    struct share *share = pending_transfer->transfer->traffic->share;
+    struct share *share = pending->transfer->traffic->share;
     bool first_to_peer = true;
 
-    if (!is_metered(pending_transfer))
-        return pending_transfer->bytes - pending_transfer->sent;
-    if (!is_shared(pending_transfer))
-        return meters_allow(ways->meters, ways->count, pending_transfer->bytes - pending_transfer->sent);
-    for (uint32_t rail = 0; rail < pending_transfer->route->count; rail++)
-        first_to_peer &= !loans_include(pending_transfer->route->links[rail]->loans, share);
-    return share_allow(share, pending_transfer->bytes - pending_transfer->sent, first_to_peer);
+    if (!is_metered(pending))
+        return pending->bytes - pending->sent;
+    if (!is_shared(pending))
+        return meters_allow(usable->meters, usable->count, pending->bytes - pending->sent);
+    for (uint32_t rail = 0; rail < pending->route->count; rail++)
+        first_to_peer &= !loans_include(pending->route->links[rail]->loans, share);
+    return share_allow(share, pending->bytes - pending->sent, first_to_peer);
 }
 
 /* Returns -EAGAIN if the rest must wait. */
-static int advance(struct rails *rails, struct pending_transfer *pending_transfer)
+static int advance(struct rails *rails, struct pending_transfer *pending)
 {
-    struct ways ways;
+    struct usable_rails usable;
     int r;
 
-    find_ways(pending_transfer, &ways);
+    find_usable_rails(pending, &usable);
     do {
-        const size_t allowed = user_limits_of(pending_transfer, &ways);
-        r = !ways.count || (pending_transfer->bytes && !allowed)
-                ? -EAGAIN
-                : stripe(rails, pending_transfer, &ways, allowed);
-    } while (r == 0 && pending_transfer->sent < pending_transfer->bytes);
+        const size_t allowed = bytes_allowed(pending, &usable);
+        r = !usable.count || (pending->bytes && !allowed) ? -EAGAIN
+                                                          : stripe(rails, pending, &usable, allowed);
+    } while (r == 0 && pending->sent < pending->bytes);
     return r;
 }
 
-/* Metered bytes keep their turn. */
-static int start(struct rails *rails, struct pending_transfer *pending_transfer)
+/* Sends what it can and queues the rest. A metered transfer goes behind those already queued. */
+static int start(struct rails *rails, struct pending_transfer *pending)
 {
-    const bool queues = rails->waiting && is_metered(pending_transfer);
-    const int r = queues ? -EAGAIN : advance(rails, pending_transfer);
+    const bool queues = rails->waiting && is_metered(pending);
+    const int r = queues ? -EAGAIN : advance(rails, pending);
     if (r != -EAGAIN)
         return r;
 
     struct pending_transfer *kept = malloc(sizeof(*kept));
     if (!kept)
         return -ENOMEM;
-    *kept = *pending_transfer;
+    *kept = *pending;
     kept->transfer->traffic->in_flight++;
     DL_APPEND(rails->waiting, kept);
     return 0;
 }
 
-static void pending_transfer_free(struct rails *rails, struct pending_transfer *pending_transfer)
+static void pending_free(struct rails *rails, struct pending_transfer *pending)
 {
-    pending_transfer->transfer->traffic->in_flight--;
-    DL_DELETE(rails->waiting, pending_transfer);
-    free(pending_transfer);
+    pending->transfer->traffic->in_flight--;
+    DL_DELETE(rails->waiting, pending);
+    free(pending);
 }
 
-/* One that finds no memory tries again, at the next beat if not before. */
+/* A transfer that runs out of memory stays queued. It is retried at the next heartbeat at the latest. */
 void transfers_resume(struct rails *rails)
 {
-    struct pending_transfer *pending_transfer, *next;
-    DL_FOREACH_SAFE(rails->waiting, pending_transfer, next)
-        if (advance(rails, pending_transfer) == 0)
-            pending_transfer_free(rails, pending_transfer);
+    struct pending_transfer *pending, *next;
+    DL_FOREACH_SAFE(rails->waiting, pending, next)
+        if (advance(rails, pending) == 0)
+            pending_free(rails, pending);
 }
 
 void traffic_cancel(struct traffic *traffic, struct rails *rails)
 {
-    struct pending_transfer *pending_transfer, *next;
-    DL_FOREACH_SAFE(rails->waiting, pending_transfer, next)
-        if (pending_transfer->transfer->traffic == traffic)
-            pending_transfer_free(rails, pending_transfer);
+    struct pending_transfer *pending, *next;
+    DL_FOREACH_SAFE(rails->waiting, pending, next)
+        if (pending->transfer->traffic == traffic)
+            pending_free(rails, pending);
 }
 
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
@@ -283,7 +279,7 @@ int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *
     struct chunk *chunk = chunk_new(rails, transfer, rails_rail_of(rails, from), to, packet->payload_bytes);
     if (!chunk)
         return -ENOMEM;
-    chunk->answering = from;
+    chunk->acking_link = from;
     link_fetch(from, packet->offer, &chunk->send_request);
     return 0;
 }
@@ -292,7 +288,7 @@ void transfers_free(struct rails *rails)
 {
     struct chunk *chunk, *next;
     while (rails->waiting)
-        pending_transfer_free(rails, rails->waiting);
+        pending_free(rails, rails->waiting);
     LL_FOREACH_SAFE(rails->spare, chunk, next)
         free(chunk);
 }

@@ -1,4 +1,7 @@
-/* A message or a one-sided access, cut into packets and striped over a route's rails. */
+/* Transfers: messages, puts and gets, split into chunks and striped over a route's rails.
+ *
+ * A transfer is queued until a link is usable and its user's window has room. Its route must stay open
+ * until then. */
 #pragma once
 
 #include "daemon/transport/links/route.h"
@@ -10,36 +13,41 @@ struct traffic {
     unsigned in_flight; /* chunks, and transfers that wait: both point into the group's memory */
 };
 
-/* Its owner keeps it and its memory until nothing of it is in flight. */
+/* The owner must keep the transfer and its memory valid while any part of it is queued or in flight. */
 struct transfer {
-    const struct registered *memory; /* that the data lies in, or NULL */
+    const struct registered *memory; /* the registration that covers the data, or NULL */
     struct traffic *traffic;
-    /* A chunk has been carried, or has failed with its link. May be called from inside UCX, or at once. */
+    /* Called when a chunk completes, or fails with its link. That may happen inside UCX, or before the
+     * function that started the transfer returns. */
     void (*advanced)(struct transfer *transfer, size_t bytes, bool carried);
 };
 
-/* Drops what still waits to be sent. */
+/* Drops the group's queued transfers, without calling `advanced`. Chunks in flight are not affected. */
 void traffic_cancel(struct traffic *traffic, struct rails *rails);
 
-/* These return 0 or -ENOMEM. A transfer waits for a link that works, and for its user's share of it. */
-
-/* Even an empty message is one chunk. */
+/* Sends a message, eagerly or by rendezvous. An empty message is one chunk. Copies `header` and borrows
+ * `data`. Returns 0 or -ENOMEM. */
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
                   const struct header *header, const void *data, size_t bytes, bool rendezvous);
 
-/* From rails_owner.received, for a packet that is only offered. */
+/* Receives a rendezvous packet's payload into `to`. Call it only from rails_owner.received. Returns 0 or
+ * -ENOMEM. */
 int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *from,
                    const struct packet *packet, void *to);
 
-/* What a peer has exposed. One-sided transfers keep to the rail whose key this is. */
+/* A buffer that a peer has exposed. Its key is valid on one rail, so puts and gets use only that rail. */
 struct remote_buffer {
     uint32_t rail;
     uint64_t address;
     uint8_t key[];
 };
 
+/* Sends the rkey of `transfer->memory` to the peer. `header` must be a PACKET_KEY. Returns 0 or -ENOMEM. */
 int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
                     const struct header *header);
+
+/* Puts `data` to a remote buffer, or gets it from there. Borrows `remote_buffer` and `data` until the
+ * transfer ends. Returns 0 or -ENOMEM. */
 int transfer_access(struct transfer *transfer, struct rails *rails, const struct route *route,
                     enum send_mode send_mode, const struct remote_buffer *remote_buffer, void *data,
                     size_t bytes);

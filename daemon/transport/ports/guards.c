@@ -1,4 +1,4 @@
-/* Stand-ins for functions that UCX calls. */
+/* Interposed libc and libucs functions. */
 #include "daemon/transport/ports/guards.h"
 
 #include <dlfcn.h>
@@ -14,7 +14,7 @@
 #include "daemon/util/thread.h"
 #include "proto/base/clock.h"
 
-#define STAND_IN __attribute__((visibility("default"), used))
+#define INTERPOSED __attribute__((visibility("default"), used))
 
 /* Far longer than a worker takes to wake. */
 #define RESERVATION (500 * MILLISECOND)
@@ -34,7 +34,8 @@ static __typeof__(ucs_sockaddr_get_ifname) *real_get_ifname;
 static __typeof__(ucs_netif_get_addr) *real_get_addr;
 static __typeof__(ucs_netif_is_active) *real_is_active;
 
-/* Copies, since the stand-ins may run until the process ends, and the daemon wipes its key before that. */
+/* These are copies, because UCX may call in until the process ends, and the daemon wipes its key before
+ * that. */
 static struct identity identity;
 static struct devices devices;
 
@@ -49,7 +50,7 @@ static struct {
     bool probe_closed;
 } seen = {.probe_fd = -1};
 
-/* The whole process calls the stand-ins for these two, from its start. */
+/* The whole process calls the interposed listen and epoll_ctl, so the real ones are needed before main. */
 __attribute__((constructor)) static void find_libc_functions(void)
 {
     real_epoll_ctl = dlsym(RTLD_NEXT, "epoll_ctl");
@@ -58,7 +59,7 @@ __attribute__((constructor)) static void find_libc_functions(void)
 
 /* The handshake */
 
-STAND_IN int listen(int fd, int n)
+INTERPOSED int listen(int fd, int n)
 {
     const int r = thread_mode == GUARDS_RUNNING ? 0 : inbound_add_port(fd);
     if (r < 0) {
@@ -68,7 +69,7 @@ STAND_IN int listen(int fd, int n)
     return thread_mode == GUARDS_PROBING ? 0 : real_listen(fd, n);
 }
 
-STAND_IN int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
+INTERPOSED int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 {
     const int port_pipe = thread_mode == GUARDS_RUNNING ? -1 : inbound_pipe_of(fd);
     if (port_pipe < 0)
@@ -81,7 +82,8 @@ STAND_IN int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 }
 
 /* It never fails, since UCX would then close the port for good. */
-STAND_IN ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr, int *accept_fd)
+INTERPOSED ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr,
+                                          int *accept_fd)
 {
     CLEANUP(close) int admitted = inbound_take(fd);
     if (admitted < 0 || getpeername(admitted, addr, length_ptr) < 0)
@@ -99,7 +101,7 @@ static void bind_to_source(int fd)
         (void)!bind(fd, source, socket_address_bytes(source));
 }
 
-STAND_IN ucs_status_t ucs_socket_connect(int fd, const struct sockaddr *dest_addr)
+INTERPOSED ucs_status_t ucs_socket_connect(int fd, const struct sockaddr *dest_addr)
 {
     if (thread_mode == GUARDS_PROBING) {
         seen.probe_fd = fd;
@@ -120,8 +122,8 @@ static const struct device *device_named(const char *name)
 }
 
 /* UCX would listen at a device's first address, while peers dial the one that they know. */
-STAND_IN ucs_status_t ucs_netif_get_addr(const char *if_name, sa_family_t af, struct sockaddr *saddr,
-                                         struct sockaddr *netmask)
+INTERPOSED ucs_status_t ucs_netif_get_addr(const char *if_name, sa_family_t af, struct sockaddr *saddr,
+                                           struct sockaddr *netmask)
 {
     const struct device *device = if_name ? device_named(if_name) : NULL;
     const ucs_status_t status = real_get_addr(if_name, af, saddr, netmask);
@@ -136,14 +138,14 @@ STAND_IN ucs_status_t ucs_netif_get_addr(const char *if_name, sa_family_t af, st
     return UCS_OK;
 }
 
-/* UCX would pass over a device whose addresses all have labels, or are all link-local. */
-STAND_IN int ucs_netif_is_active(const char *if_name, sa_family_t af)
+/* UCX would skip a device whose addresses all have labels, or are all link-local. */
+INTERPOSED int ucs_netif_is_active(const char *if_name, sa_family_t af)
 {
     return device_named(if_name) || real_is_active(if_name, af);
 }
 
 /* UCX would find no device for 127.0.0.2, and would take a label such as eth0:1 for the device's name. */
-STAND_IN ucs_status_t ucs_sockaddr_get_ifname(int fd, char *ifname_str, size_t max_strlen)
+INTERPOSED ucs_status_t ucs_sockaddr_get_ifname(int fd, char *ifname_str, size_t max_strlen)
 {
     const struct address local = address_of_local_end(fd);
     const struct device *device = strcmp(devices.own.address.host, local.host) == 0 ? &devices.own : NULL;
@@ -157,25 +159,25 @@ STAND_IN ucs_status_t ucs_sockaddr_get_ifname(int fd, char *ifname_str, size_t m
     return UCS_OK;
 }
 
-/* UCX would set 127.0.0.1 apart, and keep it from reaching 127.0.0.2. */
-STAND_IN int ucs_sockaddr_is_inaddr_loopback(UNUSED const struct sockaddr *addr)
+/* UCX would treat 127.0.0.1 specially, and not let it reach 127.0.0.2. */
+INTERPOSED int ucs_sockaddr_is_inaddr_loopback(UNUSED const struct sockaddr *addr)
 {
     return false;
 }
 
 /* Later versions of UCX use an interface only for peers that are routed through it, which leaves out an
  * address on lo. A worker has one interface, and so no better choice. */
-STAND_IN int ucs_netlink_is_best_route(UNUSED int if_index, UNUSED const struct sockaddr *remote)
+INTERPOSED int ucs_netlink_is_best_route(UNUSED int if_index, UNUSED const struct sockaddr *remote)
 {
     return true;
 }
 
 /* Aborts and stuck ports */
 
-/* Over TCP, UCX answers a put or a get by a message, and aborts if that cannot be written because the peer
- * has just gone. Here such a write succeeds, as it would have a moment earlier, and the next read finds the
+/* Over TCP, UCX acknowledges a put or get with a message, and aborts if that write fails because the peer
+ * has just died. So a write to a reset connection is reported as a success. The next read detects the
  * loss. */
-STAND_IN ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *length_p)
+INTERPOSED ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *length_p)
 {
     const size_t length = *length_p;
     const ucs_status_t status = real_socket_send(fd, data, length_p);
@@ -185,11 +187,11 @@ STAND_IN ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *lengt
     return UCS_OK;
 }
 
-/* An event that comes while a worker is busy is queued by the number of its descriptor. UCX 1.13 aborts if
- * that has been closed and given to another worker by the time that the first looks (openucx/ucx#9942). So
- * a connection closes now, but its number stays taken for a while. That also keeps such an event from a
- * socket whose handshake is not over. The many sockets that UCX opens only to ask about a device have no
- * port, and never had an event. */
+/* While a worker is busy, UCX queues its events by descriptor number. UCX 1.13 aborts if the number has
+ * been reused by another worker when the event is handled (openucx/ucx#9942). So this closes the
+ * connection now, but keeps its number taken for a while. That also keeps a stale event away from a socket
+ * in mid-handshake. Sockets without a port are closed normally: UCX opens many just to query a device, and
+ * they never have events. */
 static void close_and_reserve(int fd)
 {
     const struct reservation reservation = {clock_now() + RESERVATION, fd};
@@ -198,7 +200,7 @@ static void close_and_reserve(int fd)
         close(fd);
 }
 
-STAND_IN void ucs_close_fd(int *fd_p)
+INTERPOSED void ucs_close_fd(int *fd_p)
 {
     if (*fd_p < 0)
         return;
@@ -226,13 +228,13 @@ static void *release_numbers(UNUSED void *context)
 
 /* UCX would leave each port of its TCP transport unusable for a minute after the daemon has ended, so a run
  * of restarts would use data_ports up. */
-STAND_IN ucs_status_t ucs_socket_server_init(const struct sockaddr *saddr, socklen_t socklen, int backlog,
-                                             int silent_bind, UNUSED int reuse_addr, int *listen_fd)
+INTERPOSED ucs_status_t ucs_socket_server_init(const struct sockaddr *saddr, socklen_t socklen, int backlog,
+                                               int silent_bind, UNUSED int reuse_addr, int *listen_fd)
 {
     return real_server_init(saddr, socklen, backlog, silent_bind, true, listen_fd);
 }
 
-/* The start */
+/* Startup */
 
 static int refuse_ucx(const char *what, const char *function)
 {

@@ -1,38 +1,40 @@
-/* Stand-ins for functions that UCX calls. UCX reaches them through the dynamic linker, which finds the
- * program's own before a library's. They put the handshake in front of every TCP connection, tell UCX which
- * of a device's addresses to use, and keep it from aborting when a peer goes. */
+/* Interposes libc and libucs functions that UCX calls. The dynamic linker finds the program's definitions
+ * before a library's.
+ *
+ * The replacements run the handshake on every TCP connection, tell UCX which of a device's addresses to
+ * use, and keep UCX from aborting when a peer disappears. */
 #pragma once
 
 #include <sys/epoll.h>
 
 #include "daemon/transport/host/device.h"
 
-/* Before the first worker. Copies both arguments. Logs a UCX that lacks one of the functions. Returns 0 or
- * -errno. */
+/* Looks up UCX's own functions and starts the helper threads. Call it before creating a worker. Copies
+ * both arguments. Returns 0 or -errno, and logs an error if UCX lacks one of the functions. */
 int guards_start(const struct identity *self, const struct devices *own_devices);
 
-/* What the calling thread is having UCX do. */
+/* What the calling thread is doing with UCX. */
 enum guards_mode {
     GUARDS_RUNNING,
-    /* Make a worker, whose listening sockets become the daemon's ports. */
+    /* Creating a worker, whose listening sockets become the daemon's ports. */
     GUARDS_STARTING,
-    /* Make a worker, dial from it and destroy it, only to show which stand-ins it calls. Its sockets never
-     * listen, and its dial fails before a packet is sent. */
+    /* Creating a throwaway worker and dialling from it, to see which interposed functions UCX calls. Its
+     * sockets never listen, and its dial fails before a packet is sent. */
     GUARDS_PROBING,
 };
 
+/* Sets the calling thread's mode. The default is GUARDS_RUNNING. */
 void guards_set_mode(enum guards_mode mode);
 
-/* While probing, after the dial. Logs a stand-in that UCX has bypassed, and returns -ENOTSUP; or returns 0.
- */
+/* Call it in GUARDS_PROBING, after the dial. Returns 0 if UCX called the interposed functions that the
+ * handshake needs. Otherwise logs the one that it bypassed, and returns -ENOTSUP. */
 int guards_check_probe(void);
 
-/* Once, after the last worker: callers are served from now on. Returns 0 or -errno. */
+/* Starts accepting connections. Call it once, after creating the last worker. Returns 0 or -errno. */
 int guards_serve_ports(void);
 
-/* The address from which the calling thread's next dials come. It belongs to the worker that the thread runs.
- */
+/* The source address for this thread's next connections. It points into the worker that the thread runs. */
 extern _Thread_local const struct sockaddr_storage *guards_dial_source;
 
-/* The C library's own. */
+/* libc's epoll_ctl, bypassing the interposed one. */
 extern __typeof__(epoll_ctl) *real_epoll_ctl;

@@ -61,7 +61,7 @@ static void make_tag(struct handshake *handshake, uint8_t tag[HANDSHAKE_TAG_BYTE
                 handshake->self->key);
 }
 
-/* Without `tagged`, the tag is zeros. A socket's buffer always has room for so little. */
+/* If `tagged` is false, the tag is zeros. The message is small enough to always fit the socket's buffer. */
 static bool send_message(struct handshake *handshake, bool tagged)
 {
     struct greeting *own = &handshake->transcript.greetings[handshake->role];
@@ -86,7 +86,8 @@ static enum handshake_state refuse(struct handshake *handshake, const char *why)
     return HANDSHAKE_REFUSED;
 }
 
-/* The versions are looked at only after the tag, so that a stranger's numbers reach no message. */
+/* Checks the tag before the versions, so that numbers from an unauthenticated peer never reach an error
+ * message. */
 static enum handshake_state check_message(struct handshake *handshake)
 {
     struct greeting *theirs = &handshake->transcript.greetings[other_role(handshake)];
@@ -106,7 +107,7 @@ static enum handshake_state check_message(struct handshake *handshake)
     return refuse(handshake, wrong);
 }
 
-/* HANDSHAKE_PROVED stands for a whole, good message. */
+/* Here HANDSHAKE_PROVED means that one complete, valid message has arrived. */
 static enum handshake_state receive_message(struct handshake *handshake)
 {
     const size_t length = greeting_bytes(handshake) + HANDSHAKE_TAG_BYTES;
@@ -139,8 +140,8 @@ enum handshake_state handshake_advance(struct handshake *handshake)
     return HANDSHAKE_PROVED;
 }
 
-/* Callers with a name and those without are counted apart, so that a port scan hides no misconfigured node.
- */
+/* Peers with and without a name have separate rate limits, so that a port scan cannot hide a misconfigured
+ * node. */
 void handshake_log_refusal(const struct handshake *handshake, const char *why)
 {
     static _Atomic int64_t quiet_until[2];

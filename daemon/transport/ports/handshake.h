@@ -63,18 +63,19 @@ enum handshake_state {
     HANDSHAKE_CUT, /* the other end has hung up */
 };
 
-/* Borrows `self`, and `fd`, which is a connected TCP socket. Does no I/O. */
+/* Initializes a handshake, without sending or receiving. Borrows `self` and `fd`, a connected TCP socket. */
 void handshake_begin(struct handshake *handshake, const struct identity *self, int fd, enum role role);
 
 /* Sends and receives as far as it can without blocking, and never reads past the handshake's last byte. Logs
  * a refusal. Call it again only after HANDSHAKE_WAITING. */
 enum handshake_state handshake_advance(struct handshake *handshake);
 
-/* Whether the other end's greeting has come, with a good tag. */
+/* Returns true once both greetings have been exchanged, and the peer's had a valid tag. */
 static inline bool handshake_is_greeted(const struct handshake *handshake)
 {
     return handshake->message > 1;
 }
 
-/* Logs why the other end is being hung up on. Only a line now and then is a warning. */
+/* Logs why the peer is being refused. Warnings are rate-limited, and the other lines go to the debug
+ * level. */
 void handshake_log_refusal(const struct handshake *handshake, const char *why);

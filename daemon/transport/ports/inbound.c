@@ -1,4 +1,4 @@
-/* The daemon's TCP ports, and the callers that have yet to prove the key. */
+/* Accepts and authenticates incoming TCP connections. */
 #include "daemon/transport/ports/inbound.h"
 
 #include <errno.h>
@@ -14,16 +14,17 @@
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
 
-/* A worker has one for its listener, and one for each TCP device that UCX_NET_DEVICES may give it. */
+/* A worker has one port for its listener, and one for each TCP device that UCX_NET_DEVICES may give it. */
 #define PORTS_MAX 256
-/* Callers in mid-handshake, who also get at most this part of the descriptors. */
+/* Limits on callers, which are connections in mid-handshake: a fixed maximum, and one for every
+ * DESCRIPTORS_PER_CALLER descriptors that RLIMIT_NOFILE allows. */
 #define CALLERS_MAX 256
 #define DESCRIPTORS_PER_CALLER 16
 #define HANDSHAKE_TIME (1500 * MILLISECOND)
 
 /* Sent through a port's pipe in place of a socket, to see who reads it. */
 #define PROBE (-1)
-#define PROBE_PATIENCE (5 * SECOND)
+#define PROBE_TIMEOUT (5 * SECOND)
 
 struct port {
     int fd;
@@ -43,7 +44,7 @@ static struct port ports[PORTS_MAX];
 static _Atomic size_t port_count;
 static sem_t probes_taken;
 
-/* The thread's own. */
+/* Only the accepting thread uses these, once it runs. */
 static struct caller callers[CALLERS_MAX]; /* in no order */
 static size_t caller_count;
 static int spare = -1; /* closed for a moment, to hang up on a caller when there is no other descriptor */
@@ -107,7 +108,7 @@ int inbound_take(int port_fd)
 
 const char *inbound_find_bypass(void)
 {
-    const struct timespec deadline = clock_timespec(clock_now() + PROBE_PATIENCE);
+    const struct timespec deadline = clock_timespec(clock_now() + PROBE_TIMEOUT);
 
     sem_init(&probes_taken, false, 0);
     for (const struct port *port = ports; port < ports + port_count; port++) {
@@ -120,7 +121,7 @@ const char *inbound_find_bypass(void)
     return port_count ? NULL : "listen";
 }
 
-/* By a reset, which leaves nothing behind in the kernel. */
+/* Closes with a TCP reset, which leaves no state in the kernel. */
 static void hang_up(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true}, sizeof(struct linger));
@@ -139,7 +140,8 @@ static void drop_caller(struct caller *caller, const char *why)
     remove_caller(caller);
 }
 
-/* Returns whether the caller is still there. */
+/* Advances the handshake. Returns true if it is still in progress, or false if the caller has been
+ * removed. */
 static bool serve_caller(struct caller *caller)
 {
     const enum handshake_state state = handshake_advance(&caller->handshake);
@@ -152,9 +154,9 @@ static bool serve_caller(struct caller *caller)
     return false;
 }
 
-/* The oldest of those that have not sent a good greeting, or NULL. The others hold the key, and never have to
- * make room. */
-static struct caller *oldest_stranger(void)
+/* Returns the oldest caller that has not sent a valid greeting, or NULL. Only these are evicted to make
+ * room. */
+static struct caller *oldest_unauthenticated(void)
 {
     struct caller *oldest = NULL;
     for (struct caller *caller = callers; caller < callers + caller_count; caller++)
@@ -168,17 +170,17 @@ static bool is_full(void)
     return caller_count >= MIN(CALLERS_MAX, MAX(limit_get(RLIMIT_NOFILE) / DESCRIPTORS_PER_CALLER, 2));
 }
 
-/* Returns whether there is room for one more caller. */
+/* Evicts unauthenticated callers as needed. Returns true if there is room for one more. */
 static bool make_room(void)
 {
-    for (struct caller *stranger;
-         (is_full() || !descriptors_suffice(DESCRIPTORS_FOR_PEER)) && (stranger = oldest_stranger());)
-        drop_caller(stranger, "it has not proved the cluster's key, and others are calling");
+    for (struct caller *oldest;
+         (is_full() || !descriptors_suffice(DESCRIPTORS_FOR_PEER)) && (oldest = oldest_unauthenticated());)
+        drop_caller(oldest, "it has not proved the cluster's key, and others are calling");
     return !is_full();
 }
 
-/* A caller that was left waiting would keep its port readable. */
-static void turn_away(const struct port *port, int error)
+/* Accepts a connection and resets it. Left in the backlog, it would keep the port readable. */
+static void reject_connection(const struct port *port, int error)
 {
     static int64_t quiet_until;
     if (clock_now() >= quiet_until) {
@@ -204,7 +206,7 @@ static void accept_caller(const struct port *port)
         descriptors_suffice(DESCRIPTORS_FOR_PEER) ? accept4(port->fd, NULL, NULL, SOCK_CLOEXEC) : -1;
     if (fd < 0) {
         if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
-            turn_away(port, errno);
+            reject_connection(port, errno);
         return;
     }
 
@@ -219,7 +221,7 @@ static void accept_caller(const struct port *port)
  * While there is no room, new callers wait in the kernel. */
 static void await_events(struct pollfd *watched)
 {
-    const bool has_room = !is_full() || oldest_stranger();
+    const bool has_room = !is_full() || oldest_unauthenticated();
     int64_t deadline = NEVER;
 
     for (size_t i = 0; i < port_count; i++)

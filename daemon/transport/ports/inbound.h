@@ -1,28 +1,31 @@
-/* The daemon's TCP ports. A thread of its own accepts each caller and runs the handshake, and UCX gets only
- * the sockets of those that have proved the key.
+/* Incoming TCP connections. A separate thread accepts each one and runs the handshake. UCX gets only the
+ * sockets whose peers have proved that they hold the cluster key.
  *
- * UCX makes a port's socket, but does not get to poll it or accept from it. It polls a pipe instead, through
- * which the admitted sockets come. guards.c routes UCX's calls here.
+ * UCX creates each listening socket, but never polls it or accepts from it. It polls a pipe instead, which
+ * delivers the authenticated sockets. guards.c redirects UCX's calls here.
  *
- * The thread that makes the workers calls everything but inbound_take, and inbound_start last. */
+ * All functions but inbound_take are for the thread that creates the workers, which calls inbound_start
+ * last. */
 #pragma once
 
 #include "daemon/config/identity.h"
 
-/* Notes one of UCX's sockets as a port. Returns 0 or -errno. */
+/* Registers a socket that UCX is about to listen on. UCX still owns it. Returns 0 or -errno. */
 int inbound_add_port(int fd);
-/* For a socket that UCX is closing. Ignores any but a port's. */
+
+/* Unregisters a socket that UCX is closing. Ignores one that is not registered. */
 void inbound_remove_port(int fd);
 
-/* The descriptor that UCX is to poll in place of a port's, or -1 if that is no port. */
+/* Returns the pipe that UCX must poll instead of `port_fd`, or -1 if that is not a registered port. */
 int inbound_pipe_of(int port_fd);
 
-/* In place of accept(), on any thread: an admitted socket, which the caller then owns, or -1. */
+/* Replaces accept(). Returns an authenticated socket, which the caller then owns, or -1. Any thread may
+ * call it. */
 int inbound_take(int port_fd);
 
-/* Checks that UCX has ports, and polls them and accepts from them only through the functions here. It waits
- * for UCX's thread. Returns NULL if so, and otherwise the function whose stand-in UCX has not called. */
+/* Checks that UCX listens, polls and accepts through this module. Waits up to 5 seconds for UCX's thread.
+ * Returns NULL if it does, or else the name of the interposed function that UCX bypassed. */
 const char *inbound_find_bypass(void);
 
-/* Serves the ports until the process ends, and borrows `self` for as long. Returns 0 or -errno. */
+/* Starts the accepting thread. Borrows `self` until the process ends. Returns 0 or -errno. */
 int inbound_start(const struct identity *self);

@@ -1,4 +1,4 @@
-/* The TCP connections that UCX dials, until the other end has proved the key. */
+/* Connects and authenticates outgoing TCP connections. */
 #include "daemon/transport/ports/outbound.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "daemon/transport/ports/handshake.h"
 #include "daemon/util/thread.h"
 
-/* An acceptor hangs up on a dial that has stalled, or that it has no room for, so a few are tried. */
+/* An acceptor hangs up on a stalled handshake, or when it has no room. So a dial is tried this many times. */
 #define HANG_UPS_MAX 8
 
 struct dial {
@@ -22,7 +22,7 @@ struct dial {
     struct handshake handshake;
     unsigned hang_ups;
 
-    int epoll; /* what UCX has asked for, or -1 */
+    int epoll; /* the epoll set that UCX asked to add it to, or -1 */
     struct epoll_event event;
 };
 
@@ -98,9 +98,9 @@ static bool disconnect(const struct dial *dial)
     return connect(dial->fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) == 0;
 }
 
-/* UCX learns of a failure from the socket's pending error. A disconnect leaves one, unless the connection had
- * ended already; then another is begun, only to be cut. If UCX happens to write before it looks, that uses
- * the error up, and it finds the end of the stream instead. */
+/* UCX detects a failure by the socket's pending error. Disconnecting sets one, unless the connection had
+ * already ended. In that case this starts another connection just to abort it. If UCX writes before it
+ * checks, the write consumes the error, and UCX sees end-of-file instead. */
 static void fail_dial(struct dial *dial, const char *why)
 {
     struct pollfd state = {.fd = dial->fd};
@@ -156,7 +156,7 @@ static void continue_handshake(struct dial *dial)
     }
 }
 
-/* TCP gives up on a silent host before peer_timeout does, and is then told to start over. */
+/* TCP may time out on a silent host before peer_timeout does. The dial then starts again. */
 static void finish_connecting(struct dial *dial)
 {
     /* The event may have been for an earlier socket with this number. */

@@ -1,9 +1,9 @@
-/* The TCP connections that UCX dials. A thread of its own runs the handshake on each, so that whatever
- * answers at a peer's address must prove the key too.
+/* Outgoing TCP connections. A separate thread runs the handshake on each, so that whatever answers at a
+ * peer's address must also prove that it holds the cluster key.
  *
- * UCX dials without blocking, and then waits in epoll for the socket to become writable. Its request to epoll
- * is held back until the handshake is over, so it sees only a connection that is slow to open, or that fails.
- * guards.c routes UCX's calls here. Any thread may call these functions. */
+ * UCX connects without blocking, and then waits in epoll for the socket to become writable. Its epoll_ctl
+ * call is deferred until the handshake ends, so UCX sees only a slow or failed connect. guards.c redirects
+ * UCX's calls here. Any thread may call these functions. */
 #pragma once
 
 #include <sys/epoll.h>
@@ -11,19 +11,21 @@
 #include "daemon/config/identity.h"
 #include "daemon/transport/host/address.h"
 
-/* Before the first dial. Borrows `self` until the process ends. Returns 0 or -errno. */
+/* Starts the thread. Call it before the first dial. Borrows `self` until the process ends. Returns 0 or
+ * -errno. */
 int outbound_start(const struct identity *self);
 
-/* In place of connect(), for a socket that does not block. Returns 0 if the dial has begun, or -errno. There
- * is no deadline: the dial lasts until it succeeds, fails, or is forgotten. */
+/* Replaces connect() for a non-blocking socket. Returns 0 if the dial has begun, or -errno. There is no
+ * timeout: the dial lasts until it succeeds or fails, or until outbound_forget. */
 int outbound_dial(int fd, const struct sockaddr *to);
 
-/* In place of epoll_ctl(). Returns false, having done nothing, unless `fd` is being dialled. */
+/* If `fd` is being dialled, records an epoll_ctl() call for later and returns true. Otherwise returns
+ * false. */
 bool outbound_defer_poll(int epoll, int operation, int fd, const struct epoll_event *event);
 
-/* Before a socket is closed. Ignores any that is not being dialled. */
+/* Cancels the dial on `fd`, if there is one. Call it before closing a socket. */
 void outbound_forget(int fd);
 
-/* Why the last dial to an address has failed, or NULL. UCX itself sees each failure only as a reset. The
- * sentence lasts as long as the process. */
+/* Returns why the last dial to an address failed, or NULL. UCX itself sees every failure as a reset. The
+ * message lasts as long as the process. */
 const char *outbound_failure(const struct address *to);

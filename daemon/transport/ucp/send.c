@@ -1,4 +1,4 @@
-/* How a worker carries a send request: eagerly, by rendezvous, or one-sided. */
+/* Eager and rendezvous sends, puts and gets, and memory registration. */
 #include <errno.h>
 
 #include "daemon/transport/ucp/worker_state.h"
@@ -18,14 +18,14 @@ struct send_request *send_request_new(size_t payload_bytes)
     return send_request;
 }
 
-static void finish(struct send_request *send_request, bool carried)
+static void finish(struct send_request *send_request, bool succeeded)
 {
     if (send_request->remote_key)
         ucp_rkey_destroy(TAKE(send_request->remote_key));
-    send_request->done(send_request, carried);
+    send_request->done(send_request, succeeded);
 }
 
-static void on_carried(void *request, ucs_status_t status, void *send_request)
+static void on_completed(void *request, ucs_status_t status, void *send_request)
 {
     ucp_request_free(request);
     finish(send_request, status == UCS_OK);
@@ -33,7 +33,7 @@ static void on_carried(void *request, ucs_status_t status, void *send_request)
 
 static void on_fetched(void *request, ucs_status_t status, UNUSED size_t length, void *send_request)
 {
-    on_carried(request, status, send_request);
+    on_completed(request, status, send_request);
 }
 
 static ucp_request_param_t parameters_of(struct send_request *send_request)
@@ -41,14 +41,14 @@ static ucp_request_param_t parameters_of(struct send_request *send_request)
     return (ucp_request_param_t){
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
                         UCP_OP_ATTR_FIELD_MEMORY_TYPE | (send_request->memory ? UCP_OP_ATTR_FIELD_MEMH : 0),
-        .cb.send = on_carried,
+        .cb.send = on_completed,
         .user_data = send_request,
         .memory_type = UCS_MEMORY_TYPE_HOST,
         .memh = send_request->memory ? send_request->memory->handle : NULL,
     };
 }
 
-/* The protocol is always named, since UCX's own threshold varies a hundredfold by version. */
+/* Always forces eager or rendezvous, because UCX's own threshold varies a hundredfold between versions. */
 static ucs_status_ptr_t send_message(endpoint_handle to, struct send_request *send_request)
 {
     const struct packet *packet = &send_request->packet;
@@ -62,8 +62,8 @@ static ucs_status_ptr_t send_message(endpoint_handle to, struct send_request *se
                            packet->payload_bytes, &how);
 }
 
-/* A put's own completion means only that its source may be reused. The flush behind it says that it has
- * landed. */
+/* A put's completion means only that its source may be reused. So a flush follows it, and completes when
+ * the data has arrived. */
 static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request *send_request)
 {
     const struct packet *packet = &send_request->packet;
@@ -78,10 +78,11 @@ static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request 
         return ucp_get_nbx(peer, (void *)packet->payload, packet->payload_bytes, send_request->remote_address,
                            send_request->remote_key, &how);
 
-    ucp_request_param_t unheard = how;
-    unheard.op_attr_mask &= ~(UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA);
-    ucs_status_ptr_t put = ucp_put_nbx(peer, packet->payload, packet->payload_bytes,
-                                       send_request->remote_address, send_request->remote_key, &unheard);
+    ucp_request_param_t without_callback = how;
+    without_callback.op_attr_mask &= ~(UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA);
+    ucs_status_ptr_t put =
+        ucp_put_nbx(peer, packet->payload, packet->payload_bytes, send_request->remote_address,
+                    send_request->remote_key, &without_callback);
     if (UCS_PTR_IS_ERR(put))
         return put;
     if (put)

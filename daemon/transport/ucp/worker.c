@@ -55,7 +55,7 @@ static ucs_status_t start_worker(struct worker *worker, enum worker_role role, c
     return status;
 }
 
-/* Tried by hand first, since UCX does not say why it could not listen. Returns 0 or -errno. */
+/* Tests the port with bind(), because UCX does not say why it could not listen. Returns 0 or -errno. */
 static int try_port(const struct address *address)
 {
     struct sockaddr_storage socket_address;
@@ -107,7 +107,7 @@ static ucs_status_t start_listener(struct worker *worker, struct address *addres
     return status;
 }
 
-/* Volatile, since only a leak checker ever follows it. */
+/* Keeps retired workers reachable for the leak checker. It is volatile because nothing else reads it. */
 static struct worker *volatile retired;
 
 void worker_retire(struct worker *worker)
@@ -118,10 +118,9 @@ void worker_retire(struct worker *worker)
     /* Lets the closed endpoints and their send requests finish. */
     while (worker->handle && worker_progress(worker))
         continue;
-    for (struct worker_event *worker_event; (worker_event = worker_take_worker_event(worker));
-         free(worker_event))
-        if (worker_event->kind == WORKER_EVENT_CALLER)
-            ucp_listener_reject(worker->listener, worker_event->caller);
+    for (struct worker_event *event; (event = worker_take_worker_event(worker)); free(event))
+        if (event->kind == WORKER_EVENT_CALLER)
+            ucp_listener_reject(worker->listener, event->caller);
 
     LL_PREPEND(retired, worker);
 }
@@ -155,7 +154,7 @@ static int start(struct worker *worker, enum worker_role role, const char *devic
     return 0;
 }
 
-/* With no port open, nobody can be dialling it, so this worker can be destroyed. */
+/* This worker never listens, so no peer can be connecting to it, and it is safe to destroy. */
 int worker_check_ucx(const struct device *device)
 {
     static struct worker worker; /* UCX points to it until the end if the check fails */
@@ -197,7 +196,7 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
     return 0;
 }
 
-/* UCX dials an endpoint's second connection from in here. */
+/* UCX opens an endpoint's second connection during progress, so the source address is set here too. */
 bool worker_progress(struct worker *worker)
 {
     guards_dial_source = &worker->source;
@@ -269,7 +268,7 @@ endpoint_handle worker_accept(struct worker *worker, const struct worker_event *
     return open_endpoint(worker, how, failure);
 }
 
-/* UCX 1.13 tells of an endpoint's lanes only in print, as "lane[1]:  0:tcp/eth0.0 md[0] ...". */
+/* UCX 1.13 has no query for an endpoint's lanes, so this parses lines like "lane[1]:  0:tcp/eth0.0 md[0]". */
 void worker_describe(endpoint_handle endpoint, char *text, size_t size)
 {
     CLEANUP(free) char *printed = NULL;

@@ -1,5 +1,7 @@
-/* A UCP worker with its listener, for one thread. UCX's callbacks only record what happened, as worker events
- * that the owner takes afterwards, so nothing calls UCX from inside UCX. */
+/* A UCP worker and its listener, used by one thread.
+ *
+ * UCX's callbacks queue events, which the owner handles after worker_progress returns. Only the packet
+ * filter and the `done` callbacks of send requests run inside UCX. */
 #pragma once
 
 #include "daemon/transport/host/device.h"
@@ -18,7 +20,7 @@ typedef struct ucp_ep *endpoint_handle;
 struct packet {
     const void *header, *payload;
     size_t header_bytes, payload_bytes;
-    void *offer; /* in a rendezvous there is no payload yet, but this to fetch it by */
+    void *offer; /* UCX's rendezvous descriptor, for worker_fetch; `payload` is then NULL */
 };
 
 /* Memory that a worker has registered, and what a peer needs to put to it or get from it. */
@@ -31,12 +33,12 @@ struct registration {
 enum send_mode {
     SEND_MODE_EAGER,
     SEND_MODE_RENDEZVOUS,
-    SEND_MODE_PUT, /* in these two, the packet's header is the peer's key, and only the payload moves */
+    SEND_MODE_PUT, /* for put and get, the packet's header is the peer's packed rkey, and is not sent */
     SEND_MODE_GET,
 };
 
-/* A packet on its way. It and its bytes belong to the transport until `done`, which may be called from
- * inside UCX or from the send itself. */
+/* A send, put, get or rendezvous receive in progress. The transport owns it and its buffers until it calls
+ * `done`. That may happen inside UCX, or before the function that started it returns. */
 struct send_request {
     struct send_request *prev, *next;
     struct packet packet;
@@ -44,10 +46,10 @@ struct send_request {
     enum send_mode send_mode;
     const struct registration *memory; /* of the payload, or NULL */
     uint64_t remote_address;
-    struct ucp_rkey *remote_key; /* the transport's */
+    struct ucp_rkey *remote_key; /* private to the transport */
 };
 
-/* With room for a payload, in one allocation that frees itself when done. NULL if out of memory. */
+/* Allocates a request with room for its payload. It frees itself when done. Returns NULL if out of memory. */
 struct send_request *send_request_new(size_t payload_bytes);
 
 struct worker_event {
@@ -64,8 +66,9 @@ struct worker_event {
     uint8_t bytes[];
 };
 
-/* Sees each packet inside UCX's callback, and returns false to have it kept as a worker event. An offer is
- * not kept. If there is no memory to keep a packet, its endpoint fails. */
+/* Called inside UCX for each packet. Returns true if it has handled the packet, or false to have it queued
+ * as an event. Rendezvous packets are never queued. If there is no memory to queue a packet, its endpoint
+ * fails. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
 enum worker_role {
@@ -73,47 +76,59 @@ enum worker_role {
     WORKER_DATA,
 };
 
-/* Before the first worker: checks, without opening a port, that this UCX calls the stand-ins of guards.h.
- * Logs a failure. Returns 0 or -errno. */
+/* Checks that this UCX calls the functions that guards.c interposes, without opening a port. Call it
+ * before worker_new. Returns 0, or logs the failure and returns -errno. */
 int worker_check_ucx(const struct device *device);
 
-/* Uses the UCX `devices`. Listens on `address`, at the first free port from its own to `last_port`; port 0 is
- * any. Sets the port that it got, where callers wait for guards_serve_ports. Logs a failure. */
+/* Creates a worker on the UCX `devices`. It listens at the first free port from `address->port` to
+ * `last_port`, where 0 means any, and stores that port in `address`. Connections are accepted only after
+ * guards_serve_ports. Returns 0 or -errno, and logs a failure to start UCX or to listen. */
 int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
                packet_filter *filter, void *context, struct worker **out);
-/* Every endpoint must have been closed. UCX's objects stay until ucx_exit: its own thread crashes if a
- * listener is destroyed while a peer is dialling it. */
+
+/* Ends the use of a worker, whose endpoints must all be closed. Accepts NULL. UCX's objects stay until
+ * ucx_exit, because UCX's thread crashes if a listener is destroyed while a peer connects to it. */
 void worker_retire(struct worker *worker);
 
-/* Moves `address` on to the first of `wanted` free ports, or returns why one is not free. UCX searches a
- * full range for ever. */
+/* Checks that `wanted` ports are free from `address->port` to `last_port`, and sets `address` to the
+ * first. Returns 0 or -errno. UCX itself would search a full range for ever. */
 int worker_find_ports(struct address *address, uint16_t last_port, unsigned wanted);
 
-/* Says whether anything happened. */
+/* Calls ucp_worker_progress once. Returns true if anything happened. */
 bool worker_progress(struct worker *worker);
-/* The oldest, or NULL. The caller frees it. */
+
+/* Removes and returns the oldest event, or NULL. The caller frees it. */
 struct worker_event *worker_take_worker_event(struct worker *worker);
 
-/* If this says yes, the descriptor becomes readable when there is next something to do. */
+/* Returns true if the thread may sleep until worker_fd is readable, or false if work is pending. */
 bool worker_arm(struct worker *worker);
+
+/* Returns the descriptor to poll after worker_arm. The worker owns it. */
 int worker_fd(const struct worker *worker);
 
-/* These return NULL and set `failure`. */
+/* Starts connecting to a listener. Returns the endpoint, or NULL with a static message in `*failure`. */
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure);
+
+/* Accepts the connection request in a WORKER_EVENT_CALLER. Returns the endpoint, or NULL with a static
+ * message in `*failure`. */
 endpoint_handle worker_accept(struct worker *worker, const struct worker_event *caller, const char **failure);
 
-/* "tcp/eth0", or several such with commas. */
+/* Writes the endpoint's transports as a comma-separated list, such as "tcp/eth0". */
 void worker_describe(endpoint_handle endpoint, char *text, size_t size);
 
-/* At once, failing the send requests in flight and dropping the endpoint's worker events. */
+/* Force-closes an endpoint. Its requests in flight fail, and its queued events are dropped. */
 void worker_close(struct worker *worker, endpoint_handle endpoint);
 
-/* A put is done when its data has landed. */
+/* Starts a send, put or get, and calls the request's `done` when it ends. A put ends when its data has
+ * reached the peer's memory. */
 void worker_send(struct worker *worker, endpoint_handle to, struct send_request *send_request);
-/* From a packet_filter: fetches an offered payload to the send request's. */
+
+/* Receives a rendezvous payload into the request's payload buffer. Call it only from a packet_filter. */
 void worker_fetch(struct worker *worker, endpoint_handle from, void *offer,
                   struct send_request *send_request);
 
-/* Returns 0 or -ENOMEM. worker_unregister accepts zeros. */
+/* Registers memory with UCX and packs its rkey. Returns 0 or -ENOMEM. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);
+
+/* Undoes worker_register. Does nothing to a zeroed registration. */
 void worker_unregister(struct worker *worker, struct registration *registration);
