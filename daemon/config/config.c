@@ -40,10 +40,10 @@ const struct user *config_find_user(const struct config *config, uid_t uid)
 struct user_limits config_user_limits(const struct config *config, uid_t user)
 {
     const struct user *own = config_find_user(config, user);
-    struct user_limits user_limits = own ? own->user_limits : config->limits;
+    struct user_limits limits = own ? own->user_limits : config->limits;
 
-    /* More than there is, since the limit counts mapped bytes and most of those are never touched. */
-    if (user_limits.memory == MEMORY_AUTO)
-        user_limits.memory = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return user_limits;
+    /* Twice the physical memory, because the limit counts mapped bytes and most are never touched. */
+    if (limits.memory == MEMORY_AUTO)
+        limits.memory = 2 * (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return limits;
 }

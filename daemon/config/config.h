@@ -1,4 +1,5 @@
-/* The daemon's settings, read from colld.conf. */
+/* The daemon's settings, read from colld.conf. A config is read-only once it is in use; a reload makes a
+ * new one. */
 #pragma once
 
 #include <net/if.h>
@@ -13,12 +14,12 @@
 #define CONFIG_ERROR_BYTES 512
 #define RAILS_MAX 4
 #define NODES_MAX 16384
-#define NODE_NAME_BYTES 128 /* with the terminator */
-#define RULE_NAME_BYTES 64 /* likewise, and for the name of a user */
-#define USERS_MAX 4096 /* with a section of their own */
+#define NODE_NAME_BYTES 128 /* including the terminator */
+#define RULE_NAME_BYTES 64 /* including the terminator; also bounds a user's name */
+#define USERS_MAX 4096 /* the most [user NAME] sections */
 
 struct node {
-    char *name; /* what peers and messages call it: the host, with ":port" unless that is the cluster's */
+    char *name; /* the host, plus ":port" if that is not the cluster's port; used by peers and in messages */
     char *host; /* a host name in lower case, or an address */
     uint16_t port;
 };
@@ -32,23 +33,23 @@ enum pinning {
 /* The value of `memory` that stands for "auto". */
 #define MEMORY_AUTO 0
 
-/* What one user may have on one node. */
+/* One user's resource limits on one node. */
 struct user_limits {
     uint64_t memory; /* bytes of regions, shared segments and the buffers of calls under way */
     uint32_t groups, connections, regions;
     uint32_t calls_in_flight; /* for each rank in each group, at most CALLS_IN_FLIGHT */
-    uint32_t weight; /* of its share of the network; 1 or more */
+    uint32_t weight; /* the user's relative share of the network; 1 or more */
 };
 
 struct user {
-    char name[RULE_NAME_BYTES]; /* as the file has it */
+    char name[RULE_NAME_BYTES]; /* as written in the file */
     uid_t uid;
     struct user_limits user_limits;
 };
 
 struct config {
     char *path; /* as it was given; NULL for the default */
-    char **warnings; /* for the log, about lines that may not mean what they say; each has file and line */
+    char **warnings; /* about lines that may not mean what was intended; each gives file and line */
     size_t warning_count;
 
     /* [daemon] */
@@ -57,10 +58,10 @@ struct config {
     int pin_cpus[WORKERS_MAX]; /* for PIN_LISTED, one for each worker */
     bool lending;
     gid_t admin_group; /* (gid_t)-1 for none */
-    char *admin_group_name; /* as the file has it; NULL for none */
+    char *admin_group_name; /* as written in the file; NULL for none */
     int64_t stall_report; /* nanoseconds; 0 for never */
     int64_t drain_timeout; /* nanoseconds */
-    int log_level; /* a priority of syslog's */
+    int log_level; /* a syslog priority */
 
     /* [cluster]; with no nodes, the daemon opens no network port */
     struct node *nodes;
@@ -68,7 +69,7 @@ struct config {
     uint16_t port;
     uint16_t data_port_low, data_port_high; /* both 0 for "any" */
     char devices[RAILS_MAX][IF_NAMESIZE];
-    uint32_t device_count; /* 0 for the one that has this node's address */
+    uint32_t device_count; /* 0 means use the device that has this node's address */
     char *key_file;
     int64_t peer_timeout; /* nanoseconds */
     bool preconnect;
@@ -77,7 +78,7 @@ struct config {
     /* [tuning], and each [rule NAME] */
     Pb__Tuning tuning;
 
-    /* [limits], and each [user NAME]. Read them with config_user_limits, which works out "auto". */
+    /* [limits], and each [user NAME]. Read them with config_user_limits, which resolves "auto". */
     struct user_limits limits;
     struct user *users;
     uint32_t user_count;
@@ -87,11 +88,11 @@ struct config {
     uint16_t metrics_port; /* 0 for off */
 };
 
-/* Accepts NULL. */
+/* Frees the config and everything it owns. Accepts NULL. */
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
 
-/* From [limits], and the user's own section if there is one. */
+/* Returns the user's limits: those of [limits], overridden by the user's own section. "auto" is resolved. */
 struct user_limits config_user_limits(const struct config *config, uid_t user);
 
 /* Returns the [user] section for this uid, or NULL if there is none. */

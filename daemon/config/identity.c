@@ -1,4 +1,4 @@
-/* Which of the configured nodes this daemon is, and the key that proves it. */
+/* Finds this daemon's entry in the list of nodes. */
 #include "daemon/config/identity.h"
 
 #include <arpa/inet.h>
@@ -30,7 +30,7 @@ int node_resolve(const struct node *node, struct sockaddr_storage *address)
     if (r != 0)
         return r;
 
-    /* The resolver orders families by this machine's routes, but every node must choose alike. */
+    /* Prefer IPv4. The resolver's order depends on local routes, but all nodes must choose the same. */
     const struct addrinfo *chosen = answers;
     for (const struct addrinfo *answer = answers->ai_next; answer; answer = answer->ai_next)
         if (answer->ai_family == AF_INET && chosen->ai_family != AF_INET)
@@ -91,7 +91,7 @@ static bool is_short_for(const char *brief, const char *full)
     return strncasecmp(brief, full, strlen(brief)) == 0 && full[strlen(brief)] == '.';
 }
 
-static bool has_host_but_for_domain(const struct node *node, const struct self *self)
+static bool has_host_ignoring_domain(const struct node *node, const struct self *self)
 {
     return is_short_for(node->host, self->name) || is_short_for(self->name, node->host);
 }
@@ -102,7 +102,8 @@ static bool has_local_address(const struct node *node, const struct self *self)
     return node_resolve(node, &address) == 0 && interface_with(&address, self);
 }
 
-/* Tries `tests` in turn until one fits some node. Returns that node's index, or -ENOENT with no message. */
+/* Tries `tests` in order until one matches a node, and returns that node's index. Two matches are an
+ * error. Returns -ENOENT, without setting `error`, if there is none. */
 static int choose_node(const struct config *config, node_test *const *tests, const struct self *self,
                        char *error)
 {
@@ -134,7 +135,7 @@ static int find_named_node(const struct config *config, const struct self *self,
 
 static int find_own_node(const struct config *config, const struct self *self, char *error)
 {
-    static node_test *const tests[] = {has_host, has_host_but_for_domain, has_local_address, NULL};
+    static node_test *const tests[] = {has_host, has_host_ignoring_domain, has_local_address, NULL};
     const int r = choose_node(config, tests, self, error);
     if (r == -ENOENT)
         return REFUSE(error,
@@ -144,7 +145,7 @@ static int find_own_node(const struct config *config, const struct self *self, c
     return r;
 }
 
-/* The first node that is known to be beyond this machine's loopback, or NULL. */
+/* Returns the first node that resolves to an address other than loopback, or NULL. */
 static const struct node *first_remote_node(const struct config *config)
 {
     for (uint32_t i = 0; i < config->node_count; i++) {

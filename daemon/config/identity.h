@@ -1,4 +1,4 @@
-/* Which of the configured nodes this daemon is, and the key that proves it. */
+/* Finds which of the configured nodes this daemon is, and loads the cluster key that authenticates it. */
 #pragma once
 
 #include <net/if.h>
@@ -13,19 +13,20 @@ struct identity {
 
     /* Set only in a cluster. */
     struct sockaddr_storage address; /* with the service port */
-    char interface[IF_NAMESIZE]; /* that has the address */
+    char interface[IF_NAMESIZE]; /* the interface that has the address */
     uint8_t key[KEY_BYTES];
 };
 
-/* `name` is --name or NULL. With no cluster, this is node 0 and is called `name` or by its host name. */
+/* Finds this daemon's node and reads the cluster key. `name` is --name, or NULL. Without a cluster, this
+ * is node 0, named `name` or else the host name. May block on DNS. Returns 0, or -EINVAL with `error` set. */
 int identity_find(const struct config *config, const char *name, struct identity *identity,
                   char error[CONFIG_ERROR_BYTES]);
 
-/* The same, but for the key. */
+/* Like identity_find, but does not read the key. */
 int identity_locate(const struct config *config, const char *name, struct identity *identity,
                     char error[CONFIG_ERROR_BYTES]);
 
-/* Whether its address is 127.x.x.x or ::1. Then every node of its cluster is on this machine. */
+/* Returns true if the address is 127.x.x.x or ::1. Every node of the cluster is then on this machine. */
 bool identity_is_on_loopback(const struct identity *identity);
 
 /* Looks up a node's address, with its service port. Blocks. Returns 0 or a getaddrinfo error. */

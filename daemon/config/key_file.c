@@ -11,7 +11,8 @@
 #define CREDENTIAL_NAME "cluster.key"
 #define CREDENTIAL_SOURCE "/etc/colld/" CREDENTIAL_NAME
 
-/* The service manager's copy of the key, or -1. In place of a missing file colld.service passes one byte. */
+/* Opens systemd's copy of the key, or returns -1. If the file is missing, colld.service passes a one-byte
+ * placeholder. */
 static int open_credential(void)
 {
     const char *directory = secure_getenv("CREDENTIALS_DIRECTORY");
@@ -24,7 +25,7 @@ static int open_credential(void)
     return stat(path, &status) == 0 && status.st_size != 1 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-/* The credential stands for the usual file only, so that another key_file is never silently ignored. */
+/* The credential replaces only the default path, so that another key_file is never silently ignored. */
 static int open_key(const char *path)
 {
     const int fd = strcmp(path, CREDENTIAL_SOURCE) == 0 ? open_credential() : -1;
@@ -53,7 +54,7 @@ int key_file_read(const char *path, uint8_t key[KEY_BYTES], char error[CONFIG_ER
     if (r < 0)
         return REFUSE(error, "cannot read the cluster key %s: %s", path, strerror(-r));
 
-    /* By name, since a credential is a private copy. */
+    /* Check the path rather than the descriptor, which may be systemd's private copy. */
     struct stat status;
     if (stat(path, &status) == 0 && status.st_mode & (S_IROTH | S_IWOTH))
         return REFUSE(error, "the cluster key %s is open to every user; run \"chmod o= %s\"", path, path);

@@ -1,4 +1,4 @@
-/* Values that are lists, and comments that may have been meant as more of one. */
+/* Splits list values, and detects a list cut short by a comment. */
 #include "daemon/config/lists.h"
 
 #include <ctype.h>
@@ -20,8 +20,8 @@ enum word_kind list_classify_name(const char *name)
     return letters > 1 && !name[letters] ? WORD_ITEM_OR_PROSE : WORD_ITEM;
 }
 
-/* Whether `text` has one or more items and nothing else. Unless `allow_prose`, a word that may be prose
- * counts only if it is alone between commas. */
+/* Returns true if `text` has one or more items and nothing else. Unless `allow_prose` is set, a word that
+ * may be prose counts as an item only if it is alone between commas. */
 static bool has_only_items(const char *text, word_classifier *classify, bool allow_prose)
 {
     size_t since_comma = 0;

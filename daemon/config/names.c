@@ -20,38 +20,39 @@ static bool same_name(const char *typed, const char *name)
     }
 }
 
-/* The names that a refusal offers in place of the one that was typed. */
-struct offer {
+/* The valid names, and the closest of them, for the error message about an unknown name. */
+struct candidates {
     struct guess guess;
     char names[CONFIG_ERROR_BYTES];
 };
 
-static void offer_add(struct offer *offer, const char *name)
+static void candidates_add(struct candidates *candidates, const char *name)
 {
-    guess_consider(&offer->guess, name);
-    list_append(offer->names, name);
+    guess_consider(&candidates->guess, name);
+    list_append(candidates->names, name);
 }
 
-static int offer_refuse(const struct offer *offer, const char *owner, const char *kind, char *error)
+static int refuse_unknown_name(const struct candidates *candidates, const char *owner, const char *kind,
+                               char *error)
 {
     char intent[64] = "";
-    if (offer->guess.word)
-        snprintf(intent, sizeof(intent), "; did you mean \"%s\"?", offer->guess.word);
-    return REFUSE(error, "%s has no %s \"%.64s\" (it has %s)%s", owner, kind, offer->guess.typed,
-                  offer->names, intent);
+    if (candidates->guess.word)
+        snprintf(intent, sizeof(intent), "; did you mean \"%s\"?", candidates->guess.word);
+    return REFUSE(error, "%s has no %s \"%.64s\" (it has %s)%s", owner, kind, candidates->guess.typed,
+                  candidates->names, intent);
 }
 
 static int add_collective(const char *typed, uint32_t *set, char *error)
 {
-    struct offer offer = {.guess.typed = typed};
+    struct candidates candidates = {.guess.typed = typed};
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
         if (same_name(typed, collectives[collective].name)) {
             *set |= 1U << collective;
             return 0;
         }
-        offer_add(&offer, collectives[collective].name);
+        candidates_add(&candidates, collectives[collective].name);
     }
-    return offer_refuse(&offer, "colld", "collective", error);
+    return refuse_unknown_name(&candidates, "colld", "collective", error);
 }
 
 enum word_kind classify_collective(const char *word)
@@ -75,7 +76,7 @@ int value_collectives(const struct value *value, uint32_t *set)
     return *set ? 0 : REFUSE(value->error, "name one or more, such as allreduce, or write \"all\"");
 }
 
-/* The first of this name that serves any collective in `set`, or NULL. */
+/* Returns the first algorithm of this name that implements a collective in `set`, or NULL. */
 static const struct algorithm *first_named(const char *typed, uint32_t set)
 {
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++)
@@ -86,13 +87,13 @@ static const struct algorithm *first_named(const char *typed, uint32_t set)
 
 static int refuse_algorithm(const struct value *value, const char *owner, uint32_t set)
 {
-    struct offer offer = {.guess.typed = value->text};
+    struct candidates candidates = {.guess.typed = value->text};
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
         const char *name = (*algorithm)->name;
         if (first_named(name, set) == *algorithm)
-            offer_add(&offer, name);
+            candidates_add(&candidates, name);
     }
-    return offer_refuse(&offer, owner, "algorithm", value->error);
+    return refuse_unknown_name(&candidates, owner, "algorithm", value->error);
 }
 
 int value_algorithm(const struct value *value, uint32_t set, const char **name)

@@ -1,4 +1,4 @@
-/* The names of collectives and algorithms. Letter case, "_", "-" and spaces within a name do not count. */
+/* Parses the names of collectives and algorithms. Letter case, "_", "-" and spaces in a name are ignored. */
 #pragma once
 
 #include "daemon/config/lists.h"
@@ -7,10 +7,13 @@
 
 #define ALL_COLLECTIVES ((1U << COLLECTIVE_COUNT) - 1)
 
-/* A list of names, or "all". Gives a bit for each collective. */
+/* Parses a list of collectives, or "all", into one bit per collective. Returns 0, or -errno with
+ * value->error set. */
 int value_collectives(const struct value *value, uint32_t *set);
-/* WORD_ITEM if `word` names one collective. */
+
+/* Returns WORD_ITEM if `word` names one collective, and otherwise WORD_OTHER. */
 enum word_kind classify_collective(const char *word);
 
-/* An algorithm that each collective in `set` has; for ALL_COLLECTIVES, that any has. `*name` is static. */
+/* Parses the name of an algorithm that every collective in `set` has. For ALL_COLLECTIVES, one collective
+ * is enough. Sets `*name` to a static string. Returns 0, or -EINVAL with value->error set. */
 int value_algorithm(const struct value *value, uint32_t set, const char **name);

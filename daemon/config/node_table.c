@@ -1,4 +1,4 @@
-/* The configured nodes and this daemon's place among them. */
+/* The table of configured nodes. */
 #include "daemon/config/node_table.h"
 
 #include <errno.h>
@@ -7,7 +7,7 @@
 
 #include "daemon/util/log.h"
 
-/* Nodes that reloads may add. */
+/* How many nodes reloads may add in total. */
 #define ROOM_TO_GROW 1024
 
 static int compare_names(const void *a, const void *b)
@@ -16,15 +16,15 @@ static int compare_names(const void *a, const void *b)
                   (*(const struct node_entry *const *)b)->node->name);
 }
 
-static uint32_t find(const struct node_table_version *node_table_version, const char *name)
+static uint32_t find(const struct node_table_version *version, const char *name)
 {
     const struct node_entry *wanted = &(struct node_entry){.node = &(struct node){.name = (char *)name}};
-    struct node_entry **found = bsearch(&wanted, node_table_version->by_name, node_table_version->count,
-                                        sizeof(*found), compare_names);
-    return found ? (uint32_t)(*found - node_table_version->nodes) : NODE_UNKNOWN;
+    struct node_entry **found =
+        bsearch(&wanted, version->by_name, version->count, sizeof(*found), compare_names);
+    return found ? (uint32_t)(*found - version->nodes) : NODE_UNKNOWN;
 }
 
-/* The same on every node. */
+/* The key is fixed, so that every node computes the same hash. */
 static uint64_t node_name_hash(const char *name)
 {
     const uint8_t key[crypto_shorthash_KEYBYTES] = {0};
@@ -33,12 +33,12 @@ static uint64_t node_name_hash(const char *name)
     return hash;
 }
 
-static void node_table_version_free(struct node_table_version *node_table_version)
+static void node_table_version_free(struct node_table_version *version)
 {
-    config_free(node_table_version->owned);
-    free(node_table_version->nodes);
-    free(node_table_version->by_name);
-    free(node_table_version);
+    config_free(version->owned);
+    free(version->nodes);
+    free(version->by_name);
+    free(version);
 }
 DEFINE_CLEANUP(struct node_table_version *, node_table_version_free)
 
@@ -47,31 +47,27 @@ static int publish(struct node_table *node_table, const struct config *config)
     const struct node_table_version *last = node_table->node_table_version;
     const uint32_t kept = last ? last->count : 0, most = kept + config->node_count + 1;
     CLEANUP(node_table_version_free)
-    struct node_table_version *node_table_version = calloc(1, sizeof(*node_table_version));
-    if (!node_table_version ||
-        !(node_table_version->nodes = calloc(most, sizeof(*node_table_version->nodes))) ||
-        !(node_table_version->by_name = calloc(most, sizeof(*node_table_version->by_name))))
+    struct node_table_version *version = calloc(1, sizeof(*version));
+    if (!version || !(version->nodes = calloc(most, sizeof(*version->nodes))) ||
+        !(version->by_name = calloc(most, sizeof(*version->by_name))))
         return -ENOMEM;
 
-    for (; node_table_version->count < kept; node_table_version->count++)
-        node_table_version->nodes[node_table_version->count].node =
-            last->nodes[node_table_version->count].node;
+    for (; version->count < kept; version->count++)
+        version->nodes[version->count].node = last->nodes[version->count].node;
     for (uint32_t i = 0; i < config->node_count; i++) {
         const struct node *node = &config->nodes[i];
         const uint32_t index = last ? find(last, node->name) : NODE_UNKNOWN;
-        node_table_version->nodes[index == NODE_UNKNOWN ? node_table_version->count++ : index] =
-            (struct node_entry){node, true};
-        node_table_version->digest ^= node_name_hash(node->name);
+        version->nodes[index == NODE_UNKNOWN ? version->count++ : index] = (struct node_entry){node, true};
+        version->digest ^= node_name_hash(node->name);
     }
-    if (node_table_version->count > node_table->capacity)
+    if (version->count > node_table->capacity)
         return -ENOSPC;
 
-    for (uint32_t node = 0; node < node_table_version->count; node++)
-        node_table_version->by_name[node] = &node_table_version->nodes[node];
-    qsort(node_table_version->by_name, node_table_version->count, sizeof(*node_table_version->by_name),
-          compare_names);
-    node_table_version->previous = node_table->node_table_version;
-    node_table->node_table_version = TAKE(node_table_version);
+    for (uint32_t node = 0; node < version->count; node++)
+        version->by_name[node] = &version->nodes[node];
+    qsort(version->by_name, version->count, sizeof(*version->by_name), compare_names);
+    version->previous = node_table->node_table_version;
+    node_table->node_table_version = TAKE(version);
     node_table->config = config;
     return 0;
 }
@@ -99,10 +95,10 @@ int node_table_update(struct node_table *node_table, struct config **config)
 
 void node_table_close(struct node_table *node_table)
 {
-    for (struct node_table_version *node_table_version = node_table->node_table_version, *previous;
-         node_table_version; node_table_version = previous) {
-        previous = node_table_version->previous;
-        node_table_version_free(node_table_version);
+    for (struct node_table_version *version = node_table->node_table_version, *previous; version;
+         version = previous) {
+        previous = version->previous;
+        node_table_version_free(version);
     }
     sodium_memzero(node_table->self.key, sizeof(node_table->self.key));
 }

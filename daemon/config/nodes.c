@@ -1,4 +1,4 @@
-/* The list of a cluster's nodes, as in "node[01-64,70], login1:7400, [fd00::1]". */
+/* Parses the list of a cluster's nodes. */
 #include "daemon/config/nodes.h"
 
 #include <arpa/inet.h>
@@ -12,7 +12,7 @@
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS "-_."
 
-/* An item of the list on its way to the entries that it stands for. */
+/* The state of expanding one list item, such as "node[01-64]", into entries. */
 struct expansion {
     struct config *config;
     const char *item;
@@ -30,8 +30,8 @@ static bool starts_with_ipv6(const char *text)
     return text[0] == '[' && text[strcspn(text, ":]")] == ':';
 }
 
-/* Reads the host at the start of `entry`, in the one spelling that every node will give it.
- * Returns what follows it, or NULL. */
+/* Reads the host at the start of `entry`, in canonical form so that all nodes spell it alike. Returns the
+ * rest of the entry, or NULL if the host is invalid. */
 static const char *read_host(const char *entry, char host[NODE_NAME_BYTES])
 {
     struct in6_addr address;
@@ -108,7 +108,7 @@ static const char *read_range(const char *text, struct range *range)
     return range->first <= range->last ? text + length : NULL;
 }
 
-/* Adds each entry that is the first `used` bytes of expansion->entry followed by a reading of `rest`.
+/* Adds each entry that is the first `used` bytes of expansion->entry followed by an expansion of `rest`.
  * NOLINTNEXTLINE(misc-no-recursion): every level lengthens the entry, which is bounded. */
 static int expand(struct expansion *expansion, size_t used, const char *rest)
 {

@@ -1,4 +1,4 @@
-/* Telling the author of a configuration what is wrong with it. */
+/* Helpers that build error messages about the configuration. */
 #pragma once
 
 #include <errno.h>
@@ -6,16 +6,17 @@
 
 #include "daemon/config/config.h"
 
-/* Writes the reason, and gives -EINVAL. */
+/* Formats a message into `error`, and evaluates to -EINVAL. */
 #define REFUSE(error, ...) (snprintf(error, CONFIG_ERROR_BYTES, __VA_ARGS__), -EINVAL)
 
+/* Writes "out of memory" to `error`, and returns -ENOMEM. */
 static inline int refuse_for_memory(char error[CONFIG_ERROR_BYTES])
 {
     snprintf(error, CONFIG_ERROR_BYTES, "out of memory");
     return -ENOMEM;
 }
 
-/* Adds to a list of the things that could have been written. */
+/* Appends `item` to a comma-separated list, which is truncated if it is full. */
 static inline void list_append(char list[CONFIG_ERROR_BYTES], const char *item)
 {
     const size_t length = strlen(list);

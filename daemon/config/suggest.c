@@ -1,13 +1,13 @@
-/* Guessing what a mistyped word was meant to be. */
+/* Finds the closest valid word to a mistyped one, for "did you mean" messages. */
 #include "daemon/config/suggest.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #define WORD_BYTES 64
-#define SLIPS_MAX 2
+#define EDITS_MAX 2
 
-/* Levenshtein's distance, one row of the table at a time. */
+/* Levenshtein distance (Wagner-Fischer), keeping one row of the table. Cost: the product of the lengths. */
 static size_t edit_distance(const char *typed, const char *word)
 {
     const size_t length = strnlen(word, WORD_BYTES - 1);
@@ -30,8 +30,8 @@ static size_t edit_distance(const char *typed, const char *word)
 bool guess_consider(struct guess *guess, const char *word)
 {
     const size_t distance = edit_distance(guess->typed, word);
-    const bool abbreviated = strlen(guess->typed) > SLIPS_MAX && strcasestr(word, guess->typed);
-    if ((distance > SLIPS_MAX && !abbreviated) || (guess->word && distance >= guess->distance))
+    const bool abbreviated = strlen(guess->typed) > EDITS_MAX && strcasestr(word, guess->typed);
+    if ((distance > EDITS_MAX && !abbreviated) || (guess->word && distance >= guess->distance))
         return false;
 
     guess->word = word;

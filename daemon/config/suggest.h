@@ -1,13 +1,14 @@
-/* Guessing what a mistyped word was meant to be. */
+/* Finds the closest valid word to a mistyped one, for "did you mean" messages. */
 #pragma once
 
 #include "proto/base/base.h"
 
 struct guess {
     const char *typed;
-    const char *word; /* the likeliest so far, or NULL if none was likely */
+    const char *word; /* the best match so far, or NULL if none was close */
     size_t distance; /* in edits; 0 if the two differ at most in letter case */
 };
 
-/* Offers a word in lower case. Returns whether it is the likeliest so far. */
+/* Compares a candidate, in lower case, with the typed word. Returns true if it is the best match so far,
+ * and then keeps the pointer. */
 bool guess_consider(struct guess *guess, const char *word);

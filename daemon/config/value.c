@@ -1,4 +1,4 @@
-/* A key's value, and the kinds of value that several sections have. */
+/* Parsers for the value types that several sections share. */
 #include "daemon/config/value.h"
 
 #include <strings.h>

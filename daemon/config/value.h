@@ -1,4 +1,5 @@
-/* A key's value, and the kinds of value that several sections have. */
+/* A key's value, and parsers for the value types that several sections share. Each parser returns 0, or
+ * -EINVAL with value->error set. */
 #pragma once
 
 #include "daemon/config/config.h"
@@ -8,20 +9,24 @@
 
 struct value {
     const char *text; /* without comment or quotes */
-    const char *file; /* the one it was written in */
-    char *error; /* CONFIG_ERROR_BYTES, for the reason to refuse it */
+    const char *file; /* the path of the file that it came from */
+    char *error; /* a buffer of CONFIG_ERROR_BYTES for the error message */
 };
 
-/* In any letter case. */
+/* Returns true if the value is `word`, ignoring case. */
 bool value_is(const struct value *value, const char *word);
 
+/* Parses yes/no, true/false, on/off or 1/0. */
 int value_boolean(const struct value *value, bool *flag);
 
-/* `what` completes "is not ...", as "a port" does. */
+/* Parses an integer from `low` to `high` inclusive. `what` names it in the error message, as in "a port". */
 int value_number(const struct value *value, const char *what, uint32_t low, uint32_t high, uint32_t *number);
 
-/* At least TIMEOUT_MIN. */
+/* Parses a duration of at least TIMEOUT_MIN, and rounds it down to milliseconds. */
 int value_duration(const struct value *value, int64_t *nanoseconds);
-/* The same, or "never", which is 0. */
+
+/* Parses a duration of at least TIMEOUT_MIN, or "never", which gives 0. */
 int value_timeout(const struct value *value, int64_t *nanoseconds);
+
+/* Prints a duration, or "never" for 0. */
 void timeout_print(int64_t nanoseconds, FILE *file);

@@ -1,4 +1,4 @@
-/* Takes collctl's inquiries, and routes what nodes say in the course of them. */
+/* Accepts collctl's inquiries, and dispatches the query messages of other nodes. */
 #include "daemon/diagnosis/diagnosis.h"
 
 #include <errno.h>
@@ -10,18 +10,19 @@
 #include "daemon/diagnosis/stalls.h"
 #include "daemon/util/timer.h"
 
-/* For collctl, which is run by someone who is suspicious already. */
+/* The threshold for collctl. It is short, because whoever runs it already suspects a problem. */
 #define STUCK_AFTER SECOND
 #define INQUIRIES_PER_USER 32
 #define BACKLOG_MAX 1024
 
 struct diagnosis {
     struct status *status;
-    struct archive archive;
+    struct history history;
     struct inquiries inquiries;
     struct stalls stalls;
 
-    /* An answer about thousands of groups takes tens of milliseconds, so each turn of the loop gives one. */
+    /* Questions are answered one per event loop iteration, because an answer about thousands of groups
+     * takes tens of milliseconds. */
     struct event *turn;
     uint32_t waiting;
     struct backlog_entry {
@@ -31,14 +32,15 @@ struct diagnosis {
     } backlog[BACKLOG_MAX];
 };
 
-/* Whose groups it asks about, which for all but administrators is who asks. */
+/* Returns the uid whose groups the question is about, or -1 for all. Except for administrators, that is
+ * the user who asked. */
 static int64_t subject_of(const struct backlog_entry *entry)
 {
     const Pb__Inquiry *inquiry = entry->notice->query_message->question->inquiry;
     return inquiry->owner_case ? (int64_t)inquiry->uid : -1;
 }
 
-/* That user's other questions go to the back, so users take turns. */
+/* Answers the first question, and moves that user's other questions to the back so that users take turns. */
 static void answer_next(struct diagnosis *diagnosis)
 {
     const struct backlog_entry next = diagnosis->backlog[0];
@@ -58,7 +60,7 @@ static void answer_next(struct diagnosis *diagnosis)
     if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
         self_describe(diagnosis->status, next.node, question, next.heard);
     else
-        node_report_send(diagnosis->status, &diagnosis->archive, next.node, question);
+        node_report_send(diagnosis->status, &diagnosis->history, next.node, question);
     message_free(next.notice);
 }
 
@@ -80,7 +82,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
         event_free(diagnosis->turn);
     stalls_stop(&diagnosis->stalls);
     inquiries_stop(&diagnosis->inquiries);
-    archive_clear(&diagnosis->archive);
+    history_clear(&diagnosis->history);
     free(diagnosis);
 }
 DEFINE_CLEANUP(struct diagnosis *, diagnosis_free)
@@ -119,7 +121,7 @@ static struct inquiry *inquiry_of(const struct diagnosis *diagnosis, const struc
     return inquiry;
 }
 
-/* Findings that wait to be read hold memory as well. */
+/* Clients with unsent replies count against the limit too, because those replies hold memory. */
 static bool has_room(const struct diagnosis *diagnosis, uid_t uid)
 {
     uint32_t count = inquiries_count(&diagnosis->inquiries, uid);
@@ -128,7 +130,8 @@ static bool has_room(const struct diagnosis *diagnosis, uid_t uid)
     return count < INQUIRIES_PER_USER;
 }
 
-/* A trace asks many times a second, so it spares the other nodes if this one knows the group's. */
+/* Returns the traced group if this node has it. A trace polls many times a second, so it then asks only
+ * that group's nodes. */
 static const struct group *find_traced(const struct groups *groups, const struct client *client,
                                        const Pb__Inquiry *inquiry)
 {
@@ -211,12 +214,12 @@ void diagnosis_note_group(struct diagnosis *diagnosis)
 
 void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group)
 {
-    archive_add(&diagnosis->archive, group);
+    history_add(&diagnosis->history, group);
     if (HASH_COUNT(diagnosis->status->groups->by_generation) == 1)
-        stalls_rest(&diagnosis->stalls);
+        stalls_unwatch(&diagnosis->stalls);
 }
 
-/* Its inquiry runs on, so that hanging up is no way past the user's limit. */
+/* The inquiry continues, so that a user cannot evade the limit by disconnecting. */
 void diagnosis_lose_client(struct diagnosis *diagnosis, const struct client *client)
 {
     struct inquiry *inquiry = inquiry_of(diagnosis, client);

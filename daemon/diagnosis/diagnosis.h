@@ -1,22 +1,32 @@
-/* Finds out from all nodes what groups are doing, for collctl and the journal. It only reads their shared
- * segments. */
+/* Asks all nodes what their groups are doing, for collctl and for stall warnings in the log. It reads the
+ * groups' shared segments, and does not take part in their calls. Main thread only. The protocol is
+ * described in inquiry.h. */
 #pragma once
 
 #include "daemon/status/status.h"
 
 struct diagnosis;
 
+/* Creates the diagnosis state. Borrows `status`. Returns 0 or -ENOMEM. */
 int diagnosis_new(struct status *status, struct diagnosis **out);
-/* Accepts NULL. */
+
+/* Frees it, dropping open inquiries without a reply. Accepts NULL. */
 void diagnosis_free(struct diagnosis *diagnosis);
 
+/* Starts the inquiry that a client requests, or replies with an error. The findings are sent later. */
 void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const Pb__Request *request);
-/* `*notice` is a `query_message`, and may be taken. */
+
+/* Validates and handles the QueryMessage in `*notice`, which came from `node`. May take `*notice`. */
 void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
 
+/* Starts the scan for stalls, if it is not running. Call it for each new group, and after a reload. */
 void diagnosis_note_group(struct diagnosis *diagnosis);
-/* Keeps the last calls of a group that is about to be freed. */
+
+/* Saves the last calls of a group that is about to be freed. */
 void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group);
 
+/* Detaches a disconnected client from its open inquiry, if it has one. */
 void diagnosis_lose_client(struct diagnosis *diagnosis, const struct client *client);
+
+/* Stops all inquiries from waiting for `node`. Their findings give `why` as the reason. */
 void diagnosis_lose_node(struct diagnosis *diagnosis, uint32_t node, const char *why);

@@ -1,4 +1,4 @@
-/* Puts the nodes' views of each group together. */
+/* Merges the nodes' views of each group into one finding per group. */
 #include "daemon/diagnosis/findings.h"
 
 #include <string.h>
@@ -55,7 +55,7 @@ static void add_ranks(Pb__Finding *finding, const Pb__GroupView *view)
     }
 }
 
-/* A group has ended once it has on every node, and is troubled if any knows of a failure. */
+/* A group has ended when it has ended on every node. It is troubled if any node knows of a failure. */
 static void merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t count)
 {
     bool failed = false, ended = true;
@@ -86,7 +86,7 @@ static void merge(Pb__Finding *finding, Pb__GroupView *const *views, size_t coun
     finding->troubled = failed;
 }
 
-/* For a shrink that still waits: the broken group, which is among those of its name that follow it. */
+/* For a pending shrink, returns the failed group that is being shrunk, or NULL. It sorts after the shrink. */
 static const Pb__Finding *find_parent(const Pb__Finding *finding, const Pb__Finding *end)
 {
     for (const Pb__Finding *other = finding + 1; !finding->generation && finding->shrinks && other < end;
@@ -115,14 +115,14 @@ static bool fill_rows(struct findings *findings, const struct evidence *evidence
     }
 
     for (Pb__Finding *finding = findings->rows; finding < end_of_rows; finding++) {
-        if (judge(finding, find_parent(finding, end_of_rows), evidence) < 0)
+        if (analyze_finding(finding, find_parent(finding, end_of_rows), evidence) < 0)
             return false;
         findings->message.groups[findings->row_count++] = finding;
     }
     return true;
 }
 
-/* Of the ended groups of a name, only the newest is of interest, and those that were shrunk to make it. */
+/* Of the ended groups with one name, only the newest is shown, along with those it was shrunk from. */
 static bool is_of_interest(const Pb__Finding *finding, const Pb__Finding *last,
                            const struct evidence *evidence)
 {

@@ -1,10 +1,11 @@
-/* Puts the nodes' views of each group together. */
+/* Merges the nodes' views of each group into one finding per group. */
 #pragma once
 
 #include "diagnosis.pb-c.h"
 #include "proto/base/base.h"
 #include "proto/base/clock.h"
 
+/* The replies that an inquiry has collected. */
 struct evidence {
     Pb__Topic topic;
     bool named; /* the inquiry was about one name */
@@ -12,17 +13,19 @@ struct evidence {
     Pb__NodeReport **node_reports;
     Pb__Silence **silent;
     size_t node_report_count, silent_count;
-    bool cut;
+    bool cut; /* some data was omitted, for its size or for lack of memory */
 };
 
 struct findings {
     Pb__Findings message;
     Pb__Finding *rows;
     size_t row_count;
-    Pb__RankView **ranks, **awaited; /* each row has a stretch of both */
+    Pb__RankView **ranks, **awaited; /* each row uses a slice of both */
 };
 
-/* They point into the node reports and silences. Returns NULL if there is no memory. */
+/* Merges and analyses the reports. The result points into the evidence's reports and silences, which must
+ * outlive it. Returns NULL if out of memory. */
 struct findings *findings_new(const struct evidence *evidence);
-/* Accepts NULL. */
+
+/* Frees the findings. Accepts NULL. */
 void findings_free(struct findings *findings);

@@ -9,9 +9,9 @@
 #define DETAILED_RANKS_MAX 4
 #define SILENT_NODES_MAX 3
 
-struct duration_words word_duration(uint64_t milliseconds)
+struct duration_text format_elapsed(uint64_t milliseconds)
 {
-    struct duration_words words;
+    struct duration_text words;
     const uint64_t seconds = milliseconds / 1000, minutes = seconds / 60;
 
     if (!seconds)
@@ -26,7 +26,7 @@ struct duration_words word_duration(uint64_t milliseconds)
     return words;
 }
 
-void word_call(FILE *out, const Pb__CallView *call)
+void format_call(FILE *out, const Pb__CallView *call)
 {
     fprintf(out, "%s #%" PRIu64, call->collective, call->number);
     if (call->bad)
@@ -45,7 +45,8 @@ void word_call(FILE *out, const Pb__CallView *call)
     fputc(')', out);
 }
 
-/* Adds the ranks from `first` up to `end` to a list that has had `*listed`. */
+/* Prints the ranks in [first, end) while the list has room. `*listed` counts all ranks so far, printed or
+ * not. */
 static void list_ranks(FILE *out, uint32_t first, uint32_t end, size_t *listed)
 {
     for (; first < end && *listed < LISTED_RANKS_MAX; first++)
@@ -59,7 +60,7 @@ static void end_list(FILE *out, size_t listed)
         fprintf(out, " and %zu more", listed - LISTED_RANKS_MAX);
 }
 
-void word_ranks(FILE *out, Pb__RankView *const *ranks, size_t count)
+void format_ranks(FILE *out, Pb__RankView *const *ranks, size_t count)
 {
     size_t listed = 0;
     for (size_t i = 0; i < count; i++)
@@ -67,7 +68,7 @@ void word_ranks(FILE *out, Pb__RankView *const *ranks, size_t count)
     end_list(out, listed);
 }
 
-void word_missing(FILE *out, const Pb__Finding *finding)
+void format_missing_ranks(FILE *out, const Pb__Finding *finding)
 {
     size_t listed = 0;
     uint32_t next = 0;
@@ -79,40 +80,40 @@ void word_missing(FILE *out, const Pb__Finding *finding)
     end_list(out, listed);
 }
 
-static void word_last_call(FILE *out, const Pb__RankView *rank)
+static void format_last_call(FILE *out, const Pb__RankView *rank)
 {
     if (!rank->n_calls)
         return (void)fputs("it has made no call", out);
     const Pb__CallView *last = rank->calls[rank->n_calls - 1];
     fprintf(out, "its last call was %s #%" PRIu64 ", %s ago", last->collective, last->number,
-            word_duration(last->age_ms).text);
+            format_elapsed(last->age_ms).text);
 }
 
-static void word_delay(FILE *out, const Pb__RankView *rank, uint64_t call)
+static void format_delay(FILE *out, const Pb__RankView *rank, uint64_t call)
 {
     char name[RANK_TEXT_BYTES];
     rank_describe(rank->rank, rank->pid, rank->node, name);
     fprintf(out, "%s, which has %s (", name, rank->posted < call ? "not arrived" : "stopped in mid-call");
-    word_last_call(out, rank);
+    format_last_call(out, rank);
     if (*rank->process)
         fprintf(out, "; its process is %s", rank->process);
     fputc(')', out);
 }
 
-void word_awaited(FILE *out, const Pb__Finding *finding)
+void format_awaited(FILE *out, const Pb__Finding *finding)
 {
     const size_t detailed = MIN(finding->n_awaited, DETAILED_RANKS_MAX);
     for (size_t i = 0; i < detailed; i++) {
         fputs(i ? ", and for " : "", out);
-        word_delay(out, finding->awaited[i], finding->call->number);
+        format_delay(out, finding->awaited[i], finding->call->number);
     }
     if (detailed < finding->n_awaited) {
         fputs(", and for ", out);
-        word_ranks(out, finding->awaited + detailed, finding->n_awaited - detailed);
+        format_ranks(out, finding->awaited + detailed, finding->n_awaited - detailed);
     }
 }
 
-bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent)
+bool format_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent)
 {
     size_t come = 0, awaited = 0;
 
@@ -135,7 +136,7 @@ bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Find
     return awaited;
 }
 
-void word_silent(FILE *out, Pb__Silence *const *silent, size_t count)
+void format_silent_nodes(FILE *out, Pb__Silence *const *silent, size_t count)
 {
     for (size_t i = 0; i < MIN(count, SILENT_NODES_MAX); i++)
         fprintf(out, "%s%s", i ? ", " : count > 1 ? "; nodes " : "; node ", silent[i]->node);

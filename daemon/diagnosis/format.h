@@ -1,4 +1,4 @@
-/* The phrases of a finding's summary. Long lists are cut, so that it fits on a line of the journal. */
+/* Formats the phrases of a finding's summary. Long lists are truncated, so that it fits on one log line. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,25 +6,28 @@
 
 #include "diagnosis.pb-c.h"
 
-struct duration_words {
+struct duration_text {
     char text[32];
 };
 
-/* "31.2 s" */
-struct duration_words word_duration(uint64_t milliseconds);
+/* Returns a duration as text, such as "31.2 s". */
+struct duration_text format_elapsed(uint64_t milliseconds);
 
-/* "allreduce #7 (1024 float32, SUM)" */
-void word_call(FILE *out, const Pb__CallView *call);
+/* Prints a call, such as "allreduce #7 (1024 float32, SUM)". */
+void format_call(FILE *out, const Pb__CallView *call);
 
-/* "rank 0, rank 1 and 30 more" */
-void word_ranks(FILE *out, Pb__RankView *const *ranks, size_t count);
-/* The same for the ranks that a finding has not heard of. */
-void word_missing(FILE *out, const Pb__Finding *finding);
+/* Prints a list of ranks, such as "rank 0, rank 1 and 30 more". */
+void format_ranks(FILE *out, Pb__RankView *const *ranks, size_t count);
 
-/* "rank 3 (pid 812 on node2), which has not arrived (...)" */
-void word_awaited(FILE *out, const Pb__Finding *finding);
+/* Prints the group's ranks that no node reported, in the format of format_ranks. */
+void format_missing_ranks(FILE *out, const Pb__Finding *finding);
 
-/* The ranks of `parent` that are alive, and have not come to its shrink. Says whether there are any. */
-bool word_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent);
-/* "; node node2 does not answer", or nothing. */
-void word_silent(FILE *out, Pb__Silence *const *silent, size_t count);
+/* Prints the ranks that the call waits for: "rank 3 (pid 812 on node2), which has not arrived (...)". */
+void format_awaited(FILE *out, const Pb__Finding *finding);
+
+/* Prints the ranks of `parent` that are alive but have not joined its shrink. Returns true if there are
+ * any. */
+bool format_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent);
+
+/* Prints "; node node2 does not answer", or nothing if `count` is 0. */
+void format_silent_nodes(FILE *out, Pb__Silence *const *silent, size_t count);

@@ -1,4 +1,4 @@
-/* Snapshots of the groups that have lately ended on this node. */
+/* Snapshots of the groups that ended recently on this node. */
 #include "daemon/diagnosis/history.h"
 
 #include <utlist.h>
@@ -17,41 +17,41 @@ static void drop(struct user_history *user_history, struct snapshot *snapshot)
     snapshot_free(snapshot);
 }
 
-static void drop_until(struct archive *archive, int64_t time)
+static void drop_until(struct history *history, int64_t time)
 {
     struct user_history *user_history, *next;
-    DL_FOREACH_SAFE(archive->user_histories, user_history, next) {
+    DL_FOREACH_SAFE(history->user_histories, user_history, next) {
         while (user_history->snapshots && user_history->snapshots->taken < time)
             drop(user_history, user_history->snapshots);
         if (!user_history->snapshots) {
-            DL_DELETE(archive->user_histories, user_history);
+            DL_DELETE(history->user_histories, user_history);
             free(user_history);
         }
     }
 }
 
-void archive_expire(struct archive *archive)
+void history_expire(struct history *history)
 {
-    drop_until(archive, clock_now() - KEPT_FOR);
+    drop_until(history, clock_now() - KEPT_FOR);
 }
 
-void archive_clear(struct archive *archive)
+void history_clear(struct history *history)
 {
-    drop_until(archive, NEVER);
+    drop_until(history, NEVER);
 }
 
-static struct user_history *user_history_for(struct archive *archive, uint32_t uid)
+static struct user_history *user_history_for(struct history *history, uint32_t uid)
 {
     struct user_history *user_history;
-    DL_SEARCH_SCALAR(archive->user_histories, user_history, uid, uid);
+    DL_SEARCH_SCALAR(history->user_histories, user_history, uid, uid);
     if (!user_history && (user_history = calloc(1, sizeof(*user_history)))) {
         user_history->uid = uid;
-        DL_APPEND(archive->user_histories, user_history);
+        DL_APPEND(history->user_histories, user_history);
     }
     return user_history;
 }
 
-/* Orderly endings go first, so that a job which makes many groups does not push out one that failed. */
+/* Evicts groups that ended normally first, so that a job with many groups does not push out a failed one. */
 static void make_room(struct user_history *user_history, size_t bytes)
 {
     while (user_history->snapshots && (user_history->count >= USER_HISTORY_GROUPS_MAX ||
@@ -62,11 +62,11 @@ static void make_room(struct user_history *user_history, size_t bytes)
     }
 }
 
-void archive_add(struct archive *archive, const struct group *group)
+void history_add(struct history *history, const struct group *group)
 {
-    archive_expire(archive);
+    history_expire(history);
     struct snapshot *snapshot = snapshot_of_group(group, CALLS_PER_RANK, CALLS_PER_GROUP);
-    struct user_history *user_history = snapshot ? user_history_for(archive, snapshot->view.uid) : NULL;
+    struct user_history *user_history = snapshot ? user_history_for(history, snapshot->view.uid) : NULL;
     if (!user_history)
         return snapshot_free(snapshot);
 

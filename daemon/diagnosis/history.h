@@ -1,23 +1,28 @@
-/* Snapshots of the groups that have lately ended on this node. Old ones go when it is next used, so it needs
- * no timer. */
+/* Snapshots of the groups that ended recently on this node. Old ones expire on the next use, so no timer
+ * is needed. */
 #pragma once
 
 #include "daemon/diagnosis/snapshot.h"
 
-/* One user's. */
+/* The snapshots of one user. */
 struct user_history {
     struct user_history *prev, *next;
     uint32_t uid;
-    struct snapshot *snapshots; /* oldest first, and never none */
+    struct snapshot *snapshots; /* oldest first; never empty */
     size_t count, bytes;
 };
 
-/* Starts as zeros. */
-struct archive {
+/* Zero-initialize it. */
+struct history {
     struct user_history *user_histories;
 };
 
-/* A group that finds no memory is forgotten. */
-void archive_add(struct archive *archive, const struct group *group);
-void archive_expire(struct archive *archive);
-void archive_clear(struct archive *archive);
+/* Saves a snapshot of a group that is ending, evicting older ones if the user is at the limit. Saves
+ * nothing if out of memory. */
+void history_add(struct history *history, const struct group *group);
+
+/* Frees the snapshots that are older than ten minutes. */
+void history_expire(struct history *history);
+
+/* Frees all snapshots. */
+void history_clear(struct history *history);

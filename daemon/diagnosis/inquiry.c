@@ -1,14 +1,16 @@
-/* Puts a question to nodes, and gathers their node report. */
+/* Sends a question to nodes, and gathers their reports. */
 #include "daemon/diagnosis/inquiry.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <utlist.h>
 
 #include "daemon/diagnosis/query_message.h"
 #include "daemon/util/timer.h"
 
-#define ANSWER_PATIENCE (2 * SECOND)
-/* Questions to a frozen node would pile up without end, so it gets no more until it has answered one. */
+#define ANSWER_TIMEOUT (2 * SECOND)
+/* A node that has missed this many deadlines gets no more questions until it answers one. Otherwise they
+ * would pile up without limit for a frozen node. */
 #define OVERDUE_MAX 8
 #define HELD_BYTES_PER_USER (16 * MIB)
 
@@ -24,7 +26,8 @@ static void inquiry_free(struct inquiry *inquiry)
 
 int inquiries_start(struct inquiries *inquiries, struct status *status)
 {
-    /* So that an answer to this daemon's last life matches nothing. */
+    /* Ids start at a random value, so that an answer meant for a previous run of this daemon matches
+     * nothing. */
     *inquiries = (struct inquiries){.status = status, .last_id = status->runtime->node_table->incarnation};
     inquiries->overdue = calloc(status->runtime->node_table->capacity, sizeof(*inquiries->overdue));
     return inquiries->overdue ? 0 : -ENOMEM;
@@ -37,7 +40,7 @@ void inquiries_stop(struct inquiries *inquiries)
     free(inquiries->overdue);
 }
 
-static struct findings *sum_up(struct inquiry *inquiry)
+static struct findings *make_findings(struct inquiry *inquiry)
 {
     CLEANUP(free) Pb__NodeReport **node_reports = calloc(inquiry->target_count + 1, sizeof(*node_reports));
     CLEANUP(free) Pb__Silence **silent = calloc(inquiry->target_count + 1, sizeof(*silent));
@@ -71,7 +74,7 @@ static void on_deadline(UNUSED int fd, UNUSED short what, void *context)
         const struct target *target = &inquiry->targets[i];
         overdue[target->node] += target->awaited && overdue[target->node] < OVERDUE_MAX;
     }
-    struct findings *findings = sum_up(inquiry);
+    struct findings *findings = make_findings(inquiry);
     inquiry->asker.conclude(inquiry->inquiries->status, &inquiry->asker,
                             findings ? &findings->message : NULL);
     findings_free(findings);
@@ -90,7 +93,7 @@ static int compare_targets(const void *a, const void *b)
     return ORDER(left, right);
 }
 
-static void summon(struct inquiry *inquiry, struct target *target, const Pb__Question *question)
+static void send_question(struct inquiry *inquiry, struct target *target, const Pb__Question *question)
 {
     const struct status *status = inquiry->inquiries->status;
 
@@ -125,7 +128,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     inquiry->target_count = count;
     inquiry->deadline = evtimer_new(inquiries->status->runtime->base, on_deadline, inquiry);
     DL_APPEND(inquiries->open, inquiry);
-    if (!inquiry->deadline || timer_set(inquiry->deadline, ANSWER_PATIENCE) < 0) {
+    if (!inquiry->deadline || timer_set(inquiry->deadline, ANSWER_TIMEOUT) < 0) {
         inquiry_free(inquiry);
         return -ENOMEM;
     }
@@ -137,13 +140,13 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     }
     qsort(inquiry->targets, count, sizeof(struct target), compare_targets);
     for (uint32_t i = 0; i < count; i++)
-        summon(inquiry, &inquiry->targets[i], question);
+        send_question(inquiry, &inquiry->targets[i], question);
     conclude_if_complete(inquiry);
     return 0;
 }
 
-/* Waits for a node no longer. Returns NULL if it was not waited for. */
-static struct target *discharge(struct inquiry *inquiry, uint32_t node, const char *error)
+/* Stops waiting for a node. Returns its target, or NULL if it was not awaited. */
+static struct target *stop_awaiting(struct inquiry *inquiry, uint32_t node, const char *error)
 {
     struct target *target = bsearch(&(struct target){.node = node}, inquiry->targets, inquiry->target_count,
                                     sizeof(*target), compare_targets);
@@ -152,6 +155,7 @@ static struct target *discharge(struct inquiry *inquiry, uint32_t node, const ch
 
     snprintf(target->error, sizeof(target->error), "%s", error);
     target->awaited = false;
+    assert(inquiry->awaited > 0);
     inquiry->awaited--;
     conclude_if_complete(inquiry);
     return target;
@@ -173,14 +177,15 @@ static size_t bytes_held_for(const struct inquiries *inquiries, uint32_t uid)
     return bytes;
 }
 
-/* As NTP does, this takes the way there to be as long as the way back. A peer's times may be anything. */
+/* Estimates the round trip and clock offset as NTP does, assuming equal delays in both directions. The
+ * peer's timestamps are untrusted, so the arithmetic is unsigned. */
 static void add_timing(const struct status *status, const struct target *target, Pb__NodeView *view)
 {
     const uint64_t elapsed = (uint64_t)(clock_now() - target->sent);
-    const uint64_t making = (uint64_t)view->answered - (uint64_t)view->heard;
+    const uint64_t processing = (uint64_t)view->answered - (uint64_t)view->heard;
     const bool own = target->node == status->runtime->node_table->self.node;
 
-    view->round_trip_ns = own ? 0 : elapsed - MIN(making, elapsed);
+    view->round_trip_ns = own ? 0 : elapsed - MIN(processing, elapsed);
     view->clock_offset_ns =
         own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)target->sent - view->round_trip_ns / 2);
     view->dialled = target->dialled;
@@ -194,7 +199,7 @@ void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__
 
     inquiries->overdue[node] = 0;
     DL_SEARCH_SCALAR(inquiries->open, inquiry, id, node_report->id);
-    struct target *target = inquiry ? discharge(inquiry, node, "") : NULL;
+    struct target *target = inquiry ? stop_awaiting(inquiry, node, "") : NULL;
     if (!target)
         return;
 
@@ -213,5 +218,5 @@ void inquiries_lose_node(struct inquiries *inquiries, uint32_t node, const char 
 {
     inquiries->overdue[node] = 0;
     for (struct inquiry *inquiry = inquiries->open; inquiry; inquiry = inquiry->next)
-        discharge(inquiry, node, why);
+        stop_awaiting(inquiry, node, why);
 }

@@ -1,14 +1,18 @@
-/* Puts a question to nodes, and gathers their node report until each has answered or been lost, or time is
- * up.
- */
+/* An inquiry sends one question to a set of nodes, and gathers their reports. The messages are:
+ *
+ *   Question    asker to each node        what to report, or which group to abort
+ *   NodeReport  node to asker             the answer, with the question's id
+ *   Stall       asker to a group's nodes  the summary of a stuck call, to log (see stalls.h)
+ *
+ * An inquiry concludes when every node has answered or been lost, or after two seconds. */
 #pragma once
 
 #include "daemon/diagnosis/findings.h"
 #include "daemon/status/status.h"
 
-/* Whom an inquiry is for. */
+/* Who started an inquiry, and how to deliver its findings. */
 struct asker {
-    uint32_t uid; /* that it counts against */
+    uint32_t uid; /* the user whose limits it counts against */
     struct client *client; /* NULL for the daemon itself, and once the client has gone */
     uint32_t request_id;
     int64_t patience; /* how long a call may wait before it counts as stuck */
@@ -24,7 +28,7 @@ struct inquiry {
     Pb__Topic topic;
     bool named, cut;
     struct event *deadline;
-    size_t bytes; /* of the node report that it holds, as packed */
+    size_t bytes; /* the packed size of the node reports that it holds */
 
     uint32_t awaited, target_count;
     struct target {
@@ -34,7 +38,7 @@ struct inquiry {
         Pb__Notice *answer;
         Pb__Silence silence; /* if there is no answer */
         char error[96];
-    } targets[]; /* by node */
+    } targets[]; /* sorted by node */
 };
 
 struct inquiries {
@@ -44,16 +48,22 @@ struct inquiries {
     uint8_t *overdue; /* for each node, the deadlines that it has missed since it last answered */
 };
 
+/* Initializes `inquiries`. Returns 0 or -ENOMEM. */
 int inquiries_start(struct inquiries *inquiries, struct status *status);
-/* Concludes none. Accepts zeros. */
+
+/* Frees all open inquiries without calling `conclude`. Accepts a zeroed structure. */
 void inquiries_stop(struct inquiries *inquiries);
 
-/* Asks the nodes of `group`, or with NULL all nodes. Gives the question its id. */
+/* Sends `question` to the nodes of `group`, or to all listed nodes if that is NULL. Sets question->id, and
+ * copies `asker`. Returns 0 or -ENOMEM. */
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question);
 
+/* Returns the number of open inquiries that count against `uid`. */
 uint32_t inquiries_count(const struct inquiries *inquiries, uint32_t uid);
 
-/* `*notice` holds a node report that has been accepted, and may be taken. */
+/* Handles a NodeReport that has passed query_message_accept. May take `*notice`. */
 void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice);
+
+/* Stops all inquiries from waiting for `node`, and records `why` as the reason. */
 void inquiries_lose_node(struct inquiries *inquiries, uint32_t node, const char *why);

@@ -8,23 +8,23 @@
 #include "daemon/group/failure.h"
 
 #define NODE_REPORT_BYTES_MAX (16 * MIB) /* of snapshots; the message is a fraction of that */
-#define ENDINGS_PER_USER 8
+#define ENDED_GROUPS_PER_USER 8
 
 struct node_report {
     const Pb__Question *question;
     uint32_t calls; /* for each rank */
     Pb__NodeReport message;
     size_t room, bytes;
-    struct snapshot *fresh; /* those that are not the archive's */
+    struct snapshot *fresh; /* snapshots made for this report, and freed with it */
 
-    /* One process may be in thousands of groups. */
+    /* A cache of process states, because one process may be in thousands of groups. */
     struct known_process {
         uint32_t pid;
         const char *state;
     } known[256];
 };
 
-/* "" where /proc does not show it. */
+/* Returns a process's state in words, or "" if /proc does not show it. */
 static const char *read_process_state(uint32_t pid)
 {
     static const char *const states[UINT8_MAX + 1] = {
@@ -66,7 +66,7 @@ static bool make_room(struct node_report *node_report)
     return true;
 }
 
-/* A NULL snapshot is one that there was no memory for. */
+/* `snapshot` is NULL if its allocation failed. The report is then marked as cut. */
 static void add(struct node_report *node_report, struct snapshot *snapshot)
 {
     if (snapshot && node_report->bytes + snapshot->bytes <= NODE_REPORT_BYTES_MAX && make_room(node_report)) {
@@ -103,11 +103,11 @@ static void add_local_join(struct node_report *node_report, struct local_join *l
         local_join_refuse_all(local_join, PB__STATUS__ABORTED, node_report->question->cause);
 }
 
-static void add_endings(struct node_report *node_report, const struct user_history *user_history)
+static void add_ended_groups(struct node_report *node_report, const struct user_history *user_history)
 {
     struct snapshot *snapshot = user_history->snapshots;
-    for (size_t seen = 0, added = 0; seen < user_history->count && added < ENDINGS_PER_USER; seen++) {
-        snapshot = snapshot->prev; /* the first one's is the last */
+    for (size_t seen = 0, added = 0; seen < user_history->count && added < ENDED_GROUPS_PER_USER; seen++) {
+        snapshot = snapshot->prev; /* newest first: the head's `prev` is the tail */
         if (!inquiry_is_about(node_report->question->inquiry, user_history->uid, snapshot->name))
             continue;
         snapshot->view.ended_ms = (uint64_t)((clock_now() - snapshot->taken) / MILLISECOND);
@@ -117,7 +117,7 @@ static void add_endings(struct node_report *node_report, const struct user_histo
     }
 }
 
-static void add_all(struct node_report *node_report, const struct status *status, struct archive *archive)
+static void add_all(struct node_report *node_report, const struct status *status, struct history *history)
 {
     const Pb__Inquiry *inquiry = node_report->question->inquiry;
 
@@ -130,13 +130,13 @@ static void add_all(struct node_report *node_report, const struct status *status
             inquiry_is_about(inquiry, (uint32_t)local_join->name.uid, local_join->name.text))
             add_local_join(node_report, local_join);
 
-    archive_expire(archive);
-    for (const struct user_history *user_history = archive->user_histories; user_history;
+    history_expire(history);
+    for (const struct user_history *user_history = history->user_histories; user_history;
          user_history = user_history->next)
-        add_endings(node_report, user_history);
+        add_ended_groups(node_report, user_history);
 }
 
-void node_report_send(struct status *status, struct archive *archive, uint32_t node,
+void node_report_send(struct status *status, struct history *history, uint32_t node,
                       const Pb__Question *question)
 {
     struct node_report node_report = {
@@ -148,7 +148,7 @@ void node_report_send(struct status *status, struct archive *archive, uint32_t n
 
     struct group *group = group_by_generation(status->groups, question->generation);
     if (!question->generation)
-        add_all(&node_report, status, archive);
+        add_all(&node_report, status, history);
     else if (group)
         add_group(&node_report, group);
     query_message_send(status, node, PB__QUERY_MESSAGE__KIND_NODE_REPORT, &node_report.message.base);

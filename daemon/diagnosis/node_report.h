@@ -4,6 +4,7 @@
 #include "daemon/diagnosis/history.h"
 #include "daemon/status/status.h"
 
-/* Sends the answer to `node`, and carries out an abort. The question has been checked. */
-void node_report_send(struct status *status, struct archive *archive, uint32_t node,
+/* Sends `node` a snapshot of each group that matches the question. For an abort, also aborts those groups.
+ * The question must have passed query_message_accept. */
+void node_report_send(struct status *status, struct history *history, uint32_t node,
                       const Pb__Question *question);

@@ -1,11 +1,11 @@
-/* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
+/* Sends query messages to nodes, and validates those that arrive. */
 #include "daemon/diagnosis/query_message.h"
 
 #include "daemon/util/text.h"
 #include "proto/shm/layout.h"
 
 #define WORD_BYTES 32
-#define SUMMARY_BYTES 1700 /* with the group's name, a line of the log */
+#define SUMMARY_BYTES 1700 /* fits on one log line, with the group's name */
 
 void query_message_send(const struct status *status, uint32_t node, Pb__QueryMessage__KindCase kind,
                         const ProtobufCMessage *message)
@@ -40,8 +40,9 @@ static bool is_printable_ascii(const char *text)
     return !*text;
 }
 
-/* Never writes to an empty string, which may be a constant. */
-static void tame(char *text, size_t size)
+/* Truncates `text` and replaces unprintable bytes. Never writes to an empty string, which may be a
+ * constant. */
+static void sanitize(char *text, size_t size)
 {
     if (strnlen(text, size) == size)
         text[size - 1] = '\0';
@@ -52,28 +53,28 @@ static void tame(char *text, size_t size)
             *text = '?';
 }
 
-static void tame_call(const Pb__CallView *call)
+static void sanitize_call(const Pb__CallView *call)
 {
-    tame(call->collective, WORD_BYTES);
-    tame(call->type, WORD_BYTES);
-    tame(call->op, WORD_BYTES);
+    sanitize(call->collective, WORD_BYTES);
+    sanitize(call->type, WORD_BYTES);
+    sanitize(call->op, WORD_BYTES);
 }
 
 static bool accept_rank(const Pb__RankView *rank, uint32_t size)
 {
-    tame(rank->node, HOST_NAME_BYTES);
-    tame(rank->process, WORD_BYTES);
+    sanitize(rank->node, HOST_NAME_BYTES);
+    sanitize(rank->process, WORD_BYTES);
     if (rank->waits_in)
-        tame_call(rank->waits_in);
+        sanitize_call(rank->waits_in);
     for (size_t i = 0; i < rank->n_calls; i++)
-        tame_call(rank->calls[i]);
+        sanitize_call(rank->calls[i]);
     return rank->rank < size;
 }
 
 static bool accept_group(const Pb__GroupView *group)
 {
-    tame(group->name, GROUP_NAME_BYTES);
-    tame(group->cause, CAUSE_BYTES);
+    sanitize(group->name, GROUP_NAME_BYTES);
+    sanitize(group->cause, CAUSE_BYTES);
     for (size_t i = 0; i < group->n_ranks; i++)
         if (!accept_rank(group->ranks[i], group->size))
             return false;
@@ -83,9 +84,9 @@ static bool accept_group(const Pb__GroupView *group)
 static bool accept_node_report(const Pb__NodeReport *node_report)
 {
     if (node_report->node) {
-        tame(node_report->node->node, HOST_NAME_BYTES);
-        tame(node_report->node->version, WORD_BYTES);
-        tame(node_report->node->ucx_version, WORD_BYTES);
+        sanitize(node_report->node->node, HOST_NAME_BYTES);
+        sanitize(node_report->node->version, WORD_BYTES);
+        sanitize(node_report->node->ucx_version, WORD_BYTES);
     }
     for (size_t i = 0; i < node_report->n_groups; i++)
         if (!accept_group(node_report->groups[i]))
@@ -93,10 +94,10 @@ static bool accept_node_report(const Pb__NodeReport *node_report)
     return true;
 }
 
-/* An abort is always of one user's groups of one name. */
+/* An abort must name both a user and a group. */
 static bool accept_question(const Pb__Question *question)
 {
-    tame(question->cause, CAUSE_BYTES);
+    sanitize(question->cause, CAUSE_BYTES);
     return !query_message_check_inquiry(question->inquiry) &&
            (question->inquiry->topic != PB__TOPIC__ABORT ||
             (question->inquiry->owner_case && *question->cause && !question->generation));
@@ -113,7 +114,7 @@ bool query_message_accept(const Pb__QueryMessage *query_message)
     case PB__QUERY_MESSAGE__KIND_NODE_REPORT:
         return accept_node_report(query_message->node_report);
     case PB__QUERY_MESSAGE__KIND_STALL:
-        tame(query_message->stall->summary, SUMMARY_BYTES);
+        sanitize(query_message->stall->summary, SUMMARY_BYTES);
         return true;
     default:
         return false;

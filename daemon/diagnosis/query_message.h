@@ -1,18 +1,19 @@
-/* Sends the messages of a diagnosis to nodes, and checks those that arrive. */
+/* Sends query messages to nodes, and validates those that arrive. */
 #pragma once
 
 #include "daemon/status/status.h"
 
 #define CALLS_PER_GROUP 32768 /* in one node report */
 
-/* `message` is of the type that `kind` names. */
+/* Sends `message` to `node`. It is borrowed, and must be of the type that `kind` names. */
 void query_message_send(const struct status *status, uint32_t node, Pb__QueryMessage__KindCase kind,
                         const ProtobufCMessage *message);
 
-/* Returns NULL, or what is wrong with it. */
+/* Returns NULL if the inquiry is valid, and otherwise a static error message. */
 const char *query_message_check_inquiry(const Pb__Inquiry *inquiry);
 
+/* Returns true if a group with this owner and name matches the inquiry. */
 bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name);
 
-/* Whether an unpacked query message can be acted on. If so, its text has been made short and fit to print. */
+/* Returns true if a received message is valid. Truncates its strings and makes them printable, in place. */
 bool query_message_accept(const Pb__QueryMessage *query_message);

@@ -1,4 +1,4 @@
-/* This node's share of a group or of a join, copied into a message. */
+/* Copies the local state of a group or a pending join into a message. */
 #include "daemon/diagnosis/snapshot.h"
 
 #include "daemon/group/absence.h"
@@ -54,7 +54,7 @@ static void describe_signature(const struct signature *signature, Pb__CallView *
 {
     view->collective = (char *)signature_name(signature);
     view->bad = signature->fault != FAULT_NONE;
-    /* A split's arguments are the library's own. */
+    /* A split's arguments are internal to the library, so they are not shown. */
     if (view->bad || view->collective != signature_info(signature)->name)
         return;
 
@@ -72,7 +72,7 @@ static void describe_signature(const struct signature *signature, Pb__CallView *
     }
 }
 
-/* Says no if the slot holds another call by now. */
+/* Returns false if the slot has been reused for another call. */
 static bool read_call(const struct group *group, uint32_t member, uint64_t call, int64_t now,
                       Pb__CallView *view)
 {
@@ -91,9 +91,9 @@ static bool read_call(const struct group *group, uint32_t member, uint64_t call,
     return true;
 }
 
-/* Only the slots of posted calls are read, since a read of any other might bring a page into being. */
+/* Reads only the slots of posted calls, because reading any other slot could allocate a page. */
 static bool read_calls(struct snapshot *snapshot, const struct group *group, uint32_t member,
-                       const struct member_progress *member_progress, uint64_t count)
+                       const struct member_progress *progress, uint64_t count)
 {
     struct snapshot_row *row = &snapshot->rows[member];
     if (!count)
@@ -104,10 +104,10 @@ static bool read_calls(struct snapshot *snapshot, const struct group *group, uin
         return false;
     snapshot->bytes += count * (sizeof(*row->calls) + sizeof(*row->listed));
 
-    for (uint64_t call = member_progress->posted - count + 1; call <= member_progress->posted; call++) {
+    for (uint64_t call = progress->posted - count + 1; call <= progress->posted; call++) {
         Pb__CallView *view = &row->calls[row->call_count];
         if (read_call(group, member, call, snapshot->taken, view)) {
-            view->finished = call <= member_progress->retired;
+            view->finished = call <= progress->retired;
             row->listed[row->call_count++] = view;
         }
     }
@@ -131,21 +131,21 @@ static bool add_member(struct snapshot *snapshot, struct look *look, uint32_t in
 {
     const struct group *group = look->group;
     const struct member *member = &group->members[index];
-    const struct member_progress member_progress = member_progress_of(look, index);
+    const struct member_progress progress = member_progress_of(look, index);
     struct snapshot_row *row = add_row(snapshot, group->runtime, member->rank, member->pid);
     Pb__RankView *view = &row->view;
 
     view->present = member->client != NULL;
-    view->stopped = view->present && member_progress.stopped;
-    view->posted = member_progress.posted;
+    view->stopped = view->present && progress.stopped;
+    view->posted = progress.posted;
     add_totals(&shm_member_area(&group->shm, index)->call_stats, view);
     view->lateness_ms = load_acquire(&shm_member_area(&group->shm, index)->lateness) / MILLISECOND;
-    /* The lateness of calls that overlap adds up to more than the time that has passed. */
+    /* Overlapping calls can add up to more lateness than the elapsed time, so cap it. */
     view->lateness_percent = (uint32_t)MIN(100 * view->lateness_ms / MAX(snapshot->view.age_ms, 1), 100);
-    if (view->present && member_progress.waits_in && member_progress.waits_in < group->failure.first_call &&
-        read_call(group, index, member_progress.waits_in, snapshot->taken, &row->waits_in))
+    if (view->present && progress.waits_in && progress.waits_in < group->failure.first_call &&
+        read_call(group, index, progress.waits_in, snapshot->taken, &row->waits_in))
         view->waits_in = &row->waits_in;
-    return read_calls(snapshot, group, index, &member_progress, MIN(member_progress.posted, calls));
+    return read_calls(snapshot, group, index, &progress, MIN(progress.posted, calls));
 }
 
 struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, uint32_t all_calls)

@@ -1,11 +1,11 @@
-/* This node's share of a group or of a join, copied into a message. It outlives what it shows. */
+/* A copy of the local state of a group or a pending join, as a message. It may outlive the original. */
 #pragma once
 
 #include "daemon/group/group.h"
 #include "daemon/join/local_join.h"
 
 struct snapshot {
-    struct snapshot *prev, *next; /* for its owner */
+    struct snapshot *prev, *next; /* for its owner's list */
     Pb__GroupView view;
     int64_t taken;
     size_t bytes; /* of memory that it holds */
@@ -18,13 +18,16 @@ struct snapshot {
     } rows[];
 };
 
-/* With up to `calls` of each member's last calls, but no more than about `all_calls` together. These two
- * return NULL if there is no memory. */
+/* Returns a new snapshot with up to `calls` recent calls of each member, and about `all_calls` at most in
+ * total. Returns NULL if out of memory. */
 struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, uint32_t all_calls);
-/* The local join must have a joining rank. */
+
+/* Returns a new snapshot of a join, which must have a waiting rank. Returns NULL if out of memory. */
 struct snapshot *snapshot_of_local_join(const struct local_join *local_join);
-/* Accepts NULL. */
+
+/* Frees the snapshot. Accepts NULL. */
 void snapshot_free(struct snapshot *snapshot);
 
-/* Has the view show no more than the last `calls` of those that it holds for each rank. */
+/* Limits the view to the last `calls` saved calls of each rank. The others are kept, and can be shown
+ * later. */
 void snapshot_show_calls(struct snapshot *snapshot, uint32_t calls);

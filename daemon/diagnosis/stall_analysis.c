@@ -1,4 +1,4 @@
-/* Whether a group is stuck, and on whom. */
+/* Decides whether a group is stuck, and which ranks it is waiting for. */
 #include "daemon/diagnosis/stall_analysis.h"
 
 #include <errno.h>
@@ -22,7 +22,8 @@ static const char *const state_names[] = {
     [STATE_UNKNOWN] = "unknown", [STATE_PAUSED] = "paused",
 };
 
-/* The lowest call that such ranks wait in, as the first of them posted it. */
+/* Returns the lowest-numbered call that a rank waits in, among either the stopped ranks or the others. Of
+ * several ranks in that call, the earliest post is returned. */
 static Pb__CallView *first_call(const Pb__Finding *finding, bool stopped)
 {
     Pb__CallView *first = NULL;
@@ -38,7 +39,8 @@ static Pb__CallView *first_call(const Pb__Finding *finding, bool stopped)
 
 static void find_awaited(Pb__Finding *finding)
 {
-    /* The others may have finished the call that a rank was stopped in, and wait for it in the next. */
+    /* Prefer running ranks: they may have finished the call that a rank was stopped in, and be waiting for
+     * that rank in the next. */
     const Pb__CallView *call = finding->call = first_call(finding, false) ?: first_call(finding, true);
     if (!call)
         return;
@@ -54,7 +56,7 @@ static void find_awaited(Pb__Finding *finding)
     }
 }
 
-/* A rank adds a delay to its own count only when it is over. */
+/* Adds the current wait to the awaited ranks' lateness. A rank counts a delay itself only once it is over. */
 static void charge_awaited(const Pb__Finding *finding)
 {
     for (size_t i = 0; i < finding->n_awaited; i++) {
@@ -82,62 +84,62 @@ static enum state state_of(const Pb__Finding *finding, bool failed, const struct
     return incomplete && (evidence->silent_count || evidence->cut) ? STATE_UNKNOWN : STATE_RUNNING;
 }
 
-static void word_join(FILE *out, const Pb__Finding *finding, const Pb__Finding *parent)
+static void format_join(FILE *out, const Pb__Finding *finding, const Pb__Finding *parent)
 {
     const bool shrinking = finding->shrinks;
     fprintf(out, "the %s has waited %s", shrinking ? "shrink" : "join",
-            word_duration(finding->waited_ms).text);
-    if (!(parent && word_survivors_awaited(out, finding, parent)) && finding->n_ranks < finding->size) {
+            format_elapsed(finding->waited_ms).text);
+    if (!(parent && format_survivors_awaited(out, finding, parent)) && finding->n_ranks < finding->size) {
         fputs(shrinking ? " for whichever are alive of " : " for ", out);
-        word_missing(out, finding);
+        format_missing_ranks(out, finding);
     }
     fputs("; ", out);
-    word_ranks(out, finding->ranks, finding->n_ranks);
+    format_ranks(out, finding->ranks, finding->n_ranks);
     fputs(finding->n_ranks == 1 ? " has come" : " have come", out);
 }
 
-static void word_wait(FILE *out, const Pb__Finding *finding, bool stuck)
+static void format_wait(FILE *out, const Pb__Finding *finding, bool stuck)
 {
-    word_call(out, finding->call);
+    format_call(out, finding->call);
     fprintf(out,
             stuck                ? " has been stuck for %s"
             : finding->n_awaited ? " has waited %s"
                                  : " has been under way for %s",
-            word_duration(finding->waited_ms).text);
+            format_elapsed(finding->waited_ms).text);
     if (finding->n_awaited) {
         fputs(stuck ? ", waiting for " : " for ", out);
-        word_awaited(out, finding);
+        format_awaited(out, finding);
     }
 }
 
-static void word_ending(FILE *out, const Pb__Finding *finding, enum state state)
+static void format_ending(FILE *out, const Pb__Finding *finding, enum state state)
 {
     if (finding->ending_case)
-        fprintf(out, "it ended %s ago%s: ", word_duration(finding->ended_ms).text,
+        fprintf(out, "it ended %s ago%s: ", format_elapsed(finding->ended_ms).text,
                 state == STATE_BROKEN ? ", broken" : "");
     else
         fputs(state == STATE_BROKEN ? "it is broken: " : "it is closing: ", out);
     fputs(state == STATE_ENDED ? "all its ranks have left" : finding->cause, out);
 }
 
-static void word_group(FILE *out, const Pb__Finding *finding, enum state state)
+static void format_group(FILE *out, const Pb__Finding *finding, enum state state)
 {
     if (state == STATE_PAUSED)
         fputs("it is paused while a node's daemon restarts; ", out);
     if (state != STATE_STUCK && *finding->cause)
-        word_ending(out, finding, state);
+        format_ending(out, finding, state);
     else if (finding->call)
-        word_wait(out, finding, state == STATE_STUCK);
+        format_wait(out, finding, state == STATE_STUCK);
     else
         fputs("no rank waits in a call", out);
 
     if (finding->n_ranks < finding->size) {
         fputs("; nothing is known of ", out);
-        word_missing(out, finding);
+        format_missing_ranks(out, finding);
     }
 }
 
-int judge(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence *evidence)
+int analyze_finding(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence *evidence)
 {
     if (finding->generation)
         find_awaited(finding);
@@ -156,11 +158,11 @@ int judge(Pb__Finding *finding, const Pb__Finding *parent, const struct evidence
     if (state < STATE_ENDED)
         fputs("nothing is stuck: ", out);
     if (finding->generation)
-        word_group(out, finding, state);
+        format_group(out, finding, state);
     else
-        word_join(out, finding, parent);
+        format_join(out, finding, parent);
     if (finding->n_ranks < finding->size)
-        word_silent(out, evidence->silent, evidence->silent_count);
+        format_silent_nodes(out, evidence->silent, evidence->silent_count);
     if (fclose(out) != 0 || !summary)
         return -ENOMEM;
     finding->summary = TAKE(summary);

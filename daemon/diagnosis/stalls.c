@@ -1,4 +1,4 @@
-/* Tells the journal of calls that have been stuck for stall_report. */
+/* Logs calls that have been stuck for longer than stall_report. */
 #include "daemon/diagnosis/stalls.h"
 
 #include <errno.h>
@@ -9,19 +9,19 @@
 #include "daemon/util/timer.h"
 
 #define SCAN_INTERVAL_MIN (100 * MILLISECOND)
-/* All nodes notice a stall at about the same time, so they take turns: node 0, then 1, then 2-3, then 4-7.
- */
-#define TURN (2 * SCAN_INTERVAL_MIN)
+/* All nodes notice a stall at about the same time, so their questions are staggered by this much: first
+ * node 0, then 1, then 2-3, then 4-7. */
+#define STAGGER (2 * SCAN_INTERVAL_MIN)
 #define OPEN_INQUIRIES_MAX 64
 /* The daemon's own inquiries count against no real user. */
 #define UID_NONE UINT32_MAX
 
-static int64_t patience_of(const struct runtime *runtime)
+static int64_t stall_threshold(const struct runtime *runtime)
 {
     return runtime->node_table->config->stall_report;
 }
 
-/* When a member began to wait in a call that has not been reported, or NEVER. */
+/* Returns the earliest time at which a member began to wait in an unreported call, or NEVER. */
 static int64_t waiting_since(const struct group *group)
 {
     struct look look = {.group = group};
@@ -34,16 +34,17 @@ static int64_t waiting_since(const struct group *group)
     return since;
 }
 
-/* A call that proves not to be stuck is asked about again, since one of its ranks may yet stop. */
+/* Returns when to ask about the group. A call that was found not to be stuck is asked about again, because
+ * one of its ranks may stop later. */
 static int64_t question_due(const struct group *group)
 {
-    const int64_t since = waiting_since(group), patience = patience_of(group->runtime);
+    const int64_t since = waiting_since(group), patience = stall_threshold(group->runtime);
     if (since == NEVER)
         return NEVER;
 
     int64_t due = MAX(since + patience, group->stall.asked + patience / 4);
     for (uint32_t group_node = group->group_node; group_node; group_node /= 2)
-        due += TURN;
+        due += STAGGER;
     return due;
 }
 
@@ -66,7 +67,8 @@ static void report(struct status *status, UNUSED const struct asker *asker, cons
 
 static void ask(const struct stalls *stalls, struct group *group)
 {
-    const struct asker asker = {.uid = UID_NONE, .patience = patience_of(group->runtime), .conclude = report};
+    const struct asker asker = {
+        .uid = UID_NONE, .patience = stall_threshold(group->runtime), .conclude = report};
     Pb__Question question = PB__QUESTION__INIT;
     question.inquiry = &(Pb__Inquiry)PB__INQUIRY__INIT;
     question.generation = group->generation;
@@ -74,14 +76,14 @@ static void ask(const struct stalls *stalls, struct group *group)
     inquiry_open(stalls->inquiries, &asker, group, &question);
 }
 
-/* A call that begins after a scan is not due for a whole stall_report, so that is how seldom most scans are.
- */
+/* A call that begins after this scan cannot be due for a whole stall_report, so that is the usual interval
+ * between scans. */
 static void on_scan(UNUSED int fd, UNUSED short what, void *context)
 {
     const struct stalls *stalls = context;
     const struct status *status = stalls->inquiries->status;
     const int64_t now = clock_now();
-    int64_t next = now + patience_of(status->runtime);
+    int64_t next = now + stall_threshold(status->runtime);
     uint32_t open = inquiries_count(stalls->inquiries, UID_NONE);
 
     for (struct group *group = status->groups->by_generation; group; group = group->hh.next) {
@@ -111,12 +113,12 @@ void stalls_stop(struct stalls *stalls)
 
 void stalls_watch(struct stalls *stalls)
 {
-    const int64_t patience = patience_of(stalls->inquiries->status->runtime);
+    const int64_t patience = stall_threshold(stalls->inquiries->status->runtime);
     if (patience && !evtimer_pending(stalls->timer, NULL))
         timer_set(stalls->timer, patience);
 }
 
-void stalls_rest(struct stalls *stalls)
+void stalls_unwatch(struct stalls *stalls)
 {
     evtimer_del(stalls->timer);
 }
@@ -130,7 +132,7 @@ void stalls_take_report(const struct status *status, uint32_t node, const Pb__St
 {
     struct group *group = group_by_generation(status->groups, stall->generation);
     if (!group || group_group_node_on(group, node) == GROUP_NODE_NONE ||
-        stall->call <= group->stall.reported || !patience_of(status->runtime))
+        stall->call <= group->stall.reported || !stall_threshold(status->runtime))
         return;
     group->stall.reported = stall->call;
     group_log(group, LOG_WARNING, stall->summary);

@@ -1,5 +1,5 @@
-/* Tells the journal of calls that have been stuck for stall_report. The node that notices first asks the
- * group's nodes, which keeps those from asking too, and sends all of them its summary. */
+/* Logs calls that have been stuck for longer than stall_report. The first node to notice sends a Question
+ * to the group's nodes, which keeps them from asking too. It then sends each a Stall message to log. */
 #pragma once
 
 #include "daemon/diagnosis/inquiry.h"
@@ -9,14 +9,20 @@ struct stalls {
     struct event *timer;
 };
 
+/* Initializes `stalls`, without starting the scan. Returns 0 or -ENOMEM. */
 int stalls_start(struct stalls *stalls, struct inquiries *inquiries);
-/* Accepts zeros. */
+
+/* Frees the timer. Accepts a zeroed structure. */
 void stalls_stop(struct stalls *stalls);
 
-/* It looks only while there are groups. */
+/* Starts the periodic scan, unless it is running or stall_report is "never". */
 void stalls_watch(struct stalls *stalls);
-void stalls_rest(struct stalls *stalls);
 
-/* Some node is asking about this group. */
+/* Stops the scan. Call it when the last group ends. */
+void stalls_unwatch(struct stalls *stalls);
+
+/* Records that some node is asking about this group, which delays this node's own question. */
 void stalls_note_question(struct group *group);
+
+/* Logs a Stall message, once per call. Ignores one from a node outside the group. */
 void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall);

@@ -1,9 +1,10 @@
-/* A group's trace rings on this node, copied into messages. */
+/* Copies a group's trace rings on this node into messages, for "collctl trace". */
 #include "daemon/diagnosis/tracks.h"
 
 #include <errno.h>
 
-/* Longer than an inquiry waits for a silent node. Nobody need end a trace, so one that is killed ends too. */
+/* Tracing stops this long after the last read, so it also stops if collctl is killed. This must be longer
+ * than an inquiry waits for a silent node. */
 #define TRACE_LEASE (3 * SECOND)
 
 void tracks_cleanup(struct tracks *tracks)
@@ -14,7 +15,7 @@ void tracks_cleanup(struct tracks *tracks)
     free(tracks->listed_entries);
 }
 
-/* Goes from the newest back, and so stops where the writer has come round. */
+/* Reads from the newest entry backwards, and stops at one that the writer may have overwritten. */
 static void read_trace_ring(const struct trace_ring *trace_ring, uint64_t after, size_t room,
                             Pb__Entry *entries, Pb__Track *track)
 {

@@ -1,4 +1,4 @@
-/* The answers to collctl. Each builds its list in one array of rows, which own whatever it points to. */
+/* Replies to collctl's status requests. A list is built in an array of rows, which own its strings. */
 #include "daemon/status/answers.h"
 
 #include <fcntl.h>
@@ -208,7 +208,7 @@ struct client_row {
     char command[32];
 };
 
-/* Empty where /proc does not show it. It may hold any bytes, which collctl escapes. */
+/* Reads a process's command name, or "" if /proc hides it. It may hold any bytes; collctl escapes them. */
 static void read_command(pid_t pid, char *command, size_t size)
 {
     char path[32];

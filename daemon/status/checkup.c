@@ -1,4 +1,4 @@
-/* The facts that collctl doctor judges. */
+/* Collects the facts about this daemon that "collctl doctor" checks. */
 #include "daemon/status/checkup.h"
 
 #include <dirent.h>

@@ -1,7 +1,4 @@
-/* Serves the metrics over HTTP.
- *
- * Anyone may connect, and evhttp bounds neither the number of connections nor their age. So each has a place
- * here, which it loses after a while, or when it is the oldest and another comes. */
+/* Serves the metrics over HTTP. */
 #include "daemon/status/exporter.h"
 
 #include <errno.h>
@@ -14,14 +11,16 @@
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 
-#define VISITS_MAX 32
-#define VISIT_TIME (10 * SECOND)
-#define REST (5 * MILLISECOND) /* after each accept */
-#define BACKLOG 128 /* a longer one would take many seconds to work off after a flood */
-#define HEADER_BYTES_MAX (8 * KIB) /* and what is read from a connection in a second */
-#define REUSE_FACTOR 50 /* a page is served for this many times as long as it took to make */
+#define CONNECTIONS_MAX 32
+#define CONNECTION_LIFETIME (10 * SECOND)
+#define ACCEPT_PAUSE (5 * MILLISECOND) /* after each accept */
+#define BACKLOG 128 /* a longer queue would take many seconds to drain after a flood */
+#define HEADER_BYTES_MAX (8 * KIB) /* also the read rate per connection, per second */
+#define CACHE_FACTOR 50 /* a page is cached for this many times as long as it took to render */
 
-struct visit {
+/* Anyone may connect, and evhttp limits neither the number of connections nor their age. So they are tracked
+ * in a ring. A connection is shut down after CONNECTION_LIFETIME, or when a new one needs its entry. */
+struct connection {
     struct bufferevent *stream; /* a reference, which keeps the descriptor from being closed and reused */
     struct event *deadline;
 };
@@ -30,58 +29,59 @@ struct exporter {
     struct status *status;
     struct evhttp *http;
     struct evconnlistener *listener; /* belongs to `http` */
-    struct ev_token_bucket_cfg *pace;
+    struct ev_token_bucket_cfg *rate_limit;
     char error[160];
 
     char *page;
     int64_t fresh_until;
 
     size_t next;
-    struct visit visits[VISITS_MAX];
+    struct connection connections[CONNECTIONS_MAX];
 };
 
-/* If evhttp still has the connection, it sees it end. */
-static void dismiss(struct visit *visit)
+/* Shuts the socket down and drops our reference. If evhttp still has the connection, it sees end of file. */
+static void drop_connection(struct connection *connection)
 {
-    if (!visit->stream)
+    if (!connection->stream)
         return;
-    evtimer_del(visit->deadline);
-    shutdown(bufferevent_getfd(visit->stream), SHUT_RDWR);
-    bufferevent_set_rate_limit(visit->stream, NULL);
-    bufferevent_decref(TAKE(visit->stream));
+    evtimer_del(connection->deadline);
+    shutdown(bufferevent_getfd(connection->stream), SHUT_RDWR);
+    bufferevent_set_rate_limit(connection->stream, NULL);
+    bufferevent_decref(TAKE(connection->stream));
 }
 
-static void on_deadline(UNUSED int fd, UNUSED short what, void *visit)
+static void on_deadline(UNUSED int fd, UNUSED short what, void *connection)
 {
-    dismiss(visit);
+    drop_connection(connection);
 }
 
-static void on_rested(UNUSED int fd, UNUSED short what, void *listener)
+static void resume_accepting(UNUSED int fd, UNUSED short what, void *listener)
 {
     evconnlistener_enable(listener);
 }
 
-static void rest(struct evconnlistener *listener, UNUSED void *context)
+static void pause_accepting(struct evconnlistener *listener, UNUSED void *context)
 {
-    const struct timeval span = clock_timeval(REST);
-    if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_rested, listener, &span) == 0)
+    const struct timeval span = clock_timeval(ACCEPT_PAUSE);
+    if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
+                        &span) == 0)
         evconnlistener_disable(listener);
 }
 
-static struct bufferevent *on_visitor(struct event_base *base, void *context)
+static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
     struct exporter *exporter = context;
-    struct visit *visit = &exporter->visits[exporter->next++ % VISITS_MAX];
+    struct connection *connection = &exporter->connections[exporter->next++ % CONNECTIONS_MAX];
 
-    rest(exporter->listener, NULL);
-    dismiss(visit);
-    visit->stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-    if (visit->stream) {
-        bufferevent_incref(visit->stream);
-        bufferevent_set_rate_limit(visit->stream, exporter->pace);
-        timer_set(visit->deadline, VISIT_TIME);
+    pause_accepting(exporter->listener, NULL);
+    drop_connection(connection);
+    connection->stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    if (connection->stream) {
+        bufferevent_incref(connection->stream);
+        bufferevent_set_rate_limit(connection->stream, exporter->rate_limit);
+        timer_set(connection->deadline, CONNECTION_LIFETIME);
     }
-    return visit->stream;
+    return connection->stream;
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -92,7 +92,7 @@ static void on_request(struct evhttp_request *request, void *context)
     if (began >= exporter->fresh_until) {
         free(exporter->page);
         exporter->page = metrics_text(exporter->status);
-        exporter->fresh_until = began + REUSE_FACTOR * (clock_now() - began);
+        exporter->fresh_until = began + CACHE_FACTOR * (clock_now() - began);
     }
     if (!exporter->page ||
         evbuffer_add(evhttp_request_get_output_buffer(request), exporter->page, strlen(exporter->page)) < 0)
@@ -104,7 +104,7 @@ static void on_request(struct evhttp_request *request, void *context)
     evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
-static void on_stray(struct evhttp_request *request, UNUSED void *context)
+static void on_unknown_path(struct evhttp_request *request, UNUSED void *context)
 {
     evhttp_send_error(request, HTTP_NOTFOUND, "Only /metrics is here");
 }
@@ -113,15 +113,16 @@ void exporter_free(struct exporter *exporter)
 {
     if (!exporter)
         return;
-    for (struct visit *visit = exporter->visits; visit < exporter->visits + VISITS_MAX; visit++) {
-        dismiss(visit);
-        if (visit->deadline)
-            event_free(visit->deadline);
+    for (struct connection *connection = exporter->connections;
+         connection < exporter->connections + CONNECTIONS_MAX; connection++) {
+        drop_connection(connection);
+        if (connection->deadline)
+            event_free(connection->deadline);
     }
     if (exporter->http)
         evhttp_free(exporter->http);
-    if (exporter->pace)
-        ev_token_bucket_cfg_free(exporter->pace);
+    if (exporter->rate_limit)
+        ev_token_bucket_cfg_free(exporter->rate_limit);
     free(exporter->page);
     free(exporter);
 }
@@ -150,8 +151,8 @@ static int open_port(struct exporter *exporter, const struct config *config)
         evconnlistener_free(exporter->listener);
         return -ENOMEM;
     }
-    /* Out of descriptors, the socket stays readable. */
-    evconnlistener_set_error_cb(exporter->listener, rest);
+    /* When descriptors run out, accept fails and the socket stays readable. Pause rather than spin. */
+    evconnlistener_set_error_cb(exporter->listener, pause_accepting);
     log_info("serving metrics at http://%s/metrics", text);
     return 0;
 }
@@ -159,17 +160,18 @@ static int open_port(struct exporter *exporter, const struct config *config)
 static int prepare(struct exporter *exporter)
 {
     struct event_base *base = exporter->status->runtime->base;
-    for (struct visit *visit = exporter->visits; visit < exporter->visits + VISITS_MAX; visit++)
-        if (!(visit->deadline = evtimer_new(base, on_deadline, visit)))
+    for (struct connection *connection = exporter->connections;
+         connection < exporter->connections + CONNECTIONS_MAX; connection++)
+        if (!(connection->deadline = evtimer_new(base, on_deadline, connection)))
             return -ENOMEM;
 
-    exporter->pace = ev_token_bucket_cfg_new(HEADER_BYTES_MAX, HEADER_BYTES_MAX, GIB, GIB, NULL);
+    exporter->rate_limit = ev_token_bucket_cfg_new(HEADER_BYTES_MAX, HEADER_BYTES_MAX, GIB, GIB, NULL);
     exporter->http = evhttp_new(base);
-    if (!exporter->pace || !exporter->http ||
+    if (!exporter->rate_limit || !exporter->http ||
         evhttp_set_cb(exporter->http, "/metrics", on_request, exporter) < 0)
         return -ENOMEM;
-    evhttp_set_gencb(exporter->http, on_stray, NULL);
-    evhttp_set_bevcb(exporter->http, on_visitor, exporter);
+    evhttp_set_gencb(exporter->http, on_unknown_path, NULL);
+    evhttp_set_bevcb(exporter->http, on_connection, exporter);
     evhttp_set_allowed_methods(exporter->http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(exporter->http, HEADER_BYTES_MAX);
     evhttp_set_max_body_size(exporter->http, 0);

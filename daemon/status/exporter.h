@@ -3,10 +3,12 @@
 
 #include "daemon/status/status.h"
 
-/* Makes none if colld.conf names no port. One that cannot be had is logged but is no failure, since a restart
- * under running jobs must not depend on it. Returns 0 or -ENOMEM. */
+/* Starts serving metrics. Leaves `*out` unchanged if colld.conf sets no port. Failure to bind the port is
+ * only logged, because a restart under running jobs must not depend on it. Returns 0 or -ENOMEM. */
 int exporter_new(struct status *status, struct exporter **out);
-/* These accept NULL. */
+
+/* Closes the port and all connections. Accepts NULL. */
 void exporter_free(struct exporter *exporter);
-/* Why it does not listen, or "". */
+
+/* Returns why the port could not be opened, or "". Accepts NULL. */
 const char *exporter_error(const struct exporter *exporter);

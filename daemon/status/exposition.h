@@ -8,18 +8,21 @@
 
 struct exposition {
     FILE *text;
-    json_t *json; /* an object of families; NULL if that is not wanted */
-    bool failed; /* for lack of memory */
+    json_t *json; /* an object with a key per metric family; NULL for text only */
+    bool failed; /* set if memory ran out */
 
     const char *family;
-    json_t *samples; /* of that */
+    json_t *samples; /* the JSON samples of the current family */
 };
 
-/* A list of names and values in turn. None may need escaping. */
+/* Alternating label names and values. They are not escaped, so none may contain special characters. */
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Starts a metric family, to which the following samples belong. Keeps the pointer `name`. */
 void expose_family(struct exposition *out, const char *name, const char *type, const char *help);
-/* A sample of the last family. `labels` may be NULL. */
+
+/* Writes one sample of the current family. `labels` may be NULL. */
 void expose(struct exposition *out, const char *const *labels, double value);
-/* The same for a histogram, whose samples have suffixes. */
+
+/* Like expose, but appends `suffix` to the name, as for a histogram's "_bucket", "_sum" and "_count". */
 void expose_part(struct exposition *out, const char *suffix, const char *const *labels, double value);

@@ -1,4 +1,4 @@
-/* What the data threads have last said of their links. */
+/* The latest report of each data link. */
 #include "daemon/status/link_stats.h"
 
 #include <string.h>
@@ -56,7 +56,8 @@ void link_stats_clear(struct link_stats *link_stats)
         free(link);
 }
 
-/* Rails that have not been measured share alike. `first` is the first link to the same node. */
+/* Returns a link's percentage of its route's bandwidth. If no rail has been measured, all get equal
+ * shares. `first` is the first link to the same node. */
 static uint32_t weight_of(const struct reported_link *first, const struct link_report *own)
 {
     uint64_t total = 0, rails = 0;

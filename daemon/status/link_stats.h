@@ -1,20 +1,23 @@
-/* What the data threads have last said of their links, kept so that collctl never waits for one. */
+/* The main thread's copy of the data threads' latest link reports, so that collctl never waits for a data
+ * thread. */
 #pragma once
 
 #include "control.pb-c.h"
 #include "daemon/transport/links/rails.h"
 
-/* Starts as zeros. */
+/* Zero-initialize it. */
 struct link_stats {
-    struct reported_link *links; /* by node, worker and rail */
+    struct reported_link *links; /* sorted by node, worker and rail */
     size_t count;
 };
 
-/* A report that finds no memory is dropped. */
+/* Adds or updates a link, or removes it if it is down. Drops the report if out of memory. */
 void link_stats_note(struct link_stats *link_stats, const struct link_report *report);
+
+/* Frees all links. The structure must not be used afterwards. */
 void link_stats_clear(struct link_stats *link_stats);
 
-/* Fills `list`, which has room for all links, with those to a node. Returns their number. They last until the
- * link statistics next changes. */
+/* Fills `list` with the links to `node`, and returns their number. `list` must have room for all of them.
+ * The entries are valid until `link_stats` next changes. */
 size_t link_stats_list(struct link_stats *link_stats, const struct devices *devices, uint32_t node,
                        Pb__LinkInfo **list);

@@ -55,7 +55,7 @@ static void expose_lateness(struct exposition *out, const struct user_stat *user
     expose(out, LABELS("uid", uid), in_seconds(user_stat->totals.lateness));
 }
 
-/* Zeros too, since an alert cannot see the rise of a series that was not there. */
+/* Writes zero counts too, because an alert cannot detect a rise in a series that did not exist before. */
 static void expose_by_cause(struct exposition *out, const char *uid, const uint64_t *counts)
 {
     for (unsigned i = PB__STATUS__ARGUMENT; i < STATUS_COUNT; i++)
@@ -154,7 +154,7 @@ static void expose_daemon(struct exposition *out, const struct status *status)
     expose(out, NULL, (double)status->link_stats.count);
 }
 
-/* `asker` and `json` may be NULL. */
+/* Returns the metrics that `asker` may see, or all if it is NULL. Also fills `json`, unless that is NULL. */
 static char *render(struct status *status, const struct client *asker, json_t *json)
 {
     CLEANUP(user_stats_free) struct user_stats *user_stats = user_stats_read(status);

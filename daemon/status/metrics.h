@@ -1,9 +1,10 @@
-/* The daemon's metrics. None has a group's name, nor any other text of a user's. */
+/* The daemon's metrics. None contains a group name or any other text that a user supplied. */
 #pragma once
 
 #include "daemon/status/status.h"
 
-/* Of all users, in Prometheus's format. The caller frees it. NULL if there is no memory. */
+/* Returns all users' metrics in Prometheus's text format, or NULL if out of memory. The caller frees it. */
 char *metrics_text(struct status *status);
 
+/* Replies with the metrics as text and as JSON. Only administrators see those of other users. */
 void answer_metrics(struct status *status, struct client *client, const Pb__Request *request);

@@ -1,4 +1,4 @@
-/* What the daemon's reports and metrics are read from. */
+/* The state that the daemon's reports and metrics are read from. Main thread only. */
 #pragma once
 
 #include "daemon/join/joins.h"

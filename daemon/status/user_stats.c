@@ -1,4 +1,4 @@
-/* What each user's ranks have done on this node since the daemon started. */
+/* Per-user call statistics for this node. */
 #include "daemon/status/user_stats.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@ void user_stats_free(struct user_stats *user_stats)
     free(user_stats);
 }
 
-/* Sums wrap, so a `sign` of -1 subtracts. */
+/* Unsigned arithmetic wraps, so a `sign` of -1 subtracts. */
 static void add_call_stats(struct totals *totals, const struct call_stats *call_stats, uint64_t sign)
 {
     for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
@@ -70,8 +70,9 @@ void user_stats_add_group(struct user_stats *user_stats, const struct group *gro
     user_stat->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM]++;
 }
 
-/* In the daemon's own statistics, so that a user keeps the one that it has been given. */
-static void open_missing(struct status *status)
+/* Adds entries for new users to the original rather than the copy, so that a user always keeps the same
+ * entry. */
+static void add_missing_users(struct status *status)
 {
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
         user_stat_of(status->user_stats, group->account);
@@ -85,7 +86,7 @@ struct user_stats *user_stats_read(struct status *status)
     struct user_stats *copy = malloc(sizeof(*copy));
     if (!copy)
         return NULL;
-    open_missing(status);
+    add_missing_users(status);
     *copy = *status->user_stats;
 
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {

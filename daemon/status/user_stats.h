@@ -1,13 +1,12 @@
-/* What each user's ranks have done on this node since the daemon started: the statistics of groups that have
- * ended, and those on the shared segments. A rank can write anything there, which falsifies only its own
- * user's statistics.
- */
+/* Per-user call statistics for this node, since the daemon started. They are the saved totals of ended
+ * groups plus the counters in the shared segments of live groups. A rank can write anything to those
+ * counters, but that falsifies only its own user's statistics. */
 #pragma once
 
 #include "daemon/group/group.h"
 #include "daemon/status/answers.h"
 
-/* Later users share one more, so that the number of series is bounded. */
+/* Users beyond this many share one extra entry, so that the number of metric series is bounded. */
 #define USER_STATS_MAX 256
 
 struct totals {
@@ -17,12 +16,13 @@ struct totals {
     uint64_t lateness;
 };
 
+/* Adds one rank's counters to `totals`. */
 void totals_add(struct totals *totals, const struct call_stats *call_stats);
 
 struct user_stat {
-    const struct account *account; /* NULL in the shared one */
+    const struct account *account; /* NULL in the shared overflow entry */
     struct totals totals;
-    uint64_t endings[STATUS_COUNT]; /* of groups, by what broke them; OK if their ranks just left */
+    uint64_t endings[STATUS_COUNT]; /* ended groups, by failure status; OK if their ranks just left */
 
     /* Only in a copy from user_stats_read. */
     uint64_t groups[GROUP_STATES], clients;
@@ -33,15 +33,19 @@ struct user_stats {
     struct user_stat each[USER_STATS_MAX + 1];
 };
 
+/* Allocates empty statistics. Returns 0 or -ENOMEM. */
 int user_stats_new(struct user_stats **out);
-/* Accepts NULL. */
+
+/* Frees the statistics, or a copy from user_stats_read. Accepts NULL. */
 void user_stats_free(struct user_stats *user_stats);
 DEFINE_CLEANUP(struct user_stats *, user_stats_free)
 
-/* Leaves out what inherited groups have done so far, which the last daemon has counted. */
+/* Subtracts the current counters of groups inherited at a restart, since the previous daemon counted
+ * those. */
 void user_stats_exclude_inherited(struct user_stats *user_stats, const struct status *status);
-/* For a group that is about to be freed. */
+
+/* Saves the final counters of a group that is about to be freed. */
 void user_stats_add_group(struct user_stats *user_stats, const struct group *group);
 
-/* A copy that is up to date, or NULL if there is no memory. */
+/* Returns a copy that includes the live groups, or NULL if out of memory. The caller frees it. */
 struct user_stats *user_stats_read(struct status *status);

@@ -1,4 +1,4 @@
-/* A node's part in a tune. */
+/* One node's side of the tune protocol. */
 #include "daemon/tune/agent.h"
 
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include "daemon/util/log.h"
 
 struct tune_agent {
-    uint32_t tune_leader; /* a node */
+    uint32_t leader_node; /* the leader's node index */
     uint64_t tune;
 };
 
@@ -18,24 +18,24 @@ static void report(const struct tuner *tuner, struct tune_agent to, const struct
     body.error = (char *)result->error;
     body.calls = result->calls;
     body.nanoseconds = result->nanoseconds;
-    peers_send(tuner->runtime->peers, to.tune_leader, NOTICE(REPORT, .report = &body));
+    peers_send(tuner->runtime->peers, to.leader_node, NOTICE(REPORT, .report = &body));
 }
 
-void tune_agent_enlist(struct tuner *tuner, uint32_t tune_leader, uint64_t tune)
+void tune_agent_enlist(struct tuner *tuner, uint32_t leader_node, uint64_t tune)
 {
-    const struct tune_agent wanted = {tune_leader, tune};
+    const struct tune_agent wanted = {leader_node, tune};
     struct result result = {0};
 
     if (tuner->tune_agent) {
         snprintf(result.error, sizeof(result.error), "it is in another tune, started on %s",
-                 node_table_name(tuner->runtime->node_table, tuner->tune_agent->tune_leader));
+                 node_table_name(tuner->runtime->node_table, tuner->tune_agent->leader_node));
     } else if (!(tuner->tune_agent = malloc(sizeof(*tuner->tune_agent)))) {
         snprintf(result.error, sizeof(result.error), "%s", strerror(ENOMEM));
     } else {
         log_info("taking part in a tune, started on %s",
-                 node_table_name(tuner->runtime->node_table, tune_leader));
+                 node_table_name(tuner->runtime->node_table, leader_node));
         *tuner->tune_agent = wanted;
-        peers_watch(tuner->runtime->peers, tune_leader);
+        peers_watch(tuner->runtime->peers, leader_node);
     }
     report(tuner, wanted, &result);
 }
@@ -45,8 +45,8 @@ static void on_done(struct tuner *tuner, const struct result *result)
     report(tuner, *tuner->tune_agent, result);
 }
 
-/* A node that has lost its tune leader has been lost by it too, so nobody awaits a report of a stray trial.
- */
+/* A trial of an unknown tune gets no report. If this node has lost the leader, the leader has also lost
+ * this node, and is not waiting for one. */
 void tune_agent_take_trial(struct tuner *tuner, Pb__Notice **notice)
 {
     if (!tuner->tune_agent || tuner->tune_agent->tune != (*notice)->trial->tune)
@@ -65,13 +65,13 @@ void tune_agent_dismiss(struct tuner *tuner, uint64_t tune)
     if (!tuner->tune_agent || tuner->tune_agent->tune != tune)
         return;
     trials_cancel(tuner);
-    peers_unwatch(tuner->runtime->peers, tuner->tune_agent->tune_leader);
+    peers_unwatch(tuner->runtime->peers, tuner->tune_agent->leader_node);
     free(TAKE(tuner->tune_agent));
 }
 
 void tune_agent_lose_node(struct tuner *tuner, uint32_t node)
 {
-    if (tuner->tune_agent && tuner->tune_agent->tune_leader == node)
+    if (tuner->tune_agent && tuner->tune_agent->leader_node == node)
         tune_agent_dismiss(tuner, tuner->tune_agent->tune);
 }
 

@@ -1,4 +1,4 @@
-/* The answer to collctl algorithms. */
+/* Replies to "collctl algorithms". */
 #include "daemon/tune/algorithm_list.h"
 
 #include "daemon/algorithms/algorithms.h"

@@ -1,4 +1,4 @@
-/* Every algorithm's plan for a call, which is taken, and why. */
+/* Compares the predicted cost of every algorithm for a call, and explains which is chosen. */
 #include "daemon/tune/comparison.h"
 
 #include <stdarg.h>
@@ -44,7 +44,7 @@ static bool is_faster(const Pb__Plan *plan, const Pb__Plan *other)
     return plan->seconds > 0 && (other->seconds == 0 || plan->seconds < other->seconds);
 }
 
-/* Those that tie keep their order, as they do for the model. */
+/* Inserts a plan into the ranking. Ties keep their order, as they do in the cost model. */
 static void add_plan(struct comparison *comparison, Pb__Plan plan)
 {
     size_t place = comparison->count;
@@ -54,8 +54,8 @@ static void add_plan(struct comparison *comparison, Pb__Plan plan)
     comparison->ranking[place] = &comparison->plans[comparison->count++];
 }
 
-/* Continues the reason. */
-PRINTF(2) static void say(struct comparison *comparison, const char *format, ...)
+/* Appends to comparison->reason. */
+PRINTF(2) static void append_reason(struct comparison *comparison, const char *format, ...)
 {
     const size_t used = strlen(comparison->reason);
     va_list arguments;
@@ -64,7 +64,7 @@ PRINTF(2) static void say(struct comparison *comparison, const char *format, ...
     va_end(arguments);
 }
 
-/* The best of the others that the model could have chosen, or NULL. */
+/* Returns the fastest other algorithm that the model could have chosen, or NULL. */
 static const Pb__Plan *runner_up(const struct comparison *comparison)
 {
     for (size_t i = 0; i < comparison->count; i++) {
@@ -75,36 +75,38 @@ static const Pb__Plan *runner_up(const struct comparison *comparison)
     return NULL;
 }
 
-static void say_why_modelled(struct comparison *comparison)
+static void explain_model_choice(struct comparison *comparison)
 {
     const Pb__Plan *next = runner_up(comparison);
     if (!next)
-        return say(comparison, "no other algorithm can run this call");
+        return append_reason(comparison, "no other algorithm can run this call");
 
     const double percent = 100 * (next->seconds / comparison->taken.seconds - 1);
     if (percent < 0)
-        say(comparison,
+        append_reason(
+            comparison,
             "the model takes the first that is within one latency of a bare agreement, though %s would take %.1f%% less time",
             next->algorithm, -percent);
     else if (percent < 0.05)
-        say(comparison, "the model predicts that it is the fastest, level with %s", next->algorithm);
+        append_reason(comparison, "the model predicts that it is the fastest, level with %s",
+                      next->algorithm);
     else
-        say(comparison, "the model predicts that it is the fastest; %s would take %.1f%% longer",
-            next->algorithm, percent);
+        append_reason(comparison, "the model predicts that it is the fastest; %s would take %.1f%% longer",
+                      next->algorithm, percent);
 }
 
-static void say_why_wanted(struct comparison *comparison, const struct choice *usual)
+static void explain_forced_choice(struct comparison *comparison, const struct choice *usual)
 {
-    say(comparison, "it was asked for; ");
+    append_reason(comparison, "it was asked for; ");
     if (usual->rule)
-        say(comparison, "rule \"%s\" names ", usual->rule);
+        append_reason(comparison, "rule \"%s\" names ", usual->rule);
     else
-        say(comparison, "the model would choose ");
-    say(comparison, "%s",
-        usual->algorithm == comparison->choice.algorithm ? "it too" : usual->algorithm->name);
+        append_reason(comparison, "the model would choose ");
+    append_reason(comparison, "%s",
+                  usual->algorithm == comparison->choice.algorithm ? "it too" : usual->algorithm->name);
 }
 
-static void say_what_rules_set(struct comparison *comparison, const Pb__Rule *set)
+static void explain_rule_settings(struct comparison *comparison, const Pb__Rule *set)
 {
     const Pb__Plan *plan = &comparison->taken;
     const struct {
@@ -122,20 +124,21 @@ static void say_what_rules_set(struct comparison *comparison, const Pb__Rule *se
     for (size_t i = 0; i < LENGTH(settings) && plan->segments; i++) {
         if (!settings[i].ruled)
             continue;
-        say(comparison, "%s%s", separator, settings[i].name);
+        append_reason(comparison, "%s%s", separator, settings[i].name);
         separator = ", ";
     }
 }
 
-/* Such a rule is the one that would decide the call if it had nothing to carry. */
-static void say_what_was_passed_over(struct comparison *comparison, const Pb__Tuning *tuning,
-                                     struct demand demand, const Pb__Rule *set)
+/* Mentions a rule that was skipped because its algorithm cannot carry this much data. That is the rule
+ * that would apply if the call had no data. */
+static void explain_skipped_rule(struct comparison *comparison, const Pb__Tuning *tuning,
+                                 struct demand demand, const Pb__Rule *set)
 {
     demand.total = 0;
-    const Pb__Rule unladen = rules_applying(tuning, &demand);
-    if (strcmp(unladen.algorithm, set->algorithm) != 0)
-        say(comparison, "; rule \"%s\" was passed over, since %s cannot carry this much", unladen.name,
-            unladen.algorithm);
+    const Pb__Rule without_data = rules_applying(tuning, &demand);
+    if (strcmp(without_data.algorithm, set->algorithm) != 0)
+        append_reason(comparison, "; rule \"%s\" was passed over, since %s cannot carry this much",
+                      without_data.name, without_data.algorithm);
 }
 
 void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
@@ -154,11 +157,11 @@ void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, co
     }
 
     if (wanted)
-        say_why_wanted(comparison, &usual);
+        explain_forced_choice(comparison, &usual);
     else if (usual.rule)
-        say(comparison, "rule \"%s\" names it", usual.rule);
+        append_reason(comparison, "rule \"%s\" names it", usual.rule);
     else
-        say_why_modelled(comparison);
-    say_what_rules_set(comparison, &set);
-    say_what_was_passed_over(comparison, tuning, *demand, &set);
+        explain_model_choice(comparison);
+    explain_rule_settings(comparison, &set);
+    explain_skipped_rule(comparison, tuning, *demand, &set);
 }

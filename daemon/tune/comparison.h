@@ -1,12 +1,12 @@
-/* Every algorithm's plan for a call, which is taken, and why. */
+/* Compares the predicted cost of every algorithm for a call, and explains which is chosen. */
 #pragma once
 
 #include "control.pb-c.h"
 #include "daemon/algorithms/choice.h"
 
-#define CANDIDATES_MAX 16 /* of one collective */
+#define CANDIDATES_MAX 16 /* the most algorithms of one collective */
 
-/* It owns what an explanation points to. */
+/* The reply points into this structure, so it must outlive the reply. */
 struct comparison {
     struct choice choice;
     Pb__Plan taken, plans[CANDIDATES_MAX];
@@ -15,11 +15,12 @@ struct comparison {
     char reason[512];
 };
 
-/* For two or more nodes. `wanted` must be able to run the call, or be NULL for the usual choice. */
+/* Fills `comparison` for a call on two or more nodes. `wanted` forces an algorithm, which must be able to
+ * run the call. If it is NULL, the rules and the cost model choose. */
 void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
                      const struct algorithm *wanted);
 
-/* What the first segment holds, or the agreement if the data is piggybacked in that. */
+/* Returns the size of the first segment, or of all the data if it is piggybacked on the agreement. */
 static inline uint64_t first_segment_bytes(const struct demand *demand, const struct choice *choice)
 {
     return choice->algorithm->build ? MIN(demand->volume, choice->segment_bytes) : demand->total;

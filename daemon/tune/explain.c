@@ -1,4 +1,4 @@
-/* The answer to collctl explain. Any local user may ask, so the call is bounded before any work is done. */
+/* Replies to "collctl explain". Any local user may ask, so the call's size is checked before any work. */
 #include "daemon/tune/explain.h"
 
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "proto/shm/layout.h"
 
 /* One request, with its defaults filled in. */
-struct inquiry {
+struct explain_query {
     struct client *client;
     uint32_t id;
     const Pb__Tuning *tuning;
@@ -16,37 +16,37 @@ struct inquiry {
     const struct algorithm *wanted;
 };
 
-/* Is false, for a check to return. */
-#define REFUSE(inquiry, ...) \
-    (client_refuse((inquiry)->client, (inquiry)->id, PB__STATUS__ARGUMENT, __VA_ARGS__), false)
+/* Replies with an error, and evaluates to false. */
+#define REFUSE(query, ...) \
+    (client_refuse((query)->client, (query)->id, PB__STATUS__ARGUMENT, __VA_ARGS__), false)
 
-static bool check_call(struct inquiry *inquiry)
+static bool check_call(struct explain_query *query)
 {
-    Pb__CallQuery *call = &inquiry->call;
+    Pb__CallQuery *call = &query->call;
 
     if (call->collective >= COLLECTIVE_COUNT)
-        return REFUSE(inquiry, "the daemon (colld %s) does not know this collective", COLLD_VERSION);
+        return REFUSE(query, "the daemon (colld %s) does not know this collective", COLLD_VERSION);
     if (call->nodes > NODES_MAX)
-        return REFUSE(inquiry, "a cluster has at most %d nodes, not %u", NODES_MAX, call->nodes);
+        return REFUSE(query, "a cluster has at most %d nodes, not %u", NODES_MAX, call->nodes);
     if (!call->ranks_per_node || call->ranks_per_node > GROUP_SIZE_MAX / call->nodes)
-        return REFUSE(inquiry, "a group has 1 to %d ranks, not %u on each of %u nodes", GROUP_SIZE_MAX,
+        return REFUSE(query, "a group has 1 to %d ranks, not %u on each of %u nodes", GROUP_SIZE_MAX,
                       call->ranks_per_node, call->nodes);
     if (call->size > CALL_BYTES_MAX)
-        return REFUSE(inquiry, "only calls of up to 1T can be explained");
+        return REFUSE(query, "only calls of up to 1T can be explained");
     if (MAX(call->node, call->root) >= call->nodes)
-        return REFUSE(inquiry,
+        return REFUSE(query,
                       "there is no node %u among %u, which count from 0; --nodes says how many there are",
                       MAX(call->node, call->root), call->nodes);
 
     if (!collective_has_data(call->collective))
         call->size = 0;
-    inquiry->demand = demand_even(call->collective, call->nodes, call->ranks_per_node, call->size);
+    query->demand = demand_even(call->collective, call->nodes, call->ranks_per_node, call->size);
     return true;
 }
 
-static bool refuse_algorithm(const struct inquiry *inquiry)
+static bool refuse_algorithm(const struct explain_query *query)
 {
-    const Pb__CallQuery *call = &inquiry->call;
+    const Pb__CallQuery *call = &query->call;
     char names[256] = "";
 
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
@@ -54,22 +54,21 @@ static bool refuse_algorithm(const struct inquiry *inquiry)
         if (algorithm_serves(*algorithm, call->collective))
             snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "", (*algorithm)->name);
     }
-    return REFUSE(inquiry, "%s has no algorithm \"%.128s\"; it has %s", collective_name(call->collective),
+    return REFUSE(query, "%s has no algorithm \"%.128s\"; it has %s", collective_name(call->collective),
                   call->algorithm, names);
 }
 
-static bool check_algorithm(struct inquiry *inquiry)
+static bool check_algorithm(struct explain_query *query)
 {
-    const Pb__CallQuery *call = &inquiry->call;
+    const Pb__CallQuery *call = &query->call;
     if (!*call->algorithm)
         return true;
 
-    inquiry->wanted = algorithm_find(call->collective, call->algorithm);
-    if (!inquiry->wanted)
-        return refuse_algorithm(inquiry);
-    if (call->nodes > 1 && !choose_for(inquiry->tuning, &inquiry->demand, inquiry->wanted).algorithm)
-        return REFUSE(inquiry, "%s cannot carry this much: %s", inquiry->wanted->name,
-                      inquiry->wanted->summary);
+    query->wanted = algorithm_find(call->collective, call->algorithm);
+    if (!query->wanted)
+        return refuse_algorithm(query);
+    if (call->nodes > 1 && !choose_for(query->tuning, &query->demand, query->wanted).algorithm)
+        return REFUSE(query, "%s cannot carry this much: %s", query->wanted->name, query->wanted->summary);
     return true;
 }
 
@@ -90,52 +89,53 @@ static Pb__Explanation describe_call(const Pb__CallQuery *call)
     return explanation;
 }
 
-static void reply_with(const struct inquiry *inquiry, Pb__Explanation *explanation)
+static void reply_with(const struct explain_query *query, Pb__Explanation *explanation)
 {
-    client_reply(inquiry->client, inquiry->id, REPLY(EXPLAIN, .explain = explanation), -1);
+    client_reply(query->client, query->id, REPLY(EXPLAIN, .explain = explanation), -1);
 }
 
-static void explain_one_node(const struct inquiry *inquiry)
+static void explain_one_node(const struct explain_query *query)
 {
-    Pb__Explanation explanation = describe_call(&inquiry->call);
+    Pb__Explanation explanation = describe_call(&query->call);
     explanation.choice = &(Pb__Plan)PB__PLAN__INIT;
     explanation.reason = "on one node there is no exchange, and so no algorithm; try --nodes 2";
-    reply_with(inquiry, &explanation);
+    reply_with(query, &explanation);
 }
 
-static void explain_exchange(const struct inquiry *inquiry)
+static void explain_exchange(const struct explain_query *query)
 {
     struct comparison comparison;
-    comparison_make(&comparison, inquiry->tuning, &inquiry->demand, inquiry->wanted);
+    comparison_make(&comparison, query->tuning, &query->demand, query->wanted);
 
     CLEANUP(free) struct listing *listing = calloc(1, sizeof(*listing));
-    if (!listing || listing_make(listing, &inquiry->call, &inquiry->demand, &comparison.choice) < 0)
-        return client_refuse_for_memory(inquiry->client, inquiry->id);
+    if (!listing || listing_make(listing, &query->call, &query->demand, &comparison.choice) < 0)
+        return client_refuse_for_memory(query->client, query->id);
 
-    Pb__Explanation explanation = describe_call(&inquiry->call);
+    Pb__Explanation explanation = describe_call(&query->call);
     explanation.choice = &comparison.taken;
     explanation.reason = comparison.reason;
     explanation.rule = (char *)(comparison.choice.rule ?: "");
     explanation.candidates = comparison.ranking;
     explanation.n_candidates = comparison.count;
-    explanation.agreement_radix = agreement_radix(inquiry->tuning, inquiry->call.nodes);
+    explanation.agreement_radix = agreement_radix(query->tuning, query->call.nodes);
     explanation.steps = listing->steps;
     explanation.n_steps = listing->count;
     explanation.steps_left_out = listing->left_out;
-    reply_with(inquiry, &explanation);
+    reply_with(query, &explanation);
 }
 
 void answer_explain(struct client *client, const Pb__Request *request)
 {
     const struct node_table *node_table = client->runtime->node_table;
-    struct inquiry inquiry = {client, request->id, &node_table->config->tuning, .call = *request->explain};
+    struct explain_query query = {client, request->id, &node_table->config->tuning,
+                                  .call = *request->explain};
 
-    if (!inquiry.call.nodes)
-        inquiry.call.nodes = node_table_listed_count(node_table);
-    if (!check_call(&inquiry) || !check_algorithm(&inquiry))
+    if (!query.call.nodes)
+        query.call.nodes = node_table_listed_count(node_table);
+    if (!check_call(&query) || !check_algorithm(&query))
         return;
-    if (inquiry.call.nodes == 1)
-        explain_one_node(&inquiry);
+    if (query.call.nodes == 1)
+        explain_one_node(&query);
     else
-        explain_exchange(&inquiry);
+        explain_exchange(&query);
 }

@@ -1,4 +1,4 @@
-/* The daemon that collctl tune talks to. */
+/* The leader's side of the tune protocol. */
 #include "daemon/tune/leader.h"
 
 #include <sodium.h>
@@ -19,88 +19,87 @@ struct tune_leader {
     struct tuner *tuner;
     struct client *client;
     uint64_t tune;
-    uint32_t request_id; /* that is yet to be answered, or 0 */
-    uint32_t size; /* of the squad */
-    uint32_t tried; /* nodes that have been asked to enlist, counting on from this one */
+    uint32_t request_id; /* of the request that awaits a reply, or 0 */
+    uint32_t size; /* the number of nodes wanted */
+    uint32_t tried; /* node indexes considered so far, starting from this node's */
     uint32_t awaited;
     bool needs_all, enlisted;
-    uint32_t asked; /* of those tried, the ones that are listed */
+    uint32_t asked; /* how many of those were listed, and so were sent Enlist */
     char failure[2 * CAUSE_BYTES]; /* "" while the tune goes on */
     enum node_state node_states[]; /* of each node in the node table */
 };
 
-static uint32_t node_onward(const struct tune_leader *tune_leader, uint32_t distance)
+static uint32_t node_at_offset(const struct tune_leader *leader, uint32_t distance)
 {
-    const struct node_table *node_table = tune_leader->client->runtime->node_table;
+    const struct node_table *node_table = leader->client->runtime->node_table;
     return (node_table->self.node + distance) % node_table_count(node_table);
 }
 
-static void send_tune(const struct tune_leader *tune_leader, uint32_t node, Pb__Notice__KindCase kind)
+static void send_tune(const struct tune_leader *leader, uint32_t node, Pb__Notice__KindCase kind)
 {
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = kind;
-    notice.enlist = tune_leader->tune; /* in a union with `dismiss` */
-    peers_send(tune_leader->client->runtime->peers, node, &notice);
+    notice.enlist = leader->tune; /* in a union with `dismiss` */
+    peers_send(leader->client->runtime->peers, node, &notice);
 }
 
-static void await(struct tune_leader *tune_leader, uint32_t node)
+static void await(struct tune_leader *leader, uint32_t node)
 {
-    tune_leader->node_states[node] = NODE_STATE_AWAITED;
-    tune_leader->awaited++;
+    leader->node_states[node] = NODE_STATE_AWAITED;
+    leader->awaited++;
 }
 
-static void drop(struct tune_leader *tune_leader, uint32_t node)
+static void drop(struct tune_leader *leader, uint32_t node)
 {
-    tune_leader->awaited -= tune_leader->node_states[node] == NODE_STATE_AWAITED;
-    tune_leader->node_states[node] = NODE_STATE_OUT;
-    peers_unwatch(tune_leader->client->runtime->peers, node);
+    leader->awaited -= leader->node_states[node] == NODE_STATE_AWAITED;
+    leader->node_states[node] = NODE_STATE_OUT;
+    peers_unwatch(leader->client->runtime->peers, node);
 }
 
-static void dismiss_all(struct tune_leader *tune_leader)
+static void dismiss_all(struct tune_leader *leader)
 {
-    for (uint32_t distance = 0; distance < tune_leader->tried; distance++) {
-        const uint32_t node = node_onward(tune_leader, distance);
-        if (tune_leader->node_states[node] != NODE_STATE_OUT) {
-            send_tune(tune_leader, node, PB__NOTICE__KIND_DISMISS);
-            drop(tune_leader, node);
+    for (uint32_t distance = 0; distance < leader->tried; distance++) {
+        const uint32_t node = node_at_offset(leader, distance);
+        if (leader->node_states[node] != NODE_STATE_OUT) {
+            send_tune(leader, node, PB__NOTICE__KIND_DISMISS);
+            drop(leader, node);
         }
     }
 }
 
-/* If no request is waiting, the next one hears of it. */
-PRINTF(2) static void give_up(struct tune_leader *tune_leader, const char *format, ...)
+/* Fails the tune. If no request is waiting for a reply, the next request gets the error. */
+PRINTF(2) static void fail_tune(struct tune_leader *leader, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(tune_leader->failure, sizeof(tune_leader->failure), format, arguments);
+    vsnprintf(leader->failure, sizeof(leader->failure), format, arguments);
     va_end(arguments);
 
-    dismiss_all(tune_leader);
-    client_refuse(tune_leader->client, tune_leader->request_id, PB__STATUS__ABORTED, "%s",
-                  tune_leader->failure);
-    tune_leader->request_id = 0;
+    dismiss_all(leader);
+    client_refuse(leader->client, leader->request_id, PB__STATUS__ABORTED, "%s", leader->failure);
+    leader->request_id = 0;
 }
 
-static void reply_with(struct tune_leader *tune_leader, Pb__Reply__KindCase kind, void *body)
+static void reply_with(struct tune_leader *leader, Pb__Reply__KindCase kind, void *body)
 {
     Pb__Reply reply = PB__REPLY__INIT;
     reply.kind_case = kind;
     reply.status = body; /* in a union with the other kinds */
-    client_reply(tune_leader->client, tune_leader->request_id, &reply, -1);
-    tune_leader->request_id = 0;
+    client_reply(leader->client, leader->request_id, &reply, -1);
+    leader->request_id = 0;
 }
 
-static void enlist_next(struct tune_leader *tune_leader)
+static void enlist_next(struct tune_leader *leader)
 {
-    const struct node_table *node_table = tune_leader->client->runtime->node_table;
+    const struct node_table *node_table = leader->client->runtime->node_table;
     uint32_t node;
     do
-        node = node_onward(tune_leader, tune_leader->tried++);
+        node = node_at_offset(leader, leader->tried++);
     while (!node_table_lists(node_table, node));
-    tune_leader->asked++;
-    await(tune_leader, node);
-    peers_watch(tune_leader->client->runtime->peers, node);
-    send_tune(tune_leader, node, PB__NOTICE__KIND_ENLIST);
+    leader->asked++;
+    await(leader, node);
+    peers_watch(leader->client->runtime->peers, node);
+    send_tune(leader, node, PB__NOTICE__KIND_ENLIST);
 }
 
 static bool is_tuned(const Pb__Tuning *own)
@@ -117,12 +116,12 @@ static bool is_tuned(const Pb__Tuning *own)
            own->avg_before != usual->avg_before;
 }
 
-static void present_squad(struct tune_leader *tune_leader)
+static void reply_with_nodes(struct tune_leader *leader)
 {
-    const struct node_table *node_table = tune_leader->client->runtime->node_table;
-    CLEANUP(free) char **names = calloc(tune_leader->size, sizeof(*names));
+    const struct node_table *node_table = leader->client->runtime->node_table;
+    CLEANUP(free) char **names = calloc(leader->size, sizeof(*names));
     if (!names)
-        return give_up(tune_leader, "the daemon is out of memory");
+        return fail_tune(leader, "the daemon is out of memory");
 
     Pb__Tuning tuning = node_table->config->tuning;
     tuning.n_rules = 0;
@@ -130,11 +129,11 @@ static void present_squad(struct tune_leader *tune_leader)
     squad.nodes = names;
     squad.tuning = &tuning;
     squad.tuned = is_tuned(&node_table->config->tuning);
-    for (uint32_t distance = 0; distance < tune_leader->tried; distance++)
-        if (tune_leader->node_states[node_onward(tune_leader, distance)] == NODE_STATE_READY)
-            names[squad.n_nodes++] = (char *)node_table_name(node_table, node_onward(tune_leader, distance));
-    tune_leader->enlisted = true;
-    reply_with(tune_leader, PB__REPLY__KIND_TUNE, &squad);
+    for (uint32_t distance = 0; distance < leader->tried; distance++)
+        if (leader->node_states[node_at_offset(leader, distance)] == NODE_STATE_READY)
+            names[squad.n_nodes++] = (char *)node_table_name(node_table, node_at_offset(leader, distance));
+    leader->enlisted = true;
+    reply_with(leader, PB__REPLY__KIND_TUNE, &squad);
 }
 
 void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *request)
@@ -157,61 +156,60 @@ void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *
                              "another tune is running here, as pid %d",
                              tuner->tune_leader->client->credentials.pid);
 
-    struct tune_leader *tune_leader = tuner->tune_leader =
-        calloc(1, sizeof(*tune_leader) +
-                      node_table_count(tuner->runtime->node_table) * sizeof(*tune_leader->node_states));
-    if (!tune_leader)
+    struct tune_leader *leader = tuner->tune_leader = calloc(
+        1, sizeof(*leader) + node_table_count(tuner->runtime->node_table) * sizeof(*leader->node_states));
+    if (!leader)
         return client_refuse_for_memory(client, request->id);
-    tune_leader->tuner = tuner;
-    tune_leader->client = client;
-    tune_leader->request_id = request->id;
-    tune_leader->size = size;
-    tune_leader->needs_all = !request->tune->nodes;
-    randombytes_buf(&tune_leader->tune, sizeof(tune_leader->tune));
-    while (tune_leader->asked < size)
-        enlist_next(tune_leader);
+    leader->tuner = tuner;
+    leader->client = client;
+    leader->request_id = request->id;
+    leader->size = size;
+    leader->needs_all = !request->tune->nodes;
+    randombytes_buf(&leader->tune, sizeof(leader->tune));
+    while (leader->asked < size)
+        enlist_next(leader);
 }
 
-/* Returns the client's tune leader and sets `trial`, or refuses the request. */
-static struct tune_leader *admit(struct tuner *tuner, struct client *client, uint32_t id,
-                                 const Pb__TrialQuery *query, Pb__Trial *trial)
+/* Validates a request. Returns the leader and fills `trial`, or replies with an error and returns NULL. */
+static struct tune_leader *accept_query(struct tuner *tuner, struct client *client, uint32_t id,
+                                        const Pb__TrialQuery *query, Pb__Trial *trial)
 {
-    struct tune_leader *tune_leader = tuner->tune_leader;
-    if (!tune_leader || tune_leader->client != client || tune_leader->awaited) {
+    struct tune_leader *leader = tuner->tune_leader;
+    if (!leader || leader->client != client || leader->awaited) {
         client_refuse(client, id, PB__STATUS__ARGUMENT, "this needs a tune that has answered every request");
         return NULL;
     }
 
     pb__trial__init(trial);
-    trial->tune = tune_leader->tune;
-    trial->ranks = query->alone ? 1 : tune_leader->size;
+    trial->tune = leader->tune;
+    trial->ranks = query->alone ? 1 : leader->size;
     trial->collective = query->collective;
     trial->size = query->size;
     trial->tuning = query->tuning;
     trial->duration = query->duration;
-    if (*tune_leader->failure) {
-        client_refuse(client, id, PB__STATUS__ABORTED, "%s", tune_leader->failure);
+    if (*leader->failure) {
+        client_refuse(client, id, PB__STATUS__ABORTED, "%s", leader->failure);
         return NULL;
     }
     if (!trial_is_valid(trial)) {
         client_refuse(client, id, PB__STATUS__ARGUMENT, "the daemon cannot measure such a call");
         return NULL;
     }
-    tune_leader->request_id = id;
-    return tune_leader;
+    leader->request_id = id;
+    return leader;
 }
 
 void answer_trial(struct tuner *tuner, struct client *client, const Pb__Request *request)
 {
     Pb__Trial trial;
-    struct tune_leader *tune_leader = admit(tuner, client, request->id, request->trial, &trial);
-    if (!tune_leader)
+    struct tune_leader *leader = accept_query(tuner, client, request->id, request->trial, &trial);
+    if (!leader)
         return;
 
     for (uint32_t distance = 0; trial.rank < trial.ranks; distance++) {
-        const uint32_t node = node_onward(tune_leader, distance);
-        if (tune_leader->node_states[node] == NODE_STATE_READY) {
-            await(tune_leader, node);
+        const uint32_t node = node_at_offset(leader, distance);
+        if (leader->node_states[node] == NODE_STATE_READY) {
+            await(leader, node);
             peers_send(client->runtime->peers, node, NOTICE(TRIAL, .trial = &trial));
             trial.rank++;
         }
@@ -221,11 +219,11 @@ void answer_trial(struct tuner *tuner, struct client *client, const Pb__Request 
 void answer_forecast(struct tuner *tuner, struct client *client, const Pb__Request *request)
 {
     Pb__Trial trial;
-    struct tune_leader *tune_leader = admit(tuner, client, request->id, request->forecast, &trial);
-    if (!tune_leader)
+    struct tune_leader *leader = accept_query(tuner, client, request->id, request->forecast, &trial);
+    if (!leader)
         return;
 
-    const struct demand demand = demand_even(trial.collective, tune_leader->size, 1, trial.size);
+    const struct demand demand = demand_even(trial.collective, leader->size, 1, trial.size);
     struct comparison comparison;
     comparison_make(&comparison, trial.tuning, &demand, NULL);
 
@@ -233,65 +231,62 @@ void answer_forecast(struct tuner *tuner, struct client *client, const Pb__Reque
     forecast.choice = &comparison.taken;
     forecast.candidates = comparison.ranking;
     forecast.n_candidates = comparison.count;
-    forecast.agreement_radix = agreement_radix(trial.tuning, tune_leader->size);
-    reply_with(tune_leader, PB__REPLY__KIND_FORECAST, &forecast);
+    forecast.agreement_radix = agreement_radix(trial.tuning, leader->size);
+    reply_with(leader, PB__REPLY__KIND_FORECAST, &forecast);
 }
 
-/* A trial's ranks all report the same time. */
+/* All ranks of a trial report the same time, so the last report is used. */
 void tune_leader_take_report(struct tuner *tuner, uint32_t node, const Pb__Report *report)
 {
-    struct tune_leader *tune_leader = tuner->tune_leader;
-    if (!tune_leader || tune_leader->tune != report->tune ||
-        tune_leader->node_states[node] != NODE_STATE_AWAITED)
+    struct tune_leader *leader = tuner->tune_leader;
+    if (!leader || leader->tune != report->tune || leader->node_states[node] != NODE_STATE_AWAITED)
         return;
     if (*report->error)
-        return give_up(tune_leader, "node %s cannot %s: %s",
-                       node_table_name(tuner->runtime->node_table, node),
-                       tune_leader->enlisted ? "go on" : "take part", report->error);
+        return fail_tune(leader, "node %s cannot %s: %s", node_table_name(tuner->runtime->node_table, node),
+                         leader->enlisted ? "go on" : "take part", report->error);
 
-    tune_leader->node_states[node] = NODE_STATE_READY;
-    if (--tune_leader->awaited)
+    leader->node_states[node] = NODE_STATE_READY;
+    if (--leader->awaited)
         return;
-    if (!tune_leader->enlisted)
-        return present_squad(tune_leader);
+    if (!leader->enlisted)
+        return reply_with_nodes(leader);
 
     Pb__Timing timing = PB__TIMING__INIT;
     timing.calls = MAX(report->calls, 1);
     timing.seconds = (double)report->nanoseconds / SECOND / (double)timing.calls;
-    reply_with(tune_leader, PB__REPLY__KIND_TRIAL, &timing);
+    reply_with(leader, PB__REPLY__KIND_TRIAL, &timing);
 }
 
 void tune_leader_lose_node(struct tuner *tuner, uint32_t node, const char *why)
 {
-    struct tune_leader *tune_leader = tuner->tune_leader;
-    if (!tune_leader || tune_leader->node_states[node] == NODE_STATE_OUT)
+    struct tune_leader *leader = tuner->tune_leader;
+    if (!leader || leader->node_states[node] == NODE_STATE_OUT)
         return;
 
     const char *name = node_table_name(tuner->runtime->node_table, node);
-    drop(tune_leader, node);
-    if (tune_leader->enlisted)
-        give_up(tune_leader, "node %s was lost during the tune: %s", name, why);
-    else if (tune_leader->needs_all)
-        give_up(tune_leader, "node %s is unreachable: %s; --nodes N tunes with those that answer", name, why);
-    else if (tune_leader->asked == node_table_listed_count(tuner->runtime->node_table))
-        give_up(tune_leader, "fewer than %u nodes answer; node %s is unreachable: %s", tune_leader->size,
-                name, why);
+    drop(leader, node);
+    if (leader->enlisted)
+        fail_tune(leader, "node %s was lost during the tune: %s", name, why);
+    else if (leader->needs_all)
+        fail_tune(leader, "node %s is unreachable: %s; --nodes N tunes with those that answer", name, why);
+    else if (leader->asked == node_table_listed_count(tuner->runtime->node_table))
+        fail_tune(leader, "fewer than %u nodes answer; node %s is unreachable: %s", leader->size, name, why);
     else
-        enlist_next(tune_leader);
+        enlist_next(leader);
 }
 
 void tune_leader_lose_client(struct tuner *tuner, const struct client *client)
 {
-    struct tune_leader *tune_leader = tuner->tune_leader;
-    if (tune_leader && tune_leader->client == client) {
-        dismiss_all(tune_leader);
-        tune_leader_free(tune_leader);
+    struct tune_leader *leader = tuner->tune_leader;
+    if (leader && leader->client == client) {
+        dismiss_all(leader);
+        tune_leader_free(leader);
     }
 }
 
-void tune_leader_free(struct tune_leader *tune_leader)
+void tune_leader_free(struct tune_leader *leader)
 {
-    if (tune_leader)
-        tune_leader->tuner->tune_leader = NULL;
-    free(tune_leader);
+    if (leader)
+        leader->tuner->tune_leader = NULL;
+    free(leader);
 }

@@ -1,4 +1,4 @@
-/* One rank of a trial. Its functions return false once the result has an error. */
+/* One rank of a trial. Functions that return bool return false after setting result->error. */
 #include "daemon/tune/rank.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ struct rank {
     uint8_t *region; /* the input, and then the output */
     size_t buffer_bytes;
     struct group_shm shm;
-    uint32_t handle, rung;
+    uint32_t handle, last_woken_nap;
     uint64_t posted;
     struct yielder yielder;
 };
@@ -130,7 +130,8 @@ static void leave(struct rank *rank)
     answer_cleanup(&answer);
 }
 
-/* As libcolld posts a non-blocking call on shared buffers. A small vector's input is `value`, in the slot. */
+/* Posts a call the way libcolld posts a non-blocking one on shared buffers. A small vector's input is
+ * inline in the slot, and starts with `value`. */
 static void post(struct rank *rank, struct signature signature, int64_t value)
 {
     struct slot *slot = shm_slot(&rank->shm, 0, ++rank->posted);
@@ -149,8 +150,8 @@ static void post(struct rank *rank, struct signature signature, int64_t value)
 
     atomic_thread_fence(memory_order_seq_cst);
     const uint32_t nap = shm_nap(&rank->shm);
-    if (nap && nap != rank->rung) {
-        rank->rung = nap;
+    if (nap && nap != rank->last_woken_nap) {
+        rank->last_woken_nap = nap;
         send(rank->doorbell, &rank->handle, sizeof(rank->handle), MSG_NOSIGNAL);
     }
 }
@@ -193,7 +194,8 @@ static struct signature signature_of(const Pb__Trial *trial, uint64_t turn)
     return signature;
 }
 
-/* Every rank learns the slowest one's time, so all decide alike what comes next, and start it together. */
+/* Times `calls` calls. A final allreduce gives every rank the slowest rank's time, so that all make the
+ * same decision about the next batch, and start it together. */
 static bool time_batch(struct rank *rank, uint64_t calls)
 {
     const int64_t start = clock_now();
@@ -212,9 +214,10 @@ static bool time_batch(struct rank *rank, uint64_t calls)
     return true;
 }
 
-/* The first batch makes the links and touches the buffers, and only the last counts. Batches no more than
- * double, since a link that lets a burst through may be far slower after it. It takes two long ones in a row
- * to stop, or else any hiccup would end the trial and be its result. */
+/* Times batches of growing size, and keeps the last result. The first batch is a warm-up that connects the
+ * links and touches the buffers. The size only doubles, because a link that allows a burst may be far
+ * slower after it. Stopping takes two long batches in a row, so that one stray delay cannot end the trial
+ * and become its result. */
 static bool time_calls(struct rank *rank)
 {
     const uint64_t enough = rank->trial->duration / 3;

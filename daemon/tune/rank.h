@@ -1,5 +1,5 @@
-/* One rank of a trial: an ordinary client of its own daemon, on a thread, that times a call. It uses only its
- * socket and the shared segment, so what it measures is what a job would get. */
+/* One rank of a trial. It runs on its own thread as an ordinary client of the local daemon, and times a
+ * call. It uses only the socket and the shared segment, so it measures what a real job would get. */
 #pragma once
 
 #include "peer.pb-c.h"
@@ -10,5 +10,6 @@ struct result {
     char error[CAUSE_BYTES]; /* "" if all went well */
 };
 
-/* Blocks, and takes `fd`. To end it early, set `cancelled` and shut the socket down. */
+/* Joins the trial's group through the socket `fd`, times the call and fills `result`. Blocks, and takes
+ * `fd`. To end it early, set `cancelled` and shut the socket down. */
 void rank_run(const Pb__Trial *trial, int fd, const atomic_bool *cancelled, struct result *result);

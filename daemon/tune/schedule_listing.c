@@ -1,4 +1,4 @@
-/* The start of one node's schedule for an imagined call, as messages. */
+/* Lists the first steps of one node's schedule for a hypothetical call, for "collctl explain". */
 #include "daemon/tune/schedule_listing.h"
 
 #include <errno.h>
@@ -16,7 +16,8 @@ static const char *const buffers[BUFFER_COUNT] = {
     [BUFFER_SCRATCH] = "scratch",
 };
 
-/* Every node has one run of ranks, and a block of the same size: at least one element, if there is data. */
+/* Assumes that each node has consecutive ranks and an equal block. A block has at least one element if
+ * there is any data. */
 static int build_with_layout(struct schedule *schedule, struct shape shape, enum family family,
                              const struct choice *choice)
 {
@@ -75,7 +76,8 @@ static Pb__SpanInfo *describe_span(struct span span, Pb__SpanInfo *info)
     return info;
 }
 
-/* Enough for a whole k-nomial round, but no step takes the room of all that follow. */
+/* Lists at most RADIX_MAX sources of a step. That covers a k-nomial round, and leaves room for later
+ * steps. */
 static void list_sources(struct listing *listing, const struct span *sources, uint32_t count,
                          Pb__StepInfo *info)
 {
@@ -112,13 +114,14 @@ static Pb__StepInfo *describe_step(struct listing *listing, const struct schedul
     return info;
 }
 
-/* A schedule says what follows a step, perhaps twice over. Its steps wait only for earlier ones. */
-static void tell_followers(struct listing *listing, const struct schedule *schedule, step_id id)
+/* Adds step `id` to the dependencies of its successors. A schedule stores only successor edges, and may
+ * repeat one. Steps depend only on earlier steps. */
+static void add_to_successors(struct listing *listing, const struct schedule *schedule, step_id id)
 {
     for (uint32_t edge = schedule->steps[id].first_edge; edge != STEP_NONE;
          edge = schedule->edges[edge].next) {
-        const step_id follower = schedule->edges[edge].step;
-        Pb__StepInfo *info = follower < listing->count ? listing->steps[follower] : NULL;
+        const step_id successor = schedule->edges[edge].step;
+        Pb__StepInfo *info = successor < listing->count ? listing->steps[successor] : NULL;
         if (info && (!info->n_after || info->after[info->n_after - 1] != id))
             info->after[info->n_after++] = id;
     }
@@ -136,7 +139,7 @@ int listing_make(struct listing *listing, const Pb__CallQuery *call, const struc
         for (step_id id = 0; id < listing->count; id++)
             listing->steps[id] = describe_step(listing, &schedule, id);
         for (step_id id = 0; id < listing->count; id++)
-            tell_followers(listing, &schedule, id);
+            add_to_successors(listing, &schedule, id);
     }
     schedule_clear(&schedule);
     return r;

@@ -1,4 +1,4 @@
-/* The start of one node's schedule for an imagined call, as messages. */
+/* Lists the first steps of one node's schedule for a hypothetical call, for "collctl explain". */
 #pragma once
 
 #include "daemon/tune/comparison.h"
@@ -6,7 +6,7 @@
 #define LISTED_STEPS_MAX 256
 #define LISTED_SOURCES_MAX 512
 
-/* It owns what an explanation points to. */
+/* The reply points into this structure, so it must outlive the reply. */
 struct listing {
     Pb__StepInfo *steps[LISTED_STEPS_MAX];
     uint32_t count, left_out;
@@ -20,6 +20,7 @@ struct listing {
     uint32_t source_count;
 };
 
-/* Of the first segment. `listing` starts as zeros. Returns 0 or -ENOMEM. */
+/* Builds the schedule of the call's first segment, and lists up to LISTED_STEPS_MAX steps. `listing` must
+ * be zeroed. Returns 0 or -ENOMEM. */
 int listing_make(struct listing *listing, const Pb__CallQuery *call, const struct demand *demand,
                  const struct choice *choice);

@@ -1,4 +1,4 @@
-/* The thread of a trial's rank, as the main thread keeps it. */
+/* Starts, cancels and joins the threads that run trials. Called on the main thread. */
 #include "daemon/tune/trial.h"
 
 #include <errno.h>
@@ -21,8 +21,8 @@ struct trial {
 
     pthread_t thread;
     int socket; /* the rank's end */
-    int own_socket; /* a copy of that, for the thread to close */
-    int ended; /* an eventfd */
+    int own_socket; /* a duplicate of `socket`, which the thread owns and closes */
+    int ended; /* an eventfd that the thread signals when it is done */
     struct event *ending;
     atomic_bool cancelled;
     struct result result;

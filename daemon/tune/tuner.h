@@ -1,4 +1,4 @@
-/* This node's part in "collctl tune". */
+/* This node's state for "collctl tune". The protocol is described in leader.h. */
 #pragma once
 
 #include "daemon/clients/client.h"
@@ -6,7 +6,7 @@
 struct tuner {
     struct runtime *runtime;
     struct clients *clients;
-    struct tune_leader *tune_leader; /* of the tune that a client of this node has asked for, or NULL */
-    struct tune_agent *tune_agent; /* this node's part in a tune, whoever asked, or NULL */
-    struct trial *trials; /* a list of those whose threads have not been joined */
+    struct tune_leader *tune_leader; /* set while a local client runs a tune */
+    struct tune_agent *tune_agent; /* set while this node takes part in a tune, whichever node leads it */
+    struct trial *trials; /* the trials whose threads have not been joined yet */
 };

@@ -11,7 +11,7 @@
 
 #define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
 
-/* A relative path starts from the directory of the file that it was written in. */
+/* A relative path is resolved against the directory of the configuration file. */
 static int parse_path(const struct value *value, char **path)
 {
     if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
@@ -73,7 +73,7 @@ static int parse_devices(struct config *config, const struct value *value)
 static enum word_kind classify_device(const char *word)
 {
     const bool valid = !word[strspn(word, DEVICE_CHARACTERS)] && strlen(word) < IF_NAMESIZE;
-    /* One that starts with a digit is far more likely a speed, such as 100G. */
+    /* A word that starts with a digit is far more likely to be a speed, such as 100G. */
     if (!valid || !isalpha((unsigned char)*word) || strcasecmp(word, "auto") == 0 ||
         strcasecmp(word, "none") == 0)
         return WORD_OTHER;
@@ -142,9 +142,9 @@ static int parse_nodes(struct config *config, const struct value *value)
 
 static enum word_kind classify_node(const char *word)
 {
-    struct config trial = {0};
-    const int r = nodes_parse(&trial, word, (char[CONFIG_ERROR_BYTES]){0});
-    nodes_free(&trial);
+    struct config scratch = {0};
+    const int r = nodes_parse(&scratch, word, (char[CONFIG_ERROR_BYTES]){0});
+    nodes_free(&scratch);
     return r < 0 || strcasecmp(word, "none") == 0 ? WORD_OTHER : list_classify_name(word);
 }
 

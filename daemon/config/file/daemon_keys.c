@@ -19,7 +19,7 @@ static void print_workers(const struct config *config, FILE *file)
     fprintf(file, "%u", config->workers);
 }
 
-/* Reads "3" or "4-7" from the start of `text`. Returns how much it read, or 0 if that is neither. */
+/* Reads "3" or "4-7" from the start of `text`. Returns the number of bytes read, or 0 if it is invalid. */
 static int scan_cpus(const char *text, long *first, long *last)
 {
     char low[8], high[8];
@@ -60,7 +60,7 @@ static int parse_cpus(struct config *config, const struct value *value)
 
 static int parse_pin(struct config *config, const struct value *value)
 {
-    /* 0 and 1 are CPUs here. */
+    /* For this key, 0 and 1 are CPU numbers rather than booleans. */
     bool pinned = true;
     if (!value_is(value, "auto") && (strpbrk(value->text, "01") || value_boolean(value, &pinned) < 0))
         return parse_cpus(config, value);

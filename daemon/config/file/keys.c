@@ -1,4 +1,4 @@
-/* Finding a section or a key of colld.conf by the name that was typed. */
+/* Looks up sections and keys of colld.conf by name. */
 #include "daemon/config/file/keys.h"
 
 #include <string.h>
@@ -29,7 +29,7 @@ int section_find(const char *name, char error[CONFIG_ERROR_BYTES])
     return best;
 }
 
-/* Returns the key that is now the likeliest, or -1 if that is none of this section's. */
+/* Returns the index of the key that becomes the best match, or -1 if no key of this section does. */
 static int consider_keys(struct guess *guess, const struct section *section)
 {
     int best = -1;
@@ -52,7 +52,7 @@ static int refuse_unknown_key(const struct section *section, const char *name, c
 
 int key_find(const struct section *section, const char *name, char error[CONFIG_ERROR_BYTES])
 {
-    /* Its own section goes first, and so wins a tie. */
+    /* The current section is searched first, so it wins a tie. */
     struct guess guess = {.typed = name};
     const int own = section ? consider_keys(&guess, section) : -1;
     const struct section *other = NULL;

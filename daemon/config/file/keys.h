@@ -1,4 +1,4 @@
-/* The sections of colld.conf and their keys: the default of each, and how to read and print its value. */
+/* The tables of colld.conf's sections and keys. Each key has a default, a parser and a printer. */
 #pragma once
 
 #include "daemon/config/lists.h"
@@ -8,28 +8,30 @@
 
 struct key {
     const char *name;
-    const char *preset; /* NULL if leaving the key out sets nothing */
+    const char *preset; /* the default value; NULL if omitting the key sets nothing */
     int (*parse)(struct config *config, const struct value *value);
-    void (*print)(const struct config *config,
-                  FILE *file); /* NULL in a rule or a user, which is printed whole */
+    /* NULL in [rule] and [user], which rule_print and user_print print whole. */
+    void (*print)(const struct config *config, FILE *file);
     word_classifier *classify; /* NULL unless the value is a list */
 };
 
 struct section {
     const char *name;
     const char *heading; /* as messages show it */
-    struct key keys[SECTION_KEYS_MAX + 1]; /* ends with one that has no name */
+    struct key keys[SECTION_KEYS_MAX + 1]; /* terminated by a key with no name */
 };
 
 extern const struct section daemon_section, cluster_section, tuning_section, limits_section, metrics_section,
     rule_section, user_section;
 
-/* Sections and keys are parsed in the order of their tables, whatever the file's, so a key may depend on
- * those before it. A file has one of each of the first FIXED_SECTIONS; the others have names. */
+/* Sections and keys are parsed in table order, not file order, so a key may depend on earlier ones. The
+ * first FIXED_SECTIONS have one instance each. The others have named instances, as in [user alice]. */
 #define FIXED_SECTIONS 5
 extern const struct section *const sections[FIXED_SECTIONS + 2];
 
-/* Both return an index, or refuse the name with the likely intent. `section` is NULL above the first heading.
- */
+/* Returns the section's index in `sections`, or -EINVAL with a suggestion in `error`. */
 int section_find(const char *name, char error[CONFIG_ERROR_BYTES]);
+
+/* Returns the key's index in section->keys, or -EINVAL with a suggestion in `error`. `section` is NULL for
+ * a key above the first heading, which is always an error. */
 int key_find(const struct section *section, const char *name, char error[CONFIG_ERROR_BYTES]);

@@ -1,4 +1,4 @@
-/* Loads colld.conf: first gathers what it says of each key, then parses that or the key's default. */
+/* Loads colld.conf in two passes: collects the text of each key, then parses that or the key's default. */
 #include "daemon/config/file/load.h"
 
 #include <string.h>
@@ -21,8 +21,8 @@ static bool is_cut_by_comment(const struct key *key, const struct setting *setti
            list_may_continue(setting->text, setting->comment, key->classify);
 }
 
-/* The line is not refused, since it may be meant as it is read, and a file that once loaded must still load.
- */
+/* This is a warning rather than an error: the comment may be intended, and a file that loaded before must
+ * still load. */
 static int warn_of_comment(struct reader *reader, const struct key *key, const struct setting *setting,
                            const char *path, struct config *config)
 {
@@ -41,7 +41,7 @@ static int warn_of_comment(struct reader *reader, const struct key *key, const s
     return 0;
 }
 
-/* Advice to add to the refusal of a value, or "". */
+/* Returns a hint to append to the error message about a value, or "". */
 static const char *advise_on_separators(const struct key *key, const struct setting *setting)
 {
     if (key->classify && setting->text &&
@@ -50,13 +50,13 @@ static const char *advise_on_separators(const struct key *key, const struct sett
     return "";
 }
 
-/* A default fails only by clashing with an earlier key, whose line reader->line then still holds. */
-static int parse_passage(struct reader *reader, const struct passage *passage, const char *path,
-                         struct config *config)
+/* A default can fail only by conflicting with an earlier key. reader->line then still has that key's line. */
+static int parse_keys(struct reader *reader, const struct raw_section *raw, const char *path,
+                      struct config *config)
 {
-    for (size_t i = 0; passage->section->keys[i].name; i++) {
-        const struct key *key = &passage->section->keys[i];
-        const struct setting *setting = &passage->settings[i];
+    for (size_t i = 0; raw->section->keys[i].name; i++) {
+        const struct key *key = &raw->section->keys[i];
+        const struct setting *setting = &raw->settings[i];
         char cause[CONFIG_ERROR_BYTES];
         struct value value = {.text = key->preset, .file = path, .error = cause};
         if (setting->text) {
@@ -76,35 +76,35 @@ static int parse_passage(struct reader *reader, const struct passage *passage, c
     return 0;
 }
 
-static int parse_rule(struct reader *reader, const struct passage *passage, const char *path,
+static int parse_rule(struct reader *reader, const struct raw_section *raw, const char *path,
                       struct config *config)
 {
-    int r = rule_add(&config->tuning, passage->name, reader->reason);
+    int r = rule_add(&config->tuning, raw->name, reader->reason);
     if (r == 0)
-        r = parse_passage(reader, passage, path, config);
+        r = parse_keys(reader, raw, path, config);
     if (r < 0)
         return r;
 
-    reader->line = passage->line;
+    reader->line = raw->line;
     return rule_finish(&config->tuning, reader->reason);
 }
 
-static int parse_user(struct reader *reader, const struct passage *passage, const char *path,
+static int parse_user(struct reader *reader, const struct raw_section *raw, const char *path,
                       struct config *config)
 {
-    reader->line = passage->line;
-    const int r = user_add(config, passage->name, reader->reason);
-    return r < 0 ? r : parse_passage(reader, passage, path, config);
+    reader->line = raw->line;
+    const int r = user_add(config, raw->name, reader->reason);
+    return r < 0 ? r : parse_keys(reader, raw, path, config);
 }
 
-static int parse_section(struct reader *reader, const struct passage *passage, const char *path,
+static int parse_section(struct reader *reader, const struct raw_section *raw, const char *path,
                          struct config *config)
 {
-    if (passage->section == &rule_section)
-        return parse_rule(reader, passage, path, config);
-    if (passage->section == &user_section)
-        return parse_user(reader, passage, path, config);
-    return parse_passage(reader, passage, path, config);
+    if (raw->section == &rule_section)
+        return parse_rule(reader, raw, path, config);
+    if (raw->section == &user_section)
+        return parse_user(reader, raw, path, config);
+    return parse_keys(reader, raw, path, config);
 }
 
 int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES])
@@ -125,8 +125,8 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
         return REFUSE(error, "%s: %m", path);
 
     int r = file ? reader_gather(reader, file) : 0;
-    for (size_t i = 0; r == 0 && i < reader->passage_count; i++)
-        r = parse_section(reader, &reader->passages[i], path, config);
+    for (size_t i = 0; r == 0 && i < reader->raw_section_count; i++)
+        r = parse_section(reader, &reader->raw_sections[i], path, config);
     if (r == 0)
         *out = TAKE(config);
     else if (reader->line)

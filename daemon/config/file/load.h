@@ -3,9 +3,9 @@
 
 #include "daemon/config/config.h"
 
-/* Reads `path`. If that is NULL, reads the default file, or takes the defaults if there is none. Returns 0 or
- * -errno. On failure, `error` gives the file, the line and the cause. */
+/* Loads `path` into a new config, which the caller frees. If `path` is NULL, loads the default file, or
+ * uses the defaults if that does not exist. Returns 0, or -errno with the file, line and cause in `error`. */
 int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES]);
 
-/* Prints the settings in effect, as a file that reads back to the same. */
+/* Prints every setting in colld.conf's format. Loading the output gives the same settings. */
 void config_print(const struct config *config, FILE *file);

@@ -16,7 +16,7 @@ static bool read_address(const char *text, size_t length, char host[INET6_ADDRST
 
     const bool bracketed = text[0] == '[' && text[length - 1] == ']';
     const int family = bracketed ? AF_INET6 : AF_INET;
-    char bare[INET6_ADDRSTRLEN + 1]; /* one that is cut here is too long for an address anyway */
+    char bare[INET6_ADDRSTRLEN + 1]; /* anything truncated here is too long for an address anyway */
     snprintf(bare, sizeof(bare), "%.*s", (int)(length - (bracketed ? 2 : 0)), text + bracketed);
     struct in6_addr address;
     return inet_pton(family, bare, &address) == 1 && inet_ntop(family, &address, host, INET6_ADDRSTRLEN);

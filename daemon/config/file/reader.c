@@ -1,4 +1,4 @@
-/* Gathers what the lines of colld.conf say of each key, without parsing the values. */
+/* Collects the text of each key in colld.conf, using inih. */
 #include "daemon/config/file/reader.h"
 
 #include <ctype.h>
@@ -17,7 +17,7 @@ struct reader *reader_new(void)
 {
     struct reader *reader = calloc(1, sizeof(*reader));
     for (size_t i = 0; reader && i < FIXED_SECTIONS; i++)
-        reader->passages[reader->passage_count++].section = sections[i];
+        reader->raw_sections[reader->raw_section_count++].section = sections[i];
     return reader;
 }
 
@@ -26,17 +26,17 @@ void reader_free(struct reader *reader)
     if (!reader)
         return;
 
-    for (size_t i = 0; i < reader->passage_count; i++) {
+    for (size_t i = 0; i < reader->raw_section_count; i++) {
         for (size_t key = 0; key < SECTION_KEYS_MAX; key++) {
-            free(reader->passages[i].settings[key].text);
-            free(reader->passages[i].settings[key].comment);
+            free(reader->raw_sections[i].settings[key].text);
+            free(reader->raw_sections[i].settings[key].comment);
         }
     }
     free(reader->comment);
     free(reader);
 }
 
-/* Cuts blanks and pairs of quotes from around `text`. */
+/* Strips blanks and matching quotes from both ends of `text`, in place. */
 static char *trim(char *text)
 {
     for (size_t length; (length = strlen(text += strspn(text, BLANKS))) > 0; text[length - 1] = '\0') {
@@ -54,8 +54,8 @@ static int enter_named(struct reader *reader, const struct section *section, con
         return REFUSE(reader->reason, "a %s's name is at most %d bytes of UTF-8, with no control characters",
                       section->name, RULE_NAME_BYTES - 1);
 
-    reader->current = &reader->passages[reader->passage_count++];
-    *reader->current = (struct passage){section, .line = reader->line};
+    reader->current = &reader->raw_sections[reader->raw_section_count++];
+    *reader->current = (struct raw_section){section, .line = reader->line};
     memcpy(reader->current->name, name, strlen(name));
     return 0;
 }
@@ -64,10 +64,11 @@ static int enter_rule(struct reader *reader, const char *name)
 {
     if (!*name)
         return REFUSE(reader->reason, "a rule needs a name, as in [rule large allreduce]");
-    for (size_t i = FIXED_SECTIONS; i < reader->passage_count; i++)
-        if (reader->passages[i].section == &rule_section && strcasecmp(reader->passages[i].name, name) == 0)
+    for (size_t i = FIXED_SECTIONS; i < reader->raw_section_count; i++)
+        if (reader->raw_sections[i].section == &rule_section &&
+            strcasecmp(reader->raw_sections[i].name, name) == 0)
             return REFUSE(reader->reason, "[rule %s] is already on line %u; rename or remove one of the two",
-                          name, reader->passages[i].line);
+                          name, reader->raw_sections[i].line);
     if (reader->rule_count++ == RULES_MAX)
         return REFUSE(reader->reason, "there may be at most %d rules", RULES_MAX);
     return enter_named(reader, &rule_section, name);
@@ -97,11 +98,12 @@ static int enter_section(struct reader *reader, char *heading)
         return enter_user(reader, inside ? trim(inside) : "");
     if (inside)
         return REFUSE(reader->reason, "only a rule or a user has a name; write %s", sections[index]->heading);
-    reader->current = &reader->passages[index];
+    reader->current = &reader->raw_sections[index];
     return 0;
 }
 
-/* A NUL, as in UTF-16, would hide the rest of the line, and a lone CR could hide it in a comment. */
+/* Returns false for a line with a NUL (as in UTF-16) or a lone CR. A NUL would hide the rest of the line,
+ * and a lone CR could make the next line part of a comment. */
 static bool is_one_line(const char *line, FILE *file)
 {
     const char *end = line + strcspn(line, "\r\n");
@@ -109,7 +111,7 @@ static bool is_one_line(const char *line, FILE *file)
     return *end ? *end == '\n' : feof(file);
 }
 
-/* Keeps the comment that inih will cut from the end of `line`. */
+/* Saves the trailing comment of `line`, before inih strips it. */
 static int keep_comment(struct reader *reader, const char *line)
 {
     free(TAKE(reader->comment));
@@ -122,8 +124,8 @@ static int keep_comment(struct reader *reader, const char *line)
     return 0;
 }
 
-/* inih's source of lines. It keeps headings to itself, since inih says nothing of a section without keys, and
- * drops whatever follows the bracket. */
+/* The line reader for inih. It handles section headings itself, because inih does not report a section
+ * without keys, and ignores text after the closing bracket. */
 static char *next_line(char *line, int size, void *context)
 {
     struct reader *reader = context;

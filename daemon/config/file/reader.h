@@ -1,4 +1,4 @@
-/* Gathers what the lines of colld.conf say of each key, without parsing the values. */
+/* The first pass over colld.conf: collects the text of each key, without parsing the values. */
 #pragma once
 
 #include "daemon/algorithms/choice.h"
@@ -6,36 +6,39 @@
 
 struct setting {
     char *text; /* NULL if the file does not have the key */
-    char *comment; /* the rest of the line from its prefix on, or NULL */
+    char *comment; /* the trailing comment, including its "#" or ";", or NULL */
     unsigned line;
 };
 
-/* One rule or user, or all that the file says under the headings of a fixed section. */
-struct passage {
+/* The unparsed settings of one section. Repeated headings of a fixed section share one of these. */
+struct raw_section {
     const struct section *section;
-    char name[RULE_NAME_BYTES]; /* a rule's or a user's */
-    unsigned line; /* of the heading with that name */
+    char name[RULE_NAME_BYTES]; /* only for a rule or a user */
+    unsigned line; /* of the rule's or user's heading */
     struct setting settings[SECTION_KEYS_MAX]; /* one for each of the section's keys */
 };
 
 struct reader {
-    /* Where and why the file is refused. */
+    /* The line and message of the error, after a failure. */
     unsigned line;
     char reason[CONFIG_ERROR_BYTES];
 
     FILE *file;
     int status;
-    struct passage *current;
-    char *comment; /* that of the line being read, or NULL */
+    struct raw_section *current;
+    char *comment; /* the trailing comment of the current line, or NULL */
 
-    size_t passage_count, rule_count, user_count;
-    struct passage passages[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* the fixed first, then in order */
+    size_t raw_section_count, rule_count, user_count;
+    struct raw_section
+        raw_sections[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* fixed first, then in file order */
 };
 
-/* It starts as if it had read an empty file. NULL if out of memory. */
+/* Returns a reader in the state that an empty file would give, or NULL if out of memory. */
 struct reader *reader_new(void);
+
+/* Frees the reader and the text it collected. Accepts NULL. */
 void reader_free(struct reader *reader);
 DEFINE_CLEANUP(struct reader *, reader_free)
 
-/* Borrows `file`. */
+/* Reads all of `file`, which it borrows. Returns 0, or -errno with reader->line and reader->reason set. */
 int reader_gather(struct reader *reader, FILE *file);

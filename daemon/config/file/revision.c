@@ -1,4 +1,4 @@
-/* What a new reading of colld.conf changes in a running daemon. */
+/* Compares a reloaded configuration with the running one. */
 #include "daemon/config/file/revision.h"
 
 #include <errno.h>
@@ -34,8 +34,8 @@ static char *text_of(printer *print, const struct config *config)
     return text;
 }
 
-static void note(struct changes *changes, const char *name, printer *print, const struct config *one,
-                 const struct config *other)
+static void add_if_changed(struct changes *changes, const char *name, printer *print,
+                           const struct config *one, const struct config *other)
 {
     CLEANUP(free) char *first = text_of(print, one);
     CLEANUP(free) char *second = text_of(print, other);
@@ -47,9 +47,9 @@ static void list_changes(struct changes *changes, const struct config *one, cons
 {
     for (size_t i = 0; i < FIXED_SECTIONS; i++)
         for (const struct key *key = sections[i]->keys; key->name; key++)
-            note(changes, key->name, key->print, one, other);
-    note(changes, "[user]", print_users, one, other);
-    note(changes, "[rule]", print_rules, one, other);
+            add_if_changed(changes, key->name, key->print, one, other);
+    add_if_changed(changes, "[user]", print_users, one, other);
+    add_if_changed(changes, "[rule]", print_rules, one, other);
 }
 
 static int copy_nodes(struct config *fresh, const struct config *running)
@@ -68,8 +68,8 @@ static int copy_nodes(struct config *fresh, const struct config *running)
     return 0;
 }
 
-/* Threads, ports and timers have been set up by these. */
-static int keep_what_is_fixed(struct config *fresh, const struct config *running)
+/* These settings were used to set up threads, ports and timers, so they change only at a restart. */
+static int keep_restart_only_settings(struct config *fresh, const struct config *running)
 {
     const bool keeps_nodes = fresh->port != running->port || !fresh->node_count != !running->node_count;
 
@@ -96,7 +96,7 @@ int config_revise(struct config *fresh, const struct config *running, struct cha
 {
     struct changes all = {0};
     list_changes(&all, running, fresh);
-    const int r = keep_what_is_fixed(fresh, running);
+    const int r = keep_restart_only_settings(fresh, running);
     if (r < 0)
         return r;
 

@@ -1,17 +1,17 @@
-/* What a new reading of colld.conf changes in a running daemon. */
+/* Compares a reloaded configuration with the running one. */
 #pragma once
 
 #include "daemon/config/file/keys.h"
 
 #define CHANGES_MAX (FIXED_SECTIONS * SECTION_KEYS_MAX + 2)
 
-/* The names of keys, and of the kinds of named section. */
+/* The names of the keys that changed, plus "[user]" or "[rule]" if any such section did. They are static. */
 struct changes {
     size_t count;
     char *names[CHANGES_MAX];
 };
 
-/* Gives `fresh` the running values of what cannot change without a restart, and lists both kinds of change.
- * Returns 0 or -ENOMEM. */
+/* Prepares `fresh` for a reload: settings that need a restart are reset to their values in `running`.
+ * Lists the changes that take effect now in `applied`, and the others in `deferred`. Returns 0 or -ENOMEM. */
 int config_revise(struct config *fresh, const struct config *running, struct changes *applied,
                   struct changes *deferred);

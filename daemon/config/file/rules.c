@@ -15,15 +15,15 @@
 
 #define RENDEZVOUS_ALWAYS 1
 
-/* What a range is of. */
-struct measure {
+/* How to parse and print the ends of a range of sizes or of counts. */
+struct range_type {
     int (*parse)(const char *text, uint64_t *end);
     const char *(*format)(uint64_t end, char text[QUANTITY_BYTES]);
-    uint64_t open; /* the high end of a range that names none */
+    uint64_t open; /* the upper bound when the range omits it */
     const char *description;
 };
 
-/* Bytes have no fractions, and whoever writes "4.096" does not mean 4. */
+/* Rejects a fraction without a unit: someone who writes "4.096" does not mean 4 bytes. */
 static int parse_bytes(const char *text, uint64_t *bytes)
 {
     return strchr(text, '.') && !strpbrk(text, "kmgtKMGT") ? -EINVAL : parse_size(text, bytes);
@@ -44,24 +44,24 @@ static const char *format_count(uint64_t count, char text[QUANTITY_BYTES])
     return text;
 }
 
-static const struct measure sizes = {parse_bytes, format_size, UINT64_MAX,
-                                     "sizes, such as 64K-1M, 1M-, -4K, 8"};
-static const struct measure counts = {parse_count, format_count, UINT32_MAX,
-                                      "counts, such as 4-16, 8-, -4, 6"};
+static const struct range_type sizes = {parse_bytes, format_size, UINT64_MAX,
+                                        "sizes, such as 64K-1M, 1M-, -4K, 8"};
+static const struct range_type counts = {parse_count, format_count, UINT32_MAX,
+                                         "counts, such as 4-16, 8-, -4, 6"};
 
 /* Leaves `*end` alone if `text` is blank. */
-static int parse_end(const struct measure *measure, char *text, uint64_t *end)
+static int parse_end(const struct range_type *range_type, char *text, uint64_t *end)
 {
     for (size_t length = strlen(text); length && isblank((unsigned char)text[length - 1]);)
         text[--length] = '\0';
-    return *text ? measure->parse(text + strspn(text, " \t"), end) : 0;
+    return *text ? range_type->parse(text + strspn(text, " \t"), end) : 0;
 }
 
-static int value_range(const struct value *value, const struct measure *measure, uint64_t *low,
+static int value_range(const struct value *value, const struct range_type *range_type, uint64_t *low,
                        uint64_t *high)
 {
     *low = 0;
-    *high = measure->open;
+    *high = range_type->open;
     if (value_is(value, "any"))
         return 0;
 
@@ -69,25 +69,25 @@ static int value_range(const struct value *value, const struct measure *measure,
     if (!copy)
         return refuse_for_memory(value->error);
     char *last = copy, *first = strsep(&last, "-");
-    if (!strpbrk(value->text, "0123456789") || parse_end(measure, first, low) < 0 ||
-        parse_end(measure, last ? last : first, high) < 0)
+    if (!strpbrk(value->text, "0123456789") || parse_end(range_type, first, low) < 0 ||
+        parse_end(range_type, last ? last : first, high) < 0)
         return REFUSE(value->error, "\"%s\" is not a range of %s or \"any\"", value->text,
-                      measure->description);
+                      range_type->description);
     if (*low > *high)
         return REFUSE(value->error, "%s is empty, so the rule would match nothing; put the lower end first",
                       value->text);
     return 0;
 }
 
-static void print_range(const char *key, const struct measure *measure, uint64_t low, uint64_t high,
+static void print_range(const char *key, const struct range_type *range_type, uint64_t low, uint64_t high,
                         FILE *file)
 {
     char first[QUANTITY_BYTES], last[QUANTITY_BYTES];
     if (low == high)
-        fprintf(file, "%s = %s\n", key, measure->format(low, first));
-    else if (low || high != measure->open)
-        fprintf(file, "%s = %s-%s\n", key, low ? measure->format(low, first) : "",
-                high != measure->open ? measure->format(high, last) : "");
+        fprintf(file, "%s = %s\n", key, range_type->format(low, first));
+    else if (low || high != range_type->open)
+        fprintf(file, "%s = %s-%s\n", key, low ? range_type->format(low, first) : "",
+                high != range_type->open ? range_type->format(high, last) : "");
 }
 
 static Pb__Rule *last_rule(const Pb__Tuning *tuning)

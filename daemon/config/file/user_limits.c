@@ -7,10 +7,11 @@
 #include "proto/base/quantity.h"
 #include "proto/shm/layout.h"
 
-#define MEMORY_MIN MIB /* less is a size that has lost its unit */
+#define MEMORY_MIN MIB /* a smaller value probably lacks its unit */
 #define WEIGHT_MAX 1000
 
-/* [limits] is parsed before any user is added, so the two sections share their parsers. */
+/* Returns the limits to fill. [limits] is parsed before any user is added, so both can share their
+ * parsers. */
 static struct user_limits *being_parsed(struct config *config)
 {
     return config->user_count ? &config->users[config->user_count - 1].user_limits : &config->limits;
@@ -131,13 +132,13 @@ int user_add(struct config *config, const char *name, char error[CONFIG_ERROR_BY
 
 void user_print(const struct user *user, FILE *file)
 {
-    const struct user_limits *user_limits = &user->user_limits;
+    const struct user_limits *limits = &user->user_limits;
     char text[QUANTITY_BYTES];
     fprintf(file, "[user %s]\n", user->name);
-    fprintf(file, "weight = %u\n", user_limits->weight);
-    fprintf(file, "memory = %s\n", format_memory(user_limits->memory, text));
-    fprintf(file, "groups = %u\n", user_limits->groups);
-    fprintf(file, "connections = %u\n", user_limits->connections);
-    fprintf(file, "regions = %u\n", user_limits->regions);
-    fprintf(file, "calls_in_flight = %u\n", user_limits->calls_in_flight);
+    fprintf(file, "weight = %u\n", limits->weight);
+    fprintf(file, "memory = %s\n", format_memory(limits->memory, text));
+    fprintf(file, "groups = %u\n", limits->groups);
+    fprintf(file, "connections = %u\n", limits->connections);
+    fprintf(file, "regions = %u\n", limits->regions);
+    fprintf(file, "calls_in_flight = %u\n", limits->calls_in_flight);
 }
