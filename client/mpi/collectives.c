@@ -1,7 +1,7 @@
-/* MPI's collectives.
+/* Wraps MPI's collectives.
  *
- * A row gives the names of the blocking and the non-blocking function, colld's collective, and the three
- * parts that the parameters before the communicator fall into. */
+ * Each row of the table names the blocking function, the non-blocking function and colld's collective. Its
+ * last three entries name the groups of parameters that come before the communicator. */
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/offload.h"
 
@@ -102,17 +102,17 @@
     do { FIELDS_##a FIELDS_##b FIELDS_##c } while (0)
 /* clang-format on */
 
-#define DEFINE(Name, Iname, dialect, collective, a, b, c) \
+#define DEFINE(Name, Iname, count_width, collective, a, b, c) \
     WRAP(Name, (PARAMETERS(a, b, c) MPI_Comm comm), (ARGUMENTS(a, b, c) comm)) \
     { \
-        DECLARE_CALL(collective, dialect, comm, a, b, c); \
+        DECLARE_CALL(collective, count_width, comm, a, b, c); \
         const int code = offload(&call); \
         return code != FALLS_THROUGH ? code : REAL(Name)(ARGUMENTS(a, b, c) comm); \
     } \
     WRAP(Iname, (PARAMETERS(a, b, c) MPI_Comm comm, MPI_Request * request), \
          (ARGUMENTS(a, b, c) comm, request)) \
     { \
-        DECLARE_CALL(collective, dialect, comm, a, b, c); \
+        DECLARE_CALL(collective, count_width, comm, a, b, c); \
         const int code = offload_post(&call, request); \
         if (code != FALLS_THROUGH) \
             return code; \
@@ -121,16 +121,17 @@
 
 #define COUNT int
 #define OFFSET int
-#define PLAIN(Name, Iname, ...) DEFINE(Name, Iname, DIALECT_C, __VA_ARGS__)
+#define PLAIN(Name, Iname, ...) DEFINE(Name, Iname, COUNTS_INT, __VA_ARGS__)
 FORM_OF_BARRIER(PLAIN)
 FORMS_WITH_DATA(PLAIN)
 #undef COUNT
 #undef OFFSET
 
-/* One rank may call these where another calls the above. */
+/* The large-count forms must be wrapped too, since one rank may call them where another calls the int
+ * forms. */
 #if MPI_VERSION >= 4
 #define COUNT MPI_Count
 #define OFFSET MPI_Aint
-#define LARGE(Name, Iname, ...) DEFINE(Name##_c, Iname##_c, DIALECT_LARGE_COUNTS, __VA_ARGS__)
+#define LARGE(Name, Iname, ...) DEFINE(Name##_c, Iname##_c, COUNTS_LARGE, __VA_ARGS__)
 FORMS_WITH_DATA(LARGE)
 #endif

@@ -1,5 +1,5 @@
-/* The Wait and Test family. Each first brings colld's operations up to date, and then leaves the rest
- * to MPI, which knows them as generalized requests. */
+/* Wraps the MPI_Wait and MPI_Test family. Each function first advances the colld operations among its
+ * requests. It then calls MPI, which sees those operations as generalized requests. */
 #include <sched.h>
 
 #include "client/mpi/base/error.h"
@@ -54,7 +54,8 @@ static void note_error(const struct outcomes *outcomes, const struct operation *
     }
 }
 
-/* Raises the first error among the operations that MPI has just completed, with `code`. */
+/* Call after MPI's function has returned `code`. Raises the first error among the operations that it
+ * completed, and returns the code for the program. */
 static int batch_close(const struct batch *batch, int code, const struct outcomes *outcomes)
 {
     MPI_Comm comm = MPI_COMM_NULL;
@@ -72,13 +73,14 @@ static int batch_close(const struct batch *batch, int code, const struct outcome
                 note_error(outcomes, operation, code);
             code = outcomes ? MPI_ERR_IN_STATUS : error;
         }
-        operation_let_go(operation);
+        operation_unhold(operation);
     }
     error_raise(comm, error);
     return code;
 }
 
-/* Neither MPI nor colld can then sleep until one of the requests completes, so both are polled. */
+/* Returns true if a running colld operation is one of several active requests. Neither library can sleep
+ * until any one of those completes, so both must be polled. */
 static bool needs_polling(int count, const MPI_Request *requests)
 {
     int running = 0, active = 0;
@@ -97,7 +99,7 @@ struct native {
     MPI_Status status;
 };
 
-/* Says whether any is still running. */
+/* Returns true if any is still running. */
 static bool test_natives(struct native *natives, int count, MPI_Request *requests)
 {
     bool running = false;
@@ -112,9 +114,10 @@ static bool test_natives(struct native *natives, int count, MPI_Request *request
     return running;
 }
 
-/* Other ranks may come to colld's calls only after MPI's own have moved, and a file's request moves only when
- * it is tested. So both kinds are polled until one kind has finished. MPI_Testall will not do, since that of
- * MPICH 4.0 fails on a persistent collective. Returns how many `natives` there are. */
+/* Polls colld's and MPI's requests until all of one kind have finished. Other ranks may reach their colld
+ * calls only after MPI's requests progress, and a file request progresses only when it is tested.
+ * MPI_Testall is avoided because in MPICH 4.0 it fails on a persistent collective. Returns the number of
+ * `natives`. */
 static int poll_both_kinds(int count, MPI_Request *requests, struct native *natives)
 {
     int found = 0;
@@ -134,7 +137,8 @@ static int poll_both_kinds(int count, MPI_Request *requests, struct native *nati
     return found;
 }
 
-/* MPI_Waitall has returned `code`, and has given those that were complete already an empty status. */
+/* MPI_Waitall gives an empty status to requests that polling had already completed. This puts their real
+ * statuses back, and returns `code` updated with their errors. */
 static int restore_statuses(const struct native *natives, int found, int code,
                             const struct outcomes *outcomes)
 {

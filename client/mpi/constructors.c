@@ -1,5 +1,5 @@
-/* The blocking constructors and the destructors. A constructor makes the group at once, so that a
- * non-blocking call never has to. */
+/* Wraps the blocking communicator constructors, and the destructors. A constructor creates the colld group
+ * at once, so that a non-blocking collective never has to. */
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/communicator.h"
 
@@ -39,10 +39,10 @@ CONSTRUCTOR(Comm_create_from_group, (MPI_Group group, const char *tag, MPI_Info 
 
 WRAP(Comm_free, (MPI_Comm * comm), (comm))
 {
-    return communicator_dismiss(comm, REAL(Comm_free));
+    return communicator_destroy(comm, REAL(Comm_free));
 }
 
 WRAP(Comm_disconnect, (MPI_Comm * comm), (comm))
 {
-    return communicator_dismiss(comm, REAL(Comm_disconnect));
+    return communicator_destroy(comm, REAL(Comm_disconnect));
 }

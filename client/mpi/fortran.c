@@ -1,7 +1,7 @@
-/* Open MPI's Fortran functions for the non-blocking v forms.
+/* Replaces Open MPI's Fortran bindings for the non-blocking v forms.
  *
- * All its others need nothing from the shim, since they call the PMPI_ functions. So do these, but Open MPI 5
- * then writes to the request as if it were one of its own collectives', which ruins a generalized one. */
+ * The other bindings need no help, since they call the PMPI_ functions. These do too, but Open MPI 5 then
+ * writes to the request as if it were one of its own collectives, which corrupts a generalized request. */
 #include "client/mpi/base/error.h"
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/communicator.h"
@@ -16,7 +16,8 @@ typedef const MPI_Fint *integers;
 #define ALIASES(name, lower, UPPER) \
     ALIAS(name, lower) ALIAS(name, lower##_) ALIAS(name, lower##__) ALIAS(name, UPPER)
 
-/* mpi_f08 calls the first name, and the other bindings whichever their compiler likes. */
+/* mpi_f08 calls the ompi_ name. The other bindings call one of the aliases, depending on the compiler's
+ * name mangling. */
 #define FORTRAN(name, NAME, ...) \
     void ompi_##name##_f(__VA_ARGS__, integers comm, MPI_Fint *request, MPI_Fint *error); \
     ALIASES(name, mpi_##name, MPI_##NAME) \
@@ -74,7 +75,7 @@ FORTRAN(ialltoallv, IALLTOALLV, void *in, integers in_counts, integers in_offset
          type(out_type));
 }
 
-/* A call that MPI runs needs its converted types until it ends, so Open MPI is left to see to that. */
+/* If MPI runs the call, the converted types must live until it ends. Open MPI's own binding handles that. */
 FORTRAN(ialltoallw, IALLTOALLW, void *in, integers in_counts, integers in_offsets, integers in_types,
         void *out, integers out_counts, integers out_offsets, integers out_types)
 {

@@ -1,7 +1,8 @@
-/* MPI_Alloc_mem gives memory that the daemon can reach, and a forked child a copy of it.
+/* Makes MPI_Alloc_mem return memory that is shared with the daemon.
  *
- * The kernel would let a child share such memory. So it is copied aside before each fork, and the child moves
- * the copy into its place. The limit on the total bounds the time and the memory that this adds to a fork. */
+ * A forked child would share that memory too, where the program expects a private copy. So it is copied
+ * before each fork, and the child maps the copy over the original. TOTAL_BYTES_MAX bounds the time and
+ * memory that this adds to a fork. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,7 +22,7 @@ struct allocation {
     UT_hash_handle hh;
     size_t bytes;
     void *block;
-    void *copy; /* mapped in advance, since a fork cannot be failed; NULL in a child */
+    void *copy; /* mapped in advance, since a fork handler cannot fail; NULL in a child */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,8 +45,8 @@ static void after_fork_in_parent(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* A child that went on sharing would corrupt its parent. UCX, under MPI, replaces the C library's mremap by
- * one that drops the new address. */
+/* Aborts on failure, since a child that kept sharing would corrupt its parent. Uses the raw system call
+ * because UCX, under MPI, replaces libc's mremap with one that ignores the new address. */
 static void after_fork_in_child(void)
 {
     for (struct allocation *each = allocations; each; each = each->hh.next)
@@ -107,7 +108,7 @@ static void *allocate(size_t bytes)
     return added ? TAKE(allocation)->memory : NULL;
 }
 
-/* A hint may ask for an alignment or a kind of memory, and then MPI knows best. */
+/* A hint may ask for an alignment or a kind of memory, so such a request is left to MPI. */
 static bool has_hints(MPI_Info info)
 {
     int keys = 0;

@@ -1,4 +1,4 @@
-/* MPI's reductions, as colld knows them. */
+/* Maps an MPI datatype and op to colld's. */
 #include "client/mpi/base/arithmetic.h"
 
 #include "proto/reduce/types.h"
@@ -22,7 +22,7 @@ enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithm
 
     const struct datatype *element = datatype_element(type);
     if (!element || !type_has_op(element->reduced_as, (enum op)ops[index].op))
-        return WAY_LACKING;
+        return WAY_UNSUPPORTED;
     *arithmetic = (struct arithmetic){(colld_type)element->reduced_as, ops[index].op, element};
     return WAY_OFFLOADED;
 }

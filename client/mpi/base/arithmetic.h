@@ -1,4 +1,4 @@
-/* MPI's reductions, as colld knows them. */
+/* Maps an MPI datatype and op to colld's. */
 #pragma once
 
 #include "client/mpi/base/datatype.h"
@@ -10,5 +10,6 @@ struct arithmetic {
     const struct datatype *element; /* NULL in a call that only moves bytes */
 };
 
-/* Says whether colld can do a reduction, or why not. */
+/* Fills in `arithmetic` and returns WAY_OFFLOADED if colld can run this reduction. Otherwise returns the
+ * reason why it cannot. */
 enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);

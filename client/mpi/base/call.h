@@ -1,11 +1,12 @@
-/* A collective as the MPI program called it. */
+/* The arguments of a collective, as the MPI program passed them. */
 #pragma once
 
 #include <mpi.h>
 
 #include "proto/shm/collective.h"
 
-/* One side's buffer. It has `count` in each block or else `counts`, and `type` in each or else `types`. */
+/* The send or the receive buffer. Either every block has `count` elements, or `counts` gives each block's.
+ * The same goes for `type` and `types`. */
 struct message {
     const void *buffer;
     MPI_Count count;
@@ -14,44 +15,46 @@ struct message {
     const MPI_Datatype *types; /* with these, displacements are in bytes */
 };
 
-/* How a call's arrays are written. */
-enum dialect {
-    DIALECT_C,
-    DIALECT_LARGE_COUNTS,
+/* The integer width of a call's counts and displacements. */
+enum count_width {
+    COUNTS_INT,
+    COUNTS_LARGE,
 };
 
-/* colld has none of these, and only counts them. */
+/* Stands for any neighbourhood collective. These always run in MPI, and the shim only counts them. */
 #define COLLECTIVE_NEIGHBOURS COLLECTIVE_COUNT
 
 struct call {
     enum collective collective;
-    enum dialect dialect;
+    enum count_width count_width;
     MPI_Comm comm;
     MPI_Op op;
     int root;
     struct message sides[SIDES];
 };
 
-/* A side that is given nothing more is never looked into. */
-static inline void call_begin(struct call *call, enum collective collective, enum dialect dialect,
+/* Initializes a call with no op, root or buffers. A side's other fields stay unset: the caller sets them
+ * for the sides that the collective has, and the others are never read. */
+static inline void call_begin(struct call *call, enum collective collective, enum count_width count_width,
                               MPI_Comm comm)
 {
     call->collective = collective;
-    call->dialect = dialect;
+    call->count_width = count_width;
     call->comm = comm;
     call->op = MPI_OP_NULL;
     call->root = 0;
     call->sides[INPUT].buffer = call->sides[OUTPUT].buffer = NULL;
 }
 
-/* An entry of `counts` or of `displacements`. */
+/* Returns an entry of `counts` or `displacements`, whichever width it has. */
 static inline MPI_Count call_number(const struct call *call, const void *array, int index)
 {
     _Static_assert(sizeof(MPI_Aint) == sizeof(int64_t), "the wide arrays");
-    return call->dialect == DIALECT_LARGE_COUNTS ? ((const MPI_Count *)array)[index]
-                                                 : ((const int *)array)[index];
+    return call->count_width == COUNTS_LARGE ? ((const MPI_Count *)array)[index]
+                                             : ((const int *)array)[index];
 }
 
+/* Returns the datatype of block `index`. */
 static inline MPI_Datatype message_type(const struct message *message, int index)
 {
     return message->types ? message->types[index] : message->type;

@@ -1,12 +1,12 @@
-/* What colld needs to know of MPI's types. */
+/* Finds the size and layout of MPI datatypes, and the colld type that each is reduced as. */
 #include "client/mpi/base/datatype.h"
 
 #include <limits.h>
 
 #include "proto/reduce/types.h"
 
-/* Fewer bytes are packed in less time than it takes to look into their type. */
-#define WORTH_A_LOOK (8 * (MPI_Count)KIB)
+/* Below this size, packing the data is faster than checking whether its type is dense. */
+#define DENSITY_CHECK_BYTES_MIN (8 * (MPI_Count)KIB)
 
 enum kind {
     KIND_SIGNED,
@@ -48,7 +48,7 @@ static int type_of_size(enum kind kind, MPI_Count size)
     return -1;
 }
 
-/* Predefined types, by open addressing. A vacant entry has no size. */
+/* A hash table of the predefined types, with linear probing. An empty entry has size 0. */
 static struct datatype known[256];
 
 static struct datatype *entry_of(MPI_Datatype handle)
@@ -89,7 +89,7 @@ static void learn_kind(enum kind kind, const MPI_Datatype *handles, size_t count
 #define LEARN_KIND(kind, ...) \
     learn_kind(kind, (const MPI_Datatype[]){__VA_ARGS__}, LENGTH(((const MPI_Datatype[]){__VA_ARGS__})))
 
-void datatypes_learn(void)
+void datatypes_init(void)
 {
     LEARN_KIND(KIND_SIGNED, MPI_SIGNED_CHAR, MPI_SHORT, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT8_T,
                MPI_INT16_T, MPI_INT32_T, MPI_INT64_T, MPI_AINT, MPI_OFFSET, MPI_COUNT, MPI_INTEGER,
@@ -124,7 +124,7 @@ void datatypes_learn(void)
     learn(MPI_WCHAR, -1);
 }
 
-/* MPI_UNDEFINED for a type that was made from large counts, which the older function refuses. */
+/* Returns MPI_UNDEFINED for a type built with large counts, since MPI_Type_get_contents refuses those. */
 static int combiner_of(MPI_Datatype handle)
 {
     int combiner = MPI_UNDEFINED;
@@ -145,7 +145,7 @@ static bool is_predefined(int combiner)
            combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_COMPLEX;
 }
 
-/* Having no gaps is not enough, since a type may also reorder. This knows those that only repeat another. */
+/* A type without gaps may still reorder its data. So this accepts only types that repeat a dense type. */
 static bool is_dense(MPI_Datatype handle) /* NOLINT(misc-no-recursion) */
 {
     const int combiner = combiner_of(handle);
@@ -159,7 +159,7 @@ static bool is_dense(MPI_Datatype handle) /* NOLINT(misc-no-recursion) */
         combiner != MPI_COMBINER_VECTOR)
         return false;
 
-    /* Open MPI wants to be told no more room than is needed. */
+    /* Open MPI requires the array sizes to be exact. */
     const int count = combiner == MPI_COMBINER_VECTOR ? 3 : combiner == MPI_COMBINER_CONTIGUOUS;
     if (PMPI_Type_get_contents(handle, count, 0, 1, numbers, &(MPI_Aint){0}, &inner) != MPI_SUCCESS)
         return false;
@@ -178,13 +178,13 @@ int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *typ
     }
 
     const int code = measure(handle, type);
-    type->is_dense = code == MPI_SUCCESS && type->size == type->extent && type->size > WORTH_A_LOOK / count &&
-                     is_dense(handle);
+    type->is_dense = code == MPI_SUCCESS && type->size == type->extent &&
+                     type->size > DENSITY_CHECK_BYTES_MIN / count && is_dense(handle);
     return code;
 }
 
-/* The named type that one of MPI_Type_create_f90_* is equal to, or else the vacant entry. */
-static const struct datatype *named_twin(MPI_Datatype handle)
+/* Returns the named type that equals a type from MPI_Type_create_f90_*, or an empty table entry. */
+static const struct datatype *named_equivalent(MPI_Datatype handle)
 {
     const int combiner = handle == MPI_DATATYPE_NULL ? MPI_UNDEFINED : combiner_of(handle);
     const enum kind kind = combiner == MPI_COMBINER_F90_INTEGER ? KIND_SIGNED
@@ -203,6 +203,6 @@ const struct datatype *datatype_element(MPI_Datatype handle)
 {
     const struct datatype *element = entry_of(handle);
     if (!element->size)
-        element = named_twin(handle);
+        element = named_equivalent(handle);
     return element->size && element->reduced_as >= 0 ? element : NULL;
 }

@@ -1,4 +1,4 @@
-/* What colld needs to know of MPI's types. */
+/* Finds the size and layout of MPI datatypes, and the colld type that each is reduced as. */
 #pragma once
 
 #include <mpi.h>
@@ -13,12 +13,12 @@ struct datatype {
     int reduced_as; /* a colld_type, or -1 */
 };
 
-/* Once, after MPI has started. */
-void datatypes_learn(void);
+/* Builds the table of predefined types. Call it once, after MPI has started. */
+void datatypes_init(void);
 
-/* Returns an MPI error code. A derived type is found to be dense only where `count` of it are worth the look.
- */
+/* Fills in `type`, and returns an MPI error code. `count` must be positive. A derived type is checked for
+ * density only if `count` elements are large enough to repay the check. */
 int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *type);
 
-/* The predefined type that colld reduces this one as, or NULL. */
+/* Returns the predefined type that colld reduces this one as, or NULL if colld cannot reduce it. */
 const struct datatype *datatype_element(MPI_Datatype handle);

@@ -1,4 +1,4 @@
-/* colld's sentences as MPI's error codes. */
+/* Turns colld's error messages into MPI error codes. */
 #include "client/mpi/base/error.h"
 
 #include <pthread.h>
@@ -8,7 +8,7 @@
 #include "client/mpi/base/wrap.h"
 #include "proto/base/utf8.h"
 
-/* MPI never frees a code, so each class has a few that take turns. */
+/* MPI never frees a code, so each class reuses a fixed set of codes in rotation. */
 struct ring {
     _Atomic int class; /* set last, since MPI_Error_class reads it under MPI's lock and so without ours */
     int added_class;
@@ -46,7 +46,7 @@ static int add_class(int class)
 }
 #endif
 
-static int next_code(int class, const char *sentence)
+static int next_code(int class, const char *text)
 {
     struct ring *ring = rings;
     while (ring->class && ring->class != class)
@@ -59,21 +59,21 @@ static int next_code(int class, const char *sentence)
     int *code = &ring->codes[ring->used++ % LENGTH(ring->codes)];
     if (!*code && PMPI_Add_error_code(ring->added_class, code) != MPI_SUCCESS)
         return class;
-    PMPI_Add_error_string(*code, sentence);
+    PMPI_Add_error_string(*code, text);
     return *code;
 }
 
 int error_new(int class, const char *format, ...)
 {
-    char sentence[MPI_MAX_ERROR_STRING + 1];
+    char text[MPI_MAX_ERROR_STRING + 1];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(sentence, sizeof(sentence), format, arguments);
+    vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    sentence[utf8_prefix(sentence, MPI_MAX_ERROR_STRING - 2)] = '\0';
+    text[utf8_prefix(text, MPI_MAX_ERROR_STRING - 2)] = '\0';
 
     pthread_mutex_lock(&lock);
-    const int code = next_code(class, sentence);
+    const int code = next_code(class, text);
     pthread_mutex_unlock(&lock);
     return code;
 }
@@ -83,26 +83,27 @@ int error_out_of_memory(void)
     return error_new(MPI_ERR_NO_MEM, "colld's MPI shim is out of memory");
 }
 
-int error_of_status(colld_status status, const char *sentence)
+int error_of_status(colld_status status, const char *text)
 {
     if (status == COLLD_OK)
         return MPI_SUCCESS;
     const int class = status == COLLD_ERR_MISMATCH   ? MPI_ERR_NOT_SAME
                       : status == COLLD_ERR_ARGUMENT ? MPI_ERR_BUFFER
                                                      : MPI_ERR_OTHER;
-    return error_new(class, "%s", sentence);
+    return error_new(class, "%s", text);
 }
 
-/* What the fatal handler prints is often lost as the launcher takes the job down. */
+/* Prints the error first, because the fatal handler's own output is often lost when the launcher kills the
+ * job. */
 static void print_if_fatal(MPI_Comm comm, int code)
 {
     MPI_Errhandler handler;
-    char sentence[MPI_MAX_ERROR_STRING];
+    char text[MPI_MAX_ERROR_STRING];
 
     if (PMPI_Comm_get_errhandler(comm, &handler) != MPI_SUCCESS)
         return;
-    if (handler == MPI_ERRORS_ARE_FATAL && PMPI_Error_string(code, sentence, &(int){0}) == MPI_SUCCESS)
-        fprintf(stderr, "colld: error: %s\n", sentence);
+    if (handler == MPI_ERRORS_ARE_FATAL && PMPI_Error_string(code, text, &(int){0}) == MPI_SUCCESS)
+        fprintf(stderr, "colld: error: %s\n", text);
     PMPI_Errhandler_free(&handler);
 }
 

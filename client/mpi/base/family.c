@@ -1,4 +1,4 @@
-/* Tells a program of the other MPI family, which this build of the shim would crash. */
+/* Detects a program that uses the wrong MPI for this build of the shim. */
 #include "client/mpi/base/family.h"
 
 #include <dlfcn.h>
@@ -33,8 +33,8 @@ static bool is_of_other_family(const char *path)
     return marked;
 }
 
-/* At the start too, since a Fortran program of the other family may crash before it reaches MPI_Init. Python
- * loads its MPI later. */
+/* Runs at load time, since a Fortran program of the other family may crash before MPI_Init. MPI_Init
+ * checks again, since Python loads its MPI later. */
 __attribute__((constructor)) void family_check(void)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {

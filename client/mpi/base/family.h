@@ -1,6 +1,6 @@
-/* Open MPI's handles are pointers and MPICH's are integers, so each family needs its own build of the shim.
- */
+/* Detects a program that uses the wrong MPI for this build of the shim. Open MPI's handles are pointers
+ * and MPICH's are integers, so each family needs its own build, and the other build would crash. */
 #pragma once
 
-/* Ends the process, and says why, if it has loaded the other family. */
+/* Prints an error and exits if the process has loaded an MPI library of the other family. */
 void family_check(void);

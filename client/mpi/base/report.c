@@ -22,7 +22,7 @@ void report_print(void)
 {
     static const char *const reasons[WAYS] = {
         [WAY_USER_OP] = "user-defined op",
-        [WAY_LACKING] = "type or op that colld lacks",
+        [WAY_UNSUPPORTED] = "type or op that colld lacks",
         [WAY_INTERCOMMUNICATOR] = "intercommunicator",
         [WAY_NEIGHBOURS] = "neighbour collective",
         [WAY_NO_GROUP] = "communicator without a group",
@@ -30,7 +30,7 @@ void report_print(void)
     if (!enabled)
         return;
 
-    const uint64_t offloaded = counts[WAY_OFFLOADED], alone = counts[WAY_ALONE];
+    const uint64_t offloaded = counts[WAY_OFFLOADED], alone = counts[WAY_SINGLE_RANK];
     uint64_t total = offloaded;
     for (enum way way = 0; way < WAYS; way++)
         total += reasons[way] ? counts[way] : 0;

@@ -3,19 +3,23 @@
 
 #include <stdbool.h>
 
-/* How a call is run, and why. */
+/* Whether a call is offloaded, or else why it is left to MPI. */
 enum way {
     WAY_OFFLOADED,
-    WAY_ALONE, /* MPI has only to copy */
+    WAY_SINGLE_RANK, /* the communicator has one rank, so MPI only copies */
     WAY_USER_OP,
-    WAY_LACKING,
+    WAY_UNSUPPORTED,
     WAY_INTERCOMMUNICATOR,
     WAY_NEIGHBOURS,
     WAY_NO_GROUP,
     WAYS,
 };
 
-/* Nothing is counted or printed without this. */
+/* Turns counting and printing on. */
 void report_enable(void);
+
+/* Counts one collective call. Thread-safe. */
 void report_count(enum way way);
+
+/* Prints the counts to stderr, if enabled. */
 void report_print(void);

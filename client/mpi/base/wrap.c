@@ -1,4 +1,4 @@
-/* How the shim takes MPI's functions over. */
+/* Interposes the shim on MPI's functions. */
 #include "client/mpi/base/wrap.h"
 
 #include <dlfcn.h>
@@ -36,7 +36,7 @@ static bool links_to(const void *function, const char *name)
     return strings && memmem(strings, bytes, name, strlen(name) + 1);
 }
 
-/* A tool that passes its calls on by dlsym would take them straight to MPI, so it is not given them. */
+/* A tool that forwards its calls with dlsym would bypass the shim, so such a tool is skipped. */
 void *wrap_find_profiler(const char *name)
 {
     void *next = dlsym(RTLD_NEXT, name + strlen("P"));

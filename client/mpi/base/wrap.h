@@ -1,8 +1,8 @@
-/* How the shim takes MPI's functions over.
+/* Interposes the shim on MPI's functions.
  *
- * It defines each under both its names, MPI_ and PMPI_. Fortran's bindings, profilers and MPI's own I/O
- * library call the second, and a collective must reach colld on all ranks or on none. So inside the shim,
- * MPI's own version of such a function is REAL(Name), and never PMPI_Name. */
+ * The shim defines each function under both its MPI_ and its PMPI_ name. Fortran bindings, profilers and
+ * MPI's own I/O library call the PMPI_ name, and a collective must reach colld on all ranks or on none. So
+ * inside the shim, call MPI's own version of a wrapped function as REAL(Name), never as PMPI_Name. */
 #pragma once
 
 #include <mpi.h>
@@ -10,7 +10,7 @@
 
 #define SPREAD(...) __VA_ARGS__
 
-/* The result of `search`, which is made only once. */
+/* Evaluates `search` on first use, and caches the function pointer that it gives. */
 #define CACHED(function, search) \
     ({ \
         static __typeof__(&(function)) _Atomic cached; \
@@ -20,8 +20,8 @@
 
 #define REAL(Name) CACHED(PMPI_##Name, wrap_find_in(NULL, "PMPI_" #Name))
 
-/* Defines the MPI_ name, and opens the definition of the PMPI_ name, which does the work. A profiler that
- * comes after the shim gets the call in between. */
+/* Defines MPI_Name, and begins the definition of PMPI_Name, which does the work. If a profiler is loaded
+ * after the shim, MPI_Name calls the profiler, which calls PMPI_Name. */
 #define WRAP(Name, parameters, arguments) \
     int MPI_##Name parameters \
     { \
@@ -30,10 +30,10 @@
     } \
     int PMPI_##Name parameters
 
-/* Takes a PMPI_ name. Returns the MPI_ function of a later library that will call the shim's back under that
- * name, or NULL. */
+/* Given a PMPI_ name, returns the matching MPI_ function of a later library that calls that PMPI_ name, or
+ * NULL if there is none. */
 __attribute__((cold)) void *wrap_find_profiler(const char *name);
 
-/* A function of `library`, which a program such as Python may have loaded out of the shim's sight, or with
- * NULL the next of that name. Ends the process if there is none. */
+/* Looks a function up in `library`, which a program such as Python may have loaded with RTLD_LOCAL. If
+ * `library` is NULL, uses RTLD_NEXT. Aborts if there is no such function. */
 __attribute__((cold)) void *wrap_find_in(const char *library, const char *name);

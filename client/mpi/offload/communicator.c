@@ -1,4 +1,4 @@
-/* A communicator's group, which hangs on it as an attribute and goes when MPI frees it. */
+/* The shim's state for each MPI communicator. */
 #include "client/mpi/offload/communicator.h"
 
 #include <pthread.h>
@@ -8,7 +8,7 @@
 #include "client/mpi/offload/formation.h"
 #include "client/mpi/offload/job.h"
 
-static struct communicator alone = {.way = WAY_ALONE}, inter = {.way = WAY_INTERCOMMUNICATOR},
+static struct communicator alone = {.way = WAY_SINGLE_RANK}, inter = {.way = WAY_INTERCOMMUNICATOR},
                            groupless = {.way = WAY_NO_GROUP};
 
 static struct {
@@ -20,11 +20,11 @@ static struct {
 
 /* A communicator that this thread is freeing. The program's own attributes may go after the shim's, and their
  * callbacks may still call collectives on it. */
-static _Thread_local struct farewell {
+static _Thread_local struct pending_free {
     MPI_Comm comm;
     struct communicator *communicator;
-    struct farewell *outer;
-} * farewells;
+    struct pending_free *outer;
+} * pending_frees;
 
 static void communicator_free(struct communicator *communicator)
 {
@@ -79,7 +79,7 @@ static struct communicator *communicator_new(MPI_Comm comm, int size)
     return TAKE(communicator);
 }
 
-/* NULL for one that should have a group, unless this may wait for the other ranks. */
+/* Returns NULL if the communicator needs a group but `may_wait` is false, since creating one blocks. */
 static struct communicator *classify(MPI_Comm comm, bool may_wait)
 {
     int is_inter = false, size = 0;
@@ -107,7 +107,7 @@ enum way communicators_start(void)
     return attach(MPI_COMM_WORLD, true)->way;
 }
 
-/* Programs need not free their communicators, and the daemon would take their end for a death. */
+/* Programs need not free their communicators, and the daemon treats an exit without a leave as a crash. */
 void communicators_end(void)
 {
     struct communicator *communicator;
@@ -135,9 +135,10 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     if (comm == last.comm && deletions == last.deletions)
         return last.communicator;
 
-    for (const struct farewell *farewell = farewells; farewell; farewell = farewell->outer)
-        if (farewell->comm == comm)
-            return farewell->communicator;
+    for (const struct pending_free *pending_free = pending_frees; pending_free;
+         pending_free = pending_free->outer)
+        if (pending_free->comm == comm)
+            return pending_free->communicator;
 
     struct communicator *communicator = NULL;
     int found = false;
@@ -154,20 +155,20 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     return last.communicator = communicator;
 }
 
-int communicator_dismiss(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
+int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
 {
     if (!comm)
         return destructor(comm);
 
-    struct farewell farewell = {*comm, communicator_find(*comm, false), farewells};
-    const bool offloaded = farewell.communicator->way == WAY_OFFLOADED;
+    struct pending_free pending_free = {*comm, communicator_find(*comm, false), pending_frees};
+    const bool offloaded = pending_free.communicator->way == WAY_OFFLOADED;
     if (offloaded)
-        farewell.communicator->references++;
+        pending_free.communicator->references++;
 
-    farewells = &farewell;
+    pending_frees = &pending_free;
     const int code = destructor(comm);
-    farewells = farewell.outer;
+    pending_frees = pending_free.outer;
     if (offloaded)
-        communicator_put(farewell.communicator);
+        communicator_put(pending_free.communicator);
     return code;
 }

@@ -1,4 +1,5 @@
-/* A communicator's group, which hangs on it as an attribute and goes when MPI frees it. */
+/* The shim's state for each MPI communicator. It is cached on the communicator as an attribute, and is
+ * released when MPI frees the communicator. */
 #pragma once
 
 #include <mpi.h>
@@ -12,7 +13,7 @@ struct communicator {
     enum way way; /* the rest is only for WAY_OFFLOADED */
     colld_group *group;
     int rank, size;
-    MPI_Comm _Atomic comm; /* whose handler hears of errors: MPI_COMM_WORLD once it has been freed */
+    MPI_Comm _Atomic comm; /* errors are raised on this; MPI_COMM_WORLD after it is freed */
     _Atomic unsigned references; /* the attribute's, and one for each operation */
     struct communicator *prev, *next;
     size_t *table; /* room for counts and offsets on both sides */
@@ -20,18 +21,23 @@ struct communicator {
     uint64_t mpi_posts; /* non-blocking reductions that have fallen through */
 };
 
-/* Gives MPI_COMM_WORLD its group, and says how that went. */
+/* Creates the attribute key and MPI_COMM_WORLD's group. Collective. Returns WAY_OFFLOADED, or the reason
+ * why there is no group. */
 enum way communicators_start(void);
+
+/* Leaves every remaining group. Called during MPI_Finalize. */
 void communicators_end(void);
 
-/* Every rank of a new communicator calls this, and waits for the others. Accepts MPI_COMM_NULL. */
+/* Creates the group of a new communicator. Collective and blocking. Does nothing for MPI_COMM_NULL. */
 void communicator_adopt(MPI_Comm comm);
 
-/* Never NULL. A communicator that was made by MPI_Comm_idup is adopted by its first
- * blocking call. */
+/* Returns the communicator's state, never NULL, without taking a reference. If it has no group yet, as
+ * after MPI_Comm_idup, a `blocking` call creates one collectively. */
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 
+/* Drops a reference. The last one leaves the group and frees the state. */
 void communicator_put(struct communicator *communicator);
 
-/* Frees it by one of MPI's functions, and returns as that does. */
-int communicator_dismiss(MPI_Comm *comm, int (*destructor)(MPI_Comm *));
+/* Calls MPI's `destructor` on the communicator, and returns its code. The group stays usable by attribute
+ * callbacks until the destructor returns. */
+int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *));

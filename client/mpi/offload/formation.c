@@ -1,4 +1,4 @@
-/* Makes a group of a communicator's ranks: on all of them, or on none. */
+/* Creates the colld group for a communicator. */
 #include "client/mpi/offload/formation.h"
 
 #include <inttypes.h>
@@ -9,33 +9,33 @@
 #include "client/mpi/offload/job.h"
 #include "proto/base/clock.h"
 
-/* The ranks have just met in MPI, so a join that takes this long has been refused somewhere, or its daemons
- * do not know one another. */
-#define JOIN_PATIENCE_MS 10000
+/* The ranks have just synchronized in MPI. So a join that takes this long was refused on some node, or the
+ * daemons are not in one cluster. */
+#define JOIN_TIMEOUT_MS 10000
 
-/* After a join past a limit, trying again at once would only keep the ranks of other nodes waiting. So there
- * is a rest, which leaving a group ends. */
-#define REST_WHEN_FULL (60 * SECOND)
+/* After a join hits a limit, retrying at once would only keep other nodes' ranks waiting. So joins are
+ * skipped for this long, or until this process leaves a group. */
+#define BACKOFF_AFTER_LIMIT (60 * SECOND)
 static _Atomic int64_t full_until;
 
 /* Processes that were spawned or connected may have no shim, so they cannot even be asked. */
-static bool has_strangers(MPI_Comm comm)
+static bool has_foreign_ranks(MPI_Comm comm)
 {
-    MPI_Group own, world, strangers;
+    MPI_Group own, world, foreign;
     int count = 0;
 
     PMPI_Comm_group(comm, &own);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Group_difference(own, world, &strangers);
-    PMPI_Group_size(strangers, &count);
-    if (strangers != MPI_GROUP_EMPTY)
-        PMPI_Group_free(&strangers);
+    PMPI_Group_difference(own, world, &foreign);
+    PMPI_Group_size(foreign, &count);
+    if (foreign != MPI_GROUP_EMPTY)
+        PMPI_Group_free(&foreign);
     PMPI_Group_free(&world);
     PMPI_Group_free(&own);
     return count > 0;
 }
 
-/* The ranks take the largest of each. */
+/* The ranks combine these with an MPI_MAX allreduce. */
 enum entry {
     OBJECTION, /* 0 for none; the rank with the largest says why */
     LEADER, /* rank 0's rank in the world */
@@ -52,15 +52,15 @@ static bool all_agree(MPI_Comm comm, int rank, colld_status status, const char *
     entries[OBJECTION] = objection;
     REAL(Allreduce)(MPI_IN_PLACE, entries, ENTRIES, MPI_INT64_T, MPI_MAX, comm);
     if (objection && objection == entries[OBJECTION] && why) {
-        char host[MPI_MAX_PROCESSOR_NAME], sentence[1024];
+        char host[MPI_MAX_PROCESSOR_NAME], text[1024];
         PMPI_Get_processor_name(host, &(int){0});
-        snprintf(sentence, sizeof(sentence), "for rank %d on %s, %s", job.rank, host, why);
-        job_complain(sentence);
+        snprintf(text, sizeof(text), "for rank %d on %s, %s", job.rank, host, why);
+        job_warn_no_group(text);
     }
     return !entries[OBJECTION];
 }
 
-/* Leaves `why` alone if there is nothing new to say. */
+/* Returns COLLD_OK if this rank can try to join. Leaves `why` unset if the reason was already reported. */
 static colld_status check_readiness(bool able, const char **why)
 {
     if (!able) {
@@ -91,9 +91,8 @@ static colld_group *join(MPI_Comm comm, bool able)
     char name[sizeof(job.name) + 48];
     colld_group *group = NULL;
     snprintf(name, sizeof(name), "%s/%" PRId64 ".%" PRId64, job.name, entries[LEADER], entries[SERIAL]);
-    status =
-        colld_join_within(comm == MPI_COMM_WORLD ? job.name : name, rank, size, JOIN_PATIENCE_MS, &group);
-    full_until = status == COLLD_ERR_LIMIT ? clock_now() + REST_WHEN_FULL : 0;
+    status = colld_join_within(comm == MPI_COMM_WORLD ? job.name : name, rank, size, JOIN_TIMEOUT_MS, &group);
+    full_until = status == COLLD_ERR_LIMIT ? clock_now() + BACKOFF_AFTER_LIMIT : 0;
     if (all_agree(comm, rank, status, colld_last_error(), entries))
         return group;
     colld_leave(group);
@@ -102,7 +101,7 @@ static colld_group *join(MPI_Comm comm, bool able)
 
 colld_group *formation_join(MPI_Comm comm, bool able)
 {
-    if (comm != MPI_COMM_WORLD && has_strangers(comm))
+    if (comm != MPI_COMM_WORLD && has_foreign_ranks(comm))
         return NULL;
 
     const bool outer = job_enter();

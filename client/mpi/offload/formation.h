@@ -1,4 +1,4 @@
-/* Makes a group of a communicator's ranks: on all of them, or on none. */
+/* Creates the colld group for a communicator. It succeeds on all ranks or on none. */
 #pragma once
 
 #include <mpi.h>
@@ -6,7 +6,9 @@
 
 #include "colld.h"
 
-/* Collective over an intracommunicator. A rank that is not `able`, for want of memory, makes it fail. */
+/* Returns the new group, or NULL on every rank. Collective over an intracommunicator. A rank that has run
+ * out of memory passes false for `able`, which fails the join. */
 colld_group *formation_join(MPI_Comm comm, bool able);
-/* Accepts NULL. */
+
+/* Leaves and frees the group, if not NULL, and lets joins be tried again after a limit was hit. */
 void formation_leave(colld_group *group);

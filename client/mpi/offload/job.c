@@ -1,4 +1,4 @@
-/* The shim's start and end. */
+/* Starts and stops the shim, and holds its per-process state. */
 #include "client/mpi/offload/job.h"
 
 #include <errno.h>
@@ -36,18 +36,18 @@ bool job_start_thread(pthread_t *thread, void *(*run)(void *), void *context)
     return started;
 }
 
-void job_complain(const char *sentence)
+void job_warn_no_group(const char *text)
 {
-    static atomic_bool has_complained;
+    static atomic_bool has_warned;
 
-    if (atomic_exchange(&has_complained, true))
+    if (atomic_exchange(&has_warned, true))
         return;
     if (job.is_running)
-        fprintf(stderr, "colld: warning: a communicator's collectives are left to MPI: %s\n", sentence);
+        fprintf(stderr, "colld: warning: a communicator's collectives are left to MPI: %s\n", text);
     else if (is_required)
-        fprintf(stderr, "colld: error: COLLD_REQUIRE is set, but %s\n", sentence);
+        fprintf(stderr, "colld: error: COLLD_REQUIRE is set, but %s\n", text);
     else
-        fprintf(stderr, "colld: warning: this job's collectives are left to MPI: %s\n", sentence);
+        fprintf(stderr, "colld: warning: this job's collectives are left to MPI: %s\n", text);
 }
 
 /* Rank 0's settings hold for all, since a launcher need not pass variables to other hosts. */
@@ -97,7 +97,7 @@ static int start(int code)
     job.comm = presence_copy_world();
     PMPI_Comm_set_errhandler(job.comm, MPI_ERRORS_RETURN);
     agree_on_settings();
-    datatypes_learn();
+    datatypes_init();
     colld_set_idle(traffic_poll, NULL);
 
     const enum way way = communicators_start();

@@ -1,4 +1,4 @@
-/* The shim's start and end. */
+/* Starts and stops the shim, and holds its per-process state. */
 #pragma once
 
 #include <mpi.h>
@@ -21,9 +21,11 @@ struct job {
 
 extern struct job job;
 
-/* Marks a thread that the program has given to MPI. Only that may make MPI progress, at any thread level. */
+/* True while this thread is inside an MPI call that the program made. Only such a thread may call MPI to
+ * make progress, whatever the thread level. */
 extern _Thread_local bool job_has_thread;
 
+/* Sets job_has_thread. Returns its previous value, for job_exit. */
 static inline bool job_enter(void)
 {
     const bool outer = job_has_thread;
@@ -31,16 +33,18 @@ static inline bool job_enter(void)
     return outer;
 }
 
+/* Restores job_has_thread to what job_enter returned. */
 static inline void job_exit(bool outer)
 {
     job_has_thread = outer;
 }
 
-/* A group could not be made. One rank of its communicator says so. */
-void job_complain(const char *sentence);
+/* Prints why a group could not be created, at most once per process. One rank of the communicator calls
+ * it. */
+void job_warn_no_group(const char *text);
 
-/* For a program that uses MPI while the shim is not running. Under COLLD_REQUIRE, ends the process if that is
- * because MPI was started without going through the shim. */
+/* Call when the program uses MPI while the shim is not running. Exits with an error if COLLD_REQUIRE is
+ * set and MPI was started without going through the shim. */
 void job_check_bypass(void);
 
 /* Starts a joinable thread that gets none of the program's signals. Returns false if it cannot. */

@@ -1,4 +1,4 @@
-/* Gives a call to colld, or leaves it to MPI. */
+/* Decides whether a collective runs in colld or in MPI. */
 #include "client/mpi/offload/offload.h"
 
 #include "client/mpi/base/error.h"
@@ -13,8 +13,8 @@ struct choice {
     struct arithmetic arithmetic;
 };
 
-/* Goes only by what MPI requires to be the same on all ranks: so by the type of a reduction, but not by that
- * of a call that moves data. */
+/* Uses only arguments that MPI requires to be the same on all ranks. The datatype of a reduction is one.
+ * The datatype of a call that only moves data is not. */
 static struct choice choose(const struct call *call, bool blocking)
 {
     struct choice choice = {WAY_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
@@ -30,10 +30,11 @@ static struct choice choose(const struct call *call, bool blocking)
 
 static bool is_external_reduction(enum way way)
 {
-    return way == WAY_USER_OP || way == WAY_LACKING;
+    return way == WAY_USER_OP || way == WAY_UNSUPPORTED;
 }
 
-/* The other ranks fail too, rather than wait or pair the call with this rank's next. */
+/* Fails this call on the other ranks too. Otherwise they would hang, or match it with this rank's next
+ * call. */
 static int forfeit(struct communicator *communicator, int code)
 {
     const bool outer = job_enter();

@@ -1,4 +1,4 @@
-/* A non-blocking call in colld, which the program sees as a generalized request. */
+/* A non-blocking colld call, which the program sees as an MPI generalized request. */
 #include "client/mpi/offload/operation.h"
 
 #include <pthread.h>
@@ -14,11 +14,11 @@
 /* MPI may hold its own lock in a callback, so MPI is never called under this one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct operation *operations;
-static _Atomic size_t living;
+static _Atomic size_t live_count;
 
 size_t operations_count(void)
 {
-    return living;
+    return live_count;
 }
 
 struct operation *operation_find(MPI_Request handle)
@@ -43,21 +43,21 @@ static colld_status submit(struct operation *operation)
     return submission_run(&operation->translation, &operation->request);
 }
 
-static int error_of(const struct operation *operation, colld_status status, const char *sentence)
+static int error_of(const struct operation *operation, colld_status status, const char *text)
 {
-    return is_external(operation) ? error_of_status(status, sentence)
-                                  : submission_error(&operation->translation, status, sentence);
+    return is_external(operation) ? error_of_status(status, text)
+                                  : submission_error(&operation->translation, status, text);
 }
 
-/* This thread may not call MPI, so a failure is only kept. */
+/* May run on the backlog's thread, which must not call MPI. So a failure is only recorded. */
 static void post_from_backlog(struct backlog_entry *entry)
 {
     struct operation *operation = CONTAINER_OF(entry, struct operation, entry);
 
-    operation->refusal = submit(operation);
-    if (operation->refusal != COLLD_OK)
-        operation->refusal_sentence = strdup(colld_last_error());
-    operation->stage = operation->refusal == COLLD_OK ? STAGE_POSTED : STAGE_REFUSED;
+    operation->post_status = submit(operation);
+    if (operation->post_status != COLLD_OK)
+        operation->post_error = strdup(colld_last_error());
+    operation->stage = operation->post_status == COLLD_OK ? STAGE_POSTED : STAGE_REFUSED;
 }
 
 /* The communicator's next call will overwrite its table of counts and offsets. */
@@ -100,9 +100,9 @@ int operation_post(struct operation *operation)
     return status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, colld_last_error());
 }
 
-static void end_in_colld(struct operation *operation, colld_status status, const char *sentence)
+static void end_in_colld(struct operation *operation, colld_status status, const char *text)
 {
-    const int code = status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, sentence);
+    const int code = status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, text);
 
     operation->code = is_external(operation) ? code : translation_close(&operation->translation, code);
     operation->stage = is_external(operation) && code == MPI_SUCCESS ? STAGE_IN_MPI : STAGE_FINISHED;
@@ -127,7 +127,7 @@ static void await_end(struct operation *operation, int timeout_ms)
         backlog_advance(&operation->communicator->backlog, timeout_ms ? BACKLOG_WAIT_MS : 0);
 
     if (operation->stage == STAGE_REFUSED)
-        end_in_colld(operation, operation->refusal, operation->refusal_sentence ?: "out of memory");
+        end_in_colld(operation, operation->post_status, operation->post_error ?: "out of memory");
     if (operation->stage == STAGE_POSTED) {
         const colld_status status = colld_wait(operation->request, timeout_ms);
         if (status != COLLD_PENDING)
@@ -156,11 +156,11 @@ static void operation_free(struct operation *operation)
 {
     communicator_put(operation->communicator);
     free(operation->table);
-    free(operation->refusal_sentence);
+    free(operation->post_error);
     free(operation);
 }
 
-void operation_let_go(struct operation *operation)
+void operation_unhold(struct operation *operation)
 {
     operation->is_held = false;
     if (operation->is_released)
@@ -187,7 +187,7 @@ static int release(void *state)
     if (operation->hh.tbl)
         HASH_DELETE(hh, operations, operation);
     pthread_mutex_unlock(&lock);
-    living--;
+    live_count--;
 
     operation->is_released = true;
     if (!operation->is_held && operation->stage == STAGE_FINISHED)
@@ -214,7 +214,7 @@ struct operation *operation_new(struct communicator *communicator, const struct 
     operation->call = *call;
     operation->external = MPI_REQUEST_NULL;
     communicator->references++;
-    living++;
+    live_count++;
     pthread_mutex_lock(&lock);
     HASH_ADD(hh, operations, handle, sizeof(operation->handle), operation);
     const bool added = operation->hh.tbl;

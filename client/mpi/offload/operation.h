@@ -1,4 +1,7 @@
-/* A non-blocking call in colld, which the program sees as a generalized request. */
+/* A non-blocking colld call, which the program sees as an MPI generalized request.
+ *
+ * An operation goes from QUEUED to POSTED to FINISHED. It is REFUSED instead of POSTED if its post from
+ * the backlog fails. An external reduction passes through IN_MPI after POSTED. */
 #pragma once
 
 #include <pthread.h>
@@ -9,7 +12,7 @@
 enum stage {
     STAGE_QUEUED, /* in the communicator's backlog */
     STAGE_POSTED,
-    STAGE_REFUSED, /* at its post from the backlog */
+    STAGE_REFUSED, /* its post from the backlog failed */
     STAGE_IN_MPI, /* an external reduction that has been agreed on */
     STAGE_FINISHED,
 };
@@ -31,32 +34,36 @@ struct operation {
 
     struct backlog_entry entry;
     size_t *table; /* its own copy of the communicator's, if it is a v form that had to wait */
-    colld_status refusal;
-    char *refusal_sentence;
+    colld_status post_status;
+    char *post_error;
 
-    /* A wait holds one that has failed, to give the error to the right communicator's handler. */
+    /* A wait keeps a failed operation alive, to raise the error on the right communicator. */
     bool is_held;
     bool is_released; /* by MPI, while held */
     int index;
     struct operation *next_held;
 };
 
-/* Copies `call`. NULL if out of memory. It is freed when the program has completed its request. */
+/* Creates an operation with a copy of `call` and a reference to the communicator. Returns NULL if out of
+ * memory. It is freed when the program completes its request. */
 struct operation *operation_new(struct communicator *communicator, const struct call *call);
-/* For one that could not be posted. Accepts NULL. */
+
+/* Frees an operation that could not be posted, and its request. Does nothing for NULL. */
 void operation_discard(struct operation *operation);
 
-/* Once it has its translation or its external request: posts it, or queues it if there is no room. It blocks
- * only if there is no memory to queue it. Returns an MPI error code. */
+/* Posts the operation, or queues it if there is no room. Set its translation or external request first.
+ * Blocks only if there is no memory to queue it. Returns an MPI error code. */
 int operation_post(struct operation *operation);
 
-/* Those whose requests the program has not completed. */
+/* Returns the number of operations whose requests the program has not completed. */
 size_t operations_count(void);
-/* NULL for a request of MPI's own. */
+
+/* Returns the operation behind a request, or NULL if the request is MPI's own. Thread-safe. */
 struct operation *operation_find(MPI_Request handle);
 
-/* Polls with 0, and waits with -1. Once the call has finished, MPI sees its request as complete. */
+/* Polls the operation if `timeout_ms` is 0, or waits for it if -1. When it finishes, marks its MPI request
+ * complete. */
 void operation_advance(struct operation *operation, int timeout_ms);
 
-/* Ends a hold. */
-void operation_let_go(struct operation *operation);
+/* Clears `is_held`, and frees the operation if MPI has released it meanwhile. */
+void operation_unhold(struct operation *operation);

@@ -1,4 +1,4 @@
-/* Contiguous memory that stands in for a buffer with gaps. */
+/* Packs a non-contiguous MPI buffer into a contiguous bounce buffer, and unpacks it. */
 #include "client/mpi/offload/packing.h"
 
 #include <limits.h>
@@ -72,11 +72,11 @@ static void copy_pairs(uint8_t *to, const uint8_t *from, size_t bytes, const str
 }
 
 #if MPI_VERSION >= 4
-static int convert(const struct piece *piece, void *memory, bool filling)
+static int convert(const struct piece *piece, void *memory, bool packing)
 {
     const MPI_Count bytes = (MPI_Count)piece->bytes;
     MPI_Count position = 0;
-    return filling
+    return packing
                ? PMPI_Pack_c(piece->address, piece->count, piece->type, memory, bytes, &position, job.comm)
                : PMPI_Unpack_c(memory, bytes, &position, piece->address, piece->count, piece->type, job.comm);
 }
@@ -97,7 +97,7 @@ static MPI_Datatype repeat(MPI_Count count, MPI_Datatype type)
 }
 
 /* MPI_Pack counts bytes in an int. A message to oneself has no such limit. */
-static int copy_huge(const struct piece *piece, void *memory, bool filling)
+static int copy_huge(const struct piece *piece, void *memory, bool packing)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     MPI_Datatype shapes[] = {repeat(piece->count, piece->type), repeat((MPI_Count)piece->bytes, MPI_BYTE)};
@@ -105,20 +105,20 @@ static int copy_huge(const struct piece *piece, void *memory, bool filling)
 
     pthread_mutex_lock(&lock);
     const int code =
-        PMPI_Sendrecv(places[!filling], 1, shapes[!filling], job.rank, TAG_PACKING, places[filling], 1,
-                      shapes[filling], job.rank, TAG_PACKING, job.comm, MPI_STATUS_IGNORE);
+        PMPI_Sendrecv(places[!packing], 1, shapes[!packing], job.rank, TAG_PACKING, places[packing], 1,
+                      shapes[packing], job.rank, TAG_PACKING, job.comm, MPI_STATUS_IGNORE);
     pthread_mutex_unlock(&lock);
     PMPI_Type_free(&shapes[0]);
     PMPI_Type_free(&shapes[1]);
     return code;
 }
 
-static int convert(const struct piece *piece, void *memory, bool filling)
+static int convert(const struct piece *piece, void *memory, bool packing)
 {
     int position = 0;
     if (piece->bytes > INT_MAX)
-        return copy_huge(piece, memory, filling);
-    if (filling)
+        return copy_huge(piece, memory, packing);
+    if (packing)
         return PMPI_Pack(piece->address, (int)piece->count, piece->type, memory, (int)piece->bytes, &position,
                          job.comm);
     return PMPI_Unpack(memory, (int)piece->bytes, &position, piece->address, (int)piece->count, piece->type,
@@ -127,10 +127,10 @@ static int convert(const struct piece *piece, void *memory, bool filling)
 #endif
 
 /* MPICH's MPI_Pack and MPI_Unpack refuse MPI_BOTTOM, so such a piece is described from another address. */
-static int copy_piece(const struct piece *piece, void *memory, bool filling)
+static int copy_piece(const struct piece *piece, void *memory, bool packing)
 {
     if (piece->address)
-        return convert(piece, memory, filling);
+        return convert(piece, memory, packing);
 
     struct piece shifted = {.address = memory, .count = 1, .bytes = piece->bytes};
     int code = PMPI_Type_create_hindexed_block(1, (int)piece->count, &(MPI_Aint){-(MPI_Aint)memory},
@@ -138,22 +138,22 @@ static int copy_piece(const struct piece *piece, void *memory, bool filling)
     if (code != MPI_SUCCESS)
         return code;
     PMPI_Type_commit(&shifted.type);
-    code = convert(&shifted, memory, filling);
+    code = convert(&shifted, memory, packing);
     PMPI_Type_free(&shifted.type);
     return code;
 }
 
-static int copy_pieces(const struct packed *packed, bool filling)
+static int copy_pieces(const struct packed *packed, bool packing)
 {
     uint8_t *at = packed->memory;
 
     for (const struct piece *piece = packed->pieces; piece < packed->pieces + packed->count; piece++) {
         int code = MPI_SUCCESS;
         if (packed->pair)
-            copy_pairs(filling ? at : piece->address, filling ? piece->address : at, piece->bytes,
+            copy_pairs(packing ? at : piece->address, packing ? piece->address : at, piece->bytes,
                        packed->pair);
         else
-            code = copy_piece(piece, at, filling);
+            code = copy_piece(piece, at, packing);
         if (code != MPI_SUCCESS)
             return code;
         at += piece->bytes;
@@ -161,12 +161,12 @@ static int copy_pieces(const struct packed *packed, bool filling)
     return MPI_SUCCESS;
 }
 
-int packed_fill(struct packed *packed)
+int packed_pack(struct packed *packed)
 {
     return copy_pieces(packed, true);
 }
 
-int packed_spread(struct packed *packed)
+int packed_unpack(struct packed *packed)
 {
     return copy_pieces(packed, false);
 }

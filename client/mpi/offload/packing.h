@@ -1,4 +1,4 @@
-/* Contiguous memory that stands in for a buffer with gaps. */
+/* Packs a non-contiguous MPI buffer into a contiguous bounce buffer, and unpacks it. */
 #pragma once
 
 #include <stdalign.h>
@@ -9,38 +9,49 @@ struct piece {
     void *address;
     MPI_Count count;
     MPI_Datatype type;
-    size_t bytes; /* in the stand-in */
+    size_t bytes; /* in the bounce buffer */
     bool owns_type;
 };
 
 struct packed {
-    uint8_t *memory; /* NULL if nothing stands in */
+    uint8_t *memory; /* the bounce buffer, or NULL if none is needed */
     struct piece *pieces; /* NULL if there is nothing to close */
     int count;
     size_t bytes;
-    /* colld reduces pairs with their padding, where a program may keep other things. Then the stand-in has
-     * the buffer's own layout. */
+    /* Set for a MINLOC or MAXLOC pair type. colld overwrites a pair's padding, where the program may keep
+     * other data. The bounce buffer then has the same layout as the program's. */
     const struct datatype *pair;
 
     struct piece only_piece;
     alignas(16) uint8_t small[128];
 };
 
+/* Marks `packed` as unused. */
 static inline void packed_clear(struct packed *packed)
 {
     packed->memory = NULL;
     packed->pieces = NULL;
 }
 
-/* Makes room for that many pieces, which never fails for one. */
+/* Reserves room for `pieces` pieces. Returns false if out of memory, which cannot happen for one piece. */
 bool packed_begin(struct packed *packed, int pieces, const struct datatype *pair);
+
+/* Appends a piece: `count` elements of `type` at `address`. */
 void packed_add(struct packed *packed, void *address, MPI_Count count, const struct datatype *type);
+
+/* Frees the bounce buffer, the pieces and any held types. Only after packed_begin. */
 void packed_close(struct packed *packed);
 
-/* The rest return an MPI error code. */
+/* Allocates the bounce buffer for all the pieces, and stores its address in `*memory`. Returns an MPI
+ * error code. */
 int packed_allocate(struct packed *packed, void **memory);
-/* A program may free a type while its call is in flight. */
+
+/* Copies the pieces' datatypes, since a program may free a type while its call is in flight. Returns an
+ * MPI error code. */
 int packed_hold_types(struct packed *packed);
-/* From the pieces, and to them. */
-int packed_fill(struct packed *packed);
-int packed_spread(struct packed *packed);
+
+/* Copies the pieces into the bounce buffer. Returns an MPI error code. */
+int packed_pack(struct packed *packed);
+
+/* Copies the bounce buffer out to the pieces. Returns an MPI error code. */
+int packed_unpack(struct packed *packed);

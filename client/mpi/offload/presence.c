@@ -1,4 +1,4 @@
-/* Makes sure that every rank of the job has the shim. */
+/* Checks that every rank of the job has loaded the shim. */
 #include "client/mpi/offload/presence.h"
 
 #include <semaphore.h>
@@ -10,11 +10,11 @@
 #include "proto/base/quantity.h"
 
 /* MPI_Init has just brought the ranks together, so they have only to exchange a few messages. */
-#define PATIENCE (20 * SECOND)
-#define PATIENCE_PER_RANK (5 * MILLISECOND)
+#define INIT_TIMEOUT (20 * SECOND)
+#define INIT_TIMEOUT_PER_RANK (5 * MILLISECOND)
 
 struct watch {
-    sem_t all_have_come;
+    sem_t all_arrived;
     int64_t seconds;
 };
 
@@ -35,14 +35,14 @@ static void create_group(MPI_Group world, MPI_Comm *made)
 }
 #endif
 
-/* Time is counted in steps, so a job that has been suspended loses only one. */
-static void *watch_clock(void *context)
+/* Counts one-second waits instead of using a deadline, so that suspending the job uses up only one. */
+static void *run_watchdog(void *context)
 {
     struct watch *watch = context;
 
     for (int64_t step = 0; step < watch->seconds; step++) {
         const struct timespec until = clock_timespec(clock_now() + SECOND);
-        if (sem_clockwait(&watch->all_have_come, CLOCK_MONOTONIC, &until) == 0)
+        if (sem_clockwait(&watch->all_arrived, CLOCK_MONOTONIC, &until) == 0)
             return NULL;
     }
     dprintf(STDERR_FILENO,
@@ -54,8 +54,8 @@ static void *watch_clock(void *context)
     _exit(EXIT_FAILURE);
 }
 
-/* Rank 0 gives up first, so that as a rule one rank speaks. */
-static int64_t patience_in_seconds(void)
+/* Rank 0 times out first, so that usually only one rank prints the error. */
+static int64_t timeout_in_seconds(void)
 {
     const char *text = getenv("COLLD_TIMEOUT");
     int64_t asked = 0;
@@ -64,27 +64,27 @@ static int64_t patience_in_seconds(void)
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
     if (!text || parse_duration(text, &asked) < 0)
         asked = 0;
-    return MAX(PATIENCE + size * PATIENCE_PER_RANK, asked) / SECOND + (job.rank == 0 ? 0 : 2);
+    return MAX(INIT_TIMEOUT + size * INIT_TIMEOUT_PER_RANK, asked) / SECOND + (job.rank == 0 ? 0 : 2);
 }
 
 /* MPI_Comm_dup would pair with the first collective of a rank that has no shim. MPI_Comm_create_group pairs
  * only with itself. */
 MPI_Comm presence_copy_world(void)
 {
-    struct watch watch = {.seconds = patience_in_seconds()};
+    struct watch watch = {.seconds = timeout_in_seconds()};
     pthread_t thread;
     MPI_Group world;
     MPI_Comm copy = MPI_COMM_NULL;
 
-    sem_init(&watch.all_have_come, false, 0);
-    const bool is_watched = job_start_thread(&thread, watch_clock, &watch);
+    sem_init(&watch.all_arrived, false, 0);
+    const bool is_watched = job_start_thread(&thread, run_watchdog, &watch);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
     create_group(world, &copy);
     PMPI_Group_free(&world);
 
-    sem_post(&watch.all_have_come);
+    sem_post(&watch.all_arrived);
     if (is_watched)
         pthread_join(thread, NULL);
-    sem_destroy(&watch.all_have_come);
+    sem_destroy(&watch.all_arrived);
     return copy;
 }

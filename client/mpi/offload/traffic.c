@@ -1,4 +1,4 @@
-/* Keeps MPI's own traffic moving while a rank waits in colld. */
+/* Drives MPI's progress while a rank waits in colld. */
 #include "client/mpi/offload/traffic.h"
 
 #include <stdatomic.h>
@@ -7,7 +7,8 @@
 #include "client/mpi/offload/job.h"
 #include "client/mpi/offload/operation.h"
 
-/* Between these a waiting rank yields its core, which takes longer than MPI does to answer a message. */
+/* A waiting rank yields its core between bursts of polls, and a yield takes longer than MPI needs to
+ * answer a message. */
 #define POLLS_IN_A_ROW 16
 
 static _Atomic long open_requests; /* the shim's own included */

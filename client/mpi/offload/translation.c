@@ -1,4 +1,4 @@
-/* A call's buffers in colld's terms. */
+/* Translates an MPI call's buffers, counts and datatypes into libcolld's arguments. */
 #include "client/mpi/offload/translation.h"
 
 #include "client/mpi/base/error.h"
@@ -148,7 +148,7 @@ static int open_varied(struct translation *translation, struct operand *operand,
         operand->counts[i] = colld_count(translation, count, &type);
     }
 
-    /* colld refuses blocks of an output that overlap. MPI forbids them too, but lets them pass. */
+    /* colld refuses overlapping output blocks. MPI forbids them too, but its implementations do not check. */
     const bool may_overlap =
         operand == &translation->operands[OUTPUT] && !blocks_ascend(translation, message);
     if (message->types || !type.is_dense || may_overlap)
@@ -254,7 +254,7 @@ int translation_open(struct translation *translation, const struct call *call,
                       input->count, output->count);
     if (!input->is_given && !output->is_given && call->collective != COLLECTIVE_BARRIER)
         return REFUSE(translation, MPI_ERR_BUFFER, "passed MPI_IN_PLACE where it must pass a buffer");
-    return input->packed.memory ? packed_fill(&input->packed) : MPI_SUCCESS;
+    return input->packed.memory ? packed_pack(&input->packed) : MPI_SUCCESS;
 }
 
 int translation_close(struct translation *translation, int code)
@@ -263,7 +263,7 @@ int translation_close(struct translation *translation, int code)
                   *output = &translation->operands[OUTPUT].packed;
 
     if (code == MPI_SUCCESS && output->memory)
-        code = packed_spread(output);
+        code = packed_unpack(output);
     if (input->pieces)
         packed_close(input);
     if (output->pieces)

@@ -1,5 +1,5 @@
-/* A call's buffers in colld's terms. Calls that only move data count in bytes, since ranks may describe the
- * same data by different types. */
+/* Translates an MPI call's buffers, counts and datatypes into libcolld's arguments. Calls that only move
+ * data count in bytes, since ranks may describe the same data with different types. */
 #pragma once
 
 #include "client/mpi/base/arithmetic.h"
@@ -22,9 +22,11 @@ struct translation {
     struct operand operands[SIDES];
 };
 
-/* Packs the input if need be. Returns an MPI error code, and must be closed whatever that is. */
+/* Checks and translates the arguments, and packs the input if needed. Borrows `call` and `communicator`.
+ * Returns an MPI error code. Call translation_close even after an error. */
 int translation_open(struct translation *translation, const struct call *call,
                      const struct communicator *communicator, struct arithmetic arithmetic);
 
-/* Unpacks the output if the call's `code` is MPI_SUCCESS, and returns what has become of that. */
+/* Unpacks the output if `code` is MPI_SUCCESS, and frees the bounce buffers. Returns `code`, or the error
+ * from unpacking. */
 int translation_close(struct translation *translation, int code);
