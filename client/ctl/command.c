@@ -1,4 +1,4 @@
-/* Reads the command line by the table of verbs. */
+/* Parses collctl's command line, driven by the table of verbs. */
 #include "client/ctl/command.h"
 
 #include <assert.h>
@@ -11,7 +11,7 @@
 /* What getopt_long returns. */
 enum {
     WORD = 1,
-    FIRST_SPELLING = 256
+    FIRST_LONG_FLAG = 256
 };
 
 static const struct flag *flag_find(const struct flag *flag, const char *name)
@@ -21,27 +21,27 @@ static const struct flag *flag_find(const struct flag *flag, const char *name)
     return flag->name ? flag : NULL;
 }
 
-static struct spelling *spelling_find(struct command *command, const char *name)
+static struct flag_use *flag_use_find(struct command *command, const char *name)
 {
-    for (size_t i = 0; i < command->spelling_count; i++)
-        if (strcmp(command->spellings[i].flag->name, name) == 0)
-            return &command->spellings[i];
+    for (size_t i = 0; i < command->flag_use_count; i++)
+        if (strcmp(command->flag_uses[i].flag->name, name) == 0)
+            return &command->flag_uses[i];
     return NULL;
 }
 
-static void add_spellings(struct command *command, const struct flag *flags)
+static void add_flag_uses(struct command *command, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name; flag++) {
-        assert(command->spelling_count < SPELLINGS_MAX);
-        if (!spelling_find(command, flag->name))
-            command->spellings[command->spelling_count++].flag = flag;
+        assert(command->flag_use_count < FLAG_USES_MAX);
+        if (!flag_use_find(command, flag->name))
+            command->flag_uses[command->flag_use_count++].flag = flag;
     }
 }
 
 /* The flags as getopt_long takes them. */
 struct grammar {
-    struct option names[SPELLINGS_MAX + 1];
-    char letters[2 * SPELLINGS_MAX + 2];
+    struct option names[FLAG_USES_MAX + 1];
+    char letters[2 * FLAG_USES_MAX + 2];
 };
 
 static struct grammar grammar_of(const struct command *command)
@@ -49,9 +49,9 @@ static struct grammar grammar_of(const struct command *command)
     struct grammar grammar = {.letters = "-"};
     char *end = grammar.letters + 1;
 
-    for (size_t i = 0; i < command->spelling_count; i++) {
-        const struct flag *flag = command->spellings[i].flag;
-        grammar.names[i] = (struct option){flag->name, flag->value != NULL, NULL, FIRST_SPELLING + (int)i};
+    for (size_t i = 0; i < command->flag_use_count; i++) {
+        const struct flag *flag = command->flag_uses[i].flag;
+        grammar.names[i] = (struct option){flag->name, flag->value != NULL, NULL, FIRST_LONG_FLAG + (int)i};
         if (flag->letter)
             end += sprintf(end, "%c%s", flag->letter, flag->value ? ":" : "");
     }
@@ -93,10 +93,10 @@ static enum outcome read_words(struct command *command, int argc, char **argv)
             outcome = take_word(command, &argv[optind - 1]);
         else if (found == '?')
             outcome = OUTCOME_USAGE;
-        for (size_t i = 0; i < command->spelling_count; i++) {
-            struct spelling *spelling = &command->spellings[i];
-            if (found == grammar.names[i].val || found == spelling->flag->letter)
-                *spelling = (struct spelling){spelling->flag, optarg ?: "", found < FIRST_SPELLING};
+        for (size_t i = 0; i < command->flag_use_count; i++) {
+            struct flag_use *flag_use = &command->flag_uses[i];
+            if (found == grammar.names[i].val || found == flag_use->flag->letter)
+                *flag_use = (struct flag_use){flag_use->flag, optarg ?: "", found < FIRST_LONG_FLAG};
         }
     }
     while (!outcome && wants_more(command) && optind < argc)
@@ -104,7 +104,7 @@ static enum outcome read_words(struct command *command, int argc, char **argv)
     return outcome;
 }
 
-/* A limit that is only the type's goes unsaid, unless it was passed. */
+/* The message omits an upper limit that is only the type's maximum, unless the value exceeded it. */
 static enum outcome refuse_number(const struct flag *flag, const char *text)
 {
     if (flag->high == INT32_MAX && strtol(text, NULL, 10) <= flag->high)
@@ -133,7 +133,7 @@ static enum outcome set_options(struct command *command, const struct flag *flag
 {
     enum outcome outcome = OUTCOME_OK;
     for (const struct flag *flag = flags; flag->name && !outcome; flag++) {
-        const char *text = spelling_find(command, flag->name)->given ?: flag->usual;
+        const char *text = flag_use_find(command, flag->name)->given ?: flag->default_value;
         if (text)
             outcome = set_option(&command->options, flag, text);
     }
@@ -143,41 +143,41 @@ static enum outcome set_options(struct command *command, const struct flag *flag
 enum outcome command_read(struct command *command, int argc, char **argv)
 {
     command->options.operands = command->operands;
-    add_spellings(command, common_flags);
+    add_flag_uses(command, common_flags);
     for (const struct verb *verb = verbs; verb->name; verb++)
-        add_spellings(command, verb->flags);
+        add_flag_uses(command, verb->flags);
     return read_words(command, argc, argv) ?: set_options(command, common_flags);
 }
 
-static bool is_among(const struct spelling *spelling, const struct flag *flags)
+static bool is_among(const struct flag_use *flag_use, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name; flag++)
-        if (spelling->by_letter && flag->letter == spelling->flag->letter)
+        if (flag_use->by_letter && flag->letter == flag_use->flag->letter)
             return true;
-    return flag_find(flags, spelling->flag->name) != NULL;
+    return flag_find(flags, flag_use->flag->name) != NULL;
 }
 
-static enum outcome refuse_flag(const struct spelling *spelling, const struct verb *verb)
+static enum outcome refuse_flag(const struct flag_use *flag_use, const struct verb *verb)
 {
     char owners[128] = "";
     for (const struct verb *owner = verbs; owner->name; owner++) {
         const size_t used = strlen(owners);
-        if (is_among(spelling, owner->flags))
+        if (is_among(flag_use, owner->flags))
             snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
     }
-    if (spelling->by_letter)
-        return fail(OUTCOME_USAGE, "-%c belongs to %s, not %s", spelling->flag->letter, owners, verb->name);
-    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", spelling->flag->name, owners, verb->name);
+    if (flag_use->by_letter)
+        return fail(OUTCOME_USAGE, "-%c belongs to %s, not %s", flag_use->flag->letter, owners, verb->name);
+    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", flag_use->flag->name, owners, verb->name);
 }
 
 enum outcome command_run(struct command *command)
 {
     const struct verb *verb = command->verb ?: &verbs[0];
 
-    for (size_t i = 0; i < command->spelling_count; i++) {
-        const struct spelling *spelling = &command->spellings[i];
-        if (spelling->given && !is_among(spelling, common_flags) && !is_among(spelling, verb->flags))
-            return refuse_flag(spelling, verb);
+    for (size_t i = 0; i < command->flag_use_count; i++) {
+        const struct flag_use *flag_use = &command->flag_uses[i];
+        if (flag_use->given && !is_among(flag_use, common_flags) && !is_among(flag_use, verb->flags))
+            return refuse_flag(flag_use, verb);
     }
     if (verb->needs && !command->options.operands[0])
         return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->needs);

@@ -1,4 +1,4 @@
-/* Reads the command line by the table of verbs. */
+/* Parses collctl's command line, driven by the table of verbs. */
 #pragma once
 
 #include "client/ctl/common/verb.h"
@@ -13,17 +13,18 @@ enum flag_type {
     FLAG_DURATION,
 };
 
-/* A list of flags ends with an empty one. Verbs may have flags of one name, if those have the same letter and
- * either all or none take a value. Flags of different verbs may share a letter on the same terms. */
+/* A list of flags ends with an empty entry. Different verbs may have flags with the same name, if those
+ * have the same letter and either all or none of them take a value. Different verbs' flags may share a
+ * letter on the same condition. */
 struct flag {
     const char *name;
     char letter;
-    const char *value; /* what its value is called, if it takes one */
+    const char *value; /* the value's name in --help, or NULL if it takes none */
     const char *help;
     enum flag_type type;
     size_t offset; /* in struct options */
     long low, high;
-    const char *usual; /* its value unless it is given */
+    const char *default_value; /* the default value, or NULL */
 };
 
 #define SWITCH(field) .type = FLAG_SWITCH, .offset = offsetof(struct options, field)
@@ -35,20 +36,20 @@ struct flag {
 struct verb {
     const char *name;
     enum outcome (*run)(const struct options *options);
-    const char *needs; /* what its first operand is called, if it must have one */
+    const char *needs; /* the name of its required first operand, or NULL */
     size_t operands_max;
-    bool takes_rest; /* instead, the words from its first operand on are passed on unread */
+    bool takes_rest; /* the first operand and everything after it are passed on unparsed */
     const char *synopsis, *summary, *details, *example;
     struct flag flags[VERB_FLAGS_MAX + 1];
 };
 
-/* The first is the default, and the last is empty. */
+/* The first verb is the default. The table ends with an empty entry. */
 extern const struct verb verbs[];
 extern const struct flag common_flags[];
 
-#define SPELLINGS_MAX 64
+#define FLAG_USES_MAX 64
 
-/* Starts as zeros. */
+/* A parsed command line. Zero it before command_read. */
 struct command {
     const struct verb *verb; /* NULL unless named */
     struct options options;
@@ -56,16 +57,17 @@ struct command {
     size_t operand_count;
 
     /* Flags may come before their verb, so every verb's are recognised. */
-    struct spelling {
+    struct flag_use {
         const struct flag *flag; /* the first of this name */
         const char *given; /* "" if it takes no value, NULL if absent */
         bool by_letter;
-    } spellings[SPELLINGS_MAX];
-    size_t spelling_count;
+    } flag_uses[FLAG_USES_MAX];
+    size_t flag_use_count;
 };
 
-/* Finds the verb and its operands, and sets the options of the common flags. */
+/* Finds the verb and its operands, and sets the options of the common flags. Prints any usage error, and
+ * returns OUTCOME_USAGE for it. */
 enum outcome command_read(struct command *command, int argc, char **argv);
 
-/* Sets the options of the verb's own flags, and runs it. */
+/* Sets the options of the verb's own flags, runs the verb, and returns its outcome. */
 enum outcome command_run(struct command *command);

@@ -1,4 +1,4 @@
-/* --help, from the table of verbs. */
+/* Prints --help from the table of verbs. */
 #include "client/ctl/help.h"
 
 #include <stdio.h>
@@ -12,8 +12,8 @@ static void print_flags(const struct flag *flags)
             printf("  -%c, %-19s %s", flag->letter, spelling, flag->help);
         else
             printf("      %-19s %s", spelling, flag->help);
-        if (flag->usual)
-            printf(" (default %s)", flag->usual);
+        if (flag->default_value)
+            printf(" (default %s)", flag->default_value);
         putchar('\n');
     }
 }

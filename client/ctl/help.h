@@ -1,7 +1,7 @@
-/* --help, from the table of verbs. */
+/* Prints --help from the table of verbs. */
 #pragma once
 
 #include "client/ctl/command.h"
 
-/* With no verb, an overview of them all. */
+/* Prints the help for one verb, or an overview of all verbs if `verb` is NULL. */
 void help_print(const struct verb *verb);

@@ -58,7 +58,7 @@ const struct verb verbs[] = {
             {
                 {"frames", 'n', "FRAMES", "stop after so many (default: 1, but on a terminal never)",
                  NUMBER(frames, 1, INT32_MAX)},
-                {"interval", 0, "TIME", "between frames", DURATION(interval), .usual = "1s"},
+                {"interval", 0, "TIME", "between frames", DURATION(interval), .default_value = "1s"},
                 {USER_FLAG},
             },
         .example = "collctl top -n 2 --json | tail -n 1 | jq '.groups[0].calls_per_second'",
@@ -98,7 +98,7 @@ const struct verb verbs[] = {
         .flags =
             {
                 {"calls", 'n', "CALLS", "how many for each rank", NUMBER(calls, 1, CALLS_IN_FLIGHT),
-                 .usual = "8"},
+                 .default_value = "8"},
                 {USER_FLAG},
             },
         .example = "collctl history train -n 3",
@@ -122,9 +122,9 @@ const struct verb verbs[] = {
         .flags =
             {
                 {"output", 'o', "FILE", "where to write it", TEXT(output)},
-                {"time", 0, "TIME", "stop after this long", DURATION(time), .usual = "5s"},
+                {"time", 0, "TIME", "stop after this long", DURATION(time), .default_value = "5s"},
                 {"calls", 'n', "CALLS", "or after so many", NUMBER(calls, 1, TRACE_CALLS_MAX),
-                 .usual = "2000"},
+                 .default_value = "2000"},
                 {USER_FLAG},
             },
         .example = "collctl trace train -o train.json --time 10s",
@@ -160,9 +160,11 @@ const struct verb verbs[] = {
             {
                 {"nodes", 0, "N", "how many nodes (default: the cluster's)", NUMBER(nodes, 1, INT32_MAX)},
                 {"ranks-per-node", 0, "M", "how many ranks on each", NUMBER(ranks_per_node, 1, INT32_MAX),
-                 .usual = "1"},
-                {"node", 0, "K", "show this node's schedule", NUMBER(node, 0, INT32_MAX), .usual = "0"},
-                {"root", 0, "K", "the node that has the root", NUMBER(root, 0, INT32_MAX), .usual = "0"},
+                 .default_value = "1"},
+                {"node", 0, "K", "show this node's schedule", NUMBER(node, 0, INT32_MAX),
+                 .default_value = "0"},
+                {"root", 0, "K", "the node that has the root", NUMBER(root, 0, INT32_MAX),
+                 .default_value = "0"},
                 {"algorithm", 0, "NAME", "explain this one, whichever would be chosen", TEXT(algorithm)},
             },
         .example = "collctl explain allreduce 1M --nodes 6",
@@ -180,8 +182,9 @@ const struct verb verbs[] = {
                  NUMBER(nodes, 2, INT32_MAX)},
                 {"collective", 0, "LIST", "seek rules for these (default: all with data, but for scans)",
                  TEXT(collectives)},
-                {"max-size", 0, "SIZE", "the largest call to measure", TEXT(max_size), .usual = "16M"},
-                {"time", 0, "TIME", "about how long it may take", DURATION(time), .usual = "2min"},
+                {"max-size", 0, "SIZE", "the largest call to measure", TEXT(max_size),
+                 .default_value = "16M"},
+                {"time", 0, "TIME", "about how long it may take", DURATION(time), .default_value = "2min"},
                 {"one-sided", 0, NULL, "let rules name one-sided algorithms", SWITCH(one_sided)},
             },
         .example = "collctl tune --time 5min >tuning.conf",
@@ -199,7 +202,8 @@ const struct verb verbs[] = {
         .run = verb_wait_ready,
         .synopsis = "[--timeout TIME]",
         .summary = "wait until the daemon answers",
-        .flags = {{"timeout", 0, "TIME", "give up after this long", DURATION(timeout), .usual = "30s"}},
+        .flags = {{"timeout", 0, "TIME", "give up after this long", DURATION(timeout),
+                   .default_value = "30s"}},
         .example = "collctl wait-ready --timeout 5s && ./train",
     },
     {
@@ -254,7 +258,7 @@ const struct flag common_flags[] = {
     {0},
 };
 
-static enum outcome obey(struct command *command)
+static enum outcome dispatch(struct command *command)
 {
     if (command->options.help)
         help_print(command->verb);
@@ -269,15 +273,15 @@ int main(int argc, char **argv)
 {
     limit_require_stack("collctl", 128 * KIB);
     limit_catch_file_size();
-    /* Names are UTF-8 whatever the user's locale; tables measure and escape them by this one. */
+    /* Names are UTF-8 whatever the user's locale, and libsmartcols measures and escapes them by LC_CTYPE. */
     setlocale(LC_CTYPE, "C.UTF-8");
     /* Ranks share this stream, so each message is one write. */
     setlinebuf(stderr);
-    /* getopt's complaints begin with this. */
+    /* getopt's error messages begin with this. */
     argv[0] = "collctl";
 
     struct command command = {0};
-    const enum outcome outcome = command_read(&command, argc, argv) ?: obey(&command);
+    const enum outcome outcome = command_read(&command, argc, argv) ?: dispatch(&command);
     if (outcome == OUTCOME_USAGE)
         fputs("Try \"collctl --help\".\n", stderr);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -1,4 +1,4 @@
-/* One request to the daemon, and its reply. */
+/* Sends one request to the daemon, and waits for its reply. */
 #include "client/ctl/common/ask.h"
 
 #include <errno.h>
@@ -32,7 +32,7 @@ static int receive(struct channel *channel, int64_t deadline, Pb__Reply **reply)
     }
 }
 
-/* A socket with no request outstanding has room for any, so sending never waits. */
+/* With no request outstanding, the socket has room for any request, so sending never blocks. */
 static int exchange(struct channel *channel, const Pb__Request *request, int64_t deadline, Pb__Reply **reply)
 {
     const int r = channel_queue(channel, &request->base, -1);
@@ -41,7 +41,7 @@ static int exchange(struct channel *channel, const Pb__Request *request, int64_t
     return r ?: receive(channel, deadline, reply);
 }
 
-static int dial(struct answer *answer, const char *socket)
+static int connect_to_daemon(struct answer *answer, const char *socket)
 {
     const int fd = socket_connect(socket, answer->socket);
     if (fd < 0)
@@ -51,7 +51,7 @@ static int dial(struct answer *answer, const char *socket)
     return 0;
 }
 
-static enum outcome explain_silence(struct answer *answer, int error)
+static enum outcome explain_no_reply(struct answer *answer, int error)
 {
     answer->absent = error == -ENOENT || error == -ECONNREFUSED;
     if (error == -ETIMEDOUT || error == -EAGAIN)
@@ -78,7 +78,7 @@ static enum outcome explain_refusal(struct answer *answer, const Pb__Reply *repl
     return reply->result == PB__STATUS__DENIED ? OUTCOME_DENIED : OUTCOME_FAILED;
 }
 
-/* A reply's field has the name of the request's. */
+/* Returns true if the reply is a success of the right kind. Its field has the same name as the request's. */
 static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
 {
     const char *name = protobuf_c_message_descriptor_get_field(&pb__request__descriptor, kind)->name;
@@ -87,7 +87,7 @@ static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
                protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
 }
 
-enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+enum outcome ask_again(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer)
 {
     request.version = SOCKET_VERSION;
     request.id = 1;
@@ -100,22 +100,22 @@ enum outcome ask_further(const char *socket, Pb__Request request, int64_t patien
     }
 
     CLEANUP(message_free) Pb__Reply *reply = NULL;
-    const int64_t deadline = clock_now() + patience;
-    int r = answer->connected ? 0 : dial(answer, socket);
+    const int64_t deadline = clock_now() + timeout;
+    int r = answer->connected ? 0 : connect_to_daemon(answer, socket);
     if (r == 0)
         r = exchange(&answer->channel, &request, deadline, &reply);
     if (r != 0)
-        return explain_silence(answer, r);
+        return explain_no_reply(answer, r);
     if (!answers(reply, request.kind_case))
         return explain_refusal(answer, reply);
     answer->reply = TAKE(reply);
     return OUTCOME_OK;
 }
 
-enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer)
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer)
 {
     answer_cleanup(answer);
-    return ask_further(socket, request, patience, answer);
+    return ask_again(socket, request, timeout, answer);
 }
 
 Pb__Request request_of(Pb__Request__KindCase kind)
@@ -127,9 +127,9 @@ Pb__Request request_of(Pb__Request__KindCase kind)
     return request;
 }
 
-enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer)
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t timeout, struct answer *answer)
 {
-    return ask_with(socket, request_of(kind), patience, answer);
+    return ask_with(socket, request_of(kind), timeout, answer);
 }
 
 enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer *answer)
@@ -137,5 +137,5 @@ enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_INQUIRE;
     request.inquire = inquiry;
-    return ask_further(socket, request, ASK_PATIENCE, answer);
+    return ask_again(socket, request, ASK_TIMEOUT, answer);
 }

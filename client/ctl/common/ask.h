@@ -1,4 +1,4 @@
-/* One request to the daemon, and its reply. */
+/* Sends one request to the daemon, and waits for its reply. */
 #pragma once
 
 #include <limits.h>
@@ -8,8 +8,8 @@
 #include "proto/control.pb-c.h"
 #include "proto/socket/channel.h"
 
-/* A healthy daemon answers from its main thread, which never waits behind a collective. */
-#define ASK_PATIENCE (5 * SECOND)
+/* The usual timeout. A healthy daemon replies from its main thread, which never waits for a collective. */
+#define ASK_TIMEOUT (5 * SECOND)
 
 struct answer {
     Pb__Reply *reply; /* of the kind asked for; NULL on failure */
@@ -20,18 +20,22 @@ struct answer {
     char error[PATH_MAX + 256];
 };
 
-/* `socket` is as for socket_connect. Prints nothing: a failure is worded in `answer`, which must be zeroed or
- * hold an earlier answer. An argument that the daemon refuses is bad usage. */
-enum outcome ask_with(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
+/* Sends `request` on a new connection, and waits up to `timeout` nanoseconds. `socket` is as for
+ * socket_connect. `answer` must be zeroed or hold an earlier answer. On failure, prints nothing and leaves
+ * a message in `answer->error`. Returns OUTCOME_USAGE if the daemon rejects an argument. */
+enum outcome ask_with(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer);
 
-/* The same, but over the connection of the earlier answer, if there was one. */
-enum outcome ask_further(const char *socket, Pb__Request request, int64_t patience, struct answer *answer);
+/* Like ask_with, but reuses the connection in `answer` if there is one. Frees the earlier reply. */
+enum outcome ask_again(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer);
 
-/* For a request that has no parameters. */
+/* Returns a request of a kind that has no parameters. */
 Pb__Request request_of(Pb__Request__KindCase kind);
-enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t patience, struct answer *answer);
 
-/* As ask_further, with a question that the daemon puts to every node. */
+/* Like ask_with, for a request that has no parameters. */
+enum outcome ask(const char *socket, Pb__Request__KindCase kind, int64_t timeout, struct answer *answer);
+
+/* Like ask_again, for an inquiry, which the daemon forwards to every node. */
 enum outcome ask_inquiry(const char *socket, Pb__Inquiry *inquiry, struct answer *answer);
 
+/* Frees the reply and closes the connection. The answer may be used again. */
 void answer_cleanup(struct answer *answer);

@@ -1,4 +1,4 @@
-/* Prints what an inquiry has found. The daemon has made sure that all of its text is plain. */
+/* Prints the results of an inquiry. The daemon has already made all of their text safe to print. */
 #include "client/ctl/common/findings.h"
 
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include "client/ctl/common/verb.h"
 
 #define LISTED_MAX 32
-/* A summary tells of this many ranks in full. */
+/* The daemon's summary names at most this many ranks. */
 #define SUMMARISED_MAX 4
 
 static const struct column group_columns[] = {
@@ -46,7 +46,7 @@ static const struct column straggler_columns[] = {
     {0},
 };
 
-#define RANK_COLUMNS 3 /* that the next list begins with, for a table */
+#define RANK_COLUMNS 3 /* the leading columns of call_columns, which only the table uses */
 static const struct column call_columns[] = {
     {"rank", "RANK", .format = FORMAT_NUMBER},
     {"node", "NODE", .format = FORMAT_TEXT},
@@ -104,10 +104,10 @@ static json_t *encode_awaited(const Pb__Finding *group)
 static json_t *encode_missing(const Pb__Finding *group)
 {
     json_t *array = must(json_array());
-    for (uint32_t rank = 0, heard = 0; rank < group->size; rank++) {
-        while (heard < group->n_ranks && group->ranks[heard]->rank < rank)
-            heard++;
-        if (heard == group->n_ranks || group->ranks[heard]->rank != rank)
+    for (uint32_t rank = 0, inquiry_reply = 0; rank < group->size; rank++) {
+        while (inquiry_reply < group->n_ranks && group->ranks[inquiry_reply]->rank < rank)
+            inquiry_reply++;
+        if (inquiry_reply == group->n_ranks || group->ranks[inquiry_reply]->rank != rank)
             json_array_append_new(array, must(json_integer(rank)));
     }
     return array;
@@ -158,7 +158,7 @@ static void print_summary(const Pb__Finding *group)
     printf(": %s\n", group->summary);
 }
 
-/* The first few of `ranks`. */
+/* Prints a table of at most LISTED_MAX ranks. */
 static void print_ranks(const struct column *columns, Pb__RankView **ranks, size_t count)
 {
     Pb__Finding list = PB__FINDING__INIT;

@@ -1,4 +1,4 @@
-/* One field of a message, as people read it and as JSON. */
+/* Formats one field of a protobuf message, for a table or as JSON. */
 #include "client/ctl/common/format.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* What the verbs that ask every node have in common. */
+/* Helpers for the verbs that send an inquiry, a query that the daemon forwards to every node. */
 #include "client/ctl/common/inquiry.h"
 
 #include <pwd.h>
@@ -57,9 +57,9 @@ void inquiry_warn_of_gaps(const Pb__Findings *findings)
 
 enum outcome inquiry_find_owner(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
 {
-    Pb__Inquiry census = *inquiry;
-    census.topic = PB__TOPIC__WHY;
-    const enum outcome outcome = inquire(options, &census, answer);
+    Pb__Inquiry lookup = *inquiry;
+    lookup.topic = PB__TOPIC__WHY;
+    const enum outcome outcome = inquire(options, &lookup, answer);
 
     for (size_t i = 0; !outcome && i < answer->reply->inquire->n_groups; i++) {
         const Pb__Finding *group = answer->reply->inquire->groups[i];

@@ -1,17 +1,17 @@
-/* What the verbs that ask every node have in common. */
+/* Helpers for the verbs that send an inquiry, a query that the daemon forwards to every node. */
 #pragma once
 
 #include "client/ctl/common/ask.h"
 
-/* From the GROUP operand and --user. Tells the user what is wrong. */
+/* Initializes `inquiry` from the GROUP operand and --user. Prints any usage error. */
 enum outcome inquiry_read(const struct options *options, Pb__Topic topic, Pb__Inquiry *inquiry);
 
-/* Asks which groups of the inquiry's name have not ended, leaves the findings in `answer`, and makes the
- * inquiry one about their owner. An administrator must choose among several. */
+/* Looks up the live groups with the inquiry's name, and restricts the inquiry to their owner. Leaves the
+ * findings in `answer`. Fails if several users have such a group, which only an administrator can see. */
 enum outcome inquiry_find_owner(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer);
 
-/* As ask_inquiry, but tells the user of a failure. */
+/* Like ask_inquiry, but prints any error. */
 enum outcome inquire(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer);
 
-/* Tells the user of nodes that were silent, and of findings that were cut. */
+/* Warns on stderr about nodes that did not answer, and about truncated findings. */
 void inquiry_warn_of_gaps(const Pb__Findings *findings);

@@ -1,4 +1,4 @@
-/* The cluster as one daemon knows it, and as its nodes answer for themselves. */
+/* Collects the state of every node, from the local daemon's peer list and from the nodes' own replies. */
 #include "client/ctl/common/nodes.h"
 
 #include <string.h>
@@ -9,9 +9,9 @@ void nodes_cleanup(struct nodes *nodes)
 {
     free(nodes->rows);
     free(nodes->infos);
-    message_free(nodes->heard);
-    message_free(nodes->listed);
-    message_free(nodes->described);
+    message_free(nodes->inquiry_reply);
+    message_free(nodes->peers_reply);
+    message_free(nodes->status_reply);
 }
 
 static bool any_was_dialled(const Pb__Findings *findings)
@@ -39,15 +39,16 @@ static enum outcome ask_all(const char *socket, struct answer *answer)
 static enum outcome ask_and_keep(const char *socket, Pb__Request__KindCase kind, struct answer *answer,
                                  Pb__Reply **reply)
 {
-    const enum outcome outcome = ask_further(socket, request_of(kind), ASK_PATIENCE, answer);
+    const enum outcome outcome = ask_again(socket, request_of(kind), ASK_TIMEOUT, answer);
     *reply = TAKE(answer->reply);
     return outcome;
 }
 
-/* A frozen daemon's connection stays open, so only its silence shows. */
+/* A frozen daemon's connection stays open, so a peer that did not answer is marked unreachable here. */
 static void add_row(struct nodes *nodes, const Pb__PeerInfo *peer)
 {
-    const Pb__Findings *findings = nodes->heard ? nodes->heard->inquire : &(Pb__Findings)PB__FINDINGS__INIT;
+    const Pb__Findings *findings =
+        nodes->inquiry_reply ? nodes->inquiry_reply->inquire : &(Pb__Findings)PB__FINDINGS__INIT;
     Pb__PeerInfo *info = &nodes->infos[nodes->count];
     struct row *row = &nodes->rows[nodes->count++];
 
@@ -85,14 +86,14 @@ static void add_rows(struct nodes *nodes)
 enum outcome nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer)
 {
     enum outcome outcome = local ? OUTCOME_OK : ask_all(socket, answer);
-    nodes->heard = TAKE(answer->reply);
-    outcome = outcome ?: ask_and_keep(socket, PB__REQUEST__KIND_PEERS, answer, &nodes->listed)
-                      ?: ask_and_keep(socket, PB__REQUEST__KIND_STATUS, answer, &nodes->described);
+    nodes->inquiry_reply = TAKE(answer->reply);
+    outcome = outcome ?: ask_and_keep(socket, PB__REQUEST__KIND_PEERS, answer, &nodes->peers_reply)
+                      ?: ask_and_keep(socket, PB__REQUEST__KIND_STATUS, answer, &nodes->status_reply);
     if (outcome)
         return outcome;
 
-    nodes->status = nodes->described->status;
-    nodes->peers = nodes->listed->peers;
+    nodes->status = nodes->status_reply->status;
+    nodes->peers = nodes->peers_reply->peers;
     add_rows(nodes);
     return OUTCOME_OK;
 }

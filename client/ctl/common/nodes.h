@@ -1,22 +1,26 @@
-/* The cluster as one daemon knows it, and as its nodes answer for themselves. */
+/* Collects the state of every node, from the local daemon's peer list and from the nodes' own replies. */
 #pragma once
 
 #include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
 
-/* Starts as zeros. */
+/* Zero it before nodes_ask. */
 struct nodes {
-    Pb__DaemonInfo *status; /* with the counts of these peers */
+    Pb__DaemonInfo *status; /* its peer counts are recomputed from `rows` */
     Pb__PeerList *peers;
 
-    /* This node and then each peer: a PeerInfo, and as its parent the NodeView of one that has answered. */
+    /* A row for this node, then one for each peer. The message is a PeerInfo. The parent is the node's
+     * NodeView, or NULL if it did not answer. */
     struct row *rows;
     size_t count;
 
     Pb__PeerInfo *infos;
-    Pb__Reply *heard, *listed, *described;
+    Pb__Reply *inquiry_reply, *peers_reply, *status_reply;
 };
 
-/* Unless `local`, has every node asked, which takes 2 s if one is silent. Words a failure in `answer`. */
+/* Fills in `nodes`. Unless `local`, queries every node, which takes 2 s if one does not answer. On
+ * failure, leaves a message in `answer->error`. */
 enum outcome nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer);
+
+/* Frees what `nodes` holds, even after a failure. */
 void nodes_cleanup(struct nodes *nodes);

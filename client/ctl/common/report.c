@@ -67,7 +67,7 @@ json_t *report_objects(const struct column *columns, const struct row *rows, siz
     return array;
 }
 
-/* libsmartcols escapes whatever is not printable, so no name can steer the terminal. */
+/* libsmartcols escapes unprintable characters, so a name cannot inject terminal control sequences. */
 static void fill_cell(struct libscols_line *line, size_t index, enum format format, struct field field)
 {
     char *text;

@@ -3,7 +3,7 @@
 
 #include "client/ctl/common/format.h"
 
-/* What becomes of a zero. A line or a column that is all blank is left out. */
+/* How a zero value is shown. A line or a column that is entirely blank is omitted. */
 enum zero {
     ZERO_SHOWN,
     ZERO_BLANK,
@@ -18,26 +18,35 @@ struct column {
     enum zero zero;
 };
 
-/* A field that the message lacks is taken from its parent, and is not there if it has none. */
+/* The source of one row. A field that `message` lacks is taken from `parent`, or is absent if that is
+ * NULL. */
 struct row {
     const ProtobufCMessage *message, *parent;
 };
 
-/* One message: a line for each column, or an object. */
+/* Prints one message, as a line for each column or as a JSON object. */
 void report_one(const struct column *columns, const ProtobufCMessage *message, bool json);
 
-/* A message whose first field is repeated: a row for each element, or an array of objects. */
+/* Prints the elements of a message's first field, which is repeated, as a table or as a JSON array. */
 void report_list(const struct column *columns, const ProtobufCMessage *list, bool json);
 
-/* The parts of those two, for reports that have several. `field` names the parents' repeated field. */
+/* Prints one row vertically, with a heading and a value on each line. */
 void report_record(const struct column *columns, struct row row);
+
+/* Returns a new JSON object with a key for each column. */
 json_t *report_object(const struct column *columns, struct row row);
+
+/* Prints one table of the elements of the repeated `field` in all of `parents`. */
 void report_table(const struct column *columns, const ProtobufCMessage *const *parents, size_t count,
                   const char *field);
+
+/* Returns a new JSON array of the elements of the parent's repeated `field`. */
 json_t *report_array(const struct column *columns, const ProtobufCMessage *parent, const char *field);
 
-/* For rows that no message lists. `noun` is what there are none of, if so. */
+/* Prints a table of `rows`, or "no NOUN" if there are none. */
 void report_rows(const struct column *columns, const struct row *rows, size_t count, const char *noun);
+
+/* Returns a new JSON array with an object for each row. */
 json_t *report_objects(const struct column *columns, const struct row *rows, size_t count);
 
 /* Prints `value` on one line, and releases it. */

@@ -1,4 +1,4 @@
-/* What only a person at a terminal gets: colour, progress, and a way to interrupt. */
+/* Colour, progress lines and interruption, for interactive use. */
 #include "client/ctl/common/terminal.h"
 
 #include <poll.h>
@@ -22,7 +22,7 @@ static const struct {
 
 static volatile sig_atomic_t interrupted;
 
-bool takes_escapes(int fd)
+bool is_ansi_terminal(int fd)
 {
     return isatty(fd) && strcmp(getenv("TERM") ?: "", "dumb") != 0;
 }
@@ -32,20 +32,20 @@ const char *colour_of(const char *state)
     const char *refusal = getenv("NO_COLOR");
     for (size_t i = 0; i < LENGTH(colours); i++)
         if (strcmp(state, colours[i].state) == 0)
-            return (!refusal || !*refusal) && takes_escapes(STDOUT_FILENO) ? colours[i].colour : NULL;
+            return (!refusal || !*refusal) && is_ansi_terminal(STDOUT_FILENO) ? colours[i].colour : NULL;
     return NULL;
 }
 
 void progress_clear(void)
 {
-    if (takes_escapes(STDERR_FILENO))
+    if (is_ansi_terminal(STDERR_FILENO))
         fputs("\r\033[K", stderr);
     fflush(stderr);
 }
 
 void progress_show(const char *format, ...)
 {
-    if (!takes_escapes(STDERR_FILENO))
+    if (!is_ansi_terminal(STDERR_FILENO))
         return;
     progress_clear();
     va_list arguments;

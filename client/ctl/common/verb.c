@@ -1,4 +1,4 @@
-/* How a verb fails. */
+/* Error reporting for the verbs. */
 #include "client/ctl/common/verb.h"
 
 #include <err.h>

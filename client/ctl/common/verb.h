@@ -1,9 +1,9 @@
-/* The verbs: what each is given, and how it ends. */
+/* What all verbs share: their options, their entry points and their error reporting. */
 #pragma once
 
 #include "proto/base/base.h"
 
-#define EXPLAINED_SIZE "1M" /* unless one is given */
+#define EXPLAINED_SIZE "1M" /* the default SIZE of "collctl explain" */
 
 enum outcome {
     OUTCOME_OK,
@@ -15,7 +15,7 @@ enum outcome {
 };
 
 struct options {
-    const char *socket; /* NULL for the usual search */
+    const char *socket; /* NULL to search the default places */
     bool json;
     int64_t timeout, time, interval;
     long ranks, nodes, frames; /* 0 unless given */
@@ -26,7 +26,8 @@ struct options {
     char *const *operands; /* ends with NULL */
 };
 
-/* An outcome is collctl's exit status. */
+/* The verbs. verb_NAME runs "collctl NAME", as the table in main.c describes it. Each prints its own
+ * output and errors, and returns collctl's exit status. */
 enum outcome verb_status(const struct options *options);
 enum outcome verb_peers(const struct options *options);
 enum outcome verb_groups(const struct options *options);
@@ -48,10 +49,11 @@ enum outcome verb_keygen(const struct options *options);
 enum outcome verb_firewall(const struct options *options);
 enum outcome verb_run(const struct options *options);
 
-/* Sets an enum collective, or tells the user which there are. */
+/* Parses a collective's name into an enum collective. For an unknown name, prints the valid ones and
+ * returns OUTCOME_USAGE. */
 enum outcome read_collective(const char *name, uint32_t *collective);
 
-/* Tells the user, and returns `outcome`. */
+/* Prints an error to stderr, and returns `outcome`. */
 PRINTF(2) enum outcome fail(enum outcome outcome, const char *format, ...);
 
 /* Returns `allocated`, or exits if it is NULL. */

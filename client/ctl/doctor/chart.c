@@ -1,4 +1,4 @@
-/* What collctl doctor has found. */
+/* Collects and prints the results of the checks of "collctl doctor". */
 #include "client/ctl/doctor/chart.h"
 
 #include <stdarg.h>
@@ -15,49 +15,49 @@ static const char *const levels[] = {
 };
 
 __attribute__((format(printf, 4, 0))) static void
-add(struct chart *chart, enum level level, const char *advice, const char *format, va_list arguments)
+add(struct results *results, enum level level, const char *advice, const char *format, va_list arguments)
 {
     CLEANUP(free) char *text = NULL;
     must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-    chart->counts[level]++;
+    results->counts[level]++;
 
-    if (chart->findings) {
+    if (results->findings) {
         json_array_append_new(
-            chart->findings,
-            must(json_pack("{s:s, s:s, s:o, s:o}", "check", chart->check, "level", levels[level], "finding",
+            results->findings,
+            must(json_pack("{s:s, s:s, s:o, s:o}", "check", results->check, "level", levels[level], "finding",
                            format_text(text), "advice", advice ? format_text(advice) : json_null())));
         return;
     }
     const char *colour = colour_of(levels[level]);
-    printf("%s%-9s%s  %-8s  %s\n", colour ?: "", levels[level], colour ? COLOUR_RESET : "", chart->check,
+    printf("%s%-9s%s  %-8s  %s\n", colour ?: "", levels[level], colour ? COLOUR_RESET : "", results->check,
            text);
     if (advice)
         printf("%21s-> %s\n", "", advice);
     fflush(stdout);
 }
 
-void chart_ok(struct chart *chart, const char *format, ...)
+void results_ok(struct results *results, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add(chart, LEVEL_OK, NULL, format, arguments);
+    add(results, LEVEL_OK, NULL, format, arguments);
     va_end(arguments);
 }
 
-void chart_note(struct chart *chart, enum level level, const char *advice, const char *format, ...)
+void results_note(struct results *results, enum level level, const char *advice, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add(chart, level, advice, format, arguments);
+    add(results, level, advice, format, arguments);
     va_end(arguments);
 }
 
-void chart_conclude(const struct chart *chart)
+void results_print(const struct results *results)
 {
-    const unsigned problems = chart->counts[LEVEL_PROBLEM], warnings = chart->counts[LEVEL_WARNING];
-    if (chart->findings)
+    const unsigned problems = results->counts[LEVEL_PROBLEM], warnings = results->counts[LEVEL_WARNING];
+    if (results->findings)
         report_json(json_pack("{s:i, s:i, s:o}", "problems", problems, "warnings", warnings, "findings",
-                              chart->findings));
+                              results->findings));
     else
         printf("\n%u problem%s, %u warning%s\n", problems, problems == 1 ? "" : "s", warnings,
                warnings == 1 ? "" : "s");

@@ -1,4 +1,4 @@
-/* What collctl doctor has found. */
+/* Collects and prints the results of the checks of "collctl doctor". */
 #pragma once
 
 #include <jansson.h>
@@ -12,14 +12,18 @@ enum level {
     LEVEL_PROBLEM,
 };
 
-struct chart {
-    json_t *findings; /* NULL to print each as it is made */
-    const char *check; /* that is under way */
+struct results {
+    json_t *findings; /* a JSON array, or NULL to print each result at once */
+    const char *check; /* the name of the current check */
     unsigned counts[LEVEL_PROBLEM + 1];
 };
 
-PRINTF(2) void chart_ok(struct chart *chart, const char *format, ...);
-/* Anything else comes with what to do about it. */
-PRINTF(4) void chart_note(struct chart *chart, enum level level, const char *advice, const char *format, ...);
+/* Records that the current check passed. */
+PRINTF(2) void results_ok(struct results *results, const char *format, ...);
 
-void chart_conclude(const struct chart *chart);
+/* Records a result that is not OK, with advice on what to do about it. */
+PRINTF(4)
+void results_note(struct results *results, enum level level, const char *advice, const char *format, ...);
+
+/* Prints the totals, or the whole JSON document, which it then releases. */
+void results_print(const struct results *results);

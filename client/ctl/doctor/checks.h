@@ -1,23 +1,31 @@
-/* The checks of collctl doctor. */
+/* The checks of "collctl doctor". Each adds what it finds to `results`. */
 #pragma once
 
 #include "client/ctl/common/nodes.h"
 #include "client/ctl/doctor/chart.h"
 
-/* Of a running daemon. */
-void check_limits(struct chart *chart, const Pb__Checkup *checkup);
-void check_devices(struct chart *chart, const Pb__Checkup *checkup);
-void check_peers(struct chart *chart, const struct nodes *nodes);
+/* Checks a running daemon's limits on files and locked memory, and how close users are to their own
+ * limits. */
+void check_limits(struct results *results, const Pb__Checkup *checkup);
 
-/* Whose settings to check. Any of the strings may be NULL, for colld's default. */
-struct patient {
+/* Checks that a running daemon's network devices are up. */
+void check_devices(struct results *results, const Pb__Checkup *checkup);
+
+/* Checks each peer's reachability, node list, versions and round-trip time. */
+void check_peers(struct results *results, const struct nodes *nodes);
+
+/* The daemon whose settings are checked. A NULL string means colld's default. */
+struct target {
     const char *config, *name, *user;
     const Pb__DaemonInfo *running; /* NULL if no daemon answers */
 };
 
-/* The file, the key and the firewall; and without a daemon, the devices. */
-void check_settings(struct chart *chart, const struct patient *patient);
+/* Checks the configuration file, the key and the firewall. If no daemon is running, also checks the
+ * devices. */
+void check_settings(struct results *results, const struct target *target);
 
-/* Parts of that. `rules` are those that colld would have loaded. */
-void check_key(struct chart *chart, const char *path);
-void check_firewall(struct chart *chart, const char *rules, const char *data_ports);
+/* Checks that the key file is valid, and closed to other users. */
+void check_key(struct results *results, const char *path);
+
+/* Compares the loaded nftables table with `rules`, the output of "colld --firewall". */
+void check_firewall(struct results *results, const char *rules, const char *data_ports);

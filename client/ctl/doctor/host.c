@@ -13,36 +13,37 @@ static bool is_nearly_all(uint64_t used, uint64_t limit)
     return (double)used >= NEARLY_ALL * (double)limit;
 }
 
-static void check_files(struct chart *chart, const Pb__Checkup *checkup)
+static void check_files(struct results *results, const Pb__Checkup *checkup)
 {
     static const char advice[] =
         "raise LimitNOFILE with \"systemctl edit colld\", or \"ulimit -Hn\" where it is started, and restart it";
     if (is_nearly_all(checkup->files, checkup->files_limit))
-        chart_note(chart, LEVEL_PROBLEM, advice, "the daemon has %" PRIu64 " of its %" PRIu64 " files open",
-                   checkup->files, checkup->files_limit);
+        results_note(results, LEVEL_PROBLEM, advice,
+                     "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
+                     checkup->files_limit);
     else if (checkup->files_limit < FILES_WANTED)
-        chart_note(chart, LEVEL_WARNING, advice,
-                   "the daemon may open only %" PRIu64 " files, and needs several for each rank",
-                   checkup->files_limit);
+        results_note(results, LEVEL_WARNING, advice,
+                     "the daemon may open only %" PRIu64 " files, and needs several for each rank",
+                     checkup->files_limit);
     else
-        chart_ok(chart, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
-                 checkup->files_limit);
+        results_ok(results, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
+                   checkup->files_limit);
 }
 
-static void check_locked_memory(struct chart *chart, const Pb__Checkup *checkup)
+static void check_locked_memory(struct results *results, const Pb__Checkup *checkup)
 {
     char limit[QUANTITY_BYTES];
     bool rdma = false;
     for (size_t i = 0; i < checkup->n_devices; i++)
         rdma |= checkup->devices[i]->rdma;
     if (rdma && checkup->locked_limit < GIB)
-        chart_note(chart, LEVEL_WARNING,
-                   "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
-                   "the daemon may lock only %s of memory, and RDMA locks all that it uses",
-                   format_size(checkup->locked_limit, limit));
+        results_note(results, LEVEL_WARNING,
+                     "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
+                     "the daemon may lock only %s of memory, and RDMA locks all that it uses",
+                     format_size(checkup->locked_limit, limit));
 }
 
-static void check_uses(struct chart *chart, const Pb__Checkup *checkup)
+static void check_uses(struct results *results, const Pb__Checkup *checkup)
 {
     bool near = false;
     for (size_t i = 0; i < checkup->n_uses; i++) {
@@ -54,32 +55,32 @@ static void check_uses(struct chart *chart, const Pb__Checkup *checkup)
         snprintf(advice, sizeof(advice),
                  "see \"collctl clients\"; or raise %s_per_user in colld.conf, and run \"collctl reload\"",
                  use->resource);
-        chart_note(chart, LEVEL_WARNING, advice, "user %u is at %.0f%% of its limit of %s", use->uid,
-                   100 * (double)use->used / (double)MAX(use->limit, 1), use->resource);
+        results_note(results, LEVEL_WARNING, advice, "user %u is at %.0f%% of its limit of %s", use->uid,
+                     100 * (double)use->used / (double)MAX(use->limit, 1), use->resource);
     }
     if (!near)
-        chart_ok(chart, "no user whom you may see is near a limit");
+        results_ok(results, "no user whom you may see is near a limit");
 }
 
-void check_limits(struct chart *chart, const Pb__Checkup *checkup)
+void check_limits(struct results *results, const Pb__Checkup *checkup)
 {
-    chart->check = "limits";
-    check_files(chart, checkup);
-    check_locked_memory(chart, checkup);
-    check_uses(chart, checkup);
+    results->check = "limits";
+    check_files(results, checkup);
+    check_locked_memory(results, checkup);
+    check_uses(results, checkup);
 }
 
-void check_devices(struct chart *chart, const Pb__Checkup *checkup)
+void check_devices(struct results *results, const Pb__Checkup *checkup)
 {
-    chart->check = "devices";
+    results->check = "devices";
     for (size_t i = 0; i < checkup->n_devices; i++) {
         const Pb__DeviceInfo *device = checkup->devices[i];
         if (device->up)
-            chart_ok(chart, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
-                     device->ucx_names, device->rdma ? "with" : "without");
+            results_ok(results, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
+                       device->ucx_names, device->rdma ? "with" : "without");
         else
-            chart_note(
-                chart, LEVEL_PROBLEM,
+            results_note(
+                results, LEVEL_PROBLEM,
                 "look at it with \"ip address\" and mend it; or change devices in colld.conf, and restart the daemon",
                 "%s is down, or has lost the address %s", device->name, device->address);
     }

@@ -5,10 +5,10 @@
 
 /* Far more than any network within a site takes. */
 #define SLOW_ROUND_TRIP (20 * MILLISECOND)
-/* Beyond this, sound peers share a line. */
+/* Healthy peers beyond this many are summarized in one line. */
 #define LISTED_MAX 16
 
-/* By a part of the daemon's sentence. */
+/* Advice, chosen by a substring of the daemon's error message. The last entry matches anything. */
 static const struct remedy {
     const char *symptom, *advice;
 } remedies[] = {
@@ -39,49 +39,49 @@ static double in_milliseconds(uint64_t nanoseconds)
     return (double)nanoseconds / MILLISECOND;
 }
 
-/* Says whether it is sound. */
-static bool check_answer(struct chart *chart, const Pb__DaemonInfo *own, const Pb__NodeView *view)
+/* Returns true if the peer is healthy. */
+static bool check_answer(struct results *results, const Pb__DaemonInfo *own, const Pb__NodeView *view)
 {
     const bool differs =
         strcmp(view->version, own->version) != 0 || strcmp(view->ucx_version, own->ucx_version) != 0;
     const bool slow = view->round_trip_ns > SLOW_ROUND_TRIP;
 
     if (view->disagrees)
-        chart_note(chart, LEVEL_PROBLEM, advice_for("goes by a name"),
-                   "%s has another list of nodes, so joins may not find one another", view->node);
+        results_note(results, LEVEL_PROBLEM, advice_for("goes by a name"),
+                     "%s has another list of nodes, so joins may not find one another", view->node);
     if (differs)
-        chart_note(chart, LEVEL_WARNING,
-                   "finish the upgrade: install the same packages on both, and restart the older daemon",
-                   "%s runs colld %s with UCX %s, and this node %s with %s", view->node, view->version,
-                   view->ucx_version, own->version, own->ucx_version);
+        results_note(results, LEVEL_WARNING,
+                     "finish the upgrade: install the same packages on both, and restart the older daemon",
+                     "%s runs colld %s with UCX %s, and this node %s with %s", view->node, view->version,
+                     view->ucx_version, own->version, own->ucx_version);
     if (slow)
-        chart_note(
-            chart, LEVEL_WARNING,
+        results_note(
+            results, LEVEL_WARNING,
             "compare with \"ping\": if that is quick, one of the nodes has no core to spare for its daemon",
             "%s takes %.1f ms to answer", view->node, in_milliseconds(view->round_trip_ns));
     return !view->disagrees && !differs && !slow;
 }
 
-void check_peers(struct chart *chart, const struct nodes *nodes)
+void check_peers(struct results *results, const struct nodes *nodes)
 {
-    size_t sound = 0;
+    size_t healthy = 0;
     uint64_t slowest = 0;
 
-    chart->check = "peers";
+    results->check = "peers";
     for (size_t i = 1; i < nodes->count; i++) {
         const Pb__PeerInfo *peer = &nodes->infos[i];
         const Pb__NodeView *view = (const Pb__NodeView *)nodes->rows[i].parent;
         if (!view)
-            chart_note(chart, LEVEL_PROBLEM, advice_for(peer->error), "%s cannot be reached at %s: %s",
-                       peer->node, peer->address, peer->error);
-        else if (!check_answer(chart, nodes->status, view))
+            results_note(results, LEVEL_PROBLEM, advice_for(peer->error), "%s cannot be reached at %s: %s",
+                         peer->node, peer->address, peer->error);
+        else if (!check_answer(results, nodes->status, view))
             continue;
-        else if (++sound <= LISTED_MAX)
-            chart_ok(chart, "%s answers in %.2f ms, with the same releases", view->node,
-                     in_milliseconds(view->round_trip_ns));
+        else if (++healthy <= LISTED_MAX)
+            results_ok(results, "%s answers in %.2f ms, with the same releases", view->node,
+                       in_milliseconds(view->round_trip_ns));
         else
             slowest = MAX(slowest, view->round_trip_ns);
     }
-    if (sound > LISTED_MAX)
-        chart_ok(chart, "so do %zu more, within %.2f ms", sound - LISTED_MAX, in_milliseconds(slowest));
+    if (healthy > LISTED_MAX)
+        results_ok(results, "so do %zu more, within %.2f ms", healthy - LISTED_MAX, in_milliseconds(slowest));
 }

@@ -1,4 +1,4 @@
-/* Private daemons for one run, in a temporary directory. */
+/* Runs private daemons for one "collctl run", in a temporary directory. */
 #include "client/ctl/run/cluster.h"
 
 #include <err.h>
@@ -16,10 +16,11 @@
 #include "client/ctl/run/network.h"
 #include "proto/base/limit.h"
 
-#define START_PATIENCE (60 * SECOND)
+#define START_TIMEOUT (60 * SECOND)
 #define START_RETRY (10 * MILLISECOND)
 
-/* Below the ephemeral range, where one daemon's data port could take another's before that has started. */
+/* Ports are chosen below the ephemeral range. Inside it, one daemon's data port could take the port of a
+ * daemon that has not started yet. */
 #define PORT_LOW 10000
 #define PORT_COUNT 20000
 #define PORT_TRIES 100
@@ -41,7 +42,8 @@ static void name_node(const struct cluster *cluster, uint32_t node, char name[NA
 
 static enum outcome make_directory(struct cluster *cluster)
 {
-    /* A socket's path is short, and must hold for a rank that changes its directory. */
+    /* A socket's path has a short length limit. It must also be absolute, since a rank may change
+     * directory. */
     const size_t room = sizeof((struct sockaddr_un){0}.sun_path) - sizeof("/colld-XXXXXX/NN.sock");
     const char *parent = getenv("TMPDIR");
     if (!parent || parent[0] != '/' || strlen(parent) > room)
@@ -119,9 +121,9 @@ void cluster_find_daemon(char path[PATH_MAX])
 
 static int prepare_daemon(const void *network)
 {
-    /* Away from the terminal, so that Ctrl-C reaches the ranks while their daemon still serves. */
+    /* Detach from the terminal, so that Ctrl-C reaches the ranks while their daemon keeps running. */
     setsid();
-    /* The service that collctl may be part of is not this daemon's to report on. */
+    /* If collctl runs inside a systemd service, this daemon must not send notifications for that service. */
     unsetenv("NOTIFY_SOCKET");
     if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
         dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
@@ -153,7 +155,7 @@ static enum outcome start_daemons(const struct cluster *cluster, struct supervis
 
 static enum outcome await_daemons(const struct cluster *cluster, struct supervisor *supervisor)
 {
-    const int64_t deadline = clock_now() + START_PATIENCE;
+    const int64_t deadline = clock_now() + START_TIMEOUT;
     CLEANUP(answer) struct answer answer = {0};
     for (uint32_t node = 0; node < cluster->nodes;) {
         char socket[PATH_MAX];

@@ -26,7 +26,7 @@ static int deny_setgroups(void)
     return fd < 0 || dprintf(fd, "deny") < 0 ? -errno : 0;
 }
 
-/* The ids stay the same, so that a daemon inside knows its ranks outside for its own user's. */
+/* The ids map to themselves, so that a daemon inside sees the ranks outside as its own user's. */
 static int unshare_user(void)
 {
     const uid_t uid = geteuid();
@@ -45,8 +45,8 @@ static int unshare_network(void)
     return fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 ? -errno : 0;
 }
 
-/* Makes the namespaces and stops, for its parent to open them; or exits with an errno. */
-static _Noreturn void be_founder(bool own_user)
+/* Creates the namespaces and stops, so that the parent can open them. On failure, exits with the errno. */
+static _Noreturn void run_namespace_child(bool own_user)
 {
     const int r = (own_user ? unshare_user() : 0) ?: unshare_network();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -63,29 +63,29 @@ static int open_namespace(pid_t pid, const char *kind, int *fd)
     return *fd < 0 ? -errno : 0;
 }
 
-/* A child does it, since no process can come back from a user namespace. */
-static int found(struct network *network, bool own_user)
+/* A child creates them, since a process cannot leave a user namespace. */
+static int create_namespaces(struct network *network, bool own_user)
 {
-    const pid_t founder = fork();
-    if (founder == 0)
-        be_founder(own_user);
+    const pid_t child = fork();
+    if (child == 0)
+        run_namespace_child(own_user);
     int status;
-    if (founder < 0 || waitpid(founder, &status, WUNTRACED) < 0)
+    if (child < 0 || waitpid(child, &status, WUNTRACED) < 0)
         return -errno;
     if (!WIFSTOPPED(status))
         return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 
-    const int r = (own_user ? open_namespace(founder, "user", &network->user) : 0)
-                      ?: open_namespace(founder, "net", &network->net);
-    kill(founder, SIGKILL);
-    waitpid(founder, NULL, 0);
+    const int r = (own_user ? open_namespace(child, "user", &network->user) : 0)
+                      ?: open_namespace(child, "net", &network->net);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
     return r;
 }
 
 int network_open(struct network *network)
 {
     *network = NETWORK_SHARED;
-    return found(network, false) == 0 ? 0 : found(network, true);
+    return create_namespaces(network, false) == 0 ? 0 : create_namespaces(network, true);
 }
 
 void network_cleanup(const struct network *network)

@@ -1,4 +1,4 @@
-/* collctl run: starts a job's ranks on this machine and sees them to their end. */
+/* collctl run: starts a job's ranks on this machine, and waits for them to end. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@ struct job {
     struct cluster cluster;
     char socket[PATH_MAX]; /* of the daemon that was already running, or empty */
     bool keep_going;
-    bool only_lends; /* a daemon, to a program that starts its own ranks */
+    bool daemon_only; /* only provide a daemon, for a program that starts its own ranks */
     struct supervisor supervisor;
 };
 
@@ -27,13 +27,13 @@ static uint32_t node_of(const struct job *job, uint32_t rank)
     return rank * job->cluster.nodes / job->size;
 }
 
-/* A daemon that is there but will not serve is an error, which a private one would only hide. */
+/* A daemon that is running but refuses is an error. Starting a private one would hide that. */
 static enum outcome find_running_daemon(struct job *job, const struct options *options)
 {
     if (options->nodes || options->no_lending)
         return OUTCOME_OK;
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_TIMEOUT, &answer);
     if (answer.absent && options->socket)
         warnx("no daemon at %s; starting a private one", answer.socket);
     if (outcome)
@@ -58,16 +58,16 @@ static int prepare_rank(const void *context)
 
     if (setenv("COLLD_SOCKET", job->socket[0] ? job->socket : private_socket, true) < 0)
         return -errno;
-    if (!job->only_lends && (setenv("COLLD_JOB", job->name, true) < 0 || set_number("COLLD_RANK", rank) < 0 ||
-                             set_number("COLLD_SIZE", job->size) < 0))
+    if (!job->daemon_only && (setenv("COLLD_JOB", job->name, true) < 0 ||
+                              set_number("COLLD_RANK", rank) < 0 || set_number("COLLD_SIZE", job->size) < 0))
         return -errno;
     if (rank > 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
         return -errno;
     return 0;
 }
 
-/* Some rank has finished, and any that did not was killed. */
-static bool has_survived(const struct crew *ranks)
+/* Returns true if at least one rank succeeded, and every other rank succeeded or was killed by a signal. */
+static bool has_survived(const struct child_set *ranks)
 {
     bool finished = false;
     for (const struct child *child = ranks->children; child < ranks->children + ranks->started; child++) {
@@ -81,7 +81,7 @@ static bool has_survived(const struct crew *ranks)
 static enum outcome run_ranks(struct job *job, char *const argv[])
 {
     struct supervisor *supervisor = &job->supervisor;
-    struct crew *ranks = &supervisor->ranks;
+    struct child_set *ranks = &supervisor->ranks;
     while (ranks->started < job->size) {
         const int r = supervisor_start(supervisor, ranks, argv, prepare_rank, job);
         if (r < 0)
@@ -115,14 +115,14 @@ static void report_job(const struct job *job)
     report_json(json_pack("{s:s, s:o}", "job", job->name, "ranks", ranks));
 }
 
-static void tell_of_daemon(const struct job *job)
+static void announce_daemon(const struct job *job)
 {
     char socket[PATH_MAX];
     cluster_socket(&job->cluster, 0, socket);
     warnx("started a private daemon; ask it with \"collctl --socket %s why\"", socket);
 }
 
-/* Its ranks would all inherit the place of the one process that was started. */
+/* With -n, all of a launcher's ranks would inherit the same COLLD_RANK. */
 static bool is_launcher(const char *program)
 {
     static const char *const launchers[] = {"mpirun", "mpiexec", "srun", "torchrun"};
@@ -136,16 +136,16 @@ static bool is_launcher(const char *program)
 
 static enum outcome run_job(struct job *job, char *const argv[])
 {
-    struct strays strays;
-    strays_adopt(&strays);
+    struct orphans orphans;
+    orphans_adopt(&orphans);
     enum outcome outcome = job->socket[0] ? OUTCOME_OK : cluster_start(&job->cluster, &job->supervisor);
-    if (!outcome && !job->socket[0] && job->only_lends)
-        tell_of_daemon(job);
+    if (!outcome && !job->socket[0] && job->daemon_only)
+        announce_daemon(job);
     if (!outcome)
         outcome = run_ranks(job, argv);
     supervisor_stop(&job->supervisor, &job->supervisor.ranks);
     cluster_stop(&job->cluster, &job->supervisor);
-    strays_kill(&strays);
+    orphans_kill(&orphans);
     return outcome;
 }
 
@@ -157,7 +157,7 @@ enum outcome verb_run(const struct options *options)
         return fail(OUTCOME_USAGE, "%s starts its own ranks, so leave -n out", options->operands[0]);
     struct job job = {
         .size = MAX(options->ranks, 1),
-        .only_lends = !options->ranks,
+        .daemon_only = !options->ranks,
         .keep_going = options->keep_going,
         .cluster = {.nodes = MAX(options->nodes, 1), .lending = !options->no_lending},
     };
@@ -169,7 +169,7 @@ enum outcome verb_run(const struct options *options)
         return outcome;
     if (supervisor_open(&job.supervisor, job.size, job.cluster.nodes) < 0)
         return fail(OUTCOME_FAILED, "out of memory");
-    if (job.only_lends)
+    if (job.daemon_only)
         job.supervisor.ranks.sole_name = options->operands[0];
     outcome = run_job(&job, options->operands);
     if (options->json)

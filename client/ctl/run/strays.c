@@ -1,4 +1,4 @@
-/* Ends the processes that ranks leave behind, such as the program under a killed wrapper script. */
+/* Kills the orphans that ranks leave behind, such as the program under a killed wrapper script. */
 #include "client/ctl/run/strays.h"
 
 #include <signal.h>
@@ -20,36 +20,37 @@ static size_t list_children(pid_t *pids, size_t limit)
     return count;
 }
 
-void strays_adopt(struct strays *strays)
+void orphans_adopt(struct orphans *orphans)
 {
-    strays->inherited_count = list_children(strays->inherited, LENGTH(strays->inherited));
+    orphans->inherited_count = list_children(orphans->inherited, LENGTH(orphans->inherited));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static bool is_inherited(const struct strays *strays, pid_t pid)
+static bool is_inherited(const struct orphans *orphans, pid_t pid)
 {
-    for (size_t i = 0; i < strays->inherited_count; i++)
-        if (strays->inherited[i] == pid)
+    for (size_t i = 0; i < orphans->inherited_count; i++)
+        if (orphans->inherited[i] == pid)
             return true;
     return false;
 }
 
-/* The first wait proves that the number is a child's, which /proc of another pid namespace does not. */
+/* The first waitpid proves that the pid is a child's. /proc does not, since it may belong to another pid
+ * namespace. */
 static bool end_child(pid_t pid)
 {
     const pid_t ended = waitpid(pid, NULL, WNOHANG);
     return ended == pid || (ended == 0 && kill(pid, SIGKILL) == 0 && waitpid(pid, NULL, 0) == pid);
 }
 
-void strays_kill(const struct strays *strays)
+void orphans_kill(const struct orphans *orphans)
 {
     /* Each round makes orphans of the next generation. */
     for (bool killed = true; killed;) {
         killed = false;
-        pid_t children[2 * LENGTH(strays->inherited)];
+        pid_t children[2 * LENGTH(orphans->inherited)];
         const size_t count = list_children(children, LENGTH(children));
         for (size_t i = 0; i < count; i++)
-            if (!is_inherited(strays, children[i]))
+            if (!is_inherited(orphans, children[i]))
                 killed |= end_child(children[i]);
     }
 }

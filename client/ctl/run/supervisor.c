@@ -27,7 +27,7 @@ static void hold_signals(struct supervisor *supervisor)
     if (hangup.sa_handler != SIG_IGN)
         sigaddset(&supervisor->awaited, SIGHUP);
 
-    /* Nor may a message to a closed pipe end collctl before it has cleaned up. */
+    /* Block SIGPIPE too, so that writing to a closed pipe cannot end collctl before it has cleaned up. */
     sigset_t blocked = supervisor->awaited;
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_BLOCK, &blocked, &supervisor->original_mask);
@@ -74,7 +74,7 @@ static int execute(char *const argv[], const sigset_t *mask)
     return -errno;
 }
 
-int supervisor_start(struct supervisor *supervisor, struct crew *crew, char *const argv[],
+int supervisor_start(struct supervisor *supervisor, struct child_set *child_set, char *const argv[],
                      int (*prepare)(const void *context), const void *context)
 {
     /* The child's error comes back through this pipe; a successful exec closes it empty. */
@@ -95,24 +95,24 @@ int supervisor_start(struct supervisor *supervisor, struct crew *crew, char *con
     if (r < 0)
         return r;
 
-    crew->children[crew->started++] = (struct child){.pid = pid, .running = true};
-    crew->running++;
+    child_set->children[child_set->started++] = (struct child){.pid = pid, .running = true};
+    child_set->running++;
     return 0;
 }
 
-static void crew_signal(const struct crew *crew, int number)
+static void child_set_signal(const struct child_set *child_set, int number)
 {
-    for (uint32_t i = 0; i < crew->started; i++)
-        if (crew->children[i].running)
-            kill(crew->children[i].pid, number);
+    for (uint32_t i = 0; i < child_set->started; i++)
+        if (child_set->children[i].running)
+            kill(child_set->children[i].pid, number);
 }
 
-static void report_failure(const struct crew *crew, uint32_t index)
+static void report_failure(const struct child_set *child_set, uint32_t index)
 {
-    const struct child *child = &crew->children[index];
+    const struct child *child = &child_set->children[index];
     char numbered[64];
-    snprintf(numbered, sizeof(numbered), "%s %u", crew->noun, index);
-    const char *name = crew->sole_name ?: numbered;
+    snprintf(numbered, sizeof(numbered), "%s %u", child_set->noun, index);
+    const char *name = child_set->sole_name ?: numbered;
 
     if (WIFEXITED(child->status))
         warnx("%s (pid %d) exited with status %d", name, child->pid, WEXITSTATUS(child->status));
@@ -121,16 +121,16 @@ static void report_failure(const struct crew *crew, uint32_t index)
               strsignal(WTERMSIG(child->status)));
 }
 
-static void note_end(const struct supervisor *supervisor, struct crew *crew, pid_t pid, int status)
+static void note_end(const struct supervisor *supervisor, struct child_set *child_set, pid_t pid, int status)
 {
-    for (uint32_t i = 0; i < crew->started; i++) {
-        if (!crew->children[i].running || crew->children[i].pid != pid)
+    for (uint32_t i = 0; i < child_set->started; i++) {
+        if (!child_set->children[i].running || child_set->children[i].pid != pid)
             continue;
-        crew->children[i] = (struct child){.pid = pid, .status = status};
-        crew->running--;
-        if (status && !crew->failed && !supervisor->interruption)
-            report_failure(crew, i);
-        crew->failed |= status != 0;
+        child_set->children[i] = (struct child){.pid = pid, .status = status};
+        child_set->running--;
+        if (status && !child_set->failed && !supervisor->interruption)
+            report_failure(child_set, i);
+        child_set->failed |= status != 0;
     }
 }
 
@@ -148,10 +148,10 @@ static bool reap(struct supervisor *supervisor, pid_t which)
 static void note_interruption(struct supervisor *supervisor, const siginfo_t *info)
 {
     supervisor->interruption = info->si_signo;
-    /* The terminal sends its keys to the ranks as well, and they should hear each once. */
+    /* The terminal already sends keyboard signals to the ranks, so those are not forwarded. */
     const bool typed = info->si_code == SI_KERNEL && info->si_signo != SIGHUP;
     if (!typed)
-        crew_signal(&supervisor->ranks, info->si_signo);
+        child_set_signal(&supervisor->ranks, info->si_signo);
 }
 
 bool supervisor_wait(struct supervisor *supervisor, int64_t deadline)
@@ -166,25 +166,25 @@ bool supervisor_wait(struct supervisor *supervisor, int64_t deadline)
         return false;
     }
 
-    /* One signal may stand for many ends. It names the earliest, which is likely the cause of the rest. */
+    /* One SIGCHLD may stand for several exits. It names the earliest, which probably caused the rest. */
     reap(supervisor, info.si_pid);
     while (reap(supervisor, -1))
         continue;
     return true;
 }
 
-void supervisor_linger(struct supervisor *supervisor, const struct crew *crew)
+void supervisor_linger(struct supervisor *supervisor, const struct child_set *child_set)
 {
     const int64_t deadline = clock_now() + GRACE;
-    while (crew->running && supervisor_wait(supervisor, deadline))
+    while (child_set->running && supervisor_wait(supervisor, deadline))
         continue;
 }
 
-void supervisor_stop(struct supervisor *supervisor, const struct crew *crew)
+void supervisor_stop(struct supervisor *supervisor, const struct child_set *child_set)
 {
-    crew_signal(crew, SIGTERM);
-    supervisor_linger(supervisor, crew);
-    crew_signal(crew, SIGKILL);
-    while (crew->running)
+    child_set_signal(child_set, SIGTERM);
+    supervisor_linger(supervisor, child_set);
+    child_set_signal(child_set, SIGKILL);
+    while (child_set->running)
         supervisor_wait(supervisor, NEVER);
 }

@@ -1,4 +1,4 @@
-/* The calls of one group, gathered from its nodes' diaries over several inquiries. */
+/* Accumulates one group's calls, read from its nodes' trace rings over several inquiries. */
 #include "client/ctl/trace/recording.h"
 
 #include <string.h>
@@ -17,18 +17,18 @@ void recording_cleanup(struct recording *recording)
     free(recording->nodes);
 }
 
-/* What its diaries hold already may be from an earlier trace. */
+/* Skips what the node's trace rings already hold, since that may be from an earlier trace. */
 static void open_tracks(struct recorded_node *node, const Pb__NodeView *view)
 {
     uint64_t retired = 0;
     node->tracks = must(calloc(view->n_tracks, sizeof(*node->tracks)));
     node->track_count = view->n_tracks;
     for (size_t i = 0; i < view->n_tracks; i++) {
-        const Pb__Track *told = view->tracks[i];
-        retired = MAX(retired, told->retired);
-        node->tracks[i] = (struct track){.rank = told->writer_case ? told->rank : DAEMON_TRACK,
-                                         .pid = told->pid,
-                                         .last_call = told->writer_case ? told->retired : retired};
+        const Pb__Track *reported = view->tracks[i];
+        retired = MAX(retired, reported->retired);
+        node->tracks[i] = (struct track){.rank = reported->writer_case ? reported->rank : DAEMON_TRACK,
+                                         .pid = reported->pid,
+                                         .last_call = reported->writer_case ? reported->retired : retired};
     }
 }
 
@@ -46,20 +46,20 @@ static struct recorded_node *node_for(struct recording *recording, const Pb__Nod
     return node;
 }
 
-static void extend(struct track *track, const Pb__Track *told, size_t calls_max)
+static void extend(struct track *track, const Pb__Track *reported, size_t calls_max)
 {
     track->entries =
-        must(reallocarray(track->entries, track->count + told->n_entries + 1, sizeof(*track->entries)));
-    for (size_t i = 0; i < told->n_entries && track->count < calls_max; i++) {
-        if (told->entries[i]->call <= track->last_call)
+        must(reallocarray(track->entries, track->count + reported->n_entries + 1, sizeof(*track->entries)));
+    for (size_t i = 0; i < reported->n_entries && track->count < calls_max; i++) {
+        if (reported->entries[i]->call <= track->last_call)
             continue;
-        track->entries[track->count++] = *told->entries[i];
-        track->last_call = told->entries[i]->call;
+        track->entries[track->count++] = *reported->entries[i];
+        track->last_call = reported->entries[i]->call;
     }
-    track->last_call = MAX(track->last_call, told->retired);
+    track->last_call = MAX(track->last_call, reported->retired);
 }
 
-/* Of all ranks, also those whose node has been silent this time. */
+/* Returns the last call that all ranks have reached, including ranks whose node did not answer this time. */
 static uint64_t last_common_call(const struct recording *recording)
 {
     uint64_t call = UINT64_MAX;

@@ -5,8 +5,8 @@
 #include "client/ctl/common/verb.h"
 #include "proto/shm/collective.h"
 
-/* One call of the whole group. */
-struct turnout {
+/* The ranks' arrivals at one call: how many were recorded, and which was last. */
+struct arrivals {
     uint64_t call;
     double last_arrival;
     uint32_t last_rank, ranks;
@@ -18,8 +18,8 @@ struct timeline {
     bool begun;
     uint32_t size;
     double origin;
-    struct turnout *turnouts; /* by call */
-    size_t turnout_count;
+    struct arrivals *arrivals; /* by call */
+    size_t arrival_count;
 
     /* The row that is being written. */
     const struct recorded_node *node;
@@ -33,31 +33,31 @@ static double time_on(const struct recorded_node *node, int64_t time)
 
 static int compare_calls(const void *left, const void *right)
 {
-    const uint64_t a = ((const struct turnout *)left)->call, b = ((const struct turnout *)right)->call;
+    const uint64_t a = ((const struct arrivals *)left)->call, b = ((const struct arrivals *)right)->call;
     return ORDER(a, b);
 }
 
 static void add_arrivals(struct timeline *timeline, const struct recorded_node *node,
                          const struct track *track)
 {
-    timeline->turnouts = must(
-        reallocarray(timeline->turnouts, timeline->turnout_count + track->count + 1, sizeof(struct turnout)));
+    timeline->arrivals = must(reallocarray(timeline->arrivals, timeline->arrival_count + track->count + 1,
+                                           sizeof(struct arrivals)));
     for (size_t i = 0; i < track->count; i++) {
         const double arrival = time_on(node, track->entries[i].began);
         timeline->origin = MIN(timeline->origin, arrival);
         if (track->rank != DAEMON_TRACK)
-            timeline->turnouts[timeline->turnout_count++] =
-                (struct turnout){track->entries[i].call, arrival, track->rank, 1};
+            timeline->arrivals[timeline->arrival_count++] =
+                (struct arrivals){track->entries[i].call, arrival, track->rank, 1};
     }
 }
 
 static void merge_arrivals(struct timeline *timeline)
 {
-    struct turnout *all = timeline->turnouts;
+    struct arrivals *all = timeline->arrivals;
     size_t count = 0;
-    if (timeline->turnout_count)
-        qsort(all, timeline->turnout_count, sizeof(*all), compare_calls);
-    for (size_t i = 0; i < timeline->turnout_count; i++) {
+    if (timeline->arrival_count)
+        qsort(all, timeline->arrival_count, sizeof(*all), compare_calls);
+    for (size_t i = 0; i < timeline->arrival_count; i++) {
         if (!count || all[count - 1].call != all[i].call) {
             all[count++] = all[i];
             continue;
@@ -67,10 +67,10 @@ static void merge_arrivals(struct timeline *timeline)
             all[count - 1] = all[i];
         all[count - 1].ranks = ranks;
     }
-    timeline->turnout_count = count;
+    timeline->arrival_count = count;
 }
 
-/* Takes `event`. */
+/* Takes ownership of `event`. */
 static void write_event(struct timeline *timeline, const char *phase, const char *name, json_t *event)
 {
     json_object_update_new(
@@ -82,13 +82,13 @@ static void write_event(struct timeline *timeline, const char *phase, const char
     timeline->begun = true;
 }
 
-/* Takes `value`. */
+/* Takes ownership of `value`. */
 static void write_property(struct timeline *timeline, const char *property, const char *key, json_t *value)
 {
     write_event(timeline, "M", property, json_pack("{s:{s:o}}", "args", key, value));
 }
 
-/* Takes `details`, which may be NULL. */
+/* Takes ownership of `details`, which may be NULL. */
 static void write_slice(struct timeline *timeline, const char *name, double from, double to, json_t *details)
 {
     write_event(timeline, "X", name,
@@ -101,16 +101,16 @@ static double write_rank_call(struct timeline *timeline, const Pb__Entry *entry,
 {
     const double arrival = time_on(timeline->node, entry->began), from = MAX(arrival, earliest);
     const double to = MAX(time_on(timeline->node, entry->ended), from);
-    const struct turnout *turnout = bsearch(&(struct turnout){.call = entry->call}, timeline->turnouts,
-                                            timeline->turnout_count, sizeof(*turnout), compare_calls);
+    const struct arrivals *arrivals = bsearch(&(struct arrivals){.call = entry->call}, timeline->arrivals,
+                                              timeline->arrival_count, sizeof(*arrivals), compare_calls);
 
     write_slice(timeline, collective_name(entry->collective), from, to,
                 json_pack("{s:I, s:I}", "call", (json_int_t)entry->call, "bytes", (json_int_t)entry->bytes));
-    if (turnout->ranks == timeline->size) {
-        const double complete = MIN(MAX(turnout->last_arrival, from), to);
+    if (arrivals->ranks == timeline->size) {
+        const double complete = MIN(MAX(arrivals->last_arrival, from), to);
         if (complete > from)
             write_slice(timeline, "wait", from, complete,
-                        json_pack("{s:I}", "for_rank", (json_int_t)turnout->last_rank));
+                        json_pack("{s:I}", "for_rank", (json_int_t)arrivals->last_rank));
         write_slice(timeline, "transfer", complete, to, NULL);
     }
     write_event(timeline, "i", "arrival",
@@ -145,7 +145,7 @@ static void write_track(struct timeline *timeline, const struct track *track)
         earliest = (of_daemon ? write_daemon_call : write_rank_call)(timeline, &track->entries[i], earliest);
 }
 
-/* Perfetto sorts rows by their numbers, and wants each thread's to be its own. */
+/* Perfetto sorts rows by id, and needs thread ids to be unique across processes. */
 static void write_node(struct timeline *timeline, const struct recording *recording, size_t index)
 {
     const struct recorded_node *node = timeline->node = &recording->nodes[index];
@@ -171,7 +171,7 @@ void timeline_write(const struct recording *recording, const Pb__Finding *group,
     fputs("{\"traceEvents\": [", file);
     for (size_t i = 0; i < recording->node_count; i++)
         write_node(&timeline, recording, i);
-    free(timeline.turnouts);
+    free(timeline.arrivals);
 
     json_auto_t *about = must(json_pack("{s:o, s:I}", "group", format_text(group->name), "clock_error_ns",
                                         (json_int_t)recording_measure(recording).clock_error));

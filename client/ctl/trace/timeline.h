@@ -5,5 +5,6 @@
 
 #include "client/ctl/trace/recording.h"
 
-/* A process for each node, with a thread for its daemon and one for each of its ranks. */
+/* Writes a trace process for each node, with a thread for its daemon and one for each of its ranks. The
+ * caller checks `file` for write errors. */
 void timeline_write(const struct recording *recording, const Pb__Finding *group, FILE *file);

@@ -8,12 +8,12 @@
 #include "client/ctl/common/terminal.h"
 #include "client/ctl/trace/timeline.h"
 
-/* A diary holds 2,048 calls, so this keeps up with 40,000 a second. */
+/* A trace ring holds 2,048 calls, so this keeps up with 40,000 calls a second. */
 #define READING_INTERVAL (50 * MILLISECOND)
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-/* The newest of the name. */
+/* Returns the newest running group with the name, or NULL. */
 static const Pb__Finding *find_running(const Pb__Findings *findings)
 {
     for (size_t i = 0; i < findings->n_groups; i++)
@@ -28,7 +28,7 @@ static enum outcome refuse_file(const char *path, int error)
     return fail(outcome, "cannot write %s: %s", path, strerror(error));
 }
 
-/* Until the time is up, there are enough calls, the group ends, or the user interrupts. */
+/* Records until the time is up, there are enough calls, the group ends, or the user interrupts. */
 static enum outcome record(const struct options *options, Pb__Inquiry *inquiry, struct recording *recording,
                            struct answer *answer)
 {

@@ -1,4 +1,4 @@
-/* What a tune has found, as a part of colld.conf or as JSON. */
+/* Prints the results of "collctl tune", as a section of colld.conf or as JSON. */
 #include "client/ctl/tune/advice.h"
 
 #include <err.h>
@@ -27,7 +27,8 @@ enum collective varied_form(enum collective collective)
     return collective_find(name);
 }
 
-/* It reaches halfway to the next size on either side, measured or not, and from the smallest down to 0. */
+/* A rule extends halfway, on a log scale, to the next size on either side, whether or not that was
+ * measured. A rule for the smallest size extends down to 0. */
 static struct rule rule_from(const struct session *session, const struct series *series,
                              enum collective collective, const struct finding *first)
 {
@@ -38,7 +39,7 @@ static struct rule rule_from(const struct session *session, const struct series 
 
     rule.size_min = first == series->findings ? 0 : first->size / 2;
     rule.size_max = 2 * rule.end[-1].size;
-    /* Where two rules matched, their settings would mix. */
+    /* Adjacent rules must not overlap, or their settings would be merged. */
     if (rule.end < series->findings + series->count && rule.end->gain > 0)
         rule.size_max--;
     if (!session_algorithm(session, rule.varied, first->setting.algorithm))

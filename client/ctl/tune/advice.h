@@ -1,4 +1,4 @@
-/* What a tune has found, as a part of colld.conf or as JSON. */
+/* Prints the results of "collctl tune", as a section of colld.conf or as JSON. */
 #pragma once
 
 #include "client/ctl/tune/contest.h"
@@ -14,11 +14,12 @@ struct series {
 };
 
 struct advice {
-    double fit_error; /* a factor */
+    double fit_error; /* the typical ratio between a prediction and its measurement */
     struct series series[COLLECTIVE_COUNT];
 };
 
+/* Prints the fitted [tuning] section, and a rule for each range of sizes where a setting beat the model. */
 void advice_print(const struct session *session, const struct advice *advice);
 
-/* COLLECTIVE_COUNT if it has none. */
+/* Returns a collective's v form, such as alltoallv for alltoall, or COLLECTIVE_COUNT if it has none. */
 enum collective varied_form(enum collective collective);

@@ -1,4 +1,5 @@
-/* Finds the figures of [tuning]. The model is asked and never copied, so the fit follows its formulas. */
+/* Fits the values of [tuning]. Predictions come from the daemon, so the model's formulas are not
+ * duplicated here. */
 #include "client/ctl/tune/fit.h"
 
 #include <math.h>
@@ -9,11 +10,12 @@
 #define ROUNDS 3
 #define PROBED_BYTES_MAX (4 * MIB)
 #define RADIX_WIDE 8
-/* Two nodes cannot tell latency from overhead, so a light pull keeps them near this ratio. */
+/* On two nodes, latency and overhead cannot be told apart. A small regularization term keeps them near
+ * this ratio. */
 #define USUAL_RATIO 4
-#define PULL 0.02
+#define REGULARIZATION 0.02
 
-/* A call with every setting fixed, so that a prediction is of the same call under any figures. */
+/* A measured call. Every setting is fixed, so that the prediction is for the same call under any tuning. */
 struct probe {
     struct trial trial;
     double seconds;
@@ -24,14 +26,14 @@ struct probes {
     size_t count;
 };
 
-/* To two digits. */
+/* Rounds to two significant digits. */
 static uint64_t rounded(double value)
 {
     const double unit = pow(10, floor(log10(value)) - 1);
     return (uint64_t)llround(round(value / unit) * unit);
 }
 
-/* Networks are spoken of in bits. */
+/* Rounds in bits per second, the usual unit for networks. */
 static uint64_t rounded_rate(double bytes_per_second)
 {
     return rounded(8 * bytes_per_second) / 8;
@@ -53,7 +55,8 @@ static void add_probe(struct probes *probes, struct trial trial)
         probes->each[probes->count++].trial = trial;
 }
 
-/* The agreement runs both deep and wide, which is what best tells latency from overhead. */
+/* The agreement is measured with both a small and a large radix, which best separates latency from
+ * overhead. */
 static void add_probes(struct session *session, struct probes *probes, enum collective collective,
                        uint64_t size)
 {
@@ -132,7 +135,7 @@ static double misfit(struct session *session, const struct probes *probes)
 static double penalty(struct session *session, const struct probes *probes)
 {
     const double ratio = (double)session->tuning.latency / (double)session->tuning.overhead;
-    return misfit(session, probes) + PULL * pow(log(ratio / USUAL_RATIO), 2);
+    return misfit(session, probes) + REGULARIZATION * pow(log(ratio / USUAL_RATIO), 2);
 }
 
 static uint64_t scaled(uint64_t value, double factor, double low, double high)
@@ -140,7 +143,8 @@ static uint64_t scaled(uint64_t value, double factor, double low, double high)
     return (uint64_t)fmin(fmax((double)value * factor, low), high);
 }
 
-/* Powers of the step. The last trades latency for overhead, along the valley that the two make. */
+/* Search directions, as exponents of the step. The last trades latency for overhead, since the error
+ * changes little along that line. */
 static const struct direction {
     int latency, overhead, bandwidth;
 } directions[] = {{0, 0, 1}, {1, 1, 0}, {1, 0, 0}, {0, 1, 0}, {1, -1, 0}};
@@ -178,7 +182,7 @@ static void measure_rendezvous(struct session *session, uint64_t size)
 {
     const struct trial eager = {COLLECTIVE_ALLGATHER, size, .setting.rendezvous = UINT64_MAX};
     const struct trial fetched = {COLLECTIVE_ALLGATHER, size, .setting.rendezvous = 1};
-    const double gain = duel(session, &eager, &fetched);
+    const double gain = compare_trials(session, &eager, &fetched);
     if (gain > 0)
         session->tuning.rendezvous_bandwidth = rounded_rate(gain * (double)session->tuning.bandwidth);
 }

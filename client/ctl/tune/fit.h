@@ -1,14 +1,17 @@
-/* Finds the figures of [tuning] under which the daemon's model best predicts some measured calls. */
+/* Fits the values of [tuning], so that the daemon's cost model best predicts a set of measured calls. It
+ * minimizes the squared logarithmic error by a pattern search. */
 #pragma once
 
 #include "client/ctl/tune/session.h"
 
-/* A shaper lets a burst of some 256K through at any speed, so smaller calls do not show a link's bandwidth.
- */
+/* A traffic shaper passes a burst of about 256K at full speed, so smaller calls do not show a link's
+ * bandwidth. */
 #define BANDWIDTH_BOUND_BYTES MIB
 
-/* If not, the fit keeps the daemon's figures for the network's bandwidth. */
+/* Returns true if --max-size is large enough to measure bandwidth. If not, the fit keeps the daemon's
+ * values for it. */
 bool fit_measures_bandwidth(const struct session *session);
 
-/* Sets the session's tuning. Returns the typical factor between a prediction and its measurement. */
+/* Measures, and sets `session->tuning`. Returns the typical ratio between a prediction and its
+ * measurement. */
 double fit_tuning(struct session *session);

@@ -1,18 +1,19 @@
-/* A tune's connection to the daemon. */
+/* The connection through which "collctl tune" has the daemon time and predict calls. */
 #include "client/ctl/tune/session.h"
 
 #include <string.h>
 
 /* The daemon itself reports a node that is lost, so this is only for a daemon that is stuck. */
-#define TUNE_PATIENCE (120 * SECOND)
+#define TUNE_TIMEOUT (120 * SECOND)
 
-static Pb__Reply *converse(struct session *session, Pb__Request__KindCase kind, void *body, int64_t patience)
+static Pb__Reply *call_daemon(struct session *session, Pb__Request__KindCase kind, void *body,
+                              int64_t timeout)
 {
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = kind;
     request.status = body; /* in a union with the other kinds */
 
-    const enum outcome outcome = ask_further(session->options->socket, request, patience, &session->answer);
+    const enum outcome outcome = ask_again(session->options->socket, request, timeout, &session->answer);
     if (outcome)
         exit(fail(outcome, "%s", session->answer.error));
     return session->answer.reply;
@@ -25,13 +26,13 @@ void session_open(struct session *session, const struct options *options)
 
     Pb__AlgorithmQuery all = PB__ALGORITHM_QUERY__INIT;
     all.collectives = UINT32_MAX;
-    converse(session, PB__REQUEST__KIND_ALGORITHMS, &all, ASK_PATIENCE);
-    session->catalogue = TAKE(session->answer.reply);
+    call_daemon(session, PB__REQUEST__KIND_ALGORITHMS, &all, ASK_TIMEOUT);
+    session->algorithm_list = TAKE(session->answer.reply);
 
     Pb__TuneQuery query = PB__TUNE_QUERY__INIT;
     query.nodes = (uint32_t)options->nodes;
-    session->squad = converse(session, PB__REQUEST__KIND_TUNE, &query, TUNE_PATIENCE)->tune;
-    session->opening = TAKE(session->answer.reply);
+    session->squad = call_daemon(session, PB__REQUEST__KIND_TUNE, &query, TUNE_TIMEOUT)->tune;
+    session->tune_reply = TAKE(session->answer.reply);
     session->nodes = (uint32_t)session->squad->n_nodes;
     session->tuning = *session->squad->tuning;
     session->started = clock_now();
@@ -41,8 +42,8 @@ void session_open(struct session *session, const struct options *options)
 void session_cleanup(struct session *session)
 {
     answer_cleanup(&session->answer);
-    message_free(session->opening);
-    message_free(session->catalogue);
+    message_free(session->tune_reply);
+    message_free(session->algorithm_list);
     json_decref(session->measurements);
 }
 
@@ -76,7 +77,7 @@ static const Pb__Reply *submit(struct session *session, Pb__Request__KindCase ki
     query.tuning = &tuning;
     query.duration = (uint64_t)session->duration;
     query.alone = trial->alone;
-    return converse(session, kind, &query, MAX(TUNE_PATIENCE, MIN(session->options->time, NEVER / 2)));
+    return call_daemon(session, kind, &query, MAX(TUNE_TIMEOUT, MIN(session->options->time, NEVER / 2)));
 }
 
 static json_t *number_or_null(uint32_t number)
@@ -117,7 +118,7 @@ const Pb__Forecast *session_forecast(struct session *session, const struct trial
 
 const char *session_algorithm(const struct session *session, enum collective collective, const char *name)
 {
-    const Pb__AlgorithmList *list = session->catalogue->algorithms;
+    const Pb__AlgorithmList *list = session->algorithm_list->algorithms;
     for (size_t i = 0; i < list->n_algorithms; i++) {
         const Pb__AlgorithmInfo *info = list->algorithms[i];
         if (strcmp(info->collective, collective_name(collective)) == 0 && strcmp(info->algorithm, name) == 0)

@@ -1,5 +1,5 @@
-/* A tune's connection to the daemon: it times calls and has them predicted. Nothing can be saved from a tune
- * that fails, so these functions then say why and exit. */
+/* The connection through which "collctl tune" has the daemon time and predict calls. A failed tune has no
+ * usable result, so on any error these functions print it and exit. */
 #pragma once
 
 #include <jansson.h>
@@ -10,16 +10,16 @@
 struct session {
     const struct options *options;
     struct answer answer; /* the latest */
-    Pb__Reply *opening, *catalogue;
+    Pb__Reply *tune_reply, *algorithm_list;
     const Pb__Squad *squad; /* in `opening` */
     uint32_t nodes;
     uint64_t size_min, size_max;
     int64_t started, deadline;
     int64_t duration; /* of a trial */
 
-    Pb__Tuning tuning; /* the best figures so far, and no rules */
+    Pb__Tuning tuning; /* the best values so far, without rules */
     json_t *measurements;
-    const char *stage; /* that they are being made for */
+    const char *stage; /* the label for new measurements: "fit", "contest" or "confirmation" */
     double next_cost; /* grows by the nanoseconds that each trial would take at 4 times its size */
 };
 
@@ -38,22 +38,28 @@ struct trial {
     bool alone; /* on this node only */
 };
 
-/* `session` starts as zeros. */
+/* Connects, fetches the list of algorithms, and has the daemon choose the nodes. `session` must be zeroed.
+ * Borrows `options`. */
 void session_open(struct session *session, const struct options *options);
+
+/* Closes the connection, and frees what the session holds. */
 void session_cleanup(struct session *session);
 
-/* Seconds for one call. */
+/* Runs a trial, adds it to `measurements`, and returns the seconds per call. */
 double session_measure(struct session *session, const struct trial *trial);
 
-/* It lasts until the next request. */
+/* Returns the model's prediction for a trial. It is valid until the next request. */
 const Pb__Forecast *session_forecast(struct session *session, const struct trial *trial);
 
-/* The lasting name of an algorithm, or NULL if the collective lacks it or this tune is not to use it. */
+/* Returns the session's own copy of an algorithm's name. Returns NULL if the collective lacks that
+ * algorithm, or if it is one-sided and --one-sided was not given. */
 const char *session_algorithm(const struct session *session, enum collective collective, const char *name);
 
+/* Returns true if all fields are equal. */
 bool setting_equal(const struct setting *a, const struct setting *b);
-/* Adds a key for each field, which is null unless set. */
+
+/* Adds the algorithm, radix, window, segment and depth to a JSON object. An unset one is null. */
 void setting_encode(const struct setting *setting, json_t *object);
 
-/* Of an even number, the lower. Sorts the values. */
+/* Sorts the values and returns their median, the lower one if `count` is even. */
 double median(double *values, size_t count);

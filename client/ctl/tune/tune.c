@@ -10,8 +10,8 @@
 #define MAX_SIZE_LOW (64 * KIB)
 #define MAX_SIZE_HIGH GIB
 
-/* About how many trials the fit takes, and a contest. They are planned to fill half of the time, since each
- * also forms a group, and one of long calls outlasts its duration. */
+/* Roughly how many trials the fit and one contest take. Trials are planned to fill half of the time, since
+ * each also forms a group, and a trial of long calls overruns its duration. */
 #define FIT_TRIALS 160
 #define CONTEST_TRIALS 20
 #define DURATION_MIN (2 * MILLISECOND)
@@ -67,7 +67,7 @@ static uint64_t smallest_size(uint32_t nodes)
     return size;
 }
 
-/* Shares the time that is left among the contests from this size up, and so many other trials. */
+/* Divides the remaining time among the contests from this size up, plus `trials` other trials. */
 static void set_pace(struct session *session, const struct advice *advice, uint64_t size, int64_t trials)
 {
     for (; size <= session->size_max; size *= SIZE_FACTOR)
@@ -78,7 +78,7 @@ static void set_pace(struct session *session, const struct advice *advice, uint6
     session->duration = MIN(MAX(share, DURATION_MIN), DURATION_MAX);
 }
 
-/* Holds the contest for a collective's next size. Returns what the one after should cost. */
+/* Runs the contest for a collective's next size. Returns the estimated nanoseconds for the size after it. */
 static double extend(struct session *session, struct series *series, enum collective collective,
                      uint64_t size)
 {

@@ -1,4 +1,4 @@
-/* What groups have done between two inquiries. */
+/* Computes each group's rates between two inquiries, for "collctl top". */
 #include "client/ctl/verbs/activity.h"
 
 #include <string.h>
@@ -48,12 +48,12 @@ static void note_straggler(Pb__Activity *activity, const Pb__RankView *rank, dou
 static void add_rates(Pb__Activity *activity, const Pb__Finding *before, const Pb__Finding *group,
                       double seconds)
 {
-    static const Pb__RankView at_birth;
+    static const Pb__RankView zero_counters;
     double timed = 0, latency = 0;
 
     for (size_t i = 0; i < group->n_ranks; i++) {
-        const Pb__RankView *rank = group->ranks[i], *last = find_rank(before, rank) ?: &at_birth;
-        const double span = last == &at_birth ? (double)MAX(group->age_ms, 1) / 1e3 : seconds;
+        const Pb__RankView *rank = group->ranks[i], *last = find_rank(before, rank) ?: &zero_counters;
+        const double span = last == &zero_counters ? (double)MAX(group->age_ms, 1) / 1e3 : seconds;
 
         activity->calls = MAX(activity->calls, rank->finished);
         activity->calls_per_second += rise(last->finished, rank->finished) / span / (double)group->n_ranks;

@@ -92,7 +92,7 @@ enum outcome verb_algorithms(const struct options *options)
     request.algorithms = &query;
 
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask_with(options->socket, request, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask_with(options->socket, request, ASK_TIMEOUT, &answer);
     if (outcome)
         return fail(outcome, "%s", answer.error);
     report_list(algorithm_columns, &answer.reply->algorithms->base, options->json);
@@ -154,7 +154,7 @@ enum outcome verb_explain(const struct options *options)
     request.explain = &call;
 
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask_with(options->socket, request, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask_with(options->socket, request, ASK_TIMEOUT, &answer);
     if (outcome)
         return fail(outcome, "%s", answer.error);
 

@@ -7,7 +7,7 @@
 
 enum outcome verb_firewall(const struct options *options)
 {
-    CLEANUP(printed) struct printed rules = {0};
+    CLEANUP(captured) struct captured rules = {0};
     const int r = program_run_daemon("--firewall", options->config, options->name, options->user, &rules);
     if (r < 0)
         return fail(OUTCOME_FAILED, "cannot run colld: %s", strerror(-r));

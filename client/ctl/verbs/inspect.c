@@ -100,11 +100,11 @@ static enum outcome list(const struct options *options, Pb__Request__KindCase ki
                          const struct column *columns)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, kind, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask(options->socket, kind, ASK_TIMEOUT, &answer);
     if (outcome)
         return fail(outcome, "%s", answer.error);
 
-    /* The lists are one union. */
+    /* All the list replies are members of one union. */
     report_list(columns, &answer.reply->groups->base, options->json);
     return OUTCOME_OK;
 }
@@ -122,7 +122,7 @@ enum outcome verb_clients(const struct options *options)
 enum outcome verb_metrics(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_METRICS, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_METRICS, ASK_TIMEOUT, &answer);
     if (outcome)
         return fail(outcome, "%s", answer.error);
 
@@ -139,9 +139,9 @@ enum outcome verb_wait_ready(const struct options *options)
     CLEANUP(answer) struct answer answer = {0};
     enum outcome outcome;
     for (;;) {
-        /* Even with no time left, a daemon that is there gets long enough to say so. */
-        const int64_t patience = MAX(deadline - clock_now(), SECOND);
-        outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, patience, &answer);
+        /* Even with no time left, a running daemon gets a second to reply. */
+        const int64_t timeout = MAX(deadline - clock_now(), SECOND);
+        outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, timeout, &answer);
         if (outcome != OUTCOME_NO_DAEMON || clock_now() >= deadline)
             break;
         progress_show("waiting for the daemon: %.0f s left", (double)(deadline - clock_now()) / SECOND);

@@ -1,4 +1,4 @@
-/* Runs another program for what it prints. */
+/* Runs another program, and captures its output. */
 #include "client/ctl/verbs/program.h"
 
 #include <errno.h>
@@ -8,10 +8,10 @@
 
 #include "client/ctl/run/cluster.h"
 
-void printed_cleanup(struct printed *printed)
+void captured_cleanup(struct captured *captured)
 {
-    free(printed->output);
-    free(printed->errors);
+    free(captured->output);
+    free(captured->errors);
 }
 
 static int read_back(int fd, char **text)
@@ -21,7 +21,7 @@ static int read_back(int fd, char **text)
     return pread(fd, *text, length, 0) == (ssize_t)length ? 0 : -EIO;
 }
 
-int program_run(char *const *argv, struct printed *printed)
+int program_run(char *const *argv, struct captured *captured)
 {
     CLEANUP(close) const int output = memfd_create("output", MFD_CLOEXEC);
     CLEANUP(close) const int errors = memfd_create("errors", MFD_CLOEXEC);
@@ -41,8 +41,8 @@ int program_run(char *const *argv, struct printed *printed)
     int status;
     if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status))
         return -EINTR;
-    printed->status = WEXITSTATUS(status);
-    return read_back(output, &printed->output) ?: read_back(errors, &printed->errors);
+    captured->status = WEXITSTATUS(status);
+    return read_back(output, &captured->output) ?: read_back(errors, &captured->errors);
 }
 
 static char **add_option(char **end, const char *name, const char *value)
@@ -55,7 +55,7 @@ static char **add_option(char **end, const char *name, const char *value)
 }
 
 int program_run_daemon(const char *action, const char *config, const char *name, const char *user,
-                       struct printed *printed)
+                       struct captured *captured)
 {
     char program[PATH_MAX];
     cluster_find_daemon(program);
@@ -63,5 +63,5 @@ int program_run_daemon(const char *action, const char *config, const char *name,
     end = add_option(end, "--config", config);
     end = add_option(end, "--name", name);
     add_option(end, "--user", user);
-    return program_run(argv, printed);
+    return program_run(argv, captured);
 }

@@ -1,16 +1,19 @@
-/* Runs another program for what it prints. */
+/* Runs another program, and captures its output. */
 #pragma once
 
-struct printed {
+struct captured {
     char *output, *errors;
-    int status; /* of its exit */
+    int status; /* its exit status */
 };
 
-/* Returns 0, or -errno if it could not be run or was killed. `printed` starts as zeros. */
-int program_run(char *const *argv, struct printed *printed);
-void printed_cleanup(struct printed *printed);
+/* Runs a program to its end, and fills in `printed`, which must be zeroed. Returns 0, or -errno if it
+ * could not be run or was killed. */
+int program_run(char *const *argv, struct captured *captured);
 
-/* The same for colld, which alone reads the configuration. `action` is one of its flags; the others may be
- * NULL. */
+/* Frees the captured text. */
+void captured_cleanup(struct captured *captured);
+
+/* Like program_run, for colld, which is the only parser of the configuration. `action` is a flag such as
+ * "--check-config". `config`, `name` and `user` may be NULL. */
 int program_run_daemon(const char *action, const char *config, const char *name, const char *user,
-                       struct printed *printed);
+                       struct captured *captured);

@@ -21,7 +21,7 @@ static void print_names(const char *heading, char *const *names, size_t count)
 enum outcome verb_reload(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_RELOAD, ASK_PATIENCE, &answer);
+    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_RELOAD, ASK_TIMEOUT, &answer);
     if (outcome != OUTCOME_OK)
         return fail(outcome, "%s", answer.error);
 

@@ -10,8 +10,8 @@
 #include "client/ctl/verbs/activity.h"
 
 #define INTERVAL_MIN (50 * MILLISECOND)
-/* For a daemon that has gone, when nobody is watching. */
-#define RETURN_PATIENCE (60 * SECOND)
+/* How long to wait for a daemon that has gone away, when the output is not a terminal. */
+#define RECONNECT_TIMEOUT (60 * SECOND)
 #define LINES_AROUND_ROWS 5
 
 /* Long lines are cut rather than wrapped. */
@@ -38,7 +38,7 @@ struct top {
     const struct options *options;
     bool on_screen;
     int keyboard; /* -1 for none */
-    struct termios modes; /* that it had */
+    struct termios modes; /* the terminal's original modes */
 
     Pb__Inquiry inquiry;
     Pb__Reply *last;
@@ -117,7 +117,7 @@ static void show_frame(const struct top *top, const Pb__Findings *findings, int6
 static enum outcome await_daemon(struct top *top, enum outcome outcome, const char *error)
 {
     if (!top->frames || outcome != OUTCOME_NO_DAEMON ||
-        (!top->on_screen && clock_now() - top->last_asked > RETURN_PATIENCE))
+        (!top->on_screen && clock_now() - top->last_asked > RECONNECT_TIMEOUT))
         return fail(outcome, "%s", error);
     if (!top->waits)
         warnx("the daemon does not answer; waiting for it");
@@ -125,7 +125,7 @@ static enum outcome await_daemon(struct top *top, enum outcome outcome, const ch
     return OUTCOME_OK;
 }
 
-/* Each on a connection of its own, which a restart in between does not disturb. */
+/* Each frame uses a new connection, so a daemon restart between frames does no harm. */
 static enum outcome next_frame(struct top *top)
 {
     CLEANUP(answer) struct answer answer = {0};
@@ -147,7 +147,7 @@ enum outcome verb_top(const struct options *options)
 {
     CLEANUP(top)
     struct top top = {
-        .options = options, .on_screen = !options->json && takes_escapes(STDOUT_FILENO), .keyboard = -1};
+        .options = options, .on_screen = !options->json && is_ansi_terminal(STDOUT_FILENO), .keyboard = -1};
     const long frames = options->frames ?: top.on_screen ? LONG_MAX : 1;
     if (options->interval < INTERVAL_MIN)
         return fail(OUTCOME_USAGE, "--interval takes 50ms or more");
