@@ -1,4 +1,4 @@
-/* Types and ops, modelled on whole numbers. */
+/* A reference model of the types and ops, computed on integers. */
 #include "client/bench/arithmetic.h"
 
 #include <string.h>
@@ -58,14 +58,15 @@ const struct type all_types[] = {
     {0},
 };
 
-/* One rank's turn to choose one element. Where inputs from every rank would overflow the type, or would
- * nearly always give the same result, only the first few places choose, and the rest give the identity. */
+/* The state for generating one rank's input for one element. Inputs from every rank could overflow the
+ * type, or nearly always give the same result. For such ops only the first few places get a random value,
+ * and the rest get the identity. */
 struct draw {
     const struct type *type;
     uint64_t random;
     int64_t rank, ranks;
     int64_t place; /* the rank, rotated from one element to the next */
-    int64_t largest; /* exact magnitude */
+    int64_t largest; /* the largest magnitude that the type holds exactly */
     int64_t identity;
 };
 
@@ -103,8 +104,8 @@ static int64_t draw_factor(const struct draw *draw)
     return draw->place < draw->type->digits / 2 ? draw_up_to(draw, 3) : draw->identity;
 }
 
-/* 2 tells a logical op from a bitwise one. Rank 0 avoids it, since MPI returns a lone input unchanged,
- * as in a scan. */
+/* The value 2 distinguishes a logical op from a bitwise one. Rank 0 avoids it, since MPI returns a single
+ * input unchanged, as in a scan. */
 static int64_t draw_truth(const struct draw *draw)
 {
     return draw->place < 2 ? (int64_t)(draw->random % (draw->rank > 0 ? 3 : 2)) : draw->identity;

@@ -1,5 +1,6 @@
-/* Types and ops, modelled on whole numbers and sharing nothing with the kernels that they check. Inputs are
- * drawn so that every partial result is exact in the type: any order of combining gives the same bits. */
+/* A reference model of the types and ops, computed on integers. It shares no code with the kernels that it
+ * checks. Inputs are chosen so that every partial result is exact in the type, so any order of reduction
+ * gives the same bits. */
 #pragma once
 
 #include "client/include/colld.h"
@@ -27,7 +28,7 @@ struct draw;
 struct op {
     const char *name;
     colld_op id;
-    unsigned kinds; /* of the types that have it */
+    unsigned kinds; /* the kinds of type that support it */
     int64_t identity;
     int64_t (*combine)(int64_t left, int64_t right);
     int64_t (*draw)(const struct draw *draw);
@@ -41,5 +42,6 @@ extern const struct op all_ops[];
 /* For a collective that only moves data: the result of one input is that input. */
 extern const struct op op_none;
 
-/* What `rank` of `ranks` gives for the element numbered `element`. */
+/* Returns the input of `rank` for the element numbered `element`. It is pseudo-random, and any rank can
+ * compute it. */
 int64_t op_input(const struct op *op, const struct type *type, int rank, int ranks, uint64_t element);

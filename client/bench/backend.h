@@ -1,5 +1,5 @@
-/* All that the benchmark asks of a collective library, so that colld and its rivals are timed by the same
- * code. A function that fails says why and ends the process with status 1. */
+/* The interface between the benchmark and a collective library, so that colld and MPI are timed by the
+ * same code. Except for backend_join, a function that fails prints the reason and ends the process. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +18,7 @@ struct call {
     colld_op op;
     int root;
     bool posted; /* returns at once, and is finished by backend_wait; one at a time */
-    colld_plan **plan; /* unless NULL, the call is only prepared, as this */
+    colld_plan **plan; /* if not NULL, the call is only prepared, and its plan is stored here */
 };
 
 struct plans {
@@ -29,17 +29,25 @@ struct plans {
 extern const char backend_name[];
 extern const struct plans *const backend_plans; /* NULL without persistent calls */
 
-/* Returns NULL, or why it failed. */
+/* Joins the job, and fills in `world`. Returns NULL, or an error message. */
 const char *backend_join(struct world *world);
+
+/* Leaves the job. */
 void backend_leave(void);
 
-/* The memory that the library likes best. */
+/* Allocates the kind of memory that is fastest with this library. */
 void *backend_alloc(size_t bytes);
+
+/* Frees memory from backend_alloc. */
 void backend_free(void *memory);
 
+/* Returns true if the library supports this type. */
 bool backend_has_type(colld_type type);
+
+/* Returns true if the library supports this op. */
 bool backend_has_op(colld_op op);
 
+/* The collectives. Each runs, posts or prepares `call`, as its `posted` and `plan` fields say. */
 void backend_allgather(const struct call *call);
 void backend_allgatherv(const struct call *call);
 void backend_allreduce(const struct call *call);
@@ -59,4 +67,5 @@ void backend_scan(const struct call *call);
 void backend_scatter(const struct call *call);
 void backend_scatterv(const struct call *call);
 
+/* Waits for the posted call to finish. */
 void backend_wait(void);

@@ -12,7 +12,7 @@
 const char backend_name[] = "MPI";
 const struct plans *const backend_plans = NULL;
 
-/* What MPI lacks is left zero, which is no valid handle in Open MPI or MPICH. */
+/* Entries that MPI lacks stay zero, which is not a valid handle in Open MPI or MPICH. */
 static const MPI_Datatype types[] = {
     [COLLD_BYTE] = MPI_BYTE,       [COLLD_INT8] = MPI_INT8_T,     [COLLD_UINT8] = MPI_UINT8_T,
     [COLLD_INT16] = MPI_INT16_T,   [COLLD_UINT16] = MPI_UINT16_T, [COLLD_INT32] = MPI_INT32_T,
@@ -142,7 +142,7 @@ void backend_exscan(const struct call *call)
          ops[call->op], MPI_COMM_WORLD);
 }
 
-/* MPI has neither this nor fanout. */
+/* MPI has no fanin or fanout, so a barrier stands in for both. */
 void backend_fanin(const struct call *call)
 {
     backend_barrier(call);

@@ -1,4 +1,4 @@
-/* Whether a call gives the right result. */
+/* Checks that a call gives the right result. */
 #include "client/bench/check.h"
 
 #include <string.h>
@@ -22,13 +22,13 @@ struct block {
     size_t offset, bytes;
 };
 
-static struct block block_of(const struct trial *trial, const struct turn *turn, uint64_t round,
+static struct block block_of(const struct trial *trial, const struct root_call *root_call, uint64_t round,
                              enum trait split, int number)
 {
-    const size_t count = trial_has(trial, split) ? trial->counts[number] : turn->call.count;
+    const size_t count = trial_has(trial, split) ? trial->counts[number] : root_call->call.count;
     return (struct block){
         .trial = trial,
-        .root = turn->call.root,
+        .root = root_call->call.root,
         .round = round,
         .number = number,
         .offset = trial->offsets[number] * trial->type->bytes,
@@ -36,23 +36,24 @@ static struct block block_of(const struct trial *trial, const struct turn *turn,
     };
 }
 
-static int input_blocks(const struct trial *trial, const struct turn *turn)
+static int input_blocks(const struct trial *trial, const struct root_call *root_call)
 {
-    if (trial_has(trial, FROM_ROOT) && trial->world.rank != turn->call.root)
+    if (trial_has(trial, FROM_ROOT) && trial->world.rank != root_call->call.root)
         return 0;
     return trial_has(trial, SPLIT_INPUT) ? trial->world.size : 1;
 }
 
-static int output_blocks(const struct trial *trial, const struct turn *turn)
+static int output_blocks(const struct trial *trial, const struct root_call *root_call)
 {
     const int self = trial->world.rank;
-    if ((trial_has(trial, TO_ROOT) && self != turn->call.root) || (trial_has(trial, EXCLUSIVE) && self == 0))
+    if ((trial_has(trial, TO_ROOT) && self != root_call->call.root) ||
+        (trial_has(trial, EXCLUSIVE) && self == 0))
         return 0;
     return trial_has(trial, SPLIT_OUTPUT) ? trial->world.size : 1;
 }
 
 /* Whether the rank's input is part of this block of the output. */
-static bool gives(const struct block *block, int rank)
+static bool contributes(const struct block *block, int rank)
 {
     const struct trial *trial = block->trial;
     if (trial_has(trial, SPLIT_OUTPUT))
@@ -83,7 +84,7 @@ static int64_t result(const struct block *block, size_t index)
     int64_t value = op->identity;
 
     for (int rank = 0; rank < trial->world.size; rank++)
-        if (gives(block, rank))
+        if (contributes(block, rank))
             value = op->combine(value, input_of(trial, block->round, rank, source, index));
     return op->divides ? value / trial->world.size : value;
 }
@@ -131,29 +132,29 @@ static int64_t count_wrong_in(const struct block *block, const unsigned char *da
     return wrong;
 }
 
-void check_prepare(const struct trial *trial, const struct turn *turn, uint64_t round)
+void check_prepare(const struct trial *trial, const struct root_call *root_call, uint64_t round)
 {
     struct pattern pattern;
 
-    for (int number = 0; number < output_blocks(trial, turn); number++) {
-        const struct block block = block_of(trial, turn, round, SPLIT_OUTPUT, number);
+    for (int number = 0; number < output_blocks(trial, root_call); number++) {
+        const struct block block = block_of(trial, root_call, round, SPLIT_OUTPUT, number);
         pattern_make(&pattern, &block, result);
         pattern_invert(&pattern);
-        pattern_fill(&pattern, turn->output + block.offset, block.bytes);
+        pattern_fill(&pattern, root_call->output + block.offset, block.bytes);
     }
-    for (int number = 0; number < input_blocks(trial, turn); number++) {
-        const struct block block = block_of(trial, turn, round, SPLIT_INPUT, number);
+    for (int number = 0; number < input_blocks(trial, root_call); number++) {
+        const struct block block = block_of(trial, root_call, round, SPLIT_INPUT, number);
         pattern_make(&pattern, &block, own_input);
-        pattern_fill(&pattern, turn->input + block.offset, block.bytes);
+        pattern_fill(&pattern, root_call->input + block.offset, block.bytes);
     }
 }
 
-int64_t check_count_wrong(const struct trial *trial, const struct turn *turn, uint64_t round)
+int64_t check_count_wrong(const struct trial *trial, const struct root_call *root_call, uint64_t round)
 {
     int64_t wrong = 0;
-    for (int number = 0; number < output_blocks(trial, turn); number++) {
-        const struct block block = block_of(trial, turn, round, SPLIT_OUTPUT, number);
-        wrong += count_wrong_in(&block, turn->output + block.offset);
+    for (int number = 0; number < output_blocks(trial, root_call); number++) {
+        const struct block block = block_of(trial, root_call, round, SPLIT_OUTPUT, number);
+        wrong += count_wrong_in(&block, root_call->output + block.offset);
     }
     return wrong;
 }

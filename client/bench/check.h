@@ -1,11 +1,11 @@
-/* Whether a call gives the right result. */
+/* Checks that a call gives the right result. */
 #pragma once
 
 #include "client/bench/trial.h"
 
-/* Writes this rank's input, and makes every other byte of the output wrong. Each `round` has other values, so
- * that an earlier call's data cannot pass. */
-void check_prepare(const struct trial *trial, const struct turn *turn, uint64_t round);
+/* Writes this rank's input, and fills the rest of the output with wrong values. Each `round` uses
+ * different values, so that data from an earlier call cannot pass. */
+void check_prepare(const struct trial *trial, const struct root_call *root_call, uint64_t round);
 
-/* The number of elements of this rank's output that are not the result of `round`. */
-int64_t check_count_wrong(const struct trial *trial, const struct turn *turn, uint64_t round);
+/* Returns how many elements of this rank's output differ from the expected result of `round`. */
+int64_t check_count_wrong(const struct trial *trial, const struct root_call *root_call, uint64_t round);

@@ -12,8 +12,8 @@ enum trait {
     SPLIT_INPUT = 1 << 4, /* into a block for each rank */
     SPLIT_OUTPUT = 1 << 5, /* into a block from each rank */
     RAGGED = 1 << 6, /* the blocks differ in length */
-    PREFIX = 1 << 7, /* a rank's output takes in no later rank's input */
-    EXCLUSIVE = 1 << 8, /* nor its own */
+    PREFIX = 1 << 7, /* a scan: a rank's output excludes later ranks' inputs */
+    EXCLUSIVE = 1 << 8, /* and excludes its own input too */
     ONE_BUFFER = 1 << 9, /* the call has `dst` alone */
 
     ROOTED = FROM_ROOT | TO_ROOT,
@@ -30,8 +30,9 @@ struct collective {
 /* Ends with an entry that has no name. */
 extern const struct collective all_collectives[];
 
-/* The inputs of an average divide exactly by the number of ranks, but not by that of a prefix. */
-static inline bool collective_offers(const struct collective *collective, const struct op *op)
+/* Returns true if the collective can be checked with this op. An average cannot be checked in a scan: its
+ * inputs divide exactly by the number of ranks, but not by the length of a prefix. */
+static inline bool collective_can_check(const struct collective *collective, const struct op *op)
 {
     return !(op->divides && collective->traits & PREFIX);
 }

@@ -17,7 +17,7 @@ struct bench {
     const struct options *options;
     struct world world;
     void *input, *output;
-    struct report report; /* rank 0's alone */
+    struct report report; /* used only on rank 0 */
     int64_t wrong;
 };
 
@@ -99,7 +99,7 @@ static void run_ops(struct bench *bench, const struct type *type)
     if (!chosen) {
         for (const struct op *op = all_ops; op->name; op++)
             if (op->kinds & type->kind && backend_has_op(op->id) &&
-                collective_offers(bench->options->collective, op))
+                collective_can_check(bench->options->collective, op))
                 run_roots(bench, type, op);
     } else if (chosen->kinds & type->kind) {
         run_roots(bench, type, chosen);
@@ -134,22 +134,22 @@ static int run(const struct options *options, struct world world)
     return bench.wrong ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static char cpu_complaint[160];
+static char cpu_limit_message[160];
 
 static void exit_for_cpu_time(UNUSED int number)
 {
-    UNUSED const ssize_t written = write(STDERR_FILENO, cpu_complaint, strlen(cpu_complaint));
+    UNUSED const ssize_t written = write(STDERR_FILENO, cpu_limit_message, strlen(cpu_limit_message));
     _exit(EXIT_FAILURE);
 }
 
-/* At a hard limit the kernel sends SIGKILL, so the timer rings a little before. */
+/* At the hard CPU limit the kernel sends SIGKILL, so a timer fires just before it to print the reason. */
 static void stop_before_cpu_limit(void)
 {
     const rlim_t seconds = limit_get(RLIMIT_CPU);
     if (seconds > INT32_MAX)
         return;
 
-    snprintf(cpu_complaint, sizeof(cpu_complaint), "%s: stopping: %s, and that is nearly used up\n",
+    snprintf(cpu_limit_message, sizeof(cpu_limit_message), "%s: stopping: %s, and that is nearly used up\n",
              program_invocation_short_name, limit_describe(RLIMIT_CPU));
     const int64_t left = (int64_t)seconds * SECOND - SECOND / 2 - clock_read(CLOCK_PROCESS_CPUTIME_ID);
     const struct timespec span = clock_timespec(MAX(left, MILLISECOND));

@@ -33,7 +33,7 @@ static int64_t time_batch(struct trial *trial, long calls)
     return over_ranks(COLLD_MAX, clock_now() - start);
 }
 
-/* The same, and gives this rank's time for each call. */
+/* Like time_batch, and also stores this rank's time for each call in `spans`. */
 static int64_t time_each(struct trial *trial, long calls, int64_t *spans)
 {
     const int64_t start = start_together();
@@ -47,7 +47,7 @@ static int64_t time_each(struct trial *trial, long calls, int64_t *spans)
     return over_ranks(COLLD_MAX, previous - start);
 }
 
-/* Every rank sees the same times, and so comes to the same count. */
+/* Returns how many calls fit in `budget`. Every rank sees the same times, and so gets the same count. */
 static long calls_within(struct trial *trial, int64_t budget)
 {
     for (long calls = 1;; calls *= 4) {
@@ -89,15 +89,15 @@ static struct measurement time_calls(struct trial *trial, long calls)
     return measurement;
 }
 
-/* Every root that the trial has is checked so many times. */
+/* Runs `checks` checked calls for each of the trial's roots. */
 static int64_t count_wrong(struct trial *trial, long checks)
 {
     int64_t wrong = 0;
-    for (long round = 1; round <= checks * trial->turn_count; round++) {
-        const struct turn *turn = &trial->turns[trial->next_turn];
-        check_prepare(trial, turn, round);
+    for (long round = 1; round <= checks * trial->root_count; round++) {
+        const struct root_call *root_call = &trial->root_calls[trial->next_root];
+        check_prepare(trial, root_call, round);
         trial_run(trial);
-        wrong += check_count_wrong(trial, turn, round);
+        wrong += check_count_wrong(trial, root_call, round);
     }
     /* The sum comes from the library under test, which must not be able to clear this rank's own count. */
     const int64_t everywhere = over_ranks(COLLD_SUM, wrong);
@@ -107,8 +107,8 @@ static int64_t count_wrong(struct trial *trial, long checks)
 struct measurement measure(struct trial *trial, const struct effort *effort)
 {
     trial_open(trial);
-    for (int i = 0; i < trial->turn_count; i++)
-        check_prepare(trial, &trial->turns[i], 0);
+    for (int i = 0; i < trial->root_count; i++)
+        check_prepare(trial, &trial->root_calls[i], 0);
     time_batch(trial, effort->warmups);
 
     const long calls = effort->budget ? calls_within(trial, effort->budget) : effort->iterations;

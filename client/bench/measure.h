@@ -12,8 +12,9 @@ struct effort {
 
 struct measurement {
     long iterations;
-    double mean, p50, p99; /* nanoseconds a call beyond the trial's work, on the rank where each is highest */
+    double mean, p50, p99; /* nanoseconds per call, less the trial's work; each is the maximum over ranks */
     int64_t wrong; /* elements, over all ranks and checks */
 };
 
+/* Warms up, times and checks a trial. Collective: every rank calls it with the same settings. */
 struct measurement measure(struct trial *trial, const struct effort *effort);

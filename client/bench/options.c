@@ -1,4 +1,4 @@
-/* The command line. */
+/* Parses colld-bench's command line. */
 #include "client/bench/options.h"
 
 #include <getopt.h>
@@ -280,7 +280,8 @@ static void add_sizes(struct options *options, struct sweep *sweep)
             add_size(options, size_from(strsep(&sweep->list, ",")));
 }
 
-/* getopt would say this on every rank. It has passed `word`, unless that holds more short options. */
+/* Replaces getopt's own message, which every rank would print. `word` is the last argument that getopt
+ * finished, so it is not the bad one if that is in the middle of a cluster of short options. */
 static _Noreturn void refuse_option(int complaint, const char *word)
 {
     if (complaint == ':')
@@ -303,7 +304,7 @@ static void reconcile(struct options *options)
 
     if (options->type && options->op && !(options->op->kinds & options->type->kind))
         usage_error("%s has no %s; choose another op with -o", options->type->name, options->op->name);
-    if (options->op && !collective_offers(collective, options->op))
+    if (options->op && !collective_can_check(collective, options->op))
         usage_error("%s cannot be checked with %s; choose another op with -o", collective->name,
                     options->op->name);
     if (options->persistent && !backend_plans)

@@ -1,4 +1,4 @@
-/* The command line. */
+/* Parses colld-bench's command line. */
 #pragma once
 
 #include "client/bench/measure.h"
@@ -28,5 +28,5 @@ struct options {
     bool json;
 };
 
-/* Ends the process after --help, --version or a usage error. */
+/* Fills in `options`. Exits after --help, --version or a usage error. */
 void options_parse(struct options *options, int argc, char **argv);

@@ -1,4 +1,4 @@
-/* The results, as a table or as JSON. */
+/* Prints the results. */
 #include "client/bench/report.h"
 
 #include <err.h>
@@ -26,7 +26,8 @@ static double microseconds(double nanoseconds)
     return nanoseconds / MICROSECOND;
 }
 
-/* Bytes a nanosecond are GB/s. An overlapped call has had the time of the work as well. */
+/* Bytes per nanosecond equal GB/s. An overlapped call also ran during the computation, so that time is
+ * added back. */
 static double algbw(const struct trial *trial, const struct measurement *measurement)
 {
     return (double)trial_bytes(trial) / (measurement->mean + (double)trial->work);

@@ -1,4 +1,4 @@
-/* A trial's arguments, and the making of one call. */
+/* A trial is one collective with one set of arguments. */
 #include "client/bench/trial.h"
 
 #include <err.h>
@@ -16,7 +16,7 @@ static void *array_new(size_t length, size_t entry_bytes)
     return array;
 }
 
-/* Ragged blocks are as 1 : 2 : 3 : 0, over and over. */
+/* The block lengths of a v form repeat the ratio 1 : 2 : 3 : 0. */
 static size_t weight_before(size_t block)
 {
     static const size_t within_four[] = {0, 1, 3, 6};
@@ -45,26 +45,26 @@ static void lay_out_blocks(struct trial *trial)
     }
 }
 
-/* By MPI's rules. */
-static void put_in_place(const struct trial *trial, struct turn *turn)
+/* Makes the call in place, by MPI's rules for MPI_IN_PLACE. */
+static void put_in_place(const struct trial *trial, struct root_call *root_call)
 {
     const size_t own_block = trial->offsets[trial->world.rank] * trial->type->bytes;
 
     if (trial_has(trial, FROM_ROOT) && trial_has(trial, SPLIT_INPUT)) {
-        turn->call.dst = COLLD_IN_PLACE;
-        turn->output = turn->input + own_block;
+        root_call->call.dst = COLLD_IN_PLACE;
+        root_call->output = root_call->input + own_block;
     } else {
         const bool gathers = trial_has(trial, SPLIT_OUTPUT) && !trial_has(trial, SPLIT_INPUT);
-        turn->call.src = COLLD_IN_PLACE;
-        turn->input = turn->output + (gathers ? own_block : 0);
+        root_call->call.src = COLLD_IN_PLACE;
+        root_call->input = root_call->output + (gathers ? own_block : 0);
     }
 }
 
-static void turn_open(const struct trial *trial, struct turn *turn, int root)
+static void root_call_open(const struct trial *trial, struct root_call *root_call, int root)
 {
-    turn->input = trial->input;
-    turn->output = trial->output;
-    turn->call = (struct call){
+    root_call->input = trial->input;
+    root_call->output = trial->output;
+    root_call->call = (struct call){
         .src = trial->input,
         .dst = trial->output,
         .count = trial->counts[trial->world.rank],
@@ -76,11 +76,11 @@ static void turn_open(const struct trial *trial, struct turn *turn, int root)
         .posted = trial->posted,
     };
     if (trial->in_place && (!trial_has(trial, ROOTED) || root == trial->world.rank))
-        put_in_place(trial, turn);
+        put_in_place(trial, root_call);
 
     if (trial->persistent) {
-        struct call preparing = turn->call;
-        preparing.plan = &turn->plan;
+        struct call preparing = root_call->call;
+        preparing.plan = &root_call->plan;
         trial->collective->make(&preparing);
     }
 }
@@ -92,19 +92,19 @@ void trial_open(struct trial *trial)
     lay_out_blocks(trial);
 
     const bool rotates = trial->root == ROTATING_ROOT;
-    trial->turn_count = rotates ? trial->world.size : 1;
-    trial->next_turn = 0;
-    trial->turns = array_new(trial->turn_count, sizeof(*trial->turns));
-    for (int i = 0; i < trial->turn_count; i++)
-        turn_open(trial, &trial->turns[i], rotates ? i : trial->root);
+    trial->root_count = rotates ? trial->world.size : 1;
+    trial->next_root = 0;
+    trial->root_calls = array_new(trial->root_count, sizeof(*trial->root_calls));
+    for (int i = 0; i < trial->root_count; i++)
+        root_call_open(trial, &trial->root_calls[i], rotates ? i : trial->root);
 }
 
 void trial_close(struct trial *trial)
 {
-    for (int i = 0; i < trial->turn_count; i++)
-        if (trial->turns[i].plan)
-            backend_plans->free(trial->turns[i].plan);
-    free(TAKE(trial->turns));
+    for (int i = 0; i < trial->root_count; i++)
+        if (trial->root_calls[i].plan)
+            backend_plans->free(trial->root_calls[i].plan);
+    free(TAKE(trial->root_calls));
     free(TAKE(trial->offsets));
     free(TAKE(trial->counts));
 }
@@ -121,18 +121,18 @@ static void compute_for(int64_t span)
 
 void trial_run(struct trial *trial)
 {
-    const struct turn *turn = &trial->turns[trial->next_turn];
-    if (++trial->next_turn == trial->turn_count)
-        trial->next_turn = 0;
+    const struct root_call *root_call = &trial->root_calls[trial->next_root];
+    if (++trial->next_root == trial->root_count)
+        trial->next_root = 0;
 
     /* Out of place means what it does in NCCL: the root's own copy is part of the call. */
-    if (trial_has(trial, ONE_BUFFER) && !trial->in_place && turn->call.root == trial->world.rank)
-        memcpy(turn->output, turn->input, trial_bytes(trial));
+    if (trial_has(trial, ONE_BUFFER) && !trial->in_place && root_call->call.root == trial->world.rank)
+        memcpy(root_call->output, root_call->input, trial_bytes(trial));
 
-    if (turn->plan)
-        backend_plans->start(turn->plan, trial->posted);
+    if (root_call->plan)
+        backend_plans->start(root_call->plan, trial->posted);
     else
-        trial->collective->make(&turn->call);
+        trial->collective->make(&root_call->call);
 
     if (trial->posted) {
         compute_for(trial->work);

@@ -1,4 +1,4 @@
-/* One collective with one set of arguments: what is checked, timed and given a row. */
+/* A trial is one collective with one set of arguments. It is checked, timed, and reported as one row. */
 #pragma once
 
 #include "client/bench/collectives.h"
@@ -6,7 +6,7 @@
 #define ROTATING_ROOT (-1)
 
 /* A trial's call for one root. */
-struct turn {
+struct root_call {
     struct call call;
     colld_plan *plan; /* NULL unless the trial is persistent */
     unsigned char *input, *output; /* where the data is, even if the call says COLLD_IN_PLACE */
@@ -25,29 +25,32 @@ struct trial {
 
     /* From trial_open to trial_close. */
     size_t *counts, *offsets; /* of this rank's split buffers */
-    struct turn *turns;
-    int turn_count, next_turn;
+    struct root_call *root_calls;
+    int root_count, next_root;
 };
 
-/* Works out the calls' arguments, so that none of that is timed. */
+/* Computes the calls' arguments, and prepares any persistent calls, so that none of that is timed. */
 void trial_open(struct trial *trial);
+
+/* Frees what trial_open made. */
 void trial_close(struct trial *trial);
 
-/* Makes the next turn's call, to its end. */
+/* Runs one call to completion, and moves on to the next root. */
 void trial_run(struct trial *trial);
 
-/* Whether the collective has any of these traits. */
+/* Returns true if the collective has any of these traits. */
 static inline bool trial_has(const struct trial *trial, unsigned traits)
 {
     return trial->collective->traits & traits;
 }
 
-/* In a rank's larger buffer. */
+/* Returns the number of blocks in a rank's larger buffer. */
 static inline size_t trial_blocks(const struct trial *trial)
 {
     return trial_has(trial, SPLIT) ? (size_t)trial->world.size : 1;
 }
 
+/* Returns the size of a rank's larger buffer. */
 static inline size_t trial_bytes(const struct trial *trial)
 {
     return trial_blocks(trial) * trial->count * trial->type->bytes;

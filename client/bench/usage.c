@@ -1,4 +1,4 @@
-/* Refuses a command line once for the whole job. */
+/* Reports a usage error once for the whole job. */
 #include "client/bench/usage.h"
 
 #include <err.h>
