@@ -1,6 +1,7 @@
 /* Formats one field of a protobuf message, for a table or as JSON. */
 #include "client/ctl/common/format.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <pwd.h>
 
@@ -11,6 +12,7 @@ struct field field_of(const ProtobufCMessage *message, const char *name)
 {
     const ProtobufCFieldDescriptor *descriptor =
         protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+    assert(descriptor);
     const void *value = (const char *)message + descriptor->offset;
     const void *quantifier = (const char *)message + descriptor->quantifier_offset;
 

@@ -1,6 +1,7 @@
 /* The connection through which "collctl tune" has the daemon time and predict calls. */
 #include "client/ctl/tune/session.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* The daemon itself reports a node that is lost, so this is only for a daemon that is stuck. */
@@ -151,6 +152,7 @@ static int compare_values(const void *left, const void *right)
 
 double median(double *values, size_t count)
 {
+    assert(count > 0);
     qsort(values, count, sizeof(*values), compare_values);
     return values[(count - 1) / 2];
 }
