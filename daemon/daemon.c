@@ -120,8 +120,8 @@ static void on_node_found(void *context, uint32_t node)
     struct daemon *daemon = context;
 
     if (daemon->runtime.node_table->config->preconnect)
-        engine_pool_introduce(&daemon->runtime.engine_pool, daemon->runtime.node_table, daemon->runtime.peers,
-                              node);
+        engine_pool_announce_workers(&daemon->runtime.engine_pool, daemon->runtime.node_table,
+                                     daemon->runtime.peers, node);
     local_joins_reconsider(&daemon->joins);
 }
 
@@ -155,7 +155,7 @@ static void on_route_failed(void *context, uint32_t handle, uint32_t group_node,
 static void on_link_changed(void *context, const struct link_report *report)
 {
     struct daemon *daemon = context;
-    link_stats_note(&daemon->status.link_stats, report);
+    link_stats_update(&daemon->status.link_stats, report);
 }
 
 static void on_new_neighbour(void *context, uint32_t handle, uint32_t group_node)
@@ -168,7 +168,7 @@ static void on_added(void *context, uint32_t handle)
 {
     struct daemon *daemon = context;
     formation_announce(group_by_handle(&daemon->groups, handle));
-    diagnosis_note_group(daemon->diagnosis);
+    diagnosis_watch_stalls(daemon->diagnosis);
 }
 
 static void on_removed(void *context, uint32_t handle)
@@ -179,7 +179,7 @@ static void on_removed(void *context, uint32_t handle)
     if (group->formation->n_group_nodes > 1)
         tombstone_add(&daemon->groups, &group->failure);
     user_stats_add_group(daemon->status.user_stats, group);
-    diagnosis_remember(daemon->diagnosis, group);
+    diagnosis_save_group(daemon->diagnosis, group);
     group_free(group);
 }
 

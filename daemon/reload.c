@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
+#include "daemon/config/file/diff.h"
 #include "daemon/config/file/load.h"
-#include "daemon/config/file/revision.h"
 #include "daemon/config/refusal.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/join/local_join.h"
@@ -28,7 +28,7 @@ static int revise(struct node_table *node_table, struct changes *applied, struct
     for (size_t i = 0; i < config->warning_count; i++)
         log_warning("%s", config->warnings[i]);
 
-    r = config_revise(config, node_table->config, applied, deferred);
+    r = config_prepare_reload(config, node_table->config, applied, deferred);
     if (r == 0 && !lists_self(node_table, config))
         return REFUSE(error, "nodes no longer lists this one, %s", node_table->self.name);
     if (r == 0)
@@ -47,7 +47,7 @@ static void apply(struct daemon *daemon)
     peers_announce_node_table(daemon->runtime.peers);
     peers_preconnect(daemon->runtime.peers);
     local_joins_reconsider(&daemon->joins);
-    diagnosis_note_group(daemon->diagnosis);
+    diagnosis_watch_stalls(daemon->diagnosis);
 }
 
 static const char *path_of(const struct daemon *daemon)

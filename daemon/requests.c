@@ -169,7 +169,7 @@ static void watch(struct daemon *daemon, struct client *client, const Pb__Reques
     CLEANUP(close) const int theirs = ends[1];
     shutdown(ends[0], SHUT_RD);
     group_save_watch(member, ends[0]);
-    engine_watch(member->group->engine, member->group->handle, member_index(member), ends[0]);
+    engine_set_completion_fd(member->group->engine, member->group->handle, member_index(member), ends[0]);
     reply_ok(client, request, theirs);
 }
 

@@ -46,16 +46,17 @@ static colld_status attach_to_group(struct colld_group *group, const struct answ
     group->part.member = joined->member;
 
     if (joined->board_version != BOARD_VERSION)
-        return fail(COLLD_ERR_NO_DAEMON,
-                    "this library (colld %s) knows version %d of the board, and the daemon version %u",
-                    COLLD_VERSION, BOARD_VERSION, joined->board_version);
+        return fail(
+            COLLD_ERR_NO_DAEMON,
+            "this library (colld %s) knows version %d of the shared memory's layout, and the daemon version %u",
+            COLLD_VERSION, BOARD_VERSION, joined->board_version);
 
     int r = answer->fd < 0 ? -EMFILE : shm_attach(&group->shm, answer->fd);
     if (r == 0)
         r = joined->member < group->shm.facts.members ? local_call_open(&group->part.call, &group->shm)
                                                       : -EPROTO;
     if (r < 0)
-        return fail(COLLD_ERR_SYSTEM, "cannot map the group's board: %s", limit_explain(-r));
+        return fail(COLLD_ERR_SYSTEM, "cannot map the group's shared memory: %s", limit_explain(-r));
 
     group->rank = group->shm.members[joined->member].rank;
     return connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE, &group->doorbell);

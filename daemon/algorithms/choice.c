@@ -10,13 +10,13 @@
 /* Each of a node's neighbours in the agreement costs it a connection and heartbeats. */
 #define AGREEMENT_RADIX_MAX 8
 
-struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
+struct demand demand_uniform(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
 {
     if (!collective_has_data(collective))
         size = 0;
 
     struct demand demand = {collective, nodes, size, size, size, 0};
-    if (collectives[collective].family == FAMILY_PAIRS) {
+    if (collectives[collective].family == FAMILY_ALLTOALL) {
         demand.volume = size * members;
         demand.total = MIN(demand.volume, PIGGYBACK_BYTES_MAX + 1) * nodes;
         demand.largest = demand.volume / nodes;
@@ -57,7 +57,7 @@ static bool can_run(const struct algorithm *algorithm, const struct demand *dema
            (algorithm->build || demand->total <= PIGGYBACK_BYTES_MAX);
 }
 
-Pb__Rule rules_applying(const Pb__Tuning *tuning, const struct demand *demand)
+Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct demand *demand)
 {
     Pb__Rule set = PB__RULE__INIT;
 
@@ -154,12 +154,12 @@ static struct choice best_of(const struct selection *selection, const struct alg
 static struct selection selection_begin(const Pb__Tuning *tuning, const struct demand *demand)
 {
     const uint32_t radix = agreement_radix(tuning, demand->nodes);
-    return (struct selection){tuning, demand, rules_applying(tuning, demand), radix,
+    return (struct selection){tuning, demand, rules_merge_matching(tuning, demand), radix,
                               model_agreement(tuning, demand->nodes, radix, 0)};
 }
 
-struct choice choose_for(const Pb__Tuning *tuning, const struct demand *demand,
-                         const struct algorithm *algorithm)
+struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct demand *demand,
+                                   const struct algorithm *algorithm)
 {
     const struct selection selection = selection_begin(tuning, demand);
     return can_run(algorithm, demand) ? best_of(&selection, algorithm) : (struct choice){0};

@@ -21,7 +21,7 @@ struct demand {
 
 /* Returns the demand of a call with equal blocks and `members` ranks per node. `size` is as in struct
  * demand. */
-struct demand demand_even(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size);
+struct demand demand_uniform(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size);
 
 struct choice {
     const struct algorithm *algorithm;
@@ -45,9 +45,9 @@ struct choice choose(const Pb__Tuning *tuning, const struct demand *demand);
 
 /* Returns the best parameters for one algorithm, within the rules' other settings. The result's
  * `algorithm` is NULL if it cannot run this call. */
-struct choice choose_for(const Pb__Tuning *tuning, const struct demand *demand,
-                         const struct algorithm *algorithm);
+struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct demand *demand,
+                                   const struct algorithm *algorithm);
 
 /* Merges the rules that match a call; for each setting, the earliest rule wins. The result is named after
  * the rule that set the algorithm, and borrows its strings from `tuning`. */
-Pb__Rule rules_applying(const Pb__Tuning *tuning, const struct demand *demand);
+Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct demand *demand);

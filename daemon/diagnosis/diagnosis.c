@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <utlist.h>
 
+#include "daemon/diagnosis/node_info.h"
 #include "daemon/diagnosis/node_report.h"
 #include "daemon/diagnosis/query_message.h"
-#include "daemon/diagnosis/self.h"
-#include "daemon/diagnosis/stalls.h"
+#include "daemon/diagnosis/stall_log.h"
 #include "daemon/util/timer.h"
 
 /* The threshold for collctl. It is short, because whoever runs it already suspects a problem. */
@@ -207,12 +207,12 @@ void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Noti
         stalls_take_report(diagnosis->status, node, query_message->stall);
 }
 
-void diagnosis_note_group(struct diagnosis *diagnosis)
+void diagnosis_watch_stalls(struct diagnosis *diagnosis)
 {
     stalls_watch(&diagnosis->stalls);
 }
 
-void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group)
+void diagnosis_save_group(struct diagnosis *diagnosis, const struct group *group)
 {
     history_add(&diagnosis->history, group);
     if (HASH_COUNT(diagnosis->status->groups->by_generation) == 1)

@@ -20,10 +20,10 @@ void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const 
 void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
 
 /* Starts the scan for stalls, if it is not running. Call it for each new group, and after a reload. */
-void diagnosis_note_group(struct diagnosis *diagnosis);
+void diagnosis_watch_stalls(struct diagnosis *diagnosis);
 
 /* Saves the last calls of a group that is about to be freed. */
-void diagnosis_remember(struct diagnosis *diagnosis, const struct group *group);
+void diagnosis_save_group(struct diagnosis *diagnosis, const struct group *group);
 
 /* Detaches a disconnected client from its open inquiry, if it has one. */
 void diagnosis_lose_client(struct diagnosis *diagnosis, const struct client *client);

@@ -136,7 +136,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     for (uint32_t i = 0, node = 0; i < count; i++, node++) {
         while (!group && !node_table_lists(node_table, node))
             node++;
-        inquiry->targets[i].node = group ? group_node_of(group, i) : node;
+        inquiry->targets[i].node = group ? group_table_index(group, i) : node;
     }
     qsort(inquiry->targets, count, sizeof(struct target), compare_targets);
     for (uint32_t i = 0; i < count; i++)
@@ -189,7 +189,7 @@ static void add_timing(const struct status *status, const struct target *target,
     view->clock_offset_ns =
         own ? 0 : (int64_t)((uint64_t)view->heard - (uint64_t)target->sent - view->round_trip_ns / 2);
     view->dialled = target->dialled;
-    view->disagrees = peers_disagrees(status->runtime->peers, target->node);
+    view->disagrees = peers_has_other_node_table(status->runtime->peers, target->node);
 }
 
 void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)

@@ -2,7 +2,7 @@
  *
  *   Question    asker to each node        what to report, or which group to abort
  *   NodeReport  node to asker             the answer, with the question's id
- *   Stall       asker to a group's nodes  the summary of a stuck call, to log (see stalls.h)
+ *   Stall       asker to a group's nodes  the summary of a stuck call, to log (see stall_log.h)
  *
  * An inquiry concludes when every node has answered or been lost, or after two seconds. */
 #pragma once

@@ -127,7 +127,7 @@ static void add_totals(const struct call_stats *call_stats, Pb__RankView *view)
     view->latency_ns = totals.latency_sum;
 }
 
-static bool add_member(struct snapshot *snapshot, struct look *look, uint32_t index, uint32_t calls)
+static bool add_member(struct snapshot *snapshot, struct progress_scan *look, uint32_t index, uint32_t calls)
 {
     const struct group *group = look->group;
     const struct member *member = &group->members[index];
@@ -160,10 +160,10 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     snapshot->view.shrinks = group->formation->shrinks;
     snapshot->view.size = group->formation->size;
     snapshot->view.orderly = group->failure.orderly;
-    snapshot->view.paused = absences_hold(group);
+    snapshot->view.paused = absences_exist(group);
     memcpy(snapshot->cause, group->cause, sizeof(snapshot->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
-    struct look look = {.group = group};
+    struct progress_scan look = {.group = group};
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!add_member(snapshot, &look, i, calls))
             return NULL;

@@ -133,13 +133,13 @@ static void break_runner(void *engine, void *note)
     const struct break_order *request = note;
     struct runner *runner = engine_find(engine, request->handle);
     if (runner) {
-        runner_break(runner, request->first_call, request->status, request->cause);
+        runner_fail(runner, request->first_call, request->status, request->cause);
         engine_wake(runner);
     }
 }
 
-void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
-                  const char *cause)
+void engine_fail_group(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
+                       const char *cause)
 {
     struct break_order request = {.handle = handle, .first_call = first_call, .status = status};
     snprintf(request.cause, sizeof(request.cause), "%s", cause);
@@ -173,7 +173,7 @@ static void watch(void *engine, void *note)
     runner_watch(engine_find(engine, request->key.handle), request->key.member, request->fd);
 }
 
-void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd)
+void engine_set_completion_fd(struct engine *engine, uint32_t handle, uint32_t member, int fd)
 {
     workqueue_post(engine->inbox, watch, &(struct watch_order){{handle, member}, fd},
                    sizeof(struct watch_order));
@@ -187,7 +187,7 @@ static void note_leave_notice(void *engine, void *note)
         runner->wire.group_peers[request->group_node].has_ended = true;
 }
 
-void engine_note_leave_notice(struct engine *engine, uint32_t handle, uint32_t group_node)
+void engine_node_left(struct engine *engine, uint32_t handle, uint32_t group_node)
 {
     workqueue_post(engine->inbox, note_leave_notice, &(struct group_node_note){handle, group_node},
                    sizeof(struct group_node_note));

@@ -38,7 +38,7 @@ void engine_wake(struct runner *runner)
     runner->awake = true;
     runner->engine->awake_count++;
     DL_APPEND(runner->engine->awake, runner);
-    shm_set_nap(runner->shm, 0);
+    shm_set_daemon_sleep_seq(runner->shm, 0);
 }
 
 static void fall_asleep(struct runner *runner)
@@ -72,7 +72,7 @@ static void remove_flushed(struct engine *engine)
 static void nap(struct runner *runner)
 {
     runner->naps = runner->naps % UINT32_MAX + 1;
-    shm_set_nap(runner->shm, runner->naps);
+    shm_set_daemon_sleep_seq(runner->shm, runner->naps);
     fall_asleep(runner);
     if (runner_progress(runner))
         engine_wake(runner);
@@ -88,7 +88,7 @@ static bool take_turn(struct runner *runner, int64_t now)
         runner->idle_since = 0;
         const bool skipped_lent_calls =
             runner->state == RUNNER_AWAITING && runner->call > runner->concluded + 1;
-        runner->round = skipped_lent_calls ? 0 : MIN(local_round(&runner->members.call), ROUND_MAX);
+        runner->round = skipped_lent_calls ? 0 : MIN(local_round_time(&runner->members.call), ROUND_MAX);
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;
@@ -265,7 +265,7 @@ int engine_new(const struct node_table *node_table, const struct engine_place *w
     return r;
 }
 
-const Pb__Worker *engine_message(const struct engine *engine)
+const Pb__Worker *engine_worker_message(const struct engine *engine)
 {
     return rails_message(engine->rails);
 }

@@ -1,6 +1,6 @@
 /* An engine is a data thread. It owns one UCP worker per rail, and runs the calls of its groups.
  *
- * Call these functions on the main thread. Except for engine_new, engine_free and engine_message, they
+ * Call these functions on the main thread. Except for engine_new, engine_free and engine_worker_message, they
  * only post a work item, so they take effect later and in order. */
 #pragma once
 
@@ -19,10 +19,10 @@ struct engine_owner {
     void (*added)(void *context, uint32_t handle);
     /* The runner may be freed. */
     void (*removed)(void *context, uint32_t handle);
-    /* The runner ran out of memory. It has stopped, and waits for engine_break. */
+    /* The runner ran out of memory. It has stopped, and waits for engine_fail_group. */
     void (*out_of_memory)(void *context, uint32_t handle, bool over_limit);
     /* Data to or from a node may have been lost on this rail. The runner has stopped and waits for
-     * engine_break, unless that node had already sent a leave notice. */
+     * engine_fail_group, unless that node had already sent a leave notice. */
     void (*route_failed)(void *context, uint32_t handle, uint32_t group_node, uint32_t rail, const char *why);
     /* The state of a data link has changed. */
     void (*link_changed)(void *context, const struct link_report *report);
@@ -45,22 +45,22 @@ int engine_new(const struct node_table *node_table, const struct engine_place *w
 void engine_free(struct engine *engine);
 
 /* Returns the engine's index and listening addresses, for sending to peers. The engine owns the message. */
-const Pb__Worker *engine_message(const struct engine *engine);
+const Pb__Worker *engine_worker_message(const struct engine *engine);
 
 /* Hands a runner to the data thread. The caller must not free it until the `removed` callback. */
 void engine_add(struct engine *engine, uint32_t handle, struct runner *runner);
-/* Fails the group's calls from `first_call` on; see runner_break. Copies `cause`. */
-void engine_break(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
-                  const char *cause);
-/* Releases the regions of a member that has gone. Post the resulting engine_break first. */
+/* Fails the group's calls from `first_call` on; see runner_fail. Copies `cause`. */
+void engine_fail_group(struct engine *engine, uint32_t handle, uint64_t first_call, Pb__Status status,
+                       const char *cause);
+/* Releases the regions of a member that has gone. Post the resulting engine_fail_group first. */
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Sets a member's completion socket. Takes ownership of `fd`; see members_watch. */
-void engine_watch(struct engine *engine, uint32_t handle, uint32_t member, int fd);
+void engine_set_completion_fd(struct engine *engine, uint32_t handle, uint32_t member, int fd);
 /* Records that a node has left the group, so that a failure of the route to it no longer stops the runner. */
-void engine_note_leave_notice(struct engine *engine, uint32_t handle, uint32_t group_node);
+void engine_node_left(struct engine *engine, uint32_t handle, uint32_t group_node);
 /* Asks a runner to hold, drain or resume. The `quiescing` callback gives the answer. */
 void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce);
-/* Removes a runner once it has finished sending to other nodes, then calls `removed`. Call engine_break
+/* Removes a runner once it has finished sending to other nodes, then calls `removed`. Call engine_fail_group
  * first. */
 void engine_remove(struct engine *engine, uint32_t handle);
 

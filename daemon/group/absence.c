@@ -86,7 +86,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
 {
     struct absence *absence = context;
     if (clock_now() < absence->deadline) {
-        neighbour_notify(absence->group, group_node_of(absence->group, absence->group_node));
+        neighbour_notify(absence->group, group_table_index(absence->group, absence->group_node));
         return await_return(absence);
     }
     failure_lose_group_node(absence->group, absence->group_node, RESTART_TIMED_OUT);
@@ -169,7 +169,7 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message)
     if (!group)
         return;
 
-    const uint32_t group_node = group_group_node_on(group, node);
+    const uint32_t group_node = group_node_index(group, node);
     if (group_node == GROUP_NODE_NONE)
         return;
     struct absence *absence = absence_get(group, group_node);
@@ -197,7 +197,7 @@ void absences_take_report(struct group *group, const struct quiesce *report)
 
     absences->exchange = report->exchange;
     DL_FOREACH_SAFE(absences->list, absence, next) {
-        const uint32_t node = group_node_of(group, absence->group_node);
+        const uint32_t node = group_table_index(group, absence->group_node);
         if (!absence->unanswered)
             continue;
         /* A node that was restarting may have missed the Failure. */
@@ -211,7 +211,7 @@ void absences_take_report(struct group *group, const struct quiesce *report)
     }
 }
 
-bool absences_hold(const struct group *group)
+bool absences_exist(const struct group *group)
 {
     return group->absences && group->absences->list;
 }
@@ -220,7 +220,7 @@ void absences_monitor(const struct group *group)
 {
     for (const struct absence *absence = group->absences ? group->absences->list : NULL; absence;
          absence = absence->next)
-        peers_listen(group->runtime->peers, group_node_of(group, absence->group_node));
+        peers_monitor_next_beat(group->runtime->peers, group_table_index(group, absence->group_node));
 }
 
 void absence_end_own(struct group *group)

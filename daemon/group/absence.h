@@ -20,7 +20,7 @@ void absence_take(struct groups *groups, uint32_t node, Pb__Pause *message);
 void absences_take_report(struct group *group, const struct quiesce *report);
 
 /* Returns true if the group is paused for some node's restart. */
-bool absences_hold(const struct group *group);
+bool absences_exist(const struct group *group);
 
 /* Includes the nodes that have paused the group in the next heartbeat. */
 void absences_monitor(const struct group *group);

@@ -26,7 +26,7 @@ void call_timeout_free(struct call_timeout *call_timeout)
 
 /* Returns NULL if the member is not to blame, or else the text to append to its name. A member that is
  * itself waiting in an earlier call is not to blame. */
-static const char *fault_of(struct look *look, uint32_t member, uint64_t call)
+static const char *fault_of(struct progress_scan *look, uint32_t member, uint64_t call)
 {
     const struct group *group = look->group;
     const struct member_progress member_progress = member_progress_of(look, member);
@@ -50,7 +50,7 @@ static void on_check(UNUSED int fd, UNUSED short what, void *context)
 {
     struct call_timeout *call_timeout = context;
     const struct group *group = call_timeout->group;
-    struct look look = {.group = group};
+    struct progress_scan look = {.group = group};
 
     for (uint32_t i = 0; i < group->member_count; i++) {
         const char *fault = fault_of(&look, i, call_timeout->call);

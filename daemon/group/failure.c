@@ -10,7 +10,7 @@
 #include "daemon/group/leave_notice.h"
 #include "daemon/group/pause.h"
 #include "daemon/group/save.h"
-#include "daemon/transport/links/pace.h"
+#include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/log.h"
 #include "proto/base/limit.h"
 
@@ -49,10 +49,10 @@ static void doubt_lost_group_node(const struct group *group, const Pb__Failure *
 {
     const struct neighbour *neighbour =
         lost_group_node_of(group, failure)
-            ? group_neighbour(group, group_node_of(group, failure->lost_group_node))
+            ? group_neighbour(group, group_table_index(group, failure->lost_group_node))
             : NULL;
     if (neighbour)
-        peers_doubt(group->runtime->peers, neighbour->node);
+        peers_fail_if_silent(group->runtime->peers, neighbour->node);
 }
 
 static void fail_group(struct group *group, Pb__Failure failure)
@@ -72,7 +72,7 @@ static void fail_group(struct group *group, Pb__Failure failure)
     failure.cause = group->cause;
     group->failure = failure;
     group_save_failure(group);
-    engine_break(group->engine, group->handle, failure.first_call, failure.status, group->cause);
+    engine_fail_group(group->engine, group->handle, failure.first_call, failure.status, group->cause);
     /* A neighbour must receive the Formation before the Failure. */
     if (group->announced)
         failure_spread(group);
@@ -194,7 +194,7 @@ void failure_interrupt(struct group *group, const char *what)
 void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        const uint32_t group_node = group_group_node_on(group, node);
+        const uint32_t group_node = group_node_index(group, node);
         if (group_node == GROUP_NODE_NONE || group->formed > until || absence_note_loss(group, group_node))
             continue;
         if (leave_notice_note_loss(group, group_node))

@@ -64,7 +64,7 @@ static struct node_ref *list_node_refs(const struct group *group)
 
     for (uint32_t group_node = 0; group_node < count; group_node++)
         node_refs[group_node] =
-            (struct node_ref){group_node_of(group, group_node), group_node, NEIGHBOUR_NONE};
+            (struct node_ref){group_table_index(group, group_node), group_node, NEIGHBOUR_NONE};
     qsort(node_refs, count, sizeof(*node_refs), compare_node_refs);
     return node_refs;
 }
@@ -155,7 +155,7 @@ static struct node_ref *find_node_ref(const struct group *group, uint32_t node)
                    sizeof(struct node_ref), compare_node_refs);
 }
 
-uint32_t group_group_node_on(const struct group *group, uint32_t node)
+uint32_t group_node_index(const struct group *group, uint32_t node)
 {
     const struct node_ref *node_ref = find_node_ref(group, node);
     return node_ref ? node_ref->group_node : GROUP_NODE_NONE;
@@ -169,7 +169,7 @@ struct neighbour *group_neighbour(const struct group *group, uint32_t node)
 
 struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met)
 {
-    const uint32_t node = group_node_of(group, group_node), index = group->neighbour_count;
+    const uint32_t node = group_table_index(group, group_node), index = group->neighbour_count;
     struct neighbour *grown = reallocarray(group->neighbours, index + 1, sizeof(*grown));
     if (!grown)
         return NULL;

@@ -138,7 +138,7 @@ static inline bool group_is_healthy(const struct group *group)
 
 /* Converts an index in the node table to one in the Formation. Returns GROUP_NODE_NONE if the group has no
  * ranks on that node. */
-uint32_t group_group_node_on(const struct group *group, uint32_t node);
+uint32_t group_node_index(const struct group *group, uint32_t node);
 
 /* Returns the neighbour for `node`, or NULL if it is not one. */
 struct neighbour *group_neighbour(const struct group *group, uint32_t node);
@@ -148,7 +148,7 @@ struct neighbour *group_neighbour(const struct group *group, uint32_t node);
 struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met);
 
 /* Converts an index in the Formation to one in the node table, or to NODE_UNKNOWN. */
-static inline uint32_t group_node_of(const struct group *group, uint32_t group_node)
+static inline uint32_t group_table_index(const struct group *group, uint32_t group_node)
 {
     return node_table_find(group->runtime->node_table, group->formation->group_nodes[group_node]->node);
 }

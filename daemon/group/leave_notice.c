@@ -18,7 +18,7 @@ void leave_notice_take(struct groups *groups, uint32_t node, uint64_t generation
     if (!neighbour)
         return;
     neighbour->has_ended = true;
-    engine_note_leave_notice(group->engine, group->handle, neighbour->group_node);
+    engine_node_left(group->engine, group->handle, neighbour->group_node);
 }
 
 static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
@@ -33,7 +33,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
  * failure. */
 bool leave_notice_note_loss(struct group *group, uint32_t group_node)
 {
-    const struct neighbour *neighbour = group_neighbour(group, group_node_of(group, group_node));
+    const struct neighbour *neighbour = group_neighbour(group, group_table_index(group, group_node));
     if (!group->failure.orderly || (neighbour && !neighbour->has_ended))
         return false;
     if (!neighbour || group->leave_notice.timer)

@@ -5,7 +5,7 @@
 
 /* Returns true if the call needs only this member to wait for it. That can be so for a non-blocking call
  * in a node-local group. */
-static bool needs_only_wait(struct look *look, uint32_t member, uint64_t call)
+static bool needs_only_wait(struct progress_scan *look, uint32_t member, uint64_t call)
 {
     const struct group_shm *shm = &look->group->shm;
     uint64_t *known = &look->complete[call % SLOTS];
@@ -25,7 +25,7 @@ static bool is_stopped(const struct group_shm *shm, uint32_t member, uint64_t ca
     return slot->blocks && MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
 }
 
-struct member_progress member_progress_of(struct look *look, uint32_t member)
+struct member_progress member_progress_of(struct progress_scan *look, uint32_t member)
 {
     const struct group *group = look->group;
     const struct group_shm *shm = &group->shm;

@@ -12,10 +12,10 @@ struct member_progress {
 
 /* State for one pass over a group's members. It caches which calls all members have posted, so that the
  * pass is not quadratic. Set `group` and zero the rest. */
-struct look {
+struct progress_scan {
     const struct group *group;
     uint64_t complete[SLOTS];
 };
 
 /* Returns the progress of the member with this index. */
-struct member_progress member_progress_of(struct look *look, uint32_t member);
+struct member_progress member_progress_of(struct progress_scan *look, uint32_t member);

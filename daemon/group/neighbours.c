@@ -19,7 +19,7 @@ struct tombstones {
 /* Returns true if the node was added. */
 static bool add_neighbour(struct group *group, uint32_t node)
 {
-    const uint32_t group_node = group_group_node_on(group, node);
+    const uint32_t group_node = group_node_index(group, node);
     if (group_node == GROUP_NODE_NONE || group_neighbour(group, node))
         return false;
 
@@ -41,7 +41,7 @@ void neighbour_notify(const struct group *group, uint32_t node)
 
 void neighbour_add(struct group *group, uint32_t group_node)
 {
-    const uint32_t node = group_node_of(group, group_node);
+    const uint32_t node = group_table_index(group, group_node);
     if (add_neighbour(group, node))
         neighbour_notify(group, node);
 }
@@ -50,10 +50,10 @@ void neighbours_monitor(struct groups *groups)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
         absences_monitor(group);
-        if (!runner_is_held_up(group->runner, &group->progress_seq) && !group->pause)
+        if (!runner_is_stalled(group->runner, &group->progress_seq) && !group->pause)
             continue;
         for (uint32_t i = 0; i < group->neighbour_count; i++)
-            peers_listen(groups->runtime->peers, group->neighbours[i].node);
+            peers_monitor_next_beat(groups->runtime->peers, group->neighbours[i].node);
     }
 }
 

@@ -32,9 +32,9 @@ static void ask_awaited(const struct group *group)
 
     for (uint32_t group_node = 0; group_node < group->formation->n_group_nodes; group_node++) {
         if (pause->is_awaited[group_node] && !group_is_healthy(group))
-            failure_send(group->groups, group_node_of(group, group_node), &group->failure);
+            failure_send(group->groups, group_table_index(group, group_node), &group->failure);
         if (pause->is_awaited[group_node])
-            peers_send(group->runtime->peers, group_node_of(group, group_node),
+            peers_send(group->runtime->peers, group_table_index(group, group_node),
                        NOTICE(PAUSE, .pause = &pause->question));
     }
     timer_set(pause->timer, REPEAT_INTERVAL);
@@ -53,7 +53,7 @@ static void begin_stage(struct group *group, Pb__Pause__Stage stage)
     const bool resuming = stage == PB__PAUSE__STAGE__RESUME;
 
     pause->question.stage = stage;
-    pause->question.worker = resuming ? (Pb__Worker *)engine_message(group->engine) : NULL;
+    pause->question.worker = resuming ? (Pb__Worker *)engine_worker_message(group->engine) : NULL;
     pause->began = clock_now();
     pause->awaited = 0;
     for (uint32_t group_node = 0; group_node < group->formation->n_group_nodes; group_node++)
@@ -148,7 +148,7 @@ void pause_take_answer(struct groups *groups, uint32_t node, const Pb__Pause *an
 {
     struct group *group = group_by_generation(groups, answer->generation);
     const struct pause *pause = group ? group->pause : NULL;
-    const uint32_t group_node = pause ? group_group_node_on(group, node) : GROUP_NODE_NONE;
+    const uint32_t group_node = pause ? group_node_index(group, node) : GROUP_NODE_NONE;
     if (group_node != GROUP_NODE_NONE && answer->stage == pause->question.stage &&
         answer->incarnation == pause->question.incarnation)
         count_answer(group, group_node, answer->last_call, answer->exchange);

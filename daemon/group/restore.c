@@ -24,7 +24,7 @@ static bool update_own_node(const struct groups *groups, const Pb__SavedGroup *s
 {
     Pb__GroupNode *own = saved->record->formed->group_nodes[saved->group_node];
     Pb__Worker *copy = message_copy(
-        &engine_message(engine_pool_engine(&groups->runtime->engine_pool, saved->doorbell))->base);
+        &engine_worker_message(engine_pool_engine(&groups->runtime->engine_pool, saved->doorbell))->base);
     if (!copy)
         return false;
     message_free(own->worker);
@@ -59,7 +59,7 @@ static void abandon_group(struct group *group, const char *error)
 
     if (shm_attach(&shm, group->shm_fd) == 0) {
         shm_end_writing(&shm);
-        shm_break(&shm, shm_concluded(&shm) + 1, PB__STATUS__NO_DAEMON, cause);
+        shm_fail(&shm, shm_last_completed(&shm) + 1, PB__STATUS__NO_DAEMON, cause);
     }
     shm_detach(&shm);
     group_free(group);
@@ -70,7 +70,7 @@ static const char *rebuild(struct group *group, const Pb__SavedGroup *saved, cha
     const char *error = group_charge(group, text) ?: group_prepare(group, saved->lending, text);
     if (error)
         return error;
-    if (group->formation->n_group_nodes > 1 && !engine_message(group->engine)->n_rails)
+    if (group->formation->n_group_nodes > 1 && !engine_worker_message(group->engine)->n_rails)
         return "it is in no cluster now";
 
     runner_inherit(group->runner, saved->pause ? saved->pause->exchange : 0);
@@ -97,7 +97,7 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
 
     engine_add(group->engine, group->handle, group->runner);
     for (int fd; (fd = fd_bundle_take(group->fd_bundle, ITEM_WATCH, &index)) >= 0;)
-        engine_watch(group->engine, group->handle, index % group->member_count, fd);
+        engine_set_completion_fd(group->engine, group->handle, index % group->member_count, fd);
 
     if (saved->n_failures)
         failure_take(group->groups, saved->failures[saved->n_failures - 1]);
@@ -137,7 +137,7 @@ void group_inherit(struct groups *groups, const struct clients *clients, struct 
     attach_members(group, clients, saved);
 
     char text[CAUSE_BYTES];
-    const char *error = group->shm_fd < 0 ? "its board is missing" : rebuild(group, saved, text);
+    const char *error = group->shm_fd < 0 ? "its shared memory is missing" : rebuild(group, saved, text);
     if (error)
         abandon_group(group, error);
     else

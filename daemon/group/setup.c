@@ -10,7 +10,7 @@
 #include "daemon/util/descriptors.h"
 #include "proto/base/limit.h"
 
-_Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the board holds whole node names");
+_Static_assert(NODE_NAME_BYTES == HOST_NAME_BYTES, "the shared segment holds whole node names");
 
 uint32_t group_agreement_peers(const struct group *group, uint32_t group_nodes[NEIGHBOURS_MAX])
 {
@@ -30,7 +30,7 @@ static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
     const uint32_t count = group_agreement_peers(group, group_nodes);
 
     for (size_t i = 0; i < formation->n_group_nodes; i++) {
-        if (!node_table_lists(node_table, group_node_of(group, (uint32_t)i))) {
+        if (!node_table_lists(node_table, group_table_index(group, (uint32_t)i))) {
             snprintf(text, CAUSE_BYTES, "its colld.conf does not list node %s",
                      formation->group_nodes[i]->node);
             return text;

@@ -164,7 +164,7 @@ static void pass_on_failed(const struct group *group, const Pb__Failure *failure
     uint32_t neighbours[NEIGHBOURS_MAX];
     const uint32_t count = group_agreement_peers(group, neighbours);
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t node = group_node_of(group, neighbours[i]);
+        const uint32_t node = group_table_index(group, neighbours[i]);
         if (node == NODE_UNKNOWN)
             continue;
         peers_send(group->runtime->peers, node, NOTICE(PASSED, .passed = (Pb__Formation *)group->formation));

@@ -273,7 +273,8 @@ static bool send_offer(const struct local_join *local_join, const struct joining
     Pb__GroupNode group_node = PB__GROUP_NODE__INIT;
     group_node.node = (char *)joins->runtime->node_table->self.name;
     group_node.incarnation = joins->runtime->node_table->incarnation;
-    group_node.worker = (Pb__Worker *)engine_message(joins->runtime->engine_pool.engines[local_join->worker]);
+    group_node.worker =
+        (Pb__Worker *)engine_worker_message(joins->runtime->engine_pool.engines[local_join->worker]);
 
     Pb__Offer offer = group_name_offer(&local_join->name, &group_node);
     for (offer.joining_ranks = messages; joining_ranks; joining_ranks = joining_ranks->next)
@@ -370,10 +371,10 @@ static void explain_timeout(const struct runtime *runtime, char *text, size_t si
     uint32_t node = 0;
     while (node < node_table_count(node_table) &&
            (!node_table_lists(node_table, node) ||
-            (!peers_is_silent(runtime->peers, node) && !peers_disagrees(runtime->peers, node))))
+            (!peers_is_silent(runtime->peers, node) && !peers_has_other_node_table(runtime->peers, node))))
         node++;
 
-    if (node < node_table_count(node_table) && peers_disagrees(runtime->peers, node))
+    if (node < node_table_count(node_table) && peers_has_other_node_table(runtime->peers, node))
         snprintf(text, size, "; node %s has another list of nodes in its colld.conf",
                  node_table_name(node_table, node));
     else if (node < node_table_count(node_table))

@@ -1,7 +1,7 @@
 /* Counts the survivors of a failed group. */
 #include "daemon/join/survivor_query.h"
 
-#include "daemon/transport/links/pace.h"
+#include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/timer.h"
 
 #define POLL_INTERVAL (100 * MILLISECOND)

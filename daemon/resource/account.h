@@ -4,7 +4,7 @@
 #include <uthash.h>
 
 #include "daemon/config/config.h"
-#include "daemon/transport/links/share.h"
+#include "daemon/transport/links/fair_share.h"
 
 enum resource {
     RESOURCE_MEMORY,

@@ -39,14 +39,15 @@ void engine_pool_drop_node(const struct engine_pool *engine_pool, uint32_t node)
         engine_drop_node(engine_pool->engines[worker], node);
 }
 
-void engine_pool_introduce(const struct engine_pool *engine_pool, const struct node_table *node_table,
-                           struct peers *peers, uint32_t node)
+void engine_pool_announce_workers(const struct engine_pool *engine_pool, const struct node_table *node_table,
+                                  struct peers *peers, uint32_t node)
 {
     Pb__Worker *each[WORKERS_MAX];
     Pb__Workers workers = PB__WORKERS__INIT;
     workers.incarnation = node_table->incarnation;
     for (workers.workers = each; workers.n_workers < engine_pool->count; workers.n_workers++)
-        each[workers.n_workers] = (Pb__Worker *)engine_message(engine_pool->engines[workers.n_workers]);
+        each[workers.n_workers] =
+            (Pb__Worker *)engine_worker_message(engine_pool->engines[workers.n_workers]);
 
     peers_send(peers, node, NOTICE(WORKERS, .workers = &workers));
 }

@@ -32,7 +32,7 @@ uint32_t engine_pool_least_loaded(const struct engine_pool *engine_pool);
 void engine_pool_drop_node(const struct engine_pool *engine_pool, uint32_t node);
 
 /* Tells a peer where this node's workers listen, so that it can preconnect. */
-void engine_pool_introduce(const struct engine_pool *engine_pool, const struct node_table *node_table,
-                           struct peers *peers, uint32_t node);
+void engine_pool_announce_workers(const struct engine_pool *engine_pool, const struct node_table *node_table,
+                                  struct peers *peers, uint32_t node);
 /* Connects every local worker to every worker that a peer has announced. */
 void engine_pool_preconnect(const struct engine_pool *engine_pool, uint32_t node, const Pb__Workers *workers);

@@ -81,7 +81,7 @@ static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, s
     row->info.state = (char *)peer_states[peers_state(status->runtime->peers, node)];
     row->info.error = (char *)peers_error(status->runtime->peers, node);
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        row->info.groups += group_group_node_on(group, node) != GROUP_NODE_NONE;
+        row->info.groups += group_node_index(group, node) != GROUP_NODE_NONE;
     return &row->info;
 }
 
@@ -117,7 +117,7 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
 enum group_state state_of_group(const struct group *group)
 {
     if (group_is_healthy(group))
-        return absences_hold(group) ? GROUP_PAUSED : GROUP_RUNNING;
+        return absences_exist(group) ? GROUP_PAUSED : GROUP_RUNNING;
     return group->failure.orderly ? GROUP_CLOSING : GROUP_BROKEN;
 }
 

@@ -30,7 +30,7 @@ static int compare(const struct reported_link *left, const struct reported_link 
     return 0;
 }
 
-void link_stats_note(struct link_stats *link_stats, const struct link_report *report)
+void link_stats_update(struct link_stats *link_stats, const struct link_report *report)
 {
     struct reported_link wanted = {.report = *report}, *link;
     DL_SEARCH(link_stats->links, link, &wanted, compare);

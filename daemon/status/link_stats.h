@@ -12,7 +12,7 @@ struct link_stats {
 };
 
 /* Adds or updates a link, or removes it if it is down. Drops the report if out of memory. */
-void link_stats_note(struct link_stats *link_stats, const struct link_report *report);
+void link_stats_update(struct link_stats *link_stats, const struct link_report *report);
 
 /* Frees all links. The structure must not be used afterwards. */
 void link_stats_clear(struct link_stats *link_stats);

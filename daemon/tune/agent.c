@@ -55,7 +55,7 @@ void tune_agent_take_trial(struct tuner *tuner, Pb__Notice **notice)
     const int r = trial_is_valid((*notice)->trial) ? trial_start(tuner, notice, on_done) : -EINVAL;
     if (r < 0) {
         struct result result = {0};
-        snprintf(result.error, sizeof(result.error), "cannot start a drill: %s", strerror(-r));
+        snprintf(result.error, sizeof(result.error), "cannot start a trial: %s", strerror(-r));
         on_done(tuner, &result);
     }
 }

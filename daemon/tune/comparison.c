@@ -135,7 +135,7 @@ static void explain_skipped_rule(struct comparison *comparison, const Pb__Tuning
                                  struct demand demand, const Pb__Rule *set)
 {
     demand.total = 0;
-    const Pb__Rule without_data = rules_applying(tuning, &demand);
+    const Pb__Rule without_data = rules_merge_matching(tuning, &demand);
     if (strcmp(without_data.algorithm, set->algorithm) != 0)
         append_reason(comparison, "; rule \"%s\" was passed over, since %s cannot carry this much",
                       without_data.name, without_data.algorithm);
@@ -145,14 +145,15 @@ void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, co
                      const struct algorithm *wanted)
 {
     const struct choice usual = choose(tuning, demand);
-    const Pb__Rule set = rules_applying(tuning, demand);
+    const Pb__Rule set = rules_merge_matching(tuning, demand);
 
-    *comparison = (struct comparison){.choice = wanted ? choose_for(tuning, demand, wanted) : usual};
+    *comparison =
+        (struct comparison){.choice = wanted ? choose_for_algorithm(tuning, demand, wanted) : usual};
     comparison->taken = plan_of(demand, comparison->choice.algorithm, &comparison->choice);
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
         if (!algorithm_serves(*algorithm, demand->collective) || comparison->count == CANDIDATES_MAX)
             continue;
-        const struct choice choice = choose_for(tuning, demand, *algorithm);
+        const struct choice choice = choose_for_algorithm(tuning, demand, *algorithm);
         add_plan(comparison, plan_of(demand, *algorithm, &choice));
     }
 

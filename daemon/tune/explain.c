@@ -40,7 +40,7 @@ static bool check_call(struct explain_query *query)
 
     if (!collective_has_data(call->collective))
         call->size = 0;
-    query->demand = demand_even(call->collective, call->nodes, call->ranks_per_node, call->size);
+    query->demand = demand_uniform(call->collective, call->nodes, call->ranks_per_node, call->size);
     return true;
 }
 
@@ -67,7 +67,7 @@ static bool check_algorithm(struct explain_query *query)
     query->wanted = algorithm_find(call->collective, call->algorithm);
     if (!query->wanted)
         return refuse_algorithm(query);
-    if (call->nodes > 1 && !choose_for(query->tuning, &query->demand, query->wanted).algorithm)
+    if (call->nodes > 1 && !choose_for_algorithm(query->tuning, &query->demand, query->wanted).algorithm)
         return REFUSE(query, "%s cannot carry this much: %s", query->wanted->name, query->wanted->summary);
     return true;
 }

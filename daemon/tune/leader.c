@@ -223,7 +223,7 @@ void answer_forecast(struct tuner *tuner, struct client *client, const Pb__Reque
     if (!leader)
         return;
 
-    const struct demand demand = demand_even(trial.collective, leader->size, 1, trial.size);
+    const struct demand demand = demand_uniform(trial.collective, leader->size, 1, trial.size);
     struct comparison comparison;
     comparison_make(&comparison, trial.tuning, &demand, NULL);
 

@@ -149,7 +149,7 @@ static void post(struct rank *rank, struct signature signature, int64_t value)
     store_release(&slot->call, rank->posted);
 
     atomic_thread_fence(memory_order_seq_cst);
-    const uint32_t nap = shm_nap(&rank->shm);
+    const uint32_t nap = shm_daemon_sleep_seq(&rank->shm);
     if (nap && nap != rank->last_woken_nap) {
         rank->last_woken_nap = nap;
         send(rank->doorbell, &rank->handle, sizeof(rank->handle), MSG_NOSIGNAL);
@@ -166,8 +166,8 @@ static bool await(struct rank *rank)
     while (load_acquire(&outcome->call) != rank->posted) {
         const int64_t now = clock_now();
         if (*rank->cancelled)
-            return fail(rank, "the drill was cancelled");
-        if (shm_is_broken(shm, rank->posted)) {
+            return fail(rank, "the trial was cancelled");
+        if (shm_has_failed(shm, rank->posted)) {
             shm_failure(shm, rank->result->error);
             return false;
         }

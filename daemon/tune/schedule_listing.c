@@ -33,13 +33,13 @@ static int build_with_layout(struct schedule *schedule, struct shape shape, enum
         result_bounds[node + 1] = result_bounds[node] + (node == shape.self ? 0 : block);
         run_nodes[node] = node;
     }
-    if (family == FAMILY_PREFIX) {
+    if (family == FAMILY_SCAN) {
         shape.runs = shape.size;
         shape.run_nodes = run_nodes;
     }
-    if (family == FAMILY_RANKS || family == FAMILY_PAIRS)
+    if (family == FAMILY_GATHER || family == FAMILY_ALLTOALL)
         shape.bounds = bounds;
-    if (family == FAMILY_PAIRS) {
+    if (family == FAMILY_ALLTOALL) {
         shape.result_bounds = result_bounds;
         shape.padded = MIN(block, choice->padded_max);
     }

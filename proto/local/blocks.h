@@ -75,7 +75,7 @@ static inline uint8_t *strip_at(const struct strip *strip, uint64_t fragment)
 }
 
 /* Returns the view of the block `distance` blocks later. The blocks must be equal in size and contiguous. */
-static inline struct strip strip_further(struct strip strip, uint32_t distance)
+static inline struct strip strip_advance(struct strip strip, uint32_t distance)
 {
     if (strip.start)
         strip.start += distance * (strip.windowed ? strip.width : strip.bytes);
@@ -99,7 +99,7 @@ struct passage passage_of_output(const struct local_call *call, uint32_t member)
 static inline bool passage_is_shared(const struct local_call *call)
 {
     const struct collective_info *info = signature_info(&call->signature);
-    return info->family == FAMILY_VECTOR || (info->family == FAMILY_RANKS && info->sides[OUTPUT].per_rank);
+    return info->family == FAMILY_VECTOR || (info->family == FAMILY_GATHER && info->sides[OUTPUT].per_rank);
 }
 
 /* Fills one strip for each block of a user's buffer. `call->fragments` must be set. */

@@ -111,7 +111,7 @@ enum reduce_mode local_reduce_mode(const struct local_call *call)
     return local_prefers_replicated(call) ? REDUCE_REPLICATED : REDUCE_SLICED;
 }
 
-int64_t local_round(const struct local_call *call)
+int64_t local_round_time(const struct local_call *call)
 {
     const struct shm_header *facts = &call->shm->facts;
     const uint32_t others = howmany(facts->members + !shm_is_node_local(call->shm), MAX(facts->cpus, 1)) - 1;
@@ -232,7 +232,7 @@ void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t
     for (size_t first = 0; first < whole.count; first += step) {
         const struct range range = {first, MIN(step, whole.count - first)};
         local_combine(call, fragment, range, piece);
-        copy_past_cache(out + first * size, piece, range.count * size);
+        copy_nontemporal(out + first * size, piece, range.count * size);
     }
     copy_nontemporal_fence();
 }
@@ -250,7 +250,7 @@ void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t
 void local_copy_out(const struct local_call *call, void *to, const void *from, size_t bytes)
 {
     if (outgrows_cache(call) && bytes >= KIB) {
-        copy_past_cache(to, from, bytes);
+        copy_nontemporal(to, from, bytes);
         copy_nontemporal_fence();
     } else {
         memcpy(to, from, bytes);

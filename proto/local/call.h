@@ -72,7 +72,7 @@ enum reduce_mode local_reduce_mode(const struct local_call *call);
 
 /* Estimates the nanoseconds that the other processes on a member's core need to take one turn each at this
  * call. */
-int64_t local_round(const struct local_call *call);
+int64_t local_round_time(const struct local_call *call);
 
 /* Returns true if the data fits in the payload of a slot. */
 static inline bool local_is_inline(const struct local_call *call)

@@ -66,7 +66,7 @@ static void find_sources(struct member_part *part)
     part->first_source = call->first_source;
     part->source_count = call->source_count;
     part->reduction = call->reduction;
-    if (info->family == FAMILY_PREFIX) {
+    if (info->family == FAMILY_SCAN) {
         part->source_count = part->member + (call->signature.collective == COLLECTIVE_SCAN);
         part->reduction = local_prefix_reduction(call, STAGE_WHOLE, part->member);
     }

@@ -15,7 +15,7 @@ bool copy_nontemporal_is_faster(void)
            !__builtin_cpu_is("cooperlake");
 }
 
-void copy_past_cache(void *to, const void *from, size_t bytes)
+void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
     const size_t line = 64;
     const size_t head = MIN(bytes, -(uintptr_t)to % line);
@@ -41,7 +41,7 @@ bool copy_nontemporal_is_faster(void)
     return false;
 }
 
-void copy_past_cache(void *to, const void *from, size_t bytes)
+void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }

@@ -8,7 +8,7 @@
 bool copy_nontemporal_is_faster(void);
 
 /* Like memcpy, but does not fetch the destination into the cache just to overwrite it. */
-void copy_past_cache(void *to, const void *from, size_t bytes);
+void copy_nontemporal(void *to, const void *from, size_t bytes);
 
 /* Fences earlier non-temporal copies. A release store does not order them without this. */
 void copy_nontemporal_fence(void);

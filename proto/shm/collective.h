@@ -42,9 +42,9 @@ enum who {
 
 enum family {
     FAMILY_VECTOR, /* one result, the same for all who take it */
-    FAMILY_PREFIX, /* a rank's result is over the ranks before it */
-    FAMILY_RANKS, /* one side has a block for each rank */
-    FAMILY_PAIRS, /* both sides have a block for each rank */
+    FAMILY_SCAN, /* a rank's result is over the ranks before it */
+    FAMILY_GATHER, /* one side has a block for each rank */
+    FAMILY_ALLTOALL, /* both sides have a block for each rank */
 };
 
 struct collective_info {

@@ -173,7 +173,7 @@ uint64_t shm_retired(const struct group_shm *shm)
     return retired;
 }
 
-uint64_t shm_concluded(const struct group_shm *shm)
+uint64_t shm_last_completed(const struct group_shm *shm)
 {
     uint64_t last = 0;
     for (size_t i = 0; i < SLOTS; i++) {
@@ -227,20 +227,20 @@ void shm_wake_for_posts(const struct group_shm *shm, uint64_t call)
     shm_wake(shm);
 }
 
-void shm_set_nap(const struct group_shm *shm, uint32_t nap)
+void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t nap)
 {
     atomic_store_explicit(&shm->shared->nap, nap, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
 }
 
-uint32_t shm_nap(const struct group_shm *shm)
+uint32_t shm_daemon_sleep_seq(const struct group_shm *shm)
 {
     return atomic_load_explicit(&shm->shared->nap, memory_order_relaxed);
 }
 
 bool shm_has_sleepers(const struct group_shm *shm)
 {
-    return shm_nap(shm) || shm_futex_is_armed(shm);
+    return shm_daemon_sleep_seq(shm) || shm_futex_is_armed(shm);
 }
 
 void shm_withdraw(const struct group_shm *shm, uint32_t member)
@@ -268,7 +268,7 @@ void shm_end_writing(const struct group_shm *shm)
     atomic_store_explicit(&shm->shared->writing, false, memory_order_release);
 }
 
-void shm_break(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause)
+void shm_fail(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause)
 {
     struct failure *failure = &shm->shared->failure;
 

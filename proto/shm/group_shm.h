@@ -4,8 +4,9 @@
  * the segment calls shm_wake afterwards. Both have a full fence between their store and their load, so at
  * least one sees the other.
  *
- * Waking the daemon. The daemon calls shm_set_nap, and checks the segment again before it sleeps. A member
- * that changes the segment, fences, and then sees a nonzero shm_nap rings the daemon's doorbell.
+ * Waking the daemon. The daemon calls shm_set_daemon_sleep_seq, and checks the segment again before it
+ * sleeps. A member that changes the segment, fences, and then sees a nonzero shm_daemon_sleep_seq rings the
+ * daemon's doorbell.
  *
  * Taking buffers back. A member that abandons its calls uses shm_withdraw, and waits until shm_is_writing
  * is false. The daemon calls shm_begin_writing, and then skips members that have withdrawn. So after the
@@ -142,7 +143,7 @@ static inline bool shm_needs_daemon(const struct group_shm *shm, uint64_t call)
 uint64_t shm_retired(const struct group_shm *shm);
 
 /* Returns the last call for which a daemon has published an outcome. */
-uint64_t shm_concluded(const struct group_shm *shm);
+uint64_t shm_last_completed(const struct group_shm *shm);
 
 /* Resets the counters and publishes them for `call`. Only their one writer may call it. */
 void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments);
@@ -170,10 +171,10 @@ bool shm_futex_is_armed(const struct group_shm *shm);
 void shm_wake_for_posts(const struct group_shm *shm, uint64_t call);
 
 /* Publishes that the daemon is about to sleep (a new nonzero value) or is polling (0), and then fences. */
-void shm_set_nap(const struct group_shm *shm, uint32_t nap);
+void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t nap);
 
-/* Returns the last value given to shm_set_nap. The caller must fence first. */
-uint32_t shm_nap(const struct group_shm *shm);
+/* Returns the last value given to shm_set_daemon_sleep_seq. The caller must fence first. */
+uint32_t shm_daemon_sleep_seq(const struct group_shm *shm);
 
 /* Returns true if a member or the daemon may be asleep. The caller must fence first. */
 bool shm_has_sleepers(const struct group_shm *shm);
@@ -195,14 +196,14 @@ void shm_end_writing(const struct group_shm *shm);
 
 /* Publishes that calls from `first_call` on have failed, and wakes the members. Only the thread that runs
  * the group's calls may call it, so that nothing is written for them afterwards. */
-void shm_break(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause);
+void shm_fail(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause);
 
 /* Returns true if the group has failed at or before `call`. */
-static inline bool shm_is_broken(const struct group_shm *shm, uint64_t call)
+static inline bool shm_has_failed(const struct group_shm *shm, uint64_t call)
 {
     return load_acquire(&shm->shared->failure.first_call) <= call;
 }
 
-/* Copies the cause that shm_break published, and returns its status. Any member could have overwritten
+/* Copies the cause that shm_fail published, and returns its status. Any member could have overwritten
  * them. */
 uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES]);

@@ -158,8 +158,8 @@ void pair_describe_mismatch(const struct sig_check *sig_check, const char *recei
         own ? "itself" : receiver, own ? "but" : "which", sig_check->common.signature.count);
 }
 
-void signature_complain(const struct signature *odd, const struct sig_sample *common, uint32_t group_size,
-                        char *text, size_t size)
+void signature_describe_mismatch(const struct signature *odd, const struct sig_sample *common,
+                                 uint32_t group_size, char *text, size_t size)
 {
     if (odd->fault == FAULT_NONE) {
         describe_difference(odd, &common->signature, common->rank, text, size);

@@ -33,5 +33,5 @@ void pair_describe_mismatch(const struct sig_check *sig_check, const char *recei
 
 /* Writes the message to follow the name of a rank that passed `odd`: "passed 1000 float32, where rank 0
  * passed 1024". `common` may be NULL if `odd` has a fault. */
-void signature_complain(const struct signature *odd, const struct sig_sample *common, uint32_t group_size,
-                        char *text, size_t size);
+void signature_describe_mismatch(const struct signature *odd, const struct sig_sample *common,
+                                 uint32_t group_size, char *text, size_t size);

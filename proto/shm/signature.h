@@ -101,5 +101,5 @@ static inline bool signature_involves(const struct signature *signature, enum si
 /* How many blocks the largest buffer has. */
 static inline uint32_t signature_most_blocks(const struct signature *signature, uint32_t group_size)
 {
-    return signature_info(signature)->family >= FAMILY_RANKS ? group_size : 1;
+    return signature_info(signature)->family >= FAMILY_GATHER ? group_size : 1;
 }

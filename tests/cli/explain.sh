@@ -56,7 +56,7 @@ test_the_rule_that_decides_a_call_is_named() {
     json '.rule == null'
 }
 
-test_a_rule_for_the_agreement_is_said_to_be_passed_over_by_a_call_that_cannot_ride() {
+test_a_rule_for_the_agreement_is_said_to_be_passed_over_by_a_call_that_cannot_piggyback() {
     printf '[rule %s]\nnodes = %s\nalgorithm = %s\n' first 2 ring ride any agreement last 3 ring >colld.conf
     CONFIG=colld.conf start_daemon
     explain allreduce 1M --nodes 4
@@ -86,7 +86,7 @@ test_settings_that_do_not_apply_are_left_out() {
     ! grep -Eq '^(Radix|Window|Root)' out || fail "shown: $(cat out)"
 }
 
-test_a_small_call_rides_in_the_agreement() {
+test_a_small_call_piggybacks_on_the_agreement() {
     start_daemon
     explain allreduce 8 --nodes 2 --node 1 --json
     json '.algorithm == "agreement" and .radix == .agreement_radix and .segments == null'

@@ -1,5 +1,5 @@
 /* What a reload applies, and what it leaves for a restart. */
-#include "daemon/config/file/revision.h"
+#include "daemon/config/file/diff.h"
 #include "daemon/config/refusal.h"
 #include "tests/config/samples.h"
 
@@ -62,7 +62,7 @@ static void assert_reload(const char *before, const char *after, const char *res
     struct config *running = scratch_load(before);
     CLEANUP(config_free) struct config *fresh = scratch_load(after);
     struct changes applied_list, deferred_list;
-    assert_int_equal(config_revise(fresh, running, &applied_list, &deferred_list), 0);
+    assert_int_equal(config_prepare_reload(fresh, running, &applied_list, &deferred_list), 0);
     config_free(running);
 
     assert_names(&applied_list, applied);

@@ -103,7 +103,7 @@ static void a_rule_can_force_every_algorithm(UNUSED void **state)
         CLEANUP(config_free) struct config *config = scratch_load(text);
 
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
-            const struct demand demand = demand_even(collective, 4, 1, KIB);
+            const struct demand demand = demand_uniform(collective, 4, 1, KIB);
             const struct choice choice = choose(&config->tuning, &demand);
             assert_int_equal(choice.rule && choice.algorithm == *algorithm,
                              algorithm_serves(*algorithm, collective));

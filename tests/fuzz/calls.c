@@ -34,7 +34,7 @@ static struct call draw_call(uint32_t size)
 
 static uint64_t block_count(const struct call *call, uint32_t rank, enum side side, uint32_t other)
 {
-    const bool pairs = signature_info(&call->signature)->family == FAMILY_PAIRS;
+    const bool pairs = signature_info(&call->signature)->family == FAMILY_ALLTOALL;
     const uint32_t sender = side == INPUT ? rank : other, receiver = side == INPUT ? other : rank;
     return call->count + (pairs ? sender + 2 * receiver : other) % 3 * call->spread;
 }
@@ -127,7 +127,7 @@ void calls_post(void)
 void calls_ring(void)
 {
     for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
-        if (shm_nap(&sitter->shm))
+        if (shm_daemon_sleep_seq(&sitter->shm))
             caller_ring(sitter->caller, &sitter->handle, sizeof(sitter->handle));
 }
 

@@ -191,7 +191,7 @@ void worker_fetch(UNUSED struct worker *worker, UNUSED endpoint_handle from, voi
     send_request->done(send_request, true);
 }
 
-struct worker_event *worker_take_worker_event(struct worker *worker)
+struct worker_event *worker_take_event(struct worker *worker)
 {
     struct worker_event *oldest = worker->worker_events;
     if (oldest)
@@ -236,7 +236,7 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     }
     end->other = &ends[end_count++];
     *end->other = (struct ucp_ep){listener, end, .service = address->port <= NODES};
-    record(listener, (struct worker_event){.kind = WORKER_EVENT_CALLER, end->other}, 0);
+    record(listener, (struct worker_event){.kind = WORKER_EVENT_CONN_REQUEST, end->other}, 0);
     return end;
 }
 

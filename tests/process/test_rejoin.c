@@ -59,7 +59,7 @@ TEST(a_rank_that_dies_in_a_join_is_named_to_the_others_and_all_can_try_again)
     cluster_stop();
 }
 
-TEST(a_daemon_that_dies_in_a_join_is_named_whether_or_not_it_is_the_home)
+TEST(a_daemon_that_dies_in_a_join_is_named_whether_or_not_it_is_the_coordinator)
 {
     cluster_start((struct cluster_options){.nodes = 3});
     for (int victim = 0; victim < 3; victim++)
@@ -74,7 +74,7 @@ static void join_with_the_last_held_back(struct rank *rank)
     join_and_sum(rank);
 }
 
-TEST(a_join_outlives_a_home_that_has_none_of_its_ranks)
+TEST(a_join_outlives_a_coordinator_that_has_none_of_its_ranks)
 {
     const char *const layouts[] = {"121", "020", "010"};
     cluster_start((struct cluster_options){.nodes = 3});
@@ -259,8 +259,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_rank_that_dies_in_a_join_is_named_to_the_others_and_all_can_try_again),
-        CLUSTER_TEST(a_daemon_that_dies_in_a_join_is_named_whether_or_not_it_is_the_home),
-        CLUSTER_TEST(a_join_outlives_a_home_that_has_none_of_its_ranks),
+        CLUSTER_TEST(a_daemon_that_dies_in_a_join_is_named_whether_or_not_it_is_the_coordinator),
+        CLUSTER_TEST(a_join_outlives_a_coordinator_that_has_none_of_its_ranks),
         CLUSTER_TEST(a_child_made_without_fork_handlers_hides_no_death_from_a_call_or_a_join),
         CLUSTER_TEST(a_restarted_rank_comes_back_by_joining_the_same_name_on_any_node),
         CLUSTER_TEST(joins_converge_while_a_node_flaps),

@@ -200,7 +200,7 @@ static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe
                                                      : shm_member_area(shm, self->member)->tables[call % 2]);
 
     for (const int64_t until = clock_now() + PATIENCE / 4; !is_over(shm, call); usleep(100))
-        CHECK(clock_now() < until && !shm_is_broken(shm, call));
+        CHECK(clock_now() < until && !shm_has_failed(shm, call));
     return shm_outcome(shm, call)->call == call && shm_outcome(shm, call)->agreed;
 }
 

@@ -41,7 +41,7 @@ static size_t block_bytes(const struct problem *problem, uint32_t node, uint32_t
 {
     const bool root_only =
         problem->collective == COLLECTIVE_GATHERV || problem->collective == COLLECTIVE_SCATTERV;
-    const bool pairs = collectives[problem->collective].family == FAMILY_PAIRS;
+    const bool pairs = collectives[problem->collective].family == FAMILY_ALLTOALL;
     uint64_t seed = mingle(problem->seed + (pairs ? node : 0), block);
 
     if (root_only && node != problem->root && node != block)
@@ -103,11 +103,11 @@ void view_open(struct view *view, const struct problem *problem, uint32_t node)
     *view = (struct view){.shape = {problem->size, node, problem->root, problem->radix, problem->window,
                                     .element_bytes = problem->element_bytes}};
 
-    if (family == FAMILY_RANKS || family == FAMILY_PAIRS)
-        return lay_blocks(view, problem, family == FAMILY_PAIRS);
+    if (family == FAMILY_GATHER || family == FAMILY_ALLTOALL)
+        return lay_blocks(view, problem, family == FAMILY_ALLTOALL);
     view->shape.count = problem->count;
     view->bytes[BUFFER_DATA] = whole_of(&view->shape).length;
-    if (family == FAMILY_PREFIX)
+    if (family == FAMILY_SCAN)
         lay_runs(view, problem);
 }
 
@@ -150,7 +150,7 @@ uint32_t problem_parts(const struct problem *problem, const struct shape *shape,
 {
     const struct collective_info *info = &collectives[problem->collective];
 
-    if (info->family == FAMILY_PREFIX)
+    if (info->family == FAMILY_SCAN)
         return run_parts(shape, side, parts);
     if (info->sides[side].who == WHO_ROOT && shape->self != shape->root)
         return 0;

@@ -26,7 +26,7 @@ static void print_rendezvous(struct layout layout)
 
     printf("%u nodes x %u ranks\n\n", layout.nodes, layout.members);
     printf("an offer                    %zu bytes\n", found->offer_bytes);
-    printf("the home's memory           %.1f MB\n", megabytes((double)found->coordinator_memory));
+    printf("the coordinator's memory    %.1f MB\n", megabytes((double)found->coordinator_memory));
     printf("the Formation               %.2f MB\n", megabytes((double)found->formation_bytes));
     printf("its hops to the last node   %u\n", found->hops);
     printf("copies passed on by a node  %u\n", found->copies);

@@ -39,7 +39,7 @@ static struct choice choose_even(const Pb__Tuning *tuning, enum collective colle
                                  uint64_t size)
 {
     const bool has_data = collectives[collective].sides[INPUT].who != WHO_NONE;
-    const struct demand demand = demand_even(collective, nodes, 1, has_data ? size : 0);
+    const struct demand demand = demand_uniform(collective, nodes, 1, has_data ? size : 0);
     return choose(tuning, &demand);
 }
 
@@ -154,7 +154,7 @@ TEST(a_rule_whose_algorithm_cannot_run_the_call_is_passed_over)
     assert_null(choose_even(&tuning, COLLECTIVE_BCAST, 4, MIB).rule);
 }
 
-TEST(small_calls_ride_in_the_agreement_and_large_ones_never_do)
+TEST(small_calls_piggyback_on_the_agreement_and_large_ones_never_do)
 {
     const Pb__Tuning tuning = ethernet(NULL, 0), distant = network(GIGABYTE, 0, GIGABYTE);
 
@@ -206,9 +206,9 @@ TEST(no_algorithm_is_predicted_to_beat_the_choice)
     const Pb__Tuning tuning = ethernet(NULL, 0);
 
     for (uint64_t size = 8; size < GIB; size *= 4) {
-        const struct demand demand = demand_even(COLLECTIVE_ALLREDUCE, 7, 4, size);
+        const struct demand demand = demand_uniform(COLLECTIVE_ALLREDUCE, 7, 4, size);
         for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
-            const struct choice other = choose_for(&tuning, &demand, *algorithm);
+            const struct choice other = choose_for_algorithm(&tuning, &demand, *algorithm);
             const bool fits = *algorithm != &piggyback || size <= PIGGYBACK_BYTES_MAX;
             assert_ptr_equal(other.algorithm,
                              fits && algorithm_serves(*algorithm, COLLECTIVE_ALLREDUCE) ? *algorithm : NULL);
@@ -272,7 +272,7 @@ int main(void)
         cmocka_unit_test(a_rule_matches_by_collective_size_and_nodes_with_both_ends_included),
         cmocka_unit_test(the_first_rule_that_sets_a_field_decides_it),
         cmocka_unit_test(a_rule_whose_algorithm_cannot_run_the_call_is_passed_over),
-        cmocka_unit_test(small_calls_ride_in_the_agreement_and_large_ones_never_do),
+        cmocka_unit_test(small_calls_piggyback_on_the_agreement_and_large_ones_never_do),
         cmocka_unit_test(high_latency_prefers_few_rounds_and_low_bandwidth_few_bytes),
         cmocka_unit_test(the_agreement_has_the_radix_that_is_set_or_else_the_quickest),
         cmocka_unit_test(no_algorithm_is_predicted_to_beat_the_choice),

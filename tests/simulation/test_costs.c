@@ -91,7 +91,7 @@ static struct problem even_problem(const struct algorithm *algorithm, uint32_t s
 {
     const enum collective collective = __builtin_ctz(algorithm->collectives);
     const enum family family = collectives[collective].family;
-    const size_t blocks = family == FAMILY_VECTOR || family == FAMILY_PREFIX ? size : 1;
+    const size_t blocks = family == FAMILY_VECTOR || family == FAMILY_SCAN ? size : 1;
 
     return (struct problem){algorithm,
                             collective,
@@ -114,7 +114,7 @@ static bool is_wanted(const struct problem *problem)
         return false;
     if (size == 1000)
         return radix <= 3 && problem->algorithm->cost(&load).messages < 100 &&
-               collectives[problem->collective].family != FAMILY_PAIRS;
+               collectives[problem->collective].family != FAMILY_ALLTOALL;
     return size <= 9 || radix <= 3 || is_power(size, radix) || (radix == RADIX_MAX && size >= 31);
 }
 

@@ -89,7 +89,7 @@ static void check_large(const struct algorithm *algorithm, uint32_t size)
             problem.count = family == FAMILY_VECTOR ? 11 : 1;
             problem.blocks = BLOCKS_SPARSE;
             problem.padded_count = 1;
-            problem.radix = family == FAMILY_PAIRS ? RADIX_MAX : 3;
+            problem.radix = family == FAMILY_ALLTOALL ? RADIX_MAX : 3;
             problem.runs = 1500;
         }
         check(&problem);

@@ -254,7 +254,7 @@ TEST(a_copy_past_the_cache_is_a_copy)
     for (size_t offset = 0; offset < 70; offset++) {
         for (size_t bytes = 0; bytes < 300; bytes += 13) {
             memcpy((uint8_t *)memset(expected, 0, sizeof(expected)) + offset, from + 3, bytes);
-            copy_past_cache((uint8_t *)memset(got, 0, sizeof(got)) + offset, from + 3, bytes);
+            copy_nontemporal((uint8_t *)memset(got, 0, sizeof(got)) + offset, from + 3, bytes);
             assert_memory_equal(got, expected, sizeof(got));
         }
     }

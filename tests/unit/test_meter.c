@@ -16,7 +16,7 @@ static struct meter measured(size_t rate, size_t backlog)
 static size_t share_of_second(struct meter first, struct meter second, size_t bytes)
 {
     size_t shares[2];
-    meters_share((const struct meter *[]){&first, &second}, 2, bytes, shares);
+    meters_stripe((const struct meter *[]){&first, &second}, 2, bytes, shares);
     assert_int_equal(shares[0] + shares[1], bytes);
     return shares[1];
 }

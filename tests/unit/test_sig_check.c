@@ -54,7 +54,8 @@ TEST(a_scribbled_signature_is_a_fault_that_can_be_put_in_words)
         struct signature scribbled;
         char text[256] = "";
         memset(&scribbled, byte, sizeof(scribbled));
-        signature_complain(&scribbled, &(struct sig_sample){.signature = scribbled}, 2, text, sizeof(text));
+        signature_describe_mismatch(&scribbled, &(struct sig_sample){.signature = scribbled}, 2, text,
+                                    sizeof(text));
         assert_true(*text);
         scribbled.fault = FAULT_NONE;
         assert_int_not_equal(signature_checked(scribbled, 2).fault, FAULT_NONE);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/ctl/common/nodes.h"
-#include "client/ctl/doctor/chart.h"
+#include "client/ctl/doctor/results.h"
 
 /* Checks a running daemon's limits on files and locked memory, and how close users are to their own
  * limits. */

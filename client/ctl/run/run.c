@@ -9,7 +9,7 @@
 #include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
 #include "client/ctl/run/cluster.h"
-#include "client/ctl/run/strays.h"
+#include "client/ctl/run/orphans.h"
 #include "proto/base/limit.h"
 
 struct job {

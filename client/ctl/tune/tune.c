@@ -2,8 +2,8 @@
 #include <err.h>
 #include <string.h>
 
-#include "client/ctl/tune/advice.h"
 #include "client/ctl/tune/fit.h"
+#include "client/ctl/tune/output.h"
 #include "proto/base/quantity.h"
 
 #define SMALLEST_SIZE 256
@@ -38,7 +38,7 @@ static enum outcome read_collectives(const char *list, struct advice *advice)
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
             advice->series[collective].wanted = collective_has_data(collective) &&
                                                 !collectives[collective].varied &&
-                                                collectives[collective].family != FAMILY_PREFIX;
+                                                collectives[collective].family != FAMILY_SCAN;
         return OUTCOME_OK;
     }
 

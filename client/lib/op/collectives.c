@@ -3,7 +3,7 @@
 #include "client/lib/op/post.h"
 
 _Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 1 == OP_COUNT,
-               "the board's types and ops are the public ones");
+               "the shared segment's types and ops are the public ones");
 
 #define SPREAD(...) __VA_ARGS__
 

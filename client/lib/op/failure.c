@@ -65,8 +65,8 @@ static bool await_timeout_cause(const struct colld_group *group)
 
     for (const int64_t deadline = clock_now() + TIMEOUT_CAUSE_WAIT; clock_now() < deadline;) {
         const uint32_t ticket = shm_arm(shm);
-        if (shm_is_broken(shm, group->retired + 1) ||
-            (shm_is_broken(shm, group->posted + 1) && shm_failure(shm, cause) == COLLD_ERR_TIMEOUT))
+        if (shm_has_failed(shm, group->retired + 1) ||
+            (shm_has_failed(shm, group->posted + 1) && shm_failure(shm, cause) == COLLD_ERR_TIMEOUT))
             return true;
         shm_sleep(shm, ticket, idle_run());
     }
@@ -132,7 +132,7 @@ static bool daemon_has_gone(struct colld_group *group)
 
     /* A dying daemon's descriptors close one by one, and an event loop may have seen this one first. */
     const bool hung_up = group->descriptor >= 0 && doorbell_is_closed(group->descriptor) &&
-                         !shm_is_broken(&group->shm, UINT64_MAX - 1);
+                         !shm_has_failed(&group->shm, UINT64_MAX - 1);
     return group->connection->lost || hung_up || doorbell_is_closed(group->doorbell);
 }
 

@@ -19,7 +19,7 @@ static inline bool await_stamp(const struct local_call *call, const _Atomic uint
     while (load_acquire(stamp) != call->number) {
         const bool waited = short_wait->crowded
                                 ? short_wait->yields++ < YIELDS &&
-                                      backoff_yield(&short_wait->backoff, clock_now(), local_round(call))
+                                      backoff_yield(&short_wait->backoff, clock_now(), local_round_time(call))
                                 : backoff_spin(&short_wait->backoff);
         if (!waited)
             return false;

@@ -50,7 +50,7 @@ struct colld_group {
     struct sampler sampler;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
-    uint32_t rung; /* the value of shm_nap when the doorbell was last rung */
+    uint32_t rung; /* the value of shm_daemon_sleep_seq when the doorbell was last rung */
     int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
     uint32_t heartbeat; /* the daemon's, as last seen */

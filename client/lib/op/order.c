@@ -59,7 +59,7 @@ static enum side side_in_place(const struct order *order, const struct arguments
     const struct collective_info *info = signature_info(&order->signature);
     const enum side side = info->sides[INPUT].who == WHO_ROOT ? OUTPUT : INPUT;
     const enum side other = side == INPUT ? OUTPUT : INPUT;
-    const bool may = (info->family == FAMILY_PREFIX || signature_involves(&order->signature, other, rank)) &&
+    const bool may = (info->family == FAMILY_SCAN || signature_involves(&order->signature, other, rank)) &&
                      (info->reduces || info->sides[other].per_rank);
     return may && arguments->buffers[side] == COLLD_IN_PLACE && arguments->buffers[other] != COLLD_IN_PLACE
                ? side
@@ -83,7 +83,7 @@ static void describe(struct order *order, const struct arguments *arguments, uin
     if (derived == SIDES || order->signature.fault)
         return;
 
-    if (info->family == FAMILY_PAIRS) {
+    if (info->family == FAMILY_ALLTOALL) {
         order->blocks[INPUT] = order->blocks[OUTPUT];
         order->reach[INPUT] = order->reach[OUTPUT];
     } else {

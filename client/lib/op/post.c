@@ -57,7 +57,7 @@ static colld_status post_fault(struct colld_group *group, struct posting *postin
 
     take_slot(group, posting);
     member_describe(group, group->part.member, rank);
-    signature_complain(&order->signature, NULL, group->shm.facts.size, complaint, sizeof(complaint));
+    signature_describe_mismatch(&order->signature, NULL, group->shm.facts.size, complaint, sizeof(complaint));
     snprintf(cause, sizeof(cause), "%s %s%s%s", rank, complaint, *detail ? ": " : "", detail);
     return call_fail(group, signature_name(&order->signature), group->posted, status, cause);
 }
@@ -83,7 +83,7 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
 static void make_room(struct colld_group *group, enum collective collective)
 {
     failure_check(group);
-    if (slots_are_full(group) || shm_is_broken(&group->shm, group->posted + 1))
+    if (slots_are_full(group) || shm_has_failed(&group->shm, group->posted + 1))
         progress_drain(group);
     if (group->failure)
         return;

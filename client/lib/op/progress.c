@@ -8,7 +8,7 @@
 
 static void wake_daemon(struct colld_group *group)
 {
-    const uint32_t nap = shm_nap(&group->shm);
+    const uint32_t nap = shm_daemon_sleep_seq(&group->shm);
     if (nap && nap != group->rung) {
         group->rung = nap;
         doorbell_ring(group->doorbell, group->handle);
@@ -65,8 +65,8 @@ static void retire_mismatched(struct colld_request *request, const struct sig_ch
                       shm_node_name(shm, sig_check->common.node), receiver);
         pair_describe_mismatch(sig_check, receiver, complaint, sizeof(complaint));
     } else {
-        signature_complain(&odd->signature, &sig_check->common, shm->facts.size, complaint,
-                           sizeof(complaint));
+        signature_describe_mismatch(&odd->signature, &sig_check->common, shm->facts.size, complaint,
+                                    sizeof(complaint));
     }
     snprintf(cause, sizeof(cause), "%s %s", rank, complaint);
     retire(request, COLLD_ERR_MISMATCH, cause);
@@ -146,7 +146,7 @@ bool progress_step(struct colld_group *group)
     struct colld_request *oldest = group->unfinished;
     if (oldest && (oldest->begun ? advance(oldest) : begin(oldest)))
         return true;
-    if (group->failure || !shm_is_broken(&group->shm, group->retired + 1))
+    if (group->failure || !shm_has_failed(&group->shm, group->retired + 1))
         return false;
 
     failure_accept(group);

@@ -75,7 +75,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
             if (now >= until || group->failure)
                 return;
 
-            const int64_t round = local_round(&group->part.call);
+            const int64_t round = local_round_time(&group->part.call);
             group_unlock(group);
             if (!backoff_yield(&backoff, now, round))
                 backoff_sleep(&backoff, &group->shm, MIN(until - now, left));

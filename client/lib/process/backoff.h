@@ -34,7 +34,7 @@ static inline bool backoff_spin(struct backoff *backoff)
 }
 
 /* Yields the core once, and may run the idle callback. Returns false instead if it is time to sleep.
- * `round` comes from local_round. */
+ * `round` comes from local_round_time. */
 bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round);
 
 /* Alternate calls arm the futex and sleep on it, so the caller must check its condition between them. A

@@ -201,7 +201,7 @@ static int open_in_place(struct translation *translation)
     struct message message = call->sides[OUTPUT];
     int code = MPI_SUCCESS;
 
-    if (info->reduces && (output->is_given || info->family == FAMILY_PREFIX)) {
+    if (info->reduces && (output->is_given || info->family == FAMILY_SCAN)) {
         code = open_side(translation, INPUT, &message);
     } else if (output->packed.memory && info->sides[OUTPUT].per_rank) {
         message = info->sides[INPUT].per_rank ? message : own_block(translation, &message);

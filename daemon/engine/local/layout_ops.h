@@ -29,9 +29,9 @@ extern const struct layout_ops vector_ops, scan_ops, gather_ops, alltoall_ops;
 static inline const struct layout_ops *layout_ops_of(const struct members *members)
 {
     static const struct layout_ops *const by_family[] = {[FAMILY_VECTOR] = &vector_ops,
-                                                         [FAMILY_PREFIX] = &scan_ops,
-                                                         [FAMILY_RANKS] = &gather_ops,
-                                                         [FAMILY_PAIRS] = &alltoall_ops};
+                                                         [FAMILY_SCAN] = &scan_ops,
+                                                         [FAMILY_GATHER] = &gather_ops,
+                                                         [FAMILY_ALLTOALL] = &alltoall_ops};
     return by_family[signature_info(&members->call.signature)->family];
 }
 

@@ -31,7 +31,7 @@ static inline struct blocks side_distinct_blocks(const struct member_side *data)
 /* Returns the strip of one block. */
 static inline struct strip side_strip(const struct member_side *data, uint32_t block)
 {
-    return data->blocks.extents ? data->strips[block] : strip_further(data->strips[0], block);
+    return data->blocks.extents ? data->strips[block] : strip_advance(data->strips[0], block);
 }
 
 struct member_state {

@@ -192,7 +192,7 @@ struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t s
         }
     }
 
-    const bool pairs = signature_info(signature)->family == FAMILY_PAIRS;
+    const bool pairs = signature_info(signature)->family == FAMILY_ALLTOALL;
     vcoll_totals.volume = pairs ? MAX(totals[INPUT], totals[OUTPUT]) : vcoll_totals.size;
     vcoll_totals.largest = pairs ? largest_to_a_node(members) : 0;
     return vcoll_totals;

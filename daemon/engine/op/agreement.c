@@ -184,7 +184,7 @@ bool piggyback_pack(struct members *members, struct segment *segment, struct agr
     agreement_msg->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
     if (!info->sides[OUTPUT].per_rank) {
         agreement->merging = members->combine.kernel ? members->combine : call->reduction;
-    } else if (info->family == FAMILY_RANKS) {
+    } else if (info->family == FAMILY_GATHER) {
         agreement_msg->bytes = segment->bounds[self + 1] - segment->bounds[self];
         memmove(agreement_msg->payload, agreement_msg->payload + segment->bounds[self], agreement_msg->bytes);
     }
@@ -209,7 +209,7 @@ static void find_own_blocks(const struct members *members, struct segment *segme
 void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *agreement_msg)
 {
     segment->buffers[BUFFER_DATA] = segment->buffers[BUFFER_RESULT] = agreement_msg->payload;
-    if (signature_info(&members->call.signature)->family == FAMILY_PAIRS)
+    if (signature_info(&members->call.signature)->family == FAMILY_ALLTOALL)
         find_own_blocks(members, segment);
     layout_ops_of(members)->deliver(members, segment, 0);
 }

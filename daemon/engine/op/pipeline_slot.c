@@ -29,7 +29,7 @@ static struct shape shape_of(const struct pipeline_slot *slot, const struct memb
 {
     const struct collective_info *info = signature_info(&members->call.signature);
     const struct rank_map *rank_map = &members->rank_map;
-    const bool has_blocks = info->family >= FAMILY_RANKS;
+    const bool has_blocks = info->family >= FAMILY_GATHER;
 
     return (struct shape){
         .size = rank_map->nodes,
@@ -38,7 +38,7 @@ static struct shape shape_of(const struct pipeline_slot *slot, const struct memb
         .radix = plan->choice.radix,
         .window = plan->choice.window,
         .runs = rank_map->runs,
-        .element_bytes = info->family == FAMILY_PAIRS ? 1 : members->call.reduction.out_size,
+        .element_bytes = info->family == FAMILY_ALLTOALL ? 1 : members->call.reduction.out_size,
         .count = has_blocks ? 0 : slot->segment.count,
         .bounds = has_blocks ? slot->segment.bounds : NULL,
         .result_bounds = has_blocks ? slot->segment.result_bounds : NULL,

@@ -24,9 +24,9 @@ static struct demand demand_of(const struct members *members, const struct vcoll
 
     demand.size = call->bytes;
     demand.volume = demand.total = call->bytes / in * out;
-    if (info->family == FAMILY_PREFIX)
+    if (info->family == FAMILY_SCAN)
         demand.volume *= rank_map->most_runs;
-    if (info->family == FAMILY_PAIRS) {
+    if (info->family == FAMILY_ALLTOALL) {
         demand.volume *= rank_map->most_members;
         demand.total *= size;
         demand.largest = demand.volume / size * rank_map->most_members;
@@ -55,7 +55,7 @@ static struct choice choice_of(struct planner *planner, const struct demand *dem
 static uint64_t footprint_of(const struct members *members, const struct demand *demand,
                              const struct choice *choice)
 {
-    if (signature_info(&members->call.signature)->family == FAMILY_PREFIX)
+    if (signature_info(&members->call.signature)->family == FAMILY_SCAN)
         return demand->size * members->rank_map.most_members;
     return choice->padded_max == UINT64_MAX ? demand->largest * demand->nodes : 0;
 }

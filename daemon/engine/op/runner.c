@@ -55,7 +55,7 @@ int runner_new(const struct node_table *node_table, const Pb__Formation *formati
                  .size = shm->facts.nodes,
                  .account = account,
                  .traffic = {.share = &account->share}},
-        .naps = shm_nap(shm),
+        .naps = shm_daemon_sleep_seq(shm),
         .call = 1,
         .epoch = clock_now(),
         .broken_from = UINT64_MAX,
@@ -91,7 +91,7 @@ void runner_receive(struct runner *runner, struct link *from, const struct heade
         pipeline_receive(&runner->pipeline, from, header, packet);
 }
 
-void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause)
+void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause)
 {
     const uint64_t unconcluded = runner->concluded + 1;
     first_call = MAX(first_call, unconcluded);
@@ -99,7 +99,7 @@ void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status,
         return;
 
     runner->broken_from = first_call;
-    shm_break(runner->shm, first_call, status, cause);
+    shm_fail(runner->shm, first_call, status, cause);
     if (runner->call >= first_call) {
         runner->progress_seq = 0;
         traffic_cancel(&runner->wire.traffic, runner->wire.rails);
@@ -123,7 +123,7 @@ void runner_monitor_routes(struct runner *runner)
     const struct schedule *agreement = &runner->agreement.schedule;
     const struct group_peer *group_peers = runner->wire.group_peers;
     const bool draining = runner->prev_removing || runner->prev_quiescing;
-    const bool waits = runner_is_held_up(runner, &runner->progress_seq_at_beat) || draining;
+    const bool waits = runner_is_stalled(runner, &runner->progress_seq_at_beat) || draining;
 
     for (uint32_t i = 0; i < (waits ? runner->wire.size : agreement->contact_count); i++)
         route_listen(&group_peers[waits ? i : agreement->contacts[i].peer].route);
@@ -147,7 +147,7 @@ void runner_inherit(struct runner *runner, uint64_t exchange)
     /* Members ring the doorbell only once per sleep number, so do not repeat the previous daemon's
      * numbers. */
     runner->naps = (uint32_t)clock_now();
-    runner->concluded = shm_concluded(runner->shm);
+    runner->concluded = shm_last_completed(runner->shm);
     runner->call = runner->concluded + 1;
     runner->agreement.exchange = exchange;
     runner->held_after = runner->concluded;
@@ -318,7 +318,7 @@ static bool prepare_agreement(struct runner *runner)
     const bool agreed = sig_check_agreed(&runner->sig_check);
 
     agreement_msg->first_post = runner->first_post - runner->epoch;
-    agreement_msg->contested = share_is_contested(runner->wire.traffic.share);
+    agreement_msg->contested = share_is_contended(runner->wire.traffic.share);
     if (agreed && is_varied(runner))
         agreement_msg->vcoll_totals = runner->vcoll_totals =
             posts_vcoll_totals(&runner->members, runner->formation->salt);

@@ -29,7 +29,7 @@ struct runner {
     struct runner *prev_removing, *next_removing;
     bool awake;
     int64_t idle_since; /* 0 while it makes progress */
-    int64_t round; /* from local_round; 0 until the runner makes progress after a sleep */
+    int64_t round; /* from local_round_time; 0 until the runner makes progress after a sleep */
     uint32_t naps;
     struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
     struct quiesce quiesce;
@@ -95,7 +95,7 @@ void runner_receive(struct runner *runner, struct link *from, const struct heade
 
 /* Fails every unfinished call from `first_call` on. Earlier calls still run. If the group has already
  * failed, this takes effect only if it names an earlier call. */
-void runner_break(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
+void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
 
 /* Restores a runner after a daemon restart, and holds it at the call where the shared segment says that
  * its predecessor stopped. Call on the main thread, before engine_add. */
@@ -113,7 +113,7 @@ void runner_release(struct runner *runner);
 
 /* Returns true if a streaming call has made no progress since the previous check. Any thread may call it,
  * once per heartbeat. The caller keeps `seen` between checks. */
-static inline bool runner_is_held_up(const struct runner *runner, uint64_t *seen)
+static inline bool runner_is_stalled(const struct runner *runner, uint64_t *seen)
 {
     const uint64_t before = *seen;
     *seen = atomic_load_explicit(&runner->progress_seq, memory_order_relaxed);

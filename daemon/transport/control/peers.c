@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/transport/control/channels.h"
-#include "daemon/transport/links/pace.h"
+#include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/log.h"
 #include "proto/socket/channel.h"
 
@@ -272,14 +272,14 @@ void peers_unwatch(struct peers *peers, uint32_t node)
     peers_release(peers, node);
 }
 
-void peers_doubt(struct peers *peers, uint32_t node)
+void peers_fail_if_silent(struct peers *peers, uint32_t node)
 {
     const struct peer *peer = &peers->all[node];
     if (peer->state == PEER_CONNECTED && peer->silent_beats > peers->pace.per_timeout / 2)
         lose(peers, node, SILENT_TOO_LONG);
 }
 
-void peers_listen(struct peers *peers, uint32_t node)
+void peers_monitor_next_beat(struct peers *peers, uint32_t node)
 {
     peers->all[node].listened_to = true;
 }
@@ -321,7 +321,7 @@ bool peers_is_restarting(const struct peers *peers, uint32_t node)
     return clock_now() < peers->all[node].expected_until;
 }
 
-bool peers_disagrees(const struct peers *peers, uint32_t node)
+bool peers_has_other_node_table(const struct peers *peers, uint32_t node)
 {
     return peers->all[node].state == PEER_CONNECTED &&
            peers->all[node].node_table != peers->node_table->node_table_version->digest;

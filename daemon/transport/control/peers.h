@@ -76,18 +76,18 @@ void peers_watch(struct peers *peers, uint32_t node);
 void peers_unwatch(struct peers *peers, uint32_t node);
 
 /* Keeps the link to a node open even when idle. Its silence counts only during the heartbeats that
- * peers_listen asks for. Calls are counted. */
+ * peers_monitor_next_beat asks for. Calls are counted. */
 void peers_hold(struct peers *peers, uint32_t node);
 
 /* Undoes one peers_hold. */
 void peers_release(struct peers *peers, uint32_t node);
 
 /* Monitors a held node for the next heartbeat only. Call it from the `beating` callback. */
-void peers_listen(struct peers *peers, uint32_t node);
+void peers_monitor_next_beat(struct peers *peers, uint32_t node);
 
 /* Reports that a group has lost this node by other means. If the control link has been silent for half of
  * peer_timeout, it is failed now. Otherwise nobody would monitor it, and it would fail the next group. */
-void peers_doubt(struct peers *peers, uint32_t node);
+void peers_fail_if_silent(struct peers *peers, uint32_t node);
 
 /* Returns a node's state. This node is always PEER_CONNECTED. */
 enum peer_state peers_state(const struct peers *peers, uint32_t node);
@@ -102,7 +102,7 @@ void peers_note_restart(struct peers *peers, uint32_t node);
 bool peers_is_restarting(const struct peers *peers, uint32_t node);
 
 /* Returns true if the node is connected and has a different node table. */
-bool peers_disagrees(const struct peers *peers, uint32_t node);
+bool peers_has_other_node_table(const struct peers *peers, uint32_t node);
 
 /* Returns why the node is unreachable, or "" if it is not. */
 const char *peers_error(const struct peers *peers, uint32_t node);

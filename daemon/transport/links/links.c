@@ -243,7 +243,7 @@ static const char *explain_failure(const struct endpoint *endpoint, const struct
 
 static void on_worker_event(struct links *links, const struct worker_event *event)
 {
-    if (event->kind == WORKER_EVENT_CALLER)
+    if (event->kind == WORKER_EVENT_CONN_REQUEST)
         return accept_caller(links, event);
 
     struct endpoint *endpoint = find_endpoint(links, event->endpoint);
@@ -262,7 +262,7 @@ static void on_worker_event(struct links *links, const struct worker_event *even
 bool links_progress(struct links *links)
 {
     bool moved = worker_progress(links->worker);
-    for (struct worker_event *event; (event = worker_take_worker_event(links->worker)); free(event)) {
+    for (struct worker_event *event; (event = worker_take_event(links->worker)); free(event)) {
         on_worker_event(links, event);
         moved = true;
     }

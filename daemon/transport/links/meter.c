@@ -73,7 +73,7 @@ static double common_finish(const struct meter *const *meters, const double *spe
     return finish;
 }
 
-void meters_share(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares)
+void meters_stripe(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares)
 {
     double speeds[RAILS_MAX] = {0};
     find_speeds(meters, count, speeds);

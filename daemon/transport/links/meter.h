@@ -34,7 +34,7 @@ double meter_bandwidth(const struct meter *meter);
 
 /* Divides `bytes` among `count` rails, and writes each rail's part to `shares`. A rail gets nothing if its
  * backlog would outlast the others' parts. */
-void meters_share(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares);
+void meters_stripe(const struct meter *const *meters, uint32_t count, size_t bytes, size_t *shares);
 
 /* Returns how much of `bytes` may be sent on these rails now. The backlog is limited to some tens of
  * milliseconds, so that it neither overflows a queue nor delays a heartbeat. */

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/transport/links/fair_share.h"
 #include "daemon/transport/links/rails_state.h"
-#include "daemon/transport/links/share.h"
 
 #define REPORT_DELAY (200 * MILLISECOND)
 #define SHARED_DEVICE_TIMEOUTS 4

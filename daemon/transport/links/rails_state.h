@@ -1,7 +1,7 @@
 /* The rails' private state, shared by rails.c, lease.c, route.c and transfer.c. */
 #pragma once
 
-#include "daemon/transport/links/pace.h"
+#include "daemon/transport/links/heartbeat.h"
 #include "daemon/transport/links/rails.h"
 
 struct rail {

@@ -98,7 +98,7 @@ static void address_chunk(struct chunk *chunk, const struct pending_transfer *pe
 
 static bool is_shared(const struct pending_transfer *pending)
 {
-    return pending->bytes >= METERED_BYTES_MIN && share_is_contested(pending->transfer->traffic->share);
+    return pending->bytes >= METERED_BYTES_MIN && share_is_contended(pending->transfer->traffic->share);
 }
 
 static bool is_metered(const struct pending_transfer *pending)
@@ -173,7 +173,7 @@ static int stripe(struct rails *rails, struct pending_transfer *pending, const s
 
     size_t shares[RAILS_MAX];
     int r = 0;
-    meters_share(usable->meters, usable->count, MAX(bytes, 1), shares);
+    meters_stripe(usable->meters, usable->count, MAX(bytes, 1), shares);
     for (uint32_t i = 0; i < usable->count && r == 0; i++)
         if (shares[i])
             r = send_over(rails, pending, usable->rails[i], MIN(shares[i], bytes));

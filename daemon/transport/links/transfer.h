@@ -4,8 +4,8 @@
  * until then. */
 #pragma once
 
+#include "daemon/transport/links/fair_share.h"
 #include "daemon/transport/links/route.h"
-#include "daemon/transport/links/share.h"
 
 /* A group's transfers. */
 struct traffic {

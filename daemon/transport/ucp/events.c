@@ -64,7 +64,7 @@ void worker_note_caller(ucp_conn_request_h caller, void *context)
         return;
     }
 
-    *event = (struct worker_event){.kind = WORKER_EVENT_CALLER, .caller = caller};
+    *event = (struct worker_event){.kind = WORKER_EVENT_CONN_REQUEST, .caller = caller};
     DL_APPEND(worker->worker_events, event);
 }
 
@@ -86,7 +86,7 @@ const char *worker_explain(ucs_status_t status)
     }
 }
 
-struct worker_event *worker_take_worker_event(struct worker *worker)
+struct worker_event *worker_take_event(struct worker *worker)
 {
     struct worker_event *oldest = worker->worker_events;
     if (oldest)

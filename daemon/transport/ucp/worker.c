@@ -118,8 +118,8 @@ void worker_retire(struct worker *worker)
     /* Lets the closed endpoints and their send requests finish. */
     while (worker->handle && worker_progress(worker))
         continue;
-    for (struct worker_event *event; (event = worker_take_worker_event(worker)); free(event))
-        if (event->kind == WORKER_EVENT_CALLER)
+    for (struct worker_event *event; (event = worker_take_event(worker)); free(event))
+        if (event->kind == WORKER_EVENT_CONN_REQUEST)
             ucp_listener_reject(worker->listener, event->caller);
 
     LL_PREPEND(retired, worker);

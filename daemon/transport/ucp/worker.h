@@ -55,7 +55,7 @@ struct send_request *send_request_new(size_t payload_bytes);
 struct worker_event {
     struct worker_event *prev, *next;
     enum {
-        WORKER_EVENT_CALLER,
+        WORKER_EVENT_CONN_REQUEST,
         WORKER_EVENT_PACKET,
         WORKER_EVENT_FAILURE
     } kind;
@@ -98,7 +98,7 @@ int worker_find_ports(struct address *address, uint16_t last_port, unsigned want
 bool worker_progress(struct worker *worker);
 
 /* Removes and returns the oldest event, or NULL. The caller frees it. */
-struct worker_event *worker_take_worker_event(struct worker *worker);
+struct worker_event *worker_take_event(struct worker *worker);
 
 /* Returns true if the thread may sleep until worker_fd is readable, or false if work is pending. */
 bool worker_arm(struct worker *worker);
@@ -109,7 +109,7 @@ int worker_fd(const struct worker *worker);
 /* Starts connecting to a listener. Returns the endpoint, or NULL with a static message in `*failure`. */
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure);
 
-/* Accepts the connection request in a WORKER_EVENT_CALLER. Returns the endpoint, or NULL with a static
+/* Accepts the connection request in a WORKER_EVENT_CONN_REQUEST. Returns the endpoint, or NULL with a static
  * message in `*failure`. */
 endpoint_handle worker_accept(struct worker *worker, const struct worker_event *caller, const char **failure);
 

@@ -13,5 +13,5 @@ struct changes {
 
 /* Prepares `fresh` for a reload: settings that need a restart are reset to their values in `running`.
  * Lists the changes that take effect now in `applied`, and the others in `deferred`. Returns 0 or -ENOMEM. */
-int config_revise(struct config *fresh, const struct config *running, struct changes *applied,
-                  struct changes *deferred);
+int config_prepare_reload(struct config *fresh, const struct config *running, struct changes *applied,
+                          struct changes *deferred);

@@ -1,5 +1,5 @@
 /* Prints the results of "collctl tune", as a section of colld.conf or as JSON. */
-#include "client/ctl/tune/advice.h"
+#include "client/ctl/tune/output.h"
 
 #include <err.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Weighted fair sharing of the network among users. */
-#include "daemon/transport/links/share.h"
+#include "daemon/transport/links/fair_share.h"
 
 #include <errno.h>
 #include <utlist.h>

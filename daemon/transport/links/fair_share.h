@@ -46,7 +46,7 @@ void share_enter(struct share *share);
 void share_exit(struct share *share);
 
 /* Returns true if more than one user has multi-node groups. Any thread may call it. */
-static inline bool share_is_contested(const struct share *share)
+static inline bool share_is_contended(const struct share *share)
 {
     return atomic_load_explicit(&share->sharing->users, memory_order_relaxed) > 1;
 }

@@ -1,5 +1,5 @@
 /* Collects and prints the results of the checks of "collctl doctor". */
-#include "client/ctl/doctor/chart.h"
+#include "client/ctl/doctor/results.h"
 
 #include <stdarg.h>
 

@@ -1,5 +1,5 @@
 /* Logs calls that have been stuck for longer than stall_report. */
-#include "daemon/diagnosis/stalls.h"
+#include "daemon/diagnosis/stall_log.h"
 
 #include <errno.h>
 
@@ -24,7 +24,7 @@ static int64_t stall_threshold(const struct runtime *runtime)
 /* Returns the earliest time at which a member began to wait in an unreported call, or NEVER. */
 static int64_t waiting_since(const struct group *group)
 {
-    struct look look = {.group = group};
+    struct progress_scan look = {.group = group};
     int64_t since = NEVER;
     for (uint32_t i = 0; i < group->member_count; i++) {
         const uint64_t call = group->members[i].client ? member_progress_of(&look, i).waits_in : 0;
@@ -61,7 +61,7 @@ static void report(struct status *status, UNUSED const struct asker *asker, cons
     stall.call = finding->call->number;
     stall.summary = finding->summary;
     for (size_t i = 0; i < group->formation->n_group_nodes; i++)
-        query_message_send(status, group_node_of(group, (uint32_t)i), PB__QUERY_MESSAGE__KIND_STALL,
+        query_message_send(status, group_table_index(group, (uint32_t)i), PB__QUERY_MESSAGE__KIND_STALL,
                            &stall.base);
 }
 
@@ -131,8 +131,8 @@ void stalls_note_question(struct group *group)
 void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall)
 {
     struct group *group = group_by_generation(status->groups, stall->generation);
-    if (!group || group_group_node_on(group, node) == GROUP_NODE_NONE ||
-        stall->call <= group->stall.reported || !stall_threshold(status->runtime))
+    if (!group || group_node_index(group, node) == GROUP_NODE_NONE || stall->call <= group->stall.reported ||
+        !stall_threshold(status->runtime))
         return;
     group->stall.reported = stall->call;
     group_log(group, LOG_WARNING, stall->summary);

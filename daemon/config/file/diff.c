@@ -1,5 +1,5 @@
 /* Compares a reloaded configuration with the running one. */
-#include "daemon/config/file/revision.h"
+#include "daemon/config/file/diff.h"
 
 #include <errno.h>
 #include <string.h>
@@ -91,8 +91,8 @@ static int keep_restart_only_settings(struct config *fresh, const struct config 
     return keeps_nodes ? copy_nodes(fresh, running) : 0;
 }
 
-int config_revise(struct config *fresh, const struct config *running, struct changes *applied,
-                  struct changes *deferred)
+int config_prepare_reload(struct config *fresh, const struct config *running, struct changes *applied,
+                          struct changes *deferred)
 {
     struct changes all = {0};
     list_changes(&all, running, fresh);

@@ -1,5 +1,5 @@
 /* This node's answer to a question about itself. */
-#include "daemon/diagnosis/self.h"
+#include "daemon/diagnosis/node_info.h"
 
 #include "daemon/diagnosis/query_message.h"
 #include "daemon/diagnosis/tracks.h"

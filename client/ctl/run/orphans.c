@@ -1,5 +1,5 @@
 /* Kills the orphans that ranks leave behind, such as the program under a killed wrapper script. */
-#include "client/ctl/run/strays.h"
+#include "client/ctl/run/orphans.h"
 
 #include <signal.h>
 #include <stdio.h>
