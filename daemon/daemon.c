@@ -9,12 +9,12 @@
 #include "daemon/clients/client.h"
 #include "daemon/clients/listener.h"
 #include "daemon/diagnosis/diagnosis.h"
-#include "daemon/group/absence.h"
 #include "daemon/group/call_timeout.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/leave_notice.h"
 #include "daemon/group/neighbours.h"
-#include "daemon/group/pause.h"
+#include "daemon/group/pause_initiator.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/handover.h"
 #include "daemon/join/coordinator.h"
 #include "daemon/join/formation.h"
@@ -25,7 +25,7 @@
 #include "daemon/status/exporter.h"
 #include "daemon/status/user_stats.h"
 #include "daemon/transport/host/ucx.h"
-#include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ports/interpose.h"
 #include "daemon/transport/ucp/worker.h"
 #include "daemon/tune/agent.h"
 #include "daemon/tune/leader.h"
@@ -68,7 +68,7 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
     case PB__NOTICE__KIND_LEAVE_NOTICE:
         return leave_notice_take(&daemon->groups, node, notice->leave_notice);
     case PB__NOTICE__KIND_PAUSE:
-        return absence_take(&daemon->groups, node, notice->pause);
+        return pause_request_take(&daemon->groups, node, notice->pause);
     case PB__NOTICE__KIND_PAUSED:
         return pause_take_answer(&daemon->groups, node, notice->paused);
     case PB__NOTICE__KIND_WORKERS:
@@ -192,7 +192,7 @@ static void on_out_of_memory(void *context, uint32_t handle, bool over_limit)
 static void on_quiescing(void *context, uint32_t handle, const struct quiesce *answer)
 {
     struct daemon *daemon = context;
-    absences_take_report(group_by_handle(&daemon->groups, handle), answer);
+    pause_requests_take_report(group_by_handle(&daemon->groups, handle), answer);
 }
 
 /* A stop looks the same as a restart, so both hand over. After a stop, the service manager closes the
@@ -218,7 +218,7 @@ static int prepare_network(struct daemon *daemon)
 
     int r = devices_find(&daemon->runtime.devices, config, &node_table->self);
     if (r == 0)
-        r = guards_start(&node_table->self, &daemon->runtime.devices);
+        r = interpose_start(&node_table->self, &daemon->runtime.devices);
     if (r < 0)
         return r;
     ucx_configure(config, &node_table->self, daemon->runtime.devices.rdma);
@@ -263,7 +263,7 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         r = engine_pool_start(&daemon->runtime.engine_pool, node_table, &daemon->runtime.devices,
                               daemon->runtime.base, &engine_owner);
     if (r == 0 && node_table_is_cluster(node_table))
-        r = guards_serve_ports();
+        r = interpose_serve_ports();
     if (r == 0)
         r = watchdog_new(daemon, &daemon->watchdog);
     if (r == 0)

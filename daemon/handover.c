@@ -4,14 +4,14 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/clients/listener.h"
-#include "daemon/group/pause.h"
+#include "daemon/group/pause_initiator.h"
 #include "daemon/group/restore.h"
 #include "daemon/group/save.h"
 #include "daemon/join/local_join.h"
 #include "daemon/resource/ulimits.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/util/log.h"
-#include "daemon/util/saved.h"
+#include "daemon/util/state_file.h"
 #include "daemon/util/timer.h"
 
 #define POLL_INTERVAL (2 * MILLISECOND)
@@ -35,7 +35,7 @@ static bool differs(const Pb__SavedDaemon *saved, const char *what, uint32_t the
 static bool can_take_over(const struct daemon *daemon, const Pb__SavedDaemon *saved)
 {
     if (!saved || differs(saved, "saved state", saved->saved_version, SAVED_VERSION) ||
-        differs(saved, "board", saved->board_version, BOARD_VERSION) ||
+        differs(saved, "shared memory", saved->board_version, SHM_VERSION) ||
         differs(saved, "socket protocol", saved->socket_version, SOCKET_VERSION))
         return false;
     if (strcmp(saved->node, daemon->runtime.node_table->self.name) == 0)
@@ -48,14 +48,14 @@ static void save_daemon_record(struct daemon *daemon)
 {
     Pb__SavedDaemon saved = PB__SAVED_DAEMON__INIT;
     saved.saved_version = SAVED_VERSION;
-    saved.board_version = BOARD_VERSION;
+    saved.board_version = SHM_VERSION;
     saved.socket_version = SOCKET_VERSION;
     saved.release = COLLD_VERSION;
     saved.node = (char *)daemon->runtime.node_table->self.name;
 
-    CLEANUP(close) const int fd = saved_create();
+    CLEANUP(close) const int fd = state_file_create();
     daemon->fd_bundle = fd_bundle_new(daemon->runtime.store, FD_BUNDLE_DAEMON, 1);
-    fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, saved_append(fd, &saved.base) == 0 ? fd : -1);
+    fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, state_file_append(fd, &saved.base) == 0 ? fd : -1);
 }
 
 static void drop_fd_bundles(struct store *store, enum fd_bundle_kind kind)
@@ -74,7 +74,7 @@ void handover_inherit(struct daemon *daemon)
 
     daemon->fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_DAEMON);
     CLEANUP(close) const int fd = fd_bundle_take(daemon->fd_bundle, ITEM_RECORD, NULL);
-    CLEANUP(message_free) Pb__SavedDaemon *saved = saved_read(fd, &pb__saved_daemon__descriptor);
+    CLEANUP(message_free) Pb__SavedDaemon *saved = state_file_read(fd, &pb__saved_daemon__descriptor);
     if (!can_take_over(daemon, saved)) {
         drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_CLIENT);
         drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_GROUP);

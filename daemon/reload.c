@@ -3,9 +3,9 @@
 
 #include <errno.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/diff.h"
 #include "daemon/config/file/load.h"
-#include "daemon/config/refusal.h"
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/join/local_join.h"
 #include "daemon/util/log.h"

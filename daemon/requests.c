@@ -13,7 +13,7 @@
 #include "daemon/reload.h"
 #include "daemon/resource/region.h"
 #include "daemon/status/answers.h"
-#include "daemon/status/checkup.h"
+#include "daemon/status/health.h"
 #include "daemon/status/metrics.h"
 #include "daemon/tune/algorithm_list.h"
 #include "daemon/tune/explain.h"
@@ -253,14 +253,14 @@ static void dispatch(struct daemon *daemon, struct client *client, const Pb__Req
         return answer_clients(&daemon->status, client, request);
     case PB__REQUEST__KIND_METRICS:
         return answer_metrics(&daemon->status, client, request);
-    case PB__REQUEST__KIND_CHECKUP:
-        return answer_checkup(&daemon->status, client, request);
+    case PB__REQUEST__KIND_HEALTH:
+        return answer_health(&daemon->status, client, request);
     case PB__REQUEST__KIND_ALGORITHMS:
         return answer_algorithms(client, request);
     case PB__REQUEST__KIND_EXPLAIN:
         return answer_explain(client, request);
-    case PB__REQUEST__KIND_FORECAST:
-        return answer_forecast(&daemon->tuner, client, request);
+    case PB__REQUEST__KIND_PREDICTION:
+        return answer_prediction(&daemon->tuner, client, request);
     case PB__REQUEST__KIND_TUNE:
         return answer_tune(&daemon->tuner, client, request);
     case PB__REQUEST__KIND_TRIAL:

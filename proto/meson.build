@@ -50,6 +50,7 @@ proto_library = static_library(
   'local/member.c',
   'local/member_blocks.c',
   'local/pairs.c',
+  'local/path.c',
   'reduce/copy.c',
   'reduce/reduce.c',
   'reduce/types.c',

@@ -58,21 +58,21 @@ static struct grammar grammar_of(const struct command *command)
     return grammar;
 }
 
-static enum outcome take_word(struct command *command, char **word)
+static enum exit_code take_word(struct command *command, char **word)
 {
     if (!command->verb) {
         for (const struct verb *verb = verbs; verb->name; verb++)
             if (strcmp(*word, verb->name) == 0)
                 command->verb = verb;
-        return command->verb ? OUTCOME_OK : fail(OUTCOME_USAGE, "unknown verb \"%s\"", *word);
+        return command->verb ? EXIT_OK : fail(EXIT_USAGE, "unknown verb \"%s\"", *word);
     }
     if (command->verb->takes_rest)
         command->options.operands = word;
     else if (command->operand_count < command->verb->operands_max)
         command->operands[command->operand_count++] = *word;
     else
-        return fail(OUTCOME_USAGE, "%s does not expect \"%s\"", command->verb->name, *word);
-    return OUTCOME_OK;
+        return fail(EXIT_USAGE, "%s does not expect \"%s\"", command->verb->name, *word);
+    return EXIT_OK;
 }
 
 static bool wants_more(const struct command *command)
@@ -81,40 +81,39 @@ static bool wants_more(const struct command *command)
 }
 
 /* Flags may stand anywhere before "--", or before the operand of a verb that takes the rest. */
-static enum outcome read_words(struct command *command, int argc, char **argv)
+static enum exit_code read_words(struct command *command, int argc, char **argv)
 {
     const struct grammar grammar = grammar_of(command);
-    enum outcome outcome = OUTCOME_OK;
+    enum exit_code code = EXIT_OK;
     int found;
 
-    while (!outcome && wants_more(command) &&
+    while (!code && wants_more(command) &&
            (found = getopt_long(argc, argv, grammar.letters, grammar.names, NULL)) >= 0) {
         if (found == WORD)
-            outcome = take_word(command, &argv[optind - 1]);
+            code = take_word(command, &argv[optind - 1]);
         else if (found == '?')
-            outcome = OUTCOME_USAGE;
+            code = EXIT_USAGE;
         for (size_t i = 0; i < command->flag_use_count; i++) {
             struct flag_use *flag_use = &command->flag_uses[i];
             if (found == grammar.names[i].val || found == flag_use->flag->letter)
                 *flag_use = (struct flag_use){flag_use->flag, optarg ?: "", found < FIRST_LONG_FLAG};
         }
     }
-    while (!outcome && wants_more(command) && optind < argc)
-        outcome = take_word(command, &argv[optind++]);
-    return outcome;
+    while (!code && wants_more(command) && optind < argc)
+        code = take_word(command, &argv[optind++]);
+    return code;
 }
 
 /* The message omits an upper limit that is only the type's maximum, unless the value exceeded it. */
-static enum outcome refuse_number(const struct flag *flag, const char *text)
+static enum exit_code refuse_number(const struct flag *flag, const char *text)
 {
     if (flag->high == INT32_MAX && strtol(text, NULL, 10) <= flag->high)
-        return fail(OUTCOME_USAGE, "--%s takes a number from %ld up, not \"%s\"", flag->name, flag->low,
-                    text);
-    return fail(OUTCOME_USAGE, "--%s takes a number from %ld to %ld, not \"%s\"", flag->name, flag->low,
+        return fail(EXIT_USAGE, "--%s takes a number from %ld up, not \"%s\"", flag->name, flag->low, text);
+    return fail(EXIT_USAGE, "--%s takes a number from %ld to %ld, not \"%s\"", flag->name, flag->low,
                 flag->high, text);
 }
 
-static enum outcome set_option(struct options *options, const struct flag *flag, const char *text)
+static enum exit_code set_option(struct options *options, const struct flag *flag, const char *text)
 {
     void *option = (char *)options + flag->offset;
 
@@ -125,22 +124,22 @@ static enum outcome set_option(struct options *options, const struct flag *flag,
     if (flag->type == FLAG_NUMBER && parse_integer(text, flag->low, flag->high, option) < 0)
         return refuse_number(flag, text);
     if (flag->type == FLAG_DURATION && parse_duration(text, option) < 0)
-        return fail(OUTCOME_USAGE, "--%s takes a time such as 500ms or 30s, not \"%s\"", flag->name, text);
-    return OUTCOME_OK;
+        return fail(EXIT_USAGE, "--%s takes a time such as 500ms or 30s, not \"%s\"", flag->name, text);
+    return EXIT_OK;
 }
 
-static enum outcome set_options(struct command *command, const struct flag *flags)
+static enum exit_code set_options(struct command *command, const struct flag *flags)
 {
-    enum outcome outcome = OUTCOME_OK;
-    for (const struct flag *flag = flags; flag->name && !outcome; flag++) {
+    enum exit_code code = EXIT_OK;
+    for (const struct flag *flag = flags; flag->name && !code; flag++) {
         const char *text = flag_use_find(command, flag->name)->given ?: flag->default_value;
         if (text)
-            outcome = set_option(&command->options, flag, text);
+            code = set_option(&command->options, flag, text);
     }
-    return outcome;
+    return code;
 }
 
-enum outcome command_read(struct command *command, int argc, char **argv)
+enum exit_code command_read(struct command *command, int argc, char **argv)
 {
     command->options.operands = command->operands;
     add_flag_uses(command, common_flags);
@@ -157,7 +156,7 @@ static bool is_among(const struct flag_use *flag_use, const struct flag *flags)
     return flag_find(flags, flag_use->flag->name) != NULL;
 }
 
-static enum outcome refuse_flag(const struct flag_use *flag_use, const struct verb *verb)
+static enum exit_code refuse_flag(const struct flag_use *flag_use, const struct verb *verb)
 {
     char owners[128] = "";
     for (const struct verb *owner = verbs; owner->name; owner++) {
@@ -166,11 +165,11 @@ static enum outcome refuse_flag(const struct flag_use *flag_use, const struct ve
             snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
     }
     if (flag_use->by_letter)
-        return fail(OUTCOME_USAGE, "-%c belongs to %s, not %s", flag_use->flag->letter, owners, verb->name);
-    return fail(OUTCOME_USAGE, "--%s belongs to %s, not %s", flag_use->flag->name, owners, verb->name);
+        return fail(EXIT_USAGE, "-%c belongs to %s, not %s", flag_use->flag->letter, owners, verb->name);
+    return fail(EXIT_USAGE, "--%s belongs to %s, not %s", flag_use->flag->name, owners, verb->name);
 }
 
-enum outcome command_run(struct command *command)
+enum exit_code command_run(struct command *command)
 {
     const struct verb *verb = command->verb ?: &verbs[0];
 
@@ -180,6 +179,6 @@ enum outcome command_run(struct command *command)
             return refuse_flag(flag_use, verb);
     }
     if (verb->needs && !command->options.operands[0])
-        return fail(OUTCOME_USAGE, "%s needs a %s", verb->name, verb->needs);
+        return fail(EXIT_USAGE, "%s needs a %s", verb->name, verb->needs);
     return set_options(command, verb->flags) ?: verb->run(&command->options);
 }

@@ -35,7 +35,7 @@ struct flag {
 
 struct verb {
     const char *name;
-    enum outcome (*run)(const struct options *options);
+    enum exit_code (*run)(const struct options *options);
     const char *needs; /* the name of its required first operand, or NULL */
     size_t operands_max;
     bool takes_rest; /* the first operand and everything after it are passed on unparsed */
@@ -66,8 +66,8 @@ struct command {
 };
 
 /* Finds the verb and its operands, and sets the options of the common flags. Prints any usage error, and
- * returns OUTCOME_USAGE for it. */
-enum outcome command_read(struct command *command, int argc, char **argv);
+ * returns EXIT_USAGE for it. */
+enum exit_code command_read(struct command *command, int argc, char **argv);
 
-/* Sets the options of the verb's own flags, runs the verb, and returns its outcome. */
-enum outcome command_run(struct command *command);
+/* Sets the options of the verb's own flags, runs the verb, and returns its exit code. */
+enum exit_code command_run(struct command *command);

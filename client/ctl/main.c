@@ -258,7 +258,7 @@ const struct flag common_flags[] = {
     {0},
 };
 
-static enum outcome dispatch(struct command *command)
+static enum exit_code dispatch(struct command *command)
 {
     if (command->options.help)
         help_print(command->verb);
@@ -266,7 +266,7 @@ static enum outcome dispatch(struct command *command)
         puts("collctl " COLLD_VERSION);
     else
         return command_run(command);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
 int main(int argc, char **argv)
@@ -281,10 +281,10 @@ int main(int argc, char **argv)
     argv[0] = "collctl";
 
     struct command command = {0};
-    const enum outcome outcome = command_read(&command, argc, argv) ?: dispatch(&command);
-    if (outcome == OUTCOME_USAGE)
+    const enum exit_code code = command_read(&command, argc, argv) ?: dispatch(&command);
+    if (code == EXIT_USAGE)
         fputs("Try \"collctl --help\".\n", stderr);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return fail(OUTCOME_FAILED, "cannot write the output: %s", limit_explain(errno));
-    return outcome;
+        return fail(EXIT_FAILED, "cannot write the output: %s", limit_explain(errno));
+    return code;
 }

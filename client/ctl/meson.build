@@ -1,7 +1,7 @@
 collctl = executable(
   'collctl',
   'command.c',
-  'common/ask.c',
+  'common/rpc.c',
   'common/findings.c',
   'common/format.c',
   'common/inquiry.c',

@@ -43,18 +43,18 @@ static colld_status attach_to_group(struct colld_group *group, const struct answ
 {
     const Pb__Joined *joined = answer->reply->joined;
     group->handle = joined->handle;
-    group->part.member = joined->member;
+    group->work.member = joined->member;
 
-    if (joined->board_version != BOARD_VERSION)
+    if (joined->board_version != SHM_VERSION)
         return fail(
             COLLD_ERR_NO_DAEMON,
             "this library (colld %s) knows version %d of the shared memory's layout, and the daemon version %u",
-            COLLD_VERSION, BOARD_VERSION, joined->board_version);
+            COLLD_VERSION, SHM_VERSION, joined->board_version);
 
     int r = answer->fd < 0 ? -EMFILE : shm_attach(&group->shm, answer->fd);
     if (r == 0)
-        r = joined->member < group->shm.facts.members ? local_call_open(&group->part.call, &group->shm)
-                                                      : -EPROTO;
+        r = joined->member < group->shm.header.members ? local_call_open(&group->work.call, &group->shm)
+                                                       : -EPROTO;
     if (r < 0)
         return fail(COLLD_ERR_SYSTEM, "cannot map the group's shared memory: %s", limit_explain(-r));
 

@@ -6,7 +6,7 @@
 static colld_status shrink(struct colld_group *broken, colld_group **survivors)
 {
     if (broken->shrunk)
-        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->shm.facts.name);
+        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" has been shrunk already", broken->shm.header.name);
     CLEANUP(group_free) struct colld_group *group = group_new(broken->timeout);
     if (!group)
         return fail_for_memory();
@@ -25,7 +25,7 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     request.shrink = &message;
 
     const int64_t longest =
-        message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->shm.facts.peer_timeout;
+        message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->shm.header.peer_timeout;
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status = join_send_request(group, &request, longest, &answer);
     if (status == COLLD_OK) {

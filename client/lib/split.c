@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "client/lib/join.h"
-#include "client/lib/op/post.h"
+#include "client/lib/op/submit.h"
 #include "proto/base/utf8.h"
 
 struct color_key {
@@ -15,9 +15,9 @@ struct color_key {
 static void name_child(const struct colld_group *parent, uint64_t call, int color,
                        char name[GROUP_NAME_BYTES])
 {
-    const char *stem = parent->shm.facts.name;
+    const char *stem = parent->shm.header.name;
     snprintf(name, GROUP_NAME_BYTES, "%.*s/%d@%" PRIx64 ".%" PRIu64, utf8_prefix(stem, GROUP_NAME_BYTES - 64),
-             stem, color, parent->shm.facts.generation, call);
+             stem, color, parent->shm.header.generation, call);
 }
 
 static colld_status join_child(const struct colld_group *parent, const struct color_key *color_keys,
@@ -26,7 +26,7 @@ static colld_status join_child(const struct colld_group *parent, const struct co
     const struct color_key own = color_keys[parent->rank];
     int rank = 0, size = 0;
 
-    for (uint32_t other = 0; other < parent->shm.facts.size; other++) {
+    for (uint32_t other = 0; other < parent->shm.header.size; other++) {
         if (color_keys[other].color != own.color)
             continue;
         rank += color_keys[other].key < own.key || (color_keys[other].key == own.key && other < parent->rank);
@@ -57,7 +57,7 @@ static colld_status agree_on_status(colld_group *parent, colld_status own)
     if (status != COLLD_OK)
         return status;
     return fail((colld_status)failure.status, "cannot split group \"%s\": on its rank %d, %s",
-                parent->shm.facts.name, first, failure.error);
+                parent->shm.header.name, first, failure.error);
 }
 
 colld_status colld_split(colld_group *parent, int color, int key, colld_group **group)
@@ -69,11 +69,11 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
     group_unlock(parent);
 
     /* If calloc fails, the NULL output makes the allgather fail on every rank. */
-    CLEANUP(free) struct color_key *color_keys = calloc(parent->shm.facts.size, sizeof(*color_keys));
+    CLEANUP(free) struct color_key *color_keys = calloc(parent->shm.header.size, sizeof(*color_keys));
     const struct color_key own = {group ? color : -1, key};
-    status = post(
+    status = submit(
         parent,
-        &(struct arguments){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, color_keys}, 2},
+        &(struct user_args){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, color_keys}, 2},
         NULL);
     if (status != COLLD_OK)
         return status;

@@ -11,7 +11,7 @@
 #include "proto/shm/collective.h"
 
 /* The input of a cost formula. It assumes blocks of equal size and, for a scan, one run of ranks per node. */
-struct load {
+struct cost_params {
     uint32_t size, radix, window; /* `size` is 2 or more */
     double bytes; /* of BUFFER_DATA */
 };
@@ -39,7 +39,7 @@ struct algorithm {
     uint32_t collectives; /* a bit for each */
     unsigned traits;
     builder *build; /* NULL where the data is piggybacked in the agreement */
-    struct cost (*cost)(const struct load *load);
+    struct cost (*cost)(const struct cost_params *params);
     const char *summary;
 };
 

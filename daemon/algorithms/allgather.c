@@ -19,14 +19,14 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
     if (knomial.extra != NODE_NONE)
         ready = schedule_receive(schedule, knomial.extra, block_of(shape, knomial.extra));
 
-    for (const struct meeting *meeting = knomial.meetings; meeting < knomial.meetings + knomial.rounds;
-         meeting++) {
+    for (const struct subgroup *subgroup = knomial.subgroups; subgroup < knomial.subgroups + knomial.rounds;
+         subgroup++) {
         const step_id first = schedule_mark(schedule);
-        for (uint32_t turn = 1; turn < meeting->width; turn++) {
-            const uint32_t digit = (meeting->digit + turn) % meeting->width;
-            const uint32_t peer = knomial_peer(&knomial, meeting, digit);
-            schedule_send(schedule, peer, range_of(shape, &knomial, meeting, meeting->digit), ready);
-            schedule_receive(schedule, peer, range_of(shape, &knomial, meeting, digit));
+        for (uint32_t turn = 1; turn < subgroup->width; turn++) {
+            const uint32_t digit = (subgroup->digit + turn) % subgroup->width;
+            const uint32_t peer = knomial_peer(&knomial, subgroup, digit);
+            schedule_send(schedule, peer, range_of(shape, &knomial, subgroup, subgroup->digit), ready);
+            schedule_receive(schedule, peer, range_of(shape, &knomial, subgroup, digit));
         }
         ready = schedule_join(schedule, first, ready);
     }
@@ -34,11 +34,11 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 }
 
 /* The first proxy is the busiest. It waits for one block before it starts. */
-static struct cost knomial_cost(const struct load *load)
+static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(load);
-    const double block = load->bytes / load->size,
-                 bytes = exchange.passed * block + exchange.folds * load->bytes;
+    const struct exchange exchange = exchange_of(params);
+    const double block = params->bytes / params->size,
+                 bytes = exchange.passed * block + exchange.folds * params->bytes;
     return (struct cost){exchange.rounds + 2 * exchange.folds, exchange.peers + exchange.folds, bytes,
                          .path = bytes + exchange.folds * block};
 }
@@ -54,9 +54,9 @@ static void ring(struct schedule *schedule, const struct shape *shape)
     ring_allgather(schedule, shape, STEP_NONE);
 }
 
-static struct cost ring_cost(const struct load *load)
+static struct cost ring_cost(const struct cost_params *params)
 {
-    return (struct cost){load->size - 1, load->size - 1, .bytes = others(load) * load->bytes};
+    return (struct cost){params->size - 1, params->size - 1, .bytes = others(params) * params->bytes};
 }
 
 const struct algorithm allgather_ring = {"ring", ALLGATHERS, 0, ring, ring_cost, "once round a ring"};
@@ -89,14 +89,14 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
 }
 
 /* The last node is the busiest, because every range of two or more blocks that it sends wraps around. */
-static struct cost bruck_cost(const struct load *load)
+static struct cost bruck_cost(const struct cost_params *params)
 {
-    uint64_t messages = MIN(load->radix, load->size) - 1;
-    for (uint64_t held = load->radix; held < load->size; held *= load->radix)
-        messages +=
-            MIN(load->radix - 1, (load->size - 1) / held) + MIN(load->radix - 1, (load->size - 2) / held);
-    return (struct cost){logarithm(load->size, load->radix), (double)messages,
-                         .bytes = others(load) * load->bytes};
+    uint64_t messages = MIN(params->radix, params->size) - 1;
+    for (uint64_t held = params->radix; held < params->size; held *= params->radix)
+        messages += MIN(params->radix - 1, (params->size - 1) / held) +
+                    MIN(params->radix - 1, (params->size - 2) / held);
+    return (struct cost){logarithm(params->size, params->radix), (double)messages,
+                         .bytes = others(params) * params->bytes};
 }
 
 const struct algorithm allgather_bruck = {

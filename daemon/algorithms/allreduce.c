@@ -17,17 +17,17 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 
     step_id ready = phase_fold(schedule, shape, &knomial);
     for (uint32_t round = 0; round < knomial.rounds; round++)
-        ready = phase_reduce(schedule, &knomial, &knomial.meetings[round], wholes, ready);
+        ready = phase_reduce(schedule, &knomial, &knomial.subgroups[round], wholes, ready);
     phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-static struct cost knomial_cost(const struct load *load)
+static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(load);
+    const struct exchange exchange = exchange_of(params);
     const double messages = exchange.peers + exchange.folds;
-    return (struct cost){exchange.rounds + 2 * exchange.folds, messages, messages * load->bytes,
-                         (messages + exchange.folds) * load->bytes,
-                         (messages + exchange.rounds + exchange.folds) * load->bytes};
+    return (struct cost){exchange.rounds + 2 * exchange.folds, messages, messages * params->bytes,
+                         (messages + exchange.folds) * params->bytes,
+                         (messages + exchange.rounds + exchange.folds) * params->bytes};
 }
 
 const struct algorithm allreduce_knomial = {
@@ -59,13 +59,14 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
 
 /* A proxy receives its extra's vector on the same link as the reduce-scatter's data, so the path adds
  * both. */
-static struct cost scatter_allgather_cost(const struct load *load)
+static struct cost scatter_allgather_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(load);
-    const double traded = 2 * (1 - 1 / exchange.core) * load->bytes, folded = exchange.folds * load->bytes;
+    const struct exchange exchange = exchange_of(params);
+    const double traded = 2 * (1 - 1 / exchange.core) * params->bytes,
+                 folded = exchange.folds * params->bytes;
     return (struct cost){2 * (exchange.rounds + exchange.folds), 2 * exchange.peers + exchange.folds,
                          traded + folded, traded + 2 * folded + exchange.folds * traded / 2,
-                         exchange.shares * load->bytes + 2 * folded};
+                         exchange.shares * params->bytes + 2 * folded};
 }
 
 const struct algorithm allreduce_scatter_allgather = {
@@ -80,9 +81,9 @@ static void ring(struct schedule *schedule, const struct shape *shape)
     ring_allgather(schedule, shape, ring_reduce_scatter(schedule, shape, RING_WHOLE));
 }
 
-static struct cost ring_cost(const struct load *load)
+static struct cost ring_cost(const struct cost_params *params)
 {
-    const double hops = 2.0 * (load->size - 1), bytes = 2 * others(load) * load->bytes;
+    const double hops = 2.0 * (params->size - 1), bytes = 2 * others(params) * params->bytes;
     return (struct cost){hops, hops, bytes, .worked = bytes};
 }
 
@@ -105,12 +106,12 @@ static void double_tree(struct schedule *schedule, const struct shape *shape)
 }
 
 /* The path is shorter by a level where the trees are not full. */
-static struct cost up_and_down_cost(const struct load *load)
+static struct cost up_and_down_cost(const struct cost_params *params)
 {
-    const double rounds = 2.0 * (logarithm(load->size + 1, 2) - 1), messages = MIN(4, load->size);
-    const double half = load->bytes / 2;
+    const double rounds = 2.0 * (logarithm(params->size + 1, 2) - 1), messages = MIN(4, params->size);
+    const double half = params->bytes / 2;
     return (struct cost){rounds, messages, messages * half,
-                         (rounds - !powerof2(load->size + 1)) * load->bytes, MIN(3, load->size) * half};
+                         (rounds - !powerof2(params->size + 1)) * params->bytes, MIN(3, params->size) * half};
 }
 
 const struct algorithm allreduce_double_tree = {
@@ -146,10 +147,10 @@ static void sliding_window(struct schedule *schedule, const struct shape *shape)
             schedule_transfer(schedule, STEP_EXPOSE, node, block_of(shape, node), STEP_NONE);
 }
 
-static struct cost sliding_window_cost(const struct load *load)
+static struct cost sliding_window_cost(const struct cost_params *params)
 {
-    const struct cost once = direct_cost(load);
-    return (struct cost){2 * once.rounds, 2 * once.messages, 2 * once.bytes, .worked = load->bytes};
+    const struct cost once = direct_cost(params);
+    return (struct cost){2 * once.rounds, 2 * once.messages, 2 * once.bytes, .worked = params->bytes};
 }
 
 const struct algorithm allreduce_sliding_window = {

@@ -106,17 +106,17 @@ static void bruck(struct schedule *schedule, const struct shape *shape)
     send_direct(schedule, shape, shape->padded);
 }
 
-static struct cost bruck_cost(const struct load *load)
+static struct cost bruck_cost(const struct cost_params *params)
 {
     uint64_t peers = 0, blocks = 0;
-    for (uint64_t stride = 1; stride < load->size; stride *= load->radix) {
-        peers += MIN(load->radix - 1, (load->size - 1) / stride);
-        blocks += load->size - bundle_blocks(load->size, load->radix, stride, 0);
+    for (uint64_t stride = 1; stride < params->size; stride *= params->radix) {
+        peers += MIN(params->radix - 1, (params->size - 1) / stride);
+        blocks += params->size - bundle_blocks(params->size, params->radix, stride, 0);
     }
 
-    const double bytes = (double)blocks * load->bytes / load->size;
-    return (struct cost){logarithm(load->size, load->radix), (double)peers, bytes,
-                         .worked = bytes + others(load) * load->bytes};
+    const double bytes = (double)blocks * params->bytes / params->size;
+    return (struct cost){logarithm(params->size, params->radix), (double)peers, bytes,
+                         .worked = bytes + others(params) * params->bytes};
 }
 
 const struct algorithm alltoall_bruck = {

@@ -12,10 +12,10 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
     tree_bcast(schedule, shape, &tree, whole_of(shape), STEP_NONE);
 }
 
-static struct cost knomial_cost(const struct load *load)
+static struct cost knomial_cost(const struct cost_params *params)
 {
-    struct cost cost = tree_cost(load);
-    cost.bytes = cost.messages * load->bytes;
+    struct cost cost = tree_cost(params);
+    cost.bytes = cost.messages * params->bytes;
     return cost;
 }
 
@@ -26,19 +26,19 @@ const struct algorithm bcast_knomial = {
 static step_id scatter(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
                        uint32_t round, uint32_t holder, step_id ready)
 {
-    const struct meeting *meeting = &knomial->meetings[round];
+    const struct subgroup *subgroup = &knomial->subgroups[round];
     const struct span share = share_of(shape, knomial, round);
 
     if (holder == NODE_NONE)
         return ready;
-    if (holder != meeting->digit)
-        return schedule_receive(schedule, knomial_peer(knomial, meeting, holder),
-                                part_of(shape, share, meeting->width, meeting->digit));
+    if (holder != subgroup->digit)
+        return schedule_receive(schedule, knomial_peer(knomial, subgroup, holder),
+                                part_of(shape, share, subgroup->width, subgroup->digit));
 
-    for (uint32_t digit = 0; digit < meeting->width; digit++)
+    for (uint32_t digit = 0; digit < subgroup->width; digit++)
         if (digit != holder)
-            schedule_send(schedule, knomial_peer(knomial, meeting, digit),
-                          part_of(shape, share, meeting->width, digit), ready);
+            schedule_send(schedule, knomial_peer(knomial, subgroup, digit),
+                          part_of(shape, share, subgroup->width, digit), ready);
     return ready;
 }
 
@@ -60,7 +60,7 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
         ready = schedule_receive(schedule, knomial.extra, whole_of(shape));
 
     for (uint32_t round = 0; round < knomial.rounds; round++) {
-        holders[round] = knomial_holder(&knomial, &knomial.meetings[round], root_index);
+        holders[round] = knomial_holder(&knomial, &knomial.subgroups[round], root_index);
         ready = scatter(schedule, shape, &knomial, round, holders[round], ready);
     }
     for (uint32_t round = knomial.rounds; round-- > 0;)
@@ -71,14 +71,14 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
 
 /* If the last round has two nodes, the holder sends both parts at once, which saves a round. Extras add up
  * to two rounds: one may be the root, and another the last to receive. */
-static struct cost scatter_allgather_cost(const struct load *load)
+static struct cost scatter_allgather_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(load);
-    const double extras = MIN(2, load->size - exchange.core);
-    struct cost cost = allreduce_scatter_allgather.cost(load);
+    const struct exchange exchange = exchange_of(params);
+    const double extras = MIN(2, params->size - exchange.core);
+    struct cost cost = allreduce_scatter_allgather.cost(params);
 
     cost.rounds = 2 * exchange.rounds - (exchange.last_width == 2) + extras;
-    cost.path = cost.bytes + (extras - exchange.folds) * load->bytes;
+    cost.path = cost.bytes + (extras - exchange.folds) * params->bytes;
     cost.worked = 0;
     return cost;
 }

@@ -10,18 +10,19 @@
 /* Each of a node's neighbours in the agreement costs it a connection and heartbeats. */
 #define AGREEMENT_RADIX_MAX 8
 
-struct demand demand_uniform(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size)
+struct call_size call_size_uniform(enum collective collective, uint32_t nodes, uint32_t members,
+                                   uint64_t size)
 {
     if (!collective_has_data(collective))
         size = 0;
 
-    struct demand demand = {collective, nodes, size, size, size, 0};
+    struct call_size sizes = {collective, nodes, size, size, size, 0};
     if (collectives[collective].family == FAMILY_ALLTOALL) {
-        demand.volume = size * members;
-        demand.total = MIN(demand.volume, PIGGYBACK_BYTES_MAX + 1) * nodes;
-        demand.largest = demand.volume / nodes;
+        sizes.volume = size * members;
+        sizes.total = MIN(sizes.volume, PIGGYBACK_BYTES_MAX + 1) * nodes;
+        sizes.largest = sizes.volume / nodes;
     }
-    return demand;
+    return sizes;
 }
 
 static bool rule_is_valid(const Pb__Rule *rule)
@@ -51,23 +52,22 @@ uint32_t agreement_radix(const Pb__Tuning *tuning, uint32_t nodes)
     return tuning->radix ? tuning->radix : best;
 }
 
-static bool can_run(const struct algorithm *algorithm, const struct demand *demand)
+static bool can_run(const struct algorithm *algorithm, const struct call_size *sizes)
 {
-    return algorithm && algorithm_serves(algorithm, demand->collective) &&
-           (algorithm->build || demand->total <= PIGGYBACK_BYTES_MAX);
+    return algorithm && algorithm_serves(algorithm, sizes->collective) &&
+           (algorithm->build || sizes->total <= PIGGYBACK_BYTES_MAX);
 }
 
-Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct demand *demand)
+Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct call_size *sizes)
 {
     Pb__Rule set = PB__RULE__INIT;
 
     for (size_t i = tuning->n_rules; i-- > 0;) {
         const Pb__Rule *rule = tuning->rules[i];
-        if (!(rule->collectives >> demand->collective & 1) || demand->size < rule->size_min ||
-            demand->size > rule->size_max || demand->nodes < rule->nodes_min ||
-            demand->nodes > rule->nodes_max)
+        if (!(rule->collectives >> sizes->collective & 1) || sizes->size < rule->size_min ||
+            sizes->size > rule->size_max || sizes->nodes < rule->nodes_min || sizes->nodes > rule->nodes_max)
             continue;
-        if (can_run(algorithm_find(demand->collective, rule->algorithm), demand)) {
+        if (can_run(algorithm_find(sizes->collective, rule->algorithm), sizes)) {
             set.algorithm = rule->algorithm;
             set.name = rule->name;
         }
@@ -83,7 +83,7 @@ Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct demand *dem
 /* The inputs of one selection. */
 struct selection {
     const Pb__Tuning *tuning;
-    const struct demand *demand;
+    const struct call_size *sizes;
     Pb__Rule set;
     uint32_t agreement_radix;
     double agreement_seconds;
@@ -93,7 +93,7 @@ struct selection {
  * and stops once the whole call fits. */
 static struct choice size_pipeline(const struct selection *selection, struct choice tried)
 {
-    const uint64_t volume = selection->demand->volume;
+    const uint64_t volume = selection->sizes->volume;
     const uint64_t largest = selection->set.segment ? selection->set.segment : SEGMENT_BYTES_MAX;
     const uint32_t least = tried.depth, deepest = selection->set.depth ? selection->set.depth : DEPTH_MAX;
     struct choice best = {0};
@@ -101,7 +101,7 @@ static struct choice size_pipeline(const struct selection *selection, struct cho
     do {
         tried.depth = least;
         do {
-            tried.seconds = model_call(selection->tuning, selection->demand, &tried);
+            tried.seconds = model_call(selection->tuning, selection->sizes, &tried);
             if (!best.algorithm || tried.seconds < best.seconds)
                 best = tried;
         } while (tried.depth * tried.segment_bytes < volume && (tried.depth *= 2) <= deepest);
@@ -124,7 +124,7 @@ static struct choice with_radix(const struct selection *selection, const struct 
     if (algorithm->traits & TRAIT_PADS_ALL)
         choice.padded_max = UINT64_MAX;
     if (algorithm->traits & TRAIT_PADS_SMALL)
-        choice.padded_max = model_forwarded(selection->tuning, selection->demand->nodes, radix);
+        choice.padded_max = model_forwarded(selection->tuning, selection->sizes->nodes, radix);
 
     choice = size_pipeline(selection, choice);
     choice.seconds += selection->agreement_seconds;
@@ -136,14 +136,14 @@ static struct choice best_of(const struct selection *selection, const struct alg
     if (!algorithm->build) {
         struct choice piggyback_choice = {algorithm, selection->agreement_radix,
                                           .rendezvous_bytes = RENDEZVOUS_NEVER};
-        piggyback_choice.seconds = model_call(selection->tuning, selection->demand, &piggyback_choice);
+        piggyback_choice.seconds = model_call(selection->tuning, selection->sizes, &piggyback_choice);
         return piggyback_choice;
     }
     if (selection->set.radix || !(algorithm->traits & TRAIT_RADIX))
         return with_radix(selection, algorithm, MAX(selection->set.radix, 2));
 
     struct choice best = with_radix(selection, algorithm, 2);
-    for (uint32_t radix = 3; radix <= MIN(selection->demand->nodes, RADIX_MAX); radix++) {
+    for (uint32_t radix = 3; radix <= MIN(selection->sizes->nodes, RADIX_MAX); radix++) {
         const struct choice other = with_radix(selection, algorithm, radix);
         if (other.seconds < best.seconds)
             best = other;
@@ -151,32 +151,32 @@ static struct choice best_of(const struct selection *selection, const struct alg
     return best;
 }
 
-static struct selection selection_begin(const Pb__Tuning *tuning, const struct demand *demand)
+static struct selection selection_begin(const Pb__Tuning *tuning, const struct call_size *sizes)
 {
-    const uint32_t radix = agreement_radix(tuning, demand->nodes);
-    return (struct selection){tuning, demand, rules_merge_matching(tuning, demand), radix,
-                              model_agreement(tuning, demand->nodes, radix, 0)};
+    const uint32_t radix = agreement_radix(tuning, sizes->nodes);
+    return (struct selection){tuning, sizes, rules_merge_matching(tuning, sizes), radix,
+                              model_agreement(tuning, sizes->nodes, radix, 0)};
 }
 
-struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct demand *demand,
+struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct call_size *sizes,
                                    const struct algorithm *algorithm)
 {
-    const struct selection selection = selection_begin(tuning, demand);
-    return can_run(algorithm, demand) ? best_of(&selection, algorithm) : (struct choice){0};
+    const struct selection selection = selection_begin(tuning, sizes);
+    return can_run(algorithm, sizes) ? best_of(&selection, algorithm) : (struct choice){0};
 }
 
-struct choice choose(const Pb__Tuning *tuning, const struct demand *demand)
+struct choice choose(const Pb__Tuning *tuning, const struct call_size *sizes)
 {
-    const struct selection selection = selection_begin(tuning, demand);
+    const struct selection selection = selection_begin(tuning, sizes);
     struct choice best = {0};
 
     if (*selection.set.algorithm) {
-        best = best_of(&selection, algorithm_find(demand->collective, selection.set.algorithm));
+        best = best_of(&selection, algorithm_find(sizes->collective, selection.set.algorithm));
         best.rule = selection.set.name;
         return best;
     }
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
-        if (!can_run(*algorithm, demand) || (*algorithm)->traits & TRAIT_ONE_SIDED)
+        if (!can_run(*algorithm, sizes) || (*algorithm)->traits & TRAIT_ONE_SIDED)
             continue;
         const struct choice other = best_of(&selection, *algorithm);
         if (!best.algorithm || other.seconds < best.seconds)

@@ -11,7 +11,7 @@
 #define RENDEZVOUS_NEVER UINT64_MAX
 
 /* The properties of a call that selection depends on. It has no padding, so memcmp can compare two. */
-struct demand {
+struct call_size {
     uint32_t collective, nodes;
     uint64_t size; /* bytes in the largest buffer of any rank, which rules match */
     uint64_t volume; /* bytes in the largest BUFFER_DATA or BUFFER_RESULT of any node, over all segments */
@@ -19,9 +19,10 @@ struct demand {
     uint64_t largest; /* alltoall: the most bytes from one node to another */
 };
 
-/* Returns the demand of a call with equal blocks and `members` ranks per node. `size` is as in struct
- * demand. */
-struct demand demand_uniform(enum collective collective, uint32_t nodes, uint32_t members, uint64_t size);
+/* Returns the sizes of a call with equal blocks and `members` ranks per node. `size` is as in struct
+ * call_size. */
+struct call_size call_size_uniform(enum collective collective, uint32_t nodes, uint32_t members,
+                                   uint64_t size);
 
 struct choice {
     const struct algorithm *algorithm;
@@ -41,13 +42,13 @@ uint32_t agreement_radix(const Pb__Tuning *tuning, uint32_t nodes);
 
 /* Chooses the algorithm and its parameters, for two or more nodes. Rules fix what they name, and the cost
  * model picks the rest. A rule's `agreement` is ignored if the call cannot be piggybacked. */
-struct choice choose(const Pb__Tuning *tuning, const struct demand *demand);
+struct choice choose(const Pb__Tuning *tuning, const struct call_size *sizes);
 
 /* Returns the best parameters for one algorithm, within the rules' other settings. The result's
  * `algorithm` is NULL if it cannot run this call. */
-struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct demand *demand,
+struct choice choose_for_algorithm(const Pb__Tuning *tuning, const struct call_size *sizes,
                                    const struct algorithm *algorithm);
 
 /* Merges the rules that match a call; for each setting, the earliest rule wins. The result is named after
  * the rule that set the algorithm, and borrows its strings from `tuning`. */
-Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct demand *demand);
+Pb__Rule rules_merge_matching(const Pb__Tuning *tuning, const struct call_size *sizes);

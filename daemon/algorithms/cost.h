@@ -13,15 +13,15 @@ static inline uint32_t logarithm(uint64_t size, uint32_t radix)
 }
 
 /* Returns the fraction of a buffer that holds other nodes' blocks. */
-static inline double others(const struct load *load)
+static inline double others(const struct cost_params *params)
 {
-    return (load->size - 1.0) / load->size;
+    return (params->size - 1.0) / params->size;
 }
 
 /* Returns how many full windows it takes to reach every other node. */
-static inline double turns(const struct load *load)
+static inline double turns(const struct cost_params *params)
 {
-    const uint32_t count = howmany(load->size - 1, load->window);
+    const uint32_t count = howmany(params->size - 1, params->window);
     return count;
 }
 
@@ -35,14 +35,14 @@ struct exchange {
     double held, passed; /* summed over rounds: blocks in the longest range, and that times the peers */
 };
 
-/* Returns the terms for a load's size and radix. */
-struct exchange exchange_of(const struct load *load);
+/* Returns the terms for this size and radix. */
+struct exchange exchange_of(const struct cost_params *params);
 
 /* Returns a k-nomial tree's depth in `rounds`, and the most children that its root has in `messages`. */
-struct cost tree_cost(const struct load *load);
+struct cost tree_cost(const struct cost_params *params);
 
 /* Returns the cost of one pass through two binary trees, each of which carries half of the data. */
-struct cost double_tree_cost(const struct load *load);
+struct cost double_tree_cost(const struct cost_params *params);
 
 /* Returns the cost of one direct transfer to or from every other node. */
-struct cost direct_cost(const struct load *load);
+struct cost direct_cost(const struct cost_params *params);

@@ -34,7 +34,8 @@ static struct times times_of(const Pb__Tuning *tuning, struct cost cost, uint64_
 
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes)
 {
-    return times_of(tuning, piggyback.cost(&(struct load){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER).alone;
+    return times_of(tuning, piggyback.cost(&(struct cost_params){nodes, radix, 1, bytes}), RENDEZVOUS_NEVER)
+        .alone;
 }
 
 /* Returns the time to collect from and deliver to the local ranks. */
@@ -43,21 +44,22 @@ static double local_seconds(const Pb__Tuning *tuning, double bytes)
     return 2 * bytes / (double)tuning->memory_bandwidth;
 }
 
-static double count_segments(const struct demand *demand, const struct choice *choice)
+static double count_segments(const struct call_size *sizes, const struct choice *choice)
 {
-    const uint64_t count = choice->algorithm->build ? howmany(demand->volume, choice->segment_bytes) : 1;
+    const uint64_t count = choice->algorithm->build ? howmany(sizes->volume, choice->segment_bytes) : 1;
     return (double)MAX(count, 1);
 }
 
 /* Blocks that are too large to pad are sent directly. The total volume limits how many there can be. */
-static struct cost padded_cost(const struct demand *demand, const struct choice *choice, struct load load)
+static struct cost padded_cost(const struct call_size *sizes, const struct choice *choice,
+                               struct cost_params params)
 {
-    const double largest = (double)demand->largest / count_segments(demand, choice);
+    const double largest = (double)sizes->largest / count_segments(sizes, choice);
     const double padded = MIN(largest, (double)choice->padded_max);
-    const struct cost direct = direct_cost(&load);
+    const struct cost direct = direct_cost(&params);
 
-    load.bytes = padded * load.size;
-    struct cost cost = choice->algorithm->cost(&load);
+    params.bytes = padded * params.size;
+    struct cost cost = choice->algorithm->cost(&params);
     if (largest > padded) {
         cost.rounds = MAX(cost.rounds, direct.rounds);
         cost.messages += MIN(direct.messages, direct.bytes / largest + 1);
@@ -66,26 +68,26 @@ static struct cost padded_cost(const struct demand *demand, const struct choice 
     return cost;
 }
 
-struct cost model_segment(const struct demand *demand, const struct choice *choice)
+struct cost model_segment(const struct call_size *sizes, const struct choice *choice)
 {
-    const struct load load = {demand->nodes, choice->radix, choice->window,
-                              (double)demand->volume / count_segments(demand, choice)};
+    const struct cost_params params = {sizes->nodes, choice->radix, choice->window,
+                                       (double)sizes->volume / count_segments(sizes, choice)};
     if (choice->algorithm->build)
-        return choice->padded_max ? padded_cost(demand, choice, load) : choice->algorithm->cost(&load);
+        return choice->padded_max ? padded_cost(sizes, choice, params) : choice->algorithm->cost(&params);
 
     /* Piggybacked blocks are concatenated as in an allgather, whereas vectors keep their size. */
-    const struct collective_info *info = &collectives[demand->collective];
+    const struct collective_info *info = &collectives[sizes->collective];
     const struct algorithm *like = info->sides[OUTPUT].per_rank ? &allgather_knomial : &piggyback;
-    struct cost cost = like->cost(&(struct load){load.size, load.radix, 1, (double)demand->total});
+    struct cost cost = like->cost(&(struct cost_params){params.size, params.radix, 1, (double)sizes->total});
     if (!info->reduces)
-        cost.worked = (double)demand->total;
+        cost.worked = (double)sizes->total;
     return cost;
 }
 
-double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice)
+double model_call(const Pb__Tuning *tuning, const struct call_size *sizes, const struct choice *choice)
 {
-    const double segments = count_segments(demand, choice), bytes = (double)demand->volume / segments;
-    const struct times times = times_of(tuning, model_segment(demand, choice), choice->rendezvous_bytes);
+    const double segments = count_segments(sizes, choice), bytes = (double)sizes->volume / segments;
+    const struct times times = times_of(tuning, model_segment(sizes, choice), choice->rendezvous_bytes);
     const double local = local_seconds(tuning, bytes), first = times.alone + local;
     if (!choice->algorithm->build)
         return first;

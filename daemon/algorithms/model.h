@@ -11,10 +11,10 @@
 double model_agreement(const Pb__Tuning *tuning, uint32_t nodes, uint32_t radix, double bytes);
 
 /* Returns the cost of one segment, or of the agreement if the call is piggybacked. */
-struct cost model_segment(const struct demand *demand, const struct choice *choice);
+struct cost model_segment(const struct call_size *sizes, const struct choice *choice);
 
 /* Returns the seconds that a call takes. They include the agreement only if the call is piggybacked. */
-double model_call(const Pb__Tuning *tuning, const struct demand *demand, const struct choice *choice);
+double model_call(const Pb__Tuning *tuning, const struct call_size *sizes, const struct choice *choice);
 
 /* Returns the message size from which rendezvous is faster than eager, or RENDEZVOUS_NEVER. */
 uint64_t model_rendezvous(const Pb__Tuning *tuning);

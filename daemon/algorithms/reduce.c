@@ -12,10 +12,10 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
     tree_reduce(schedule, shape, &tree, whole_of(shape));
 }
 
-static struct cost knomial_cost(const struct load *load)
+static struct cost knomial_cost(const struct cost_params *params)
 {
-    struct cost cost = bcast_knomial.cost(load);
-    cost.worked = cost.bytes + cost.rounds * load->bytes;
+    struct cost cost = bcast_knomial.cost(params);
+    cost.worked = cost.bytes + cost.rounds * params->bytes;
     return cost;
 }
 
@@ -26,20 +26,20 @@ const struct algorithm reduce_knomial = {
 static step_id gather(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial,
                       uint32_t round, uint32_t holder, step_id ready)
 {
-    const struct meeting *meeting = &knomial->meetings[round];
+    const struct subgroup *subgroup = &knomial->subgroups[round];
     const struct span share = share_of(shape, knomial, round);
     const step_id first = schedule_mark(schedule);
 
     if (holder == NODE_NONE)
         return ready;
-    if (holder != meeting->digit)
-        return schedule_send(schedule, knomial_peer(knomial, meeting, holder),
-                             part_of(shape, share, meeting->width, meeting->digit), ready);
+    if (holder != subgroup->digit)
+        return schedule_send(schedule, knomial_peer(knomial, subgroup, holder),
+                             part_of(shape, share, subgroup->width, subgroup->digit), ready);
 
-    for (uint32_t digit = 0; digit < meeting->width; digit++)
+    for (uint32_t digit = 0; digit < subgroup->width; digit++)
         if (digit != holder)
-            schedule_receive(schedule, knomial_peer(knomial, meeting, digit),
-                             part_of(shape, share, meeting->width, digit));
+            schedule_receive(schedule, knomial_peer(knomial, subgroup, digit),
+                             part_of(shape, share, subgroup->width, digit));
     return schedule_join(schedule, first, ready);
 }
 
@@ -53,14 +53,14 @@ static void scatter_gather(struct schedule *schedule, const struct shape *shape)
     step_id ready = phase_reduce_scatter(schedule, shape, &knomial, phase_fold(schedule, shape, &knomial));
     for (uint32_t round = knomial.rounds; round-- > 0;)
         ready = gather(schedule, shape, &knomial, round,
-                       knomial_holder(&knomial, &knomial.meetings[round], root_index), ready);
+                       knomial_holder(&knomial, &knomial.subgroups[round], root_index), ready);
     if (knomial.proxy != NODE_NONE ? shape->self == shape->root : knomial.extra == shape->root)
         phase_unfold(schedule, &knomial, whole_of(shape), ready);
 }
 
-static struct cost scatter_gather_cost(const struct load *load)
+static struct cost scatter_gather_cost(const struct cost_params *params)
 {
-    return allreduce_scatter_allgather.cost(load);
+    return allreduce_scatter_allgather.cost(params);
 }
 
 const struct algorithm reduce_scatter_gather = {
@@ -79,10 +79,10 @@ static void double_tree(struct schedule *schedule, const struct shape *shape)
     }
 }
 
-static struct cost up_cost(const struct load *load)
+static struct cost up_cost(const struct cost_params *params)
 {
-    struct cost cost = double_tree_cost(load);
-    cost.worked = 2 * load->bytes;
+    struct cost cost = double_tree_cost(params);
+    cost.worked = 2 * params->bytes;
     return cost;
 }
 

@@ -14,25 +14,25 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 
     step_id ready = phase_fold(schedule, shape, &knomial);
     for (uint32_t round = knomial.rounds; round-- > 0;) {
-        const struct meeting *meeting = &knomial.meetings[round];
+        const struct subgroup *subgroup = &knomial.subgroups[round];
         struct span ranges[RADIX_MAX];
-        for (uint32_t digit = 0; digit < meeting->width; digit++)
-            ranges[digit] = range_of(shape, &knomial, meeting, digit);
-        ready = phase_reduce(schedule, &knomial, meeting, ranges, ready);
+        for (uint32_t digit = 0; digit < subgroup->width; digit++)
+            ranges[digit] = range_of(shape, &knomial, subgroup, digit);
+        ready = phase_reduce(schedule, &knomial, subgroup, ranges, ready);
     }
     phase_unfold(schedule, &knomial,
                  block_of(shape, knomial.extra == NODE_NONE ? shape->self : knomial.extra), ready);
 }
 
 /* A proxy receives its extra's blocks on the same link as its peers' data, so the path adds both. */
-static struct cost knomial_cost(const struct load *load)
+static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(load);
-    const double folded = exchange.folds * load->bytes;
-    struct cost cost = allgather_knomial.cost(load);
+    const struct exchange exchange = exchange_of(params);
+    const double folded = exchange.folds * params->bytes;
+    struct cost cost = allgather_knomial.cost(params);
 
-    cost.path = cost.bytes + others(load) * folded;
-    cost.worked = cost.bytes + folded + exchange.held * load->bytes / load->size;
+    cost.path = cost.bytes + others(params) * folded;
+    cost.worked = cost.bytes + folded + exchange.held * params->bytes / params->size;
     return cost;
 }
 
@@ -47,9 +47,9 @@ static void ring(struct schedule *schedule, const struct shape *shape)
     ring_reduce_scatter(schedule, shape, RING_WHOLE);
 }
 
-static struct cost ring_cost(const struct load *load)
+static struct cost ring_cost(const struct cost_params *params)
 {
-    struct cost cost = allgather_ring.cost(load);
+    struct cost cost = allgather_ring.cost(params);
     cost.worked = 2 * cost.bytes;
     return cost;
 }
@@ -66,9 +66,9 @@ static void two_rings(struct schedule *schedule, const struct shape *shape)
     ring_reduce_scatter(schedule, shape, RING_BACKWARD_HALF);
 }
 
-static struct cost two_rings_cost(const struct load *load)
+static struct cost two_rings_cost(const struct cost_params *params)
 {
-    struct cost cost = ring_cost(load);
+    struct cost cost = ring_cost(params);
     cost.messages *= 2;
     return cost;
 }

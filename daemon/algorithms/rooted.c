@@ -40,15 +40,15 @@ static void scatter_by_tree(struct schedule *schedule, const struct shape *shape
 
 /* On the longest chain, each node is in the shortest range of a level, and the next node is in the
  * longest. */
-static struct cost by_tree_cost(const struct load *load)
+static struct cost by_tree_cost(const struct cost_params *params)
 {
-    struct cost cost = tree_cost(load);
+    struct cost cost = tree_cost(params);
     uint32_t blocks = 0;
-    for (uint32_t nodes = load->size; nodes > 1; nodes = howmany(nodes, load->radix))
-        blocks += nodes - MAX(nodes / load->radix, 1);
+    for (uint32_t nodes = params->size; nodes > 1; nodes = howmany(nodes, params->radix))
+        blocks += nodes - MAX(nodes / params->radix, 1);
 
-    cost.bytes = others(load) * load->bytes;
-    cost.path = blocks * load->bytes / load->size;
+    cost.bytes = others(params) * params->bytes;
+    cost.path = blocks * params->bytes / params->size;
     return cost;
 }
 
@@ -82,9 +82,9 @@ static void gather_directly(struct schedule *schedule, const struct shape *shape
     }
 }
 
-static struct cost gather_directly_cost(const struct load *load)
+static struct cost gather_directly_cost(const struct cost_params *params)
 {
-    struct cost cost = direct_cost(load);
+    struct cost cost = direct_cost(params);
     cost.rounds = 2 * cost.rounds - 1;
     return cost;
 }

@@ -88,11 +88,12 @@ static void doubling(struct schedule *schedule, const struct shape *shape)
 
 /* A chain uses each distance at most once, and its distances sum to less than `size`. The busiest run
  * receives in every round but the last, and sends its inclusive partial in `passes` rounds. */
-static struct cost doubling_cost(const struct load *load)
+static struct cost doubling_cost(const struct cost_params *params)
 {
-    const double messages = logarithm(load->size, 2), passes = MAX(logarithm(howmany(load->size, 3), 2), 1);
-    return (struct cost){logarithm(load->size + 1, 2) - 1, messages, messages * load->bytes,
-                         .worked = (2 * (messages + passes) - 3) * load->bytes};
+    const double messages = logarithm(params->size, 2),
+                 passes = MAX(logarithm(howmany(params->size, 3), 2), 1);
+    return (struct cost){logarithm(params->size + 1, 2) - 1, messages, messages * params->bytes,
+                         .worked = (2 * (messages + passes) - 3) * params->bytes};
 }
 
 const struct algorithm scan_doubling = {

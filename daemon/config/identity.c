@@ -6,8 +6,8 @@
 #include <netdb.h>
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/key_file.h"
-#include "daemon/config/refusal.h"
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 
 /* As in colld.service. */
 #define CREDENTIAL_NAME "cluster.key"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/algorithms/algorithms.h"
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 #include "daemon/config/suggest.h"
 
 static bool same_name(const char *typed, const char *name)

@@ -44,7 +44,7 @@ DEFINE_CLEANUP(struct node_table_version *, node_table_version_free)
 
 static int publish(struct node_table *node_table, const struct config *config)
 {
-    const struct node_table_version *last = node_table->node_table_version;
+    const struct node_table_version *last = node_table->version;
     const uint32_t kept = last ? last->count : 0, most = kept + config->node_count + 1;
     CLEANUP(node_table_version_free)
     struct node_table_version *version = calloc(1, sizeof(*version));
@@ -66,8 +66,8 @@ static int publish(struct node_table *node_table, const struct config *config)
     for (uint32_t node = 0; node < version->count; node++)
         version->by_name[node] = &version->nodes[node];
     qsort(version->by_name, version->count, sizeof(*version->by_name), compare_names);
-    version->previous = node_table->node_table_version;
-    node_table->node_table_version = TAKE(version);
+    version->previous = node_table->version;
+    node_table->version = TAKE(version);
     node_table->config = config;
     return 0;
 }
@@ -89,14 +89,13 @@ int node_table_update(struct node_table *node_table, struct config **config)
 {
     const int r = publish(node_table, *config);
     if (r == 0)
-        node_table->node_table_version->owned = TAKE(*config);
+        node_table->version->owned = TAKE(*config);
     return r;
 }
 
 void node_table_close(struct node_table *node_table)
 {
-    for (struct node_table_version *version = node_table->node_table_version, *previous; version;
-         version = previous) {
+    for (struct node_table_version *version = node_table->version, *previous; version; version = previous) {
         previous = version->previous;
         node_table_version_free(version);
     }
@@ -105,6 +104,5 @@ void node_table_close(struct node_table *node_table)
 
 uint32_t node_table_find(const struct node_table *node_table, const char *name)
 {
-    return strcmp(name, node_table->self.name) == 0 ? node_table->self.node
-                                                    : find(node_table->node_table_version, name);
+    return strcmp(name, node_table->self.name) == 0 ? node_table->self.node : find(node_table->version, name);
 }

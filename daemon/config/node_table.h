@@ -24,7 +24,7 @@ struct node_table_version {
 
 struct node_table {
     const struct config *_Atomic config;
-    struct node_table_version *_Atomic node_table_version;
+    struct node_table_version *_Atomic version;
     struct identity self;
     uint64_t incarnation; /* random; tells this run of the daemon from others */
     uint32_t capacity; /* an upper bound on the node count, for sizing per-node arrays */
@@ -50,7 +50,7 @@ static inline bool node_table_is_cluster(const struct node_table *node_table)
 /* Returns the number of node indexes, including those of removed nodes. Without a cluster it is 1. */
 static inline uint32_t node_table_count(const struct node_table *node_table)
 {
-    return MAX(node_table->node_table_version->count, 1);
+    return MAX(node_table->version->count, 1);
 }
 
 /* Returns the number of nodes that colld.conf lists now. Without a cluster it is 1. */
@@ -62,14 +62,13 @@ static inline uint32_t node_table_listed_count(const struct node_table *node_tab
 /* Returns true if `node` is this node or is listed now. Accepts NODE_UNKNOWN. */
 static inline bool node_table_lists(const struct node_table *node_table, uint32_t node)
 {
-    return node == node_table->self.node ||
-           (node != NODE_UNKNOWN && node_table->node_table_version->nodes[node].listed);
+    return node == node_table->self.node || (node != NODE_UNKNOWN && node_table->version->nodes[node].listed);
 }
 
 /* Returns a node's settings, which live as long as the table. Call it only in a cluster. */
 static inline const struct node *node_table_get(const struct node_table *node_table, uint32_t node)
 {
-    return node_table->node_table_version->nodes[node].node;
+    return node_table->version->nodes[node].node;
 }
 
 /* Returns a node's name, which lives as long as the table. */

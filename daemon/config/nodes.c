@@ -5,8 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/lists.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/quantity.h"
 
 #define DIGITS "0123456789"

@@ -4,7 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 #include "proto/base/quantity.h"
 
 static bool parse_id(const char *text, id_t *id)

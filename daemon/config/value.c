@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 #include "proto/base/quantity.h"
 
 bool value_is(const struct value *value, const char *word)

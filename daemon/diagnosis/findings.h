@@ -9,7 +9,7 @@
 struct evidence {
     Pb__Topic topic;
     bool named; /* the inquiry was about one name */
-    int64_t patience; /* how long a call may wait before it counts as stuck */
+    int64_t stuck_after; /* how long a call may wait before it counts as stuck */
     Pb__NodeReport **node_reports;
     Pb__Silence **silent;
     size_t node_report_count, silent_count;

@@ -50,7 +50,7 @@ static struct findings *make_findings(struct inquiry *inquiry)
     struct evidence evidence = {
         .topic = inquiry->topic,
         .named = inquiry->named,
-        .patience = inquiry->asker.patience,
+        .stuck_after = inquiry->asker.stuck_after,
         .node_reports = node_reports,
         .silent = silent,
         .cut = inquiry->cut,

@@ -15,7 +15,7 @@ struct asker {
     uint32_t uid; /* the user whose limits it counts against */
     struct client *client; /* NULL for the daemon itself, and once the client has gone */
     uint32_t request_id;
-    int64_t patience; /* how long a call may wait before it counts as stuck */
+    int64_t stuck_after; /* how long a call may wait before it counts as stuck */
     /* Called once, and never from inquiry_open. `findings` is NULL if there was no memory for them. */
     void (*conclude)(struct status *status, const struct asker *asker, const Pb__Findings *findings);
 };

@@ -1,8 +1,8 @@
 /* Copies the local state of a group or a pending join into a message. */
 #include "daemon/diagnosis/snapshot.h"
 
-#include "daemon/group/absence.h"
 #include "daemon/group/member_progress.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/status/user_stats.h"
 
 void snapshot_free(struct snapshot *snapshot)
@@ -160,7 +160,7 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     snapshot->view.shrinks = group->formation->shrinks;
     snapshot->view.size = group->formation->size;
     snapshot->view.orderly = group->failure.orderly;
-    snapshot->view.paused = absences_exist(group);
+    snapshot->view.paused = pause_requests_exist(group);
     memcpy(snapshot->cause, group->cause, sizeof(snapshot->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
     struct progress_scan look = {.group = group};

@@ -68,7 +68,7 @@ static void charge_awaited(const Pb__Finding *finding)
 
 static enum state state_of(const Pb__Finding *finding, bool failed, const struct evidence *evidence)
 {
-    const bool overdue = finding->waited_ms >= (uint64_t)(evidence->patience / MILLISECOND);
+    const bool overdue = finding->waited_ms >= (uint64_t)(evidence->stuck_after / MILLISECOND);
     const bool incomplete = finding->n_ranks < finding->size;
 
     if (!finding->generation)

@@ -38,11 +38,11 @@ static int64_t waiting_since(const struct group *group)
  * one of its ranks may stop later. */
 static int64_t question_due(const struct group *group)
 {
-    const int64_t since = waiting_since(group), patience = stall_threshold(group->runtime);
+    const int64_t since = waiting_since(group), stuck_after = stall_threshold(group->runtime);
     if (since == NEVER)
         return NEVER;
 
-    int64_t due = MAX(since + patience, group->stall.asked + patience / 4);
+    int64_t due = MAX(since + stuck_after, group->stall.asked + stuck_after / 4);
     for (uint32_t group_node = group->group_node; group_node; group_node /= 2)
         due += STAGGER;
     return due;
@@ -68,7 +68,7 @@ static void report(struct status *status, UNUSED const struct asker *asker, cons
 static void ask(const struct stalls *stalls, struct group *group)
 {
     const struct asker asker = {
-        .uid = UID_NONE, .patience = stall_threshold(group->runtime), .conclude = report};
+        .uid = UID_NONE, .stuck_after = stall_threshold(group->runtime), .conclude = report};
     Pb__Question question = PB__QUESTION__INIT;
     question.inquiry = &(Pb__Inquiry)PB__INQUIRY__INIT;
     question.generation = group->generation;
@@ -113,9 +113,9 @@ void stalls_stop(struct stalls *stalls)
 
 void stalls_watch(struct stalls *stalls)
 {
-    const int64_t patience = stall_threshold(stalls->inquiries->status->runtime);
-    if (patience && !evtimer_pending(stalls->timer, NULL))
-        timer_set(stalls->timer, patience);
+    const int64_t stuck_after = stall_threshold(stalls->inquiries->status->runtime);
+    if (stuck_after && !evtimer_pending(stalls->timer, NULL))
+        timer_set(stalls->timer, stuck_after);
 }
 
 void stalls_unwatch(struct stalls *stalls)

@@ -29,7 +29,7 @@ static void tell_shortage(void *context, void *note)
 
 void report_out_of_memory(const struct runner *runner)
 {
-    const struct shortage shortage = {runner->handle, runner->wire.over_limit};
+    const struct shortage shortage = {runner->handle, runner->net.over_limit};
     workqueue_post(runner->engine->outbox, tell_shortage, &shortage, sizeof(shortage));
 }
 
@@ -53,10 +53,10 @@ void report_link_failure(void *context, const struct link *link, const char *why
 
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
         failure.handle = runner->handle;
-        for (failure.group_node = 0; failure.group_node < runner->wire.size; failure.group_node++) {
-            if (route_survives(&runner->wire.group_peers[failure.group_node].route, link))
+        for (failure.group_node = 0; failure.group_node < runner->net.size; failure.group_node++) {
+            if (route_survives(&runner->net.peers[failure.group_node].route, link))
                 continue;
-            runner->wire.route_failed |= !runner->wire.group_peers[failure.group_node].has_ended;
+            runner->net.route_failed |= !runner->net.peers[failure.group_node].has_ended;
             workqueue_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
         }
     }
@@ -84,16 +84,16 @@ static void tell_new_neighbour(void *context, void *note)
     owner->met(owner->context, new_neighbour->handle, new_neighbour->group_node);
 }
 
-static void on_route_open(struct wire *wire, uint32_t peer)
+static void on_route_open(struct group_net *net, uint32_t peer)
 {
-    const struct runner *runner = CONTAINER_OF(wire, struct runner, wire);
+    const struct runner *runner = CONTAINER_OF(net, struct runner, net);
     const struct group_node_note note = {runner->handle, peer};
     workqueue_post(runner->engine->outbox, tell_new_neighbour, &note, sizeof(note));
 }
 
-static void on_progress(struct wire *wire)
+static void on_progress(struct group_net *net)
 {
-    engine_wake(CONTAINER_OF(wire, struct runner, wire));
+    engine_wake(CONTAINER_OF(net, struct runner, net));
 }
 
 static void add(void *context, void *note)
@@ -103,14 +103,14 @@ static void add(void *context, void *note)
 
     runner->engine = engine;
     runner->pipeline.pool = &engine->pool;
-    runner->wire.rails = engine->rails;
-    runner->wire.on_route_open = on_route_open;
-    runner->wire.on_progress = on_progress;
+    runner->net.rails = engine->rails;
+    runner->net.on_route_open = on_route_open;
+    runner->net.on_progress = on_progress;
     /* Retry until memory is available: the main thread relies on this succeeding. */
     while (!runner->by_handle.tbl)
         HASH_ADD(by_handle, engine->by_handle, handle, sizeof(runner->handle), runner);
     while (!runner->by_generation.tbl)
-        HASH_ADD(by_generation, engine->by_generation, wire.generation, sizeof(uint64_t), runner);
+        HASH_ADD(by_generation, engine->by_generation, net.generation, sizeof(uint64_t), runner);
     workqueue_post(engine->outbox, report_added, &runner->handle, sizeof(runner->handle));
 }
 
@@ -184,7 +184,7 @@ static void note_leave_notice(void *engine, void *note)
     const struct group_node_note *request = note;
     struct runner *runner = engine_find(engine, request->handle);
     if (runner)
-        runner->wire.group_peers[request->group_node].has_ended = true;
+        runner->net.peers[request->group_node].has_ended = true;
 }
 
 void engine_node_left(struct engine *engine, uint32_t handle, uint32_t group_node)

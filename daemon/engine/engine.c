@@ -9,10 +9,6 @@
 #include "daemon/util/async_close.h"
 #include "proto/socket/channel.h"
 
-/* How long a group is polled after its last progress. Longer than a round trip on a fast network. */
-#define POLL_TIME (100 * MICROSECOND)
-/* Ranks that share the thread's core lengthen the polling time, and a yield, by at most this much. */
-#define ROUND_MAX (3 * MILLISECOND)
 /* How often a polling thread checks its work queue and doorbells. It uses the shorter interval while some
  * groups are asleep and one has recently had to wait for a check. Idle groups do not shorten it. */
 #define WORKQUEUE_INTERVAL (100 * MICROSECOND)
@@ -69,14 +65,14 @@ static void remove_flushed(struct engine *engine)
     }
 }
 
-static void nap(struct runner *runner)
+static void stop_polling(struct runner *runner)
 {
-    runner->naps = runner->naps % UINT32_MAX + 1;
-    shm_set_daemon_sleep_seq(runner->shm, runner->naps);
+    runner->sleep_seq = runner->sleep_seq % UINT32_MAX + 1;
+    shm_set_daemon_sleep_seq(runner->shm, runner->sleep_seq);
     fall_asleep(runner);
     if (runner_progress(runner))
         engine_wake(runner);
-    else if (runner->wire.out_of_memory && runner->call < runner->broken_from)
+    else if (runner->net.out_of_memory && runner->call < runner->broken_from)
         report_out_of_memory(runner);
 }
 
@@ -87,13 +83,13 @@ static bool take_turn(struct runner *runner, int64_t now)
     if (runner_progress(runner)) {
         runner->idle_since = 0;
         const bool skipped_lent_calls =
-            runner->state == RUNNER_AWAITING && runner->call > runner->concluded + 1;
+            runner->state == RUNNER_AWAITING && runner->call > runner->completed + 1;
         runner->round = skipped_lent_calls ? 0 : MIN(local_round_time(&runner->members.call), ROUND_MAX);
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;
-    } else if (now - runner->idle_since >= POLL_TIME + runner->round || !yield_pays(&engine->yielder, now)) {
-        nap(runner);
+    } else if (now - runner->idle_since >= POLL_TIME + runner->round || !yield_pays(&engine->waiter, now)) {
+        stop_polling(runner);
     }
     return false;
 }
@@ -128,8 +124,8 @@ static struct poll_hint poll_hint_of(const struct engine *engine)
 
 static int64_t check_interval(const struct engine *engine, int64_t now)
 {
-    const bool some_nap = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
-    return some_nap && now - engine->kept_waiting < RECENT_TIME ? DOORBELL_INTERVAL : WORKQUEUE_INTERVAL;
+    const bool some_asleep = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
+    return some_asleep && now - engine->kept_waiting < RECENT_TIME ? DOORBELL_INTERVAL : WORKQUEUE_INTERVAL;
 }
 
 static void *engine_run(void *context)
@@ -149,23 +145,23 @@ static void *engine_run(void *context)
         remove_flushed(engine);
 
         if (moved)
-            busy_poll_end(&engine->busy_poll);
+            busy_poll_end(&engine->waiter);
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
             last_check = clock_now();
         } else if (check) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
             last_check = clock_now();
-        } else if (!moved && !(poll_hint.only_packets && busy_poll_continue(&engine->busy_poll, now)) &&
-                   yield_pays(&engine->yielder, now)) {
+        } else if (!moved && !(poll_hint.only_packets && busy_poll_continue(&engine->waiter, now)) &&
+                   yield_pays(&engine->waiter, now)) {
             /* The thread may be waiting for a rank that runs on this same core. */
-            yield_core(&engine->yielder, now, poll_hint.round);
+            yield_core(&engine->waiter, now, poll_hint.round);
         }
     }
     return NULL;
 }
 
-static void on_packet(void *context, struct link *from, const struct header *header,
+static void on_packet(void *context, struct link *from, const struct packet_header *header,
                       const struct packet *packet)
 {
     const struct engine *engine = context;

@@ -3,11 +3,10 @@
 
 #include <pthread.h>
 
-#include "daemon/engine/busy_poll.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/op/runner.h"
 #include "daemon/engine/workqueue.h"
-#include "proto/base/yield.h"
+#include "proto/base/waiting.h"
 
 struct doorbell {
     struct doorbell *prev, *next;
@@ -32,8 +31,7 @@ struct engine {
     struct runner *by_handle, *by_generation, *awake, *removing, *quiescing;
     unsigned awake_count;
     struct doorbell *doorbells;
-    struct yielder yielder;
-    struct busy_poll busy_poll;
+    struct waiter waiter;
     int64_t kept_waiting; /* when a sleeping group's doorbell last rang while others were being polled */
     bool stopping;
 };

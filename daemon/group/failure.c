@@ -5,10 +5,10 @@
 #include <inttypes.h>
 
 #include "daemon/engine/op/runner.h"
-#include "daemon/group/absence.h"
 #include "daemon/group/format.h"
 #include "daemon/group/leave_notice.h"
-#include "daemon/group/pause.h"
+#include "daemon/group/pause_initiator.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/group/save.h"
 #include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/log.h"
@@ -87,7 +87,8 @@ uint64_t failure_first_unfinished(const struct member *member)
 {
     const struct group_shm *shm = &member->group->shm;
     const uint64_t claimed = load_acquire(&shm_member_area(shm, member_index(member))->retired);
-    const uint64_t possible = shm_is_node_local(shm) ? UINT64_MAX / 2 : member->group->runner->concluded;
+    const uint64_t possible =
+        shm_is_node_local(&shm->header) ? UINT64_MAX / 2 : member->group->runner->completed;
     const uint64_t first = MIN(claimed, possible) + 1;
     uint64_t call = first;
 
@@ -195,7 +196,8 @@ void failure_lose_node(struct groups *groups, uint32_t node, const char *why, in
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
         const uint32_t group_node = group_node_index(group, node);
-        if (group_node == GROUP_NODE_NONE || group->formed > until || absence_note_loss(group, group_node))
+        if (group_node == GROUP_NODE_NONE || group->formed > until ||
+            pause_request_note_loss(group, group_node))
             continue;
         if (leave_notice_note_loss(group, group_node))
             pause_skip_node(group, group_node);

@@ -6,9 +6,9 @@
 #include <utlist.h>
 
 #include "daemon/engine/op/runner.h"
-#include "daemon/group/absence.h"
 #include "daemon/group/call_timeout.h"
-#include "daemon/group/pause.h"
+#include "daemon/group/pause_initiator.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/util/log.h"
 
 void group_free(struct group *group)
@@ -16,7 +16,7 @@ void group_free(struct group *group)
     struct groups *groups = group->groups;
 
     pause_abandon(group);
-    absences_free(group->absences);
+    pause_requests_free(group->pause_requests);
     fd_bundle_free(group->fd_bundle);
     close_cleanup(&group->record_fd);
     for (uint32_t i = 0; i < group->member_count; i++)
@@ -229,7 +229,7 @@ void group_answer_joins(struct group *group)
         joined.handle = group->handle;
         joined.member = i;
         joined.worker = group->doorbell;
-        joined.board_version = BOARD_VERSION;
+        joined.board_version = SHM_VERSION;
         joined.lost = group->formation->lost;
         joined.n_lost = group->formation->n_lost;
         joined.completed = group->formation->completed;

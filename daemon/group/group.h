@@ -92,7 +92,7 @@ struct group {
     char cause[CAUSE_BYTES];
     struct call_timeout *call_timeout; /* set while searching for the rank that a call timed out on */
     Pb__Formation *successor; /* the group of its survivors */
-    struct absences *absences; /* the nodes that have paused the group to restart */
+    struct pause_requests *pause_requests; /* the nodes that have paused the group to restart */
     struct pause *pause; /* set while this node pauses or resumes the group */
 
     struct {

@@ -24,7 +24,7 @@ void leave_notice_take(struct groups *groups, uint32_t node, uint64_t generation
 static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
 {
     struct group *group = context;
-    if (group->runner->concluded + 1 < group->failure.first_call)
+    if (group->runner->completed + 1 < group->failure.first_call)
         failure_lose_group_node(group, group->leave_notice.group_node,
                                 "it went before the last call had finished here");
 }

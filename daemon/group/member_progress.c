@@ -9,10 +9,10 @@ static bool needs_only_wait(struct progress_scan *look, uint32_t member, uint64_
 {
     const struct group_shm *shm = &look->group->shm;
     uint64_t *known = &look->complete[call % SLOTS];
-    if (!shm_is_node_local(shm) || shm_slot(shm, member, call)->blocks)
+    if (!shm_is_node_local(&shm->header) || shm_slot(shm, member, call)->blocks)
         return false;
 
-    if (*known != call && shm_first_absent(shm, call, 0) == shm->facts.members &&
+    if (*known != call && shm_first_absent(shm, call, 0) == shm->header.members &&
         !shm_call_needs_daemon(shm, call))
         *known = call;
     return *known == call;
@@ -30,13 +30,13 @@ struct member_progress member_progress_of(struct progress_scan *look, uint32_t m
     const struct group *group = look->group;
     const struct group_shm *shm = &group->shm;
     const uint64_t claimed = load_acquire(&shm_member_area(shm, member)->retired);
-    const uint64_t concluded = group->runner->concluded, retired = MIN(claimed, UINT64_MAX / 2);
+    const uint64_t completed = group->runner->completed, retired = MIN(claimed, UINT64_MAX / 2);
     struct member_progress member_progress = {.posted = retired, .retired = retired};
 
     while (member_progress.posted - retired < CALLS_IN_FLIGHT &&
            shm_has_posted(shm, member, member_progress.posted + 1))
         member_progress.posted++;
-    for (uint64_t call = MAX(retired, concluded) + 1;
+    for (uint64_t call = MAX(retired, completed) + 1;
          call <= member_progress.posted && !member_progress.waits_in; call++)
         member_progress.waits_in = needs_only_wait(look, member, call) ? 0 : call;
     member_progress.stopped = member_progress.posted > retired &&

@@ -2,8 +2,8 @@
 #include "daemon/group/neighbours.h"
 
 #include "daemon/engine/op/runner.h"
-#include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
+#include "daemon/group/pause_participant.h"
 
 /* A tombstone is needed only while a notice is in transit, so this is plenty. */
 #define TOMBSTONES 256
@@ -49,7 +49,7 @@ void neighbour_add(struct group *group, uint32_t group_node)
 void neighbours_monitor(struct groups *groups)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        absences_monitor(group);
+        pause_requests_monitor(group);
         if (!runner_is_stalled(group->runner, &group->progress_seq) && !group->pause)
             continue;
         for (uint32_t i = 0; i < group->neighbour_count; i++)

@@ -4,13 +4,13 @@
 #include <errno.h>
 
 #include "daemon/engine/op/runner.h"
-#include "daemon/group/absence.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/pause.h"
+#include "daemon/group/pause_initiator.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/group/save.h"
 #include "daemon/group/setup.h"
 #include "daemon/util/log.h"
-#include "daemon/util/saved.h"
+#include "daemon/util/state_file.h"
 
 static bool is_valid_record(const Pb__SavedGroup *saved)
 {
@@ -76,7 +76,7 @@ static const char *rebuild(struct group *group, const Pb__SavedGroup *saved, cha
     runner_inherit(group->runner, saved->pause ? saved->pause->exchange : 0);
     for (uint32_t i = 0; i < group->neighbour_count; i++)
         group->neighbours[i].ready = true;
-    return saved->pause && absences_inherit(group, saved->pause) < 0 ? strerror(ENOMEM) : NULL;
+    return saved->pause && pause_requests_inherit(group, saved->pause) < 0 ? strerror(ENOMEM) : NULL;
 }
 
 /* Returns the reason why a group that was not paused cannot continue, or NULL if it can. */
@@ -84,7 +84,7 @@ static const char *why_unrecoverable(const struct group *group)
 {
     if (group->formation->n_group_nodes > 1)
         return "was restarted without a pause, as after a crash";
-    if (group->shm.shared->checkpoint.unrepeatable > group->runner->concluded)
+    if (group->shm.shared->checkpoint.unrepeatable > group->runner->completed)
         return "was restarted in the middle of a call that cannot be run again";
     return NULL;
 }
@@ -120,7 +120,7 @@ void group_inherit(struct groups *groups, const struct clients *clients, struct 
 {
     CLEANUP(fd_bundle_free) struct fd_bundle *fd_bundle = inherited;
     CLEANUP(close) int record_fd = fd_bundle_take(fd_bundle, ITEM_RECORD, NULL);
-    CLEANUP(message_free) Pb__SavedGroup *saved = saved_read(record_fd, &pb__saved_group__descriptor);
+    CLEANUP(message_free) Pb__SavedGroup *saved = state_file_read(record_fd, &pb__saved_group__descriptor);
     struct group *group;
     if (!is_valid_record(saved) || !update_own_node(groups, saved) ||
         group_new(groups, &saved->record, saved->group_node, fd_bundle_number(fd_bundle), &group) < 0)

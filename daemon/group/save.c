@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "daemon/group/absence.h"
-#include "daemon/util/saved.h"
+#include "daemon/group/pause_participant.h"
+#include "daemon/util/state_file.h"
 
 /* If saving failed, removes the group and its clients from the store. In a restart its ranks then see
  * their sockets close, and do not wait for the next daemon. */
@@ -23,16 +23,17 @@ static int write_record(const struct group *group, bool paused)
     const size_t group_nodes = group->formation->n_group_nodes;
     CLEANUP(free) Pb__SavedMember *members = calloc(group->member_count, sizeof(*members));
     CLEANUP(free) Pb__SavedMember **member_list = calloc(group->member_count, sizeof(*member_list));
-    CLEANUP(free) Pb__SavedAbsence *absences = calloc(group_nodes, sizeof(*absences));
-    CLEANUP(free) Pb__SavedAbsence **absence_list = calloc(group_nodes, sizeof(*absence_list));
-    if (!members || !member_list || !absences || !absence_list)
+    CLEANUP(free) Pb__SavedPauseRequest *pause_requests = calloc(group_nodes, sizeof(*pause_requests));
+    CLEANUP(free)
+    Pb__SavedPauseRequest **pause_request_list = calloc(group_nodes, sizeof(*pause_request_list));
+    if (!members || !member_list || !pause_requests || !pause_request_list)
         return -ENOMEM;
 
     Pb__SavedGroup saved = PB__SAVED_GROUP__INIT;
     saved.record = group->record;
     saved.group_node = group->group_node;
     saved.doorbell = group->doorbell;
-    saved.lending = group->shm.facts.lending != 0;
+    saved.lending = group->shm.header.lending != 0;
     saved.formed = group->formed;
     saved.successor = group->successor;
     saved.failures = &(Pb__Failure *){(Pb__Failure *)&group->failure};
@@ -46,12 +47,12 @@ static int write_record(const struct group *group, bool paused)
     }
 
     Pb__SavedPause pause = PB__SAVED_PAUSE__INIT;
-    pause.absences = absence_list;
+    pause.pause_requests = pause_request_list;
     if (paused) {
-        absences_save(group->absences, &pause, absences);
+        pause_requests_save(group->pause_requests, &pause, pause_requests);
         saved.pause = &pause;
     }
-    return saved_replace(group->record_fd, &saved.base);
+    return state_file_replace(group->record_fd, &saved.base);
 }
 
 void group_save_again(struct group *group, bool paused)
@@ -75,7 +76,7 @@ void group_save(struct group *group)
 
     group->fd_bundle = fd_bundle_new(group->runtime->store, FD_BUNDLE_GROUP, group->handle);
     fd_bundle_assign(group->fd_bundle, &group->account->stored);
-    group->record_fd = saved_create();
+    group->record_fd = state_file_create();
     group_save_again(group, false);
     fd_bundle_put(&group->fd_bundle, ITEM_SHM, 0, group->shm_fd);
     fd_bundle_put(&group->fd_bundle, ITEM_RECORD, 0, group->record_fd);
@@ -85,7 +86,7 @@ void group_save(struct group *group)
 static void append(struct group *group, const Pb__SavedGroup *change)
 {
     if (group->fd_bundle)
-        drop_unless_saved(group, saved_append(group->record_fd, &change->base) == 0);
+        drop_unless_saved(group, state_file_append(group->record_fd, &change->base) == 0);
 }
 
 void group_save_failure(struct group *group)

@@ -66,7 +66,7 @@ static int make_shm(struct group *group, bool lending)
     for (size_t i = 0; i < formation->n_group_nodes; i++)
         nodes[i] = formation->group_nodes[i]->node;
 
-    struct shm_header facts = {
+    struct shm_header header = {
         .size = formation->size,
         .members = group->member_count,
         .nodes = (uint32_t)formation->n_group_nodes,
@@ -78,14 +78,14 @@ static int make_shm(struct group *group, bool lending)
         .generation = formation->generation,
         .peer_timeout = group->runtime->node_table->config->peer_timeout,
     };
-    snprintf(facts.name, sizeof(facts.name), "%s", formation->name);
+    snprintf(header.name, sizeof(header.name), "%s", formation->name);
     if (group->shm_fd >= 0)
-        return shm_inherit(&group->shm, group->shm_fd, &facts, members);
-    if (ulimits_check_room(MAPPING_SHARED, shm_bytes(&facts)) < 0)
+        return shm_inherit(&group->shm, group->shm_fd, &header, members);
+    if (ulimits_check_room(MAPPING_SHARED, shm_bytes(&header)) < 0)
         return -ENOMEM;
     if (!descriptors_suffice(DESCRIPTORS_FOR_CLIENT))
         return -errno;
-    group->shm_fd = shm_create(&group->shm, &facts, members, nodes);
+    group->shm_fd = shm_create(&group->shm, &header, members, nodes);
     return MIN(group->shm_fd, 0);
 }
 
@@ -102,13 +102,13 @@ static int make_runner(struct group *group)
 
 const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
 {
-    const struct shm_header facts = {.members = group->member_count,
-                                     .nodes = (uint32_t)group->formation->n_group_nodes};
+    const struct shm_header header = {.members = group->member_count,
+                                      .nodes = (uint32_t)group->formation->n_group_nodes};
     const char *node = group->runtime->node_table->self.name;
 
     if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
         return account_explain(group->account, RESOURCE_GROUPS, node, text);
-    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&facts), &group->shm_charge) < 0)
+    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&header), &group->shm_charge) < 0)
         return account_explain(group->account, RESOURCE_MEMORY, node, text);
     return NULL;
 }

@@ -5,12 +5,12 @@
 #include <utlist.h>
 
 #include "daemon/algorithms/model.h"
-#include "daemon/group/absence.h"
+#include "daemon/group/pause_participant.h"
 #include "daemon/join/local_join.h"
 #include "daemon/resource/region.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/transport/host/versions.h"
-#include "daemon/util/saved.h"
+#include "daemon/util/state_file.h"
 #include "proto/base/clock.h"
 
 const char *const group_states[GROUP_STATES] = {
@@ -39,7 +39,7 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.version = COLLD_VERSION;
     info.ucx_version = (char *)ucx_version();
     info.saved_version = SAVED_VERSION;
-    info.board_version = BOARD_VERSION;
+    info.board_version = SHM_VERSION;
     info.socket_version = SOCKET_VERSION;
     info.peer_version = PEER_VERSION;
     info.pid = (uint32_t)getpid();
@@ -117,7 +117,7 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
 enum group_state state_of_group(const struct group *group)
 {
     if (group_is_healthy(group))
-        return absences_exist(group) ? GROUP_PAUSED : GROUP_RUNNING;
+        return pause_requests_exist(group) ? GROUP_PAUSED : GROUP_RUNNING;
     return group->failure.orderly ? GROUP_CLOSING : GROUP_BROKEN;
 }
 

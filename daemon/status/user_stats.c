@@ -39,7 +39,7 @@ void totals_add(struct totals *totals, const struct call_stats *call_stats)
 
 static void add_shm(struct totals *totals, const struct group_shm *shm, uint64_t sign)
 {
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         add_call_stats(totals, &shm_member_area(shm, member)->call_stats, sign);
         totals->lateness += sign * shm_member_area(shm, member)->lateness;
     }

@@ -12,7 +12,7 @@ static uint64_t nearest(double amount)
     return (uint64_t)(2 * amount + 1) / 2;
 }
 
-static Pb__Plan plan_of(const struct demand *demand, const struct algorithm *algorithm,
+static Pb__Plan plan_of(const struct call_size *sizes, const struct algorithm *algorithm,
                         const struct choice *choice)
 {
     Pb__Plan plan = PB__PLAN__INIT;
@@ -22,7 +22,7 @@ static Pb__Plan plan_of(const struct demand *demand, const struct algorithm *alg
         return plan;
     }
 
-    const struct cost cost = model_segment(demand, choice);
+    const struct cost cost = model_segment(sizes, choice);
     plan.seconds = choice->seconds;
     plan.rounds = nearest(cost.rounds);
     plan.messages = nearest(cost.messages);
@@ -33,7 +33,7 @@ static Pb__Plan plan_of(const struct demand *demand, const struct algorithm *alg
     plan.rendezvous_bytes = choice->rendezvous_bytes == RENDEZVOUS_NEVER ? 0 : choice->rendezvous_bytes;
     if (algorithm->build) {
         plan.segment_bytes = choice->segment_bytes;
-        plan.segments = MAX(howmany(demand->volume, choice->segment_bytes), 1);
+        plan.segments = MAX(howmany(sizes->volume, choice->segment_bytes), 1);
         plan.depth = plan.segments > 1 ? choice->depth : 0;
     }
     return plan;
@@ -132,29 +132,28 @@ static void explain_rule_settings(struct comparison *comparison, const Pb__Rule 
 /* Mentions a rule that was skipped because its algorithm cannot carry this much data. That is the rule
  * that would apply if the call had no data. */
 static void explain_skipped_rule(struct comparison *comparison, const Pb__Tuning *tuning,
-                                 struct demand demand, const Pb__Rule *set)
+                                 struct call_size sizes, const Pb__Rule *set)
 {
-    demand.total = 0;
-    const Pb__Rule without_data = rules_merge_matching(tuning, &demand);
+    sizes.total = 0;
+    const Pb__Rule without_data = rules_merge_matching(tuning, &sizes);
     if (strcmp(without_data.algorithm, set->algorithm) != 0)
         append_reason(comparison, "; rule \"%s\" was passed over, since %s cannot carry this much",
                       without_data.name, without_data.algorithm);
 }
 
-void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
+void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct call_size *sizes,
                      const struct algorithm *wanted)
 {
-    const struct choice usual = choose(tuning, demand);
-    const Pb__Rule set = rules_merge_matching(tuning, demand);
+    const struct choice usual = choose(tuning, sizes);
+    const Pb__Rule set = rules_merge_matching(tuning, sizes);
 
-    *comparison =
-        (struct comparison){.choice = wanted ? choose_for_algorithm(tuning, demand, wanted) : usual};
-    comparison->taken = plan_of(demand, comparison->choice.algorithm, &comparison->choice);
+    *comparison = (struct comparison){.choice = wanted ? choose_for_algorithm(tuning, sizes, wanted) : usual};
+    comparison->taken = plan_of(sizes, comparison->choice.algorithm, &comparison->choice);
     for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
-        if (!algorithm_serves(*algorithm, demand->collective) || comparison->count == CANDIDATES_MAX)
+        if (!algorithm_serves(*algorithm, sizes->collective) || comparison->count == CANDIDATES_MAX)
             continue;
-        const struct choice choice = choose_for_algorithm(tuning, demand, *algorithm);
-        add_plan(comparison, plan_of(demand, *algorithm, &choice));
+        const struct choice choice = choose_for_algorithm(tuning, sizes, *algorithm);
+        add_plan(comparison, plan_of(sizes, *algorithm, &choice));
     }
 
     if (wanted)
@@ -164,5 +163,5 @@ void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, co
     else
         explain_model_choice(comparison);
     explain_rule_settings(comparison, &set);
-    explain_skipped_rule(comparison, tuning, *demand, &set);
+    explain_skipped_rule(comparison, tuning, *sizes, &set);
 }

@@ -17,11 +17,11 @@ struct comparison {
 
 /* Fills `comparison` for a call on two or more nodes. `wanted` forces an algorithm, which must be able to
  * run the call. If it is NULL, the rules and the cost model choose. */
-void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct demand *demand,
+void comparison_make(struct comparison *comparison, const Pb__Tuning *tuning, const struct call_size *sizes,
                      const struct algorithm *wanted);
 
 /* Returns the size of the first segment, or of all the data if it is piggybacked on the agreement. */
-static inline uint64_t first_segment_bytes(const struct demand *demand, const struct choice *choice)
+static inline uint64_t first_segment_bytes(const struct call_size *sizes, const struct choice *choice)
 {
-    return choice->algorithm->build ? MIN(demand->volume, choice->segment_bytes) : demand->total;
+    return choice->algorithm->build ? MIN(sizes->volume, choice->segment_bytes) : sizes->total;
 }

@@ -12,7 +12,7 @@ struct explain_query {
     uint32_t id;
     const Pb__Tuning *tuning;
     Pb__CallQuery call;
-    struct demand demand;
+    struct call_size sizes;
     const struct algorithm *wanted;
 };
 
@@ -40,7 +40,7 @@ static bool check_call(struct explain_query *query)
 
     if (!collective_has_data(call->collective))
         call->size = 0;
-    query->demand = demand_uniform(call->collective, call->nodes, call->ranks_per_node, call->size);
+    query->sizes = call_size_uniform(call->collective, call->nodes, call->ranks_per_node, call->size);
     return true;
 }
 
@@ -67,7 +67,7 @@ static bool check_algorithm(struct explain_query *query)
     query->wanted = algorithm_find(call->collective, call->algorithm);
     if (!query->wanted)
         return refuse_algorithm(query);
-    if (call->nodes > 1 && !choose_for_algorithm(query->tuning, &query->demand, query->wanted).algorithm)
+    if (call->nodes > 1 && !choose_for_algorithm(query->tuning, &query->sizes, query->wanted).algorithm)
         return REFUSE(query, "%s cannot carry this much: %s", query->wanted->name, query->wanted->summary);
     return true;
 }
@@ -105,10 +105,10 @@ static void explain_one_node(const struct explain_query *query)
 static void explain_exchange(const struct explain_query *query)
 {
     struct comparison comparison;
-    comparison_make(&comparison, query->tuning, &query->demand, query->wanted);
+    comparison_make(&comparison, query->tuning, &query->sizes, query->wanted);
 
     CLEANUP(free) struct listing *listing = calloc(1, sizeof(*listing));
-    if (!listing || listing_make(listing, &query->call, &query->demand, &comparison.choice) < 0)
+    if (!listing || listing_make(listing, &query->call, &query->sizes, &comparison.choice) < 0)
         return client_refuse_for_memory(query->client, query->id);
 
     Pb__Explanation explanation = describe_call(&query->call);

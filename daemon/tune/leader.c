@@ -125,15 +125,15 @@ static void reply_with_nodes(struct tune_leader *leader)
 
     Pb__Tuning tuning = node_table->config->tuning;
     tuning.n_rules = 0;
-    Pb__Squad squad = PB__SQUAD__INIT;
-    squad.nodes = names;
-    squad.tuning = &tuning;
-    squad.tuned = is_tuned(&node_table->config->tuning);
+    Pb__TuneNodes reserved = PB__TUNE_NODES__INIT;
+    reserved.nodes = names;
+    reserved.tuning = &tuning;
+    reserved.tuned = is_tuned(&node_table->config->tuning);
     for (uint32_t distance = 0; distance < leader->tried; distance++)
         if (leader->node_states[node_at_offset(leader, distance)] == NODE_STATE_READY)
-            names[squad.n_nodes++] = (char *)node_table_name(node_table, node_at_offset(leader, distance));
+            names[reserved.n_nodes++] = (char *)node_table_name(node_table, node_at_offset(leader, distance));
     leader->enlisted = true;
-    reply_with(leader, PB__REPLY__KIND_TUNE, &squad);
+    reply_with(leader, PB__REPLY__KIND_TUNE, &reserved);
 }
 
 void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *request)
@@ -216,23 +216,23 @@ void answer_trial(struct tuner *tuner, struct client *client, const Pb__Request 
     }
 }
 
-void answer_forecast(struct tuner *tuner, struct client *client, const Pb__Request *request)
+void answer_prediction(struct tuner *tuner, struct client *client, const Pb__Request *request)
 {
     Pb__Trial trial;
-    struct tune_leader *leader = accept_query(tuner, client, request->id, request->forecast, &trial);
+    struct tune_leader *leader = accept_query(tuner, client, request->id, request->prediction, &trial);
     if (!leader)
         return;
 
-    const struct demand demand = demand_uniform(trial.collective, leader->size, 1, trial.size);
+    const struct call_size sizes = call_size_uniform(trial.collective, leader->size, 1, trial.size);
     struct comparison comparison;
-    comparison_make(&comparison, trial.tuning, &demand, NULL);
+    comparison_make(&comparison, trial.tuning, &sizes, NULL);
 
-    Pb__Forecast forecast = PB__FORECAST__INIT;
-    forecast.choice = &comparison.taken;
-    forecast.candidates = comparison.ranking;
-    forecast.n_candidates = comparison.count;
-    forecast.agreement_radix = agreement_radix(trial.tuning, leader->size);
-    reply_with(leader, PB__REPLY__KIND_FORECAST, &forecast);
+    Pb__Prediction prediction = PB__PREDICTION__INIT;
+    prediction.choice = &comparison.taken;
+    prediction.candidates = comparison.ranking;
+    prediction.n_candidates = comparison.count;
+    prediction.agreement_radix = agreement_radix(trial.tuning, leader->size);
+    reply_with(leader, PB__REPLY__KIND_PREDICTION, &prediction);
 }
 
 /* All ranks of a trial report the same time, so the last report is used. */

@@ -20,7 +20,7 @@ void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *
 void answer_trial(struct tuner *tuner, struct client *client, const Pb__Request *request);
 
 /* Replies with the cost model's predictions for a trial, without running it. */
-void answer_forecast(struct tuner *tuner, struct client *client, const Pb__Request *request);
+void answer_prediction(struct tuner *tuner, struct client *client, const Pb__Request *request);
 
 /* Handles a Report from `node`. Ignores one that is not awaited. */
 void tune_leader_take_report(struct tuner *tuner, uint32_t node, const Pb__Report *report);

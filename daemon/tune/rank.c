@@ -10,7 +10,7 @@
 
 #include "control.pb-c.h"
 #include "proto/base/memfd.h"
-#include "proto/base/yield.h"
+#include "proto/base/waiting.h"
 #include "proto/shm/group_shm.h"
 #include "proto/socket/channel.h"
 
@@ -29,9 +29,9 @@ struct rank {
     uint8_t *region; /* the input, and then the output */
     size_t buffer_bytes;
     struct group_shm shm;
-    uint32_t handle, last_woken_nap;
+    uint32_t handle, rung;
     uint64_t posted;
-    struct yielder yielder;
+    struct waiter waiter;
 };
 
 static bool fail(const struct rank *rank, const char *why)
@@ -91,7 +91,7 @@ static bool share_region(struct rank *rank)
 {
     void *base;
     rank->buffer_bytes = roundup(rank->trial->size, 4 * KIB);
-    CLEANUP(close) const int fd = memfd_sealed("colld-drill", SIDES * rank->buffer_bytes);
+    CLEANUP(close) const int fd = memfd_sealed("colld-trial", SIDES * rank->buffer_bytes);
     const int r = fd < 0 ? fd : memfd_map(fd, SIDES * rank->buffer_bytes, &base);
     if (r < 0)
         return fail(rank, strerror(-r));
@@ -149,9 +149,9 @@ static void post(struct rank *rank, struct signature signature, int64_t value)
     store_release(&slot->call, rank->posted);
 
     atomic_thread_fence(memory_order_seq_cst);
-    const uint32_t nap = shm_daemon_sleep_seq(&rank->shm);
-    if (nap && nap != rank->last_woken_nap) {
-        rank->last_woken_nap = nap;
+    const uint32_t sleep_seq = shm_daemon_sleep_seq(&rank->shm);
+    if (sleep_seq && sleep_seq != rank->rung) {
+        rank->rung = sleep_seq;
         send(rank->doorbell, &rank->handle, sizeof(rank->handle), MSG_NOSIGNAL);
     }
 }
@@ -159,11 +159,11 @@ static void post(struct rank *rank, struct signature signature, int64_t value)
 static bool await(struct rank *rank)
 {
     const struct group_shm *shm = &rank->shm;
-    const struct outcome *outcome = shm_outcome(shm, rank->posted);
+    const struct completion *completion = shm_completion(shm, rank->posted);
     const int64_t since = clock_now();
     uint32_t ticket = 0;
 
-    while (load_acquire(&outcome->call) != rank->posted) {
+    while (load_acquire(&completion->call) != rank->posted) {
         const int64_t now = clock_now();
         if (*rank->cancelled)
             return fail(rank, "the trial was cancelled");
@@ -172,8 +172,8 @@ static bool await(struct rank *rank)
             return false;
         }
 
-        if (now - since < YIELD_TIME && yield_pays(&rank->yielder, now)) {
-            yield_core(&rank->yielder, now, 0);
+        if (now - since < YIELD_TIME && yield_pays(&rank->waiter, now)) {
+            yield_core(&rank->waiter, now, 0);
         } else if (!ticket) {
             ticket = shm_arm(shm);
         } else {
@@ -182,7 +182,7 @@ static bool await(struct rank *rank)
         }
     }
     store_release(&shm_member_area(shm, 0)->retired, rank->posted);
-    return outcome->agreed || fail(rank, "the nodes disagree on the call");
+    return completion->agreed || fail(rank, "the nodes disagree on the call");
 }
 
 static struct signature signature_of(const Pb__Trial *trial, uint64_t turn)

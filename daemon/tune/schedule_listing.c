@@ -46,14 +46,14 @@ static int build_with_layout(struct schedule *schedule, struct shape shape, enum
     return schedule_build(schedule, choice->algorithm->build, &shape);
 }
 
-static int build(struct schedule *schedule, const Pb__CallQuery *call, const struct demand *demand,
+static int build(struct schedule *schedule, const Pb__CallQuery *call, const struct call_size *sizes,
                  const struct choice *choice)
 {
-    const struct collective_info *collective = &collectives[demand->collective];
-    const uint64_t bytes = first_segment_bytes(demand, choice);
+    const struct collective_info *collective = &collectives[sizes->collective];
+    const uint64_t bytes = first_segment_bytes(sizes, choice);
     const size_t element_bytes = collective->reduces && bytes % sizeof(float) == 0 ? sizeof(float) : 1;
     const struct shape shape = {
-        .size = demand->nodes,
+        .size = sizes->nodes,
         .self = call->node,
         .root = call->root,
         .radix = choice->radix,
@@ -127,11 +127,11 @@ static void add_to_successors(struct listing *listing, const struct schedule *sc
     }
 }
 
-int listing_make(struct listing *listing, const Pb__CallQuery *call, const struct demand *demand,
+int listing_make(struct listing *listing, const Pb__CallQuery *call, const struct call_size *sizes,
                  const struct choice *choice)
 {
     struct schedule schedule = {0};
-    const int r = build(&schedule, call, demand, choice);
+    const int r = build(&schedule, call, sizes, choice);
 
     if (r == 0) {
         listing->count = MIN(schedule.step_count, LISTED_STEPS_MAX);

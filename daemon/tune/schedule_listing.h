@@ -22,5 +22,5 @@ struct listing {
 
 /* Builds the schedule of the call's first segment, and lists up to LISTED_STEPS_MAX steps. `listing` must
  * be zeroed. Returns 0 or -ENOMEM. */
-int listing_make(struct listing *listing, const Pb__CallQuery *call, const struct demand *demand,
+int listing_make(struct listing *listing, const Pb__CallQuery *call, const struct call_size *sizes,
                  const struct choice *choice);

@@ -51,7 +51,7 @@ DEFINE_CLEANUP(struct trial *, trial_free)
 static void *run(void *context)
 {
     struct trial *trial = context;
-    pthread_setname_np(pthread_self(), "colld-drill");
+    pthread_setname_np(pthread_self(), "colld-trial");
     rank_run(trial->notice->trial, take_fd(&trial->own_socket), &trial->cancelled, &trial->result);
     eventfd_write(trial->ended, 1);
     return NULL;

@@ -1,7 +1,7 @@
 /* Buffers that consist of blocks, and how they are cut into fragments. */
 #include "proto/local/blocks.h"
 
-_Static_assert(WINDOW_BLOCKS_MAX *STRIP_WIDTH_UNIT <= CELL_BYTES / 2, "rounding leaves half of a cell");
+_Static_assert(WINDOW_BLOCKS_MAX *PIECE_UNIT <= CELL_BYTES / 2, "rounding leaves half of a cell");
 
 uint64_t blocks_measure(struct blocks *blocks, size_t element_bytes)
 {
@@ -44,73 +44,71 @@ void blocks_unpack(const struct blocks *blocks, size_t element_bytes, const uint
 
 uint64_t blocks_fewest_fragments(const struct local_call *call)
 {
-    const uint32_t size = call->shm->facts.size;
+    const uint32_t size = call->shm->header.size;
     if (call->bytes <= CELL_BYTES || !blocks_fit_windows(size))
         return call->bytes > 0;
-    return howmany(call->bytes,
-                   CELL_BYTES - STRIP_WIDTH_UNIT * signature_most_blocks(&call->signature, size));
+    return howmany(call->bytes, CELL_BYTES - PIECE_UNIT * signature_most_blocks(&call->signature, size));
 }
 
-struct passage passage_of_input(const struct group_shm *shm, uint32_t member, uint64_t number,
-                                const struct signature *signature, size_t bytes)
+struct shm_buffer shm_input_buffer(const struct group_shm *shm, uint32_t member, uint64_t number,
+                                   const struct signature *signature, size_t bytes)
 {
-    struct member_area *member_area = shm_member_area(shm, member);
+    struct member_area *area = shm_member_area(shm, member);
     if (bytes <= INLINE_BYTES && !signature_info(signature)->varied)
-        return (struct passage){shm_slot(shm, member, number)->payload, false};
+        return (struct shm_buffer){shm_slot(shm, member, number)->payload, false};
     if (bytes <= CELL_BYTES)
-        return (struct passage){member_area->first[number % 2].bytes, false};
-    return (struct passage){(uint8_t *)member_area->inputs, true};
+        return (struct shm_buffer){area->first[number % 2].bytes, false};
+    return (struct shm_buffer){(uint8_t *)area->inputs, true};
 }
 
-struct passage passage_of_output(const struct local_call *call, uint32_t member)
+struct shm_buffer shm_output_buffer(const struct local_call *call, uint32_t member)
 {
     const struct group_shm *shm = call->shm;
     struct cell *cells =
-        passage_is_shared(call) ? shm->shared->results : shm_member_area(shm, member)->results;
-    return (struct passage){(uint8_t *)cells, true};
+        shm_output_is_shared(call) ? shm->shared->results : shm_member_area(shm, member)->results;
+    return (struct shm_buffer){(uint8_t *)cells, true};
 }
 
-static struct strip strip_of(const struct local_call *call, uint8_t *start, uint64_t count, bool windowed)
+static struct block_view view_of(const struct local_call *call, uint8_t *start, uint64_t count, bool windowed)
 {
     const size_t bytes = count * call->reduction.in_size;
-    const size_t width =
-        call->fragments > 1 ? roundup(howmany(bytes, call->fragments), STRIP_WIDTH_UNIT) : bytes;
-    return (struct strip){start, bytes, MIN(width, bytes), windowed};
+    const size_t width = call->fragments > 1 ? roundup(howmany(bytes, call->fragments), PIECE_UNIT) : bytes;
+    return (struct block_view){start, bytes, MIN(width, bytes), windowed};
 }
 
-void strips_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
-                      struct strip *strips)
+void views_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
+                     struct block_view *views)
 {
     for (uint32_t i = 0; i < blocks->number; i++) {
         const struct extent extent = blocks_at(blocks, i);
-        strips[i] =
-            strip_of(call, buffer && extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
-                     extent.count, false);
+        views[i] =
+            view_of(call, buffer && extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
+                    extent.count, false);
     }
 }
 
-/* Returns the strip of the next block, and advances `passage` past `times` blocks of this size. */
-static struct strip pass(const struct local_call *call, struct passage *passage, uint64_t count,
-                         uint32_t times)
+/* Returns the view of the next block, and advances `staged` past `times` blocks of this size. */
+static struct block_view pass(const struct local_call *call, struct shm_buffer *staged, uint64_t count,
+                              uint32_t times)
 {
-    const struct strip strip = strip_of(call, passage->start, count, passage->windowed);
-    passage->start += times * (passage->windowed ? strip.width : strip.bytes);
-    return strip;
+    const struct block_view view = view_of(call, staged->start, count, staged->windowed);
+    staged->start += times * (staged->windowed ? view.width : view.bytes);
+    return view;
 }
 
-void strips_in_passage(const struct local_call *call, const struct blocks *blocks, struct passage passage,
-                       struct strip *strips)
+void views_in_shm(const struct local_call *call, const struct blocks *blocks, struct shm_buffer staged,
+                  struct block_view *views)
 {
     for (uint32_t i = 0; i < blocks->number; i++)
-        strips[i] = pass(call, &passage, blocks_at(blocks, i).count, 1);
+        views[i] = pass(call, &staged, blocks_at(blocks, i).count, 1);
 }
 
-struct strip strip_in_passage(const struct local_call *call, const struct blocks *blocks,
-                              struct passage passage, uint32_t index)
+struct block_view view_in_shm(const struct local_call *call, const struct blocks *blocks,
+                              struct shm_buffer staged, uint32_t index)
 {
     if (!blocks->extents)
-        pass(call, &passage, blocks->each, index);
+        pass(call, &staged, blocks->each, index);
     for (uint32_t i = 0; blocks->extents && i < index; i++)
-        pass(call, &passage, blocks->extents[i].count, 1);
-    return pass(call, &passage, blocks_at(blocks, index).count, 0);
+        pass(call, &staged, blocks->extents[i].count, 1);
+    return pass(call, &staged, blocks_at(blocks, index).count, 0);
 }

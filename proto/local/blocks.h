@@ -41,75 +41,69 @@ void blocks_pack(const struct blocks *blocks, size_t element_bytes, const uint8_
 /* Copies contiguous blocks from `packed` to their offsets in `buffer`. */
 void blocks_unpack(const struct blocks *blocks, size_t element_bytes, const uint8_t *packed, uint8_t *buffer);
 
-/* Returns true if a cell can hold a piece of every rank's block. */
-static inline bool blocks_fit_windows(uint32_t group_size)
-{
-    return group_size <= WINDOW_BLOCKS_MAX;
-}
-
 /* Returns the fewest fragments in which the call's largest buffer, of `call->bytes`, fits through a
  * window. */
 uint64_t blocks_fewest_fragments(const struct local_call *call);
 
 /* Widths are whole cache lines, and so whole elements of any type. */
-#define STRIP_WIDTH_UNIT ((size_t)64)
+#define PIECE_UNIT ((size_t)64)
 
 /* A view of one block as a series of pieces, one for each fragment. Sizes are in bytes. */
-struct strip {
+struct block_view {
     uint8_t *start;
     size_t bytes, width;
     bool windowed; /* its pieces cycle through a window's cells, instead of being contiguous */
 };
 
 /* Returns the block's bytes in `count` fragments, starting at `first`. */
-static inline size_t strip_length(const struct strip *strip, uint64_t first, uint64_t count)
+static inline size_t view_length(const struct block_view *view, uint64_t first, uint64_t count)
 {
-    const size_t past = first * strip->width;
-    return past < strip->bytes ? MIN(count * strip->width, strip->bytes - past) : 0;
+    const size_t past = first * view->width;
+    return past < view->bytes ? MIN(count * view->width, view->bytes - past) : 0;
 }
 
 /* Returns the address of the block's piece of a fragment. */
-static inline uint8_t *strip_at(const struct strip *strip, uint64_t fragment)
+static inline uint8_t *view_at(const struct block_view *view, uint64_t fragment)
 {
-    return strip->start + (strip->windowed ? fragment % CELLS * CELL_BYTES : fragment * strip->width);
+    return view->start + (view->windowed ? fragment % CELLS * CELL_BYTES : fragment * view->width);
 }
 
 /* Returns the view of the block `distance` blocks later. The blocks must be equal in size and contiguous. */
-static inline struct strip strip_advance(struct strip strip, uint32_t distance)
+static inline struct block_view view_advance(struct block_view view, uint32_t distance)
 {
-    if (strip.start)
-        strip.start += distance * (strip.windowed ? strip.width : strip.bytes);
-    return strip;
+    if (view.start)
+        view.start += distance * (view.windowed ? view.width : view.bytes);
+    return view;
 }
 
 /* Where a buffer's blocks are staged in the shared segment: whole and contiguous, or through a window. */
-struct passage {
+struct shm_buffer {
     uint8_t *start;
     bool windowed;
 };
 
 /* Returns where a member's input is staged. An input that fits in a cell is written whole with the post. */
-struct passage passage_of_input(const struct group_shm *shm, uint32_t member, uint64_t number,
-                                const struct signature *signature, size_t bytes);
+struct shm_buffer shm_input_buffer(const struct group_shm *shm, uint32_t member, uint64_t number,
+                                   const struct signature *signature, size_t bytes);
 
 /* Returns the window in which the daemon writes a member's output. */
-struct passage passage_of_output(const struct local_call *call, uint32_t member);
+struct shm_buffer shm_output_buffer(const struct local_call *call, uint32_t member);
 
 /* Returns true if all members receive the same result, and so share one output window. */
-static inline bool passage_is_shared(const struct local_call *call)
+static inline bool shm_output_is_shared(const struct local_call *call)
 {
     const struct collective_info *info = signature_info(&call->signature);
     return info->family == FAMILY_VECTOR || (info->family == FAMILY_GATHER && info->sides[OUTPUT].per_rank);
 }
 
-/* Fills one strip for each block of a user's buffer. `call->fragments` must be set. */
-void strips_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
-                      struct strip *strips);
+/* Fills one view for each block of a user's buffer. `call->fragments` must be set. */
+void views_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
+                     struct block_view *views);
 
-/* Fills one strip for each block staged at `passage`. `call->fragments` must be set. */
-void strips_in_passage(const struct local_call *call, const struct blocks *blocks, struct passage passage,
-                       struct strip *strips);
+/* Fills one view for each block staged at `staged`. `call->fragments` must be set. */
+void views_in_shm(const struct local_call *call, const struct blocks *blocks, struct shm_buffer staged,
+                  struct block_view *views);
 
-/* Like strips_in_passage, but returns only the strip of block `index`. */
-struct strip strip_in_passage(const struct local_call *call, const struct blocks *blocks,
-                              struct passage passage, uint32_t index);
+/* Like views_in_shm, but returns only the view of block `index`. */
+struct block_view view_in_shm(const struct local_call *call, const struct blocks *blocks,
+                              struct shm_buffer staged, uint32_t index);

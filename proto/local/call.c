@@ -3,23 +3,11 @@
 
 #include <errno.h>
 
+#include "proto/base/waiting.h"
 #include "proto/reduce/copy.h"
 
-/* Up to this much input in total, reducing everything is faster than waiting for the others' slices. */
-#define REPLICATED_BYTES_MAX (64 * KIB)
-/* In a multi-node group with fewer members, the daemon reads their regions faster than they can pass it
- * slices. */
-#define LENDERS_AMONG_NODES_MIN 8
-/* With lending, each member reads every other's slot. Above this many reads on one core, the daemon is
- * faster at a small call. */
-#define SLOT_READS_MAX 96
-/* In that case, and in multi-node groups, members do the work only of calls larger than this. */
-#define LENT_BY_MANY_BYTES_MIN (16 * KIB)
 /* Each member reads every slice, so their number is capped. In a larger group, ownership rotates. */
 #define SLICES_MAX 32
-/* Generous estimates of one member's time on the core: for a call of one fragment, and for a full window. */
-#define SHORT_TURN (60 * MICROSECOND)
-#define LONG_TURN (300 * MICROSECOND)
 /* Outputs of this total size would only evict one another from the cache. */
 #define CACHED_BYTES_MAX (8 * MIB)
 
@@ -28,8 +16,8 @@ int local_call_open(struct local_call *call, const struct group_shm *shm)
     *call = (struct local_call){
         .shm = shm,
         .signature = {.fault = FAULT_COLLECTIVE}, /* never equal to the first call's */
-        .inputs = calloc(shm->facts.members, sizeof(*call->inputs)),
-        .sources = calloc(shm->facts.members, sizeof(*call->sources)),
+        .inputs = calloc(shm->header.members, sizeof(*call->inputs)),
+        .sources = calloc(shm->header.members, sizeof(*call->sources)),
     };
     return call->inputs && call->sources ? 0 : -ENOMEM;
 }
@@ -43,7 +31,7 @@ void local_call_close(struct local_call *call)
 static void find_sources(struct local_call *call)
 {
     call->first_source = call->source_count = 0;
-    for (uint32_t member = 0; member < call->shm->facts.members; member++)
+    for (uint32_t member = 0; member < call->shm->header.members; member++)
         if (signature_involves(&call->signature, INPUT, call->shm->members[member].rank) &&
             call->source_count++ == 0)
             call->first_source = member;
@@ -57,13 +45,13 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
     if (signature_equal(signature, &call->signature))
         return;
 
-    const struct shm_header *facts = &call->shm->facts;
+    const struct shm_header *header = &call->shm->header;
     call->signature = *signature;
     call->reduction = collectives[signature->collective].reduces
                           ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
-                                         facts->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, local_mean(call))
+                                         header->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, local_mean(call))
                           : reduction_copy(signature->type);
-    call->bytes = signature_bytes(signature) * signature_most_blocks(signature, facts->size);
+    call->bytes = signature_bytes(signature) * signature_most_blocks(signature, header->size);
     call->stride = CELL_BYTES / call->reduction.out_size;
     call->fragments = howmany(signature->count, call->stride);
     find_sources(call);
@@ -73,59 +61,25 @@ struct reduction local_prefix_reduction(const struct local_call *call, enum stag
 {
     const uint32_t terms = rank + (call->signature.collective == COLLECTIVE_SCAN);
     return reduction_of(kernel_set_fastest(), call->signature.type, call->signature.op, stage,
-                        (struct mean){call->shm->facts.size, terms, false});
-}
-
-bool local_uses_lending(const struct group_shm *shm, const struct signature *signature)
-{
-    const struct shm_header *facts = &shm->facts;
-    if (shm_is_node_local(shm) &&
-        facts->members * facts->members <= SLOT_READS_MAX * MIN(facts->cpus, facts->members))
-        return true;
-    if (!facts->lending || facts->members < LENDERS_AMONG_NODES_MIN || signature->fault)
-        return false;
-
-    const size_t bytes = signature_bytes(signature) * signature_most_blocks(signature, facts->size);
-    if (facts->nodes == 1)
-        return signature_info(signature)->varied || bytes > LENT_BY_MANY_BYTES_MIN;
-    return signature_info(signature)->family == FAMILY_VECTOR && bytes > LENT_BY_MANY_BYTES_MIN;
-}
-
-/* An inline call must be replicated: its member may not be waiting, so nobody can depend on its slice. */
-bool local_prefers_replicated(const struct local_call *call)
-{
-    return local_is_inline(call) || call->source_count <= 2 ||
-           call->bytes * call->source_count <= REPLICATED_BYTES_MAX;
-}
-
-enum reduce_mode local_reduce_mode(const struct local_call *call)
-{
-    const struct group_shm *shm = call->shm;
-    if (!local_uses_lending(shm, &call->signature) || shm_call_needs_daemon(shm, call->number))
-        return REDUCE_BY_DAEMON;
-    if (!local_is_vector(call))
-        return REDUCE_REPLICATED;
-    if (shm->facts.nodes > 1)
-        return call->source_count > 1 ? REDUCE_SLICED : REDUCE_BY_DAEMON;
-
-    return local_prefers_replicated(call) ? REDUCE_REPLICATED : REDUCE_SLICED;
+                        (struct mean){call->shm->header.size, terms, false});
 }
 
 int64_t local_round_time(const struct local_call *call)
 {
-    const struct shm_header *facts = &call->shm->facts;
-    const uint32_t others = howmany(facts->members + !shm_is_node_local(call->shm), MAX(facts->cpus, 1)) - 1;
+    const struct shm_header *header = &call->shm->header;
+    const uint32_t others =
+        howmany(header->members + !shm_is_node_local(&call->shm->header), MAX(header->cpus, 1)) - 1;
     return others * (call->fragments > 1 ? LONG_TURN : SHORT_TURN);
 }
 
 static uint32_t slice_count(const struct local_call *call)
 {
-    return MIN(call->shm->facts.members, SLICES_MAX);
+    return MIN(call->shm->header.members, SLICES_MAX);
 }
 
 static uint32_t slice_owner(const struct local_call *call, uint64_t fragment, uint32_t slice)
 {
-    const uint32_t members = call->shm->facts.members;
+    const uint32_t members = call->shm->header.members;
     return members <= SLICES_MAX ? slice : (fragment * SLICES_MAX + slice) % members;
 }
 
@@ -140,7 +94,7 @@ static struct range slice_range(const struct local_call *call, uint64_t fragment
 
 static uint32_t slice_of(const struct local_call *call, uint64_t fragment, uint32_t member)
 {
-    const uint32_t members = call->shm->facts.members;
+    const uint32_t members = call->shm->header.members;
     return (member + members - slice_owner(call, fragment, 0)) % members;
 }
 
@@ -156,17 +110,16 @@ struct range local_slice(const struct local_call *call, uint64_t fragment, uint3
 
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
 {
-    struct member_area *member_area = shm_member_area(call->shm, member);
+    struct member_area *area = shm_member_area(call->shm, member);
     if (local_is_inline(call))
         return shm_slot(call->shm, member, call->number)->payload;
-    return fragment == 0 ? member_area->first[call->number % 2].bytes
-                         : member_area->inputs[fragment % CELLS].bytes;
+    return fragment == 0 ? area->first[call->number % 2].bytes : area->inputs[fragment % CELLS].bytes;
 }
 
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
 {
     if (local_is_inline(call))
-        return shm_outcome(call->shm, call->number)->payload;
+        return shm_completion(call->shm, call->number)->payload;
     return call->shm->shared->results[fragment % CELLS].bytes;
 }
 
@@ -181,23 +134,23 @@ bool local_has_inputs(const struct local_call *call, uint64_t fragment)
         return true;
 
     for (uint32_t member = call->first_source; member < call->first_source + call->source_count; member++)
-        if (!call->inputs[member] && local_mark(call, member, MARK_GIVEN) <= fragment)
+        if (!call->inputs[member] && local_mark(call, member, MARK_WRITTEN) <= fragment)
             return false;
     return true;
 }
 
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment)
 {
-    for (uint32_t member = 0; member < call->shm->facts.members; member++)
+    for (uint32_t member = 0; member < call->shm->header.members; member++)
         if (local_mark(call, member, mark) <= fragment)
             return false;
     return true;
 }
 
-bool local_slices_are_summed(const struct local_call *call, uint64_t fragment)
+bool local_slices_are_reduced(const struct local_call *call, uint64_t fragment)
 {
     for (uint32_t slice = 0; slice < slice_count(call); slice++)
-        if (local_mark(call, slice_owner(call, fragment, slice), MARK_SUMMED) <= fragment)
+        if (local_mark(call, slice_owner(call, fragment, slice), MARK_REDUCED) <= fragment)
             return false;
     return true;
 }
@@ -215,7 +168,7 @@ void local_combine(const struct local_call *call, uint64_t fragment, struct rang
 
 static bool outgrows_cache(const struct local_call *call)
 {
-    return call->bytes * call->shm->facts.members >= CACHED_BYTES_MAX && copy_nontemporal_is_faster();
+    return call->bytes * call->shm->header.members >= CACHED_BYTES_MAX && copy_nontemporal_is_faster();
 }
 
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)

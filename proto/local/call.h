@@ -1,16 +1,10 @@
-/* The intra-node part of a call: its fragments, who reduces them, and the steps common to members and the
+/* The intra-node part of a call: its fragments, and the steps common to members and the
  * daemon. Both use this code and reduce in ascending rank order, so results are bitwise identical. */
 #pragma once
 
+#include "proto/local/path.h"
 #include "proto/reduce/reduce.h"
 #include "proto/shm/group_shm.h"
-
-/* Who turns the members' inputs into the node's contribution. */
-enum reduce_mode {
-    REDUCE_BY_DAEMON,
-    REDUCE_REPLICATED, /* every member reduces all inputs straight to its own output */
-    REDUCE_SLICED, /* members reduce a slice of each fragment, for the others or the daemon */
-};
 
 struct local_call {
     const struct group_shm *shm;
@@ -51,24 +45,13 @@ static inline bool local_is_vector(const struct local_call *call)
 /* Returns how an AVG over the whole group divides. */
 static inline struct mean local_mean(const struct local_call *call)
 {
-    const struct shm_header *facts = &call->shm->facts;
-    return (struct mean){facts->size, facts->size, facts->avg_before};
+    const struct shm_header *header = &call->shm->header;
+    return (struct mean){header->size, header->size, header->avg_before};
 }
 
 /* Returns the reduction for one rank's result of a scan. AVG always divides after summing here, because
  * each rank has its own divisor. */
 struct reduction local_prefix_reduction(const struct local_call *call, enum stage stage, uint32_t rank);
-
-/* Returns true if members should do the work of such a call when it is blocking (lending), even though
- * that means copying through the windows. */
-bool local_uses_lending(const struct group_shm *shm, const struct signature *signature);
-
-/* Returns true if REDUCE_REPLICATED is preferable to REDUCE_SLICED for a vector on one node. */
-bool local_prefers_replicated(const struct local_call *call);
-
-/* Returns who reduces. All members must have posted matching signatures; every process then gets the same
- * answer. */
-enum reduce_mode local_reduce_mode(const struct local_call *call);
 
 /* Estimates the nanoseconds that the other processes on a member's core need to take one turn each at this
  * call. */
@@ -114,7 +97,7 @@ uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark ma
 bool local_all_past(const struct local_call *call, enum mark mark, uint64_t fragment);
 
 /* Returns true if every slice of this fragment has been reduced. */
-bool local_slices_are_summed(const struct local_call *call, uint64_t fragment);
+bool local_slices_are_reduced(const struct local_call *call, uint64_t fragment);
 
 /* Reduces a range of every input to `out`. */
 void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out);

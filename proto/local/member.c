@@ -8,53 +8,53 @@ void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t
 {
     if (bytes <= INLINE_BYTES)
         memcpy(shm_slot(shm, member, number)->payload, input, bytes);
-    else if (shm->facts.members > 1 || !shm_is_node_local(shm))
+    else if (shm->header.members > 1 || !shm_is_node_local(&shm->header))
         memcpy(shm_member_area(shm, member)->first[number % 2].bytes, input, MIN(bytes, CELL_BYTES));
 }
 
-static void set_mark(struct member_part *part, enum mark mark, uint64_t fragments)
+static void set_mark(struct member_work *work, enum mark mark, uint64_t fragments)
 {
-    part->marks[mark] = fragments;
-    if (member_publishes_marks(part))
-        store_release(&shm_member_area(part->call.shm, part->member)->progress.marks[mark], fragments);
+    work->marks[mark] = fragments;
+    if (member_publishes_marks(work))
+        store_release(&shm_member_area(work->call.shm, work->member)->progress.marks[mark], fragments);
 }
 
-static void init_marks(struct member_part *part, uint64_t given)
+static void init_marks(struct member_work *work, uint64_t given)
 {
-    const struct local_call *call = &part->call;
+    const struct local_call *call = &work->call;
 
-    if (member_publishes_marks(part))
-        progress_begin(&shm_member_area(call->shm, part->member)->progress, call->number, call->fragments);
-    set_mark(part, MARK_GIVEN, given);
-    set_mark(part, MARK_SUMMED, part->reduce_mode == REDUCE_SLICED ? 0 : call->fragments);
-    set_mark(part, MARK_TAKEN, part->output ? 0 : call->fragments);
+    if (member_publishes_marks(work))
+        progress_begin(&shm_member_area(call->shm, work->member)->progress, call->number, call->fragments);
+    set_mark(work, MARK_WRITTEN, given);
+    set_mark(work, MARK_REDUCED, work->reduce_mode == REDUCE_SLICED ? 0 : call->fragments);
+    set_mark(work, MARK_COPIED_OUT, work->output ? 0 : call->fragments);
 }
 
-static bool try_cut(struct member_part *part)
+static bool try_cut(struct member_work *work)
 {
-    if (!member_blocks_cut(part))
+    if (!member_blocks_cut(work))
         return false;
-    part->uncut = false;
-    init_marks(part, member_blocks_streams(part) ? 0 : part->call.fragments);
+    work->uncut = false;
+    init_marks(work, member_blocks_streams(work) ? 0 : work->call.fragments);
     return true;
 }
 
-void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const void *input, void *output,
+void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const void *input, void *output,
                   const struct blocks *blocks)
 {
-    const struct local_call *call = &part->call;
-    const bool alone = reduce_mode == REDUCE_REPLICATED && call->shm->facts.members == 1;
+    const struct local_call *call = &work->call;
+    const bool alone = reduce_mode == REDUCE_REPLICATED && call->shm->header.members == 1;
 
-    part->reduce_mode = reduce_mode;
-    part->input = input;
-    part->output = output;
-    part->blocks = blocks;
-    part->uncut = !local_is_vector(call);
-    if (part->uncut)
+    work->reduce_mode = reduce_mode;
+    work->input = input;
+    work->output = output;
+    work->blocks = blocks;
+    work->uncut = !local_is_vector(call);
+    if (work->uncut)
         return;
 
-    part->input = call->inputs[part->member] = local_is_inline(call) ? NULL : input;
-    init_marks(part, part->input && !alone ? 1 : call->fragments);
+    work->input = call->inputs[work->member] = local_is_inline(call) ? NULL : input;
+    init_marks(work, work->input && !alone ? 1 : call->fragments);
 }
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
@@ -62,72 +62,72 @@ static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64
     return progress_read(&call->shm->shared->progress, call->number, mark) > fragment;
 }
 
-static bool input_was_read(const struct member_part *part, uint64_t fragment)
+static bool input_was_read(const struct member_work *work, uint64_t fragment)
 {
-    if (part->reduce_mode == REDUCE_BY_DAEMON)
-        return daemon_is_past(&part->call, MARK_SUMMED, fragment);
-    if (part->reduce_mode == REDUCE_SLICED)
-        return local_slices_are_summed(&part->call, fragment);
-    return local_all_past(&part->call, MARK_TAKEN, fragment);
+    if (work->reduce_mode == REDUCE_BY_DAEMON)
+        return daemon_is_past(&work->call, MARK_REDUCED, fragment);
+    if (work->reduce_mode == REDUCE_SLICED)
+        return local_slices_are_reduced(&work->call, fragment);
+    return local_all_past(&work->call, MARK_COPIED_OUT, fragment);
 }
 
-static bool copy_in(struct member_part *part, uint64_t fragment)
+static bool copy_in(struct member_work *work, uint64_t fragment)
 {
-    const struct local_call *call = &part->call;
+    const struct local_call *call = &work->call;
     /* Wait until the cell is free. A vector's first fragment has a separate cell. */
-    if (fragment >= (uint64_t)CELLS + local_is_vector(call) && !input_was_read(part, fragment - CELLS))
+    if (fragment >= (uint64_t)CELLS + local_is_vector(call) && !input_was_read(work, fragment - CELLS))
         return false;
 
     if (local_is_vector(call))
-        memcpy(local_input_cell(call, part->member, fragment), part->input + local_offset(call, fragment),
+        memcpy(local_input_cell(call, work->member, fragment), work->input + local_offset(call, fragment),
                local_fragment(call, fragment).count * call->reduction.in_size);
     else
-        member_blocks_copy_in(part, fragment);
+        member_blocks_copy_in(work, fragment);
     return true;
 }
 
 static bool sum_was_read(const struct local_call *call, uint64_t fragment)
 {
-    if (call->shm->facts.nodes > 1)
-        return daemon_is_past(call, MARK_SUMMED, fragment);
-    return local_all_past(call, MARK_TAKEN, fragment);
+    if (call->shm->header.nodes > 1)
+        return daemon_is_past(call, MARK_REDUCED, fragment);
+    return local_all_past(call, MARK_COPIED_OUT, fragment);
 }
 
-static bool reduce_slice(struct member_part *part, uint64_t fragment)
+static bool reduce_slice(struct member_work *work, uint64_t fragment)
 {
-    const struct local_call *call = &part->call;
-    const struct range slice = local_slice(call, fragment, part->member);
+    const struct local_call *call = &work->call;
+    const struct range slice = local_slice(call, fragment, work->member);
     if (!slice.count)
         return true;
     if (!local_has_inputs(call, fragment) || (fragment >= CELLS && !sum_was_read(call, fragment - CELLS)))
         return false;
 
     local_combine(call, fragment, slice,
-                  shm_member_area(call->shm, part->member)->sums[fragment % CELLS].bytes);
+                  shm_member_area(call->shm, work->member)->sums[fragment % CELLS].bytes);
     return true;
 }
 
-/* The daemon signals the last fragment only through the outcome, which saves transferring a cache line. */
+/* The daemon signals the last fragment only through the completion, which saves transferring a cache line. */
 static bool result_is_ready(const struct local_call *call, uint64_t fragment)
 {
-    const struct outcome *outcome = shm_outcome(call->shm, call->number);
-    if (load_acquire(&outcome->call) == call->number)
-        return outcome->agreed;
-    return fragment + 1 < call->fragments && daemon_is_past(call, MARK_GIVEN, fragment);
+    const struct completion *completion = shm_completion(call->shm, call->number);
+    if (load_acquire(&completion->call) == call->number)
+        return completion->agreed;
+    return fragment + 1 < call->fragments && daemon_is_past(call, MARK_WRITTEN, fragment);
 }
 
-static bool copy_out_vector(const struct member_part *part, uint64_t fragment)
+static bool copy_out_vector(const struct member_work *work, uint64_t fragment)
 {
-    const struct local_call *call = &part->call;
+    const struct local_call *call = &work->call;
     const struct range range = local_fragment(call, fragment);
-    uint8_t *out = part->output + local_offset(call, fragment);
+    uint8_t *out = work->output + local_offset(call, fragment);
 
-    if (part->reduce_mode == REDUCE_REPLICATED) {
+    if (work->reduce_mode == REDUCE_REPLICATED) {
         if (!local_has_inputs(call, fragment))
             return false;
         local_combine_out(call, fragment, out);
-    } else if (part->reduce_mode == REDUCE_SLICED && call->shm->facts.nodes == 1) {
-        if (!local_slices_are_summed(call, fragment))
+    } else if (work->reduce_mode == REDUCE_SLICED && call->shm->header.nodes == 1) {
+        if (!local_slices_are_reduced(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_out);
     } else {
@@ -138,65 +138,66 @@ static bool copy_out_vector(const struct member_part *part, uint64_t fragment)
     return true;
 }
 
-static bool copy_out(struct member_part *part, uint64_t fragment)
+static bool copy_out(struct member_work *work, uint64_t fragment)
 {
     /* In an in-place call the output overwrites the input, so the input must be copied first. */
-    if (fragment >= part->marks[MARK_GIVEN])
+    if (fragment >= work->marks[MARK_WRITTEN])
         return false;
-    if (local_is_vector(&part->call))
-        return copy_out_vector(part, fragment);
-    return (part->reduce_mode == REDUCE_REPLICATED || result_is_ready(&part->call, fragment)) &&
-           member_blocks_copy_out(part, fragment);
+    if (local_is_vector(&work->call))
+        return copy_out_vector(work, fragment);
+    return (work->reduce_mode == REDUCE_REPLICATED || result_is_ready(&work->call, fragment)) &&
+           member_blocks_copy_out(work, fragment);
 }
 
-static inline void try_stage(struct member_part *part, enum mark mark,
-                             bool (*stage)(struct member_part *, uint64_t))
+static inline void try_stage(struct member_work *work, enum mark mark,
+                             bool (*stage)(struct member_work *, uint64_t))
 {
-    const uint64_t fragment = part->marks[mark];
-    if (fragment == part->call.fragments || !stage(part, fragment))
+    const uint64_t fragment = work->marks[mark];
+    if (fragment == work->call.fragments || !stage(work, fragment))
         return;
-    set_mark(part, mark, fragment + 1);
-    part->moved |= 1U << mark;
+    set_mark(work, mark, fragment + 1);
+    work->moved |= 1U << mark;
 }
 
-bool member_step(struct member_part *part)
+bool member_step(struct member_work *work)
 {
-    part->moved = 0;
-    if (part->uncut)
-        return try_cut(part);
+    work->moved = 0;
+    if (work->uncut)
+        return try_cut(work);
 
-    try_stage(part, MARK_GIVEN, copy_in);
-    try_stage(part, MARK_SUMMED, reduce_slice);
-    try_stage(part, MARK_TAKEN, copy_out);
-    return part->moved;
+    try_stage(work, MARK_WRITTEN, copy_in);
+    try_stage(work, MARK_REDUCED, reduce_slice);
+    try_stage(work, MARK_COPIED_OUT, copy_out);
+    return work->moved;
 }
 
-static bool has_moved(const struct member_part *part, enum mark mark)
+static bool has_moved(const struct member_work *work, enum mark mark)
 {
-    return part->moved >> mark & 1;
+    return work->moved >> mark & 1;
 }
 
-/* A member with no output starts with MARK_TAKEN at its end. Members that copy input may be waiting for
+/* A member with no output starts with MARK_COPIED_OUT at its end. Members that copy input may be waiting for
  * that. */
-bool member_unblocks_others(const struct member_part *part)
+bool member_unblocks_others(const struct member_work *work)
 {
-    const struct local_call *call = &part->call;
-    if (part->reduce_mode == REDUCE_BY_DAEMON)
+    const struct local_call *call = &work->call;
+    if (work->reduce_mode == REDUCE_BY_DAEMON)
         return false;
-    if (part->reduce_mode == REDUCE_REPLICATED && !part->output)
+    if (work->reduce_mode == REDUCE_REPLICATED && !work->output)
         return true;
 
-    const uint64_t summed = part->marks[MARK_SUMMED] - 1;
-    return (has_moved(part, MARK_GIVEN) &&
-            (!local_is_vector(call) || local_has_inputs(call, part->marks[MARK_GIVEN] - 1))) ||
-           (has_moved(part, MARK_SUMMED) && local_owns_slice(call, summed, part->member) &&
-            local_slices_are_summed(call, summed)) ||
-           (has_moved(part, MARK_TAKEN) && local_all_past(call, MARK_TAKEN, part->marks[MARK_TAKEN] - 1));
+    const uint64_t summed = work->marks[MARK_REDUCED] - 1;
+    return (has_moved(work, MARK_WRITTEN) &&
+            (!local_is_vector(call) || local_has_inputs(call, work->marks[MARK_WRITTEN] - 1))) ||
+           (has_moved(work, MARK_REDUCED) && local_owns_slice(call, summed, work->member) &&
+            local_slices_are_reduced(call, summed)) ||
+           (has_moved(work, MARK_COPIED_OUT) &&
+            local_all_past(call, MARK_COPIED_OUT, work->marks[MARK_COPIED_OUT] - 1));
 }
 
-bool member_is_done(const struct member_part *part)
+bool member_is_done(const struct member_work *work)
 {
-    const uint64_t fragments = part->call.fragments;
-    return !part->uncut && part->marks[MARK_GIVEN] == fragments && part->marks[MARK_SUMMED] == fragments &&
-           part->marks[MARK_TAKEN] == fragments;
+    const uint64_t fragments = work->call.fragments;
+    return !work->uncut && work->marks[MARK_WRITTEN] == fragments && work->marks[MARK_REDUCED] == fragments &&
+           work->marks[MARK_COPIED_OUT] == fragments;
 }

@@ -1,15 +1,15 @@
 /* A member's work in a call: copying private buffers through the windows and, with lending, reducing.
  *
  * Each fragment goes through three stages, and a counter (enum mark) records the progress of each:
- *   MARK_GIVEN   copy the input into the member's window
- *   MARK_SUMMED  reduce the member's slice (REDUCE_SLICED only)
- *   MARK_TAKEN   copy or reduce the result into the output
+ *   MARK_WRITTEN   copy the input into the member's window
+ *   MARK_REDUCED  reduce the member's slice (REDUCE_SLICED only)
+ *   MARK_COPIED_OUT   copy or reduce the result into the output
  * A member skips a stage by starting with that counter at the number of fragments. */
 #pragma once
 
 #include "proto/local/blocks.h"
 
-struct member_part {
+struct member_work {
     struct local_call call;
     uint32_t member;
 
@@ -23,17 +23,17 @@ struct member_part {
     const struct blocks *blocks; /* for each side */
     bool uncut; /* the number of fragments is not known yet */
     struct reduction reduction;
-    struct strip *own[SIDES]; /* in the member's buffers */
-    struct strip
-        *passed[SIDES]; /* on the shared segment: where its input goes, and what its output is made from */
-    uint32_t first_source, source_count; /* whose inputs `passed[OUTPUT]` are, if members do the work */
+    struct block_view *own[SIDES]; /* in the member's buffers */
+    struct block_view
+        *staged[SIDES]; /* on the shared segment: where its input goes, and what its output is made from */
+    uint32_t first_source, source_count; /* whose inputs `staged[OUTPUT]` are, if members do the work */
 };
 
 /* Allocates what collectives outside FAMILY_VECTOR need, if not yet done. Returns 0 or -ENOMEM. */
-int member_part_reserve(struct member_part *part);
+int member_work_reserve(struct member_work *work);
 
-/* Frees that memory and closes `part->call`. Accepts a zeroed part. */
-void member_part_close(struct member_part *part);
+/* Frees that memory and closes `work->call`. Accepts a zeroed struct. */
+void member_work_close(struct member_work *work);
 
 /* Copies a vector's first fragment to the shared segment, before the post. Unless the call is inline, the
  * member must have retired all earlier calls. */
@@ -42,22 +42,22 @@ void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t
 
 /* Returns true if other processes read this member's counters. They do not in an unsliced call of one
  * fragment. */
-static inline bool member_publishes_marks(const struct member_part *part)
+static inline bool member_publishes_marks(const struct member_work *work)
 {
-    return part->call.fragments > 1 || part->reduce_mode == REDUCE_SLICED;
+    return work->call.fragments > 1 || work->reduce_mode == REDUCE_SLICED;
 }
 
 /* Starts the member's work, after local_call_begin. `blocks` has an entry for each side, and must stay
  * valid until the call is done. */
-void member_begin(struct member_part *part, enum reduce_mode reduce_mode, const void *input, void *output,
+void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const void *input, void *output,
                   const struct blocks *blocks);
 
 /* Advances each stage by at most one fragment, without waiting. Returns true if it made progress. */
-bool member_step(struct member_part *part);
+bool member_step(struct member_work *work);
 
 /* Returns true if the last step may have unblocked other members. Call it after a step that made progress,
  * and a fence. Most waits are for all members to finish a stage, so only the last need wake anyone. */
-bool member_unblocks_others(const struct member_part *part);
+bool member_unblocks_others(const struct member_work *work);
 
 /* Returns true if every fragment has been through every stage. */
-bool member_is_done(const struct member_part *part);
+bool member_is_done(const struct member_work *work);

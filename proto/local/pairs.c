@@ -2,7 +2,7 @@
 #include "proto/local/pairs.h"
 
 void pairs_visit(const struct signature *signature, uint32_t rank, uint32_t group_size,
-                 const struct blocks *blocks, claim_visitor *visit, void *context)
+                 const struct blocks *blocks, pair_visitor *visit, void *context)
 {
     const struct role *roles = signature_info(signature)->sides;
 
@@ -12,10 +12,10 @@ void pairs_visit(const struct signature *signature, uint32_t rank, uint32_t grou
                        end = root_only ? first + 1 : group_size;
 
         for (uint32_t other = first; other < end && blocks[side].total; other++) {
-            const struct claim claim = {side == INPUT ? rank : other, side == INPUT ? other : rank, side,
-                                        blocks_at(&blocks[side], roles[side].per_rank ? other : 0).count};
-            if (claim.count)
-                visit(context, &claim);
+            const struct pair_count pair = {side == INPUT ? rank : other, side == INPUT ? other : rank, side,
+                                            blocks_at(&blocks[side], roles[side].per_rank ? other : 0).count};
+            if (pair.count)
+                visit(context, &pair);
         }
     }
 }
@@ -28,20 +28,20 @@ static uint64_t mix(uint64_t x)
     return x ^ x >> 31;
 }
 
-uint64_t claim_hash(const struct claim *claim, uint64_t salt)
+uint64_t pair_hash(const struct pair_count *pair, uint64_t salt)
 {
-    const uint64_t hash = mix(mix(salt ^ ((uint64_t)claim->sender << 32 | claim->receiver)) + claim->count);
-    return claim->side == INPUT ? hash : -hash;
+    const uint64_t hash = mix(mix(salt ^ ((uint64_t)pair->sender << 32 | pair->receiver)) + pair->count);
+    return pair->side == INPUT ? hash : -hash;
 }
 
 struct sum {
     uint64_t salt, total;
 };
 
-static void add(void *context, const struct claim *claim)
+static void add(void *context, const struct pair_count *pair)
 {
     struct sum *sum = context;
-    sum->total += claim_hash(claim, sum->salt);
+    sum->total += pair_hash(pair, sum->salt);
 }
 
 uint64_t pairs_checksum(const struct signature *signature, uint32_t rank, uint32_t group_size,

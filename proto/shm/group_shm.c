@@ -12,21 +12,21 @@
 
 typedef char host_name[HOST_NAME_BYTES];
 
-size_t shm_bytes(const struct shm_header *facts)
+size_t shm_bytes(const struct shm_header *header)
 {
     return sizeof(struct shm_layout) +
-           facts->members * (sizeof(struct member_area) + sizeof(struct member_info)) +
-           facts->nodes * sizeof(host_name);
+           header->members * (sizeof(struct member_area) + sizeof(struct member_info)) +
+           header->nodes * sizeof(host_name);
 }
 
 static struct member_info *shared_members(const struct group_shm *shm)
 {
-    return (struct member_info *)shm_member_area(shm, shm->facts.members);
+    return (struct member_info *)shm_member_area(shm, shm->header.members);
 }
 
 static host_name *shared_names(const struct group_shm *shm)
 {
-    return (host_name *)(shared_members(shm) + shm->facts.members);
+    return (host_name *)(shared_members(shm) + shm->header.members);
 }
 
 /* Maps the segment above a guard page. Linux places new mappings just below old ones, so a large malloc
@@ -45,19 +45,19 @@ static int shm_map(struct group_shm *shm, int fd, size_t bytes)
                : 0;
 }
 
-static int copy_header(struct group_shm *shm, const struct shm_header *facts)
+static int copy_header(struct group_shm *shm, const struct shm_header *header)
 {
-    shm->facts = *facts;
-    shm->facts.name[GROUP_NAME_BYTES - 1] = '\0';
-    return shm_bytes(&shm->facts) == shm->bytes ? 0 : -EPROTO;
+    shm->header = *header;
+    shm->header.name[GROUP_NAME_BYTES - 1] = '\0';
+    return shm_bytes(&shm->header) == shm->bytes ? 0 : -EPROTO;
 }
 
 static int copy_members(struct group_shm *shm, const struct member_info *members)
 {
-    shm->members = calloc(shm->facts.members, sizeof(*shm->members));
+    shm->members = calloc(shm->header.members, sizeof(*shm->members));
     if (!shm->members)
         return -ENOMEM;
-    memcpy(shm->members, members, shm->facts.members * sizeof(*shm->members));
+    memcpy(shm->members, members, shm->header.members * sizeof(*shm->members));
     return 0;
 }
 
@@ -70,20 +70,20 @@ static int map_existing(struct group_shm *shm, int fd)
     return bytes < sizeof(struct shm_layout) ? -EPROTO : shm_map(shm, fd, bytes);
 }
 
-int shm_create(struct group_shm *shm, const struct shm_header *facts, const struct member_info *members,
+int shm_create(struct group_shm *shm, const struct shm_header *header, const struct member_info *members,
                const char *const *node_names)
 {
-    CLEANUP(close) int fd = memfd_sealed("colld-board", shm_bytes(facts));
-    int r = fd < 0 ? fd : shm_map(shm, fd, shm_bytes(facts));
+    CLEANUP(close) int fd = memfd_sealed("colld-group", shm_bytes(header));
+    int r = fd < 0 ? fd : shm_map(shm, fd, shm_bytes(header));
     if (r < 0)
         return r;
 
-    shm->facts = shm->shared->facts = *facts;
-    memcpy(shared_members(shm), members, facts->members * sizeof(*members));
-    for (uint32_t node = 0; node < facts->nodes; node++)
+    shm->header = shm->shared->header = *header;
+    memcpy(shared_members(shm), members, header->members * sizeof(*members));
+    for (uint32_t node = 0; node < header->nodes; node++)
         snprintf(shared_names(shm)[node], sizeof(host_name), "%s", node_names[node]);
     shm->shared->failure.first_call = UINT64_MAX;
-    shm->shared->nap = 1;
+    shm->shared->sleep_seq = 1;
 
     r = copy_members(shm, members);
     return r < 0 ? r : take_fd(&fd);
@@ -93,14 +93,14 @@ int shm_attach(struct group_shm *shm, int fd)
 {
     int r = map_existing(shm, fd);
     if (r == 0)
-        r = copy_header(shm, &shm->shared->facts);
+        r = copy_header(shm, &shm->shared->header);
     return r < 0 ? r : copy_members(shm, shared_members(shm));
 }
 
-int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *facts,
+int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *header,
                 const struct member_info *members)
 {
-    const int r = map_existing(shm, fd) ?: copy_header(shm, facts) ?: copy_members(shm, members);
+    const int r = map_existing(shm, fd) ?: copy_header(shm, header) ?: copy_members(shm, members);
     if (r < 0)
         return r;
 
@@ -126,13 +126,13 @@ void rank_describe(uint32_t rank, uint32_t pid, const char *node, char text[RANK
 
 const char *shm_node_name(const struct group_shm *shm, uint32_t node)
 {
-    return node < shm->facts.nodes ? shared_names(shm)[node] : "an unknown node";
+    return node < shm->header.nodes ? shared_names(shm)[node] : "an unknown node";
 }
 
 bool shm_call_needs_daemon(const struct group_shm *shm, uint64_t call)
 {
     uint64_t checksum = 0;
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         const volatile struct slot *slot = shm_slot(shm, member, call);
         const unsigned collective = slot->signature.collective;
         if (slot->needs_daemon)
@@ -146,9 +146,9 @@ bool shm_call_needs_daemon(const struct group_shm *shm, uint64_t call)
 struct sig_check shm_check_signatures(const struct group_shm *shm, uint64_t call)
 {
     struct sig_check sig_check = {0};
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
-        const struct sig_sample sig_sample = shm_sig_sample(shm, member, call);
-        sig_check_add(&sig_check, &sig_sample);
+    for (uint32_t member = 0; member < shm->header.members; member++) {
+        const struct sig_sample sample = shm_sig_sample(shm, member, call);
+        sig_check_add(&sig_check, &sample);
     }
     return sig_check;
 }
@@ -156,7 +156,7 @@ struct sig_check shm_check_signatures(const struct group_shm *shm, uint64_t call
 int64_t shm_first_post(const struct group_shm *shm, uint64_t call)
 {
     int64_t first = NEVER;
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         const int64_t own = (int64_t)shm_slot(shm, member, call)->time;
         first = MIN(first, own);
     }
@@ -166,7 +166,7 @@ int64_t shm_first_post(const struct group_shm *shm, uint64_t call)
 uint64_t shm_retired(const struct group_shm *shm)
 {
     uint64_t retired = UINT64_MAX;
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         const uint64_t own = load_acquire(&shm_member_area(shm, member)->retired);
         retired = MIN(retired, own);
     }
@@ -177,7 +177,7 @@ uint64_t shm_last_completed(const struct group_shm *shm)
 {
     uint64_t last = 0;
     for (size_t i = 0; i < SLOTS; i++) {
-        const uint64_t call = load_acquire(&shm->shared->outcomes[i].call);
+        const uint64_t call = load_acquire(&shm->shared->completions[i].call);
         last = MAX(last, call);
     }
     return MIN(last, UINT64_MAX / 2);
@@ -193,7 +193,7 @@ void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments
 
 uint32_t shm_arm(const struct group_shm *shm)
 {
-    const uint32_t ticket = atomic_fetch_or(&shm->shared->bell, 1) | 1;
+    const uint32_t ticket = atomic_fetch_or(&shm->shared->futex, 1) | 1;
     atomic_thread_fence(memory_order_seq_cst);
     return ticket;
 }
@@ -201,21 +201,21 @@ uint32_t shm_arm(const struct group_shm *shm)
 void shm_sleep(const struct group_shm *shm, uint32_t ticket, int64_t longest)
 {
     const struct timespec timeout = clock_timespec(longest);
-    syscall(SYS_futex, &shm->shared->bell, FUTEX_WAIT, ticket, &timeout, NULL, 0);
+    syscall(SYS_futex, &shm->shared->futex, FUTEX_WAIT, ticket, &timeout, NULL, 0);
 }
 
 void shm_wake(const struct group_shm *shm)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    uint32_t bell = atomic_load_explicit(&shm->shared->bell, memory_order_relaxed);
+    uint32_t futex = atomic_load_explicit(&shm->shared->futex, memory_order_relaxed);
     /* The increment disarms the futex, and makes FUTEX_WAIT return at once for members about to sleep. */
-    if (bell & 1 && atomic_compare_exchange_strong(&shm->shared->bell, &bell, bell + 1))
-        syscall(SYS_futex, &shm->shared->bell, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+    if (futex & 1 && atomic_compare_exchange_strong(&shm->shared->futex, &futex, futex + 1))
+        syscall(SYS_futex, &shm->shared->futex, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
 
 bool shm_futex_is_armed(const struct group_shm *shm)
 {
-    return atomic_load_explicit(&shm->shared->bell, memory_order_relaxed) & 1;
+    return atomic_load_explicit(&shm->shared->futex, memory_order_relaxed) & 1;
 }
 
 void shm_wake_for_posts(const struct group_shm *shm, uint64_t call)
@@ -227,15 +227,15 @@ void shm_wake_for_posts(const struct group_shm *shm, uint64_t call)
     shm_wake(shm);
 }
 
-void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t nap)
+void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t sleep_seq)
 {
-    atomic_store_explicit(&shm->shared->nap, nap, memory_order_relaxed);
+    atomic_store_explicit(&shm->shared->sleep_seq, sleep_seq, memory_order_relaxed);
     atomic_thread_fence(memory_order_seq_cst);
 }
 
 uint32_t shm_daemon_sleep_seq(const struct group_shm *shm)
 {
-    return atomic_load_explicit(&shm->shared->nap, memory_order_relaxed);
+    return atomic_load_explicit(&shm->shared->sleep_seq, memory_order_relaxed);
 }
 
 bool shm_has_sleepers(const struct group_shm *shm)

@@ -24,15 +24,15 @@ struct group_shm {
     struct shm_layout *shared;
     size_t bytes;
     /* Private copies, which no other process can change. */
-    struct shm_header facts;
+    struct shm_header header;
     struct member_info *members;
 };
 
 /* Returns the size of a segment with this header. */
-size_t shm_bytes(const struct shm_header *facts);
+size_t shm_bytes(const struct shm_header *header);
 
 /* Creates and maps a segment. Returns its sealed memfd, which the caller owns, or -errno. */
-int shm_create(struct group_shm *shm, const struct shm_header *facts, const struct member_info *members,
+int shm_create(struct group_shm *shm, const struct shm_header *header, const struct member_info *members,
                const char *const *node_names);
 
 /* Maps an existing segment in a member. Borrows `fd`. Returns 0 or -errno. */
@@ -40,7 +40,7 @@ int shm_attach(struct group_shm *shm, int fd);
 
 /* Maps a segment in a restarted daemon, which supplies the header and members rather than trust the
  * segment's. Borrows `fd`. Returns 0 or -errno. */
-int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *facts,
+int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *header,
                 const struct member_info *members);
 
 /* Unmaps the segment. Accepts a zeroed `shm`, or one whose setup failed. */
@@ -65,9 +65,9 @@ static inline struct slot *shm_slot(const struct group_shm *shm, uint32_t member
     return &shm_member_area(shm, member)->slots[call % SLOTS];
 }
 
-static inline struct outcome *shm_outcome(const struct group_shm *shm, uint64_t call)
+static inline struct completion *shm_completion(const struct group_shm *shm, uint64_t call)
 {
-    return &shm->shared->outcomes[call % SLOTS];
+    return &shm->shared->completions[call % SLOTS];
 }
 
 static inline uint64_t load_acquire(const _Atomic uint64_t *word)
@@ -88,15 +88,9 @@ static inline bool shm_has_posted(const struct group_shm *shm, uint32_t member, 
 /* Returns the first member, starting at `from`, that has not posted `call`, or else the number of members. */
 static inline uint32_t shm_first_absent(const struct group_shm *shm, uint64_t call, uint32_t from)
 {
-    while (from < shm->facts.members && shm_has_posted(shm, from, call))
+    while (from < shm->header.members && shm_has_posted(shm, from, call))
         from++;
     return from;
-}
-
-/* Returns true if members can run calls without the daemon: the group has one node, and lending is on. */
-static inline bool shm_is_node_local(const struct group_shm *shm)
-{
-    return shm->facts.lending && shm->facts.nodes == 1;
 }
 
 /* Returns the signature that a member posted for `call`, with its rank, pid and node. */
@@ -106,7 +100,7 @@ static inline struct sig_sample shm_sig_sample(const struct group_shm *shm, uint
         .signature = shm_slot(shm, member, call)->signature,
         .rank = shm->members[member].rank,
         .pid = shm->members[member].pid,
-        .node = shm->facts.node,
+        .node = shm->header.node,
         .votes = 1,
     };
 }
@@ -115,7 +109,7 @@ static inline struct sig_sample shm_sig_sample(const struct group_shm *shm, uint
  * same ticks and the errors cancel. */
 static inline int64_t shm_clock(const struct group_shm *shm)
 {
-    return shm->facts.nodes > 1 ? clock_now() : clock_coarse();
+    return shm->header.nodes > 1 ? clock_now() : clock_coarse();
 }
 
 static inline bool shm_is_traced(const struct group_shm *shm, int64_t time)
@@ -136,13 +130,13 @@ int64_t shm_first_post(const struct group_shm *shm, uint64_t call);
 /* Returns true if the daemon takes part in `call`. Every member must have posted it. */
 static inline bool shm_needs_daemon(const struct group_shm *shm, uint64_t call)
 {
-    return !shm_is_node_local(shm) || shm_call_needs_daemon(shm, call);
+    return !shm_is_node_local(&shm->header) || shm_call_needs_daemon(shm, call);
 }
 
 /* Returns the last call that every member has retired. */
 uint64_t shm_retired(const struct group_shm *shm);
 
-/* Returns the last call for which a daemon has published an outcome. */
+/* Returns the last call for which a daemon has published a completion. */
 uint64_t shm_last_completed(const struct group_shm *shm);
 
 /* Resets the counters and publishes them for `call`. Only their one writer may call it. */
@@ -171,7 +165,7 @@ bool shm_futex_is_armed(const struct group_shm *shm);
 void shm_wake_for_posts(const struct group_shm *shm, uint64_t call);
 
 /* Publishes that the daemon is about to sleep (a new nonzero value) or is polling (0), and then fences. */
-void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t nap);
+void shm_set_daemon_sleep_seq(const struct group_shm *shm, uint32_t sleep_seq);
 
 /* Returns the last value given to shm_set_daemon_sleep_seq. The caller must fence first. */
 uint32_t shm_daemon_sleep_seq(const struct group_shm *shm);

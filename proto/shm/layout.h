@@ -1,7 +1,7 @@
 /* The layout of the shared segment: the memory that a group's members (its ranks on one node) share with
  * their daemon.
  *
- * A member posts a call in its next slot. The daemon, if it takes part, answers with an outcome. The
+ * A member posts a call in its next slot. The daemon, if it takes part, answers with a completion. The
  * member then retires the call. Calls are numbered from 1, and are run and retired in order. Data too
  * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of CELLS
  * cells.
@@ -20,7 +20,7 @@
 #include "proto/shm/sig_check.h"
 
 /* The version of this layout, and of the steps in proto/local. */
-#define BOARD_VERSION 3
+#define SHM_VERSION 3
 
 #define LINE alignas(64)
 
@@ -40,6 +40,12 @@
 /* A fragment has a piece of each of a buffer's blocks. Past this many they would be too small to copy well,
  * so larger groups keep such buffers in regions. */
 #define WINDOW_BLOCKS_MAX 512
+
+/* Returns true if a cell can hold a piece of every rank's block. */
+static inline bool blocks_fit_windows(uint32_t group_size)
+{
+    return group_size <= WINDOW_BLOCKS_MAX;
+}
 
 /* An offset in one of the member's regions, or PLACE_SHM where the member moves the data itself. */
 typedef uint64_t place;
@@ -69,7 +75,7 @@ struct slot {
     uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
     uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
     uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
-    uint64_t declines : 1; /* a root that scatters in place takes no output */
+    uint64_t no_output : 1; /* a root that scatters in place takes no output */
     union {
         uint8_t payload[INLINE_BYTES];
         struct vcoll_info vcoll_info;
@@ -77,7 +83,7 @@ struct slot {
 };
 
 /* The completion entry that the daemon writes for a call. */
-struct outcome {
+struct completion {
     LINE _Atomic uint64_t call; /* the stamp */
     uint64_t agreed;
     int64_t first_post; /* when the first rank of the whole group posted it, by this node's shm_clock */
@@ -89,9 +95,9 @@ struct outcome {
 
 /* Counts of fragments. Each stage frees cells for the stage before it. */
 enum mark {
-    MARK_GIVEN, /* a member's inputs put in its window; the node's results put in the daemon's */
-    MARK_SUMMED, /* inputs that a member has reduced its slice of, or that the daemon has collected */
-    MARK_TAKEN, /* results that a member has copied out */
+    MARK_WRITTEN, /* a member's inputs put in its window; the node's results put in the daemon's */
+    MARK_REDUCED, /* inputs that a member has reduced its slice of, or that the daemon has collected */
+    MARK_COPIED_OUT, /* results that a member has copied out */
     MARK_COUNT,
 };
 
@@ -136,6 +142,12 @@ struct shm_header {
     int64_t peer_timeout;
 };
 
+/* Returns true if members can run calls without the daemon: the group has one node, and lending is on. */
+static inline bool shm_is_node_local(const struct shm_header *header)
+{
+    return header->lending && header->nodes == 1;
+}
+
 struct member_info {
     uint32_t rank, pid;
 };
@@ -156,10 +168,11 @@ struct checkpoint {
 
 /* Followed by member_info for each member, and the name of each node. Members sit in rank order. */
 struct shm_layout {
-    struct shm_header facts;
-    LINE _Atomic uint32_t bell; /* the futex that members sleep on; odd if any may be asleep */
+    struct shm_header header;
+    LINE _Atomic uint32_t futex; /* the futex that members sleep on; odd if any may be asleep */
     _Atomic uint64_t woken_for; /* the last call for which shm_wake_for_posts woke the members */
-    LINE _Atomic uint32_t nap; /* 0 while the daemon polls this shared segment, else a new number each time */
+    LINE _Atomic uint32_t
+        sleep_seq; /* 0 while the daemon polls this shared segment, else a new number each time */
     LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
@@ -167,10 +180,10 @@ struct shm_layout {
     struct failure failure;
     struct checkpoint checkpoint;
     struct progress progress;
-    struct outcome outcomes[SLOTS];
+    struct completion completions[SLOTS];
     struct cell results[CELLS];
     LINE struct trace_ring trace_ring; /* of the calls that the daemon runs */
     struct member_area member_areas[];
 };
 
-_Static_assert(sizeof(struct slot) == 128 && sizeof(struct outcome) == 128, "two cache lines each");
+_Static_assert(sizeof(struct slot) == 128 && sizeof(struct completion) == 128, "two cache lines each");

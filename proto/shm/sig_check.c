@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static bool is_faulty(const struct sig_sample *sig_sample)
+static bool is_faulty(const struct sig_sample *sample)
 {
-    return sig_sample->signature.fault != FAULT_NONE;
+    return sample->signature.fault != FAULT_NONE;
 }
 
 static bool is_more_common(const struct sig_sample *a, const struct sig_sample *b)
@@ -16,27 +16,27 @@ static bool is_more_common(const struct sig_sample *a, const struct sig_sample *
     return a->votes != b->votes ? a->votes > b->votes : a->rank < b->rank;
 }
 
-/* Merges `sig_sample` into `kept` and returns true, if `kept` is empty or has the same signature. */
-static bool merge_if_same(struct sig_sample *kept, const struct sig_sample *sig_sample)
+/* Merges `sample` into `kept` and returns true, if `kept` is empty or has the same signature. */
+static bool merge_if_same(struct sig_sample *kept, const struct sig_sample *sample)
 {
-    if (kept->votes && !signature_equal(&kept->signature, &sig_sample->signature))
+    if (kept->votes && !signature_equal(&kept->signature, &sample->signature))
         return false;
 
-    const uint32_t votes = kept->votes + sig_sample->votes;
-    if (!kept->votes || sig_sample->rank < kept->rank)
-        *kept = *sig_sample;
+    const uint32_t votes = kept->votes + sample->votes;
+    if (!kept->votes || sample->rank < kept->rank)
+        *kept = *sample;
     kept->votes = votes;
     return true;
 }
 
-void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sig_sample)
+void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sample)
 {
-    if (!sig_sample->votes || merge_if_same(&sig_check->common, sig_sample))
+    if (!sample->votes || merge_if_same(&sig_check->common, sample))
         return;
 
     /* A third signature is kept only if it has a fault, which is the most useful thing to report. */
-    if (!merge_if_same(&sig_check->odd, sig_sample) && is_faulty(sig_sample) && !is_faulty(&sig_check->odd))
-        sig_check->odd = *sig_sample;
+    if (!merge_if_same(&sig_check->odd, sample) && is_faulty(sample) && !is_faulty(&sig_check->odd))
+        sig_check->odd = *sample;
 
     if (is_more_common(&sig_check->odd, &sig_check->common))
         *sig_check = (struct sig_check){.common = sig_check->odd, .odd = sig_check->common};

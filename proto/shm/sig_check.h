@@ -16,7 +16,7 @@ struct sig_check {
 };
 
 /* Counts a sample. One with no votes is ignored. */
-void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sig_sample);
+void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sample);
 
 /* Adds both samples of `other`. */
 void sig_check_merge(struct sig_check *sig_check, const struct sig_check *other);

@@ -72,8 +72,8 @@ static double median(double *values)
     return values[ROUNDS / 2];
 }
 
-/* Each round has new groups, since a board's place in memory changes a call's time by more than the shim
- * does. */
+/* Each round has new groups, since a shared segment's place in memory changes a call's time by more than the
+ * shim does. */
 static void measure(const char *name, void (*call)(bool), colld_group *world)
 {
     static double direct[ROUNDS], added[ROUNDS];

@@ -55,7 +55,7 @@ static bool is_within(struct footprint now, struct footprint start)
 
 void footprint_await(int node, struct footprint start)
 {
-    const int64_t until = clock_now() + PATIENCE;
+    const int64_t until = clock_now() + TEST_TIMEOUT;
     struct footprint now;
     while (!is_within(now = footprint_of(node), start) && clock_now() < until)
         usleep(50000);

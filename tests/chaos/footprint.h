@@ -5,7 +5,7 @@
 
 struct footprint {
     size_t descriptors;
-    size_t memfds; /* mappings of boards and regions */
+    size_t memfds; /* mappings of shared segments and regions */
     size_t heap_bytes, mapped_bytes; /* resident and anonymous: in malloc's heap, and elsewhere */
 };
 

@@ -1,13 +1,13 @@
 /* The test's side of a job of players. */
 #pragma once
 
-#include "tests/chaos/player.h"
+#include "tests/chaos/rank.h"
 
 #define HOSTS 3
 
 /* Fails on a hang, and at once if a daemon or a rank has ended that was not told to. */
 #define AWAIT(condition) \
-    for (const int64_t until = clock_now() + PATIENCE; !(condition); usleep(500)) \
+    for (const int64_t until = clock_now() + TEST_TIMEOUT; !(condition); usleep(500)) \
         if (a_child_has_ended() || clock_now() > until) \
     fail_msg("never came true: %s", #condition)
 

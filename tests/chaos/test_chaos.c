@@ -4,7 +4,7 @@
  * that number, and $SEED the seed. A seed repeats the faults, layouts and calls, but not where among the
  * calls a fault lands. */
 #include "tests/chaos/footprint.h"
-#include "tests/chaos/judge.h"
+#include "tests/chaos/verify.h"
 #include "tests/harness/shell.h"
 
 #define TEAMS 4
@@ -102,27 +102,27 @@ static void mark_teams(void)
 static void inflict(const struct fault *fault, uint64_t *state)
 {
     for (int i = 0; i < TEAMS; i++)
-        judge_prepare(fault, chaos.teams[i]);
+        verify_prepare(fault, chaos.teams[i]);
     const bool landed = strike(fault, state);
     if (fault->kind->follow_up)
         fault->kind->follow_up(fault);
 
     mark_teams();
     for (int i = 0; i < TEAMS; i++)
-        judge_while_it_lasts(fault, chaos.teams[i]);
+        verify_while_it_lasts(fault, chaos.teams[i]);
     if (fault->kind->lift)
         fault->kind->lift(fault);
 
     mark_teams();
     for (int i = 0; i < TEAMS; i++)
-        judge_once_lifted(fault, chaos.teams[i]);
+        verify_once_lifted(fault, chaos.teams[i]);
     count(fault, landed);
 }
 
 static void end_team(int i)
 {
     struct team *team = chaos.ending[i] = TAKE(chaos.teams[i]);
-    judge_ending(team);
+    verify_ending(team);
     chaos.unharmed_jobs += team->alive == team->all && !team_failed(team);
     chaos.shrunk_jobs += (team->stage.shrinkers & team->alive) != 0;
 }
@@ -133,7 +133,7 @@ static void start_teams(uint64_t *state)
         if (!chaos.teams[i])
             chaos.teams[i] = team_start(spans[i], state);
     for (int i = 0; i < TEAMS; i++)
-        judge_unharmed(chaos.teams[i]);
+        verify_unharmed(chaos.teams[i]);
 }
 
 static void release_teams(void)

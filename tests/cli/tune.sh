@@ -26,19 +26,19 @@ on() {
     COLLD_SOCKET=${sockets[$1]} "${@:2}"
 }
 
-is_drilling() {
-    grep -qsx colld-drill /proc/"${daemons[$1]}"/task/*/comm
+is_in_trial() {
+    grep -qsx colld-trial /proc/"${daemons[$1]}"/task/*/comm
 }
 
-# Sets `tune` to the pid of one that would take long, once every node is in a drill.
+# Sets `tune` to the pid of one that would take long, once every node is in a trial.
 start_long_tune() {
     "$COLLCTL" tune --time 1h >long.out 2>long.err &
     tune=$!
-    eventually is_drilling -1
+    eventually is_in_trial -1
 }
 
 is_clean() {
-    ! is_drilling "$1" && ! grep -q colld-drill "/proc/${daemons[$1]}/maps" &&
+    ! is_in_trial "$1" && ! grep -q colld-trial "/proc/${daemons[$1]}/maps" &&
         on "$1" answers status '.groups == 0 and .clients == 0' && on "$1" answers groups '. == []'
 }
 
@@ -171,7 +171,7 @@ test_a_second_tune_is_refused_on_any_node_and_jobs_run_beside_the_first() {
     COLLD_RANK=1 on 1 "$RANK" >sum &
     COLLD_RANK=0 exits 0 "$RANK"
     holds out "sum 1"
-    eventually is_drilling 1
+    eventually is_in_trial 1
     holds long.out ""
     ! is_gone $tune || fail "the first has ended: $(cat long.err)"
 }

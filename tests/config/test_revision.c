@@ -1,6 +1,6 @@
 /* What a reload applies, and what it leaves for a restart. */
+#include "daemon/config/error.h"
 #include "daemon/config/file/diff.h"
-#include "daemon/config/refusal.h"
 #include "tests/config/samples.h"
 
 #define CLUSTER "[cluster]\nnodes = a, b\n"
@@ -76,7 +76,7 @@ static void check_change(const struct section *section, const struct key *key, c
 {
     char before[128], after[128];
     snprintf(before, sizeof(before), "%s\n%s = %s", section->heading, key->name,
-             change->before ?: key->preset);
+             change->before ?: key->default_text);
     snprintf(after, sizeof(after), "%s\n%s = %s", section->heading, key->name, change->value);
     if (change->needs_restart)
         assert_reload(before, after, before, "", key->name);

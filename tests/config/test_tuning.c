@@ -103,8 +103,8 @@ static void a_rule_can_force_every_algorithm(UNUSED void **state)
         CLEANUP(config_free) struct config *config = scratch_load(text);
 
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
-            const struct demand demand = demand_uniform(collective, 4, 1, KIB);
-            const struct choice choice = choose(&config->tuning, &demand);
+            const struct call_size sizes = call_size_uniform(collective, 4, 1, KIB);
+            const struct choice choice = choose(&config->tuning, &sizes);
             assert_int_equal(choice.rule && choice.algorithm == *algorithm,
                              algorithm_serves(*algorithm, collective));
         }

@@ -115,11 +115,11 @@ void caller_ring(const struct caller *caller, const void *bytes, size_t size)
 static void sit_down(struct caller *caller, const Pb__Joined *joined, int *fd)
 {
     struct sitter *sitter = &sitters[sitter_count];
-    const struct shm_header *facts = &sitter->shm.facts;
+    const struct shm_header *header = &sitter->shm.header;
 
     *sitter = (struct sitter){caller, .handle = joined->handle, .member = joined->member};
-    if (shm_attach(&sitter->shm, *fd) < 0 || joined->member >= facts->members || !facts->size ||
-        facts->size > RANKS_MAX)
+    if (shm_attach(&sitter->shm, *fd) < 0 || joined->member >= header->members || !header->size ||
+        header->size > RANKS_MAX)
         return shm_detach(&sitter->shm);
     sitter->shm_fd = take_fd(fd);
     sitter_count++;
@@ -225,7 +225,7 @@ void callers_inquire(void)
     inquiry.owner_case = input_one_in(2) ? PB__INQUIRY__OWNER_UID : PB__INQUIRY__OWNER__NOT_SET;
     inquiry.uid = users[0];
     inquiry.generation =
-        inquiry.topic == PB__TOPIC__TRACE && sitter_count ? sitters[0].shm.facts.generation : 0;
+        inquiry.topic == PB__TOPIC__TRACE && sitter_count ? sitters[0].shm.header.generation : 0;
     caller_ask(caller_get(CALLER_ROOT), PB__REQUEST__KIND_INQUIRE, &inquiry, -1);
     callers_listen();
 }

@@ -38,7 +38,7 @@ extern size_t sitter_count;
 
 static inline bool sit_together(const struct sitter *one, const struct sitter *other)
 {
-    return one->shm.facts.generation == other->shm.facts.generation;
+    return one->shm.header.generation == other->shm.header.generation;
 }
 
 /* Connects it if need be. Callers are dealt out over the nodes. */

@@ -48,7 +48,7 @@ static void write_vcoll_info(const struct sitter *sitter, const struct call *cal
                              struct vcoll_info *vcoll_info, bool on_shm)
 {
     const struct group_shm *shm = &sitter->shm;
-    const uint32_t rank = shm->members[sitter->member].rank, size = shm->facts.size;
+    const uint32_t rank = shm->members[sitter->member].rank, size = shm->header.size;
     const size_t table_at = (size_t)(sitter - sitters) * TABLE_BYTES;
     struct extent table[SIDES * RANKS_MAX];
 
@@ -90,7 +90,7 @@ static void post(struct sitter *sitter, const struct call *call, unsigned manner
     slot->time = (uint64_t)clock_now();
     slot->blocks = !!(manner & MANNER_BLOCKS);
     slot->signals = !!(manner & MANNER_SIGNALS);
-    slot->declines = !!(manner & MANNER_DECLINES);
+    slot->no_output = !!(manner & MANNER_DECLINES);
     slot->needs_daemon = !(manner & MANNER_LENT);
     for (enum side side = INPUT; side < SIDES; side++)
         slot->places[side] = manner >> side & 1 ? PLACE_SHM : place_at(BUFFERS_AT + side * BUFFER_BYTES);
@@ -109,7 +109,7 @@ void calls_post(void)
     if (!chosen)
         return;
 
-    const struct call call = draw_call(chosen->shm.facts.size);
+    const struct call call = draw_call(chosen->shm.header.size);
     const unsigned manner = input_below(input_one_in(4) ? MANNERS : MANNER_LENT);
     for (struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
         if (!sit_together(sitter, chosen))
@@ -165,6 +165,6 @@ void calls_check_service(uint32_t node)
     }
     calls_ring();
     fibers_settle();
-    const struct outcome *outcome = shm_outcome(&own->shm, 1);
-    REQUIRE(outcome->call == 1 && outcome->agreed && outcome->payload[0] == inputs[0] + inputs[1]);
+    const struct completion *completion = shm_completion(&own->shm, 1);
+    REQUIRE(completion->call == 1 && completion->agreed && completion->payload[0] == inputs[0] + inputs[1]);
 }

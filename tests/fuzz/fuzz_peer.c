@@ -38,9 +38,10 @@ static void deliver_message(endpoint_handle to, const void *message)
 static void edit_header(uint8_t *header)
 {
     static const size_t fields[] = {
-        offsetof(struct header, offset),  offsetof(struct header, total),   offsetof(struct header, ordinal),
-        offsetof(struct header, segment), offsetof(struct header, sender),  offsetof(struct header, call),
-        offsetof(struct header, kind),    offsetof(struct header, address),
+        offsetof(struct packet_header, offset),  offsetof(struct packet_header, total),
+        offsetof(struct packet_header, ordinal), offsetof(struct packet_header, segment),
+        offsetof(struct packet_header, sender),  offsetof(struct packet_header, call),
+        offsetof(struct packet_header, kind),    offsetof(struct packet_header, address),
     };
     uint32_t *field = (uint32_t *)(header + INPUT_AMONG(fields));
 
@@ -57,7 +58,7 @@ static void edit_bytes(struct datagram *datagram)
     uint8_t *payload = datagram->bytes + datagram->header_bytes;
     const uint32_t part = input_below(10);
 
-    if (part < 3 && datagram->header_bytes == sizeof(struct header))
+    if (part < 3 && datagram->header_bytes == sizeof(struct packet_header))
         edit_header(datagram->bytes);
     else if (part < 4)
         input_scribble(datagram->bytes, datagram->header_bytes);
@@ -97,8 +98,8 @@ static bool is_prey(const struct datagram *datagram)
 {
     if (datagram->to->received < GREETING_PACKETS)
         return false;
-    if (datagram->header_bytes == sizeof(struct header))
-        return ((const struct header *)datagram->bytes)->kind <= PACKET_DONE;
+    if (datagram->header_bytes == sizeof(struct packet_header))
+        return ((const struct packet_header *)datagram->bytes)->kind <= PACKET_DONE;
     return datagram->payload_bytes > HEARTBEAT_BYTES;
 }
 
@@ -167,9 +168,9 @@ static void forge_data(endpoint_handle to)
     static const uint8_t zeros[PIGGYBACK_BYTES_MAX];
     const size_t bytes = input_number() % sizeof(zeros);
     const struct sitter *sitter = sitter_choose();
-    struct header header = {.total = (uint32_t)bytes};
+    struct packet_header header = {.total = (uint32_t)bytes};
 
-    header.generation = sitter ? sitter->shm.facts.generation : 0;
+    header.generation = sitter ? sitter->shm.header.generation : 0;
     header.call = (sitter ? sitter->posted : 0) + input_below(3);
     header.segment = (uint32_t)input_number();
     header.segment |= input_one_in(2) ? SEGMENT_AGREEMENT : 0;
@@ -250,7 +251,7 @@ static void tune(void)
     trial.collective = input_below(COLLECTIVE_COUNT);
     trial.size = KIB;
     trial.tuning = (Pb__Tuning *)&world_daemon(0)->runtime.node_table->config->tuning;
-    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_FORECAST : PB__REQUEST__KIND_TRIAL, &trial, -1);
+    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_PREDICTION : PB__REQUEST__KIND_TRIAL, &trial, -1);
     callers_listen();
 }
 

@@ -40,7 +40,7 @@ world_wraps = [
 ]
 
 fuzz_targets = {
-  'board': {'world': fuzz_world, 'wraps': world_wraps + ['regions_resolve', 'runner_progress']},
+  'shm': {'world': fuzz_world, 'wraps': world_wraps + ['regions_resolve', 'runner_progress']},
   'config': {'sources': fuzz_input, 'wraps': []},
   'peer': {'world': fuzz_world, 'wraps': world_wraps},
   'socket': {'world': fuzz_world, 'wraps': world_wraps},

@@ -3,7 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/transport/host/ucx.h"
-#include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ports/interpose.h"
 #include "daemon/transport/ports/outbound.h"
 #include "daemon/transport/ucp/worker.h"
 #include "daemon/util/async_close.h"
@@ -20,12 +20,12 @@ void async_close(int fd)
     REQUIRE(fd < 0 || close(fd) == 0);
 }
 
-int guards_start(UNUSED const struct identity *self, UNUSED const struct devices *own_devices)
+int interpose_start(UNUSED const struct identity *self, UNUSED const struct devices *own_devices)
 {
     return 0;
 }
 
-int guards_serve_ports(void)
+int interpose_serve_ports(void)
 {
     return 0;
 }

@@ -110,7 +110,7 @@ Pb__Reply *channel_ask(struct channel *channel, Pb__Request *request, int passed
     Pb__Reply *reply = NULL;
     CLEANUP(close) int fd = -1;
     while (channel_receive(channel, &pb__reply__descriptor, &reply, &fd) == -EAGAIN)
-        assert_int_equal(poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, PATIENCE / MILLISECOND), 1);
+        assert_int_equal(poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, TEST_TIMEOUT / MILLISECOND), 1);
     if (received_fd)
         *received_fd = take_fd(&fd);
     return reply;

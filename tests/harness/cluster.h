@@ -10,10 +10,10 @@
 #define CLUSTER_NODES_MAX 32
 
 /* Generous: it only turns a hang into a failure. */
-#define PATIENCE (120 * SECOND)
+#define TEST_TIMEOUT (120 * SECOND)
 
 #define EVENTUALLY(condition) \
-    for (const int64_t until = clock_now() + PATIENCE; !(condition); usleep(2000)) \
+    for (const int64_t until = clock_now() + TEST_TIMEOUT; !(condition); usleep(2000)) \
         if (clock_now() > until) \
     fail_msg("never came true: %s", #condition)
 

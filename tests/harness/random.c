@@ -245,7 +245,7 @@ void check_random_calls(struct rank *rank)
             player.memory[end][shared] = buffer_new(MEMORY_BYTES, shared);
     }
     /* So that a call which hangs is printed too. */
-    CHECK_OK(colld_set_timeout(rank->group, PATIENCE / 2 / MILLISECOND));
+    CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 2 / MILLISECOND));
     for (int round = 0; round < rounds; round++)
         play_round(&player, seed, round);
 

@@ -6,7 +6,7 @@
 #define RANK_BIT(rank) (UINT64_C(1) << (rank))
 
 /* So long that a test fails sooner than a shrink gives up on a rank. */
-#define ENDLESS_MS ((int)(2 * PATIENCE / MILLISECOND))
+#define ENDLESS_MS ((int)(2 * TEST_TIMEOUT / MILLISECOND))
 
 uint64_t job_ranks(const struct job *job);
 uint64_t job_ranks_on(const struct job *job, int node);

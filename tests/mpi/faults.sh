@@ -141,7 +141,7 @@ test_a_start_that_bypasses_the_shim_is_an_error_only_when_colld_is_required() {
 # lacks_the_shim RANK BEHAVIOUR: in a directory of its own, since each such job takes 20 s to give up.
 lacks_the_shim() {
     mkdir "$2" && cd "$2"
-    on_rank "$1" "LD_PRELOAD='${SANITIZER-} ${TAMING-}' exec $RANK $2" "exec $RANK $2"
+    on_rank "$1" "LD_PRELOAD='${SANITIZER-} ${MPICH_PRELOAD-}' exec $RANK $2" "exec $RANK $2"
     fails 2 "${by_rank[@]}"
     has said '^colld: error: .* a rank that lacks .* shim'
     says_times 0 'on rank [0-9]+, not '

@@ -2,7 +2,7 @@
 # Calls that take gigabytes.
 # shellcheck source-path=SCRIPTDIR source=jobs.sh
 source "${0%/*}/jobs.sh"
-patience=500
+time_limit=500
 
 test_a_strided_type_may_hold_over_2_gib() {
     behaves 2 huge_type

@@ -8,7 +8,7 @@ readonly script here=${script%/*} last_host=host$HOSTS
 
 # ASan's library must come before any other that is preloaded.
 preload="${SANITIZER-} $SHIM"
-patience=60
+time_limit=60
 hosts=()
 for ((number = 1; number <= HOSTS; number++)); do
     hosts+=("host$number")
@@ -69,8 +69,8 @@ launch() {
             -ppn "$each")
     fi
     : >said
-    timeout --kill-after 5 "$patience" "$LAB" on host1 env LD_PRELOAD="${launcher_preload-}" "${launcher[@]}" \
-        -n "$1" "$here/rank" "$preload ${TAMING-}" "${@:2}"
+    timeout --kill-after 5 "$time_limit" "$LAB" on host1 env LD_PRELOAD="${launcher_preload-}" "${launcher[@]}" \
+        -n "$1" "$here/rank" "$preload ${MPICH_PRELOAD-}" "${@:2}"
 }
 
 # runs RANKS COMMAND...: and succeeds, leaving its stdout in the file out.

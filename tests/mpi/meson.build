@@ -25,9 +25,9 @@ fortran_programs = {
   'mixed': [['mixed.c', 'modern.f90'], ['-w']],
 }
 
-taming = shared_module(
-  'taming',
-  'taming.c',
+mpich_preload = shared_module(
+  'mpich_preload',
+  'mpich_preload.c',
   dependencies: ucx.partial_dependency(compile_args: true),
   override_options: 'b_sanitize=none',
 )
@@ -61,7 +61,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
     dependencies: libraries,
   )
 
-  needed = [colld, collctl, taming, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
+  needed = [colld, collctl, mpich_preload, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
   foreach name, c_args : {'profiler': [], 'tracer': ['-DBY_DLSYM']}
     needed += shared_module(
       name + '-' + family,
@@ -100,7 +100,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
           'SHIM': mpi_shims[family].full_path(),
           'OTHER_SHIM': other in mpi_shims ? mpi_shims[other].full_path() : '',
           'SANITIZER': sanitizer_library,
-          'TAMING': family == 'mpich' ? taming.full_path() : '',
+          'MPICH_PRELOAD': family == 'mpich' ? mpich_preload.full_path() : '',
           'RANK': preloaded.full_path(),
           'LINKED': linked.full_path(),
           'PROGRAMS': meson.current_build_dir(),

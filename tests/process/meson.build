@@ -49,23 +49,23 @@ foreach name : on_loopback
 endforeach
 
 ucx = dependency('ucx')
-impostor = shared_module(
-  'impostor',
-  'impostor.c',
+fake_version = shared_module(
+  'fake_version',
+  'fake_version.c',
   dependencies: proto.partial_dependency(compile_args: true, includes: true, sources: true),
   override_options: 'b_sanitize=none',
 )
 test_versions = executable(
   'test_versions',
   'test_versions.c',
-  c_args: ['-DIMPOSTOR="@0@"'.format(impostor.full_path()), '-DUCX_VERSION="@0@"'.format(ucx.version())],
+  c_args: ['-DFAKE_VERSION="@0@"'.format(fake_version.full_path()), '-DUCX_VERSION="@0@"'.format(ucx.version())],
   dependencies: harness,
 )
 test(
   'versions',
   test_versions,
   env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
-  depends: [colld, impostor],
+  depends: [colld, fake_version],
   suite: ['process', 'transport'],
   timeout: 600,
 )
@@ -113,16 +113,16 @@ test(
   timeout: 600,
 )
 
-famine = shared_module(
-  'famine',
-  'famine.c',
+fail_alloc = shared_module(
+  'fail_alloc',
+  'fail_alloc.c',
   dependencies: ucx.partial_dependency(compile_args: true),
   override_options: 'b_sanitize=none',
 )
 test_shortage = executable(
   'test_shortage',
   'test_shortage.c',
-  c_args: '-DFAMINE="@0@"'.format(famine.full_path()),
+  c_args: '-DFAIL_ALLOC="@0@"'.format(fail_alloc.full_path()),
   dependencies: harness,
 )
 # A sanitizer has its own malloc, and terabytes of address space.
@@ -132,7 +132,7 @@ foreach resource : get_option('b_sanitize') == 'none' ? ['descriptors', 'memory'
     test_shortage,
     args: resource,
     env: test_environment,
-    depends: [colld, famine],
+    depends: [colld, fail_alloc],
     suite: ['process', 'transport'],
     timeout: 600,
   )

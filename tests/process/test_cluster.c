@@ -117,7 +117,7 @@ TEST(a_daemon_stops_cleanly_while_it_is_being_dialled)
 }
 
 /* The tests below need node 0 to be the home, and to have node 1's offer. */
-struct meeting {
+struct subgroup {
     char name[32];
     int rank;
     rank_main *then;
@@ -125,7 +125,7 @@ struct meeting {
 
 static void meet(struct rank *process)
 {
-    const struct meeting *meeting = process->argument;
+    const struct subgroup *meeting = process->argument;
     process->job->notes[0] = colld_join(meeting->name, meeting->rank, 2, &process->group);
     if (meeting->then)
         meeting->then(process);
@@ -143,7 +143,7 @@ static void note_if_offered(struct rank *process)
 }
 
 /* Leaves `meeting->rank` waiting on node 1, which is frozen. Node 0 knows of it only if it is the home. */
-static struct job *freeze_with_offer(struct meeting *meeting)
+static struct job *freeze_with_offer(struct subgroup *meeting)
 {
     for (int attempt = 0;; attempt++) {
         snprintf(meeting->name, sizeof(meeting->name), "meeting%d", attempt);
@@ -152,7 +152,7 @@ static struct job *freeze_with_offer(struct meeting *meeting)
         usleep(100000);
         kill(cluster.nodes[1].pid, SIGSTOP);
 
-        struct meeting probe = *meeting;
+        struct subgroup probe = *meeting;
         probe.then = note_if_offered;
         struct job *twin = job_start_unjoined("0", meet_briefly, &probe);
         job_await(twin, 1);
@@ -183,11 +183,11 @@ static void meet_beside_another_group(struct rank *process)
 
 TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group)
 {
-    struct meeting frozen = {.rank = 1};
+    struct subgroup frozen = {.rank = 1};
     cluster_start((struct cluster_options){.nodes = 2});
     struct job *waiting = freeze_with_offer(&frozen);
 
-    struct meeting late = frozen;
+    struct subgroup late = frozen;
     late.rank = 0;
     job_finish(job_start_unjoined("0", meet_beside_another_group, &late));
     job_kill_rank(waiting, 0);
@@ -206,13 +206,13 @@ static void hear_of_rank_0(struct rank *process)
 
 TEST(a_rank_that_dies_as_its_group_forms_is_named)
 {
-    struct meeting doomed = {.rank = 0};
+    struct subgroup doomed = {.rank = 0};
     cluster_start((struct cluster_options){.nodes = 2});
     struct job *waiting = freeze_with_offer(&doomed);
     job_kill_rank(waiting, 0);
     job_finish(waiting);
 
-    struct meeting survivor = doomed;
+    struct subgroup survivor = doomed;
     survivor.rank = 1;
     survivor.then = hear_of_rank_0;
     struct job *job = job_start_unjoined("0", meet, &survivor);

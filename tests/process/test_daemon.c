@@ -103,7 +103,7 @@ static long peak_kib_after(size_t bytes)
     return kib;
 }
 
-/* Node 0's ranks use private memory, so that all its resident pages are its own or the board's. */
+/* Node 0's ranks use private memory, so that all its resident pages are its own or the shared segment's. */
 TEST(the_daemons_memory_does_not_grow_with_the_message)
 {
     cluster_start((struct cluster_options){.nodes = 2});

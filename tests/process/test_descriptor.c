@@ -22,7 +22,7 @@ static bool is_readable(int fd, int64_t within)
 static ssize_t await_news(int fd)
 {
     char news[4096];
-    CHECK(is_readable(fd, PATIENCE / 2));
+    CHECK(is_readable(fd, TEST_TIMEOUT / 2));
     return read(fd, news, sizeof(news));
 }
 

@@ -151,7 +151,8 @@ TEST(one_process_can_have_groups_on_every_data_thread)
     run_job_with("010", (struct cluster_options){.config = "[daemon]\nworkers = 3\n"}, use_many_groups, NULL);
 }
 
-/* The second group is on the second thread. Its board takes the last descriptor, and its doorbell finds none.
+/* The second group is on the second thread. Its shared segment takes the last descriptor, and its doorbell
+ * finds none.
  */
 static void run_out_of_descriptors_once(struct rank *rank)
 {

@@ -72,7 +72,7 @@ static colld_status make_call(const struct rank *rank)
 {
     const struct trial *trial = rank->argument;
     /* So that a call which hangs says so. */
-    CHECK_OK(colld_set_timeout(rank->group, PATIENCE / 4 / MILLISECOND));
+    CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 4 / MILLISECOND));
     return sample_run(rank, recipe_of(rank), manner_of(trial->turn, rank->rank));
 }
 

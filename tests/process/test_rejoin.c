@@ -96,7 +96,7 @@ static void leave_a_bare_child(const struct rank *rank)
 {
     rank->job->count++;
     if (rank->rank == 0 && _Fork() == 0) {
-        for (const int64_t end = clock_now() + 2 * PATIENCE; rank->job->count && clock_now() < end;)
+        for (const int64_t end = clock_now() + 2 * TEST_TIMEOUT; rank->job->count && clock_now() < end;)
             usleep(10000);
         _exit(0);
     }

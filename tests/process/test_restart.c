@@ -114,7 +114,7 @@ static void wait_by_descriptor(struct rank *rank)
     if (rank->rank == 1)
         job_await(rank->job, rank->size + 1);
     CHECK_OK(colld_barrier(rank->group, &request));
-    CHECK(poll(&descriptor, 1, PATIENCE / MILLISECOND) == 1 && read(descriptor.fd, &(char){0}, 1) == 1);
+    CHECK(poll(&descriptor, 1, TEST_TIMEOUT / MILLISECOND) == 1 && read(descriptor.fd, &(char){0}, 1) == 1);
     CHECK_OK(colld_wait(request, 0));
 }
 

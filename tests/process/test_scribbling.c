@@ -42,7 +42,7 @@ static void scribbler_join(struct scribbler *self)
     join.name = self->rank->job->name;
     join.rank = (uint32_t)self->rank->rank;
     join.size = (uint32_t)self->rank->size;
-    join.timeout_ms = PATIENCE / MILLISECOND;
+    join.timeout_ms = TEST_TIMEOUT / MILLISECOND;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_JOIN;
     request.join = &join;
@@ -154,7 +154,7 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
     else if (choice == LENGTH(numbers) + 3 && side == INPUT)
         slot->signals = random_next(state) & 1;
     else if (choice == LENGTH(numbers) + 3)
-        slot->declines = random_next(state) & 1;
+        slot->no_output = random_next(state) & 1;
     else /* No other rank can contradict it on what it sends to itself. */
         slot->vcoll_info.totals[INPUT] = slot->vcoll_info.totals[OUTPUT] = table[own].count =
             table[size + own].count = draw_number(table[own].count, state);
@@ -179,8 +179,8 @@ static void post(const struct scribbler *self, uint64_t call, const struct forma
 
 static bool is_over(const struct group_shm *shm, uint64_t call)
 {
-    return shm_first_absent(shm, call, 0) == shm->facts.members &&
-           (!shm_needs_daemon(shm, call) || load_acquire(&shm_outcome(shm, call)->call) == call);
+    return shm_first_absent(shm, call, 0) == shm->header.members &&
+           (!shm_needs_daemon(shm, call) || load_acquire(&shm_completion(shm, call)->call) == call);
 }
 
 /* Returns whether the daemon ran it. Now and then the post goes on changing under the daemon's eyes. */
@@ -188,20 +188,20 @@ static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe
 {
     const struct group_shm *shm = &self->shm;
     struct formation_buffer formation_buffer = formation_buffer_of(self, recipe, on_shm);
-    if (random_below(&self->state, shm->facts.members) == 0)
+    if (random_below(&self->state, shm->header.members) == 0)
         for (size_t slips = random_below(&self->state, 4); slips > 0; slips--)
             spoil(self, &formation_buffer.slot, formation_buffer.table);
     post(self, call, &formation_buffer);
 
-    const bool restless = !on_shm && random_below(&self->state, 8 * (size_t)shm->facts.members) == 0;
+    const bool restless = !on_shm && random_below(&self->state, 8 * (size_t)shm->header.members) == 0;
     for (int i = 0; i < 10 && restless && !usleep(10); i++)
         spoil(self, shm_slot(shm, self->member, call),
               formation_buffer.slot.vcoll_info.table ? self->region
                                                      : shm_member_area(shm, self->member)->tables[call % 2]);
 
-    for (const int64_t until = clock_now() + PATIENCE / 4; !is_over(shm, call); usleep(100))
+    for (const int64_t until = clock_now() + TEST_TIMEOUT / 4; !is_over(shm, call); usleep(100))
         CHECK(clock_now() < until && !shm_has_failed(shm, call));
-    return shm_outcome(shm, call)->call == call && shm_outcome(shm, call)->agreed;
+    return shm_completion(shm, call)->call == call && shm_completion(shm, call)->agreed;
 }
 
 /* A block of nearly 1 TiB to itself, through its window. It does not stay for the end. */

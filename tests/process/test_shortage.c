@@ -124,9 +124,9 @@ TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short)
 static const char *start_starvable(int node)
 {
     static char flag[128];
-    snprintf(flag, sizeof(flag), "%s/famine", cluster.directory);
-    setenv("FAMINE", flag, 1);
-    setenv("LD_PRELOAD", FAMINE, 1);
+    snprintf(flag, sizeof(flag), "%s/fail_alloc", cluster.directory);
+    setenv("FAIL_ALLOC", flag, 1);
+    setenv("LD_PRELOAD", FAIL_ALLOC, 1);
     node_start(node);
     unsetenv("LD_PRELOAD");
     return flag;
@@ -142,10 +142,10 @@ TEST(a_coordinator_that_cannot_keep_an_offer_refuses_it_at_once)
 {
     char bytes[16];
     snprintf(bytes, sizeof(bytes), "%zu", sizeof(struct join_table));
-    setenv("FAMINE_BYTES", bytes, 1);
+    setenv("FAIL_ALLOC_BYTES", bytes, 1);
     cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
     const char *flag = start_starvable(0);
-    unsetenv("FAMINE_BYTES");
+    unsetenv("FAIL_ALLOC_BYTES");
 
     set_limit(0, RLIMIT_AS, 0);
     job_finish(job_start_unjoined("0", hear_that_the_coordinator_is_short, NULL));

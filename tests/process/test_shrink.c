@@ -189,7 +189,8 @@ static void lose_two(bool with_its_daemon, int rounds)
         job_kill_rank(job, loss.first);
         if (with_its_daemon) {
             /* job_await looks too seldom for a shrink. */
-            for (const int64_t end = clock_now() + PATIENCE; job->count == job->size && clock_now() < end;)
+            for (const int64_t end = clock_now() + TEST_TIMEOUT;
+                 job->count == job->size && clock_now() < end;)
                 usleep(20);
             usleep((useconds_t)(loss.delay / MICROSECOND));
             node_kill(loss.second);

@@ -111,7 +111,7 @@ TEST(a_parent_may_have_the_longest_name)
 static void split_to_nowhere(struct rank *rank)
 {
     colld_group *child = NULL;
-    CHECK_OK(colld_set_timeout(rank->group, PATIENCE / 8 / MILLISECOND));
+    CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 8 / MILLISECOND));
     CHECK_FAILS(colld_split(rank->group, 0, 0, rank->rank == 1 ? NULL : &child), COLLD_ERR_ARGUMENT,
                 "on its rank 1");
     CHECK(!child);
@@ -154,7 +154,7 @@ static void split_with_a_victim(struct rank *rank)
 {
     colld_group *child = NULL;
     /* A split that waited for this would outlast the test's patience. */
-    CHECK_OK(colld_set_timeout(rank->group, 10 * PATIENCE / MILLISECOND));
+    CHECK_OK(colld_set_timeout(rank->group, 10 * TEST_TIMEOUT / MILLISECOND));
     if (rank->rank == VICTIM)
         colld_set_idle(stop_for_good, rank->job);
     else

@@ -13,10 +13,10 @@ static void start_with(int node, const char *variable, const char *value)
     unsetenv(variable);
 }
 
-static void start_impostor(int node, const char *lie)
+static void start_fake_version(int node, const char *lie)
 {
-    setenv("IMPOSTOR", lie, 1);
-    start_with(node, "LD_PRELOAD", IMPOSTOR);
+    setenv("FAKE_VERSION", lie, 1);
+    start_with(node, "LD_PRELOAD", FAKE_VERSION);
 }
 
 /* "1.13" */
@@ -74,8 +74,8 @@ TEST(a_peer_of_another_protocol_is_refused_with_both_versions_named)
     snprintf(reason, sizeof(reason),
              "it speaks version 99 of colld's peer protocol, and this node version %d", PEER_VERSION);
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    start_impostor(0, "protocol");
-    start_impostor(1, "protocol");
+    start_fake_version(0, "protocol");
+    start_fake_version(1, "protocol");
     expect_refusal(0, reason, reason);
     cluster_stop();
 }
@@ -115,7 +115,7 @@ TEST(a_peer_with_another_ucx_is_refused_with_both_versions_named_whichever_dials
 {
     for (int dialler = 0; dialler < 2; dialler++) {
         cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-        start_impostor(1, "library");
+        start_fake_version(1, "library");
         expect_callers_refused(dialler, "1.99");
         cluster_stop();
     }

@@ -13,14 +13,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SCRATCH = Path("/run/python")  # The lab's /run is its own, and goes with it.
 HOSTS = sorted(path.name for path in Path("/run/lab").glob("host[0-9]*"))
-PATIENCE = 120
+TEST_TIMEOUT = 120
 
 ports = itertools.count(29500)
 
 
 def eventually(condition):
     """Returns the first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TEST_TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, f"never true: {condition}"
         time.sleep(0.002)
@@ -81,7 +81,7 @@ def start_torchrun(size, arguments, variables=None, **options):
 def finish(processes):
     """Returns the status and the piped output of each."""
     try:
-        outputs = [process.communicate(timeout=PATIENCE)[0] for process in processes]
+        outputs = [process.communicate(timeout=TEST_TIMEOUT)[0] for process in processes]
         return [process.returncode for process in processes], outputs
     finally:
         for process in processes:

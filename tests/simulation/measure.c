@@ -6,7 +6,7 @@ struct port {
     uint64_t messages, bytes, free_at;
 };
 
-struct meter {
+struct estimator {
     const struct graph *graph;
     struct port *in, *out; /* by node */
 };
@@ -18,34 +18,34 @@ static bool is_counted(const struct step *step)
 
 static uint64_t in_rounds(void *context, event_id id, uint64_t now)
 {
-    const struct step *step = ((const struct meter *)context)->graph->events[id].step;
+    const struct step *step = ((const struct estimator *)context)->graph->events[id].step;
     return now + (is_counted(step) && step_starts(step));
 }
 
 static uint64_t in_bytes(void *context, event_id id, uint64_t now)
 {
-    const struct step *step = ((const struct meter *)context)->graph->events[id].step;
+    const struct step *step = ((const struct estimator *)context)->graph->events[id].step;
     return now + (is_counted(step) && step_starts(step) ? step->span.length : 0);
 }
 
 /* The start of a transfer uses the port that the data leaves by, and its far end the one that it enters by.
  */
-static struct port *port_of(const struct meter *meter, const struct event *event)
+static struct port *port_of(const struct estimator *estimator, const struct event *event)
 {
     const struct step *step = event->step;
     const bool fetched =
-        step->kind == STEP_GET || meter->graph->events[event->partner].step->kind == STEP_GET;
-    return (step_starts(step) ? meter->out : meter->in) + (fetched ? step->peer : event->node);
+        step->kind == STEP_GET || estimator->graph->events[event->partner].step->kind == STEP_GET;
+    return (step_starts(step) ? estimator->out : estimator->in) + (fetched ? step->peer : event->node);
 }
 
 static uint64_t through_ports(void *context, event_id id, uint64_t now)
 {
-    const struct meter *meter = context;
-    const struct event *event = &meter->graph->events[id];
+    const struct estimator *estimator = context;
+    const struct event *event = &estimator->graph->events[id];
     if (!is_counted(event->step))
         return now;
 
-    struct port *port = port_of(meter, event);
+    struct port *port = port_of(estimator, event);
     const size_t bytes = event->step->span.length;
     port->messages++;
     port->bytes += bytes;
@@ -67,11 +67,11 @@ struct measurement measure(const struct graph *graph)
 {
     const size_t size = graph->problem->size;
     CLEANUP(free) struct port *ports = calloc(2 * size, sizeof(*ports));
-    struct meter meter = {graph, ports, ports + size};
+    struct estimator estimator = {graph, ports, ports + size};
     struct measurement found = {
-        .cost.rounds = (double)graph_walk(graph, NULL, in_rounds, &meter),
-        .cost.path = (double)graph_walk(graph, NULL, in_bytes, &meter),
-        .duration = (double)graph_walk(graph, NULL, through_ports, &meter),
+        .cost.rounds = (double)graph_walk(graph, NULL, in_rounds, &estimator),
+        .cost.path = (double)graph_walk(graph, NULL, in_bytes, &estimator),
+        .duration = (double)graph_walk(graph, NULL, through_ports, &estimator),
     };
 
     for (const struct port *port = ports; port < ports + 2 * size; port++) {

@@ -120,11 +120,11 @@ static void make_shm(struct replica *replica)
     for (size_t i = 0; i < formation->n_group_nodes; i++)
         names[i] = formation->group_nodes[i]->node;
 
-    const struct shm_header facts = {.size = formation->size,
-                                     .members = count,
-                                     .nodes = (uint32_t)formation->n_group_nodes,
-                                     .cpus = count};
-    CLEANUP(close) const int fd = shm_create(&replica->shm, &facts, members, names);
+    const struct shm_header header = {.size = formation->size,
+                                      .members = count,
+                                      .nodes = (uint32_t)formation->n_group_nodes,
+                                      .cpus = count};
+    CLEANUP(close) const int fd = shm_create(&replica->shm, &header, members, names);
     assert_true(fd >= 0);
 }
 
@@ -133,13 +133,13 @@ static void make_runner(struct replica *replica)
 {
     static struct rails no_rails;
     const struct node_table node_table = {
-        .node_table_version = &(struct node_table_version){.by_name = &(struct node_entry *){NULL}}};
+        .version = &(struct node_table_version){.by_name = &(struct node_entry *){NULL}}};
     int fd = memfd_sealed("simulated", REGION_BYTES);
     replica->regions = regions_new(account_get(&replica->accounts, 0));
     assert_int_equal(regions_add(replica->regions, REGION_ID, &fd, &(enum resource){0}), 0);
 
-    CLEANUP(free) struct regions **regions = calloc(replica->shm.facts.members, sizeof(*regions));
-    for (uint32_t i = 0; i < replica->shm.facts.members; i++)
+    CLEANUP(free) struct regions **regions = calloc(replica->shm.header.members, sizeof(*regions));
+    for (uint32_t i = 0; i < replica->shm.header.members; i++)
         regions[i] = replica->regions;
     assert_int_equal(runner_new(&node_table, replica->formation, &replica->shm,
                                 account_get(&replica->accounts, replica->formation->uid), regions,
@@ -178,9 +178,9 @@ void replica_close(struct replica *replica)
 static void post_everywhere(const struct group_shm *shm, enum collective collective, uint64_t count)
 {
     const place start = (place)REGION_ID << PLACE_OFFSET_BITS;
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         struct slot *slot = shm_slot(shm, member, 1);
-        slot->signature = signature_make(collective, count, TYPE_FLOAT32, OP_SUM, 0, shm->facts.size);
+        slot->signature = signature_make(collective, count, TYPE_FLOAT32, OP_SUM, 0, shm->header.size);
         slot->places[INPUT] = slot->places[OUTPUT] = start;
         slot->needs_daemon = true;
         slot->call = 1;
@@ -250,21 +250,20 @@ struct expense replica_call(struct replica *replica, enum collective collective,
     runner->plan = plan_make(&runner->planner, &runner->members, NULL);
     if (!runner->plan.piggybacks)
         pipeline_begin(&runner->pipeline, &runner->plan);
-    assert_false(runner->wire.out_of_memory);
+    assert_false(runner->net.out_of_memory);
 
-    const size_t piggyback_bytes =
-        runner->plan.piggybacks ? runner->planner.last[collective].demand.total : 0;
+    const size_t piggyback_bytes = runner->plan.piggybacks ? runner->planner.last[collective].sizes.total : 0;
     const struct problem agreement = {
-        &allreduce_knomial, COLLECTIVE_ALLREDUCE, runner->wire.size,
+        &allreduce_knomial, COLLECTIVE_ALLREDUCE, runner->net.size,
         .radix = radix,     .element_bytes = 1,   .count = sizeof(struct agreement_msg) + piggyback_bytes};
     struct expense expense = {
         (runner->plan.piggybacks ? &piggyback : runner->plan.choice.algorithm)->name,
         runner->plan.segments,
-        .memory = heap_bytes() - before + runner->wire.account->used[RESOURCE_MEMORY],
+        .memory = heap_bytes() - before + runner->net.account->used[RESOURCE_MEMORY],
     };
     add_exchange(&expense, &agreement, 1, radix);
     if (!runner->plan.piggybacks) {
-        const struct problem segment = problem_of(runner->pipeline.pipeline_slots[0], collective);
+        const struct problem segment = problem_of(runner->pipeline.slots[0], collective);
         add_exchange(&expense, &segment, (double)expense.segments, radix);
     }
     return expense;

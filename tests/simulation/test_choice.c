@@ -39,8 +39,8 @@ static struct choice choose_even(const Pb__Tuning *tuning, enum collective colle
                                  uint64_t size)
 {
     const bool has_data = collectives[collective].sides[INPUT].who != WHO_NONE;
-    const struct demand demand = demand_uniform(collective, nodes, 1, has_data ? size : 0);
-    return choose(tuning, &demand);
+    const struct call_size sizes = call_size_uniform(collective, nodes, 1, has_data ? size : 0);
+    return choose(tuning, &sizes);
 }
 
 static void check_runnable(struct choice choice, enum collective collective)
@@ -173,7 +173,7 @@ TEST(small_calls_piggyback_on_the_agreement_and_large_ones_never_do)
 
 static struct cost cost_of(struct choice choice, uint32_t nodes)
 {
-    return choice.algorithm->cost(&(struct load){nodes, choice.radix, choice.window, 1});
+    return choice.algorithm->cost(&(struct cost_params){nodes, choice.radix, choice.window, 1});
 }
 
 TEST(high_latency_prefers_few_rounds_and_low_bandwidth_few_bytes)
@@ -206,14 +206,14 @@ TEST(no_algorithm_is_predicted_to_beat_the_choice)
     const Pb__Tuning tuning = ethernet(NULL, 0);
 
     for (uint64_t size = 8; size < GIB; size *= 4) {
-        const struct demand demand = demand_uniform(COLLECTIVE_ALLREDUCE, 7, 4, size);
+        const struct call_size sizes = call_size_uniform(COLLECTIVE_ALLREDUCE, 7, 4, size);
         for (const struct algorithm *const *algorithm = algorithms; *algorithm; algorithm++) {
-            const struct choice other = choose_for_algorithm(&tuning, &demand, *algorithm);
+            const struct choice other = choose_for_algorithm(&tuning, &sizes, *algorithm);
             const bool fits = *algorithm != &piggyback || size <= PIGGYBACK_BYTES_MAX;
             assert_ptr_equal(other.algorithm,
                              fits && algorithm_serves(*algorithm, COLLECTIVE_ALLREDUCE) ? *algorithm : NULL);
             if (other.algorithm && !(other.algorithm->traits & TRAIT_ONE_SIDED))
-                assert_true(choose(&tuning, &demand).seconds <= other.seconds);
+                assert_true(choose(&tuning, &sizes).seconds <= other.seconds);
         }
     }
 }

@@ -69,8 +69,8 @@ static double duration_margin(const struct problem *problem)
 
 static void check(const struct problem *problem)
 {
-    const struct load load = {problem->size, problem->radix, problem->window,
-                              (double)problem->size * BLOCK_BYTES};
+    const struct cost_params load = {problem->size, problem->radix, problem->window,
+                                     (double)problem->size * BLOCK_BYTES};
     const struct cost formula = problem->algorithm->cost(&load);
     const struct measurement found = measure_worst_root(*problem);
     const double path = MAX(formula.path, formula.bytes), margin = duration_margin(problem);
@@ -108,7 +108,7 @@ static struct problem even_problem(const struct algorithm *algorithm, uint32_t s
 static bool is_wanted(const struct problem *problem)
 {
     const uint32_t size = problem->size, radix = problem->radix;
-    const struct load load = {size, radix, problem->window, 0};
+    const struct cost_params load = {size, radix, problem->window, 0};
 
     if (!(problem->algorithm->traits & (TRAIT_RADIX | TRAIT_WINDOW)) && radix != 2)
         return false;

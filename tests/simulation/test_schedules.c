@@ -149,8 +149,8 @@ static void check_way_to_root(uint32_t size, uint32_t radix, uint32_t root)
         for (uint32_t node = 0; node < size; node++) {
             const struct knomial knomial = knomial_of(size, radix, node);
             next[node] = held[node];
-            for (uint32_t digit = 0; knomial.rounds && digit < knomial.meetings[round].width; digit++) {
-                const uint32_t from = knomial_peer(&knomial, &knomial.meetings[round], digit);
+            for (uint32_t digit = 0; knomial.rounds && digit < knomial.subgroups[round].width; digit++) {
+                const uint32_t from = knomial_peer(&knomial, &knomial.subgroups[round], digit);
                 const bool sent = from != node && knomial_leads_to(size, radix, from, node, root);
                 next[node] |= sent ? held[from] : 0;
                 messages += sent;

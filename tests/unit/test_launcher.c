@@ -10,7 +10,7 @@
 /* "name rank size", or the error. */
 static const char *read_from(const char *variables)
 {
-    static char environment[512], outcome[2048];
+    static char environment[512], completion[2048];
     char *rest = environment;
     snprintf(environment, sizeof(environment), "%s", variables);
     clearenv();
@@ -21,8 +21,8 @@ static const char *read_from(const char *variables)
     struct launch launch;
     if (launch_read(&launch) != COLLD_OK)
         return colld_last_error();
-    snprintf(outcome, sizeof(outcome), "%s %d %d", launch.name, launch.rank, launch.size);
-    return outcome;
+    snprintf(completion, sizeof(completion), "%s %d %d", launch.name, launch.rank, launch.size);
+    return completion;
 }
 
 TEST(each_launcher_gives_rank_size_and_job)

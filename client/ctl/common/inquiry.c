@@ -14,16 +14,16 @@ static void set_owner(Pb__Inquiry *inquiry, uint32_t uid)
     inquiry->uid = uid;
 }
 
-enum outcome inquiry_read(const struct options *options, Pb__Topic topic, Pb__Inquiry *inquiry)
+enum exit_code inquiry_read(const struct options *options, Pb__Topic topic, Pb__Inquiry *inquiry)
 {
     pb__inquiry__init(inquiry);
     inquiry->topic = topic;
     inquiry->calls = topic == PB__TOPIC__HISTORY ? (uint32_t)options->calls : 0;
     inquiry->name = options->operands[0] ?: "";
     if (options->operands[0] && !*inquiry->name)
-        return fail(OUTCOME_USAGE, "a group's name cannot be empty");
+        return fail(EXIT_USAGE, "a group's name cannot be empty");
     if (!options->user)
-        return OUTCOME_OK;
+        return EXIT_OK;
 
     long uid;
     const struct passwd *user;
@@ -32,43 +32,42 @@ enum outcome inquiry_read(const struct options *options, Pb__Topic topic, Pb__In
     else if ((user = getpwnam(options->user)))
         set_owner(inquiry, user->pw_uid);
     else
-        return fail(OUTCOME_USAGE, "there is no user \"%s\"", options->user);
-    return OUTCOME_OK;
+        return fail(EXIT_USAGE, "there is no user \"%s\"", options->user);
+    return EXIT_OK;
 }
 
-enum outcome inquire(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
+enum exit_code inquire(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
 {
-    const enum outcome outcome = ask_inquiry(options->socket, inquiry, answer);
-    return outcome ? fail(outcome, "%s", answer->error) : OUTCOME_OK;
+    const enum exit_code code = rpc_inquire(options->socket, inquiry, answer);
+    return code ? fail(code, "%s", answer->error) : EXIT_OK;
 }
 
 void inquiry_warn_of_gaps(const Pb__Findings *findings)
 {
     fflush(stdout);
     for (size_t i = 0; i < MIN(findings->n_silent, SILENT_NODES_MAX); i++)
-        fail(OUTCOME_FAILED, "node %s does not answer: %s", findings->silent[i]->node,
+        fail(EXIT_FAILED, "node %s does not answer: %s", findings->silent[i]->node,
              findings->silent[i]->error);
     if (findings->n_silent > SILENT_NODES_MAX)
-        fail(OUTCOME_FAILED, "nor do %zu more, which --json lists", findings->n_silent - SILENT_NODES_MAX);
+        fail(EXIT_FAILED, "nor do %zu more, which --json lists", findings->n_silent - SILENT_NODES_MAX);
     if (findings->cut)
-        fail(OUTCOME_FAILED,
-             "there is too much to tell, and some is left out: name one group, or fewer calls");
+        fail(EXIT_FAILED, "there is too much to tell, and some is left out: name one group, or fewer calls");
 }
 
-enum outcome inquiry_find_owner(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
+enum exit_code inquiry_find_owner(const struct options *options, Pb__Inquiry *inquiry, struct answer *answer)
 {
     Pb__Inquiry lookup = *inquiry;
     lookup.topic = PB__TOPIC__WHY;
-    const enum outcome outcome = inquire(options, &lookup, answer);
+    const enum exit_code code = inquire(options, &lookup, answer);
 
-    for (size_t i = 0; !outcome && i < answer->reply->inquire->n_groups; i++) {
+    for (size_t i = 0; !code && i < answer->reply->inquire->n_groups; i++) {
         const Pb__Finding *group = answer->reply->inquire->groups[i];
         if (group->ending_case)
             continue;
         if (inquiry->owner_case && inquiry->uid != group->uid)
-            return fail(OUTCOME_USAGE, "users %u and %u both have a group \"%s\": say whose, with --user",
+            return fail(EXIT_USAGE, "users %u and %u both have a group \"%s\": say whose, with --user",
                         inquiry->uid, group->uid, group->name);
         set_owner(inquiry, group->uid);
     }
-    return outcome;
+    return code;
 }

@@ -31,19 +31,18 @@ int key_create(const char *path)
     return 0;
 }
 
-enum outcome verb_keygen(const struct options *options)
+enum exit_code verb_keygen(const struct options *options)
 {
     const char *path = options->operands[0];
     const int r = key_create(path);
     if (r == -EEXIST)
-        return fail(OUTCOME_FAILED, "%s already exists: remove it first if you mean to change the key", path);
+        return fail(EXIT_FAILED, "%s already exists: remove it first if you mean to change the key", path);
     if (r < 0)
-        return fail(r == -EACCES ? OUTCOME_DENIED : OUTCOME_FAILED, "cannot write %s: %s", path,
-                    strerror(-r));
+        return fail(r == -EACCES ? EXIT_DENIED : EXIT_FAILED, "cannot write %s: %s", path, strerror(-r));
 
     if (options->json)
         report_json(json_pack("{s:o}", "key_file", format_text(path)));
     else
         printf("wrote a new key to %s: copy it to every node, and keep it secret\n", path);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

@@ -23,25 +23,25 @@ static bool any_was_dialled(const Pb__Findings *findings)
 }
 
 /* The first round trip to an idle peer includes making the connection. */
-static enum outcome ask_all(const char *socket, struct answer *answer)
+static enum exit_code ask_all(const char *socket, struct answer *answer)
 {
     Pb__Inquiry inquiry = PB__INQUIRY__INIT;
     inquiry.topic = PB__TOPIC__NODES;
 
     progress_show("asking the nodes");
-    enum outcome outcome = ask_inquiry(socket, &inquiry, answer);
-    if (!outcome && any_was_dialled(answer->reply->inquire))
-        outcome = ask_inquiry(socket, &inquiry, answer);
+    enum exit_code code = rpc_inquire(socket, &inquiry, answer);
+    if (!code && any_was_dialled(answer->reply->inquire))
+        code = rpc_inquire(socket, &inquiry, answer);
     progress_clear();
-    return outcome;
+    return code;
 }
 
-static enum outcome ask_and_keep(const char *socket, Pb__Request__KindCase kind, struct answer *answer,
-                                 Pb__Reply **reply)
+static enum exit_code ask_and_keep(const char *socket, Pb__Request__KindCase kind, struct answer *answer,
+                                   Pb__Reply **reply)
 {
-    const enum outcome outcome = ask_again(socket, request_of(kind), ASK_TIMEOUT, answer);
+    const enum exit_code code = rpc_call_again(socket, request_of(kind), ASK_TIMEOUT, answer);
     *reply = TAKE(answer->reply);
-    return outcome;
+    return code;
 }
 
 /* A frozen daemon's connection stays open, so a peer that did not answer is marked unreachable here. */
@@ -83,17 +83,17 @@ static void add_rows(struct nodes *nodes)
     }
 }
 
-enum outcome nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer)
+enum exit_code nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer)
 {
-    enum outcome outcome = local ? OUTCOME_OK : ask_all(socket, answer);
+    enum exit_code code = local ? EXIT_OK : ask_all(socket, answer);
     nodes->inquiry_reply = TAKE(answer->reply);
-    outcome = outcome ?: ask_and_keep(socket, PB__REQUEST__KIND_PEERS, answer, &nodes->peers_reply)
+    code = code ?: ask_and_keep(socket, PB__REQUEST__KIND_PEERS, answer, &nodes->peers_reply)
                       ?: ask_and_keep(socket, PB__REQUEST__KIND_STATUS, answer, &nodes->status_reply);
-    if (outcome)
-        return outcome;
+    if (code)
+        return code;
 
     nodes->status = nodes->status_reply->status;
     nodes->peers = nodes->peers_reply->peers;
     add_rows(nodes);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

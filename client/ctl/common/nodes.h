@@ -1,8 +1,8 @@
 /* Collects the state of every node, from the local daemon's peer list and from the nodes' own replies. */
 #pragma once
 
-#include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
+#include "client/ctl/common/rpc.h"
 
 /* Zero it before nodes_ask. */
 struct nodes {
@@ -20,7 +20,7 @@ struct nodes {
 
 /* Fills in `nodes`. Unless `local`, queries every node, which takes 2 s if one does not answer. On
  * failure, leaves a message in `answer->error`. */
-enum outcome nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer);
+enum exit_code nodes_ask(struct nodes *nodes, const char *socket, bool local, struct answer *answer);
 
 /* Frees what `nodes` holds, even after a failure. */
 void nodes_cleanup(struct nodes *nodes);

@@ -5,13 +5,13 @@
 
 #define EXPLAINED_SIZE "1M" /* the default SIZE of "collctl explain" */
 
-enum outcome {
-    OUTCOME_OK,
-    OUTCOME_FAILED,
-    OUTCOME_USAGE,
-    OUTCOME_NO_DAEMON,
-    OUTCOME_NOT_FOUND,
-    OUTCOME_DENIED,
+enum exit_code {
+    EXIT_OK,
+    EXIT_FAILED,
+    EXIT_USAGE,
+    EXIT_NO_DAEMON,
+    EXIT_NOT_FOUND,
+    EXIT_DENIED,
 };
 
 struct options {
@@ -28,33 +28,33 @@ struct options {
 
 /* The verbs. verb_NAME runs "collctl NAME", as the table in main.c describes it. Each prints its own
  * output and errors, and returns collctl's exit status. */
-enum outcome verb_status(const struct options *options);
-enum outcome verb_peers(const struct options *options);
-enum outcome verb_groups(const struct options *options);
-enum outcome verb_clients(const struct options *options);
-enum outcome verb_top(const struct options *options);
-enum outcome verb_metrics(const struct options *options);
-enum outcome verb_doctor(const struct options *options);
-enum outcome verb_trace(const struct options *options);
-enum outcome verb_why(const struct options *options);
-enum outcome verb_history(const struct options *options);
-enum outcome verb_stragglers(const struct options *options);
-enum outcome verb_abort(const struct options *options);
-enum outcome verb_algorithms(const struct options *options);
-enum outcome verb_explain(const struct options *options);
-enum outcome verb_tune(const struct options *options);
-enum outcome verb_reload(const struct options *options);
-enum outcome verb_wait_ready(const struct options *options);
-enum outcome verb_keygen(const struct options *options);
-enum outcome verb_firewall(const struct options *options);
-enum outcome verb_run(const struct options *options);
+enum exit_code verb_status(const struct options *options);
+enum exit_code verb_peers(const struct options *options);
+enum exit_code verb_groups(const struct options *options);
+enum exit_code verb_clients(const struct options *options);
+enum exit_code verb_top(const struct options *options);
+enum exit_code verb_metrics(const struct options *options);
+enum exit_code verb_doctor(const struct options *options);
+enum exit_code verb_trace(const struct options *options);
+enum exit_code verb_why(const struct options *options);
+enum exit_code verb_history(const struct options *options);
+enum exit_code verb_stragglers(const struct options *options);
+enum exit_code verb_abort(const struct options *options);
+enum exit_code verb_algorithms(const struct options *options);
+enum exit_code verb_explain(const struct options *options);
+enum exit_code verb_tune(const struct options *options);
+enum exit_code verb_reload(const struct options *options);
+enum exit_code verb_wait_ready(const struct options *options);
+enum exit_code verb_keygen(const struct options *options);
+enum exit_code verb_firewall(const struct options *options);
+enum exit_code verb_run(const struct options *options);
 
 /* Parses a collective's name into an enum collective. For an unknown name, prints the valid ones and
- * returns OUTCOME_USAGE. */
-enum outcome read_collective(const char *name, uint32_t *collective);
+ * returns EXIT_USAGE. */
+enum exit_code read_collective(const char *name, uint32_t *collective);
 
-/* Prints an error to stderr, and returns `outcome`. */
-PRINTF(2) enum outcome fail(enum outcome outcome, const char *format, ...);
+/* Prints an error to stderr, and returns `code`. */
+PRINTF(2) enum exit_code fail(enum exit_code code, const char *format, ...);
 
 /* Returns `allocated`, or exits if it is NULL. */
 void *must(void *allocated);

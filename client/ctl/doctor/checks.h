@@ -6,10 +6,10 @@
 
 /* Checks a running daemon's limits on files and locked memory, and how close users are to their own
  * limits. */
-void check_limits(struct results *results, const Pb__Checkup *checkup);
+void check_limits(struct results *results, const Pb__Health *health);
 
 /* Checks that a running daemon's network devices are up. */
-void check_devices(struct results *results, const Pb__Checkup *checkup);
+void check_devices(struct results *results, const Pb__Health *health);
 
 /* Checks each peer's reachability, node list, versions and round-trip time. */
 void check_peers(struct results *results, const struct nodes *nodes);

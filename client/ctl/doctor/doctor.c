@@ -4,7 +4,7 @@
 
 #include "client/ctl/doctor/checks.h"
 
-static void report_no_daemon(struct results *results, enum outcome outcome, const struct answer *answer)
+static void report_no_daemon(struct results *results, enum exit_code code, const struct answer *answer)
 {
     if (answer->absent)
         results_note(
@@ -13,7 +13,7 @@ static void report_no_daemon(struct results *results, enum outcome outcome, cons
             access(answer->socket, F_OK) == 0 ? "nothing listens at %s, though the file is there"
                                               : "there is no socket at %s",
             answer->socket);
-    else if (outcome == OUTCOME_DENIED)
+    else if (code == EXIT_DENIED)
         results_note(
             results, LEVEL_PROBLEM,
             "open the socket and its directories to this user; \"namei -l\" on its path shows their modes",
@@ -48,48 +48,48 @@ static void check_socket(struct results *results, const char *path, const Pb__Da
 static void check_running(struct results *results, const struct options *options, const struct nodes *nodes,
                           const struct answer *answer)
 {
-    const Pb__Checkup *checkup = answer->reply->checkup;
+    const Pb__Health *health = answer->reply->health;
     char user[16];
-    snprintf(user, sizeof(user), "%u", checkup->uid);
+    snprintf(user, sizeof(user), "%u", health->uid);
 
     check_socket(results, answer->socket, nodes->status);
     results->check = "metrics";
-    if (*checkup->metrics_error)
+    if (*health->metrics_error)
         results_note(
             results, LEVEL_PROBLEM,
             "free the port (\"ss -ltnp\" shows who has it) or change listen in [metrics], then restart the daemon",
-            "%s", checkup->metrics_error);
-    check_limits(results, checkup);
-    check_devices(results, checkup);
+            "%s", health->metrics_error);
+    check_limits(results, health);
+    check_devices(results, health);
     check_peers(results, nodes);
 
     results->check = "settings";
-    if (!options->config && chdir(checkup->directory) < 0)
+    if (!options->config && chdir(health->directory) < 0)
         return results_note(results, LEVEL_UNCHECKED, "run this as root on the daemon's host",
-                            "cannot enter the daemon's directory, %s: %m", checkup->directory);
+                            "cannot enter the daemon's directory, %s: %m", health->directory);
     check_settings(results, &(struct target){options->config
-                                                 ?: *checkup->config ? checkup->config
-                                                                     : NULL,
+                                                 ?: *health->config ? health->config
+                                                                    : NULL,
                                              options->name ?: nodes->status->node, user, nodes->status});
 }
 
-enum outcome verb_doctor(const struct options *options)
+enum exit_code verb_doctor(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
     CLEANUP(nodes) struct nodes nodes = {0};
-    const enum outcome outcome =
+    const enum exit_code code =
         nodes_ask(&nodes, options->socket, false, &answer)
-            ?: ask_again(options->socket, request_of(PB__REQUEST__KIND_CHECKUP), ASK_TIMEOUT, &answer);
-    if (outcome == OUTCOME_USAGE)
-        return fail(outcome, "%s", answer.error);
+            ?: rpc_call_again(options->socket, request_of(PB__REQUEST__KIND_HEALTH), ASK_TIMEOUT, &answer);
+    if (code == EXIT_USAGE)
+        return fail(code, "%s", answer.error);
 
     struct results results = {.findings = options->json ? must(json_array()) : NULL, .check = "socket"};
-    if (outcome) {
-        report_no_daemon(&results, outcome, &answer);
+    if (code) {
+        report_no_daemon(&results, code, &answer);
         check_settings(&results, &(struct target){.config = options->config, .name = options->name});
     } else {
         check_running(&results, options, &nodes, &answer);
     }
     results_print(&results);
-    return outcome ?: results.counts[LEVEL_PROBLEM] ? OUTCOME_FAILED : OUTCOME_OK;
+    return code ?: results.counts[LEVEL_PROBLEM] ? EXIT_FAILED : EXIT_OK;
 }

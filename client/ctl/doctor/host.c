@@ -13,41 +13,41 @@ static bool is_nearly_all(uint64_t used, uint64_t limit)
     return (double)used >= NEARLY_ALL * (double)limit;
 }
 
-static void check_files(struct results *results, const Pb__Checkup *checkup)
+static void check_files(struct results *results, const Pb__Health *health)
 {
     static const char advice[] =
         "raise LimitNOFILE with \"systemctl edit colld\", or \"ulimit -Hn\" where it is started, and restart it";
-    if (is_nearly_all(checkup->files, checkup->files_limit))
+    if (is_nearly_all(health->files, health->files_limit))
         results_note(results, LEVEL_PROBLEM, advice,
-                     "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
-                     checkup->files_limit);
-    else if (checkup->files_limit < FILES_WANTED)
+                     "the daemon has %" PRIu64 " of its %" PRIu64 " files open", health->files,
+                     health->files_limit);
+    else if (health->files_limit < FILES_WANTED)
         results_note(results, LEVEL_WARNING, advice,
                      "the daemon may open only %" PRIu64 " files, and needs several for each rank",
-                     checkup->files_limit);
+                     health->files_limit);
     else
-        results_ok(results, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", checkup->files,
-                   checkup->files_limit);
+        results_ok(results, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", health->files,
+                   health->files_limit);
 }
 
-static void check_locked_memory(struct results *results, const Pb__Checkup *checkup)
+static void check_locked_memory(struct results *results, const Pb__Health *health)
 {
     char limit[QUANTITY_BYTES];
     bool rdma = false;
-    for (size_t i = 0; i < checkup->n_devices; i++)
-        rdma |= checkup->devices[i]->rdma;
-    if (rdma && checkup->locked_limit < GIB)
+    for (size_t i = 0; i < health->n_devices; i++)
+        rdma |= health->devices[i]->rdma;
+    if (rdma && health->locked_limit < GIB)
         results_note(results, LEVEL_WARNING,
                      "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
                      "the daemon may lock only %s of memory, and RDMA locks all that it uses",
-                     format_size(checkup->locked_limit, limit));
+                     format_size(health->locked_limit, limit));
 }
 
-static void check_uses(struct results *results, const Pb__Checkup *checkup)
+static void check_uses(struct results *results, const Pb__Health *health)
 {
     bool near = false;
-    for (size_t i = 0; i < checkup->n_uses; i++) {
-        const Pb__Use *use = checkup->uses[i];
+    for (size_t i = 0; i < health->n_uses; i++) {
+        const Pb__Use *use = health->uses[i];
         char advice[160];
         if (!use->used || !is_nearly_all(use->used, use->limit))
             continue;
@@ -62,19 +62,19 @@ static void check_uses(struct results *results, const Pb__Checkup *checkup)
         results_ok(results, "no user whom you may see is near a limit");
 }
 
-void check_limits(struct results *results, const Pb__Checkup *checkup)
+void check_limits(struct results *results, const Pb__Health *health)
 {
     results->check = "limits";
-    check_files(results, checkup);
-    check_locked_memory(results, checkup);
-    check_uses(results, checkup);
+    check_files(results, health);
+    check_locked_memory(results, health);
+    check_uses(results, health);
 }
 
-void check_devices(struct results *results, const Pb__Checkup *checkup)
+void check_devices(struct results *results, const Pb__Health *health)
 {
     results->check = "devices";
-    for (size_t i = 0; i < checkup->n_devices; i++) {
-        const Pb__DeviceInfo *device = checkup->devices[i];
+    for (size_t i = 0; i < health->n_devices; i++) {
+        const Pb__DeviceInfo *device = health->devices[i];
         if (device->up)
             results_ok(results, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
                        device->ucx_names, device->rdma ? "with" : "without");

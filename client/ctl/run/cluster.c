@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "client/ctl/common/ask.h"
 #include "client/ctl/common/key.h"
+#include "client/ctl/common/rpc.h"
 #include "client/ctl/run/network.h"
 #include "proto/base/limit.h"
 
@@ -40,7 +40,7 @@ static void name_node(const struct cluster *cluster, uint32_t node, char name[NA
         snprintf(name, NAME_BYTES, "127.0.0.1:%u", cluster->first_port + node);
 }
 
-static enum outcome make_directory(struct cluster *cluster)
+static enum exit_code make_directory(struct cluster *cluster)
 {
     /* A socket's path has a short length limit. It must also be absolute, since a rank may change
      * directory. */
@@ -51,9 +51,9 @@ static enum outcome make_directory(struct cluster *cluster)
 
     snprintf(cluster->directory, PATH_MAX, "%s/colld-XXXXXX", parent);
     if (mkdtemp(cluster->directory))
-        return OUTCOME_OK;
+        return EXIT_OK;
     cluster->directory[0] = '\0';
-    return fail(OUTCOME_FAILED, "cannot make a directory in %s: %m", parent);
+    return fail(EXIT_FAILED, "cannot make a directory in %s: %m", parent);
 }
 
 static bool ports_are_free(uint32_t first, uint32_t count)
@@ -67,18 +67,18 @@ static bool ports_are_free(uint32_t first, uint32_t count)
     return true;
 }
 
-static enum outcome prepare_network(struct cluster *cluster, struct network *network)
+static enum exit_code prepare_network(struct cluster *cluster, struct network *network)
 {
     cluster->first_port = PORT_LOW;
     if (network_open(network) == 0)
-        return OUTCOME_OK;
+        return EXIT_OK;
 
     for (int try = 0; try < PORT_TRIES; try++) {
         cluster->first_port = PORT_LOW + arc4random_uniform(PORT_COUNT);
         if (ports_are_free(cluster->first_port, cluster->nodes))
-            return OUTCOME_OK;
+            return EXIT_OK;
     }
-    return fail(OUTCOME_FAILED, "cannot find %u free ports on 127.0.0.1: %m", cluster->nodes);
+    return fail(EXIT_FAILED, "cannot find %u free ports on 127.0.0.1: %m", cluster->nodes);
 }
 
 static int print_cluster_section(const struct cluster *cluster, FILE *file)
@@ -131,8 +131,8 @@ static int prepare_daemon(const void *network)
     return network_enter(network);
 }
 
-static enum outcome start_daemons(const struct cluster *cluster, struct supervisor *supervisor,
-                                  const struct network *network)
+static enum exit_code start_daemons(const struct cluster *cluster, struct supervisor *supervisor,
+                                    const struct network *network)
 {
     char program[PATH_MAX], config[PATH_MAX], socket[PATH_MAX], name[NAME_BYTES];
     char *const argv[] = {program,  "--config", config,        "--socket", socket,
@@ -141,50 +141,49 @@ static enum outcome start_daemons(const struct cluster *cluster, struct supervis
     snprintf(config, sizeof(config), "%s/colld.conf", cluster->directory);
     int r = write_config(cluster, config);
     if (r < 0)
-        return fail(OUTCOME_FAILED, "cannot write in %s: %s", cluster->directory, limit_explain(-r));
+        return fail(EXIT_FAILED, "cannot write in %s: %s", cluster->directory, limit_explain(-r));
 
     for (uint32_t node = 0; node < cluster->nodes; node++) {
         cluster_socket(cluster, node, socket);
         name_node(cluster, node, name);
         r = supervisor_start(supervisor, &supervisor->daemons, argv, prepare_daemon, network);
         if (r < 0)
-            return fail(OUTCOME_FAILED, "cannot start the daemon %s: %s", program, limit_explain(-r));
+            return fail(EXIT_FAILED, "cannot start the daemon %s: %s", program, limit_explain(-r));
     }
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-static enum outcome await_daemons(const struct cluster *cluster, struct supervisor *supervisor)
+static enum exit_code await_daemons(const struct cluster *cluster, struct supervisor *supervisor)
 {
     const int64_t deadline = clock_now() + START_TIMEOUT;
     CLEANUP(answer) struct answer answer = {0};
     for (uint32_t node = 0; node < cluster->nodes;) {
         char socket[PATH_MAX];
         cluster_socket(cluster, node, socket);
-        const enum outcome outcome = ask(socket, PB__REQUEST__KIND_STATUS, SECOND, &answer);
-        if (!outcome) {
+        const enum exit_code code = rpc_get(socket, PB__REQUEST__KIND_STATUS, SECOND, &answer);
+        if (!code) {
             node++;
             continue;
         }
-        if (outcome != OUTCOME_NO_DAEMON)
-            return fail(OUTCOME_FAILED, "%s", answer.error);
+        if (code != EXIT_NO_DAEMON)
+            return fail(EXIT_FAILED, "%s", answer.error);
 
         supervisor_wait(supervisor, clock_now() + START_RETRY);
         if (supervisor->interruption || supervisor->daemons.failed)
-            return OUTCOME_FAILED;
+            return EXIT_FAILED;
         if (clock_now() >= deadline)
-            return fail(OUTCOME_FAILED, "private daemon %u did not answer within a minute of its start",
-                        node);
+            return fail(EXIT_FAILED, "private daemon %u did not answer within a minute of its start", node);
     }
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-enum outcome cluster_start(struct cluster *cluster, struct supervisor *supervisor)
+enum exit_code cluster_start(struct cluster *cluster, struct supervisor *supervisor)
 {
     CLEANUP(network) struct network network = NETWORK_SHARED;
-    enum outcome outcome = make_directory(cluster);
-    if (!outcome && cluster->nodes > 1)
-        outcome = prepare_network(cluster, &network);
-    return outcome ?: start_daemons(cluster, supervisor, &network) ?: await_daemons(cluster, supervisor);
+    enum exit_code code = make_directory(cluster);
+    if (!code && cluster->nodes > 1)
+        code = prepare_network(cluster, &network);
+    return code ?: start_daemons(cluster, supervisor, &network) ?: await_daemons(cluster, supervisor);
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,

@@ -15,7 +15,7 @@ struct cluster {
 
 /* Starts the daemons under `supervisor`, and waits until all of them answer. Set `nodes` and `lending`
  * first. Prints any error. */
-enum outcome cluster_start(struct cluster *cluster, struct supervisor *supervisor);
+enum exit_code cluster_start(struct cluster *cluster, struct supervisor *supervisor);
 
 /* Stops the daemons and removes their files. Accepts a cluster that started in part, or not at all. */
 void cluster_stop(struct cluster *cluster, struct supervisor *supervisor);

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
+#include "client/ctl/common/rpc.h"
 #include "client/ctl/run/cluster.h"
 #include "client/ctl/run/orphans.h"
 #include "proto/base/limit.h"
@@ -28,18 +28,18 @@ static uint32_t node_of(const struct job *job, uint32_t rank)
 }
 
 /* A daemon that is running but refuses is an error. Starting a private one would hide that. */
-static enum outcome find_running_daemon(struct job *job, const struct options *options)
+static enum exit_code find_running_daemon(struct job *job, const struct options *options)
 {
     if (options->nodes || options->no_lending)
-        return OUTCOME_OK;
+        return EXIT_OK;
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, ASK_TIMEOUT, &answer);
+    const enum exit_code code = rpc_get(options->socket, PB__REQUEST__KIND_STATUS, ASK_TIMEOUT, &answer);
     if (answer.absent && options->socket)
         warnx("no daemon at %s; starting a private one", answer.socket);
-    if (outcome)
-        return answer.absent ? OUTCOME_OK : fail(outcome, "%s", answer.error);
+    if (code)
+        return answer.absent ? EXIT_OK : fail(code, "%s", answer.error);
     memcpy(job->socket, answer.socket, PATH_MAX);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
 static int set_number(const char *variable, uint32_t number)
@@ -78,14 +78,14 @@ static bool has_survived(const struct child_set *ranks)
     return finished;
 }
 
-static enum outcome run_ranks(struct job *job, char *const argv[])
+static enum exit_code run_ranks(struct job *job, char *const argv[])
 {
     struct supervisor *supervisor = &job->supervisor;
     struct child_set *ranks = &supervisor->ranks;
     while (ranks->started < job->size) {
         const int r = supervisor_start(supervisor, ranks, argv, prepare_rank, job);
         if (r < 0)
-            return fail(OUTCOME_FAILED, "cannot run %s: %s", argv[0], limit_explain(-r));
+            return fail(EXIT_FAILED, "cannot run %s: %s", argv[0], limit_explain(-r));
     }
 
     while (ranks->running && (!ranks->failed || job->keep_going) && !supervisor->interruption)
@@ -94,8 +94,8 @@ static enum outcome run_ranks(struct job *job, char *const argv[])
     supervisor_linger(supervisor, ranks);
     if (ranks->running && !supervisor->interruption)
         warnx("ending the other ranks; --keep-going would let them run on");
-    return (ranks->failed && !(job->keep_going && has_survived(ranks))) || ranks->running ? OUTCOME_FAILED
-                                                                                          : OUTCOME_OK;
+    return (ranks->failed && !(job->keep_going && has_survived(ranks))) || ranks->running ? EXIT_FAILED
+                                                                                          : EXIT_OK;
 }
 
 static json_t *describe_rank(const struct job *job, uint32_t rank)
@@ -134,27 +134,27 @@ static bool is_launcher(const char *program)
     return false;
 }
 
-static enum outcome run_job(struct job *job, char *const argv[])
+static enum exit_code run_job(struct job *job, char *const argv[])
 {
     struct orphans orphans;
     orphans_adopt(&orphans);
-    enum outcome outcome = job->socket[0] ? OUTCOME_OK : cluster_start(&job->cluster, &job->supervisor);
-    if (!outcome && !job->socket[0] && job->daemon_only)
+    enum exit_code code = job->socket[0] ? EXIT_OK : cluster_start(&job->cluster, &job->supervisor);
+    if (!code && !job->socket[0] && job->daemon_only)
         announce_daemon(job);
-    if (!outcome)
-        outcome = run_ranks(job, argv);
+    if (!code)
+        code = run_ranks(job, argv);
     supervisor_stop(&job->supervisor, &job->supervisor.ranks);
     cluster_stop(&job->cluster, &job->supervisor);
     orphans_kill(&orphans);
-    return outcome;
+    return code;
 }
 
-enum outcome verb_run(const struct options *options)
+enum exit_code verb_run(const struct options *options)
 {
     if (!options->ranks && options->nodes)
-        return fail(OUTCOME_USAGE, "--nodes needs -n RANKS");
+        return fail(EXIT_USAGE, "--nodes needs -n RANKS");
     if (options->ranks && is_launcher(options->operands[0]))
-        return fail(OUTCOME_USAGE, "%s starts its own ranks, so leave -n out", options->operands[0]);
+        return fail(EXIT_USAGE, "%s starts its own ranks, so leave -n out", options->operands[0]);
     struct job job = {
         .size = MAX(options->ranks, 1),
         .daemon_only = !options->ranks,
@@ -164,16 +164,16 @@ enum outcome verb_run(const struct options *options)
     /* A pid alone could recur on another node of the daemon's cluster. */
     snprintf(job.name, sizeof(job.name), "run-%d-%08x", getpid(), arc4random());
 
-    enum outcome outcome = find_running_daemon(&job, options);
-    if (outcome)
-        return outcome;
+    enum exit_code code = find_running_daemon(&job, options);
+    if (code)
+        return code;
     if (supervisor_open(&job.supervisor, job.size, job.cluster.nodes) < 0)
-        return fail(OUTCOME_FAILED, "out of memory");
+        return fail(EXIT_FAILED, "out of memory");
     if (job.daemon_only)
         job.supervisor.ranks.sole_name = options->operands[0];
-    outcome = run_job(&job, options->operands);
+    code = run_job(&job, options->operands);
     if (options->json)
         report_job(&job);
     supervisor_close(&job.supervisor);
-    return outcome;
+    return code;
 }

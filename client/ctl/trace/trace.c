@@ -22,29 +22,29 @@ static const Pb__Finding *find_running(const Pb__Findings *findings)
     return NULL;
 }
 
-static enum outcome refuse_file(const char *path, int error)
+static enum exit_code refuse_file(const char *path, int error)
 {
-    const enum outcome outcome = error == EACCES ? OUTCOME_DENIED : OUTCOME_FAILED;
-    return fail(outcome, "cannot write %s: %s", path, strerror(error));
+    const enum exit_code code = error == EACCES ? EXIT_DENIED : EXIT_FAILED;
+    return fail(code, "cannot write %s: %s", path, strerror(error));
 }
 
 /* Records until the time is up, there are enough calls, the group ends, or the user interrupts. */
-static enum outcome record(const struct options *options, Pb__Inquiry *inquiry, struct recording *recording,
-                           struct answer *answer)
+static enum exit_code record(const struct options *options, Pb__Inquiry *inquiry, struct recording *recording,
+                             struct answer *answer)
 {
     const int64_t began = clock_now();
     inquiry->after = UINT64_MAX;
     interrupts_catch();
 
     for (bool last = false;;) {
-        const enum outcome outcome = ask_inquiry(options->socket, inquiry, answer);
-        if (outcome || !recording_add(recording, answer->reply->inquire))
-            return outcome;
+        const enum exit_code code = rpc_inquire(options->socket, inquiry, answer);
+        if (code || !recording_add(recording, answer->reply->inquire))
+            return code;
 
         const size_t calls = recording_measure(recording).fewest;
         const int64_t elapsed = clock_now() - began;
         if (last || calls == recording->calls_max)
-            return OUTCOME_OK;
+            return EXIT_OK;
         progress_show("tracing: %.1f s, %zu calls; Ctrl-C ends it early", (double)elapsed / SECOND, calls);
         inquiry->after = recording->after;
         last = !pause_until(clock_now() + READING_INTERVAL, -1) || clock_now() - began >= options->time;
@@ -71,7 +71,7 @@ static void summarise(const struct options *options, const struct recording *rec
         puts("no call has ended meanwhile: try a longer --time, or \"collctl why\"");
 }
 
-static enum outcome trace(const struct options *options, Pb__Inquiry *inquiry, const Pb__Finding *group)
+static enum exit_code trace(const struct options *options, Pb__Inquiry *inquiry, const Pb__Finding *group)
 {
     CLEANUP(fclose) FILE *file = fopen(options->output, "we");
     if (!file)
@@ -80,7 +80,7 @@ static enum outcome trace(const struct options *options, Pb__Inquiry *inquiry, c
     CLEANUP(recording) struct recording recording = {.calls_max = (size_t)options->calls};
     CLEANUP(answer) struct answer answer = {0};
     inquiry->generation = group->generation;
-    const enum outcome outcome = record(options, inquiry, &recording, &answer);
+    const enum exit_code code = record(options, inquiry, &recording, &answer);
 
     progress_show("writing the timeline");
     timeline_write(&recording, group, file);
@@ -91,30 +91,30 @@ static enum outcome trace(const struct options *options, Pb__Inquiry *inquiry, c
 
     const struct coverage coverage = recording_measure(&recording);
     summarise(options, &recording, coverage);
-    if (outcome)
-        return fail(outcome, "the trace was cut short: %s", answer.error);
+    if (code)
+        return fail(code, "the trace was cut short: %s", answer.error);
     inquiry_warn_of_gaps(answer.reply->inquire);
     if (coverage.ranks < group->size)
-        return fail(OUTCOME_FAILED, "%zu of the %u ranks are not in the trace", group->size - coverage.ranks,
+        return fail(EXIT_FAILED, "%zu of the %u ranks are not in the trace", group->size - coverage.ranks,
                     group->size);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-enum outcome verb_trace(const struct options *options)
+enum exit_code verb_trace(const struct options *options)
 {
     if (!options->output)
-        return fail(OUTCOME_USAGE, "trace needs -o FILE");
+        return fail(EXIT_USAGE, "trace needs -o FILE");
 
     CLEANUP(answer) struct answer answer = {0};
     Pb__Inquiry inquiry;
-    const enum outcome outcome =
+    const enum exit_code code =
         inquiry_read(options, PB__TOPIC__TRACE, &inquiry) ?: inquiry_find_owner(options, &inquiry, &answer);
-    if (outcome)
-        return outcome;
+    if (code)
+        return code;
 
     const Pb__Finding *group = find_running(answer.reply->inquire);
     if (group)
         return trace(options, &inquiry, group);
     inquiry_warn_of_gaps(answer.reply->inquire);
-    return fail(OUTCOME_NOT_FOUND, "no group \"%s\" is running", inquiry.name);
+    return fail(EXIT_NOT_FOUND, "no group \"%s\" is running", inquiry.name);
 }

@@ -62,11 +62,12 @@ static void add_candidate(struct lineup *lineup, struct setting setting)
 static const char *add_algorithms(struct lineup *lineup, const struct setting *neighbour)
 {
     const struct trial *call = &lineup->each[0].trial;
-    const Pb__Forecast *forecast = session_forecast(lineup->session, call);
-    const char *modelled = session_algorithm(lineup->session, call->collective, forecast->choice->algorithm);
+    const Pb__Prediction *prediction = session_prediction(lineup->session, call);
+    const char *modelled =
+        session_algorithm(lineup->session, call->collective, prediction->choice->algorithm);
 
-    for (size_t i = 0; i < forecast->n_candidates; i++) {
-        const Pb__Plan *plan = forecast->candidates[i];
+    for (size_t i = 0; i < prediction->n_candidates; i++) {
+        const Pb__Plan *plan = prediction->candidates[i];
         const char *algorithm = session_algorithm(lineup->session, call->collective, plan->algorithm);
         if (!algorithm || plan->seconds == 0)
             continue;
@@ -84,7 +85,7 @@ static void add_variants(struct lineup *lineup, const char *algorithm)
 {
     struct trial trial = lineup->each[0].trial;
     trial.setting.algorithm = algorithm;
-    const Pb__Plan *plan = session_forecast(lineup->session, &trial)->choice;
+    const Pb__Plan *plan = session_prediction(lineup->session, &trial)->choice;
     const uint32_t nodes = lineup->session->nodes, radices[] = {2, 4, RADIX_MAX};
     const uint32_t segment = (uint32_t)plan->segment_bytes;
 

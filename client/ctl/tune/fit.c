@@ -61,10 +61,10 @@ static void add_probes(struct session *session, struct probes *probes, enum coll
                        uint64_t size)
 {
     struct trial trial = {collective, size, .alone = false};
-    const Pb__Forecast *forecast = session_forecast(session, &trial);
+    const Pb__Prediction *prediction = session_prediction(session, &trial);
 
-    for (size_t i = 0; i < forecast->n_candidates; i++) {
-        const Pb__Plan *plan = forecast->candidates[i];
+    for (size_t i = 0; i < prediction->n_candidates; i++) {
+        const Pb__Plan *plan = prediction->candidates[i];
         if (*plan->note)
             continue;
         trial.setting = (struct setting){session_algorithm(session, collective, plan->algorithm),
@@ -73,7 +73,7 @@ static void add_probes(struct session *session, struct probes *probes, enum coll
                                          (uint32_t)plan->segment_bytes,
                                          plan->depth,
                                          UINT64_MAX};
-        trial.agreement_radix = plan->segments ? forecast->agreement_radix : 2;
+        trial.agreement_radix = plan->segments ? prediction->agreement_radix : 2;
         add_probe(probes, trial);
         if (!plan->segments && session->nodes > 2) {
             trial.agreement_radix = MIN(session->nodes, RADIX_WIDE);
@@ -128,7 +128,7 @@ static double misfit(struct session *session, const struct probes *probes)
 {
     double sum = 0;
     for (const struct probe *probe = probes->each; probe < probes->each + probes->count; probe++)
-        sum += pow(log(session_forecast(session, &probe->trial)->choice->seconds / probe->seconds), 2);
+        sum += pow(log(session_prediction(session, &probe->trial)->choice->seconds / probe->seconds), 2);
     return sum;
 }
 
@@ -204,8 +204,8 @@ double fit_tuning(struct session *session)
     if (fit_measures_bandwidth(session)) {
         measure_rendezvous(session, largest);
     } else {
-        tuning->bandwidth = session->squad->tuning->bandwidth;
-        tuning->rendezvous_bandwidth = session->squad->tuning->rendezvous_bandwidth;
+        tuning->bandwidth = session->reserved->tuning->bandwidth;
+        tuning->rendezvous_bandwidth = session->reserved->tuning->rendezvous_bandwidth;
     }
     return exp(sqrt(misfit(session, &probes) / (double)probes.count));
 }

@@ -74,7 +74,7 @@ static void write_nodes(const struct session *session, FILE *out)
     for (uint32_t i = 0; i < session->nodes; i++) {
         if (column > COMMENT_COLUMNS)
             column = fprintf(out, "\n#  ");
-        column += fprintf(out, " %s", session->squad->nodes[i]);
+        column += fprintf(out, " %s", session->reserved->nodes[i]);
     }
     fputc('\n', out);
 }
@@ -92,7 +92,7 @@ static void write_warnings(const struct session *session, FILE *out)
         write_warning(
             "bandwidth was not measured, which needs --max-size 1M or more; the daemon's figure is kept",
             out);
-    if (!session->squad->tuned)
+    if (!session->reserved->tuned)
         return;
     write_warning(
         "the daemon has settings of its own; replace only the same [tuning] keys, or a rule of the same name",
@@ -215,11 +215,11 @@ void advice_print(const struct session *session, const struct advice *advice)
 
     json_t *nodes = json_array(), *encoded = json_array();
     for (uint32_t i = 0; i < session->nodes; i++)
-        json_array_append_new(nodes, json_string(session->squad->nodes[i]));
+        json_array_append_new(nodes, json_string(session->reserved->nodes[i]));
     for (size_t i = 0; i < count; i++)
         json_array_append_new(encoded, encode_rule(&rules[i]));
     report_json(
-        must(json_pack("{so sb sb so sf so ss sO}", "nodes", nodes, "already_tuned", session->squad->tuned,
+        must(json_pack("{so sb sb so sf so ss sO}", "nodes", nodes, "already_tuned", session->reserved->tuned,
                        "bandwidth_measured", fit_measures_bandwidth(session), "tuning",
                        encode_tuning(&session->tuning), "fit_error", advice->fit_error, "rules", encoded,
                        "configuration", text, "measurements", session->measurements)));

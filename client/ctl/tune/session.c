@@ -14,9 +14,9 @@ static Pb__Reply *call_daemon(struct session *session, Pb__Request__KindCase kin
     request.kind_case = kind;
     request.status = body; /* in a union with the other kinds */
 
-    const enum outcome outcome = ask_again(session->options->socket, request, timeout, &session->answer);
-    if (outcome)
-        exit(fail(outcome, "%s", session->answer.error));
+    const enum exit_code code = rpc_call_again(session->options->socket, request, timeout, &session->answer);
+    if (code)
+        exit(fail(code, "%s", session->answer.error));
     return session->answer.reply;
 }
 
@@ -32,10 +32,10 @@ void session_open(struct session *session, const struct options *options)
 
     Pb__TuneQuery query = PB__TUNE_QUERY__INIT;
     query.nodes = (uint32_t)options->nodes;
-    session->squad = call_daemon(session, PB__REQUEST__KIND_TUNE, &query, TUNE_TIMEOUT)->tune;
+    session->reserved = call_daemon(session, PB__REQUEST__KIND_TUNE, &query, TUNE_TIMEOUT)->tune;
     session->tune_reply = TAKE(session->answer.reply);
-    session->nodes = (uint32_t)session->squad->n_nodes;
-    session->tuning = *session->squad->tuning;
+    session->nodes = (uint32_t)session->reserved->n_nodes;
+    session->tuning = *session->reserved->tuning;
     session->started = clock_now();
     session->deadline = session->started + MIN(options->time, NEVER / 2);
 }
@@ -112,9 +112,9 @@ double session_measure(struct session *session, const struct trial *trial)
     return timing->seconds;
 }
 
-const Pb__Forecast *session_forecast(struct session *session, const struct trial *trial)
+const Pb__Prediction *session_prediction(struct session *session, const struct trial *trial)
 {
-    return submit(session, PB__REQUEST__KIND_FORECAST, trial)->forecast;
+    return submit(session, PB__REQUEST__KIND_PREDICTION, trial)->prediction;
 }
 
 const char *session_algorithm(const struct session *session, enum collective collective, const char *name)

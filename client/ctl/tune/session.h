@@ -4,14 +4,14 @@
 
 #include <jansson.h>
 
-#include "client/ctl/common/ask.h"
+#include "client/ctl/common/rpc.h"
 #include "proto/shm/collective.h"
 
 struct session {
     const struct options *options;
     struct answer answer; /* the latest */
     Pb__Reply *tune_reply, *algorithm_list;
-    const Pb__Squad *squad; /* in `opening` */
+    const Pb__TuneNodes *reserved; /* in `opening` */
     uint32_t nodes;
     uint64_t size_min, size_max;
     int64_t started, deadline;
@@ -49,7 +49,7 @@ void session_cleanup(struct session *session);
 double session_measure(struct session *session, const struct trial *trial);
 
 /* Returns the model's prediction for a trial. It is valid until the next request. */
-const Pb__Forecast *session_forecast(struct session *session, const struct trial *trial);
+const Pb__Prediction *session_prediction(struct session *session, const struct trial *trial);
 
 /* Returns the session's own copy of an algorithm's name. Returns NULL if the collective lacks that
  * algorithm, or if it is one-sided and --one-sided was not given. */

@@ -18,44 +18,44 @@
 #define DURATION_MAX SECOND
 
 /* A v form is measured as its plain form. */
-static enum outcome want(struct advice *advice, const char *name)
+static enum exit_code want(struct advice *advice, const char *name)
 {
     uint32_t named;
     if (read_collective(name, &named))
-        return OUTCOME_USAGE;
+        return EXIT_USAGE;
     if (!collective_has_data(named))
-        return fail(OUTCOME_USAGE, "%s moves no data, so it has no algorithms to choose from", name);
+        return fail(EXIT_USAGE, "%s moves no data, so it has no algorithms to choose from", name);
 
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
         if (!collectives[collective].varied && (collective == named || varied_form(collective) == named))
             advice->series[collective].wanted = true;
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-static enum outcome read_collectives(const char *list, struct advice *advice)
+static enum exit_code read_collectives(const char *list, struct advice *advice)
 {
     if (!list) {
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
             advice->series[collective].wanted = collective_has_data(collective) &&
                                                 !collectives[collective].varied &&
                                                 collectives[collective].family != FAMILY_SCAN;
-        return OUTCOME_OK;
+        return EXIT_OK;
     }
 
     CLEANUP(free) char *copy = must(strdup(list));
-    enum outcome outcome = OUTCOME_OK;
-    for (char *rest = copy; rest && !outcome;) {
+    enum exit_code code = EXIT_OK;
+    for (char *rest = copy; rest && !code;) {
         const char *name = strsep(&rest, ",");
-        outcome = want(advice, name + strspn(name, " "));
+        code = want(advice, name + strspn(name, " "));
     }
-    return outcome;
+    return code;
 }
 
-static enum outcome read_limits(const struct options *options, uint64_t *size_max)
+static enum exit_code read_limits(const struct options *options, uint64_t *size_max)
 {
     if (parse_size(options->max_size, size_max) < 0 || *size_max < MAX_SIZE_LOW || *size_max > MAX_SIZE_HIGH)
-        return fail(OUTCOME_USAGE, "--max-size takes a size from 64K to 1G, not \"%s\"", options->max_size);
-    return options->time > 0 ? OUTCOME_OK : fail(OUTCOME_USAGE, "--time must be above zero");
+        return fail(EXIT_USAGE, "--max-size takes a size from 64K to 1G, not \"%s\"", options->max_size);
+    return options->time > 0 ? EXIT_OK : fail(EXIT_USAGE, "--time must be above zero");
 }
 
 /* Every block needs an element. */
@@ -111,12 +111,12 @@ static void hold_contests(struct session *session, struct advice *advice)
     }
 }
 
-enum outcome verb_tune(const struct options *options)
+enum exit_code verb_tune(const struct options *options)
 {
     CLEANUP(session) struct session session = {0};
     struct advice advice = {0};
     if (read_collectives(options->collectives, &advice) || read_limits(options, &session.size_max))
-        return OUTCOME_USAGE;
+        return EXIT_USAGE;
 
     session_open(&session, options);
     session.size_min = smallest_size(session.nodes);
@@ -126,5 +126,5 @@ enum outcome verb_tune(const struct options *options)
     advice.fit_error = fit_tuning(&session);
     hold_contests(&session, &advice);
     advice_print(&session, &advice);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

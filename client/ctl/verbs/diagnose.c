@@ -16,10 +16,10 @@ static bool has_gaps(const Pb__Findings *findings)
 }
 
 /* A node that is silent matters only if it may have ranks that were asked about. */
-static enum outcome outcome_of(const Pb__Inquiry *inquiry, const Pb__Findings *findings)
+static enum exit_code outcome_of(const Pb__Inquiry *inquiry, const Pb__Findings *findings)
 {
     if (*inquiry->name && !findings->n_groups)
-        return fail(OUTCOME_NOT_FOUND, "there is no group \"%s\"%s", inquiry->name,
+        return fail(EXIT_NOT_FOUND, "there is no group \"%s\"%s", inquiry->name,
                     findings->n_silent ? " on the nodes that answer" : "");
 
     bool failed = !*inquiry->name && has_gaps(findings);
@@ -28,11 +28,11 @@ static enum outcome outcome_of(const Pb__Inquiry *inquiry, const Pb__Findings *f
         failed |= group->n_ranks < group->size && has_gaps(findings);
         failed |= group->troubled && inquiry->topic == PB__TOPIC__WHY;
     }
-    return failed ? OUTCOME_FAILED : OUTCOME_OK;
+    return failed ? EXIT_FAILED : EXIT_OK;
 }
 
-static enum outcome show(const struct options *options, const Pb__Inquiry *inquiry,
-                         const Pb__Findings *findings)
+static enum exit_code show(const struct options *options, const Pb__Inquiry *inquiry,
+                           const Pb__Findings *findings)
 {
     if (options->json)
         report_json(findings_encode(findings, inquiry->topic));
@@ -45,7 +45,7 @@ static enum outcome show(const struct options *options, const Pb__Inquiry *inqui
     return outcome_of(inquiry, findings);
 }
 
-static enum outcome look(const struct options *options, Pb__Topic topic)
+static enum exit_code look(const struct options *options, Pb__Topic topic)
 {
     CLEANUP(answer) struct answer answer = {0};
     Pb__Inquiry inquiry;
@@ -53,27 +53,27 @@ static enum outcome look(const struct options *options, Pb__Topic topic)
                ?: inquire(options, &inquiry, &answer) ?: show(options, &inquiry, answer.reply->inquire);
 }
 
-enum outcome verb_why(const struct options *options)
+enum exit_code verb_why(const struct options *options)
 {
     return look(options, PB__TOPIC__WHY);
 }
 
-enum outcome verb_history(const struct options *options)
+enum exit_code verb_history(const struct options *options)
 {
     return look(options, PB__TOPIC__HISTORY);
 }
 
-enum outcome verb_stragglers(const struct options *options)
+enum exit_code verb_stragglers(const struct options *options)
 {
     return look(options, PB__TOPIC__STRAGGLERS);
 }
 
 /* An administrator may mean anyone's group. The daemon aborts only one user's, by default the caller's. */
-enum outcome verb_abort(const struct options *options)
+enum exit_code verb_abort(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
     Pb__Inquiry inquiry;
-    const enum outcome outcome = inquiry_read(options, PB__TOPIC__ABORT, &inquiry)
-                                     ?: (inquiry.owner_case ? OUTCOME_OK : inquiry_find_owner(options, &inquiry, &answer)) ?: inquire(options, &inquiry, &answer);
-    return outcome ?: show(options, &inquiry, answer.reply->inquire);
+    const enum exit_code code = inquiry_read(options, PB__TOPIC__ABORT, &inquiry)
+                                     ?: (inquiry.owner_case ? EXIT_OK : inquiry_find_owner(options, &inquiry, &answer)) ?: inquire(options, &inquiry, &answer);
+    return code ?: show(options, &inquiry, answer.reply->inquire);
 }

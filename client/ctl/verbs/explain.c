@@ -1,6 +1,6 @@
 /* collctl algorithms and collctl explain: how calls can run among nodes, and how one would. */
-#include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
+#include "client/ctl/common/rpc.h"
 #include "proto/base/quantity.h"
 #include "proto/shm/collective.h"
 
@@ -63,11 +63,11 @@ static const struct column step_columns[] = {
     {0},
 };
 
-enum outcome read_collective(const char *name, uint32_t *collective)
+enum exit_code read_collective(const char *name, uint32_t *collective)
 {
     *collective = collective_find(name);
     if (*collective < COLLECTIVE_COUNT)
-        return OUTCOME_OK;
+        return EXIT_OK;
 
     CLEANUP(free) char *names = NULL;
     size_t size;
@@ -75,15 +75,15 @@ enum outcome read_collective(const char *name, uint32_t *collective)
     for (unsigned i = 0; i < COLLECTIVE_COUNT; i++)
         fprintf(stream, "%s%s", i ? ", " : "", collective_name(i));
     fclose(stream);
-    return fail(OUTCOME_USAGE, "unknown collective \"%s\"; there are %s", name, names);
+    return fail(EXIT_USAGE, "unknown collective \"%s\"; there are %s", name, names);
 }
 
-enum outcome verb_algorithms(const struct options *options)
+enum exit_code verb_algorithms(const struct options *options)
 {
     const char *name = options->operands[0];
     uint32_t collective = 0;
     if (name && read_collective(name, &collective))
-        return OUTCOME_USAGE;
+        return EXIT_USAGE;
 
     Pb__AlgorithmQuery query = PB__ALGORITHM_QUERY__INIT;
     query.collectives = name ? 1U << collective : UINT32_MAX;
@@ -92,14 +92,14 @@ enum outcome verb_algorithms(const struct options *options)
     request.algorithms = &query;
 
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask_with(options->socket, request, ASK_TIMEOUT, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = rpc_call(options->socket, request, ASK_TIMEOUT, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
     report_list(algorithm_columns, &answer.reply->algorithms->base, options->json);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-static enum outcome read_call(const struct options *options, Pb__CallQuery *call)
+static enum exit_code read_call(const struct options *options, Pb__CallQuery *call)
 {
     const char *size = options->operands[1] ?: EXPLAINED_SIZE;
 
@@ -109,10 +109,10 @@ static enum outcome read_call(const struct options *options, Pb__CallQuery *call
     call->root = (uint32_t)options->root;
     call->algorithm = (char *)(options->algorithm ?: "");
     if (read_collective(options->operands[0], &call->collective))
-        return OUTCOME_USAGE;
+        return EXIT_USAGE;
     if (parse_size(size, &call->size) < 0)
-        return fail(OUTCOME_USAGE, "SIZE is a number of bytes such as 8, 64K or 1G, not \"%s\"", size);
-    return OUTCOME_OK;
+        return fail(EXIT_USAGE, "SIZE is a number of bytes such as 8, 64K or 1G, not \"%s\"", size);
+    return EXIT_OK;
 }
 
 static json_t *encode_explanation(const Pb__Explanation *explanation)
@@ -144,23 +144,23 @@ static void print_explanation(const Pb__Explanation *explanation)
         printf("and %u more, left out\n", explanation->steps_left_out);
 }
 
-enum outcome verb_explain(const struct options *options)
+enum exit_code verb_explain(const struct options *options)
 {
     Pb__CallQuery call = PB__CALL_QUERY__INIT;
     if (read_call(options, &call))
-        return OUTCOME_USAGE;
+        return EXIT_USAGE;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_EXPLAIN;
     request.explain = &call;
 
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask_with(options->socket, request, ASK_TIMEOUT, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = rpc_call(options->socket, request, ASK_TIMEOUT, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
 
     if (options->json)
         report_json(encode_explanation(answer.reply->explain));
     else
         print_explanation(answer.reply->explain);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

@@ -5,20 +5,20 @@
 #include "client/ctl/common/verb.h"
 #include "client/ctl/verbs/program.h"
 
-enum outcome verb_firewall(const struct options *options)
+enum exit_code verb_firewall(const struct options *options)
 {
     CLEANUP(captured) struct captured rules = {0};
     const int r = program_run_daemon("--firewall", options->config, options->name, options->user, &rules);
     if (r < 0)
-        return fail(OUTCOME_FAILED, "cannot run colld: %s", strerror(-r));
+        return fail(EXIT_FAILED, "cannot run colld: %s", strerror(-r));
 
     /* If colld refuses, this says why. */
     fputs(rules.errors, stderr);
     if (rules.status)
-        return OUTCOME_FAILED;
+        return EXIT_FAILED;
     if (options->json)
         report_json(json_pack("{s:s}", "rules", rules.output));
     else
         fputs(rules.output, stdout);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

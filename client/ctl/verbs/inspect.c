@@ -77,80 +77,80 @@ static void show_status(const struct options *options, const struct nodes *nodes
     }
 }
 
-enum outcome verb_status(const struct options *options)
+enum exit_code verb_status(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
     CLEANUP(nodes) struct nodes nodes = {0};
-    const enum outcome outcome = nodes_ask(&nodes, options->socket, options->local, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = nodes_ask(&nodes, options->socket, options->local, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
 
     const Pb__DaemonInfo *status = nodes.status;
     show_status(options, &nodes);
     fflush(stdout);
     if (status->peers_unreachable)
         return fail(
-            OUTCOME_FAILED,
+            EXIT_FAILED,
             "%u of %u peers cannot be reached: \"collctl peers\" says why, and \"collctl doctor\" what to do",
             status->peers_unreachable, status->nodes - 1);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-static enum outcome list(const struct options *options, Pb__Request__KindCase kind,
-                         const struct column *columns)
+static enum exit_code list(const struct options *options, Pb__Request__KindCase kind,
+                           const struct column *columns)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, kind, ASK_TIMEOUT, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = rpc_get(options->socket, kind, ASK_TIMEOUT, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
 
     /* All the list replies are members of one union. */
     report_list(columns, &answer.reply->groups->base, options->json);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-enum outcome verb_groups(const struct options *options)
+enum exit_code verb_groups(const struct options *options)
 {
     return list(options, PB__REQUEST__KIND_GROUPS, group_columns);
 }
 
-enum outcome verb_clients(const struct options *options)
+enum exit_code verb_clients(const struct options *options)
 {
     return list(options, PB__REQUEST__KIND_CLIENTS, client_columns);
 }
 
-enum outcome verb_metrics(const struct options *options)
+enum exit_code verb_metrics(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_METRICS, ASK_TIMEOUT, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = rpc_get(options->socket, PB__REQUEST__KIND_METRICS, ASK_TIMEOUT, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
 
     if (options->json)
         puts(answer.reply->metrics->json);
     else
         fputs(answer.reply->metrics->text, stdout);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
-enum outcome verb_wait_ready(const struct options *options)
+enum exit_code verb_wait_ready(const struct options *options)
 {
     const int64_t deadline = clock_now() + options->timeout;
     CLEANUP(answer) struct answer answer = {0};
-    enum outcome outcome;
+    enum exit_code code;
     for (;;) {
         /* Even with no time left, a running daemon gets a second to reply. */
         const int64_t timeout = MAX(deadline - clock_now(), SECOND);
-        outcome = ask(options->socket, PB__REQUEST__KIND_STATUS, timeout, &answer);
-        if (outcome != OUTCOME_NO_DAEMON || clock_now() >= deadline)
+        code = rpc_get(options->socket, PB__REQUEST__KIND_STATUS, timeout, &answer);
+        if (code != EXIT_NO_DAEMON || clock_now() >= deadline)
             break;
         progress_show("waiting for the daemon: %.0f s left", (double)(deadline - clock_now()) / SECOND);
         usleep(RETRY_MICROSECONDS);
     }
     progress_clear();
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    if (code)
+        return fail(code, "%s", answer.error);
     if (options->json)
         report_one(status_columns, &answer.reply->status->base, true);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

@@ -59,17 +59,17 @@ static void print_peers(const struct nodes *nodes, bool verbose)
     report_one(threshold_columns, &list->base, false);
 }
 
-enum outcome verb_peers(const struct options *options)
+enum exit_code verb_peers(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
     CLEANUP(nodes) struct nodes nodes = {0};
-    const enum outcome outcome = nodes_ask(&nodes, options->socket, options->local, &answer);
-    if (outcome)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = nodes_ask(&nodes, options->socket, options->local, &answer);
+    if (code)
+        return fail(code, "%s", answer.error);
 
     if (options->json)
         report_json(encode_peers(&nodes));
     else
         print_peers(&nodes, options->verbose);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

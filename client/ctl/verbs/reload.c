@@ -1,8 +1,8 @@
 /* collctl reload. */
 #include <stdio.h>
 
-#include "client/ctl/common/ask.h"
 #include "client/ctl/common/report.h"
+#include "client/ctl/common/rpc.h"
 
 static json_t *list_names(char *const *names, size_t count)
 {
@@ -18,23 +18,23 @@ static void print_names(const char *heading, char *const *names, size_t count)
         printf("%s%s%s", i ? ", " : heading, names[i], i + 1 == count ? "\n" : "");
 }
 
-enum outcome verb_reload(const struct options *options)
+enum exit_code verb_reload(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
-    const enum outcome outcome = ask(options->socket, PB__REQUEST__KIND_RELOAD, ASK_TIMEOUT, &answer);
-    if (outcome != OUTCOME_OK)
-        return fail(outcome, "%s", answer.error);
+    const enum exit_code code = rpc_get(options->socket, PB__REQUEST__KIND_RELOAD, ASK_TIMEOUT, &answer);
+    if (code != EXIT_OK)
+        return fail(code, "%s", answer.error);
 
     const Pb__Reloaded *reloaded = answer.reply->reload;
     if (options->json) {
         report_json(json_pack("{s:o, s:o, s:o}", "file", format_text(reloaded->file), "applied",
                               list_names(reloaded->applied, reloaded->n_applied), "needs_restart",
                               list_names(reloaded->deferred, reloaded->n_deferred)));
-        return OUTCOME_OK;
+        return EXIT_OK;
     }
     printf("reloaded %s%s\n", reloaded->file,
            reloaded->n_applied || reloaded->n_deferred ? "" : "; nothing has changed");
     print_names("applied: ", reloaded->applied, reloaded->n_applied);
     print_names("left for \"systemctl restart colld\": ", reloaded->deferred, reloaded->n_deferred);
-    return OUTCOME_OK;
+    return EXIT_OK;
 }

@@ -114,25 +114,25 @@ static void show_frame(const struct top *top, const Pb__Findings *findings, int6
         print_frame(top, findings, rows, count);
 }
 
-static enum outcome await_daemon(struct top *top, enum outcome outcome, const char *error)
+static enum exit_code await_daemon(struct top *top, enum exit_code code, const char *error)
 {
-    if (!top->frames || outcome != OUTCOME_NO_DAEMON ||
+    if (!top->frames || code != EXIT_NO_DAEMON ||
         (!top->on_screen && clock_now() - top->last_asked > RECONNECT_TIMEOUT))
-        return fail(outcome, "%s", error);
+        return fail(code, "%s", error);
     if (!top->waits)
         warnx("the daemon does not answer; waiting for it");
     top->waits = true;
-    return OUTCOME_OK;
+    return EXIT_OK;
 }
 
 /* Each frame uses a new connection, so a daemon restart between frames does no harm. */
-static enum outcome next_frame(struct top *top)
+static enum exit_code next_frame(struct top *top)
 {
     CLEANUP(answer) struct answer answer = {0};
     const int64_t asked = clock_now();
-    const enum outcome outcome = ask_inquiry(top->options->socket, &top->inquiry, &answer);
-    if (outcome)
-        return await_daemon(top, outcome, answer.error);
+    const enum exit_code code = rpc_inquire(top->options->socket, &top->inquiry, &answer);
+    if (code)
+        return await_daemon(top, code, answer.error);
 
     show_frame(top, answer.reply->inquire, asked);
     message_free(top->last);
@@ -140,25 +140,25 @@ static enum outcome next_frame(struct top *top)
     top->last_asked = asked;
     top->waits = false;
     top->frames++;
-    return fflush(stdout) == 0 ? OUTCOME_OK : OUTCOME_FAILED;
+    return fflush(stdout) == 0 ? EXIT_OK : EXIT_FAILED;
 }
 
-enum outcome verb_top(const struct options *options)
+enum exit_code verb_top(const struct options *options)
 {
     CLEANUP(top)
     struct top top = {
         .options = options, .on_screen = !options->json && is_ansi_terminal(STDOUT_FILENO), .keyboard = -1};
     const long frames = options->frames ?: top.on_screen ? LONG_MAX : 1;
     if (options->interval < INTERVAL_MIN)
-        return fail(OUTCOME_USAGE, "--interval takes 50ms or more");
-    enum outcome outcome = inquiry_read(options, PB__TOPIC__STRAGGLERS, &top.inquiry);
-    if (outcome)
-        return outcome;
+        return fail(EXIT_USAGE, "--interval takes 50ms or more");
+    enum exit_code code = inquiry_read(options, PB__TOPIC__STRAGGLERS, &top.inquiry);
+    if (code)
+        return code;
 
     interrupts_catch();
     take_keyboard(&top);
     do
-        outcome = next_frame(&top);
-    while (!outcome && top.frames < frames && pause_until(clock_now() + options->interval, top.keyboard));
-    return outcome;
+        code = next_frame(&top);
+    while (!code && top.frames < frames && pause_until(clock_now() + options->interval, top.keyboard));
+    return code;
 }

@@ -4,7 +4,7 @@
 void call_timer_stop(struct call_timer call_timer, struct sampler *sampler, const struct group_shm *shm,
                      uint32_t member, struct trace_ring_entry entry)
 {
-    struct member_area *member_area = shm_member_area(shm, member);
+    struct member_area *area = shm_member_area(shm, member);
     entry.began = call_timer.started;
     entry.ended = clock_now();
 
@@ -12,10 +12,10 @@ void call_timer_stop(struct call_timer call_timer, struct sampler *sampler, cons
     unsigned bucket = 0;
     while (bucket + 1 < LATENCY_BUCKETS && latency > latency_bound(bucket))
         bucket++;
-    call_stats_add(&member_area->call_stats.latencies[bucket], call_timer.weight);
-    call_stats_add(&member_area->call_stats.latency_sum, call_timer.weight * (uint64_t)latency);
+    call_stats_add(&area->call_stats.latencies[bucket], call_timer.weight);
+    call_stats_add(&area->call_stats.latency_sum, call_timer.weight * (uint64_t)latency);
 
     sampler->traced = shm_is_traced(shm, entry.ended);
     if (sampler->traced)
-        trace_ring_write(&member_area->trace_ring, entry);
+        trace_ring_write(&area->trace_ring, entry);
 }

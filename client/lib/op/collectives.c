@@ -1,6 +1,6 @@
 /* The collectives of colld.h. */
 #include "client/lib/op/persistent.h"
-#include "client/lib/op/post.h"
+#include "client/lib/op/submit.h"
 
 _Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 1 == OP_COUNT,
                "the shared segment's types and ops are the public ones");
@@ -11,11 +11,11 @@ _Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 
 #define COLLECTIVE(name, parameters, ...) \
     colld_status colld_##name(SPREAD parameters, colld_request **request) \
     { \
-        return post(group, &(struct arguments){__VA_ARGS__}, request); \
+        return submit(group, &(struct user_args){__VA_ARGS__}, request); \
     } \
     colld_status colld_prepare_##name(SPREAD parameters, colld_plan **plan) \
     { \
-        return plan_new(group, &(struct arguments){__VA_ARGS__}, plan); \
+        return plan_new(group, &(struct user_args){__VA_ARGS__}, plan); \
     }
 
 /* clang-format off */
@@ -82,7 +82,7 @@ COLLECTIVE(alltoallv, (colld_group *group, const void *src, const size_t *src_co
 /* Sent as a barrier, whose otherwise unused type field carries the sequence number. */
 colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request)
 {
-    const struct arguments arguments = {COLLECTIVE_BARRIER, (int)(sequence % TYPE_COUNT),
+    const struct user_args user_args = {COLLECTIVE_BARRIER, (int)(sequence % TYPE_COUNT),
                                         .op = OP_OF_EXTERNAL};
-    return post(group, &arguments, request);
+    return submit(group, &user_args, request);
 }

@@ -36,7 +36,7 @@ void failure_accept(struct colld_group *group)
  * blocks too: a late write to memory that the caller has reused would be worse. */
 static void withdraw(struct colld_group *group)
 {
-    shm_withdraw(&group->shm, group->part.member);
+    shm_withdraw(&group->shm, group->work.member);
     for (int64_t pause = 50; shm_is_writing(&group->shm) && !doorbell_is_closed(group->doorbell);
          pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
         usleep((useconds_t)pause);
@@ -47,7 +47,7 @@ static void send_give_up(const struct colld_group *group, colld_status status, c
 {
     Pb__GiveUp give_up = PB__GIVE_UP__INIT;
     give_up.handle = group->handle;
-    give_up.member = group->part.member;
+    give_up.member = group->work.member;
     give_up.why = (Pb__Status)status;
     give_up.reason = (char *)what;
     Pb__Request request = PB__REQUEST__INIT;
@@ -76,7 +76,7 @@ static bool await_timeout_cause(const struct colld_group *group)
 static void fail_own(struct colld_group *group, colld_status status, const char *what)
 {
     char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    member_describe(group, group->part.member, rank);
+    member_describe(group, group->work.member, rank);
     snprintf(cause, sizeof(cause), "%s %s", rank, what);
     fail_unfinished(group, status, cause);
 }
@@ -84,10 +84,10 @@ static void fail_own(struct colld_group *group, colld_status status, const char 
 void failure_give_up(struct colld_group *group, colld_status status, const char *what, ...)
 {
     char text[REASON_BYTES];
-    va_list arguments;
-    va_start(arguments, what);
-    vsnprintf(text, sizeof(text), what, arguments);
-    va_end(arguments);
+    va_list user_args;
+    va_start(user_args, what);
+    vsnprintf(text, sizeof(text), what, user_args);
+    va_end(user_args);
 
     withdraw(group);
     send_give_up(group, status, text);
@@ -117,7 +117,7 @@ void failure_lose_daemon(struct colld_group *group, const char *how)
     char cause[CAUSE_BYTES];
     snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s", group->rank,
              group->shm.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
-             shm_node_name(&group->shm, group->shm.facts.node), how);
+             shm_node_name(&group->shm, group->shm.header.node), how);
     withdraw(group);
     fail_unfinished(group, COLLD_ERR_NO_DAEMON, cause);
 }
@@ -153,7 +153,7 @@ void failure_check(struct colld_group *group)
 /* An idle daemon sleeps, so ring its doorbell to get a heartbeat. All members see that heartbeat. */
 void failure_check_heartbeat(struct colld_group *group, int64_t waited)
 {
-    const int64_t timeout = group->shm.facts.peer_timeout,
+    const int64_t timeout = group->shm.header.peer_timeout,
                   between_rings = MAX(MIN(timeout / RINGS_PER_TIMEOUT, BETWEEN_RINGS_MAX), 1);
     const uint32_t heartbeat = atomic_load_explicit(&group->shm.shared->heartbeat, memory_order_relaxed);
     const int64_t before = heartbeat == group->heartbeat ? group->silent_time : 0;

@@ -4,37 +4,24 @@
 #include "client/lib/op/progress.h"
 #include "client/lib/process/backoff.h"
 
-/* Yields before falling back to the normal path. Each lets every process on the core run. */
-#define YIELDS 4
-
-struct short_wait {
-    struct backoff backoff;
-    unsigned yields;
-    bool crowded;
-};
-
 static inline bool await_stamp(const struct local_call *call, const _Atomic uint64_t *stamp,
-                               struct short_wait *short_wait)
+                               struct backoff *backoff, bool crowded)
 {
-    while (load_acquire(stamp) != call->number) {
-        const bool waited = short_wait->crowded
-                                ? short_wait->yields++ < YIELDS &&
-                                      backoff_yield(&short_wait->backoff, clock_now(), local_round_time(call))
-                                : backoff_spin(&short_wait->backoff);
-        if (!waited)
+    while (load_acquire(stamp) != call->number)
+        if (!(crowded ? backoff_yield(backoff, clock_now(), local_round_time(call)) : backoff_spin(backoff)))
             return false;
-    }
     return true;
 }
 
 static bool await_matching_posts(const struct local_call *call, uint32_t self)
 {
     const struct group_shm *shm = call->shm;
-    struct short_wait short_wait = {.backoff.locked = true, .crowded = backoff_is_crowded(shm, false)};
+    const bool crowded = backoff_is_crowded(shm, false);
+    struct backoff backoff = {.locked = true};
 
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         const struct slot *slot = shm_slot(shm, member, call->number);
-        if (member != self && (!await_stamp(call, &slot->call, &short_wait) ||
+        if (member != self && (!await_stamp(call, &slot->call, &backoff, crowded) ||
                                !signature_equal(&slot->signature, &call->signature) || slot->needs_daemon))
             return false;
     }
@@ -42,27 +29,25 @@ static bool await_matching_posts(const struct local_call *call, uint32_t self)
 }
 
 /* All inputs came with the posts, so no step waits. */
-static void take_blocks(struct member_part *part, const struct order *order)
+static void take_blocks(struct member_work *work, const struct coll_args *args)
 {
-    member_begin(part, REDUCE_REPLICATED, order->buffers[INPUT], order->buffers[OUTPUT], order->blocks);
-    while (member_step(part))
+    member_begin(work, REDUCE_REPLICATED, args->buffers[INPUT], args->buffers[OUTPUT], args->blocks);
+    while (member_step(work))
         continue;
 }
 
-static bool finish_among_members(struct colld_group *group, const struct order *order)
+static bool finish_among_members(struct colld_group *group, const struct coll_args *args)
 {
-    struct local_call *call = &group->part.call;
-    const bool vector = local_is_vector(call);
-    const bool fits = vector ? local_prefers_replicated(call) : blocks_fit_windows(group->shm.facts.size);
-    if (!fits || !shm_is_node_local(&group->shm) || !await_matching_posts(call, group->part.member))
+    struct local_call *call = &group->work.call;
+    if (!await_matching_posts(call, group->work.member))
         return false;
 
     shm_wake_for_posts(&group->shm, call->number);
-    call->inputs[group->part.member] = order->buffers[INPUT];
-    if (!vector)
-        take_blocks(&group->part, order);
-    else if (order->buffers[OUTPUT])
-        local_combine(call, 0, local_fragment(call, 0), order->buffers[OUTPUT]);
+    call->inputs[group->work.member] = args->buffers[INPUT];
+    if (!local_is_vector(call))
+        take_blocks(&group->work, args);
+    else if (args->buffers[OUTPUT])
+        local_combine(call, 0, local_fragment(call, 0), args->buffers[OUTPUT]);
     group_retire(group, group->spare, call->number, shm_first_post(&group->shm, call->number));
     return true;
 }
@@ -70,29 +55,24 @@ static bool finish_among_members(struct colld_group *group, const struct order *
 static bool finish_by_daemon(struct colld_group *group, void *output)
 {
     const struct group_shm *shm = &group->shm;
-    const struct local_call *call = &group->part.call;
-    const struct outcome *outcome = shm_outcome(shm, call->number);
-    struct short_wait short_wait = {.backoff.locked = true, .crowded = backoff_is_crowded(shm, true)};
+    const struct local_call *call = &group->work.call;
+    const struct completion *completion = shm_completion(shm, call->number);
+    struct backoff backoff = {.locked = true};
 
     progress_announce(group, call->number);
-    if (!await_stamp(call, &outcome->call, &short_wait) || !outcome->agreed)
+    if (!await_stamp(call, &completion->call, &backoff, backoff_is_crowded(shm, true)) || !completion->agreed)
         return false;
     if (output)
         memcpy(output, local_result_cell(call, 0), call->bytes);
-    group_retire(group, group->spare, call->number, outcome->first_post);
+    group_retire(group, group->spare, call->number, completion->first_post);
     return true;
 }
 
-bool fastpath_finish(struct colld_group *group, const struct posting *posting, const struct order *order)
+bool fastpath_finish(struct colld_group *group, const struct placement *placement,
+                     const struct coll_args *args)
 {
-    struct local_call *call = &group->part.call;
-    if (signature_info(&order->signature)->varied)
-        return false;
-
-    local_call_begin(call, group->posted, &order->signature);
-    if (local_is_vector(call) ? call->fragments > 1 : call->bytes > CELL_BYTES)
-        return false;
-    if (local_uses_lending(&group->shm, &order->signature))
-        return finish_among_members(group, order);
-    return local_is_vector(call) && finish_by_daemon(group, posting_copied_buffer(posting, order, OUTPUT));
+    local_call_begin(&group->work.call, group->posted, &args->signature);
+    if (group->spare->path.lending)
+        return finish_among_members(group, args);
+    return finish_by_daemon(group, placement_copied_buffer(placement, args, OUTPUT));
 }

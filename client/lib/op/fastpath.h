@@ -3,9 +3,10 @@
  * lock. */
 #pragma once
 
-#include "client/lib/op/posting.h"
+#include "client/lib/op/placement.h"
 
-/* Tries to finish the blocking call that was just posted. Its arguments must be valid, and all earlier
+/* Tries to finish the blocking call that was just posted. Its path must be `fast`, and all earlier
  * calls retired. Returns true if it retired the call. Otherwise the normal path must run it from the
  * start. */
-bool fastpath_finish(struct colld_group *group, const struct posting *posting, const struct order *order);
+bool fastpath_finish(struct colld_group *group, const struct placement *placement,
+                     const struct coll_args *args);

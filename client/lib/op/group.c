@@ -29,7 +29,7 @@ void group_free(struct colld_group *group)
         free(request);
     }
     message_free(group->shrunk);
-    member_part_close(&group->part);
+    member_work_close(&group->work);
     shm_detach(&group->shm);
     if (group->connection)
         connection_put(group->connection);
@@ -42,7 +42,7 @@ colld_status group_check(const struct colld_group *group)
         return fail(COLLD_ERR_ARGUMENT, "the group is NULL");
     if (group->connection->inherited)
         return fail(COLLD_ERR_ARGUMENT, "group \"%s\" belongs to the process that this one was forked from",
-                    group->shm.facts.name);
+                    group->shm.header.name);
     return COLLD_OK;
 }
 
@@ -85,7 +85,7 @@ Pb__MemberRef group_member_ref(const struct colld_group *group)
 {
     Pb__MemberRef ref = PB__MEMBER_REF__INIT;
     ref.handle = group->handle;
-    ref.member = group->part.member;
+    ref.member = group->work.member;
     return ref;
 }
 
@@ -117,7 +117,7 @@ int colld_rank(const colld_group *group)
 
 int colld_size(const colld_group *group)
 {
-    return group ? (int)group->shm.facts.size : -1;
+    return group ? (int)group->shm.header.size : -1;
 }
 
 colld_status colld_set_timeout(colld_group *group, int milliseconds)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/lib/op/call_timer.h"
-#include "client/lib/op/order.h"
+#include "client/lib/op/coll_args.h"
 #include "client/lib/process/memory.h"
 #include "proto/local/member.h"
 
@@ -16,11 +16,12 @@ struct colld_request {
     struct colld_request *prev, *next;
     struct colld_group *group;
     uint64_t number;
-    struct order order;
-    struct arguments arguments; /* the source of `order`, if `repeatable` */
+    struct coll_args args;
+    struct user_args user_args; /* the source of `args`, if `repeatable` */
     bool repeatable;
-    struct extent *table; /* extents for `order`; allocated at the first v form, then reused */
+    struct extent *table; /* extents for `args`; allocated at the first v form, then reused */
 
+    struct path path;
     /* The buffers that the member itself copies through the shared segment, or NULL. */
     const void *input;
     void *output;
@@ -28,7 +29,7 @@ struct colld_request {
     struct hold hold; /* active from the post to the end of the call */
 
     bool released; /* it is back on the free list */
-    bool begun; /* group->part is set up for this call */
+    bool begun; /* group->work is set up for this call */
     int64_t waited, last_waited; /* the total wait so far, and the time of the last wait */
     struct call_timer call_timer;
     colld_status status;
@@ -46,7 +47,7 @@ struct colld_group {
     pthread_mutex_t lock; /* protects the fields below */
     bool blocked; /* a blocking call is waiting; it drops the lock to yield or sleep */
     pthread_cond_t unblocked;
-    struct member_part part;
+    struct member_work work;
     struct sampler sampler;
     uint64_t posted, retired;
     uint32_t arrived; /* members known to have posted the call after `retired` */
@@ -73,17 +74,17 @@ struct colld_group {
 static inline void group_count_call(struct colld_group *group, const struct colld_request *request,
                                     uint64_t number)
 {
-    const struct order *order = &request->order;
-    if (order->signature.fault)
+    const struct coll_args *args = &request->args;
+    if (args->signature.fault)
         return;
 
-    struct call_stats *call_stats = &shm_member_area(&group->shm, group->part.member)->call_stats;
-    const uint8_t collective = order->signature.collective;
-    const uint64_t bytes = MAX(order_bytes(order, INPUT), order_bytes(order, OUTPUT));
+    struct call_stats *call_stats = &shm_member_area(&group->shm, group->work.member)->call_stats;
+    const uint8_t collective = args->signature.collective;
+    const uint64_t bytes = MAX(args_bytes(args, INPUT), args_bytes(args, OUTPUT));
     call_stats_add(&call_stats->by_collective[collective].calls, 1);
     call_stats_add(&call_stats->by_collective[collective].bytes, bytes);
     if (request->call_timer.weight)
-        call_timer_stop(request->call_timer, &group->sampler, &group->shm, group->part.member,
+        call_timer_stop(request->call_timer, &group->sampler, &group->shm, group->work.member,
                         (struct trace_ring_entry){.call = number, .bytes = bytes, .collective = collective});
 }
 
@@ -92,15 +93,15 @@ static inline void group_count_call(struct colld_group *group, const struct coll
 static inline void group_retire(struct colld_group *group, const struct colld_request *request,
                                 uint64_t number, int64_t first_post)
 {
-    struct member_area *member_area = shm_member_area(&group->shm, group->part.member);
-    const int64_t late = (int64_t)shm_slot(&group->shm, group->part.member, number)->time - first_post;
+    struct member_area *area = shm_member_area(&group->shm, group->work.member);
+    const int64_t late = (int64_t)shm_slot(&group->shm, group->work.member, number)->time - first_post;
 
     group_count_call(group, request, number);
     group->retired = number;
     group->arrived = 0;
     if (late >= LATENESS_MIN)
-        store_release(&member_area->lateness, member_area->lateness + (uint64_t)late);
-    store_release(&member_area->retired, number);
+        store_release(&area->lateness, area->lateness + (uint64_t)late);
+    store_release(&area->retired, number);
 }
 
 /* Returns an empty group with one reference, for a join to fill, or NULL if out of memory. */

@@ -2,15 +2,15 @@
 #include "client/lib/op/persistent.h"
 
 #include "client/lib/op/group.h"
-#include "client/lib/op/post.h"
+#include "client/lib/op/submit.h"
 
 struct colld_plan {
     struct colld_group *group;
-    struct order order;
+    struct coll_args args;
     struct extent table[];
 };
 
-colld_status plan_new(colld_group *group, const struct arguments *arguments, colld_plan **out)
+colld_status plan_new(colld_group *group, const struct user_args *user_args, colld_plan **out)
 {
     if (!out)
         return fail(COLLD_ERR_ARGUMENT, "preparing a call needs somewhere to put the plan, not NULL");
@@ -18,12 +18,12 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
     if (status != COLLD_OK)
         return status;
 
-    const uint32_t size = group->shm.facts.size;
-    const size_t extents = order_needs_table(arguments->collective) ? (size_t)SIDES * size : 0;
+    const uint32_t size = group->shm.header.size;
+    const size_t extents = collectives[user_args->collective].varied ? (size_t)SIDES * size : 0;
     struct colld_plan *plan = malloc(sizeof(*plan) + extents * sizeof(*plan->table));
     if (plan) {
         plan->group = group;
-        order_make(&plan->order, arguments, group->rank, size, plan->table);
+        coll_args_make(&plan->args, user_args, group->rank, size, plan->table);
         group->references++;
         *out = plan;
     }
@@ -33,7 +33,7 @@ colld_status plan_new(colld_group *group, const struct arguments *arguments, col
 
 colld_status colld_start(const colld_plan *plan, colld_request **request)
 {
-    return plan ? post_prepared(plan->group, &plan->order, request)
+    return plan ? submit_prepared(plan->group, &plan->args, request)
                 : fail(COLLD_ERR_ARGUMENT, "the plan is NULL");
 }
 

@@ -8,9 +8,9 @@
 
 static void wake_daemon(struct colld_group *group)
 {
-    const uint32_t nap = shm_daemon_sleep_seq(&group->shm);
-    if (nap && nap != group->rung) {
-        group->rung = nap;
+    const uint32_t sleep_seq = shm_daemon_sleep_seq(&group->shm);
+    if (sleep_seq && sleep_seq != group->rung) {
+        group->rung = sleep_seq;
         doorbell_ring(group->doorbell, group->handle);
     }
 }
@@ -18,8 +18,8 @@ static void wake_daemon(struct colld_group *group)
 /* Members tend to arrive in order, so the search begins with the next. */
 static bool others_have_posted(const struct group_shm *shm, uint32_t self, uint64_t number)
 {
-    return shm_first_absent(shm, number, self + 1) == shm->facts.members &&
-           shm_first_absent(shm, number, 0) == shm->facts.members;
+    return shm_first_absent(shm, number, self + 1) == shm->header.members &&
+           shm_first_absent(shm, number, 0) == shm->header.members;
 }
 
 /* A call cannot start until all have posted, so only a member that sees all the posts wakes anyone. Each
@@ -29,26 +29,21 @@ void progress_announce(struct colld_group *group, uint64_t number)
     const struct group_shm *shm = &group->shm;
 
     atomic_thread_fence(memory_order_seq_cst);
-    if (!shm_has_sleepers(shm) || !others_have_posted(shm, group->part.member, number))
+    if (!shm_has_sleepers(shm) || !others_have_posted(shm, group->work.member, number))
         return;
-    if (shm_is_node_local(shm))
+    if (shm_is_node_local(&shm->header))
         shm_wake_for_posts(shm, number);
     if (shm_needs_daemon(shm, number))
         wake_daemon(group);
 }
 
-bool progress_watches_posts(const struct colld_request *request)
-{
-    return local_uses_lending(&request->group->shm, &request->order.signature);
-}
-
 static void retire(struct colld_request *request, colld_status status, const char *cause)
 {
     const struct group_shm *shm = &request->group->shm;
-    const struct outcome *outcome = shm_outcome(shm, request->number);
-    const bool concluded = load_acquire(&outcome->call) == request->number;
+    const struct completion *completion = shm_completion(shm, request->number);
+    const bool completed = load_acquire(&completion->call) == request->number;
     group_retire(request->group, request, request->number,
-                 concluded ? outcome->first_post : shm_first_post(shm, request->number));
+                 completed ? completion->first_post : shm_first_post(shm, request->number));
     request_finish(request, status, cause);
 }
 
@@ -65,7 +60,7 @@ static void retire_mismatched(struct colld_request *request, const struct sig_ch
                       shm_node_name(shm, sig_check->common.node), receiver);
         pair_describe_mismatch(sig_check, receiver, complaint, sizeof(complaint));
     } else {
-        signature_describe_mismatch(&odd->signature, &sig_check->common, shm->facts.size, complaint,
+        signature_describe_mismatch(&odd->signature, &sig_check->common, shm->header.size, complaint,
                                     sizeof(complaint));
     }
     snprintf(cause, sizeof(cause), "%s %s", rank, complaint);
@@ -75,7 +70,7 @@ static void retire_mismatched(struct colld_request *request, const struct sig_ch
 static bool all_have_posted(struct colld_group *group, uint64_t number)
 {
     group->arrived = shm_first_absent(&group->shm, number, group->arrived);
-    return group->arrived == group->shm.facts.members;
+    return group->arrived == group->shm.header.members;
 }
 
 /* Decides who does the work. A mismatch that the members detect without the daemon ends the call here.
@@ -84,29 +79,30 @@ static bool begin(struct colld_request *request)
 {
     struct colld_group *group = request->group;
     const struct group_shm *shm = &group->shm;
-    bool may_lend = progress_watches_posts(request);
+    enum reduce_mode reduce_mode = request->path.reduce_mode;
 
-    if (may_lend) {
+    if (request->path.lending) {
         if (!all_have_posted(group, request->number))
             return false;
         shm_wake_for_posts(shm, request->number);
-        const bool with_daemon = shm_needs_daemon(shm, request->number);
+        const bool asked = shm_call_needs_daemon(shm, request->number);
+        const bool with_daemon = asked || shm->header.nodes > 1;
         if (with_daemon)
             wake_daemon(group);
 
         const struct sig_check sig_check = shm_check_signatures(shm, request->number);
-        may_lend = sig_check_agreed(&sig_check);
-        if (!may_lend && !with_daemon) {
+        if (!sig_check_agreed(&sig_check) && !with_daemon) {
             retire_mismatched(request, &sig_check);
             return true;
         }
+        if (asked || !sig_check_agreed(&sig_check))
+            reduce_mode = REDUCE_BY_DAEMON;
     }
 
     const struct signature nothing = {0};
-    const bool moves_data = !request->order.signature.fault;
-    local_call_begin(&group->part.call, request->number, moves_data ? &request->order.signature : &nothing);
-    member_begin(&group->part, may_lend ? local_reduce_mode(&group->part.call) : REDUCE_BY_DAEMON,
-                 request->input, request->output, request->order.blocks);
+    const bool moves_data = !request->args.signature.fault;
+    local_call_begin(&group->work.call, request->number, moves_data ? &request->args.signature : &nothing);
+    member_begin(&group->work, reduce_mode, request->input, request->output, request->args.blocks);
     request->begun = true;
     return true;
 }
@@ -115,27 +111,27 @@ static bool advance(struct colld_request *request)
 {
     struct colld_group *group = request->group;
     const struct group_shm *shm = &group->shm;
-    const bool with_daemon = group->part.reduce_mode == REDUCE_BY_DAEMON || shm->facts.nodes > 1;
+    const bool with_daemon = group->work.reduce_mode == REDUCE_BY_DAEMON || shm->header.nodes > 1;
 
-    const bool moved = member_step(&group->part);
-    if (moved && member_publishes_marks(&group->part)) {
+    const bool moved = member_step(&group->work);
+    if (moved && member_publishes_marks(&group->work)) {
         atomic_thread_fence(memory_order_seq_cst);
-        if (shm_futex_is_armed(shm) && member_unblocks_others(&group->part))
+        if (shm_futex_is_armed(shm) && member_unblocks_others(&group->work))
             shm_wake(shm);
         if (with_daemon)
             wake_daemon(group);
     }
 
     if (with_daemon) {
-        const struct outcome *outcome = shm_outcome(shm, request->number);
-        if (load_acquire(&outcome->call) != request->number)
+        const struct completion *completion = shm_completion(shm, request->number);
+        if (load_acquire(&completion->call) != request->number)
             return moved;
-        if (!outcome->agreed) {
-            retire_mismatched(request, &outcome->sig_check);
+        if (!completion->agreed) {
+            retire_mismatched(request, &completion->sig_check);
             return true;
         }
     }
-    if (!member_is_done(&group->part))
+    if (!member_is_done(&group->work))
         return moved;
     retire(request, COLLD_OK, NULL);
     return true;

@@ -8,9 +8,6 @@
  * post, unless the member will itself wait for the others' posts. */
 void progress_announce(struct colld_group *group, uint64_t number);
 
-/* Returns true if waiting for this call checks the other members' posts, and so does the waking itself. */
-bool progress_watches_posts(const struct colld_request *request);
-
 /* Takes one step on the oldest unfinished call. Returns true if it made progress. */
 bool progress_step(struct colld_group *group);
 

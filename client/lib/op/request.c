@@ -13,16 +13,16 @@ static void request_recycle(struct colld_request *request)
 void request_finish(struct colld_request *request, colld_status status, const char *cause)
 {
     DL_DELETE(request->group->unfinished, request);
-    const struct order *order = &request->order;
+    const struct coll_args *args = &request->args;
     if (status == COLLD_OK && request->bounce.result)
-        blocks_unpack(&order->blocks[OUTPUT], types[order->signature.type].size, request->bounce.result,
-                      order->buffers[OUTPUT]);
+        blocks_unpack(&args->blocks[OUTPUT], types[args->signature.type].size, request->bounce.result,
+                      args->buffers[OUTPUT]);
     if (request->bounce.memory)
         colld_free(request->bounce.memory);
     memory_release(&request->hold);
 
     /* A call with a bad argument failed at its post, and nobody holds its request. */
-    if (request->order.signature.fault) {
+    if (request->args.signature.fault) {
         request_recycle(request);
         return;
     }
@@ -37,7 +37,7 @@ colld_status request_collect(struct colld_request *request)
         return COLLD_OK;
 
     CLEANUP(free) char *cause = TAKE(request->error);
-    return call_fail(request->group, signature_name(&request->order.signature), request->number,
+    return call_fail(request->group, signature_name(&request->args.signature), request->number,
                      request->status, cause ? cause : "failed, and there was no memory to keep the cause");
 }
 
@@ -46,13 +46,13 @@ colld_status call_fail(const struct colld_group *group, const char *call, uint64
 {
     /* The status may come from the shared segment, so check it before indexing. */
     const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
-    call_stats_add(&shm_member_area(&group->shm, group->part.member)->call_stats.failures[counted], 1);
-    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->shm.facts.name, cause);
+    call_stats_add(&shm_member_area(&group->shm, group->work.member)->call_stats.failures[counted], 1);
+    return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->shm.header.name, cause);
 }
 
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])
 {
     const struct group_shm *shm = &group->shm;
-    rank_describe(shm->members[member].rank, shm->members[member].pid, shm_node_name(shm, shm->facts.node),
+    rank_describe(shm->members[member].rank, shm->members[member].pid, shm_node_name(shm, shm->header.node),
                   text);
 }

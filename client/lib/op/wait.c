@@ -9,8 +9,8 @@
 static bool cores_are_crowded(const struct colld_group *group)
 {
     const struct group_shm *shm = &group->shm;
-    const bool with_daemon =
-        !shm_is_node_local(shm) || (group->unfinished->begun && group->part.reduce_mode == REDUCE_BY_DAEMON);
+    const bool with_daemon = !shm_is_node_local(&shm->header) ||
+                             (group->unfinished->begun && group->work.reduce_mode == REDUCE_BY_DAEMON);
     return backoff_is_crowded(shm, with_daemon);
 }
 
@@ -36,20 +36,19 @@ static int64_t check_health(struct colld_group *group, int64_t now)
 
 static void update_last_seen(const struct colld_group *group, int64_t now)
 {
-    store_release(&shm_member_area(&group->shm, group->part.member)->last_seen, (uint64_t)now);
+    store_release(&shm_member_area(&group->shm, group->work.member)->last_seen, (uint64_t)now);
 }
 
 /* Updates `last_seen` in a call of many fragments, which the others cannot finish without this member. A
  * long gap counts as lateness. */
 static void note_fragment_progress(const struct colld_group *group)
 {
-    struct member_area *member_area = shm_member_area(&group->shm, group->part.member);
-    const struct slot *slot = shm_slot(&group->shm, group->part.member, group->unfinished->number);
-    const int64_t now = clock_coarse(),
-                  pause = now - MAX((int64_t)member_area->last_seen, (int64_t)slot->time);
+    struct member_area *area = shm_member_area(&group->shm, group->work.member);
+    const struct slot *slot = shm_slot(&group->shm, group->work.member, group->unfinished->number);
+    const int64_t now = clock_coarse(), pause = now - MAX((int64_t)area->last_seen, (int64_t)slot->time);
 
     if (slot->blocks && pause > STOPPED_AFTER)
-        store_release(&member_area->lateness, member_area->lateness + (uint64_t)pause);
+        store_release(&area->lateness, area->lateness + (uint64_t)pause);
     update_last_seen(group, now);
 }
 
@@ -66,7 +65,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
     while (!has_finished(group, call)) {
         if (progress_step(group)) {
             backoff = (struct backoff){0};
-            if (group->unfinished && group->part.call.fragments > 1)
+            if (group->unfinished && group->work.call.fragments > 1)
                 note_fragment_progress(group);
         } else if (!until || cores_are_crowded(group) || !backoff_spin(&backoff)) {
             const int64_t now = clock_now();
@@ -75,7 +74,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
             if (now >= until || group->failure)
                 return;
 
-            const int64_t round = local_round_time(&group->part.call);
+            const int64_t round = local_round_time(&group->work.call);
             group_unlock(group);
             if (!backoff_yield(&backoff, now, round))
                 backoff_sleep(&backoff, &group->shm, MIN(until - now, left));
@@ -106,7 +105,7 @@ colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
     if (status != COLLD_OK)
         return status;
 
-    const uint64_t limit = group->shm.facts.calls_in_flight;
+    const uint64_t limit = group->shm.header.calls_in_flight;
     const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
     wait_until(group, in_the_way, deadline_of(timeout_ms));
     const bool has_room = has_finished(group, in_the_way);

@@ -2,28 +2,25 @@
 #include "client/lib/process/backoff.h"
 
 #include "client/lib/process/idle.h"
-#include "proto/base/yield.h"
 
 /* The idle callback may make system calls. So it runs only once a wait has lasted SHORT_BACKOFF, or if it
  * has not run for IDLE_GAP_MAX. */
 #define SHORT_BACKOFF (50 * MICROSECOND)
 #define IDLE_GAP_MAX (500 * MICROSECOND)
-/* How long a member with its own core yields before it sleeps. A busy hypervisor moves virtual cores that
- * wake one another onto one physical core, where they then keep sleeping in turn. This is longer than the
- * brief delays that would start that. */
-#define OWN_CORE_YIELD_TIME (2 * MILLISECOND)
 
 static _Thread_local struct {
-    struct yielder yielder;
+    struct waiter waiter;
     int64_t idled; /* when it last ran the callback before a yield */
 } thread;
 
 bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round)
 {
+    if (backoff->locked && backoff->yields++ == LOCKED_YIELDS)
+        return false;
     if (!backoff->since)
         backoff->since = now;
     const int64_t longest = round ? YIELD_TIME + round : OWN_CORE_YIELD_TIME;
-    if (!backoff->stays_awake && (now - backoff->since >= longest || !yield_pays(&thread.yielder, now)))
+    if (!backoff->stays_awake && (now - backoff->since >= longest || !yield_pays(&thread.waiter, now)))
         return false;
 
     const bool is_due = now - backoff->since >= SHORT_BACKOFF || now - thread.idled >= IDLE_GAP_MAX;
@@ -31,7 +28,7 @@ bool backoff_yield(struct backoff *backoff, int64_t now, int64_t round)
         thread.idled = now;
         backoff->stays_awake = idle_run() == 0;
     }
-    yield_core(&thread.yielder, now, round);
+    yield_core(&thread.waiter, now, round);
     return true;
 }
 

@@ -1,18 +1,16 @@
-/* Backoff for a wait that makes no progress: spin briefly, then yield, then sleep on the futex. */
+/* A rank's wait, by the policy of proto/base/waiting.h. It sleeps on the futex of the shared segment. */
 #pragma once
 
 #include "proto/base/relax.h"
+#include "proto/base/waiting.h"
 #include "proto/shm/group_shm.h"
-
-/* A few microseconds: time for a peer on another core to arrive or to finish a fragment. */
-#define SPINS 400
 
 /* Starts as zeros. */
 struct backoff {
-    unsigned spins;
+    unsigned spins, yields;
     int64_t since; /* 0 until the spinning is over */
     uint32_t ticket; /* from shm_arm; 0 unless the futex is armed */
-    bool locked; /* the group's lock is held, so the idle callback must not run */
+    bool locked; /* the group's lock is held, so the wait is short and runs no idle callback */
     bool stays_awake; /* as the idle callback last asked */
 };
 
@@ -20,7 +18,7 @@ struct backoff {
  * useless. */
 static inline bool backoff_is_crowded(const struct group_shm *shm, bool with_daemon)
 {
-    return shm->facts.members + with_daemon > shm->facts.cpus;
+    return shm->header.members + with_daemon > shm->header.cpus;
 }
 
 /* Spins once. Returns false instead after SPINS spins. */

@@ -50,11 +50,11 @@ static colld_status read_number(const char *name, int *number)
     return COLLD_OK;
 }
 
-static void append(struct launch *launch, const char *part)
+static void append(struct launch *launch, const char *work)
 {
     const size_t length = strlen(launch->name);
-    if (part)
-        snprintf(launch->name + length, sizeof(launch->name) - length, "%s%s", length ? ":" : "", part);
+    if (work)
+        snprintf(launch->name + length, sizeof(launch->name) - length, "%s%s", length ? ":" : "", work);
 }
 
 /* srun also sets PMI's variables, and then the Slurm step identifies the job. Under Hydra, the step's

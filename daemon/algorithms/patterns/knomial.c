@@ -27,21 +27,21 @@ struct knomial knomial_of(uint32_t size, uint32_t radix, uint32_t self)
 
     for (uint32_t stride = 1; stride < core && knomial.proxy == NODE_NONE; stride *= radix) {
         const uint32_t width = MIN(radix, core / stride), digit = knomial.index / stride % width;
-        knomial.meetings[knomial.rounds++] =
-            (struct meeting){width, digit, stride, knomial.index - digit * stride};
+        knomial.subgroups[knomial.rounds++] =
+            (struct subgroup){width, digit, stride, knomial.index - digit * stride};
     }
     return knomial;
 }
 
-uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit)
+uint32_t knomial_peer(const struct knomial *knomial, const struct subgroup *subgroup, uint32_t digit)
 {
-    return knomial_node(knomial, meeting->first + digit * meeting->stride);
+    return knomial_node(knomial, subgroup->first + digit * subgroup->stride);
 }
 
-uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index)
+uint32_t knomial_holder(const struct knomial *knomial, const struct subgroup *subgroup, uint32_t root_index)
 {
-    const uint32_t reach = meeting->stride * meeting->width;
-    return knomial->index / reach == root_index / reach ? root_index / meeting->stride % meeting->width
+    const uint32_t reach = subgroup->stride * subgroup->width;
+    return knomial->index / reach == root_index / reach ? root_index / subgroup->stride % subgroup->width
                                                         : NODE_NONE;
 }
 
@@ -64,8 +64,8 @@ uint32_t knomial_parent(uint32_t size, uint32_t radix, uint32_t node)
 {
     const struct knomial knomial = knomial_of(size, radix, node);
     for (uint32_t round = knomial.rounds; round-- > 0;)
-        if (knomial.meetings[round].digit)
-            return knomial_peer(&knomial, &knomial.meetings[round], 0);
+        if (knomial.subgroups[round].digit)
+            return knomial_peer(&knomial, &knomial.subgroups[round], 0);
     return knomial.proxy;
 }
 
@@ -77,10 +77,10 @@ uint32_t knomial_neighbours(const struct knomial *knomial, uint32_t nodes[NEIGHB
         nodes[count++] = knomial->proxy;
     if (knomial->extra != NODE_NONE)
         nodes[count++] = knomial->extra;
-    for (const struct meeting *meeting = knomial->meetings; meeting < knomial->meetings + knomial->rounds;
-         meeting++)
-        for (uint32_t digit = 0; digit < meeting->width; digit++)
-            if (digit != meeting->digit)
-                nodes[count++] = knomial_peer(knomial, meeting, digit);
+    for (const struct subgroup *subgroup = knomial->subgroups;
+         subgroup < knomial->subgroups + knomial->rounds; subgroup++)
+        for (uint32_t digit = 0; digit < subgroup->width; digit++)
+            if (digit != subgroup->digit)
+                nodes[count++] = knomial_peer(knomial, subgroup, digit);
     return count;
 }

@@ -16,7 +16,7 @@
 #define NODE_NONE UINT32_MAX
 
 /* The nodes that exchange with each other in one round. */
-struct meeting {
+struct subgroup {
     uint32_t width; /* their number, including this node */
     uint32_t digit; /* this node's position among them */
     uint32_t stride, first; /* in core indices */
@@ -27,7 +27,7 @@ struct knomial {
     uint32_t proxy, extra; /* this node's, or NODE_NONE */
     uint32_t index; /* in the core; an extra has its proxy's */
     uint32_t rounds; /* 0 for an extra */
-    struct meeting meetings[ROUNDS_MAX];
+    struct subgroup subgroups[ROUNDS_MAX];
 };
 
 /* Returns the number of nodes in the core. */
@@ -42,11 +42,11 @@ static inline uint32_t knomial_node(const struct knomial *knomial, uint32_t inde
 }
 
 /* Returns the node that has this digit in a round. */
-uint32_t knomial_peer(const struct knomial *knomial, const struct meeting *meeting, uint32_t digit);
+uint32_t knomial_peer(const struct knomial *knomial, const struct subgroup *subgroup, uint32_t digit);
 
 /* Returns the digit of the node in a round that is on the path to or from the root, which is the node
  * whose higher digits all match the root's. Returns NODE_NONE if there is none. */
-uint32_t knomial_holder(const struct knomial *knomial, const struct meeting *meeting, uint32_t root_index);
+uint32_t knomial_holder(const struct knomial *knomial, const struct subgroup *subgroup, uint32_t root_index);
 
 /* Returns true if the message from `from` to its neighbour `to` contributes to the result at `root`. */
 bool knomial_leads_to(uint32_t size, uint32_t radix, uint32_t from, uint32_t to, uint32_t root);

@@ -10,8 +10,8 @@
 struct span share_of(const struct shape *shape, const struct knomial *knomial, uint32_t round);
 
 /* Returns the blocks of the range of nodes that the node with this digit represents in a round. */
-struct span range_of(const struct shape *shape, const struct knomial *knomial, const struct meeting *meeting,
-                     uint32_t digit);
+struct span range_of(const struct shape *shape, const struct knomial *knomial,
+                     const struct subgroup *subgroup, uint32_t digit);
 
 /* Sends an extra's data to its proxy, which reduces it into its own. */
 step_id phase_fold(struct schedule *schedule, const struct shape *shape, const struct knomial *knomial);
@@ -25,8 +25,8 @@ step_id phase_reduce_scatter(struct schedule *schedule, const struct shape *shap
 
 /* One round of reduction: sends each peer its entry of `spans`, and reduces what the peers send into this
  * node's entry. */
-step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial, const struct meeting *meeting,
-                     const struct span *spans, step_id after);
+step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial,
+                     const struct subgroup *subgroup, const struct span *spans, step_id after);
 
 /* One round of allgather: exchanges this node's part for the peers' parts. `holder` is the digit of a node
  * that already has all parts, or NODE_NONE. */

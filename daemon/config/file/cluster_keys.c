@@ -3,9 +3,9 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 #include "daemon/config/nodes.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
 

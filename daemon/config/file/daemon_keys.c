@@ -1,9 +1,9 @@
 /* The keys of [daemon]. */
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 #include "daemon/config/passwd.h"
-#include "daemon/config/refusal.h"
 #include "daemon/util/log_level.h"
 #include "proto/base/quantity.h"
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 #include "daemon/config/suggest.h"
 
 const struct section *const sections[] = {

@@ -8,7 +8,7 @@
 
 struct key {
     const char *name;
-    const char *preset; /* the default value; NULL if omitting the key sets nothing */
+    const char *default_text; /* the default value; NULL if omitting the key sets nothing */
     int (*parse)(struct config *config, const struct value *value);
     /* NULL in [rule] and [user], which rule_print and user_print print whole. */
     void (*print)(const struct config *config, FILE *file);

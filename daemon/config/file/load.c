@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/reader.h"
 #include "daemon/config/file/rules.h"
 #include "daemon/config/file/user_limits.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/utf8.h"
 
 #define EXCERPT_BYTES 100
@@ -58,7 +58,7 @@ static int parse_keys(struct reader *reader, const struct raw_section *raw, cons
         const struct key *key = &raw->section->keys[i];
         const struct setting *setting = &raw->settings[i];
         char cause[CONFIG_ERROR_BYTES];
-        struct value value = {.text = key->preset, .file = path, .error = cause};
+        struct value value = {.text = key->default_text, .file = path, .error = cause};
         if (setting->text) {
             value.text = setting->text;
             reader->line = setting->line;

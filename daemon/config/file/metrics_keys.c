@@ -2,8 +2,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/quantity.h"
 
 #define EVERY_ADDRESS "::"

@@ -5,7 +5,7 @@
 #include <ini.h>
 #include <string.h>
 
-#include "daemon/config/refusal.h"
+#include "daemon/config/error.h"
 #include "daemon/util/text.h"
 
 #define LINE_BYTES (NODES_MAX * (NODE_NAME_BYTES + 2)) /* for the longest list of nodes */

@@ -8,9 +8,9 @@
 #include "daemon/algorithms/choice.h"
 #include "daemon/algorithms/patterns/knomial.h"
 #include "daemon/algorithms/patterns/window.h"
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 #include "daemon/config/names.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/quantity.h"
 
 #define RENDEZVOUS_ALWAYS 1

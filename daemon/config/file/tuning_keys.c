@@ -1,7 +1,7 @@
 /* The keys of [tuning]. */
 #include "daemon/algorithms/patterns/knomial.h"
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
 

@@ -1,9 +1,9 @@
 /* [limits], and the [user NAME] sections. */
 #include "daemon/config/file/user_limits.h"
 
+#include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 #include "daemon/config/passwd.h"
-#include "daemon/config/refusal.h"
 #include "proto/base/quantity.h"
 #include "proto/shm/layout.h"
 

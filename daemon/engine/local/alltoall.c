@@ -7,10 +7,10 @@ static size_t block_bytes(const struct members *members, const struct segment *s
     const struct rank_map *rank_map = &members->rank_map;
     size_t bytes = 0;
 
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
         for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
-            const struct strip strip = member_strip_for(members, member, side, rank_map->ranks[at]);
-            bytes += strip_length(&strip, segment->first, segment->fragments);
+            const struct block_view view = member_view_for(members, member, side, rank_map->ranks[at]);
+            bytes += view_length(&view, segment->first, segment->fragments);
         }
     }
     return bytes;
@@ -39,12 +39,12 @@ static bool collect(struct members *members, const struct segment *segment, uint
         return false;
 
     for (uint32_t node = 0; node < rank_map->nodes; node++) {
-        for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+        for (uint32_t member = 0; member < members->shm->header.members; member++) {
             for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
-                const struct strip strip = member_strip_for(members, member, INPUT, rank_map->ranks[at]);
-                uint8_t *piece = segment_next_block(segment, fragment, &strip, 1, &next);
-                if (strip_length(&strip, fragment, 1))
-                    memcpy(piece, strip_at(&strip, fragment), strip_length(&strip, fragment, 1));
+                const struct block_view view = member_view_for(members, member, INPUT, rank_map->ranks[at]);
+                uint8_t *piece = segment_next_block(segment, fragment, &view, 1, &next);
+                if (view_length(&view, fragment, 1))
+                    memcpy(piece, view_at(&view, fragment), view_length(&view, fragment, 1));
             }
         }
     }
@@ -54,12 +54,12 @@ static bool collect(struct members *members, const struct segment *segment, uint
 static void deliver_from(const struct members *members, const struct segment *segment, uint64_t fragment,
                          uint32_t sender, uint8_t **next)
 {
-    for (uint32_t member = 0, receiver = 0; member < members->shm->facts.members; member++) {
-        const struct strip strip = member_strip_for(members, member, OUTPUT, sender);
-        const uint8_t *piece = segment_next_block(segment, fragment, &strip, 1, next);
+    for (uint32_t member = 0, receiver = 0; member < members->shm->header.members; member++) {
+        const struct block_view view = member_view_for(members, member, OUTPUT, sender);
+        const uint8_t *piece = segment_next_block(segment, fragment, &view, 1, next);
         if (receiver < members->receiver_count && members->receivers[receiver] == member) {
             receiver++;
-            layout_copy_out(members, &strip, fragment, piece);
+            layout_copy_out(members, &view, fragment, piece);
         }
     }
 }

@@ -16,7 +16,7 @@ static size_t widening(const struct members *members)
  * node. */
 static const struct member_side *find_all_blocks(const struct members *members)
 {
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
         const struct member_side *data =
             &members->each[member].sides[has_input_per_rank(members) ? INPUT : OUTPUT];
         if (data->blocks.number)
@@ -35,10 +35,10 @@ static size_t length_at(const struct members *members, const struct segment *seg
     if (!all && !own && signature_info(&members->call.signature)->varied)
         return 0;
 
-    const struct strip strip = all ? side_strip(all, rank_map->ranks[at])
-                                   : *member_strip(members, own ? at - rank_map->starts[node] : 0,
-                                                   has_input_per_rank(members) ? OUTPUT : INPUT);
-    return strip_length(&strip, segment->first, segment->fragments) * widening(members);
+    const struct block_view view = all ? side_view(all, rank_map->ranks[at])
+                                       : *member_view(members, own ? at - rank_map->starts[node] : 0,
+                                                      has_input_per_rank(members) ? OUTPUT : INPUT);
+    return view_length(&view, segment->first, segment->fragments) * widening(members);
 }
 
 static void measure(const struct members *members, struct segment *segment)
@@ -61,15 +61,15 @@ static void collect_all(const struct members *members, const struct segment *seg
     const struct local_call *call = &members->call;
     uint8_t *at = segment->buffers[BUFFER_DATA];
 
-    for (uint32_t i = 0; i < members->shm->facts.size && call->source_count; i++) {
+    for (uint32_t i = 0; i < members->shm->header.size && call->source_count; i++) {
         const uint32_t rank = members->rank_map.ranks[i];
-        const struct strip first = member_strip_for(members, call->first_source, INPUT, rank);
+        const struct block_view first = member_view_for(members, call->first_source, INPUT, rank);
         uint8_t *piece = segment_next_block(segment, fragment, &first, widening(members), &at);
-        const size_t count = strip_length(&first, fragment, 1) / call->reduction.in_size;
+        const size_t count = view_length(&first, fragment, 1) / call->reduction.in_size;
 
         for (uint32_t source = 0; source < call->source_count && count; source++) {
-            const struct strip strip = member_strip_for(members, call->first_source + source, INPUT, rank);
-            call->sources[source] = strip_at(&strip, fragment);
+            const struct block_view view = member_view_for(members, call->first_source + source, INPUT, rank);
+            call->sources[source] = view_at(&view, fragment);
         }
         if (count)
             reduce(&call->reduction, piece, call->sources, call->source_count, count);
@@ -80,11 +80,11 @@ static void collect_own(const struct members *members, const struct segment *seg
 {
     uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
 
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
-        const struct strip *strip = member_strip(members, member, INPUT);
-        uint8_t *piece = segment_next_block(segment, fragment, strip, 1, &at);
-        if (strip_length(strip, fragment, 1))
-            memcpy(piece, strip_at(strip, fragment), strip_length(strip, fragment, 1));
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
+        const struct block_view *view = member_view(members, member, INPUT);
+        uint8_t *piece = segment_next_block(segment, fragment, view, 1, &at);
+        if (view_length(view, fragment, 1))
+            memcpy(piece, view_at(view, fragment), view_length(view, fragment, 1));
     }
 }
 
@@ -100,10 +100,10 @@ static void deliver_all(const struct members *members, const struct segment *seg
 {
     for (uint32_t receiver = 0; receiver < members->receiver_count; receiver++) {
         uint8_t *at = segment->buffers[BUFFER_DATA];
-        for (uint32_t i = 0; i < members->shm->facts.size; i++) {
-            const struct strip strip =
-                member_strip_for(members, members->receivers[receiver], OUTPUT, members->rank_map.ranks[i]);
-            layout_copy_out(members, &strip, fragment, segment_next_block(segment, fragment, &strip, 1, &at));
+        for (uint32_t i = 0; i < members->shm->header.size; i++) {
+            const struct block_view view =
+                member_view_for(members, members->receivers[receiver], OUTPUT, members->rank_map.ranks[i]);
+            layout_copy_out(members, &view, fragment, segment_next_block(segment, fragment, &view, 1, &at));
         }
     }
 }
@@ -113,17 +113,17 @@ static void deliver_own(const struct members *members, const struct segment *seg
     uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
 
     for (uint32_t member = 0, receiver = 0; receiver < members->receiver_count; member++) {
-        const struct strip *strip = member_strip(members, member, OUTPUT);
-        const void *piece = segment_next_block(segment, fragment, strip, widening(members), &at);
+        const struct block_view *view = member_view(members, member, OUTPUT);
+        const void *piece = segment_next_block(segment, fragment, view, widening(members), &at);
         if (members->receivers[receiver] != member)
             continue;
 
         receiver++;
-        if (members->finish.kernel && strip_length(strip, fragment, 1))
-            reduce(&members->finish, strip_at(strip, fragment), &piece, 1,
-                   strip_length(strip, fragment, 1) / members->finish.out_size);
+        if (members->finish.kernel && view_length(view, fragment, 1))
+            reduce(&members->finish, view_at(view, fragment), &piece, 1,
+                   view_length(view, fragment, 1) / members->finish.out_size);
         else
-            layout_copy_out(members, strip, fragment, piece);
+            layout_copy_out(members, view, fragment, piece);
     }
 }
 

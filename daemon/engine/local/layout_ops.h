@@ -42,33 +42,33 @@ bool layout_serve_vector(struct members *members, uint64_t fragment);
 /* Returns the address of one fragment of a block, given that the block's part of the segment starts at
  * `*at`. Advances `*at` to the next block. A partial result is `widening` times the size of an input. */
 static inline uint8_t *segment_next_block(const struct segment *segment, uint64_t fragment,
-                                          const struct strip *strip, size_t widening, uint8_t **at)
+                                          const struct block_view *view, size_t widening, uint8_t **at)
 {
-    uint8_t *piece = *at + (fragment - segment->first) * strip->width * widening;
-    *at += strip_length(strip, segment->first, segment->fragments) * widening;
+    uint8_t *piece = *at + (fragment - segment->first) * view->width * widening;
+    *at += view_length(view, segment->first, segment->fragments) * widening;
     return piece;
 }
 
-/* Returns the strip of a member's input or output that has a single block. */
-static inline const struct strip *member_strip(const struct members *members, uint32_t member, enum side side)
+/* Returns the view of a member's input or output that has a single block. */
+static inline const struct block_view *member_view(const struct members *members, uint32_t member,
+                                                   enum side side)
 {
-    return members->each[member].sides[side].strips;
+    return members->each[member].sides[side].views;
 }
 
-/* Returns the strip of the block for `rank`, in an input or output that has one block per rank. */
-static inline struct strip member_strip_for(const struct members *members, uint32_t member, enum side side,
-                                            uint32_t rank)
+/* Returns the view of the block for `rank`, in an input or output that has one block per rank. */
+static inline struct block_view member_view_for(const struct members *members, uint32_t member,
+                                                enum side side, uint32_t rank)
 {
-    return side_strip(&members->each[member].sides[side], rank);
+    return side_view(&members->each[member].sides[side], rank);
 }
 
 /* Copies one fragment of a block to a member's output. A shared-memory window is about to be read, so a
  * copy to one is kept in the cache. */
-static inline void layout_copy_out(const struct members *members, const struct strip *to, uint64_t fragment,
-                                   const uint8_t *piece)
+static inline void layout_copy_out(const struct members *members, const struct block_view *to,
+                                   uint64_t fragment, const uint8_t *piece)
 {
-    const size_t bytes = strip_length(to, fragment, 1);
+    const size_t bytes = view_length(to, fragment, 1);
     if (bytes)
-        (to->windowed ? local_copy_hot : local_copy_out)(&members->call, strip_at(to, fragment), piece,
-                                                         bytes);
+        (to->windowed ? local_copy_hot : local_copy_out)(&members->call, view_at(to, fragment), piece, bytes);
 }

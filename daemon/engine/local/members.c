@@ -8,16 +8,16 @@ int members_open(struct members *members, const struct group_shm *shm, const Pb_
                  struct regions *const *regions)
 {
     members->shm = shm;
-    members->each = calloc(shm->facts.members, sizeof(*members->each));
+    members->each = calloc(shm->header.members, sizeof(*members->each));
     if (!members->each)
         return -ENOMEM;
-    for (uint32_t member = 0; member < shm->facts.members; member++)
+    for (uint32_t member = 0; member < shm->header.members; member++)
         members->each[member] =
             (struct member_state){regions[member] ? regions_get(regions[member]) : NULL, .descriptor = -1};
 
-    members->receivers = calloc(shm->facts.members, sizeof(*members->receivers));
+    members->receivers = calloc(shm->header.members, sizeof(*members->receivers));
     const int r =
-        members->receivers ? rank_map_open(&members->rank_map, formation, shm->facts.node) : -ENOMEM;
+        members->receivers ? rank_map_open(&members->rank_map, formation, shm->header.node) : -ENOMEM;
     return r < 0 ? r : local_call_open(&members->call, shm);
 }
 
@@ -39,7 +39,7 @@ void members_signal(const struct members *members, uint32_t member)
 
 void members_hang_up(struct members *members)
 {
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         members_watch(members, member, -1);
 }
 
@@ -51,7 +51,7 @@ void members_drop(struct members *members, uint32_t member)
 
 void members_end(struct members *members)
 {
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         for (enum side side = INPUT; side < SIDES; side++)
             region_put(TAKE(members->each[member].sides[side].region));
 }
@@ -61,11 +61,11 @@ void members_close(struct members *members)
     if (!members->each)
         return;
     members_end(members);
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
         members_drop(members, member);
         free(members->each[member].table);
-        free(members->each[member].sides[INPUT].strips);
-        free(members->each[member].sides[OUTPUT].strips);
+        free(members->each[member].sides[INPUT].views);
+        free(members->each[member].sides[OUTPUT].views);
     }
     free(members->each);
     free(members->receivers);
@@ -73,7 +73,7 @@ void members_close(struct members *members)
     local_call_close(&members->call);
 }
 
-static void lay_strips(const struct members *members, uint32_t member, enum side side)
+static void set_views(const struct members *members, uint32_t member, enum side side)
 {
     const struct local_call *call = &members->call;
     const struct member_side *data = &members->each[member].sides[side];
@@ -81,13 +81,12 @@ static void lay_strips(const struct members *members, uint32_t member, enum side
     const size_t bytes = blocks.total * call->reduction.in_size;
 
     if (!data->on_shm)
-        strips_in_buffer(call, &blocks, data->buffer, data->strips);
+        views_in_buffer(call, &blocks, data->buffer, data->views);
     else if (side == INPUT)
-        strips_in_passage(call, &blocks,
-                          passage_of_input(call->shm, member, call->number, &call->signature, bytes),
-                          data->strips);
+        views_in_shm(call, &blocks,
+                     shm_input_buffer(call->shm, member, call->number, &call->signature, bytes), data->views);
     else
-        strips_in_passage(call, &blocks, passage_of_output(call, member), data->strips);
+        views_in_shm(call, &blocks, shm_output_buffer(call, member), data->views);
 }
 
 /* Members compute a vector's fragments themselves, and need no progress counters if there is only one. */
@@ -97,9 +96,9 @@ void members_set_fragments(struct members *members, uint64_t fragments)
     const bool vector = local_is_vector(call);
 
     call->fragments = fragments;
-    for (uint32_t member = 0; member < members->shm->facts.members && !vector; member++)
+    for (uint32_t member = 0; member < members->shm->header.members && !vector; member++)
         for (enum side side = INPUT; side < SIDES; side++)
-            lay_strips(members, member, side);
+            set_views(members, member, side);
 
     if (members->uses_windows && (fragments > 1 || !vector))
         progress_begin(&members->shm->shared->progress, call->number, fragments);
@@ -107,7 +106,7 @@ void members_set_fragments(struct members *members, uint64_t fragments)
         shm_wake(members->shm);
 }
 
-/* The last fragment is not published, because the call's outcome implies it. */
+/* The last fragment is not published, because the call's completion implies it. */
 static void publish(const struct members *members, enum mark mark, uint64_t fragment)
 {
     if (members->uses_windows && fragment + 1 < members->call.fragments) {
@@ -126,7 +125,7 @@ static bool overwrites_input(const struct member_side sides[SIDES])
  * memory, so such a call can only restart from the beginning, with its inputs intact. */
 static bool is_repeatable(const struct members *members)
 {
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         if (overwrites_input(members->each[member].sides))
             return false;
     return !members->uses_windows || members->call.fragments <= 1;
@@ -134,11 +133,11 @@ static bool is_repeatable(const struct members *members)
 
 void members_confirm(struct members *members)
 {
-    if (members->shm->facts.nodes == 1 && !is_repeatable(members))
+    if (members->shm->header.nodes == 1 && !is_repeatable(members))
         members->shm->shared->checkpoint.unrepeatable = members->call.number;
     members->confirmed = true;
     if (members->read)
-        publish(members, MARK_SUMMED, members->read - 1);
+        publish(members, MARK_REDUCED, members->read - 1);
 }
 
 uint64_t members_resume(struct members *members)
@@ -156,18 +155,18 @@ uint64_t members_resume(struct members *members)
                    written = MIN(claimed, members->call.fragments);
     members->read = written + (load_acquire(&checkpoint->read) > written);
     if (members->read)
-        publish(members, MARK_SUMMED, members->read - 1);
+        publish(members, MARK_REDUCED, members->read - 1);
     if (written)
-        publish(members, MARK_GIVEN, written - 1);
+        publish(members, MARK_WRITTEN, written - 1);
     return written;
 }
 
 bool members_inputs_ready(const struct members *members, uint64_t fragment)
 {
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
         const struct member_side *input = &members->each[member].sides[INPUT];
-        if (input->on_shm && input->strips[0].windowed &&
-            local_mark(&members->call, member, MARK_GIVEN) <= fragment)
+        if (input->on_shm && input->views[0].windowed &&
+            local_mark(&members->call, member, MARK_WRITTEN) <= fragment)
             return false;
     }
     return true;
@@ -178,14 +177,14 @@ bool members_inputs_ready(const struct members *members, uint64_t fragment)
 bool members_end_reading(struct members *members, uint64_t fragment)
 {
     atomic_thread_fence(memory_order_acquire);
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         if (members->each[member].sides[INPUT].region && shm_has_withdrawn(members->shm, member))
             return false;
 
     members->read = fragment + 1;
     store_release(&members->shm->shared->checkpoint.read, members->read);
     if (members->confirmed)
-        publish(members, MARK_SUMMED, fragment);
+        publish(members, MARK_REDUCED, fragment);
     return true;
 }
 
@@ -194,9 +193,9 @@ bool members_outputs_ready(const struct members *members, uint64_t fragment)
     if (!members->has_window_readers || fragment < CELLS)
         return true;
 
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         if (members->each[member].sides[OUTPUT].on_shm &&
-            local_mark(&members->call, member, MARK_TAKEN) <= fragment - CELLS)
+            local_mark(&members->call, member, MARK_COPIED_OUT) <= fragment - CELLS)
             return false;
     return true;
 }
@@ -207,11 +206,11 @@ void members_begin_writing(struct members *members)
 
     shm_begin_writing(members->shm);
     members->receiver_count = 0;
-    for (uint32_t member = 0; member < members->shm->facts.members; member++) {
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
         const struct member_side *output = &members->each[member].sides[OUTPUT];
         if (output->on_shm ? window_wanted : output->region && !shm_has_withdrawn(members->shm, member))
             members->receivers[members->receiver_count++] = member;
-        window_wanted &= !output->on_shm || !passage_is_shared(&members->call);
+        window_wanted &= !output->on_shm || !shm_output_is_shared(&members->call);
     }
 }
 
@@ -219,22 +218,22 @@ void members_end_writing(const struct members *members, uint64_t fragment)
 {
     store_release(&members->shm->shared->checkpoint.written, fragment + 1);
     shm_end_writing(members->shm);
-    publish(members, MARK_GIVEN, fragment);
+    publish(members, MARK_WRITTEN, fragment);
 }
 
-void members_conclude(const struct members *members, uint64_t number, const struct sig_check *sig_check,
+void members_complete(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post)
 {
-    struct outcome *outcome = shm_outcome(members->shm, number);
+    struct completion *completion = shm_completion(members->shm, number);
 
-    outcome->first_post = first_post;
-    outcome->agreed = sig_check_agreed(sig_check);
+    completion->first_post = first_post;
+    completion->agreed = sig_check_agreed(sig_check);
     if (!sig_check_agreed(sig_check))
-        outcome->sig_check = *sig_check;
-    store_release(&outcome->call, number);
+        completion->sig_check = *sig_check;
+    store_release(&completion->call, number);
     shm_wake(members->shm);
 
-    for (uint32_t member = 0; member < members->shm->facts.members; member++)
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
         if (members->each[member].signals)
             members_signal(members, member);
 }

@@ -2,7 +2,7 @@
  * synchronization with them around each read and write.
  *
  * A call goes through posts_read, members_set_fragments and members_confirm. Each fragment is then read and
- * written. members_end and members_conclude finish the call. */
+ * written. members_end and members_complete finish the call. */
 #pragma once
 
 #include "daemon/engine/local/rank_map.h"
@@ -16,11 +16,11 @@ struct member_side {
     uint8_t *buffer; /* in the region */
     size_t reach; /* the number of bytes from `buffer` that the call may access */
     bool on_shm;
-    struct strip *strips; /* set by members_set_fragments, except in vector calls */
-    uint32_t room; /* the capacity of `strips` */
+    struct block_view *views; /* set by members_set_fragments, except in vector calls */
+    uint32_t room; /* the capacity of `views` */
 };
 
-/* Returns the blocks that need their own strip. If all blocks have the same size, only the first does. */
+/* Returns the blocks that need their own view. If all blocks have the same size, only the first does. */
 static inline struct blocks side_distinct_blocks(const struct member_side *data)
 {
     struct blocks blocks = data->blocks;
@@ -28,10 +28,10 @@ static inline struct blocks side_distinct_blocks(const struct member_side *data)
     return blocks;
 }
 
-/* Returns the strip of one block. */
-static inline struct strip side_strip(const struct member_side *data, uint32_t block)
+/* Returns the view of one block. */
+static inline struct block_view side_view(const struct member_side *data, uint32_t block)
 {
-    return data->blocks.extents ? data->strips[block] : strip_advance(data->strips[0], block);
+    return data->blocks.extents ? data->views[block] : view_advance(data->views[0], block);
 }
 
 struct member_state {
@@ -104,6 +104,6 @@ void members_begin_writing(struct members *members);
 /* Records the fragment as written, and publishes it to the members. */
 void members_end_writing(const struct members *members, uint64_t fragment);
 
-/* Publishes the outcome of call `number`, and wakes the members. */
-void members_conclude(const struct members *members, uint64_t number, const struct sig_check *sig_check,
+/* Publishes the completion of call `number`, and wakes the members. */
+void members_complete(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post);

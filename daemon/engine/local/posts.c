@@ -20,7 +20,7 @@ static uint8_t *resolve(const struct post *post, place where, size_t bytes, stru
 
 static enum fault copy_table(const struct post *post)
 {
-    const uint32_t size = post->shm->facts.size;
+    const uint32_t size = post->shm->header.size;
     const size_t bytes = (size_t)SIDES * size * sizeof(struct extent);
     const place where = post->slot->vcoll_info.table;
     struct region *held = NULL;
@@ -42,7 +42,7 @@ static enum fault copy_table(const struct post *post)
 static uint64_t read_blocks(const struct post *post, enum side side)
 {
     const struct collective_info *info = signature_info(post->signature);
-    const uint32_t size = post->shm->facts.size;
+    const uint32_t size = post->shm->header.size;
     const size_t element_bytes = types[post->signature->type].size;
     struct blocks *blocks = &post->own->sides[side].blocks;
 
@@ -61,10 +61,10 @@ static bool make_room(struct member_side *data)
     const uint32_t wanted = side_distinct_blocks(data).number;
     if (wanted <= data->room)
         return true;
-    free(data->strips);
-    data->strips = calloc(wanted, sizeof(*data->strips));
-    data->room = data->strips ? wanted : 0;
-    return data->strips;
+    free(data->views);
+    data->views = calloc(wanted, sizeof(*data->views));
+    data->room = data->views ? wanted : 0;
+    return data->views;
 }
 
 static enum fault read_side(const struct post *post, enum side side)
@@ -73,17 +73,17 @@ static enum fault read_side(const struct post *post, enum side side)
     struct member_side *data = &post->own->sides[side];
     const uint64_t reach = read_blocks(post, side);
     const place where = post->slot->places[side];
-    const bool declined = side == OUTPUT && info->sides[INPUT].who == WHO_ROOT && post->slot->declines;
+    const bool no_output = side == OUTPUT && info->sides[INPUT].who == WHO_ROOT && post->slot->no_output;
 
     data->buffer = NULL;
     data->reach = reach;
-    data->on_shm = reach && !declined && where == PLACE_SHM;
+    data->on_shm = reach && !no_output && where == PLACE_SHM;
     if (reach == UINT64_MAX)
         return FAULT_COUNT;
     if (info->family != FAMILY_VECTOR &&
-        (!make_room(data) || (data->on_shm && !blocks_fit_windows(post->shm->facts.size))))
+        (!make_room(data) || (data->on_shm && !blocks_fit_windows(post->shm->header.size))))
         return FAULT_RESOURCES;
-    if (!reach || declined || data->on_shm)
+    if (!reach || no_output || data->on_shm)
         return FAULT_NONE;
 
     data->buffer = resolve(post, where, reach, &data->region);
@@ -113,10 +113,14 @@ static enum fault read_post(struct members *members, const struct post *post)
 static void choose_arithmetic(struct members *members, uint64_t number, const struct signature *signature)
 {
     struct local_call *call = &members->call;
-    const bool among_nodes = members->shm->facts.nodes > 1;
+    const bool among_nodes = members->shm->header.nodes > 1;
 
     local_call_begin(call, number, signature);
-    members->reduce_mode = among_nodes ? local_reduce_mode(call) : REDUCE_BY_DAEMON;
+    members->reduce_mode = path_choose(&members->shm->header, signature, &(struct call_style){0}).reduce_mode;
+    /* On one node, the daemon sees only the calls that it must do itself. */
+    if (!among_nodes ||
+        (members->reduce_mode != REDUCE_BY_DAEMON && shm_call_needs_daemon(members->shm, number)))
+        members->reduce_mode = REDUCE_BY_DAEMON;
     members->combine = members->finish = (struct reduction){0};
     if (!among_nodes || !signature_info(signature)->reduces)
         return;
@@ -135,21 +139,17 @@ struct sig_check posts_read(struct members *members, uint64_t number)
     members->uses_windows = members->has_window_readers = members->confirmed = false;
     members->all_block = true;
     members->read = 0;
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
-        struct sig_sample sig_sample = shm_sig_sample(shm, member, number);
-        const struct post post = {shm,
-                                  member,
-                                  number,
-                                  shm_slot(shm, member, number),
-                                  &sig_sample.signature,
-                                  &members->each[member]};
+    for (uint32_t member = 0; member < shm->header.members; member++) {
+        struct sig_sample sample = shm_sig_sample(shm, member, number);
+        const struct post post = {
+            shm, member, number, shm_slot(shm, member, number), &sample.signature, &members->each[member]};
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the slot again for the copy */
-        sig_sample.signature = signature_checked(sig_sample.signature, shm->facts.size);
+        sample.signature = signature_checked(sample.signature, shm->header.size);
         post.own->signals = post.slot->signals;
         members->all_block &= post.slot->blocks;
-        if (!sig_sample.signature.fault)
-            sig_sample.signature.fault = read_post(members, &post);
-        sig_check_add(&sig_check, &sig_sample);
+        if (!sample.signature.fault)
+            sample.signature.fault = read_post(members, &post);
+        sig_check_add(&sig_check, &sample);
     }
     if (sig_check_agreed(&sig_check))
         choose_arithmetic(members, number, &sig_check.common.signature);
@@ -163,7 +163,7 @@ static uint64_t largest_to_a_node(const struct members *members)
 
     for (uint32_t node = 0; node < rank_map->nodes; node++) {
         uint64_t total = 0;
-        for (uint32_t member = 0; member < members->shm->facts.members && node != rank_map->self; member++)
+        for (uint32_t member = 0; member < members->shm->header.members && node != rank_map->self; member++)
             for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++)
                 total += blocks_at(&members->each[member].sides[INPUT].blocks, rank_map->ranks[at]).count;
         largest = MAX(largest, total);
@@ -178,11 +178,11 @@ struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t s
     struct vcoll_totals vcoll_totals = {0};
     uint64_t totals[SIDES] = {0};
 
-    for (uint32_t member = 0; member < shm->facts.members; member++) {
+    for (uint32_t member = 0; member < shm->header.members; member++) {
         struct blocks blocks[SIDES];
         posts_blocks(members, member, blocks);
         vcoll_totals.checksum +=
-            pairs_checksum(signature, shm->members[member].rank, shm->facts.size, blocks, salt);
+            pairs_checksum(signature, shm->members[member].rank, shm->header.size, blocks, salt);
         for (enum side side = INPUT; side < SIDES; side++) {
             vcoll_totals.size = MAX(vcoll_totals.size, blocks[side].total);
             totals[side] += blocks[side].total;

@@ -9,8 +9,8 @@ struct place_in_run {
 
 static bool ends_run(const struct members *members, uint32_t member)
 {
-    const struct member_info *facts = members->shm->members;
-    return member + 1 == members->shm->facts.members || facts[member + 1].rank != facts[member].rank + 1;
+    const struct member_info *infos = members->shm->members;
+    return member + 1 == members->shm->header.members || infos[member + 1].rank != infos[member].rank + 1;
 }
 
 static void advance(const struct members *members, struct place_in_run *at)
@@ -30,8 +30,8 @@ static void measure(const struct members *members, struct segment *segment)
 {
     const struct reduction reduction = collecting(members);
     segment->count =
-        strip_length(member_strip(members, 0, INPUT), segment->first, segment->fragments) / reduction.in_size;
-    segment->bytes[BUFFER_DATA] = members->shm->facts.members * segment->count * reduction.out_size;
+        view_length(member_view(members, 0, INPUT), segment->first, segment->fragments) / reduction.in_size;
+    segment->bytes[BUFFER_DATA] = members->shm->header.members * segment->count * reduction.out_size;
     segment->bytes[BUFFER_RESULT] = members->rank_map.own_runs * segment->count * reduction.out_size;
 }
 
@@ -40,7 +40,7 @@ static uint8_t *piece_of(const struct members *members, const struct segment *se
                          uint32_t n, uint64_t fragment)
 {
     const struct reduction reduction = collecting(members);
-    const size_t width = member_strip(members, 0, INPUT)->width / reduction.in_size;
+    const size_t width = member_view(members, 0, INPUT)->width / reduction.in_size;
     return segment->buffers[buffer] +
            (n * segment->count + (fragment - segment->first) * width) * reduction.out_size;
 }
@@ -54,7 +54,7 @@ static uint8_t *total_up_to(const struct members *members, const struct segment 
 
 static size_t count_in(const struct members *members, uint64_t fragment)
 {
-    return strip_length(member_strip(members, 0, INPUT), fragment, 1) /
+    return view_length(member_view(members, 0, INPUT), fragment, 1) /
            types[members->call.signature.type].size;
 }
 
@@ -71,11 +71,11 @@ static bool collect(struct members *members, const struct segment *segment, uint
     if (!members_inputs_ready(members, fragment))
         return false;
 
-    for (struct place_in_run at = {0}; count && at.member < members->shm->facts.members;
+    for (struct place_in_run at = {0}; count && at.member < members->shm->header.members;
          advance(members, &at)) {
         uint8_t *total = total_up_to(members, segment, at.member, at.run, fragment);
         held = at.member == at.first ? 0 : held;
-        sources[held++] = strip_at(member_strip(members, at.member, INPUT), fragment);
+        sources[held++] = view_at(member_view(members, at.member, INPUT), fragment);
         reduce(&reduction, total, sources, held, count);
         if (stepwise) {
             sources[0] = total;
@@ -88,18 +88,18 @@ static bool collect(struct members *members, const struct segment *segment, uint
 static void deliver_to(const struct members *members, const struct segment *segment, uint64_t fragment,
                        const struct place_in_run *at)
 {
-    const struct member_info *facts = members->shm->members;
+    const struct member_info *infos = members->shm->members;
     const uint32_t end = at->member + (members->call.signature.collective == COLLECTIVE_SCAN);
     const struct reduction finish =
-        local_prefix_reduction(&members->call, STAGE_FINISH, facts[at->member].rank);
+        local_prefix_reduction(&members->call, STAGE_FINISH, infos[at->member].rank);
     const void *sources[2];
     size_t count = 0;
 
-    if (facts[at->first].rank > 0)
+    if (infos[at->first].rank > 0)
         sources[count++] = piece_of(members, segment, BUFFER_RESULT, at->run, fragment);
     if (end > at->first)
         sources[count++] = total_up_to(members, segment, end - 1, at->run, fragment);
-    reduce(&finish, strip_at(member_strip(members, at->member, OUTPUT), fragment), sources, count,
+    reduce(&finish, view_at(member_view(members, at->member, OUTPUT), fragment), sources, count,
            count_in(members, fragment));
 }
 

@@ -6,7 +6,7 @@
 
 struct vcoll_totals {
     uint64_t checksum; /* 0 over the whole group, if every block is as large as its receiver expects */
-    uint64_t size, volume, largest; /* as in struct demand, but in elements */
+    uint64_t size, volume, largest; /* as in struct call_size, but in elements */
     uint64_t block; /* the elements in the largest block */
 };
 

@@ -16,7 +16,7 @@ static bool collect_to(struct members *members, uint64_t fragment, void *out)
     const struct local_call *call = &members->call;
 
     if (members->reduce_mode == REDUCE_SLICED) {
-        if (!local_slices_are_summed(call, fragment))
+        if (!local_slices_are_reduced(call, fragment))
             return false;
         local_join_slices(call, fragment, out, local_copy_hot);
     } else if (call->source_count) {

@@ -25,13 +25,13 @@ struct agreement_msg {
     /* The time of the earliest post, relative to the end of the previous exchange. All nodes see that end
      * at about the same moment, so their clocks need not be synchronized. */
     int64_t first_post;
-    uint64_t contested; /* nonzero if several users are competing for some node's network */
+    uint64_t contended; /* nonzero if several users are competing for some node's network */
     uint64_t bytes; /* of the payload */
     alignas(64) uint8_t payload[];
 };
 
 struct agreement {
-    struct contents contents;
+    struct sched_ops ops;
     /* How payloads are combined if the signatures agree. With no kernel, they are concatenated in node
      * order. */
     struct reduction merging;
@@ -43,13 +43,13 @@ struct agreement {
     void *memory;
     size_t memory_bytes;
     /* A peer cannot finish an exchange that this node has not begun, so it is at most one exchange ahead. */
-    struct run runs[2];
+    struct sched_exec execs[2];
     uint64_t exchange; /* the number of the current or next exchange */
 };
 
-/* Builds the schedule and maps the buffers of a zeroed `agreement`. Borrows `wire`. Returns 0 or a
+/* Builds the schedule and maps the buffers of a zeroed `agreement`. Borrows `net`. Returns 0 or a
  * negative errno. Call agreement_close even after a failure. */
-int agreement_open(struct agreement *agreement, struct wire *wire, const Pb__Tuning *tuning);
+int agreement_open(struct agreement *agreement, struct group_net *net, const Pb__Tuning *tuning);
 /* Releases everything. Accepts a zeroed or partly opened struct. */
 void agreement_close(struct agreement *agreement);
 
@@ -61,7 +61,7 @@ struct agreement_msg *agreement_own_msg(struct agreement *agreement);
 struct agreement_msg *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved);
 
 /* Accepts a packet of the current or next exchange, and drops any other. Safe in a UCX callback. */
-void agreement_receive(struct agreement *agreement, struct link *from, const struct header *header,
+void agreement_receive(struct agreement *agreement, struct link *from, const struct packet_header *header,
                        const struct packet *packet);
 
 /* Packs the members' inputs into this node's payload, and sets how payloads are merged. Returns false if
@@ -69,4 +69,4 @@ void agreement_receive(struct agreement *agreement, struct link *from, const str
 bool piggyback_pack(struct members *members, struct segment *segment, struct agreement *agreement);
 
 /* Delivers the members' results from the merged message. */
-void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *agreement_msg);
+void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *msg);

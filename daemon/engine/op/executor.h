@@ -7,22 +7,22 @@
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
-#include "daemon/engine/op/wire.h"
+#include "daemon/engine/op/group_net.h"
 
-/* Callbacks that interpret the data in a schedule's spans. Embedded in the owner of the runs. */
-struct contents {
-    void (*reduce)(const struct contents *contents, void *out, const void **sources, uint32_t count,
+/* Callbacks that interpret the data in a schedule's spans. Embedded in the owner of the executions. */
+struct sched_ops {
+    void (*reduce)(const struct sched_ops *ops, void *out, const void **sources, uint32_t count,
                    size_t bytes);
     /* Returns how many bytes of a span to send to a peer. If NULL, whole spans are sent. */
-    size_t (*measure)(const struct contents *contents, const void *span, uint32_t peer);
+    size_t (*measure)(const struct sched_ops *ops, const void *span, uint32_t peer);
 };
 
 struct task;
 
 /* One execution of a schedule. The owner sets the first five fields and zeroes the rest. */
-struct run {
-    struct wire *wire;
-    const struct contents *contents;
+struct sched_exec {
+    struct group_net *net;
+    const struct sched_ops *ops;
     uint64_t rendezvous_bytes;
     const struct registered *memory; /* contains the buffers; may be NULL if no step is one-sided */
     uint8_t *buffers[BUFFER_COUNT];
@@ -37,24 +37,24 @@ struct run {
     struct task *ready;
 };
 
-/* Allocates the tasks for a schedule, so that run_open cannot fail. Returns 0 or -ENOMEM. */
-int run_reserve(struct run *run, const struct schedule *schedule);
-/* Frees the run's tasks. None of its transfers may be in flight. */
-void run_clear(struct run *run);
+/* Allocates the tasks for a schedule, so that exec_open cannot fail. Returns 0 or -ENOMEM. */
+int exec_reserve(struct sched_exec *exec, const struct schedule *schedule);
+/* Frees the execution's tasks. None of its transfers may be in flight. */
+void exec_clear(struct sched_exec *exec);
 
-/* Prepares the run for one segment of a call, unless it is already open for that segment. Borrows
- * `schedule`. The run then accepts packets, even before this node's own data is ready. */
-void run_open(struct run *run, const struct schedule *schedule, uint64_t call, uint32_t segment);
+/* Prepares the execution for one segment of a call, unless it is already open for that segment. Borrows
+ * `schedule`. The execution then accepts packets, even before this node's own data is ready. */
+void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t call, uint32_t segment);
 
 /* Handles a packet for the step that it matches, or drops it if there is none. Safe in a UCX callback. */
-void run_receive(struct run *run, struct link *from, const struct header *header,
-                 const struct packet *packet);
+void exec_receive(struct sched_exec *exec, struct link *from, const struct packet_header *header,
+                  const struct packet *packet);
 
 /* Starts every step that is ready. Returns true if there was one. BUFFER_DATA must already be filled. */
-bool run_progress(struct run *run);
+bool exec_progress(struct sched_exec *exec);
 
 /* Returns true if every step has finished. */
-static inline bool run_is_done(const struct run *run)
+static inline bool exec_is_done(const struct sched_exec *exec)
 {
-    return run->unfinished == 0;
+    return exec->unfinished == 0;
 }

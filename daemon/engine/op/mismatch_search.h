@@ -24,11 +24,11 @@ struct mismatch_search {
 struct mismatch_search mismatch_search_open(uint32_t group_size);
 
 /* Fills `buckets` with this node's contribution to the current round. */
-void mismatch_search_fill(const struct mismatch_search *mismatch_search, const struct members *members,
-                          uint64_t salt, struct bucket buckets[BUCKETS]);
+void mismatch_search_fill(const struct mismatch_search *search, const struct members *members, uint64_t salt,
+                          struct bucket buckets[BUCKETS]);
 
 /* Narrows the search, given the buckets summed over the group. Returns true if the pair has been found,
  * and then records it in `sig_check`. */
-bool mismatch_search_narrow(struct mismatch_search *mismatch_search, const struct members *members,
+bool mismatch_search_narrow(struct mismatch_search *search, const struct members *members,
                             const Pb__Formation *formation, const struct bucket buckets[BUCKETS],
                             struct sig_check *sig_check);

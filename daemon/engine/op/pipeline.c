@@ -6,39 +6,38 @@
 struct early_packet {
     struct early_packet *prev, *next;
     struct link *from; /* holds a reference */
-    struct header header;
+    struct packet_header header;
     size_t bytes;
     uint8_t payload[];
 };
 
-static void reduce_partials(const struct contents *contents, void *out, const void **sources, uint32_t count,
+static void reduce_partials(const struct sched_ops *ops, void *out, const void **sources, uint32_t count,
                             size_t bytes)
 {
-    const struct reduction *combine =
-        &CONTAINER_OF(contents, const struct pipeline, contents)->members->combine;
+    const struct reduction *combine = &CONTAINER_OF(ops, const struct pipeline, ops)->members->combine;
     reduce(combine, out, sources, count, bytes / combine->in_size);
 }
 
-void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members)
+void pipeline_open(struct pipeline *pipeline, struct group_net *net, struct members *members)
 {
-    *pipeline = (struct pipeline){.contents = {.reduce = reduce_partials}, .wire = wire, .members = members};
+    *pipeline = (struct pipeline){.ops = {.reduce = reduce_partials}, .net = net, .members = members};
 }
 
 void pipeline_close(struct pipeline *pipeline)
 {
-    for (size_t i = 0; i < LENGTH(pipeline->pipeline_slots); i++)
-        pipeline_slot_free(pipeline->pipeline_slots[i]);
+    for (size_t i = 0; i < LENGTH(pipeline->slots); i++)
+        pipeline_slot_free(pipeline->slots[i]);
 }
 
 /* A group on one node has no peer that could be ahead, so one slot is enough. */
 static uint32_t pipeline_slot_count(const struct pipeline *pipeline)
 {
-    return pipeline->wire->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
+    return pipeline->net->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
 }
 
 static struct pipeline_slot *pipeline_slot_of(const struct pipeline *pipeline, uint64_t segment)
 {
-    return pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
+    return pipeline->slots[segment % pipeline_slot_count(pipeline)];
 }
 
 static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
@@ -48,15 +47,15 @@ static uint64_t segment_of(const struct pipeline *pipeline, uint64_t fragment)
 
 static void load(struct pipeline *pipeline, uint64_t segment)
 {
-    struct pipeline_slot **slot = &pipeline->pipeline_slots[segment % pipeline_slot_count(pipeline)];
-    if (segment >= pipeline->plan->segments || pipeline->wire->out_of_memory)
+    struct pipeline_slot **slot = &pipeline->slots[segment % pipeline_slot_count(pipeline)];
+    if (segment >= pipeline->plan->segments || pipeline->net->out_of_memory)
         return;
 
     if (!*slot)
-        *slot = pipeline_slot_new(pipeline->wire, &pipeline->contents);
+        *slot = pipeline_slot_new(pipeline->net, &pipeline->ops);
     if (!*slot ||
         pipeline_slot_load(*slot, pipeline->members, pipeline->plan, (uint32_t)segment, pipeline->pool) < 0)
-        pipeline->wire->out_of_memory = true;
+        pipeline->net->out_of_memory = true;
 }
 
 static void take_early_packets(struct pipeline *pipeline)
@@ -83,29 +82,29 @@ void pipeline_begin(struct pipeline *pipeline, const struct plan *plan)
 /* Blocks never grow from one segment to the next, so the first segment's schedule names every peer. */
 void pipeline_open_routes(const struct pipeline *pipeline)
 {
-    if (pipeline->wire->out_of_memory)
+    if (pipeline->net->out_of_memory)
         return;
-    const struct schedule *schedule = &pipeline->pipeline_slots[0]->schedule;
+    const struct schedule *schedule = &pipeline->slots[0]->schedule;
     for (uint32_t i = 0; i < schedule->contact_count; i++)
-        wire_route(pipeline->wire, schedule->contacts[i].peer);
+        net_route(pipeline->net, schedule->contacts[i].peer);
 }
 
 void pipeline_end(struct pipeline *pipeline)
 {
     /* Unload in reverse order, so that each slot gets the same staging buffer in the next call. */
     for (size_t i = pipeline->plan ? pipeline_slot_count(pipeline) : 0; i-- > 0;)
-        if (pipeline->pipeline_slots[i])
-            pipeline_slot_unload(pipeline->pipeline_slots[i], pipeline->pool);
+        if (pipeline->slots[i])
+            pipeline_slot_unload(pipeline->slots[i], pipeline->pool);
     pipeline->plan = NULL;
     take_early_packets(pipeline);
 }
 
-static void keep(struct pipeline *pipeline, struct link *from, const struct header *header,
+static void keep(struct pipeline *pipeline, struct link *from, const struct packet_header *header,
                  const struct packet *packet)
 {
     struct early_packet *early = malloc(sizeof(*early) + packet->payload_bytes);
     if (!early) {
-        pipeline->wire->out_of_memory = true;
+        pipeline->net->out_of_memory = true;
         return;
     }
     *early = (struct early_packet){.from = from, .header = *header, .bytes = packet->payload_bytes};
@@ -115,10 +114,10 @@ static void keep(struct pipeline *pipeline, struct link *from, const struct head
     DL_APPEND(pipeline->early, early);
 }
 
-void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
+void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct packet_header *header,
                       const struct packet *packet)
 {
-    if (pipeline->wire->out_of_memory)
+    if (pipeline->net->out_of_memory)
         return;
     if (!pipeline->plan) {
         if (header->segment < DEPTH_MAX && !packet->offer)
@@ -127,9 +126,9 @@ void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct
     }
 
     struct pipeline_slot *slot = pipeline_slot_of(pipeline, header->segment);
-    if (slot && slot->staging_buffer && slot->run.call == header->call &&
-        slot->run.segment == header->segment)
-        run_receive(&slot->run, from, header, packet);
+    if (slot && slot->staging_buffer && slot->exec.call == header->call &&
+        slot->exec.segment == header->segment)
+        exec_receive(&slot->exec, from, header, packet);
 }
 
 static uint64_t end_of(const struct pipeline_slot *slot)
@@ -142,7 +141,7 @@ bool pipeline_collect(struct pipeline *pipeline)
 {
     struct members *members = pipeline->members;
     const uint64_t before = pipeline->collected, segment = segment_of(pipeline, before);
-    if (before == members->call.fragments || pipeline->wire->out_of_memory ||
+    if (before == members->call.fragments || pipeline->net->out_of_memory ||
         segment >= segment_of(pipeline, pipeline->delivered) + pipeline->plan->choice.depth)
         return false;
 
@@ -162,7 +161,7 @@ static bool deliver(struct pipeline *pipeline, const struct pipeline_slot *slot)
            layout_ops_of(members)->deliver(members, &slot->segment, pipeline->delivered))
         pipeline->delivered++;
     if (pipeline->delivered == end_of(slot))
-        load(pipeline, (uint64_t)slot->run.segment + pipeline_slot_count(pipeline));
+        load(pipeline, (uint64_t)slot->exec.segment + pipeline_slot_count(pipeline));
     return pipeline->delivered > before;
 }
 
@@ -175,8 +174,8 @@ bool pipeline_progress(struct pipeline *pipeline)
     bool moved = false;
 
     for (uint64_t segment = oldest; segment < filled; segment++)
-        moved |= run_progress(&pipeline_slot_of(pipeline, segment)->run);
-    if (oldest < filled && run_is_done(&pipeline_slot_of(pipeline, oldest)->run))
+        moved |= exec_progress(&pipeline_slot_of(pipeline, segment)->exec);
+    if (oldest < filled && exec_is_done(&pipeline_slot_of(pipeline, oldest)->exec))
         moved |= deliver(pipeline, pipeline_slot_of(pipeline, oldest));
     return moved || pipeline_collect(pipeline);
 }

@@ -11,8 +11,8 @@
 struct early_packet;
 
 struct pipeline {
-    struct contents contents;
-    struct wire *wire;
+    struct sched_ops ops;
+    struct group_net *net;
     struct members *members;
     struct staging_buffer_pool *pool;
 
@@ -21,12 +21,12 @@ struct pipeline {
     /* A node works on `depth` segments at a time. A peer cannot finish a segment until this node has begun
      * it (see add_credits), so the peer is at most `depth` segments ahead. 2 * depth slots are always
      * enough. */
-    struct pipeline_slot *pipeline_slots[2 * DEPTH_MAX];
+    struct pipeline_slot *slots[2 * DEPTH_MAX];
     struct early_packet *early;
 };
 
-/* Initializes an idle pipeline. Borrows `wire` and `members`. Set `pool` before the first call. */
-void pipeline_open(struct pipeline *pipeline, struct wire *wire, struct members *members);
+/* Initializes an idle pipeline. Borrows `net` and `members`. Set `pool` before the first call. */
+void pipeline_open(struct pipeline *pipeline, struct group_net *net, struct members *members);
 /* Frees the slots. Call pipeline_end first if a call has begun. Accepts a zeroed struct. */
 void pipeline_close(struct pipeline *pipeline);
 
@@ -41,7 +41,7 @@ void pipeline_end(struct pipeline *pipeline);
 
 /* Accepts a packet of the current call. A v form has no plan until its agreement ends, so packets that
  * arrive earlier are copied and queued. Safe in a UCX callback. */
-void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct header *header,
+void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct packet_header *header,
                       const struct packet *packet);
 
 /* Collects at most one segment from the members. Returns true if it made progress. It may be called before

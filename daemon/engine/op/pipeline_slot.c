@@ -1,17 +1,17 @@
-/* The buffers, schedule and run of one segment. */
+/* The buffers, schedule and execution of one segment. */
 #include "daemon/engine/op/pipeline_slot.h"
 
 #include <errno.h>
 
-struct pipeline_slot *pipeline_slot_new(struct wire *wire, const struct contents *contents)
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct sched_ops *ops)
 {
-    const size_t entries = wire->size + 1;
+    const size_t entries = net->size + 1;
     struct pipeline_slot *slot = calloc(1, sizeof(*slot) + 4 * entries * sizeof(*slot->bounds));
     if (!slot)
         return NULL;
     slot->segment.bounds = slot->bounds;
     slot->segment.result_bounds = slot->bounds + entries;
-    slot->run = (struct run){.wire = wire, .contents = contents};
+    slot->exec = (struct sched_exec){.net = net, .ops = ops};
     return slot;
 }
 
@@ -19,7 +19,7 @@ void pipeline_slot_free(struct pipeline_slot *slot)
 {
     if (!slot)
         return;
-    run_clear(&slot->run);
+    exec_clear(&slot->exec);
     schedule_clear(&slot->schedule);
     free(slot);
 }
@@ -58,7 +58,7 @@ static int update_schedule(struct pipeline_slot *slot, const struct algorithm *a
 
     int r = schedule_build(&slot->schedule, algorithm->build, shape);
     if (r == 0)
-        r = run_reserve(&slot->run, &slot->schedule);
+        r = exec_reserve(&slot->exec, &slot->schedule);
     slot->algorithm = r == 0 ? algorithm : NULL;
     slot->shape = *shape;
     memcpy(built_for, slot->bounds, entries * sizeof(*built_for));
@@ -67,10 +67,10 @@ static int update_schedule(struct pipeline_slot *slot, const struct algorithm *a
 
 static int take_staging_buffer(struct pipeline_slot *slot, struct staging_buffer_pool *pool, size_t bytes)
 {
-    struct wire *wire = slot->run.wire;
+    struct group_net *net = slot->exec.net;
 
-    wire->over_limit = account_charge(wire->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0;
-    if (!wire->over_limit)
+    net->over_limit = account_charge(net->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0;
+    if (!net->over_limit)
         slot->staging_buffer = staging_buffer_take(pool, bytes);
     return slot->staging_buffer ? 0 : -ENOMEM;
 }
@@ -86,11 +86,11 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
     if (!slot->staging_buffer && take_staging_buffer(slot, pool, bytes) < 0)
         return -ENOMEM;
 
-    slot->run.memory = &slot->staging_buffer->registered;
-    slot->run.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->staging_buffer->base;
-    slot->run.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] =
+    slot->exec.memory = &slot->staging_buffer->registered;
+    slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->staging_buffer->base;
+    slot->exec.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] =
         slot->staging_buffer->base + result_at;
-    slot->run.buffers[BUFFER_SCRATCH] = slot->staging_buffer->base + scratch_at;
+    slot->exec.buffers[BUFFER_SCRATCH] = slot->staging_buffer->base + scratch_at;
     return 0;
 }
 
@@ -114,14 +114,14 @@ int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members
     /* The receiver may have to queue a v form's first packets, and it cannot queue a rendezvous
      * descriptor. */
     const bool early = signature_info(&call->signature)->varied && number < plan->choice.depth;
-    slot->run.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
-    run_open(&slot->run, &slot->schedule, call->number, number);
+    slot->exec.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
+    exec_open(&slot->exec, &slot->schedule, call->number, number);
     return 0;
 }
 
 void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool)
 {
-    if (slot->staging_buffer && slot->run.exposed)
+    if (slot->staging_buffer && slot->exec.exposed)
         staging_buffer_abandon(pool, TAKE(slot->staging_buffer));
     staging_buffer_give(pool, TAKE(slot->staging_buffer));
     charge_release(&slot->charge);

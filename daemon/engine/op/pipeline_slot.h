@@ -1,5 +1,5 @@
-/* A pipeline slot holds the buffers, schedule and run of one segment. It reuses its schedule for as long
- * as the algorithm and the shape stay the same, even across calls. */
+/* A pipeline slot holds the buffers, schedule and execution of one segment. It reuses its schedule for as
+ * long as the algorithm and the shape stay the same, even across calls. */
 #pragma once
 
 #include "daemon/engine/local/layout_ops.h"
@@ -9,7 +9,7 @@
 
 struct pipeline_slot {
     struct segment segment;
-    struct run run;
+    struct sched_exec exec;
     struct staging_buffer *staging_buffer; /* NULL between calls */
     struct charge charge;
 
@@ -19,8 +19,8 @@ struct pipeline_slot {
     size_t bounds[]; /* the segment's two bounds arrays, then a copy of those the schedule was built for */
 };
 
-/* Allocates an empty slot. Borrows `wire` and `contents`. Returns NULL if out of memory. */
-struct pipeline_slot *pipeline_slot_new(struct wire *wire, const struct contents *contents);
+/* Allocates an empty slot. Borrows `net` and `ops`. Returns NULL if out of memory. */
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct sched_ops *ops);
 /* Frees a slot, which must have been unloaded. Accepts NULL. */
 void pipeline_slot_free(struct pipeline_slot *slot);
 

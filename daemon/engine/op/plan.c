@@ -4,87 +4,87 @@
 #define SEGMENT_BYTES_ON_ONE_NODE (256 * KIB)
 /* Limits a segment's memory where that exceeds its volume: in scans, and in padded alltoalls. */
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
-#define CONTESTED_BYTES_IN_FLIGHT (4 * MIB)
+#define CONTENDED_BYTES_IN_FLIGHT (4 * MIB)
 
-static struct demand demand_of(const struct members *members, const struct vcoll_totals *vcoll_totals)
+static struct call_size call_size_of(const struct members *members, const struct vcoll_totals *vcoll_totals)
 {
     const struct local_call *call = &members->call;
     const struct rank_map *rank_map = &members->rank_map;
     const struct collective_info *info = signature_info(&call->signature);
-    const uint64_t size = members->shm->facts.size, in = call->reduction.in_size,
+    const uint64_t size = members->shm->header.size, in = call->reduction.in_size,
                    out = call->reduction.out_size;
-    struct demand demand = {call->signature.collective, rank_map->nodes, .total = UINT64_MAX};
+    struct call_size sizes = {call->signature.collective, rank_map->nodes, .total = UINT64_MAX};
 
     if (info->varied) {
-        demand.size = vcoll_totals->size * in;
-        demand.volume = vcoll_totals->volume * out;
-        demand.largest = vcoll_totals->largest * in;
-        return demand;
+        sizes.size = vcoll_totals->size * in;
+        sizes.volume = vcoll_totals->volume * out;
+        sizes.largest = vcoll_totals->largest * in;
+        return sizes;
     }
 
-    demand.size = call->bytes;
-    demand.volume = demand.total = call->bytes / in * out;
+    sizes.size = call->bytes;
+    sizes.volume = sizes.total = call->bytes / in * out;
     if (info->family == FAMILY_SCAN)
-        demand.volume *= rank_map->most_runs;
+        sizes.volume *= rank_map->most_runs;
     if (info->family == FAMILY_ALLTOALL) {
-        demand.volume *= rank_map->most_members;
-        demand.total *= size;
-        demand.largest = demand.volume / size * rank_map->most_members;
+        sizes.volume *= rank_map->most_members;
+        sizes.total *= size;
+        sizes.largest = sizes.volume / size * rank_map->most_members;
     }
-    return demand;
+    return sizes;
 }
 
-static struct choice choice_of(struct planner *planner, const struct demand *demand)
+static struct choice choice_of(struct planner *planner, const struct call_size *sizes)
 {
-    struct decision *last = &planner->last[demand->collective];
-    if (demand->nodes == 1)
+    struct decision *last = &planner->last[sizes->collective];
+    if (sizes->nodes == 1)
         return (struct choice){.depth = 1, .segment_bytes = SEGMENT_BYTES_ON_ONE_NODE};
 
-    if (memcmp(&last->demand, demand, sizeof(*demand)) != 0)
-        *last = (struct decision){*demand, choose(planner->tuning, demand)};
+    if (memcmp(&last->sizes, sizes, sizeof(*sizes)) != 0)
+        *last = (struct decision){*sizes, choose(planner->tuning, sizes)};
 
     /* When users compete for the network, each segment takes longer. A user gets its fair share only if it
      * has enough data in flight, so deepen the pipeline. */
     struct choice choice = last->choice;
-    while (planner->contested && choice.depth < DEPTH_MAX &&
-           (choice.depth + 1) * choice.segment_bytes <= CONTESTED_BYTES_IN_FLIGHT)
+    while (planner->contended && choice.depth < DEPTH_MAX &&
+           (choice.depth + 1) * choice.segment_bytes <= CONTENDED_BYTES_IN_FLIGHT)
         choice.depth++;
     return choice;
 }
 
-static uint64_t footprint_of(const struct members *members, const struct demand *demand,
+static uint64_t footprint_of(const struct members *members, const struct call_size *sizes,
                              const struct choice *choice)
 {
     if (signature_info(&members->call.signature)->family == FAMILY_SCAN)
-        return demand->size * members->rank_map.most_members;
-    return choice->padded_max == UINT64_MAX ? demand->largest * demand->nodes : 0;
+        return sizes->size * members->rank_map.most_members;
+    return choice->padded_max == UINT64_MAX ? sizes->largest * sizes->nodes : 0;
 }
 
 /* Returns the most bytes that one node sends to another in a segment. Each pair of ranks may round its
  * part up in each fragment. */
-static size_t largest_piece(const struct members *members, const struct demand *demand,
+static size_t largest_piece(const struct members *members, const struct call_size *sizes,
                             const struct plan *plan)
 {
     const uint64_t pairs = (uint64_t)members->rank_map.most_members * members->rank_map.most_members;
-    return MIN(demand->largest,
-               howmany(demand->largest, plan->segments) + pairs * plan->segment_fragments * STRIP_WIDTH_UNIT);
+    return MIN(sizes->largest,
+               howmany(sizes->largest, plan->segments) + pairs * plan->segment_fragments * PIECE_UNIT);
 }
 
-static uint64_t cut_blocks(struct members *members, const struct demand *demand, uint64_t largest_block,
+static uint64_t cut_blocks(struct members *members, const struct call_size *sizes, uint64_t largest_block,
                            struct plan *plan)
 {
-    members->call.bytes = demand->size;
+    members->call.bytes = sizes->size;
     const uint64_t fewest = blocks_fewest_fragments(&members->call);
     if (plan->piggybacks)
         return fewest;
 
-    plan->segments = MAX(howmany(demand->volume, plan->choice.segment_bytes),
-                         howmany(footprint_of(members, demand, &plan->choice), FOOTPRINT_BYTES_MAX));
-    /* A block is never split into parts smaller than STRIP_WIDTH_UNIT, so further segments would be empty. */
-    plan->segments = MIN(plan->segments, howmany(largest_block, STRIP_WIDTH_UNIT));
+    plan->segments = MAX(howmany(sizes->volume, plan->choice.segment_bytes),
+                         howmany(footprint_of(members, sizes, &plan->choice), FOOTPRINT_BYTES_MAX));
+    /* A block is never split into parts smaller than PIECE_UNIT, so further segments would be empty. */
+    plan->segments = MIN(plan->segments, howmany(largest_block, PIECE_UNIT));
     plan->segments = MAX(plan->segments, 1);
     plan->segment_fragments = howmany(fewest, plan->segments);
-    plan->padded = MAX(MIN(largest_piece(members, demand, plan), plan->choice.padded_max), 1);
+    plan->padded = MAX(MIN(largest_piece(members, sizes, plan), plan->choice.padded_max), 1);
     return plan->segments * plan->segment_fragments;
 }
 
@@ -92,18 +92,17 @@ struct plan plan_make(struct planner *planner, struct members *members,
                       const struct vcoll_totals *vcoll_totals)
 {
     const struct local_call *call = &members->call;
-    const struct demand demand = demand_of(members, vcoll_totals);
+    const struct call_size sizes = call_size_of(members, vcoll_totals);
     struct plan plan = {.piggybacks = true, .root = members->rank_map.node_of[call->signature.root]};
 
-    if (demand.size) {
-        plan.choice = choice_of(planner, &demand);
+    if (sizes.size) {
+        plan.choice = choice_of(planner, &sizes);
         plan.piggybacks = plan.choice.algorithm == &piggyback;
     }
     if (!local_is_vector(call)) {
         const uint64_t largest =
             signature_info(&call->signature)->varied ? vcoll_totals->block : call->signature.count;
-        members_set_fragments(members,
-                              cut_blocks(members, &demand, largest * call->reduction.in_size, &plan));
+        members_set_fragments(members, cut_blocks(members, &sizes, largest * call->reduction.in_size, &plan));
         return plan;
     }
 
@@ -112,7 +111,7 @@ struct plan plan_make(struct planner *planner, struct members *members,
         /* A full segment must have elements for every node, so that its peers include those of the last
          * segment. */
         plan.segment_fragments =
-            MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)demand.nodes, call->stride));
+            MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)sizes.nodes, call->stride));
         plan.segments = howmany(call->fragments, plan.segment_fragments);
     }
     return plan;

@@ -16,9 +16,9 @@ struct plan {
  * set `tuning`. */
 struct planner {
     const Pb__Tuning *tuning;
-    bool contested; /* as reported by the last agreement */
+    bool contended; /* as reported by the last agreement */
     struct decision {
-        struct demand demand;
+        struct call_size sizes;
         struct choice choice;
     } last[COLLECTIVE_COUNT];
 };

@@ -15,27 +15,26 @@ void runner_free(struct runner *runner)
     pipeline_close(&runner->pipeline);
     agreement_close(&runner->agreement);
     members_close(&runner->members);
-    free(runner->wire.group_peers);
+    free(runner->net.peers);
     free(runner->piggyback_segment.bounds);
     free(runner);
 }
 DEFINE_CLEANUP(struct runner *, runner_free)
 
-static int open_wire(struct runner *runner, const struct node_table *node_table)
+static int open_net(struct runner *runner, const struct node_table *node_table)
 {
     const Pb__Formation *formation = runner->formation;
-    struct group_peer *group_peers = runner->wire.group_peers =
-        calloc(formation->n_group_nodes, sizeof(*group_peers));
+    struct group_peer *peers = runner->net.peers = calloc(formation->n_group_nodes, sizeof(*peers));
     size_t *bounds = runner->piggyback_segment.bounds =
         calloc(2 * (formation->n_group_nodes + 1), sizeof(*bounds));
-    if (!group_peers || !bounds)
+    if (!peers || !bounds)
         return -ENOMEM;
 
     runner->piggyback_segment.result_bounds = bounds + formation->n_group_nodes + 1;
     for (size_t i = 0; i < formation->n_group_nodes; i++)
-        group_peers[i].node = node_table_find(node_table, formation->group_nodes[i]->node);
-    pipeline_open(&runner->pipeline, &runner->wire, &runner->members);
-    return agreement_open(&runner->agreement, &runner->wire, formation->tuning);
+        peers[i].node = node_table_find(node_table, formation->group_nodes[i]->node);
+    pipeline_open(&runner->pipeline, &runner->net, &runner->members);
+    return agreement_open(&runner->agreement, &runner->net, formation->tuning);
 }
 
 int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
@@ -49,13 +48,13 @@ int runner_new(const struct node_table *node_table, const Pb__Formation *formati
         .shm = shm,
         .formation = formation,
         .planner = {.tuning = formation->tuning},
-        .wire = {.formation = formation,
-                 .generation = formation->generation,
-                 .self = shm->facts.node,
-                 .size = shm->facts.nodes,
-                 .account = account,
-                 .traffic = {.share = &account->share}},
-        .naps = shm_daemon_sleep_seq(shm),
+        .net = {.formation = formation,
+                .generation = formation->generation,
+                .self = shm->header.node,
+                .size = shm->header.nodes,
+                .account = account,
+                .traffic = {.share = &account->share}},
+        .sleep_seq = shm_daemon_sleep_seq(shm),
         .call = 1,
         .epoch = clock_now(),
         .broken_from = UINT64_MAX,
@@ -64,7 +63,7 @@ int runner_new(const struct node_table *node_table, const Pb__Formation *formati
 
     int r = members_open(&runner->members, shm, formation, regions);
     if (r == 0)
-        r = open_wire(runner, node_table);
+        r = open_net(runner, node_table);
     if (r == 0)
         *out = TAKE(runner);
     return r;
@@ -73,15 +72,15 @@ int runner_new(const struct node_table *node_table, const Pb__Formation *formati
 void runner_detach(struct runner *runner)
 {
     pipeline_end(&runner->pipeline);
-    for (uint32_t i = 0; i < runner->wire.size; i++)
-        route_close(&runner->wire.group_peers[i].route);
+    for (uint32_t i = 0; i < runner->net.size; i++)
+        route_close(&runner->net.peers[i].route);
 }
 
-void runner_receive(struct runner *runner, struct link *from, const struct header *header,
+void runner_receive(struct runner *runner, struct link *from, const struct packet_header *header,
                     const struct packet *packet)
 {
-    const struct wire *wire = &runner->wire;
-    if (header->sender >= wire->size || wire->group_peers[header->sender].node != from->key.node ||
+    const struct group_net *net = &runner->net;
+    if (header->sender >= net->size || net->peers[header->sender].node != from->key.node ||
         header->call < runner->call || header->call >= runner->broken_from)
         return;
 
@@ -93,8 +92,8 @@ void runner_receive(struct runner *runner, struct link *from, const struct heade
 
 void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause)
 {
-    const uint64_t unconcluded = runner->concluded + 1;
-    first_call = MAX(first_call, unconcluded);
+    const uint64_t uncompleted = runner->completed + 1;
+    first_call = MAX(first_call, uncompleted);
     if (first_call >= runner->broken_from)
         return;
 
@@ -102,7 +101,7 @@ void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, 
     shm_fail(runner->shm, first_call, status, cause);
     if (runner->call >= first_call) {
         runner->progress_seq = 0;
-        traffic_cancel(&runner->wire.traffic, runner->wire.rails);
+        traffic_cancel(&runner->net.traffic, runner->net.rails);
         members_end(&runner->members);
         members_hang_up(&runner->members);
     }
@@ -112,7 +111,7 @@ void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, 
 void runner_watch(struct runner *runner, uint32_t member, int fd)
 {
     members_watch(&runner->members, member, fd);
-    if (runner->concluded > load_acquire(&shm_member_area(runner->shm, member)->retired))
+    if (runner->completed > load_acquire(&shm_member_area(runner->shm, member)->retired))
         members_signal(&runner->members, member);
     if (runner->call >= runner->broken_from)
         members_hang_up(&runner->members);
@@ -121,36 +120,36 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
 void runner_monitor_routes(struct runner *runner)
 {
     const struct schedule *agreement = &runner->agreement.schedule;
-    const struct group_peer *group_peers = runner->wire.group_peers;
+    const struct group_peer *peers = runner->net.peers;
     const bool draining = runner->prev_removing || runner->prev_quiescing;
     const bool waits = runner_is_stalled(runner, &runner->progress_seq_at_beat) || draining;
 
-    for (uint32_t i = 0; i < (waits ? runner->wire.size : agreement->contact_count); i++)
-        route_listen(&group_peers[waits ? i : agreement->contacts[i].peer].route);
+    for (uint32_t i = 0; i < (waits ? runner->net.size : agreement->contact_count); i++)
+        route_listen(&peers[waits ? i : agreement->contacts[i].peer].route);
 }
 
-static bool is_quiet(struct wire *wire)
+static bool is_quiet(struct group_net *net)
 {
-    bool drained = !wire->traffic.in_flight;
-    for (uint32_t i = 0; i < wire->size && !wire->traffic.in_flight; i++)
-        drained &= route_drain(&wire->group_peers[i].route);
+    bool drained = !net->traffic.in_flight;
+    for (uint32_t i = 0; i < net->size && !net->traffic.in_flight; i++)
+        drained &= route_drain(&net->peers[i].route);
     return drained;
 }
 
 bool runner_flush(struct runner *runner)
 {
-    return runner->wire.size == 1 || (runner->call >= runner->broken_from && is_quiet(&runner->wire));
+    return runner->net.size == 1 || (runner->call >= runner->broken_from && is_quiet(&runner->net));
 }
 
 void runner_inherit(struct runner *runner, uint64_t exchange)
 {
     /* Members ring the doorbell only once per sleep number, so do not repeat the previous daemon's
      * numbers. */
-    runner->naps = (uint32_t)clock_now();
-    runner->concluded = shm_last_completed(runner->shm);
-    runner->call = runner->concluded + 1;
+    runner->sleep_seq = (uint32_t)clock_now();
+    runner->completed = shm_last_completed(runner->shm);
+    runner->call = runner->completed + 1;
     runner->agreement.exchange = exchange;
-    runner->held_after = runner->concluded;
+    runner->held_after = runner->completed;
 }
 
 /* A call in RUNNER_SERVING can stop at any fragment, because the shared segment has a checkpoint. No node
@@ -164,7 +163,7 @@ void runner_hold(struct runner *runner, uint64_t last_call)
 
 bool runner_drain(struct runner *runner, uint64_t exchange)
 {
-    if (runner_has_calls_to_run(runner) || !is_quiet(&runner->wire))
+    if (runner_has_calls_to_run(runner) || !is_quiet(&runner->net))
         return false;
 
     members_end(&runner->members);
@@ -205,16 +204,16 @@ static void begin_entry(struct runner *runner)
         .call = runner->call, .began = now, .agreed = now, .collective = slot->signature.collective};
 }
 
-static bool conclude(struct runner *runner)
+static bool complete(struct runner *runner)
 {
     if (runner->entry.began) {
         runner->entry.ended = clock_now();
         trace_ring_write(&runner->shm->shared->trace_ring, runner->entry);
     }
-    store_release(&runner->concluded, runner->call);
+    store_release(&runner->completed, runner->call);
     /* Release the regions first, so that a region which its rank frees next is uncharged immediately. */
     members_end(&runner->members);
-    members_conclude(&runner->members, runner->call, &runner->sig_check, runner->first_post);
+    members_complete(&runner->members, runner->call, &runner->sig_check, runner->first_post);
     pipeline_end(&runner->pipeline);
     runner_move_on(runner, runner->call + 1);
     return true;
@@ -225,7 +224,7 @@ static bool conclude(struct runner *runner)
 static bool skip_lent_calls(struct runner *runner)
 {
     const struct group_shm *shm = runner->shm;
-    const bool lent = runner->arrived == shm->facts.members && !shm_call_needs_daemon(shm, runner->call);
+    const bool lent = runner->arrived == shm->header.members && !shm_call_needs_daemon(shm, runner->call);
 
     /* Check this after reading the slots: once every member has retired the call, they may hold a later
      * one. */
@@ -266,9 +265,9 @@ static bool await_posts(struct runner *runner)
     struct members *members = &runner->members;
 
     runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
-    if (shm_is_node_local(shm) && skip_lent_calls(runner))
+    if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
         return true;
-    if (runner->arrived < shm->facts.members)
+    if (runner->arrived < shm->header.members)
         return false;
 
     begin_entry(runner);
@@ -278,7 +277,7 @@ static bool await_posts(struct runner *runner)
     if (!sig_check_agreed(&runner->sig_check) || is_varied(runner))
         return true;
 
-    if (shm->facts.nodes == 1 && local_is_vector(&members->call)) {
+    if (shm->header.nodes == 1 && local_is_vector(&members->call)) {
         members_set_fragments(members, members->call.fragments);
         runner->fragment = members_resume(members);
         runner->state = RUNNER_SERVING;
@@ -291,7 +290,7 @@ static bool await_posts(struct runner *runner)
 static bool serve(struct runner *runner)
 {
     if (runner->fragment == runner->members.call.fragments)
-        return conclude(runner);
+        return complete(runner);
     if (!layout_serve_vector(&runner->members, runner->fragment))
         return false;
     runner->fragment++;
@@ -305,22 +304,22 @@ static bool has_piggyback_data(const struct runner *runner)
 
 static struct agreement_msg *blank_agreement_msg(struct runner *runner)
 {
-    struct agreement_msg *agreement_msg = agreement_own_msg(&runner->agreement);
-    *agreement_msg = (struct agreement_msg){.sig_check = runner->sig_check};
+    struct agreement_msg *msg = agreement_own_msg(&runner->agreement);
+    *msg = (struct agreement_msg){.sig_check = runner->sig_check};
     runner->agreement.merging = (struct reduction){0};
     runner->agreement.result_node = NODE_NONE;
-    return agreement_msg;
+    return msg;
 }
 
 static bool prepare_agreement(struct runner *runner)
 {
-    struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
+    struct agreement_msg *msg = blank_agreement_msg(runner);
     const bool agreed = sig_check_agreed(&runner->sig_check);
 
-    agreement_msg->first_post = runner->first_post - runner->epoch;
-    agreement_msg->contested = share_is_contended(runner->wire.traffic.share);
+    msg->first_post = runner->first_post - runner->epoch;
+    msg->contended = share_is_contended(runner->net.traffic.share);
     if (agreed && is_varied(runner))
-        agreement_msg->vcoll_totals = runner->vcoll_totals =
+        msg->vcoll_totals = runner->vcoll_totals =
             posts_vcoll_totals(&runner->members, runner->formation->salt);
     if (agreed && has_piggyback_data(runner) &&
         !piggyback_pack(&runner->members, &runner->piggyback_segment, &runner->agreement))
@@ -331,11 +330,11 @@ static bool prepare_agreement(struct runner *runner)
 
 static bool prepare_search_round(struct runner *runner)
 {
-    struct agreement_msg *agreement_msg = blank_agreement_msg(runner);
+    struct agreement_msg *msg = blank_agreement_msg(runner);
 
     mismatch_search_fill(&runner->mismatch_search, &runner->members, runner->formation->salt,
-                         (struct bucket *)agreement_msg->payload);
-    agreement_msg->bytes = BUCKETS * sizeof(struct bucket);
+                         (struct bucket *)msg->payload);
+    msg->bytes = BUCKETS * sizeof(struct bucket);
     runner->agreement.merging =
         reduction_of(kernel_set_fastest(), TYPE_UINT64, OP_SUM, STAGE_WHOLE, (struct mean){0});
     runner->state = RUNNER_SEARCHING;
@@ -345,44 +344,43 @@ static bool prepare_search_round(struct runner *runner)
 static bool search_mismatch(struct runner *runner)
 {
     bool moved;
-    const struct agreement_msg *agreement_msg = agreement_progress(&runner->agreement, runner->call, &moved);
-    if (!agreement_msg)
+    const struct agreement_msg *msg = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!msg)
         return moved;
 
-    const bool found =
-        mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
-                               (const struct bucket *)agreement_msg->payload, &runner->sig_check);
-    return found ? conclude(runner) : prepare_search_round(runner);
+    const bool found = mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
+                                              (const struct bucket *)msg->payload, &runner->sig_check);
+    return found ? complete(runner) : prepare_search_round(runner);
 }
 
 static bool agree(struct runner *runner)
 {
     bool moved;
-    struct agreement_msg *agreement_msg = agreement_progress(&runner->agreement, runner->call, &moved);
-    if (!agreement_msg)
+    struct agreement_msg *msg = agreement_progress(&runner->agreement, runner->call, &moved);
+    if (!msg)
         return moved || (runner->pipeline.plan && pipeline_collect(&runner->pipeline));
 
-    runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)agreement_msg->first_post);
+    runner->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)msg->first_post);
     runner->entry.agreed = runner->epoch = clock_now();
-    runner->planner.contested = agreement_msg->contested;
+    runner->planner.contended = msg->contended;
 
     /* A peer's message can turn agreement into a mismatch, but cannot override a local mismatch. */
-    if (!sig_check_agreed(&agreement_msg->sig_check))
-        runner->sig_check = agreement_msg->sig_check;
+    if (!sig_check_agreed(&msg->sig_check))
+        runner->sig_check = msg->sig_check;
     if (!sig_check_agreed(&runner->sig_check))
-        return conclude(runner);
+        return complete(runner);
 
-    if (agreement_msg->vcoll_totals.checksum) {
+    if (msg->vcoll_totals.checksum) {
         runner->mismatch_search = mismatch_search_open(runner->formation->size);
         return prepare_search_round(runner);
     }
     if (is_varied(runner))
-        make_varied_plan(runner, &agreement_msg->vcoll_totals);
+        make_varied_plan(runner, &msg->vcoll_totals);
     members_confirm(&runner->members);
     if (has_piggyback_data(runner))
-        piggyback_unpack(&runner->members, &runner->piggyback_segment, agreement_msg);
+        piggyback_unpack(&runner->members, &runner->piggyback_segment, msg);
     if (runner->plan.piggybacks)
-        return conclude(runner);
+        return complete(runner);
 
     pipeline_open_routes(&runner->pipeline);
     runner->state = RUNNER_STREAMING;
@@ -393,7 +391,7 @@ static bool agree(struct runner *runner)
 static bool stream(struct runner *runner)
 {
     if (pipeline_is_done(&runner->pipeline))
-        return conclude(runner);
+        return complete(runner);
 
     const bool moved = pipeline_progress(&runner->pipeline);
     if (moved)
@@ -412,14 +410,14 @@ static bool runner_has_calls_to_run(const struct runner *runner)
     return runner->call < runner->broken_from && runner->call <= runner->held_after;
 }
 
-/* Enough steps to take a small call from its posts to the network, or to its outcome, in one turn. */
+/* Enough steps to take a small call from its posts to the network, or to its completion, in one turn. */
 #define STEPS_PER_TURN 3
 
 bool runner_progress(struct runner *runner)
 {
     unsigned taken = 0;
-    while (taken < STEPS_PER_TURN && runner_has_calls_to_run(runner) && !runner->wire.out_of_memory &&
-           !runner->wire.route_failed && steps[runner->state](runner))
+    while (taken < STEPS_PER_TURN && runner_has_calls_to_run(runner) && !runner->net.out_of_memory &&
+           !runner->net.route_failed && steps[runner->state](runner))
         taken++;
     return taken > 0;
 }

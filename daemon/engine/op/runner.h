@@ -11,7 +11,7 @@
  *   SEARCHING   run the mismatch search                   done
  *   STREAMING   run the pipeline                          done
  *
- * When a call is done, the runner publishes its outcome and returns to AWAITING. Between calls, it holds
+ * When a call is done, the runner publishes its completion and returns to AWAITING. Between calls, it holds
  * nothing that cannot be rebuilt from the shared segment and the group's Formation. */
 #pragma once
 
@@ -30,14 +30,14 @@ struct runner {
     bool awake;
     int64_t idle_since; /* 0 while it makes progress */
     int64_t round; /* from local_round_time; 0 until the runner makes progress after a sleep */
-    uint32_t naps;
+    uint32_t sleep_seq;
     struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
     struct quiesce quiesce;
 
     const struct group_shm *shm;
     const Pb__Formation *formation;
     struct members members;
-    struct wire wire;
+    struct group_net net;
     struct agreement agreement;
     struct planner planner;
     struct pipeline pipeline;
@@ -62,7 +62,7 @@ struct runner {
     int64_t first_post; /* of the call, on any node */
     struct trace_ring_entry entry; /* for the trace ring; `began` is 0 unless the call is traced */
 
-    _Atomic uint64_t concluded; /* the last call with an outcome; the main thread reads this */
+    _Atomic uint64_t completed; /* the last call with a completion; the main thread reads this */
     _Atomic uint64_t
         progress_seq; /* 0 unless streaming, and changes on progress; the main thread reads this */
     uint64_t moves, progress_seq_at_beat;
@@ -90,7 +90,7 @@ static inline bool runner_awaits_only_peers(const struct runner *runner)
 }
 
 /* Accepts a packet, or drops it if it is stale or from the wrong node. Safe in a UCX callback. */
-void runner_receive(struct runner *runner, struct link *from, const struct header *header,
+void runner_receive(struct runner *runner, struct link *from, const struct packet_header *header,
                     const struct packet *packet);
 
 /* Fails every unfinished call from `first_call` on. Earlier calls still run. If the group has already

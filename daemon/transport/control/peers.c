@@ -16,8 +16,7 @@ struct peer {
     int64_t lost_until;
     int64_t expected_until; /* NEVER between its restart announcement and its disconnection */
     unsigned holders, watchers; /* each watcher is a holder too */
-    unsigned silent_beats;
-    bool listened_to;
+    struct liveness liveness;
     bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
     int64_t connecting_since;
     uint64_t node_table; /* its digest */
@@ -29,7 +28,7 @@ struct peers {
     struct peers_owner owner;
     struct control_channels *control_channels; /* NULL without a cluster */
     struct event *beat;
-    struct pace pace;
+    struct beat_timing timing;
     size_t holders;
     struct send_request *to_self;
     struct peer *with_events;
@@ -93,13 +92,13 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
     log_info("connected to node %s", node_table_name(peers->node_table, node));
-    if (node_table != peers->node_table->node_table_version->digest)
+    if (node_table != peers->node_table->version->digest)
         log_warning("node %s has another list of nodes in its colld.conf, so joins may not find one another",
                     node_table_name(peers->node_table, node));
     peer->state = PEER_CONNECTED;
     peer->node_table = node_table;
     peer->expected_until = 0;
-    peer->silent_beats = 0;
+    peer->liveness.silent_beats = 0;
     set_suspect(peers, node, false);
     queue_event(peers, peer, &peer->was_found);
 
@@ -149,7 +148,7 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
 {
     CLEANUP(message_free)
     Pb__Notice *notice = pb__notice__unpack(NULL, packet->payload_bytes, packet->payload);
-    peers->all[node].silent_beats = 0;
+    peers->all[node].liveness.silent_beats = 0;
     set_suspect(peers, node, false);
     if (!notice)
         lose(peers, node, "a notice from it could not be read");
@@ -216,8 +215,7 @@ void peers_announce_node_table(struct peers *peers)
 {
     for (uint32_t node = 0; node < node_table_count(peers->node_table); node++)
         if (peers->all[node].state == PEER_CONNECTED)
-            peers_send(peers, node,
-                       NOTICE(NODE_TABLE, .node_table = peers->node_table->node_table_version->digest));
+            peers_send(peers, node, NOTICE(NODE_TABLE, .node_table = peers->node_table->version->digest));
 }
 
 static void on_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -227,16 +225,16 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
     peers->owner.beating(peers->owner.context);
     for (uint32_t node = 0; node < node_table_count(peers->node_table); node++) {
         struct peer *peer = &peers->all[node];
-        const bool watched = peer->watchers || peer->listened_to;
-        peer->listened_to = false;
-        if (!peer->holders || peer->state != PEER_CONNECTED)
+        if (!peer->holders || peer->state != PEER_CONNECTED) {
+            peer->liveness.wanted = false;
             continue;
+        }
 
-        peer->silent_beats = pace_count(peer->silent_beats, watched);
-        set_suspect(peers, node, peer->silent_beats > peers->pace.per_suspicion);
-        if (peer->silent_beats > peers->pace.per_timeout)
+        liveness_beat(&peer->liveness, peer->watchers);
+        set_suspect(peers, node, peer->liveness.silent_beats > peers->timing.per_suspicion);
+        if (liveness_has_expired(&peer->liveness, &peers->timing))
             lose(peers, node, SILENT_TOO_LONG);
-        else if (peer->silent_beats % BEATS_PER_PING == 0)
+        else if (peer->liveness.silent_beats % BEATS_PER_PING == 0)
             send_beat(peers, node, PB__NOTICE__KIND_PING);
     }
 }
@@ -246,9 +244,9 @@ void peers_hold(struct peers *peers, uint32_t node)
     if (node == peers->node_table->self.node)
         return;
     if (peers->all[node].holders++ == 0)
-        peers->all[node].silent_beats = 0;
+        peers->all[node].liveness.silent_beats = 0;
     if (peers->holders++ == 0)
-        event_add(peers->beat, &peers->pace.beat);
+        event_add(peers->beat, &peers->timing.beat);
 }
 
 void peers_release(struct peers *peers, uint32_t node)
@@ -275,13 +273,13 @@ void peers_unwatch(struct peers *peers, uint32_t node)
 void peers_fail_if_silent(struct peers *peers, uint32_t node)
 {
     const struct peer *peer = &peers->all[node];
-    if (peer->state == PEER_CONNECTED && peer->silent_beats > peers->pace.per_timeout / 2)
+    if (peer->state == PEER_CONNECTED && peer->liveness.silent_beats > peers->timing.per_timeout / 2)
         lose(peers, node, SILENT_TOO_LONG);
 }
 
 void peers_monitor_next_beat(struct peers *peers, uint32_t node)
 {
-    peers->all[node].listened_to = true;
+    peers->all[node].liveness.wanted = true;
 }
 
 bool peers_progress(struct peers *peers)
@@ -324,7 +322,7 @@ bool peers_is_restarting(const struct peers *peers, uint32_t node)
 bool peers_has_other_node_table(const struct peers *peers, uint32_t node)
 {
     return peers->all[node].state == PEER_CONNECTED &&
-           peers->all[node].node_table != peers->node_table->node_table_version->digest;
+           peers->all[node].node_table != peers->node_table->version->digest;
 }
 
 const char *peers_error(const struct peers *peers, uint32_t node)
@@ -356,7 +354,7 @@ int peers_new(const struct node_table *node_table, const struct devices *devices
         return -ENOMEM;
     peers->node_table = node_table;
     peers->owner = *owner;
-    peers->pace = pace_of(node_table->config);
+    peers->timing = beat_timing_of(node_table->config);
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
     if (!peers->beat)
         return -ENOMEM;

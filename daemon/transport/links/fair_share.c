@@ -6,7 +6,8 @@
 
 #include "proto/base/clock.h"
 
-/* The budget is the number of bytes delivered in this time. It grows if receipts return faster than that. */
+/* The budget is the number of bytes delivered in this time. It grows if acknowledgements return faster than
+ * that. */
 #define QUEUE_TIME (3 * MILLISECOND)
 #define PERIOD (20 * MILLISECOND)
 #define BUDGET_MIN (256 * KIB)
@@ -20,8 +21,8 @@
  * period. */
 #define RECOVERY 1.02
 
-struct loan {
-    struct loan *prev, *next;
+struct inflight {
+    struct inflight *prev, *next;
     struct share *share;
     size_t bytes;
     uint64_t mark;
@@ -110,45 +111,45 @@ static void measure(struct share *share, size_t bytes)
     pthread_mutex_unlock(&sharing->lock);
 }
 
-int loans_add(struct loan **loans, struct share *share, size_t bytes, uint64_t mark)
+int inflight_add(struct inflight **inflight, struct share *share, size_t bytes, uint64_t mark)
 {
-    struct loan *loan = malloc(sizeof(*loan));
-    if (!loan)
+    struct inflight *entry = malloc(sizeof(*entry));
+    if (!entry)
         return -ENOMEM;
-    *loan = (struct loan){.share = share, .bytes = bytes, .mark = mark};
+    *entry = (struct inflight){.share = share, .bytes = bytes, .mark = mark};
     share->undelivered += bytes;
-    DL_APPEND(*loans, loan);
+    DL_APPEND(*inflight, entry);
     return 0;
 }
 
-bool loans_include(const struct loan *loans, const struct share *share)
+bool inflight_has(const struct inflight *inflight, const struct share *share)
 {
-    const struct loan *loan;
-    DL_SEARCH_SCALAR(loans, loan, share, share);
-    return loan;
+    const struct inflight *entry;
+    DL_SEARCH_SCALAR(inflight, entry, share, share);
+    return entry;
 }
 
-static void loan_free(struct loan **loans, struct loan *loan)
+static void inflight_free(struct inflight **inflight, struct inflight *entry)
 {
-    if (atomic_fetch_sub(&loan->share->undelivered, loan->bytes) == loan->bytes)
-        loan->share->was_drained = true;
-    DL_DELETE(*loans, loan);
-    free(loan);
+    if (atomic_fetch_sub(&entry->share->undelivered, entry->bytes) == entry->bytes)
+        entry->share->was_drained = true;
+    DL_DELETE(*inflight, entry);
+    free(entry);
 }
 
-void loans_repay(struct loan **loans, uint64_t first, uint64_t last)
+void inflight_ack(struct inflight **inflight, uint64_t first, uint64_t last)
 {
-    struct loan *loan, *next;
-    DL_FOREACH_SAFE(*loans, loan, next) {
-        if (loan->mark >= first && loan->mark <= last) {
-            measure(loan->share, loan->bytes);
-            loan_free(loans, loan);
+    struct inflight *entry, *next;
+    DL_FOREACH_SAFE(*inflight, entry, next) {
+        if (entry->mark >= first && entry->mark <= last) {
+            measure(entry->share, entry->bytes);
+            inflight_free(inflight, entry);
         }
     }
 }
 
-void loans_write_off(struct loan **loans)
+void inflight_drop(struct inflight **inflight)
 {
-    while (*loans)
-        loan_free(loans, *loans);
+    while (*inflight)
+        inflight_free(inflight, *inflight);
 }

@@ -56,18 +56,18 @@ static inline bool share_is_contended(const struct share *share)
  * it. */
 size_t share_allow(struct share *share, size_t bytes, bool first_to_peer);
 
-/* A loan is a number of bytes in flight that count against a user's window. Each link has a list of them. */
-struct loan;
+/* Bytes in flight that count against a user's window. Each link has a list of them. */
+struct inflight;
 
-/* Counts `bytes` against the user's window. `mark` identifies the loan to loans_repay. Returns 0 or
+/* Counts `bytes` against the user's window. `mark` identifies the entry to inflight_ack. Returns 0 or
  * -ENOMEM. */
-int loans_add(struct loan **loans, struct share *share, size_t bytes, uint64_t mark);
+int inflight_add(struct inflight **inflight, struct share *share, size_t bytes, uint64_t mark);
 
-/* Returns true if the list has a loan of this user's. */
-bool loans_include(const struct loan *loans, const struct share *share);
+/* Returns true if the list has an entry of this user's. */
+bool inflight_has(const struct inflight *inflight, const struct share *share);
 
-/* Frees the loans with marks from `first` to `last` inclusive, and counts their bytes as delivered. */
-void loans_repay(struct loan **loans, uint64_t first, uint64_t last);
+/* Frees the entries with marks from `first` to `last` inclusive, and counts their bytes as delivered. */
+void inflight_ack(struct inflight **inflight, uint64_t first, uint64_t last);
 
-/* Frees all loans without counting them as delivered, after the link has closed. */
-void loans_write_off(struct loan **loans);
+/* Frees all entries without counting them as delivered, after the link has closed. */
+void inflight_drop(struct inflight **inflight);

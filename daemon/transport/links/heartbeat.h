@@ -1,4 +1,4 @@
-/* Heartbeat timing, for both control and data links.
+/* The heartbeat of a link, the same for control and data links.
  *
  * Silence is counted in timer ticks (beats), not by the clock. So a daemon that was itself stalled does
  * not declare its peers dead. */
@@ -15,23 +15,37 @@
 #define SUSPECT_AFTER (4 * SECOND)
 #define SILENT_TOO_LONG "it has been silent for peer_timeout"
 
-struct pace {
+struct beat_timing {
     struct timeval beat;
     unsigned per_timeout;
     unsigned per_suspicion; /* beats in SUSPECT_AFTER */
 };
 
 /* Returns the timing for the configured peer_timeout, which is divided into at least 8 beats. */
-static inline struct pace pace_of(const struct config *config)
+static inline struct beat_timing beat_timing_of(const struct config *config)
 {
     const int64_t beats = MAX(8, howmany(config->peer_timeout, BEAT_MAX));
     const int64_t beat = config->peer_timeout / beats;
-    return (struct pace){clock_timeval(beat), (unsigned)beats, (unsigned)howmany(SUSPECT_AFTER, beat)};
+    return (struct beat_timing){clock_timeval(beat), (unsigned)beats, (unsigned)howmany(SUSPECT_AFTER, beat)};
 }
 
-/* Returns a link's count of silent beats after one more beat. An unwatched link stays at 1 rather than 0,
- * because a stalled call is only noticed at its second beat. */
-static inline unsigned pace_count(unsigned silent_beats, bool watched)
+/* One link's count of silence. Set `silent_beats` to 0 whenever anything arrives. */
+struct liveness {
+    unsigned silent_beats;
+    bool wanted; /* monitor the link in the next beat, even if nothing else does */
+};
+
+/* Counts a beat, and returns true if the link is monitored in it. An unmonitored link stays at 1 silent
+ * beat rather than 0, because a stalled call is only noticed at its second beat. */
+static inline bool liveness_beat(struct liveness *liveness, bool monitored)
 {
-    return watched ? silent_beats + 1 : 1;
+    monitored |= liveness->wanted;
+    *liveness = (struct liveness){.silent_beats = monitored ? liveness->silent_beats + 1 : 1};
+    return monitored;
+}
+
+/* Returns true if the link has been silent for longer than peer_timeout. */
+static inline bool liveness_has_expired(const struct liveness *liveness, const struct beat_timing *timing)
+{
+    return liveness->silent_beats > timing->per_timeout;
 }

@@ -58,7 +58,7 @@ static void link_take_down(struct link *link)
 {
     endpoint_free(TAKE(link->up));
     link->idle_close = false;
-    meter_restart(&link->meter);
+    estimator_restart(&link->estimator);
 }
 
 static void link_close(struct link *link)
@@ -445,7 +445,7 @@ static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle
         return NULL;
     }
     if (handle) {
-        links->self.node_table = links->node_table->node_table_version->digest;
+        links->self.node_table = links->node_table->version->digest;
         hello_write(&endpoint->own_hello, &links->self);
         send_copy(endpoint, endpoint->own_hello.bytes, endpoint->own_hello.length);
     }

@@ -19,8 +19,8 @@
 #include <uthash.h>
 
 #include "daemon/config/node_table.h"
-#include "daemon/transport/links/lease.h"
-#include "daemon/transport/links/meter.h"
+#include "daemon/transport/links/estimator.h"
+#include "daemon/transport/links/probe.h"
 #include "daemon/transport/ucp/worker.h"
 
 struct links;
@@ -45,10 +45,10 @@ struct link {
     bool idle_close; /* this end has said goodbye, and sends no more over `up` */
 
     /* State that belongs to the rails. Control links do not use it. */
-    struct lease lease;
-    struct meter meter;
-    struct loan *loans;
-    uint64_t reported; /* meter.sent at the last report */
+    struct probe_state probe;
+    struct estimator estimator;
+    struct inflight *inflight;
+    uint64_t reported; /* estimator.sent at the last report */
     bool owing;
     struct link *next_owing;
 };

@@ -18,8 +18,8 @@ static void report(const struct rail *rail, const struct link *link, bool descri
         .rail = (uint32_t)(rail - rails->each),
         .up = link->up,
         .address = link->address,
-        .bandwidth = (uint64_t)meter_bandwidth(&link->meter),
-        .sent = link->meter.sent,
+        .bandwidth = (uint64_t)estimator_bandwidth(&link->estimator),
+        .sent = link->estimator.sent,
     };
     if (describe)
         link_describe(link, report.transports, sizeof(report.transports));
@@ -33,9 +33,9 @@ static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
     rails->carried = false;
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
-            if (link->up && link->reported != link->meter.sent)
+            if (link->up && link->reported != link->estimator.sent)
                 report(rail, link, false);
-            link->reported = link->meter.sent;
+            link->reported = link->estimator.sent;
         }
     }
 }
@@ -49,7 +49,7 @@ void rails_note_traffic(struct rails *rails)
 
 bool rails_send_header(struct link *link, uint16_t kind, uint64_t number)
 {
-    const struct header header = {.kind = kind, .address = number};
+    const struct packet_header header = {.kind = kind, .address = number};
     struct send_request *send_request = link->up ? send_request_new(sizeof(header)) : NULL;
     if (!send_request)
         return !link->up;
@@ -70,56 +70,57 @@ void rails_queue_acks(struct rails *rails, struct link *link)
     LL_PREPEND2(rails->owing, link, next_owing);
 }
 
-/* If memory is short, a receipt is retried later. A grant is dropped, because the peer repeats its claim. */
+/* If memory is short, a PACKET_ACK is retried later. A PACKET_PROBE_ACK is dropped, because the peer
+ * repeats its probe. */
 static void send_owed(struct rails *rails)
 {
     for (struct link *link; (link = rails->owing); link_put(link)) {
-        if (link->meter.owed && !rails_send_header(link, PACKET_RECEIPT, link->meter.owed))
+        if (link->estimator.owed && !rails_send_header(link, PACKET_ACK, link->estimator.owed))
             return;
-        if (link->lease.grant_owed)
-            rails_send_header(link, PACKET_GRANT, link->lease.grant_owed);
-        link->meter.owed = link->lease.grant_owed = 0;
+        if (link->probe.ack_owed)
+            rails_send_header(link, PACKET_PROBE_ACK, link->probe.ack_owed);
+        link->estimator.owed = link->probe.ack_owed = 0;
         link->owing = false;
         rails->owing = link->next_owing;
     }
 }
 
-static void take_receipt(struct link *link, uint64_t bytes)
+static void take_ack(struct link *link, uint64_t bytes)
 {
-    meter_deliver(&link->meter, bytes, clock_now());
-    link->meter.receipted += bytes;
-    loans_repay(&link->loans, 0, link->meter.receipted);
+    estimator_deliver(&link->estimator, bytes, clock_now());
+    link->estimator.acked += bytes;
+    inflight_ack(&link->inflight, 0, link->estimator.acked);
 }
 
 static void on_received(void *rail, struct link *link, const struct packet *packet)
 {
     struct rails *rails = ((struct rail *)rail)->rails;
-    struct header header;
+    struct packet_header header;
     if (packet->header_bytes != sizeof(header))
         return;
     memcpy(&header, packet->header, sizeof(header));
 
-    lease_note_packet(rails, link, &header);
-    if (header.metered) {
-        link->meter.owed += packet->payload_bytes;
+    probe_note_packet(rails, link, &header);
+    if (header.measured) {
+        link->estimator.owed += packet->payload_bytes;
         rails_queue_acks(rails, link);
     }
-    if (header.kind == PACKET_RECEIPT)
-        take_receipt(link, header.address);
-    else if (header.kind < PACKET_RECEIPT)
+    if (header.kind == PACKET_ACK)
+        take_ack(link, header.address);
+    else if (header.kind < PACKET_ACK)
         rails->owner.received(rails->owner.context, link, &header, packet);
 }
 
 static void on_connected(void *rail, struct link *link, UNUSED uint64_t node_table)
 {
-    lease_restart(link);
+    probe_restart(link);
     report(rail, link, true);
 }
 
 static void on_closed(void *rail, struct link *link)
 {
-    lease_restart(link);
-    loans_write_off(&link->loans);
+    probe_restart(link);
+    inflight_drop(&link->inflight);
     report(rail, link, false);
 }
 
@@ -141,7 +142,7 @@ void rails_free(struct rails *rails)
         return;
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next)
-            loans_write_off(&link->loans);
+            inflight_drop(&link->inflight);
         links_free(rail->links);
     }
     transfers_free(rails);
@@ -189,8 +190,8 @@ int rails_new(const struct node_table *node_table, const struct devices *devices
     *rails = (struct rails){
         .owner = *owner,
         .message = PB__WORKER__INIT,
-        .beat = evtimer_new(base, lease_beat, rails),
-        .pace = pace_of(node_table->config),
+        .beat = evtimer_new(base, probe_beat, rails),
+        .timing = beat_timing_of(node_table->config),
         .report_due = evtimer_new(base, on_report_due, rails),
     };
     rails->message.index = worker;
@@ -199,7 +200,7 @@ int rails_new(const struct node_table *node_table, const struct devices *devices
     /* If the only rail shares its device with the control channel, that channel detects a partition. This
      * link's heartbeats may queue behind data, so it gets a longer timeout. */
     if (devices->count == 1 && strcmp(devices->each[0].name, devices->own.name) == 0)
-        rails->pace.per_timeout *= SHARED_DEVICE_TIMEOUTS;
+        rails->timing.per_timeout *= SHARED_DEVICE_TIMEOUTS;
 
     int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
     while (r == 0 && rails->count < devices->count)

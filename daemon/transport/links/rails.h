@@ -7,15 +7,15 @@
 
 struct rails;
 
-/* The header of every packet on a data link. The transport fills in `offset` and `metered`. */
-struct header {
+/* The header of every packet on a data link. The transport fills in `offset` and `measured`. */
+struct packet_header {
     uint64_t generation, call;
     uint32_t segment;
     uint32_t sender; /* among the group's nodes */
     uint32_t ordinal; /* see struct step */
     uint32_t total, offset; /* the message's length, and this packet's place in it */
     uint16_t kind;
-    uint16_t metered; /* the sender wants a receipt */
+    uint16_t measured; /* the sender wants an acknowledgement */
     uint64_t address; /* of an exposed buffer, or a number; see the kinds below */
 };
 
@@ -23,9 +23,9 @@ enum {
     PACKET_DATA,
     PACKET_KEY, /* exposes `total` bytes; the payload is the key */
     PACKET_DONE, /* the sender has finished with the exposed buffer */
-    PACKET_RECEIPT, /* acknowledges `address` bytes */
-    PACKET_CLAIM, /* for this and PACKET_GRANT, `address` is the claim's number; see lease.h */
-    PACKET_GRANT,
+    PACKET_ACK, /* acknowledges `address` bytes */
+    PACKET_PROBE, /* for this and PACKET_PROBE_ACK, `address` is the probe's number; see probe.h */
+    PACKET_PROBE_ACK,
 };
 
 /* A snapshot of a data link, for status reports. */
@@ -41,7 +41,7 @@ struct link_report {
 struct rails_owner {
     void *context;
     /* Called inside UCX's callback. Packets may arrive in any order, even within one message. */
-    void (*received)(void *context, struct link *from, const struct header *header,
+    void (*received)(void *context, struct link *from, const struct packet_header *header,
                      const struct packet *packet);
     /* A link has failed. The owner must call route_survives for each of its routes. */
     void (*failed)(void *context, const struct link *link, const char *why);
@@ -62,7 +62,7 @@ void rails_free(struct rails *rails);
 /* Returns the addresses that peers dial. The message never changes, so any thread may read it. */
 const Pb__Worker *rails_message(const struct rails *rails);
 
-/* Progresses every rail, sends pending receipts and grants, and resumes queued transfers. Returns true if
+/* Progresses every rail, sends pending acknowledgements, and resumes queued transfers. Returns true if
  * any rail's worker made progress. */
 bool rails_progress(struct rails *rails);
 

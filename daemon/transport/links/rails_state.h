@@ -1,4 +1,4 @@
-/* The rails' private state, shared by rails.c, lease.c, route.c and transfer.c. */
+/* The rails' private state, shared by rails.c, probe.c, route.c and transfer.c. */
 #pragma once
 
 #include "daemon/transport/links/heartbeat.h"
@@ -19,9 +19,9 @@ struct rails {
 
     struct chunk *spare; /* a free list */
     struct pending_transfer *waiting; /* oldest first */
-    struct link *owing; /* held until their receipts and grants are sent */
+    struct link *owing; /* held until their acknowledgements are sent */
     struct event *beat;
-    struct pace pace;
+    struct beat_timing timing;
     unsigned beats;
     struct event *report_due;
     bool carried; /* since the last reports */
@@ -34,7 +34,7 @@ void rails_note_traffic(struct rails *rails);
  * false only if out of memory. */
 bool rails_send_header(struct link *link, uint16_t kind, uint64_t number);
 
-/* Queues the link, so that rails_progress sends its receipt and grant outside UCX's callback. */
+/* Queues the link, so that rails_progress sends its acknowledgements outside UCX's callback. */
 void rails_queue_acks(struct rails *rails, struct link *link);
 
 /* Sends as much of each queued transfer as is allowed now, oldest first. */

@@ -15,8 +15,8 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
             return -ENOMEM;
         link->address = address_from_message(worker->rails[rail]);
         route->links[route->count++] = link;
-        route->first_claims[rail] = lease_claim(link);
-        lease_take(rails, link);
+        route->first_probes[rail] = probe_send(link);
+        probe_add_route(rails, link);
     }
     return 0;
 }
@@ -25,7 +25,7 @@ void route_close(struct route *route)
 {
     while (route->count) {
         struct link *link = route->links[--route->count];
-        lease_release(link);
+        probe_remove_route(link);
         link_put(link);
     }
     *route = (struct route){0};
@@ -34,7 +34,7 @@ void route_close(struct route *route)
 void route_listen(const struct route *route)
 {
     for (uint32_t rail = 0; rail < route->count; rail++)
-        route->links[rail]->lease.listened_to = true;
+        route->links[rail]->probe.liveness.wanted = true;
 }
 
 bool route_survives(struct route *route, const struct link *failing)
@@ -58,9 +58,9 @@ bool route_drain(struct route *route)
     for (uint32_t rail = 0; rail < route->count && route->count > 1; rail++) {
         if (!route_may_use(route, rail))
             continue;
-        if (!route->last_claims[rail])
-            route->last_claims[rail] = lease_claim(route->links[rail]);
-        drained &= route->links[rail]->lease.granted >= route->last_claims[rail];
+        if (!route->last_probes[rail])
+            route->last_probes[rail] = probe_send(route->links[rail]);
+        drained &= route->links[rail]->probe.acked >= route->last_probes[rail];
     }
     return drained;
 }

@@ -7,11 +7,11 @@
 struct route {
     uint32_t count;
     struct link *links[RAILS_MAX];
-    uint64_t first_claims[RAILS_MAX], last_claims[RAILS_MAX];
+    uint64_t first_probes[RAILS_MAX], last_probes[RAILS_MAX];
     bool has_failed[RAILS_MAX];
 };
 
-/* Takes and claims a link on each rail, and dials those that are not up. Returns 0 or -ENOMEM. After a
+/* Takes and probes a link on each rail, and dials those that are not up. Returns 0 or -ENOMEM. After a
  * failure, the route may be opened again or closed. */
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
                const Pb__Worker *worker);
@@ -19,10 +19,11 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
 /* Releases the links and zeroes the route. Does nothing to a zeroed route. */
 void route_close(struct route *route);
 
-/* Returns true if the peer has granted the route's claim on this rail, so that data may be sent on it. */
+/* Returns true if the peer has acknowledged the route's probe on this rail, so that data may be sent on it.
+ */
 static inline bool route_may_use(const struct route *route, uint32_t rail)
 {
-    return route->links[rail]->lease.granted >= route->first_claims[rail];
+    return route->links[rail]->probe.acked >= route->first_probes[rail];
 }
 
 /* Monitors the route's links during the next heartbeat. */

@@ -6,8 +6,8 @@
 
 #include "daemon/transport/links/rails_state.h"
 
-/* A rendezvous or one-sided chunk gets no receipt. Its loan's mark is the chunk's address with this bit
- * set. */
+/* A rendezvous or one-sided chunk gets no acknowledgement. Its mark in the in-flight list is the chunk's
+ * address with this bit set. */
 #define MARK_OF_CHUNK ((uint64_t)1 << 63)
 
 /* The largest rendezvous or one-sided chunk. Only its completion shows that the link is alive, so it must
@@ -23,7 +23,7 @@ struct pending_transfer {
     const uint8_t *data;
     size_t bytes, sent;
     const struct remote_buffer *remote_buffer; /* for a put or get */
-    struct header header; /* for any other */
+    struct packet_header header; /* for any other */
 };
 
 /* One packet of a transfer. */
@@ -31,9 +31,9 @@ struct chunk {
     struct chunk *next; /* while spare */
     struct rails *rails;
     struct transfer *transfer;
-    struct link *acking_link; /* the link, if completion needs the peer and so serves as a receipt */
-    bool metered;
-    struct header header;
+    struct link *acking_link; /* the link, if completion needs the peer and so serves as an acknowledgement */
+    bool measured;
+    struct packet_header header;
     struct send_request send_request;
 };
 
@@ -48,10 +48,10 @@ static void on_chunk_done(struct send_request *send_request, bool carried)
     struct transfer *transfer = chunk->transfer;
 
     if (chunk->acking_link && carried)
-        chunk->acking_link->lease.silent_beats = 0;
-    if (chunk->acking_link && carried && chunk->metered) {
-        meter_deliver(&chunk->acking_link->meter, send_request->packet.payload_bytes, clock_now());
-        loans_repay(&chunk->acking_link->loans, mark_of(chunk), mark_of(chunk));
+        chunk->acking_link->probe.liveness.silent_beats = 0;
+    if (chunk->acking_link && carried && chunk->measured) {
+        estimator_deliver(&chunk->acking_link->estimator, send_request->packet.payload_bytes, clock_now());
+        inflight_ack(&chunk->acking_link->inflight, mark_of(chunk), mark_of(chunk));
     }
     LL_PREPEND(chunk->rails->spare, chunk);
     transfer->traffic->in_flight--;
@@ -85,7 +85,7 @@ static void address_chunk(struct chunk *chunk, const struct pending_transfer *pe
     chunk->header = pending->header;
     chunk->header.offset = (uint32_t)pending->sent;
     chunk->acking_link = pending->send_mode == SEND_MODE_EAGER ? NULL : pending->route->links[rail];
-    pending->route->links[rail]->lease.has_carried |= pending->route->count > 1;
+    pending->route->links[rail]->probe.has_carried |= pending->route->count > 1;
     send_request->send_mode = pending->send_mode;
     if (pending->remote_buffer) {
         send_request->packet.header = pending->remote_buffer->key;
@@ -98,34 +98,34 @@ static void address_chunk(struct chunk *chunk, const struct pending_transfer *pe
 
 static bool is_shared(const struct pending_transfer *pending)
 {
-    return pending->bytes >= METERED_BYTES_MIN && share_is_contended(pending->transfer->traffic->share);
+    return pending->bytes >= MEASURED_BYTES_MIN && share_is_contended(pending->transfer->traffic->share);
 }
 
 static bool is_metered(const struct pending_transfer *pending)
 {
-    return is_shared(pending) || (pending->route->count > 1 && pending->bytes >= METERED_BYTES_MIN);
+    return is_shared(pending) || (pending->route->count > 1 && pending->bytes >= MEASURED_BYTES_MIN);
 }
 
-/* Without memory for the loan, the chunk goes uncounted. */
-static void meter_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
+/* Without memory for the entry, the chunk goes uncounted. */
+static void estimator_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
 {
     const size_t bytes = chunk->send_request.packet.payload_bytes;
-    const bool by_receipt = pending->send_mode == SEND_MODE_EAGER;
+    const bool by_ack = pending->send_mode == SEND_MODE_EAGER;
 
-    chunk->header.metered = by_receipt;
-    chunk->metered = true;
-    link->meter.asked += by_receipt ? bytes : 0;
-    meter_send(&link->meter, bytes, clock_now());
+    chunk->header.measured = by_ack;
+    chunk->measured = true;
+    link->estimator.asked += by_ack ? bytes : 0;
+    estimator_send(&link->estimator, bytes, clock_now());
     if (is_shared(pending))
-        loans_add(&link->loans, pending->transfer->traffic->share, bytes,
-                  by_receipt ? link->meter.asked : mark_of(chunk));
+        inflight_add(&link->inflight, pending->transfer->traffic->share, bytes,
+                     by_ack ? link->estimator.asked : mark_of(chunk));
 }
 
 /* Sends `bytes` on one rail, as one or more chunks. Zero bytes make one empty chunk. */
 static int send_over(struct rails *rails, struct pending_transfer *pending, uint32_t rail, size_t bytes)
 {
     struct link *link = pending->route->links[rail];
-    const bool metered = is_metered(pending);
+    const bool measured = is_metered(pending);
 
     do {
         const size_t length =
@@ -136,11 +136,11 @@ static int send_over(struct rails *rails, struct pending_transfer *pending, uint
             return -ENOMEM;
 
         address_chunk(chunk, pending, rail);
-        if (metered)
-            meter_chunk(chunk, pending, link);
+        if (measured)
+            estimator_chunk(chunk, pending, link);
         pending->sent += length;
         bytes -= length;
-        link->meter.sent += length;
+        link->estimator.sent += length;
         link_send(link, &chunk->send_request);
     } while (bytes);
     rails_note_traffic(rails);
@@ -150,7 +150,7 @@ static int send_over(struct rails *rails, struct pending_transfer *pending, uint
 /* The rails that a pending transfer can use now. */
 struct usable_rails {
     uint32_t count, rails[RAILS_MAX];
-    const struct meter *meters[RAILS_MAX];
+    const struct estimator *estimators[RAILS_MAX];
 };
 
 static void find_usable_rails(const struct pending_transfer *pending, struct usable_rails *usable)
@@ -159,7 +159,7 @@ static void find_usable_rails(const struct pending_transfer *pending, struct usa
     for (uint32_t rail = 0; rail < pending->route->count; rail++) {
         if (route_may_use(pending->route, rail) &&
             (!pending->remote_buffer || pending->remote_buffer->rail == rail)) {
-            usable->meters[usable->count] = &pending->route->links[rail]->meter;
+            usable->estimators[usable->count] = &pending->route->links[rail]->estimator;
             usable->rails[usable->count++] = rail;
         }
     }
@@ -173,7 +173,7 @@ static int stripe(struct rails *rails, struct pending_transfer *pending, const s
 
     size_t shares[RAILS_MAX];
     int r = 0;
-    meters_stripe(usable->meters, usable->count, MAX(bytes, 1), shares);
+    estimators_stripe(usable->estimators, usable->count, MAX(bytes, 1), shares);
     for (uint32_t i = 0; i < usable->count && r == 0; i++)
         if (shares[i])
             r = send_over(rails, pending, usable->rails[i], MIN(shares[i], bytes));
@@ -188,9 +188,9 @@ static size_t bytes_allowed(const struct pending_transfer *pending, const struct
     if (!is_metered(pending))
         return pending->bytes - pending->sent;
     if (!is_shared(pending))
-        return meters_allow(usable->meters, usable->count, pending->bytes - pending->sent);
+        return estimators_allow(usable->estimators, usable->count, pending->bytes - pending->sent);
     for (uint32_t rail = 0; rail < pending->route->count; rail++)
-        first_to_peer &= !loans_include(pending->route->links[rail]->loans, share);
+        first_to_peer &= !inflight_has(pending->route->links[rail]->inflight, share);
     return share_allow(share, pending->bytes - pending->sent, first_to_peer);
 }
 
@@ -209,7 +209,7 @@ static int advance(struct rails *rails, struct pending_transfer *pending)
     return r;
 }
 
-/* Sends what it can and queues the rest. A metered transfer goes behind those already queued. */
+/* Sends what it can and queues the rest. A measured transfer goes behind those already queued. */
 static int start(struct rails *rails, struct pending_transfer *pending)
 {
     const bool queues = rails->waiting && is_metered(pending);
@@ -251,7 +251,7 @@ void traffic_cancel(struct traffic *traffic, struct rails *rails)
 }
 
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
-                  const struct header *header, const void *data, size_t bytes, bool rendezvous)
+                  const struct packet_header *header, const void *data, size_t bytes, bool rendezvous)
 {
     const enum send_mode send_mode = rendezvous && bytes ? SEND_MODE_RENDEZVOUS : SEND_MODE_EAGER;
     return start(rails, &(struct pending_transfer){
@@ -259,7 +259,7 @@ int transfer_send(struct transfer *transfer, struct rails *rails, const struct r
 }
 
 int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    const struct header *header)
+                    const struct packet_header *header)
 {
     return transfer_send(transfer, rails, route, header, "", 0, false);
 }

@@ -28,7 +28,7 @@ void traffic_cancel(struct traffic *traffic, struct rails *rails);
 /* Sends a message, eagerly or by rendezvous. An empty message is one chunk. Copies `header` and borrows
  * `data`. Returns 0 or -ENOMEM. */
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
-                  const struct header *header, const void *data, size_t bytes, bool rendezvous);
+                  const struct packet_header *header, const void *data, size_t bytes, bool rendezvous);
 
 /* Receives a rendezvous packet's payload into `to`. Call it only from rails_owner.received. Returns 0 or
  * -ENOMEM. */
@@ -44,7 +44,7 @@ struct remote_buffer {
 
 /* Sends the rkey of `transfer->memory` to the peer. `header` must be a PACKET_KEY. Returns 0 or -ENOMEM. */
 int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    const struct header *header);
+                    const struct packet_header *header);
 
 /* Puts `data` to a remote buffer, or gets it from there. Borrows `remote_buffer` and `data` until the
  * transfer ends. Returns 0 or -ENOMEM. */

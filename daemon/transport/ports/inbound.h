@@ -2,7 +2,7 @@
  * sockets whose peers have proved that they hold the cluster key.
  *
  * UCX creates each listening socket, but never polls it or accepts from it. It polls a pipe instead, which
- * delivers the authenticated sockets. guards.c redirects UCX's calls here.
+ * delivers the authenticated sockets. interpose.c redirects UCX's calls here.
  *
  * All functions but inbound_take are for the thread that creates the workers, which calls inbound_start
  * last. */

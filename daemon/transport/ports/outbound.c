@@ -7,8 +7,8 @@
 #include <string.h>
 #include <uthash.h>
 
-#include "daemon/transport/ports/guards.h"
 #include "daemon/transport/ports/handshake.h"
+#include "daemon/transport/ports/interpose.h"
 #include "daemon/util/thread.h"
 
 /* An acceptor hangs up on a stalled handshake, or when it has no room. So a dial is tried this many times. */

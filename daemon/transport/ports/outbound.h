@@ -2,7 +2,7 @@
  * peer's address must also prove that it holds the cluster key.
  *
  * UCX connects without blocking, and then waits in epoll for the socket to become writable. Its epoll_ctl
- * call is deferred until the handshake ends, so UCX sees only a slow or failed connect. guards.c redirects
+ * call is deferred until the handshake ends, so UCX sees only a slow or failed connect. interpose.c redirects
  * UCX's calls here. Any thread may call these functions. */
 #pragma once
 

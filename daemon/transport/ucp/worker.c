@@ -3,7 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "daemon/transport/ports/guards.h"
+#include "daemon/transport/ports/interpose.h"
 #include "daemon/transport/ucp/worker_state.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/log.h"
@@ -162,19 +162,19 @@ int worker_check_ucx(const struct device *device)
     const char *failure;
 
     address.port = 0;
-    guards_set_mode(GUARDS_PROBING);
+    interpose_set_mode(INTERPOSE_PROBING);
     int r = start(&worker, WORKER_SERVICE, device->name, &address, 0);
     if (r == 0) {
         worker_dial(&worker, &address, &failure);
-        r = guards_check_probe();
+        r = interpose_check_probe();
     }
     if (r == 0) {
         ucp_listener_destroy(worker.listener);
         ucp_worker_destroy(worker.handle);
         ucp_cleanup(worker.context);
     }
-    guards_set_mode(GUARDS_RUNNING);
-    guards_dial_source = NULL;
+    interpose_set_mode(INTERPOSE_RUNNING);
+    interpose_dial_source = NULL;
     return r;
 }
 
@@ -187,9 +187,9 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
     worker->filter = filter;
     worker->filter_context = context;
 
-    guards_set_mode(GUARDS_STARTING);
+    interpose_set_mode(INTERPOSE_STARTING);
     const int r = start(worker, role, devices, address, last_port);
-    guards_set_mode(GUARDS_RUNNING);
+    interpose_set_mode(INTERPOSE_RUNNING);
     if (r < 0)
         return r;
     *out = TAKE(worker);
@@ -199,7 +199,7 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
 /* UCX opens an endpoint's second connection during progress, so the source address is set here too. */
 bool worker_progress(struct worker *worker)
 {
-    guards_dial_source = &worker->source;
+    interpose_dial_source = &worker->source;
     return ucp_worker_progress(worker->handle) > 0;
 }
 
@@ -229,7 +229,7 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
         return NULL;
     }
 
-    guards_dial_source = &worker->source;
+    interpose_dial_source = &worker->source;
     const ucs_status_t status = ucp_ep_create(worker->handle, &how, &reserved->endpoint);
     if (status != UCS_OK) {
         *failure = worker_explain(status);

@@ -76,13 +76,13 @@ enum worker_role {
     WORKER_DATA,
 };
 
-/* Checks that this UCX calls the functions that guards.c interposes, without opening a port. Call it
+/* Checks that this UCX calls the functions that interpose.c interposes, without opening a port. Call it
  * before worker_new. Returns 0, or logs the failure and returns -errno. */
 int worker_check_ucx(const struct device *device);
 
 /* Creates a worker on the UCX `devices`. It listens at the first free port from `address->port` to
  * `last_port`, where 0 means any, and stores that port in `address`. Connections are accepted only after
- * guards_serve_ports. Returns 0 or -errno, and logs a failure to start UCX or to listen. */
+ * interpose_serve_ports. Returns 0 or -errno, and logs a failure to start UCX or to listen. */
 int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
                packet_filter *filter, void *context, struct worker **out);
 

@@ -37,7 +37,7 @@ def test_a_wait_with_a_timeout_raises_and_the_work_lives_on(group, rank, flags):
                 work.wait(timedelta(milliseconds=20))
         finally:
             flags.set("waited")
-    assert work.wait(timedelta(seconds=cluster.PATIENCE))
+    assert work.wait(timedelta(seconds=cluster.TEST_TIMEOUT))
     assert tensor.tolist() == [4] * 4
 
 
@@ -87,7 +87,7 @@ def test_a_callback_runs_with_nobody_waiting(group, rank, flags):
     halved = future.then(lambda done: done.value()[0] / 2)
     halved.add_done_callback(lambda _: called.set())
     flags.set("chained")
-    assert called.wait(cluster.PATIENCE)
+    assert called.wait(cluster.TEST_TIMEOUT)
     assert halved.value().tolist() == [2, 2]
 
 

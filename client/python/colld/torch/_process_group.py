@@ -28,7 +28,7 @@ Tensors = list[Tensor]
 # Past this, libcolld would break the group. torch has no such limit, so a call waits for room.
 _CALLS_IN_FLIGHT = 1024
 # Seconds. A rank that is ending on an error must not wait for calls that the others will never make.
-_PATIENCE_AT_EXIT = 10
+_EXIT_TIMEOUT = 10
 
 # Shared by every call that passes no options, and never changed.
 _ALLGATHER = c10d.AllgatherOptions()
@@ -95,7 +95,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._close()
 
     def _exit(self) -> None:
-        self._seat.backlog.drain(_PATIENCE_AT_EXIT)
+        self._seat.backlog.drain(_EXIT_TIMEOUT)
         self._close()
 
     def abort(self) -> None:

@@ -1,0 +1,12 @@
+/* Submits a call: validates it, posts it in the shared segment and, if it is blocking, waits for it. */
+#pragma once
+
+#include "client/lib/op/coll_args.h"
+#include "colld.h"
+
+/* Posts a call, taking the group's lock. If `request` is NULL, blocks and returns the call's status.
+ * Otherwise sets `*request` on success, and the caller must pass it to colld_wait. */
+colld_status submit(colld_group *group, const struct user_args *user_args, colld_request **request);
+
+/* Like post, for arguments that coll_args_make has already converted. Copies `args`. */
+colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request);

@@ -1,8 +1,0 @@
-/* Collects the facts about this daemon that "collctl doctor" checks. */
-#pragma once
-
-#include "daemon/status/status.h"
-
-/* Replies with the daemon's rlimits and devices, and the resource use of the users that the client may
- * see. */
-void answer_checkup(struct status *status, struct client *client, const Pb__Request *request);

@@ -1,0 +1,103 @@
+/* Collects the facts about this daemon that "collctl doctor" checks. */
+#include "daemon/status/health.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <sys/resource.h>
+
+#include "daemon/status/answers.h"
+#include "daemon/status/exporter.h"
+
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
+DEFINE_CLEANUP(DIR *, closedir)
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+static uint64_t count_files(void)
+{
+    CLEANUP(closedir) DIR *directory = opendir("/proc/self/fd");
+    if (!directory)
+        return errno == EMFILE ? limit_of(RLIMIT_NOFILE) : 0;
+
+    uint64_t count = 0;
+    for (const struct dirent *file; (file = readdir(directory));)
+        count += *file->d_name != '.';
+    return count;
+}
+
+static bool is_up(const struct device *device, const struct ifaddrs *all)
+{
+    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
+        if (interface->ifa_flags & IFF_RUNNING && device_is_at(device, interface))
+            return true;
+    return false;
+}
+
+static Pb__DeviceInfo describe_device(const struct device *device, const struct ifaddrs *all)
+{
+    Pb__DeviceInfo info = PB__DEVICE_INFO__INIT;
+    info.name = (char *)device->name;
+    info.address = (char *)device->address.host;
+    info.ucx_names = (char *)device->ucx_names;
+    info.rdma = device->rdma;
+    info.up = is_up(device, all);
+    return info;
+}
+
+static void list_uses(const struct client *client, Pb__Use *rows, Pb__Health *health)
+{
+    for (const struct account *account = client->runtime->accounts.by_uid; account;
+         account = account->hh.next) {
+        for (size_t i = 0; i < RESOURCE_COUNT && client_may_see(client, account->uid); i++) {
+            Pb__Use *use = health->uses[health->n_uses] = &rows[health->n_uses];
+            health->n_uses++;
+            pb__use__init(use);
+            use->uid = account->uid;
+            use->resource = (char *)resource_names[i];
+            use->used = account->used[i];
+            use->limit = account->limits[i];
+        }
+    }
+}
+
+void answer_health(struct status *status, struct client *client, const Pb__Request *request)
+{
+    const char *path = status->runtime->node_table->config->path;
+    const size_t most = (size_t)RESOURCE_COUNT * HASH_COUNT(status->runtime->accounts.by_uid) + 1;
+    CLEANUP(free) Pb__Use *rows = calloc(most, sizeof(*rows));
+    CLEANUP(free) Pb__Use **uses = calloc(most, sizeof(*uses));
+    CLEANUP(free) char *directory = get_current_dir_name();
+    CLEANUP(freeifaddrs) struct ifaddrs *interfaces = NULL;
+    if (!rows || !uses)
+        return client_refuse_for_memory(client, request->id);
+    if (status->runtime->devices.count && getifaddrs(&interfaces) < 0)
+        return client_refuse(client, request->id, PB__STATUS__SYSTEM,
+                             "it cannot list the network devices: %m");
+
+    Pb__Health health = PB__HEALTH__INIT;
+    health.config = (char *)(path ?: "");
+    health.directory = directory ?: "/";
+    health.uid = geteuid();
+    health.files = count_files();
+    health.files_limit = limit_of(RLIMIT_NOFILE);
+    health.locked_limit = limit_of(RLIMIT_MEMLOCK);
+    health.metrics_error = (char *)exporter_error(status->exporter);
+    health.uses = uses;
+    list_uses(client, rows, &health);
+
+    Pb__DeviceInfo devices[RAILS_MAX], *listed[RAILS_MAX];
+    for (health.devices = listed; health.n_devices < status->runtime->devices.count; health.n_devices++) {
+        devices[health.n_devices] =
+            describe_device(&status->runtime->devices.each[health.n_devices], interfaces);
+        listed[health.n_devices] = &devices[health.n_devices];
+    }
+
+    client_reply(client, request->id, REPLY(HEALTH, .health = &health), -1);
+}

@@ -1,0 +1,90 @@
+/* Chooses the path of a call on one node. */
+#include "proto/local/path.h"
+
+/* Up to this much input in total, reducing everything is faster than waiting for the others' slices. */
+#define REPLICATED_BYTES_MAX (64 * KIB)
+/* In a multi-node group with fewer members, the daemon reads their regions faster than they can pass it
+ * slices. */
+#define LENDERS_AMONG_NODES_MIN 8
+/* With lending, each member reads every other's slot. Above this many reads on one core, the daemon is
+ * faster at a small call. */
+#define SLOT_READS_MAX 96
+/* In that case, and in multi-node groups, members do the work only of calls larger than this. */
+#define LENT_BY_MANY_BYTES_MIN (16 * KIB)
+
+static bool lends_every_call(const struct shm_header *group)
+{
+    return shm_is_node_local(group) &&
+           group->members * group->members <= SLOT_READS_MAX * MIN(group->cpus, group->members);
+}
+
+static bool lends(const struct shm_header *group, const struct collective_info *info, size_t bytes)
+{
+    if (lends_every_call(group))
+        return true;
+    if (!group->lending || group->members < LENDERS_AMONG_NODES_MIN)
+        return false;
+    if (group->nodes == 1)
+        return info->varied || bytes > LENT_BY_MANY_BYTES_MIN;
+    return info->family == FAMILY_VECTOR && bytes > LENT_BY_MANY_BYTES_MIN;
+}
+
+/* An inline call must be replicated: its member may not be waiting, so nobody can depend on its slice. */
+static enum reduce_mode divide_work(const struct shm_header *group, const struct collective_info *info,
+                                    size_t bytes)
+{
+    if (info->family != FAMILY_VECTOR)
+        return REDUCE_REPLICATED;
+    if (group->nodes > 1)
+        return info->reduces ? REDUCE_SLICED : REDUCE_BY_DAEMON;
+    const bool small = bytes <= INLINE_BYTES || bytes * group->members <= REPLICATED_BYTES_MAX;
+    return small || !info->reduces || group->members <= 2 ? REDUCE_REPLICATED : REDUCE_SLICED;
+}
+
+/* In a non-blocking call the member may not be there to copy, so only a small vector, which fits the slot
+ * and the completion, goes through the shared segment. In a blocking call the member copies through the
+ * segment, unless the daemon does the work and the buffer is in a region. */
+static enum location locate(const struct shm_header *group, bool vector, bool lending,
+                            const struct call_style *style, enum side side)
+{
+    if (!style->bytes[side])
+        return IN_SHM;
+    if (vector && style->bytes[side] <= INLINE_BYTES)
+        return style->shared[side] && side == OUTPUT && !style->blocking ? IN_REGION : IN_SHM;
+    if (side == INPUT && style->aliased)
+        return IN_BOUNCE_BUFFER;
+    if (!style->blocking || (!vector && !blocks_fit_windows(group->size)))
+        return style->shared[side] ? IN_REGION : IN_BOUNCE_BUFFER;
+    return style->shared[side] && !lending ? IN_REGION : IN_SHM;
+}
+
+struct path path_choose(const struct shm_header *group, const struct signature *signature,
+                        const struct call_style *style)
+{
+    if (signature->fault) {
+        const bool lending = lends_every_call(group);
+        return (struct path){lending, .needs_daemon = shm_is_node_local(group) && !lending};
+    }
+
+    const struct collective_info *info = signature_info(signature);
+    const size_t bytes = signature_bytes(signature) * signature_most_blocks(signature, group->size);
+    const bool vector = info->family == FAMILY_VECTOR, fits = vector || blocks_fit_windows(group->size);
+    struct path path = {.lending = lends(group, info, bytes)};
+
+    path.reduce_mode = path.lending ? divide_work(group, info, bytes) : REDUCE_BY_DAEMON;
+    for (enum side side = INPUT; side < SIDES; side++)
+        path.buffers[side] = locate(group, vector, path.lending, style, side);
+    path.table = style->has_table && !(style->blocking && fits) ? IN_BOUNCE_BUFFER : IN_SHM;
+
+    /* A non-blocking v form always needs the daemon. Even if this member has no data, the others would wait
+     * on its counters. */
+    path.needs_daemon = path.buffers[INPUT] != IN_SHM || path.buffers[OUTPUT] != IN_SHM ||
+                        path.table != IN_SHM || style->signals || (info->varied && !style->blocking) ||
+                        (shm_is_node_local(group) && !path.lending);
+
+    /* Between nodes, a 16-bit AVG has partial results of twice the size. */
+    const bool widens = group->nodes > 1 && signature->op == OP_AVG && types[signature->type].size == 2;
+    path.fast = style->blocking && !info->varied && bytes << widens <= CELL_BYTES &&
+                (path.lending ? path.reduce_mode == REDUCE_REPLICATED && fits : vector);
+    return path;
+}

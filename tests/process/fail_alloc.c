@@ -1,0 +1,55 @@
+/* Preloaded into a daemon: while the file $FAIL_ALLOC exists, it has no memory for the packets that UCX hands
+ * it. Nor does calloc then find a block of $FAIL_ALLOC_BYTES. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static _Thread_local bool starved __attribute__((tls_model("initial-exec")));
+static ucp_am_recv_callback_t take_packet;
+
+static bool is_fail_alloc(void)
+{
+    const char *flag = getenv("FAIL_ALLOC");
+    return flag && access(flag, F_OK) == 0;
+}
+
+void *malloc(size_t size)
+{
+    return starved ? NULL : __libc_malloc(size);
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    const char *refused = getenv("FAIL_ALLOC_BYTES");
+    if (!refused || nmemb * size != strtoul(refused, NULL, 10) || !is_fail_alloc())
+        return __libc_calloc(nmemb, size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+static ucs_status_t starve(void *context, const void *header, size_t header_bytes, void *payload,
+                           size_t payload_bytes, const ucp_am_recv_param_t *about)
+{
+    starved = is_fail_alloc();
+    const ucs_status_t status = take_packet(context, header, header_bytes, payload, payload_bytes, about);
+    starved = false;
+    return status;
+}
+
+ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param)
+{
+    __typeof__(ucp_worker_set_am_recv_handler) *set = dlsym(RTLD_NEXT, "ucp_worker_set_am_recv_handler");
+    ucp_am_handler_param_t starving = *param;
+    take_packet = param->cb;
+    starving.cb = starve;
+    return set(worker, &starving);
+}
