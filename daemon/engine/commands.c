@@ -20,10 +20,10 @@ struct shortage {
     bool over_limit;
 };
 
-static void tell_shortage(void *context, void *note)
+static void tell_shortage(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct shortage *shortage = note;
+    const struct shortage *shortage = arg;
     owner->out_of_memory(owner->context, shortage->handle, shortage->over_limit);
 }
 
@@ -38,10 +38,10 @@ struct route_failure {
     char why[256];
 };
 
-static void tell_route_failure(void *context, void *note)
+static void tell_route_failure(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct route_failure *failure = note;
+    const struct route_failure *failure = arg;
     owner->route_failed(owner->context, failure->handle, failure->group_node, failure->rail, failure->why);
 }
 
@@ -77,18 +77,18 @@ struct group_node_note {
     uint32_t handle, group_node;
 };
 
-static void tell_new_neighbour(void *context, void *note)
+static void tell_new_neighbour(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct group_node_note *new_neighbour = note;
+    const struct group_node_note *new_neighbour = arg;
     owner->met(owner->context, new_neighbour->handle, new_neighbour->group_node);
 }
 
 static void on_route_open(struct group_net *net, uint32_t peer)
 {
     const struct runner *runner = CONTAINER_OF(net, struct runner, net);
-    const struct group_node_note note = {runner->handle, peer};
-    workqueue_post(runner->engine->outbox, tell_new_neighbour, &note, sizeof(note));
+    const struct group_node_note arg = {runner->handle, peer};
+    workqueue_post(runner->engine->outbox, tell_new_neighbour, &arg, sizeof(arg));
 }
 
 static void on_progress(struct group_net *net)
@@ -96,10 +96,10 @@ static void on_progress(struct group_net *net)
     engine_wake(CONTAINER_OF(net, struct runner, net));
 }
 
-static void add(void *context, void *note)
+static void add(void *context, void *arg)
 {
     struct engine *engine = context;
-    struct runner *runner = *(struct runner **)note;
+    struct runner *runner = *(struct runner **)arg;
 
     runner->engine = engine;
     runner->pipeline.pool = &engine->pool;
@@ -128,9 +128,9 @@ struct break_order {
 };
 
 /* The runner may have been removed while this request was queued. */
-static void break_runner(void *engine, void *note)
+static void break_runner(void *engine, void *arg)
 {
-    const struct break_order *request = note;
+    const struct break_order *request = arg;
     struct runner *runner = engine_find(engine, request->handle);
     if (runner) {
         runner_fail(runner, request->first_call, request->status, request->cause);
@@ -150,9 +150,9 @@ struct member_key {
     uint32_t handle, member;
 };
 
-static void drop_member(void *engine, void *note)
+static void drop_member(void *engine, void *arg)
 {
-    const struct member_key *name = note;
+    const struct member_key *name = arg;
     members_drop(&engine_find(engine, name->handle)->members, name->member);
 }
 
@@ -167,9 +167,9 @@ struct watch_order {
     int fd;
 };
 
-static void watch(void *engine, void *note)
+static void watch(void *engine, void *arg)
 {
-    const struct watch_order *request = note;
+    const struct watch_order *request = arg;
     runner_watch(engine_find(engine, request->key.handle), request->key.member, request->fd);
 }
 
@@ -179,9 +179,9 @@ void engine_set_completion_fd(struct engine *engine, uint32_t handle, uint32_t m
                    sizeof(struct watch_order));
 }
 
-static void note_leave_notice(void *engine, void *note)
+static void note_leave_notice(void *engine, void *arg)
 {
-    const struct group_node_note *request = note;
+    const struct group_node_note *request = arg;
     struct runner *runner = engine_find(engine, request->handle);
     if (runner)
         runner->net.peers[request->group_node].has_ended = true;
@@ -212,9 +212,9 @@ struct preconnection {
 };
 
 /* Opens a route and closes it again. Its links stay connected, as they do after a group has used them. */
-static void preconnect(void *engine, void *note)
+static void preconnect(void *engine, void *arg)
 {
-    const struct preconnection *request = note;
+    const struct preconnection *request = arg;
     Pb__Address addresses[RAILS_MAX], *list[RAILS_MAX];
     Pb__Worker worker = PB__WORKER__INIT;
     struct route route = {0};
@@ -247,7 +247,7 @@ void engine_drop_node(struct engine *engine, uint32_t node)
     workqueue_post(engine->inbox, drop_node, &node, sizeof(node));
 }
 
-static void answer_ping(void *engine, UNUSED void *note)
+static void answer_ping(void *engine, UNUSED void *arg)
 {
     ((struct engine *)engine)->ping_pending = false;
 }

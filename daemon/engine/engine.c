@@ -112,14 +112,14 @@ struct poll_hint {
 
 static struct poll_hint poll_hint_of(const struct engine *engine)
 {
-    struct poll_hint poll_hint = {.packets = !engine->awake, .only_packets = engine->awake};
+    struct poll_hint hint = {.packets = !engine->awake, .only_packets = engine->awake};
     const struct runner *runner;
     DL_FOREACH(engine->awake, runner) {
-        poll_hint.packets |= runner->state != RUNNER_AWAITING;
-        poll_hint.only_packets &= runner_awaits_only_peers(runner);
-        poll_hint.round = MIN(poll_hint.round + runner->round, ROUND_MAX);
+        hint.packets |= runner->state != RUNNER_AWAITING;
+        hint.only_packets &= runner_awaits_only_peers(runner);
+        hint.round = MIN(hint.round + runner->round, ROUND_MAX);
     }
-    return poll_hint;
+    return hint;
 }
 
 static int64_t check_interval(const struct engine *engine, int64_t now)
@@ -137,9 +137,9 @@ static void *engine_run(void *context)
         const int64_t now = clock_now();
         bool moved = take_turns(engine, now);
 
-        const struct poll_hint poll_hint = poll_hint_of(engine);
+        const struct poll_hint hint = poll_hint_of(engine);
         const bool check = now - last_check >= check_interval(engine, now);
-        if (check || poll_hint.packets)
+        if (check || hint.packets)
             moved |= rails_progress(engine->rails);
         report_quiesced(engine);
         remove_flushed(engine);
@@ -152,10 +152,10 @@ static void *engine_run(void *context)
         } else if (check) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
             last_check = clock_now();
-        } else if (!moved && !(poll_hint.only_packets && busy_poll_continue(&engine->waiter, now)) &&
+        } else if (!moved && !(hint.only_packets && busy_poll_continue(&engine->waiter, now)) &&
                    yield_pays(&engine->waiter, now)) {
             /* The thread may be waiting for a rank that runs on this same core. */
-            yield_core(&engine->waiter, now, poll_hint.round);
+            yield_core(&engine->waiter, now, hint.round);
         }
     }
     return NULL;
@@ -180,7 +180,7 @@ static void on_beat(void *context)
         runner_monitor_routes(runner);
 }
 
-static void stop(void *engine, UNUSED void *note)
+static void stop(void *engine, UNUSED void *arg)
 {
     ((struct engine *)engine)->stopping = true;
 }
@@ -301,10 +301,10 @@ static void doorbell_free(struct engine *engine, struct doorbell *doorbell)
     free(doorbell);
 }
 
-static void open_doorbell(void *context, void *note)
+static void open_doorbell(void *context, void *arg)
 {
     struct engine *engine = context;
-    struct doorbell *doorbell = *(struct doorbell **)note;
+    struct doorbell *doorbell = *(struct doorbell **)arg;
 
     DL_APPEND(engine->doorbells, doorbell);
     doorbell->event = event_new(engine->base, doorbell->fd, EV_READ | EV_PERSIST, on_ring, doorbell);
@@ -325,9 +325,9 @@ struct doorbell *engine_open_doorbell(struct engine *engine, int fd)
     return doorbell;
 }
 
-static void close_doorbell(void *engine, void *note)
+static void close_doorbell(void *engine, void *arg)
 {
-    doorbell_free(engine, *(struct doorbell **)note);
+    doorbell_free(engine, *(struct doorbell **)arg);
 }
 
 void engine_close_doorbell(struct doorbell *doorbell)
@@ -335,7 +335,7 @@ void engine_close_doorbell(struct doorbell *doorbell)
     workqueue_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
 }
 
-struct quiesce_note {
+struct quiesce_item {
     uint32_t handle;
     struct quiesce quiesce;
 };
@@ -349,10 +349,10 @@ static void quiesce_forget(struct runner *runner)
 }
 
 /* The runner may have been removed while this request was queued. */
-static void request_quiesce(void *context, void *note)
+static void request_quiesce(void *context, void *arg)
 {
     struct engine *engine = context;
-    const struct quiesce_note *request = note;
+    const struct quiesce_item *request = arg;
     struct runner *runner = engine_find(engine, request->handle);
     if (!runner)
         return;
@@ -375,14 +375,14 @@ static void request_quiesce(void *context, void *note)
 
 void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce)
 {
-    const struct quiesce_note request = {handle, *quiesce};
+    const struct quiesce_item request = {handle, *quiesce};
     workqueue_post(engine->inbox, request_quiesce, &request, sizeof(request));
 }
 
-static void tell_quiescing(void *context, void *note)
+static void tell_quiescing(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct quiesce_note *report = note;
+    const struct quiesce_item *report = arg;
     owner->quiescing(owner->context, report->handle, &report->quiesce);
 }
 
@@ -391,7 +391,7 @@ static void report_quiesced(struct engine *engine)
 {
     struct runner *runner, *next;
     DL_FOREACH_SAFE2(engine->quiescing, runner, next, next_quiescing) {
-        struct quiesce_note report = {runner->handle, runner->quiesce};
+        struct quiesce_item report = {runner->handle, runner->quiesce};
         if (report.quiesce.kind == QUIESCE_DRAIN && !runner_drain(runner, report.quiesce.exchange))
             continue;
         report.quiesce.last_call = runner->held_after;

@@ -11,7 +11,7 @@
 struct work_item {
     struct work_item *prev, *next;
     work_fn *run;
-    alignas(max_align_t) char note[];
+    alignas(max_align_t) char arg[];
 };
 
 struct workqueue {
@@ -32,19 +32,19 @@ static void on_post(int fd, UNUSED short what, void *context)
     pthread_mutex_unlock(&workqueue->lock);
 
     DL_FOREACH_SAFE(work_items, work_item, next) {
-        work_item->run(workqueue->owner, work_item->note);
+        work_item->run(workqueue->owner, work_item->arg);
         free(work_item);
     }
 }
 
-void workqueue_post(struct workqueue *workqueue, work_fn *run, const void *note, size_t bytes)
+void workqueue_post(struct workqueue *workqueue, work_fn *run, const void *arg, size_t bytes)
 {
     struct work_item *work_item;
     while (!(work_item = malloc(sizeof(*work_item) + bytes)))
         usleep(10000);
     work_item->run = run;
     if (bytes)
-        memcpy(work_item->note, note, bytes);
+        memcpy(work_item->arg, arg, bytes);
 
     pthread_mutex_lock(&workqueue->lock);
     const bool was_empty = !workqueue->work_items;

@@ -29,23 +29,23 @@ static bool merge_if_same(struct sig_sample *kept, const struct sig_sample *samp
     return true;
 }
 
-void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sample)
+void sig_check_add(struct sig_check *check, const struct sig_sample *sample)
 {
-    if (!sample->votes || merge_if_same(&sig_check->common, sample))
+    if (!sample->votes || merge_if_same(&check->common, sample))
         return;
 
     /* A third signature is kept only if it has a fault, which is the most useful thing to report. */
-    if (!merge_if_same(&sig_check->odd, sample) && is_faulty(sample) && !is_faulty(&sig_check->odd))
-        sig_check->odd = *sample;
+    if (!merge_if_same(&check->odd, sample) && is_faulty(sample) && !is_faulty(&check->odd))
+        check->odd = *sample;
 
-    if (is_more_common(&sig_check->odd, &sig_check->common))
-        *sig_check = (struct sig_check){.common = sig_check->odd, .odd = sig_check->common};
+    if (is_more_common(&check->odd, &check->common))
+        *check = (struct sig_check){.common = check->odd, .odd = check->common};
 }
 
-void sig_check_merge(struct sig_check *sig_check, const struct sig_check *other)
+void sig_check_merge(struct sig_check *check, const struct sig_check *other)
 {
-    sig_check_add(sig_check, &other->common);
-    sig_check_add(sig_check, &other->odd);
+    sig_check_add(check, &other->common);
+    sig_check_add(check, &other->odd);
 }
 
 #define SAY(...) snprintf(text, size, __VA_ARGS__)
@@ -150,12 +150,12 @@ static int describe_contrast(enum fault fault, const struct sig_sample *common, 
     }
 }
 
-void pair_describe_mismatch(const struct sig_check *sig_check, const char *receiver, char *text, size_t size)
+void pair_describe_mismatch(const struct sig_check *check, const char *receiver, char *text, size_t size)
 {
-    const struct signature *sent = &sig_check->odd.signature;
-    const bool own = sig_check->odd.rank == sig_check->common.rank;
+    const struct signature *sent = &check->odd.signature;
+    const bool own = check->odd.rank == check->common.rank;
     SAY("sends %" PRIu64 " %s to %s, %s expects %" PRIu64, sent->count, type_name(sent->type),
-        own ? "itself" : receiver, own ? "but" : "which", sig_check->common.signature.count);
+        own ? "itself" : receiver, own ? "but" : "which", check->common.signature.count);
 }
 
 void signature_describe_mismatch(const struct signature *odd, const struct sig_sample *common,

@@ -16,20 +16,20 @@ struct sig_check {
 };
 
 /* Counts a sample. One with no votes is ignored. */
-void sig_check_add(struct sig_check *sig_check, const struct sig_sample *sample);
+void sig_check_add(struct sig_check *check, const struct sig_sample *sample);
 
 /* Adds both samples of `other`. */
-void sig_check_merge(struct sig_check *sig_check, const struct sig_check *other);
+void sig_check_merge(struct sig_check *check, const struct sig_check *other);
 
 /* Returns true if all signatures are equal and have no fault. */
-static inline bool sig_check_agreed(const struct sig_check *sig_check)
+static inline bool sig_check_agreed(const struct sig_check *check)
 {
-    return sig_check->odd.votes == 0 && sig_check->common.signature.fault == FAULT_NONE;
+    return check->odd.votes == 0 && check->common.signature.fault == FAULT_NONE;
 }
 
 /* Writes the message for FAULT_PAIR, to follow the odd rank's name: "sends 4 int32 to RECEIVER, which
  * expects 8". */
-void pair_describe_mismatch(const struct sig_check *sig_check, const char *receiver, char *text, size_t size);
+void pair_describe_mismatch(const struct sig_check *check, const char *receiver, char *text, size_t size);
 
 /* Writes the message to follow the name of a rank that passed `odd`: "passed 1000 float32, where rank 0
  * passed 1024". `common` may be NULL if `odd` has a fault. */

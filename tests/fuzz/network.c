@@ -109,8 +109,9 @@ static void receive(struct worker *worker, const struct datagram *datagram)
 {
     struct packet packet = datagram_packet(datagram);
     if (datagram->offered)
-        packet.offer = (void *)TAKE(packet.payload);
-    if (datagram->to->closed || worker->filter(worker->filter_context, datagram->to, &packet) || packet.offer)
+        packet.rndv_desc = (void *)TAKE(packet.payload);
+    if (datagram->to->closed || worker->filter(worker->filter_context, datagram->to, &packet) ||
+        packet.rndv_desc)
         return;
 
     const size_t bytes = packet.header_bytes + packet.payload_bytes;
@@ -184,10 +185,10 @@ void worker_send(struct worker *worker, endpoint_handle to, struct send_request 
     wake(worker);
 }
 
-void worker_fetch(UNUSED struct worker *worker, UNUSED endpoint_handle from, void *offer,
+void worker_fetch(UNUSED struct worker *worker, UNUSED endpoint_handle from, void *rndv_desc,
                   struct send_request *send_request)
 {
-    memcpy((void *)send_request->packet.payload, offer, send_request->packet.payload_bytes);
+    memcpy((void *)send_request->packet.payload, rndv_desc, send_request->packet.payload_bytes);
     send_request->done(send_request, true);
 }
 

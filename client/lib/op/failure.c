@@ -84,10 +84,10 @@ static void fail_own(struct colld_group *group, colld_status status, const char 
 void failure_give_up(struct colld_group *group, colld_status status, const char *what, ...)
 {
     char text[REASON_BYTES];
-    va_list user_args;
-    va_start(user_args, what);
-    vsnprintf(text, sizeof(text), what, user_args);
-    va_end(user_args);
+    va_list arguments;
+    va_start(arguments, what);
+    vsnprintf(text, sizeof(text), what, arguments);
+    va_end(arguments);
 
     withdraw(group);
     send_give_up(group, status, text);

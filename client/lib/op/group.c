@@ -22,6 +22,8 @@ struct colld_group *group_new(int64_t timeout)
 
 void group_free(struct colld_group *group)
 {
+    if (!group)
+        return;
     struct colld_request *request, *next;
     LL_FOREACH_SAFE(group->spare, request, next) {
         memory_forget(&request->hold);

@@ -107,7 +107,7 @@ static inline void group_retire(struct colld_group *group, const struct colld_re
 /* Returns an empty group with one reference, for a join to fill, or NULL if out of memory. */
 struct colld_group *group_new(int64_t timeout);
 
-/* Frees a group, which may be half built but not NULL. Does not tell the daemon. */
+/* Frees a group, which may be half built. Does not tell the daemon. Accepts NULL. */
 void group_free(struct colld_group *group);
 DEFINE_CLEANUP(struct colld_group *, group_free)
 

@@ -175,25 +175,25 @@ struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t s
 {
     const struct group_shm *shm = members->shm;
     const struct signature *signature = &members->call.signature;
-    struct vcoll_totals vcoll_totals = {0};
-    uint64_t totals[SIDES] = {0};
+    struct vcoll_totals totals = {0};
+    uint64_t sums[SIDES] = {0};
 
     for (uint32_t member = 0; member < shm->header.members; member++) {
         struct blocks blocks[SIDES];
         posts_blocks(members, member, blocks);
-        vcoll_totals.checksum +=
+        totals.checksum +=
             pairs_checksum(signature, shm->members[member].rank, shm->header.size, blocks, salt);
         for (enum side side = INPUT; side < SIDES; side++) {
-            vcoll_totals.size = MAX(vcoll_totals.size, blocks[side].total);
-            totals[side] += blocks[side].total;
+            totals.size = MAX(totals.size, blocks[side].total);
+            sums[side] += blocks[side].total;
         }
         for (uint32_t i = 0; i < blocks[INPUT].number; i++) {
-            vcoll_totals.block = MAX(vcoll_totals.block, blocks_at(&blocks[INPUT], i).count);
+            totals.block = MAX(totals.block, blocks_at(&blocks[INPUT], i).count);
         }
     }
 
     const bool pairs = signature_info(signature)->family == FAMILY_ALLTOALL;
-    vcoll_totals.volume = pairs ? MAX(totals[INPUT], totals[OUTPUT]) : vcoll_totals.size;
-    vcoll_totals.largest = pairs ? largest_to_a_node(members) : 0;
-    return vcoll_totals;
+    totals.volume = pairs ? MAX(sums[INPUT], sums[OUTPUT]) : totals.size;
+    totals.largest = pairs ? largest_to_a_node(members) : 0;
+    return totals;
 }

@@ -10,14 +10,14 @@ struct vcoll_totals {
     uint64_t block; /* the elements in the largest block */
 };
 
-/* Merges another node's totals into `vcoll_totals`. */
-static inline void vcoll_totals_merge(struct vcoll_totals *vcoll_totals, const struct vcoll_totals *other)
+/* Merges another node's totals into `totals`. */
+static inline void vcoll_totals_merge(struct vcoll_totals *totals, const struct vcoll_totals *other)
 {
-    vcoll_totals->checksum += other->checksum;
-    vcoll_totals->size = MAX(vcoll_totals->size, other->size);
-    vcoll_totals->volume = MAX(vcoll_totals->volume, other->volume);
-    vcoll_totals->block = MAX(vcoll_totals->block, other->block);
-    vcoll_totals->largest = MAX(vcoll_totals->largest, other->largest);
+    totals->checksum += other->checksum;
+    totals->size = MAX(totals->size, other->size);
+    totals->volume = MAX(totals->volume, other->volume);
+    totals->block = MAX(totals->block, other->block);
+    totals->largest = MAX(totals->largest, other->largest);
 }
 
 /* Clamps the totals received from peers to values that a real call could have, given this node's own

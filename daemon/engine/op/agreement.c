@@ -66,19 +66,19 @@ static void merge_agreement_msgs(const struct sched_ops *ops, void *out, const v
     const struct reduction *merging = &CONTAINER_OF(ops, const struct agreement, ops)->merging;
     struct agreement_msg *merged = out;
     struct sig_check sig_check = {0};
-    struct vcoll_totals vcoll_totals = {0};
+    struct vcoll_totals totals = {0};
     int64_t first_post = NEVER;
     uint64_t contended = false;
 
     for (uint32_t i = 0; i < count; i++) {
         const struct agreement_msg *msg = sources[i];
         sig_check_merge(&sig_check, &msg->sig_check);
-        vcoll_totals_merge(&vcoll_totals, &msg->vcoll_totals);
+        vcoll_totals_merge(&totals, &msg->totals);
         first_post = MIN(first_post, msg->first_post);
         contended |= msg->contended;
     }
     merged->sig_check = sig_check;
-    merged->vcoll_totals = vcoll_totals;
+    merged->totals = totals;
     merged->first_post = first_post;
     merged->contended = contended;
     if (!sig_check_agreed(&sig_check))

@@ -21,7 +21,7 @@
 
 struct agreement_msg {
     struct sig_check sig_check;
-    struct vcoll_totals vcoll_totals;
+    struct vcoll_totals totals;
     /* The time of the earliest post, relative to the end of the previous exchange. All nodes see that end
      * at about the same moment, so their clocks need not be synchronized. */
     int64_t first_post;

@@ -126,7 +126,7 @@ static int take_data(struct task *task, struct link *from, const struct packet_h
 
     uint8_t *to = address_of(exec, span) + header->offset;
     task->total = header->total;
-    if (packet->offer)
+    if (packet->rndv_desc)
         return transfer_fetch(&task->transfer, exec->net->rails, from, packet, to);
     if (packet->payload_bytes)
         memcpy(to, packet->payload, packet->payload_bytes);
@@ -137,7 +137,8 @@ static int take_data(struct task *task, struct link *from, const struct packet_h
 static int take_key(struct task *task, struct link *from, const struct packet_header *header,
                     const struct packet *packet)
 {
-    if (task->remote_buffer || task->stages != 2 || packet->offer || header->total != task->step->span.length)
+    if (task->remote_buffer || task->stages != 2 || packet->rndv_desc ||
+        header->total != task->step->span.length)
         return 0;
 
     task->remote_buffer = malloc(sizeof(*task->remote_buffer) + packet->payload_bytes);

@@ -31,15 +31,15 @@ struct group_net {
 /* Returns the route to a peer, opening it if necessary. If out of memory, sets that flag and returns NULL. */
 static inline const struct route *net_route(struct group_net *net, uint32_t peer)
 {
-    struct group_peer *group_peer = &net->peers[peer];
-    if (group_peer->route.count)
-        return &group_peer->route;
+    struct group_peer *remote = &net->peers[peer];
+    if (remote->route.count)
+        return &remote->route;
 
     const Pb__GroupNode *group_node = net->formation->group_nodes[peer];
     net->on_route_open(net, peer);
-    if (route_open(&group_peer->route, net->rails, group_peer->node, group_node->incarnation,
-                   group_node->worker) == 0)
-        return &group_peer->route;
+    if (route_open(&remote->route, net->rails, remote->node, group_node->incarnation, group_node->worker) ==
+        0)
+        return &remote->route;
     net->out_of_memory = true;
     return NULL;
 }

@@ -120,14 +120,13 @@ void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct
     if (pipeline->net->out_of_memory)
         return;
     if (!pipeline->plan) {
-        if (header->segment < DEPTH_MAX && !packet->offer)
+        if (header->segment < DEPTH_MAX && !packet->rndv_desc)
             keep(pipeline, from, header, packet);
         return;
     }
 
     struct pipeline_slot *slot = pipeline_slot_of(pipeline, header->segment);
-    if (slot && slot->staging_buffer && slot->exec.call == header->call &&
-        slot->exec.segment == header->segment)
+    if (slot && slot->buffer && slot->exec.call == header->call && slot->exec.segment == header->segment)
         exec_receive(&slot->exec, from, header, packet);
 }
 

@@ -71,8 +71,8 @@ static int take_staging_buffer(struct pipeline_slot *slot, struct staging_buffer
 
     net->over_limit = account_charge(net->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0;
     if (!net->over_limit)
-        slot->staging_buffer = staging_buffer_take(pool, bytes);
-    return slot->staging_buffer ? 0 : -ENOMEM;
+        slot->buffer = staging_buffer_take(pool, bytes);
+    return slot->buffer ? 0 : -ENOMEM;
 }
 
 static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool *pool)
@@ -81,16 +81,15 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
     const size_t scratch_at = result_at + roundup(slot->segment.bytes[BUFFER_RESULT], 64);
     const size_t bytes = scratch_at + slot->schedule.scratch_bytes;
 
-    if (slot->staging_buffer && slot->staging_buffer->bytes < bytes)
+    if (slot->buffer && slot->buffer->bytes < bytes)
         pipeline_slot_unload(slot, pool);
-    if (!slot->staging_buffer && take_staging_buffer(slot, pool, bytes) < 0)
+    if (!slot->buffer && take_staging_buffer(slot, pool, bytes) < 0)
         return -ENOMEM;
 
-    slot->exec.memory = &slot->staging_buffer->registered;
-    slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->staging_buffer->base;
-    slot->exec.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] =
-        slot->staging_buffer->base + result_at;
-    slot->exec.buffers[BUFFER_SCRATCH] = slot->staging_buffer->base + scratch_at;
+    slot->exec.memory = &slot->buffer->registered;
+    slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->buffer->base;
+    slot->exec.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] = slot->buffer->base + result_at;
+    slot->exec.buffers[BUFFER_SCRATCH] = slot->buffer->base + scratch_at;
     return 0;
 }
 
@@ -121,8 +120,8 @@ int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members
 
 void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool)
 {
-    if (slot->staging_buffer && slot->exec.exposed)
-        staging_buffer_abandon(pool, TAKE(slot->staging_buffer));
-    staging_buffer_give(pool, TAKE(slot->staging_buffer));
+    if (slot->buffer && slot->exec.exposed)
+        staging_buffer_abandon(pool, TAKE(slot->buffer));
+    staging_buffer_give(pool, TAKE(slot->buffer));
     charge_release(&slot->charge);
 }

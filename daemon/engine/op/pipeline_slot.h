@@ -10,7 +10,7 @@
 struct pipeline_slot {
     struct segment segment;
     struct sched_exec exec;
-    struct staging_buffer *staging_buffer; /* NULL between calls */
+    struct staging_buffer *buffer; /* NULL between calls */
     struct charge charge;
 
     const struct algorithm *algorithm;

@@ -6,7 +6,7 @@
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
 #define CONTENDED_BYTES_IN_FLIGHT (4 * MIB)
 
-static struct call_size call_size_of(const struct members *members, const struct vcoll_totals *vcoll_totals)
+static struct call_size call_size_of(const struct members *members, const struct vcoll_totals *totals)
 {
     const struct local_call *call = &members->call;
     const struct rank_map *rank_map = &members->rank_map;
@@ -16,9 +16,9 @@ static struct call_size call_size_of(const struct members *members, const struct
     struct call_size sizes = {call->signature.collective, rank_map->nodes, .total = UINT64_MAX};
 
     if (info->varied) {
-        sizes.size = vcoll_totals->size * in;
-        sizes.volume = vcoll_totals->volume * out;
-        sizes.largest = vcoll_totals->largest * in;
+        sizes.size = totals->size * in;
+        sizes.volume = totals->volume * out;
+        sizes.largest = totals->largest * in;
         return sizes;
     }
 
@@ -88,11 +88,10 @@ static uint64_t cut_blocks(struct members *members, const struct call_size *size
     return plan->segments * plan->segment_fragments;
 }
 
-struct plan plan_make(struct planner *planner, struct members *members,
-                      const struct vcoll_totals *vcoll_totals)
+struct plan plan_make(struct planner *planner, struct members *members, const struct vcoll_totals *totals)
 {
     const struct local_call *call = &members->call;
-    const struct call_size sizes = call_size_of(members, vcoll_totals);
+    const struct call_size sizes = call_size_of(members, totals);
     struct plan plan = {.piggybacks = true, .root = members->rank_map.node_of[call->signature.root]};
 
     if (sizes.size) {
@@ -101,7 +100,7 @@ struct plan plan_make(struct planner *planner, struct members *members,
     }
     if (!local_is_vector(call)) {
         const uint64_t largest =
-            signature_info(&call->signature)->varied ? vcoll_totals->block : call->signature.count;
+            signature_info(&call->signature)->varied ? totals->block : call->signature.count;
         members_set_fragments(members, cut_blocks(members, &sizes, largest * call->reduction.in_size, &plan));
         return plan;
     }

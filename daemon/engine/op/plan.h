@@ -23,7 +23,6 @@ struct planner {
     } last[COLLECTIVE_COUNT];
 };
 
-/* Plans the current call, and calls members_set_fragments. `vcoll_totals` covers the whole group, and may be
+/* Plans the current call, and calls members_set_fragments. `totals` covers the whole group, and may be
  * NULL unless the call is a v form. */
-struct plan plan_make(struct planner *planner, struct members *members,
-                      const struct vcoll_totals *vcoll_totals);
+struct plan plan_make(struct planner *planner, struct members *members, const struct vcoll_totals *totals);

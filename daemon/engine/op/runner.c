@@ -244,9 +244,9 @@ static bool is_varied(const struct runner *runner)
     return signature_info(&runner->members.call.signature)->varied;
 }
 
-static void make_plan(struct runner *runner, const struct vcoll_totals *vcoll_totals)
+static void make_plan(struct runner *runner, const struct vcoll_totals *totals)
 {
-    runner->plan = plan_make(&runner->planner, &runner->members, vcoll_totals);
+    runner->plan = plan_make(&runner->planner, &runner->members, totals);
     if (!runner->plan.piggybacks)
         pipeline_begin(&runner->pipeline, &runner->plan);
 }
@@ -254,9 +254,9 @@ static void make_plan(struct runner *runner, const struct vcoll_totals *vcoll_to
 static void make_varied_plan(struct runner *runner, const struct vcoll_totals *heard)
 {
     const uint64_t size_max = CALL_BYTES_MAX / runner->members.call.reduction.in_size;
-    const struct vcoll_totals vcoll_totals =
-        vcoll_totals_bound(*heard, &runner->vcoll_totals, runner->formation->size, size_max);
-    make_plan(runner, &vcoll_totals);
+    const struct vcoll_totals totals =
+        vcoll_totals_bound(*heard, &runner->totals, runner->formation->size, size_max);
+    make_plan(runner, &totals);
 }
 
 static bool await_posts(struct runner *runner)
@@ -319,8 +319,7 @@ static bool prepare_agreement(struct runner *runner)
     msg->first_post = runner->first_post - runner->epoch;
     msg->contended = share_is_contended(runner->net.traffic.share);
     if (agreed && is_varied(runner))
-        msg->vcoll_totals = runner->vcoll_totals =
-            posts_vcoll_totals(&runner->members, runner->formation->salt);
+        msg->totals = runner->totals = posts_vcoll_totals(&runner->members, runner->formation->salt);
     if (agreed && has_piggyback_data(runner) &&
         !piggyback_pack(&runner->members, &runner->piggyback_segment, &runner->agreement))
         return false;
@@ -370,12 +369,12 @@ static bool agree(struct runner *runner)
     if (!sig_check_agreed(&runner->sig_check))
         return complete(runner);
 
-    if (msg->vcoll_totals.checksum) {
+    if (msg->totals.checksum) {
         runner->mismatch_search = mismatch_search_open(runner->formation->size);
         return prepare_search_round(runner);
     }
     if (is_varied(runner))
-        make_varied_plan(runner, &msg->vcoll_totals);
+        make_varied_plan(runner, &msg->totals);
     members_confirm(&runner->members);
     if (has_piggyback_data(runner))
         piggyback_unpack(&runner->members, &runner->piggyback_segment, msg);

@@ -55,7 +55,7 @@ struct runner {
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
     struct sig_check sig_check;
-    struct vcoll_totals vcoll_totals; /* of this node's members, in a v form */
+    struct vcoll_totals totals; /* of this node's members, in a v form */
     struct plan plan;
     struct mismatch_search mismatch_search;
     int64_t epoch; /* when the last agreement ended, or else the group began */

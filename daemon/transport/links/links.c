@@ -66,9 +66,9 @@ static void link_close(struct link *link)
     endpoint_free(TAKE(link->dialled));
     link_take_down(link);
 
-    struct send_request *waiting = TAKE(link->waiting), *send_request, *next;
-    DL_FOREACH_SAFE(waiting, send_request, next)
-        send_request->done(send_request, false);
+    struct send_request *waiting = TAKE(link->waiting), *request, *next;
+    DL_FOREACH_SAFE(waiting, request, next)
+        request->done(request, false);
 }
 
 struct link *link_get(struct links *links, struct link_key key)
@@ -136,28 +136,28 @@ void link_connect_afresh(struct link *link)
     link_connect(link);
 }
 
-void link_send(struct link *link, struct send_request *send_request)
+void link_send(struct link *link, struct send_request *request)
 {
     link->used = true;
     if (link->up && !link->idle_close) {
-        worker_send(link->links->worker, link->up->handle, send_request);
+        worker_send(link->links->worker, link->up->handle, request);
         return;
     }
-    DL_APPEND(link->waiting, send_request);
+    DL_APPEND(link->waiting, request);
     link_connect(link);
 }
 
-void link_fetch(const struct link *link, void *offer, struct send_request *send_request)
+void link_fetch(const struct link *link, void *rndv_desc, struct send_request *request)
 {
-    worker_fetch(link->links->worker, link->up->handle, offer, send_request);
+    worker_fetch(link->links->worker, link->up->handle, rndv_desc, request);
 }
 
 /* Sends what has been waiting, if it can. */
 static void link_flush(struct link *link)
 {
-    struct send_request *waiting = TAKE(link->waiting), *send_request, *next;
-    DL_FOREACH_SAFE(waiting, send_request, next)
-        link_send(link, send_request);
+    struct send_request *waiting = TAKE(link->waiting), *request, *next;
+    DL_FOREACH_SAFE(waiting, request, next)
+        link_send(link, request);
 }
 
 static void link_establish(struct link *link, struct endpoint *endpoint)
@@ -412,13 +412,13 @@ static void endpoint_refuse(struct endpoint *endpoint, const char *why)
 /* If memory is short, the failure is reported at the endpoint's deadline. */
 static void send_copy(struct endpoint *endpoint, const void *bytes, size_t length)
 {
-    struct send_request *send_request = send_request_new(length);
-    if (!send_request) {
+    struct send_request *request = send_request_new(length);
+    if (!request) {
         endpoint->failure = OUT_OF_MEMORY;
         return;
     }
-    memcpy((void *)send_request->packet.payload, bytes, length);
-    worker_send(endpoint->links->worker, endpoint->handle, send_request);
+    memcpy((void *)request->packet.payload, bytes, length);
+    worker_send(endpoint->links->worker, endpoint->handle, request);
 }
 
 /* Takes `handle`. Without one, the endpoint only reports `failure`, from the event loop. */
@@ -526,12 +526,12 @@ static bool packet_is_idle_close(const struct packet *packet)
 /* If there is no memory, the deadline ends the link. */
 static void idle_close_send(const struct link *link, const char *word)
 {
-    struct send_request *send_request = send_request_new(0);
-    if (!send_request)
+    struct send_request *request = send_request_new(0);
+    if (!request)
         return;
-    send_request->packet.header = word;
-    send_request->packet.header_bytes = 1;
-    worker_send(link->links->worker, link->up->handle, send_request);
+    request->packet.header = word;
+    request->packet.header_bytes = 1;
+    worker_send(link->links->worker, link->up->handle, request);
 }
 
 static bool is_needed(const struct link *link)

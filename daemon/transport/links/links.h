@@ -114,14 +114,14 @@ DEFINE_CLEANUP(struct link *, link_put)
 void link_connect(struct link *link);
 
 /* Takes the request and sends it. If the link is not ready, queues it and calls link_connect. */
-void link_send(struct link *link, struct send_request *send_request);
+void link_send(struct link *link, struct send_request *request);
 
 /* Like link_connect, but first abandons a dial that has gone unanswered. TCP may not retry that one before
  * its deadline, even if the network is back. */
 void link_connect_afresh(struct link *link);
 
 /* Receives a rendezvous payload, as worker_fetch does. Call it only from the `received` callback. */
-void link_fetch(const struct link *link, void *offer, struct send_request *send_request);
+void link_fetch(const struct link *link, void *rndv_desc, struct send_request *request);
 
 /* Writes the link's transports, as worker_describe does. The link must be up. */
 void link_describe(const struct link *link, char *text, size_t size);

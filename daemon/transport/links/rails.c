@@ -50,14 +50,14 @@ void rails_note_traffic(struct rails *rails)
 bool rails_send_header(struct link *link, uint16_t kind, uint64_t number)
 {
     const struct packet_header header = {.kind = kind, .address = number};
-    struct send_request *send_request = link->up ? send_request_new(sizeof(header)) : NULL;
-    if (!send_request)
+    struct send_request *request = link->up ? send_request_new(sizeof(header)) : NULL;
+    if (!request)
         return !link->up;
 
-    send_request->packet =
-        (struct packet){.header = memcpy((void *)send_request->packet.payload, &header, sizeof(header)),
+    request->packet =
+        (struct packet){.header = memcpy((void *)request->packet.payload, &header, sizeof(header)),
                         .header_bytes = sizeof(header)};
-    link_send(link, send_request);
+    link_send(link, request);
     return true;
 }
 

@@ -34,7 +34,7 @@ struct chunk {
     struct link *acking_link; /* the link, if completion needs the peer and so serves as an acknowledgement */
     bool measured;
     struct packet_header header;
-    struct send_request send_request;
+    struct send_request request;
 };
 
 static uint64_t mark_of(const struct chunk *chunk)
@@ -42,20 +42,20 @@ static uint64_t mark_of(const struct chunk *chunk)
     return (uintptr_t)chunk | MARK_OF_CHUNK;
 }
 
-static void on_chunk_done(struct send_request *send_request, bool carried)
+static void on_chunk_done(struct send_request *request, bool carried)
 {
-    struct chunk *chunk = CONTAINER_OF(send_request, struct chunk, send_request);
+    struct chunk *chunk = CONTAINER_OF(request, struct chunk, request);
     struct transfer *transfer = chunk->transfer;
 
     if (chunk->acking_link && carried)
         chunk->acking_link->probe.liveness.silent_beats = 0;
     if (chunk->acking_link && carried && chunk->measured) {
-        estimator_deliver(&chunk->acking_link->estimator, send_request->packet.payload_bytes, clock_now());
+        estimator_deliver(&chunk->acking_link->estimator, request->packet.payload_bytes, clock_now());
         inflight_ack(&chunk->acking_link->inflight, mark_of(chunk), mark_of(chunk));
     }
     LL_PREPEND(chunk->rails->spare, chunk);
     transfer->traffic->in_flight--;
-    transfer->advanced(transfer, send_request->packet.payload_bytes, carried);
+    transfer->advanced(transfer, request->packet.payload_bytes, carried);
 }
 
 static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, uint32_t rail,
@@ -70,9 +70,9 @@ static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, u
     *chunk = (struct chunk){
         .rails = rails,
         .transfer = transfer,
-        .send_request = {.packet = {&chunk->header, data, sizeof(chunk->header), bytes, NULL},
-                         .done = on_chunk_done,
-                         .memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL},
+        .request = {.packet = {&chunk->header, data, sizeof(chunk->header), bytes, NULL},
+                    .done = on_chunk_done,
+                    .memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL},
     };
     transfer->traffic->in_flight++;
     return chunk;
@@ -80,19 +80,19 @@ static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, u
 
 static void address_chunk(struct chunk *chunk, const struct pending_transfer *pending, uint32_t rail)
 {
-    struct send_request *send_request = &chunk->send_request;
+    struct send_request *request = &chunk->request;
 
     chunk->header = pending->header;
     chunk->header.offset = (uint32_t)pending->sent;
     chunk->acking_link = pending->send_mode == SEND_MODE_EAGER ? NULL : pending->route->links[rail];
     pending->route->links[rail]->probe.has_carried |= pending->route->count > 1;
-    send_request->send_mode = pending->send_mode;
+    request->send_mode = pending->send_mode;
     if (pending->remote_buffer) {
-        send_request->packet.header = pending->remote_buffer->key;
-        send_request->remote_address = pending->remote_buffer->address + pending->sent;
+        request->packet.header = pending->remote_buffer->key;
+        request->remote_address = pending->remote_buffer->address + pending->sent;
     } else if (pending->header.kind == PACKET_KEY) {
-        send_request->packet.payload = pending->transfer->memory->on[rail].key;
-        send_request->packet.payload_bytes = pending->transfer->memory->on[rail].key_bytes;
+        request->packet.payload = pending->transfer->memory->on[rail].key;
+        request->packet.payload_bytes = pending->transfer->memory->on[rail].key_bytes;
     }
 }
 
@@ -101,15 +101,15 @@ static bool is_shared(const struct pending_transfer *pending)
     return pending->bytes >= MEASURED_BYTES_MIN && share_is_contended(pending->transfer->traffic->share);
 }
 
-static bool is_metered(const struct pending_transfer *pending)
+static bool is_measured(const struct pending_transfer *pending)
 {
     return is_shared(pending) || (pending->route->count > 1 && pending->bytes >= MEASURED_BYTES_MIN);
 }
 
 /* Without memory for the entry, the chunk goes uncounted. */
-static void estimator_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
+static void count_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
 {
-    const size_t bytes = chunk->send_request.packet.payload_bytes;
+    const size_t bytes = chunk->request.packet.payload_bytes;
     const bool by_ack = pending->send_mode == SEND_MODE_EAGER;
 
     chunk->header.measured = by_ack;
@@ -125,7 +125,7 @@ static void estimator_chunk(struct chunk *chunk, const struct pending_transfer *
 static int send_over(struct rails *rails, struct pending_transfer *pending, uint32_t rail, size_t bytes)
 {
     struct link *link = pending->route->links[rail];
-    const bool measured = is_metered(pending);
+    const bool measured = is_measured(pending);
 
     do {
         const size_t length =
@@ -137,11 +137,11 @@ static int send_over(struct rails *rails, struct pending_transfer *pending, uint
 
         address_chunk(chunk, pending, rail);
         if (measured)
-            estimator_chunk(chunk, pending, link);
+            count_chunk(chunk, pending, link);
         pending->sent += length;
         bytes -= length;
         link->estimator.sent += length;
-        link_send(link, &chunk->send_request);
+        link_send(link, &chunk->request);
     } while (bytes);
     rails_note_traffic(rails);
     return 0;
@@ -185,7 +185,7 @@ static size_t bytes_allowed(const struct pending_transfer *pending, const struct
     struct share *share = pending->transfer->traffic->share;
     bool first_to_peer = true;
 
-    if (!is_metered(pending))
+    if (!is_measured(pending))
         return pending->bytes - pending->sent;
     if (!is_shared(pending))
         return estimators_allow(usable->estimators, usable->count, pending->bytes - pending->sent);
@@ -212,7 +212,7 @@ static int advance(struct rails *rails, struct pending_transfer *pending)
 /* Sends what it can and queues the rest. A measured transfer goes behind those already queued. */
 static int start(struct rails *rails, struct pending_transfer *pending)
 {
-    const bool queues = rails->waiting && is_metered(pending);
+    const bool queues = rails->waiting && is_measured(pending);
     const int r = queues ? -EAGAIN : advance(rails, pending);
     if (r != -EAGAIN)
         return r;
@@ -280,7 +280,7 @@ int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *
     if (!chunk)
         return -ENOMEM;
     chunk->acking_link = from;
-    link_fetch(from, packet->offer, &chunk->send_request);
+    link_fetch(from, packet->rndv_desc, &chunk->request);
     return 0;
 }
 

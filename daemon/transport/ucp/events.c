@@ -18,7 +18,7 @@ void worker_note_failure(void *context, ucp_ep_h endpoint, ucs_status_t status)
     DL_DELETE(worker->reserved, event);
     event->kind = WORKER_EVENT_FAILURE;
     event->failure = worker_explain(status);
-    DL_APPEND(worker->worker_events, event);
+    DL_APPEND(worker->events, event);
 }
 
 static void record_packet(struct worker *worker, ucp_ep_h from, const struct packet *packet)
@@ -37,7 +37,7 @@ static void record_packet(struct worker *worker, ucp_ep_h from, const struct pac
         memcpy(event->bytes, packet->header, header_bytes);
     if (payload_bytes)
         memcpy(event->bytes + header_bytes, packet->payload, payload_bytes);
-    DL_APPEND(worker->worker_events, event);
+    DL_APPEND(worker->events, event);
 }
 
 ucs_status_t worker_note_packet(void *context, const void *header, size_t header_bytes, void *payload,
@@ -65,7 +65,7 @@ void worker_note_caller(ucp_conn_request_h caller, void *context)
     }
 
     *event = (struct worker_event){.kind = WORKER_EVENT_CONN_REQUEST, .caller = caller};
-    DL_APPEND(worker->worker_events, event);
+    DL_APPEND(worker->events, event);
 }
 
 const char *worker_explain(ucs_status_t status)
@@ -88,9 +88,9 @@ const char *worker_explain(ucs_status_t status)
 
 struct worker_event *worker_take_event(struct worker *worker)
 {
-    struct worker_event *oldest = worker->worker_events;
+    struct worker_event *oldest = worker->events;
     if (oldest)
-        DL_DELETE(worker->worker_events, oldest);
+        DL_DELETE(worker->events, oldest);
     return oldest;
 }
 
@@ -107,6 +107,6 @@ static void drop_events(struct worker_event **list, ucp_ep_h endpoint)
 
 void worker_forget(struct worker *worker, ucp_ep_h endpoint)
 {
-    drop_events(&worker->worker_events, endpoint);
+    drop_events(&worker->events, endpoint);
     drop_events(&worker->reserved, endpoint);
 }

@@ -3,86 +3,83 @@
 
 #include "daemon/transport/ucp/worker_state.h"
 
-static void free_send_request(struct send_request *send_request, UNUSED bool sent)
+static void free_send_request(struct send_request *request, UNUSED bool sent)
 {
-    free(send_request);
+    free(request);
 }
 
 struct send_request *send_request_new(size_t payload_bytes)
 {
-    struct send_request *send_request = malloc(sizeof(*send_request) + payload_bytes);
-    if (send_request)
-        *send_request =
-            (struct send_request){.packet = {.payload = send_request + 1, .payload_bytes = payload_bytes},
-                                  .done = free_send_request};
-    return send_request;
+    struct send_request *request = malloc(sizeof(*request) + payload_bytes);
+    if (request)
+        *request = (struct send_request){.packet = {.payload = request + 1, .payload_bytes = payload_bytes},
+                                         .done = free_send_request};
+    return request;
 }
 
-static void finish(struct send_request *send_request, bool succeeded)
+static void finish(struct send_request *request, bool succeeded)
 {
-    if (send_request->remote_key)
-        ucp_rkey_destroy(TAKE(send_request->remote_key));
-    send_request->done(send_request, succeeded);
+    if (request->remote_key)
+        ucp_rkey_destroy(TAKE(request->remote_key));
+    request->done(request, succeeded);
 }
 
-static void on_completed(void *request, ucs_status_t status, void *send_request)
+static void on_completed(void *handle, ucs_status_t status, void *request)
 {
-    ucp_request_free(request);
-    finish(send_request, status == UCS_OK);
+    ucp_request_free(handle);
+    finish(request, status == UCS_OK);
 }
 
-static void on_fetched(void *request, ucs_status_t status, UNUSED size_t length, void *send_request)
+static void on_fetched(void *handle, ucs_status_t status, UNUSED size_t length, void *request)
 {
-    on_completed(request, status, send_request);
+    on_completed(handle, status, request);
 }
 
-static ucp_request_param_t parameters_of(struct send_request *send_request)
+static ucp_request_param_t parameters_of(struct send_request *request)
 {
     return (ucp_request_param_t){
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
-                        UCP_OP_ATTR_FIELD_MEMORY_TYPE | (send_request->memory ? UCP_OP_ATTR_FIELD_MEMH : 0),
+                        UCP_OP_ATTR_FIELD_MEMORY_TYPE | (request->memory ? UCP_OP_ATTR_FIELD_MEMH : 0),
         .cb.send = on_completed,
-        .user_data = send_request,
+        .user_data = request,
         .memory_type = UCS_MEMORY_TYPE_HOST,
-        .memh = send_request->memory ? send_request->memory->handle : NULL,
+        .memh = request->memory ? request->memory->handle : NULL,
     };
 }
 
 /* Always forces eager or rendezvous, because UCX's own threshold varies a hundredfold between versions. */
-static ucs_status_ptr_t send_message(endpoint_handle to, struct send_request *send_request)
+static ucs_status_ptr_t send_message(endpoint_handle to, struct send_request *request)
 {
-    const struct packet *packet = &send_request->packet;
-    ucp_request_param_t how = parameters_of(send_request);
+    const struct packet *packet = &request->packet;
+    ucp_request_param_t how = parameters_of(request);
 
     how.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-    how.flags =
-        UCP_AM_SEND_FLAG_REPLY |
-        (send_request->send_mode == SEND_MODE_RENDEZVOUS ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER);
+    how.flags = UCP_AM_SEND_FLAG_REPLY |
+                (request->send_mode == SEND_MODE_RENDEZVOUS ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER);
     return ucp_am_send_nbx(to, MESSAGE_ID, packet->header, packet->header_bytes, packet->payload,
                            packet->payload_bytes, &how);
 }
 
 /* A put's completion means only that its source may be reused. So a flush follows it, and completes when
  * the data has arrived. */
-static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request *send_request)
+static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request *request)
 {
-    const struct packet *packet = &send_request->packet;
-    ucp_request_param_t how = parameters_of(send_request);
+    const struct packet *packet = &request->packet;
+    ucp_request_param_t how = parameters_of(request);
 
-    const ucs_status_t status = ucp_ep_rkey_unpack(peer, packet->header, &send_request->remote_key);
+    const ucs_status_t status = ucp_ep_rkey_unpack(peer, packet->header, &request->remote_key);
     if (status != UCS_OK) {
-        send_request->remote_key = NULL;
+        request->remote_key = NULL;
         return UCS_STATUS_PTR(status);
     }
-    if (send_request->send_mode == SEND_MODE_GET)
-        return ucp_get_nbx(peer, (void *)packet->payload, packet->payload_bytes, send_request->remote_address,
-                           send_request->remote_key, &how);
+    if (request->send_mode == SEND_MODE_GET)
+        return ucp_get_nbx(peer, (void *)packet->payload, packet->payload_bytes, request->remote_address,
+                           request->remote_key, &how);
 
     ucp_request_param_t without_callback = how;
     without_callback.op_attr_mask &= ~(UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA);
-    ucs_status_ptr_t put =
-        ucp_put_nbx(peer, packet->payload, packet->payload_bytes, send_request->remote_address,
-                    send_request->remote_key, &without_callback);
+    ucs_status_ptr_t put = ucp_put_nbx(peer, packet->payload, packet->payload_bytes, request->remote_address,
+                                       request->remote_key, &without_callback);
     if (UCS_PTR_IS_ERR(put))
         return put;
     if (put)
@@ -91,28 +88,27 @@ static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request 
     return ucp_ep_flush_nbx(peer, &how);
 }
 
-void worker_send(struct worker *worker, endpoint_handle to, struct send_request *send_request)
+void worker_send(struct worker *worker, endpoint_handle to, struct send_request *request)
 {
-    ucs_status_ptr_t request = send_request->send_mode >= SEND_MODE_PUT ? access_memory(to, send_request)
-                                                                        : send_message(to, send_request);
-    if (UCS_PTR_IS_ERR(request))
-        worker_note_failure(worker, to, UCS_PTR_STATUS(request));
-    if (!UCS_PTR_IS_PTR(request))
-        finish(send_request, request == NULL);
+    ucs_status_ptr_t handle =
+        request->send_mode >= SEND_MODE_PUT ? access_memory(to, request) : send_message(to, request);
+    if (UCS_PTR_IS_ERR(handle))
+        worker_note_failure(worker, to, UCS_PTR_STATUS(handle));
+    if (!UCS_PTR_IS_PTR(handle))
+        finish(request, handle == NULL);
 }
 
-void worker_fetch(struct worker *worker, endpoint_handle from, void *offer, struct send_request *send_request)
+void worker_fetch(struct worker *worker, endpoint_handle from, void *rndv_desc, struct send_request *request)
 {
-    ucp_request_param_t how = parameters_of(send_request);
+    ucp_request_param_t how = parameters_of(request);
     how.cb.recv_am = on_fetched;
 
-    ucs_status_ptr_t request =
-        ucp_am_recv_data_nbx(worker->handle, offer, (void *)send_request->packet.payload,
-                             send_request->packet.payload_bytes, &how);
-    if (UCS_PTR_IS_ERR(request))
-        worker_note_failure(worker, from, UCS_PTR_STATUS(request));
-    if (!UCS_PTR_IS_PTR(request))
-        finish(send_request, request == NULL);
+    ucs_status_ptr_t handle = ucp_am_recv_data_nbx(worker->handle, rndv_desc, (void *)request->packet.payload,
+                                                   request->packet.payload_bytes, &how);
+    if (UCS_PTR_IS_ERR(handle))
+        worker_note_failure(worker, from, UCS_PTR_STATUS(handle));
+    if (!UCS_PTR_IS_PTR(handle))
+        finish(request, handle == NULL);
 }
 
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration)

@@ -205,7 +205,7 @@ bool worker_progress(struct worker *worker)
 
 bool worker_arm(struct worker *worker)
 {
-    return !worker->worker_events && ucp_worker_arm(worker->handle) == UCS_OK;
+    return !worker->events && ucp_worker_arm(worker->handle) == UCS_OK;
 }
 
 int worker_fd(const struct worker *worker)

@@ -20,7 +20,7 @@ typedef struct ucp_ep *endpoint_handle;
 struct packet {
     const void *header, *payload;
     size_t header_bytes, payload_bytes;
-    void *offer; /* UCX's rendezvous descriptor, for worker_fetch; `payload` is then NULL */
+    void *rndv_desc; /* UCX's rendezvous descriptor, for worker_fetch; `payload` is then NULL */
 };
 
 /* Memory that a worker has registered, and what a peer needs to put to it or get from it. */
@@ -42,7 +42,7 @@ enum send_mode {
 struct send_request {
     struct send_request *prev, *next;
     struct packet packet;
-    void (*done)(struct send_request *send_request, bool sent);
+    void (*done)(struct send_request *request, bool sent);
     enum send_mode send_mode;
     const struct registration *memory; /* of the payload, or NULL */
     uint64_t remote_address;
@@ -121,11 +121,10 @@ void worker_close(struct worker *worker, endpoint_handle endpoint);
 
 /* Starts a send, put or get, and calls the request's `done` when it ends. A put ends when its data has
  * reached the peer's memory. */
-void worker_send(struct worker *worker, endpoint_handle to, struct send_request *send_request);
+void worker_send(struct worker *worker, endpoint_handle to, struct send_request *request);
 
 /* Receives a rendezvous payload into the request's payload buffer. Call it only from a packet_filter. */
-void worker_fetch(struct worker *worker, endpoint_handle from, void *offer,
-                  struct send_request *send_request);
+void worker_fetch(struct worker *worker, endpoint_handle from, void *rndv_desc, struct send_request *request);
 
 /* Registers memory with UCX and packs its rkey. Returns 0 or -ENOMEM. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);

@@ -18,7 +18,7 @@ struct worker {
 
     packet_filter *filter;
     void *filter_context;
-    struct worker_event *worker_events;
+    struct worker_event *events;
     struct worker_event *reserved; /* a preallocated failure event for each endpoint that has not failed */
 };
 
