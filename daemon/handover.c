@@ -60,8 +60,8 @@ static void save_daemon_record(struct daemon *daemon)
 
 static void drop_fd_bundles(struct store *store, enum fd_bundle_kind kind)
 {
-    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(store, kind));)
-        fd_bundle_free(fd_bundle);
+    for (struct fd_bundle *bundle; (bundle = store_inherit(store, kind));)
+        fd_bundle_free(bundle);
 }
 
 void handover_inherit(struct daemon *daemon)
@@ -82,10 +82,10 @@ void handover_inherit(struct daemon *daemon)
     fd_bundle_free(daemon->fd_bundle);
     save_daemon_record(daemon);
 
-    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_CLIENT));)
-        client_inherit(&daemon->clients, fd_bundle);
-    for (struct fd_bundle *fd_bundle; (fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_GROUP));)
-        group_inherit(&daemon->groups, &daemon->clients, fd_bundle);
+    for (struct fd_bundle *bundle; (bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_CLIENT));)
+        client_inherit(&daemon->clients, bundle);
+    for (struct fd_bundle *bundle; (bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_GROUP));)
+        group_inherit(&daemon->groups, &daemon->clients, bundle);
     if (daemon->groups.by_generation)
         log_info("groups taken over from colld %s: %u", saved->release,
                  HASH_COUNT(daemon->groups.by_generation));

@@ -29,7 +29,7 @@ static void reply_ok(struct client *client, const Pb__Request *request, int pass
 
 static void attach(struct client *client, const Pb__Request *request)
 {
-    const struct engine_pool *engine_pool = &client->runtime->engine_pool;
+    const struct engine_pool *pool = &client->runtime->engine_pool;
     const uint32_t worker = request->attach->worker;
     if (worker >= WORKERS_MAX)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
@@ -54,7 +54,7 @@ static void attach(struct client *client, const Pb__Request *request)
     fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
-    client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(engine_pool, worker), ends[0]);
+    client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(pool, worker), ends[0]);
     if (!client->regions || !client->doorbells[worker])
         return client_refuse_for_memory(client, request->id);
     reply_ok(client, request, theirs);

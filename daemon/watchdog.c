@@ -38,10 +38,10 @@ static void notify_status(struct watchdog *watchdog)
 
 static void feed_watchdog(struct watchdog *watchdog)
 {
-    const struct engine_pool *engine_pool = &watchdog->daemon->runtime.engine_pool;
+    const struct engine_pool *pool = &watchdog->daemon->runtime.engine_pool;
     uint32_t silent = UINT32_MAX;
-    for (uint32_t worker = 0; worker < engine_pool->count; worker++)
-        if (!engine_ping(engine_pool->engines[worker]))
+    for (uint32_t worker = 0; worker < pool->count; worker++)
+        if (!engine_ping(pool->engines[worker]))
             silent = worker;
 
     watchdog->missed = silent == UINT32_MAX ? 0 : watchdog->missed + 1;

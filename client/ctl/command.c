@@ -94,9 +94,9 @@ static enum exit_code read_words(struct command *command, int argc, char **argv)
         else if (found == '?')
             code = EXIT_USAGE;
         for (size_t i = 0; i < command->flag_use_count; i++) {
-            struct flag_use *flag_use = &command->flag_uses[i];
-            if (found == grammar.names[i].val || found == flag_use->flag->letter)
-                *flag_use = (struct flag_use){flag_use->flag, optarg ?: "", found < FIRST_LONG_FLAG};
+            struct flag_use *use = &command->flag_uses[i];
+            if (found == grammar.names[i].val || found == use->flag->letter)
+                *use = (struct flag_use){use->flag, optarg ?: "", found < FIRST_LONG_FLAG};
         }
     }
     while (!code && wants_more(command) && optind < argc)
@@ -148,25 +148,25 @@ enum exit_code command_read(struct command *command, int argc, char **argv)
     return read_words(command, argc, argv) ?: set_options(command, common_flags);
 }
 
-static bool is_among(const struct flag_use *flag_use, const struct flag *flags)
+static bool is_among(const struct flag_use *use, const struct flag *flags)
 {
     for (const struct flag *flag = flags; flag->name; flag++)
-        if (flag_use->by_letter && flag->letter == flag_use->flag->letter)
+        if (use->by_letter && flag->letter == use->flag->letter)
             return true;
-    return flag_find(flags, flag_use->flag->name) != NULL;
+    return flag_find(flags, use->flag->name) != NULL;
 }
 
-static enum exit_code refuse_flag(const struct flag_use *flag_use, const struct verb *verb)
+static enum exit_code refuse_flag(const struct flag_use *use, const struct verb *verb)
 {
     char owners[128] = "";
     for (const struct verb *owner = verbs; owner->name; owner++) {
         const size_t used = strlen(owners);
-        if (is_among(flag_use, owner->flags))
+        if (is_among(use, owner->flags))
             snprintf(owners + used, sizeof(owners) - used, "%s%s", used ? " and " : "", owner->name);
     }
-    if (flag_use->by_letter)
-        return fail(EXIT_USAGE, "-%c belongs to %s, not %s", flag_use->flag->letter, owners, verb->name);
-    return fail(EXIT_USAGE, "--%s belongs to %s, not %s", flag_use->flag->name, owners, verb->name);
+    if (use->by_letter)
+        return fail(EXIT_USAGE, "-%c belongs to %s, not %s", use->flag->letter, owners, verb->name);
+    return fail(EXIT_USAGE, "--%s belongs to %s, not %s", use->flag->name, owners, verb->name);
 }
 
 enum exit_code command_run(struct command *command)
@@ -174,9 +174,9 @@ enum exit_code command_run(struct command *command)
     const struct verb *verb = command->verb ?: &verbs[0];
 
     for (size_t i = 0; i < command->flag_use_count; i++) {
-        const struct flag_use *flag_use = &command->flag_uses[i];
-        if (flag_use->given && !is_among(flag_use, common_flags) && !is_among(flag_use, verb->flags))
-            return refuse_flag(flag_use, verb);
+        const struct flag_use *use = &command->flag_uses[i];
+        if (use->given && !is_among(use, common_flags) && !is_among(use, verb->flags))
+            return refuse_flag(use, verb);
     }
     if (verb->needs && !command->options.operands[0])
         return fail(EXIT_USAGE, "%s needs a %s", verb->name, verb->needs);

@@ -260,14 +260,13 @@ void client_save(struct client *client)
 
 static bool inherit_resources(struct client *client)
 {
-    const struct engine_pool *engine_pool = &client->runtime->engine_pool;
+    const struct engine_pool *pool = &client->runtime->engine_pool;
     uint32_t index;
     bool ok = true;
 
     for (int fd; (fd = fd_bundle_take(client->fd_bundle, ITEM_DOORBELL, &index)) >= 0;) {
         client->regions = client->regions ?: regions_new(client->account);
-        client->doorbells[index % WORKERS_MAX] =
-            engine_open_doorbell(engine_pool_engine(engine_pool, index), fd);
+        client->doorbells[index % WORKERS_MAX] = engine_open_doorbell(engine_pool_engine(pool, index), fd);
         ok &= client->regions && client->doorbells[index % WORKERS_MAX];
     }
     while (ok && client->regions) {
@@ -279,15 +278,15 @@ static bool inherit_resources(struct client *client)
     return ok;
 }
 
-void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle)
+void client_inherit(struct clients *clients, struct fd_bundle *bundle)
 {
-    const int fd = fd_bundle_take(fd_bundle, ITEM_SOCKET, NULL);
+    const int fd = fd_bundle_take(bundle, ITEM_SOCKET, NULL);
     if (fd < 0 || client_new(clients, fd) < 0)
-        return fd_bundle_free(fd_bundle);
+        return fd_bundle_free(bundle);
 
     struct client *client = clients->list->prev;
-    client->fd_bundle = fd_bundle;
-    fd_bundle_assign(fd_bundle, &client->account->stored);
+    client->fd_bundle = bundle;
+    fd_bundle_assign(bundle, &client->account->stored);
     if (!inherit_resources(client))
         return client_close(client);
     if (!client->regions)

@@ -71,8 +71,8 @@ int client_new(struct clients *clients, int fd);
  * unpacked message that this takes on success. */
 int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
 
-/* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `fd_bundle`. */
-void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle);
+/* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `bundle`. */
+void client_inherit(struct clients *clients, struct fd_bundle *bundle);
 
 /* Puts the client's socket in the fd store, unless the client is a thread of the daemon. */
 void client_save(struct client *client);

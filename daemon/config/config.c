@@ -40,7 +40,7 @@ const struct user *config_find_user(const struct config *config, uid_t uid)
 struct user_limits config_user_limits(const struct config *config, uid_t user)
 {
     const struct user *own = config_find_user(config, user);
-    struct user_limits limits = own ? own->user_limits : config->limits;
+    struct user_limits limits = own ? own->limits : config->limits;
 
     /* Twice the physical memory, because the limit counts mapped bytes and most are never touched. */
     if (limits.memory == MEMORY_AUTO)

@@ -44,7 +44,7 @@ struct user_limits {
 struct user {
     char name[RULE_NAME_BYTES]; /* as written in the file */
     uid_t uid;
-    struct user_limits user_limits;
+    struct user_limits limits;
 };
 
 struct config {

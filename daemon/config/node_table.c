@@ -42,9 +42,9 @@ static void node_table_version_free(struct node_table_version *version)
 }
 DEFINE_CLEANUP(struct node_table_version *, node_table_version_free)
 
-static int publish(struct node_table *node_table, const struct config *config)
+static int publish(struct node_table *table, const struct config *config)
 {
-    const struct node_table_version *last = node_table->version;
+    const struct node_table_version *last = table->version;
     const uint32_t kept = last ? last->count : 0, most = kept + config->node_count + 1;
     CLEANUP(node_table_version_free)
     struct node_table_version *version = calloc(1, sizeof(*version));
@@ -60,49 +60,49 @@ static int publish(struct node_table *node_table, const struct config *config)
         version->nodes[index == NODE_UNKNOWN ? version->count++ : index] = (struct node_entry){node, true};
         version->digest ^= node_name_hash(node->name);
     }
-    if (version->count > node_table->capacity)
+    if (version->count > table->capacity)
         return -ENOSPC;
 
     for (uint32_t node = 0; node < version->count; node++)
         version->by_name[node] = &version->nodes[node];
     qsort(version->by_name, version->count, sizeof(*version->by_name), compare_names);
-    version->previous = node_table->version;
-    node_table->version = TAKE(version);
-    node_table->config = config;
+    version->previous = table->version;
+    table->version = TAKE(version);
+    table->config = config;
     return 0;
 }
 
-int node_table_open(struct node_table *node_table, const struct config *config, const char *name)
+int node_table_open(struct node_table *table, const struct config *config, const char *name)
 {
     char error[CONFIG_ERROR_BYTES];
-    *node_table = (struct node_table){.capacity = config->node_count ? config->node_count + ROOM_TO_GROW : 1};
-    const int r = identity_find(config, name, &node_table->self, error);
+    *table = (struct node_table){.capacity = config->node_count ? config->node_count + ROOM_TO_GROW : 1};
+    const int r = identity_find(config, name, &table->self, error);
     if (r < 0) {
         log_error("%s", error);
         return r;
     }
-    randombytes_buf(&node_table->incarnation, sizeof(node_table->incarnation));
-    return publish(node_table, config);
+    randombytes_buf(&table->incarnation, sizeof(table->incarnation));
+    return publish(table, config);
 }
 
-int node_table_update(struct node_table *node_table, struct config **config)
+int node_table_update(struct node_table *table, struct config **config)
 {
-    const int r = publish(node_table, *config);
+    const int r = publish(table, *config);
     if (r == 0)
-        node_table->version->owned = TAKE(*config);
+        table->version->owned = TAKE(*config);
     return r;
 }
 
-void node_table_close(struct node_table *node_table)
+void node_table_close(struct node_table *table)
 {
-    for (struct node_table_version *version = node_table->version, *previous; version; version = previous) {
+    for (struct node_table_version *version = table->version, *previous; version; version = previous) {
         previous = version->previous;
         node_table_version_free(version);
     }
-    sodium_memzero(node_table->self.key, sizeof(node_table->self.key));
+    sodium_memzero(table->self.key, sizeof(table->self.key));
 }
 
-uint32_t node_table_find(const struct node_table *node_table, const char *name)
+uint32_t node_table_find(const struct node_table *table, const char *name)
 {
-    return strcmp(name, node_table->self.name) == 0 ? node_table->self.node : find(node_table->version, name);
+    return strcmp(name, table->self.name) == 0 ? table->self.node : find(table->version, name);
 }

@@ -32,50 +32,50 @@ struct node_table {
 
 /* Finds this daemon's identity and builds the first version. `name` is --name, or NULL. Borrows `config`
  * until node_table_close. Returns 0 or -errno, and logs why if the identity cannot be found. */
-int node_table_open(struct node_table *node_table, const struct config *config, const char *name);
+int node_table_open(struct node_table *table, const struct config *config, const char *name);
 
 /* Frees every version and wipes the cluster key. No other thread may still be reading the table. */
-void node_table_close(struct node_table *node_table);
+void node_table_close(struct node_table *table);
 
 /* Publishes a new version, and on success takes `*config`. Main thread only. Returns 0, -ENOMEM, or
  * -ENOSPC if the nodes would exceed the capacity. */
-int node_table_update(struct node_table *node_table, struct config **config);
+int node_table_update(struct node_table *table, struct config **config);
 
 /* Returns true if colld.conf lists any nodes. */
-static inline bool node_table_is_cluster(const struct node_table *node_table)
+static inline bool node_table_is_cluster(const struct node_table *table)
 {
-    return node_table->config->node_count > 0;
+    return table->config->node_count > 0;
 }
 
 /* Returns the number of node indexes, including those of removed nodes. Without a cluster it is 1. */
-static inline uint32_t node_table_count(const struct node_table *node_table)
+static inline uint32_t node_table_count(const struct node_table *table)
 {
-    return MAX(node_table->version->count, 1);
+    return MAX(table->version->count, 1);
 }
 
 /* Returns the number of nodes that colld.conf lists now. Without a cluster it is 1. */
-static inline uint32_t node_table_listed_count(const struct node_table *node_table)
+static inline uint32_t node_table_listed_count(const struct node_table *table)
 {
-    return MAX(node_table->config->node_count, 1);
+    return MAX(table->config->node_count, 1);
 }
 
 /* Returns true if `node` is this node or is listed now. Accepts NODE_UNKNOWN. */
-static inline bool node_table_lists(const struct node_table *node_table, uint32_t node)
+static inline bool node_table_lists(const struct node_table *table, uint32_t node)
 {
-    return node == node_table->self.node || (node != NODE_UNKNOWN && node_table->version->nodes[node].listed);
+    return node == table->self.node || (node != NODE_UNKNOWN && table->version->nodes[node].listed);
 }
 
 /* Returns a node's settings, which live as long as the table. Call it only in a cluster. */
-static inline const struct node *node_table_get(const struct node_table *node_table, uint32_t node)
+static inline const struct node *node_table_get(const struct node_table *table, uint32_t node)
 {
-    return node_table->version->nodes[node].node;
+    return table->version->nodes[node].node;
 }
 
 /* Returns a node's name, which lives as long as the table. */
-static inline const char *node_table_name(const struct node_table *node_table, uint32_t node)
+static inline const char *node_table_name(const struct node_table *table, uint32_t node)
 {
-    return node == node_table->self.node ? node_table->self.name : node_table_get(node_table, node)->name;
+    return node == table->self.node ? table->self.name : node_table_get(table, node)->name;
 }
 
 /* Returns a node's index, or NODE_UNKNOWN. Indexes are local to this daemon; peers exchange names. */
-uint32_t node_table_find(const struct node_table *node_table, const char *name);
+uint32_t node_table_find(const struct node_table *table, const char *name);

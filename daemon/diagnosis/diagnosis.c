@@ -195,16 +195,16 @@ static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice
 
 void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__QueryMessage *query_message = (*notice)->query_message;
-    if (!query_message_accept(query_message))
+    const Pb__QueryMessage *message = (*notice)->query_message;
+    if (!query_message_accept(message))
         return;
 
-    if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_QUESTION)
+    if (message->kind_case == PB__QUERY_MESSAGE__KIND_QUESTION)
         take_question(diagnosis, node, notice);
-    else if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_NODE_REPORT)
+    else if (message->kind_case == PB__QUERY_MESSAGE__KIND_NODE_REPORT)
         inquiries_take_node_report(&diagnosis->inquiries, node, notice);
     else
-        stalls_take_report(diagnosis->status, node, query_message->stall);
+        stalls_take_report(diagnosis->status, node, message->stall);
 }
 
 void diagnosis_watch_stalls(struct diagnosis *diagnosis)

@@ -157,7 +157,7 @@ static struct findings *findings_with_room(const struct evidence *evidence, size
     pb__findings__init(message);
     message->groups = calloc(groups + 1, sizeof(*message->groups));
     message->silent = calloc(evidence->silent_count + 1, sizeof(*message->silent));
-    message->nodes = calloc(evidence->node_report_count + 1, sizeof(*message->nodes));
+    message->nodes = calloc(evidence->report_count + 1, sizeof(*message->nodes));
     findings->rows = calloc(groups + 1, sizeof(*findings->rows));
     findings->ranks = calloc(ranks + 1, sizeof(*findings->ranks));
     findings->awaited = calloc(ranks + 1, sizeof(*findings->awaited));
@@ -167,9 +167,9 @@ static struct findings *findings_with_room(const struct evidence *evidence, size
 
     for (; message->n_silent < evidence->silent_count; message->n_silent++)
         message->silent[message->n_silent] = evidence->silent[message->n_silent];
-    for (size_t i = 0; i < evidence->node_report_count; i++)
-        if (evidence->node_reports[i]->node)
-            message->nodes[message->n_nodes++] = evidence->node_reports[i]->node;
+    for (size_t i = 0; i < evidence->report_count; i++)
+        if (evidence->reports[i]->node)
+            message->nodes[message->n_nodes++] = evidence->reports[i]->node;
     message->cut = evidence->cut;
     return TAKE(findings);
 }
@@ -177,15 +177,15 @@ static struct findings *findings_with_room(const struct evidence *evidence, size
 struct findings *findings_new(const struct evidence *evidence)
 {
     size_t count = 0, listed = 0, ranks = 0;
-    for (size_t i = 0; i < evidence->node_report_count; i++)
-        count += evidence->node_reports[i]->n_groups;
+    for (size_t i = 0; i < evidence->report_count; i++)
+        count += evidence->reports[i]->n_groups;
     CLEANUP(free) Pb__GroupView **views = calloc(count + 1, sizeof(*views));
     if (!views)
         return NULL;
 
-    for (size_t i = 0; i < evidence->node_report_count; i++) {
-        for (size_t group = 0; group < evidence->node_reports[i]->n_groups; group++) {
-            views[listed] = evidence->node_reports[i]->groups[group];
+    for (size_t i = 0; i < evidence->report_count; i++) {
+        for (size_t group = 0; group < evidence->reports[i]->n_groups; group++) {
+            views[listed] = evidence->reports[i]->groups[group];
             ranks += views[listed++]->n_ranks;
         }
     }

@@ -10,9 +10,9 @@ struct evidence {
     Pb__Topic topic;
     bool named; /* the inquiry was about one name */
     int64_t stuck_after; /* how long a call may wait before it counts as stuck */
-    Pb__NodeReport **node_reports;
+    Pb__NodeReport **reports;
     Pb__Silence **silent;
-    size_t node_report_count, silent_count;
+    size_t report_count, silent_count;
     bool cut; /* some data was omitted, for its size or for lack of memory */
 };
 

@@ -14,7 +14,7 @@ struct user_history {
 
 /* Zero-initialize it. */
 struct history {
-    struct user_history *user_histories;
+    struct user_history *users;
 };
 
 /* Saves a snapshot of a group that is ending, evicting older ones if the user is at the limit. Saves

@@ -42,23 +42,23 @@ void inquiries_stop(struct inquiries *inquiries)
 
 static struct findings *make_findings(struct inquiry *inquiry)
 {
-    CLEANUP(free) Pb__NodeReport **node_reports = calloc(inquiry->target_count + 1, sizeof(*node_reports));
+    CLEANUP(free) Pb__NodeReport **reports = calloc(inquiry->target_count + 1, sizeof(*reports));
     CLEANUP(free) Pb__Silence **silent = calloc(inquiry->target_count + 1, sizeof(*silent));
-    if (!node_reports || !silent)
+    if (!reports || !silent)
         return NULL;
 
     struct evidence evidence = {
         .topic = inquiry->topic,
         .named = inquiry->named,
         .stuck_after = inquiry->asker.stuck_after,
-        .node_reports = node_reports,
+        .reports = reports,
         .silent = silent,
         .cut = inquiry->cut,
     };
     for (uint32_t i = 0; i < inquiry->target_count; i++) {
         struct target *target = &inquiry->targets[i];
         if (target->answer)
-            node_reports[evidence.node_report_count++] = target->answer->query_message->node_report;
+            reports[evidence.report_count++] = target->answer->query_message->node_report;
         else if (*target->error)
             silent[evidence.silent_count++] = &target->silence;
     }
@@ -194,20 +194,20 @@ static void add_timing(const struct status *status, const struct target *target,
 
 void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__NodeReport *node_report = (*notice)->query_message->node_report;
+    const Pb__NodeReport *report = (*notice)->query_message->node_report;
     struct inquiry *inquiry;
 
     inquiries->overdue[node] = 0;
-    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, node_report->id);
+    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, report->id);
     struct target *target = inquiry ? stop_awaiting(inquiry, node, "") : NULL;
     if (!target)
         return;
 
-    if (node_report->node)
-        add_timing(inquiries->status, target, node_report->node);
-    const size_t bytes = pb__node_report__get_packed_size(node_report);
+    if (report->node)
+        add_timing(inquiries->status, target, report->node);
+    const size_t bytes = pb__node_report__get_packed_size(report);
     const bool fits = bytes_held_for(inquiries, inquiry->asker.uid) + bytes <= HELD_BYTES_PER_USER;
-    inquiry->cut |= node_report->cut || !fits;
+    inquiry->cut |= report->cut || !fits;
     if (fits) {
         inquiry->bytes += bytes;
         target->answer = TAKE(*notice);

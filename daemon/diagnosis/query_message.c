@@ -10,10 +10,10 @@
 void query_message_send(const struct status *status, uint32_t node, Pb__QueryMessage__KindCase kind,
                         const ProtobufCMessage *message)
 {
-    Pb__QueryMessage query_message = PB__QUERY_MESSAGE__INIT;
-    query_message.kind_case = kind;
-    query_message.question = (Pb__Question *)message; /* in a union with the other kinds */
-    peers_send(status->runtime->peers, node, NOTICE(QUERY_MESSAGE, .query_message = &query_message));
+    Pb__QueryMessage envelope = PB__QUERY_MESSAGE__INIT;
+    envelope.kind_case = kind;
+    envelope.question = (Pb__Question *)message; /* in a union with the other kinds */
+    peers_send(status->runtime->peers, node, NOTICE(QUERY_MESSAGE, .query_message = &envelope));
 }
 
 const char *query_message_check_inquiry(const Pb__Inquiry *inquiry)
@@ -81,15 +81,15 @@ static bool accept_group(const Pb__GroupView *group)
     return group->n_ranks && group->size <= GROUP_SIZE_MAX;
 }
 
-static bool accept_node_report(const Pb__NodeReport *node_report)
+static bool accept_node_report(const Pb__NodeReport *report)
 {
-    if (node_report->node) {
-        sanitize(node_report->node->node, HOST_NAME_BYTES);
-        sanitize(node_report->node->version, WORD_BYTES);
-        sanitize(node_report->node->ucx_version, WORD_BYTES);
+    if (report->node) {
+        sanitize(report->node->node, HOST_NAME_BYTES);
+        sanitize(report->node->version, WORD_BYTES);
+        sanitize(report->node->ucx_version, WORD_BYTES);
     }
-    for (size_t i = 0; i < node_report->n_groups; i++)
-        if (!accept_group(node_report->groups[i]))
+    for (size_t i = 0; i < report->n_groups; i++)
+        if (!accept_group(report->groups[i]))
             return false;
     return true;
 }
@@ -103,18 +103,18 @@ static bool accept_question(const Pb__Question *question)
             (question->inquiry->owner_case && *question->cause && !question->generation));
 }
 
-bool query_message_accept(const Pb__QueryMessage *query_message)
+bool query_message_accept(const Pb__QueryMessage *message)
 {
-    if (!query_message || !query_message->question)
+    if (!message || !message->question)
         return false;
 
-    switch (query_message->kind_case) {
+    switch (message->kind_case) {
     case PB__QUERY_MESSAGE__KIND_QUESTION:
-        return accept_question(query_message->question);
+        return accept_question(message->question);
     case PB__QUERY_MESSAGE__KIND_NODE_REPORT:
-        return accept_node_report(query_message->node_report);
+        return accept_node_report(message->node_report);
     case PB__QUERY_MESSAGE__KIND_STALL:
-        sanitize(query_message->stall->summary, SUMMARY_BYTES);
+        sanitize(message->stall->summary, SUMMARY_BYTES);
         return true;
     default:
         return false;

@@ -16,4 +16,4 @@ const char *query_message_check_inquiry(const Pb__Inquiry *inquiry);
 bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name);
 
 /* Returns true if a received message is valid. Truncates its strings and makes them printable, in place. */
-bool query_message_accept(const Pb__QueryMessage *query_message);
+bool query_message_accept(const Pb__QueryMessage *message);

@@ -114,10 +114,10 @@ static bool read_calls(struct snapshot *snapshot, const struct group *group, uin
     return true;
 }
 
-static void add_totals(const struct call_stats *call_stats, Pb__RankView *view)
+static void add_totals(const struct call_stats *stats, Pb__RankView *view)
 {
     struct totals totals = {0};
-    totals_add(&totals, call_stats);
+    totals_add(&totals, stats);
     for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
         view->finished += totals.calls[i];
         view->bytes += totals.bytes[i];
@@ -171,19 +171,17 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     return TAKE(snapshot);
 }
 
-struct snapshot *snapshot_of_local_join(const struct local_join *local_join)
+struct snapshot *snapshot_of_local_join(const struct local_join *join)
 {
-    struct snapshot *snapshot = snapshot_new(local_join->name.text, (uint32_t)local_join->name.uid,
-                                             local_join->opened, local_join->joining_rank_count);
+    struct snapshot *snapshot =
+        snapshot_new(join->name.text, (uint32_t)join->name.uid, join->opened, join->rank_count);
     if (!snapshot)
         return NULL;
 
-    snapshot->view.shrinks = local_join->name.shrinks;
-    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
-         joining_rank = joining_rank->next) {
-        add_row(snapshot, local_join->runtime, joining_rank->message.rank, joining_rank->message.pid)
-            ->view.present = true;
-        snapshot->view.size = MAX(snapshot->view.size, joining_rank->message.size);
+    snapshot->view.shrinks = join->name.shrinks;
+    for (const struct joining_rank *rank = join->ranks; rank; rank = rank->next) {
+        add_row(snapshot, join->runtime, rank->message.rank, rank->message.pid)->view.present = true;
+        snapshot->view.size = MAX(snapshot->view.size, rank->message.size);
     }
     return snapshot;
 }

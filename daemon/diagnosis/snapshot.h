@@ -23,7 +23,7 @@ struct snapshot {
 struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, uint32_t all_calls);
 
 /* Returns a new snapshot of a join, which must have a waiting rank. Returns NULL if out of memory. */
-struct snapshot *snapshot_of_local_join(const struct local_join *local_join);
+struct snapshot *snapshot_of_local_join(const struct local_join *join);
 
 /* Frees the snapshot. Accepts NULL. */
 void snapshot_free(struct snapshot *snapshot);

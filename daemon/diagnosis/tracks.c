@@ -16,17 +16,17 @@ void tracks_cleanup(struct tracks *tracks)
 }
 
 /* Reads from the newest entry backwards, and stops at one that the writer may have overwritten. */
-static void read_trace_ring(const struct trace_ring *trace_ring, uint64_t after, size_t room,
-                            Pb__Entry *entries, Pb__Track *track)
+static void read_trace_ring(const struct trace_ring *ring, uint64_t after, size_t room, Pb__Entry *entries,
+                            Pb__Track *track)
 {
-    const uint64_t count = load_acquire(&trace_ring->count);
+    const uint64_t count = load_acquire(&ring->count);
 
     while (track->n_entries < MIN(room, count)) {
         const uint64_t index = count - 1 - track->n_entries;
         const struct trace_ring_entry entry =
-            *(const volatile struct trace_ring_entry *)&trace_ring->entries[index % TRACE_RING_ENTRIES];
+            *(const volatile struct trace_ring_entry *)&ring->entries[index % TRACE_RING_ENTRIES];
         atomic_thread_fence(memory_order_acquire);
-        if (entry.call <= after || load_acquire(&trace_ring->count) - index >= TRACE_RING_ENTRIES)
+        if (entry.call <= after || load_acquire(&ring->count) - index >= TRACE_RING_ENTRIES)
             return;
 
         Pb__Entry *message = *--track->entries = &entries[track->n_entries++];

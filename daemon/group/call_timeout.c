@@ -17,11 +17,11 @@ struct call_timeout {
     struct event *timer;
 };
 
-void call_timeout_free(struct call_timeout *call_timeout)
+void call_timeout_free(struct call_timeout *timeout)
 {
-    if (call_timeout && call_timeout->timer)
-        event_free(call_timeout->timer);
-    free(call_timeout);
+    if (timeout && timeout->timer)
+        event_free(timeout->timer);
+    free(timeout);
 }
 
 /* Returns NULL if the member is not to blame, or else the text to append to its name. A member that is
@@ -29,39 +29,38 @@ void call_timeout_free(struct call_timeout *call_timeout)
 static const char *fault_of(struct progress_scan *look, uint32_t member, uint64_t call)
 {
     const struct group *group = look->group;
-    const struct member_progress member_progress = member_progress_of(look, member);
+    const struct member_progress progress = member_progress_of(look, member);
 
     if (!group->members[member].client || shm_has_withdrawn(&group->shm, member))
         return NULL;
-    if (member_progress.stopped)
-        return member_progress.posted < call || member_progress.waits_in ? ", which has stopped in mid-call"
-                                                                         : NULL;
-    return member_progress.posted < call && !member_progress.waits_in ? "" : NULL;
+    if (progress.stopped)
+        return progress.posted < call || progress.waits_in ? ", which has stopped in mid-call" : NULL;
+    return progress.posted < call && !progress.waits_in ? "" : NULL;
 }
 
-static void fail_call(const struct call_timeout *call_timeout, const char *awaited, const char *fault)
+static void fail_call(const struct call_timeout *timeout, const char *awaited, const char *fault)
 {
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "%s, waiting for %s%s", call_timeout->cause, awaited, fault);
-    failure_time_out(call_timeout->group, call_timeout->call, cause);
+    snprintf(cause, sizeof(cause), "%s, waiting for %s%s", timeout->cause, awaited, fault);
+    failure_time_out(timeout->group, timeout->call, cause);
 }
 
 static void on_check(UNUSED int fd, UNUSED short what, void *context)
 {
-    struct call_timeout *call_timeout = context;
-    const struct group *group = call_timeout->group;
+    struct call_timeout *timeout = context;
+    const struct group *group = timeout->group;
     struct progress_scan look = {.group = group};
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const char *fault = fault_of(&look, i, call_timeout->call);
+        const char *fault = fault_of(&look, i, timeout->call);
         if (fault) {
             char rank[RANK_TEXT_BYTES];
             member_describe(&group->members[i], rank);
-            return fail_call(call_timeout, rank, fault);
+            return fail_call(timeout, rank, fault);
         }
     }
-    if (call_timeout->checks++ == CHECKS || timer_set(call_timeout->timer, CHECK_INTERVAL) < 0)
-        fail_call(call_timeout, "a slow transfer or a node that does not answer", "");
+    if (timeout->checks++ == CHECKS || timer_set(timeout->timer, CHECK_INTERVAL) < 0)
+        fail_call(timeout, "a slow transfer or a node that does not answer", "");
 }
 
 static void begin(struct group *group, const Pb__CallTimeout *message)
@@ -70,17 +69,17 @@ static void begin(struct group *group, const Pb__CallTimeout *message)
         (group->call_timeout && message->call >= group->call_timeout->call))
         return;
 
-    struct call_timeout *call_timeout = malloc(sizeof(*call_timeout));
-    if (call_timeout)
-        *call_timeout = (struct call_timeout){
-            group, message->call, .timer = evtimer_new(group->runtime->base, on_check, call_timeout)};
+    struct call_timeout *timeout = malloc(sizeof(*timeout));
+    if (timeout)
+        *timeout = (struct call_timeout){group, message->call,
+                                         .timer = evtimer_new(group->runtime->base, on_check, timeout)};
     call_timeout_free(group->call_timeout);
-    group->call_timeout = call_timeout;
-    if (!call_timeout || !call_timeout->timer)
+    group->call_timeout = timeout;
+    if (!timeout || !timeout->timer)
         return failure_time_out(group, message->call, message->cause);
 
-    snprintf(call_timeout->cause, sizeof(call_timeout->cause), "%s", message->cause);
-    on_check(-1, 0, call_timeout);
+    snprintf(timeout->cause, sizeof(timeout->cause), "%s", message->cause);
+    on_check(-1, 0, timeout);
 
     if (message->call < group->failure.first_call)
         group_notify_neighbours(group, NOTICE(CALL_TIMEOUT, .call_timeout = (Pb__CallTimeout *)message));

@@ -15,4 +15,4 @@ void call_timeout_begin(const struct member *member, const char *what);
 void call_timeout_take(struct groups *groups, const Pb__CallTimeout *message);
 
 /* Stops the search and frees it. Accepts NULL. */
-void call_timeout_free(struct call_timeout *call_timeout);
+void call_timeout_free(struct call_timeout *timeout);

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-void describe_death_in_join(const Pb__JoiningRank *joining_rank, const char *node, char cause[CAUSE_BYTES])
+void describe_death_in_join(const Pb__JoiningRank *joining, const char *node, char cause[CAUSE_BYTES])
 {
     char rank[RANK_TEXT_BYTES];
-    rank_describe(joining_rank->rank, joining_rank->pid, node, rank);
+    rank_describe(joining->rank, joining->pid, node, rank);
     snprintf(cause, CAUSE_BYTES, "%s has died during the join", rank);
 }
 

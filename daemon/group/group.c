@@ -58,15 +58,15 @@ static int compare_node_refs(const void *a, const void *b)
 static struct node_ref *list_node_refs(const struct group *group)
 {
     const uint32_t count = (uint32_t)group->formation->n_group_nodes;
-    struct node_ref *node_refs = calloc(count, sizeof(*node_refs));
-    if (!node_refs)
+    struct node_ref *refs = calloc(count, sizeof(*refs));
+    if (!refs)
         return NULL;
 
     for (uint32_t group_node = 0; group_node < count; group_node++)
-        node_refs[group_node] =
+        refs[group_node] =
             (struct node_ref){group_table_index(group, group_node), group_node, NEIGHBOUR_NONE};
-    qsort(node_refs, count, sizeof(*node_refs), compare_node_refs);
-    return node_refs;
+    qsort(refs, count, sizeof(*refs), compare_node_refs);
+    return refs;
 }
 
 int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, uint32_t handle,
@@ -157,14 +157,14 @@ static struct node_ref *find_node_ref(const struct group *group, uint32_t node)
 
 uint32_t group_node_index(const struct group *group, uint32_t node)
 {
-    const struct node_ref *node_ref = find_node_ref(group, node);
-    return node_ref ? node_ref->group_node : GROUP_NODE_NONE;
+    const struct node_ref *ref = find_node_ref(group, node);
+    return ref ? ref->group_node : GROUP_NODE_NONE;
 }
 
 struct neighbour *group_neighbour(const struct group *group, uint32_t node)
 {
-    const struct node_ref *node_ref = find_node_ref(group, node);
-    return node_ref && node_ref->neighbour != NEIGHBOUR_NONE ? &group->neighbours[node_ref->neighbour] : NULL;
+    const struct node_ref *ref = find_node_ref(group, node);
+    return ref && ref->neighbour != NEIGHBOUR_NONE ? &group->neighbours[ref->neighbour] : NULL;
 }
 
 struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, bool met)

@@ -31,16 +31,13 @@ struct member_progress member_progress_of(struct progress_scan *look, uint32_t m
     const struct group_shm *shm = &group->shm;
     const uint64_t claimed = load_acquire(&shm_member_area(shm, member)->retired);
     const uint64_t completed = group->runner->completed, retired = MIN(claimed, UINT64_MAX / 2);
-    struct member_progress member_progress = {.posted = retired, .retired = retired};
+    struct member_progress progress = {.posted = retired, .retired = retired};
 
-    while (member_progress.posted - retired < CALLS_IN_FLIGHT &&
-           shm_has_posted(shm, member, member_progress.posted + 1))
-        member_progress.posted++;
-    for (uint64_t call = MAX(retired, completed) + 1;
-         call <= member_progress.posted && !member_progress.waits_in; call++)
-        member_progress.waits_in = needs_only_wait(look, member, call) ? 0 : call;
-    member_progress.stopped = member_progress.posted > retired &&
-                              member_progress.posted < group->failure.first_call &&
-                              is_stopped(shm, member, member_progress.posted);
-    return member_progress;
+    while (progress.posted - retired < CALLS_IN_FLIGHT && shm_has_posted(shm, member, progress.posted + 1))
+        progress.posted++;
+    for (uint64_t call = MAX(retired, completed) + 1; call <= progress.posted && !progress.waits_in; call++)
+        progress.waits_in = needs_only_wait(look, member, call) ? 0 : call;
+    progress.stopped = progress.posted > retired && progress.posted < group->failure.first_call &&
+                       is_stopped(shm, member, progress.posted);
+    return progress;
 }

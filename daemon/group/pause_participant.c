@@ -29,94 +29,92 @@ struct pause_requests {
     uint64_t exchange;
 };
 
-static void pause_request_free(struct pause_requests *pause_requests, struct pause_request *pause_request)
+static void pause_request_free(struct pause_requests *requests, struct pause_request *request)
 {
-    DL_DELETE(pause_requests->list, pause_request);
-    event_free(pause_request->timer);
-    free(pause_request);
+    DL_DELETE(requests->list, request);
+    event_free(request->timer);
+    free(request);
 }
 
-void pause_requests_free(struct pause_requests *pause_requests)
+void pause_requests_free(struct pause_requests *requests)
 {
-    while (pause_requests && pause_requests->list)
-        pause_request_free(pause_requests, pause_requests->list);
-    free(pause_requests);
+    while (requests && requests->list)
+        pause_request_free(requests, requests->list);
+    free(requests);
 }
 
 static struct pause_request *find(const struct group *group, uint32_t group_node)
 {
-    struct pause_request *pause_request = NULL;
+    struct pause_request *request = NULL;
     if (group->pause_requests)
-        DL_SEARCH_SCALAR(group->pause_requests->list, pause_request, group_node, group_node);
-    return pause_request;
+        DL_SEARCH_SCALAR(group->pause_requests->list, request, group_node, group_node);
+    return request;
 }
 
-static bool has_returned(const struct pause_request *pause_request)
+static bool has_returned(const struct pause_request *request)
 {
-    return pause_request->question.stage == PB__PAUSE__STAGE__RESUME;
+    return request->question.stage == PB__PAUSE__STAGE__RESUME;
 }
 
 static void update_quiesce(struct group *group, struct quiesce request)
 {
     bool held = false;
-    for (const struct pause_request *pause_request = group->pause_requests->list; pause_request;
-         pause_request = pause_request->next)
-        held |= !has_returned(pause_request);
+    for (const struct pause_request *each = group->pause_requests->list; each; each = each->next)
+        held |= !has_returned(each);
 
     request.kind = held ? MAX(request.kind, QUIESCE_HOLD) : QUIESCE_NONE;
     request.serial = ++group->pause_requests->serial;
     engine_request_quiesce(group->engine, group->handle, &request);
 }
 
-static void end(struct pause_request *pause_request)
+static void end(struct pause_request *request)
 {
-    struct group *group = pause_request->group;
-    pause_request_free(group->pause_requests, pause_request);
+    struct group *group = request->group;
+    pause_request_free(group->pause_requests, request);
     update_quiesce(group, (struct quiesce){0});
 }
 
-static void await_return(struct pause_request *pause_request)
+static void await_return(struct pause_request *request)
 {
-    const int64_t left = pause_request->deadline - clock_now();
-    timer_set(pause_request->timer, MAX(MIN(left, PROBE_INTERVAL), 0));
+    const int64_t left = request->deadline - clock_now();
+    timer_set(request->timer, MAX(MIN(left, PROBE_INTERVAL), 0));
 }
 
 /* A daemon that was stopped and then started has no saved state, and reports the group's loss only if
  * asked. */
 static void on_timer(UNUSED int fd, UNUSED short what, void *context)
 {
-    struct pause_request *pause_request = context;
-    if (clock_now() < pause_request->deadline) {
-        neighbour_notify(pause_request->group,
-                         group_table_index(pause_request->group, pause_request->group_node));
-        return await_return(pause_request);
+    struct pause_request *request = context;
+    if (clock_now() < request->deadline) {
+        neighbour_notify(request->group, group_table_index(request->group, request->group_node));
+        return await_return(request);
     }
-    failure_lose_group_node(pause_request->group, pause_request->group_node, RESTART_TIMED_OUT);
-    end(pause_request);
+    failure_lose_group_node(request->group, request->group_node, RESTART_TIMED_OUT);
+    end(request);
 }
 
 static struct pause_request *pause_request_get(struct group *group, uint32_t group_node)
 {
-    struct pause_request *pause_request = find(group, group_node);
-    if (pause_request)
-        return pause_request;
+    struct pause_request *request = find(group, group_node);
+    if (request)
+        return request;
 
     if (!group->pause_requests && !(group->pause_requests = calloc(1, sizeof(*group->pause_requests))))
         return NULL;
-    pause_request = malloc(sizeof(*pause_request));
-    struct event *timer = pause_request ? evtimer_new(group->runtime->base, on_timer, pause_request) : NULL;
+    request = malloc(sizeof(*request));
+    struct event *timer = request ? evtimer_new(group->runtime->base, on_timer, request) : NULL;
     if (!timer) {
-        free(pause_request);
+        free(request);
         return NULL;
     }
-    *pause_request = (struct pause_request){
+    *request = (struct pause_request){
         .group = group, .group_node = group_node, .timer = timer, .question = PB__PAUSE__INIT};
-    DL_APPEND(group->pause_requests->list, pause_request);
+    DL_APPEND(group->pause_requests->list, request);
 
     /* Monitor the node. If its loss went unnoticed, the group would stay paused for ever. */
     if (group_node != group->group_node)
         neighbour_add(group, group_node);
-    return pause_request;
+    return request;
 }
 
 static void answer(const struct groups *groups, uint32_t node, Pb__Pause question, uint64_t last_call,
@@ -146,11 +144,11 @@ static void answer_for_unknown_group(struct groups *groups, uint32_t node, const
 
 /* Records the restarted node's new addresses. This is safe because the runner is held with its routes
  * closed, and so is not reading them. */
-static void note_return(struct pause_request *pause_request, uint64_t incarnation, Pb__Worker **worker)
+static void note_return(struct pause_request *request, uint64_t incarnation, Pb__Worker **worker)
 {
-    Pb__GroupNode *group_node = pause_request->group->record->formed->group_nodes[pause_request->group_node];
-    evtimer_del(pause_request->timer);
-    if (!pause_request->drained || !*worker || !(*worker)->n_rails)
+    Pb__GroupNode *group_node = request->group->record->formed->group_nodes[request->group_node];
+    evtimer_del(request->timer);
+    if (!request->drained || !*worker || !(*worker)->n_rails)
         return;
     message_free(group_node->worker);
     group_node->worker = TAKE(*worker);
@@ -174,15 +172,15 @@ void pause_request_take(struct groups *groups, uint32_t node, Pb__Pause *message
     const uint32_t group_node = group_node_index(group, node);
     if (group_node == GROUP_NODE_NONE)
         return;
-    struct pause_request *pause_request = pause_request_get(group, group_node);
-    if (!pause_request)
+    struct pause_request *request = pause_request_get(group, group_node);
+    if (!request)
         return failure_out_of_memory(group, false);
 
-    pause_request->question = question;
-    pause_request->unanswered = true;
-    if (has_returned(pause_request)) {
-        note_return(pause_request, message->incarnation, &message->worker);
-        pause_request->drained = false;
+    request->question = question;
+    request->unanswered = true;
+    if (has_returned(request)) {
+        note_return(request, message->incarnation, &message->worker);
+        request->drained = false;
     }
     if (question.stage == PB__PAUSE__STAGE__DRAIN)
         update_quiesce(group, (struct quiesce){QUIESCE_DRAIN, 0, message->last_call, message->exchange});
@@ -192,24 +190,24 @@ void pause_request_take(struct groups *groups, uint32_t node, Pb__Pause *message
 
 void pause_requests_take_report(struct group *group, const struct quiesce *report)
 {
-    struct pause_requests *pause_requests = group->pause_requests;
-    struct pause_request *pause_request, *next;
-    if (!pause_requests || report->serial != pause_requests->serial)
+    struct pause_requests *requests = group->pause_requests;
+    struct pause_request *request, *next;
+    if (!requests || report->serial != requests->serial)
         return;
 
-    pause_requests->exchange = report->exchange;
-    DL_FOREACH_SAFE(pause_requests->list, pause_request, next) {
-        const uint32_t node = group_table_index(group, pause_request->group_node);
-        if (!pause_request->unanswered)
+    requests->exchange = report->exchange;
+    DL_FOREACH_SAFE(requests->list, request, next) {
+        const uint32_t node = group_table_index(group, request->group_node);
+        if (!request->unanswered)
             continue;
         /* A node that was restarting may have missed the Failure. */
         if (!group_is_healthy(group))
             failure_send(group->groups, node, &group->failure);
-        answer(group->groups, node, pause_request->question, report->last_call, report->exchange);
-        pause_request->unanswered = false;
-        pause_request->drained |= pause_request->question.stage == PB__PAUSE__STAGE__DRAIN;
-        if (has_returned(pause_request))
-            pause_request_free(pause_requests, pause_request);
+        answer(group->groups, node, request->question, report->last_call, report->exchange);
+        request->unanswered = false;
+        request->drained |= request->question.stage == PB__PAUSE__STAGE__DRAIN;
+        if (has_returned(request))
+            pause_request_free(requests, request);
     }
 }
 
@@ -220,44 +218,42 @@ bool pause_requests_exist(const struct group *group)
 
 void pause_requests_monitor(const struct group *group)
 {
-    for (const struct pause_request *pause_request = group->pause_requests ? group->pause_requests->list
-                                                                           : NULL;
-         pause_request; pause_request = pause_request->next)
-        peers_monitor_next_beat(group->runtime->peers, group_table_index(group, pause_request->group_node));
+    for (const struct pause_request *request = group->pause_requests ? group->pause_requests->list : NULL;
+         request; request = request->next)
+        peers_monitor_next_beat(group->runtime->peers, group_table_index(group, request->group_node));
 }
 
 void pause_request_end_own(struct group *group)
 {
-    struct pause_request *pause_request = find(group, group->group_node);
-    if (pause_request)
-        end(pause_request);
+    struct pause_request *request = find(group, group->group_node);
+    if (request)
+        end(request);
 }
 
 bool pause_request_note_loss(struct group *group, uint32_t group_node)
 {
-    struct pause_request *pause_request = find(group, group_node);
-    if (pause_request && !pause_request->drained)
-        end(TAKE(pause_request));
-    if (pause_request && !evtimer_pending(pause_request->timer, NULL)) {
-        pause_request->deadline = clock_now() + group->runtime->node_table->config->peer_timeout;
-        await_return(pause_request);
+    struct pause_request *request = find(group, group_node);
+    if (request && !request->drained)
+        end(TAKE(request));
+    if (request && !evtimer_pending(request->timer, NULL)) {
+        request->deadline = clock_now() + group->runtime->node_table->config->peer_timeout;
+        await_return(request);
     }
-    return pause_request;
+    return request;
 }
 
-void pause_requests_save(const struct pause_requests *pause_requests, Pb__SavedPause *saved,
+void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved,
                          Pb__SavedPauseRequest *rows)
 {
-    saved->exchange = pause_requests->exchange;
-    for (const struct pause_request *pause_request = pause_requests->list; pause_request;
-         pause_request = pause_request->next) {
-        if (has_returned(pause_request))
+    saved->exchange = requests->exchange;
+    for (const struct pause_request *request = requests->list; request; request = request->next) {
+        if (has_returned(request))
             continue;
         Pb__SavedPauseRequest *row = saved->pause_requests[saved->n_pause_requests] =
             &rows[saved->n_pause_requests];
         pb__saved_pause_request__init(row);
-        row->group_node = pause_request->group_node;
-        row->drained = pause_request->drained;
+        row->group_node = request->group_node;
+        row->drained = request->drained;
         saved->n_pause_requests++;
     }
 }
@@ -265,10 +261,10 @@ void pause_requests_save(const struct pause_requests *pause_requests, Pb__SavedP
 int pause_requests_inherit(struct group *group, const Pb__SavedPause *saved)
 {
     for (size_t i = 0; i < saved->n_pause_requests; i++) {
-        struct pause_request *pause_request = pause_request_get(group, saved->pause_requests[i]->group_node);
-        if (!pause_request)
+        struct pause_request *request = pause_request_get(group, saved->pause_requests[i]->group_node);
+        if (!request)
             return -ENOMEM;
-        pause_request->drained = saved->pause_requests[i]->drained;
+        request->drained = saved->pause_requests[i]->drained;
         group->pause_requests->exchange = saved->exchange;
     }
     return 0;

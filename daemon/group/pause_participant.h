@@ -9,7 +9,7 @@
 #define RESTART_TIMED_OUT "it stopped for a restart, and was not back within peer_timeout"
 
 /* Frees a group's pause requests. Accepts NULL. */
-void pause_requests_free(struct pause_requests *pause_requests);
+void pause_requests_free(struct pause_requests *requests);
 
 /* Handles a Pause request from `node`. The answer is sent once the data thread has carried it out. May
  * take `message->worker`. */
@@ -34,7 +34,7 @@ bool pause_request_note_loss(struct group *group, uint32_t group_node);
 
 /* Writes the pause requests into `saved`, which borrows `rows`. Both `rows` and `saved->pause_requests` must
  * have room for every node of the group. */
-void pause_requests_save(const struct pause_requests *pause_requests, Pb__SavedPause *saved,
+void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved,
                          Pb__SavedPauseRequest *rows);
 
 /* Restores the pause requests that the previous daemon saved. The runner must already be held. Returns 0 or

@@ -118,17 +118,17 @@ static void start(struct group *group, const Pb__SavedGroup *saved)
 
 void group_inherit(struct groups *groups, const struct clients *clients, struct fd_bundle *inherited)
 {
-    CLEANUP(fd_bundle_free) struct fd_bundle *fd_bundle = inherited;
-    CLEANUP(close) int record_fd = fd_bundle_take(fd_bundle, ITEM_RECORD, NULL);
+    CLEANUP(fd_bundle_free) struct fd_bundle *bundle = inherited;
+    CLEANUP(close) int record_fd = fd_bundle_take(bundle, ITEM_RECORD, NULL);
     CLEANUP(message_free) Pb__SavedGroup *saved = state_file_read(record_fd, &pb__saved_group__descriptor);
     struct group *group;
     if (!is_valid_record(saved) || !update_own_node(groups, saved) ||
-        group_new(groups, &saved->record, saved->group_node, fd_bundle_number(fd_bundle), &group) < 0)
+        group_new(groups, &saved->record, saved->group_node, fd_bundle_number(bundle), &group) < 0)
         return log_warning("cannot read the record of one of the last daemon's groups");
 
     group->record_fd = take_fd(&record_fd);
-    group->shm_fd = fd_bundle_take(fd_bundle, ITEM_SHM, NULL);
-    group->fd_bundle = TAKE(fd_bundle);
+    group->shm_fd = fd_bundle_take(bundle, ITEM_SHM, NULL);
+    group->fd_bundle = TAKE(bundle);
     fd_bundle_assign(group->fd_bundle, &group->account->stored);
     group->doorbell = saved->doorbell;
     group->formed = saved->formed;

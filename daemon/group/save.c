@@ -23,10 +23,10 @@ static int write_record(const struct group *group, bool paused)
     const size_t group_nodes = group->formation->n_group_nodes;
     CLEANUP(free) Pb__SavedMember *members = calloc(group->member_count, sizeof(*members));
     CLEANUP(free) Pb__SavedMember **member_list = calloc(group->member_count, sizeof(*member_list));
-    CLEANUP(free) Pb__SavedPauseRequest *pause_requests = calloc(group_nodes, sizeof(*pause_requests));
+    CLEANUP(free) Pb__SavedPauseRequest *requests = calloc(group_nodes, sizeof(*requests));
     CLEANUP(free)
-    Pb__SavedPauseRequest **pause_request_list = calloc(group_nodes, sizeof(*pause_request_list));
-    if (!members || !member_list || !pause_requests || !pause_request_list)
+    Pb__SavedPauseRequest **request_list = calloc(group_nodes, sizeof(*request_list));
+    if (!members || !member_list || !requests || !request_list)
         return -ENOMEM;
 
     Pb__SavedGroup saved = PB__SAVED_GROUP__INIT;
@@ -47,9 +47,9 @@ static int write_record(const struct group *group, bool paused)
     }
 
     Pb__SavedPause pause = PB__SAVED_PAUSE__INIT;
-    pause.pause_requests = pause_request_list;
+    pause.pause_requests = request_list;
     if (paused) {
-        pause_requests_save(group->pause_requests, &pause, pause_requests);
+        pause_requests_save(group->pause_requests, &pause, requests);
         saved.pause = &pause;
     }
     return state_file_replace(group->record_fd, &saved.base);

@@ -11,8 +11,7 @@ void coordinator_take_offer(struct joins *joins, uint32_t node, Pb__Notice **not
 
 /* Handles a node's answer to a SurvivorQuery. If the survivors have already formed a group, forwards its
  * Formation and refuses the ranks that are not in it. */
-void coordinator_take_survivor_count(struct joins *joins, uint32_t node,
-                                     const Pb__SurvivorCount *survivor_count);
+void coordinator_take_survivor_count(struct joins *joins, uint32_t node, const Pb__SurvivorCount *count);
 
 /* Drops a lost node's offers, and fails the joins in which it had ranks. Shrinks continue without it.
  * `until` is as for survivor_query_lose_node. */

@@ -61,12 +61,12 @@ static int64_t claim_joining_ranks(const struct joins *joins, struct group *grou
     int64_t deadline = NEVER;
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        struct joining_rank *joining_rank = joining_rank_find(joins, &name, group_node->tickets[i]);
-        if (joining_rank) {
-            member_attach(&group->members[i], joining_rank->client, joining_rank->request_id);
-            adopt_tuning(group, joining_rank->client);
-            deadline = MIN(deadline, joining_rank->deadline);
-            joining_rank_free(joining_rank);
+        struct joining_rank *rank = joining_rank_find(joins, &name, group_node->tickets[i]);
+        if (rank) {
+            member_attach(&group->members[i], rank->client, rank->request_id);
+            adopt_tuning(group, rank->client);
+            deadline = MIN(deadline, rank->deadline);
+            joining_rank_free(rank);
         }
     }
     return deadline;

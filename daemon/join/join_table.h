@@ -41,29 +41,29 @@ struct join_table {
 };
 
 /* Returns the node's entry, or NULL. */
-struct entry *join_table_entry(const struct join_table *join_table, uint32_t node);
+struct entry *join_table_entry(const struct join_table *table, uint32_t node);
 
 /* Evicts the entry's ranks and replaces its offer. Takes `notice`, which may be NULL. */
-void join_table_replace(struct join_table *join_table, struct entry *entry, Pb__Notice *notice);
+void join_table_replace(struct join_table *table, struct entry *entry, Pb__Notice *notice);
 
 /* Admits the offer's rank at `index`. May reorder the ranks up to `index`, but none after it. Returns 0,
  * -EEXIST if the rank is taken, -ERANGE if the admitted ranks passed another size, or -ENOMEM. */
-int join_table_admit(struct join_table *join_table, struct entry *entry, size_t index);
+int join_table_admit(struct join_table *table, struct entry *entry, size_t index);
 
 /* Evicts the admitted rank at `index`. May reorder the ranks from `index` on, but none before it. */
-void join_table_evict(struct join_table *join_table, struct entry *entry, size_t index);
+void join_table_evict(struct join_table *table, struct entry *entry, size_t index);
 
 /* Empties the table after its ranks have been formed into a group or refused. Their tickets are ignored
  * until `spent_until`. */
-void join_table_clear(struct join_table *join_table, int64_t spent_until);
+void join_table_clear(struct join_table *table, int64_t spent_until);
 
 /* Returns the admitted joining rank with this number, or any one for UINT32_MAX, and sets `*entry`.
  * Returns NULL if there is none. */
-const Pb__JoiningRank *join_table_find(const struct join_table *join_table, uint32_t rank,
+const Pb__JoiningRank *join_table_find(const struct join_table *table, uint32_t rank,
                                        const struct entry **entry);
 
 /* Writes, for example, "rank 2, rank 5 never joined; rank 0 joined but gave up". */
-void join_table_describe_missing(const struct join_table *join_table, char *text, size_t size);
+void join_table_describe_missing(const struct join_table *table, char *text, size_t size);
 
 /* Storage for a Formation that is being built. It borrows from the join table and its offers. */
 struct formation_buffer {
@@ -75,7 +75,7 @@ struct formation_buffer {
 
 /* Builds the Formation of the admitted ranks in a zeroed buffer, except for its tuning. In a shrink,
  * renumbers the survivors. Returns 0 or -ENOMEM; clean up in either case. */
-int formation_buffer_fill(struct formation_buffer *formation_buffer, const struct join_table *join_table);
+int formation_buffer_fill(struct formation_buffer *buffer, const struct join_table *table);
 
 /* Frees the buffer's arrays. Accepts a zeroed or partly filled buffer. */
-void formation_buffer_cleanup(struct formation_buffer *formation_buffer);
+void formation_buffer_cleanup(struct formation_buffer *buffer);

@@ -38,26 +38,26 @@ struct joining_rank {
 };
 
 /* Adds a rank to the local join for its name, or refuses it. The client gets its reply now or later. */
-void joining_rank_enter(struct joins *joins, const struct join_request *join_request);
+void joining_rank_enter(struct joins *joins, const struct join_request *request);
 
 /* Returns the waiting rank with this ticket, or NULL. */
 struct joining_rank *joining_rank_find(const struct joins *joins, const struct group_name *name,
                                        uint64_t ticket);
 
 /* Removes the rank from its join and frees it, without replying to its client. */
-void joining_rank_free(struct joining_rank *joining_rank);
+void joining_rank_free(struct joining_rank *rank);
 
 /* Frees a rank whose process has gone. In a join, also frees that client's other ranks there and fails the
  * join for everyone else. A shrink continues without it. */
-void joining_rank_lose(struct joining_rank *joining_rank);
+void joining_rank_lose(struct joining_rank *rank);
 
 struct local_join {
     struct group_name name;
     UT_hash_handle hh;
     struct joins *joins;
     struct runtime *runtime;
-    struct joining_rank *joining_ranks, *by_ticket;
-    uint32_t joining_rank_count;
+    struct joining_rank *ranks, *by_ticket;
+    uint32_t rank_count;
     struct charge charge;
     uint32_t worker; /* the data thread that will run the group here */
     uint32_t coordinator; /* the node that got the last offer, or NODE_UNKNOWN */
@@ -72,7 +72,7 @@ struct local_join {
 struct local_join *local_join_find(const struct joins *joins, const struct group_name *name);
 
 /* Sends every waiting rank an error, and frees the ranks. */
-void local_join_refuse_all(struct local_join *local_join, Pb__Status status, const char *why);
+void local_join_refuse_all(struct local_join *join, Pb__Status status, const char *why);
 
 /* Answers OldNodesWanted from a shrink's coordinator, with an offer that lists the failed group's nodes. */
 void local_join_send_old_nodes(struct joins *joins, uint32_t node, const Pb__Offer *wanted);

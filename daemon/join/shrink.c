@@ -31,8 +31,8 @@ static uint32_t count_asking(const struct joins *joins, const struct group *grou
     if (!group)
         return 0;
     const struct group_name name = survivors_name(group);
-    const struct local_join *local_join = local_join_find(joins, &name);
-    return local_join ? local_join->joining_rank_count : 0;
+    const struct local_join *join = local_join_find(joins, &name);
+    return join ? join->rank_count : 0;
 }
 
 static const Pb__Formation *find_successor(const struct joins *joins, uint64_t generation)
@@ -48,30 +48,28 @@ static const Pb__Formation *find_successor(const struct joins *joins, uint64_t g
 
 /* A group can fail before every node has received its Formation. On such a node, its ranks are still
  * waiting in the join or shrink that formed it. */
-static uint32_t count_unaware(const struct joins *joins, const Pb__SurvivorQuery *survivor_query)
+static uint32_t count_unaware(const struct joins *joins, const Pb__SurvivorQuery *query)
 {
-    if (survivor_query->ancestor)
-        return count_asking(joins, group_by_generation(joins->groups, survivor_query->ancestor));
+    if (query->ancestor)
+        return count_asking(joins, group_by_generation(joins->groups, query->ancestor));
 
-    const struct group_name name = group_name_of(survivor_query->uid, survivor_query->name, 0);
-    const struct local_join *local_join = local_join_find(joins, &name);
-    return local_join && !tombstone_exists(joins->groups, survivor_query->generation)
-               ? local_join->joining_rank_count
-               : 0;
+    const struct group_name name = group_name_of(query->uid, query->name, 0);
+    const struct local_join *join = local_join_find(joins, &name);
+    return join && !tombstone_exists(joins->groups, query->generation) ? join->rank_count : 0;
 }
 
-void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__SurvivorQuery *survivor_query)
+void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__SurvivorQuery *query)
 {
-    const struct group *group = group_by_generation(joins->groups, survivor_query->generation);
-    const Pb__Formation *successor = find_successor(joins, survivor_query->generation);
-    Pb__SurvivorCount survivor_count = PB__SURVIVOR_COUNT__INIT;
-    survivor_count.generation = survivor_query->generation;
-    survivor_count.present = group ? group->present : count_unaware(joins, survivor_query);
-    survivor_count.asking = count_asking(joins, group);
-    survivor_count.succeeded = successor != NULL;
-    survivor_count.successor = survivor_query->wants_successor ? (Pb__Formation *)successor : NULL;
+    const struct group *group = group_by_generation(joins->groups, query->generation);
+    const Pb__Formation *successor = find_successor(joins, query->generation);
+    Pb__SurvivorCount count = PB__SURVIVOR_COUNT__INIT;
+    count.generation = query->generation;
+    count.present = group ? group->present : count_unaware(joins, query);
+    count.asking = count_asking(joins, group);
+    count.succeeded = successor != NULL;
+    count.successor = query->wants_successor ? (Pb__Formation *)successor : NULL;
 
-    peers_send(joins->runtime->peers, node, NOTICE(SURVIVOR_COUNT, .survivor_count = &survivor_count));
+    peers_send(joins->runtime->peers, node, NOTICE(SURVIVOR_COUNT, .survivor_count = &count));
 }
 
 void shrink_note_successor(const struct joins *joins, const Pb__Formation *formation)

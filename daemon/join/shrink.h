@@ -13,8 +13,7 @@ void shrink_enter(struct joins *joins, const struct member *member, uint32_t req
                   const Pb__Shrink *shrink);
 
 /* Sends the coordinator this node's count of survivors, and the successor if it is wanted and known. */
-void shrink_answer_survivor_query(struct joins *joins, uint32_t node,
-                                  const Pb__SurvivorQuery *survivor_query);
+void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__SurvivorQuery *query);
 
 /* If the Formation comes from shrinking a group that is here, keeps a copy as that group's successor.
  * Ignores any other. */

@@ -26,7 +26,7 @@ struct survivor_query {
     bool recounting;
     bool fetching; /* a node has been asked for the successor in this round */
     uint32_t count;
-    struct polled_node polled_nodes[]; /* sorted by node */
+    struct polled_node nodes[]; /* sorted by node */
 };
 
 static int compare_polled_nodes(const void *a, const void *b)
@@ -34,64 +34,61 @@ static int compare_polled_nodes(const void *a, const void *b)
     return ORDER(((const struct polled_node *)a)->node, ((const struct polled_node *)b)->node);
 }
 
-static struct polled_node *polled_node_of(struct survivor_query *survivor_query, uint32_t node)
+static struct polled_node *polled_node_of(struct survivor_query *query, uint32_t node)
 {
-    return bsearch(&(struct polled_node){.node = node}, survivor_query->polled_nodes, survivor_query->count,
+    return bsearch(&(struct polled_node){.node = node}, query->nodes, query->count,
                    sizeof(struct polled_node), compare_polled_nodes);
 }
 
 /* Returns true if the node counts as having no survivors. A node that was already unreachable gets a new
  * connection attempt, but only SUSPECT_AFTER to answer it instead of peer_timeout. */
-static bool is_excluded(const struct survivor_query *survivor_query, const struct polled_node *polled_node)
+static bool is_excluded(const struct survivor_query *query, const struct polled_node *polled)
 {
-    const bool connect_timed_out =
-        polled_node->was_unreachable && clock_now() - polled_node->asked_at > SUSPECT_AFTER;
-    return (polled_node->lost || connect_timed_out) &&
-           peers_state(survivor_query->joins->runtime->peers, polled_node->node) == PEER_UNREACHABLE &&
-           !peers_is_restarting(survivor_query->joins->runtime->peers, polled_node->node);
+    const bool connect_timed_out = polled->was_unreachable && clock_now() - polled->asked_at > SUSPECT_AFTER;
+    return (polled->lost || connect_timed_out) &&
+           peers_state(query->joins->runtime->peers, polled->node) == PEER_UNREACHABLE &&
+           !peers_is_restarting(query->joins->runtime->peers, polled->node);
 }
 
-static void ask_polled_node(const struct survivor_query *survivor_query, struct polled_node *polled_node,
+static void ask_polled_node(const struct survivor_query *query, struct polled_node *polled,
                             bool wants_successor)
 {
-    Pb__SurvivorQuery question = survivor_query->question;
+    Pb__SurvivorQuery question = query->question;
 
     question.wants_successor = wants_successor;
-    if (clock_now() - survivor_query->began <
-        survivor_query->joins->runtime->node_table->config->peer_timeout) {
-        question.uid = (uint32_t)survivor_query->join_table->name.uid;
-        question.name = survivor_query->join_table->name.text;
+    if (clock_now() - query->began < query->joins->runtime->node_table->config->peer_timeout) {
+        question.uid = (uint32_t)query->join_table->name.uid;
+        question.name = query->join_table->name.text;
     }
-    const enum peer_state state = peers_state(survivor_query->joins->runtime->peers, polled_node->node);
-    polled_node->was_unreachable = state == PEER_UNREACHABLE;
+    const enum peer_state state = peers_state(query->joins->runtime->peers, polled->node);
+    polled->was_unreachable = state == PEER_UNREACHABLE;
     if (state != PEER_CONNECTED)
-        peers_redial(survivor_query->joins->runtime->peers, polled_node->node);
-    polled_node->asked_at = clock_now();
-    peers_send(survivor_query->joins->runtime->peers, polled_node->node,
+        peers_redial(query->joins->runtime->peers, polled->node);
+    polled->asked_at = clock_now();
+    peers_send(query->joins->runtime->peers, polled->node,
                NOTICE(SURVIVOR_QUERY, .survivor_query = &question));
 }
 
-static void ask(struct survivor_query *survivor_query)
+static void ask(struct survivor_query *query)
 {
-    for (struct polled_node *polled_node = survivor_query->polled_nodes;
-         polled_node < survivor_query->polled_nodes + survivor_query->count; polled_node++)
-        if (!polled_node->asked_at && !is_excluded(survivor_query, polled_node))
-            ask_polled_node(survivor_query, polled_node, false);
-    survivor_query->next_poll = clock_now() + POLL_INTERVAL;
-    survivor_query->fetching = false;
+    for (struct polled_node *polled = query->nodes; polled < query->nodes + query->count; polled++)
+        if (!polled->asked_at && !is_excluded(query, polled))
+            ask_polled_node(query, polled, false);
+    query->next_poll = clock_now() + POLL_INTERVAL;
+    query->fetching = false;
 }
 
 /* Updates each node's count of admitted ranks. Returns true if any of them has timed out. */
-static bool count_admitted(struct survivor_query *survivor_query)
+static bool count_admitted(struct survivor_query *query)
 {
     bool expired = false;
 
-    for (uint32_t i = 0; i < survivor_query->count; i++)
-        survivor_query->polled_nodes[i].admitted = 0;
-    for (const struct entry *entry = survivor_query->join_table->entries; entry; entry = entry->hh.next) {
-        struct polled_node *polled_node = polled_node_of(survivor_query, entry->node);
-        if (polled_node)
-            polled_node->admitted = (uint32_t)entry->admitted;
+    for (uint32_t i = 0; i < query->count; i++)
+        query->nodes[i].admitted = 0;
+    for (const struct entry *entry = query->join_table->entries; entry; entry = entry->hh.next) {
+        struct polled_node *polled = polled_node_of(query, entry->node);
+        if (polled)
+            polled->admitted = (uint32_t)entry->admitted;
         for (size_t i = 0; i < entry->admitted; i++)
             expired |= entry->offer->joining_ranks[i]->expired;
     }
@@ -99,19 +96,18 @@ static bool count_admitted(struct survivor_query *survivor_query)
 }
 
 /* After a timeout, waits only for ranks that have already called shrink, whose offers are on their way. */
-static bool is_complete(struct survivor_query *survivor_query)
+static bool is_complete(struct survivor_query *query)
 {
-    const bool expired = count_admitted(survivor_query);
-    bool answered = true, admitted = survivor_query->join_table->admitted > 0;
+    const bool expired = count_admitted(query);
+    bool answered = true, admitted = query->join_table->admitted > 0;
 
-    for (const struct polled_node *polled_node = survivor_query->polled_nodes;
-         polled_node < survivor_query->polled_nodes + survivor_query->count; polled_node++) {
-        if (is_excluded(survivor_query, polled_node))
+    for (const struct polled_node *polled = query->nodes; polled < query->nodes + query->count; polled++) {
+        if (is_excluded(query, polled))
             continue;
-        answered &= polled_node->answered;
-        admitted &= polled_node->admitted >= (expired ? polled_node->asking : polled_node->present);
+        answered &= polled->answered;
+        admitted &= polled->admitted >= (expired ? polled->asking : polled->present);
     }
-    survivor_query->recounting &= admitted;
+    query->recounting &= admitted;
     return answered && admitted;
 }
 
@@ -119,95 +115,90 @@ static bool is_complete(struct survivor_query *survivor_query)
  * all nodes are asked once more at the end. */
 static void on_due(UNUSED int fd, UNUSED short what, void *context)
 {
-    struct survivor_query *survivor_query = context;
-    const bool complete = is_complete(survivor_query);
-    if (complete && survivor_query->recounting)
-        return survivor_query->done(survivor_query->joins, survivor_query->join_table);
+    struct survivor_query *query = context;
+    const bool complete = is_complete(query);
+    if (complete && query->recounting)
+        return query->done(query->joins, query->join_table);
 
-    for (uint32_t i = 0; complete && i < survivor_query->count; i++)
-        survivor_query->polled_nodes[i].answered = false;
-    survivor_query->recounting |= complete;
-    if (complete || clock_now() >= survivor_query->next_poll)
-        ask(survivor_query);
-    timer_set(survivor_query->timer, POLL_INTERVAL);
+    for (uint32_t i = 0; complete && i < query->count; i++)
+        query->nodes[i].answered = false;
+    query->recounting |= complete;
+    if (complete || clock_now() >= query->next_poll)
+        ask(query);
+    timer_set(query->timer, POLL_INTERVAL);
 }
 
-void survivor_query_review(struct survivor_query *survivor_query)
+void survivor_query_review(struct survivor_query *query)
 {
-    timer_set(survivor_query->timer, 0);
+    timer_set(query->timer, 0);
 }
 
-void survivor_query_take(struct survivor_query *survivor_query, uint32_t node,
-                         const Pb__SurvivorCount *survivor_count)
+void survivor_query_take(struct survivor_query *query, uint32_t node, const Pb__SurvivorCount *count)
 {
-    struct polled_node *polled_node = polled_node_of(survivor_query, node);
-    if (!polled_node)
+    struct polled_node *polled = polled_node_of(query, node);
+    if (!polled)
         return;
 
-    *polled_node = (struct polled_node){node, .answered = !survivor_count->succeeded,
-                                        .present = survivor_count->present, survivor_count->asking};
-    if (survivor_count->succeeded && !survivor_query->fetching)
-        ask_polled_node(survivor_query, polled_node, true);
-    survivor_query->fetching |= survivor_count->succeeded;
-    survivor_query_review(survivor_query);
+    *polled =
+        (struct polled_node){node, .answered = !count->succeeded, .present = count->present, count->asking};
+    if (count->succeeded && !query->fetching)
+        ask_polled_node(query, polled, true);
+    query->fetching |= count->succeeded;
+    survivor_query_review(query);
 }
 
-void survivor_query_lose_node(struct survivor_query *survivor_query, uint32_t node, int64_t until)
+void survivor_query_lose_node(struct survivor_query *query, uint32_t node, int64_t until)
 {
-    struct polled_node *polled_node = polled_node_of(survivor_query, node);
-    if (polled_node && polled_node->asked_at <= until)
-        *polled_node = (struct polled_node){node, .cut = true, .lost = until != NEVER || polled_node->cut};
-    survivor_query_review(survivor_query);
+    struct polled_node *polled = polled_node_of(query, node);
+    if (polled && polled->asked_at <= until)
+        *polled = (struct polled_node){node, .cut = true, .lost = until != NEVER || polled->cut};
+    survivor_query_review(query);
 }
 
-void survivor_query_notify_absent(const struct survivor_query *survivor_query, const Pb__Notice *notice)
+void survivor_query_notify_absent(const struct survivor_query *query, const Pb__Notice *notice)
 {
-    for (uint32_t i = 0; i < survivor_query->count; i++)
-        if (survivor_query->polled_nodes[i].answered && survivor_query->polled_nodes[i].present &&
-            !survivor_query->polled_nodes[i].admitted)
-            peers_send(survivor_query->joins->runtime->peers, survivor_query->polled_nodes[i].node, notice);
+    for (uint32_t i = 0; i < query->count; i++)
+        if (query->nodes[i].answered && query->nodes[i].present && !query->nodes[i].admitted)
+            peers_send(query->joins->runtime->peers, query->nodes[i].node, notice);
 }
 
-void survivor_query_free(struct survivor_query *survivor_query)
+void survivor_query_free(struct survivor_query *query)
 {
-    if (!survivor_query)
+    if (!query)
         return;
-    for (uint32_t i = 0; i < survivor_query->count; i++)
-        peers_unwatch(survivor_query->joins->runtime->peers, survivor_query->polled_nodes[i].node);
-    if (survivor_query->timer)
-        event_free(survivor_query->timer);
-    free(survivor_query);
+    for (uint32_t i = 0; i < query->count; i++)
+        peers_unwatch(query->joins->runtime->peers, query->nodes[i].node);
+    if (query->timer)
+        event_free(query->timer);
+    free(query);
 }
 
-struct survivor_query *survivor_query_new(struct joins *joins, struct join_table *join_table,
+struct survivor_query *survivor_query_new(struct joins *joins, struct join_table *table,
                                           const Pb__Offer *offer, survivor_query_done *done)
 {
-    struct survivor_query *survivor_query =
-        malloc(sizeof(*survivor_query) + offer->n_old_nodes * sizeof(*survivor_query->polled_nodes));
-    if (!survivor_query)
+    struct survivor_query *query = malloc(sizeof(*query) + offer->n_old_nodes * sizeof(*query->nodes));
+    if (!query)
         return NULL;
-    *survivor_query =
-        (struct survivor_query){joins,
-                                join_table,
-                                done,
-                                PB__SURVIVOR_QUERY__INIT,
-                                .timer = evtimer_new(joins->runtime->base, on_due, survivor_query),
-                                .began = clock_now()};
-    if (!survivor_query->timer) {
-        survivor_query_free(survivor_query);
+    *query = (struct survivor_query){joins,
+                                     table,
+                                     done,
+                                     PB__SURVIVOR_QUERY__INIT,
+                                     .timer = evtimer_new(joins->runtime->base, on_due, query),
+                                     .began = clock_now()};
+    if (!query->timer) {
+        survivor_query_free(query);
         return NULL;
     }
 
-    survivor_query->question.generation = offer->shrinks;
-    survivor_query->question.ancestor = offer->ancestor;
+    query->question.generation = offer->shrinks;
+    query->question.ancestor = offer->ancestor;
     for (size_t i = 0; i < offer->n_old_nodes; i++) {
         const uint32_t node = node_table_find(joins->runtime->node_table, offer->old_nodes[i]);
         if (node != NODE_UNKNOWN) {
-            survivor_query->polled_nodes[survivor_query->count++] = (struct polled_node){.node = node};
+            query->nodes[query->count++] = (struct polled_node){.node = node};
             peers_watch(joins->runtime->peers, node);
         }
     }
-    qsort(survivor_query->polled_nodes, survivor_query->count, sizeof(*survivor_query->polled_nodes),
-          compare_polled_nodes);
-    return survivor_query;
+    qsort(query->nodes, query->count, sizeof(*query->nodes), compare_polled_nodes);
+    return query;
 }

@@ -15,14 +15,14 @@ const char *const resource_names[RESOURCE_COUNT] = {
 static void set_limits(struct account *account, const struct config *config)
 {
     static const struct user_limits unlimited = {UINT64_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
-    const struct user_limits user_limits = config ? config_user_limits(config, account->uid) : unlimited;
+    const struct user_limits limits = config ? config_user_limits(config, account->uid) : unlimited;
 
-    account->limits[RESOURCE_MEMORY] = user_limits.memory;
-    account->limits[RESOURCE_GROUPS] = user_limits.groups;
-    account->limits[RESOURCE_CONNECTIONS] = user_limits.connections;
-    account->limits[RESOURCE_REGIONS] = user_limits.regions;
-    account->calls_in_flight = user_limits.calls_in_flight;
-    account->share.weight = user_limits.weight;
+    account->limits[RESOURCE_MEMORY] = limits.memory;
+    account->limits[RESOURCE_GROUPS] = limits.groups;
+    account->limits[RESOURCE_CONNECTIONS] = limits.connections;
+    account->limits[RESOURCE_REGIONS] = limits.regions;
+    account->calls_in_flight = limits.calls_in_flight;
+    account->share.weight = limits.weight;
 }
 
 void accounts_set_limits(struct accounts *accounts, const struct config *config)

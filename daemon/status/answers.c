@@ -145,18 +145,17 @@ static int compare_ranks(const void *a, const void *b)
     return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static Pb__GroupInfo describe_local_join(const struct local_join *local_join, uint32_t *ranks)
+static Pb__GroupInfo describe_local_join(const struct local_join *join, uint32_t *ranks)
 {
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
-    info.name = (char *)local_join->name.text;
-    info.uid = (uint32_t)local_join->name.uid;
+    info.name = (char *)join->name.text;
+    info.uid = (uint32_t)join->name.uid;
     info.state = (char *)group_states[GROUP_JOINING];
-    info.size = local_join->joining_ranks->message.size;
-    info.age_ms = milliseconds_since(local_join->opened);
+    info.size = join->ranks->message.size;
+    info.age_ms = milliseconds_since(join->opened);
     info.ranks = ranks;
-    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
-         joining_rank = joining_rank->next)
-        ranks[info.n_ranks++] = joining_rank->message.rank;
+    for (const struct joining_rank *rank = join->ranks; rank; rank = rank->next)
+        ranks[info.n_ranks++] = rank->message.rank;
     qsort(ranks, info.n_ranks, sizeof(*ranks), compare_ranks);
     return info;
 }
@@ -166,9 +165,8 @@ static size_t count_ranks(const struct status *status)
     size_t count = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
         count += group->present;
-    for (const struct local_join *local_join = status->joins->local_joins; local_join;
-         local_join = local_join->hh.next)
-        count += local_join->joining_rank_count;
+    for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next)
+        count += join->rank_count;
     return count;
 }
 
@@ -189,10 +187,9 @@ void answer_groups(struct status *status, struct client *client, const Pb__Reque
             used += rows[count++].n_ranks;
         }
     }
-    for (const struct local_join *local_join = status->joins->local_joins; local_join;
-         local_join = local_join->hh.next) {
-        if (local_join->joining_ranks && client_may_see(client, local_join->name.uid)) {
-            rows[count] = describe_local_join(local_join, ranks + used);
+    for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next) {
+        if (join->ranks && client_may_see(client, join->name.uid)) {
+            rows[count] = describe_local_join(join, ranks + used);
             used += rows[count++].n_ranks;
         }
     }

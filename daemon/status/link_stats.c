@@ -30,29 +30,29 @@ static int compare(const struct reported_link *left, const struct reported_link 
     return 0;
 }
 
-void link_stats_update(struct link_stats *link_stats, const struct link_report *report)
+void link_stats_update(struct link_stats *stats, const struct link_report *report)
 {
     struct reported_link wanted = {.report = *report}, *link;
-    DL_SEARCH(link_stats->links, link, &wanted, compare);
+    DL_SEARCH(stats->links, link, &wanted, compare);
 
     if (link && report->up) {
         link->report.bandwidth = report->bandwidth;
         link->report.sent = report->sent;
     } else if (link) {
-        DL_DELETE(link_stats->links, link);
-        link_stats->count--;
+        DL_DELETE(stats->links, link);
+        stats->count--;
         free(link);
     } else if (report->up && (link = malloc(sizeof(*link)))) {
         *link = wanted;
-        DL_INSERT_INORDER(link_stats->links, link, compare);
-        link_stats->count++;
+        DL_INSERT_INORDER(stats->links, link, compare);
+        stats->count++;
     }
 }
 
-void link_stats_clear(struct link_stats *link_stats)
+void link_stats_clear(struct link_stats *stats)
 {
     struct reported_link *link, *next;
-    DL_FOREACH_SAFE(link_stats->links, link, next)
+    DL_FOREACH_SAFE(stats->links, link, next)
         free(link);
 }
 
@@ -69,12 +69,12 @@ static uint32_t weight_of(const struct reported_link *first, const struct link_r
     return (uint32_t)(total ? (100 * own->bandwidth + total / 2) / total : 100 / MAX(rails, 1));
 }
 
-size_t link_stats_list(struct link_stats *link_stats, const struct devices *devices, uint32_t node,
+size_t link_stats_list(struct link_stats *stats, const struct devices *devices, uint32_t node,
                        Pb__LinkInfo **list)
 {
     struct reported_link *first;
     size_t count = 0;
-    DL_SEARCH_SCALAR(link_stats->links, first, report.key.node, node);
+    DL_SEARCH_SCALAR(stats->links, first, report.key.node, node);
 
     for (struct reported_link *link = first; link && link->report.key.node == node; link = link->next) {
         const struct link_report *report = &link->report;

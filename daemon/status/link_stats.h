@@ -12,12 +12,12 @@ struct link_stats {
 };
 
 /* Adds or updates a link, or removes it if it is down. Drops the report if out of memory. */
-void link_stats_update(struct link_stats *link_stats, const struct link_report *report);
+void link_stats_update(struct link_stats *stats, const struct link_report *report);
 
 /* Frees all links. The structure must not be used afterwards. */
-void link_stats_clear(struct link_stats *link_stats);
+void link_stats_clear(struct link_stats *stats);
 
 /* Fills `list` with the links to `node`, and returns their number. `list` must have room for all of them.
- * The entries are valid until `link_stats` next changes. */
-size_t link_stats_list(struct link_stats *link_stats, const struct devices *devices, uint32_t node,
+ * The entries are valid until `stats` next changes. */
+size_t link_stats_list(struct link_stats *stats, const struct devices *devices, uint32_t node,
                        Pb__LinkInfo **list);

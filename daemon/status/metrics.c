@@ -18,41 +18,41 @@ static double in_seconds(uint64_t nanoseconds)
     return (double)nanoseconds / SECOND;
 }
 
-static void expose_by_collective(struct exposition *out, const struct user_stat *user_stat, const char *uid,
+static void expose_by_collective(struct exposition *out, const struct user_stat *user, const char *uid,
                                  const uint64_t *counts)
 {
     for (unsigned i = 0; i < COLLECTIVE_COUNT; i++)
-        if (user_stat->totals.calls[i])
+        if (user->totals.calls[i])
             expose(out, LABELS("uid", uid, "collective", collective_name(i)), (double)counts[i]);
 }
 
-static void expose_calls(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_calls(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose_by_collective(out, user_stat, uid, user_stat->totals.calls);
+    expose_by_collective(out, user, uid, user->totals.calls);
 }
 
-static void expose_bytes(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_bytes(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose_by_collective(out, user_stat, uid, user_stat->totals.bytes);
+    expose_by_collective(out, user, uid, user->totals.bytes);
 }
 
-static void expose_latency(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_latency(struct exposition *out, const struct user_stat *user, const char *uid)
 {
     uint64_t count = 0;
     for (unsigned i = 0; i < LATENCY_BUCKETS; i++) {
         char bound[24] = "+Inf";
         if (i + 1 < LATENCY_BUCKETS)
             snprintf(bound, sizeof(bound), "%.9g", in_seconds((uint64_t)latency_bound(i)));
-        count += user_stat->totals.latencies[i];
+        count += user->totals.latencies[i];
         expose_part(out, "_bucket", LABELS("uid", uid, "le", bound), (double)count);
     }
-    expose_part(out, "_sum", LABELS("uid", uid), in_seconds(user_stat->totals.latency_sum));
+    expose_part(out, "_sum", LABELS("uid", uid), in_seconds(user->totals.latency_sum));
     expose_part(out, "_count", LABELS("uid", uid), (double)count);
 }
 
-static void expose_lateness(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_lateness(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose(out, LABELS("uid", uid), in_seconds(user_stat->totals.lateness));
+    expose(out, LABELS("uid", uid), in_seconds(user->totals.lateness));
 }
 
 /* Writes zero counts too, because an alert cannot detect a rise in a series that did not exist before. */
@@ -62,39 +62,38 @@ static void expose_by_cause(struct exposition *out, const char *uid, const uint6
         expose(out, LABELS("uid", uid, "cause", causes[i]), (double)counts[i]);
 }
 
-static void expose_failures(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_failures(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose_by_cause(out, uid, user_stat->totals.failures);
+    expose_by_cause(out, uid, user->totals.failures);
 }
 
-static void expose_endings(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_endings(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]),
-           (double)user_stat->endings[PB__STATUS__OK]);
-    expose_by_cause(out, uid, user_stat->endings);
+    expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]), (double)user->endings[PB__STATUS__OK]);
+    expose_by_cause(out, uid, user->endings);
 }
 
-static void expose_groups(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_groups(struct exposition *out, const struct user_stat *user, const char *uid)
 {
     for (size_t i = 0; i < GROUP_STATES; i++)
-        expose(out, LABELS("uid", uid, "state", group_states[i]), (double)user_stat->groups[i]);
+        expose(out, LABELS("uid", uid, "state", group_states[i]), (double)user->groups[i]);
 }
 
-static void expose_clients(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_clients(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    expose(out, LABELS("uid", uid), (double)user_stat->clients);
+    expose(out, LABELS("uid", uid), (double)user->clients);
 }
 
-static void expose_use(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_use(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    for (size_t i = 0; user_stat->account && i < RESOURCE_COUNT; i++)
-        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user_stat->account->used[i]);
+    for (size_t i = 0; user->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user->account->used[i]);
 }
 
-static void expose_limits(struct exposition *out, const struct user_stat *user_stat, const char *uid)
+static void expose_limits(struct exposition *out, const struct user_stat *user, const char *uid)
 {
-    for (size_t i = 0; user_stat->account && i < RESOURCE_COUNT; i++)
-        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user_stat->account->limits[i]);
+    for (size_t i = 0; user->account && i < RESOURCE_COUNT; i++)
+        expose(out, LABELS("uid", uid, "resource", resource_names[i]), (double)user->account->limits[i]);
 }
 
 static const struct family_by_user {
@@ -120,16 +119,15 @@ static const struct family_by_user {
 };
 
 static void expose_family_by_user(struct exposition *out, const struct family_by_user *family,
-                                  const struct user_stats *user_stats, const struct client *asker)
+                                  const struct user_stats *stats, const struct client *asker)
 {
     expose_family(out, family->name, family->type, family->help);
-    for (const struct user_stat *user_stat = user_stats->each;
-         user_stat < user_stats->each + user_stats->count; user_stat++) {
+    for (const struct user_stat *user = stats->each; user < stats->each + stats->count; user++) {
         char uid[16] = "other";
-        if (user_stat->account)
-            snprintf(uid, sizeof(uid), "%u", user_stat->account->uid);
-        if (!asker || asker->is_admin || asker->account == user_stat->account)
-            family->expose(out, user_stat, uid);
+        if (user->account)
+            snprintf(uid, sizeof(uid), "%u", user->account->uid);
+        if (!asker || asker->is_admin || asker->account == user->account)
+            family->expose(out, user, uid);
     }
 }
 
@@ -157,16 +155,16 @@ static void expose_daemon(struct exposition *out, const struct status *status)
 /* Returns the metrics that `asker` may see, or all if it is NULL. Also fills `json`, unless that is NULL. */
 static char *render(struct status *status, const struct client *asker, json_t *json)
 {
-    CLEANUP(user_stats_free) struct user_stats *user_stats = user_stats_read(status);
+    CLEANUP(user_stats_free) struct user_stats *stats = user_stats_read(status);
     CLEANUP(free) char *text = NULL;
     size_t size;
-    struct exposition out = {.text = user_stats ? open_memstream(&text, &size) : NULL, .json = json};
+    struct exposition out = {.text = stats ? open_memstream(&text, &size) : NULL, .json = json};
     if (!out.text)
         return NULL;
 
     expose_daemon(&out, status);
     for (size_t i = 0; i < LENGTH(families); i++)
-        expose_family_by_user(&out, &families[i], user_stats, asker);
+        expose_family_by_user(&out, &families[i], stats, asker);
     return fclose(out.text) != 0 || out.failed ? NULL : TAKE(text);
 }
 

@@ -13,28 +13,28 @@ int user_stats_new(struct user_stats **out)
     return *out ? 0 : -ENOMEM;
 }
 
-void user_stats_free(struct user_stats *user_stats)
+void user_stats_free(struct user_stats *stats)
 {
-    free(user_stats);
+    free(stats);
 }
 
 /* Unsigned arithmetic wraps, so a `sign` of -1 subtracts. */
-static void add_call_stats(struct totals *totals, const struct call_stats *call_stats, uint64_t sign)
+static void add_call_stats(struct totals *totals, const struct call_stats *stats, uint64_t sign)
 {
     for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
-        totals->calls[i] += sign * call_stats->by_collective[i].calls;
-        totals->bytes[i] += sign * call_stats->by_collective[i].bytes;
+        totals->calls[i] += sign * stats->by_collective[i].calls;
+        totals->bytes[i] += sign * stats->by_collective[i].bytes;
     }
     for (size_t i = 0; i < LATENCY_BUCKETS; i++)
-        totals->latencies[i] += sign * call_stats->latencies[i];
+        totals->latencies[i] += sign * stats->latencies[i];
     for (size_t i = 0; i < STATUS_COUNT; i++)
-        totals->failures[i] += sign * call_stats->failures[i];
-    totals->latency_sum += sign * call_stats->latency_sum;
+        totals->failures[i] += sign * stats->failures[i];
+    totals->latency_sum += sign * stats->latency_sum;
 }
 
-void totals_add(struct totals *totals, const struct call_stats *call_stats)
+void totals_add(struct totals *totals, const struct call_stats *stats)
 {
-    add_call_stats(totals, call_stats, 1);
+    add_call_stats(totals, stats, 1);
 }
 
 static void add_shm(struct totals *totals, const struct group_shm *shm, uint64_t sign)
@@ -45,29 +45,29 @@ static void add_shm(struct totals *totals, const struct group_shm *shm, uint64_t
     }
 }
 
-static struct user_stat *user_stat_of(struct user_stats *user_stats, const struct account *account)
+static struct user_stat *user_stat_of(struct user_stats *stats, const struct account *account)
 {
     size_t index = 0;
-    while (index < MIN(user_stats->count, USER_STATS_MAX) && user_stats->each[index].account != account)
+    while (index < MIN(stats->count, USER_STATS_MAX) && stats->each[index].account != account)
         index++;
-    if (index == user_stats->count)
-        user_stats->each[user_stats->count++].account = index < USER_STATS_MAX ? account : NULL;
-    return &user_stats->each[index];
+    if (index == stats->count)
+        stats->each[stats->count++].account = index < USER_STATS_MAX ? account : NULL;
+    return &stats->each[index];
 }
 
-void user_stats_exclude_inherited(struct user_stats *user_stats, const struct status *status)
+void user_stats_exclude_inherited(struct user_stats *stats, const struct status *status)
 {
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        add_shm(&user_stat_of(user_stats, group->account)->totals, &group->shm, (uint64_t)-1);
+        add_shm(&user_stat_of(stats, group->account)->totals, &group->shm, (uint64_t)-1);
 }
 
-void user_stats_add_group(struct user_stats *user_stats, const struct group *group)
+void user_stats_add_group(struct user_stats *stats, const struct group *group)
 {
-    struct user_stat *user_stat = user_stat_of(user_stats, group->account);
+    struct user_stat *user = user_stat_of(stats, group->account);
     const unsigned status = group->failure.orderly ? PB__STATUS__OK : group->failure.status;
 
-    add_shm(&user_stat->totals, &group->shm, 1);
-    user_stat->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM]++;
+    add_shm(&user->totals, &group->shm, 1);
+    user->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM]++;
 }
 
 /* Adds entries for new users to the original rather than the copy, so that a user always keeps the same
@@ -90,14 +90,13 @@ struct user_stats *user_stats_read(struct status *status)
     *copy = *status->user_stats;
 
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
-        struct user_stat *user_stat = user_stat_of(copy, group->account);
-        add_shm(&user_stat->totals, &group->shm, 1);
-        user_stat->groups[state_of_group(group)]++;
+        struct user_stat *user = user_stat_of(copy, group->account);
+        add_shm(&user->totals, &group->shm, 1);
+        user->groups[state_of_group(group)]++;
     }
-    for (const struct local_join *local_join = status->joins->local_joins; local_join;
-         local_join = local_join->hh.next)
-        if (local_join->joining_ranks && local_join->joining_ranks->client)
-            user_stat_of(copy, local_join->joining_ranks->client->account)->groups[GROUP_JOINING]++;
+    for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next)
+        if (join->ranks && join->ranks->client)
+            user_stat_of(copy, join->ranks->client->account)->groups[GROUP_JOINING]++;
     for (const struct client *client = status->clients->list; client; client = client->next)
         if (client->regions)
             user_stat_of(copy, client->account)->clients++;

@@ -17,7 +17,7 @@ struct totals {
 };
 
 /* Adds one rank's counters to `totals`. */
-void totals_add(struct totals *totals, const struct call_stats *call_stats);
+void totals_add(struct totals *totals, const struct call_stats *stats);
 
 struct user_stat {
     const struct account *account; /* NULL in the shared overflow entry */
@@ -37,15 +37,15 @@ struct user_stats {
 int user_stats_new(struct user_stats **out);
 
 /* Frees the statistics, or a copy from user_stats_read. Accepts NULL. */
-void user_stats_free(struct user_stats *user_stats);
+void user_stats_free(struct user_stats *stats);
 DEFINE_CLEANUP(struct user_stats *, user_stats_free)
 
 /* Subtracts the current counters of groups inherited at a restart, since the previous daemon counted
  * those. */
-void user_stats_exclude_inherited(struct user_stats *user_stats, const struct status *status);
+void user_stats_exclude_inherited(struct user_stats *stats, const struct status *status);
 
 /* Saves the final counters of a group that is about to be freed. */
-void user_stats_add_group(struct user_stats *user_stats, const struct group *group);
+void user_stats_add_group(struct user_stats *stats, const struct group *group);
 
 /* Returns a copy that includes the live groups, or NULL if out of memory. The caller frees it. */
 struct user_stats *user_stats_read(struct status *status);

@@ -39,8 +39,8 @@ static void check(struct place first, struct place second, const char *state, co
 {
     struct sig_sample_node nodes[2];
     Pb__NodeReport *node_reports[] = {testify(&nodes[1], 1, second), testify(&nodes[0], 0, first)};
-    struct findings *findings = findings_new(
-        &(struct evidence){.stuck_after = SECOND, .node_reports = node_reports, .node_report_count = 2});
+    struct findings *findings =
+        findings_new(&(struct evidence){.stuck_after = SECOND, .reports = node_reports, .report_count = 2});
 
     assert_int_equal(findings->message.n_groups, 1);
     assert_string_equal(findings->message.groups[0]->state, state);

@@ -104,10 +104,10 @@ static json_t *encode_awaited(const Pb__Finding *group)
 static json_t *encode_missing(const Pb__Finding *group)
 {
     json_t *array = must(json_array());
-    for (uint32_t rank = 0, inquiry_reply = 0; rank < group->size; rank++) {
-        while (inquiry_reply < group->n_ranks && group->ranks[inquiry_reply]->rank < rank)
-            inquiry_reply++;
-        if (inquiry_reply == group->n_ranks || group->ranks[inquiry_reply]->rank != rank)
+    for (uint32_t rank = 0, next = 0; rank < group->size; rank++) {
+        while (next < group->n_ranks && group->ranks[next]->rank < rank)
+            next++;
+        if (next == group->n_ranks || group->ranks[next]->rank != rank)
             json_array_append_new(array, must(json_integer(rank)));
     }
     return array;

@@ -74,7 +74,7 @@ static int execute(char *const argv[], const sigset_t *mask)
     return -errno;
 }
 
-int supervisor_start(struct supervisor *supervisor, struct child_set *child_set, char *const argv[],
+int supervisor_start(struct supervisor *supervisor, struct child_set *set, char *const argv[],
                      int (*prepare)(const void *context), const void *context)
 {
     /* The child's error comes back through this pipe; a successful exec closes it empty. */
@@ -95,24 +95,24 @@ int supervisor_start(struct supervisor *supervisor, struct child_set *child_set,
     if (r < 0)
         return r;
 
-    child_set->children[child_set->started++] = (struct child){.pid = pid, .running = true};
-    child_set->running++;
+    set->children[set->started++] = (struct child){.pid = pid, .running = true};
+    set->running++;
     return 0;
 }
 
-static void child_set_signal(const struct child_set *child_set, int number)
+static void child_set_signal(const struct child_set *set, int number)
 {
-    for (uint32_t i = 0; i < child_set->started; i++)
-        if (child_set->children[i].running)
-            kill(child_set->children[i].pid, number);
+    for (uint32_t i = 0; i < set->started; i++)
+        if (set->children[i].running)
+            kill(set->children[i].pid, number);
 }
 
-static void report_failure(const struct child_set *child_set, uint32_t index)
+static void report_failure(const struct child_set *set, uint32_t index)
 {
-    const struct child *child = &child_set->children[index];
+    const struct child *child = &set->children[index];
     char numbered[64];
-    snprintf(numbered, sizeof(numbered), "%s %u", child_set->noun, index);
-    const char *name = child_set->sole_name ?: numbered;
+    snprintf(numbered, sizeof(numbered), "%s %u", set->noun, index);
+    const char *name = set->sole_name ?: numbered;
 
     if (WIFEXITED(child->status))
         warnx("%s (pid %d) exited with status %d", name, child->pid, WEXITSTATUS(child->status));
@@ -121,16 +121,16 @@ static void report_failure(const struct child_set *child_set, uint32_t index)
               strsignal(WTERMSIG(child->status)));
 }
 
-static void note_end(const struct supervisor *supervisor, struct child_set *child_set, pid_t pid, int status)
+static void note_end(const struct supervisor *supervisor, struct child_set *set, pid_t pid, int status)
 {
-    for (uint32_t i = 0; i < child_set->started; i++) {
-        if (!child_set->children[i].running || child_set->children[i].pid != pid)
+    for (uint32_t i = 0; i < set->started; i++) {
+        if (!set->children[i].running || set->children[i].pid != pid)
             continue;
-        child_set->children[i] = (struct child){.pid = pid, .status = status};
-        child_set->running--;
-        if (status && !child_set->failed && !supervisor->interruption)
-            report_failure(child_set, i);
-        child_set->failed |= status != 0;
+        set->children[i] = (struct child){.pid = pid, .status = status};
+        set->running--;
+        if (status && !set->failed && !supervisor->interruption)
+            report_failure(set, i);
+        set->failed |= status != 0;
     }
 }
 
@@ -173,18 +173,18 @@ bool supervisor_wait(struct supervisor *supervisor, int64_t deadline)
     return true;
 }
 
-void supervisor_linger(struct supervisor *supervisor, const struct child_set *child_set)
+void supervisor_linger(struct supervisor *supervisor, const struct child_set *set)
 {
     const int64_t deadline = clock_now() + GRACE;
-    while (child_set->running && supervisor_wait(supervisor, deadline))
+    while (set->running && supervisor_wait(supervisor, deadline))
         continue;
 }
 
-void supervisor_stop(struct supervisor *supervisor, const struct child_set *child_set)
+void supervisor_stop(struct supervisor *supervisor, const struct child_set *set)
 {
-    child_set_signal(child_set, SIGTERM);
-    supervisor_linger(supervisor, child_set);
-    child_set_signal(child_set, SIGKILL);
-    while (child_set->running)
+    child_set_signal(set, SIGTERM);
+    supervisor_linger(supervisor, set);
+    child_set_signal(set, SIGKILL);
+    while (set->running)
         supervisor_wait(supervisor, NEVER);
 }

@@ -34,14 +34,14 @@ int supervisor_open(struct supervisor *supervisor, uint32_t ranks, uint32_t daem
 void supervisor_close(struct supervisor *supervisor);
 
 /* Starts a child that dies with collctl. `prepare` runs in it before the exec; both return 0 or -errno. */
-int supervisor_start(struct supervisor *supervisor, struct child_set *child_set, char *const argv[],
+int supervisor_start(struct supervisor *supervisor, struct child_set *set, char *const argv[],
                      int (*prepare)(const void *context), const void *context);
 
 /* Waits for a child to end, an interrupting signal or the deadline. Returns true if a child ended. */
 bool supervisor_wait(struct supervisor *supervisor, int64_t deadline);
 
 /* Waits a few seconds for these children to end. A new interrupting signal ends the wait. */
-void supervisor_linger(struct supervisor *supervisor, const struct child_set *child_set);
+void supervisor_linger(struct supervisor *supervisor, const struct child_set *set);
 
 /* Sends SIGTERM to these children, and SIGKILL a few seconds later. Returns when all have ended. */
-void supervisor_stop(struct supervisor *supervisor, const struct child_set *child_set);
+void supervisor_stop(struct supervisor *supervisor, const struct child_set *set);

@@ -52,15 +52,13 @@ static int send_request(struct connection *connection, Pb__Request *request, int
 /* Resends the unanswered requests after a daemon restart. The new daemon detects duplicates. */
 static void resend_pending(struct connection *connection, uint64_t successor)
 {
-    for (const struct pending_request *pending_request = connection->pending; pending_request;
-         pending_request = pending_request->next) {
+    for (const struct pending_request *pending = connection->pending; pending; pending = pending->next) {
         Pb__Repetition repetition = PB__REPETITION__INIT;
         repetition.successor = successor;
-        repetition.waited_ms = (uint32_t)((clock_now() - pending_request->asked) / MILLISECOND);
-        Pb__Request request = *pending_request->request;
+        repetition.waited_ms = (uint32_t)((clock_now() - pending->asked) / MILLISECOND);
+        Pb__Request request = *pending->request;
         request.repeated = &repetition;
-        if (!pending_request->answer->reply &&
-            send_request(connection, &request, pending_request->passed_fd) < 0)
+        if (!pending->answer->reply && send_request(connection, &request, pending->passed_fd) < 0)
             mark_lost(connection);
     }
 }
@@ -80,10 +78,10 @@ static void dispatch_replies(struct connection *connection)
         if (answer.reply->kind_case == PB__REPLY__KIND_SUCCESSOR)
             resend_pending(connection, answer.reply->successor);
 
-        struct pending_request *pending_request;
-        DL_SEARCH_SCALAR(connection->pending, pending_request, request->id, answer.reply->id);
-        if (pending_request && !pending_request->answer->reply)
-            *pending_request->answer = answer;
+        struct pending_request *pending;
+        DL_SEARCH_SCALAR(connection->pending, pending, request->id, answer.reply->id);
+        if (pending && !pending->answer->reply)
+            *pending->answer = answer;
         else
             answer_cleanup(&answer);
     }
@@ -116,9 +114,9 @@ colld_status connection_request(struct connection *connection, Pb__Request *requ
 {
     pthread_mutex_lock(&connection->lock);
     request->id = connection->last_id = connection->last_id % UINT32_MAX + 1;
-    struct pending_request pending_request = {
+    struct pending_request pending = {
         .request = request, .passed_fd = passed_fd, .asked = clock_now(), .answer = answer};
-    DL_APPEND(connection->pending, &pending_request);
+    DL_APPEND(connection->pending, &pending);
 
     const int r = send_request(connection, request, passed_fd);
     bool late = false;
@@ -133,7 +131,7 @@ colld_status connection_request(struct connection *connection, Pb__Request *requ
     /* Disconnect, or the daemon could act on a request that the caller has given up on. */
     if (late)
         mark_lost(connection);
-    DL_DELETE(connection->pending, &pending_request);
+    DL_DELETE(connection->pending, &pending);
     pthread_mutex_unlock(&connection->lock);
 
     if (r < 0)

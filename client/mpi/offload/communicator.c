@@ -135,10 +135,9 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     if (comm == last.comm && deletions == last.deletions)
         return last.communicator;
 
-    for (const struct pending_free *pending_free = pending_frees; pending_free;
-         pending_free = pending_free->outer)
-        if (pending_free->comm == comm)
-            return pending_free->communicator;
+    for (const struct pending_free *pending = pending_frees; pending; pending = pending->outer)
+        if (pending->comm == comm)
+            return pending->communicator;
 
     struct communicator *communicator = NULL;
     int found = false;
@@ -160,15 +159,15 @@ int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
     if (!comm)
         return destructor(comm);
 
-    struct pending_free pending_free = {*comm, communicator_find(*comm, false), pending_frees};
-    const bool offloaded = pending_free.communicator->way == WAY_OFFLOADED;
+    struct pending_free pending = {*comm, communicator_find(*comm, false), pending_frees};
+    const bool offloaded = pending.communicator->way == WAY_OFFLOADED;
     if (offloaded)
-        pending_free.communicator->references++;
+        pending.communicator->references++;
 
-    pending_frees = &pending_free;
+    pending_frees = &pending;
     const int code = destructor(comm);
-    pending_frees = pending_free.outer;
+    pending_frees = pending.outer;
     if (offloaded)
-        communicator_put(pending_free.communicator);
+        communicator_put(pending.communicator);
     return code;
 }

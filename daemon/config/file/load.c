@@ -125,8 +125,8 @@ int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_B
         return REFUSE(error, "%s: %m", path);
 
     int r = file ? reader_gather(reader, file) : 0;
-    for (size_t i = 0; r == 0 && i < reader->raw_section_count; i++)
-        r = parse_section(reader, &reader->raw_sections[i], path, config);
+    for (size_t i = 0; r == 0 && i < reader->section_count; i++)
+        r = parse_section(reader, &reader->sections[i], path, config);
     if (r == 0)
         *out = TAKE(config);
     else if (reader->line)

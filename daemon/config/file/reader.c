@@ -17,7 +17,7 @@ struct reader *reader_new(void)
 {
     struct reader *reader = calloc(1, sizeof(*reader));
     for (size_t i = 0; reader && i < FIXED_SECTIONS; i++)
-        reader->raw_sections[reader->raw_section_count++].section = sections[i];
+        reader->sections[reader->section_count++].section = sections[i];
     return reader;
 }
 
@@ -26,10 +26,10 @@ void reader_free(struct reader *reader)
     if (!reader)
         return;
 
-    for (size_t i = 0; i < reader->raw_section_count; i++) {
+    for (size_t i = 0; i < reader->section_count; i++) {
         for (size_t key = 0; key < SECTION_KEYS_MAX; key++) {
-            free(reader->raw_sections[i].settings[key].text);
-            free(reader->raw_sections[i].settings[key].comment);
+            free(reader->sections[i].settings[key].text);
+            free(reader->sections[i].settings[key].comment);
         }
     }
     free(reader->comment);
@@ -54,7 +54,7 @@ static int enter_named(struct reader *reader, const struct section *section, con
         return REFUSE(reader->reason, "a %s's name is at most %d bytes of UTF-8, with no control characters",
                       section->name, RULE_NAME_BYTES - 1);
 
-    reader->current = &reader->raw_sections[reader->raw_section_count++];
+    reader->current = &reader->sections[reader->section_count++];
     *reader->current = (struct raw_section){section, .line = reader->line};
     memcpy(reader->current->name, name, strlen(name));
     return 0;
@@ -64,11 +64,10 @@ static int enter_rule(struct reader *reader, const char *name)
 {
     if (!*name)
         return REFUSE(reader->reason, "a rule needs a name, as in [rule large allreduce]");
-    for (size_t i = FIXED_SECTIONS; i < reader->raw_section_count; i++)
-        if (reader->raw_sections[i].section == &rule_section &&
-            strcasecmp(reader->raw_sections[i].name, name) == 0)
+    for (size_t i = FIXED_SECTIONS; i < reader->section_count; i++)
+        if (reader->sections[i].section == &rule_section && strcasecmp(reader->sections[i].name, name) == 0)
             return REFUSE(reader->reason, "[rule %s] is already on line %u; rename or remove one of the two",
-                          name, reader->raw_sections[i].line);
+                          name, reader->sections[i].line);
     if (reader->rule_count++ == RULES_MAX)
         return REFUSE(reader->reason, "there may be at most %d rules", RULES_MAX);
     return enter_named(reader, &rule_section, name);
@@ -98,7 +97,7 @@ static int enter_section(struct reader *reader, char *heading)
         return enter_user(reader, inside ? trim(inside) : "");
     if (inside)
         return REFUSE(reader->reason, "only a rule or a user has a name; write %s", sections[index]->heading);
-    reader->current = &reader->raw_sections[index];
+    reader->current = &reader->sections[index];
     return 0;
 }
 

@@ -28,9 +28,8 @@ struct reader {
     struct raw_section *current;
     char *comment; /* the trailing comment of the current line, or NULL */
 
-    size_t raw_section_count, rule_count, user_count;
-    struct raw_section
-        raw_sections[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* fixed first, then in file order */
+    size_t section_count, rule_count, user_count;
+    struct raw_section sections[FIXED_SECTIONS + RULES_MAX + USERS_MAX]; /* fixed first, then in file order */
 };
 
 /* Returns a reader in the state that an empty file would give, or NULL if out of memory. */

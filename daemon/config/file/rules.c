@@ -50,18 +50,18 @@ static const struct range_type counts = {parse_count, format_count, UINT32_MAX,
                                          "counts, such as 4-16, 8-, -4, 6"};
 
 /* Leaves `*end` alone if `text` is blank. */
-static int parse_end(const struct range_type *range_type, char *text, uint64_t *end)
+static int parse_end(const struct range_type *type, char *text, uint64_t *end)
 {
     for (size_t length = strlen(text); length && isblank((unsigned char)text[length - 1]);)
         text[--length] = '\0';
-    return *text ? range_type->parse(text + strspn(text, " \t"), end) : 0;
+    return *text ? type->parse(text + strspn(text, " \t"), end) : 0;
 }
 
-static int value_range(const struct value *value, const struct range_type *range_type, uint64_t *low,
+static int value_range(const struct value *value, const struct range_type *type, uint64_t *low,
                        uint64_t *high)
 {
     *low = 0;
-    *high = range_type->open;
+    *high = type->open;
     if (value_is(value, "any"))
         return 0;
 
@@ -69,25 +69,24 @@ static int value_range(const struct value *value, const struct range_type *range
     if (!copy)
         return refuse_for_memory(value->error);
     char *last = copy, *first = strsep(&last, "-");
-    if (!strpbrk(value->text, "0123456789") || parse_end(range_type, first, low) < 0 ||
-        parse_end(range_type, last ? last : first, high) < 0)
-        return REFUSE(value->error, "\"%s\" is not a range of %s or \"any\"", value->text,
-                      range_type->description);
+    if (!strpbrk(value->text, "0123456789") || parse_end(type, first, low) < 0 ||
+        parse_end(type, last ? last : first, high) < 0)
+        return REFUSE(value->error, "\"%s\" is not a range of %s or \"any\"", value->text, type->description);
     if (*low > *high)
         return REFUSE(value->error, "%s is empty, so the rule would match nothing; put the lower end first",
                       value->text);
     return 0;
 }
 
-static void print_range(const char *key, const struct range_type *range_type, uint64_t low, uint64_t high,
+static void print_range(const char *key, const struct range_type *type, uint64_t low, uint64_t high,
                         FILE *file)
 {
     char first[QUANTITY_BYTES], last[QUANTITY_BYTES];
     if (low == high)
-        fprintf(file, "%s = %s\n", key, range_type->format(low, first));
-    else if (low || high != range_type->open)
-        fprintf(file, "%s = %s-%s\n", key, low ? range_type->format(low, first) : "",
-                high != range_type->open ? range_type->format(high, last) : "");
+        fprintf(file, "%s = %s\n", key, type->format(low, first));
+    else if (low || high != type->open)
+        fprintf(file, "%s = %s-%s\n", key, low ? type->format(low, first) : "",
+                high != type->open ? type->format(high, last) : "");
 }
 
 static Pb__Rule *last_rule(const Pb__Tuning *tuning)

@@ -14,7 +14,7 @@
  * parsers. */
 static struct user_limits *being_parsed(struct config *config)
 {
-    return config->user_count ? &config->users[config->user_count - 1].user_limits : &config->limits;
+    return config->user_count ? &config->users[config->user_count - 1].limits : &config->limits;
 }
 
 static int parse_memory(struct config *config, const struct value *value)
@@ -111,7 +111,7 @@ const struct section user_section = {
 
 int user_add(struct config *config, const char *name, char error[CONFIG_ERROR_BYTES])
 {
-    struct user user = {.user_limits = config->limits};
+    struct user user = {.limits = config->limits};
     snprintf(user.name, sizeof(user.name), "%s", name);
     const int r = uid_find(name, &user.uid, error);
     if (r < 0)
@@ -132,7 +132,7 @@ int user_add(struct config *config, const char *name, char error[CONFIG_ERROR_BY
 
 void user_print(const struct user *user, FILE *file)
 {
-    const struct user_limits *limits = &user->user_limits;
+    const struct user_limits *limits = &user->limits;
     char text[QUANTITY_BYTES];
     fprintf(file, "[user %s]\n", user->name);
     fprintf(file, "weight = %u\n", limits->weight);

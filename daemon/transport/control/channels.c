@@ -50,9 +50,9 @@ static struct link *link_at(struct peer_links *peer, uint32_t channel)
 static void drop_waiting(struct peer_links *peer, const struct send_request *first_kept)
 {
     while (peer->waiting != first_kept) {
-        struct send_request *send_request = peer->waiting;
-        DL_DELETE(peer->waiting, send_request);
-        send_request->done(send_request, false);
+        struct send_request *request = peer->waiting;
+        DL_DELETE(peer->waiting, request);
+        request->done(request, false);
     }
     peer->first_uncovered = NULL;
 }
@@ -79,12 +79,12 @@ static void fail_dial(struct peer_links *peer, const char *why)
 
 static void use_link(struct peer_links *peer, struct link *link)
 {
-    struct send_request *waiting = TAKE(peer->waiting), *send_request, *next;
+    struct send_request *waiting = TAKE(peer->waiting), *request, *next;
 
     peer->out = link;
     peer->first_uncovered = NULL;
-    DL_FOREACH_SAFE(waiting, send_request, next)
-        link_send(link, send_request);
+    DL_FOREACH_SAFE(waiting, request, next)
+        link_send(link, request);
     peer->channels->owner.connected(peer->channels->owner.context, node_of(peer), peer->node_table);
 }
 
@@ -215,15 +215,14 @@ void control_channels_redial(struct control_channels *channels, uint32_t node, i
             link_connect_afresh(peer->links[channel]);
 }
 
-void control_channels_send(struct control_channels *channels, uint32_t node,
-                           struct send_request *send_request)
+void control_channels_send(struct control_channels *channels, uint32_t node, struct send_request *request)
 {
     struct peer_links *peer = &channels->peers[node];
     if (peer->out)
-        return link_send(peer->out, send_request);
+        return link_send(peer->out, request);
     if (is_up_or_dialling(peer) && !peer->first_uncovered && clock_now() > peer->dial_covers)
-        peer->first_uncovered = send_request;
-    DL_APPEND(peer->waiting, send_request);
+        peer->first_uncovered = request;
+    DL_APPEND(peer->waiting, request);
     control_channels_reach(channels, node);
 }
 
@@ -290,12 +289,11 @@ static int add_control_channel(struct control_channels *channels, const struct d
         .needs = is_needed,
     };
     const uint32_t channel = channels->count;
-    struct listen_config listen_config = {0, device->name, device->address,
-                                          address_from_socket(&channels->node_table->self.address).port};
-    listen_config.address.port = listen_config.last_port;
+    struct listen_config config = {0, device->name, device->address,
+                                   address_from_socket(&channels->node_table->self.address).port};
+    config.address.port = config.last_port;
 
-    const int r =
-        links_new(channels->node_table, channels->base, &listen_config, &owner, &channels->each[channel]);
+    const int r = links_new(channels->node_table, channels->base, &config, &owner, &channels->each[channel]);
     if (r < 0)
         return r;
     channels->addresses[channel] = address_to_message(links_address(channels->each[channel]));

@@ -51,8 +51,7 @@ void control_channels_reach(struct control_channels *channels, uint32_t node);
 void control_channels_redial(struct control_channels *channels, uint32_t node, int64_t age);
 
 /* Takes the request and sends it. If no link is up, queues it and connects. */
-void control_channels_send(struct control_channels *channels, uint32_t node,
-                           struct send_request *send_request);
+void control_channels_send(struct control_channels *channels, uint32_t node, struct send_request *request);
 
 /* Closes every link to the node, and reports the node as lost. */
 void control_channels_shut(struct control_channels *channels, uint32_t node, const char *why);

@@ -26,7 +26,7 @@ struct peer {
 struct peers {
     const struct node_table *node_table;
     struct peers_owner owner;
-    struct control_channels *control_channels; /* NULL without a cluster */
+    struct control_channels *channels; /* NULL without a cluster */
     struct event *beat;
     struct beat_timing timing;
     size_t holders;
@@ -104,7 +104,7 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
 
     Pb__Notice notice = PB__NOTICE__INIT;
     notice.kind_case = PB__NOTICE__KIND_CONTROL_CHANNELS;
-    notice.control_channels = (Pb__ControlChannels *)control_channels_message(peers->control_channels);
+    notice.control_channels = (Pb__ControlChannels *)control_channels_message(peers->channels);
     if (notice.control_channels->n_addresses > 1)
         peers_send(peers, node, &notice);
 }
@@ -116,7 +116,7 @@ static void lose(struct peers *peers, uint32_t node, const char *why)
     if (node == peers->node_table->self.node)
         on_lost(peers, node, why, NEVER);
     else
-        control_channels_shut(peers->control_channels, node, why);
+        control_channels_shut(peers->channels, node, why);
 }
 
 static void report_events(struct peers *peers)
@@ -153,7 +153,7 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
     if (!notice)
         lose(peers, node, "a notice from it could not be read");
     else if (notice->kind_case == PB__NOTICE__KIND_CONTROL_CHANNELS)
-        control_channels_learn(peers->control_channels, node, notice->control_channels);
+        control_channels_learn(peers->channels, node, notice->control_channels);
     else if (notice->kind_case == PB__NOTICE__KIND_NODE_TABLE)
         peers->all[node].node_table = notice->node_table;
     else if (notice->kind_case == PB__NOTICE__KIND_PING)
@@ -172,19 +172,19 @@ static void on_received(void *peers, uint32_t node, const struct packet *packet)
 
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
 {
-    struct send_request *send_request = send_request_new(pb__notice__get_packed_size(notice));
-    if (!send_request) {
+    struct send_request *request = send_request_new(pb__notice__get_packed_size(notice));
+    if (!request) {
         lose(peers, node, OUT_OF_MEMORY);
         return;
     }
-    pb__notice__pack(notice, (uint8_t *)send_request->packet.payload);
+    pb__notice__pack(notice, (uint8_t *)request->packet.payload);
 
     if (node == peers->node_table->self.node) {
-        DL_APPEND(peers->to_self, send_request);
+        DL_APPEND(peers->to_self, request);
         return;
     }
     note_dialling(&peers->all[node]);
-    control_channels_send(peers->control_channels, node, send_request);
+    control_channels_send(peers->channels, node, request);
 }
 
 void peers_probe(struct peers *peers, uint32_t node)
@@ -193,13 +193,13 @@ void peers_probe(struct peers *peers, uint32_t node)
     note_dialling(peer);
     /* Do not redial a held node: each new dial would delay the failure that a group may be waiting for. */
     if (peers_is_silent(peers, node) && !peer->holders)
-        control_channels_redial(peers->control_channels, node, SUSPECT_AFTER);
-    control_channels_reach(peers->control_channels, node);
+        control_channels_redial(peers->channels, node, SUSPECT_AFTER);
+    control_channels_reach(peers->channels, node);
 }
 
 void peers_redial(struct peers *peers, uint32_t node)
 {
-    control_channels_redial(peers->control_channels, node, DIAL_COVERS_MAX);
+    control_channels_redial(peers->channels, node, DIAL_COVERS_MAX);
 }
 
 /* A node that is not up yet will connect to this one when it starts. */
@@ -284,16 +284,16 @@ void peers_monitor_next_beat(struct peers *peers, uint32_t node)
 
 bool peers_progress(struct peers *peers)
 {
-    const bool moved = peers->control_channels && control_channels_progress(peers->control_channels);
+    const bool moved = peers->channels && control_channels_progress(peers->channels);
     report_events(peers);
 
-    struct send_request *own = TAKE(peers->to_self), *send_request, *next;
-    DL_FOREACH_SAFE(own, send_request, next) {
-        receive(peers, peers->node_table->self.node, &send_request->packet);
-        free(send_request);
+    struct send_request *own = TAKE(peers->to_self), *request, *next;
+    DL_FOREACH_SAFE(own, request, next) {
+        receive(peers, peers->node_table->self.node, &request->packet);
+        free(request);
     }
     return !moved && !peers->to_self && !peers->with_events &&
-           (!peers->control_channels || control_channels_arm(peers->control_channels));
+           (!peers->channels || control_channels_arm(peers->channels));
 }
 
 enum peer_state peers_state(const struct peers *peers, uint32_t node)
@@ -335,10 +335,10 @@ void peers_free(struct peers *peers)
     if (!peers)
         return;
 
-    struct send_request *send_request, *next;
-    DL_FOREACH_SAFE(peers->to_self, send_request, next)
-        free(send_request);
-    control_channels_free(peers->control_channels);
+    struct send_request *request, *next;
+    DL_FOREACH_SAFE(peers->to_self, request, next)
+        free(request);
+    control_channels_free(peers->channels);
     if (peers->beat)
         event_free(peers->beat);
     free(peers);
@@ -359,11 +359,10 @@ int peers_new(const struct node_table *node_table, const struct devices *devices
     if (!peers->beat)
         return -ENOMEM;
 
-    const struct control_channels_owner control_channels_owner = {peers,   on_received, on_connected,
-                                                                  on_lost, on_closed,   is_needed};
+    const struct control_channels_owner channels_owner = {peers,   on_received, on_connected,
+                                                          on_lost, on_closed,   is_needed};
     const int r = node_table_is_cluster(node_table)
-                      ? control_channels_new(node_table, devices, base, &control_channels_owner,
-                                             &peers->control_channels)
+                      ? control_channels_new(node_table, devices, base, &channels_owner, &peers->channels)
                       : 0;
     if (r == 0)
         *out = TAKE(peers);
