@@ -90,9 +90,7 @@ static colld_status connect_and_join(struct colld_group *group, Pb__Join *join)
     if (status != COLLD_OK)
         return status;
 
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_JOIN;
-    request.join = join;
+    Pb__Request request = REQUEST_OF(JOIN, .join = join);
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     return join_send_request(group, &request, longest, &answer);
 }

@@ -20,9 +20,7 @@ static colld_status shrink(struct colld_group *broken, colld_group **survivors)
     message.parent = &ref;
     message.timeout_ms = join_timeout_ms(broken->timeout);
     message.completed = broken->retired;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_SHRINK;
-    request.shrink = &message;
+    Pb__Request request = REQUEST_OF(SHRINK, .shrink = &message);
 
     const int64_t longest =
         message.timeout_ms * MILLISECOND + SHRINK_PEER_TIMEOUTS * broken->shm.header.peer_timeout;
@@ -58,9 +56,7 @@ static int copy_ranks(const uint32_t *lost, size_t count, int *ranks, int capaci
 static int ask_for_lost(const struct colld_group *group, int *ranks, int capacity)
 {
     Pb__MemberRef ref = group_member_ref(group);
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_LOST;
-    request.lost = &ref;
+    Pb__Request request = REQUEST_OF(LOST, .lost = &ref);
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     if (connection_request(group->connection, &request, -1, clock_now() + ANSWER_TIMEOUT, &answer) !=

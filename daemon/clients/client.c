@@ -10,6 +10,7 @@
 #include "daemon/resource/region.h"
 #include "daemon/util/async_close.h"
 #include "daemon/util/log.h"
+#include "daemon/util/timer.h"
 #include "proto/base/clock.h"
 
 /* Connections allowed beyond the limit, so that a user at the limit can still run collctl and be told why
@@ -57,10 +58,8 @@ void client_free(struct client *client)
         event_free(client->death);
         close(process);
     }
-    if (client->readable)
-        event_free(client->readable);
-    if (client->writable)
-        event_free(client->writable);
+    event_destroy(client->readable);
+    event_destroy(client->writable);
     shutdown(client->channel.fd, SHUT_RDWR);
     channel_close(&client->channel);
     regions_put(client->regions);

@@ -85,8 +85,7 @@ void client_watch_process(struct client *client);
 
 /* REPLY(STATUS, .status = &info) lasts to the end of its block. */
 #define REPLY(kind, ...) \
-    (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), .error = "", \
-                  .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
+    (&(Pb__Reply){PB_BASE(reply), .error = "", .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
 
 /* Queues the reply to request `id`; an id of 0 gets none. Borrows `reply` and `passed_fd`, which may be
  * -1. If sending fails, the client is closed later from the event loop, so the caller can keep using it. */

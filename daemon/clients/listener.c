@@ -164,10 +164,8 @@ void listener_free(struct listener *listener)
         return;
     if (listener->made_file)
         unlink(listener->path);
-    if (listener->accepting)
-        event_free(listener->accepting);
-    if (listener->resume)
-        event_free(listener->resume);
+    event_destroy(listener->accepting);
+    event_destroy(listener->resume);
     close_cleanup(&listener->fd);
     close_cleanup(&listener->spare);
     free(listener);

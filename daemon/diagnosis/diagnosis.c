@@ -78,8 +78,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
         return;
     for (size_t i = 0; i < diagnosis->waiting; i++)
         message_free(diagnosis->backlog[i].notice);
-    if (diagnosis->turn)
-        event_free(diagnosis->turn);
+    event_destroy(diagnosis->turn);
     stalls_stop(&diagnosis->stalls);
     inquiries_stop(&diagnosis->inquiries);
     history_clear(&diagnosis->history);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/group/name.h"
 #include "proto/shm/group_shm.h"
 
 #define LISTED_RANKS_MAX 12
@@ -91,9 +92,8 @@ static void format_last_call(FILE *out, const Pb__RankView *rank)
 
 static void format_delay(FILE *out, const Pb__RankView *rank, uint64_t call)
 {
-    char name[RANK_TEXT_BYTES];
-    rank_describe(rank->rank, rank->pid, rank->node, name);
-    fprintf(out, "%s, which has %s (", name, rank->posted < call ? "not arrived" : "stopped in mid-call");
+    fprintf(out, "%s, which has %s (", rank_name(rank->rank, rank->pid, rank->node).text,
+            rank->posted < call ? "not arrived" : "stopped in mid-call");
     format_last_call(out, rank);
     if (*rank->process)
         fprintf(out, "; its process is %s", rank->process);
@@ -125,9 +125,8 @@ bool format_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Fi
             awaited++ >= DETAILED_RANKS_MAX)
             continue;
 
-        char name[RANK_TEXT_BYTES];
-        rank_describe(rank->rank, rank->pid, rank->node, name);
-        fprintf(out, "%s for %s", awaited > 1 ? ", and" : "", name);
+        fprintf(out, "%s for %s", awaited > 1 ? ", and" : "",
+                rank_name(rank->rank, rank->pid, rank->node).text);
         if (*rank->process)
             fprintf(out, ", whose process is %s", rank->process);
     }

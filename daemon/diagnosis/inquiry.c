@@ -19,8 +19,7 @@ static void inquiry_free(struct inquiry *inquiry)
     DL_DELETE(inquiry->inquiries->open, inquiry);
     for (uint32_t i = 0; i < inquiry->target_count; i++)
         message_free(inquiry->targets[i].answer);
-    if (inquiry->deadline)
-        event_free(inquiry->deadline);
+    event_destroy(inquiry->deadline);
     free(inquiry);
 }
 

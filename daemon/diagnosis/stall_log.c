@@ -107,8 +107,7 @@ int stalls_start(struct stalls *stalls, struct inquiries *inquiries)
 
 void stalls_stop(struct stalls *stalls)
 {
-    if (stalls->timer)
-        event_free(stalls->timer);
+    event_destroy(stalls->timer);
 }
 
 void stalls_watch(struct stalls *stalls)

@@ -10,14 +10,11 @@
 void tracks_cleanup(struct tracks *tracks)
 {
     free(tracks->listed);
-    free(tracks->rows);
     free(tracks->entries);
-    free(tracks->listed_entries);
 }
 
 /* Reads from the newest entry backwards, and stops at one that the writer may have overwritten. */
-static void read_trace_ring(const struct trace_ring *ring, uint64_t after, size_t room, Pb__Entry *entries,
-                            Pb__Track *track)
+static void read_trace_ring(const struct trace_ring *ring, uint64_t after, size_t room, Pb__Track *track)
 {
     const uint64_t count = load_acquire(&ring->count);
 
@@ -29,8 +26,8 @@ static void read_trace_ring(const struct trace_ring *ring, uint64_t after, size_
         if (entry.call <= after || load_acquire(&ring->count) - index >= TRACE_RING_ENTRIES)
             return;
 
-        Pb__Entry *message = *--track->entries = &entries[track->n_entries++];
-        *message = (Pb__Entry)PB__ENTRY__INIT;
+        Pb__Entry *message = *--track->entries;
+        track->n_entries++;
         message->call = entry.call;
         message->collective = entry.collective;
         message->bytes = entry.bytes;
@@ -45,27 +42,24 @@ int tracks_read(struct tracks *tracks, const struct group *group, uint64_t after
     const struct group_shm *shm = &group->shm;
     const size_t count = group->member_count + 1, room = MIN(howmany(most, count), TRACE_RING_ENTRIES);
 
-    tracks->listed = calloc(count, sizeof(*tracks->listed));
-    tracks->rows = calloc(count, sizeof(*tracks->rows));
-    tracks->entries = calloc(count * room, sizeof(*tracks->entries));
-    tracks->listed_entries = calloc(count * room, sizeof(*tracks->listed_entries));
-    if (!tracks->listed || !tracks->rows || !tracks->entries || !tracks->listed_entries)
+    tracks->listed = message_array_new(&pb__track__descriptor, count);
+    tracks->entries = message_array_new(&pb__entry__descriptor, count * room);
+    if (!tracks->listed || !tracks->entries)
         return -ENOMEM;
 
     shm->shared->traced_until = clock_now() + TRACE_LEASE;
     for (uint32_t i = 0; i < count; i++) {
         const bool of_member = i < group->member_count;
-        Pb__Track *track = tracks->listed[tracks->count++] = &tracks->rows[i];
-        pb__track__init(track);
+        Pb__Track *track = tracks->listed[tracks->count++];
         track->pid = of_member ? group->members[i].pid : (uint32_t)getpid();
-        track->entries = tracks->listed_entries + (i + 1) * room;
+        track->entries = tracks->entries + (i + 1) * room;
         if (of_member) {
             track->writer_case = PB__TRACK__WRITER_RANK;
             track->rank = group->members[i].rank;
             track->retired = load_acquire(&shm_member_area(shm, i)->retired);
         }
         read_trace_ring(of_member ? &shm_member_area(shm, i)->trace_ring : &shm->shared->trace_ring, after,
-                        room, tracks->entries + i * room, track);
+                        room, track);
     }
     return 0;
 }

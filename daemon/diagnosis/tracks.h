@@ -8,8 +8,7 @@ struct tracks {
     Pb__Track **listed; /* the members', and then the daemon's */
     size_t count;
 
-    Pb__Track *rows;
-    Pb__Entry *entries, **listed_entries;
+    Pb__Entry **entries; /* of all tracks */
 };
 
 /* Keeps tracing on for a few more seconds, and reads the latest calls numbered above `after`, up to about

@@ -53,11 +53,8 @@ static void on_check(UNUSED int fd, UNUSED short what, void *context)
 
     for (uint32_t i = 0; i < group->member_count; i++) {
         const char *fault = fault_of(&look, i, timeout->call);
-        if (fault) {
-            char rank[RANK_TEXT_BYTES];
-            member_describe(&group->members[i], rank);
-            return fail_call(timeout, rank, fault);
-        }
+        if (fault)
+            return fail_call(timeout, member_name(&group->members[i]).text, fault);
     }
     if (timeout->checks++ == CHECKS || timer_set(timeout->timer, CHECK_INTERVAL) < 0)
         fail_call(timeout, "a slow transfer or a node that does not answer", "");
@@ -87,9 +84,8 @@ static void begin(struct group *group, const Pb__CallTimeout *message)
 
 void call_timeout_begin(const struct member *member, const char *what)
 {
-    char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    member_describe(member, rank);
-    snprintf(cause, sizeof(cause), "%s %s", rank, what);
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "%s %s", member_name(member).text, what);
 
     Pb__CallTimeout message = PB__CALL_TIMEOUT__INIT;
     message.generation = member->group->generation;

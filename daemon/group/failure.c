@@ -100,9 +100,8 @@ uint64_t failure_first_unfinished(const struct member *member)
 
 static void blame(const struct member *member, Pb__Status status, bool voluntary, const char *what)
 {
-    char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    member_describe(member, rank);
-    snprintf(cause, sizeof(cause), "%s %s", rank, what);
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "%s %s", member_name(member).text, what);
 
     Pb__Failure failure = failure_of(failure_first_unfinished(member), status, cause);
     failure.orderly =
@@ -122,12 +121,9 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
 void failure_lose_member(struct member *member, bool left)
 {
     struct group *group = member->group;
-    char rank[RANK_TEXT_BYTES];
-
-    member_describe(member, rank);
     log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
-              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
-              failure_first_unfinished(member) - 1);
+              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name,
+              member_name(member).text, failure_first_unfinished(member) - 1);
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");

@@ -3,11 +3,11 @@
 
 #include <stdio.h>
 
-void describe_death_in_join(const Pb__JoiningRank *joining, const char *node, char cause[CAUSE_BYTES])
+#include "daemon/group/name.h"
+
+void describe_death_in_join(const Pb__JoiningRank *rank, const char *node, char cause[CAUSE_BYTES])
 {
-    char rank[RANK_TEXT_BYTES];
-    rank_describe(joining->rank, joining->pid, node, rank);
-    snprintf(cause, CAUSE_BYTES, "%s has died during the join", rank);
+    snprintf(cause, CAUSE_BYTES, "%s has died during the join", rank_name(rank->rank, rank->pid, node).text);
 }
 
 Pb__JoiningRank *lowest_joining_rank(const Pb__Offer *offer, size_t count)

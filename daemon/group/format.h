@@ -6,7 +6,7 @@
 #include "proto/shm/group_shm.h"
 
 /* Writes "rank 3 (pid 812 on NODE) has died during the join". */
-void describe_death_in_join(const Pb__JoiningRank *joining, const char *node, char cause[CAUSE_BYTES]);
+void describe_death_in_join(const Pb__JoiningRank *rank, const char *node, char cause[CAUSE_BYTES]);
 
 /* Returns the lowest of the offer's first `count` ranks, which messages use to stand for the node. `count`
  * must be at least 1. */

@@ -10,6 +10,7 @@
 #include "daemon/group/pause_initiator.h"
 #include "daemon/group/pause_participant.h"
 #include "daemon/util/log.h"
+#include "daemon/util/timer.h"
 
 void group_free(struct group *group)
 {
@@ -31,10 +32,8 @@ void group_free(struct group *group)
         HASH_DELETE(by_handle, groups->by_handle, group);
 
     groups->runtime->engine_pool.loads[group->worker]--;
-    if (group->deadline)
-        event_free(group->deadline);
-    if (group->leave_notice.timer)
-        event_free(group->leave_notice.timer);
+    event_destroy(group->deadline);
+    event_destroy(group->leave_notice.timer);
     call_timeout_free(group->call_timeout);
     if (group->formation->n_group_nodes > 1)
         share_exit(&group->account->share);

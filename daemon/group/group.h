@@ -159,10 +159,10 @@ static inline uint32_t member_index(const struct member *member)
     return (uint32_t)(member - member->group->members);
 }
 
-/* Writes "rank 3 (pid 812 on node2)". */
-static inline void member_describe(const struct member *member, char text[RANK_TEXT_BYTES])
+/* Returns "rank 5 (pid 9120 on node2)" in `.text`. */
+static inline struct rank_name member_name(const struct member *member)
 {
-    rank_describe(member->rank, member->pid, member->group->runtime->node_table->self.name, text);
+    return rank_name(member->rank, member->pid, member->group->runtime->node_table->self.name);
 }
 
 /* Logs "group "train" of user 1000: WHAT". */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "peer.pb-c.h"
-#include "proto/shm/layout.h"
+#include "proto/shm/group_shm.h"
 
 /* Zero-padded, so that it can be hashed as bytes. */
 struct group_name {
@@ -30,4 +30,16 @@ static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__Grou
     offer.shrinks = name->shrinks;
     offer.group_node = group_node;
     return offer;
+}
+
+struct rank_name {
+    char text[RANK_TEXT_BYTES];
+};
+
+/* Returns rank_describe's text by value, so that `rank_name(...).text` can be an argument. */
+static inline struct rank_name rank_name(uint32_t rank, uint32_t pid, const char *node)
+{
+    struct rank_name name;
+    rank_describe(rank, pid, node, name.text);
+    return name;
 }

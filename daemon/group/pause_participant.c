@@ -242,19 +242,15 @@ bool pause_request_note_loss(struct group *group, uint32_t group_node)
     return request;
 }
 
-void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved,
-                         Pb__SavedPauseRequest *rows)
+void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved)
 {
     saved->exchange = requests->exchange;
     for (const struct pause_request *request = requests->list; request; request = request->next) {
         if (has_returned(request))
             continue;
-        Pb__SavedPauseRequest *row = saved->pause_requests[saved->n_pause_requests] =
-            &rows[saved->n_pause_requests];
-        pb__saved_pause_request__init(row);
+        Pb__SavedPauseRequest *row = saved->pause_requests[saved->n_pause_requests++];
         row->group_node = request->group_node;
         row->drained = request->drained;
-        saved->n_pause_requests++;
     }
 }
 

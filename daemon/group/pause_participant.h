@@ -32,10 +32,9 @@ void pause_request_end_own(struct group *group);
  * group then fails only if the node is not back within peer_timeout. */
 bool pause_request_note_loss(struct group *group, uint32_t group_node);
 
-/* Writes the pause requests into `saved`, which borrows `rows`. Both `rows` and `saved->pause_requests` must
- * have room for every node of the group. */
-void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved,
-                         Pb__SavedPauseRequest *rows);
+/* Writes the pause requests into `saved`. `saved->pause_requests` must have an initialized message for every
+ * node of the group. */
+void pause_requests_save(const struct pause_requests *requests, Pb__SavedPause *saved);
 
 /* Restores the pause requests that the previous daemon saved. The runner must already be held. Returns 0 or
  * -ENOMEM. */

@@ -20,13 +20,12 @@ static void drop_unless_saved(struct group *group, bool kept)
 
 static int write_record(const struct group *group, bool paused)
 {
-    const size_t group_nodes = group->formation->n_group_nodes;
-    CLEANUP(free) Pb__SavedMember *members = calloc(group->member_count, sizeof(*members));
-    CLEANUP(free) Pb__SavedMember **member_list = calloc(group->member_count, sizeof(*member_list));
-    CLEANUP(free) Pb__SavedPauseRequest *requests = calloc(group_nodes, sizeof(*requests));
+    const size_t nodes = group->formation->n_group_nodes;
     CLEANUP(free)
-    Pb__SavedPauseRequest **request_list = calloc(group_nodes, sizeof(*request_list));
-    if (!members || !member_list || !requests || !request_list)
+    Pb__SavedMember **members = message_array_new(&pb__saved_member__descriptor, group->member_count);
+    CLEANUP(free)
+    Pb__SavedPauseRequest **requests = message_array_new(&pb__saved_pause_request__descriptor, nodes);
+    if (!members || !requests)
         return -ENOMEM;
 
     Pb__SavedGroup saved = PB__SAVED_GROUP__INIT;
@@ -38,18 +37,17 @@ static int write_record(const struct group *group, bool paused)
     saved.successor = group->successor;
     saved.failures = &(Pb__Failure *){(Pb__Failure *)&group->failure};
     saved.n_failures = !group_is_healthy(group);
-    for (saved.members = member_list; saved.n_members < group->member_count; saved.n_members++) {
+    for (saved.members = members; saved.n_members < group->member_count; saved.n_members++) {
         const struct member *member = &group->members[saved.n_members];
-        Pb__SavedMember *entry = member_list[saved.n_members] = &members[saved.n_members];
-        pb__saved_member__init(entry);
+        Pb__SavedMember *entry = members[saved.n_members];
         entry->client = member->client ? fd_bundle_number(member->client->fd_bundle) : 0;
         entry->join = member->join_id;
     }
 
     Pb__SavedPause pause = PB__SAVED_PAUSE__INIT;
-    pause.pause_requests = request_list;
+    pause.pause_requests = requests;
     if (paused) {
-        pause_requests_save(group->pause_requests, &pause, requests);
+        pause_requests_save(group->pause_requests, &pause);
         saved.pause = &pause;
     }
     return state_file_replace(group->record_fd, &saved.base);

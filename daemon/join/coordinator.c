@@ -92,11 +92,10 @@ static void refuse_sizes(const struct joins *joins, struct join_table *table, st
     const struct entry *entry;
     const Pb__JoiningRank *odd = odd_entry->offer->joining_ranks[index],
                           *earlier = join_table_find(table, UINT32_MAX, &entry);
-    char odd_rank[RANK_TEXT_BYTES], earlier_rank[RANK_TEXT_BYTES], why[2 * CAUSE_BYTES];
-    rank_describe(odd->rank, odd->pid, odd_entry->offer->group_node->node, odd_rank);
-    rank_describe(earlier->rank, earlier->pid, entry->offer->group_node->node, earlier_rank);
-    snprintf(why, sizeof(why), "%s passed size %u, where %s passed size %u", odd_rank, odd->size,
-             earlier_rank, earlier->size);
+    char why[2 * CAUSE_BYTES];
+    snprintf(why, sizeof(why), "%s passed size %u, where %s passed size %u",
+             rank_name(odd->rank, odd->pid, odd_entry->offer->group_node->node).text, odd->size,
+             rank_name(earlier->rank, earlier->pid, entry->offer->group_node->node).text, earlier->size);
 
     odd_entry->admitted = odd_entry->offer->n_joining_ranks;
     refuse_admitted(joins, table, PB__STATUS__MISMATCH, why);

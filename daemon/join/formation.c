@@ -96,8 +96,7 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
 
     const int64_t deadline = claim_joining_ranks(joins, group);
     if (!group->present) {
-        member_describe(&group->members[0], text);
-        snprintf(cause, CAUSE_BYTES, "%s has died or left", text);
+        snprintf(cause, CAUSE_BYTES, "%s has died or left", member_name(&group->members[0]).text);
         return false;
     }
 

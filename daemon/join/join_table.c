@@ -145,8 +145,7 @@ static int compare_group_nodes(const void *a, const void *b)
 static void add_group_node(struct formation_buffer *buffer, const struct entry *entry)
 {
     Pb__Formation *formation = &buffer->formation;
-    Pb__GroupNode *group_node = formation->group_nodes[formation->n_group_nodes] =
-        &buffer->group_nodes[formation->n_group_nodes];
+    Pb__GroupNode *group_node = formation->group_nodes[formation->n_group_nodes++];
     Pb__JoiningRank **ranks = entry->offer->joining_ranks;
 
     *group_node = *entry->offer->group_node;
@@ -162,7 +161,6 @@ static void add_group_node(struct formation_buffer *buffer, const struct entry *
         group_node->tickets[i] = ranks[i]->ticket;
         formation->completed = MIN(formation->completed, ranks[i]->completed);
     }
-    formation->n_group_nodes++;
     formation->size += (uint32_t)entry->admitted;
 }
 
@@ -189,16 +187,13 @@ static int renumber(struct formation_buffer *buffer, const struct join_table *ta
 int formation_buffer_fill(struct formation_buffer *buffer, const struct join_table *table)
 {
     Pb__Formation *formation = &buffer->formation;
-    const size_t most_group_nodes = HASH_COUNT(table->entries) + 1;
 
     pb__formation__init(formation);
-    formation->group_nodes = calloc(most_group_nodes, sizeof(*formation->group_nodes));
-    buffer->group_nodes = calloc(most_group_nodes, sizeof(*buffer->group_nodes));
+    formation->group_nodes = message_array_new(&pb__group_node__descriptor, HASH_COUNT(table->entries));
     buffer->ranks = calloc(table->admitted, sizeof(*buffer->ranks));
     buffer->pids = calloc(table->admitted, sizeof(*buffer->pids));
     buffer->tickets = calloc(table->admitted, sizeof(*buffer->tickets));
-    if (!formation->group_nodes || !buffer->group_nodes || !buffer->ranks || !buffer->pids ||
-        !buffer->tickets)
+    if (!formation->group_nodes || !buffer->ranks || !buffer->pids || !buffer->tickets)
         return -ENOMEM;
 
     formation->completed = UINT64_MAX;
@@ -220,7 +215,6 @@ void formation_buffer_cleanup(struct formation_buffer *buffer)
 {
     free(buffer->formation.lost);
     free(buffer->formation.group_nodes);
-    free(buffer->group_nodes);
     free(buffer->ranks);
     free(buffer->pids);
     free(buffer->tickets);

@@ -68,7 +68,6 @@ void join_table_describe_missing(const struct join_table *table, char *text, siz
 /* Storage for a Formation that is being built. It borrows from the join table and its offers. */
 struct formation_buffer {
     Pb__Formation formation;
-    Pb__GroupNode *group_nodes;
     uint32_t *ranks, *pids; /* of all nodes, like `tickets` */
     uint64_t *tickets;
 };

@@ -19,8 +19,7 @@ static void local_join_free(struct local_join *join)
     charge_release(&join->charge);
     if (join->hh.tbl)
         HASH_DEL(join->joins->local_joins, join);
-    if (join->timer)
-        event_free(join->timer);
+    event_destroy(join->timer);
     message_free(join->hosted);
     free(join);
 }

@@ -168,8 +168,7 @@ void survivor_query_free(struct survivor_query *query)
         return;
     for (uint32_t i = 0; i < query->count; i++)
         peers_unwatch(query->joins->runtime->peers, query->nodes[i].node);
-    if (query->timer)
-        event_free(query->timer);
+    event_destroy(query->timer);
     free(query);
 }
 

@@ -172,31 +172,29 @@ static size_t count_ranks(const struct status *status)
 
 void answer_groups(struct status *status, struct client *client, const Pb__Request *request)
 {
-    const size_t most =
-        HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->local_joins) + 1;
-    CLEANUP(free) Pb__GroupInfo *rows = calloc(most, sizeof(*rows));
-    CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
+    const size_t most = HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->local_joins);
+    CLEANUP(free) Pb__GroupInfo **infos = message_array_new(&pb__group_info__descriptor, most);
     CLEANUP(free) uint32_t *ranks = calloc(count_ranks(status) + 1, sizeof(*ranks));
-    if (!rows || !infos || !ranks)
+    if (!infos || !ranks)
         return client_refuse_for_memory(client, request->id);
 
     size_t count = 0, used = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
         if (client_may_see(client, group->formation->uid)) {
-            rows[count] = describe_group(group, ranks + used);
-            used += rows[count++].n_ranks;
+            *infos[count] = describe_group(group, ranks + used);
+            used += infos[count++]->n_ranks;
         }
     }
     for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next) {
         if (join->ranks && client_may_see(client, join->name.uid)) {
-            rows[count] = describe_local_join(join, ranks + used);
-            used += rows[count++].n_ranks;
+            *infos[count] = describe_local_join(join, ranks + used);
+            used += infos[count++]->n_ranks;
         }
     }
 
     Pb__GroupList list = PB__GROUP_LIST__INIT;
-    for (list.groups = infos; list.n_groups < count; list.n_groups++)
-        infos[list.n_groups] = &rows[list.n_groups];
+    list.groups = infos;
+    list.n_groups = count;
     client_reply(client, request->id, REPLY(GROUPS, .groups = &list), -1);
 }
 

@@ -116,8 +116,7 @@ void exporter_free(struct exporter *exporter)
     for (struct connection *connection = exporter->connections;
          connection < exporter->connections + CONNECTIONS_MAX; connection++) {
         drop_connection(connection);
-        if (connection->deadline)
-            event_free(connection->deadline);
+        event_destroy(connection->deadline);
     }
     if (exporter->http)
         evhttp_free(exporter->http);

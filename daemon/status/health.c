@@ -5,26 +5,19 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <netdb.h>
-#include <sys/resource.h>
 
 #include "daemon/status/answers.h"
 #include "daemon/status/exporter.h"
+#include "proto/base/limit.h"
 
 DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 DEFINE_CLEANUP(DIR *, closedir)
-
-static uint64_t limit_of(int resource)
-{
-    struct rlimit limit = {0};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
-}
 
 static uint64_t count_files(void)
 {
     CLEANUP(closedir) DIR *directory = opendir("/proc/self/fd");
     if (!directory)
-        return errno == EMFILE ? limit_of(RLIMIT_NOFILE) : 0;
+        return errno == EMFILE ? limit_get(RLIMIT_NOFILE) : 0;
 
     uint64_t count = 0;
     for (const struct dirent *file; (file = readdir(directory));)
@@ -51,14 +44,12 @@ static Pb__DeviceInfo describe_device(const struct device *device, const struct 
     return info;
 }
 
-static void list_uses(const struct client *client, Pb__Use *rows, Pb__Health *health)
+static void list_uses(const struct client *client, Pb__Health *health)
 {
     for (const struct account *account = client->runtime->accounts.by_uid; account;
          account = account->hh.next) {
         for (size_t i = 0; i < RESOURCE_COUNT && client_may_see(client, account->uid); i++) {
-            Pb__Use *use = health->uses[health->n_uses] = &rows[health->n_uses];
-            health->n_uses++;
-            pb__use__init(use);
+            Pb__Use *use = health->uses[health->n_uses++];
             use->uid = account->uid;
             use->resource = (char *)resource_names[i];
             use->used = account->used[i];
@@ -70,12 +61,11 @@ static void list_uses(const struct client *client, Pb__Use *rows, Pb__Health *he
 void answer_health(struct status *status, struct client *client, const Pb__Request *request)
 {
     const char *path = status->runtime->node_table->config->path;
-    const size_t most = (size_t)RESOURCE_COUNT * HASH_COUNT(status->runtime->accounts.by_uid) + 1;
-    CLEANUP(free) Pb__Use *rows = calloc(most, sizeof(*rows));
-    CLEANUP(free) Pb__Use **uses = calloc(most, sizeof(*uses));
+    const size_t most = (size_t)RESOURCE_COUNT * HASH_COUNT(status->runtime->accounts.by_uid);
+    CLEANUP(free) Pb__Use **uses = message_array_new(&pb__use__descriptor, most);
     CLEANUP(free) char *directory = get_current_dir_name();
     CLEANUP(freeifaddrs) struct ifaddrs *interfaces = NULL;
-    if (!rows || !uses)
+    if (!uses)
         return client_refuse_for_memory(client, request->id);
     if (status->runtime->devices.count && getifaddrs(&interfaces) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
@@ -86,17 +76,17 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     health.directory = directory ?: "/";
     health.uid = geteuid();
     health.files = count_files();
-    health.files_limit = limit_of(RLIMIT_NOFILE);
-    health.locked_limit = limit_of(RLIMIT_MEMLOCK);
+    health.files_limit = limit_get(RLIMIT_NOFILE);
+    health.locked_limit = limit_get(RLIMIT_MEMLOCK);
     health.metrics_error = (char *)exporter_error(status->exporter);
     health.uses = uses;
-    list_uses(client, rows, &health);
+    list_uses(client, &health);
 
     Pb__DeviceInfo devices[RAILS_MAX], *listed[RAILS_MAX];
-    for (health.devices = listed; health.n_devices < status->runtime->devices.count; health.n_devices++) {
-        devices[health.n_devices] =
-            describe_device(&status->runtime->devices.each[health.n_devices], interfaces);
-        listed[health.n_devices] = &devices[health.n_devices];
+    health.devices = listed;
+    for (uint32_t rail = 0; rail < status->runtime->devices.count; rail++) {
+        devices[rail] = describe_device(&status->runtime->devices.each[rail], interfaces);
+        listed[health.n_devices++] = &devices[rail];
     }
 
     client_reply(client, request->id, REPLY(HEALTH, .health = &health), -1);

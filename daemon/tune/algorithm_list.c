@@ -11,36 +11,30 @@ static size_t count_rows(void)
     return count;
 }
 
-static Pb__AlgorithmInfo *describe(enum collective collective, const struct algorithm *algorithm,
-                                   Pb__AlgorithmInfo *info)
+static void describe(enum collective collective, const struct algorithm *algorithm, Pb__AlgorithmInfo *info)
 {
-    pb__algorithm_info__init(info);
     info->collective = (char *)collective_name(collective);
     info->algorithm = (char *)algorithm->name;
     info->uses_radix = (algorithm->traits & TRAIT_RADIX) != 0;
     info->uses_window = (algorithm->traits & TRAIT_WINDOW) != 0;
     info->rule_only = (algorithm->traits & TRAIT_ONE_SIDED) != 0;
     info->summary = (char *)algorithm->summary;
-    return info;
 }
 
 void answer_algorithms(struct client *client, const Pb__Request *request)
 {
-    CLEANUP(free) Pb__AlgorithmInfo *rows = calloc(count_rows() + 1, sizeof(*rows));
-    CLEANUP(free) Pb__AlgorithmInfo **infos = calloc(count_rows() + 1, sizeof(*infos));
-    if (!rows || !infos)
+    CLEANUP(free)
+    Pb__AlgorithmInfo **infos = message_array_new(&pb__algorithm_info__descriptor, count_rows());
+    if (!infos)
         return client_refuse_for_memory(client, request->id);
 
     Pb__AlgorithmList list = PB__ALGORITHM_LIST__INIT;
     list.algorithms = infos;
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
         const bool wanted = request->algorithms->collectives >> collective & 1;
-        for (const struct algorithm *const *algorithm = algorithms; wanted && *algorithm; algorithm++) {
-            if (!algorithm_serves(*algorithm, collective))
-                continue;
-            infos[list.n_algorithms] = describe(collective, *algorithm, &rows[list.n_algorithms]);
-            list.n_algorithms++;
-        }
+        for (const struct algorithm *const *algorithm = algorithms; wanted && *algorithm; algorithm++)
+            if (algorithm_serves(*algorithm, collective))
+                describe(collective, *algorithm, infos[list.n_algorithms++]);
     }
 
     client_reply(client, request->id, REPLY(ALGORITHMS, .algorithms = &list), -1);

@@ -9,6 +9,7 @@
 
 #include "daemon/algorithms/choice.h"
 #include "daemon/clients/client.h"
+#include "daemon/util/timer.h"
 #include "proto/base/clock.h"
 
 #define DURATION_MAX (60 * SECOND)
@@ -38,8 +39,7 @@ bool trial_is_valid(const Pb__Trial *trial)
 
 static void trial_free(struct trial *trial)
 {
-    if (trial->ending)
-        event_free(trial->ending);
+    event_destroy(trial->ending);
     close_cleanup(&trial->ended);
     close_cleanup(&trial->socket);
     close_cleanup(&trial->own_socket);

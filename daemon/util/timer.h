@@ -11,3 +11,10 @@ static inline int timer_set(struct event *timer, int64_t span)
     const struct timeval when = clock_timeval(span);
     return evtimer_add(timer, &when);
 }
+
+/* Frees a timer or any other event. Unlike event_free, it accepts NULL. */
+static inline void event_destroy(struct event *event)
+{
+    if (event)
+        event_free(event);
+}

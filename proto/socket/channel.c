@@ -216,6 +216,16 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
     return 0;
 }
 
+void *message_array_new(const ProtobufCMessageDescriptor *type, size_t count)
+{
+    void **pointers = calloc(count + 1, sizeof(*pointers) + type->sizeof_message);
+    for (size_t i = 0; pointers && i < count; i++) {
+        pointers[i] = (char *)(pointers + count) + i * type->sizeof_message;
+        protobuf_c_message_init(type, pointers[i]);
+    }
+    return pointers;
+}
+
 void *message_copy(const ProtobufCMessage *message)
 {
     CLEANUP(free) uint8_t *packed = malloc(protobuf_c_message_get_packed_size(message) + 1);

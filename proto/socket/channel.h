@@ -16,6 +16,14 @@
 #define REQUEST_BYTES_MAX (4 * KIB)
 #define REPLY_BYTES_MAX (64 * MIB)
 
+/* Starts the initializer of a protobuf message, as in {PB_BASE(ready), .generation = 7}. Unlike the INIT
+ * macros, it leaves the strings that are not given NULL. They are sent as empty strings. */
+#define PB_BASE(type) PROTOBUF_C_MESSAGE_INIT(&pb__##type##__descriptor)
+
+/* Builds a request, as in REQUEST_OF(JOIN, .join = &join). */
+#define REQUEST_OF(kind, ...) \
+    ((Pb__Request){PB_BASE(request), .kind_case = PB__REQUEST__KIND_##kind, __VA_ARGS__})
+
 struct frame;
 
 /* No operation blocks. A caller that gets -EAGAIN polls `fd` and tries again. */
@@ -50,6 +58,10 @@ int channel_receive(struct channel *channel, const ProtobufCMessageDescriptor *t
 /* recv() that never blocks, and gives `take` each descriptor that comes along, which the kernel would
  * otherwise close on this thread. Returns the bytes or -errno. */
 ssize_t socket_receive(int fd, void *bytes, size_t size, void (*take)(void *context, int fd), void *context);
+
+/* Allocates `count` initialized messages, and returns an array of pointers to them, as a repeated field
+ * needs. One free() releases it all. Returns NULL if out of memory. */
+void *message_array_new(const ProtobufCMessageDescriptor *type, size_t count);
 
 /* Returns a deep copy, to be freed with message_free, or NULL if out of memory. */
 void *message_copy(const ProtobufCMessage *message);

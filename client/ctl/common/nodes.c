@@ -39,7 +39,7 @@ static enum exit_code ask_all(const char *socket, struct answer *answer)
 static enum exit_code ask_and_keep(const char *socket, Pb__Request__KindCase kind, struct answer *answer,
                                    Pb__Reply **reply)
 {
-    const enum exit_code code = rpc_call_again(socket, request_of(kind), ASK_TIMEOUT, answer);
+    const enum exit_code code = rpc_call(socket, request_of(kind), ASK_TIMEOUT, answer);
     *reply = TAKE(answer->reply);
     return code;
 }

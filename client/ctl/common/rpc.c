@@ -87,7 +87,7 @@ static bool answers(const Pb__Reply *reply, Pb__Request__KindCase kind)
                protobuf_c_message_descriptor_get_field_by_name(&pb__reply__descriptor, name)->id;
 }
 
-enum exit_code rpc_call_again(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer)
+enum exit_code rpc_call(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer)
 {
     request.version = SOCKET_VERSION;
     request.id = 1;
@@ -112,12 +112,6 @@ enum exit_code rpc_call_again(const char *socket, Pb__Request request, int64_t t
     return EXIT_OK;
 }
 
-enum exit_code rpc_call(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer)
-{
-    answer_cleanup(answer);
-    return rpc_call_again(socket, request, timeout, answer);
-}
-
 Pb__Request request_of(Pb__Request__KindCase kind)
 {
     static Pb__Empty empty = PB__EMPTY__INIT;
@@ -129,13 +123,11 @@ Pb__Request request_of(Pb__Request__KindCase kind)
 
 enum exit_code rpc_get(const char *socket, Pb__Request__KindCase kind, int64_t timeout, struct answer *answer)
 {
+    answer_cleanup(answer);
     return rpc_call(socket, request_of(kind), timeout, answer);
 }
 
 enum exit_code rpc_inquire(const char *socket, Pb__Inquiry *inquiry, struct answer *answer)
 {
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_INQUIRE;
-    request.inquire = inquiry;
-    return rpc_call_again(socket, request, ASK_TIMEOUT, answer);
+    return rpc_call(socket, REQUEST_OF(INQUIRE, .inquire = inquiry), ASK_TIMEOUT, answer);
 }

@@ -20,23 +20,19 @@ struct answer {
     char error[PATH_MAX + 256];
 };
 
-/* Sends `request` on a new connection, and waits up to `timeout` nanoseconds. `socket` is as for
- * socket_connect. `answer` must be zeroed or hold an earlier answer. On failure, prints nothing and leaves
- * a message in `answer->error`. Returns EXIT_USAGE if the daemon rejects an argument. */
+/* Sends `request`, and waits up to `timeout` nanoseconds. `socket` is as for socket_connect. `answer` must be
+ * zeroed or hold an earlier answer, whose reply is freed and whose connection is reused. On failure, prints
+ * nothing and leaves a message in `answer->error`. Returns EXIT_USAGE if the daemon rejects an argument. */
 enum exit_code rpc_call(const char *socket, Pb__Request request, int64_t timeout, struct answer *answer);
-
-/* Like rpc_call, but reuses the connection in `answer` if there is one. Frees the earlier reply. */
-enum exit_code rpc_call_again(const char *socket, Pb__Request request, int64_t timeout,
-                              struct answer *answer);
 
 /* Returns a request of a kind that has no parameters. */
 Pb__Request request_of(Pb__Request__KindCase kind);
 
-/* Like rpc_call, for a request that has no parameters. */
+/* Like rpc_call, for a request that has no parameters. It always opens a new connection. */
 enum exit_code rpc_get(const char *socket, Pb__Request__KindCase kind, int64_t timeout,
                        struct answer *answer);
 
-/* Like rpc_call_again, for an inquiry, which the daemon forwards to every node. */
+/* Like rpc_call, for an inquiry, which the daemon forwards to every node. */
 enum exit_code rpc_inquire(const char *socket, Pb__Inquiry *inquiry, struct answer *answer);
 
 /* Frees the reply and closes the connection. The answer may be used again. */

@@ -79,7 +79,7 @@ enum exit_code verb_doctor(const struct options *options)
     CLEANUP(nodes) struct nodes nodes = {0};
     const enum exit_code code =
         nodes_ask(&nodes, options->socket, false, &answer)
-            ?: rpc_call_again(options->socket, request_of(PB__REQUEST__KIND_HEALTH), ASK_TIMEOUT, &answer);
+            ?: rpc_call(options->socket, request_of(PB__REQUEST__KIND_HEALTH), ASK_TIMEOUT, &answer);
     if (code == EXIT_USAGE)
         return fail(code, "%s", answer.error);
 

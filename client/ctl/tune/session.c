@@ -14,7 +14,7 @@ static Pb__Reply *call_daemon(struct session *session, Pb__Request__KindCase kin
     request.kind_case = kind;
     request.status = body; /* in a union with the other kinds */
 
-    const enum exit_code code = rpc_call_again(session->options->socket, request, timeout, &session->answer);
+    const enum exit_code code = rpc_call(session->options->socket, request, timeout, &session->answer);
     if (code)
         exit(fail(code, "%s", session->answer.error));
     return session->answer.reply;

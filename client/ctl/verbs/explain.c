@@ -87,9 +87,7 @@ enum exit_code verb_algorithms(const struct options *options)
 
     Pb__AlgorithmQuery query = PB__ALGORITHM_QUERY__INIT;
     query.collectives = name ? 1U << collective : UINT32_MAX;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_ALGORITHMS;
-    request.algorithms = &query;
+    Pb__Request request = REQUEST_OF(ALGORITHMS, .algorithms = &query);
 
     CLEANUP(answer) struct answer answer = {0};
     const enum exit_code code = rpc_call(options->socket, request, ASK_TIMEOUT, &answer);
@@ -149,9 +147,7 @@ enum exit_code verb_explain(const struct options *options)
     Pb__CallQuery call = PB__CALL_QUERY__INIT;
     if (read_call(options, &call))
         return EXIT_USAGE;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_EXPLAIN;
-    request.explain = &call;
+    Pb__Request request = REQUEST_OF(EXPLAIN, .explain = &call);
 
     CLEANUP(answer) struct answer answer = {0};
     const enum exit_code code = rpc_call(options->socket, request, ASK_TIMEOUT, &answer);

@@ -177,9 +177,7 @@ static colld_status attach(struct connection *connection, uint32_t worker, int64
 {
     Pb__Attach attach = PB__ATTACH__INIT;
     attach.worker = worker;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_ATTACH;
-    request.attach = &attach;
+    Pb__Request request = REQUEST_OF(ATTACH, .attach = &attach);
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     const colld_status status = connection_request(connection, &request, -1, deadline, &answer);

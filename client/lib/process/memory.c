@@ -196,9 +196,7 @@ static void release_arena(struct arena *arena)
     if (connection) {
         Pb__Region region = PB__REGION__INIT;
         region.id = arena->id;
-        Pb__Request request = PB__REQUEST__INIT;
-        request.kind_case = PB__REQUEST__KIND_DROP_REGION;
-        request.drop_region = &region;
+        Pb__Request request = REQUEST_OF(DROP_REGION, .drop_region = &region);
         connection_notify(connection, &request);
     }
     arena_free(arena);
@@ -405,9 +403,7 @@ static colld_status ask_to_add(const struct arena *arena, struct connection *con
 {
     Pb__Region region = PB__REGION__INIT;
     region.id = arena->id;
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = PB__REQUEST__KIND_ADD_REGION;
-    request.add_region = &region;
+    Pb__Request request = REQUEST_OF(ADD_REGION, .add_region = &region);
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     return connection_request(connection, &request, arena->fd, clock_now() + ANSWER_TIMEOUT, &answer);
 }

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "daemon/config/identity.h"
+#include "daemon/util/timer.h"
 
 struct lookup {
     _Atomic unsigned holders; /* the owner and the thread */
@@ -53,8 +54,7 @@ void lookup_free(struct lookup *lookup)
 {
     if (!lookup)
         return;
-    if (lookup->event)
-        event_free(lookup->event);
+    event_destroy(lookup->event);
     lookup_put(lookup);
 }
 DEFINE_CLEANUP(struct lookup *, lookup_free)

@@ -7,6 +7,7 @@
 #include "daemon/transport/control/channels.h"
 #include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/log.h"
+#include "daemon/util/timer.h"
 #include "proto/socket/channel.h"
 
 struct peer {
@@ -339,8 +340,7 @@ void peers_free(struct peers *peers)
     DL_FOREACH_SAFE(peers->to_self, request, next)
         free(request);
     control_channels_free(peers->channels);
-    if (peers->beat)
-        event_free(peers->beat);
+    event_destroy(peers->beat);
     free(peers);
 }
 DEFINE_CLEANUP(struct peers *, peers_free)

@@ -50,8 +50,7 @@ void peers_free(struct peers *peers);
 bool peers_progress(struct peers *peers);
 
 /* Builds a notice, as in NOTICE(OFFER, .offer = &offer). It is valid until the end of the enclosing block. */
-#define NOTICE(kind, ...) \
-    (&(Pb__Notice){PROTOBUF_C_MESSAGE_INIT(&pb__notice__descriptor), PB__NOTICE__KIND_##kind, __VA_ARGS__})
+#define NOTICE(kind, ...) (&(Pb__Notice){PB_BASE(notice), PB__NOTICE__KIND_##kind, __VA_ARGS__})
 
 /* Sends a copy of the notice to any node, including this one. Notices to a node arrive in order, or else
  * the node is reported lost. */
