@@ -51,8 +51,28 @@ int value_timeout(const struct value *value, int64_t *nanoseconds)
     return 0;
 }
 
-void timeout_print(int64_t nanoseconds, FILE *file)
+int value_delay(const struct value *value, uint64_t *nanoseconds)
 {
-    char text[QUANTITY_BYTES];
-    fputs(nanoseconds ? format_duration(nanoseconds, text) : "never", file);
+    int64_t delay;
+    if (parse_duration(value->text, &delay) < 0)
+        return REFUSE(value->error, "\"%s\" is not a duration, such as 15us or 800ns", value->text);
+    if (delay && !value->text[strspn(value->text, "0123456789. \t")])
+        return REFUSE(value->error, "%s could be seconds or microseconds; add the unit, as in %sus",
+                      value->text, value->text);
+    if (delay > SECOND)
+        return REFUSE(value->error, "%s is more than 1s, which is too long for one message", value->text);
+    *nanoseconds = (uint64_t)delay;
+    return 0;
+}
+
+int value_rate(const struct value *value, uint64_t *rate)
+{
+    const int r = parse_rate(value->text, rate);
+    if (r == -EDOM)
+        return REFUSE(value->error, "\"%s\" could be bits or bytes; say which, as in 10Gbit/s or 10GB/s",
+                      value->text);
+    if (r < 0 || *rate == 0)
+        return REFUSE(value->error, "\"%s\" is not a rate above zero, such as 10Gbit/s or 1.2GB/s",
+                      value->text);
+    return 0;
 }

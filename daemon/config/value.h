@@ -28,5 +28,8 @@ int value_duration(const struct value *value, int64_t *nanoseconds);
 /* Parses a duration of at least TIMEOUT_MIN, or "never", which gives 0. */
 int value_timeout(const struct value *value, int64_t *nanoseconds);
 
-/* Prints a duration, or "never" for 0. */
-void timeout_print(int64_t nanoseconds, FILE *file);
+/* Parses the time that one message takes: a duration of at most 1s, with its unit. */
+int value_delay(const struct value *value, uint64_t *nanoseconds);
+
+/* Parses a rate above zero, into bytes per second. */
+int value_rate(const struct value *value, uint64_t *rate);

@@ -175,43 +175,17 @@ static int parse_peer_timeout(struct config *config, const struct value *value)
     return 0;
 }
 
-static void print_peer_timeout(const struct config *config, FILE *file)
-{
-    char text[QUANTITY_BYTES];
-    fputs(format_duration(config->peer_timeout, text), file);
-}
-
-static int parse_preconnect(struct config *config, const struct value *value)
-{
-    return value_boolean(value, &config->preconnect);
-}
-
-static void print_preconnect(const struct config *config, FILE *file)
-{
-    fputs(config->preconnect ? "yes" : "no", file);
-}
-
-static int parse_idle_timeout(struct config *config, const struct value *value)
-{
-    return value_timeout(value, &config->idle_timeout);
-}
-
-static void print_idle_timeout(const struct config *config, FILE *file)
-{
-    timeout_print(config->idle_timeout, file);
-}
-
 const struct section cluster_section = {
-    "cluster",
-    "[cluster]",
+    .name = "cluster",
+    .heading = "[cluster]",
     {
-        {"devices", "", parse_devices, print_devices, classify_device},
+        {"devices", "", parse_devices, print_devices, .classify = classify_device},
         {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
         {"port", "7470", parse_port, .print = print_port},
-        {"nodes", "", parse_nodes, print_nodes, classify_node},
+        {"nodes", "", parse_nodes, print_nodes, .classify = classify_node},
         {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
-        {"peer_timeout", "30s", parse_peer_timeout, .print = print_peer_timeout},
-        {"preconnect", "no", parse_preconnect, .print = print_preconnect},
-        {"idle_timeout", "5min", parse_idle_timeout, .print = print_idle_timeout},
+        {"peer_timeout", "30s", parse_peer_timeout, FIELD(KEY_DURATION, peer_timeout)},
+        {"preconnect", "no", FIELD(KEY_BOOLEAN, preconnect)},
+        {"idle_timeout", "5min", FIELD(KEY_TIMEOUT, idle_timeout)},
     },
 };

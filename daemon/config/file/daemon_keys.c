@@ -9,16 +9,6 @@
 
 #define CPU_MAX 8191 /* Linux supports no more */
 
-static int parse_workers(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of threads", 1, WORKERS_MAX, &config->workers);
-}
-
-static void print_workers(const struct config *config, FILE *file)
-{
-    fprintf(file, "%u", config->workers);
-}
-
 /* Reads "3" or "4-7" from the start of `text`. Returns the number of bytes read, or 0 if it is invalid. */
 static int scan_cpus(const char *text, long *first, long *last)
 {
@@ -78,16 +68,6 @@ static void print_pin(const struct config *config, FILE *file)
         fprintf(file, "%s%d", i ? ", " : "", config->pin_cpus[i]);
 }
 
-static int parse_lending(struct config *config, const struct value *value)
-{
-    return value_boolean(value, &config->lending);
-}
-
-static void print_lending(const struct config *config, FILE *file)
-{
-    fputs(config->lending ? "yes" : "no", file);
-}
-
 static int parse_admin_group(struct config *config, const struct value *value)
 {
     config->admin_group = (gid_t)-1;
@@ -105,26 +85,6 @@ static void print_admin_group(const struct config *config, FILE *file)
     fputs(config->admin_group_name ? config->admin_group_name : "none", file);
 }
 
-static int parse_stall_report(struct config *config, const struct value *value)
-{
-    return value_timeout(value, &config->stall_report);
-}
-
-static void print_stall_report(const struct config *config, FILE *file)
-{
-    timeout_print(config->stall_report, file);
-}
-
-static int parse_drain_timeout(struct config *config, const struct value *value)
-{
-    return value_duration(value, &config->drain_timeout);
-}
-
-static void print_drain_timeout(const struct config *config, FILE *file)
-{
-    timeout_print(config->drain_timeout, file);
-}
-
 static int parse_log_level(struct config *config, const struct value *value)
 {
     config->log_level = log_level_find(value->text);
@@ -139,15 +99,15 @@ static void print_log_level(const struct config *config, FILE *file)
 }
 
 const struct section daemon_section = {
-    "daemon",
-    "[daemon]",
+    .name = "daemon",
+    .heading = "[daemon]",
     {
-        {"workers", "1", parse_workers, .print = print_workers},
-        {"pin", "no", parse_pin, print_pin, classify_cpus},
-        {"lending", "yes", parse_lending, .print = print_lending},
+        {"workers", "1", NUMBER(struct config, workers, "a number of threads", 1, WORKERS_MAX)},
+        {"pin", "no", parse_pin, print_pin, .classify = classify_cpus},
+        {"lending", "yes", FIELD(KEY_BOOLEAN, lending)},
         {"admin_group", "none", parse_admin_group, .print = print_admin_group},
-        {"stall_report", "30s", parse_stall_report, .print = print_stall_report},
-        {"drain_timeout", "30s", parse_drain_timeout, .print = print_drain_timeout},
+        {"stall_report", "30s", FIELD(KEY_TIMEOUT, stall_report)},
+        {"drain_timeout", "30s", FIELD(KEY_DURATION, drain_timeout)},
         {"log_level", "info", parse_log_level, .print = print_log_level},
     },
 };

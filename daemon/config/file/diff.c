@@ -8,8 +8,6 @@
 #include "daemon/config/file/user_limits.h"
 #include "daemon/config/nodes.h"
 
-typedef void printer(const struct config *config, FILE *file);
-
 static void print_users(const struct config *config, FILE *file)
 {
     for (uint32_t i = 0; i < config->user_count; i++)
@@ -22,34 +20,34 @@ static void print_rules(const struct config *config, FILE *file)
         rule_print(config->tuning.rules[i], file);
 }
 
-static char *text_of(printer *print, const struct config *config)
+static char *text_of(const struct key *key, const struct config *config)
 {
     char *text = NULL;
     size_t length;
     FILE *file = open_memstream(&text, &length);
     if (file) {
-        print(config, file);
+        key_print(key, config, file);
         fclose(file);
     }
     return text;
 }
 
-static void add_if_changed(struct changes *changes, const char *name, printer *print,
-                           const struct config *one, const struct config *other)
+static void add_if_changed(struct changes *changes, const struct key *key, const struct config *one,
+                           const struct config *other)
 {
-    CLEANUP(free) char *first = text_of(print, one);
-    CLEANUP(free) char *second = text_of(print, other);
+    CLEANUP(free) char *first = text_of(key, one);
+    CLEANUP(free) char *second = text_of(key, other);
     if (!first || !second || strcmp(first, second) != 0)
-        changes->names[changes->count++] = (char *)name;
+        changes->names[changes->count++] = (char *)key->name;
 }
 
 static void list_changes(struct changes *changes, const struct config *one, const struct config *other)
 {
     for (size_t i = 0; i < FIXED_SECTIONS; i++)
         for (const struct key *key = sections[i]->keys; key->name; key++)
-            add_if_changed(changes, key->name, key->print, one, other);
-    add_if_changed(changes, "[user]", print_users, one, other);
-    add_if_changed(changes, "[rule]", print_rules, one, other);
+            add_if_changed(changes, key, one, other);
+    add_if_changed(changes, &(struct key){"[user]", .print = print_users}, one, other);
+    add_if_changed(changes, &(struct key){"[rule]", .print = print_rules}, one, other);
 }
 
 static int copy_nodes(struct config *fresh, const struct config *running)

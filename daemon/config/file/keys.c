@@ -1,10 +1,11 @@
-/* Looks up sections and keys of colld.conf by name. */
+/* Looks up sections and keys of colld.conf by name, and parses and prints the keys' values. */
 #include "daemon/config/file/keys.h"
 
 #include <string.h>
 
 #include "daemon/config/error.h"
 #include "daemon/config/suggest.h"
+#include "proto/base/quantity.h"
 
 const struct section *const sections[] = {
     &daemon_section,  &cluster_section, &tuning_section, &limits_section,
@@ -70,4 +71,46 @@ int key_find(const struct section *section, const char *name, char error[CONFIG_
         return REFUSE(error, "unknown key \"%s\" in %s; did you mean \"%s\"?", name, section->heading,
                       guess.word);
     return own;
+}
+
+int key_parse(const struct section *section, const struct key *key, struct config *config,
+              const struct value *value)
+{
+    if (key->parse)
+        return key->parse(config, value);
+
+    void *field = (char *)(section->instance ? section->instance(config) : config) + key->offset;
+    switch (key->type) {
+    case KEY_BOOLEAN:
+        return value_boolean(value, field);
+    case KEY_NUMBER:
+        return value_number(value, key->what, key->low, key->high, field);
+    case KEY_DURATION:
+        return value_duration(value, field);
+    case KEY_TIMEOUT:
+        return value_timeout(value, field);
+    case KEY_DELAY:
+        return value_delay(value, field);
+    default:
+        return value_rate(value, field);
+    }
+}
+
+void key_print(const struct key *key, const struct config *config, FILE *file)
+{
+    const void *field = (const char *)config + key->offset;
+    char text[QUANTITY_BYTES];
+
+    if (key->print)
+        key->print(config, file);
+    else if (key->type == KEY_BOOLEAN)
+        fputs(*(const bool *)field ? "yes" : "no", file);
+    else if (key->type == KEY_NUMBER)
+        fprintf(file, "%u", *(const uint32_t *)field);
+    else if (key->type == KEY_RATE)
+        fputs(*(const uint64_t *)field ? format_rate(*(const uint64_t *)field, text) : "none", file);
+    else if (key->type == KEY_TIMEOUT && !*(const int64_t *)field)
+        fputs("never", file);
+    else
+        fputs(format_duration(*(const int64_t *)field, text), file);
 }

@@ -64,7 +64,7 @@ static int parse_keys(struct reader *reader, const struct raw_section *raw, cons
             reader->line = setting->line;
         }
 
-        const int r = value.text ? key->parse(config, &value) : 0;
+        const int r = value.text ? key_parse(raw->section, key, config, &value) : 0;
         if (r < 0) {
             snprintf(reader->reason, sizeof(reader->reason), "%s: %s%s", key->name, cause,
                      advise_on_separators(key, setting));
@@ -76,35 +76,22 @@ static int parse_keys(struct reader *reader, const struct raw_section *raw, cons
     return 0;
 }
 
-static int parse_rule(struct reader *reader, const struct raw_section *raw, const char *path,
-                      struct config *config)
+static int parse_section(struct reader *reader, const struct raw_section *raw, const char *path,
+                         struct config *config)
 {
-    int r = rule_add(&config->tuning, raw->name, reader->reason);
-    if (r == 0)
-        r = parse_keys(reader, raw, path, config);
-    if (r < 0)
+    int r = 0;
+    if (raw->section == &rule_section) {
+        r = rule_add(&config->tuning, raw->name, reader->reason);
+    } else if (raw->section == &user_section) {
+        reader->line = raw->line;
+        r = user_add(config, raw->name, reader->reason);
+    }
+    r = r ?: parse_keys(reader, raw, path, config);
+    if (r < 0 || raw->section != &rule_section)
         return r;
 
     reader->line = raw->line;
     return rule_finish(&config->tuning, reader->reason);
-}
-
-static int parse_user(struct reader *reader, const struct raw_section *raw, const char *path,
-                      struct config *config)
-{
-    reader->line = raw->line;
-    const int r = user_add(config, raw->name, reader->reason);
-    return r < 0 ? r : parse_keys(reader, raw, path, config);
-}
-
-static int parse_section(struct reader *reader, const struct raw_section *raw, const char *path,
-                         struct config *config)
-{
-    if (raw->section == &rule_section)
-        return parse_rule(reader, raw, path, config);
-    if (raw->section == &user_section)
-        return parse_user(reader, raw, path, config);
-    return parse_keys(reader, raw, path, config);
 }
 
 int config_load(const char *path, struct config **out, char error[CONFIG_ERROR_BYTES])
@@ -142,7 +129,7 @@ void config_print(const struct config *config, FILE *file)
         fprintf(file, "%s%s\n", i ? "\n" : "", sections[i]->heading);
         for (const struct key *key = sections[i]->keys; key->name; key++) {
             fprintf(file, "%s = ", key->name);
-            key->print(config, file);
+            key_print(key, config, file);
             fputc('\n', file);
         }
     }

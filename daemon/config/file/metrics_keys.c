@@ -57,8 +57,8 @@ static void print_listen(const struct config *config, FILE *file)
 }
 
 const struct section metrics_section = {
-    "metrics",
-    "[metrics]",
+    .name = "metrics",
+    .heading = "[metrics]",
     {
         {"listen", "no", parse_listen, .print = print_listen},
     },

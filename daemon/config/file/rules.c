@@ -125,11 +125,6 @@ static int parse_algorithm(struct config *config, const struct value *value)
     return r;
 }
 
-static int parse_radix(struct config *config, const struct value *value)
-{
-    return value_number(value, "a radix", 2, RADIX_MAX, &last_rule(&config->tuning)->radix);
-}
-
 static int parse_segment(struct config *config, const struct value *value)
 {
     uint64_t bytes;
@@ -139,16 +134,6 @@ static int parse_segment(struct config *config, const struct value *value)
                       format_size(SEGMENT_BYTES_MIN, low), format_size(SEGMENT_BYTES_MAX, high));
     last_rule(&config->tuning)->segment = (uint32_t)bytes;
     return 0;
-}
-
-static int parse_depth(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of segments", 1, DEPTH_MAX, &last_rule(&config->tuning)->depth);
-}
-
-static int parse_window(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of peers", 1, WINDOW_MAX, &last_rule(&config->tuning)->window);
 }
 
 static int parse_rendezvous(struct config *config, const struct value *value)
@@ -163,20 +148,26 @@ static int parse_rendezvous(struct config *config, const struct value *value)
     return 0;
 }
 
+static void *being_parsed(struct config *config)
+{
+    return last_rule(&config->tuning);
+}
+
 const struct section rule_section = {
-    "rule",
-    "[rule NAME]",
+    .name = "rule",
+    .heading = "[rule NAME]",
     {
         {"collective", "all", .parse = parse_collective, .classify = classify_collective},
         {"size", "any", .parse = parse_size_range},
         {"nodes", "any", .parse = parse_node_range},
         {"algorithm", .parse = parse_algorithm},
-        {"radix", .parse = parse_radix},
+        {"radix", NUMBER(Pb__Rule, radix, "a radix", 2, RADIX_MAX)},
         {"segment", .parse = parse_segment},
-        {"depth", .parse = parse_depth},
-        {"window", .parse = parse_window},
+        {"depth", NUMBER(Pb__Rule, depth, "a number of segments", 1, DEPTH_MAX)},
+        {"window", NUMBER(Pb__Rule, window, "a number of peers", 1, WINDOW_MAX)},
         {"rendezvous", .parse = parse_rendezvous},
     },
+    .instance = being_parsed,
 };
 
 int rule_add(Pb__Tuning *tuning, const char *name, char error[CONFIG_ERROR_BYTES])

@@ -10,20 +10,21 @@
 #define MEMORY_MIN MIB /* a smaller value probably lacks its unit */
 #define WEIGHT_MAX 1000
 
-/* Returns the limits to fill. [limits] is parsed before any user is added, so both can share their
- * parsers. */
-static struct user_limits *being_parsed(struct config *config)
+/* Returns the limits to fill. [limits] is parsed before any user is added, so both can share
+ * parse_memory. */
+static void *being_parsed(struct config *config)
 {
     return config->user_count ? &config->users[config->user_count - 1].limits : &config->limits;
 }
 
 static int parse_memory(struct config *config, const struct value *value)
 {
+    struct user_limits *limits = being_parsed(config);
     uint64_t bytes = MEMORY_AUTO;
     if (!value_is(value, "auto") && (parse_size(value->text, &bytes) < 0 || bytes < MEMORY_MIN))
         return REFUSE(value->error, "\"%s\" is neither a size of 1M or more, such as 64G, nor \"auto\"",
                       value->text);
-    being_parsed(config)->memory = bytes;
+    limits->memory = bytes;
     return 0;
 }
 
@@ -38,75 +39,34 @@ static void print_memory(const struct config *config, FILE *file)
     fputs(format_memory(config->limits.memory, text), file);
 }
 
-static int parse_groups(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of groups", 1, INT32_MAX, &being_parsed(config)->groups);
-}
-
-static void print_groups(const struct config *config, FILE *file)
-{
-    fprintf(file, "%u", config->limits.groups);
-}
-
-static int parse_connections(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of connections", 1, INT32_MAX, &being_parsed(config)->connections);
-}
-
-static void print_connections(const struct config *config, FILE *file)
-{
-    fprintf(file, "%u", config->limits.connections);
-}
-
-static int parse_regions(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of regions", 1, INT32_MAX, &being_parsed(config)->regions);
-}
-
-static void print_regions(const struct config *config, FILE *file)
-{
-    fprintf(file, "%u", config->limits.regions);
-}
-
-static int parse_calls(struct config *config, const struct value *value)
-{
-    return value_number(value, "a number of calls", 1, CALLS_IN_FLIGHT,
-                        &being_parsed(config)->calls_in_flight);
-}
-
-static void print_calls(const struct config *config, FILE *file)
-{
-    fprintf(file, "%u", config->limits.calls_in_flight);
-}
-
-static int parse_weight(struct config *config, const struct value *value)
-{
-    return value_number(value, "a weight", 1, WEIGHT_MAX, &being_parsed(config)->weight);
-}
-
 const struct section limits_section = {
-    "limits",
-    "[limits]",
+    .name = "limits",
+    .heading = "[limits]",
     {
         {"memory_per_user", "auto", parse_memory, .print = print_memory},
-        {"groups_per_user", "8192", parse_groups, .print = print_groups},
-        {"connections_per_user", "4096", parse_connections, .print = print_connections},
-        {"regions_per_user", "8192", parse_regions, .print = print_regions},
-        {"calls_in_flight", "1024", parse_calls, .print = print_calls},
+        {"groups_per_user", "8192", NUMBER(struct config, limits.groups, "a number of groups", 1, INT32_MAX)},
+        {"connections_per_user", "4096",
+         NUMBER(struct config, limits.connections, "a number of connections", 1, INT32_MAX)},
+        {"regions_per_user", "8192",
+         NUMBER(struct config, limits.regions, "a number of regions", 1, INT32_MAX)},
+        {"calls_in_flight", "1024",
+         NUMBER(struct config, limits.calls_in_flight, "a number of calls", 1, CALLS_IN_FLIGHT)},
     },
 };
 
 const struct section user_section = {
-    "user",
-    "[user NAME]",
+    .name = "user",
+    .heading = "[user NAME]",
     {
-        {"weight", .parse = parse_weight},
+        {"weight", NUMBER(struct user_limits, weight, "a weight", 1, WEIGHT_MAX)},
         {"memory", .parse = parse_memory},
-        {"groups", .parse = parse_groups},
-        {"connections", .parse = parse_connections},
-        {"regions", .parse = parse_regions},
-        {"calls_in_flight", .parse = parse_calls},
+        {"groups", NUMBER(struct user_limits, groups, "a number of groups", 1, INT32_MAX)},
+        {"connections", NUMBER(struct user_limits, connections, "a number of connections", 1, INT32_MAX)},
+        {"regions", NUMBER(struct user_limits, regions, "a number of regions", 1, INT32_MAX)},
+        {"calls_in_flight",
+         NUMBER(struct user_limits, calls_in_flight, "a number of calls", 1, CALLS_IN_FLIGHT)},
     },
+    .instance = being_parsed,
 };
 
 int user_add(struct config *config, const char *name, char error[CONFIG_ERROR_BYTES])
