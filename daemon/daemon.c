@@ -213,15 +213,15 @@ static void on_signal(int fd, UNUSED short what, void *context)
 
 static int prepare_network(struct daemon *daemon)
 {
-    const struct node_table *node_table = daemon->runtime.node_table;
-    const struct config *config = node_table->config;
+    const struct node_table *table = daemon->runtime.node_table;
+    const struct config *config = table->config;
 
-    int r = devices_find(&daemon->runtime.devices, config, &node_table->self);
+    int r = devices_find(&daemon->runtime.devices, config, &table->self);
     if (r == 0)
-        r = interpose_start(&node_table->self, &daemon->runtime.devices);
+        r = interpose_start(&table->self, &daemon->runtime.devices);
     if (r < 0)
         return r;
-    ucx_configure(config, &node_table->self, daemon->runtime.devices.rdma);
+    ucx_configure(config, &table->self, daemon->runtime.devices.rdma);
 
     /* Each data worker's listener, and each data or service worker's own TCP port. */
     const unsigned needed = 2 * config->workers + 1;
@@ -238,7 +238,8 @@ static int prepare_network(struct daemon *daemon)
 
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
-    const struct node_table *node_table = daemon->runtime.node_table;
+    struct runtime *runtime = &daemon->runtime;
+    const struct node_table *table = runtime->node_table;
     const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_heartbeat};
     const struct engine_owner engine_owner = {
         .context = daemon,
@@ -251,31 +252,29 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .quiescing = on_quiescing,
     };
 
-    int r = store_open(&daemon->runtime.store) ?: async_close_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
+    int r = store_open(&runtime->store) ?: async_close_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
     if (r == 0)
         r = listener_new(&daemon->clients, socket_path, &daemon->listener);
-    if (r == 0 && node_table_is_cluster(node_table))
+    if (r == 0 && node_table_is_cluster(table))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(node_table, &daemon->runtime.devices, daemon->runtime.base, &peers_owner,
-                      &daemon->runtime.peers);
+        r = peers_new(table, &runtime->devices, runtime->base, &peers_owner, &runtime->peers);
     if (r == 0)
-        r = engine_pool_start(&daemon->runtime.engine_pool, node_table, &daemon->runtime.devices,
-                              daemon->runtime.base, &engine_owner);
-    if (r == 0 && node_table_is_cluster(node_table))
+        r = engine_pool_start(&runtime->engine_pool, table, &runtime->devices, runtime->base, &engine_owner);
+    if (r == 0 && node_table_is_cluster(table))
         r = interpose_serve_ports();
     if (r == 0)
         r = watchdog_new(daemon, &daemon->watchdog);
+    daemon->status.user_stats = calloc(1, sizeof(struct user_stats));
     if (r == 0)
-        r = user_stats_new(&daemon->status.user_stats)
-                ?: exporter_new(&daemon->status, &daemon->status.exporter);
+        r = daemon->status.user_stats ? exporter_new(&daemon->status, &daemon->status.exporter) : -ENOMEM;
     if (r < 0)
         return r;
 
     handover_inherit(daemon);
-    accounts_set_limits(&daemon->runtime.accounts, node_table->config);
+    accounts_set_limits(&runtime->accounts, table->config);
     user_stats_exclude_inherited(daemon->status.user_stats, &daemon->status);
-    peers_preconnect(daemon->runtime.peers);
+    peers_preconnect(runtime->peers);
     return 0;
 }
 
@@ -287,7 +286,7 @@ static void daemon_stop(struct daemon *daemon)
     listener_free(daemon->listener);
     exporter_free(daemon->status.exporter);
     engine_pool_stop(&daemon->runtime.engine_pool);
-    tune_leader_free(daemon->tuner.tune_leader);
+    free(TAKE(daemon->tuner.tune_leader));
     tune_agent_stop(&daemon->tuner);
     while (daemon->groups.by_generation)
         group_free(daemon->groups.by_generation);
@@ -296,7 +295,7 @@ static void daemon_stop(struct daemon *daemon)
     while (daemon->clients.list)
         client_free(daemon->clients.list);
     diagnosis_free(daemon->diagnosis);
-    user_stats_free(daemon->status.user_stats);
+    free(daemon->status.user_stats);
     peers_free(daemon->runtime.peers);
     link_stats_clear(&daemon->status.link_stats);
     free(daemon->groups.tombstones);

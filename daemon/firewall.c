@@ -2,7 +2,6 @@
 #include "daemon/firewall.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
 
@@ -16,8 +15,6 @@
 
 /* Creates an empty table first, because deleting a missing one is an error. nft applies a file atomically. */
 #define REMOVE_TABLE "table inet colld\ndelete table inet colld\n"
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 /* An address family, in nft's keywords. */
 struct family {

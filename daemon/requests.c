@@ -2,7 +2,6 @@
 #include "daemon/requests.h"
 
 #include <errno.h>
-#include <utlist.h>
 
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/group/call_timeout.h"
@@ -182,12 +181,11 @@ static void save_region(struct client *client, uint32_t id)
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
 {
     enum resource lacking = RESOURCE_MEMORY;
+    const uint32_t id = request->add_region->id;
     const bool has_descriptor = *passed_fd >= 0 && descriptors_suffice(DESCRIPTORS_FOR_CLIENT);
-    const int r = !has_descriptor
-                      ? -ENFILE
-                      : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
+    const int r = has_descriptor ? regions_add(client->regions, id, passed_fd, &lacking) : -ENFILE;
     if (r == 0)
-        save_region(client, request->add_region->id);
+        save_region(client, id);
     if (r == 0)
         reply_ok(client, request, -1);
     else if (r == -EDQUOT)

@@ -47,7 +47,9 @@ bool backend_has_type(colld_type type);
 /* Returns true if the library supports this op. */
 bool backend_has_op(colld_op op);
 
-/* The collectives. Each runs, posts or prepares `call`, as its `posted` and `plan` fields say. */
+/* The collectives. Each runs, posts or prepares `call`, as its `posted` and `plan` fields say.
+ * backend_NAME means what colld_NAME in colld.h means, and reads only the fields for that function's
+ * parameters. backend_bcast takes its buffer from `dst`. The table in collectives.c has each one's traits. */
 void backend_allgather(const struct call *call);
 void backend_allgatherv(const struct call *call);
 void backend_allreduce(const struct call *call);

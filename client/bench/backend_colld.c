@@ -4,10 +4,13 @@
 #include "client/bench/backend.h"
 #include "proto/base/base.h"
 
-/* A collective and its persistent form differ only in their last argument. */
-#define MAKE(call, name, ...) \
-    require(((call)->plan ? colld_prepare_##name(__VA_ARGS__, (call)->plan) \
-                          : colld_##name(__VA_ARGS__, request_if((call)->posted))) == COLLD_OK)
+/* Defines backend_NAME. A collective and its persistent form differ only in their last argument. */
+#define DEFINE_COLLECTIVE(name, ...) \
+    void backend_##name(const struct call *call) \
+    { \
+        require((call->plan ? colld_prepare_##name(__VA_ARGS__, call->plan) \
+                            : colld_##name(__VA_ARGS__, request_if(call->posted))) == COLLD_OK); \
+    }
 
 const char backend_name[] = "colld";
 
@@ -67,98 +70,28 @@ bool backend_has_op(UNUSED colld_op op)
     return true;
 }
 
-void backend_allgather(const struct call *call)
-{
-    MAKE(call, allgather, group, call->src, call->dst, call->count, call->type);
-}
-
-void backend_allgatherv(const struct call *call)
-{
-    MAKE(call, allgatherv, group, call->src, call->count, call->dst, call->counts, call->offsets, call->type);
-}
-
-void backend_allreduce(const struct call *call)
-{
-    MAKE(call, allreduce, group, call->src, call->dst, call->count, call->type, call->op);
-}
-
-void backend_alltoall(const struct call *call)
-{
-    MAKE(call, alltoall, group, call->src, call->dst, call->count, call->type);
-}
-
-void backend_alltoallv(const struct call *call)
-{
-    MAKE(call, alltoallv, group, call->src, call->counts, call->offsets, call->dst, call->counts,
-         call->offsets, call->type);
-}
-
-void backend_barrier(const struct call *call)
-{
-    MAKE(call, barrier, group);
-}
-
-void backend_bcast(const struct call *call)
-{
-    MAKE(call, bcast, group, call->dst, call->count, call->type, call->root);
-}
-
-void backend_exscan(const struct call *call)
-{
-    MAKE(call, exscan, group, call->src, call->dst, call->count, call->type, call->op);
-}
-
-void backend_fanin(const struct call *call)
-{
-    MAKE(call, fanin, group, call->root);
-}
-
-void backend_fanout(const struct call *call)
-{
-    MAKE(call, fanout, group, call->root);
-}
-
-void backend_gather(const struct call *call)
-{
-    MAKE(call, gather, group, call->src, call->dst, call->count, call->type, call->root);
-}
-
-void backend_gatherv(const struct call *call)
-{
-    MAKE(call, gatherv, group, call->src, call->count, call->dst, call->counts, call->offsets, call->type,
-         call->root);
-}
-
-void backend_reduce(const struct call *call)
-{
-    MAKE(call, reduce, group, call->src, call->dst, call->count, call->type, call->op, call->root);
-}
-
-void backend_reduce_scatter(const struct call *call)
-{
-    MAKE(call, reduce_scatter, group, call->src, call->dst, call->count, call->type, call->op);
-}
-
-void backend_reduce_scatterv(const struct call *call)
-{
-    MAKE(call, reduce_scatterv, group, call->src, call->dst, call->counts, call->type, call->op);
-}
-
-void backend_scan(const struct call *call)
-{
-    MAKE(call, scan, group, call->src, call->dst, call->count, call->type, call->op);
-}
-
-void backend_scatter(const struct call *call)
-{
-    MAKE(call, scatter, group, call->src, call->dst, call->count, call->type, call->root);
-}
-
-void backend_scatterv(const struct call *call)
-{
-    MAKE(call, scatterv, group, call->src, call->counts, call->offsets, call->dst, call->count, call->type,
-         call->root);
-}
+DEFINE_COLLECTIVE(allgather, group, call->src, call->dst, call->count, call->type)
+DEFINE_COLLECTIVE(allgatherv, group, call->src, call->count, call->dst, call->counts, call->offsets,
+                  call->type)
+DEFINE_COLLECTIVE(allreduce, group, call->src, call->dst, call->count, call->type, call->op)
+DEFINE_COLLECTIVE(alltoall, group, call->src, call->dst, call->count, call->type)
+DEFINE_COLLECTIVE(alltoallv, group, call->src, call->counts, call->offsets, call->dst, call->counts,
+                  call->offsets, call->type)
+DEFINE_COLLECTIVE(barrier, group)
+DEFINE_COLLECTIVE(bcast, group, call->dst, call->count, call->type, call->root)
+DEFINE_COLLECTIVE(exscan, group, call->src, call->dst, call->count, call->type, call->op)
+DEFINE_COLLECTIVE(fanin, group, call->root)
+DEFINE_COLLECTIVE(fanout, group, call->root)
+DEFINE_COLLECTIVE(gather, group, call->src, call->dst, call->count, call->type, call->root)
+DEFINE_COLLECTIVE(gatherv, group, call->src, call->count, call->dst, call->counts, call->offsets, call->type,
+                  call->root)
+DEFINE_COLLECTIVE(reduce, group, call->src, call->dst, call->count, call->type, call->op, call->root)
+DEFINE_COLLECTIVE(reduce_scatter, group, call->src, call->dst, call->count, call->type, call->op)
+DEFINE_COLLECTIVE(reduce_scatterv, group, call->src, call->dst, call->counts, call->type, call->op)
+DEFINE_COLLECTIVE(scan, group, call->src, call->dst, call->count, call->type, call->op)
+DEFINE_COLLECTIVE(scatter, group, call->src, call->dst, call->count, call->type, call->root)
+DEFINE_COLLECTIVE(scatterv, group, call->src, call->counts, call->offsets, call->dst, call->count, call->type,
+                  call->root)
 
 void backend_wait(void)
 {

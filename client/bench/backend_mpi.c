@@ -6,8 +6,18 @@
 #include "client/bench/backend.h"
 #include "proto/base/base.h"
 
-#define MAKE(call, blocking, nonblocking, ...) \
-    ((call)->posted ? nonblocking(__VA_ARGS__, &request) : blocking(__VA_ARGS__))
+/* Each defines backend_NAME. A v form first fills `counts` and `offsets`. */
+#define DEFINE_COLLECTIVE(name, blocking, nonblocking, ...) \
+    void backend_##name(const struct call *call) \
+    { \
+        call->posted ? nonblocking(__VA_ARGS__, &request) : blocking(__VA_ARGS__); \
+    }
+#define DEFINE_V_FORM(name, blocking, nonblocking, ...) \
+    void backend_##name(const struct call *call) \
+    { \
+        narrow_blocks(call); \
+        call->posted ? nonblocking(__VA_ARGS__, &request) : blocking(__VA_ARGS__); \
+    }
 
 const char backend_name[] = "MPI";
 const struct plans *const backend_plans = NULL;
@@ -93,116 +103,41 @@ bool backend_has_op(colld_op op)
     return op < LENGTH(ops) && ops[op];
 }
 
-void backend_allgather(const struct call *call)
-{
-    MAKE(call, MPI_Allgather, MPI_Iallgather, buffer(call->src), narrow(call->count), types[call->type],
-         call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD);
-}
-
-void backend_allgatherv(const struct call *call)
-{
-    narrow_blocks(call);
-    MAKE(call, MPI_Allgatherv, MPI_Iallgatherv, buffer(call->src), narrow(call->count), types[call->type],
-         call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD);
-}
-
-void backend_allreduce(const struct call *call)
-{
-    MAKE(call, MPI_Allreduce, MPI_Iallreduce, buffer(call->src), call->dst, narrow(call->count),
-         types[call->type], ops[call->op], MPI_COMM_WORLD);
-}
-
-void backend_alltoall(const struct call *call)
-{
-    MAKE(call, MPI_Alltoall, MPI_Ialltoall, buffer(call->src), narrow(call->count), types[call->type],
-         call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD);
-}
-
-void backend_alltoallv(const struct call *call)
-{
-    narrow_blocks(call);
-    MAKE(call, MPI_Alltoallv, MPI_Ialltoallv, buffer(call->src), counts, offsets, types[call->type],
-         call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD);
-}
-
-void backend_barrier(const struct call *call)
-{
-    MAKE(call, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD);
-}
-
-void backend_bcast(const struct call *call)
-{
-    MAKE(call, MPI_Bcast, MPI_Ibcast, call->dst, narrow(call->count), types[call->type], call->root,
-         MPI_COMM_WORLD);
-}
-
-void backend_exscan(const struct call *call)
-{
-    MAKE(call, MPI_Exscan, MPI_Iexscan, buffer(call->src), call->dst, narrow(call->count), types[call->type],
-         ops[call->op], MPI_COMM_WORLD);
-}
+DEFINE_COLLECTIVE(allgather, MPI_Allgather, MPI_Iallgather, buffer(call->src), narrow(call->count),
+                  types[call->type], call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD)
+DEFINE_V_FORM(allgatherv, MPI_Allgatherv, MPI_Iallgatherv, buffer(call->src), narrow(call->count),
+              types[call->type], call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(allreduce, MPI_Allreduce, MPI_Iallreduce, buffer(call->src), call->dst, narrow(call->count),
+                  types[call->type], ops[call->op], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(alltoall, MPI_Alltoall, MPI_Ialltoall, buffer(call->src), narrow(call->count),
+                  types[call->type], call->dst, narrow(call->count), types[call->type], MPI_COMM_WORLD)
+DEFINE_V_FORM(alltoallv, MPI_Alltoallv, MPI_Ialltoallv, buffer(call->src), counts, offsets, types[call->type],
+              call->dst, counts, offsets, types[call->type], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(barrier, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(bcast, MPI_Bcast, MPI_Ibcast, call->dst, narrow(call->count), types[call->type], call->root,
+                  MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(exscan, MPI_Exscan, MPI_Iexscan, buffer(call->src), call->dst, narrow(call->count),
+                  types[call->type], ops[call->op], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(gather, MPI_Gather, MPI_Igather, buffer(call->src), narrow(call->count), types[call->type],
+                  call->dst, narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD)
+DEFINE_V_FORM(gatherv, MPI_Gatherv, MPI_Igatherv, buffer(call->src), narrow(call->count), types[call->type],
+              call->dst, counts, offsets, types[call->type], call->root, MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(reduce, MPI_Reduce, MPI_Ireduce, buffer(call->src), call->dst, narrow(call->count),
+                  types[call->type], ops[call->op], call->root, MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(reduce_scatter, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, buffer(call->src),
+                  call->dst, narrow(call->count), types[call->type], ops[call->op], MPI_COMM_WORLD)
+DEFINE_V_FORM(reduce_scatterv, MPI_Reduce_scatter, MPI_Ireduce_scatter, buffer(call->src), call->dst, counts,
+              types[call->type], ops[call->op], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(scan, MPI_Scan, MPI_Iscan, buffer(call->src), call->dst, narrow(call->count),
+                  types[call->type], ops[call->op], MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(scatter, MPI_Scatter, MPI_Iscatter, call->src, narrow(call->count), types[call->type],
+                  buffer(call->dst), narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD)
+DEFINE_V_FORM(scatterv, MPI_Scatterv, MPI_Iscatterv, call->src, counts, offsets, types[call->type],
+              buffer(call->dst), narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD)
 
 /* MPI has no fanin or fanout, so a barrier stands in for both. */
-void backend_fanin(const struct call *call)
-{
-    backend_barrier(call);
-}
-
-void backend_fanout(const struct call *call)
-{
-    backend_barrier(call);
-}
-
-void backend_gather(const struct call *call)
-{
-    MAKE(call, MPI_Gather, MPI_Igather, buffer(call->src), narrow(call->count), types[call->type], call->dst,
-         narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
-}
-
-void backend_gatherv(const struct call *call)
-{
-    narrow_blocks(call);
-    MAKE(call, MPI_Gatherv, MPI_Igatherv, buffer(call->src), narrow(call->count), types[call->type],
-         call->dst, counts, offsets, types[call->type], call->root, MPI_COMM_WORLD);
-}
-
-void backend_reduce(const struct call *call)
-{
-    MAKE(call, MPI_Reduce, MPI_Ireduce, buffer(call->src), call->dst, narrow(call->count), types[call->type],
-         ops[call->op], call->root, MPI_COMM_WORLD);
-}
-
-void backend_reduce_scatter(const struct call *call)
-{
-    MAKE(call, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, buffer(call->src), call->dst,
-         narrow(call->count), types[call->type], ops[call->op], MPI_COMM_WORLD);
-}
-
-void backend_reduce_scatterv(const struct call *call)
-{
-    narrow_blocks(call);
-    MAKE(call, MPI_Reduce_scatter, MPI_Ireduce_scatter, buffer(call->src), call->dst, counts,
-         types[call->type], ops[call->op], MPI_COMM_WORLD);
-}
-
-void backend_scan(const struct call *call)
-{
-    MAKE(call, MPI_Scan, MPI_Iscan, buffer(call->src), call->dst, narrow(call->count), types[call->type],
-         ops[call->op], MPI_COMM_WORLD);
-}
-
-void backend_scatter(const struct call *call)
-{
-    MAKE(call, MPI_Scatter, MPI_Iscatter, call->src, narrow(call->count), types[call->type],
-         buffer(call->dst), narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
-}
-
-void backend_scatterv(const struct call *call)
-{
-    narrow_blocks(call);
-    MAKE(call, MPI_Scatterv, MPI_Iscatterv, call->src, counts, offsets, types[call->type], buffer(call->dst),
-         narrow(call->count), types[call->type], call->root, MPI_COMM_WORLD);
-}
+DEFINE_COLLECTIVE(fanin, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD)
+DEFINE_COLLECTIVE(fanout, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD)
 
 void backend_wait(void)
 {

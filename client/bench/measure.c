@@ -61,8 +61,7 @@ static long calls_within(struct trial *trial, int64_t budget)
 
 static int compare_spans(const void *left, const void *right)
 {
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return ORDER(a, b);
+    return ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
 static int64_t percentile(const int64_t *sorted, long count, long percent)

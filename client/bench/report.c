@@ -118,13 +118,10 @@ static json_t *wrong_to_json(const struct options *options, int64_t wrong)
 
 static json_t *document_new(const struct options *options, int ranks)
 {
-    json_t *document = json_object();
-    json_object_set_new(document, "collective", json_string(options->collective->name));
-    json_object_set_new(document, "library", json_string(backend_name));
-    json_object_set_new(document, "ranks", json_integer(ranks));
-    json_object_set_new(document, "buffers", json_string(buffers_of(options)));
-    json_object_set_new(document, "root_rotates", json_boolean(options->root == ROTATING_ROOT));
-    json_object_set_new(document, "persistent", json_boolean(options->persistent));
+    json_t *document =
+        json_pack("{s:s, s:s, s:i, s:s, s:b, s:b}", "collective", options->collective->name, "library",
+                  backend_name, "ranks", ranks, "buffers", buffers_of(options), "root_rotates",
+                  options->root == ROTATING_ROOT, "persistent", options->persistent);
     if (options->overlap)
         json_object_set_new(document, "overlap_us", json_real(microseconds((double)options->work)));
     json_object_set_new(document, "results", json_array());
@@ -149,13 +146,9 @@ static void document_row(const struct report *report, const struct trial *trial,
                          const struct measurement *row)
 {
     const struct options *options = report->options;
-    json_t *object = json_object();
-
-    json_object_set_new(object, "size", json_integer((json_int_t)trial_bytes(trial)));
-    json_object_set_new(object, "count", json_integer((json_int_t)trial->count));
-    json_object_set_new(object, "type", json_string(trial->type->name));
-    json_object_set_new(object, "redop", json_string(trial->op->name));
-    json_object_set_new(object, "root", json_integer(root_of(trial)));
+    json_t *object = json_pack("{s:I, s:I, s:s, s:s, s:i}", "size", (json_int_t)trial_bytes(trial), "count",
+                               (json_int_t)trial->count, "type", trial->type->name, "redop", trial->op->name,
+                               "root", root_of(trial));
     for (enum placement placement = options->first_placement; placement <= options->last_placement;
          placement++)
         json_object_set_new(object, placements[placement].key, cell_to_json(options, trial, &row[placement]));

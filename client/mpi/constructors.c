@@ -3,14 +3,10 @@
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/communicator.h"
 
+/* Some MPIs build one constructor from another, so the communicator may have its group already. */
 #define CONSTRUCTOR(Name, parameters, arguments) \
-    WRAP(Name, (SPREAD parameters, MPI_Comm * made), (SPREAD arguments, made)) \
-    { \
-        const int code = REAL(Name)(SPREAD arguments, made); \
-        if (code == MPI_SUCCESS) \
-            communicator_adopt(*made); \
-        return code; \
-    }
+    WATCH(Name, (SPREAD parameters, MPI_Comm * made), (SPREAD arguments, made), \
+          communicator_find(*made, true))
 
 CONSTRUCTOR(Comm_dup, (MPI_Comm comm), (comm))
 CONSTRUCTOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info), (comm, info))

@@ -310,9 +310,7 @@ void client_refuse(struct client *client, uint32_t id, Pb__Status status, const 
     vsnprintf(error, sizeof(error), format, arguments);
     va_end(arguments);
 
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.result = status;
-    reply.error = error;
+    Pb__Reply reply = {PB_BASE(reply), .result = status, .error = error};
     client_reply(client, id, &reply, -1);
 }
 

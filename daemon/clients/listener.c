@@ -33,10 +33,7 @@ static void refuse_connection(struct listener *listener, int error)
 {
     char why[CAUSE_BYTES];
     snprintf(why, sizeof(why), "the daemon cannot take another process: %s", limit_explain(error));
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.id = FIRST_REQUEST_ID;
-    reply.result = PB__STATUS__SYSTEM;
-    reply.error = why;
+    Pb__Reply reply = {PB_BASE(reply), .id = FIRST_REQUEST_ID, .result = PB__STATUS__SYSTEM, .error = why};
 
     close_cleanup(&(int){take_fd(&listener->spare)});
     struct channel channel;

@@ -2,7 +2,6 @@
 #include "daemon/config/identity.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
 
@@ -10,7 +9,6 @@
 #include "daemon/config/key_file.h"
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 /* What is known of this daemon before it has found its entry. */
 struct self {

@@ -1,11 +1,14 @@
 /* Finds which of the configured nodes this daemon is, and loads the cluster key that authenticates it. */
 #pragma once
 
+#include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/socket.h>
 
 #include "daemon/config/config.h"
 #include "proto/base/key.h"
+
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 struct identity {
     char name[NODE_NAME_BYTES];

@@ -33,20 +33,20 @@ static uint64_t node_name_hash(const char *name)
     return hash;
 }
 
-static void node_table_version_free(struct node_table_version *version)
+static void version_free(struct node_table_version *version)
 {
     config_free(version->owned);
     free(version->nodes);
     free(version->by_name);
     free(version);
 }
-DEFINE_CLEANUP(struct node_table_version *, node_table_version_free)
+DEFINE_CLEANUP(struct node_table_version *, version_free)
 
 static int publish(struct node_table *table, const struct config *config)
 {
     const struct node_table_version *last = table->version;
     const uint32_t kept = last ? last->count : 0, most = kept + config->node_count + 1;
-    CLEANUP(node_table_version_free)
+    CLEANUP(version_free)
     struct node_table_version *version = calloc(1, sizeof(*version));
     if (!version || !(version->nodes = calloc(most, sizeof(*version->nodes))) ||
         !(version->by_name = calloc(most, sizeof(*version->by_name))))
@@ -97,7 +97,7 @@ void node_table_close(struct node_table *table)
 {
     for (struct node_table_version *version = table->version, *previous; version; version = previous) {
         previous = version->previous;
-        node_table_version_free(version);
+        version_free(version);
     }
     sodium_memzero(table->self.key, sizeof(table->self.key));
 }

@@ -4,8 +4,6 @@
  * daemon, even if a reload removes it from the list, because running groups may still have ranks there. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "daemon/config/identity.h"
 
 #define NODE_UNKNOWN UINT32_MAX

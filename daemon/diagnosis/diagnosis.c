@@ -156,9 +156,7 @@ static int inquire(struct diagnosis *diagnosis, struct client *client, uint32_t 
     /* Fields that this daemon does not know are not passed on. */
     inquiry.base.n_unknown_fields = 0;
 
-    Pb__Question question = PB__QUESTION__INIT;
-    question.inquiry = &inquiry;
-    question.cause = cause;
+    Pb__Question question = {PB_BASE(question), .inquiry = &inquiry, .cause = cause};
     return inquiry_open(&diagnosis->inquiries, &asker,
                         find_traced(diagnosis->status->groups, client, &inquiry), &question);
 }

@@ -88,8 +88,7 @@ static void conclude_if_complete(const struct inquiry *inquiry)
 
 static int compare_targets(const void *a, const void *b)
 {
-    const uint32_t left = ((const struct target *)a)->node, right = ((const struct target *)b)->node;
-    return ORDER(left, right);
+    return ORDER(((const struct target *)a)->node, ((const struct target *)b)->node);
 }
 
 static void send_question(struct inquiry *inquiry, struct target *target, const Pb__Question *question)
@@ -112,9 +111,8 @@ static void send_question(struct inquiry *inquiry, struct target *target, const 
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question)
 {
-    const struct node_table *node_table = inquiries->status->runtime->node_table;
-    const uint32_t count =
-        group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(node_table);
+    const struct node_table *table = inquiries->status->runtime->node_table;
+    const uint32_t count = group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(table);
     struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct target));
     if (!inquiry)
         return -ENOMEM;
@@ -133,7 +131,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     }
 
     for (uint32_t i = 0, node = 0; i < count; i++, node++) {
-        while (!group && !node_table_lists(node_table, node))
+        while (!group && !node_table_lists(table, node))
             node++;
         inquiry->targets[i].node = group ? group_table_index(group, i) : node;
     }

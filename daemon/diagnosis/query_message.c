@@ -10,8 +10,7 @@
 void query_message_send(const struct status *status, uint32_t node, Pb__QueryMessage__KindCase kind,
                         const ProtobufCMessage *message)
 {
-    Pb__QueryMessage envelope = PB__QUERY_MESSAGE__INIT;
-    envelope.kind_case = kind;
+    Pb__QueryMessage envelope = {PB_BASE(query_message), .kind_case = kind};
     envelope.question = (Pb__Question *)message; /* in a union with the other kinds */
     peers_send(status->runtime->peers, node, NOTICE(QUERY_MESSAGE, .query_message = &envelope));
 }

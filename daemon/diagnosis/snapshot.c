@@ -9,10 +9,8 @@ void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    for (size_t i = 0; i < snapshot->view.n_ranks; i++) {
+    for (size_t i = 0; i < snapshot->view.n_ranks; i++)
         free(snapshot->rows[i].calls);
-        free(snapshot->rows[i].listed);
-    }
     free(snapshot->view.ranks);
     free(snapshot);
 }
@@ -98,17 +96,16 @@ static bool read_calls(struct snapshot *snapshot, const struct group *group, uin
     struct snapshot_row *row = &snapshot->rows[member];
     if (!count)
         return true;
-    row->calls = calloc(count, sizeof(*row->calls));
-    row->listed = calloc(count, sizeof(*row->listed));
-    if (!row->calls || !row->listed)
+    row->calls = message_array_new(&pb__call_view__descriptor, count);
+    if (!row->calls)
         return false;
-    snapshot->bytes += count * (sizeof(*row->calls) + sizeof(*row->listed));
+    snapshot->bytes += count * (sizeof(*row->calls) + sizeof(**row->calls));
 
     for (uint64_t call = progress->posted - count + 1; call <= progress->posted; call++) {
-        Pb__CallView *view = &row->calls[row->call_count];
+        Pb__CallView *view = row->calls[row->call_count];
         if (read_call(group, member, call, snapshot->taken, view)) {
             view->finished = call <= progress->retired;
-            row->listed[row->call_count++] = view;
+            row->call_count++;
         }
     }
     return true;
@@ -190,6 +187,6 @@ void snapshot_show_calls(struct snapshot *snapshot, uint32_t calls)
 {
     for (struct snapshot_row *row = snapshot->rows; row < snapshot->rows + snapshot->view.n_ranks; row++) {
         row->view.n_calls = MIN(row->call_count, calls);
-        row->view.calls = row->view.n_calls ? row->listed + row->call_count - row->view.n_calls : NULL;
+        row->view.calls = row->view.n_calls ? row->calls + row->call_count - row->view.n_calls : NULL;
     }
 }

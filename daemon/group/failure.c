@@ -29,10 +29,8 @@ void failure_spread(const struct group *group)
 
 static Pb__Failure failure_of(uint64_t first_call, Pb__Status status, const char *cause)
 {
-    Pb__Failure failure = PB__FAILURE__INIT;
-    failure.first_call = first_call;
-    failure.status = status;
-    failure.cause = (char *)cause;
+    Pb__Failure failure = {PB_BASE(failure), .first_call = first_call, .status = status,
+                           .cause = (char *)cause};
     return failure;
 }
 
@@ -47,12 +45,11 @@ static const Pb__GroupNode *lost_group_node_of(const struct group *group, const 
 
 static void doubt_lost_group_node(const struct group *group, const Pb__Failure *failure)
 {
-    const struct neighbour *neighbour =
-        lost_group_node_of(group, failure)
-            ? group_neighbour(group, group_table_index(group, failure->lost_group_node))
-            : NULL;
-    if (neighbour)
-        peers_fail_if_silent(group->runtime->peers, neighbour->node);
+    if (!lost_group_node_of(group, failure))
+        return;
+    const uint32_t node = group_table_index(group, failure->lost_group_node);
+    if (group_neighbour(group, node))
+        peers_fail_if_silent(group->runtime->peers, node);
 }
 
 static void fail_group(struct group *group, Pb__Failure failure)

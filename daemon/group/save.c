@@ -44,8 +44,7 @@ static int write_record(const struct group *group, bool paused)
         entry->join = member->join_id;
     }
 
-    Pb__SavedPause pause = PB__SAVED_PAUSE__INIT;
-    pause.pause_requests = requests;
+    Pb__SavedPause pause = {PB_BASE(saved_pause), .pause_requests = requests};
     if (paused) {
         pause_requests_save(group->pause_requests, &pause);
         saved.pause = &pause;
@@ -89,17 +88,15 @@ static void append(struct group *group, const Pb__SavedGroup *change)
 
 void group_save_failure(struct group *group)
 {
-    Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
-    change.failures = &(Pb__Failure *){&group->failure};
-    change.n_failures = 1;
+    Pb__SavedGroup change = {PB_BASE(saved_group), .failures = &(Pb__Failure *){&group->failure},
+                             .n_failures = 1};
     append(group, &change);
 }
 
 void group_save_departure(const struct member *member)
 {
-    Pb__SavedGroup change = PB__SAVED_GROUP__INIT;
-    change.departed = &(uint32_t){member_index(member)};
-    change.n_departed = 1;
+    Pb__SavedGroup change = {PB_BASE(saved_group), .departed = &(uint32_t){member_index(member)},
+                             .n_departed = 1};
     append(member->group, &change);
     fd_bundle_remove(member->group->fd_bundle, ITEM_WATCH, member_index(member));
 }

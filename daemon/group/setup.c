@@ -25,12 +25,12 @@ uint32_t group_agreement_peers(const struct group *group, uint32_t group_nodes[N
 static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
 {
     const Pb__Formation *formation = group->formation;
-    const struct node_table *node_table = group->runtime->node_table;
+    const struct node_table *table = group->runtime->node_table;
     uint32_t group_nodes[NEIGHBOURS_MAX];
     const uint32_t count = group_agreement_peers(group, group_nodes);
 
     for (size_t i = 0; i < formation->n_group_nodes; i++) {
-        if (!node_table_lists(node_table, group_table_index(group, (uint32_t)i))) {
+        if (!node_table_lists(table, group_table_index(group, (uint32_t)i))) {
             snprintf(text, CAUSE_BYTES, "its colld.conf does not list node %s",
                      formation->group_nodes[i]->node);
             return text;

@@ -275,12 +275,8 @@ static struct join_table *join_table_get(struct joins *joins, const struct group
 {
     struct join_table *table;
     HASH_FIND(hh, joins->join_tables, name, sizeof(*name), table);
-    if (table)
+    if (table || !(table = calloc(1, sizeof(*table))))
         return table;
-
-    table = calloc(1, sizeof(*table));
-    if (!table)
-        return NULL;
     table->name = *name;
     HASH_ADD(hh, joins->join_tables, name, sizeof(*name), table);
     if (table->hh.tbl)

@@ -2,7 +2,6 @@
  * the group once every rank is present. A running group has no coordinator. */
 #pragma once
 
-#include "daemon/join/join_table.h"
 #include "daemon/join/joins.h"
 
 /* Handles an Offer, which replaces the node's previous one. May form the group or refuse ranks. May take

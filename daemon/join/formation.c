@@ -235,9 +235,7 @@ static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Noti
 
 static void send_ready(const struct group *group, uint32_t node, bool answers)
 {
-    Pb__Ready ready = PB__READY__INIT;
-    ready.generation = group->generation;
-    ready.answers = answers;
+    Pb__Ready ready = {PB_BASE(ready), .generation = group->generation, .answers = answers};
     peers_send(group->runtime->peers, node, NOTICE(READY, .ready = &ready));
 }
 

@@ -26,13 +26,13 @@ static void local_join_free(struct local_join *join)
 
 static void log_if_stalled(struct local_join *join)
 {
-    const struct node_table *node_table = join->runtime->node_table;
+    const struct node_table *table = join->runtime->node_table;
     const int64_t waited = clock_now() - join->opened;
-    if (join->stall_logged || !node_table->config->stall_report || waited < node_table->config->stall_report)
+    if (join->stall_logged || !table->config->stall_report || waited < table->config->stall_report)
         return;
 
     char rank[RANK_TEXT_BYTES];
-    rank_describe(join->ranks->message.rank, join->ranks->message.pid, node_table->self.name, rank);
+    rank_describe(join->ranks->message.rank, join->ranks->message.pid, table->self.name, rank);
     log_group(LOG_WARNING, join->name.text, (uint32_t)join->name.uid,
               "group \"%s\" of user %u: %s has been stuck in the %s for %d s; \"collctl why\" says for whom",
               join->name.text, (uint32_t)join->name.uid, rank, join->name.shrinks ? "shrink" : "join",
@@ -223,27 +223,27 @@ static bool is_skipped(const struct local_join *join, uint32_t node)
 
 static uint32_t choose_coordinator(const struct local_join *join, bool probe)
 {
-    const struct node_table *node_table = join->runtime->node_table;
+    const struct node_table *table = join->runtime->node_table;
     const Pb__Formation *parent = parent_of(join);
     struct peers *peers = join->runtime->peers;
-    uint32_t coordinator = node_table->self.node, node;
+    uint32_t coordinator = table->self.node, node;
 
     /* If all ranks are on this node, it coordinates. The group then forms even if every other node is
      * down. */
     if (join->rank_count >= join->ranks->message.size)
         return coordinator;
 
-    uint64_t best = score(join, node_table->self.name);
-    for (uint32_t i = 0; (node = candidate(node_table, parent, i)) != NODE_UNKNOWN; i++) {
-        const uint64_t own = score(join, node_table_name(node_table, node));
-        if (own > best && (parent || node_table_lists(node_table, node)) && !is_skipped(join, node)) {
+    uint64_t best = score(join, table->self.name);
+    for (uint32_t i = 0; (node = candidate(table, parent, i)) != NODE_UNKNOWN; i++) {
+        const uint64_t own = score(join, node_table_name(table, node));
+        if (own > best && (parent || node_table_lists(table, node)) && !is_skipped(join, node)) {
             best = own;
             coordinator = node;
         }
     }
-    for (uint32_t i = 0; probe && (node = candidate(node_table, parent, i)) != NODE_UNKNOWN; i++)
-        if (is_skipped(join, node) && node_table_lists(node_table, node) &&
-            score(join, node_table_name(node_table, node)) > best)
+    for (uint32_t i = 0; probe && (node = candidate(table, parent, i)) != NODE_UNKNOWN; i++)
+        if (is_skipped(join, node) && node_table_lists(table, node) &&
+            score(join, node_table_name(table, node)) > best)
             peers_probe(peers, node);
     return coordinator;
 }
@@ -357,21 +357,21 @@ void joining_rank_free(struct joining_rank *rank)
  * another coordinator. */
 static void explain_timeout(const struct runtime *runtime, char *text, size_t size)
 {
-    const struct node_table *node_table = runtime->node_table;
+    const struct node_table *table = runtime->node_table;
     uint32_t node = 0;
-    while (node < node_table_count(node_table) &&
-           (!node_table_lists(node_table, node) ||
+    while (node < node_table_count(table) &&
+           (!node_table_lists(table, node) ||
             (!peers_is_silent(runtime->peers, node) && !peers_has_other_node_table(runtime->peers, node))))
         node++;
 
-    if (node < node_table_count(node_table) && peers_has_other_node_table(runtime->peers, node))
+    if (node < node_table_count(table) && peers_has_other_node_table(runtime->peers, node))
         snprintf(text, size, "; node %s has another list of nodes in its colld.conf",
-                 node_table_name(node_table, node));
-    else if (node < node_table_count(node_table))
-        snprintf(text, size, "; node %s is unreachable: %s", node_table_name(node_table, node),
+                 node_table_name(table, node));
+    else if (node < node_table_count(table))
+        snprintf(text, size, "; node %s is unreachable: %s", node_table_name(table, node),
                  *peers_error(runtime->peers, node) ? peers_error(runtime->peers, node)
                                                     : "it does not answer");
-    else if (node_table_is_cluster(node_table))
+    else if (node_table_is_cluster(table))
         snprintf(text, size, "; if they did start, try \"collctl peers\" on their nodes");
 }
 
@@ -435,7 +435,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
 {
     struct joining_rank *rank = context;
     struct local_join *join = rank->local_join;
-    const struct node_table *node_table = join->runtime->node_table;
+    const struct node_table *table = join->runtime->node_table;
 
     if (!rank->past_half_time) {
         const int64_t left = rank->deadline - clock_now();
@@ -446,16 +446,14 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     }
     if (rank->message.expired) {
         char why[CAUSE_BYTES];
-        snprintf(why, sizeof(why),
-                 "timed out, and node %s, where the group meets, does not say who is missing",
-                 node_table_name(node_table, join->coordinator == NODE_UNKNOWN ? node_table->self.node
-                                                                               : join->coordinator));
+        snprintf(
+            why, sizeof(why), "timed out, and node %s, where the group meets, does not say who is missing",
+            node_table_name(table, join->coordinator == NODE_UNKNOWN ? table->self.node : join->coordinator));
         return joining_rank_refuse(rank, PB__STATUS__TIMEOUT, why);
     }
     rank->message.expired = true;
-    timer_set(rank->timer,
-              COORDINATOR_REPLY_TIMEOUT +
-                  (join->name.shrinks ? SHRINK_PEER_TIMEOUTS * node_table->config->peer_timeout : 0));
+    timer_set(rank->timer, COORDINATOR_REPLY_TIMEOUT +
+                               (join->name.shrinks ? SHRINK_PEER_TIMEOUTS * table->config->peer_timeout : 0));
     local_join_schedule_offer(join);
 }
 
@@ -518,16 +516,7 @@ static bool charge_join(const struct join_request *request, struct local_join *j
                   account_explain(account, lacking, join->runtime->node_table->self.name, text));
 }
 
-static bool reject_for_memory(const struct join_request *request)
-{
-    return reject(request, PB__STATUS__SYSTEM, "the daemon is out of memory");
-}
-
-static bool add_or_reject(const struct join_request *request, struct local_join *join,
-                          struct joining_rank *rank)
-{
-    return local_join_add(join, rank) || reject_for_memory(request);
-}
+#define NO_MEMORY "the daemon is out of memory"
 
 void joining_rank_enter(struct joins *joins, const struct join_request *request)
 {
@@ -535,10 +524,8 @@ void joining_rank_enter(struct joins *joins, const struct join_request *request)
     struct local_join *join = local_join_get(joins, &request->name);
     CLEANUP(free) struct joining_rank *rank = calloc(1, sizeof(*rank));
     struct event *timer = join && rank ? evtimer_new(joins->runtime->base, on_time_up, rank) : NULL;
-    if (!timer) {
-        reject_for_memory(request);
-        return;
-    }
+    if (!timer)
+        return (void)reject(request, PB__STATUS__SYSTEM, NO_MEMORY);
 
     *rank = (struct joining_rank){
         .local_join = join,
@@ -556,7 +543,7 @@ void joining_rank_enter(struct joins *joins, const struct join_request *request)
     rank->message.pid = (uint32_t)client->credentials.pid;
     rank->message.completed = request->completed;
     if (!check(request, join) || !charge_join(request, join, &rank->charge) ||
-        !add_or_reject(request, join, rank)) {
+        !(local_join_add(join, rank) || reject(request, PB__STATUS__SYSTEM, NO_MEMORY))) {
         charge_release(&rank->charge);
         return event_free(timer);
     }

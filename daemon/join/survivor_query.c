@@ -178,12 +178,8 @@ struct survivor_query *survivor_query_new(struct joins *joins, struct join_table
     struct survivor_query *query = malloc(sizeof(*query) + offer->n_old_nodes * sizeof(*query->nodes));
     if (!query)
         return NULL;
-    *query = (struct survivor_query){joins,
-                                     table,
-                                     done,
-                                     PB__SURVIVOR_QUERY__INIT,
-                                     .timer = evtimer_new(joins->runtime->base, on_due, query),
-                                     .began = clock_now()};
+    *query = (struct survivor_query){joins, table, done, PB__SURVIVOR_QUERY__INIT, .began = clock_now()};
+    query->timer = evtimer_new(joins->runtime->base, on_due, query);
     if (!query->timer) {
         survivor_query_free(query);
         return NULL;

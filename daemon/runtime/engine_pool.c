@@ -43,8 +43,7 @@ void engine_pool_announce_workers(const struct engine_pool *pool, const struct n
                                   struct peers *peers, uint32_t node)
 {
     Pb__Worker *each[WORKERS_MAX];
-    Pb__Workers workers = PB__WORKERS__INIT;
-    workers.incarnation = node_table->incarnation;
+    Pb__Workers workers = {PB_BASE(workers), .incarnation = node_table->incarnation};
     for (workers.workers = each; workers.n_workers < pool->count; workers.n_workers++)
         each[workers.n_workers] = (Pb__Worker *)engine_worker_message(pool->engines[workers.n_workers]);
 

@@ -32,10 +32,10 @@ static uint64_t milliseconds_since(int64_t then)
 
 Pb__DaemonInfo describe_daemon(const struct status *status)
 {
-    const struct node_table *node_table = status->runtime->node_table;
+    const struct node_table *table = status->runtime->node_table;
     Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
 
-    info.node = (char *)node_table->self.name;
+    info.node = (char *)table->self.name;
     info.version = COLLD_VERSION;
     info.ucx_version = (char *)ucx_version();
     info.saved_version = SAVED_VERSION;
@@ -44,14 +44,14 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.peer_version = PEER_VERSION;
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(status->started);
-    info.lending = node_table->config->lending;
-    info.nodes = node_table_listed_count(node_table);
+    info.lending = table->config->lending;
+    info.nodes = node_table_listed_count(table);
     info.groups = HASH_COUNT(status->groups->by_generation);
-    for (uint32_t node = 0; node < node_table_count(node_table); node++) {
-        if (!node_table_lists(node_table, node))
+    for (uint32_t node = 0; node < node_table_count(table); node++) {
+        if (!node_table_lists(table, node))
             continue;
         info.peers_connected +=
-            node != node_table->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
+            node != table->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
         info.peers_unreachable += peers_state(status->runtime->peers, node) == PEER_UNREACHABLE;
     }
     for (const struct client *other = status->clients->list; other; other = other->next)
@@ -87,28 +87,27 @@ static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, s
 
 void answer_peers(struct status *status, struct client *client, const Pb__Request *request)
 {
+    const struct node_table *table = status->runtime->node_table;
     CLEANUP(free) Pb__LinkInfo **links = calloc(status->link_stats.count + 1, sizeof(*links));
     CLEANUP(free)
-    struct peer_row *rows = calloc(node_table_count(status->runtime->node_table), sizeof(*rows));
+    struct peer_row *rows = calloc(node_table_count(table), sizeof(*rows));
     CLEANUP(free)
-    Pb__PeerInfo **infos = calloc(node_table_count(status->runtime->node_table), sizeof(*infos));
+    Pb__PeerInfo **infos = calloc(node_table_count(table), sizeof(*infos));
     if (!rows || !infos || !links)
         return client_refuse_for_memory(client, request->id);
 
-    const uint64_t rendezvous = model_rendezvous(&status->runtime->node_table->config->tuning);
+    const uint64_t rendezvous = model_rendezvous(&table->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
     list.peers = infos;
     list.stripe_bytes = STRIPE_BYTES_MIN;
     list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
-    for (size_t node = 0, listed = 0; node < node_table_count(status->runtime->node_table); node++) {
-        if (node == status->runtime->node_table->self.node ||
-            !node_table_lists(status->runtime->node_table, (uint32_t)node))
+    for (uint32_t node = 0, listed = 0; node < node_table_count(table); node++) {
+        if (node == table->self.node || !node_table_lists(table, node))
             continue;
-        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, (uint32_t)node, &rows[node]);
+        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, node, &rows[node]);
         info->links = links + listed;
-        info->n_links =
-            link_stats_list(&status->link_stats, &status->runtime->devices, (uint32_t)node, info->links);
-        listed += info->n_links;
+        info->n_links = link_stats_list(&status->link_stats, &status->runtime->devices, node, info->links);
+        listed += (uint32_t)info->n_links;
     }
 
     client_reply(client, request->id, REPLY(PEERS, .peers = &list), -1);
@@ -192,9 +191,7 @@ void answer_groups(struct status *status, struct client *client, const Pb__Reque
         }
     }
 
-    Pb__GroupList list = PB__GROUP_LIST__INIT;
-    list.groups = infos;
-    list.n_groups = count;
+    Pb__GroupList list = {PB_BASE(group_list), .groups = infos, .n_groups = count};
     client_reply(client, request->id, REPLY(GROUPS, .groups = &list), -1);
 }
 
@@ -236,8 +233,7 @@ void answer_clients(struct status *status, struct client *client, const Pb__Requ
     if (!rows || !infos)
         return client_refuse_for_memory(client, request->id);
 
-    Pb__ClientList list = PB__CLIENT_LIST__INIT;
-    list.clients = infos;
+    Pb__ClientList list = {PB_BASE(client_list), .clients = infos};
     DL_FOREACH(status->clients->list, other) {
         if (other->regions && client_may_see(client, other->credentials.uid)) {
             infos[list.n_clients] = describe_client(other, &rows[list.n_clients]);

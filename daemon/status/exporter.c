@@ -113,10 +113,9 @@ void exporter_free(struct exporter *exporter)
 {
     if (!exporter)
         return;
-    for (struct connection *connection = exporter->connections;
-         connection < exporter->connections + CONNECTIONS_MAX; connection++) {
-        drop_connection(connection);
-        event_destroy(connection->deadline);
+    for (size_t i = 0; i < CONNECTIONS_MAX; i++) {
+        drop_connection(&exporter->connections[i]);
+        event_destroy(exporter->connections[i].deadline);
     }
     if (exporter->http)
         evhttp_free(exporter->http);
@@ -159,9 +158,8 @@ static int open_port(struct exporter *exporter, const struct config *config)
 static int prepare(struct exporter *exporter)
 {
     struct event_base *base = exporter->status->runtime->base;
-    for (struct connection *connection = exporter->connections;
-         connection < exporter->connections + CONNECTIONS_MAX; connection++)
-        if (!(connection->deadline = evtimer_new(base, on_deadline, connection)))
+    for (size_t i = 0; i < CONNECTIONS_MAX; i++)
+        if (!(exporter->connections[i].deadline = evtimer_new(base, on_deadline, &exporter->connections[i])))
             return -ENOMEM;
 
     exporter->rate_limit = ev_token_bucket_cfg_new(HEADER_BYTES_MAX, HEADER_BYTES_MAX, GIB, GIB, NULL);

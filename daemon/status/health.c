@@ -3,14 +3,11 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <ifaddrs.h>
-#include <netdb.h>
 
 #include "daemon/status/answers.h"
 #include "daemon/status/exporter.h"
 #include "proto/base/limit.h"
 
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 DEFINE_CLEANUP(DIR *, closedir)
 
 static uint64_t count_files(void)

@@ -19,15 +19,7 @@ static bool share_a_route(const struct link_report *a, const struct link_report 
 static int compare(const struct reported_link *left, const struct reported_link *right)
 {
     const struct link_report *a = &left->report, *b = &right->report;
-    const uint64_t order[][2] = {{a->key.node, b->key.node},
-                                 {a->key.incarnation, b->key.incarnation},
-                                 {a->worker, b->worker},
-                                 {a->key.worker, b->key.worker},
-                                 {a->rail, b->rail}};
-    for (size_t i = 0; i < LENGTH(order); i++)
-        if (order[i][0] != order[i][1])
-            return order[i][0] < order[i][1] ? -1 : 1;
-    return 0;
+    return ORDER(a->key.node, b->key.node) ?: ORDER(a->key.incarnation, b->key.incarnation) ?: ORDER(a->worker, b->worker) ?: ORDER(a->key.worker, b->key.worker) ?: ORDER(a->rail, b->rail);
 }
 
 void link_stats_update(struct link_stats *stats, const struct link_report *report)

@@ -134,7 +134,7 @@ static void expose_family_by_user(struct exposition *out, const struct family_by
 static void expose_daemon(struct exposition *out, const struct status *status)
 {
     const Pb__DaemonInfo info = describe_daemon(status);
-    const struct node_table *node_table = status->runtime->node_table;
+    const struct node_table *table = status->runtime->node_table;
     uint32_t peers[PEER_STATES] = {0};
 
     expose_family(out, "colld_build_info", "gauge", "The releases that the daemon runs.");
@@ -142,9 +142,9 @@ static void expose_daemon(struct exposition *out, const struct status *status)
     expose_family(out, "colld_uptime_seconds", "gauge", "Since the daemon started.");
     expose(out, NULL, (double)info.uptime_ms / 1000);
 
-    for (uint32_t node = 0; node < node_table_count(node_table); node++)
+    for (uint32_t node = 0; node < node_table_count(table); node++)
         peers[peers_state(status->runtime->peers, node)] +=
-            node != node_table->self.node && node_table_lists(node_table, node);
+            node != table->self.node && node_table_lists(table, node);
     expose_family(out, "colld_peers", "gauge", "The other configured nodes.");
     for (size_t i = 0; i < PEER_STATES; i++)
         expose(out, LABELS("state", peer_states[i]), peers[i]);
@@ -155,7 +155,7 @@ static void expose_daemon(struct exposition *out, const struct status *status)
 /* Returns the metrics that `asker` may see, or all if it is NULL. Also fills `json`, unless that is NULL. */
 static char *render(struct status *status, const struct client *asker, json_t *json)
 {
-    CLEANUP(user_stats_free) struct user_stats *stats = user_stats_read(status);
+    CLEANUP(free) struct user_stats *stats = user_stats_read(status);
     CLEANUP(free) char *text = NULL;
     size_t size;
     struct exposition out = {.text = stats ? open_memstream(&text, &size) : NULL, .json = json};
@@ -181,8 +181,6 @@ void answer_metrics(struct status *status, struct client *client, const Pb__Requ
     if (!text || !json)
         return client_refuse_for_memory(client, request->id);
 
-    Pb__Metrics metrics = PB__METRICS__INIT;
-    metrics.text = text;
-    metrics.json = json;
+    Pb__Metrics metrics = {PB_BASE(metrics), .text = text, .json = json};
     client_reply(client, request->id, REPLY(METRICS, .metrics = &metrics), -1);
 }

@@ -1,22 +1,9 @@
 /* Per-user call statistics for this node. */
 #include "daemon/status/user_stats.h"
 
-#include <errno.h>
-
 #include "daemon/join/local_join.h"
 
 _Static_assert(STATUS_COUNT == PB__STATUS__SYSTEM + 1, "a count for each status");
-
-int user_stats_new(struct user_stats **out)
-{
-    *out = calloc(1, sizeof(**out));
-    return *out ? 0 : -ENOMEM;
-}
-
-void user_stats_free(struct user_stats *stats)
-{
-    free(stats);
-}
 
 /* Unsigned arithmetic wraps, so a `sign` of -1 subtracts. */
 static void add_call_stats(struct totals *totals, const struct call_stats *stats, uint64_t sign)

@@ -28,17 +28,11 @@ struct user_stat {
     uint64_t groups[GROUP_STATES], clients;
 };
 
+/* Zero-initialize it. */
 struct user_stats {
     size_t count;
     struct user_stat each[USER_STATS_MAX + 1];
 };
-
-/* Allocates empty statistics. Returns 0 or -ENOMEM. */
-int user_stats_new(struct user_stats **out);
-
-/* Frees the statistics, or a copy from user_stats_read. Accepts NULL. */
-void user_stats_free(struct user_stats *stats);
-DEFINE_CLEANUP(struct user_stats *, user_stats_free)
 
 /* Subtracts the current counters of groups inherited at a restart, since the previous daemon counted
  * those. */

@@ -28,8 +28,7 @@ void answer_algorithms(struct client *client, const Pb__Request *request)
     if (!infos)
         return client_refuse_for_memory(client, request->id);
 
-    Pb__AlgorithmList list = PB__ALGORITHM_LIST__INIT;
-    list.algorithms = infos;
+    Pb__AlgorithmList list = {PB_BASE(algorithm_list), .algorithms = infos};
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
         const bool wanted = request->algorithms->collectives >> collective & 1;
         for (const struct algorithm *const *algorithm = algorithms; wanted && *algorithm; algorithm++)

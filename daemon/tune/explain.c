@@ -89,17 +89,12 @@ static Pb__Explanation describe_call(const Pb__CallQuery *call)
     return explanation;
 }
 
-static void reply_with(const struct explain_query *query, Pb__Explanation *explanation)
-{
-    client_reply(query->client, query->id, REPLY(EXPLAIN, .explain = explanation), -1);
-}
-
 static void explain_one_node(const struct explain_query *query)
 {
     Pb__Explanation explanation = describe_call(&query->call);
     explanation.choice = &(Pb__Plan)PB__PLAN__INIT;
     explanation.reason = "on one node there is no exchange, and so no algorithm; try --nodes 2";
-    reply_with(query, &explanation);
+    client_reply(query->client, query->id, REPLY(EXPLAIN, .explain = &explanation), -1);
 }
 
 static void explain_exchange(const struct explain_query *query)
@@ -121,17 +116,16 @@ static void explain_exchange(const struct explain_query *query)
     explanation.steps = listing->steps;
     explanation.n_steps = listing->count;
     explanation.steps_left_out = listing->left_out;
-    reply_with(query, &explanation);
+    client_reply(query->client, query->id, REPLY(EXPLAIN, .explain = &explanation), -1);
 }
 
 void answer_explain(struct client *client, const Pb__Request *request)
 {
-    const struct node_table *node_table = client->runtime->node_table;
-    struct explain_query query = {client, request->id, &node_table->config->tuning,
-                                  .call = *request->explain};
+    const struct node_table *table = client->runtime->node_table;
+    struct explain_query query = {client, request->id, &table->config->tuning, .call = *request->explain};
 
     if (!query.call.nodes)
-        query.call.nodes = node_table_listed_count(node_table);
+        query.call.nodes = node_table_listed_count(table);
     if (!check_call(&query) || !check_algorithm(&query))
         return;
     if (query.call.nodes == 1)

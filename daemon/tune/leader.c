@@ -16,7 +16,6 @@ enum node_state {
 };
 
 struct tune_leader {
-    struct tuner *tuner;
     struct client *client;
     uint64_t tune;
     uint32_t request_id; /* of the request that awaits a reply, or 0 */
@@ -31,16 +30,8 @@ struct tune_leader {
 
 static uint32_t node_at_offset(const struct tune_leader *leader, uint32_t distance)
 {
-    const struct node_table *node_table = leader->client->runtime->node_table;
-    return (node_table->self.node + distance) % node_table_count(node_table);
-}
-
-static void send_tune(const struct tune_leader *leader, uint32_t node, Pb__Notice__KindCase kind)
-{
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = kind;
-    notice.enlist = leader->tune; /* in a union with `dismiss` */
-    peers_send(leader->client->runtime->peers, node, &notice);
+    const struct node_table *table = leader->client->runtime->node_table;
+    return (table->self.node + distance) % node_table_count(table);
 }
 
 static void await(struct tune_leader *leader, uint32_t node)
@@ -61,7 +52,7 @@ static void dismiss_all(struct tune_leader *leader)
     for (uint32_t distance = 0; distance < leader->tried; distance++) {
         const uint32_t node = node_at_offset(leader, distance);
         if (leader->node_states[node] != NODE_STATE_OUT) {
-            send_tune(leader, node, PB__NOTICE__KIND_DISMISS);
+            peers_send(leader->client->runtime->peers, node, NOTICE(DISMISS, .dismiss = leader->tune));
             drop(leader, node);
         }
     }
@@ -80,26 +71,23 @@ PRINTF(2) static void fail_tune(struct tune_leader *leader, const char *format, 
     leader->request_id = 0;
 }
 
-static void reply_with(struct tune_leader *leader, Pb__Reply__KindCase kind, void *body)
+static void reply_with(struct tune_leader *leader, Pb__Reply *reply)
 {
-    Pb__Reply reply = PB__REPLY__INIT;
-    reply.kind_case = kind;
-    reply.status = body; /* in a union with the other kinds */
-    client_reply(leader->client, leader->request_id, &reply, -1);
+    client_reply(leader->client, leader->request_id, reply, -1);
     leader->request_id = 0;
 }
 
 static void enlist_next(struct tune_leader *leader)
 {
-    const struct node_table *node_table = leader->client->runtime->node_table;
+    const struct node_table *table = leader->client->runtime->node_table;
     uint32_t node;
     do
         node = node_at_offset(leader, leader->tried++);
-    while (!node_table_lists(node_table, node));
+    while (!node_table_lists(table, node));
     leader->asked++;
     await(leader, node);
     peers_watch(leader->client->runtime->peers, node);
-    send_tune(leader, node, PB__NOTICE__KIND_ENLIST);
+    peers_send(leader->client->runtime->peers, node, NOTICE(ENLIST, .enlist = leader->tune));
 }
 
 static bool is_tuned(const Pb__Tuning *own)
@@ -118,22 +106,22 @@ static bool is_tuned(const Pb__Tuning *own)
 
 static void reply_with_nodes(struct tune_leader *leader)
 {
-    const struct node_table *node_table = leader->client->runtime->node_table;
+    const struct node_table *table = leader->client->runtime->node_table;
     CLEANUP(free) char **names = calloc(leader->size, sizeof(*names));
     if (!names)
         return fail_tune(leader, "the daemon is out of memory");
 
-    Pb__Tuning tuning = node_table->config->tuning;
+    Pb__Tuning tuning = table->config->tuning;
     tuning.n_rules = 0;
     Pb__TuneNodes reserved = PB__TUNE_NODES__INIT;
     reserved.nodes = names;
     reserved.tuning = &tuning;
-    reserved.tuned = is_tuned(&node_table->config->tuning);
+    reserved.tuned = is_tuned(&table->config->tuning);
     for (uint32_t distance = 0; distance < leader->tried; distance++)
         if (leader->node_states[node_at_offset(leader, distance)] == NODE_STATE_READY)
-            names[reserved.n_nodes++] = (char *)node_table_name(node_table, node_at_offset(leader, distance));
+            names[reserved.n_nodes++] = (char *)node_table_name(table, node_at_offset(leader, distance));
     leader->enlisted = true;
-    reply_with(leader, PB__REPLY__KIND_TUNE, &reserved);
+    reply_with(leader, REPLY(TUNE, .tune = &reserved));
 }
 
 void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *request)
@@ -160,7 +148,6 @@ void answer_tune(struct tuner *tuner, struct client *client, const Pb__Request *
         1, sizeof(*leader) + node_table_count(tuner->runtime->node_table) * sizeof(*leader->node_states));
     if (!leader)
         return client_refuse_for_memory(client, request->id);
-    leader->tuner = tuner;
     leader->client = client;
     leader->request_id = request->id;
     leader->size = size;
@@ -232,7 +219,7 @@ void answer_prediction(struct tuner *tuner, struct client *client, const Pb__Req
     prediction.candidates = comparison.ranking;
     prediction.n_candidates = comparison.count;
     prediction.agreement_radix = agreement_radix(trial.tuning, leader->size);
-    reply_with(leader, PB__REPLY__KIND_PREDICTION, &prediction);
+    reply_with(leader, REPLY(PREDICTION, .prediction = &prediction));
 }
 
 /* All ranks of a trial report the same time, so the last report is used. */
@@ -254,7 +241,7 @@ void tune_leader_take_report(struct tuner *tuner, uint32_t node, const Pb__Repor
     Pb__Timing timing = PB__TIMING__INIT;
     timing.calls = MAX(report->calls, 1);
     timing.seconds = (double)report->nanoseconds / SECOND / (double)timing.calls;
-    reply_with(leader, PB__REPLY__KIND_TRIAL, &timing);
+    reply_with(leader, REPLY(TRIAL, .trial = &timing));
 }
 
 void tune_leader_lose_node(struct tuner *tuner, uint32_t node, const char *why)
@@ -280,13 +267,6 @@ void tune_leader_lose_client(struct tuner *tuner, const struct client *client)
     struct tune_leader *leader = tuner->tune_leader;
     if (leader && leader->client == client) {
         dismiss_all(leader);
-        tune_leader_free(leader);
+        free(TAKE(tuner->tune_leader));
     }
-}
-
-void tune_leader_free(struct tune_leader *leader)
-{
-    if (leader)
-        leader->tuner->tune_leader = NULL;
-    free(leader);
 }

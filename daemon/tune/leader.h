@@ -31,6 +31,3 @@ void tune_leader_lose_node(struct tuner *tuner, uint32_t node, const char *why);
 
 /* If `client` started the tune, dismisses all nodes and frees the leader. */
 void tune_leader_lose_client(struct tuner *tuner, const struct client *client);
-
-/* Frees the leader without notifying the nodes or the client. Accepts NULL. */
-void tune_leader_free(struct tune_leader *tune_leader);

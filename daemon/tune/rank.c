@@ -62,10 +62,7 @@ static void answer_cleanup(const struct answer *answer)
 /* The reply is NULL after a failure. */
 static struct answer ask(struct rank *rank, Pb__Request__KindCase kind, void *body, int passed_fd)
 {
-    Pb__Request request = PB__REQUEST__INIT;
-    request.version = SOCKET_VERSION;
-    request.id = 1;
-    request.kind_case = kind;
+    Pb__Request request = {PB_BASE(request), .version = SOCKET_VERSION, .id = 1, .kind_case = kind};
     request.status = body; /* in a union with the other kinds */
 
     struct answer answer = {.fd = -1};
@@ -79,9 +76,8 @@ static struct answer ask(struct rank *rank, Pb__Request__KindCase kind, void *bo
 
 static bool attach(struct rank *rank, uint32_t worker)
 {
-    Pb__Attach body = PB__ATTACH__INIT;
-    body.worker = worker;
-    CLEANUP(answer) struct answer answer = ask(rank, PB__REQUEST__KIND_ATTACH, &body, -1);
+    Pb__Attach body = {PB_BASE(attach), .worker = worker};
+    CLEANUP(answer) struct answer answer = ask(rank, REQUEST_OF(ATTACH, .attach = &body), -1);
     close_cleanup(&rank->doorbell);
     rank->doorbell = take_fd(&answer.fd);
     return answer.reply && (rank->doorbell >= 0 || fail(rank, strerror(EMFILE)));
@@ -97,9 +93,8 @@ static bool share_region(struct rank *rank)
         return fail(rank, strerror(-r));
     rank->region = base;
 
-    Pb__Region body = PB__REGION__INIT;
-    body.id = REGION_ID;
-    CLEANUP(answer) const struct answer answer = ask(rank, PB__REQUEST__KIND_ADD_REGION, &body, fd);
+    Pb__Region body = {PB_BASE(region), .id = REGION_ID};
+    CLEANUP(answer) const struct answer answer = ask(rank, REQUEST_OF(ADD_REGION, .add_region = &body), fd);
     return answer.reply;
 }
 
@@ -113,7 +108,7 @@ static bool join(struct rank *rank)
     body.size = rank->trial->ranks;
     body.timeout_ms = JOIN_TIMEOUT_MS;
 
-    CLEANUP(answer) const struct answer answer = ask(rank, PB__REQUEST__KIND_JOIN, &body, -1);
+    CLEANUP(answer) const struct answer answer = ask(rank, REQUEST_OF(JOIN, .join = &body), -1);
     if (!answer.reply)
         return false;
     const Pb__Joined *joined = answer.reply->joined;
@@ -124,9 +119,8 @@ static bool join(struct rank *rank)
 
 static void leave(struct rank *rank)
 {
-    Pb__MemberRef body = PB__MEMBER_REF__INIT;
-    body.handle = rank->handle;
-    const struct answer answer = ask(rank, PB__REQUEST__KIND_LEAVE, &body, -1);
+    Pb__MemberRef body = {PB_BASE(member_ref), .handle = rank->handle};
+    const struct answer answer = ask(rank, REQUEST_OF(LEAVE, .leave = &body), -1);
     answer_cleanup(&answer);
 }
 
@@ -221,9 +215,8 @@ static bool time_batch(struct rank *rank, uint64_t calls)
 static bool time_calls(struct rank *rank)
 {
     const uint64_t enough = rank->trial->duration / 3;
-    if (!time_batch(rank, collective_is_rooted(rank->trial->collective)
-                              ? MIN(rank->trial->ranks, ROOTS_WARMED_MAX)
-                              : 1))
+    const uint32_t roots = collective_is_rooted(rank->trial->collective) ? rank->trial->ranks : 1;
+    if (!time_batch(rank, MIN(roots, ROOTS_WARMED_MAX)))
         return false;
 
     for (uint64_t calls = 2;; calls *= 2) {

@@ -18,8 +18,7 @@ bool text_is_plain(const char *text)
             return false;
     }
 
-    json_t *string = json_string(text);
-    const bool is_utf8 = string;
-    json_decref(string);
-    return is_utf8;
+    /* jansson refuses invalid UTF-8. */
+    json_auto_t *string = json_string(text);
+    return string != NULL;
 }

@@ -24,8 +24,6 @@
 #define REQUEST_OF(kind, ...) \
     ((Pb__Request){PB_BASE(request), .kind_case = PB__REQUEST__KIND_##kind, __VA_ARGS__})
 
-struct frame;
-
 /* No operation blocks. A caller that gets -EAGAIN polls `fd` and tries again. */
 struct channel {
     int fd;

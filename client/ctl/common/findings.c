@@ -72,9 +72,7 @@ static const struct column silence_columns[] = {
 static int compare_lateness(const void *left, const void *right)
 {
     const Pb__RankView *a = *(Pb__RankView *const *)left, *b = *(Pb__RankView *const *)right;
-    if (a->lateness_ms != b->lateness_ms)
-        return a->lateness_ms > b->lateness_ms ? -1 : 1;
-    return (int)a->rank - (int)b->rank;
+    return ORDER(b->lateness_ms, a->lateness_ms) ?: ORDER(a->rank, b->rank);
 }
 
 static void put_worst_first(const Pb__Finding *group)

@@ -157,15 +157,6 @@ void report_rows(const struct column *columns, const struct row *rows, size_t co
     print_table(table, noun);
 }
 
-void report_one(const struct column *columns, const ProtobufCMessage *message, bool json)
-{
-    const struct row row = {message, NULL};
-    if (json)
-        report_json(report_object(columns, row));
-    else
-        report_record(columns, row);
-}
-
 void report_list(const struct column *columns, const ProtobufCMessage *list, bool json)
 {
     const char *field = list->descriptor->fields[0].name;

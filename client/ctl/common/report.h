@@ -24,9 +24,6 @@ struct row {
     const ProtobufCMessage *message, *parent;
 };
 
-/* Prints one message, as a line for each column or as a JSON object. */
-void report_one(const struct column *columns, const ProtobufCMessage *message, bool json);
-
 /* Prints the elements of a message's first field, which is repeated, as a table or as a JSON array. */
 void report_list(const struct column *columns, const ProtobufCMessage *list, bool json);
 

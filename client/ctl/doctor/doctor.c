@@ -7,28 +7,26 @@
 static void report_no_daemon(struct results *results, enum exit_code code, const struct answer *answer)
 {
     if (answer->absent)
-        results_note(
-            results, LEVEL_PROBLEM,
+        results_problem(
+            results,
             "run \"systemctl start colld\", or name another socket with COLLD_SOCKET; if it will not start, see below and \"journalctl -u colld\"",
             access(answer->socket, F_OK) == 0 ? "nothing listens at %s, though the file is there"
                                               : "there is no socket at %s",
             answer->socket);
     else if (code == EXIT_DENIED)
-        results_note(
-            results, LEVEL_PROBLEM,
+        results_problem(
+            results,
             "open the socket and its directories to this user; \"namei -l\" on its path shows their modes",
             "user %u may not connect to %s", geteuid(), answer->socket);
     else
-        results_note(results, LEVEL_PROBLEM,
-                     "read \"journalctl -u colld\", then run \"systemctl restart colld\"", "%s",
-                     answer->error);
+        results_problem(results, "read \"journalctl -u colld\", then run \"systemctl restart colld\"", "%s",
+                        answer->error);
 
     results->check = "limits";
-    results_note(results, LEVEL_UNCHECKED, "run this again once the daemon answers",
-                 "only the daemon knows its limits");
+    results_unchecked(results, "run this again once the daemon answers", "only the daemon knows its limits");
     results->check = "peers";
-    results_note(results, LEVEL_UNCHECKED, "run this again once the daemon answers",
-                 "only the daemon may call its peers");
+    results_unchecked(results, "run this again once the daemon answers",
+                      "only the daemon may call its peers");
 }
 
 static void check_socket(struct results *results, const char *path, const Pb__DaemonInfo *status)
@@ -37,12 +35,11 @@ static void check_socket(struct results *results, const char *path, const Pb__Da
     results_ok(results, "colld %s (pid %u, node %s) answers at %s", status->version, status->pid,
                status->node, path);
     if (stat(path, &file) == 0 && !(file.st_mode & S_IWOTH))
-        results_note(results, LEVEL_WARNING, "unless that is meant, set SocketMode=0666 in colld.socket",
-                     "the socket has mode %o, so not every user can connect", file.st_mode & ACCESSPERMS);
+        results_warning(results, "unless that is meant, set SocketMode=0666 in colld.socket",
+                        "the socket has mode %o, so not every user can connect", file.st_mode & ACCESSPERMS);
     if (strcmp(status->version, COLLD_VERSION) != 0)
-        results_note(results, LEVEL_WARNING,
-                     "once the node's jobs have ended, run \"systemctl restart colld\"",
-                     "the daemon is release %s, and collctl " COLLD_VERSION, status->version);
+        results_warning(results, "once the node's jobs have ended, run \"systemctl restart colld\"",
+                        "the daemon is release %s, and collctl " COLLD_VERSION, status->version);
 }
 
 static void check_running(struct results *results, const struct options *options, const struct nodes *nodes,
@@ -55,8 +52,8 @@ static void check_running(struct results *results, const struct options *options
     check_socket(results, answer->socket, nodes->status);
     results->check = "metrics";
     if (*health->metrics_error)
-        results_note(
-            results, LEVEL_PROBLEM,
+        results_problem(
+            results,
             "free the port (\"ss -ltnp\" shows who has it) or change listen in [metrics], then restart the daemon",
             "%s", health->metrics_error);
     check_limits(results, health);
@@ -65,12 +62,11 @@ static void check_running(struct results *results, const struct options *options
 
     results->check = "settings";
     if (!options->config && chdir(health->directory) < 0)
-        return results_note(results, LEVEL_UNCHECKED, "run this as root on the daemon's host",
-                            "cannot enter the daemon's directory, %s: %m", health->directory);
-    check_settings(results, &(struct target){options->config
-                                                 ?: *health->config ? health->config
-                                                                    : NULL,
-                                             options->name ?: nodes->status->node, user, nodes->status});
+        return results_unchecked(results, "run this as root on the daemon's host",
+                                 "cannot enter the daemon's directory, %s: %m", health->directory);
+    const char *config = options->config ?: *health->config ? health->config : NULL;
+    check_settings(results,
+                   &(struct target){config, options->name ?: nodes->status->node, user, nodes->status});
 }
 
 enum exit_code verb_doctor(const struct options *options)

@@ -18,13 +18,12 @@ static void check_files(struct results *results, const Pb__Health *health)
     static const char advice[] =
         "raise LimitNOFILE with \"systemctl edit colld\", or \"ulimit -Hn\" where it is started, and restart it";
     if (is_nearly_all(health->files, health->files_limit))
-        results_note(results, LEVEL_PROBLEM, advice,
-                     "the daemon has %" PRIu64 " of its %" PRIu64 " files open", health->files,
-                     health->files_limit);
+        results_problem(results, advice, "the daemon has %" PRIu64 " of its %" PRIu64 " files open",
+                        health->files, health->files_limit);
     else if (health->files_limit < FILES_WANTED)
-        results_note(results, LEVEL_WARNING, advice,
-                     "the daemon may open only %" PRIu64 " files, and needs several for each rank",
-                     health->files_limit);
+        results_warning(results, advice,
+                        "the daemon may open only %" PRIu64 " files, and needs several for each rank",
+                        health->files_limit);
     else
         results_ok(results, "the daemon has %" PRIu64 " of its %" PRIu64 " files open", health->files,
                    health->files_limit);
@@ -37,10 +36,9 @@ static void check_locked_memory(struct results *results, const Pb__Health *healt
     for (size_t i = 0; i < health->n_devices; i++)
         rdma |= health->devices[i]->rdma;
     if (rdma && health->locked_limit < GIB)
-        results_note(results, LEVEL_WARNING,
-                     "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
-                     "the daemon may lock only %s of memory, and RDMA locks all that it uses",
-                     format_size(health->locked_limit, limit));
+        results_warning(results, "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
+                        "the daemon may lock only %s of memory, and RDMA locks all that it uses",
+                        format_size(health->locked_limit, limit));
 }
 
 static void check_uses(struct results *results, const Pb__Health *health)
@@ -55,8 +53,8 @@ static void check_uses(struct results *results, const Pb__Health *health)
         snprintf(advice, sizeof(advice),
                  "see \"collctl clients\"; or raise %s_per_user in colld.conf, and run \"collctl reload\"",
                  use->resource);
-        results_note(results, LEVEL_WARNING, advice, "user %u is at %.0f%% of its limit of %s", use->uid,
-                     100 * (double)use->used / (double)MAX(use->limit, 1), use->resource);
+        results_warning(results, advice, "user %u is at %.0f%% of its limit of %s", use->uid,
+                        100 * (double)use->used / (double)MAX(use->limit, 1), use->resource);
     }
     if (!near)
         results_ok(results, "no user whom you may see is near a limit");
@@ -79,8 +77,8 @@ void check_devices(struct results *results, const Pb__Health *health)
             results_ok(results, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
                        device->ucx_names, device->rdma ? "with" : "without");
         else
-            results_note(
-                results, LEVEL_PROBLEM,
+            results_problem(
+                results,
                 "look at it with \"ip address\" and mend it; or change devices in colld.conf, and restart the daemon",
                 "%s is down, or has lost the address %s", device->name, device->address);
     }

@@ -47,16 +47,16 @@ static bool check_answer(struct results *results, const Pb__DaemonInfo *own, con
     const bool slow = view->round_trip_ns > SLOW_ROUND_TRIP;
 
     if (view->disagrees)
-        results_note(results, LEVEL_PROBLEM, advice_for("goes by a name"),
-                     "%s has another list of nodes, so joins may not find one another", view->node);
+        results_problem(results, advice_for("goes by a name"),
+                        "%s has another list of nodes, so joins may not find one another", view->node);
     if (differs)
-        results_note(results, LEVEL_WARNING,
-                     "finish the upgrade: install the same packages on both, and restart the older daemon",
-                     "%s runs colld %s with UCX %s, and this node %s with %s", view->node, view->version,
-                     view->ucx_version, own->version, own->ucx_version);
+        results_warning(results,
+                        "finish the upgrade: install the same packages on both, and restart the older daemon",
+                        "%s runs colld %s with UCX %s, and this node %s with %s", view->node, view->version,
+                        view->ucx_version, own->version, own->ucx_version);
     if (slow)
-        results_note(
-            results, LEVEL_WARNING,
+        results_warning(
+            results,
             "compare with \"ping\": if that is quick, one of the nodes has no core to spare for its daemon",
             "%s takes %.1f ms to answer", view->node, in_milliseconds(view->round_trip_ns));
     return !view->disagrees && !differs && !slow;
@@ -72,8 +72,8 @@ void check_peers(struct results *results, const struct nodes *nodes)
         const Pb__PeerInfo *peer = &nodes->infos[i];
         const Pb__NodeView *view = (const Pb__NodeView *)nodes->rows[i].parent;
         if (!view)
-            results_note(results, LEVEL_PROBLEM, advice_for(peer->error), "%s cannot be reached at %s: %s",
-                         peer->node, peer->address, peer->error);
+            results_problem(results, advice_for(peer->error), "%s cannot be reached at %s: %s", peer->node,
+                            peer->address, peer->error);
         else if (!check_answer(results, nodes->status, view))
             continue;
         else if (++healthy <= LISTED_MAX)

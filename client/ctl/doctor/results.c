@@ -14,11 +14,14 @@ static const char *const levels[] = {
     [LEVEL_PROBLEM] = "problem",
 };
 
-__attribute__((format(printf, 4, 0))) static void
-add(struct results *results, enum level level, const char *advice, const char *format, va_list arguments)
+void results_note(struct results *results, enum level level, const char *advice, const char *format, ...)
 {
     CLEANUP(free) char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
     must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    va_end(arguments);
+
     results->counts[level]++;
 
     if (results->findings) {
@@ -34,22 +37,6 @@ add(struct results *results, enum level level, const char *advice, const char *f
     if (advice)
         printf("%21s-> %s\n", "", advice);
     fflush(stdout);
-}
-
-void results_ok(struct results *results, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add(results, LEVEL_OK, NULL, format, arguments);
-    va_end(arguments);
-}
-
-void results_note(struct results *results, enum level level, const char *advice, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add(results, level, advice, format, arguments);
-    va_end(arguments);
 }
 
 void results_print(const struct results *results)

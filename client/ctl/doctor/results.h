@@ -18,12 +18,15 @@ struct results {
     unsigned counts[LEVEL_PROBLEM + 1];
 };
 
-/* Records that the current check passed. */
-PRINTF(2) void results_ok(struct results *results, const char *format, ...);
-
-/* Records a result that is not OK, with advice on what to do about it. */
+/* Records a result. One that is not OK has advice on what to do about it. */
 PRINTF(4)
 void results_note(struct results *results, enum level level, const char *advice, const char *format, ...);
+
+/* results_note for each level. */
+#define results_ok(results, ...) results_note(results, LEVEL_OK, NULL, __VA_ARGS__)
+#define results_unchecked(results, ...) results_note(results, LEVEL_UNCHECKED, __VA_ARGS__)
+#define results_warning(results, ...) results_note(results, LEVEL_WARNING, __VA_ARGS__)
+#define results_problem(results, ...) results_note(results, LEVEL_PROBLEM, __VA_ARGS__)
 
 /* Prints the totals, or the whole JSON document, which it then releases. */
 void results_print(const struct results *results);

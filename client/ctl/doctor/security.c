@@ -30,17 +30,16 @@ void check_key(struct results *results, const char *path)
 
     results->check = "key";
     if (fd < 0 && errno == EACCES)
-        results_note(results, LEVEL_UNCHECKED, AS_ROOT, "user %u may not read %s, which is as it should be",
-                     geteuid(), path);
+        results_unchecked(results, AS_ROOT, "user %u may not read %s, which is as it should be", geteuid(),
+                          path);
     else if (fd < 0 || fstat(fd, &file) < 0)
-        results_note(results, LEVEL_PROBLEM, COPY_KEY, "cannot read %s: %m", path);
+        results_problem(results, COPY_KEY, "cannot read %s: %m", path);
     else if (file.st_mode & (S_IROTH | S_IWOTH))
-        results_note(results, LEVEL_PROBLEM,
-                     "run \"chmod o=\" on it; if anyone may have read it, give the cluster a new key",
-                     "%s is open to every user", path);
+        results_problem(results,
+                        "run \"chmod o=\" on it; if anyone may have read it, give the cluster a new key",
+                        "%s is open to every user", path);
     else if (!holds_a_key(fd))
-        results_note(results, LEVEL_PROBLEM, COPY_KEY, "%s is not %d hexadecimal digits", path,
-                     2 * KEY_BYTES);
+        results_problem(results, COPY_KEY, "%s is not %d hexadecimal digits", path, 2 * KEY_BYTES);
     else
         results_ok(results, "%s is a key, and is private", path);
 }
@@ -80,13 +79,12 @@ static void compare_table(struct results *results, const char *loaded, const cha
              uid ? strtoul(uid + strlen(definition), NULL, 10) : 0);
 
     if (!has_phrase(loaded, exemption, strlen(exemption)))
-        results_note(results, LEVEL_PROBLEM, LOAD_RULES,
-                     "colld's table was made for another user than the daemon's");
+        results_problem(results, LOAD_RULES, "colld's table was made for another user than the daemon's");
     else if (!has_services_of(loaded, rules) || !has_services_of(rules, loaded))
-        results_note(results, LEVEL_PROBLEM, LOAD_RULES, "colld's table was made for another list of nodes");
+        results_problem(results, LOAD_RULES, "colld's table was made for another list of nodes");
     else if (!has_phrase(loaded, data_ports, strlen(data_ports)))
-        results_note(results, LEVEL_WARNING, "restart the daemon, and then " LOAD_RULES,
-                     "colld's table was made for other data_ports");
+        results_warning(results, "restart the daemon, and then " LOAD_RULES,
+                        "colld's table was made for other data_ports");
     else
         results_ok(results, "colld's table is loaded, and fits the settings");
 }
@@ -99,15 +97,14 @@ void check_firewall(struct results *results, const char *rules, const char *data
 
     results->check = "firewall";
     if (r < 0)
-        results_note(results, LEVEL_UNCHECKED,
-                     "for a second layer beside the key, install nftables, and " AS_ROOT,
-                     "cannot run nft: %s", strerror(-r));
+        results_unchecked(results, "for a second layer beside the key, install nftables, and " AS_ROOT,
+                          "cannot run nft: %s", strerror(-r));
     else if (loaded.status && strstr(loaded.errors, strerror(ENOENT)))
-        results_note(results, LEVEL_WARNING, "for a second layer, " LOAD_RULES,
-                     "colld's table is not loaded, so the key alone guards the ports");
+        results_warning(results, "for a second layer, " LOAD_RULES,
+                        "colld's table is not loaded, so the key alone guards the ports");
     else if (loaded.status)
-        results_note(results, LEVEL_UNCHECKED, AS_ROOT, "nft will not list the rules: %.*s",
-                     (int)strcspn(loaded.errors, "\n"), loaded.errors);
+        results_unchecked(results, AS_ROOT, "nft will not list the rules: %.*s",
+                          (int)strcspn(loaded.errors, "\n"), loaded.errors);
     else
         compare_table(results, loaded.output, rules, data_ports);
 }

@@ -23,7 +23,7 @@ static void note_refusal(struct results *results, const char *advice, const stru
     const char *complaint = captured->errors;
     for (const char *end; (end = strchr(complaint, '\n')) && end[1];)
         complaint = end + 1;
-    results_note(results, LEVEL_PROBLEM, advice, "%.*s", (int)strcspn(complaint, "\n"), complaint);
+    results_problem(results, advice, "%.*s", (int)strcspn(complaint, "\n"), complaint);
 }
 
 /* "colld --firewall" needs this node's name and devices, and resolves every node. So running it checks
@@ -35,18 +35,18 @@ static void check_network(struct results *results, const struct target *target, 
 
     results->check = "devices";
     if (unguardable && !target->running)
-        results_note(results, LEVEL_UNCHECKED, "start the daemon, which names a device that it lacks",
-                     "with \"data_ports = any\" only the daemon can check them");
+        results_unchecked(results, "start the daemon, which names a device that it lacks",
+                          "with \"data_ports = any\" only the daemon can check them");
     results->check = "firewall";
     if (unguardable)
-        return results_note(
-            results, LEVEL_WARNING, "for a second layer, give data_ports a range, such as 7471-7598",
+        return results_warning(
+            results, "for a second layer, give data_ports a range, such as 7471-7598",
             "with \"data_ports = any\" there can be no table, so the key alone guards the ports");
 
     results->check = "devices";
     const int r = program_run_daemon("--firewall", target->config, target->name, target->user, &rules);
     if (r < 0)
-        return results_note(results, LEVEL_UNCHECKED, AS_ROOT, "cannot run colld: %s", strerror(-r));
+        return results_unchecked(results, AS_ROOT, "cannot run colld: %s", strerror(-r));
     if (rules.status)
         return note_refusal(
             results, "mend nodes or devices in colld.conf, or this host's addresses, as that says", &rules);
@@ -55,9 +55,8 @@ static void check_network(struct results *results, const struct target *target, 
 
     results->check = "firewall";
     if (*rules.errors)
-        results_note(results, LEVEL_WARNING,
-                     "add the node to /etc/hosts, list its address, or take it out of nodes", "%.*s",
-                     (int)strcspn(rules.errors, "\n"), rules.errors);
+        results_warning(results, "add the node to /etc/hosts, list its address, or take it out of nodes",
+                        "%.*s", (int)strcspn(rules.errors, "\n"), rules.errors);
     check_firewall(results, rules.output, data_ports);
 }
 
@@ -69,8 +68,8 @@ static void check_cluster(struct results *results, const struct target *target, 
     const char *file = target->config ?: "colld.conf";
 
     if (!*nodes && target->running && target->running->nodes > 1)
-        return results_note(results, LEVEL_UNCHECKED, AS_ROOT,
-                            "%s lists no nodes here, so it is not the file that the daemon has read", file);
+        return results_unchecked(
+            results, AS_ROOT, "%s lists no nodes here, so it is not the file that the daemon has read", file);
     if (!*nodes)
         return results_ok(results,
                           "%s lists no nodes, so this one stands alone and needs no key, device or firewall",
@@ -88,10 +87,10 @@ void check_settings(struct results *results, const struct target *target)
 
     results->check = "settings";
     if (r < 0)
-        results_note(results, LEVEL_UNCHECKED, AS_ROOT, "cannot run colld: %s", strerror(-r));
+        results_unchecked(results, AS_ROOT, "cannot run colld: %s", strerror(-r));
     else if (settings.status && strstr(settings.errors, strerror(EACCES)))
-        results_note(results, LEVEL_UNCHECKED, AS_ROOT, "user %u may not read %s", geteuid(),
-                     target->config ?: "colld.conf");
+        results_unchecked(results, AS_ROOT, "user %u may not read %s", geteuid(),
+                          target->config ?: "colld.conf");
     else if (settings.status)
         note_refusal(results, "mend the file: until then no daemon will start or reload", &settings);
     else

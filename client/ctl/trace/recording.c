@@ -7,8 +7,7 @@
 
 void recording_cleanup(struct recording *recording)
 {
-    for (struct recorded_node *node = recording->nodes; node < recording->nodes + recording->node_count;
-         node++) {
+    for (struct recorded_node *node = recording->nodes; node < recording->nodes + recording->count; node++) {
         for (size_t i = 0; i < node->track_count; i++)
             free(node->tracks[i].entries);
         free(node->tracks);
@@ -34,13 +33,12 @@ static void open_tracks(struct recorded_node *node, const Pb__NodeView *view)
 
 static struct recorded_node *node_for(struct recording *recording, const Pb__NodeView *view)
 {
-    for (size_t i = 0; i < recording->node_count; i++)
+    for (size_t i = 0; i < recording->count; i++)
         if (strcmp(recording->nodes[i].name, view->node) == 0)
             return &recording->nodes[i];
 
-    recording->nodes =
-        must(reallocarray(recording->nodes, recording->node_count + 1, sizeof(*recording->nodes)));
-    struct recorded_node *node = &recording->nodes[recording->node_count++];
+    recording->nodes = must(reallocarray(recording->nodes, recording->count + 1, sizeof(*recording->nodes)));
+    struct recorded_node *node = &recording->nodes[recording->count++];
     *node = (struct recorded_node){.name = must(strdup(view->node)), .round_trip = UINT64_MAX};
     open_tracks(node, view);
     return node;
@@ -63,7 +61,7 @@ static void extend(struct track *track, const Pb__Track *reported, size_t calls_
 static uint64_t last_common_call(const struct recording *recording)
 {
     uint64_t call = UINT64_MAX;
-    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->node_count;
+    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->count;
          node++)
         for (const struct track *track = node->tracks; track < node->tracks + node->track_count; track++)
             call = track->rank == DAEMON_TRACK ? call : MIN(call, track->last_call);
@@ -103,10 +101,9 @@ static void cover(struct coverage *coverage, const struct track *track)
 struct coverage recording_measure(const struct recording *recording)
 {
     struct coverage coverage = {0};
-    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->node_count;
+    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->count;
          node++) {
-        coverage.clock_error =
-            MAX(coverage.clock_error, recording->node_count > 1 ? node->round_trip / 2 : 0);
+        coverage.clock_error = MAX(coverage.clock_error, recording->count > 1 ? node->round_trip / 2 : 0);
         for (size_t i = 0; i < node->track_count; i++)
             if (node->tracks[i].rank != DAEMON_TRACK)
                 cover(&coverage, &node->tracks[i]);

@@ -26,7 +26,7 @@ struct recorded_node {
 struct recording {
     size_t calls_max; /* for each track */
     struct recorded_node *nodes;
-    size_t node_count;
+    size_t count;
     uint64_t after; /* the next inquiry asks for calls after this one */
 };
 

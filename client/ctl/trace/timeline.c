@@ -33,8 +33,7 @@ static double time_on(const struct recorded_node *node, int64_t time)
 
 static int compare_calls(const void *left, const void *right)
 {
-    const uint64_t a = ((const struct arrivals *)left)->call, b = ((const struct arrivals *)right)->call;
-    return ORDER(a, b);
+    return ORDER(((const struct arrivals *)left)->call, ((const struct arrivals *)right)->call);
 }
 
 static void add_arrivals(struct timeline *timeline, const struct recorded_node *node,
@@ -154,7 +153,7 @@ static void write_node(struct timeline *timeline, const struct recording *record
 
     for (const struct track *track = node->tracks; track < node->tracks + node->track_count; track++) {
         timeline->thread =
-            track->rank == DAEMON_TRACK ? timeline->process : recording->node_count + 1 + track->rank;
+            track->rank == DAEMON_TRACK ? timeline->process : recording->count + 1 + track->rank;
         write_track(timeline, track);
     }
 }
@@ -162,14 +161,14 @@ static void write_node(struct timeline *timeline, const struct recording *record
 void timeline_write(const struct recording *recording, const Pb__Finding *group, FILE *file)
 {
     struct timeline timeline = {.file = file, .size = group->size, .origin = (double)INT64_MAX};
-    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->node_count;
+    for (const struct recorded_node *node = recording->nodes; node < recording->nodes + recording->count;
          node++)
         for (size_t i = 0; i < node->track_count; i++)
             add_arrivals(&timeline, node, &node->tracks[i]);
     merge_arrivals(&timeline);
 
     fputs("{\"traceEvents\": [", file);
-    for (size_t i = 0; i < recording->node_count; i++)
+    for (size_t i = 0; i < recording->count; i++)
         write_node(&timeline, recording, i);
     free(timeline.arrivals);
 

@@ -56,14 +56,14 @@ static void summarise(const struct options *options, const struct recording *rec
 {
     if (options->json)
         return report_json(json_pack("{s:o, s:I, s:I, s:I, s:I, s:I}", "file", format_text(options->output),
-                                     "nodes", (json_int_t)recording->node_count, "ranks",
+                                     "nodes", (json_int_t)recording->count, "ranks",
                                      (json_int_t)coverage.ranks, "calls", (json_int_t)coverage.most, "missed",
                                      (json_int_t)coverage.missed, "clock_error_ns",
                                      (json_int_t)coverage.clock_error));
 
     printf("wrote %zu calls of %zu ranks to %s, for https://ui.perfetto.dev\n", coverage.most, coverage.ranks,
            options->output);
-    if (recording->node_count > 1)
+    if (recording->count > 1)
         printf("each node's times are right to within %.0f us\n", (double)coverage.clock_error / MICROSECOND);
     if (coverage.missed)
         printf("%" PRIu64 " calls in between came too fast to be read\n", coverage.missed);

@@ -7,12 +7,8 @@
 /* The daemon itself reports a node that is lost, so this is only for a daemon that is stuck. */
 #define TUNE_TIMEOUT (120 * SECOND)
 
-static Pb__Reply *call_daemon(struct session *session, Pb__Request__KindCase kind, void *body,
-                              int64_t timeout)
+static Pb__Reply *call_daemon(struct session *session, Pb__Request request, int64_t timeout)
 {
-    Pb__Request request = PB__REQUEST__INIT;
-    request.kind_case = kind;
-    request.status = body; /* in a union with the other kinds */
 
     const enum exit_code code = rpc_call(session->options->socket, request, timeout, &session->answer);
     if (code)
@@ -25,14 +21,12 @@ void session_open(struct session *session, const struct options *options)
     session->options = options;
     session->measurements = must(json_array());
 
-    Pb__AlgorithmQuery all = PB__ALGORITHM_QUERY__INIT;
-    all.collectives = UINT32_MAX;
-    call_daemon(session, PB__REQUEST__KIND_ALGORITHMS, &all, ASK_TIMEOUT);
+    Pb__AlgorithmQuery all = {PB_BASE(algorithm_query), .collectives = UINT32_MAX};
+    call_daemon(session, REQUEST_OF(ALGORITHMS, .algorithms = &all), ASK_TIMEOUT);
     session->algorithm_list = TAKE(session->answer.reply);
 
-    Pb__TuneQuery query = PB__TUNE_QUERY__INIT;
-    query.nodes = (uint32_t)options->nodes;
-    session->reserved = call_daemon(session, PB__REQUEST__KIND_TUNE, &query, TUNE_TIMEOUT)->tune;
+    Pb__TuneQuery query = {PB_BASE(tune_query), .nodes = (uint32_t)options->nodes};
+    session->reserved = call_daemon(session, REQUEST_OF(TUNE, .tune = &query), TUNE_TIMEOUT)->tune;
     session->tune_reply = TAKE(session->answer.reply);
     session->nodes = (uint32_t)session->reserved->n_nodes;
     session->tuning = *session->reserved->tuning;
@@ -78,7 +72,9 @@ static const Pb__Reply *submit(struct session *session, Pb__Request__KindCase ki
     query.tuning = &tuning;
     query.duration = (uint64_t)session->duration;
     query.alone = trial->alone;
-    return call_daemon(session, kind, &query, MAX(TUNE_TIMEOUT, MIN(session->options->time, NEVER / 2)));
+    /* `trial` and `prediction` are in one union. */
+    const Pb__Request request = {PB_BASE(request), .kind_case = kind, .trial = &query};
+    return call_daemon(session, request, MAX(TUNE_TIMEOUT, MIN(session->options->time, NEVER / 2)));
 }
 
 static json_t *number_or_null(uint32_t number)
@@ -146,8 +142,7 @@ void setting_encode(const struct setting *setting, json_t *object)
 
 static int compare_values(const void *left, const void *right)
 {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return ORDER(a, b);
+    return ORDER(*(const double *)left, *(const double *)right);
 }
 
 double median(double *values, size_t count)

@@ -147,7 +147,7 @@ enum exit_code verb_explain(const struct options *options)
     Pb__CallQuery call = PB__CALL_QUERY__INIT;
     if (read_call(options, &call))
         return EXIT_USAGE;
-    Pb__Request request = REQUEST_OF(EXPLAIN, .explain = &call);
+    const Pb__Request request = REQUEST_OF(EXPLAIN, .explain = &call);
 
     CLEANUP(answer) struct answer answer = {0};
     const enum exit_code code = rpc_call(options->socket, request, ASK_TIMEOUT, &answer);

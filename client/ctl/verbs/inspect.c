@@ -151,6 +151,6 @@ enum exit_code verb_wait_ready(const struct options *options)
     if (code)
         return fail(code, "%s", answer.error);
     if (options->json)
-        report_one(status_columns, &answer.reply->status->base, true);
+        report_json(report_object(status_columns, (struct row){&answer.reply->status->base, NULL}));
     return EXIT_OK;
 }

@@ -56,7 +56,7 @@ static void print_peers(const struct nodes *nodes, bool verbose)
     putchar('\n');
     report_table(link_columns, (const ProtobufCMessage *const *)list->peers, list->n_peers, "links");
     putchar('\n');
-    report_one(threshold_columns, &list->base, false);
+    report_record(threshold_columns, (struct row){&list->base, NULL});
 }
 
 enum exit_code verb_peers(const struct options *options)

@@ -175,8 +175,7 @@ bool doorbell_is_closed(int doorbell)
 
 static colld_status attach(struct connection *connection, uint32_t worker, int64_t deadline)
 {
-    Pb__Attach attach = PB__ATTACH__INIT;
-    attach.worker = worker;
+    Pb__Attach attach = {PB_BASE(attach), .worker = worker};
     Pb__Request request = REQUEST_OF(ATTACH, .attach = &attach);
 
     CLEANUP(answer) struct answer answer = ANSWER_NONE;

@@ -15,8 +15,6 @@
 /* The timeout for a request that the daemon answers immediately. */
 #define ANSWER_TIMEOUT (60 * SECOND)
 
-struct pending_request;
-
 struct connection {
     struct connection *prev, *next;
     uint64_t serial; /* never reused in this process */

@@ -2,7 +2,6 @@
 #include "client/lib/process/idle.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "client/lib/process/connection.h"
 

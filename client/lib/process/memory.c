@@ -150,10 +150,8 @@ static struct arena *arena_at(const void *pointer, size_t *offset)
 
 static void release_block(struct run *run, struct block *block)
 {
-    if (run->block_count == 1) {
-        run_free(run);
-        return;
-    }
+    if (run->block_count == 1)
+        return run_free(run);
 
     if (run->arena->refused) {
         run_free_block(run, block);
@@ -194,8 +192,7 @@ static void release_arena(struct arena *arena)
 {
     CLEANUP(connection_put) struct connection *connection = connection_find(arena->shared_with);
     if (connection) {
-        Pb__Region region = PB__REGION__INIT;
-        region.id = arena->id;
+        Pb__Region region = {PB_BASE(region), .id = arena->id};
         Pb__Request request = REQUEST_OF(DROP_REGION, .drop_region = &region);
         connection_notify(connection, &request);
     }
@@ -401,8 +398,7 @@ static void mark_refused(struct arena *arena)
 
 static colld_status ask_to_add(const struct arena *arena, struct connection *connection)
 {
-    Pb__Region region = PB__REGION__INIT;
-    region.id = arena->id;
+    Pb__Region region = {PB_BASE(region), .id = arena->id};
     Pb__Request request = REQUEST_OF(ADD_REGION, .add_region = &region);
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
     return connection_request(connection, &request, arena->fd, clock_now() + ANSWER_TIMEOUT, &answer);

@@ -39,3 +39,13 @@ __attribute__((cold)) void *wrap_find_profiler(const char *name);
 /* Looks a function up in `library`, which a program such as Python may have loaded with RTLD_LOCAL. If
  * `library` is NULL, uses RTLD_NEXT. Aborts if there is no such function. */
 __attribute__((cold)) void *wrap_find_in(const char *library, const char *name);
+
+/* Wraps a function so that it also evaluates `effect` after each success. */
+#define WATCH(Name, parameters, arguments, effect) \
+    WRAP(Name, parameters, arguments) \
+    { \
+        const int code = REAL(Name)(SPREAD arguments); \
+        if (code == MPI_SUCCESS) \
+            (void)(effect); \
+        return code; \
+    }

@@ -118,12 +118,6 @@ void communicators_end(void)
     }
 }
 
-/* Some MPIs build one constructor from another, so it may have been adopted already. */
-void communicator_adopt(MPI_Comm comm)
-{
-    communicator_find(comm, true);
-}
-
 struct communicator *communicator_find(MPI_Comm comm, bool blocking)
 {
     static _Thread_local struct {

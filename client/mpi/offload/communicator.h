@@ -28,9 +28,6 @@ enum way communicators_start(void);
 /* Leaves every remaining group. Called during MPI_Finalize. */
 void communicators_end(void);
 
-/* Creates the group of a new communicator. Collective and blocking. Does nothing for MPI_COMM_NULL. */
-void communicator_adopt(MPI_Comm comm);
-
 /* Returns the communicator's state, never NULL, without taking a reference. If it has no group yet, as
  * after MPI_Comm_idup, a `blocking` call creates one collectively. */
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);

@@ -2,7 +2,6 @@
 #include "client/mpi/offload/formation.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "client/mpi/base/wrap.h"

@@ -1,8 +1,6 @@
 /* A non-blocking colld call, which the program sees as an MPI generalized request. */
 #include "client/mpi/offload/operation.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "client/mpi/base/error.h"

@@ -53,15 +53,6 @@ WRAP(Request_free, (MPI_Request * request), (request))
     return REAL(Request_free)(request);
 }
 
-#define WATCH(Name, parameters, arguments, effect) \
-    WRAP(Name, parameters, arguments) \
-    { \
-        const int code = REAL(Name)(SPREAD arguments); \
-        if (code == MPI_SUCCESS) \
-            (void)(effect); \
-        return code; \
-    }
-
 #define REQUEST(Name, parameters, arguments) \
     WATCH(Name, (SPREAD parameters, MPI_Request * request), (SPREAD arguments, request), open_requests++)
 #define WINDOW(Name, parameters, arguments) \

@@ -12,7 +12,7 @@
 #define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
 
 /* A relative path is resolved against the directory of the configuration file. */
-static int parse_path(const struct value *value, char **path)
+static int parse_key_file(struct config *config, const struct value *value)
 {
     if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
         strstr(value->text, "\u2018"))
@@ -23,8 +23,8 @@ static int parse_path(const struct value *value, char **path)
         return REFUSE(value->error, "\"%.200s\" is not the path of a file; put a space before a comment",
                       value->text);
     if (value->text[0] == '/') {
-        *path = strdup(value->text);
-        return *path ? 0 : refuse_for_memory(value->error);
+        config->key_file = strdup(value->text);
+        return config->key_file ? 0 : refuse_for_memory(value->error);
     }
 
     char directory[PATH_MAX];
@@ -33,7 +33,7 @@ static int parse_path(const struct value *value, char **path)
     char *joined;
     if (asprintf(&joined, "%s/%s", directory, value->text) < 0)
         return refuse_for_memory(value->error);
-    *path = joined;
+    config->key_file = joined;
     return 0;
 }
 
@@ -152,11 +152,6 @@ static void print_nodes(const struct config *config, FILE *file)
 {
     for (uint32_t i = 0; i < config->node_count; i++)
         fprintf(file, "%s%s", i ? ", " : "", config->nodes[i].name);
-}
-
-static int parse_key_file(struct config *config, const struct value *value)
-{
-    return parse_path(value, &config->key_file);
 }
 
 static void print_key_file(const struct config *config, FILE *file)

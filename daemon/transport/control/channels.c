@@ -6,7 +6,6 @@
 #include <utlist.h>
 
 #include "daemon/transport/control/lookup.h"
-#include "proto/base/clock.h"
 
 #define SHORTAGE "this node is out of memory or descriptors"
 

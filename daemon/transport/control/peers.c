@@ -103,11 +103,9 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
     set_suspect(peers, node, false);
     queue_event(peers, peer, &peer->was_found);
 
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = PB__NOTICE__KIND_CONTROL_CHANNELS;
-    notice.control_channels = (Pb__ControlChannels *)control_channels_message(peers->channels);
-    if (notice.control_channels->n_addresses > 1)
-        peers_send(peers, node, &notice);
+    Pb__ControlChannels *channels = (Pb__ControlChannels *)control_channels_message(peers->channels);
+    if (channels->n_addresses > 1)
+        peers_send(peers, node, NOTICE(CONTROL_CHANNELS, .control_channels = channels));
 }
 
 /* Closes the links, so that the peer sees the loss too. Otherwise it would wait for messages that were
@@ -136,15 +134,6 @@ static void report_events(struct peers *peers)
     }
 }
 
-static void send_beat(struct peers *peers, uint32_t node, Pb__Notice__KindCase kind)
-{
-    Pb__Empty empty = PB__EMPTY__INIT;
-    Pb__Notice notice = PB__NOTICE__INIT;
-    notice.kind_case = kind;
-    notice.ping = &empty;
-    peers_send(peers, node, &notice);
-}
-
 static void receive(struct peers *peers, uint32_t node, const struct packet *packet)
 {
     CLEANUP(message_free)
@@ -158,7 +147,7 @@ static void receive(struct peers *peers, uint32_t node, const struct packet *pac
     else if (notice->kind_case == PB__NOTICE__KIND_NODE_TABLE)
         peers->all[node].node_table = notice->node_table;
     else if (notice->kind_case == PB__NOTICE__KIND_PING)
-        send_beat(peers, node, PB__NOTICE__KIND_PONG);
+        peers_send(peers, node, NOTICE(PONG, .pong = &(Pb__Empty)PB__EMPTY__INIT));
     else if (notice->kind_case != PB__NOTICE__KIND_PONG)
         peers->owner.received(peers->owner.context, node, &notice);
 }
@@ -174,10 +163,8 @@ static void on_received(void *peers, uint32_t node, const struct packet *packet)
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
 {
     struct send_request *request = send_request_new(pb__notice__get_packed_size(notice));
-    if (!request) {
-        lose(peers, node, OUT_OF_MEMORY);
-        return;
-    }
+    if (!request)
+        return lose(peers, node, OUT_OF_MEMORY);
     pb__notice__pack(notice, (uint8_t *)request->packet.payload);
 
     if (node == peers->node_table->self.node) {
@@ -206,9 +193,9 @@ void peers_redial(struct peers *peers, uint32_t node)
 /* A node that is not up yet will connect to this one when it starts. */
 void peers_preconnect(struct peers *peers)
 {
-    const struct node_table *node_table = peers->node_table;
-    for (uint32_t node = 0; node_table->config->preconnect && node < node_table_count(node_table); node++)
-        if (node != node_table->self.node && node_table_lists(node_table, node))
+    const struct node_table *table = peers->node_table;
+    for (uint32_t node = 0; table->config->preconnect && node < node_table_count(table); node++)
+        if (node != table->self.node && node_table_lists(table, node))
             peers_probe(peers, node);
 }
 
@@ -236,7 +223,7 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
         if (liveness_has_expired(&peer->liveness, &peers->timing))
             lose(peers, node, SILENT_TOO_LONG);
         else if (peer->liveness.silent_beats % BEATS_PER_PING == 0)
-            send_beat(peers, node, PB__NOTICE__KIND_PING);
+            peers_send(peers, node, NOTICE(PING, .ping = &(Pb__Empty)PB__EMPTY__INIT));
     }
 }
 

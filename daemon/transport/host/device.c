@@ -3,15 +3,12 @@
 
 #include <errno.h>
 #include <glob.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <string.h>
 
 #include "daemon/util/log.h"
 
 #define ALL_RDMA_PORTS "/sys/class/infiniband/*/ports/*"
-
-DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
 
 static struct address address_of(const struct ifaddrs *interface)
 {

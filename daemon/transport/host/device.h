@@ -25,7 +25,5 @@ struct devices {
  * Returns 0 or -errno. */
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity);
 
-struct ifaddrs;
-
 /* Returns true if this entry from getifaddrs has the device's address. */
 bool device_is_at(const struct device *device, const struct ifaddrs *interface);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 

@@ -4,7 +4,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <sodium.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "daemon/transport/host/address.h"
