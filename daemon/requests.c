@@ -2,7 +2,6 @@
 #include "daemon/requests.h"
 
 #include <errno.h>
-#include <utlist.h>
 
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/group/call_timeout.h"
@@ -29,7 +28,7 @@ static void reply_ok(struct client *client, const Pb__Request *request, int pass
 
 static void attach(struct client *client, const Pb__Request *request)
 {
-    const struct engine_pool *engine_pool = &client->runtime->engine_pool;
+    const struct engine_pool *pool = &client->runtime->engine_pool;
     const uint32_t worker = request->attach->worker;
     if (worker >= WORKERS_MAX)
         return client_refuse(client, request->id, PB__STATUS__ARGUMENT, "there is no worker %u", worker);
@@ -54,7 +53,7 @@ static void attach(struct client *client, const Pb__Request *request)
     fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
-    client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(engine_pool, worker), ends[0]);
+    client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(pool, worker), ends[0]);
     if (!client->regions || !client->doorbells[worker])
         return client_refuse_for_memory(client, request->id);
     reply_ok(client, request, theirs);
@@ -182,12 +181,11 @@ static void save_region(struct client *client, uint32_t id)
 static void add_region(struct client *client, const Pb__Request *request, int *passed_fd)
 {
     enum resource lacking = RESOURCE_MEMORY;
+    const uint32_t id = request->add_region->id;
     const bool has_descriptor = *passed_fd >= 0 && descriptors_suffice(DESCRIPTORS_FOR_CLIENT);
-    const int r = !has_descriptor
-                      ? -ENFILE
-                      : regions_add(client->regions, request->add_region->id, passed_fd, &lacking);
+    const int r = has_descriptor ? regions_add(client->regions, id, passed_fd, &lacking) : -ENFILE;
     if (r == 0)
-        save_region(client, request->add_region->id);
+        save_region(client, id);
     if (r == 0)
         reply_ok(client, request, -1);
     else if (r == -EDQUOT)

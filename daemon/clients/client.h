@@ -71,8 +71,8 @@ int client_new(struct clients *clients, int fd);
  * unpacked message that this takes on success. */
 int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
 
-/* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `fd_bundle`. */
-void client_inherit(struct clients *clients, struct fd_bundle *fd_bundle);
+/* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `bundle`. */
+void client_inherit(struct clients *clients, struct fd_bundle *bundle);
 
 /* Puts the client's socket in the fd store, unless the client is a thread of the daemon. */
 void client_save(struct client *client);
@@ -85,8 +85,7 @@ void client_watch_process(struct client *client);
 
 /* REPLY(STATUS, .status = &info) lasts to the end of its block. */
 #define REPLY(kind, ...) \
-    (&(Pb__Reply){PROTOBUF_C_MESSAGE_INIT(&pb__reply__descriptor), .error = "", \
-                  .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
+    (&(Pb__Reply){PB_BASE(reply), .error = "", .kind_case = PB__REPLY__KIND_##kind, __VA_ARGS__})
 
 /* Queues the reply to request `id`; an id of 0 gets none. Borrows `reply` and `passed_fd`, which may be
  * -1. If sending fails, the client is closed later from the event loop, so the caller can keep using it. */

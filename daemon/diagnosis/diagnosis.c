@@ -78,8 +78,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
         return;
     for (size_t i = 0; i < diagnosis->waiting; i++)
         message_free(diagnosis->backlog[i].notice);
-    if (diagnosis->turn)
-        event_free(diagnosis->turn);
+    event_destroy(diagnosis->turn);
     stalls_stop(&diagnosis->stalls);
     inquiries_stop(&diagnosis->inquiries);
     history_clear(&diagnosis->history);
@@ -157,9 +156,7 @@ static int inquire(struct diagnosis *diagnosis, struct client *client, uint32_t 
     /* Fields that this daemon does not know are not passed on. */
     inquiry.base.n_unknown_fields = 0;
 
-    Pb__Question question = PB__QUESTION__INIT;
-    question.inquiry = &inquiry;
-    question.cause = cause;
+    Pb__Question question = {PB_BASE(question), .inquiry = &inquiry, .cause = cause};
     return inquiry_open(&diagnosis->inquiries, &asker,
                         find_traced(diagnosis->status->groups, client, &inquiry), &question);
 }
@@ -195,16 +192,16 @@ static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice
 
 void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__QueryMessage *query_message = (*notice)->query_message;
-    if (!query_message_accept(query_message))
+    const Pb__QueryMessage *message = (*notice)->query_message;
+    if (!query_message_accept(message))
         return;
 
-    if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_QUESTION)
+    if (message->kind_case == PB__QUERY_MESSAGE__KIND_QUESTION)
         take_question(diagnosis, node, notice);
-    else if (query_message->kind_case == PB__QUERY_MESSAGE__KIND_NODE_REPORT)
+    else if (message->kind_case == PB__QUERY_MESSAGE__KIND_NODE_REPORT)
         inquiries_take_node_report(&diagnosis->inquiries, node, notice);
     else
-        stalls_take_report(diagnosis->status, node, query_message->stall);
+        stalls_take_report(diagnosis->status, node, message->stall);
 }
 
 void diagnosis_watch_stalls(struct diagnosis *diagnosis)

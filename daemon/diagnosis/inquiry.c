@@ -19,8 +19,7 @@ static void inquiry_free(struct inquiry *inquiry)
     DL_DELETE(inquiry->inquiries->open, inquiry);
     for (uint32_t i = 0; i < inquiry->target_count; i++)
         message_free(inquiry->targets[i].answer);
-    if (inquiry->deadline)
-        event_free(inquiry->deadline);
+    event_destroy(inquiry->deadline);
     free(inquiry);
 }
 
@@ -42,23 +41,23 @@ void inquiries_stop(struct inquiries *inquiries)
 
 static struct findings *make_findings(struct inquiry *inquiry)
 {
-    CLEANUP(free) Pb__NodeReport **node_reports = calloc(inquiry->target_count + 1, sizeof(*node_reports));
+    CLEANUP(free) Pb__NodeReport **reports = calloc(inquiry->target_count + 1, sizeof(*reports));
     CLEANUP(free) Pb__Silence **silent = calloc(inquiry->target_count + 1, sizeof(*silent));
-    if (!node_reports || !silent)
+    if (!reports || !silent)
         return NULL;
 
     struct evidence evidence = {
         .topic = inquiry->topic,
         .named = inquiry->named,
         .stuck_after = inquiry->asker.stuck_after,
-        .node_reports = node_reports,
+        .reports = reports,
         .silent = silent,
         .cut = inquiry->cut,
     };
     for (uint32_t i = 0; i < inquiry->target_count; i++) {
         struct target *target = &inquiry->targets[i];
         if (target->answer)
-            node_reports[evidence.node_report_count++] = target->answer->query_message->node_report;
+            reports[evidence.report_count++] = target->answer->query_message->node_report;
         else if (*target->error)
             silent[evidence.silent_count++] = &target->silence;
     }
@@ -89,8 +88,7 @@ static void conclude_if_complete(const struct inquiry *inquiry)
 
 static int compare_targets(const void *a, const void *b)
 {
-    const uint32_t left = ((const struct target *)a)->node, right = ((const struct target *)b)->node;
-    return ORDER(left, right);
+    return ORDER(((const struct target *)a)->node, ((const struct target *)b)->node);
 }
 
 static void send_question(struct inquiry *inquiry, struct target *target, const Pb__Question *question)
@@ -113,9 +111,8 @@ static void send_question(struct inquiry *inquiry, struct target *target, const 
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question)
 {
-    const struct node_table *node_table = inquiries->status->runtime->node_table;
-    const uint32_t count =
-        group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(node_table);
+    const struct node_table *table = inquiries->status->runtime->node_table;
+    const uint32_t count = group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(table);
     struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct target));
     if (!inquiry)
         return -ENOMEM;
@@ -134,7 +131,7 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     }
 
     for (uint32_t i = 0, node = 0; i < count; i++, node++) {
-        while (!group && !node_table_lists(node_table, node))
+        while (!group && !node_table_lists(table, node))
             node++;
         inquiry->targets[i].node = group ? group_table_index(group, i) : node;
     }
@@ -194,20 +191,20 @@ static void add_timing(const struct status *status, const struct target *target,
 
 void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__NodeReport *node_report = (*notice)->query_message->node_report;
+    const Pb__NodeReport *report = (*notice)->query_message->node_report;
     struct inquiry *inquiry;
 
     inquiries->overdue[node] = 0;
-    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, node_report->id);
+    DL_SEARCH_SCALAR(inquiries->open, inquiry, id, report->id);
     struct target *target = inquiry ? stop_awaiting(inquiry, node, "") : NULL;
     if (!target)
         return;
 
-    if (node_report->node)
-        add_timing(inquiries->status, target, node_report->node);
-    const size_t bytes = pb__node_report__get_packed_size(node_report);
+    if (report->node)
+        add_timing(inquiries->status, target, report->node);
+    const size_t bytes = pb__node_report__get_packed_size(report);
     const bool fits = bytes_held_for(inquiries, inquiry->asker.uid) + bytes <= HELD_BYTES_PER_USER;
-    inquiry->cut |= node_report->cut || !fits;
+    inquiry->cut |= report->cut || !fits;
     if (fits) {
         inquiry->bytes += bytes;
         target->answer = TAKE(*notice);

@@ -9,10 +9,8 @@ void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    for (size_t i = 0; i < snapshot->view.n_ranks; i++) {
+    for (size_t i = 0; i < snapshot->view.n_ranks; i++)
         free(snapshot->rows[i].calls);
-        free(snapshot->rows[i].listed);
-    }
     free(snapshot->view.ranks);
     free(snapshot);
 }
@@ -98,26 +96,25 @@ static bool read_calls(struct snapshot *snapshot, const struct group *group, uin
     struct snapshot_row *row = &snapshot->rows[member];
     if (!count)
         return true;
-    row->calls = calloc(count, sizeof(*row->calls));
-    row->listed = calloc(count, sizeof(*row->listed));
-    if (!row->calls || !row->listed)
+    row->calls = message_array_new(&pb__call_view__descriptor, count);
+    if (!row->calls)
         return false;
-    snapshot->bytes += count * (sizeof(*row->calls) + sizeof(*row->listed));
+    snapshot->bytes += count * (sizeof(*row->calls) + sizeof(**row->calls));
 
     for (uint64_t call = progress->posted - count + 1; call <= progress->posted; call++) {
-        Pb__CallView *view = &row->calls[row->call_count];
+        Pb__CallView *view = row->calls[row->call_count];
         if (read_call(group, member, call, snapshot->taken, view)) {
             view->finished = call <= progress->retired;
-            row->listed[row->call_count++] = view;
+            row->call_count++;
         }
     }
     return true;
 }
 
-static void add_totals(const struct call_stats *call_stats, Pb__RankView *view)
+static void add_totals(const struct call_stats *stats, Pb__RankView *view)
 {
     struct totals totals = {0};
-    totals_add(&totals, call_stats);
+    totals_add(&totals, stats);
     for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
         view->finished += totals.calls[i];
         view->bytes += totals.bytes[i];
@@ -171,19 +168,17 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     return TAKE(snapshot);
 }
 
-struct snapshot *snapshot_of_local_join(const struct local_join *local_join)
+struct snapshot *snapshot_of_local_join(const struct local_join *join)
 {
-    struct snapshot *snapshot = snapshot_new(local_join->name.text, (uint32_t)local_join->name.uid,
-                                             local_join->opened, local_join->joining_rank_count);
+    struct snapshot *snapshot =
+        snapshot_new(join->name.text, (uint32_t)join->name.uid, join->opened, join->rank_count);
     if (!snapshot)
         return NULL;
 
-    snapshot->view.shrinks = local_join->name.shrinks;
-    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
-         joining_rank = joining_rank->next) {
-        add_row(snapshot, local_join->runtime, joining_rank->message.rank, joining_rank->message.pid)
-            ->view.present = true;
-        snapshot->view.size = MAX(snapshot->view.size, joining_rank->message.size);
+    snapshot->view.shrinks = join->name.shrinks;
+    for (const struct joining_rank *rank = join->ranks; rank; rank = rank->next) {
+        add_row(snapshot, join->runtime, rank->message.rank, rank->message.pid)->view.present = true;
+        snapshot->view.size = MAX(snapshot->view.size, rank->message.size);
     }
     return snapshot;
 }
@@ -192,6 +187,6 @@ void snapshot_show_calls(struct snapshot *snapshot, uint32_t calls)
 {
     for (struct snapshot_row *row = snapshot->rows; row < snapshot->rows + snapshot->view.n_ranks; row++) {
         row->view.n_calls = MIN(row->call_count, calls);
-        row->view.calls = row->view.n_calls ? row->listed + row->call_count - row->view.n_calls : NULL;
+        row->view.calls = row->view.n_calls ? row->calls + row->call_count - row->view.n_calls : NULL;
     }
 }

@@ -29,10 +29,8 @@ void failure_spread(const struct group *group)
 
 static Pb__Failure failure_of(uint64_t first_call, Pb__Status status, const char *cause)
 {
-    Pb__Failure failure = PB__FAILURE__INIT;
-    failure.first_call = first_call;
-    failure.status = status;
-    failure.cause = (char *)cause;
+    Pb__Failure failure = {PB_BASE(failure), .first_call = first_call, .status = status,
+                           .cause = (char *)cause};
     return failure;
 }
 
@@ -47,12 +45,11 @@ static const Pb__GroupNode *lost_group_node_of(const struct group *group, const 
 
 static void doubt_lost_group_node(const struct group *group, const Pb__Failure *failure)
 {
-    const struct neighbour *neighbour =
-        lost_group_node_of(group, failure)
-            ? group_neighbour(group, group_table_index(group, failure->lost_group_node))
-            : NULL;
-    if (neighbour)
-        peers_fail_if_silent(group->runtime->peers, neighbour->node);
+    if (!lost_group_node_of(group, failure))
+        return;
+    const uint32_t node = group_table_index(group, failure->lost_group_node);
+    if (group_neighbour(group, node))
+        peers_fail_if_silent(group->runtime->peers, node);
 }
 
 static void fail_group(struct group *group, Pb__Failure failure)
@@ -100,9 +97,8 @@ uint64_t failure_first_unfinished(const struct member *member)
 
 static void blame(const struct member *member, Pb__Status status, bool voluntary, const char *what)
 {
-    char rank[RANK_TEXT_BYTES], cause[CAUSE_BYTES];
-    member_describe(member, rank);
-    snprintf(cause, sizeof(cause), "%s %s", rank, what);
+    char cause[CAUSE_BYTES];
+    snprintf(cause, sizeof(cause), "%s %s", member_name(member).text, what);
 
     Pb__Failure failure = failure_of(failure_first_unfinished(member), status, cause);
     failure.orderly =
@@ -122,12 +118,9 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
 void failure_lose_member(struct member *member, bool left)
 {
     struct group *group = member->group;
-    char rank[RANK_TEXT_BYTES];
-
-    member_describe(member, rank);
     log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
-              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name, rank,
-              failure_first_unfinished(member) - 1);
+              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name,
+              member_name(member).text, failure_first_unfinished(member) - 1);
     member_detach(member);
     blame(member, PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");

@@ -61,12 +61,12 @@ static int64_t claim_joining_ranks(const struct joins *joins, struct group *grou
     int64_t deadline = NEVER;
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        struct joining_rank *joining_rank = joining_rank_find(joins, &name, group_node->tickets[i]);
-        if (joining_rank) {
-            member_attach(&group->members[i], joining_rank->client, joining_rank->request_id);
-            adopt_tuning(group, joining_rank->client);
-            deadline = MIN(deadline, joining_rank->deadline);
-            joining_rank_free(joining_rank);
+        struct joining_rank *rank = joining_rank_find(joins, &name, group_node->tickets[i]);
+        if (rank) {
+            member_attach(&group->members[i], rank->client, rank->request_id);
+            adopt_tuning(group, rank->client);
+            deadline = MIN(deadline, rank->deadline);
+            joining_rank_free(rank);
         }
     }
     return deadline;
@@ -96,8 +96,7 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
 
     const int64_t deadline = claim_joining_ranks(joins, group);
     if (!group->present) {
-        member_describe(&group->members[0], text);
-        snprintf(cause, CAUSE_BYTES, "%s has died or left", text);
+        snprintf(cause, CAUSE_BYTES, "%s has died or left", member_name(&group->members[0]).text);
         return false;
     }
 
@@ -236,9 +235,7 @@ static struct group *establish(struct joins *joins, uint32_t neighbour, Pb__Noti
 
 static void send_ready(const struct group *group, uint32_t node, bool answers)
 {
-    Pb__Ready ready = PB__READY__INIT;
-    ready.generation = group->generation;
-    ready.answers = answers;
+    Pb__Ready ready = {PB_BASE(ready), .generation = group->generation, .answers = answers};
     peers_send(group->runtime->peers, node, NOTICE(READY, .ready = &ready));
 }
 

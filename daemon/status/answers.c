@@ -32,10 +32,10 @@ static uint64_t milliseconds_since(int64_t then)
 
 Pb__DaemonInfo describe_daemon(const struct status *status)
 {
-    const struct node_table *node_table = status->runtime->node_table;
+    const struct node_table *table = status->runtime->node_table;
     Pb__DaemonInfo info = PB__DAEMON_INFO__INIT;
 
-    info.node = (char *)node_table->self.name;
+    info.node = (char *)table->self.name;
     info.version = COLLD_VERSION;
     info.ucx_version = (char *)ucx_version();
     info.saved_version = SAVED_VERSION;
@@ -44,14 +44,14 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.peer_version = PEER_VERSION;
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(status->started);
-    info.lending = node_table->config->lending;
-    info.nodes = node_table_listed_count(node_table);
+    info.lending = table->config->lending;
+    info.nodes = node_table_listed_count(table);
     info.groups = HASH_COUNT(status->groups->by_generation);
-    for (uint32_t node = 0; node < node_table_count(node_table); node++) {
-        if (!node_table_lists(node_table, node))
+    for (uint32_t node = 0; node < node_table_count(table); node++) {
+        if (!node_table_lists(table, node))
             continue;
         info.peers_connected +=
-            node != node_table->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
+            node != table->self.node && peers_state(status->runtime->peers, node) == PEER_CONNECTED;
         info.peers_unreachable += peers_state(status->runtime->peers, node) == PEER_UNREACHABLE;
     }
     for (const struct client *other = status->clients->list; other; other = other->next)
@@ -87,28 +87,27 @@ static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, s
 
 void answer_peers(struct status *status, struct client *client, const Pb__Request *request)
 {
+    const struct node_table *table = status->runtime->node_table;
     CLEANUP(free) Pb__LinkInfo **links = calloc(status->link_stats.count + 1, sizeof(*links));
     CLEANUP(free)
-    struct peer_row *rows = calloc(node_table_count(status->runtime->node_table), sizeof(*rows));
+    struct peer_row *rows = calloc(node_table_count(table), sizeof(*rows));
     CLEANUP(free)
-    Pb__PeerInfo **infos = calloc(node_table_count(status->runtime->node_table), sizeof(*infos));
+    Pb__PeerInfo **infos = calloc(node_table_count(table), sizeof(*infos));
     if (!rows || !infos || !links)
         return client_refuse_for_memory(client, request->id);
 
-    const uint64_t rendezvous = model_rendezvous(&status->runtime->node_table->config->tuning);
+    const uint64_t rendezvous = model_rendezvous(&table->config->tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
     list.peers = infos;
     list.stripe_bytes = STRIPE_BYTES_MIN;
     list.rendezvous_bytes = rendezvous == RENDEZVOUS_NEVER ? 0 : rendezvous;
-    for (size_t node = 0, listed = 0; node < node_table_count(status->runtime->node_table); node++) {
-        if (node == status->runtime->node_table->self.node ||
-            !node_table_lists(status->runtime->node_table, (uint32_t)node))
+    for (uint32_t node = 0, listed = 0; node < node_table_count(table); node++) {
+        if (node == table->self.node || !node_table_lists(table, node))
             continue;
-        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, (uint32_t)node, &rows[node]);
+        Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, node, &rows[node]);
         info->links = links + listed;
-        info->n_links =
-            link_stats_list(&status->link_stats, &status->runtime->devices, (uint32_t)node, info->links);
-        listed += info->n_links;
+        info->n_links = link_stats_list(&status->link_stats, &status->runtime->devices, node, info->links);
+        listed += (uint32_t)info->n_links;
     }
 
     client_reply(client, request->id, REPLY(PEERS, .peers = &list), -1);
@@ -145,18 +144,17 @@ static int compare_ranks(const void *a, const void *b)
     return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static Pb__GroupInfo describe_local_join(const struct local_join *local_join, uint32_t *ranks)
+static Pb__GroupInfo describe_local_join(const struct local_join *join, uint32_t *ranks)
 {
     Pb__GroupInfo info = PB__GROUP_INFO__INIT;
-    info.name = (char *)local_join->name.text;
-    info.uid = (uint32_t)local_join->name.uid;
+    info.name = (char *)join->name.text;
+    info.uid = (uint32_t)join->name.uid;
     info.state = (char *)group_states[GROUP_JOINING];
-    info.size = local_join->joining_ranks->message.size;
-    info.age_ms = milliseconds_since(local_join->opened);
+    info.size = join->ranks->message.size;
+    info.age_ms = milliseconds_since(join->opened);
     info.ranks = ranks;
-    for (const struct joining_rank *joining_rank = local_join->joining_ranks; joining_rank;
-         joining_rank = joining_rank->next)
-        ranks[info.n_ranks++] = joining_rank->message.rank;
+    for (const struct joining_rank *rank = join->ranks; rank; rank = rank->next)
+        ranks[info.n_ranks++] = rank->message.rank;
     qsort(ranks, info.n_ranks, sizeof(*ranks), compare_ranks);
     return info;
 }
@@ -166,40 +164,34 @@ static size_t count_ranks(const struct status *status)
     size_t count = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
         count += group->present;
-    for (const struct local_join *local_join = status->joins->local_joins; local_join;
-         local_join = local_join->hh.next)
-        count += local_join->joining_rank_count;
+    for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next)
+        count += join->rank_count;
     return count;
 }
 
 void answer_groups(struct status *status, struct client *client, const Pb__Request *request)
 {
-    const size_t most =
-        HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->local_joins) + 1;
-    CLEANUP(free) Pb__GroupInfo *rows = calloc(most, sizeof(*rows));
-    CLEANUP(free) Pb__GroupInfo **infos = calloc(most, sizeof(*infos));
+    const size_t most = HASH_COUNT(status->groups->by_generation) + HASH_COUNT(status->joins->local_joins);
+    CLEANUP(free) Pb__GroupInfo **infos = message_array_new(&pb__group_info__descriptor, most);
     CLEANUP(free) uint32_t *ranks = calloc(count_ranks(status) + 1, sizeof(*ranks));
-    if (!rows || !infos || !ranks)
+    if (!infos || !ranks)
         return client_refuse_for_memory(client, request->id);
 
     size_t count = 0, used = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
         if (client_may_see(client, group->formation->uid)) {
-            rows[count] = describe_group(group, ranks + used);
-            used += rows[count++].n_ranks;
+            *infos[count] = describe_group(group, ranks + used);
+            used += infos[count++]->n_ranks;
         }
     }
-    for (const struct local_join *local_join = status->joins->local_joins; local_join;
-         local_join = local_join->hh.next) {
-        if (local_join->joining_ranks && client_may_see(client, local_join->name.uid)) {
-            rows[count] = describe_local_join(local_join, ranks + used);
-            used += rows[count++].n_ranks;
+    for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next) {
+        if (join->ranks && client_may_see(client, join->name.uid)) {
+            *infos[count] = describe_local_join(join, ranks + used);
+            used += infos[count++]->n_ranks;
         }
     }
 
-    Pb__GroupList list = PB__GROUP_LIST__INIT;
-    for (list.groups = infos; list.n_groups < count; list.n_groups++)
-        infos[list.n_groups] = &rows[list.n_groups];
+    Pb__GroupList list = {PB_BASE(group_list), .groups = infos, .n_groups = count};
     client_reply(client, request->id, REPLY(GROUPS, .groups = &list), -1);
 }
 
@@ -241,8 +233,7 @@ void answer_clients(struct status *status, struct client *client, const Pb__Requ
     if (!rows || !infos)
         return client_refuse_for_memory(client, request->id);
 
-    Pb__ClientList list = PB__CLIENT_LIST__INIT;
-    list.clients = infos;
+    Pb__ClientList list = {PB_BASE(client_list), .clients = infos};
     DL_FOREACH(status->clients->list, other) {
         if (other->regions && client_may_see(client, other->credentials.uid)) {
             infos[list.n_clients] = describe_client(other, &rows[list.n_clients]);

@@ -72,9 +72,7 @@ static const struct column silence_columns[] = {
 static int compare_lateness(const void *left, const void *right)
 {
     const Pb__RankView *a = *(Pb__RankView *const *)left, *b = *(Pb__RankView *const *)right;
-    if (a->lateness_ms != b->lateness_ms)
-        return a->lateness_ms > b->lateness_ms ? -1 : 1;
-    return (int)a->rank - (int)b->rank;
+    return ORDER(b->lateness_ms, a->lateness_ms) ?: ORDER(a->rank, b->rank);
 }
 
 static void put_worst_first(const Pb__Finding *group)
@@ -104,10 +102,10 @@ static json_t *encode_awaited(const Pb__Finding *group)
 static json_t *encode_missing(const Pb__Finding *group)
 {
     json_t *array = must(json_array());
-    for (uint32_t rank = 0, inquiry_reply = 0; rank < group->size; rank++) {
-        while (inquiry_reply < group->n_ranks && group->ranks[inquiry_reply]->rank < rank)
-            inquiry_reply++;
-        if (inquiry_reply == group->n_ranks || group->ranks[inquiry_reply]->rank != rank)
+    for (uint32_t rank = 0, next = 0; rank < group->size; rank++) {
+        while (next < group->n_ranks && group->ranks[next]->rank < rank)
+            next++;
+        if (next == group->n_ranks || group->ranks[next]->rank != rank)
             json_array_append_new(array, must(json_integer(rank)));
     }
     return array;

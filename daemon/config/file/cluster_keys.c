@@ -12,7 +12,7 @@
 #define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
 
 /* A relative path is resolved against the directory of the configuration file. */
-static int parse_path(const struct value *value, char **path)
+static int parse_key_file(struct config *config, const struct value *value)
 {
     if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
         strstr(value->text, "\u2018"))
@@ -23,8 +23,8 @@ static int parse_path(const struct value *value, char **path)
         return REFUSE(value->error, "\"%.200s\" is not the path of a file; put a space before a comment",
                       value->text);
     if (value->text[0] == '/') {
-        *path = strdup(value->text);
-        return *path ? 0 : refuse_for_memory(value->error);
+        config->key_file = strdup(value->text);
+        return config->key_file ? 0 : refuse_for_memory(value->error);
     }
 
     char directory[PATH_MAX];
@@ -33,7 +33,7 @@ static int parse_path(const struct value *value, char **path)
     char *joined;
     if (asprintf(&joined, "%s/%s", directory, value->text) < 0)
         return refuse_for_memory(value->error);
-    *path = joined;
+    config->key_file = joined;
     return 0;
 }
 
@@ -154,11 +154,6 @@ static void print_nodes(const struct config *config, FILE *file)
         fprintf(file, "%s%s", i ? ", " : "", config->nodes[i].name);
 }
 
-static int parse_key_file(struct config *config, const struct value *value)
-{
-    return parse_path(value, &config->key_file);
-}
-
 static void print_key_file(const struct config *config, FILE *file)
 {
     fputs(config->key_file, file);
@@ -175,43 +170,17 @@ static int parse_peer_timeout(struct config *config, const struct value *value)
     return 0;
 }
 
-static void print_peer_timeout(const struct config *config, FILE *file)
-{
-    char text[QUANTITY_BYTES];
-    fputs(format_duration(config->peer_timeout, text), file);
-}
-
-static int parse_preconnect(struct config *config, const struct value *value)
-{
-    return value_boolean(value, &config->preconnect);
-}
-
-static void print_preconnect(const struct config *config, FILE *file)
-{
-    fputs(config->preconnect ? "yes" : "no", file);
-}
-
-static int parse_idle_timeout(struct config *config, const struct value *value)
-{
-    return value_timeout(value, &config->idle_timeout);
-}
-
-static void print_idle_timeout(const struct config *config, FILE *file)
-{
-    timeout_print(config->idle_timeout, file);
-}
-
 const struct section cluster_section = {
-    "cluster",
-    "[cluster]",
+    .name = "cluster",
+    .heading = "[cluster]",
     {
-        {"devices", "", parse_devices, print_devices, classify_device},
+        {"devices", "", parse_devices, print_devices, .classify = classify_device},
         {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
         {"port", "7470", parse_port, .print = print_port},
-        {"nodes", "", parse_nodes, print_nodes, classify_node},
+        {"nodes", "", parse_nodes, print_nodes, .classify = classify_node},
         {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
-        {"peer_timeout", "30s", parse_peer_timeout, .print = print_peer_timeout},
-        {"preconnect", "no", parse_preconnect, .print = print_preconnect},
-        {"idle_timeout", "5min", parse_idle_timeout, .print = print_idle_timeout},
+        {"peer_timeout", "30s", parse_peer_timeout, FIELD(KEY_DURATION, peer_timeout)},
+        {"preconnect", "no", FIELD(KEY_BOOLEAN, preconnect)},
+        {"idle_timeout", "5min", FIELD(KEY_TIMEOUT, idle_timeout)},
     },
 };
