@@ -19,7 +19,7 @@ enum fault {
     DAEMON_FROZEN,
     RAIL_CUT
 };
-enum scene {
+enum phase {
     SMALL_CALL,
     TRANSFER,
     JOIN,
@@ -29,12 +29,12 @@ enum scene {
 
 static const char *const fault_names[] = {"killed rank", "killed daemon", "pulled cable", "frozen daemon",
                                           "lost rail"};
-static const char *const scene_names[] = {"in a small call", "in mid-transfer", "in the join",
+static const char *const phase_names[] = {"in a small call", "in mid-transfer", "in the join",
                                           "a child of fork lives", "a child of _Fork lives"};
 
 struct trial {
     enum fault fault;
-    enum scene scene;
+    enum phase phase;
     int victim; /* a rank, and the node that it is on */
 };
 
@@ -50,9 +50,9 @@ static const struct trial silences[] = {
 
 static int64_t peer_timeout, bound;
 
-static colld_status wait_in_scene(struct rank *rank, const struct trial *trial)
+static colld_status wait_in_phase(struct rank *rank, const struct trial *trial)
 {
-    if (trial->scene == JOIN) {
+    if (trial->phase == JOIN) {
         rank->job->count++;
         return colld_join(rank->job->name, rank->rank, rank->size + 1, &rank->group);
     }
@@ -60,16 +60,16 @@ static colld_status wait_in_scene(struct rank *rank, const struct trial *trial)
     uint32_t *data = buffer_new(LARGE_COUNT * sizeof(*data), true);
     CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
     CHECK_OK(pattern_allreduce(rank->group, data, LARGE_COUNT / 8, 1, true));
-    if (rank->rank == trial->victim && trial->scene >= CHILD &&
-        (trial->scene == CHILD ? fork() : _Fork()) == 0) {
+    if (rank->rank == trial->victim && trial->phase >= CHILD &&
+        (trial->phase == CHILD ? fork() : _Fork()) == 0) {
         job_await(rank->job, rank->size + 1);
         _exit(0);
     }
     rank->job->count++;
-    if (rank->rank == trial->victim && trial->scene != TRANSFER)
+    if (rank->rank == trial->victim && trial->phase != TRANSFER)
         pause();
 
-    const size_t count = trial->scene == TRANSFER ? LARGE_COUNT : 2;
+    const size_t count = trial->phase == TRANSFER ? LARGE_COUNT : 2;
     colld_status status;
     while (!(status = colld_allreduce(rank->group, data, data, count, COLLD_UINT32, COLLD_SUM, NULL)))
         continue;
@@ -95,7 +95,7 @@ static bool is_timed(const struct job *job, const struct trial *trial, int rank)
 /* A rank stays, so that none learns of the fault from another's leaving. */
 static void note_the_error(struct rank *rank)
 {
-    const colld_status status = wait_in_scene(rank, rank->argument);
+    const colld_status status = wait_in_phase(rank, rank->argument);
     const int64_t now = clock_now();
     const bool right = is_right(rank, rank->argument, status);
     const bool trial_is_over = rank->job->count > rank->size;
@@ -114,7 +114,7 @@ static void set_link(const struct trial *trial, const char *state)
         run_shell(command);
 }
 
-static void strike(const struct job *job, const struct trial *trial)
+static void apply_fault(const struct job *job, const struct trial *trial)
 {
     if (trial->fault == RANK_KILLED)
         kill(job->pids[trial->victim], SIGKILL);
@@ -151,13 +151,13 @@ static int64_t run_trial(const struct trial *trial, int number)
     struct job *job = job_start_unjoined(LAYOUT, note_the_error, trial);
     job_await(job, job->size);
     for (int node = 0; node < cluster.size; node++)
-        EVENTUALLY(trial->scene != JOIN || node_joiners(node) >= 2);
+        EVENTUALLY(trial->phase != JOIN || node_waiting_ranks(node) >= 2);
     EVENTUALLY(trial->fault != RAIL_CUT || node_has_link(trial->victim, "lan1"));
     /* Long enough for all to fall asleep, and different each time, to meet every phase of their timers. */
     usleep(200000 + number * 37000 % 200000);
 
     const int64_t start = clock_now();
-    strike(job, trial);
+    apply_fault(job, trial);
     const int64_t time = await_errors(job, trial, start);
 
     set_link(trial, "up");
@@ -193,7 +193,7 @@ static void print_row(struct trial trial, int trials)
         times[i] = run_trial(&trial, i);
     }
     qsort(times, (size_t)trials, sizeof(*times), compare_times);
-    printf("%-14s %-23s", fault_names[trial.fault], scene_names[trial.scene]);
+    printf("%-14s %-23s", fault_names[trial.fault], phase_names[trial.phase]);
     print_time(times[trials / 2]);
     print_time(times[trials - 1]);
     printf("  %s\n", times[trials - 1] <= bound ? "met" : "MISSED");
@@ -203,14 +203,14 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         return 2;
-    const bool deadly = strcmp(argv[1], "deaths") == 0;
+    const bool kills = strcmp(argv[1], "deaths") == 0;
     const int trials = (int)strtol(argv[2], NULL, 10);
     peer_timeout = strtol(argv[3], NULL, 10) * MILLISECOND;
-    bound = deadly ? 100 * MILLISECOND : peer_timeout + SECOND;
+    bound = kills ? 100 * MILLISECOND : peer_timeout + SECOND;
 
     printf("\nMilliseconds to the last survivor's error, in %d trials.\n\n%38s %8s %8s  within %jd\n", trials,
            "", "median", "max", (intmax_t)(bound / MILLISECOND));
-    for (size_t i = 0; i < (deadly ? LENGTH(deaths) : LENGTH(silences)); i++)
-        print_row(deadly ? deaths[i] : silences[i], trials);
+    for (size_t i = 0; i < (kills ? LENGTH(deaths) : LENGTH(silences)); i++)
+        print_row(kills ? deaths[i] : silences[i], trials);
     return 0;
 }

@@ -26,16 +26,16 @@ static bool is_chosen(const char *fault)
 }
 
 /* Other types carry the benchmark's own figures. */
-static bool strikes(const char *fault, const colld_group *group, colld_type type)
+static bool fault_applies(const char *fault, const colld_group *group, colld_type type)
 {
     return is_chosen(fault) && type == COLLD_FLOAT32 && colld_rank(group) == colld_size(group) - 1;
 }
 
-static void spoil(const colld_group *group, colld_type type, float *results, size_t count)
+static void corrupt(const colld_group *group, colld_type type, float *results, size_t count)
 {
-    if (strikes("last_bit", group, type))
+    if (fault_applies("last_bit", group, type))
         *(unsigned char *)&results[count - 1] ^= 1;
-    if (strikes("misplaced", group, type))
+    if (fault_applies("misplaced", group, type))
         memcpy(results + count / 2, results, count / 2 * sizeof(float));
 }
 
@@ -49,19 +49,19 @@ colld_status __wrap_colld_allgather(colld_group *group, const void *src, void *d
                                     colld_type type, colld_request **request)
 {
     const colld_status status = __real_colld_allgather(group, src, dst, count, type, request);
-    spoil(group, type, dst, count * colld_size(group));
+    corrupt(group, type, dst, count * colld_size(group));
     return status;
 }
 
 colld_status __wrap_colld_allreduce(colld_group *group, const void *src, void *dst, size_t count,
                                     colld_type type, colld_op op, colld_request **request)
 {
-    if (strikes("unwritten", group, type)) {
+    if (fault_applies("unwritten", group, type)) {
         src = src == COLLD_IN_PLACE ? dst : src;
         dst = elsewhere;
     }
     const colld_status status = __real_colld_allreduce(group, src, dst, count, type, op, request);
-    spoil(group, type, dst, count);
+    corrupt(group, type, dst, count);
     return status;
 }
 
@@ -71,22 +71,22 @@ colld_status __wrap_colld_alltoallv(colld_group *group, const void *src, const s
 {
     const colld_status status = __real_colld_alltoallv(group, src, src_counts, src_offsets, dst, dst_counts,
                                                        dst_offsets, type, request);
-    spoil(group, type, dst, end_of(group, dst_counts, dst_offsets));
+    corrupt(group, type, dst, end_of(group, dst_counts, dst_offsets));
     return status;
 }
 
 colld_status __wrap_colld_bcast(colld_group *group, void *buffer, size_t count, colld_type type, int root,
                                 colld_request **request)
 {
-    return __real_colld_bcast(group, strikes("unwritten", group, type) ? elsewhere : buffer, count, type,
-                              root, request);
+    return __real_colld_bcast(group, fault_applies("unwritten", group, type) ? elsewhere : buffer, count,
+                              type, root, request);
 }
 
 colld_status __wrap_colld_gatherv(colld_group *group, const void *src, size_t count, void *dst,
                                   const size_t *counts, const size_t *offsets, colld_type type, int root,
                                   colld_request **request)
 {
-    if (strikes("unsent", group, type))
+    if (fault_applies("unsent", group, type))
         src = elsewhere;
     return __real_colld_gatherv(group, src, count, dst, counts, offsets, type, root, request);
 }
@@ -96,7 +96,7 @@ colld_status __wrap_colld_reduce(colld_group *group, const void *src, void *dst,
 {
     const colld_status status = __real_colld_reduce(group, src, dst, count, type, op, root, request);
     if (colld_rank(group) == root)
-        spoil(group, type, dst, count);
+        corrupt(group, type, dst, count);
     return status;
 }
 
@@ -105,7 +105,7 @@ colld_status __wrap_colld_reduce_scatterv(colld_group *group, const void *src, v
                                           colld_request **request)
 {
     const colld_status status = __real_colld_reduce_scatterv(group, src, dst, counts, type, op, request);
-    spoil(group, type, dst, counts[colld_rank(group)]);
+    corrupt(group, type, dst, counts[colld_rank(group)]);
     return status;
 }
 
@@ -122,7 +122,7 @@ colld_status __wrap_colld_scan(colld_group *group, const void *src, void *dst, s
 colld_status __wrap_colld_scatter(colld_group *group, const void *src, void *dst, size_t count,
                                   colld_type type, int root, colld_request **request)
 {
-    if (strikes("misrouted", group, type)) {
+    if (fault_applies("misrouted", group, type)) {
         for (int rank = 0; rank < colld_size(group); rank++)
             memcpy(elsewhere + rank * count, src, count * sizeof(float));
         src = elsewhere;

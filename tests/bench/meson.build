@@ -31,7 +31,7 @@ foreach family, mpi : mpi_families
   executable('shim-progress-' + family, 'shim_progress.c', dependencies: mpi)
 endforeach
 
-crowd = executable('crowd', 'crowd.c', include_directories: root, dependencies: [libcolld_dep, threads])
+many_jobs = executable('many_jobs', 'many_jobs.c', include_directories: root, dependencies: [libcolld_dep, threads])
 executable('start', 'start.c', bench_backend_colld, include_directories: root, dependencies: libcolld_dep)
 
 rivals = mpi_families

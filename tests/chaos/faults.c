@@ -16,30 +16,30 @@ static void stop(pid_t pid)
 
 static void kill_rank(const struct fault *fault)
 {
-    team_kill(fault->team, fault->rank);
+    workload_kill(fault->workload, fault->rank);
 }
 
 /* Within a few milliseconds, while the survivors hear of the first, shrink, or begin anew. */
 static void kill_second_rank(const struct fault *fault)
 {
     usleep((useconds_t)fault->microseconds / 16);
-    team_kill(fault->team, fault->second_rank);
+    workload_kill(fault->workload, fault->second_rank);
 }
 
 static void stop_rank(const struct fault *fault)
 {
-    stop(fault->team->job->pids[fault->rank]);
+    stop(fault->workload->job->pids[fault->rank]);
 }
 
 static void continue_rank(const struct fault *fault)
 {
-    kill(fault->team->job->pids[fault->rank], SIGCONT);
+    kill(fault->workload->job->pids[fault->rank], SIGCONT);
 }
 
 static void abort_group(const struct fault *fault)
 {
-    sem_post(&fault->team->stage.players[fault->rank].abort);
-    AWAIT(team_failed(fault->team));
+    sem_post(&fault->workload->control.rank_states[fault->rank].abort);
+    AWAIT(workload_failed(fault->workload));
 }
 
 static void kill_daemon(const struct fault *fault)
@@ -96,25 +96,25 @@ static void thaw_daemon_late(const struct fault *fault)
 }
 
 const struct fault_kind fault_kinds[FAULT_KINDS] = {
-    {"kill a rank", 31, REACH_RANK, COLLD_ERR_RANK_LOST, .apply = kill_rank},
-    {"kill two ranks", 12, REACH_RANK, COLLD_ERR_RANK_LOST, kill_rank, .follow_up = kill_second_rank},
-    {"abort", 12, REACH_RANK, COLLD_ERR_ABORTED, .apply = abort_group},
-    {"stop a rank briefly", 14, REACH_RANK, COLLD_OK, stop_rank, linger, .lift = continue_rank},
-    {"stop a rank past the timeout", 1, REACH_RANK, COLLD_ERR_TIMEOUT, stop_rank, .lift = continue_rank},
-    {"kill a daemon", 14, REACH_DAEMON, COLLD_ERR_RANK_LOST, kill_daemon, .lift = restart_daemon},
-    {"freeze a daemon briefly", 10, REACH_DAEMON, COLLD_OK, freeze_daemon, linger, .lift = thaw_daemon},
-    {"freeze a daemon past peer_timeout", 1, REACH_DAEMON, COLLD_ERR_RANK_LOST, freeze_daemon,
+    {"kill a rank", 31, SCOPE_RANK, COLLD_ERR_RANK_LOST, .apply = kill_rank},
+    {"kill two ranks", 12, SCOPE_RANK, COLLD_ERR_RANK_LOST, kill_rank, .follow_up = kill_second_rank},
+    {"abort", 12, SCOPE_RANK, COLLD_ERR_ABORTED, .apply = abort_group},
+    {"stop a rank briefly", 14, SCOPE_RANK, COLLD_OK, stop_rank, linger, .lift = continue_rank},
+    {"stop a rank past the timeout", 1, SCOPE_RANK, COLLD_ERR_TIMEOUT, stop_rank, .lift = continue_rank},
+    {"kill a daemon", 14, SCOPE_DAEMON, COLLD_ERR_RANK_LOST, kill_daemon, .lift = restart_daemon},
+    {"freeze a daemon briefly", 10, SCOPE_DAEMON, COLLD_OK, freeze_daemon, linger, .lift = thaw_daemon},
+    {"freeze a daemon past peer_timeout", 1, SCOPE_DAEMON, COLLD_ERR_RANK_LOST, freeze_daemon,
      .lift = thaw_daemon_late, .freezes = true},
-    {"pull a cable briefly", 4, REACH_CABLE, COLLD_OK, pull_cable, linger, .lift = plug_cable},
-    {"pull a cable past peer_timeout", 1, REACH_CABLE, COLLD_ERR_RANK_LOST, pull_cable, .lift = plug_cable},
+    {"pull a cable briefly", 4, SCOPE_CABLE, COLLD_OK, pull_cable, linger, .lift = plug_cable},
+    {"pull a cable past peer_timeout", 1, SCOPE_CABLE, COLLD_ERR_RANK_LOST, pull_cable, .lift = plug_cable},
 };
 
-rank_set fault_victims(const struct fault *fault, const struct team *team)
+rank_set fault_victims(const struct fault *fault, const struct workload *workload)
 {
-    if (fault->kind->reach == REACH_RANK) {
+    if (fault->kind->scope == SCOPE_RANK) {
         const rank_set second = fault->kind->follow_up == kill_second_rank ? 1U << fault->second_rank : 0;
-        return team == fault->team ? 1U << fault->rank | second : 0;
+        return workload == fault->workload ? 1U << fault->rank | second : 0;
     }
-    const rank_set there = team_on(team, fault->node);
-    return fault->kind->reach == REACH_CABLE && there == team->all ? 0 : there;
+    const rank_set there = workload_on(workload, fault->node);
+    return fault->kind->scope == SCOPE_CABLE && there == workload->all ? 0 : there;
 }

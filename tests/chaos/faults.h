@@ -1,7 +1,7 @@
 /* The kinds of fault: how each is applied and lifted, and what it must do to a job. */
 #pragma once
 
-#include "tests/chaos/team.h"
+#include "tests/chaos/workload.h"
 
 /* Long enough that a loaded machine does not trip them. */
 #define PEER_TIMEOUT "3s"
@@ -9,7 +9,7 @@
 
 struct fault {
     const struct fault_kind *kind;
-    struct team *team; /* that it is aimed at */
+    struct workload *workload; /* that it is aimed at */
     int rank, node; /* where it strikes */
     pid_t daemon; /* of that node, when it struck */
     int second_rank; /* for a kind that strikes twice; not `rank` */
@@ -17,10 +17,10 @@ struct fault {
     bool shrink; /* whether the survivors of the jobs that it breaks carry on */
 };
 
-enum reach {
-    REACH_RANK, /* one job */
-    REACH_DAEMON, /* every job on the node */
-    REACH_CABLE, /* those of them that span nodes */
+enum fault_scope {
+    SCOPE_RANK, /* one job */
+    SCOPE_DAEMON, /* every job on the node */
+    SCOPE_CABLE, /* those of them that span nodes */
 };
 
 #define FAULT_KINDS 10
@@ -28,7 +28,7 @@ enum reach {
 extern const struct fault_kind {
     const char *name;
     unsigned share; /* of a hundred; small for those that wait out a timeout */
-    enum reach reach;
+    enum fault_scope scope;
     colld_status status; /* with which it breaks a job; COLLD_OK if it must not */
     void (*apply)(const struct fault *fault);
     void (*follow_up)(const struct fault *fault); /* may be NULL, as may the next */
@@ -37,4 +37,4 @@ extern const struct fault_kind {
 } fault_kinds[FAULT_KINDS];
 
 /* The ranks that it strikes, or whose daemon or cable it strikes. None of a job that it does not touch. */
-rank_set fault_victims(const struct fault *fault, const struct team *team);
+rank_set fault_victims(const struct fault *fault, const struct workload *workload);

@@ -1,11 +1,11 @@
 chaos = executable(
   'test_chaos',
-  'exercise.c',
+  'checked_call.c',
   'faults.c',
   'footprint.c',
   'verify.c',
   'rank.c',
-  'team.c',
+  'workload.c',
   'test_chaos.c',
   dependencies: harness,
 )

@@ -8,95 +8,95 @@
 /* The first, and one for each of two losses. */
 #define GROUPS_MAX 3
 
-#define INSIDE(player, call) \
+#define TRACK_CALL(rank_state, call) \
     ({ \
-        (player)->crossings |= 1; \
+        (rank_state)->call_seq |= 1; \
         const colld_status returned = (call); \
-        (player)->crossings += returned == COLLD_OK; \
+        (rank_state)->call_seq += returned == COLLD_OK; \
         returned; \
     })
 
 /* A rank's time in one group. */
-struct spell {
+struct epoch {
     colld_group *group;
-    struct stage *stage;
-    struct player *player;
+    struct job_control *control;
+    struct rank_state *rank_state;
     uint64_t state;
     colld_status status; /* the first failure */
-    char sentence[sizeof(((struct player *)NULL)->sentence)];
-    struct exercise *watched[2][CALLS_PER_ROUND]; /* those of the last two rounds */
+    char message[sizeof(((struct rank_state *)NULL)->message)];
+    struct checked_call *watched[2][CALLS_PER_ROUND]; /* those of the last two rounds */
 };
 
-static void note(struct spell *spell, colld_status status)
+static void record_failure(struct epoch *epoch, colld_status status)
 {
-    if (status == COLLD_OK || spell->status != COLLD_OK)
+    if (status == COLLD_OK || epoch->status != COLLD_OK)
         return;
-    spell->status = status;
-    snprintf(spell->sentence, sizeof(spell->sentence), "%s", colld_last_error());
+    epoch->status = status;
+    snprintf(epoch->message, sizeof(epoch->message), "%s", colld_last_error());
 }
 
-static void conclude(struct spell *spell, struct exercise *exercise, colld_status status)
+static void finish_call(struct epoch *epoch, struct checked_call *call, colld_status status)
 {
-    exercise_conclude(exercise, status);
-    note(spell, status);
+    checked_call_finish(call, status);
+    record_failure(epoch, status);
 }
 
 /* Non-blocking calls are all in flight at once, also beside blocking ones. */
-static void make_calls(struct spell *spell, struct exercise **exercises)
+static void make_calls(struct epoch *epoch, struct checked_call **calls)
 {
     for (int i = 0; i < CALLS_PER_ROUND; i++) {
-        struct exercise *exercise = exercises[i];
-        colld_request **request = exercise->blocking ? NULL : &exercise->request;
-        const colld_status status =
-            INSIDE(spell->player, call_function(spell->group, &exercise->sample->arguments, request, NULL));
-        if (exercise->blocking || status != COLLD_OK)
-            conclude(spell, exercise, status);
+        struct checked_call *call = calls[i];
+        colld_request **request = call->blocking ? NULL : &call->request;
+        const colld_status status = TRACK_CALL(
+            epoch->rank_state, call_function(epoch->group, &call->sample->arguments, request, NULL));
+        if (call->blocking || status != COLLD_OK)
+            finish_call(epoch, call, status);
     }
     for (int i = 0; i < CALLS_PER_ROUND; i++)
-        if (exercises[i]->request)
-            conclude(spell, exercises[i], INSIDE(spell->player, colld_wait(exercises[i]->request, -1)));
+        if (calls[i]->request)
+            finish_call(epoch, calls[i], TRACK_CALL(epoch->rank_state, colld_wait(calls[i]->request, -1)));
 }
 
-static bool all_are_ending(struct spell *spell)
+static bool all_are_ending(struct epoch *epoch)
 {
-    uint8_t ending = spell->stage->ending;
-    note(spell, INSIDE(spell->player,
-                       colld_allreduce(spell->group, &ending, &ending, 1, COLLD_BOOL, COLLD_LAND, NULL)));
+    uint8_t ending = epoch->control->ending;
+    record_failure(epoch, TRACK_CALL(epoch->rank_state, colld_allreduce(epoch->group, &ending, &ending, 1,
+                                                                        COLLD_BOOL, COLLD_LAND, NULL)));
     return ending;
 }
 
-static void play_round(struct spell *spell, struct exercise **exercises)
+static void run_round(struct epoch *epoch, struct checked_call **calls)
 {
-    const int rank = colld_rank(spell->group), size = colld_size(spell->group);
+    const int rank = colld_rank(epoch->group), size = colld_size(epoch->group);
     for (int i = 0; i < CALLS_PER_ROUND; i++) {
-        exercise_free(exercises[i]);
-        exercises[i] = exercise_new(rank, size, &spell->state);
+        checked_call_free(calls[i]);
+        calls[i] = checked_call_new(rank, size, &epoch->state);
     }
 
     /* One rank comes late, so that the others fall asleep in their calls. */
-    const size_t rest = random_below(&spell->state, REST_MICROSECONDS_MAX);
-    if (random_below(&spell->state, (size_t)size) == (size_t)rank)
+    const size_t rest = random_below(&epoch->state, REST_MICROSECONDS_MAX);
+    if (random_below(&epoch->state, (size_t)size) == (size_t)rank)
         usleep((useconds_t)rest);
-    make_calls(spell, exercises);
+    make_calls(epoch, calls);
 }
 
-static void play_spell(struct spell *spell)
+static void run_epoch(struct epoch *epoch)
 {
-    for (bool turn = false, ending = false; !ending && spell->status == COLLD_OK; turn = !turn) {
-        CHECK_OK(colld_set_timeout(spell->group, spell->stage->timeout_ms));
-        play_round(spell, spell->watched[turn]);
-        ending = all_are_ending(spell);
-        spell->player->rounds += spell->status == COLLD_OK;
+    for (bool turn = false, ending = false; !ending && epoch->status == COLLD_OK; turn = !turn) {
+        CHECK_OK(colld_set_timeout(epoch->group, epoch->control->timeout_ms));
+        run_round(epoch, epoch->watched[turn]);
+        ending = all_are_ending(epoch);
+        epoch->rank_state->rounds += epoch->status == COLLD_OK;
     }
 }
 
 static rank_set without_lost_ranks(rank_set members, colld_group *broken)
 {
-    int old[TEAM_RANKS_MAX], lost[TEAM_RANKS_MAX], size = 0;
+    int old[WORKLOAD_RANKS_MAX], lost[WORKLOAD_RANKS_MAX], size = 0;
     EACH(rank, members)
         old[size++] = rank;
 
-    const int count = colld_lost_ranks(broken, lost, TEAM_RANKS_MAX);
+    const int count = colld_lost_ranks(broken, lost, WORKLOAD_RANKS_MAX);
     CHECK(count >= 0 && count < size);
     for (int i = 0; i < count; i++) {
         CHECK(lost[i] > (i ? lost[i - 1] : -1) && lost[i] < size);
@@ -105,67 +105,67 @@ static rank_set without_lost_ranks(rank_set members, colld_group *broken)
     return members;
 }
 
-static colld_group *shrink(struct player *player, colld_group *broken, int rank)
+static colld_group *shrink(struct rank_state *rank_state, colld_group *broken, int rank)
 {
     colld_group *group;
     CHECK_OK(colld_set_timeout(broken, -1));
     CHECK_OK(colld_shrink(broken, &group));
 
-    const rank_set members = without_lost_ranks(player->members, broken);
+    const rank_set members = without_lost_ranks(rank_state->members, broken);
     CHECK(members >> rank & 1);
     CHECK(colld_size(group) == __builtin_popcount(members));
     CHECK(colld_rank(group) == __builtin_popcount(members & ((1U << rank) - 1)));
     CHECK(colld_completed_by_all(broken) <= colld_completed(broken));
 
-    player->completed_by_all = colld_completed_by_all(broken);
-    player->members = members;
-    player->shrinks++;
+    rank_state->completed_by_all = colld_completed_by_all(broken);
+    rank_state->members = members;
+    rank_state->shrinks++;
     return group;
 }
 
 /* A thread, so that it can abort while the rank is blocked. */
 static void *abort_on_request(void *context)
 {
-    const struct spell *spell = context;
-    sem_wait(&spell->player->abort);
-    spell->player->struck_at = spell->player->crossings;
-    if (!spell->player->done)
-        CHECK_OK(colld_abort(spell->group, ABORT_REASON));
+    const struct epoch *epoch = context;
+    sem_wait(&epoch->rank_state->abort);
+    epoch->rank_state->seq_at_fault = epoch->rank_state->call_seq;
+    if (!epoch->rank_state->done)
+        CHECK_OK(colld_abort(epoch->group, ABORT_REASON));
     return NULL;
 }
 
-static void spell_end(struct spell *spell)
+static void epoch_end(struct epoch *epoch)
 {
     for (int i = 0; i < 2 * CALLS_PER_ROUND; i++)
-        exercise_free(spell->watched[i % 2][i / 2]);
-    colld_leave(spell->group);
+        checked_call_free(epoch->watched[i % 2][i / 2]);
+    colld_leave(epoch->group);
 }
 
-void play(struct rank *rank)
+void run_chaos_rank(struct rank *rank)
 {
-    struct stage *stage = (struct stage *)rank->argument;
-    struct player *player = &stage->players[rank->rank];
-    struct spell spells[GROUPS_MAX], *spell = spells;
+    struct job_control *control = (struct job_control *)rank->argument;
+    struct rank_state *rank_state = &control->rank_states[rank->rank];
+    struct epoch epochs[GROUPS_MAX], *epoch = epochs;
     pthread_t aborter;
 
     for (size_t i = 0; i < GROUPS_MAX; i++)
-        spells[i] = (struct spell){.stage = stage, .player = player, .state = stage->seed + i};
-    spell->group = TAKE(rank->group);
-    CHECK(pthread_create(&aborter, NULL, abort_on_request, spell) == 0);
+        epochs[i] = (struct epoch){.control = control, .rank_state = rank_state, .state = control->seed + i};
+    epoch->group = TAKE(rank->group);
+    CHECK(pthread_create(&aborter, NULL, abort_on_request, epoch) == 0);
 
-    play_spell(spell);
-    memcpy(player->sentence, spell->sentence, sizeof(player->sentence));
-    player->failure = spell->status;
+    run_epoch(epoch);
+    memcpy(rank_state->message, epoch->message, sizeof(rank_state->message));
+    rank_state->failure = epoch->status;
 
-    for (; spell->status != COLLD_OK && stage->shrinkers >> rank->rank & 1; play_spell(++spell)) {
-        CHECK(spell + 1 < spells + GROUPS_MAX);
-        spell[1].group = shrink(player, spell->group, rank->rank);
+    for (; epoch->status != COLLD_OK && control->shrinkers >> rank->rank & 1; run_epoch(++epoch)) {
+        CHECK(epoch + 1 < epochs + GROUPS_MAX);
+        epoch[1].group = shrink(rank_state, epoch->group, rank->rank);
     }
 
-    player->done = true;
-    sem_post(&player->abort);
+    rank_state->done = true;
+    sem_post(&rank_state->abort);
     pthread_join(aborter, NULL);
-    sem_wait(&stage->release);
+    sem_wait(&control->release);
     for (size_t i = 0; i < GROUPS_MAX; i++)
-        spell_end(&spells[i]);
+        epoch_end(&epochs[i]);
 }

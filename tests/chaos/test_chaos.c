@@ -7,24 +7,24 @@
 #include "tests/chaos/verify.h"
 #include "tests/harness/shell.h"
 
-#define TEAMS 4
+#define WORKLOADS 4
 #define BRIEF_MICROSECONDS_MAX 100000
 #define FAULTS_PER_SHAPING 7
 
 /* How many hosts each job spans. */
-static const int spans[TEAMS] = {3, 1, 2, 3};
+static const int spans[WORKLOADS] = {3, 1, 2, 3};
 
 static struct {
     uint64_t seed, wanted;
     int spared; /* the node whose daemon is never killed, so that a leak adds up there */
     bool shaped;
-    struct team *teams[TEAMS], *ending[TEAMS];
+    struct workload *workloads[WORKLOADS], *ending[WORKLOADS];
     struct fault fault;
 
     uint64_t applied, landed, unharmed_jobs, shrunk_jobs;
-    struct tally {
+    struct fault_stats {
         unsigned applied, landed, shaped;
-    } tallies[FAULT_KINDS];
+    } kind_stats[FAULT_KINDS];
 } chaos;
 
 static void shape_links(bool shaped)
@@ -51,10 +51,10 @@ static struct fault draw_fault(uint64_t *state)
 {
     struct fault fault = {.kind = draw_kind(state)};
     const bool kills_daemon =
-        fault.kind->reach == REACH_DAEMON && fault.kind->status != COLLD_OK && !fault.kind->freezes;
+        fault.kind->scope == SCOPE_DAEMON && fault.kind->status != COLLD_OK && !fault.kind->freezes;
 
-    fault.team = chaos.teams[fault.kind->reach == REACH_RANK ? random_below(state, TEAMS) : 0];
-    const struct job *job = fault.team->job;
+    fault.workload = chaos.workloads[fault.kind->scope == SCOPE_RANK ? random_below(state, WORKLOADS) : 0];
+    const struct job *job = fault.workload->job;
     do
         fault.rank = (int)random_below(state, (size_t)job->size);
     while (kills_daemon && job->nodes[fault.rank] == chaos.spared);
@@ -68,101 +68,101 @@ static struct fault draw_fault(uint64_t *state)
 
 /* Says whether the struck rank was inside one and the same call before and after. Waiting for the whole job
  * to be inside makes it likelier that data is on its way. */
-static bool strike(const struct fault *fault, uint64_t *state)
+static bool apply_in_mid_call(const struct fault *fault, uint64_t *state)
 {
-    struct team *team = fault->team;
-    struct player *player = &team->stage.players[fault->rank];
-    const rank_set awaited = random_below(state, 4) ? team->all : 1U << fault->rank;
+    struct workload *workload = fault->workload;
+    struct rank_state *rank_state = &workload->control.rank_states[fault->rank];
+    const rank_set awaited = random_below(state, 4) ? workload->all : 1U << fault->rank;
 
     usleep((useconds_t)random_below(state, 10000));
-    AWAIT(covers(team_inside(team), awaited));
-    player->struck_at = player->crossings;
+    AWAIT(covers(workload_in_call(workload), awaited));
+    rank_state->seq_at_fault = rank_state->call_seq;
     fault->kind->apply(fault);
-    return player->struck_at % 2 && player->crossings == player->struck_at;
+    return rank_state->seq_at_fault % 2 && rank_state->call_seq == rank_state->seq_at_fault;
 }
 
 static void count(const struct fault *fault, bool landed)
 {
-    struct tally *tally = &chaos.tallies[fault->kind - fault_kinds];
+    struct fault_stats *stats = &chaos.kind_stats[fault->kind - fault_kinds];
     chaos.applied++;
     chaos.landed += landed;
-    tally->applied++;
-    tally->landed += landed;
-    tally->shaped += landed && chaos.shaped;
+    stats->applied++;
+    stats->landed += landed;
+    stats->shaped += landed && chaos.shaped;
     if (chaos.applied > 2 * chaos.landed + 20)
         fail_msg("most faults miss the calls");
 }
 
-static void mark_teams(void)
+static void checkpoint_workloads(void)
 {
-    for (int i = 0; i < TEAMS; i++)
-        team_mark(chaos.teams[i]);
+    for (int i = 0; i < WORKLOADS; i++)
+        workload_checkpoint(chaos.workloads[i]);
 }
 
-static void inflict(const struct fault *fault, uint64_t *state)
+static void run_fault(const struct fault *fault, uint64_t *state)
 {
-    for (int i = 0; i < TEAMS; i++)
-        verify_prepare(fault, chaos.teams[i]);
-    const bool landed = strike(fault, state);
+    for (int i = 0; i < WORKLOADS; i++)
+        verify_prepare(fault, chaos.workloads[i]);
+    const bool landed = apply_in_mid_call(fault, state);
     if (fault->kind->follow_up)
         fault->kind->follow_up(fault);
 
-    mark_teams();
-    for (int i = 0; i < TEAMS; i++)
-        verify_while_it_lasts(fault, chaos.teams[i]);
+    checkpoint_workloads();
+    for (int i = 0; i < WORKLOADS; i++)
+        verify_while_it_lasts(fault, chaos.workloads[i]);
     if (fault->kind->lift)
         fault->kind->lift(fault);
 
-    mark_teams();
-    for (int i = 0; i < TEAMS; i++)
-        verify_once_lifted(fault, chaos.teams[i]);
+    checkpoint_workloads();
+    for (int i = 0; i < WORKLOADS; i++)
+        verify_once_lifted(fault, chaos.workloads[i]);
     count(fault, landed);
 }
 
-static void end_team(int i)
+static void end_workload(int i)
 {
-    struct team *team = chaos.ending[i] = TAKE(chaos.teams[i]);
-    verify_ending(team);
-    chaos.unharmed_jobs += team->alive == team->all && !team_failed(team);
-    chaos.shrunk_jobs += (team->stage.shrinkers & team->alive) != 0;
+    struct workload *workload = chaos.ending[i] = TAKE(chaos.workloads[i]);
+    verify_ending(workload);
+    chaos.unharmed_jobs += workload->alive == workload->all && !workload_failed(workload);
+    chaos.shrunk_jobs += (workload->control.shrinkers & workload->alive) != 0;
 }
 
-static void start_teams(uint64_t *state)
+static void start_workloads(uint64_t *state)
 {
-    for (int i = 0; i < TEAMS; i++)
-        if (!chaos.teams[i])
-            chaos.teams[i] = team_start(spans[i], state);
-    for (int i = 0; i < TEAMS; i++)
-        verify_unharmed(chaos.teams[i]);
+    for (int i = 0; i < WORKLOADS; i++)
+        if (!chaos.workloads[i])
+            chaos.workloads[i] = workload_start(spans[i], state);
+    for (int i = 0; i < WORKLOADS; i++)
+        verify_unharmed(chaos.workloads[i]);
 }
 
-static void release_teams(void)
+static void release_workloads(void)
 {
-    for (int i = 0; i < TEAMS; i++)
+    for (int i = 0; i < WORKLOADS; i++)
         if (chaos.ending[i])
-            team_finish(TAKE(chaos.ending[i]));
+            workload_finish(TAKE(chaos.ending[i]));
 }
 
 /* Ended jobs keep their groups and canaries until the new ones have run. */
-static void renew_teams(const struct fault *fault, uint64_t *state)
+static void renew_workloads(const struct fault *fault, uint64_t *state)
 {
-    for (int i = 0; i < TEAMS; i++) {
-        const struct team *team = chaos.teams[i];
-        if (random_below(state, 16) == 0 || team == fault->team || team_failed(team))
-            end_team(i);
+    for (int i = 0; i < WORKLOADS; i++) {
+        const struct workload *workload = chaos.workloads[i];
+        if (random_below(state, 16) == 0 || workload == fault->workload || workload_failed(workload))
+            end_workload(i);
     }
-    start_teams(state);
-    release_teams();
+    start_workloads(state);
+    release_workloads();
 }
 
-static void print_tallies(void)
+static void print_stats(void)
 {
     fprintf(stderr, "%-34s %8s %12s %16s\n", "fault", "applied", "in mid-call", "of those shaped");
     for (size_t i = 0; i < FAULT_KINDS; i++)
-        fprintf(stderr, "%-34s %8u %12u %16u\n", fault_kinds[i].name, chaos.tallies[i].applied,
-                chaos.tallies[i].landed, chaos.tallies[i].shaped);
+        fprintf(stderr, "%-34s %8u %12u %16u\n", fault_kinds[i].name, chaos.kind_stats[i].applied,
+                chaos.kind_stats[i].landed, chaos.kind_stats[i].shaped);
     fprintf(stderr,
-            "SEED=%ju: %ju of %ju faults in mid-call; %ju jobs finished whole, and %ju after a shrink\n",
+            "SEED=%ju: %ju of %ju faults in mid-call; %ju jobs finished unharmed, and %ju after a shrink\n",
             (uintmax_t)chaos.seed, (uintmax_t)chaos.landed, (uintmax_t)chaos.applied,
             (uintmax_t)chaos.unharmed_jobs, (uintmax_t)chaos.shrunk_jobs);
 }
@@ -183,16 +183,16 @@ TEST(faults_in_mid_call_harm_only_their_own_jobs_and_leave_nothing_behind)
         starts[node] = footprint_of(node);
 
     chaos.spared = (int)random_below(&random, HOSTS);
-    start_teams(&random);
+    start_workloads(&random);
     while (chaos.landed < chaos.wanted) {
         shape_links(chaos.landed / FAULTS_PER_SHAPING % 2);
         chaos.fault = draw_fault(&random);
-        inflict(&chaos.fault, &random);
-        renew_teams(&chaos.fault, &random);
+        run_fault(&chaos.fault, &random);
+        renew_workloads(&chaos.fault, &random);
     }
-    for (int i = 0; i < TEAMS; i++)
-        end_team(i);
-    release_teams();
+    for (int i = 0; i < WORKLOADS; i++)
+        end_workload(i);
+    release_workloads();
     chaos.fault.kind = NULL;
 
     fprintf(stderr, "the daemon on %s was never killed\n", cluster.nodes[chaos.spared].name);
@@ -204,16 +204,16 @@ TEST(faults_in_mid_call_harm_only_their_own_jobs_and_leave_nothing_behind)
 static int report(void **state)
 {
     const struct fault *fault = &chaos.fault;
-    for (int i = 0; i < TEAMS; i++) {
-        if (chaos.teams[i])
-            team_print(chaos.teams[i]);
+    for (int i = 0; i < WORKLOADS; i++) {
+        if (chaos.workloads[i])
+            workload_print(chaos.workloads[i]);
         if (chaos.ending[i])
-            team_print(chaos.ending[i]);
+            workload_print(chaos.ending[i]);
     }
     if (fault->kind)
         fprintf(stderr, "the last fault: %s, at rank %d on %s, on %s links\n", fault->kind->name, fault->rank,
                 cluster.nodes[fault->node].name, chaos.shaped ? "shaped" : "plain");
-    print_tallies();
+    print_stats();
     return cluster_teardown(state);
 }
 

@@ -1,164 +1,167 @@
 /* What must become of each job under a fault. */
 #include "tests/chaos/verify.h"
 
-#define REQUIRE(team, condition) \
+#define REQUIRE(workload, condition) \
     do { \
         if (!(condition)) \
-            fail_msg("not so of %s: %s", (team)->job->name, #condition); \
+            fail_msg("not so of %s: %s", (workload)->job->name, #condition); \
     } while (0)
 
-static bool breaks(const struct fault *fault, const struct team *team)
+static bool breaks(const struct fault *fault, const struct workload *workload)
 {
-    return fault->kind->status != COLLD_OK && fault_victims(fault, team);
+    return fault->kind->status != COLLD_OK && fault_victims(fault, workload);
 }
 
-static rank_set without_daemon(const struct fault *fault, const struct team *team)
+static rank_set without_daemon(const struct fault *fault, const struct workload *workload)
 {
-    return fault->kind->reach == REACH_DAEMON ? fault_victims(fault, team) : 0;
+    return fault->kind->scope == SCOPE_DAEMON ? fault_victims(fault, workload) : 0;
 }
 
 /* Those that need not hear of the fault while it lasts. A rank whose daemon froze in mid-copy must wait. */
-static rank_set held_up(const struct fault *fault, const struct team *team)
+static rank_set held_up(const struct fault *fault, const struct workload *workload)
 {
-    return fault->kind->freezes || fault->kind->status == COLLD_ERR_TIMEOUT ? fault_victims(fault, team) : 0;
+    return fault->kind->freezes || fault->kind->status == COLLD_ERR_TIMEOUT ? fault_victims(fault, workload)
+                                                                            : 0;
 }
 
 /* Those of `ranks` that are on the same side of the fault as `rank`. */
-static rank_set side_of(const struct fault *fault, const struct team *team, int rank, rank_set ranks)
+static rank_set side_of(const struct fault *fault, const struct workload *workload, int rank, rank_set ranks)
 {
-    const rank_set victims = fault_victims(fault, team);
-    if (fault->kind->reach == REACH_RANK)
+    const rank_set victims = fault_victims(fault, workload);
+    if (fault->kind->scope == SCOPE_RANK)
         return ranks;
     return ranks & (victims >> rank & 1 ? victims : ~victims);
 }
 
-static bool names_one_of(const struct team *team, const char *sentence, rank_set ranks)
+static bool names_one_of(const struct workload *workload, const char *message, rank_set ranks)
 {
     EACH(rank, ranks)
-        if (strstr(sentence, job_rank_name(team->job, rank)))
+        if (strstr(message, job_rank_name(workload->job, rank)))
             return true;
     return false;
 }
 
-static bool names_the_daemon(const struct fault *fault, const char *sentence)
+static bool names_the_daemon(const struct fault *fault, const char *message)
 {
     char words[96];
     snprintf(words, sizeof(words), "(colld, pid %d on %s)", fault->daemon, cluster.nodes[fault->node].name);
-    return strstr(sentence, words);
+    return strstr(message, words);
 }
 
-static bool was_told_the_truth(const struct fault *fault, const struct team *team, int rank)
+static bool got_expected_error(const struct fault *fault, const struct workload *workload, int rank)
 {
-    const struct player *player = &team->stage.players[rank];
-    const rank_set others = team->all & ~side_of(fault, team, rank, team->all);
+    const struct rank_state *rank_state = &workload->control.rank_states[rank];
+    const rank_set others = workload->all & ~side_of(fault, workload, rank, workload->all);
 
-    if (without_daemon(fault, team) >> rank & 1) {
-        if (player->failure == COLLD_ERR_NO_DAEMON)
-            return names_the_daemon(fault, player->sentence);
+    if (without_daemon(fault, workload) >> rank & 1) {
+        if (rank_state->failure == COLLD_ERR_NO_DAEMON)
+            return names_the_daemon(fault, rank_state->message);
         /* A daemon that thaws loses the other nodes, or hears that they have lost its own ranks. */
-        return fault->kind->freezes && player->failure == COLLD_ERR_RANK_LOST &&
-               names_one_of(team, player->sentence, team->all);
+        return fault->kind->freezes && rank_state->failure == COLLD_ERR_RANK_LOST &&
+               names_one_of(workload, rank_state->message, workload->all);
     }
-    if (player->failure == COLLD_ERR_ABORTED && !strstr(player->sentence, ABORT_REASON))
+    if (rank_state->failure == COLLD_ERR_ABORTED && !strstr(rank_state->message, ABORT_REASON))
         return false;
-    return player->failure == fault->kind->status &&
-           names_one_of(team, player->sentence, others ? others : fault_victims(fault, team));
+    return rank_state->failure == fault->kind->status &&
+           names_one_of(workload, rank_state->message, others ? others : fault_victims(fault, workload));
 }
 
-static void verify_failures(const struct fault *fault, const struct team *team, rank_set ranks)
+static void verify_failures(const struct fault *fault, const struct workload *workload, rank_set ranks)
 {
-    AWAIT(covers(team_failed(team), ranks));
+    AWAIT(covers(workload_failed(workload), ranks));
     EACH(rank, ranks)
-        if (!was_told_the_truth(fault, team, rank))
-            fail_msg("rank %d of %s got the wrong status or sentence", rank, team->job->name);
+        if (!got_expected_error(fault, workload, rank))
+            fail_msg("rank %d of %s got the wrong status or message", rank, workload->job->name);
 }
 
 /* After two losses the survivors may have shrunk once, or twice. */
-static bool has_shrunk(const struct team *team, int rank)
+static bool has_shrunk(const struct workload *workload, int rank)
 {
-    const struct player *player = &team->stage.players[rank];
-    return player->shrinks && covers(team->alive, player->members);
+    const struct rank_state *rank_state = &workload->control.rank_states[rank];
+    return rank_state->shrinks && covers(workload->alive, rank_state->members);
 }
 
-static void verify_shrinking(const struct fault *fault, struct team *team)
+static void verify_shrinking(const struct fault *fault, struct workload *workload)
 {
-    const rank_set shrinkers = team->stage.shrinkers & team->alive;
-    const struct player *players = team->stage.players;
+    const rank_set shrinkers = workload->control.shrinkers & workload->alive;
+    const struct rank_state *rank_states = workload->control.rank_states;
 
     EACH(rank, shrinkers)
-        AWAIT(has_shrunk(team, rank));
-    team_mark(team);
-    AWAIT(covers(team_moved(team), shrinkers));
+        AWAIT(has_shrunk(workload, rank));
+    workload_checkpoint(workload);
+    AWAIT(covers(workload_progressed(workload), shrinkers));
 
     EACH(rank, shrinkers) {
-        const rank_set side = side_of(fault, team, rank, shrinkers);
-        REQUIRE(team, players[rank].members == side);
-        REQUIRE(team, players[rank].completed_by_all == players[__builtin_ctz(side)].completed_by_all);
-        REQUIRE(team, players[rank].shrinks <= MAX(1, __builtin_popcount(team->all & ~team->alive)));
+        const rank_set side = side_of(fault, workload, rank, shrinkers);
+        REQUIRE(workload, rank_states[rank].members == side);
+        REQUIRE(workload,
+                rank_states[rank].completed_by_all == rank_states[__builtin_ctz(side)].completed_by_all);
+        REQUIRE(workload,
+                rank_states[rank].shrinks <= MAX(1, __builtin_popcount(workload->all & ~workload->alive)));
     }
 }
 
-void verify_unharmed(const struct team *team)
+void verify_unharmed(const struct workload *workload)
 {
-    AWAIT(team_moved(team) == team->all || team_failed(team));
-    REQUIRE(team, !team_failed(team));
+    AWAIT(workload_progressed(workload) == workload->all || workload_failed(workload));
+    REQUIRE(workload, !workload_failed(workload));
 }
 
-void verify_prepare(const struct fault *fault, struct team *team)
+void verify_prepare(const struct fault *fault, struct workload *workload)
 {
-    if (!breaks(fault, team))
+    if (!breaks(fault, workload))
         return;
-    team->stage.shrinkers = fault->shrink ? team->all & ~without_daemon(fault, team) : 0;
+    workload->control.shrinkers = fault->shrink ? workload->all & ~without_daemon(fault, workload) : 0;
     if (fault->kind->status == COLLD_ERR_TIMEOUT) {
-        team->stage.timeout_ms = CALL_TIMEOUT_MS;
-        team_mark(team);
-        verify_unharmed(team);
+        workload->control.timeout_ms = CALL_TIMEOUT_MS;
+        workload_checkpoint(workload);
+        verify_unharmed(workload);
     }
 }
 
-void verify_while_it_lasts(const struct fault *fault, struct team *team)
+void verify_while_it_lasts(const struct fault *fault, struct workload *workload)
 {
     /* To wait for anything would let a brief fault grow long. */
     if (fault->kind->status == COLLD_OK || !fault->kind->lift)
         return;
-    if (!breaks(fault, team)) {
-        verify_unharmed(team);
+    if (!breaks(fault, workload)) {
+        verify_unharmed(workload);
         return;
     }
 
-    verify_failures(fault, team, team->alive & ~held_up(fault, team));
+    verify_failures(fault, workload, workload->alive & ~held_up(fault, workload));
     /* A shrink waits for a rank that is only stopped. */
     if (fault->kind->status != COLLD_ERR_TIMEOUT)
-        verify_shrinking(fault, team);
+        verify_shrinking(fault, workload);
 }
 
-void verify_once_lifted(const struct fault *fault, struct team *team)
+void verify_once_lifted(const struct fault *fault, struct workload *workload)
 {
-    if (!breaks(fault, team)) {
-        verify_unharmed(team);
+    if (!breaks(fault, workload)) {
+        verify_unharmed(workload);
         return;
     }
 
     /* Nobody else waits for a job that is all on the frozen node, so it may outlast the fault. */
-    if (held_up(fault, team) == team->all) {
-        AWAIT(team_moved(team) == team->all || team_failed(team));
-        if (!team_failed(team))
+    if (held_up(fault, workload) == workload->all) {
+        AWAIT(workload_progressed(workload) == workload->all || workload_failed(workload));
+        if (!workload_failed(workload))
             return;
     }
-    verify_failures(fault, team, team->alive);
-    verify_shrinking(fault, team);
+    verify_failures(fault, workload, workload->alive);
+    verify_shrinking(fault, workload);
 }
 
-void verify_ending(struct team *team)
+void verify_ending(struct workload *workload)
 {
-    const rank_set failed = team_failed(team);
-    int shrinks[TEAM_RANKS_MAX] = {0};
-    EACH(rank, team->alive)
-        shrinks[rank] = team->stage.players[rank].shrinks;
+    const rank_set failed = workload_failed(workload);
+    int shrinks[WORKLOAD_RANKS_MAX] = {0};
+    EACH(rank, workload->alive)
+        shrinks[rank] = workload->control.rank_states[rank].shrinks;
 
-    team->stage.ending = true;
-    AWAIT(covers(team_done(team), team->alive));
-    REQUIRE(team, team_failed(team) == failed);
-    EACH(rank, team->alive)
-        REQUIRE(team, team->stage.players[rank].shrinks == shrinks[rank]);
+    workload->control.ending = true;
+    AWAIT(covers(workload_done(workload), workload->alive));
+    REQUIRE(workload, workload_failed(workload) == failed);
+    EACH(rank, workload->alive)
+        REQUIRE(workload, workload->control.rank_states[rank].shrinks == shrinks[rank]);
 }

@@ -1,8 +1,8 @@
 #!/bin/bash
 # collctl doctor. firewall.sh tests it on loaded rules and on devices that fail.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 # examine STATUS [OPTION...]: all that is not well must come with advice.
 examine() {
@@ -91,7 +91,7 @@ test_each_peer_is_tried_and_its_trouble_has_a_remedy() {
 test_tight_limits_are_warned_of() {
     ulimit -n 1000
     start_nodes 1 $'[limits]\ngroups_per_user = 1'
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually finds '.state == "running"'
     examine 0
     found limits warning "only 1000 files" LimitNOFILE

@@ -57,16 +57,16 @@ test_the_rule_that_decides_a_call_is_named() {
 }
 
 test_a_rule_for_the_agreement_is_said_to_be_passed_over_by_a_call_that_cannot_piggyback() {
-    printf '[rule %s]\nnodes = %s\nalgorithm = %s\n' first 2 ring ride any agreement last 3 ring >colld.conf
+    printf '[rule %s]\nnodes = %s\nalgorithm = %s\n' first 2 ring small any agreement last 3 ring >colld.conf
     CONFIG=colld.conf start_daemon
     explain allreduce 1M --nodes 4
-    has out '^Reason +the model .*; rule "ride" was passed over, since agreement cannot carry this much'
+    has out '^Reason +the model .*; rule "small" was passed over, since agreement cannot carry this much'
     explain allreduce 1M --nodes 3
-    has out '^Reason +rule "last" names it; rule "ride" was passed over'
+    has out '^Reason +rule "last" names it; rule "small" was passed over'
     explain allreduce 1M --nodes 2
     has out '^Reason +rule "first" names it *$'
     explain allreduce 8 --nodes 4
-    has out '^Reason +rule "ride" names it *$'
+    has out '^Reason +rule "small" names it *$'
 }
 
 test_a_size_of_zero_is_shown() {

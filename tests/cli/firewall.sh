@@ -67,8 +67,8 @@ job() {
     COLLD_SOCKET=host1.sock eventually answers peers "[.[0].links[] | select(.sent_bytes > 65536)] | length == $1"
 }
 
-# intruders all|none: what host3, and a stranger on each node, reach of the ports that host1 has open.
-intruders() {
+# outsiders_reach all|none: what host3, and a stranger on each node, reach of the ports that host1 has open.
+outsiders_reach() {
     local ports
     ports=$(listeners host1)
     reaches "$1" "$ports" host1 "${stranger[@]}"
@@ -86,10 +86,10 @@ guarded_cluster() {
 
     find_stranger
     guard "$owner" host1 host2
-    intruders none
+    outsiders_reach none
     on host1 nft delete table inet colld
     on host2 nft delete table inet colld
-    intruders all
+    outsiders_reach all
 }
 
 test_jobs_run_and_only_the_daemons_reach_any_port() {

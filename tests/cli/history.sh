@@ -1,13 +1,13 @@
 #!/bin/bash
 # collctl history, stragglers and abort, and what they share with why: users and names.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 test_history_shows_the_last_calls_during_a_job_and_after_it_has_died() {
     start_nodes 3
-    act 0 0/2 barrier err allreduce=5 bcast=1 barrier
-    act 1 1/2 barrier err allreduce=5 bcast=1 $STAY
+    start_rank 0 0/2 barrier err allreduce=5 bcast=1 barrier
+    start_rank 1 1/2 barrier err allreduce=5 bcast=1 $STAY
     eventually finds '.call.number == 5 and .ranks[1].calls[0].finished'
     for when in during after; do
         exits 0 collctl history train
@@ -31,13 +31,13 @@ test_history_shows_the_last_calls_during_a_job_and_after_it_has_died() {
 test_history_shows_a_running_generation_and_then_the_last_that_ended() {
     start_nodes 1
     for count in 1 2; do
-        act 0 0/1 allreduce=$count
+        start_rank 0 0/1 allreduce=$count
         ends 0 "${pids[0]}"
     done
     eventually answers groups 'length == 0'
     exits 0 collctl why train
     has out 'it ended .* ago: all its ranks have left$'
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually finds '.state == "running"'
     exits 0 collctl history train --json
     json '.groups | map([.state, .ranks[0].calls[0].count]) == [["running", null], ["ended", 2]]'
@@ -47,11 +47,11 @@ test_history_shows_a_running_generation_and_then_the_last_that_ended() {
 
 test_many_orderly_endings_push_out_one_another_but_not_a_failure() {
     start_nodes 1
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually finds '.state == "running"'
     kill -KILL "${pids[0]}"
     eventually finds '.ended_ms != null'
-    job=churner act 0 0/1 churn=300
+    job=churner start_rank 0 0/1 churn=300
     ends 0 "${pids[0]}"
     exits 0 collctl history train
     exits 0 collctl history brief-299
@@ -61,9 +61,9 @@ test_many_orderly_endings_push_out_one_another_but_not_a_failure() {
 # tops_the_stragglers NODE: of the slow rank.
 tops_the_stragglers() {
     start_nodes 2
-    act 0 0/3 barrier barrier barrier await=go
-    act "$1" 1/3 await=late1 barrier await=late2 barrier barrier await=go
-    act 0 2/3 barrier barrier barrier await=go
+    start_rank 0 0/3 barrier barrier barrier await=go
+    start_rank "$1" 1/3 await=late1 barrier await=late2 barrier barrier await=go
+    start_rank 0 2/3 barrier barrier barrier await=go
     for call in 1 2; do
         eventually finds ".call.number == $call and .waited_ms > 600 and (.awaited | map(.rank)) == [1]"
         touch "late$call"
@@ -90,11 +90,11 @@ test_a_slow_rank_tops_the_stragglers_across_nodes() {
 
 test_abort_fails_a_group_on_every_node_and_no_other_group() {
     start_nodes 3
-    job=other act 0 0/2 await=go barrier
-    job=other act 1 1/2 barrier
+    job=other start_rank 0 0/2 await=go barrier
+    job=other start_rank 1 1/2 barrier
     local others=("${pids[@]}")
-    act 0 0/2 barrier
-    act 1 1/2 await=go barrier
+    start_rank 0 0/2 barrier
+    start_rank 1 1/2 await=go barrier
     eventually finds '.call != null and .missing == []'
     "$COLLCTL" abort train >out &
     local aborter=$!
@@ -110,8 +110,8 @@ test_abort_fails_a_group_on_every_node_and_no_other_group() {
 
 test_abort_fails_the_ranks_that_wait_in_a_join() {
     start_nodes 2
-    act 0 0/3
-    act 1 1/3
+    start_rank 0 0/3
+    start_rank 1 1/3
     eventually finds '.missing == [2]'
     exits 0 collctl abort train --json
     json '.groups | map([.name, (.ranks | length)]) == [["train", 2]]'
@@ -124,8 +124,8 @@ test_users_see_and_abort_only_their_own_groups() {
     local nobody
     find_another_user
     start_nodes 2
-    act 0 0/1 $STAY
-    job=past act 0 0/1
+    start_rank 0 0/1 $STAY
+    job=past start_rank 0 0/1
     eventually finds '.state == "running"'
     job=past eventually finds '.state == "ended"'
     for verb in why history stragglers abort; do
@@ -137,7 +137,7 @@ test_users_see_and_abort_only_their_own_groups() {
     json '.groups == []'
 
     user=("${nobody[@]}")
-    act 1 0/1 $STAY
+    start_rank 1 0/1 $STAY
     eventually answers why '.groups | map([.uid, .state]) == [[0, "running"], [65534, "running"]]'
     exits 2 collctl abort train
     says err "say whose, with --user"
@@ -148,18 +148,18 @@ test_users_see_and_abort_only_their_own_groups() {
     exits 0 collctl abort train --user root
     answers why '.groups | map(.state) == ["broken", "broken"]'
 
-    job=theirs act 0 0/1 $STAY
+    job=theirs start_rank 0 0/1 $STAY
     job=theirs eventually finds '.state == "running"'
     exits 0 collctl abort theirs
     job=theirs finds '.cause | startswith("user 0 aborted")'
 }
 
-test_names_stay_text_in_sentences_and_json_and_the_journal() {
+test_names_stay_text_in_messages_and_json_and_the_journal() {
     local names=("\"a\" 'b'" '%s%n%s%n' "back\\n\\\\slash\\" ' é 日本 $(x) ' '--json')
     start_nodes 2 "stall_report = 200ms"
     for job in "${names[@]}"; do
-        act 0 0/2 barrier
-        act 1 1/2 $STAY
+        start_rank 0 0/2 barrier
+        start_rank 1 1/2 $STAY
     done
     eventually reported 1 ${#names[@]}
     for job in "${names[@]}"; do

@@ -1,8 +1,15 @@
 cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
-cli_actor = executable('cli-actor', 'actor.c', dependencies: libcolld_dep)
+cli_scripted_rank = executable('cli-scripted-rank', 'scripted_rank.c', dependencies: libcolld_dep)
 
 scripts = ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
-scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload']
+scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload', 'firewall', 'addresses']
+more_suites = {
+  'usage': ['quick'],
+  'inspect': ['quick'],
+  'why': ['quick'],
+  'explain': ['quick'],
+  'addresses': ['transport'],
+}
 foreach name : scripts
   test(
     'collctl ' + name,
@@ -11,29 +18,13 @@ foreach name : scripts
       'COLLCTL': collctl.full_path(),
       'COLLD': colld.full_path(),
       'RANK': cli_rank.full_path(),
-      'ACTOR': cli_actor.full_path(),
-    },
-    depends: [collctl, colld, cli_rank, cli_actor],
-    protocol: 'tap',
-    suite: name in ['usage', 'inspect', 'explain', 'why'] ? ['cli', 'quick'] : 'cli',
-    timeout: 300,
-  )
-endforeach
-
-foreach name, suites : {'firewall': ['cli'], 'addresses': ['cli', 'transport']}
-  test(
-    'collctl ' + name,
-    find_program(name + '.sh'),
-    env: {
-      'COLLCTL': collctl.full_path(),
-      'COLLD': colld.full_path(),
-      'RANK': cli_rank.full_path(),
+      'SCRIPTED_RANK': cli_scripted_rank.full_path(),
       'BENCH': colld_bench.full_path(),
       'LAB': lab.full_path(),
     },
-    depends: [collctl, colld, colld_bench],
+    depends: [collctl, colld, colld_bench, cli_rank, cli_scripted_rank],
     protocol: 'tap',
-    suite: suites,
+    suite: ['cli'] + more_suites.get(name, []),
     timeout: 300,
   )
 endforeach

@@ -1,8 +1,8 @@
 #!/bin/bash
 # The metrics, from collctl and over HTTP.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 # value SERIES: this user's; `{` may be followed by further labels.
 value() {
@@ -32,8 +32,8 @@ has_sockets() {
 
 test_calls_that_never_reach_the_daemon_are_counted_also_after_their_group() {
     start_nodes 1
-    act 0 0/2 allreduce=1000 bcast=0 rush=5 await=go
-    act 0 1/2 allreduce=1000 bcast=0 rush=5 await=go
+    start_rank 0 0/2 allreduce=1000 bcast=0 burst=5 await=go
+    start_rank 0 1/2 allreduce=1000 bcast=0 burst=5 await=go
     eventually reads 'colld_calls_total{collective="allreduce"}' 12
     reads 'colld_groups{state="running"}' 1
     reads 'colld_clients{}' 2
@@ -50,15 +50,15 @@ test_calls_that_never_reach_the_daemon_are_counted_also_after_their_group() {
 
 test_the_histogram_has_a_slow_call_and_keeps_up_with_quick_ones() {
     start_nodes 2
-    act 1 0/2 barrier
-    act 0 1/2 await=go barrier
+    start_rank 1 0/2 barrier
+    start_rank 0 1/2 await=go barrier
     eventually finds '.waited_ms > 300 and .call.number == 1'
     touch go
     eventually reads 'colld_call_duration_seconds_bucket{le="+Inf"}' 1
     reads 'colld_call_duration_seconds_bucket{le="0.262144"}' 0
     has <(collctl metrics) '^colld_peers\{state="connected"\} 1$'
 
-    job=quick act 1 0/1 rush=1000000
+    job=quick start_rank 1 0/1 burst=1000000
     ends 0 $!
     reads 'colld_calls_total{collective="allreduce"}' 1000000
     (($(value 'colld_call_duration_seconds_count{}') > 1000000 - 251))
@@ -67,26 +67,26 @@ test_the_histogram_has_a_slow_call_and_keeps_up_with_quick_ones() {
 
 test_failures_are_counted_by_cause() {
     start_nodes 1
-    act 0 0/2 allreduce=1
-    act 0 1/2 allreduce=2
-    job=wrong act 0 0/1 err
-    job=doomed act 0 0/2 $STAY
-    local idler=$!
-    job=doomed act 0 1/2 barrier
-    job=doomed eventually finds '.call.number == 1'
-    exits 0 collctl abort doomed
+    start_rank 0 0/2 allreduce=1
+    start_rank 0 1/2 allreduce=2
+    job=wrong start_rank 0 0/1 err
+    job=aborted start_rank 0 0/2 $STAY
+    local idle_rank=$!
+    job=aborted start_rank 0 1/2 barrier
+    job=aborted eventually finds '.call.number == 1'
+    exits 0 collctl abort aborted
     eventually reads 'colld_call_failures_total{cause="mismatch"}' 2
     eventually reads 'colld_call_failures_total{cause="argument"}' 1
     eventually reads 'colld_call_failures_total{cause="aborted"}' 1
     eventually reads 'colld_groups{state="broken"}' 1
-    kill $idler
+    kill $idle_rank
     eventually reads 'colld_groups_ended_total{cause="aborted"}' 1
 }
 
 test_both_outlets_pass_promtool_and_name_no_group() {
     command -v promtool >/dev/null || skip "needs promtool"
     start_exporter
-    job=secret act 0 0/1 allreduce=10 $STAY
+    job=secret start_rank 0 0/1 allreduce=10 $STAY
     eventually reads 'colld_calls_total{collective="allreduce"}' 1
     collctl metrics >told
     fetch /metrics --fail --dump-header headers >served
@@ -104,10 +104,10 @@ test_both_outlets_pass_promtool_and_name_no_group() {
 test_a_user_is_told_only_of_its_own() {
     find_another_user
     start_nodes 1
-    act 0 0/1 barrier
+    start_rank 0 0/1 barrier
     ends 0 $!
     user=("${nobody[@]}")
-    act 0 0/1 barrier
+    start_rank 0 0/1 barrier
     ends 0 $!
     exits 0 "${nobody[@]}" "$COLLCTL" metrics --json
     json '[.[].samples[].labels.uid // empty] | unique == ["65534"]'
@@ -120,7 +120,7 @@ test_users_past_the_256th_share_their_series() {
     start_nodes 1
     for uid in {50001..50259}; do
         user=(setpriv --reuid "$uid" --regid 65534 --clear-groups)
-        act 0 0/1 barrier
+        start_rank 0 0/1 barrier
         ends 0 $!
     done
     exits 0 collctl metrics --json
@@ -153,7 +153,7 @@ test_idle_http_clients_hold_few_descriptors_and_not_for_long() {
     has <(ss -Hltn "sport = :$port") '^LISTEN +[0-9]+ +128 '
     exits 0 fetch /metrics --fail
     has_sockets -le $((before + 34))
-    act 0 0/1 barrier
+    start_rank 0 0/1 barrier
     ends 0 $!
     eventually has_sockets -le "$before"
     exec {held}<>"/dev/tcp/127.0.0.1/$port"

@@ -1,8 +1,8 @@
 #!/bin/bash
 # status and peers, which ask every node.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 test_an_idle_peer_is_asked_unless_the_answer_is_to_be_local() {
     start_nodes 3
@@ -20,7 +20,7 @@ test_an_idle_peer_is_asked_unless_the_answer_is_to_be_local() {
 
 test_status_shows_every_node_and_what_runs_there() {
     start_nodes 3
-    act 0 0/1 barrier $STAY
+    start_rank 0 0/1 barrier $STAY
     eventually finds '.state == "running"'
     exits 0 collctl status --json
     json ".cluster | map([.node, .state, .all_groups, .clients]) ==

@@ -1,8 +1,8 @@
 #!/bin/bash
 # collctl reload, as its user sees it.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 start_configured() {
     printf '[daemon]\nlending = yes\n' >colld.conf

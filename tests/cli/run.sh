@@ -183,9 +183,9 @@ test_a_closed_pipe_leaves_nothing_behind() {
 }
 
 test_children_from_before_the_run_are_spared() {
-    sh -c 'sleep 600 & echo $! >elder; exec "$COLLCTL" run -n 1 -- true'
-    ! is_gone "$(<elder)" || fail "it was killed"
-    kill "$(<elder)"
+    sh -c 'sleep 600 & echo $! >earlier_child; exec "$COLLCTL" run -n 1 -- true'
+    ! is_gone "$(<earlier_child)" || fail "it was killed"
+    kill "$(<earlier_child)"
 }
 
 run_tests

@@ -2,7 +2,7 @@
  */
 #include <signal.h>
 
-#include "tests/harness/routine.h"
+#include "tests/harness/background_job.h"
 #include "tests/harness/sample.h"
 
 /* Whether collctl prints the text. */
@@ -73,13 +73,13 @@ static pid_t start_top(int node)
 TEST(top_neither_ends_at_restarts_nor_disturbs_them)
 {
     cluster_start((struct cluster_options){.nodes = 3, .managed = true});
-    struct job *job = job_start("012", routine, NULL);
+    struct job *job = job_start("012", background_job, NULL);
     const pid_t tops[] = {start_top(0), start_top(1), start_top(2)};
     for (int i = 0; i < (int)number_from_environment("RESTARTS", 12); i++) {
-        routine_await(job);
+        background_job_await(job);
         node_restart(i % cluster.size, SIGTERM);
     }
-    routine_stop(job);
+    background_job_stop(job);
     for (size_t i = 0; i < LENGTH(tops); i++) {
         kill(tops[i], SIGTERM);
         assert_int_equal(child_wait(tops[i]), 0);

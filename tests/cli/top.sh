@@ -1,13 +1,13 @@
 #!/bin/bash
 # collctl top.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 test_frames_show_rates_latency_and_the_straggler_from_any_node() {
     start_nodes 3
-    act 0 0/2 beat=0
-    act 1 1/2 beat=50
+    start_rank 0 0/2 repeat=0
+    start_rank 1 1/2 repeat=50
     eventually finds '.ranks[0].posted > 2'
     exits 0 collctl top -n 2 --json
     json --slurp 'length == 2 and .[0].seconds == null and .[1].seconds >= 1'
@@ -22,9 +22,9 @@ test_frames_show_rates_latency_and_the_straggler_from_any_node() {
 
 test_a_group_that_rests_has_no_rate_and_one_that_has_ended_no_row() {
     start_nodes 1
-    job=brief act 0 0/1 barrier
+    job=brief start_rank 0 0/1 barrier
     ends 0 $!
-    act 0 0/1 rush=100 $STAY
+    start_rank 0 0/1 burst=100 $STAY
     eventually answers groups 'map(.calls) == [100]'
     exits 0 collctl top -n 2 --interval 50ms --json
     json --slurp 'map(.groups | map([.calls, .calls_per_second > 0, .latency_seconds > 0])) == [[[100, true, true]], [[100, false, false]]]'
@@ -39,7 +39,7 @@ test_it_outlives_its_daemon() {
     eventually grep -q "waiting for it" complaints
     start_node 0
     collctl wait-ready
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually grep -q "^train " frames
     kill $top
     ends 0 $top
@@ -56,7 +56,7 @@ test_on_a_terminal_it_redraws_until_q() {
 test_other_users_see_only_their_own() {
     find_another_user
     start_nodes 1
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually finds '.state == "running"'
     exits 0 "${nobody[@]}" "$COLLCTL" top --json
     json '.groups == []'

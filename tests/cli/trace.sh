@@ -1,8 +1,8 @@
 #!/bin/bash
 # collctl trace.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 readonly PARTS='
     def rows: [.traceEvents[] | select(.name == "thread_name")];
@@ -19,8 +19,8 @@ shows() {
 
 # start_job NODE NODE: rank 1 is the late one.
 start_job() {
-    act "$1" 0/2 beat=0
-    act "$2" 1/2 beat=20
+    start_rank "$1" 0/2 repeat=0
+    start_rank "$2" 1/2 repeat=20
     eventually finds '.state == "running"'
 }
 
@@ -42,9 +42,9 @@ test_nodes_whose_clocks_differ_line_up() {
     local later=(unshare --time --monotonic 86400)
     start_nodes 3
     restart_node 1 "${later[@]}"
-    act 0 0/2 beat=0
+    start_rank 0 0/2 repeat=0
     user=("${later[@]}")
-    act 1 1/2 beat=20
+    start_rank 1 1/2 repeat=20
     eventually finds '.state == "running"'
     exits 0 collctl trace "$job" -o trace.json -n 20 --time 1min --json
     json '.nodes == 2 and .clock_error_ns > 0'
@@ -57,8 +57,8 @@ test_nodes_whose_clocks_differ_line_up() {
 
 test_calls_in_flight_together_do_not_overlap_in_a_row() {
     start_nodes 1
-    act 0 0/2 overlap=5
-    act 0 1/2 overlap=5
+    start_rank 0 0/2 overlap=5
+    start_rank 0 1/2 overlap=5
     eventually finds '.state == "running"'
     exits 0 collctl trace "$job" -o trace.json -n 40 --time 1min
     has out "^wrote 40 calls of 2 ranks"
@@ -77,7 +77,7 @@ test_a_second_trace_has_only_new_calls() {
 
 test_a_job_too_quick_to_follow_says_what_was_missed() {
     start_nodes 1
-    act 0 0/1 rush=100000000000
+    start_rank 0 0/1 burst=100000000000
     eventually finds '.state == "running"'
     exits 0 collctl trace "$job" -o trace.json -n 5000 --time 1min --json
     json '.calls == 5000'
@@ -99,7 +99,7 @@ test_an_interrupt_or_the_end_of_the_group_leaves_a_whole_file() {
 
 test_a_group_that_makes_no_call_gives_empty_rows() {
     start_nodes 1
-    act 0 0/1 $STAY
+    start_rank 0 0/1 $STAY
     eventually finds '.state == "running"'
     exits 0 collctl trace "$job" -o trace.json --time 0
     has out "no call has ended"

@@ -1,8 +1,8 @@
 #!/bin/bash
 # What all verbs have in common. The list comes from --help, so a new verb is held to it too.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 readonly ESCAPE=$'\e'
 
@@ -27,8 +27,8 @@ complete_verb() {
 }
 
 start_job() {
-    act 0 0/2 beat=10
-    act 1 1/2 beat=10
+    start_rank 0 0/2 repeat=10
+    start_rank 1 1/2 repeat=10
     eventually finds '.state == "running"'
 }
 

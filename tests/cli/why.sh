@@ -1,14 +1,14 @@
 #!/bin/bash
 # collctl why, and the journal's report of a stall.
 # shellcheck disable=SC2016 # jq expands its own variables
-# shellcheck source-path=SCRIPTDIR source=actors.sh
-source "${0%/*}/actors.sh"
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+source "${0%/*}/cluster.sh"
 
 test_why_names_a_rank_that_never_calls_from_any_node() {
     start_nodes 3
-    act 0 0/3 barrier allreduce=1024
-    act 1 1/3 barrier allreduce=1024
-    act 1 2/3 barrier $STAY
+    start_rank 0 0/3 barrier allreduce=1024
+    start_rank 1 1/3 barrier allreduce=1024
+    start_rank 1 2/3 barrier $STAY
     eventually finds '.state == "stuck" and .call.number == 2 and (.awaited | length) == 1'
     for node in 0 1 2; do
         exits 1 collctl --socket $node.sock why
@@ -26,8 +26,8 @@ test_why_names_a_rank_that_never_calls_from_any_node() {
 # stop_in_mid_call NODE STEP: rank 1, on that node, is stopped in the call before rank 0 makes it, twice.
 stop_in_mid_call() {
     start_nodes 2
-    act 0 0/2 await=go "$2" "$2"
-    act "$1" 1/2 "$2" "$2"
+    start_rank 0 0/2 await=go "$2" "$2"
+    start_rank "$1" 1/2 "$2" "$2"
     eventually finds '.call.number == 1'
     kill -STOP "${pids[1]}"
     touch go
@@ -64,9 +64,9 @@ test_why_names_the_next_call_when_a_stopped_rank_holds_up_only_that() {
 
 test_why_lists_many_late_ranks_in_a_table() {
     start_nodes 1
-    act 0 0/7 bcast=4
+    start_rank 0 0/7 bcast=4
     for rank in {1..6}; do
-        act 0 "$rank/7" $STAY
+        start_rank 0 "$rank/7" $STAY
     done
     eventually finds '.state == "stuck" and .call.root == 4'
     exits 1 collctl why
@@ -76,8 +76,8 @@ test_why_lists_many_late_ranks_in_a_table() {
 
 test_why_says_who_has_come_to_a_join_and_who_has_not() {
     start_nodes 3
-    act 0 0/40
-    act 1 2/40
+    start_rank 0 0/40
+    start_rank 1 2/40
     eventually finds '.state == "stuck" and (.ranks | length) == 2'
     exits 1 collctl why
     has out 'the join has waited [0-9.]+ s for rank 1, rank 3, .* rank 13 and 26 more; rank 0, rank 2 have come$'
@@ -87,9 +87,9 @@ test_why_says_who_has_come_to_a_join_and_who_has_not() {
 
 test_why_follows_a_group_through_its_shrink() {
     start_nodes 2
-    act 0 0/3 await=lost shrink $STAY
-    act 1 1/3 await=go shrink $STAY
-    act 1 2/3 $STAY
+    start_rank 0 0/3 await=lost shrink $STAY
+    start_rank 1 1/3 await=go shrink $STAY
+    start_rank 1 2/3 $STAY
     eventually finds '.state == "running" and .missing == []'
     kill -KILL "${pids[2]}"
     eventually finds '.state == "broken"'
@@ -112,8 +112,8 @@ test_why_finds_nothing_stuck_in_a_healthy_group_and_gives_the_cause_of_a_broken_
     start_nodes 2
     exits 0 collctl why
     holds out "no groups, so nothing is stuck"
-    act 0 0/2 barrier $STAY
-    act 1 1/2 barrier $STAY
+    start_rank 0 0/2 barrier $STAY
+    start_rank 1 1/2 barrier $STAY
     eventually finds '.call == null and (.ranks | map(.posted)) == [1, 1]'
     exits 0 collctl why
     has out ': nothing is stuck: no rank waits in a call$'
@@ -126,8 +126,8 @@ test_why_finds_nothing_stuck_in_a_healthy_group_and_gives_the_cause_of_a_broken_
 
 test_a_frozen_daemon_is_named_and_is_heard_again_once_it_thaws() {
     start_nodes 3
-    act 0 0/2 barrier await=go barrier $STAY
-    act 1 1/2 barrier await=go barrier $STAY
+    start_rank 0 0/2 barrier await=go barrier $STAY
+    start_rank 1 1/2 barrier await=go barrier $STAY
     eventually finds '.call == null and (.ranks | map(.posted)) == [1, 1]'
     kill -STOP "${daemons[1]}"
     # Enough missed deadlines that it is no longer asked.
@@ -153,7 +153,7 @@ test_a_frozen_daemon_is_named_and_is_heard_again_once_it_thaws() {
 test_a_dead_node_fails_only_inquiries_that_it_could_have_answered() {
     start_nodes 2
     kill -KILL "${daemons[0]}"
-    act 1 0/1 $STAY
+    start_rank 1 0/1 $STAY
     eventually finds '.state == "running"'
     exits 0 collctl why train
     says err "node ${nodes[0]} does not answer"
@@ -164,9 +164,9 @@ test_a_dead_node_fails_only_inquiries_that_it_could_have_answered() {
 
 test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {
     start_nodes 4 "stall_report = 500ms"
-    act 0 0/3 await=go barrier $STAY
-    act 1 1/3 barrier bcast=1
-    act 2 2/3 barrier bcast=1
+    start_rank 0 0/3 await=go barrier $STAY
+    start_rank 1 1/3 barrier bcast=1
+    start_rank 2 2/3 barrier bcast=1
     for node in 0 1 2; do
         eventually reported $node 1
         has $node.log "warning: group \"train\" of user $EUID: barrier #1 has been stuck"
@@ -183,7 +183,7 @@ test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {
 
 test_the_journal_tells_of_a_join_that_is_stuck_and_of_its_failure() {
     start_nodes 1 "stall_report = 500ms"
-    COLLD_TIMEOUT=2s act 0 0/2
+    COLLD_TIMEOUT=2s start_rank 0 0/2
     ends 1 "${pids[0]}"
     says 0.log "rank 0 (pid ${pids[0]} on ${nodes[0]}) has been stuck in the join"
     says 0.log "cannot form: timed out with 1 of 2 ranks: rank 1 never joined"
@@ -191,8 +191,8 @@ test_the_journal_tells_of_a_join_that_is_stuck_and_of_its_failure() {
 
 test_the_journal_is_told_nothing_with_a_stall_report_of_never() {
     start_nodes 1 "stall_report = never"
-    act 0 0/2 barrier
-    act 0 1/2 $STAY
+    start_rank 0 0/2 barrier
+    start_rank 0 1/2 $STAY
     eventually finds '.state == "stuck" and .call != null'
     reported 0 0
 }

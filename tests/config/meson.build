@@ -12,10 +12,10 @@ config_testing = static_library(
 # test_placement for the affinity and the devices, which hwloc's synthetic machines lack.
 config_tests = {
   'config': [],
+  'diff': [],
   'identity': ['-Wl,--wrap=gethostname,--wrap=getaddrinfo,--wrap=getifaddrs,--wrap=freeifaddrs'],
   'limits': ['-Wl,--wrap=getpwnam,--wrap=getgrnam'],
   'placement': ['-Wl,--wrap=hwloc_get_cpubind,--wrap=hwloc_linux_read_path_as_cpumask'],
-  'revision': [],
   'tuning': [],
 }
 

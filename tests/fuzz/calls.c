@@ -4,7 +4,7 @@
 #include "proto/local/blocks.h"
 #include "tests/fuzz/fibers.h"
 
-#define BUFFERS_AT (SITTERS_MAX * TABLE_BYTES)
+#define BUFFERS_AT (FAKE_MEMBERS_MAX * TABLE_BYTES)
 #define BUFFER_BYTES ((REGION_BYTES - BUFFERS_AT) / SIDES)
 
 struct call {
@@ -44,12 +44,12 @@ static place place_at(size_t offset)
     return ((place)REGION_ID << PLACE_OFFSET_BITS) + offset;
 }
 
-static void write_vcoll_info(const struct sitter *sitter, const struct call *call,
+static void write_vcoll_info(const struct fake_member *fake_member, const struct call *call,
                              struct vcoll_info *vcoll_info, bool on_shm)
 {
-    const struct group_shm *shm = &sitter->shm;
-    const uint32_t rank = shm->members[sitter->member].rank, size = shm->header.size;
-    const size_t table_at = (size_t)(sitter - sitters) * TABLE_BYTES;
+    const struct group_shm *shm = &fake_member->shm;
+    const uint32_t rank = shm->members[fake_member->member].rank, size = shm->header.size;
+    const size_t table_at = (size_t)(fake_member - fake_members) * TABLE_BYTES;
     struct extent table[SIDES * RANKS_MAX];
 
     *vcoll_info = (struct vcoll_info){.table = on_shm ? PLACE_SHM : place_at(table_at)};
@@ -64,86 +64,89 @@ static void write_vcoll_info(const struct sitter *sitter, const struct call *cal
 
     const size_t bytes = (size_t)SIDES * size * sizeof(*table);
     if (on_shm)
-        memcpy(shm_member_area(shm, sitter->member)->tables[sitter->posted % 2], table, bytes);
-    else if (sitter->caller->open)
-        REQUIRE(pwrite(sitter->caller->region, table, bytes, (off_t)table_at) == (ssize_t)bytes);
+        memcpy(shm_member_area(shm, fake_member->member)->tables[fake_member->posted % 2], table, bytes);
+    else if (fake_member->client->open)
+        REQUIRE(pwrite(fake_member->client->region, table, bytes, (off_t)table_at) == (ssize_t)bytes);
 }
 
-enum manner {
-    MANNER_INPUT_ON_SHM = 1 << INPUT,
-    MANNER_OUTPUT_ON_SHM = 1 << OUTPUT,
-    MANNER_TABLE_ON_SHM = 1 << 2,
-    MANNER_BLOCKS = 1 << 3,
-    MANNER_SIGNALS = 1 << 4,
-    MANNER_DECLINES = 1 << 5,
-    MANNER_LENT = 1 << 6,
-    MANNER_LAGS = 1 << 7, /* otherwise its marks say that it has done all its work already */
-    MANNERS = 1 << 8,
+enum post_flags {
+    POST_INPUT_ON_SHM = 1 << INPUT,
+    POST_OUTPUT_ON_SHM = 1 << OUTPUT,
+    POST_TABLE_ON_SHM = 1 << 2,
+    POST_BLOCKS = 1 << 3,
+    POST_SIGNALS = 1 << 4,
+    POST_NO_OUTPUT = 1 << 5,
+    POST_LENDING = 1 << 6,
+    POST_LAGS = 1 << 7, /* otherwise its marks say that it has done all its work already */
+    POST_FLAGS_END = 1 << 8,
 };
 
-static void post(struct sitter *sitter, const struct call *call, unsigned manner)
+static void post(struct fake_member *fake_member, const struct call *call, unsigned flags)
 {
-    struct slot *slot = shm_slot(&sitter->shm, sitter->member, ++sitter->posted);
-    struct progress *progress = &shm_member_area(&sitter->shm, sitter->member)->progress;
+    struct slot *slot = shm_slot(&fake_member->shm, fake_member->member, ++fake_member->posted);
+    struct progress *progress = &shm_member_area(&fake_member->shm, fake_member->member)->progress;
 
     slot->signature = call->signature;
     slot->time = (uint64_t)clock_now();
-    slot->blocks = !!(manner & MANNER_BLOCKS);
-    slot->signals = !!(manner & MANNER_SIGNALS);
-    slot->no_output = !!(manner & MANNER_DECLINES);
-    slot->needs_daemon = !(manner & MANNER_LENT);
+    slot->blocks = !!(flags & POST_BLOCKS);
+    slot->signals = !!(flags & POST_SIGNALS);
+    slot->no_output = !!(flags & POST_NO_OUTPUT);
+    slot->needs_daemon = !(flags & POST_LENDING);
     for (enum side side = INPUT; side < SIDES; side++)
-        slot->places[side] = manner >> side & 1 ? PLACE_SHM : place_at(BUFFERS_AT + side * BUFFER_BYTES);
+        slot->places[side] = flags >> side & 1 ? PLACE_SHM : place_at(BUFFERS_AT + side * BUFFER_BYTES);
     if (signature_info(&call->signature)->varied)
-        write_vcoll_info(sitter, call, &slot->vcoll_info, manner & MANNER_TABLE_ON_SHM);
+        write_vcoll_info(fake_member, call, &slot->vcoll_info, flags & POST_TABLE_ON_SHM);
 
-    progress_begin(progress, sitter->posted, 0);
-    for (enum mark mark = 0; mark < MARK_COUNT && !(manner & MANNER_LAGS); mark++)
+    progress_begin(progress, fake_member->posted, 0);
+    for (enum mark mark = 0; mark < MARK_COUNT && !(flags & POST_LAGS); mark++)
         progress->marks[mark] = UINT64_MAX;
-    slot->call = sitter->posted;
+    slot->call = fake_member->posted;
 }
 
 void calls_post(void)
 {
-    const struct sitter *chosen = sitter_choose();
+    const struct fake_member *chosen = fake_member_choose();
     if (!chosen)
         return;
 
     const struct call call = draw_call(chosen->shm.header.size);
-    const unsigned manner = input_below(input_one_in(4) ? MANNERS : MANNER_LENT);
-    for (struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++) {
-        if (!sit_together(sitter, chosen))
+    const unsigned flags = input_below(input_one_in(4) ? POST_FLAGS_END : POST_LENDING);
+    for (struct fake_member *fake_member = fake_members; fake_member < fake_members + fake_member_count;
+         fake_member++) {
+        if (!in_same_group(fake_member, chosen))
             continue;
         if (!input_one_in(8)) {
-            post(sitter, &call, manner);
+            post(fake_member, &call, flags);
         } else if (!input_one_in(4)) {
             struct call own = call;
             own.count += input_one_in(2);
-            post(sitter, &own, input_below(MANNERS));
+            post(fake_member, &own, input_below(POST_FLAGS_END));
         }
     }
 }
 
 void calls_ring(void)
 {
-    for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
-        if (shm_daemon_sleep_seq(&sitter->shm))
-            caller_ring(sitter->caller, &sitter->handle, sizeof(sitter->handle));
+    for (const struct fake_member *fake_member = fake_members; fake_member < fake_members + fake_member_count;
+         fake_member++)
+        if (shm_daemon_sleep_seq(&fake_member->shm))
+            fake_client_ring(fake_member->client, &fake_member->handle, sizeof(fake_member->handle));
 }
 
 void calls_retire(void)
 {
-    const struct sitter *chosen = sitter_choose();
-    for (const struct sitter *sitter = sitters; sitter < sitters + sitter_count; sitter++)
-        if (sit_together(sitter, chosen))
-            shm_member_area(&sitter->shm, sitter->member)->retired = sitter->posted;
+    const struct fake_member *chosen = fake_member_choose();
+    for (const struct fake_member *fake_member = fake_members; fake_member < fake_members + fake_member_count;
+         fake_member++)
+        if (in_same_group(fake_member, chosen))
+            shm_member_area(&fake_member->shm, fake_member->member)->retired = fake_member->posted;
 }
 
 void calls_run(void)
 {
     calls_post();
     calls_ring();
-    callers_listen();
+    fake_clients_poll();
     if (!input_one_in(4))
         calls_retire();
 }
@@ -152,16 +155,16 @@ void calls_check_service(uint32_t node)
 {
     const struct call call = {.signature = {1, 0, COLLECTIVE_ALLREDUCE, TYPE_UINT8, OP_SUM, FAULT_NONE}};
     const uint8_t inputs[] = {40, 2};
-    struct sitter *own = sitters + sitter_count;
+    struct fake_member *own = fake_members + fake_member_count;
 
     for (uint32_t rank = 0; rank < LENGTH(inputs); rank++)
-        caller_join(caller_bystander(node), "bystander", rank, LENGTH(inputs));
-    callers_listen();
-    REQUIRE(sitters + sitter_count == own + LENGTH(inputs));
+        fake_client_join(fake_client_bystander(node), "bystander", rank, LENGTH(inputs));
+    fake_clients_poll();
+    REQUIRE(fake_members + fake_member_count == own + LENGTH(inputs));
 
     for (uint32_t rank = 0; rank < LENGTH(inputs); rank++) {
         shm_slot(&own->shm, own[rank].member, 1)->payload[0] = inputs[rank];
-        post(&own[rank], &call, MANNER_INPUT_ON_SHM | MANNER_OUTPUT_ON_SHM);
+        post(&own[rank], &call, POST_INPUT_ON_SHM | POST_OUTPUT_ON_SHM);
     }
     calls_ring();
     fibers_settle();

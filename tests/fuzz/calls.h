@@ -1,7 +1,7 @@
 /* Sound posts, as libcolld would write them, for the input to start from. */
 #pragma once
 
-#include "tests/fuzz/callers.h"
+#include "tests/fuzz/fake_clients.h"
 
 /* A region starts with room for the table of each sitter. */
 #define TABLE_BYTES ((size_t)SIDES * RANKS_MAX * sizeof(struct extent))

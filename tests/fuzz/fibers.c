@@ -41,7 +41,7 @@ struct fiber {
 
 static struct fiber fibers[FIBERS_MAX], target, *current = &target;
 static size_t fiber_count;
-static bool stirred; /* in this round */
+static bool made_progress; /* in this round */
 static int64_t now = EPOCH;
 
 /* Every switch is to or from the target, whose stack ASan reports on the way out of it. */
@@ -70,7 +70,7 @@ __attribute__((no_sanitize_address)) static void enter(void)
     arrive(NULL);
     current->run(current->context);
     current->state = FIBER_ENDED;
-    stirred = true;
+    made_progress = true;
     current = &target;
     __sanitizer_start_switch_fiber(NULL, target.stack.base, target.stack.bytes);
     setcontext(&target.registers);
@@ -92,7 +92,7 @@ pthread_t fiber_start(void *(*run)(void *), void *context)
     makecontext(&fiber->registers, enter, 0);
     /* Or ASan would forget the stack's red zones at each switch. */
     fiber->registers.uc_stack = (stack_t){0};
-    stirred = true;
+    made_progress = true;
     return index;
 }
 
@@ -103,7 +103,7 @@ bool fiber_is_running(void)
 
 static void end_turn(bool busy)
 {
-    stirred |= busy;
+    made_progress |= busy;
     if (fiber_is_running())
         switch_to(&target);
 }
@@ -117,14 +117,14 @@ void fiber_preempt(void)
 void fibers_run(unsigned rounds)
 {
     for (unsigned quiet = 0; rounds > 0 && quiet < 2; rounds--) {
-        stirred = false;
+        made_progress = false;
         for (struct fiber *fiber = fibers; fiber < fibers + fiber_count; fiber++) {
             if (fiber->state == FIBER_LIVE)
                 switch_to(fiber);
             if (fiber->state == FIBER_ENDED && fiber->detached)
                 fiber->state = FIBER_FREE;
         }
-        quiet = stirred ? 0 : quiet + 1;
+        quiet = made_progress ? 0 : quiet + 1;
     }
 }
 
@@ -219,7 +219,7 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
     end_turn(timeout == 0);
     const int ready = (int)syscall(SYS_epoll_pwait, epfd, events, maxevents, 0, NULL, 0);
-    stirred |= ready > 0;
+    made_progress |= ready > 0;
     return ready;
 }
 

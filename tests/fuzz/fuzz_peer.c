@@ -9,17 +9,17 @@
 #include "tests/fuzz/messages.h"
 #include "tests/fuzz/names.h"
 #include "tests/fuzz/network.h"
-#include "tests/fuzz/world.h"
+#include "tests/fuzz/testbed.h"
 
 #define GREETING_PACKETS 2
 #define HEARTBEAT_BYTES 2 /* of a notice that is empty but for its kind */
-#define AMBUSH_DISTANCE_MAX 12
+#define TAMPER_DISTANCE_MAX 12
 #define PORTS_IN_USE 9 /* by the service workers, and by two data workers on each node */
 #define FORGERIES_MAX 5
 
-static struct datagram *overheard[32]; /* the latest */
-static size_t overheard_count;
-static uint32_t until_ambush; /* packets; 0 for none */
+static struct datagram *captured[32]; /* the latest */
+static size_t captured_count;
+static uint32_t until_tampering; /* packets; 0 for none */
 
 static void deliver(endpoint_handle to, const struct packet *packet, bool offered)
 {
@@ -94,7 +94,7 @@ static void deliver_edited(const struct datagram *original)
 }
 
 /* Any change to the greeting would only spoil its proof, and heartbeats would crowd out all else. */
-static bool is_prey(const struct datagram *datagram)
+static bool is_worth_changing(const struct datagram *datagram)
 {
     if (datagram->to->received < GREETING_PACKETS)
         return false;
@@ -103,16 +103,16 @@ static bool is_prey(const struct datagram *datagram)
     return datagram->payload_bytes > HEARTBEAT_BYTES;
 }
 
-static void overhear(struct datagram *datagram)
+static void intercept(struct datagram *datagram)
 {
-    if (!is_prey(datagram))
+    if (!is_worth_changing(datagram))
         return network_deliver(datagram);
 
-    struct datagram **kept = &overheard[overheard_count++ % LENGTH(overheard)];
+    struct datagram **kept = &captured[captured_count++ % LENGTH(captured)];
     const struct packet packet = datagram_packet(datagram);
     free(*kept);
     *kept = datagram;
-    if (!until_ambush || --until_ambush)
+    if (!until_tampering || --until_tampering)
         return deliver(datagram->to, &packet, datagram->offered);
 
     /* Most forgeries are dropped, so several go ahead of the true one. That may be lost, or come twice. */
@@ -122,56 +122,56 @@ static void overhear(struct datagram *datagram)
         deliver(datagram->to, &packet, datagram->offered);
 }
 
-static void ambush(void)
+static void schedule_tampering(void)
 {
-    until_ambush = 1 + input_below(input_one_in(2) ? AMBUSH_DISTANCE_MAX : NODES);
+    until_tampering = 1 + input_below(input_one_in(2) ? TAMPER_DISTANCE_MAX : NODES);
 }
 
-static void ambush_join(void)
+static void tamper_with_join(void)
 {
-    ambush();
-    callers_form_group();
+    schedule_tampering();
+    fake_clients_form_group();
 }
 
-static void ambush_call(void)
+static void tamper_with_call(void)
 {
-    ambush();
+    schedule_tampering();
     calls_run();
 }
 
-static void ambush_shrink(void)
+static void tamper_with_shrink(void)
 {
-    ambush();
-    callers_shrink();
+    schedule_tampering();
+    fake_clients_shrink();
 }
 
-static void ambush_inquiry(void)
+static void tamper_with_inquiry(void)
 {
-    ambush();
-    callers_inquire();
+    schedule_tampering();
+    fake_clients_inquire();
 }
 
 static void replay(void)
 {
-    if (!overheard_count)
+    if (!captured_count)
         return;
 
-    struct datagram *datagram = overheard[input_below(MIN(overheard_count, LENGTH(overheard)))];
+    struct datagram *datagram = captured[input_below(MIN(captured_count, LENGTH(captured)))];
     endpoint_handle elsewhere = input_one_in(4) ? network_choose_end() : NULL;
     datagram->to = elsewhere ? elsewhere : datagram->to;
     deliver_edited(datagram);
-    callers_listen();
+    fake_clients_poll();
 }
 
 static void forge_data(endpoint_handle to)
 {
     static const uint8_t zeros[PIGGYBACK_BYTES_MAX];
     const size_t bytes = input_number() % sizeof(zeros);
-    const struct sitter *sitter = sitter_choose();
+    const struct fake_member *fake_member = fake_member_choose();
     struct packet_header header = {.total = (uint32_t)bytes};
 
-    header.generation = sitter ? sitter->shm.header.generation : 0;
-    header.call = (sitter ? sitter->posted : 0) + input_below(3);
+    header.generation = fake_member ? fake_member->shm.header.generation : 0;
+    header.call = (fake_member ? fake_member->posted : 0) + input_below(3);
     header.segment = (uint32_t)input_number();
     header.segment |= input_one_in(2) ? SEGMENT_AGREEMENT : 0;
     header.sender = input_below(NODES);
@@ -183,15 +183,15 @@ static void forge_data(endpoint_handle to)
 
 static void forge_for(endpoint_handle to)
 {
-    static const char *const partings[] = {"g", "s"};
+    static const char *const idle_close_headers[] = {"g", "s"};
 
     if (input_one_in(16))
-        deliver(to, &(struct packet){.header = INPUT_AMONG(partings), .header_bytes = 1}, false);
+        deliver(to, &(struct packet){.header = INPUT_AMONG(idle_close_headers), .header_bytes = 1}, false);
     else if (to->service)
         deliver_message(to, message_draw(&pb__notice__descriptor));
     else
         forge_data(to);
-    callers_listen();
+    fake_clients_poll();
 }
 
 static void forge(void)
@@ -222,7 +222,7 @@ static void impersonate(void)
     memcpy(theirs.bytes, end->hello->bytes, theirs.length);
 
     uint8_t proof[PROOF_BYTES];
-    hello_prove(&own, &theirs, world_daemon(0)->runtime.node_table->self.key, proof);
+    hello_prove(&own, &theirs, testbed_daemon(0)->runtime.node_table->self.key, proof);
     proof[0] ^= input_one_in(8);
     deliver(end->other, &(struct packet){.payload = proof, .payload_bytes = sizeof(proof)}, false);
     forge_for(end->other);
@@ -232,67 +232,68 @@ static void break_something(void)
 {
     endpoint_handle end = network_choose_end();
     if (!end || input_one_in(4))
-        world_restart(input_below(NODES));
+        testbed_restart(input_below(NODES));
     else if (input_one_in(2))
-        end->deaf = true;
+        end->drops_input = true;
     else
         network_fail(end);
-    callers_listen();
+    fake_clients_poll();
 }
 
 /* So that there are reports and trials to change. */
 static void tune(void)
 {
-    struct caller *root = caller_get(CALLER_ROOT);
-    caller_ask(root, PB__REQUEST__KIND_TUNE, &(Pb__TuneQuery)PB__TUNE_QUERY__INIT, -1);
-    callers_listen();
+    struct fake_client *root = fake_client_get(FAKE_CLIENT_ROOT);
+    fake_client_request(root, PB__REQUEST__KIND_TUNE, &(Pb__TuneQuery)PB__TUNE_QUERY__INIT, -1);
+    fake_clients_poll();
 
     Pb__TrialQuery trial = PB__TRIAL_QUERY__INIT;
     trial.collective = input_below(COLLECTIVE_COUNT);
     trial.size = KIB;
-    trial.tuning = (Pb__Tuning *)&world_daemon(0)->runtime.node_table->config->tuning;
-    caller_ask(root, input_one_in(4) ? PB__REQUEST__KIND_PREDICTION : PB__REQUEST__KIND_TRIAL, &trial, -1);
-    callers_listen();
+    trial.tuning = (Pb__Tuning *)&testbed_daemon(0)->runtime.node_table->config->tuning;
+    fake_client_request(root, input_one_in(4) ? PB__REQUEST__KIND_PREDICTION : PB__REQUEST__KIND_TRIAL,
+                        &trial, -1);
+    fake_clients_poll();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static operation *const operations[] = {
         calls_run,
-        ambush_call,
-        ambush_call,
-        ambush_call,
-        callers_form_group,
-        ambush_join,
-        ambush_join,
-        ambush,
+        tamper_with_call,
+        tamper_with_call,
+        tamper_with_call,
+        fake_clients_form_group,
+        tamper_with_join,
+        tamper_with_join,
+        schedule_tampering,
         replay,
         replay,
         forge,
         forge,
         forge,
         impersonate,
-        callers_request,
-        callers_request,
-        callers_lose_one,
+        fake_clients_request,
+        fake_clients_request,
+        fake_clients_lose_one,
         break_something,
-        world_wait,
-        callers_time_out,
-        ambush_inquiry,
-        ambush_shrink,
-        ambush_shrink,
+        testbed_wait,
+        fake_clients_time_out,
+        tamper_with_inquiry,
+        tamper_with_shrink,
+        tamper_with_shrink,
         tune,
     };
 
     input_open(bytes, size);
-    world_open(NODES);
-    network_set_tap(overhear);
-    callers_form_group();
-    input_play(operations, LENGTH(operations));
-    world_close();
+    testbed_open(NODES);
+    network_set_tap(intercept);
+    fake_clients_form_group();
+    input_run(operations, LENGTH(operations));
+    testbed_close();
 
-    for (size_t i = 0; i < LENGTH(overheard); i++)
-        free(TAKE(overheard[i]));
-    overheard_count = until_ambush = 0;
+    for (size_t i = 0; i < LENGTH(captured); i++)
+        free(TAKE(captured[i]));
+    captured_count = until_tampering = 0;
     return 0;
 }

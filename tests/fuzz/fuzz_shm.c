@@ -4,7 +4,7 @@
 #include "daemon/resource/region.h"
 #include "tests/fuzz/calls.h"
 #include "tests/fuzz/fibers.h"
-#include "tests/fuzz/world.h"
+#include "tests/fuzz/testbed.h"
 #include "tests/fuzz/wrap.h"
 
 #define STEPS_MAX 16
@@ -38,7 +38,7 @@ static void step(void)
 static void run(void)
 {
     calls_ring();
-    callers_listen();
+    fake_clients_poll();
 }
 
 struct patch {
@@ -47,12 +47,12 @@ struct patch {
 };
 
 /* Of the latest call, or of one near it. */
-static struct patch choose_patch(const struct sitter *sitter)
+static struct patch choose_patch(const struct fake_member *fake_member)
 {
-    const struct group_shm *shm = &sitter->shm;
-    const uint64_t call = sitter->posted + (input_one_in(4) ? input_below(4) - UINT64_C(2) : 0);
-    struct member_area *member_area = shm_member_area(shm, sitter->member);
-    struct slot *slot = shm_slot(shm, sitter->member, call);
+    const struct group_shm *shm = &fake_member->shm;
+    const uint64_t call = fake_member->posted + (input_one_in(4) ? input_below(4) - UINT64_C(2) : 0);
+    struct member_area *member_area = shm_member_area(shm, fake_member->member);
+    struct slot *slot = shm_slot(shm, fake_member->member, call);
     uint8_t *tail = (uint8_t *)shm_member_area(shm, shm->header.members);
 
     const struct patch patches[] = {
@@ -76,11 +76,11 @@ static struct patch choose_patch(const struct sitter *sitter)
 
 static void scribble(void)
 {
-    const struct sitter *sitter = sitter_choose();
-    if (!sitter)
+    const struct fake_member *fake_member = fake_member_choose();
+    if (!fake_member)
         return;
 
-    const struct patch patch = choose_patch(sitter);
+    const struct patch patch = choose_patch(fake_member);
     if (input_one_in(16))
         memset(patch.bytes, (int)input_below(256), patch.size);
     else
@@ -90,39 +90,39 @@ static void scribble(void)
 /* A lie that all members tell gets past the agreement. */
 static void scribble_alike(void)
 {
-    const struct sitter *liar = sitter_choose();
-    if (!liar)
+    const struct fake_member *chosen = fake_member_choose();
+    if (!chosen)
         return;
 
-    struct signature *told = &shm_slot(&liar->shm, liar->member, liar->posted)->signature;
+    struct signature *told = &shm_slot(&chosen->shm, chosen->member, chosen->posted)->signature;
     input_scribble(told, sizeof(*told));
-    for (uint32_t member = 0; member < liar->shm.header.members; member++)
-        shm_slot(&liar->shm, member, liar->posted)->signature = *told;
+    for (uint32_t member = 0; member < chosen->shm.header.members; member++)
+        shm_slot(&chosen->shm, member, chosen->posted)->signature = *told;
 }
 
 static void scribble_on_region(void)
 {
-    const struct sitter *sitter = sitter_choose();
+    const struct fake_member *fake_member = fake_member_choose();
     uint8_t table[TABLE_BYTES];
-    if (!sitter || !sitter->caller->open)
+    if (!fake_member || !fake_member->client->open)
         return;
 
-    const off_t at = (sitter - sitters) * (off_t)sizeof(table);
-    REQUIRE(pread(sitter->caller->region, table, sizeof(table), at) == sizeof(table));
-    input_scribble(table, (size_t)SIDES * sitter->shm.header.size * sizeof(struct extent));
-    REQUIRE(pwrite(sitter->caller->region, table, sizeof(table), at) == sizeof(table));
+    const off_t at = (fake_member - fake_members) * (off_t)sizeof(table);
+    REQUIRE(pread(fake_member->client->region, table, sizeof(table), at) == sizeof(table));
+    input_scribble(table, (size_t)SIDES * fake_member->shm.header.size * sizeof(struct extent));
+    REQUIRE(pwrite(fake_member->client->region, table, sizeof(table), at) == sizeof(table));
 }
 
 /* So that a buffer ends just inside or outside its region. */
 static void move_to_edge(void)
 {
-    const struct sitter *sitter = sitter_choose();
-    if (!sitter)
+    const struct fake_member *fake_member = fake_member_choose();
+    if (!fake_member)
         return;
 
-    struct slot *slot = shm_slot(&sitter->shm, sitter->member, sitter->posted);
+    struct slot *slot = shm_slot(&fake_member->shm, fake_member->member, fake_member->posted);
     const uint64_t bytes = slot->signature.count * types[slot->signature.type % TYPE_COUNT].size;
-    const uint64_t blocks = input_one_in(2) ? sitter->shm.header.size : 1;
+    const uint64_t blocks = input_one_in(2) ? fake_member->shm.header.size : 1;
     const place end = ((place)REGION_ID << PLACE_OFFSET_BITS) + REGION_BYTES;
     const enum side side = input_below(SIDES);
     slot->places[side] = end - blocks * bytes + input_below(3) - 1;
@@ -132,7 +132,7 @@ static void drop_region(void)
 {
     Pb__Region region = PB__REGION__INIT;
     region.id = REGION_ID;
-    caller_ask(caller_choose(), PB__REQUEST__KIND_DROP_REGION, &region, -1);
+    fake_client_request(fake_client_choose(), PB__REQUEST__KIND_DROP_REGION, &region, -1);
 }
 
 static void post_and_scribble(void)
@@ -153,8 +153,8 @@ static void inspect(void)
     const ProtobufCMessageDescriptor *type = &pb__request__descriptor;
     for (const ProtobufCFieldDescriptor *kind = type->fields; kind < type->fields + type->n_fields; kind++)
         if (kind->descriptor == &pb__empty__descriptor)
-            caller_ask(caller_get(CALLER_ROOT), kind->id, &(Pb__Empty)PB__EMPTY__INIT, -1);
-    callers_inquire();
+            fake_client_request(fake_client_get(FAKE_CLIENT_ROOT), kind->id, &(Pb__Empty)PB__EMPTY__INIT, -1);
+    fake_clients_inquire();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -174,18 +174,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         run,
         drop_region,
         inspect,
-        callers_request,
-        callers_lose_one,
-        world_wait,
-        callers_time_out,
-        callers_shrink,
-        callers_form_group,
+        fake_clients_request,
+        fake_clients_lose_one,
+        testbed_wait,
+        fake_clients_time_out,
+        fake_clients_shrink,
+        fake_clients_form_group,
     };
 
     input_open(bytes, size);
-    world_open(1);
-    callers_form_group();
-    input_play(operations, LENGTH(operations));
-    world_close();
+    testbed_open(1);
+    fake_clients_form_group();
+    input_run(operations, LENGTH(operations));
+    testbed_close();
     return 0;
 }

@@ -8,96 +8,96 @@
 #include "tests/fuzz/calls.h"
 #include "tests/fuzz/fibers.h"
 #include "tests/fuzz/messages.h"
-#include "tests/fuzz/world.h"
+#include "tests/fuzz/testbed.h"
 
 #define FLOOD_MAX 400
 
-static int make_sealed(UNUSED const struct caller *caller)
+static int make_sealed(UNUSED const struct fake_client *client)
 {
     return memfd_sealed("passed", input_number());
 }
 
-static int make_unsealed(UNUSED const struct caller *caller)
+static int make_unsealed(UNUSED const struct fake_client *client)
 {
     return memfd_create("passed", 0);
 }
 
-static int make_unwritable(UNUSED const struct caller *caller)
+static int make_unwritable(UNUSED const struct fake_client *client)
 {
     const int fd = memfd_create("passed", MFD_ALLOW_SEALING);
     REQUIRE(ftruncate(fd, KIB) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_WRITE) == 0);
     return fd;
 }
 
-static int make_counter(UNUSED const struct caller *caller)
+static int make_counter(UNUSED const struct fake_client *client)
 {
     return eventfd(0, 0);
 }
 
-static int copy_socket(const struct caller *caller)
+static int copy_socket(const struct fake_client *client)
 {
-    return caller->open ? dup(caller->channel.fd) : -1;
+    return client->open ? dup(client->channel.fd) : -1;
 }
 
-static int copy_doorbell(const struct caller *caller)
+static int copy_doorbell(const struct fake_client *client)
 {
-    return caller->passed_count ? dup(caller->passed[0]) : -1;
+    return client->passed_count ? dup(client->passed[0]) : -1;
 }
 
-static int copy_shm(UNUSED const struct caller *caller)
+static int copy_shm(UNUSED const struct fake_client *client)
 {
-    const struct sitter *sitter = sitter_choose();
-    return sitter ? dup(sitter->shm_fd) : -1;
+    const struct fake_member *fake_member = fake_member_choose();
+    return fake_member ? dup(fake_member->shm_fd) : -1;
 }
 
-static int draw_descriptor(const struct caller *caller)
+static int draw_descriptor(const struct fake_client *client)
 {
-    static int (*const makers[])(const struct caller *) = {
+    static int (*const factories[])(const struct fake_client *) = {
         make_sealed, make_unsealed, make_unwritable, make_counter, copy_socket, copy_doorbell, copy_shm,
     };
-    return INPUT_AMONG(makers)(caller);
+    return INPUT_AMONG(factories)(client);
 }
 
 static void request_with_descriptor(void)
 {
-    struct caller *caller;
-    const Pb__Request *request = request_draw(&caller);
-    CLEANUP(close) const int fd = draw_descriptor(caller);
-    caller_send(caller, request, fd);
-    callers_listen();
+    struct fake_client *client;
+    const Pb__Request *request = request_draw(&client);
+    CLEANUP(close) const int fd = draw_descriptor(client);
+    fake_client_send(client, request, fd);
+    fake_clients_poll();
 }
 
 /* It may take the place of the region that the caller's posts name. */
 static void share_region(void)
 {
-    struct caller *caller = caller_choose();
+    struct fake_client *client = fake_client_choose();
     Pb__Region *region = message_draw(&pb__region__descriptor);
-    CLEANUP(close) const int fd = draw_descriptor(caller);
+    CLEANUP(close) const int fd = draw_descriptor(client);
 
     if (input_one_in(2))
-        caller_ask(caller, PB__REQUEST__KIND_DROP_REGION, region, -1);
-    caller_ask(caller, PB__REQUEST__KIND_ADD_REGION, region, fd);
-    callers_listen();
+        fake_client_request(client, PB__REQUEST__KIND_DROP_REGION, region, -1);
+    fake_client_request(client, PB__REQUEST__KIND_ADD_REGION, region, fd);
+    fake_clients_poll();
 }
 
 /* The daemon finds it together with whatever comes next, and nobody reads the replies. */
-static void request_in_haste(void)
+static void request_without_waiting(void)
 {
-    struct caller *caller;
-    const Pb__Request *request = request_draw(&caller);
+    struct fake_client *client;
+    const Pb__Request *request = request_draw(&client);
     const bool floods = input_one_in(8) && request->kind_case != PB__REQUEST__KIND_EXPLAIN;
 
     for (uint32_t more = floods ? input_below(FLOOD_MAX) : 0; more > 0; more--)
-        caller_send(caller, request, -1);
-    caller_send(caller, request, -1);
+        fake_client_send(client, request, -1);
+    fake_client_send(client, request, -1);
     fibers_run(input_below(4));
 }
 
-static void send_with_descriptors(const struct caller *caller, int socket, struct iovec bytes)
+static void send_with_descriptors(const struct fake_client *client, int socket, struct iovec bytes)
 {
     int fds[2] = {-1, -1};
     size_t count = 0;
-    while (count < LENGTH(fds) && input_one_in(2) && (fds[count] = draw_descriptor(caller)) >= 0)
+    while (count < LENGTH(fds) && input_one_in(2) && (fds[count] = draw_descriptor(client)) >= 0)
         count++;
 
     union {
@@ -115,8 +115,8 @@ static void send_with_descriptors(const struct caller *caller, int socket, struc
 /* To the socket, most often as one frame, or to a doorbell. */
 static void send_bytes(void)
 {
-    const struct caller *caller = caller_choose();
-    const int socket = caller->passed_count && input_one_in(4) ? caller->passed[0] : caller->channel.fd;
+    const struct fake_client *client = fake_client_choose();
+    const int socket = client->passed_count && input_one_in(4) ? client->passed[0] : client->channel.fd;
     struct {
         uint32_t length;
         uint8_t bytes[32];
@@ -125,29 +125,42 @@ static void send_bytes(void)
     const size_t size = input_bytes(frame.bytes, sizeof(frame.bytes));
     frame.length = (uint32_t)(input_one_in(4) ? input_number() : size);
     const size_t skipped = input_one_in(4) ? sizeof(frame.length) : 0;
-    send_with_descriptors(caller, socket,
+    send_with_descriptors(client, socket,
                           (struct iovec){(char *)&frame + skipped, sizeof(frame.length) + size - skipped});
-    callers_listen();
+    fake_clients_poll();
 }
 
 static void stop_reading_or_writing(void)
 {
-    const struct caller *caller = caller_choose();
-    shutdown(caller->channel.fd, input_one_in(2) ? SHUT_RD : SHUT_WR);
+    const struct fake_client *client = fake_client_choose();
+    shutdown(client->channel.fd, input_one_in(2) ? SHUT_RD : SHUT_WR);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static operation *const operations[] = {
-        callers_form_group, callers_request,         callers_request, callers_request,  callers_request,
-        request_in_haste,   request_with_descriptor, share_region,    send_bytes,       calls_run,
-        callers_lose_one,   stop_reading_or_writing, world_wait,      callers_time_out, callers_shrink,
-        callers_inquire,    request_in_haste,
+        fake_clients_form_group,
+        fake_clients_request,
+        fake_clients_request,
+        fake_clients_request,
+        fake_clients_request,
+        request_without_waiting,
+        request_with_descriptor,
+        share_region,
+        send_bytes,
+        calls_run,
+        fake_clients_lose_one,
+        stop_reading_or_writing,
+        testbed_wait,
+        fake_clients_time_out,
+        fake_clients_shrink,
+        fake_clients_inquire,
+        request_without_waiting,
     };
 
     input_open(bytes, size);
-    world_open(1);
-    input_play(operations, LENGTH(operations));
-    world_close();
+    testbed_open(1);
+    input_run(operations, LENGTH(operations));
+    testbed_close();
     return 0;
 }

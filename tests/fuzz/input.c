@@ -69,9 +69,9 @@ void input_scribble(void *bytes, size_t size)
     memcpy(word, &value, width);
 }
 
-void input_play(operation *const *operations, size_t count)
+void input_run(operation *const *operations, size_t count)
 {
-    for (int played = 0; played < OPERATIONS_MAX && next < end; played++)
+    for (int done = 0; done < OPERATIONS_MAX && next < end; done++)
         operations[input_below(count)]();
 }
 

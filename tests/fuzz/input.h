@@ -26,7 +26,7 @@ void input_scribble(void *bytes, size_t size);
 
 /* Runs operations of the input's choice until that ends. */
 typedef void operation(void);
-void input_play(operation *const *operations, size_t count);
+void input_run(operation *const *operations, size_t count);
 
 /* Ends the process with a finding. */
 PRINTF(1) __attribute__((noreturn)) void finding(const char *format, ...);

@@ -1,6 +1,6 @@
 # Only ./dev fuzz builds these, with clang. Other builds list them so that clang-tidy finds their flags.
 
-# As an archive, so that the linker leaves out the files that network.c, standins.c and world.c stand in for.
+# As an archive, so that the linker leaves out the files that network.c, stubs.c and testbed.c stand in for.
 fuzzed_daemon = static_library(
   'fuzzed-daemon',
   daemon_sources,
@@ -8,21 +8,21 @@ fuzzed_daemon = static_library(
   build_by_default: false,
 )
 fuzz_input = files('accounts.c', 'input.c', 'settings.c')
-fuzz_world = static_library(
-  'fuzz-world',
+fuzz_testbed = static_library(
+  'fuzz-testbed',
   fuzz_input,
-  'callers.c',
+  'fake_clients.c',
   'calls.c',
   'fibers.c',
   'mappings.c',
   'messages.c',
   'network.c',
-  'standins.c',
-  'world.c',
+  'stubs.c',
+  'testbed.c',
   dependencies: daemon_dependencies,
   build_by_default: false,
 )
-world_wraps = [
+testbed_wraps = [
   'shm_sleep',
   'devices_find',
   'getsockopt',
@@ -40,10 +40,10 @@ world_wraps = [
 ]
 
 fuzz_targets = {
-  'shm': {'world': fuzz_world, 'wraps': world_wraps + ['regions_resolve', 'runner_progress']},
+  'shm': {'testbed': fuzz_testbed, 'wraps': testbed_wraps + ['regions_resolve', 'runner_progress']},
   'config': {'sources': fuzz_input, 'wraps': []},
-  'peer': {'world': fuzz_world, 'wraps': world_wraps},
-  'socket': {'world': fuzz_world, 'wraps': world_wraps},
+  'peer': {'testbed': fuzz_testbed, 'wraps': testbed_wraps},
+  'socket': {'testbed': fuzz_testbed, 'wraps': testbed_wraps},
 }
 foreach name, target : fuzz_targets
   link_args = ['-fsanitize=fuzzer']
@@ -55,7 +55,7 @@ foreach name, target : fuzz_targets
     'fuzz_' + name + '.c',
     target.get('sources', []),
     dependencies: daemon_dependencies,
-    link_whole: target.get('world', []),
+    link_whole: target.get('testbed', []),
     link_with: fuzzed_daemon,
     link_args: link_args,
     build_by_default: false,

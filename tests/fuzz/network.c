@@ -96,7 +96,7 @@ void network_deliver(struct datagram *datagram)
 
     if (!to->worker && !to->hello) {
         to->hello = datagram;
-    } else if (!to->worker || to->closed || to->deaf) {
+    } else if (!to->worker || to->closed || to->drops_input) {
         free(datagram);
     } else {
         to->received++;
@@ -240,10 +240,10 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     return end;
 }
 
-endpoint_handle worker_accept(UNUSED struct worker *worker, const struct worker_event *caller,
+endpoint_handle worker_accept(UNUSED struct worker *worker, const struct worker_event *client,
                               UNUSED const char **failure)
 {
-    return caller->endpoint;
+    return client->endpoint;
 }
 
 endpoint_handle network_dial(const struct address *address)

@@ -12,7 +12,7 @@ struct ucp_ep {
     struct ucp_ep *other; /* NULL if nothing listened */
     bool service; /* it carries notices rather than data */
     bool closed;
-    bool deaf; /* what is sent to it is lost */
+    bool drops_input; /* what is sent to it is lost */
     unsigned received; /* packets; the first two are the hello and the proof */
     struct datagram *hello;
 };

@@ -262,14 +262,14 @@ bool node_is_idle(int node)
     return reply && reply->status->groups == 0 && reply->status->clients == 0;
 }
 
-size_t node_joiners(int node)
+size_t node_waiting_ranks(int node)
 {
     CLEANUP(message_free) Pb__Reply *reply = node_ask(node, PB__REQUEST__KIND_GROUPS);
-    size_t joiners = 0;
+    size_t waiting_ranks = 0;
     for (size_t i = 0; reply && i < reply->groups->n_groups; i++)
         if (strcmp(reply->groups->groups[i]->state, "joining") == 0)
-            joiners += reply->groups->groups[i]->n_ranks;
-    return joiners;
+            waiting_ranks += reply->groups->groups[i]->n_ranks;
+    return waiting_ranks;
 }
 
 bool node_has_link(int node, const char *device)

@@ -75,7 +75,7 @@ Pb__Reply *node_ask(int node, Pb__Request__KindCase kind);
 
 bool node_is_idle(int node);
 /* How many ranks wait in a join there. */
-size_t node_joiners(int node);
+size_t node_waiting_ranks(int node);
 /* Whether it has a data link over the device. One that has just come back takes a while to get one. */
 bool node_has_link(int node, const char *device);
 bool node_logged(int node, const char *text);

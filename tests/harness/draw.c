@@ -83,11 +83,11 @@ static void draw_offsets(struct drawn_buffer *buffer, uint64_t *state)
 static void draw_buffer(struct drawn_call *call, int rank, enum end end, traffic counts, uint64_t *state)
 {
     const struct function_info *info = &functions[call->function];
-    struct drawn_buffer *buffer = &call->ways[rank].ends[end];
+    struct drawn_buffer *buffer = &call->styles[rank].ends[end];
     *buffer = (struct drawn_buffer){.holding = (rank == call->root ? info->at_root : info->elsewhere)[end]};
 
     buffer->misalignment = random_below(state, 2) ? 0 : 1 + random_below(state, MISALIGNMENT_MAX);
-    buffer->spare = random_below(state, SPARES);
+    buffer->ignored_as = random_below(state, IGNORED_KINDS);
     buffer->blocks = buffer->holding == ALL_BLOCKS ? call->size : buffer->holding == ONE_BLOCK;
     buffer->has_offsets =
         buffer->holding == ALL_BLOCKS && info->varies && !info->reduces && random_below(state, 4);
@@ -100,21 +100,21 @@ static void draw_buffer(struct drawn_call *call, int rank, enum end end, traffic
     draw_offsets(buffer, state);
 }
 
-static void draw_way(struct drawn_call *call, int rank, enum mix mix, uint64_t *state)
+static void draw_style(struct drawn_call *call, int rank, enum mix mix, uint64_t *state)
 {
-    struct drawn_way *way = &call->ways[rank];
+    struct drawn_style *style = &call->styles[rank];
     for (enum end end = SRC; end < ENDS; end++)
-        way->ends[end].shared = mix >= ANY_BLOCKING ? random_below(state, 2) : mix != HEAP_BLOCKING;
-    way->blocking = (mix != SHARED_ANYHOW && mix != ANY_ANYHOW) || random_below(state, 3) == 0;
-    way->persistent = call->times > 1 && random_below(state, 4);
+        style->ends[end].shared = mix >= ANY_BLOCKING ? random_below(state, 2) : mix != HEAP_BLOCKING;
+    style->blocking = (mix != SHARED_ANYHOW && mix != ANY_ANYHOW) || random_below(state, 3) == 0;
+    style->persistent = call->times > 1 && random_below(state, 4);
 
-    const bool has_both = way->ends[SRC].blocks && way->ends[DST].blocks;
+    const bool has_both = style->ends[SRC].blocks && style->ends[DST].blocks;
     const bool may_be_in_place = has_both && (call->function != ALLTOALLV || call->symmetric);
-    way->placing = may_be_in_place && random_below(state, 3) == 0 ? IN_PLACE : APART;
-    if (way->placing == IN_PLACE && functions[call->function].reduces && random_below(state, 3) == 0)
-        way->placing = SAME_POINTER;
+    style->aliasing = may_be_in_place && random_below(state, 3) == 0 ? IN_PLACE : APART;
+    if (style->aliasing == IN_PLACE && functions[call->function].reduces && random_below(state, 3) == 0)
+        style->aliasing = SAME_POINTER;
     if (call->function == BCAST && has_both)
-        way->placing = SAME_POINTER;
+        style->aliasing = SAME_POINTER;
 }
 
 uint64_t draw_call(struct drawn_call *call, int size, uint64_t seed, int round)
@@ -142,16 +142,16 @@ uint64_t draw_call(struct drawn_call *call, int size, uint64_t seed, int round)
     for (int rank = 0; rank < size; rank++) {
         draw_buffer(call, rank, SRC, counts, &state);
         draw_buffer(call, rank, DST, counts, &state);
-        draw_way(call, rank, mix, &state);
+        draw_style(call, rank, mix, &state);
     }
     return state;
 }
 
 static void print_buffer(FILE *file, const char *name, const struct drawn_buffer *buffer)
 {
-    static const char *const spares[] = {"NULL", "junk", "sound"};
+    static const char *const ignored_kinds[] = {"NULL", "junk", "valid"};
     fprintf(file, "    %s: %s + %zu, spare arguments %s, %s offsets, count@offset", name,
-            buffer->shared ? "shared" : "heap", buffer->misalignment, spares[buffer->spare],
+            buffer->shared ? "shared" : "heap", buffer->misalignment, ignored_kinds[buffer->ignored_as],
             buffer->has_offsets ? "with" : "no");
     for (int block = 0; block < buffer->blocks; block++)
         fprintf(file, " %zu@%zu", buffer->counts[block], buffer->offsets[block]);
@@ -160,7 +160,7 @@ static void print_buffer(FILE *file, const char *name, const struct drawn_buffer
 
 void drawn_call_print(const struct drawn_call *call)
 {
-    static const char *const placings[] = {"apart", "COLLD_IN_PLACE", "src == dst"};
+    static const char *const aliasings[] = {"apart", "COLLD_IN_PLACE", "src == dst"};
     /* Buffered, so that other ranks' lines do not land inside it. */
     FILE *file = fdopen(dup(STDERR_FILENO), "w");
     CHECK(file);
@@ -169,11 +169,11 @@ void drawn_call_print(const struct drawn_call *call)
             call->round + 1, call->times, functions[call->function].name, type_name(call->type),
             op_name(call->op), call->root);
     for (int rank = 0; rank < call->size; rank++) {
-        const struct drawn_way *way = &call->ways[rank];
-        fprintf(file, "  rank %d: %sblocking, %s%s\n", rank, way->blocking ? "" : "non-",
-                way->persistent ? "persistent, " : "", placings[way->placing]);
-        print_buffer(file, "src", &way->ends[SRC]);
-        print_buffer(file, "dst", &way->ends[DST]);
+        const struct drawn_style *style = &call->styles[rank];
+        fprintf(file, "  rank %d: %sblocking, %s%s\n", rank, style->blocking ? "" : "non-",
+                style->persistent ? "persistent, " : "", aliasings[style->aliasing]);
+        print_buffer(file, "src", &style->ends[SRC]);
+        print_buffer(file, "dst", &style->ends[DST]);
     }
     fclose(file);
 }

@@ -15,23 +15,23 @@ struct drawn_buffer {
     bool shared, has_offsets;
     size_t misalignment;
     enum {
-        SPARE_NULL,
-        SPARE_JUNK,
-        SPARE_SOUND,
-        SPARES
-    } spare; /* what is passed for arguments that the call is to ignore */
+        IGNORED_NULL,
+        IGNORED_JUNK,
+        IGNORED_VALID,
+        IGNORED_KINDS
+    } ignored_as; /* what is passed for arguments that the call is to ignore */
     enum holding holding;
     int blocks;
     size_t extent, counts[JOB_RANKS_MAX], offsets[JOB_RANKS_MAX];
 };
 
-struct drawn_way {
+struct drawn_style {
     bool blocking, persistent;
     enum {
         APART,
         IN_PLACE,
         SAME_POINTER
-    } placing;
+    } aliasing;
     struct drawn_buffer ends[ENDS];
 };
 
@@ -44,7 +44,7 @@ struct drawn_call {
     int root;
     int times; /* that it is made, each with fresh data */
     bool symmetric; /* each pair of ranks trades blocks of one size */
-    struct drawn_way ways[JOB_RANKS_MAX];
+    struct drawn_style styles[JOB_RANKS_MAX];
 };
 
 /* Returns a state from which to draw the call's data. */

@@ -80,10 +80,10 @@ static void make_candidate(const struct element *element)
                              (double)random_below(element->state, 1000) - 9);
 }
 
-typedef void maker(const struct element *element);
+typedef void generator(const struct element *element);
 
 /* NULL where any bits will do. */
-static maker *maker_of(colld_type type, colld_op op)
+static generator *generator_of(colld_type type, colld_op op)
 {
     if (type == COLLD_BOOL || op == COLLD_LAND || op == COLLD_LOR || op == COLLD_LXOR)
         return make_truth;
@@ -96,7 +96,7 @@ static maker *maker_of(colld_type type, colld_op op)
 
 void inputs_make_exact(period *inputs, int size, colld_type type, colld_op op, uint64_t *state)
 {
-    maker *const make = maker_of(type, op);
+    generator *const make = generator_of(type, op);
     for (size_t rank = 0; make && rank < (size_t)size; rank++)
         for (size_t i = 0; i < PERIOD; i++)
             make(&(struct element){inputs[rank] + i * reference_size(type), type, rank, (size_t)size, i,

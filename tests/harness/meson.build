@@ -13,7 +13,7 @@ harness = declare_dependency(
     'random.c',
     'reference.c',
     'results.c',
-    'routine.c',
+    'background_job.c',
     'sample.c',
     'survival.c',
     'users.c',

@@ -7,7 +7,7 @@
 #define GUARD 0xa5
 
 /* How one rank makes one call. */
-struct way {
+struct rank_style {
     bool shared_input, shared_output, blocking, in_place;
 };
 
@@ -30,16 +30,16 @@ static void buffers_free(const struct buffers *buffers)
         buffer_free(buffers->of[i / 2][i % 2], i / 2);
 }
 
-static void *output_of(const struct buffers *buffers, struct way way, size_t bytes)
+static void *output_of(const struct buffers *buffers, struct rank_style style, size_t bytes)
 {
-    uint8_t *output = buffers->of[way.shared_output][1] + GUARD_BYTES;
+    uint8_t *output = buffers->of[style.shared_output][1] + GUARD_BYTES;
     memset(output - GUARD_BYTES, GUARD, bytes + 2 * GUARD_BYTES);
     return output;
 }
 
-static void *input_of(const struct buffers *buffers, struct way way, void *output)
+static void *input_of(const struct buffers *buffers, struct rank_style style, void *output)
 {
-    return way.in_place ? output : buffers->of[way.shared_input][0];
+    return style.in_place ? output : buffers->of[style.shared_input][0];
 }
 
 static void complete(colld_status posted, colld_request *request, const uint8_t *output, size_t bytes)
@@ -59,12 +59,12 @@ enum mix {
     MIXES
 };
 
-static struct way choose_way(enum mix mix, int rank, uint64_t seed)
+static struct rank_style choose_style(enum mix mix, int rank, uint64_t seed)
 {
     uint64_t state = seed * JOB_RANKS_MAX + (uint64_t)rank;
     const uint64_t bits = random_next(&state);
     const bool mixed = mix >= BLOCKING_MIX;
-    return (struct way){
+    return (struct rank_style){
         .shared_input = mixed ? bits & 1 : mix == ALL_SHARED,
         .shared_output = mixed ? ((uint64_t)rank + seed) & 1 : mix == ALL_SHARED,
         .blocking = mix != ANY_MIX || bits & 4,
@@ -75,11 +75,11 @@ static struct way choose_way(enum mix mix, int rank, uint64_t seed)
 static void check_size(const struct rank *rank, const struct buffers *buffers, size_t count, enum mix mix)
 {
     static uint32_t salt;
-    const struct way way = choose_way(mix, rank->rank, ++salt);
+    const struct rank_style style = choose_style(mix, rank->rank, ++salt);
     const size_t bytes = count * sizeof(uint32_t);
-    colld_request *request = NULL, **wanted = way.blocking ? NULL : &request;
+    colld_request *request = NULL, **wanted = style.blocking ? NULL : &request;
 
-    void *output = output_of(buffers, way, bytes), *input = input_of(buffers, way, output);
+    void *output = output_of(buffers, style, bytes), *input = input_of(buffers, style, output);
     pattern_fill(input, count, rank->rank, salt);
     colld_status status = colld_allreduce(rank->group, input, output, count, COLLD_UINT32, COLLD_SUM, wanted);
     complete(status, request, output, bytes);
@@ -109,31 +109,32 @@ void check_sizes(struct rank *rank)
     buffers_free(&buffers);
 }
 
-void check_loss(const struct rank *rank, const struct ordeal *ordeal, colld_status status)
+void check_loss(const struct rank *rank, const struct loss_case *loss_case, colld_status status)
 {
     const struct job *job = rank->job;
-    const int node = job->nodes[ordeal->victim];
-    if (ordeal->with_its_daemon && job->nodes[rank->rank] == node)
+    const int node = job->nodes[loss_case->victim];
+    if (loss_case->with_its_daemon && job->nodes[rank->rank] == node)
         CHECK(status == COLLD_ERR_NO_DAEMON && last_error_has("on %s) has gone", cluster.nodes[node].name));
     else
-        CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(job, ordeal->victim));
+        CHECK(status == COLLD_ERR_RANK_LOST && last_error_names(job, loss_case->victim));
 }
 
 void check_until_loss(struct rank *rank)
 {
-    const struct ordeal *ordeal = rank->argument;
-    uint32_t *data = buffer_new(ordeal->count * sizeof(*data), ordeal->shared);
+    const struct loss_case *loss_case = rank->argument;
+    uint32_t *data = buffer_new(loss_case->count * sizeof(*data), loss_case->shared);
     colld_status status;
 
     for (uint32_t salt = 0;
-         !(status = pattern_allreduce(rank->group, data, ordeal->count, salt, ordeal->blocking)); salt++)
+         !(status = pattern_allreduce(rank->group, data, loss_case->count, salt, loss_case->blocking));
+         salt++)
         rank->job->count += salt == 0;
-    pattern_fill(data, ordeal->count, 0, 1);
+    pattern_fill(data, loss_case->count, 0, 1);
 
-    check_loss(rank, ordeal, status);
+    check_loss(rank, loss_case, status);
     CHECK(colld_barrier(rank->group, NULL) == status);
 
     usleep(20000);
-    CHECK(pattern_is_summed(data, ordeal->count, 1, 1));
-    buffer_free(data, ordeal->shared);
+    CHECK(pattern_is_summed(data, loss_case->count, 1, 1));
+    buffer_free(data, loss_case->shared);
 }

@@ -11,7 +11,7 @@ rank_main check_sizes;
  * $ROUNDS overrides that number, and $SEED the seed, which is otherwise the job's number. */
 rank_main check_random_calls;
 
-struct ordeal {
+struct loss_case {
     size_t count;
     bool shared, blocking;
     int victim; /* the rank that must be named */
@@ -19,7 +19,7 @@ struct ordeal {
 };
 
 /* That a failed call gave the right status and named the victim. */
-void check_loss(const struct rank *rank, const struct ordeal *ordeal, colld_status status);
+void check_loss(const struct rank *rank, const struct loss_case *loss_case, colld_status status);
 
 /* Allreduces, adding 1 to the job's count after the first, until a call fails. That must name the victim,
  * and nothing may write to the buffer afterwards. `argument` is an ordeal. */

@@ -7,8 +7,8 @@
 
 static enum holding holding_of(const struct sample *sample, enum end end)
 {
-    const enum function function = sample->recipe.function;
-    const bool at_root = sample->rank == sample->recipe.root;
+    const enum function function = sample->spec.function;
+    const bool at_root = sample->rank == sample->spec.root;
     if (end == DST && ((function == BCAST && at_root) || (function == EXSCAN && sample->rank == 0)))
         return NO_BLOCK;
     return (at_root ? functions[function].at_root : functions[function].elsewhere)[end];
@@ -17,21 +17,21 @@ static enum holding holding_of(const struct sample *sample, enum end end)
 /* Of the block that a rank has for another, or from another. */
 static size_t count_of(const struct sample *sample, enum end end, int other)
 {
-    const struct function_info *info = &functions[sample->recipe.function];
+    const struct function_info *info = &functions[sample->spec.function];
     const int from = end == SRC ? sample->rank : other, to = end == SRC ? other : sample->rank;
     const int sender = info->at_root[DST] == ALL_BLOCKS ? from : 0;
     const int receiver = info->at_root[SRC] == ALL_BLOCKS ? to : 0;
 
     if (!info->varies)
-        return sample->recipe.count;
-    if (sample->recipe.sparse && MAX(sender, receiver) == sample->size - 1)
+        return sample->spec.count;
+    if (sample->spec.sparse && MAX(sender, receiver) == sample->size - 1)
         return 0;
-    return sample->recipe.count + (size_t)(sender + 2 * receiver) % 3;
+    return sample->spec.count + (size_t)(sender + 2 * receiver) % 3;
 }
 
 static void lay_out(struct sample *sample, enum end end)
 {
-    const struct function_info *info = &functions[sample->recipe.function];
+    const struct function_info *info = &functions[sample->spec.function];
     struct sample_end *own = &sample->ends[end];
 
     own->holding = holding_of(sample, end);
@@ -55,12 +55,12 @@ static void lay_out(struct sample *sample, enum end end)
         sample->arguments.offsets[end] = own->offsets;
 }
 
-struct sample *sample_new(struct recipe recipe, int rank, int size, bool shared)
+struct sample *sample_new(struct call_spec spec, int rank, int size, bool shared)
 {
     struct sample *sample = buffer_new(sizeof(*sample), false);
     *sample = (struct sample){
-        .arguments = {recipe.function, .count = recipe.count, .type = COLLD_UINT32, .root = recipe.root},
-        .recipe = recipe,
+        .arguments = {spec.function, .count = spec.count, .type = COLLD_UINT32, .root = spec.root},
+        .spec = spec,
         .rank = rank,
         .size = size,
         .shared = shared,
@@ -82,13 +82,13 @@ void sample_free(struct sample *sample)
 
 void **sample_pointer(struct sample *sample, enum end end)
 {
-    return &sample->arguments.buffers[sample->recipe.function == BCAST ? DST : end];
+    return &sample->arguments.buffers[sample->spec.function == BCAST ? DST : end];
 }
 
 static uint32_t salt_for(const struct sample *sample, int receiver)
 {
-    const bool differs = functions[sample->recipe.function].at_root[SRC] == ALL_BLOCKS;
-    return sample->recipe.salt + 1 + (differs ? (uint32_t)receiver * SALT_PER_BLOCK : 0);
+    const bool differs = functions[sample->spec.function].at_root[SRC] == ALL_BLOCKS;
+    return sample->spec.salt + 1 + (differs ? (uint32_t)receiver * SALT_PER_BLOCK : 0);
 }
 
 void sample_reset(struct sample *sample)
@@ -102,7 +102,7 @@ void sample_reset(struct sample *sample)
 
 bool sample_is_right(const struct sample *sample)
 {
-    const enum function function = sample->recipe.function;
+    const enum function function = sample->spec.function;
     const struct sample_end *dst = &sample->ends[DST];
     const uint32_t salt = salt_for(sample, sample->rank);
 
@@ -113,7 +113,7 @@ bool sample_is_right(const struct sample *sample)
     }
     for (int block = 0; block < dst->blocks; block++)
         if (!pattern_is_of(dst->data + dst->offsets[block], dst->counts[block],
-                           dst->holding == ALL_BLOCKS ? block : sample->recipe.root, salt))
+                           dst->holding == ALL_BLOCKS ? block : sample->spec.root, salt))
             return false;
     return true;
 }
@@ -144,16 +144,17 @@ void sample_finish(struct sample *sample, colld_request *request)
     sample_free(sample);
 }
 
-struct manner manner_of(unsigned turn, int rank)
+struct call_mode call_mode_of(unsigned turn, int rank)
 {
-    const struct manner manners[MANNERS] = {{false, true}, {true, true}, {true, false}, {rank % 2, rank % 3}};
-    return manners[turn % MANNERS];
+    const struct call_mode manners[CALL_MODES] = {
+        {false, true}, {true, true}, {true, false}, {rank % 2, rank % 3}};
+    return manners[turn % CALL_MODES];
 }
 
-colld_status sample_run(const struct rank *rank, struct recipe recipe, struct manner manner)
+colld_status sample_run(const struct rank *rank, struct call_spec spec, struct call_mode mode)
 {
-    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
-    const colld_status status = call_and_wait(rank->group, &sample->arguments, manner.blocking);
+    CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, mode.shared);
+    const colld_status status = call_and_wait(rank->group, &sample->arguments, mode.blocking);
     CHECK(status != COLLD_OK || sample_is_right(sample));
     return status;
 }

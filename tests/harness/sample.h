@@ -8,7 +8,7 @@
 #define SAMPLE_SLACK 4
 
 /* What the ranks must have in common. */
-struct recipe {
+struct call_spec {
     enum function function;
     size_t count; /* of one block; those of a v form have up to 2 more */
     int root;
@@ -19,7 +19,7 @@ struct recipe {
 /* One rank's part. A test may spoil `arguments`, and the arrays that they point to. */
 struct sample {
     struct call_arguments arguments;
-    struct recipe recipe;
+    struct call_spec spec;
     int rank, size;
     bool shared;
     struct sample_end {
@@ -31,7 +31,7 @@ struct sample {
     } ends[ENDS];
 };
 
-struct sample *sample_new(struct recipe recipe, int rank, int size, bool shared);
+struct sample *sample_new(struct call_spec spec, int rank, int size, bool shared);
 void sample_free(struct sample *sample);
 DEFINE_CLEANUP(struct sample *, sample_free)
 
@@ -47,13 +47,13 @@ colld_request *sample_post(const struct sample *sample, colld_group *group);
 /* Waits for the request, checks the result and frees the sample. */
 void sample_finish(struct sample *sample, colld_request *request);
 
-struct manner {
+struct call_mode {
     bool shared, blocking;
 };
 
 /* Turns go round: heap and blocking, shared and blocking, shared and not, and ranks that differ in both. */
-#define MANNERS 4
-struct manner manner_of(unsigned turn, int rank);
+#define CALL_MODES 4
+struct call_mode call_mode_of(unsigned turn, int rank);
 
 /* Makes the call and waits for it. Checks a result that is OK. */
-colld_status sample_run(const struct rank *rank, struct recipe recipe, struct manner manner);
+colld_status sample_run(const struct rank *rank, struct call_spec spec, struct call_mode mode);

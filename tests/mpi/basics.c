@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void exercise(MPI_Comm comm, enum fate fate)
+void check_both_forms(MPI_Comm comm, enum outcome outcome)
 {
     int size, members[RANKS_MAX], gathered[RANKS_MAX], sum = -1, expected_sum = 0;
     MPI_Group group, world;
@@ -15,13 +15,13 @@ void exercise(MPI_Comm comm, enum fate fate)
     MPI_Group_free(&group);
     MPI_Group_free(&world);
     if (size == 1)
-        fate = SHORT_CUT;
+        outcome = SHORT_CUT;
 
     MPI_Request request;
     memset(gathered, -1, sizeof(gathered));
-    EXPECT(fate, MPI_Iallgather(&world_rank, 1, MPI_INT, gathered, 1, MPI_INT, comm, &request));
+    EXPECT(outcome, MPI_Iallgather(&world_rank, 1, MPI_INT, gathered, 1, MPI_INT, comm, &request));
     CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
-    EXPECT(fate, MPI_Allreduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, comm));
+    EXPECT(outcome, MPI_Allreduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, comm));
     for (int rank = 0; rank < size; rank++) {
         CHECK(gathered[rank] == members[rank]);
         expected_sum += members[rank];
@@ -32,9 +32,9 @@ void exercise(MPI_Comm comm, enum fate fate)
 void world_only(void)
 {
     MPI_Comm copy;
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
-    exercise(copy, OFFLOADED);
+    check_both_forms(copy, OFFLOADED);
     MPI_Comm_free(&copy);
 }
 

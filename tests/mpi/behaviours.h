@@ -15,7 +15,7 @@
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 
 /* What the shim should do with a collective call. */
-enum fate {
+enum outcome {
     OFFLOADED,
     USER_OP,
     LACKING,
@@ -23,11 +23,11 @@ enum fate {
     NEIGHBOUR,
     NO_GROUP,
     SHORT_CUT,
-    FATES,
+    OUTCOMES,
 };
 
 /* Makes a call that must succeed, and adds it to the report that the shim is expected to print. */
-#define EXPECT(fate, call) (tally(fate), CHECK((call) == MPI_SUCCESS))
+#define EXPECT(outcome, call) (count_outcome(outcome), CHECK((call) == MPI_SUCCESS))
 #define OFFLOAD(call) EXPECT(OFFLOADED, call)
 
 extern int world_rank, world_size;
@@ -35,7 +35,7 @@ extern int world_rank, world_size;
 extern _Thread_local char context[256];
 
 _Noreturn void fail(const char *file, int line, const char *condition);
-void tally(enum fate fate);
+void count_outcome(enum outcome outcome);
 int class_of(int code);
 
 /* Files in the working directory order ranks and the test's script without MPI's help. */
@@ -46,7 +46,7 @@ uint64_t scramble(uint64_t number);
 int draw(uint64_t *state, int limit);
 
 /* Checks a non-blocking call on `comm`, then a blocking one. */
-void exercise(MPI_Comm comm, enum fate fate);
+void check_both_forms(MPI_Comm comm, enum outcome outcome);
 
 typedef void behaviour(void);
 

@@ -106,7 +106,7 @@ void buffer_expect(struct buffer *buffer, int block, int index, int value)
     buffer->image[place(buffer, block, index)] = value;
 }
 
-void buffer_excuse(struct buffer *buffer, int block, int index)
+void buffer_ignore(struct buffer *buffer, int block, int index)
 {
     const long at = place(buffer, block, index);
     buffer->image[at] = buffer->memory[at];

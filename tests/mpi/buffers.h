@@ -42,7 +42,7 @@ void buffer_draw(struct buffer *buffer, const struct buffer_shape *shape, uint64
 void buffer_put(struct buffer *buffer, int block, int index, int value);
 void buffer_expect(struct buffer *buffer, int block, int index, int value);
 /* For an int that MPI leaves undefined, once the call is over. */
-void buffer_excuse(struct buffer *buffer, int block, int index);
+void buffer_ignore(struct buffer *buffer, int block, int index);
 void buffer_free_types(struct buffer *buffer);
 /* Compares every int in and around the blocks, then frees them. */
 void buffer_check(struct buffer *buffer);

@@ -60,14 +60,14 @@ contains
         stop 3
     end subroutine
 
-    subroutine tally()
+    subroutine count_call()
         CHECK(code == MPI_SUCCESS)
         offloaded = offloaded + 1
         code = -1
     end subroutine
 
     subroutine finish()
-        call tally()
+        call count_call()
         if (blocking) return
         call MPI_Wait(request, MPI_STATUS_IGNORE, code)
         CHECK(code == MPI_SUCCESS .and. request == MPI_REQUEST_NULL)
@@ -199,22 +199,22 @@ contains
 
         pair = [dble(min(rank, 1)), dble(rank)]
         call MPI_Allreduce(MPI_IN_PLACE, pair, 1, MPI_2DOUBLE_PRECISION, MPI_MAXLOC, world, code)
-        call tally()
+        call count_call()
         CHECK(all(pair == 1))
 
         number = (0, 1)
         call MPI_Allreduce(MPI_IN_PLACE, number, 1, MPI_COMPLEX, MPI_PROD, world, code)
-        call tally()
+        call count_call()
         CHECK(number == merge((-1, 0), (0, -1), ranks == 2))
 
         flags = [.true., rank == 0]
         call MPI_Allreduce(MPI_IN_PLACE, flags, 2, MPI_LOGICAL, MPI_LAND, world, code)
-        call tally()
+        call count_call()
         CHECK(flags(1) .and. .not. flags(2))
 
         word = merge('colld', '?????', rank == 0)
         call MPI_Bcast(word, 5, MPI_CHARACTER, 0, world, code)
-        call tally()
+        call count_call()
         CHECK(word == 'colld')
     end subroutine
 
@@ -231,14 +231,14 @@ contains
         call MPI_Type_create_struct(2, [1, 1], addresses, [ints, MPI_DOUBLE_PRECISION], both, code)
         call MPI_Type_commit(both, code)
         call MPI_Bcast(MPI_BOTTOM, 1, both, 1, world, code)
-        call tally()
+        call count_call()
         CHECK(whole == 1 .and. fraction == 0.25d0)
         call MPI_Type_free(both, code)
     end subroutine
 
     ! Calls one of the Wait and Test family, and gives the indices and statuses of what it completed.
-    subroutine complete(way, requests, count, indices, statuses)
-        integer, intent(in) :: way
+    subroutine complete(method, requests, count, indices, statuses)
+        integer, intent(in) :: method
         integer, intent(inout) :: requests(4)
         integer, intent(out) :: count, indices(4), statuses(MPI_STATUS_SIZE, 4)
         integer :: first
@@ -246,9 +246,9 @@ contains
 
         first = findloc(requests /= MPI_REQUEST_NULL, .true., 1)
         done = .true.
-        count = merge(4, 1, way == 6 .or. way == 7)
+        count = merge(4, 1, method == 6 .or. method == 7)
         indices = merge([1, 2, 3, 4], first, count == 4)
-        select case (way)
+        select case (method)
         case (1)
             call MPI_Wait(requests(first), statuses(:, 1), code)
         case (2)
@@ -274,30 +274,30 @@ contains
     end subroutine
 
     subroutine completions()
-        integer :: way, requests(4), count, indices(4), statuses(MPI_STATUS_SIZE, 4), seen(4), previous, k
+        integer :: method, requests(4), count, indices(4), statuses(MPI_STATUS_SIZE, 4), seen(4), previous, k
         integer, volatile :: total, received
         logical :: done
 
         previous = modulo(rank - 1, ranks)
-        do way = 1, 9
-            total = way
+        do method = 1, 9
+            total = method
             seen = 0
             requests(2) = MPI_REQUEST_NULL
             call MPI_Iallreduce(MPI_IN_PLACE, total, 1, ints, MPI_SUM, world, requests(1), code)
-            call tally()
-            call MPI_Irecv(received, 1, ints, MPI_ANY_SOURCE, way, world, requests(3), code)
+            call count_call()
+            call MPI_Irecv(received, 1, ints, MPI_ANY_SOURCE, method, world, requests(3), code)
             call MPI_Ibarrier(world, requests(4), code)
-            call tally()
-            call MPI_Send(rank, 1, ints, modulo(rank + 1, ranks), way, world, code)
+            call count_call()
+            call MPI_Send(rank, 1, ints, modulo(rank + 1, ranks), method, world, code)
 
             do while (any(requests /= MPI_REQUEST_NULL))
-                call complete(way, requests, count, indices, statuses)
+                call complete(method, requests, count, indices, statuses)
                 do k = 1, count
                     CHECK(indices(k) >= 1 .and. indices(k) <= 4)
                     CHECK(requests(indices(k)) == MPI_REQUEST_NULL)
                     seen(indices(k)) = seen(indices(k)) + 1
-                    if (indices(k) == 1) CHECK(total == way * ranks)
-                    if (indices(k) == 3) CHECK(statuses(MPI_SOURCE, k) == previous .and. statuses(MPI_TAG, k) == way)
+                    if (indices(k) == 1) CHECK(total == method * ranks)
+                    if (indices(k) == 3) CHECK(statuses(MPI_SOURCE, k) == previous .and. statuses(MPI_TAG, k) == method)
                 end do
             end do
             CHECK(all(seen([1, 3, 4]) == 1) .and. received == previous)
@@ -306,7 +306,7 @@ contains
         call MPI_Waitsome(4, requests, count, indices, MPI_STATUSES_IGNORE, code)
         CHECK(count == MPI_UNDEFINED)
         call MPI_Ibarrier(world, requests(2), code)
-        call tally()
+        call count_call()
         call MPI_Waitall(4, requests, MPI_STATUSES_IGNORE, code)
         call MPI_Testall(4, requests, done, MPI_STATUSES_IGNORE, code)
         CHECK(done .and. requests(2) == MPI_REQUEST_NULL)
@@ -318,7 +318,7 @@ contains
         integer, volatile :: total
         total = 1
         call MPI_Iallreduce(MPI_IN_PLACE, total, 1, ints, MPI_SUM, comm, request, code)
-        call tally()
+        call count_call()
         call MPI_Wait(request, MPI_STATUS_IGNORE, code)
         call MPI_Comm_free(comm, code)
         CHECK(total == ranks .and. comm == MPI_COMM_NULL)
@@ -365,7 +365,7 @@ contains
         call MPI_Comm_idup(world, comm, request, code)
         call MPI_Wait(request, MPI_STATUS_IGNORE, code)
         call MPI_Barrier(comm, code)
-        call tally()
+        call count_call()
         call use_and_free(comm)
     end subroutine
 
@@ -381,22 +381,22 @@ contains
         call c_f_pointer(transfer(address, memory), numbers, [count])
         numbers = rank
         call MPI_Allreduce(MPI_IN_PLACE, numbers, size(numbers), ints, MPI_SUM, world, code)
-        call tally()
+        call count_call()
         CHECK(all(numbers == sum(each)))
         call MPI_Free_mem(numbers, code)
         CHECK(code == MPI_SUCCESS)
     end subroutine
 
     subroutine mismatch()
-        character(len=MPI_MAX_ERROR_STRING) :: sentence
+        character(len=MPI_MAX_ERROR_STRING) :: message
         integer :: failure, class, length
 
         call MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN, code)
         call MPI_Allreduce(src, dst, merge(1, 2, rank == 1), ints, MPI_SUM, world, failure)
-        call tally()
+        call count_call()
         call MPI_Error_class(failure, class, code)
-        call MPI_Error_string(failure, sentence, length, code)
+        call MPI_Error_string(failure, message, length, code)
         CHECK(class == MPI_ERR_NOT_SAME .or. class > MPI_ERR_LASTCODE)
-        CHECK(index(sentence, 'passed 1 int32, where rank 0 passed 2') > 0)
+        CHECK(index(message, 'passed 1 int32, where rank 0 passed 2') > 0)
     end subroutine
 end program

@@ -181,7 +181,7 @@ static void expect_outputs(struct call *call)
     if (reduces(call) && (undefined || call->in_place))
         for (int block = 0; block < call->dst.blocks; block++)
             for (int i = 0; i < call->dst.narrow.counts[block]; i++)
-                buffer_excuse(&call->dst, block, i);
+                buffer_ignore(&call->dst, block, i);
     if (undefined || replaced(call) == &call->dst)
         return;
 

@@ -6,7 +6,7 @@ static void use_and_free(const char *constructor, MPI_Comm *comm)
     snprintf(context, sizeof(context), "from %s", constructor);
     if (*comm == MPI_COMM_NULL)
         return;
-    exercise(*comm, OFFLOADED);
+    check_both_forms(*comm, OFFLOADED);
     MPI_Comm_free(comm);
 }
 
@@ -158,16 +158,16 @@ void too_many_groups(void)
     for (int i = 0; i < LENGTH(copies); i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &copies[i]);
     for (int i = 0; i < LENGTH(copies); i++)
-        exercise(copies[i], i < 3 ? OFFLOADED : NO_GROUP);
+        check_both_forms(copies[i], i < 3 ? OFFLOADED : NO_GROUP);
     for (int i = 0; i < LENGTH(copies); i++)
         MPI_Comm_free(&copies[i]);
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
 }
 
 static int on_delete(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)state;
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
     use_and_free("before MPI_Finalize", value);
     announce("deleted");
     return MPI_SUCCESS;
@@ -183,28 +183,28 @@ void finalize_callback(void)
     MPI_Comm_free_keyval(&key);
 }
 
-static int meet_on_delete(MPI_Comm comm, int key, void *fate, void *state)
+static int meet_on_delete(MPI_Comm comm, int key, void *outcome, void *state)
 {
     (void)key, (void)state;
     if (comm != MPI_COMM_WORLD)
-        EXPECT(*(enum fate *)fate, MPI_Barrier(comm));
+        EXPECT(*(enum outcome *)outcome, MPI_Barrier(comm));
     return MPI_SUCCESS;
 }
 
 /* An attribute that a copy inherits is older than the shim's, and so is deleted after it. */
 void dying_communicator(void)
 {
-    enum fate fate;
+    enum outcome outcome;
     MPI_Comm copy;
     MPI_Request request;
     int key;
     MPI_Comm_create_keyval(MPI_COMM_DUP_FN, meet_on_delete, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_WORLD, key, &fate);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, &outcome);
 
-    fate = OFFLOADED;
+    outcome = OFFLOADED;
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
     MPI_Comm_free(&copy);
-    fate = NO_GROUP;
+    outcome = NO_GROUP;
     MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Comm_disconnect(&copy);

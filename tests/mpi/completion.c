@@ -1,7 +1,8 @@
 /* Calls one function of the Wait and Test family. */
 #include "completion.h"
 
-struct completed complete(enum way way, int count, MPI_Request *requests, int chosen, bool with_statuses)
+struct completed complete(enum wait_method method, int count, MPI_Request *requests, int chosen,
+                          bool with_statuses)
 {
     struct completed done = {.count = 1, .indices = {chosen}};
     MPI_Status *status = with_statuses ? done.statuses : MPI_STATUS_IGNORE;
@@ -9,7 +10,7 @@ struct completed complete(enum way way, int count, MPI_Request *requests, int ch
     int flag = 1;
     memset(done.statuses, 0x55, sizeof(done.statuses));
 
-    switch (way) {
+    switch (method) {
     case WAIT:
         done.code = MPI_Wait(&requests[chosen], status);
         break;
@@ -38,7 +39,7 @@ struct completed complete(enum way way, int count, MPI_Request *requests, int ch
         done.code = MPI_Testsome(count, requests, &done.count, done.indices, statuses);
     }
 
-    if (way == WAITALL || way == TESTALL)
+    if (method == WAITALL || method == TESTALL)
         for (done.count = 0; done.count < count; done.count++)
             done.indices[done.count] = done.count;
     if (done.indices[0] == MPI_UNDEFINED)

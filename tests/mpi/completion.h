@@ -5,7 +5,7 @@
 
 #define REQUESTS_MAX 8
 
-enum way {
+enum wait_method {
     WAIT,
     TEST,
     GET_STATUS,
@@ -15,7 +15,7 @@ enum way {
     TESTALL,
     WAITSOME,
     TESTSOME,
-    WAYS
+    WAIT_METHODS
 };
 
 /* What one call completed. `count` is MPI_UNDEFINED if it found no active request. */
@@ -25,4 +25,5 @@ struct completed {
 };
 
 /* Calls the function once. Those that take one request take `requests[chosen]`. */
-struct completed complete(enum way way, int count, MPI_Request *requests, int chosen, bool with_statuses);
+struct completed complete(enum wait_method method, int count, MPI_Request *requests, int chosen,
+                          bool with_statuses);

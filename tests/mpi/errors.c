@@ -27,12 +27,12 @@ static MPI_Comm watched_copy(void)
 
 static void check_code(int code, int class, const char *words)
 {
-    char sentence[MPI_MAX_ERROR_STRING];
+    char message[MPI_MAX_ERROR_STRING];
     int length;
-    MPI_Error_string(code, sentence, &length);
-    snprintf(context, sizeof(context), "class %d, \"%s\"", class_of(code), sentence);
+    MPI_Error_string(code, message, &length);
+    snprintf(context, sizeof(context), "class %d, \"%s\"", class_of(code), message);
     CHECK(class_of(code) == class);
-    CHECK(strstr(sentence, words) && length == (int)strlen(sentence));
+    CHECK(strstr(message, words) && length == (int)strlen(message));
 }
 
 static void check_handled_once(MPI_Comm comm)
@@ -43,7 +43,7 @@ static void check_handled_once(MPI_Comm comm)
 
 static void check_refused(MPI_Comm comm, int code, int class, const char *words)
 {
-    tally(OFFLOADED);
+    count_outcome(OFFLOADED);
     check_code(code, class, words);
     check_code(handled.code, class, words);
     check_handled_once(comm);
@@ -71,9 +71,9 @@ void mismatches(void)
     CHECK(memcmp(dst, zeros, sizeof(dst)) == 0);
 
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    tally(OFFLOADED);
+    count_outcome(OFFLOADED);
     check_code(MPI_Bcast(dst, 1 + odd, MPI_INT, 0, comm), MPI_ERR_NOT_SAME, "rank 1 (pid ");
-    exercise(comm, OFFLOADED);
+    check_both_forms(comm, OFFLOADED);
     CHECK(handled.count == 0);
     MPI_Comm_free(&comm);
 }
@@ -98,11 +98,11 @@ void bad_arguments(void)
     check_blamed(comm, MPI_Bcast(dst, 1, MPI_INT, bad ? world_size : 0, comm), MPI_ERR_ROOT);
     check_blamed(comm, MPI_Allreduce(src, bad ? NULL : dst, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
     check_blamed(comm, MPI_Allgather(src, bad ? 2 : 1, MPI_INT, dst, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
-    exercise(comm, OFFLOADED);
+    check_both_forms(comm, OFFLOADED);
     MPI_Comm_free(&comm);
 }
 
-static void check_late_error(MPI_Comm comm, enum way way)
+static void check_late_error(MPI_Comm comm, enum wait_method method)
 {
     int src[2] = {0}, dst[2];
     MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
@@ -110,24 +110,25 @@ static void check_late_error(MPI_Comm comm, enum way way)
     OFFLOAD(MPI_Iallreduce(src, dst, world_rank == 1 ? 1 : 2, MPI_INT, MPI_SUM, comm, &requests[1]));
     CHECK(handled.count == 0);
     do
-        done = complete(way, 2, requests, 1, true);
+        done = complete(method, 2, requests, 1, true);
     while (done.code == MPI_SUCCESS && done.count == 0);
 
-    const bool all = way == WAITALL || way == TESTALL;
-    snprintf(context, sizeof(context), "way %d", way);
+    const bool all = method == WAITALL || method == TESTALL;
+    snprintf(context, sizeof(context), "method %d", method);
     CHECK(done.count == 1 + all && done.indices[all] == 1 && requests[1] == MPI_REQUEST_NULL);
-    CHECK(way < WAITALL || class_of(done.code) == MPI_ERR_IN_STATUS);
+    CHECK(method < WAITALL || class_of(done.code) == MPI_ERR_IN_STATUS);
     CHECK(!all || done.statuses[0].MPI_ERROR == MPI_SUCCESS);
-    check_code(way < WAITALL ? done.code : done.statuses[all].MPI_ERROR, MPI_ERR_NOT_SAME, "passed 1 int32");
+    check_code(method < WAITALL ? done.code : done.statuses[all].MPI_ERROR, MPI_ERR_NOT_SAME,
+               "passed 1 int32");
     check_handled_once(comm);
 }
 
 void late_errors(void)
 {
     MPI_Comm comm = watched_copy();
-    for (enum way way = WAIT; way < WAYS; way++)
-        if (way != GET_STATUS)
-            check_late_error(comm, way);
+    for (enum wait_method method = WAIT; method < WAIT_METHODS; method++)
+        if (method != GET_STATUS)
+            check_late_error(comm, method);
 
     /* A sound call on the world, in the same array. */
     int number = 0;
@@ -141,7 +142,7 @@ void late_errors(void)
     check_handled_once(comm);
     MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
 
-    exercise(comm, OFFLOADED);
+    check_both_forms(comm, OFFLOADED);
     MPI_Comm_free(&comm);
 }
 

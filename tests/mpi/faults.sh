@@ -27,7 +27,7 @@ test_errors_never_run_out_of_codes() {
     behaves 2 many_errors
 }
 
-test_a_fatal_error_prints_its_sentence() {
+test_a_fatal_error_prints_its_message() {
     start_daemons
     fails 2 "$RANK" fatal_mismatch
     has said "allreduce #1 in group .*: rank 1 \(pid $(<pid1) on .*\) passed 1000 float32, where rank 0 passed 1024"

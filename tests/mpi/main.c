@@ -65,7 +65,7 @@ static const struct {
     {"shared_request", shared_request, MPI_THREAD_MULTIPLE},
 };
 
-static const char *const reasons[FATES] = {
+static const char *const reasons[OUTCOMES] = {
     [USER_OP] = "fell through: user-defined op",
     [LACKING] = "fell through: type or op that colld lacks",
     [INTERCOMMUNICATOR] = "fell through: intercommunicator",
@@ -76,7 +76,7 @@ static const char *const reasons[FATES] = {
 
 int world_rank, world_size;
 _Thread_local char context[256];
-static atomic_int tallies[FATES];
+static atomic_int outcome_counts[OUTCOMES];
 
 void fail(const char *file, int line, const char *condition)
 {
@@ -84,9 +84,9 @@ void fail(const char *file, int line, const char *condition)
     _exit(3);
 }
 
-void tally(enum fate fate)
+void count_outcome(enum outcome outcome)
 {
-    tallies[fate]++;
+    outcome_counts[outcome]++;
 }
 
 int class_of(int code)
@@ -123,15 +123,15 @@ int draw(uint64_t *state, int limit)
 static void write_expected_report(void)
 {
     int calls = 0;
-    for (enum fate fate = OFFLOADED; fate < SHORT_CUT; fate++)
-        calls += tallies[fate];
+    for (enum outcome outcome = OFFLOADED; outcome < SHORT_CUT; outcome++)
+        calls += outcome_counts[outcome];
 
     FILE *file = fopen("expected", "w");
     CHECK(file);
-    fprintf(file, "colld: offloaded %d of %d collective calls\n", tallies[OFFLOADED], calls);
-    for (enum fate fate = USER_OP; fate < FATES; fate++)
-        if (tallies[fate])
-            fprintf(file, "colld: %d %s\n", tallies[fate], reasons[fate]);
+    fprintf(file, "colld: offloaded %d of %d collective calls\n", outcome_counts[OFFLOADED], calls);
+    for (enum outcome outcome = USER_OP; outcome < OUTCOMES; outcome++)
+        if (outcome_counts[outcome])
+            fprintf(file, "colld: %d %s\n", outcome_counts[outcome], reasons[outcome]);
     CHECK(fclose(file) == 0);
 }
 

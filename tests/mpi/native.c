@@ -33,13 +33,13 @@ void user_ops(void)
     MPI_Op_free(&op);
 }
 
-static void check_mismatch(enum fate fate, int code, const char *words)
+static void check_mismatch(enum outcome outcome, int code, const char *words)
 {
-    char sentence[MPI_MAX_ERROR_STRING];
-    tally(fate);
-    MPI_Error_string(code, sentence, &(int){0});
-    snprintf(context, sizeof(context), "%s", sentence);
-    CHECK(class_of(code) == MPI_ERR_NOT_SAME && strstr(sentence, words));
+    char message[MPI_MAX_ERROR_STRING];
+    count_outcome(outcome);
+    MPI_Error_string(code, message, &(int){0});
+    snprintf(context, sizeof(context), "%s", message);
+    CHECK(class_of(code) == MPI_ERR_NOT_SAME && strstr(message, words));
 }
 
 static int reduce_and_wait(MPI_Op op, int *result, MPI_Comm comm)
@@ -63,17 +63,18 @@ void disputed_ops(void)
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
 
-    const enum fate fate = odd ? USER_OP : OFFLOADED;
-    check_mismatch(fate, MPI_Allreduce(&(int){1}, &result, 1, MPI_INT, odd ? op : MPI_SUM, comm), words);
-    check_mismatch(fate, odd ? MPI_Scan(&(int){1}, &result, 1, MPI_INT, op, comm) : MPI_Barrier(comm), words);
+    const enum outcome outcome = odd ? USER_OP : OFFLOADED;
+    check_mismatch(outcome, MPI_Allreduce(&(int){1}, &result, 1, MPI_INT, odd ? op : MPI_SUM, comm), words);
+    check_mismatch(outcome, odd ? MPI_Scan(&(int){1}, &result, 1, MPI_INT, op, comm) : MPI_Barrier(comm),
+                   words);
     check_mismatch(odd ? LACKING : OFFLOADED,
                    MPI_Allreduce(MPI_IN_PLACE, wide, 1, odd ? MPI_REAL16 : MPI_DOUBLE, MPI_SUM, comm), words);
     CHECK(result == -1);
     EXPECT(USER_OP, reduce_and_wait(op, &result, comm));
     CHECK(result == 1);
 
-    check_mismatch(fate, reduce_and_wait(odd ? op : MPI_SUM, &result, comm), words);
-    exercise(comm, OFFLOADED);
+    check_mismatch(outcome, reduce_and_wait(odd ? op : MPI_SUM, &result, comm), words);
+    check_both_forms(comm, OFFLOADED);
     EXPECT(USER_OP, MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, op, comm));
     check_mismatch(USER_OP, reduce_and_wait(op, &result, comm), "is out of step");
     announce(odd ? "heard1" : "heard");
@@ -136,7 +137,7 @@ void lacking_type(void)
     for (int rank = 1; rank < world_size; rank++)
         MPI_Reduce_local(src, native, 1, MPI_REAL16, MPI_SUM);
     CHECK(memcmp(dst, native, 10) == 0 && memcmp(dst, src, sizeof(src)) != 0);
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
 }
 
 /* Rank 0 faces all the others, so its own side has size 1. */
@@ -183,7 +184,7 @@ void neighbours(void)
     BOTH_FORMS(2, alltoall, own, 1, type, dst, 1, type);
     BOTH_FORMS(3, alltoallv, own, &one, &zero, type, dst, &one, &zero, type);
     BOTH_FORMS(4, alltoallw, own, &one, &start, &type, dst, &one, &start, &type);
-    exercise(ring, OFFLOADED);
+    check_both_forms(ring, OFFLOADED);
     MPI_Waitall(LENGTH(requests), requests, statuses);
     for (int i = 0; i < LENGTH(got); i++)
         CHECK(got[i] == previous);
@@ -194,8 +195,8 @@ void size_one(void)
 {
     MPI_Comm alone;
     MPI_Comm_split(MPI_COMM_WORLD, world_rank, 0, &alone);
-    exercise(alone, SHORT_CUT);
-    exercise(MPI_COMM_SELF, SHORT_CUT);
+    check_both_forms(alone, SHORT_CUT);
+    check_both_forms(MPI_COMM_SELF, SHORT_CUT);
     MPI_Comm_free(&alone);
 }
 

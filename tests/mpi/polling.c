@@ -28,23 +28,23 @@ static void check_wait(const char *name, bool should_sleep)
     CHECK(world_rank != 0 || (sleeps > WAIT_MS / 40) == should_sleep);
 }
 
-static int post_or_start(int way, int *number, MPI_Request *request)
+static int post_or_start(int method, int *number, MPI_Request *request)
 {
-    if (way == 0)
+    if (method == 0)
         return MPI_Irecv(number, 1, MPI_INT, 1, TAG, MPI_COMM_WORLD, request);
-    if (way == 1)
+    if (method == 1)
         return MPI_Issend(number, 1, MPI_INT, 1, TAG, MPI_COMM_WORLD, request);
     return MPI_Recv_init(number, 1, MPI_INT, 1, TAG, MPI_COMM_WORLD, request) ?: MPI_Start(request);
 }
 
-static void check_with_request(int way)
+static void check_with_request(int method)
 {
     int number = 0;
     MPI_Request request = MPI_REQUEST_NULL;
 
-    CHECK(world_rank != 0 || post_or_start(way, &number, &request) == MPI_SUCCESS);
+    CHECK(world_rank != 0 || post_or_start(method, &number, &request) == MPI_SUCCESS);
     check_wait("with a request", false);
-    if (world_rank == 1 && way == 1)
+    if (world_rank == 1 && method == 1)
         MPI_Recv(&number, 1, MPI_INT, 0, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     else if (world_rank == 1)
         MPI_Send(&number, 1, MPI_INT, 0, TAG, MPI_COMM_WORLD);
@@ -77,7 +77,7 @@ void polling(void)
     check_with_window();
     check_with_request(0);
     check_with_request(1);
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
     MPI_Request freed;
     MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, TAG, MPI_COMM_WORLD, &freed);
     MPI_Request_free(&freed);

@@ -18,7 +18,7 @@ enum role {
 #define STRIDED_COUNT 20000
 
 /* The request of role r is at (r + shift) % ROLES. */
-struct mixture {
+struct batch {
     int shift;
     MPI_Request requests[ROLES];
     bool pending[ROLES];
@@ -30,49 +30,48 @@ static int previous_rank(void)
     return (world_rank + world_size - 1) % world_size;
 }
 
-static MPI_Request *request_of(struct mixture *mixture, enum role role)
+static MPI_Request *request_of(struct batch *batch, enum role role)
 {
-    return &mixture->requests[(role + mixture->shift) % ROLES];
+    return &batch->requests[(role + batch->shift) % ROLES];
 }
 
-static enum role role_at(const struct mixture *mixture, int index)
+static enum role role_at(const struct batch *batch, int index)
 {
-    return (index + ROLES - mixture->shift) % ROLES;
+    return (index + ROLES - batch->shift) % ROLES;
 }
 
-static void post(struct mixture *mixture, MPI_Datatype strided)
+static void post(struct batch *batch, MPI_Datatype strided)
 {
     const MPI_Comm world = MPI_COMM_WORLD;
     const int next = (world_rank + 1) % world_size, previous = previous_rank();
-    mixture->sum = world_rank + 1;
-    mixture->received = mixture->started = -1;
-    for (int i = 0; i < LENGTH(mixture->strided); i++)
-        mixture->strided[i] = world_rank == 0 ? i : -1;
+    batch->sum = world_rank + 1;
+    batch->received = batch->started = -1;
+    for (int i = 0; i < LENGTH(batch->strided); i++)
+        batch->strided[i] = world_rank == 0 ? i : -1;
     for (enum role role = NOTHING; role < ROLES; role++)
-        mixture->pending[role] = role != NOTHING && role != INACTIVE;
+        batch->pending[role] = role != NOTHING && role != INACTIVE;
 
-    *request_of(mixture, NOTHING) = MPI_REQUEST_NULL;
-    MPI_Recv_init(NULL, 0, MPI_INT, previous, 0, world, request_of(mixture, INACTIVE));
-    MPI_Recv_init(&mixture->started, 1, MPI_INT, previous, STARTED_TAG, world, request_of(mixture, STARTED));
-    MPI_Start(request_of(mixture, STARTED));
-    MPI_Irecv(&mixture->received, 1, MPI_INT, MPI_ANY_SOURCE, TAG, world, request_of(mixture, RECEIVE));
-    OFFLOAD(
-        MPI_Iallreduce(MPI_IN_PLACE, &mixture->sum, 1, MPI_INT, MPI_SUM, world, request_of(mixture, SMALL)));
-    OFFLOAD(MPI_Ibcast(mixture->strided, 1, strided, 0, world, request_of(mixture, STRIDED)));
-    OFFLOAD(MPI_Ibarrier(world, request_of(mixture, BARRIER)));
-    MPI_Isend(&world_rank, 1, MPI_INT, next, TAG, world, request_of(mixture, SEND));
+    *request_of(batch, NOTHING) = MPI_REQUEST_NULL;
+    MPI_Recv_init(NULL, 0, MPI_INT, previous, 0, world, request_of(batch, INACTIVE));
+    MPI_Recv_init(&batch->started, 1, MPI_INT, previous, STARTED_TAG, world, request_of(batch, STARTED));
+    MPI_Start(request_of(batch, STARTED));
+    MPI_Irecv(&batch->received, 1, MPI_INT, MPI_ANY_SOURCE, TAG, world, request_of(batch, RECEIVE));
+    OFFLOAD(MPI_Iallreduce(MPI_IN_PLACE, &batch->sum, 1, MPI_INT, MPI_SUM, world, request_of(batch, SMALL)));
+    OFFLOAD(MPI_Ibcast(batch->strided, 1, strided, 0, world, request_of(batch, STRIDED)));
+    OFFLOAD(MPI_Ibarrier(world, request_of(batch, BARRIER)));
+    MPI_Isend(&world_rank, 1, MPI_INT, next, TAG, world, request_of(batch, SEND));
     MPI_Send(&world_rank, 1, MPI_INT, next, STARTED_TAG, world);
 }
 
-static void check_result(const struct mixture *mixture, enum role role, const MPI_Status *status)
+static void check_result(const struct batch *batch, enum role role, const MPI_Status *status)
 {
     if (role == SMALL)
-        CHECK(mixture->sum == world_size * (world_size + 1) / 2);
+        CHECK(batch->sum == world_size * (world_size + 1) / 2);
     if (role == STRIDED)
-        for (int i = 0; i < LENGTH(mixture->strided); i++)
-            CHECK(mixture->strided[i] == (world_rank == 0 || i % 2 == 0 ? i : -1));
+        for (int i = 0; i < LENGTH(batch->strided); i++)
+            CHECK(batch->strided[i] == (world_rank == 0 || i % 2 == 0 ? i : -1));
     if (role == RECEIVE || role == STARTED) {
-        CHECK((role == RECEIVE ? mixture->received : mixture->started) == previous_rank());
+        CHECK((role == RECEIVE ? batch->received : batch->started) == previous_rank());
         CHECK(!status || status->MPI_SOURCE == previous_rank());
         CHECK(!status || status->MPI_TAG == (role == RECEIVE ? TAG : STARTED_TAG));
     }
@@ -82,42 +81,42 @@ static void check_result(const struct mixture *mixture, enum role role, const MP
     }
 }
 
-static int first_pending(const struct mixture *mixture)
+static int first_pending(const struct batch *batch)
 {
     int index = 0;
-    while (index < ROLES && !mixture->pending[role_at(mixture, index)])
+    while (index < ROLES && !batch->pending[role_at(batch, index)])
         index++;
     return index;
 }
 
-static void drain(struct mixture *mixture, enum way way, bool with_statuses)
+static void drain(struct batch *batch, enum wait_method method, bool with_statuses)
 {
-    for (int first; (first = first_pending(mixture)) < ROLES;) {
-        const struct completed done = complete(way, ROLES, mixture->requests, first, with_statuses);
-        CHECK(done.code == MPI_SUCCESS && done.count >= (way == WAITSOME));
+    for (int first; (first = first_pending(batch)) < ROLES;) {
+        const struct completed done = complete(method, ROLES, batch->requests, first, with_statuses);
+        CHECK(done.code == MPI_SUCCESS && done.count >= (method == WAITSOME));
         for (int i = 0; i < done.count; i++) {
-            const enum role role = role_at(mixture, done.indices[i]);
-            CHECK(mixture->pending[role] || way == WAITALL || way == TESTALL);
-            mixture->pending[role] = false;
-            check_result(mixture, role, with_statuses ? &done.statuses[i] : NULL);
-            if (way == GET_STATUS) {
-                CHECK(*request_of(mixture, role) != MPI_REQUEST_NULL);
-                MPI_Wait(request_of(mixture, role), MPI_STATUS_IGNORE);
+            const enum role role = role_at(batch, done.indices[i]);
+            CHECK(batch->pending[role] || method == WAITALL || method == TESTALL);
+            batch->pending[role] = false;
+            check_result(batch, role, with_statuses ? &done.statuses[i] : NULL);
+            if (method == GET_STATUS) {
+                CHECK(*request_of(batch, role) != MPI_REQUEST_NULL);
+                MPI_Wait(request_of(batch, role), MPI_STATUS_IGNORE);
             }
         }
         for (enum role role = NOTHING; role < ROLES; role++) {
-            const bool lives = mixture->pending[role] || role == INACTIVE || role == STARTED;
-            CHECK((*request_of(mixture, role) != MPI_REQUEST_NULL) == lives);
+            const bool lives = batch->pending[role] || role == INACTIVE || role == STARTED;
+            CHECK((*request_of(batch, role) != MPI_REQUEST_NULL) == lives);
         }
     }
-    if (way == WAITANY || way == TESTANY || way == WAITSOME || way == TESTSOME)
-        CHECK(complete(way, ROLES, mixture->requests, 0, with_statuses).count == MPI_UNDEFINED);
-    MPI_Request_free(request_of(mixture, INACTIVE));
-    MPI_Request_free(request_of(mixture, STARTED));
+    if (method == WAITANY || method == TESTANY || method == WAITSOME || method == TESTSOME)
+        CHECK(complete(method, ROLES, batch->requests, 0, with_statuses).count == MPI_UNDEFINED);
+    MPI_Request_free(request_of(batch, INACTIVE));
+    MPI_Request_free(request_of(batch, STARTED));
 }
 
 /* Rank 1 joins the barrier only after rank 0 has seen its message, so the message must complete alone. */
-static void check_message_overtakes(enum way way)
+static void check_message_overtakes(enum wait_method method)
 {
     MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
     if (world_rank == 1) {
@@ -130,7 +129,7 @@ static void check_message_overtakes(enum way way)
         MPI_Irecv(NULL, 0, MPI_INT, 1, TAG, MPI_COMM_WORLD, &requests[1]);
         do {
             CHECK(complete(TESTALL, 2, requests, 0, true).count == 0 && requests[1] != MPI_REQUEST_NULL);
-            done = complete(way, 2, requests, 1, true);
+            done = complete(method, 2, requests, 1, true);
         } while (done.count == 0);
         CHECK(done.count == 1 && done.indices[0] == 1);
         CHECK(complete(TESTANY, 2, requests, 0, true).count == 0);
@@ -143,19 +142,19 @@ static void check_message_overtakes(enum way way)
 
 void completions(void)
 {
-    static struct mixture mixture;
+    static struct batch batch;
     MPI_Datatype strided;
     MPI_Type_vector(STRIDED_COUNT, 1, 2, MPI_INT, &strided);
     MPI_Type_commit(&strided);
 
-    for (enum way way = WAIT; way < WAYS; way++) {
-        for (mixture.shift = 0; mixture.shift < ROLES; mixture.shift++) {
-            snprintf(context, sizeof(context), "way %d, shift %d", way, mixture.shift);
-            post(&mixture, strided);
-            drain(&mixture, way, mixture.shift % 3);
+    for (enum wait_method method = WAIT; method < WAIT_METHODS; method++) {
+        for (batch.shift = 0; batch.shift < ROLES; batch.shift++) {
+            snprintf(context, sizeof(context), "method %d, shift %d", method, batch.shift);
+            post(&batch, strided);
+            drain(&batch, method, batch.shift % 3);
         }
-        if (way != GET_STATUS && way != WAITALL && way != TESTALL)
-            check_message_overtakes(way);
+        if (method != GET_STATUS && method != WAITALL && method != TESTALL)
+            check_message_overtakes(method);
     }
     MPI_Type_free(&strided);
 }
@@ -222,18 +221,18 @@ void queued_requests(void)
     /* A blocking call keeps its place behind those that wait. */
     for (int i = 0; i < CALLS; i++)
         OFFLOAD(MPI_Ibarrier(comm, &requests[i]));
-    exercise(comm, OFFLOADED);
+    check_both_forms(comm, OFFLOADED);
     MPI_Comm_free(&comm);
     CHECK(MPI_Waitall(CALLS, requests, statuses) == MPI_SUCCESS);
 }
 
 /* Rank 1's send ends only if rank 0 keeps MPI moving while it is in `meet`. */
-static void send_across(void (*meet)(enum way), enum way way)
+static void send_across(void (*meet)(enum wait_method), enum wait_method method)
 {
     static char message[1 << 20];
     char name[32];
     MPI_Request request = MPI_REQUEST_NULL;
-    snprintf(name, sizeof(name), "receiving%d", way);
+    snprintf(name, sizeof(name), "receiving%d", method);
     memset(message, world_rank == 1, sizeof(message));
 
     if (world_rank == 0) {
@@ -243,22 +242,22 @@ static void send_across(void (*meet)(enum way), enum way way)
         await(name);
         MPI_Send(message, sizeof(message), MPI_CHAR, 0, TAG, MPI_COMM_WORLD);
     }
-    meet(way);
+    meet(method);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(world_rank > 1 || !memchr(message, 0, sizeof(message)));
 }
 
-static void barrier(enum way way)
+static void barrier(enum wait_method method)
 {
-    (void)way;
+    (void)method;
     OFFLOAD(MPI_Barrier(MPI_COMM_WORLD));
 }
 
-static void nonblocking_barrier(enum way way)
+static void nonblocking_barrier(enum wait_method method)
 {
     MPI_Request request;
     OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &request));
-    while (complete(way, 1, &request, 0, true).count == 0)
+    while (complete(method, 1, &request, 0, true).count == 0)
         continue;
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
@@ -270,6 +269,6 @@ void starved_send(void)
 
 void starved_wait(void)
 {
-    for (enum way way = WAIT; way < WAYS; way++)
-        send_across(nonblocking_barrier, way);
+    for (enum wait_method method = WAIT; method < WAIT_METHODS; method++)
+        send_across(nonblocking_barrier, method);
 }

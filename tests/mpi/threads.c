@@ -25,7 +25,7 @@ void main_thread(void)
 {
     int numbers[ROUNDS];
     const pthread_t thread = spawn(fill, numbers);
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
     pthread_join(thread, NULL);
     OFFLOAD(MPI_Allreduce(MPI_IN_PLACE, numbers, ROUNDS, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
     CHECK(numbers[ROUNDS - 1] == (ROUNDS - 1) * world_size);
@@ -34,7 +34,7 @@ void main_thread(void)
 static void *wait_and_call(void *request)
 {
     CHECK(MPI_Wait(request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
-    exercise(MPI_COMM_WORLD, OFFLOADED);
+    check_both_forms(MPI_COMM_WORLD, OFFLOADED);
     return NULL;
 }
 

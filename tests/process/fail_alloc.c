@@ -13,10 +13,10 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-static _Thread_local bool starved __attribute__((tls_model("initial-exec")));
+static _Thread_local bool malloc_fails __attribute__((tls_model("initial-exec")));
 static ucp_am_recv_callback_t take_packet;
 
-static bool is_fail_alloc(void)
+static bool flag_file_exists(void)
 {
     const char *flag = getenv("FAIL_ALLOC");
     return flag && access(flag, F_OK) == 0;
@@ -24,32 +24,33 @@ static bool is_fail_alloc(void)
 
 void *malloc(size_t size)
 {
-    return starved ? NULL : __libc_malloc(size);
+    return malloc_fails ? NULL : __libc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size)
 {
     const char *refused = getenv("FAIL_ALLOC_BYTES");
-    if (!refused || nmemb * size != strtoul(refused, NULL, 10) || !is_fail_alloc())
+    if (!refused || nmemb * size != strtoul(refused, NULL, 10) || !flag_file_exists())
         return __libc_calloc(nmemb, size);
     errno = ENOMEM;
     return NULL;
 }
 
-static ucs_status_t starve(void *context, const void *header, size_t header_bytes, void *payload,
-                           size_t payload_bytes, const ucp_am_recv_param_t *about)
+static ucs_status_t receive_without_memory(void *context, const void *header, size_t header_bytes,
+                                           void *payload, size_t payload_bytes,
+                                           const ucp_am_recv_param_t *about)
 {
-    starved = is_fail_alloc();
+    malloc_fails = flag_file_exists();
     const ucs_status_t status = take_packet(context, header, header_bytes, payload, payload_bytes, about);
-    starved = false;
+    malloc_fails = false;
     return status;
 }
 
 ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param)
 {
     __typeof__(ucp_worker_set_am_recv_handler) *set = dlsym(RTLD_NEXT, "ucp_worker_set_am_recv_handler");
-    ucp_am_handler_param_t starving = *param;
+    ucp_am_handler_param_t wrapped = *param;
     take_packet = param->cb;
-    starving.cb = starve;
-    return set(worker, &starving);
+    wrapped.cb = receive_without_memory;
+    return set(worker, &wrapped);
 }

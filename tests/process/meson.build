@@ -3,7 +3,7 @@ slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_optio
 process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
-on_loopback += ['plans', 'traffic', 'crowd', 'scale', 'scribbling', 'free']
+on_loopback += ['plans', 'traffic', 'large_groups', 'scale', 'scribbling', 'free']
 on_loopback += ['inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 quick = ['results', 'arguments', 'mismatch', 'async', 'join', 'split', 'abort', 'plans', 'overlap', 'loss']
@@ -87,9 +87,9 @@ if system_ucx.length() > 1 and system_ucx[1] != ucx.version().split('.')[1]
   )
 endif
 
-spy = shared_module(
-  'spy',
-  'spy.c',
+socket_logger = shared_module(
+  'socket_logger',
+  'socket_logger.c',
   include_directories: root,
   dependencies: ucx.partial_dependency(compile_args: true),
   override_options: 'b_sanitize=none',
@@ -101,14 +101,14 @@ test(
     'test_ports.c',
     handshake_sources,
     c_args: [
-      '-DSPY="@0@"'.format(spy.full_path()),
+      '-DSOCKET_LOGGER="@0@"'.format(socket_logger.full_path()),
       '-DUCX_LIBRARIES="@0@"'.format(ucx.get_variable('libdir')),
       '-DUCX_VERSION="@0@"'.format(ucx.version()),
     ],
     dependencies: [harness, sodium, dependency('libsystemd'), jansson],
   ),
   env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
-  depends: [colld, spy],
+  depends: [colld, socket_logger],
   suite: ['process', 'quick', 'threads', 'transport'],
   timeout: 600,
 )

@@ -5,11 +5,11 @@
 #include "tests/harness/results.h"
 #include "tests/harness/survival.h"
 
-#define QUITTER 1
+#define ABORTING_RANK 1
 
 static void check_aborted(const struct rank *rank, colld_status status, const char *reason)
 {
-    CHECK(status == COLLD_ERR_ABORTED && last_error_names(rank->job, QUITTER));
+    CHECK(status == COLLD_ERR_ABORTED && last_error_names(rank->job, ABORTING_RANK));
     CHECK(last_error_has("%s", reason));
 }
 
@@ -20,31 +20,32 @@ static void stay_for_the_others(const struct rank *rank, int count)
     job_await(rank->job, count);
 }
 
-struct excuse {
+struct abort_reason {
     const char *given, *heard;
 };
 
 static void abort_while_others_wait(struct rank *rank)
 {
-    const struct excuse *excuse = rank->argument;
+    const struct abort_reason *abort_reason = rank->argument;
     colld_request *requests[3];
     CHECK_OK(colld_barrier(rank->group, NULL));
-    for (size_t i = 0; i < LENGTH(requests) && rank->rank != QUITTER; i++)
+    for (size_t i = 0; i < LENGTH(requests) && rank->rank != ABORTING_RANK; i++)
         CHECK_OK(colld_barrier(rank->group, &requests[i]));
     stay_for_the_others(rank, rank->size);
 
-    if (rank->rank == QUITTER)
-        CHECK_OK(colld_abort(rank->group, excuse->given));
-    for (size_t i = 0; i < LENGTH(requests) && rank->rank != QUITTER; i++)
-        check_aborted(rank, colld_wait(requests[i], -1), excuse->heard);
-    check_aborted(rank, colld_barrier(rank->group, NULL), excuse->heard);
-    CHECK(rank->rank == QUITTER || !strpbrk(colld_last_error(), "\033\n"));
+    if (rank->rank == ABORTING_RANK)
+        CHECK_OK(colld_abort(rank->group, abort_reason->given));
+    for (size_t i = 0; i < LENGTH(requests) && rank->rank != ABORTING_RANK; i++)
+        check_aborted(rank, colld_wait(requests[i], -1), abort_reason->heard);
+    check_aborted(rank, colld_barrier(rank->group, NULL), abort_reason->heard);
+    CHECK(rank->rank == ABORTING_RANK || !strpbrk(colld_last_error(), "\033\n"));
     stay_for_the_others(rank, 2 * rank->size);
 }
 
 TEST(an_abort_fails_unfinished_and_later_calls_with_its_rank_and_reason)
 {
-    run_jobs("000 0101 01234", abort_while_others_wait, &(struct excuse){"100%s diverged", "100%s diverged"});
+    run_jobs("000 0101 01234", abort_while_others_wait,
+             &(struct abort_reason){"100%s diverged", "100%s diverged"});
 }
 
 TEST(an_abort_works_whatever_its_reason_is)
@@ -53,14 +54,14 @@ TEST(an_abort_works_whatever_its_reason_is)
     static char endless[100000] = "x";
     for (size_t i = 1; i + 2 < sizeof(endless); i += 2)
         memcpy(&endless[i], "\xc3\xa9", 3);
-    const struct excuse excuses[] = {
+    const struct abort_reason abort_reasons[] = {
         {NULL, "abort"},           {"", "abort"},          {endless, "x\xc3\xa9"},
         {endless + 1, "\xc3\xa9"}, {"a\033[2J\n\xff", ""},
     };
 
     cluster_start((struct cluster_options){.nodes = 2});
-    for (size_t i = 0; i < LENGTH(excuses); i++)
-        job_finish(job_start("001", abort_while_others_wait, &excuses[i]));
+    for (size_t i = 0; i < LENGTH(abort_reasons); i++)
+        job_finish(job_start("001", abort_while_others_wait, &abort_reasons[i]));
     cluster_stop();
 }
 
@@ -82,7 +83,7 @@ static void abort_from_a_thread(struct rank *rank)
 {
     const size_t count = *(const size_t *)rank->argument;
     CLEANUP(free) uint32_t *data = buffer_new(count * sizeof(*data), false);
-    if (rank->rank != QUITTER) {
+    if (rank->rank != ABORTING_RANK) {
         job_await(rank->job, 2);
         check_aborted(rank, sum_until_failure(rank->group, count, NULL), "watchdog");
         return;
@@ -114,27 +115,28 @@ static void *abort_soon(void *context)
 /* The same processes have another group, on the same connections. */
 static void abort_in_mid_transfer(struct rank *rank)
 {
-    const struct ordeal *way = rank->argument;
-    uint32_t *data = buffer_new(way->count * sizeof(*data), way->shared);
+    const struct loss_case *loss_case = rank->argument;
+    uint32_t *data = buffer_new(loss_case->count * sizeof(*data), loss_case->shared);
     colld_group *other;
     colld_status status;
-    pthread_t quitter;
-    const bool quits = rank->rank == QUITTER;
+    pthread_t aborter;
+    const bool quits = rank->rank == ABORTING_RANK;
 
     CHECK_OK(colld_split(rank->group, 0, 0, &other));
-    CHECK(!quits || pthread_create(&quitter, NULL, abort_soon, rank) == 0);
-    for (uint32_t salt = 0; !(status = pattern_allreduce(rank->group, data, way->count, salt, way->blocking));
+    CHECK(!quits || pthread_create(&aborter, NULL, abort_soon, rank) == 0);
+    for (uint32_t salt = 0;
+         !(status = pattern_allreduce(rank->group, data, loss_case->count, salt, loss_case->blocking));
          salt++)
         rank->job->count += salt == 0;
-    pattern_fill(data, way->count, 0, 1);
+    pattern_fill(data, loss_case->count, 0, 1);
     check_aborted(rank, status, "enough");
-    CHECK(!quits || pthread_join(quitter, NULL) == 0);
+    CHECK(!quits || pthread_join(aborter, NULL) == 0);
 
     colld_leave(rank->group);
     rank->group = other;
     check_members(rank, job_ranks(rank->job));
-    CHECK(pattern_is_summed(data, way->count, 1, 1));
-    buffer_free(data, way->shared);
+    CHECK(pattern_is_summed(data, loss_case->count, 1, 1));
+    buffer_free(data, loss_case->shared);
 }
 
 TEST(an_abort_in_mid_transfer_gives_back_the_buffers_and_harms_no_other_group)
@@ -142,8 +144,8 @@ TEST(an_abort_in_mid_transfer_gives_back_the_buffers_and_harms_no_other_group)
     cluster_start((struct cluster_options){.nodes = 3});
     struct job *bystander = job_start("012", check_random_calls, &(int){200});
     for (int i = 0; i < 12; i++) {
-        const struct ordeal way = {MIB, .shared = i & 1, .blocking = i & 2};
-        job_finish(job_start(i < 4 ? "000" : "0120", abort_in_mid_transfer, &way));
+        const struct loss_case loss_case = {MIB, .shared = i & 1, .blocking = i & 2};
+        job_finish(job_start(i < 4 ? "000" : "0120", abort_in_mid_transfer, &loss_case));
     }
     job_finish(bystander);
     cluster_stop();

@@ -6,10 +6,10 @@ static const size_t counts[] = {1, 1000, 90000};
 
 #define CALLS (FUNCTIONS * LENGTH(counts))
 
-static struct recipe recipe_of(const struct rank *rank, uint32_t call)
+static struct call_spec spec_of(const struct rank *rank, uint32_t call)
 {
-    return (struct recipe){call / LENGTH(counts), counts[call % LENGTH(counts)], (int)call / 2 % rank->size,
-                           .salt = call};
+    return (struct call_spec){call / LENGTH(counts), counts[call % LENGTH(counts)],
+                              (int)call / 2 % rank->size, .salt = call};
 }
 
 /* No rank calls the library again until every rank has seen its results. */
@@ -18,7 +18,7 @@ static void post_and_sleep(struct rank *rank)
     struct sample *samples[CALLS];
     colld_request *requests[CALLS];
     for (uint32_t call = 0; call < CALLS; call++) {
-        samples[call] = sample_new(recipe_of(rank, call), rank->rank, rank->size, true);
+        samples[call] = sample_new(spec_of(rank, call), rank->rank, rank->size, true);
         requests[call] = sample_post(samples[call], rank->group);
     }
 
@@ -37,18 +37,18 @@ TEST(results_come_to_ranks_that_sleep)
 }
 
 /* The last rank is away, with private buffers, until the others have finished their blocking calls. */
-static void check_absence(const struct rank *rank, struct recipe recipe)
+static void check_absence(const struct rank *rank, struct call_spec spec)
 {
     static int calls;
     const int finished = ++calls * (rank->size - 1);
 
     if (rank->rank == rank->size - 1) {
-        struct sample *sample = sample_new(recipe, rank->rank, rank->size, false);
+        struct sample *sample = sample_new(spec, rank->rank, rank->size, false);
         colld_request *request = sample_post(sample, rank->group);
         job_await(rank->job, finished);
         sample_finish(sample, request);
     } else {
-        CHECK_OK(sample_run(rank, recipe, (struct manner){.blocking = true}));
+        CHECK_OK(sample_run(rank, spec, (struct call_mode){.blocking = true}));
         rank->job->count++;
     }
 }
@@ -56,7 +56,7 @@ static void check_absence(const struct rank *rank, struct recipe recipe)
 static void stay_away(struct rank *rank)
 {
     for (uint32_t call = 0; call < CALLS; call++)
-        check_absence(rank, recipe_of(rank, call));
+        check_absence(rank, spec_of(rank, call));
 }
 
 TEST(an_absent_rank_with_private_memory_holds_nobody_up)
@@ -68,7 +68,7 @@ static void stay_away_with_nothing(struct rank *rank)
 {
     for (enum function function = 0; function < FUNCTIONS; function++)
         for (int root = 0; root < rank->size && functions[function].varies; root++)
-            check_absence(rank, (struct recipe){function, 150000, root, .sparse = true});
+            check_absence(rank, (struct call_spec){function, 150000, root, .sparse = true});
 }
 
 TEST(an_absent_rank_with_no_data_holds_up_nobody_who_has_much)

@@ -2,8 +2,8 @@
 #include "tests/harness/sample.h"
 
 /* The most uint32 in a buffer, and a number of them whose bytes overflow to 4. */
-#define MOST ((size_t)1 << 38)
-#define WRAPS (((size_t)1 << 62) + 1)
+#define COUNT_MAX ((size_t)1 << 38)
+#define COUNT_THAT_WRAPS (((size_t)1 << 62) + 1)
 
 #define PAST_THE_LIMIT "past the limit of 1 TiB"
 
@@ -18,7 +18,7 @@ struct target {
 };
 
 /* Returns what every rank's sentence must contain, or NULL if the call has no such argument. */
-typedef const char *spoiler(struct target *target);
+typedef const char *make_mistake_fn(struct target *target);
 
 static const char *set_type(struct target *target)
 {
@@ -53,8 +53,8 @@ static const char *pass_null(struct target *target)
 
 static bool mpi_takes_in_place(const struct sample *sample, enum end end)
 {
-    const enum function function = sample->recipe.function;
-    if (function == BCAST || (function_has_root(function) && sample->rank != sample->recipe.root))
+    const enum function function = sample->spec.function;
+    if (function == BCAST || (function_has_root(function) && sample->rank != sample->spec.root))
         return false;
     return end == (function == SCATTER || function == SCATTERV ? DST : SRC);
 }
@@ -91,7 +91,7 @@ static const char *overlap_buffers(struct target *target)
 {
     const struct sample *sample = target->sample;
     const struct sample_end *other = &sample->ends[ENDS - 1 - target->end];
-    if (functions[sample->recipe.function].varies || !target->own->blocks || !other->blocks)
+    if (functions[sample->spec.function].varies || !target->own->blocks || !other->blocks)
         return NULL;
     target->arguments->buffers[target->end] = other->data + other->reach - 1;
     /* In colld_alloc memory it may also overrun the other's block, and that would be named first. */
@@ -129,7 +129,7 @@ static const char *set_offset(struct target *target)
 }
 
 /* One byte short, or else freed. */
-static const char *pass_cramped(struct target *target)
+static const char *pass_short_block(struct target *target)
 {
     if (!target->own->blocks)
         return NULL;
@@ -151,33 +151,33 @@ static const char *move_block_out(struct target *target)
 }
 
 static const struct mistake {
-    spoiler *spoil;
+    make_mistake_fn *make;
     size_t value;
-    const char *contrast; /* what the others hear after ", where rank N " */
+    const char *usual_text; /* what the others hear after ", where rank N " */
 } mistakes[] = {
     {set_type, 1000, NULL},
     {set_op, SIZE_MAX, "passed SUM of uint32"},
     {set_op, COLLD_AVG, "passed SUM of uint32"},
     {set_root, false, "passed root"},
     {set_root, true, "passed root"},
-    {.spoil = pass_null},
-    {.spoil = pass_in_place},
-    {.spoil = pass_in_place_twice},
-    {.spoil = pass_null_counts},
+    {.make = pass_null},
+    {.make = pass_in_place},
+    {.make = pass_in_place_twice},
+    {.make = pass_null_counts},
     {overlap_blocks, .value = false},
     {overlap_blocks, .value = true},
-    {.spoil = overlap_buffers},
-    {set_count, .value = MOST + 1},
-    {set_count, .value = WRAPS},
+    {.make = overlap_buffers},
+    {set_count, .value = COUNT_MAX + 1},
+    {set_count, .value = COUNT_THAT_WRAPS},
     {set_count, .value = SIZE_MAX},
-    {set_all_counts, .value = MOST / 2 + 1},
+    {set_all_counts, .value = COUNT_MAX / 2 + 1},
     {set_all_counts, .value = SIZE_MAX / 2 + 1},
-    {set_offset, .value = MOST - 1},
-    {set_offset, .value = WRAPS},
+    {set_offset, .value = COUNT_MAX - 1},
+    {set_offset, .value = COUNT_THAT_WRAPS},
     {set_offset, .value = SIZE_MAX},
-    {pass_cramped, .value = 1},
-    {pass_cramped, .value = 0},
-    {.spoil = move_block_out},
+    {pass_short_block, .value = 1},
+    {pass_short_block, .value = 0},
+    {.make = move_block_out},
 };
 
 struct trial {
@@ -191,32 +191,32 @@ static void check_trial(const struct rank *rank, const struct trial *trial)
 {
     static unsigned turn;
     const size_t counts[] = {2, 300, 3, 30, 20000, 5, 1000};
-    const int root = (int)turn / MANNERS % rank->size, odd = (root + !trial->by_root) % rank->size;
-    const struct recipe recipe = {trial->function, counts[turn % LENGTH(counts)], .root = root};
-    const struct manner manner = manner_of(turn, rank->rank);
+    const int root = (int)turn / CALL_MODES % rank->size, odd = (root + !trial->by_root) % rank->size;
+    const struct call_spec spec = {trial->function, counts[turn % LENGTH(counts)], .root = root};
+    const struct call_mode mode = call_mode_of(turn, rank->rank);
 
     /* Every rank works out the odd one's call, to know what to expect. */
-    CLEANUP(sample_free) struct sample *own = sample_new(recipe, rank->rank, rank->size, manner.shared);
-    CLEANUP(sample_free) struct sample *bad = sample_new(recipe, odd, rank->size, manner.shared);
+    CLEANUP(sample_free) struct sample *own = sample_new(spec, rank->rank, rank->size, mode.shared);
+    CLEANUP(sample_free) struct sample *bad = sample_new(spec, odd, rank->size, mode.shared);
     struct target target = {bad, &bad->arguments, trial->end, &bad->ends[trial->end],
                             .value = trial->mistake->value};
-    const char *complaint = trial->mistake->spoil(&target), *contrast = trial->mistake->contrast;
+    const char *complaint = trial->mistake->make(&target), *contrast = trial->mistake->usual_text;
     if (!complaint)
         return;
 
     const bool at_fault = rank->rank == odd;
     const struct sample *sample = at_fault ? bad : own;
-    CHECK_FAILS(call_and_wait(rank->group, &sample->arguments, manner.blocking),
+    CHECK_FAILS(call_and_wait(rank->group, &sample->arguments, mode.blocking),
                 at_fault ? COLLD_ERR_ARGUMENT : COLLD_ERR_MISMATCH, "%s", complaint);
     CHECK(last_error_has("in group \"%s\": %s passed", rank->job->name, job_rank_name(rank->job, odd)));
     CHECK(at_fault || !contrast || last_error_has(", where rank %d %s", odd == 0, contrast));
 
-    CHECK_OK(sample_run(rank, (struct recipe){trial->function, 5, .salt = turn++}, manner));
+    CHECK_OK(sample_run(rank, (struct call_spec){trial->function, 5, .salt = turn++}, mode));
     CHECK(sample_is_untouched(sample));
     colld_free(target.memory);
 }
 
-static const struct trial in_place_off_the_root = {&(struct mistake){.spoil = pass_in_place}, REDUCE, SRC,
+static const struct trial in_place_off_the_root = {&(struct mistake){.make = pass_in_place}, REDUCE, SRC,
                                                    false};
 
 static void make_every_mistake(struct rank *rank)
@@ -225,7 +225,7 @@ static void make_every_mistake(struct rank *rank)
         for (enum function function = 0; function < FUNCTIONS; function++) {
             for (enum end end = SRC; end < ENDS; end++) {
                 check_trial(rank, &(struct trial){mistake, function, end, true});
-                if (function_has_root(function) && (function != REDUCE || mistake->spoil != pass_in_place))
+                if (function_has_root(function) && (function != REDUCE || mistake->make != pass_in_place))
                     check_trial(rank, &(struct trial){mistake, function, end, false});
             }
         }
@@ -239,7 +239,7 @@ TEST(a_bad_argument_fails_the_call_on_every_rank)
 
 static void reduce_in_place_off_the_root(struct rank *rank)
 {
-    for (int i = 0; i < MANNERS; i++)
+    for (int i = 0; i < CALL_MODES; i++)
         check_trial(rank, &in_place_off_the_root);
 }
 
@@ -297,12 +297,12 @@ static void all_err(struct rank *rank)
     CHECK_OK(colld_allreduce(rank->group, NULL, NULL, 0, COLLD_INT32, COLLD_SUM, NULL));
 }
 
-TEST(any_number_of_bad_calls_leave_the_group_whole)
+TEST(any_number_of_bad_calls_leave_the_group_healthy)
 {
     run_jobs("0 00 01", all_err, NULL);
 }
 
-static void make_common_slips(struct rank *rank)
+static void make_common_mistakes(struct rank *rank)
 {
     const size_t twos[] = {2, 2}, in_bytes[] = {0, 16}, negative[] = {0, (size_t)-2};
     double *src = colld_alloc(4 * sizeof(double)), *dst = colld_alloc(4 * sizeof(double));
@@ -319,7 +319,7 @@ static void make_common_slips(struct rank *rank)
 
 TEST(offsets_in_bytes_and_counts_of_whole_buffers_are_named_for_what_they_are)
 {
-    run_job("00", true, make_common_slips, NULL);
+    run_job("00", true, make_common_mistakes, NULL);
 }
 
 int main(void)
@@ -330,7 +330,7 @@ int main(void)
         CLUSTER_TEST(only_the_root_may_reduce_in_place),
         CLUSTER_TEST(a_forfeit_fails_the_call_on_the_other_ranks_and_the_group_lives_on),
         CLUSTER_TEST(the_others_hear_of_a_bad_argument_even_after_its_rank_has_left),
-        CLUSTER_TEST(any_number_of_bad_calls_leave_the_group_whole),
+        CLUSTER_TEST(any_number_of_bad_calls_leave_the_group_healthy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

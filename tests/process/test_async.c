@@ -55,9 +55,9 @@ static void post_many_v_forms(struct rank *rank)
 
     job_await(rank->job, rank->rank != 1);
     for (uint32_t i = 0; i < IN_FLIGHT; i++) {
-        const struct recipe recipe = {varied[i % LENGTH(varied)], i % 101 ? i % 23 : 30000,
-                                      (int)i / 7 % rank->size, i, i % 3 == 0};
-        samples[i] = sample_new(recipe, rank->rank, rank->size, (i + (uint32_t)rank->rank) % 4);
+        const struct call_spec spec = {varied[i % LENGTH(varied)], i % 101 ? i % 23 : 30000,
+                                       (int)i / 7 % rank->size, i, i % 3 == 0};
+        samples[i] = sample_new(spec, rank->rank, rank->size, (i + (uint32_t)rank->rank) % 4);
         requests[i] = sample_post(samples[i], rank->group);
     }
     rank->job->count++;
@@ -116,7 +116,7 @@ static void count_idle(void *job)
     ((struct job *)job)->count++;
 }
 
-static void wait_for_latecomer(struct rank *rank)
+static void wait_for_a_late_rank(struct rank *rank)
 {
     colld_request *request;
     if (rank->rank == 1) {
@@ -138,7 +138,7 @@ static void wait_for_latecomer(struct rank *rank)
 
 TEST(a_wait_can_poll_or_keep_other_work_moving)
 {
-    run_jobs("00 01", wait_for_latecomer, NULL);
+    run_jobs("00 01", wait_for_a_late_rank, NULL);
 }
 
 static void join_and_leave_often(struct rank *thread)
@@ -208,7 +208,7 @@ static void *block_in_thread(void *group)
 static void wait_while_another_thread_blocks(struct rank *rank)
 {
     colld_request *first;
-    pthread_t blocker;
+    pthread_t blocked_thread;
     CHECK_OK(colld_barrier(rank->group, &first));
     if (rank->rank == 1) {
         CHECK_OK(colld_wait(first, -1));
@@ -219,11 +219,11 @@ static void wait_while_another_thread_blocks(struct rank *rank)
     }
 
     colld_set_idle(count_idle, rank->job);
-    CHECK(pthread_create(&blocker, NULL, block_in_thread, rank->group) == 0);
+    CHECK(pthread_create(&blocked_thread, NULL, block_in_thread, rank->group) == 0);
     job_await(rank->job, 1);
     CHECK_OK(colld_wait(first, -1));
     *(_Atomic uint64_t *)&rank->job->notes[0] = true;
-    pthread_join(blocker, NULL);
+    pthread_join(blocked_thread, NULL);
 }
 
 TEST(a_blocked_thread_does_not_keep_others_from_collecting_earlier_calls)

@@ -78,7 +78,7 @@ TEST(a_name_server_that_does_not_answer_holds_nothing_else_up)
     for (int tries = 0; !file_contains(flag, "stuck"); tries++) {
         assert_true(tries < 200);
         struct job *waiting = job_start_unjoined("0", join_and_wait, NULL);
-        EVENTUALLY(file_contains(flag, "stuck") || node_joiners(0) == 1);
+        EVENTUALLY(file_contains(flag, "stuck") || node_waiting_ranks(0) == 1);
         job_kill_rank(waiting, 0);
         job_finish(waiting);
     }
@@ -123,18 +123,18 @@ struct subgroup {
     rank_main *then;
 };
 
-static void meet(struct rank *process)
+static void join_subgroup(struct rank *process)
 {
-    const struct subgroup *meeting = process->argument;
-    process->job->notes[0] = colld_join(meeting->name, meeting->rank, 2, &process->group);
-    if (meeting->then)
-        meeting->then(process);
+    const struct subgroup *subgroup = process->argument;
+    process->job->notes[0] = colld_join(subgroup->name, subgroup->rank, 2, &process->group);
+    if (subgroup->then)
+        subgroup->then(process);
 }
 
-static void meet_briefly(struct rank *process)
+static void join_subgroup_briefly(struct rank *process)
 {
     setenv("COLLD_TIMEOUT", "1ms", 1);
-    meet(process);
+    join_subgroup(process);
 }
 
 static void note_if_offered(struct rank *process)
@@ -142,19 +142,19 @@ static void note_if_offered(struct rank *process)
     process->job->count = last_error_has("that rank is taken") ? 2 : 1;
 }
 
-/* Leaves `meeting->rank` waiting on node 1, which is frozen. Node 0 knows of it only if it is the home. */
-static struct job *freeze_with_offer(struct subgroup *meeting)
+/* Leaves `subgroup->rank` waiting on node 1, which is frozen. Node 0 knows of it only if it is the home. */
+static struct job *freeze_with_offer(struct subgroup *subgroup)
 {
     for (int attempt = 0;; attempt++) {
-        snprintf(meeting->name, sizeof(meeting->name), "meeting%d", attempt);
-        struct job *waiting = job_start_unjoined("1", meet, meeting);
-        EVENTUALLY(node_joiners(1) == 1);
+        snprintf(subgroup->name, sizeof(subgroup->name), "subgroup%d", attempt);
+        struct job *waiting = job_start_unjoined("1", join_subgroup, subgroup);
+        EVENTUALLY(node_waiting_ranks(1) == 1);
         usleep(100000);
         kill(cluster.nodes[1].pid, SIGSTOP);
 
-        struct subgroup probe = *meeting;
+        struct subgroup probe = *subgroup;
         probe.then = note_if_offered;
-        struct job *twin = job_start_unjoined("0", meet_briefly, &probe);
+        struct job *twin = job_start_unjoined("0", join_subgroup_briefly, &probe);
         job_await(twin, 1);
         const bool offered = twin->count == 2;
         job_finish(twin);
@@ -164,15 +164,15 @@ static struct job *freeze_with_offer(struct subgroup *meeting)
         kill(cluster.nodes[1].pid, SIGCONT);
         job_kill_rank(waiting, 0);
         job_finish(waiting);
-        EVENTUALLY(node_joiners(1) == 0);
+        EVENTUALLY(node_waiting_ranks(1) == 0);
     }
 }
 
-static void meet_beside_another_group(struct rank *process)
+static void join_beside_another_group(struct rank *process)
 {
     colld_group *other;
     CHECK_OK(colld_join("other", 0, 1, &other));
-    meet_briefly(process);
+    join_subgroup_briefly(process);
 
     CHECK(process->job->notes[0] == COLLD_OK);
     CHECK_FAILS(colld_barrier(process->group, NULL), COLLD_ERR_TIMEOUT, "waiting for the daemon on %s",
@@ -181,7 +181,7 @@ static void meet_beside_another_group(struct rank *process)
     colld_leave(other);
 }
 
-TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group)
+TEST(a_node_that_freezes_in_a_join_is_named_and_harms_no_other_group)
 {
     struct subgroup frozen = {.rank = 1};
     cluster_start((struct cluster_options){.nodes = 2});
@@ -189,7 +189,7 @@ TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group)
 
     struct subgroup late = frozen;
     late.rank = 0;
-    job_finish(job_start_unjoined("0", meet_beside_another_group, &late));
+    job_finish(job_start_unjoined("0", join_beside_another_group, &late));
     job_kill_rank(waiting, 0);
     job_finish(waiting);
     kill(cluster.nodes[1].pid, SIGCONT);
@@ -206,17 +206,17 @@ static void hear_of_rank_0(struct rank *process)
 
 TEST(a_rank_that_dies_as_its_group_forms_is_named)
 {
-    struct subgroup doomed = {.rank = 0};
+    struct subgroup victim = {.rank = 0};
     cluster_start((struct cluster_options){.nodes = 2});
-    struct job *waiting = freeze_with_offer(&doomed);
+    struct job *waiting = freeze_with_offer(&victim);
     job_kill_rank(waiting, 0);
     job_finish(waiting);
 
-    struct subgroup survivor = doomed;
+    struct subgroup survivor = victim;
     survivor.rank = 1;
     survivor.then = hear_of_rank_0;
-    struct job *job = job_start_unjoined("0", meet, &survivor);
-    EVENTUALLY(node_joiners(0) == 1);
+    struct job *job = job_start_unjoined("0", join_subgroup, &survivor);
+    EVENTUALLY(node_waiting_ranks(0) == 1);
     usleep(100000);
     kill(cluster.nodes[1].pid, SIGCONT);
     job_finish(job);
@@ -231,7 +231,7 @@ int main(void)
         CLUSTER_TEST(a_device_that_is_not_there_stops_the_daemon),
         CLUSTER_TEST(a_name_server_that_does_not_answer_holds_nothing_else_up),
         CLUSTER_TEST(a_daemon_stops_cleanly_while_it_is_being_dialled),
-        CLUSTER_TEST(a_node_that_freezes_in_a_join_is_named_and_spoils_no_other_group),
+        CLUSTER_TEST(a_node_that_freezes_in_a_join_is_named_and_harms_no_other_group),
         CLUSTER_TEST(a_rank_that_dies_as_its_group_forms_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "tests/harness/routine.h"
+#include "tests/harness/background_job.h"
 #include "tests/harness/sample.h"
 
 #define LARGE_COUNT (4 * MIB)
@@ -13,11 +13,11 @@
 static void crash_under(struct job *job)
 {
     for (uint64_t i = 0; i < number_from_environment("RESTARTS", 25); i++) {
-        routine_await(job);
+        background_job_await(job);
         usleep((useconds_t)(i * 733 % 5000));
         node_restart(0, SIGKILL);
     }
-    routine_stop(job);
+    background_job_stop(job);
 }
 
 /* The daemon spends most of its time in the middle of these. */
@@ -25,7 +25,7 @@ static void sum_in_place(struct rank *rank)
 {
     const bool shared = *(const bool *)rank->argument || rank->rank == 1;
     uint32_t *data = buffer_new(LARGE_COUNT * sizeof(*data), shared);
-    for (uint32_t turn = 0; !routine_is_over(rank); turn++)
+    for (uint32_t turn = 0; !background_job_is_over(rank); turn++)
         CHECK_OK(pattern_allreduce(rank->group, data, LARGE_COUNT, turn, !shared));
     buffer_free(data, shared);
 }
@@ -40,10 +40,10 @@ TEST(a_sum_in_place_goes_on_from_where_the_daemon_crashed)
 
 static void use_regions_and_split(struct rank *rank)
 {
-    for (uint32_t turn = 0; !routine_is_over(rank); turn++) {
-        const struct recipe recipe = {turn % FUNCTIONS, 100000, (int)turn % rank->size, turn, false};
+    for (uint32_t turn = 0; !background_job_is_over(rank); turn++) {
+        const struct call_spec spec = {turn % FUNCTIONS, 100000, (int)turn % rank->size, turn, false};
         colld_group *copy;
-        CHECK_OK(sample_run(rank, recipe, (struct manner){.shared = true}));
+        CHECK_OK(sample_run(rank, spec, (struct call_mode){.shared = true}));
         CHECK_OK(colld_split(rank->group, 0, rank->rank, &copy));
         colld_leave(copy);
     }

@@ -27,18 +27,18 @@ static ssize_t await_news(int fd)
 }
 
 /* The last rank has no descriptor, and comes when the others have found theirs silent. */
-static void check_wakening(const struct rank *rank, struct recipe recipe, struct manner manner)
+static void check_wakening(const struct rank *rank, struct call_spec spec, struct call_mode mode)
 {
     static int calls;
     const int silent = ++calls * (rank->size - 1);
     if (rank->rank == rank->size - 1) {
         job_await(rank->job, silent);
-        CHECK_OK(sample_run(rank, recipe, manner));
+        CHECK_OK(sample_run(rank, spec, mode));
         return;
     }
 
     const int fd = descriptor_of(rank->group);
-    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
+    CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, mode.shared);
     colld_request *request = sample_post(sample, rank->group);
     CHECK(!is_readable(fd, 2 * MILLISECOND));
     rank->job->count++;
@@ -51,9 +51,9 @@ static void poll_for_each_call(struct rank *rank)
 {
     const size_t counts[] = {0, 1, 70000};
     for (uint32_t turn = 0; turn < FUNCTIONS * LENGTH(counts); turn++) {
-        const struct recipe recipe = {turn / LENGTH(counts), counts[turn % LENGTH(counts)],
-                                      (int)turn / 2 % rank->size, .salt = turn};
-        check_wakening(rank, recipe, manner_of(turn, rank->rank));
+        const struct call_spec spec = {turn / LENGTH(counts), counts[turn % LENGTH(counts)],
+                                       (int)turn / 2 % rank->size, .salt = turn};
+        check_wakening(rank, spec, call_mode_of(turn, rank->rank));
     }
 }
 
@@ -117,7 +117,7 @@ static void poll_until_loss(struct rank *rank)
 static void lose_rank_0(const char *layout, bool with_its_daemon)
 {
     struct job *job =
-        job_start(layout, poll_until_loss, &(struct ordeal){.with_its_daemon = with_its_daemon});
+        job_start(layout, poll_until_loss, &(struct loss_case){.with_its_daemon = with_its_daemon});
     job_await(job, job->size);
     if (with_its_daemon)
         node_kill(0);

@@ -3,7 +3,7 @@
 
 #include "tests/harness/results.h"
 
-static const struct ordeal ways[] = {
+static const struct loss_case loss_cases[] = {
     {.count = 2, .blocking = true},
     {.count = 2 * MIB, .blocking = true},
     {.count = 2 * MIB, .shared = true, .blocking = true},
@@ -13,13 +13,13 @@ static const struct ordeal ways[] = {
 
 static void kill_ranks(const char *layout)
 {
-    for (size_t i = 0; i < LENGTH(ways); i++) {
-        struct ordeal ordeal = ways[i];
-        ordeal.victim = (int)(i % strlen(layout));
-        struct job *job = job_start(layout, check_until_loss, &ordeal);
+    for (size_t i = 0; i < LENGTH(loss_cases); i++) {
+        struct loss_case loss_case = loss_cases[i];
+        loss_case.victim = (int)(i % strlen(layout));
+        struct job *job = job_start(layout, check_until_loss, &loss_case);
         job_await(job, job->size);
         usleep(3000 * i);
-        job_kill_rank(job, ordeal.victim);
+        job_kill_rank(job, loss_case.victim);
         job_finish(job);
     }
 }
@@ -52,11 +52,11 @@ TEST(killed_jobs_leave_nothing_in_the_daemon)
     cluster_stop();
 }
 
-static void kill_daemon(const char *layout, struct ordeal ordeal, bool politely)
+static void kill_daemon(const char *layout, struct loss_case loss_case, bool politely)
 {
-    ordeal.with_its_daemon = true;
-    struct job *job = job_start(layout, check_until_loss, &ordeal);
-    const int node = job->nodes[ordeal.victim];
+    loss_case.with_its_daemon = true;
+    struct job *job = job_start(layout, check_until_loss, &loss_case);
+    const int node = job->nodes[loss_case.victim];
     job_await(job, job->size);
     (politely ? node_stop : node_kill)(node);
     job_finish(job);
@@ -66,13 +66,13 @@ static void kill_daemon(const char *layout, struct ordeal ordeal, bool politely)
 TEST(a_killed_daemon_is_named_and_can_be_started_again)
 {
     cluster_start((struct cluster_options){.nodes = 5});
-    for (size_t i = 0; i < LENGTH(ways); i++) {
-        struct ordeal ordeal = ways[i];
-        kill_daemon("00", ordeal, i == 3);
-        ordeal.victim = (int)i % 2;
-        kill_daemon("0101", ordeal, i == 2);
-        ordeal.victim = (int)i;
-        kill_daemon("01234", ordeal, false);
+    for (size_t i = 0; i < LENGTH(loss_cases); i++) {
+        struct loss_case loss_case = loss_cases[i];
+        kill_daemon("00", loss_case, i == 3);
+        loss_case.victim = (int)i % 2;
+        kill_daemon("0101", loss_case, i == 2);
+        loss_case.victim = (int)i;
+        kill_daemon("01234", loss_case, false);
     }
     job_finish(job_start("01234", check_random_calls, &(int){20}));
     cluster_stop();

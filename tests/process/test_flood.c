@@ -141,7 +141,7 @@ TEST(no_flood_keeps_a_daemon_from_its_heartbeats)
             job_kill_rank(flooders, rank);
         job_finish(flooders);
     }
-    EVENTUALLY(node_joiners(0) == 0);
+    EVENTUALLY(node_waiting_ranks(0) == 0);
     job->count++;
     job_finish(job);
     cluster_stop();

@@ -66,29 +66,29 @@ enum use {
 };
 
 /* A call whose buffers lie inside a block, or else on the heap. */
-struct scene {
+struct buffers {
     uint32_t *block, *heap, *src, *dst;
     size_t bytes;
 };
 
-static struct scene scene_new(enum use use, size_t count)
+static struct buffers buffers_new(enum use use, size_t count)
 {
-    struct scene scene = {.bytes = (2 * count + 1) * sizeof(uint32_t)};
-    scene.block = buffer_new(scene.bytes, true);
-    scene.heap = buffer_new(scene.bytes, false);
-    scene.src = use == AS_OUTPUT ? scene.heap : scene.block + 1;
-    scene.dst = use == AS_INPUT ? scene.heap : scene.block + 1 + (use == AS_BOTH ? count : 0);
-    pattern_fill(scene.src, count, 0, SALT);
-    return scene;
+    struct buffers buffers = {.bytes = (2 * count + 1) * sizeof(uint32_t)};
+    buffers.block = buffer_new(buffers.bytes, true);
+    buffers.heap = buffer_new(buffers.bytes, false);
+    buffers.src = use == AS_OUTPUT ? buffers.heap : buffers.block + 1;
+    buffers.dst = use == AS_INPUT ? buffers.heap : buffers.block + 1 + (use == AS_BOTH ? count : 0);
+    pattern_fill(buffers.src, count, 0, SALT);
+    return buffers;
 }
 
-static void scene_finish(const struct scene *scene, const struct probes *probes, size_t count)
+static void buffers_finish(const struct buffers *buffers, const struct probes *probes, size_t count)
 {
-    CHECK(scene->dst != scene->heap || pattern_is_summed(scene->dst, count, 2, SALT));
-    const bool released = is_released(scene->block, scene->bytes);
-    CHECK(!probes_free(probes, scene->block));
+    CHECK(buffers->dst != buffers->heap || pattern_is_summed(buffers->dst, count, 2, SALT));
+    const bool released = is_released(buffers->block, buffers->bytes);
+    CHECK(!probes_free(probes, buffers->block));
     CHECK(released);
-    free(scene->heap);
+    free(buffers->heap);
 }
 
 static void free_after_the_post(struct rank *rank)
@@ -100,20 +100,20 @@ static void free_after_the_post(struct rank *rank)
             continue;
         }
 
-        const struct scene scene = scene_new(turn / 2 % USES, count);
+        const struct buffers buffers = buffers_new(turn / 2 % USES, count);
         colld_request *request;
         colld_plan *plan = NULL;
         if (turn % 2)
-            CHECK_OK(colld_prepare_allreduce(rank->group, scene.src, scene.dst, count, COLLD_UINT32,
+            CHECK_OK(colld_prepare_allreduce(rank->group, buffers.src, buffers.dst, count, COLLD_UINT32,
                                              COLLD_SUM, &plan));
         CHECK_OK(plan ? colld_start(plan, &request)
-                      : sum(rank->group, scene.src, scene.dst, count, &request));
+                      : sum(rank->group, buffers.src, buffers.dst, count, &request));
         colld_plan_free(plan);
-        colld_free(scene.block);
-        const struct probes probes = probes_new(scene.bytes);
+        colld_free(buffers.block);
+        const struct probes probes = probes_new(buffers.bytes);
         rank->job->count++;
         CHECK_OK(colld_wait(request, -1));
-        scene_finish(&scene, &probes, count);
+        buffers_finish(&buffers, &probes, count);
     }
 }
 
@@ -131,15 +131,15 @@ static void free_in_a_repeated_call(struct rank *rank)
         return come_late(rank, rank->group, 1, count);
     }
 
-    const struct scene scene = scene_new(AS_BOTH, count);
+    const struct buffers buffers = buffers_new(AS_BOTH, count);
     colld_request *request;
-    CHECK_OK(sum(rank->group, scene.src, scene.dst, count, NULL));
-    CHECK_OK(sum(rank->group, scene.src, scene.dst, count, &request));
-    colld_free(scene.block);
-    const struct probes probes = probes_new(scene.bytes);
+    CHECK_OK(sum(rank->group, buffers.src, buffers.dst, count, NULL));
+    CHECK_OK(sum(rank->group, buffers.src, buffers.dst, count, &request));
+    colld_free(buffers.block);
+    const struct probes probes = probes_new(buffers.bytes);
     rank->job->count++;
     CHECK_OK(colld_wait(request, -1));
-    scene_finish(&scene, &probes, count);
+    buffers_finish(&buffers, &probes, count);
 }
 
 TEST(a_repeated_call_keeps_its_block_too)
@@ -159,19 +159,19 @@ static void free_under_three_calls(struct rank *rank)
     }
 
     static uint32_t sums[3][1000];
-    const struct scene scene = scene_new(AS_INPUT, count);
+    const struct buffers buffers = buffers_new(AS_INPUT, count);
     colld_request *requests[3];
     for (int i = 0; i < 3; i++)
-        CHECK_OK(sum(groups[i], scene.src, sums[i], count, &requests[i]));
-    colld_free(scene.block);
+        CHECK_OK(sum(groups[i], buffers.src, sums[i], count, &requests[i]));
+    colld_free(buffers.block);
     for (int i = 0; i < 3; i++) {
-        CHECK(!is_released(scene.block, scene.bytes));
+        CHECK(!is_released(buffers.block, buffers.bytes));
         rank->job->count++;
         CHECK_OK(colld_wait(requests[i], -1));
         CHECK(pattern_is_summed(sums[i], count, 2, SALT));
     }
-    CHECK(is_released(scene.block, scene.bytes));
-    free(scene.heap);
+    CHECK(is_released(buffers.block, buffers.bytes));
+    free(buffers.heap);
     colld_leave(groups[2]);
 }
 
@@ -180,22 +180,23 @@ TEST(a_block_lasts_until_its_last_call_in_any_group_ends)
     run_jobs("00 01", free_under_three_calls, NULL);
 }
 
-struct blocker {
+struct blocked_call {
     colld_group *group;
-    struct scene scene;
+    struct buffers buffers;
     size_t count;
     _Atomic bool waits;
 };
 
-static void note_waiting(void *blocker)
+static void note_waiting(void *blocked_call)
 {
-    ((struct blocker *)blocker)->waits = true;
+    ((struct blocked_call *)blocked_call)->waits = true;
 }
 
 static void *block(void *context)
 {
-    const struct blocker *blocker = context;
-    CHECK_OK(sum(blocker->group, blocker->scene.src, blocker->scene.dst, blocker->count, NULL));
+    const struct blocked_call *blocked_call = context;
+    CHECK_OK(sum(blocked_call->group, blocked_call->buffers.src, blocked_call->buffers.dst,
+                 blocked_call->count, NULL));
     return NULL;
 }
 
@@ -214,18 +215,18 @@ static void free_from_another_thread(struct rank *rank)
             continue;
         }
 
-        struct blocker blocker = {rank->group, scene_new(turn / 2 % USES, count), count, false};
+        struct blocked_call blocked_call = {rank->group, buffers_new(turn / 2 % USES, count), count, false};
         pthread_t thread;
-        colld_set_idle(note_waiting, &blocker);
-        CHECK(pthread_create(&thread, NULL, block, &blocker) == 0);
-        EVENTUALLY(blocker.waits);
-        colld_free(blocker.scene.block);
-        const struct probes probes = probes_new(blocker.scene.bytes);
+        colld_set_idle(note_waiting, &blocked_call);
+        CHECK(pthread_create(&thread, NULL, block, &blocked_call) == 0);
+        EVENTUALLY(blocked_call.waits);
+        colld_free(blocked_call.buffers.block);
+        const struct probes probes = probes_new(blocked_call.buffers.bytes);
         rank->job->count++;
         pthread_join(thread, NULL);
         colld_set_idle(NULL, NULL);
         CHECK(!barrier || colld_wait(barrier, -1) == COLLD_OK);
-        scene_finish(&blocker.scene, &probes, count);
+        buffers_finish(&blocked_call.buffers, &probes, count);
     }
 }
 
@@ -278,16 +279,16 @@ static void free_and_fail(struct rank *rank)
         return;
     }
 
-    const struct scene scene = scene_new(AS_BOTH, 1000);
+    const struct buffers buffers = buffers_new(AS_BOTH, 1000);
     colld_request *request;
-    CHECK_OK(sum(rank->group, scene.src, scene.dst, 1000, &request));
-    colld_free(scene.block);
-    CHECK(!is_released(scene.block, scene.bytes));
+    CHECK_OK(sum(rank->group, buffers.src, buffers.dst, 1000, &request));
+    colld_free(buffers.block);
+    CHECK(!is_released(buffers.block, buffers.bytes));
     CHECK(ending->end(rank, request) == ending->status);
-    CHECK(is_released(scene.block, scene.bytes));
+    CHECK(is_released(buffers.block, buffers.bytes));
     CHECK(rank->group || colld_wait(request, -1) == ending->status);
     rank->job->count++;
-    free(scene.heap);
+    free(buffers.heap);
 }
 
 TEST(a_call_that_fails_or_is_abandoned_releases_its_block)
@@ -305,18 +306,19 @@ static void use_after_the_free(struct rank *rank)
         return;
     }
 
-    const struct scene scene = scene_new(IN_PLACE, count);
+    const struct buffers buffers = buffers_new(IN_PLACE, count);
     colld_request *request, *refused;
-    CHECK_OK(sum(rank->group, scene.src, scene.dst, count, &request));
-    colld_free(scene.block);
+    CHECK_OK(sum(rank->group, buffers.src, buffers.dst, count, &request));
+    colld_free(buffers.block);
     CHECK(!*colld_last_error());
-    colld_free(scene.block);
-    CHECK(last_error_has("%p is not a live allocation", (void *)scene.block));
-    CHECK_FAILS(sum(rank->group, scene.src, scene.dst, count, &refused), COLLD_ERR_ARGUMENT, "colld_alloc");
+    colld_free(buffers.block);
+    CHECK(last_error_has("%p is not a live allocation", (void *)buffers.block));
+    CHECK_FAILS(sum(rank->group, buffers.src, buffers.dst, count, &refused), COLLD_ERR_ARGUMENT,
+                "colld_alloc");
     rank->job->count++;
     CHECK_OK(colld_wait(request, -1));
-    CHECK(is_released(scene.block, scene.bytes));
-    free(scene.heap);
+    CHECK(is_released(buffers.block, buffers.bytes));
+    free(buffers.heap);
 }
 
 TEST(a_freed_block_is_refused_to_a_second_free_and_a_new_call)

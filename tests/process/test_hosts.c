@@ -1,8 +1,8 @@
 /* Daemons on hosts of their own, with real links between them. This runs inside a lab. */
 #include <signal.h>
 
+#include "tests/harness/background_job.h"
 #include "tests/harness/results.h"
-#include "tests/harness/routine.h"
 #include "tests/harness/shell.h"
 
 TEST(sizes_to_64_mib_are_right_across_hosts)
@@ -65,11 +65,11 @@ TEST(a_call_may_be_larger_than_dev_shm)
 
 TEST(ranks_that_are_killed_in_mid_call_leave_no_file)
 {
-    const struct ordeal ordeal = {MIB, .shared = true, .blocking = true};
+    const struct loss_case loss_case = {MIB, .shared = true, .blocking = true};
     run_shell("mount -n -t tmpfs empty /dev/shm");
     cluster_start((struct cluster_options){.nodes = 2});
     for (int i = 0; i < 20; i++) {
-        struct job *job = job_start(i % 2 ? "01" : "00", check_until_loss, &ordeal);
+        struct job *job = job_start(i % 2 ? "01" : "00", check_until_loss, &loss_case);
         job_await(job, 2);
         kill(job->pids[1], SIGSTOP);
         job_kill_rank(job, 0);
@@ -112,17 +112,18 @@ TEST(a_daemon_survives_a_peer_that_dies_on_a_saturated_link)
     cluster_start((struct cluster_options){.nodes = 2});
 
     for (int i = 0; i < 8; i++) {
-        const struct ordeal ordeal = {MIB, .shared = true, .victim = i % 2, .with_its_daemon = i / 2 % 2};
-        struct job *job = job_start("01", check_until_loss, &ordeal);
+        const struct loss_case loss_case = {MIB, .shared = true, .victim = i % 2,
+                                            .with_its_daemon = i / 2 % 2};
+        struct job *job = job_start("01", check_until_loss, &loss_case);
         job_await(job, 2);
         usleep(20000 + 5000 * i);
-        if (ordeal.with_its_daemon)
-            node_kill(ordeal.victim);
+        if (loss_case.with_its_daemon)
+            node_kill(loss_case.victim);
         else
-            job_kill_rank(job, ordeal.victim);
+            job_kill_rank(job, loss_case.victim);
         job_finish(job);
-        if (ordeal.with_its_daemon)
-            node_start(ordeal.victim);
+        if (loss_case.with_its_daemon)
+            node_start(loss_case.victim);
     }
     cluster_stop();
 }
@@ -131,12 +132,12 @@ TEST(restarts_do_not_use_the_data_ports_up)
 {
     cluster_start(
         (struct cluster_options){.nodes = 2, .managed = true, .config = "data_ports = 7471-7474\n"});
-    struct job *job = job_start("01", routine, NULL);
+    struct job *job = job_start("01", background_job, NULL);
     for (int i = 0; i < 10; i++) {
-        routine_await(job);
+        background_job_await(job);
         node_restart(i % 2, SIGTERM);
     }
-    routine_stop(job);
+    background_job_stop(job);
     cluster_stop();
 }
 

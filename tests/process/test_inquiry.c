@@ -18,7 +18,7 @@ static Pb__Status inquire(struct channel *channel, Pb__Inquiry inquiry)
     return channel_request(channel, PB__REQUEST__KIND_INQUIRE, &inquiry, -1, NULL);
 }
 
-TEST(a_senseless_inquiry_is_refused)
+TEST(a_invalid_inquiry_is_refused)
 {
     struct channel channel;
     Pb__Inquiry inquiries[] = {PB__INQUIRY__INIT, PB__INQUIRY__INIT, PB__INQUIRY__INIT};
@@ -100,7 +100,7 @@ TEST(garbage_on_a_shm_is_shown_as_bad_calls_of_a_possible_age)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(a_senseless_inquiry_is_refused),
+        CLUSTER_TEST(a_invalid_inquiry_is_refused),
         CLUSTER_TEST(a_client_gets_one_inquiry_at_a_time_and_may_hang_up_on_it),
         CLUSTER_TEST(garbage_on_a_shm_is_shown_as_bad_calls_of_a_possible_age),
     };

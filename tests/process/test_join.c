@@ -35,7 +35,7 @@ TEST(a_missing_daemon_is_named_by_its_socket)
     finish_with_a_good_job("00");
 }
 
-static void join_impatiently(struct rank *rank)
+static void join_with_a_short_timeout(struct rank *rank)
 {
     colld_group *group;
     CHECK_OK(colld_probe());
@@ -48,7 +48,7 @@ static void join_impatiently(struct rank *rank)
 TEST(a_join_can_have_a_timeout_of_its_own)
 {
     cluster_start((struct cluster_options){.nodes = 1});
-    job_finish(job_start_unjoined("0", join_impatiently, NULL));
+    job_finish(job_start_unjoined("0", join_with_a_short_timeout, NULL));
     cluster_stop();
 }
 
@@ -98,7 +98,7 @@ static void take_a_rank_twice(struct rank *process)
 }
 
 /* Process 2 asks to be rank 0 of a group that is running. */
-static void intrude(struct rank *process)
+static void join_a_running_group(struct rank *process)
 {
     if (process->rank == 2) {
         job_await(process->job, 2);
@@ -119,7 +119,7 @@ TEST(a_rank_taken_twice_is_refused_to_the_second)
     job_finish(job_start_unjoined("000", take_a_rank_twice, NULL));
     job_finish(job_start_unjoined("012", take_a_rank_twice, NULL));
     job_finish(job_start_unjoined("001", take_a_rank_twice, NULL));
-    job_finish(job_start_unjoined("010", intrude, NULL));
+    job_finish(job_start_unjoined("010", join_a_running_group, NULL));
     finish_with_a_good_job("012");
 }
 
@@ -142,10 +142,10 @@ TEST(ranks_that_disagree_on_the_size_all_hear_so_and_may_try_again)
 }
 
 /* Ranks 0 and 2 of 4 come. Rank 2 gives up only once rank 0 is known to be waiting. */
-static void wait_in_vain(struct rank *process)
+static void wait_for_missing_ranks(struct rank *process)
 {
     if (process->rank == 1) {
-        EVENTUALLY(node_joiners(process->job->nodes[0]) == 1);
+        EVENTUALLY(node_waiting_ranks(process->job->nodes[0]) == 1);
         setenv("COLLD_TIMEOUT", "500ms", 1);
     }
     CHECK_FAILS(colld_join(process->job->name, 2 * process->rank, 4, &process->group), COLLD_ERR_TIMEOUT,
@@ -157,7 +157,7 @@ TEST(a_join_that_never_fills_says_who_is_missing)
 {
     cluster_start((struct cluster_options){.nodes = 2});
     for (int i = 0; i < 2; i++) {
-        struct job *job = job_start_unjoined(i ? "01" : "00", wait_in_vain, NULL);
+        struct job *job = job_start_unjoined(i ? "01" : "00", wait_for_missing_ranks, NULL);
         job_await(job, 1);
         job_kill_rank(job, 0);
         job_finish(job);

@@ -128,10 +128,10 @@ TEST(the_others_hear_of_a_rank_whose_memory_is_refused)
 
 static void make_small_calls(struct rank *rank)
 {
-    for (uint32_t manner = 0; manner < 4; manner++) {
-        uint32_t *data = buffer_new(4 * KIB, manner & 1);
-        CHECK_OK(pattern_allreduce(rank->group, data, KIB, manner, manner & 2));
-        buffer_free(data, manner & 1);
+    for (uint32_t mode = 0; mode < 4; mode++) {
+        uint32_t *data = buffer_new(4 * KIB, mode & 1);
+        CHECK_OK(pattern_allreduce(rank->group, data, KIB, mode, mode & 2));
+        buffer_free(data, mode & 1);
     }
     /* So that all hold their regions at once. */
     CHECK_OK(colld_barrier(rank->group, NULL));
@@ -214,10 +214,10 @@ TEST(jobs_that_end_or_are_killed_give_back_all_that_they_held)
                          "regions_per_user = 4\n";
     cluster_start((struct cluster_options){.nodes = 2, .config = config});
     for (int i = 0; i < 24; i++) {
-        const struct ordeal ordeal = {MIB, .shared = true, .blocking = i % 2, .victim = i % 3};
-        struct job *job = job_start_as(FIRST_USER, "010", check_until_loss, &ordeal);
+        const struct loss_case loss_case = {MIB, .shared = true, .blocking = i % 2, .victim = i % 3};
+        struct job *job = job_start_as(FIRST_USER, "010", check_until_loss, &loss_case);
         job_await(job, job->size);
-        job_kill_rank(job, ordeal.victim);
+        job_kill_rank(job, loss_case.victim);
         job_finish(job);
         EVENTUALLY(node_is_idle(0) && node_is_idle(1));
     }

@@ -183,12 +183,12 @@ TEST(a_process_that_once_had_no_room_for_a_doorbell_can_join_later)
 
 TEST(a_rank_or_daemon_that_dies_fails_the_groups_of_every_data_thread)
 {
-    const struct ordeal ordeal = {100000, .shared = true, .victim = 1, .with_its_daemon = true};
+    const struct loss_case loss_case = {100000, .shared = true, .victim = 1, .with_its_daemon = true};
     struct job *jobs[3];
 
     cluster_start((struct cluster_options){.nodes = 2, .config = "[daemon]\nworkers = 3\n"});
     for (size_t i = 0; i < LENGTH(jobs); i++) {
-        jobs[i] = job_start("01", check_until_loss, &ordeal);
+        jobs[i] = job_start("01", check_until_loss, &loss_case);
         job_await(jobs[i], 2);
     }
     node_kill(1);

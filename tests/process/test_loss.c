@@ -54,18 +54,19 @@ static void start_forced_cluster(void)
 }
 
 struct trial {
-    struct ordeal ordeal;
+    struct loss_case loss_case;
     const struct forcing *forcing;
     int root;
     unsigned turn;
 };
 
-static struct recipe recipe_of(const struct rank *rank)
+static struct call_spec spec_of(const struct rank *rank)
 {
     const struct trial *trial = rank->argument;
     const enum holding *holdings = functions[trial->forcing->function].at_root;
     const size_t blocks = holdings[SRC] == ALL_BLOCKS || holdings[DST] == ALL_BLOCKS ? (size_t)rank->size : 1;
-    return (struct recipe){trial->forcing->function, BYTES / sizeof(uint32_t) / blocks, .root = trial->root};
+    return (struct call_spec){trial->forcing->function, BYTES / sizeof(uint32_t) / blocks,
+                              .root = trial->root};
 }
 
 static colld_status make_call(const struct rank *rank)
@@ -73,7 +74,7 @@ static colld_status make_call(const struct rank *rank)
     const struct trial *trial = rank->argument;
     /* So that a call which hangs says so. */
     CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 4 / MILLISECOND));
-    return sample_run(rank, recipe_of(rank), manner_of(trial->turn, rank->rank));
+    return sample_run(rank, spec_of(rank), call_mode_of(trial->turn, rank->rank));
 }
 
 static void call_once(struct rank *rank)
@@ -90,7 +91,7 @@ static void call_until_loss(struct rank *rank)
     rank->job->count++;
     while ((status = make_call(rank)) == COLLD_OK)
         continue;
-    check_loss(rank, &trial->ordeal, status);
+    check_loss(rank, &trial->loss_case, status);
 }
 
 static struct job *stuck_job;
@@ -105,7 +106,7 @@ static void stay_stuck(UNUSED int signal)
 /* A blocking call streams private memory, so the victim gets stuck when it comes to the end of its input. */
 static void get_stuck(struct rank *rank)
 {
-    struct sample *sample = sample_new(recipe_of(rank), rank->rank, rank->size, false);
+    struct sample *sample = sample_new(spec_of(rank), rank->rank, rank->size, false);
     const struct sample_end *src = &sample->ends[SRC];
     const size_t page = (size_t)getpagesize();
     char *end = (char *)(src->data + src->reach);
@@ -121,12 +122,12 @@ static void get_stuck(struct rank *rank)
 static void call_and_leave(struct rank *rank)
 {
     const struct trial *trial = rank->argument;
-    if (rank->rank == trial->ordeal.victim)
+    if (rank->rank == trial->loss_case.victim)
         get_stuck(rank);
 
     const colld_status status = make_call(rank);
     if (status != COLLD_OK)
-        check_loss(rank, &trial->ordeal, status);
+        check_loss(rank, &trial->loss_case, status);
     colld_leave(TAKE(rank->group));
     __atomic_store_n(&rank->job->notes[rank->rank], 1, __ATOMIC_RELAXED);
 }
@@ -143,12 +144,12 @@ static int count_leavers(const struct job *job)
 static void run_trial(const struct trial *trial, bool stuck)
 {
     const struct forcing *forcing = trial->forcing;
-    const int victim = trial->ordeal.victim;
+    const int victim = trial->loss_case.victim;
     char layout[] = "012345678";
     layout[forcing->nodes] = '\0';
     fprintf(stderr, "%s by %s on %d nodes, root %d, loses %s %d\n", functions[forcing->function].name,
-            forcing->algorithm, forcing->nodes, trial->root, trial->ordeal.with_its_daemon ? "node" : "rank",
-            victim);
+            forcing->algorithm, forcing->nodes, trial->root,
+            trial->loss_case.with_its_daemon ? "node" : "rank", victim);
 
     struct job *job = job_start(layout, stuck ? call_and_leave : call_until_loss, trial);
     job_await(job, stuck ? 1 : job->size);
@@ -156,16 +157,16 @@ static void run_trial(const struct trial *trial, bool stuck)
     /* Time for the daemons of those that have left to forget the group, if they are going to. */
     usleep(stuck ? 30000 : 0);
 
-    if (trial->ordeal.with_its_daemon)
+    if (trial->loss_case.with_its_daemon)
         node_kill(victim);
-    if (!trial->ordeal.with_its_daemon || stuck)
+    if (!trial->loss_case.with_its_daemon || stuck)
         job_kill_rank(job, victim);
     job_finish(job);
 
-    if (trial->ordeal.with_its_daemon)
+    if (trial->loss_case.with_its_daemon)
         layout[victim] = SPARE_NODE;
     job_finish(job_start(layout, call_once, trial));
-    if (trial->ordeal.with_its_daemon)
+    if (trial->loss_case.with_its_daemon)
         node_start(victim);
 }
 
@@ -174,9 +175,10 @@ static void kill_under_each_algorithm(bool with_its_daemon)
     start_forced_cluster();
     for (unsigned turn = 0; turn < LENGTH(forcings); turn++) {
         const int nodes = forcings[turn].nodes;
-        const struct ordeal ordeal = {.victim = (int)(turn * 5 + 2) % nodes,
-                                      .with_its_daemon = with_its_daemon};
-        run_trial(&(struct trial){ordeal, &forcings[turn], (int)turn % nodes, turn + with_its_daemon}, false);
+        const struct loss_case loss_case = {.victim = (int)(turn * 5 + 2) % nodes,
+                                            .with_its_daemon = with_its_daemon};
+        run_trial(&(struct trial){loss_case, &forcings[turn], (int)turn % nodes, turn + with_its_daemon},
+                  false);
     }
     cluster_stop();
 }
@@ -197,10 +199,10 @@ static void kill_stuck_ranks(bool with_its_daemon)
     start_forced_cluster();
     for (unsigned turn = 0; turn < LENGTH(forcings); turn++) {
         const struct forcing *forcing = &forcings[turn];
-        const struct ordeal ordeal = {.victim = forcing->nodes - 1, .with_its_daemon = with_its_daemon};
-        const int root = functions[forcing->function].elsewhere[SRC] == NO_BLOCK ? ordeal.victim : 0;
+        const struct loss_case loss_case = {.victim = forcing->nodes - 1, .with_its_daemon = with_its_daemon};
+        const int root = functions[forcing->function].elsewhere[SRC] == NO_BLOCK ? loss_case.victim : 0;
         if (forcing->finishers || turn % 2 == with_its_daemon)
-            run_trial(&(struct trial){ordeal, forcing, root, turn}, true);
+            run_trial(&(struct trial){loss_case, forcing, root, turn}, true);
     }
     cluster_stop();
 }

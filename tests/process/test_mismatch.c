@@ -11,18 +11,18 @@ static size_t count_of_turn(unsigned turn)
 /* The call must fail and write nothing, even once the group has gone on to another. */
 static void check_refused(const struct rank *rank, const struct sample *sample, unsigned turn)
 {
-    const struct manner manner = manner_of(turn, rank->rank);
-    const struct recipe next = {turn % FUNCTIONS, count_of_turn(turn / 2) % 5000, .salt = turn};
+    const struct call_mode mode = call_mode_of(turn, rank->rank);
+    const struct call_spec next = {turn % FUNCTIONS, count_of_turn(turn / 2) % 5000, .salt = turn};
 
-    CHECK(call_and_wait(rank->group, &sample->arguments, manner.blocking) == COLLD_ERR_MISMATCH);
-    CHECK(last_error_has("%s #", functions[sample->recipe.function].name));
+    CHECK(call_and_wait(rank->group, &sample->arguments, mode.blocking) == COLLD_ERR_MISMATCH);
+    CHECK(last_error_has("%s #", functions[sample->spec.function].name));
     CHECK(last_error_has("in group \"%s\"", rank->job->name));
-    CHECK_OK(sample_run(rank, next, manner));
+    CHECK_OK(sample_run(rank, next, mode));
     CHECK(sample_is_untouched(sample));
 }
 
-struct quarrel {
-    struct recipe usual, odd;
+struct mismatch {
+    struct call_spec usual, odd;
     colld_type odd_type;
     colld_op odd_op;
     int odd_rank;
@@ -30,29 +30,29 @@ struct quarrel {
 };
 
 /* One in which nothing differs yet. */
-static struct quarrel quarrel_new(const struct rank *rank, enum function function)
+static struct mismatch mismatch_new(const struct rank *rank, enum function function)
 {
     static unsigned turns;
     const unsigned turn = turns++;
-    const struct recipe recipe = {function, count_of_turn(turn), .root = (int)turn / 5 % rank->size};
-    return (struct quarrel){recipe, recipe, COLLD_UINT32, COLLD_SUM, (int)turn / MANNERS % rank->size, turn};
+    const struct call_spec spec = {function, count_of_turn(turn), .root = (int)turn / 5 % rank->size};
+    return (struct mismatch){spec, spec, COLLD_UINT32, COLLD_SUM, (int)turn / CALL_MODES % rank->size, turn};
 }
 
 /* The sentence must end "RANK complaint, where rank N contrast". */
-static void check_quarrel(const struct rank *rank, const struct quarrel *quarrel, const char *complaint,
-                          const char *contrast)
+static void check_mismatch(const struct rank *rank, const struct mismatch *mismatch, const char *odd_text,
+                           const char *usual_text)
 {
-    const bool odd = rank->rank == quarrel->odd_rank;
+    const bool odd = rank->rank == mismatch->odd_rank;
     CLEANUP(sample_free)
-    struct sample *sample = sample_new(odd ? quarrel->odd : quarrel->usual, rank->rank, rank->size,
-                                       manner_of(quarrel->turn, rank->rank).shared);
+    struct sample *sample = sample_new(odd ? mismatch->odd : mismatch->usual, rank->rank, rank->size,
+                                       call_mode_of(mismatch->turn, rank->rank).shared);
     if (odd) {
-        sample->arguments.type = quarrel->odd_type;
-        sample->arguments.op = quarrel->odd_op;
+        sample->arguments.type = mismatch->odd_type;
+        sample->arguments.op = mismatch->odd_op;
     }
-    check_refused(rank, sample, quarrel->turn);
-    CHECK(last_error_has("%s %s, where rank %d %s", job_rank_name(rank->job, quarrel->odd_rank), complaint,
-                         quarrel->odd_rank == 0, contrast));
+    check_refused(rank, sample, mismatch->turn);
+    CHECK(last_error_has("%s %s, where rank %d %s", job_rank_name(rank->job, mismatch->odd_rank), odd_text,
+                         mismatch->odd_rank == 0, usual_text));
 }
 
 /* Lasts to the end of the enclosing block. */
@@ -73,10 +73,10 @@ static void differ_in_collective(struct rank *rank)
         const enum function usual = pair / FUNCTIONS, odd = pair % FUNCTIONS;
         if (usual == odd)
             continue;
-        struct quarrel quarrel = quarrel_new(rank, usual);
-        quarrel.odd.function = odd;
-        check_quarrel(rank, &quarrel, TEXT("called %s", functions[odd].name),
-                      TEXT("called %s", functions[usual].name));
+        struct mismatch mismatch = mismatch_new(rank, usual);
+        mismatch.odd.function = odd;
+        check_mismatch(rank, &mismatch, TEXT("called %s", functions[odd].name),
+                       TEXT("called %s", functions[usual].name));
     }
 }
 
@@ -87,49 +87,49 @@ TEST(any_collective_is_told_from_any_other)
 
 static void differ_in_count(const struct rank *rank, enum function function)
 {
-    struct quarrel quarrel = quarrel_new(rank, function);
-    const size_t usual = quarrel.usual.count, odds[] = {0, usual + 1, count_of_turn(quarrel.turn + 3)};
-    quarrel.odd.count = odds[quarrel.turn % LENGTH(odds)];
-    check_quarrel(rank, &quarrel, TEXT("passed %zu uint32", quarrel.odd.count), TEXT("passed %zu", usual));
+    struct mismatch mismatch = mismatch_new(rank, function);
+    const size_t usual = mismatch.usual.count, odds[] = {0, usual + 1, count_of_turn(mismatch.turn + 3)};
+    mismatch.odd.count = odds[mismatch.turn % LENGTH(odds)];
+    check_mismatch(rank, &mismatch, TEXT("passed %zu uint32", mismatch.odd.count), TEXT("passed %zu", usual));
 }
 
 static void differ_in_type(const struct rank *rank, enum function function)
 {
-    struct quarrel quarrel = quarrel_new(rank, function);
-    quarrel.odd_type = COLLD_FLOAT32;
+    struct mismatch mismatch = mismatch_new(rank, function);
+    mismatch.odd_type = COLLD_FLOAT32;
     if (functions[function].varies)
-        check_quarrel(rank, &quarrel, "passed type float32", "passed uint32");
+        check_mismatch(rank, &mismatch, "passed type float32", "passed uint32");
     else
-        check_quarrel(rank, &quarrel, TEXT("passed %zu float32", quarrel.odd.count),
-                      TEXT("passed %zu uint32", quarrel.usual.count));
+        check_mismatch(rank, &mismatch, TEXT("passed %zu float32", mismatch.odd.count),
+                       TEXT("passed %zu uint32", mismatch.usual.count));
 }
 
 static void differ_in_op(const struct rank *rank, enum function function)
 {
-    struct quarrel quarrel = quarrel_new(rank, function);
-    quarrel.odd_op = COLLD_MAX;
-    check_quarrel(rank, &quarrel, "passed op MAX", "passed SUM");
+    struct mismatch mismatch = mismatch_new(rank, function);
+    mismatch.odd_op = COLLD_MAX;
+    check_mismatch(rank, &mismatch, "passed op MAX", "passed SUM");
 }
 
 static void differ_in_root(const struct rank *rank, enum function function)
 {
-    struct quarrel quarrel = quarrel_new(rank, function);
-    quarrel.odd.root = (quarrel.usual.root + 1) % rank->size;
-    check_quarrel(rank, &quarrel, TEXT("passed root %d", quarrel.odd.root),
-                  TEXT("passed root %d", quarrel.usual.root));
+    struct mismatch mismatch = mismatch_new(rank, function);
+    mismatch.odd.root = (mismatch.usual.root + 1) % rank->size;
+    check_mismatch(rank, &mismatch, TEXT("passed root %d", mismatch.odd.root),
+                   TEXT("passed root %d", mismatch.usual.root));
 }
 
 static void differ_in_arguments(struct rank *rank)
 {
     for (enum function function = 0; function < FUNCTIONS; function++) {
         const bool has_count = function_has_data(function) && !functions[function].varies;
-        for (int i = 0; i < MANNERS && has_count; i++)
+        for (int i = 0; i < CALL_MODES && has_count; i++)
             differ_in_count(rank, function);
-        for (int i = 0; i < MANNERS && function_has_data(function); i++)
+        for (int i = 0; i < CALL_MODES && function_has_data(function); i++)
             differ_in_type(rank, function);
-        for (int i = 0; i < MANNERS && functions[function].reduces; i++)
+        for (int i = 0; i < CALL_MODES && functions[function].reduces; i++)
             differ_in_op(rank, function);
-        for (int i = 0; i < MANNERS && function_has_root(function); i++)
+        for (int i = 0; i < CALL_MODES && function_has_root(function); i++)
             differ_in_root(rank, function);
     }
 }
@@ -149,7 +149,7 @@ enum role {
 
 /* A change to the block between two ranks: by the first if its end has a table, and otherwise by the second.
  */
-struct slip {
+struct count_error {
     enum role holder, partner;
     enum {
         NONE,
@@ -159,7 +159,7 @@ struct slip {
     } change;
 };
 
-static const struct slip errors[][4] = {
+static const struct count_error errors[][4] = {
     {{ROOT, OTHER, MORE}},
     {{ROOT, OTHER, FEWER}},
     {{ROOT, OTHER, NOTHING}},
@@ -171,21 +171,22 @@ static const struct slip errors[][4] = {
     {{ROOT, ROOT, MORE}, {ROOT, OTHER, FEWER}, {OTHER, ROOT, FEWER}, {OTHER, OTHER, MORE}},
 };
 
-static void make_slip(struct sample *sample, enum end end, const struct slip *slip, const int *ranks)
+static void apply_count_error(struct sample *sample, enum end end, const struct count_error *count_error,
+                              const int *ranks)
 {
     const struct sample_end *own = &sample->ends[end];
-    const bool in_table = functions[sample->recipe.function].at_root[end] == ALL_BLOCKS;
-    if (!own->blocks || sample->rank != ranks[in_table ? slip->holder : slip->partner] ||
-        (!in_table && slip->holder != ROOT))
+    const bool in_table = functions[sample->spec.function].at_root[end] == ALL_BLOCKS;
+    if (!own->blocks || sample->rank != ranks[in_table ? count_error->holder : count_error->partner] ||
+        (!in_table && count_error->holder != ROOT))
         return;
 
-    size_t *count = in_table ? &own->counts[ranks[slip->partner]] : &sample->arguments.count;
-    *count =
-        (size_t[]){[NONE] = *count, [MORE] = *count + 1, [FEWER] = *count - 1, [NOTHING] = 0}[slip->change];
+    size_t *count = in_table ? &own->counts[ranks[count_error->partner]] : &sample->arguments.count;
+    *count = (size_t[]){
+        [NONE] = *count, [MORE] = *count + 1, [FEWER] = *count - 1, [NOTHING] = 0}[count_error->change];
 }
 
 /* What a rank's arguments say that it sends to another, or expects from it. */
-static uint64_t claim_of(const struct sample *sample, enum end end, int other)
+static uint64_t declared_count(const struct sample *sample, enum end end, int other)
 {
     const struct call_arguments *arguments = &sample->arguments;
     if (!sample->ends[end].blocks)
@@ -200,16 +201,16 @@ static uint64_t claim_of(const struct sample *sample, enum end end, int other)
 /* The number of a pair that disagrees and that the sentence names, with both counts; or -1. */
 static int32_t find_named_pair(const struct rank *rank, const struct sample *sample)
 {
-    static uint64_t claims[JOB_RANKS_MAX][ENDS][16];
-    CHECK(rank->size <= (int)LENGTH(claims[0][SRC]));
+    static uint64_t declared[JOB_RANKS_MAX][ENDS][16];
+    CHECK(rank->size <= (int)LENGTH(declared[0][SRC]));
     for (enum end end = SRC; end < ENDS; end++)
         for (int other = 0; other < rank->size; other++)
-            claims[rank->rank][end][other] = claim_of(sample, end, other);
-    CHECK_OK(colld_allgather(rank->group, COLLD_IN_PLACE, claims, sizeof(*claims), COLLD_BYTE, NULL));
+            declared[rank->rank][end][other] = declared_count(sample, end, other);
+    CHECK_OK(colld_allgather(rank->group, COLLD_IN_PLACE, declared, sizeof(*declared), COLLD_BYTE, NULL));
 
     for (int32_t pair = 0; pair < rank->size * rank->size; pair++) {
         const int from = pair / rank->size, to = pair % rank->size;
-        const uintmax_t sent = claims[from][SRC][to], expected = claims[to][DST][from];
+        const uintmax_t sent = declared[from][SRC][to], expected = declared[to][DST][from];
         const char *sender = TEXT("%s", job_rank_name(rank->job, from));
         if (sent != expected && last_error_has("%s sends %ju uint32 to %s, %s expects %ju", sender, sent,
                                                from == to ? "itself" : job_rank_name(rank->job, to),
@@ -220,19 +221,19 @@ static int32_t find_named_pair(const struct rank *rank, const struct sample *sam
 }
 
 static void check_error(const struct rank *rank, enum function function, enum end end,
-                        const struct slip *slips)
+                        const struct count_error *slips)
 {
     static unsigned turns;
     const unsigned turn = turns++ + (unsigned)rank->job->number;
     const int last = rank->size - 1, root = (int)turn / 3 % last;
     const int ranks[ROLES] = {root, (root + 1 + (int)turn % (last - 1)) % last, last};
-    const struct recipe recipe = {function, count_of_turn(turn) / (size_t)rank->size + 1, root,
-                                  .sparse = true};
+    const struct call_spec spec = {function, count_of_turn(turn) / (size_t)rank->size + 1, root,
+                                   .sparse = true};
 
     CLEANUP(sample_free)
-    struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner_of(turn, rank->rank).shared);
+    struct sample *sample = sample_new(spec, rank->rank, rank->size, call_mode_of(turn, rank->rank).shared);
     for (size_t i = 0; i < LENGTH(*errors); i++)
-        make_slip(sample, end, &slips[i], ranks);
+        apply_count_error(sample, end, &slips[i], ranks);
     check_refused(rank, sample, turn);
 
     const int32_t pair = find_named_pair(rank, sample);

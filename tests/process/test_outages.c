@@ -14,7 +14,7 @@
 #define OUTLASTING (5 * SECOND)
 #define BOTH "devices = lan0, lan1\n"
 
-static int mend_network(void **state)
+static int restore_network(void **state)
 {
     cluster_teardown(state);
     run_shell(
@@ -23,10 +23,10 @@ static int mend_network(void **state)
         "ip -netns host2 route flush type blackhole && ip netns exec host2 nft flush ruleset");
     return 0;
 }
-#define NETWORK_TEST(name) cmocka_unit_test_teardown(name, mend_network)
+#define NETWORK_TEST(name) cmocka_unit_test_teardown(name, restore_network)
 
 /* Hosts 3 and 4 reach only each other. */
-static void part_the_network(void)
+static void partition_the_network(void)
 {
     run_shell("{ ip link show island >/dev/null 2>&1 || ip link add island up type bridge; } && "
               "ip link set host3 master island && ip link set host4 master island");
@@ -65,7 +65,7 @@ TEST(each_side_of_a_partition_shrinks_to_a_group_of_its_own)
         jobs[i] = job_start(layouts[i], shrink_after_the_partition, NULL);
         job_await(jobs[i], jobs[i]->size);
     }
-    part_the_network();
+    partition_the_network();
     for (size_t i = 0; i < LENGTH(jobs); i++)
         job_finish(jobs[i]);
 
@@ -79,7 +79,7 @@ TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group)
     cluster_start((struct cluster_options){.nodes = 4, .peer_timeout = PEER_TIMEOUT});
     struct job *job = job_start("01230", shrink_after_the_partition, "healed");
     job_await(job, job->size);
-    part_the_network();
+    partition_the_network();
     job_await(job, 2 * job->size);
     heal_the_network();
     job_finish(job_start("0123", check_random_calls, &(int){10}));
@@ -116,19 +116,19 @@ TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
 {
     const char *const layouts[] = {"01", "02", "12"};
     for (size_t i = 0; i < LENGTH(layouts); i++) {
-        char deafen[256], mend[64];
-        const int deaf = layouts[i][1] - '0' + 1;
-        snprintf(deafen, sizeof(deafen),
-                 "ip netns exec host%d nft 'add table inet deaf; "
-                 "add chain inet deaf in { type filter hook input priority 0; policy drop; }'",
-                 deaf);
-        snprintf(mend, sizeof(mend), "ip netns exec host%d nft delete table inet deaf", deaf);
+        char block[256], unblock[64];
+        const int blocked_host = layouts[i][1] - '0' + 1;
+        snprintf(block, sizeof(block),
+                 "ip netns exec host%d nft 'add table inet drops; "
+                 "add chain inet drops in { type filter hook input priority 0; policy drop; }'",
+                 blocked_host);
+        snprintf(unblock, sizeof(unblock), "ip netns exec host%d nft delete table inet drops", blocked_host);
 
         cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "2900ms"});
-        run_shell(deafen);
+        run_shell(block);
         const pid_t asker = dial_everyone(layouts[i][0] - '0');
         usleep(2200 * MILLISECOND / MICROSECOND);
-        run_shell(mend);
+        run_shell(unblock);
         job_finish(job_start_unjoined(layouts[i], sum_beyond_the_timeout, NULL));
         child_wait(asker);
         cluster_stop();
@@ -137,14 +137,14 @@ TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
 
 static void meet_all_and_again_when_told(struct rank *rank)
 {
-    const struct recipe recipe = {ALLTOALL, .count = 100000};
+    const struct call_spec spec = {ALLTOALL, .count = 100000};
     CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
-    CHECK_OK(sample_run(rank, recipe, (struct manner){.blocking = true}));
+    CHECK_OK(sample_run(rank, spec, (struct call_mode){.blocking = true}));
     rank->job->count++;
     job_await(rank->job, rank->size + 1);
 
     CHECK_OK(colld_barrier(rank->group, NULL));
-    colld_status status = sample_run(rank, recipe, (struct manner){.blocking = true});
+    colld_status status = sample_run(rank, spec, (struct call_mode){.blocking = true});
     CHECK((status ?: colld_barrier(rank->group, NULL)) == COLLD_ERR_RANK_LOST);
     CHECK(last_error_names(rank->job, 0) || last_error_names(rank->job, 3));
 }
@@ -159,12 +159,12 @@ TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits)
     struct job *job = job_start("0123", meet_all_and_again_when_told, NULL);
     job_await(job, job->size);
     run_shell(
-        "ip netns exec host1 nft \"add table ip deaf; add chain ip deaf in { type filter hook input priority 0; }; "
-        "add rule ip deaf in ip saddr host4 drop\"");
+        "ip netns exec host1 nft \"add table ip drops; add chain ip drops in { type filter hook input priority 0; }; "
+        "add rule ip drops in ip saddr host4 drop\"");
     usleep(OUTLASTING / MICROSECOND);
     job->count++;
     job_finish(job);
-    run_shell("ip netns exec host1 nft delete table ip deaf");
+    run_shell("ip netns exec host1 nft delete table ip drops");
     cluster_stop();
 }
 
@@ -233,15 +233,15 @@ static bool a_job_uses_the_second_rail(void)
 
 TEST(a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns)
 {
-    const struct ordeal ordeal = {100000, .shared = true};
+    const struct loss_case loss_case = {100000, .shared = true};
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
-    struct job *bystander = job_start("02", check_until_loss, &ordeal);
+    struct job *bystander = job_start("02", check_until_loss, &loss_case);
     break_a_job_on_the_second_rail();
     assert_false(a_job_uses_the_second_rail());
 
     run_shell("ip link set host2-1 up");
     EVENTUALLY(a_job_uses_the_second_rail());
-    job_kill_rank(bystander, ordeal.victim);
+    job_kill_rank(bystander, loss_case.victim);
     job_finish(bystander);
     cluster_stop();
 }
@@ -370,22 +370,22 @@ TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost)
 TEST(a_peer_on_a_busy_core_is_never_lost)
 {
     cpu_set_t all, one;
-    pid_t hogs[4];
+    pid_t spinners[4];
     sched_getaffinity(0, sizeof(all), &all);
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof(one), &one);
 
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
-    for (size_t i = 0; i < LENGTH(hogs); i++)
-        for (hogs[i] = child_fork(); hogs[i] == 0;)
+    for (size_t i = 0; i < LENGTH(spinners); i++)
+        for (spinners[i] = child_fork(); spinners[i] == 0;)
             clock_now();
     struct job *job = job_start("012", outlast_the_timeout, &(size_t){MIB});
     sched_setaffinity(0, sizeof(all), &all);
     job_finish(job);
-    for (size_t i = 0; i < LENGTH(hogs); i++) {
-        kill(hogs[i], SIGKILL);
-        child_wait(hogs[i]);
+    for (size_t i = 0; i < LENGTH(spinners); i++) {
+        kill(spinners[i], SIGKILL);
+        child_wait(spinners[i]);
     }
     cluster_stop();
 }
@@ -432,23 +432,23 @@ static void set_daemon(bool working)
 
 static void set_firewall(bool working)
 {
-    run_shell(working ? "ip netns exec host2 nft delete table inet deaf"
-                      : "ip netns exec host2 nft 'add table inet deaf; "
-                        "add chain inet deaf in { type filter hook input priority 0; policy drop; }'");
+    run_shell(working ? "ip netns exec host2 nft delete table inet drops"
+                      : "ip netns exec host2 nft 'add table inet drops; "
+                        "add chain inet drops in { type filter hook input priority 0; policy drop; }'");
 }
 
 TEST(by_default_a_job_survives_eight_seconds_of_silence_and_the_silent_node_is_named)
 {
-    void (*const silencers[])(bool working) = {set_cable, set_daemon};
+    void (*const switches[])(bool working) = {set_cable, set_daemon};
     cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = DEFAULT_TIMEOUT});
-    for (size_t i = 0; i < LENGTH(silencers); i++) {
+    for (size_t i = 0; i < LENGTH(switches); i++) {
         struct job *job = job_start("01", sum_until_told, NULL);
         job_await(job, job->size);
-        silencers[i](false);
+        switches[i](false);
         sleep(2);
         assert_stuck_on_the_second_node();
         sleep(4);
-        silencers[i](true);
+        switches[i](true);
         job->count++;
         job_finish(job);
     }

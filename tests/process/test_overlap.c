@@ -25,18 +25,19 @@ static void check_overlaid(const struct rank *rank, struct sample *sample, const
     buffer_free(array, sample->shared);
 }
 
-typedef void placer(const struct sample *sample, unsigned turn, size_t at[ENDS]);
+typedef void placement_fn(const struct sample *sample, unsigned turn, size_t at[ENDS]);
 
-static void check_each(const struct rank *rank, enum function function, placer *place)
+static void check_each(const struct rank *rank, enum function function, placement_fn *place)
 {
-    for (unsigned turn = 0; turn < MANNERS * LENGTH(counts); turn++) {
-        const struct manner manner = manner_of(turn, rank->rank);
-        const struct recipe recipe = {function, counts[turn / MANNERS], (int)turn % rank->size, .salt = turn};
+    for (unsigned turn = 0; turn < CALL_MODES * LENGTH(counts); turn++) {
+        const struct call_mode mode = call_mode_of(turn, rank->rank);
+        const struct call_spec spec = {function, counts[turn / CALL_MODES], (int)turn % rank->size,
+                                       .salt = turn};
         CLEANUP(sample_free)
-        struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
+        struct sample *sample = sample_new(spec, rank->rank, rank->size, mode.shared);
         size_t at[ENDS] = {0};
         place(sample, turn, at);
-        check_overlaid(rank, sample, at, manner.blocking);
+        check_overlaid(rank, sample, at, mode.blocking);
     }
 }
 
@@ -59,9 +60,9 @@ TEST(a_buffer_that_is_the_ranks_own_block_of_the_other_is_in_place)
     run_jobs("000 0120", use_own_blocks, NULL);
 }
 
-static void askew(const struct sample *sample, unsigned turn, size_t at[ENDS])
+static void at_shifted_offsets(const struct sample *sample, unsigned turn, size_t at[ENDS])
 {
-    const size_t shifts[] = {0, 1, sample->recipe.count / 2, sample->recipe.count + 1, 3};
+    const size_t shifts[] = {0, 1, sample->spec.count / 2, sample->spec.count + 1, 3};
     const size_t choice = turn + (size_t)sample->rank;
     at[choice / LENGTH(shifts) % ENDS] = shifts[choice % LENGTH(shifts)];
 }
@@ -70,7 +71,7 @@ static void overlap_anyhow(struct rank *rank)
 {
     for (enum function function = 0; function < FUNCTIONS; function++)
         if (functions[function].varies)
-            check_each(rank, function, askew);
+            check_each(rank, function, at_shifted_offsets);
 }
 
 TEST(the_input_and_output_of_a_v_form_may_overlap_in_any_way)
@@ -98,13 +99,13 @@ static void check_read_only(const struct rank *rank, struct sample *sample, bool
 
 static void scatter_constants(struct rank *rank)
 {
-    for (unsigned turn = 0; turn < LENGTH(counts) * MANNERS * 4; turn++) {
-        const struct manner manner = manner_of(turn / 4, rank->rank);
-        const struct recipe recipe = {turn % 2 ? SCATTER : SCATTERV, counts[turn / 4 / MANNERS],
-                                      (int)turn / 3 % rank->size, .salt = turn};
+    for (unsigned turn = 0; turn < LENGTH(counts) * CALL_MODES * 4; turn++) {
+        const struct call_mode mode = call_mode_of(turn / 4, rank->rank);
+        const struct call_spec spec = {turn % 2 ? SCATTER : SCATTERV, counts[turn / 4 / CALL_MODES],
+                                       (int)turn / 3 % rank->size, .salt = turn};
         CLEANUP(sample_free)
-        struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
-        check_read_only(rank, sample, turn / 2 % 2, manner.blocking);
+        struct sample *sample = sample_new(spec, rank->rank, rank->size, mode.shared);
+        check_read_only(rank, sample, turn / 2 % 2, mode.blocking);
     }
 }
 

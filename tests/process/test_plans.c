@@ -17,8 +17,8 @@ static colld_status start_and_wait(const colld_plan *plan, bool blocking)
 
 static void start_after_leaving(struct rank *rank)
 {
-    const struct recipe recipe = {ALLTOALLV, .count = 100};
-    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, rank->rank % 2);
+    const struct call_spec spec = {ALLTOALLV, .count = 100};
+    CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, rank->rank % 2);
     colld_plan *plan = prepare(rank, sample);
     CHECK_OK(colld_start(plan, NULL));
     colld_leave(TAKE(rank->group));
@@ -43,19 +43,19 @@ static void start_bad_plans(struct rank *rank)
 {
     const bool odd = rank->rank == 1;
     for (enum function function = BCAST; function < FUNCTIONS; function++) {
-        const struct recipe recipe = {function, 100, .root = 1};
-        CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, function % 2);
+        const struct call_spec spec = {function, 100, .root = 1};
+        CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, function % 2);
         if (odd && functions[function].varies)
             sample->arguments.counts[SRC] = sample->arguments.counts[DST] = NULL;
         else if (odd)
             *sample_pointer(sample, SRC) = NULL;
 
         colld_plan *plan = prepare(rank, sample);
-        for (unsigned turn = 0; turn < MANNERS; turn++) {
-            CHECK_FAILS(start_and_wait(plan, manner_of(turn, rank->rank).blocking),
+        for (unsigned turn = 0; turn < CALL_MODES; turn++) {
+            CHECK_FAILS(start_and_wait(plan, call_mode_of(turn, rank->rank).blocking),
                         odd ? COLLD_ERR_ARGUMENT : COLLD_ERR_MISMATCH, "NULL");
             CHECK(last_error_names(rank->job, 1));
-            CHECK_OK(sample_run(rank, recipe, manner_of(turn, rank->rank)));
+            CHECK_OK(sample_run(rank, spec, call_mode_of(turn, rank->rank)));
         }
         CHECK(sample_is_untouched(sample));
         colld_plan_free(plan);
@@ -93,8 +93,8 @@ static void free_in_flight(struct rank *rank)
 
     job_await(rank->job, rank->rank != 0);
     for (uint32_t i = 0; i < LENGTH(samples); i++) {
-        const struct recipe recipe = {i / 2, 100 + i, .salt = i};
-        samples[i] = sample_new(recipe, rank->rank, rank->size, i % 2);
+        const struct call_spec spec = {i / 2, 100 + i, .salt = i};
+        samples[i] = sample_new(spec, rank->rank, rank->size, i % 2);
         colld_plan *plan = prepare(rank, samples[i]);
         CHECK_OK(colld_start(plan, &requests[i]));
         colld_plan_free(plan);

@@ -11,14 +11,14 @@
 #include "daemon/transport/ports/handshake.h"
 #include "daemon/util/log.h"
 #include "tests/harness/results.h"
-#include "tests/process/spy.h"
+#include "tests/process/socket_logger.h"
 
 /* Of a daemon with one worker: two listeners, and the TCP transport of each. */
 #define PORTS 4
 #define FLOOD 1000
 
 static uint16_t ports[PORTS];
-static struct identity friend = {.name = "friend"}, stranger = {.name = "stranger"};
+static struct identity with_key = {.name = "friend"}, with_other_key = {.name = "stranger"};
 
 uint32_t ucx_release(void)
 {
@@ -34,15 +34,15 @@ static void find_ports(void)
     FILE *log = fopen(cluster.nodes[0].log, "re");
     assert_non_null(log);
     while (fgets(line, sizeof(line), log))
-        if (strncmp(line, SPY_LISTENS, strlen(SPY_LISTENS)) == 0 && count++ < PORTS)
-            ports[count - 1] = (uint16_t)strtoul(line + strlen(SPY_LISTENS), NULL, 10);
+        if (strncmp(line, LOGGED_LISTEN, strlen(LOGGED_LISTEN)) == 0 && count++ < PORTS)
+            ports[count - 1] = (uint16_t)strtoul(line + strlen(LOGGED_LISTEN), NULL, 10);
     fclose(log);
     assert_int_equal(count, PORTS);
 }
 
-static void start_spied_on(void)
+static void start_with_socket_logger(void)
 {
-    setenv("LD_PRELOAD", SPY, 1);
+    setenv("LD_PRELOAD", SOCKET_LOGGER, 1);
     node_start(0);
     unsetenv("LD_PRELOAD");
     find_ports();
@@ -51,7 +51,7 @@ static void start_spied_on(void)
 static void start_cluster(void)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    start_spied_on();
+    start_with_socket_logger();
     node_start(1);
 }
 
@@ -65,7 +65,7 @@ static struct sockaddr_in local_end(int fd)
 /* `port` is in network order, or 0 for any. */
 static int bound_socket(in_port_t port)
 {
-    const struct sockaddr_in own = {AF_INET, port, {inet_addr(SPY_HOST)}, {0}};
+    const struct sockaddr_in own = {AF_INET, port, {inet_addr(TEST_HOST)}, {0}};
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true}, sizeof(struct linger));
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){true}, sizeof(int));
@@ -95,7 +95,7 @@ static void await(int fd, short events)
 static void send_to_ucx(int fd, size_t length)
 {
     char bytes[512];
-    send(fd, memset(bytes, SPY_BYTE, sizeof(bytes)), length, MSG_NOSIGNAL);
+    send(fd, memset(bytes, TEST_BYTE, sizeof(bytes)), length, MSG_NOSIGNAL);
 }
 
 static enum handshake_state shake_hands(struct handshake *handshake)
@@ -116,7 +116,7 @@ static void expect_hang_up(int fd)
 static void expect_nothing_read(void)
 {
     job_finish(job_start("01", check_random_calls, &(int){3}));
-    assert_false(node_logged(0, SPY_UCX_READS));
+    assert_false(node_logged(0, LOGGED_UCX_READ));
     cluster_stop();
 }
 
@@ -125,12 +125,12 @@ TEST(a_caller_with_the_key_reaches_ucx_at_every_port)
     for (size_t i = 0; i < PORTS; i++) {
         struct handshake handshake;
         cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-        start_spied_on();
+        start_with_socket_logger();
         CLEANUP(close) const int fd = call(ports[i]);
-        handshake_begin(&handshake, &friend, fd, DIALLER);
+        handshake_begin(&handshake, &with_key, fd, DIALLER);
         assert_int_equal(shake_hands(&handshake), HANDSHAKE_PROVED);
         send_to_ucx(fd, 1);
-        EVENTUALLY(node_logged(0, SPY_UCX_READS));
+        EVENTUALLY(node_logged(0, LOGGED_UCX_READ));
         cluster_stop();
     }
 }
@@ -147,7 +147,7 @@ TEST(a_caller_that_sends_other_bytes_or_none_is_hung_up_on)
     for (size_t i = 0; i < PORTS; i++)
         for (size_t length = 0; length < LENGTH(lengths); length++)
             expect_hang_up(callers[i][length]);
-    assert_true(node_logged(0, "refusing a connection with " SPY_HOST));
+    assert_true(node_logged(0, "refusing a connection with " TEST_HOST));
     expect_nothing_read();
 }
 
@@ -156,7 +156,7 @@ TEST(a_caller_with_another_key_is_told_so_and_hung_up_on)
     start_cluster();
     for (size_t i = 0; i < PORTS; i++) {
         struct handshake handshake;
-        handshake_begin(&handshake, &stranger, call(ports[i]), DIALLER);
+        handshake_begin(&handshake, &with_other_key, call(ports[i]), DIALLER);
         assert_int_equal(shake_hands(&handshake), HANDSHAKE_REFUSED);
         assert_contains(handshake.refusal, "another cluster key");
         send_to_ucx(handshake.fd, 512);
@@ -179,7 +179,7 @@ static enum handshake_state carry_handshake(int claimed, int used, struct record
     uint8_t answer[sizeof(handshake.inbox)];
     int tap[2];
     assert_return_code(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, tap), errno);
-    handshake_begin(&handshake, &friend, claimed, DIALLER);
+    handshake_begin(&handshake, &with_key, claimed, DIALLER);
     handshake.fd = tap[0];
 
     enum handshake_state state;
@@ -234,15 +234,15 @@ static bool peers_says(const char *why)
 }
 
 /* Node 0 takes the test for node 1, and dials it. Returns the socket that listens. */
-static int pose_as_peer(void)
+static int impersonate_peer(void)
 {
     const int listener = bound_socket(0);
     assert_return_code(listen(listener, SOMAXCONN), errno);
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    snprintf(cluster.nodes[1].name, sizeof(cluster.nodes[1].name), SPY_HOST ":%u",
+    snprintf(cluster.nodes[1].name, sizeof(cluster.nodes[1].name), TEST_HOST ":%u",
              ntohs(local_end(listener).sin_port));
     node_configure(0, (struct cluster_options){.config = "preconnect = yes\n"});
-    start_spied_on();
+    start_with_socket_logger();
     return listener;
 }
 
@@ -258,8 +258,8 @@ TEST(whatever_answers_at_a_peers_port_must_prove_the_key_too)
 {
     for (int speaks_protocol = 0; speaks_protocol < 2; speaks_protocol++) {
         struct handshake handshake;
-        CLEANUP(close) const int listener = pose_as_peer();
-        handshake_begin(&handshake, &stranger, answer(listener), ACCEPTOR);
+        CLEANUP(close) const int listener = impersonate_peer();
+        handshake_begin(&handshake, &with_other_key, answer(listener), ACCEPTOR);
         if (speaks_protocol)
             assert_int_equal(shake_hands(&handshake), HANDSHAKE_REFUSED);
         send_to_ucx(handshake.fd, 512);
@@ -267,7 +267,7 @@ TEST(whatever_answers_at_a_peers_port_must_prove_the_key_too)
 
         EVENTUALLY(peers_says(speaks_protocol ? "it has another cluster key"
                                               : "it does not speak colld's protocol"));
-        assert_false(node_logged(0, SPY_UCX_READS));
+        assert_false(node_logged(0, LOGGED_UCX_READ));
         cluster_stop();
     }
 }
@@ -275,11 +275,11 @@ TEST(whatever_answers_at_a_peers_port_must_prove_the_key_too)
 TEST(a_dial_that_is_hung_up_on_in_its_handshake_is_made_again)
 {
     struct handshake handshake;
-    CLEANUP(close) const int listener = pose_as_peer();
+    CLEANUP(close) const int listener = impersonate_peer();
     close(answer(listener));
 
     CLEANUP(close) const int fd = answer(listener);
-    handshake_begin(&handshake, &friend, fd, ACCEPTOR);
+    handshake_begin(&handshake, &with_key, fd, ACCEPTOR);
     assert_int_equal(shake_hands(&handshake), HANDSHAKE_PROVED);
     await(fd, POLLIN);
     assert_false(node_logged(0, "is unreachable"));
@@ -288,7 +288,7 @@ TEST(a_dial_that_is_hung_up_on_in_its_handshake_is_made_again)
 
 TEST(a_peer_that_always_hangs_up_is_given_up_with_that_reason)
 {
-    CLEANUP(close) const int listener = pose_as_peer();
+    CLEANUP(close) const int listener = impersonate_peer();
     while (!peers_says("it hangs up during the handshake, and its journal may say why"))
         if (poll(&(struct pollfd){listener, POLLIN, 0}, 1, 2) == 1)
             close(answer(listener));
@@ -352,7 +352,8 @@ TEST(only_data_workers_have_rma)
 {
     start_cluster();
     /* The first context is only for the check of the stand-ins. */
-    assert_true(node_logged(0, "spy: context 1 has no RMA") && node_logged(0, "spy: context 2 has RMA"));
+    assert_true(node_logged(0, "socket_logger: context 1 has no RMA") &&
+                node_logged(0, "socket_logger: context 2 has RMA"));
     cluster_stop();
 }
 
@@ -375,7 +376,7 @@ static void rename_import(const char *function, const char *copy)
     munmap(bytes, size);
 }
 
-TEST(a_ucx_that_bypasses_a_stand_in_gets_no_port)
+TEST(a_ucx_that_bypasses_an_interposed_function_gets_no_port)
 {
     const char *const functions[] = {"ucs_socket_accept", "ucs_socket_connect", "ucs_close_fd"};
 
@@ -385,7 +386,7 @@ TEST(a_ucx_that_bypasses_a_stand_in_gets_no_port)
         snprintf(copy, sizeof(copy), "%s/libuct.so.0", cluster.directory);
         rename_import(functions[i], copy);
 
-        snprintf(text, sizeof(text), SPY " %s", copy);
+        snprintf(text, sizeof(text), SOCKET_LOGGER " %s", copy);
         setenv("LD_PRELOAD", text, 1);
         const int status = node_run(0, "--log-level", "error");
         unsetenv("LD_PRELOAD");
@@ -393,7 +394,7 @@ TEST(a_ucx_that_bypasses_a_stand_in_gets_no_port)
 
         snprintf(text, sizeof(text), "bypasses colld's stand-in for %s", functions[i]);
         assert_true(node_logged(0, "opening no port") && node_logged(0, text));
-        assert_false(node_logged(0, SPY_LISTENS));
+        assert_false(node_logged(0, LOGGED_LISTEN));
         cluster_stop();
     }
 }
@@ -411,11 +412,11 @@ int main(void)
         CLUSTER_TEST(a_peer_that_always_hangs_up_is_given_up_with_that_reason),
         CLUSTER_TEST(a_thousand_silent_callers_cost_little_and_keep_no_peer_out),
         CLUSTER_TEST(only_data_workers_have_rma),
-        CLUSTER_TEST(a_ucx_that_bypasses_a_stand_in_gets_no_port),
+        CLUSTER_TEST(a_ucx_that_bypasses_an_interposed_function_gets_no_port),
     };
 
     /* The harness writes each daemon's key as 64 times the digit a. */
-    memset(friend.key, 0xaa, sizeof(friend.key));
+    memset(with_key.key, 0xaa, sizeof(with_key.key));
     log_set_level("error");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* Hosts with two network devices each. This runs inside a lab. */
+#include "tests/harness/background_job.h"
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
-#include "tests/harness/routine.h"
 #include "tests/harness/shell.h"
 
 #define BOTH "devices = lan0, lan1\n"
@@ -66,12 +66,12 @@ TEST(a_job_on_two_rails_outlives_restarts)
 {
     cluster_start((struct cluster_options){
         .nodes = 3, .managed = true, .daemon_keys = "drain_timeout = 10s", .config = BOTH});
-    struct job *job = job_start("012", routine, NULL);
+    struct job *job = job_start("012", background_job, NULL);
     for (int i = 0; i < 8; i++) {
-        routine_await(job);
+        background_job_await(job);
         node_restart(i / 2 % 3, SIGTERM);
     }
-    routine_stop(job);
+    background_job_stop(job);
     cluster_stop();
 }
 

@@ -9,10 +9,10 @@
 #define NAME "same"
 
 /* Until each rank waits in its join, and then for the nodes to tell one another, which nothing shows. */
-static void await_joiners(const struct job *job)
+static void await_waiting_ranks(const struct job *job)
 {
     for (int node = 0; node < cluster.size; node++)
-        EVENTUALLY(node_joiners(node) == (size_t)__builtin_popcountll(job_ranks_on(job, node)));
+        EVENTUALLY(node_waiting_ranks(node) == (size_t)__builtin_popcountll(job_ranks_on(job, node)));
     usleep(300000);
 }
 
@@ -26,26 +26,26 @@ static void join_and_sum(struct rank *rank)
 static void hear_of_the_loss_in_the_join(struct rank *rank)
 {
     setenv("COLLD_TIMEOUT", "1000s", 1);
-    const struct ordeal *ordeal = rank->argument;
+    const struct loss_case *loss_case = rank->argument;
     const colld_status status = colld_join(NAME, rank->rank, rank->size + 1, &rank->group);
-    if (rank->rank == ordeal->victim)
+    if (rank->rank == loss_case->victim)
         CHECK_FAILS(status, COLLD_ERR_NO_DAEMON, "has gone");
     else
-        check_loss(rank, ordeal, status);
+        check_loss(rank, loss_case, status);
 }
 
-static void kill_in_a_join(const char *layout, struct ordeal ordeal)
+static void kill_in_a_join(const char *layout, struct loss_case loss_case)
 {
-    struct job *job = job_start_unjoined(layout, hear_of_the_loss_in_the_join, &ordeal);
-    const int node = job->nodes[ordeal.victim];
-    await_joiners(job);
-    if (ordeal.with_its_daemon)
+    struct job *job = job_start_unjoined(layout, hear_of_the_loss_in_the_join, &loss_case);
+    const int node = job->nodes[loss_case.victim];
+    await_waiting_ranks(job);
+    if (loss_case.with_its_daemon)
         node_kill(node);
     else
-        job_kill_rank(job, ordeal.victim);
+        job_kill_rank(job, loss_case.victim);
     job_finish(job);
 
-    if (ordeal.with_its_daemon)
+    if (loss_case.with_its_daemon)
         node_start(node);
     job_finish(job_start_unjoined(layout, join_and_sum, NULL));
 }
@@ -53,9 +53,9 @@ static void kill_in_a_join(const char *layout, struct ordeal ordeal)
 TEST(a_rank_that_dies_in_a_join_is_named_to_the_others_and_all_can_try_again)
 {
     cluster_start((struct cluster_options){.nodes = 3});
-    kill_in_a_join("000", (struct ordeal){.victim = 1});
+    kill_in_a_join("000", (struct loss_case){.victim = 1});
     for (int victim = 0; victim < 3; victim++)
-        kill_in_a_join("0120", (struct ordeal){.victim = victim});
+        kill_in_a_join("0120", (struct loss_case){.victim = victim});
     cluster_stop();
 }
 
@@ -63,7 +63,7 @@ TEST(a_daemon_that_dies_in_a_join_is_named_whether_or_not_it_is_the_coordinator)
 {
     cluster_start((struct cluster_options){.nodes = 3});
     for (int victim = 0; victim < 3; victim++)
-        kill_in_a_join("012", (struct ordeal){.victim = victim, .with_its_daemon = true});
+        kill_in_a_join("012", (struct loss_case){.victim = victim, .with_its_daemon = true});
     cluster_stop();
 }
 
@@ -80,7 +80,7 @@ TEST(a_join_outlives_a_coordinator_that_has_none_of_its_ranks)
     cluster_start((struct cluster_options){.nodes = 3});
     for (int victim = 0; victim < 3; victim++) {
         struct job *job = job_start_unjoined(layouts[victim], join_with_the_last_held_back, NULL);
-        EVENTUALLY(node_joiners(job->nodes[0]) == 1 && node_joiners(job->nodes[1]) == 1);
+        EVENTUALLY(node_waiting_ranks(job->nodes[0]) == 1 && node_waiting_ranks(job->nodes[1]) == 1);
         usleep(100000);
         node_kill(victim);
         job->count++;
@@ -105,15 +105,15 @@ static void leave_a_bare_child(const struct rank *rank)
 
 static void die_behind_a_child(struct rank *rank)
 {
-    const struct ordeal ordeal = {.victim = 0};
+    const struct loss_case loss_case = {.victim = 0};
     CHECK_OK(colld_barrier(rank->group, NULL));
     leave_a_bare_child(rank);
     if (rank->argument)
-        check_loss(rank, &ordeal, colld_join(NAME, rank->rank, rank->size + 1, &(colld_group *){NULL}));
+        check_loss(rank, &loss_case, colld_join(NAME, rank->rank, rank->size + 1, &(colld_group *){NULL}));
     else if (rank->rank == 0)
         pause();
     else
-        check_loss(rank, &ordeal, colld_barrier(rank->group, NULL));
+        check_loss(rank, &loss_case, colld_barrier(rank->group, NULL));
 }
 
 TEST(a_child_made_without_fork_handlers_hides_no_death_from_a_call_or_a_join)
@@ -123,7 +123,7 @@ TEST(a_child_made_without_fork_handlers_hides_no_death_from_a_call_or_a_join)
         struct job *job = job_start("001", die_behind_a_child, in_join ? &in_join : NULL);
         job_await(job, 2 * job->size);
         if (in_join)
-            await_joiners(job);
+            await_waiting_ranks(job);
         job_kill_rank(job, 0);
         job_finish_rank(job, 1);
         job_finish_rank(job, 2);

@@ -1,5 +1,5 @@
 /* A reload changes what new jobs get, and leaves running ones alone. */
-#include "tests/harness/routine.h"
+#include "tests/harness/background_job.h"
 
 static Pb__Reply *reload(int node)
 {
@@ -38,9 +38,9 @@ static void call_once(struct rank *rank)
 TEST(limits_tuning_and_log_level_apply_to_new_groups)
 {
     cluster_start((struct cluster_options){.nodes = 2});
-    struct job *jobs[] = {job_start("01", routine, NULL), job_start("001", routine, NULL)};
-    routine_await(jobs[0]);
-    routine_await(jobs[1]);
+    struct job *jobs[] = {job_start("01", background_job, NULL), job_start("001", background_job, NULL)};
+    background_job_await(jobs[0]);
+    background_job_await(jobs[1]);
     reload_expecting(0, "", "");
 
     node_configure(
@@ -48,8 +48,8 @@ TEST(limits_tuning_and_log_level_apply_to_new_groups)
                                     .config = "[limits]\ngroups_per_user = 1\n[rule all]\ndepth = 1\n"});
     reload_expecting(0, "log_level groups_per_user [rule]", "workers");
     job_finish(job_start_unjoined("0", be_refused, NULL));
-    routine_stop(jobs[0]);
-    routine_stop(jobs[1]);
+    background_job_stop(jobs[0]);
+    background_job_stop(jobs[1]);
     EVENTUALLY(node_is_idle(0));
     assert_true(node_logged(0, "leaves after"));
     job_finish(job_start("01", call_once, NULL));
@@ -65,10 +65,10 @@ TEST(a_bad_file_is_refused_and_the_old_settings_stay)
     assert_int_not_equal(reply->result, PB__STATUS__OK);
     assert_non_null(strstr(reply->error, "did you mean \"memory_per_user\""));
 
-    struct job *running = job_start("0", routine, NULL);
-    routine_await(running);
+    struct job *running = job_start("0", background_job, NULL);
+    background_job_await(running);
     job_finish(job_start("0", call_once, NULL));
-    routine_stop(running);
+    background_job_stop(running);
     cluster_stop();
 }
 
@@ -94,26 +94,26 @@ TEST(nodes_come_and_go_under_running_jobs)
     list_nodes(2);
     node_start(0);
     node_start(1);
-    struct job *old = job_start("01", routine, NULL);
-    routine_await(old);
+    struct job *old = job_start("01", background_job, NULL);
+    background_job_await(old);
 
     list_nodes(3);
     node_start(2);
     reload_expecting(0, "nodes", "");
     reload_expecting(1, "nodes", "");
-    struct job *wide = job_start("012", routine, NULL);
-    routine_await(wide);
+    struct job *wide = job_start("012", background_job, NULL);
+    background_job_await(wide);
     assert_int_equal(nodes_known(0), 3);
 
     list_nodes(2);
     reload_expecting(0, "nodes", "");
     reload_expecting(1, "nodes", "");
     assert_int_equal(nodes_known(0), 2);
-    routine_stop(wide);
+    background_job_stop(wide);
     node_stop(2);
     for (int i = 0; i < 8; i++)
         job_finish(job_start("10", call_once, NULL));
-    routine_stop(old);
+    background_job_stop(old);
     cluster_stop();
 }
 

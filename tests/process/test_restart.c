@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "tests/harness/routine.h"
+#include "tests/harness/background_job.h"
 #include "tests/harness/sample.h"
 
 /* Each takes 16 bytes of the 120 KiB for names, so these are over half and under all. */
@@ -25,12 +25,12 @@ static void restart_in_turn(struct cluster_options options, const char *layout, 
 {
     options.managed = true;
     cluster_start(options);
-    struct job *job = job_start(layout, routine, splits);
+    struct job *job = job_start(layout, background_job, splits);
     for (int i = 0; i < restarts(12); i++) {
-        routine_await(job);
+        background_job_await(job);
         node_restart(i % cluster.size, SIGTERM);
     }
-    routine_stop(job);
+    background_job_stop(job);
     cluster_stop();
 }
 
@@ -54,9 +54,9 @@ TEST(joins_outlive_restarts)
 TEST(all_nodes_may_restart_at_once)
 {
     cluster_start((struct cluster_options){.nodes = 3, .managed = true});
-    struct job *job = job_start("0120", routine, NULL);
+    struct job *job = job_start("0120", background_job, NULL);
     for (int round = 1; round <= restarts(8); round++) {
-        routine_await(job);
+        background_job_await(job);
         for (int node = 0; node < cluster.size; node++) {
             kill(cluster.nodes[node].manager->daemon, SIGTERM);
             usleep((useconds_t)(round % 4 * round % 16) * 1000);
@@ -64,7 +64,7 @@ TEST(all_nodes_may_restart_at_once)
         for (int node = 0; node < cluster.size; node++)
             EVENTUALLY(cluster.nodes[node].manager->starts > round);
     }
-    routine_stop(job);
+    background_job_stop(job);
     cluster_stop();
 }
 
@@ -100,7 +100,7 @@ TEST(a_call_that_waits_for_a_rank_does_not_hold_a_restart_up)
     restart_while_waiting(job_start);
 }
 
-TEST(nor_does_a_join)
+TEST(a_join_does_not_hold_a_restart_up)
 {
     restart_while_waiting(job_start_unjoined);
 }
@@ -134,10 +134,10 @@ TEST(the_next_daemon_may_have_other_settings)
     const struct cluster_options before = {
         .nodes = 2, .managed = true, .peer_timeout = "10s", .daemon_keys = "workers = 2"};
     cluster_start(before);
-    struct job *jobs[] = {job_start("01", routine, NULL), job_start("010", routine, NULL),
-                          job_start("00", routine, NULL)};
+    struct job *jobs[] = {job_start("01", background_job, NULL), job_start("010", background_job, NULL),
+                          job_start("00", background_job, NULL)};
     for (size_t i = 0; i < LENGTH(jobs); i++)
-        routine_await(jobs[i]);
+        background_job_await(jobs[i]);
 
     node_configure(0,
                    (struct cluster_options){.no_lending = true, .config = "[limits]\ngroups_per_user = 1\n"});
@@ -145,7 +145,7 @@ TEST(the_next_daemon_may_have_other_settings)
     node_configure(0, before);
     node_restart(0, SIGTERM);
     for (size_t i = 0; i < LENGTH(jobs); i++)
-        routine_stop(jobs[i]);
+        background_job_stop(jobs[i]);
     cluster_stop();
 }
 
@@ -258,7 +258,7 @@ TEST(a_shrink_waits_for_a_node_that_is_restarting)
     struct job *job = job_start("001", shrink_with_a_late_rank, NULL);
     job_await(job, job->size);
     job_kill_rank(job, 0);
-    EVENTUALLY(node_joiners(0) == 1);
+    EVENTUALLY(node_waiting_ranks(0) == 1);
     take_down(1);
     job->count++;
     /* Several times what a census takes to give a node up. */
@@ -371,7 +371,7 @@ int main(void)
         CLUSTER_TEST(joins_outlive_restarts),
         CLUSTER_TEST(all_nodes_may_restart_at_once),
         CLUSTER_TEST(a_call_that_waits_for_a_rank_does_not_hold_a_restart_up),
-        CLUSTER_TEST(nor_does_a_join),
+        CLUSTER_TEST(a_join_does_not_hold_a_restart_up),
         CLUSTER_TEST(a_descriptor_still_signals_afterwards),
         CLUSTER_TEST(the_next_daemon_may_have_other_settings),
         CLUSTER_TEST(a_daemon_that_does_not_come_back_fails_its_jobs),

@@ -45,35 +45,34 @@ static void fill_terms(uint8_t *data, colld_type type, size_t count, int rank)
         memcpy(data + at, data, MIN(period, bytes - at));
 }
 
-static uint64_t hash_of_sum(const struct rank *rank, const struct sum *sum, struct manner manner)
+static uint64_t hash_of_sum(const struct rank *rank, const struct sum *sum, struct call_mode mode)
 {
     const size_t inputs = sum->count * (sum->function == REDUCE_SCATTER ? (size_t)rank->size : 1);
     const size_t words = howmany(sum->count * reference_size(sum->type), sizeof(uint64_t));
-    uint8_t *src = buffer_new(inputs * reference_size(sum->type), manner.shared);
-    uint64_t *dst = memset(buffer_new(words * sizeof(*dst), manner.shared), 0, words * sizeof(*dst)),
-             hash = 0;
+    uint8_t *src = buffer_new(inputs * reference_size(sum->type), mode.shared);
+    uint64_t *dst = memset(buffer_new(words * sizeof(*dst), mode.shared), 0, words * sizeof(*dst)), hash = 0;
     const struct call_arguments arguments = {sum->function,     {src, dst},    .count = sum->count,
                                              .type = sum->type, .op = sum->op, .root = 2};
 
     fill_terms(src, sum->type, inputs, rank->rank);
-    fesetround(manner.shared ? FE_UPWARD : FE_TONEAREST);
-    CHECK_OK(call_and_wait(rank->group, &arguments, manner.blocking));
+    fesetround(mode.shared ? FE_UPWARD : FE_TONEAREST);
+    CHECK_OK(call_and_wait(rank->group, &arguments, mode.blocking));
     fesetround(FE_TONEAREST);
 
     for (size_t i = 0; i < words; i++) {
         hash ^= dst[i];
         hash = random_next(&hash);
     }
-    buffer_free(src, manner.shared);
-    buffer_free(dst, manner.shared);
+    buffer_free(src, mode.shared);
+    buffer_free(dst, mode.shared);
     return hash;
 }
 
-static uint64_t hash_in_every_manner(const struct rank *rank, const struct sum *sum)
+static uint64_t hash_in_every_mode(const struct rank *rank, const struct sum *sum)
 {
-    const uint64_t hash = hash_of_sum(rank, sum, manner_of(0, rank->rank));
-    for (unsigned turn = 1; turn < MANNERS; turn++)
-        CHECK(hash == hash_of_sum(rank, sum, manner_of(turn, rank->rank)));
+    const uint64_t hash = hash_of_sum(rank, sum, call_mode_of(0, rank->rank));
+    for (unsigned turn = 1; turn < CALL_MODES; turn++)
+        CHECK(hash == hash_of_sum(rank, sum, call_mode_of(turn, rank->rank)));
 
     uint64_t first_ranks = hash;
     CHECK_OK(colld_bcast(rank->group, &first_ranks, 1, COLLD_UINT64, 0, NULL));
@@ -97,13 +96,13 @@ static void hash_sums(struct rank *rank)
         sum.op = (i + i % LENGTH(types)) % 2 ? COLLD_SUM : COLLD_AVG;
         if (sum.function == REDUCE_SCATTER)
             sum.count = howmany(sum.count, (size_t)rank->size);
-        all = all * 31 + hash_in_every_manner(rank, &sum);
+        all = all * 31 + hash_in_every_mode(rank, &sum);
     }
     CHECK(*before == 0 || *before == all);
     *before = all;
 }
 
-TEST(bits_are_the_same_on_every_rank_and_in_every_way)
+TEST(bits_are_the_same_on_every_rank_and_in_every_call_mode)
 {
     /* The second of a pair has the same ranks together, on other nodes. */
     const char *const layouts[] = {"00000", "20102 01210", "000010000"};
@@ -181,7 +180,7 @@ int main(void)
         CLUSTER_TEST(sizes_are_right_on_one_node),
         CLUSTER_TEST(sizes_are_right_across_nodes),
         CLUSTER_TEST(sizes_are_right_with_more_nodes_and_members),
-        CLUSTER_TEST(bits_are_the_same_on_every_rank_and_in_every_way),
+        CLUSTER_TEST(bits_are_the_same_on_every_rank_and_in_every_call_mode),
         CLUSTER_TEST(awkward_values_follow_the_rules),
         CLUSTER_TEST(nobody_passes_a_barrier_fanin_or_fanout_early),
     };

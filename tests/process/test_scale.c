@@ -4,7 +4,7 @@
 
 #define JOBS 200
 
-static const struct recipe recipes[] = {
+static const struct call_spec specs[] = {
     {ALLREDUCE, .count = 2},
     {ALLREDUCE, .count = 5000},
     {ALLREDUCE, .count = 150001},
@@ -22,9 +22,9 @@ static const struct recipe recipes[] = {
 static void make_each_call(struct rank *rank)
 {
     CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
-    for (unsigned turn = 0; turn < MANNERS; turn++)
-        for (size_t i = 0; i < LENGTH(recipes); i++)
-            CHECK_OK(sample_run(rank, recipes[i], manner_of(turn, rank->rank)));
+    for (unsigned turn = 0; turn < CALL_MODES; turn++)
+        for (size_t i = 0; i < LENGTH(specs); i++)
+            CHECK_OK(sample_run(rank, specs[i], call_mode_of(turn, rank->rank)));
 }
 
 static void be_four_ranks(struct rank *process)

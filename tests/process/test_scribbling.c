@@ -14,7 +14,7 @@
 #define REGION ((place)1 << PLACE_OFFSET_BITS)
 #define BUFFER_BYTES_MAX (400 * KIB)
 /* The most uint32 in a buffer. */
-#define MOST (CALL_BYTES_MAX / sizeof(uint32_t))
+#define COUNT_MAX (CALL_BYTES_MAX / sizeof(uint32_t))
 
 /* A member that speaks to its daemon without the library. */
 struct scribbler {
@@ -28,7 +28,7 @@ struct scribbler {
 };
 
 /* A post, before it goes on the shared segment. */
-struct formation_buffer {
+struct prepared_post {
     struct slot slot;
     struct extent table[SIDES * RANKS_MAX];
 };
@@ -59,39 +59,39 @@ static void scribbler_join(struct scribbler *self)
 }
 
 /* The call that all ranks mean to make. */
-static struct recipe draw_recipe(const struct rank *rank, uint64_t *state)
+static struct call_spec draw_spec(const struct rank *rank, uint64_t *state)
 {
     const enum function function = random_below(state, FUNCTIONS);
     const size_t most = BUFFER_BYTES_MAX / sizeof(uint32_t) / (size_t)rank->size;
     const size_t count = random_below(state, (most >> random_below(state, 16)) + 2);
     const int root = (int)random_below(state, (size_t)rank->size);
-    return (struct recipe){function, count, root, .sparse = random_below(state, 4) == 0};
+    return (struct call_spec){function, count, root, .sparse = random_below(state, 4) == 0};
 }
 
 /* What the library might have posted for it. */
-static struct formation_buffer formation_buffer_of(struct scribbler *self, struct recipe recipe, bool on_shm)
+static struct prepared_post prepare_post(struct scribbler *self, struct call_spec spec, bool on_shm)
 {
     const struct rank *rank = self->rank;
-    const struct function_info *info = &functions[recipe.function];
-    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, false);
-    struct formation_buffer formation_buffer = {.slot.needs_daemon = !on_shm};
+    const struct function_info *info = &functions[spec.function];
+    CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, false);
+    struct prepared_post prepared = {.slot.needs_daemon = !on_shm};
 
-    formation_buffer.slot.signature = signature_make(
-        collective_find(info->name), function_has_data(recipe.function) && !info->varies ? recipe.count : 0,
-        function_has_data(recipe.function) ? TYPE_UINT32 : 0, OP_SUM,
-        function_has_root(recipe.function) ? recipe.root : 0, (uint32_t)rank->size);
+    prepared.slot.signature = signature_make(
+        collective_find(info->name), function_has_data(spec.function) && !info->varies ? spec.count : 0,
+        function_has_data(spec.function) ? TYPE_UINT32 : 0, OP_SUM,
+        function_has_root(spec.function) ? spec.root : 0, (uint32_t)rank->size);
     for (enum side side = INPUT; side < SIDES; side++) {
         const struct sample_end *end = &sample->ends[side == INPUT ? SRC : DST];
         for (int block = 0; block < end->blocks; block++) {
-            formation_buffer.table[side * rank->size + block] =
+            prepared.table[side * rank->size + block] =
                 (struct extent){end->offsets[block], end->counts[block]};
-            formation_buffer.slot.vcoll_info.totals[side] += end->counts[block];
+            prepared.slot.vcoll_info.totals[side] += end->counts[block];
         }
         if (!on_shm && random_below(&self->state, 3))
-            formation_buffer.slot.places[side] = REGION + 4 * KIB + side * REGION_BYTES / 2;
+            prepared.slot.places[side] = REGION + 4 * KIB + side * REGION_BYTES / 2;
     }
-    formation_buffer.slot.vcoll_info.table = !on_shm && random_below(&self->state, 2) ? REGION : PLACE_SHM;
-    return formation_buffer;
+    prepared.slot.vcoll_info.table = !on_shm && random_below(&self->state, 2) ? REGION : PLACE_SHM;
+    return prepared;
 }
 
 /* Near what it was, or near an edge. None is both within the limit and so large that a call would not end. */
@@ -129,13 +129,13 @@ static place draw_place(uint64_t *state)
 }
 
 /* Of a signature, all but the bytes that would make its count large and yet within the limit. */
-static void spoil_signature(struct signature *signature, uint64_t *state)
+static void corrupt_signature(struct signature *signature, uint64_t *state)
 {
     const size_t byte = (6 + random_below(state, sizeof(*signature) - 4)) % sizeof(*signature);
     ((uint8_t *)signature)[byte] = (uint8_t)random_below(state, random_below(state, 2) ? 32 : 256);
 }
 
-static void spoil(struct scribbler *self, struct slot *slot, struct extent *table)
+static void corrupt(struct scribbler *self, struct slot *slot, struct extent *table)
 {
     uint64_t *state = &self->state;
     const size_t size = (size_t)self->rank->size, own = (size_t)self->rank->rank;
@@ -150,7 +150,7 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
     else if (choice < LENGTH(numbers) + 2)
         *(random_below(state, 3) ? &slot->places[side] : &slot->vcoll_info.table) = draw_place(state);
     else if (choice == LENGTH(numbers) + 2)
-        spoil_signature(&slot->signature, state);
+        corrupt_signature(&slot->signature, state);
     else if (choice == LENGTH(numbers) + 3 && side == INPUT)
         slot->signals = random_next(state) & 1;
     else if (choice == LENGTH(numbers) + 3)
@@ -161,7 +161,7 @@ static void spoil(struct scribbler *self, struct slot *slot, struct extent *tabl
 }
 
 /* Its marks say that it has given and taken everything, so the daemon never waits for it. */
-static void post(const struct scribbler *self, uint64_t call, const struct formation_buffer *formation_buffer)
+static void post(const struct scribbler *self, uint64_t call, const struct prepared_post *prepared)
 {
     struct member_area *member_area = shm_member_area(&self->shm, self->member);
     struct slot *slot = shm_slot(&self->shm, self->member, call);
@@ -169,10 +169,9 @@ static void post(const struct scribbler *self, uint64_t call, const struct forma
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
         member_area->progress.marks[mark] = UINT64_MAX;
     member_area->progress.call = call;
-    memcpy(member_area->tables[call % 2], formation_buffer->table, sizeof(formation_buffer->table));
-    memcpy(self->region, formation_buffer->table, sizeof(formation_buffer->table));
-    memcpy(&slot->signature, &formation_buffer->slot.signature,
-           sizeof(*slot) - offsetof(struct slot, signature));
+    memcpy(member_area->tables[call % 2], prepared->table, sizeof(prepared->table));
+    memcpy(self->region, prepared->table, sizeof(prepared->table));
+    memcpy(&slot->signature, &prepared->slot.signature, sizeof(*slot) - offsetof(struct slot, signature));
     store_release(&slot->call, call);
     CHECK(write(self->doorbell, &self->handle, sizeof(self->handle)) == sizeof(self->handle));
 }
@@ -184,20 +183,20 @@ static bool is_over(const struct group_shm *shm, uint64_t call)
 }
 
 /* Returns whether the daemon ran it. Now and then the post goes on changing under the daemon's eyes. */
-static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe, bool on_shm)
+static bool scribble(struct scribbler *self, uint64_t call, struct call_spec spec, bool on_shm)
 {
     const struct group_shm *shm = &self->shm;
-    struct formation_buffer formation_buffer = formation_buffer_of(self, recipe, on_shm);
+    struct prepared_post prepared = prepare_post(self, spec, on_shm);
     if (random_below(&self->state, shm->header.members) == 0)
         for (size_t slips = random_below(&self->state, 4); slips > 0; slips--)
-            spoil(self, &formation_buffer.slot, formation_buffer.table);
-    post(self, call, &formation_buffer);
+            corrupt(self, &prepared.slot, prepared.table);
+    post(self, call, &prepared);
 
-    const bool restless = !on_shm && random_below(&self->state, 8 * (size_t)shm->header.members) == 0;
-    for (int i = 0; i < 10 && restless && !usleep(10); i++)
-        spoil(self, shm_slot(shm, self->member, call),
-              formation_buffer.slot.vcoll_info.table ? self->region
-                                                     : shm_member_area(shm, self->member)->tables[call % 2]);
+    const bool keeps_changing = !on_shm && random_below(&self->state, 8 * (size_t)shm->header.members) == 0;
+    for (int i = 0; i < 10 && keeps_changing && !usleep(10); i++)
+        corrupt(self, shm_slot(shm, self->member, call),
+                prepared.slot.vcoll_info.table ? self->region
+                                               : shm_member_area(shm, self->member)->tables[call % 2]);
 
     for (const int64_t until = clock_now() + TEST_TIMEOUT / 4; !is_over(shm, call); usleep(100))
         CHECK(clock_now() < until && !shm_has_failed(shm, call));
@@ -207,12 +206,11 @@ static bool scribble(struct scribbler *self, uint64_t call, struct recipe recipe
 /* A block of nearly 1 TiB to itself, through its window. It does not stay for the end. */
 static void start_endless_call(struct scribbler *self, uint64_t call)
 {
-    struct formation_buffer formation_buffer =
-        formation_buffer_of(self, (struct recipe){ALLTOALLV, .count = 1}, true);
-    formation_buffer.slot.needs_daemon = true;
-    formation_buffer.table[self->rank->rank].count =
-        formation_buffer.table[self->rank->size + self->rank->rank].count = MOST - 100;
-    post(self, call, &formation_buffer);
+    struct prepared_post prepared = prepare_post(self, (struct call_spec){ALLTOALLV, .count = 1}, true);
+    prepared.slot.needs_daemon = true;
+    prepared.table[self->rank->rank].count = prepared.table[self->rank->size + self->rank->rank].count =
+        COUNT_MAX - 100;
+    post(self, call, &prepared);
 }
 
 static uint64_t rounds(void)
@@ -227,7 +225,7 @@ static void be_a_scribbler(const struct rank *rank, uint64_t common)
 
     scribbler_join(&self);
     for (uint64_t call = 1; call <= rounds(); call++)
-        run += scribble(&self, call, draw_recipe(rank, &common), call % 4 == 0);
+        run += scribble(&self, call, draw_spec(rank, &common), call % 4 == 0);
     CHECK(run > rounds() / 4 && run < rounds() * 9 / 10);
 
     start_endless_call(&self, rounds() + 1);
@@ -242,21 +240,21 @@ static void be_a_scribbler(const struct rank *rank, uint64_t common)
 }
 
 /* Its results may be nonsense, but must stay within its output. */
-static void be_honest(struct rank *rank, uint64_t common)
+static void be_a_normal_rank(struct rank *rank, uint64_t common)
 {
     CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
     for (unsigned call = 1; call <= rounds(); call++) {
-        const struct manner manner = manner_of(call / 4, rank->rank);
+        const struct call_mode mode = call_mode_of(call / 4, rank->rank);
         CLEANUP(sample_free)
-        struct sample *sample = sample_new(draw_recipe(rank, &common), rank->rank, rank->size, manner.shared);
+        struct sample *sample = sample_new(draw_spec(rank, &common), rank->rank, rank->size, mode.shared);
         const uint32_t *past = sample->ends[DST].data + sample->ends[DST].reach, filler = *past;
 
-        const colld_status status = call_and_wait(rank->group, &sample->arguments, manner.blocking);
+        const colld_status status = call_and_wait(rank->group, &sample->arguments, mode.blocking);
         CHECK(status == COLLD_OK || (status == COLLD_ERR_MISMATCH && sample_is_untouched(sample)));
         CHECK(*past == filler);
     }
     rank->job->count++;
-    const struct recipe last = {ALLTOALLV, .count = 1};
+    const struct call_spec last = {ALLTOALLV, .count = 1};
     CLEANUP(sample_free) struct sample *sample = sample_new(last, rank->rank, rank->size, true);
     CHECK(call_and_wait(rank->group, &sample->arguments, true) != COLLD_ERR_NO_DAEMON);
 }
@@ -268,13 +266,14 @@ static void take_part(struct rank *rank)
     if (rank->job->nodes[rank->rank] == 0)
         be_a_scribbler(rank, seed);
     else
-        be_honest(rank, seed);
+        be_a_normal_rank(rank, seed);
 }
 
 static void call_each_once(struct rank *rank)
 {
     for (enum function function = 0; function < FUNCTIONS; function++)
-        CHECK_OK(sample_run(rank, (struct recipe){function, .count = 1000}, manner_of(function, rank->rank)));
+        CHECK_OK(sample_run(rank, (struct call_spec){function, .count = 1000},
+                            call_mode_of(function, rank->rank)));
 }
 
 /* Another job runs beside the endless call. */

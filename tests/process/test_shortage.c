@@ -121,7 +121,7 @@ TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short)
 }
 
 /* Returns the file that starves it. */
-static const char *start_starvable(int node)
+static const char *start_with_fail_alloc(int node)
 {
     static char flag[128];
     snprintf(flag, sizeof(flag), "%s/fail_alloc", cluster.directory);
@@ -144,7 +144,7 @@ TEST(a_coordinator_that_cannot_keep_an_offer_refuses_it_at_once)
     snprintf(bytes, sizeof(bytes), "%zu", sizeof(struct join_table));
     setenv("FAIL_ALLOC_BYTES", bytes, 1);
     cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});
-    const char *flag = start_starvable(0);
+    const char *flag = start_with_fail_alloc(0);
     unsetenv("FAIL_ALLOC_BYTES");
 
     set_limit(0, RLIMIT_AS, 0);
@@ -310,7 +310,7 @@ static void call_until_out_of_memory(struct rank *rank)
 TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});
-    const char *flag = start_starvable(0);
+    const char *flag = start_with_fail_alloc(0);
     node_start(1);
 
     struct job *job = job_start("01", call_until_out_of_memory, NULL);

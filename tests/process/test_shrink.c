@@ -25,7 +25,7 @@ static void kill_ranks(struct job *job, uint64_t ranks)
 }
 
 /* One name has one home, so a test that strikes each node in turn strikes the home too. */
-static void join_patiently(struct rank *rank)
+static void join_with_a_long_timeout(struct rank *rank)
 {
     CHECK_OK(colld_join("same", rank->rank, rank->size, &rank->group));
     CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
@@ -35,7 +35,7 @@ static void shrink_after_the_loss(struct rank *rank)
 {
     const struct loss *loss = rank->argument;
     const uint64_t all = job_ranks(rank->job);
-    join_patiently(rank);
+    join_with_a_long_timeout(rank);
     const colld_status status = sum_until_failure(rank->group, loss->count, &rank->job->count);
 
     if (loss->ranks & RANK_BIT(rank->rank)) {
@@ -105,7 +105,7 @@ TEST(survivors_of_any_killed_daemon_shrink)
 static void shrink_twice(struct rank *rank)
 {
     const uint64_t all = job_ranks(rank->job), fewer = all & ~RANK_BIT(1);
-    join_patiently(rank);
+    join_with_a_long_timeout(rank);
     CHECK(sum_until_failure(rank->group, 1000, &rank->job->count) == COLLD_ERR_RANK_LOST);
     check_shrink(rank, all, fewer);
 
@@ -148,7 +148,7 @@ static void die_after(int64_t delay)
 static void shrink_until_both_are_gone(struct rank *rank)
 {
     const struct double_loss *loss = rank->argument;
-    join_patiently(rank);
+    join_with_a_long_timeout(rank);
     CHECK(sum_until_failure(rank->group, 1000, &rank->job->count) == COLLD_ERR_RANK_LOST);
     if (rank->rank == loss->second) {
         colld_group *shrunk;
@@ -287,14 +287,15 @@ static void shrink_with_no_room_on_node_8(struct rank *rank)
 /* Among 13 nodes, node 9 has no neighbour but node 8, and the home tells neither. */
 TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it)
 {
-    const char *cramped = SPARSE "[limits]\nmemory_per_user = 3M\n";
-    cluster_start((struct cluster_options){.nodes = 13, .config = SPARSE, .node_configs = {[8] = cramped}});
+    const char *low_memory = SPARSE "[limits]\nmemory_per_user = 3M\n";
+    cluster_start(
+        (struct cluster_options){.nodes = 13, .config = SPARSE, .node_configs = {[8] = low_memory}});
     job_finish(job_start("0123456789abc", shrink_with_no_room_on_node_8, NULL));
     cluster_stop();
 }
 
 /* Rank 0 shrinks first, and the others hear of it in a call. */
-static void shrink_what_is_whole(struct rank *rank)
+static void shrink_a_healthy_group(struct rank *rank)
 {
     const uint64_t all = job_ranks(rank->job);
     CHECK_OK(colld_set_timeout(rank->group, ENDLESS_MS));
@@ -308,9 +309,9 @@ static void shrink_what_is_whole(struct rank *rank)
     }
 }
 
-TEST(shrinking_a_whole_group_breaks_it_and_loses_nobody)
+TEST(shrinking_a_healthy_group_breaks_it_and_loses_nobody)
 {
-    run_jobs("0 000 0120", shrink_what_is_whole, NULL);
+    run_jobs("0 000 0120", shrink_a_healthy_group, NULL);
 }
 
 /* After three calls rank 2 dies, and then rank 3 leaves. */
@@ -393,7 +394,7 @@ int main(void)
         CLUSTER_TEST(a_stopped_rank_is_left_out_at_the_timeout_and_refused_when_it_comes),
         CLUSTER_TEST(a_shrink_waits_for_nodes_that_have_yet_to_hear_of_the_group),
         CLUSTER_TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it),
-        CLUSTER_TEST(shrinking_a_whole_group_breaks_it_and_loses_nobody),
+        CLUSTER_TEST(shrinking_a_healthy_group_breaks_it_and_loses_nobody),
         CLUSTER_TEST(lost_ranks_are_those_that_broke_the_group_and_then_all_that_were_left_out),
         CLUSTER_TEST(the_calls_completed_by_all_are_those_of_the_slowest_survivor),
     };

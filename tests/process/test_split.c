@@ -29,7 +29,7 @@ static const struct division {
 };
 
 /* The children are kept side by side, and several have the same color. */
-static void divide_in_every_way(struct rank *rank)
+static void split_by_each_division(struct rank *rank)
 {
     colld_group *children[LENGTH(divisions)];
     for (size_t i = 0; i < LENGTH(divisions); i++) {
@@ -49,13 +49,13 @@ static void divide_in_every_way(struct rank *rank)
 
 TEST(colors_make_the_groups_and_keys_then_ranks_order_them)
 {
-    run_jobs("000000 012012 001122", divide_in_every_way, NULL);
+    run_jobs("000000 012012 001122", split_by_each_division, NULL);
 }
 
 TEST(jobs_that_split_at_once_keep_apart)
 {
     cluster_start((struct cluster_options){.nodes = 3});
-    jobs_at_once("012012 012012 000000 000000", divide_in_every_way, NULL);
+    jobs_at_once("012012 012012 000000 000000", split_by_each_division, NULL);
     cluster_stop();
 }
 
@@ -166,10 +166,10 @@ static void split_with_a_victim(struct rank *rank)
 
 static bool victims_partners_are_joining(void)
 {
-    size_t joiners = 0;
+    size_t waiting_ranks = 0;
     for (int node = 0; node < cluster.size; node++)
-        joiners += node_joiners(node);
-    return joiners >= 2;
+        waiting_ranks += node_waiting_ranks(node);
+    return waiting_ranks >= 2;
 }
 
 TEST(a_rank_that_dies_in_a_split_is_named_to_all_at_once)

@@ -7,9 +7,9 @@
 
 struct delay {
     size_t count;
-    int culprit;
+    int late_rank;
     bool in_mid_call;
-    int impatient; /* the one rank that has a timeout, or -1 for all */
+    int rank_with_timeout; /* the one rank that has a timeout, or -1 for all */
 };
 
 static struct job *own_job;
@@ -29,17 +29,17 @@ static void stop_in_mid_call(const struct rank *rank, size_t count)
     CHECK(data != MAP_FAILED && mprotect(data + bytes / 2, bytes / 2, PROT_NONE) == 0);
     signal(SIGSEGV, stop_here);
     colld_allreduce(rank->group, data, data, count, COLLD_UINT32, COLLD_SUM, NULL);
-    rank_fail(__FILE__, __LINE__, "the culprit has stopped");
+    rank_fail(__FILE__, __LINE__, "the late rank has stopped");
 }
 
 /* No timeout runs until all the others have posted, so only the culprit is late. */
-static void wait_for_the_culprit(struct rank *rank)
+static void wait_for_the_late_rank(struct rank *rank)
 {
     const struct delay *delay = rank->argument;
     own_job = rank->job;
-    if (rank->rank == delay->culprit && delay->in_mid_call)
+    if (rank->rank == delay->late_rank && delay->in_mid_call)
         stop_in_mid_call(rank, delay->count);
-    if (rank->rank == delay->culprit)
+    if (rank->rank == delay->late_rank)
         stop_here(0);
 
     uint32_t *data = buffer_new(delay->count * sizeof(*data), true);
@@ -48,11 +48,11 @@ static void wait_for_the_culprit(struct rank *rank)
     rank->job->count++;
     job_await(rank->job, rank->size);
 
-    if (delay->impatient < 0 || delay->impatient == rank->rank)
+    if (delay->rank_with_timeout < 0 || delay->rank_with_timeout == rank->rank)
         CHECK_OK(colld_set_timeout(rank->group, 100));
-    CHECK(colld_wait(request, -1) == COLLD_ERR_TIMEOUT && last_error_names(rank->job, delay->culprit));
+    CHECK(colld_wait(request, -1) == COLLD_ERR_TIMEOUT && last_error_names(rank->job, delay->late_rank));
     CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_TIMEOUT &&
-          last_error_names(rank->job, delay->culprit));
+          last_error_names(rank->job, delay->late_rank));
 }
 
 /* With a radix of 2, most of these nodes are not neighbours. */
@@ -62,14 +62,16 @@ static void delay_each_rank(size_t count, bool in_mid_call)
     cluster_start((struct cluster_options){.nodes = 5, .config = "[tuning]\nradix = 2\n"});
     for (size_t i = 0; i < LENGTH(layouts); i++) {
         const int size = (int)strlen(layouts[i]);
-        for (int culprit = 0; culprit < size; culprit++) {
-            const struct delay delay = {count, culprit, in_mid_call, culprit % 3 ? (culprit + 2) % size : -1};
-            fprintf(stderr, "layout %s, culprit %d, impatient %d\n", layouts[i], culprit, delay.impatient);
-            struct job *job = job_start(layouts[i], wait_for_the_culprit, &delay);
+        for (int late_rank = 0; late_rank < size; late_rank++) {
+            const struct delay delay = {count, late_rank, in_mid_call,
+                                        late_rank % 3 ? (late_rank + 2) % size : -1};
+            fprintf(stderr, "layout %s, late rank %d, rank with a timeout %d\n", layouts[i], late_rank,
+                    delay.rank_with_timeout);
+            struct job *job = job_start(layouts[i], wait_for_the_late_rank, &delay);
             for (int rank = 0; rank < size; rank++)
-                if (rank != culprit)
+                if (rank != late_rank)
                     job_finish_rank(job, rank);
-            job_kill_rank(job, culprit);
+            job_kill_rank(job, late_rank);
             job_finish(job);
         }
     }

@@ -23,8 +23,8 @@ static void make_one_call(struct rank *rank)
 {
     const enum function function = *(const enum function *)rank->argument;
     const size_t blocks = function == ALLGATHER || function == REDUCE_SCATTER ? (size_t)rank->size : 1;
-    const struct recipe recipe = {function, BYTES / sizeof(uint32_t) / blocks, .root = 1};
-    CHECK_OK(sample_run(rank, recipe, (struct manner){.blocking = true}));
+    const struct call_spec spec = {function, BYTES / sizeof(uint32_t) / blocks, .root = 1};
+    CHECK_OK(sample_run(rank, spec, (struct call_mode){.blocking = true}));
 }
 
 /* No algorithm can do with less than one buffer for each node but one. */

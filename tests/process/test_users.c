@@ -27,7 +27,7 @@ TEST(users_who_choose_the_same_name_never_meet)
     cluster_start((struct cluster_options){.nodes = 2});
     for (int spread = 0; spread < 2; spread++) {
         struct job *first = job_start_unjoined_as(FIRST_USER, spread ? "010" : "000", sum_own_ids, NULL);
-        EVENTUALLY(node_joiners(0) + node_joiners(1) == 2);
+        EVENTUALLY(node_waiting_ranks(0) + node_waiting_ranks(1) == 2);
         job_finish(job_start_unjoined_as(SECOND_USER, "0", take_the_last_rank, NULL));
 
         struct job *second = job_start_unjoined_as(SECOND_USER, spread ? "01" : "00", sum_own_ids, NULL);
@@ -39,33 +39,33 @@ TEST(users_who_choose_the_same_name_never_meet)
     cluster_stop();
 }
 
-static struct job *start_bulk(enum user user, const char *layout, const struct ordeal *ordeal)
+static struct job *start_bulk(enum user user, const char *layout, const struct loss_case *loss_case)
 {
-    struct job *job = job_start_as(user, layout, check_until_loss, ordeal);
+    struct job *job = job_start_as(user, layout, check_until_loss, loss_case);
     job_await(job, job->size);
     return job;
 }
 
-static void end_bulk(struct job *job, const struct ordeal *ordeal)
+static void end_bulk(struct job *job, const struct loss_case *loss_case)
 {
-    job_kill_rank(job, ordeal->victim);
+    job_kill_rank(job, loss_case->victim);
     job_finish(job);
 }
 
 TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies)
 {
     for (unsigned turn = 0; turn < forcing_turns(); turn++) {
-        const struct ordeal ordeal = {MIB, .shared = true, .victim = (int)turn % 3};
+        const struct loss_case loss_case = {MIB, .shared = true, .victim = (int)turn % 3};
         CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
         assert_true(asprintf(&config, "[daemon]\nworkers = %u\n[user %u]\nweight = %u\n%s", 1 + turn % 2,
                              user_id(FIRST_USER), 1 + turn % 3 * 4, rules) > 0);
         cluster_start((struct cluster_options){.nodes = 3, .config = config});
 
-        struct job *bulk = start_bulk(turn % 2, "012", &ordeal);
+        struct job *bulk = start_bulk(turn % 2, "012", &loss_case);
         struct job *first = job_start_as(FIRST_USER, "0120", check_random_calls, &(int){60});
         struct job *second = job_start_as(SECOND_USER, "210", check_random_calls, &(int){60});
         usleep(50000);
-        end_bulk(bulk, &ordeal);
+        end_bulk(bulk, &loss_case);
         job_finish(first);
         job_finish(second);
         cluster_stop();
@@ -83,9 +83,9 @@ static void sum_when_told(struct rank *rank)
 /* What was sent to the frozen node stays unacknowledged until the others have finished. */
 TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
 {
-    const struct ordeal ordeal = {4 * MIB, .shared = true, .victim = 1};
+    const struct loss_case loss_case = {4 * MIB, .shared = true, .victim = 1};
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "1000s"});
-    struct job *stuck = start_bulk(FIRST_USER, "01", &ordeal);
+    struct job *stuck = start_bulk(FIRST_USER, "01", &loss_case);
 
     for (int round = 0; round < 6; round++) {
         struct job *others[] = {job_start_as(FIRST_USER, "02", sum_when_told, NULL),
@@ -100,7 +100,7 @@ TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
         }
         kill(cluster.nodes[1].pid, SIGCONT);
     }
-    end_bulk(stuck, &ordeal);
+    end_bulk(stuck, &loss_case);
     cluster_stop();
 }
 

@@ -5,7 +5,7 @@
 enter_lab 3
 
 # Jobs here outlast any delay, so that no test depends on the machine's speed.
-readonly PATIENT='peer_timeout = 2min'
+readonly LONG_TIMEOUT='peer_timeout = 2min'
 
 logged() {
     on "$1" journalctl --unit colld "${@:3}" | grep -E -- "$2" >/dev/null
@@ -18,7 +18,7 @@ is() {
 
 boot_under_a_job() {
     boot host1
-    configure host1 '[cluster]' "$PATIENT"
+    configure host1 '[cluster]' "$LONG_TIMEOUT"
     on host1 systemctl restart colld
     start_job host1 host1 host1
 }
@@ -38,7 +38,7 @@ test_a_client_starts_a_daemon_that_has_no_key_and_no_port() {
     eventually logged host1 'serving at' COLLD_NODE=host1
 }
 
-test_the_units_are_sound_and_the_exposure_is_at_most_2() {
+test_the_units_are_valid_and_the_exposure_is_at_most_2() {
     boot host1
     exits 0 on host1 systemd-analyze verify --man=no --recursive-errors=no colld.{service,socket} colld-firewall.service
     holds err ""
@@ -51,7 +51,7 @@ test_the_sandbox_leaves_rdma_devices_and_other_users_in_view() {
     on host1 sh -c 'mkdir /dev/infiniband && mknod -m 666 /dev/infiniband/uverbs0 c 1 7'
     printf '[Service]\nExecStartPre=sh -c ": <>/dev/infiniband/uverbs0"\n' |
         write host1 /etc/systemd/system/colld.service.d/device.conf
-    configure host1 '[daemon]' 'pin = auto' '[cluster]' "$PATIENT"
+    configure host1 '[daemon]' 'pin = auto' '[cluster]' "$LONG_TIMEOUT"
     on host1 systemctl daemon-reload
     on host1 systemctl restart colld
     is host1 DevicePolicy auto
@@ -139,11 +139,11 @@ has_table() {
 
 # Leaves host1 a table that admits no other node, and settings that add host2.
 outdate_the_table() {
-    boot_cluster 2 "$PATIENT"
-    configure host1 '[cluster]' 'nodes = host1' "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
+    configure host1 '[cluster]' 'nodes = host1' "$LONG_TIMEOUT"
     on host1 systemctl restart colld
     has_table >/dev/null
-    configure host1 '[cluster]' 'nodes = host[1-2]' "$PATIENT" "$@"
+    configure host1 '[cluster]' 'nodes = host[1-2]' "$LONG_TIMEOUT" "$@"
 }
 
 # serves_without_a_table VERB PATTERN: which the journal must have.
@@ -209,9 +209,9 @@ test_a_table_that_was_loaded_by_hand_stays_if_the_unit_is_masked() {
 
 test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_its_node_can_join_at_once() {
     local host
-    boot_cluster 2 "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
     for host in host1 host2; do
-        configure $host '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+        configure $host '[cluster]' 'nodes = host1, host2, late' "$LONG_TIMEOUT"
     done
     on host1 systemctl restart colld
     on host2 systemctl reload colld
@@ -225,7 +225,7 @@ test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_its_node_can_join_at_
 
     boot host3
     copy_key host1 host3
-    configure host3 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    configure host3 '[cluster]' 'nodes = host1, host2, late' "$LONG_TIMEOUT"
     exits 0 on host3 bash -c ': <>/dev/tcp/host1/7470'
     for host in host{1..3}; do
         on "$host" sh -c 'echo 10.77.0.3 late >>/etc/hosts'
@@ -247,11 +247,11 @@ retries() {
 # host2 drops the queries, and each lookup would wait for minutes.
 test_a_silent_name_server_holds_up_no_restart() {
     outdate_the_table
-    on host2 nft 'table ip deaf { chain in { type filter hook input priority 0; udp dport 53 drop; }; }'
+    on host2 nft 'table ip drops { chain in { type filter hook input priority 0; udp dport 53 drop; }; }'
     printf '%s\n' 'nameserver 10.77.0.2' 'options timeout:30 attempts:5' | write host1 /etc/resolv.conf
     on host1 sed -i 's/^hosts: .*/& dns/' /etc/nsswitch.conf
-    configure host1 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
-    configure host2 '[cluster]' 'nodes = host1, host2, late' "$PATIENT"
+    configure host1 '[cluster]' 'nodes = host1, host2, late' "$LONG_TIMEOUT"
+    configure host2 '[cluster]' 'nodes = host1, host2, late' "$LONG_TIMEOUT"
     on host2 systemctl reload colld
 
     on host1 timeout 60 systemctl restart colld
@@ -263,7 +263,7 @@ test_a_silent_name_server_holds_up_no_restart() {
 }
 
 test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
-    boot_cluster 2 "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
     start_job host1 host2
     local host pid
     pid=$(property host1 MainPID)
@@ -271,7 +271,7 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
     configure host1 '[cluster]' 'nodes = host['
     exits 1 on host1 systemctl reload colld
     eventually logged host1 'colld.conf:2: nodes'
-    configure host1 '[cluster]' 'nodes = host2, host3' "$PATIENT"
+    configure host1 '[cluster]' 'nodes = host2, host3' "$LONG_TIMEOUT"
     exits 1 on host1 systemctl reload colld
     exits 0 has_table
     has out 10.77.0.1
@@ -281,7 +281,7 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
     boot host3
     copy_key host1 host3
     for host in host{1..3}; do
-        configure "$host" '[cluster]' 'nodes = host[1-3]' "$PATIENT"
+        configure "$host" '[cluster]' 'nodes = host[1-3]' "$LONG_TIMEOUT"
     done
     on host3 systemctl restart colld
     on host1 systemctl reload colld
@@ -324,7 +324,7 @@ test_the_firewall_guards_the_ports_in_use_until_a_restart() {
 test_the_firewall_admits_the_device_that_the_daemon_has_from_ucx_net_devices() {
     local host
     "$service/../lab/lab" rail 1
-    boot_cluster 2 "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
     printf '[Service]\nEnvironment=UCX_NET_DEVICES=lan1\n' | write host1 /etc/systemd/system/colld.service.d/ucx.conf
     on host1 systemctl daemon-reload
     echo UCX_NET_DEVICES=lan1 | write host2 /etc/default/colld
@@ -383,7 +383,7 @@ test_a_user_runs_a_daemon_without_root() {
     exits 0 on host1 ps -o user= -C colld
     holds out user
 
-    as_user host1 sh -c "printf '[cluster]\n$PATIENT\n' >>.config/colld/colld.conf"
+    as_user host1 sh -c "printf '[cluster]\n$LONG_TIMEOUT\n' >>.config/colld/colld.conf"
     as_user host1 systemctl --user reload colld
     as_user host1 systemctl --user restart colld
     start_job host1 host1

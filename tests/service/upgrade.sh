@@ -4,12 +4,12 @@
 . "$(dirname "$0")/hosts.sh"
 enter_lab 2
 
-readonly PATIENT='peer_timeout = 2min'
+readonly LONG_TIMEOUT='peer_timeout = 2min'
 readonly OTHERS=(libcolld-mpi-{openmpi,mpich} python3-colld)
 
 # boot_released COUNT [LINE...]
 boot_released() {
-    PACKAGES=${RELEASED_PACKAGES:?} boot_cluster "$1" "$PATIENT" "${@:2}"
+    PACKAGES=${RELEASED_PACKAGES:?} boot_cluster "$1" "$LONG_TIMEOUT" "${@:2}"
 }
 
 # runs_installed_daemon HOST: and not one whose file has been replaced.
@@ -229,7 +229,7 @@ END
 
 test_another_ucx_matters_to_a_job_across_nodes_and_another_patch_level_does_not() {
     local major minor
-    boot_cluster 2 "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
     IFS=. read -r major minor _ < <(on host1 collctl --json status | jq --raw-output .ucx_version)
     start_job host1 host2
     make_newer
@@ -252,7 +252,7 @@ needs_later_ucx() {
 }
 
 test_a_ucx_that_comes_in_the_same_run_loses_no_job() {
-    boot_cluster 2 "$PATIENT"
+    boot_cluster 2 "$LONG_TIMEOUT"
     start_job host1 host2
     make_newer needs_later_ucx
     refused host1 install_packages host1 newer

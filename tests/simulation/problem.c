@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-uint64_t mingle(uint64_t left, uint64_t right)
+uint64_t hash_pair(uint64_t left, uint64_t right)
 {
     uint64_t bits = (left + 1) * 0x9e3779b97f4a7c15U;
     bits = ((bits ^ bits >> 32) + right) * 0xbf58476d1ce4e5b9U;
@@ -12,7 +12,7 @@ uint64_t mingle(uint64_t left, uint64_t right)
 
 uint32_t draw(uint64_t *seed, size_t limit)
 {
-    *seed = mingle(*seed, 0);
+    *seed = hash_pair(*seed, 0);
     return (uint32_t)((*seed >> 32) * limit >> 32);
 }
 
@@ -42,7 +42,7 @@ static size_t block_bytes(const struct problem *problem, uint32_t node, uint32_t
     const bool root_only =
         problem->collective == COLLECTIVE_GATHERV || problem->collective == COLLECTIVE_SCATTERV;
     const bool pairs = collectives[problem->collective].family == FAMILY_ALLTOALL;
-    uint64_t seed = mingle(problem->seed + (pairs ? node : 0), block);
+    uint64_t seed = hash_pair(problem->seed + (pairs ? node : 0), block);
 
     if (root_only && node != problem->root && node != block)
         return 0;
@@ -160,9 +160,10 @@ uint32_t problem_parts(const struct problem *problem, const struct shape *shape,
         return shape->size;
     }
 
-    const uint32_t giver = side == INPUT ? shape->self : shape->root;
+    const uint32_t source_node = side == INPUT ? shape->self : shape->root;
     const bool total = side == OUTPUT && info->reduces, vector = info->family == FAMILY_VECTOR;
-    parts[0] = (struct part){vector ? whole_of(shape) : block_of(shape, shape->self),
-                             vector ? 0 : shape->self, total ? 0 : giver, total ? shape->size : giver + 1};
+    parts[0] =
+        (struct part){vector ? whole_of(shape) : block_of(shape, shape->self), vector ? 0 : shape->self,
+                      total ? 0 : source_node, total ? shape->size : source_node + 1};
     return 1;
 }

@@ -4,7 +4,7 @@
 #include "daemon/algorithms/algorithms.h"
 #include "tests/harness/testing.h"
 
-enum evenness {
+enum block_sizes {
     BLOCKS_EVEN,
     BLOCKS_RAGGED, /* from none to twice `count` elements */
     BLOCKS_SPARSE, /* ragged, and all but a few empty */
@@ -19,7 +19,7 @@ struct problem {
     size_t element_bytes;
     size_t count; /* elements in the vector, or in a block */
     size_t padded_count; /* elements */
-    enum evenness blocks;
+    enum block_sizes blocks;
     uint64_t seed; /* of the blocks' sizes and the runs' places */
 };
 
@@ -58,7 +58,7 @@ PRINTF(2) void problem_fail(const struct problem *problem, const char *format, .
 #define REQUIRE(problem, condition, ...) ((condition) ? (void)0 : problem_fail((problem), __VA_ARGS__))
 
 /* A hash that depends on the order of its arguments. */
-uint64_t mingle(uint64_t left, uint64_t right);
+uint64_t hash_pair(uint64_t left, uint64_t right);
 
 /* From 0 up to `limit`. */
 uint32_t draw(uint64_t *seed, size_t limit);

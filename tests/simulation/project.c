@@ -18,11 +18,11 @@ static double megabytes(double bytes)
     return bytes / 1e6;
 }
 
-static void print_rendezvous(struct layout layout)
+static void print_join_cost(struct layout layout)
 {
     struct replica replica;
     replica_open(&replica, layout);
-    const struct rendezvous *found = &replica.rendezvous;
+    const struct join_cost *found = &replica.join_cost;
 
     printf("%u nodes x %u ranks\n\n", layout.nodes, layout.members);
     printf("an offer                    %zu bytes\n", found->offer_bytes);
@@ -40,13 +40,13 @@ static void print_call(struct layout layout, const struct sample *sample)
     struct replica replica;
     char size[QUANTITY_BYTES];
     replica_open(&replica, layout);
-    const struct expense expense =
+    const struct call_cost call_cost =
         replica_call(&replica, sample->collective, sample->block_bytes / sizeof(float));
 
     format_size(sample->block_bytes, size);
     printf("%-15s %5s  %-18s %8ju %7.0f %9.0f %9.3f %6u %10.1f\n", collective_name(sample->collective), size,
-           expense.algorithm, (uintmax_t)MAX(expense.segments, 1), expense.rounds, expense.messages,
-           megabytes(expense.bytes), expense.peers, megabytes((double)expense.memory));
+           call_cost.algorithm, (uintmax_t)MAX(call_cost.segments, 1), call_cost.rounds, call_cost.messages,
+           megabytes(call_cost.bytes), call_cost.peers, megabytes((double)call_cost.memory));
     fflush(stdout);
     replica_close(&replica);
 }
@@ -61,7 +61,7 @@ int main(int argc, char **argv)
         errx(2, "takes NODES and RANKS on each: 2 to %d nodes, and up to %d ranks in all; by default 4096 64",
              NODES_MAX, GROUP_SIZE_MAX);
 
-    print_rendezvous(layout);
+    print_join_cost(layout);
     printf("%-15s %5s  %-18s %8s %7s %9s %9s %6s %10s\n", "call", "block", "algorithm", "segments", "rounds",
            "messages", "sent, MB", "peers", "memory, MB");
     for (size_t i = 0; i < LENGTH(samples); i++)

@@ -61,7 +61,7 @@ static Pb__Notice *make_offer(const struct group_name *name, struct layout layou
 /* The coordinator's part. */
 static void form(struct replica *replica, struct layout layout)
 {
-    struct rendezvous *rendezvous = &replica->rendezvous;
+    struct join_cost *join_cost = &replica->join_cost;
     const size_t before = heap_bytes();
     struct join_table join_table = {.name = group_name_of(1000, "simulated", 0)};
     CLEANUP(free) struct entry *entries = calloc(layout.nodes, sizeof(*entries));
@@ -71,16 +71,16 @@ static void form(struct replica *replica, struct layout layout)
         entry->node = node;
         HASH_ADD(hh, join_table.entries, node, sizeof(node), entry);
         join_table_replace(&join_table, entry,
-                           make_offer(&join_table.name, layout, node, &rendezvous->offer_bytes));
+                           make_offer(&join_table.name, layout, node, &join_cost->offer_bytes));
         for (uint32_t i = 0; i < layout.members; i++)
             assert_int_equal(join_table_admit(&join_table, entry, i), 0);
     }
 
     CLEANUP(formation_buffer) struct formation_buffer formation_buffer = {0};
     assert_int_equal(formation_buffer_fill(&formation_buffer, &join_table), 0);
-    rendezvous->coordinator_memory = heap_bytes() - before;
+    join_cost->coordinator_memory = heap_bytes() - before;
     formation_buffer.formation.tuning = &replica->config->tuning;
-    replica->formation = transmit(&formation_buffer.formation.base, &rendezvous->formation_bytes);
+    replica->formation = transmit(&formation_buffer.formation.base, &join_cost->formation_bytes);
 
     for (uint32_t node = 0; node < layout.nodes; node++)
         join_table_replace(&join_table, &entries[node], NULL);
@@ -88,7 +88,7 @@ static void form(struct replica *replica, struct layout layout)
     HASH_CLEAR(hh, join_table.entries);
 }
 
-static void measure_tree(struct rendezvous *rendezvous, uint32_t nodes, uint32_t radix)
+static void measure_tree(struct join_cost *join_cost, uint32_t nodes, uint32_t radix)
 {
     CLEANUP(free) uint32_t *hops = calloc(nodes, sizeof(*hops)), *copies = calloc(nodes, sizeof(*copies));
 
@@ -98,14 +98,14 @@ static void measure_tree(struct rendezvous *rendezvous, uint32_t nodes, uint32_t
         uint32_t neighbours[NEIGHBOURS_MAX];
         const uint32_t count = knomial_neighbours(&knomial, neighbours);
 
-        rendezvous->neighbours = MAX(rendezvous->neighbours, count);
+        join_cost->neighbours = MAX(join_cost->neighbours, count);
         if (node == 0)
             continue;
         assert_in_range(parent, 0, node - 1);
         hops[node] = hops[parent] + 1;
         copies[parent]++;
-        rendezvous->hops = MAX(rendezvous->hops, hops[node]);
-        rendezvous->copies = MAX(rendezvous->copies, copies[parent]);
+        join_cost->hops = MAX(join_cost->hops, hops[node]);
+        join_cost->copies = MAX(join_cost->copies, copies[parent]);
     }
 }
 
@@ -159,8 +159,8 @@ void replica_open(struct replica *replica, struct layout layout)
     form(replica, layout);
     make_shm(replica);
     make_runner(replica);
-    replica->rendezvous.memory = heap_bytes() - before + replica->runner->agreement.memory_bytes;
-    measure_tree(&replica->rendezvous, layout.nodes, replica->runner->agreement.radix);
+    replica->join_cost.memory = heap_bytes() - before + replica->runner->agreement.memory_bytes;
+    measure_tree(&replica->join_cost, layout.nodes, replica->runner->agreement.radix);
 }
 
 void replica_close(struct replica *replica)
@@ -209,15 +209,16 @@ static uint32_t most_peers(const struct graph *graph, uint32_t agreement_radix)
     return most;
 }
 
-static void add_exchange(struct expense *expense, const struct problem *problem, double times, uint32_t radix)
+static void add_exchange(struct call_cost *call_cost, const struct problem *problem, double times,
+                         uint32_t radix)
 {
     struct graph graph;
     graph_open(&graph, problem);
     const struct cost cost = measure(&graph).cost;
-    expense->rounds += cost.rounds;
-    expense->messages += times * cost.messages;
-    expense->bytes += times * cost.bytes;
-    expense->peers = most_peers(&graph, radix);
+    call_cost->rounds += cost.rounds;
+    call_cost->messages += times * cost.messages;
+    call_cost->bytes += times * cost.bytes;
+    call_cost->peers = most_peers(&graph, radix);
     graph_close(&graph);
 }
 
@@ -238,7 +239,7 @@ static struct problem problem_of(const struct pipeline_slot *pipeline_slot, enum
     };
 }
 
-struct expense replica_call(struct replica *replica, enum collective collective, uint64_t count)
+struct call_cost replica_call(struct replica *replica, enum collective collective, uint64_t count)
 {
     struct runner *runner = replica->runner;
     const uint32_t radix = runner->agreement.radix;
@@ -256,15 +257,15 @@ struct expense replica_call(struct replica *replica, enum collective collective,
     const struct problem agreement = {
         &allreduce_knomial, COLLECTIVE_ALLREDUCE, runner->net.size,
         .radix = radix,     .element_bytes = 1,   .count = sizeof(struct agreement_msg) + piggyback_bytes};
-    struct expense expense = {
+    struct call_cost call_cost = {
         (runner->plan.piggybacks ? &piggyback : runner->plan.choice.algorithm)->name,
         runner->plan.segments,
         .memory = heap_bytes() - before + runner->net.account->used[RESOURCE_MEMORY],
     };
-    add_exchange(&expense, &agreement, 1, radix);
+    add_exchange(&call_cost, &agreement, 1, radix);
     if (!runner->plan.piggybacks) {
         const struct problem segment = problem_of(runner->pipeline.slots[0], collective);
-        add_exchange(&expense, &segment, (double)expense.segments, radix);
+        add_exchange(&call_cost, &segment, (double)call_cost.segments, radix);
     }
-    return expense;
+    return call_cost;
 }

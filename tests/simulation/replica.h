@@ -10,7 +10,7 @@ struct layout {
 };
 
 /* The most that any daemon has or does, for a group that has just formed. */
-struct rendezvous {
+struct join_cost {
     size_t offer_bytes, coordinator_memory; /* the coordinator gets an offer from each node */
     size_t formation_bytes;
     uint32_t hops, copies; /* of the Formation: from the first node to the last, and passed on by one node */
@@ -19,7 +19,7 @@ struct rendezvous {
 };
 
 struct replica {
-    struct rendezvous rendezvous;
+    struct join_cost join_cost;
     struct config *config;
     struct accounts accounts;
     Pb__Formation *formation;
@@ -33,7 +33,7 @@ void replica_open(struct replica *replica, struct layout layout);
 void replica_close(struct replica *replica);
 
 /* The most that any daemon has or does in a call, its agreement included. */
-struct expense {
+struct call_cost {
     const char *algorithm;
     uint64_t segments;
     double rounds; /* to the end of the first segment */
@@ -44,4 +44,4 @@ struct expense {
 
 /* Plans the call as the daemon does, and walks every node's schedule for it. `count` is of float32 in a
  * block. Once for a replica. */
-struct expense replica_call(struct replica *replica, enum collective collective, uint64_t count);
+struct call_cost replica_call(struct replica *replica, enum collective collective, uint64_t count);

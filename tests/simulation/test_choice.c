@@ -144,11 +144,11 @@ TEST(the_first_rule_that_sets_a_field_decides_it)
 
 TEST(a_rule_whose_algorithm_cannot_run_the_call_is_passed_over)
 {
-    Pb__Rule unknown = rule_naming("unknown", "pigeon"), ride = rule_naming("ride", "agreement");
-    Pb__Rule last = rule_naming("last", "ring"), *rules[] = {&unknown, &ride, &last};
+    Pb__Rule unknown = rule_naming("unknown", "no_such_algorithm"), small = rule_naming("small", "agreement");
+    Pb__Rule last = rule_naming("last", "ring"), *rules[] = {&unknown, &small, &last};
     const Pb__Tuning tuning = ethernet(rules, LENGTH(rules));
 
-    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, PIGGYBACK_BYTES_MAX).rule, "ride");
+    assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, PIGGYBACK_BYTES_MAX).rule, "small");
     assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLREDUCE, 4, PIGGYBACK_BYTES_MAX + 1).rule, "last");
     assert_string_equal(choose_even(&tuning, COLLECTIVE_ALLGATHERV, 4, 8).rule, "last");
     assert_null(choose_even(&tuning, COLLECTIVE_BCAST, 4, MIB).rule);

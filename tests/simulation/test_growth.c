@@ -4,21 +4,21 @@
 /* For the rounding of what grows in proportion, such as the digits of a rank. */
 #define MARGIN 1.25
 
-static struct rendezvous rendezvous_of(struct layout layout)
+static struct join_cost join_cost_of(struct layout layout)
 {
     struct replica replica;
     replica_open(&replica, layout);
     replica_close(&replica);
-    return replica.rendezvous;
+    return replica.join_cost;
 }
 
-static struct expense expense_of(struct layout layout, enum collective collective, uint64_t count)
+static struct call_cost call_cost_of(struct layout layout, enum collective collective, uint64_t count)
 {
     struct replica replica;
     replica_open(&replica, layout);
-    const struct expense expense = replica_call(&replica, collective, count);
+    const struct call_cost call_cost = replica_call(&replica, collective, count);
     replica_close(&replica);
-    return expense;
+    return call_cost;
 }
 
 #define assert_grows(small, large, field, factor) \
@@ -26,8 +26,8 @@ static struct expense expense_of(struct layout layout, enum collective collectiv
 
 TEST(a_group_of_4096_nodes_forms_in_proportion_to_its_ranks)
 {
-    const struct rendezvous small = rendezvous_of((struct layout){512, 64}),
-                            large = rendezvous_of((struct layout){4096, 64});
+    const struct join_cost small = join_cost_of((struct layout){512, 64}),
+                           large = join_cost_of((struct layout){4096, 64});
 
     assert_grows(small, large, offer_bytes, 1);
     assert_grows(small, large, formation_bytes, 8);
@@ -41,8 +41,8 @@ TEST(a_group_of_4096_nodes_forms_in_proportion_to_its_ranks)
 TEST(an_allreduce_on_4096_nodes_takes_few_rounds_and_peers_and_twice_its_bytes)
 {
     const struct layout layout = {4096, 64};
-    const struct expense small = expense_of(layout, COLLECTIVE_ALLREDUCE, 2),
-                         large = expense_of(layout, COLLECTIVE_ALLREDUCE, 64 * MIB);
+    const struct call_cost small = call_cost_of(layout, COLLECTIVE_ALLREDUCE, 2),
+                           large = call_cost_of(layout, COLLECTIVE_ALLREDUCE, 64 * MIB);
 
     assert_in_range(small.rounds, 1, 12);
     assert_in_range(large.rounds, 1, 36);
@@ -55,8 +55,8 @@ TEST(memory_for_blocks_follows_the_ranks_and_not_their_square)
 {
     const enum collective with_blocks[] = {COLLECTIVE_ALLGATHER, COLLECTIVE_REDUCE_SCATTER, COLLECTIVE_SCAN};
     for (size_t i = 0; i < LENGTH(with_blocks); i++) {
-        const struct expense few = expense_of((struct layout){64, 256}, with_blocks[i], 2),
-                             many = expense_of((struct layout){64, 1024}, with_blocks[i], 2);
+        const struct call_cost few = call_cost_of((struct layout){64, 256}, with_blocks[i], 2),
+                               many = call_cost_of((struct layout){64, 1024}, with_blocks[i], 2);
         assert_grows(few, many, memory, 4);
     }
 }

@@ -134,7 +134,7 @@ TEST(neighbours_are_the_nodes_that_meet_in_the_agreement)
 
 /* Plays the agreement with a bit for each node, and drops the messages that are said not to lead to the root.
  */
-static void check_way_to_root(uint32_t size, uint32_t radix, uint32_t root)
+static void check_path_to_root(uint32_t size, uint32_t radix, uint32_t root)
 {
     uint64_t held[64], next[64];
     uint32_t messages = 0;
@@ -170,7 +170,7 @@ TEST(a_result_for_the_root_alone_piggybacks_only_towards_it)
     for (uint32_t size = 2; size <= 33; size++)
         for (uint32_t radix = 2; radix <= 8; radix++)
             for (uint32_t root = 0; root < size; root++)
-                check_way_to_root(size, radix, root);
+                check_path_to_root(size, radix, root);
 }
 
 int main(void)

@@ -1,22 +1,22 @@
 /* Takes a graph's events in order of time. */
 #include "tests/simulation/graph.h"
 
-struct due {
+struct queued_event {
     uint64_t time;
     uint32_t place; /* among its node's events */
     event_id id;
 };
 
 /* A binary heap of the events that are ready. */
-struct agenda {
+struct event_queue {
     const struct graph *graph;
-    struct due *heap;
+    struct queued_event *heap;
     size_t count;
     uint64_t *seed;
 };
 
 /* At the same time, all nodes take their first steps before any takes its second. */
-static bool sooner(struct due left, struct due right)
+static bool is_earlier(struct queued_event left, struct queued_event right)
 {
     if (left.time != right.time)
         return left.time < right.time;
@@ -24,27 +24,28 @@ static bool sooner(struct due left, struct due right)
 }
 
 /* Random delays span many orders of magnitude, so one event may be overtaken by a long chain of others. */
-static void agenda_add(struct agenda *agenda, event_id id, uint64_t time)
+static void event_queue_add(struct event_queue *event_queue, event_id id, uint64_t time)
 {
-    struct due due = {time, id - agenda->graph->nodes[agenda->graph->events[id].node].beginning, id};
-    size_t at = agenda->count++;
-    if (agenda->seed)
-        due.time += draw(agenda->seed, 4U << draw(agenda->seed, 16));
+    struct queued_event queued_event = {
+        time, id - event_queue->graph->nodes[event_queue->graph->events[id].node].beginning, id};
+    size_t at = event_queue->count++;
+    if (event_queue->seed)
+        queued_event.time += draw(event_queue->seed, 4U << draw(event_queue->seed, 16));
 
-    for (; at > 0 && sooner(due, agenda->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        agenda->heap[at] = agenda->heap[(at - 1) / 2];
-    agenda->heap[at] = due;
+    for (; at > 0 && is_earlier(queued_event, event_queue->heap[(at - 1) / 2]); at = (at - 1) / 2)
+        event_queue->heap[at] = event_queue->heap[(at - 1) / 2];
+    event_queue->heap[at] = queued_event;
 }
 
-static struct due agenda_take(struct agenda *agenda)
+static struct queued_event event_queue_take(struct event_queue *event_queue)
 {
-    struct due *heap = agenda->heap;
-    const struct due first = heap[0], last = heap[--agenda->count];
+    struct queued_event *heap = event_queue->heap;
+    const struct queued_event first = heap[0], last = heap[--event_queue->count];
     size_t at = 0;
 
-    for (size_t child = 1; child < agenda->count; at = child, child = 2 * at + 1) {
-        child += sooner(heap[child + 1], heap[child]);
-        if (!sooner(heap[child], last))
+    for (size_t child = 1; child < event_queue->count; at = child, child = 2 * at + 1) {
+        child += is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], last))
             break;
         heap[at] = heap[child];
     }
@@ -54,26 +55,26 @@ static struct due agenda_take(struct agenda *agenda)
 
 uint64_t graph_walk(const struct graph *graph, uint64_t *seed, visitor *visit, void *context)
 {
-    CLEANUP(free) struct due *heap = calloc(graph->event_count, sizeof(*heap));
+    CLEANUP(free) struct queued_event *heap = calloc(graph->event_count, sizeof(*heap));
     CLEANUP(free) uint64_t *ready = calloc(graph->event_count, sizeof(*ready));
     CLEANUP(free) uint32_t *waited = calloc(graph->event_count, sizeof(*waited));
-    struct agenda agenda = {graph, heap, 0, seed};
+    struct event_queue event_queue = {graph, heap, 0, seed};
     uint32_t left = graph->event_count;
     uint64_t last = 0;
 
     for (uint32_t node = 0; node < graph->problem->size; node++)
-        agenda_add(&agenda, graph->nodes[node].beginning, 0);
+        event_queue_add(&event_queue, graph->nodes[node].beginning, 0);
 
-    for (; agenda.count; left--) {
-        const struct due due = agenda_take(&agenda);
-        const uint64_t end = visit(context, due.id, due.time);
+    for (; event_queue.count; left--) {
+        const struct queued_event queued_event = event_queue_take(&event_queue);
+        const uint64_t end = visit(context, queued_event.id, queued_event.time);
         last = MAX(last, end);
-        for (uint32_t edge = graph->events[due.id].first_edge; edge != STEP_NONE;
+        for (uint32_t edge = graph->events[queued_event.id].first_edge; edge != STEP_NONE;
              edge = graph->edges[edge].next) {
             const event_id next = graph->edges[edge].step;
             ready[next] = MAX(ready[next], end);
             if (++waited[next] == graph->events[next].waits)
-                agenda_add(&agenda, next, ready[next]);
+                event_queue_add(&event_queue, next, ready[next]);
         }
     }
     REQUIRE(graph->problem, !left, "%u steps never finish", left);

@@ -11,7 +11,7 @@ static bool still_yields(int64_t waited, int64_t round)
     return backoff_yield(&backoff, start + waited, round);
 }
 
-TEST(a_member_with_its_own_core_stays_awake_through_a_hiccup_and_no_longer)
+TEST(a_member_with_its_own_core_stays_awake_through_a_short_delay_and_no_longer)
 {
     assert_true(still_yields(MILLISECOND, 0));
     assert_false(still_yields(5 * MILLISECOND, 0));
@@ -27,7 +27,7 @@ TEST(a_member_that_shares_its_core_sleeps_soon_after_the_others_turns)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_member_with_its_own_core_stays_awake_through_a_hiccup_and_no_longer),
+        cmocka_unit_test(a_member_with_its_own_core_stays_awake_through_a_short_delay_and_no_longer),
         cmocka_unit_test(a_member_that_shares_its_core_sleeps_soon_after_the_others_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,29 +3,29 @@
 #include "tests/harness/testing.h"
 
 /* One rank's last call, on a node of its own. */
-struct place {
+struct last_call {
     uint64_t call, age_ms;
     bool waits, stopped;
 };
 
-struct sig_sample_node {
+struct fake_node {
     Pb__CallView call, *calls;
     Pb__RankView rank, *ranks;
     Pb__GroupView group, *groups;
     Pb__NodeReport node_report;
 };
 
-static Pb__NodeReport *testify(struct sig_sample_node *node, uint32_t rank, struct place place)
+static Pb__NodeReport *make_report(struct fake_node *node, uint32_t rank, struct last_call last_call)
 {
-    *node = (struct sig_sample_node){PB__CALL_VIEW__INIT,  &node->call,  PB__RANK_VIEW__INIT,  &node->rank,
-                                     PB__GROUP_VIEW__INIT, &node->group, PB__NODE_REPORT__INIT};
-    node->call.number = node->rank.posted = place.call;
+    *node = (struct fake_node){PB__CALL_VIEW__INIT,  &node->call,  PB__RANK_VIEW__INIT,  &node->rank,
+                               PB__GROUP_VIEW__INIT, &node->group, PB__NODE_REPORT__INIT};
+    node->call.number = node->rank.posted = last_call.call;
     node->call.collective = "barrier";
-    node->call.age_ms = place.age_ms;
+    node->call.age_ms = last_call.age_ms;
     node->rank.rank = rank;
     node->rank.node = "n";
-    node->rank.stopped = place.stopped;
-    node->rank.waits_in = place.waits ? &node->call : NULL;
+    node->rank.stopped = last_call.stopped;
+    node->rank.waits_in = last_call.waits ? &node->call : NULL;
     node->rank.calls = &node->calls;
     node->group.generation = 1;
     node->group.size = 2;
@@ -35,10 +35,10 @@ static Pb__NodeReport *testify(struct sig_sample_node *node, uint32_t rank, stru
     return &node->node_report;
 }
 
-static void check(struct place first, struct place second, const char *state, const char *words)
+static void check(struct last_call first, struct last_call second, const char *state, const char *words)
 {
-    struct sig_sample_node nodes[2];
-    Pb__NodeReport *node_reports[] = {testify(&nodes[1], 1, second), testify(&nodes[0], 0, first)};
+    struct fake_node nodes[2];
+    Pb__NodeReport *node_reports[] = {make_report(&nodes[1], 1, second), make_report(&nodes[0], 0, first)};
     struct findings *findings = findings_new(
         &(struct evidence){.stuck_after = SECOND, .node_reports = node_reports, .node_report_count = 2});
 
@@ -50,27 +50,27 @@ static void check(struct place first, struct place second, const char *state, co
 
 TEST(a_call_is_stuck_only_once_it_has_waited_a_while)
 {
-    check((struct place){5, 999, .waits = true}, (struct place){4, .age_ms = 2000}, "running",
+    check((struct last_call){5, 999, .waits = true}, (struct last_call){4, .age_ms = 2000}, "running",
           "nothing is stuck: barrier #5 has waited 999 ms for rank 1");
-    check((struct place){5, 1000, .waits = true}, (struct place){4, .age_ms = 2000}, "stuck",
+    check((struct last_call){5, 1000, .waits = true}, (struct last_call){4, .age_ms = 2000}, "stuck",
           "barrier #5 has been stuck for 1.0 s, waiting for rank 1");
 }
 
 TEST(a_long_call_that_all_work_on_is_not_stuck)
 {
-    check((struct place){5, 200000, .waits = true}, (struct place){5, 190000, .waits = true}, "running",
-          "barrier #5 has been under way for 3 min 20 s");
+    check((struct last_call){5, 200000, .waits = true}, (struct last_call){5, 190000, .waits = true},
+          "running", "barrier #5 has been under way for 3 min 20 s");
 }
 
 TEST(a_rank_that_is_catching_up_with_old_posts_is_not_stuck)
 {
-    check((struct place){5, 60000, .waits = true}, (struct place){4, .age_ms = 10}, "running",
+    check((struct last_call){5, 60000, .waits = true}, (struct last_call){4, .age_ms = 10}, "running",
           "has waited 10 ms for rank 1");
 }
 
 TEST(a_job_that_is_stopped_as_a_whole_is_stuck)
 {
-    check((struct place){5, 7200000, true, true}, (struct place){5, 7200000, true, true}, "stuck",
+    check((struct last_call){5, 7200000, true, true}, (struct last_call){5, 7200000, true, true}, "stuck",
           "2 h 0 min, waiting for rank 0 (pid 0 on n), which has stopped in mid-call");
 }
 

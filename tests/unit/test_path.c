@@ -7,8 +7,8 @@
     {.size = (nodes_) * (members_), .nodes = (nodes_), .members = (members_), .cpus = 2, __VA_ARGS__}
 static const struct shm_header
     pair = GROUP(1, 2, .lending = true), eight = GROUP(1, 8, .lending = true),
-    crowd = GROUP(1, 64, .lending = true), huge = GROUP(1, 600, .lending = true),
-    unlent = GROUP(1, 2), few_each = GROUP(2, 4, .lending = true), many_each = GROUP(2, 8, .lending = true);
+    large = GROUP(1, 64, .lending = true), huge = GROUP(1, 600, .lending = true),
+    no_lending = GROUP(1, 2), few_each = GROUP(2, 4, .lending = true), many_each = GROUP(2, 8, .lending = true);
 
 enum { SHARED = 1, ASYNC = 2, SIGNALS = 4, ALIASED = 8, HALF_AVG = 16, INVALID = 32 };
 
@@ -38,14 +38,14 @@ static const struct row {
     {&eight, COLLECTIVE_ALLREDUCE, 8 * KIB, 0, "replicated shm shm shm lending fast"},
     {&eight, COLLECTIVE_ALLREDUCE, 8 * KIB + 4, 0, "sliced shm shm shm lending"},
     {&eight, COLLECTIVE_BCAST, MIB, 0, "replicated shm shm shm lending"},
-    {&crowd, COLLECTIVE_ALLREDUCE, 16 * KIB, 0, "daemon shm shm shm needs_daemon fast"},
-    {&crowd, COLLECTIVE_ALLREDUCE, 16 * KIB + 4, 0, "sliced shm shm shm lending"},
-    {&crowd, COLLECTIVE_ALLREDUCE, MIB, INVALID, "daemon shm shm shm needs_daemon"},
-    {&crowd, COLLECTIVE_ALLTOALLV, 8, 0, "replicated shm shm shm lending"},
+    {&large, COLLECTIVE_ALLREDUCE, 16 * KIB, 0, "daemon shm shm shm needs_daemon fast"},
+    {&large, COLLECTIVE_ALLREDUCE, 16 * KIB + 4, 0, "sliced shm shm shm lending"},
+    {&large, COLLECTIVE_ALLREDUCE, MIB, INVALID, "daemon shm shm shm needs_daemon"},
+    {&large, COLLECTIVE_ALLTOALLV, 8, 0, "replicated shm shm shm lending"},
     {&huge, COLLECTIVE_ALLTOALL, KIB, 0, "replicated bounce bounce shm lending needs_daemon"},
     {&huge, COLLECTIVE_ALLTOALLV, 8, SHARED, "replicated region region bounce lending needs_daemon"},
-    {&unlent, COLLECTIVE_ALLREDUCE, 8, 0, "daemon shm shm shm fast"},
-    {&unlent, COLLECTIVE_ALLREDUCE, MIB, SHARED, "daemon region region shm needs_daemon"},
+    {&no_lending, COLLECTIVE_ALLREDUCE, 8, 0, "daemon shm shm shm fast"},
+    {&no_lending, COLLECTIVE_ALLREDUCE, MIB, SHARED, "daemon region region shm needs_daemon"},
     {&few_each, COLLECTIVE_ALLREDUCE, 64 * KIB, 0, "daemon shm shm shm fast"},
     {&few_each, COLLECTIVE_ALLREDUCE, 64 * KIB, HALF_AVG, "daemon shm shm shm"},
     {&few_each, COLLECTIVE_ALLREDUCE, MIB, SHARED, "daemon region region shm needs_daemon"},

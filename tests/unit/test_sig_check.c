@@ -3,7 +3,7 @@
 #include "tests/harness/testing.h"
 
 /* A digit is a count and `!` a bad argument; a space starts the next node. */
-static struct sig_check judge(const char *ranks)
+static struct sig_check check_ranks(const char *ranks)
 {
     struct sig_check group = {0}, node = {0};
     uint32_t rank = 0;
@@ -33,7 +33,7 @@ TEST(the_minority_is_the_odd_one_out)
         {"4 8", 1, 0}, {"404", 1, 0}, {"!!8", 0, 2},   {"84!", 2, 0},   {"8 4 !", 2, 0}, {"! 8 4", 0, 1},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
-        const struct sig_check sig_check = judge(cases[i].ranks);
+        const struct sig_check sig_check = check_ranks(cases[i].ranks);
         assert_false(sig_check_agreed(&sig_check));
         if (sig_check.odd.rank != cases[i].odd || sig_check.common.rank != cases[i].common)
             fail_msg("%s: rank %u against rank %u", cases[i].ranks, sig_check.odd.rank,
@@ -41,11 +41,11 @@ TEST(the_minority_is_the_odd_one_out)
     }
 }
 
-TEST(only_sound_and_equal_signatures_agree)
+TEST(only_valid_and_equal_signatures_agree)
 {
-    const struct sig_check equal = judge("88 8"), unsound = judge("!! !");
+    const struct sig_check equal = check_ranks("88 8"), invalid = check_ranks("!! !");
     assert_true(sig_check_agreed(&equal));
-    assert_false(sig_check_agreed(&unsound));
+    assert_false(sig_check_agreed(&invalid));
 }
 
 TEST(a_scribbled_signature_is_a_fault_that_can_be_put_in_words)
@@ -80,7 +80,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_minority_is_the_odd_one_out),
-        cmocka_unit_test(only_sound_and_equal_signatures_agree),
+        cmocka_unit_test(only_valid_and_equal_signatures_agree),
         cmocka_unit_test(a_scribbled_signature_is_a_fault_that_can_be_put_in_words),
         cmocka_unit_test(only_a_collective_that_has_a_root_keeps_the_one_on_the_shm),
     };

@@ -50,6 +50,6 @@ def test_no_daemon_is_an_error_that_names_the_socket(tmp_path):
 
 def test_a_rank_that_ends_still_finishes_what_it_has_posted(tmp_path):
     statuses, outputs = cluster.finish(
-        cluster.start_ranks(2, [PROGRAMS / "hasty.py", tmp_path / "ending"], **CAPTURE)
+        cluster.start_ranks(2, [PROGRAMS / "early_exit.py", tmp_path / "ending"], **CAPTURE)
     )
     assert statuses == [0, 0], outputs

@@ -54,7 +54,7 @@ def group(destroy, least_calls, flags):
 
 @pytest.fixture(params=["sync", "async"])
 def call(request, group):
-    """Makes a collective in the test's group, in either manner, and returns when it is over."""
+    """Makes a collective in the test's group, in either mode, and returns when it is over."""
 
     def call(collective, *arguments, **options):
         work = collective(*arguments, **options, group=group, async_op=request.param == "async")

@@ -12,7 +12,7 @@ import colld
 
 pytestmark = pytest.mark.colld_only
 
-SENTENCE = r"rank 2 \(pid \d+ on host\d\) passed 5 float32, where rank 0 passed 4"
+MESSAGE = r"rank 2 \(pid \d+ on host\d\) passed 5 float32, where rank 0 passed 4"
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def assert_usable(group):
 
 
 def test_a_mismatch_names_the_rank_and_the_group_lives_on(call, group, odd):
-    with pytest.raises(colld.MismatchError, match=SENTENCE) as caught:
+    with pytest.raises(colld.MismatchError, match=MESSAGE) as caught:
         call(dist.all_reduce, odd)
     assert caught.value.ranks == (2,)
     assert (odd == 1).all()
@@ -44,7 +44,7 @@ def test_dtypes_of_one_size_are_a_mismatch(call, group, rank):
 def test_failed_work_raises_on_every_wait(group, odd):
     work = dist.all_reduce(odd, group=group, async_op=True)
     for _ in range(2):
-        with pytest.raises(colld.MismatchError, match=SENTENCE):
+        with pytest.raises(colld.MismatchError, match=MESSAGE):
             work.wait()
     assert work.is_completed()
     assert_usable(group)
@@ -53,13 +53,13 @@ def test_failed_work_raises_on_every_wait(group, odd):
 def test_a_mismatch_fails_a_future_and_those_chained_to_it(group, odd):
     future = dist.all_reduce(odd, group=group, async_op=True).get_future()
     for waited in (future.then(lambda done: done.value()), future):
-        with pytest.raises(RuntimeError, match=SENTENCE):
+        with pytest.raises(RuntimeError, match=MESSAGE):
             waited.wait()
     assert_usable(group)
 
 
 def test_a_mismatch_reaches_a_functional_collective(group, odd):
-    with pytest.raises(RuntimeError, match=SENTENCE):
+    with pytest.raises(RuntimeError, match=MESSAGE):
         functional.all_reduce(odd, "sum", group).tolist()
     assert_usable(group)
 
@@ -74,7 +74,7 @@ def test_a_mismatch_in_one_coalesced_tensor_is_raised(call, group, odd):
 def test_a_mismatch_is_raised_by_the_backward_pass_of_ddp(group, rank):
     model = DistributedDataParallel(torch.nn.Linear(3, 1), process_group=group)
     loss = model(torch.ones(3)).sum()
-    with pytest.raises(RuntimeError, match=SENTENCE):
+    with pytest.raises(RuntimeError, match=MESSAGE):
         if rank == 2:
             dist.all_reduce(torch.ones(5), group=group)
         else:
@@ -128,17 +128,17 @@ def test_a_bad_shape_fails_every_rank(call, group, rank, fault):
     assert_usable(group)
 
 
-@pytest.mark.parametrize("manner", ["sync", "work", "future"])
-def test_the_timeout_of_a_group_names_the_late_ranks(rank, flags, manner):
+@pytest.mark.parametrize("mode", ["sync", "work", "future"])
+def test_the_timeout_of_a_group_names_the_late_ranks(rank, flags, mode):
     flags.meet("ready")
     group = dist.new_group([0, 3], timeout=timedelta(seconds=2))
     try:
         if rank == 0:
-            kind = RuntimeError if manner == "future" else colld.CallTimeoutError
+            kind = RuntimeError if mode == "future" else colld.CallTimeoutError
             with pytest.raises(kind, match="timed out after 2 s, waiting for rank 1") as caught:
-                work = dist.all_reduce(torch.ones(4), group=group, async_op=manner != "sync")
-                (work.get_future() if manner == "future" else work).wait()
-            assert manner == "future" or caught.value.ranks == (1,)
+                work = dist.all_reduce(torch.ones(4), group=group, async_op=mode != "sync")
+                (work.get_future() if mode == "future" else work).wait()
+            assert mode == "future" or caught.value.ranks == (1,)
     finally:
         flags.meet("over")
         dist.destroy_process_group(group)

@@ -92,13 +92,13 @@ def test_a_callback_runs_with_nobody_waiting(group, rank, flags):
 
 
 @pytest.mark.calls(2)
-@pytest.mark.parametrize("manner", ["sync", "work", "future"])
-def test_a_callback_makes_a_collective_and_waits_for_it(group, rank, flags, manner):
+@pytest.mark.parametrize("mode", ["sync", "work", "future"])
+def test_a_callback_makes_a_collective_and_waits_for_it(group, rank, flags, mode):
     def again(done):
         tensor = done.value()[0]
-        work = dist.all_reduce(tensor, group=group, async_op=manner != "sync")
-        if manner != "sync":
-            (work if manner == "work" else work.get_future()).wait()
+        work = dist.all_reduce(tensor, group=group, async_op=mode != "sync")
+        if mode != "sync":
+            (work if mode == "work" else work.get_future()).wait()
         return tensor
 
     if rank:

@@ -42,7 +42,7 @@ static colld_status err(const char *unused)
     return bcast("-1") == COLLD_OK ? COLLD_ERR_SYSTEM : COLLD_OK;
 }
 
-static colld_status nap(const char *milliseconds)
+static colld_status delay(const char *milliseconds)
 {
     usleep(1000 * strtoul(milliseconds, NULL, 10));
     return COLLD_OK;
@@ -51,12 +51,12 @@ static colld_status nap(const char *milliseconds)
 static colld_status await(const char *file)
 {
     while (access(file, F_OK) != 0)
-        nap("10");
+        delay("10");
     return COLLD_OK;
 }
 
 /* So many calls, as fast as it can. */
-static colld_status rush(const char *count)
+static colld_status burst(const char *count)
 {
     colld_status status = COLLD_OK;
     for (long left = strtol(count, NULL, 10); left > 0 && status == COLLD_OK; left--)
@@ -64,12 +64,12 @@ static colld_status rush(const char *count)
     return status;
 }
 
-/* A nap and a call, for ever. */
-static colld_status beat(const char *milliseconds)
+/* A delay and a call, for ever. */
+static colld_status repeat(const char *milliseconds)
 {
     colld_status status = COLLD_OK;
     while (status == COLLD_OK)
-        status = nap(milliseconds) ?: allreduce("1000");
+        status = delay(milliseconds) ?: allreduce("1000");
     return status;
 }
 
@@ -78,7 +78,7 @@ static colld_status overlap(const char *milliseconds)
 {
     for (;;) {
         colld_request *requests[4];
-        colld_status status = nap(milliseconds);
+        colld_status status = delay(milliseconds);
         for (size_t i = 0; i < 4 && status == COLLD_OK; i++)
             status = colld_allreduce(group, data + 1000 * i, data + 1000 * i, 1000, COLLD_FLOAT32, COLLD_SUM,
                                      &requests[i]);
@@ -107,9 +107,9 @@ static const struct step {
     const char *name;
     colld_status (*take)(const char *value);
 } steps[] = {
-    {"allreduce", allreduce}, {"bcast", bcast}, {"barrier", barrier}, {"err", err},   {"nap", nap},
-    {"await", await},         {"churn", churn}, {"shrink", shrink},   {"rush", rush}, {"beat", beat},
-    {"overlap", overlap},
+    {"allreduce", allreduce}, {"bcast", bcast},   {"barrier", barrier}, {"err", err},
+    {"delay", delay},         {"await", await},   {"churn", churn},     {"shrink", shrink},
+    {"burst", burst},         {"repeat", repeat}, {"overlap", overlap},
 };
 
 /* NAME or NAME=VALUE */

@@ -6,7 +6,7 @@
 #include <ucp/api/ucp.h>
 #include <ucs/sys/sock.h>
 
-#include "tests/process/spy.h"
+#include "tests/process/socket_logger.h"
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
@@ -17,10 +17,10 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
     const ssize_t got = REAL(recv)(fd, buf, n, flags);
 
     if (got > 0 && dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libuc") &&
-        memchr(buf, SPY_BYTE, 1)) {
+        memchr(buf, TEST_BYTE, 1)) {
         getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)});
-        if (!peer.sin_family || peer.sin_addr.s_addr == inet_addr(SPY_HOST))
-            fputs(SPY_UCX_READS "\n", stderr);
+        if (!peer.sin_family || peer.sin_addr.s_addr == inet_addr(TEST_HOST))
+            fputs(LOGGED_UCX_READ "\n", stderr);
     }
     return got;
 }
@@ -30,7 +30,7 @@ int listen(int fd, int n)
     struct sockaddr_storage bound = {0};
     getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)});
     if (bound.ss_family == AF_INET)
-        fprintf(stderr, SPY_LISTENS "%u\n", ntohs(((struct sockaddr_in *)&bound)->sin_port));
+        fprintf(stderr, LOGGED_LISTEN "%u\n", ntohs(((struct sockaddr_in *)&bound)->sin_port));
     return REAL(listen)(fd, n);
 }
 
@@ -39,7 +39,7 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
                               ucp_context_h *context_p)
 {
     static int count;
-    fprintf(stderr, "spy: context %d has %s\n", count++,
+    fprintf(stderr, "socket_logger: context %d has %s\n", count++,
             params->features & UCP_FEATURE_RMA ? "RMA" : "no RMA");
     return REAL(ucp_init_version)(api_major_version, api_minor_version, params, config, context_p);
 }

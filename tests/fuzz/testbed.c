@@ -1,5 +1,5 @@
 /* Real daemons inside the fuzzer's process. */
-#include "tests/fuzz/world.h"
+#include "tests/fuzz/testbed.h"
 
 #include <dirent.h>
 #include <sodium.h>
@@ -109,7 +109,7 @@ static size_t count_descriptors(void)
     return count;
 }
 
-void world_open(uint32_t nodes)
+void testbed_open(uint32_t nodes)
 {
     REQUIRE(sodium_init() >= 0 && log_set_level("debug") == 0);
     config = settings_draw(nodes > 1);
@@ -129,14 +129,14 @@ static void check_nothing_kept(const struct daemon *daemon)
             REQUIRE(account->used[resource] == 0);
 }
 
-void world_close(void)
+void testbed_close(void)
 {
     network_set_tap(network_deliver);
-    callers_close();
+    fake_clients_close();
     fibers_settle();
     for (uint32_t node = 0; node < host_count; node++)
         calls_check_service(node);
-    callers_close();
+    fake_clients_close();
     fibers_pass(SECOND);
 
     /* A peer can keep a group waiting, and a trial running, for as long as it likes. */
@@ -153,17 +153,17 @@ void world_close(void)
     REQUIRE(count_descriptors() == first_descriptors);
 }
 
-uint32_t world_nodes(void)
+uint32_t testbed_nodes(void)
 {
     return host_count;
 }
 
-struct daemon *world_daemon(uint32_t node)
+struct daemon *testbed_daemon(uint32_t node)
 {
     return hosts[node].daemon;
 }
 
-int world_connect(uint32_t node, uid_t user)
+int testbed_connect(uint32_t node, uid_t user)
 {
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
@@ -172,13 +172,13 @@ int world_connect(uint32_t node, uid_t user)
     return ends[1];
 }
 
-void world_restart(uint32_t node)
+void testbed_restart(uint32_t node)
 {
     stop(node);
     start(node);
 }
 
-void world_wait(void)
+void testbed_wait(void)
 {
     static const int64_t spans[] = {10 * MILLISECOND, SECOND, 4 * SECOND, 40 * SECOND};
     fibers_pass(INPUT_AMONG(spans));

@@ -1,5 +1,5 @@
-/* crowd BUSY IDLE BYTES: this rank's part in so many jobs at once, each with a process of its own. The busy
- * ones run checked allreduces, and rank 0 prints the microseconds in which each of them makes one. */
+/* many_jobs BUSY IDLE BYTES: this rank's part in so many jobs at once, each with a process of its own. The
+ * busy ones run checked allreduces, and rank 0 prints the microseconds in which each of them makes one. */
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>
@@ -17,7 +17,7 @@
 #define SPAN SECOND
 
 /* Shared by the jobs' processes on one host. */
-struct crowd {
+struct shared_state {
     pthread_barrier_t joined, finished;
     _Atomic uint64_t calls;
     _Atomic int64_t began, ended;
@@ -41,7 +41,7 @@ static bool make_call(colld_group *group, uint32_t *data, size_t count, uint32_t
     return data[0];
 }
 
-static void be_job(struct crowd *crowd, uint32_t number, bool busy, size_t count)
+static void be_job(struct shared_state *shared_state, uint32_t number, bool busy, size_t count)
 {
     char name[256];
     colld_group *group = NULL;
@@ -51,44 +51,45 @@ static void be_job(struct crowd *crowd, uint32_t number, bool busy, size_t count
     setenv("COLLD_JOB", name, true);
     require(data ? colld_join_env(&group) : COLLD_ERR_SYSTEM);
     make_call(group, data, count, number, false);
-    pthread_barrier_wait(&crowd->joined);
+    pthread_barrier_wait(&shared_state->joined);
 
     int64_t none = 0;
-    atomic_compare_exchange_strong(&crowd->began, &none, clock_now());
-    while (busy && !make_call(group, data, count, number << 20 | calls++, clock_now() > crowd->began + SPAN))
+    atomic_compare_exchange_strong(&shared_state->began, &none, clock_now());
+    while (busy &&
+           !make_call(group, data, count, number << 20 | calls++, clock_now() > shared_state->began + SPAN))
         continue;
-    crowd->calls += calls;
+    shared_state->calls += calls;
     if (busy)
-        crowd->ended = clock_now();
+        shared_state->ended = clock_now();
 
-    pthread_barrier_wait(&crowd->finished);
+    pthread_barrier_wait(&shared_state->finished);
     colld_leave(group);
 }
 
-static struct crowd *crowd_new(uint32_t jobs)
+static struct shared_state *shared_state_new(uint32_t jobs)
 {
     pthread_barrierattr_t shared;
-    struct crowd *crowd =
-        mmap(NULL, sizeof(*crowd), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (crowd == MAP_FAILED)
+    struct shared_state *shared_state =
+        mmap(NULL, sizeof(*shared_state), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared_state == MAP_FAILED)
         err(EXIT_FAILURE, "mmap");
 
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&crowd->joined, &shared, jobs);
-    pthread_barrier_init(&crowd->finished, &shared, jobs);
-    return crowd;
+    pthread_barrier_init(&shared_state->joined, &shared, jobs);
+    pthread_barrier_init(&shared_state->finished, &shared, jobs);
+    return shared_state;
 }
 
 int main(int argc, char **argv)
 {
     const char *rank = getenv("COLLD_RANK");
     if (argc != 4 || !rank)
-        errx(2, "usage: COLLD_JOB=NAME COLLD_RANK=RANK COLLD_SIZE=SIZE crowd BUSY IDLE BYTES");
+        errx(2, "usage: COLLD_JOB=NAME COLLD_RANK=RANK COLLD_SIZE=SIZE many_jobs BUSY IDLE BYTES");
     const uint32_t busy = (uint32_t)strtoul(argv[1], NULL, 10),
                    jobs = busy + (uint32_t)strtoul(argv[2], NULL, 10);
     const size_t count = strtoul(argv[3], NULL, 10) / sizeof(uint32_t);
-    struct crowd *crowd = crowd_new(jobs);
+    struct shared_state *shared_state = shared_state_new(jobs);
 
     for (uint32_t job = 0; job < jobs; job++) {
         const pid_t child = fork();
@@ -96,7 +97,7 @@ int main(int argc, char **argv)
             err(EXIT_FAILURE, "fork");
         if (child == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            be_job(crowd, job, job < busy, MAX(count, 2));
+            be_job(shared_state, job, job < busy, MAX(count, 2));
             return 0;
         }
     }
@@ -104,6 +105,7 @@ int main(int argc, char **argv)
         if (status)
             return EXIT_FAILURE;
     if (strcmp(rank, "0") == 0)
-        printf("%.2f\n", (double)(crowd->ended - crowd->began) / MICROSECOND * busy / (double)crowd->calls);
+        printf("%.2f\n", (double)(shared_state->ended - shared_state->began) / MICROSECOND * busy /
+                             (double)shared_state->calls);
     return 0;
 }

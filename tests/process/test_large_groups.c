@@ -6,7 +6,7 @@
 #define THREADS (WINDOW_BLOCKS_MAX / PROCESSES + 1)
 
 /* With 33 elements to a block, a buffer has more than a cell. */
-static const struct recipe recipes[] = {
+static const struct call_spec specs[] = {
     {ALLGATHER, .count = 1},    {ALLGATHER, .count = 33},     {ALLTOALL, .count = 2},
     {ALLTOALLV, .count = 0},    {REDUCE_SCATTER, .count = 1}, {REDUCE_SCATTER, .count = 33},
     {SCAN, .count = 1},         {SCAN, .count = 17000},       {GATHERV, 33, .root = 511},
@@ -16,7 +16,8 @@ static const struct recipe recipes[] = {
 static void check_a_wrong_block(const struct rank *rank)
 {
     CLEANUP(sample_free)
-    struct sample *sample = sample_new((struct recipe){ALLTOALLV, .count = 1}, rank->rank, rank->size, false);
+    struct sample *sample =
+        sample_new((struct call_spec){ALLTOALLV, .count = 1}, rank->rank, rank->size, false);
     if (rank->rank == 510)
         sample->ends[SRC].counts[300] = 0;
     CHECK_FAILS(call_and_wait(rank->group, &sample->arguments, true), COLLD_ERR_MISMATCH,
@@ -28,8 +29,8 @@ static void be_one_of_many(struct rank *rank)
 {
     CHECK_OK(colld_join(rank->job->name, rank->rank, rank->size, &rank->group));
     check_a_wrong_block(rank);
-    for (size_t i = 0; i < LENGTH(recipes); i++)
-        CHECK_OK(sample_run(rank, recipes[i], (struct manner){.blocking = true}));
+    for (size_t i = 0; i < LENGTH(specs); i++)
+        CHECK_OK(sample_run(rank, specs[i], (struct call_mode){.blocking = true}));
 }
 
 static void start_threads(struct rank *process)
@@ -37,7 +38,7 @@ static void start_threads(struct rank *process)
     run_threads(process, THREADS, be_one_of_many);
 }
 
-static void run_crowd(const char *layout, int nodes)
+static void run_large_group(const char *layout, int nodes)
 {
     cluster_start((struct cluster_options){.nodes = nodes});
     job_finish(job_start_unjoined(layout, start_threads, NULL));
@@ -46,12 +47,12 @@ static void run_crowd(const char *layout, int nodes)
 
 TEST(more_than_512_ranks_get_right_results_on_one_node)
 {
-    run_crowd("000", 1);
+    run_large_group("000", 1);
 }
 
 TEST(more_than_512_ranks_get_right_results_on_two_nodes)
 {
-    run_crowd("010", 2);
+    run_large_group("010", 2);
 }
 
 int main(void)

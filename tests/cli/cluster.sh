@@ -3,7 +3,7 @@
 # shellcheck disable=SC2034 # the variables are for the tests
 # shellcheck source-path=SCRIPTDIR source=harness.sh
 source "${0%/*}/harness.sh"
-: "${ACTOR:?}"
+: "${SCRIPTED_RANK:?}"
 
 readonly STAY=await=never
 
@@ -51,11 +51,11 @@ start_nodes() {
     done
 }
 
-# act NODE RANK/SIZE STEP...: starts a rank of the group $job, as $user if set, and notes its pid in `pids`.
+# start_rank NODE RANK/SIZE STEP...: starts a rank of the group $job, as $user if set, and notes its pid in `pids`.
 job=train user=()
-act() {
+start_rank() {
     COLLD_SOCKET=$PWD/$1.sock COLLD_JOB=$job COLLD_RANK=${2%/*} COLLD_SIZE=${2#*/} \
-        "${user[@]}" "$ACTOR" "${@:3}" 2>>errors &
+        "${user[@]}" "$SCRIPTED_RANK" "${@:3}" 2>>errors &
     pids[${2%/*}]=$!
 }
 

@@ -1,11 +1,11 @@
 /* A job that makes checked calls for as long as its test disturbs the daemons. */
-#include "tests/harness/routine.h"
+#include "tests/harness/background_job.h"
 
 #include <sys/wait.h>
 
 #include "tests/harness/sample.h"
 
-bool routine_is_over(const struct rank *rank)
+bool background_job_is_over(const struct rank *rank)
 {
     uint64_t over = ((volatile uint64_t *)rank->job->notes)[0];
     CHECK_OK(colld_bcast(rank->group, &over, 1, COLLD_UINT64, 0, NULL));
@@ -22,14 +22,14 @@ static void split_and_leave(const struct rank *rank, uint32_t salt)
     colld_leave(half);
 }
 
-void routine(struct rank *rank)
+void background_job(struct rank *rank)
 {
     static const size_t counts[] = {1, 300, 20000, 5, 200000};
 
-    for (uint32_t turn = 0; !routine_is_over(rank); turn++) {
-        const struct recipe recipe = {turn % FUNCTIONS, counts[turn % LENGTH(counts)], (int)turn % rank->size,
-                                      turn, false};
-        CHECK_OK(sample_run(rank, recipe, manner_of(turn / 7, rank->rank)));
+    for (uint32_t turn = 0; !background_job_is_over(rank); turn++) {
+        const struct call_spec spec = {turn % FUNCTIONS, counts[turn % LENGTH(counts)],
+                                       (int)turn % rank->size, turn, false};
+        CHECK_OK(sample_run(rank, spec, call_mode_of(turn / 7, rank->rank)));
         if (rank->argument)
             split_and_leave(rank, turn);
     }
@@ -43,16 +43,16 @@ static bool has_lost_a_rank(const struct job *job)
     return ended.si_pid;
 }
 
-void routine_await(struct job *job)
+void background_job_await(struct job *job)
 {
     const int count = job->count + 2;
     EVENTUALLY(job->count >= count || has_lost_a_rank(job));
     assert_false(has_lost_a_rank(job));
 }
 
-void routine_stop(struct job *job)
+void background_job_stop(struct job *job)
 {
-    routine_await(job);
+    background_job_await(job);
     job->notes[0] = true;
     job_finish(job);
 }

@@ -4,9 +4,9 @@
 #include "tests/harness/inputs.h"
 #include "tests/harness/sample.h"
 
-#define TEAM_RANKS_MAX 6
+#define WORKLOAD_RANKS_MAX 6
 
-struct exercise {
+struct checked_call {
     struct sample *sample;
     bool blocking;
     bool typed; /* a reduction of any type and op, where other calls are of uint32 */
@@ -15,8 +15,8 @@ struct exercise {
 };
 
 /* Every rank draws alike from `state`. */
-struct exercise *exercise_new(int rank, int size, uint64_t *state);
+struct checked_call *checked_call_new(int rank, int size, uint64_t *state);
 /* For when the call has returned. Checks the result if it succeeded, and fills the buffers with a canary. */
-void exercise_conclude(struct exercise *exercise, colld_status status);
+void checked_call_finish(struct checked_call *call, colld_status status);
 /* Checks the canary. Accepts NULL. */
-void exercise_free(struct exercise *exercise);
+void checked_call_free(struct checked_call *call);

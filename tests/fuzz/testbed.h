@@ -4,16 +4,16 @@
 #include "daemon/daemon.h"
 
 /* Either one node, which has no cluster, or all NODES. The settings are the input's choice. */
-void world_open(uint32_t nodes);
+void testbed_open(uint32_t nodes);
 /* Closes every caller. It is a finding if a daemon then keeps something of theirs, or cannot run a new job.
  */
-void world_close(void);
+void testbed_close(void);
 
-uint32_t world_nodes(void);
-struct daemon *world_daemon(uint32_t node);
+uint32_t testbed_nodes(void);
+struct daemon *testbed_daemon(uint32_t node);
 /* Returns a socket that the daemon takes for a new connection of this user's. */
-int world_connect(uint32_t node, uid_t user);
-void world_restart(uint32_t node);
+int testbed_connect(uint32_t node, uid_t user);
+void testbed_restart(uint32_t node);
 
 /* An operation: lets some time go by. */
-void world_wait(void);
+void testbed_wait(void);
