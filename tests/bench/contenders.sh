@@ -52,7 +52,7 @@ run_colld() { under_shim yes shared "$@"; }
 run_colld-heap() { under_shim yes heap "$@"; }
 run_colld-no-lending() { under_shim no shared "$@"; }
 
-# A rival's rare hang or failure costs it a round, and not everyone the whole run.
+# If another MPI hangs or fails, it loses that round, and the benchmark continues.
 rival() {
   "$@" --buffers heap || echo "compare: $3 ended with status $?" >&2
 }

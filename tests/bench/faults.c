@@ -4,12 +4,12 @@
 #include "tests/harness/job.h"
 #include "tests/harness/shell.h"
 
-/* A daemon's ports stay taken for a minute after it, and each trial has new daemons. */
+/* A daemon's ports stay reserved for a minute after it exits, and each trial has new daemons. */
 #define PORTS "data_ports = 10000-20000\n"
 
 #define LAYOUT "012012"
 #define LARGE_COUNT (8 * MIB)
-/* A rank's note is the time of its error, or this. */
+/* A rank stores the time of its error in job->notes, or this value if the error was wrong. */
 #define WRONG UINT64_MAX
 
 enum fault {
@@ -86,13 +86,13 @@ static bool is_right(const struct rank *rank, const struct trial *trial, colld_s
     return status == COLLD_ERR_RANK_LOST && last_error_names(rank->job, trial->victim);
 }
 
-/* The promise about a frozen daemon is to the other nodes. */
+/* The time bound for a frozen daemon applies only to ranks on other nodes. */
 static bool is_timed(const struct job *job, const struct trial *trial, int rank)
 {
     return trial->fault == DAEMON_FROZEN ? job->nodes[rank] != trial->victim : rank != trial->victim;
 }
 
-/* A rank stays, so that none learns of the fault from another's leaving. */
+/* A rank stays alive after its error, so that no other rank learns of the fault from its exit. */
 static void note_the_error(struct rank *rank)
 {
     const colld_status status = wait_in_phase(rank, rank->argument);
@@ -123,7 +123,7 @@ static void apply_fault(const struct job *job, const struct trial *trial)
     set_link(trial, "down");
 }
 
-/* NEVER if a survivor has a wrong error, or none well after the bound. */
+/* Returns NEVER if a survivor gets a wrong error, or still has none well after the bound. */
 static int64_t await_errors(const struct job *job, const struct trial *trial, int64_t start)
 {
     const int64_t end = clock_now() + bound + 10 * SECOND;
@@ -153,7 +153,7 @@ static int64_t run_trial(const struct trial *trial, int number)
     for (int node = 0; node < cluster.size; node++)
         EVENTUALLY(trial->phase != JOIN || node_waiting_ranks(node) >= 2);
     EVENTUALLY(trial->fault != RAIL_CUT || node_has_link(trial->victim, "lan1"));
-    /* Long enough for all to fall asleep, and different each time, to meet every phase of their timers. */
+    /* Waits until all ranks sleep. The delay varies, so that faults occur at every phase of the timers. */
     usleep(200000 + number * 37000 % 200000);
 
     const int64_t start = clock_now();

@@ -1,4 +1,4 @@
-/* Linked between colld-bench and libcolld to spoil the last rank's float32 calls, as FAULT says. */
+/* Linked between colld-bench and libcolld to corrupt the last rank's float32 calls, as $FAULT specifies. */
 #include <colld.h>
 #include <string.h>
 

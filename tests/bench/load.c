@@ -51,11 +51,11 @@ static void time_small_calls(int64_t span)
         printf("%.3f %.3f %.3f %zu\n", times[calls / 2], times[calls * 99 / 100], times[calls - 1], calls);
 }
 
-/* A call takes seconds, so progress is read from marks in its buffer, which turn into sums as it goes. */
+/* A call takes seconds, so progress is measured from markers in its buffer, which become sums as it runs. */
 struct stream {
     uint32_t *data;
     colld_request *request;
-    size_t calls; /* that have finished */
+    size_t calls; /* the number of finished calls */
 };
 
 static size_t summed_bytes(const struct stream *stream)

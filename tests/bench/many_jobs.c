@@ -1,5 +1,5 @@
-/* many_jobs BUSY IDLE BYTES: this rank's part in so many jobs at once, each with a process of its own. The
- * busy ones run checked allreduces, and rank 0 prints the microseconds in which each of them makes one. */
+/* many_jobs BUSY IDLE BYTES: runs this rank in BUSY + IDLE jobs at once, with one process for each job. The
+ * busy jobs run checked allreduces, and rank 0 prints each one's time per call in microseconds. */
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>

@@ -27,7 +27,7 @@ def verdict($target; $met): "   target \($target): \(if $met then "met" else "MI
 # From records to [{contender, times}], with the median for each size in ascending order.
 def medians: group_by(.contender) | map({contender: .[0].contender, times: group_by(.size) | map(map(.time) | median)});
 
-# From the records of one layout and collective to [{contender, ratios}], for each of ours.
+# Turns the records of one layout and collective into [{contender, ratios}], for each colld variant.
 def ratios:
   medians
   | (map(select(is_ours | not).times) | transpose | map(min)) as $best

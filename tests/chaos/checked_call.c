@@ -4,7 +4,7 @@
 #define CANARY 0xc3
 #define BUFFER_BYTES_MAX (4 * MIB)
 
-/* Few calls are of a MiB or more, but they take most of the time, and so most of the faults. */
+/* Few calls are 1 MiB or larger, but they take most of the time, so most faults hit them. */
 static size_t draw_words(uint64_t *state)
 {
     const size_t halvings = random_below(state, 18);
@@ -103,7 +103,7 @@ void checked_call_finish(struct checked_call *call, colld_status status)
     if (status == COLLD_OK && !(call->typed ? typed_is_right(call) : sample_is_right(sample)))
         fail_checked_call(call, "the result is right");
 
-    /* The input too: a daemon that still read it would give another rank a wrong result. */
+    /* The input is overwritten too. A daemon that still read it would give another rank a wrong result. */
     memset(sample->ends[DST].data, CANARY, bytes_of(&sample->ends[DST]));
     memset(sample->ends[SRC].data, CANARY, bytes_of(&sample->ends[SRC]));
 }

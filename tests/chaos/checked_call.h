@@ -1,4 +1,4 @@
-/* One rank's part in one random call, with buffers that are watched once the call has returned. */
+/* One rank's part in one random call. Its buffers are checked for writes after the call has returned. */
 #pragma once
 
 #include "tests/harness/inputs.h"
@@ -9,14 +9,15 @@
 struct checked_call {
     struct sample *sample;
     bool blocking;
-    bool typed; /* a reduction of any type and op, where other calls are of uint32 */
-    period expected; /* if typed */
+    bool typed; /* the call is a reduction of a random type and op; other calls use uint32 */
+    period expected; /* valid if `typed` */
     colld_request *request;
 };
 
-/* Every rank draws alike from `state`. */
+/* Creates a random call. All ranks that pass the same `state` get the same call. */
 struct checked_call *checked_call_new(int rank, int size, uint64_t *state);
-/* For when the call has returned. Checks the result if it succeeded, and fills the buffers with a canary. */
+/* Call this once the collective has returned. Checks the result if it succeeded, and fills the buffers with a
+ * canary. */
 void checked_call_finish(struct checked_call *call, colld_status status);
-/* Checks the canary. Accepts NULL. */
+/* Checks the canary and frees the call. Accepts NULL. */
 void checked_call_free(struct checked_call *call);

@@ -19,7 +19,8 @@ static void kill_rank(const struct fault *fault)
     workload_kill(fault->workload, fault->rank);
 }
 
-/* Within a few milliseconds, while the survivors hear of the first, shrink, or begin anew. */
+/* The second kill comes a few milliseconds later, while the survivors learn of the first, shrink or
+ * resume. */
 static void kill_second_rank(const struct fault *fault)
 {
     usleep((useconds_t)fault->microseconds / 16);
@@ -62,7 +63,7 @@ static void thaw_daemon(const struct fault *fault)
     kill(cluster.nodes[fault->node].pid, SIGCONT);
 }
 
-/* The host's port on the lab's bridge. Running "ip" would take longer than most calls. */
+/* Sets the host's port on the lab's bridge up or down. Running "ip" would take longer than most calls. */
 static void set_cable(int node, bool plugged)
 {
     CLEANUP(close) const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -88,7 +89,8 @@ static void linger(const struct fault *fault)
     usleep((useconds_t)fault->microseconds);
 }
 
-/* The other nodes give the daemon up at about the time that its own ranks do. This is before or after. */
+/* The other nodes and the daemon's own ranks time out at about the same time. This thaws it before or after
+ * that. */
 static void thaw_daemon_late(const struct fault *fault)
 {
     usleep(10 * (useconds_t)fault->microseconds);

@@ -1,9 +1,10 @@
-/* What a daemon holds. */
+/* Measures a daemon's descriptors and memory. */
 #include "tests/chaos/footprint.h"
 
-/* Descriptors and memfds must come back exactly, which takes until idle links have closed, and 500 ms more
- * for which their descriptors stay reserved. Memory need not. The heap stays at its largest, about 2 MiB.
- * Outside it, the one data thread keeps up to 32 MiB of spare slabs, and UCX its pools of buffers. */
+/* Descriptors and memfds must return exactly to their first counts. That takes until idle links have closed,
+ * plus 500 ms during which their descriptors stay reserved. Memory need not return. The heap stays at its
+ * peak of about 2 MiB. Outside it, the one data thread keeps up to 32 MiB of spare staging buffers, and UCX
+ * keeps its buffer pools. */
 #define KEPT_HEAP_BYTES (4 * MIB)
 #define KEPT_MAPPED_BYTES (32 * MIB + 8 * MIB)
 
@@ -16,7 +17,7 @@
 
 void footprint_prepare(void)
 {
-    /* Puts every thread's small allocations in the one heap, where spare slabs cannot hide a leak. */
+    /* Puts every thread's small allocations in one heap, where spare staging buffers cannot hide a leak. */
     setenv("MALLOC_ARENA_MAX", "1", 1);
     /* Meson sets this, and it makes resident the megabytes of UCX's pools that are never used. */
     unsetenv("MALLOC_PERTURB_");

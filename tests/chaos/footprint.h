@@ -1,4 +1,4 @@
-/* What a daemon holds, to be compared with what it held at its start. */
+/* A daemon's descriptors and memory, for comparison with what it had at its start. */
 #pragma once
 
 #include "tests/harness/cluster.h"
@@ -9,8 +9,8 @@ struct footprint {
     size_t heap_bytes, mapped_bytes; /* resident and anonymous: in malloc's heap, and elsewhere */
 };
 
-/* For before the daemons start. */
+/* Call this before the daemons start. */
 void footprint_prepare(void);
 struct footprint footprint_of(int node);
-/* Waits until the idle daemon holds no more than `start`, but for the memory that it may keep. */
+/* Waits until the idle daemon holds no more than `start`, apart from the memory that it may cache. */
 void footprint_await(int node, struct footprint start);

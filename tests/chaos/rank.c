@@ -5,7 +5,7 @@
 
 #define CALLS_PER_ROUND 3
 #define REST_MICROSECONDS_MAX 4000
-/* The first, and one for each of two losses. */
+/* The original group, and one for each of two shrinks. */
 #define GROUPS_MAX 3
 
 #define TRACK_CALL(rank_state, call) \
@@ -16,7 +16,7 @@
         returned; \
     })
 
-/* A rank's time in one group. */
+/* A rank's state while it is in one group. Each shrink starts a new epoch. */
 struct epoch {
     colld_group *group;
     struct job_control *control;
@@ -24,7 +24,7 @@ struct epoch {
     uint64_t state;
     colld_status status; /* the first failure */
     char message[sizeof(((struct rank_state *)NULL)->message)];
-    struct checked_call *watched[2][CALLS_PER_ROUND]; /* those of the last two rounds */
+    struct checked_call *watched[2][CALLS_PER_ROUND]; /* the calls of the last two rounds */
 };
 
 static void record_failure(struct epoch *epoch, colld_status status)
@@ -41,7 +41,7 @@ static void finish_call(struct epoch *epoch, struct checked_call *call, colld_st
     record_failure(epoch, status);
 }
 
-/* Non-blocking calls are all in flight at once, also beside blocking ones. */
+/* The non-blocking calls are all in flight at once, and stay so during the blocking ones. */
 static void make_calls(struct epoch *epoch, struct checked_call **calls)
 {
     for (int i = 0; i < CALLS_PER_ROUND; i++) {
@@ -123,7 +123,7 @@ static colld_group *shrink(struct rank_state *rank_state, colld_group *broken, i
     return group;
 }
 
-/* A thread, so that it can abort while the rank is blocked. */
+/* Runs in its own thread, so that it can abort while the rank is blocked. */
 static void *abort_on_request(void *context)
 {
     const struct epoch *epoch = context;

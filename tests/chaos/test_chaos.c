@@ -35,7 +35,7 @@ static void shape_links(bool shaped)
     chaos.shaped = shaped;
 }
 
-/* Each kind has a turn first. */
+/* Each kind is used once first. After that the kinds are random. */
 static const struct fault_kind *draw_kind(uint64_t *state)
 {
     if (chaos.landed < FAULT_KINDS)
@@ -66,8 +66,8 @@ static struct fault draw_fault(uint64_t *state)
     return fault;
 }
 
-/* Says whether the struck rank was inside one and the same call before and after. Waiting for the whole job
- * to be inside makes it likelier that data is on its way. */
+/* Applies the fault, and returns whether the target rank was inside the same call before and after. Waiting
+ * until the whole job is inside a call makes it likelier that data is in flight. */
 static bool apply_in_mid_call(const struct fault *fault, uint64_t *state)
 {
     struct workload *workload = fault->workload;
@@ -172,7 +172,7 @@ TEST(faults_in_mid_call_harm_only_their_own_jobs_and_leave_nothing_behind)
     struct footprint starts[HOSTS];
     uint64_t random = chaos.seed;
 
-    /* A mistaken $LAB must not pull a cable of this machine's. */
+    /* A wrong $LAB must not disable one of this machine's real links. */
     assert_return_code(access("/run/lab", F_OK), 0);
     footprint_prepare();
     cluster_start((struct cluster_options){

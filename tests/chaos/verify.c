@@ -1,4 +1,4 @@
-/* What must become of each job under a fault. */
+/* Checks the effect of a fault on each job. */
 #include "tests/chaos/verify.h"
 
 #define REQUIRE(workload, condition) \
@@ -17,14 +17,15 @@ static rank_set without_daemon(const struct fault *fault, const struct workload 
     return fault->kind->scope == SCOPE_DAEMON ? fault_victims(fault, workload) : 0;
 }
 
-/* Those that need not hear of the fault while it lasts. A rank whose daemon froze in mid-copy must wait. */
+/* Returns the ranks that need not get an error while the fault lasts. A rank whose daemon froze in mid-copy
+ * must wait. */
 static rank_set held_up(const struct fault *fault, const struct workload *workload)
 {
     return fault->kind->freezes || fault->kind->status == COLLD_ERR_TIMEOUT ? fault_victims(fault, workload)
                                                                             : 0;
 }
 
-/* Those of `ranks` that are on the same side of the fault as `rank`. */
+/* Returns the members of `ranks` that are on the same side of the fault as `rank`. */
 static rank_set side_of(const struct fault *fault, const struct workload *workload, int rank, rank_set ranks)
 {
     const rank_set victims = fault_victims(fault, workload);
@@ -121,7 +122,7 @@ void verify_prepare(const struct fault *fault, struct workload *workload)
 
 void verify_while_it_lasts(const struct fault *fault, struct workload *workload)
 {
-    /* To wait for anything would let a brief fault grow long. */
+    /* Waiting here would make a brief fault last longer. */
     if (fault->kind->status == COLLD_OK || !fault->kind->lift)
         return;
     if (!breaks(fault, workload)) {

@@ -1,4 +1,4 @@
-/* The test's side of a job of players. */
+/* Starts and observes a workload. */
 #include "tests/chaos/workload.h"
 
 #include <sys/mman.h>

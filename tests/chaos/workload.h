@@ -1,11 +1,12 @@
-/* The test's side of a job of players. */
+/* A workload is one job whose ranks make random calls. The test starts and observes it through these
+ * functions. */
 #pragma once
 
 #include "tests/chaos/rank.h"
 
 #define HOSTS 3
 
-/* Fails on a hang, and at once if a daemon or a rank has ended that was not told to. */
+/* Waits for the condition. Fails after TEST_TIMEOUT, or at once if a daemon or a rank exits unexpectedly. */
 #define AWAIT(condition) \
     for (const int64_t until = clock_now() + TEST_TIMEOUT; !(condition); usleep(500)) \
         if (a_child_has_ended() || clock_now() > until) \
@@ -20,9 +21,9 @@ struct workload {
     uint64_t checkpoints[WORKLOAD_RANKS_MAX];
 };
 
-/* A job with random ranks on each of `hosts` random hosts. */
+/* Starts a job with a random number of ranks on each of `hosts` random hosts. */
 struct workload *workload_start(int hosts, uint64_t *state);
-/* For a team whose ranks are all done. Each checks its buffers, and leaves. */
+/* Ends and frees a workload whose ranks are all done. Each rank checks its buffers and leaves. */
 void workload_finish(struct workload *workload);
 void workload_print(const struct workload *workload);
 
@@ -32,7 +33,7 @@ rank_set workload_on(const struct workload *workload, int node);
 rank_set workload_in_call(const struct workload *workload);
 rank_set workload_failed(const struct workload *workload);
 rank_set workload_done(const struct workload *workload);
-/* The ranks that have made a whole round of calls, begun after the last workload_checkpoint. */
+/* Returns the ranks that have started and finished a round of calls since the last workload_checkpoint. */
 rank_set workload_progressed(const struct workload *workload);
 void workload_checkpoint(struct workload *workload);
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Any of a host's addresses serves as its node's, whatever UCX_NET_DEVICES says. Each test has a lab of two hosts.
+# A node may use any address of its host, whatever UCX_NET_DEVICES says. Each test has a lab of two hosts.
 # shellcheck source-path=SCRIPTDIR source=harness.sh
 source "${0%/*}/harness.sh"
 : "${LAB:?}" "${BENCH:?}"
@@ -17,7 +17,7 @@ ip_on_both() {
     done
 }
 
-# start_daemons NODE NODE: of those names, behind their firewalls.
+# start_daemons NODE NODE: starts daemons with those names, behind their firewalls.
 start_daemons() {
     local nodes=("$@") rank
     collctl keygen key >/dev/null
@@ -30,7 +30,7 @@ start_daemons() {
     done
 }
 
-# job_between NODE NODE: a checked allreduce on them.
+# job_between NODE NODE: runs a checked allreduce on those nodes.
 job_between() {
     local rank pids=()
     start_daemons "$@"
@@ -150,7 +150,7 @@ if (($#)); then
     set -euo pipefail
     "$1"
 else
-    # Replaces the harness's: runs the script again in a lab, whose end takes every process with it.
+    # Overrides the harness's function. It reruns the script in a lab, which kills every process when it ends.
     run_test() {
         cd "$2" && "$LAB" run 2 -- "$script" "$1"
     }

@@ -59,7 +59,7 @@ start_rank() {
     pids[${2%/*}]=$!
 }
 
-# finds FILTER: whether it is true of the group $job now.
+# finds FILTER: succeeds if FILTER is true of what "collctl why" now reports for the group $job.
 finds() {
     [[ $(collctl --json why -- "$job" 2>/dev/null | jq ".groups[0] | $1") == true ]]
 }

@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 source "${0%/*}/cluster.sh"
 
-# examine STATUS [OPTION...]: all that is not well must come with advice.
+# examine STATUS [OPTION...]: runs the doctor. Every check that does not pass must give advice.
 examine() {
     exits "$1" collctl doctor --json "${@:2}"
     json 'all(.findings[]; (.level == "ok") == (.advice == null))'

@@ -36,7 +36,7 @@ guard() {
     done
 }
 
-# An ordinary user's lab has one uid. There the rules name another, which makes a stranger of that one.
+# An ordinary user's lab has only one uid. There the rules admit a different uid, so the lab's own is an outsider.
 find_stranger() {
     stranger=(setpriv --reuid "$OTHER_UID" --regid "$OTHER_UID" --clear-groups) owner=0
     "${stranger[@]}" true 2>/dev/null || stranger=(env) owner=$OTHER_UID
@@ -67,7 +67,7 @@ job() {
     COLLD_SOCKET=host1.sock eventually answers peers "[.[0].links[] | select(.sent_bytes > 65536)] | length == $1"
 }
 
-# outsiders_reach all|none: what host3, and a stranger on each node, reach of the ports that host1 has open.
+# outsiders_reach all|none: checks which of host1's open ports host3, and another user on each node, can reach.
 outsiders_reach() {
     local ports
     ports=$(listeners host1)

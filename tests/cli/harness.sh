@@ -42,14 +42,14 @@ holds() {
     [[ $(<"$1") == "$2" ]] || fail "$1 is not \"$2\" but: $(cat "$1")"
 }
 
-# refuses PATTERN ARGUMENT...: is bad usage of collctl.
+# refuses PATTERN ARGUMENT...: collctl must reject the arguments as bad usage.
 refuses() {
     exits 2 collctl "${@:2}"
     has err "^collctl: .*$1"
     holds out ""
 }
 
-# json [JQ_OPTION...] FILTER: is true of the file out.
+# json [JQ_OPTION...] FILTER: FILTER must be true of the file out.
 json() {
     [[ $(jq "$@" out) == true ]] || fail "not $*: $(cat out)"
 }

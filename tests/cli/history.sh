@@ -58,7 +58,7 @@ test_many_orderly_endings_push_out_one_another_but_not_a_failure() {
     exits 4 collctl history brief-0
 }
 
-# tops_the_stragglers NODE: of the slow rank.
+# tops_the_stragglers NODE: NODE is the slow rank's node.
 tops_the_stragglers() {
     start_nodes 2
     start_rank 0 0/3 barrier barrier barrier await=go

@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 source "${0%/*}/cluster.sh"
 
-# value SERIES: this user's; `{` may be followed by further labels.
+# value SERIES: prints this user's value of the series. `{` may be followed by further labels.
 value() {
     collctl metrics | awk -v series="${1/\{/\{uid=\"$EUID\",}" '{sub(/,}/, "}", series)} $1 == series {print $2}'
 }

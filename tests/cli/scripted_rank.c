@@ -55,7 +55,7 @@ static colld_status await(const char *file)
     return COLLD_OK;
 }
 
-/* So many calls, as fast as it can. */
+/* Makes `count` calls as fast as possible. */
 static colld_status burst(const char *count)
 {
     colld_status status = COLLD_OK;
@@ -64,7 +64,7 @@ static colld_status burst(const char *count)
     return status;
 }
 
-/* A delay and a call, for ever. */
+/* Sleeps and makes a call, until a call fails. */
 static colld_status repeat(const char *milliseconds)
 {
     colld_status status = COLLD_OK;
@@ -73,7 +73,7 @@ static colld_status repeat(const char *milliseconds)
     return status;
 }
 
-/* Likewise, with four calls in flight. */
+/* Like repeat, but with four calls in flight. */
 static colld_status overlap(const char *milliseconds)
 {
     for (;;) {
@@ -89,7 +89,7 @@ static colld_status overlap(const char *milliseconds)
     }
 }
 
-/* Makes and frees so many groups of its own. */
+/* Joins and leaves `count` groups of one rank. */
 static colld_status churn(const char *count)
 {
     colld_status status = COLLD_OK;

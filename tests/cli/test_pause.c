@@ -1,5 +1,5 @@
-/* What collctl shows of a job whose daemon restarts. It takes the harness's service manager to keep the job.
- */
+/* What collctl shows for a job whose daemon restarts. The job survives only under the harness's service
+ * manager. */
 #include <signal.h>
 
 #include "tests/harness/background_job.h"
@@ -22,7 +22,7 @@ static bool shows(int node, const char *verb, const char *text)
     return shown;
 }
 
-/* One call at once, and one when the test counts up. It leaves at the next count. */
+/* Makes one call at once, and another when the test raises job->count. Leaves when the count rises again. */
 static void call_when_told(struct rank *rank)
 {
     for (int step = 0; step < 2; step++) {

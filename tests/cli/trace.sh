@@ -12,7 +12,7 @@ readonly PARTS='
     def nests: [.traceEvents[] | select(.ph == "X" and .args.call)] | group_by(.tid) |
         all(. as $row | all(range(1; length); $row[. - 1].ts + $row[. - 1].dur <= $row[.].ts + 0.0001));'
 
-# shows FILTER: is true of the timeline.
+# shows FILTER: FILTER must be true of the timeline.
 shows() {
     [[ $(jq "$PARTS $1" trace.json) == true ]] || fail "not $1: $(head -c 4000 trace.json)"
 }

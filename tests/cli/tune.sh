@@ -30,7 +30,7 @@ is_in_trial() {
     grep -qsx colld-trial /proc/"${daemons[$1]}"/task/*/comm
 }
 
-# Sets `tune` to the pid of one that would take long, once every node is in a trial.
+# Starts a long collctl tune, and waits until every node is in a trial. Sets `tune` to its pid.
 start_long_tune() {
     "$COLLCTL" tune --time 1h >long.out 2>long.err &
     tune=$!

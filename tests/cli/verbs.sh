@@ -1,5 +1,5 @@
 #!/bin/bash
-# What all verbs have in common. The list comes from --help, so a new verb is held to it too.
+# What all verbs have in common. The list comes from --help, so a new verb is checked too.
 # shellcheck disable=SC2016 # jq expands its own variables
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 source "${0%/*}/cluster.sh"
@@ -11,7 +11,7 @@ list_verbs() {
     ((${#verbs[@]} >= 20)) || fail "--help lists only ${verbs[*]}"
 }
 
-# Sets `words` to a verb with what it needs.
+# Sets `words` to a verb and its required arguments.
 complete_verb() {
     case $1 in
     history | abort) words=("$1" "$job") ;;

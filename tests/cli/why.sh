@@ -23,7 +23,8 @@ test_why_names_a_rank_that_never_calls_from_any_node() {
     json '.silent == [] and .groups[0].missing == [] and .groups[0].waited_ms >= 1000'
 }
 
-# stop_in_mid_call NODE STEP: rank 1, on that node, is stopped in the call before rank 0 makes it, twice.
+# stop_in_mid_call NODE STEP: each rank takes STEP twice. Rank 1, on NODE, is stopped in the call before rank 0 makes
+# it.
 stop_in_mid_call() {
     start_nodes 2
     start_rank 0 0/2 await=go "$2" "$2"

@@ -8,8 +8,8 @@ config_testing = static_library(
   dependencies: [config_dependencies, cmocka, hwloc],
 )
 
-# test_identity stands in for the host name and the resolver, so that it asks no name server, and
-# test_placement for the affinity and the devices, which hwloc's synthetic machines lack.
+# test_identity mocks the host name and the resolver, so that it asks no name server. test_placement mocks the affinity
+# and the devices, which hwloc's synthetic machines lack.
 config_tests = {
   'config': [],
   'diff': [],

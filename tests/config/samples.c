@@ -1,4 +1,4 @@
-/* What files read as, and why they are refused. */
+/* Checks how sample files are parsed, and why they are refused. */
 #include "tests/config/samples.h"
 
 #include "daemon/config/file/load.h"

@@ -1,14 +1,14 @@
-/* What files read as, and why they are refused. */
+/* Checks how sample files are parsed, and why they are refused. */
 #pragma once
 
 #include "tests/config/scratch.h"
 
-/* A file, and some of what should be said about it. */
+/* A file's text, and part of the expected output or error. */
 struct sample {
     const char *text, *expected;
 };
 
-/* What config_print gives. The caller frees it. */
+/* Returns the output of config_print. The caller frees it. */
 char *text_of(const struct config *config);
 char *settings_of(const char *text);
 

@@ -11,8 +11,8 @@ struct change {
     const char *before; /* NULL for the default */
 };
 
-/* Every key of a fixed section must be here. One that the daemon reads only as it starts needs a restart, and
- * a line in keep_what_is_fixed. */
+/* Every key of a fixed section must be listed here. A key that the daemon reads only at its start needs a
+ * restart, and a line in keep_restart_only_settings. */
 static const struct change changes[] = {
     {"workers", "2", .needs_restart = true},
     {"pin", "auto", .needs_restart = true},

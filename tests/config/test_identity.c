@@ -1,4 +1,4 @@
-/* How a daemon finds its entry, device and key, on an imagined machine. Nothing is sent anywhere. */
+/* How a daemon finds its entry, device and key, on a mocked machine. Nothing is sent anywhere. */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <netdb.h>

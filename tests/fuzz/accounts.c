@@ -1,4 +1,4 @@
-/* The machine's users and groups. The real lookups could take a name from an input to a directory server. */
+/* Stubs for user and group lookups. The real ones could send a name from an input to a directory server. */
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>

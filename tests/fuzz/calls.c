@@ -1,4 +1,4 @@
-/* Sound posts, as libcolld would write them. */
+/* Valid posts, as libcolld would write them. */
 #include "tests/fuzz/calls.h"
 
 #include "proto/local/blocks.h"
@@ -77,7 +77,7 @@ enum post_flags {
     POST_SIGNALS = 1 << 4,
     POST_NO_OUTPUT = 1 << 5,
     POST_LENDING = 1 << 6,
-    POST_LAGS = 1 << 7, /* otherwise its marks say that it has done all its work already */
+    POST_LAGS = 1 << 7, /* without this, its progress counters say that it has already done all its work */
     POST_FLAGS_END = 1 << 8,
 };
 

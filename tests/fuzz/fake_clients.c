@@ -1,4 +1,4 @@
-/* The daemons' clients, as the target plays them. */
+/* Fake clients of the daemons, driven by the fuzz target. */
 #include "tests/fuzz/fake_clients.h"
 
 #include <errno.h>
@@ -13,7 +13,8 @@
 #define JOIN_TIMEOUT_MS 3000
 #define BYSTANDER 54321
 
-/* Enough are of one user to make up a group. Then come another user's and root's. */
+/* The first six clients have the same user, so they can form a group. The others are a second user and
+ * root. */
 static const uid_t users[FAKE_CLIENTS_MAX] = {1, 1, 1, 1, 1, 1, 2, 0};
 static struct fake_client clients[FAKE_CLIENTS_MAX + NODES];
 
@@ -55,7 +56,7 @@ static struct fake_client *connect_client(struct fake_client *client, uint32_t n
     *client = (struct fake_client){.open = true, .region = memfd_sealed("region", REGION_BYTES)};
     REQUIRE(client->region >= 0);
     channel_open(&client->channel, testbed_connect(node, user), REPLY_BYTES_MAX);
-    /* Root's is a collctl, which has not attached. */
+    /* Root's client acts like collctl, so it does not attach. */
     if (user)
         attach(client, testbed_daemon(node)->runtime.engine_pool.count);
     return client;
@@ -76,7 +77,7 @@ void fake_client_close(struct fake_client *client)
     if (!client->open)
         return;
 
-    /* The socket may have been passed over itself. */
+    /* The socket may have been sent through itself, and then close alone would not end the connection. */
     shutdown(client->channel.fd, SHUT_RDWR);
     channel_close(&client->channel);
     close(client->region);
@@ -189,7 +190,7 @@ Pb__Request *request_draw(struct fake_client **client)
     return request;
 }
 
-/* Ranks may share a caller, and the last may stay away. */
+/* Several ranks may share a client, and the last rank may never join. */
 void fake_clients_form_group(void)
 {
     const char *name = INPUT_AMONG(group_names);
@@ -215,7 +216,7 @@ void fake_clients_lose_one(void)
     fake_clients_poll();
 }
 
-/* As root, about the groups of the user that most callers are. */
+/* Asks as root about the groups of the user that owns most clients. */
 void fake_clients_inquire(void)
 {
     Pb__Inquiry inquiry = PB__INQUIRY__INIT;
@@ -243,7 +244,7 @@ void fake_clients_time_out(void)
     fake_clients_poll();
 }
 
-/* Some of a group's members may die instead, or stay away. */
+/* Some of the group's members may die instead of shrinking, or do nothing. */
 void fake_clients_shrink(void)
 {
     const struct fake_member *chosen = fake_member_choose();

@@ -1,4 +1,4 @@
-/* The daemons' clients, as the target plays them. */
+/* Fake clients of the daemons, driven by the fuzz target. */
 #pragma once
 
 #include "control.pb-c.h"
@@ -11,7 +11,7 @@
 #define FAKE_MEMBERS_MAX 32
 #define RANKS_MAX 6
 
-/* Each caller that has attached has shared this region. */
+/* Each client that has attached has shared this region. */
 #define REGION_ID 1
 #define REGION_BYTES (2 * MIB)
 
@@ -24,7 +24,7 @@ struct fake_client {
     size_t passed_count;
 };
 
-/* A member, once its join has been answered. */
+/* A member of a group whose join has been answered. */
 struct fake_member {
     struct fake_client *client;
     uint32_t handle, member;
@@ -41,11 +41,11 @@ static inline bool in_same_group(const struct fake_member *one, const struct fak
     return one->shm.header.generation == other->shm.header.generation;
 }
 
-/* Connects it if need be. Callers are dealt out over the nodes. */
+/* Returns the client, and connects it if necessary. Clients are assigned to the nodes round-robin. */
 struct fake_client *fake_client_get(uint32_t index);
-/* Another user's, which no input can name. */
+/* Returns a client of another user. No input can select it. */
 struct fake_client *fake_client_bystander(uint32_t node);
-/* As if its process had died. */
+/* Closes the client as if its process had died. */
 void fake_client_close(struct fake_client *client);
 void fake_clients_close(void);
 
@@ -53,19 +53,19 @@ void fake_clients_close(void);
 void fake_client_request(struct fake_client *client, Pb__Request__KindCase kind, void *body, int fd);
 void fake_client_send(struct fake_client *client, const Pb__Request *request, int fd);
 void fake_client_join(struct fake_client *client, const char *name, uint32_t rank, uint32_t size);
-/* Writes to its doorbells. */
+/* Writes to the client's doorbells. */
 void fake_client_ring(const struct fake_client *client, const void *bytes, size_t size);
 
 /* Lets the daemons work, and reads their replies. */
 void fake_clients_poll(void);
 
-/* Of the input's choice. There may be no sitter. */
+/* These return the one that the input chooses. fake_member_choose returns NULL if there are no members. */
 struct fake_client *fake_client_choose(void);
 struct fake_member *fake_member_choose(void);
-/* A request that most often has the right version, and names one of its caller's member areas if it names
- * any. */
+/* Returns a random request, which usually has the right version. If it refers to a member, that is usually
+ * one of its client's. */
 Pb__Request *request_draw(struct fake_client **client);
 
-/* Operations. */
+/* Operations for input_run. */
 operation fake_clients_form_group, fake_clients_request, fake_clients_lose_one, fake_clients_time_out,
     fake_clients_shrink, fake_clients_inquire;

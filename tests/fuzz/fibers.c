@@ -1,4 +1,4 @@
-/* Runs the daemon's threads in turns, by a clock of its own. */
+/* Runs the daemon's threads one at a time, on a simulated clock. */
 #include "tests/fuzz/fibers.h"
 
 #include <poll.h>
@@ -18,7 +18,7 @@
 #define PASS_STEPS 3
 
 #define EPOCH (1000 * SECOND)
-#define CLOCK_TICK (10 * MICROSECOND) /* at each reading */
+#define CLOCK_TICK (10 * MICROSECOND) /* added each time the clock is read */
 #define YIELD_TIME (50 * MICROSECOND)
 
 struct stack {
@@ -44,7 +44,7 @@ static size_t fiber_count;
 static bool made_progress; /* in this round */
 static int64_t now = EPOCH;
 
-/* Every switch is to or from the target, whose stack ASan reports on the way out of it. */
+/* Every switch is to or from the target. ASan reports the target's stack bounds on a switch away from it. */
 static void arrive(void *fake_stack)
 {
     struct stack left;
@@ -90,7 +90,7 @@ pthread_t fiber_start(void *(*run)(void *), void *context)
     getcontext(&fiber->registers);
     fiber->registers.uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = STACK_BYTES};
     makecontext(&fiber->registers, enter, 0);
-    /* Or ASan would forget the stack's red zones at each switch. */
+    /* Without this, ASan would forget the stack's red zones at each switch. */
     fiber->registers.uc_stack = (stack_t){0};
     made_progress = true;
     return index;
@@ -113,7 +113,8 @@ void fiber_preempt(void)
     end_turn(true);
 }
 
-/* A timer that fires stirs nobody until the next round, so one quiet round proves nothing. */
+/* A timer that fires wakes no fiber until the next round, so one quiet round does not mean that all are
+ * idle. */
 void fibers_run(unsigned rounds)
 {
     for (unsigned quiet = 0; rounds > 0 && quiet < 2; rounds--) {
@@ -214,7 +215,7 @@ WRAP(int, poll, struct pollfd *fds, nfds_t count, int timeout)
     return __real_poll(fds, count, 0);
 }
 
-/* This and the clock take the place of libc's own, so that libevent finds them too. */
+/* This function and the clock replace libc's, so that libevent uses them too. */
 int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
     end_turn(timeout == 0);

@@ -1,5 +1,6 @@
-/* Runs the daemon's threads in turns on the fuzzer's one thread, by a clock of its own. So an input does the
- * same each time, and a timeout costs nothing. A turn ends where the thread would wait or yield. */
+/* Runs the daemon's threads one at a time on the fuzzer's thread, on a simulated clock. An input is therefore
+ * reproducible, and a timeout takes no real time. A fiber's turn ends where the thread would wait or
+ * yield. */
 #pragma once
 
 #include <pthread.h>
@@ -8,20 +9,20 @@
 #include "proto/base/clock.h"
 
 pthread_t fiber_start(void *(*run)(void *), void *context);
-/* Runs rounds until it has ended. */
+/* Runs rounds until the fiber has ended. */
 void fiber_join(pthread_t fiber);
 
 /* Whether the caller is the daemon, rather than the target or libFuzzer. */
 bool fiber_is_running(void);
-/* Ends the caller's turn, with work left. */
+/* Ends the calling fiber's turn, although it has work left. */
 void fiber_preempt(void);
 
-/* Gives each a turn, up to `rounds` times, or until all wait. */
+/* Gives each fiber a turn, `rounds` times or until all of them wait. */
 void fibers_run(unsigned rounds);
-/* Enough rounds for a join or a small call. A long call is left under way. */
+/* Runs enough rounds for a join or a small call. A long call is left unfinished. */
 void fibers_settle(void);
-/* Lets time go by, in a few steps so that what recurs does. */
+/* Advances the clock in a few steps, so that periodic timers fire repeatedly. */
 void fibers_pass(int64_t span);
 
-/* Lets the detached ones end, and sets the clock back. */
+/* Lets the detached fibers end, and resets the clock. */
 void fibers_reset(void);

@@ -1,5 +1,5 @@
-/* Whatever colld.conf holds. A file is refused with a reason, or prints as one that reads back to the same.
- */
+/* Fuzzes colld.conf. A file must be refused with a reason, or its printed form must parse to the same
+ * settings. */
 #include <string.h>
 
 #include "daemon/algorithms/choice.h"
@@ -7,7 +7,7 @@
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/settings.h"
 
-/* Returns what the file prints as, or NULL and why it was refused. */
+/* Returns the file's printed form, or NULL and the reason why it was refused. */
 static char *reprint(const void *bytes, size_t size, char error[CONFIG_ERROR_BYTES])
 {
     char path[FILE_PATH_BYTES];

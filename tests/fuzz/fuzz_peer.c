@@ -1,5 +1,5 @@
-/* Whatever a peer that has the cluster's key sends. Three daemons run jobs together, and the input changes,
- * repeats, drops and forges what passes between them. */
+/* Fuzzes the messages of a peer that has the cluster's key. Three daemons run jobs together, and the input
+ * changes, repeats, drops and forges the packets between them. */
 #include "daemon/algorithms/choice.h"
 #include "daemon/engine/op/agreement.h"
 #include "daemon/transport/host/ucx.h"
@@ -12,14 +12,14 @@
 #include "tests/fuzz/testbed.h"
 
 #define GREETING_PACKETS 2
-#define HEARTBEAT_BYTES 2 /* of a notice that is empty but for its kind */
+#define HEARTBEAT_BYTES 2 /* the size of a notice that has only its kind */
 #define TAMPER_DISTANCE_MAX 12
 #define PORTS_IN_USE 9 /* by the service workers, and by two data workers on each node */
 #define FORGERIES_MAX 5
 
-static struct datagram *captured[32]; /* the latest */
+static struct datagram *captured[32]; /* the latest packets */
 static size_t captured_count;
-static uint32_t until_tampering; /* packets; 0 for none */
+static uint32_t until_tampering; /* in packets; 0 if none is scheduled */
 
 static void deliver(endpoint_handle to, const struct packet *packet, bool offered)
 {
@@ -93,7 +93,8 @@ static void deliver_edited(const struct datagram *original)
     network_deliver(copy);
 }
 
-/* Any change to the greeting would only spoil its proof, and heartbeats would crowd out all else. */
+/* A changed hello would only fail its proof. Heartbeats are so frequent that they would displace all other
+ * packets. */
 static bool is_worth_changing(const struct datagram *datagram)
 {
     if (datagram->to->received < GREETING_PACKETS)
@@ -115,7 +116,8 @@ static void intercept(struct datagram *datagram)
     if (!until_tampering || --until_tampering)
         return deliver(datagram->to, &packet, datagram->offered);
 
-    /* Most forgeries are dropped, so several go ahead of the true one. That may be lost, or come twice. */
+    /* Most forgeries are dropped, so several are sent before the real packet. The real one may be lost or
+     * duplicated. */
     for (uint32_t copies = input_below(FORGERIES_MAX + 1); copies > 0; copies--)
         deliver_edited(datagram);
     for (uint32_t copies = input_one_in(4) ? 2 * input_below(2) : 1; copies > 0; copies--)
@@ -201,7 +203,7 @@ static void forge(void)
         forge_for(to);
 }
 
-/* Connects to a worker with a hello of the input's making, and proves the key. */
+/* Connects to a worker with a hello that the input generates, and proves the key. */
 static void impersonate(void)
 {
     const struct address address = {NODE_HOST, 1 + input_below(PORTS_IN_USE)};
@@ -240,7 +242,7 @@ static void break_something(void)
     fake_clients_poll();
 }
 
-/* So that there are reports and trials to change. */
+/* Starts tuning, so that there are report and trial messages to change. */
 static void tune(void)
 {
     struct fake_client *root = fake_client_get(FAKE_CLIENT_ROOT);

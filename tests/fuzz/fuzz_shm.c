@@ -1,5 +1,4 @@
-/* Whatever members write on their shared segments and in their regions, before a call and in the middle of
- * one. */
+/* Fuzzes what members write to their shared segments and regions, before a call and during one. */
 #include "daemon/engine/op/runner.h"
 #include "daemon/resource/region.h"
 #include "tests/fuzz/calls.h"
@@ -9,7 +8,8 @@
 
 #define STEPS_MAX 16
 
-/* Whether the data threads' turns also end after each step of a runner, and amid its reading of the posts. */
+/* Whether a data thread's turn also ends after each step of a runner, and while the runner reads the
+ * posts. */
 static bool stepping;
 
 WRAP(bool, runner_progress, struct runner *runner)
@@ -87,7 +87,7 @@ static void scribble(void)
         input_scribble(patch.bytes, patch.size);
 }
 
-/* A lie that all members tell gets past the agreement. */
+/* A bad signature passes the agreement if all members post it. */
 static void scribble_alike(void)
 {
     const struct fake_member *chosen = fake_member_choose();
@@ -147,7 +147,8 @@ static void post_and_scribble(void)
     run();
 }
 
-/* Has the main thread read the shared segments: every request that has no arguments, and an inquiry. */
+/* Makes the main thread read the shared segments, by sending every request that has no arguments, and an
+ * inquiry. */
 static void inspect(void)
 {
     const ProtobufCMessageDescriptor *type = &pb__request__descriptor;

@@ -1,4 +1,4 @@
-/* Whatever several users send to one daemon's socket. */
+/* Fuzzes what several users send to one daemon's socket. */
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -67,7 +67,7 @@ static void request_with_descriptor(void)
     fake_clients_poll();
 }
 
-/* It may take the place of the region that the caller's posts name. */
+/* The new region may replace the one that the client's posts refer to. */
 static void share_region(void)
 {
     struct fake_client *client = fake_client_choose();
@@ -80,7 +80,7 @@ static void share_region(void)
     fake_clients_poll();
 }
 
-/* The daemon finds it together with whatever comes next, and nobody reads the replies. */
+/* The daemon reads this request together with the next input, and nobody reads the replies. */
 static void request_without_waiting(void)
 {
     struct fake_client *client;
@@ -112,7 +112,7 @@ static void send_with_descriptors(const struct fake_client *client, int socket, 
         close(fds[--count]);
 }
 
-/* To the socket, most often as one frame, or to a doorbell. */
+/* Sends bytes to the socket, usually as one frame, or to a doorbell. */
 static void send_bytes(void)
 {
     const struct fake_client *client = fake_client_choose();

@@ -15,16 +15,17 @@ uint32_t input_below(size_t count);
 /* True about one time in `count`. */
 bool input_one_in(uint32_t count);
 
-/* Any, but most often a small one, as handles, tickets and generations are here, and then one at an edge. */
+/* Returns any number. Small ones are likeliest, because handles, tickets and generations are small here.
+ * Boundary values come next. */
 uint64_t input_number(void);
 
 /* Fills up to `size` bytes, and returns how many. */
 size_t input_bytes(void *bytes, size_t size);
 
-/* Changes a word of 1, 4 or 8 bytes, if one fits: to a number, or by a little. */
+/* Changes a word of 1, 4 or 8 bytes, if one fits. It gets a new value or a small offset. */
 void input_scribble(void *bytes, size_t size);
 
-/* Runs operations of the input's choice until that ends. */
+/* Runs the operations that the input chooses, until the input ends. */
 typedef void operation(void);
 void input_run(operation *const *operations, size_t count);
 

@@ -11,7 +11,7 @@
 #include "tests/fuzz/wrap.h"
 
 #define GUARD_BYTES (64 * MIB)
-/* A larger one is refused, which keeps inputs quick and runs the daemon out of memory. */
+/* A larger mapping is refused. That keeps inputs quick, and tests the daemon's handling of ENOMEM. */
 #define MAPPING_BYTES_MAX (64 * MIB)
 
 static struct mapping {
@@ -26,7 +26,7 @@ static size_t slack_of(const struct mapping *mapping)
     return roundup(mapping->bytes, (size_t)getpagesize()) - mapping->bytes;
 }
 
-/* This is what mmap is called with large file offsets, which meson asks for. */
+/* mmap has this name when large file offsets are enabled, as they are under meson. */
 WRAP(void *, mmap64, void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     if (!fiber_is_running() || address)

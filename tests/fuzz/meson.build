@@ -1,6 +1,6 @@
 # Only ./dev fuzz builds these, with clang. Other builds list them so that clang-tidy finds their flags.
 
-# As an archive, so that the linker leaves out the files that network.c, stubs.c and testbed.c stand in for.
+# This is an archive, so that the linker leaves out the files that network.c, stubs.c and testbed.c replace.
 fuzzed_daemon = static_library(
   'fuzzed-daemon',
   daemon_sources,

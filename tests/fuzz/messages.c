@@ -47,7 +47,7 @@ static const char *draw_algorithm(void)
     return algorithms[input_below(count)]->name;
 }
 
-/* Most often one that means something in this field. */
+/* The text is usually one that is meaningful in this field. */
 static const char *draw_text(const field_type *field)
 {
     if (!input_one_in(4)) {

@@ -326,7 +326,7 @@ void worker_retire(struct worker *worker)
     if (!worker)
         return;
 
-    /* Of callers that it had yet to accept. */
+    /* Closes the connections that the worker had not yet accepted. */
     for (endpoint_handle end = ends; end < ends + end_count; end++)
         if (end->worker == worker && !end->closed)
             worker_close(worker, end);

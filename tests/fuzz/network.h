@@ -8,11 +8,11 @@
 
 /* One end of a connection. It lasts until network_reset. */
 struct ucp_ep {
-    struct worker *worker; /* NULL at an end that the target plays */
+    struct worker *worker; /* NULL if the fuzz target drives this end */
     struct ucp_ep *other; /* NULL if nothing listened */
     bool service; /* it carries notices rather than data */
     bool closed;
-    bool drops_input; /* what is sent to it is lost */
+    bool drops_input; /* packets sent to this end are lost */
     unsigned received; /* packets; the first two are the hello and the proof */
     struct datagram *hello;
 };
@@ -35,12 +35,12 @@ void network_set_tap(network_tap *tap);
 /* Takes `datagram`. */
 void network_deliver(struct datagram *datagram);
 
-/* A daemon's end that is open, of the input's choice, or NULL. */
+/* Returns an open end of a daemon, which the input chooses, or NULL. */
 endpoint_handle network_choose_end(void);
-/* The target's own end of a new connection. */
+/* Opens a connection, and returns the fuzz target's end. */
 endpoint_handle network_dial(const struct address *address);
 /* As if the connection had been reset at this end. */
 void network_fail(endpoint_handle end);
 
-/* Once every worker has been retired. */
+/* Call this after every worker has been retired. */
 void network_reset(void);

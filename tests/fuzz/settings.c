@@ -64,7 +64,7 @@ static void write_rules(FILE *file)
     }
 }
 
-/* Of the user that most callers are. */
+/* Writes a limit for the user that owns most clients. */
 static void write_limit(FILE *file)
 {
     static const char *const limits[] = {

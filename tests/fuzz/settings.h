@@ -7,5 +7,5 @@
 #define FILE_PATH_BYTES 32
 int settings_file(const void *bytes, size_t size, char path[FILE_PATH_BYTES]);
 
-/* A sound one, of the input's choice. */
+/* Returns a valid configuration that the input chooses. */
 struct config *settings_draw(bool cluster);

@@ -1,5 +1,5 @@
-/* The parts of the daemon that belong to its process, for daemons that share one. The linker takes these
- * instead of the files that have the real ones. */
+/* Stubs for the daemon's process-wide parts, because several daemons share the fuzzer's process. The linker
+ * uses these instead of the real files. */
 #include <systemd/sd-daemon.h>
 
 #include "daemon/transport/host/ucx.h"

@@ -47,7 +47,7 @@ WRAP(int, getsockopt, int fd, int level, int option, void *value, socklen_t *len
     return r;
 }
 
-/* As on a network of its own, so that notices can take it too. */
+/* Puts the second rail on its own network, so that notices can use it too. */
 WRAP(int, devices_find, struct devices *devices, const struct config *settings,
      const struct identity *identity)
 {
@@ -61,7 +61,7 @@ WRAP(int, signalfd, UNUSED int fd, UNUSED const sigset_t *signals, UNUSED int fl
     return starting->signals = eventfd(0, EFD_CLOEXEC);
 }
 
-/* No socket is bound. This is where the target learns of the daemon. */
+/* No socket is bound. The target gets its pointer to the daemon here. */
 int listener_new(struct clients *clients, UNUSED const char *path, UNUSED struct listener **out)
 {
     starting->daemon = clients->owner.context;

@@ -3,15 +3,15 @@
 
 #include "daemon/daemon.h"
 
-/* Either one node, which has no cluster, or all NODES. The settings are the input's choice. */
+/* Starts one node without a cluster, or all NODES. The input chooses the settings. */
 void testbed_open(uint32_t nodes);
-/* Closes every caller. It is a finding if a daemon then keeps something of theirs, or cannot run a new job.
- */
+/* Closes every client and stops the daemons. Reports a finding if a daemon keeps a client's resources, or
+ * cannot run a new job. */
 void testbed_close(void);
 
 uint32_t testbed_nodes(void);
 struct daemon *testbed_daemon(uint32_t node);
-/* Returns a socket that the daemon takes for a new connection of this user's. */
+/* Returns a socket that the daemon sees as a new connection from this user. */
 int testbed_connect(uint32_t node, uid_t user);
 void testbed_restart(uint32_t node);
 

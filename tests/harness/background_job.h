@@ -3,8 +3,9 @@
 
 #include "tests/harness/job.h"
 
-/* Every collective in every manner, small and large, until background_job_stop. Rank 0 counts them in the
- * job's count. With an argument, the ranks also split and leave a group between calls. */
+/* Runs every collective in every call mode, small and large, until background_job_stop. Rank 0 counts the
+ * calls in the job's count. If `argument` is not NULL, the ranks also split and leave a group between
+ * calls. */
 rank_main background_job;
 
 /* Waits until the job has made a few more calls. */

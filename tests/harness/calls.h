@@ -46,7 +46,7 @@ extern const struct function_info {
     bool reduces, varies;
 } functions[FUNCTIONS];
 
-/* Each function takes the ones that it has. A bcast's buffer is that of DST. */
+/* Each function uses only the fields that apply to it. A bcast uses the DST buffer. */
 struct call_arguments {
     enum function function;
     void *buffers[ENDS];
@@ -60,7 +60,7 @@ struct call_arguments {
 /* Prepares the call if `plan` is given, and otherwise makes it. */
 colld_status call_function(colld_group *group, const struct call_arguments *arguments,
                            colld_request **request, colld_plan **plan);
-/* A non-blocking call is waited for at once. */
+/* Makes the call. If it is non-blocking, waits for it at once. */
 colld_status call_and_wait(colld_group *group, const struct call_arguments *arguments, bool blocking);
 
 static inline bool function_has_data(enum function function)

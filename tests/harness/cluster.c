@@ -327,7 +327,7 @@ void cluster_stop(void)
 {
     for (int i = 0; i < cluster.size; i++)
         EVENTUALLY(!cluster.nodes[i].pid || node_is_idle(i));
-    /* All but the daemon's own record. */
+    /* The store must empty, except for the daemon's own saved state. */
     for (int i = 0; i < cluster.size; i++)
         EVENTUALLY(!cluster.nodes[i].pid || !cluster.nodes[i].manager ||
                    cluster.nodes[i].manager->stored == 1);

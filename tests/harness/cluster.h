@@ -9,7 +9,7 @@
 
 #define CLUSTER_NODES_MAX 32
 
-/* Generous: it only turns a hang into a failure. */
+/* This is long, because its only purpose is to turn a hang into a failure. */
 #define TEST_TIMEOUT (120 * SECOND)
 
 #define EVENTUALLY(condition) \
@@ -20,12 +20,12 @@
 struct cluster_options {
     int nodes;
     bool no_lending;
-    const char *peer_timeout; /* NULL for one that a loaded machine does not trip; "" for the default */
+    const char *peer_timeout; /* NULL for one that does not expire on a loaded machine; "" for the default */
     bool unstarted;
     bool managed; /* each daemon runs under a service manager */
     const char *daemon_keys; /* for [daemon] */
     const char *config; /* whole sections, for the end of every colld.conf */
-    const char *node_configs[CLUSTER_NODES_MAX]; /* each, if given, in its stead */
+    const char *node_configs[CLUSTER_NODES_MAX]; /* if set, replaces `config` for that node */
 };
 
 struct test_node {
@@ -59,11 +59,11 @@ void node_stop(int node);
 void node_kill(int node);
 /* Sends a managed daemon the signal, and waits for the next to be ready. */
 void node_restart(int node, int signal);
-/* Writes its colld.conf anew. */
+/* Rewrites the node's colld.conf. */
 void node_configure(int node, struct cluster_options options);
 void node_write_key(int node, char digit);
 
-/* -1 if no daemon listens. */
+/* Returns -1 if no daemon listens. */
 int node_connect(int node, struct channel *channel);
 /* The reply, or NULL if the daemon hung up. */
 Pb__Reply *channel_ask(struct channel *channel, Pb__Request *request, int passed_fd, int *received_fd);
@@ -74,9 +74,10 @@ Pb__Status channel_request(struct channel *channel, Pb__Request__KindCase kind, 
 Pb__Reply *node_ask(int node, Pb__Request__KindCase kind);
 
 bool node_is_idle(int node);
-/* How many ranks wait in a join there. */
+/* Returns the number of ranks that wait in a join on the node. */
 size_t node_waiting_ranks(int node);
-/* Whether it has a data link over the device. One that has just come back takes a while to get one. */
+/* Whether the node has a data link over the device. A device that has just come back takes a while to get
+ * one. */
 bool node_has_link(int node, const char *device);
 bool node_logged(int node, const char *text);
 
@@ -85,5 +86,5 @@ size_t count_descriptors(pid_t pid);
 
 /* Forks a child that dies with the test, and that the teardown kills if it is still there. */
 pid_t child_fork(void);
-/* Its wait status. */
+/* Waits for the child, and returns its wait status. */
 int child_wait(pid_t pid);

@@ -1,4 +1,4 @@
-/* A random call, and each rank's way of making it. */
+/* Generates a random call, and each rank's buffers and style of calling. */
 #include "tests/harness/draw.h"
 
 #include "proto/reduce/types.h"

@@ -1,4 +1,5 @@
-/* A random call, and each rank's way of making it. Every rank draws the whole of it alike. */
+/* Generates a random call, and each rank's buffers and style of calling. Every rank generates the same
+ * description. */
 #pragma once
 
 #include "tests/harness/calls.h"
@@ -42,8 +43,8 @@ struct drawn_call {
     colld_type type;
     colld_op op;
     int root;
-    int times; /* that it is made, each with fresh data */
-    bool symmetric; /* each pair of ranks trades blocks of one size */
+    int times; /* how often the call is made, each time with new data */
+    bool symmetric; /* each pair of ranks exchanges blocks of equal size */
     struct drawn_style styles[JOB_RANKS_MAX];
 };
 

@@ -24,7 +24,7 @@ void inputs_draw(period *inputs, int size, colld_type type, uint64_t *state)
     }
 }
 
-/* So that AND and OR over all ranks each come out both ways. */
+/* Makes AND and OR over all ranks true for some elements and false for others. */
 static void make_truth(const struct element *element)
 {
     const size_t falses[] = {1, element->size, 2 * element->size - 1};

@@ -9,7 +9,7 @@
 
 typedef uint8_t period[PERIOD * ELEMENT_BYTES_MAX];
 
-/* One period for each of `size` ranks, of any bits at all. */
+/* Fills one period for each of `size` ranks with random bits. */
 void inputs_draw(period *inputs, int size, colld_type type, uint64_t *state);
-/* Changes what it must of those. Padding stays junk. */
+/* Changes the inputs as needed to make their reduction independent of order. Padding stays random. */
 void inputs_make_exact(period *inputs, int size, colld_type type, colld_op op, uint64_t *state);

@@ -10,7 +10,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : rank_fail(__FILE__, __LINE__, #condition))
 #define CHECK_OK(call) CHECK((call) == COLLD_OK)
-/* The status, and what the sentence must contain. */
+/* Checks the call's status, and that the error message contains the formatted text. */
 #define CHECK_FAILS(call, status, ...) \
     do { \
         CHECK((call) == (status)); \
@@ -34,7 +34,7 @@ struct job {
 struct rank {
     struct job *job;
     int rank, size;
-    colld_group *group; /* left when the rank returns */
+    colld_group *group; /* the harness leaves it when the rank returns */
     const void *argument;
 };
 
@@ -46,13 +46,13 @@ struct job *job_start(const char *layout, rank_main *main, const void *argument)
 /* The same, but joining is left to `main`. */
 struct job *job_start_unjoined(const char *layout, rank_main *main, const void *argument);
 void job_kill_rank(struct job *job, int rank);
-/* It must exit with 0. */
+/* Waits for the rank, which must exit with 0. */
 void job_finish_rank(struct job *job, int rank);
 /* Every rank that was not killed must exit with 0. */
 void job_finish(struct job *job);
 
-/* A cluster that is just large enough, from start to stop, and on it a job for each of `layouts` in turn.
- * Those are separated by spaces. */
+/* Starts a cluster that is just large enough, runs a job for each of `layouts` in turn, and stops the
+ * cluster. The layouts are separated by spaces. */
 void run_job(const char *layouts, bool lending, rank_main *main, const void *argument);
 /* run_job with lending and without. */
 void run_jobs(const char *layouts, rank_main *main, const void *argument);
@@ -60,17 +60,17 @@ void run_jobs(const char *layouts, rank_main *main, const void *argument);
 void run_job_with(const char *layouts, struct cluster_options options, rank_main *main, const void *argument);
 void run_jobs_with(const char *layouts, const char *config, rank_main *main, const void *argument);
 
-/* A job for each of `layouts` on the running cluster, all at the same time, from start to finish. */
+/* Runs a job for each of `layouts` on the running cluster, all at once, and waits for them. */
 void jobs_at_once(const char *layouts, rank_main *main, const void *argument);
 
-/* For a process of job_start_unjoined. Its threads are the ranks of a group `threads` times the size of the
- * job, dealt to the processes in turn, and are left to join that. */
+/* Call this from a process of job_start_unjoined. It starts `threads` threads as ranks of a group that is
+ * `threads` times the size of the job. Ranks go to the processes round-robin. `main` must join the group. */
 void run_threads(const struct rank *process, int threads, rank_main *main);
 
 void job_await(const struct job *job, int count);
-/* Whether the sentence names a rank of the job, with its pid and node. */
+/* Whether the last error message names a rank of the job, with its pid and node. */
 bool last_error_names(const struct job *job, int rank);
-/* The words that do so. Valid until the next call. */
+/* Returns the text that names the rank in an error message. It is valid until the next call. */
 const char *job_rank_name(const struct job *job, int rank);
 
 uint64_t number_from_environment(const char *name, int otherwise);
@@ -82,6 +82,7 @@ void buffer_free(void *buffer, bool shared);
 void pattern_fill(uint32_t *data, size_t count, int rank, uint32_t salt);
 bool pattern_is_of(const uint32_t *data, size_t count, int rank, uint32_t salt);
 bool pattern_is_summed(const uint32_t *data, size_t count, int size, uint32_t salt);
-/* A blocking one in place, or a non-blocking one that is waited for at once. Checks a result that is OK. */
+/* Runs a blocking allreduce in place, or a non-blocking one that it waits for at once. Checks the result on
+ * success. */
 colld_status pattern_allreduce(colld_group *group, uint32_t *data, size_t count, uint32_t salt,
                                bool blocking);

@@ -1,4 +1,4 @@
-/* As much of a service manager as a restart needs. */
+/* A minimal service manager, for tests of restarts. */
 #include "tests/harness/manager.h"
 
 #include <err.h>

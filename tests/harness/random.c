@@ -26,7 +26,7 @@ struct rank_state {
 
 static void fail_call(const struct rank_state *self, int line, const char *condition)
 {
-    /* The first to fail takes the others with it. */
+    /* One rank's failure makes the others fail too, so only the first prints the call. */
     if (atomic_fetch_add(&self->rank->job->count, 1) == 0)
         drawn_call_print(&self->call);
     fprintf(stderr, "rank %d is in round %d\n", self->rank->rank, self->call.round);
@@ -80,7 +80,7 @@ static void write_inputs(const struct rank_state *self)
     }
 }
 
-/* The ranks from 0 whose inputs are in this rank's result. */
+/* Returns how many ranks, counting from 0, contribute to this rank's result. */
 static int terms_of(const struct rank_state *self)
 {
     const enum function function = self->call.function;
@@ -109,7 +109,7 @@ static void expect_outputs(const struct rank_state *self)
                     dst->counts[block], dst->holding == ALL_BLOCKS ? self->inputs[block] : whole, taken);
 }
 
-/* A buffer that the rank does not need is watched for as far as a stray result would reach. */
+/* A buffer that the rank does not need is checked as far as a misplaced result would reach. */
 static size_t watched_bytes(const struct rank_state *self, enum end end)
 {
     const enum end like = self->style->ends[end].blocks ? end : ENDS - 1 - end;
@@ -177,7 +177,7 @@ static void pass_end(struct rank_state *self, enum end end, struct call_argument
             ignored && varies && buffer->ignored_as == IGNORED_JUNK ? JUNK_COUNT : buffer->counts[0];
 }
 
-/* The arrays are the caller's own again as soon as the function returns. */
+/* The caller may reuse the arrays as soon as the function returns. */
 static colld_status call_or_prepare(struct rank_state *self, colld_request **request, colld_plan **plan)
 {
     const struct drawn_call *call = &self->call;

@@ -92,7 +92,7 @@ static bits128 load_bits(colld_type type, const void *number)
 }
 
 struct format {
-    int fraction, bias; /* bits of the one, and the other of the exponent */
+    int fraction, bias; /* the number of fraction bits, and the exponent's bias */
 };
 
 static struct format format_of(colld_type type)

@@ -123,7 +123,7 @@ bool sample_is_untouched(const struct sample *sample)
     const struct sample_end *src = &sample->ends[SRC], *dst = &sample->ends[DST];
     const uint8_t *output = (const uint8_t *)dst->data;
 
-    /* A bcast's root might be taken for a receiver. */
+    /* Checks that the input is unchanged, in case a bcast's root was treated as a receiver. */
     if (src->holding == ONE_BLOCK && !pattern_is_of(src->data, src->reach, sample->rank, salt_for(sample, 0)))
         return false;
     return *output == FILLER &&

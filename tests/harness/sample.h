@@ -16,7 +16,7 @@ struct call_spec {
     bool sparse; /* in a v form, the blocks of the last rank are empty */
 };
 
-/* One rank's part. A test may spoil `arguments`, and the arrays that they point to. */
+/* One rank's part. A test may corrupt `arguments`, and the arrays that they point to. */
 struct sample {
     struct call_arguments arguments;
     struct call_spec spec;
@@ -42,7 +42,7 @@ void sample_reset(struct sample *sample);
 bool sample_is_right(const struct sample *sample);
 bool sample_is_untouched(const struct sample *sample);
 
-/* The request of a non-blocking call. */
+/* Posts the call as a non-blocking one, and returns its request. */
 colld_request *sample_post(const struct sample *sample, colld_group *group);
 /* Waits for the request, checks the result and frees the sample. */
 void sample_finish(struct sample *sample, colld_request *request);
@@ -51,9 +51,10 @@ struct call_mode {
     bool shared, blocking;
 };
 
-/* Turns go round: heap and blocking, shared and blocking, shared and not, and ranks that differ in both. */
+/* `turn` cycles through four modes: heap and blocking, shared and blocking, shared and non-blocking, and a
+ * mix that differs between ranks. */
 #define CALL_MODES 4
 struct call_mode call_mode_of(unsigned turn, int rank);
 
-/* Makes the call and waits for it. Checks a result that is OK. */
+/* Makes the call and waits for it. Checks the result on success. */
 colld_status sample_run(const struct rank *rank, struct call_spec spec, struct call_mode mode);

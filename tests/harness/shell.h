@@ -1,9 +1,9 @@
-/* Commands that set a test's scene. */
+/* Runs shell commands that set up a test. */
 #pragma once
 
 #include "tests/harness/cluster.h"
 
-/* It must succeed. */
+/* Fails the test unless the command succeeds. */
 static inline void run_shell(const char *command)
 {
     const pid_t pid = child_fork();

@@ -30,7 +30,7 @@ static void run_as_user(struct rank *rank)
     const uid_t uid = user_id(next.user);
     if (uid != geteuid()) {
         CHECK(setgroups(0, NULL) == 0 && setgid(uid) == 0 && setuid(uid) == 0);
-        /* The change undid both. The leak checker needs the second. */
+        /* Changing the uid reset both settings. The leak checker needs the second. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_DUMPABLE, 1);
     }

@@ -3,7 +3,7 @@
 
 #include "tests/harness/job.h"
 
-/* Any process can be the first, which is its own user unless that is root. Only root can be the second. */
+/* The first user is the process's own, unless that is root. Only root can become the second user. */
 enum user {
     FIRST_USER,
     SECOND_USER

@@ -4,7 +4,7 @@
 source "${0%/*}/jobs.sh"
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-# offloads_at_least COUNT: and everything that it could.
+# offloads_at_least COUNT: the shim offloaded at least COUNT calls, and every call that it could.
 offloads_at_least() {
     counts_agree
     (($(offloaded) >= $1)) || fail "under $1 calls were offloaded"

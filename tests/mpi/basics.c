@@ -56,7 +56,7 @@ void allocated(void)
     CHECK(MPI_Alloc_mem(0, MPI_INFO_NULL, &empty) == MPI_SUCCESS && MPI_Free_mem(empty) == MPI_SUCCESS);
     CHECK(MPI_Alloc_mem(count * (MPI_Aint)sizeof(int), MPI_INFO_NULL, &memory) == MPI_SUCCESS);
 
-    /* So small a call needs no staging that could be taken for the block. */
+    /* The call is small, so the daemon maps no staging memory that could be mistaken for the block. */
     memory[count - 1] = 1;
     OFFLOAD(MPI_Iallreduce(MPI_IN_PLACE, memory + count - 65536, 65536, MPI_INT, MPI_BXOR, MPI_COMM_WORLD,
                            &request));

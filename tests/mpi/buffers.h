@@ -38,10 +38,10 @@ struct buffer_shape {
 
 /* With no blocks, the arguments are junk that MPI must ignore. */
 void buffer_draw(struct buffer *buffer, const struct buffer_shape *shape, uint64_t *state);
-/* An input, which must stay. */
+/* Stores an input value, which the call must not change. */
 void buffer_put(struct buffer *buffer, int block, int index, int value);
 void buffer_expect(struct buffer *buffer, int block, int index, int value);
-/* For an int that MPI leaves undefined, once the call is over. */
+/* Excludes an int that MPI leaves undefined from the check. Call this after the MPI call. */
 void buffer_ignore(struct buffer *buffer, int block, int index);
 void buffer_free_types(struct buffer *buffer);
 /* Compares every int in and around the blocks, then frees them. */

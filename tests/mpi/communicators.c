@@ -1,4 +1,4 @@
-/* A communicator's group comes and goes with it. */
+/* A communicator's group is created and freed with the communicator. */
 #include "behaviours.h"
 
 static void use_and_free(const char *constructor, MPI_Comm *comm)

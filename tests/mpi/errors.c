@@ -1,4 +1,4 @@
-/* colld's errors reach the communicator's handler, with a class and colld's sentence. */
+/* colld's errors reach the communicator's handler, with an error class and colld's message. */
 #include "completion.h"
 
 static struct {
@@ -130,7 +130,7 @@ void late_errors(void)
         if (method != GET_STATUS)
             check_late_error(comm, method);
 
-    /* A sound call on the world, in the same array. */
+    /* A valid call on MPI_COMM_WORLD, in the same array. */
     int number = 0;
     MPI_Request requests[2];
     MPI_Status statuses[2];

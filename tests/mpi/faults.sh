@@ -95,7 +95,7 @@ test_the_shim_may_be_both_linked_and_preloaded() {
     reports_as_expected
 }
 
-# profiles PRELOAD: the shim works, and the profiler sees its calls.
+# profiles PRELOAD: checks that the shim works, and that the profiler sees its calls.
 profiles() {
     local behaviour name
     preload="${SANITIZER-} $1"

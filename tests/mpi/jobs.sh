@@ -44,7 +44,7 @@ sees() {
     [[ $(ask "$1" --json "$2" 2>/dev/null | jq "$3") == true ]]
 }
 
-# The last host's has the limit $last_limit, if that is set.
+# The last host's daemon has the limit $last_limit, if that is set.
 start_daemons() {
     local host
     for host in "${hosts[@]}"; do
@@ -73,12 +73,12 @@ launch() {
         -n "$1" "$here/rank" "$preload ${MPICH_PRELOAD-}" "${@:2}"
 }
 
-# runs RANKS COMMAND...: and succeeds, leaving its stdout in the file out.
+# runs RANKS COMMAND...: the job must succeed. Its stdout is left in the file out.
 runs() {
     launch "$@" >out 2>err || fail "${*:2}: exit status $?: $(cat out err)"
 }
 
-# fails RANKS COMMAND...: and not by running out of time.
+# fails RANKS COMMAND...: the job must fail, but not by a timeout.
 fails() {
     local status=0
     launch "$@" >out 2>err || status=$?
@@ -111,18 +111,18 @@ counts_agree() {
     local served external
     says_times 1 '^colld: offloaded '
     served=$(served)
-    # A reduction that falls through still takes a turn in colld.
+    # A reduction that falls through to MPI still makes one call in colld.
     external=$(awk '/fell through: (user-defined op|type or op)/ {sum += $2} END {print sum + 0}' said)
     ((served == $(offloaded) + external)) || fail "the daemon counted $served calls"
 }
 
-# The shim said what the program left in the file "expected", and no more.
+# The shim's report must equal the file "expected", which the program wrote.
 reports_as_expected() {
     diff <(sort expected) <(grep '^colld: ' said | sort) || fail "the report (>) is not as expected (<)"
     counts_agree
 }
 
-# behaves RANKS BEHAVIOUR: one of those in main.c.
+# behaves RANKS BEHAVIOUR: runs one of the behaviours in main.c.
 behaves() {
     start_daemons
     runs "$1" "$RANK" "$2"
@@ -141,7 +141,7 @@ refuses_the_wrong_shim() {
     (($(served) == 0)) || fail "the daemon got calls"
 }
 
-# Replaces the harness's: runs the script again in a lab, whose end takes every process with it.
+# Overrides the harness's function. It reruns the script in a lab, which kills every process when it ends.
 run_test() {
     local status=0
     cd "$2" || exit

@@ -1,10 +1,10 @@
-/* Preloaded into MPICH's ranks, against two habits that they have with the shim or without. */
+/* Preloaded into MPICH's ranks, to work around two problems that they have with or without the shim. */
 #include <dlfcn.h>
 #include <sched.h>
 #include <stddef.h>
 #include <ucp/api/ucp.h>
 
-/* They spin, and so crawl where they outnumber the cores. */
+/* The ranks spin, so they are very slow when they outnumber the cores. */
 unsigned ucp_worker_progress(ucp_worker_h worker)
 {
     static __typeof__(ucp_worker_progress) *_Atomic progress;
@@ -17,8 +17,8 @@ unsigned ucp_worker_progress(ucp_worker_h worker)
     return events;
 }
 
-/* Over TCP, a rank of MPICH 4.0 can wait for ever in MPI_Finalize for the answer to this, since a peer that
- * has had its own stops listening. */
+/* Over TCP, a rank of MPICH 4.0 can wait for ever in MPI_Finalize for the reply to a disconnect, because a
+ * peer that has had its own reply stops listening. */
 ucs_status_ptr_t ucp_disconnect_nb(ucp_ep_h ep)
 {
     (void)ep;

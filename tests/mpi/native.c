@@ -140,7 +140,7 @@ void lacking_type(void)
     check_both_forms(MPI_COMM_WORLD, OFFLOADED);
 }
 
-/* Rank 0 faces all the others, so its own side has size 1. */
+/* Rank 0 is alone on its side of the intercommunicator, so its local group has size 1. */
 void intercommunicator(void)
 {
     const bool alone = world_rank == 0;

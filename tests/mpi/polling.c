@@ -1,5 +1,4 @@
-/* A rank that waits in colld does not sleep while another could be waiting for its MPI, and otherwise does.
- */
+/* A rank that waits in colld keeps polling MPI while another rank could need it to, and otherwise sleeps. */
 #include "behaviours.h"
 
 #include <sys/resource.h>

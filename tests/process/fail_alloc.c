@@ -1,5 +1,5 @@
-/* Preloaded into a daemon: while the file $FAIL_ALLOC exists, it has no memory for the packets that UCX hands
- * it. Nor does calloc then find a block of $FAIL_ALLOC_BYTES. */
+/* Preloaded into a daemon. While the file $FAIL_ALLOC exists, malloc fails as the daemon handles a packet
+ * from UCX. During that time, calloc also fails for blocks of exactly $FAIL_ALLOC_BYTES. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>

@@ -21,7 +21,7 @@ void ucp_get_version(unsigned *major, unsigned *minor, unsigned *patch)
         *minor = 99;
 }
 
-/* A greeting's nonce is the last of it to be filled in, and nothing else has its size. */
+/* A greeting's nonce is its last field to be filled in, and no other random value has the same size. */
 void randombytes_buf(void *buffer, size_t size)
 {
     ((__typeof__(randombytes_buf) *)dlsym(RTLD_NEXT, "randombytes_buf"))(buffer, size);

@@ -1,5 +1,5 @@
-/* Preloaded into a daemon, to say in its log what it does with its sockets and with UCX. It also has the
- * functions that a UCX with renamed imports calls in place of the daemon's stand-ins. */
+/* Preloaded into a daemon, to log what it does with its sockets and with UCX. It also defines the functions
+ * that a UCX with renamed imports calls instead of the daemon's interposed ones. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>

@@ -13,7 +13,7 @@ static void check_aborted(const struct rank *rank, colld_status status, const ch
     CHECK(last_error_has("%s", reason));
 }
 
-/* Each rank stays until all have heard, so that none hears by another's leaving. */
+/* Each rank stays until all have the error, so that none learns of the abort from another's exit. */
 static void stay_for_the_others(const struct rank *rank, int count)
 {
     rank->job->count++;
@@ -50,7 +50,7 @@ TEST(an_abort_fails_unfinished_and_later_calls_with_its_rank_and_reason)
 
 TEST(an_abort_works_whatever_its_reason_is)
 {
-    /* Wherever a long one is cut, that is in the middle of a character for one of these. */
+    /* Wherever a long reason is truncated, the cut is inside a character for one of these. */
     static char endless[100000] = "x";
     for (size_t i = 1; i + 2 < sizeof(endless); i += 2)
         memcpy(&endless[i], "\xc3\xa9", 3);
@@ -78,7 +78,7 @@ static void *abort_when_waiting(void *context)
     return NULL;
 }
 
-/* The others call only afterwards, so the quitter's first thread is blocked for good. */
+/* The other ranks call only after the abort, so nothing else can unblock the aborting rank's first thread. */
 static void abort_from_a_thread(struct rank *rank)
 {
     const size_t count = *(const size_t *)rank->argument;

@@ -1,7 +1,7 @@
-/* The daemon runs calls for ranks that are away. */
+/* The daemon runs calls for ranks that are not inside the library. */
 #include "tests/harness/sample.h"
 
-/* Blocks that go in a slot, in one cell, and round the windows. */
+/* Blocks that fit in a slot, that fit in one cell, and that wrap around the windows. */
 static const size_t counts[] = {1, 1000, 90000};
 
 #define CALLS (FUNCTIONS * LENGTH(counts))
@@ -36,7 +36,8 @@ TEST(results_come_to_ranks_that_sleep)
     run_jobs("0 000 01 0120", post_and_sleep, NULL);
 }
 
-/* The last rank is away, with private buffers, until the others have finished their blocking calls. */
+/* The last rank has private buffers, and stays out of the library until the others have finished their
+ * blocking calls. */
 static void check_absence(const struct rank *rank, struct call_spec spec)
 {
     static int calls;

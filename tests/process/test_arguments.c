@@ -1,7 +1,7 @@
-/* A bad argument fails the call on every rank, writes nothing, and leaves the group whole. */
+/* A bad argument fails the call on every rank, writes nothing, and leaves the group healthy. */
 #include "tests/harness/sample.h"
 
-/* The most uint32 in a buffer, and a number of them whose bytes overflow to 4. */
+/* The largest count of uint32 in a buffer, and a count whose size in bytes overflows to 4. */
 #define COUNT_MAX ((size_t)1 << 38)
 #define COUNT_THAT_WRAPS (((size_t)1 << 62) + 1)
 
@@ -17,7 +17,7 @@ struct target {
     void *memory; /* from colld_alloc, to be freed after the call */
 };
 
-/* Returns what every rank's sentence must contain, or NULL if the call has no such argument. */
+/* Returns the text that every rank's error must contain, or NULL if the call has no such argument. */
 typedef const char *make_mistake_fn(struct target *target);
 
 static const char *set_type(struct target *target)
@@ -78,7 +78,7 @@ static const char *pass_null_counts(struct target *target)
     return TAKE(target->arguments->counts[target->end]) ? "passed NULL for the counts of its" : NULL;
 }
 
-/* The last block goes onto the first one's last element, or else the second does. */
+/* Makes the last block, or else the second, overlap the last element of the first. */
 static const char *overlap_blocks(struct target *target)
 {
     if (target->end == SRC || !target->arguments->offsets[DST])
@@ -108,7 +108,7 @@ static const char *set_count(struct target *target)
     return PAST_THE_LIMIT;
 }
 
-/* Only their sum is too much. */
+/* Each count is valid, and only their sum is too large. */
 static const char *set_all_counts(struct target *target)
 {
     if (target->own->holding != ALL_BLOCKS)
@@ -128,7 +128,7 @@ static const char *set_offset(struct target *target)
     return PAST_THE_LIMIT;
 }
 
-/* One byte short, or else freed. */
+/* Passes a block that is one byte too short, or one that has been freed. */
 static const char *pass_short_block(struct target *target)
 {
     if (!target->own->blocks)
@@ -153,7 +153,7 @@ static const char *move_block_out(struct target *target)
 static const struct mistake {
     make_mistake_fn *make;
     size_t value;
-    const char *usual_text; /* what the others hear after ", where rank N " */
+    const char *usual_text; /* the text after ", where rank N " in the other ranks' error */
 } mistakes[] = {
     {set_type, 1000, NULL},
     {set_op, SIZE_MAX, "passed SUM of uint32"},
@@ -195,7 +195,7 @@ static void check_trial(const struct rank *rank, const struct trial *trial)
     const struct call_spec spec = {trial->function, counts[turn % LENGTH(counts)], .root = root};
     const struct call_mode mode = call_mode_of(turn, rank->rank);
 
-    /* Every rank works out the odd one's call, to know what to expect. */
+    /* Every rank computes the faulty rank's call, to know which error to expect. */
     CLEANUP(sample_free) struct sample *own = sample_new(spec, rank->rank, rank->size, mode.shared);
     CLEANUP(sample_free) struct sample *bad = sample_new(spec, odd, rank->size, mode.shared);
     struct target target = {bad, &bad->arguments, trial->end, &bad->ends[trial->end],
@@ -243,7 +243,7 @@ static void reduce_in_place_off_the_root(struct rank *rank)
         check_trial(rank, &in_place_off_the_root);
 }
 
-/* Elsewhere `dst` is ignored, so it may be anything, and cannot stand for the input. */
+/* Other ranks ignore `dst`, so it may be anything, and cannot hold their input. */
 TEST(only_the_root_may_reduce_in_place)
 {
     run_jobs("00 01", reduce_in_place_off_the_root, NULL);

@@ -46,7 +46,7 @@ TEST(many_calls_may_be_in_flight_and_be_waited_for_in_any_order)
     run_jobs("000 0112", post_many, NULL);
 }
 
-/* Each has a table of its own, which must last until the daemon comes to it. */
+/* Each call has its own table, which must stay valid until the daemon reads it. */
 static void post_many_v_forms(struct rank *rank)
 {
     const enum function varied[] = {ALLTOALLV, GATHERV, REDUCE_SCATTERV, SCATTERV, ALLGATHERV};
@@ -95,7 +95,7 @@ TEST(a_post_past_the_limit_breaks_the_group_rather_than_wait)
     run_jobs("00 01", post_too_many, NULL);
 }
 
-/* The slots go round many times while the daemon is not looking, and then it is needed again. */
+/* The slot ring wraps many times in calls that bypass the daemon. Then a call needs the daemon again. */
 static void lend_then_hand_over(struct rank *rank)
 {
     uint32_t *data = buffer_new(KIB, true);
@@ -131,7 +131,7 @@ static void wait_for_a_late_rank(struct rank *rank)
     CHECK(colld_wait(request, 30) == COLLD_PENDING);
     CHECK(clock_now() - start >= 30 * MILLISECOND);
 
-    /* Only the callback lets the other rank come. */
+    /* The other rank makes its call only after the callback has run. */
     colld_set_idle(count_idle, rank->job);
     CHECK_OK(colld_wait(request, -1));
 }

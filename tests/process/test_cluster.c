@@ -73,7 +73,7 @@ TEST(a_name_server_that_does_not_answer_holds_nothing_else_up)
     node_start(0);
     unsetenv("LD_PRELOAD");
 
-    /* Sooner or later a name has its home there. */
+    /* Sooner or later, a name has its coordinator on that node. */
     close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     for (int tries = 0; !file_contains(flag, "stuck"); tries++) {
         assert_true(tries < 200);
@@ -116,7 +116,7 @@ TEST(a_daemon_stops_cleanly_while_it_is_being_dialled)
     cluster_stop();
 }
 
-/* The tests below need node 0 to be the home, and to have node 1's offer. */
+/* The tests below need node 0 to be the coordinator, and to have node 1's offer. */
 struct subgroup {
     char name[32];
     int rank;
@@ -142,7 +142,8 @@ static void note_if_offered(struct rank *process)
     process->job->count = last_error_has("that rank is taken") ? 2 : 1;
 }
 
-/* Leaves `subgroup->rank` waiting on node 1, which is frozen. Node 0 knows of it only if it is the home. */
+/* Leaves `subgroup->rank` waiting on node 1, which is frozen. Node 0 knows of that rank only if it is the
+ * coordinator. */
 static struct job *freeze_with_offer(struct subgroup *subgroup)
 {
     for (int attempt = 0;; attempt++) {

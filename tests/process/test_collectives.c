@@ -85,7 +85,7 @@ TEST(a_scans_mean_is_of_its_prefix_even_where_means_divide_first)
     run_jobs_with("000 010", "[tuning]\navg = before\n", check_prefix_mean, NULL);
 }
 
-/* Each node in turn has rank 0, and the jobs' names give them different homes. */
+/* Each node in turn has rank 0, and the jobs' names give them different coordinators. */
 TEST(nodes_whose_rules_and_tuning_differ_still_agree)
 {
     const char *const layouts[] = {"012", "1201", "21021"};

@@ -1,4 +1,4 @@
-/* The descriptor by which an event loop hears of calls. */
+/* colld_descriptor, which tells an event loop that calls have finished. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -26,7 +26,7 @@ static ssize_t await_news(int fd)
     return read(fd, news, sizeof(news));
 }
 
-/* The last rank has no descriptor, and comes when the others have found theirs silent. */
+/* The last rank has no descriptor. It calls once the others have checked that theirs are not readable. */
 static void check_wakening(const struct rank *rank, struct call_spec spec, struct call_mode mode)
 {
     static int calls;
@@ -62,7 +62,7 @@ TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts)
     run_jobs("00 000 010 001", poll_for_each_call, NULL);
 }
 
-/* More calls than the descriptor has room to tell of, if each takes a packet. */
+/* More calls than the descriptor could buffer, if each took a packet. */
 static void run_an_event_loop(struct rank *rank)
 {
     static colld_request *requests[1000];
@@ -177,7 +177,7 @@ TEST(a_group_has_one_descriptor_and_leaving_closes_it)
     cluster_stop();
 }
 
-/* A data thread that is polling its groups reads its errands only now and then. */
+/* A data thread that is polling its groups reads its work queue only now and then. */
 static void watch_a_busy_group(struct rank *rank)
 {
     int32_t *value = buffer_new(sizeof(*value), true);

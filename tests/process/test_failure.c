@@ -204,7 +204,7 @@ TEST(a_timeout_breaks_the_group)
     run_jobs("00 01", time_out, NULL);
 }
 
-/* Rank 1 comes at once when rank 0 is back, far sooner than the timeout. */
+/* Rank 1 calls as soon as rank 0 has finished computing, long before the timeout. */
 static void poll_then_compute(struct rank *rank)
 {
     colld_request *request;

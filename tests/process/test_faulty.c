@@ -66,7 +66,7 @@ static int lingering_socket(int *listening)
     return fd;
 }
 
-/* So that its close of what is passed meanwhile is the last. */
+/* Freezing the daemon ensures that it does the last close of any descriptor that is passed meanwhile. */
 static void freeze_daemon(void)
 {
     kill(cluster.nodes[0].pid, SIGSTOP);
@@ -173,7 +173,7 @@ TEST(a_rank_cannot_claim_calls_that_it_never_made)
 
 static void write_below_the_shm(struct rank *rank)
 {
-    /* If nothing guards the page below, it may become any buffer's. */
+    /* Without a guard page below the segment, any buffer could be mapped there. */
     char *below = (char *)rank->group->shm.shared - getpagesize();
     CHECK(mmap(below, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED);
     CLEANUP(close) const int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
@@ -191,7 +191,7 @@ static void join_or_hear_why_not(struct rank *rank)
     CHECK(status == COLLD_OK || (status == COLLD_ERR_SYSTEM && last_error_has("Too many open files")));
 }
 
-/* Each limit leaves the daemon short at another step of the join. */
+/* Each limit makes the daemon run out at a different step of the join. */
 TEST(a_daemon_that_is_out_of_descriptors_says_so_and_serves_on)
 {
     cluster_start((struct cluster_options){.nodes = 1, .unstarted = true});

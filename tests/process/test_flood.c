@@ -1,4 +1,4 @@
-/* Clients that take more than their turn on the socket. */
+/* Clients that flood the daemon's socket. */
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -53,7 +53,7 @@ static void flood_once(enum flood flood, struct channel *channel, int doorbell, 
     }
 }
 
-/* Each process has a way of its own. */
+/* Each process uses a different kind of flood. */
 static void flood_for_ever(struct rank *process)
 {
     struct channel channel;

@@ -326,7 +326,7 @@ TEST(a_freed_block_is_refused_to_a_second_free_and_a_new_call)
     run_job("00", true, use_after_the_free, NULL);
 }
 
-/* So large a block has a region of its own, which is not kept as a spare. */
+/* A block this large has its own region, which is not cached when it is freed. */
 static void free_a_whole_region(struct rank *rank)
 {
     const size_t count = 1000;

@@ -1,4 +1,4 @@
-/* Rendezvous, and the joins that cannot work. */
+/* Joining a group, and the joins that must fail. */
 #include <sys/resource.h>
 
 #include "tests/harness/job.h"
@@ -9,7 +9,7 @@ static void sum_once(struct rank *rank)
     CHECK_OK(pattern_allreduce(rank->group, &value, 1, 1, true));
 }
 
-/* The daemons serve on. */
+/* Checks that the daemons still work. */
 static void finish_with_a_good_job(const char *layout)
 {
     job_finish(job_start(layout, sum_once, NULL));
@@ -206,7 +206,7 @@ TEST(groups_cost_a_rank_no_descriptors)
     run_job("01", true, keep_many_groups, NULL);
 }
 
-/* Enough names that each node is the best home for some. */
+/* Enough names that each node is the preferred coordinator for some. */
 TEST(groups_form_while_other_nodes_are_down_or_come_late)
 {
     cluster_start((struct cluster_options){.nodes = 4, .unstarted = true});

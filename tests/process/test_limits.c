@@ -32,7 +32,7 @@ static void hold_for_good(struct rank *process)
     pause();
 }
 
-/* Once the test has made room and said so, the daemon has still to notice. */
+/* After the test has made room and signalled it, the daemon may take a moment to notice. */
 static void be_refused_until_there_is_room(struct rank *process)
 {
     uint32_t *data = buffer_new(HELD_BYTES, true);

@@ -74,7 +74,7 @@ TEST(an_idle_group_keeps_its_endpoints)
     cluster_stop();
 }
 
-/* Each pair of ranks joins again and again, after pauses that sweep across the moment of the goodbye. */
+/* Each pair of ranks joins repeatedly, after pauses that sweep across the moment when an idle link closes. */
 static void come_back_as_links_close(struct rank *rank)
 {
     uint32_t *data = buffer_new(100000 * sizeof(*data), true);

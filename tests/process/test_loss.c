@@ -5,7 +5,7 @@
 #include "tests/harness/results.h"
 #include "tests/harness/sample.h"
 
-/* One more than a job has, to stand in for one that is killed. */
+/* One more node than a job uses, to replace one that is killed. */
 #define NODES 10
 #define SPARE_NODE '9'
 /* Of the largest buffer: several segments, and more than a cell for each rank. */

@@ -1,7 +1,8 @@
-/* A call on which ranks disagree fails on all of them, writes nothing, and leaves the group whole. */
+/* A call on which ranks disagree fails on all of them, writes nothing, and leaves the group healthy. */
 #include "tests/harness/sample.h"
 
-/* Blocks that go in a slot, in one cell, and round the windows. Large ones are rarer, for their cost. */
+/* Blocks that fit in a slot, that fit in one cell, and that wrap around the windows. Large ones are slow, so
+ * they are rarer. */
 static size_t count_of_turn(unsigned turn)
 {
     const size_t counts[] = {2, 300, 1, 3000, 70000, 3, 30};
@@ -29,7 +30,7 @@ struct mismatch {
     unsigned turn;
 };
 
-/* One in which nothing differs yet. */
+/* Returns a mismatch in which nothing differs yet. */
 static struct mismatch mismatch_new(const struct rank *rank, enum function function)
 {
     static unsigned turns;
@@ -38,7 +39,7 @@ static struct mismatch mismatch_new(const struct rank *rank, enum function funct
     return (struct mismatch){spec, spec, COLLD_UINT32, COLLD_SUM, (int)turn / CALL_MODES % rank->size, turn};
 }
 
-/* The sentence must end "RANK complaint, where rank N contrast". */
+/* The error must end with "RANK odd_text, where rank N usual_text". */
 static void check_mismatch(const struct rank *rank, const struct mismatch *mismatch, const char *odd_text,
                            const char *usual_text)
 {
@@ -147,8 +148,8 @@ enum role {
     ROLES
 };
 
-/* A change to the block between two ranks: by the first if its end has a table, and otherwise by the second.
- */
+/* A change to the size of the block between two ranks. `holder` makes it if its end has a table, and
+ * otherwise `partner` does. */
 struct count_error {
     enum role holder, partner;
     enum {
@@ -166,7 +167,8 @@ static const struct count_error errors[][4] = {
     {{ROOT, LAST, MORE}},
     {{ROOT, ROOT, MORE}},
     {{ROOT, ROOT, NOTHING}},
-    /* The first keeps its holder's total, and the second that of every rank. */
+    /* The first of these leaves its holder's total unchanged, and the second leaves every rank's total
+     * unchanged. */
     {{ROOT, ROOT, MORE}, {ROOT, OTHER, FEWER}},
     {{ROOT, ROOT, MORE}, {ROOT, OTHER, FEWER}, {OTHER, ROOT, FEWER}, {OTHER, OTHER, MORE}},
 };
@@ -198,7 +200,7 @@ static uint64_t declared_count(const struct sample *sample, enum end end, int ot
     return function_has_root(arguments->function) && other != arguments->root ? 0 : arguments->count;
 }
 
-/* The number of a pair that disagrees and that the sentence names, with both counts; or -1. */
+/* Returns the number of the mismatched pair that the error names with both counts, or -1. */
 static int32_t find_named_pair(const struct rank *rank, const struct sample *sample)
 {
     static uint64_t declared[JOB_RANKS_MAX][ENDS][16];

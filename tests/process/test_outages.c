@@ -1,4 +1,5 @@
-/* Networks that part, lose a rail, or are only slow. This runs inside a lab of four hosts with two rails. */
+/* Networks that are partitioned, lose a rail, or are only slow. This runs inside a lab of four hosts with two
+ * rails. */
 #include <sched.h>
 #include <signal.h>
 
@@ -43,7 +44,7 @@ static uint64_t own_side(const struct rank *rank)
     return job_ranks_on(rank->job, first) | job_ranks_on(rank->job, first + 1);
 }
 
-/* With an argument, the network is whole again by the time that they shrink. */
+/* If `argument` is set, the partition has healed by the time that the ranks shrink. */
 static void shrink_after_the_partition(struct rank *rank)
 {
     const uint64_t all = job_ranks(rank->job);
@@ -109,9 +110,9 @@ static pid_t dial_everyone(int node)
     _exit(0);
 }
 
-/* TCP repeats a dial after 1 s, and then backs off. So one that has been missed for longer fails at its
- * deadline, although the network is back. In one of the layouts the third node is the home, and the job forms
- * before that. */
+/* TCP repeats a dial after 1 s, and then backs off. So a dial that has gone unanswered for longer fails at
+ * its deadline, although the network is back. In one of the layouts the third node is the coordinator, and
+ * the job forms before that deadline. */
 TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job)
 {
     const char *const layouts[] = {"01", "02", "12"};
@@ -168,7 +169,7 @@ TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits)
     cluster_stop();
 }
 
-/* A group is on a rail once its claim there has been granted, a round trip after the link came up. */
+/* A group uses a rail once its probe there has been acknowledged, a round trip after the link came up. */
 static void cut_host2s_second_rail(void)
 {
     EVENTUALLY(node_has_link(1, "lan1"));
@@ -294,7 +295,8 @@ static void shrink_when_told(struct rank *rank)
     check_shrink(rank, all, all >> 1);
 }
 
-/* The first question goes out on a link that has yet to be found dead. Homes differ from job to job. */
+/* The first survivor query goes out on a link that is not yet known to be dead. The jobs have different
+ * coordinators. */
 TEST(a_survivor_that_only_another_rail_reaches_is_not_left_out)
 {
     struct job *jobs[4];
@@ -327,8 +329,8 @@ static void outlast_the_timeout(struct rank *rank)
     }
 }
 
-/* The job ends over its data links, when its service link has been silent for less than peer_timeout. Later
- * groups whose home is the third node form without that link. */
+/* The job ends over its data links, when its control link has been silent for less than peer_timeout. Later
+ * groups whose coordinator is the third node form without that link. */
 TEST(a_service_link_that_fell_silent_under_one_job_breaks_no_later_one)
 {
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "4s", .config = BOTH});
@@ -402,7 +404,7 @@ static void sum_until_told(struct rank *rank)
     }
 }
 
-/* As "collctl why" on the first node would. The job's last rank is on the second. */
+/* Asks what "collctl why" on the first node would ask. The job's last rank is on the second node. */
 static void assert_stuck_on_the_second_node(void)
 {
     struct channel channel;
@@ -460,8 +462,8 @@ static void sum_once(struct rank *rank)
     CHECK_OK(pattern_allreduce(rank->group, &(uint32_t){0}, 1, 1, true));
 }
 
-/* Some of the jobs' names make the silent node their home. It has a link in one turn, and none in the other.
- */
+/* Some of the jobs' names make the silent node their coordinator. It has a link in one pass, and none in the
+ * other. */
 TEST(a_join_does_not_wait_for_peer_timeout_on_a_silent_node_that_has_none_of_its_ranks)
 {
     for (int linked = 0; linked < 2; linked++) {

@@ -172,7 +172,7 @@ struct recording {
     ssize_t lengths[2];
 };
 
-/* Runs a handshake that believes itself on the connection `claimed`, and carries its bytes over `used`. */
+/* Runs a handshake that is bound to the connection `claimed`, but sends its bytes over `used`. */
 static enum handshake_state carry_handshake(int claimed, int used, struct recording *recording)
 {
     struct handshake handshake;
@@ -233,7 +233,7 @@ static bool peers_says(const char *why)
     return strcmp(reply->peers->peers[0]->error, why) == 0;
 }
 
-/* Node 0 takes the test for node 1, and dials it. Returns the socket that listens. */
+/* Makes node 0 dial the test as if it were node 1. Returns the listening socket. */
 static int impersonate_peer(void)
 {
     const int listener = bound_socket(0);
@@ -351,7 +351,7 @@ TEST(a_thousand_silent_callers_cost_little_and_keep_no_peer_out)
 TEST(only_data_workers_have_rma)
 {
     start_cluster();
-    /* The first context is only for the check of the stand-ins. */
+    /* The daemon's first UCX context only checks that the interposed functions are used. */
     assert_true(node_logged(0, "socket_logger: context 1 has no RMA") &&
                 node_logged(0, "socket_logger: context 2 has RMA"));
     cluster_stop();

@@ -5,10 +5,12 @@
 #include "tests/harness/shell.h"
 #include "tests/harness/survival.h"
 
-/* One name has one home, so a test that strikes each node in turn strikes the home too. */
+/* A name always has the same coordinator, so a test that targets each node in turn also targets the
+ * coordinator. */
 #define NAME "same"
 
-/* Until each rank waits in its join, and then for the nodes to tell one another, which nothing shows. */
+/* Waits until each rank is in its join. Then it sleeps while the nodes exchange their offers, which cannot be
+ * observed. */
 static void await_waiting_ranks(const struct job *job)
 {
     for (int node = 0; node < cluster.size; node++)
@@ -236,7 +238,7 @@ static void join_or_hear_of_the_lists(struct rank *rank)
     check_members(rank, job_ranks(rank->job));
 }
 
-/* Node 0 does not know of node 2, which the others take for the home of a third of all names. */
+/* Node 0 does not know of node 2, which the others choose as the coordinator for a third of all names. */
 TEST(joins_converge_or_say_why_not_where_node_lists_differ)
 {
     char command[256];

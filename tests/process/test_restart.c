@@ -6,7 +6,8 @@
 #include "tests/harness/background_job.h"
 #include "tests/harness/sample.h"
 
-/* Each takes 16 bytes of the 120 KiB for names, so these are over half and under all. */
+/* Each group takes 16 bytes of the store's 120 KiB for names, so this many fill more than half of it but not
+ * all. */
 #define GROUPS_TO_FILL 4500
 
 static int restarts(int usual)
@@ -261,7 +262,7 @@ TEST(a_shrink_waits_for_a_node_that_is_restarting)
     EVENTUALLY(node_waiting_ranks(0) == 1);
     take_down(1);
     job->count++;
-    /* Several times what a census takes to give a node up. */
+    /* Several times as long as a survivor query takes to give up on a node. */
     usleep(700000);
     cluster.nodes[1].manager->holds_back = false;
     job_finish(job);

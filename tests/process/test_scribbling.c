@@ -1,6 +1,5 @@
-/* Members that write nonsense on their shared segment harm only their own group. $SEED and $ROUNDS vary the
- * nonsense.
- */
+/* Members that write garbage to their shared segment harm only their own group. $SEED and $ROUNDS vary the
+ * garbage. */
 #include <sys/mman.h>
 
 #include "proto/base/memfd.h"
@@ -13,7 +12,7 @@
 #define REGION_BYTES MIB
 #define REGION ((place)1 << PLACE_OFFSET_BITS)
 #define BUFFER_BYTES_MAX (400 * KIB)
-/* The most uint32 in a buffer. */
+/* The largest count of uint32 in a buffer. */
 #define COUNT_MAX (CALL_BYTES_MAX / sizeof(uint32_t))
 
 /* A member that speaks to its daemon without the library. */
@@ -68,7 +67,7 @@ static struct call_spec draw_spec(const struct rank *rank, uint64_t *state)
     return (struct call_spec){function, count, root, .sparse = random_below(state, 4) == 0};
 }
 
-/* What the library might have posted for it. */
+/* Builds a post like the one that the library would write for the call. */
 static struct prepared_post prepare_post(struct scribbler *self, struct call_spec spec, bool on_shm)
 {
     const struct rank *rank = self->rank;
@@ -94,7 +93,8 @@ static struct prepared_post prepare_post(struct scribbler *self, struct call_spe
     return prepared;
 }
 
-/* Near what it was, or near an edge. None is both within the limit and so large that a call would not end. */
+/* Returns a number near `old`, or a boundary value. None is both valid and so large that a call would never
+ * end. */
 static uint64_t draw_number(uint64_t old, uint64_t *state)
 {
     const uint64_t bits = random_next(state);
@@ -128,7 +128,7 @@ static place draw_place(uint64_t *state)
     return places[random_below(state, LENGTH(places))];
 }
 
-/* Of a signature, all but the bytes that would make its count large and yet within the limit. */
+/* Changes any byte of a signature, except those that would make its count huge but still valid. */
 static void corrupt_signature(struct signature *signature, uint64_t *state)
 {
     const size_t byte = (6 + random_below(state, sizeof(*signature) - 4)) % sizeof(*signature);
@@ -160,7 +160,7 @@ static void corrupt(struct scribbler *self, struct slot *slot, struct extent *ta
             table[size + own].count = draw_number(table[own].count, state);
 }
 
-/* Its marks say that it has given and taken everything, so the daemon never waits for it. */
+/* Its progress counters say that it has copied everything in and out, so the daemon never waits for it. */
 static void post(const struct scribbler *self, uint64_t call, const struct prepared_post *prepared)
 {
     struct member_area *member_area = shm_member_area(&self->shm, self->member);
@@ -182,7 +182,7 @@ static bool is_over(const struct group_shm *shm, uint64_t call)
            (!shm_needs_daemon(shm, call) || load_acquire(&shm_completion(shm, call)->call) == call);
 }
 
-/* Returns whether the daemon ran it. Now and then the post goes on changing under the daemon's eyes. */
+/* Returns whether the daemon ran the call. Sometimes the post keeps changing while the daemon reads it. */
 static bool scribble(struct scribbler *self, uint64_t call, struct call_spec spec, bool on_shm)
 {
     const struct group_shm *shm = &self->shm;
@@ -203,7 +203,8 @@ static bool scribble(struct scribbler *self, uint64_t call, struct call_spec spe
     return shm_completion(shm, call)->call == call && shm_completion(shm, call)->agreed;
 }
 
-/* A block of nearly 1 TiB to itself, through its window. It does not stay for the end. */
+/* Posts a block of nearly 1 TiB from the rank to itself, through its window. The rank does not wait for the
+ * end. */
 static void start_endless_call(struct scribbler *self, uint64_t call)
 {
     struct prepared_post prepared = prepare_post(self, (struct call_spec){ALLTOALLV, .count = 1}, true);
@@ -289,7 +290,7 @@ static void run_scribblers(const char *layout)
 
 TEST(the_daemon_checks_what_it_reads_from_a_shm)
 {
-    /* In the last, members are many enough to be asked for sums. */
+    /* The last layout has enough members on a node that the daemon asks them to reduce. */
     const char *const layouts[] = {"0", "000", "01", "1020", "000010000"};
     cluster_start((struct cluster_options){.nodes = 3});
     for (size_t i = 0; i < LENGTH(layouts); i++)

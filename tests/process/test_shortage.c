@@ -83,7 +83,8 @@ static void run_short(int resource, rlim_t spare, const char *layout)
     cluster_stop();
 }
 
-/* Each round has more to spare, up to `most`, which leaves the daemon short at another step. */
+/* Each round leaves more of the resource free, up to `most`, so that the daemon runs out at a different
+ * step. */
 static void run_ever_less_short(int resource, rlim_t most)
 {
     const uint64_t rounds = number_from_environment("ROUNDS_SHORT", 8);
@@ -120,7 +121,7 @@ TEST(a_group_that_there_is_no_memory_for_hears_which_node_is_short)
     cluster_stop();
 }
 
-/* Returns the file that starves it. */
+/* Returns the path of the file whose existence makes the daemon's allocations fail. */
 static const char *start_with_fail_alloc(int node)
 {
     static char flag[128];
@@ -156,7 +157,7 @@ TEST(a_coordinator_that_cannot_keep_an_offer_refuses_it_at_once)
     cluster_stop();
 }
 
-/* One that it left waiting would keep its port readable, and UCX's thread spinning. */
+/* A connection that was left waiting would keep the port readable, and UCX's thread would spin. */
 TEST(a_daemon_that_is_out_of_descriptors_hangs_up_on_callers_and_says_so)
 {
     const int limit = 32;
@@ -306,7 +307,7 @@ static void call_until_out_of_memory(struct rank *rank)
     CHECK(status == COLLD_ERR_RANK_LOST);
 }
 
-/* The heartbeats are the packets. */
+/* The packets that fail here are heartbeats. */
 TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});

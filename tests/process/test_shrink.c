@@ -24,7 +24,8 @@ static void kill_ranks(struct job *job, uint64_t ranks)
             job_kill_rank(job, rank);
 }
 
-/* One name has one home, so a test that strikes each node in turn strikes the home too. */
+/* A name always has the same coordinator, so a test that targets each node in turn also targets the
+ * coordinator. */
 static void join_with_a_long_timeout(struct rank *rank)
 {
     CHECK_OK(colld_join("same", rank->rank, rank->size, &rank->group));
@@ -83,7 +84,7 @@ TEST(survivors_of_all_the_ranks_of_any_node_shrink)
     cluster_stop();
 }
 
-/* More nodes than the home tells by itself, and several levels of their tree. */
+/* More nodes than the coordinator notifies directly, and several levels of their tree. */
 TEST(survivors_on_twenty_nodes_shrink)
 {
     const char *layout = "0123456789abcdefghij";
@@ -188,7 +189,7 @@ static void lose_two(bool with_its_daemon, int rounds)
         job_await(job, job->size);
         job_kill_rank(job, loss.first);
         if (with_its_daemon) {
-            /* job_await looks too seldom for a shrink. */
+            /* job_await polls too slowly to catch a shrink in progress. */
             for (const int64_t end = clock_now() + TEST_TIMEOUT;
                  job->count == job->size && clock_now() < end;)
                 usleep(20);
@@ -284,7 +285,7 @@ static void shrink_with_no_room_on_node_8(struct rank *rank)
     colld_leave(shrunk);
 }
 
-/* Among 13 nodes, node 9 has no neighbour but node 8, and the home tells neither. */
+/* Among 13 nodes, node 9's only neighbour is node 8, and the coordinator notifies neither directly. */
 TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it)
 {
     const char *low_memory = SPARSE "[limits]\nmemory_per_user = 3M\n";

@@ -70,7 +70,8 @@ static void split_again_and_again(struct rank *rank)
     colld_leave(TAKE(rank->group));
     check_members(rank, child, halves[rank->rank]);
 
-    /* Both halves use the same colors. The names would outgrow their limit if each had its parent's whole. */
+    /* Both halves use the same colors. The names would exceed their limit if each contained its parent's full
+     * name. */
     for (int depth = 0; depth < 20; depth++) {
         CHECK_OK(colld_split(child, rank->rank / 2 == 1, rank->rank, &rank->group));
         colld_leave(child);
@@ -149,11 +150,11 @@ static void stop_for_good(void *job)
     pause();
 }
 
-/* The victim has made its wish known, and stops in its first wait. */
+/* The victim has posted its color and key, and stops in its first wait. */
 static void split_with_a_victim(struct rank *rank)
 {
     colld_group *child = NULL;
-    /* A split that waited for this would outlast the test's patience. */
+    /* A split that waited for this timeout would make the test time out first. */
     CHECK_OK(colld_set_timeout(rank->group, 10 * TEST_TIMEOUT / MILLISECOND));
     if (rank->rank == VICTIM)
         colld_set_idle(stop_for_good, rank->job);

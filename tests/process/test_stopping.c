@@ -67,7 +67,8 @@ static void exchange_once(struct rank *rank)
     CHECK_OK(colld_alltoall(rank->group, src, dst, 16 * KIB, COLLD_BYTE, NULL));
 }
 
-/* Node 0 is no neighbour of node 3's in the agreement, so it says goodbye to it while that is frozen. */
+/* Node 0 is not a neighbour of node 3 in the agreement, so it starts to close their idle link while node 3 is
+ * frozen. */
 TEST(a_rendezvous_that_waited_behind_a_goodbye_still_arrives)
 {
     const char *config = "idle_timeout = 150ms\n[tuning]\nradix = 2\n"

@@ -1,4 +1,4 @@
-/* Waits that end because something is silent, and the names that they give. */
+/* Waits that time out because a rank or a daemon is silent, and whom their errors name. */
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -32,7 +32,7 @@ static void stop_in_mid_call(const struct rank *rank, size_t count)
     rank_fail(__FILE__, __LINE__, "the late rank has stopped");
 }
 
-/* No timeout runs until all the others have posted, so only the culprit is late. */
+/* No timeout runs until all the other ranks have posted, so only the chosen rank is late. */
 static void wait_for_the_late_rank(struct rank *rank)
 {
     const struct delay *delay = rank->argument;

@@ -30,7 +30,7 @@ enum result {
     WORKED,
 };
 
-/* Otherwise a sweep has missed the point at which its limit begins to matter. */
+/* If both were not seen, a sweep has missed the point at which its limit begins to matter. */
 static void assert_saw_both(unsigned results)
 {
     assert_int_equal(results, 1U << NAMED | 1U << WORKED);

@@ -1,4 +1,4 @@
-/* Users who share daemons and a wire. */
+/* Users who share daemons and a network link. */
 #include <signal.h>
 
 #include "tests/harness/forcing.h"

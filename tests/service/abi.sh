@@ -21,7 +21,7 @@ compare() {
     abidiff --no-added-syms --no-default-suppression "$1" now.abi
 }
 
-# had SED_SCRIPT: makes old.abi, the baseline of an imagined earlier library.
+# had SED_SCRIPT: makes old.abi, the baseline of a made-up earlier library.
 had() {
     sed -E "$1" "$baseline" >old.abi
     ! cmp -s "$baseline" old.abi || fail "$1 changes nothing"

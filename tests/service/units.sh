@@ -146,7 +146,7 @@ outdate_the_table() {
     configure host1 '[cluster]' 'nodes = host[1-2]' "$LONG_TIMEOUT" "$@"
 }
 
-# serves_without_a_table VERB PATTERN: which the journal must have.
+# serves_without_a_table VERB PATTERN: the journal must match PATTERN.
 serves_without_a_table() {
     on host1 systemctl "$1" colld
     eventually logged host1 "$2"
@@ -239,7 +239,7 @@ test_a_name_that_does_not_resolve_keeps_no_daemon_down_and_its_node_can_join_at_
     exits 7 on host3 curl --silent --interface 10.77.0.99 http://host1:7470
 }
 
-# retries HOST COUNT: so many processes are waiting for a name to resolve.
+# retries HOST COUNT: succeeds if COUNT processes are waiting for a name to resolve.
 retries() {
     (($(on "$1" pgrep --count --parent 1 --full 'load-firewall retry') == $2))
 }

@@ -105,7 +105,7 @@ settings_of() {
     on "$1" collctl --json wait-ready | jq --compact-output '[.node, .nodes, .lending]'
 }
 
-# says_unreachable HOST: its peer is.
+# says_unreachable HOST: HOST must report that its peer is unreachable.
 says_unreachable() {
     [[ $(on "$1" collctl peers) == *unreachable* ]]
 }
@@ -181,7 +181,7 @@ test_a_job_that_begins_during_the_upgrade_keeps_the_old_daemon() {
     runs_installed_daemon host1
 }
 
-# expects KEY: makes a package of tree/ whose daemon is said to have version 99 of it.
+# expects KEY: edits the package in tree/ to declare version 99 for KEY.
 expects() {
     find tree/DEBIAN -name 'p*inst' -exec sed -i -E "s/( $1 [0-9]+) [0-9]+\$/\\1 99/" {} +
 }

@@ -31,8 +31,8 @@ struct graph {
     uint32_t event_count, edge_count;
 };
 
-/* Fails the test on a span out of bounds, a transfer without its like at the other end, or a node that does
- * not hear from one that it sends to. */
+/* Fails the test on a span out of bounds, a transfer with no match at the other end, or a node that does not
+ * hear from one that it sends to. */
 void graph_open(struct graph *graph, const struct problem *problem);
 void graph_close(struct graph *graph);
 

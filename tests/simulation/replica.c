@@ -19,7 +19,7 @@ static size_t heap_bytes(void)
     return heap.uordblks + heap.hblkhd;
 }
 
-/* As its receiver has it. */
+/* Returns the message as its receiver would have it. */
 static void *transmit(const ProtobufCMessage *message, size_t *bytes)
 {
     *bytes = protobuf_c_message_get_packed_size(message);

@@ -9,7 +9,7 @@ struct layout {
     uint32_t nodes, members;
 };
 
-/* The most that any daemon has or does, for a group that has just formed. */
+/* The cost of forming a group. Each field is the maximum over all daemons. */
 struct join_cost {
     size_t offer_bytes, coordinator_memory; /* the coordinator gets an offer from each node */
     size_t formation_bytes;
@@ -32,7 +32,7 @@ struct replica {
 void replica_open(struct replica *replica, struct layout layout);
 void replica_close(struct replica *replica);
 
-/* The most that any daemon has or does in a call, its agreement included. */
+/* The cost of one call, including its agreement. Each field is the maximum over all daemons. */
 struct call_cost {
     const char *algorithm;
     uint64_t segments;

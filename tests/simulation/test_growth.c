@@ -1,4 +1,4 @@
-/* What a daemon has and does grows no faster than its cluster. */
+/* A daemon's memory and work grow no faster than its cluster. */
 #include "tests/simulation/replica.h"
 
 /* For the rounding of what grows in proportion, such as the digits of a rank. */

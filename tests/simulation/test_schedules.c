@@ -132,8 +132,8 @@ TEST(neighbours_are_the_nodes_that_meet_in_the_agreement)
                 check_neighbours(&(struct shape){size, self, .radix = radix, .element_bytes = 1, .count = 1});
 }
 
-/* Plays the agreement with a bit for each node, and drops the messages that are said not to lead to the root.
- */
+/* Simulates the agreement with a bit for each node, and drops the messages that are said not to lead to the
+ * root. */
 static void check_path_to_root(uint32_t size, uint32_t radix, uint32_t root)
 {
     uint64_t held[64], next[64];

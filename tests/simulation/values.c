@@ -3,7 +3,7 @@
 
 /* One for each element, whatever its size. */
 struct value {
-    uint32_t position; /* of its block and of itself in that; 0 if nothing was put here */
+    uint32_t position; /* identifies its block and its index there; 0 if nothing was put here */
     uint32_t origins; /* the sum of a random weight for each contribution */
     uint32_t order;
     uint16_t first, end; /* the contributions; `end` is 0 unless they were combined in ascending order */

@@ -1,4 +1,4 @@
-/* The signature checks that a real job shows only for a moment, from made-up node report. */
+/* The findings that a real job shows only for a moment, checked with made-up node reports. */
 #include "daemon/diagnosis/findings.h"
 #include "tests/harness/testing.h"
 

@@ -1,4 +1,4 @@
-/* What a node makes of its peers' word on the sizes in a v form. */
+/* How a node combines the sizes that its peers report in a v form. */
 #include "daemon/engine/local/vcoll_totals.h"
 #include "tests/harness/testing.h"
 

@@ -65,7 +65,7 @@ def test_a_mismatch_reaches_a_functional_collective(group, odd):
 
 
 def test_a_mismatch_in_one_coalesced_tensor_is_raised(call, group, odd):
-    # torch gives a future here, which keeps only the words of an exception.
+    # torch gives a future here, which keeps only an exception's message.
     with pytest.raises(RuntimeError, match=r"rank 2 \(pid \d+ on host\d\) passed"):
         call(dist.all_reduce_coalesced, [torch.ones(3), odd, torch.ones(3)])
     assert_usable(group)
