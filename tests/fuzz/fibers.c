@@ -1,4 +1,4 @@
-/* Runs the daemon's threads in turns, by a clock of its own. */
+/* Runs the daemon's threads one at a time, on a simulated clock. */
 #include "tests/fuzz/fibers.h"
 
 #include <poll.h>
@@ -18,7 +18,7 @@
 #define PASS_STEPS 3
 
 #define EPOCH (1000 * SECOND)
-#define CLOCK_TICK (10 * MICROSECOND) /* at each reading */
+#define CLOCK_TICK (10 * MICROSECOND) /* added each time the clock is read */
 #define YIELD_TIME (50 * MICROSECOND)
 
 struct stack {
@@ -41,10 +41,10 @@ struct fiber {
 
 static struct fiber fibers[FIBERS_MAX], target, *current = &target;
 static size_t fiber_count;
-static bool stirred; /* in this round */
+static bool made_progress; /* in this round */
 static int64_t now = EPOCH;
 
-/* Every switch is to or from the target, whose stack ASan reports on the way out of it. */
+/* Every switch is to or from the target. ASan reports the target's stack bounds on a switch away from it. */
 static void arrive(void *fake_stack)
 {
     struct stack left;
@@ -70,7 +70,7 @@ __attribute__((no_sanitize_address)) static void enter(void)
     arrive(NULL);
     current->run(current->context);
     current->state = FIBER_ENDED;
-    stirred = true;
+    made_progress = true;
     current = &target;
     __sanitizer_start_switch_fiber(NULL, target.stack.base, target.stack.bytes);
     setcontext(&target.registers);
@@ -90,9 +90,9 @@ pthread_t fiber_start(void *(*run)(void *), void *context)
     getcontext(&fiber->registers);
     fiber->registers.uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = STACK_BYTES};
     makecontext(&fiber->registers, enter, 0);
-    /* Or ASan would forget the stack's red zones at each switch. */
+    /* Without this, ASan would forget the stack's red zones at each switch. */
     fiber->registers.uc_stack = (stack_t){0};
-    stirred = true;
+    made_progress = true;
     return index;
 }
 
@@ -103,7 +103,7 @@ bool fiber_is_running(void)
 
 static void end_turn(bool busy)
 {
-    stirred |= busy;
+    made_progress |= busy;
     if (fiber_is_running())
         switch_to(&target);
 }
@@ -113,18 +113,19 @@ void fiber_preempt(void)
     end_turn(true);
 }
 
-/* A timer that fires stirs nobody until the next round, so one quiet round proves nothing. */
+/* A timer that fires wakes no fiber until the next round, so one quiet round does not mean that all are
+ * idle. */
 void fibers_run(unsigned rounds)
 {
     for (unsigned quiet = 0; rounds > 0 && quiet < 2; rounds--) {
-        stirred = false;
+        made_progress = false;
         for (struct fiber *fiber = fibers; fiber < fibers + fiber_count; fiber++) {
             if (fiber->state == FIBER_LIVE)
                 switch_to(fiber);
             if (fiber->state == FIBER_ENDED && fiber->detached)
                 fiber->state = FIBER_FREE;
         }
-        quiet = stirred ? 0 : quiet + 1;
+        quiet = made_progress ? 0 : quiet + 1;
     }
 }
 
@@ -214,12 +215,12 @@ WRAP(int, poll, struct pollfd *fds, nfds_t count, int timeout)
     return __real_poll(fds, count, 0);
 }
 
-/* This and the clock take the place of libc's own, so that libevent finds them too. */
+/* This function and the clock replace libc's, so that libevent uses them too. */
 int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
     end_turn(timeout == 0);
     const int ready = (int)syscall(SYS_epoll_pwait, epfd, events, maxevents, 0, NULL, 0);
-    stirred |= ready > 0;
+    made_progress |= ready > 0;
     return ready;
 }
 

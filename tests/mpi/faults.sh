@@ -27,7 +27,7 @@ test_errors_never_run_out_of_codes() {
     behaves 2 many_errors
 }
 
-test_a_fatal_error_prints_its_sentence() {
+test_a_fatal_error_prints_its_message() {
     start_daemons
     fails 2 "$RANK" fatal_mismatch
     has said "allreduce #1 in group .*: rank 1 \(pid $(<pid1) on .*\) passed 1000 float32, where rank 0 passed 1024"
@@ -95,7 +95,7 @@ test_the_shim_may_be_both_linked_and_preloaded() {
     reports_as_expected
 }
 
-# profiles PRELOAD: the shim works, and the profiler sees its calls.
+# profiles PRELOAD: checks that the shim works, and that the profiler sees its calls.
 profiles() {
     local behaviour name
     preload="${SANITIZER-} $1"

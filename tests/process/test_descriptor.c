@@ -1,4 +1,4 @@
-/* The descriptor by which an event loop hears of calls. */
+/* colld_descriptor, which tells an event loop that calls have finished. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -26,19 +26,19 @@ static ssize_t await_news(int fd)
     return read(fd, news, sizeof(news));
 }
 
-/* The last rank has no descriptor, and comes when the others have found theirs silent. */
-static void check_wakening(const struct rank *rank, struct recipe recipe, struct manner manner)
+/* The last rank has no descriptor. It calls once the others have checked that theirs are not readable. */
+static void check_wakening(const struct rank *rank, struct call_spec spec, struct call_mode mode)
 {
     static int calls;
     const int silent = ++calls * (rank->size - 1);
     if (rank->rank == rank->size - 1) {
         job_await(rank->job, silent);
-        CHECK_OK(sample_run(rank, recipe, manner));
+        CHECK_OK(sample_run(rank, spec, mode));
         return;
     }
 
     const int fd = descriptor_of(rank->group);
-    CLEANUP(sample_free) struct sample *sample = sample_new(recipe, rank->rank, rank->size, manner.shared);
+    CLEANUP(sample_free) struct sample *sample = sample_new(spec, rank->rank, rank->size, mode.shared);
     colld_request *request = sample_post(sample, rank->group);
     CHECK(!is_readable(fd, 2 * MILLISECOND));
     rank->job->count++;
@@ -51,9 +51,9 @@ static void poll_for_each_call(struct rank *rank)
 {
     const size_t counts[] = {0, 1, 70000};
     for (uint32_t turn = 0; turn < FUNCTIONS * LENGTH(counts); turn++) {
-        const struct recipe recipe = {turn / LENGTH(counts), counts[turn % LENGTH(counts)],
-                                      (int)turn / 2 % rank->size, .salt = turn};
-        check_wakening(rank, recipe, manner_of(turn, rank->rank));
+        const struct call_spec spec = {turn / LENGTH(counts), counts[turn % LENGTH(counts)],
+                                       (int)turn / 2 % rank->size, .salt = turn};
+        check_wakening(rank, spec, call_mode_of(turn, rank->rank));
     }
 }
 
@@ -62,7 +62,7 @@ TEST(a_descriptor_wakes_for_each_call_and_not_before_the_last_rank_posts)
     run_jobs("00 000 010 001", poll_for_each_call, NULL);
 }
 
-/* More calls than the descriptor has room to tell of, if each takes a packet. */
+/* More calls than the descriptor could buffer, if each took a packet. */
 static void run_an_event_loop(struct rank *rank)
 {
     static colld_request *requests[1000];
@@ -117,7 +117,7 @@ static void poll_until_loss(struct rank *rank)
 static void lose_rank_0(const char *layout, bool with_its_daemon)
 {
     struct job *job =
-        job_start(layout, poll_until_loss, &(struct ordeal){.with_its_daemon = with_its_daemon});
+        job_start(layout, poll_until_loss, &(struct loss_case){.with_its_daemon = with_its_daemon});
     job_await(job, job->size);
     if (with_its_daemon)
         node_kill(0);
@@ -177,7 +177,7 @@ TEST(a_group_has_one_descriptor_and_leaving_closes_it)
     cluster_stop();
 }
 
-/* A data thread that is polling its groups reads its errands only now and then. */
+/* A data thread that is polling its groups reads its work queue only now and then. */
 static void watch_a_busy_group(struct rank *rank)
 {
     int32_t *value = buffer_new(sizeof(*value), true);

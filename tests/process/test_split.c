@@ -29,7 +29,7 @@ static const struct division {
 };
 
 /* The children are kept side by side, and several have the same color. */
-static void divide_in_every_way(struct rank *rank)
+static void split_by_each_division(struct rank *rank)
 {
     colld_group *children[LENGTH(divisions)];
     for (size_t i = 0; i < LENGTH(divisions); i++) {
@@ -49,13 +49,13 @@ static void divide_in_every_way(struct rank *rank)
 
 TEST(colors_make_the_groups_and_keys_then_ranks_order_them)
 {
-    run_jobs("000000 012012 001122", divide_in_every_way, NULL);
+    run_jobs("000000 012012 001122", split_by_each_division, NULL);
 }
 
 TEST(jobs_that_split_at_once_keep_apart)
 {
     cluster_start((struct cluster_options){.nodes = 3});
-    jobs_at_once("012012 012012 000000 000000", divide_in_every_way, NULL);
+    jobs_at_once("012012 012012 000000 000000", split_by_each_division, NULL);
     cluster_stop();
 }
 
@@ -70,7 +70,8 @@ static void split_again_and_again(struct rank *rank)
     colld_leave(TAKE(rank->group));
     check_members(rank, child, halves[rank->rank]);
 
-    /* Both halves use the same colors. The names would outgrow their limit if each had its parent's whole. */
+    /* Both halves use the same colors. The names would exceed their limit if each contained its parent's full
+     * name. */
     for (int depth = 0; depth < 20; depth++) {
         CHECK_OK(colld_split(child, rank->rank / 2 == 1, rank->rank, &rank->group));
         colld_leave(child);
@@ -149,11 +150,11 @@ static void stop_for_good(void *job)
     pause();
 }
 
-/* The victim has made its wish known, and stops in its first wait. */
+/* The victim has posted its color and key, and stops in its first wait. */
 static void split_with_a_victim(struct rank *rank)
 {
     colld_group *child = NULL;
-    /* A split that waited for this would outlast the test's patience. */
+    /* A split that waited for this timeout would make the test time out first. */
     CHECK_OK(colld_set_timeout(rank->group, 10 * TEST_TIMEOUT / MILLISECOND));
     if (rank->rank == VICTIM)
         colld_set_idle(stop_for_good, rank->job);
@@ -166,10 +167,10 @@ static void split_with_a_victim(struct rank *rank)
 
 static bool victims_partners_are_joining(void)
 {
-    size_t joiners = 0;
+    size_t waiting_ranks = 0;
     for (int node = 0; node < cluster.size; node++)
-        joiners += node_joiners(node);
-    return joiners >= 2;
+        waiting_ranks += node_waiting_ranks(node);
+    return waiting_ranks >= 2;
 }
 
 TEST(a_rank_that_dies_in_a_split_is_named_to_all_at_once)
