@@ -80,7 +80,7 @@ FORTRAN(ialltoallw, IALLTOALLW, void *in, integers in_counts, integers in_offset
         void *out, integers out_counts, integers out_offsets, integers out_types)
 {
     const struct communicator *communicator = communicator_find(PMPI_Comm_f2c(*comm), false);
-    if (communicator->way != WAY_OFFLOADED) {
+    if (communicator->choice != CHOICE_OFFLOADED) {
         __typeof__(&ompi_ialltoallw_f) original = wrap_find_in("libmpi_mpifh.so.40", "ompi_ialltoallw_f");
         original(in, in_counts, in_offsets, in_types, out, out_counts, out_offsets, out_types, comm, request,
                  error);

@@ -82,6 +82,9 @@ static void on_scan(UNUSED int fd, UNUSED short what, void *context)
 {
     const struct stalls *stalls = context;
     const struct status *status = stalls->inquiries->status;
+    if (!stall_threshold(status->runtime))
+        return;
+
     const int64_t now = clock_now();
     int64_t next = now + stall_threshold(status->runtime);
     uint32_t open = inquiries_count(stalls->inquiries, UID_NONE);
@@ -101,7 +104,7 @@ static void on_scan(UNUSED int fd, UNUSED short what, void *context)
 
 int stalls_start(struct stalls *stalls, struct inquiries *inquiries)
 {
-    *stalls = (struct stalls){inquiries, evtimer_new(inquiries->status->runtime->base, on_scan, stalls)};
+    *stalls = (struct stalls){inquiries, evtimer_new(inquiries->status->runtime->base, on_scan, stalls), 0};
     return stalls->timer ? 0 : -ENOMEM;
 }
 
@@ -112,9 +115,11 @@ void stalls_stop(struct stalls *stalls)
 
 void stalls_watch(struct stalls *stalls)
 {
+    /* The scan that is pending may have been planned before a reload, for a longer stall_report. */
     const int64_t stuck_after = stall_threshold(stalls->inquiries->status->runtime);
-    if (stuck_after && !evtimer_pending(stalls->timer, NULL))
+    if (stuck_after != stalls->planned_for || !evtimer_pending(stalls->timer, NULL))
         timer_set(stalls->timer, stuck_after);
+    stalls->planned_for = stuck_after;
 }
 
 void stalls_unwatch(struct stalls *stalls)

@@ -7,6 +7,7 @@
 struct stalls {
     struct inquiries *inquiries;
     struct event *timer;
+    int64_t planned_for; /* the value of stall_report when the timer was last set */
 };
 
 /* Initializes `stalls`, without starting the scan. Returns 0 or -ENOMEM. */

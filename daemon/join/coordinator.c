@@ -11,24 +11,29 @@
 
 #define SHRINK_SPENT_TIME (100 * MILLISECOND)
 
-void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t ticket,
-                  Pb__Status status, const char *why)
+void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t *tickets,
+                  size_t count, Pb__Status status, const char *why)
 {
-    Pb__Refusal refusal = PB__REFUSAL__INIT;
-    refusal.uid = (uint32_t)name->uid;
-    refusal.name = (char *)name->text;
-    refusal.shrinks = name->shrinks;
-    refusal.ticket = ticket;
-    refusal.status = status;
-    refusal.error = (char *)why;
+    Pb__Refusal refusal = {PB_BASE(refusal),         .uid = (uint32_t)name->uid, .name = (char *)name->text,
+                           .shrinks = name->shrinks, .tickets = tickets,         .n_tickets = count,
+                           .status = status,         .error = (char *)why};
     peers_send(peers, node, NOTICE(REFUSAL, .refusal = &refusal));
+}
+
+static void refuse_ranks(const struct joins *joins, uint32_t node, const struct group_name *name,
+                         Pb__JoiningRank *const *ranks, size_t count, Pb__Status status, const char *why)
+{
+    uint64_t tickets[MEMBERS_MAX];
+    for (size_t i = 0; i < count; i++)
+        tickets[i] = ranks[i]->ticket;
+    if (count)
+        refusal_send(joins->runtime->peers, node, name, tickets, count, status, why);
 }
 
 static void refuse_joining_rank(const struct joins *joins, const struct join_table *table,
                                 const struct entry *entry, size_t index, Pb__Status status, const char *why)
 {
-    refusal_send(joins->runtime->peers, entry->node, &table->name, entry->offer->joining_ranks[index]->ticket,
-                 status, why);
+    refuse_ranks(joins, entry->node, &table->name, &entry->offer->joining_ranks[index], 1, status, why);
 }
 
 /* Resets the table after its ranks have been formed into a group or refused. Survivors' tickets are
@@ -45,8 +50,8 @@ static void refuse_admitted(const struct joins *joins, struct join_table *table,
                             const char *why)
 {
     for (const struct entry *entry = table->entries; entry; entry = entry->hh.next)
-        for (size_t i = 0; i < entry->admitted; i++)
-            refuse_joining_rank(joins, table, entry, i, status, why);
+        refuse_ranks(joins, entry->node, &table->name, entry->offer->joining_ranks, entry->admitted, status,
+                     why);
     join_table_reset(joins, table);
 }
 
@@ -67,10 +72,8 @@ static void refuse_offer(const struct joins *joins, uint32_t node, const struct 
                          const Pb__Offer *offer)
 {
     char why[CAUSE_BYTES];
-    describe_no_memory(joins, why);
-    for (size_t i = 0; i < offer->n_joining_ranks; i++)
-        refusal_send(joins->runtime->peers, node, name, offer->joining_ranks[i]->ticket, PB__STATUS__SYSTEM,
-                     why);
+    refuse_ranks(joins, node, name, offer->joining_ranks, offer->n_joining_ranks, PB__STATUS__SYSTEM,
+                 describe_no_memory(joins, why));
 }
 
 static void refuse_taken_rank(const struct joins *joins, const struct join_table *table,
@@ -303,7 +306,8 @@ static struct entry *entry_get(struct joins *joins, struct join_table *table, ui
 
 static bool offer_is_valid(const struct joins *joins, uint32_t node, const Pb__Offer *offer)
 {
-    if (!offer->group_node || node_table_find(joins->runtime->node_table, offer->group_node->node) != node)
+    if (!offer->group_node || offer->n_joining_ranks > MEMBERS_MAX ||
+        node_table_find(joins->runtime->node_table, offer->group_node->node) != node)
         return false;
     for (size_t i = 0; i < offer->n_joining_ranks; i++)
         if (offer->joining_ranks[i]->size > GROUP_SIZE_MAX ||

@@ -19,6 +19,6 @@ void coordinator_lose_node(struct joins *joins, uint32_t node, const char *why, 
 /* Frees every join table without notifying any node. */
 void coordinator_free(struct joins *joins);
 
-/* Tells `node` to fail the join that has this ticket. */
-void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t ticket,
-                  Pb__Status status, const char *why);
+/* Tells `node` to fail the joins that have these tickets. */
+void refusal_send(struct peers *peers, uint32_t node, const struct group_name *name, uint64_t *tickets,
+                  size_t count, Pb__Status status, const char *why);

@@ -138,8 +138,9 @@ static void refuse_group_node(const struct runtime *runtime, const Pb__Formation
     const Pb__GroupNode *group_node = formation->group_nodes[index];
     const uint32_t node = node_table_find(runtime->node_table, group_node->node);
 
-    for (size_t i = 0; i < group_node->n_ranks && node != NODE_UNKNOWN; i++)
-        refusal_send(runtime->peers, node, &name, group_node->tickets[i], failure->status, failure->cause);
+    if (node != NODE_UNKNOWN)
+        refusal_send(runtime->peers, node, &name, group_node->tickets, group_node->n_tickets, failure->status,
+                     failure->cause);
 }
 
 /* This node will not forward the Formation, so it refuses the ranks on its neighbours, or on all nodes if

@@ -117,12 +117,14 @@ void local_join_refuse_all(struct local_join *join, Pb__Status status, const cha
 void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal)
 {
     const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
-    struct joining_rank *rank = joining_rank_find(joins, &name, refusal->ticket);
-    /* PENDING is the answer to ask_to_leave. The client gets no reply. */
-    if (rank && refusal->status == PB__STATUS__PENDING)
-        joining_rank_free(rank);
-    else if (rank)
-        joining_rank_refuse(rank, refusal->status, refusal->error);
+    for (size_t i = 0; i < refusal->n_tickets; i++) {
+        struct joining_rank *rank = joining_rank_find(joins, &name, refusal->tickets[i]);
+        /* PENDING is the answer to ask_to_leave. The client gets no reply. */
+        if (rank && refusal->status == PB__STATUS__PENDING)
+            joining_rank_free(rank);
+        else if (rank)
+            joining_rank_refuse(rank, refusal->status, refusal->error);
+    }
 }
 
 void local_join_take_hosts(struct joins *joins, uint32_t node, Pb__Notice **notice)

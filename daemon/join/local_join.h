@@ -77,8 +77,8 @@ void local_join_refuse_all(struct local_join *join, Pb__Status status, const cha
 /* Answers OldNodesWanted from a shrink's coordinator, with an offer that lists the failed group's nodes. */
 void local_join_send_old_nodes(struct joins *joins, uint32_t node, const Pb__Offer *wanted);
 
-/* Fails the join that the Refusal names, if it is still waiting. The status PENDING drops it silently, for
- * the client to repeat to the next daemon. */
+/* Fails the waiting joins that the Refusal names. The status PENDING drops them silently, for the clients
+ * to repeat to the next daemon. */
 void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal);
 
 /* Records the coordinator's Hosts message. May take `*notice`. */

@@ -60,10 +60,10 @@ static void answer_cleanup(const struct answer *answer)
 }
 
 /* The reply is NULL after a failure. */
-static struct answer ask(struct rank *rank, Pb__Request__KindCase kind, void *body, int passed_fd)
+static struct answer ask(struct rank *rank, Pb__Request request, int passed_fd)
 {
-    Pb__Request request = {PB_BASE(request), .version = SOCKET_VERSION, .id = 1, .kind_case = kind};
-    request.status = body; /* in a union with the other kinds */
+    request.version = SOCKET_VERSION;
+    request.id = 1;
 
     struct answer answer = {.fd = -1};
     const int r = channel_queue(&rank->channel, &request.base, passed_fd) ?: channel_flush(&rank->channel) ?: receive(&rank->channel, &answer.reply, &answer.fd);

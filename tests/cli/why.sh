@@ -198,4 +198,14 @@ test_the_journal_is_told_nothing_with_a_stall_report_of_never() {
     reported 0 0
 }
 
+test_a_reload_that_shortens_stall_report_applies_to_a_call_that_is_stuck_already() {
+    start_nodes 1 "stall_report = 1h"
+    start_rank 0 0/2 barrier
+    start_rank 0 1/2 $STAY
+    eventually finds '.state == "stuck" and .call != null'
+    sed -i 's/= 1h/= 200ms/' colld.conf
+    exits 0 collctl reload
+    eventually reported 0 1
+}
+
 run_tests

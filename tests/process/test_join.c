@@ -1,4 +1,5 @@
 /* Joining a group, and the joins that must fail. */
+#include <sched.h>
 #include <sys/resource.h>
 
 #include "tests/harness/job.h"
@@ -141,6 +142,37 @@ TEST(ranks_that_disagree_on_the_size_all_hear_so_and_may_try_again)
     cluster_stop();
 }
 
+/* A rank that retries at once must not form a group with ranks whose refusals are still on their way.
+ * Rank 0 passes the odd size and is refused first. Each name has its own coordinator. */
+static void retry_at_once_after_a_refusal(struct rank *rank)
+{
+    for (int round = 0; round < 20; round++) {
+        char name[128];
+        snprintf(name, sizeof(name), "%s-%d", rank->job->name, round);
+        if (rank->rank != 0)
+            EVENTUALLY(node_waiting_ranks(rank->job->nodes[0]) == 1);
+        CHECK(colld_join(name, rank->rank, rank->size + (rank->rank == 0), &rank->group) ==
+              COLLD_ERR_MISMATCH);
+        CHECK_OK(colld_join(name, rank->rank, rank->size, &rank->group));
+        sum_once(rank);
+        colld_leave(TAKE(rank->group));
+    }
+}
+
+TEST(a_nodes_ranks_are_refused_together)
+{
+    cpu_set_t all, one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_getaffinity(0, sizeof(all), &all) == 0 && sched_setaffinity(0, sizeof(one), &one) == 0);
+    cluster_start((struct cluster_options){.nodes = 2});
+
+    /* On one CPU and at idle priority, the other node is preempted after each message that it sends. */
+    CHECK(sched_setscheduler(cluster.nodes[1].pid, SCHED_IDLE, &(struct sched_param){0}) == 0);
+    job_finish(job_start_unjoined("00", retry_at_once_after_a_refusal, NULL));
+    CHECK(sched_setaffinity(0, sizeof(all), &all) == 0);
+    cluster_stop();
+}
+
 /* Ranks 0 and 2 of 4 come. Rank 2 gives up only once rank 0 is known to be waiting. */
 static void wait_for_missing_ranks(struct rank *process)
 {
@@ -246,6 +278,7 @@ int main(void)
         CLUSTER_TEST(bad_arguments_to_a_join_are_refused),
         CLUSTER_TEST(a_rank_taken_twice_is_refused_to_the_second),
         CLUSTER_TEST(ranks_that_disagree_on_the_size_all_hear_so_and_may_try_again),
+        CLUSTER_TEST(a_nodes_ranks_are_refused_together),
         CLUSTER_TEST(a_join_that_never_fills_says_who_is_missing),
         CLUSTER_TEST(a_name_can_be_joined_again_at_once),
         CLUSTER_TEST(groups_cost_a_rank_no_descriptors),

@@ -392,7 +392,7 @@ TEST(a_ucx_that_bypasses_an_interposed_function_gets_no_port)
         unsetenv("LD_PRELOAD");
         assert_int_equal(status, 1);
 
-        snprintf(text, sizeof(text), "bypasses colld's stand-in for %s", functions[i]);
+        snprintf(text, sizeof(text), "bypasses colld's wrapper of %s", functions[i]);
         assert_true(node_logged(0, "opening no port") && node_logged(0, text));
         assert_false(node_logged(0, LOGGED_LISTEN));
         cluster_stop();

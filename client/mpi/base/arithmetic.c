@@ -3,7 +3,7 @@
 
 #include "proto/reduce/types.h"
 
-enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic)
+enum offload_choice arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic)
 {
     static const struct {
         MPI_Op handle;
@@ -18,11 +18,11 @@ enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithm
     while (index < LENGTH(ops) && ops[index].handle != op)
         index++;
     if (index == LENGTH(ops))
-        return WAY_USER_OP;
+        return CHOICE_USER_OP;
 
     const struct datatype *element = datatype_element(type);
     if (!element || !type_has_op(element->reduced_as, (enum op)ops[index].op))
-        return WAY_UNSUPPORTED;
+        return CHOICE_UNSUPPORTED;
     *arithmetic = (struct arithmetic){(colld_type)element->reduced_as, ops[index].op, element};
-    return WAY_OFFLOADED;
+    return CHOICE_OFFLOADED;
 }

@@ -10,6 +10,6 @@ struct arithmetic {
     const struct datatype *element; /* NULL in a call that only moves bytes */
 };
 
-/* Fills in `arithmetic` and returns WAY_OFFLOADED if colld can run this reduction. Otherwise returns the
+/* Fills in `arithmetic` and returns CHOICE_OFFLOADED if colld can run this reduction. Otherwise returns the
  * reason why it cannot. */
-enum way arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);
+enum offload_choice arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic);

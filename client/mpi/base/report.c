@@ -5,40 +5,41 @@
 #include <stdio.h>
 
 static bool enabled;
-static _Atomic uint64_t counts[WAYS];
+static _Atomic uint64_t counts[CHOICES];
 
 void report_enable(void)
 {
     enabled = true;
 }
 
-void report_count(enum way way)
+void report_count(enum offload_choice choice)
 {
     if (enabled)
-        counts[way]++;
+        counts[choice]++;
 }
 
 void report_print(void)
 {
-    static const char *const reasons[WAYS] = {
-        [WAY_USER_OP] = "user-defined op",
-        [WAY_UNSUPPORTED] = "type or op that colld lacks",
-        [WAY_INTERCOMMUNICATOR] = "intercommunicator",
-        [WAY_NEIGHBOURS] = "neighbour collective",
-        [WAY_NO_GROUP] = "communicator without a group",
+    static const char *const reasons[CHOICES] = {
+        [CHOICE_USER_OP] = "user-defined op",
+        [CHOICE_UNSUPPORTED] = "type or op that colld lacks",
+        [CHOICE_INTERCOMMUNICATOR] = "intercommunicator",
+        [CHOICE_NEIGHBOURS] = "neighbour collective",
+        [CHOICE_NO_GROUP] = "communicator without a group",
     };
     if (!enabled)
         return;
 
-    const uint64_t offloaded = counts[WAY_OFFLOADED], alone = counts[WAY_SINGLE_RANK];
+    const uint64_t offloaded = counts[CHOICE_OFFLOADED], alone = counts[CHOICE_SINGLE_RANK];
     uint64_t total = offloaded;
-    for (enum way way = 0; way < WAYS; way++)
-        total += reasons[way] ? counts[way] : 0;
+    for (enum offload_choice choice = 0; choice < CHOICES; choice++)
+        total += reasons[choice] ? counts[choice] : 0;
 
     fprintf(stderr, "colld: offloaded %" PRIu64 " of %" PRIu64 " collective calls\n", offloaded, total);
-    for (enum way way = 0; way < WAYS; way++)
-        if (reasons[way] && counts[way])
-            fprintf(stderr, "colld: %" PRIu64 " fell through: %s\n", (uint64_t)counts[way], reasons[way]);
+    for (enum offload_choice choice = 0; choice < CHOICES; choice++)
+        if (reasons[choice] && counts[choice])
+            fprintf(stderr, "colld: %" PRIu64 " fell through: %s\n", (uint64_t)counts[choice],
+                    reasons[choice]);
     if (alone)
         fprintf(stderr, "colld: %" PRIu64 " more were on communicators of size 1, and were short-cut\n",
                 alone);

@@ -4,22 +4,22 @@
 #include <stdbool.h>
 
 /* Whether a call is offloaded, or else why it is left to MPI. */
-enum way {
-    WAY_OFFLOADED,
-    WAY_SINGLE_RANK, /* the communicator has one rank, so MPI only copies */
-    WAY_USER_OP,
-    WAY_UNSUPPORTED,
-    WAY_INTERCOMMUNICATOR,
-    WAY_NEIGHBOURS,
-    WAY_NO_GROUP,
-    WAYS,
+enum offload_choice {
+    CHOICE_OFFLOADED,
+    CHOICE_SINGLE_RANK, /* the communicator has one rank, so MPI only copies */
+    CHOICE_USER_OP,
+    CHOICE_UNSUPPORTED,
+    CHOICE_INTERCOMMUNICATOR,
+    CHOICE_NEIGHBOURS,
+    CHOICE_NO_GROUP,
+    CHOICES,
 };
 
 /* Turns counting and printing on. */
 void report_enable(void);
 
 /* Counts one collective call. Thread-safe. */
-void report_count(enum way way);
+void report_count(enum offload_choice choice);
 
 /* Prints the counts to stderr, if enabled. */
 void report_print(void);

@@ -8,8 +8,9 @@
 #include "client/mpi/offload/formation.h"
 #include "client/mpi/offload/job.h"
 
-static struct communicator alone = {.way = WAY_SINGLE_RANK}, inter = {.way = WAY_INTERCOMMUNICATOR},
-                           groupless = {.way = WAY_NO_GROUP};
+static struct communicator alone = {.choice = CHOICE_SINGLE_RANK},
+                           inter = {.choice = CHOICE_INTERCOMMUNICATOR},
+                           groupless = {.choice = CHOICE_NO_GROUP};
 
 static struct {
     int key;
@@ -51,7 +52,7 @@ static int detach(UNUSED MPI_Comm comm, UNUSED int key, void *value, UNUSED void
     struct communicator *communicator = value;
 
     all.deletions++;
-    if (communicator->way == WAY_OFFLOADED) {
+    if (communicator->choice == CHOICE_OFFLOADED) {
         communicator->comm = MPI_COMM_WORLD;
         communicator_put(communicator);
     }
@@ -66,7 +67,7 @@ static struct communicator *communicator_new(MPI_Comm comm, int size)
     if (!group || !table)
         return &groupless;
 
-    communicator->way = WAY_OFFLOADED;
+    communicator->choice = CHOICE_OFFLOADED;
     communicator->group = group;
     communicator->rank = colld_rank(group);
     communicator->size = size;
@@ -101,10 +102,10 @@ static struct communicator *attach(MPI_Comm comm, bool may_wait)
     return communicator;
 }
 
-enum way communicators_start(void)
+enum offload_choice communicators_start(void)
 {
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &all.key, NULL);
-    return attach(MPI_COMM_WORLD, true)->way;
+    return attach(MPI_COMM_WORLD, true)->choice;
 }
 
 /* Programs need not free their communicators, and the daemon treats an exit without a leave as a crash. */
@@ -154,7 +155,7 @@ int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
         return destructor(comm);
 
     struct pending_free pending = {*comm, communicator_find(*comm, false), pending_frees};
-    const bool offloaded = pending.communicator->way == WAY_OFFLOADED;
+    const bool offloaded = pending.communicator->choice == CHOICE_OFFLOADED;
     if (offloaded)
         pending.communicator->references++;
 

@@ -10,7 +10,7 @@
 #include "proto/base/base.h"
 
 struct communicator {
-    enum way way; /* the rest is only for WAY_OFFLOADED */
+    enum offload_choice choice; /* the rest is only for CHOICE_OFFLOADED */
     colld_group *group;
     int rank, size;
     MPI_Comm _Atomic comm; /* errors are raised on this; MPI_COMM_WORLD after it is freed */
@@ -21,9 +21,9 @@ struct communicator {
     uint64_t mpi_posts; /* non-blocking reductions that have fallen through */
 };
 
-/* Creates the attribute key and MPI_COMM_WORLD's group. Collective. Returns WAY_OFFLOADED, or the reason
+/* Creates the attribute key and MPI_COMM_WORLD's group. Collective. Returns CHOICE_OFFLOADED, or the reason
  * why there is no group. */
-enum way communicators_start(void);
+enum offload_choice communicators_start(void);
 
 /* Leaves every remaining group. Called during MPI_Finalize. */
 void communicators_end(void);

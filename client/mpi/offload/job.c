@@ -100,12 +100,12 @@ static int start(int code)
     datatypes_init();
     colld_set_idle(traffic_poll, NULL);
 
-    const enum way way = communicators_start();
-    if (way == WAY_NO_GROUP && is_required) {
+    const enum offload_choice choice = communicators_start();
+    if (choice == CHOICE_NO_GROUP && is_required) {
         PMPI_Finalize();
         exit(EXIT_FAILURE);
     }
-    job.offloads = way == WAY_OFFLOADED;
+    job.offloads = choice == CHOICE_OFFLOADED;
     job.is_running = true;
     arrange_end();
     return MPI_SUCCESS;

@@ -8,7 +8,7 @@
 #include "client/mpi/offload/traffic.h"
 
 struct choice {
-    enum way way;
+    enum offload_choice choice;
     struct communicator *communicator; /* NULL for a neighbour collective */
     struct arithmetic arithmetic;
 };
@@ -17,20 +17,20 @@ struct choice {
  * The datatype of a call that only moves data is not. */
 static struct choice choose(const struct call *call, bool blocking)
 {
-    struct choice choice = {WAY_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
+    struct choice choice = {CHOICE_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
     if (call->collective == COLLECTIVE_NEIGHBOURS)
         return choice;
 
     choice.communicator = communicator_find(call->comm, blocking);
-    choice.way = choice.communicator->way;
-    if (choice.way == WAY_OFFLOADED && collectives[call->collective].reduces)
-        choice.way = arithmetic_find(call->sides[INPUT].type, call->op, &choice.arithmetic);
+    choice.choice = choice.communicator->choice;
+    if (choice.choice == CHOICE_OFFLOADED && collectives[call->collective].reduces)
+        choice.choice = arithmetic_find(call->sides[INPUT].type, call->op, &choice.arithmetic);
     return choice;
 }
 
-static bool is_external_reduction(enum way way)
+static bool is_external_reduction(enum offload_choice choice)
 {
-    return way == WAY_USER_OP || way == WAY_UNSUPPORTED;
+    return choice == CHOICE_USER_OP || choice == CHOICE_UNSUPPORTED;
 }
 
 /* Fails this call on the other ranks too. Otherwise they would hang, or match it with this rank's next
@@ -68,10 +68,10 @@ static int agree_to_fall_through(const struct call *call, struct communicator *c
 __attribute__((flatten)) int offload(const struct call *call)
 {
     const struct choice choice = choose(call, true);
-    report_count(choice.way);
-    if (choice.way != WAY_OFFLOADED)
-        return is_external_reduction(choice.way) ? agree_to_fall_through(call, choice.communicator)
-                                                 : FALLS_THROUGH;
+    report_count(choice.choice);
+    if (choice.choice != CHOICE_OFFLOADED)
+        return is_external_reduction(choice.choice) ? agree_to_fall_through(call, choice.communicator)
+                                                    : FALLS_THROUGH;
 
     struct translation translation;
     int code = translation_open(&translation, call, choice.communicator, choice.arithmetic);
@@ -107,8 +107,8 @@ int offload_post(const struct call *call, MPI_Request *request)
     if (!request)
         return FALLS_THROUGH;
     const struct choice choice = choose(call, false);
-    report_count(choice.way);
-    if (choice.way != WAY_OFFLOADED)
+    report_count(choice.choice);
+    if (choice.choice != CHOICE_OFFLOADED)
         return FALLS_THROUGH;
 
     struct operation *operation = operation_new(choice.communicator, call);
@@ -125,7 +125,7 @@ int offload_follow(const struct call *call, int code, MPI_Request *request)
     if (code == MPI_SUCCESS)
         traffic_count_requests(1);
     const struct choice choice = choose(call, false);
-    if (!is_external_reduction(choice.way))
+    if (!is_external_reduction(choice.choice))
         return code;
     if (code != MPI_SUCCESS)
         return forfeit(choice.communicator, code);

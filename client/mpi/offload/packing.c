@@ -71,16 +71,6 @@ static void copy_pairs(uint8_t *to, const uint8_t *from, size_t bytes, const str
     }
 }
 
-#if MPI_VERSION >= 4
-static int convert(const struct piece *piece, void *memory, bool packing)
-{
-    const MPI_Count bytes = (MPI_Count)piece->bytes;
-    MPI_Count position = 0;
-    return packing
-               ? PMPI_Pack_c(piece->address, piece->count, piece->type, memory, bytes, &position, job.comm)
-               : PMPI_Unpack_c(memory, bytes, &position, piece->address, piece->count, piece->type, job.comm);
-}
-#else
 /* `count` of `type` as one element, where `count` need not fit an int. */
 static MPI_Datatype repeat(MPI_Count count, MPI_Datatype type)
 {
@@ -96,6 +86,16 @@ static MPI_Datatype repeat(MPI_Count count, MPI_Datatype type)
     return whole;
 }
 
+#if MPI_VERSION >= 4
+static int convert(const struct piece *piece, void *memory, bool packing)
+{
+    const MPI_Count bytes = (MPI_Count)piece->bytes;
+    MPI_Count position = 0;
+    return packing
+               ? PMPI_Pack_c(piece->address, piece->count, piece->type, memory, bytes, &position, job.comm)
+               : PMPI_Unpack_c(memory, bytes, &position, piece->address, piece->count, piece->type, job.comm);
+}
+#else
 /* MPI_Pack counts bytes in an int. A message to oneself has no such limit. */
 static int copy_huge(const struct piece *piece, void *memory, bool packing)
 {
@@ -133,8 +133,9 @@ static int copy_piece(const struct piece *piece, void *memory, bool packing)
         return convert(piece, memory, packing);
 
     struct piece shifted = {.address = memory, .count = 1, .bytes = piece->bytes};
-    int code = PMPI_Type_create_hindexed_block(1, (int)piece->count, &(MPI_Aint){-(MPI_Aint)memory},
-                                               piece->type, &shifted.type);
+    MPI_Datatype whole = repeat(piece->count, piece->type);
+    int code = PMPI_Type_create_hindexed_block(1, 1, &(MPI_Aint){-(MPI_Aint)memory}, whole, &shifted.type);
+    PMPI_Type_free(&whole);
     if (code != MPI_SUCCESS)
         return code;
     PMPI_Type_commit(&shifted.type);

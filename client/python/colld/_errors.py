@@ -1,4 +1,4 @@
-"""colld's statuses and sentences as exceptions."""
+"""colld's statuses and messages as exceptions."""
 
 import re
 
@@ -8,8 +8,8 @@ from colld._library import Status, library
 class Error(RuntimeError):
     """A failure in colld. `ranks` are those that it blames, if any."""
 
-    def __init__(self, sentence: str, ranks: tuple[int, ...] = ()) -> None:
-        super().__init__(sentence)
+    def __init__(self, message: str, ranks: tuple[int, ...] = ()) -> None:
+        super().__init__(message)
         self.ranks = ranks
 
 
@@ -57,9 +57,9 @@ _CLASSES: dict[int, type[Error]] = {
 }
 
 
-def _blamed(status: int, sentence: str) -> tuple[int, ...]:
+def _blamed(status: int, message: str) -> tuple[int, ...]:
     """The ranks that the cause names with their pids. A group's name and an abort's reason may say anything."""
-    cause = sentence.partition('": ')[2]
+    cause = message.partition('": ')[2]
     if status != Status.TIMEOUT:
         named = tuple(int(rank) for rank in re.findall(r"rank (\d+) \(pid", cause))
         return named[:1] if status == Status.ABORTED else named
@@ -71,8 +71,8 @@ def _blamed(status: int, sentence: str) -> tuple[int, ...]:
 
 def last_error(status: int) -> Error:
     """This thread's last failure in libcolld."""
-    sentence = library.colld_last_error().decode(errors="replace")
-    return _CLASSES.get(status, Error)(sentence, _blamed(status, sentence))
+    message = library.colld_last_error().decode(errors="replace")
+    return _CLASSES.get(status, Error)(message, _blamed(status, message))
 
 
 def check(status: int) -> None:

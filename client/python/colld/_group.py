@@ -9,7 +9,7 @@ from colld._calls import Call
 from colld._library import Op, library
 from colld._numbers import integer
 from colld._request import Request
-from colld._seat import Seat, join_seat, take_seat
+from colld._handle import Handle, join_handle, open_handle
 
 _Result = TypeVar("_Result")
 
@@ -21,17 +21,17 @@ class Collectives(Generic[_Result]):
     counts are in elements. What only the root has may be None elsewhere.
     """
 
-    def __init__(self, seat: Seat, run: Callable[[Callable[[], Call]], _Result]) -> None:
-        self._seat = seat
+    def __init__(self, handle: Handle, run: Callable[[Callable[[], Call]], _Result]) -> None:
+        self._handle = handle
         self._run = run
 
     @property
     def rank(self) -> int:
-        return self._seat.rank
+        return self._handle.rank
 
     @property
     def size(self) -> int:
-        return self._seat.size
+        return self._handle.size
 
     def barrier(self) -> _Result:
         """Finishes once every rank has entered."""
@@ -135,9 +135,9 @@ class Group(Collectives[None]):
     It is left by `leave`, at the end of a `with`, and at the latest when the interpreter exits.
     """
 
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat, seat.block)
-        self.post: Collectives[Request] = Collectives(seat, seat.post)
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle, handle.block)
+        self.post: Collectives[Request] = Collectives(handle, handle.post)
 
     def __enter__(self) -> Self:
         return self
@@ -147,57 +147,57 @@ class Group(Collectives[None]):
 
     def leave(self) -> None:
         """Abandons this rank's unfinished calls and leaves."""
-        self._seat.leave()
+        self._handle.leave()
 
     def set_timeout(self, seconds: float | None) -> None:
         """The longest that a call may be waited for before it breaks the group."""
-        self._seat.set_timeout(seconds)
+        self._handle.set_timeout(seconds)
 
     def abort(self, reason: str = "") -> None:
         """Fails every rank's unfinished and later calls. Another thread may be in a call."""
-        self._seat.abort(reason)
+        self._handle.abort(reason)
 
     def split(self, color: int | None, key: int = 0) -> "Group | None":
         """Every rank calls this. Those of one color get a group, ranked by `key`; None or a negative one gets none."""
-        wish = self._seat.or_forfeit(
+        wish = self._handle.or_forfeit(
             lambda: (integer(-1 if color is None else color, "color"), integer(key, "key"))
         )
-        with self._seat as pointer:
-            seat = take_seat(library.colld_split, pointer, *wish)
-        return Group(seat) if seat else None
+        with self._handle as pointer:
+            handle = open_handle(library.colld_split, pointer, *wish)
+        return Group(handle) if handle else None
 
     def shrink(self) -> "Group":
         """Every survivor of a broken group calls this, and gets the group of survivors."""
-        with self._seat as pointer:
-            seat = take_seat(library.colld_shrink, pointer)
-        assert seat
-        return Group(seat)
+        with self._handle as pointer:
+            handle = open_handle(library.colld_shrink, pointer)
+        assert handle
+        return Group(handle)
 
     @property
     def lost_ranks(self) -> tuple[int, ...]:
         """The ranks that broke the group or, after a shrink, all that it left out."""
-        return self._seat.lost_ranks()
+        return self._handle.lost_ranks()
 
     @property
     def completed(self) -> int:
         """How many calls this rank has completed."""
-        with self._seat as pointer:
+        with self._handle as pointer:
             return int(library.colld_completed(pointer))
 
     @property
     def completed_by_all(self) -> int:
         """After a shrink, how many calls every survivor had completed."""
-        with self._seat as pointer:
+        with self._handle as pointer:
             return int(library.colld_completed_by_all(pointer))
 
 
 def join(name: str, rank: int, size: int, timeout: float | None = None) -> Group:
     """Returns once `size` ranks of this user have joined `name`. The timeout is for the join alone."""
-    return Group(join_seat(name, rank, size, timeout))
+    return Group(join_handle(name, rank, size, timeout))
 
 
 def join_env() -> Group:
     """Joins with the name, rank and size that the launcher left in the environment."""
-    seat = take_seat(library.colld_join_env)
-    assert seat
-    return Group(seat)
+    handle = open_handle(library.colld_join_env)
+    assert handle
+    return Group(handle)

@@ -7,27 +7,27 @@
 
 #include "daemon/transport/host/ucx.h"
 
-#define SENTENCE_BYTES 96
+#define MESSAGE_BYTES 96
 
 /* Formats a message into static storage, because callers keep only the pointer. Returns `otherwise` if the
  * table is full. */
 PRINTF(2) static const char *intern_message(const char *otherwise, const char *format, ...)
 {
-    static char kept[32][SENTENCE_BYTES];
+    static char kept[32][MESSAGE_BYTES];
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-    char sentence[SENTENCE_BYTES] = "";
+    char message[MESSAGE_BYTES] = "";
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(sentence, sizeof(sentence), format, arguments);
+    vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
 
     pthread_mutex_lock(&lock);
     size_t i = 0;
-    while (i < LENGTH(kept) && *kept[i] && strcmp(kept[i], sentence) != 0)
+    while (i < LENGTH(kept) && *kept[i] && strcmp(kept[i], message) != 0)
         i++;
     if (i < LENGTH(kept) && !*kept[i])
-        memcpy(kept[i], sentence, sizeof(sentence));
+        memcpy(kept[i], message, sizeof(message));
     pthread_mutex_unlock(&lock);
     return i < LENGTH(kept) ? kept[i] : otherwise;
 }

@@ -293,7 +293,7 @@ int interpose_check_probe(void)
     const char *bypassed = seen.probe_fd < 0    ? "ucs_socket_connect"
                            : !seen.probe_closed ? "ucs_close_fd"
                                                 : inbound_find_bypass();
-    return bypassed ? refuse_ucx("bypasses colld's stand-in for", bypassed) : 0;
+    return bypassed ? refuse_ucx("bypasses colld's wrapper of", bypassed) : 0;
 }
 
 int interpose_serve_ports(void)

@@ -11,7 +11,7 @@ from colld._buffer import Buffer
 from colld._calls import Call
 from colld._errors import ArgumentError
 from colld._library import Op
-from colld._seat import Seat
+from colld._handle import Handle
 from colld.torch._tensors import checked, counts, readable, split_counts, writable
 
 _Item = TypeVar("_Item")
@@ -44,20 +44,20 @@ def _operand(tensors: Sequence[Tensor], op: ReduceOp, dense: Buffer | None = Non
     return dense or readable(*tensors), _OPS[name]
 
 
-def _is_even(seat: Seat, blocks: Sequence[Tensor]) -> bool:
-    if len(blocks) != seat.size:
-        raise ArgumentError(f"a list needs a tensor for each of {seat.size} ranks, not {len(blocks)}")
+def _is_even(handle: Handle, blocks: Sequence[Tensor]) -> bool:
+    if len(blocks) != handle.size:
+        raise ArgumentError(f"a list needs a tensor for each of {handle.size} ranks, not {len(blocks)}")
     return len(set(counts(blocks))) == 1
 
 
-def _evenly(seat: Seat, lists: Sequence[Sequence[Tensor]]) -> Sequence[Tensor]:
-    if not _is_even(seat, only(lists)):
+def _evenly(handle: Handle, lists: Sequence[Sequence[Tensor]]) -> Sequence[Tensor]:
+    if not _is_even(handle, only(lists)):
         raise ArgumentError(f"the root's tensors must be of one size, not of {counts(only(lists))} elements")
     return only(lists)
 
 
-def broadcast(seat: Seat, tensor: Tensor, root: int) -> Call:
-    return _calls.bcast(readable(tensor) if root == seat.rank else writable(tensor), root, seat.rank)
+def broadcast(handle: Handle, tensor: Tensor, root: int) -> Call:
+    return _calls.bcast(readable(tensor) if root == handle.rank else writable(tensor), root, handle.rank)
 
 
 def allreduce(tensor: Tensor, op: ReduceOp) -> Call:
@@ -66,57 +66,57 @@ def allreduce(tensor: Tensor, op: ReduceOp) -> Call:
     return _calls.reduction("allreduce", src, dst, colld_op)
 
 
-def reduce(seat: Seat, tensor: Tensor, op: ReduceOp, root: int) -> Call:
-    dst = writable(tensor, in_place=True) if root == seat.rank else None
+def reduce(handle: Handle, tensor: Tensor, op: ReduceOp, root: int) -> Call:
+    dst = writable(tensor, in_place=True) if root == handle.rank else None
     src, colld_op = _operand([tensor], op, dst)
     return _calls.reduction("reduce", src, dst, colld_op, root)
 
 
-def allgather(seat: Seat, outputs: Sequence[Tensor], tensor: Tensor) -> Call:
-    if _is_even(seat, outputs):
-        return _calls.gather(readable(tensor), writable(*outputs), seat.size)
-    return _calls.gatherv(readable(tensor), writable(*outputs), counts(outputs), seat.size)
+def allgather(handle: Handle, outputs: Sequence[Tensor], tensor: Tensor) -> Call:
+    if _is_even(handle, outputs):
+        return _calls.gather(readable(tensor), writable(*outputs), handle.size)
+    return _calls.gatherv(readable(tensor), writable(*outputs), counts(outputs), handle.size)
 
 
-def allgather_single(seat: Seat, output: Tensor, tensor: Tensor) -> Call:
-    return _calls.gather(readable(tensor), writable(output), seat.size)
+def allgather_single(handle: Handle, output: Tensor, tensor: Tensor) -> Call:
+    return _calls.gather(readable(tensor), writable(output), handle.size)
 
 
-def gather(seat: Seat, outputs: Sequence[Sequence[Tensor]], tensor: Tensor, root: int) -> Call:
-    dst = writable(*_evenly(seat, outputs)) if root == seat.rank else None
-    return _calls.gather(readable(tensor), dst, seat.size, root)
+def gather(handle: Handle, outputs: Sequence[Sequence[Tensor]], tensor: Tensor, root: int) -> Call:
+    dst = writable(*_evenly(handle, outputs)) if root == handle.rank else None
+    return _calls.gather(readable(tensor), dst, handle.size, root)
 
 
-def scatter(seat: Seat, output: Tensor, inputs: Sequence[Sequence[Tensor]], root: int) -> Call:
-    src = readable(*_evenly(seat, inputs)) if root == seat.rank else None
-    return _calls.scatter(src, writable(output), seat.size, root)
+def scatter(handle: Handle, output: Tensor, inputs: Sequence[Sequence[Tensor]], root: int) -> Call:
+    src = readable(*_evenly(handle, inputs)) if root == handle.rank else None
+    return _calls.scatter(src, writable(output), handle.size, root)
 
 
-def reduce_scatter(seat: Seat, output: Tensor, inputs: Sequence[Tensor], op: ReduceOp) -> Call:
-    is_even = _is_even(seat, inputs)
+def reduce_scatter(handle: Handle, output: Tensor, inputs: Sequence[Tensor], op: ReduceOp) -> Call:
+    is_even = _is_even(handle, inputs)
     src, colld_op = _operand(inputs, op)
     if is_even:
-        return _calls.reduce_scatter(src, writable(output), colld_op, seat.size)
-    return _calls.reduce_scatterv(src, writable(output), counts(inputs), colld_op, seat.rank, seat.size)
+        return _calls.reduce_scatter(src, writable(output), colld_op, handle.size)
+    return _calls.reduce_scatterv(src, writable(output), counts(inputs), colld_op, handle.rank, handle.size)
 
 
-def reduce_scatter_single(seat: Seat, output: Tensor, tensor: Tensor, op: ReduceOp) -> Call:
+def reduce_scatter_single(handle: Handle, output: Tensor, tensor: Tensor, op: ReduceOp) -> Call:
     src, colld_op = _operand([tensor], op)
-    return _calls.reduce_scatter(src, writable(output), colld_op, seat.size)
+    return _calls.reduce_scatter(src, writable(output), colld_op, handle.size)
 
 
 # Both are v forms, since one rank's blocks may be even where another's are not.
 
 
-def alltoall(seat: Seat, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> Call:
-    return _calls.alltoallv(readable(*inputs), writable(*outputs), counts(inputs), counts(outputs), seat.size)
+def alltoall(handle: Handle, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> Call:
+    return _calls.alltoallv(readable(*inputs), writable(*outputs), counts(inputs), counts(outputs), handle.size)
 
 
 def alltoall_single(
-    seat: Seat, output: Tensor, tensor: Tensor, output_splits: Sequence[int], input_splits: Sequence[int]
+    handle: Handle, output: Tensor, tensor: Tensor, output_splits: Sequence[int], input_splits: Sequence[int]
 ) -> Call:
     sent, received = (
-        split_counts(tensor, input_splits, seat.size),
-        split_counts(output, output_splits, seat.size),
+        split_counts(tensor, input_splits, handle.size),
+        split_counts(output, output_splits, handle.size),
     )
-    return _calls.alltoallv(readable(tensor), writable(output), sent, received, seat.size)
+    return _calls.alltoallv(readable(tensor), writable(output), sent, received, handle.size)

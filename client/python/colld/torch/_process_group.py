@@ -49,7 +49,7 @@ class ProcessGroup(dist.ProcessGroup):
         super().__init__(options.group_rank, options.group_size)  # type: ignore[call-arg]
         self._name, self._description = str(options.group_id), ""
         self._store = options.store
-        self._seat = join(options)
+        self._handle = join(options)
         self._courier = Courier()
         self._gloo: dist.ProcessGroupGloo | None = None
         self._timeout: timedelta | None = None
@@ -60,7 +60,7 @@ class ProcessGroup(dist.ProcessGroup):
             if not os.environ.get("COLLD_TIMEOUT"):
                 self.set_timeout(options.timeout)
             if os.environ.get("COLLD_POINT_TO_POINT") != "0":
-                self._gloo = connect_gloo(self._seat, options.store, options.timeout)
+                self._gloo = connect_gloo(self._handle, options.store, options.timeout)
         except BaseException:
             self._close()
             raise
@@ -84,27 +84,27 @@ class ProcessGroup(dist.ProcessGroup):
         return self._store
 
     def set_timeout(self, timeout: timedelta) -> None:
-        self._seat.set_timeout(timeout.total_seconds())
+        self._handle.set_timeout(timeout.total_seconds())
         self._timeout = timeout
 
     def shutdown(self) -> None:
         """Other ranks may need the calls that nobody here has waited for."""
-        self._seat.backlog.drain()
+        self._handle.backlog.drain()
         self._courier.stop()
-        self._seat.backlog.drain()
+        self._handle.backlog.drain()
         self._close()
 
     def _exit(self) -> None:
-        self._seat.backlog.drain(_EXIT_TIMEOUT)
+        self._handle.backlog.drain(_EXIT_TIMEOUT)
         self._close()
 
     def abort(self) -> None:
-        self._seat.abort("its process group was aborted")
+        self._handle.abort("its process group was aborted")
         self._close()
 
     def _close(self) -> None:
         atexit.unregister(self._exit)
-        self._seat.leave()
+        self._handle.leave()
         self._courier.stop()
         self._gloo = None
 
@@ -113,10 +113,10 @@ class ProcessGroup(dist.ProcessGroup):
         requests = []
         errors = []
         for describe in describers:
-            self._seat.backlog.shorten(_CALLS_IN_FLIGHT - 1)
+            self._handle.backlog.shorten(_CALLS_IN_FLIGHT - 1)
             try:
                 if opts.asyncOp:
-                    requests.append(self._seat.post(describe, always_deliver=True))
+                    requests.append(self._handle.post(describe, always_deliver=True))
                 else:
                     self._block(describe, opts.timeout)
             except Exception as error:  # noqa: BLE001 - the first is raised below
@@ -147,11 +147,11 @@ class ProcessGroup(dist.ProcessGroup):
 
     def _block(self, describe: Callable[[], Call], timeout: timedelta) -> None:
         if timeout.total_seconds() <= 0 or self._timeout is None:
-            self._seat.block(describe)
+            self._handle.block(describe)
             return
-        self._seat.set_timeout(timeout.total_seconds())
+        self._handle.set_timeout(timeout.total_seconds())
         try:
-            self._seat.block(describe)
+            self._handle.block(describe)
         finally:
             self.set_timeout(self._timeout)
 
@@ -159,7 +159,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._run(opts, [], lambda: Call("barrier"))
 
     def broadcast(self, tensors: Tensors, opts: c10d.BroadcastOptions = _BROADCAST) -> Work:
-        return self._run(opts, tensors, lambda: calls.broadcast(self._seat, only(tensors), opts.rootRank))
+        return self._run(opts, tensors, lambda: calls.broadcast(self._handle, only(tensors), opts.rootRank))
 
     def allreduce(self, tensors: Tensors | Tensor, opts: c10d.AllreduceOptions = _ALLREDUCE) -> Work:
         listed = [tensors] if isinstance(tensors, Tensor) else tensors
@@ -172,14 +172,14 @@ class ProcessGroup(dist.ProcessGroup):
 
     def reduce(self, tensors: Tensors, opts: c10d.ReduceOptions = _REDUCE) -> Work:
         return self._run(
-            opts, tensors, lambda: calls.reduce(self._seat, only(tensors), opts.reduceOp, opts.rootRank)
+            opts, tensors, lambda: calls.reduce(self._handle, only(tensors), opts.reduceOp, opts.rootRank)
         )
 
     def allgather(
         self, outputs: list[Tensors], inputs: Tensors, opts: c10d.AllgatherOptions = _ALLGATHER
     ) -> Work:
         return self._run(
-            opts, _flat(outputs), lambda: calls.allgather(self._seat, only(outputs), only(inputs))
+            opts, _flat(outputs), lambda: calls.allgather(self._handle, only(outputs), only(inputs))
         )
 
     def allgather_coalesced(
@@ -190,7 +190,7 @@ class ProcessGroup(dist.ProcessGroup):
         def describe(index: int) -> Call:
             if any(len(of_rank) != len(inputs) for of_rank in outputs):
                 raise ArgumentError(f"each list of outputs needs {len(inputs)} tensors, as the inputs have")
-            return calls.allgather(self._seat, [of_rank[index] for of_rank in outputs], inputs[index])
+            return calls.allgather(self._handle, [of_rank[index] for of_rank in outputs], inputs[index])
 
         return self._run(opts, _flat(outputs), *(partial(describe, index) for index in range(len(inputs))))
 
@@ -202,16 +202,16 @@ class ProcessGroup(dist.ProcessGroup):
     def all_gather_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: c10d.AllgatherOptions = _ALLGATHER
     ) -> Work:
-        return self._run_pairs(opts, outputs, inputs, partial(calls.allgather_single, self._seat))
+        return self._run_pairs(opts, outputs, inputs, partial(calls.allgather_single, self._handle))
 
     def gather(self, outputs: list[Tensors], inputs: Tensors, opts: c10d.GatherOptions = _GATHER) -> Work:
         return self._run(
-            opts, _flat(outputs), lambda: calls.gather(self._seat, outputs, only(inputs), opts.rootRank)
+            opts, _flat(outputs), lambda: calls.gather(self._handle, outputs, only(inputs), opts.rootRank)
         )
 
     def scatter(self, outputs: Tensors, inputs: list[Tensors], opts: c10d.ScatterOptions = _SCATTER) -> Work:
         return self._run(
-            opts, outputs, lambda: calls.scatter(self._seat, only(outputs), inputs, opts.rootRank)
+            opts, outputs, lambda: calls.scatter(self._handle, only(outputs), inputs, opts.rootRank)
         )
 
     def reduce_scatter(
@@ -220,7 +220,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._run(
             opts,
             outputs,
-            lambda: calls.reduce_scatter(self._seat, only(outputs), only(inputs), opts.reduceOp),
+            lambda: calls.reduce_scatter(self._handle, only(outputs), only(inputs), opts.reduceOp),
         )
 
     def reduce_scatter_single(
@@ -232,12 +232,12 @@ class ProcessGroup(dist.ProcessGroup):
         self, outputs: Tensors, inputs: Tensors, opts: c10d.ReduceScatterOptions = _REDUCE_SCATTER
     ) -> Work:
         def describe(output: Tensor, tensor: Tensor) -> Call:
-            return calls.reduce_scatter_single(self._seat, output, tensor, opts.reduceOp)
+            return calls.reduce_scatter_single(self._handle, output, tensor, opts.reduceOp)
 
         return self._run_pairs(opts, outputs, inputs, describe)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: c10d.AllToAllOptions = _ALLTOALL) -> Work:
-        return self._run(opts, outputs, lambda: calls.alltoall(self._seat, outputs, inputs))
+        return self._run(opts, outputs, lambda: calls.alltoall(self._handle, outputs, inputs))
 
     def all_to_all_single(
         self,
@@ -250,7 +250,7 @@ class ProcessGroup(dist.ProcessGroup):
         return self._run(
             opts,
             [output],
-            lambda: calls.alltoall_single(self._seat, output, tensor, output_splits, input_splits),
+            lambda: calls.alltoall_single(self._handle, output, tensor, output_splits, input_splits),
         )
 
     # Their older names.

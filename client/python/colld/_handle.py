@@ -15,8 +15,8 @@ from colld._request import Backlog, Request
 _Described = TypeVar("_Described")
 
 
-class Seat:
-    """`with seat as pointer` keeps the colld_group alive."""
+class Handle:
+    """`with handle as pointer` keeps the colld_group alive."""
 
     def __init__(self, pointer: int) -> None:
         self.rank: int = library.colld_rank(pointer)
@@ -75,7 +75,7 @@ class Seat:
         return tuple(ranks[:count])
 
     def explain(self, status: int) -> Error:
-        """The last failure. Its sentence names only one of a lost node's ranks."""
+        """The last failure. Its message names only one of a lost node's ranks."""
         error = last_error(status)
         if isinstance(error, RankLostError):
             try:
@@ -117,20 +117,20 @@ class Seat:
             raise
 
 
-def take_seat(function: Callable[..., int], *arguments: object) -> Seat | None:
+def open_handle(function: Callable[..., int], *arguments: object) -> Handle | None:
     """Calls one of the functions that end with a `colld_group **`."""
     pointer = ctypes.c_void_p()
     check(function(*arguments, ctypes.byref(pointer)))
-    return Seat(pointer.value) if pointer.value else None
+    return Handle(pointer.value) if pointer.value else None
 
 
-def join_seat(name: str, rank: int, size: int, timeout: float | None) -> Seat:
+def join_handle(name: str, rank: int, size: int, timeout: float | None) -> Handle:
     if "\0" in name:
         raise ArgumentError("a group's name must have no control characters")
     place = (name.encode(errors="surrogateescape"), integer(rank, "rank"), integer(size, "size"))
     if timeout is None:
-        seat = take_seat(library.colld_join, *place)
+        handle = open_handle(library.colld_join, *place)
     else:
-        seat = take_seat(library.colld_join_within, *place, milliseconds(timeout))
-    assert seat
-    return seat
+        handle = open_handle(library.colld_join_within, *place, milliseconds(timeout))
+    assert handle
+    return handle
