@@ -16,7 +16,8 @@ struct cost_params {
     double bytes; /* of BUFFER_DATA */
 };
 
-/* Upper bounds for one segment. Credits and the control messages of one-sided steps are not counted. */
+/* The cost of one segment, for the worst node and root. The `costs` test rejects a loose bound. Credits
+ * and the control messages of one-sided steps are not counted. */
 struct cost {
     double rounds; /* the length of the longest chain of dependent transfers */
     double messages, bytes; /* the most that a node sends, or receives */
