@@ -46,8 +46,8 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
         return coordinator_take_offer(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_REFUSAL:
         return local_join_take_refusal(&daemon->joins, notice->refusal);
-    case PB__NOTICE__KIND_HOSTS:
-        return local_join_take_hosts(&daemon->joins, node, taken);
+    case PB__NOTICE__KIND_OWN_RANK:
+        return local_join_take_own_rank(&daemon->joins, node, taken);
     case PB__NOTICE__KIND_OLD_NODES_WANTED:
         return local_join_send_old_nodes(&daemon->joins, node, notice->old_nodes_wanted);
     case PB__NOTICE__KIND_SURVIVOR_QUERY:
@@ -252,7 +252,9 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
         .quiescing = on_quiescing,
     };
 
-    int r = store_open(&runtime->store) ?: async_close_start() ?: diagnosis_new(&daemon->status, &daemon->diagnosis);
+    int r = store_open(&runtime->store) ?: async_close_start();
+    if (r == 0)
+        r = diagnosis_new(&daemon->status, &daemon->diagnosis);
     if (r == 0)
         r = listener_new(&daemon->clients, socket_path, &daemon->listener);
     if (r == 0 && node_table_is_cluster(table))

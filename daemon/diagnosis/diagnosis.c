@@ -180,10 +180,10 @@ void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const 
 
 static void take_question(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice)
 {
-    struct group *suspect =
+    struct group *group =
         group_by_generation(diagnosis->status->groups, (*notice)->query_message->question->generation);
-    if (suspect)
-        stalls_note_question(suspect);
+    if (group)
+        stalls_note_question(group);
     if (diagnosis->waiting == BACKLOG_MAX)
         answer_next(diagnosis);
     diagnosis->backlog[diagnosis->waiting++] = (struct backlog_entry){node, clock_now(), TAKE(*notice)};

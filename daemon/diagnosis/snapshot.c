@@ -124,11 +124,11 @@ static void add_totals(const struct call_stats *stats, Pb__RankView *view)
     view->latency_ns = totals.latency_sum;
 }
 
-static bool add_member(struct snapshot *snapshot, struct progress_scan *look, uint32_t index, uint32_t calls)
+static bool add_member(struct snapshot *snapshot, struct progress_scan *scan, uint32_t index, uint32_t calls)
 {
-    const struct group *group = look->group;
+    const struct group *group = scan->group;
     const struct member *member = &group->members[index];
-    const struct member_progress progress = member_progress_of(look, index);
+    const struct member_progress progress = member_progress_of(scan, index);
     struct snapshot_row *row = add_row(snapshot, group->runtime, member->rank, member->pid);
     Pb__RankView *view = &row->view;
 
@@ -160,9 +160,9 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     snapshot->view.paused = pause_requests_exist(group);
     memcpy(snapshot->cause, group->cause, sizeof(snapshot->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
-    struct progress_scan look = {.group = group};
+    struct progress_scan scan = {.group = group};
     for (uint32_t i = 0; i < group->member_count; i++)
-        if (!add_member(snapshot, &look, i, calls))
+        if (!add_member(snapshot, &scan, i, calls))
             return NULL;
     snapshot_show_calls(snapshot, calls);
     return TAKE(snapshot);

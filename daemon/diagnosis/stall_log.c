@@ -24,10 +24,10 @@ static int64_t stall_threshold(const struct runtime *runtime)
 /* Returns the earliest time at which a member began to wait in an unreported call, or NEVER. */
 static int64_t waiting_since(const struct group *group)
 {
-    struct progress_scan look = {.group = group};
+    struct progress_scan scan = {.group = group};
     int64_t since = NEVER;
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const uint64_t call = group->members[i].client ? member_progress_of(&look, i).waits_in : 0;
+        const uint64_t call = group->members[i].client ? member_progress_of(&scan, i).waits_in : 0;
         if (call > group->stall.reported && call < group->failure.first_call)
             since = MIN(since, (int64_t)shm_slot(&group->shm, i, call)->time);
     }
@@ -115,9 +115,10 @@ void stalls_stop(struct stalls *stalls)
 
 void stalls_watch(struct stalls *stalls)
 {
-    /* The scan that is pending may have been planned before a reload, for a longer stall_report. */
     const int64_t stuck_after = stall_threshold(stalls->inquiries->status->runtime);
-    if (stuck_after != stalls->planned_for || !evtimer_pending(stalls->timer, NULL))
+    if (stuck_after != stalls->planned_for)
+        timer_set(stalls->timer, 0);
+    else if (stuck_after && !evtimer_pending(stalls->timer, NULL))
         timer_set(stalls->timer, stuck_after);
     stalls->planned_for = stuck_after;
 }

@@ -26,10 +26,10 @@ void call_timeout_free(struct call_timeout *timeout)
 
 /* Returns NULL if the member is not to blame, or else the text to append to its name. A member that is
  * itself waiting in an earlier call is not to blame. */
-static const char *fault_of(struct progress_scan *look, uint32_t member, uint64_t call)
+static const char *fault_of(struct progress_scan *scan, uint32_t member, uint64_t call)
 {
-    const struct group *group = look->group;
-    const struct member_progress progress = member_progress_of(look, member);
+    const struct group *group = scan->group;
+    const struct member_progress progress = member_progress_of(scan, member);
 
     if (!group->members[member].client || shm_has_withdrawn(&group->shm, member))
         return NULL;
@@ -49,10 +49,10 @@ static void on_check(UNUSED int fd, UNUSED short what, void *context)
 {
     struct call_timeout *timeout = context;
     const struct group *group = timeout->group;
-    struct progress_scan look = {.group = group};
+    struct progress_scan scan = {.group = group};
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        const char *fault = fault_of(&look, i, timeout->call);
+        const char *fault = fault_of(&scan, i, timeout->call);
         if (fault)
             return fail_call(timeout, member_name(&group->members[i]).text, fault);
     }

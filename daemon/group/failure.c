@@ -43,7 +43,7 @@ static const Pb__GroupNode *lost_group_node_of(const struct group *group, const 
     return names_group_node ? group->formation->group_nodes[failure->lost_group_node] : NULL;
 }
 
-static void doubt_lost_group_node(const struct group *group, const Pb__Failure *failure)
+static void fail_lost_neighbour_if_silent(const struct group *group, const Pb__Failure *failure)
 {
     if (!lost_group_node_of(group, failure))
         return;
@@ -54,7 +54,7 @@ static void doubt_lost_group_node(const struct group *group, const Pb__Failure *
 
 static void fail_group(struct group *group, Pb__Failure failure)
 {
-    doubt_lost_group_node(group, &failure);
+    fail_lost_neighbour_if_silent(group, &failure);
     failure.first_call = MAX(failure.first_call, 1);
     if (failure.first_call >= group->failure.first_call)
         return;
@@ -79,7 +79,7 @@ static void fail_group(struct group *group, Pb__Failure failure)
 
 /* Skips calls with a bad argument: they need nothing more from the member, and the other ranks should get
  * the argument error. Only in a node-local group can a member retire a call that the daemon has not
- * concluded. */
+ * completed. */
 uint64_t failure_first_unfinished(const struct member *member)
 {
     const struct group_shm *shm = &member->group->shm;

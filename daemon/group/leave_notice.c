@@ -26,7 +26,7 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     struct group *group = context;
     if (group->runner->completed + 1 < group->failure.first_call)
         failure_lose_group_node(group, group->leave_notice.group_node,
-                                "it went before the last call had finished here");
+                                "it disconnected before the last call had finished on this node");
 }
 
 /* A node that is not a neighbour is ignored. If it was still needed, its own neighbours will report the

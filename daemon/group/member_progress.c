@@ -5,10 +5,10 @@
 
 /* Returns true if the call needs only this member to wait for it. That can be so for a non-blocking call
  * in a node-local group. */
-static bool needs_only_wait(struct progress_scan *look, uint32_t member, uint64_t call)
+static bool needs_only_wait(struct progress_scan *scan, uint32_t member, uint64_t call)
 {
-    const struct group_shm *shm = &look->group->shm;
-    uint64_t *known = &look->complete[call % SLOTS];
+    const struct group_shm *shm = &scan->group->shm;
+    uint64_t *known = &scan->complete[call % SLOTS];
     if (!shm_is_node_local(&shm->header) || shm_slot(shm, member, call)->blocks)
         return false;
 
@@ -25,9 +25,9 @@ static bool is_stopped(const struct group_shm *shm, uint32_t member, uint64_t ca
     return slot->blocks && MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
 }
 
-struct member_progress member_progress_of(struct progress_scan *look, uint32_t member)
+struct member_progress member_progress_of(struct progress_scan *scan, uint32_t member)
 {
-    const struct group *group = look->group;
+    const struct group *group = scan->group;
     const struct group_shm *shm = &group->shm;
     const uint64_t claimed = load_acquire(&shm_member_area(shm, member)->retired);
     const uint64_t completed = group->runner->completed, retired = MIN(claimed, UINT64_MAX / 2);
@@ -36,7 +36,7 @@ struct member_progress member_progress_of(struct progress_scan *look, uint32_t m
     while (progress.posted - retired < CALLS_IN_FLIGHT && shm_has_posted(shm, member, progress.posted + 1))
         progress.posted++;
     for (uint64_t call = MAX(retired, completed) + 1; call <= progress.posted && !progress.waits_in; call++)
-        progress.waits_in = needs_only_wait(look, member, call) ? 0 : call;
+        progress.waits_in = needs_only_wait(scan, member, call) ? 0 : call;
     progress.stopped = progress.posted > retired && progress.posted < group->failure.first_call &&
                        is_stopped(shm, member, progress.posted);
     return progress;

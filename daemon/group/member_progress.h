@@ -18,4 +18,4 @@ struct progress_scan {
 };
 
 /* Returns the progress of the member with this index. */
-struct member_progress member_progress_of(struct progress_scan *look, uint32_t member);
+struct member_progress member_progress_of(struct progress_scan *scan, uint32_t member);

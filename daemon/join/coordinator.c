@@ -116,8 +116,9 @@ static void refuse_for_death(const struct joins *joins, struct join_table *table
 static void refuse_expired(const struct joins *joins, struct join_table *table, struct entry *entry)
 {
     char missing[CAUSE_BYTES], why[2 * CAUSE_BYTES] = "";
+    const size_t before = entry->admitted;
 
-    for (size_t i = entry->admitted; i-- > 0;) {
+    for (size_t i = before; i-- > 0;) {
         if (!entry->offer->joining_ranks[i]->expired)
             continue;
         if (!*why) {
@@ -125,9 +126,11 @@ static void refuse_expired(const struct joins *joins, struct join_table *table, 
             snprintf(why, sizeof(why), "timed out with %u of %u ranks: %s", table->admitted, table->size,
                      missing);
         }
-        refuse_joining_rank(joins, table, entry, i, PB__STATUS__TIMEOUT, why);
         join_table_evict(table, entry, i);
     }
+    /* Evicted ranks follow the admitted ones in the offer. */
+    refuse_ranks(joins, entry->node, &table->name, entry->offer->joining_ranks + entry->admitted,
+                 before - entry->admitted, PB__STATUS__TIMEOUT, why);
 }
 
 #define SHRINK_FANOUT 8
@@ -164,9 +167,9 @@ static void form(struct joins *joins, struct join_table *table)
     join_table_reset(joins, table);
 }
 
-/* Sends Hosts. The coordinator reports the loss of other nodes' ranks, but cannot report its own loss. So
+/* Sends OwnRank. The coordinator reports the loss of other nodes' ranks, but cannot report its own loss. So
  * the other nodes must know of its ranks in advance. */
-static void send_hosts(const struct joins *joins, const struct join_table *table, struct entry *offering)
+static void send_own_rank(const struct joins *joins, const struct join_table *table, struct entry *offering)
 {
     const struct entry *own = join_table_entry(table, joins->runtime->node_table->self.node);
     Pb__JoiningRank *lowest = own && own->admitted ? lowest_joining_rank(own->offer, own->admitted) : NULL;
@@ -174,16 +177,16 @@ static void send_hosts(const struct joins *joins, const struct join_table *table
     Pb__GroupNode group_node = PB__GROUP_NODE__INIT;
     group_node.node = (char *)joins->runtime->node_table->self.name;
 
-    Pb__Offer hosts = group_name_offer(&table->name, &group_node);
-    hosts.joining_ranks = &lowest;
-    hosts.n_joining_ranks = lowest != NULL;
+    Pb__Offer own_rank = group_name_offer(&table->name, &group_node);
+    own_rank.joining_ranks = &lowest;
+    own_rank.n_joining_ranks = lowest != NULL;
 
     const bool concerns_all = offering == own;
     for (struct entry *entry = concerns_all ? table->entries : offering; entry;
          entry = concerns_all ? entry->hh.next : NULL) {
-        if (entry != own && entry->admitted && entry->hosts_ticket != ticket) {
-            entry->hosts_ticket = ticket;
-            peers_send(joins->runtime->peers, entry->node, NOTICE(HOSTS, .hosts = &hosts));
+        if (entry != own && entry->admitted && entry->own_rank_ticket != ticket) {
+            entry->own_rank_ticket = ticket;
+            peers_send(joins->runtime->peers, entry->node, NOTICE(OWN_RANK, .own_rank = &own_rank));
         }
     }
 }
@@ -247,7 +250,7 @@ static void admit_offer(struct joins *joins, struct join_table *table, struct en
         form(joins, table);
     } else {
         refuse_expired(joins, table, entry);
-        send_hosts(joins, table, entry);
+        send_own_rank(joins, table, entry);
     }
 }
 

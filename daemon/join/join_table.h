@@ -21,7 +21,7 @@ struct entry {
     uint64_t spent_ticket;
     int64_t spent_until;
 
-    uint64_t hosts_ticket; /* the ticket in the last Hosts message to this node */
+    uint64_t own_rank_ticket; /* the ticket in the last OwnRank message to this node */
 };
 
 enum presence {

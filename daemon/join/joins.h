@@ -3,8 +3,8 @@
  * A join uses these messages, from peer.proto:
  *
  *   Offer    Node to coordinator: all ranks that wait on the node. See local_join.h.
- *   Hosts    Coordinator to node: the lowest rank that waits on the coordinator itself.
- *   Refusal  Coordinator to node: one rank's join has failed. See coordinator.h.
+ *   OwnRank  Coordinator to node: the lowest rank that waits on the coordinator itself.
+ *   Refusal  Coordinator to node: the joins with these tickets have failed. See coordinator.h.
  *   Formed   Coordinator to the group's first node: the Formation, which describes the group.
  *   Passed   Node to neighbour: the Formation, forwarded. See formation.h.
  *   Ready    Node to neighbour: the sender can receive the group's data.

@@ -20,7 +20,7 @@ static void local_join_free(struct local_join *join)
     if (join->hh.tbl)
         HASH_DEL(join->joins->local_joins, join);
     event_destroy(join->timer);
-    message_free(join->hosted);
+    message_free(join->coordinator_rank);
     free(join);
 }
 
@@ -127,15 +127,15 @@ void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal)
     }
 }
 
-void local_join_take_hosts(struct joins *joins, uint32_t node, Pb__Notice **notice)
+void local_join_take_own_rank(struct joins *joins, uint32_t node, Pb__Notice **notice)
 {
-    const Pb__Offer *hosts = (*notice)->hosts;
-    const struct group_name name = group_name_of(hosts->uid, hosts->name, 0);
+    const Pb__Offer *own_rank = (*notice)->own_rank;
+    const struct group_name name = group_name_of(own_rank->uid, own_rank->name, 0);
     struct local_join *join = local_join_find(joins, &name);
     if (!join || join->coordinator != node)
         return;
-    message_free(join->hosted);
-    join->hosted = hosts->group_node && hosts->n_joining_ranks ? TAKE(*notice) : NULL;
+    message_free(join->coordinator_rank);
+    join->coordinator_rank = own_rank->group_node && own_rank->n_joining_ranks ? TAKE(*notice) : NULL;
 }
 
 void local_joins_lose_parent(const struct joins *joins, const struct group *parent)
@@ -153,10 +153,11 @@ void local_joins_lose_node(struct joins *joins, uint32_t node, const char *why)
     for (struct local_join *join = joins->local_joins; join; join = join->hh.next) {
         if (join->coordinator != node)
             continue;
-        if (join->hosted) {
+        if (join->coordinator_rank) {
             char cause[CAUSE_BYTES];
-            describe_lost_joining_ranks(joins->runtime->node_table, join->hosted->hosts, 1, why, cause);
-            message_free(TAKE(join->hosted));
+            describe_lost_joining_ranks(joins->runtime->node_table, join->coordinator_rank->own_rank, 1, why,
+                                        cause);
+            message_free(TAKE(join->coordinator_rank));
             local_join_refuse_all(join, PB__STATUS__RANK_LOST, cause);
         }
         local_join_schedule_offer(join);
@@ -220,7 +221,8 @@ static uint32_t candidate(const struct node_table *node_table, const Pb__Formati
  * node anyway, so it is kept until it is lost. */
 static bool is_skipped(const struct local_join *join, uint32_t node)
 {
-    return peers_is_silent(join->runtime->peers, node) && !(node == join->coordinator && join->hosted);
+    return peers_is_silent(join->runtime->peers, node) &&
+           !(node == join->coordinator && join->coordinator_rank);
 }
 
 static uint32_t choose_coordinator(const struct local_join *join, bool probe)
@@ -292,7 +294,7 @@ static void local_join_move_coordinator(struct local_join *join, uint32_t coordi
             send_offer(join, NULL, false);
         peers_unwatch(peers, join->coordinator);
     }
-    message_free(TAKE(join->hosted));
+    message_free(TAKE(join->coordinator_rank));
     join->coordinator = coordinator;
     if (coordinator != NODE_UNKNOWN)
         peers_watch(peers, coordinator);
@@ -449,7 +451,8 @@ static void on_time_up(UNUSED int fd, UNUSED short what, void *context)
     if (rank->message.expired) {
         char why[CAUSE_BYTES];
         snprintf(
-            why, sizeof(why), "timed out, and node %s, where the group meets, does not say who is missing",
+            why, sizeof(why),
+            "timed out, and the join's coordinator, node %s, did not report which ranks are missing",
             node_table_name(table, join->coordinator == NODE_UNKNOWN ? table->self.node : join->coordinator));
         return joining_rank_refuse(rank, PB__STATUS__TIMEOUT, why);
     }
@@ -520,14 +523,22 @@ static bool charge_join(const struct join_request *request, struct local_join *j
 
 #define NO_MEMORY "the daemon is out of memory"
 
+static bool add_or_reject(const struct join_request *request, struct local_join *join,
+                          struct joining_rank *rank)
+{
+    return local_join_add(join, rank) || reject(request, PB__STATUS__SYSTEM, NO_MEMORY);
+}
+
 void joining_rank_enter(struct joins *joins, const struct join_request *request)
 {
     struct client *client = request->client;
     struct local_join *join = local_join_get(joins, &request->name);
     CLEANUP(free) struct joining_rank *rank = calloc(1, sizeof(*rank));
     struct event *timer = join && rank ? evtimer_new(joins->runtime->base, on_time_up, rank) : NULL;
-    if (!timer)
-        return (void)reject(request, PB__STATUS__SYSTEM, NO_MEMORY);
+    if (!timer) {
+        reject(request, PB__STATUS__SYSTEM, NO_MEMORY);
+        return;
+    }
 
     *rank = (struct joining_rank){
         .local_join = join,
@@ -545,7 +556,7 @@ void joining_rank_enter(struct joins *joins, const struct join_request *request)
     rank->message.pid = (uint32_t)client->credentials.pid;
     rank->message.completed = request->completed;
     if (!check(request, join) || !charge_join(request, join, &rank->charge) ||
-        !(local_join_add(join, rank) || reject(request, PB__STATUS__SYSTEM, NO_MEMORY))) {
+        !add_or_reject(request, join, rank)) {
         charge_release(&rank->charge);
         return event_free(timer);
     }

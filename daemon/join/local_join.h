@@ -61,7 +61,7 @@ struct local_join {
     struct charge charge;
     uint32_t worker; /* the data thread that will run the group here */
     uint32_t coordinator; /* the node that got the last offer, or NODE_UNKNOWN */
-    Pb__Notice *hosted; /* its last Hosts message, to name its ranks if it dies */
+    Pb__Notice *coordinator_rank; /* its last OwnRank message, to name its ranks if it dies */
     struct event *timer;
     int64_t opened, offered, next_probe;
     uint8_t scoring_key[crypto_shorthash_KEYBYTES];
@@ -81,8 +81,8 @@ void local_join_send_old_nodes(struct joins *joins, uint32_t node, const Pb__Off
  * to repeat to the next daemon. */
 void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal);
 
-/* Records the coordinator's Hosts message. May take `*notice`. */
-void local_join_take_hosts(struct joins *joins, uint32_t node, Pb__Notice **notice);
+/* Records the coordinator's OwnRank message. May take `*notice`. */
+void local_join_take_own_rank(struct joins *joins, uint32_t node, Pb__Notice **notice);
 
 /* Fails the joins that are splitting `parent`, which has failed. */
 void local_joins_lose_parent(const struct joins *joins, const struct group *parent);

@@ -19,7 +19,8 @@ static bool share_a_route(const struct link_report *a, const struct link_report 
 static int compare(const struct reported_link *left, const struct reported_link *right)
 {
     const struct link_report *a = &left->report, *b = &right->report;
-    return ORDER(a->key.node, b->key.node) ?: ORDER(a->key.incarnation, b->key.incarnation) ?: ORDER(a->worker, b->worker) ?: ORDER(a->key.worker, b->key.worker) ?: ORDER(a->rail, b->rail);
+    const int by_daemon = ORDER(a->key.node, b->key.node) ?: ORDER(a->key.incarnation, b->key.incarnation);
+    return by_daemon ?: ORDER(a->worker, b->worker) ?: ORDER(a->key.worker, b->key.worker) ?: ORDER(a->rail, b->rail);
 }
 
 void link_stats_update(struct link_stats *stats, const struct link_report *report)

@@ -66,7 +66,9 @@ static struct answer ask(struct rank *rank, Pb__Request request, int passed_fd)
     request.id = 1;
 
     struct answer answer = {.fd = -1};
-    const int r = channel_queue(&rank->channel, &request.base, passed_fd) ?: channel_flush(&rank->channel) ?: receive(&rank->channel, &answer.reply, &answer.fd);
+    int r = channel_queue(&rank->channel, &request.base, passed_fd) ?: channel_flush(&rank->channel);
+    if (r == 0)
+        r = receive(&rank->channel, &answer.reply, &answer.fd);
     if (r != 0 || answer.reply->result != PB__STATUS__OK) {
         fail(rank, r != 0 ? strerror(-r) : answer.reply->error);
         message_free(TAKE(answer.reply));

@@ -19,22 +19,22 @@ static void set_mark(struct member_work *work, enum mark mark, uint64_t fragment
         store_release(&shm_member_area(work->call.shm, work->member)->progress.marks[mark], fragments);
 }
 
-static void init_marks(struct member_work *work, uint64_t given)
+static void init_marks(struct member_work *work, uint64_t written)
 {
     const struct local_call *call = &work->call;
 
     if (member_publishes_marks(work))
         progress_begin(&shm_member_area(call->shm, work->member)->progress, call->number, call->fragments);
-    set_mark(work, MARK_WRITTEN, given);
+    set_mark(work, MARK_WRITTEN, written);
     set_mark(work, MARK_REDUCED, work->reduce_mode == REDUCE_SLICED ? 0 : call->fragments);
     set_mark(work, MARK_COPIED_OUT, work->output ? 0 : call->fragments);
 }
 
-static bool try_cut(struct member_work *work)
+static bool try_count_fragments(struct member_work *work)
 {
     if (!member_blocks_cut(work))
         return false;
-    work->uncut = false;
+    work->fragments_unknown = false;
     init_marks(work, member_blocks_streams(work) ? 0 : work->call.fragments);
     return true;
 }
@@ -49,8 +49,8 @@ void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const 
     work->input = input;
     work->output = output;
     work->blocks = blocks;
-    work->uncut = !local_is_vector(call);
-    if (work->uncut)
+    work->fragments_unknown = !local_is_vector(call);
+    if (work->fragments_unknown)
         return;
 
     work->input = call->inputs[work->member] = local_is_inline(call) ? NULL : input;
@@ -162,8 +162,8 @@ static inline void try_stage(struct member_work *work, enum mark mark,
 bool member_step(struct member_work *work)
 {
     work->moved = 0;
-    if (work->uncut)
-        return try_cut(work);
+    if (work->fragments_unknown)
+        return try_count_fragments(work);
 
     try_stage(work, MARK_WRITTEN, copy_in);
     try_stage(work, MARK_REDUCED, reduce_slice);
@@ -186,11 +186,11 @@ bool member_unblocks_others(const struct member_work *work)
     if (work->reduce_mode == REDUCE_REPLICATED && !work->output)
         return true;
 
-    const uint64_t summed = work->marks[MARK_REDUCED] - 1;
+    const uint64_t reduced = work->marks[MARK_REDUCED] - 1;
     return (has_moved(work, MARK_WRITTEN) &&
             (!local_is_vector(call) || local_has_inputs(call, work->marks[MARK_WRITTEN] - 1))) ||
-           (has_moved(work, MARK_REDUCED) && local_owns_slice(call, summed, work->member) &&
-            local_slices_are_reduced(call, summed)) ||
+           (has_moved(work, MARK_REDUCED) && local_owns_slice(call, reduced, work->member) &&
+            local_slices_are_reduced(call, reduced)) ||
            (has_moved(work, MARK_COPIED_OUT) &&
             local_all_past(call, MARK_COPIED_OUT, work->marks[MARK_COPIED_OUT] - 1));
 }
@@ -198,6 +198,6 @@ bool member_unblocks_others(const struct member_work *work)
 bool member_is_done(const struct member_work *work)
 {
     const uint64_t fragments = work->call.fragments;
-    return !work->uncut && work->marks[MARK_WRITTEN] == fragments && work->marks[MARK_REDUCED] == fragments &&
-           work->marks[MARK_COPIED_OUT] == fragments;
+    return !work->fragments_unknown && work->marks[MARK_WRITTEN] == fragments &&
+           work->marks[MARK_REDUCED] == fragments && work->marks[MARK_COPIED_OUT] == fragments;
 }

@@ -21,7 +21,7 @@ struct member_work {
 
     /* For collectives outside FAMILY_VECTOR. */
     const struct blocks *blocks; /* for each side */
-    bool uncut; /* the number of fragments is not known yet */
+    bool fragments_unknown; /* the number of fragments is not known yet */
     struct reduction reduction;
     struct block_view *own[SIDES]; /* in the member's buffers */
     struct block_view

@@ -5,12 +5,12 @@
 #define REPLICATED_BYTES_MAX (64 * KIB)
 /* In a multi-node group with fewer members, the daemon reads their regions faster than they can pass it
  * slices. */
-#define LENDERS_AMONG_NODES_MIN 8
+#define LENDING_MEMBERS_MIN 8
 /* With lending, each member reads every other's slot. Above this many reads on one core, the daemon is
  * faster at a small call. */
 #define SLOT_READS_MAX 96
 /* In that case, and in multi-node groups, members do the work only of calls larger than this. */
-#define LENT_BY_MANY_BYTES_MIN (16 * KIB)
+#define LENDING_BYTES_MIN (16 * KIB)
 
 static bool lends_every_call(const struct shm_header *group)
 {
@@ -22,11 +22,11 @@ static bool lends(const struct shm_header *group, const struct collective_info *
 {
     if (lends_every_call(group))
         return true;
-    if (!group->lending || group->members < LENDERS_AMONG_NODES_MIN)
+    if (!group->lending || group->members < LENDING_MEMBERS_MIN)
         return false;
     if (group->nodes == 1)
-        return info->varied || bytes > LENT_BY_MANY_BYTES_MIN;
-    return info->family == FAMILY_VECTOR && bytes > LENT_BY_MANY_BYTES_MIN;
+        return info->varied || bytes > LENDING_BYTES_MIN;
+    return info->family == FAMILY_VECTOR && bytes > LENDING_BYTES_MIN;
 }
 
 /* An inline call must be replicated: its member may not be waiting, so nobody can depend on its slice. */

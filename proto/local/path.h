@@ -1,5 +1,6 @@
 /* The path of a call on one node: where a rank's buffers go, and who does the work. The library and the
- * daemon both get it from path_choose, so they always agree. */
+ * daemon both get it from path_choose, so they always agree. Both then use REDUCE_BY_DAEMON if any member's
+ * slot has `needs_daemon`. */
 #pragma once
 
 #include "proto/shm/layout.h"

@@ -73,7 +73,10 @@ enum exit_code verb_abort(const struct options *options)
 {
     CLEANUP(answer) struct answer answer = {0};
     Pb__Inquiry inquiry;
-    const enum exit_code code = inquiry_read(options, PB__TOPIC__ABORT, &inquiry)
-                                     ?: (inquiry.owner_case ? EXIT_OK : inquiry_find_owner(options, &inquiry, &answer)) ?: inquire(options, &inquiry, &answer);
+    enum exit_code code = inquiry_read(options, PB__TOPIC__ABORT, &inquiry);
+    if (code == EXIT_OK && !inquiry.owner_case)
+        code = inquiry_find_owner(options, &inquiry, &answer);
+    if (code == EXIT_OK)
+        code = inquire(options, &inquiry, &answer);
     return code ?: show(options, &inquiry, answer.reply->inquire);
 }

@@ -1,4 +1,4 @@
-/* collctl algorithms and collctl explain: how calls can run among nodes, and how one would. */
+/* collctl algorithms and collctl explain: lists the algorithms, and shows which one a call would use. */
 #include "client/ctl/common/report.h"
 #include "client/ctl/common/rpc.h"
 #include "proto/base/quantity.h"

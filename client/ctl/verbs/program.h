@@ -6,7 +6,7 @@ struct captured {
     int status; /* its exit status */
 };
 
-/* Runs a program to its end, and fills in `printed`, which must be zeroed. Returns 0, or -errno if it
+/* Runs a program to its end, and fills in `captured`, which must be zeroed. Returns 0, or -errno if it
  * could not be run or was killed. */
 int program_run(char *const *argv, struct captured *captured);
 

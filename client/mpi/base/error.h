@@ -13,7 +13,7 @@ PRINTF(2) __attribute__((cold)) int error_new(int class, const char *format, ...
 /* Returns a code of class MPI_ERR_NO_MEM. */
 int error_out_of_memory(void);
 
-/* Returns the MPI code for a colld status and its message. COLLD_OK gives MPI_SUCCESS, and `message` is
+/* Returns the MPI code for a colld status and its message. COLLD_OK gives MPI_SUCCESS, and `text` is
  * then not read. */
 int error_of_status(colld_status status, const char *text);
 

@@ -7,7 +7,7 @@
 #include "client/mpi/offload/submission.h"
 #include "client/mpi/offload/traffic.h"
 
-struct choice {
+struct decision {
     enum offload_choice choice;
     struct communicator *communicator; /* NULL for a neighbour collective */
     struct arithmetic arithmetic;
@@ -15,17 +15,17 @@ struct choice {
 
 /* Uses only arguments that MPI requires to be the same on all ranks. The datatype of a reduction is one.
  * The datatype of a call that only moves data is not. */
-static struct choice choose(const struct call *call, bool blocking)
+static struct decision choose(const struct call *call, bool blocking)
 {
-    struct choice choice = {CHOICE_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
+    struct decision decision = {CHOICE_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
     if (call->collective == COLLECTIVE_NEIGHBOURS)
-        return choice;
+        return decision;
 
-    choice.communicator = communicator_find(call->comm, blocking);
-    choice.choice = choice.communicator->choice;
-    if (choice.choice == CHOICE_OFFLOADED && collectives[call->collective].reduces)
-        choice.choice = arithmetic_find(call->sides[INPUT].type, call->op, &choice.arithmetic);
-    return choice;
+    decision.communicator = communicator_find(call->comm, blocking);
+    decision.choice = decision.communicator->choice;
+    if (decision.choice == CHOICE_OFFLOADED && collectives[call->collective].reduces)
+        decision.choice = arithmetic_find(call->sides[INPUT].type, call->op, &decision.arithmetic);
+    return decision;
 }
 
 static bool is_external_reduction(enum offload_choice choice)
@@ -67,15 +67,16 @@ static int agree_to_fall_through(const struct call *call, struct communicator *c
 /* Flattened, since a dozen calls among these files would cost more than what they do. */
 __attribute__((flatten)) int offload(const struct call *call)
 {
-    const struct choice choice = choose(call, true);
-    report_count(choice.choice);
-    if (choice.choice != CHOICE_OFFLOADED)
-        return is_external_reduction(choice.choice) ? agree_to_fall_through(call, choice.communicator)
-                                                    : FALLS_THROUGH;
+    const struct decision decision = choose(call, true);
+    report_count(decision.choice);
+    if (decision.choice != CHOICE_OFFLOADED)
+        return is_external_reduction(decision.choice) ? agree_to_fall_through(call, decision.communicator)
+                                                      : FALLS_THROUGH;
 
     struct translation translation;
-    int code = translation_open(&translation, call, choice.communicator, choice.arithmetic);
-    code = code == MPI_SUCCESS ? run(choice.communicator, &translation) : forfeit(choice.communicator, code);
+    int code = translation_open(&translation, call, decision.communicator, decision.arithmetic);
+    code =
+        code == MPI_SUCCESS ? run(decision.communicator, &translation) : forfeit(decision.communicator, code);
     return error_raise(call->comm, translation_close(&translation, code));
 }
 
@@ -106,14 +107,14 @@ int offload_post(const struct call *call, MPI_Request *request)
 {
     if (!request)
         return FALLS_THROUGH;
-    const struct choice choice = choose(call, false);
-    report_count(choice.choice);
-    if (choice.choice != CHOICE_OFFLOADED)
+    const struct decision decision = choose(call, false);
+    report_count(decision.choice);
+    if (decision.choice != CHOICE_OFFLOADED)
         return FALLS_THROUGH;
 
-    struct operation *operation = operation_new(choice.communicator, call);
-    const int code =
-        operation ? post(operation, choice.arithmetic) : forfeit(choice.communicator, error_out_of_memory());
+    struct operation *operation = operation_new(decision.communicator, call);
+    const int code = operation ? post(operation, decision.arithmetic)
+                               : forfeit(decision.communicator, error_out_of_memory());
     return hand_over(call, operation, code, request);
 }
 
@@ -124,16 +125,16 @@ int offload_follow(const struct call *call, int code, MPI_Request *request)
 {
     if (code == MPI_SUCCESS)
         traffic_count_requests(1);
-    const struct choice choice = choose(call, false);
-    if (!is_external_reduction(choice.choice))
+    const struct decision decision = choose(call, false);
+    if (!is_external_reduction(decision.choice))
         return code;
     if (code != MPI_SUCCESS)
-        return forfeit(choice.communicator, code);
+        return forfeit(decision.communicator, code);
 
-    const uint64_t sequence = ++choice.communicator->mpi_posts;
-    struct operation *operation = operation_new(choice.communicator, call);
+    const uint64_t sequence = ++decision.communicator->mpi_posts;
+    struct operation *operation = operation_new(decision.communicator, call);
     if (!operation)
-        return hand_over(call, NULL, forfeit(choice.communicator, error_out_of_memory()), request);
+        return hand_over(call, NULL, forfeit(decision.communicator, error_out_of_memory()), request);
     operation->external = *request;
     operation->sequence = sequence;
     return hand_over(call, operation, operation_post(operation), request);

@@ -6,10 +6,10 @@ from typing import Generic, Self, TypeVar
 from colld import _calls
 from colld._buffer import Buffer, readable, writable
 from colld._calls import Call
+from colld._handle import Handle, join_handle, open_handle
 from colld._library import Op, library
 from colld._numbers import integer
 from colld._request import Request
-from colld._handle import Handle, join_handle, open_handle
 
 _Result = TypeVar("_Result")
 

@@ -30,7 +30,9 @@ def run(*command, **options):
 def checkout(tmp_path):
     """A copy, since a build writes beside its source."""
     build_products = shutil.ignore_patterns("__pycache__", "*.egg-info", "build", ".*_cache")
-    shutil.copytree(cluster.ROOT / "client/python", tmp_path / "checkout/client/python", ignore=build_products)
+    shutil.copytree(
+        cluster.ROOT / "client/python", tmp_path / "checkout/client/python", ignore=build_products
+    )
     return tmp_path / "checkout"
 
 

@@ -10,8 +10,8 @@ from colld import _calls
 from colld._buffer import Buffer
 from colld._calls import Call
 from colld._errors import ArgumentError
-from colld._library import Op
 from colld._handle import Handle
+from colld._library import Op
 from colld.torch._tensors import checked, counts, readable, split_counts, writable
 
 _Item = TypeVar("_Item")
@@ -109,7 +109,9 @@ def reduce_scatter_single(handle: Handle, output: Tensor, tensor: Tensor, op: Re
 
 
 def alltoall(handle: Handle, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> Call:
-    return _calls.alltoallv(readable(*inputs), writable(*outputs), counts(inputs), counts(outputs), handle.size)
+    return _calls.alltoallv(
+        readable(*inputs), writable(*outputs), counts(inputs), counts(outputs), handle.size
+    )
 
 
 def alltoall_single(

@@ -21,7 +21,7 @@ from colld.torch import _collectives as calls
 from colld.torch._collectives import only
 from colld.torch._joining import connect_gloo, join
 from colld.torch._tensors import checked
-from colld.torch._work import Courier, Work
+from colld.torch._work import FutureCompleter, Work
 
 Tensors = list[Tensor]
 
@@ -50,7 +50,7 @@ class ProcessGroup(dist.ProcessGroup):
         self._name, self._description = str(options.group_id), ""
         self._store = options.store
         self._handle = join(options)
-        self._courier = Courier()
+        self._completer = FutureCompleter()
         self._gloo: dist.ProcessGroupGloo | None = None
         self._timeout: timedelta | None = None
         self._batch: list[Request] | None = None
@@ -90,7 +90,7 @@ class ProcessGroup(dist.ProcessGroup):
     def shutdown(self) -> None:
         """Other ranks may need the calls that nobody here has waited for."""
         self._handle.backlog.drain()
-        self._courier.stop()
+        self._completer.stop()
         self._handle.backlog.drain()
         self._close()
 
@@ -105,7 +105,7 @@ class ProcessGroup(dist.ProcessGroup):
     def _close(self) -> None:
         atexit.unregister(self._exit)
         self._handle.leave()
-        self._courier.stop()
+        self._completer.stop()
         self._gloo = None
 
     def _run(self, opts: Any, outputs: Tensors, *describers: Callable[[], Call]) -> Work:
@@ -125,14 +125,14 @@ class ProcessGroup(dist.ProcessGroup):
             raise errors[0]
         if self._batch is not None:
             self._batch += requests
-        return Work(requests, outputs, self._courier)
+        return Work(requests, outputs, self._completer)
 
     def _start_coalescing(self, _device: object) -> None:
         self._batch = []
 
     def _end_coalescing(self, _device: object) -> Work:
         batch, self._batch = self._batch, None
-        return Work(batch or [], [], self._courier)
+        return Work(batch or [], [], self._completer)
 
     def _run_pairs(
         self, opts: Any, outputs: Tensors, inputs: Tensors, describe: Callable[[Tensor, Tensor], Call]

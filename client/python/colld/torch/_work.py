@@ -17,11 +17,13 @@ from colld._request import Request
 class Work(dist.Work):
     """Without requests, it has finished."""
 
-    def __init__(self, requests: Sequence[Request], outputs: list[Tensor], courier: "Courier") -> None:
+    def __init__(
+        self, requests: Sequence[Request], outputs: list[Tensor], completer: "FutureCompleter"
+    ) -> None:
         super().__init__()
         self._requests = requests
         self._outputs = outputs
-        self._courier = courier
+        self._completer = completer
         self._was_awaited = not requests
         self._future: Future[list[Tensor]] | None = None
 
@@ -57,7 +59,7 @@ class Work(dist.Work):
             if self._was_awaited:
                 self.settle(promise)
             else:
-                self._courier.take(self, promise)
+                self._completer.take(self, promise)
         return self._future
 
     def settle(self, promise: Future[list[Tensor]]) -> None:
@@ -69,8 +71,8 @@ class Work(dist.Work):
             promise.set_result(outputs)
 
 
-class Courier:
-    """Settles a group's futures in order. Nobody need wait for their work, so that takes a thread."""
+class FutureCompleter:
+    """Completes a group's futures in order, on its own thread, because the caller may never wait."""
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[tuple[Work, Future[list[Tensor]]] | None] = queue.SimpleQueue()
