@@ -16,7 +16,7 @@ int stalls_start(struct stalls *stalls, struct inquiries *inquiries);
 /* Frees the timer. Accepts a zeroed structure. */
 void stalls_stop(struct stalls *stalls);
 
-/* Starts the periodic scan, unless it is running or stall_report is "never". */
+/* Starts the periodic scan, or scans at once if stall_report has changed. */
 void stalls_watch(struct stalls *stalls);
 
 /* Stops the scan. Call it when the last group ends. */

@@ -50,8 +50,9 @@ static void refuse_admitted(const struct joins *joins, struct join_table *table,
                             const char *why)
 {
     for (const struct entry *entry = table->entries; entry; entry = entry->hh.next)
-        refuse_ranks(joins, entry->node, &table->name, entry->offer->joining_ranks, entry->admitted, status,
-                     why);
+        if (entry->admitted)
+            refuse_ranks(joins, entry->node, &table->name, entry->offer->joining_ranks, entry->admitted,
+                         status, why);
     join_table_reset(joins, table);
 }
 

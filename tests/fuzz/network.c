@@ -241,10 +241,10 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
     return end;
 }
 
-endpoint_handle worker_accept(UNUSED struct worker *worker, const struct worker_event *client,
+endpoint_handle worker_accept(UNUSED struct worker *worker, const struct worker_event *caller,
                               UNUSED const char **failure)
 {
-    return client->endpoint;
+    return caller->endpoint;
 }
 
 endpoint_handle network_dial(const struct address *address)
