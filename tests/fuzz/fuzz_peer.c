@@ -65,7 +65,7 @@ static void edit_bytes(struct datagram *datagram)
     else if (part < 6 || datagram->payload_bytes < sizeof(struct agreement_msg))
         input_scribble(payload, MIN(datagram->payload_bytes, sizeof(struct agreement_msg)));
     else if (part < 8)
-        input_scribble(payload + offsetof(struct agreement_msg, vcoll_totals), sizeof(struct vcoll_totals));
+        input_scribble(payload + offsetof(struct agreement_msg, totals), sizeof(struct vcoll_totals));
     else if (part == 8)
         datagram->payload_bytes = input_number() % (datagram->payload_bytes + 1);
     else
