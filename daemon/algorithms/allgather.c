@@ -36,11 +36,11 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 /* The first proxy is the busiest. It waits for one block before it starts. */
 static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(params);
+    const struct knomial_terms terms = knomial_terms_of(params);
     const double block = params->bytes / params->size,
-                 bytes = exchange.passed * block + exchange.folds * params->bytes;
-    return (struct cost){exchange.rounds + 2 * exchange.folds, exchange.peers + exchange.folds, bytes,
-                         .path = bytes + exchange.folds * block};
+                 bytes = terms.passed * block + terms.folds * params->bytes;
+    return (struct cost){terms.rounds + 2 * terms.folds, terms.peers + terms.folds, bytes,
+                         .path = bytes + terms.folds * block};
 }
 
 const struct algorithm allgather_knomial = {

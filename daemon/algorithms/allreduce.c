@@ -23,11 +23,11 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 
 static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(params);
-    const double messages = exchange.peers + exchange.folds;
-    return (struct cost){exchange.rounds + 2 * exchange.folds, messages, messages * params->bytes,
-                         (messages + exchange.folds) * params->bytes,
-                         (messages + exchange.rounds + exchange.folds) * params->bytes};
+    const struct knomial_terms terms = knomial_terms_of(params);
+    const double messages = terms.peers + terms.folds;
+    return (struct cost){terms.rounds + 2 * terms.folds, messages, messages * params->bytes,
+                         (messages + terms.folds) * params->bytes,
+                         (messages + terms.rounds + terms.folds) * params->bytes};
 }
 
 const struct algorithm allreduce_knomial = {
@@ -61,12 +61,11 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
  * both. */
 static struct cost scatter_allgather_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(params);
-    const double traded = 2 * (1 - 1 / exchange.core) * params->bytes,
-                 folded = exchange.folds * params->bytes;
-    return (struct cost){2 * (exchange.rounds + exchange.folds), 2 * exchange.peers + exchange.folds,
-                         traded + folded, traded + 2 * folded + exchange.folds * traded / 2,
-                         exchange.shares * params->bytes + 2 * folded};
+    const struct knomial_terms terms = knomial_terms_of(params);
+    const double traded = 2 * (1 - 1 / terms.core) * params->bytes, folded = terms.folds * params->bytes;
+    return (struct cost){2 * (terms.rounds + terms.folds), 2 * terms.peers + terms.folds, traded + folded,
+                         traded + 2 * folded + terms.folds * traded / 2,
+                         terms.shares * params->bytes + 2 * folded};
 }
 
 const struct algorithm allreduce_scatter_allgather = {

@@ -73,12 +73,12 @@ static void scatter_allgather(struct schedule *schedule, const struct shape *sha
  * to two rounds: one may be the root, and another the last to receive. */
 static struct cost scatter_allgather_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(params);
-    const double extras = MIN(2, params->size - exchange.core);
+    const struct knomial_terms terms = knomial_terms_of(params);
+    const double extras = MIN(2, params->size - terms.core);
     struct cost cost = allreduce_scatter_allgather.cost(params);
 
-    cost.rounds = 2 * exchange.rounds - (exchange.last_width == 2) + extras;
-    cost.path = cost.bytes + (extras - exchange.folds) * params->bytes;
+    cost.rounds = 2 * terms.rounds - (terms.last_width == 2) + extras;
+    cost.path = cost.bytes + (extras - terms.folds) * params->bytes;
     cost.worked = 0;
     return cost;
 }

@@ -3,22 +3,22 @@
 
 #include "daemon/algorithms/patterns/knomial.h"
 
-struct exchange exchange_of(const struct cost_params *params)
+struct knomial_terms knomial_terms_of(const struct cost_params *params)
 {
     const uint32_t core = knomial_core(params->size, params->radix);
-    struct exchange exchange = {.folds = core < params->size, .core = core};
+    struct knomial_terms terms = {.folds = core < params->size, .core = core};
 
     for (uint32_t stride = 1; stride < core; stride *= params->radix) {
         const uint32_t width = MIN(params->radix, core / stride);
         const double range = stride + MIN(stride, params->size - core);
-        exchange.rounds++;
-        exchange.peers += width - 1;
-        exchange.last_width = width;
-        exchange.shares += 1.0 / stride;
-        exchange.held += range;
-        exchange.passed += (width - 1) * range;
+        terms.rounds++;
+        terms.peers += width - 1;
+        terms.last_width = width;
+        terms.shares += 1.0 / stride;
+        terms.held += range;
+        terms.passed += (width - 1) * range;
     }
-    return exchange;
+    return terms;
 }
 
 struct cost tree_cost(const struct cost_params *params)

@@ -26,17 +26,16 @@ static inline double turns(const struct cost_params *params)
 }
 
 /* The cost terms of a k-nomial exchange; see knomial.h. `folds` is 1 if it has extra nodes, or else 0. */
-struct exchange {
+struct knomial_terms {
     double rounds, peers, folds;
     double core; /* the number of nodes that take part in the rounds */
     double last_width;
-    double
-        shares; /* the fraction of the vector that a node holds at the start of a round, summed over rounds */
+    double shares; /* summed over rounds: the fraction of the vector that a node holds at the start */
     double held, passed; /* summed over rounds: blocks in the longest range, and that times the peers */
 };
 
 /* Returns the terms for this size and radix. */
-struct exchange exchange_of(const struct cost_params *params);
+struct knomial_terms knomial_terms_of(const struct cost_params *params);
 
 /* Returns a k-nomial tree's depth in `rounds`, and the most children that its root has in `messages`. */
 struct cost tree_cost(const struct cost_params *params);

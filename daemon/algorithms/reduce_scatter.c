@@ -27,12 +27,12 @@ static void knomial(struct schedule *schedule, const struct shape *shape)
 /* A proxy receives its extra's blocks on the same link as its peers' data, so the path adds both. */
 static struct cost knomial_cost(const struct cost_params *params)
 {
-    const struct exchange exchange = exchange_of(params);
-    const double folded = exchange.folds * params->bytes;
+    const struct knomial_terms terms = knomial_terms_of(params);
+    const double folded = terms.folds * params->bytes;
     struct cost cost = allgather_knomial.cost(params);
 
     cost.path = cost.bytes + others(params) * folded;
-    cost.worked = cost.bytes + folded + exchange.held * params->bytes / params->size;
+    cost.worked = cost.bytes + folded + terms.held * params->bytes / params->size;
     return cost;
 }
 

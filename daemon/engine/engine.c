@@ -70,9 +70,10 @@ static void stop_polling(struct runner *runner)
     runner->sleep_seq = runner->sleep_seq % UINT32_MAX + 1;
     shm_set_daemon_sleep_seq(runner->shm, runner->sleep_seq);
     fall_asleep(runner);
+    runner_idle(runner);
     if (runner_progress(runner))
         engine_wake(runner);
-    else if (runner->net.out_of_memory && runner->call < runner->broken_from)
+    else if (runner->net.out_of_memory && runner_oldest_call(runner) < runner->broken_from)
         report_out_of_memory(runner);
 }
 
@@ -82,8 +83,7 @@ static bool take_turn(struct runner *runner, int64_t now)
 
     if (runner_progress(runner)) {
         runner->idle_since = 0;
-        const bool skipped_lent_calls =
-            runner->state == RUNNER_AWAITING && runner->call > runner->completed + 1;
+        const bool skipped_lent_calls = runner_oldest_call(runner) > runner->completed + 1;
         runner->round = skipped_lent_calls ? 0 : MIN(local_round_time(&runner->members.call), ROUND_MAX);
         return true;
     } else if (!runner->idle_since) {
@@ -115,7 +115,7 @@ static struct poll_hint poll_hint_of(const struct engine *engine)
     struct poll_hint hint = {.packets = !engine->awake, .only_packets = engine->awake};
     const struct runner *runner;
     DL_FOREACH(engine->awake, runner) {
-        hint.packets |= runner->state != RUNNER_AWAITING;
+        hint.packets |= runner->state != RUNNER_AWAITING || runner_awaits_peers(runner);
         hint.only_packets &= runner_awaits_only_peers(runner);
         hint.round = MIN(hint.round + runner->round, ROUND_MAX);
     }
@@ -395,7 +395,7 @@ static void report_quiesced(struct engine *engine)
         if (report.quiesce.kind == QUIESCE_DRAIN && !runner_drain(runner, report.quiesce.exchange))
             continue;
         report.quiesce.last_call = runner->held_after;
-        report.quiesce.exchange = runner->agreement.exchange;
+        report.quiesce.exchange = runner->agreement.next;
         quiesce_forget(runner);
         workqueue_post(engine->outbox, tell_quiescing, &report, sizeof(report));
     }

@@ -53,27 +53,23 @@ uint64_t blocks_fewest_fragments(const struct local_call *call)
 struct shm_buffer shm_input_buffer(const struct group_shm *shm, uint32_t member, uint64_t number,
                                    const struct signature *signature, size_t bytes)
 {
-    struct member_area *area = shm_member_area(shm, member);
     if (bytes <= INLINE_BYTES && !signature_info(signature)->varied)
         return (struct shm_buffer){shm_slot(shm, member, number)->payload, false};
     if (bytes <= CELL_BYTES)
-        return (struct shm_buffer){area->first[number % 2].bytes, false};
-    return (struct shm_buffer){(uint8_t *)area->inputs, true};
+        return (struct shm_buffer){shm_first_cell(shm, member, number, bytes), false};
+    return (struct shm_buffer){shm_window(shm, member, INPUT), true};
 }
 
 struct shm_buffer shm_output_buffer(const struct local_call *call, uint32_t member)
 {
-    const struct group_shm *shm = call->shm;
-    struct cell *cells =
-        shm_output_is_shared(call) ? shm->shared->results : shm_member_area(shm, member)->results;
-    return (struct shm_buffer){(uint8_t *)cells, true};
+    return (struct shm_buffer){shm_window(call->shm, shm_output_is_shared(call) ? 0 : member, OUTPUT), true};
 }
 
 static struct block_view view_of(const struct local_call *call, uint8_t *start, uint64_t count, bool windowed)
 {
     const size_t bytes = count * call->reduction.in_size;
     const size_t width = call->fragments > 1 ? roundup(howmany(bytes, call->fragments), PIECE_UNIT) : bytes;
-    return (struct block_view){start, bytes, MIN(width, bytes), windowed};
+    return (struct block_view){start, bytes, MIN(width, bytes), windowed ? (uint32_t)local_cells(call) : 0};
 }
 
 void views_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
@@ -92,7 +88,7 @@ static struct block_view pass(const struct local_call *call, struct shm_buffer *
                               uint32_t times)
 {
     const struct block_view view = view_of(call, staged->start, count, staged->windowed);
-    staged->start += times * (staged->windowed ? view.width : view.bytes);
+    staged->start += times * view_room(&view);
     return view;
 }
 

@@ -2,7 +2,8 @@
  *
  * Every process cuts a call into the same number of fragments. Each fragment holds the next piece of every
  * block. The width of a piece depends only on its block's size and that number, so sender and receiver cut
- * a block alike without knowing the other blocks. A block's pieces have the same offset in every cell. */
+ * a block alike without knowing the other blocks.
+ * In a window, each block has a ring of its own, with room for one piece per cell. */
 #pragma once
 
 #include "proto/local/call.h"
@@ -52,7 +53,7 @@ uint64_t blocks_fewest_fragments(const struct local_call *call);
 struct block_view {
     uint8_t *start;
     size_t bytes, width;
-    bool windowed; /* its pieces cycle through a window's cells, instead of being contiguous */
+    uint32_t cells; /* the length of its ring in a window, or 0 if it is not in one */
 };
 
 /* Returns the block's bytes in `count` fragments, starting at `first`. */
@@ -65,14 +66,20 @@ static inline size_t view_length(const struct block_view *view, uint64_t first, 
 /* Returns the address of the block's piece of a fragment. */
 static inline uint8_t *view_at(const struct block_view *view, uint64_t fragment)
 {
-    return view->start + (view->windowed ? fragment % CELLS * CELL_BYTES : fragment * view->width);
+    return view->start + (fragment & ((uint64_t)view->cells - 1)) * view->width;
+}
+
+/* Returns the bytes that the block occupies. */
+static inline size_t view_room(const struct block_view *view)
+{
+    return view->cells ? MIN(view->bytes, view->cells * view->width) : view->bytes;
 }
 
 /* Returns the view of the block `distance` blocks later. The blocks must be equal in size and contiguous. */
 static inline struct block_view view_advance(struct block_view view, uint32_t distance)
 {
     if (view.start)
-        view.start += distance * (view.windowed ? view.width : view.bytes);
+        view.start += distance * view_room(&view);
     return view;
 }
 

@@ -108,19 +108,25 @@ struct range local_slice(const struct local_call *call, uint64_t fragment, uint3
     return slice_range(call, fragment, slice_of(call, fragment, member));
 }
 
+static uint8_t *window_cell(const struct local_call *call, uint32_t member, enum side side, uint64_t fragment)
+{
+    return shm_window(call->shm, member, side) + (fragment & (local_cells(call) - 1)) * CELL_BYTES;
+}
+
 uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64_t fragment)
 {
-    struct member_area *area = shm_member_area(call->shm, member);
     if (local_is_inline(call))
         return shm_slot(call->shm, member, call->number)->payload;
-    return fragment == 0 ? area->first[call->number % 2].bytes : area->inputs[fragment % CELLS].bytes;
+    if (fragment == 0 && local_uses_first_cell(&call->shm->header, call->bytes))
+        return shm_first_cell(call->shm, member, call->number, call->bytes);
+    return window_cell(call, member, INPUT, fragment);
 }
 
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
 {
     if (local_is_inline(call))
         return shm_completion(call->shm, call->number)->payload;
-    return call->shm->shared->results[fragment % CELLS].bytes;
+    return window_cell(call, 0, OUTPUT, fragment);
 }
 
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark)
@@ -196,7 +202,7 @@ void local_join_slices(const struct local_call *call, uint64_t fragment, uint8_t
     for (uint32_t slice = 0; slice < slice_count(call); slice++) {
         const struct range range = slice_range(call, fragment, slice);
         const struct member_area *owner = shm_member_area(call->shm, slice_owner(call, fragment, slice));
-        copy(call, out + range.first * size, owner->sums[fragment % CELLS].bytes, range.count * size);
+        copy(call, out + range.first * size, owner->sums[fragment % SUM_CELLS].bytes, range.count * size);
     }
 }
 

@@ -63,6 +63,18 @@ static inline bool local_is_inline(const struct local_call *call)
     return call->bytes <= INLINE_BYTES;
 }
 
+static inline uint64_t local_cells(const struct local_call *call)
+{
+    return shm_window_cells(&call->shm->header);
+}
+
+/* Returns true if the first fragment of a vector is in shm_first_cell. Between nodes, a longer vector starts
+ * in the window instead, so that its fragments can be sent together. */
+static inline bool local_uses_first_cell(const struct shm_header *header, size_t bytes)
+{
+    return bytes <= CELL_BYTES || header->nodes == 1;
+}
+
 /* Returns the range of all elements in a fragment of a vector. */
 static inline struct range local_fragment(const struct local_call *call, uint64_t fragment)
 {

@@ -8,8 +8,10 @@ void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t
 {
     if (bytes <= INLINE_BYTES)
         memcpy(shm_slot(shm, member, number)->payload, input, bytes);
+    else if (!local_uses_first_cell(&shm->header, bytes))
+        memcpy(shm_window(shm, member, INPUT), input, CELL_BYTES);
     else if (shm->header.members > 1 || !shm_is_node_local(&shm->header))
-        memcpy(shm_member_area(shm, member)->first[number % 2].bytes, input, MIN(bytes, CELL_BYTES));
+        memcpy(shm_first_cell(shm, member, number, bytes), input, MIN(bytes, CELL_BYTES));
 }
 
 static void set_mark(struct member_work *work, enum mark mark, uint64_t fragments)
@@ -74,8 +76,9 @@ static bool input_was_read(const struct member_work *work, uint64_t fragment)
 static bool copy_in(struct member_work *work, uint64_t fragment)
 {
     const struct local_call *call = &work->call;
-    /* Wait until the cell is free. A vector's first fragment has a separate cell. */
-    if (fragment >= (uint64_t)CELLS + local_is_vector(call) && !input_was_read(work, fragment - CELLS))
+    const uint64_t cells = local_cells(call);
+    const bool has_own_cell = local_is_vector(call) && local_uses_first_cell(&call->shm->header, call->bytes);
+    if (fragment >= cells + has_own_cell && !input_was_read(work, fragment - cells))
         return false;
 
     if (local_is_vector(call))
@@ -99,11 +102,12 @@ static bool reduce_slice(struct member_work *work, uint64_t fragment)
     const struct range slice = local_slice(call, fragment, work->member);
     if (!slice.count)
         return true;
-    if (!local_has_inputs(call, fragment) || (fragment >= CELLS && !sum_was_read(call, fragment - CELLS)))
+    if (!local_has_inputs(call, fragment) ||
+        (fragment >= SUM_CELLS && !sum_was_read(call, fragment - SUM_CELLS)))
         return false;
 
     local_combine(call, fragment, slice,
-                  shm_member_area(call->shm, work->member)->sums[fragment % CELLS].bytes);
+                  shm_member_area(call->shm, work->member)->sums[fragment % SUM_CELLS].bytes);
     return true;
 }
 

@@ -144,7 +144,7 @@ void member_blocks_copy_in(const struct member_work *work, uint64_t fragment)
 static bool sources_have(const struct member_work *work, uint64_t fragment)
 {
     for (uint32_t i = 0; i < work->source_count; i++)
-        if (work->staged[OUTPUT][i].windowed &&
+        if (work->staged[OUTPUT][i].cells &&
             local_mark(&work->call, work->first_source + i, MARK_WRITTEN) <= fragment)
             return false;
     return true;

@@ -15,13 +15,14 @@ typedef char host_name[HOST_NAME_BYTES];
 size_t shm_bytes(const struct shm_header *header)
 {
     return sizeof(struct shm_layout) +
-           header->members * (sizeof(struct member_area) + sizeof(struct member_info)) +
+           header->members * (sizeof(struct member_area) + SIDES * shm_window_cells(header) * CELL_BYTES +
+                              sizeof(struct member_info)) +
            header->nodes * sizeof(host_name);
 }
 
 static struct member_info *shared_members(const struct group_shm *shm)
 {
-    return (struct member_info *)shm_member_area(shm, shm->header.members);
+    return (struct member_info *)shm_window(shm, shm->header.members, INPUT);
 }
 
 static host_name *shared_names(const struct group_shm *shm)

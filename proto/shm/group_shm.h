@@ -60,6 +60,22 @@ static inline struct member_area *shm_member_area(const struct group_shm *shm, u
     return &shm->shared->member_areas[member];
 }
 
+/* Returns a member's window for one side. The daemon writes the output windows. Members that all get the same
+ * result share member 0's. */
+static inline uint8_t *shm_window(const struct group_shm *shm, uint32_t member, enum side side)
+{
+    return (uint8_t *)shm_member_area(shm, shm->header.members) +
+           ((size_t)member * SIDES + side) * shm_window_cells(&shm->header) * CELL_BYTES;
+}
+
+/* Returns the cell for an input, or its first fragment, that goes with the post but not in the slot. */
+static inline uint8_t *shm_first_cell(const struct group_shm *shm, uint32_t member, uint64_t call,
+                                      size_t bytes)
+{
+    struct member_area *area = shm_member_area(shm, member);
+    return bytes <= SMALL_CELL_BYTES ? area->small[call % SMALL_CELLS] : area->first[call % 2].bytes;
+}
+
 static inline struct slot *shm_slot(const struct group_shm *shm, uint32_t member, uint64_t call)
 {
     return &shm_member_area(shm, member)->slots[call % SLOTS];

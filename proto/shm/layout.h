@@ -3,8 +3,8 @@
  *
  * A member posts a call in its next slot. The daemon, if it takes part, answers with a completion. The
  * member then retires the call. Calls are numbered from 1, and are run and retired in order. Data too
- * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of CELLS
- * cells.
+ * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of a
+ * few cells.
  *
  * Each cache line has one writer, except for the futex's. A writer fills in the data, and then stores a
  * stamp (the call's number) or a counter with release. A reader loads that with acquire before it reads
@@ -20,7 +20,7 @@
 #include "proto/shm/sig_check.h"
 
 /* The version of this layout, and of the steps in proto/local. */
-#define SHM_VERSION 3
+#define SHM_VERSION 4
 
 #define LINE alignas(64)
 
@@ -36,7 +36,10 @@
 
 /* A larger call passes through windows, one fragment to a cell. */
 #define CELL_BYTES (64 * KIB)
-#define CELLS 4
+#define SUM_CELLS 4
+/* Small inputs have more cells, so that a member can post further ahead of the others. */
+#define SMALL_CELL_BYTES (2 * KIB)
+#define SMALL_CELLS 32
 /* A fragment has a piece of each of a buffer's blocks. Past this many they would be too small to copy well,
  * so larger groups keep such buffers in regions. */
 #define WINDOW_BLOCKS_MAX 512
@@ -71,11 +74,12 @@ struct slot {
     LINE _Atomic uint64_t call; /* the stamp */
     struct signature signature;
     place places[SIDES];
-    uint64_t time : 60; /* by shm_clock */
+    uint64_t time : 59; /* by shm_clock */
     uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
     uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
     uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
     uint64_t no_output : 1; /* a root that scatters in place takes no output */
+    uint64_t detached : 1; /* the member has returned, and will not wait for the completion soon */
     union {
         uint8_t payload[INLINE_BYTES];
         struct vcoll_info vcoll_info;
@@ -120,12 +124,11 @@ struct member_area {
     struct progress progress;
     LINE struct call_stats call_stats;
     struct slot slots[SLOTS];
-    /* The first fragment goes with the post, while others may still be reading the previous call's. */
+    /* An input's first fragment goes with the post, while others may still be reading earlier calls'. */
+    LINE uint8_t small[SMALL_CELLS][SMALL_CELL_BYTES];
     struct cell first[2];
     struct extent tables[2][SIDES * WINDOW_BLOCKS_MAX]; /* likewise */
-    struct cell inputs[CELLS];
-    struct cell sums[CELLS];
-    struct cell results[CELLS]; /* written by the daemon, where each member has a result of its own */
+    struct cell sums[SUM_CELLS];
     LINE struct trace_ring trace_ring;
 };
 
@@ -148,6 +151,13 @@ static inline bool shm_is_node_local(const struct shm_header *header)
     return header->lending && header->nodes == 1;
 }
 
+/* Returns the cells in a window, a power of two. Data that is sent to another node stays in its window
+ * meanwhile, so that window is longer where few members share the work of filling the network. */
+static inline uint32_t shm_window_cells(const struct shm_header *header)
+{
+    return header->nodes == 1 || header->members > 4 ? 4 : header->members > 2 ? 8 : 16;
+}
+
 struct member_info {
     uint32_t rank, pid;
 };
@@ -166,7 +176,8 @@ struct checkpoint {
     _Atomic uint64_t unrepeatable; /* the last call that consumed its inputs and cannot be resumed */
 };
 
-/* Followed by member_info for each member, and the name of each node. Members sit in rank order. */
+/* Followed by an input and an output window for each member, member_info for each member, and the name of
+ * each node. Members sit in rank order. */
 struct shm_layout {
     struct shm_header header;
     LINE _Atomic uint32_t futex; /* the futex that members sleep on; odd if any may be asleep */
@@ -181,7 +192,6 @@ struct shm_layout {
     struct checkpoint checkpoint;
     struct progress progress;
     struct completion completions[SLOTS];
-    struct cell results[CELLS];
     LINE struct trace_ring trace_ring; /* of the calls that the daemon runs */
     struct member_area member_areas[];
 };

@@ -28,7 +28,7 @@ test_a_large_call_is_shown_with_its_choice_its_rivals_and_its_steps() {
     has out '^ring +[0-9.]+[um]s '
     has out '^agreement +cannot carry'
     has out 'agreement .* comes first'
-    has out '^ +[0-9]+ +reduce +data\[[0-9]+, [0-9]+\] +[0-9]+ .*scratch\[[0-9]+, [0-9]+\]'
+    has out '^ +[0-9]+ +reduce +data\[[0-9]+, [0-9]+\] +[0-9,-]+ .*scratch\[[0-9]+, [0-9]+\]'
 }
 
 test_the_reason_gives_the_runner_up_and_its_margin() {
@@ -91,8 +91,8 @@ test_a_small_call_piggybacks_on_the_agreement() {
     explain allreduce 8 --nodes 2 --node 1 --json
     json '.algorithm == "agreement" and .radix == .agreement_radix and .segments == null'
     json '.steps | map([.kind, .peer, .span.length, .after])
-        == [["send", 0, 8, []], ["receive", 0, 8, []], ["join", null, null, [0, 1]], ["reduce", null, 8, [2]]]'
-    json '.steps[3].sources | map(.buffer) == ["scratch", "data"]'
+        == [["send", 0, 8, []], ["receive", 0, 8, []], ["reduce", null, 8, [0, 1]], ["join", null, null, [0, 1, 2]]]'
+    json '.steps[2].sources | map(.buffer) == ["scratch", "data"]'
     explain barrier --nodes 2
     has out 'The agreement is the whole call'
 }

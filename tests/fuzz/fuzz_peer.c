@@ -40,7 +40,7 @@ static void edit_header(uint8_t *header)
     static const size_t fields[] = {
         offsetof(struct packet_header, offset),  offsetof(struct packet_header, total),
         offsetof(struct packet_header, ordinal), offsetof(struct packet_header, segment),
-        offsetof(struct packet_header, sender),  offsetof(struct packet_header, call),
+        offsetof(struct packet_header, sender),  offsetof(struct packet_header, exchange),
         offsetof(struct packet_header, kind),    offsetof(struct packet_header, address),
     };
     uint32_t *field = (uint32_t *)(header + INPUT_AMONG(fields));
@@ -100,7 +100,7 @@ static bool is_worth_changing(const struct datagram *datagram)
     if (datagram->to->received < GREETING_PACKETS)
         return false;
     if (datagram->header_bytes == sizeof(struct packet_header))
-        return ((const struct packet_header *)datagram->bytes)->kind <= PACKET_DONE;
+        return ((const struct packet_header *)datagram->bytes)->kind <= PACKET_AGREEMENT;
     return datagram->payload_bytes > HEARTBEAT_BYTES;
 }
 
@@ -173,9 +173,8 @@ static void forge_data(endpoint_handle to)
     struct packet_header header = {.total = (uint32_t)bytes};
 
     header.generation = fake_member ? fake_member->shm.header.generation : 0;
-    header.call = (fake_member ? fake_member->posted : 0) + input_below(3);
+    header.exchange = (fake_member ? fake_member->posted : 0) + input_below(3);
     header.segment = (uint32_t)input_number();
-    header.segment |= input_one_in(2) ? SEGMENT_AGREEMENT : 0;
     header.sender = input_below(NODES);
     header.kind = input_below(8);
     while (input_one_in(2))

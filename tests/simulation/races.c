@@ -78,6 +78,22 @@ static bool in_order(const struct causes *causes, const struct use *left, const 
     return comes_before(causes, left->id, right->id) || comes_before(causes, right->id, left->id);
 }
 
+/* The executor never stores a message that it reduces on arrival, so no other step may read it. And it may
+ * put a final write in a rank's output, so no step may overwrite that. */
+static void check_shortcuts(const struct causes *causes, const struct graph_node *node,
+                            const struct use *write, const struct use *other)
+{
+    const struct graph *graph = causes->graph;
+    const struct step *step = graph->events[write->id].step;
+    if (write->id == node->beginning || !comes_before(causes, write->id, other->id))
+        return;
+
+    REQUIRE(graph->problem, !step->final || !other->writes, "a final write is overwritten");
+    REQUIRE(graph->problem,
+            step->reduced_by == STEP_NONE || other->id == node->beginning + 1 + step->reduced_by,
+            "a message that is reduced on arrival has another use");
+}
+
 static void check_node(const struct causes *causes, uint32_t index)
 {
     const struct graph *graph = causes->graph;
@@ -86,12 +102,16 @@ static void check_node(const struct causes *causes, uint32_t index)
     CLEANUP(free) struct use *uses = malloc(most * sizeof(*uses));
     const struct use *end = uses + list_uses(graph, node, uses);
 
-    for (const struct use *write = uses; write < end; write++)
-        for (const struct use *other = uses; write->writes && write->span.length && other < end; other++)
-            REQUIRE(graph->problem,
-                    other == write || !overlap(write->span, other->span) || in_order(causes, write, other),
+    for (const struct use *write = uses; write < end; write++) {
+        for (const struct use *other = uses; write->writes && write->span.length && other < end; other++) {
+            if (other == write || !overlap(write->span, other->span))
+                continue;
+            REQUIRE(graph->problem, in_order(causes, write, other),
                     "on node %u, a write to offset %zu of buffer %d races with %s", index, other->span.offset,
                     other->span.buffer, write->id == node->beginning ? "the filling of it" : "another step");
+            check_shortcuts(causes, node, write, other);
+        }
+    }
 }
 
 void check_races(const struct graph *graph)

@@ -159,7 +159,7 @@ void replica_open(struct replica *replica, struct layout layout)
     form(replica, layout);
     make_shm(replica);
     make_runner(replica);
-    replica->join_cost.memory = heap_bytes() - before + replica->runner->agreement.memory_bytes;
+    replica->join_cost.memory = heap_bytes() - before;
     measure_tree(&replica->join_cost, layout.nodes, replica->runner->agreement.radix);
 }
 
@@ -250,7 +250,7 @@ struct call_cost replica_call(struct replica *replica, enum collective collectiv
     assert_true(sig_check_agreed(&sig_check));
     runner->plan = plan_make(&runner->planner, &runner->members, NULL);
     if (!runner->plan.piggybacks)
-        pipeline_begin(&runner->pipeline, &runner->plan);
+        pipeline_begin(&runner->pipeline, &runner->plan, 0);
     assert_false(runner->net.out_of_memory);
 
     const size_t piggyback_bytes = runner->plan.piggybacks ? runner->planner.last[collective].sizes.total : 0;

@@ -46,7 +46,9 @@ step_id phase_reduce(struct schedule *schedule, const struct knomial *knomial,
         schedule_send(schedule, peer, spans[digit], after);
         schedule_receive(schedule, peer, sources[digit]);
     }
-    return schedule_reduce(schedule, own, sources, subgroup->width, schedule_join(schedule, first, after));
+    schedule_reduce(schedule, own, sources, subgroup->width, after);
+    schedule_after_conflicts(schedule, first);
+    return schedule_join(schedule, first, STEP_NONE);
 }
 
 step_id phase_reduce_scatter(struct schedule *schedule, const struct shape *shape,

@@ -36,7 +36,7 @@ static step_id add(struct schedule *schedule, struct step step, step_id after)
 {
     if (!grow(schedule, &schedule->steps, schedule->step_count, sizeof(step)))
         return STEP_NONE;
-    step.first_edge = STEP_NONE;
+    step.first_edge = step.reduced_by = STEP_NONE;
     step.first_source = schedule->source_count;
     schedule->steps[schedule->step_count] = step;
     return schedule_also_after(schedule, schedule->step_count++, after);
@@ -108,6 +108,20 @@ step_id schedule_join(struct schedule *schedule, step_id first, step_id after)
     return join;
 }
 
+static bool overlap(struct span a, struct span b)
+{
+    return a.buffer == b.buffer && a.offset < b.offset + b.length && b.offset < a.offset + a.length;
+}
+
+void schedule_after_conflicts(struct schedule *schedule, step_id first)
+{
+    const step_id last = schedule->step_count - 1;
+    for (step_id id = first; !schedule->failed && id < last; id++)
+        if (schedule->steps[id].kind == STEP_RECEIVE ||
+            overlap(schedule->steps[id].span, schedule->steps[last].span))
+            schedule_also_after(schedule, last, id);
+}
+
 static int compare_contacts(const void *left, const void *right)
 {
     const struct contact *a = left, *b = right;
@@ -165,6 +179,51 @@ static void reverse_edges(struct schedule *schedule, struct step *step)
     }
 }
 
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = &(*(struct step *const *)left)->span, *b = &(*(struct step *const *)right)->span;
+    return ORDER(a->buffer, b->buffer) ?: ORDER(a->offset, b->offset);
+}
+
+/* Steps that write the same bytes are added in the order in which they run. */
+static void find_final_writes(struct schedule *schedule)
+{
+    CLEANUP(free) struct step **writes = calloc(schedule->step_count + 1, sizeof(*writes));
+    size_t count = 0;
+    schedule->failed |= !writes;
+    if (!writes)
+        return;
+
+    for (struct step *step = schedule->steps; step < schedule->steps + schedule->step_count; step++) {
+        step->final = step->span.buffer != BUFFER_SCRATCH && step->span.length &&
+                      (step->kind == STEP_RECEIVE || step->kind == STEP_REDUCE || step->kind == STEP_COPY);
+        if (step->final)
+            writes[count++] = step;
+    }
+    qsort(writes, count, sizeof(*writes), compare_spans);
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = i + 1; j < count && overlap(writes[i]->span, writes[j]->span); j++)
+            MIN(writes[i], writes[j])->final = false;
+}
+
+/* A step that reads what was received into scratch memory depends directly on the receive. */
+static void find_reduction(const struct schedule *schedule, struct step *receive)
+{
+    step_id found = STEP_NONE;
+
+    for (uint32_t edge = receive->first_edge; edge != STEP_NONE; edge = schedule->edges[edge].next) {
+        const struct step *next = &schedule->steps[schedule->edges[edge].step];
+        const struct span *sources = schedule->sources + next->first_source;
+        if (next->kind == STEP_JOIN)
+            continue;
+        if (found != STEP_NONE || next->kind != STEP_REDUCE || next->source_count != 2 ||
+            overlap(receive->span, sources[0]) == overlap(receive->span, sources[1]))
+            return;
+        found = schedule->edges[edge].step;
+    }
+    receive->reduced_by = found;
+}
+
 int schedule_build(struct schedule *schedule, builder *build, const struct shape *shape)
 {
     schedule_clear(schedule);
@@ -172,8 +231,13 @@ int schedule_build(struct schedule *schedule, builder *build, const struct shape
         build(schedule, shape);
     number_contacts(schedule);
     add_credits(schedule);
-    for (step_id id = 0; id < schedule->step_count; id++)
-        reverse_edges(schedule, &schedule->steps[id]);
+    find_final_writes(schedule);
+    for (step_id id = 0; id < schedule->step_count && !schedule->failed; id++) {
+        struct step *step = &schedule->steps[id];
+        reverse_edges(schedule, step);
+        if (step->kind == STEP_RECEIVE && step->span.buffer == BUFFER_SCRATCH)
+            find_reduction(schedule, step);
+    }
     return schedule->failed ? -ENOMEM : 0;
 }
 

@@ -32,6 +32,8 @@ struct step {
     struct span span; /* on this node */
     uint32_t peer, ordinal;
     bool credit; /* an empty message that is there only for flow control */
+    bool final; /* it writes its span, and no later step writes any of it */
+    step_id reduced_by; /* of a receive: its only reader, if that reduces it with one other span */
     uint32_t first_source, source_count;
     uint32_t waits; /* the number of steps that it depends on */
     uint32_t first_edge; /* heads the list of steps that depend on it; STEP_NONE if empty */
@@ -106,6 +108,10 @@ void schedule_add_source(struct schedule *schedule, struct span source);
 step_id schedule_join(struct schedule *schedule, step_id first, step_id after);
 /* Makes `step` depend on `after` as well, and returns `step`. */
 step_id schedule_also_after(struct schedule *schedule, step_id step, step_id after);
+
+/* Makes the most recent step wait for the earlier ones, from `first` on, that it conflicts with: every
+ * receive, and each send from its span. */
+void schedule_after_conflicts(struct schedule *schedule, step_id first);
 
 /* Returns the id that the next step will get. */
 static inline step_id schedule_mark(const struct schedule *schedule)

@@ -116,7 +116,8 @@ step_id tree_reduce(struct schedule *schedule, const struct shape *shape, const 
             if (node != shape->self)
                 schedule_receive(schedule, node, sources[i]);
         }
-        ready = schedule_reduce(schedule, span, sources, level->width, schedule_join(schedule, first, ready));
+        ready = schedule_reduce(schedule, span, sources, level->width, ready);
+        schedule_after_conflicts(schedule, first);
     }
     if (tree->parent != NODE_NONE)
         schedule_send(schedule, tree->parent, span, ready);

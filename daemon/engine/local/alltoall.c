@@ -31,6 +31,30 @@ static void measure(const struct members *members, struct segment *segment)
     segment->bytes[BUFFER_RESULT] = segment->result_bounds[rank_map->nodes];
 }
 
+static void map(struct members *members, struct segment *segment)
+{
+    const struct rank_map *rank_map = &members->rank_map;
+    const uint32_t count = members->shm->header.members;
+    uint8_t *input = segment->buffers[BUFFER_DATA], *output = segment->buffers[BUFFER_RESULT];
+
+    for (uint32_t node = 0; node < rank_map->nodes; node++) {
+        const size_t least = node == rank_map->self ? MAPPED_BYTES_MIN : MAPPED_SENT_BYTES_MIN;
+        for (uint32_t member = 0; member < count; member++) {
+            for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
+                const struct block_view view = member_view_for(members, member, INPUT, rank_map->ranks[at]);
+                layout_map(members, segment, member, INPUT, &view, least, &input);
+            }
+        }
+        for (uint32_t at = rank_map->starts[node]; node != rank_map->self && at < rank_map->starts[node + 1];
+             at++) {
+            for (uint32_t member = 0; member < count; member++) {
+                const struct block_view view = member_view_for(members, member, OUTPUT, rank_map->ranks[at]);
+                layout_map(members, segment, member, OUTPUT, &view, MAPPED_BYTES_MIN, &output);
+            }
+        }
+    }
+}
+
 static bool collect(struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct rank_map *rank_map = &members->rank_map;
@@ -42,9 +66,8 @@ static bool collect(struct members *members, const struct segment *segment, uint
         for (uint32_t member = 0; member < members->shm->header.members; member++) {
             for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
                 const struct block_view view = member_view_for(members, member, INPUT, rank_map->ranks[at]);
-                uint8_t *piece = segment_next_block(segment, fragment, &view, 1, &next);
-                if (view_length(&view, fragment, 1))
-                    memcpy(piece, view_at(&view, fragment), view_length(&view, fragment, 1));
+                layout_copy_in(segment, &view, fragment,
+                               segment_next_block(segment, fragment, &view, 1, &next));
             }
         }
     }
@@ -56,10 +79,10 @@ static void deliver_from(const struct members *members, const struct segment *se
 {
     for (uint32_t member = 0, receiver = 0; member < members->shm->header.members; member++) {
         const struct block_view view = member_view_for(members, member, OUTPUT, sender);
-        const uint8_t *piece = segment_next_block(segment, fragment, &view, 1, next);
+        uint8_t *piece = segment_next_block(segment, fragment, &view, 1, next);
         if (receiver < members->receiver_count && members->receivers[receiver] == member) {
             receiver++;
-            layout_copy_out(members, &view, fragment, piece);
+            layout_copy_out(members, segment, &view, fragment, piece);
         }
     }
 }
@@ -82,4 +105,4 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-const struct layout_ops alltoall_ops = {measure, collect, deliver};
+const struct layout_ops alltoall_ops = {measure, map, collect, deliver};

@@ -56,6 +56,40 @@ static void measure(const struct members *members, struct segment *segment)
     segment->bytes[BUFFER_RESULT] = 0;
 }
 
+static void map_all(struct members *members, struct segment *segment, uint32_t member, enum side side,
+                    size_t least)
+{
+    uint8_t *at = segment->buffers[BUFFER_DATA];
+    for (uint32_t i = 0; i < members->shm->header.size; i++) {
+        const struct block_view view = member_view_for(members, member, side, members->rank_map.ranks[i]);
+        layout_map(members, segment, member, side, &view, least, &at);
+    }
+}
+
+static void map_own(struct members *members, struct segment *segment, enum side side, size_t least)
+{
+    uint8_t *at = segment->buffers[BUFFER_DATA] + segment->bounds[members->rank_map.self];
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
+        layout_map(members, segment, member, side, member_view(members, member, side), least, &at);
+}
+
+/* An allgather forwards what it has received, so its outputs count as sent too. */
+static void map(struct members *members, struct segment *segment)
+{
+    const size_t least = members->rank_map.nodes > 1 ? MAPPED_SENT_BYTES_MIN : MAPPED_BYTES_MIN;
+
+    if (has_input_per_rank(members)) {
+        if (members->call.source_count == 1)
+            map_all(members, segment, members->call.first_source, INPUT, least);
+        map_own(members, segment, OUTPUT, MAPPED_BYTES_MIN);
+    } else {
+        const uint32_t receiver = layout_sole_receiver(members);
+        map_own(members, segment, INPUT, least);
+        if (receiver != UINT32_MAX)
+            map_all(members, segment, receiver, OUTPUT, least);
+    }
+}
+
 static void collect_all(const struct members *members, const struct segment *segment, uint64_t fragment)
 {
     const struct local_call *call = &members->call;
@@ -71,7 +105,7 @@ static void collect_all(const struct members *members, const struct segment *seg
             const struct block_view view = member_view_for(members, call->first_source + source, INPUT, rank);
             call->sources[source] = view_at(&view, fragment);
         }
-        if (count)
+        if (count && !segment_is_mapped(segment, piece))
             reduce(&call->reduction, piece, call->sources, call->source_count, count);
     }
 }
@@ -82,9 +116,7 @@ static void collect_own(const struct members *members, const struct segment *seg
 
     for (uint32_t member = 0; member < members->shm->header.members; member++) {
         const struct block_view *view = member_view(members, member, INPUT);
-        uint8_t *piece = segment_next_block(segment, fragment, view, 1, &at);
-        if (view_length(view, fragment, 1))
-            memcpy(piece, view_at(view, fragment), view_length(view, fragment, 1));
+        layout_copy_in(segment, view, fragment, segment_next_block(segment, fragment, view, 1, &at));
     }
 }
 
@@ -103,7 +135,8 @@ static void deliver_all(const struct members *members, const struct segment *seg
         for (uint32_t i = 0; i < members->shm->header.size; i++) {
             const struct block_view view =
                 member_view_for(members, members->receivers[receiver], OUTPUT, members->rank_map.ranks[i]);
-            layout_copy_out(members, &view, fragment, segment_next_block(segment, fragment, &view, 1, &at));
+            layout_copy_out(members, segment, &view, fragment,
+                            segment_next_block(segment, fragment, &view, 1, &at));
         }
     }
 }
@@ -114,16 +147,16 @@ static void deliver_own(const struct members *members, const struct segment *seg
 
     for (uint32_t member = 0, receiver = 0; receiver < members->receiver_count; member++) {
         const struct block_view *view = member_view(members, member, OUTPUT);
-        const void *piece = segment_next_block(segment, fragment, view, widening(members), &at);
+        uint8_t *piece = segment_next_block(segment, fragment, view, widening(members), &at);
         if (members->receivers[receiver] != member)
             continue;
 
         receiver++;
         if (members->finish.kernel && view_length(view, fragment, 1))
-            reduce(&members->finish, view_at(view, fragment), &piece, 1,
+            reduce(&members->finish, view_at(view, fragment), &(const void *){piece}, 1,
                    view_length(view, fragment, 1) / members->finish.out_size);
         else
-            layout_copy_out(members, view, fragment, piece);
+            layout_copy_out(members, segment, view, fragment, piece);
     }
 }
 
@@ -137,4 +170,4 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-const struct layout_ops gather_ops = {measure, collect, deliver};
+const struct layout_ops gather_ops = {measure, map, collect, deliver};

@@ -26,6 +26,7 @@ void members_watch(struct members *members, uint32_t member, int fd)
 {
     if (members->each[member].descriptor >= 0)
         shutdown(members->each[member].descriptor, SHUT_RDWR);
+    members->descriptor_count += (fd >= 0) - (members->each[member].descriptor >= 0);
     close_cleanup(&members->each[member].descriptor);
     members->each[member].descriptor = fd;
 }
@@ -115,20 +116,11 @@ static void publish(const struct members *members, enum mark mark, uint64_t frag
     }
 }
 
-static bool overwrites_input(const struct member_side sides[SIDES])
-{
-    const uintptr_t input = (uintptr_t)sides[INPUT].buffer, output = (uintptr_t)sides[OUTPUT].buffer;
-    return input && output && input < output + sides[OUTPUT].reach && output < input + sides[INPUT].reach;
-}
-
 /* Returns true if the call could be run again after a crash. Blocks pass through the daemon's private
  * memory, so such a call can only restart from the beginning, with its inputs intact. */
 static bool is_repeatable(const struct members *members)
 {
-    for (uint32_t member = 0; member < members->shm->header.members; member++)
-        if (overwrites_input(members->each[member].sides))
-            return false;
-    return !members->uses_windows || members->call.fragments <= 1;
+    return !members->in_place && (!members->uses_windows || members->call.fragments <= 1);
 }
 
 void members_confirm(struct members *members)
@@ -136,7 +128,7 @@ void members_confirm(struct members *members)
     if (members->shm->header.nodes == 1 && !is_repeatable(members))
         members->shm->shared->checkpoint.unrepeatable = members->call.number;
     members->confirmed = true;
-    if (members->read)
+    if (members->read && !members->holds_windows)
         publish(members, MARK_REDUCED, members->read - 1);
 }
 
@@ -165,7 +157,7 @@ bool members_inputs_ready(const struct members *members, uint64_t fragment)
 {
     for (uint32_t member = 0; member < members->shm->header.members; member++) {
         const struct member_side *input = &members->each[member].sides[INPUT];
-        if (input->on_shm && input->views[0].windowed &&
+        if (input->on_shm && input->views[0].cells &&
             local_mark(&members->call, member, MARK_WRITTEN) <= fragment)
             return false;
     }
@@ -183,19 +175,40 @@ bool members_end_reading(struct members *members, uint64_t fragment)
 
     members->read = fragment + 1;
     store_release(&members->shm->shared->checkpoint.read, members->read);
-    if (members->confirmed)
+    if (members->confirmed && !members->holds_windows)
         publish(members, MARK_REDUCED, fragment);
     return true;
 }
 
+bool members_regions_are_intact(const struct members *members)
+{
+    atomic_thread_fence(memory_order_acquire);
+    for (uint32_t member = 0; members->uses_regions && member < members->shm->header.members; member++) {
+        const struct member_side *sides = members->each[member].sides;
+        if ((sides[INPUT].region || sides[OUTPUT].region) && shm_has_withdrawn(members->shm, member))
+            return false;
+    }
+    return true;
+}
+
+bool members_begin_direct_write(const struct members *members)
+{
+    shm_begin_writing(members->shm);
+    if (members_regions_are_intact(members))
+        return true;
+    shm_end_writing(members->shm);
+    return false;
+}
+
 bool members_outputs_ready(const struct members *members, uint64_t fragment)
 {
-    if (!members->has_window_readers || fragment < CELLS)
+    const uint64_t cells = local_cells(&members->call);
+    if (!members->has_window_readers || fragment < cells)
         return true;
 
     for (uint32_t member = 0; member < members->shm->header.members; member++)
         if (members->each[member].sides[OUTPUT].on_shm &&
-            local_mark(&members->call, member, MARK_COPIED_OUT) <= fragment - CELLS)
+            local_mark(&members->call, member, MARK_COPIED_OUT) <= fragment - cells)
             return false;
     return true;
 }
@@ -218,6 +231,8 @@ void members_end_writing(const struct members *members, uint64_t fragment)
 {
     store_release(&members->shm->shared->checkpoint.written, fragment + 1);
     shm_end_writing(members->shm);
+    if (members->holds_windows)
+        publish(members, MARK_REDUCED, fragment);
     publish(members, MARK_WRITTEN, fragment);
 }
 
@@ -233,7 +248,7 @@ void members_complete(const struct members *members, uint64_t number, const stru
     store_release(&completion->call, number);
     shm_wake(members->shm);
 
-    for (uint32_t member = 0; member < members->shm->header.members; member++)
-        if (members->each[member].signals)
+    for (uint32_t member = 0; members->descriptor_count && member < members->shm->header.members; member++)
+        if (shm_slot(members->shm, member, number)->signals)
             members_signal(members, member);
 }

@@ -39,19 +39,24 @@ struct member_state {
     struct member_side sides[SIDES];
     struct extent *table; /* a private copy of a v form's counts and displacements */
     int descriptor; /* the completion socket, or -1 */
-    bool signals;
 };
 
 struct members {
     const struct group_shm *shm;
     struct rank_map rank_map;
     struct member_state *each;
+    uint32_t descriptor_count;
 
     struct local_call call;
     enum reduce_mode reduce_mode;
     struct reduction combine, finish; /* between nodes; `finish` has no kernel if a partial result is final */
-    bool uses_windows; /* some member passes this call's data through the shared segment */
-    bool has_window_readers;
+    bool uses_windows; /* some member follows the daemon's progress through this call */
+    bool has_outputs, has_window_readers;
+    bool uses_regions;
+    bool in_place; /* some member's output overlaps its input, in a region */
+    bool maps_regions, maps_windows; /* the exchange may use these buffers directly; see layout_ops.h */
+    bool holds_windows; /* it sends from a window, whose cells are then free only after delivery */
+    bool all_detached; /* no member will wait for the completion soon */
     bool all_block; /* every member is in a blocking call, so none needs its core */
     bool confirmed;
     uint64_t read; /* the number of fragments read so far */
@@ -95,6 +100,14 @@ bool members_inputs_ready(const struct members *members, uint64_t fragment);
 /* Call after reading a fragment's inputs. Returns false if a member has withdrawn, since its input may
  * then have been overwritten. The call then waits for the group failure that the member has requested. */
 bool members_end_reading(struct members *members, uint64_t fragment);
+
+/* Returns true if no member with a buffer in a region has withdrawn. Call it after the last read of a mapped
+ * buffer. */
+bool members_regions_are_intact(const struct members *members);
+
+/* Starts writing to mapped outputs, until shm_end_writing. Returns false instead if a member has withdrawn.
+ * The call then waits for the group failure that the member has requested. */
+bool members_begin_direct_write(const struct members *members);
 
 /* Returns true if the output windows have room for this fragment. */
 bool members_outputs_ready(const struct members *members, uint64_t fragment);

@@ -97,6 +97,12 @@ static bool has_table(const struct post *post)
     return info->varied && signature_involves(post->signature, side, post->shm->members[post->member].rank);
 }
 
+static bool overwrites_input(const struct member_side sides[SIDES])
+{
+    const uintptr_t input = (uintptr_t)sides[INPUT].buffer, output = (uintptr_t)sides[OUTPUT].buffer;
+    return input && output && input < output + sides[OUTPUT].reach && output < input + sides[INPUT].reach;
+}
+
 static enum fault read_post(struct members *members, const struct post *post)
 {
     const struct member_side *sides = post->own->sides;
@@ -105,8 +111,14 @@ static enum fault read_post(struct members *members, const struct post *post)
         fault = read_side(post, side);
 
     members->call.inputs[post->member] = sides[INPUT].buffer;
+    members->has_outputs |= sides[OUTPUT].on_shm || sides[OUTPUT].region;
     members->has_window_readers |= sides[OUTPUT].on_shm;
-    members->uses_windows |= sides[INPUT].on_shm || sides[OUTPUT].on_shm;
+    /* An input of blocks that fits a cell comes whole with the post. */
+    const bool streams =
+        sides[INPUT].reach > CELL_BYTES || signature_info(post->signature)->family == FAMILY_VECTOR;
+    members->uses_windows |= (sides[INPUT].on_shm && streams) || sides[OUTPUT].on_shm;
+    members->uses_regions |= sides[INPUT].region || sides[OUTPUT].region;
+    members->in_place |= overwrites_input(sides);
     return fault;
 }
 
@@ -137,7 +149,8 @@ struct sig_check posts_read(struct members *members, uint64_t number)
     struct sig_check sig_check = {0};
 
     members->uses_windows = members->has_window_readers = members->confirmed = false;
-    members->all_block = true;
+    members->has_outputs = members->uses_regions = members->in_place = members->holds_windows = false;
+    members->all_block = members->all_detached = true;
     members->read = 0;
     for (uint32_t member = 0; member < shm->header.members; member++) {
         struct sig_sample sample = shm_sig_sample(shm, member, number);
@@ -145,7 +158,7 @@ struct sig_check posts_read(struct members *members, uint64_t number)
             shm, member, number, shm_slot(shm, member, number), &sample.signature, &members->each[member]};
         atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read the slot again for the copy */
         sample.signature = signature_checked(sample.signature, shm->header.size);
-        post.own->signals = post.slot->signals;
+        members->all_detached &= post.slot->detached;
         members->all_block &= post.slot->blocks;
         if (!sample.signature.fault)
             sample.signature.fault = read_post(members, &post);

@@ -1,215 +1,231 @@
-/* The exchange by which a group's nodes compare a call's signatures. */
+/* The exchanges by which a group's nodes compare their calls' signatures. */
 #include "daemon/engine/op/agreement.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <sys/mman.h>
+#include <utlist.h>
 
 #include "daemon/algorithms/choice.h"
-#include "daemon/resource/ulimits.h"
 
-static size_t payload_bytes(const void *msg)
+_Static_assert(sizeof(struct agreement_msg) + PIGGYBACK_BYTES_MAX <= PACKET_BYTES, "a message fits a packet");
+
+static void add_round(struct agreement *agreement, struct round round)
 {
-    return MIN(((const struct agreement_msg *)msg)->bytes, PIGGYBACK_BYTES_MAX);
+    agreement->rounds[agreement->round_count++] = round;
 }
 
-static size_t measure_agreement_msg(const struct sched_ops *ops, const void *msg, uint32_t peer)
+/* The rounds of allreduce_knomial, so that a call has the same bits whether or not it is piggybacked. The
+ * partners are in the order of knomial_neighbours. */
+static void add_rounds(struct agreement *agreement, const struct knomial *knomial)
 {
-    const struct agreement *agreement = CONTAINER_OF(ops, const struct agreement, ops);
-    const struct group_net *net = agreement->execs[0].net;
-    const bool wanted =
-        agreement->result_node == NODE_NONE ||
-        knomial_leads_to(net->size, agreement->radix, net->self, peer, agreement->result_node);
-    return sizeof(struct agreement_msg) + (wanted ? payload_bytes(msg) : 0);
+    uint32_t first = knomial->extra != NODE_NONE;
+
+    if (knomial->proxy != NODE_NONE)
+        add_round(agreement, (struct round){0, 1, NODE_NONE, .sends = true, .receives = true});
+    if (knomial->extra != NODE_NONE)
+        add_round(agreement, (struct round){0, 1, 0, .receives = true});
+    for (uint32_t i = 0; i < knomial->rounds; first += knomial->subgroups[i++].width - 1)
+        add_round(agreement, (struct round){first, knomial->subgroups[i].width - 1,
+                                            knomial->subgroups[i].digit, .sends = true, .receives = true});
+    if (knomial->extra != NODE_NONE)
+        add_round(agreement, (struct round){0, 1, 0, .sends = true});
 }
 
-/* Concatenates the payloads. `merged` is one of the sources, so its own payload is moved into place first. */
-static size_t join_payloads(struct agreement_msg *merged, const void **sources, uint32_t count)
+int agreement_open(struct agreement *agreement, struct group_net *net, const Pb__Tuning *tuning)
 {
+    agreement->radix = agreement_radix(tuning, net->size);
+    const struct knomial knomial = knomial_of(net->size, agreement->radix, net->self);
+    uint32_t nodes[NEIGHBOURS_MAX];
+    const uint32_t count = knomial_neighbours(&knomial, nodes);
+
+    struct partner *each = calloc(count + 1, sizeof(*each));
+    if (!each)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < count; i++)
+        each[i].node = nodes[i];
+    agreement->partners = (struct partners){net, each, count, NULL};
+    add_rounds(agreement, &knomial);
+    return 0;
+}
+
+void agreement_close(struct agreement *agreement)
+{
+    partners_clear(&agreement->partners);
+    free(agreement->partners.each);
+}
+
+void agreement_restart(struct agreement *agreement, uint64_t exchange)
+{
+    assert(!agreement->open);
+    partners_clear(&agreement->partners);
+    agreement->oldest = agreement->next = MAX(agreement->next, exchange);
+}
+
+/* Concatenates the payloads. The exchange's own may be one of the sources, so it is moved into place first.
+ */
+static size_t join_payloads(const struct exchange *exchange, const struct agreement_msg *const *sources,
+                            uint32_t count)
+{
+    uint8_t *payload = msg_payload(exchange->msg);
     size_t total = 0, own_at = 0;
     for (uint32_t i = 0; i < count; i++) {
-        own_at = sources[i] == merged ? total : own_at;
-        total += payload_bytes(sources[i]);
+        own_at = sources[i] == exchange->msg ? total : own_at;
+        total += sources[i]->bytes;
     }
-    if (total > PIGGYBACK_BYTES_MAX)
+    if (total > exchange->capacity)
         return 0;
 
-    memmove(merged->payload + own_at, merged->payload, payload_bytes(merged));
-    for (size_t i = 0, at = 0; i < count; at += payload_bytes(sources[i++]))
-        if (sources[i] != merged)
-            memcpy(merged->payload + at, ((const struct agreement_msg *)sources[i])->payload,
-                   payload_bytes(sources[i]));
+    if (own_at)
+        memmove(payload + own_at, payload, exchange->msg->bytes);
+    for (size_t i = 0, at = 0; i < count; at += sources[i++]->bytes)
+        if (sources[i] != exchange->msg)
+            memcpy(payload + at, msg_payload(sources[i]), sources[i]->bytes);
     return total;
 }
 
 /* Skips empty payloads. In a bcast or scatter all the rest come from the root, and the kernel copies the
  * first. */
-static size_t reduce_payloads(const struct reduction *reduction, struct agreement_msg *merged,
-                              const void **sources, uint32_t count)
+static size_t reduce_payloads(const struct exchange *exchange, const struct agreement_msg *const *sources,
+                              uint32_t count)
 {
-    size_t bytes = 0, payloads = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct agreement_msg *msg = sources[i];
-        bytes = MAX(bytes, payload_bytes(msg));
-        if (msg->bytes)
-            sources[payloads++] = msg->payload;
-    }
-    if (payloads)
-        reduce(reduction, merged->payload, sources, payloads, bytes / reduction->in_size);
-    return bytes;
+    const void *payloads[RADIX_MAX];
+    size_t found = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        if (sources[i]->bytes == exchange->capacity)
+            payloads[found++] = msg_payload(sources[i]);
+    if (!found)
+        return 0;
+    reduce(&exchange->merging, msg_payload(exchange->msg), payloads, found,
+           exchange->capacity / exchange->merging.in_size);
+    return exchange->capacity;
 }
 
-/* The merged check includes this node's signature. So if it agrees, every payload belongs to the call that
- * `merging` was set for. */
-static void merge_agreement_msgs(const struct sched_ops *ops, void *out, const void **sources, uint32_t count,
-                                 UNUSED size_t bytes)
+/* Payloads are used only if every signature agrees with this node's, for which `merging` was set. */
+static void merge_agreement_msgs(const struct exchange *exchange, const struct agreement_msg *const *sources,
+                                 uint32_t count)
 {
-    const struct reduction *merging = &CONTAINER_OF(ops, const struct agreement, ops)->merging;
-    struct agreement_msg *merged = out;
-    struct sig_check sig_check = {0};
-    struct vcoll_totals totals = {0};
-    int64_t first_post = NEVER;
-    uint64_t contended = false;
+    struct agreement_msg *own = exchange->msg;
+    struct agreement_msg merged = {own->exchange, .first_post = NEVER, .flags = own->flags};
 
     for (uint32_t i = 0; i < count; i++) {
-        const struct agreement_msg *msg = sources[i];
-        sig_check_merge(&sig_check, &msg->sig_check);
-        vcoll_totals_merge(&totals, &msg->totals);
-        first_post = MIN(first_post, msg->first_post);
-        contended |= msg->contended;
+        sig_check_merge(&merged.sig_check, &sources[i]->sig_check);
+        vcoll_totals_merge(&merged.totals, &sources[i]->totals);
+        merged.first_post = MIN(merged.first_post, sources[i]->first_post);
+        merged.flags |= sources[i]->flags & (MSG_CONTENDED | MSG_USES_REGIONS);
     }
-    merged->sig_check = sig_check;
-    merged->totals = totals;
-    merged->first_post = first_post;
-    merged->contended = contended;
-    if (!sig_check_agreed(&sig_check))
-        merged->bytes = 0;
-    else if (merging->kernel)
-        merged->bytes = reduce_payloads(merging, merged, sources, count);
-    else
-        merged->bytes = join_payloads(merged, sources, count);
-}
-
-int agreement_open(struct agreement *agreement, struct group_net *net, const Pb__Tuning *tuning)
-{
-    agreement->ops = (struct sched_ops){merge_agreement_msgs, measure_agreement_msg};
-    agreement->radix = agreement_radix(tuning, net->size);
-
-    const struct shape shape = {
-        .size = net->size,
-        .self = net->self,
-        .radix = agreement->radix,
-        .count = 1,
-        .element_bytes = sizeof(struct agreement_msg) + PIGGYBACK_BYTES_MAX,
-    };
-    int r = schedule_build(&agreement->schedule, allreduce_knomial.build, &shape);
-    if (r < 0)
-        return r;
-
-    /* Use mmap, so that a group with only small calls uses memory only for the pages that it touches. */
-    const size_t exec_bytes = shape.element_bytes + agreement->schedule.scratch_bytes;
-    r = ulimits_check_room(MAPPING_PRIVATE, 2 * exec_bytes);
-    if (r < 0)
-        return r;
-    uint8_t *memory = mmap(NULL, 2 * exec_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return -errno;
-    agreement->memory = memory;
-    agreement->memory_bytes = 2 * exec_bytes;
-
-    for (size_t i = 0; i < 2 && r == 0; i++, memory += exec_bytes) {
-        agreement->execs[i] = (struct sched_exec){
-            net, &agreement->ops, RENDEZVOUS_NEVER,
-            .buffers = {[BUFFER_DATA] = memory, [BUFFER_SCRATCH] = memory + shape.element_bytes}};
-        r = exec_reserve(&agreement->execs[i], &agreement->schedule);
+    if (sig_check_agreed(&merged.sig_check) && exchange->capacity) {
+        const bool reduces = exchange->merging.kernel && count > 1;
+        merged.bytes = (uint32_t)(reduces ? reduce_payloads : join_payloads)(exchange, sources, count);
     }
-    return r;
+    *own = merged;
 }
 
-void agreement_close(struct agreement *agreement)
+static void send_round(struct agreement *agreement, const struct exchange *exchange)
 {
-    exec_clear(&agreement->execs[0]);
-    exec_clear(&agreement->execs[1]);
-    schedule_clear(&agreement->schedule);
-    if (agreement->memory)
-        munmap(agreement->memory, agreement->memory_bytes);
-}
+    const struct round *round = &agreement->rounds[exchange->round];
+    const struct group_net *net = agreement->partners.net;
+    struct agreement_msg msg = *exchange->msg;
 
-static struct sched_exec *exec_of(struct agreement *agreement, uint64_t call, uint32_t exchange)
-{
-    struct sched_exec *exec = &agreement->execs[exchange % 2];
-    exec_open(exec, &agreement->schedule, call, exchange | SEGMENT_AGREEMENT);
-    return exec;
-}
-
-struct agreement_msg *agreement_own_msg(struct agreement *agreement)
-{
-    return (struct agreement_msg *)agreement->execs[agreement->exchange % 2].buffers[BUFFER_DATA];
-}
-
-struct agreement_msg *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved)
-{
-    struct sched_exec *exec = exec_of(agreement, call, (uint32_t)agreement->exchange);
-    struct agreement_msg *msg = agreement_own_msg(agreement);
-
-    *moved = exec_progress(exec);
-    if (!exec_is_done(exec))
-        return NULL;
-    agreement->exchange++;
-    return msg;
-}
-
-void agreement_receive(struct agreement *agreement, struct link *from, const struct packet_header *header,
-                       const struct packet *packet)
-{
-    if (((header->segment - (uint32_t)agreement->exchange) & ~SEGMENT_AGREEMENT) <= 1)
-        exec_receive(exec_of(agreement, header->call, header->segment), from, header, packet);
-}
-
-bool piggyback_pack(struct members *members, struct segment *segment, struct agreement *agreement)
-{
-    const struct local_call *call = &members->call;
-    const struct collective_info *info = signature_info(&call->signature);
-    const uint32_t self = members->rank_map.self;
-    struct agreement_msg *msg = agreement_own_msg(agreement);
-
-    segment->first = 0;
-    segment->fragments = 1;
-    segment->buffers[BUFFER_DATA] = msg->payload;
-    layout_ops_of(members)->measure(members, segment);
-    if (!layout_ops_of(members)->collect(members, segment, 0))
-        return false;
-
-    if (info->sides[OUTPUT].who == WHO_ROOT)
-        agreement->result_node = members->rank_map.node_of[call->signature.root];
-    msg->bytes = call->source_count ? segment->bytes[BUFFER_DATA] : 0;
-    if (!info->sides[OUTPUT].per_rank) {
-        agreement->merging = members->combine.kernel ? members->combine : call->reduction;
-    } else if (info->family == FAMILY_GATHER) {
-        msg->bytes = segment->bounds[self + 1] - segment->bounds[self];
-        memmove(msg->payload, msg->payload + segment->bounds[self], msg->bytes);
+    /* Before its last round, a node needs the answers to pass them on. */
+    if (exchange->round + 1 < agreement->round_count)
+        msg.flags &= ~MSG_NOBODY_WAITS;
+    for (uint32_t i = 0; round->sends && i < round->count; i++) {
+        struct partner *partner = &agreement->partners.each[round->first + i];
+        const bool wanted =
+            exchange->result_node == NODE_NONE ||
+            knomial_leads_to(net->size, agreement->radix, net->self, partner->node, exchange->result_node);
+        msg.bytes = wanted ? exchange->msg->bytes : 0;
+        partners_put(&agreement->partners, partner, &msg, msg_payload(exchange->msg));
     }
+}
+
+/* Returns false if a partner's message has not arrived. */
+static bool receive_round(const struct agreement *agreement, const struct exchange *exchange)
+{
+    const struct round *round = &agreement->rounds[exchange->round];
+    struct partner *partners = agreement->partners.each + round->first;
+    const struct agreement_msg *sources[RADIX_MAX];
+    if (!round->receives)
+        return true;
+
+    for (uint32_t i = 0; i < round->count; i++)
+        if (!(sources[i + (i >= round->own)] = partner_peek(&partners[i], exchange->msg->exchange)))
+            return false;
+    if (round->own != NODE_NONE)
+        sources[round->own] = exchange->msg;
+
+    merge_agreement_msgs(exchange, sources, round->count + (round->own != NODE_NONE));
+    for (uint32_t i = 0; i < round->count; i++)
+        partner_pop(&partners[i]);
     return true;
 }
 
-/* Locates this node's blocks in a piggybacked alltoall. The payload is every node's BUFFER_DATA in turn.
- * Within each, the block for this node follows the blocks for the earlier nodes. */
-static void find_own_blocks(const struct members *members, struct segment *segment)
+/* Takes the exchange through the rounds before `end` whose messages have arrived. Returns true if any had. */
+static bool advance(struct agreement *agreement, struct exchange *exchange, uint32_t end)
 {
-    const struct rank_map *rank_map = &members->rank_map;
-    const size_t block = signature_bytes(&members->call.signature), size = members->shm->header.size;
-
-    for (uint32_t node = 0; node < rank_map->nodes; node++)
-        segment->result_bounds[node] =
-            (rank_map->starts[node] * size +
-             (size_t)rank_map_members(rank_map, node) * rank_map->starts[rank_map->self]) *
-            block;
-    segment->bounds[rank_map->self] = segment->result_bounds[rank_map->self];
+    const uint32_t before = exchange->round;
+    while (exchange->round < end && receive_round(agreement, exchange))
+        if (++exchange->round < agreement->round_count)
+            send_round(agreement, exchange);
+    return exchange->round > before;
 }
 
-void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *msg)
+bool agreement_has_room(const struct agreement *agreement)
 {
-    segment->buffers[BUFFER_DATA] = segment->buffers[BUFFER_RESULT] = msg->payload;
-    if (signature_info(&members->call.signature)->family == FAMILY_ALLTOALL)
-        find_own_blocks(members, segment);
-    layout_ops_of(members)->deliver(members, segment, 0);
+    return agreement->next - agreement->oldest < EXCHANGES_MAX &&
+           agreement->payload_bytes <= PIGGYBACK_BYTES_MAX;
+}
+
+void agreement_start(struct agreement *agreement, struct exchange *exchange)
+{
+    const uint32_t end = agreement->open ? agreement->open->prev->round : agreement->round_count;
+
+    assert(agreement->next - agreement->oldest < EXCHANGES_MAX);
+    exchange->msg->exchange = agreement->next++;
+    exchange->round = 0;
+    agreement->payload_bytes += exchange->capacity;
+    DL_APPEND(agreement->open, exchange);
+    if (agreement->round_count)
+        send_round(agreement, exchange);
+    advance(agreement, exchange, end);
+}
+
+/* A partner cannot finish an exchange that this node has not started, which bounds how far ahead it is. */
+void agreement_receive(struct agreement *agreement, uint32_t node, const struct packet *packet)
+{
+    partners_receive(&agreement->partners, node, packet, agreement->oldest, agreement->next + EXCHANGES_MAX);
+    agreement->has_news = true;
+}
+
+/* No exchange overtakes an earlier one, so each takes its messages from the front of the queues. */
+bool agreement_progress(struct agreement *agreement)
+{
+    uint32_t end = agreement->has_news ? agreement->round_count : 0;
+    bool moved = false;
+
+    agreement->has_news = false;
+    for (struct exchange *exchange = agreement->open; exchange && end; exchange = exchange->next) {
+        moved |= advance(agreement, exchange, end);
+        end = exchange->round;
+    }
+    if (!agreement->partners.net->out_of_memory)
+        partners_flush(&agreement->partners, false);
+    return moved;
+}
+
+struct exchange *agreement_finished(const struct agreement *agreement)
+{
+    const bool finished = agreement->open && agreement->open->round == agreement->round_count &&
+                          !agreement->partners.net->out_of_memory &&
+                          partners_have_sent(&agreement->partners, agreement->oldest);
+    return finished ? agreement->open : NULL;
+}
+
+void agreement_remove(struct agreement *agreement)
+{
+    struct exchange *oldest = agreement->open;
+    DL_DELETE(agreement->open, oldest);
+    agreement->oldest++;
+    agreement->payload_bytes -= oldest->capacity;
 }

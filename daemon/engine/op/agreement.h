@@ -1,72 +1,79 @@
-/* The agreement: the exchange in which a group's nodes compare the signatures of a call.
+/* The agreement: the exchanges in which a group's nodes compare the signatures of their calls.
  *
- * It is a k-nomial allreduce of one struct agreement_msg, and takes about log_k(nodes) rounds. The
- * schedule is the same for every call, so it completes even if the nodes were given different calls. A
- * small call's data is piggybacked in the payload, and the call then needs no other exchange.
+ * An exchange is a k-nomial allreduce of one struct agreement_msg, and takes about log_k(nodes) rounds. Its
+ * pattern is the same for every call, so it completes even if the nodes were given different calls. A small
+ * call's data is piggybacked in the payload, and the call then needs no other exchange.
  *
- * Exchanges are numbered. A call normally uses one, and a mismatch search uses a few more. */
+ * Exchanges are numbered. Every call starts with one. A mismatch search adds a few, and a commit adds one.
+ * Up to EXCHANGES_MAX are open at once. They finish in order, and their messages travel in batches. */
 #pragma once
 
 #include "daemon/algorithms/patterns/knomial.h"
-#include "daemon/engine/local/layout_ops.h"
-#include "daemon/engine/local/posts.h"
-#include "daemon/engine/op/executor.h"
+#include "daemon/engine/op/partners.h"
+#include "proto/reduce/reduce.h"
 
-/* Marks an agreement packet in a header's `segment` field. The other bits are the exchange number. */
-#define SEGMENT_AGREEMENT ((uint32_t)1 << 31)
+#define EXCHANGES_MAX 128
 
-/* A pause skips this many exchange numbers, so that stale agreement messages are dropped. It is more than
- * any one call uses. */
+/* A pause skips this many exchange numbers, so that stale packets are dropped. It is more than any one call
+ * uses. */
 #define EXCHANGES_SKIPPED 64
 
-struct agreement_msg {
-    struct sig_check sig_check;
-    struct vcoll_totals totals;
-    /* The time of the earliest post, relative to the end of the previous exchange. All nodes see that end
-     * at about the same moment, so their clocks need not be synchronized. */
-    int64_t first_post;
-    uint64_t contended; /* nonzero if several users are competing for some node's network */
-    uint64_t bytes; /* of the payload */
-    alignas(64) uint8_t payload[];
-};
-
-struct agreement {
-    struct sched_ops ops;
+/* The caller allocates it, and sets the first four fields. */
+struct exchange {
+    struct agreement_msg *msg; /* this node's at the start, and the whole group's at the end */
+    size_t capacity; /* of the payload, which is the same on every node that agrees */
     /* How payloads are combined if the signatures agree. With no kernel, they are concatenated in node
      * order. */
     struct reduction merging;
-    uint32_t
-        result_node; /* the only node that needs the payload (others may get garbage), or NODE_NONE for all */
-    uint32_t radix;
+    uint32_t result_node; /* the only node that needs the payload, or NODE_NONE for all */
 
-    struct schedule schedule;
-    void *memory;
-    size_t memory_bytes;
-    /* A peer cannot finish an exchange that this node has not begun, so it is at most one exchange ahead. */
-    struct sched_exec execs[2];
-    uint64_t exchange; /* the number of the current or next exchange */
+    struct exchange *prev, *next;
+    uint32_t round; /* the one that it waits in */
 };
 
-/* Builds the schedule and maps the buffers of a zeroed `agreement`. Borrows `net`. Returns 0 or a
- * negative errno. Call agreement_close even after a failure. */
+/* One round of this node's pattern. It sends to the partners, receives from them, or both. */
+struct round {
+    uint32_t first, count; /* in `partners.each`, in node order */
+    uint32_t own; /* this node's place among them, or NODE_NONE if their message replaces its own */
+    bool sends, receives;
+};
+
+struct agreement {
+    struct partners partners;
+    uint32_t radix;
+    uint32_t round_count;
+    struct round rounds[ROUNDS_MAX + 2];
+
+    struct exchange *open; /* oldest first */
+    uint64_t oldest, next; /* the numbers of that exchange, and of the next to start */
+    size_t payload_bytes; /* the capacity of all open exchanges */
+    bool has_news; /* a packet has arrived since the last agreement_progress */
+};
+
+/* Sets up a zeroed `agreement`. Borrows `net`. Returns 0 or -ENOMEM. Call agreement_close in either case. */
 int agreement_open(struct agreement *agreement, struct group_net *net, const Pb__Tuning *tuning);
-/* Releases everything. Accepts a zeroed or partly opened struct. */
+/* Releases everything but the open exchanges. Accepts a zeroed struct. */
 void agreement_close(struct agreement *agreement);
 
-/* Returns this node's message for the current exchange. Fill it in before calling agreement_progress. */
-struct agreement_msg *agreement_own_msg(struct agreement *agreement);
+/* Drops every message, and numbers the next exchange at least `exchange`. No exchange may be open, and the
+ * group's traffic must have ended. */
+void agreement_restart(struct agreement *agreement, uint64_t exchange);
 
-/* Advances the exchange, and sets `moved` to whether any step ran. Returns NULL until it completes, and
- * then the merged message of the whole group, which is valid until the next exchange ends. */
-struct agreement_msg *agreement_progress(struct agreement *agreement, uint64_t call, bool *moved);
+/* Returns true if another exchange may start while the open ones run. */
+bool agreement_has_room(const struct agreement *agreement);
 
-/* Accepts a packet of the current or next exchange, and drops any other. Safe in a UCX callback. */
-void agreement_receive(struct agreement *agreement, struct link *from, const struct packet_header *header,
-                       const struct packet *packet);
+/* Numbers an exchange and starts it. Borrows it until agreement_remove. Its messages leave in the next
+ * agreement_progress. */
+void agreement_start(struct agreement *agreement, struct exchange *exchange);
 
-/* Packs the members' inputs into this node's payload, and sets how payloads are merged. Returns false if
- * it must wait for a member. */
-bool piggyback_pack(struct members *members, struct segment *segment, struct agreement *agreement);
+/* Accepts a PACKET_AGREEMENT. Safe in a UCX callback. */
+void agreement_receive(struct agreement *agreement, uint32_t node, const struct packet *packet);
 
-/* Delivers the members' results from the merged message. */
-void piggyback_unpack(struct members *members, struct segment *segment, struct agreement_msg *msg);
+/* Advances the open exchanges, and sends the messages that are due. Returns true if an exchange advanced. */
+bool agreement_progress(struct agreement *agreement);
+
+/* Returns the oldest open exchange if it has finished, or else NULL. */
+struct exchange *agreement_finished(const struct agreement *agreement);
+
+/* Removes the oldest open exchange, whether or not it has finished. */
+void agreement_remove(struct agreement *agreement);

@@ -15,6 +15,8 @@ struct task {
     /* Stages left. An expose has two: sending its key, and receiving PACKET_DONE. A put or get has two:
      * the access, and sending PACKET_DONE. Other steps have one. */
     uint8_t stages;
+    bool direct; /* it writes through the segment's `outputs` map */
+    bool fused; /* a reduction that is done as the packets of its receive arrive */
     struct remote_buffer *remote_buffer; /* the other end of a put or get */
     struct transfer transfer;
 };
@@ -54,6 +56,11 @@ static void release(struct task *task)
         DL_APPEND(task->exec->ready, task);
 }
 
+static uint8_t *address_of(const struct sched_exec *exec, struct span span)
+{
+    return exec->buffers[span.buffer] + span.offset;
+}
+
 static void end_stage(struct task *task)
 {
     struct sched_exec *exec = task->exec;
@@ -61,6 +68,10 @@ static void end_stage(struct task *task)
     if (--task->stages)
         return;
 
+    const struct step *step = task->step;
+    if (step->kind == STEP_RECEIVE || step->kind == STEP_REDUCE || step->kind == STEP_COPY)
+        address_map_assign(&exec->segment->current, address_of(exec, step->span), step->span.length,
+                           task->direct ? &exec->segment->outputs : NULL);
     exec->unfinished--;
     for (uint32_t edge = task->step->first_edge; edge != STEP_NONE; edge = edges[edge].next)
         release(&exec->tasks[edges[edge].step]);
@@ -85,14 +96,12 @@ static void on_advanced(struct transfer *transfer, size_t bytes, bool carried)
     task->exec->net->on_progress(task->exec->net);
 }
 
-void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t call, uint32_t segment)
+void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t exchange, uint32_t number)
 {
-    if (exec->call == call && exec->segment == segment)
-        return;
-
     exec->schedule = schedule;
-    exec->call = call;
-    exec->segment = segment;
+    exec->exchange = exchange;
+    exec->number = number;
+    exec->collected = false;
     exec->unfinished = schedule->step_count;
     exec->ready = NULL;
     for (step_id id = 0; id < schedule->step_count; id++) {
@@ -110,27 +119,121 @@ void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_
     }
 }
 
-static uint8_t *address_of(const struct sched_exec *exec, struct span span)
+/* Decides, before a step's first write, whether it writes to the members' outputs. In place, that would
+ * overwrite inputs that have not been collected. */
+static void choose_destination(struct task *task)
 {
-    return exec->buffers[span.buffer] + span.offset;
+    const struct sched_exec *exec = task->exec;
+    const struct members *members = exec->members;
+
+    task->direct = task->step->final && exec->segment->outputs.count && members->confirmed &&
+                   (exec->collected || !members->in_place) &&
+                   members_outputs_ready(members, exec->segment->first + exec->segment->fragments - 1);
 }
 
+/* Returns where the task writes, from `offset` in its span on. */
+static struct piece destination_of(const struct task *task, size_t offset, size_t bytes)
+{
+    uint8_t *staged = address_of(task->exec, task->step->span) + offset;
+    return task->direct ? address_map_find(&task->exec->segment->outputs, staged, bytes)
+                        : (struct piece){staged, bytes};
+}
+
+/* Returns where the data of a span is now, from `offset` on. */
+static struct piece source_of(const struct sched_exec *exec, struct span span, size_t offset, size_t bytes)
+{
+    return address_map_find(&exec->segment->current, address_of(exec, span) + offset, bytes);
+}
+
+static bool begin_write(const struct task *task)
+{
+    return !task->direct || members_begin_direct_write(task->exec->members);
+}
+
+static void end_write(const struct task *task)
+{
+    if (task->direct)
+        shm_end_writing(task->exec->members->shm);
+}
+
+static void copy_to(const struct task *task, size_t offset, const uint8_t *from, size_t bytes)
+{
+    for (size_t done = 0; done < bytes;) {
+        const struct piece to = destination_of(task, offset + done, bytes - done);
+        memcpy(to.at, from + done, to.bytes);
+        done += to.bytes;
+    }
+}
+
+/* Reduces a range of the task's span. `payload` takes the place of the span of `receive`, if there is one. */
+static void reduce_range(const struct task *task, size_t offset, size_t bytes, const struct step *receive,
+                         const uint8_t *payload)
+{
+    const struct sched_exec *exec = task->exec;
+    const struct span *spans = exec->schedule->sources + task->step->first_source;
+    const struct reduction *combine = &exec->members->combine;
+
+    for (size_t done = 0; done < bytes;) {
+        struct piece to = destination_of(task, offset + done, bytes - done);
+        for (uint32_t i = 0; i < task->step->source_count; i++) {
+            const struct piece from = source_of(exec, spans[i], offset + done, to.bytes);
+            const bool arriving = receive && address_of(exec, spans[i]) == address_of(exec, receive->span);
+            exec->sources[i] = arriving ? payload + done : from.at;
+            to.bytes = from.bytes;
+        }
+        reduce(combine, to.at, exec->sources, task->step->source_count, to.bytes / combine->in_size);
+        done += to.bytes;
+    }
+}
+
+/* Decides how a message is consumed, at its first packet. A reduction can be fused with the receive if it
+ * waits for nothing else. */
+static void begin_receive(struct task *task)
+{
+    const step_id id = task->step->reduced_by;
+    struct task *reduction = id == STEP_NONE ? NULL : &task->exec->tasks[id];
+
+    if (reduction && reduction->waits == 1 && task->exec->collected) {
+        reduction->fused = true;
+        task = reduction;
+    }
+    choose_destination(task);
+}
+
+/* Returns false if the packet is dropped. */
+static bool consume(const struct task *task, size_t offset, const uint8_t *payload, size_t bytes)
+{
+    const step_id id = task->step->reduced_by;
+    const struct task *writer =
+        id != STEP_NONE && task->exec->tasks[id].fused ? &task->exec->tasks[id] : task;
+
+    if ((writer != task && (offset | bytes) % task->exec->members->combine.in_size) || !begin_write(writer))
+        return false;
+    if (writer == task)
+        copy_to(task, offset, payload, bytes);
+    else
+        reduce_range(writer, offset, bytes, task->step, payload);
+    end_write(writer);
+    return true;
+}
+
+/* UCX may write a rendezvous payload after the call has failed, so that goes to the staging buffer. */
 static int take_data(struct task *task, struct link *from, const struct packet_header *header,
                      const struct packet *packet)
 {
-    const struct sched_exec *exec = task->exec;
     const struct span span = task->step->span;
-    const bool fits = exec->ops->measure ? header->total <= span.length : header->total == span.length;
-    if (!fits || header->offset + packet->payload_bytes > header->total)
+    if (header->total != span.length || header->offset + packet->payload_bytes > header->total)
         return 0;
 
-    uint8_t *to = address_of(exec, span) + header->offset;
+    const bool first = !task->total;
     task->total = header->total;
     if (packet->rndv_desc)
-        return transfer_fetch(&task->transfer, exec->net->rails, from, packet, to);
-    if (packet->payload_bytes)
-        memcpy(to, packet->payload, packet->payload_bytes);
-    on_advanced(&task->transfer, packet->payload_bytes, true);
+        return transfer_fetch(&task->transfer, task->exec->net->rails, from, packet,
+                              address_of(task->exec, span) + header->offset);
+    if (first)
+        begin_receive(task);
+    if (consume(task, header->offset, packet->payload, packet->payload_bytes))
+        on_advanced(&task->transfer, packet->payload_bytes, true);
     return 0;
 }
 
@@ -176,21 +279,30 @@ void exec_receive(struct sched_exec *exec, struct link *from, const struct packe
 static struct packet_header header_of(const struct task *task, uint16_t kind, size_t total)
 {
     const struct sched_exec *exec = task->exec;
-    return (struct packet_header){exec->net->generation, exec->call,      exec->segment, exec->net->self,
+    return (struct packet_header){exec->net->generation, exec->exchange,  exec->number, exec->net->self,
                                   task->step->ordinal,   (uint32_t)total, .kind = kind};
 }
 
+/* Sends each contiguous piece of the span from where it is. */
 static int send_data(struct task *task, const struct route *route)
 {
     const struct sched_exec *exec = task->exec;
-    const uint8_t *data = address_of(exec, task->step->span);
-    const struct packet_header header = header_of(
-        task, PACKET_DATA,
-        exec->ops->measure ? exec->ops->measure(exec->ops, data, task->step->peer) : task->step->span.length);
+    const struct span span = task->step->span;
+    struct packet_header header = header_of(task, PACKET_DATA, span.length);
+    int r;
 
+    /* The transport needs a registration only for a rendezvous, and then nothing is mapped. */
+    const bool rendezvous = span.length >= exec->rendezvous_bytes;
+    if (exec->segment->current.count)
+        task->transfer.memory = NULL;
     task->total = header.total;
-    return transfer_send(&task->transfer, exec->net->rails, route, &header, data, header.total,
-                         header.total >= exec->rendezvous_bytes);
+    do {
+        const struct piece piece = source_of(exec, span, header.offset, span.length - header.offset);
+        r = transfer_send(&task->transfer, exec->net->rails, route, &header, piece.at, piece.bytes,
+                          rendezvous);
+        header.offset += (uint32_t)piece.bytes;
+    } while (r == 0 && header.offset < span.length);
+    return r;
 }
 
 static int expose(struct task *task, const struct route *route)
@@ -228,18 +340,35 @@ static void start_transfer(struct task *task)
         net->out_of_memory = true;
 }
 
-static void work(const struct sched_exec *exec, const struct step *step)
+static void copy_sources(const struct task *task)
 {
-    const struct span *sources = exec->schedule->sources + step->first_source;
-    uint8_t *out = address_of(exec, step->span);
+    const struct step *step = task->step;
+    const struct span *spans = task->exec->schedule->sources + step->first_source;
 
     for (uint32_t i = 0; i < step->source_count; i++) {
-        exec->sources[i] = address_of(exec, sources[i]);
-        if (step->kind == STEP_COPY)
-            memcpy(out + step->span.length / step->source_count * i, exec->sources[i], sources[i].length);
+        for (size_t done = 0; done < spans[i].length;) {
+            const struct piece from = source_of(task->exec, spans[i], done, spans[i].length - done);
+            copy_to(task, step->span.length / step->source_count * i + done, from.at, from.bytes);
+            done += from.bytes;
+        }
     }
-    if (step->kind == STEP_REDUCE)
-        exec->ops->reduce(exec->ops, out, exec->sources, step->source_count, step->span.length);
+}
+
+/* Returns false if the step can never finish. */
+static bool work(struct task *task)
+{
+    if (task->step->kind == STEP_JOIN || task->fused)
+        return true;
+
+    choose_destination(task);
+    if (!begin_write(task))
+        return false;
+    if (task->step->kind == STEP_COPY)
+        copy_sources(task);
+    else
+        reduce_range(task, 0, task->step->span.length, NULL, NULL);
+    end_write(task);
+    return true;
 }
 
 bool exec_progress(struct sched_exec *exec)
@@ -249,13 +378,10 @@ bool exec_progress(struct sched_exec *exec)
     while (exec->ready) {
         struct task *task = exec->ready;
         DL_DELETE(exec->ready, task);
-        if (step_has_peer(task->step)) {
+        if (step_has_peer(task->step))
             start_transfer(task);
-            continue;
-        }
-        if (task->step->kind != STEP_JOIN)
-            work(exec, task->step);
-        end_stage(task);
+        else if (work(task))
+            end_stage(task);
     }
     return moved;
 }

@@ -3,33 +3,33 @@
  * A step starts when all steps that it depends on have finished. Nodes exchange three kinds of packet:
  *   PACKET_DATA   all or part of a send, or its rendezvous descriptor
  *   PACKET_KEY    the address and remote key of an exposed span, which lets a put or get start
- *   PACKET_DONE   the put or get has finished, which ends the matching expose */
+ *   PACKET_DONE   the put or get has finished, which ends the matching expose
+ *
+ * Spans refer to a segment's staging buffer, but the data need not be there. A step reads through the
+ * segment's `current` map, so a send may go straight from a member's input. A final write goes through its
+ * `outputs` map, straight to a member's output, if that output may be written by then. A packet that is only
+ * to be reduced with local data is reduced as it arrives, from UCX's own buffer. */
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
+#include "daemon/engine/local/layout_ops.h"
 #include "daemon/engine/op/group_net.h"
-
-/* Callbacks that interpret the data in a schedule's spans. Embedded in the owner of the executions. */
-struct sched_ops {
-    void (*reduce)(const struct sched_ops *ops, void *out, const void **sources, uint32_t count,
-                   size_t bytes);
-    /* Returns how many bytes of a span to send to a peer. If NULL, whole spans are sent. */
-    size_t (*measure)(const struct sched_ops *ops, const void *span, uint32_t peer);
-};
 
 struct task;
 
-/* One execution of a schedule. The owner sets the first five fields and zeroes the rest. */
+/* One execution of a schedule. The owner sets the first six fields and zeroes the rest. */
 struct sched_exec {
     struct group_net *net;
-    const struct sched_ops *ops;
+    const struct members *members;
+    struct segment *segment;
     uint64_t rendezvous_bytes;
-    const struct registered *memory; /* contains the buffers; may be NULL if no step is one-sided */
+    const struct registered *memory; /* contains the buffers */
     uint8_t *buffers[BUFFER_COUNT];
 
     const struct schedule *schedule;
-    uint64_t call;
-    uint32_t segment;
+    uint64_t exchange;
+    uint32_t number; /* of the segment */
+    bool collected; /* the segment has all its inputs; the owner sets this */
     struct task *tasks; /* one for each step */
     const void **sources;
     uint32_t capacity, unfinished;
@@ -42,15 +42,15 @@ int exec_reserve(struct sched_exec *exec, const struct schedule *schedule);
 /* Frees the execution's tasks. None of its transfers may be in flight. */
 void exec_clear(struct sched_exec *exec);
 
-/* Prepares the execution for one segment of a call, unless it is already open for that segment. Borrows
- * `schedule`. The execution then accepts packets, even before this node's own data is ready. */
-void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t call, uint32_t segment);
+/* Prepares the execution for one segment of the call that `exchange` opens. Borrows `schedule`. The execution
+ * then accepts packets, even before this node's own data is ready. */
+void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t exchange, uint32_t number);
 
 /* Handles a packet for the step that it matches, or drops it if there is none. Safe in a UCX callback. */
 void exec_receive(struct sched_exec *exec, struct link *from, const struct packet_header *header,
                   const struct packet *packet);
 
-/* Starts every step that is ready. Returns true if there was one. BUFFER_DATA must already be filled. */
+/* Starts every step that is ready. Returns true if there was one. The segment must be collected. */
 bool exec_progress(struct sched_exec *exec);
 
 /* Returns true if every step has finished. */

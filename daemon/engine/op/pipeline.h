@@ -11,12 +11,12 @@
 struct early_packet;
 
 struct pipeline {
-    struct sched_ops ops;
     struct group_net *net;
     struct members *members;
     struct staging_buffer_pool *pool;
 
     const struct plan *plan; /* NULL between calls */
+    uint64_t exchange; /* the number of the one that opens the call */
     uint64_t collected, delivered; /* fragments */
     /* A node works on `depth` segments at a time. A peer cannot finish a segment until this node has begun
      * it (see add_credits), so the peer is at most `depth` segments ahead. 2 * depth slots are always
@@ -30,23 +30,25 @@ void pipeline_open(struct pipeline *pipeline, struct group_net *net, struct memb
 /* Frees the slots. Call pipeline_end first if a call has begun. Accepts a zeroed struct. */
 void pipeline_close(struct pipeline *pipeline);
 
-/* Loads the first segments of a call. Call it before the agreement if possible, because a peer that
- * finishes the agreement first starts sending at once. Borrows `plan`. Sets wire->out_of_memory on
- * failure. */
-void pipeline_begin(struct pipeline *pipeline, const struct plan *plan);
+/* Loads the first segments of the call that `exchange` opens. Call it before that exchange starts if
+ * possible, because a peer that finishes it first starts sending at once. Borrows `plan`. Sets
+ * net->out_of_memory on failure. */
+void pipeline_begin(struct pipeline *pipeline, const struct plan *plan, uint64_t exchange);
 /* Opens the routes that the call needs. Call after the agreement. */
 void pipeline_open_routes(const struct pipeline *pipeline);
 /* Ends the current call, if any, and releases its staging buffers. No transfer of it may be in flight. */
 void pipeline_end(struct pipeline *pipeline);
 
-/* Accepts a packet of the current call. A v form has no plan until its agreement ends, so packets that
- * arrive earlier are copied and queued. Safe in a UCX callback. */
+/* Accepts a packet of the current call, or copies and queues one of a call that has not begun here. Safe in a
+ * UCX callback. */
 void pipeline_receive(struct pipeline *pipeline, struct link *from, const struct packet_header *header,
                       const struct packet *packet);
+/* Drops the queued packets of calls that were opened before `exchange`. */
+void pipeline_drop_early(struct pipeline *pipeline, uint64_t exchange);
 
-/* Collects at most one segment from the members. Returns true if it made progress. It may be called before
- * the agreement ends. */
-bool pipeline_collect(struct pipeline *pipeline);
+/* Does what may be done before the agreement ends: collects segments, and sends the first. Returns true if
+ * it made progress. */
+bool pipeline_run_ahead(struct pipeline *pipeline);
 /* Does a bounded amount of exchanging, delivering and collecting. Returns true if it made progress. */
 bool pipeline_progress(struct pipeline *pipeline);
 

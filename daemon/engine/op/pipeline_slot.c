@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct sched_ops *ops)
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct members *members)
 {
     const size_t entries = net->size + 1;
     struct pipeline_slot *slot = calloc(1, sizeof(*slot) + 4 * entries * sizeof(*slot->bounds));
@@ -11,7 +11,7 @@ struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct sche
         return NULL;
     slot->segment.bounds = slot->bounds;
     slot->segment.result_bounds = slot->bounds + entries;
-    slot->exec = (struct sched_exec){.net = net, .ops = ops};
+    slot->exec = (struct sched_exec){.net = net, .members = members, .segment = &slot->segment};
     return slot;
 }
 
@@ -21,6 +21,8 @@ void pipeline_slot_free(struct pipeline_slot *slot)
         return;
     exec_clear(&slot->exec);
     schedule_clear(&slot->schedule);
+    free(slot->segment.current.entries);
+    free(slot->segment.outputs.entries);
     free(slot);
 }
 
@@ -93,8 +95,24 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
     return 0;
 }
 
-int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members, const struct plan *plan,
-                       uint32_t number, struct staging_buffer_pool *pool)
+/* Each write can split an entry of `current`, and brings in the outputs' entries, of which it can split two.
+ */
+static void map_segment(struct pipeline_slot *slot, struct members *members, const struct plan *plan)
+{
+    struct segment *segment = &slot->segment;
+
+    segment->current.count = segment->outputs.count = 0;
+    if (!plan->eager || !layout_ops_of(members)->map)
+        return;
+    layout_ops_of(members)->map(members, segment);
+
+    const size_t entries = segment->current.count + segment->outputs.count;
+    if (entries && !address_map_reserve(&segment->current, entries + 3 * (size_t)slot->schedule.step_count))
+        segment->current.count = segment->outputs.count = 0;
+}
+
+int pipeline_slot_load(struct pipeline_slot *slot, struct members *members, const struct plan *plan,
+                       uint64_t exchange, uint32_t number, struct staging_buffer_pool *pool)
 {
     const struct local_call *call = &members->call;
     struct segment *segment = &slot->segment;
@@ -114,7 +132,8 @@ int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members
      * descriptor. */
     const bool early = signature_info(&call->signature)->varied && number < plan->choice.depth;
     slot->exec.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
-    exec_open(&slot->exec, &slot->schedule, call->number, number);
+    map_segment(slot, members, plan);
+    exec_open(&slot->exec, &slot->schedule, exchange, number);
     return 0;
 }
 

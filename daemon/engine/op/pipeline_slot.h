@@ -19,15 +19,15 @@ struct pipeline_slot {
     size_t bounds[]; /* the segment's two bounds arrays, then a copy of those the schedule was built for */
 };
 
-/* Allocates an empty slot. Borrows `net` and `ops`. Returns NULL if out of memory. */
-struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct sched_ops *ops);
+/* Allocates an empty slot. Borrows `net` and `members`. Returns NULL if out of memory. */
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct members *members);
 /* Frees a slot, which must have been unloaded. Accepts NULL. */
 void pipeline_slot_free(struct pipeline_slot *slot);
 
-/* Prepares the slot for segment `number` of the current call, and charges its staging buffer to the user.
- * Returns 0 or -ENOMEM. */
-int pipeline_slot_load(struct pipeline_slot *slot, const struct members *members, const struct plan *plan,
-                       uint32_t number, struct staging_buffer_pool *pool);
+/* Prepares the slot for segment `number` of the call that `exchange` opens, and charges its staging buffer to
+ * the user. Returns 0 or -ENOMEM. */
+int pipeline_slot_load(struct pipeline_slot *slot, struct members *members, const struct plan *plan,
+                       uint64_t exchange, uint32_t number, struct staging_buffer_pool *pool);
 /* Returns the staging buffer to the pool, or abandons it if a peer may still access it. Releases the
  * charge. */
 void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool);

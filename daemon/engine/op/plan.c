@@ -4,6 +4,8 @@
 #define SEGMENT_BYTES_ON_ONE_NODE (256 * KIB)
 /* Limits a segment's memory where that exceeds its volume: in scans, and in padded alltoalls. */
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
+/* Below this volume, copying from and to regions takes less time than a commit. */
+#define MAPPED_REGION_BYTES_MIN (256 * KIB)
 #define CONTENDED_BYTES_IN_FLIGHT (4 * MIB)
 
 static struct call_size call_size_of(const struct members *members, const struct vcoll_totals *totals)
@@ -97,6 +99,9 @@ struct plan plan_make(struct planner *planner, struct members *members, const st
     if (sizes.size) {
         plan.choice = choice_of(planner, &sizes);
         plan.piggybacks = plan.choice.algorithm == &piggyback;
+        plan.eager = sizes.nodes == 1 || (plan.choice.rendezvous_bytes == RENDEZVOUS_NEVER &&
+                                          !(plan.choice.algorithm->traits & TRAIT_ONE_SIDED));
+        plan.maps_regions = plan.eager && (sizes.nodes == 1 || sizes.volume >= MAPPED_REGION_BYTES_MIN);
     }
     if (!local_is_vector(call)) {
         const uint64_t largest =

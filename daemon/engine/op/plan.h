@@ -7,6 +7,8 @@
 struct plan {
     struct choice choice; /* has no algorithm if the group is on one node */
     bool piggybacks; /* the data travels in the agreement, as at most one fragment */
+    bool eager; /* every message is sent eagerly, so that it may come from or go to a member's buffer */
+    bool maps_regions; /* it is also large enough to be worth a commit */
     uint64_t segments, segment_fragments;
     size_t padded;
     uint32_t root; /* a node */

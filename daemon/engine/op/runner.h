@@ -2,23 +2,52 @@
  * it. In between it belongs to a data thread, and these functions are for that thread unless they say
  * otherwise.
  *
- *   State       Work                                      Next state
- *   AWAITING    wait until every member has posted        PREPARING, or SERVING for a vector on one node
- *   SERVING     collect and deliver each fragment         done
- *   PREPARING   fill in this node's agreement message     AGREEING
- *   AGREEING    run the agreement                         STREAMING; SEARCHING if a v form's checksum
- *                                                         fails; done if piggybacked or mismatched
- *   SEARCHING   run the mismatch search                   done
- *   STREAMING   run the pipeline                          done
+ * The state below is that of the current call, which is the latest that the runner has taken up:
  *
- * When a call is done, the runner publishes its completion and returns to AWAITING. Between calls, it holds
- * nothing that cannot be rebuilt from the shared segment and the group's Formation. */
+ *   State       Work                                      Next state
+ *   AWAITING    wait until every member has posted        open, if the call is piggybacked; SERVING for a
+ *                                                         vector on one node; QUEUED; or else AGREEING
+ *   QUEUED      wait for earlier piggybacked calls        AWAITING
+ *   SERVING     collect and deliver each fragment         done
+ *   AGREEING    run the agreement, and send the first     STREAMING; SEARCHING if a v form's checksum
+ *               segment behind it                         fails; DRAINING after a mismatch
+ *   SEARCHING   run the mismatch search                   done
+ *   DRAINING    wait for the sends that were started      done
+ *   STREAMING   run the pipeline                          done; or open, if the call needs a commit
+ *
+ * An open call waits only for one exchange: its agreement, or its commit. The runner takes up the next call
+ * meanwhile, and completes open calls in order as their exchanges finish.
+ *
+ * A commit ends a call in which some node may have sent straight from a region. Each node starts it once its
+ * sends have ended and none of its members has withdrawn. So no call succeeds on data that was read after its
+ * owner had taken it back.
+ *
+ * With no call under way, the runner holds nothing that cannot be rebuilt from the shared segment and the
+ * group's Formation. runner_steps.c has the states, and runner.c the rest. */
 #pragma once
 
 #include "daemon/engine/op/agreement.h"
 #include "daemon/engine/op/mismatch_search.h"
 #include "daemon/engine/op/pipeline.h"
 #include "daemon/engine/op/quiesce.h"
+
+/* A call with an exchange under way. */
+struct open_call {
+    struct exchange exchange;
+    enum {
+        OPEN_PIGGYBACKED,
+        OPEN_COMMITTING,
+        OPEN_CURRENT, /* its state takes the result */
+    } kind;
+    bool has_outputs; /* on this node */
+    struct call_record {
+        uint64_t number;
+        struct sig_check sig_check;
+        int64_t first_post; /* on this node until the agreement ends, and then on any */
+        struct trace_ring_entry entry; /* for the trace ring; `began` is 0 unless the call is traced */
+    } record;
+    struct agreement_msg msg; /* its payload follows */
+};
 
 struct runner {
     /* These fields belong to the engine. */
@@ -45,26 +74,26 @@ struct runner {
 
     enum {
         RUNNER_AWAITING,
+        RUNNER_QUEUED,
         RUNNER_SERVING,
-        RUNNER_PREPARING,
         RUNNER_AGREEING,
         RUNNER_SEARCHING,
+        RUNNER_DRAINING,
         RUNNER_STREAMING
     } state;
     uint64_t call; /* the number of the current or awaited call */
     uint32_t arrived; /* members known to have posted it */
     uint64_t fragment; /* the next to serve */
-    struct sig_check sig_check;
+    struct call_record record;
+    uint64_t members_call; /* the call whose posts `members` holds, or 0 */
+    bool commits;
     struct vcoll_totals totals; /* of this node's members, in a v form */
     struct plan plan;
     struct mismatch_search mismatch_search;
     int64_t epoch; /* when the last agreement ended, or else the group began */
-    int64_t first_post; /* of the call, on any node */
-    struct trace_ring_entry entry; /* for the trace ring; `began` is 0 unless the call is traced */
 
     _Atomic uint64_t completed; /* the last call with a completion; the main thread reads this */
-    _Atomic uint64_t
-        progress_seq; /* 0 unless streaming, and changes on progress; the main thread reads this */
+    _Atomic uint64_t progress_seq; /* 0 unless streaming; changes on progress; the main thread reads it */
     uint64_t moves, progress_seq_at_beat;
     uint64_t broken_from; /* the first failed call; UINT64_MAX in a healthy group */
     uint64_t held_after; /* the last call that may run; UINT64_MAX unless paused */
@@ -81,13 +110,46 @@ void runner_free(struct runner *runner);
 /* Does a bounded amount of work. Returns true if it made progress. */
 bool runner_progress(struct runner *runner);
 
+/* Sends what was deferred. Call it before the runner sleeps. */
+void runner_idle(struct runner *runner);
+
+static inline struct open_call *open_call_of(struct exchange *exchange)
+{
+    return exchange ? CONTAINER_OF(exchange, struct open_call, exchange) : NULL;
+}
+
+/* Returns the earliest call that has not been completed or skipped. */
+static inline uint64_t runner_oldest_call(const struct runner *runner)
+{
+    return runner->agreement.open ? open_call_of(runner->agreement.open)->record.number : runner->call;
+}
+
+/* Returns true if that call has neither failed nor been held. */
+static inline bool runner_has_calls_to_run(const struct runner *runner)
+{
+    return runner_oldest_call(runner) < runner->broken_from &&
+           runner_oldest_call(runner) <= runner->held_after;
+}
+
+/* Returns true if a packet could let the runner go on. */
+static inline bool runner_awaits_peers(const struct runner *runner)
+{
+    return runner->state >= RUNNER_AGREEING || runner->agreement.open || runner->net.traffic.in_flight;
+}
+
 /* Returns true if the members have nothing to do until a packet arrives. */
 static inline bool runner_awaits_only_peers(const struct runner *runner)
 {
     const struct members *members = &runner->members;
     const bool streams_through_windows = members->uses_windows && members->call.fragments > 1;
-    return runner->state >= RUNNER_AGREEING && members->all_block && !streams_through_windows;
+    return runner_awaits_peers(runner) && runner->members_call && members->all_block &&
+           !streams_through_windows;
 }
+
+/* For runner_steps.c. Makes `call` the current call, and starts waiting for the members to post it. */
+void runner_move_on(struct runner *runner, uint64_t call);
+/* For runner_steps.c. Stops all work if the oldest call is one that has failed. */
+void runner_stop_if_broken(struct runner *runner);
 
 /* Accepts a packet, or drops it if it is stale or from the wrong node. Safe in a UCX callback. */
 void runner_receive(struct runner *runner, struct link *from, const struct packet_header *header,

@@ -87,9 +87,9 @@ static void outlast_peer_timeout(const struct config *config)
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
     apply(at_init, LENGTH(at_init));
-    /* UCX 1.13 aborts if a peer dies under a zero-copy send over TCP, where such a send saves little. */
+    /* Over TCP a zero-copy send needs no registration, so it pays sooner than UCX estimates. */
     if (!rdma)
-        setenv("UCX_ZCOPY_THRESH", "inf", 0);
+        setenv("UCX_ZCOPY_THRESH", "8k", 0);
     /* Not even the administrator may undo this: a socket that blocks would be used before its handshake. */
     setenv("UCX_TCP_CONN_NB", "y", 1);
     setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);

@@ -7,9 +7,10 @@
 
 struct rails;
 
-/* The header of every packet on a data link. The transport fills in `offset` and `measured`. */
+/* The header of every packet on a data link. The transport adds to `offset`, and sets `measured`. */
 struct packet_header {
-    uint64_t generation, call;
+    uint64_t generation;
+    uint64_t exchange; /* the number of the agreement that opened the call; see agreement.h */
     uint32_t segment;
     uint32_t sender; /* among the group's nodes */
     uint32_t ordinal; /* see struct step */
@@ -23,6 +24,7 @@ enum {
     PACKET_DATA,
     PACKET_KEY, /* exposes `total` bytes; the payload is the key */
     PACKET_DONE, /* the sender has finished with the exposed buffer */
+    PACKET_AGREEMENT, /* a batch of agreement messages; it is never split */
     PACKET_ACK, /* acknowledges `address` bytes */
     PACKET_PROBE, /* for this and PACKET_PROBE_ACK, `address` is the probe's number; see probe.h */
     PACKET_PROBE_ACK,

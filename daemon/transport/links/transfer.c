@@ -24,6 +24,7 @@ struct pending_transfer {
     size_t bytes, sent;
     const struct remote_buffer *remote_buffer; /* for a put or get */
     struct packet_header header; /* for any other */
+    struct traffic *traffic; /* while queued; `transfer` may be freed as its last chunk is sent */
 };
 
 /* One packet of a transfer. */
@@ -83,7 +84,7 @@ static void address_chunk(struct chunk *chunk, const struct pending_transfer *pe
     struct send_request *request = &chunk->request;
 
     chunk->header = pending->header;
-    chunk->header.offset = (uint32_t)pending->sent;
+    chunk->header.offset += (uint32_t)pending->sent;
     chunk->acking_link = pending->send_mode == SEND_MODE_EAGER ? NULL : pending->route->links[rail];
     pending->route->links[rail]->probe.has_carried |= pending->route->count > 1;
     request->send_mode = pending->send_mode;
@@ -165,6 +166,12 @@ static void find_usable_rails(const struct pending_transfer *pending, struct usa
     }
 }
 
+/* Rounds a part of the transfer up to where it may be split, but not past `most`. */
+static size_t round_part(const struct pending_transfer *pending, size_t bytes, size_t most)
+{
+    return MIN(roundup(bytes, pending->header.kind == PACKET_AGREEMENT ? PACKET_BYTES : SPLIT_UNIT), most);
+}
+
 static int stripe(struct rails *rails, struct pending_transfer *pending, const struct usable_rails *usable,
                   size_t bytes)
 {
@@ -172,11 +179,15 @@ static int stripe(struct rails *rails, struct pending_transfer *pending, const s
         return send_over(rails, pending, usable->rails[0], bytes);
 
     size_t shares[RAILS_MAX];
+    const size_t end = pending->sent + bytes;
+    const bool whole = pending->header.kind == PACKET_AGREEMENT;
     int r = 0;
-    estimators_stripe(usable->estimators, usable->count, MAX(bytes, 1), shares);
+
+    estimators_stripe(usable->estimators, usable->count, whole || !bytes ? 1 : bytes, shares);
     for (uint32_t i = 0; i < usable->count && r == 0; i++)
-        if (shares[i])
-            r = send_over(rails, pending, usable->rails[i], MIN(shares[i], bytes));
+        if (shares[i] && (pending->sent < end || !bytes))
+            r = send_over(rails, pending, usable->rails[i],
+                          round_part(pending, shares[i], end - pending->sent));
     return r;
 }
 
@@ -202,7 +213,8 @@ static int advance(struct rails *rails, struct pending_transfer *pending)
 
     find_usable_rails(pending, &usable);
     do {
-        const size_t allowed = bytes_allowed(pending, &usable);
+        const size_t allowed =
+            round_part(pending, bytes_allowed(pending, &usable), pending->bytes - pending->sent);
         r = !usable.count || (pending->bytes && !allowed) ? -EAGAIN
                                                           : stripe(rails, pending, &usable, allowed);
     } while (r == 0 && pending->sent < pending->bytes);
@@ -221,14 +233,15 @@ static int start(struct rails *rails, struct pending_transfer *pending)
     if (!kept)
         return -ENOMEM;
     *kept = *pending;
-    kept->transfer->traffic->in_flight++;
+    kept->traffic = kept->transfer->traffic;
+    kept->traffic->in_flight++;
     DL_APPEND(rails->waiting, kept);
     return 0;
 }
 
 static void pending_free(struct rails *rails, struct pending_transfer *pending)
 {
-    pending->transfer->traffic->in_flight--;
+    pending->traffic->in_flight--;
     DL_DELETE(rails->waiting, pending);
     free(pending);
 }
@@ -246,7 +259,7 @@ void traffic_cancel(struct traffic *traffic, struct rails *rails)
 {
     struct pending_transfer *pending, *next;
     DL_FOREACH_SAFE(rails->waiting, pending, next)
-        if (pending->transfer->traffic == traffic)
+        if (pending->traffic == traffic)
             pending_free(rails, pending);
 }
 

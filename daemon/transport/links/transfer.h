@@ -7,6 +7,9 @@
 #include "daemon/transport/links/fair_share.h"
 #include "daemon/transport/links/route.h"
 
+/* A message is split only at multiples of this, so that every packet holds whole elements. */
+#define SPLIT_UNIT ((size_t)64)
+
 /* A group's transfers. */
 struct traffic {
     struct share *share;
@@ -18,15 +21,15 @@ struct transfer {
     const struct registered *memory; /* the registration that covers the data, or NULL */
     struct traffic *traffic;
     /* Called when a chunk completes, or fails with its link. That may happen inside UCX, or before the
-     * function that started the transfer returns. */
+     * function that started the transfer returns. The call for the last chunk may free the transfer. */
     void (*advanced)(struct transfer *transfer, size_t bytes, bool carried);
 };
 
 /* Drops the group's queued transfers, without calling `advanced`. Chunks in flight are not affected. */
 void traffic_cancel(struct traffic *traffic, struct rails *rails);
 
-/* Sends a message, eagerly or by rendezvous. An empty message is one chunk. Copies `header` and borrows
- * `data`. Returns 0 or -ENOMEM. */
+/* Sends the part of a message that starts at `header->offset`, eagerly or by rendezvous. An empty message is
+ * one chunk. Copies `header` and borrows `data`. Returns 0 or -ENOMEM. */
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
                   const struct packet_header *header, const void *data, size_t bytes, bool rendezvous);
 

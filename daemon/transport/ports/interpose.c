@@ -29,6 +29,7 @@ struct reservation {
 __typeof__(epoll_ctl) *real_epoll_ctl;
 static __typeof__(listen) *real_listen;
 static __typeof__(ucs_socket_send_nb) *real_socket_send;
+static __typeof__(ucs_socket_sendv_nb) *real_socket_sendv;
 static __typeof__(ucs_socket_server_init) *real_server_init;
 static __typeof__(ucs_sockaddr_get_ifname) *real_get_ifname;
 static __typeof__(ucs_netif_get_addr) *real_get_addr;
@@ -187,6 +188,21 @@ INTERPOSED ucs_status_t ucs_socket_send_nb(int fd, const void *data, size_t *len
     return UCS_OK;
 }
 
+/* If the write of a zero-copy send fails, UCX 1.13 completes that send twice, and aborts. So this reports a
+ * success too, and shuts the socket down so that the next read detects the loss. */
+INTERPOSED ucs_status_t ucs_socket_sendv_nb(int fd, struct iovec *iov, size_t iov_cnt, size_t *length_p)
+{
+    const ucs_status_t status = real_socket_sendv(fd, iov, iov_cnt, length_p);
+    if (status == UCS_OK || status == UCS_ERR_NO_PROGRESS)
+        return status;
+
+    shutdown(fd, SHUT_RDWR);
+    *length_p = 0;
+    for (size_t i = 0; i < iov_cnt; i++)
+        *length_p += iov[i].iov_len;
+    return UCS_OK;
+}
+
 /* While a worker is busy, UCX queues its events by descriptor number. UCX 1.13 aborts if the number has
  * been reused by another worker when the event is handled (openucx/ucx#9942). So this closes the
  * connection now, but keeps its number taken for a while. That also keeps a stale event away from a socket
@@ -259,6 +275,7 @@ static int find_ucx_functions(void)
         {"ucs_socket_accept", &replaced},
         {"ucs_socket_connect", &replaced},
         {"ucs_socket_send_nb", &real_socket_send},
+        {"ucs_socket_sendv_nb", &real_socket_sendv},
         {"ucs_socket_server_init", &real_server_init},
     };
 

@@ -1,0 +1,398 @@
+/* The states that a runner takes a call through. runner.h lists them. */
+#include "daemon/engine/op/piggyback.h"
+#include "daemon/engine/op/runner.h"
+
+/* Enough to take a call from its posts to the network, or to its completion, in one turn. */
+#define STEPS_PER_TURN 3
+
+static void note_streaming(struct runner *runner)
+{
+    atomic_store_explicit(&runner->progress_seq, ++runner->moves, memory_order_relaxed);
+}
+
+static void release_posts(struct runner *runner)
+{
+    if (runner->members_call)
+        members_end(&runner->members);
+    runner->members_call = 0;
+}
+
+static struct sig_check read_posts(struct runner *runner, uint64_t call)
+{
+    release_posts(runner);
+    runner->members_call = call;
+    return posts_read(&runner->members, call);
+}
+
+static void publish_completion(struct runner *runner, struct call_record *record)
+{
+    if (record->entry.began) {
+        record->entry.ended = clock_now();
+        trace_ring_write(&runner->shm->shared->trace_ring, record->entry);
+    }
+    store_release(&runner->completed, record->number);
+    /* Release the regions first, so that a region which its rank frees next is uncharged immediately. */
+    if (runner->members_call == record->number)
+        release_posts(runner);
+    members_complete(&runner->members, record->number, &record->sig_check, record->first_post);
+    pipeline_drop_early(&runner->pipeline, runner->agreement.oldest);
+}
+
+/* Completes the current call. No earlier one is open. */
+static bool complete(struct runner *runner)
+{
+    publish_completion(runner, &runner->record);
+    pipeline_end(&runner->pipeline);
+    runner_move_on(runner, runner->call + 1);
+    runner_stop_if_broken(runner);
+    return true;
+}
+
+/* Returns an exchange for the current call with this node's signatures, or NULL if out of memory. */
+static struct open_call *open_call_new(struct runner *runner, unsigned kind, size_t capacity)
+{
+    const struct members *members = &runner->members;
+    struct open_call *call = malloc(sizeof(*call) + capacity);
+    if (!call) {
+        runner->net.out_of_memory = true;
+        return NULL;
+    }
+
+    /* While an earlier exchange is open, its end is not before now. */
+    const int64_t epoch = runner->agreement.open ? clock_now() : runner->epoch;
+    call->exchange = (struct exchange){&call->msg, capacity, .result_node = NODE_NONE};
+    call->kind = kind;
+    call->has_outputs = members->has_outputs;
+    call->record = runner->record;
+    call->msg = (struct agreement_msg){
+        .sig_check = runner->record.sig_check,
+        .first_post = runner->record.first_post - epoch,
+        .flags = (share_is_contended(runner->net.traffic.share) ? MSG_CONTENDED : 0) |
+                 (members->uses_regions ? MSG_USES_REGIONS : 0) |
+                 (members->all_detached ? MSG_NOBODY_WAITS : 0),
+    };
+    return call;
+}
+
+/* A peer's message can turn agreement into a mismatch, but cannot override a local mismatch. */
+static void take_agreement(struct runner *runner, const struct agreement_msg *msg, struct call_record *record)
+{
+    record->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)msg->first_post);
+    record->entry.agreed = runner->epoch = clock_now();
+    runner->planner.contended = msg->flags & MSG_CONTENDED;
+    if (!sig_check_agreed(&msg->sig_check))
+        record->sig_check = msg->sig_check;
+}
+
+/* Removes and returns the oldest open call if its exchange has finished, and it is the current call or not,
+ * as asked. The caller frees it. */
+static struct open_call *take_finished(struct runner *runner, bool current)
+{
+    struct open_call *call = open_call_of(agreement_finished(&runner->agreement));
+    if (!call || (call->kind == OPEN_CURRENT) != current)
+        return NULL;
+    agreement_remove(&runner->agreement);
+    return call;
+}
+
+/* Piggybacked calls */
+
+static bool start_piggybacked(struct runner *runner)
+{
+    struct members *members = &runner->members;
+    const bool has_data = sig_check_agreed(&runner->record.sig_check) && members->call.fragments;
+    CLEANUP(free)
+    struct open_call *call = open_call_new(
+        runner, OPEN_PIGGYBACKED, has_data ? piggyback_measure(members, &runner->piggyback_segment) : 0);
+    if (!call || (has_data && !piggyback_pack(members, &runner->piggyback_segment, &call->exchange)))
+        return false;
+
+    agreement_start(&runner->agreement, &TAKE(call)->exchange);
+    runner_move_on(runner, runner->call + 1);
+    return true;
+}
+
+/* If the runner has gone on to later calls, it reads the posts again. A member may have changed its own. */
+static void deliver_piggybacked(struct runner *runner, struct open_call *call)
+{
+    struct members *members = &runner->members;
+
+    if (runner->members_call != call->record.number) {
+        const struct sig_check again = read_posts(runner, call->record.number);
+        sig_check_merge(&call->record.sig_check, &again);
+        if (!sig_check_agreed(&call->record.sig_check))
+            return;
+        members_set_fragments(members, 1);
+        piggyback_measure(members, &runner->piggyback_segment);
+    }
+    members_confirm(members);
+    piggyback_unpack(members, &runner->piggyback_segment, &call->exchange);
+}
+
+/* Completes the oldest open call if its exchange has finished. */
+static bool complete_open_call(struct runner *runner)
+{
+    CLEANUP(free) struct open_call *call = take_finished(runner, false);
+    if (!call)
+        return false;
+
+    if (call->kind == OPEN_PIGGYBACKED) {
+        take_agreement(runner, &call->msg, &call->record);
+        if (sig_check_agreed(&call->record.sig_check) && call->exchange.capacity && call->has_outputs)
+            deliver_piggybacked(runner, call);
+    }
+    publish_completion(runner, &call->record);
+    runner_stop_if_broken(runner);
+    return true;
+}
+
+/* The current call */
+
+/* The members of a group on one node run some calls without the daemon. Skips those calls, and returns
+ * true if there were any. */
+static bool skip_lent_calls(struct runner *runner)
+{
+    const struct group_shm *shm = runner->shm;
+    const bool lent = runner->arrived == shm->header.members && !shm_call_needs_daemon(shm, runner->call);
+
+    /* Check this after reading the slots: once every member has retired the call, they may hold a later
+     * one. */
+    atomic_thread_fence(memory_order_acquire);
+    const uint64_t unretired = shm_retired(shm) + 1;
+    if (unretired <= runner->call && !lent)
+        return false;
+    runner_move_on(runner, MAX(unretired, runner->call + 1));
+    runner_stop_if_broken(runner);
+    return true;
+}
+
+static bool is_varied(const struct runner *runner)
+{
+    return signature_info(&runner->members.call.signature)->varied;
+}
+
+/* Decides whether to trace from the post's timestamp, so that an untraced call does not read the clock. */
+static void begin_record(struct runner *runner)
+{
+    const struct slot *slot = shm_slot(runner->shm, 0, runner->call);
+    const int64_t now = shm_is_traced(runner->shm, (int64_t)slot->time) ? clock_now() : 0;
+
+    runner->record = (struct call_record){
+        runner->call,
+        read_posts(runner, runner->call),
+        shm_first_post(runner->shm, runner->call),
+        {.call = runner->call, .began = now, .agreed = now, .collective = slot->signature.collective},
+    };
+}
+
+/* Piggybacked calls are the latest open ones, since no other call starts behind them. */
+static bool has_piggybacked_calls(const struct runner *runner)
+{
+    return runner->agreement.open && open_call_of(runner->agreement.open->prev)->kind == OPEN_PIGGYBACKED;
+}
+
+static bool start_agreement(struct runner *runner)
+{
+    struct open_call *call = open_call_new(runner, OPEN_CURRENT, 0);
+    if (!call)
+        return false;
+
+    if (is_varied(runner))
+        call->msg.totals = runner->totals = posts_vcoll_totals(&runner->members, runner->formation->salt);
+    else
+        pipeline_begin(&runner->pipeline, &runner->plan, runner->agreement.next);
+    agreement_start(&runner->agreement, &call->exchange);
+    runner->state = RUNNER_AGREEING;
+    return true;
+}
+
+static bool await_posts(struct runner *runner)
+{
+    const struct group_shm *shm = runner->shm;
+    struct members *members = &runner->members;
+
+    runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
+    if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
+        return true;
+    if (runner->arrived < shm->header.members || !agreement_has_room(&runner->agreement))
+        return false;
+
+    begin_record(runner);
+    if (!sig_check_agreed(&runner->record.sig_check))
+        return start_piggybacked(runner);
+
+    const bool serves = shm->header.nodes == 1 && local_is_vector(&members->call);
+    if (!serves && !is_varied(runner)) {
+        runner->plan = plan_make(&runner->planner, members, NULL);
+        if (runner->plan.piggybacks)
+            return start_piggybacked(runner);
+    }
+    /* Earlier piggybacked calls need `members` to deliver their results. */
+    if (has_piggybacked_calls(runner)) {
+        runner->state = RUNNER_QUEUED;
+        return true;
+    }
+    if (!serves)
+        return start_agreement(runner);
+
+    members_set_fragments(members, members->call.fragments);
+    runner->fragment = members_resume(members);
+    runner->state = RUNNER_SERVING;
+    return true;
+}
+
+static bool await_turn(struct runner *runner)
+{
+    if (has_piggybacked_calls(runner))
+        return false;
+    runner->state = RUNNER_AWAITING;
+    return true;
+}
+
+static bool serve(struct runner *runner)
+{
+    if (runner->fragment == runner->members.call.fragments)
+        return complete(runner);
+    if (!layout_serve_vector(&runner->members, runner->fragment))
+        return false;
+    runner->fragment++;
+    return true;
+}
+
+static bool start_search_round(struct runner *runner)
+{
+    struct open_call *call = open_call_new(runner, OPEN_CURRENT, BUCKETS * sizeof(struct bucket));
+    if (!call)
+        return false;
+
+    mismatch_search_fill(&runner->mismatch_search, &runner->members, runner->formation->salt,
+                         (struct bucket *)msg_payload(&call->msg));
+    call->msg.bytes = (uint32_t)call->exchange.capacity;
+    call->exchange.merging =
+        reduction_of(kernel_set_fastest(), TYPE_UINT64, OP_SUM, STAGE_WHOLE, (struct mean){0});
+    agreement_start(&runner->agreement, &call->exchange);
+    runner->state = RUNNER_SEARCHING;
+    return true;
+}
+
+static bool search_mismatch(struct runner *runner)
+{
+    CLEANUP(free) struct open_call *call = take_finished(runner, true);
+    if (!call)
+        return false;
+
+    const bool found =
+        mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
+                               (const struct bucket *)msg_payload(&call->msg), &runner->record.sig_check);
+    return found ? complete(runner) : start_search_round(runner);
+}
+
+static void make_varied_plan(struct runner *runner, const struct agreement_msg *msg)
+{
+    const uint64_t size_max = CALL_BYTES_MAX / runner->members.call.reduction.in_size;
+    const struct vcoll_totals totals =
+        vcoll_totals_bound(msg->totals, &runner->totals, runner->formation->size, size_max);
+
+    runner->plan = plan_make(&runner->planner, &runner->members, &totals);
+    if (!runner->plan.piggybacks)
+        pipeline_begin(&runner->pipeline, &runner->plan, msg->exchange);
+}
+
+static bool agree(struct runner *runner)
+{
+    const bool moved = agreement_progress(&runner->agreement);
+    CLEANUP(free) struct open_call *call = take_finished(runner, true);
+    if (!call)
+        return pipeline_run_ahead(&runner->pipeline) || moved;
+
+    take_agreement(runner, &call->msg, &runner->record);
+    if (!sig_check_agreed(&runner->record.sig_check)) {
+        runner->state = RUNNER_DRAINING;
+        return true;
+    }
+    if (call->msg.totals.checksum && is_varied(runner)) {
+        runner->mismatch_search = mismatch_search_open(runner->formation->size);
+        return start_search_round(runner);
+    }
+    if (is_varied(runner))
+        make_varied_plan(runner, &call->msg);
+    members_confirm(&runner->members);
+    if (runner->plan.piggybacks)
+        return complete(runner);
+
+    pipeline_open_routes(&runner->pipeline);
+    runner->commits = runner->net.size > 1 && runner->plan.maps_regions && call->msg.flags & MSG_USES_REGIONS;
+    runner->state = RUNNER_STREAMING;
+    note_streaming(runner);
+    return true;
+}
+
+static bool drain(struct runner *runner)
+{
+    return !runner->net.traffic.in_flight && complete(runner);
+}
+
+static bool start_commit(struct runner *runner)
+{
+    struct open_call *call = open_call_new(runner, OPEN_COMMITTING, 0);
+    if (!call)
+        return false;
+
+    agreement_start(&runner->agreement, &call->exchange);
+    pipeline_end(&runner->pipeline);
+    runner_move_on(runner, runner->call + 1);
+    return true;
+}
+
+static bool stream(struct runner *runner)
+{
+    if (!pipeline_is_done(&runner->pipeline)) {
+        const bool moved = pipeline_progress(&runner->pipeline);
+        if (moved)
+            note_streaming(runner);
+        return moved;
+    }
+    /* After a withdrawal, the call waits for the group failure that the member has requested. */
+    if (runner->plan.maps_regions && !members_regions_are_intact(&runner->members))
+        return false;
+    return runner->commits ? start_commit(runner) : complete(runner);
+}
+
+static bool (*const steps[])(struct runner *) = {
+    [RUNNER_AWAITING] = await_posts, [RUNNER_QUEUED] = await_turn,         [RUNNER_SERVING] = serve,
+    [RUNNER_AGREEING] = agree,       [RUNNER_SEARCHING] = search_mismatch, [RUNNER_DRAINING] = drain,
+    [RUNNER_STREAMING] = stream,
+};
+
+static bool may_run(const struct runner *runner, uint64_t call)
+{
+    return call < runner->broken_from && call <= runner->held_after && !runner->net.out_of_memory &&
+           !runner->net.route_failed;
+}
+
+/* A step that only opens a call is not counted, so that all posted calls go in one batch. The agreement's
+ * room bounds their number. */
+static bool take_steps(struct runner *runner)
+{
+    bool moved = false;
+    for (unsigned taken = 0; taken < STEPS_PER_TURN && may_run(runner, runner->call); moved = true) {
+        const uint64_t exchange = runner->agreement.next;
+        if (!steps[runner->state](runner))
+            break;
+        taken += runner->state != RUNNER_AWAITING || runner->agreement.next == exchange;
+    }
+    return moved;
+}
+
+bool runner_progress(struct runner *runner)
+{
+    if (runner_oldest_call(runner) >= runner->broken_from && !runner->net.traffic.in_flight)
+        release_posts(runner);
+
+    bool moved = take_steps(runner);
+    if (may_run(runner, runner_oldest_call(runner)))
+        moved |= agreement_progress(&runner->agreement);
+    while (may_run(runner, runner_oldest_call(runner)) && complete_open_call(runner))
+        moved = true;
+    return moved;
+}
