@@ -20,14 +20,19 @@ launch() {
   "${deadline[@]}" "$lab" on host1 "$@" </dev/null
 }
 
-# MPIRUN MPI "VARIABLE=VALUE..." PROGRAM ARGUMENT... Options that a version does not know are ignored.
-open_mpi() {
+# MPIRUN "VARIABLE=VALUE..." COMMAND... Options that a version does not know are ignored.
+mpirun_with() {
   local variables yield=0
-  read -ra variables <<<"$3"
+  read -ra variables <<<"$2"
   ! is_crowded || yield=1
   launch env {OMPI,PRTE}_MCA_plm_{rsh,ssh}_agent="${lab%/*}/rsh" TMPDIR="$scratch" "$1" --allow-run-as-root \
     --bind-to none --host "$(comma_list "${hosts[@]/%/:$ranks_per_host}")" -n "$rank_count" \
-    "$here/pin" "$rank_cores" env OMPI_MCA_mpi_yield_when_idle=$yield "${variables[@]}" "$4-$2" "${@:5}"
+    "$here/pin" "$rank_cores" env OMPI_MCA_mpi_yield_when_idle=$yield "${variables[@]}" "${@:3}"
+}
+
+# MPIRUN MPI "VARIABLE=VALUE..." PROGRAM ARGUMENT...
+open_mpi() {
+  mpirun_with "$1" "$3" "$4-$2" "${@:5}"
 }
 
 # MPIEXEC MPI "VARIABLE=VALUE..." PROGRAM ARGUMENT...

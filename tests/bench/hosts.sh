@@ -31,6 +31,15 @@ use_layout() {
   done
 }
 
+# Lets the layout's daemons and ranks run on any core.
+unpin() {
+  local host
+  rank_cores=any
+  for host in "${!hosts[@]}"; do
+    host_cores[host]=$(comma_list "${cores[@]}")
+  done
+}
+
 comma_list() {
   local IFS=,
   echo "$*"

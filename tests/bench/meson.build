@@ -31,6 +31,14 @@ foreach family, mpi : mpi_families
   executable('shim-progress-' + family, 'shim_progress.c', dependencies: mpi)
 endforeach
 
+if 'openmpi' in mpi_families
+  mpi = [mpi_families['openmpi'], cc.find_library('m')]
+  executable('patterns-openmpi', 'programs/patterns.c', dependencies: mpi)
+  executable('poisson', 'programs/poisson.c', dependencies: mpi)
+  executable('regression', 'programs/regression.c', dependencies: mpi)
+  shared_module('collective-time', 'programs/collective_time.c', dependencies: mpi)
+endif
+
 many_jobs = executable('many_jobs', 'many_jobs.c', include_directories: root, dependencies: [libcolld_dep, threads])
 executable('start', 'start.c', bench_backend_colld, include_directories: root, dependencies: libcolld_dep)
 

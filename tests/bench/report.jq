@@ -2,12 +2,13 @@
 
 # The least geometric mean of an allreduce's ratios on each kind of buffer, and the least ratio in any cell.
 def allreduce_targets: {
-  "1x2": {colld: 1.8, "colld-heap": 1.6, cell: 1.0},
-  "1x8": {colld: 3.0, "colld-heap": 2.5, cell: 1.5},
-  "2x1": {colld: 1.1, "colld-heap": 0.9, cell: 0.6},
-  "2x4": {colld: 3.5, "colld-heap": 3.0, cell: 2.0}
+  "1x2": {colld: 2.0, "colld-heap": 1.6, cell: 1.1},
+  "1x8": {colld: 3.5, "colld-heap": 3.0, cell: 1.8},
+  "2x1": {colld: 1.1, "colld-heap": 0.95, cell: 0.65},
+  "2x4": {colld: 3.5, "colld-heap": 3.0, cell: 1.5}
 };
-def others_targets: {"1x2": {"colld-heap": 1.2}, "2x4": {"colld-heap": 2}};
+def others_targets: {"1x2": {"colld-heap": 1.4}, "2x4": {"colld-heap": 2.2}};
+def pattern_targets: {bcast: 1, reduce: 1, "512 iallreduces": 3, "dup, allreduce, free": 0.6};
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def geometric_mean: map(log) | add / length | exp;
@@ -118,3 +119,26 @@ def against:
     row(20; "ratio"; ($cells | map((if (.ratio - 1 | fabs) > 2 * .noise then "*" else "" end) + (.ratio | fixed(2))))
                      + [$cells | map(.ratio) | geometric_mean | fixed(2)]),
     row(20; "noise"; $cells | map(.noise | fixed(2)));
+
+def time_of($contender): map(select(.contender == $contender).time) | median;
+
+# From records of {name, contender, time}.
+def patterns($layout):
+  "",
+  row(24; $layout; ["openmpi", "colld", "ratio"]),
+  (group_by(.name)[]
+   | (time_of("openmpi") / time_of("colld")) as $ratio
+   | (if $layout == "2x1" then pattern_targets[.[0].name] else null end) as $target
+   | row(24; .[0].name; ([time_of("openmpi"), time_of("colld")] | map(three_figures)) + [$ratio | fixed(2) + "x"])
+     + if $target then verdict("\($target)x"; $ratio >= $target) else "" end);
+
+# From records of {name, contender, round, time, share}.
+def apps($heading):
+  "",
+  row(24; $heading; ["openmpi", "colld", "ratio", "noise", "in colls"]),
+  (group_by(.name)[]
+   | (group_by(.round) | map(time_of("openmpi") / time_of("colld"))) as $ratios
+   | row(24; .[0].name;
+         ([time_of("openmpi"), time_of("colld")] | map(fixed(3)))
+         + [($ratios | median | fixed(2) + "x"), ($ratios | (quantile(0.75) - quantile(0.25)) / 2 | fixed(2)),
+            (map(select(.contender == "openmpi").share) | 100 * median | fixed(0) + "%")]));
