@@ -89,15 +89,18 @@ static void join(struct daemon *daemon, struct client *client, const Pb__Request
 
     const struct member *parent =
         asked->parent ? own_member(daemon, client, asked->parent->handle, asked->parent->member) : NULL;
-    joining_rank_enter(&daemon->joins, &(struct join_request){
-                                           .client = client,
-                                           .request_id = request->id,
-                                           .name = group_name_of(client->credentials.uid, asked->name, 0),
-                                           .rank = asked->rank,
-                                           .size = asked->size,
-                                           .timeout_ms = time_left(request, asked->timeout_ms),
-                                           .parent = parent,
-                                       });
+    joining_rank_enter(
+        &daemon->joins,
+        &(struct join_request){
+            .client = client,
+            .request_id = request->id,
+            .name = group_name_of(client->credentials.uid, asked->name, 0),
+            .rank = asked->rank,
+            .size = asked->size,
+            .timeout_ms = time_left(request, asked->timeout_ms),
+            .parent = asked->outlives_parent ? NULL : parent,
+            .first_node = parent ? group_node_of_rank(parent->group, asked->first) : NODE_UNKNOWN,
+        });
 }
 
 static void refuse_non_member(struct client *client, const Pb__Request *request)

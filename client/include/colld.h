@@ -408,6 +408,25 @@ colld_status colld_external_reduction(colld_group *group, uint64_t sequence, col
  * first. */
 colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
 
+/* Lets some blocking calls return before the other ranks have made them, as MPI does. This is off by default.
+ * It applies to the root of a bcast or scatter, and to the other ranks of a reduce or gather, if the call's
+ * largest buffer has at most 64 KiB. Such a call may return as soon as its input has been copied.
+ *
+ * If the call fails later, a later collective on the group returns its error: at the latest, the first that
+ * waits for the other ranks. That collective is still carried out. Of several such errors, only the first is
+ * kept. Call colld_flush before colld_leave. */
+colld_status colld_set_early_return(colld_group *group, int enabled);
+
+/* Waits for the calls that have returned early. Returns the first of their errors that has not been returned
+ * yet, or COLLD_OK. */
+colld_status colld_flush(colld_group *group);
+
+/* Like colld_join_within, for a group whose ranks all belong to `parent`. `first` is the rank in `parent` of
+ * the new group's rank 0. The join then involves only the new group's own nodes. The other ranks of `parent`
+ * take no part, and `parent` may be broken. */
+colld_status colld_join_subgroup(colld_group *parent, int first, const char *name, int rank, int size,
+                                 int milliseconds, colld_group **group);
+
 /* Completion */
 
 /* Waits up to `timeout_ms` for a non-blocking call to finish. 0 polls, and -1 waits without a limit. The

@@ -96,18 +96,21 @@ static colld_status connect_and_join(struct colld_group *group, Pb__Join *join)
 }
 
 colld_status group_join(const char *name, int rank, int size, uint32_t timeout_ms,
-                        const struct colld_group *parent, struct colld_group **out)
+                        const struct parent *parent, struct colld_group **out)
 {
-    CLEANUP(group_free) struct colld_group *group = group_new(parent ? parent->timeout : NEVER);
+    const bool splits = parent && parent->splits;
+    CLEANUP(group_free) struct colld_group *group = group_new(splits ? parent->group->timeout : NEVER);
     if (!group)
         return fail_for_memory();
-    colld_status status = parent ? COLLD_OK : read_timeout(&group->timeout);
+    colld_status status = splits ? COLLD_OK : read_timeout(&group->timeout);
     if (status != COLLD_OK)
         return status;
 
-    Pb__MemberRef parent_ref = parent ? group_member_ref(parent) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
+    Pb__MemberRef parent_ref = parent ? group_member_ref(parent->group) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
     Pb__Join join = PB__JOIN__INIT;
     join.parent = parent ? &parent_ref : NULL;
+    join.first = parent ? parent->first : 0;
+    join.outlives_parent = !splits;
     join.name = (char *)name;
     join.rank = (uint32_t)rank;
     join.size = (uint32_t)size;
@@ -124,12 +127,31 @@ colld_status colld_join(const char *name, int rank, int size, colld_group **grou
     return status == COLLD_OK ? group_join(name, rank, size, 0, NULL, group) : status;
 }
 
-colld_status colld_join_within(const char *name, int rank, int size, int milliseconds, colld_group **group)
+static colld_status join_within(const char *name, int rank, int size, int milliseconds,
+                                const struct parent *parent, colld_group **group)
 {
     if (milliseconds < 1)
         return fail(COLLD_ERR_ARGUMENT, "a join's timeout must be positive, not %d", milliseconds);
     const colld_status status = check_join(name, rank, size, group);
-    return status == COLLD_OK ? group_join(name, rank, size, (uint32_t)milliseconds, NULL, group) : status;
+    return status == COLLD_OK ? group_join(name, rank, size, (uint32_t)milliseconds, parent, group) : status;
+}
+
+colld_status colld_join_within(const char *name, int rank, int size, int milliseconds, colld_group **group)
+{
+    return join_within(name, rank, size, milliseconds, NULL, group);
+}
+
+colld_status colld_join_subgroup(colld_group *parent, int first, const char *name, int rank, int size,
+                                 int milliseconds, colld_group **group)
+{
+    const colld_status status = group_check(parent);
+    if (status != COLLD_OK)
+        return status;
+    if (first < 0 || first >= colld_size(parent))
+        return fail(COLLD_ERR_ARGUMENT, "there is no rank %d in group \"%s\" of size %d", first,
+                    parent->shm.header.name, colld_size(parent));
+    return join_within(name, rank, size, milliseconds, &(struct parent){parent, (uint32_t)first, false},
+                       group);
 }
 
 colld_status colld_probe(void)

@@ -24,18 +24,20 @@ static colld_status join_child(const struct colld_group *parent, const struct co
                                uint64_t call, colld_group **child)
 {
     const struct color_key own = color_keys[parent->rank];
+    uint32_t first = 0;
     int rank = 0, size = 0;
 
     for (uint32_t other = 0; other < parent->shm.header.size; other++) {
         if (color_keys[other].color != own.color)
             continue;
         rank += color_keys[other].key < own.key || (color_keys[other].key == own.key && other < parent->rank);
-        size++;
+        if (size++ == 0 || color_keys[other].key < color_keys[first].key)
+            first = other;
     }
 
     char name[GROUP_NAME_BYTES];
     name_child(parent, call, own.color, name);
-    return group_join(name, rank, size, 0, parent, child);
+    return group_join(name, rank, size, 0, &(struct parent){parent, first, true}, child);
 }
 
 /* Makes all ranks succeed, or all fail with the error of the lowest rank that failed. No rank returns

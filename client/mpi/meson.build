@@ -17,6 +17,7 @@ mpi_sources = files(
   'offload/operation.c',
   'offload/packing.c',
   'offload/presence.c',
+  'offload/spare_groups.c',
   'offload/submission.c',
   'offload/traffic.c',
   'offload/translation.c',

@@ -160,6 +160,13 @@ uint32_t group_node_index(const struct group *group, uint32_t node)
     return ref ? ref->group_node : GROUP_NODE_NONE;
 }
 
+uint32_t group_node_of_rank(const struct group *group, uint32_t rank)
+{
+    const struct rank_map *rank_map = group->runner ? &group->runner->members.rank_map : NULL;
+    return rank_map && rank < group->formation->size ? group_table_index(group, rank_map->node_of[rank])
+                                                     : NODE_UNKNOWN;
+}
+
 struct neighbour *group_neighbour(const struct group *group, uint32_t node)
 {
     const struct node_ref *ref = find_node_ref(group, node);

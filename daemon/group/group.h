@@ -140,6 +140,9 @@ static inline bool group_is_healthy(const struct group *group)
  * ranks on that node. */
 uint32_t group_node_index(const struct group *group, uint32_t node);
 
+/* Returns the index in the node table of the node that has `rank`, or NODE_UNKNOWN. */
+uint32_t group_node_of_rank(const struct group *group, uint32_t rank);
+
 /* Returns the neighbour for `node`, or NULL if it is not one. */
 struct neighbour *group_neighbour(const struct group *group, uint32_t node);
 

@@ -18,11 +18,15 @@ static bool needs_only_wait(struct progress_scan *scan, uint32_t member, uint64_
     return *known == call;
 }
 
-static bool is_stopped(const struct group_shm *shm, uint32_t member, uint64_t call)
+/* Returns true if the member should be at work: in its blocking call, or in one that the daemon has
+ * delegated.
+ */
+static bool is_stopped(const struct group_shm *shm, uint32_t member, const struct member_progress *progress)
 {
-    const struct slot *slot = shm_slot(shm, member, call);
+    const struct slot *slot = shm_slot(shm, member, progress->posted);
     const int64_t seen = (int64_t)load_acquire(&shm_member_area(shm, member)->last_seen);
-    return slot->blocks && MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
+    return (slot->blocks || shm_is_delegated(shm, progress->retired + 1)) &&
+           MAX(seen, (int64_t)slot->time) < clock_now() - STOPPED_AFTER;
 }
 
 struct member_progress member_progress_of(struct progress_scan *scan, uint32_t member)
@@ -38,6 +42,6 @@ struct member_progress member_progress_of(struct progress_scan *scan, uint32_t m
     for (uint64_t call = MAX(retired, completed) + 1; call <= progress.posted && !progress.waits_in; call++)
         progress.waits_in = needs_only_wait(scan, member, call) ? 0 : call;
     progress.stopped = progress.posted > retired && progress.posted < group->failure.first_call &&
-                       is_stopped(shm, member, progress.posted);
+                       is_stopped(shm, member, &progress);
     return progress;
 }

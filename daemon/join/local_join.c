@@ -237,6 +237,9 @@ static uint32_t choose_coordinator(const struct local_join *join, bool probe)
     if (join->rank_count >= join->ranks->message.size)
         return coordinator;
 
+    if (join->first_node != NODE_UNKNOWN)
+        return join->first_node;
+
     uint64_t best = score(join, table->self.name);
     for (uint32_t i = 0; (node = candidate(table, parent, i)) != NODE_UNKNOWN; i++) {
         const uint64_t own = score(join, node_table_name(table, node));
@@ -561,6 +564,7 @@ void joining_rank_enter(struct joins *joins, const struct join_request *request)
         return event_free(timer);
     }
 
+    join->first_node = request->first_node;
     timer_set(timer, request->timeout_ms * MILLISECOND / 2);
     DL_APPEND2(client->joining_ranks, rank, client_prev, client_next);
     rank = NULL;

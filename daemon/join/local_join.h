@@ -3,7 +3,10 @@
  *
  * The coordinator is chosen by rendezvous (highest random weight) hashing of the name over the responsive
  * nodes, at a cost of one hash per node. The offer is repeated on every change and once a second. So nodes
- * that disagree for a while about who is reachable still converge on one coordinator. */
+ * that disagree for a while about who is reachable still converge on one coordinator.
+ *
+ * A group that is made from another needs no such choice. Its first node is known, and collects the offers.
+ */
 #pragma once
 
 #include <sodium.h>
@@ -18,6 +21,7 @@ struct join_request {
     struct group_name name;
     uint32_t rank, size, timeout_ms;
     const struct member *parent; /* the same rank, in a group that is being split or shrunk */
+    uint32_t first_node; /* the node of rank 0 if a parent group tells, or else NODE_UNKNOWN */
     uint64_t completed; /* in a shrink */
 };
 
@@ -60,6 +64,7 @@ struct local_join {
     uint32_t rank_count;
     struct charge charge;
     uint32_t worker; /* the data thread that will run the group here */
+    uint32_t first_node; /* as in the latest request */
     uint32_t coordinator; /* the node that got the last offer, or NODE_UNKNOWN */
     Pb__Notice *coordinator_rank; /* its last OwnRank message, to name its ranks if it dies */
     struct event *timer;

@@ -22,6 +22,7 @@ void shrink_enter(struct joins *joins, const struct member *member, uint32_t req
                                   .size = member->group->formation->size,
                                   .timeout_ms = shrink->timeout_ms,
                                   .parent = member,
+                                  .first_node = NODE_UNKNOWN,
                                   .completed = shrink->completed,
                               });
 }

@@ -72,15 +72,19 @@ static struct block_view view_of(const struct local_call *call, uint8_t *start, 
     return (struct block_view){start, bytes, MIN(width, bytes), windowed ? (uint32_t)local_cells(call) : 0};
 }
 
+struct block_view view_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
+                                 uint32_t index)
+{
+    const struct extent extent = blocks_at(blocks, index);
+    return view_of(call, buffer && extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
+                   extent.count, false);
+}
+
 void views_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
                      struct block_view *views)
 {
-    for (uint32_t i = 0; i < blocks->number; i++) {
-        const struct extent extent = blocks_at(blocks, i);
-        views[i] =
-            view_of(call, buffer && extent.count ? buffer + extent.offset * call->reduction.in_size : NULL,
-                    extent.count, false);
-    }
+    for (uint32_t i = 0; i < blocks->number; i++)
+        views[i] = view_in_buffer(call, blocks, buffer, i);
 }
 
 /* Returns the view of the next block, and advances `staged` past `times` blocks of this size. */

@@ -107,6 +107,10 @@ static inline bool shm_output_is_shared(const struct local_call *call)
 void views_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
                      struct block_view *views);
 
+/* Like views_in_buffer, but returns only the view of block `index`. */
+struct block_view view_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,
+                                 uint32_t index);
+
 /* Fills one view for each block staged at `staged`. `call->fragments` must be set. */
 void views_in_shm(const struct local_call *call, const struct blocks *blocks, struct shm_buffer staged,
                   struct block_view *views);

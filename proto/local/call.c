@@ -131,7 +131,13 @@ uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
 
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark)
 {
-    return progress_read(&shm_member_area(call->shm, member)->progress, call->number, mark);
+    const struct member_area *area = shm_member_area(call->shm, member);
+    const uint64_t count = progress_read(&area->progress, call->number, mark);
+    if (count)
+        return count;
+    return load_acquire(&area->retired) >= call->number || shm_slot(call->shm, member, call->number)->detached
+               ? UINT64_MAX
+               : 0;
 }
 
 bool local_has_inputs(const struct local_call *call, uint64_t fragment)

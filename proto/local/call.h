@@ -102,7 +102,8 @@ uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
 /* Returns true if this fragment has arrived for every input that comes through a window. */
 bool local_has_inputs(const struct local_call *call, uint64_t fragment);
 
-/* Returns one of a member's fragment counters, or 0 if it has not started this call. */
+/* Returns one of a member's fragment counters. That is 0 if it has not started this call, and may be
+ * UINT64_MAX if it has no more part in it. */
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark);
 
 /* Returns true if every member's `mark` is past this fragment. */

@@ -24,12 +24,16 @@ static void set_mark(struct member_work *work, enum mark mark, uint64_t fragment
 static void init_marks(struct member_work *work, uint64_t written)
 {
     const struct local_call *call = &work->call;
+    const uint64_t first = work->delegation ? work->delegation->done : 0;
 
     if (member_publishes_marks(work))
         progress_begin(&shm_member_area(call->shm, work->member)->progress, call->number, call->fragments);
-    set_mark(work, MARK_WRITTEN, written);
-    set_mark(work, MARK_REDUCED, work->reduce_mode == REDUCE_SLICED ? 0 : call->fragments);
-    set_mark(work, MARK_COPIED_OUT, work->output ? 0 : call->fragments);
+    set_mark(work, MARK_WRITTEN, MAX(written, first));
+    set_mark(work, MARK_REDUCED, work->reduce_mode == REDUCE_SLICED ? first : call->fragments);
+    set_mark(work, MARK_COPIED_OUT, work->output ? first : call->fragments);
+    /* Members may be waiting for a stage that this one skips. */
+    if (work->reads_in_place || work->delegation)
+        shm_wake(call->shm);
 }
 
 static bool try_count_fragments(struct member_work *work)
@@ -56,7 +60,7 @@ void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const 
         return;
 
     work->input = call->inputs[work->member] = local_is_inline(call) ? NULL : input;
-    init_marks(work, work->input && !alone ? 1 : call->fragments);
+    init_marks(work, work->input && !alone && !work->is_read_in_place ? 1 : call->fragments);
 }
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
@@ -86,6 +90,20 @@ static bool copy_in(struct member_work *work, uint64_t fragment)
                local_fragment(call, fragment).count * call->reduction.in_size);
     else
         member_blocks_copy_in(work, fragment);
+    return true;
+}
+
+/* A member that has withdrawn may already be reusing its input. As in a seqlock, the check follows the read.
+ * The call then waits for the group's failure. */
+static bool inputs_were_intact(const struct member_work *work)
+{
+    const struct group_shm *shm = work->call.shm;
+
+    atomic_thread_fence(memory_order_acquire);
+    for (uint32_t member = 0; work->reads_in_place && member < shm->header.members; member++)
+        if (shm_has_withdrawn(shm, member) && shm_slot(shm, member, work->call.number)->read_in_place &&
+            load_acquire(&shm_member_area(shm, member)->retired) < work->call.number)
+            return false;
     return true;
 }
 
@@ -157,7 +175,7 @@ static inline void try_stage(struct member_work *work, enum mark mark,
                              bool (*stage)(struct member_work *, uint64_t))
 {
     const uint64_t fragment = work->marks[mark];
-    if (fragment == work->call.fragments || !stage(work, fragment))
+    if (fragment == work->call.fragments || !stage(work, fragment) || !inputs_were_intact(work))
         return;
     set_mark(work, mark, fragment + 1);
     work->moved |= 1U << mark;
@@ -187,7 +205,7 @@ bool member_unblocks_others(const struct member_work *work)
     const struct local_call *call = &work->call;
     if (work->reduce_mode == REDUCE_BY_DAEMON)
         return false;
-    if (work->reduce_mode == REDUCE_REPLICATED && !work->output)
+    if ((work->reduce_mode == REDUCE_REPLICATED && !work->output) || work->delegation)
         return true;
 
     const uint64_t reduced = work->marks[MARK_REDUCED] - 1;
@@ -199,9 +217,25 @@ bool member_unblocks_others(const struct member_work *work)
             local_all_past(call, MARK_COPIED_OUT, work->marks[MARK_COPIED_OUT] - 1));
 }
 
+/* After a delegation, the other members may have posted later calls already. This member would then take its
+ * cells to be free while they are still being read, so all finish together. */
 bool member_is_done(const struct member_work *work)
 {
-    const uint64_t fragments = work->call.fragments;
-    return !work->fragments_unknown && work->marks[MARK_WRITTEN] == fragments &&
-           work->marks[MARK_REDUCED] == fragments && work->marks[MARK_COPIED_OUT] == fragments;
+    const struct local_call *call = &work->call;
+    if (work->fragments_unknown || work->marks[MARK_WRITTEN] != call->fragments ||
+        work->marks[MARK_REDUCED] != call->fragments || work->marks[MARK_COPIED_OUT] != call->fragments)
+        return false;
+
+    if (work->delegation)
+        return local_all_past(call, MARK_REDUCED, call->fragments - 1) &&
+               local_all_past(call, MARK_COPIED_OUT, call->fragments - 1);
+    return !work->is_read_in_place || input_was_read(work, call->fragments - 1);
+}
+
+void member_end(struct member_work *work)
+{
+    if (work->reads_in_place)
+        memset(work->call.inputs, 0, work->call.shm->header.members * sizeof(*work->call.inputs));
+    work->reads_in_place = work->is_read_in_place = false;
+    work->delegation = NULL;
 }

@@ -19,6 +19,11 @@ struct member_work {
     uint64_t marks[MARK_COUNT];
     unsigned moved; /* a bit for each mark that the last step moved */
 
+    /* The caller sets these before member_begin, and `call.inputs` for the inputs that it can reach. */
+    bool reads_in_place; /* some member's input is read where it is */
+    bool is_read_in_place; /* this member's is */
+    const struct delegation *delegation; /* NULL unless the daemon has done part of the call */
+
     /* For collectives outside FAMILY_VECTOR. */
     const struct blocks *blocks; /* for each side */
     bool fragments_unknown; /* the number of fragments is not known yet */
@@ -35,16 +40,18 @@ int member_work_reserve(struct member_work *work);
 /* Frees that memory and closes `work->call`. Accepts a zeroed struct. */
 void member_work_close(struct member_work *work);
 
-/* Copies a vector's first fragment to the shared segment, before the post. Unless the call is inline, the
- * member must have retired all earlier calls. */
+/* Copies a vector's first fragment to the shared segment. Its cell must be free. */
 void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t number, size_t bytes,
                           const void *input);
 
-/* Returns true if other processes read this member's counters. They do not in an unsliced call of one
- * fragment. */
+/* Returns true if other processes read this member's counters. They do not if all inputs came whole with the
+ * posts and there are no slices, or if the daemon moves all of this member's data. */
 static inline bool member_publishes_marks(const struct member_work *work)
 {
-    return work->call.fragments > 1 || work->reduce_mode == REDUCE_SLICED;
+    if (work->reduce_mode == REDUCE_BY_DAEMON)
+        return work->call.fragments > 1 && (work->input || work->output);
+    return work->call.fragments > 1 || work->reduce_mode == REDUCE_SLICED || work->reads_in_place ||
+           work->delegation;
 }
 
 /* Starts the member's work, after local_call_begin. `blocks` has an entry for each side, and must stay
@@ -59,5 +66,8 @@ bool member_step(struct member_work *work);
  * and a fence. Most waits are for all members to finish a stage, so only the last need wake anyone. */
 bool member_unblocks_others(const struct member_work *work);
 
-/* Returns true if every fragment has been through every stage. */
+/* Returns true if every fragment has been through every stage, and nobody needs this member any longer. */
 bool member_is_done(const struct member_work *work);
+
+/* Resets what the caller set before member_begin. */
+void member_end(struct member_work *work);

@@ -74,9 +74,12 @@ static void find_sources(struct member_work *work)
     for (uint32_t i = 0; i < work->source_count; i++) {
         const uint32_t source = work->first_source + i;
         const struct blocks input = posted_input(call, source);
-        work->staged[OUTPUT][i] = source == work->member && work->input
-                                      ? work->own[INPUT][block]
-                                      : view_in_shm(call, &input, staged_input(call, source, &input), block);
+        if (source == work->member && work->input)
+            work->staged[OUTPUT][i] = work->own[INPUT][block];
+        else if (source != work->member && call->inputs[source])
+            work->staged[OUTPUT][i] = view_in_buffer(call, &input, (uint8_t *)call->inputs[source], block);
+        else
+            work->staged[OUTPUT][i] = view_in_shm(call, &input, staged_input(call, source, &input), block);
     }
 }
 
@@ -88,7 +91,7 @@ static bool find_fragments(struct member_work *work)
     if (work->reduce_mode == REDUCE_REPLICATED) {
         if (signature_info(&call->signature)->varied)
             call->bytes = largest_posted(call);
-        call->fragments = blocks_fewest_fragments(call);
+        call->fragments = work->delegation ? work->delegation->fragments : blocks_fewest_fragments(call);
     } else if (!work->output && !member_blocks_streams(work)) {
         call->fragments = 0;
     } else if (load_acquire(&daemon->call) == call->number) {
@@ -124,7 +127,8 @@ bool member_blocks_cut(struct member_work *work)
 
 bool member_blocks_streams(const struct member_work *work)
 {
-    return work->input && staged_input(&work->call, work->member, &work->blocks[INPUT]).windowed;
+    return work->input && !work->is_read_in_place &&
+           staged_input(&work->call, work->member, &work->blocks[INPUT]).windowed;
 }
 
 void member_blocks_copy_in(const struct member_work *work, uint64_t fragment)

@@ -11,6 +11,10 @@
 #define SLOT_READS_MAX 96
 /* In that case, and in multi-node groups, members do the work only of calls larger than this. */
 #define LENDING_BYTES_MIN (16 * KIB)
+/* Copying a smaller input takes less time than waiting until the others have read it. */
+#define READ_IN_PLACE_BYTES_MIN (16 * KIB)
+/* Each member maps every other's regions. */
+#define READ_IN_PLACE_MEMBERS_MAX 256
 
 static bool lends_every_call(const struct shm_header *group)
 {
@@ -58,6 +62,25 @@ static enum location locate(const struct shm_header *group, bool vector, bool le
     return style->shared[side] && !lending ? IN_REGION : IN_SHM;
 }
 
+/* The root of a scatter has an output, but that comes from its own input. */
+static bool receives_nothing(const struct collective_info *info, bool is_root)
+{
+    return is_root ? info->sides[INPUT].who == WHO_ROOT : info->sides[OUTPUT].who == WHO_ROOT;
+}
+
+/* If every member reduces everything, one that works in place would overwrite what others have yet to read.
+ */
+static bool may_read_in_place(const struct shm_header *group, const struct path *path,
+                              const struct call_style *style)
+{
+    if (path->reduce_mode == REDUCE_BY_DAEMON || style->bytes[INPUT] < READ_IN_PLACE_BYTES_MIN ||
+        group->members == 1 || group->members > READ_IN_PLACE_MEMBERS_MAX ||
+        (style->blocking ? path->needs_daemon : !path->delegates))
+        return false;
+    return path->buffers[INPUT] == IN_BOUNCE_BUFFER ||
+           (style->shared[INPUT] && (!style->in_place || path->reduce_mode == REDUCE_SLICED));
+}
+
 struct path path_choose(const struct shm_header *group, const struct signature *signature,
                         const struct call_style *style)
 {
@@ -72,7 +95,15 @@ struct path path_choose(const struct shm_header *group, const struct signature *
     struct path path = {.lending = lends(group, info, bytes)};
 
     path.reduce_mode = path.lending ? divide_work(group, info, bytes) : REDUCE_BY_DAEMON;
-    for (enum side side = INPUT; side < SIDES; side++)
+    /* Between nodes, a 16-bit AVG has partial results of twice the size. */
+    const bool widens = group->nodes > 1 && signature->op == OP_AVG && types[signature->type].size == 2;
+    const bool has_one_fragment = !info->varied && fits && bytes << widens <= CELL_BYTES;
+    path.detaches = style->blocking && style->may_return_early && receives_nothing(info, style->is_root) &&
+                    has_one_fragment && path.reduce_mode != REDUCE_SLICED;
+    path.delegates =
+        shm_is_node_local(group) && path.lending && !info->varied && fits && bytes >= READ_IN_PLACE_BYTES_MIN;
+
+    for (enum side side = INPUT; side < SIDES && !path.detaches; side++)
         path.buffers[side] = locate(group, vector, path.lending, style, side);
     path.table = style->has_table && !(style->blocking && fits) ? IN_BOUNCE_BUFFER : IN_SHM;
 
@@ -82,9 +113,8 @@ struct path path_choose(const struct shm_header *group, const struct signature *
                         path.table != IN_SHM || style->signals || (info->varied && !style->blocking) ||
                         (shm_is_node_local(group) && !path.lending);
 
-    /* Between nodes, a 16-bit AVG has partial results of twice the size. */
-    const bool widens = group->nodes > 1 && signature->op == OP_AVG && types[signature->type].size == 2;
-    path.fast = style->blocking && !info->varied && bytes << widens <= CELL_BYTES &&
-                (path.lending ? path.reduce_mode == REDUCE_REPLICATED && fits : vector);
+    path.fast = style->blocking && has_one_fragment && !path.detaches &&
+                (path.lending ? path.reduce_mode == REDUCE_REPLICATED : vector);
+    path.lists_input = !path.detaches && may_read_in_place(group, &path, style);
     return path;
 }

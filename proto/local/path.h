@@ -23,21 +23,26 @@ enum location {
 struct call_style {
     size_t bytes[SIDES]; /* 0 if it has no such buffer */
     bool shared[SIDES]; /* the buffer is colld_alloc memory */
+    bool is_root;
     bool blocking;
     bool signals; /* it wants its colld_descriptor notified */
+    bool may_return_early; /* if it receives nothing from other ranks */
+    bool in_place; /* the output overwrites the input as the call goes on */
     bool aliased; /* writing the output could overwrite unread input */
     bool has_table; /* of counts and offsets, in a v form */
 };
 
 struct path {
-    /* These two depend only on the group and the signature, so all members have the same. */
+    /* These three depend only on the group and the signature, so all members have the same. */
     bool lending; /* members compare their own signatures, and copy their own data */
-    enum reduce_mode
-        reduce_mode; /* if any member's path has `needs_daemon`, it is REDUCE_BY_DAEMON instead */
+    enum reduce_mode reduce_mode; /* REDUCE_BY_DAEMON instead, if any member's path has `needs_daemon` */
+    bool delegates; /* the daemon may leave the rest of the call to the members, if they all wait for it */
 
     enum location buffers[SIDES], table;
     bool needs_daemon;
     bool fast; /* the call is blocking and has one fragment, so fastpath.h may finish it */
+    bool detaches; /* the call returns once it is posted, with its input in the shared segment */
+    bool lists_input; /* the other members read the input in place, once they have mapped its region */
 };
 
 /* Chooses a call's path. It is a pure function. The signature may have a fault; the call then has no data. */

@@ -149,6 +149,12 @@ static inline bool shm_needs_daemon(const struct group_shm *shm, uint64_t call)
     return !shm_is_node_local(&shm->header) || shm_call_needs_daemon(shm, call);
 }
 
+/* Returns true if the daemon has left the rest of `call` to the members. */
+static inline bool shm_is_delegated(const struct group_shm *shm, uint64_t call)
+{
+    return load_acquire(&shm->shared->delegation.call) == call;
+}
+
 /* Returns the last call that every member has retired. */
 uint64_t shm_retired(const struct group_shm *shm);
 
@@ -189,7 +195,7 @@ uint32_t shm_daemon_sleep_seq(const struct group_shm *shm);
 /* Returns true if a member or the daemon may be asleep. The caller must fence first. */
 bool shm_has_sleepers(const struct group_shm *shm);
 
-/* Tells the daemon to stop writing to this member's buffers. */
+/* Tells the daemon and the other members that this member's buffers are no longer theirs to use. */
 void shm_withdraw(const struct group_shm *shm, uint32_t member);
 
 /* Returns true while the daemon may be writing to members' buffers. */

@@ -6,10 +6,10 @@
  * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of a
  * few cells.
  *
- * Each cache line has one writer, except for the futex's. A writer fills in the data, and then stores a
- * stamp (the call's number) or a counter with release. A reader loads that with acquire before it reads
- * the rest. Any member can write anywhere, so the daemon copies what it reads before checking it, and a
- * wrong value can harm only that group. */
+ * Each cache line has one writer, except for the futex's and those of listed regions. A writer fills in the
+ * data, and then stores a stamp (the call's number) or a counter with release. A reader loads that with
+ * acquire before it reads the rest. Any member can write anywhere, so the daemon copies what it reads before
+ * checking it, and a wrong value can harm only that group. */
 #pragma once
 
 #include <stdalign.h>
@@ -74,12 +74,13 @@ struct slot {
     LINE _Atomic uint64_t call; /* the stamp */
     struct signature signature;
     place places[SIDES];
-    uint64_t time : 59; /* by shm_clock */
+    uint64_t time : 58; /* by shm_clock */
     uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
     uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
     uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
     uint64_t no_output : 1; /* a root that scatters in place takes no output */
-    uint64_t detached : 1; /* the member has returned, and will not wait for the completion soon */
+    uint64_t detached : 1; /* the member has returned, and takes no further part */
+    uint64_t read_in_place : 1; /* the other members have mapped the input's region; nothing is staged */
     union {
         uint8_t payload[INLINE_BYTES];
         struct vcoll_info vcoll_info;
@@ -115,12 +116,24 @@ struct cell {
     LINE uint8_t bytes[CELL_BYTES];
 };
 
+/* A region that the other members may map; see client/lib/process/peer_regions.h. */
+#define LISTED_REGIONS ((size_t)8)
+struct listed_region {
+    _Atomic uint64_t state; /* an edition, and in the low half the count of readers; 0 while it is edited */
+    uint64_t inode;
+    uint32_t id;
+    int32_t pid, fd;
+};
+
 /* One member's part of the shared segment. */
 struct member_area {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
     _Atomic uint64_t lateness; /* total nanoseconds posted after the first rank, or stopped in a call */
     _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
+    LINE _Atomic uint64_t waits_for; /* it will work on every call up to this one, if the daemon asks */
+    _Atomic uint64_t staged; /* the last call whose input it has staged after the post */
+    LINE struct listed_region regions[LISTED_REGIONS];
     struct progress progress;
     LINE struct call_stats call_stats;
     struct slot slots[SLOTS];
@@ -176,6 +189,12 @@ struct checkpoint {
     _Atomic uint64_t unrepeatable; /* the last call that consumed its inputs and cannot be resumed */
 };
 
+/* The rest of a non-blocking call on one node, which the daemon leaves to the members that wait for it. */
+struct delegation {
+    LINE _Atomic uint64_t call; /* the stamp */
+    uint64_t fragments, done;
+};
+
 /* Followed by an input and an output window for each member, member_info for each member, and the name of
  * each node. Members sit in rank order. */
 struct shm_layout {
@@ -188,8 +207,10 @@ struct shm_layout {
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     LINE _Atomic int64_t traced_until; /* calls go into the trace rings until then */
+    _Atomic uint64_t listings; /* counts the regions that members have listed */
     struct failure failure;
     struct checkpoint checkpoint;
+    struct delegation delegation;
     struct progress progress;
     struct completion completions[SLOTS];
     LINE struct trace_ring trace_ring; /* of the calls that the daemon runs */

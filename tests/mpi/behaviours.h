@@ -60,8 +60,8 @@ behaviour padded_pairs;
 behaviour every_named_type, mixed_structs, reused_handles, empty_type, different_types, huge_type,
     overlapping_blocks;
 /* communicators.c */
-behaviour constructors, idup, free_in_flight, freed_groups, too_many_groups, finalize_callback,
-    dying_communicator;
+behaviour constructors, idup, free_in_flight, freed_groups, reused_groups, reordered_groups, too_many_groups,
+    finalize_callback, dying_communicator;
 /* requests.c */
 behaviour completions, many_requests, queued_requests, starved_send, starved_wait;
 /* threads.c */
@@ -70,7 +70,8 @@ behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_block
 behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent, disputed_ops,
     shared_file;
 /* errors.c */
-behaviour mismatches, bad_arguments, late_errors, many_errors, fatal_mismatch;
+behaviour mismatches, bad_arguments, late_errors, deferred_errors, call_on_a_freed_communicator, many_errors,
+    fatal_mismatch;
 /* basics.c */
 behaviour world_only, stuck, allocated, forked, sum_of_ones, any_message;
 /* polling.c */

@@ -212,3 +212,34 @@ void dying_communicator(void)
 
     TRY(MPI_Comm_split, MPI_COMM_WORLD, world_rank / 2, 0);
 }
+
+/* Ranks free them in different orders, and one sometimes keeps one for a round longer. */
+void reused_groups(void)
+{
+    MPI_Comm kept = MPI_COMM_NULL;
+
+    for (int round = 0; round < 100; round++) {
+        MPI_Comm made[4];
+        MPI_Comm_dup(MPI_COMM_WORLD, &made[0]);
+        MPI_Comm_dup(MPI_COMM_WORLD, &made[1]);
+        MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, 0, &made[2]);
+        MPI_Comm_split(MPI_COMM_WORLD, world_rank / 2, -world_rank, &made[3]);
+        if (kept != MPI_COMM_NULL)
+            MPI_Comm_free(&kept);
+        for (int i = 0; i < 4; i++)
+            check_both_forms(made[i], OFFLOADED);
+        for (int i = 0; i < 4; i++) {
+            MPI_Comm *comm = &made[(i + world_rank) % 4];
+            if (world_rank == 1 && i == 0 && round % 25 == 0)
+                kept = *comm;
+            else
+                MPI_Comm_free(comm);
+        }
+    }
+}
+
+void reordered_groups(void)
+{
+    for (int round = 0; round < 6; round++)
+        TRY(MPI_Comm_split, MPI_COMM_WORLD, 0, round % 2 ? world_rank : -world_rank);
+}

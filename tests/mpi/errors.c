@@ -62,9 +62,9 @@ void mismatches(void)
     check_refused(comm, code, MPI_ERR_NOT_SAME, "float32");
     code = MPI_Allreduce(src, dst, 4, MPI_INT, odd ? MPI_MAX : MPI_SUM, comm);
     check_refused(comm, code, MPI_ERR_NOT_SAME, "MAX");
-    code = MPI_Reduce(src, dst, 4, MPI_INT, MPI_SUM, odd, comm);
+    code = MPI_Reduce(src, dst, 4, MPI_INT, MPI_SUM, world_rank, comm);
     check_refused(comm, code, MPI_ERR_NOT_SAME, "root");
-    code = odd ? MPI_Barrier(comm) : MPI_Bcast(dst, 4, MPI_INT, 0, comm);
+    code = odd ? MPI_Barrier(comm) : MPI_Bcast(dst, 4, MPI_INT, 1, comm);
     check_refused(comm, code, MPI_ERR_NOT_SAME, "barrier");
     code = MPI_Allgather(src, 1 + odd, MPI_INT, dst, 1 + odd, MPI_INT, comm);
     check_refused(comm, code, MPI_ERR_NOT_SAME, "allgather #6 in group");
@@ -72,7 +72,7 @@ void mismatches(void)
 
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     count_outcome(OFFLOADED);
-    check_code(MPI_Bcast(dst, 1 + odd, MPI_INT, 0, comm), MPI_ERR_NOT_SAME, "rank 1 (pid ");
+    check_code(MPI_Allreduce(src, dst, 1 + odd, MPI_INT, MPI_SUM, comm), MPI_ERR_NOT_SAME, "rank 1 (pid ");
     check_both_forms(comm, OFFLOADED);
     CHECK(handled.count == 0);
     MPI_Comm_free(&comm);
@@ -93,9 +93,9 @@ void bad_arguments(void)
     MPI_Comm comm = watched_copy();
 
     check_blamed(comm, MPI_Allreduce(src, dst, bad ? -1 : 1, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT);
-    check_blamed(comm, MPI_Bcast(dst, bad ? -1 : 1, MPI_INT, 0, comm), MPI_ERR_COUNT);
-    check_blamed(comm, MPI_Bcast(dst, 1, bad ? MPI_DATATYPE_NULL : MPI_INT, 0, comm), MPI_ERR_TYPE);
-    check_blamed(comm, MPI_Bcast(dst, 1, MPI_INT, bad ? world_size : 0, comm), MPI_ERR_ROOT);
+    check_blamed(comm, MPI_Bcast(dst, bad ? -1 : 1, MPI_INT, 1, comm), MPI_ERR_COUNT);
+    check_blamed(comm, MPI_Bcast(dst, 1, bad ? MPI_DATATYPE_NULL : MPI_INT, 1, comm), MPI_ERR_TYPE);
+    check_blamed(comm, MPI_Bcast(dst, 1, MPI_INT, bad ? world_size : 1, comm), MPI_ERR_ROOT);
     check_blamed(comm, MPI_Allreduce(src, bad ? NULL : dst, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
     check_blamed(comm, MPI_Allgather(src, bad ? 2 : 1, MPI_INT, dst, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
     check_both_forms(comm, OFFLOADED);
@@ -146,6 +146,58 @@ void late_errors(void)
     MPI_Comm_free(&comm);
 }
 
+/* Rank 0 has returned from its bcast before the others make theirs. */
+static void bcast_too_much(MPI_Comm comm, const char *file)
+{
+    int numbers[2] = {0};
+    if (world_rank == 0) {
+        OFFLOAD(MPI_Bcast(numbers, 2, MPI_INT, 0, comm));
+        announce(file);
+    } else {
+        await(file);
+        check_refused(comm, MPI_Bcast(numbers, 1, MPI_INT, 0, comm), MPI_ERR_NOT_SAME, "bcast #");
+    }
+}
+
+static void check_root_is_told(MPI_Comm comm, int code, const char *words)
+{
+    CHECK(world_rank == 0 || code == MPI_SUCCESS);
+    if (world_rank == 0) {
+        check_code(code, MPI_ERR_NOT_SAME, words);
+        check_handled_once(comm);
+    }
+}
+
+void deferred_errors(void)
+{
+    MPI_Comm comm = watched_copy(), freed = comm;
+
+    bcast_too_much(comm, "first");
+    count_outcome(OFFLOADED);
+    check_root_is_told(comm, MPI_Barrier(comm), "bcast #1 in");
+    check_both_forms(comm, OFFLOADED);
+    bcast_too_much(comm, "second");
+    check_root_is_told(freed, MPI_Comm_free(&comm), "bcast #5 in");
+    CHECK(comm == MPI_COMM_NULL);
+
+    comm = watched_copy();
+    bcast_too_much(comm, "third");
+    const int code = MPI_Finalize();
+    CHECK((code != MPI_SUCCESS) == (world_rank == 0) && handled.count == (world_rank == 0));
+    exit(0);
+}
+
+void call_on_a_freed_communicator(void)
+{
+    MPI_Comm comm = watched_copy();
+    if (world_rank == 0)
+        check_refused(comm, MPI_Barrier(comm), MPI_ERR_OTHER, "has left the group");
+    MPI_Comm_free(&comm);
+
+    comm = watched_copy();
+    check_both_forms(comm, OFFLOADED);
+}
+
 /* More than the 8,192 codes that MPICH lets a program add. */
 void many_errors(void)
 {
@@ -153,7 +205,7 @@ void many_errors(void)
     for (int call = 1; call <= 8300; call++) {
         char words[32];
         snprintf(words, sizeof(words), "bcast #%d in", call);
-        check_refused(comm, MPI_Bcast(&(int){0}, 1, MPI_INT, world_rank, comm), MPI_ERR_NOT_SAME, words);
+        check_refused(comm, MPI_Bcast(&(int){0}, 1, MPI_INT, !world_rank, comm), MPI_ERR_NOT_SAME, words);
     }
     MPI_Comm_free(&comm);
 }

@@ -48,6 +48,29 @@ test_a_group_is_freed_with_its_communicator() {
     reports_as_expected
 }
 
+test_a_new_communicator_takes_over_the_group_of_a_freed_one() {
+    behaves 4 reused_groups
+    local formed
+    formed=$(grep -c 'has formed' host1.log)
+    ((formed > 4 && formed < 200)) || fail "$formed groups formed for 400 communicators"
+}
+
+test_spare_groups_make_way_under_a_limit() {
+    last_limit='groups_per_user = 2' start_daemons
+    runs 2 "$RANK" reordered_groups
+    reports_as_expected
+}
+
+test_a_call_on_a_communicator_that_others_have_freed_fails() {
+    start_daemons
+    runs 2 "$RANK" call_on_a_freed_communicator
+}
+
+test_a_root_that_has_returned_hears_of_its_mismatch_later() {
+    start_daemons
+    runs 3 "$RANK" deferred_errors
+}
+
 test_communicators_past_one_nodes_limit_fall_through() {
     last_limit='groups_per_user = 4' start_daemons
     runs 2 "$RANK" too_many_groups

@@ -1,4 +1,5 @@
 unit_tests = {
+  'address_map': files('../../daemon/engine/local/address_map.c'),
   'channel': [],
   'findings': files(
     '../../daemon/diagnosis/findings.c',

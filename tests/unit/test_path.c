@@ -10,7 +10,7 @@ static const struct shm_header
     large = GROUP(1, 64, .lending = true), huge = GROUP(1, 600, .lending = true),
     no_lending = GROUP(1, 2), few_each = GROUP(2, 4, .lending = true), many_each = GROUP(2, 8, .lending = true);
 
-enum { SHARED = 1, ASYNC = 2, SIGNALS = 4, ALIASED = 8, HALF_AVG = 16, INVALID = 32 };
+enum { SHARED = 1, ASYNC = 2, SIGNALS = 4, ALIASED = 8, HALF_AVG = 16, INVALID = 32, EARLY = 64, ROOT = 128, IN_PLACE = 256 };
 
 static const struct row {
     const struct shm_header *group;
@@ -23,7 +23,23 @@ static const struct row {
     {&pair, COLLECTIVE_ALLREDUCE, 8, 0, "replicated shm shm shm lending fast"},
     {&pair, COLLECTIVE_ALLREDUCE, 64 * KIB, 0, "replicated shm shm shm lending fast"},
     {&pair, COLLECTIVE_ALLREDUCE, 64 * KIB + 4, 0, "replicated shm shm shm lending"},
-    {&pair, COLLECTIVE_ALLREDUCE, MIB, SHARED, "replicated shm shm shm lending"},
+    {&pair, COLLECTIVE_ALLREDUCE, MIB, SHARED, "replicated shm shm shm lending lists_input"},
+    {&pair, COLLECTIVE_ALLREDUCE, MIB, SHARED | IN_PLACE, "replicated shm shm shm lending"},
+    {&pair, COLLECTIVE_ALLREDUCE, 8 * KIB, SHARED, "replicated shm shm shm lending fast"},
+    {&pair, COLLECTIVE_ALLREDUCE, MIB, ASYNC | IN_PLACE, "replicated bounce bounce shm lending needs_daemon lists_input"},
+    {&pair, COLLECTIVE_ALLTOALLV, MIB, ASYNC | SHARED, "replicated region region bounce lending needs_daemon"},
+    {&pair, COLLECTIVE_BCAST, 64 * KIB, EARLY | ROOT | SHARED, "replicated shm shm shm lending detaches"},
+    {&pair, COLLECTIVE_BCAST, 64 * KIB + 4, EARLY | ROOT, "replicated shm shm shm lending"},
+    {&pair, COLLECTIVE_BCAST, 8, EARLY, "replicated shm shm shm lending fast"},
+    {&pair, COLLECTIVE_BCAST, 8, ROOT, "replicated shm shm shm lending fast"},
+    {&pair, COLLECTIVE_BCAST, 8, EARLY | ROOT | ASYNC, "replicated shm shm shm lending"},
+    {&pair, COLLECTIVE_ALLREDUCE, 8, EARLY, "replicated shm shm shm lending fast"},
+    {&pair, COLLECTIVE_GATHER, 8, EARLY, "replicated shm shm shm lending detaches"},
+    {&pair, COLLECTIVE_GATHERV, 8, EARLY, "replicated shm shm shm lending"},
+    {&eight, COLLECTIVE_REDUCE, 16 * KIB, EARLY, "sliced shm shm shm lending"},
+    {&eight, COLLECTIVE_ALLREDUCE, MIB, SHARED | IN_PLACE, "sliced shm shm shm lending lists_input"},
+    {&few_each, COLLECTIVE_SCATTER, KIB, EARLY | ROOT | SHARED, "daemon shm shm shm detaches"},
+    {&few_each, COLLECTIVE_REDUCE, 8, EARLY, "daemon shm shm shm detaches"},
     {&pair, COLLECTIVE_ALLREDUCE, 80, ASYNC, "replicated shm shm shm lending"},
     {&pair, COLLECTIVE_ALLREDUCE, 80, ASYNC | SHARED, "replicated shm region shm lending needs_daemon"},
     {&pair, COLLECTIVE_ALLREDUCE, 80, ASYNC | SIGNALS, "replicated shm shm shm lending needs_daemon"},
@@ -51,7 +67,7 @@ static const struct row {
     {&few_each, COLLECTIVE_ALLREDUCE, MIB, SHARED, "daemon region region shm needs_daemon"},
     {&few_each, COLLECTIVE_ALLGATHER, 8, 0, "daemon shm shm shm"},
     {&many_each, COLLECTIVE_ALLREDUCE, 16 * KIB, 0, "daemon shm shm shm fast"},
-    {&many_each, COLLECTIVE_ALLREDUCE, MIB, SHARED, "sliced shm shm shm lending"},
+    {&many_each, COLLECTIVE_ALLREDUCE, MIB, SHARED, "sliced shm shm shm lending lists_input"},
     {&many_each, COLLECTIVE_BCAST, MIB, SHARED, "daemon shm shm shm lending"},
     {&many_each, COLLECTIVE_ALLTOALL, MIB, SHARED, "daemon region region shm needs_daemon"},
 };
@@ -69,6 +85,9 @@ static struct call_style style_of(const struct row *row)
 {
     const struct collective_info *info = &collectives[row->collective];
     struct call_style style = {.blocking = !(row->flags & ASYNC),
+                               .is_root = row->flags & ROOT,
+                               .may_return_early = row->flags & EARLY,
+                               .in_place = row->flags & IN_PLACE,
                                .signals = row->flags & SIGNALS,
                                .aliased = row->flags & ALIASED,
                                .has_table = info->varied};
@@ -90,10 +109,11 @@ TEST(each_kind_of_call_takes_its_path)
         const struct path path = path_choose(row->group, &signature, &style);
         char text[128];
 
-        snprintf(text, sizeof(text), "%s %s %s %s%s%s%s", modes[path.reduce_mode],
+        snprintf(text, sizeof(text), "%s %s %s %s%s%s%s%s%s", modes[path.reduce_mode],
                  locations[path.buffers[INPUT]], locations[path.buffers[OUTPUT]], locations[path.table],
                  path.lending ? " lending" : "", path.needs_daemon ? " needs_daemon" : "",
-                 path.fast ? " fast" : "");
+                 path.fast ? " fast" : "", path.detaches ? " detaches" : "",
+                 path.lists_input ? " lists_input" : "");
         if (strcmp(text, row->expected) != 0)
             fail_msg("row %td: \"%s\", expected \"%s\"", row - rows, text, row->expected);
     }
@@ -110,6 +130,7 @@ TEST(who_does_the_work_does_not_depend_on_a_ranks_style)
             const struct path path = path_choose(row->group, &signature, &style);
             assert_int_equal(path.lending, plain.lending);
             assert_int_equal(path.reduce_mode, plain.reduce_mode);
+            assert_int_equal(path.delegates, plain.delegates);
         }
     }
 }

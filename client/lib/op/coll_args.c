@@ -160,12 +160,14 @@ static void check_overlap(struct coll_args *args, uint32_t rank)
     if (!buffers_overlap(args))
         return;
 
-    if (overlap_is_in_place(args, rank))
+    if (overlap_is_in_place(args, rank)) {
         args->no_output = info->sides[INPUT].who == WHO_ROOT;
-    else if (info->varied)
+        args->in_place = info->reduces || info->family == FAMILY_ALLTOALL;
+    } else if (info->varied) {
         args->aliased = true;
-    else
+    } else {
         set_fault(args, FAULT_OVERLAP, OUTPUT);
+    }
     if (args->no_output)
         args->buffers[OUTPUT] = NULL;
 }

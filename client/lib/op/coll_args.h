@@ -20,6 +20,7 @@ struct coll_args {
     size_t reach[SIDES]; /* bytes from a buffer's start to the end of its last block */
     uint64_t checksum; /* of a v form */
     bool no_output; /* the root of an in-place scatter, which needs no output */
+    bool in_place; /* the output overwrites the input as the call goes on */
     bool aliased; /* writing the output could overwrite unread input */
 };
 

@@ -18,6 +18,9 @@
 
 static void fail_unfinished(struct colld_group *group, colld_status status, const char *cause)
 {
+    /* Other members may be reading this one's input in place. */
+    if (group->unfinished)
+        shm_withdraw(&group->shm, group->work.member);
     group->failure = status;
     snprintf(group->cause, sizeof(group->cause), "%s", cause);
     while (group->unfinished)

@@ -22,7 +22,8 @@ static bool await_matching_posts(const struct local_call *call, uint32_t self)
     for (uint32_t member = 0; member < shm->header.members; member++) {
         const struct slot *slot = shm_slot(shm, member, call->number);
         if (member != self && (!await_stamp(call, &slot->call, &backoff, crowded) ||
-                               !signature_equal(&slot->signature, &call->signature) || slot->needs_daemon))
+                               !signature_equal(&slot->signature, &call->signature) || slot->needs_daemon ||
+                               slot->read_in_place))
             return false;
     }
     return true;
@@ -68,11 +69,10 @@ static bool finish_by_daemon(struct colld_group *group, void *output)
     return true;
 }
 
-bool fastpath_finish(struct colld_group *group, const struct placement *placement,
-                     const struct coll_args *args)
+bool fastpath_finish(struct colld_group *group, const struct coll_args *args)
 {
     local_call_begin(&group->work.call, group->posted, &args->signature);
     if (group->spare->path.lending)
         return finish_among_members(group, args);
-    return finish_by_daemon(group, placement_copied_buffer(placement, args, OUTPUT));
+    return finish_by_daemon(group, placement_copied_buffer(group->spare, OUTPUT));
 }

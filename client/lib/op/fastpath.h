@@ -8,5 +8,4 @@
 /* Tries to finish the blocking call that was just posted. Its path must be `fast`, and all earlier
  * calls retired. Returns true if it retired the call. Otherwise the normal path must run it from the
  * start. */
-bool fastpath_finish(struct colld_group *group, const struct placement *placement,
-                     const struct coll_args *args);
+bool fastpath_finish(struct colld_group *group, const struct coll_args *args);

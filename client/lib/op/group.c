@@ -25,6 +25,10 @@ void group_free(struct colld_group *group)
     if (!group)
         return;
     struct colld_request *request, *next;
+    if (group->unreported) {
+        free(group->unreported->error);
+        LL_PREPEND(group->spare, group->unreported);
+    }
     LL_FOREACH_SAFE(group->spare, request, next) {
         memory_forget(&request->hold);
         free(request->table);
@@ -32,6 +36,7 @@ void group_free(struct colld_group *group)
     }
     message_free(group->shrunk);
     member_work_close(&group->work);
+    peer_regions_close(&group->peer_regions, &group->shm);
     shm_detach(&group->shm);
     if (group->connection)
         connection_put(group->connection);

@@ -4,11 +4,13 @@
 #include "client/lib/op/call_timer.h"
 #include "client/lib/op/coll_args.h"
 #include "client/lib/process/memory.h"
+#include "client/lib/process/peer_regions.h"
 #include "proto/local/member.h"
 
 /* Memory, in a region, that the daemon uses instead of the caller's private buffers. */
 struct bounce_buffer {
     void *memory;
+    const void *input; /* the packed input within `memory`, or NULL */
     const void *result; /* the packed output within `memory`, or NULL if there is none to copy out */
 };
 
@@ -49,7 +51,12 @@ struct colld_group {
     pthread_cond_t unblocked;
     struct member_work work;
     struct sampler sampler;
+    struct peer_regions peer_regions;
     uint64_t posted, retired;
+    uint64_t last_detached, last_attached; /* the last calls of each kind that were left unfinished */
+    uint64_t first_cell_users[2]; /* the last calls that used each of those cells, or the table with it */
+    bool returns_early;
+    struct colld_request *unreported; /* the first detached call that has failed */
     uint32_t arrived; /* members known to have posted the call after `retired` */
     uint32_t rung; /* the value of shm_daemon_sleep_seq when the doorbell was last rung */
     int64_t timeout; /* NEVER for none */
@@ -96,7 +103,8 @@ static inline void group_retire(struct colld_group *group, const struct colld_re
     struct member_area *area = shm_member_area(&group->shm, group->work.member);
     const int64_t late = (int64_t)shm_slot(&group->shm, group->work.member, number)->time - first_post;
 
-    group_count_call(group, request, number);
+    if (!request->path.detaches)
+        group_count_call(group, request, number);
     group->retired = number;
     group->arrived = 0;
     if (late >= LATENESS_MIN)

@@ -4,7 +4,10 @@
 static struct path path_of(const struct colld_group *group, const struct coll_args *args, bool blocking)
 {
     struct call_style style = {
+        .is_root = group->rank == (uint32_t)args->signature.root,
         .blocking = blocking,
+        .may_return_early = group->returns_early,
+        .in_place = args->in_place,
         .signals = !blocking && group->descriptor >= 0,
         .aliased = args->aliased,
         .has_table = args->blocks[INPUT].extents || args->blocks[OUTPUT].extents,
@@ -14,6 +17,13 @@ static struct path path_of(const struct colld_group *group, const struct coll_ar
         style.shared[side] = group->spare->hold.buffers[side].arena;
     }
     return path_choose(&group->shm.header, &args->signature, &style);
+}
+
+static void list_input(struct placement *placement, const struct colld_group *group,
+                       const struct buffer *input)
+{
+    placement->read_in_place =
+        group->spare->path.lists_input && peer_regions_list(&group->shm, group->work.member, input->arena);
 }
 
 /* Allocates one bounce buffer for the table, the input and the output. The last two share memory if the
@@ -30,19 +40,22 @@ static colld_status use_bounce_buffer(struct placement *placement, struct colld_
     if (!table && !input && !output)
         return COLLD_OK;
 
-    place start;
+    struct buffer buffer;
     const colld_status status =
-        memory_alloc_shared(output_at + output, group->connection, &placement->bounce.memory, &start);
+        memory_alloc_shared(output_at + output, group->connection, &placement->bounce.memory, &buffer);
     if (status != COLLD_OK)
         return status;
 
     uint8_t *memory = placement->bounce.memory;
+    const place start = memory_place(&buffer);
     if (table)
         placement->table = start;
     if (input) {
         blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, args->buffers[INPUT],
                     memory + input_at);
         placement->places[INPUT] = start + input_at;
+        placement->bounce.input = memory + input_at;
+        list_input(placement, group, &buffer);
     }
     if (output) {
         placement->bounce.result = memory + output_at;
@@ -55,14 +68,23 @@ static colld_status place_buffers(struct placement *placement, struct colld_grou
                                   const struct coll_args *args)
 {
     struct colld_request *spare = group->spare;
-    colld_status status = COLLD_OK;
 
     spare->path = path_of(group, args, placement->blocking);
-    for (enum side side = INPUT; side < SIDES && status == COLLD_OK; side++)
-        if (spare->path.buffers[side] == IN_REGION)
-            status = memory_share(&spare->hold.buffers[side], group->connection, &placement->places[side]);
-    if (status != COLLD_OK)
-        return status;
+    if (peer_regions_have_changed(&group->peer_regions, &group->shm) && !group->work.reads_in_place)
+        peer_regions_map(&group->peer_regions, &group->shm, group->work.member);
+    if (spare->path.buffers[INPUT] != IN_BOUNCE_BUFFER)
+        list_input(placement, group, &spare->hold.buffers[INPUT]);
+    if (placement->read_in_place)
+        placement->places[INPUT] = memory_place(&spare->hold.buffers[INPUT]);
+
+    for (enum side side = INPUT; side < SIDES; side++) {
+        if (spare->path.buffers[side] != IN_REGION)
+            continue;
+        const colld_status status = memory_share(&spare->hold.buffers[side], group->connection);
+        if (status != COLLD_OK)
+            return status;
+        placement->places[side] = memory_place(&spare->hold.buffers[side]);
+    }
 
     if (signature_info(&args->signature)->family != FAMILY_VECTOR && member_work_reserve(&group->work) < 0)
         return fail_for_memory();
@@ -94,6 +116,7 @@ colld_status placement_choose(struct placement *placement, struct colld_group *g
     if (status != COLLD_OK) {
         args->signature.fault = FAULT_RESOURCES;
         placement->places[INPUT] = placement->places[OUTPUT] = placement->table = PLACE_SHM;
+        placement->read_in_place = false;
     }
     return status;
 }
@@ -110,23 +133,24 @@ static void write_vcoll_info(const struct placement *placement, const struct col
         {args->blocks[INPUT].total, args->blocks[OUTPUT].total}, args->checksum, placement->table};
     for (enum side side = INPUT; side < SIDES; side++) {
         const struct extent *extents = args->blocks[side].extents;
-        const bool packed = group->spare->path.buffers[side] != IN_REGION;
+        const bool packed =
+            group->spare->path.buffers[side] != IN_REGION && !(side == INPUT && placement->read_in_place);
         for (size_t i = 0, end = 0; extents && i < size; end += extents[i++].count)
             table[side * size + i] = (struct extent){packed ? end : extents[i].offset, extents[i].count};
     }
 }
 
-static void copy_in_with_post(const struct colld_group *group, const struct coll_args *args,
-                              const void *input)
+void placement_stage_input(const struct colld_group *group, const struct coll_args *args, uint64_t number,
+                           const void *input)
 {
     const struct group_shm *shm = &group->shm;
     const size_t bytes = args_bytes(args, INPUT);
 
     if (signature_info(&args->signature)->family == FAMILY_VECTOR)
-        return member_copy_in_first(shm, group->work.member, group->posted, bytes, input);
+        return member_copy_in_first(shm, group->work.member, number, bytes, input);
 
     const struct shm_buffer staged =
-        shm_input_buffer(shm, group->work.member, group->posted, &args->signature, bytes);
+        shm_input_buffer(shm, group->work.member, number, &args->signature, bytes);
     if (!staged.windowed)
         blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, input, staged.start);
 }
@@ -141,18 +165,22 @@ void placement_post(const struct placement *placement, struct colld_group *group
     if (!valid)
         group->spare->path = path_of(group, args, false);
     group->spare->call_timer = call_timer_start(&group->sampler, time);
-    if (placement_copied_buffer(placement, args, INPUT))
-        copy_in_with_post(group, args, args->buffers[INPUT]);
+    if (placement_copied_buffer(group->spare, INPUT) && !placement->read_in_place)
+        placement_stage_input(group, args, group->posted, args->buffers[INPUT]);
+    if (varied || (valid && args_bytes(args, INPUT) > SMALL_CELL_BYTES))
+        group->first_cell_users[group->posted % 2] = group->posted;
     if (varied)
         write_vcoll_info(placement, group, args, &slot->vcoll_info);
 
     slot->signature = args->signature;
     slot->time = (uint64_t)time;
-    slot->blocks = placement->blocking;
+    slot->blocks = placement->blocking && !group->spare->path.detaches;
+    slot->detached = group->spare->path.detaches;
+    slot->read_in_place = placement->read_in_place;
     slot->places[INPUT] = placement->places[INPUT];
     slot->places[OUTPUT] = placement->places[OUTPUT];
     slot->needs_daemon = group->spare->path.needs_daemon;
     slot->signals = valid && !placement->blocking && group->descriptor >= 0;
-    slot->no_output = args->no_output;
+    slot->no_output = args->no_output || group->spare->path.detaches;
     store_release(&slot->call, group->posted);
 }

@@ -9,6 +9,7 @@ struct placement {
     const struct hold *earlier; /* held the buffers while the call waited for earlier ones; or NULL */
     place places[SIDES], table;
     struct bounce_buffer bounce;
+    bool read_in_place; /* the other members have mapped the input, at `places[INPUT]` */
 };
 
 /* Holds the buffers in `group->spare`, sets its path, and places the buffers. On an error,
@@ -19,9 +20,14 @@ colld_status placement_choose(struct placement *placement, struct colld_group *g
 void placement_post(const struct placement *placement, struct colld_group *group,
                     const struct coll_args *args);
 
-/* Returns the buffer if the member itself copies it through the shared segment, or else NULL. */
-static inline void *placement_copied_buffer(const struct placement *placement, const struct coll_args *args,
-                                            enum side side)
+/* Copies an input, or its first fragment, to where the other processes expect it with the post. */
+void placement_stage_input(const struct colld_group *group, const struct coll_args *args, uint64_t number,
+                           const void *input);
+
+/* Returns the buffer if the member itself moves its data, or else NULL. */
+static inline void *placement_copied_buffer(const struct colld_request *request, enum side side)
 {
-    return placement->places[side] == PLACE_SHM && !args->signature.fault ? args->buffers[side] : NULL;
+    return request->path.buffers[side] == IN_SHM && !request->args.signature.fault
+               ? request->args.buffers[side]
+               : NULL;
 }

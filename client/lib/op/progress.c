@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "client/lib/op/failure.h"
+#include "client/lib/op/lending.h"
 #include "client/lib/op/request.h"
 
 static void wake_daemon(struct colld_group *group)
@@ -44,6 +45,7 @@ static void retire(struct colld_request *request, colld_status status, const cha
     const bool completed = load_acquire(&completion->call) == request->number;
     group_retire(request->group, request, request->number,
                  completed ? completion->first_post : shm_first_post(shm, request->number));
+    member_end(&request->group->work);
     request_finish(request, status, cause);
 }
 
@@ -80,15 +82,14 @@ static bool begin(struct colld_request *request)
     struct colld_group *group = request->group;
     const struct group_shm *shm = &group->shm;
     enum reduce_mode reduce_mode = request->path.reduce_mode;
+    bool with_daemon = false;
 
     if (request->path.lending) {
         if (!all_have_posted(group, request->number))
             return false;
         shm_wake_for_posts(shm, request->number);
         const bool asked = shm_call_needs_daemon(shm, request->number);
-        const bool with_daemon = asked || shm->header.nodes > 1;
-        if (with_daemon)
-            wake_daemon(group);
+        with_daemon = asked || shm->header.nodes > 1;
 
         const struct sig_check sig_check = shm_check_signatures(shm, request->number);
         if (!sig_check_agreed(&sig_check) && !with_daemon) {
@@ -102,7 +103,9 @@ static bool begin(struct colld_request *request)
     const struct signature nothing = {0};
     const bool moves_data = !request->args.signature.fault;
     local_call_begin(&group->work.call, request->number, moves_data ? &request->args.signature : &nothing);
-    member_begin(&group->work, reduce_mode, request->input, request->output, request->args.blocks);
+    lending_begin(request, reduce_mode);
+    if (with_daemon)
+        wake_daemon(group);
     request->begun = true;
     return true;
 }
@@ -112,6 +115,8 @@ static bool advance(struct colld_request *request)
     struct colld_group *group = request->group;
     const struct group_shm *shm = &group->shm;
     const bool with_daemon = group->work.reduce_mode == REDUCE_BY_DAEMON || shm->header.nodes > 1;
+    if (with_daemon && shm_is_delegated(shm, request->number))
+        return lending_take_over(request);
 
     const bool moved = member_step(&group->work);
     if (moved && member_publishes_marks(&group->work)) {
@@ -133,7 +138,14 @@ static bool advance(struct colld_request *request)
     }
     if (!member_is_done(&group->work))
         return moved;
+
+    /* The daemon starts no later call until every member has retired one that it delegated. */
+    const bool daemon_waits = group->work.delegation && group->posted > request->number;
     retire(request, COLLD_OK, NULL);
+    if (daemon_waits) {
+        atomic_thread_fence(memory_order_seq_cst);
+        wake_daemon(group);
+    }
     return true;
 }
 

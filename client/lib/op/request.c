@@ -4,10 +4,14 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+/* The first spare request may hold a call that is about to be posted, so it stays first. */
 static void request_recycle(struct colld_request *request)
 {
+    struct colld_request **link =
+        request->group->spare ? &request->group->spare->next : &request->group->spare;
     request->released = true;
-    LL_PREPEND(request->group->spare, request);
+    request->next = *link;
+    *link = request;
 }
 
 void request_finish(struct colld_request *request, colld_status status, const char *cause)
@@ -21,24 +25,33 @@ void request_finish(struct colld_request *request, colld_status status, const ch
         colld_free(request->bounce.memory);
     memory_release(&request->hold);
 
-    /* A call with a bad argument failed at its post, and nobody holds its request. */
-    if (request->args.signature.fault) {
-        request_recycle(request);
-        return;
-    }
+    /* A call with a bad argument failed at its post, and nobody holds its request. Nobody holds a detached
+     * call's either, but the first error among those is kept. */
+    if (args->signature.fault ||
+        (request->path.detaches && (status == COLLD_OK || request->group->unreported)))
+        return request_recycle(request);
+    if (request->path.detaches)
+        request->group->unreported = request;
     request->status = status;
     request->error = cause ? strdup(cause) : NULL;
 }
 
 colld_status request_collect(struct colld_request *request)
 {
+    struct colld_group *group = request->group;
+
+    if (group->unreported && group->unreported->number < request->number) {
+        free(TAKE(request->error));
+        request_recycle(request);
+        request = TAKE(group->unreported);
+    }
     request_recycle(request);
     if (request->status == COLLD_OK)
         return COLLD_OK;
 
     CLEANUP(free) char *cause = TAKE(request->error);
-    return call_fail(request->group, signature_name(&request->args.signature), request->number,
-                     request->status, cause ? cause : "failed, and there was no memory to keep the cause");
+    return call_fail(group, signature_name(&request->args.signature), request->number, request->status,
+                     cause ? cause : "failed, and there was no memory to keep the cause");
 }
 
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,

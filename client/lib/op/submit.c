@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <utlist.h>
 
+#include "client/lib/op/early_return.h"
 #include "client/lib/op/failure.h"
 #include "client/lib/op/fastpath.h"
 #include "client/lib/op/placement.h"
@@ -21,15 +22,16 @@ static struct colld_request *track(struct colld_group *group, const struct place
 
     LL_DELETE(group->spare, request);
     request->number = group->posted;
-    request->input = placement_copied_buffer(placement, &request->args, INPUT);
-    request->output = placement_copied_buffer(placement, &request->args, OUTPUT);
+    request->input = request->path.detaches ? NULL : placement_copied_buffer(request, INPUT);
+    request->output = request->path.detaches ? NULL : placement_copied_buffer(request, OUTPUT);
     request->bounce = placement->bounce;
     request->released = request->begun = false;
     request->waited = request->last_waited = 0;
     request->status = COLLD_PENDING;
     DL_APPEND(group->unfinished, request);
+    *(request->path.detaches ? &group->last_detached : &group->last_attached) = request->number;
     /* With lending, a member that waits checks the posts, and wakes the others then. */
-    if (!placement->blocking || !request->path.lending)
+    if (!placement->blocking || request->path.detaches || !request->path.lending)
         progress_announce(group, request->number);
     return request;
 }
@@ -63,6 +65,14 @@ static colld_status post_fault(struct colld_group *group, struct placement *plac
     return call_fail(group, signature_name(&args->signature), group->posted, status, cause);
 }
 
+/* Fails a call that is made on a group that has failed. */
+static colld_status refuse(struct colld_group *group, enum collective collective)
+{
+    if (group->unreported)
+        return request_report_detached(group, COLLD_OK);
+    return call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
+}
+
 static bool slots_are_full(const struct colld_group *group)
 {
     return group->posted - group->retired >= group->shm.header.calls_in_flight;
@@ -81,9 +91,14 @@ static bool reserve_request(struct colld_group *group, enum collective collectiv
 }
 
 /* Ensures a free slot and a spare request, or else fails the group. */
-static void make_room(struct colld_group *group, enum collective collective)
+static void make_room(struct colld_group *group, enum collective collective, bool blocking)
 {
     failure_check(group);
+    /* Waiting for half of the slots lets ranks that share a core take turns less often. */
+    if (!group->failure && slots_are_full(group) && blocking)
+        wait_for_calls(group, group->posted - group->shm.header.calls_in_flight / 2);
+    else if (!group->failure && slots_are_full(group) && group->unfinished->path.detaches)
+        wait_for_calls(group, group->unfinished->number);
     if (slots_are_full(group) || shm_has_failed(&group->shm, group->posted + 1))
         progress_drain(group);
     if (group->failure)
@@ -97,19 +112,43 @@ static void make_room(struct colld_group *group, enum collective collective)
         failure_give_up(group, COLLD_ERR_SYSTEM, "ran out of memory: %s", limit_explain(ENOMEM));
 }
 
-static colld_status run_blocking(struct colld_group *group, const struct placement *placement)
+/* The root of a scatter takes its own block from its input. */
+static void detach(struct colld_group *group, const struct placement *placement)
 {
     const struct coll_args *args = &group->spare->args;
+    const size_t own = args->buffers[OUTPUT] ? args_bytes(args, OUTPUT) : 0;
 
-    placement_post(placement, group, args);
-    if (group->spare->path.fast && fastpath_finish(group, placement, args)) {
-        memory_release(&group->spare->hold);
-        return COLLD_OK;
+    if (own)
+        memcpy(args->buffers[OUTPUT], (const uint8_t *)args->buffers[INPUT] + group->rank * own, own);
+    group_count_call(group, group->spare, group->posted);
+    memory_release(&group->spare->hold);
+    track(group, placement);
+}
+
+static colld_status run_blocking(struct colld_group *group, const struct placement *placement)
+{
+    struct colld_request *spare = group->spare;
+
+    if (group->unfinished)
+        early_return_make_room(group);
+    if (group->failure) {
+        memory_release(&spare->hold);
+        colld_free(placement->bounce.memory);
+        return refuse(group, spare->args.signature.collective);
     }
 
-    struct colld_request *request = track(group, placement);
-    wait_for_all(group);
-    return request_collect(request);
+    placement_post(placement, group, &spare->args);
+    if (spare->path.detaches) {
+        detach(group, placement);
+    } else if (spare->path.fast && !placement->read_in_place && !group->unfinished &&
+               fastpath_finish(group, &spare->args)) {
+        memory_release(&spare->hold);
+    } else {
+        struct colld_request *request = track(group, placement);
+        wait_for_calls(group, request->number);
+        return request_collect(request);
+    }
+    return request_report_detached(group, COLLD_OK);
 }
 
 /* Posts the call that is in the spare request. */
@@ -130,8 +169,9 @@ static colld_status submit_spare(struct colld_group *group, const struct hold *e
     return COLLD_OK;
 }
 
-/* Waits for another thread's blocking call. A blocking call also waits for all earlier calls, because it
- * may use the windows. `hold` keeps its buffers valid if they are freed meanwhile. */
+/* Waits for another thread's blocking call. A blocking call also waits for the earlier calls, except
+ * detached ones, because it may use the windows. `hold` keeps its buffers valid if they are freed meanwhile.
+ */
 static void await_turn(struct colld_group *group, bool blocking, void *const buffers[SIDES],
                        struct hold *hold)
 {
@@ -139,8 +179,8 @@ static void await_turn(struct colld_group *group, bool blocking, void *const buf
     memory_hold(hold, buffers, (const size_t[SIDES]){0}, NULL);
     group_await_unblocked(group);
     failure_check(group);
-    if (blocking && group->unfinished)
-        wait_for_all(group);
+    if (blocking)
+        wait_for_calls(group, group->last_attached);
 }
 
 /* A thread's state between begin_submit() and end_submit(). */
@@ -164,13 +204,16 @@ static inline colld_status begin_submit(struct colld_group *group, enum collecti
     if (status != COLLD_OK)
         return status;
 
-    scope->earlier = group->blocked || (blocking && group->unfinished) ? &scope->storage : NULL;
+    scope->earlier = group->blocked || (blocking && group->unfinished &&
+                                        (group->retired < group->last_attached || slots_are_full(group)))
+                         ? &scope->storage
+                         : NULL;
     if (scope->earlier)
         await_turn(group, blocking, buffers, scope->earlier);
-    make_room(group, collective);
+    make_room(group, collective, blocking);
     if (!group->failure)
         return COLLD_OK;
-    status = call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
+    status = refuse(group, collective);
     end_submit(group, scope);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "client/lib/op/wait.h"
 
 #include "client/lib/op/failure.h"
+#include "client/lib/op/lending.h"
 #include "client/lib/op/progress.h"
 #include "client/lib/op/request.h"
 #include "client/lib/process/backoff.h"
@@ -62,6 +63,8 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
     struct backoff backoff = {0};
 
+    if (until == NEVER && !has_finished(group, call))
+        lending_offer(group, call);
     while (!has_finished(group, call)) {
         if (progress_step(group)) {
             backoff = (struct backoff){0};
@@ -83,10 +86,12 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
     }
 }
 
-void wait_for_all(struct colld_group *group)
+void wait_for_calls(struct colld_group *group, uint64_t call)
 {
+    if (has_finished(group, call))
+        return;
     group->blocked = true;
-    wait_until(group, UINT64_MAX, NEVER);
+    wait_until(group, call, NEVER);
     group->blocked = false;
     pthread_cond_broadcast(&group->unblocked);
 }

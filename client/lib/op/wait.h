@@ -3,6 +3,6 @@
 
 #include "client/lib/op/group.h"
 
-/* Returns when every posted call has finished or failed. The caller holds the group's lock. Meanwhile other
- * threads may wait for their requests, but not post. */
-void wait_for_all(struct colld_group *group);
+/* Returns when every call up to `call` has finished or failed. The caller holds the group's lock. Meanwhile
+ * other threads may wait for their requests, but not post. */
+void wait_for_calls(struct colld_group *group, uint64_t call);

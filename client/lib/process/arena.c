@@ -3,12 +3,17 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "proto/base/memfd.h"
 
 void arena_free(struct arena *arena)
 {
+    /* Other ranks' mappings would keep its pages alive. */
+    if (arena->has_readers)
+        fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)arena_bytes(arena));
     if (arena->base)
         munmap(arena->base, arena_bytes(arena));
     close_cleanup(&arena->fd);
@@ -29,11 +34,13 @@ int arena_new(size_t bytes, struct arena **out)
         return arena->fd;
 
     void *base;
-    const int r = memfd_map(arena->fd, arena_bytes(arena), &base);
+    struct stat file;
+    const int r = fstat(arena->fd, &file) < 0 ? -errno : memfd_map(arena->fd, arena_bytes(arena), &base);
     if (r < 0)
         return r;
 
     arena->base = base;
+    arena->inode = file.st_ino;
     *out = TAKE(arena);
     return 0;
 }

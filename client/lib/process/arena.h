@@ -33,6 +33,8 @@ struct arena {
     _Atomic uint64_t shared_with;
 
     int fd;
+    uint64_t inode;
+    _Atomic bool has_readers; /* other ranks may have mapped it */
     uint8_t *base;
     size_t pages, free_pages;
     size_t lowest_free; /* no page below it is free */

@@ -410,7 +410,21 @@ static bool is_refusal(colld_status status)
     return status == COLLD_ERR_LIMIT || status == COLLD_ERR_SYSTEM;
 }
 
-colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out)
+bool memory_has_arena(uint32_t id)
+{
+    const struct arena *arena;
+    lock_memory();
+    DL_SEARCH_SCALAR(heap.arenas, arena, id, id);
+    unlock_memory();
+    return arena;
+}
+
+place memory_place(const struct buffer *buffer)
+{
+    return (place)buffer->arena->id << PLACE_OFFSET_BITS | buffer->offset;
+}
+
+colld_status memory_share(const struct buffer *buffer, struct connection *connection)
 {
     struct arena *arena = buffer->arena;
 
@@ -425,24 +439,22 @@ colld_status memory_share(const struct buffer *buffer, struct connection *connec
             return status;
         arena->shared_with = connection->serial;
     }
-
-    *out = (place)arena->id << PLACE_OFFSET_BITS | buffer->offset;
     return COLLD_OK;
 }
 
-colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory, place *out)
+colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory,
+                                 struct buffer *buffer)
 {
     for (size_t arena_bytes_max = ARENA_BYTES_MAX;;) {
         void *block = allocate(bytes, arena_bytes_max);
         if (!block)
             return COLLD_ERR_SYSTEM;
 
-        struct buffer buffer;
         lock_memory();
-        buffer.arena = arena_at(block, &buffer.offset);
+        buffer->arena = arena_at(block, &buffer->offset);
         unlock_memory();
-        const size_t tried = arena_bytes(buffer.arena);
-        const colld_status status = memory_share(&buffer, connection, out);
+        const size_t tried = arena_bytes(buffer->arena);
+        const colld_status status = memory_share(buffer, connection);
         if (status == COLLD_OK) {
             *memory = block;
             return COLLD_OK;

@@ -48,10 +48,16 @@ static inline void memory_release(struct hold *hold)
         memory_forget(hold);
 }
 
-/* Registers a held buffer's arena with the daemon, unless that is already done. Sets `out` to the buffer's
- * region and offset. */
-colld_status memory_share(const struct buffer *buffer, struct connection *connection, place *out);
+/* Returns true if an arena has this id. */
+bool memory_has_arena(uint32_t id);
+
+/* Returns the region and offset of a buffer that has an arena. */
+place memory_place(const struct buffer *buffer);
+
+/* Registers a held buffer's arena with the daemon, unless that is already done. */
+colld_status memory_share(const struct buffer *buffer, struct connection *connection);
 
 /* Does colld_alloc and memory_share, retrying with smaller arenas if the daemon refuses one. The caller
- * frees `*memory` with colld_free. */
-colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory, place *out);
+ * frees `*memory` with colld_free. Sets the `arena` and `offset` of `buffer`. */
+colld_status memory_alloc_shared(size_t bytes, struct connection *connection, void **memory,
+                                 struct buffer *buffer);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <utlist.h>
 
+#include "client/mpi/base/error.h"
 #include "client/mpi/offload/formation.h"
 #include "client/mpi/offload/job.h"
 
@@ -34,6 +35,21 @@ static void communicator_free(struct communicator *communicator)
 }
 DEFINE_CLEANUP(struct communicator *, communicator_free)
 
+static int flush(struct communicator *communicator)
+{
+    const bool outer = job_enter();
+    const colld_status status = colld_flush(communicator->group);
+    job_exit(outer);
+    communicator->has_failed |= status != COLLD_OK;
+    return error_raise(communicator->comm, error_of_status(status, colld_last_error()));
+}
+
+static void leave(struct communicator *communicator, bool reusable)
+{
+    backlog_close(&communicator->backlog);
+    formation_leave((struct formed_group){TAKE(communicator->group), communicator->identity}, reusable);
+}
+
 void communicator_put(struct communicator *communicator)
 {
     if (atomic_fetch_sub(&communicator->references, 1) > 1)
@@ -42,8 +58,7 @@ void communicator_put(struct communicator *communicator)
     pthread_mutex_lock(&all.lock);
     DL_DELETE(all.offloaded, communicator);
     pthread_mutex_unlock(&all.lock);
-    backlog_close(&communicator->backlog);
-    formation_leave(communicator->group);
+    leave(communicator, job.is_running && !communicator->has_failed);
     communicator_free(communicator);
 }
 
@@ -63,12 +78,14 @@ static struct communicator *communicator_new(MPI_Comm comm, int size)
 {
     CLEANUP(communicator_free) struct communicator *communicator = calloc(1, sizeof(*communicator));
     size_t *table = communicator ? communicator->table = calloc(4 * (size_t)size, sizeof(*table)) : NULL;
-    colld_group *group = formation_join(comm, table);
+    const struct formed_group formed = formation_join(comm, table);
+    colld_group *group = formed.group;
     if (!group || !table)
         return &groupless;
 
     communicator->choice = CHOICE_OFFLOADED;
     communicator->group = group;
+    communicator->identity = formed.identity;
     communicator->rank = colld_rank(group);
     communicator->size = size;
     communicator->comm = comm;
@@ -108,15 +125,28 @@ enum offload_choice communicators_start(void)
     return attach(MPI_COMM_WORLD, true)->choice;
 }
 
+/* No other thread may use MPI during MPI_Finalize, so the list needs no lock. */
+int communicators_flush(void)
+{
+    struct communicator *communicator, *next;
+    int first = MPI_SUCCESS;
+
+    DL_FOREACH_SAFE(all.offloaded, communicator, next) {
+        const int code = flush(communicator);
+        first = first == MPI_SUCCESS ? code : first;
+    }
+    return first;
+}
+
 /* Programs need not free their communicators, and the daemon treats an exit without a leave as a crash. */
 void communicators_end(void)
 {
     struct communicator *communicator;
     all.deletions++;
-    DL_FOREACH(all.offloaded, communicator) {
-        backlog_close(&communicator->backlog);
-        formation_leave(TAKE(communicator->group));
-    }
+    communicators_flush();
+    DL_FOREACH(all.offloaded, communicator)
+        leave(communicator, false);
+    spare_groups_end();
 }
 
 struct communicator *communicator_find(MPI_Comm comm, bool blocking)
@@ -159,10 +189,14 @@ int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
     if (offloaded)
         pending.communicator->references++;
 
+    const int earlier = offloaded ? flush(pending.communicator) : MPI_SUCCESS;
     pending_frees = &pending;
-    const int code = destructor(comm);
+    int code = destructor(comm);
     pending_frees = pending.outer;
-    if (offloaded)
+    if (offloaded) {
+        const int in_callbacks = flush(pending.communicator);
+        code = code == MPI_SUCCESS ? in_callbacks : code;
         communicator_put(pending.communicator);
-    return code;
+    }
+    return earlier == MPI_SUCCESS ? code : earlier;
 }

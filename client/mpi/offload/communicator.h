@@ -6,12 +6,15 @@
 
 #include "client/mpi/base/report.h"
 #include "client/mpi/offload/backlog.h"
+#include "client/mpi/offload/spare_groups.h"
 #include "colld.h"
 #include "proto/base/base.h"
 
 struct communicator {
     enum offload_choice choice; /* the rest is only for CHOICE_OFFLOADED */
     colld_group *group;
+    struct group_identity identity;
+    _Atomic bool has_failed; /* some call has, so the group is not used again after it is freed */
     int rank, size;
     MPI_Comm _Atomic comm; /* errors are raised on this; MPI_COMM_WORLD after it is freed */
     _Atomic unsigned references; /* the attribute's, and one for each operation */
@@ -25,6 +28,10 @@ struct communicator {
  * why there is no group. */
 enum offload_choice communicators_start(void);
 
+/* Waits for the calls that have returned early, on every communicator. Raises their errors, and returns the
+ * first. */
+int communicators_flush(void);
+
 /* Leaves every remaining group. Called during MPI_Finalize. */
 void communicators_end(void);
 
@@ -35,6 +42,7 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 /* Drops a reference. The last one leaves the group and frees the state. */
 void communicator_put(struct communicator *communicator);
 
-/* Calls MPI's `destructor` on the communicator, and returns its code. The group stays usable by attribute
+/* Calls MPI's `destructor` on the communicator, and returns its code, or the error of a call that had
+ * returned early. The group stays usable by attribute
  * callbacks until the destructor returns. */
 int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *));

@@ -17,28 +17,42 @@
 #define BACKOFF_AFTER_LIMIT (60 * SECOND)
 static _Atomic int64_t full_until;
 
-/* Processes that were spawned or connected may have no shim, so they cannot even be asked. */
-static bool has_foreign_ranks(MPI_Comm comm)
-{
-    MPI_Group own, world, foreign;
-    int count = 0;
+static colld_group *world;
 
+/* A communicator's ranks, as ranks of MPI_COMM_WORLD. */
+struct ranks {
+    int own, size;
+    int first;
+    uint64_t hash;
+};
+
+/* Returns false if some process was spawned or connected. It may have no shim, so it cannot even be asked. */
+static bool find_ranks(MPI_Comm comm, struct ranks *ranks)
+{
+    MPI_Group own, all;
+    bool foreign = false;
+
+    PMPI_Comm_rank(comm, &ranks->own);
+    PMPI_Comm_size(comm, &ranks->size);
     PMPI_Comm_group(comm, &own);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Group_difference(own, world, &foreign);
-    PMPI_Group_size(foreign, &count);
-    if (foreign != MPI_GROUP_EMPTY)
-        PMPI_Group_free(&foreign);
-    PMPI_Group_free(&world);
+    PMPI_Comm_group(MPI_COMM_WORLD, &all);
+    for (int rank = ranks->size, in_world; rank-- > 0 && comm != MPI_COMM_WORLD;) {
+        PMPI_Group_translate_ranks(own, 1, &rank, all, &in_world);
+        foreign |= in_world == MPI_UNDEFINED;
+        ranks->first = in_world;
+        ranks->hash = ranks->hash * 1000003 + (unsigned)in_world + 1;
+    }
+    PMPI_Group_free(&all);
     PMPI_Group_free(&own);
-    return count > 0;
+    return !foreign;
 }
 
 /* The ranks combine these with an MPI_MAX allreduce. */
 enum entry {
     OBJECTION, /* 0 for none; the rank with the largest says why */
-    LEADER, /* rank 0's rank in the world */
-    SERIAL, /* of the groups that rank 0 has led */
+    SERIAL, /* for a new group */
+    SPARE, /* the serial of a rank's spare group, or -1 */
+    NEGATED_SPARE,
     ENTRIES,
 };
 
@@ -74,43 +88,86 @@ static colld_status check_readiness(bool able, const char **why)
     return status;
 }
 
-static colld_group *join(MPI_Comm comm, bool able)
+/* The job's spare groups count against the user's limits. So a refused join is tried again until they must
+ * all have gone. */
+static colld_status join_subgroup(const struct ranks *ranks, int64_t serial, colld_group **group)
 {
-    static _Atomic int64_t serial;
-    int rank, size;
-    PMPI_Comm_rank(comm, &rank);
-    PMPI_Comm_size(comm, &size);
-
-    int64_t entries[ENTRIES] = {[LEADER] = rank == 0 ? job.rank : 0, [SERIAL] = rank == 0 ? serial++ : 0};
-    const char *why = NULL;
-    colld_status status = check_readiness(able, &why);
-    if (!all_agree(comm, rank, status, why, entries))
-        return NULL;
-
     char name[sizeof(job.name) + 48];
+    snprintf(name, sizeof(name), "%s/%d.%" PRId64, job.name, ranks->first, serial);
+
+    for (const int64_t until = clock_now() + 2 * SPARE_TIME;; usleep(2000)) {
+        const colld_status status =
+            colld_join_subgroup(world, ranks->first, name, ranks->own, ranks->size, JOIN_TIMEOUT_MS, group);
+        if (status != COLLD_ERR_LIMIT || clock_now() > until)
+            return status;
+        spare_groups_clear();
+    }
+}
+
+static colld_group *join_new(MPI_Comm comm, const struct ranks *ranks, int64_t serial)
+{
     colld_group *group = NULL;
-    snprintf(name, sizeof(name), "%s/%" PRId64 ".%" PRId64, job.name, entries[LEADER], entries[SERIAL]);
-    status = colld_join_within(comm == MPI_COMM_WORLD ? job.name : name, rank, size, JOIN_TIMEOUT_MS, &group);
+    const colld_status status =
+        world ? join_subgroup(ranks, serial, &group)
+              : colld_join_within(job.name, ranks->own, ranks->size, JOIN_TIMEOUT_MS, &group);
+
     full_until = status == COLLD_ERR_LIMIT ? clock_now() + BACKOFF_AFTER_LIMIT : 0;
-    if (all_agree(comm, rank, status, colld_last_error(), entries))
+    if (all_agree(comm, ranks->own, status, colld_last_error(), (int64_t[ENTRIES]){0}))
         return group;
     colld_leave(group);
     return NULL;
 }
 
-colld_group *formation_join(MPI_Comm comm, bool able)
+/* The hash only finds a candidate. A group is the right one if every rank has it, at its own rank. */
+static struct formed_group take_spare(const struct ranks *ranks)
 {
-    if (comm != MPI_COMM_WORLD && has_foreign_ranks(comm))
-        return NULL;
-
-    const bool outer = job_enter();
-    colld_group *group = join(comm, able);
-    job_exit(outer);
-    return group;
+    struct formed_group spare = spare_groups_take(ranks->hash);
+    if (spare.group && (colld_rank(spare.group) != ranks->own || colld_size(spare.group) != ranks->size ||
+                        spare.identity.first != ranks->first))
+        colld_leave(TAKE(spare.group));
+    return spare;
 }
 
-void formation_leave(colld_group *group)
+static struct formed_group join(MPI_Comm comm, const struct ranks *ranks, bool able)
 {
-    colld_leave(group);
+    static _Atomic int64_t serial;
+    const struct formed_group spare = take_spare(ranks);
+    const int64_t spare_serial = spare.group ? spare.identity.serial : -1;
+    int64_t entries[ENTRIES] = {
+        [SERIAL] = ranks->own == 0 ? serial++ : 0, [SPARE] = spare_serial, [NEGATED_SPARE] = -spare_serial};
+
+    const char *why = NULL;
+    const colld_status status = check_readiness(able, &why);
+    const bool ready = all_agree(comm, ranks->own, status, why, entries);
+    if (ready && spare.group && entries[SPARE] == -entries[NEGATED_SPARE])
+        return spare;
+
+    colld_leave(spare.group);
+    return (struct formed_group){ready ? join_new(comm, ranks, entries[SERIAL]) : NULL,
+                                 {ranks->hash, ranks->first, entries[SERIAL]}};
+}
+
+struct formed_group formation_join(MPI_Comm comm, bool able)
+{
+    struct ranks ranks = {0};
+    if (!find_ranks(comm, &ranks))
+        return (struct formed_group){0};
+
+    const bool outer = job_enter();
+    const struct formed_group formed = join(comm, &ranks, able);
+    job_exit(outer);
+    if (formed.group)
+        colld_set_early_return(formed.group, true);
+    if (comm == MPI_COMM_WORLD)
+        world = formed.group;
+    return formed;
+}
+
+void formation_leave(struct formed_group formed, bool reusable)
+{
+    if (reusable)
+        spare_groups_add(formed);
+    else
+        colld_leave(formed.group);
     full_until = 0;
 }

@@ -4,11 +4,11 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-#include "colld.h"
+#include "client/mpi/offload/spare_groups.h"
 
-/* Returns the new group, or NULL on every rank. Collective over an intracommunicator. A rank that has run
- * out of memory passes false for `able`, which fails the join. */
-colld_group *formation_join(MPI_Comm comm, bool able);
+/* Returns the communicator's group, whose `group` is NULL on every rank if there is none. Collective over an
+ * intracommunicator. A rank that has run out of memory passes false for `able`, which fails the join. */
+struct formed_group formation_join(MPI_Comm comm, bool able);
 
-/* Leaves and frees the group, if not NULL, and lets joins be tried again after a limit was hit. */
-void formation_leave(colld_group *group);
+/* Gives up a group, and lets joins be tried again after a limit was hit. A `reusable` group becomes spare. */
+void formation_leave(struct formed_group formed, bool reusable);

@@ -125,6 +125,14 @@ WRAP(Init_thread, (int *argc, char ***argv, int required, int *provided), (argc,
     return start(REAL(Init_thread)(argc, argv, required, provided));
 }
 
+/* MPI ignores what an attribute's callback returns here, so errors that are due are collected first. */
+WRAP(Finalize, (void), ())
+{
+    const int earlier = job.is_running ? communicators_flush() : MPI_SUCCESS;
+    const int code = REAL(Finalize)();
+    return earlier == MPI_SUCCESS ? code : earlier;
+}
+
 #define BYPASSED \
     "MPI was started without going through the shim: by MPI_Session_init, or through dlsym on MPI's own library"
 

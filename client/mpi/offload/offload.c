@@ -42,6 +42,7 @@ static int forfeit(struct communicator *communicator, int code)
     colld_wait_for_room(communicator->group, -1);
     job_exit(outer);
     colld_forfeit(communicator->group);
+    communicator->has_failed = true;
     return code;
 }
 
@@ -51,7 +52,10 @@ static int run(struct communicator *communicator, const struct translation *tran
     backlog_drain(&communicator->backlog);
     const colld_status status = submission_run(translation, NULL);
     job_exit(outer);
-    return status == COLLD_OK ? MPI_SUCCESS : submission_error(translation, status, colld_last_error());
+    if (status == COLLD_OK)
+        return MPI_SUCCESS;
+    communicator->has_failed = true;
+    return submission_error(translation, status, colld_last_error());
 }
 
 static int agree_to_fall_through(const struct call *call, struct communicator *communicator)
@@ -60,8 +64,10 @@ static int agree_to_fall_through(const struct call *call, struct communicator *c
     backlog_drain(&communicator->backlog);
     const colld_status status = colld_external_reduction(communicator->group, 0, NULL);
     job_exit(outer);
-    return status == COLLD_OK ? FALLS_THROUGH
-                              : error_raise(call->comm, error_of_status(status, colld_last_error()));
+    if (status == COLLD_OK)
+        return FALLS_THROUGH;
+    communicator->has_failed = true;
+    return error_raise(call->comm, error_of_status(status, colld_last_error()));
 }
 
 /* Flattened, since a dozen calls among these files would cost more than what they do. */

@@ -43,6 +43,7 @@ static colld_status submit(struct operation *operation)
 
 static int error_of(const struct operation *operation, colld_status status, const char *text)
 {
+    operation->communicator->has_failed = true;
     return is_external(operation) ? error_of_status(status, text)
                                   : submission_error(&operation->translation, status, text);
 }

@@ -236,6 +236,24 @@ void members_end_writing(const struct members *members, uint64_t fragment)
     publish(members, MARK_WRITTEN, fragment);
 }
 
+bool members_delegate(const struct members *members, uint64_t done)
+{
+    const struct group_shm *shm = members->shm;
+    struct delegation *delegation = &shm->shared->delegation;
+    if (!members->may_delegate || done == members->call.fragments)
+        return false;
+    for (uint32_t member = 0; member < shm->header.members; member++)
+        if (load_acquire(&shm_member_area(shm, member)->waits_for) < members->call.number)
+            return false;
+
+    delegation->fragments = members->call.fragments;
+    delegation->done = done;
+    store_release(&delegation->call, members->call.number);
+    store_release(&shm->shared->checkpoint.unrepeatable, 0);
+    shm_wake(shm);
+    return true;
+}
+
 void members_complete(const struct members *members, uint64_t number, const struct sig_check *sig_check,
                       int64_t first_post)
 {

@@ -58,6 +58,7 @@ struct members {
     bool holds_windows; /* it sends from a window, whose cells are then free only after delivery */
     bool all_detached; /* no member will wait for the completion soon */
     bool all_block; /* every member is in a blocking call, so none needs its core */
+    bool may_delegate; /* the members could do the rest of the call */
     bool confirmed;
     uint64_t read; /* the number of fragments read so far */
 
@@ -116,6 +117,10 @@ bool members_outputs_ready(const struct members *members, uint64_t fragment);
 void members_begin_writing(struct members *members);
 /* Records the fragment as written, and publishes it to the members. */
 void members_end_writing(const struct members *members, uint64_t fragment);
+
+/* Leaves the fragments from `done` on to the members, if they can do them and all wait for the call. Returns
+ * true if it has. The daemon must have written every earlier fragment, and none of these. */
+bool members_delegate(const struct members *members, uint64_t done);
 
 /* Publishes the completion of call `number`, and wakes the members. */
 void members_complete(const struct members *members, uint64_t number, const struct sig_check *sig_check,

@@ -72,7 +72,9 @@ static enum fault read_side(const struct post *post, enum side side)
     const struct collective_info *info = signature_info(post->signature);
     struct member_side *data = &post->own->sides[side];
     const uint64_t reach = read_blocks(post, side);
-    const place where = post->slot->places[side];
+    /* A blocking member has not given the daemon the region that it lets the other members read. */
+    const bool staged_late = side == INPUT && post->slot->blocks && post->slot->read_in_place;
+    const place where = staged_late ? PLACE_SHM : post->slot->places[side];
     const bool no_output = side == OUTPUT && info->sides[INPUT].who == WHO_ROOT && post->slot->no_output;
 
     data->buffer = NULL;
@@ -128,7 +130,9 @@ static void choose_arithmetic(struct members *members, uint64_t number, const st
     const bool among_nodes = members->shm->header.nodes > 1;
 
     local_call_begin(call, number, signature);
-    members->reduce_mode = path_choose(&members->shm->header, signature, &(struct call_style){0}).reduce_mode;
+    const struct path path = path_choose(&members->shm->header, signature, &(struct call_style){0});
+    members->reduce_mode = path.reduce_mode;
+    members->may_delegate &= path.delegates;
     /* On one node, the daemon sees only the calls that it must do itself. */
     if (!among_nodes ||
         (members->reduce_mode != REDUCE_BY_DAEMON && shm_call_needs_daemon(members->shm, number)))
@@ -143,6 +147,17 @@ static void choose_arithmetic(struct members *members, uint64_t number, const st
         members->finish = reduction_of(kernels, signature->type, OP_AVG, STAGE_FINISH, local_mean(call));
 }
 
+bool posts_are_staged(const struct group_shm *shm, uint64_t number)
+{
+    for (uint32_t member = 0; member < shm->header.members; member++) {
+        const struct slot *slot = shm_slot(shm, member, number);
+        if (slot->blocks && slot->read_in_place &&
+            load_acquire(&shm_member_area(shm, member)->staged) < number)
+            return !shm_call_needs_daemon(shm, number);
+    }
+    return true;
+}
+
 struct sig_check posts_read(struct members *members, uint64_t number)
 {
     const struct group_shm *shm = members->shm;
@@ -150,7 +165,7 @@ struct sig_check posts_read(struct members *members, uint64_t number)
 
     members->uses_windows = members->has_window_readers = members->confirmed = false;
     members->has_outputs = members->uses_regions = members->in_place = members->holds_windows = false;
-    members->all_block = members->all_detached = true;
+    members->all_block = members->all_detached = members->may_delegate = true;
     members->read = 0;
     for (uint32_t member = 0; member < shm->header.members; member++) {
         struct sig_sample sample = shm_sig_sample(shm, member, number);
@@ -160,6 +175,7 @@ struct sig_check posts_read(struct members *members, uint64_t number)
         sample.signature = signature_checked(sample.signature, shm->header.size);
         members->all_detached &= post.slot->detached;
         members->all_block &= post.slot->blocks;
+        members->may_delegate &= !post.slot->blocks && !post.slot->detached && !post.slot->signals;
         if (!sample.signature.fault)
             sample.signature.fault = read_post(members, &post);
         sig_check_add(&sig_check, &sample);

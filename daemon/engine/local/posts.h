@@ -4,6 +4,10 @@
 #include "daemon/engine/local/members.h"
 #include "daemon/engine/local/vcoll_totals.h"
 
+/* Returns false while the daemon must wait for a member to stage an input that it did not stage with its
+ * post. Every member must have posted the call. */
+bool posts_are_staged(const struct group_shm *shm, uint64_t number);
+
 /* Reads call `number`, which every member must have posted. Holds its regions until members_end. Returns
  * the comparison of the members' signatures; the call may run only if they agree. */
 struct sig_check posts_read(struct members *members, uint64_t number);

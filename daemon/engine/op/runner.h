@@ -15,6 +15,9 @@
  *   DRAINING    wait for the sends that were started      done
  *   STREAMING   run the pipeline                          done; or open, if the call needs a commit
  *
+ * On one node, SERVING and STREAMING may delegate the rest of a call to members that all wait for it. The
+ * runner is then AWAITING until they have retired it.
+ *
  * An open call waits only for one exchange: its agreement, or its commit. The runner takes up the next call
  * meanwhile, and completes open calls in order as their exchanges finish.
  *

@@ -48,6 +48,14 @@ static bool complete(struct runner *runner)
     return true;
 }
 
+/* The answer may then be deferred. Members that can post only a few calls ahead would wait for it after all.
+ */
+static bool nobody_waits(const struct members *members)
+{
+    return members->all_detached && members->call.bytes <= SMALL_CELL_BYTES &&
+           members->shm->header.calls_in_flight >= 2 * SMALL_CELLS;
+}
+
 /* Returns an exchange for the current call with this node's signatures, or NULL if out of memory. */
 static struct open_call *open_call_new(struct runner *runner, unsigned kind, size_t capacity)
 {
@@ -69,7 +77,7 @@ static struct open_call *open_call_new(struct runner *runner, unsigned kind, siz
         .first_post = runner->record.first_post - epoch,
         .flags = (share_is_contended(runner->net.traffic.share) ? MSG_CONTENDED : 0) |
                  (members->uses_regions ? MSG_USES_REGIONS : 0) |
-                 (members->all_detached ? MSG_NOBODY_WAITS : 0),
+                 (nobody_waits(members) ? MSG_NOBODY_WAITS : 0),
     };
     return call;
 }
@@ -214,7 +222,8 @@ static bool await_posts(struct runner *runner)
     runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
     if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
         return true;
-    if (runner->arrived < shm->header.members || !agreement_has_room(&runner->agreement))
+    if (runner->arrived < shm->header.members || !agreement_has_room(&runner->agreement) ||
+        shm_is_delegated(shm, runner->call) || !posts_are_staged(shm, runner->call))
         return false;
 
     begin_record(runner);
@@ -249,8 +258,21 @@ static bool await_turn(struct runner *runner)
     return true;
 }
 
+/* The runner then waits until the members have retired the call, and skips it. */
+static bool delegate(struct runner *runner, uint64_t done)
+{
+    if (!members_delegate(&runner->members, done))
+        return false;
+    release_posts(runner);
+    pipeline_end(&runner->pipeline);
+    runner_move_on(runner, runner->call);
+    return true;
+}
+
 static bool serve(struct runner *runner)
 {
+    if (runner->members.read == runner->fragment && delegate(runner, runner->fragment))
+        return true;
     if (runner->fragment == runner->members.call.fragments)
         return complete(runner);
     if (!layout_serve_vector(&runner->members, runner->fragment))
@@ -346,6 +368,8 @@ static bool start_commit(struct runner *runner)
 
 static bool stream(struct runner *runner)
 {
+    if (delegate(runner, runner->pipeline.delivered))
+        return true;
     if (!pipeline_is_done(&runner->pipeline)) {
         const bool moved = pipeline_progress(&runner->pipeline);
         if (moved)
