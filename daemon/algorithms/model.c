@@ -5,7 +5,7 @@
 
 /* Larger staging buffers overflow successive cache levels, so each doubling of the memory in flight adds a
  * little time. */
-#define CACHED_BYTES (256 * KIB)
+#define CACHED_BYTES MIB
 #define SLOWDOWN_PER_DOUBLING 0.03
 
 static double seconds(uint64_t nanoseconds)

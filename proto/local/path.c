@@ -16,7 +16,7 @@
 /* Each member maps every other's regions. */
 #define READ_IN_PLACE_MEMBERS_MAX 256
 
-static bool lends_every_call(const struct shm_header *group)
+bool path_lends_every_call(const struct shm_header *group)
 {
     return shm_is_node_local(group) &&
            group->members * group->members <= SLOT_READS_MAX * MIN(group->cpus, group->members);
@@ -24,7 +24,7 @@ static bool lends_every_call(const struct shm_header *group)
 
 static bool lends(const struct shm_header *group, const struct collective_info *info, size_t bytes)
 {
-    if (lends_every_call(group))
+    if (path_lends_every_call(group))
         return true;
     if (!group->lending || group->members < LENDING_MEMBERS_MIN)
         return false;
@@ -85,7 +85,7 @@ struct path path_choose(const struct shm_header *group, const struct signature *
                         const struct call_style *style)
 {
     if (signature->fault) {
-        const bool lending = lends_every_call(group);
+        const bool lending = path_lends_every_call(group);
         return (struct path){lending, .needs_daemon = shm_is_node_local(group) && !lending};
     }
 

@@ -48,3 +48,6 @@ struct path {
 /* Chooses a call's path. It is a pure function. The signature may have a fault; the call then has no data. */
 struct path path_choose(const struct shm_header *group, const struct signature *signature,
                         const struct call_style *style);
+
+/* Returns true if the group has one node, and so few members that each can read every other's slots. */
+bool path_lends_every_call(const struct shm_header *group);

@@ -109,6 +109,16 @@ static inline uint32_t shm_first_absent(const struct group_shm *shm, uint64_t ca
     return from;
 }
 
+/* Counts a post, and returns true if it is the call's last. In a group, all posts are counted or none. */
+static inline bool shm_count_arrival(const struct group_shm *shm, uint64_t call)
+{
+    _Atomic uint32_t *arrivals = &shm->shared->arrivals[call % SLOTS];
+    if (atomic_fetch_add(arrivals, 1) + 1 < shm->header.members)
+        return false;
+    atomic_store_explicit(arrivals, 0, memory_order_relaxed);
+    return true;
+}
+
 /* Returns the signature that a member posted for `call`, with its rank, pid and node. */
 static inline struct sig_sample shm_sig_sample(const struct group_shm *shm, uint32_t member, uint64_t call)
 {

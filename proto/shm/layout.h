@@ -6,10 +6,10 @@
  * large for a slot stays in a region (colld_alloc memory), or is copied through a window: a FIFO of a
  * few cells.
  *
- * Each cache line has one writer, except for the futex's and those of listed regions. A writer fills in the
- * data, and then stores a stamp (the call's number) or a counter with release. A reader loads that with
- * acquire before it reads the rest. Any member can write anywhere, so the daemon copies what it reads before
- * checking it, and a wrong value can harm only that group. */
+ * Each cache line has one writer, except for the futex, the arrivals and the listed regions. A writer fills
+ * in the data, and then stores a stamp (the call's number) or a counter with release. A reader loads that
+ * with acquire before it reads the rest. Any member can write anywhere, so the daemon copies what it reads
+ * before checking it, and a wrong value can harm only that group. */
 #pragma once
 
 #include <stdalign.h>
@@ -208,6 +208,7 @@ struct shm_layout {
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     LINE _Atomic int64_t traced_until; /* calls go into the trace rings until then */
     _Atomic uint64_t listings; /* counts the regions that members have listed */
+    LINE _Atomic uint32_t arrivals[SLOTS]; /* members that have posted each call; see shm_count_arrival */
     struct failure failure;
     struct checkpoint checkpoint;
     struct delegation delegation;

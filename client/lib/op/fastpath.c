@@ -60,7 +60,6 @@ static bool finish_by_daemon(struct colld_group *group, void *output)
     const struct completion *completion = shm_completion(shm, call->number);
     struct backoff backoff = {.locked = true};
 
-    progress_announce(group, call->number);
     if (!await_stamp(call, &completion->call, &backoff, backoff_is_crowded(shm, true)) || !completion->agreed)
         return false;
     if (output)

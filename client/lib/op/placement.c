@@ -1,6 +1,8 @@
 /* Puts a call's buffers where its path says, and writes its slot. */
 #include "client/lib/op/placement.h"
 
+#include "client/lib/op/progress.h"
+
 static struct path path_of(const struct colld_group *group, const struct coll_args *args, bool blocking)
 {
     struct call_style style = {
@@ -183,4 +185,5 @@ void placement_post(const struct placement *placement, struct colld_group *group
     slot->signals = valid && !placement->blocking && group->descriptor >= 0;
     slot->no_output = args->no_output || group->spare->path.detaches;
     store_release(&slot->call, group->posted);
+    progress_announce(group, &group->spare->path, placement->blocking && !group->spare->path.detaches);
 }

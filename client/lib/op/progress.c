@@ -16,25 +16,31 @@ static void wake_daemon(struct colld_group *group)
     }
 }
 
-/* Members tend to arrive in order, so the search begins with the next. */
-static bool others_have_posted(const struct group_shm *shm, uint32_t self, uint64_t number)
+/* Each member checks after a fence, so the last to post sees all the posts. Reading them all would make a
+ * call quadratic in a large group, so its members count their arrivals instead. */
+static bool has_posted_last(const struct group_shm *shm, uint64_t number)
 {
-    return shm_first_absent(shm, number, self + 1) == shm->header.members &&
-           shm_first_absent(shm, number, 0) == shm->header.members;
+    const bool counts = !path_lends_every_call(&shm->header);
+    if (counts && !shm_count_arrival(shm, number))
+        return false;
+
+    atomic_thread_fence(memory_order_seq_cst);
+    return shm_has_sleepers(shm) && (counts || shm_first_absent(shm, number, 0) == shm->header.members);
 }
 
-/* A call cannot start until all have posted, so only a member that sees all the posts wakes anyone. Each
- * checks after a fence, so the last to post does see them all. */
-void progress_announce(struct colld_group *group, uint64_t number)
+/* A call cannot start until all have posted, so only the last member to post wakes anyone. */
+void progress_announce(struct colld_group *group, const struct path *path, bool waits)
 {
     const struct group_shm *shm = &group->shm;
 
-    atomic_thread_fence(memory_order_seq_cst);
-    if (!shm_has_sleepers(shm) || !others_have_posted(shm, group->work.member, number))
+    /* Such a member reads the posts while it waits, and wakes the others then. */
+    if (waits && path_lends_every_call(&shm->header))
         return;
-    if (shm_is_node_local(&shm->header))
-        shm_wake_for_posts(shm, number);
-    if (shm_needs_daemon(shm, number))
+    if (!has_posted_last(shm, group->posted))
+        return;
+    if (path->lending)
+        shm_wake_for_posts(shm, group->posted);
+    if (!path->lending || shm_needs_daemon(shm, group->posted))
         wake_daemon(group);
 }
 

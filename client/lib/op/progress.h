@@ -4,9 +4,9 @@
 
 #include "client/lib/op/group.h"
 
-/* Wakes the members or the daemon if this post was the last that they were waiting for. Call it after a
- * post, unless the member will itself wait for the others' posts. */
-void progress_announce(struct colld_group *group, uint64_t number);
+/* Wakes the members or the daemon if the latest post was the last that they were waiting for. Call it once
+ * after each post. `waits` says that the member goes on to wait for the call. */
+void progress_announce(struct colld_group *group, const struct path *path, bool waits);
 
 /* Takes one step on the oldest unfinished call. Returns true if it made progress. */
 bool progress_step(struct colld_group *group);

@@ -30,9 +30,6 @@ static struct colld_request *track(struct colld_group *group, const struct place
     request->status = COLLD_PENDING;
     DL_APPEND(group->unfinished, request);
     *(request->path.detaches ? &group->last_detached : &group->last_attached) = request->number;
-    /* With lending, a member that waits checks the posts, and wakes the others then. */
-    if (!placement->blocking || request->path.detaches || !request->path.lending)
-        progress_announce(group, request->number);
     return request;
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <ucs/sys/sock.h>
 
@@ -82,6 +83,16 @@ INTERPOSED int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
     return real_epoll_ctl(epfd, op, port_pipe, event);
 }
 
+/* BBR paces each burst by timers, at the rate that it has seen between bursts. That can halve the speed of a
+ * large call. Reno is the one algorithm that every process may choose. */
+static void avoid_pacing(int fd)
+{
+    char name[16] = "";
+    if (getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof(name) - 1}) == 0 &&
+        strncmp(name, "bbr", 3) == 0)
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
+}
+
 /* It never fails, since UCX would then close the port for good. */
 INTERPOSED ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr,
                                           int *accept_fd)
@@ -89,6 +100,7 @@ INTERPOSED ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen
     CLEANUP(close) int admitted = inbound_take(fd);
     if (admitted < 0 || getpeername(admitted, addr, length_ptr) < 0)
         return UCS_ERR_NO_PROGRESS;
+    avoid_pacing(admitted);
     *accept_fd = take_fd(&admitted);
     return UCS_OK;
 }
@@ -109,6 +121,7 @@ INTERPOSED ucs_status_t ucs_socket_connect(int fd, const struct sockaddr *dest_a
         return UCS_ERR_UNREACHABLE;
     }
     bind_to_source(fd);
+    avoid_pacing(fd);
     return outbound_dial(fd, dest_addr) == 0 ? UCS_INPROGRESS : UCS_ERR_UNREACHABLE;
 }
 
