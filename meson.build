@@ -19,6 +19,9 @@ add_project_arguments(
   '-Wvla',
   # Messages are cut to fit their buffers on purpose.
   cc.get_supported_arguments('-Wno-format-truncation'),
+  # Small structs would be copied by wide loads, which stall on the narrow stores just before them, and be
+  # cleared by "rep stos". That is a quarter of a small call.
+  cc.get_supported_arguments('-fno-tree-slp-vectorize', '-mstringop-strategy=libcall'),
   language: 'c',
 )
 

@@ -77,10 +77,19 @@ static void stop_polling(struct runner *runner)
         report_out_of_memory(runner);
 }
 
+/* While the ranks wait, polling takes nothing from them, and waking an idle core would delay them. */
+static bool has_polled_enough(const struct runner *runner, int64_t now)
+{
+    const struct engine *engine = runner->engine;
+    const int64_t idle = now - runner->idle_since;
+
+    if (runner_is_awaited(runner))
+        return idle >= OWN_CORE_YIELD_TIME + runner->round || !yield_pays(&engine->ranks_wait, now);
+    return idle >= POLL_TIME + runner->round || !yield_pays(&engine->ranks_compute, now);
+}
+
 static bool take_turn(struct runner *runner, int64_t now)
 {
-    struct engine *engine = runner->engine;
-
     if (runner_progress(runner)) {
         runner->idle_since = 0;
         const bool skipped_lent_calls = runner_oldest_call(runner) > runner->completed + 1;
@@ -88,7 +97,7 @@ static bool take_turn(struct runner *runner, int64_t now)
         return true;
     } else if (!runner->idle_since) {
         runner->idle_since = now;
-    } else if (now - runner->idle_since >= POLL_TIME + runner->round || !yield_pays(&engine->waiter, now)) {
+    } else if (has_polled_enough(runner, now)) {
         stop_polling(runner);
     }
     return false;
@@ -106,16 +115,17 @@ static bool take_turns(struct engine *engine, int64_t now)
 /* What the groups that are awake wait for. */
 struct poll_hint {
     bool packets; /* polling the network is a system call, so skip it while all groups wait for members */
-    bool only_packets;
+    bool ranks_wait, only_packets;
     int64_t round;
 };
 
 static struct poll_hint poll_hint_of(const struct engine *engine)
 {
-    struct poll_hint hint = {.packets = !engine->awake, .only_packets = engine->awake};
+    struct poll_hint hint = {.packets = !engine->awake, .ranks_wait = engine->awake, .only_packets = true};
     const struct runner *runner;
     DL_FOREACH(engine->awake, runner) {
         hint.packets |= runner->state != RUNNER_AWAITING || runner_awaits_peers(runner);
+        hint.ranks_wait &= runner_is_awaited(runner);
         hint.only_packets &= runner_awaits_only_peers(runner);
         hint.round = MIN(hint.round + runner->round, ROUND_MAX);
     }
@@ -126,6 +136,16 @@ static int64_t check_interval(const struct engine *engine, int64_t now)
 {
     const bool some_asleep = engine->awake_count < HASH_CNT(by_handle, engine->by_handle);
     return some_asleep && now - engine->kept_waiting < RECENT_TIME ? DOORBELL_INTERVAL : WORKQUEUE_INTERVAL;
+}
+
+/* The thread may be waiting for a rank that runs on this same core. */
+static void pause_polling(struct engine *engine, const struct poll_hint *hint, int64_t now)
+{
+    struct waiter *waiter = hint->ranks_wait ? &engine->ranks_wait : &engine->ranks_compute;
+
+    if (!(hint->ranks_wait && hint->only_packets && busy_poll_continue(waiter, now)) &&
+        yield_pays(waiter, now))
+        yield_core(waiter, now, hint->round);
 }
 
 static void *engine_run(void *context)
@@ -145,17 +165,15 @@ static void *engine_run(void *context)
         remove_flushed(engine);
 
         if (moved)
-            busy_poll_end(&engine->waiter);
+            busy_poll_end(&engine->ranks_wait);
         if (!moved && !engine->awake && rails_arm(engine->rails)) {
             event_base_loop(engine->base, EVLOOP_ONCE);
             last_check = clock_now();
         } else if (check) {
             event_base_loop(engine->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
             last_check = clock_now();
-        } else if (!moved && !(hint.only_packets && busy_poll_continue(&engine->waiter, now)) &&
-                   yield_pays(&engine->waiter, now)) {
-            /* The thread may be waiting for a rank that runs on this same core. */
-            yield_core(&engine->waiter, now, hint.round);
+        } else if (!moved) {
+            pause_polling(engine, &hint, now);
         }
     }
     return NULL;

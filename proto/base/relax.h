@@ -9,3 +9,14 @@ static inline void cpu_relax(void)
     __asm__ volatile("yield");
 #endif
 }
+
+/* Asks for a cache line that this thread will write. On x86, compilers emit this only for chosen models,
+ * although the others ignore it. */
+static inline void cpu_prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}

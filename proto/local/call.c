@@ -167,20 +167,25 @@ bool local_slices_are_reduced(const struct local_call *call, uint64_t fragment)
     return true;
 }
 
-void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out)
+static inline void find_inputs(const struct local_call *call, uint64_t fragment, size_t first)
 {
     for (uint32_t source = 0; source < call->source_count; source++) {
         const uint32_t member = call->first_source + source;
         const uint8_t *start = call->inputs[member] ? call->inputs[member] + local_offset(call, fragment)
                                                     : local_input_cell(call, member, fragment);
-        call->sources[source] = start + range.first * call->reduction.in_size;
+        call->sources[source] = start + first * call->reduction.in_size;
     }
+}
+
+void local_combine(const struct local_call *call, uint64_t fragment, struct range range, void *out)
+{
+    find_inputs(call, fragment, range.first);
     reduce(&call->reduction, out, call->sources, call->source_count, range.count);
 }
 
 static bool outgrows_cache(const struct local_call *call)
 {
-    return call->bytes * call->shm->header.members >= CACHED_BYTES_MAX && copy_nontemporal_is_faster();
+    return call->bytes * call->shm->header.members > CACHED_BYTES_MAX && copy_nontemporal_is_faster();
 }
 
 void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t *out)
@@ -191,12 +196,19 @@ void local_combine_out(const struct local_call *call, uint64_t fragment, uint8_t
         return;
     }
 
+    if (!signature_info(&call->signature)->reduces) {
+        find_inputs(call, fragment, 0);
+        return local_copy_out(call, out, call->sources[0], whole.count * call->reduction.in_size);
+    }
+
     /* Small enough for the stores of one piece to overlap the loads of the next. */
     LINE uint8_t piece[KIB];
     const size_t size = call->reduction.out_size, step = sizeof(piece) / size;
     for (size_t first = 0; first < whole.count; first += step) {
         const struct range range = {first, MIN(step, whole.count - first)};
         local_combine(call, fragment, range, piece);
+        for (uint32_t source = 0; source < call->source_count; source++)
+            prefetch_ahead(call->sources[source], sizeof(piece));
         copy_nontemporal(out + first * size, piece, range.count * size);
     }
     copy_nontemporal_fence();

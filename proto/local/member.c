@@ -32,7 +32,7 @@ static void init_marks(struct member_work *work, uint64_t written)
     set_mark(work, MARK_REDUCED, work->reduce_mode == REDUCE_SLICED ? first : call->fragments);
     set_mark(work, MARK_COPIED_OUT, work->output ? first : call->fragments);
     /* Members may be waiting for a stage that this one skips. */
-    if (work->reads_in_place || work->delegation)
+    if (work->inputs_in_place || work->delegation)
         shm_wake(call->shm);
 }
 
@@ -100,7 +100,7 @@ static bool inputs_were_intact(const struct member_work *work)
     const struct group_shm *shm = work->call.shm;
 
     atomic_thread_fence(memory_order_acquire);
-    for (uint32_t member = 0; work->reads_in_place && member < shm->header.members; member++)
+    for (uint32_t member = 0; work->inputs_in_place && member < shm->header.members; member++)
         if (shm_has_withdrawn(shm, member) && shm_slot(shm, member, work->call.number)->read_in_place &&
             load_acquire(&shm_member_area(shm, member)->retired) < work->call.number)
             return false;
@@ -205,6 +205,8 @@ bool member_unblocks_others(const struct member_work *work)
     const struct local_call *call = &work->call;
     if (work->reduce_mode == REDUCE_BY_DAEMON)
         return false;
+    if (work->reduce_mode == REDUCE_REPLICATED && work->inputs_in_place == call->source_count)
+        return work->marks[MARK_COPIED_OUT] == call->fragments;
     if ((work->reduce_mode == REDUCE_REPLICATED && !work->output) || work->delegation)
         return true;
 
@@ -234,8 +236,9 @@ bool member_is_done(const struct member_work *work)
 
 void member_end(struct member_work *work)
 {
-    if (work->reads_in_place)
+    if (work->inputs_in_place)
         memset(work->call.inputs, 0, work->call.shm->header.members * sizeof(*work->call.inputs));
-    work->reads_in_place = work->is_read_in_place = false;
+    work->inputs_in_place = 0;
+    work->is_read_in_place = false;
     work->delegation = NULL;
 }

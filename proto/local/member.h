@@ -20,7 +20,7 @@ struct member_work {
     unsigned moved; /* a bit for each mark that the last step moved */
 
     /* The caller sets these before member_begin, and `call.inputs` for the inputs that it can reach. */
-    bool reads_in_place; /* some member's input is read where it is */
+    uint32_t inputs_in_place; /* how many members' inputs are read where they are */
     bool is_read_in_place; /* this member's is */
     const struct delegation *delegation; /* NULL unless the daemon has done part of the call */
 
@@ -50,7 +50,7 @@ static inline bool member_publishes_marks(const struct member_work *work)
 {
     if (work->reduce_mode == REDUCE_BY_DAEMON)
         return work->call.fragments > 1 && (work->input || work->output);
-    return work->call.fragments > 1 || work->reduce_mode == REDUCE_SLICED || work->reads_in_place ||
+    return work->call.fragments > 1 || work->reduce_mode == REDUCE_SLICED || work->inputs_in_place ||
            work->delegation;
 }
 

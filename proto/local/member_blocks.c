@@ -104,6 +104,17 @@ static bool find_fragments(struct member_work *work)
     return true;
 }
 
+/* Returns the block of its input that the member reads in place and does not stage, or UINT32_MAX. */
+static uint32_t kept_block(const struct member_work *work)
+{
+    const struct group_shm *shm = work->call.shm;
+    const bool keeps = work->reduce_mode == REDUCE_REPLICATED
+                           ? work->blocks[INPUT].number == shm->header.size
+                           : signature_info(&work->call.signature)->family == FAMILY_ALLTOALL &&
+                                 work->output && member_blocks_streams(work);
+    return keeps ? shm->members[work->member].rank : UINT32_MAX;
+}
+
 bool member_blocks_cut(struct member_work *work)
 {
     const struct local_call *call = &work->call;
@@ -122,6 +133,10 @@ bool member_blocks_cut(struct member_work *work)
         find_sources(work);
     else if (work->output)
         views_in_shm(call, output, shm_output_buffer(call, work->member), work->staged[OUTPUT]);
+
+    const uint32_t kept = kept_block(work);
+    if (kept != UINT32_MAX && work->reduce_mode == REDUCE_BY_DAEMON)
+        work->staged[OUTPUT][kept] = work->own[INPUT][kept];
     return true;
 }
 
@@ -133,14 +148,12 @@ bool member_blocks_streams(const struct member_work *work)
 
 void member_blocks_copy_in(const struct member_work *work, uint64_t fragment)
 {
-    /* Nobody else reads the block that a member sends to itself. */
-    const bool keeps_own =
-        work->reduce_mode == REDUCE_REPLICATED && work->blocks[INPUT].number == work->call.shm->header.size;
+    const uint32_t kept = kept_block(work);
 
     for (uint32_t block = 0; block < work->blocks[INPUT].number; block++) {
         const struct block_view *from = &work->own[INPUT][block];
         const size_t bytes = view_length(from, fragment, 1);
-        if (bytes && !(keeps_own && block == work->member))
+        if (bytes && block != kept)
             memcpy(view_at(&work->staged[INPUT][block], fragment), view_at(from, fragment), bytes);
     }
 }

@@ -6,14 +6,14 @@
 #include "proto/shm/layout.h"
 
 /* Who turns the members' inputs into the node's contribution. */
-enum reduce_mode {
+enum __attribute__((packed)) reduce_mode {
     REDUCE_BY_DAEMON,
     REDUCE_REPLICATED, /* every member reduces all inputs straight to its own output */
     REDUCE_SLICED, /* members reduce a slice of each fragment, for the others or the daemon */
 };
 
 /* Where the other processes find a buffer. */
-enum location {
+enum __attribute__((packed)) location {
     IN_SHM, /* the member copies it through the shared segment, or has no such buffer */
     IN_REGION, /* it is colld_alloc memory, and the daemon uses it in place */
     IN_BOUNCE_BUFFER, /* the daemon uses a copy in a region */

@@ -24,9 +24,12 @@ void copy_nontemporal(void *to, const void *from, size_t bytes)
     const char *in = from;
 
     memcpy(out, in, head);
+    for (size_t first = head; first < end; first += line) {
+        prefetch_ahead(in + first, line);
 #pragma GCC unroll 4
-    for (size_t at = head; at < end; at += sizeof(__m128i))
-        _mm_stream_si128((void *)(out + at), _mm_loadu_si128((const void *)(in + at)));
+        for (size_t at = first; at < first + line; at += sizeof(__m128i))
+            _mm_stream_si128((void *)(out + at), _mm_loadu_si128((const void *)(in + at)));
+    }
     memcpy(out + end, in + end, bytes - end);
 }
 

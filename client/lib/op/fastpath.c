@@ -25,6 +25,8 @@ static bool await_matching_posts(const struct local_call *call, uint32_t self)
                                !signature_equal(&slot->signature, &call->signature) || slot->needs_daemon ||
                                slot->read_in_place))
             return false;
+        if (member != self && slot->detached)
+            __builtin_prefetch(shm_slot(shm, member, call->number + 2));
     }
     return true;
 }

@@ -11,7 +11,7 @@ static void find_inputs_in_place(struct colld_group *group, uint64_t number)
         const struct slot *slot = shm_slot(&group->shm, member, number);
         if (!slot->read_in_place)
             continue;
-        work->reads_in_place = true;
+        work->inputs_in_place++;
         if (member == work->member)
             work->is_read_in_place = true;
         else

@@ -12,11 +12,11 @@
 /* Starts the member's work on a call that all members have posted. `reduce_mode` is what they have found. */
 void lending_begin(struct colld_request *request, enum reduce_mode reduce_mode);
 
-/* Promises to work on every call up to `call` until it has finished. */
+/* Promises to wait for every call up to `call`, and to work on it if the daemon asks. */
 static inline void lending_offer(const struct colld_group *group, uint64_t call)
 {
     struct member_area *area = shm_member_area(&group->shm, group->work.member);
-    if (shm_is_node_local(&group->shm.header) && area->waits_for < call)
+    if (area->waits_for < call)
         store_release(&area->waits_for, call);
 }
 

@@ -2,6 +2,10 @@
 #include "client/lib/op/placement.h"
 
 #include "client/lib/op/progress.h"
+#include "proto/base/relax.h"
+
+/* Other members read a slot last, so its cache line is fetched back this many calls before its next use. */
+#define SLOTS_AHEAD 8
 
 static struct path path_of(const struct colld_group *group, const struct coll_args *args, bool blocking)
 {
@@ -72,7 +76,7 @@ static colld_status place_buffers(struct placement *placement, struct colld_grou
     struct colld_request *spare = group->spare;
 
     spare->path = path_of(group, args, placement->blocking);
-    if (peer_regions_have_changed(&group->peer_regions, &group->shm) && !group->work.reads_in_place)
+    if (peer_regions_have_changed(&group->peer_regions, &group->shm) && !group->work.inputs_in_place)
         peer_regions_map(&group->peer_regions, &group->shm, group->work.member);
     if (spare->path.buffers[INPUT] != IN_BOUNCE_BUFFER)
         list_input(placement, group, &spare->hold.buffers[INPUT]);
@@ -157,6 +161,25 @@ void placement_stage_input(const struct colld_group *group, const struct coll_ar
         blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, input, staged.start);
 }
 
+/* Other members may be polling the slot. So it is only stored to, and all its flags in one go. */
+static void write_slot(struct slot *slot, const struct placement *placement, const struct coll_args *args,
+                       struct path path, int64_t time, bool has_descriptor)
+{
+    const bool blocking = placement->blocking, read_in_place = placement->read_in_place,
+               no_output = args->no_output;
+
+    slot->signature = args->signature;
+    slot->places[INPUT] = placement->places[INPUT];
+    slot->places[OUTPUT] = placement->places[OUTPUT];
+    slot->time = (uint64_t)time;
+    slot->blocks = blocking & !path.detaches;
+    slot->needs_daemon = path.needs_daemon;
+    slot->signals = (!blocking) & has_descriptor;
+    slot->no_output = no_output | path.detaches;
+    slot->detached = path.detaches;
+    slot->read_in_place = read_in_place;
+}
+
 void placement_post(const struct placement *placement, struct colld_group *group,
                     const struct coll_args *args)
 {
@@ -174,16 +197,8 @@ void placement_post(const struct placement *placement, struct colld_group *group
     if (varied)
         write_vcoll_info(placement, group, args, &slot->vcoll_info);
 
-    slot->signature = args->signature;
-    slot->time = (uint64_t)time;
-    slot->blocks = placement->blocking && !group->spare->path.detaches;
-    slot->detached = group->spare->path.detaches;
-    slot->read_in_place = placement->read_in_place;
-    slot->places[INPUT] = placement->places[INPUT];
-    slot->places[OUTPUT] = placement->places[OUTPUT];
-    slot->needs_daemon = group->spare->path.needs_daemon;
-    slot->signals = valid && !placement->blocking && group->descriptor >= 0;
-    slot->no_output = args->no_output || group->spare->path.detaches;
+    write_slot(slot, placement, args, group->spare->path, time, valid && group->descriptor >= 0);
     store_release(&slot->call, group->posted);
+    cpu_prefetch_for_write(shm_slot(&group->shm, group->work.member, group->posted + SLOTS_AHEAD));
     progress_announce(group, &group->spare->path, placement->blocking && !group->spare->path.detaches);
 }

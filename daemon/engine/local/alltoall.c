@@ -16,6 +16,14 @@ static size_t block_bytes(const struct members *members, const struct segment *s
     return bytes;
 }
 
+/* Returns true if the member copies this block itself, from its input to its output. */
+static bool is_kept(const struct members *members, uint32_t member, uint32_t rank)
+{
+    const struct member_side *sides = members->each[member].sides;
+    return members->shm->members[member].rank == rank && sides[INPUT].on_shm && sides[INPUT].views[0].cells &&
+           sides[OUTPUT].on_shm;
+}
+
 static void measure(const struct members *members, struct segment *segment)
 {
     const struct rank_map *rank_map = &members->rank_map;
@@ -66,8 +74,9 @@ static bool collect(struct members *members, const struct segment *segment, uint
         for (uint32_t member = 0; member < members->shm->header.members; member++) {
             for (uint32_t at = rank_map->starts[node]; at < rank_map->starts[node + 1]; at++) {
                 const struct block_view view = member_view_for(members, member, INPUT, rank_map->ranks[at]);
-                layout_copy_in(segment, &view, fragment,
-                               segment_next_block(segment, fragment, &view, 1, &next));
+                uint8_t *piece = segment_next_block(segment, fragment, &view, 1, &next);
+                if (!is_kept(members, member, rank_map->ranks[at]))
+                    layout_copy_in(segment, &view, fragment, piece);
             }
         }
     }
@@ -82,7 +91,8 @@ static void deliver_from(const struct members *members, const struct segment *se
         uint8_t *piece = segment_next_block(segment, fragment, &view, 1, next);
         if (receiver < members->receiver_count && members->receivers[receiver] == member) {
             receiver++;
-            layout_copy_out(members, segment, &view, fragment, piece);
+            if (!is_kept(members, member, sender))
+                layout_copy_out(members, segment, &view, fragment, piece);
         }
     }
 }

@@ -236,15 +236,21 @@ void members_end_writing(const struct members *members, uint64_t fragment)
     publish(members, MARK_WRITTEN, fragment);
 }
 
+bool members_all_wait(const struct members *members, uint64_t call)
+{
+    for (uint32_t member = 0; member < members->shm->header.members; member++)
+        if (load_acquire(&shm_member_area(members->shm, member)->waits_for) < call)
+            return false;
+    return true;
+}
+
 bool members_delegate(const struct members *members, uint64_t done)
 {
     const struct group_shm *shm = members->shm;
     struct delegation *delegation = &shm->shared->delegation;
-    if (!members->may_delegate || done == members->call.fragments)
+    if (!members->may_delegate || done == members->call.fragments ||
+        !members_all_wait(members, members->call.number))
         return false;
-    for (uint32_t member = 0; member < shm->header.members; member++)
-        if (load_acquire(&shm_member_area(shm, member)->waits_for) < members->call.number)
-            return false;
 
     delegation->fragments = members->call.fragments;
     delegation->done = done;

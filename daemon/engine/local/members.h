@@ -118,6 +118,9 @@ void members_begin_writing(struct members *members);
 /* Records the fragment as written, and publishes it to the members. */
 void members_end_writing(const struct members *members, uint64_t fragment);
 
+/* Returns true if every member has promised to wait for this call. A blocking call need not say so. */
+bool members_all_wait(const struct members *members, uint64_t call);
+
 /* Leaves the fragments from `done` on to the members, if they can do them and all wait for the call. Returns
  * true if it has. The daemon must have written every earlier fragment, and none of these. */
 bool members_delegate(const struct members *members, uint64_t done);

@@ -140,13 +140,18 @@ static inline bool runner_awaits_peers(const struct runner *runner)
     return runner->state >= RUNNER_AGREEING || runner->agreement.open || runner->net.traffic.in_flight;
 }
 
-/* Returns true if the members have nothing to do until a packet arrives. */
+/* Returns true if every member waits for a call that is under way, and so none is computing. */
+static inline bool runner_is_awaited(const struct runner *runner)
+{
+    return runner->members_call &&
+           (runner->members.all_block || members_all_wait(&runner->members, runner_oldest_call(runner)));
+}
+
+/* Returns true if members that wait have nothing to do until a packet arrives. */
 static inline bool runner_awaits_only_peers(const struct runner *runner)
 {
     const struct members *members = &runner->members;
-    const bool streams_through_windows = members->uses_windows && members->call.fragments > 1;
-    return runner_awaits_peers(runner) && runner->members_call && members->all_block &&
-           !streams_through_windows;
+    return runner_awaits_peers(runner) && !(members->uses_windows && members->call.fragments > 1);
 }
 
 /* For runner_steps.c. Makes `call` the current call, and starts waiting for the members to post it. */
