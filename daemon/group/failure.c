@@ -77,9 +77,13 @@ static void fail_group(struct group *group, Pb__Failure failure)
     group->groups->owner.broken(group->groups->owner.context, group);
 }
 
-/* Skips calls with a bad argument: they need nothing more from the member, and the other ranks should get
- * the argument error. Only in a node-local group can a member retire a call that the daemon has not
- * completed. */
+/* A call with a bad argument, or one that returned early, needs nothing more from its member. */
+static bool has_done_its_part(const struct slot *slot)
+{
+    return slot->signature.fault || slot->detached;
+}
+
+/* Only in a node-local group can a member retire a call that the daemon has not completed. */
 uint64_t failure_first_unfinished(const struct member *member)
 {
     const struct group_shm *shm = &member->group->shm;
@@ -90,7 +94,7 @@ uint64_t failure_first_unfinished(const struct member *member)
     uint64_t call = first;
 
     while (call - first <= CALLS_IN_FLIGHT && shm_has_posted(shm, member_index(member), call) &&
-           shm_slot(shm, member_index(member), call)->signature.fault)
+           has_done_its_part(shm_slot(shm, member_index(member), call)))
         call++;
     return call;
 }

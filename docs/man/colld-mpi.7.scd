@@ -26,8 +26,9 @@ intercommunicator. It also runs neighbourhood collectives and persistent collect
 If the ranks pass mismatched arguments to a call, they get an error. If a job is stuck, *collctl why* names the rank
 that it is waiting for.
 
-Every offloaded call waits for all ranks. A program hangs if it relies on a broadcast or a reduce returning before the
-other ranks have called it.
+A rank that receives nothing from a small bcast, scatter, reduce or gather returns at once. If that call mismatches, the
+rank gets the error from a later collective, from *MPI_Comm_free* or from *MPI_Finalize*. Every other offloaded call waits
+for all ranks.
 
 # ENVIRONMENT
 

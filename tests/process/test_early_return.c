@@ -127,12 +127,30 @@ TEST(a_flush_reports_a_rank_that_never_made_the_call)
     run_jobs("00 01", leave_instead, NULL);
 }
 
+static void exit_at_once(struct rank *rank)
+{
+    CHECK_OK(colld_set_early_return(rank->group, true));
+    if (rank->rank != 0)
+        EVENTUALLY(node_logged(rank->job->nodes[rank->rank], "has died"));
+    for (uint32_t call = 0; call < 3; call++)
+        run(rank, (struct call_spec){BCAST, 100, .salt = call});
+    if (rank->rank == 0)
+        _exit(0);
+}
+
+TEST(a_root_may_exit_before_the_others_have_made_its_calls)
+{
+    run_jobs("00", exit_at_once, NULL);
+    run_jobs("01", exit_at_once, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(ranks_that_receive_nothing_return_before_the_others_call),
         CLUSTER_TEST(a_rank_that_runs_ahead_overwrites_nothing_that_others_still_need),
         CLUSTER_TEST(a_later_call_reports_the_mismatch_once),
+        CLUSTER_TEST(a_root_may_exit_before_the_others_have_made_its_calls),
         CLUSTER_TEST(a_flush_reports_a_rank_that_never_made_the_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -187,6 +187,27 @@ TEST(a_rank_that_dies_in_a_split_is_named_to_all_at_once)
     cluster_stop();
 }
 
+static void split_often(struct rank *rank)
+{
+    for (int turn = 0; turn < 30; turn++) {
+        colld_group *child;
+        CHECK_OK(colld_split(rank->group, 0, turn % 2 ? rank->rank : -rank->rank, &child));
+        colld_leave(child);
+    }
+}
+
+/* The parent's own join may have been coordinated by one of the other nodes. */
+TEST(a_split_involves_no_node_outside_its_group)
+{
+    int involved = 0;
+    cluster_start((struct cluster_options){.nodes = 6});
+    job_finish(job_start("01", split_often, NULL));
+    for (int node = 2; node < cluster.size; node++)
+        involved += node_logged(node, "connected to node");
+    assert_in_range(involved, 0, 1);
+    cluster_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +216,7 @@ int main(void)
         CLUSTER_TEST(a_child_outlives_its_parent_and_can_be_split_in_turn),
         CLUSTER_TEST(a_parent_may_have_the_longest_name),
         CLUSTER_TEST(a_split_with_a_bad_argument_fails_on_every_rank),
+        CLUSTER_TEST(a_split_involves_no_node_outside_its_group),
         CLUSTER_TEST(a_split_matches_only_a_split),
         CLUSTER_TEST(a_rank_that_dies_in_a_split_is_named_to_all_at_once),
     };

@@ -92,11 +92,13 @@ is_joining() {
     [[ $(on "$1" collctl groups) == *joining* ]]
 }
 
-test_a_job_on_one_node_is_carried_over() {
+test_a_job_on_one_node_holds_the_upgrade_back() {
     boot_released 2
     start_job host1 host1
-    upgrade host1
+    refused host1 install_packages host1 "$PACKAGES"
+    names_the_job host1
     finish_job
+    upgrade host1
 }
 
 settings_of() {
