@@ -69,12 +69,17 @@ static struct call_spec spec_of(const struct rank *rank)
                               .root = trial->root};
 }
 
+static colld_status make_call_in(const struct rank *rank, struct call_mode mode)
+{
+    /* So that a call which hangs says so. */
+    CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 4 / MILLISECOND));
+    return sample_run(rank, spec_of(rank), mode);
+}
+
 static colld_status make_call(const struct rank *rank)
 {
     const struct trial *trial = rank->argument;
-    /* So that a call which hangs says so. */
-    CHECK_OK(colld_set_timeout(rank->group, TEST_TIMEOUT / 4 / MILLISECOND));
-    return sample_run(rank, spec_of(rank), call_mode_of(trial->turn, rank->rank));
+    return make_call_in(rank, call_mode_of(trial->turn, rank->rank));
 }
 
 static void call_once(struct rank *rank)
@@ -125,7 +130,10 @@ static void call_and_leave(struct rank *rank)
     if (rank->rank == trial->loss_case.victim)
         get_stuck(rank);
 
-    const colld_status status = make_call(rank);
+    /* A call on regions ends with a commit, so no rank would finish it before the victim. */
+    const colld_status status = trial->forcing->finishers
+                                    ? make_call_in(rank, (struct call_mode){.blocking = true})
+                                    : make_call(rank);
     if (status != COLLD_OK)
         check_loss(rank, &trial->loss_case, status);
     colld_leave(TAKE(rank->group));

@@ -297,31 +297,42 @@ TEST(a_job_that_has_joined_gets_its_links_though_others_have_taken_all_the_descr
     cluster_stop();
 }
 
-static void call_until_out_of_memory(struct rank *rank)
+#define LINK_HAS_FAILED "is unreachable: this node is out of memory"
+
+static void call_after_the_link_has_failed(struct rank *rank)
 {
-    colld_status status;
-    while ((status = colld_barrier(rank->group, NULL)) == COLLD_OK) {
-        rank->job->count++;
-        usleep(2000);
-    }
-    CHECK(status == COLLD_ERR_RANK_LOST);
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    rank->job->count++;
+    EVENTUALLY(node_logged(0, LINK_HAS_FAILED));
+    CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST);
 }
 
-/* The packets that fail here are heartbeats. */
+static void call_until_out_of_memory(struct rank *rank)
+{
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    rank->job->count++;
+    while (colld_barrier(rank->group, NULL) == COLLD_OK)
+        continue;
+    CHECK(last_error_has("out of memory") || last_error_has("was lost"));
+}
+
+/* The packets that fail are first heartbeats, and then agreement messages. */
 TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});
     const char *flag = start_with_fail_alloc(0);
     node_start(1);
 
-    struct job *job = job_start("01", call_until_out_of_memory, NULL);
-    job_await(job, 2);
-    close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    job_finish(job);
-    assert_true(node_logged(0, "is unreachable: this node is out of memory"));
+    for (int turn = 0; turn < 2; turn++) {
+        struct job *job =
+            job_start("01", turn ? call_until_out_of_memory : call_after_the_link_has_failed, NULL);
+        job_await(job, 2);
+        close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+        job_finish(job);
 
-    unlink(flag);
-    job_finish(job_start("01", check_random_calls, &(int){3}));
+        unlink(flag);
+        job_finish(job_start("01", check_random_calls, &(int){3}));
+    }
     cluster_stop();
 }
 

@@ -288,7 +288,7 @@ static void shrink_with_no_room_on_node_8(struct rank *rank)
 /* Among 13 nodes, node 9's only neighbour is node 8, and the coordinator notifies neither directly. */
 TEST(a_node_that_cannot_set_the_survivors_up_tells_those_behind_it)
 {
-    const char *low_memory = SPARSE "[limits]\nmemory_per_user = 3M\n";
+    const char *low_memory = SPARSE "[limits]\nmemory_per_user = 4M\n";
     cluster_start(
         (struct cluster_options){.nodes = 13, .config = SPARSE, .node_configs = {[8] = low_memory}});
     job_finish(job_start("0123456789abc", shrink_with_no_room_on_node_8, NULL));
