@@ -409,21 +409,26 @@ colld_status colld_external_reduction(colld_group *group, uint64_t sequence, col
 colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
 
 /* Lets some blocking calls return before the other ranks have made them, as MPI does. This is off by default.
- * It applies to the root of a bcast or scatter, and to the other ranks of a reduce or gather, if the call's
- * largest buffer has at most 64 KiB. Such a call may return as soon as its input has been copied.
+ * It applies to the root of a bcast or scatter, and to the other ranks of a reduce or gather, if the root's
+ * buffer has at most 64 KiB. Such a call may return as soon as its input has been copied.
  *
- * If the call fails later, a later collective on the group returns its error: at the latest, the first that
- * waits for the other ranks. That collective is still carried out. Of several such errors, only the first is
- * kept. Call colld_flush before colld_leave. */
+ * If the call fails after that, colld_early_error or colld_flush returns its error. Of several such errors,
+ * only the first is kept. Call colld_flush before colld_leave.
+ *
+ * Such calls count as unfinished. If they leave no room for the next call, it waits for the other ranks, even
+ * if it is non-blocking or colld_forfeit. colld_wait_for_room tells whether there is room. */
 colld_status colld_set_early_return(colld_group *group, int enabled);
 
-/* Waits for the calls that have returned early. Returns the first of their errors that has not been returned
- * yet, or COLLD_OK. */
+/* Returns the error of a call that returned early and is known to have failed, or else COLLD_OK. Each error
+ * is returned once. Never waits. A call's outcome is known at the latest when a later call has finished. */
+colld_status colld_early_error(colld_group *group);
+
+/* Waits for the calls that have returned early, and then does colld_early_error. */
 colld_status colld_flush(colld_group *group);
 
 /* Like colld_join_within, for a group whose ranks all belong to `parent`. `first` is the rank in `parent` of
- * the new group's rank 0. The join then involves only the new group's own nodes. The other ranks of `parent`
- * take no part, and `parent` may be broken. */
+ * the new group's rank 0, and must be the same on every rank. The join then involves only the new group's own
+ * nodes. The other ranks of `parent` take no part, and `parent` may be broken. */
 colld_status colld_join_subgroup(colld_group *parent, int first, const char *name, int rank, int size,
                                  int milliseconds, colld_group **group);
 

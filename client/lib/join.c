@@ -147,6 +147,9 @@ colld_status colld_join_subgroup(colld_group *parent, int first, const char *nam
     const colld_status status = group_check(parent);
     if (status != COLLD_OK)
         return status;
+    if (size > colld_size(parent))
+        return fail(COLLD_ERR_ARGUMENT, "group \"%s\" of size %d has no subgroup of size %d",
+                    parent->shm.header.name, colld_size(parent), size);
     if (first < 0 || first >= colld_size(parent))
         return fail(COLLD_ERR_ARGUMENT, "there is no rank %d in group \"%s\" of size %d", first,
                     parent->shm.header.name, colld_size(parent));

@@ -31,8 +31,8 @@ struct engine {
     struct runner *by_handle, *by_generation, *awake, *removing, *quiescing;
     unsigned awake_count;
     struct doorbell *doorbells;
-    /* A yield is slow whenever ranks compute on this core. That says nothing about the times when they wait.
-     */
+    /* A yield is slow whenever ranks compute on this core. That says nothing about the times when they
+     * wait. */
     struct waiter ranks_compute, ranks_wait;
     int64_t kept_waiting; /* when a sleeping group's doorbell last rang while others were being polled */
     bool stopping;

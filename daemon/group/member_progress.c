@@ -18,9 +18,7 @@ static bool needs_only_wait(struct progress_scan *scan, uint32_t member, uint64_
     return *known == call;
 }
 
-/* Returns true if the member should be at work: in its blocking call, or in one that the daemon has
- * delegated.
- */
+/* Applies only to a member that should be at work: in a blocking call, or in a delegated one. */
 static bool is_stopped(const struct group_shm *shm, uint32_t member, const struct member_progress *progress)
 {
     const struct slot *slot = shm_slot(shm, member, progress->posted);

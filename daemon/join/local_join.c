@@ -317,8 +317,7 @@ static bool ask_to_leave(struct local_join *join)
 }
 
 /* Sends the waiting ranks to the coordinator. At least one must be waiting. Returns false if it cannot be
- * sent now.
- */
+ * sent now. */
 static bool local_join_send_offer(struct local_join *join)
 {
     if (join->joins->leaving)

@@ -5,8 +5,8 @@
  * nodes, at a cost of one hash per node. The offer is repeated on every change and once a second. So nodes
  * that disagree for a while about who is reachable still converge on one coordinator.
  *
- * A group that is made from another needs no such choice. Its first node is known, and collects the offers.
- */
+ * A group that is made from another needs no such choice. Its first node is known, and collects the
+ * offers. */
 #pragma once
 
 #include <sodium.h>

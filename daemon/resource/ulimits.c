@@ -105,8 +105,7 @@ static int prepare_memory(const struct config *config)
     headroom =
         HEAP_HEADROOM + ucp_workers * (UCP_WORKER_HEADROOM + MIN(peers, BUSY_PEERS_MAX) * PEER_HEADROOM);
 
-    /* Messages and packets are allocated for each call. By default their pages would be faulted in each time.
-     */
+    /* Each call allocates messages and packets. By default their pages would be faulted in each time. */
     mallopt(M_MMAP_THRESHOLD, (int)MIB);
     mallopt(M_TRIM_THRESHOLD, (int)(2 * MIB));
     /* Otherwise malloc reserves 64 MiB of address space for each thread. */

@@ -14,8 +14,8 @@ int parse_size(const char *text, uint64_t *bytes);
 int parse_duration(const char *text, int64_t *nanoseconds);
 
 /* "10Gbit/s", "400mbit", "10Gbps", "1.2GB/s", "900MiB/s": k, M, G and T are powers of 1000, and Ki, Mi, Gi
- * and Ti of 1024. Returns 0, -EINVAL, -ERANGE, or -EDOM for what could be bits or bytes: "10", "10G", "10gb".
- */
+ * and Ti of 1024. Returns 0, -EINVAL, -ERANGE, or -EDOM for what could be bits or bytes: "10", "10G",
+ * "10gb". */
 int parse_rate(const char *text, uint64_t *bytes_per_second);
 
 /* A whole decimal number from `low` to `high`. Returns 0, -EINVAL or -ERANGE. */

@@ -20,8 +20,8 @@
 /* How long a rank yields on a shared core: a few times what it costs to wake a sleeper on an idle core. */
 #define YIELD_TIME (150 * MICROSECOND)
 /* How long it yields on a core of its own. A busy hypervisor moves virtual cores that wake one another onto
- * one physical core, where they then keep sleeping in turn. This outlasts the delays that would start that.
- */
+ * one physical core, where they then keep sleeping in turn. This outlasts the delays that would start
+ * that. */
 #define OWN_CORE_YIELD_TIME (2 * MILLISECOND)
 /* How often it yields while it holds its group's lock. Each yield lets every process on the core run. */
 #define LOCKED_YIELDS 4

@@ -8,8 +8,8 @@
 
 struct local_call {
     const struct group_shm *shm;
-    /* For each member, its input if this process can reach that, or NULL to read it from the shared segment.
-     */
+    /* For each member, its input if this process can reach that, or NULL to read it from the shared
+     * segment. */
     const uint8_t **inputs;
     const void **sources; /* scratch */
 

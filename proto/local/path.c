@@ -68,8 +68,8 @@ static bool receives_nothing(const struct collective_info *info, bool is_root)
     return is_root ? info->sides[INPUT].who == WHO_ROOT : info->sides[OUTPUT].who == WHO_ROOT;
 }
 
-/* If every member reduces everything, one that works in place would overwrite what others have yet to read.
- */
+/* If every member reduces everything, one that works in place would overwrite what others have yet to
+ * read. */
 static bool may_read_in_place(const struct shm_header *group, const struct path *path,
                               const struct call_style *style)
 {

@@ -247,6 +247,8 @@ bool shm_has_sleepers(const struct group_shm *shm)
 void shm_withdraw(const struct group_shm *shm, uint32_t member)
 {
     atomic_store(&shm_member_area(shm, member)->withdrawn, true);
+    /* A reader must see the withdrawal before it sees the member reuse its input. */
+    atomic_thread_fence(memory_order_seq_cst);
 }
 
 bool shm_is_writing(const struct group_shm *shm)

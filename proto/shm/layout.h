@@ -78,7 +78,7 @@ struct slot {
     uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
     uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
     uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
-    uint64_t no_output : 1; /* a root that scatters in place takes no output */
+    uint64_t no_output : 1; /* it is detached, or it is a root that scatters in place */
     uint64_t detached : 1; /* the member has returned, and takes no further part */
     uint64_t read_in_place : 1; /* the other members have mapped the input's region; nothing is staged */
     union {

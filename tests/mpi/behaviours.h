@@ -1,5 +1,5 @@
-/* What the behaviours of the MPI test program share. Every rank runs each, between MPI_Init and MPI_Finalize.
- */
+/* What the behaviours of the MPI test program share. Every rank runs each, between MPI_Init and
+ * MPI_Finalize. */
 #pragma once
 
 #include <mpi.h>

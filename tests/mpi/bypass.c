@@ -1,5 +1,5 @@
-/* bypass [barrier]: starts MPI through its library's own handle, as Julia does, and may then call the shim.
- */
+/* bypass [barrier]: starts MPI through its library's own handle, as Julia does, and may then call the
+ * shim. */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>

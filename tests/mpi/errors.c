@@ -168,16 +168,42 @@ static void check_root_is_told(MPI_Comm comm, int code, const char *words)
     }
 }
 
+static void add(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    CHECK(*count == 1 && *type == MPI_INT);
+    *(int *)inout += *(int *)in;
+}
+
+/* The call that brings the error still does all its work, here unpacking. One that MPI runs brings none. */
+static void check_later_calls_work(MPI_Comm comm)
+{
+    int sum, strided[3] = {world_rank, 0, world_rank};
+    MPI_Datatype type;
+    MPI_Op op;
+
+    MPI_Op_create(add, true, &op);
+    EXPECT(USER_OP, MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, op, comm));
+    CHECK(sum == world_size);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    check_root_is_told(comm, MPI_Bcast(strided, 1, type, 1, comm), "earlier bcast #1 in");
+    CHECK(strided[0] == 1 && strided[2] == 1);
+    MPI_Type_free(&type);
+    MPI_Op_free(&op);
+}
+
 void deferred_errors(void)
 {
     MPI_Comm comm = watched_copy(), freed = comm;
+    MPI_Request request;
 
     bcast_too_much(comm, "first");
-    count_outcome(OFFLOADED);
-    check_root_is_told(comm, MPI_Barrier(comm), "bcast #1 in");
-    check_both_forms(comm, OFFLOADED);
+    check_later_calls_work(comm);
+    bcast_too_much(comm, "again");
+    OFFLOAD(MPI_Ibarrier(comm, &request));
+    check_root_is_told(comm, MPI_Wait(&request, MPI_STATUS_IGNORE), "bcast #4 in");
     bcast_too_much(comm, "second");
-    check_root_is_told(freed, MPI_Comm_free(&comm), "bcast #5 in");
+    check_root_is_told(freed, MPI_Comm_free(&comm), "bcast #6 in");
     CHECK(comm == MPI_COMM_NULL);
 
     comm = watched_copy();

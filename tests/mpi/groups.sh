@@ -69,6 +69,7 @@ test_a_call_on_a_communicator_that_others_have_freed_fails() {
 test_a_root_that_has_returned_hears_of_its_mismatch_later() {
     start_daemons
     runs 3 "$RANK" deferred_errors
+    has said '^colld: error: in MPI_Finalize: earlier bcast #'
 }
 
 test_communicators_past_one_nodes_limit_fall_through() {

@@ -1,5 +1,5 @@
-/* mpi-behaviours NAME: runs one behaviour, and leaves the report that it expects of the shim in "expected".
- */
+/* mpi-behaviours NAME: runs one behaviour, and leaves the report that it expects of the shim in
+ * "expected". */
 #include "behaviours.h"
 
 #include <err.h>

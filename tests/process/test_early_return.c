@@ -14,8 +14,8 @@ static void run(const struct rank *rank, struct call_spec spec)
     CHECK_OK(sample_run(rank, spec, (struct call_mode){.shared = spec.salt % 3 == 0, .blocking = true}));
 }
 
-/* The ranks that receive make each call only after the others have returned from it, and freed its buffers.
- */
+/* The ranks that receive make each call only after the others have returned from it, and freed its
+ * buffers. */
 static void take_turns(struct rank *rank)
 {
     const size_t counts[] = {1, 100, 2000};
@@ -94,11 +94,14 @@ static void mismatch(struct rank *rank)
     CHECK_OK(colld_set_early_return(rank->group, true));
 
     bcast_too_much(rank);
-    check_told(rank, colld_barrier(rank->group, NULL), 1);
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    check_told(rank, colld_early_error(rank->group), 1);
     bcast_too_much(rank);
-    check_told(rank, pattern_allreduce(rank->group, data, LENGTH(data), 1, true), 3);
+    CHECK_OK(pattern_allreduce(rank->group, data, LENGTH(data), 1, true));
+    check_told(rank, colld_early_error(rank->group), 3);
     bcast_too_much(rank);
-    check_told(rank, pattern_allreduce(rank->group, data, 1, 2, false), 5);
+    CHECK_OK(pattern_allreduce(rank->group, data, 1, 2, false));
+    check_told(rank, colld_early_error(rank->group), 5);
     bcast_too_much(rank);
     check_told(rank, colld_flush(rank->group), 7);
 
@@ -106,7 +109,7 @@ static void mismatch(struct rank *rank)
     CHECK_OK(pattern_allreduce(rank->group, data, 1, 3, true));
 }
 
-TEST(a_later_call_reports_the_mismatch_once)
+TEST(later_calls_succeed_and_the_mismatch_is_reported_once)
 {
     run_jobs("000 010 012", mismatch, NULL);
 }
@@ -149,7 +152,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(ranks_that_receive_nothing_return_before_the_others_call),
         CLUSTER_TEST(a_rank_that_runs_ahead_overwrites_nothing_that_others_still_need),
-        CLUSTER_TEST(a_later_call_reports_the_mismatch_once),
+        CLUSTER_TEST(later_calls_succeed_and_the_mismatch_is_reported_once),
         CLUSTER_TEST(a_root_may_exit_before_the_others_have_made_its_calls),
         CLUSTER_TEST(a_flush_reports_a_rank_that_never_made_the_call),
     };

@@ -62,8 +62,8 @@ TEST(a_member_that_maps_nothing_still_gets_its_results)
     run_job("000", true, run_with_a_limit, NULL);
 }
 
-/* Ranks begin to wait at different points of the daemon's work. Each call's input is the last one's output.
- */
+/* Ranks begin to wait at different points of the daemon's work. Each call's input is the last one's
+ * output. */
 static void chain_calls(struct rank *rank)
 {
     uint32_t *data = buffer_new(LARGE * sizeof(*data), true);
@@ -111,8 +111,8 @@ static void note_waiting(void *context)
     colld_set_idle(NULL, NULL);
 }
 
-/* The daemon is stopped until all ranks wait. It then touches none of the data, as its resident size shows.
- */
+/* The daemon is stopped until all ranks wait. It then touches none of the data, as its resident size
+ * shows. */
 static void wait_for_a_stopped_daemon(struct rank *rank)
 {
     uint32_t *data = buffer_new(LARGE * sizeof(*data), true);

@@ -152,8 +152,7 @@ TEST(one_process_can_have_groups_on_every_data_thread)
 }
 
 /* The second group is on the second thread. Its shared segment takes the last descriptor, and its doorbell
- * finds none.
- */
+ * finds none. */
 static void run_out_of_descriptors_once(struct rank *rank)
 {
     int fds[64], count = 0;

@@ -1,5 +1,5 @@
-/* With no firewall, UCX reads nothing from a TCP connection until its other end has proved the cluster's key.
- */
+/* With no firewall, UCX reads nothing from a TCP connection until its other end has proved the cluster's
+ * key. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>

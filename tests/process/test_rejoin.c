@@ -92,8 +92,8 @@ TEST(a_join_outlives_a_coordinator_that_has_none_of_its_ranks)
     cluster_stop();
 }
 
-/* _Fork runs no handlers, so the child keeps its parent's connection open. It goes when the job's count is 0.
- */
+/* _Fork runs no handlers, so the child keeps its parent's connection open. It goes when the job's count is
+ * 0. */
 static void leave_a_bare_child(const struct rank *rank)
 {
     rank->job->count++;

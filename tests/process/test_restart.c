@@ -1,5 +1,5 @@
-/* A restart of a daemon pauses the jobs that run on it, and fails no call. $RESTARTS makes the loops longer.
- */
+/* A restart of a daemon pauses the jobs that run on it, and fails no call. $RESTARTS makes the loops
+ * longer. */
 #include <poll.h>
 #include <signal.h>
 

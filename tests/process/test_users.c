@@ -1,6 +1,7 @@
 /* Users who share daemons and a network link. */
 #include <signal.h>
 
+#include "tests/harness/background_job.h"
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
 #include "tests/harness/survival.h"
@@ -104,12 +105,41 @@ TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user)
     cluster_stop();
 }
 
+static void sum_twice(struct rank *rank)
+{
+    static uint32_t data[MIB];
+    for (int round = 1; round <= 2; round++) {
+        CHECK_OK(pattern_allreduce(rank->group, data, LENGTH(data), (uint32_t)round, true));
+        rank->job->count++;
+        job_await(rank->job, round * (rank->size + 1));
+    }
+}
+
+/* Competing users deepen a group's pipeline. A node that has just restarted has yet to hear of them. */
+TEST(nodes_plan_alike_after_a_restart_while_users_compete)
+{
+    cluster_start((struct cluster_options){
+        .nodes = 2, .managed = true, .config = "[rule shallow]\nsegment = 64K\ndepth = 1\n"});
+    struct job *jobs[] = {job_start_as(FIRST_USER, "01", background_job, NULL), NULL};
+    background_job_await(jobs[0]);
+    jobs[1] = job_start_as(SECOND_USER, "01", sum_twice, NULL);
+    for (int round = 1; round <= 2; round++) {
+        job_await(jobs[1], 3 * round - 1);
+        node_restart(round % 2, SIGTERM);
+        jobs[1]->count++;
+    }
+    job_finish(jobs[1]);
+    background_job_stop(jobs[0]);
+    cluster_stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(users_who_choose_the_same_name_never_meet),
         CLUSTER_TEST(users_who_share_the_wire_get_right_results_under_every_algorithm_while_a_rank_dies),
         CLUSTER_TEST(a_job_that_is_stuck_on_a_frozen_node_holds_up_no_other_job_of_either_user),
+        CLUSTER_TEST(nodes_plan_alike_after_a_restart_while_users_compete),
     };
     require_two_users();
     return cmocka_run_group_tests(tests, NULL, NULL);

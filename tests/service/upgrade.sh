@@ -170,9 +170,15 @@ test_a_frozen_daemon_holds_the_upgrade_back() {
     upgrade host1
 }
 
+# expects KEY: edits the package in tree/ to declare version 99 for KEY.
+expects() {
+    find tree/DEBIAN -name 'p*inst' -exec sed -i -E "s/( $1 [0-9]+) [0-9]+\$/\\1 99/" {} +
+}
+
 test_a_job_that_begins_during_the_upgrade_keeps_the_old_daemon() {
-    boot_released 2
-    copy_packages host1 "$PACKAGES"
+    boot_cluster 2 "$LONG_TIMEOUT"
+    make_newer expects peer_version
+    copy_packages host1 newer
     on host1 dpkg --unpack /tmp/packages/libcolld{0,-dev}.deb
     start_job host1 host2
     exits 0 on host1 sh -c 'dpkg --unpack /tmp/packages/colld.deb && dpkg --configure --pending'
@@ -181,11 +187,6 @@ test_a_job_that_begins_during_the_upgrade_keeps_the_old_daemon() {
     finish_job
     on host1 systemctl restart colld
     runs_installed_daemon host1
-}
-
-# expects KEY: edits the package in tree/ to declare version 99 for KEY.
-expects() {
-    find tree/DEBIAN -name 'p*inst' -exec sed -i -E "s/( $1 [0-9]+) [0-9]+\$/\\1 99/" {} +
 }
 
 test_the_other_versions_matter_to_a_job_on_one_node() {

@@ -28,8 +28,8 @@ static uint64_t in_bytes(void *context, event_id id, uint64_t now)
     return now + (is_counted(step) && step_starts(step) ? step->span.length : 0);
 }
 
-/* The start of a transfer uses the port that the data leaves by, and its far end the one that it enters by.
- */
+/* The start of a transfer uses the port that the data leaves by, and its far end the one that it enters
+ * by. */
 static struct port *port_of(const struct estimator *estimator, const struct event *event)
 {
     const struct step *step = event->step;

@@ -69,8 +69,8 @@ static void lay_blocks(struct view *view, const struct problem *problem, bool pa
     view->bytes[BUFFER_RESULT] = results[size];
 }
 
-/* One run for each node in a random order, and then the rest wherever they have no neighbour on their node.
- */
+/* One run for each node in a random order, and then the rest wherever they have no neighbour on their
+ * node. */
 static void place_runs(uint32_t *nodes, const struct problem *problem)
 {
     uint64_t seed = problem->seed;

@@ -31,8 +31,8 @@ struct view {
     size_t bytes[BUFFER_COUNT]; /* the schedule decides that of BUFFER_SCRATCH */
 };
 
-/* A span that holds the total of one block over the nodes, or in a scan the runs, from `first` up to `end`.
- */
+/* A span that holds the total of one block over the nodes, or in a scan the runs, from `first` up to
+ * `end`. */
 struct part {
     struct span span;
     uint32_t block, first, end;

@@ -12,6 +12,7 @@ unit_tests = {
   'backoff': files('../../client/lib/process/idle.c', '../../client/lib/process/backoff.c'),
   'memory': [],
   'estimator': files('../../daemon/transport/links/estimator.c'),
+  'partners': files('../../daemon/engine/op/partners.c'),
   'path': [],
   'quantity': [],
   'vcoll_totals': [],

@@ -58,15 +58,27 @@ colld_status colld_set_early_return(colld_group *group, int enabled)
     return COLLD_OK;
 }
 
+colld_status colld_early_error(colld_group *group)
+{
+    colld_status status = group_check(group);
+    if (status != COLLD_OK || !atomic_load_explicit(&group->unreported, memory_order_relaxed))
+        return status;
+
+    pthread_mutex_lock(&group->lock);
+    struct colld_request *failed = atomic_exchange(&group->unreported, NULL);
+    status = failed ? request_collect(failed) : COLLD_OK;
+    group_unlock(group);
+    return status;
+}
+
 colld_status colld_flush(colld_group *group)
 {
-    colld_status status = group_lock_exclusive(group);
+    const colld_status status = group_lock_exclusive(group);
     if (status != COLLD_OK)
         return status;
 
     failure_check(group);
     wait_for_calls(group, group->last_detached);
-    status = request_report_detached(group, COLLD_OK);
     group_unlock(group);
-    return status;
+    return colld_early_error(group);
 }

@@ -24,10 +24,10 @@ void group_free(struct colld_group *group)
 {
     if (!group)
         return;
-    struct colld_request *request, *next;
-    if (group->unreported) {
-        free(group->unreported->error);
-        LL_PREPEND(group->spare, group->unreported);
+    struct colld_request *request = group->unreported, *next;
+    if (request) {
+        free(request->error);
+        LL_PREPEND(group->spare, request);
     }
     LL_FOREACH_SAFE(group->spare, request, next) {
         memory_forget(&request->hold);

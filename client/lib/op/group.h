@@ -56,7 +56,7 @@ struct colld_group {
     uint64_t last_detached, last_attached; /* the last calls of each kind that were left unfinished */
     uint64_t first_cell_users[2]; /* the last calls that used each of those cells, or the table with it */
     bool returns_early;
-    struct colld_request *unreported; /* the first detached call that has failed */
+    struct colld_request *_Atomic unreported; /* the first detached call that has failed; read with no lock */
     uint32_t arrived; /* members known to have posted the call after `retired` */
     uint32_t rung; /* the value of shm_daemon_sleep_seq when the doorbell was last rung */
     int64_t timeout; /* NEVER for none */

@@ -16,8 +16,7 @@ struct placement {
  * `args` has a fault. Unless the error is COLLD_ERR_ARGUMENT, colld_last_error has the details. */
 colld_status placement_choose(struct placement *placement, struct colld_group *group, struct coll_args *args);
 
-/* Fills the member's next slot and any data that goes with it, publishes it, and wakes whoever waited for it.
- */
+/* Fills the member's next slot and its data, publishes the slot, and wakes whoever waited for it. */
 void placement_post(const struct placement *placement, struct colld_group *group,
                     const struct coll_args *args);
 

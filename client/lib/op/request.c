@@ -38,20 +38,13 @@ void request_finish(struct colld_request *request, colld_status status, const ch
 
 colld_status request_collect(struct colld_request *request)
 {
-    struct colld_group *group = request->group;
-
-    if (group->unreported && group->unreported->number < request->number) {
-        free(TAKE(request->error));
-        request_recycle(request);
-        request = TAKE(group->unreported);
-    }
     request_recycle(request);
     if (request->status == COLLD_OK)
         return COLLD_OK;
 
     CLEANUP(free) char *cause = TAKE(request->error);
-    return call_fail(group, signature_name(&request->args.signature), request->number, request->status,
-                     cause ? cause : "failed, and there was no memory to keep the cause");
+    return call_fail(request->group, signature_name(&request->args.signature), request->number,
+                     request->status, cause ? cause : "failed, and there was no memory to keep the cause");
 }
 
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,

@@ -7,16 +7,8 @@
  * out of the bounce buffer. `cause` is copied, and is NULL for COLLD_OK. */
 void request_finish(struct colld_request *request, colld_status status, const char *cause);
 
-/* Puts a finished request on the free list and returns its status. Sets colld_last_error if it failed.
- * The error of an earlier detached call takes the place of that status. */
+/* Puts a finished request on the free list and returns its status. Sets colld_last_error if it failed. */
 colld_status request_collect(struct colld_request *request);
-
-/* Returns the error of a detached call that has not been reported yet, and sets colld_last_error. If there is
- * none, returns `status`. */
-static inline colld_status request_report_detached(struct colld_group *group, colld_status status)
-{
-    return group->unreported ? request_collect(TAKE(group->unreported)) : status;
-}
 
 /* Counts a failed call, sets colld_last_error to `allreduce #7 in group "train": CAUSE`, and returns
  * `status`. */

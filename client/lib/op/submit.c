@@ -65,8 +65,6 @@ static colld_status post_fault(struct colld_group *group, struct placement *plac
 /* Fails a call that is made on a group that has failed. */
 static colld_status refuse(struct colld_group *group, enum collective collective)
 {
-    if (group->unreported)
-        return request_report_detached(group, COLLD_OK);
     return call_fail(group, collective_name(collective), group->posted + 1, group->failure, group->cause);
 }
 
@@ -145,7 +143,7 @@ static colld_status run_blocking(struct colld_group *group, const struct placeme
         wait_for_calls(group, request->number);
         return request_collect(request);
     }
-    return request_report_detached(group, COLLD_OK);
+    return COLLD_OK;
 }
 
 /* Posts the call that is in the spare request. */
@@ -167,8 +165,8 @@ static colld_status submit_spare(struct colld_group *group, const struct hold *e
 }
 
 /* Waits for another thread's blocking call. A blocking call also waits for the earlier calls, except
- * detached ones, because it may use the windows. `hold` keeps its buffers valid if they are freed meanwhile.
- */
+ * detached ones, because it may use the windows. `hold` keeps its buffers valid if they are freed
+ * meanwhile. */
 static void await_turn(struct colld_group *group, bool blocking, void *const buffers[SIDES],
                        struct hold *hold)
 {

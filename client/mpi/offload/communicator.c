@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <utlist.h>
 
 #include "client/mpi/base/error.h"
@@ -35,13 +36,28 @@ static void communicator_free(struct communicator *communicator)
 }
 DEFINE_CLEANUP(struct communicator *, communicator_free)
 
+static int error_of_earlier(struct communicator *communicator, colld_status status, int code)
+{
+    if (status == COLLD_OK)
+        return code;
+
+    char text[MPI_MAX_ERROR_STRING];
+    snprintf(text, sizeof(text), "earlier %s", colld_last_error());
+    communicator->has_failed = true;
+    return error_of_status(status, text);
+}
+
+int communicator_first_error(struct communicator *communicator, int code)
+{
+    return error_of_earlier(communicator, colld_early_error(communicator->group), code);
+}
+
 static int flush(struct communicator *communicator)
 {
     const bool outer = job_enter();
     const colld_status status = colld_flush(communicator->group);
     job_exit(outer);
-    communicator->has_failed |= status != COLLD_OK;
-    return error_raise(communicator->comm, error_of_status(status, colld_last_error()));
+    return error_raise(communicator->comm, error_of_earlier(communicator, status, MPI_SUCCESS));
 }
 
 static void leave(struct communicator *communicator, bool reusable)
@@ -133,6 +149,9 @@ int communicators_flush(void)
 
     DL_FOREACH_SAFE(all.offloaded, communicator, next) {
         const int code = flush(communicator);
+        /* The program cannot ask MPI for the message afterwards. */
+        if (code != MPI_SUCCESS)
+            fprintf(stderr, "colld: error: in MPI_Finalize: earlier %s\n", colld_last_error());
         first = first == MPI_SUCCESS ? code : first;
     }
     return first;

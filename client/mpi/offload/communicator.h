@@ -14,7 +14,7 @@ struct communicator {
     enum offload_choice choice; /* the rest is only for CHOICE_OFFLOADED */
     colld_group *group;
     struct group_identity identity;
-    _Atomic bool has_failed; /* some call has, so the group is not used again after it is freed */
+    _Atomic bool has_failed; /* a call has failed, so the group is not reused */
     int rank, size;
     MPI_Comm _Atomic comm; /* errors are raised on this; MPI_COMM_WORLD after it is freed */
     _Atomic unsigned references; /* the attribute's, and one for each operation */
@@ -39,10 +39,13 @@ void communicators_end(void);
  * after MPI_Comm_idup, a `blocking` call creates one collectively. */
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 
-/* Drops a reference. The last one leaves the group and frees the state. */
+/* Returns the error of a call that had returned early, if one has failed, or else `code`. Call it once a
+ * later call has been carried out, and has ended with `code`. */
+int communicator_first_error(struct communicator *communicator, int code);
+
+/* Drops a reference. The last one frees the state, and leaves the group or keeps it as a spare. */
 void communicator_put(struct communicator *communicator);
 
 /* Calls MPI's `destructor` on the communicator, and returns its code, or the error of a call that had
- * returned early. The group stays usable by attribute
- * callbacks until the destructor returns. */
+ * returned early. The group stays usable by attribute callbacks until the destructor returns. */
 int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *));

@@ -83,7 +83,8 @@ __attribute__((flatten)) int offload(const struct call *call)
     int code = translation_open(&translation, call, decision.communicator, decision.arithmetic);
     code =
         code == MPI_SUCCESS ? run(decision.communicator, &translation) : forfeit(decision.communicator, code);
-    return error_raise(call->comm, translation_close(&translation, code));
+    code = translation_close(&translation, code);
+    return error_raise(call->comm, communicator_first_error(decision.communicator, code));
 }
 
 /* Gives the program the operation's request, or an error if `code` is one. Accepts NULL with an error. */

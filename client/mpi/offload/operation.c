@@ -103,7 +103,10 @@ static void end_in_colld(struct operation *operation, colld_status status, const
 {
     const int code = status == COLLD_OK ? MPI_SUCCESS : error_of(operation, status, text);
 
-    operation->code = is_external(operation) ? code : translation_close(&operation->translation, code);
+    operation->code = is_external(operation)
+                          ? code
+                          : communicator_first_error(operation->communicator,
+                                                     translation_close(&operation->translation, code));
     operation->stage = is_external(operation) && code == MPI_SUCCESS ? STAGE_IN_MPI : STAGE_FINISHED;
 }
 

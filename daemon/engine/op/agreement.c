@@ -61,8 +61,7 @@ void agreement_restart(struct agreement *agreement, uint64_t exchange)
     agreement->oldest = agreement->next = MAX(agreement->next, exchange);
 }
 
-/* Concatenates the payloads. The exchange's own may be one of the sources, so it is moved into place first.
- */
+/* Concatenates the payloads. The exchange's own may be a source, so it is moved into place first. */
 static size_t join_payloads(const struct exchange *exchange, const struct agreement_msg *const *sources,
                             uint32_t count)
 {

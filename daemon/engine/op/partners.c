@@ -3,8 +3,8 @@
 
 #include <utlist.h>
 
-/* A deferred batch stays this small, so that the transport never queues it, and so that the partner's ranks
- * do not run out of room for their calls. */
+/* A batch with a deferred message stays this small. The transport then never queues it, so it cannot be
+ * cancelled with a later call. The partner's ranks also do not run out of room for their calls. */
 #define DEFERRED_BYTES_MAX (MEASURED_BYTES_MIN / 2)
 
 struct received_msg {
@@ -17,7 +17,7 @@ struct batch {
     struct partners *partners;
     struct transfer transfer;
     uint64_t first_urgent; /* the first exchange whose message was not deferred, or UINT64_MAX */
-    bool due;
+    bool due, has_deferred;
     size_t bytes, capacity;
     uint8_t data[];
 };
@@ -121,7 +121,8 @@ static void send_batch(struct partners *partners, struct partner *partner)
 /* Returns the partner's open batch with room for `bytes` more, or NULL if out of memory. */
 static struct batch *make_room(struct partners *partners, struct partner *partner, size_t bytes)
 {
-    if (partner->open && partner->open->bytes + bytes > PACKET_BYTES)
+    const struct batch *open = partner->open;
+    if (open && open->bytes + bytes > (open->has_deferred ? DEFERRED_BYTES_MAX : PACKET_BYTES))
         send_batch(partners, partner);
 
     struct batch *batch = partner->open;
@@ -160,7 +161,9 @@ void partners_put(struct partners *partners, struct partner *partner, const stru
 
     memcpy(mempcpy(batch->data + batch->bytes, msg, sizeof(*msg)), payload, msg->bytes);
     batch->bytes += sizeof(*msg) + msg->bytes;
-    if (batch->bytes > DEFERRED_BYTES_MAX || !may_defer(partners, partner, msg->exchange)) {
+    if (batch->bytes <= DEFERRED_BYTES_MAX && may_defer(partners, partner, msg->exchange)) {
+        batch->has_deferred = true;
+    } else {
         batch->first_urgent = MIN(batch->first_urgent, msg->exchange);
         batch->due = true;
     }

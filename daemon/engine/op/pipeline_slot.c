@@ -95,8 +95,7 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
     return 0;
 }
 
-/* Each write can split an entry of `current`, and brings in the outputs' entries, of which it can split two.
- */
+/* Reserves three entries for each step: a write may split one entry of `current` and two of `outputs`. */
 static void map_segment(struct pipeline_slot *slot, struct members *members, const struct plan *plan)
 {
     struct segment *segment = &slot->segment;

@@ -213,6 +213,7 @@ bool runner_drain(struct runner *runner, uint64_t exchange)
     runner_move_on(runner, runner_oldest_call(runner));
     drop_open_calls(runner);
     agreement_restart(&runner->agreement, exchange);
+    runner->planner.contended = false; /* as on the node that restarts, since all must plan alike */
     return true;
 }
 

@@ -10,7 +10,8 @@
  *   QUEUED      wait for earlier piggybacked calls        AWAITING
  *   SERVING     collect and deliver each fragment         done
  *   AGREEING    run the agreement, and send the first     STREAMING; SEARCHING if a v form's checksum
- *               segment behind it                         fails; DRAINING after a mismatch
+ *               segment behind it                         fails; DRAINING after a mismatch; done if a
+ *                                                         v form is empty
  *   SEARCHING   run the mismatch search                   done
  *   DRAINING    wait for the sends that were started      done
  *   STREAMING   run the pipeline                          done; or open, if the call needs a commit

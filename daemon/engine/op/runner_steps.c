@@ -48,8 +48,8 @@ static bool complete(struct runner *runner)
     return true;
 }
 
-/* The answer may then be deferred. Members that can post only a few calls ahead would wait for it after all.
- */
+/* Returns true if peers may defer their answers. They must not if the members can post only a few calls
+ * ahead, since those members would soon wait. */
 static bool nobody_waits(const struct members *members)
 {
     return members->all_detached && members->call.bytes <= SMALL_CELL_BYTES &&
@@ -66,7 +66,8 @@ static struct open_call *open_call_new(struct runner *runner, unsigned kind, siz
         return NULL;
     }
 
-    /* While an earlier exchange is open, its end is not before now. */
+    /* Post times are relative to the end of the previous exchange. If that is still open, use the current
+     * time. */
     const int64_t epoch = runner->agreement.open ? clock_now() : runner->epoch;
     call->exchange = (struct exchange){&call->msg, capacity, .result_node = NODE_NONE};
     call->kind = kind;
@@ -92,8 +93,8 @@ static void take_agreement(struct runner *runner, const struct agreement_msg *ms
         record->sig_check = msg->sig_check;
 }
 
-/* Removes and returns the oldest open call if its exchange has finished, and it is the current call or not,
- * as asked. The caller frees it. */
+/* Removes and returns the oldest open call, if its exchange has finished. `current` selects either the
+ * current call or an earlier one. The caller frees it. */
 static struct open_call *take_finished(struct runner *runner, bool current)
 {
     struct open_call *call = open_call_of(agreement_finished(&runner->agreement));

@@ -19,8 +19,8 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
 /* Releases the links and zeroes the route. Does nothing to a zeroed route. */
 void route_close(struct route *route);
 
-/* Returns true if the peer has acknowledged the route's probe on this rail, so that data may be sent on it.
- */
+/* Returns true if the peer has acknowledged the route's probe on this rail, so that data may be sent on
+ * it. */
 static inline bool route_may_use(const struct route *route, uint32_t rail)
 {
     return route->links[rail]->probe.acked >= route->first_probes[rail];
