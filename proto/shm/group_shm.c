@@ -15,7 +15,7 @@ typedef char host_name[HOST_NAME_BYTES];
 size_t shm_bytes(const struct shm_header *header)
 {
     return sizeof(struct shm_layout) +
-           header->members * (sizeof(struct member_area) + SIDES * shm_window_cells(header) * CELL_BYTES +
+           header->members * (sizeof(struct member_area) + CELL_BYTES * SIDES * shm_window_cells(header) +
                               sizeof(struct member_info)) +
            header->nodes * sizeof(host_name);
 }

@@ -19,7 +19,7 @@ static void draw(struct address_map *map, uint8_t *table[BYTES], uint8_t *memory
         for (size_t i = at; i < at + bytes; i++)
             table[i] = shift ? memory + i + shift : staged + i;
         if (shift)
-            address_map_add(map, (struct mapped_range){staged + at, table[at], bytes});
+            address_map_add(map, (struct mapped_range){staged + at, memory + at + shift, bytes});
     }
 }
 

@@ -6,7 +6,7 @@
 
 static size_t packet_bytes[8], packets;
 static struct link open_link;
-static struct group_peer peer = {.route = {1, {&open_link}}};
+static struct group_peer peer = {.route = {.count = 1, .links = {&open_link}}};
 static struct group_net net = {.peers = &peer};
 static struct partner partner;
 static struct partners partners = {&net, &partner, 1, NULL};

@@ -33,9 +33,12 @@ int arena_new(size_t bytes, struct arena **out)
     if (arena->fd < 0)
         return arena->fd;
 
-    void *base;
     struct stat file;
-    const int r = fstat(arena->fd, &file) < 0 ? -errno : memfd_map(arena->fd, arena_bytes(arena), &base);
+    if (fstat(arena->fd, &file) < 0)
+        return -errno;
+
+    void *base;
+    const int r = memfd_map(arena->fd, arena_bytes(arena), &base);
     if (r < 0)
         return r;
 

@@ -1,6 +1,7 @@
 /* Runs a call as a pipeline of segments. */
 #include "daemon/engine/op/pipeline.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 struct early_packet {
@@ -26,7 +27,9 @@ void pipeline_close(struct pipeline *pipeline)
 /* A group on one node has no peer that could be ahead, so one slot is enough. */
 static uint32_t pipeline_slot_count(const struct pipeline *pipeline)
 {
-    return pipeline->net->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
+    const uint32_t count = pipeline->net->size == 1 ? 1 : 2 * pipeline->plan->choice.depth;
+    assert(count > 0);
+    return count;
 }
 
 static struct pipeline_slot *pipeline_slot_of(const struct pipeline *pipeline, uint64_t segment)
@@ -54,11 +57,12 @@ static void load(struct pipeline *pipeline, uint64_t segment)
 
 void pipeline_drop_early(struct pipeline *pipeline, uint64_t exchange)
 {
-    struct early_packet *early, *next;
-    DL_FOREACH_SAFE(pipeline->early, early, next) {
-        if (early->header.exchange >= exchange)
+    struct early_packet *all = TAKE(pipeline->early), *early, *next;
+    DL_FOREACH_SAFE(all, early, next) {
+        if (early->header.exchange >= exchange) {
+            DL_APPEND(pipeline->early, early);
             continue;
-        DL_DELETE(pipeline->early, early);
+        }
         link_put(early->from);
         charge_release(&early->charge);
         free(early);

@@ -89,7 +89,7 @@ void runner_receive(struct runner *runner, struct link *from, const struct packe
         return;
 
     const bool is_current = runner->pipeline.plan && header->exchange == runner->pipeline.exchange;
-    const bool is_coming = header->exchange - agreement->oldest <= 2 * EXCHANGES_MAX;
+    const bool is_coming = header->exchange - agreement->oldest <= 2 * (uint64_t)EXCHANGES_MAX;
     if (header->kind == PACKET_AGREEMENT)
         agreement_receive(&runner->agreement, header->sender, packet);
     else if ((is_current || is_coming) && runner->call < runner->broken_from)

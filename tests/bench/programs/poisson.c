@@ -17,7 +17,17 @@
 static int rank, ranks, rows, points;
 static double in_collectives;
 
-enum { X, B, R, W, Q, Z, S, P, VECTORS };
+enum {
+    X,
+    B,
+    R,
+    W,
+    Q,
+    Z,
+    S,
+    P,
+    VECTORS
+};
 static double *vectors[VECTORS];
 
 static void multiply(double *in, double *out)

@@ -41,7 +41,8 @@ static void start_product(struct solve *solve, const double *in)
             solve->own[row->columns[i]] += row->values[i] * sum;
     }
     in_collectives -= MPI_Wtime();
-    MPI_Iallreduce(solve->own, solve->product, UNKNOWNS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &solve->request);
+    MPI_Iallreduce(solve->own, solve->product, UNKNOWNS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD,
+                   &solve->request);
     in_collectives += MPI_Wtime();
 }
 
