@@ -16,6 +16,7 @@
 #include "daemon/group/pause_initiator.h"
 #include "daemon/group/pause_participant.h"
 #include "daemon/handover.h"
+#include "daemon/join/channel_join.h"
 #include "daemon/join/coordinator.h"
 #include "daemon/join/formation.h"
 #include "daemon/join/local_join.h"
@@ -44,6 +45,8 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
     switch (notice->kind_case) {
     case PB__NOTICE__KIND_OFFER:
         return coordinator_take_offer(&daemon->joins, node, taken);
+    case PB__NOTICE__KIND_INVITATION:
+        return channel_join_take_invitation(&daemon->joins, node, notice->invitation);
     case PB__NOTICE__KIND_REFUSAL:
         return local_join_take_refusal(&daemon->joins, notice->refusal);
     case PB__NOTICE__KIND_OWN_RANK:
@@ -108,6 +111,7 @@ static void on_client_closing(void *context, struct client *client)
 static void on_group_broken(void *joins, const struct group *group)
 {
     local_joins_lose_parent(joins, group);
+    channel_joins_lose_parent(joins, group);
 }
 
 static bool is_joining(void *joins, const struct group_name *name)

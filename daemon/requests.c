@@ -5,9 +5,10 @@
 
 #include "daemon/diagnosis/diagnosis.h"
 #include "daemon/group/call_timeout.h"
+#include "daemon/group/channel.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/save.h"
-#include "daemon/join/local_join.h"
+#include "daemon/join/channel_join.h"
 #include "daemon/join/shrink.h"
 #include "daemon/reload.h"
 #include "daemon/resource/region.h"
@@ -111,11 +112,29 @@ static void refuse_non_member(struct client *client, const Pb__Request *request)
 static void shrink(struct daemon *daemon, struct client *client, const Pb__Request *request)
 {
     const Pb__MemberRef *parent = request->shrink->parent;
-    const struct member *member = parent ? own_member(daemon, client, parent->handle, parent->member) : NULL;
+    struct member *member = parent ? own_member(daemon, client, parent->handle, parent->member) : NULL;
     if (!member)
         return refuse_non_member(client, request);
     request->shrink->timeout_ms = time_left(request, request->shrink->timeout_ms);
     shrink_enter(&daemon->joins, member, request->id, request->shrink);
+}
+
+static void open_channel(struct daemon *daemon, struct client *client, const Pb__Request *request)
+{
+    const Pb__MemberRef *parent = request->open_channel->parent;
+    const struct member *member = parent ? own_member(daemon, client, parent->handle, parent->member) : NULL;
+    if (!member)
+        return refuse_non_member(client, request);
+    channel_join_open(&daemon->joins, member, request->id, request->open_channel);
+}
+
+static void list_invitations(struct daemon *daemon, struct client *client, const Pb__Request *request)
+{
+    const struct member *member =
+        own_member(daemon, client, request->invitations->handle, request->invitations->member);
+    if (!member)
+        return refuse_non_member(client, request);
+    channel_join_list_invitations(member, request->id);
 }
 
 static void list_lost(struct daemon *daemon, struct client *client, const Pb__Request *request)
@@ -142,16 +161,18 @@ static void leave(struct daemon *daemon, struct client *client, const Pb__Reques
 static void give_up(struct daemon *daemon, struct client *client, const Pb__Request *request)
 {
     const Pb__GiveUp *told = request->give_up;
-    const struct member *member = own_member(daemon, client, told->handle, told->member);
+    struct member *member = own_member(daemon, client, told->handle, told->member);
     const bool printable =
         *told->reason && strlen(told->reason) < REASON_BYTES && text_is_plain(told->reason);
     const char *reason = printable ? told->reason : "gave up, for a reason that is not plain text";
     const bool known = told->why >= PB__STATUS__RANK_LOST && told->why <= PB__STATUS__LIMIT;
 
-    if (member && told->why == PB__STATUS__TIMEOUT)
+    if (member && told->why == PB__STATUS__TIMEOUT && !told->is_whole) {
         call_timeout_begin(member, reason);
-    else if (member)
+    } else if (member) {
         failure_blame(member, known ? told->why : PB__STATUS__SYSTEM, reason);
+        channels_give_up(member);
+    }
     reply_ok(client, request, -1);
 }
 
@@ -220,7 +241,8 @@ static bool needs_attach(Pb__Request__KindCase kind)
     return kind == PB__REQUEST__KIND_JOIN || kind == PB__REQUEST__KIND_SHRINK ||
            kind == PB__REQUEST__KIND_LOST || kind == PB__REQUEST__KIND_LEAVE ||
            kind == PB__REQUEST__KIND_GIVE_UP || kind == PB__REQUEST__KIND_WATCH ||
-           kind == PB__REQUEST__KIND_ADD_REGION || kind == PB__REQUEST__KIND_DROP_REGION;
+           kind == PB__REQUEST__KIND_ADD_REGION || kind == PB__REQUEST__KIND_DROP_REGION ||
+           kind == PB__REQUEST__KIND_OPEN_CHANNEL || kind == PB__REQUEST__KIND_INVITATIONS;
 }
 
 static void dispatch(struct daemon *daemon, struct client *client, const Pb__Request *request, int *passed_fd)
@@ -232,6 +254,10 @@ static void dispatch(struct daemon *daemon, struct client *client, const Pb__Req
         return join(daemon, client, request);
     case PB__REQUEST__KIND_SHRINK:
         return shrink(daemon, client, request);
+    case PB__REQUEST__KIND_OPEN_CHANNEL:
+        return open_channel(daemon, client, request);
+    case PB__REQUEST__KIND_INVITATIONS:
+        return list_invitations(daemon, client, request);
     case PB__REQUEST__KIND_LOST:
         return list_lost(daemon, client, request);
     case PB__REQUEST__KIND_LEAVE:
@@ -291,8 +317,9 @@ static bool is_duplicate(struct client *client, const Pb__Request *request)
 
 void request_serve(struct daemon *daemon, struct client *client, const Pb__Request *request, int *passed_fd)
 {
-    const bool joins =
-        request->kind_case == PB__REQUEST__KIND_JOIN || request->kind_case == PB__REQUEST__KIND_SHRINK;
+    const bool joins = request->kind_case == PB__REQUEST__KIND_JOIN ||
+                       request->kind_case == PB__REQUEST__KIND_SHRINK ||
+                       request->kind_case == PB__REQUEST__KIND_OPEN_CHANNEL;
     if (is_duplicate(client, request))
         return;
     /* The previous daemon may have made the client a member without replying. */

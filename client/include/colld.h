@@ -82,6 +82,9 @@ typedef enum {
 /* Selects the in-place form of a collective, like MPI_IN_PLACE. Each function says where it is allowed. */
 #define COLLD_IN_PLACE ((void *)1)
 
+/* As the peer of colld_recv, matches a message from any rank. */
+#define COLLD_ANY_RANK (-1)
+
 /* Rules for all functions
  *
  * Every function is thread-safe. A function that returns a colld_status sets its output handles only on
@@ -383,6 +386,42 @@ colld_status colld_alltoallv(colld_group *group, const void *src, const size_t *
                              const size_t *src_offsets, void *dst, const size_t *dst_counts,
                              const size_t *dst_offsets, colld_type type, colld_request **request);
 
+/* Messages
+ *
+ * A send matches a receive that has the same two ranks and the same `tag`, which is any number from 0 up.
+ * Messages with the same ranks and tag match in the order in which they were started. They have no order
+ * relative to other messages or to collectives. A rank may send to itself.
+ *
+ * A send finishes only after its receive has been started. If `request` is NULL, the function returns when
+ * the message has finished. Otherwise it does not wait for the peer, and the caller must release the request
+ * with colld_wait. colld_descriptor does not report messages. The rules for buffers are those of a
+ * collective.
+ *
+ * If the two ends differ in `count` or `type`, both get COLLD_ERR_MISMATCH and nothing is written. If one
+ * passes an invalid buffer, count or type, it gets COLLD_ERR_ARGUMENT and the other COLLD_ERR_MISMATCH. An
+ * invalid `peer` or `tag` gives COLLD_ERR_ARGUMENT, and matches nothing.
+ *
+ * If the peer has died or left, the message fails with COLLD_ERR_RANK_LOST. Messages between other ranks go
+ * on. Any other failure that breaks the group fails all its messages, and a message that times out breaks the
+ * group. */
+
+/* Sends `count` elements from `buffer` to rank `peer`. */
+colld_status colld_send(colld_group *group, const void *buffer, size_t count, colld_type type, int peer,
+                        int tag, colld_request **request);
+
+/* Receives `count` elements into `buffer` from rank `peer`.
+ *
+ * If `peer` is COLLD_ANY_RANK, the receive takes a message with this tag from whichever rank has sent one. It
+ * gets its sender only while a thread of this process waits in colld, for any call. So do later receives with
+ * the same tag. If no message is waiting, it fails with COLLD_ERR_RANK_LOST once any rank has died, or all
+ * others have left. */
+colld_status colld_recv(colld_group *group, void *buffer, size_t count, colld_type type, int peer, int tag,
+                        colld_request **request);
+
+/* Returns the sender of the receive that the calling thread last finished, in colld_recv or colld_wait.
+ * Returns COLLD_ANY_RANK if that receive failed before it had a sender, or if there has been none. */
+int colld_last_source(void);
+
 /* Support for libraries built on colld, such as the MPI shim */
 
 /* Call this instead of a collective that this rank cannot make, for example because the calling library has
@@ -407,6 +446,13 @@ colld_status colld_external_reduction(colld_group *group, uint64_t sequence, col
  * Returns COLLD_OK if there is room or the group is broken, and COLLD_PENDING if `timeout_ms` passes
  * first. */
 colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
+
+/* While this is enabled, the calling thread promises that each call that it starts or waits for will be
+ * waited for until it has finished, with only brief pauses. Other ranks are held up during those pauses.
+ *
+ * A non-blocking call is then as fast as a blocking one, and needs no copy of its buffers. This lets a
+ * language binding wait in short steps, and handle signals in between. */
+void colld_promise_wait(int enabled);
 
 /* Lets some blocking calls return before the other ranks have made them, as MPI does. This is off by default.
  * It applies to the root of a bcast or scatter, and to the other ranks of a reduce or gather, if the root's

@@ -1,8 +1,9 @@
-/* Joining a group. */
+/* Joining and leaving a group. */
 #include "client/lib/join.h"
 
 #include <errno.h>
 
+#include "client/lib/mailbox.h"
 #include "client/lib/process/launcher.h"
 #include "proto/base/limit.h"
 #include "proto/base/quantity.h"
@@ -99,12 +100,13 @@ colld_status group_join(const char *name, int rank, int size, uint32_t timeout_m
                         const struct parent *parent, struct colld_group **out)
 {
     const bool splits = parent && parent->splits;
-    CLEANUP(group_free) struct colld_group *group = group_new(splits ? parent->group->timeout : NEVER);
-    if (!group)
-        return fail_for_memory();
-    colld_status status = splits ? COLLD_OK : read_timeout(&group->timeout);
+    int64_t timeout = splits ? parent->group->timeout : NEVER;
+    colld_status status = splits ? COLLD_OK : read_timeout(&timeout);
     if (status != COLLD_OK)
         return status;
+    CLEANUP(group_free) struct colld_group *group = group_new(timeout);
+    if (!group)
+        return fail_for_memory();
 
     Pb__MemberRef parent_ref = parent ? group_member_ref(parent->group) : (Pb__MemberRef)PB__MEMBER_REF__INIT;
     Pb__Join join = PB__JOIN__INIT;
@@ -168,4 +170,15 @@ colld_status colld_join_env(colld_group **group)
     struct launch launch;
     const colld_status status = launch_read(&launch);
     return status == COLLD_OK ? colld_join(launch.name, launch.rank, launch.size, group) : status;
+}
+
+void colld_leave(colld_group *group)
+{
+    if (!group || group_check(group) != COLLD_OK)
+        return;
+
+    struct mailbox *mailbox = group->mailbox;
+    mailbox_close(mailbox, "this rank left the group before the call finished");
+    group_leave(group, true);
+    mailbox_put(mailbox);
 }

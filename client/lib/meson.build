@@ -3,7 +3,11 @@ install_headers('../include/colld.h')
 
 libcolld = shared_library(
   'colld',
+  'channel.c',
+  'completion.c',
   'join.c',
+  'mailbox.c',
+  'message.c',
   'op/call_timer.c',
   'op/collectives.c',
   'op/early_return.c',

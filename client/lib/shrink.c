@@ -1,5 +1,6 @@
 /* colld_shrink: forms a new group from the survivors of a failed one. */
 #include "client/lib/join.h"
+#include "client/lib/mailbox.h"
 #include "client/lib/op/failure.h"
 #include "client/lib/op/progress.h"
 
@@ -37,6 +38,8 @@ colld_status colld_shrink(colld_group *broken, colld_group **survivors)
 {
     if (!survivors)
         return fail(COLLD_ERR_ARGUMENT, "a shrink needs somewhere to put the group, not NULL");
+    if (group_check(broken) == COLLD_OK)
+        mailbox_close(broken->mailbox, "this rank has called colld_shrink");
     colld_status status = group_lock_exclusive(broken);
     if (status != COLLD_OK)
         return status;

@@ -58,6 +58,7 @@ struct client {
     struct regions *regions;
     struct joining_rank *joining_ranks;
     struct member *members;
+    struct member *channel_ends; /* those of `members` whose groups are channels */
     struct fd_bundle *fd_bundle;
 
     Pb__Tuning *tuning; /* only for a trial's rank, until its group takes it */

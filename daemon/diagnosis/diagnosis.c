@@ -211,7 +211,8 @@ void diagnosis_watch_stalls(struct diagnosis *diagnosis)
 
 void diagnosis_save_group(struct diagnosis *diagnosis, const struct group *group)
 {
-    history_add(&diagnosis->history, group);
+    if (!group->formation->channel)
+        history_add(&diagnosis->history, group);
     if (HASH_COUNT(diagnosis->status->groups->by_generation) == 1)
         stalls_unwatch(&diagnosis->stalls);
 }

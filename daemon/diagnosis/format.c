@@ -113,6 +113,25 @@ void format_awaited(FILE *out, const Pb__Finding *finding)
     }
 }
 
+void format_message(FILE *out, const Pb__RankView *rank, const Pb__RankView *peer, bool stuck)
+{
+    const Pb__CallView *message = rank->message;
+
+    fprintf(out, "rank %u's %s (", rank->rank, message->collective);
+    if (message->counted_case)
+        fprintf(out, "%" PRIu64 " %s, ", message->count, message->type);
+    fprintf(out, stuck ? "tag %u) has been stuck for %s, waiting for " : "tag %u) has waited %s for ",
+            message->tag, format_elapsed(message->age_ms).text);
+    if (peer)
+        fputs(rank_name(peer->rank, peer->pid, peer->node).text, out);
+    else if (message->addressed_case)
+        fprintf(out, "rank %u", message->peer);
+    else
+        fputs("any rank", out);
+    if (peer && *peer->process)
+        fprintf(out, ", whose process is %s", peer->process);
+}
+
 bool format_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent)
 {
     size_t come = 0, awaited = 0;

@@ -25,6 +25,9 @@ void format_missing_ranks(FILE *out, const Pb__Finding *finding);
 /* Prints the ranks that the call waits for: "rank 3 (pid 812 on node2), which has not arrived (...)". */
 void format_awaited(FILE *out, const Pb__Finding *finding);
 
+/* Prints a rank's send or receive, and the rank that it waits for. `peer` is NULL if that is not known. */
+void format_message(FILE *out, const Pb__RankView *rank, const Pb__RankView *peer, bool stuck);
+
 /* Prints the ranks of `parent` that are alive but have not joined its shrink. Returns true if there are
  * any. */
 bool format_survivors_awaited(FILE *out, const Pb__Finding *shrink, const Pb__Finding *parent);

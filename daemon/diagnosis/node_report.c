@@ -121,10 +121,11 @@ static void add_all(struct node_report *report, const struct status *status, str
     const Pb__Inquiry *inquiry = report->question->inquiry;
 
     for (struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        if (inquiry_is_about(inquiry, group->formation->uid, group->formation->name))
+        if (!group->formation->channel &&
+            inquiry_is_about(inquiry, group->formation->uid, group->formation->name))
             add_group(report, group);
     for (struct local_join *join = status->joins->local_joins; join; join = join->hh.next)
-        if (join->ranks && inquiry_is_about(inquiry, (uint32_t)join->name.uid, join->name.text))
+        if (local_join_is_shown(join) && inquiry_is_about(inquiry, (uint32_t)join->name.uid, join->name.text))
             add_local_join(report, join);
 
     history_expire(history);

@@ -111,6 +111,30 @@ static bool read_calls(struct snapshot *snapshot, const struct group *group, uin
     return true;
 }
 
+/* Returns false if the member has no unfinished send or receive. */
+static bool read_message(const struct member *member, int64_t now, Pb__CallView *view)
+{
+    const struct message_progress message = message_progress_of(member);
+    const struct member *end = message.end;
+    if (message.since == NEVER || (end && !read_call(end->group, member_index(end), message.call, now, view)))
+        return false;
+
+    if (end) {
+        view->tag = end->group->formation->channel->tag;
+        view->addressed_case = PB__CALL_VIEW__ADDRESSED_PEER;
+        view->peer = group_shown_rank(end->group, !end->rank);
+    } else {
+        pb__call_view__init(view);
+        view->tag = shm_member_area(&member->group->shm, member_index(member))->any_rank_tag;
+        view->age_ms = (uint64_t)((now - MIN(MAX(message.since, member->group->formed), now)) / MILLISECOND);
+    }
+    view->number = 0;
+    view->collective = end && end->rank == 0 ? "send" : "recv";
+    view->rooted_case = PB__CALL_VIEW__ROOTED__NOT_SET;
+    view->tagged_case = PB__CALL_VIEW__TAGGED_TAG;
+    return true;
+}
+
 static void add_totals(const struct call_stats *stats, Pb__RankView *view)
 {
     struct totals totals = {0};
@@ -142,6 +166,8 @@ static bool add_member(struct snapshot *snapshot, struct progress_scan *scan, ui
     if (view->present && progress.waits_in && progress.waits_in < group->failure.first_call &&
         read_call(group, index, progress.waits_in, snapshot->taken, &row->waits_in))
         view->waits_in = &row->waits_in;
+    if (view->present && read_message(member, snapshot->taken, &row->message))
+        view->message = &row->message;
     return read_calls(snapshot, group, index, &progress, MIN(progress.posted, calls));
 }
 

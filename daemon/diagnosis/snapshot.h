@@ -13,7 +13,7 @@ struct snapshot {
     char name[GROUP_NAME_BYTES], cause[CAUSE_BYTES];
     struct snapshot_row {
         Pb__RankView view;
-        Pb__CallView waits_in, **calls;
+        Pb__CallView waits_in, message, **calls;
         size_t call_count;
     } rows[];
 };

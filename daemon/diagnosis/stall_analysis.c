@@ -2,8 +2,11 @@
 #include "daemon/diagnosis/stall_analysis.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "daemon/diagnosis/format.h"
+
+#define LISTED_MESSAGES_MAX 8
 
 enum state {
     STATE_JOINING,
@@ -56,6 +59,48 @@ static void find_awaited(Pb__Finding *finding)
     }
 }
 
+static int compare_rank(const void *rank, const void *view)
+{
+    return ORDER(*(const uint32_t *)rank, (*(Pb__RankView *const *)view)->rank);
+}
+
+/* Returns the rank that a send or receive names, or NULL if there is none or no node has reported it. */
+static Pb__RankView *peer_of(const Pb__Finding *finding, const Pb__CallView *message)
+{
+    Pb__RankView **found =
+        bsearch(&message->peer, finding->ranks, finding->n_ranks, sizeof(*finding->ranks), compare_rank);
+    return found && message->addressed_case ? *found : NULL;
+}
+
+/* A message that both ends have posted is under way, unless a process is stopped. */
+static bool waits_for_peer(const Pb__Finding *finding, const Pb__RankView *rank)
+{
+    const Pb__CallView *own = rank->message;
+    const Pb__RankView *peer = own ? peer_of(finding, own) : NULL;
+    const Pb__CallView *theirs = peer ? peer->message : NULL;
+    return own &&
+           !(theirs && theirs->addressed_case && theirs->peer == rank->rank && theirs->tag == own->tag &&
+             strcmp(theirs->collective, own->collective) != 0 && strcmp(peer->process, "stopped") != 0);
+}
+
+/* The oldest send or receive stands for the group, unless a collective is overdue or has waited longer. */
+static void find_awaited_peer(Pb__Finding *finding, const struct evidence *evidence)
+{
+    if (finding->n_awaited && finding->waited_ms >= (uint64_t)(evidence->stuck_after / MILLISECOND))
+        return;
+
+    for (size_t i = 0; i < finding->n_ranks; i++) {
+        Pb__CallView *message = finding->ranks[i]->message;
+        if (!waits_for_peer(finding, finding->ranks[i]) ||
+            (finding->call && message->age_ms <= finding->waited_ms))
+            continue;
+        finding->call = message;
+        finding->waited_ms = message->age_ms;
+        finding->awaited[0] = peer_of(finding, message);
+        finding->n_awaited = finding->awaited[0] != NULL;
+    }
+}
+
 /* Adds the current wait to the awaited ranks' lateness. A rank counts a delay itself only once it is over. */
 static void charge_awaited(const Pb__Finding *finding)
 {
@@ -75,7 +120,8 @@ static enum state state_of(const Pb__Finding *finding, bool failed, const struct
         return overdue ? STATE_STUCK : STATE_JOINING;
     if (finding->paused && !*finding->cause)
         return STATE_PAUSED;
-    if (finding->call && overdue && (finding->n_awaited || (incomplete && evidence->silent_count)))
+    if (finding->call && overdue &&
+        (finding->n_awaited || finding->call->tagged_case || (incomplete && evidence->silent_count)))
         return STATE_STUCK;
     if (failed)
         return STATE_BROKEN;
@@ -112,6 +158,21 @@ static void format_wait(FILE *out, const Pb__Finding *finding, bool stuck)
     }
 }
 
+/* Lists the sends and receives that wait. Unless one of them stands for the group, they follow other text. */
+static void format_messages(FILE *out, const Pb__Finding *finding, bool stuck)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < finding->n_ranks; i++) {
+        const Pb__RankView *rank = finding->ranks[i];
+        if (!waits_for_peer(finding, rank) || count++ >= LISTED_MESSAGES_MAX)
+            continue;
+        fputs(count > 1 || !finding->call->tagged_case ? "; " : "", out);
+        format_message(out, rank, peer_of(finding, rank->message), stuck && rank->message == finding->call);
+    }
+    if (count > LISTED_MESSAGES_MAX)
+        fprintf(out, "; %zu more ranks wait in a send or a receive", count - LISTED_MESSAGES_MAX);
+}
+
 static void format_ending(FILE *out, const Pb__Finding *finding, enum state state)
 {
     if (finding->ending_case)
@@ -126,12 +187,15 @@ static void format_group(FILE *out, const Pb__Finding *finding, enum state state
 {
     if (state == STATE_PAUSED)
         fputs("it is paused while a node's daemon restarts; ", out);
-    if (state != STATE_STUCK && *finding->cause)
+    if (state != STATE_STUCK && *finding->cause) {
         format_ending(out, finding, state);
-    else if (finding->call)
-        format_wait(out, finding, state == STATE_STUCK);
-    else
+    } else if (finding->call) {
+        if (!finding->call->tagged_case)
+            format_wait(out, finding, state == STATE_STUCK);
+        format_messages(out, finding, state == STATE_STUCK);
+    } else {
         fputs("no rank waits in a call", out);
+    }
 
     if (finding->n_ranks < finding->size) {
         fputs("; nothing is known of ", out);
@@ -146,6 +210,7 @@ int analyze_finding(Pb__Finding *finding, const Pb__Finding *parent, const struc
     else
         finding->waited_ms = finding->age_ms;
     charge_awaited(finding);
+    find_awaited_peer(finding, evidence);
     const enum state state = state_of(finding, finding->troubled, evidence);
     finding->state = (char *)state_names[state];
     finding->troubled = state >= STATE_STUCK;

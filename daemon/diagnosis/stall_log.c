@@ -26,7 +26,12 @@ static int64_t waiting_since(const struct group *group)
 {
     struct progress_scan scan = {.group = group};
     int64_t since = NEVER;
-    for (uint32_t i = 0; i < group->member_count; i++) {
+    for (uint32_t i = 0; i < group->member_count && !group->formation->channel; i++) {
+        const int64_t message =
+            group->members[i].client ? message_progress_of(&group->members[i]).since : NEVER;
+        if (message > group->stall.messages_reported)
+            since = MIN(since, message);
+
         const uint64_t call = group->members[i].client ? member_progress_of(&scan, i).waits_in : 0;
         if (call > group->stall.reported && call < group->failure.first_call)
             since = MIN(since, (int64_t)shm_slot(&group->shm, i, call)->time);
@@ -48,12 +53,19 @@ static int64_t question_due(const struct group *group)
     return due;
 }
 
+/* Call 0 stands for the sends and receives that are overdue. */
+static bool is_reported(const struct group *group, uint64_t call)
+{
+    return call ? call <= group->stall.reported
+                : clock_now() - group->stall.messages_reported < 2 * stall_threshold(group->runtime);
+}
+
 static void report(struct status *status, UNUSED const struct asker *asker, const Pb__Findings *findings)
 {
     const Pb__Finding *finding = findings && findings->n_groups ? findings->groups[0] : NULL;
     const struct group *group = finding ? group_by_generation(status->groups, finding->generation) : NULL;
     if (!group || !finding->call || strcmp(finding->state, "stuck") != 0 ||
-        finding->call->number <= group->stall.reported)
+        is_reported(group, finding->call->number))
         return;
 
     Pb__Stall stall = PB__STALL__INIT;
@@ -136,9 +148,10 @@ void stalls_note_question(struct group *group)
 void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall)
 {
     struct group *group = group_by_generation(status->groups, stall->generation);
-    if (!group || group_node_index(group, node) == GROUP_NODE_NONE || stall->call <= group->stall.reported ||
+    if (!group || group_node_index(group, node) == GROUP_NODE_NONE || is_reported(group, stall->call) ||
         !stall_threshold(status->runtime))
         return;
-    group->stall.reported = stall->call;
+    group->stall.reported = MAX(group->stall.reported, stall->call);
+    group->stall.messages_reported = clock_now() - stall_threshold(status->runtime) / 2;
     group_log(group, LOG_WARNING, stall->summary);
 }

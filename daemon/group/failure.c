@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "daemon/engine/op/runner.h"
+#include "daemon/group/channel.h"
 #include "daemon/group/format.h"
 #include "daemon/group/leave_notice.h"
 #include "daemon/group/pause_initiator.h"
@@ -69,11 +70,14 @@ static void fail_group(struct group *group, Pb__Failure failure)
     failure.cause = group->cause;
     group->failure = failure;
     group_save_failure(group);
+    if (!failure.orderly)
+        group->shm.shared->has_failed_abruptly = true;
     engine_fail_group(group->engine, group->handle, failure.first_call, failure.status, group->cause);
     /* A neighbour must receive the Formation before the Failure. */
     if (group->announced)
         failure_spread(group);
     group_answer_joins(group);
+    channels_note_failure(group);
     group->groups->owner.broken(group->groups->owner.context, group);
 }
 
@@ -119,19 +123,35 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
     blame(member, status, false, what);
 }
 
-void failure_lose_member(struct member *member, bool left)
+/* A rank that leaves a channel and stays in its parent has only closed it. */
+static void remove_member(struct member *member, bool left)
 {
     struct group *group = member->group;
-    log_group(LOG_DEBUG, group->formation->name, group->formation->uid,
-              "group \"%s\": %s leaves after %" PRIu64 " calls", group->formation->name,
-              member_name(member).text, failure_first_unfinished(member) - 1);
+    const bool closes = left && group->formation->channel && channel_parent(member);
+
     member_detach(member);
-    blame(member, PB__STATUS__RANK_LOST, left,
+    blame(member, closes ? PB__STATUS__CHANNEL_CLOSED : PB__STATUS__RANK_LOST, left,
           left ? "has left the group" : "has died, or exited without leaving");
     group_save_departure(member);
     engine_drop_member(group->engine, group->handle, member_index(member));
     if (!group->present)
         engine_remove(group->engine, group->handle);
+}
+
+void failure_lose_member(struct member *member, bool left)
+{
+    const Pb__Formation *formation = member->group->formation;
+    const struct client *client = member->client;
+    if (formation->channel)
+        return remove_member(member, left);
+
+    log_group(LOG_DEBUG, formation->name, formation->uid, "group \"%s\": %s leaves after %" PRIu64 " calls",
+              formation->name, member_name(member).text, failure_first_unfinished(member) - 1);
+    remove_member(member, left);
+    for (struct member *end = channel_next_end(client, member, NULL), *next; end; end = next) {
+        next = channel_next_end(client, member, end);
+        remove_member(end, left);
+    }
 }
 
 void failure_time_out(struct group *group, uint64_t call, const char *cause)
@@ -142,6 +162,11 @@ void failure_time_out(struct group *group, uint64_t call, const char *cause)
 void failure_abort(struct group *group, const char *cause)
 {
     fail_group(group, failure_of(1, PB__STATUS__ABORTED, cause));
+}
+
+void failure_copy(struct group *group, const struct group *failed)
+{
+    fail_group(group, failure_of(1, failed->failure.status, failed->cause));
 }
 
 void failure_out_of_memory(struct group *group, bool over_limit)
@@ -167,9 +192,11 @@ void failure_join_timed_out(struct group *group, uint32_t node)
 /* Data that the node sent may not have arrived, so every unfinished call fails. */
 static void lose_group_node(struct group *group, uint32_t group_node, const char *what, const char *why)
 {
-    const Pb__GroupNode *lost = group->formation->group_nodes[group_node];
+    Pb__GroupNode lost = *group->formation->group_nodes[group_node];
+    uint32_t first_rank = group_shown_rank(group, lost.ranks[0]);
     char cause[CAUSE_BYTES];
-    describe_lost_group_node(group->runtime->node_table, lost, what, why, cause);
+    lost.ranks = &first_rank;
+    describe_lost_group_node(group->runtime->node_table, &lost, what, why, cause);
 
     Pb__Failure failure = failure_of(1, PB__STATUS__RANK_LOST, cause);
     failure.lost_case = PB__FAILURE__LOST_LOST_GROUP_NODE;

@@ -11,7 +11,7 @@
 void failure_blame(const struct member *member, Pb__Status status, const char *what);
 
 /* Detaches a member that has `left` or else has died, and fails the group from its first unfinished call.
- * After the last member, asks the data thread to remove the group. */
+ * Does the same in its channels. After the last member, asks the data thread to remove the group. */
 void failure_lose_member(struct member *member, bool left);
 
 /* Returns the number of the first call that still needs something from this member. */
@@ -22,6 +22,9 @@ void failure_time_out(struct group *group, uint64_t call, const char *cause);
 
 /* Fails every unfinished call, with the status ABORTED. */
 void failure_abort(struct group *group, const char *cause);
+
+/* Fails every unfinished call, with the status and cause of another group's failure. */
+void failure_copy(struct group *group, const struct group *failed);
 
 /* Fails every unfinished call for lack of memory. `over_limit` means that the user's limit was reached,
  * rather than the daemon's. */

@@ -7,7 +7,8 @@
 
 void describe_death_in_join(const Pb__JoiningRank *rank, const char *node, char cause[CAUSE_BYTES])
 {
-    snprintf(cause, CAUSE_BYTES, "%s has died during the join", rank_name(rank->rank, rank->pid, node).text);
+    snprintf(cause, CAUSE_BYTES, "%s has died during the join",
+             rank_name(shown_rank(rank->channel, rank->rank), rank->pid, node).text);
 }
 
 Pb__JoiningRank *lowest_joining_rank(const Pb__Offer *offer, size_t count)
@@ -33,7 +34,8 @@ void describe_lost_joining_ranks(const struct node_table *node_table, const Pb__
                                  const char *why, char cause[CAUSE_BYTES])
 {
     Pb__JoiningRank *lowest = lowest_joining_rank(offer, count);
+    uint32_t rank = shown_rank(lowest->channel, lowest->rank);
     const Pb__GroupNode group_node = {
-        .node = offer->group_node->node, .n_ranks = count, .ranks = &lowest->rank, .pids = &lowest->pid};
+        .node = offer->group_node->node, .n_ranks = count, .ranks = &rank, .pids = &lowest->pid};
     describe_lost_group_node(node_table, &group_node, ITS_DAEMON, why, cause);
 }

@@ -148,6 +148,16 @@ const struct member *group_find_holder(const struct groups *groups, const struct
     return NULL;
 }
 
+static int compare_rank(const void *rank, const void *member)
+{
+    return ORDER(*(const uint32_t *)rank, ((const struct member *)member)->rank);
+}
+
+struct member *group_member_of_rank(struct group *group, uint32_t rank)
+{
+    return bsearch(&rank, group->members, group->member_count, sizeof(*group->members), compare_rank);
+}
+
 static struct node_ref *find_node_ref(const struct group *group, uint32_t node)
 {
     return bsearch(&(struct node_ref){.node = node}, group->node_refs, group->formation->n_group_nodes,
@@ -187,11 +197,12 @@ struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, 
     return &grown[index];
 }
 
+/* A channel's failure is also its parent's, or that of a rank there, so it is logged only for debugging. */
 void group_log(const struct group *group, int priority, const char *what)
 {
     const Pb__Formation *formation = group->formation;
-    log_group(priority, formation->name, formation->uid, "group \"%s\" of user %u: %s", formation->name,
-              formation->uid, what);
+    log_group(formation->channel ? LOG_DEBUG : priority, formation->name, formation->uid,
+              "group \"%s\" of user %u: %s", formation->name, formation->uid, what);
 }
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id)
@@ -200,12 +211,16 @@ void member_attach(struct member *member, struct client *client, uint32_t reques
     member->request_id = member->join_id = request_id;
     member->group->present++;
     DL_APPEND(client->members, member);
+    if (member->group->formation->channel)
+        DL_APPEND2(client->channel_ends, member, prev_end, next_end);
 }
 
 void member_detach(struct member *member)
 {
     assert(member->client && member->group->present > 0);
     DL_DELETE(member->client->members, member);
+    if (member->prev_end)
+        DL_DELETE2(member->client->channel_ends, member, prev_end, next_end);
     member->client = NULL;
     member->group->present--;
 }

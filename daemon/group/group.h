@@ -34,11 +34,13 @@ struct groups {
 
 struct member {
     struct member *prev, *next; /* in its client's list */
+    struct member *prev_end, *next_end; /* in its client's `channel_ends` */
     struct group *group;
     struct client *client; /* NULL once it has gone */
     uint32_t rank, pid;
     uint32_t request_id; /* of its join, until that is answered */
-    uint32_t join_id; /* the same id, kept after the answer */
+    uint32_t join_id; /* the same id, kept after the answer; 0 in a channel that the client has not opened */
+    bool has_given_up; /* or is shrinking the group, so it takes part in no more channels */
 };
 
 /* A node that this one exchanges the group's data with. */
@@ -98,6 +100,7 @@ struct group {
     struct {
         int64_t asked; /* when some node last asked whether it is stuck */
         uint64_t reported; /* the last call that was logged as stalled */
+        int64_t messages_reported; /* sends and receives that began until then have been logged */
     } stall;
 
     struct {
@@ -127,6 +130,9 @@ struct group *group_by_handle(const struct groups *groups, uint32_t handle);
  * not count. */
 const struct member *group_find_holder(const struct groups *groups, const struct group_name *name,
                                        uint32_t rank);
+
+/* Returns the member that has `rank`, or NULL if that rank is on another node. */
+struct member *group_member_of_rank(struct group *group, uint32_t rank);
 
 /* Returns true if the group has not failed. */
 static inline bool group_is_healthy(const struct group *group)
@@ -162,10 +168,17 @@ static inline uint32_t member_index(const struct member *member)
     return (uint32_t)(member - member->group->members);
 }
 
+/* Returns shown_rank for one of the group's ranks. */
+static inline uint32_t group_shown_rank(const struct group *group, uint32_t rank)
+{
+    return shown_rank(group->formation->channel, rank);
+}
+
 /* Returns "rank 5 (pid 9120 on node2)" in `.text`. */
 static inline struct rank_name member_name(const struct member *member)
 {
-    return rank_name(member->rank, member->pid, member->group->runtime->node_table->self.name);
+    return rank_name(group_shown_rank(member->group, member->rank), member->pid,
+                     member->group->runtime->node_table->self.name);
 }
 
 /* Logs "group "train" of user 1000: WHAT". */

@@ -2,6 +2,7 @@
 #include "daemon/group/member_progress.h"
 
 #include "daemon/engine/op/runner.h"
+#include "daemon/group/channel.h"
 
 /* Returns true if the call needs only this member to wait for it. That can be so for a non-blocking call
  * in a node-local group. */
@@ -42,4 +43,21 @@ struct member_progress member_progress_of(struct progress_scan *scan, uint32_t m
     progress.stopped = progress.posted > retired && progress.posted < group->failure.first_call &&
                        is_stopped(shm, member, &progress);
     return progress;
+}
+
+struct message_progress message_progress_of(const struct member *member)
+{
+    const int64_t any_rank_since = shm_member_area(&member->group->shm, member_index(member))->any_rank_since;
+    struct message_progress oldest = {.since = any_rank_since ?: NEVER};
+
+    for (const struct member *end = NULL; (end = channel_next_end(member->client, member, end));) {
+        struct progress_scan scan = {.group = end->group};
+        const uint64_t call = member_progress_of(&scan, member_index(end)).waits_in;
+        if (!call || call >= end->group->failure.first_call)
+            continue;
+        const int64_t since = (int64_t)shm_slot(&end->group->shm, member_index(end), call)->time;
+        if (since < oldest.since)
+            oldest = (struct message_progress){since, end, call};
+    }
+    return oldest;
 }

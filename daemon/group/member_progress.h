@@ -19,3 +19,13 @@ struct progress_scan {
 
 /* Returns the progress of the member with this index. */
 struct member_progress member_progress_of(struct progress_scan *scan, uint32_t member);
+
+/* A member's oldest unfinished send or receive. */
+struct message_progress {
+    int64_t since; /* NEVER if there is none */
+    const struct member *end; /* NULL for a receive from any rank that has no match yet */
+    uint64_t call; /* in the end's channel */
+};
+
+/* Returns that message of a member that is still present. */
+struct message_progress message_progress_of(const struct member *member);

@@ -32,6 +32,13 @@ static inline Pb__Offer group_name_offer(const struct group_name *name, Pb__Grou
     return offer;
 }
 
+/* Returns the number by which users know a rank. If its group is a `channel`, that is its number in the
+ * parent. */
+static inline uint32_t shown_rank(const Pb__Channel *channel, uint32_t rank)
+{
+    return !channel ? rank : rank ? channel->receiver : channel->sender;
+}
+
 struct rank_name {
     char text[RANK_TEXT_BYTES];
 };

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "daemon/algorithms/choice.h"
+#include "daemon/group/channel.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/format.h"
 #include "daemon/group/neighbours.h"
@@ -129,6 +130,8 @@ static void start(struct group *group)
     for (uint32_t i = 0; i < group->member_count; i++)
         if (!group->members[i].client)
             failure_blame(&group->members[i], PB__STATUS__RANK_LOST, "died or gave up during the join");
+    if (group->formation->channel)
+        channel_start(group);
 }
 
 static void refuse_group_node(const struct runtime *runtime, const Pb__Formation *formation, uint32_t index,

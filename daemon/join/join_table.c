@@ -159,6 +159,7 @@ static void add_group_node(struct formation_buffer *buffer, const struct entry *
         group_node->ranks[i] = ranks[i]->rank;
         group_node->pids[i] = ranks[i]->pid;
         group_node->tickets[i] = ranks[i]->ticket;
+        formation->channel = ranks[i]->size == 2 ? ranks[i]->channel : NULL;
         formation->completed = MIN(formation->completed, ranks[i]->completed);
     }
     formation->size += (uint32_t)entry->admitted;

@@ -9,7 +9,8 @@
  *   Passed   Node to neighbour: the Formation, forwarded. See formation.h.
  *   Ready    Node to neighbour: the sender can receive the group's data.
  *
- * A ticket identifies one rank's join on its node. A shrink adds the messages in survivor_query.h. */
+ * A ticket identifies one rank's join on its node. A shrink adds the messages in survivor_query.h, and a
+ * channel the one in channel_join.h. */
 #pragma once
 
 #include "daemon/group/group.h"

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "daemon/group/format.h"
+#include "daemon/join/channel_join.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 
@@ -45,6 +46,7 @@ static void on_offer_due(UNUSED int fd, UNUSED short what, void *context)
     struct local_join *join = context;
     if (join->ranks) {
         log_if_stalled(join);
+        channel_join_invite(join);
         local_join_send_offer(join);
     } else {
         local_join_move_coordinator(join, NODE_UNKNOWN);
@@ -397,12 +399,15 @@ static void joining_rank_refuse(struct joining_rank *rank, Pb__Status status, co
     const struct local_join *join = rank->local_join;
     struct account *account = rank->client->account;
 
-    if (clock_now() >= account->quiet_until) {
+    if (clock_now() >= account->quiet_until && !rank->message.channel) {
         log_group(LOG_INFO, join->name.text, account->uid, "group \"%s\" of user %u cannot form: %s",
                   join->name.text, account->uid, why);
         account->quiet_until = clock_now() + SECOND;
     }
-    refuse(rank->client, rank->request_id, &join->name, rank->message.rank, status, why);
+    if (rank->message.channel)
+        client_refuse(rank->client, rank->request_id, status, "%s", why);
+    else
+        refuse(rank->client, rank->request_id, &join->name, rank->message.rank, status, why);
     joining_rank_free(rank);
 }
 
@@ -504,15 +509,15 @@ static bool check(const struct join_request *request, const struct local_join *j
     return true;
 }
 
-/* In a split or shrink, the rank is charged only when the group forms, so that all other ranks learn of a
- * refusal too. */
+/* In a split, a shrink or a channel, the rank is charged only when the group forms, so that all other ranks
+ * learn of a refusal too. */
 static bool charge_join(const struct join_request *request, struct local_join *join, struct charge *charge)
 {
     struct account *account = request->client->account;
     enum resource lacking = RESOURCE_COUNT;
     char text[LIMIT_TEXT_BYTES];
 
-    if (request->parent)
+    if (request->parent || request->channel)
         return true;
     if (account_charge(account, RESOURCE_MEMORY, sizeof(struct member_area), charge) < 0)
         lacking = RESOURCE_MEMORY;
@@ -557,6 +562,11 @@ void joining_rank_enter(struct joins *joins, const struct join_request *request)
     rank->message.size = request->size;
     rank->message.pid = (uint32_t)client->credentials.pid;
     rank->message.completed = request->completed;
+    if (request->channel) {
+        rank->channel = (Pb__Channel){PB_BASE(channel), request->channel->parent, request->channel->sender,
+                                      request->channel->receiver, request->channel->tag};
+        rank->message.channel = &rank->channel;
+    }
     if (!check(request, join) || !charge_join(request, join, &rank->charge) ||
         !add_or_reject(request, join, rank)) {
         charge_release(&rank->charge);

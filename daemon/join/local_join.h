@@ -23,6 +23,7 @@ struct join_request {
     const struct member *parent; /* the same rank, in a group that is being split or shrunk */
     uint32_t first_node; /* the node of rank 0 if a parent group tells, or else NODE_UNKNOWN */
     uint64_t completed; /* in a shrink */
+    const Pb__Channel *channel; /* if the group is one; `request_id` is 0 for an invited end */
 };
 
 struct joining_rank {
@@ -39,6 +40,7 @@ struct joining_rank {
     bool past_half_time;
     struct event *timer;
     Pb__JoiningRank message;
+    Pb__Channel channel; /* the message's, if it has one */
 };
 
 /* Adds a rank to the local join for its name, or refuses it. The client gets its reply now or later. */
@@ -75,6 +77,12 @@ struct local_join {
 
 /* Returns the local join with this name, or NULL. It may have no ranks. */
 struct local_join *local_join_find(const struct joins *joins, const struct group_name *name);
+
+/* Returns true if ranks wait in the join, and it is not a channel's. Users are shown only such joins. */
+static inline bool local_join_is_shown(const struct local_join *join)
+{
+    return join->ranks && !join->ranks->message.channel;
+}
 
 /* Sends every waiting rank an error, and frees the ranks. */
 void local_join_refuse_all(struct local_join *join, Pb__Status status, const char *why);

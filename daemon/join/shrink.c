@@ -1,6 +1,7 @@
 /* A node's side of a shrink. */
 #include "daemon/join/shrink.h"
 
+#include "daemon/group/channel.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/neighbours.h"
 #include "daemon/join/local_join.h"
@@ -10,10 +11,10 @@ static struct group_name survivors_name(const struct group *group)
     return group_name_of(group->formation->uid, group->formation->name, group->generation);
 }
 
-void shrink_enter(struct joins *joins, const struct member *member, uint32_t request_id,
-                  const Pb__Shrink *shrink)
+void shrink_enter(struct joins *joins, struct member *member, uint32_t request_id, const Pb__Shrink *shrink)
 {
     failure_blame(member, PB__STATUS__ABORTED, "has called colld_shrink");
+    channels_give_up(member);
     joining_rank_enter(joins, &(struct join_request){
                                   .client = member->client,
                                   .request_id = request_id,

@@ -9,8 +9,7 @@
 
 /* Fails the member's group, and enters the member in the join of its survivors. The client gets its reply
  * now or later. */
-void shrink_enter(struct joins *joins, const struct member *member, uint32_t request_id,
-                  const Pb__Shrink *shrink);
+void shrink_enter(struct joins *joins, struct member *member, uint32_t request_id, const Pb__Shrink *shrink);
 
 /* Sends the coordinator this node's count of survivors, and the successor if it is wanted and known. */
 void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__SurvivorQuery *query);

@@ -46,7 +46,8 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.uptime_ms = milliseconds_since(status->started);
     info.lending = table->config->lending;
     info.nodes = node_table_listed_count(table);
-    info.groups = HASH_COUNT(status->groups->by_generation);
+    for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
+        info.groups += !group->formation->channel;
     for (uint32_t node = 0; node < node_table_count(table); node++) {
         if (!node_table_lists(table, node))
             continue;
@@ -81,7 +82,7 @@ static Pb__PeerInfo *describe_peer(const struct status *status, uint32_t node, s
     row->info.state = (char *)peer_states[peers_state(status->runtime->peers, node)];
     row->info.error = (char *)peers_error(status->runtime->peers, node);
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        row->info.groups += group_node_index(group, node) != GROUP_NODE_NONE;
+        row->info.groups += !group->formation->channel && group_node_index(group, node) != GROUP_NODE_NONE;
     return &row->info;
 }
 
@@ -179,13 +180,13 @@ void answer_groups(struct status *status, struct client *client, const Pb__Reque
 
     size_t count = 0, used = 0;
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
-        if (client_may_see(client, group->formation->uid)) {
+        if (!group->formation->channel && client_may_see(client, group->formation->uid)) {
             *infos[count] = describe_group(group, ranks + used);
             used += infos[count++]->n_ranks;
         }
     }
     for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next) {
-        if (join->ranks && client_may_see(client, join->name.uid)) {
+        if (local_join_is_shown(join) && client_may_see(client, join->name.uid)) {
             *infos[count] = describe_local_join(join, ranks + used);
             used += infos[count++]->n_ranks;
         }
@@ -219,7 +220,7 @@ static Pb__ClientInfo *describe_client(const struct client *client, struct clien
     row->info.command = row->command;
     regions_measure(client->regions, &row->info.regions, &row->info.region_bytes);
     for (const struct member *member = client->members; member; member = member->next)
-        row->info.groups++;
+        row->info.groups += !member->group->formation->channel;
     return &row->info;
 }
 

@@ -21,9 +21,11 @@ static double in_seconds(uint64_t nanoseconds)
 static void expose_by_collective(struct exposition *out, const struct user_stat *user, const char *uid,
                                  const uint64_t *counts)
 {
-    for (unsigned i = 0; i < COLLECTIVE_COUNT; i++)
+    for (unsigned i = 0; i < TOTAL_KINDS; i++) {
+        const char *name = i == TOTAL_SENDS ? "send" : i == TOTAL_RECEIVES ? "recv" : collective_name(i);
         if (user->totals.calls[i])
-            expose(out, LABELS("uid", uid, "collective", collective_name(i)), (double)counts[i]);
+            expose(out, LABELS("uid", uid, "collective", name), (double)counts[i]);
+    }
 }
 
 static void expose_calls(struct exposition *out, const struct user_stat *user, const char *uid)

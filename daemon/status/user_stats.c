@@ -5,12 +5,14 @@
 
 _Static_assert(STATUS_COUNT == PB__STATUS__SYSTEM + 1, "a count for each status");
 
-/* Unsigned arithmetic wraps, so a `sign` of -1 subtracts. */
-static void add_call_stats(struct totals *totals, const struct call_stats *stats, uint64_t sign)
+/* Unsigned arithmetic wraps, so a `sign` of -1 subtracts. Bcasts are counted as `bcast_kind`. */
+static void add_call_stats(struct totals *totals, const struct call_stats *stats, uint64_t sign,
+                           size_t bcast_kind)
 {
     for (size_t i = 0; i < COLLECTIVE_COUNT; i++) {
-        totals->calls[i] += sign * stats->by_collective[i].calls;
-        totals->bytes[i] += sign * stats->by_collective[i].bytes;
+        const size_t kind = i == COLLECTIVE_BCAST ? bcast_kind : i;
+        totals->calls[kind] += sign * stats->by_collective[i].calls;
+        totals->bytes[kind] += sign * stats->by_collective[i].bytes;
     }
     for (size_t i = 0; i < LATENCY_BUCKETS; i++)
         totals->latencies[i] += sign * stats->latencies[i];
@@ -21,14 +23,20 @@ static void add_call_stats(struct totals *totals, const struct call_stats *stats
 
 void totals_add(struct totals *totals, const struct call_stats *stats)
 {
-    add_call_stats(totals, stats, 1);
+    add_call_stats(totals, stats, 1, COLLECTIVE_BCAST);
 }
 
-static void add_shm(struct totals *totals, const struct group_shm *shm, uint64_t sign)
+static void add_members(struct totals *totals, const struct group *group, uint64_t sign)
 {
-    for (uint32_t member = 0; member < shm->header.members; member++) {
-        add_call_stats(totals, &shm_member_area(shm, member)->call_stats, sign);
-        totals->lateness += sign * shm_member_area(shm, member)->lateness;
+    for (uint32_t member = 0; member < group->member_count; member++) {
+        const struct member_area *area = shm_member_area(&group->shm, member);
+        if (group->formation->channel) {
+            add_call_stats(totals, &area->call_stats, sign,
+                           group->members[member].rank ? TOTAL_RECEIVES : TOTAL_SENDS);
+        } else {
+            add_call_stats(totals, &area->call_stats, sign, COLLECTIVE_BCAST);
+            totals->lateness += sign * area->lateness;
+        }
     }
 }
 
@@ -45,7 +53,7 @@ static struct user_stat *user_stat_of(struct user_stats *stats, const struct acc
 void user_stats_exclude_inherited(struct user_stats *stats, const struct status *status)
 {
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
-        add_shm(&user_stat_of(stats, group->account)->totals, &group->shm, (uint64_t)-1);
+        add_members(&user_stat_of(stats, group->account)->totals, group, (uint64_t)-1);
 }
 
 void user_stats_add_group(struct user_stats *stats, const struct group *group)
@@ -53,8 +61,8 @@ void user_stats_add_group(struct user_stats *stats, const struct group *group)
     struct user_stat *user = user_stat_of(stats, group->account);
     const unsigned status = group->failure.orderly ? PB__STATUS__OK : group->failure.status;
 
-    add_shm(&user->totals, &group->shm, 1);
-    user->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM]++;
+    add_members(&user->totals, group, 1);
+    user->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM] += !group->formation->channel;
 }
 
 /* Adds entries for new users to the original rather than the copy, so that a user always keeps the same
@@ -78,11 +86,11 @@ struct user_stats *user_stats_read(struct status *status)
 
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next) {
         struct user_stat *user = user_stat_of(copy, group->account);
-        add_shm(&user->totals, &group->shm, 1);
-        user->groups[state_of_group(group)]++;
+        add_members(&user->totals, group, 1);
+        user->groups[state_of_group(group)] += !group->formation->channel;
     }
     for (const struct local_join *join = status->joins->local_joins; join; join = join->hh.next)
-        if (join->ranks && join->ranks->client)
+        if (local_join_is_shown(join) && join->ranks->client)
             user_stat_of(copy, join->ranks->client->account)->groups[GROUP_JOINING]++;
     for (const struct client *client = status->clients->list; client; client = client->next)
         if (client->regions)

@@ -9,8 +9,15 @@
 /* Users beyond this many share one extra entry, so that the number of metric series is bounded. */
 #define USER_STATS_MAX 256
 
+/* Calls are counted by collective, and then as sends and as receives. */
+enum {
+    TOTAL_SENDS = COLLECTIVE_COUNT,
+    TOTAL_RECEIVES,
+    TOTAL_KINDS
+};
+
 struct totals {
-    uint64_t calls[COLLECTIVE_COUNT], bytes[COLLECTIVE_COUNT];
+    uint64_t calls[TOTAL_KINDS], bytes[TOTAL_KINDS];
     uint64_t latencies[LATENCY_BUCKETS], latency_sum;
     uint64_t failures[STATUS_COUNT];
     uint64_t lateness;

@@ -20,7 +20,7 @@
 #include "proto/shm/sig_check.h"
 
 /* The version of this layout, and of the steps in proto/local. */
-#define SHM_VERSION 4
+#define SHM_VERSION 5
 
 #define LINE alignas(64)
 
@@ -133,6 +133,9 @@ struct member_area {
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
     LINE _Atomic uint64_t waits_for; /* it will work on every call up to this one, if the daemon asks */
     _Atomic uint64_t staged; /* the last call whose input it has staged after the post */
+    LINE _Atomic int64_t any_rank_since; /* when it posted its oldest unmatched receive from any rank, or 0 */
+    _Atomic uint32_t any_rank_tag;
+    LINE _Atomic uint64_t invitations; /* the daemon's count of the channels that others have opened to it */
     LINE struct listed_region regions[LISTED_REGIONS];
     struct progress progress;
     LINE struct call_stats call_stats;
@@ -205,6 +208,8 @@ struct shm_layout {
         sleep_seq; /* 0 while the daemon polls this shared segment, else a new number each time */
     LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
+    _Atomic uint32_t has_failed_abruptly; /* rather than because a rank left between calls */
+    _Atomic uint64_t awaited_call; /* in a channel: the last call that the other node was first to post */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     LINE _Atomic int64_t traced_until; /* calls go into the trace rings until then */
     _Atomic uint64_t listings; /* counts the regions that members have listed */

@@ -4,16 +4,18 @@ process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
 on_loopback += ['links', 'faulty', 'daemon', 'cases', 'arguments', 'overlap', 'absent', 'split', 'descriptor']
 on_loopback += ['plans', 'traffic', 'large_groups', 'scale', 'scribbling', 'free', 'early_return', 'in_place']
-on_loopback += ['inquiry', 'restart', 'crash', 'reload']
+on_loopback += ['messages', 'message_failures', 'inquiry', 'restart', 'crash', 'reload']
 on_loopback += ['abort', 'timeouts', 'rejoin', 'shrink', 'solver', 'limits', 'users', 'flood']
 quick = ['results', 'arguments', 'mismatch', 'async', 'join', 'split', 'abort', 'plans', 'overlap', 'loss']
 quick += ['links', 'daemon', 'faulty', 'inquiry', 'reload', 'solver', 'crash', 'free', 'early_return', 'in_place']
+quick += ['messages', 'message_failures']
 # The tests that ./dev test --threads and --newest-ucx run.
 more_suites = {
   'links': ['threads', 'transport'],
   'async': ['threads'],
   'descriptor': ['threads'],
   'free': ['threads'],
+  'messages': ['threads'],
   'split': ['threads'],
   'abort': ['threads'],
   'stopping': ['threads', 'transport'],

@@ -63,6 +63,16 @@ static const struct column call_columns[] = {
     {0},
 };
 
+static const struct column message_columns[] = {
+    {"collective", .format = FORMAT_TEXT},
+    {"count", .format = FORMAT_NUMBER},
+    {"type", NULL, FORMAT_TEXT, ZERO_ABSENT},
+    {"peer", .format = FORMAT_NUMBER},
+    {"tag", .format = FORMAT_NUMBER},
+    {"age_ms", .format = FORMAT_NUMBER},
+    {0},
+};
+
 static const struct column silence_columns[] = {
     {"node", .format = FORMAT_TEXT},
     {"error", .format = FORMAT_TEXT},
@@ -84,6 +94,10 @@ static json_t *encode_rank(const Pb__RankView *rank)
 {
     json_t *object = report_object(rank_columns, (struct row){&rank->base, NULL});
     json_object_set_new(object, "calls", report_array(call_columns + RANK_COLUMNS, &rank->base, "calls"));
+    json_object_set_new(object, "message",
+                        rank->message
+                            ? report_object(message_columns, (struct row){&rank->message->base, NULL})
+                            : json_null());
     return object;
 }
 
@@ -92,7 +106,7 @@ static json_t *encode_awaited(const Pb__Finding *group)
     json_t *array = must(json_array());
     for (size_t i = 0; group->call && i < group->n_awaited; i++) {
         json_t *rank = encode_rank(group->awaited[i]);
-        const bool arrived = group->awaited[i]->posted >= group->call->number;
+        const bool arrived = !group->call->tagged_case && group->awaited[i]->posted >= group->call->number;
         json_object_set_new(rank, "reason", json_string(arrived ? "stopped in mid-call" : "not arrived"));
         json_array_append_new(array, rank);
     }

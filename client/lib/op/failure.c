@@ -31,8 +31,9 @@ void failure_accept(struct colld_group *group)
 {
     char cause[CAUSE_BYTES];
     const uint32_t status = shm_failure(&group->shm, cause);
-    fail_unfinished(group, status > COLLD_PENDING && status < COLLD_ERR_SYSTEM ? status : COLLD_ERR_SYSTEM,
-                    cause);
+    const bool is_known = (status > COLLD_PENDING && status < COLLD_ERR_SYSTEM) ||
+                          (status == STATUS_CHANNEL_CLOSED && group->label.parent);
+    fail_unfinished(group, is_known ? status : COLLD_ERR_SYSTEM, cause);
 }
 
 /* Takes the buffers of the unfinished calls back from the daemon. If the daemon froze during a copy, this
@@ -46,13 +47,15 @@ static void withdraw(struct colld_group *group)
 }
 
 /* Sends GiveUp to the daemon. Reads only constant fields, so it needs no lock. */
-static void send_give_up(const struct colld_group *group, colld_status status, const char *what)
+static void send_give_up(const struct colld_group *group, colld_status status, const char *what,
+                         bool is_whole)
 {
     Pb__GiveUp give_up = PB__GIVE_UP__INIT;
     give_up.handle = group->handle;
     give_up.member = group->work.member;
     give_up.why = (Pb__Status)status;
     give_up.reason = (char *)what;
+    give_up.is_whole = is_whole;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_GIVE_UP;
     request.give_up = &give_up;
@@ -93,13 +96,23 @@ void failure_give_up(struct colld_group *group, colld_status status, const char 
     va_end(arguments);
 
     withdraw(group);
-    send_give_up(group, status, text);
+    send_give_up(group, status, text, false);
     if (status != COLLD_ERR_TIMEOUT)
         return fail_own(group, status, text);
     if (await_timeout_cause(group))
         return failure_accept(group);
     snprintf(text + strlen(text), sizeof(text) - strlen(text), ", and its daemon does not answer");
     fail_own(group, status, text);
+}
+
+void failure_time_out_for_any_rank(struct colld_group *group)
+{
+    char text[REASON_BYTES];
+    snprintf(text, sizeof(text), "timed out after %g s, waiting for any rank",
+             (double)group->timeout / SECOND);
+    withdraw(group);
+    send_give_up(group, COLLD_ERR_TIMEOUT, text, true);
+    fail_own(group, COLLD_ERR_TIMEOUT, text);
 }
 
 void failure_abandon(struct colld_group *group, const char *cause)
@@ -118,7 +131,8 @@ void failure_lose_daemon(struct colld_group *group, const char *how)
         return;
 
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s", group->rank,
+    snprintf(cause, sizeof(cause), "the daemon of rank %u (colld, pid %d on %.*s) %s",
+             group_shown_rank(group, group->rank),
              group->shm.shared->daemon_pid ?: group->connection->daemon_pid, HOST_NAME_BYTES - 1,
              shm_node_name(&group->shm, group->shm.header.node), how);
     withdraw(group);
@@ -167,7 +181,7 @@ void failure_check_heartbeat(struct colld_group *group, int64_t waited)
         return;
     if (group->silent_time > timeout) {
         send_give_up(group, COLLD_ERR_RANK_LOST,
-                     "has given up on its daemon, which did not answer for peer_timeout");
+                     "has given up on its daemon, which did not answer for peer_timeout", true);
         failure_lose_daemon(group, "has not answered for peer_timeout");
     } else if (group->silent_time / between_rings != before / between_rings) {
         doorbell_ring(group->doorbell, group->handle);
@@ -190,7 +204,7 @@ colld_status colld_abort(colld_group *group, const char *reason)
 
     /* Tell the daemon first. Otherwise a thread that saw the flag might leave the group, and the other
      * ranks would get that as the cause. */
-    send_give_up(group, COLLD_ERR_ABORTED, text);
+    send_give_up(group, COLLD_ERR_ABORTED, text, true);
     atomic_store_explicit(&group->aborted, true, memory_order_release);
     return COLLD_OK;
 }

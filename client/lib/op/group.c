@@ -105,13 +105,14 @@ void group_send_leave(const struct colld_group *group)
     connection_notify(group->connection, &request);
 }
 
-void colld_leave(colld_group *group)
+void group_leave(struct colld_group *group, bool notifies)
 {
-    if (!group || group_lock_exclusive(group) != COLLD_OK)
+    if (group_lock_exclusive(group) != COLLD_OK)
         return;
 
     failure_abandon(group, "this rank left the group before the call finished");
-    group_send_leave(group);
+    if (notifies)
+        group_send_leave(group);
     close_cleanup(&group->descriptor);
     group->descriptor = -1;
     group_unlock_and_put(group);

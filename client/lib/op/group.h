@@ -17,6 +17,7 @@ struct bounce_buffer {
 struct colld_request {
     struct colld_request *prev, *next;
     struct colld_group *group;
+    struct message *message; /* set if this is only the handle of a send or receive; see mailbox.h */
     uint64_t number;
     struct coll_args args;
     struct user_args user_args; /* the source of `args`, if `repeatable` */
@@ -38,6 +39,13 @@ struct colld_request {
     char *error;
 };
 
+/* What users know a channel by; see channel.h. */
+struct channel_label {
+    const char *parent; /* its name; NULL if the group is no channel */
+    uint32_t ranks[2]; /* the sender's and the receiver's, in the parent */
+    int tag;
+};
+
 struct colld_group {
     struct connection *connection;
     uint32_t handle, rank;
@@ -45,6 +53,9 @@ struct colld_group {
     struct group_shm shm;
     _Atomic bool aborting, aborted; /* before and after the reason is written */
     char abort_reason[REASON_BYTES];
+    _Atomic int64_t timeout; /* NEVER for none */
+    struct mailbox *_Atomic mailbox; /* NULL until the first send or receive */
+    struct channel_label label;
 
     pthread_mutex_t lock; /* protects the fields below */
     bool blocked; /* a blocking call is waiting; it drops the lock to yield or sleep */
@@ -59,7 +70,6 @@ struct colld_group {
     struct colld_request *_Atomic unreported; /* the first detached call that has failed; read with no lock */
     uint32_t arrived; /* members known to have posted the call after `retired` */
     uint32_t rung; /* the value of shm_daemon_sleep_seq when the doorbell was last rung */
-    int64_t timeout; /* NEVER for none */
     int64_t next_liveness_check;
     uint32_t heartbeat; /* the daemon's, as last seen */
     int64_t silent_time; /* how long this rank has waited since that changed */
@@ -73,6 +83,12 @@ struct colld_group {
     char cause[CAUSE_BYTES];
     Pb__Reply *shrunk; /* the daemon's reply to colld_shrink */
 };
+
+/* Returns the number by which users know one of the group's ranks. */
+static inline uint32_t group_shown_rank(const struct colld_group *group, uint32_t rank)
+{
+    return group->label.parent ? group->label.ranks[rank != 0] : rank;
+}
 
 /* Smaller delays are ignored, because times from different nodes are not that accurate. */
 #define LATENESS_MIN (200 * MICROSECOND)
@@ -124,6 +140,9 @@ Pb__MemberRef group_member_ref(const struct colld_group *group);
 
 /* Tells the daemon that this member is leaving. There is no reply. */
 void group_send_leave(const struct colld_group *group);
+
+/* Fails the unfinished calls and drops the caller's reference. Tells the daemon if `notifies`. */
+void group_leave(struct colld_group *group, bool notifies);
 
 /* Returns COLLD_ERR_ARGUMENT if the group is NULL or was inherited through fork(). */
 colld_status group_check(const struct colld_group *group);

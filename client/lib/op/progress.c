@@ -55,9 +55,14 @@ static void retire(struct colld_request *request, colld_status status, const cha
     request_finish(request, status, cause);
 }
 
-static void retire_mismatched(struct colld_request *request, const struct sig_check *sig_check)
+static void retire_mismatched(struct colld_request *request, const struct sig_check *found)
 {
     const struct group_shm *shm = &request->group->shm;
+    struct sig_check shown = *found;
+    shown.common.rank = group_shown_rank(request->group, shown.common.rank);
+    shown.odd.rank = group_shown_rank(request->group, shown.odd.rank);
+
+    const struct sig_check *sig_check = &shown;
     const struct sig_sample *odd = sig_check->odd.votes ? &sig_check->odd : &sig_check->common;
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 

@@ -47,18 +47,32 @@ colld_status request_collect(struct colld_request *request)
                      request->status, cause ? cause : "failed, and there was no memory to keep the cause");
 }
 
+colld_status message_fail(const char *group, bool receives, int peer, int tag, colld_status status,
+                          const char *cause)
+{
+    if (peer == COLLD_ANY_RANK && receives)
+        return fail(status, "recv from any rank with tag %d in group \"%s\": %s", tag, group, cause);
+    return fail(status, "%s rank %d with tag %d in group \"%s\": %s", receives ? "recv from" : "send to",
+                peer, tag, group, cause);
+}
+
 colld_status call_fail(const struct colld_group *group, const char *call, uint64_t number,
                        colld_status status, const char *cause)
 {
     /* The status may come from the shared segment, so check it before indexing. */
     const colld_status counted = (unsigned)status < STATUS_COUNT ? status : COLLD_ERR_SYSTEM;
+    if (status == STATUS_CHANNEL_CLOSED)
+        return status;
     call_stats_add(&shm_member_area(&group->shm, group->work.member)->call_stats.failures[counted], 1);
+    if (group->label.parent)
+        return message_fail(group->label.parent, group->rank == 1, (int)group->label.ranks[!group->rank],
+                            group->label.tag, status, cause);
     return fail(status, "%s #%" PRIu64 " in group \"%s\": %s", call, number, group->shm.header.name, cause);
 }
 
 void member_describe(const struct colld_group *group, uint32_t member, char text[RANK_TEXT_BYTES])
 {
     const struct group_shm *shm = &group->shm;
-    rank_describe(shm->members[member].rank, shm->members[member].pid, shm_node_name(shm, shm->header.node),
-                  text);
+    rank_describe(group_shown_rank(group, shm->members[member].rank), shm->members[member].pid,
+                  shm_node_name(shm, shm->header.node), text);
 }

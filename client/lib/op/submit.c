@@ -146,11 +146,14 @@ static colld_status run_blocking(struct colld_group *group, const struct placeme
     return COLLD_OK;
 }
 
-/* Posts the call that is in the spare request. */
-static colld_status submit_spare(struct colld_group *group, const struct hold *earlier,
+/* Posts the call that is in the spare request. An attended call takes the path of a blocking one, unless an
+ * earlier call may still use the windows. */
+static colld_status submit_spare(struct colld_group *group, const struct hold *earlier, bool attended,
                                  colld_request **request)
 {
-    struct placement placement = {.blocking = !request, .earlier = earlier};
+    struct placement placement = {.blocking =
+                                      !request || (attended && !group->unfinished && !group->returns_early),
+                                  .earlier = earlier};
 
     const colld_status status = placement_choose(&placement, group, &group->spare->args);
     if (status != COLLD_OK)
@@ -227,7 +230,8 @@ static void check_args(const struct colld_group *group, const struct user_args *
     spare->repeatable = !collectives[user_args->collective].varied;
 }
 
-colld_status submit(colld_group *group, const struct user_args *user_args, colld_request **request)
+colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
+                            colld_request **request)
 {
     struct submit_scope scope;
     colld_status status =
@@ -236,9 +240,14 @@ colld_status submit(colld_group *group, const struct user_args *user_args, colld
         return status;
 
     check_args(group, user_args);
-    status = submit_spare(group, scope.earlier, request);
+    status = submit_spare(group, scope.earlier, attended, request);
     end_submit(group, &scope);
     return status;
+}
+
+colld_status submit(colld_group *group, const struct user_args *user_args, colld_request **request)
+{
+    return submit_request(group, user_args, request && wait_is_promised(), request);
 }
 
 colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request)
@@ -251,7 +260,7 @@ colld_status submit_prepared(colld_group *group, const struct coll_args *args, c
     group->spare->args = *args;
     group->spare->repeatable = false;
     coll_args_move_extents(&group->spare->args, group->shm.header.size, group->spare->table);
-    status = submit_spare(group, scope.earlier, request);
+    status = submit_spare(group, scope.earlier, request && wait_is_promised(), request);
     end_submit(group, &scope);
     return status;
 }

@@ -7,6 +7,40 @@
 #include "client/lib/op/request.h"
 #include "client/lib/process/backoff.h"
 
+#define POLL_INTERVAL_MIN (50 * MICROSECOND)
+#define POLL_INTERVAL_MAX (10 * MILLISECOND)
+
+static _Thread_local bool is_promised;
+static wait_hook *_Atomic installed_hook;
+
+void colld_promise_wait(int enabled)
+{
+    is_promised = enabled;
+}
+
+bool wait_is_promised(void)
+{
+    return is_promised;
+}
+
+void wait_set_hook(wait_hook *hook)
+{
+    installed_hook = hook;
+}
+
+/* Polling then lengthens a wait by an eighth at most. */
+int64_t wait_poll_interval(int64_t waited)
+{
+    return MIN(MAX(waited / 8, POLL_INTERVAL_MIN), POLL_INTERVAL_MAX);
+}
+
+/* Returns the longest that the caller may sleep. */
+static int64_t run_hook(const struct backoff *backoff, int64_t now)
+{
+    wait_hook *const hook = installed_hook;
+    return hook && hook() ? wait_poll_interval(backoff->since ? now - backoff->since : 0) : NEVER;
+}
+
 static bool cores_are_crowded(const struct colld_group *group)
 {
     const struct group_shm *shm = &group->shm;
@@ -63,7 +97,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
     struct backoff backoff = {0};
 
-    if (until == NEVER && !has_finished(group, call))
+    if (!has_finished(group, call) && (until == NEVER || is_promised))
         lending_offer(group, call);
     while (!has_finished(group, call)) {
         if (progress_step(group)) {
@@ -79,8 +113,9 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 
             const int64_t round = local_round_time(&group->work.call);
             group_unlock(group);
+            const int64_t longest = run_hook(&backoff, now);
             if (!backoff_yield(&backoff, now, round))
-                backoff_sleep(&backoff, &group->shm, MIN(until - now, left));
+                backoff_sleep(&backoff, &group->shm, MIN(MIN(until - now, left), longest));
             pthread_mutex_lock(&group->lock);
         }
     }
@@ -96,8 +131,7 @@ void wait_for_calls(struct colld_group *group, uint64_t call)
     pthread_cond_broadcast(&group->unblocked);
 }
 
-/* 0 for a poll. */
-static int64_t deadline_of(int timeout_ms)
+int64_t wait_deadline(int timeout_ms)
 {
     if (timeout_ms <= 0)
         return timeout_ms < 0 ? NEVER : 0;
@@ -112,27 +146,23 @@ colld_status colld_wait_for_room(colld_group *group, int timeout_ms)
 
     const uint64_t limit = group->shm.header.calls_in_flight;
     const uint64_t in_the_way = group->posted < limit ? 0 : group->posted + 1 - limit;
-    wait_until(group, in_the_way, deadline_of(timeout_ms));
+    wait_until(group, in_the_way, wait_deadline(timeout_ms));
     const bool has_room = has_finished(group, in_the_way);
     group_unlock(group);
     return has_room ? COLLD_OK : COLLD_PENDING;
 }
 
-colld_status colld_wait(colld_request *request, int timeout_ms)
+colld_status wait_for_request(struct colld_request *request, int64_t until)
 {
-    if (!request)
-        return fail(COLLD_ERR_ARGUMENT, "the request is NULL");
-    if (request->released)
-        return fail(COLLD_ERR_ARGUMENT, "the request has been released by an earlier wait");
     struct colld_group *group = request->group;
     colld_status status = group_lock(group);
     if (status != COLLD_OK)
         return status;
 
     /* Check the daemon now: a caller that has seen EOF on its descriptor polls only once. */
-    if (timeout_ms == 0 && group->descriptor >= 0)
+    if (!until && group->descriptor >= 0)
         group->next_liveness_check = 0;
-    wait_until(group, request->number, deadline_of(timeout_ms));
+    wait_until(group, request->number, until);
     if (request->status == COLLD_PENDING) {
         group_unlock(group);
         return COLLD_PENDING;

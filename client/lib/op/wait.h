@@ -6,3 +6,21 @@
 /* Returns when every call up to `call` has finished or failed. The caller holds the group's lock. Meanwhile
  * other threads may wait for their requests, but not post. */
 void wait_for_calls(struct colld_group *group, uint64_t call);
+
+/* Does colld_wait for a collective's request, until a deadline from wait_deadline. */
+colld_status wait_for_request(struct colld_request *request, int64_t until);
+
+/* Converts colld_wait's timeout to a time by clock_now. That is 0 for a poll, and NEVER for no limit. */
+int64_t wait_deadline(int timeout_ms);
+
+/* Returns true if this thread has called colld_promise_wait. */
+bool wait_is_promised(void);
+
+/* Work that only a waiting thread can do. It runs with no lock held, and returns true if work is left. */
+typedef bool wait_hook(void);
+
+/* Makes every thread that waits call `hook` now and then. */
+void wait_set_hook(wait_hook *hook);
+
+/* Returns how long to sleep before polling again, in a wait that has lasted `waited`. */
+int64_t wait_poll_interval(int64_t waited);

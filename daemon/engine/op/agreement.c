@@ -170,6 +170,11 @@ static bool advance(struct agreement *agreement, struct exchange *exchange, uint
     return exchange->round > before;
 }
 
+bool agreement_is_awaited(const struct agreement *agreement)
+{
+    return partners_have_received(&agreement->partners, agreement->next);
+}
+
 bool agreement_has_room(const struct agreement *agreement)
 {
     return agreement->next - agreement->oldest < EXCHANGES_MAX &&

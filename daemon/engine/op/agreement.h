@@ -62,6 +62,9 @@ void agreement_restart(struct agreement *agreement, uint64_t exchange);
 /* Returns true if another exchange may start while the open ones run. */
 bool agreement_has_room(const struct agreement *agreement);
 
+/* Returns true if a partner has started an exchange that this node has not. */
+bool agreement_is_awaited(const struct agreement *agreement);
+
 /* Numbers an exchange and starts it. Borrows it until agreement_remove. Its messages leave in the next
  * agreement_progress. */
 void agreement_start(struct agreement *agreement, struct exchange *exchange);

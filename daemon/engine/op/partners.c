@@ -41,6 +41,15 @@ void partners_clear(struct partners *partners)
     }
 }
 
+bool partners_have_received(const struct partners *partners, uint64_t exchange)
+{
+    for (const struct partner *partner = partners->each; partner < partners->each + partners->count;
+         partner++)
+        if (partner->received && partner->received->prev->msg.exchange >= exchange)
+            return true;
+    return false;
+}
+
 const struct agreement_msg *partner_peek(struct partner *partner, uint64_t exchange)
 {
     while (partner->received && partner->received->msg.exchange < exchange)

@@ -53,6 +53,9 @@ void partners_clear(struct partners *partners);
 void partners_receive(struct partners *partners, uint32_t node, const struct packet *packet, uint64_t first,
                       uint64_t end);
 
+/* Returns true if a message is queued for `exchange` or a later one. */
+bool partners_have_received(const struct partners *partners, uint64_t exchange);
+
 /* Returns the partner's message for `exchange`, or NULL if it has not arrived. Drops earlier ones. */
 const struct agreement_msg *partner_peek(struct partner *partner, uint64_t exchange);
 /* Frees the message that partner_peek returned. */

@@ -223,6 +223,8 @@ static bool await_posts(struct runner *runner)
     runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
     if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
         return true;
+    if (!runner->arrived && runner->net.formation->channel && agreement_is_awaited(&runner->agreement))
+        store_release(&shm->shared->awaited_call, runner->call);
     if (runner->arrived < shm->header.members || !agreement_has_room(&runner->agreement) ||
         shm_is_delegated(shm, runner->call) || !posts_are_staged(shm, runner->call))
         return false;
