@@ -29,6 +29,7 @@ foreach name, suite : get_option('b_sanitize') == 'none' ? python_suites : {}
         'COLLD': colld.full_path(),
         'COLLCTL': collctl.full_path(),
         'COLLD_LIBRARY': libcolld.full_path(),
+        'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
       },
       depends: [colld, collctl, libcolld],
       protocol: 'tap',

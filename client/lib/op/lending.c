@@ -49,6 +49,13 @@ static bool all_have_staged(const struct group_shm *shm, uint64_t number)
     return true;
 }
 
+/* Returns how far into the output the first `done` fragments reach. Each has a piece of every block. */
+static size_t bytes_written(const struct colld_request *request, uint64_t done)
+{
+    const size_t all = args_bytes(&request->args, OUTPUT);
+    return local_is_vector(&request->group->work.call) ? MIN(all, done * CELL_BYTES) : all;
+}
+
 /* The rest of the output goes straight to the caller's buffer, so what the daemon has written goes there
  * first. */
 bool lending_take_over(struct colld_request *request)
@@ -65,7 +72,7 @@ bool lending_take_over(struct colld_request *request)
         return false;
 
     if (request->bounce.result && delegation->done)
-        memcpy(args->buffers[OUTPUT], request->bounce.result, args_bytes(args, OUTPUT));
+        memcpy(args->buffers[OUTPUT], request->bounce.result, bytes_written(request, delegation->done));
     request->bounce.result = NULL;
     find_inputs_in_place(group, request->number);
     group->work.delegation = delegation;

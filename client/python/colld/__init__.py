@@ -12,11 +12,12 @@ from colld._errors import (
     RankLostError,
 )
 from colld._group import Collectives, Group, join, join_env
-from colld._library import Op
+from colld._library import ANY_RANK, Op
 from colld._memory import empty
 from colld._request import Request
 
 __all__ = [
+    "ANY_RANK",
     "AbortedError",
     "ArgumentError",
     "CallTimeoutError",

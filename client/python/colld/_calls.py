@@ -1,4 +1,4 @@
-"""From buffers to the arguments of libcolld's collectives, which know nothing of a buffer's size."""
+"""From buffers to the arguments of libcolld's calls, which know nothing of a buffer's size."""
 
 import ctypes
 import operator
@@ -129,3 +129,16 @@ def alltoallv(
     element = _element(src, dst)
     source, output = _varied(src, src_counts, size, "input"), _varied(dst, dst_counts, size, "output")
     return Call("alltoallv", (*source, *output, element.type), src, dst)
+
+
+def send(src: Buffer, peer: int, tag: int) -> Call:
+    return Call("send", _message(src, peer, tag), src)
+
+
+def recv(dst: Buffer, peer: int, tag: int) -> Call:
+    return Call("recv", _message(dst, peer, tag), dst=dst)
+
+
+def _message(buffer: Buffer, peer: int, tag: int) -> tuple[object, ...]:
+    count = buffer.length * buffer.element.width
+    return buffer.address, count, buffer.element.type, integer(peer, "peer"), integer(tag, "tag")

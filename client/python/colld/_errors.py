@@ -8,9 +8,9 @@ from colld._library import Status, library
 class Error(RuntimeError):
     """A failure in colld. `ranks` are those that it blames, if any."""
 
-    def __init__(self, message: str, ranks: tuple[int, ...] = ()) -> None:
+    def __init__(self, message: str, ranks: tuple[int, ...] | None = None) -> None:
         super().__init__(message)
-        self.ranks = ranks
+        self.ranks = _blamed(self, message) if ranks is None else ranks
 
 
 class ArgumentError(Error, ValueError):
@@ -57,12 +57,22 @@ _CLASSES: dict[int, type[Error]] = {
 }
 
 
-def _blamed(status: int, message: str) -> tuple[int, ...]:
+def class_of(status: int) -> type[Error]:
+    return _CLASSES.get(status, Error)
+
+
+def _blamed(error: Error, message: str) -> tuple[int, ...]:
     """The ranks that the cause names with their pids. A group's name and an abort's reason may say anything."""
+    listed = (
+        re.search(r"; the lost ranks are ([\d, ]+)$", message) if isinstance(error, RankLostError) else None
+    )
+    if listed := listed or re.match(r"on rank (\d+), ", message):
+        return tuple(int(rank) for rank in listed[1].split(","))
+
     cause = message.partition('": ')[2]
-    if status != Status.TIMEOUT:
-        named = tuple(int(rank) for rank in re.findall(r"rank (\d+) \(pid", cause))
-        return named[:1] if status == Status.ABORTED else named
+    if not isinstance(error, CallTimeoutError):
+        named = tuple(int(rank) for rank in re.findall(r"rank (\d+) (?:\(pid|on \S+ has died)", cause))
+        return named[:1] if isinstance(error, AbortedError) else named
     missing = re.search(
         r"waiting for (rank \d+)|((?:rank \d+, )*rank \d+)(?: and \d+ more)? never joined", cause
     )
@@ -71,8 +81,7 @@ def _blamed(status: int, message: str) -> tuple[int, ...]:
 
 def last_error(status: int) -> Error:
     """This thread's last failure in libcolld."""
-    message = library.colld_last_error().decode(errors="replace")
-    return _CLASSES.get(status, Error)(message, _blamed(status, message))
+    return class_of(status)(library.colld_last_error().decode(errors="replace"))
 
 
 def check(status: int) -> None:

@@ -6,8 +6,8 @@ from typing import Generic, Self, TypeVar
 from colld import _calls
 from colld._buffer import Buffer, readable, writable
 from colld._calls import Call
-from colld._handle import Handle, join_handle, open_handle
-from colld._library import Op, library
+from colld._handle import Handle, join_handle, join_handle_by_environment
+from colld._library import ANY_RANK, Op, library
 from colld._numbers import integer
 from colld._request import Request
 
@@ -129,21 +129,44 @@ def _listed(counts: Sequence[int] | None) -> Sequence[int]:
     return () if counts is None else counts
 
 
+class PostedCalls(Collectives[Request]):
+    """A group's calls in the form that returns a Request."""
+
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle, handle.post)
+
+    def send(self, src: object, peer: int, *, tag: int = 0) -> Request:
+        """As Group.send."""
+        return self._handle.post_message(_calls.send(readable(src), peer, tag))
+
+    def recv(self, dst: object, peer: int = ANY_RANK, *, tag: int = 0) -> Request:
+        """As Group.recv. The request's `source` is the sender."""
+        return self._handle.post_message(_calls.recv(writable(dst), peer, tag))
+
+
 class Group(Collectives[None]):
-    """This rank in a group. Its collectives block, and those of `post` return a Request.
+    """This rank in a group. Its calls block, and those of `post` return a Request.
 
     It is left by `leave`, at the end of a `with`, and at the latest when the interpreter exits.
     """
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle, handle.block)
-        self.post: Collectives[Request] = Collectives(handle, handle.post)
+        self.post = PostedCalls(handle)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.leave()
+
+    def send(self, src: object, peer: int, *, tag: int = 0) -> None:
+        """Returns once `peer` has started a receive with this tag, and `src` has been read."""
+        self._handle.block_message(_calls.send(readable(src), peer, tag))
+
+    def recv(self, dst: object, peer: int = ANY_RANK, *, tag: int = 0) -> int:
+        """Receives the next message with this tag, which must have the size and dtype of `dst`. Returns its sender."""
+        return self._handle.block_message(_calls.recv(writable(dst), peer, tag))
 
     def leave(self) -> None:
         """Abandons this rank's unfinished calls and leaves."""
@@ -162,14 +185,12 @@ class Group(Collectives[None]):
         wish = self._handle.or_forfeit(
             lambda: (integer(-1 if color is None else color, "color"), integer(key, "key"))
         )
-        with self._handle as pointer:
-            handle = open_handle(library.colld_split, pointer, *wish)
+        handle = self._handle.derive(library.colld_split, *wish)
         return Group(handle) if handle else None
 
     def shrink(self) -> "Group":
         """Every survivor of a broken group calls this, and gets the group of survivors."""
-        with self._handle as pointer:
-            handle = open_handle(library.colld_shrink, pointer)
+        handle = self._handle.derive(library.colld_shrink)
         assert handle
         return Group(handle)
 
@@ -198,6 +219,4 @@ def join(name: str, rank: int, size: int, timeout: float | None = None) -> Group
 
 def join_env() -> Group:
     """Joins with the name, rank and size that the launcher left in the environment."""
-    handle = open_handle(library.colld_join_env)
-    assert handle
-    return Group(handle)
+    return Group(join_handle_by_environment())

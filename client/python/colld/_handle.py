@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from colld._calls import Call
 from colld._errors import ArgumentError, Error, RankLostError, check, last_error
+from colld._interruptible import interruptible
 from colld._library import Status, library
 from colld._numbers import integer, milliseconds
-from colld._request import Backlog, Request
+from colld._request import SLICE, Backlog, Request
 
 _Described = TypeVar("_Described")
+_SLICE_MS = round(SLICE * 1000)
 
 
 class Handle:
@@ -85,25 +87,64 @@ class Handle:
         return error
 
     def block(self, describe: Callable[[], Call]) -> None:
+        """Makes a collective, and returns when it and the earlier ones have finished."""
         with self as pointer:
-            call = self.or_forfeit(describe)
-            status = getattr(library, f"colld_{call.name}")(pointer, *call.arguments, None)
-            error = self.explain(status) if status != Status.OK else None
-        self.backlog.drain()
-        if error:
-            raise error
+            self._run(pointer, self.or_forfeit(describe), after_backlog=True)
+
+    def block_message(self, call: Call) -> int:
+        """Makes a send or a receive. Returns a receive's sender."""
+        with self as pointer:
+            self._run(pointer, call, after_backlog=False)
+        return int(library.colld_last_source())
+
+    def _run(self, pointer: int, call: Call, after_backlog: bool) -> None:
+        """Waits in slices, between which Python runs its signal handlers. If one raises, the group is aborted, since
+        nothing may write to the buffers afterwards."""
+        request = ctypes.c_void_p()
+        statuses = [Status.PENDING]
+        try:
+            if after_backlog:
+                self.backlog.drain()
+            library.colld_promise_wait(True)
+            statuses[0] = (
+                getattr(library, f"colld_{call.name}")(pointer, *call.arguments, ctypes.byref(request))
+                or Status.PENDING
+            )
+            while statuses[0] == Status.PENDING:
+                # With no bytecode between the call and the store, no KeyboardInterrupt can come between them.
+                statuses[:] = map(library.colld_wait, [request], [_SLICE_MS])
+        except BaseException:
+            if statuses[0] == Status.PENDING:
+                library.colld_abort(pointer, b"it was interrupted in a blocking call")
+                library.colld_wait(request, -1)
+            raise
+        finally:
+            library.colld_promise_wait(False)
+
+        if statuses[0] != Status.OK:
+            raise self.explain(statuses[0])
         if call.dst and call.dst.deliver:
             call.dst.deliver()
 
-    def post(self, describe: Callable[[], Call], always_deliver: bool = False) -> Request:
-        """With `always_deliver`, the result arrives without a wait even if the request is kept."""
+    def post(self, describe: Callable[[], Call]) -> Request:
         self.backlog.finish_ended()
         with self as pointer:
             self.or_forfeit(self.backlog.start_thread)
-            posted = self.backlog.post(self.or_forfeit(describe), pointer)
-        if always_deliver:
-            posted.deliver_in_background(at_once=False)
-        return Request(posted)
+            return Request(self.backlog.post(self.or_forfeit(describe), pointer))
+
+    def post_message(self, call: Call) -> Request:
+        with self as pointer:
+            self.backlog.start_thread()
+            return Request(self.backlog.post(call, pointer))
+
+    def derive(self, function: Callable[..., int], *arguments: object) -> "Handle | None":
+        """Calls colld_split or colld_shrink."""
+
+        def call() -> Handle | None:
+            with self as pointer:
+                return _open(function, pointer, *arguments)
+
+        return interruptible(call, _leave)
 
     def or_forfeit(self, describe: Callable[[], _Described]) -> _Described:
         """A call that cannot be made still takes its turn, so that the other ranks fail too."""
@@ -117,11 +158,22 @@ class Handle:
             raise
 
 
-def open_handle(function: Callable[..., int], *arguments: object) -> Handle | None:
+def _open(function: Callable[..., int], *arguments: object) -> Handle | None:
     """Calls one of the functions that end with a `colld_group **`."""
     pointer = ctypes.c_void_p()
     check(function(*arguments, ctypes.byref(pointer)))
     return Handle(pointer.value) if pointer.value else None
+
+
+def _leave(handle: Handle | None) -> None:
+    if handle:
+        handle.leave()
+
+
+def _join(function: Callable[..., int], *arguments: object) -> Handle:
+    handle = interruptible(lambda: _open(function, *arguments), _leave)
+    assert handle
+    return handle
 
 
 def join_handle(name: str, rank: int, size: int, timeout: float | None) -> Handle:
@@ -129,8 +181,9 @@ def join_handle(name: str, rank: int, size: int, timeout: float | None) -> Handl
         raise ArgumentError("a group's name must have no control characters")
     place = (name.encode(errors="surrogateescape"), integer(rank, "rank"), integer(size, "size"))
     if timeout is None:
-        handle = open_handle(library.colld_join, *place)
-    else:
-        handle = open_handle(library.colld_join_within, *place, milliseconds(timeout))
-    assert handle
-    return handle
+        return _join(library.colld_join, *place)
+    return _join(library.colld_join_within, *place, milliseconds(timeout))
+
+
+def join_handle_by_environment() -> Handle:
+    return _join(library.colld_join_env)

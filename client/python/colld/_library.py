@@ -3,6 +3,8 @@
 import ctypes
 import enum
 import os
+import shutil
+import subprocess
 from ctypes import c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 
@@ -70,12 +72,15 @@ class Op(enum.IntEnum):
 
 
 INT_MAX = 2**31 - 1
+ANY_RANK = -1
 
 # Between the group and the request. All pointers are passed as addresses.
 _REDUCTION = (c_void_p, c_void_p, c_size_t, c_int, c_int)
 _BLOCKS = (c_void_p, c_void_p, c_size_t, c_int)
 _VARIED = (c_void_p, c_void_p, c_void_p)
-_COLLECTIVES = {
+_CALLS = {
+    "send": (c_void_p, c_size_t, c_int, c_int, c_int),
+    "recv": (c_void_p, c_size_t, c_int, c_int, c_int),
     "barrier": (),
     "bcast": (c_void_p, c_size_t, c_int, c_int),
     "allreduce": _REDUCTION,
@@ -97,6 +102,9 @@ _COLLECTIVES = {
 # The result, and then the parameters.
 _PROTOTYPES: dict[str, tuple[object, ...]] = {
     "last_error": (c_char_p,),
+    "last_source": (c_int,),
+    "probe": (c_int,),
+    "promise_wait": (None, c_int),
     "join": (c_int, c_char_p, c_int, c_int, c_void_p),
     "join_within": (c_int, c_char_p, c_int, c_int, c_int, c_void_p),
     "join_env": (c_int, c_void_p),
@@ -114,16 +122,34 @@ _PROTOTYPES: dict[str, tuple[object, ...]] = {
     "free": (None, c_void_p),
     "forfeit": (c_int, c_void_p),
     "wait": (c_int, c_void_p, c_int),
-    **{name: (c_int, c_void_p, *parameters, c_void_p) for name, parameters in _COLLECTIVES.items()},
+    **{name: (c_int, c_void_p, *parameters, c_void_p) for name, parameters in _CALLS.items()},
 }
+
+
+def _open() -> ctypes.CDLL:
+    if chosen := os.environ.get("COLLD_LIBRARY"):
+        return ctypes.CDLL(chosen)
+    try:
+        return ctypes.CDLL("libcolld.so.0")
+    except OSError:
+        if not shutil.which("pkg-config"):
+            raise
+    asked = subprocess.run(
+        ["pkg-config", "--variable=libdir", "colld"], capture_output=True, text=True, check=False
+    )
+    return ctypes.CDLL(os.path.join(asked.stdout.strip(), "libcolld.so.0"))
 
 
 def _load() -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(os.environ.get("COLLD_LIBRARY") or "libcolld.so.0")
+        loaded = _open()
     except OSError as error:
         raise ImportError(f"{error}; install colld, or set COLLD_LIBRARY to libcolld.so.0's path") from None
     for name, (result, *parameters) in _PROTOTYPES.items():
+        if not hasattr(loaded, f"colld_{name}"):
+            raise ImportError(
+                f"{loaded._name} has no colld_{name}, so it is older than this package; upgrade colld"
+            )
         function = getattr(loaded, f"colld_{name}")
         function.restype, function.argtypes = result, parameters
     return loaded

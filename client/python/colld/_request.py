@@ -10,14 +10,14 @@ import time
 from collections.abc import Callable
 
 from colld._calls import Call
-from colld._errors import LimitError
-from colld._library import Status, library
+from colld._interruptible import start_thread
+from colld._library import ANY_RANK, Status, library
 
 # How often a wait returns to Python, which then runs its signal handlers.
 SLICE = 0.05
-# How long, in seconds, the delivery thread sleeps before it attends to calls whose handles are still held. Most
-# of those are waited for at once, and waking the thread for each would slow them.
-_DELIVERY_DELAY = 0.02
+# A receive may be posted long before its message is due. Polls this far apart do not count towards the group's
+# timeout.
+_BETWEEN_MESSAGE_POLLS = 0.12
 
 
 class Request:
@@ -30,7 +30,7 @@ class Request:
         self._posted = posted
 
     def __del__(self) -> None:
-        self._posted.deliver_in_background(at_once=True)
+        self._posted.deliver_in_background()
 
     def wait(self, timeout: float | None = None) -> bool:
         """Says whether the call has finished within `timeout` seconds, or raises its error."""
@@ -39,6 +39,11 @@ class Request:
     def done(self) -> bool:
         """Whether the call has finished or failed. It never raises the call's error."""
         return self._posted.done()
+
+    @property
+    def source(self) -> int:
+        """The sender, once a receive has finished. Until then, and for other calls, it is ANY_RANK."""
+        return self._posted.source
 
 
 class PostedCall:
@@ -54,12 +59,13 @@ class PostedCall:
         self._has_ended = False
         self._is_for_background = False
         self._error: Exception | None = None
+        self.source = ANY_RANK
 
-    def deliver_in_background(self, at_once: bool) -> None:
+    def deliver_in_background(self) -> None:
         """Has the delivery thread wait for the call, unless it finishes first. Safe in a finalizer."""
         if self._call:
             self._is_for_background = True
-            self._backlog.wake_thread(at_once)
+            self._backlog.wake_thread()
 
     def wait(self, timeout: float | None = None) -> bool:
         """As Request.wait."""
@@ -88,6 +94,8 @@ class PostedCall:
                     and (status := self._poll(math.ceil(seconds * 1000))) != Status.PENDING
                 ):
                     self._error = None if status == Status.OK else self._explain(status)
+                    if self._call and self._call.name == "recv":
+                        self.source = library.colld_last_source()
                     self._has_ended = True
             finally:
                 self._lock.release()
@@ -114,15 +122,16 @@ class Backlog:
 
     A result that needs a copy is delivered in the order of the calls, whichever is waited for. libcolld
     makes its copy only when it is polled, so a thread waits for the calls that nobody else may wait for.
+    Sends and receives have no order, so that thread only polls them.
     """
 
     def __init__(self, explain: Callable[[int], Exception]) -> None:
         self._explain = explain
         self._requests: collections.deque[PostedCall] = collections.deque()
+        self._messages: set[PostedCall] = set()
         self._delivering = threading.RLock()
         self._thread: threading.Thread | None = None
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._skip_delay: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._is_stopped = False
 
     def start_thread(self) -> None:
@@ -131,35 +140,30 @@ class Backlog:
             return
         with self._delivering:
             if not self._thread and not self._is_stopped:
-                thread = threading.Thread(target=self._run_thread, name="colld delivery", daemon=True)
-                try:
-                    thread.start()
-                except RuntimeError as error:
-                    raise LimitError(
-                        f"cannot start the thread that delivers results: {error}; see the limits on processes "
-                        "(ulimit -u) and on address space (ulimit -v)"
-                    ) from None
-                self._thread = thread
+                self._thread = start_thread(self._run_thread, "colld delivery")
 
-    def wake_thread(self, at_once: bool) -> None:
-        """Has it look for calls that were left to it, at once or within _DELIVERY_DELAY. Takes no lock."""
+    def wake_thread(self) -> None:
+        """Has it look for calls that were left to it. Takes no lock."""
         if self._wakeups.empty():
             self._wakeups.put(None)
-        if at_once and self._skip_delay.empty():
-            self._skip_delay.put(None)
 
     def stop_thread(self) -> None:
         """Returns once it has ended, which takes about a SLICE at most."""
         self._is_stopped = True
-        self.wake_thread(at_once=True)
+        self.wake_thread()
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
 
     def _run_thread(self) -> None:
         while not self._is_stopped:
-            self._wakeups.get()
             with contextlib.suppress(queue.Empty):
-                self._skip_delay.get(timeout=_DELIVERY_DELAY)
+                self._wakeups.get(timeout=_BETWEEN_MESSAGE_POLLS if self._messages else None)
+            for message in self._messages.copy():
+                if message._is_for_background and self._delivering.acquire(timeout=SLICE):
+                    try:
+                        message.done()
+                    finally:
+                        self._delivering.release()
             for request in self._requests.copy():
                 # Every wait is bounded, since stop_thread may be called by a signal handler under any lock.
                 while request._is_for_background and request._call and not self._is_stopped:
@@ -176,7 +180,9 @@ class Backlog:
             status = function(group, *call.arguments, ctypes.byref(request._pointer))
         finally:
             # Even if a KeyboardInterrupt follows the post.
-            if request._pointer:
+            if request._pointer and call.name in ("send", "recv"):
+                self._messages.add(request)
+            elif request._pointer:
                 self._requests.append(request)
         if status != Status.OK:
             raise self._explain(status)
@@ -192,27 +198,21 @@ class Backlog:
                 self._delivering.release()
 
     def finish_through(self, last: PostedCall) -> None:
-        """`last` has ended, and so have those before it."""
+        """`last` has ended. If it is a collective, so have those before it."""
         while last._call:
             with self._delivering:
-                if last._call:
+                if last in self._messages:
+                    last._finish()
+                    self._messages.remove(last)
+                elif last._call:
                     self._finish_oldest(SLICE)
 
-    def shorten(self, length: int) -> None:
-        """Waits until at most that many are unfinished."""
-        while len(self._requests) > length:
-            with self._delivering:
-                if len(self._requests) > length:
-                    self._finish_oldest(SLICE)
-
-    def drain(self, seconds: float = math.inf) -> None:
-        """Waits for the calls that have been posted. Their errors stay with their requests."""
+    def drain(self) -> None:
+        """Waits for the collectives that have been posted. Their errors stay with their requests."""
         if self._requests:
-            deadline = time.monotonic() + seconds
             for request in self._requests.copy():
                 while not request._await_end(SLICE):
-                    if time.monotonic() >= deadline:
-                        return
+                    continue
                 self.finish_through(request)
 
     def _finish_oldest(self, seconds: float) -> bool:

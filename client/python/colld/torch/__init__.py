@@ -1,10 +1,20 @@
-"""Importing this adds the backend "colld" to torch.distributed."""
+"""The backend "colld" of torch.distributed. Importing this registers it, even if pip has not installed it."""
 
-import torch.distributed as dist
+from collections.abc import Sequence
 
-from colld.torch._process_group import ProcessGroup
-from colld.torch._tensors import empty
+import torch
 
-__all__ = ["ProcessGroup", "empty"]
+import _colld_torch
+from colld.torch._loading import native
 
-dist.Backend.register_backend("colld", ProcessGroup, extended_api=True, devices=["cpu"])
+__all__ = ["empty"]
+
+
+def empty(shape: int | Sequence[int], dtype: torch.dtype | None = None) -> torch.Tensor:
+    """As torch.empty. An asynchronous call on such a tensor needs no copies."""
+    sizes = shape if isinstance(shape, Sequence) else (shape,)
+    tensor: torch.Tensor = native().empty(sizes, dtype or torch.get_default_dtype())
+    return tensor
+
+
+_colld_torch.register()

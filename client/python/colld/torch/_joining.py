@@ -1,28 +1,77 @@
-"""How the ranks of a process group find one another, in colld and in Gloo."""
+"""How the ranks of a process group find one another and their daemon."""
 
+import ctypes
+import functools
 import os
 import secrets
+import socket
 import sys
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
-from torch._C._distributed_c10d import PrefixStore, ProcessGroupGloo, Store, _DistributedBackendOptions
+from torch._C._distributed_c10d import _DistributedBackendOptions
 
-from colld import _calls
-from colld._buffer import writable
-from colld._handle import Handle, join_handle
+from colld._errors import check, last_error
+from colld._interruptible import interruptible
+from colld._library import Status, library
+from colld._numbers import milliseconds
+from colld.torch import _flight_recorder, _private_daemon, _shared_buffers
+from colld.torch._loading import native
 
 
-def join(options: _DistributedBackendOptions) -> Handle:
+def join(name: str, rank: int, size: int, seconds: float, global_ranks: Sequence[int]) -> Any:
+    """Returns the backend of a new group. The backend calls this too, to split or shrink."""
+
+    def call() -> int | None:
+        pointer = ctypes.c_void_p()
+        check(
+            library.colld_join_within(name.encode(), rank, size, milliseconds(seconds), ctypes.byref(pointer))
+        )
+        return pointer.value
+
+    timeout = timedelta(seconds=seconds)
+    return native().Backend(interruptible(call, library.colld_leave), name, timeout, global_ranks)
+
+
+def _is_on_one_machine(options: _DistributedBackendOptions) -> bool:
+    if os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("WORLD_SIZE")) != os.environ.get("WORLD_SIZE"):
+        return False
+    return len({options.store.get(f"machine/{rank}") for rank in range(options.group_size)}) == 1
+
+
+def _find_daemon(options: _DistributedBackendOptions, token: str) -> None:
+    """A job on one machine gets a daemon of its own if none is running, unless COLLD_SOCKET has named one."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    options.store.set(f"machine/{options.group_rank}", f"{socket.gethostname()} {boot}")
+    if os.environ.get("COLLD_SOCKET") or library.colld_probe() != Status.NO_DAEMON:
+        return
+
+    error = last_error(Status.NO_DAEMON)
+    if not _is_on_one_machine(options):
+        raise error
+    os.environ["COLLD_SOCKET"] = _private_daemon.share(token, error)
+
+
+@functools.cache
+def _extend_torch() -> None:
+    _flight_recorder.add_to_dumps(native().records)
+    _shared_buffers.enable(native().empty)
+
+
+def create_backend(options: _DistributedBackendOptions) -> Any:
     """The first rank to come names the group. A later attempt on the same store joins the same name again."""
+    _extend_torch()
     stem = os.environ.get("COLLD_JOB") or Path(sys.argv[0]).name
     printable = "".join(filter(str.isprintable, stem))[:40] or "torch"
-    name = options.store.compare_set("colld", "", f"{printable}@{secrets.token_hex(6)}/{options.group_id}")
-    return join_handle(name.decode(), options.group_rank, options.group_size, options.timeout.total_seconds())
+    job = options.store.compare_set("colld", "", f"{printable}@{secrets.token_hex(6)}").decode()
 
-
-def connect_gloo(handle: Handle, store: Store, timeout: timedelta) -> ProcessGroupGloo:
-    """Under fresh keys, since the store may hold the addresses of an earlier attempt."""
-    token = bytearray(secrets.token_bytes(8))
-    handle.block(lambda: _calls.bcast(writable(token), 0, handle.rank))
-    return ProcessGroupGloo(PrefixStore(token.hex(), store), handle.rank, handle.size, timeout)
+    _find_daemon(options, job.rpartition("@")[2])
+    return join(
+        f"{job}/{options.group_id}",
+        options.group_rank,
+        options.group_size,
+        options.timeout.total_seconds(),
+        options.global_ranks_in_group,
+    )

@@ -1,0 +1,40 @@
+/* Lets Ctrl-C end a wait.
+ *
+ * Python runs signal handlers only on its main thread, and only when asked. A wait of our own asks between
+ * its steps. But PyTorch waits for a future, as in DDP's backward pass, where no signal reaches it. The
+ * thread that completes futures therefore watches for SIGINT, and fails them if the main thread does not take
+ * it. */
+#pragma once
+
+#include <torch/csrc/Exceptions.h>
+
+namespace colld
+{
+
+/* On the main thread, runs Python's pending signal handlers and throws what they raise. Hold no lock. */
+void run_signal_handlers();
+
+/* Call this before handing out a future that has not completed. May throw as run_signal_handlers does. */
+void watch_for_interrupts();
+
+/* One thread's view of SIGINT. */
+class InterruptWatch
+{
+  public:
+    /* Call this between the steps of a wait. Returns true if a KeyboardInterrupt has been due for a whole
+     * step. */
+    bool is_main_thread_stuck();
+
+  private:
+    unsigned asked_for_ = 0;
+};
+
+/* Becomes the KeyboardInterrupt that is due, in place of the one that Python would raise next. */
+class Interrupted : public torch::PyTorchError
+{
+  public:
+    Interrupted();
+    PyObject *python_type() override;
+};
+
+} // namespace colld

@@ -1,0 +1,73 @@
+/* A group's unfinished work, and the thread that attends to it when the program does not.
+ *
+ * Whoever waits for a Work drives it: that thread waits in libcolld, and stores the results. Collectives are
+ * driven in order, so that their results arrive in order. Messages are independent of one another.
+ *
+ * The background thread completes futures in order, and runs their callbacks. It also drives work that nobody
+ * has come for, because libcolld copies a result to private memory only in a wait. */
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "work.hpp"
+
+namespace colld
+{
+
+class Progress : public std::enable_shared_from_this<Progress>
+{
+  public:
+    /* Takes ownership of `handle`. */
+    Progress(colld_group *handle, Milliseconds timeout);
+
+    Group &group()
+    {
+        return group_;
+    }
+
+    /* Starts the background thread, which keeps this object alive until `close`. */
+    void start();
+
+    /* Takes work whose calls have been posted, and keeps it until it has ended. */
+    void add(const c10::intrusive_ptr<Work> &work);
+
+    /* Drives the work, and the collectives before it, until it has ended or has stood still for `step`.
+     * Returns true if it has ended. */
+    bool advance(Work &work, Milliseconds step);
+
+    /* Completes the work's future when the work has ended. */
+    void settle_later(Work &work);
+
+    /* Waits for the collectives, but not past `deadline`. May throw as run_signal_handlers does. */
+    void drain(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
+
+    /* The same for all that other ranks may need: collectives, those that callbacks start, and sends. */
+    void drain_for_exit(std::chrono::steady_clock::time_point deadline);
+
+    /* Leaves the group, fails the unfinished work, and ends the thread. Do not hold the GIL. Does nothing in
+     * a forked child, or a second time. */
+    void close();
+
+  private:
+    using Works = std::deque<c10::intrusive_ptr<Work>>;
+
+    void run();
+    void settle_next();
+    void attend_to_neglected(bool with_messages);
+    c10::intrusive_ptr<Work> first_of(const Works &works);
+    bool await(Work &work, std::chrono::steady_clock::time_point deadline);
+
+    const pid_t process_;
+    Group group_;
+    std::thread thread_;
+
+    std::mutex
+        mutex_; /* protects the fields below; no tensor is released under it, as that can need the GIL */
+    std::condition_variable driven_, wanted_; /* for waiters; for the background thread */
+    Works collectives_, messages_, futures_; /* oldest first */
+    bool has_news_ = false, is_asleep_ = false, is_closed_ = false;
+    std::thread::id thread_id_;
+};
+
+} // namespace colld
