@@ -4,8 +4,6 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-import colld.torch  # noqa: F401 (registers the backend)
-
 dist.init_process_group("colld")
 torch.manual_seed(dist.get_rank())  # Each rank draws its own data.
 

@@ -24,7 +24,9 @@ def transformer():
     """It has 2.9 million parameters."""
     torch.manual_seed(0)
     layers = [nn.TransformerEncoderLayer(WIDTH, 4, 4 * WIDTH, dropout=0, batch_first=True) for _ in range(3)]
-    return nn.Sequential(nn.Embedding(VOCABULARY, WIDTH), *layers, nn.Linear(WIDTH, VOCABULARY), nn.LogSoftmax(2))
+    return nn.Sequential(
+        nn.Embedding(VOCABULARY, WIDTH), *layers, nn.Linear(WIDTH, VOCABULARY), nn.LogSoftmax(2)
+    )
 
 
 def training(model):
@@ -108,7 +110,10 @@ WORKS = {
     "tensor-parallel": {"tensor-parallel token": tensor_parallel},
     "blocking": {f"all_reduce {label}": all_reduce(size, blocked) for label, size in SIZES.items()},
     "async": {f"async {label}": all_reduce(size, dist.Work.wait) for label, size in SIZES.items()},
-    "future": {f"future {label}": all_reduce(size, lambda work: work.get_future().wait()) for label, size in SIZES.items()},
+    "future": {
+        f"future {label}": all_reduce(size, lambda work: work.get_future().wait())
+        for label, size in SIZES.items()
+    },
     "send": {f"send {label}": send(SIZES[label]) for label in ("4K", "16M")},
 }
 

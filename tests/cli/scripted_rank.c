@@ -24,6 +24,16 @@ static colld_status barrier(const char *unused)
     return colld_barrier(group, NULL);
 }
 
+static colld_status send_to(const char *peer)
+{
+    return colld_send(group, data, 3, COLLD_FLOAT32, (int)strtol(peer, NULL, 10), 7, NULL);
+}
+
+static colld_status receive_from(const char *peer)
+{
+    return colld_recv(group, data, 3, COLLD_FLOAT32, (int)strtol(peer, NULL, 10), 7, NULL);
+}
+
 static colld_status shrink(const char *unused)
 {
     (void)unused;
@@ -107,9 +117,9 @@ static const struct step {
     const char *name;
     colld_status (*take)(const char *value);
 } steps[] = {
-    {"allreduce", allreduce}, {"bcast", bcast},   {"barrier", barrier}, {"err", err},
-    {"delay", delay},         {"await", await},   {"churn", churn},     {"shrink", shrink},
-    {"burst", burst},         {"repeat", repeat}, {"overlap", overlap},
+    {"allreduce", allreduce}, {"bcast", bcast},  {"barrier", barrier},   {"err", err},     {"delay", delay},
+    {"await", await},         {"churn", churn},  {"shrink", shrink},     {"burst", burst}, {"repeat", repeat},
+    {"overlap", overlap},     {"send", send_to}, {"recv", receive_from},
 };
 
 /* NAME or NAME=VALUE */

@@ -182,6 +182,26 @@ test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {
     reported 3 0
 }
 
+test_why_and_the_journal_name_the_peer_that_a_message_waits_for() {
+    start_nodes 2 "stall_report = 500ms"
+    start_rank 0 0/3 recv=2 send=1 $STAY
+    start_rank 0 1/3 recv=-1 $STAY
+    start_rank 1 2/3 await=go send=0 $STAY
+    eventually finds '.state == "stuck" and (.ranks | map(.message.peer)) == [2, null, null] and .ranks[1].message.tag == 7'
+    exits 1 collctl why train
+    has out "rank 0's recv \(3 float32, tag 7\) has .* for rank 2 \(pid ${pids[2]} on ${nodes[1]}\), whose process is"
+    has out "rank 1's recv \(tag 7\) has .* for any rank"
+    eventually finds '.waited_ms > 2000'
+    reported 0 1 && reported 1 1 || fail "$(cat 0.log 1.log)"
+
+    touch go
+    eventually finds '.state == "running" and .call == null'
+    exits 0 collctl groups --json
+    json 'map(.name) == ["train"]'
+    exits 0 collctl --socket 0.sock metrics
+    has out '^colld_calls_total.*collective="recv"\} 2$'
+}
+
 test_the_journal_tells_of_a_join_that_is_stuck_and_of_its_failure() {
     start_nodes 1 "stall_report = 500ms"
     COLLD_TIMEOUT=2s start_rank 0 0/2

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -25,6 +26,19 @@ def eventually(condition):
         assert time.monotonic() < deadline, f"never true: {condition}"
         time.sleep(0.002)
     return value
+
+
+@contextlib.contextmanager
+def ctrl_c_soon(handler=signal.default_int_handler):
+    """The block must wait until the signal comes."""
+    previous = signal.signal(signal.SIGINT, handler)
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
 
 
 def host_of(rank, size):

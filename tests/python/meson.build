@@ -1,40 +1,43 @@
-python = get_option('python')
-
-# The directory, how its ranks are started, and the numbers of hosts.
-python_suites = {
-  'numpy': ['arrays', 'plain', ['1', '2']],
-  'torch': ['tensors', 'torchrun', ['1', '2']],
-  'python jobs': ['jobs', 'none', ['1', '2']],
-  'python packaging': ['installation', 'none', ['1']],
+# How the ranks are started, the number of hosts, the files or directories, and the suite.
+python_tests = {
+  'numpy': ['plain', 1, ['arrays'], 'python'],
+  'numpy across nodes': ['plain', 2, ['arrays'], 'python'],
+  'torch': ['torchrun', 1, ['tensors'], 'python'],
+  'torch across nodes': ['torchrun', 2, ['tensors', '-k', 'not test_like_gloo.py'], 'python'],
+  'python jobs': ['none', 1, ['jobs'], 'python'],
+  'python jobs across nodes': ['none', 2, ['jobs'], 'python'],
+  'python packaging': ['none', 1, ['installation'], 'python'],
+  'torch like gloo across nodes': ['torchrun', 2, ['tensors/test_like_gloo.py'], 'long'],
+  # The other files use names that PyTorch added later.
+  'older torch': ['torchrun', 1, ['tensors', '-k', 'like_gloo.py or point_to_point.py or training.py'], 'long'],
 }
 
 # A sanitized library cannot be loaded into an interpreter that is not.
-foreach name, suite : get_option('b_sanitize') == 'none' ? python_suites : {}
-  foreach hosts : suite[2]
-    title = name + (hosts == '1' ? '' : ' across nodes')
-    if python == ''
-      test(
-        title,
-        find_program('sh'),
-        args: ['-c', 'echo "needs -Dpython=INTERPRETER, with numpy, torch and pytest"; exit 77'],
-        suite: 'python',
-      )
-      continue
-    endif
+foreach title, python_test : get_option('b_sanitize') == 'none' ? python_tests : {}
+  option = title == 'older torch' ? 'older_python' : 'python'
+  if get_option(option) == ''
     test(
       title,
-      lab,
-      args: ['run', hosts, '--', python, '-B', files('run.py'), suite[1], meson.current_source_dir() / suite[0]],
-      env: {
-        'COLLD': colld.full_path(),
-        'COLLCTL': collctl.full_path(),
-        'COLLD_LIBRARY': libcolld.full_path(),
-        'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
-      },
-      depends: [colld, collctl, libcolld],
-      protocol: 'tap',
-      suite: 'python',
-      timeout: 600,
+      find_program('sh'),
+      args: ['-c', 'echo "needs -D@0@=INTERPRETER, with numpy, torch and pytest"; exit 77'.format(option)],
+      suite: python_test[3],
     )
-  endforeach
+    continue
+  endif
+  test(
+    title,
+    lab,
+    args: ['run', python_test[1].to_string(), '--', get_option(option), '-B', files('run.py'), python_test[0], python_test[2]],
+    env: {
+      'COLLD': colld.full_path(),
+      'COLLCTL': collctl.full_path(),
+      'COLLD_LIBRARY': libcolld.full_path(),
+      'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
+    },
+    workdir: meson.current_source_dir(),
+    depends: [colld, collctl, libcolld],
+    protocol: 'tap',
+    suite: python_test[3],
+    timeout: 600,
+  )
 endforeach

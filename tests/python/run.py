@@ -9,6 +9,7 @@ runs once and the tests start their own jobs. TEST_BACKEND=gloo tries the torch 
 import json
 import os
 import sys
+import tomllib
 from pathlib import Path
 
 import cluster
@@ -47,12 +48,24 @@ def print_test(test, ranks):
     print_result(test.split("::test_")[-1].replace("_", " "), faults, skip)
 
 
+def write_metadata():
+    """Returns a directory with the entry points that pip would install."""
+    project = tomllib.loads((cluster.ROOT / "client/python/pyproject.toml").read_text())["project"]
+    metadata = cluster.SCRATCH / f"site/colld-{project['version']}.dist-info"
+    metadata.mkdir(parents=True)
+    (metadata / "METADATA").write_text("Name: colld\n")
+    (metadata / "entry_points.txt").write_text(
+        f"[torch.backends]\ncolld = {project['entry-points']['torch.backends']['colld']}\n"
+    )
+    return metadata.parent
+
+
 def prepare_environment():
     for name in os.environ.keys() - {"COLLD_LIBRARY"}:
         if name.startswith("COLLD_") or name in ("RANK", "WORLD_SIZE", "XDG_RUNTIME_DIR"):
             del os.environ[name]
     os.environ.update(
-        PYTHONPATH=f"{cluster.ROOT / 'client/python'}:{Path(__file__).resolve().parent}",
+        PYTHONPATH=f"{cluster.ROOT / 'client/python'}:{Path(__file__).resolve().parent}:{write_metadata()}",
         PYTHONDONTWRITEBYTECODE="1",
         OMP_NUM_THREADS="1",
         OPENBLAS_NUM_THREADS="1",

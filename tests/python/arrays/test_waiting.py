@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +19,10 @@ import colld
 
 def is_in_colld(thread):
     frame = sys._current_frames().get(thread.ident)
-    return frame is not None and Path(colld.__file__).parent in Path(frame.f_code.co_filename).parents
+    package = Path(colld.__file__).parent
+    return frame is not None and any(
+        package in Path(each.f_code.co_filename).parents for each, _ in traceback.walk_stack(frame)
+    )
 
 
 def test_a_request_is_pending_until_the_last_rank_posts(group, rank, flags):
@@ -163,6 +167,38 @@ def test_ctrl_c_interrupts_a_wait_and_the_request_lives_on(group, rank, flags):
         signal.signal(signal.SIGINT, handler)
         flags.set("interrupted")
     assert request.wait()
+    assert_array_equal(buffer, 3)
+
+
+@pytest.mark.parametrize("wait", ["call", "recv", "split", "join"])
+def test_ctrl_c_interrupts_a_blocking_call(name, rank, flags, wait):
+    buffer = np.ones(100_000)
+    with colld.join(name, rank, 3) as group:
+        waits = {
+            "call": lambda: group.allreduce(buffer),
+            "recv": lambda: group.recv(buffer),
+            "split": lambda: group.split(0),
+            "join": lambda: colld.join(f"{name}-second", rank, 3, timeout=5),
+        }
+        if rank == 0:
+            with cluster.ctrl_c_soon(), pytest.raises(KeyboardInterrupt):
+                waits[wait]()
+        flags.meet("interrupted")
+        if wait in ("call", "recv"):
+            with pytest.raises(colld.AbortedError, match="interrupted"):
+                group.allreduce(buffer)
+            assert_array_equal(buffer, 1)
+        flags.meet("over")
+
+
+def test_a_blocking_call_outlasts_a_handler_that_does_not_raise(group, rank, flags):
+    buffer = np.ones(100_000)
+    if rank == 0:
+        with cluster.ctrl_c_soon(lambda *_: flags.set("handled")):
+            group.allreduce(buffer)
+    else:
+        flags.wait("handled")
+        group.allreduce(buffer)
     assert_array_equal(buffer, 3)
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import cluster
 
@@ -17,6 +18,13 @@ import colld, importlib.metadata
 with colld.join("installed", 0, 1) as group:
     group.barrier()
 print(colld.__file__, importlib.metadata.version("colld"))
+"""
+TORCH_PROGRAM = """
+import torch.distributed as dist
+print("imported")
+dist.init_process_group("colld", store=dist.HashStore(), rank=0, world_size=1)
+dist.barrier()
+print(dist.get_backend())
 """
 
 
@@ -52,13 +60,48 @@ def check_install(requirement, target):
     assert departures.wait(1, "installed") == [1]
 
 
-def test_a_wheel_is_pure_and_installs(checkout, tmp_path):
-    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, checkout / "client/python")
+def run_torch(target, **variables):
+    """Nothing imports colld, and no earlier build is in the cache."""
+    environment = (
+        os.environ | {"PYTHONPATH": str(target), "XDG_CACHE_HOME": str(target.parent / "cache")} | variables
+    )
+    return subprocess.run(
+        [sys.executable, "-c", TORCH_PROGRAM],
+        env=environment,
+        cwd=target.parent,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_pip_builds_the_backend_and_torch_finds_it(checkout, tmp_path):
+    target = tmp_path / "target"
+    check_install(checkout / "client/python", target)
+    result = run_torch(target, CXX="absent")
+    assert (result.returncode, result.stdout) == (0, "imported\ncolld\n"), result.stderr
+
+    [built] = target.glob("colld/torch/built/*.so")
+    built.rename(built.with_name(built.name.replace(torch.__version__, "2.8.0")))
+    complaint = run_torch(target, CXX="absent").stderr.splitlines()[-1]
+    assert f"built for PyTorch 2.8.0, but PyTorch {torch.__version__} is installed" in complaint
+    assert "no C++ compiler" in complaint
+
+    result = run_torch(target, COLLD_LIBRARY=str(tmp_path / "absent.so"))
+    assert result.stdout == "imported\n" and "COLLD_LIBRARY" in result.stderr.splitlines()[-1]
+
+
+def test_without_torch_the_wheel_is_pure(checkout, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, checkout / "client/python", env=environment)
     [wheel] = tmp_path.glob("colld-*-py3-none-any.whl")
     check_install(wheel, tmp_path / "target")
+    assert (tmp_path / "target/colld/torch/native/module.cpp").exists()
 
 
-def test_a_git_url_installs(checkout, tmp_path, monkeypatch):
+def test_a_git_url_installs_even_without_a_compiler(checkout, tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "absent")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     run(*git, "init")

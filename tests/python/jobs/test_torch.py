@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import cluster
@@ -28,6 +29,34 @@ def test_a_killed_rank_is_named_by_the_backward_pass():
     assert statuses == [0, -signal.SIGKILL], outputs
     assert re.search(rf"step 3: .*rank 1 \(pid {ranks[1].pid} on {cluster.HOSTS[-1]}\)", outputs[0])
     assert "lost (1,)" in outputs[0]
+
+
+def test_the_survivors_of_a_kill_shrink_their_group_and_train_on():
+    example = cluster.start(
+        cluster.HOSTS[0], [sys.executable, cluster.ROOT / "docs/examples/ddp_shrink.py"], **CAPTURE
+    )
+    [status], [output] = cluster.finish([example])
+    assert status == 0 and "lost rank 1; going on with 2 ranks" in output, output
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", output)]
+    assert losses[-1] < losses[0] / 10 and "step 100" in output
+
+
+def test_without_a_daemon_only_a_job_on_one_machine_starts_and_it_leaves_nothing():
+    """An empty directory hides the lab's daemon."""
+    script = 'mount -t tmpfs none /run/colld && exec "$@"'
+    hidden = ["unshare", "--mount", "sh", "-c", script, "sh", sys.executable, PROGRAMS / "private_daemon.py"]
+    job = {"WORLD_SIZE": 2, "MASTER_ADDR": cluster.HOSTS[0], "MASTER_PORT": next(cluster.ports)}
+    ranks = [
+        cluster.start(cluster.host_of(rank, 2), hidden, job | {"RANK": rank}, **CAPTURE) for rank in range(2)
+    ]
+    statuses, outputs = cluster.finish(ranks)
+
+    if len(cluster.HOSTS) > 1:
+        assert statuses == [1, 1] and all("no daemon at" in output for output in outputs), outputs
+        return
+    assert statuses == [-signal.SIGKILL, 0], outputs
+    [(socket, daemon)] = re.findall(r"alone on (\S+) with pid (\d+)", outputs[1])
+    cluster.eventually(lambda: not Path(socket).parent.exists() and not Path("/proc", daemon).exists())
 
 
 def test_the_default_group_is_made_again_and_need_not_be_destroyed():

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import torch
 import torch.distributed as dist
 
 import cluster
@@ -12,6 +13,8 @@ BACKEND = os.environ.get("TEST_BACKEND", "colld")
 
 
 def pytest_runtest_setup(item):
+    if (mark := item.get_closest_marker("needs_torch")) and torch.__version__ < mark.args[0]:
+        pytest.skip(f"needs PyTorch {mark.args[0]}")
     if BACKEND != "colld" and item.get_closest_marker("colld_only"):
         pytest.skip(f"not for {BACKEND}")
 
@@ -50,6 +53,14 @@ def group(destroy, least_calls, flags):
     else:
         flags.meet("finished")
         destroy(group)
+
+
+@pytest.fixture(scope="module")
+def gloo():
+    group = dist.new_group(backend="gloo")
+    yield group
+    dist.barrier(group)
+    dist.destroy_process_group(group)
 
 
 @pytest.fixture(params=["sync", "async"])

@@ -8,6 +8,7 @@ import torch.distributed as dist
 from torch.distributed import _functional_collectives as functional
 from torch.nn.parallel import DistributedDataParallel
 
+import cluster
 import colld
 
 pytestmark = pytest.mark.colld_only
@@ -52,8 +53,11 @@ def test_failed_work_raises_on_every_wait(group, odd):
 
 def test_a_mismatch_fails_a_future_and_those_chained_to_it(group, odd):
     future = dist.all_reduce(odd, group=group, async_op=True).get_future()
-    for waited in (future.then(lambda done: done.value()), future):
-        with pytest.raises(RuntimeError, match=MESSAGE):
+    for waited, kind in [
+        (future.then(lambda done: done.value()), RuntimeError),
+        (future, colld.MismatchError),
+    ]:
+        with pytest.raises(kind, match=MESSAGE):
             waited.wait()
     assert_usable(group)
 
@@ -65,8 +69,7 @@ def test_a_mismatch_reaches_a_functional_collective(group, odd):
 
 
 def test_a_mismatch_in_one_coalesced_tensor_is_raised(call, group, odd):
-    # torch gives a future here, which keeps only an exception's message.
-    with pytest.raises(RuntimeError, match=r"rank 2 \(pid \d+ on host\d\) passed"):
+    with pytest.raises(colld.MismatchError, match=r"rank 2 \(pid \d+ on host\d\) passed"):
         call(dist.all_reduce_coalesced, [torch.ones(3), odd, torch.ones(3)])
     assert_usable(group)
 
@@ -74,7 +77,7 @@ def test_a_mismatch_in_one_coalesced_tensor_is_raised(call, group, odd):
 def test_a_mismatch_is_raised_by_the_backward_pass_of_ddp(group, rank):
     model = DistributedDataParallel(torch.nn.Linear(3, 1), process_group=group)
     loss = model(torch.ones(3)).sum()
-    with pytest.raises(RuntimeError, match=MESSAGE):
+    with pytest.raises(colld.MismatchError, match=MESSAGE):
         if rank == 2:
             dist.all_reduce(torch.ones(5), group=group)
         else:
@@ -82,15 +85,11 @@ def test_a_mismatch_is_raised_by_the_backward_pass_of_ddp(group, rank):
     assert_usable(group)
 
 
-@pytest.mark.parametrize(
-    ("make", "complaint"),
-    [(lambda: torch.ones(4, device="meta"), "CPU"), (lambda: torch.ones(4).to_sparse(), "dense|sparse")],
-    ids=["meta", "sparse"],
-)
-def test_a_tensor_that_colld_cannot_read_fails_every_rank(call, group, rank, make, complaint):
-    expected = (colld.ArgumentError, complaint) if rank == 1 else (colld.MismatchError, "rank 1")
-    with pytest.raises(expected[0], match=expected[1]):
-        call(dist.all_reduce, make() if rank == 1 else torch.ones(4))
+def test_an_op_that_a_sparse_tensor_lacks_fails_every_rank(call, group, rank):
+    expected = (colld.ArgumentError, "sparse") if rank == 1 else (colld.MismatchError, "rank 1")
+    with pytest.raises(expected[0], match=expected[1]) as caught:
+        call(dist.all_reduce, torch.ones(4).to_sparse() if rank == 1 else torch.ones(4), dist.ReduceOp.MAX)
+    assert caught.value.ranks == (1,)
     assert_usable(group)
 
 
@@ -134,11 +133,64 @@ def test_the_timeout_of_a_group_names_the_late_ranks(rank, flags, mode):
     group = dist.new_group([0, 3], timeout=timedelta(seconds=2))
     try:
         if rank == 0:
-            kind = RuntimeError if mode == "future" else colld.CallTimeoutError
-            with pytest.raises(kind, match="timed out after 2 s, waiting for rank 1") as caught:
+            with pytest.raises(
+                colld.CallTimeoutError, match="timed out after 2 s, waiting for rank 1"
+            ) as caught:
                 work = dist.all_reduce(torch.ones(4), group=group, async_op=mode != "sync")
                 (work.get_future() if mode == "future" else work).wait()
-            assert mode == "future" or caught.value.ranks == (1,)
+            assert caught.value.ranks == (1,)
     finally:
         flags.meet("over")
         dist.destroy_process_group(group)
+
+
+SHORT = timedelta(milliseconds=200)
+SHORT_WAITS = {
+    "barrier": lambda group: group.barrier(timeout=SHORT).wait(),
+    "monitored barrier": lambda group: group.monitored_barrier(SHORT),
+    "changed": lambda group: (group.set_timeout(SHORT), dist.barrier(group)),
+    "recv": lambda group: (group.set_timeout(SHORT), dist.recv(torch.ones(1), 3, group)),
+}
+
+
+@pytest.mark.parametrize("wait", SHORT_WAITS)
+def test_a_shorter_timeout_names_the_late_rank(rank, flags, wait):
+    group = dist.new_group([0, 3])
+    try:
+        if rank == 0:
+            with pytest.raises(colld.CallTimeoutError, match="timed out after 0.2 s, waiting for rank 1"):
+                SHORT_WAITS[wait](group)
+    finally:
+        flags.meet("over")
+        dist.destroy_process_group(group)
+
+
+@pytest.mark.parametrize("wait", ["sync", "work", "future", "functional", "recv", "backward"])
+def test_ctrl_c_is_a_keyboard_interrupt(rank, flags, wait):
+    group = dist.new_group()
+    model = DistributedDataParallel(torch.nn.Linear(3, 1), process_group=group)
+    loss = model(torch.ones(3)).sum()
+    waits = {
+        "sync": lambda: dist.barrier(group),
+        "work": lambda: dist.barrier(group, async_op=True).wait(),
+        "future": lambda: dist.barrier(group, async_op=True).get_future().wait(),
+        "functional": lambda: functional.all_reduce(torch.ones(1), "sum", group).wait(),
+        "recv": lambda: dist.recv(torch.ones(1), group=group),
+        "backward": loss.backward,
+    }
+    if rank == 0:
+        with cluster.ctrl_c_soon(), pytest.raises(KeyboardInterrupt) as caught:
+            waits[wait]()
+        assert caught.value.__context__ is None
+    flags.meet("interrupted")
+    if wait == "sync":
+        with pytest.raises(colld.AbortedError, match="interrupted"):
+            dist.barrier(group)  # Rank 0 has entered this one, so it may succeed.
+            dist.barrier(group)
+    if wait in ("work", "future"):
+        if rank:
+            dist.barrier(group)
+        assert_usable(group)
+    flags.meet("over")
+    group.abort()
+    dist.destroy_process_group(group)

@@ -4,6 +4,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
+import cluster
+import colld
+
 pytestmark = pytest.mark.calls(0)
 
 
@@ -63,12 +66,35 @@ def test_objects_are_sent_within_a_subgroup(rank, destroy):
         destroy(pair)
 
 
+def test_a_large_tensor_arrives_though_its_receiver_only_polls(group, rank):
+    tensor = torch.arange(1 << 20) + rank
+    work = (dist.isend if rank % 2 else dist.irecv)(tensor, rank ^ 1, group)
+    if dist.get_backend(group) == "colld":
+        cluster.eventually(work.is_completed)
+    work.wait()
+    assert torch.equal(tensor, torch.arange(1 << 20) + (rank | 1))
+
+
 @pytest.mark.colld_only
-def test_point_to_point_can_be_turned_off(rank, monkeypatch, destroy):
-    monkeypatch.setenv("COLLD_POINT_TO_POINT", "0")
-    group = dist.new_group()
-    for function in (dist.send, dist.recv, dist.isend, dist.irecv):
-        with pytest.raises(RuntimeError, match="COLLD_POINT_TO_POINT"):
-            function(torch.ones(1), rank ^ 1, group=group)
+def test_a_receive_from_anyone_matches_while_its_rank_does_other_things(group, rank, flags):
+    tensor = torch.full((3,), rank)
+    if rank == 0:
+        work = dist.irecv(tensor, group=group)
+        flags.wait("sent")
+        assert work.wait() and tensor.tolist() == [3] * 3
+    if rank == 3:
+        dist.send(tensor, 0, group)
+        flags.set("sent")
     dist.barrier(group)
-    assert destroy(group) >= 1
+
+
+@pytest.mark.colld_only
+def test_a_size_that_disagrees_fails_both_ends(group, rank):
+    transfer = dist.send if rank % 2 else dist.recv
+    with pytest.raises(
+        colld.MismatchError, match=f"rank {rank & 2} .* passed 12 byte, where rank {rank | 1} passed 16"
+    ):
+        transfer(torch.ones(3 + rank % 2), rank ^ 1, group)
+    tensor = torch.full((2,), rank)
+    transfer(tensor, rank ^ 1, group)
+    assert (tensor == rank | 1).all()

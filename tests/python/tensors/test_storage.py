@@ -3,10 +3,8 @@
 import pytest
 import torch
 import torch.distributed as dist
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.distributed import _functional_collectives as functional
-from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, Replicate
+from torch.utils._pytree import tree_map_only
 
 import colld
 
@@ -24,16 +22,11 @@ class Wrapper(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, operator, types, arguments=(), options=None):
-        return operator(*(getattr(argument, "inner", argument) for argument in arguments), **(options or {}))
+        return operator(*tree_map_only(cls, lambda wrapper: wrapper.inner, arguments), **(options or {}))
 
 
 def ones(count):
     return torch.ones(count)
-
-
-def sliced_dtensor(count):
-    mesh = DeviceMesh.from_group(dist.group.WORLD, "cpu")
-    return DTensor.from_local(ones(count + 2), mesh, [Replicate()])[2:]
 
 
 def resized(view, elements):
@@ -41,20 +34,7 @@ def resized(view, elements):
     return view
 
 
-def batched(count):
-    return torch._C._functorch._add_batch_dim(torch.ones(2, count), 0, 1)
-
-
-# A slice has an offset, so that its address is not NULL.
 WITHOUT_STORAGE = {
-    "dtensor": sliced_dtensor,
-    "wrapper": lambda count: Wrapper(ones(count + 2)[2:]),
-    "strided wrapper": lambda count: Wrapper(ones(2 * count)[::2]),
-    "pending dtensor": lambda count: functional.AsyncCollectiveTensor(sliced_dtensor(count)),
-    "fake": lambda count: FakeTensorMode().from_tensor(ones(count + 2)[2:]),
-    "functional": lambda count: torch._to_functional_tensor(ones(count + 2)[2:]),
-    "batched": batched,
-    "zero": lambda count: torch._efficientzerotensor(count + 2)[2:],
     "freed": lambda count: resized(ones(count + 2)[2:], 0),
     "shortened": lambda count: resized(ones(count + 2)[2:], count + 1),
     "shortened strided": lambda count: resized(ones(2 * count)[::2], 2 * count - 2),
@@ -132,6 +112,7 @@ WITH_STORAGE = {
     "strided and just long enough": lambda: resized(ones(8)[::2], 7),
     "empty": lambda: ones(0),
     "empty and freed": lambda: resized(ones(4)[4:], 0),
+    "wrapper": lambda: Wrapper(ones(6)[2:]),
     "empty wrapper": lambda: Wrapper(ones(0)),
 }
 

@@ -74,14 +74,6 @@ RECIPES = {
 }
 
 
-@pytest.fixture(scope="module")
-def gloo():
-    group = dist.new_group(backend="gloo")
-    yield group
-    dist.barrier(group)
-    dist.destroy_process_group(group)
-
-
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_training_gives_the_losses_of_gloo(group, gloo, recipe):
     run, tolerance = RECIPES[recipe]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+import _colld_torch
 import torch
 
-import _colld_torch
 from colld.torch._loading import native
 
 __all__ = ["empty"]

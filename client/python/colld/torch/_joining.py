@@ -17,7 +17,7 @@ from colld._errors import check, last_error
 from colld._interruptible import interruptible
 from colld._library import Status, library
 from colld._numbers import milliseconds
-from colld.torch import _flight_recorder, _private_daemon, _shared_buffers
+from colld.torch import _flight_recorder, _private_daemon, _shared_buffers, _shrinking
 from colld.torch._loading import native
 
 
@@ -58,6 +58,7 @@ def _find_daemon(options: _DistributedBackendOptions, token: str) -> None:
 def _extend_torch() -> None:
     _flight_recorder.add_to_dumps(native().records)
     _shared_buffers.enable(native().empty)
+    _shrinking.keep_backend_type()
 
 
 def create_backend(options: _DistributedBackendOptions) -> Any:

@@ -12,7 +12,9 @@ Empty = Callable[[Sequence[int], torch.dtype], torch.Tensor]
 
 def _enable_for_fsdp(empty: Empty) -> None:
     """FSDP2 asks the backend only if told to for each module, so this replaces its default allocator on the CPU."""
-    mixin = getattr(sys.modules.get("torch.distributed.fsdp._fully_shard._fsdp_collectives"), "DefaultAllocMixin", None)
+    mixin = getattr(
+        sys.modules.get("torch.distributed.fsdp._fully_shard._fsdp_collectives"), "DefaultAllocMixin", None
+    )
     if not mixin:
         return
     default = mixin.allocate
