@@ -192,7 +192,9 @@ test_why_and_the_journal_name_the_peer_that_a_message_waits_for() {
     has out "rank 0's recv \(3 float32, tag 7\) has .* for rank 2 \(pid ${pids[2]} on ${nodes[1]}\), whose process is"
     has out "rank 1's recv \(tag 7\) has .* for any rank"
     eventually finds '.waited_ms > 2000'
-    reported 0 1 && reported 1 1 || fail "$(cat 0.log 1.log)"
+    for node in 0 1; do
+        reported $node 1 || fail "$(cat $node.log)"
+    done
 
     touch go
     eventually finds '.state == "running" and .call == null'
