@@ -448,7 +448,8 @@ colld_status colld_external_reduction(colld_group *group, uint64_t sequence, col
 colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
 
 /* While this is enabled, the calling thread promises that each call that it starts or waits for will be
- * waited for until it has finished, with only brief pauses. Other ranks are held up during those pauses.
+ * waited for until it has finished, with only brief pauses. Other ranks are held up during those pauses,
+ * so waiting for anything else that depends on those ranks can deadlock.
  *
  * A non-blocking call is then as fast as a blocking one, and needs no copy of its buffers. This lets a
  * language binding wait in short steps, and handle signals in between. */

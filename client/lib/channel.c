@@ -9,8 +9,6 @@
 
 /* A program may use any number of tags, so idle channels cannot all stay open. */
 #define IDLE_ENDS_MAX 64
-/* The daemon gives up on a channel's join before this. */
-#define OPEN_TIMEOUT (70 * SECOND)
 
 colld_status end_failure(const struct end *end)
 {
@@ -33,13 +31,11 @@ bool end_is_awaited(const struct end *end)
                                  : shm_has_posted(shm, !group->work.member, group->posted + 1);
 }
 
-/* A channel that has not carried a message is about to. One that has failed stays, to keep failing. */
+/* A channel that has not carried a message is about to. One that has failed would fail again if reopened. */
 static bool may_close(const struct end *end)
 {
-    const colld_status failure = end_failure(end);
-    if (failure != COLLD_OK)
-        return failure == STATUS_CHANNEL_CLOSED;
-    return end->group->posted && !end_is_awaited(end) && colld_completed(end->group) == end->group->posted;
+    return end_failure(end) != COLLD_OK ||
+           (end->group->posted && !end_is_awaited(end) && colld_completed(end->group) == end->group->posted);
 }
 
 static void close_surplus(struct ends *ends)
@@ -89,7 +85,8 @@ static colld_status open_channel(const struct ends *ends, struct channel_key key
                             .tag = (uint32_t)key.tag, .receives = key.receives};
     Pb__Request request = REQUEST_OF(OPEN_CHANNEL, .open_channel = &open);
     CLEANUP(answer) struct answer answer = ANSWER_NONE;
-    const colld_status status = join_send_request(group, &request, OPEN_TIMEOUT, &answer);
+    const colld_status status =
+        join_send_request(group, &request, shm_channel_timeout(&parent->shm) + ANSWER_TIMEOUT, &answer);
     if (status == COLLD_OK)
         *out = TAKE(group);
     return status;

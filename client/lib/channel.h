@@ -47,8 +47,8 @@ colld_status ends_accept_invitations(struct ends *ends);
 void ends_set_busy(struct ends *ends, struct end *end);
 void ends_set_idle(struct ends *ends, struct end *end);
 
-/* Frees an idle end, and fails its unfinished calls. Leaves its channel if `notifies`. Otherwise the daemon
- * does that when this rank leaves the parent. */
+/* Frees an end that is in the idle list, and fails any calls that it still has. Leaves its channel if
+ * `notifies`. Otherwise the daemon does that when this rank leaves the parent. */
 void ends_close(struct ends *ends, struct end *end, bool notifies);
 
 /* Returns the status with which the channel's calls now fail, or COLLD_OK. */

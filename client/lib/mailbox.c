@@ -68,20 +68,17 @@ void mailbox_put(struct mailbox *mailbox)
     free(mailbox);
 }
 
-/* Keeps this thread's last error, unless `status` is COLLD_OK. */
+/* If the message has failed, stores colld_last_error as its cause. */
 static void finish(struct message *message, colld_status status)
 {
     message->status = status;
     message->error = status == COLLD_OK ? NULL : strdup(colld_last_error());
 }
 
-/* `cause` may be colld_last_error. */
 static colld_status refuse(const struct message *message, colld_status status, const char *cause)
 {
-    char copy[ERROR_BYTES];
-    snprintf(copy, sizeof(copy), "%s", cause);
     return message_fail(message->mailbox->name, message->key.receives, message->key.peer, message->key.tag,
-                        status, copy);
+                        status, cause);
 }
 
 static void take_off_end(struct message *message)
@@ -152,7 +149,7 @@ static struct end *find_sender(const struct message *message)
 
 /* The group's failure names only the first rank to leave. A channel to another rank shows whether it is
  * there. */
-static bool has_possible_sender(struct mailbox *mailbox, int tag)
+static bool has_possible_sender(struct mailbox *mailbox)
 {
     const struct colld_group *parent = mailbox->ends.parent;
 
@@ -161,7 +158,7 @@ static bool has_possible_sender(struct mailbox *mailbox, int tag)
         if (mailbox->first_present == colld_rank(parent))
             continue;
         const colld_status status =
-            ends_get(&mailbox->ends, (struct channel_key){mailbox->first_present, tag, true}, &end);
+            ends_get(&mailbox->ends, (struct channel_key){mailbox->first_present, 0, true}, &end);
         if ((status == COLLD_OK ? end_failure(end) : status) != COLLD_ERR_RANK_LOST)
             return true;
     }
@@ -174,12 +171,30 @@ static colld_status check_senders(const struct message *message)
     const struct group_shm *shm = &message->mailbox->ends.parent->shm;
     char cause[CAUSE_BYTES];
 
-    if (!shm_has_failed(shm, UINT64_MAX - 1) ||
-        (!shm->shared->has_failed_abruptly && has_possible_sender(message->mailbox, message->key.tag)))
+    if (!shm_has_failed(shm, UINT64_MAX - 1))
         return COLLD_PENDING;
-    const uint32_t status = shm_failure(shm, cause);
+    uint32_t status = shm_gravest_failure(shm, cause);
+    if (!status && (status = shm_failure(shm, cause)) == COLLD_ERR_RANK_LOST &&
+        has_possible_sender(message->mailbox))
+        return COLLD_PENDING;
     return refuse(message, status > COLLD_PENDING && status < COLLD_ERR_SYSTEM ? status : COLLD_ERR_SYSTEM,
                   cause);
+}
+
+/* Fails a message whose channel could not be opened. If this rank could go on, its next message would be
+ * taken for this one. So the group breaks. */
+static colld_status refuse_for_channel(const struct message *message, colld_status status)
+{
+    struct colld_group *parent = message->mailbox->ends.parent;
+    char cause[ERROR_BYTES];
+    snprintf(cause, sizeof(cause), "%s", colld_last_error());
+
+    if (status == COLLD_ERR_LIMIT || status == COLLD_ERR_SYSTEM || status == COLLD_ERR_TIMEOUT) {
+        pthread_mutex_lock(&parent->lock);
+        failure_give_up_on_message(parent, status, "cannot start a message: %s", cause);
+        group_unlock(parent);
+    }
+    return refuse(message, status, cause);
 }
 
 /* Finds the end to post a deferred message on. Returns COLLD_PENDING if there is none yet. */
@@ -192,7 +207,7 @@ static colld_status choose_end(const struct message *message, struct end **end)
 
     const colld_status status = is_any ? ends_accept_invitations(ends) : ends_get(ends, message->key, end);
     if (status != COLLD_OK)
-        return refuse(message, status, colld_last_error());
+        return refuse_for_channel(message, status);
     if (is_any && !(*end = find_sender(message)))
         return check_senders(message);
 
@@ -300,9 +315,11 @@ bool mailboxes_progress(void)
 {
     bool has_deferred = false;
     struct mailbox *mailbox;
+    char last_error[ERROR_BYTES];
 
     if (pthread_mutex_trylock(&mailboxes.lock) != 0)
         return true;
+    snprintf(last_error, sizeof(last_error), "%s", colld_last_error());
     DL_FOREACH(mailboxes.list, mailbox) {
         if (pthread_mutex_trylock(&mailbox->lock) != 0) {
             has_deferred = true;
@@ -313,6 +330,7 @@ bool mailboxes_progress(void)
         pthread_mutex_unlock(&mailbox->lock);
     }
     pthread_mutex_unlock(&mailboxes.lock);
+    fail(COLLD_OK, "%s", last_error);
     return has_deferred;
 }
 

@@ -2,10 +2,11 @@
  *
  * A message is in one of three states:
  *
- *   deferred  It is in the mailbox's list. It receives from any rank and has no sender yet, or its channel
- * has no room, or it must not overtake an earlier deferred message. posted    It is a call on its channel,
- * and in that end's list. The daemon can finish it without this rank. It is deferred again if the peer closed
- * the channel just before. finished  It has its status, which a wait has yet to collect.
+ * - Deferred: it is in the mailbox's list. It receives from any rank and has no sender yet, or its channel
+ *   has no room, or it must not overtake an earlier deferred message.
+ * - Posted: it is a call on its channel, and in that end's list. The daemon can finish it without this rank.
+ *   It is deferred again if the peer closed the channel just before.
+ * - Finished: it has its status, which a wait has yet to collect.
  *
  * Deferred messages advance whenever a thread of this process waits in libcolld, for any call. */
 #pragma once
@@ -43,6 +44,7 @@ struct mailbox {
     struct message *deferred; /* oldest first */
     struct message *spare; /* a free list */
     int64_t next_scan; /* for closed channels */
+    int64_t last_waited; /* for any deferred message */
     int first_present; /* every rank before it is known to have gone */
 };
 
@@ -67,6 +69,6 @@ void mailbox_progress(struct mailbox *mailbox);
 /* Takes the status of a posted message's call, which has been released. */
 void mailbox_end_call(struct message *message, colld_status status);
 
-/* Does mailbox_progress for every mailbox that no thread has locked. Needs no lock. Returns true if messages
- * may still be deferred. */
+/* Does mailbox_progress for every mailbox that no thread has locked. Needs no lock, and keeps
+ * colld_last_error. Returns true if messages may still be deferred. */
 bool mailboxes_progress(void);

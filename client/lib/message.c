@@ -1,6 +1,7 @@
 /* colld_send and colld_recv, and waiting for them. */
 #include "client/lib/message.h"
 
+#include <stdio.h>
 #include <utlist.h>
 
 #include "client/lib/op/failure.h"
@@ -58,17 +59,33 @@ static bool await_call(struct message *message, int64_t until)
     return !is_current || status != COLLD_PENDING;
 }
 
-/* Time between frequent polls counts as waiting, as in a collective. */
-static void check_timeout(struct message *message, int64_t now)
+/* Returns the time since `*last`, and updates that. Only frequent polls count as waiting, as in a
+ * collective. */
+static int64_t time_waited(int64_t *last, int64_t now)
 {
-    struct colld_group *parent = message->mailbox->ends.parent;
-    const int64_t away = now - message->last_waited;
+    const int64_t away = now - *last;
+    *last = now;
+    return away < 2 * LIVENESS_INTERVAL ? away : 0;
+}
 
-    message->waited += away < 2 * LIVENESS_INTERVAL ? away : 0;
-    message->last_waited = now;
-    if (message->waited < parent->timeout || group_lock(parent) != COLLD_OK)
-        return;
-    failure_time_out_for_any_rank(parent);
+/* Checks the timeout and the daemon's heartbeat, and may fail the group. */
+static void check_health(struct message *message, int64_t now)
+{
+    struct mailbox *mailbox = message->mailbox;
+    struct colld_group *parent = mailbox->ends.parent;
+    char peer[RANK_TEXT_BYTES] = "any rank";
+
+    message->waited += time_waited(&message->last_waited, now);
+    pthread_mutex_lock(&parent->lock);
+    /* A thread that waits for a collective counts the daemon's silence already. */
+    if (!parent->unfinished || now - parent->unfinished->last_waited > 2 * LIVENESS_INTERVAL)
+        failure_check_heartbeat(parent, time_waited(&mailbox->last_waited, now));
+    if (message->waited >= parent->timeout) {
+        if (message->key.peer != COLLD_ANY_RANK)
+            snprintf(peer, sizeof(peer), "rank %d", message->key.peer);
+        failure_give_up_on_message(parent, COLLD_ERR_TIMEOUT, "timed out after %g s, waiting for %s",
+                                   (double)parent->timeout / SECOND, peer);
+    }
     group_unlock(parent);
 }
 
@@ -83,7 +100,7 @@ static bool await_post(struct message *message, int64_t until, struct backoff *b
         return true;
 
     const int64_t now = clock_now();
-    check_timeout(message, now);
+    check_health(message, now);
     if (now >= until)
         return false;
 

@@ -27,19 +27,13 @@ struct member *channel_next_end(const struct client *client, const struct member
     return end;
 }
 
-static bool fails_both(const struct group *group)
-{
-    return !group_is_healthy(group) && group->failure.status != PB__STATUS__RANK_LOST &&
-           group->failure.status != PB__STATUS__CHANNEL_CLOSED;
-}
-
 void channel_start(struct group *channel)
 {
     for (struct member *end = channel->members; end < channel->members + channel->member_count; end++) {
         const struct member *parent = channel_parent(end);
         if (!parent && end->client)
             failure_lose_member(end, true);
-        else if (parent && (parent->has_given_up || fails_both(parent->group)))
+        else if (parent && (parent->has_given_up || failure_stops_messages(parent->group)))
             failure_copy(channel, parent->group);
         else if (parent && end->rank == 1 && !end->join_id)
             shm_member_area(&parent->group->shm, member_index(parent))->invitations++;
@@ -60,11 +54,11 @@ void channels_give_up(struct member *member)
 
 void channels_note_failure(const struct group *group)
 {
-    if (!fails_both(group))
+    if (!failure_stops_messages(group))
         return;
 
     struct group *parent = group->formation->channel ? parent_of(group) : NULL;
-    if (parent && (group_is_healthy(parent) || parent->failure.orderly))
+    if (parent)
         failure_copy(parent, group);
     for (const struct member *member = group->members; member < group->members + group->member_count;
          member++)

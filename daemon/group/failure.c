@@ -53,12 +53,12 @@ static void fail_lost_neighbour_if_silent(const struct group *group, const Pb__F
         peers_fail_if_silent(group->runtime->peers, node);
 }
 
-static void fail_group(struct group *group, Pb__Failure failure)
+/* Returns true if no call as early has failed before. */
+static bool keep_if_earliest(struct group *group, Pb__Failure failure)
 {
-    fail_lost_neighbour_if_silent(group, &failure);
     failure.first_call = MAX(failure.first_call, 1);
     if (failure.first_call >= group->failure.first_call)
-        return;
+        return false;
 
     /* Only a group's first failure is a warning. Later ones are expected once its ranks begin to leave. */
     const int priority = failure.orderly ? LOG_DEBUG : group_is_healthy(group) ? LOG_WARNING : LOG_INFO;
@@ -68,11 +68,56 @@ static void fail_group(struct group *group, Pb__Failure failure)
     failure.base = group->failure.base;
     failure.generation = group->generation;
     failure.cause = group->cause;
+    failure.gravest_status = group->failure.gravest_status;
+    failure.gravest_cause = group->gravest_cause;
     group->failure = failure;
+    return true;
+}
+
+enum gravity {
+    GRAVITY_NONE,
+    GRAVITY_LOSS,
+    GRAVITY_WHOLE_GROUP
+};
+
+static enum gravity gravity_of(Pb__Status status)
+{
+    if (status == PB__STATUS__RANK_LOST || status == PB__STATUS__CHANNEL_CLOSED)
+        return GRAVITY_LOSS;
+    return status == PB__STATUS__OK ? GRAVITY_NONE : GRAVITY_WHOLE_GROUP;
+}
+
+bool failure_stops_messages(const struct group *group)
+{
+    return gravity_of(group->failure.gravest_status) == GRAVITY_WHOLE_GROUP;
+}
+
+/* Returns true if the group has had no failure as grave. */
+static bool keep_if_gravest(struct group *group, Pb__Status status, const char *cause)
+{
+    if (gravity_of(status) <= gravity_of(group->failure.gravest_status))
+        return false;
+
+    group->failure.gravest_status = status;
+    snprintf(group->gravest_cause, sizeof(group->gravest_cause), "%s", cause);
+    shm_set_gravest_failure(&group->shm, status, group->gravest_cause);
+    return true;
+}
+
+static void fail_group(struct group *group, Pb__Failure failure)
+{
+    fail_lost_neighbour_if_silent(group, &failure);
+    const bool is_earliest = keep_if_earliest(group, failure);
+    const bool is_gravest = failure.gravest_status || failure.orderly
+                                ? keep_if_gravest(group, failure.gravest_status, failure.gravest_cause)
+                                : keep_if_gravest(group, failure.status, failure.cause);
+    if (!is_earliest && !is_gravest)
+        return;
+
     group_save_failure(group);
-    if (!failure.orderly)
-        group->shm.shared->has_failed_abruptly = true;
-    engine_fail_group(group->engine, group->handle, failure.first_call, failure.status, group->cause);
+    if (is_earliest)
+        engine_fail_group(group->engine, group->handle, group->failure.first_call, failure.status,
+                          group->cause);
     /* A neighbour must receive the Formation before the Failure. */
     if (group->announced)
         failure_spread(group);
@@ -103,12 +148,18 @@ uint64_t failure_first_unfinished(const struct member *member)
     return call;
 }
 
+/* The result points to `cause`, which this fills. */
+static Pb__Failure failure_of_member(const struct member *member, Pb__Status status, const char *what,
+                                     char cause[CAUSE_BYTES])
+{
+    snprintf(cause, CAUSE_BYTES, "%s %s", member_name(member).text, what);
+    return failure_of(failure_first_unfinished(member), status, cause);
+}
+
 static void blame(const struct member *member, Pb__Status status, bool voluntary, const char *what)
 {
     char cause[CAUSE_BYTES];
-    snprintf(cause, sizeof(cause), "%s %s", member_name(member).text, what);
-
-    Pb__Failure failure = failure_of(failure_first_unfinished(member), status, cause);
+    Pb__Failure failure = failure_of_member(member, status, what, cause);
     failure.orderly =
         voluntary && !shm_has_posted(&member->group->shm, member_index(member), failure.first_call);
     if (status == PB__STATUS__RANK_LOST) {
@@ -121,6 +172,16 @@ static void blame(const struct member *member, Pb__Status status, bool voluntary
 void failure_blame(const struct member *member, Pb__Status status, const char *what)
 {
     blame(member, status, false, what);
+}
+
+/* A shrink that answers a loss is no graver than that loss. */
+void failure_shrink(struct member *member)
+{
+    char cause[CAUSE_BYTES];
+    Pb__Failure failure = failure_of_member(member, PB__STATUS__ABORTED, "has called colld_shrink", cause);
+    failure.gravest_status = member->group->failure.gravest_status;
+    failure.gravest_cause = member->group->gravest_cause;
+    fail_group(member->group, failure);
 }
 
 /* A rank that leaves a channel and stays in its parent has only closed it. */
@@ -164,9 +225,11 @@ void failure_abort(struct group *group, const char *cause)
     fail_group(group, failure_of(1, PB__STATUS__ABORTED, cause));
 }
 
+/* After a loss, the group's calls keep that as their cause. */
 void failure_copy(struct group *group, const struct group *failed)
 {
-    fail_group(group, failure_of(1, failed->failure.status, failed->cause));
+    const uint64_t first_call = group->failure.gravest_status ? UINT64_MAX : 1;
+    fail_group(group, failure_of(first_call, failed->failure.gravest_status, failed->gravest_cause));
 }
 
 void failure_out_of_memory(struct group *group, bool over_limit)

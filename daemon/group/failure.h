@@ -2,13 +2,22 @@
  *
  * A Failure names the first call that cannot finish. Earlier calls still finish, so a rank that exits
  * after its last call causes no error in the others. A node keeps the Failure with the earliest call. It
- * forwards each new earliest one to its neighbours, and ignores the rest. */
+ * forwards each new earliest one to its neighbours.
+ *
+ * Sends and receives have no such order, and go on after a rank has left or died. For them a node also keeps
+ * and forwards the gravest failure: a death is graver than leaving, and any other failure is graver still. */
 #pragma once
 
 #include "daemon/group/group.h"
 
 /* Fails the group from the member's first unfinished call, with the cause "rank 3 (pid 812 on a) WHAT". */
 void failure_blame(const struct member *member, Pb__Status status, const char *what);
+
+/* Does the same for a member that has called colld_shrink. */
+void failure_shrink(struct member *member);
+
+/* Returns true if the group has had a failure that ends all its sends and receives. */
+bool failure_stops_messages(const struct group *group);
 
 /* Detaches a member that has `left` or else has died, and fails the group from its first unfinished call.
  * Does the same in its channels. After the last member, asks the data thread to remove the group. */
@@ -23,7 +32,7 @@ void failure_time_out(struct group *group, uint64_t call, const char *cause);
 /* Fails every unfinished call, with the status ABORTED. */
 void failure_abort(struct group *group, const char *cause);
 
-/* Fails every unfinished call, with the status and cause of another group's failure. */
+/* Fails every unfinished call, with the status and cause of another group's gravest failure. */
 void failure_copy(struct group *group, const struct group *failed);
 
 /* Fails every unfinished call for lack of memory. `over_limit` means that the user's limit was reached,

@@ -105,6 +105,7 @@ int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, u
     group->failure.generation = group->generation;
     group->failure.first_call = UINT64_MAX;
     group->failure.cause = group->cause;
+    group->failure.gravest_cause = group->gravest_cause;
     for (uint32_t i = 0; i < group->member_count; i++)
         group->members[i] = (struct member){.group = group, .rank = own->ranks[i], .pid = own->pids[i]};
 

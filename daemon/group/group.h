@@ -91,7 +91,7 @@ struct group {
     bool announced; /* the neighbours have been told that this node is ready */
 
     Pb__Failure failure; /* `first_call` is UINT64_MAX while the group is healthy */
-    char cause[CAUSE_BYTES];
+    char cause[CAUSE_BYTES], gravest_cause[CAUSE_BYTES];
     struct call_timeout *call_timeout; /* set while searching for the rank that a call timed out on */
     Pb__Formation *successor; /* the group of its survivors */
     struct pause_requests *pause_requests; /* the nodes that have paused the group to restart */

@@ -48,7 +48,7 @@ struct member_progress member_progress_of(struct progress_scan *scan, uint32_t m
 struct message_progress message_progress_of(const struct member *member)
 {
     const int64_t any_rank_since = shm_member_area(&member->group->shm, member_index(member))->any_rank_since;
-    struct message_progress oldest = {.since = any_rank_since ?: NEVER};
+    struct message_progress oldest = {.since = any_rank_since > 0 ? MIN(any_rank_since, clock_now()) : NEVER};
 
     for (const struct member *end = NULL; (end = channel_next_end(member->client, member, end));) {
         struct progress_scan scan = {.group = end->group};

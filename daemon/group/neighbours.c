@@ -104,4 +104,6 @@ void tombstone_add(struct groups *groups, const Pb__Failure *failure)
     snprintf(tombstone->cause, sizeof(tombstone->cause), "%s", failure->cause);
     tombstone->failure = *failure;
     tombstone->failure.cause = tombstone->cause;
+    tombstone->failure.gravest_status = PB__STATUS__OK;
+    tombstone->failure.gravest_cause = "";
 }

@@ -5,11 +5,12 @@
 #include <utlist.h>
 
 #include "daemon/group/channel.h"
+#include "daemon/group/failure.h"
 #include "daemon/group/save.h"
 #include "daemon/join/coordinator.h"
 
-/* The join waits only for daemons, and fails sooner if one of them is lost. */
-#define CHANNEL_JOIN_TIMEOUT_MS 60000
+/* A join is not charged until it has formed. The library opens one channel at a time in each group. */
+#define CHANNEL_JOINS_MAX 256
 
 static struct group_name name_of(uint32_t uid, const Pb__Channel *channel)
 {
@@ -19,16 +20,28 @@ static struct group_name name_of(uint32_t uid, const Pb__Channel *channel)
     return group_name_of(uid, text, 0);
 }
 
-/* Returns true if the parent's failure rules out a channel with `peer`. */
-static bool is_ruled_out(const struct group *parent, uint32_t peer)
+/* Returns the status of the parent's failure if that rules out a channel with `peer`, and sets `*cause`. */
+static Pb__Status rule_out(const struct group *parent, uint32_t peer, const char **cause)
 {
     const Pb__Failure *failure = &parent->failure;
-    if (failure->lost_case == PB__FAILURE__LOST_LOST_RANK)
-        return failure->lost_rank == peer;
-    if (failure->lost_case == PB__FAILURE__LOST_LOST_GROUP_NODE)
-        return failure->lost_group_node == parent->group_node ||
-               failure->lost_group_node == group_node_index(parent, group_node_of_rank(parent, peer));
-    return !group_is_healthy(parent);
+    const bool is_lost =
+        (failure->lost_case == PB__FAILURE__LOST_LOST_RANK && failure->lost_rank == peer) ||
+        (failure->lost_case == PB__FAILURE__LOST_LOST_GROUP_NODE &&
+         (failure->lost_group_node == parent->group_node ||
+          failure->lost_group_node == group_node_index(parent, group_node_of_rank(parent, peer))));
+
+    *cause = is_lost ? failure->cause : failure->gravest_cause;
+    return is_lost                          ? failure->status
+           : failure_stops_messages(parent) ? failure->gravest_status
+                                            : PB__STATUS__OK;
+}
+
+static bool has_too_many_joins(const struct client *client)
+{
+    size_t count = 0;
+    for (const struct joining_rank *rank = client->joining_ranks; rank; rank = rank->client_next)
+        count += rank->message.channel && rank->request_id;
+    return count >= CHANNEL_JOINS_MAX;
 }
 
 /* A closed channel does not count, since another takes its place. */
@@ -56,16 +69,17 @@ static void enter(struct joins *joins, const struct member *parent, const Pb__Ch
     if (waiting && waiting->client == parent->client)
         waiting->request_id = request_id ?: waiting->request_id;
     else
-        joining_rank_enter(joins, &(struct join_request){
-                                      .client = parent->client,
-                                      .request_id = request_id,
-                                      .name = name,
-                                      .rank = rank,
-                                      .size = 2,
-                                      .timeout_ms = CHANNEL_JOIN_TIMEOUT_MS,
-                                      .first_node = group_node_of_rank(parent->group, channel->sender),
-                                      .channel = channel,
-                                  });
+        joining_rank_enter(
+            joins, &(struct join_request){
+                       .client = parent->client,
+                       .request_id = request_id,
+                       .name = name,
+                       .rank = rank,
+                       .size = 2,
+                       .timeout_ms = (uint32_t)(shm_channel_timeout(&parent->group->shm) / MILLISECOND),
+                       .first_node = group_node_of_rank(parent->group, channel->sender),
+                       .channel = channel,
+                   });
 }
 
 void channel_join_open(struct joins *joins, const struct member *parent, uint32_t request_id,
@@ -82,12 +96,17 @@ void channel_join_open(struct joins *joins, const struct member *parent, uint32_
                                  .receiver = request->receives ? parent->rank : request->peer,
                                  .tag = request->tag};
     struct member *end = find_end(parent, &channel, rank);
+    const char *cause;
+    const Pb__Status status = rule_out(group, request->peer, &cause);
     if (end) {
         end->request_id = end->join_id = request_id;
         group_save_again(end->group, false);
         group_answer_joins(end->group);
-    } else if (is_ruled_out(group, request->peer)) {
-        client_refuse(parent->client, request_id, group->failure.status, "%s", group->cause);
+    } else if (status != PB__STATUS__OK) {
+        client_refuse(parent->client, request_id, status, "%s", cause);
+    } else if (has_too_many_joins(parent->client)) {
+        client_refuse(parent->client, request_id, PB__STATUS__LIMIT,
+                      "a process may have at most %d first messages under way", CHANNEL_JOINS_MAX);
     } else {
         enter(joins, parent, &channel, rank, request_id);
     }
@@ -149,7 +168,7 @@ void channel_join_take_invitation(struct joins *joins, uint32_t node, const Pb__
                      joins->runtime->node_table->self.name);
         decline(joins, node, invitation, PB__STATUS__RANK_LOST, why);
     } else if (parent->has_given_up) {
-        decline(joins, node, invitation, group->failure.status, group->cause);
+        decline(joins, node, invitation, group->failure.gravest_status, group->gravest_cause);
     } else if (!find_end(parent, channel, invitation->rank)) {
         enter(joins, parent, channel, invitation->rank, 0);
     }
@@ -180,8 +199,11 @@ void channel_joins_lose_parent(const struct joins *joins, const struct group *pa
 {
     for (struct local_join *join = joins->local_joins; join; join = join->hh.next) {
         const Pb__JoiningRank *rank = join->ranks ? &join->ranks->message : NULL;
-        if (rank && rank->channel && rank->channel->parent == parent->generation &&
-            is_ruled_out(parent, shown_rank(rank->channel, !rank->rank)))
-            local_join_refuse_all(join, parent->failure.status, parent->cause);
+        if (!rank || !rank->channel || rank->channel->parent != parent->generation)
+            continue;
+        const char *cause;
+        const Pb__Status status = rule_out(parent, shown_rank(rank->channel, !rank->rank), &cause);
+        if (status != PB__STATUS__OK)
+            local_join_refuse_all(join, status, cause);
     }
 }

@@ -112,7 +112,9 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
         group_log(group, LOG_WARNING, cause);
         for (const struct member *member = group->members; member < group->members + group->member_count;
              member++)
-            if (member->client)
+            if (member->client && group->formation->channel)
+                client_refuse(member->client, member->request_id, failure->status, "%s", cause);
+            else if (member->client)
                 client_refuse(member->client, member->request_id, failure->status,
                               "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
                               cause);

@@ -13,7 +13,7 @@ static struct group_name survivors_name(const struct group *group)
 
 void shrink_enter(struct joins *joins, struct member *member, uint32_t request_id, const Pb__Shrink *shrink)
 {
-    failure_blame(member, PB__STATUS__ABORTED, "has called colld_shrink");
+    failure_shrink(member);
     channels_give_up(member);
     joining_rank_enter(joins, &(struct join_request){
                                   .client = member->client,

@@ -271,21 +271,28 @@ void shm_end_writing(const struct group_shm *shm)
     atomic_store_explicit(&shm->shared->writing, false, memory_order_release);
 }
 
-void shm_fail(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause)
+static void write_failure(struct failure *failure, uint32_t status, const char *cause)
 {
-    struct failure *failure = &shm->shared->failure;
-
     atomic_fetch_add(&failure->edits, 1);
     failure->status = status;
     snprintf(failure->cause, sizeof(failure->cause), "%s", cause);
     atomic_fetch_add(&failure->edits, 1);
-    store_release(&failure->first_call, first_call);
+}
+
+void shm_fail(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause)
+{
+    write_failure(&shm->shared->failure, status, cause);
+    store_release(&shm->shared->failure.first_call, first_call);
     shm_wake(shm);
 }
 
-uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
+void shm_set_gravest_failure(const struct group_shm *shm, uint32_t status, const char *cause)
 {
-    const struct failure *failure = &shm->shared->failure;
+    write_failure(&shm->shared->gravest_failure, status, cause);
+}
+
+static uint32_t read_failure(const struct failure *failure, char cause[CAUSE_BYTES])
+{
     uint32_t status = 0;
 
     /* A seqlock read. Retries are bounded, because the daemon may have died while writing. */
@@ -300,4 +307,14 @@ uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
     }
     cause[CAUSE_BYTES - 1] = '\0';
     return status;
+}
+
+uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
+{
+    return read_failure(&shm->shared->failure, cause);
+}
+
+uint32_t shm_gravest_failure(const struct group_shm *shm, char cause[CAUSE_BYTES])
+{
+    return read_failure(&shm->shared->gravest_failure, cause);
 }

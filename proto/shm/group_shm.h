@@ -233,3 +233,16 @@ static inline bool shm_has_failed(const struct group_shm *shm, uint64_t call)
 /* Copies the cause that shm_fail published, and returns its status. Any member could have overwritten
  * them. */
 uint32_t shm_failure(const struct group_shm *shm, char cause[CAUSE_BYTES]);
+
+/* Publishes the group's gravest failure. Only the daemon's main thread may call it. */
+void shm_set_gravest_failure(const struct group_shm *shm, uint32_t status, const char *cause);
+
+/* As shm_failure, for the gravest failure. Returns 0 if ranks have at most left between calls. */
+uint32_t shm_gravest_failure(const struct group_shm *shm, char cause[CAUSE_BYTES]);
+
+/* Returns how long one of the group's channels may take to form. It waits only for daemons, so the loss of
+ * one ends it sooner. */
+static inline int64_t shm_channel_timeout(const struct group_shm *shm)
+{
+    return 60 * SECOND + shm->header.peer_timeout;
+}

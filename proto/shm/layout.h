@@ -208,13 +208,13 @@ struct shm_layout {
         sleep_seq; /* 0 while the daemon polls this shared segment, else a new number each time */
     LINE _Atomic uint32_t heartbeat; /* changes whenever the daemon hears this group's doorbell */
     _Atomic int32_t daemon_pid; /* 0 until another daemon has taken over */
-    _Atomic uint32_t has_failed_abruptly; /* rather than because a rank left between calls */
     _Atomic uint64_t awaited_call; /* in a channel: the last call that the other node was first to post */
     LINE _Atomic uint32_t writing; /* the daemon is writing to members' regions */
     LINE _Atomic int64_t traced_until; /* calls go into the trace rings until then */
     _Atomic uint64_t listings; /* counts the regions that members have listed */
     LINE _Atomic uint32_t arrivals[SLOTS]; /* members that have posted each call; see shm_count_arrival */
     struct failure failure;
+    struct failure gravest_failure; /* which decides about sends and receives; `first_call` is unused */
     struct checkpoint checkpoint;
     struct delegation delegation;
     struct progress progress;

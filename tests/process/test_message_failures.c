@@ -200,6 +200,104 @@ TEST(a_rank_that_shrinks_releases_its_peers)
     cluster_stop();
 }
 
+enum ending {
+    BY_ABORT,
+    BY_TIMEOUT,
+    BY_SHRINK,
+    BY_DEATH
+};
+
+/* Rank 1 leaves. Rank 0 then ends the group, while rank 2 waits for any rank and rank 3 for rank 2. */
+static void end_after_a_leave(struct rank *rank)
+{
+    const enum ending ending = *(const enum ending *)rank->argument;
+    const colld_status expected[] = {COLLD_ERR_ABORTED, COLLD_ERR_TIMEOUT, COLLD_ERR_ABORTED,
+                                     COLLD_ERR_RANK_LOST};
+    colld_group *survivors;
+    int32_t number;
+
+    if (rank->rank == 1)
+        return;
+    CHECK_FAILS(colld_barrier(rank->group, NULL), COLLD_ERR_RANK_LOST, "has left the group");
+    rank->job->count++;
+    job_await(rank->job, rank->rank == 0 && ending == BY_DEATH ? INT32_MAX : 3);
+
+    if (rank->rank == 0 && ending == BY_ABORT) {
+        CHECK_OK(colld_abort(rank->group, "enough"));
+    } else if (rank->rank == 0 && ending == BY_TIMEOUT) {
+        CHECK_OK(colld_set_timeout(rank->group, 50));
+        CHECK(exchange(rank, 3, 0, 1) == COLLD_ERR_TIMEOUT);
+    } else if (rank->rank == 2 || (rank->rank == 3 && ending != BY_DEATH)) {
+        CHECK_FAILS(
+            colld_recv(rank->group, &number, 1, COLLD_INT32, rank->rank == 2 ? COLLD_ANY_RANK : 2, 0, NULL),
+            expected[ending], "%s", job_rank_name(rank->job, 0));
+    }
+    if (ending == BY_SHRINK) {
+        CHECK_OK(colld_shrink(rank->group, &survivors));
+        colld_leave(survivors);
+    }
+    rank->job->count++;
+    job_await(rank->job, ending == BY_DEATH ? 5 : 6);
+}
+
+TEST(a_rank_that_has_left_hides_no_later_failure)
+{
+    cluster_start((struct cluster_options){.nodes = 2});
+    for (int turn = 0; turn < 8; turn++) {
+        enum ending ending = (enum ending)(turn / 2);
+        struct job *job = job_start(turn % 2 ? "0011" : "0000", end_after_a_leave, &ending);
+        if (ending == BY_DEATH) {
+            job_await(job, 3);
+            job_kill_rank(job, 0);
+        }
+        job_finish(job);
+    }
+    cluster_stop();
+}
+
+static void exceed_the_limit(struct rank *rank)
+{
+    colld_request *request;
+    int32_t number = 0;
+    colld_status status = COLLD_OK;
+
+    for (int tag = 0; rank->rank == 0 && status == COLLD_OK; tag++)
+        status = colld_send(rank->group, &number, 1, COLLD_INT32, 1, tag, &request);
+    if (rank->rank == 0)
+        CHECK(status == COLLD_ERR_LIMIT && last_error_has("groups_per_user") && !last_error_has("channel"));
+    else
+        CHECK_FAILS(colld_recv(rank->group, &number, 1, COLLD_INT32, COLLD_ANY_RANK, 99, NULL),
+                    COLLD_ERR_LIMIT, "groups_per_user");
+    rank->job->count++;
+    job_await(rank->job, rank->size);
+}
+
+TEST(a_message_past_the_limit_on_groups_breaks_its_group)
+{
+    run_jobs_with("00 01", "[limits]\ngroups_per_user = 8\n", exceed_the_limit, NULL);
+}
+
+static void wait_for_a_frozen_daemon(struct rank *rank)
+{
+    int32_t number;
+    rank->job->count++;
+    CHECK_FAILS(colld_recv(rank->group, &number, 1, COLLD_INT32, COLLD_ANY_RANK, 0, NULL),
+                COLLD_ERR_NO_DAEMON, "has not answered for peer_timeout");
+    rank->job->count++;
+}
+
+TEST(a_receive_from_any_rank_notices_a_frozen_daemon)
+{
+    cluster_start((struct cluster_options){.nodes = 1, .peer_timeout = "3s"});
+    struct job *job = job_start("0", wait_for_a_frozen_daemon, NULL);
+    job_await(job, 1);
+    kill(cluster.nodes[0].pid, SIGSTOP);
+    job_await(job, 2);
+    kill(cluster.nodes[0].pid, SIGCONT);
+    job_finish(job);
+    cluster_stop();
+}
+
 static void leave_with_requests(struct rank *rank)
 {
     colld_request *requests[2];
@@ -228,6 +326,9 @@ int main(void)
         CLUSTER_TEST(a_timeout_names_the_peer_and_breaks_the_group),
         CLUSTER_TEST(an_abort_fails_every_message),
         CLUSTER_TEST(a_rank_that_shrinks_releases_its_peers),
+        CLUSTER_TEST(a_rank_that_has_left_hides_no_later_failure),
+        CLUSTER_TEST(a_message_past_the_limit_on_groups_breaks_its_group),
+        CLUSTER_TEST(a_receive_from_any_rank_notices_a_frozen_daemon),
         CLUSTER_TEST(requests_outlive_their_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

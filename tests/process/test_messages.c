@@ -181,6 +181,31 @@ TEST(a_receive_from_any_rank_is_not_overtaken_and_matches_during_a_collective)
     run_job("00 01", true, receive_behind_a_wildcard, NULL);
 }
 
+/* Rank 1 enters the barrier only after its send has been received. */
+static void poll_beside_a_wildcard(struct rank *rank)
+{
+    colld_request *receive, *barrier;
+    int64_t number = 0;
+    if (rank->rank == 1) {
+        job_await(rank->job, 1);
+        send_number(rank, 5, 0, 0);
+        return CHECK_OK(colld_barrier(rank->group, NULL));
+    }
+
+    CHECK_OK(colld_recv(rank->group, &number, 1, COLLD_INT64, COLLD_ANY_RANK, 0, &receive));
+    CHECK_OK(colld_barrier(rank->group, &barrier));
+    rank->job->count++;
+    colld_status status;
+    while ((status = colld_wait(barrier, 0)) == COLLD_PENDING)
+        sched_yield();
+    CHECK(status == COLLD_OK && colld_wait(receive, -1) == COLLD_OK && number == 5);
+}
+
+TEST(polling_another_request_matches_a_receive_from_any_rank)
+{
+    run_job("00 01", true, poll_beside_a_wildcard, NULL);
+}
+
 static void post_more_than_fit(struct rank *rank)
 {
     int64_t numbers[40];
@@ -301,6 +326,7 @@ int main(void)
         CLUSTER_TEST(a_message_is_posted_without_its_peer_and_arrives_without_either),
         CLUSTER_TEST(a_receive_from_any_rank_takes_each_message_once_and_in_order),
         CLUSTER_TEST(a_receive_from_any_rank_is_not_overtaken_and_matches_during_a_collective),
+        CLUSTER_TEST(polling_another_request_matches_a_receive_from_any_rank),
         CLUSTER_TEST(messages_are_not_limited_by_calls_in_flight),
         CLUSTER_TEST(threads_exchange_messages_beside_a_collective),
         CLUSTER_TEST(messages_outlive_restarts),

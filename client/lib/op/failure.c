@@ -105,14 +105,18 @@ void failure_give_up(struct colld_group *group, colld_status status, const char 
     fail_own(group, status, text);
 }
 
-void failure_time_out_for_any_rank(struct colld_group *group)
+void failure_give_up_on_message(struct colld_group *group, colld_status status, const char *what, ...)
 {
-    char text[REASON_BYTES];
-    snprintf(text, sizeof(text), "timed out after %g s, waiting for any rank",
-             (double)group->timeout / SECOND);
+    char whole[ERROR_BYTES], text[REASON_BYTES];
+    va_list arguments;
+    va_start(arguments, what);
+    vsnprintf(whole, sizeof(whole), what, arguments);
+    va_end(arguments);
+    snprintf(text, sizeof(text), "%.*s", utf8_prefix(whole, sizeof(text) - 1), whole);
+
     withdraw(group);
-    send_give_up(group, COLLD_ERR_TIMEOUT, text, true);
-    fail_own(group, COLLD_ERR_TIMEOUT, text);
+    send_give_up(group, status, text, true);
+    fail_own(group, status, text);
 }
 
 void failure_abandon(struct colld_group *group, const char *cause)

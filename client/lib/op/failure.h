@@ -22,8 +22,9 @@ void failure_check_heartbeat(struct colld_group *group, int64_t waited);
 /* Fails the group and tells the daemon. `what` follows this rank's name in the error message. */
 PRINTF(3) void failure_give_up(struct colld_group *group, colld_status status, const char *what, ...);
 
-/* Fails the group and tells the daemon, when a receive has found no sender in time. */
-void failure_time_out_for_any_rank(struct colld_group *group);
+/* The same for a send or receive that is on no channel yet, so that the daemon has no late rank to find. */
+PRINTF(3)
+void failure_give_up_on_message(struct colld_group *group, colld_status status, const char *what, ...);
 
 /* Finishes the calls that need no waiting, fails the rest, and takes their buffers back from the daemon.
  * The caller must then tell the daemon. */

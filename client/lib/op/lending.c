@@ -49,7 +49,8 @@ static bool all_have_staged(const struct group_shm *shm, uint64_t number)
     return true;
 }
 
-/* Returns how far into the output the first `done` fragments reach. Each has a piece of every block. */
+/* Returns how far into the output the first `done` fragments reach. Where the output has blocks, every
+ * fragment has a piece of each, and so may reach the end. */
 static size_t bytes_written(const struct colld_request *request, uint64_t done)
 {
     const size_t all = args_bytes(&request->args, OUTPUT);

@@ -8,7 +8,6 @@
 #include "client/lib/process/backoff.h"
 
 #define POLL_INTERVAL_MIN (50 * MICROSECOND)
-#define POLL_INTERVAL_MAX (10 * MILLISECOND)
 
 static _Thread_local bool is_promised;
 static wait_hook *_Atomic installed_hook;
@@ -31,14 +30,13 @@ void wait_set_hook(wait_hook *hook)
 /* Polling then lengthens a wait by an eighth at most. */
 int64_t wait_poll_interval(int64_t waited)
 {
-    return MIN(MAX(waited / 8, POLL_INTERVAL_MIN), POLL_INTERVAL_MAX);
+    return MIN(MAX(waited / 8, POLL_INTERVAL_MIN), LIVENESS_INTERVAL);
 }
 
-/* Returns the longest that the caller may sleep. */
-static int64_t run_hook(const struct backoff *backoff, int64_t now)
+bool wait_run_hook(void)
 {
     wait_hook *const hook = installed_hook;
-    return hook && hook() ? wait_poll_interval(backoff->since ? now - backoff->since : 0) : NEVER;
+    return hook && hook();
 }
 
 static bool cores_are_crowded(const struct colld_group *group)
@@ -97,7 +95,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 {
     struct backoff backoff = {0};
 
-    if (!has_finished(group, call) && (until == NEVER || is_promised))
+    if (!has_finished(group, call) && (until == NEVER || (until && is_promised)))
         lending_offer(group, call);
     while (!has_finished(group, call)) {
         if (progress_step(group)) {
@@ -113,7 +111,8 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
 
             const int64_t round = local_round_time(&group->work.call);
             group_unlock(group);
-            const int64_t longest = run_hook(&backoff, now);
+            const int64_t longest =
+                wait_run_hook() ? wait_poll_interval(backoff.since ? now - backoff.since : 0) : NEVER;
             if (!backoff_yield(&backoff, now, round))
                 backoff_sleep(&backoff, &group->shm, MIN(MIN(until - now, left), longest));
             pthread_mutex_lock(&group->lock);

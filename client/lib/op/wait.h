@@ -13,7 +13,7 @@ colld_status wait_for_request(struct colld_request *request, int64_t until);
 /* Converts colld_wait's timeout to a time by clock_now. That is 0 for a poll, and NEVER for no limit. */
 int64_t wait_deadline(int timeout_ms);
 
-/* Returns true if this thread has called colld_promise_wait. */
+/* Returns true while this thread has colld_promise_wait enabled. */
 bool wait_is_promised(void);
 
 /* Work that only a waiting thread can do. It runs with no lock held, and returns true if work is left. */
@@ -21,6 +21,9 @@ typedef bool wait_hook(void);
 
 /* Makes every thread that waits call `hook` now and then. */
 void wait_set_hook(wait_hook *hook);
+
+/* Calls the hook, if there is one, and returns true if it has work left. */
+bool wait_run_hook(void);
 
 /* Returns how long to sleep before polling again, in a wait that has lasted `waited`. */
 int64_t wait_poll_interval(int64_t waited);

@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import ctypes
+import functools
 import math
+import operator
 import queue
 import threading
 import time
@@ -55,7 +57,7 @@ class PostedCall:
         self._backlog = backlog
         self._explain = explain
         self._lock = threading.Lock()
-        self._statuses: list[int] = []
+        self._statuses: list[int] = [Status.PENDING]
         self._has_ended = False
         self._is_for_background = False
         self._error: Exception | None = None
@@ -95,17 +97,18 @@ class PostedCall:
                 ):
                     self._error = None if status == Status.OK else self._explain(status)
                     if self._call and self._call.name == "recv":
-                        self.source = library.colld_last_source()
+                        self.source = self._statuses[1]
                     self._has_ended = True
             finally:
                 self._lock.release()
         return self._has_ended
 
     def _poll(self, milliseconds: int) -> int:
-        if self._statuses in ([], [Status.PENDING]):
-            # A final status releases the request, so it must be kept. With no bytecode between the call and the
-            # store, no KeyboardInterrupt can come between them.
-            self._statuses[:] = map(library.colld_wait, [self._pointer], [milliseconds])
+        if self._statuses[0] == Status.PENDING:
+            # A final status releases the request, so it and the source must be kept. With no bytecode between the
+            # calls and the store, no KeyboardInterrupt can come between them.
+            wait = functools.partial(library.colld_wait, self._pointer, milliseconds)
+            self._statuses[:] = map(operator.call, (wait, library.colld_last_source))
         return self._statuses[0]
 
     def _finish(self) -> None:
@@ -132,6 +135,7 @@ class Backlog:
         self._delivering = threading.RLock()
         self._thread: threading.Thread | None = None
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._next_message_poll = 0.0
         self._is_stopped = False
 
     def start_thread(self) -> None:
@@ -158,12 +162,7 @@ class Backlog:
         while not self._is_stopped:
             with contextlib.suppress(queue.Empty):
                 self._wakeups.get(timeout=_BETWEEN_MESSAGE_POLLS if self._messages else None)
-            for message in self._messages.copy():
-                if message._is_for_background and self._delivering.acquire(timeout=SLICE):
-                    try:
-                        message.done()
-                    finally:
-                        self._delivering.release()
+            self._poll_messages()
             for request in self._requests.copy():
                 # Every wait is bounded, since stop_thread may be called by a signal handler under any lock.
                 while request._is_for_background and request._call and not self._is_stopped:
@@ -172,6 +171,18 @@ class Backlog:
                             self.finish_ended()
                         finally:
                             self._delivering.release()
+                    self._poll_messages()
+
+    def _poll_messages(self) -> None:
+        if not self._messages or time.monotonic() < self._next_message_poll:
+            return
+        self._next_message_poll = time.monotonic() + _BETWEEN_MESSAGE_POLLS
+        for message in self._messages.copy():
+            if message._is_for_background and self._delivering.acquire(timeout=SLICE):
+                try:
+                    message.done()
+                finally:
+                    self._delivering.release()
 
     def post(self, call: Call, group: int) -> PostedCall:
         request = PostedCall(call, self, self._explain)

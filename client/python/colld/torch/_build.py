@@ -29,19 +29,8 @@ def torch_release() -> str:
 
 def file_name() -> str:
     """The name of an extension that fits this PyTorch, this Python and these sources."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCE.glob("*.[ch]pp"))))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCE.glob("*.[ch]*"))))
     return f"{torch_release()}-{digest.hexdigest()[:8]}{sysconfig.get_config_var('EXT_SUFFIX')}"
-
-
-def _libcolld_flags() -> list[str]:
-    """The package has a copy of colld.h for machines that lack libcolld's development files."""
-    if not shutil.which("pkg-config"):
-        return []
-    return shlex.split(
-        subprocess.run(
-            ["pkg-config", "--cflags", "colld"], capture_output=True, text=True, check=False
-        ).stdout
-    )
 
 
 def compiler_flags() -> list[str]:
@@ -62,7 +51,6 @@ def compiler_flags() -> list[str]:
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *(f'-DPYBIND11_{name}="{value}"' for name, value in pybind_abi.items() if value is not None),
         *(f"-isystem{directory}" for directory in directories if str(directory) != "/usr/include"),
-        *_libcolld_flags(),
     ]
 
 

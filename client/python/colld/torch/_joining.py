@@ -11,7 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from torch._C._distributed_c10d import _DistributedBackendOptions
+from torch._C._distributed_c10d import PrefixStore, Store, _DistributedBackendOptions
 
 from colld._errors import check, last_error
 from colld._interruptible import interruptible
@@ -41,7 +41,14 @@ def _is_on_one_machine(options: _DistributedBackendOptions) -> bool:
     return len({options.store.get(f"machine/{rank}") for rank in range(options.group_size)}) == 1
 
 
-def _find_daemon(options: _DistributedBackendOptions, token: str) -> None:
+def _job_token(store: Store) -> str:
+    """Every process group has a prefix of its own in the job's store, but all must share one daemon."""
+    while isinstance(store, PrefixStore):
+        store = store.underlying_store
+    return store.compare_set("colld/daemon", "", secrets.token_hex(6)).decode()
+
+
+def _find_daemon(options: _DistributedBackendOptions) -> None:
     """A job on one machine gets a daemon of its own if none is running, unless COLLD_SOCKET has named one."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     options.store.set(f"machine/{options.group_rank}", f"{socket.gethostname()} {boot}")
@@ -51,7 +58,7 @@ def _find_daemon(options: _DistributedBackendOptions, token: str) -> None:
     error = last_error(Status.NO_DAEMON)
     if not _is_on_one_machine(options):
         raise error
-    os.environ["COLLD_SOCKET"] = _private_daemon.share(token, error)
+    os.environ["COLLD_SOCKET"] = _private_daemon.share(_job_token(options.store), error)
 
 
 @functools.cache
@@ -68,7 +75,7 @@ def create_backend(options: _DistributedBackendOptions) -> Any:
     printable = "".join(filter(str.isprintable, stem))[:40] or "torch"
     job = options.store.compare_set("colld", "", f"{printable}@{secrets.token_hex(6)}").decode()
 
-    _find_daemon(options, job.rpartition("@")[2])
+    _find_daemon(options)
     return join(
         f"{job}/{options.group_id}",
         options.group_rank,

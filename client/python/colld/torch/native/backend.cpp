@@ -6,6 +6,8 @@
 
 #include <numeric>
 
+#include "interrupt.hpp"
+
 namespace colld
 {
 namespace
@@ -50,7 +52,14 @@ class Batch : public c10d::Work
         c10::List<c10::intrusive_ptr<Future>> futures(c10::FutureType::create(c10::ListType::ofTensors()));
         for (const auto &part : parts_)
             futures.push_back(part->getFuture());
-        return c10::collectAll(futures);
+        return c10::collectAll(futures)->then(
+            [futures](Future & /*all*/) {
+                c10::List<at::Tensor> outputs;
+                for (const c10::intrusive_ptr<Future> future : futures)
+                    outputs.append(future->value().toTensorList());
+                return outputs;
+            },
+            c10::ListType::ofTensors());
     }
 
   private:
@@ -81,9 +90,7 @@ Backend::Backend(colld_group *handle, std::string name, Milliseconds timeout,
 
 Backend::~Backend()
 {
-    std::optional<pybind11::gil_scoped_release> without_gil;
-    if (Py_IsInitialized() && PyGILState_Check())
-        without_gil.emplace();
+    const WithoutGil unlocked;
     progress_->close();
 }
 
@@ -162,11 +169,15 @@ c10::intrusive_ptr<c10d::Backend::Options> Backend::options() const
     return options_;
 }
 
-/* `ranks` includes this one. */
-c10::intrusive_ptr<c10d::Backend> Backend::join_subgroup(const std::string &name,
+/* `ranks` includes this one. Ranks meet only if they agree on `ranks` and `purpose`. */
+c10::intrusive_ptr<c10d::Backend> Backend::join_subgroup(const std::string &purpose,
                                                          const std::vector<int> &ranks, Milliseconds timeout)
 {
+    const size_t hash = std::hash<std::string>()(c10::str(name_, " ", purpose, " ", c10::Join(",", ranks)));
+    const std::string name = c10::str(name_.substr(0, name_.find('~')), "~", hash);
+
     std::vector<int64_t> global_ranks;
+    global_ranks.reserve(ranks.size());
     for (const std::lock_guard lock(mutex_); const int rank : ranks)
         global_ranks.push_back(label_->global_ranks.at(rank));
 
@@ -199,9 +210,7 @@ c10::intrusive_ptr<c10d::Backend> Backend::split(const c10::intrusive_ptr<c10d::
 {
     if (std::find(ranks.begin(), ranks.end(), rank_) == ranks.end())
         return nullptr;
-    const std::string name =
-        c10::str(name_, "/", std::hash<std::string>()(c10::Join(",", ranks) + options->group_name));
-    return join_subgroup(name, ranks, options->timeout);
+    return join_subgroup(options->group_name, ranks, options->timeout);
 }
 #endif
 
@@ -211,8 +220,8 @@ bool Backend::supportsShrinking() const
     return true;
 }
 
-/* The excluded ranks may be alive, and need not take part. So this is a join, not a colld_shrink. Leaving
- * first releases the survivors that still wait for this rank. */
+/* The excluded ranks may be alive, and need not take part. So this is a join, not a colld_shrink. It leaves
+ * the old group first, because other survivors may still be waiting there for this rank. */
 c10::intrusive_ptr<c10d::Backend> Backend::shrink(const std::vector<int64_t> &excluded, int flags,
                                                   const c10::intrusive_ptr<Options> &options)
 {
@@ -225,8 +234,7 @@ c10::intrusive_ptr<c10d::Backend> Backend::shrink(const std::vector<int64_t> &ex
     if (!(flags & SHRINK_ABORT))
         progress_->drain();
     progress_->close();
-    return join_subgroup(c10::str(name_.substr(0, name_.rfind('~')), "~", ranks.size()), ranks,
-                         (options ? options : options_)->timeout);
+    return join_subgroup("shrink", ranks, (options ? options : options_)->timeout);
 }
 #endif
 
@@ -260,7 +268,8 @@ c10::intrusive_ptr<Work> Backend::new_work(Operation operation)
     return c10::make_intrusive<Work>(progress_, std::move(operation), sequence, record);
 }
 
-/* Nothing may write to the tensors of a blocking operation after it has returned. */
+/* Nothing may write to the tensors of a blocking operation after it has returned. An operation that has
+ * posted only some of its calls cannot go on either. */
 void Backend::abort_if_interrupted(c10::function_ref<void()> wait)
 {
     try {
@@ -293,33 +302,49 @@ void Backend::post(Work &work, bool is_message, bool blocks, c10::function_ref<C
     work.add(std::move(call), request, attended);
 }
 
+/* Returns the error of the first call that could not be posted. */
+std::exception_ptr Backend::post_all(Work &work, bool is_message, bool blocks, size_t calls,
+                                     c10::function_ref<Call(size_t)> describe)
+{
+    std::exception_ptr first_error;
+    for (size_t index = 0; index < calls; index++) {
+        if (index)
+            progress_->group().await_room();
+        try {
+            post(work, is_message, blocks, [&] { return describe(index); });
+        } catch (...) {
+            first_error = first_error ? first_error : std::current_exception();
+        }
+    }
+    return first_error;
+}
+
 Backend::WorkPtr Backend::run(Operation operation, size_t calls, c10::function_ref<Call(size_t)> describe,
                               std::function<void()> last_step)
 {
-    const bool is_async = operation.is_async, is_message = operation.is_message();
-    if (!is_async)
+    const bool blocks = !operation.is_async, is_message = operation.is_message();
+    if (blocks)
         abort_if_interrupted([&] { progress_->drain(); });
+    else if (!is_message)
+        progress_->group().await_room();
 
     const auto work = new_work(std::move(operation));
-    std::exception_ptr first_error;
-    {
-        const auto track = c10::make_scope_exit([&] { progress_->add(work); });
-        for (size_t index = 0; index < calls; index++) {
-            if (!is_message)
-                progress_->group().await_room();
-            try {
-                post(*work, is_message, !is_async, [&] { return describe(index); });
-            } catch (...) {
-                first_error = first_error ? first_error : std::current_exception();
-            }
+    abort_if_interrupted([&] {
+        std::exception_ptr error;
+        {
+            const auto track = c10::make_scope_exit([&] { progress_->add(work); });
+            error = post_all(*work, is_message, blocks, calls, describe);
+            if (!error)
+                work->then(std::move(last_step));
         }
-        if (first_error)
-            std::rethrow_exception(first_error);
-        work->then(std::move(last_step));
-    }
+        if (blocks && error)
+            progress_->drain();
+        if (error)
+            std::rethrow_exception(error);
+        if (blocks)
+            work->wait();
+    });
 
-    if (!is_async)
-        abort_if_interrupted([&] { work->wait(); });
     const std::lock_guard lock(mutex_);
     if (batch_)
         batch_->push_back(work);

@@ -95,7 +95,9 @@ class Backend : public c10d::Backend
     c10::intrusive_ptr<Work> new_work(Operation operation);
     void abort_if_interrupted(c10::function_ref<void()> wait);
     void post(Work &work, bool is_message, bool blocks, c10::function_ref<Call()> describe);
-    c10::intrusive_ptr<c10d::Backend> join_subgroup(const std::string &name, const std::vector<int> &ranks,
+    std::exception_ptr post_all(Work &work, bool is_message, bool blocks, size_t calls,
+                                c10::function_ref<Call(size_t)> describe);
+    c10::intrusive_ptr<c10d::Backend> join_subgroup(const std::string &purpose, const std::vector<int> &ranks,
                                                     Milliseconds timeout);
 
     const std::string name_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "interrupt.hpp"
 
@@ -57,6 +58,8 @@ void Group::await_room()
          handle_ && colld_wait_for_room(handle_, STEP.count()) == COLLD_PENDING;) {
         lock.unlock();
         run_signal_handlers();
+        /* The mutex is not fair, and another thread may want it to abort the group. */
+        std::this_thread::sleep_for(Milliseconds(1));
         lock.lock();
     }
 }

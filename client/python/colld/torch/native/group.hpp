@@ -40,8 +40,9 @@ class Group
     /* Takes the turn of a collective that this rank cannot make. */
     void forfeit();
 
-    /* Does colld_wait, and promises to wait on unless `step` is 0. A positive `timeout` replaces the group's.
-     * Returns false if the call is still running, and throws if it has failed. */
+    /* Does colld_wait for `step`. Unless that is 0, the caller must call this again soon; see
+     * colld_promise_wait. A positive `timeout` replaces the group's meanwhile. Returns false if the call is
+     * still running, and throws if it has failed. */
     bool wait(colld_request *request, Milliseconds step, Milliseconds timeout);
 
     /* COLLD_TIMEOUT overrides this and the timeouts of calls. */

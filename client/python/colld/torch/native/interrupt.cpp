@@ -8,6 +8,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "group.hpp"
+
 namespace colld
 {
 namespace
@@ -40,6 +42,17 @@ bool sigint_raises()
 }
 
 } // namespace
+
+WithoutGil::WithoutGil() noexcept
+    : saved_(Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr)
+{
+}
+
+WithoutGil::~WithoutGil()
+{
+    if (saved_)
+        PyEval_RestoreThread(saved_);
+}
 
 void run_signal_handlers()
 {
@@ -75,9 +88,10 @@ bool InterruptWatch::is_main_thread_stuck()
     if (arrived == interrupts_handled)
         return false;
     if (asked_for_ == arrived)
-        return sigint_raises();
+        return std::chrono::steady_clock::now() - asked_at_ >= STEP && sigint_raises();
 
     asked_for_ = arrived;
+    asked_at_ = std::chrono::steady_clock::now();
     Py_AddPendingCall(
         [](void *) {
             interrupts_handled = interrupts_arrived.load();

@@ -8,8 +8,23 @@
 
 #include <torch/csrc/Exceptions.h>
 
+#include <chrono>
+
 namespace colld
 {
+
+/* Releases the GIL for its lifetime, if this thread holds it. */
+class WithoutGil
+{
+  public:
+    WithoutGil() noexcept;
+    WithoutGil(const WithoutGil &) = delete;
+    WithoutGil &operator=(const WithoutGil &) = delete;
+    ~WithoutGil();
+
+  private:
+    PyThreadState *const saved_;
+};
 
 /* On the main thread, runs Python's pending signal handlers and throws what they raise. Hold no lock. */
 void run_signal_handlers();
@@ -22,11 +37,12 @@ class InterruptWatch
 {
   public:
     /* Call this between the steps of a wait. Returns true if a KeyboardInterrupt has been due for a whole
-     * step. */
+     * STEP. */
     bool is_main_thread_stuck();
 
   private:
     unsigned asked_for_ = 0;
+    std::chrono::steady_clock::time_point asked_at_;
 };
 
 /* Becomes the KeyboardInterrupt that is due, in place of the one that Python would raise next. */

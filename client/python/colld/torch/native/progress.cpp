@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "interrupt.hpp"
-
 namespace colld
 {
 namespace
@@ -93,18 +91,35 @@ bool Progress::await(Work &work, Clock::time_point deadline)
 }
 
 /* A callback may wait for a future that it has asked for, so the background thread settles that at once. */
-void Progress::settle_later(Work &work)
+void Progress::settle_in_turn(Work &work)
 {
+    const bool is_message = work.operation_.is_message();
     std::unique_lock lock(mutex_);
-    if (!is_closed_ && std::this_thread::get_id() != thread_id_) {
-        futures_.push_back(c10::intrusive_ptr<Work>::reclaim_copy(&work));
+    const bool is_due = work.has_ended_ && (is_message || futures_.empty());
+
+    if (!is_due && !is_closed_ && std::this_thread::get_id() != thread_id_) {
+        (is_message ? message_futures_ : futures_).push_back(c10::intrusive_ptr<Work>::reclaim_copy(&work));
         lock.unlock();
         wanted_.notify_one();
         return;
     }
     lock.unlock();
-    await(work, Clock::time_point::max());
-    work.settle();
+    if (is_due)
+        return work.settle();
+
+    const WithoutGil unlocked;
+    while (!try_to_settle(work, STEP))
+        continue;
+}
+
+/* Waits for `step`. Returns true if it has completed the future. */
+bool Progress::try_to_settle(Work &work, Milliseconds step)
+{
+    if (advance(work, step))
+        work.settle();
+    else if (std::this_thread::get_id() == thread_id_ && interrupt_watch_.is_main_thread_stuck())
+        work.future_->setError(std::make_exception_ptr(Interrupted()));
+    return work.future_->completed();
 }
 
 c10::intrusive_ptr<Work> Progress::first_of(const Works &works)
@@ -143,19 +158,27 @@ void Progress::drain_for_exit(Clock::time_point deadline)
 /* The work stays in the list while its callbacks run, so that drain_for_exit waits for those too. */
 void Progress::settle_next()
 {
-    static thread_local InterruptWatch watch;
-    const auto work = first_of(futures_);
+    if (!try_to_settle(*first_of(futures_), STEP))
+        return;
 
-    bool is_interrupted = false;
-    while (!is_interrupted && !advance(*work, STEP))
-        is_interrupted = watch.is_main_thread_stuck();
-    if (is_interrupted)
-        work->future_->setError(std::make_exception_ptr(Interrupted()));
-    else
-        work->settle();
-
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    const auto settled = std::move(futures_.front());
     futures_.pop_front();
+    lock.unlock();
+}
+
+void Progress::settle_messages()
+{
+    std::unique_lock lock(mutex_);
+    const Works messages = message_futures_;
+    lock.unlock();
+
+    for (const auto &message : messages) {
+        if (try_to_settle(*message, Milliseconds(0))) {
+            const std::lock_guard again(mutex_);
+            std::erase(message_futures_, message);
+        }
+    }
 }
 
 void Progress::attend_to_neglected(bool with_messages)
@@ -181,15 +204,18 @@ void Progress::run()
     };
     Clock::time_point next_poll;
 
-    for (std::unique_lock lock(mutex_); !is_closed_ || !futures_.empty(); lock.lock()) {
-        is_asleep_ = !std::exchange(has_news_, false) && collectives_.empty() && messages_.empty();
+    for (std::unique_lock lock(mutex_); !is_closed_ || !futures_.empty() || !message_futures_.empty();
+         lock.lock()) {
+        is_asleep_ = !std::exchange(has_news_, false) && collectives_.empty() && messages_.empty() &&
+                     message_futures_.empty();
         if (is_asleep_)
-            wanted_.wait(lock, [&] { return !is_asleep_ || is_wanted(); });
+            wanted_.wait(lock, [&] { return !is_asleep_ || is_wanted() || !message_futures_.empty(); });
         else
             wanted_.wait_for(lock, TICK, is_wanted);
         const bool has_future = !futures_.empty(), polls = Clock::now() >= next_poll;
         lock.unlock();
 
+        settle_messages();
         if (has_future)
             settle_next();
         else

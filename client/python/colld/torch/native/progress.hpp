@@ -10,6 +10,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "interrupt.hpp"
 #include "work.hpp"
 
 namespace colld
@@ -36,8 +37,8 @@ class Progress : public std::enable_shared_from_this<Progress>
      * Returns true if it has ended. */
     bool advance(Work &work, Milliseconds step);
 
-    /* Completes the work's future when the work has ended. */
-    void settle_later(Work &work);
+    /* Completes the work's future when the work has ended. Futures of collectives complete in order. */
+    void settle_in_turn(Work &work);
 
     /* Waits for the collectives, but not past `deadline`. May throw as run_signal_handlers does. */
     void drain(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max());
@@ -53,7 +54,9 @@ class Progress : public std::enable_shared_from_this<Progress>
     using Works = std::deque<c10::intrusive_ptr<Work>>;
 
     void run();
+    bool try_to_settle(Work &work, Milliseconds step);
     void settle_next();
+    void settle_messages();
     void attend_to_neglected(bool with_messages);
     c10::intrusive_ptr<Work> first_of(const Works &works);
     bool await(Work &work, std::chrono::steady_clock::time_point deadline);
@@ -61,11 +64,12 @@ class Progress : public std::enable_shared_from_this<Progress>
     const pid_t process_;
     Group group_;
     std::thread thread_;
+    InterruptWatch interrupt_watch_; /* the background thread's */
 
-    std::mutex
-        mutex_; /* protects the fields below; no tensor is released under it, as that can need the GIL */
+    /* Protects the fields below. No tensor is released under it, as that can need the GIL. */
+    std::mutex mutex_;
     std::condition_variable driven_, wanted_; /* for waiters; for the background thread */
-    Works collectives_, messages_, futures_; /* oldest first */
+    Works collectives_, messages_, futures_, message_futures_; /* oldest first */
     bool has_news_ = false, is_asleep_ = false, is_closed_ = false;
     std::thread::id thread_id_;
 };

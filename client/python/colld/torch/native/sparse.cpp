@@ -13,7 +13,7 @@ at::Tensor gather_rows(const at::Tensor &own, at::IntArrayRef rows, const Allgat
 {
     at::DimVector shape(own.sizes());
     shape[0] = c10::sum_integers(rows);
-    const at::Tensor all = at::empty(shape, own.options());
+    at::Tensor all = at::empty(shape, own.options());
     allgather(all.split_with_sizes(rows), own);
     return all;
 }

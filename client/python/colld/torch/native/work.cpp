@@ -79,14 +79,14 @@ int Work::sourceRank() const
 
 std::vector<at::Tensor> Work::result()
 {
+    const WithoutGil unlocked;
     wait();
     return operation_.outputs;
 }
 
 c10::intrusive_ptr<Future> Work::getFuture()
 {
-    const bool has_ended = isCompleted();
-    if (!has_ended)
+    if (!isCompleted())
         watch_for_interrupts();
 
     std::unique_lock lock(mutex_);
@@ -95,10 +95,7 @@ c10::intrusive_ptr<Future> Work::getFuture()
     future_ = c10::make_intrusive<Future>(c10::ListType::ofTensors());
     lock.unlock();
 
-    if (has_ended)
-        settle();
-    else
-        progress_->settle_later(*this);
+    progress_->settle_in_turn(*this);
     return future_;
 }
 
