@@ -288,7 +288,7 @@ static void wait_for_a_frozen_daemon(struct rank *rank)
 
 TEST(a_receive_from_any_rank_notices_a_frozen_daemon)
 {
-    cluster_start((struct cluster_options){.nodes = 1, .peer_timeout = "3s"});
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "3s"});
     struct job *job = job_start("0", wait_for_a_frozen_daemon, NULL);
     job_await(job, 1);
     kill(cluster.nodes[0].pid, SIGSTOP);

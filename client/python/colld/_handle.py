@@ -45,6 +45,7 @@ class Handle:
         if is_last:
             library.colld_leave(self._pointer)
             self.backlog.finish_ended()
+            self.backlog.finish_messages()
 
     def leave(self) -> None:
         """Abandons the unfinished calls, those of other threads too."""

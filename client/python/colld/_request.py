@@ -208,6 +208,11 @@ class Backlog:
             finally:
                 self._delivering.release()
 
+    def finish_messages(self) -> None:
+        """Releases the sends and receives of a group that has been left."""
+        for message in self._messages.copy():
+            message.done()
+
     def finish_through(self, last: PostedCall) -> None:
         """`last` has ended. If it is a collective, so have those before it."""
         while last._call:

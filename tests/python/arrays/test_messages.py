@@ -1,6 +1,7 @@
 """Sends and receives of arrays."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -57,4 +58,30 @@ def test_a_size_that_disagrees_fails_both_ends(group, rank):
     ):
         with pytest.raises(colld.ArgumentError):
             bad()
+    group.barrier()
+
+
+def test_leaving_releases_the_array_of_a_dropped_receive(group, rank):
+    alone, inbox = group.split(rank), np.zeros(1)
+    alive = weakref.ref(inbox)
+    alone.post.recv(inbox, 0)
+    del inbox
+    alone.leave()
+    assert alive() is None
+
+
+def test_a_dropped_receive_is_matched_while_a_dropped_collective_waits(group, rank, flags):
+    inbox = np.zeros(2000)[::2]
+    if rank == 0:
+        group.post.recv(inbox, 1)
+        group.post.barrier()
+        flags.set("posted")
+        cluster.eventually(lambda: inbox[-1] == 1)
+        flags.set("received")
+        return group.barrier()
+    flags.wait("posted")
+    if rank == 1:
+        group.send(np.ones(1000), 0)
+    flags.wait("received")
+    group.barrier()
     group.barrier()

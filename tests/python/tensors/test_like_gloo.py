@@ -218,6 +218,16 @@ def test_another_backend_may_take_the_other_devices(rank):
 
 
 @pytest.mark.colld_only
+@pytest.mark.parametrize(("name", "expected"), [("gloo", "gloo"), ("colld", "custom")])
+def test_a_group_named_with_its_device_has_a_default_backend(name, expected, monkeypatch):
+    monkeypatch.setattr(dist.Backend, "_plugins", {"COLLD": dist.Backend._plugins["COLLD"]})
+    group = dist.new_group(backend=f"cpu:{name}")
+    assert group.name() == expected
+    dist.barrier(group)
+    dist.destroy_process_group(group)
+
+
+@pytest.mark.colld_only
 def test_a_group_opens_no_connection(rank, destroy):
     def sockets():
         return {link for fd in os.scandir("/proc/self/fd") if "socket" in (link := os.path.realpath(fd))}

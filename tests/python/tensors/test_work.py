@@ -248,3 +248,31 @@ def test_a_coalesced_call_with_too_few_outputs_keeps_the_ranks_in_step(group, ra
     tensor = torch.ones(2)
     dist.all_reduce(tensor, group=group)
     assert (tensor == 4).all()
+
+
+@pytest.mark.colld_only
+def test_the_future_of_a_receive_holds_up_no_other_future(group, rank):
+    inbox = torch.zeros(1)
+    received = dist.irecv(inbox, 1, group=group).get_future() if rank == 0 else None
+    assert dist.all_reduce(torch.ones(1), group=group, async_op=True).get_future().wait()[0] == 4
+    dist.barrier(group)
+    if rank == 1:
+        dist.send(torch.ones(1), 0, group=group)
+    assert not received or received.wait()[0] == 1
+
+
+@pytest.mark.colld_only
+def test_a_future_of_finished_work_still_waits_for_its_turn(group, rank, flags):
+    order, may_go_on = [], threading.Event()
+    if rank:
+        flags.wait("attached")
+    first, second = (dist.all_reduce(torch.ones(1), group=group, async_op=True) for _ in range(2))
+    if rank == 0:
+        first.get_future().then(lambda _: (may_go_on.wait(), order.append(1)))
+        flags.set("attached")
+        second.wait()
+        last = second.get_future().then(lambda _: order.append(2))
+        may_go_on.set()
+        last.wait()
+        assert order == [1, 2]
+    second.wait()

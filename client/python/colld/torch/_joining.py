@@ -20,6 +20,9 @@ from colld._numbers import milliseconds
 from colld.torch import _flight_recorder, _private_daemon, _shared_buffers, _shrinking
 from colld.torch._loading import native
 
+# Once this process uses a daemon of its job's own, the error for a later group that spans machines.
+_why_private: list[Exception] = []
+
 
 def join(name: str, rank: int, size: int, seconds: float, global_ranks: Sequence[int]) -> Any:
     """Returns the backend of a new group. The backend calls this too, to split or shrink."""
@@ -52,13 +55,16 @@ def _find_daemon(options: _DistributedBackendOptions) -> None:
     """A job on one machine gets a daemon of its own if none is running, unless COLLD_SOCKET has named one."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     options.store.set(f"machine/{options.group_rank}", f"{socket.gethostname()} {boot}")
-    if os.environ.get("COLLD_SOCKET") or library.colld_probe() != Status.NO_DAEMON:
-        return
-
-    error = last_error(Status.NO_DAEMON)
-    if not _is_on_one_machine(options):
-        raise error
-    os.environ["COLLD_SOCKET"] = _private_daemon.share(_job_token(options.store), error)
+    if not _why_private:
+        if os.environ.get("COLLD_SOCKET") or library.colld_probe() != Status.NO_DAEMON:
+            return
+        error = last_error(Status.NO_DAEMON)
+        if not _is_on_one_machine(options):
+            raise error
+        os.environ["COLLD_SOCKET"] = _private_daemon.share(_job_token(options.store), error)
+        _why_private.append(error)
+    elif not _is_on_one_machine(options):
+        raise _why_private[0]
 
 
 @functools.cache

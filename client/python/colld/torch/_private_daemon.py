@@ -9,6 +9,7 @@ import contextlib
 import fcntl
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -25,23 +26,22 @@ def _find_collctl() -> str | None:
     return shutil.which("collctl") or shutil.which("collctl", path=beside)
 
 
-def _start(lock_file: Path) -> int | None:
-    """Returns collctl's pid. It gets a session of its own, so that it outlives a rank whose process group is killed."""
+def _start(lock_file: Path) -> subprocess.Popen[bytes] | None:
+    """collctl gets a session of its own, so that it outlives a rank whose process group is killed."""
     collctl = _find_collctl()
     if not collctl:
         return None
     command = [collctl, "run", "--", sys.executable, "-I", "-S", __file__, str(lock_file)]
-    silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
-    inherited = [int(fd) for fd in os.listdir("/proc/self/fd") if int(fd) > 2]
-    actions = [*silence, *((os.POSIX_SPAWN_CLOSE, fd) for fd in inherited)]
-    return os.posix_spawn(collctl, command, os.environ, file_actions=actions, setsid=True)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True
+    )
 
 
-def _await_socket(fd: int, collctl: int | None) -> str | None:
+def _await_socket(fd: int, collctl: subprocess.Popen[bytes] | None) -> str | None:
     """Returns the line in the file, or None if the file has been removed."""
     deadline = time.monotonic() + _START_TIMEOUT
     while not (line := os.pread(fd, 4096, 0)).endswith(b"\n"):
-        if time.monotonic() > deadline or (collctl and os.waitpid(collctl, os.WNOHANG)[0]):
+        if time.monotonic() > deadline or (collctl and collctl.poll() is not None):
             return _FAILED
         if not os.fstat(fd).st_nlink:
             return None
@@ -66,6 +66,9 @@ def _try_to_share(lock_file: Path) -> str | None:
         lock_file.unlink()
     if found in (None, _FAILED):
         os.close(fd)
+    if collctl:
+        # It must outlive this process, and Popen warns if it is dropped while it thinks that its process runs.
+        collctl.returncode = 0
     return found
 
 
