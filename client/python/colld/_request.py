@@ -108,7 +108,8 @@ class PostedCall:
             # A final status releases the request, so it and the source must be kept. With no bytecode between the
             # calls and the store, no KeyboardInterrupt can come between them.
             wait = functools.partial(library.colld_wait, self._pointer, milliseconds)
-            self._statuses[:] = map(operator.call, (wait, library.colld_last_source))
+            calls: list[Callable[[], int]] = [wait, library.colld_last_source]
+            self._statuses[:] = map(operator.call, calls)
         return self._statuses[0]
 
     def _finish(self) -> None:
