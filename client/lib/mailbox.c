@@ -1,6 +1,7 @@
 /* Matches a rank's sends and receives with channels. */
 #include "client/lib/mailbox.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <utlist.h>
 
@@ -96,9 +97,9 @@ static void abandon_closed(struct mailbox *mailbox, struct end *end)
 
     if (end->messages)
         ends_set_idle(&mailbox->ends, end);
-    while (end->messages) {
-        struct message *newest = end->messages->prev;
-        DL_DELETE(end->messages, newest);
+    struct message *oldest = TAKE(end->messages);
+    for (struct message *newest = oldest ? oldest->prev : NULL, *older; newest; newest = older) {
+        older = newest == oldest ? NULL : newest->prev;
         newest->end = NULL;
         if (newest->call_number <= completed)
             continue;
@@ -238,12 +239,16 @@ static bool try_post(struct message *message)
     struct end *end = NULL;
 
     colld_status status = check_parent(message) ?: choose_end(message, &end);
-    if (status == COLLD_OK)
+    if (status == COLLD_PENDING)
+        return true;
+    if (status == COLLD_OK) {
+        assert(end);
         status = submit_request(end->group, &message->args, message->attended, &message->call);
-    if (status == STATUS_CHANNEL_CLOSED)
-        abandon_closed(mailbox, end);
-    if (status == COLLD_PENDING || status == STATUS_CHANNEL_CLOSED)
-        return status == COLLD_PENDING;
+        if (status == STATUS_CHANNEL_CLOSED) {
+            abandon_closed(mailbox, end);
+            return false;
+        }
+    }
 
     DL_DELETE(mailbox->deferred, message);
     if (status != COLLD_OK) {

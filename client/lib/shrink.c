@@ -38,9 +38,12 @@ colld_status colld_shrink(colld_group *broken, colld_group **survivors)
 {
     if (!survivors)
         return fail(COLLD_ERR_ARGUMENT, "a shrink needs somewhere to put the group, not NULL");
-    if (broken && group_check(broken) == COLLD_OK)
-        mailbox_close(broken->mailbox, "this rank has called colld_shrink");
-    colld_status status = group_lock_exclusive(broken);
+    colld_status status = group_check(broken);
+    if (status != COLLD_OK)
+        return status;
+
+    mailbox_close(broken->mailbox, "this rank has called colld_shrink");
+    status = group_lock_exclusive(broken);
     if (status != COLLD_OK)
         return status;
 

@@ -145,7 +145,7 @@ static void gather_from_anyone(struct rank *rank)
     for (int i = 0; i < 50 * (rank->size - 1) && !rank->rank; i++) {
         const int64_t number = receive_number(rank, COLLD_ANY_RANK, 3);
         const int source = colld_last_source();
-        CHECK(source > 0 && number == 1000 * source + next[source]++);
+        CHECK(source > 0 && number == INT64_C(1000) * source + next[source]++);
     }
 }
 
