@@ -29,7 +29,8 @@ def torch_release() -> str:
 
 def file_name() -> str:
     """The name of an extension that fits this PyTorch, this Python and these sources."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCE.glob("*.[ch]*"))))
+    sources = [SOURCE / "colld.h", *sorted(SOURCE.glob("*.[ch]pp"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     return f"{torch_release()}-{digest.hexdigest()[:8]}{sysconfig.get_config_var('EXT_SUFFIX')}"
 
 
