@@ -1,3 +1,6 @@
+# The other files use names that PyTorch added later.
+older_torch_files = ['tensors/test_like_gloo.py', 'tensors/test_point_to_point.py', 'tensors/test_training.py']
+
 # How the ranks are started, the number of hosts, the files or directories, and the suite.
 python_tests = {
   'numpy': ['plain', 1, ['arrays'], 'python'],
@@ -8,8 +11,7 @@ python_tests = {
   'python jobs across nodes': ['none', 2, ['jobs'], 'python'],
   'python packaging': ['none', 1, ['installation'], 'python'],
   'torch like gloo across nodes': ['torchrun', 2, ['tensors/test_like_gloo.py'], 'long'],
-  # The other files use names that PyTorch added later.
-  'older torch': ['torchrun', 1, ['tensors', '-k', 'like_gloo.py or point_to_point.py or training.py'], 'long'],
+  'older torch': ['torchrun', 1, older_torch_files, 'long'],
 }
 
 # A sanitized library cannot be loaded into an interpreter that is not.

@@ -40,8 +40,9 @@ def short_forms(group):
     group.allreduce([tensors[1]], dist.ReduceOp.MAX).wait()
     group.allreduce(tensors[2]).wait()
     group.allgather(gathered, tensors[3]).wait()
-    group.gather(at_root if group.rank() == 2 else [], tensors[3], 2).wait()
+    # In PyTorch 2.8, Gloo refuses this gather, and this barrier does not exist.
     if torch.__version__ >= "2.9":
+        group.gather(at_root if group.rank() == 2 else [], tensors[3], 2).wait()
         group.barrier(timeout=timedelta(minutes=1)).wait()
     group.monitored_barrier(timedelta(minutes=1))
     return tensors, gathered, at_root
