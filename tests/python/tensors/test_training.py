@@ -70,14 +70,18 @@ RECIPES = {
     "ddp with PowerSGD": (power_sgd, 1e-4),
     "fsdp2": (fsdp, 1e-5),
     "fsdp2 in bf16": (lambda group: fsdp(group, dtype=torch.bfloat16), 2e-2),
-    "fsdp2 with clipping": (lambda group: fsdp(group, clip=0.5), 1e-5),
 }
+# In PyTorch 2.8 this fails on Gloo itself.
+if torch.__version__ >= "2.9":
+    RECIPES["fsdp2 with clipping"] = (lambda group: fsdp(group, clip=0.5), 1e-5)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_training_gives_the_losses_of_gloo(group, gloo, recipe):
     run, tolerance = RECIPES[recipe]
-    expected = run(gloo)
+    # In PyTorch 2.8, Gloo's reduce_scatter gives FSDP2 a sum where it asks for a mean.
+    gloo_is_wrong = torch.__version__ < "2.9" and recipe.startswith("fsdp2")
+    expected = ddp(gloo) if gloo_is_wrong else run(gloo)
     losses = run(group)
     assert_close(losses, expected, rtol=tolerance, atol=0)
     assert losses[-1] < 0.9 * losses[0]
