@@ -88,6 +88,20 @@ static int set_deadline(struct group *group, int64_t deadline)
     return group->deadline && timer_set(group->deadline, left) == 0 ? 0 : -ENOMEM;
 }
 
+static void refuse_members(const struct group *group, Pb__Status status, const char *cause)
+{
+    for (const struct member *member = group->members; member < group->members + group->member_count;
+         member++) {
+        if (member->client && group->formation->channel) {
+            client_refuse(member->client, member->request_id, status, "%s", cause);
+        } else if (member->client) {
+            account_count_join_failure(member->client->account, status);
+            client_refuse(member->client, member->request_id, status, "rank %u cannot join group \"%s\": %s",
+                          member->rank, group->formation->name, cause);
+        }
+    }
+}
+
 /* Returns false, with the cause, if this node can take no part in the group. */
 static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *failure,
                    char cause[CAUSE_BYTES])
@@ -110,14 +124,7 @@ static bool set_up(const struct joins *joins, struct group *group, Pb__Failure *
         failure->status = limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM;
         snprintf(cause, CAUSE_BYTES, CANNOT_SET_UP, node, error);
         group_log(group, LOG_WARNING, cause);
-        for (const struct member *member = group->members; member < group->members + group->member_count;
-             member++)
-            if (member->client && group->formation->channel)
-                client_refuse(member->client, member->request_id, failure->status, "%s", cause);
-            else if (member->client)
-                client_refuse(member->client, member->request_id, failure->status,
-                              "rank %u cannot join group \"%s\": %s", member->rank, group->formation->name,
-                              cause);
+        refuse_members(group, failure->status, cause);
     }
     return !error;
 }

@@ -404,10 +404,12 @@ static void joining_rank_refuse(struct joining_rank *rank, Pb__Status status, co
                   join->name.text, account->uid, why);
         account->quiet_until = clock_now() + SECOND;
     }
-    if (rank->message.channel)
+    if (rank->message.channel) {
         client_refuse(rank->client, rank->request_id, status, "%s", why);
-    else
+    } else {
+        account_count_join_failure(account, status);
         refuse(rank->client, rank->request_id, &join->name, rank->message.rank, status, why);
+    }
     joining_rank_free(rank);
 }
 
@@ -477,6 +479,8 @@ static bool reject(const struct join_request *request, Pb__Status status, const 
     va_start(arguments, format);
     vsnprintf(why, sizeof(why), format, arguments);
     va_end(arguments);
+    if (!request->channel)
+        account_count_join_failure(request->client->account, status);
     refuse(request->client, request->request_id, &request->name, request->rank, status, why);
     return false;
 }

@@ -48,6 +48,12 @@ struct account *account_get(struct accounts *accounts, uid_t uid)
     return NULL;
 }
 
+void account_count_join_failure(struct account *account, Pb__Status status)
+{
+    const bool known = status >= PB__STATUS__ARGUMENT && status < STATUS_COUNT;
+    account->join_failures[known ? status : PB__STATUS__SYSTEM]++;
+}
+
 void accounts_free(struct accounts *accounts)
 {
     struct account *account = accounts->by_uid;

@@ -3,8 +3,10 @@
 
 #include <uthash.h>
 
+#include "common.pb-c.h"
 #include "daemon/config/config.h"
 #include "daemon/transport/links/fair_share.h"
+#include "proto/shm/call_stats.h"
 
 enum resource {
     RESOURCE_MEMORY,
@@ -29,6 +31,7 @@ struct account {
     size_t stored; /* bytes of names in the fd store */
     unsigned spare_connections; /* open, and not charged */
     int64_t quiet_until; /* failed joins are not logged again before this time */
+    uint64_t join_failures[STATUS_COUNT]; /* ranks whose join or shrink has failed, by status */
     uint64_t turn; /* the last turn in which the user was served; see client.h */
     int64_t spent; /* time spent serving the user in that turn */
 };
@@ -45,6 +48,10 @@ struct account *account_get(struct accounts *accounts, uid_t uid);
 /* Applies the limits in `config` to all accounts. A user who is over a new limit keeps what it holds.
  * Borrows `config`. */
 void accounts_set_limits(struct accounts *accounts, const struct config *config);
+
+/* Counts one rank's failed join or shrink. A status that is no known error, which a peer may send, counts as
+ * SYSTEM. Main thread only. */
+void account_count_join_failure(struct account *account, Pb__Status status);
 
 /* Frees every account, but not `accounts` itself. */
 void accounts_free(struct accounts *accounts);

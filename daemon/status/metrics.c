@@ -69,6 +69,11 @@ static void expose_failures(struct exposition *out, const struct user_stat *user
     expose_by_cause(out, uid, user->totals.failures);
 }
 
+static void expose_join_failures(struct exposition *out, const struct user_stat *user, const char *uid)
+{
+    expose_by_cause(out, uid, user->join_failures);
+}
+
 static void expose_endings(struct exposition *out, const struct user_stat *user, const char *uid)
 {
     expose(out, LABELS("uid", uid, "cause", causes[PB__STATUS__OK]), (double)user->endings[PB__STATUS__OK]);
@@ -112,6 +117,8 @@ static const struct family_by_user {
      "By which ranks here have made calls after the first rank of their group."},
     {"colld_call_failures_total", "counter", expose_failures,
      "Errors that calls have returned to ranks here."},
+    {"colld_join_failures_total", "counter", expose_join_failures,
+     "Joins, splits and shrinks that were refused or timed out, once for each rank here."},
     {"colld_groups_ended_total", "counter", expose_endings,
      "Groups that have no ranks here any more, by what ended them."},
     {"colld_groups", "gauge", expose_groups, "Groups that have ranks here."},

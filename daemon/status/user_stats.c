@@ -65,6 +65,20 @@ void user_stats_add_group(struct user_stats *stats, const struct group *group)
     user->endings[status < STATUS_COUNT ? status : PB__STATUS__SYSTEM] += !group->formation->channel;
 }
 
+static bool has_failed_a_join(const struct account *account)
+{
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        if (account->join_failures[i])
+            return true;
+    return false;
+}
+
+static void add_join_failures(struct user_stat *user, const struct account *account)
+{
+    for (size_t i = 0; i < STATUS_COUNT; i++)
+        user->join_failures[i] += account->join_failures[i];
+}
+
 /* Adds entries for new users to the original rather than the copy, so that a user always keeps the same
  * entry. */
 static void add_missing_users(struct status *status)
@@ -74,6 +88,10 @@ static void add_missing_users(struct status *status)
     for (const struct client *client = status->clients->list; client; client = client->next)
         if (client->regions)
             user_stat_of(status->user_stats, client->account);
+    for (const struct account *account = status->runtime->accounts.by_uid; account;
+         account = account->hh.next)
+        if (has_failed_a_join(account))
+            user_stat_of(status->user_stats, account);
 }
 
 struct user_stats *user_stats_read(struct status *status)
@@ -95,5 +113,9 @@ struct user_stats *user_stats_read(struct status *status)
     for (const struct client *client = status->clients->list; client; client = client->next)
         if (client->regions)
             user_stat_of(copy, client->account)->clients++;
+    for (const struct account *account = status->runtime->accounts.by_uid; account;
+         account = account->hh.next)
+        if (has_failed_a_join(account))
+            add_join_failures(user_stat_of(copy, account), account);
     return copy;
 }

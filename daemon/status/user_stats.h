@@ -33,6 +33,7 @@ struct user_stat {
 
     /* Only in a copy from user_stats_read. */
     uint64_t groups[GROUP_STATES], clients;
+    uint64_t join_failures[STATUS_COUNT];
 };
 
 /* Zero-initialize it. */

@@ -83,6 +83,50 @@ test_failures_are_counted_by_cause() {
     eventually reads 'colld_groups_ended_total{cause="aborted"}' 1
 }
 
+# join_failures COUNT: over all users and causes.
+join_failures() {
+    exits 0 collctl metrics --json
+    json "[.colld_join_failures_total.samples[].value] | add == $1"
+}
+
+test_failed_joins_are_counted_once_for_each_rank() {
+    start_nodes 2
+    COLLD_TIMEOUT=1s start_rank 0 0/4
+    COLLD_TIMEOUT=1s start_rank 1 1/4
+    COLLD_TIMEOUT=1s start_rank 1 2/4
+    for rank in 0 1 2; do
+        ends 1 "${pids[rank]}"
+    done
+    reads 'colld_join_failures_total{cause="timeout"}' 2
+    reads 'colld_join_failures_total{cause="limit"}' 0
+    join_failures 2
+    COLLD_SOCKET=0.sock join_failures 1
+}
+
+test_a_refused_join_is_counted_and_a_refused_channel_is_not() {
+    start_nodes 1 $'[limits]\ngroups_per_user = 1'
+    start_rank 0 0/2 await=go send=1
+    start_rank 0 1/2 await=go recv=0
+    local sender=${pids[0]} receiver=${pids[1]}
+    eventually finds '.state == "running"'
+    join_failures 0
+    job=second start_rank 0 0/1
+    ends 1 $!
+    reads 'colld_join_failures_total{cause="limit"}' 1
+    touch go
+    wait "$sender" || true
+    ends 1 "$receiver"
+    join_failures 1
+}
+
+test_a_refused_shrink_is_counted() {
+    start_nodes 1 $'[limits]\ngroups_per_user = 1'
+    start_rank 0 0/1 shrink
+    ends 1 $!
+    reads 'colld_join_failures_total{cause="limit"}' 1
+    join_failures 1
+}
+
 test_both_outlets_pass_promtool_and_name_no_group() {
     command -v promtool >/dev/null || skip "needs promtool"
     start_exporter
