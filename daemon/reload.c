@@ -30,7 +30,8 @@ static int revise(struct node_table *node_table, struct changes *applied, struct
 
     r = config_prepare_reload(config, node_table->config, applied, deferred);
     if (r == 0 && !lists_self(node_table, config))
-        return REFUSE(error, "nodes no longer lists this one, %s", node_table->self.name);
+        return REFUSE(error, "%s no longer lists this one, %s", config->nodes_file ?: "nodes",
+                      node_table->self.name);
     if (r == 0)
         r = node_table_update(node_table, &config);
     if (r == -ENOSPC)

@@ -18,6 +18,7 @@ void config_free(struct config *config)
         return;
 
     nodes_free(config);
+    free(config->nodes_file);
     free(config->path);
     for (size_t i = 0; i < config->warning_count; i++)
         free(config->warnings[i]);

@@ -66,6 +66,7 @@ struct config {
     /* [cluster]; with no nodes, the daemon opens no network port */
     struct node *nodes;
     uint32_t node_count;
+    char *nodes_file; /* the absolute path that `nodes` was read from, or NULL */
     uint16_t port;
     uint16_t data_port_low, data_port_high; /* both 0 for "any" */
     char devices[RAILS_MAX][IF_NAMESIZE];

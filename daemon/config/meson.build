@@ -16,6 +16,7 @@ config_sources = files(
   'names.c',
   'node_table.c',
   'nodes.c',
+  'nodes_file.c',
   'passwd.c',
   'suggest.c',
   'value.c',

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <search.h>
 #include <string.h>
 
 #include "daemon/config/error.h"
@@ -15,7 +16,9 @@
 /* The state of expanding one list item, such as "node[01-64]", into entries. */
 struct expansion {
     struct config *config;
+    void **seen; /* the names to skip, or NULL to skip none */
     const char *item;
+    uint32_t entry_count; /* including the skipped ones */
     char entry[NODE_NAME_BYTES];
     char *error;
 };
@@ -56,12 +59,24 @@ static const char *read_host(const char *entry, char host[NODE_NAME_BYTES])
     return entry + length;
 }
 
-static int append_node(struct config *config, const char *host, uint16_t port, char *error)
+static int compare_strings(const void *left, const void *right)
 {
-    char name[NODE_NAME_BYTES];
+    return strcmp(left, right);
+}
+
+static int append_node(struct expansion *expansion, const char *host, uint16_t port)
+{
+    struct config *config = expansion->config;
+    char name[NODE_NAME_BYTES], *error = expansion->error;
     const int length = snprintf(name, sizeof(name), strchr(host, ':') ? "[%s]" : "%s", host);
     if (port != config->port)
         snprintf(name + length, sizeof(name) - length, ":%u", port);
+
+    const bool repeated = expansion->seen && tfind(name, expansion->seen, compare_strings);
+    if (++expansion->entry_count > NODES_MAX || (!repeated && config->node_count == NODES_MAX))
+        return REFUSE(error, "a cluster has at most %d nodes", NODES_MAX);
+    if (repeated)
+        return 0;
 
     if (powerof2(config->node_count)) { /* or zero: the array is full */
         struct node *nodes = reallocarray(config->nodes, MAX(2 * config->node_count, 1), sizeof(*nodes));
@@ -71,11 +86,16 @@ static int append_node(struct config *config, const char *host, uint16_t port, c
     }
     struct node *node = &config->nodes[config->node_count++];
     *node = (struct node){.name = strdup(name), .host = strdup(host), .port = port};
-    return node->name && node->host ? 0 : refuse_for_memory(error);
+    if (!node->name || !node->host ||
+        (expansion->seen && !tsearch(node->name, expansion->seen, compare_strings)))
+        return refuse_for_memory(error);
+    return 0;
 }
 
-static int add_entry(struct config *config, const char *entry, char *error)
+static int add_entry(struct expansion *expansion)
 {
+    const char *entry = expansion->entry;
+    char *error = expansion->error;
     struct in6_addr address;
     if (inet_pton(AF_INET6, entry, &address) == 1)
         return REFUSE(error, "an IPv6 address goes in brackets, as in \"[%s]\"", entry);
@@ -85,12 +105,10 @@ static int add_entry(struct config *config, const char *entry, char *error)
     if (!rest)
         return REFUSE(error, "\"%s\" is neither a host name nor an address", entry);
 
-    long port = config->port;
+    long port = expansion->config->port;
     if (*rest && (*rest != ':' || parse_integer(rest + 1, 1, UINT16_MAX, &port) < 0))
         return REFUSE(error, "\"%s\" does not end in a port from 1 to 65535", entry);
-    if (config->node_count == NODES_MAX)
-        return REFUSE(error, "a cluster has at most %d nodes", NODES_MAX);
-    return append_node(config, host, (uint16_t)port, error);
+    return append_node(expansion, host, (uint16_t)port);
 }
 
 /* Reads "7" or "01-64" and the spaces around it. Returns the ',' or ']' that follows, or NULL. */
@@ -119,7 +137,7 @@ static int expand(struct expansion *expansion, size_t used, const char *rest)
                       NODE_NAME_BYTES - 1);
     used += snprintf(expansion->entry + used, NODE_NAME_BYTES - used, "%.*s", (int)literal, rest);
     if (!rest[literal])
-        return add_entry(expansion->config, expansion->entry, expansion->error);
+        return add_entry(expansion);
 
     const char *end = strchrnul(rest + literal, ']');
     for (const char *cursor = rest + literal; cursor != end;) {
@@ -142,7 +160,7 @@ static int expand(struct expansion *expansion, size_t used, const char *rest)
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const struct node *)left)->name, ((const struct node *)right)->name);
+    return strverscmp(((const struct node *)left)->name, ((const struct node *)right)->name);
 }
 
 static int check_distinct(const struct config *config, char *error)
@@ -162,7 +180,7 @@ static int check_distinct(const struct config *config, char *error)
     return 0;
 }
 
-int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES])
+static int add_list(struct config *config, const char *list, void **seen, char *error)
 {
     while (*(list += strspn(list, LIST_SEPARATORS))) {
         CLEANUP(free) char *item = strndup(list, list_item_length(list));
@@ -170,11 +188,37 @@ int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR
             return refuse_for_memory(error);
         list += strlen(item);
 
-        const int r = expand(&(struct expansion){.config = config, .item = item, .error = error}, 0, item);
+        const int r = expand(
+            &(struct expansion){.config = config, .seen = seen, .item = item, .error = error}, 0, item);
         if (r < 0)
             return r;
     }
-    return check_distinct(config, error);
+    return 0;
+}
+
+int nodes_parse(struct config *config, const char *list, char error[CONFIG_ERROR_BYTES])
+{
+    return add_list(config, list, NULL, error) ?: check_distinct(config, error);
+}
+
+int nodes_merge(struct config *config, const char *list, void **seen, char error[CONFIG_ERROR_BYTES])
+{
+    return add_list(config, list, seen, error);
+}
+
+/* The names belong to the nodes. */
+static void keep_name(UNUSED void *name)
+{
+}
+
+void nodes_forget(void *seen)
+{
+    tdestroy(seen, keep_name);
+}
+
+void nodes_sort(struct config *config)
+{
+    qsort(config->nodes, config->node_count, sizeof(*config->nodes), compare_names);
 }
 
 void nodes_free(struct config *config)

@@ -10,8 +10,8 @@ _/etc/colld/colld.conf_
 
 # DESCRIPTION
 
-Every setting has a default, so a single machine needs no file. A cluster needs *nodes* and a cluster key. All nodes of
-a cluster can use the same file.
+Every setting has a default, so a single machine needs no file. A cluster needs a cluster key, and either *nodes* or
+*nodes_file*. All nodes of a cluster can use the same file.
 
 The file is UTF-8. Each _key_ = _value_ is on one line, under a [_section_] heading. Letter case matters only in paths,
 rates, and the names of devices, users and Unix groups. Commas or spaces separate the items of a list. Sizes are written

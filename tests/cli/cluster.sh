@@ -51,6 +51,12 @@ start_nodes() {
     done
 }
 
+# Moves the list of nodes from colld.conf to the file "nodes".
+use_nodes_file() {
+    printf '%s\n' "${nodes[@]}" >nodes
+    sed -i 's/^nodes = .*/nodes_file = nodes/' colld.conf
+}
+
 # start_rank NODE RANK/SIZE STEP...: starts a rank of the group $job, as $user if set, and notes its pid in `pids`.
 job=train user=()
 start_rank() {

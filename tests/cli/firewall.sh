@@ -307,6 +307,15 @@ test_doctor_checks_the_loaded_rules_and_the_devices() {
     in_lab examinations
 }
 
+test_a_nodes_file_gives_the_same_rules() {
+    configure "nodes = 127.0.0.1:[7001-7002]"
+    collctl firewall --config colld.conf --name 127.0.0.1:7001 >rules
+    printf '127.0.0.1:%s\n' 7002 7001 7002 >nodes
+    configure "nodes_file = nodes"
+    exits 0 collctl firewall --config colld.conf --name 127.0.0.1:7001
+    holds out "$(<rules)"
+}
+
 test_rules_need_no_key_and_name_the_service_user_or_the_caller() {
     printf '[cluster]\nnodes = 127.0.0.1\nkey_file = absent\n' >colld.conf
     collctl firewall --config colld.conf >rules

@@ -30,6 +30,26 @@ test_a_bad_file_exits_1_and_the_old_settings_stay() {
     answers status .lending
 }
 
+test_a_nodes_file_is_read_again_and_a_bad_one_keeps_the_old_list() {
+    start_nodes 2
+    use_nodes_file
+    restart_node 1
+    start_rank 0 0/2 barrier
+    start_rank 1 1/2 barrier
+    ends 0 $!
+
+    echo "127.0.0.1:$(free_port)" >>nodes
+    exits 0 collctl reload --json
+    json '.applied == ["nodes"]'
+    echo 'node[1-' >>nodes
+    exits 1 collctl reload
+    has err 'the old settings stay: colld.conf:4: nodes_file: /.*/nodes:4: .*bad range'
+    : >nodes
+    exits 1 collctl reload
+    has err 'nodes lists no nodes'
+    answers status '.nodes == 3'
+}
+
 test_a_list_that_a_comment_cuts_short_is_told_of_at_a_check_a_start_and_a_reload() {
     printf '[rule r]\ndepth = 2\ncollective = bcast ; gather\n' >colld.conf
     exits 0 "$COLLD" --config colld.conf --check-config

@@ -15,6 +15,7 @@ config_tests = {
   'diff': [],
   'identity': ['-Wl,--wrap=gethostname,--wrap=getaddrinfo,--wrap=getifaddrs,--wrap=freeifaddrs'],
   'limits': ['-Wl,--wrap=getpwnam,--wrap=getgrnam'],
+  'nodes_file': [],
   'placement': ['-Wl,--wrap=hwloc_get_cpubind,--wrap=hwloc_linux_read_path_as_cpumask'],
   'tuning': [],
 }

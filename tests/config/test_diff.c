@@ -28,6 +28,7 @@ static const struct change changes[] = {
     {"nodes", "a, c, d", .before = "a, b"},
     {"nodes", "a, b", .needs_restart = true},
     {"nodes", "", .needs_restart = true, .before = "a, b"},
+    {"nodes_file", "same", .before = "nodes"},
     {"key_file", "/other.key", .needs_restart = true},
     {"peer_timeout", "1s", .needs_restart = true},
     {"preconnect", .value = "yes"},
@@ -86,6 +87,8 @@ static void check_change(const struct section *section, const struct key *key, c
 
 static void every_key_is_applied_or_left_for_a_restart(UNUSED void **state)
 {
+    scratch_write("nodes", "a\nb\n", 0600);
+    scratch_write("same", "b\na\n", 0600);
     for (size_t i = 0; i < FIXED_SECTIONS; i++) {
         for (const struct key *key = sections[i]->keys; key->name; key++) {
             size_t checked = 0;
@@ -126,6 +129,14 @@ static void nodes_wait_for_a_change_of_port(UNUSED void **state)
     assert_reload(CLUSTER, "[cluster]\nport = 80\nnodes = a, b, c", CLUSTER, "", "port, nodes");
 }
 
+static void a_nodes_file_waits_whenever_its_nodes_do(UNUSED void **state)
+{
+    static const char listed[] = "[cluster]\nnodes_file = nodes";
+    scratch_write("nodes", "a\nb\n", 0600);
+    assert_reload("", listed, "", "", "nodes, nodes_file");
+    assert_reload(listed, "", listed, "", "nodes, nodes_file");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +145,7 @@ int main(void)
         cmocka_unit_test(users_and_rules_are_applied),
         cmocka_unit_test(a_change_that_must_wait_does_not_hold_up_the_others),
         cmocka_unit_test(nodes_wait_for_a_change_of_port),
+        cmocka_unit_test(a_nodes_file_waits_whenever_its_nodes_do),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

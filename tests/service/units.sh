@@ -293,6 +293,17 @@ test_a_reload_adds_a_node_to_the_daemons_and_their_firewalls_under_a_job() {
     finish_job
 }
 
+test_a_nodes_file_reaches_the_daemon_and_its_firewall() {
+    boot_cluster 2 "$LONG_TIMEOUT"
+    printf 'host%s\n' 1 2 3 | write host1 /etc/colld/nodes
+    configure host1 '[cluster]' 'nodes_file = nodes' "$LONG_TIMEOUT"
+    on host1 systemctl reload colld
+    exits 0 has_table
+    has out 10.77.0.3
+    exits 0 on host1 collctl --json status --local
+    json '.nodes == 3'
+}
+
 test_the_firewall_guards_the_ports_in_use_until_a_restart() {
     boot_cluster 1
     configure host1 '[cluster]' 'nodes = host1, host2' 'data_ports = 8000-8099'

@@ -63,14 +63,16 @@ static void check_network(struct results *results, const struct target *target, 
 static void check_cluster(struct results *results, const struct target *target, const char *settings)
 {
     CLEANUP(free) char *nodes = value_of(settings, "nodes");
+    CLEANUP(free) char *nodes_file = value_of(settings, "nodes_file");
     CLEANUP(free) char *key_file = value_of(settings, "key_file");
     CLEANUP(free) char *data_ports = value_of(settings, "data_ports");
     const char *file = target->config ?: "colld.conf";
+    const bool alone = !*nodes && !*nodes_file;
 
-    if (!*nodes && target->running && target->running->nodes > 1)
+    if (alone && target->running && target->running->nodes > 1)
         return results_unchecked(
             results, AS_ROOT, "%s lists no nodes here, so it is not the file that the daemon has read", file);
-    if (!*nodes)
+    if (alone)
         return results_ok(results,
                           "%s lists no nodes, so this one stands alone and needs no key, device or firewall",
                           file);
@@ -90,7 +92,7 @@ void check_settings(struct results *results, const struct target *target)
         results_unchecked(results, AS_ROOT, "cannot run colld: %s", strerror(-r));
     else if (settings.status && strstr(settings.errors, strerror(EACCES)))
         results_unchecked(results, AS_ROOT, "user %u may not read %s", geteuid(),
-                          target->config ?: "colld.conf");
+                          strstr(settings.errors, ": nodes_file: ") ? "the nodes_file" : target->config ?: "colld.conf");
     else if (settings.status)
         note_refusal(results, "mend the file: until then no daemon will start or reload", &settings);
     else

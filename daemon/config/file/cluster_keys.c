@@ -6,13 +6,14 @@
 #include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 #include "daemon/config/nodes.h"
+#include "daemon/config/nodes_file.h"
 #include "proto/base/clock.h"
 #include "proto/base/quantity.h"
 
 #define DEVICE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:+"
 
 /* A relative path is resolved against the directory of the configuration file. */
-static int parse_key_file(struct config *config, const struct value *value)
+static int parse_path(const struct value *value, char **path)
 {
     if (!value->text[0] || strchr("\"'~$", value->text[0]) || strstr(value->text, "\u201C") ||
         strstr(value->text, "\u2018"))
@@ -23,8 +24,8 @@ static int parse_key_file(struct config *config, const struct value *value)
         return REFUSE(value->error, "\"%.200s\" is not the path of a file; put a space before a comment",
                       value->text);
     if (value->text[0] == '/') {
-        config->key_file = strdup(value->text);
-        return config->key_file ? 0 : refuse_for_memory(value->error);
+        *path = strdup(value->text);
+        return *path ? 0 : refuse_for_memory(value->error);
     }
 
     char directory[PATH_MAX];
@@ -33,8 +34,13 @@ static int parse_key_file(struct config *config, const struct value *value)
     char *joined;
     if (asprintf(&joined, "%s/%s", directory, value->text) < 0)
         return refuse_for_memory(value->error);
-    config->key_file = joined;
+    *path = joined;
     return 0;
+}
+
+static int parse_key_file(struct config *config, const struct value *value)
+{
+    return parse_path(value, &config->key_file);
 }
 
 static int check_service_port(const struct config *config, uint16_t port, char *error)
@@ -132,12 +138,40 @@ static void print_port(const struct config *config, FILE *file)
     fprintf(file, "%u", config->port);
 }
 
+static int check_node_ports(const struct config *config, char *error)
+{
+    int r = 0;
+    for (uint32_t i = 0; r == 0 && i < config->node_count; i++)
+        r = check_service_port(config, config->nodes[i].port, error);
+    return r;
+}
+
 static int parse_nodes(struct config *config, const struct value *value)
 {
-    int r = value_is(value, "none") ? 0 : nodes_parse(config, value->text, value->error);
-    for (uint32_t i = 0; r == 0 && i < config->node_count; i++)
-        r = check_service_port(config, config->nodes[i].port, value->error);
-    return r;
+    if (value_is(value, "none"))
+        return 0;
+    return nodes_parse(config, value->text, value->error) ?: check_node_ports(config, value->error);
+}
+
+static int parse_nodes_file(struct config *config, const struct value *value)
+{
+    if (!value->text[0] || value_is(value, "none"))
+        return 0;
+    if (config->node_count)
+        return REFUSE(value->error, "nodes is set too; keep one of the two");
+    return parse_path(value, &config->nodes_file)
+               ?: nodes_file_read(config, config->nodes_file, value->error)
+               ?: check_node_ports(config, value->error);
+}
+
+static void print_nodes_file(const struct config *config, FILE *file)
+{
+    fputs(config->nodes_file ?: "", file);
+}
+
+static bool has_nodes_file(const struct config *config)
+{
+    return config->nodes_file;
 }
 
 static enum word_kind classify_node(const char *word)
@@ -177,7 +211,8 @@ const struct section cluster_section = {
         {"devices", "", parse_devices, print_devices, .classify = classify_device},
         {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
         {"port", "7470", parse_port, .print = print_port},
-        {"nodes", "", parse_nodes, print_nodes, .classify = classify_node},
+        {"nodes", "", parse_nodes, print_nodes, .classify = classify_node, .is_derived = has_nodes_file},
+        {"nodes_file", "", parse_nodes_file, .print = print_nodes_file},
         {"key_file", "/etc/colld/cluster.key", parse_key_file, .print = print_key_file},
         {"peer_timeout", "30s", parse_peer_timeout, FIELD(KEY_DURATION, peer_timeout)},
         {"preconnect", "no", FIELD(KEY_BOOLEAN, preconnect)},

@@ -52,6 +52,10 @@ static void list_changes(struct changes *changes, const struct config *one, cons
 
 static int copy_nodes(struct config *fresh, const struct config *running)
 {
+    free(TAKE(fresh->nodes_file));
+    if (running->nodes_file && !(fresh->nodes_file = strdup(running->nodes_file)))
+        return -ENOMEM;
+
     nodes_free(fresh);
     fresh->nodes = calloc(running->node_count + 1, sizeof(*fresh->nodes));
     if (!fresh->nodes)

@@ -25,6 +25,7 @@ struct key {
     int (*parse)(struct config *config, const struct value *value);
     void (*print)(const struct config *config, FILE *file);
     word_classifier *classify; /* NULL unless the value is a list */
+    bool (*is_derived)(const struct config *config); /* whether another key gave the value; may be NULL */
 
     enum key_type type;
     size_t offset; /* of its field, in struct config or in the section's instance */

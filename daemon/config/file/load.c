@@ -128,7 +128,7 @@ void config_print(const struct config *config, FILE *file)
     for (size_t i = 0; i < FIXED_SECTIONS; i++) {
         fprintf(file, "%s%s\n", i ? "\n" : "", sections[i]->heading);
         for (const struct key *key = sections[i]->keys; key->name; key++) {
-            fprintf(file, "%s = ", key->name);
+            fprintf(file, "%s%s = ", key->is_derived && key->is_derived(config) ? "# " : "", key->name);
             key_print(key, config, file);
             fputc('\n', file);
         }
