@@ -16,6 +16,7 @@ collctl = executable(
   'doctor/results.c',
   'doctor/security.c',
   'doctor/settings.c',
+  'doctor/staleness.c',
   'help.c',
   'main.c',
   'run/cluster.c',

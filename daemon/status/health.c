@@ -6,6 +6,9 @@
 
 #include "daemon/status/answers.h"
 #include "daemon/status/exporter.h"
+#include "daemon/status/staleness.h"
+#include "daemon/transport/links/unlisted.h"
+#include "proto/base/clock.h"
 #include "proto/base/limit.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -55,6 +58,46 @@ static void list_uses(const struct client *client, Pb__Health *health)
     }
 }
 
+/* The parts of a Health message, and the memory that they point to. */
+struct caller_list {
+    struct unlisted_caller callers[UNLISTED_MAX];
+    Pb__UnlistedCaller messages[UNLISTED_MAX], *listed[UNLISTED_MAX];
+};
+
+struct pending_changes {
+    Pb__PendingChanges message;
+    struct changes at_reload, at_restart;
+    char error[CONFIG_ERROR_BYTES];
+};
+
+static void list_unlisted_callers(const struct node_table *table, struct caller_list *list,
+                                  Pb__Health *health)
+{
+    health->unlisted_callers = list->listed;
+    health->n_unlisted_callers = unlisted_read(table, list->callers);
+    for (size_t i = 0; i < health->n_unlisted_callers; i++) {
+        list->messages[i] =
+            (Pb__UnlistedCaller){PB_BASE(unlisted_caller), .node = list->callers[i].node,
+                                 .seconds_ago = (uint64_t)((clock_now() - list->callers[i].called) / SECOND)};
+        list->listed[i] = &list->messages[i];
+    }
+}
+
+static Pb__PendingChanges *find_pending_changes(const struct config *running, struct pending_changes *pending)
+{
+    Pb__PendingChanges *message = &pending->message;
+    pb__pending_changes__init(message);
+    if (staleness_compare_config(running, &pending->at_reload, &pending->at_restart, pending->error) < 0) {
+        message->error = pending->error;
+        return message;
+    }
+    message->at_reload = pending->at_reload.names;
+    message->n_at_reload = pending->at_reload.count;
+    message->at_restart = pending->at_restart.names;
+    message->n_at_restart = pending->at_restart.count;
+    return message;
+}
+
 void answer_health(struct status *status, struct client *client, const Pb__Request *request)
 {
     const char *path = status->runtime->node_table->config->path;
@@ -78,6 +121,15 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     health.metrics_error = (char *)exporter_error(status->exporter);
     health.uses = uses;
     list_uses(client, &health);
+    health.replaced_executable = (char *)(staleness_replaced_executable() ?: "");
+
+    struct caller_list callers;
+    list_unlisted_callers(status->runtime->node_table, &callers, &health);
+
+    /* Loading may block the main thread, and an error quotes the file. So it takes the right to reload. */
+    struct pending_changes pending;
+    if (client_may_see(client, geteuid()))
+        health.pending = find_pending_changes(status->runtime->node_table->config, &pending);
 
     Pb__DeviceInfo devices[RAILS_MAX], *listed[RAILS_MAX];
     health.devices = listed;

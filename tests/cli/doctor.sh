@@ -88,6 +88,109 @@ test_each_peer_is_tried_and_its_trouble_has_a_remedy() {
     found peers problem "another cluster key" "key_file"
 }
 
+# lacks TEXT: no finding has it.
+lacks() {
+    json --arg text "$1" 'all(.findings[]; .finding | contains($text) | not)'
+}
+
+# add_node NAME: starts a node that the running ones have not loaded, and makes COLLD_SOCKET its socket.
+add_node() {
+    local node=${#nodes[@]}
+    nodes+=("$1")
+    echo "$1" >>nodes
+    start_node "$node"
+    COLLD_SOCKET=$PWD/$node.sock
+    collctl wait-ready
+}
+
+# Which of two nodes keeps its connection depends on the order of their names, so both orders are tried.
+test_both_sides_name_a_node_that_was_added_before_a_reload() {
+    local host
+    start_nodes 1
+    use_nodes_file
+    for host in 127.0.0.10 localhost; do
+        add_node "$host:$(free_port)"
+        examine 1
+        found peers problem "${nodes[0]}: it does not list this node" 'reload colld" there'
+        examine 1 --socket 0.sock
+        found peers problem "${nodes[-1]} holds the cluster key" reload
+        found settings problem "list of nodes on disk" reload
+    done
+
+    for node in 0 1; do
+        exits 0 collctl reload --socket "$node.sock"
+    done
+    examine 0 --socket 0.sock
+    examine 0
+}
+
+test_a_caller_without_the_key_learns_nothing_of_the_list_and_is_no_problem() {
+    start_nodes 1
+    use_nodes_file
+    rm key
+    collctl keygen key
+    add_node "127.0.0.1:$(free_port)"
+    examine 1
+    found peers problem "another cluster key"
+    lacks "does not list"
+    echo "${nodes[0]}" >nodes
+    examine 0 --socket 0.sock
+}
+
+test_changed_settings_need_a_reload_or_a_restart_and_a_touched_file_neither() {
+    start_nodes 2
+    use_nodes_file
+    restart_node 1
+    printf '%s\n' "# reordered" "${nodes[1]}" "${nodes[0]}" >nodes
+    echo "port = 7470" >>colld.conf
+    examine 0
+    lacks "on disk"
+
+    printf '[daemon]\nlending = no\nworkers = 2\n' >>colld.conf
+    examine 0
+    found settings warning "on disk: lending" reload
+    found settings warning "on disk: workers" restart
+    exits 0 collctl reload
+    examine 0
+    lacks lending
+    found settings warning "on disk: workers" restart
+}
+
+test_a_nodes_file_that_only_the_daemon_cannot_read_is_a_problem() {
+    find_another_user
+    start_nodes 1
+    use_nodes_file
+    stop_node 0
+    chown 65534 key
+    rm -f 0.sock*
+    start_node 0 "${nobody[@]}"
+    collctl wait-ready
+    chmod 600 nodes
+    examine 1
+    found settings problem "nodes: Permission denied" "daemon's user"
+}
+
+test_a_replaced_or_deleted_executable_needs_a_restart() {
+    cp "$COLLD" first
+    ln -s first colld
+    COLLD=$PWD/colld start_daemon
+    touch first
+    examine 0
+    lacks replaced
+
+    cp first second
+    ln -sf second colld
+    examine 0
+    found program warning "$PWD/colld has been replaced" restart
+    ln -sf first colld
+    mv second first
+    examine 0
+    found program warning replaced restart
+    rm first
+    examine 0
+    found program warning deleted restart
+}
+
 test_tight_limits_are_warned_of() {
     ulimit -n 1000
     start_nodes 1 $'[limits]\ngroups_per_user = 1'
@@ -103,6 +206,7 @@ test_another_user_is_told_what_only_root_can_check() {
     start_nodes 1
     exits 0 "${nobody[@]}" "$COLLCTL" doctor --json
     found key unchecked "may not read" sudo
+    found settings unchecked "those on disk" sudo
 }
 
 run_tests

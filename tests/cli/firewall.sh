@@ -307,6 +307,22 @@ test_doctor_checks_the_loaded_rules_and_the_devices() {
     in_lab examinations
 }
 
+added_node() {
+    configure "nodes = host[1-2]"
+    guard 0 host1
+    start host1
+    configure "nodes = host[1-3]"
+    start host3
+    exits 1 on host3 "$COLLCTL" doctor --socket host3.sock --json
+    json 'any(.findings[]; (.finding | startswith("host1 cannot")) and
+        (.advice | contains("until it lists this node")))'
+    doctor_finds 1 settings problem "list of nodes on disk"
+}
+
+test_doctor_suspects_a_missing_reload_when_the_rules_reject_a_new_node() {
+    in_lab added_node
+}
+
 test_a_nodes_file_gives_the_same_rules() {
     configure "nodes = 127.0.0.1:[7001-7002]"
     collctl firewall --config colld.conf --name 127.0.0.1:7001 >rules

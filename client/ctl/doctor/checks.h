@@ -14,6 +14,16 @@ void check_devices(struct results *results, const Pb__Health *health);
 /* Checks each peer's reachability, node list, versions and round-trip time. */
 void check_peers(struct results *results, const struct nodes *nodes);
 
+/* Reports the nodes that hold the cluster key and have called, but that the daemon does not list. */
+void check_unlisted_callers(struct results *results, const Pb__Health *health);
+
+/* Checks that a running daemon's executable is still the one that is installed. */
+void check_executable(struct results *results, const Pb__Health *health);
+
+/* Reports the settings on disk that a running daemon has not applied. `pending` is NULL if it has not said.
+ */
+void check_pending_changes(struct results *results, const Pb__PendingChanges *pending);
+
 /* The daemon whose settings are checked. A NULL string means colld's default. */
 struct target {
     const char *config, *name, *user;
@@ -21,8 +31,8 @@ struct target {
 };
 
 /* Checks the configuration file, the key and the firewall. If no daemon is running, also checks the
- * devices. */
-void check_settings(struct results *results, const struct target *target);
+ * devices. Returns false if it has reported the file as invalid. */
+bool check_settings(struct results *results, const struct target *target);
 
 /* Checks that the key file is valid, and closed to other users. */
 void check_key(struct results *results, const char *path);

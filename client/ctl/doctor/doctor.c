@@ -42,14 +42,31 @@ static void check_socket(struct results *results, const char *path, const Pb__Da
                         "the daemon is release %s, and collctl " COLLD_VERSION, status->version);
 }
 
+/* Returns false if it has reported the daemon's own file as invalid. */
+static bool check_files(struct results *results, const struct options *options, const Pb__DaemonInfo *status,
+                        const Pb__Health *health)
+{
+    char user[16];
+    snprintf(user, sizeof(user), "%u", health->uid);
+
+    results->check = "settings";
+    if (!options->config && chdir(health->directory) < 0) {
+        results_unchecked(results, "run this as root on the daemon's host",
+                          "cannot enter the daemon's directory, %s: %m", health->directory);
+        return true;
+    }
+    const char *config = options->config ?: *health->config ? health->config : NULL;
+    return check_settings(results, &(struct target){config, options->name ?: status->node, user, status}) ||
+           options->config;
+}
+
 static void check_running(struct results *results, const struct options *options, const struct nodes *nodes,
                           const struct answer *answer)
 {
     const Pb__Health *health = answer->reply->health;
-    char user[16];
-    snprintf(user, sizeof(user), "%u", health->uid);
 
     check_socket(results, answer->socket, nodes->status);
+    check_executable(results, health);
     results->check = "metrics";
     if (*health->metrics_error)
         results_problem(
@@ -59,14 +76,9 @@ static void check_running(struct results *results, const struct options *options
     check_limits(results, health);
     check_devices(results, health);
     check_peers(results, nodes);
-
-    results->check = "settings";
-    if (!options->config && chdir(health->directory) < 0)
-        return results_unchecked(results, "run this as root on the daemon's host",
-                                 "cannot enter the daemon's directory, %s: %m", health->directory);
-    const char *config = options->config ?: *health->config ? health->config : NULL;
-    check_settings(results,
-                   &(struct target){config, options->name ?: nodes->status->node, user, nodes->status});
+    check_unlisted_callers(results, health);
+    if (check_files(results, options, nodes->status, health))
+        check_pending_changes(results, health->pending);
 }
 
 enum exit_code verb_doctor(const struct options *options)

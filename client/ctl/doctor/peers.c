@@ -1,4 +1,5 @@
 /* Checks each peer's reachability, release and round trip. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "client/ctl/doctor/checks.h"
@@ -13,7 +14,9 @@ static const struct remedy {
     const char *symptom, *advice;
 } remedies[] = {
     {"nothing listens",
-     "start colld there; if it runs, a firewall rejects this node: run \"sudo collctl doctor\" on both"},
+     "start colld there; if it runs, a firewall rejects this node, as colld's does until it lists this node: "
+     "run \"systemctl reload colld\" there, and \"sudo collctl doctor\" on both"},
+    {"does not list this node", "add this node to the list there, and run \"systemctl reload colld\" there"},
     {"cluster key", "copy one node's key_file to the other, and restart the daemon there"},
     {"UCX", "install one release of UCX on both nodes, and restart the daemons"},
     {"protocol", "install one release of colld on both nodes, and restart the daemons"},
@@ -23,6 +26,7 @@ static const struct remedy {
     {"call back", "open port and data_ports in both directions, in every firewall between the nodes"},
     {"this node is out of", "mend this node's limits first"},
     {"", "see that the host is up and its port open to this one, and run \"collctl doctor\" there; "
+         "if this node is new, add it to the list there and reload; "
          "if it still runs colld 0.1.0, upgrade it"},
 };
 
@@ -84,4 +88,16 @@ void check_peers(struct results *results, const struct nodes *nodes)
     }
     if (healthy > LISTED_MAX)
         results_ok(results, "so do %zu more, within %.2f ms", healthy - LISTED_MAX, in_milliseconds(slowest));
+}
+
+void check_unlisted_callers(struct results *results, const Pb__Health *health)
+{
+    results->check = "peers";
+    for (size_t i = 0; i < health->n_unlisted_callers; i++)
+        results_problem(results,
+                        "add it to the list here, and run \"systemctl reload colld\"; "
+                        "if it does not belong to the cluster, stop its daemon and change the key",
+                        "%s holds the cluster key and called %" PRIu64
+                        " s ago, but this daemon does not list it",
+                        health->unlisted_callers[i]->node, health->unlisted_callers[i]->seconds_ago);
 }

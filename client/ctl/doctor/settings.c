@@ -82,19 +82,28 @@ static void check_cluster(struct results *results, const struct target *target, 
     check_network(results, target, data_ports);
 }
 
-void check_settings(struct results *results, const struct target *target)
+static const char *forbidden_file(const struct target *target, const struct captured *settings)
+{
+    if (strstr(settings->errors, ": nodes_file: "))
+        return "the nodes_file";
+    return target->config ?: "colld.conf";
+}
+
+bool check_settings(struct results *results, const struct target *target)
 {
     CLEANUP(captured) struct captured settings = {0};
     const int r = program_run_daemon("--check-config", target->config, NULL, NULL, &settings);
+    const bool forbidden = r == 0 && settings.status && strstr(settings.errors, strerror(EACCES));
 
     results->check = "settings";
     if (r < 0)
         results_unchecked(results, AS_ROOT, "cannot run colld: %s", strerror(-r));
-    else if (settings.status && strstr(settings.errors, strerror(EACCES)))
+    else if (forbidden)
         results_unchecked(results, AS_ROOT, "user %u may not read %s", geteuid(),
-                          strstr(settings.errors, ": nodes_file: ") ? "the nodes_file" : target->config ?: "colld.conf");
+                          forbidden_file(target, &settings));
     else if (settings.status)
         note_refusal(results, "mend the file: until then no daemon will start or reload", &settings);
     else
         check_cluster(results, target, settings.output);
+    return r < 0 || forbidden || !settings.status;
 }

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "daemon/transport/links/hello.h"
+#include "daemon/transport/links/unlisted.h"
 #include "daemon/transport/ports/outbound.h"
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
@@ -43,11 +44,21 @@ struct links {
 /* Longer than a peer that can be reached takes to answer. */
 #define FRESH_TIME (100 * MILLISECOND)
 
+#define UNKNOWN_NAME "it goes by a name that colld.conf here does not list"
+
+/* The messages that the two ends exchange about the link itself. Each is a one-byte header, which no other
+ * packet has. */
+static const char goodbye = 'g', stay = 's', unlisted = 'u';
+
+static bool packet_is_word(const struct packet *packet)
+{
+    return packet->header_bytes == 1;
+}
+
 static void endpoint_free(struct endpoint *endpoint);
 static void endpoint_fail(struct endpoint *endpoint, const char *why);
 static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const char *failure);
 static void endpoint_take(struct endpoint *endpoint, const struct packet *packet);
-static bool packet_is_idle_close(const struct packet *packet);
 static void idle_close_enable(struct links *links);
 static void idle_close_sweep(int fd, short what, void *context);
 static void idle_close_finish(struct link *link);
@@ -217,7 +228,7 @@ static bool filter_packet(void *context, endpoint_handle from, const struct pack
 {
     const struct links *links = context;
     const struct endpoint *endpoint = links->owner.receives_in_callback ? find_endpoint(links, from) : NULL;
-    if (!is_up(endpoint) || packet_is_idle_close(packet))
+    if (!is_up(endpoint) || packet_is_word(packet))
         return false;
     deliver(endpoint->link, packet);
     return true;
@@ -241,6 +252,12 @@ static const char *explain_failure(const struct endpoint *endpoint, const struct
     return (is_dialling ? outbound_failure(&endpoint->link->address) : NULL) ?: event->failure;
 }
 
+/* Only a peer that has proved the key is believed. */
+static bool says_unlisted(const struct endpoint *endpoint, const struct packet *packet)
+{
+    return endpoint->stage == PROVED && packet_is_word(packet) && *(const char *)packet->header == unlisted;
+}
+
 static void on_worker_event(struct links *links, const struct worker_event *event)
 {
     if (event->kind == WORKER_EVENT_CONN_REQUEST)
@@ -251,9 +268,11 @@ static void on_worker_event(struct links *links, const struct worker_event *even
         return;
     if (event->kind == WORKER_EVENT_FAILURE)
         endpoint_fail(endpoint, explain_failure(endpoint, event));
+    else if (says_unlisted(endpoint, &event->packet))
+        endpoint_fail(endpoint, "it does not list this node");
     else if (!is_up(endpoint))
         endpoint_take(endpoint, &event->packet);
-    else if (packet_is_idle_close(&event->packet))
+    else if (packet_is_word(&event->packet))
         idle_close_take(endpoint->link, &event->packet);
     else
         deliver(endpoint->link, &event->packet);
@@ -421,6 +440,17 @@ static void send_copy(struct endpoint *endpoint, const void *bytes, size_t lengt
     worker_send(endpoint->links->worker, endpoint->handle, request);
 }
 
+/* If there is no memory, the deadline ends the endpoint. */
+static void send_word(const struct endpoint *endpoint, const char *word)
+{
+    struct send_request *request = send_request_new(0);
+    if (!request)
+        return;
+    request->packet.header = word;
+    request->packet.header_bytes = 1;
+    worker_send(endpoint->links->worker, endpoint->handle, request);
+}
+
 /* Takes `handle`. Without one, the endpoint only reports `failure`, from the event loop. */
 static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle, const char *failure)
 {
@@ -463,6 +493,15 @@ static void answer_callback_request(struct link *link, const struct endpoint *ca
     link_connect_afresh(link);
 }
 
+/* The peer must have proved the key, because the answer says something about the list of nodes. */
+static void refuse_unlisted(struct endpoint *endpoint)
+{
+    if (!endpoint->link)
+        unlisted_note(endpoint->peer.node);
+    send_word(endpoint, &unlisted);
+    endpoint_refuse(endpoint, UNKNOWN_NAME);
+}
+
 static void on_proof(struct endpoint *endpoint, const struct packet *proof)
 {
     struct links *links = endpoint->links;
@@ -471,8 +510,10 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
     if (!hello_check(&endpoint->peer_hello, &endpoint->own_hello, links->node_table->self.key, proof->payload,
                      proof->payload_bytes))
         return endpoint_refuse(endpoint, WRONG_KEY);
-    if (node == NODE_UNKNOWN || node == links->node_table->self.node)
-        return endpoint_refuse(endpoint, "it goes by a name that colld.conf here does not list");
+    if (node == NODE_UNKNOWN)
+        return refuse_unlisted(endpoint);
+    if (node == links->node_table->self.node)
+        return endpoint_refuse(endpoint, UNKNOWN_NAME);
 
     CLEANUP(link_put)
     struct link *link =
@@ -515,25 +556,6 @@ static void endpoint_take(struct endpoint *endpoint, const struct packet *packet
         on_proof(endpoint, packet);
 }
 
-/* The idle-close messages. Each is a one-byte header, which no other packet has. */
-static const char goodbye = 'g', stay = 's';
-
-static bool packet_is_idle_close(const struct packet *packet)
-{
-    return packet->header_bytes == 1;
-}
-
-/* If there is no memory, the deadline ends the link. */
-static void idle_close_send(const struct link *link, const char *word)
-{
-    struct send_request *request = send_request_new(0);
-    if (!request)
-        return;
-    request->packet.header = word;
-    request->packet.header_bytes = 1;
-    worker_send(link->links->worker, link->up->handle, request);
-}
-
 static bool is_needed(const struct link *link)
 {
     const struct links *links = link->links;
@@ -545,7 +567,7 @@ static void idle_close_begin(struct link *link)
     const struct timeval timeout = clock_timeval(link->links->node_table->config->peer_timeout);
     link->idle_close = true;
     evtimer_add(link->up->deadline, &timeout);
-    idle_close_send(link, &goodbye);
+    send_word(link->up, &goodbye);
 }
 
 /* Schedules the next sweep for idle links, if they are to be closed at all. */
@@ -596,7 +618,7 @@ static void idle_close_take(struct link *link, const struct packet *packet)
     } else if (link->idle_close) {
         idle_close_finish(link);
     } else if (is_needed(link)) {
-        idle_close_send(link, &stay);
+        send_word(link->up, &stay);
     } else {
         idle_close_begin(link);
     }

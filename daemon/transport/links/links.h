@@ -9,6 +9,10 @@
  * Two nodes keep only the endpoint dialled by the one whose name sorts first. A dial from the other node
  * is a callback request: it asks the first node to connect. So a pair never ends up with two endpoints.
  *
+ * A node refuses a peer that it does not list. Once that peer has proved the key, it is told why:
+ *
+ *     unlisted  "your name is not in my list of nodes"; the link fails
+ *
  * A link that has been idle for idle_timeout is closed if neither end needs it:
  *
  *     goodbye   "I will send no more"; the peer answers with its own goodbye, or with stay
