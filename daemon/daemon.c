@@ -33,6 +33,7 @@
 #include "daemon/util/async_close.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/log.h"
+#include "daemon/watch/watch.h"
 #include "daemon/watchdog.h"
 #include "proto/base/clock.h"
 #include "proto/base/limit.h"
@@ -86,6 +87,8 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
         return tune_leader_take_report(&daemon->tuner, node, notice->report);
     case PB__NOTICE__KIND_QUERY_MESSAGE:
         return diagnosis_take_message(daemon->diagnosis, node, taken);
+    case PB__NOTICE__KIND_WATCH:
+        return watch_take_message(&daemon->mpi_jobs, node, notice->watch);
     default:
         return;
     }
@@ -102,6 +105,7 @@ static void on_client_closing(void *context, struct client *client)
 
     tune_leader_lose_client(&daemon->tuner, client);
     diagnosis_lose_client(daemon->diagnosis, client);
+    watch_lose_client(client);
     while (client->joining_ranks)
         joining_rank_lose(client->joining_ranks);
     while (client->members)
@@ -127,6 +131,7 @@ static void on_node_found(void *context, uint32_t node)
         engine_pool_announce_workers(&daemon->runtime.engine_pool, daemon->runtime.node_table,
                                      daemon->runtime.peers, node);
     local_joins_reconsider(&daemon->joins);
+    watch_find_node(&daemon->mpi_jobs);
 }
 
 static void on_node_lost(void *context, uint32_t node, const char *why, int64_t until)
@@ -141,6 +146,7 @@ static void on_node_lost(void *context, uint32_t node, const char *why, int64_t 
     tune_leader_lose_node(&daemon->tuner, node, why);
     tune_agent_lose_node(&daemon->tuner, node);
     diagnosis_lose_node(daemon->diagnosis, node, why);
+    watch_lose_node(&daemon->mpi_jobs, node);
 }
 
 static void on_heartbeat(void *context)
@@ -171,8 +177,9 @@ static void on_new_neighbour(void *context, uint32_t handle, uint32_t group_node
 static void on_added(void *context, uint32_t handle)
 {
     struct daemon *daemon = context;
-    formation_announce(group_by_handle(&daemon->groups, handle));
-    diagnosis_watch_stalls(daemon->diagnosis);
+    struct group *group = group_by_handle(&daemon->groups, handle);
+    formation_announce(group);
+    diagnosis_add_group(daemon->diagnosis, group);
 }
 
 static void on_removed(void *context, uint32_t handle)
@@ -259,6 +266,9 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     int r = store_open(&runtime->store) ?: async_close_start();
     if (r == 0)
         r = diagnosis_new(&daemon->status, &daemon->diagnosis);
+    daemon->mpi_jobs.owner = diagnosis_as_owner(daemon->diagnosis);
+    if (r == 0)
+        r = watch_start(&daemon->mpi_jobs);
     if (r == 0)
         r = listener_new(&daemon->clients, socket_path, &daemon->listener);
     if (r == 0 && node_table_is_cluster(table))
@@ -298,6 +308,7 @@ static void daemon_stop(struct daemon *daemon)
         group_free(daemon->groups.by_generation);
     local_joins_free(&daemon->joins);
     coordinator_free(&daemon->joins);
+    watch_stop(&daemon->mpi_jobs);
     while (daemon->clients.list)
         client_free(daemon->clients.list);
     diagnosis_free(daemon->diagnosis);
@@ -355,10 +366,12 @@ int daemon_run(struct node_table *node_table, const char *socket_path)
         .clients = {.runtime = &daemon.runtime, .owner = {&daemon, on_request, on_client_closing}},
         .groups = {.runtime = &daemon.runtime, .owner = {&daemon.joins, on_group_broken, is_joining}},
         .joins = {.runtime = &daemon.runtime, .groups = &daemon.groups},
+        .mpi_jobs = {.runtime = &daemon.runtime},
         .status = {.runtime = &daemon.runtime,
                    .clients = &daemon.clients,
                    .groups = &daemon.groups,
                    .joins = &daemon.joins,
+                   .mpi_jobs = &daemon.mpi_jobs,
                    .started = clock_now()},
         .tuner = {.runtime = &daemon.runtime, .clients = &daemon.clients},
     };

@@ -11,6 +11,7 @@ struct daemon {
     struct listener *listener;
     struct groups groups;
     struct joins joins;
+    struct mpi_jobs mpi_jobs;
     struct status status;
     struct diagnosis *diagnosis;
     struct tuner tuner;

@@ -20,6 +20,7 @@
 #include "daemon/tune/leader.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/text.h"
+#include "daemon/watch/watch.h"
 #include "proto/base/limit.h"
 
 static void reply_ok(struct client *client, const Pb__Request *request, int passed_fd)
@@ -270,6 +271,8 @@ static void dispatch(struct daemon *daemon, struct client *client, const Pb__Req
         return add_region(client, request, passed_fd);
     case PB__REQUEST__KIND_DROP_REGION:
         return drop_region(client, request);
+    case PB__REQUEST__KIND_RECORD:
+        return watch_add_record(&daemon->mpi_jobs, client, request, *passed_fd);
     case PB__REQUEST__KIND_STATUS:
         return answer_status(&daemon->status, client, request);
     case PB__REQUEST__KIND_PEERS:

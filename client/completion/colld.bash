@@ -89,7 +89,7 @@ _colld_offer_kind() {
     case $1 in
     FILE | PATH) _filedir ;;
     USER) _colld_offer "$(compgen -u)" ;;
-    GROUP) _colld_offer_groups ;;
+    GROUP | JOB) _colld_offer_groups ;;
     COLLECTIVE) _colld_offer "$(_colld_bench_list Collectives)" ;;
     TYPE*) _colld_offer "$(_colld_bench_list Types)" all ;;
     OP*) _colld_offer "$(_colld_bench_list Ops)" all ;;

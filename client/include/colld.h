@@ -440,6 +440,23 @@ colld_status colld_forfeit(colld_group *group);
  * differ modulo 28. Blocking, `request` and other errors are as for any collective. */
 colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request);
 
+typedef enum colld_reduction {
+    COLLD_REDUCTION_ALLREDUCE,
+    COLLD_REDUCTION_REDUCE,
+    COLLD_REDUCTION_SCAN,
+    COLLD_REDUCTION_EXSCAN,
+    COLLD_REDUCTION_REDUCE_SCATTER,
+    COLLD_REDUCTION_REDUCE_SCATTERV,
+} colld_reduction;
+
+/* Like colld_external_reduction, but the ranks must also agree on the `kind` of reduction, on the `bytes` of
+ * each rank's input, and on `root` if the kind has one. Errors and "collctl why" show it as that reduction.
+ *
+ * If `gathered` is not NULL, the call also collects every rank's `src` there, in rank order, for the caller
+ * to reduce. `sequence` is then ignored. Either all ranks pass NULL, or none does. */
+colld_status colld_custom_reduction(colld_group *group, colld_reduction kind, const void *src, void *gathered,
+                                    size_t bytes, int root, uint64_t sequence, colld_request **request);
+
 /* Waits until this rank can start one more non-blocking call without exceeding calls_in_flight, the limit on
  * unfinished calls. A `timeout_ms` of 0 polls, and -1 waits without a limit. Releases no request.
  *
@@ -454,6 +471,11 @@ colld_status colld_wait_for_room(colld_group *group, int timeout_ms);
  * A non-blocking call is then as fast as a blocking one, and needs no copy of its buffers. This lets a
  * language binding wait in short steps, and handle signals in between. */
 void colld_promise_wait(int enabled);
+
+/* Declares that no thread of this process can start a call until one of those that are being waited for has
+ * finished. It holds for 200 ms, so call it between the steps of a wait. "collctl why" needs this to be sure
+ * of a deadlock in a process that has more than one thread. */
+void colld_declare_all_waiting(void);
 
 /* Lets some blocking calls return before the other ranks have made them, as MPI does. This is off by default.
  * It applies to the root of a bcast or scatter, and to the other ranks of a reduce or gather, if the root's

@@ -7,6 +7,7 @@
 #include "client/lib/process/launcher.h"
 #include "proto/base/limit.h"
 #include "proto/base/quantity.h"
+#include "proto/base/slurm.h"
 
 #define JOIN_TIMEOUT (60 * SECOND)
 /* The daemon times a join out itself, and reports the missing ranks. This extra time covers a daemon that
@@ -60,6 +61,7 @@ static colld_status attach_to_group(struct colld_group *group, const struct answ
         return fail(COLLD_ERR_SYSTEM, "cannot map the group's shared memory: %s", limit_explain(-r));
 
     group->rank = group->shm.members[joined->member].rank;
+    shm_member_area(&group->shm, joined->member)->slurm_job = slurm_job_id();
     return connection_doorbell(group->connection, joined->worker, clock_now() + JOIN_GRACE, &group->doorbell);
 }
 

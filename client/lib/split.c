@@ -76,7 +76,7 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
     status = submit(
         parent,
         &(struct user_args){COLLECTIVE_ALLGATHER, TYPE_INT32, OP_OF_SPLIT, .buffers = {&own, color_keys}, 2},
-        NULL);
+        NULL, NULL);
     if (status != COLLD_OK)
         return status;
 

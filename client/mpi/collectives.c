@@ -4,6 +4,12 @@
  * last three entries name the groups of parameters that come before the communicator. */
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/offload.h"
+#include "client/mpi/offload/persistent.h"
+#include "client/mpi/record/recording.h"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 /* clang-format off */
 #define FORM_OF_BARRIER(FORM) \
@@ -26,11 +32,11 @@
     FORM(Alltoall, Ialltoall, ALLTOALL, SEND, RECEIVE, NOTHING) \
     FORM(Alltoallv, Ialltoallv, ALLTOALLV, SEND_V, RECEIVE_V, NOTHING) \
     FORM(Alltoallw, Ialltoallw, ALLTOALLV, SEND_W, RECEIVE_W, NOTHING) \
-    FORM(Neighbor_allgather, Ineighbor_allgather, NEIGHBOURS, SEND, RECEIVE, NOTHING) \
-    FORM(Neighbor_allgatherv, Ineighbor_allgatherv, NEIGHBOURS, SEND, RECEIVE_V, NOTHING) \
-    FORM(Neighbor_alltoall, Ineighbor_alltoall, NEIGHBOURS, SEND, RECEIVE, NOTHING) \
-    FORM(Neighbor_alltoallv, Ineighbor_alltoallv, NEIGHBOURS, SEND_V, RECEIVE_V, NOTHING) \
-    FORM(Neighbor_alltoallw, Ineighbor_alltoallw, NEIGHBOURS, SEND_ADDRESSED, RECEIVE_ADDRESSED, \
+    FORM(Neighbor_allgather, Ineighbor_allgather, NEIGHBOR(allgather), SEND, RECEIVE, NOTHING) \
+    FORM(Neighbor_allgatherv, Ineighbor_allgatherv, NEIGHBOR(allgatherv), SEND, RECEIVE_V, NOTHING) \
+    FORM(Neighbor_alltoall, Ineighbor_alltoall, NEIGHBOR(alltoall), SEND, RECEIVE, NOTHING) \
+    FORM(Neighbor_alltoallv, Ineighbor_alltoallv, NEIGHBOR(alltoallv), SEND_V, RECEIVE_V, NOTHING) \
+    FORM(Neighbor_alltoallw, Ineighbor_alltoallw, NEIGHBOR(alltoallw), SEND_ADDRESSED, RECEIVE_ADDRESSED, \
          NOTHING)
 
 /* The parameters of each part. COUNT and OFFSET are wider in the large-count forms. */
@@ -106,8 +112,12 @@
     WRAP(Name, (PARAMETERS(a, b, c) MPI_Comm comm), (ARGUMENTS(a, b, c) comm)) \
     { \
         DECLARE_CALL(collective, count_width, comm, a, b, c); \
-        const int code = offload(&call); \
-        return code != FALLS_THROUGH ? code : REAL(Name)(ARGUMENTS(a, b, c) comm); \
+        int code = offload(&call); \
+        if (code == FALLS_THROUGH) { \
+            code = REAL(Name)(ARGUMENTS(a, b, c) comm); \
+            recording_leave(); \
+        } \
+        return code; \
     } \
     WRAP(Iname, (PARAMETERS(a, b, c) MPI_Comm comm, MPI_Request * request), \
          (ARGUMENTS(a, b, c) comm, request)) \
@@ -119,11 +129,31 @@
         return offload_follow(&call, REAL(Iname)(ARGUMENTS(a, b, c) comm, request), request); \
     }
 
+#define DEFINE_PERSISTENT(name, count_width, collective, a, b, c) \
+    WRAP_NAMED(name, (PARAMETERS(a, b, c) MPI_Comm comm, MPI_Info info, MPI_Request * request), \
+               (ARGUMENTS(a, b, c) comm, info, request)) \
+    { \
+        DECLARE_CALL(collective, count_width, comm, a, b, c); \
+        persistent_begin(&call); \
+        return persistent_adopt(&call, REAL_NAMED(name)(ARGUMENTS(a, b, c) comm, info, request), request); \
+    }
+
 #define COUNT int
 #define OFFSET int
 #define PLAIN(Name, Iname, ...) DEFINE(Name, Iname, COUNTS_INT, __VA_ARGS__)
 FORM_OF_BARRIER(PLAIN)
 FORMS_WITH_DATA(PLAIN)
+
+/* Open MPI 5 has the persistent forms although it calls itself MPI 3. Open MPI 4 has them as an extension. */
+#if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
+#define PERSISTENT(Name, Iname, ...) DEFINE_PERSISTENT(MPI_##Name##_init, COUNTS_INT, __VA_ARGS__)
+#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
+#define PERSISTENT(Name, Iname, ...) DEFINE_PERSISTENT(MPIX_##Name##_init, COUNTS_INT, __VA_ARGS__)
+#else
+#define PERSISTENT(...)
+#endif
+FORM_OF_BARRIER(PERSISTENT)
+FORMS_WITH_DATA(PERSISTENT)
 #undef COUNT
 #undef OFFSET
 
@@ -132,6 +162,8 @@ FORMS_WITH_DATA(PLAIN)
 #if MPI_VERSION >= 4
 #define COUNT MPI_Count
 #define OFFSET MPI_Aint
-#define LARGE(Name, Iname, ...) DEFINE(Name##_c, Iname##_c, COUNTS_LARGE, __VA_ARGS__)
+#define LARGE(Name, Iname, ...) \
+    DEFINE(Name##_c, Iname##_c, COUNTS_LARGE, __VA_ARGS__) \
+    DEFINE_PERSISTENT(MPI_##Name##_init_c, COUNTS_LARGE, __VA_ARGS__)
 FORMS_WITH_DATA(LARGE)
 #endif

@@ -6,10 +6,15 @@
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/job.h"
 #include "client/mpi/offload/operation.h"
+#include "client/mpi/offload/persistent.h"
 #include "client/mpi/offload/traffic.h"
 
 #define POLL 0
 #define WAIT (-1)
+
+/* Lasts until the function returns. */
+#define SUBSTITUTE(count, requests) \
+    CLEANUP(substitutes) UNUSED const struct substitutes substitutes = persistent_substitute(count, requests)
 
 struct batch {
     bool outer;
@@ -157,25 +162,50 @@ static int restore_statuses(const struct native *natives, int found, int code,
 
 WRAP(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status))
 {
+    request = persistent_current(request);
     const struct batch batch = batch_open(1, &request, POLL);
     return batch_close(&batch, REAL(Request_get_status)(request, flag, status), NULL);
 }
 
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+/* The array is the program's and is constant, so the substitutes go into a copy. */
+#define GET_STATUSES(Name, parameters, arguments) \
+    WRAP(Name, (int count, const MPI_Request requests[], SPREAD parameters), \
+         (count, requests, SPREAD arguments)) \
+    { \
+        CLEANUP(free) \
+        MPI_Request *current = requests && count > 0 ? calloc((size_t)count, sizeof(MPI_Request)) : NULL; \
+        for (int i = 0; current && i < count; i++) \
+            current[i] = persistent_current(requests[i]); \
+        const MPI_Request *asked = current ?: requests; \
+        const struct batch batch = batch_open(count, asked, POLL); \
+        return batch_close(&batch, REAL(Name)(count, asked, SPREAD arguments), NULL); \
+    }
+
+GET_STATUSES(Request_get_status_any, (int *index, int *flag, MPI_Status *status), (index, flag, status))
+GET_STATUSES(Request_get_status_all, (int *flag, MPI_Status *statuses), (flag, statuses))
+GET_STATUSES(Request_get_status_some, (int *completed, int *indices, MPI_Status *statuses),
+             (completed, indices, statuses))
+#endif
+
 WRAP(Test, (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status))
 {
+    SUBSTITUTE(1, request);
     const struct batch batch = batch_open(1, request, POLL);
     return batch_close(&batch, REAL(Test)(request, flag, status), NULL);
 }
 
 WRAP(Wait, (MPI_Request * request, MPI_Status *status), (request, status))
 {
+    SUBSTITUTE(1, request);
     const struct batch batch = batch_open(1, request, WAIT);
-    return batch_close(&batch, REAL(Wait)(request, status), NULL);
+    return batch_close(&batch, BLOCK(Wait, REAL(Wait)(request, status)), NULL);
 }
 
 WRAP(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status),
      (count, requests, index, flag, status))
 {
+    SUBSTITUTE(count, requests);
     const struct batch batch = batch_open(count, requests, POLL);
     return batch_close(&batch, REAL(Testany)(count, requests, index, flag, status), NULL);
 }
@@ -183,18 +213,20 @@ WRAP(Testany, (int count, MPI_Request requests[], int *index, int *flag, MPI_Sta
 WRAP(Waitany, (int count, MPI_Request requests[], int *index, MPI_Status *status),
      (count, requests, index, status))
 {
+    SUBSTITUTE(count, requests);
     for (int flag; needs_polling(count, requests); sched_yield()) {
         const int code = PMPI_Testany(count, requests, index, &flag, status);
         if (code != MPI_SUCCESS || flag)
             return code;
     }
     const struct batch batch = batch_open(count, requests, WAIT);
-    return batch_close(&batch, REAL(Waitany)(count, requests, index, status), NULL);
+    return batch_close(&batch, BLOCK(Waitany, REAL(Waitany)(count, requests, index, status)), NULL);
 }
 
 WRAP(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
      (count, requests, flag, statuses))
 {
+    SUBSTITUTE(count, requests);
     const struct batch batch = batch_open(count, requests, POLL);
     return batch_close(&batch, REAL(Testall)(count, requests, flag, statuses),
                        &(struct outcomes){statuses, count, NULL});
@@ -202,19 +234,21 @@ WRAP(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses
 
 WRAP(Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]), (count, requests, statuses))
 {
+    SUBSTITUTE(count, requests);
     const struct outcomes outcomes = {statuses, count, NULL};
     CLEANUP(free)
     struct native *natives = needs_polling(count, requests) ? malloc((size_t)count * sizeof(*natives)) : NULL;
     const int found = natives ? poll_both_kinds(count, requests, natives) : 0;
 
     const struct batch batch = batch_open(count, requests, WAIT);
-    const int code = batch_close(&batch, REAL(Waitall)(count, requests, statuses), &outcomes);
+    const int code = batch_close(&batch, BLOCK(Waitall, REAL(Waitall)(count, requests, statuses)), &outcomes);
     return natives ? restore_statuses(natives, found, code, &outcomes) : code;
 }
 
 WRAP(Testsome, (int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[]),
      (count, requests, completed, indices, statuses))
 {
+    SUBSTITUTE(count, requests);
     const struct batch batch = batch_open(count, requests, POLL);
     const int code = REAL(Testsome)(count, requests, completed, indices, statuses);
     return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
@@ -223,12 +257,31 @@ WRAP(Testsome, (int count, MPI_Request requests[], int *completed, int indices[]
 WRAP(Waitsome, (int count, MPI_Request requests[], int *completed, int indices[], MPI_Status statuses[]),
      (count, requests, completed, indices, statuses))
 {
+    SUBSTITUTE(count, requests);
     for (; needs_polling(count, requests); sched_yield()) {
         const int code = PMPI_Testsome(count, requests, completed, indices, statuses);
         if (code != MPI_SUCCESS || *completed)
             return code;
     }
     const struct batch batch = batch_open(count, requests, WAIT);
-    const int code = REAL(Waitsome)(count, requests, completed, indices, statuses);
+    const int code = BLOCK(Waitsome, REAL(Waitsome)(count, requests, completed, indices, statuses));
     return batch_close(&batch, code, &(struct outcomes){statuses, completed ? *completed : 0, indices});
+}
+
+/* A request that is freed before it has completed stays counted, since its end cannot be seen. Watch mode
+ * does not ask, since that could run a callback of the program's. */
+WRAP(Request_free, (MPI_Request * request), (request))
+{
+    int is_complete = false;
+
+    /* The standard forbids freeing an active persistent collective. Its buffers must not be written
+     * afterwards. */
+    if (request && persistent_current(*request) != *request)
+        PMPI_Wait(request, MPI_STATUS_IGNORE);
+    const bool is_collective = request && persistent_free(*request);
+
+    if (request && !is_collective && !job.watches && traffic_count_active(1, request))
+        REAL(Request_get_status)(*request, &is_complete, MPI_STATUS_IGNORE);
+    traffic_count_requests(-is_complete);
+    return REAL(Request_free)(request);
 }

@@ -1,4 +1,5 @@
 mpi_sources = files(
+  'base/activity.c',
   'base/arithmetic.c',
   'base/datatype.c',
   'base/error.c',
@@ -9,6 +10,7 @@ mpi_sources = files(
   'completion.c',
   'constructors.c',
   'memory.c',
+  'messages.c',
   'offload/backlog.c',
   'offload/communicator.c',
   'offload/formation.c',
@@ -16,13 +18,18 @@ mpi_sources = files(
   'offload/offload.c',
   'offload/operation.c',
   'offload/packing.c',
+  'offload/persistent.c',
   'offload/presence.c',
   'offload/spare_groups.c',
   'offload/submission.c',
   'offload/traffic.c',
   'offload/translation.c',
+  'offload/user_op.c',
+  'record/comms.c',
+  'record/recording.c',
+  'record/reporter.c',
 )
-mpi_bindings = {'openmpi': files('fortran.c')}
+mpi_bindings = {'openmpi': files('fortran_openmpi.c'), 'mpich': files('fortran_mpich.c')}
 
 mpi_families = {}
 mpi_shims = {}
@@ -36,10 +43,11 @@ foreach family, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   mpi_shims += {
     family: shared_library(
       'colld-mpi-' + family,
-      mpi_sources + mpi_bindings.get(family, []),
+      mpi_sources + mpi_bindings[family],
       c_args: cc.get_supported_arguments('-fno-semantic-interposition', '-ftls-model=initial-exec'),
       dependencies: [libcolld_dep, mpi, proto, threads],
-      link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'shim.map',
+      # Its thread and its destructors may outlive a dlclose.
+      link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'shim.map', '-Wl,-z,nodelete'],
       link_depends: 'shim.map',
       install: true,
       install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN',

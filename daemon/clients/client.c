@@ -292,7 +292,13 @@ void client_inherit(struct clients *clients, struct fd_bundle *bundle)
         return fd_bundle_free(TAKE(client->fd_bundle));
 
     client_watch_process(client);
-    send_reply(client, REPLY(SUCCESSOR, .successor = clients->runtime->node_table->incarnation), -1);
+    client_notify(client, REPLY(SUCCESSOR, .successor = clients->runtime->node_table->incarnation));
+}
+
+void client_notify(struct client *client, const Pb__Reply *reply)
+{
+    if (!client->failed)
+        send_reply(client, reply, -1);
 }
 
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd)

@@ -61,6 +61,7 @@ struct client {
     struct member *channel_ends; /* those of `members` whose groups are channels */
     struct fd_bundle *fd_bundle;
 
+    struct record *record; /* only for the connection that an MPI process has sent its record on */
     Pb__Tuning *tuning; /* only for a trial's rank, until its group takes it */
 };
 
@@ -91,6 +92,9 @@ void client_watch_process(struct client *client);
 /* Queues the reply to request `id`; an id of 0 gets none. Borrows `reply` and `passed_fd`, which may be
  * -1. If sending fails, the client is closed later from the event loop, so the caller can keep using it. */
 void client_reply(struct client *client, uint32_t id, Pb__Reply *reply, int passed_fd);
+
+/* Sends a reply that answers no request. */
+void client_notify(struct client *client, const Pb__Reply *reply);
 
 /* Like client_reply, with an error status and message. */
 PRINTF(4) void client_refuse(struct client *client, uint32_t id, Pb__Status status, const char *format, ...);

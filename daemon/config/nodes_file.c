@@ -9,6 +9,8 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t"
+/* An MPI machinefile has a number of slots after the colon. */
+#define FIRST_UNPRIVILEGED_PORT 1024
 #define NO_COLUMN SIZE_MAX
 #define SAVE_PLAIN_LIST "save the output of \"sinfo -h -o %%N\""
 
@@ -18,6 +20,7 @@ struct header {
     size_t columns;
     size_t list_column; /* NODELIST; NO_COLUMN if the file has had no header */
     size_t count_column; /* NODES, or NO_COLUMN */
+    bool has_reservation; /* a column that is usually blank */
 };
 
 struct parser {
@@ -52,6 +55,7 @@ static struct header scan_words(char *line)
             header.list_column = header.columns;
         else if (starts_with_word(word, "NODES"))
             header.count_column = header.columns;
+        header.has_reservation |= starts_with_word(word, "RESERVATION");
     }
     return header;
 }
@@ -63,14 +67,21 @@ static bool is_timestamp(const char *line)
     return end && !end[strspn(end, BLANKS)];
 }
 
+/* Returns true for the header of a table that has commas between its columns, or of another column of
+ * sinfo's. */
+static bool is_other_header(const char *line)
+{
+    return strstr(line, "NODELIST") || strstr(line, "HOSTNAMES") || strstr(line, "NODE_ADDR");
+}
+
 /* Only a comma may separate hosts. Otherwise the words of a table without its header would pass for hosts. */
 static int read_list(struct parser *parser, char *line)
 {
     for (char *word = word_at(line, 0), *next; *(next = word_at(word, 1)); word = next)
         if (word[strcspn(word, BLANKS) - 1] != ',' && *next != ',')
             return REFUSE(parser->cause,
-                          "\"%.60s\" has several columns, and no header above it names one NODELIST; "
-                          "put commas between hosts, or " SAVE_PLAIN_LIST,
+                          "\"%.60s\" has several columns, but there is no header with NODELIST; "
+                          "list one host on each line, or " SAVE_PLAIN_LIST,
                           line);
     return nodes_merge(parser->config, line, &parser->seen, parser->cause);
 }
@@ -82,9 +93,19 @@ static bool has_empty_list(const struct header *header, char *row, size_t words)
            (header->count_column == NO_COLUMN || starts_with_word(word_at(row, header->count_column), "0"));
 }
 
+/* "sinfo --long" has RESERVATION between NODES and its last column, NODELIST. Returns the header without it
+ * if it is blank in this row. */
+static struct header layout_of_row(struct header header, char *row, size_t words)
+{
+    if (header.has_reservation && header.list_column == header.columns - 1 && words < header.columns &&
+        header.count_column != NO_COLUMN && !has_empty_list(&header, row, words))
+        header.list_column = --header.columns - 1;
+    return header;
+}
+
 static int read_row(struct parser *parser, char *row, size_t words)
 {
-    const struct header *header = &parser->header;
+    const struct header layout = layout_of_row(parser->header, row, words), *header = &layout;
     if (has_empty_list(header, row, words))
         return 0;
     /* Other columns may be blank or have spaces, as REASON does. That cannot move the first column. */
@@ -101,7 +122,7 @@ static int read_row(struct parser *parser, char *row, size_t words)
 
 static void strip_comment(char *line)
 {
-    for (char *mark = line; (mark = strchr(mark, '#')); mark++) {
+    for (char *mark = line; (mark = strpbrk(mark, "#;")); mark++) {
         if (mark == line || strchr(BLANKS, mark[-1])) {
             *mark = '\0';
             return;
@@ -127,6 +148,9 @@ static int read_line(struct parser *parser, char *line, size_t length)
     }
     if (!words.columns || is_timestamp(line))
         return 0;
+    if (is_other_header(line))
+        return REFUSE(parser->cause,
+                      "\"%.60s\" is the header of a table that colld cannot read; " SAVE_PLAIN_LIST, line);
     return parser->header.columns > 1 ? read_row(parser, line, words.columns) : read_list(parser, line);
 }
 
@@ -163,6 +187,10 @@ int nodes_file_read(struct config *config, const char *path, char error[CONFIG_E
     if (!config->node_count)
         return REFUSE(error, "%s lists no nodes; fill it, or remove nodes_file if this node stands alone",
                       path);
+    for (const struct node *node = config->nodes; node < config->nodes + config->node_count; node++)
+        if (node->port != config->port && node->port < FIRST_UNPRIVILEGED_PORT)
+            return REFUSE(error, "%s: in \"%s\", the number would be a port; if it counts slots, remove it",
+                          path, node->name);
     nodes_sort(config);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <utlist.h>
 
+#include "daemon/diagnosis/job_totals.h"
 #include "daemon/diagnosis/node_info.h"
 #include "daemon/diagnosis/node_report.h"
 #include "daemon/diagnosis/query_message.h"
@@ -18,6 +19,7 @@
 struct diagnosis {
     struct status *status;
     struct history history;
+    struct job_totals totals;
     struct inquiries inquiries;
     struct stalls stalls;
 
@@ -59,6 +61,8 @@ static void answer_next(struct diagnosis *diagnosis)
     const Pb__Question *question = next.notice->query_message->question;
     if (question->inquiry->topic == PB__TOPIC__NODES || question->inquiry->topic == PB__TOPIC__TRACE)
         self_describe(diagnosis->status, next.node, question, next.heard);
+    else if (question->inquiry->topic == PB__TOPIC__SUMMARY)
+        job_totals_send(&diagnosis->totals, diagnosis->status, next.node, question);
     else
         node_report_send(diagnosis->status, &diagnosis->history, next.node, question);
     message_free(next.notice);
@@ -82,6 +86,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
     stalls_stop(&diagnosis->stalls);
     inquiries_stop(&diagnosis->inquiries);
     history_clear(&diagnosis->history);
+    job_totals_clear(&diagnosis->totals);
     free(diagnosis);
 }
 DEFINE_CLEANUP(struct diagnosis *, diagnosis_free)
@@ -209,8 +214,37 @@ void diagnosis_watch_stalls(struct diagnosis *diagnosis)
     stalls_watch(&diagnosis->stalls);
 }
 
+void diagnosis_add_group(struct diagnosis *diagnosis, const struct group *group)
+{
+    job_totals_begin(&diagnosis->totals, group);
+    stalls_watch(&diagnosis->stalls);
+}
+
+static void on_job_ended(void *context, const struct mpi_job *job)
+{
+    struct diagnosis *diagnosis = context;
+    history_add_records(&diagnosis->history, job);
+    job_totals_add_records(&diagnosis->totals, job);
+}
+
+static void on_job_mismatched(void *diagnosis, const struct mpi_job *job, const char *text)
+{
+    job_totals_add_mismatch(&((struct diagnosis *)diagnosis)->totals, job, text);
+}
+
+static void on_job_stalled(void *diagnosis, const struct mpi_job *job)
+{
+    stalls_ask_about_job(&((struct diagnosis *)diagnosis)->stalls, job);
+}
+
+struct mpi_jobs_owner diagnosis_as_owner(struct diagnosis *diagnosis)
+{
+    return (struct mpi_jobs_owner){diagnosis, on_job_ended, on_job_mismatched, on_job_stalled};
+}
+
 void diagnosis_save_group(struct diagnosis *diagnosis, const struct group *group)
 {
+    job_totals_add_group(&diagnosis->totals, group);
     if (!group->formation->channel)
         history_add(&diagnosis->history, group);
     if (HASH_COUNT(diagnosis->status->groups->by_generation) == 1)

@@ -19,8 +19,14 @@ void diagnosis_answer(struct diagnosis *diagnosis, struct client *client, const 
 /* Validates and handles the QueryMessage in `*notice`, which came from `node`. May take `*notice`. */
 void diagnosis_take_message(struct diagnosis *diagnosis, uint32_t node, Pb__Notice **notice);
 
-/* Starts the scan for stalls, if it is not running. Call it for each new group, and after a reload. */
+/* Starts the scan for stalls, if it is not running. Call it after a reload. */
 void diagnosis_watch_stalls(struct diagnosis *diagnosis);
+
+/* Call this for each new group. */
+void diagnosis_add_group(struct diagnosis *diagnosis, const struct group *group);
+
+/* Returns the callbacks by which it learns of what happens to MPI jobs. */
+struct mpi_jobs_owner diagnosis_as_owner(struct diagnosis *diagnosis);
 
 /* Saves the last calls of a group that is about to be freed. */
 void diagnosis_save_group(struct diagnosis *diagnosis, const struct group *group);

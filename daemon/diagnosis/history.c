@@ -6,6 +6,7 @@
 #define KEPT_FOR (600 * SECOND)
 #define CALLS_PER_RANK 32
 #define CALLS_PER_GROUP 4096
+#define COMMS_PER_JOB 4
 #define USER_HISTORY_GROUPS_MAX 256
 #define USER_HISTORY_BYTES_MAX (2 * MIB)
 
@@ -62,10 +63,9 @@ static void make_room(struct user_history *user, size_t bytes)
     }
 }
 
-void history_add(struct history *history, const struct group *group)
+static void add(struct history *history, struct snapshot *snapshot)
 {
     history_expire(history);
-    struct snapshot *snapshot = snapshot_of_group(group, CALLS_PER_RANK, CALLS_PER_GROUP);
     struct user_history *user = snapshot ? user_history_for(history, snapshot->view.uid) : NULL;
     if (!user)
         return snapshot_free(snapshot);
@@ -75,4 +75,38 @@ void history_add(struct history *history, const struct group *group)
     DL_APPEND(user->snapshots, snapshot);
     user->count++;
     user->bytes += snapshot->bytes;
+}
+
+void history_add(struct history *history, const struct group *group)
+{
+    add(history, snapshot_of_group(group, CALLS_PER_RANK, CALLS_PER_GROUP));
+}
+
+struct saving {
+    struct history *history;
+    size_t left;
+};
+
+/* In offload mode, most records have no calls. */
+static bool save_comm(void *context, struct snapshot *snapshot)
+{
+    struct saving *saving = context;
+    bool is_wanted = snapshot && snapshot->view.source == PB__SOURCE__WATCHED;
+
+    for (size_t i = 0; snapshot && i < snapshot->view.n_ranks; i++)
+        is_wanted |= snapshot->view.ranks[i]->posted > 0;
+    if (!is_wanted) {
+        snapshot_free(snapshot);
+        return true;
+    }
+    snapshot->view.orderly = true;
+    snprintf(snapshot->cause, sizeof(snapshot->cause), "its ranks have ended");
+    add(saving->history, snapshot);
+    return --saving->left;
+}
+
+void history_add_records(struct history *history, const struct mpi_job *job)
+{
+    snapshots_of_mpi_job(job, MIN(CALLS_PER_RANK, howmany(CALLS_PER_GROUP, job->record_count)), save_comm,
+                         &(struct saving){history, COMMS_PER_JOB});
 }

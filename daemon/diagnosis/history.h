@@ -2,7 +2,7 @@
  * is needed. */
 #pragma once
 
-#include "daemon/diagnosis/snapshot.h"
+#include "daemon/diagnosis/record_snapshot.h"
 
 /* The snapshots of one user. */
 struct user_history {
@@ -20,6 +20,9 @@ struct history {
 /* Saves a snapshot of a group that is ending, evicting older ones if the user is at the limit. Saves
  * nothing if out of memory. */
 void history_add(struct history *history, const struct group *group);
+
+/* The same for the first few communicators of an MPI job whose processes have ended. */
+void history_add_records(struct history *history, const struct mpi_job *job);
 
 /* Frees the snapshots that are older than ten minutes. */
 void history_expire(struct history *history);

@@ -48,8 +48,9 @@ static struct findings *make_findings(struct inquiry *inquiry)
 
     struct evidence evidence = {
         .topic = inquiry->topic,
-        .named = inquiry->named,
+        .name = inquiry->name,
         .stuck_after = inquiry->asker.stuck_after,
+        .spread = inquiry->last_answered - inquiry->opened,
         .reports = reports,
         .silent = silent,
         .cut = inquiry->cut,
@@ -108,11 +109,9 @@ static void send_question(struct inquiry *inquiry, struct target *target, const 
     query_message_send(status, target->node, PB__QUERY_MESSAGE__KIND_QUESTION, &question->base);
 }
 
-int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
-                 Pb__Question *question)
+int inquiry_open_at(struct inquiries *inquiries, const struct asker *asker, const uint32_t *nodes,
+                    uint32_t count, Pb__Question *question)
 {
-    const struct node_table *table = inquiries->status->runtime->node_table;
-    const uint32_t count = group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(table);
     struct inquiry *inquiry = calloc(1, sizeof(*inquiry) + count * sizeof(struct target));
     if (!inquiry)
         return -ENOMEM;
@@ -121,8 +120,9 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
     inquiry->asker = *asker;
     inquiry->id = question->id = ++inquiries->last_id;
     inquiry->topic = question->inquiry->topic;
-    inquiry->named = *question->inquiry->name;
+    snprintf(inquiry->name, sizeof(inquiry->name), "%s", question->inquiry->name);
     inquiry->target_count = count;
+    inquiry->opened = inquiry->last_answered = clock_now();
     inquiry->deadline = evtimer_new(inquiries->status->runtime->base, on_deadline, inquiry);
     DL_APPEND(inquiries->open, inquiry);
     if (!inquiry->deadline || timer_set(inquiry->deadline, ANSWER_TIMEOUT) < 0) {
@@ -130,16 +130,30 @@ int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const s
         return -ENOMEM;
     }
 
-    for (uint32_t i = 0, node = 0; i < count; i++, node++) {
-        while (!group && !node_table_lists(table, node))
-            node++;
-        inquiry->targets[i].node = group ? group_table_index(group, i) : node;
-    }
+    for (uint32_t i = 0; i < count; i++)
+        inquiry->targets[i].node = nodes[i];
     qsort(inquiry->targets, count, sizeof(struct target), compare_targets);
     for (uint32_t i = 0; i < count; i++)
         send_question(inquiry, &inquiry->targets[i], question);
     conclude_if_complete(inquiry);
     return 0;
+}
+
+int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
+                 Pb__Question *question)
+{
+    const struct node_table *table = inquiries->status->runtime->node_table;
+    const uint32_t count = group ? (uint32_t)group->formation->n_group_nodes : node_table_listed_count(table);
+    CLEANUP(free) uint32_t *nodes = calloc(count, sizeof(*nodes));
+    if (!nodes)
+        return -ENOMEM;
+
+    for (uint32_t i = 0, node = 0; i < count; i++, node++) {
+        while (!group && !node_table_lists(table, node))
+            node++;
+        nodes[i] = group ? group_table_index(group, i) : node;
+    }
+    return inquiry_open_at(inquiries, asker, nodes, count, question);
 }
 
 /* Stops waiting for a node. Returns its target, or NULL if it was not awaited. */
@@ -200,6 +214,7 @@ void inquiries_take_node_report(struct inquiries *inquiries, uint32_t node, Pb__
     if (!target)
         return;
 
+    inquiry->last_answered = clock_now();
     if (report->node)
         add_timing(inquiries->status, target, report->node);
     const size_t bytes = pb__node_report__get_packed_size(report);

@@ -7,7 +7,7 @@
  * An inquiry concludes when every node has answered or been lost, or after two seconds. */
 #pragma once
 
-#include "daemon/diagnosis/findings.h"
+#include "daemon/analysis/findings.h"
 #include "daemon/status/status.h"
 
 /* Who started an inquiry, and how to deliver its findings. */
@@ -26,7 +26,9 @@ struct inquiry {
     struct asker asker;
     uint64_t id;
     Pb__Topic topic;
-    bool named, cut;
+    char name[GROUP_NAME_BYTES];
+    bool cut;
+    int64_t opened, last_answered;
     struct event *deadline;
     size_t bytes; /* the packed size of the node reports that it holds */
 
@@ -58,6 +60,10 @@ void inquiries_stop(struct inquiries *inquiries);
  * copies `asker`. Returns 0 or -ENOMEM. */
 int inquiry_open(struct inquiries *inquiries, const struct asker *asker, const struct group *group,
                  Pb__Question *question);
+
+/* The same for these nodes. */
+int inquiry_open_at(struct inquiries *inquiries, const struct asker *asker, const uint32_t *nodes,
+                    uint32_t count, Pb__Question *question);
 
 /* Returns the number of open inquiries that count against `uid`. */
 uint32_t inquiries_count(const struct inquiries *inquiries, uint32_t uid);

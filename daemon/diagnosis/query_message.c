@@ -1,7 +1,9 @@
 /* Sends query messages to nodes, and validates those that arrive. */
 #include "daemon/diagnosis/query_message.h"
 
+#include "daemon/analysis/naming.h"
 #include "daemon/util/text.h"
+#include "proto/base/slurm.h"
 #include "proto/shm/layout.h"
 
 #define WORD_BYTES 32
@@ -17,7 +19,7 @@ void query_message_send(const struct status *status, uint32_t node, Pb__QueryMes
 
 const char *query_message_check_inquiry(const Pb__Inquiry *inquiry)
 {
-    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__TRACE || inquiry->calls > CALLS_IN_FLIGHT)
+    if (!inquiry || (unsigned)inquiry->topic > PB__TOPIC__SUMMARY || inquiry->calls > CALLS_IN_FLIGHT)
         return "the daemon does not know this question";
     if (strlen(inquiry->name) >= GROUP_NAME_BYTES || !text_is_plain(inquiry->name))
         return "no group can have that name: it is too long, is not UTF-8, or has control characters";
@@ -30,6 +32,14 @@ bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name
 {
     return (!inquiry->owner_case || inquiry->uid == uid) &&
            (!*inquiry->name || strcmp(inquiry->name, name) == 0);
+}
+
+bool inquiry_is_about_job(const Pb__Inquiry *inquiry, uint32_t uid, const char *name, uint32_t slurm_job)
+{
+    return (!inquiry->owner_case || inquiry->uid == uid) &&
+           (!*inquiry->name || names_share_stem(inquiry->name, name) ||
+            name_has_program(name, inquiry->name) ||
+            (slurm_job && slurm_job == slurm_job_parse(inquiry->name)));
 }
 
 static bool is_printable_ascii(const char *text)
@@ -59,7 +69,7 @@ static void sanitize_call(const Pb__CallView *call)
     sanitize(call->op, WORD_BYTES);
 }
 
-static bool accept_rank(const Pb__RankView *rank, uint32_t size)
+static bool accept_rank(Pb__RankView *rank, uint32_t size)
 {
     sanitize(rank->node, HOST_NAME_BYTES);
     sanitize(rank->process, WORD_BYTES);
@@ -67,6 +77,13 @@ static bool accept_rank(const Pb__RankView *rank, uint32_t size)
         sanitize_call(rank->waits_in);
     for (size_t i = 0; i < rank->n_calls; i++)
         sanitize_call(rank->calls[i]);
+    if (rank->message)
+        sanitize_call(rank->message);
+    for (size_t i = 0; i < rank->n_mpi_calls; i++)
+        sanitize_call(rank->mpi_calls[i]);
+    if (rank->site)
+        sanitize(rank->site->file, SITE_PATH_BYTES);
+    rank->placed_case = PB__RANK_VIEW__PLACED__NOT_SET;
     return rank->rank < size;
 }
 
@@ -74,14 +91,26 @@ static bool accept_group(const Pb__GroupView *group)
 {
     sanitize(group->name, GROUP_NAME_BYTES);
     sanitize(group->cause, CAUSE_BYTES);
+    sanitize(group->label, COMM_LABEL_BYTES);
+    sanitize(group->mismatch, CAUSE_BYTES);
     for (size_t i = 0; i < group->n_ranks; i++)
         if (!accept_rank(group->ranks[i], group->size))
             return false;
     return group->n_ranks && group->size <= GROUP_SIZE_MAX;
 }
 
+static void sanitize_totals(const Pb__JobTotals *totals)
+{
+    sanitize(totals->name, GROUP_NAME_BYTES);
+    sanitize(totals->first_error, CAUSE_BYTES);
+    for (size_t i = 0; i < totals->n_stragglers; i++)
+        sanitize(totals->stragglers[i]->node, HOST_NAME_BYTES);
+}
+
 static bool accept_node_report(const Pb__NodeReport *report)
 {
+    for (size_t i = 0; i < report->n_totals; i++)
+        sanitize_totals(report->totals[i]);
     if (report->node) {
         sanitize(report->node->node, HOST_NAME_BYTES);
         sanitize(report->node->version, WORD_BYTES);

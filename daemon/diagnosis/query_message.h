@@ -15,5 +15,8 @@ const char *query_message_check_inquiry(const Pb__Inquiry *inquiry);
 /* Returns true if a group with this owner and name matches the inquiry. */
 bool inquiry_is_about(const Pb__Inquiry *inquiry, uint32_t uid, const char *name);
 
+/* The same if the inquiry names the group's job: by any name with the same stem, or by its Slurm id. */
+bool inquiry_is_about_job(const Pb__Inquiry *inquiry, uint32_t uid, const char *name, uint32_t slurm_job);
+
 /* Returns true if a received message is valid. Truncates its strings and makes them printable, in place. */
 bool query_message_accept(const Pb__QueryMessage *message);

@@ -7,6 +7,7 @@
 #include "daemon/group/member_progress.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
+#include "daemon/watch/checker.h"
 
 #define SCAN_INTERVAL_MIN (100 * MILLISECOND)
 /* All nodes notice a stall at about the same time, so their questions are staggered by this much: first
@@ -86,6 +87,32 @@ static void ask(const struct stalls *stalls, struct group *group)
     question.generation = group->generation;
     stalls_note_question(group);
     inquiry_open(stalls->inquiries, &asker, group, &question);
+}
+
+static void report_job(struct status *status, UNUSED const struct asker *asker, const Pb__Findings *findings)
+{
+    const Pb__Job *found = findings && findings->n_jobs ? findings->jobs[0] : NULL;
+    const struct mpi_job *job =
+        found && found->needs_overview ? mpi_job_find(status->mpi_jobs, found->uid, found->name) : NULL;
+    if (!job)
+        return;
+
+    CLEANUP(free) char *text = NULL;
+    if (asprintf(&text, "it is stuck: %s", found->summary) >= 0)
+        checker_send_stall(job, text);
+}
+
+void stalls_ask_about_job(const struct stalls *stalls, const struct mpi_job *job)
+{
+    const int64_t threshold = stall_threshold(job->jobs->runtime);
+    const struct asker asker = {
+        .uid = UID_NONE, .stuck_after = MIN(threshold, SECOND), .conclude = report_job};
+    Pb__Inquiry inquiry = {PB_BASE(inquiry), .name = (char *)job->name, .owner_case = PB__INQUIRY__OWNER_UID,
+                           .uid = job->account->uid};
+
+    if (threshold && inquiries_count(stalls->inquiries, UID_NONE) < OPEN_INQUIRIES_MAX)
+        inquiry_open_at(stalls->inquiries, &asker, job->nodes, job->node_count,
+                        &(Pb__Question){PB_BASE(question), .inquiry = &inquiry});
 }
 
 /* A call that begins after this scan cannot be due for a whole stall_report, so that is the usual interval

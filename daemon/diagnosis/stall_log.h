@@ -27,3 +27,6 @@ void stalls_note_question(struct group *group);
 
 /* Logs a Stall message, once per call. Ignores one from a node outside the group. */
 void stalls_take_report(const struct status *status, uint32_t node, const Pb__Stall *stall);
+
+/* Asks the nodes of an MPI job that this node checks, and has them log the root cause if the job is stuck. */
+void stalls_ask_about_job(const struct stalls *stalls, const struct mpi_job *job);

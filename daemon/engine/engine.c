@@ -14,6 +14,8 @@
 #define WORKQUEUE_INTERVAL (100 * MICROSECOND)
 #define DOORBELL_INTERVAL (10 * MICROSECOND)
 #define RECENT_TIME (10 * MILLISECOND)
+/* Reading the thread's CPU time is a system call. */
+#define CPU_SAMPLE_INTERVAL (2 * MILLISECOND)
 
 static void doorbell_free(struct engine *engine, struct doorbell *doorbell);
 static void quiesce_forget(struct runner *runner);
@@ -148,10 +150,21 @@ static void pause_polling(struct engine *engine, const struct poll_hint *hint, i
         yield_core(waiter, now, hint->round);
 }
 
+/* The groups that are awake share the time since the last sample, which is right on average. */
+static void sample_cpu_time(const struct engine *engine, int64_t *charged)
+{
+    const int64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    struct runner *runner;
+
+    DL_FOREACH(engine->awake, runner)
+        runner->cpu_time += (used - *charged) / engine->awake_count;
+    *charged = used;
+}
+
 static void *engine_run(void *context)
 {
     struct engine *engine = context;
-    int64_t last_check = 0;
+    int64_t last_check = 0, last_sample = 0, charged = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
     while (!engine->stopping) {
         const int64_t now = clock_now();
@@ -161,6 +174,10 @@ static void *engine_run(void *context)
         const bool check = now - last_check >= check_interval(engine, now);
         if (check || hint.packets)
             moved |= rails_progress(engine->rails);
+        if (engine->awake && now - last_sample >= CPU_SAMPLE_INTERVAL) {
+            sample_cpu_time(engine, &charged);
+            last_sample = now;
+        }
         report_quiesced(engine);
         remove_flushed(engine);
 

@@ -106,6 +106,12 @@ int group_new(struct groups *groups, Pb__Notice **record, uint32_t group_node, u
     group->failure.first_call = UINT64_MAX;
     group->failure.cause = group->cause;
     group->failure.gravest_cause = group->gravest_cause;
+    const struct group *parent =
+        formation->channel ? group_by_generation(groups, formation->channel->parent) : NULL;
+    snprintf(group->shown_name, sizeof(group->shown_name), "%s",
+             !formation->channel ? formation->name
+             : parent            ? parent->formation->name
+                                 : "");
     for (uint32_t i = 0; i < group->member_count; i++)
         group->members[i] = (struct member){.group = group, .rank = own->ranks[i], .pid = own->pids[i]};
 
@@ -202,8 +208,16 @@ struct neighbour *group_add_neighbour(struct group *group, uint32_t group_node, 
 void group_log(const struct group *group, int priority, const char *what)
 {
     const Pb__Formation *formation = group->formation;
-    log_group(formation->channel ? LOG_DEBUG : priority, formation->name, formation->uid,
-              "group \"%s\" of user %u: %s", formation->name, formation->uid, what);
+    log_about(formation->channel ? LOG_DEBUG : priority, "group",
+              &(struct log_subject){formation->name, formation->uid, group_slurm_job(group)}, what);
+}
+
+uint32_t group_slurm_job(const struct group *group)
+{
+    uint32_t id = 0;
+    for (uint32_t i = 0; group->shm.shared && i < group->member_count && !id; i++)
+        id = shm_member_area(&group->shm, i)->slurm_job;
+    return id;
 }
 
 void member_attach(struct member *member, struct client *client, uint32_t request_id)

@@ -70,6 +70,7 @@ struct group {
 
     Pb__Notice *record;
     const Pb__Formation *formation; /* in `record` */
+    char shown_name[GROUP_NAME_BYTES]; /* a channel has its parent's, or "" if that has ended */
     uint32_t group_node; /* this node's */
     struct account *account;
     struct charge for_itself, shm_charge;
@@ -183,6 +184,9 @@ static inline struct rank_name member_name(const struct member *member)
 
 /* Logs "group "train" of user 1000: WHAT". */
 void group_log(const struct group *group, int priority, const char *what);
+
+/* Returns the Slurm job that its members say they run in, or 0. */
+uint32_t group_slurm_job(const struct group *group);
 
 /* Binds the member to its client. group_answer_joins will answer the join request `request_id`. */
 void member_attach(struct member *member, struct client *client, uint32_t request_id);

@@ -56,8 +56,10 @@ struct message_progress message_progress_of(const struct member *member)
         if (!call || call >= end->group->failure.first_call)
             continue;
         const int64_t since = (int64_t)shm_slot(&end->group->shm, member_index(end), call)->time;
+        oldest.has_others |=
+            oldest.since != NEVER || shm_has_posted(&end->group->shm, member_index(end), call + 1);
         if (since < oldest.since)
-            oldest = (struct message_progress){since, end, call};
+            oldest = (struct message_progress){since, end, call, oldest.has_others};
     }
     return oldest;
 }

@@ -25,6 +25,7 @@ struct message_progress {
     int64_t since; /* NEVER if there is none */
     const struct member *end; /* NULL for a receive from any rank that has no match yet */
     uint64_t call; /* in the end's channel */
+    bool has_others;
 };
 
 /* Returns that message of a member that is still present. */

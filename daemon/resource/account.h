@@ -32,6 +32,7 @@ struct account {
     unsigned spare_connections; /* open, and not charged */
     int64_t quiet_until; /* failed joins are not logged again before this time */
     uint64_t join_failures[STATUS_COUNT]; /* ranks whose join or shrink has failed, by status */
+    size_t mpi_jobs, sequence_bytes; /* kept to compare the user's MPI calls; see daemon/watch */
     uint64_t turn; /* the last turn in which the user was served; see client.h */
     int64_t spent; /* time spent serving the user in that turn */
 };

@@ -50,7 +50,7 @@ static bool stderr_is_journal(void)
     return strcmp(stream, own) == 0;
 }
 
-__attribute__((format(printf, 4, 0))) static void write_line(int priority, const char *group, uint32_t uid,
+__attribute__((format(printf, 3, 0))) static void write_line(int priority, const struct log_subject *subject,
                                                              const char *format, va_list arguments)
 {
     if (priority > level)
@@ -67,7 +67,9 @@ __attribute__((format(printf, 4, 0))) static void write_line(int priority, const
         fprintf(stderr, "<%d>%s\n", priority, text);
     else if (to_journal)
         sd_journal_send("MESSAGE=%s", text, "PRIORITY=%d", priority, node_name ? "COLLD_NODE=%s" : NULL,
-                        node_name, group ? "COLLD_GROUP=%s" : NULL, group, "COLLD_UID=%u", uid, NULL);
+                        node_name, subject->name ? "COLLD_GROUP=%s" : NULL, subject->name, "COLLD_UID=%u",
+                        subject->uid, subject->slurm_job ? "COLLD_SLURM_JOB=%u" : NULL, subject->slurm_job,
+                        NULL);
     else if (node_name)
         fprintf(stderr, "colld %s: %s: %s\n", node_name, log_level_names[priority], text);
     else
@@ -78,7 +80,7 @@ void log_line(int priority, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(priority, NULL, 0, format, arguments);
+    write_line(priority, &(struct log_subject){0}, format, arguments);
     va_end(arguments);
 }
 
@@ -86,6 +88,24 @@ void log_group(int priority, const char *name, uint32_t uid, const char *format,
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(priority, name, uid, format, arguments);
+    write_line(priority, &(struct log_subject){name, uid, 0}, format, arguments);
     va_end(arguments);
+}
+
+PRINTF(3)
+static void log_with_subject(int priority, const struct log_subject *subject, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(priority, subject, format, arguments);
+    va_end(arguments);
+}
+
+void log_about(int priority, const char *kind, const struct log_subject *subject, const char *what)
+{
+    char slurm_job[32] = "";
+    if (subject->slurm_job)
+        snprintf(slurm_job, sizeof(slurm_job), " (Slurm job %u)", subject->slurm_job);
+    log_with_subject(priority, subject, "%s \"%s\" of user %u%s: %s", kind, subject->name, subject->uid,
+                     slurm_job, what);
 }

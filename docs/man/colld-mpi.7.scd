@@ -14,14 +14,14 @@ mpicc program.c -o program -lcolld-mpi-openmpi
 
 # DESCRIPTION
 
-The MPI shim is a library that offloads a program's collectives to *colld*(8). It handles blocking and non-blocking
-collectives on intracommunicators, in C and Fortran programs. All other calls go to the MPI library.
+The MPI shim is a library that offloads a program's collectives to *colld*(8). It handles blocking, non-blocking and
+persistent collectives on intracommunicators, in C and Fortran programs. All other calls go to the MPI library.
 
 There is one shim for Open MPI and one for MPICH. Every rank must load the shim. Otherwise *MPI_Init* ends the job with
 an error.
 
-The MPI library still runs collectives that use a user-defined op, a datatype that colld does not support, or an
-intercommunicator. It also runs neighbourhood collectives and persistent collectives.
+The MPI library still runs neighbourhood collectives, collectives on intercommunicators, and reductions with a datatype
+that colld does not support. It also runs reductions with a user-defined op, unless they are small and blocking.
 
 If the ranks pass mismatched arguments to a call, they get an error. If a job is stuck, *collctl why* names the rank
 that it is waiting for.
@@ -31,6 +31,10 @@ rank gets the error from a later collective, from *MPI_Comm_free* or from *MPI_F
 for all ranks.
 
 # ENVIRONMENT
+
+*COLLD_MODE*=watch
+	Leave every call to the MPI library, and only have the daemons compare the ranks' calls. A mismatch is
+	printed on stderr, and the job goes on. The job needs no daemon. The default is *offload*.
 
 *COLLD_REPORT*=1
 	At *MPI_Finalize*, rank 0 prints how many of its calls were offloaded, and why the others were not.

@@ -47,13 +47,16 @@ void local_call_begin(struct local_call *call, uint64_t number, const struct sig
 
     const struct shm_header *header = &call->shm->header;
     call->signature = *signature;
+    /* A barrier may carry the count of a custom reduction, but it moves nothing. */
+    if (signature->collective == COLLECTIVE_BARRIER)
+        call->signature.count = 0;
     call->reduction = collectives[signature->collective].reduces
                           ? reduction_of(kernel_set_fastest(), signature->type, signature->op,
                                          header->nodes == 1 ? STAGE_WHOLE : STAGE_COLLECT, local_mean(call))
                           : reduction_copy(signature->type);
     call->bytes = signature_bytes(signature) * signature_most_blocks(signature, header->size);
     call->stride = CELL_BYTES / call->reduction.out_size;
-    call->fragments = howmany(signature->count, call->stride);
+    call->fragments = howmany(call->signature.count, call->stride);
     find_sources(call);
 }
 

@@ -16,6 +16,7 @@
 #include <stdatomic.h>
 
 #include "proto/shm/bounds.h"
+#include "proto/shm/call_site.h"
 #include "proto/shm/call_stats.h"
 #include "proto/shm/sig_check.h"
 
@@ -130,6 +131,9 @@ struct member_area {
     LINE _Atomic uint64_t retired; /* the last call that it is done with */
     _Atomic uint64_t lateness; /* total nanoseconds posted after the first rank, or stopped in a call */
     _Atomic uint64_t last_seen; /* at work or waiting in a call, by clock_coarse */
+    _Atomic uint64_t blocked_for; /* the last call for which it began a wait that has no deadline */
+    _Atomic int64_t sole_until; /* until then, no other thread of its process can start a call */
+    _Atomic uint32_t slurm_job; /* 0 for none */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
     LINE _Atomic uint64_t waits_for; /* it will work on every call up to this one, if the daemon asks */
     _Atomic uint64_t staged; /* the last call whose input it has staged after the post */
@@ -139,6 +143,7 @@ struct member_area {
     LINE struct listed_region regions[LISTED_REGIONS];
     struct progress progress;
     LINE struct call_stats call_stats;
+    struct call_site site;
     struct slot slots[SLOTS];
     /* An input's first fragment goes with the post, while others may still be reading earlier calls'. */
     LINE uint8_t small[SMALL_CELLS][SMALL_CELL_BYTES];

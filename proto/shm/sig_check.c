@@ -99,18 +99,26 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
     }
 }
 
-static const char *describe_call(const struct signature *signature)
+#define CUSTOM "a user-defined op or a type that colld lacks"
+
+static const char *qualifier_of(const struct signature *signature)
 {
-    return signature_is_external(signature) ? "a reduction with a user-defined op or a type that colld lacks"
-                                            : signature_name(signature);
+    return signature_is_custom(signature) ? " with " CUSTOM : "";
 }
 
 static int describe_difference(const struct signature *odd, const struct signature *common, uint32_t rank,
                                char *text, size_t size)
 {
     if (strcmp(signature_name(odd), signature_name(common)) != 0)
-        return SAY("called %s, where rank %u called %s", describe_call(odd), rank, describe_call(common));
-    if (signature_is_external(odd))
+        return SAY("called %s%s, where rank %u called %s%s", signature_name(odd), qualifier_of(odd), rank,
+                   signature_name(common), qualifier_of(common));
+    if (signature_is_custom(odd) && !signature_is_custom(common))
+        return SAY("passed " CUSTOM ", where rank %u passed %s of %s", rank, op_name(common->op),
+                   type_name(common->type));
+    if (signature_is_custom(common) && !signature_is_custom(odd))
+        return SAY("passed %s of %s, where rank %u passed " CUSTOM, op_name(odd->op), type_name(odd->type),
+                   rank);
+    if (signature_equal(odd, common))
         return SAY("is out of step with rank %u: one did not block, or has left an earlier one unmatched",
                    rank);
     if (odd->type != common->type && !odd->count && !common->count)
@@ -162,7 +170,8 @@ void signature_describe_mismatch(const struct signature *odd, const struct sig_s
                                  uint32_t group_size, char *text, size_t size)
 {
     if (odd->fault == FAULT_NONE) {
-        describe_difference(odd, &common->signature, common->rank, text, size);
+        const struct signature own = signature_shown(*odd), other = signature_shown(common->signature);
+        describe_difference(&own, &other, common->rank, text, size);
         return;
     }
 

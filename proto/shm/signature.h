@@ -60,12 +60,24 @@ static inline bool signature_equal(const struct signature *a, const struct signa
 
 /* A split opens with an allgather that has this op, so that it matches no allgather of the user's. */
 #define OP_OF_SPLIT OP_MAXLOC
-/* Likewise colld_external_reduction is a barrier with this op. */
-#define OP_OF_EXTERNAL OP_MINLOC
 
-static inline bool signature_is_external(const struct signature *signature)
+/* A reduction that the caller computes itself travels as an allgather of its bytes, or as a barrier if it
+ * only needs checking. That call's op is OP_CUSTOM plus the reduction's enum collective, and its count and
+ * root are the reduction's. A barrier's type is a sequence number. */
+#define OP_CUSTOM 0x80
+
+static inline bool signature_is_custom(const struct signature *signature)
 {
-    return signature->collective == COLLECTIVE_BARRIER && signature->op == OP_OF_EXTERNAL;
+    return signature->op >= OP_CUSTOM;
+}
+
+/* Returns the signature as users know it. A custom reduction has the op OP_CUSTOM, and counts bytes. */
+static inline struct signature signature_shown(struct signature signature)
+{
+    if (signature.op <= OP_CUSTOM)
+        return signature;
+    return (struct signature){signature.count, signature.root, signature.op - OP_CUSTOM,
+                              TYPE_BYTE,       OP_CUSTOM,      signature.fault};
 }
 
 /* Returns the call's name for messages. Accepts an unchecked signature. */
@@ -74,9 +86,13 @@ static inline const char *signature_name(const struct signature *signature)
     const bool splits = signature->collective == COLLECTIVE_ALLGATHER && signature->op == OP_OF_SPLIT;
     if (signature->fault == FAULT_FORFEIT)
         return "forfeit";
-    if (signature_is_external(signature))
-        return "external reduction";
-    return splits ? "split" : collective_name(signature->collective);
+    return splits ? "split" : collective_name(signature_shown(*signature).collective);
+}
+
+/* Returns the name of the op of a signature from signature_shown. */
+static inline const char *signature_op_name(const struct signature *signature)
+{
+    return signature_is_custom(signature) ? "custom" : op_name(signature->op);
 }
 
 /* Returns the collective's table entry. This and the functions below need a signature with no fault. */
@@ -88,7 +104,7 @@ static inline const struct collective_info *signature_info(const struct signatur
 /* Returns the bytes in one block. */
 static inline size_t signature_bytes(const struct signature *signature)
 {
-    return signature->count * types[signature->type].size;
+    return signature->collective == COLLECTIVE_BARRIER ? 0 : signature->count * types[signature->type].size;
 }
 
 /* Returns true if a rank has this buffer, even if it is empty. */

@@ -28,6 +28,7 @@ executable('faults', 'faults.c', dependencies: harness)
 
 foreach family, mpi : mpi_families
   executable('shim-cost-' + family, 'shim_cost.c', include_directories: root, dependencies: [libcolld_dep, mpi])
+  executable('shim-modes-' + family, 'shim_modes.c', include_directories: root, dependencies: mpi)
   executable('shim-progress-' + family, 'shim_progress.c', dependencies: mpi)
 endforeach
 

@@ -84,7 +84,7 @@ test_each_peer_is_tried_and_its_trouble_has_a_remedy() {
     sed -i "s/^nodes = .*/nodes = ${nodes[*]}/" colld.conf
     examine 1
     found peers problem "${nodes[0]} cannot be reached" "start colld there"
-    found peers problem "${nodes[1]} has another list" "same colld.conf"
+    found peers problem "${nodes[1]} has another list" "same list of nodes"
     found peers problem "another cluster key" "key_file"
 }
 

@@ -1,11 +1,12 @@
 /* A rank for the tests of diagnosis: joins, takes the steps that its arguments name, and leaves. */
 #include <colld.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static colld_group *group;
+static colld_group *group, *second;
 static float data[2 << 20];
 
 static colld_status allreduce(const char *count)
@@ -113,13 +114,40 @@ static colld_status churn(const char *count)
     return status;
 }
 
+/* Joins a second group, with the ranks in reverse order. */
+static colld_status join(const char *name)
+{
+    return colld_join(name, colld_size(group) - 1 - colld_rank(group), colld_size(group), &second);
+}
+
+static colld_status meet(const char *unused)
+{
+    (void)unused;
+    return colld_barrier(second, NULL);
+}
+
+static void *await_and_meet(void *file)
+{
+    await(file);
+    meet(NULL);
+    return NULL;
+}
+
+/* Has another thread enter a barrier in the second group, once the file exists. */
+static colld_status helper(const char *file)
+{
+    pthread_t thread;
+    return pthread_create(&thread, NULL, await_and_meet, (void *)file) == 0 ? COLLD_OK : COLLD_ERR_SYSTEM;
+}
+
 static const struct step {
     const char *name;
     colld_status (*take)(const char *value);
 } steps[] = {
-    {"allreduce", allreduce}, {"bcast", bcast},  {"barrier", barrier},   {"err", err},     {"delay", delay},
-    {"await", await},         {"churn", churn},  {"shrink", shrink},     {"burst", burst}, {"repeat", repeat},
-    {"overlap", overlap},     {"send", send_to}, {"recv", receive_from},
+    {"allreduce", allreduce}, {"bcast", bcast},   {"barrier", barrier}, {"err", err},
+    {"delay", delay},         {"await", await},   {"churn", churn},     {"shrink", shrink},
+    {"burst", burst},         {"repeat", repeat}, {"overlap", overlap}, {"send", send_to},
+    {"recv", receive_from},   {"join", join},     {"meet", meet},       {"helper", helper},
 };
 
 /* NAME or NAME=VALUE */

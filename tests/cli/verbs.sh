@@ -14,7 +14,7 @@ list_verbs() {
 # Sets `words` to a verb and its required arguments.
 complete_verb() {
     case $1 in
-    history | abort) words=("$1" "$job") ;;
+    history | abort | summary) words=("$1" "$job") ;;
     trace) words=(trace "$job" -o trace.json -n 2) ;;
     explain) words=(explain bcast) ;;
     tune) words=(tune --collective bcast --max-size 64K --time 1s) ;;
@@ -87,7 +87,7 @@ test_every_verb_prints_json_and_no_escapes_into_a_pipe() {
     for verb in "${verbs[@]}"; do
         for form in --json "--socket=$COLLD_SOCKET"; do
             job=$verb$SRANDOM
-            [[ $verb != @(history|abort|trace|top|why|stragglers|groups) ]] || start_job
+            [[ $verb != @(history|abort|trace|top|why|stragglers|groups|jobs|summary) ]] || start_job
             complete_verb "$verb"
             TERM=xterm exits 0 collctl "$form" "${words[@]}"
             ! grep -q "$ESCAPE" out err || fail "$verb writes escapes"

@@ -23,6 +23,51 @@ test_why_names_a_rank_that_never_calls_from_any_node() {
     json '.silent == [] and .groups[0].missing == [] and .groups[0].waited_ms >= 1000'
 }
 
+test_two_groups_in_opposite_orders_are_a_deadlock() {
+    start_nodes 2
+    start_rank 0 0/2 join=evaluate barrier meet
+    start_rank 1 1/2 join=evaluate meet barrier
+    eventually answers why '.jobs[0].state == "deadlocked"'
+    exits 1 collctl why train
+    head -n 1 out >first
+    says first 'a deadlock: rank 0 is in barrier #1 in group "train", waiting for rank 1;'
+    says first 'rank 1 is in barrier #1 in group "evaluate", waiting for rank 0'
+    has out '^  rank 1 last made a call (in [a-z_]+, )?at .*scripted_rank.c:[0-9]+$'
+}
+
+test_opposite_orders_are_no_deadlock_if_another_thread_may_call() {
+    start_nodes 2
+    start_rank 0 0/2 join=evaluate helper=go barrier
+    start_rank 1 1/2 join=evaluate meet barrier
+    eventually answers why '.jobs[0] | .state == "stuck" and (.summary | startswith("ranks wait for one another"))'
+    touch go
+    ends 0 "${pids[1]}"
+}
+
+test_two_receives_are_a_deadlock() {
+    start_nodes 2
+    start_rank 0 0/2 recv=1
+    start_rank 1 1/2 recv=0
+    eventually answers why '.jobs[0].summary | startswith("a deadlock: rank 0 is in recv from rank 1 (tag 7)")'
+}
+
+test_a_summary_adds_up_a_job_that_has_ended() {
+    start_nodes 2
+    for _ in 1 2; do
+        start_rank 0 0/2 burst=3000 barrier err
+        start_rank 1 1/2 burst=3000 delay=300 barrier err
+        ends 0 "${pids[0]}"
+        ends 0 "${pids[1]}"
+        eventually answers jobs '.jobs == []'
+    done
+    exits 0 collctl summary train --json
+    json '.jobs | map([.ranks, .nodes, .calls, .bytes, .errors, .stragglers[0].rank]) == [[2, 2, 6002, 48000, 2, 1]]'
+    json '.jobs[0] | .daemon_cpu_ns > 1e6 and .collective_ns > 1.4e8 and .slurm_job == null'
+    exits 0 collctl summary train
+    has out '^calls, of all ranks:? +6002$'
+    exits 4 collctl summary other
+}
+
 # stop_in_mid_call NODE STEP: each rank takes STEP twice. Rank 1, on NODE, is stopped in the call before rank 0 makes
 # it.
 stop_in_mid_call() {
@@ -158,9 +203,9 @@ test_a_dead_node_fails_only_inquiries_that_it_could_have_answered() {
     eventually finds '.state == "running"'
     exits 0 collctl why train
     says err "node ${nodes[0]} does not answer"
-    exits 1 collctl why
+    exits 0 collctl why
     exits 4 collctl why other
-    says err 'there is no group "other" on the nodes that answer'
+    says err 'there is no job or group "other" on the nodes that answer'
 }
 
 test_the_journal_of_each_of_its_nodes_tells_once_of_each_stuck_call() {

@@ -30,6 +30,7 @@ static void every_form_gives_the_same_sorted_list(UNUSED void **state)
          "node9          1    debug* down* \nnode9          1      long down* \nnode10         1      long mix\n"),
         ("Tue Mar 04 10:15:02 2025\nNODELIST NODES STATE REASON\ngpu1 1 down Not responding\n"
          "node9 1 idle none\nnode10 1 idle none\n"),
+        ("PARTITION NODES STATE RESERVATION NODELIST\na 2 idle    node[9-10]\nb 1 resv course gpu1\nc 0 n/a\n; old\n"),
         "PARTITION NODELIST\nspare \ndebug* node[9-10]\nNODELIST\ngpu1\n",
     };
     for (size_t i = 0; i < LENGTH(forms); i++) {
@@ -54,6 +55,9 @@ static void a_bad_file_is_refused_with_its_line_and_cause(UNUSED void **state)
         {SINFO "debug up 2 idle n[1-2]\n", "/nodes:2: this row has 5 columns and the header 6"},
         {SINFO "debug up infinite 2 idle n1 n2\n", "/nodes:2: this row has 7 columns"},
         {"NODELIST NODES PARTITION\n         0 spare\n", "/nodes:2: this row has 2 columns"},
+        {"NODELIST,STATE\na,idle\n", "/nodes:1: \"NODELIST,STATE\" is the header of a table"},
+        {"NODE_ADDR\n10.0.0.1\n", "/nodes:1: \"NODE_ADDR\" is the header of a table"},
+        {"a:16\nb:16\n", "/nodes: in \"a:16\", the number would be a port"},
         {"a # one\rb\r", "/nodes:1: not a line of text"},
         {"a[1-16384]\nb\n", "/nodes:2: a cluster has at most 16384 nodes"},
         {"a[1,1,1,1][1,1,1,1][1,1,1,1][1,1,1,1][1,1,1,1][1,1,1,1][1,1,1,1][1,1,1,1]", "at most 16384 nodes"},

@@ -9,13 +9,14 @@ source "${0%/*}/../cli/harness.sh"
 
 readonly TUTORIAL=$SOURCE/docs/tutorial.md
 
-# Masks what differs between runs or machines: pids, users, ports, versions, times and the widths of columns.
+# Masks what differs between runs or machines: pids, users, paths, ports, versions, times and the widths of columns.
 mask() {
     sed -E 's/ +/ /g; s/^ //; s/ $//
         s/\(pid [0-9]+ /(pid PID /g
         s/^([0-9]+ node1) [0-9]+ /\1 PID /
         s/(group "[a-z]+" of) [^ :]+/\1 USER/
         s/user [0-9]+ /user UID /
+        s|, at .*/docs/examples/|, at SOURCE/|
         s/127\.0\.0\.1:[0-9]+/ADDRESS/g
         s/\b[0-9]+\.[0-9]+\.[0-9]+\b/VERSION/g
         s/\b[0-9]+(\.[0-9]+)? ?(ns|us|ms|s)\b/TIME/g'

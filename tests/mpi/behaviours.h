@@ -10,6 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define PERSISTENT(Name) MPI_##Name##_init
+#else
+#include <mpi-ext.h>
+#define PERSISTENT(Name) MPIX_##Name##_init
+#endif
+
 #define RANKS_MAX 4
 #define LENGTH(array) ((int)(sizeof(array) / sizeof(*(array))))
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
@@ -51,7 +58,7 @@ void check_both_forms(MPI_Comm comm, enum outcome outcome);
 typedef void behaviour(void);
 
 /* collectives.c */
-behaviour random_calls, late_ranks;
+behaviour random_calls, random_blocking_calls, random_persistent_calls, late_ranks;
 /* reductions.c */
 behaviour every_reduction;
 /* pairs.c */
@@ -67,8 +74,7 @@ behaviour completions, many_requests, queued_requests, starved_send, starved_wai
 /* threads.c */
 behaviour main_thread, serialized_threads, concurrent_threads, wait_beside_blocked, shared_request;
 /* native.c */
-behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, persistent, disputed_ops,
-    shared_file;
+behaviour user_ops, lacking_type, intercommunicator, neighbours, size_one, disputed_ops, shared_file;
 /* errors.c */
 behaviour mismatches, bad_arguments, late_errors, deferred_errors, call_on_a_freed_communicator, many_errors,
     fatal_mismatch;
@@ -76,3 +82,14 @@ behaviour mismatches, bad_arguments, late_errors, deferred_errors, call_on_a_fre
 behaviour world_only, stuck, allocated, forked, sum_of_ones, any_message;
 /* polling.c */
 behaviour polling;
+/* persistent.c */
+behaviour persistent_completions, persistent_in_mpi, persistent_mismatch;
+/* user_ops.c */
+behaviour user_ops_in_rank_order, user_op_mismatches, strided_sums;
+/* stalls.c */
+behaviour receive_from_a_finalizing_rank, sleeper_behind_a_pair, late_for_a_split, late_for_neighbours,
+    late_across_a_bridge, receive_against_a_sum, receive_round_a_ring, receive_from_nobody, slow_source,
+    slow_thread;
+/* watched.c */
+behaviour wrong_op, wrong_op_and_stay, wrong_op_in_a_crowd, wrong_collective, wrong_form, wrong_type,
+    deadlock_in_a_late_thread, sums_until_told;

@@ -100,7 +100,19 @@ test_a_thread_waits_while_another_is_blocked_on_the_communicator() {
     behaves 2 wait_beside_blocked
 }
 
-test_user_ops_fall_through() {
+test_user_ops_are_applied_in_rank_order() {
+    behaves 3 user_ops_in_rank_order
+}
+
+test_user_ops_are_checked_like_any_other() {
+    behaves 3 user_op_mismatches
+}
+
+test_a_derived_type_of_one_element_is_reduced() {
+    behaves 3 strided_sums
+}
+
+test_a_user_op_that_does_not_block_falls_through() {
     behaves 2 user_ops
 }
 
@@ -124,9 +136,23 @@ test_communicators_of_one_rank_are_short_cut() {
     behaves 2 size_one
 }
 
-# Open MPI 4 has them only as an extension.
-[[ $FAMILY == openmpi ]] || test_persistent_collectives_are_left_to_mpi() {
-    behaves 2 persistent
+test_random_persistent_calls_are_right() {
+    behaves 3 random_persistent_calls
+}
+
+test_every_wait_and_test_takes_persistent_requests() {
+    behaves 2 persistent_completions
+}
+
+test_persistent_requests_that_mpi_runs_are_counted() {
+    start_daemons
+    runs 2 "$RANK" persistent_in_mpi
+    diff <(sort expected) <(sort said)
+}
+
+test_a_persistent_request_that_mismatches_fails_at_each_start() {
+    start_daemons
+    runs 3 "$RANK" persistent_mismatch
 }
 
 test_alloc_mem_gives_memory_that_the_daemon_reaches() {

@@ -2,6 +2,7 @@
 #include "buffers.h"
 
 #define IN_FLIGHT_MAX 4
+#define SHORT_SCALES 6
 
 enum collective {
     BARRIER,
@@ -62,7 +63,7 @@ struct call {
     uint64_t seed;
     enum collective collective;
     int size, root, scale;
-    bool blocking, in_place;
+    bool blocking, persistent, in_place;
 
     MPI_Comm comm;
     int rank;
@@ -192,15 +193,17 @@ static void expect_outputs(struct call *call)
     }
 }
 
-#define EITHER(blocking_name, other_name, ...) \
-    (call->blocking ? blocking_name(__VA_ARGS__, call->comm) \
-                    : other_name(__VA_ARGS__, call->comm, &call->request))
+#define EITHER(blocking_name, other_name, persistent_name, ...) \
+    (call->blocking     ? blocking_name(__VA_ARGS__, call->comm) \
+     : call->persistent ? persistent_name(__VA_ARGS__, call->comm, MPI_INFO_NULL, &call->request) \
+                        : other_name(__VA_ARGS__, call->comm, &call->request))
+#define NARROW(Name, name, ...) EITHER(MPI_##Name, MPI_I##name, PERSISTENT(Name), __VA_ARGS__)
 #if MPI_VERSION >= 4
 #define FORMS(Name, name, ...) \
-    (call->wide ? EITHER(MPI_##Name##_c, MPI_I##name##_c, __VA_ARGS__) \
-                : EITHER(MPI_##Name, MPI_I##name, __VA_ARGS__))
+    (call->wide ? EITHER(MPI_##Name##_c, MPI_I##name##_c, MPI_##Name##_init_c, __VA_ARGS__) \
+                : NARROW(Name, name, __VA_ARGS__))
 #else
-#define FORMS(Name, name, ...) EITHER(MPI_##Name, MPI_I##name, __VA_ARGS__)
+#define FORMS NARROW
 #endif
 #define PLAIN(buffer) (buffer)->pointer, (buffer)->count, (buffer)->type
 #define V_FORM(buffer) (buffer)->pointer, (buffer)->counts, (buffer)->displacements, (buffer)->type
@@ -244,6 +247,8 @@ static int invoke(struct call *call)
     case REDUCE_SCATTER:
         return FORMS(Reduce_scatter, reduce_scatter, SUM(inputs->counts));
     default:
+        if (call->persistent)
+            return PERSISTENT(Barrier)(call->comm, MPI_INFO_NULL, &call->request);
         return call->blocking ? MPI_Barrier(call->comm) : MPI_Ibarrier(call->comm, &call->request);
     }
 }
@@ -255,7 +260,15 @@ static void describe(const struct call *call)
              call->wide ? "_c" : "", call->in_place ? " in place" : "", call->rank, call->size, call->root);
 }
 
-static void start(struct call *call, MPI_Comm comm, uint64_t seed, bool may_block)
+enum forms {
+    ANY_FORM,
+    BLOCKING,
+    NON_BLOCKING,
+    PERSISTENT_FORM
+};
+
+/* A persistent call is only initialized. */
+static void start(struct call *call, MPI_Comm comm, uint64_t seed, enum forms forms)
 {
     static const int scales[] = {2, 2, 3, 4, 4, 30, 30, 30, 300, 300, 1000, 10000};
     uint64_t common = scramble(seed), own = scramble(common + (uint64_t)world_rank + 1);
@@ -265,15 +278,22 @@ static void start(struct call *call, MPI_Comm comm, uint64_t seed, bool may_bloc
     MPI_Comm_rank(comm, &call->rank);
     call->collective = seed % COLLECTIVES;
     call->root = draw(&common, call->size);
-    call->scale = scales[draw(&common, LENGTH(scales))];
-    call->blocking = draw(&common, 2) && may_block;
-    call->in_place = draw(&common, 3) == 0;
+    call->scale = scales[draw(&common, forms == BLOCKING ? SHORT_SCALES : LENGTH(scales))];
+    call->blocking = (draw(&common, 2) && forms == ANY_FORM) || forms == BLOCKING;
+    call->persistent = forms == PERSISTENT_FORM;
+    /* Open MPI cannot initialize an exchange in place that is empty on some rank. */
+    call->in_place = draw(&common, 3) == 0 &&
+                     !(call->persistent && traits[call->collective].src == EACH_RANK && !reduces(call));
     call->wide = draw(&own, 3) == 0 && MPI_VERSION >= 4;
 
     describe(call);
     draw_buffers(call, &own);
-    write_inputs(call);
-    OFFLOAD(invoke(call));
+    if (call->persistent) {
+        CHECK(invoke(call) == MPI_SUCCESS);
+    } else {
+        write_inputs(call);
+        OFFLOAD(invoke(call));
+    }
     if (draw(&own, 2)) {
         buffer_free_types(&call->src);
         buffer_free_types(&call->dst);
@@ -305,11 +325,45 @@ void random_calls(void)
         struct call calls[IN_FLIGHT_MAX];
         const int count = 1 + draw(&common, IN_FLIGHT_MAX), first = draw(&own, count);
         for (int i = 0; i < count; i++)
-            start(&calls[i], comms[draw(&common, LENGTH(comms))], seed++, true);
+            start(&calls[i], comms[draw(&common, LENGTH(comms))], seed++, ANY_FORM);
         for (int i = 0; i < count; i++)
             finish(&calls[(first + i) % count]);
     }
     MPI_Comm_free(&comms[2]);
+}
+
+/* For watch mode. Both MPIs have faults in the other forms, and MPICH 4.0 in long messages with gaps. */
+void random_blocking_calls(void)
+{
+    for (uint64_t seed = 0; seed < 10 * (uint64_t)COLLECTIVES; seed++) {
+        struct call call;
+        start(&call, MPI_COMM_WORLD, seed, BLOCKING);
+        finish(&call);
+    }
+}
+
+/* Each call runs twice, and each rank starts them in an order of its own. */
+void random_persistent_calls(void)
+{
+    uint64_t seed = setting("SEED", 1) * 1000000, own = scramble(seed + (uint64_t)world_rank);
+
+    for (uint64_t round = setting("ROUNDS", 50); round > 0; round--) {
+        struct call calls[IN_FLIGHT_MAX];
+        for (int i = 0; i < IN_FLIGHT_MAX; i++)
+            start(&calls[i], MPI_COMM_WORLD, seed++, PERSISTENT_FORM);
+        for (int run = 0; run < 2; run++) {
+            for (int i = 0, first = draw(&own, IN_FLIGHT_MAX); i < IN_FLIGHT_MAX; i++) {
+                write_inputs(&calls[(first + i) % IN_FLIGHT_MAX]);
+                OFFLOAD(MPI_Start(&calls[(first + i) % IN_FLIGHT_MAX].request));
+            }
+            for (int i = 0; i < IN_FLIGHT_MAX && run == 0; i++)
+                CHECK(MPI_Wait(&calls[i].request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+        }
+        for (int i = 0; i < IN_FLIGHT_MAX; i++) {
+            finish(&calls[i]);
+            MPI_Request_free(&calls[i].request);
+        }
+    }
 }
 
 /* Each rank posts all its calls before the next rank posts any. */
@@ -324,7 +378,7 @@ void late_ranks(void)
     if (world_rank > 0)
         await(name);
     for (int i = 0; i < LENGTH(calls); i++)
-        start(&calls[i], i % 2 ? copy : MPI_COMM_WORLD, (uint64_t)i, false);
+        start(&calls[i], i % 2 ? copy : MPI_COMM_WORLD, (uint64_t)i, NON_BLOCKING);
     if (world_rank < world_size - 1) {
         int done;
         CHECK(calls[0].collective == BARRIER);

@@ -170,20 +170,21 @@ static void check_root_is_told(MPI_Comm comm, int code, const char *words)
 
 static void add(void *in, void *inout, int *count, MPI_Datatype *type)
 {
-    CHECK(*count == 1 && *type == MPI_INT);
-    *(int *)inout += *(int *)in;
+    CHECK(*type == MPI_INT);
+    for (int i = 0; i < *count; i++)
+        ((int *)inout)[i] += ((int *)in)[i];
 }
 
 /* The call that brings the error still does all its work, here unpacking. One that MPI runs brings none. */
 static void check_later_calls_work(MPI_Comm comm)
 {
-    int sum, strided[3] = {world_rank, 0, world_rank};
+    int sums[4096] = {1}, strided[3] = {world_rank, 0, world_rank};
     MPI_Datatype type;
     MPI_Op op;
 
     MPI_Op_create(add, true, &op);
-    EXPECT(USER_OP, MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, op, comm));
-    CHECK(sum == world_size);
+    EXPECT(USER_OP, MPI_Allreduce(MPI_IN_PLACE, sums, LENGTH(sums), MPI_INT, op, comm));
+    CHECK(sums[0] == world_size);
     MPI_Type_vector(2, 1, 2, MPI_INT, &type);
     MPI_Type_commit(&type);
     check_root_is_told(comm, MPI_Bcast(strided, 1, type, 1, comm), "earlier bcast #1 in");

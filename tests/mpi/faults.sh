@@ -32,6 +32,8 @@ test_a_fatal_error_prints_its_message() {
     fails 2 "$RANK" fatal_mismatch
     has said "allreduce #1 in group .*: rank 1 \(pid $(<pid1) on .*\) passed 1000 float32, where rank 0 passed 1024"
     [[ ! -e survived ]] || fail "the call returned"
+    exits 0 ask host1 summary "${RANK##*/}"
+    has out '^first error +ranks disagreed'
 }
 
 test_why_names_the_rank_that_holds_up_a_job() {
@@ -39,7 +41,7 @@ test_why_names_the_rank_that_holds_up_a_job() {
     COLLD_JOB=train runs 2 "$RANK" stuck &
     eventually sees host1 why '.groups[0] | .state == "stuck" and .call.number == 2 and (.awaited | length) == 1'
     exits 1 ask host1 why
-    has out '^group "train@[0-9a-f]+" of [^ ]+: allreduce #2 \(100 int32, SUM\) has been stuck'
+    has out '^group "train@[0-9a-f]+" of [^ ]+, communicator "MPI_COMM_WORLD": allreduce #2 \(100 int32, SUM\) has been stuck'
     has out "for rank 1 \(pid $(<pid1) on [^)]*\), which has not arrived"
     touch go
     ends 0 $!

@@ -28,6 +28,12 @@ test_calls_through_mpi_f08_are_offloaded() {
     counts_agree
 }
 
+test_array_sections_and_persistent_requests_of_mpi_f08_are_offloaded() {
+    fortran_runs 2 sections
+    has said '^colld: offloaded (28 of 28|31 of 31) '
+    counts_agree
+}
+
 test_a_c_program_may_call_an_mpi_f08_routine() {
     fortran_runs 2 mixed
     has said '^colld: offloaded 9 of 9 '

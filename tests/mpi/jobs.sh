@@ -23,15 +23,16 @@ needs() {
     command -v "$1" >/dev/null || skip "needs $1"
 }
 
-# start_on HOST [LINE...]: a daemon at the default socket, with the lines added to its configuration.
+# start_on HOST [LINE...]: a daemon at the default socket, with the lines added to its configuration. If they are set,
+# $listed replaces its nodes, and $daemon_keys go in [daemon].
 start_on() {
     [[ -e key ]] || collctl keygen key >/dev/null
     {
         ((HOSTS == 1)) || printf '[cluster]\nnodes = %s\nkey_file = key\npeer_timeout = 10min\n' \
-            "$(comma_list "${hosts[@]}")"
-        printf '%s\n' "${@:2}"
+            "${listed-$(comma_list "${hosts[@]}")}"
+        printf '%s\n' "${@:2}" ${daemon_keys+'[daemon]' "$daemon_keys"}
     } >"$1.conf"
-    "$LAB" on "$1" "$COLLD" --config "$1.conf" --log-level debug 2>"$1.log" &
+    "$LAB" on "$1" "$COLLD" --config "$1.conf" ${listed+--name "$1"} --log-level debug 2>"$1.log" &
 }
 
 # ask HOST ARGUMENT...
@@ -147,7 +148,7 @@ run_test() {
     cd "$2" || exit
     mkdir tmp
     TMPDIR=$2/tmp "$LAB" run "$HOSTS" -- "$script" "$1" || status=$?
-    ((status == 0 || status == SKIPPED)) || tail -n 30 said host*.log
+    ((status == 0 || status == SKIPPED)) || tail -n 30 said ./*.log
     exit $status
 }
 

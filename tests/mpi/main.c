@@ -41,7 +41,30 @@ static const struct {
     {PLAIN(intercommunicator)},
     {PLAIN(neighbours)},
     {PLAIN(size_one)},
-    {PLAIN(persistent)},
+    {PLAIN(random_blocking_calls)},
+    {PLAIN(random_persistent_calls)},
+    {PLAIN(persistent_completions)},
+    {PLAIN(persistent_in_mpi)},
+    {PLAIN(persistent_mismatch)},
+    {PLAIN(user_ops_in_rank_order)},
+    {PLAIN(user_op_mismatches)},
+    {PLAIN(strided_sums)},
+    {PLAIN(receive_from_a_finalizing_rank)},
+    {PLAIN(sleeper_behind_a_pair)},
+    {PLAIN(late_for_a_split)},
+    {PLAIN(late_for_neighbours)},
+    {PLAIN(late_across_a_bridge)},
+    {PLAIN(receive_against_a_sum)},
+    {PLAIN(receive_round_a_ring)},
+    {PLAIN(receive_from_nobody)},
+    {PLAIN(slow_source)},
+    {PLAIN(wrong_op)},
+    {PLAIN(wrong_op_and_stay)},
+    {PLAIN(wrong_op_in_a_crowd)},
+    {PLAIN(wrong_collective)},
+    {PLAIN(wrong_form)},
+    {PLAIN(wrong_type)},
+    {PLAIN(sums_until_told)},
     {PLAIN(mismatches)},
     {PLAIN(bad_arguments)},
     {PLAIN(late_errors)},
@@ -66,6 +89,8 @@ static const struct {
     {"serialized_threads", serialized_threads, MPI_THREAD_SERIALIZED},
     {"concurrent_threads", concurrent_threads, MPI_THREAD_MULTIPLE},
     {"wait_beside_blocked", wait_beside_blocked, MPI_THREAD_MULTIPLE},
+    {"deadlock_in_a_late_thread", deadlock_in_a_late_thread, MPI_THREAD_SERIALIZED},
+    {"slow_thread", slow_thread, MPI_THREAD_MULTIPLE},
     {"shared_request", shared_request, MPI_THREAD_MULTIPLE},
 };
 
@@ -75,7 +100,7 @@ static const char *const reasons[OUTCOMES] = {
     [INTERCOMMUNICATOR] = "fell through: intercommunicator",
     [NEIGHBOUR] = "fell through: neighbour collective",
     [NO_GROUP] = "fell through: communicator without a group",
-    [SHORT_CUT] = "more were on communicators of size 1, and were short-cut",
+    [SHORT_CUT] = "were on communicators of size 1, and were short-cut",
 };
 
 int world_rank, world_size;
@@ -127,7 +152,7 @@ int draw(uint64_t *state, int limit)
 static void write_expected_report(void)
 {
     int calls = 0;
-    for (enum outcome outcome = OFFLOADED; outcome < SHORT_CUT; outcome++)
+    for (enum outcome outcome = OFFLOADED; outcome < OUTCOMES; outcome++)
         calls += outcome_counts[outcome];
 
     FILE *file = fopen("expected", "w");

@@ -9,11 +9,15 @@ mpi_test_sources = files(
   'main.c',
   'native.c',
   'pairs.c',
+  'persistent.c',
   'polling.c',
   'reductions.c',
   'requests.c',
+  'stalls.c',
   'threads.c',
   'types.c',
+  'user_ops.c',
+  'watched.c',
 )
 
 # Each program's sources, then its options. mpif.h has no interfaces, so buffers of two types look like a mistake.
@@ -21,6 +25,7 @@ fortran_programs = {
   'mpif-h': [['classic.F90'], ['-fallow-argument-mismatch', '-w']],
   'use-mpi': [['classic.F90'], ['-DWITH_MODULE', '-fallow-argument-mismatch', '-w']],
   'use-mpi-f08': [['modern_main.f90', 'modern.f90'], []],
+  'sections': [['sections.F90'], []],
   'sum-of-ones': [['sum_of_ones.f90'], []],
   'mixed': [['mixed.c', 'modern.f90'], ['-w']],
 }
@@ -78,38 +83,47 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
       needed += custom_target(
         input: recipe[0],
         output: name + '-' + family,
-        command: [mpif90, '-g', recipe[1], '@INPUT@', '-o', '@OUTPUT@'],
+        command: [mpif90, '-g', family == 'openmpi' ? '-DOPEN_MPI' : [], recipe[1], '@INPUT@', '-o', '@OUTPUT@'],
         build_by_default: true,
       )
     endforeach
   endif
 
-  foreach name : mpi_scripts + 'huge'
-    foreach hosts : ['1', '2']
-      tier = name in ['huge', 'applications'] ? ['long'] : []
-      tier += [family, name, hosts] == ['openmpi', 'calls', '1'] ? ['quick'] : []
-      test(
-        '@0@ @1@ on @2@'.format(family, name, hosts == '1' ? 'one host' : 'two hosts'),
-        find_program(name + '.sh'),
-        env: {
-          'COLLCTL': collctl.full_path(),
-          'COLLD': colld.full_path(),
-          'LAB': lab.full_path(),
-          'FAMILY': family,
-          'HOSTS': hosts,
-          'SHIM': mpi_shims[family].full_path(),
-          'OTHER_SHIM': other in mpi_shims ? mpi_shims[other].full_path() : '',
-          'SANITIZER': sanitizer_library,
-          'MPICH_PRELOAD': family == 'mpich' ? mpich_preload.full_path() : '',
-          'RANK': preloaded.full_path(),
-          'LINKED': linked.full_path(),
-          'PROGRAMS': meson.current_build_dir(),
-        },
-        depends: needed,
-        protocol: 'tap',
-        suite: ['mpi'] + tier,
-        timeout: 600,
-      )
-    endforeach
+  # Each script, with its number of hosts and its mode. Of the last few, CI runs one mode in each family.
+  runs = family == 'mpich' ? [['slurm', '2', '']] : []
+  foreach name : mpi_scripts + ['huge', 'watch']
+    runs += [[name, '1', ''], [name, '2', '']]
+  endforeach
+  runs += [['why', '2', 'offload'], ['why', '2', 'watch']]
+  rare = family == 'mpich' ? [['watch', '2', ''], ['why', '2', 'offload']] : [['watch', '1', ''], ['why', '2', 'watch']]
+
+  foreach run : runs
+    name = run[0]
+    hosts = run[1]
+    tier = name in ['huge', 'applications'] or run in rare ? ['long'] : []
+    tier += [family, name, hosts] == ['openmpi', 'calls', '1'] ? ['quick'] : []
+    test(
+      '@0@ @1@ on @2@'.format(family, run[2] == '' ? name : name + ' in ' + run[2] + ' mode', hosts == '1' ? 'one host' : 'two hosts'),
+      find_program(name + '.sh'),
+      env: {
+        'COLLCTL': collctl.full_path(),
+        'COLLD': colld.full_path(),
+        'LAB': lab.full_path(),
+        'FAMILY': family,
+        'HOSTS': hosts,
+        'MODE': run[2],
+        'SHIM': mpi_shims[family].full_path(),
+        'OTHER_SHIM': other in mpi_shims ? mpi_shims[other].full_path() : '',
+        'SANITIZER': sanitizer_library,
+        'MPICH_PRELOAD': family == 'mpich' ? mpich_preload.full_path() : '',
+        'RANK': preloaded.full_path(),
+        'LINKED': linked.full_path(),
+        'PROGRAMS': meson.current_build_dir(),
+      },
+      depends: needed,
+      protocol: 'tap',
+      suite: ['mpi'] + tier,
+      timeout: 600,
+    )
   endforeach
 endforeach

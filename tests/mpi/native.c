@@ -20,12 +20,12 @@ void user_ops(void)
 
     EXPECT(USER_OP, MPI_Iallreduce(src, &results[0], 1, MPI_INT, op, world, &requests[0]));
     OFFLOAD(MPI_Iallreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, world, &requests[1]));
-    EXPECT(USER_OP, MPI_Allreduce(src, &results[1], 1, MPI_INT, op, world));
-    EXPECT(USER_OP, MPI_Scan(src, &results[2], 1, MPI_INT, op, world));
-    EXPECT(USER_OP, MPI_Reduce_scatter(src, &results[3], ones, MPI_INT, op, world));
-    EXPECT(USER_OP, MPI_Reduce_scatter_block(src, &results[4], 1, MPI_INT, op, world));
-    EXPECT(USER_OP, MPI_Reduce(src, &results[5], 1, MPI_INT, op, 0, world));
-    EXPECT(USER_OP, MPI_Exscan(src, &results[6], 1, MPI_INT, op, world));
+    OFFLOAD(MPI_Allreduce(src, &results[1], 1, MPI_INT, op, world));
+    OFFLOAD(MPI_Scan(src, &results[2], 1, MPI_INT, op, world));
+    OFFLOAD(MPI_Reduce_scatter(src, &results[3], ones, MPI_INT, op, world));
+    OFFLOAD(MPI_Reduce_scatter_block(src, &results[4], 1, MPI_INT, op, world));
+    OFFLOAD(MPI_Reduce(src, &results[5], 1, MPI_INT, op, 0, world));
+    OFFLOAD(MPI_Exscan(src, &results[6], 1, MPI_INT, op, world));
     MPI_Waitall(2, requests, statuses);
     for (int i = 0; i < 5; i++)
         CHECK(results[i] == 5);
@@ -50,12 +50,12 @@ static int reduce_and_wait(MPI_Op op, int *result, MPI_Comm comm)
                ?: MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Rank 1 alone would leave each call to MPI. */
+/* Rank 1 alone has an op or a type that colld lacks. */
 void disputed_ops(void)
 {
     static int result = -1; /* of a call that stays pending in MPI */
     const bool odd = world_rank == 1;
-    const char *words = "a reduction with a user-defined op or a type that colld lacks";
+    const char *words = "a user-defined op or a type that colld lacks";
     _Alignas(16) char wide[16] = {0};
     MPI_Op op;
     MPI_Comm comm;
@@ -64,8 +64,8 @@ void disputed_ops(void)
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
 
     const enum outcome outcome = odd ? USER_OP : OFFLOADED;
-    check_mismatch(outcome, MPI_Allreduce(&(int){1}, &result, 1, MPI_INT, odd ? op : MPI_SUM, comm), words);
-    check_mismatch(outcome, odd ? MPI_Scan(&(int){1}, &result, 1, MPI_INT, op, comm) : MPI_Barrier(comm),
+    check_mismatch(OFFLOADED, MPI_Allreduce(&(int){1}, &result, 1, MPI_INT, odd ? op : MPI_SUM, comm), words);
+    check_mismatch(OFFLOADED, odd ? MPI_Scan(&(int){1}, &result, 1, MPI_INT, op, comm) : MPI_Barrier(comm),
                    words);
     check_mismatch(odd ? LACKING : OFFLOADED,
                    MPI_Allreduce(MPI_IN_PLACE, wide, 1, odd ? MPI_REAL16 : MPI_DOUBLE, MPI_SUM, comm), words);
@@ -75,7 +75,7 @@ void disputed_ops(void)
 
     check_mismatch(outcome, reduce_and_wait(odd ? op : MPI_SUM, &result, comm), words);
     check_both_forms(comm, OFFLOADED);
-    EXPECT(USER_OP, MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, op, comm));
+    OFFLOAD(MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, op, comm));
     check_mismatch(USER_OP, reduce_and_wait(op, &result, comm), "is out of step");
     announce(odd ? "heard1" : "heard");
     await("heard1");
@@ -198,20 +198,4 @@ void size_one(void)
     check_both_forms(alone, SHORT_CUT);
     check_both_forms(MPI_COMM_SELF, SHORT_CUT);
     MPI_Comm_free(&alone);
-}
-
-void persistent(void)
-{
-#if MPI_VERSION >= 4
-    int number = 0, sum = 0;
-    MPI_Request requests[2];
-    MPI_Status statuses[2];
-    MPI_Allreduce_init(&number, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[0]);
-    for (number = 1; number <= 3; number++) {
-        MPI_Start(&requests[0]);
-        OFFLOAD(MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]));
-        CHECK(MPI_Waitall(2, requests, statuses) == MPI_SUCCESS && sum == number * world_size);
-    }
-    MPI_Request_free(&requests[0]);
-#endif
 }

@@ -1,5 +1,5 @@
 /* The findings that a real job shows only for a moment, checked with made-up node reports. */
-#include "daemon/diagnosis/findings.h"
+#include "daemon/analysis/findings.h"
 #include "tests/harness/testing.h"
 
 /* One rank's last call, on a node of its own. */
@@ -56,6 +56,36 @@ TEST(a_call_is_stuck_only_once_it_has_waited_a_while)
           "barrier #5 has been stuck for 1.0 s, waiting for rank 1");
 }
 
+/* Two ranks that each receive from the other, in reports that may have been made `spread` apart. */
+static void check_receives(uint64_t age_ms, int64_t spread, const char *state)
+{
+    struct fake_node nodes[2];
+    Pb__NodeReport *reports[2];
+
+    for (uint32_t rank = 0; rank < 2; rank++) {
+        struct fake_node *node = &nodes[rank];
+        reports[rank] = make_report(node, rank, (struct last_call){1, .age_ms = age_ms});
+        node->call.direction = PB__CALL_VIEW__DIRECTION__RECEIVES;
+        node->call.attention = PB__CALL_VIEW__ATTENTION__BLOCKED;
+        node->call.addressed_case = PB__CALL_VIEW__ADDRESSED_PEER;
+        node->call.peer = !rank;
+        node->rank.mpi_calls = &node->calls;
+        node->rank.n_mpi_calls = 1;
+        node->rank.is_sole = node->rank.present = true;
+    }
+    struct findings *findings = findings_new(&(struct evidence){
+        PB__TOPIC__WHY, .stuck_after = SECOND, .spread = spread, .reports = reports, .report_count = 2});
+    assert_string_equal(findings->message.jobs[0]->state, state);
+    findings_free(findings);
+}
+
+TEST(a_cycle_is_a_deadlock_only_if_its_waits_must_have_overlapped)
+{
+    check_receives(1200, MILLISECOND, "deadlocked");
+    check_receives(1200, 1500 * MILLISECOND, "stuck");
+    check_receives(2500, 1500 * MILLISECOND, "deadlocked");
+}
+
 TEST(a_long_call_that_all_work_on_is_not_stuck)
 {
     check((struct last_call){5, 200000, .waits = true}, (struct last_call){5, 190000, .waits = true},
@@ -78,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_call_is_stuck_only_once_it_has_waited_a_while),
+        cmocka_unit_test(a_cycle_is_a_deadlock_only_if_its_waits_must_have_overlapped),
         cmocka_unit_test(a_long_call_that_all_work_on_is_not_stuck),
         cmocka_unit_test(a_rank_that_is_catching_up_with_old_posts_is_not_stuck),
         cmocka_unit_test(a_job_that_is_stopped_as_a_whole_is_stuck),

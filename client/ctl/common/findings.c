@@ -2,7 +2,9 @@
 #include "client/ctl/common/findings.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "client/ctl/common/jobs.h"
 #include "client/ctl/common/report.h"
 #include "client/ctl/common/verb.h"
 
@@ -11,17 +13,13 @@
 #define SUMMARISED_MAX 4
 
 static const struct column group_columns[] = {
-    {"name", .format = FORMAT_TEXT},
-    {"uid", .format = FORMAT_USER},
-    {"generation", .format = FORMAT_ID},
-    {"size", .format = FORMAT_NUMBER},
-    {"age_ms", .format = FORMAT_NUMBER},
-    {"ended_ms", .format = FORMAT_NUMBER},
-    {"state", .format = FORMAT_TEXT},
-    {"summary", .format = FORMAT_TEXT},
-    {"cause", .format = FORMAT_TEXT},
-    {"waited_ms", .format = FORMAT_NUMBER},
-    {0},
+    {"name", .format = FORMAT_TEXT},           {"uid", .format = FORMAT_USER},
+    {"generation", .format = FORMAT_ID},       {"size", .format = FORMAT_NUMBER},
+    {"age_ms", .format = FORMAT_NUMBER},       {"ended_ms", .format = FORMAT_NUMBER},
+    {"state", .format = FORMAT_TEXT},          {"summary", .format = FORMAT_TEXT},
+    {"cause", .format = FORMAT_TEXT},          {"waited_ms", .format = FORMAT_NUMBER},
+    {"job", NULL, FORMAT_TEXT, ZERO_ABSENT},   {"slurm_job", NULL, FORMAT_NUMBER, ZERO_ABSENT},
+    {"label", NULL, FORMAT_TEXT, ZERO_ABSENT}, {0},
 };
 
 static const struct column rank_columns[] = {
@@ -30,6 +28,7 @@ static const struct column rank_columns[] = {
     {"pid", "PID", .format = FORMAT_NUMBER},
     {"posted", "LAST-CALL", .format = FORMAT_NUMBER},
     {"process", "PROCESS", FORMAT_TEXT, ZERO_ABSENT},
+    {"job_rank", .format = FORMAT_NUMBER},
     {"present", .format = FORMAT_YES_NO},
     {"lateness_ms", .format = FORMAT_NUMBER},
     {"lateness_percent", .format = FORMAT_NUMBER},
@@ -154,14 +153,18 @@ json_t *findings_encode(const Pb__Findings *findings, Pb__Topic topic)
     json_t *groups = must(json_array());
     for (size_t i = 0; i < findings->n_groups; i++)
         json_array_append_new(groups, encode_group(findings->groups[i], topic));
-    return json_pack("{s:o, s:o, s:b}", "groups", groups, "silent", findings_encode_silent(findings), "cut",
-                     findings->cut);
+    json_t *object = must(json_pack("{s:o, s:o, s:b}", "groups", groups, "silent",
+                                    findings_encode_silent(findings), "cut", findings->cut));
+    if (topic == PB__TOPIC__WHY)
+        json_object_set_new(object, "jobs", jobs_encode(findings, true));
+    return object;
 }
 
 static void print_name(const Pb__Finding *group)
 {
-    printf("group \"%s\" of ", group->name);
-    formats[FORMAT_USER].print(field_of(&group->base, "uid"), stdout);
+    print_subject("group", &group->base);
+    if (*group->label)
+        printf(", communicator \"%s\"", group->label);
 }
 
 static void print_summary(const Pb__Finding *group)
@@ -181,23 +184,58 @@ static void print_ranks(const struct column *columns, Pb__RankView **ranks, size
         printf("and %zu more ranks, which --json lists\n", count - LISTED_MAX);
 }
 
-/* Groups in trouble come last, where they stay on the screen. */
-void findings_print_why(const Pb__Findings *findings)
+static bool is_of_job(const Pb__Finding *group, const Pb__Job *job)
 {
-    size_t well = 0;
-    for (size_t i = 0; i < findings->n_groups; i++)
-        if (!findings->groups[i]->troubled && well++ < LISTED_MAX)
-            print_summary(findings->groups[i]);
-    if (well > LISTED_MAX)
-        printf("nothing is stuck in %zu more groups, which --json lists\n", well - LISTED_MAX);
+    return group->uid == job->uid && strcmp(group->job, job->name) == 0;
+}
 
+static const Pb__Job *find_job(const Pb__Findings *findings, const Pb__Finding *group)
+{
+    for (size_t i = 0; i < findings->n_jobs; i++)
+        if (is_of_job(group, findings->jobs[i]))
+            return findings->jobs[i];
+    return NULL;
+}
+
+/* A job's overview takes the place of its groups' summaries, which number the ranks differently. Those of
+ * broken groups and of the job's own group stay. */
+static void print_trouble(const Pb__Findings *findings, const Pb__Finding *group)
+{
+    const Pb__Job *job = find_job(findings, group);
+    const bool is_covered = job && job->needs_overview;
+    if (is_covered && !*group->cause && strcmp(group->name, job->name) != 0)
+        return;
+
+    print_summary(group);
+    if (group->n_awaited > SUMMARISED_MAX)
+        print_ranks(rank_columns, group->awaited, group->n_awaited);
+    if (job && !is_covered && job->groups == 1)
+        job_print_sites(job);
+}
+
+static void print_healthy(const Pb__Findings *findings)
+{
+    size_t count = 0;
     for (size_t i = 0; i < findings->n_groups; i++) {
         const Pb__Finding *group = findings->groups[i];
-        if (group->troubled)
+        const Pb__Job *job = group->troubled ? NULL : find_job(findings, group);
+        if (!group->troubled && !(job && job->needs_overview) && count++ < LISTED_MAX)
             print_summary(group);
-        if (group->troubled && group->n_awaited > SUMMARISED_MAX)
-            print_ranks(rank_columns, group->awaited, group->n_awaited);
     }
+    if (count > LISTED_MAX)
+        printf("nothing is stuck in %zu more groups, which --json lists\n", count - LISTED_MAX);
+}
+
+/* Trouble comes first, so that the first line is a root cause. */
+void findings_print_why(const Pb__Findings *findings)
+{
+    for (size_t i = 0; i < findings->n_jobs; i++)
+        if (findings->jobs[i]->needs_overview || !findings->n_groups)
+            job_print_overview(findings->jobs[i]);
+    for (size_t i = 0; i < findings->n_groups; i++)
+        if (findings->groups[i]->troubled)
+            print_trouble(findings, findings->groups[i]);
+    print_healthy(findings);
 }
 
 static void print_heading(const Pb__Findings *findings, size_t index)

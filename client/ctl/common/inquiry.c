@@ -3,6 +3,7 @@
 
 #include <pwd.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "proto/base/quantity.h"
 
@@ -62,7 +63,7 @@ enum exit_code inquiry_find_owner(const struct options *options, Pb__Inquiry *in
 
     for (size_t i = 0; !code && i < answer->reply->inquire->n_groups; i++) {
         const Pb__Finding *group = answer->reply->inquire->groups[i];
-        if (group->ending_case)
+        if (group->ending_case || strcmp(group->name, inquiry->name) != 0)
             continue;
         if (inquiry->owner_case && inquiry->uid != group->uid)
             return fail(EXIT_USAGE, "users %u and %u both have a group \"%s\": say whose, with --user",

@@ -36,6 +36,8 @@ enum exit_code verb_top(const struct options *options);
 enum exit_code verb_metrics(const struct options *options);
 enum exit_code verb_doctor(const struct options *options);
 enum exit_code verb_trace(const struct options *options);
+enum exit_code verb_jobs(const struct options *options);
+enum exit_code verb_summary(const struct options *options);
 enum exit_code verb_why(const struct options *options);
 enum exit_code verb_history(const struct options *options);
 enum exit_code verb_stragglers(const struct options *options);

@@ -20,8 +20,7 @@ void check_unlisted_callers(struct results *results, const Pb__Health *health);
 /* Checks that a running daemon's executable is still the one that is installed. */
 void check_executable(struct results *results, const Pb__Health *health);
 
-/* Reports the settings on disk that a running daemon has not applied. `pending` is NULL if it has not said.
- */
+/* Reports the settings on disk that a running daemon has not applied. Accepts NULL for `pending`. */
 void check_pending_changes(struct results *results, const Pb__PendingChanges *pending);
 
 /* The daemon whose settings are checked. A NULL string means colld's default. */

@@ -20,7 +20,7 @@ static const struct remedy {
     {"cluster key", "copy one node's key_file to the other, and restart the daemon there"},
     {"UCX", "install one release of UCX on both nodes, and restart the daemons"},
     {"protocol", "install one release of colld on both nodes, and restart the daemons"},
-    {"goes by a name", "give both nodes the same colld.conf, and run \"systemctl reload colld\" on each"},
+    {"goes by a name", "give both nodes the same list of nodes, and run \"systemctl reload colld\" on each"},
     {"another daemon",
      "make the node's name lead to its own address and port, in /etc/hosts or in colld.conf"},
     {"call back", "open port and data_ports in both directions, in every firewall between the nodes"},
@@ -95,7 +95,7 @@ void check_unlisted_callers(struct results *results, const Pb__Health *health)
     results->check = "peers";
     for (size_t i = 0; i < health->n_unlisted_callers; i++)
         results_problem(results,
-                        "add it to the list here, and run \"systemctl reload colld\"; "
+                        "make sure that the list here has it, and run \"systemctl reload colld\"; "
                         "if it does not belong to the cluster, stop its daemon and change the key",
                         "%s holds the cluster key and called %" PRIu64
                         " s ago, but this daemon does not list it",

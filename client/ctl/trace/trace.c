@@ -17,7 +17,8 @@ DEFINE_CLEANUP(FILE *, fclose)
 static const Pb__Finding *find_running(const Pb__Findings *findings)
 {
     for (size_t i = 0; i < findings->n_groups; i++)
-        if (findings->groups[i]->generation && !findings->groups[i]->ending_case)
+        if (findings->groups[i]->generation && !findings->groups[i]->ending_case &&
+            findings->groups[i]->source == PB__SOURCE__GROUP)
             return findings->groups[i];
     return NULL;
 }

@@ -41,6 +41,9 @@ static void note_straggler(Pb__Activity *activity, const Pb__RankView *rank, dou
         return;
     activity->late_case = PB__ACTIVITY__LATE_STRAGGLER;
     activity->straggler = rank->rank;
+    activity->placed_case =
+        rank->placed_case ? PB__ACTIVITY__PLACED_STRAGGLER_JOB_RANK : PB__ACTIVITY__PLACED__NOT_SET;
+    activity->straggler_job_rank = rank->job_rank;
     activity->straggler_node = rank->node;
     activity->lateness_percent = percent;
 }
@@ -85,6 +88,9 @@ Pb__Activity *activities_between(const Pb__Findings *before, const Pb__Findings 
         pb__activity__init(activity);
         activity->name = group->name;
         activity->uid = group->uid;
+        activity->job = group->job;
+        activity->slurm_job = group->slurm_job;
+        activity->label = group->label;
         activity->generation = group->generation;
         activity->state = group->state;
         activity->size = group->size;

@@ -1,6 +1,7 @@
-/* The verbs that have the daemon ask every node: why, history, stragglers and abort. */
+/* The verbs that have the daemon ask every node: jobs, why, history, stragglers and abort. */
 #include "client/ctl/common/findings.h"
 #include "client/ctl/common/inquiry.h"
+#include "client/ctl/common/jobs.h"
 #include "client/ctl/common/report.h"
 
 static void (*const printers[])(const Pb__Findings *findings) = {
@@ -18,11 +19,13 @@ static bool has_gaps(const Pb__Findings *findings)
 /* A node that is silent matters only if it may have ranks that were asked about. */
 static enum exit_code outcome_of(const Pb__Inquiry *inquiry, const Pb__Findings *findings)
 {
-    if (*inquiry->name && !findings->n_groups)
-        return fail(EXIT_NOT_FOUND, "there is no group \"%s\"%s", inquiry->name,
+    if (*inquiry->name && !findings->n_groups && !findings->n_jobs)
+        return fail(EXIT_NOT_FOUND, "there is no job or group \"%s\"%s", inquiry->name,
                     findings->n_silent ? " on the nodes that answer" : "");
 
-    bool failed = !*inquiry->name && has_gaps(findings);
+    bool failed = !*inquiry->name && findings->cut;
+    for (size_t i = 0; i < findings->n_jobs; i++)
+        failed |= findings->jobs[i]->needs_overview && inquiry->topic == PB__TOPIC__WHY;
     for (size_t i = 0; i < findings->n_groups; i++) {
         const Pb__Finding *group = findings->groups[i];
         failed |= group->n_ranks < group->size && has_gaps(findings);
@@ -36,7 +39,7 @@ static enum exit_code show(const struct options *options, const Pb__Inquiry *inq
 {
     if (options->json)
         report_json(findings_encode(findings, inquiry->topic));
-    else if (findings->n_groups)
+    else if (findings->n_groups || (findings->n_jobs && inquiry->topic == PB__TOPIC__WHY))
         printers[inquiry->topic](findings);
     else if (!*inquiry->name)
         puts(inquiry->topic == PB__TOPIC__WHY && !has_gaps(findings) ? "no groups, so nothing is stuck"
@@ -51,6 +54,27 @@ static enum exit_code look(const struct options *options, Pb__Topic topic)
     Pb__Inquiry inquiry;
     return inquiry_read(options, topic, &inquiry)
                ?: inquire(options, &inquiry, &answer) ?: show(options, &inquiry, answer.reply->inquire);
+}
+
+enum exit_code verb_jobs(const struct options *options)
+{
+    CLEANUP(answer) struct answer answer = {0};
+    Pb__Inquiry inquiry;
+    const enum exit_code code =
+        inquiry_read(options, PB__TOPIC__WHY, &inquiry) ?: inquire(options, &inquiry, &answer);
+    if (code)
+        return code;
+
+    const Pb__Findings *findings = answer.reply->inquire;
+    if (options->json)
+        report_json(json_pack("{s:o, s:o, s:b}", "jobs", jobs_encode(findings, false), "silent",
+                              findings_encode_silent(findings), "cut", findings->cut));
+    else if (findings->n_jobs || !*inquiry.name)
+        jobs_print_table(findings);
+    inquiry_warn_of_gaps(findings);
+    return findings->n_jobs || !*inquiry.name
+               ? EXIT_OK
+               : fail(EXIT_NOT_FOUND, "no job \"%s\" is running", inquiry.name);
 }
 
 enum exit_code verb_why(const struct options *options)

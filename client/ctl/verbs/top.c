@@ -20,7 +20,10 @@
 
 static const struct column columns[] = {
     {"name", "NAME", .format = FORMAT_TEXT},
+    {"label", "COMMUNICATOR", FORMAT_TEXT, ZERO_ABSENT},
     {"uid", "USER", .format = FORMAT_USER},
+    {"job", NULL, FORMAT_TEXT, ZERO_ABSENT},
+    {"slurm_job", "SLURM-JOB", FORMAT_NUMBER, ZERO_ABSENT},
     {"generation", .format = FORMAT_ID},
     {"state", "STATE", .format = FORMAT_STATE},
     {"size", "SIZE", .format = FORMAT_NUMBER},
@@ -28,7 +31,8 @@ static const struct column columns[] = {
     {"calls_per_second", "CALLS", .format = FORMAT_PER_SECOND},
     {"bytes_per_second", "DATA", .format = FORMAT_BYTES_PER_SECOND},
     {"latency_seconds", "LATENCY", FORMAT_SECONDS, ZERO_ABSENT},
-    {"straggler", "STRAGGLER", .format = FORMAT_NUMBER},
+    {"straggler", .format = FORMAT_NUMBER},
+    {"straggler_job_rank", "STRAGGLER", .format = FORMAT_NUMBER},
     {"lateness_percent", "LATE", FORMAT_PERCENT, ZERO_BLANK},
     {"straggler_node", "ON", FORMAT_TEXT, ZERO_ABSENT},
     {0},

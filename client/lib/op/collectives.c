@@ -11,7 +11,7 @@ _Static_assert((int)COLLD_FLOAT64_PAIR + 1 == TYPE_COUNT && (int)COLLD_MAXLOC + 
 #define COLLECTIVE(name, parameters, ...) \
     colld_status colld_##name(SPREAD parameters, colld_request **request) \
     { \
-        return submit(group, &(struct user_args){__VA_ARGS__}, request); \
+        return submit(group, &(struct user_args){__VA_ARGS__}, __builtin_return_address(0), request); \
     } \
     colld_status colld_prepare_##name(SPREAD parameters, colld_plan **plan) \
     { \
@@ -79,10 +79,24 @@ COLLECTIVE(alltoallv, (colld_group *group, const void *src, const size_t *src_co
            .type = type)
 /* clang-format on */
 
-/* Sent as a barrier, whose otherwise unused type field carries the sequence number. */
+colld_status colld_custom_reduction(colld_group *group, colld_reduction kind, const void *src, void *gathered,
+                                    size_t bytes, int root, uint64_t sequence, colld_request **request)
+{
+    _Static_assert(COLLECTIVE_ALLREDUCE + COLLD_REDUCTION_REDUCE_SCATTERV == COLLECTIVE_REDUCE_SCATTERV,
+                   "the reductions are in the same order");
+    const struct user_args user_args = {
+        .collective = gathered ? COLLECTIVE_ALLGATHER : COLLECTIVE_BARRIER,
+        .type = gathered ? TYPE_BYTE : (int)(sequence % TYPE_COUNT),
+        .op = (unsigned)kind <= COLLD_REDUCTION_REDUCE_SCATTERV ? OP_CUSTOM + COLLECTIVE_ALLREDUCE + (int)kind
+                                                                : -1,
+        .root = root,
+        .buffers = {gathered ? src : NULL, gathered},
+        .count = bytes,
+    };
+    return submit(group, &user_args, __builtin_return_address(0), request);
+}
+
 colld_status colld_external_reduction(colld_group *group, uint64_t sequence, colld_request **request)
 {
-    const struct user_args user_args = {COLLECTIVE_BARRIER, (int)(sequence % TYPE_COUNT),
-                                        .op = OP_OF_EXTERNAL};
-    return submit(group, &user_args, request);
+    return colld_custom_reduction(group, COLLD_REDUCTION_ALLREDUCE, NULL, NULL, 0, 0, sequence, request);
 }

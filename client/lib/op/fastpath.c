@@ -13,7 +13,7 @@ static inline bool await_stamp(const struct local_call *call, const _Atomic uint
     return true;
 }
 
-static bool await_matching_posts(const struct local_call *call, uint32_t self)
+static bool await_matching_posts(const struct local_call *call, const struct signature *own, uint32_t self)
 {
     const struct group_shm *shm = call->shm;
     const bool crowded = backoff_is_crowded(shm, false);
@@ -21,9 +21,9 @@ static bool await_matching_posts(const struct local_call *call, uint32_t self)
 
     for (uint32_t member = 0; member < shm->header.members; member++) {
         const struct slot *slot = shm_slot(shm, member, call->number);
-        if (member != self && (!await_stamp(call, &slot->call, &backoff, crowded) ||
-                               !signature_equal(&slot->signature, &call->signature) || slot->needs_daemon ||
-                               slot->read_in_place))
+        if (member != self &&
+            (!await_stamp(call, &slot->call, &backoff, crowded) || !signature_equal(&slot->signature, own) ||
+             slot->needs_daemon || slot->read_in_place))
             return false;
         if (member != self && slot->detached)
             __builtin_prefetch(shm_slot(shm, member, call->number + 2));
@@ -42,7 +42,7 @@ static void take_blocks(struct member_work *work, const struct coll_args *args)
 static bool finish_among_members(struct colld_group *group, const struct coll_args *args)
 {
     struct local_call *call = &group->work.call;
-    if (!await_matching_posts(call, group->work.member))
+    if (!await_matching_posts(call, &args->signature, group->work.member))
         return false;
 
     shm_wake_for_posts(&group->shm, call->number);

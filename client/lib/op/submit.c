@@ -230,8 +230,8 @@ static void check_args(const struct colld_group *group, const struct user_args *
     spare->repeatable = !collectives[user_args->collective].varied;
 }
 
-colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
-                            colld_request **request)
+static colld_status submit_from(colld_group *group, const struct user_args *user_args, const void *caller,
+                                bool attended, colld_request **request)
 {
     struct submit_scope scope;
     colld_status status =
@@ -239,15 +239,24 @@ colld_status submit_request(colld_group *group, const struct user_args *user_arg
     if (status != COLLD_OK)
         return status;
 
+    if (caller)
+        call_site_set(&shm_member_area(&group->shm, group->work.member)->site, caller);
     check_args(group, user_args);
     status = submit_spare(group, scope.earlier, attended, request);
     end_submit(group, &scope);
     return status;
 }
 
-colld_status submit(colld_group *group, const struct user_args *user_args, colld_request **request)
+colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
+                            colld_request **request)
 {
-    return submit_request(group, user_args, request && wait_is_promised(), request);
+    return submit_from(group, user_args, NULL, attended, request);
+}
+
+colld_status submit(colld_group *group, const struct user_args *user_args, const void *caller,
+                    colld_request **request)
+{
+    return submit_from(group, user_args, caller, request && wait_is_promised(), request);
 }
 
 colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request)

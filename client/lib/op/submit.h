@@ -5,8 +5,10 @@
 #include "colld.h"
 
 /* Posts a call, taking the group's lock. If `request` is NULL, blocks and returns the call's status.
- * Otherwise sets `*request` on success, and the caller must pass it to colld_wait. */
-colld_status submit(colld_group *group, const struct user_args *user_args, colld_request **request);
+ * Otherwise sets `*request` on success, and the caller must pass it to colld_wait. `caller` is the
+ * return address in the program, or NULL. */
+colld_status submit(colld_group *group, const struct user_args *user_args, const void *caller,
+                    colld_request **request);
 
 /* Like submit with a request. If `attended`, some thread will wait for the call until it has finished. */
 colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,

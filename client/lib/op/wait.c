@@ -8,13 +8,20 @@
 #include "client/lib/process/backoff.h"
 
 #define POLL_INTERVAL_MIN (50 * MICROSECOND)
+#define DECLARATION_LIFE (200 * MILLISECOND)
 
 static _Thread_local bool is_promised;
 static wait_hook *_Atomic installed_hook;
+static _Atomic int64_t sole_until;
 
 void colld_promise_wait(int enabled)
 {
     is_promised = enabled;
+}
+
+void colld_declare_all_waiting(void)
+{
+    sole_until = clock_now() + DECLARATION_LIFE;
 }
 
 bool wait_is_promised(void)
@@ -72,6 +79,15 @@ static void update_last_seen(const struct colld_group *group, int64_t now)
     store_release(&shm_member_area(&group->shm, group->work.member)->last_seen, (uint64_t)now);
 }
 
+/* For "collctl why". A promised wait lasts until the call ends too, although it is made in steps. */
+static void publish_wait(const struct colld_group *group, uint64_t call, int64_t until)
+{
+    struct member_area *area = shm_member_area(&group->shm, group->work.member);
+    if (until == NEVER || (until && is_promised))
+        store_release(&area->blocked_for, call);
+    atomic_store_explicit(&area->sole_until, sole_until, memory_order_relaxed);
+}
+
 /* Updates `last_seen` in a call of many fragments, which the others cannot finish without this member. A
  * long gap counts as lateness. */
 static void note_fragment_progress(const struct colld_group *group)
@@ -106,6 +122,7 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
             const int64_t now = clock_now();
             const int64_t left = check_health(group, now);
             update_last_seen(group, now);
+            publish_wait(group, call, until);
             if (now >= until || group->failure)
                 return;
 

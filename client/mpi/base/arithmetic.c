@@ -3,6 +3,8 @@
 
 #include "proto/reduce/types.h"
 
+_Thread_local bool arithmetic_refuses_derived;
+
 enum offload_choice arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithmetic *arithmetic)
 {
     static const struct {
@@ -20,9 +22,11 @@ enum offload_choice arithmetic_find(MPI_Datatype type, MPI_Op op, struct arithme
     if (index == LENGTH(ops))
         return CHOICE_USER_OP;
 
-    const struct datatype *element = datatype_element(type);
+    const struct datatype *predefined = datatype_element(type),
+                          *element = predefined || arithmetic_refuses_derived ? predefined
+                                                                              : datatype_sole_element(type);
     if (!element || !type_has_op(element->reduced_as, (enum op)ops[index].op))
         return CHOICE_UNSUPPORTED;
-    *arithmetic = (struct arithmetic){(colld_type)element->reduced_as, ops[index].op, element};
+    *arithmetic = (struct arithmetic){(colld_type)element->reduced_as, ops[index].op, element, !predefined};
     return CHOICE_OFFLOADED;
 }

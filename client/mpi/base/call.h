@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-#include "proto/shm/collective.h"
+#include "proto/shm/mpi_record.h"
 
 /* The send or the receive buffer. Either every block has `count` elements, or `counts` gives each block's.
  * The same goes for `type` and `types`. */
@@ -21,8 +21,8 @@ enum count_width {
     COUNTS_LARGE,
 };
 
-/* Stands for any neighbourhood collective. These always run in MPI, and the shim only counts them. */
-#define COLLECTIVE_NEIGHBOURS COLLECTIVE_COUNT
+/* A neighbourhood collective, which always runs in MPI. These values follow those of colld's collectives. */
+#define COLLECTIVE_NEIGHBOR(kind) ((enum collective)FUNCTION_Neighbor_##kind)
 
 struct call {
     enum collective collective;

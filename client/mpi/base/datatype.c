@@ -59,6 +59,18 @@ static struct datatype *entry_of(MPI_Datatype handle)
     return &known[index];
 }
 
+/* MPI raises an invalid type's error on MPI_COMM_WORLD, where the program expects it on the call's
+ * communicator. So the shim does not ask about what is plainly no type. In MPICH's ABI, four bits of a handle
+ * give the kind of object, and the top two are 0 in a null handle. */
+static bool is_type(MPI_Datatype handle)
+{
+#ifdef OPEN_MPI
+    return handle && handle != MPI_DATATYPE_NULL;
+#else
+    return (handle & 0x3c000000) == MPI_DATATYPE_NULL && (unsigned)handle >> 30;
+#endif
+}
+
 static int measure(MPI_Datatype handle, struct datatype *type)
 {
     MPI_Count lower;
@@ -177,7 +189,7 @@ int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *typ
         return MPI_SUCCESS;
     }
 
-    const int code = measure(handle, type);
+    const int code = is_type(handle) ? measure(handle, type) : MPI_ERR_TYPE;
     type->is_dense = code == MPI_SUCCESS && type->size == type->extent &&
                      type->size > DENSITY_CHECK_BYTES_MIN / count && is_dense(handle);
     return code;
@@ -186,7 +198,7 @@ int datatype_describe(MPI_Datatype handle, MPI_Count count, struct datatype *typ
 /* Returns the named type that equals a type from MPI_Type_create_f90_*, or an empty table entry. */
 static const struct datatype *named_equivalent(MPI_Datatype handle)
 {
-    const int combiner = handle == MPI_DATATYPE_NULL ? MPI_UNDEFINED : combiner_of(handle);
+    const int combiner = is_type(handle) ? combiner_of(handle) : MPI_UNDEFINED;
     const enum kind kind = combiner == MPI_COMBINER_F90_INTEGER ? KIND_SIGNED
                            : combiner == MPI_COMBINER_F90_REAL  ? KIND_REAL
                                                                 : KIND_COMPLEX;
@@ -205,4 +217,58 @@ const struct datatype *datatype_element(MPI_Datatype handle)
     if (!element->size)
         element = named_equivalent(handle);
     return element->size && element->reduced_as >= 0 ? element : NULL;
+}
+
+MPI_Count datatype_size(MPI_Datatype handle)
+{
+    MPI_Count size = entry_of(handle)->size;
+    if (!size && is_type(handle))
+        PMPI_Type_size_x(handle, &size);
+    return size;
+}
+
+static bool is_derived(MPI_Datatype handle)
+{
+    return is_type(handle) && !entry_of(handle)->size && !is_predefined(combiner_of(handle));
+}
+
+/* Not by MPI_Type_dup, which would run the program's attribute callbacks. */
+int datatype_hold(MPI_Datatype handle, MPI_Datatype *held)
+{
+    *held = handle;
+    return is_derived(handle) ? PMPI_Type_contiguous(1, handle, held) ?: PMPI_Type_commit(held) : MPI_SUCCESS;
+}
+
+void datatype_release(MPI_Datatype held)
+{
+    if (is_derived(held))
+        PMPI_Type_free(&held);
+}
+
+const struct datatype *datatype_sole_element(MPI_Datatype handle) /* NOLINT(misc-no-recursion) */
+{
+    int integer_count, address_count, part_count, combiner;
+    if (!is_derived(handle)) {
+        const struct datatype *element = datatype_element(handle);
+        return element && element->is_dense ? element : NULL;
+    }
+    if (combiner_of(handle) == MPI_UNDEFINED)
+        return NULL;
+
+    PMPI_Type_get_envelope(handle, &integer_count, &address_count, &part_count, &combiner);
+    CLEANUP(free) int *integers = calloc((size_t)integer_count + 1, sizeof(*integers));
+    CLEANUP(free) MPI_Aint *addresses = calloc((size_t)address_count + 1, sizeof(*addresses));
+    CLEANUP(free) MPI_Datatype *parts = calloc((size_t)part_count + 1, sizeof(MPI_Datatype));
+    if (!integers || !addresses || !parts ||
+        PMPI_Type_get_contents(handle, integer_count, address_count, part_count, integers, addresses,
+                               parts) != MPI_SUCCESS)
+        return NULL;
+
+    const struct datatype *sole = NULL;
+    for (int i = 0; i < part_count; i++) {
+        const struct datatype *element = datatype_sole_element(parts[i]);
+        sole = !i || element == sole ? element : NULL;
+        datatype_release(parts[i]);
+    }
+    return sole;
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/mpi/base/mode.h"
 #include "proto/base/base.h"
 
 struct family {
@@ -33,15 +34,45 @@ static bool is_of_other_family(const char *path)
     return marked;
 }
 
-/* Runs at load time, since a Fortran program of the other family may crash before MPI_Init. MPI_Init
- * checks again, since Python loads its MPI later. */
-__attribute__((constructor)) void family_check(void)
+static bool uses_other_family(void)
 {
-    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
-        if (is_of_other_family(map->l_name)) {
-            fprintf(stderr, "colld: error: %s uses %s, but this shim is for %s; use libcolld-mpi-%s.so\n",
-                    program_invocation_short_name, other->name, own->name, other->suffix);
-            _exit(EXIT_FAILURE);
-        }
-    }
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (is_of_other_family(map->l_name))
+            return true;
+    return false;
+}
+
+void family_check(void)
+{
+    if (!uses_other_family())
+        return;
+    fprintf(stderr, "colld: error: %s uses %s, but this shim is for %s; use libcolld-mpi-%s.so\n",
+            program_invocation_short_name, other->name, own->name, other->suffix);
+    _exit(EXIT_FAILURE);
+}
+
+/* Starts the program again with the shim taken out of LD_PRELOAD. Returns if it is not there. */
+static void run_without_shim(char **arguments)
+{
+    CLEANUP(free) char *list = strdup(getenv("LD_PRELOAD") ?: "");
+    char *shim = list ? strstr(list, "libcolld-mpi-") : NULL;
+    CLEANUP(free) char *program = realpath("/proc/self/exe", NULL);
+    if (!shim || !program)
+        return;
+
+    const char *rest = shim + strcspn(shim, " :");
+    while (shim > list && !strchr(" :", shim[-1]))
+        shim--;
+    memmove(shim, rest, strlen(rest) + 1);
+    if (setenv("LD_PRELOAD", list, true) == 0)
+        execv(program, arguments);
+}
+
+/* A Fortran program of the other family may crash before MPI_Init. A site that watches every job must not end
+ * such a program, and none of its own code has run yet. */
+__attribute__((constructor)) static void check_at_load(UNUSED int count, char **arguments)
+{
+    if (mode_of_environment() != MODE_OFFLOAD && !variable_is_set("COLLD_REQUIRE") && uses_other_family())
+        run_without_shim(arguments);
+    family_check();
 }

@@ -26,14 +26,15 @@ void report_print(void)
         [CHOICE_INTERCOMMUNICATOR] = "intercommunicator",
         [CHOICE_NEIGHBOURS] = "neighbour collective",
         [CHOICE_NO_GROUP] = "communicator without a group",
+        [CHOICE_WATCHED] = "watch mode",
     };
     if (!enabled)
         return;
 
     const uint64_t offloaded = counts[CHOICE_OFFLOADED], alone = counts[CHOICE_SINGLE_RANK];
-    uint64_t total = offloaded;
+    uint64_t total = 0;
     for (enum offload_choice choice = 0; choice < CHOICES; choice++)
-        total += reasons[choice] ? counts[choice] : 0;
+        total += counts[choice];
 
     fprintf(stderr, "colld: offloaded %" PRIu64 " of %" PRIu64 " collective calls\n", offloaded, total);
     for (enum offload_choice choice = 0; choice < CHOICES; choice++)
@@ -41,6 +42,5 @@ void report_print(void)
             fprintf(stderr, "colld: %" PRIu64 " fell through: %s\n", (uint64_t)counts[choice],
                     reasons[choice]);
     if (alone)
-        fprintf(stderr, "colld: %" PRIu64 " more were on communicators of size 1, and were short-cut\n",
-                alone);
+        fprintf(stderr, "colld: %" PRIu64 " were on communicators of size 1, and were short-cut\n", alone);
 }

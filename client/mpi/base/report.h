@@ -12,6 +12,7 @@ enum offload_choice {
     CHOICE_INTERCOMMUNICATOR,
     CHOICE_NEIGHBOURS,
     CHOICE_NO_GROUP,
+    CHOICE_WATCHED,
     CHOICES,
 };
 

@@ -18,8 +18,7 @@ void *wrap_find_in(const char *library, const char *name)
     return function;
 }
 
-/* Whether the library that has `function` links to a symbol of this name. */
-static bool links_to(const void *function, const char *name)
+bool wrap_links_to(const void *function, const char *name)
 {
     const char *strings = NULL;
     size_t bytes = 0;
@@ -40,5 +39,5 @@ static bool links_to(const void *function, const char *name)
 void *wrap_find_profiler(const char *name)
 {
     void *next = dlsym(RTLD_NEXT, name + strlen("P"));
-    return next && next != dlsym(RTLD_NEXT, name) && links_to(next, name) ? next : NULL;
+    return next && next != dlsym(RTLD_NEXT, name) && wrap_links_to(next, name) ? next : NULL;
 }

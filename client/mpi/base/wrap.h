@@ -8,6 +8,8 @@
 #include <mpi.h>
 #include <stddef.h>
 
+#include "client/mpi/base/activity.h"
+
 #define SPREAD(...) __VA_ARGS__
 
 /* Evaluates `search` on first use, and caches the function pointer that it gives. */
@@ -20,17 +22,19 @@
         known; \
     })
 
-#define REAL(Name) CACHED(PMPI_##Name, wrap_find_in(NULL, "PMPI_" #Name))
+#define REAL_NAMED(name) CACHED(P##name, wrap_find_in(NULL, "P" #name))
+#define REAL(Name) REAL_NAMED(MPI_##Name)
 
 /* Defines MPI_Name, and begins the definition of PMPI_Name, which does the work. If a profiler is loaded
  * after the shim, MPI_Name calls the profiler, which calls PMPI_Name. */
-#define WRAP(Name, parameters, arguments) \
-    int MPI_##Name parameters \
+#define WRAP(Name, parameters, arguments) WRAP_NAMED(MPI_##Name, parameters, arguments)
+#define WRAP_NAMED(name, parameters, arguments) \
+    int name parameters \
     { \
-        return CACHED(PMPI_##Name, \
-                      wrap_find_profiler("PMPI_" #Name) ?: (void *)PMPI_##Name)(SPREAD arguments); \
+        call_site_set(&activity_thread()->site, __builtin_return_address(0)); \
+        return CACHED(P##name, wrap_find_profiler("P" #name) ?: (void *)P##name)(SPREAD arguments); \
     } \
-    int PMPI_##Name parameters
+    int P##name parameters
 
 /* Given a PMPI_ name, returns the matching MPI_ function of a later library that calls that PMPI_ name, or
  * NULL if there is none. */
@@ -40,8 +44,11 @@ __attribute__((cold)) void *wrap_find_profiler(const char *name);
  * `library` is NULL, uses RTLD_NEXT. Aborts if there is no such function. */
 __attribute__((cold)) void *wrap_find_in(const char *library, const char *name);
 
+/* Returns true if the library that has `function` links to a symbol or a library of this name. */
+__attribute__((cold)) bool wrap_links_to(const void *function, const char *name);
+
 /* Wraps a function so that it also evaluates `effect` after each success. */
-#define WATCH(Name, parameters, arguments, effect) \
+#define ON_SUCCESS(Name, parameters, arguments, effect) \
     WRAP(Name, parameters, arguments) \
     { \
         const int code = REAL(Name)(SPREAD arguments); \

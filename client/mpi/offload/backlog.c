@@ -3,7 +3,7 @@
 
 #include <utlist.h>
 
-#include "client/mpi/offload/job.h"
+#include "client/mpi/base/thread.h"
 
 void backlog_open(struct backlog *backlog, colld_group *group)
 {
@@ -65,7 +65,7 @@ void backlog_add(struct backlog *backlog, struct backlog_entry *entry)
     backlog->length++;
     if (!backlog->thread_runs) {
         join_thread(backlog);
-        backlog->thread_is_joinable = job_start_thread(&backlog->thread, post_until_empty, backlog);
+        backlog->thread_is_joinable = thread_start(&backlog->thread, post_until_empty, backlog);
         backlog->thread_runs = backlog->thread_is_joinable;
     }
     pthread_mutex_unlock(&backlog->lock);

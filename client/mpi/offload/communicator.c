@@ -9,6 +9,7 @@
 #include "client/mpi/base/error.h"
 #include "client/mpi/offload/formation.h"
 #include "client/mpi/offload/job.h"
+#include "client/mpi/record/comms.h"
 
 static struct communicator alone = {.choice = CHOICE_SINGLE_RANK},
                            inter = {.choice = CHOICE_INTERCOMMUNICATOR},
@@ -90,14 +91,16 @@ static int detach(UNUSED MPI_Comm comm, UNUSED int key, void *value, UNUSED void
     return MPI_SUCCESS;
 }
 
-static struct communicator *communicator_new(MPI_Comm comm, int size)
+struct communicator *communicator_new_private(MPI_Comm comm, int size, bool is_wanted)
 {
     CLEANUP(communicator_free) struct communicator *communicator = calloc(1, sizeof(*communicator));
     size_t *table = communicator ? communicator->table = calloc(4 * (size_t)size, sizeof(*table)) : NULL;
-    const struct formed_group formed = formation_join(comm, table);
+    const struct formed_group formed = formation_join(comm, !table      ? OUT_OF_MEMORY
+                                                            : is_wanted ? READY
+                                                                        : UNWILLING);
     colld_group *group = formed.group;
     if (!group || !table)
-        return &groupless;
+        return NULL;
 
     communicator->choice = CHOICE_OFFLOADED;
     communicator->group = group;
@@ -111,6 +114,18 @@ static struct communicator *communicator_new(MPI_Comm comm, int size)
     DL_APPEND(all.offloaded, communicator);
     pthread_mutex_unlock(&all.lock);
     return TAKE(communicator);
+}
+
+static struct communicator *communicator_new(MPI_Comm comm, int size)
+{
+    struct communicator *communicator = communicator_new_private(comm, size, true);
+    char suffix[GROUP_SUFFIX_BYTES];
+
+    if (communicator && comm != MPI_COMM_WORLD) {
+        formation_suffix(communicator->identity, suffix);
+        comms_set_suffix(comm, suffix);
+    }
+    return communicator ?: &groupless;
 }
 
 /* Returns NULL if the communicator needs a group but `may_wait` is false, since creating one blocks. */
@@ -187,7 +202,7 @@ struct communicator *communicator_find(MPI_Comm comm, bool blocking)
     int found = false;
     if (!job.is_running)
         job_check_bypass();
-    if (!job.is_running || comm == MPI_COMM_NULL ||
+    if (!job.is_running || job.watches || comm == MPI_COMM_NULL ||
         PMPI_Comm_get_attr(comm, all.key, &communicator, &found) != MPI_SUCCESS)
         return &groupless;
     if (!found && !(communicator = attach(comm, blocking)))
@@ -204,14 +219,17 @@ int communicator_destroy(MPI_Comm *comm, int (*destructor)(MPI_Comm *))
         return destructor(comm);
 
     struct pending_free pending = {*comm, communicator_find(*comm, false), pending_frees};
+    struct recorded_comm *entry = comms_find(*comm);
     const bool offloaded = pending.communicator->choice == CHOICE_OFFLOADED;
     if (offloaded)
         pending.communicator->references++;
 
     const int earlier = offloaded ? flush(pending.communicator) : MPI_SUCCESS;
+    comms_begin_free(entry);
     pending_frees = &pending;
     int code = destructor(comm);
     pending_frees = pending.outer;
+    comms_end_free(entry, code == MPI_SUCCESS);
     if (offloaded) {
         const int in_callbacks = flush(pending.communicator);
         code = code == MPI_SUCCESS ? in_callbacks : code;

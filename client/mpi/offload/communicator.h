@@ -39,6 +39,11 @@ void communicators_end(void);
  * after MPI_Comm_idup, a `blocking` call creates one collectively. */
 struct communicator *communicator_find(MPI_Comm comm, bool blocking);
 
+/* Returns state with a group of its own, and one reference, for an intracommunicator of `size`. It is not
+ * attached to `comm`. Collective. Returns NULL on every rank if the group is not wanted by one, or cannot be
+ * formed. */
+struct communicator *communicator_new_private(MPI_Comm comm, int size, bool is_wanted);
+
 /* Returns the error of a call that had returned early, if one has failed, or else `code`. Call it once a
  * later call has been carried out, and has ended with `code`. */
 int communicator_first_error(struct communicator *communicator, int code);

@@ -73,11 +73,11 @@ static bool all_agree(MPI_Comm comm, int rank, colld_status status, const char *
     return !entries[OBJECTION];
 }
 
-/* Returns COLLD_OK if this rank can try to join. Leaves `why` unset if the reason was already reported. */
-static colld_status check_readiness(bool able, const char **why)
+/* Returns COLLD_OK if this rank can try to join. Leaves `why` unset if there is nothing new to report. */
+static colld_status check_readiness(enum readiness readiness, const char **why)
 {
-    if (!able) {
-        *why = "memory ran out";
+    if (readiness != READY) {
+        *why = readiness == OUT_OF_MEMORY ? "memory ran out" : NULL;
         return COLLD_ERR_SYSTEM;
     }
     if (clock_now() < full_until)
@@ -88,12 +88,18 @@ static colld_status check_readiness(bool able, const char **why)
     return status;
 }
 
+void formation_suffix(struct group_identity identity, char suffix[GROUP_SUFFIX_BYTES])
+{
+    snprintf(suffix, GROUP_SUFFIX_BYTES, "/%d.%" PRId64, identity.first, identity.serial);
+}
+
 /* The job's spare groups count against the user's limits. So a refused join is tried again until they must
  * all have gone. */
 static colld_status join_subgroup(const struct ranks *ranks, int64_t serial, colld_group **group)
 {
-    char name[sizeof(job.name) + 48];
-    snprintf(name, sizeof(name), "%s/%d.%" PRId64, job.name, ranks->first, serial);
+    char name[sizeof(job.name) + GROUP_SUFFIX_BYTES];
+    formation_suffix((struct group_identity){.first = ranks->first, .serial = serial},
+                     stpcpy(name, job.name));
 
     for (const int64_t until = clock_now() + 2 * SPARE_TIME;; usleep(2000)) {
         const colld_status status =
@@ -128,7 +134,7 @@ static struct formed_group take_spare(const struct ranks *ranks)
     return spare;
 }
 
-static struct formed_group join(MPI_Comm comm, const struct ranks *ranks, bool able)
+static struct formed_group join(MPI_Comm comm, const struct ranks *ranks, enum readiness readiness)
 {
     static _Atomic int64_t serial;
     const struct formed_group spare = take_spare(ranks);
@@ -137,7 +143,7 @@ static struct formed_group join(MPI_Comm comm, const struct ranks *ranks, bool a
         [SERIAL] = ranks->own == 0 ? serial++ : 0, [SPARE] = spare_serial, [NEGATED_SPARE] = -spare_serial};
 
     const char *why = NULL;
-    const colld_status status = check_readiness(able, &why);
+    const colld_status status = check_readiness(readiness, &why);
     const bool ready = all_agree(comm, ranks->own, status, why, entries);
     if (ready && spare.group && entries[SPARE] == -entries[NEGATED_SPARE])
         return spare;
@@ -147,18 +153,18 @@ static struct formed_group join(MPI_Comm comm, const struct ranks *ranks, bool a
                                  {ranks->hash, ranks->first, entries[SERIAL]}};
 }
 
-struct formed_group formation_join(MPI_Comm comm, bool able)
+struct formed_group formation_join(MPI_Comm comm, enum readiness readiness)
 {
     struct ranks ranks = {0};
     if (!find_ranks(comm, &ranks))
         return (struct formed_group){0};
 
     const bool outer = job_enter();
-    const struct formed_group formed = join(comm, &ranks, able);
+    const struct formed_group formed = join(comm, &ranks, readiness);
     job_exit(outer);
     if (formed.group)
         colld_set_early_return(formed.group, true);
-    if (comm == MPI_COMM_WORLD)
+    if (!job.is_running)
         world = formed.group;
     return formed;
 }

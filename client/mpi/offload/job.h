@@ -4,7 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 
-#include "proto/base/base.h"
+#include "proto/shm/mpi_record.h"
 
 enum tag {
     TAG_NEVER_SENT,
@@ -13,10 +13,11 @@ enum tag {
 
 struct job {
     bool is_running; /* between an MPI_Init that the shim saw and MPI_Finalize */
-    bool offloads; /* every rank has a daemon */
+    bool watches; /* COLLD_MODE is watch */
+    bool offloads; /* it is not, and every rank has a daemon */
     MPI_Comm comm; /* the shim's own copy of MPI_COMM_WORLD, which returns its errors */
     int rank;
-    char name[80]; /* of MPI_COMM_WORLD's group */
+    char name[JOB_NAME_BYTES]; /* of MPI_COMM_WORLD's group */
 };
 
 extern struct job job;
@@ -46,6 +47,3 @@ void job_warn_no_group(const char *text);
 /* Call when the program uses MPI while the shim is not running. Exits with an error if COLLD_REQUIRE is
  * set and MPI was started without going through the shim. */
 void job_check_bypass(void);
-
-/* Starts a joinable thread that gets none of the program's signals. Returns false if it cannot. */
-bool job_start_thread(pthread_t *thread, void *(*run)(void *), void *context);

@@ -6,19 +6,16 @@
 #include "client/mpi/offload/operation.h"
 #include "client/mpi/offload/submission.h"
 #include "client/mpi/offload/traffic.h"
-
-struct decision {
-    enum offload_choice choice;
-    struct communicator *communicator; /* NULL for a neighbour collective */
-    struct arithmetic arithmetic;
-};
+#include "client/mpi/offload/user_op.h"
+#include "client/mpi/record/recording.h"
 
 /* Uses only arguments that MPI requires to be the same on all ranks. The datatype of a reduction is one.
  * The datatype of a call that only moves data is not. */
-static struct decision choose(const struct call *call, bool blocking)
+struct decision offload_choose(const struct call *call, bool blocking)
 {
-    struct decision decision = {CHOICE_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL}};
-    if (call->collective == COLLECTIVE_NEIGHBOURS)
+    struct decision decision = {
+        job.watches ? CHOICE_WATCHED : CHOICE_NEIGHBOURS, NULL, {COLLD_BYTE, COLLD_SUM, NULL, false}};
+    if (job.watches || call->collective >= COLLECTIVE_COUNT)
         return decision;
 
     decision.communicator = communicator_find(call->comm, blocking);
@@ -46,6 +43,15 @@ static int forfeit(struct communicator *communicator, int code)
     return code;
 }
 
+void offload_forfeit(MPI_Comm comm)
+{
+    struct communicator *communicator = communicator_find(comm, false);
+    if (communicator->choice != CHOICE_OFFLOADED)
+        return;
+    report_count(CHOICE_OFFLOADED);
+    forfeit(communicator, MPI_SUCCESS);
+}
+
 static int run(struct communicator *communicator, const struct translation *translation)
 {
     const bool outer = job_enter();
@@ -55,29 +61,52 @@ static int run(struct communicator *communicator, const struct translation *tran
     if (status == COLLD_OK)
         return MPI_SUCCESS;
     communicator->has_failed = true;
-    return submission_error(translation, status, colld_last_error());
+    return submission_error(translation->call, communicator, status, colld_last_error());
 }
 
-static int agree_to_fall_through(const struct call *call, struct communicator *communicator)
+/* Runs a reduction that colld cannot compute, or only checks it and returns FALLS_THROUGH. */
+__attribute__((noinline)) static int run_external(const struct call *call, const struct decision *decision)
 {
+    struct communicator *communicator = decision->communicator;
+    const size_t bytes = user_op_bytes(call, communicator);
+    const bool is_offloaded =
+        decision->choice == CHOICE_USER_OP && user_op_is_offloaded(call, communicator, bytes);
+
+    report_count(is_offloaded ? CHOICE_OFFLOADED : decision->choice);
     const bool outer = job_enter();
     backlog_drain(&communicator->backlog);
-    const colld_status status = colld_external_reduction(communicator->group, 0, NULL);
+    int code;
+    if (is_offloaded) {
+        code = user_op_run(call, communicator, bytes);
+    } else {
+        const colld_status status = user_op_check(call, communicator, bytes, 0, NULL);
+        code = submission_error(call, communicator, status, colld_last_error());
+    }
     job_exit(outer);
-    if (status == COLLD_OK)
+
+    if (code != MPI_SUCCESS)
+        communicator->has_failed = true;
+    else if (!is_offloaded)
         return FALLS_THROUGH;
-    communicator->has_failed = true;
-    return error_raise(call->comm, error_of_status(status, colld_last_error()));
+    return error_raise(call->comm, communicator_first_error(communicator, code));
+}
+
+static int fall_through(const struct call *call, enum offload_choice choice, enum call_form form)
+{
+    if (choice != CHOICE_SINGLE_RANK && !is_external_reduction(choice))
+        recording_add(call, form);
+    return FALLS_THROUGH;
 }
 
 /* Flattened, since a dozen calls among these files would cost more than what they do. */
 __attribute__((flatten)) int offload(const struct call *call)
 {
-    const struct decision decision = choose(call, true);
+    const struct decision decision = offload_choose(call, true);
+    if (is_external_reduction(decision.choice))
+        return run_external(call, &decision);
     report_count(decision.choice);
     if (decision.choice != CHOICE_OFFLOADED)
-        return is_external_reduction(decision.choice) ? agree_to_fall_through(call, decision.communicator)
-                                                      : FALLS_THROUGH;
+        return fall_through(call, decision.choice, FORM_BLOCKING);
 
     struct translation translation;
     int code = translation_open(&translation, call, decision.communicator, decision.arithmetic);
@@ -110,19 +139,22 @@ static int post(struct operation *operation, struct arithmetic arithmetic)
     return code == MPI_SUCCESS ? code : translation_close(translation, code);
 }
 
+int offload_start(const struct call *call, const struct decision *decision, MPI_Request *request)
+{
+    struct operation *operation = operation_new(decision->communicator, call);
+    const int code = operation ? post(operation, decision->arithmetic)
+                               : forfeit(decision->communicator, error_out_of_memory());
+    return hand_over(call, operation, code, request);
+}
+
 int offload_post(const struct call *call, MPI_Request *request)
 {
     if (!request)
         return FALLS_THROUGH;
-    const struct decision decision = choose(call, false);
+    const struct decision decision = offload_choose(call, false);
     report_count(decision.choice);
-    if (decision.choice != CHOICE_OFFLOADED)
-        return FALLS_THROUGH;
-
-    struct operation *operation = operation_new(decision.communicator, call);
-    const int code = operation ? post(operation, decision.arithmetic)
-                               : forfeit(decision.communicator, error_out_of_memory());
-    return hand_over(call, operation, code, request);
+    return decision.choice == CHOICE_OFFLOADED ? offload_start(call, &decision, request)
+                                               : fall_through(call, decision.choice, FORM_NON_BLOCKING);
 }
 
 /* MPI's call is posted before the ranks have agreed in colld, since the program may block in MPI next. After
@@ -132,7 +164,7 @@ int offload_follow(const struct call *call, int code, MPI_Request *request)
 {
     if (code == MPI_SUCCESS)
         traffic_count_requests(1);
-    const struct decision decision = choose(call, false);
+    const struct decision decision = offload_choose(call, false);
     if (!is_external_reduction(decision.choice))
         return code;
     if (code != MPI_SUCCESS)
@@ -143,6 +175,7 @@ int offload_follow(const struct call *call, int code, MPI_Request *request)
     if (!operation)
         return hand_over(call, NULL, forfeit(decision.communicator, error_out_of_memory()), request);
     operation->external = *request;
+    operation->external_bytes = user_op_bytes(call, decision.communicator);
     operation->sequence = sequence;
     return hand_over(call, operation, operation_post(operation), request);
 }

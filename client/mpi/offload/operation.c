@@ -8,6 +8,7 @@
 #include "client/mpi/offload/job.h"
 #include "client/mpi/offload/submission.h"
 #include "client/mpi/offload/traffic.h"
+#include "client/mpi/offload/user_op.h"
 
 /* MPI may hold its own lock in a callback, so MPI is never called under this one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,16 +37,15 @@ static bool is_external(const struct operation *operation)
 static colld_status submit(struct operation *operation)
 {
     if (is_external(operation))
-        return colld_external_reduction(operation->communicator->group, operation->sequence,
-                                        &operation->request);
+        return user_op_check(&operation->call, operation->communicator, operation->external_bytes,
+                             operation->sequence, &operation->request);
     return submission_run(&operation->translation, &operation->request);
 }
 
 static int error_of(const struct operation *operation, colld_status status, const char *text)
 {
     operation->communicator->has_failed = true;
-    return is_external(operation) ? error_of_status(status, text)
-                                  : submission_error(&operation->translation, status, text);
+    return submission_error(&operation->call, operation->communicator, status, text);
 }
 
 /* May run on the backlog's thread, which must not call MPI. So a failure is only recorded. */

@@ -30,6 +30,7 @@ struct operation {
 
     /* An external reduction has MPI's own request in place of a translation. */
     MPI_Request external;
+    size_t external_bytes;
     uint64_t sequence;
 
     struct backlog_entry entry;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "client/mpi/base/error.h"
+#include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/job.h"
 
 bool packed_begin(struct packed *packed, int pieces, const struct datatype *pair)
@@ -36,14 +37,13 @@ void packed_close(struct packed *packed)
 {
     for (int i = 0; i < packed->count; i++)
         if (packed->pieces[i].owns_type)
-            PMPI_Type_free(&packed->pieces[i].type);
+            datatype_release(packed->pieces[i].type);
     if (packed->pieces != &packed->only_piece)
         free(packed->pieces);
     if (packed->memory != packed->small)
         colld_free(packed->memory);
 }
 
-/* Not by MPI_Type_dup, which would run the program's attribute callbacks. */
 int packed_hold_types(struct packed *packed)
 {
     MPI_Datatype original = MPI_DATATYPE_NULL, copy = MPI_DATATYPE_NULL;
@@ -52,9 +52,8 @@ int packed_hold_types(struct packed *packed)
         struct piece *piece = &packed->pieces[i];
         if (piece->type != original) {
             original = piece->type;
-            if (PMPI_Type_contiguous(1, original, &copy) != MPI_SUCCESS)
+            if (datatype_hold(original, &copy) != MPI_SUCCESS)
                 return error_out_of_memory();
-            PMPI_Type_commit(&copy);
             piece->owns_type = true;
         }
         piece->type = copy;
@@ -105,8 +104,8 @@ static int copy_huge(const struct piece *piece, void *memory, bool packing)
 
     pthread_mutex_lock(&lock);
     const int code =
-        PMPI_Sendrecv(places[!packing], 1, shapes[!packing], job.rank, TAG_PACKING, places[packing], 1,
-                      shapes[packing], job.rank, TAG_PACKING, job.comm, MPI_STATUS_IGNORE);
+        REAL(Sendrecv)(places[!packing], 1, shapes[!packing], job.rank, TAG_PACKING, places[packing], 1,
+                       shapes[packing], job.rank, TAG_PACKING, job.comm, MPI_STATUS_IGNORE);
     pthread_mutex_unlock(&lock);
     PMPI_Type_free(&shapes[0]);
     PMPI_Type_free(&shapes[1]);
@@ -142,6 +141,12 @@ static int copy_piece(const struct piece *piece, void *memory, bool packing)
     code = convert(&shifted, memory, packing);
     PMPI_Type_free(&shifted.type);
     return code;
+}
+
+int packing_copy(void *address, MPI_Count count, const struct datatype *type, void *memory, bool packing)
+{
+    return copy_piece(&(struct piece){address, count, type->handle, (size_t)(count * type->size), false},
+                      memory, packing);
 }
 
 static int copy_pieces(const struct packed *packed, bool packing)

@@ -55,3 +55,12 @@ int packed_pack(struct packed *packed);
 
 /* Copies the bounce buffer out to the pieces. Returns an MPI error code. */
 int packed_unpack(struct packed *packed);
+
+/* Packs `count` elements at `address` into `memory`, or unpacks them. Returns an MPI error code. */
+int packing_copy(void *address, MPI_Count count, const struct datatype *type, void *memory, bool packing);
+
+/* Adds to an address as an integer, since it may be MPI_BOTTOM. */
+static inline void *displace(const void *buffer, MPI_Count bytes)
+{
+    return (void *)((uintptr_t)buffer + (uintptr_t)bytes); /* NOLINT(performance-no-int-to-ptr) */
+}

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 
+#include "client/mpi/base/thread.h"
 #include "client/mpi/base/wrap.h"
 #include "client/mpi/offload/job.h"
 #include "proto/base/clock.h"
@@ -13,7 +14,7 @@
 #define INIT_TIMEOUT (20 * SECOND)
 #define INIT_TIMEOUT_PER_RANK (5 * MILLISECOND)
 
-struct watch {
+struct watchdog {
     sem_t all_arrived;
     int64_t seconds;
 };
@@ -38,17 +39,17 @@ static void create_group(MPI_Group world, MPI_Comm *made)
 /* Counts one-second waits instead of using a deadline, so that suspending the job uses up only one. */
 static void *run_watchdog(void *context)
 {
-    struct watch *watch = context;
+    struct watchdog *watchdog = context;
 
-    for (int64_t step = 0; step < watch->seconds; step++) {
+    for (int64_t step = 0; step < watchdog->seconds; step++) {
         const struct timespec until = clock_timespec(clock_now() + SECOND);
-        if (sem_clockwait(&watch->all_arrived, CLOCK_MONOTONIC, &until) == 0)
+        if (sem_clockwait(&watchdog->all_arrived, CLOCK_MONOTONIC, &until) == 0)
             return NULL;
     }
     dprintf(STDERR_FILENO,
             "colld: error: rank %d has waited %lld s in MPI_Init for a rank that lacks colld's MPI shim, or "
             "started MPI without it; preload or link the shim on every rank, or on none\n",
-            job.rank, (long long)watch->seconds);
+            job.rank, (long long)watchdog->seconds);
     /* MPI is not meant to be called from this thread, but only an abort makes every launcher end the job. */
     PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     _exit(EXIT_FAILURE);
@@ -71,20 +72,20 @@ static int64_t timeout_in_seconds(void)
  * only with itself. */
 MPI_Comm presence_copy_world(void)
 {
-    struct watch watch = {.seconds = timeout_in_seconds()};
+    struct watchdog watchdog = {.seconds = timeout_in_seconds()};
     pthread_t thread;
     MPI_Group world;
     MPI_Comm copy = MPI_COMM_NULL;
 
-    sem_init(&watch.all_arrived, false, 0);
-    const bool is_watched = job_start_thread(&thread, run_watchdog, &watch);
+    sem_init(&watchdog.all_arrived, false, 0);
+    const bool has_watchdog = thread_start(&thread, run_watchdog, &watchdog);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
     create_group(world, &copy);
     PMPI_Group_free(&world);
 
-    sem_post(&watch.all_arrived);
-    if (is_watched)
+    sem_post(&watchdog.all_arrived);
+    if (has_watchdog)
         pthread_join(thread, NULL);
-    sem_destroy(&watch.all_arrived);
+    sem_destroy(&watchdog.all_arrived);
     return copy;
 }

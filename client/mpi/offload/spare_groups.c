@@ -1,7 +1,7 @@
 /* The groups of communicators that have just been freed. */
 #include "client/mpi/offload/spare_groups.h"
 
-#include "client/mpi/offload/job.h"
+#include "client/mpi/base/thread.h"
 
 #define SPARES_MAX 8
 
@@ -47,7 +47,7 @@ static bool run_thread(void)
         pthread_join(spares.thread, NULL);
     if (!spares.thread_runs)
         spares.thread_runs = spares.thread_is_joinable =
-            job_start_thread(&spares.thread, leave_until_empty, NULL);
+            thread_start(&spares.thread, leave_until_empty, NULL);
     return spares.thread_runs;
 }
 

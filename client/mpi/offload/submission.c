@@ -52,10 +52,10 @@ colld_status submission_run(const struct translation *translation, colld_request
     }
 }
 
-int submission_error(const struct translation *translation, colld_status status, const char *text)
+int submission_error(const struct call *call, const struct communicator *communicator, colld_status status,
+                     const char *text)
 {
-    const int root = translation->call->root;
-    if (status == COLLD_ERR_ARGUMENT && (root < 0 || root >= translation->communicator->size))
+    if (status == COLLD_ERR_ARGUMENT && (call->root < 0 || call->root >= communicator->size))
         return error_new(MPI_ERR_ROOT, "%s", text);
     return error_of_status(status, text);
 }

@@ -7,5 +7,6 @@
  * thread may post. */
 colld_status submission_run(const struct translation *translation, colld_request **request);
 
-/* Returns the MPI error code for a call that failed in colld with this status and message. */
-int submission_error(const struct translation *translation, colld_status status, const char *text);
+/* Returns the MPI error code for a call that ended in colld with this status and message. */
+int submission_error(const struct call *call, const struct communicator *communicator, colld_status status,
+                     const char *text);

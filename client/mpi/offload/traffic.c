@@ -11,52 +11,46 @@
  * answer a message. */
 #define POLLS_IN_A_ROW 16
 
-static _Atomic long open_requests; /* the shim's own included */
 static _Atomic long open_windows;
-/* The end of a persistent or a buffered send does not show in any handle. */
-static atomic_bool has_untracked_sends;
 
 void traffic_poll(UNUSED void *context)
 {
     if (!job_has_thread)
         return;
 
-    const bool is_busy = open_windows > 0 || has_untracked_sends || open_requests > (long)operations_count();
+    const bool is_busy = open_windows > 0 || record->has_untracked_requests ||
+                         record->open_requests > (long)operations_count();
     for (int polls = is_busy ? POLLS_IN_A_ROW : 1, found; polls > 0; polls--)
         PMPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, job.comm, &found, MPI_STATUS_IGNORE);
     if (is_busy)
         colld_stay_awake();
 }
 
-/* Some requests, such as those of files, are seen only as they complete. */
+/* Generalized requests are seen only as they complete. */
 void traffic_count_requests(int change)
 {
-    if (change && atomic_fetch_add(&open_requests, change) + change < 0)
-        open_requests = 0;
+    if (change && atomic_fetch_add(&record->open_requests, change) + change < 0)
+        record->open_requests = 0;
 }
 
 int traffic_count_active(int count, const MPI_Request *requests)
 {
     int active = 0;
-    for (int i = requests && open_requests ? count : 0; i-- > 0;)
+    for (int i = requests && record->open_requests ? count : 0; i-- > 0;)
         active += requests[i] != MPI_REQUEST_NULL;
     return active;
 }
 
-/* A request that is freed before it has completed stays counted, since its end cannot be seen. */
-WRAP(Request_free, (MPI_Request * request), (request))
+void traffic_note_untracked(void)
 {
-    int is_complete = false;
-    if (traffic_count_active(1, request))
-        REAL(Request_get_status)(*request, &is_complete, MPI_STATUS_IGNORE);
-    traffic_count_requests(-is_complete);
-    return REAL(Request_free)(request);
+    record->has_untracked_requests = true;
 }
 
 #define REQUEST(Name, parameters, arguments) \
-    WATCH(Name, (SPREAD parameters, MPI_Request * request), (SPREAD arguments, request), open_requests++)
+    ON_SUCCESS(Name, (SPREAD parameters, MPI_Request * request), (SPREAD arguments, request), \
+               record->open_requests++)
 #define WINDOW(Name, parameters, arguments) \
-    WATCH(Name, (SPREAD parameters, MPI_Win * win), (SPREAD arguments, win), open_windows++)
+    ON_SUCCESS(Name, (SPREAD parameters, MPI_Win * win), (SPREAD arguments, win), open_windows++)
 
 /* clang-format off */
 #define MESSAGE(Name, Buffer, Count) \
@@ -64,6 +58,21 @@ WRAP(Request_free, (MPI_Request * request), (request))
             (buf, count, datatype, peer, tag, comm))
 #define ALLOCATED_WINDOW(Name, Unit) \
     WINDOW(Name, (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void *base), (size, unit, info, comm, base))
+#define REMOTE_ACCESS(Name, Buffer, Count, parameters, arguments) \
+    REQUEST(Name, (Buffer buf, Count count, MPI_Datatype type, int rank, MPI_Aint offset, Count remote_count, \
+                   MPI_Datatype remote_type, SPREAD parameters), \
+            (buf, count, type, rank, offset, remote_count, remote_type, SPREAD arguments))
+#define FILE_ACCESS(Name, Buffer, Count) \
+    REQUEST(Name, (MPI_File file, Buffer buf, Count count, MPI_Datatype type), (file, buf, count, type))
+#define FILE_ACCESS_AT(Name, Buffer, Count) \
+    REQUEST(Name, (MPI_File file, MPI_Offset offset, Buffer buf, Count count, MPI_Datatype type), \
+            (file, offset, buf, count, type))
+#define FILE_ACCESSES(stem, suffix, Buffer, Count) \
+    FILE_ACCESS(stem##suffix, Buffer, Count) \
+    FILE_ACCESS(stem##_all##suffix, Buffer, Count) \
+    FILE_ACCESS(stem##_shared##suffix, Buffer, Count) \
+    FILE_ACCESS_AT(stem##_at##suffix, Buffer, Count) \
+    FILE_ACCESS_AT(stem##_at_all##suffix, Buffer, Count)
 
 /* The functions that MPI 4 has in a second, large-count form. */
 #define FORMS_WITH_COUNTS(suffix, Count, Unit) \
@@ -74,7 +83,16 @@ WRAP(Request_free, (MPI_Request * request), (request))
     MESSAGE(Irecv##suffix, void *, Count) \
     REQUEST(Imrecv##suffix, (void *buf, Count count, MPI_Datatype type, MPI_Message *message), \
             (buf, count, type, message)) \
-    WATCH(Buffer_attach##suffix, (void *buffer, Count size), (buffer, size), has_untracked_sends = true) \
+    REMOTE_ACCESS(Rput##suffix, const void *, Count, (MPI_Win win), (win)) \
+    REMOTE_ACCESS(Rget##suffix, void *, Count, (MPI_Win win), (win)) \
+    REMOTE_ACCESS(Raccumulate##suffix, const void *, Count, (MPI_Op op, MPI_Win win), (op, win)) \
+    REQUEST(Rget_accumulate##suffix, \
+            (const void *buf, Count count, MPI_Datatype type, void *old, Count old_count, MPI_Datatype old_type, \
+             int rank, MPI_Aint offset, Count remote_count, MPI_Datatype remote_type, MPI_Op op, MPI_Win win), \
+            (buf, count, type, old, old_count, old_type, rank, offset, remote_count, remote_type, op, win)) \
+    FILE_ACCESSES(File_iread, suffix, void *, Count) \
+    FILE_ACCESSES(File_iwrite, suffix, const void *, Count) \
+    ON_SUCCESS(Buffer_attach##suffix, (void *buffer, Count size), (buffer, size), traffic_note_untracked()) \
     WINDOW(Win_create##suffix, (void *base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm), \
            (base, size, unit, info, comm)) \
     ALLOCATED_WINDOW(Win_allocate##suffix, Unit) \
@@ -96,9 +114,6 @@ EXCHANGES(, int)
 EXCHANGES(_c, MPI_Count)
 #endif
 
-REQUEST(Comm_idup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
-WATCH(Start, (MPI_Request *request), (request), has_untracked_sends = true)
-WATCH(Startall, (int count, MPI_Request requests[]), (count, requests), has_untracked_sends = true)
 WINDOW(Win_create_dynamic, (MPI_Info info, MPI_Comm comm), (info, comm))
-WATCH(Win_free, (MPI_Win *win), (win), open_windows--)
+ON_SUCCESS(Win_free, (MPI_Win *win), (win), open_windows--)
 /* clang-format on */

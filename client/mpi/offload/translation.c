@@ -10,10 +10,22 @@
 /* Neither MPI nor colld can count further. */
 #define BYTES_MAX ((MPI_Count)1 << 60)
 
-static bool is_involved(const struct translation *translation, enum who who)
+static bool is_involved(const struct call *call, int rank, enum side side)
 {
-    const bool is_root = translation->communicator->rank == translation->call->root;
-    return who == WHO_ALL || who == (is_root ? WHO_ROOT : WHO_BUT_ROOT);
+    const enum who who = collectives[call->collective].sides[side].who;
+    return who == WHO_ALL || who == (rank == call->root ? WHO_ROOT : WHO_BUT_ROOT);
+}
+
+bool translation_reads_side(const struct call *call, int rank, enum side side)
+{
+    return collectives[call->collective].reduces ||
+           (is_involved(call, rank, side) && call->sides[side].buffer != MPI_IN_PLACE);
+}
+
+/* Returns the type of a reduction if that is predefined, and otherwise NULL. */
+static const struct datatype *predefined_operand(const struct translation *translation)
+{
+    return translation->arithmetic.is_derived ? NULL : translation->arithmetic.element;
 }
 
 /* An empty block's type does not matter, and may be none. */
@@ -25,7 +37,7 @@ static int find_type(const struct translation *translation, MPI_Datatype handle,
     if (count == 0)
         return MPI_SUCCESS;
 
-    if (translation->arithmetic.element)
+    if (predefined_operand(translation))
         *type = *translation->arithmetic.element;
     else if (handle != type->handle || handle == MPI_DATATYPE_NULL)
         if (handle == MPI_DATATYPE_NULL || datatype_describe(handle, count, type) != MPI_SUCCESS)
@@ -43,13 +55,9 @@ static const struct datatype no_type = {.handle = MPI_DATATYPE_NULL, .is_dense =
 
 static size_t colld_count(const struct translation *translation, MPI_Count count, const struct datatype *type)
 {
+    if (translation->arithmetic.is_derived)
+        return (size_t)(count * type->size / translation->arithmetic.element->size);
     return (size_t)(translation->arithmetic.element ? count : count * type->size);
-}
-
-/* As an integer, since the buffer may be MPI_BOTTOM. */
-static void *displace(const void *buffer, MPI_Count bytes)
-{
-    return (void *)((uintptr_t)buffer + (uintptr_t)bytes); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static int open_even(struct translation *translation, struct operand *operand, const struct message *message,
@@ -63,7 +71,7 @@ static int open_even(struct translation *translation, struct operand *operand, c
     operand->count = colld_count(translation, message->count, &type);
     if (type.is_dense || !operand->count)
         return MPI_SUCCESS;
-    packed_begin(&operand->packed, 1, translation->arithmetic.element);
+    packed_begin(&operand->packed, 1, predefined_operand(translation));
     packed_add(&operand->packed, operand->data, message->count * blocks, &type);
     return packed_allocate(&operand->packed, &operand->data);
 }
@@ -83,7 +91,7 @@ static int pack_varied(struct translation *translation, struct operand *operand,
     struct datatype type = no_type;
     MPI_Count end = 0;
 
-    if (!packed_begin(&operand->packed, size, translation->arithmetic.element))
+    if (!packed_begin(&operand->packed, size, predefined_operand(translation)))
         return error_out_of_memory();
     for (int i = 0; i < size; i++) {
         if (!operand->counts[i])
@@ -207,7 +215,7 @@ static int open_in_place(struct translation *translation)
         message = info->sides[INPUT].per_rank ? message : own_block(translation, &message);
         return open_side(translation, INPUT, &message);
     }
-    if (!input->packed.memory)
+    if (!input->packed.memory && !(input->is_given && output->packed.memory))
         input->data = COLLD_IN_PLACE;
     return code;
 }
@@ -215,14 +223,14 @@ static int open_in_place(struct translation *translation)
 static int open_sides(struct translation *translation)
 {
     const struct call *call = translation->call;
-    const struct role *roles = collectives[call->collective].sides;
+    const int rank = translation->communicator->rank;
     int code = MPI_SUCCESS;
 
     if (call->sides[OUTPUT].buffer == MPI_IN_PLACE)
         translation->operands[OUTPUT].data = COLLD_IN_PLACE;
-    else if (is_involved(translation, roles[OUTPUT].who))
+    else if (is_involved(call, rank, OUTPUT))
         code = open_side(translation, OUTPUT, &call->sides[OUTPUT]);
-    if (code != MPI_SUCCESS || !is_involved(translation, roles[INPUT].who))
+    if (code != MPI_SUCCESS || !is_involved(call, rank, INPUT))
         return code;
     return call->sides[INPUT].buffer == MPI_IN_PLACE ? open_in_place(translation)
                                                      : open_side(translation, INPUT, &call->sides[INPUT]);

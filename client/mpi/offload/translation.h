@@ -30,3 +30,6 @@ int translation_open(struct translation *translation, const struct call *call,
 /* Unpacks the output if `code` is MPI_SUCCESS, and frees the bounce buffers. Returns `code`, or the error
  * from unpacking. */
 int translation_close(struct translation *translation, int code);
+
+/* Returns true if translation_open may read this side's counts and types on `rank`, as MPI does. */
+bool translation_reads_side(const struct call *call, int rank, enum side side);

@@ -11,7 +11,7 @@ from colld._errors import ArgumentError, Error, RankLostError, check, last_error
 from colld._interruptible import interruptible
 from colld._library import Status, library
 from colld._numbers import integer, milliseconds
-from colld._request import SLICE, Backlog, Request
+from colld._request import SLICE, Backlog, Request, is_only_calling_thread
 
 _Described = TypeVar("_Described")
 _SLICE_MS = round(SLICE * 1000)
@@ -114,6 +114,8 @@ class Handle:
             while statuses[0] == Status.PENDING:
                 # With no bytecode between the call and the store, no KeyboardInterrupt can come between them.
                 statuses[:] = map(library.colld_wait, [request], [_SLICE_MS])
+                if statuses[0] == Status.PENDING and is_only_calling_thread():
+                    library.colld_declare_all_waiting()
         except BaseException:
             if statuses[0] == Status.PENDING:
                 library.colld_abort(pointer, b"it was interrupted in a blocking call")

@@ -105,6 +105,7 @@ _PROTOTYPES: dict[str, tuple[object, ...]] = {
     "last_source": (c_int,),
     "probe": (c_int,),
     "promise_wait": (None, c_int),
+    "declare_all_waiting": (None,),
     "join": (c_int, c_char_p, c_int, c_int, c_void_p),
     "join_within": (c_int, c_char_p, c_int, c_int, c_int, c_void_p),
     "join_env": (c_int, c_void_p),

@@ -20,6 +20,7 @@ SLICE = 0.05
 # A receive may be posted long before its message is due. Polls this far apart do not count towards the group's
 # timeout.
 _BETWEEN_MESSAGE_POLLS = 0.12
+_THREAD_NAME = "colld delivery"
 
 
 class Request:
@@ -145,7 +146,7 @@ class Backlog:
             return
         with self._delivering:
             if not self._thread and not self._is_stopped:
-                self._thread = start_thread(self._run_thread, "colld delivery")
+                self._thread = start_thread(self._run_thread, _THREAD_NAME)
 
     def wake_thread(self) -> None:
         """Has it look for calls that were left to it. Takes no lock."""
@@ -238,3 +239,8 @@ class Backlog:
         self._requests[0]._finish()
         self._requests.popleft()
         return True
+
+
+def is_only_calling_thread() -> bool:
+    """Delivery threads start no calls."""
+    return sum(thread.name != _THREAD_NAME for thread in threading.enumerate()) == 1

@@ -66,6 +66,7 @@ struct runner {
     uint32_t sleep_seq;
     struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
     struct quiesce quiesce;
+    _Atomic int64_t cpu_time; /* its share of the thread's; the main thread reads this */
 
     const struct group_shm *shm;
     const Pb__Formation *formation;

@@ -1,9 +1,11 @@
 """Whole torch programs: how they start, fail and end."""
 
+import os
 import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cluster
@@ -29,6 +31,20 @@ def test_a_killed_rank_is_named_by_the_backward_pass():
     assert statuses == [0, -signal.SIGKILL], outputs
     assert re.search(rf"step 3: .*rank 1 \(pid {ranks[1].pid} on {cluster.HOSTS[-1]}\)", outputs[0])
     assert "lost (1,)" in outputs[0]
+
+
+def test_two_groups_in_opposite_orders_are_a_deadlock():
+    def why():
+        command = [os.environ["COLLCTL"], "why"]
+        return cluster.finish([cluster.start(cluster.HOSTS[0], command, **CAPTURE)])[1][0]
+
+    ranks = cluster.start_ranks(2, [PROGRAMS / "opposite_orders.py"], **CAPTURE)
+    try:
+        cluster.eventually(lambda: time.sleep(0.2) or "a deadlock: rank 0 is in allreduce #1" in why())
+    finally:
+        for rank in ranks:
+            rank.kill()
+        cluster.finish(ranks)
 
 
 def test_the_survivors_of_a_kill_shrink_their_group_and_train_on():

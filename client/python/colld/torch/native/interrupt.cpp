@@ -60,6 +60,8 @@ void run_signal_handlers()
         return;
 
     const pybind11::gil_scoped_acquire gil;
+    if (!PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())))
+        colld_declare_all_waiting();
     interrupts_handled = interrupts_arrived.load();
     if (PyErr_CheckSignals() < 0)
         throw pybind11::error_already_set();

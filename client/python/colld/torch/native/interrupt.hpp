@@ -26,7 +26,9 @@ class WithoutGil
     PyThreadState *const saved_;
 };
 
-/* On the main thread, runs Python's pending signal handlers and throws what they raise. Hold no lock. */
+/* On the main thread, runs Python's pending signal handlers and throws what they raise. If Python has no
+ * other thread, also calls colld_declare_all_waiting. Call it only between the steps of a wait, with no lock.
+ */
 void run_signal_handlers();
 
 /* Call this before handing out a future that has not completed. May throw as run_signal_handlers does. */

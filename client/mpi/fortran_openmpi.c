@@ -88,16 +88,16 @@ FORTRAN(ialltoallw, IALLTOALLW, void *in, integers in_counts, integers in_offset
     }
 
     const int size = communicator->size;
-    CLEANUP(free) MPI_Datatype *types = calloc(2 * (size_t)size, sizeof(MPI_Datatype));
-    if (!types) {
+    CLEANUP(free) MPI_Datatype *converted = calloc(2 * (size_t)size, sizeof(MPI_Datatype));
+    if (!converted) {
         colld_abort(communicator->group, "its MPI shim is out of memory");
         *error = error_raise(PMPI_Comm_f2c(*comm), error_out_of_memory());
         return;
     }
     for (int i = 0; i < size; i++) {
-        types[i] = buffer(in) == MPI_IN_PLACE ? MPI_DATATYPE_NULL : type(&in_types[i]);
-        types[size + i] = type(&out_types[i]);
+        converted[i] = buffer(in) == MPI_IN_PLACE ? MPI_DATATYPE_NULL : type(&in_types[i]);
+        converted[size + i] = type(&out_types[i]);
     }
-    POST(Ialltoallw, buffer(in), in_counts, in_offsets, types, buffer(out), out_counts, out_offsets,
-         types + size);
+    POST(Ialltoallw, buffer(in), in_counts, in_offsets, converted, buffer(out), out_counts, out_offsets,
+         converted + size);
 }

@@ -1,5 +1,5 @@
 /* The phrases of a finding's summary. */
-#include "daemon/diagnosis/format.h"
+#include "daemon/analysis/format.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* Decides whether a group is stuck, and which ranks it is waiting for. */
-#include "daemon/diagnosis/stall_analysis.h"
+#include "daemon/analysis/stall_analysis.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "daemon/diagnosis/format.h"
+#include "daemon/analysis/format.h"
 
 #define LISTED_MESSAGES_MAX 8
 
@@ -64,11 +64,26 @@ static int compare_rank(const void *rank, const void *view)
     return ORDER(*(const uint32_t *)rank, (*(Pb__RankView *const *)view)->rank);
 }
 
+Pb__RankView *const *finding_find_rank(const Pb__Finding *finding, uint32_t rank)
+{
+    return bsearch(&rank, finding->ranks, finding->n_ranks, sizeof(*finding->ranks), compare_rank);
+}
+
+int finding_compare_importance(const Pb__Finding *a, const Pb__Finding *b)
+{
+    return ORDER(b->size, a->size) ?: ORDER(!a->generation, !b->generation) ?: ORDER(strlen(a->name), strlen(b->name))
+               ?: strcmp(a->name, b->name) ?: ORDER(a, b);
+}
+
+bool finding_is_stuck_in_collective(const Pb__Finding *finding)
+{
+    return finding->state == state_names[STATE_STUCK] && finding->call && !finding->call->tagged_case;
+}
+
 /* Returns the rank that a send or receive names, or NULL if there is none or no node has reported it. */
 static Pb__RankView *peer_of(const Pb__Finding *finding, const Pb__CallView *message)
 {
-    Pb__RankView **found =
-        bsearch(&message->peer, finding->ranks, finding->n_ranks, sizeof(*finding->ranks), compare_rank);
+    Pb__RankView *const *found = finding_find_rank(finding, message->peer);
     return found && message->addressed_case ? *found : NULL;
 }
 
@@ -101,20 +116,13 @@ static void find_awaited_peer(Pb__Finding *finding, const struct evidence *evide
     }
 }
 
-/* Adds the current wait to the awaited ranks' lateness. A rank counts a delay itself only once it is over. */
-static void charge_awaited(const Pb__Finding *finding)
-{
-    for (size_t i = 0; i < finding->n_awaited; i++) {
-        Pb__RankView *rank = finding->awaited[i];
-        rank->lateness_ms += finding->waited_ms;
-        rank->lateness_percent = (uint32_t)MIN(100 * rank->lateness_ms / MAX(finding->age_ms, 1), 100);
-    }
-}
-
 static enum state state_of(const Pb__Finding *finding, bool failed, const struct evidence *evidence)
 {
     const bool overdue = finding->waited_ms >= (uint64_t)(evidence->stuck_after / MILLISECOND);
-    const bool incomplete = finding->n_ranks < finding->size;
+    /* Ranks create and free a communicator at different times, and a record shows only those that have it
+     * now. */
+    const bool incomplete = finding->n_ranks < finding->size &&
+                            (finding->source == PB__SOURCE__GROUP || !strchr(finding->name, '/'));
 
     if (!finding->generation)
         return overdue ? STATE_STUCK : STATE_JOINING;
@@ -209,7 +217,6 @@ int analyze_finding(Pb__Finding *finding, const Pb__Finding *parent, const struc
         find_awaited(finding);
     else
         finding->waited_ms = finding->age_ms;
-    charge_awaited(finding);
     find_awaited_peer(finding, evidence);
     const enum state state = state_of(finding, finding->troubled, evidence);
     finding->state = (char *)state_names[state];
