@@ -100,7 +100,7 @@ static struct job_total *get(struct job_totals *totals, uint32_t uid, const char
 /* A channel counts as a group of size 0, since its ranks are not the job's. */
 static void add_process(struct job_total *total, struct process_total added)
 {
-    struct process_total *process = total->processes, *end = process + total->process_count;
+    struct process_total *process = total->processes, *end = process ? process + total->process_count : NULL;
     while (process < end && process->pid != added.pid)
         process++;
 

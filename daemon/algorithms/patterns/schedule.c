@@ -191,7 +191,7 @@ static void find_final_writes(struct schedule *schedule)
     CLEANUP(free) struct step **writes = calloc(schedule->step_count + 1, sizeof(*writes));
     size_t count = 0;
     schedule->failed |= !writes;
-    if (!writes)
+    if (!writes || !schedule->step_count)
         return;
 
     for (struct step *step = schedule->steps; step < schedule->steps + schedule->step_count; step++) {
