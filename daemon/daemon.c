@@ -9,12 +9,11 @@
 #include "daemon/clients/client.h"
 #include "daemon/clients/listener.h"
 #include "daemon/diagnosis/diagnosis.h"
+#include "daemon/engine/crash.h"
 #include "daemon/group/call_timeout.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/leave_notice.h"
 #include "daemon/group/neighbours.h"
-#include "daemon/group/pause_initiator.h"
-#include "daemon/group/pause_participant.h"
+#include "daemon/group/recovery.h"
 #include "daemon/handover.h"
 #include "daemon/join/channel_join.h"
 #include "daemon/join/coordinator.h"
@@ -69,12 +68,8 @@ static void on_notice(void *context, uint32_t node, Pb__Notice **taken)
         return failure_take(&daemon->groups, notice->failure);
     case PB__NOTICE__KIND_NEW_NEIGHBOUR:
         return neighbour_take_notice(&daemon->groups, node, notice->new_neighbour);
-    case PB__NOTICE__KIND_LEAVE_NOTICE:
-        return leave_notice_take(&daemon->groups, node, notice->leave_notice);
-    case PB__NOTICE__KIND_PAUSE:
-        return pause_request_take(&daemon->groups, node, notice->pause);
-    case PB__NOTICE__KIND_PAUSED:
-        return pause_take_answer(&daemon->groups, node, notice->paused);
+    case PB__NOTICE__KIND_RESUME:
+        return recovery_take_message(&daemon->groups, node, notice->resume);
     case PB__NOTICE__KIND_WORKERS:
         return engine_pool_preconnect(&daemon->runtime.engine_pool, node, notice->workers);
     case PB__NOTICE__KIND_ENLIST:
@@ -118,35 +113,41 @@ static void on_group_broken(void *joins, const struct group *group)
     channel_joins_lose_parent(joins, group);
 }
 
-static bool is_joining(void *joins, const struct group_name *name)
-{
-    return local_join_find(joins, name);
-}
-
-static void on_node_found(void *context, uint32_t node)
+static void on_node_found(void *context, uint32_t node, bool was_cut_off)
 {
     struct daemon *daemon = context;
 
     if (daemon->runtime.node_table->config->preconnect)
         engine_pool_announce_workers(&daemon->runtime.engine_pool, daemon->runtime.node_table,
                                      daemon->runtime.peers, node);
+    if (was_cut_off) {
+        recovery_find_node(&daemon->groups, node);
+        coordinator_find_node(&daemon->joins, node);
+    }
     local_joins_reconsider(&daemon->joins);
     watch_find_node(&daemon->mpi_jobs);
+}
+
+static void on_node_cut_off(void *context, uint32_t node, const char *why)
+{
+    struct daemon *daemon = context;
+
+    local_joins_reconsider(&daemon->joins);
+    tune_leader_lose_node(&daemon->tuner, node, why);
+    tune_agent_lose_node(&daemon->tuner, node);
+    diagnosis_lose_node(daemon->diagnosis, node, why);
+    watch_lose_node(&daemon->mpi_jobs, node);
 }
 
 static void on_node_lost(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct daemon *daemon = context;
 
-    failure_lose_node(&daemon->groups, node, why, until);
+    recovery_lose_node(&daemon->groups, node, why, until);
     if (until == NEVER)
         engine_pool_drop_node(&daemon->runtime.engine_pool, node);
     coordinator_lose_node(&daemon->joins, node, why, until);
     local_joins_lose_node(&daemon->joins, node, why);
-    tune_leader_lose_node(&daemon->tuner, node, why);
-    tune_agent_lose_node(&daemon->tuner, node);
-    diagnosis_lose_node(daemon->diagnosis, node, why);
-    watch_lose_node(&daemon->mpi_jobs, node);
 }
 
 static void on_heartbeat(void *context)
@@ -155,17 +156,17 @@ static void on_heartbeat(void *context)
     neighbours_monitor(&daemon->groups);
 }
 
-static void on_route_failed(void *context, uint32_t handle, uint32_t group_node, uint32_t rail,
-                            const char *why)
+static void on_route_failed(void *context, uint32_t handle, const struct route_failure *failure)
 {
     struct daemon *daemon = context;
-    failure_lose_route(group_by_handle(&daemon->groups, handle), group_node, rail, why);
+    recovery_take_route_failure(group_by_handle(&daemon->groups, handle), failure);
 }
 
 static void on_link_changed(void *context, const struct link_report *report)
 {
     struct daemon *daemon = context;
     link_stats_update(&daemon->status.link_stats, report);
+    dead_rails_update(&daemon->status.dead_rails, &daemon->runtime, &daemon->status.link_stats, report);
 }
 
 static void on_new_neighbour(void *context, uint32_t handle, uint32_t group_node)
@@ -186,7 +187,6 @@ static void on_removed(void *context, uint32_t handle)
 {
     struct daemon *daemon = context;
     struct group *group = group_by_handle(&daemon->groups, handle);
-    leave_notice_send(group);
     if (group->formation->n_group_nodes > 1)
         tombstone_add(&daemon->groups, &group->failure);
     user_stats_add_group(daemon->status.user_stats, group);
@@ -194,16 +194,22 @@ static void on_removed(void *context, uint32_t handle)
     group_free(group);
 }
 
-static void on_out_of_memory(void *context, uint32_t handle, bool over_limit)
+static void on_halted(void *context, uint32_t handle, enum halt halt)
 {
     struct daemon *daemon = context;
-    failure_out_of_memory(group_by_handle(&daemon->groups, handle), over_limit);
+    failure_halt(group_by_handle(&daemon->groups, handle), halt);
 }
 
-static void on_quiescing(void *context, uint32_t handle, const struct quiesce *answer)
+static void on_stopped(void *context, uint32_t handle, uint32_t epoch, struct position position)
 {
     struct daemon *daemon = context;
-    pause_requests_take_report(group_by_handle(&daemon->groups, handle), answer);
+    recovery_take_stopped(group_by_handle(&daemon->groups, handle), epoch, position);
+}
+
+static void on_finished(void *context, uint32_t handle)
+{
+    struct daemon *daemon = context;
+    recovery_take_finished(group_by_handle(&daemon->groups, handle));
 }
 
 /* A stop looks the same as a restart, so both hand over. After a stop, the service manager closes the
@@ -219,7 +225,7 @@ static void on_signal(int fd, UNUSED short what, void *context)
     else if (signal.ssi_signo == SIGHUP)
         reload_on_signal(daemon);
     else
-        handover_begin(daemon);
+        handover_exit(daemon);
 }
 
 static int prepare_network(struct daemon *daemon)
@@ -227,7 +233,8 @@ static int prepare_network(struct daemon *daemon)
     const struct node_table *table = daemon->runtime.node_table;
     const struct config *config = table->config;
 
-    int r = devices_find(&daemon->runtime.devices, config, &table->self);
+    int r = devices_find(&daemon->runtime.devices, config, &table->self,
+                         store_has_inherited(daemon->runtime.store, FD_BUNDLE_GROUP));
     if (r == 0)
         r = interpose_start(&table->self, &daemon->runtime.devices);
     if (r < 0)
@@ -251,19 +258,23 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
     struct runtime *runtime = &daemon->runtime;
     const struct node_table *table = runtime->node_table;
-    const struct peers_owner peers_owner = {daemon, on_notice, on_node_found, on_node_lost, on_heartbeat};
+    const struct peers_owner peers_owner = {daemon,          on_notice,    on_node_found,
+                                            on_node_cut_off, on_node_lost, on_heartbeat};
     const struct engine_owner engine_owner = {
         .context = daemon,
         .added = on_added,
         .removed = on_removed,
-        .out_of_memory = on_out_of_memory,
+        .halted = on_halted,
+        .finished = on_finished,
         .route_failed = on_route_failed,
         .link_changed = on_link_changed,
         .met = on_new_neighbour,
-        .quiescing = on_quiescing,
+        .stopped = on_stopped,
     };
 
-    int r = store_open(&runtime->store) ?: async_close_start();
+    int r = store_open(&runtime->store) ?: async_close_start() ?: recovery_start(&daemon->groups);
+    if (store_is_open(runtime->store))
+        crash_handle_signals();
     if (r == 0)
         r = diagnosis_new(&daemon->status, &daemon->diagnosis);
     daemon->mpi_jobs.owner = diagnosis_as_owner(daemon->diagnosis);
@@ -274,7 +285,8 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     if (r == 0 && node_table_is_cluster(table))
         r = prepare_network(daemon);
     if (r == 0)
-        r = peers_new(table, &runtime->devices, runtime->base, &peers_owner, &runtime->peers);
+        r = peers_new(table, &runtime->devices, runtime->base, &peers_owner, store_is_open(runtime->store),
+                      &runtime->peers);
     if (r == 0)
         r = engine_pool_start(&runtime->engine_pool, table, &runtime->devices, runtime->base, &engine_owner);
     if (r == 0 && node_table_is_cluster(table))
@@ -298,7 +310,6 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
  * close. Peers detect the stop when their endpoints close. */
 static void daemon_stop(struct daemon *daemon)
 {
-    daemon->groups.stopping = daemon->stopping;
     listener_free(daemon->listener);
     exporter_free(daemon->status.exporter);
     engine_pool_stop(&daemon->runtime.engine_pool);
@@ -306,6 +317,7 @@ static void daemon_stop(struct daemon *daemon)
     tune_agent_stop(&daemon->tuner);
     while (daemon->groups.by_generation)
         group_free(daemon->groups.by_generation);
+    recovery_stop(&daemon->groups);
     local_joins_free(&daemon->joins);
     coordinator_free(&daemon->joins);
     watch_stop(&daemon->mpi_jobs);
@@ -315,6 +327,7 @@ static void daemon_stop(struct daemon *daemon)
     free(daemon->status.user_stats);
     peers_free(daemon->runtime.peers);
     link_stats_clear(&daemon->status.link_stats);
+    dead_rails_free(daemon->status.dead_rails);
     free(daemon->groups.tombstones);
     accounts_free(&daemon->runtime.accounts);
     watchdog_free(daemon->watchdog);
@@ -364,9 +377,10 @@ int daemon_run(struct node_table *node_table, const char *socket_path)
     struct daemon daemon = {
         .runtime = {.node_table = node_table, .base = base, .accounts.sharing = SHARING_INIT},
         .clients = {.runtime = &daemon.runtime, .owner = {&daemon, on_request, on_client_closing}},
-        .groups = {.runtime = &daemon.runtime, .owner = {&daemon.joins, on_group_broken, is_joining}},
-        .joins = {.runtime = &daemon.runtime, .groups = &daemon.groups},
+        .groups = {.runtime = &daemon.runtime, .owner = {&daemon.joins, on_group_broken}},
+        .joins = {.runtime = &daemon.runtime, .clients = &daemon.clients, .groups = &daemon.groups},
         .mpi_jobs = {.runtime = &daemon.runtime},
+        .record_fd = -1,
         .status = {.runtime = &daemon.runtime,
                    .clients = &daemon.clients,
                    .groups = &daemon.groups,

@@ -16,10 +16,11 @@ struct daemon {
     struct diagnosis *diagnosis;
     struct tuner tuner;
 
-    /* These three are NULL without a service manager. */
+    /* These are NULL or -1 without a service manager. */
     struct fd_bundle *fd_bundle;
+    int record_fd;
     struct watchdog *watchdog;
-    struct handover *handover; /* NULL also until the daemon is told to stop */
+
     bool stopping;
 };
 

@@ -104,7 +104,7 @@ static void add_subnet(struct firewall *firewall, const struct device *device, c
 static int find_subnets(struct firewall *firewall)
 {
     struct devices devices;
-    const int r = devices_find(&devices, firewall->config, &firewall->self);
+    const int r = devices_find(&devices, firewall->config, &firewall->self, false);
     if (r < 0)
         return r;
 

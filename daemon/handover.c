@@ -3,25 +3,11 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "daemon/clients/listener.h"
-#include "daemon/group/pause_initiator.h"
 #include "daemon/group/restore.h"
-#include "daemon/group/save.h"
-#include "daemon/join/local_join.h"
 #include "daemon/resource/ulimits.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/util/log.h"
 #include "daemon/util/state_file.h"
-#include "daemon/util/timer.h"
-
-#define POLL_INTERVAL (2 * MILLISECOND)
-/* Time for peers to read the last notices before the connections close. */
-#define LINGER (10 * MILLISECOND)
-
-struct handover {
-    int64_t deadline, settled_since;
-    struct event *timer;
-};
 
 static bool differs(const Pb__SavedDaemon *saved, const char *what, uint32_t theirs, uint32_t ours)
 {
@@ -53,9 +39,23 @@ static void save_daemon_record(struct daemon *daemon)
     saved.release = COLLD_VERSION;
     saved.node = (char *)daemon->runtime.node_table->self.name;
 
-    CLEANUP(close) const int fd = state_file_create();
+    close_cleanup(&daemon->record_fd);
+    const int fd = daemon->record_fd = state_file_create();
     daemon->fd_bundle = fd_bundle_new(daemon->runtime.store, FD_BUNDLE_DAEMON, 1);
-    fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, state_file_append(fd, &saved.base) == 0 ? fd : -1);
+    fd_bundle_put(&daemon->fd_bundle, ITEM_RECORD, 0, state_file_write(fd, 0, &saved.base) >= 0 ? fd : -1);
+}
+
+/* A daemon appends this to its record when it exits in order, and the next one removes it again. */
+static const Pb__SavedDaemon exit_mark = {PB_BASE(saved_daemon), .has_exited = true};
+
+static void take_exit_mark(struct daemon *daemon, const Pb__SavedDaemon *saved)
+{
+    const off_t length =
+        lseek(daemon->record_fd, 0, SEEK_END) - (off_t)pb__saved_daemon__get_packed_size(&exit_mark);
+
+    daemon->groups.resumes.follows_crash = !saved->has_exited;
+    if (saved->has_exited && ftruncate(daemon->record_fd, length) < 0)
+        log_warning("cannot update the daemon's record: %m");
 }
 
 static void drop_fd_bundles(struct store *store, enum fd_bundle_kind kind)
@@ -73,22 +73,26 @@ void handover_inherit(struct daemon *daemon)
     daemon->joins.last_ticket = (uint64_t)clock_now();
 
     daemon->fd_bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_DAEMON);
-    CLEANUP(close) const int fd = fd_bundle_take(daemon->fd_bundle, ITEM_RECORD, NULL);
-    CLEANUP(message_free) Pb__SavedDaemon *saved = state_file_read(fd, &pb__saved_daemon__descriptor);
-    if (!can_take_over(daemon, saved)) {
+    const int fd = daemon->record_fd = fd_bundle_take(daemon->fd_bundle, ITEM_RECORD, NULL);
+    CLEANUP(message_free)
+    Pb__SavedDaemon *saved = state_file_read(fd, 0, lseek(fd, 0, SEEK_END), &pb__saved_daemon__descriptor);
+    /* A record that fits is kept, since a crash while it was being replaced would lose the jobs. */
+    if (can_take_over(daemon, saved)) {
+        take_exit_mark(daemon, saved);
+    } else {
         drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_CLIENT);
         drop_fd_bundles(daemon->runtime.store, FD_BUNDLE_GROUP);
+        fd_bundle_free(daemon->fd_bundle);
+        save_daemon_record(daemon);
     }
-    fd_bundle_free(daemon->fd_bundle);
-    save_daemon_record(daemon);
 
     for (struct fd_bundle *bundle; (bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_CLIENT));)
         client_inherit(&daemon->clients, bundle);
     for (struct fd_bundle *bundle; (bundle = store_inherit(daemon->runtime.store, FD_BUNDLE_GROUP));)
         group_inherit(&daemon->groups, &daemon->clients, bundle);
+    groups_resume_inherited(&daemon->groups);
     if (daemon->groups.by_generation)
-        log_info("groups taken over from colld %s: %u", saved->release,
-                 HASH_COUNT(daemon->groups.by_generation));
+        log_info("groups taken over from the last daemon: %u", HASH_COUNT(daemon->groups.by_generation));
 }
 
 static bool awaits_first_request(const struct client *client)
@@ -96,67 +100,17 @@ static bool awaits_first_request(const struct client *client)
     return !client->first_id && !client->regions;
 }
 
-/* Exits with the threads still running, as in a crash, because a normal shutdown would disconnect the
- * clients. */
-__attribute__((noreturn)) static void finish(struct daemon *daemon)
+/* A normal shutdown would disconnect the clients. */
+void handover_exit(struct daemon *daemon)
 {
-    for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
-        if (!pause_is_settled(group))
-            log_group(LOG_WARNING, group->formation->name, group->formation->uid,
-                      "group \"%s\" of user %u has not paused in time", group->formation->name,
-                      group->formation->uid);
-        group_save_again(group, pause_has_drained(group));
-    }
+    sd_notify(false, "STOPPING=1");
     for (struct client *client = daemon->clients.list; client; client = client->next)
         if (awaits_first_request(client))
-            client_save(client);
+            client_save(client, 0, -1);
 
+    state_file_write(daemon->record_fd, lseek(daemon->record_fd, 0, SEEK_END), &exit_mark.base);
     store_flush();
-    log_info("stopping; groups left to the next daemon: %u", HASH_COUNT(daemon->groups.by_generation));
+    log_info("stopping; groups that go on if this is a restart: %u",
+             HASH_COUNT(daemon->groups.by_generation));
     ucx_exit(ulimits_exit_status());
-}
-
-/* Starts pausing any saved group that is not pausing yet, since earlier offers can still form new ones.
- * Returns true once all have settled and no join remains. */
-static bool pause_groups(struct daemon *daemon)
-{
-    bool settled = !daemon->joins.local_joins;
-    for (struct group *group = daemon->groups.by_generation; group; group = group->hh.next) {
-        if (!group->fd_bundle)
-            continue;
-        if (group->announced && (!group->pause || pause_is_resuming(group)))
-            pause_begin(group);
-        settled &= group->announced && pause_is_settled(group);
-    }
-    return settled;
-}
-
-static void on_poll(UNUSED int fd, UNUSED short what, void *context)
-{
-    struct daemon *daemon = context;
-    struct handover *handover = daemon->handover;
-    const int64_t now = clock_now();
-
-    handover->settled_since = pause_groups(daemon) ? MIN(handover->settled_since, now) : NEVER;
-    if (handover->settled_since <= now - LINGER || now >= handover->deadline)
-        finish(daemon);
-    timer_set(handover->timer, POLL_INTERVAL);
-}
-
-void handover_begin(struct daemon *daemon)
-{
-    static struct handover handover;
-    if (daemon->handover)
-        finish(daemon);
-
-    handover = (struct handover){clock_now() + daemon->runtime.node_table->config->drain_timeout, NEVER,
-                                 evtimer_new(daemon->runtime.base, on_poll, daemon)};
-    if (!handover.timer)
-        finish(daemon);
-    daemon->handover = &handover;
-    daemon->joins.leaving = true;
-    sd_notify(false, "STOPPING=1\nSTATUS=Pausing the groups");
-    listener_free(TAKE(daemon->listener));
-    local_joins_reconsider(&daemon->joins);
-    on_poll(-1, 0, daemon);
 }

@@ -7,6 +7,5 @@
  * be restored is logged and dropped. */
 void handover_inherit(struct daemon *daemon);
 
-/* Starts pausing every group. The process exits when that is done, after drain_timeout, or if this is
- * called again. */
-void handover_begin(struct daemon *daemon);
+/* Ends the process at once, with its threads still running. To the jobs, that is the same as a crash. */
+_Noreturn void handover_exit(struct daemon *daemon);

@@ -48,11 +48,12 @@ static void attach(struct client *client, const Pb__Request *request)
                              "the daemon cannot take another process: %s", limit_explain(errno));
 
     CLEANUP(close) const int theirs = ends[1];
-    if (!client->regions) {
+    if (client->regions) {
+        fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, ends[0]);
+    } else {
         client->regions = regions_new(client->account);
-        client_save(client);
+        client_save(client, worker, ends[0]);
     }
-    fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, ends[0]);
     if (!client->death)
         client_watch_process(client);
     client->doorbells[worker] = engine_open_doorbell(engine_pool_engine(pool, worker), ends[0]);
@@ -166,14 +167,9 @@ static void give_up(struct daemon *daemon, struct client *client, const Pb__Requ
     const bool printable =
         *told->reason && strlen(told->reason) < REASON_BYTES && text_is_plain(told->reason);
     const char *reason = printable ? told->reason : "gave up, for a reason that is not plain text";
-    const bool known = told->why >= PB__STATUS__RANK_LOST && told->why <= PB__STATUS__LIMIT;
 
-    if (member && told->why == PB__STATUS__TIMEOUT && !told->is_whole) {
-        call_timeout_begin(member, reason);
-    } else if (member) {
-        failure_blame(member, known ? told->why : PB__STATUS__SYSTEM, reason);
-        channels_give_up(member);
-    }
+    if (member)
+        failure_give_up(member, told->why, reason, told->is_whole);
     reply_ok(client, request, -1);
 }
 
@@ -327,9 +323,6 @@ void request_serve(struct daemon *daemon, struct client *client, const Pb__Reque
         return;
     /* The previous daemon may have made the client a member without replying. */
     if (joins && request->repeated && group_answer_repeated_join(client, request->id))
-        return;
-    /* The client will repeat it to the next daemon. */
-    if (joins && daemon->handover)
         return;
 
     if (request->version != SOCKET_VERSION)

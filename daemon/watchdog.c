@@ -31,7 +31,7 @@ static void notify_status(struct watchdog *watchdog)
                  ", peers: %u connected and %u unreachable of %u", info.peers_connected,
                  info.peers_unreachable, info.nodes - 1);
 
-    if (strcmp(status, watchdog->status) != 0 && !watchdog->daemon->handover)
+    if (strcmp(status, watchdog->status) != 0)
         sd_notifyf(false, "STATUS=%s", status);
     memcpy(watchdog->status, status, sizeof(status));
 }

@@ -126,11 +126,11 @@ static enum state state_of(const Pb__Finding *finding, bool failed, const struct
 
     if (!finding->generation)
         return overdue ? STATE_STUCK : STATE_JOINING;
-    if (finding->paused && !*finding->cause)
-        return STATE_PAUSED;
     if (finding->call && overdue &&
         (finding->n_awaited || finding->call->tagged_case || (incomplete && evidence->silent_count)))
         return STATE_STUCK;
+    if (finding->paused && !*finding->cause)
+        return STATE_PAUSED;
     if (failed)
         return STATE_BROKEN;
     if (*finding->cause)
@@ -194,7 +194,7 @@ static void format_ending(FILE *out, const Pb__Finding *finding, enum state stat
 static void format_group(FILE *out, const Pb__Finding *finding, enum state state)
 {
     if (state == STATE_PAUSED)
-        fputs("it is paused while a node's daemon restarts; ", out);
+        fputs("it is paused while a node's daemon restarts or a link is down; ", out);
     if (state != STATE_STUCK && *finding->cause) {
         format_ending(out, finding, state);
     } else if (finding->call) {

@@ -249,11 +249,14 @@ int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning)
     return r;
 }
 
-void client_save(struct client *client)
+/* The socket comes last. After a crash in between, the client then finds it closed, and connects again. */
+void client_save(struct client *client, uint32_t worker, int doorbell)
 {
     if (client->credentials.uid != UID_INTERNAL)
         client->fd_bundle = fd_bundle_new(client->runtime->store, FD_BUNDLE_CLIENT, 0);
     fd_bundle_assign(client->fd_bundle, &client->account->stored);
+    if (doorbell >= 0)
+        fd_bundle_put(&client->fd_bundle, ITEM_DOORBELL, worker, doorbell);
     fd_bundle_put(&client->fd_bundle, ITEM_SOCKET, 0, client->channel.fd);
 }
 

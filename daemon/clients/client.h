@@ -76,8 +76,9 @@ int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning);
 /* Restores a connection that the previous daemon saved, or closes it if that fails. Takes `bundle`. */
 void client_inherit(struct clients *clients, struct fd_bundle *bundle);
 
-/* Puts the client's socket in the fd store, unless the client is a thread of the daemon. */
-void client_save(struct client *client);
+/* Puts the client's socket in the fd store, with its first doorbell or -1, unless the client is a thread of
+ * the daemon. */
+void client_save(struct client *client, uint32_t worker, int doorbell);
 
 /* Closes the connection and frees the client. It must have no joins or members left. */
 void client_free(struct client *client);

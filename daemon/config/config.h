@@ -60,7 +60,6 @@ struct config {
     gid_t admin_group; /* (gid_t)-1 for none */
     char *admin_group_name; /* as written in the file; NULL for none */
     int64_t stall_report; /* nanoseconds; 0 for never */
-    int64_t drain_timeout; /* nanoseconds */
     int log_level; /* a syslog priority */
 
     /* [cluster]; with no nodes, the daemon opens no network port */

@@ -2,7 +2,6 @@
 #include "daemon/diagnosis/snapshot.h"
 
 #include "daemon/group/member_progress.h"
-#include "daemon/group/pause_participant.h"
 #include "daemon/status/user_stats.h"
 
 void snapshot_free(struct snapshot *snapshot)
@@ -249,7 +248,7 @@ struct snapshot *snapshot_of_group(const struct group *group, uint32_t calls, ui
     snapshot->view.shrinks = group->formation->shrinks;
     snapshot->view.size = group->formation->size;
     snapshot->view.orderly = group->failure.orderly;
-    snapshot->view.paused = pause_requests_exist(group);
+    snapshot->view.paused = resume_is_under_way(&group->resume);
     memcpy(snapshot->cause, group->cause, sizeof(snapshot->cause));
     calls = MIN(calls, howmany(all_calls, group->member_count));
     struct progress_scan scan = {.group = group};

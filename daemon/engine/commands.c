@@ -15,51 +15,75 @@ void report_removed(void *context, void *handle)
     owner->removed(owner->context, *(uint32_t *)handle);
 }
 
-struct shortage {
+struct halt_report {
     uint32_t handle;
-    bool over_limit;
+    enum halt halt;
 };
 
-static void tell_shortage(void *context, void *arg)
+static void tell_halt(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct shortage *shortage = arg;
-    owner->out_of_memory(owner->context, shortage->handle, shortage->over_limit);
+    const struct halt_report *report = arg;
+    owner->halted(owner->context, report->handle, report->halt);
 }
 
-void report_out_of_memory(const struct runner *runner)
+void report_halt(const struct runner *runner)
 {
-    const struct shortage shortage = {runner->handle, runner->net.over_limit};
-    workqueue_post(runner->engine->outbox, tell_shortage, &shortage, sizeof(shortage));
+    const struct halt_report report = {runner->handle, runner->net.halt};
+    workqueue_post(runner->engine->outbox, tell_halt, &report, sizeof(report));
 }
 
-struct route_failure {
-    uint32_t handle, group_node, rail;
-    char why[256];
+static void tell_finished(void *context, void *handle)
+{
+    const struct engine_owner *owner = context;
+    owner->finished(owner->context, *(uint32_t *)handle);
+}
+
+void report_finished(struct runner *runner)
+{
+    runner->is_end_reported = true;
+    workqueue_post(runner->engine->outbox, tell_finished, &runner->handle, sizeof(runner->handle));
+}
+
+struct route_report {
+    uint32_t handle;
+    struct route_failure failure;
 };
 
 static void tell_route_failure(void *context, void *arg)
 {
     const struct engine_owner *owner = context;
-    const struct route_failure *failure = arg;
-    owner->route_failed(owner->context, failure->handle, failure->group_node, failure->rail, failure->why);
+    const struct route_report *report = arg;
+    owner->route_failed(owner->context, report->handle, &report->failure);
+}
+
+static void report_route_failure(const struct runner *runner, struct route_failure failure, const char *why)
+{
+    struct route_report report = {runner->handle, failure};
+
+    report.failure.epoch = runner->net.epoch;
+    snprintf(report.failure.why, sizeof(report.failure.why), "%s", why);
+    workqueue_post(runner->engine->outbox, tell_route_failure, &report, sizeof(report));
 }
 
 void report_link_failure(void *context, const struct link *link, const char *why)
 {
     const struct engine *engine = context;
-    struct route_failure failure = {.rail = rails_rail_of(engine->rails, link)};
-    snprintf(failure.why, sizeof(failure.why), "%s", why);
+    const uint32_t rail = rails_rail_of(engine->rails, link);
 
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
-        failure.handle = runner->handle;
-        for (failure.group_node = 0; failure.group_node < runner->net.size; failure.group_node++) {
-            if (route_survives(&runner->net.peers[failure.group_node].route, link))
-                continue;
-            runner->net.route_failed |= !runner->net.peers[failure.group_node].has_ended;
-            workqueue_post(engine->outbox, tell_route_failure, &failure, sizeof(failure));
+        for (uint32_t node = 0; node < runner->net.size && !runner->net.route_failed; node++) {
+            runner->net.route_failed = route_note_failure(&runner->net.peers[node].route, link);
+            if (runner->net.route_failed)
+                report_route_failure(runner, (struct route_failure){.group_node = node, .rail = rail}, why);
         }
     }
+}
+
+void report_unreached(const struct runner *runner, uint32_t group_node)
+{
+    report_route_failure(runner, (struct route_failure){.group_node = group_node, .is_final = true},
+                         route_error(&runner->net.peers[group_node].route));
 }
 
 static void tell_link_change(void *context, void *report)
@@ -102,7 +126,7 @@ static void add(void *context, void *arg)
     struct runner *runner = *(struct runner **)arg;
 
     runner->engine = engine;
-    runner->pipeline.pool = &engine->pool;
+    runner->pipeline.call.pool = &engine->pool;
     runner->net.rails = engine->rails;
     runner->net.on_route_open = on_route_open;
     runner->net.on_progress = on_progress;
@@ -153,7 +177,9 @@ struct member_key {
 static void drop_member(void *engine, void *arg)
 {
     const struct member_key *name = arg;
-    members_drop(&engine_find(engine, name->handle)->members, name->member);
+    struct runner *runner = engine_find(engine, name->handle);
+    if (runner)
+        members_drop(&runner->members, name->member);
 }
 
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member)
@@ -179,24 +205,63 @@ void engine_set_completion_fd(struct engine *engine, uint32_t handle, uint32_t m
                    sizeof(struct watch_order));
 }
 
-static void note_leave_notice(void *engine, void *arg)
+struct epoch_note {
+    uint32_t handle, epoch;
+    struct position position;
+};
+
+static void stop_runner(void *context, void *arg)
 {
-    const struct group_node_note *request = arg;
-    struct runner *runner = engine_find(engine, request->handle);
-    if (runner)
-        runner->net.peers[request->group_node].has_ended = true;
+    struct engine *engine = context;
+    const struct epoch_note *note = arg;
+    struct runner *runner = engine_find(engine, note->handle);
+
+    runner_stop(runner);
+    runner->next_epoch = note->epoch;
+    if (!runner->prev_stopping)
+        DL_APPEND2(engine->stopping_runners, runner, prev_stopping, next_stopping);
 }
 
-void engine_node_left(struct engine *engine, uint32_t handle, uint32_t group_node)
+void engine_stop_group(struct engine *engine, uint32_t handle, uint32_t epoch)
 {
-    workqueue_post(engine->inbox, note_leave_notice, &(struct group_node_note){handle, group_node},
-                   sizeof(struct group_node_note));
+    workqueue_post(engine->inbox, stop_runner, &(struct epoch_note){.handle = handle, .epoch = epoch},
+                   sizeof(struct epoch_note));
+}
+
+static void tell_stopped(void *context, void *arg)
+{
+    const struct engine_owner *owner = context;
+    const struct epoch_note *note = arg;
+    owner->stopped(owner->context, note->handle, note->epoch, note->position);
+}
+
+void report_stopped(const struct runner *runner, struct position position)
+{
+    const struct epoch_note note = {runner->handle, runner->net.epoch, position};
+    workqueue_post(runner->engine->outbox, tell_stopped, &note, sizeof(note));
+}
+
+static void start_runner(void *engine, void *arg)
+{
+    const struct epoch_note *note = arg;
+    struct runner *runner = engine_find(engine, note->handle);
+
+    runner_start(runner, note->position);
+    engine_wake(runner);
+}
+
+void engine_start_group(struct engine *engine, uint32_t handle, struct position start)
+{
+    workqueue_post(engine->inbox, start_runner, &(struct epoch_note){.handle = handle, .position = start},
+                   sizeof(struct epoch_note));
 }
 
 static void remove_runner(void *context, void *handle)
 {
     struct engine *engine = context;
     struct runner *runner = engine_find(engine, *(uint32_t *)handle);
+    if (runner->prev_stopping)
+        DL_DELETE2(engine->stopping_runners, runner, prev_stopping, next_stopping);
     DL_APPEND2(engine->removing, runner, prev_removing, next_removing);
 }
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <utlist.h>
 
+#include "daemon/engine/crash.h"
 #include "daemon/engine/state.h"
 #include "daemon/util/async_close.h"
 #include "proto/socket/channel.h"
@@ -18,8 +19,6 @@
 #define CPU_SAMPLE_INTERVAL (2 * MILLISECOND)
 
 static void doorbell_free(struct engine *engine, struct doorbell *doorbell);
-static void quiesce_forget(struct runner *runner);
-static void report_quiesced(struct engine *engine);
 
 struct runner *engine_find(const struct engine *engine, uint32_t handle)
 {
@@ -48,11 +47,25 @@ static void fall_asleep(struct runner *runner)
     DL_DELETE(runner->engine->awake, runner);
 }
 
-static void remove_flushed(struct engine *engine)
+static void reset_stopped(struct engine *engine)
+{
+    struct runner *runner, *next;
+    DL_FOREACH_SAFE2(engine->stopping_runners, runner, next, next_stopping) {
+        if (!runner_stop(runner))
+            continue;
+        DL_DELETE2(engine->stopping_runners, runner, prev_stopping, next_stopping);
+        runner->prev_stopping = NULL;
+        crash_suspect(runner);
+        report_stopped(runner, runner_reset(runner, runner->next_epoch));
+        crash_suspect(NULL);
+    }
+}
+
+static void remove_stopped(struct engine *engine)
 {
     struct runner *runner, *next;
     DL_FOREACH_SAFE2(engine->removing, runner, next, next_removing) {
-        if (!runner_flush(runner))
+        if (!runner_stop(runner))
             continue;
         if (runner->awake)
             fall_asleep(runner);
@@ -61,10 +74,17 @@ static void remove_flushed(struct engine *engine)
         HASH_DELETE(by_handle, engine->by_handle, runner);
         HASH_DELETE(by_generation, engine->by_generation, runner);
         /* NOLINTEND(clang-analyzer-core.NullDereference) */
-        quiesce_forget(runner);
         runner_detach(runner);
         workqueue_post(engine->outbox, report_removed, &runner->handle, sizeof(runner->handle));
     }
+}
+
+static bool advance(struct runner *runner)
+{
+    crash_suspect(runner);
+    const bool moved = runner_progress(runner);
+    crash_suspect(NULL);
+    return moved;
 }
 
 static void stop_polling(struct runner *runner)
@@ -73,10 +93,10 @@ static void stop_polling(struct runner *runner)
     shm_set_daemon_sleep_seq(runner->shm, runner->sleep_seq);
     fall_asleep(runner);
     runner_idle(runner);
-    if (runner_progress(runner))
+    if (advance(runner))
         engine_wake(runner);
-    else if (runner->net.out_of_memory && runner_oldest_call(runner) < runner->broken_from)
-        report_out_of_memory(runner);
+    else if (runner->net.halt && runner_oldest_call(runner) < runner->broken_from)
+        report_halt(runner);
 }
 
 /* While the ranks wait, polling takes nothing from them, and waking an idle core would delay them. */
@@ -92,7 +112,11 @@ static bool has_polled_enough(const struct runner *runner, int64_t now)
 
 static bool take_turn(struct runner *runner, int64_t now)
 {
-    if (runner_progress(runner)) {
+    const bool moved = advance(runner);
+    if (!runner->is_end_reported && runner_has_finished(runner))
+        report_finished(runner);
+
+    if (moved) {
         runner->idle_since = 0;
         const bool skipped_lent_calls = runner_oldest_call(runner) > runner->completed + 1;
         runner->round = skipped_lent_calls ? 0 : MIN(local_round_time(&runner->members.call), ROUND_MAX);
@@ -166,6 +190,7 @@ static void *engine_run(void *context)
     struct engine *engine = context;
     int64_t last_check = 0, last_sample = 0, charged = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
+    crash_watch_thread(engine_worker_message(engine)->index);
     while (!engine->stopping) {
         const int64_t now = clock_now();
         bool moved = take_turns(engine, now);
@@ -178,8 +203,8 @@ static void *engine_run(void *context)
             sample_cpu_time(engine, &charged);
             last_sample = now;
         }
-        report_quiesced(engine);
-        remove_flushed(engine);
+        reset_stopped(engine);
+        remove_stopped(engine);
 
         if (moved)
             busy_poll_end(&engine->ranks_wait);
@@ -203,7 +228,9 @@ static void on_packet(void *context, struct link *from, const struct packet_head
     struct runner *runner;
     HASH_FIND(by_generation, engine->by_generation, &header->generation, sizeof(header->generation), runner);
     if (runner) {
+        crash_suspect(runner);
         runner_receive(runner, from, header, packet);
+        crash_suspect(NULL);
         engine_wake(runner);
     }
 }
@@ -211,8 +238,11 @@ static void on_packet(void *context, struct link *from, const struct packet_head
 static void on_beat(void *context)
 {
     const struct engine *engine = context;
-    for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next)
-        runner_monitor_routes(runner);
+    for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
+        const uint32_t unreached = runner_monitor_routes(runner);
+        if (unreached != NODE_NONE)
+            report_unreached(runner, unreached);
+    }
 }
 
 static void stop(void *engine, UNUSED void *arg)
@@ -368,70 +398,4 @@ static void close_doorbell(void *engine, void *arg)
 void engine_close_doorbell(struct doorbell *doorbell)
 {
     workqueue_post(doorbell->engine->inbox, close_doorbell, &doorbell, sizeof(doorbell));
-}
-
-struct quiesce_item {
-    uint32_t handle;
-    struct quiesce quiesce;
-};
-
-static void quiesce_forget(struct runner *runner)
-{
-    if (!runner->prev_quiescing)
-        return;
-    DL_DELETE2(runner->engine->quiescing, runner, prev_quiescing, next_quiescing);
-    runner->prev_quiescing = NULL;
-}
-
-/* The runner may have been removed while this request was queued. */
-static void request_quiesce(void *context, void *arg)
-{
-    struct engine *engine = context;
-    const struct quiesce_item *request = arg;
-    struct runner *runner = engine_find(engine, request->handle);
-    if (!runner)
-        return;
-
-    struct quiesce *own = &runner->quiesce;
-    const bool still_draining = runner->prev_quiescing && own->kind == QUIESCE_DRAIN;
-    if (request->quiesce.kind == QUIESCE_NONE)
-        runner_release(runner);
-    else
-        runner_hold(runner, request->quiesce.last_call);
-    if (request->quiesce.kind != QUIESCE_HOLD || !still_draining)
-        own->kind = request->quiesce.kind;
-    own->serial = request->quiesce.serial;
-    own->exchange = MAX(own->exchange, request->quiesce.exchange);
-
-    quiesce_forget(runner);
-    DL_APPEND2(engine->quiescing, runner, prev_quiescing, next_quiescing);
-    engine_wake(runner);
-}
-
-void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce)
-{
-    const struct quiesce_item request = {handle, *quiesce};
-    workqueue_post(engine->inbox, request_quiesce, &request, sizeof(request));
-}
-
-static void tell_quiescing(void *context, void *arg)
-{
-    const struct engine_owner *owner = context;
-    const struct quiesce_item *report = arg;
-    owner->quiescing(owner->context, report->handle, &report->quiesce);
-}
-
-/* Answers the quiesce requests that have been carried out. */
-static void report_quiesced(struct engine *engine)
-{
-    struct runner *runner, *next;
-    DL_FOREACH_SAFE2(engine->quiescing, runner, next, next_quiescing) {
-        struct quiesce_item report = {runner->handle, runner->quiesce};
-        if (report.quiesce.kind == QUIESCE_DRAIN && !runner_drain(runner, report.quiesce.exchange))
-            continue;
-        report.quiesce.last_call = runner->held_after;
-        report.quiesce.exchange = runner->agreement.next;
-        quiesce_forget(runner);
-        workqueue_post(engine->outbox, tell_quiescing, &report, sizeof(report));
-    }
 }

@@ -6,11 +6,20 @@
 
 #include <event2/event.h>
 
-#include "daemon/engine/op/quiesce.h"
+#include "daemon/engine/op/group_net.h"
+#include "daemon/engine/redo/position.h"
 #include "daemon/transport/links/rails.h"
 
 struct engine;
 struct runner;
+
+struct route_failure {
+    uint32_t epoch, group_node, rail;
+    /* No link has reached that node for peer_timeout. Otherwise one has lost data, and the runner waits to be
+     * stopped. */
+    bool is_final;
+    char why[256];
+};
 
 /* Callbacks that run on the main thread. Each group is identified by its handle. */
 struct engine_owner {
@@ -19,17 +28,17 @@ struct engine_owner {
     void (*added)(void *context, uint32_t handle);
     /* The runner may be freed. */
     void (*removed)(void *context, uint32_t handle);
-    /* The runner ran out of memory. It has stopped, and waits for engine_fail_group. */
-    void (*out_of_memory)(void *context, uint32_t handle, bool over_limit);
-    /* Data to or from a node may have been lost on this rail. The runner has stopped and waits for
-     * engine_fail_group, unless that node had already sent a leave notice. */
-    void (*route_failed)(void *context, uint32_t handle, uint32_t group_node, uint32_t rail, const char *why);
+    /* The runner cannot go on, and waits for engine_fail_group. */
+    void (*halted)(void *context, uint32_t handle, enum halt halt);
+    void (*route_failed)(void *context, uint32_t handle, const struct route_failure *failure);
+    /* The group has failed or is closing, and every call before that has completed here. */
+    void (*finished)(void *context, uint32_t handle);
     /* The state of a data link has changed. */
     void (*link_changed)(void *context, const struct link_report *report);
     /* The runner has begun to exchange data with one of its group's nodes. */
     void (*met)(void *context, uint32_t handle, uint32_t group_node);
-    /* A quiesce request has been carried out. */
-    void (*quiescing)(void *context, uint32_t handle, const struct quiesce *answer);
+    /* The answer to the latest engine_stop_group. */
+    void (*stopped)(void *context, uint32_t handle, uint32_t epoch, struct position position);
 };
 
 struct engine_place {
@@ -56,12 +65,12 @@ void engine_fail_group(struct engine *engine, uint32_t handle, uint64_t first_ca
 void engine_drop_member(struct engine *engine, uint32_t handle, uint32_t member);
 /* Sets a member's completion socket. Takes ownership of `fd`; see members_watch. */
 void engine_set_completion_fd(struct engine *engine, uint32_t handle, uint32_t member, int fd);
-/* Records that a node has left the group, so that a failure of the route to it no longer stops the runner. */
-void engine_node_left(struct engine *engine, uint32_t handle, uint32_t group_node);
-/* Asks a runner to hold, drain or resume. The `quiescing` callback gives the answer. */
-void engine_request_quiesce(struct engine *engine, uint32_t handle, const struct quiesce *quiesce);
-/* Removes a runner once it has finished sending to other nodes, then calls `removed`. Call engine_fail_group
- * first. */
+/* Stops a runner, and has it enter an epoch. The `stopped` callback gives its position. Until it is started
+ * again, it does not read the addresses in its Formation. */
+void engine_stop_group(struct engine *engine, uint32_t handle, uint32_t epoch);
+/* Starts a runner that has been reported as stopped. */
+void engine_start_group(struct engine *engine, uint32_t handle, struct position start);
+/* Removes a runner once its transfers have ended, then calls `removed`. Call engine_fail_group first. */
 void engine_remove(struct engine *engine, uint32_t handle);
 
 /* Connects to one worker of a peer before any group needs the link. */

@@ -28,7 +28,7 @@ struct engine {
     struct event_base *base;
     struct rails *rails;
     struct staging_buffer_pool pool;
-    struct runner *by_handle, *by_generation, *awake, *removing, *quiescing;
+    struct runner *by_handle, *by_generation, *awake, *removing, *stopping_runners;
     unsigned awake_count;
     struct doorbell *doorbells;
     /* A yield is slow whenever ranks compute on this core. That says nothing about the times when they
@@ -46,8 +46,12 @@ void engine_wake(struct runner *runner);
 /* A work item for the main thread that calls the `removed` callback. Its argument is the handle. */
 work_fn report_removed;
 
-/* Tells the main thread that a runner has run out of memory. Data thread only. */
-void report_out_of_memory(const struct runner *runner);
+/* These call the main thread's `halted`, `finished` and `stopped`. Data thread only. */
+void report_halt(const struct runner *runner);
+void report_finished(struct runner *runner);
+void report_stopped(const struct runner *runner, struct position position);
+/* Tells the main thread that no link has reached one of a runner's nodes for peer_timeout. */
+void report_unreached(const struct runner *runner, uint32_t group_node);
 /* A rails callback that forwards a link's new state to the main thread. */
 void report_link_change(void *engine, const struct link_report *report);
 /* A rails callback that reports every route that depended on a failed link, and stops the runners

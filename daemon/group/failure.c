@@ -5,11 +5,10 @@
 #include <inttypes.h>
 
 #include "daemon/engine/op/runner.h"
+#include "daemon/group/call_timeout.h"
 #include "daemon/group/channel.h"
 #include "daemon/group/format.h"
-#include "daemon/group/leave_notice.h"
-#include "daemon/group/pause_initiator.h"
-#include "daemon/group/pause_participant.h"
+#include "daemon/group/recovery.h"
 #include "daemon/group/save.h"
 #include "daemon/transport/links/heartbeat.h"
 #include "daemon/util/log.h"
@@ -124,6 +123,7 @@ static void fail_group(struct group *group, Pb__Failure failure)
     group_answer_joins(group);
     channels_note_failure(group);
     group->groups->owner.broken(group->groups->owner.context, group);
+    recovery_review(group);
 }
 
 /* A call with a bad argument, or one that returned early, needs nothing more from its member. */
@@ -174,6 +174,16 @@ void failure_blame(const struct member *member, Pb__Status status, const char *w
     blame(member, status, false, what);
 }
 
+void failure_give_up(struct member *member, Pb__Status status, const char *what, bool is_whole)
+{
+    const bool is_known = status >= PB__STATUS__RANK_LOST && status <= PB__STATUS__LIMIT;
+
+    if (status == PB__STATUS__TIMEOUT && !is_whole)
+        return call_timeout_begin(member, what);
+    failure_blame(member, is_known ? status : PB__STATUS__SYSTEM, what);
+    channels_give_up(member);
+}
+
 /* A shrink that answers a loss is no graver than that loss. */
 void failure_shrink(struct member *member)
 {
@@ -195,14 +205,15 @@ static void remove_member(struct member *member, bool left)
           left ? "has left the group" : "has died, or exited without leaving");
     group_save_departure(member);
     engine_drop_member(group->engine, group->handle, member_index(member));
-    if (!group->present)
-        engine_remove(group->engine, group->handle);
+    recovery_review(group);
 }
 
 void failure_lose_member(struct member *member, bool left)
 {
     const Pb__Formation *formation = member->group->formation;
     const struct client *client = member->client;
+
+    left |= member_has_left(member);
     if (formation->channel)
         return remove_member(member, left);
 
@@ -244,6 +255,14 @@ void failure_out_of_memory(struct group *group, bool over_limit)
     fail_group(group, failure_of(1, over_limit ? PB__STATUS__LIMIT : PB__STATUS__SYSTEM, cause));
 }
 
+void failure_halt(struct group *group, enum halt halt)
+{
+    if (halt == HALT_NOT_LOGGED)
+        failure_interrupt(group, "cannot redo a call that another node has lost");
+    else
+        failure_out_of_memory(group, halt == HALT_LIMIT);
+}
+
 void failure_join_timed_out(struct group *group, uint32_t node)
 {
     char cause[CAUSE_BYTES];
@@ -279,25 +298,8 @@ void failure_interrupt(struct group *group, const char *what)
     fail_group(group, failure_of(1, PB__STATUS__NO_DAEMON, cause));
 }
 
-void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until)
-{
-    for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        const uint32_t group_node = group_node_index(group, node);
-        if (group_node == GROUP_NODE_NONE || group->formed > until ||
-            pause_request_note_loss(group, group_node))
-            continue;
-        if (leave_notice_note_loss(group, group_node))
-            pause_skip_node(group, group_node);
-        else if (!pause_is_resuming(group))
-            failure_lose_group_node(group, group_node, why);
-    }
-}
-
 void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why)
 {
-    if (leave_notice_note_loss(group, group_node))
-        return;
-
     const struct devices *devices = &group->runtime->devices;
     const char *device = devices->each[rail].name;
     char link[IF_NAMESIZE + 40];

@@ -13,6 +13,9 @@
 /* Fails the group from the member's first unfinished call, with the cause "rank 3 (pid 812 on a) WHAT". */
 void failure_blame(const struct member *member, Pb__Status status, const char *what);
 
+/* Handles a member's GiveUp. A timeout first looks for the late rank, unless `what` is the whole cause. */
+void failure_give_up(struct member *member, Pb__Status status, const char *what, bool is_whole);
+
 /* Does the same for a member that has called colld_shrink. */
 void failure_shrink(struct member *member);
 
@@ -20,7 +23,7 @@ void failure_shrink(struct member *member);
 bool failure_stops_messages(const struct group *group);
 
 /* Detaches a member that has `left` or else has died, and fails the group from its first unfinished call.
- * Does the same in its channels. After the last member, asks the data thread to remove the group. */
+ * Does the same in its channels. After the last member, the group is removed once no other node needs it. */
 void failure_lose_member(struct member *member, bool left);
 
 /* Returns the number of the first call that still needs something from this member. */
@@ -39,6 +42,9 @@ void failure_copy(struct group *group, const struct group *failed);
  * rather than the daemon's. */
 void failure_out_of_memory(struct group *group, bool over_limit);
 
+/* Fails every unfinished call because the runner has halted. */
+void failure_halt(struct group *group, enum halt halt);
+
 /* Fails the group because the join timed out before the neighbour `node` was ready. */
 void failure_join_timed_out(struct group *group, uint32_t node);
 
@@ -48,12 +54,8 @@ void failure_interrupt(struct group *group, const char *what);
 /* Fails every unfinished call because the daemon of one of the group's nodes was lost. */
 void failure_lose_group_node(struct group *group, uint32_t group_node, const char *why);
 
-/* Fails every group that has ranks on `node` and formed no later than `until`. Spares a group if the node
- * has paused it or sent a leave notice, or if this node is still resuming it. */
-void failure_lose_node(struct groups *groups, uint32_t node, const char *why, int64_t until);
-
-/* Fails every unfinished call because a data link on `rail` was lost, unless the group no longer needs
- * that node; see leave_notice.h. */
+/* Fails every unfinished call because no data reaches one of the group's nodes. `why` is about the link on
+ * `rail`. */
 void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why);
 
 /* Applies a Failure from a peer or from saved state. Ignores it if the group is not here. */

@@ -7,8 +7,7 @@
 
 #include "daemon/engine/op/runner.h"
 #include "daemon/group/call_timeout.h"
-#include "daemon/group/pause_initiator.h"
-#include "daemon/group/pause_participant.h"
+#include "daemon/group/save.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 
@@ -16,8 +15,7 @@ void group_free(struct group *group)
 {
     struct groups *groups = group->groups;
 
-    pause_abandon(group);
-    pause_requests_free(group->pause_requests);
+    resume_cleanup(&group->resume);
     fd_bundle_free(group->fd_bundle);
     close_cleanup(&group->record_fd);
     for (uint32_t i = 0; i < group->member_count; i++)
@@ -33,7 +31,6 @@ void group_free(struct group *group)
 
     groups->runtime->engine_pool.loads[group->worker]--;
     event_destroy(group->deadline);
-    event_destroy(group->leave_notice.timer);
     call_timeout_free(group->call_timeout);
     if (group->formation->n_group_nodes > 1)
         share_exit(&group->account->share);
@@ -155,6 +152,14 @@ const struct member *group_find_holder(const struct groups *groups, const struct
     return NULL;
 }
 
+bool group_is_active(const struct group *group)
+{
+    for (uint32_t i = 0; i < group->member_count; i++)
+        if (shm_has_posted(&group->shm, i, group->runner->completed + 1))
+            return true;
+    return false;
+}
+
 static int compare_rank(const void *rank, const void *member)
 {
     return ORDER(*(const uint32_t *)rank, ((const struct member *)member)->rank);
@@ -230,6 +235,11 @@ void member_attach(struct member *member, struct client *client, uint32_t reques
         DL_APPEND2(client->channel_ends, member, prev_end, next_end);
 }
 
+bool member_has_left(const struct member *member)
+{
+    return load_acquire(&shm_member_area(&member->group->shm, member_index(member))->has_left);
+}
+
 void member_detach(struct member *member)
 {
     assert(member->client && member->group->present > 0);
@@ -255,6 +265,10 @@ void group_answer_joins(struct group *group)
     if (!group->announced || (!can_run(group) && group->failure.first_call > 1))
         return;
 
+    if (!group->is_ready && can_run(group)) {
+        group->is_ready = true;
+        group_save_readiness(group);
+    }
     if (group->deadline)
         evtimer_del(group->deadline);
     for (uint32_t i = 0; i < group->member_count; i++) {

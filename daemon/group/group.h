@@ -10,6 +10,8 @@
 
 #include "daemon/clients/client.h"
 #include "daemon/group/name.h"
+#include "daemon/group/resume.h"
+#include "daemon/group/resume_stats.h"
 #include "proto/shm/group_shm.h"
 
 struct group;
@@ -18,8 +20,6 @@ struct groups_owner {
     void *context;
     /* Called when the group fails, and again whenever an earlier call turns out to fail. */
     void (*broken)(void *context, const struct group *group);
-    /* Returns true if ranks on this node are waiting to join under this name. */
-    bool (*is_joining)(void *context, const struct group_name *name);
 };
 
 /* The groups that have ranks on this node. */
@@ -29,7 +29,10 @@ struct groups {
     struct group *by_generation, *by_handle;
     struct tombstones *tombstones; /* of the groups that ended most recently; see neighbours.h */
     uint32_t last_handle;
-    bool stopping; /* the daemon is freeing them all, and sends no more */
+    struct event *repeat_timer; /* see recovery.h */
+    bool is_repeat_hastened;
+    unsigned idle_turns; /* that idle groups have asked for since that timer last fired */
+    struct resume_stats resumes;
 };
 
 struct member {
@@ -49,7 +52,7 @@ struct neighbour {
     bool met; /* added after setup; gets heartbeats only when needed, see neighbours_monitor */
     bool ready;
     bool was_passed; /* this node has sent it the Formation */
-    bool has_ended; /* it has sent a leave notice */
+    bool has_missed; /* messages, which have yet to be sent again */
 };
 
 /* One of the group's nodes. */
@@ -89,25 +92,33 @@ struct group {
     uint64_t progress_seq; /* the runner's, at the last heartbeat */
     struct event *deadline; /* of the join that is due first */
     bool from_coordinator; /* the Formation came directly from the coordinator */
+    bool is_ready; /* all the neighbours have been */
     bool announced; /* the neighbours have been told that this node is ready */
 
     Pb__Failure failure; /* `first_call` is UINT64_MAX while the group is healthy */
     char cause[CAUSE_BYTES], gravest_cause[CAUSE_BYTES];
     struct call_timeout *call_timeout; /* set while searching for the rank that a call timed out on */
     Pb__Formation *successor; /* the group of its survivors */
-    struct pause_requests *pause_requests; /* the nodes that have paused the group to restart */
-    struct pause *pause; /* set while this node pauses or resumes the group */
+
+    struct resume resume;
+    struct {
+        Pb__Move move;
+        int64_t paused; /* when the resume that is under way began here, or 0 */
+        enum resume_cause cause;
+        const char *peer; /* the node that restarted, or whose link failed; NULL if not known */
+        struct position stuck_at; /* when a link last failed */
+        int64_t first_failure, last_failure; /* of links, at that position */
+        Pb__Loss *loss; /* borrowed, while an ENDED that it causes is sent */
+        bool repeats_formation; /* to the neighbours that are not ready */
+        bool has_turn; /* it is idle, and may send until the next repeat */
+        bool is_end_saved, is_removing;
+    } recovery;
 
     struct {
         int64_t asked; /* when some node last asked whether it is stuck */
         uint64_t reported; /* the last call that was logged as stalled */
         int64_t messages_reported; /* sends and receives that began until then have been logged */
     } stall;
-
-    struct {
-        uint32_t group_node; /* the first node that was lost after its leave notice */
-        struct event *timer;
-    } leave_notice;
 
     uint32_t member_count, present;
     struct member members[];
@@ -140,6 +151,9 @@ static inline bool group_is_healthy(const struct group *group)
 {
     return group->failure.first_call == UINT64_MAX;
 }
+
+/* Returns true if a member has posted a call that has not completed. */
+bool group_is_active(const struct group *group);
 
 #define GROUP_NODE_NONE UINT32_MAX
 
@@ -193,6 +207,9 @@ void member_attach(struct member *member, struct client *client, uint32_t reques
 
 /* Unbinds an attached member from its client. Does not fail the group. */
 void member_detach(struct member *member);
+
+/* Returns true if the rank has called colld_leave, whether or not its request has arrived. */
+bool member_has_left(const struct member *member);
 
 /* Answers the members' pending joins if all neighbours are ready, or if the group has failed from its
  * first call. Otherwise does nothing. */

@@ -3,7 +3,6 @@
 
 #include "daemon/engine/op/runner.h"
 #include "daemon/group/failure.h"
-#include "daemon/group/pause_participant.h"
 
 /* A tombstone is needed only while a notice is in transit, so this is plenty. */
 #define TOMBSTONES 256
@@ -34,7 +33,7 @@ static bool add_neighbour(struct group *group, uint32_t node)
     return true;
 }
 
-void neighbour_notify(const struct group *group, uint32_t node)
+static void neighbour_notify(const struct group *group, uint32_t node)
 {
     peers_send(group->runtime->peers, node, NOTICE(NEW_NEIGHBOUR, .new_neighbour = group->generation));
 }
@@ -49,8 +48,7 @@ void neighbour_add(struct group *group, uint32_t group_node)
 void neighbours_monitor(struct groups *groups)
 {
     for (struct group *group = groups->by_generation; group; group = group->hh.next) {
-        pause_requests_monitor(group);
-        if (!runner_is_stalled(group->runner, &group->progress_seq) && !group->pause)
+        if (!runner_is_stalled(group->runner, &group->progress_seq) && !resume_is_under_way(&group->resume))
             continue;
         for (uint32_t i = 0; i < group->neighbour_count; i++)
             peers_monitor_next_beat(groups->runtime->peers, group->neighbours[i].node);
@@ -70,7 +68,7 @@ bool tombstone_exists(const struct groups *groups, uint64_t generation)
     return find_tombstone(groups->tombstones, generation);
 }
 
-uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t generation)
+void tombstone_send(const struct groups *groups, uint32_t node, uint64_t generation)
 {
     char cause[CAUSE_BYTES];
     Pb__Failure forgotten = PB__FAILURE__INIT;
@@ -81,7 +79,6 @@ uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t gen
 
     const Pb__Failure *tombstone = find_tombstone(groups->tombstones, generation) ?: &forgotten;
     failure_send(groups, node, tombstone);
-    return tombstone->first_call;
 }
 
 /* Data moves only after an agreement. So an unknown group has ended here, and cannot be one that is still

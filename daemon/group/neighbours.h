@@ -10,10 +10,8 @@
 /* Makes a node a neighbour and notifies it, unless it already is one. Fails the group if out of memory. */
 void neighbour_add(struct group *group, uint32_t group_node);
 
-/* Tells `node` that it is a neighbour. If it does not have the group, it answers with a Failure. */
-void neighbour_notify(const struct group *group, uint32_t node);
-
-/* Handles that notice from a peer. If the group has failed or ended here, sends the peer the Failure. */
+/* Handles the notice that makes a peer a neighbour. If the group has failed or ended here, sends the peer the
+ * Failure. */
 void neighbour_take_notice(struct groups *groups, uint32_t node, uint64_t generation);
 
 /* Keeps a copy of an ended group's Failure, replacing the oldest if the table is full. Does nothing if out
@@ -23,11 +21,10 @@ void tombstone_add(struct groups *groups, const Pb__Failure *failure);
 /* Returns true if this generation is known to have ended here. */
 bool tombstone_exists(const struct groups *groups, uint64_t generation);
 
-/* Sends `node` the Failure of a group that is no longer here. Returns the first call that failed, or 0 if
- * there is no tombstone. */
-uint64_t tombstone_send(const struct groups *groups, uint32_t node, uint64_t generation);
+/* Sends `node` the Failure of a group that is no longer here. */
+void tombstone_send(const struct groups *groups, uint32_t node, uint64_t generation);
 
 /* Chooses the neighbours for the next heartbeat; call it before each. After an alltoall every node is a
  * neighbour of every other. So neighbours added after setup get heartbeats only while a call is held up or
- * the group is pausing. */
+ * the group resumes. */
 void neighbours_monitor(struct groups *groups);

@@ -6,6 +6,8 @@
 
 #include "daemon/algorithms/choice.h"
 #include "daemon/engine/op/runner.h"
+#include "daemon/group/recovery.h"
+#include "daemon/group/save.h"
 #include "daemon/resource/ulimits.h"
 #include "daemon/util/descriptors.h"
 #include "proto/base/limit.h"
@@ -35,6 +37,8 @@ static const char *find_neighbours(struct group *group, char text[CAUSE_BYTES])
                      formation->group_nodes[i]->node);
             return text;
         }
+        peers_expect(group->runtime->peers, group_table_index(group, (uint32_t)i),
+                     formation->group_nodes[i]->control_channels);
     }
 
     for (uint32_t i = 0; i < count; i++)
@@ -97,7 +101,7 @@ static int make_runner(struct group *group)
     for (uint32_t i = 0; i < group->member_count; i++)
         regions[i] = group->members[i].client ? group->members[i].client->regions : NULL;
     return runner_new(group->runtime->node_table, group->formation, &group->shm, group->account, regions,
-                      &group->runner);
+                      group->record_fd, &group->runner);
 }
 
 const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
@@ -108,7 +112,8 @@ const char *group_charge(struct group *group, char text[LIMIT_TEXT_BYTES])
 
     if (account_charge(group->account, RESOURCE_GROUPS, 1, &group->for_itself) < 0)
         return account_explain(group->account, RESOURCE_GROUPS, node, text);
-    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&header), &group->shm_charge) < 0)
+    if (account_charge(group->account, RESOURCE_MEMORY, shm_bytes(&header) + redo_log_bytes(header.nodes),
+                       &group->shm_charge) < 0)
         return account_explain(group->account, RESOURCE_MEMORY, node, text);
     return NULL;
 }
@@ -118,6 +123,10 @@ const char *group_prepare(struct group *group, bool lending, char text[CAUSE_BYT
     const char *error = find_neighbours(group, text);
     if (error)
         return error;
+
+    if (group->record_fd < 0)
+        group_open_record(group);
+    recovery_prepare(group);
 
     const int r = make_shm(group, lending) ?: make_runner(group);
     return r < 0 ? limit_explain(-r) : NULL;

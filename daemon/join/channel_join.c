@@ -100,7 +100,7 @@ void channel_join_open(struct joins *joins, const struct member *parent, uint32_
     const Pb__Status status = rule_out(group, request->peer, &cause);
     if (end) {
         end->request_id = end->join_id = request_id;
-        group_save_again(end->group, false);
+        group_save_join(end);
         group_answer_joins(end->group);
     } else if (status != PB__STATUS__OK) {
         client_refuse(parent->client, request_id, status, "%s", cause);
@@ -149,7 +149,7 @@ static bool is_still_forming(const struct joins *joins, const Pb__Invitation *in
 void channel_join_take_invitation(struct joins *joins, uint32_t node, const Pb__Invitation *invitation)
 {
     const Pb__Channel *channel = invitation->channel;
-    if (!channel || invitation->rank > 1 || joins->leaving)
+    if (!channel || invitation->rank > 1)
         return;
 
     const uint32_t rank = shown_rank(channel, invitation->rank);
@@ -172,6 +172,17 @@ void channel_join_take_invitation(struct joins *joins, uint32_t node, const Pb__
     } else if (!find_end(parent, channel, invitation->rank)) {
         enter(joins, parent, channel, invitation->rank, 0);
     }
+}
+
+void channel_join_reenter(struct joins *joins, const Pb__Channel *channel, uint32_t rank)
+{
+    struct group *group = group_by_generation(joins->groups, channel->parent);
+    const struct member *parent = group && !group->formation->channel && rank < 2
+                                      ? group_member_of_rank(group, shown_rank(channel, rank))
+                                      : NULL;
+
+    if (parent && parent->client && !parent->has_given_up && !find_end(parent, channel, rank))
+        enter(joins, parent, channel, rank, 0);
 }
 
 static bool is_invitation(const struct member *end)

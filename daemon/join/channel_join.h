@@ -22,3 +22,7 @@ void channel_join_list_invitations(const struct member *parent, uint32_t request
 
 /* Fails the joins of those channels that cannot form now that `parent` has failed. */
 void channel_joins_lose_parent(const struct joins *joins, const struct group *parent);
+
+/* Joins a channel on behalf of its end `rank`, whose join an earlier daemon had. Does nothing if that rank
+ * has gone. */
+void channel_join_reenter(struct joins *joins, const Pb__Channel *channel, uint32_t rank);

@@ -229,11 +229,6 @@ static void admit_offer(struct joins *joins, struct join_table *table, struct en
             refuse_joining_rank(joins, table, entry, i, PB__STATUS__TIMEOUT,
                                 "timed out: every rank came, but not every node has set the group up");
 
-        if (rank->ticket > spent && !rank->dead && entry->offer->leaving) {
-            refuse_joining_rank(joins, table, entry, i, PB__STATUS__PENDING, "");
-            continue;
-        }
-
         const int r = rank->ticket > spent ? join_table_admit(table, entry, i) : -EALREADY;
         if (r == 0 && rank->dead)
             return refuse_for_death(joins, table, entry, rank);
@@ -403,6 +398,21 @@ void coordinator_lose_node(struct joins *joins, uint32_t node, const char *why, 
             join_table_replace(table, entry, NULL);
             refuse_admitted(joins, table, PB__STATUS__RANK_LOST, cause);
         }
+        withdraw(joins, table, node);
+    }
+}
+
+/* A Formation may have been lost on its way to that node, so the ranks that still wait are admitted again. */
+void coordinator_find_node(struct joins *joins, uint32_t node)
+{
+    struct join_table *table, *next;
+    HASH_ITER(hh, joins->join_tables, table, next) {
+        if (table->survivor_query)
+            survivor_query_find_node(table->survivor_query, node);
+        if (!join_table_entry(table, node))
+            continue;
+        for (struct entry *entry = table->entries; entry; entry = entry->hh.next)
+            entry->spent_until = 0;
         withdraw(joins, table, node);
     }
 }

@@ -16,6 +16,9 @@ void coordinator_take_survivor_count(struct joins *joins, uint32_t node, const P
  * `until` is as for survivor_query_lose_node. */
 void coordinator_lose_node(struct joins *joins, uint32_t node, const char *why, int64_t until);
 
+/* Drops the offers of a node that was cut off and is back. It sends those that still hold again. */
+void coordinator_find_node(struct joins *joins, uint32_t node);
+
 /* Frees every join table without notifying any node. */
 void coordinator_free(struct joins *joins);
 

@@ -8,8 +8,10 @@
 #include "daemon/group/failure.h"
 #include "daemon/group/format.h"
 #include "daemon/group/neighbours.h"
+#include "daemon/group/recovery.h"
 #include "daemon/group/save.h"
 #include "daemon/group/setup.h"
+#include "daemon/join/adoption.h"
 #include "daemon/join/coordinator.h"
 #include "daemon/join/local_join.h"
 #include "daemon/join/shrink.h"
@@ -252,14 +254,15 @@ static void send_ready(const struct group *group, uint32_t node, bool answers)
     peers_send(group->runtime->peers, node, NOTICE(READY, .ready = &ready));
 }
 
-/* Answers with Ready, because this node's first one may have arrived before the neighbour had the group. */
-static void note_ready(struct group *group, uint32_t node, bool wants_answer)
+/* Answers with Ready, because this node's first one may have arrived before the neighbour had the group. A
+ * neighbour that repeats the Formation may have lost this node's. */
+static void note_ready(struct group *group, uint32_t node, bool wants_answer, bool is_repeated)
 {
     struct neighbour *neighbour = group_neighbour(group, node);
     if (!neighbour)
         return;
 
-    if (wants_answer && group->announced && !neighbour->was_passed)
+    if (wants_answer && group->announced && (!neighbour->was_passed || is_repeated))
         send_ready(group, node, true);
     neighbour->ready = true;
     group_answer_joins(group);
@@ -269,18 +272,23 @@ void formation_take(struct joins *joins, uint32_t from, Pb__Notice **notice)
 {
     const uint32_t neighbour = (*notice)->kind_case == PB__NOTICE__KIND_PASSED ? from : NODE_UNKNOWN;
     struct group *group = group_by_generation(joins->groups, (*notice)->formed->generation);
+    const bool had_group = group;
     shrink_note_successor(joins, (*notice)->formed);
-    if (!group && (group = establish(joins, neighbour, notice)))
+    const enum adoption adoption =
+        group ? ADOPTION_NEEDLESS : formation_adopt(joins, (*notice)->formed, neighbour);
+    if (!group && adoption != ADOPTION_DEFERRED && (group = establish(joins, neighbour, notice)))
         group->from_coordinator = neighbour == NODE_UNKNOWN;
+    if (group && adoption == ADOPTION_DONE)
+        recovery_begin_after_restart(group);
     if (group)
-        note_ready(group, neighbour, true);
+        note_ready(group, neighbour, true, had_group);
 }
 
 void formation_take_ready(struct joins *joins, uint32_t from, const Pb__Ready *ready)
 {
     struct group *group = group_by_generation(joins->groups, ready->generation);
     if (group)
-        note_ready(group, from, !ready->answers);
+        note_ready(group, from, !ready->answers, false);
 }
 
 static void notify_neighbours(const struct group *group)

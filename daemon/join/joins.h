@@ -17,9 +17,9 @@
 
 struct joins {
     struct runtime *runtime;
+    const struct clients *clients;
     struct groups *groups;
     struct local_join *local_joins; /* joins in which this node's ranks wait, by user and name */
     struct join_table *join_tables; /* joins that this node coordinates, by user and name */
     uint64_t last_ticket;
-    bool leaving; /* the daemon is about to restart, and withdraws its ranks' joins */
 };

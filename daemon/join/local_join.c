@@ -121,10 +121,7 @@ void local_join_take_refusal(struct joins *joins, const Pb__Refusal *refusal)
     const struct group_name name = group_name_of(refusal->uid, refusal->name, refusal->shrinks);
     for (size_t i = 0; i < refusal->n_tickets; i++) {
         struct joining_rank *rank = joining_rank_find(joins, &name, refusal->tickets[i]);
-        /* PENDING is the answer to ask_to_leave. The client gets no reply. */
-        if (rank && refusal->status == PB__STATUS__PENDING)
-            joining_rank_free(rank);
-        else if (rank)
+        if (rank)
             joining_rank_refuse(rank, refusal->status, refusal->error);
     }
 }
@@ -274,11 +271,11 @@ static bool send_offer(const struct local_join *join, const struct joining_rank 
     group_node.incarnation = joins->runtime->node_table->incarnation;
     group_node.worker =
         (Pb__Worker *)engine_worker_message(joins->runtime->engine_pool.engines[join->worker]);
+    group_node.control_channels = (Pb__ControlChannels *)peers_own_channels(joins->runtime->peers);
 
     Pb__Offer offer = group_name_offer(&join->name, &group_node);
     for (offer.joining_ranks = messages; ranks; ranks = ranks->next)
         messages[offer.n_joining_ranks++] = (Pb__JoiningRank *)&ranks->message;
-    offer.leaving = joins->leaving;
     offer.ancestor = parent ? parent->shrinks : 0;
     for (offer.old_nodes = old_nodes; offer.n_old_nodes < old_nodes_size; offer.n_old_nodes++)
         old_nodes[offer.n_old_nodes] = parent->group_nodes[offer.n_old_nodes]->node;
@@ -305,26 +302,10 @@ static void local_join_move_coordinator(struct local_join *join, uint32_t coordi
         peers_watch(peers, coordinator);
 }
 
-/* Withdraws the ranks before a restart; the clients will repeat their joins to the next daemon. The
- * coordinator is asked first if it is connected, because only it knows whether a Formation is on its way. */
-static bool ask_to_leave(struct local_join *join)
-{
-    timer_set(join->timer, OFFER_INTERVAL);
-    if (join->coordinator != NODE_UNKNOWN &&
-        peers_state(join->runtime->peers, join->coordinator) == PEER_CONNECTED)
-        return send_offer(join, join->ranks, false);
-    while (join->ranks)
-        joining_rank_free(join->ranks);
-    return false;
-}
-
 /* Sends the waiting ranks to the coordinator. At least one must be waiting. Returns false if it cannot be
  * sent now. */
 static bool local_join_send_offer(struct local_join *join)
 {
-    if (join->joins->leaving)
-        return ask_to_leave(join);
-
     /* An offer follows every join, so probes have a separate rate limit. */
     join->offered = clock_now();
     const bool probe = join->offered >= join->next_probe;

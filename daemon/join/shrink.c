@@ -4,6 +4,7 @@
 #include "daemon/group/channel.h"
 #include "daemon/group/failure.h"
 #include "daemon/group/neighbours.h"
+#include "daemon/group/save.h"
 #include "daemon/join/local_join.h"
 
 static struct group_name survivors_name(const struct group *group)
@@ -77,6 +78,6 @@ void shrink_answer_survivor_query(struct joins *joins, uint32_t node, const Pb__
 void shrink_note_successor(const struct joins *joins, const Pb__Formation *formation)
 {
     struct group *broken = formation->shrinks ? group_by_generation(joins->groups, formation->shrinks) : NULL;
-    if (broken && !broken->successor)
-        broken->successor = message_copy(&formation->base);
+    if (broken && !broken->successor && (broken->successor = message_copy(&formation->base)))
+        group_save_successor(broken);
 }

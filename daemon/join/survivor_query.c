@@ -155,6 +155,14 @@ void survivor_query_lose_node(struct survivor_query *query, uint32_t node, int64
     survivor_query_review(query);
 }
 
+void survivor_query_find_node(struct survivor_query *query, uint32_t node)
+{
+    struct polled_node *polled = polled_node_of(query, node);
+    if (polled)
+        *polled = (struct polled_node){.node = node};
+    survivor_query_review(query);
+}
+
 void survivor_query_notify_absent(const struct survivor_query *query, const Pb__Notice *notice)
 {
     for (uint32_t i = 0; i < query->count; i++)

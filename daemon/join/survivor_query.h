@@ -30,5 +30,8 @@ void survivor_query_take(struct survivor_query *query, uint32_t node, const Pb__
  * means that an established link failed, and the node gets one more connection attempt. */
 void survivor_query_lose_node(struct survivor_query *query, uint32_t node, int64_t until);
 
+/* Asks the node again, since it may have missed the question. */
+void survivor_query_find_node(struct survivor_query *query, uint32_t node);
+
 /* Sends `notice` to each node that has surviving ranks but none admitted. */
 void survivor_query_notify_absent(const struct survivor_query *query, const Pb__Notice *notice);

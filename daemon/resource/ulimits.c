@@ -136,7 +136,6 @@ static void await_cpu_time(int64_t spent)
         continue;
 }
 
-/* The first SIGTERM may start a handover, which waits for running calls. The second cuts that wait short. */
 static void *stop_before_cpu_limit(UNUSED void *context)
 {
     const int64_t limit = (int64_t)limit_get(RLIMIT_CPU) * SECOND;
@@ -146,8 +145,6 @@ static void *stop_before_cpu_limit(UNUSED void *context)
     out_of_cpu_time = true;
     log_error("stopping before the kernel kills the daemon: %s, and that is nearly used up",
               limit_describe(RLIMIT_CPU));
-    kill(getpid(), SIGTERM);
-    await_cpu_time(limit - margin / 2);
     kill(getpid(), SIGTERM);
     return NULL;
 }

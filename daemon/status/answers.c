@@ -5,7 +5,6 @@
 #include <utlist.h>
 
 #include "daemon/algorithms/model.h"
-#include "daemon/group/pause_participant.h"
 #include "daemon/join/local_join.h"
 #include "daemon/resource/region.h"
 #include "daemon/transport/host/ucx.h"
@@ -45,6 +44,9 @@ Pb__DaemonInfo describe_daemon(const struct status *status)
     info.pid = (uint32_t)getpid();
     info.uptime_ms = milliseconds_since(status->started);
     info.lending = table->config->lending;
+    info.dead_rails = (uint32_t)dead_rails_count(status->dead_rails);
+    for (enum resume_cause cause = 0; cause < RESUME_CAUSES; cause++)
+        info.resumes += status->groups->resumes.counts[cause];
     info.nodes = node_table_listed_count(table);
     for (const struct group *group = status->groups->by_generation; group; group = group->hh.next)
         info.groups += !group->formation->channel;
@@ -117,7 +119,7 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
 enum group_state state_of_group(const struct group *group)
 {
     if (group_is_healthy(group))
-        return pause_requests_exist(group) ? GROUP_PAUSED : GROUP_RUNNING;
+        return resume_is_under_way(&group->resume) ? GROUP_PAUSED : GROUP_RUNNING;
     return group->failure.orderly ? GROUP_CLOSING : GROUP_BROKEN;
 }
 

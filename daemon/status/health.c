@@ -70,17 +70,40 @@ struct pending_changes {
     char error[CONFIG_ERROR_BYTES];
 };
 
+static uint64_t seconds_since(int64_t then)
+{
+    return (uint64_t)((clock_now() - then) / SECOND);
+}
+
 static void list_unlisted_callers(const struct node_table *table, struct caller_list *list,
                                   Pb__Health *health)
 {
     health->unlisted_callers = list->listed;
     health->n_unlisted_callers = unlisted_read(table, list->callers);
     for (size_t i = 0; i < health->n_unlisted_callers; i++) {
-        list->messages[i] =
-            (Pb__UnlistedCaller){PB_BASE(unlisted_caller), .node = list->callers[i].node,
-                                 .seconds_ago = (uint64_t)((clock_now() - list->callers[i].called) / SECOND)};
+        list->messages[i] = (Pb__UnlistedCaller){PB_BASE(unlisted_caller), .node = list->callers[i].node,
+                                                 .seconds_ago = seconds_since(list->callers[i].called)};
         list->listed[i] = &list->messages[i];
     }
+}
+
+static void list_dead_rails(const struct status *status, Pb__Health *health)
+{
+    for (const struct dead_rail *dead = status->dead_rails; dead; dead = dead->next)
+        *health->dead_rails[health->n_dead_rails++] = (Pb__DeadRail){
+            PB_BASE(dead_rail), .device = (char *)status->runtime->devices.each[dead->rail].name,
+            .node = (char *)node_table_name(status->runtime->node_table, dead->node),
+            .error = (char *)dead->why, .seconds_ago = seconds_since(dead->since)};
+}
+
+static void list_resumes(const struct resume_stats *stats, Pb__Health *health)
+{
+    for (enum resume_cause cause = 0; cause < RESUME_CAUSES; cause++)
+        if (stats->counts[cause])
+            *health->resumes[health->n_resumes++] =
+                (Pb__ResumeCount){PB_BASE(resume_count), .cause = (char *)resume_cause_text(cause),
+                                  .is_fault = resume_cause_is_fault(cause), .count = stats->counts[cause],
+                                  .seconds_ago = seconds_since(stats->last[cause])};
 }
 
 static Pb__PendingChanges *find_pending_changes(const struct config *running, struct pending_changes *pending)
@@ -105,7 +128,11 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     CLEANUP(free) Pb__Use **uses = message_array_new(&pb__use__descriptor, most);
     CLEANUP(free) char *directory = get_current_dir_name();
     CLEANUP(freeifaddrs) struct ifaddrs *interfaces = NULL;
-    if (!uses)
+    CLEANUP(free)
+    Pb__DeadRail **dead_rails =
+        message_array_new(&pb__dead_rail__descriptor, dead_rails_count(status->dead_rails));
+    CLEANUP(free) Pb__ResumeCount **resumes = message_array_new(&pb__resume_count__descriptor, RESUME_CAUSES);
+    if (!uses || !dead_rails || !resumes)
         return client_refuse_for_memory(client, request->id);
     if (status->runtime->devices.count && getifaddrs(&interfaces) < 0)
         return client_refuse(client, request->id, PB__STATUS__SYSTEM,
@@ -121,6 +148,10 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     health.metrics_error = (char *)exporter_error(status->exporter);
     health.uses = uses;
     list_uses(client, &health);
+    health.dead_rails = dead_rails;
+    list_dead_rails(status, &health);
+    health.resumes = resumes;
+    list_resumes(&status->groups->resumes, &health);
     health.replaced_executable = (char *)(staleness_replaced_executable() ?: "");
 
     struct caller_list callers;

@@ -42,6 +42,14 @@ void link_stats_update(struct link_stats *stats, const struct link_report *repor
     }
 }
 
+bool link_stats_has_other_rail(const struct link_stats *stats, const struct link_report *report)
+{
+    const struct reported_link *link = stats->links;
+    while (link && (!share_a_route(&link->report, report) || link->report.rail == report->rail))
+        link = link->next;
+    return link != NULL;
+}
+
 void link_stats_clear(struct link_stats *stats)
 {
     struct reported_link *link, *next;

@@ -14,6 +14,9 @@ struct link_stats {
 /* Adds or updates a link, or removes it if it is down. Drops the report if out of memory. */
 void link_stats_update(struct link_stats *stats, const struct link_report *report);
 
+/* Returns true if another rail has a link that is up between the same two workers. */
+bool link_stats_has_other_rail(const struct link_stats *stats, const struct link_report *report);
+
 /* Frees all links. The structure must not be used afterwards. */
 void link_stats_clear(struct link_stats *stats);
 

@@ -161,6 +161,28 @@ static void expose_daemon(struct exposition *out, const struct status *status)
     expose(out, NULL, (double)status->link_stats.count);
 }
 
+static void expose_recovery(struct exposition *out, const struct status *status)
+{
+    const struct resume_stats *resumes = &status->groups->resumes;
+    const struct devices *devices = &status->runtime->devices;
+    uint32_t unreached[RAILS_MAX] = {0};
+
+    expose_family(out, "colld_resumes_total", "counter",
+                  "Times that groups here have gone on after a pause.");
+    for (enum resume_cause cause = 0; cause < RESUME_CAUSES; cause++)
+        expose(out, LABELS("cause", resume_cause_names[cause]), (double)resumes->counts[cause]);
+    expose_family(out, "colld_paused_seconds_total", "counter",
+                  "For which this daemon has held those groups.");
+    expose(out, NULL, in_seconds((uint64_t)resumes->paused));
+
+    for (const struct dead_rail *dead = status->dead_rails; dead; dead = dead->next)
+        unreached[dead->rail]++;
+    expose_family(out, "colld_dead_rails", "gauge",
+                  "Nodes that a device does not reach, although another does.");
+    for (uint32_t rail = 0; rail < devices->count; rail++)
+        expose(out, LABELS("device", devices->each[rail].name), unreached[rail]);
+}
+
 /* Returns the metrics that `asker` may see, or all if it is NULL. Also fills `json`, unless that is NULL. */
 static char *render(struct status *status, const struct client *asker, json_t *json)
 {
@@ -172,6 +194,7 @@ static char *render(struct status *status, const struct client *asker, json_t *j
         return NULL;
 
     expose_daemon(&out, status);
+    expose_recovery(&out, status);
     for (size_t i = 0; i < LENGTH(families); i++)
         expose_family_by_user(&out, &families[i], stats, asker);
     return fclose(out.text) != 0 || out.failed ? NULL : TAKE(text);

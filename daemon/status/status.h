@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/join/joins.h"
+#include "daemon/status/dead_rails.h"
 #include "daemon/status/link_stats.h"
 #include "daemon/watch/mpi_job.h"
 
@@ -13,6 +14,7 @@ struct status {
     const struct mpi_jobs *mpi_jobs;
     int64_t started;
     struct link_stats link_stats;
+    struct dead_rail *dead_rails;
     struct user_stats *user_stats;
     struct exporter *exporter; /* NULL without a metrics port */
 };

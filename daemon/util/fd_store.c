@@ -271,11 +271,22 @@ void store_flush(void)
     sd_notify_barrier(false, 5 * SECOND / MICROSECOND);
 }
 
-struct fd_bundle *store_inherit(struct store *store, enum fd_bundle_kind kind)
+static struct fd_bundle *first_inherited(const struct store *store, enum fd_bundle_kind kind)
 {
     struct fd_bundle *bundle = store ? store->inherited : NULL;
     while (bundle && bundle->key.kind != kind)
         bundle = bundle->hh.next;
+    return bundle;
+}
+
+bool store_has_inherited(const struct store *store, enum fd_bundle_kind kind)
+{
+    return first_inherited(store, kind);
+}
+
+struct fd_bundle *store_inherit(struct store *store, enum fd_bundle_kind kind)
+{
+    struct fd_bundle *bundle = first_inherited(store, kind);
     if (bundle)
         HASH_DEL(store->inherited, bundle);
     return bundle;

@@ -45,6 +45,9 @@ void store_flush(void);
 /* Returns the next bundle of this kind that the previous daemon left, or NULL. The caller owns it. */
 struct fd_bundle *store_inherit(struct store *store, enum fd_bundle_kind kind);
 
+/* Returns true if that would return a bundle. Accepts NULL. */
+bool store_has_inherited(const struct store *store, enum fd_bundle_kind kind);
+
 /* Returns an empty bundle, or NULL if the store is not open or memory is short. A `number` of 0 picks an
  * unused one. */
 struct fd_bundle *fd_bundle_new(struct store *store, enum fd_bundle_kind kind, uint32_t number);

@@ -11,26 +11,20 @@ int state_file_create(void)
     return memfd_create("colld-saved", MFD_CLOEXEC);
 }
 
-int state_file_append(int fd, const ProtobufCMessage *message)
+ssize_t state_file_write(int fd, off_t offset, const ProtobufCMessage *message)
 {
     const size_t size = protobuf_c_message_get_packed_size(message);
     CLEANUP(free) uint8_t *bytes = malloc(size + 1);
     if (!bytes)
         return -ENOMEM;
     protobuf_c_message_pack(message, bytes);
-    return pwrite(fd, bytes, size, lseek(fd, 0, SEEK_END)) == (ssize_t)size ? 0 : -EIO;
+    return pwrite(fd, bytes, size, offset) == (ssize_t)size ? (ssize_t)size : -EIO;
 }
 
-int state_file_replace(int fd, const ProtobufCMessage *message)
+void *state_file_read(int fd, off_t offset, off_t size, const ProtobufCMessageDescriptor *type)
 {
-    return ftruncate(fd, 0) < 0 ? -errno : state_file_append(fd, message);
-}
-
-void *state_file_read(int fd, const ProtobufCMessageDescriptor *type)
-{
-    const off_t size = lseek(fd, 0, SEEK_END);
     CLEANUP(free) uint8_t *bytes = size > 0 ? malloc((size_t)size) : NULL;
-    if (!bytes || pread(fd, bytes, (size_t)size, 0) != size)
+    if (!bytes || pread(fd, bytes, (size_t)size, offset) != size)
         return NULL;
     return protobuf_c_message_unpack(type, NULL, (size_t)size, bytes);
 }

@@ -1,19 +1,19 @@
 /* Reads and writes the state that survives a restart: messages of saved.proto, kept in memfds. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "saved.pb-c.h"
 
 /* The version of those messages, and of the names and meanings of the items in the fd store. */
-#define SAVED_VERSION 2
+#define SAVED_VERSION 3
 
 /* Returns an empty memfd, which the caller owns, or -1. */
 int state_file_create(void);
 
-/* Appends a message to the file. Returns 0 or -errno. */
-int state_file_append(int fd, const ProtobufCMessage *message);
+/* Writes a message at `offset`. Returns its length, or -errno. */
+ssize_t state_file_write(int fd, off_t offset, const ProtobufCMessage *message);
 
-/* Replaces the file's contents with a message. Returns 0 or -errno. */
-int state_file_replace(int fd, const ProtobufCMessage *message);
-
-/* Parses the whole file as one message, which the caller frees. Returns NULL if it is empty or unreadable. */
-void *state_file_read(int fd, const ProtobufCMessageDescriptor *type);
+/* Parses a range of the file as one message, which the caller frees. Returns NULL if it is empty or
+ * unreadable. */
+void *state_file_read(int fd, off_t offset, off_t size, const ProtobufCMessageDescriptor *type);

@@ -15,7 +15,8 @@ nodes, it exchanges data with the daemons on the other nodes. Programs use it th
 Operators use *collctl*(1).
 
 The daemon stays in the foreground, and is normally started by systemd. *systemctl reload colld* applies changed
-settings. *systemctl restart colld* pauses the running jobs, and the new daemon resumes them.
+settings. *systemctl restart colld* pauses the running jobs, and the new daemon resumes them. It does so after
+a crash too.
 
 # OPTIONS
 
@@ -24,7 +25,7 @@ settings. *systemctl restart colld* pauses the running jobs, and the new daemon 
 # SIGNALS
 
 *SIGTERM*, *SIGINT*
-	Stop the daemon. Under systemd, it pauses its jobs first.
+	Stop the daemon. Under systemd, its jobs wait for the next daemon.
 
 *SIGHUP*
 	Under systemd, reload the settings, as *collctl reload* does. Otherwise, stop the daemon.

@@ -135,7 +135,9 @@ uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment)
 uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark mark)
 {
     const struct member_area *area = shm_member_area(call->shm, member);
-    const uint64_t count = progress_read(&area->progress, call->number, mark);
+    const uint64_t rewinds = local_rewinds(call);
+    const bool is_behind = rewinds && progress_rewinds(&area->progress, call->number) != rewinds;
+    const uint64_t count = is_behind ? 0 : progress_read(&area->progress, call->number, mark);
     if (count)
         return count;
     return load_acquire(&area->retired) >= call->number || shm_slot(call->shm, member, call->number)->detached
@@ -145,7 +147,7 @@ uint64_t local_mark(const struct local_call *call, uint32_t member, enum mark ma
 
 bool local_has_inputs(const struct local_call *call, uint64_t fragment)
 {
-    if (fragment == 0)
+    if (fragment == 0 && (call->fragments == 1 || !local_rewinds(call)))
         return true;
 
     for (uint32_t member = call->first_source; member < call->first_source + call->source_count; member++)

@@ -99,6 +99,12 @@ uint8_t *local_input_cell(const struct local_call *call, uint32_t member, uint64
 /* Returns where the daemon writes a fragment of the result in the shared segment. */
 uint8_t *local_result_cell(const struct local_call *call, uint64_t fragment);
 
+/* Returns how often the daemon has had the members rewind in this call. */
+static inline uint64_t local_rewinds(const struct local_call *call)
+{
+    return progress_rewinds(&call->shm->shared->progress, call->number);
+}
+
 /* Returns true if this fragment has arrived for every input that comes through a window. */
 bool local_has_inputs(const struct local_call *call, uint64_t fragment);
 

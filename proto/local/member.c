@@ -55,6 +55,7 @@ void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const 
     work->input = input;
     work->output = output;
     work->blocks = blocks;
+    work->rewinds = 0;
     work->fragments_unknown = !local_is_vector(call);
     if (work->fragments_unknown)
         return;
@@ -181,11 +182,32 @@ static inline void try_stage(struct member_work *work, enum mark mark,
     work->moved |= 1U << mark;
 }
 
+/* Only inputs that pass through the window are staged again. */
+static bool rewind_if_asked(struct member_work *work)
+{
+    const struct local_call *call = &work->call;
+    const uint64_t rewinds = local_rewinds(call);
+    if (rewinds == work->rewinds)
+        return false;
+
+    const uint64_t fragment = load_acquire(&call->shm->shared->progress.rewind_to);
+    if (local_is_vector(call) ? work->input != NULL : member_blocks_streams(work))
+        set_mark(work, MARK_WRITTEN, MIN(work->marks[MARK_WRITTEN], fragment));
+    if (work->reduce_mode == REDUCE_SLICED)
+        set_mark(work, MARK_REDUCED, MIN(work->marks[MARK_REDUCED], fragment));
+    work->rewinds = rewinds;
+    store_release(&shm_member_area(call->shm, work->member)->progress.rewinds, rewinds);
+    shm_wake(call->shm);
+    return true;
+}
+
 bool member_step(struct member_work *work)
 {
     work->moved = 0;
     if (work->fragments_unknown)
         return try_count_fragments(work);
+    if (work->call.fragments > 1 && member_publishes_marks(work) && rewind_if_asked(work))
+        return true;
 
     try_stage(work, MARK_WRITTEN, copy_in);
     try_stage(work, MARK_REDUCED, reduce_slice);

@@ -17,6 +17,7 @@ struct member_work {
     const uint8_t *input; /* NULL if the shared segment has all of it, or the daemon reads it */
     uint8_t *output; /* NULL if there is none, or the daemon writes it */
     uint64_t marks[MARK_COUNT];
+    uint64_t rewinds; /* that it has carried out; see struct progress */
     unsigned moved; /* a bit for each mark that the last step moved */
 
     /* The caller sets these before member_begin, and `call.inputs` for the inputs that it can reach. */

@@ -108,6 +108,8 @@ int shm_inherit(struct group_shm *shm, int fd, const struct shm_header *header,
     shm->shared->daemon_pid = getpid();
     shm->shared->failure.edits &= ~1U;
     shm_end_writing(shm);
+    /* The last daemon may have disarmed the futex, and died before it woke anyone. */
+    shm_arm(shm);
     shm_wake(shm);
     return 0;
 }
@@ -174,14 +176,16 @@ uint64_t shm_retired(const struct group_shm *shm)
     return retired;
 }
 
+/* On one node, the calls that the members run themselves have no completion. */
 uint64_t shm_last_completed(const struct group_shm *shm)
 {
-    uint64_t last = 0;
-    for (size_t i = 0; i < SLOTS; i++) {
-        const uint64_t call = load_acquire(&shm->shared->completions[i].call);
-        last = MAX(last, call);
-    }
-    return MIN(last, UINT64_MAX / 2);
+    const uint64_t retired = MIN(shm_retired(shm), UINT64_MAX / 2);
+    uint64_t last = retired;
+
+    for (uint64_t call = retired + 1; call <= retired + SLOTS && shm_has_posted(shm, 0, call); call++)
+        if (load_acquire(&shm_completion(shm, call)->call) == call)
+            last = call;
+    return last;
 }
 
 void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments)
@@ -189,6 +193,7 @@ void progress_begin(struct progress *progress, uint64_t call, uint64_t fragments
     progress->fragments = fragments;
     for (int mark = 0; mark < MARK_COUNT; mark++)
         atomic_store_explicit(&progress->marks[mark], 0, memory_order_relaxed);
+    atomic_store_explicit(&progress->rewinds, 0, memory_order_relaxed);
     store_release(&progress->call, call);
 }
 

@@ -180,6 +180,12 @@ static inline uint64_t progress_read(const struct progress *progress, uint64_t c
     return load_acquire(&progress->call) == call ? load_acquire(&progress->marks[mark]) : 0;
 }
 
+/* Returns the count of rewinds in a call; see struct progress. */
+static inline uint64_t progress_rewinds(const struct progress *progress, uint64_t call)
+{
+    return load_acquire(&progress->call) == call ? load_acquire(&progress->rewinds) : 0;
+}
+
 /* Announces that a member is about to sleep, and returns the futex value for shm_sleep. */
 uint32_t shm_arm(const struct group_shm *shm);
 

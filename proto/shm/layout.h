@@ -21,7 +21,7 @@
 #include "proto/shm/sig_check.h"
 
 /* The version of this layout, and of the steps in proto/local. */
-#define SHM_VERSION 5
+#define SHM_VERSION 6
 
 #define LINE alignas(64)
 
@@ -75,13 +75,14 @@ struct slot {
     LINE _Atomic uint64_t call; /* the stamp */
     struct signature signature;
     place places[SIDES];
-    uint64_t time : 58; /* by shm_clock */
+    uint64_t time : 57; /* by shm_clock */
     uint64_t blocks : 1; /* a blocking call, so the others may rely on this member's work */
     uint64_t needs_daemon : 1; /* e.g. it uses a region, or its member may not be waiting */
     uint64_t signals : 1; /* notify the member's colld_descriptor on completion */
     uint64_t no_output : 1; /* it is detached, or it is a root that scatters in place */
     uint64_t detached : 1; /* the member has returned, and takes no further part */
     uint64_t read_in_place : 1; /* the other members have mapped the input's region; nothing is staged */
+    uint64_t overwrites_input : 1; /* the member copies its output over its input */
     union {
         uint8_t payload[INLINE_BYTES];
         struct vcoll_info vcoll_info;
@@ -111,6 +112,10 @@ struct progress {
     LINE _Atomic uint64_t call; /* the stamp; the marks of any other call read as zero */
     _Atomic uint64_t marks[MARK_COUNT];
     uint64_t fragments; /* that the call is cut into */
+    /* To redo a call, the daemon may need inputs that have left the windows. It then sets `rewind_to` and
+     * counts a rewind. A member lowers its marks to that fragment, and then copies the count. Until it has,
+     * its marks read as zero. */
+    _Atomic uint64_t rewind_to, rewinds;
 };
 
 struct cell {
@@ -135,6 +140,8 @@ struct member_area {
     _Atomic int64_t sole_until; /* until then, no other thread of its process can start a call */
     _Atomic uint32_t slurm_job; /* 0 for none */
     LINE _Atomic uint32_t withdrawn; /* it has given up on its later calls; see shm_withdraw */
+    /* It also tells the daemon of these two, but a daemon may crash just after it has read that. */
+    _Atomic uint64_t has_left, gave_up; /* the latter is the status that it gave up with */
     LINE _Atomic uint64_t waits_for; /* it will work on every call up to this one, if the daemon asks */
     _Atomic uint64_t staged; /* the last call whose input it has staged after the post */
     LINE _Atomic int64_t any_rank_since; /* when it posted its oldest unmatched receive from any rank, or 0 */
@@ -190,11 +197,10 @@ struct failure {
     char cause[CAUSE_BYTES];
 };
 
-/* The daemon's progress in a single-node group, so that the next daemon can resume after a crash. */
+/* The daemon's progress in the last call that was agreed, from which that call is resumed. */
 struct checkpoint {
     LINE _Atomic uint64_t call; /* the stamp */
-    _Atomic uint64_t read, written; /* fragments */
-    _Atomic uint64_t unrepeatable; /* the last call that consumed its inputs and cannot be resumed */
+    _Atomic uint64_t read, written; /* fragments; `read` counts only for a vector on one node */
 };
 
 /* The rest of a non-blocking call on one node, which the daemon leaves to the members that wait for it. */

@@ -16,20 +16,20 @@ enum fault {
     RANK_KILLED,
     DAEMON_KILLED,
     CABLE_PULLED,
-    DAEMON_FROZEN,
-    RAIL_CUT
+    DAEMON_FROZEN
 };
 enum phase {
     SMALL_CALL,
     TRANSFER,
+    RESUME,
     JOIN,
     CHILD,
     BARE_CHILD
 };
 
-static const char *const fault_names[] = {"killed rank", "killed daemon", "pulled cable", "frozen daemon",
-                                          "lost rail"};
-static const char *const phase_names[] = {"in a small call", "in mid-transfer", "in the join",
+static const char *const fault_names[] = {"killed rank", "killed daemon", "pulled cable", "frozen daemon"};
+static const char *const phase_names[] = {"in a small call",       "in mid-transfer",
+                                          "in a resume",           "in the join",
                                           "a child of fork lives", "a child of _Fork lives"};
 
 struct trial {
@@ -39,13 +39,15 @@ struct trial {
 };
 
 static const struct trial deaths[] = {
-    {RANK_KILLED, SMALL_CALL, 0}, {RANK_KILLED, TRANSFER, 0},   {RANK_KILLED, JOIN, 0},
-    {RANK_KILLED, CHILD, 0},      {RANK_KILLED, BARE_CHILD, 0}, {DAEMON_KILLED, SMALL_CALL, 0},
-    {DAEMON_KILLED, TRANSFER, 0}, {DAEMON_KILLED, JOIN, 0},
+    {RANK_KILLED, SMALL_CALL, 0},   {RANK_KILLED, TRANSFER, 0},   {RANK_KILLED, RESUME, 0},
+    {RANK_KILLED, JOIN, 0},         {RANK_KILLED, CHILD, 0},      {RANK_KILLED, BARE_CHILD, 0},
+    {DAEMON_KILLED, SMALL_CALL, 0}, {DAEMON_KILLED, TRANSFER, 0}, {DAEMON_KILLED, JOIN, 0},
 };
 static const struct trial silences[] = {
-    {CABLE_PULLED, SMALL_CALL, 0}, {CABLE_PULLED, TRANSFER, 0}, {DAEMON_FROZEN, SMALL_CALL, 0},
-    {DAEMON_FROZEN, TRANSFER, 0},  {RAIL_CUT, SMALL_CALL, 0},   {RAIL_CUT, TRANSFER, 0},
+    {CABLE_PULLED, SMALL_CALL, 0},
+    {CABLE_PULLED, TRANSFER, 0},
+    {DAEMON_FROZEN, SMALL_CALL, 0},
+    {DAEMON_FROZEN, TRANSFER, 0},
 };
 
 static int64_t peer_timeout, bound;
@@ -81,7 +83,7 @@ static bool is_right(const struct rank *rank, const struct trial *trial, colld_s
     const bool beside_victim = rank->job->nodes[rank->rank] == trial->victim;
     if (trial->fault == DAEMON_KILLED && beside_victim)
         return status == COLLD_ERR_NO_DAEMON;
-    if (trial->fault == RAIL_CUT || (trial->fault == CABLE_PULLED && beside_victim))
+    if (trial->fault == CABLE_PULLED && beside_victim)
         return status == COLLD_ERR_RANK_LOST;
     return status == COLLD_ERR_RANK_LOST && last_error_names(rank->job, trial->victim);
 }
@@ -108,9 +110,8 @@ static void note_the_error(struct rank *rank)
 static void set_link(const struct trial *trial, const char *state)
 {
     char command[64];
-    snprintf(command, sizeof(command), "ip link set host%d%s %s", trial->victim + 1,
-             trial->fault == RAIL_CUT ? "-1" : "", state);
-    if (trial->fault == CABLE_PULLED || trial->fault == RAIL_CUT)
+    snprintf(command, sizeof(command), "ip link set host%d %s", trial->victim + 1, state);
+    if (trial->fault == CABLE_PULLED)
         run_shell(command);
 }
 
@@ -144,18 +145,16 @@ static int64_t run_trial(const struct trial *trial, int number)
 {
     char timeout[32];
     snprintf(timeout, sizeof(timeout), "%jdms", (intmax_t)(peer_timeout / MILLISECOND));
-    cluster_start((struct cluster_options){.nodes = 3,
-                                           .peer_timeout = timeout,
-                                           .config = trial->fault == RAIL_CUT ? PORTS "devices = lan0, lan1\n"
-                                                                              : PORTS});
+    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = timeout, .config = PORTS});
     struct job *job = job_start_unjoined(LAYOUT, note_the_error, trial);
     job_await(job, job->size);
     for (int node = 0; node < cluster.size; node++)
         EVENTUALLY(trial->phase != JOIN || node_waiting_ranks(node) >= 2);
-    EVENTUALLY(trial->fault != RAIL_CUT || node_has_link(trial->victim, "lan1"));
     /* Waits until all ranks sleep. The delay varies, so that faults occur at every phase of the timers. */
     usleep(200000 + number * 37000 % 200000);
 
+    if (trial->phase == RESUME)
+        node_reset_connections(trial->victim);
     const int64_t start = clock_now();
     apply_fault(job, trial);
     const int64_t time = await_errors(job, trial, start);

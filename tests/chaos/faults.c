@@ -5,13 +5,13 @@
 #include <net/if.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 
 static void stop(pid_t pid)
 {
-    siginfo_t child;
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/status", pid);
     assert_return_code(kill(pid, SIGSTOP), errno);
-    assert_return_code(waitid(P_PID, (id_t)pid, &child, WSTOPPED | WEXITED | WNOWAIT), errno);
+    AWAIT(file_contains(path, "(stopped)"));
 }
 
 static void kill_rank(const struct fault *fault)
@@ -43,24 +43,62 @@ static void abort_group(const struct fault *fault)
     AWAIT(workload_failed(fault->workload));
 }
 
-static void kill_daemon(const struct fault *fault)
+static void crash_daemon(const struct fault *fault)
+{
+    node_restart(fault->node, SIGKILL);
+}
+
+/* The second crash comes while the groups resume. */
+static void crash_daemon_again(const struct fault *fault)
+{
+    usleep((useconds_t)fault->microseconds / 16);
+    node_restart(fault->microseconds % 2 ? fault->node : fault->second_node, SIGKILL);
+}
+
+static void crash_two_daemons(const struct fault *fault)
+{
+    const struct manager *second = cluster.nodes[fault->second_node].manager;
+    const int starts = second->starts;
+
+    kill(second->daemon, SIGKILL);
+    node_restart(fault->node, SIGKILL);
+    AWAIT(second->starts > starts);
+}
+
+static void crash_second_daemon(const struct fault *fault)
+{
+    node_restart(fault->second_node, SIGKILL);
+}
+
+static void restart_daemon(const struct fault *fault)
+{
+    node_restart(fault->node, SIGTERM);
+}
+
+static void reset_connections(const struct fault *fault)
+{
+    node_reset_connections(fault->node);
+}
+
+/* The descriptor store goes with the manager. */
+static void kill_manager(const struct fault *fault)
 {
     node_kill(fault->node);
 }
 
-static void restart_daemon(const struct fault *fault)
+static void start_manager(const struct fault *fault)
 {
     node_start(fault->node);
 }
 
 static void freeze_daemon(const struct fault *fault)
 {
-    stop(cluster.nodes[fault->node].pid);
+    stop(fault->daemon);
 }
 
 static void thaw_daemon(const struct fault *fault)
 {
-    kill(cluster.nodes[fault->node].pid, SIGCONT);
+    kill(fault->daemon, SIGCONT);
 }
 
 /* Sets the host's port on the lab's bridge up or down. Running "ip" would take longer than most calls. */
@@ -98,16 +136,25 @@ static void thaw_daemon_late(const struct fault *fault)
 }
 
 const struct fault_kind fault_kinds[FAULT_KINDS] = {
-    {"kill a rank", 31, SCOPE_RANK, COLLD_ERR_RANK_LOST, .apply = kill_rank},
-    {"kill two ranks", 12, SCOPE_RANK, COLLD_ERR_RANK_LOST, kill_rank, .follow_up = kill_second_rank},
-    {"abort", 12, SCOPE_RANK, COLLD_ERR_ABORTED, .apply = abort_group},
-    {"stop a rank briefly", 14, SCOPE_RANK, COLLD_OK, stop_rank, linger, .lift = continue_rank},
+    {"kill a rank", 20, SCOPE_RANK, COLLD_ERR_RANK_LOST, .apply = kill_rank},
+    {"kill two ranks", 8, SCOPE_RANK, COLLD_ERR_RANK_LOST, kill_rank, .follow_up = kill_second_rank},
+    {"kill a rank and a daemon", 7, SCOPE_RANK, COLLD_ERR_RANK_LOST, kill_rank,
+     .follow_up = crash_second_daemon},
+    {"abort", 8, SCOPE_RANK, COLLD_ERR_ABORTED, .apply = abort_group},
+    {"stop a rank briefly", 8, SCOPE_RANK, COLLD_OK, stop_rank, linger, .lift = continue_rank},
     {"stop a rank past the timeout", 1, SCOPE_RANK, COLLD_ERR_TIMEOUT, stop_rank, .lift = continue_rank},
-    {"kill a daemon", 14, SCOPE_DAEMON, COLLD_ERR_RANK_LOST, kill_daemon, .lift = restart_daemon},
-    {"freeze a daemon briefly", 10, SCOPE_DAEMON, COLLD_OK, freeze_daemon, linger, .lift = thaw_daemon},
+    {"crash a daemon", 12, SCOPE_DAEMON, COLLD_OK, crash_daemon, .ends_daemon = true},
+    {"crash two daemons", 6, SCOPE_DAEMON, COLLD_OK, crash_two_daemons, .ends_daemon = true},
+    {"crash a daemon during a resume", 7, SCOPE_DAEMON, COLLD_OK, crash_daemon, crash_daemon_again,
+     .ends_daemon = true},
+    {"restart a daemon", 5, SCOPE_DAEMON, COLLD_OK, restart_daemon, .ends_daemon = true},
+    {"reset a daemon's connections", 7, SCOPE_DAEMON, COLLD_OK, .apply = reset_connections},
+    {"kill a daemon and its manager", 1, SCOPE_DAEMON, COLLD_ERR_RANK_LOST, kill_manager,
+     .lift = start_manager, .ends_daemon = true},
+    {"freeze a daemon briefly", 5, SCOPE_DAEMON, COLLD_OK, freeze_daemon, linger, .lift = thaw_daemon},
     {"freeze a daemon past peer_timeout", 1, SCOPE_DAEMON, COLLD_ERR_RANK_LOST, freeze_daemon,
      .lift = thaw_daemon_late, .freezes = true},
-    {"pull a cable briefly", 4, SCOPE_CABLE, COLLD_OK, pull_cable, linger, .lift = plug_cable},
+    {"pull a cable briefly", 3, SCOPE_CABLE, COLLD_OK, pull_cable, linger, .lift = plug_cable},
     {"pull a cable past peer_timeout", 1, SCOPE_CABLE, COLLD_ERR_RANK_LOST, pull_cable, .lift = plug_cable},
 };
 

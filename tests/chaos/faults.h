@@ -13,6 +13,7 @@ struct fault {
     int rank, node; /* the target rank, and its node */
     pid_t daemon; /* that node's daemon when the fault was applied */
     int second_rank; /* for a fault that kills two ranks; differs from `rank` */
+    int second_node; /* for a fault that ends another daemon; it is never the one that is spared */
     int microseconds; /* the length of a brief fault; it also sets the delay between two kills */
     bool shrink; /* the survivors of broken jobs shrink and continue */
 };
@@ -23,7 +24,7 @@ enum fault_scope {
     SCOPE_CABLE, /* the node's jobs that span nodes */
 };
 
-#define FAULT_KINDS 10
+#define FAULT_KINDS 16
 
 extern const struct fault_kind {
     const char *name;
@@ -33,6 +34,7 @@ extern const struct fault_kind {
     void (*apply)(const struct fault *fault);
     void (*follow_up)(const struct fault *fault); /* may be NULL, and so may `lift` */
     void (*lift)(const struct fault *fault);
+    bool ends_daemon; /* on the target node */
     bool freezes; /* it freezes the daemon, whose own ranks may get no error until it is lifted */
 } fault_kinds[FAULT_KINDS];
 

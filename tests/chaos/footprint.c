@@ -25,7 +25,7 @@ void footprint_prepare(void)
 
 struct footprint footprint_of(int node)
 {
-    const pid_t pid = cluster.nodes[node].pid;
+    const pid_t pid = node_daemon(node);
     struct footprint footprint = {.descriptors = count_descriptors(pid)};
     char path[32], line[512];
     bool in_heap = false;

@@ -1,6 +1,6 @@
 /* Jobs on three hosts, under one random fault after another. This runs inside a lab.
  *
- * It goes on until 20 faults have landed in mid-call, or 1,000 with the argument "long". $ROUNDS overrides
+ * It goes on until 32 faults have landed in mid-call, or 1,000 with the argument "long". $ROUNDS overrides
  * that number, and $SEED the seed. A seed repeats the faults, layouts and calls, but not where among the
  * calls a fault lands. */
 #include "tests/chaos/footprint.h"
@@ -50,24 +50,25 @@ static const struct fault_kind *draw_kind(uint64_t *state)
 static struct fault draw_fault(uint64_t *state)
 {
     struct fault fault = {.kind = draw_kind(state)};
-    const bool kills_daemon =
-        fault.kind->scope == SCOPE_DAEMON && fault.kind->status != COLLD_OK && !fault.kind->freezes;
 
     fault.workload = chaos.workloads[fault.kind->scope == SCOPE_RANK ? random_below(state, WORKLOADS) : 0];
     const struct job *job = fault.workload->job;
     do
         fault.rank = (int)random_below(state, (size_t)job->size);
-    while (kills_daemon && job->nodes[fault.rank] == chaos.spared);
+    while (fault.kind->ends_daemon && job->nodes[fault.rank] == chaos.spared);
     fault.node = job->nodes[fault.rank];
-    fault.daemon = cluster.nodes[fault.node].pid;
+    fault.daemon = node_daemon(fault.node);
+    while (fault.second_node == fault.node || fault.second_node == chaos.spared)
+        fault.second_node++;
     fault.second_rank = (fault.rank + 1 + (int)random_below(state, (size_t)job->size - 1)) % job->size;
     fault.microseconds = (int)random_below(state, BRIEF_MICROSECONDS_MAX);
     fault.shrink = random_below(state, 2);
     return fault;
 }
 
-/* Applies the fault, and returns whether the target rank was inside the same call before and after. Waiting
- * until the whole job is inside a call makes it likelier that data is in flight. */
+/* Applies the fault, and returns whether the target rank was inside the same call before and after. A restart
+ * is over by then, so there only the first counts. Waiting until the whole job is inside a call makes it
+ * likelier that data is in flight. */
 static bool apply_in_mid_call(const struct fault *fault, uint64_t *state)
 {
     struct workload *workload = fault->workload;
@@ -78,7 +79,8 @@ static bool apply_in_mid_call(const struct fault *fault, uint64_t *state)
     AWAIT(covers(workload_in_call(workload), awaited));
     rank_state->seq_at_fault = rank_state->call_seq;
     fault->kind->apply(fault);
-    return rank_state->seq_at_fault % 2 && rank_state->call_seq == rank_state->seq_at_fault;
+    return rank_state->seq_at_fault % 2 && (rank_state->call_seq == rank_state->seq_at_fault ||
+                                            (fault->kind->ends_daemon && fault->kind->status == COLLD_OK));
 }
 
 static void count(const struct fault *fault, bool landed)
@@ -176,7 +178,7 @@ TEST(faults_in_mid_call_harm_only_their_own_jobs_and_leave_nothing_behind)
     assert_return_code(access("/run/lab", F_OK), 0);
     footprint_prepare();
     cluster_start((struct cluster_options){
-        .nodes = HOSTS, .peer_timeout = PEER_TIMEOUT, .config = "idle_timeout = 1s\n"});
+        .nodes = HOSTS, .managed = true, .peer_timeout = PEER_TIMEOUT, .config = "idle_timeout = 1s\n"});
     /* Descriptors that were closed as the daemons started must not count. */
     usleep(700000);
     for (int node = 0; node < HOSTS; node++)
@@ -224,6 +226,6 @@ int main(int argc, char **argv)
                                   report),
     };
     chaos.seed = number_from_environment("SEED", 1);
-    chaos.wanted = number_from_environment("ROUNDS", argc > 1 && strcmp(argv[1], "long") == 0 ? 1000 : 20);
+    chaos.wanted = number_from_environment("ROUNDS", argc > 1 && strcmp(argv[1], "long") == 0 ? 1000 : 32);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,7 +74,7 @@ is_gone() {
 }
 
 eventually() {
-    local deadline=$((SECONDS + 30))
+    local deadline=$((SECONDS + ${PATIENCE-30}))
     until "$@"; do
         ((SECONDS < deadline)) || fail "never true: $*"
         sleep 0.05

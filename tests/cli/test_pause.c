@@ -42,7 +42,7 @@ TEST(a_group_is_paused_meanwhile_and_its_counts_start_afresh)
     manager->holds_back = true;
     kill(manager->daemon, SIGTERM);
     EVENTUALLY(!manager->daemon);
-    assert_true(shows(0, "groups", " paused "));
+    EVENTUALLY(shows(0, "groups", " paused "));
     assert_true(shows(0, "top", " paused "));
     assert_true(shows(0, "metrics", "\"paused\"} 1\n"));
     assert_true(shows(0, "why", "it is paused while a node's daemon restarts"));

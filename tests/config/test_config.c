@@ -465,7 +465,8 @@ static void the_example_shows_every_default_and_a_valid_rule(UNUSED void **state
         CLEANUP(free) char *section = section_of(example, line);
         for (const struct key *key = sections[i]->keys; key->name; key++) {
             snprintf(line, sizeof(line), "\n#%s =", key->name);
-            assert_contains(section, line);
+            if (!key->is_ignored)
+                assert_contains(section, line);
         }
     }
 

@@ -20,7 +20,6 @@ static const struct change changes[] = {
     {"lending", .value = "no"},
     {"admin_group", .value = "1234"},
     {"stall_report", .value = "never"},
-    {"drain_timeout", .value = "1s"},
     {"log_level", .value = "debug"},
     {"devices", "eth1, eth2", .needs_restart = true, .before = "eth0"},
     {"data_ports", "8000-8100", .needs_restart = true},
@@ -98,7 +97,7 @@ static void every_key_is_applied_or_left_for_a_restart(UNUSED void **state)
                     checked++;
                 }
             }
-            if (!checked)
+            if (!checked && !key->is_ignored)
                 fail_msg("say in changes[] whether a reload applies %s", key->name);
         }
     }
@@ -107,6 +106,7 @@ static void every_key_is_applied_or_left_for_a_restart(UNUSED void **state)
 static void the_same_settings_spelled_otherwise_are_no_change(UNUSED void **state)
 {
     assert_reload(CLUSTER, "[CLUSTER]\nnodes = A b:7470\npeer_timeout = 30000ms", CLUSTER, "", "");
+    assert_reload(CLUSTER, CLUSTER "[daemon]\ndrain_timeout = 1s\n", CLUSTER, "", "");
 }
 
 static void users_and_rules_are_applied(UNUSED void **state)

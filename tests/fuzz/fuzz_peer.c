@@ -34,7 +34,7 @@ static void deliver_message(endpoint_handle to, const void *message)
     deliver(to, &(struct packet){.payload = packed.data, .payload_bytes = packed.len}, false);
 }
 
-/* Changes the low half of one field. */
+/* Changes four bytes at the start of one field. */
 static void edit_header(uint8_t *header)
 {
     static const size_t fields[] = {
@@ -42,15 +42,19 @@ static void edit_header(uint8_t *header)
         offsetof(struct packet_header, ordinal), offsetof(struct packet_header, segment),
         offsetof(struct packet_header, sender),  offsetof(struct packet_header, exchange),
         offsetof(struct packet_header, kind),    offsetof(struct packet_header, address),
+        offsetof(struct packet_header, epoch),
     };
-    uint32_t *field = (uint32_t *)(header + INPUT_AMONG(fields));
+    uint8_t *field = header + INPUT_AMONG(fields);
+    uint32_t value;
 
+    memcpy(&value, field, sizeof(value));
     if (input_one_in(3))
-        *field = (uint32_t)input_number();
+        value = (uint32_t)input_number();
     else if (input_one_in(2))
-        *field ^= UINT32_C(1) << input_below(32);
+        value ^= UINT32_C(1) << input_below(32);
     else
-        *field += input_one_in(2) ? 1 : -1;
+        value += input_one_in(2) ? 1 : -1;
+    memcpy(field, &value, sizeof(value));
 }
 
 static void edit_bytes(struct datagram *datagram)

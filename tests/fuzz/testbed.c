@@ -49,9 +49,9 @@ WRAP(int, getsockopt, int fd, int level, int option, void *value, socklen_t *len
 
 /* Puts the second rail on its own network, so that notices can use it too. */
 WRAP(int, devices_find, struct devices *devices, const struct config *settings,
-     const struct identity *identity)
+     const struct identity *identity, bool has_jobs)
 {
-    const int r = __real_devices_find(devices, settings, identity);
+    const int r = __real_devices_find(devices, settings, identity, has_jobs);
     snprintf(devices->each[1].address.host, sizeof(devices->each[1].address.host), SECOND_RAIL_HOST);
     return r;
 }

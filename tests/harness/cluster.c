@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "proto/socket/locate.h"
@@ -226,6 +227,43 @@ void node_restart(int node, int signal)
     assert_true(manager->daemon > 0 && kill(manager->daemon, signal) == 0);
     EVENTUALLY(manager->starts > starts || manager->failures);
     assert_int_equal(manager->failures, 0);
+}
+
+pid_t node_daemon(int node)
+{
+    return cluster.nodes[node].manager ? cluster.nodes[node].manager->daemon : cluster.nodes[node].pid;
+}
+
+/* Connecting a copy of a descriptor to AF_UNSPEC resets its connection. */
+/* Resets the daemon's TCP connections with these indexes. Returns how many it has. */
+static int reset_connections(int node, int first, int last)
+{
+    CLEANUP(close) const int process = (int)syscall(SYS_pidfd_open, node_daemon(node), 0);
+    int count = 0;
+
+    for (int number = 0; number < 1024; number++) {
+        CLEANUP(close) const int fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
+        struct sockaddr_storage peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) < 0 ||
+            peer.ss_family != AF_INET)
+            continue;
+        if (count >= first && count <= last)
+            assert_return_code(
+                connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)), errno);
+        count++;
+    }
+    return count;
+}
+
+void node_reset_connections(int node)
+{
+    assert_true(reset_connections(node, 0, INT_MAX) > 0);
+}
+
+void node_reset_one_connection(int node, int choice)
+{
+    const int index = choice % MAX(reset_connections(node, 0, -1), 1);
+    reset_connections(node, index, index);
 }
 
 void cluster_start(struct cluster_options options)

@@ -59,6 +59,12 @@ void node_stop(int node);
 void node_kill(int node);
 /* Sends a managed daemon the signal, and waits for the next to be ready. */
 void node_restart(int node, int signal);
+/* Returns the daemon's pid, with or without a manager. */
+pid_t node_daemon(int node);
+/* Resets each of the daemon's TCP connections. It must have some. */
+void node_reset_connections(int node);
+/* Resets just one of them. */
+void node_reset_one_connection(int node, int choice);
 /* Rewrites the node's colld.conf. */
 void node_configure(int node, struct cluster_options options);
 void node_write_key(int node, char digit);

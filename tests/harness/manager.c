@@ -117,7 +117,8 @@ static void supervise(struct manager *manager, int notify)
     }
     while (take_notification(manager, notify))
         continue;
-    manager->failures += status != 0 && status != SIGKILL;
+    manager->failures +=
+        status != 0 && status != SIGKILL && !(manager->expects_crashes && WIFSIGNALED(status));
     manager->daemon = 0;
 }
 

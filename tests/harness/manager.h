@@ -12,6 +12,7 @@ struct manager {
     _Atomic int starts; /* daemons that have sent READY=1 */
     _Atomic int stored; /* descriptors in the store */
     _Atomic int watchdog; /* watchdog notifications received */
+    _Atomic bool expects_crashes; /* no signal counts as a failure */
     _Atomic int failures; /* daemon exits other than by status 0 or SIGKILL */
     _Atomic bool holds_back; /* the test keeps the next daemon from starting */
     _Atomic uint32_t saved_version; /* if not 0, written into the daemon's saved state before each start */

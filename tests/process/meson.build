@@ -1,4 +1,10 @@
 slow_resolver = shared_module('slow_resolver', 'slow_resolver.c', override_options: 'b_sanitize=none')
+poisoned_memcpy = shared_module(
+  'poisoned_memcpy',
+  'poisoned_memcpy.c',
+  c_args: '-fno-builtin',
+  override_options: ['b_sanitize=none', 'b_lto=false'],
+)
 
 process_programs = {}
 on_loopback = ['collectives', 'results', 'loss', 'async', 'mismatch', 'join', 'cluster', 'failure', 'stopping']
@@ -31,6 +37,7 @@ foreach name : on_loopback + ['hosts', 'rails', 'outages', 'huge']
       'test_' + name + '.c',
       c_args: [
         '-DSLOW_RESOLVER="@0@"'.format(slow_resolver.full_path()),
+        '-DPOISONED_MEMCPY="@0@"'.format(poisoned_memcpy.full_path()),
         '-DJACOBI="@0@"'.format(examples['jacobi'].full_path()),
       ],
       dependencies: harness,
@@ -44,7 +51,7 @@ foreach name : on_loopback
     process_programs[name],
     # The resolver is preloaded, ahead of ASan.
     env: test_environment + {'ASAN_OPTIONS': 'verify_asan_link_order=0'},
-    depends: [colld, slow_resolver, examples['jacobi']],
+    depends: [colld, slow_resolver, poisoned_memcpy, examples['jacobi']],
     suite: ['process'] + (name in quick ? ['quick'] : []) + more_suites.get(name, []),
     timeout: 600,
   )

@@ -10,6 +10,8 @@
 #define SPARE_NODE '9'
 /* Of the largest buffer: several segments, and more than a cell for each rank. */
 #define BYTES (768 * KIB)
+/* A larger call ends with a commit, so no rank would finish it before the victim. */
+#define UNCOMMITTED_BYTES (500 * KIB)
 
 /* Rules tell these apart by their collective and their number of nodes, so that one cluster serves all. */
 static const struct forcing {
@@ -31,8 +33,8 @@ static const struct forcing {
     {BCAST, 9, "double_tree", "always", 0},
     {SCATTER, 6, "direct", "always", 0},
     {REDUCE, 7, "double_tree", "never", 1},
-    {GATHER, 8, "direct", "never", 6},
-    {GATHERV, 9, "direct", "always", 7},
+    {GATHER, 7, "direct", "never", 5},
+    {GATHERV, 7, "direct", "always", 5},
 };
 
 static void start_forced_cluster(void)
@@ -65,7 +67,8 @@ static struct call_spec spec_of(const struct rank *rank)
     const struct trial *trial = rank->argument;
     const enum holding *holdings = functions[trial->forcing->function].at_root;
     const size_t blocks = holdings[SRC] == ALL_BLOCKS || holdings[DST] == ALL_BLOCKS ? (size_t)rank->size : 1;
-    return (struct call_spec){trial->forcing->function, BYTES / sizeof(uint32_t) / blocks,
+    const size_t bytes = trial->forcing->finishers ? UNCOMMITTED_BYTES : BYTES;
+    return (struct call_spec){trial->forcing->function, bytes / sizeof(uint32_t) / blocks,
                               .root = trial->root};
 }
 

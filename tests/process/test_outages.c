@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "tests/harness/background_job.h"
 #include "tests/harness/forcing.h"
 #include "tests/harness/results.h"
 #include "tests/harness/sample.h"
@@ -21,6 +22,7 @@ static int restore_network(void **state)
     run_shell(
         "for n in 1 2 3 4; do ip link set host$n master bridge0 up && ip link set host$n-1 up || exit; "
         "for rail in 0 1; do tc -netns host$n qdisc replace dev lan$rail root noqueue || exit; done; done; "
+        "ip -netns host2 address replace 10.77.1.2/24 dev lan1 && "
         "ip -netns host2 route flush type blackhole && ip netns exec host2 nft flush ruleset");
     return 0;
 }
@@ -177,21 +179,23 @@ static void cut_host2s_second_rail(void)
     run_shell("ip link set host2-1 down");
 }
 
-static void lose_the_rail(struct rank *rank)
+static void sum_without_a_break(struct rank *rank)
 {
-    CHECK(sum_until_failure(rank->group, MIB, &rank->job->count) == COLLD_ERR_RANK_LOST);
-    CHECK(last_error_has("lan1") && last_error_has("(pid "));
+    CLEANUP(free) uint32_t *data = buffer_new(MIB * sizeof(*data), false);
+    for (uint32_t turn = 0; !background_job_is_over(rank); turn++)
+        CHECK_OK(pattern_allreduce(rank->group, data, MIB, turn, true));
 }
 
-static void break_a_job_on_the_second_rail(void)
+static void lose_the_second_rail_under_a_job(void)
 {
-    struct job *job = job_start("012", lose_the_rail, NULL);
-    job_await(job, job->size);
+    struct job *job = job_start("012", sum_without_a_break, NULL);
+    background_job_await(job);
     cut_host2s_second_rail();
-    job_finish(job);
+    EVENTUALLY(node_logged(1, "groups resumed after"));
+    background_job_stop(job);
 }
 
-TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other)
+TEST(every_algorithm_goes_on_over_the_rail_that_is_left)
 {
     for (unsigned turn = 0; turn < forcing_turns(); turn++) {
         CLEANUP(free) char *rules = forcing_rules(turn, turn), *config = NULL;
@@ -199,7 +203,7 @@ TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other)
                              turn % 2 ? "lan1, lan0" : "lan0, lan1", 1 + turn / 2 % 2, rules) > 0);
         fprintf(stderr, "turn %u\n", turn);
         cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = config});
-        break_a_job_on_the_second_rail();
+        lose_the_second_rail_under_a_job();
         jobs_at_once("0121 10", check_random_calls, &(int){60});
         cluster_stop();
         run_shell("ip link set host2-1 up");
@@ -232,56 +236,92 @@ static bool a_job_uses_the_second_rail(void)
     return second_rail_bytes() > before + 256 * KIB;
 }
 
-TEST(a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns)
+static uint32_t count_dead_rails(int node)
 {
-    const struct loss_case loss_case = {100000, .shared = true};
-    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
-    struct job *bystander = job_start("02", check_until_loss, &loss_case);
-    break_a_job_on_the_second_rail();
+    CLEANUP(message_free) Pb__Reply *reply = node_ask(node, PB__REQUEST__KIND_STATUS);
+    return reply->status->dead_rails;
+}
+
+TEST(a_lost_rail_is_reported_and_is_used_again_when_it_returns)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .config = BOTH});
+    struct job *job = job_start("01", background_job, NULL);
+    background_job_await(job);
+    cut_host2s_second_rail();
+    EVENTUALLY(count_dead_rails(0) == 1);
+    assert_true(node_logged(0, "rail lan1 does not reach node host2"));
     assert_false(a_job_uses_the_second_rail());
 
     run_shell("ip link set host2-1 up");
-    EVENTUALLY(a_job_uses_the_second_rail());
-    job_kill_rank(bystander, loss_case.victim);
-    job_finish(bystander);
+    EVENTUALLY(count_dead_rails(0) == 0);
+    const uint64_t before = second_rail_bytes();
+    EVENTUALLY(second_rail_bytes() > before + MIB);
+    background_job_stop(job);
     cluster_stop();
 }
 
-static void wait_on_the_lost_rail(struct rank *rank)
+static void wait_over_the_lost_rail(struct rank *rank)
 {
     sum_8_mib(rank);
     rank->job->count++;
     if (rank->rank == 0)
         job_await(rank->job, 3);
-    else
-        CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST);
-    rank->job->count++;
-    check_shrink(rank, job_ranks(rank->job), job_ranks(rank->job));
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    sum_8_mib(rank);
 }
 
-TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank)
+TEST(a_group_that_waits_for_a_rank_outlives_a_lost_rail)
 {
     cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
-    struct job *job = job_start("01", wait_on_the_lost_rail, NULL);
+    struct job *job = job_start("01", wait_over_the_lost_rail, NULL);
     job_await(job, 2);
     cut_host2s_second_rail();
+    usleep(OUTLASTING / MICROSECOND);
+    job->count++;
     job_finish(job);
     cluster_stop();
 }
 
-static void lose_a_host(struct rank *rank)
+TEST(a_group_that_waits_for_a_rank_outlives_a_rail_that_keeps_failing)
 {
-    CHECK(sum_until_failure(rank->group, MIB, &rank->job->count) == COLLD_ERR_RANK_LOST);
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
+    struct job *job = job_start("01", wait_over_the_lost_rail, NULL);
+    job_await(job, 2);
+    for (const int64_t end = clock_now() + OUTLASTING; clock_now() < end; usleep(200000))
+        run_shell("ip netns exec host2 ss --kill --tcp state established dst 10.77.1.1 >/dev/null 2>&1");
+    job->count++;
+    job_finish(job);
+    assert_true(node_logged(0, "groups resumed after"));
+    cluster_stop();
 }
 
-TEST(new_groups_form_without_the_rail_that_has_a_nodes_address)
+TEST(a_job_outlives_a_crash_after_a_rail_has_lost_its_address)
 {
-    cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = PEER_TIMEOUT, .config = BOTH});
-    struct job *job = job_start("012", lose_a_host, NULL);
-    job_await(job, job->size);
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true, .config = BOTH});
+    struct job *job = job_start("01", sum_without_a_break, NULL);
+    background_job_await(job);
+    run_shell("ip -netns host2 address del 10.77.1.2/24 dev lan1");
+    node_restart(1, SIGKILL);
+    background_job_stop(job);
+    assert_true(node_logged(1, "go on without the rail lan1"));
+    cluster_stop();
+}
+
+TEST(jobs_go_on_and_form_without_the_rail_that_has_a_nodes_address)
+{
+    cluster_start((struct cluster_options){.nodes = 3, .managed = true, .config = BOTH});
+    struct job *job = job_start("012", sum_without_a_break, NULL);
+    background_job_await(job);
+    EVENTUALLY(node_has_link(1, "lan1"));
     run_shell("ip link set host2 down");
-    job_finish(job);
+    background_job_await(job);
     jobs_at_once("0121 10 21", check_random_calls, &(int){30});
+    node_restart(1, SIGKILL);
+    background_job_await(job);
+    /* No new daemon has ever been connected to another. */
+    for (int node = 0; node < cluster.size; node++)
+        kill(node_daemon(node), SIGKILL);
+    background_job_stop(job);
     cluster_stop();
 }
 
@@ -329,16 +369,16 @@ static void outlast_the_timeout(struct rank *rank)
     }
 }
 
-/* The job ends over its data links, when its control link has been silent for less than peer_timeout. Later
- * groups whose coordinator is the third node form without that link. */
-TEST(a_service_link_that_fell_silent_under_one_job_breaks_no_later_one)
+/* The first job ends when its control link has been silent for less than peer_timeout. Later groups whose
+ * coordinator is the third node form without that link. */
+TEST(a_control_link_that_fell_silent_under_one_job_breaks_no_later_one)
 {
     cluster_start((struct cluster_options){.nodes = 3, .peer_timeout = "4s", .config = BOTH});
-    struct job *job = job_start("01", lose_a_host, NULL);
-    job_await(job, job->size);
-    run_shell("ip link set host2-1 down && sleep 1 && ip -netns host2 route add blackhole 10.77.0.1");
-    job_finish(job);
-    run_shell("ip link set host2-1 up");
+    struct job *job = job_start("01", sum_without_a_break, NULL);
+    background_job_await(job);
+    EVENTUALLY(node_has_link(1, "lan1"));
+    run_shell("ip -netns host2 route add blackhole 10.77.0.1");
+    background_job_stop(job);
     jobs_at_once("01 01 01 01 01 01 01 01", outlast_the_timeout, &(size_t){1000});
     cluster_stop();
 }
@@ -457,6 +497,18 @@ TEST(by_default_a_job_survives_eight_seconds_of_silence_and_the_silent_node_is_n
     cluster_stop();
 }
 
+TEST(a_job_survives_an_outage_of_nearly_peer_timeout)
+{
+    cluster_start((struct cluster_options){.nodes = 2, .peer_timeout = "5s"});
+    struct job *job = job_start("01", sum_without_a_break, NULL);
+    background_job_await(job);
+    set_firewall(false);
+    usleep(4800 * MILLISECOND / MICROSECOND);
+    set_firewall(true);
+    background_job_stop(job);
+    cluster_stop();
+}
+
 static void sum_once(struct rank *rank)
 {
     CHECK_OK(pattern_allreduce(rank->group, &(uint32_t){0}, 1, 1, true));
@@ -545,17 +597,19 @@ int main(void)
         NETWORK_TEST(ranks_that_shrink_after_a_partition_has_healed_get_one_group),
         NETWORK_TEST(a_dial_from_before_a_partition_healed_breaks_no_later_job),
         NETWORK_TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits),
-        NETWORK_TEST(a_lost_rail_breaks_its_groups_and_every_algorithm_then_uses_the_other),
-        NETWORK_TEST(
-            a_group_that_is_not_on_the_lost_rail_carries_on_and_the_rail_is_used_again_when_it_returns),
-        NETWORK_TEST(an_idle_group_hears_of_a_lost_rail_and_shrinks_without_losing_a_rank),
-        NETWORK_TEST(new_groups_form_without_the_rail_that_has_a_nodes_address),
-        NETWORK_TEST(a_service_link_that_fell_silent_under_one_job_breaks_no_later_one),
+        NETWORK_TEST(every_algorithm_goes_on_over_the_rail_that_is_left),
+        NETWORK_TEST(a_lost_rail_is_reported_and_is_used_again_when_it_returns),
+        NETWORK_TEST(a_group_that_waits_for_a_rank_outlives_a_lost_rail),
+        NETWORK_TEST(a_group_that_waits_for_a_rank_outlives_a_rail_that_keeps_failing),
+        NETWORK_TEST(a_job_outlives_a_crash_after_a_rail_has_lost_its_address),
+        NETWORK_TEST(jobs_go_on_and_form_without_the_rail_that_has_a_nodes_address),
+        NETWORK_TEST(a_control_link_that_fell_silent_under_one_job_breaks_no_later_one),
         NETWORK_TEST(a_survivor_that_only_another_rail_reaches_is_not_left_out),
         NETWORK_TEST(a_peer_behind_a_saturated_slow_link_is_never_lost),
         NETWORK_TEST(a_peer_that_is_long_over_one_rendezvous_is_never_lost),
         NETWORK_TEST(a_peer_on_a_busy_core_is_never_lost),
         NETWORK_TEST(by_default_a_job_survives_eight_seconds_of_silence_and_the_silent_node_is_named),
+        NETWORK_TEST(a_job_survives_an_outage_of_nearly_peer_timeout),
         NETWORK_TEST(a_join_does_not_wait_for_peer_timeout_on_a_silent_node_that_has_none_of_its_ranks),
         NETWORK_TEST(a_join_that_times_out_before_peer_timeout_names_a_silent_node),
         NETWORK_TEST(a_running_job_takes_up_a_rail_that_returns_without_waiting_for_peer_timeout),

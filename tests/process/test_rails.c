@@ -64,8 +64,7 @@ TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address)
 
 TEST(a_job_on_two_rails_outlives_restarts)
 {
-    cluster_start((struct cluster_options){
-        .nodes = 3, .managed = true, .daemon_keys = "drain_timeout = 10s", .config = BOTH});
+    cluster_start((struct cluster_options){.nodes = 3, .managed = true, .config = BOTH});
     struct job *job = job_start("012", background_job, NULL);
     for (int i = 0; i < 8; i++) {
         background_job_await(job);

@@ -92,7 +92,6 @@ static void restart_while_waiting(struct job *(*start)(const char *, rank_main *
         node_restart(i % 2, SIGTERM);
     job->count++;
     job_finish(job);
-    assert_false(node_logged(0, "has not paused") || node_logged(1, "has not paused"));
     cluster_stop();
 }
 
@@ -166,9 +165,8 @@ static void call_until_told(struct rank *rank)
 
 TEST(a_daemon_that_does_not_come_back_fails_its_jobs)
 {
-    static const struct ending ending = {
-        {COLLD_ERR_NO_DAEMON, COLLD_ERR_RANK_LOST},
-        {"has not answered for peer_timeout", "was not back within peer_timeout"}};
+    static const struct ending ending = {{COLLD_ERR_NO_DAEMON, COLLD_ERR_RANK_LOST},
+                                         {"has not answered for peer_timeout", "silent for peer_timeout"}};
     cluster_start((struct cluster_options){.nodes = 2, .managed = true, .peer_timeout = "2s"});
     struct job *job = job_start("01", call_until_told, &ending);
     job_await(job, 2);
@@ -181,7 +179,7 @@ TEST(a_daemon_that_does_not_come_back_fails_its_jobs)
 TEST(a_daemon_that_is_back_without_the_group_fails_it_at_once)
 {
     static const struct ending ending = {{COLLD_ERR_NO_DAEMON, COLLD_ERR_RANK_LOST},
-                                         {"has gone", "have gone"}};
+                                         {"has gone", "no longer has the group"}};
     cluster_start((struct cluster_options){.nodes = 2, .managed = true, .peer_timeout = "20s"});
     struct job *job = job_start("01", call_until_told, &ending);
     job_await(job, 2);
@@ -325,7 +323,6 @@ TEST(a_node_whose_ranks_have_left_may_restart_before_the_others_finish)
         (struct cluster_options){.nodes = 2, .managed = true, .config = "[rule all]\nsegment = 1M\n"});
     struct job *job = job_start("01", take_a_last_bcast, NULL);
     job_finish_rank(job, 1);
-    EVENTUALLY(node_is_idle(1));
     node_restart(1, SIGTERM);
     EVENTUALLY(node_logged(0, "is unreachable"));
     job->count++;
@@ -342,14 +339,12 @@ static void linger_after_the_last_call(struct rank *rank)
 
 TEST(a_restart_does_not_wait_for_a_node_that_has_left_and_stopped)
 {
-    cluster_start(
-        (struct cluster_options){.nodes = 2, .managed = true, .daemon_keys = "drain_timeout = 20s"});
+    cluster_start((struct cluster_options){.nodes = 2, .managed = true});
     struct job *job = job_start("01", linger_after_the_last_call, NULL);
     job_finish_rank(job, 1);
     EVENTUALLY(node_is_idle(1));
     node_stop(1);
     node_restart(0, SIGTERM);
-    assert_false(node_logged(0, "has not paused"));
     job->count++;
     job_finish(job);
     cluster_stop();

@@ -304,7 +304,8 @@ static void call_after_the_link_has_failed(struct rank *rank)
     CHECK_OK(colld_barrier(rank->group, NULL));
     rank->job->count++;
     EVENTUALLY(node_logged(0, LINK_HAS_FAILED));
-    CHECK(colld_barrier(rank->group, NULL) == COLLD_ERR_RANK_LOST);
+    unlink(rank->argument);
+    CHECK_OK(colld_barrier(rank->group, NULL));
 }
 
 static void call_until_out_of_memory(struct rank *rank)
@@ -316,7 +317,7 @@ static void call_until_out_of_memory(struct rank *rank)
     CHECK(last_error_has("out of memory") || last_error_has("was lost"));
 }
 
-/* The packets that fail are first heartbeats, and then agreement messages. */
+/* The packets that fail are first heartbeats, which costs no job, and then agreement messages. */
 TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 {
     cluster_start((struct cluster_options){.nodes = 2, .unstarted = true, .peer_timeout = "8s"});
@@ -325,7 +326,7 @@ TEST(a_packet_that_there_is_no_memory_to_keep_fails_its_link)
 
     for (int turn = 0; turn < 2; turn++) {
         struct job *job =
-            job_start("01", turn ? call_until_out_of_memory : call_after_the_link_has_failed, NULL);
+            job_start("01", turn ? call_until_out_of_memory : call_after_the_link_has_failed, flag);
         job_await(job, 2);
         close(open(flag, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
         job_finish(job);

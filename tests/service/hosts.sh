@@ -38,7 +38,7 @@ copy_packages() {
 # install_packages HOST DIRECTORY [PACKAGE...]: the same packages.
 install_packages() {
     copy_packages "$@"
-    on "$1" dpkg --install --recursive /tmp/packages >/dev/null
+    on "$1" env SYSTEMD_LOG_LEVEL=warning dpkg --install --recursive /tmp/packages >/dev/null
 }
 
 # make_newer [COMMAND...]: leaves the same packages in newer/, as a later version. COMMAND may change each in tree/.
@@ -100,6 +100,7 @@ property() {
 }
 
 # start_job HOST...: steady.c, with a rank on each. The file pauses.RANK gets what a rank prints.
+# $JOB may name the job, and $IDLE_GROUPS is passed on.
 start_job() {
     local host rank=0 input=orders
     for host in $(printf '%s\n' "$@" | sort -u); do
@@ -110,8 +111,8 @@ start_job() {
     ranks=() reports=0
     for host; do
         # Under a shell, since nsenter stops when its child does, and stays so.
-        as_user "$host" COLLD_JOB=steady COLLD_RANK=$rank COLLD_SIZE=$# sh -c './steady; exit' \
-            >pauses.$rank 2>errors.$rank <$input &
+        as_user "$host" COLLD_JOB="${JOB-steady}" COLLD_RANK=$rank COLLD_SIZE=$# IDLE_GROUPS="${IDLE_GROUPS-0}" \
+            sh -c "./steady ${JOB-}; exit" >pauses.$rank 2>errors.$rank <$input &
         ranks+=($!)
         rank=$((rank + 1)) input=/dev/null
     done

@@ -25,12 +25,12 @@ foreach name : ['units', 'packages', 'upgrade']
   )
 endforeach
 
-# It runs with the default peer_timeout, and so alone.
+# It runs with a short peer_timeout, and so alone.
 test(
-  'service restarts',
-  find_program('restart'),
-  args: [packages, '--restarts', '6'],
+  'service faults',
+  find_program('faults'),
+  args: [packages, '--faults', '1000'],
   is_parallel: false,
   suite: 'service',
-  timeout: 300,
+  timeout: 3600,
 )

@@ -28,7 +28,7 @@ test_a_client_starts_a_daemon_that_has_no_key_and_no_port() {
     on host1 systemctl stop colld.service
     is host1 ActiveState inactive
     as_user host1 collctl status
-    is host1 ActiveState active
+    eventually is host1 ActiveState active
     eventually is host1 StatusText 'groups: 0, processes: 0'
 
     exits 0 on host1 ps -o user= -p "$(property host1 MainPID)"
@@ -78,6 +78,34 @@ test_a_job_on_one_node_outlives_kill_9() {
         eventually is host1 NRestarts $count
         job_goes_on || break
     done
+    finish_job
+}
+
+# The tests share the lab.
+add_second_rail() {
+    ip link set host2-1 up 2>/dev/null || "$service/../lab/lab" rail 1
+}
+
+has_a_dead_rail() {
+    on host1 collctl --json status --local | jq --exit-status '.dead_rails == 1' >/dev/null
+}
+
+test_a_crash_and_a_dead_rail_are_reported_although_the_job_goes_on() {
+    add_second_rail
+    boot_cluster 2 'devices = lan0, lan1' "$LONG_TIMEOUT"
+    start_job host1 host2
+    on host1 kill -KILL "$(property host1 MainPID)"
+    eventually logged host1 'groups resumed after the last daemon crashed'
+    ip link set host2-1 down
+    eventually has_a_dead_rail
+    eventually logged host1 'rail lan1 does not reach node host2'
+
+    exits 1 on host1 collctl doctor
+    has out '^warning +resumes +groups resumed after the last daemon crashed'
+    has out '^problem +rails +lan1 did not reach host2'
+    exits 0 on host1 collctl metrics
+    has out '^colld_resumes_total\{cause="crash"\} [1-9]'
+    has out '^colld_dead_rails\{device="lan1"\} 1$'
     finish_job
 }
 
@@ -334,7 +362,7 @@ test_the_firewall_guards_the_ports_in_use_until_a_restart() {
 
 test_the_firewall_admits_the_device_that_the_daemon_has_from_ucx_net_devices() {
     local host
-    "$service/../lab/lab" rail 1
+    add_second_rail
     boot_cluster 2 "$LONG_TIMEOUT"
     printf '[Service]\nEnvironment=UCX_NET_DEVICES=lan1\n' | write host1 /etc/systemd/system/colld.service.d/ucx.conf
     on host1 systemctl daemon-reload

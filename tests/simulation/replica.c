@@ -142,11 +142,11 @@ static void make_runner(struct replica *replica)
     for (uint32_t i = 0; i < replica->shm.header.members; i++)
         regions[i] = replica->regions;
     assert_int_equal(runner_new(&node_table, replica->formation, &replica->shm,
-                                account_get(&replica->accounts, replica->formation->uid), regions,
+                                account_get(&replica->accounts, replica->formation->uid), regions, -1,
                                 &replica->runner),
                      0);
     replica->pool.rails = &no_rails;
-    replica->runner->pipeline.pool = &replica->pool;
+    replica->runner->pipeline.call.pool = &replica->pool;
 }
 
 void replica_open(struct replica *replica, struct layout layout)
@@ -250,8 +250,8 @@ struct call_cost replica_call(struct replica *replica, enum collective collectiv
     assert_true(sig_check_agreed(&sig_check));
     runner->plan = plan_make(&runner->planner, &runner->members, NULL);
     if (!runner->plan.piggybacks)
-        pipeline_begin(&runner->pipeline, &runner->plan, 0);
-    assert_false(runner->net.out_of_memory);
+        pipeline_begin(&runner->pipeline, &runner->plan, 0, 0);
+    assert_false(runner->net.halt);
 
     const size_t piggyback_bytes = runner->plan.piggybacks ? runner->planner.last[collective].sizes.total : 0;
     const struct problem agreement = {

@@ -17,6 +17,9 @@ void check_peers(struct results *results, const struct nodes *nodes);
 /* Reports the nodes that hold the cluster key and have called, but that the daemon does not list. */
 void check_unlisted_callers(struct results *results, const Pb__Health *health);
 
+/* Reports a running daemon's dead rails, and how often its groups have had to resume. */
+void check_recovery(struct results *results, const Pb__Health *health);
+
 /* Checks that a running daemon's executable is still the one that is installed. */
 void check_executable(struct results *results, const Pb__Health *health);
 

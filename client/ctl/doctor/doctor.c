@@ -77,6 +77,7 @@ static void check_running(struct results *results, const struct options *options
     check_devices(results, health);
     check_peers(results, nodes);
     check_unlisted_callers(results, health);
+    check_recovery(results, health);
     if (check_files(results, options, nodes->status, health))
         check_pending_changes(results, health->pending);
 }

@@ -16,6 +16,8 @@ static const struct column status_columns[] = {
     {"peers_unreachable", "Peers unreachable", .format = FORMAT_NUMBER},
     {"groups", "Groups", .format = FORMAT_NUMBER},
     {"clients", "Clients", .format = FORMAT_NUMBER},
+    {"resumes", "Resumes", .format = FORMAT_NUMBER},
+    {"dead_rails", "Dead rails", .format = FORMAT_NUMBER},
     {"saved_version", NULL, FORMAT_NUMBER, ZERO_ABSENT},
     {"board_version", NULL, FORMAT_NUMBER, ZERO_ABSENT},
     {"socket_version", NULL, FORMAT_NUMBER, ZERO_ABSENT},

@@ -59,6 +59,7 @@ static void send_give_up(const struct colld_group *group, colld_status status, c
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_GIVE_UP;
     request.give_up = &give_up;
+    store_release(&shm_member_area(&group->shm, group->work.member)->gave_up, status);
     connection_notify(group->connection, &request);
 }
 

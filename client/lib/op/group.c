@@ -111,6 +111,7 @@ void group_leave(struct colld_group *group, bool notifies)
         return;
 
     failure_abandon(group, "this rank left the group before the call finished");
+    store_release(&shm_member_area(&group->shm, group->work.member)->has_left, true);
     if (notifies)
         group_send_leave(group);
     close_cleanup(&group->descriptor);

@@ -166,7 +166,7 @@ static void write_slot(struct slot *slot, const struct placement *placement, con
                        struct path path, int64_t time, bool has_descriptor)
 {
     const bool blocking = placement->blocking, read_in_place = placement->read_in_place,
-               no_output = args->no_output;
+               no_output = args->no_output, in_place = args->in_place;
 
     slot->signature = args->signature;
     slot->places[INPUT] = placement->places[INPUT];
@@ -178,6 +178,7 @@ static void write_slot(struct slot *slot, const struct placement *placement, con
     slot->no_output = no_output | path.detaches;
     slot->detached = path.detaches;
     slot->read_in_place = read_in_place;
+    slot->overwrites_input = in_place & blocking & !path.detaches;
 }
 
 void placement_post(const struct placement *placement, struct colld_group *group,

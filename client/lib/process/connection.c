@@ -12,6 +12,8 @@
 #include "proto/base/limit.h"
 #include "proto/socket/locate.h"
 
+#define CONNECT_ATTEMPTS 4
+
 struct pending_request {
     struct pending_request *prev, *next;
     Pb__Request *request;
@@ -220,7 +222,7 @@ static void connection_free(struct connection *connection)
 }
 DEFINE_CLEANUP(struct connection *, connection_free)
 
-static colld_status connection_new(int64_t deadline, struct connection **out)
+static colld_status try_to_connect(int64_t deadline, bool *was_cut, struct connection **out)
 {
     CLEANUP(connection_free) struct connection *connection = malloc(sizeof(*connection));
     if (!connection)
@@ -246,6 +248,7 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
     }
 
     const colld_status status = attach(connection, 0, deadline);
+    *was_cut = status == COLLD_ERR_NO_DAEMON && connection->lost && clock_now() < deadline;
     if (status != COLLD_OK)
         return status;
 
@@ -255,6 +258,20 @@ static colld_status connection_new(int64_t deadline, struct connection **out)
     connection->daemon_pid = daemon.pid;
     *out = TAKE(connection);
     return COLLD_OK;
+}
+
+/* A daemon that crashes before it has stored a new connection takes that with it. Its successor listens on
+ * the same socket. */
+static colld_status connection_new(int64_t deadline, struct connection **out)
+{
+    colld_status status = COLLD_OK;
+    bool was_cut = true;
+
+    for (int attempt = 0; was_cut && attempt < CONNECT_ATTEMPTS; attempt++) {
+        was_cut = false;
+        status = try_to_connect(deadline, &was_cut, out);
+    }
+    return status;
 }
 
 static void lock_connections(void)

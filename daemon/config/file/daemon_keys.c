@@ -107,7 +107,7 @@ const struct section daemon_section = {
         {"lending", "yes", FIELD(KEY_BOOLEAN, lending)},
         {"admin_group", "none", parse_admin_group, .print = print_admin_group},
         {"stall_report", "30s", FIELD(KEY_TIMEOUT, stall_report)},
-        {"drain_timeout", "30s", FIELD(KEY_DURATION, drain_timeout)},
         {"log_level", "info", parse_log_level, .print = print_log_level},
+        {"drain_timeout", .is_ignored = true},
     },
 };

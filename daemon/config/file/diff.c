@@ -45,7 +45,8 @@ static void list_changes(struct changes *changes, const struct config *one, cons
 {
     for (size_t i = 0; i < FIXED_SECTIONS; i++)
         for (const struct key *key = sections[i]->keys; key->name; key++)
-            add_if_changed(changes, key, one, other);
+            if (!key->is_ignored)
+                add_if_changed(changes, key, one, other);
     add_if_changed(changes, &(struct key){"[user]", .print = print_users}, one, other);
     add_if_changed(changes, &(struct key){"[rule]", .print = print_rules}, one, other);
 }

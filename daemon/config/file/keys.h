@@ -26,6 +26,7 @@ struct key {
     void (*print)(const struct config *config, FILE *file);
     word_classifier *classify; /* NULL unless the value is a list */
     bool (*is_derived)(const struct config *config); /* whether another key gave the value; may be NULL */
+    bool is_ignored; /* a file may set it, but it has no effect; it is never printed */
 
     enum key_type type;
     size_t offset; /* of its field, in struct config or in the section's instance */

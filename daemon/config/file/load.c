@@ -64,7 +64,7 @@ static int parse_keys(struct reader *reader, const struct raw_section *raw, cons
             reader->line = setting->line;
         }
 
-        const int r = value.text ? key_parse(raw->section, key, config, &value) : 0;
+        const int r = value.text && !key->is_ignored ? key_parse(raw->section, key, config, &value) : 0;
         if (r < 0) {
             snprintf(reader->reason, sizeof(reader->reason), "%s: %s%s", key->name, cause,
                      advise_on_separators(key, setting));
@@ -128,6 +128,8 @@ void config_print(const struct config *config, FILE *file)
     for (size_t i = 0; i < FIXED_SECTIONS; i++) {
         fprintf(file, "%s%s\n", i ? "\n" : "", sections[i]->heading);
         for (const struct key *key = sections[i]->keys; key->name; key++) {
+            if (key->is_ignored)
+                continue;
             fprintf(file, "%s%s = ", key->is_derived && key->is_derived(config) ? "# " : "", key->name);
             key_print(key, config, file);
             fputc('\n', file);

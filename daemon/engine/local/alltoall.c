@@ -115,4 +115,10 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-const struct layout_ops alltoall_ops = {measure, map, collect, deliver};
+static struct contribution contribution(const struct members *members, const struct segment *segment)
+{
+    const size_t *own = segment->bounds + members->rank_map.self;
+    return (struct contribution){{0, segment->bytes[BUFFER_DATA]}, {own[0], own[1]}};
+}
+
+const struct layout_ops alltoall_ops = {measure, map, collect, deliver, contribution};

@@ -170,4 +170,11 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-const struct layout_ops gather_ops = {measure, map, collect, deliver};
+static struct contribution contribution(const struct members *members, const struct segment *segment)
+{
+    const size_t *own = segment->bounds + members->rank_map.self;
+    return has_input_per_rank(members) ? layout_whole_contribution(members, segment)
+                                       : (struct contribution){.whole = {own[0], own[1]}};
+}
+
+const struct layout_ops gather_ops = {measure, map, collect, deliver, contribution};

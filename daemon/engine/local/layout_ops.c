@@ -73,3 +73,8 @@ void layout_copy_out(const struct members *members, const struct segment *segmen
         done += from.bytes;
     }
 }
+
+struct contribution layout_whole_contribution(const struct members *members, const struct segment *segment)
+{
+    return (struct contribution){.whole = {0, members->call.source_count ? segment->bytes[BUFFER_DATA] : 0}};
+}

@@ -26,6 +26,16 @@ struct segment {
 #define MAPPED_BYTES_MIN KIB
 #define MAPPED_SENT_BYTES_MIN (32 * KIB)
 
+/* A range of BUFFER_DATA. */
+struct byte_range {
+    size_t from, to;
+};
+
+/* What `collect` fills in a segment: a range, and within it a part that no other node needs. */
+struct contribution {
+    struct byte_range whole, local;
+};
+
 /* Fragments are processed in order. `collect` packs one and `deliver` unpacks one. Both return false if
  * they must wait for a member. */
 struct layout_ops {
@@ -35,6 +45,7 @@ struct layout_ops {
     void (*map)(struct members *members, struct segment *segment);
     bool (*collect)(struct members *members, const struct segment *segment, uint64_t fragment);
     bool (*deliver)(struct members *members, const struct segment *segment, uint64_t fragment);
+    struct contribution (*contribution)(const struct members *members, const struct segment *segment);
 };
 
 extern const struct layout_ops vector_ops, scan_ops, gather_ops, alltoall_ops;
@@ -48,6 +59,9 @@ static inline const struct layout_ops *layout_ops_of(const struct members *membe
                                                          [FAMILY_ALLTOALL] = &alltoall_ops};
     return by_family[signature_info(&members->call.signature)->family];
 }
+
+/* The contribution of a node that fills all of BUFFER_DATA if it has any inputs. */
+struct contribution layout_whole_contribution(const struct members *members, const struct segment *segment);
 
 /* Collects and delivers one fragment of a vector in a single step, for a group on one node. Returns false
  * if it must wait for a member. */

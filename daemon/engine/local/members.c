@@ -101,8 +101,9 @@ void members_set_fragments(struct members *members, uint64_t fragments)
         for (enum side side = INPUT; side < SIDES; side++)
             set_views(members, member, side);
 
-    if (members->uses_windows && (fragments > 1 || !vector))
-        progress_begin(&members->shm->shared->progress, call->number, fragments);
+    struct progress *progress = &members->shm->shared->progress;
+    if (members->uses_windows && (fragments > 1 || !vector) && load_acquire(&progress->call) != call->number)
+        progress_begin(progress, call->number, fragments);
     if (members->uses_windows && fragments > 1 && !vector)
         shm_wake(members->shm);
 }
@@ -116,30 +117,71 @@ static void publish(const struct members *members, enum mark mark, uint64_t frag
     }
 }
 
-/* Returns true if the call could be run again after a crash. Blocks pass through the daemon's private
- * memory, so such a call can only restart from the beginning, with its inputs intact. */
-static bool is_repeatable(const struct members *members)
+static bool has_checkpoint(const struct members *members, uint64_t number)
 {
-    return !members->in_place && (!members->uses_windows || members->call.fragments <= 1);
+    return load_acquire(&members->shm->shared->checkpoint.call) == number;
+}
+
+static void begin_checkpoint(const struct members *members)
+{
+    struct checkpoint *checkpoint = &members->shm->shared->checkpoint;
+
+    store_release(&checkpoint->call, 0);
+    store_release(&checkpoint->read, 0);
+    store_release(&checkpoint->written, 0);
+    store_release(&checkpoint->call, members->call.number);
 }
 
 void members_confirm(struct members *members)
 {
-    if (members->shm->header.nodes == 1 && !is_repeatable(members))
-        members->shm->shared->checkpoint.unrepeatable = members->call.number;
+    if (!members->is_recalled && !has_checkpoint(members, members->call.number))
+        begin_checkpoint(members);
     members->confirmed = true;
     if (members->read && !members->holds_windows)
         publish(members, MARK_REDUCED, members->read - 1);
+}
+
+uint64_t members_written(const struct members *members, uint64_t number)
+{
+    return has_checkpoint(members, number) ? load_acquire(&members->shm->shared->checkpoint.written) : 0;
+}
+
+/* The mark is lowered before the request, or a member could obey it and then stage too far ahead. A crash in
+ * between leaves no trace of the old mark, so every redo makes a request. */
+void members_rewind(struct members *members, uint64_t fragment)
+{
+    struct progress *progress = &members->shm->shared->progress;
+    const uint64_t written = MIN(members_written(members, members->call.number), members->call.fragments);
+
+    /* Segments may have been logged before the agreement, and so before the checkpoint. */
+    members->read = fragment;
+    if (!has_checkpoint(members, members->call.number))
+        return;
+
+    members->may_delegate = false;
+    if (!members->uses_windows || members->call.fragments == 1)
+        return;
+    store_release(&progress->marks[MARK_REDUCED], fragment);
+    store_release(&progress->rewind_to, fragment);
+    store_release(&progress->rewinds, progress->rewinds + 1);
+    if (written)
+        publish(members, MARK_WRITTEN, MIN(written, members->call.fragments - 1) - 1);
+    shm_wake(members->shm);
+}
+
+void members_skip_writing(const struct members *members, uint64_t fragment)
+{
+    if (members->holds_windows &&
+        load_acquire(&members->shm->shared->progress.marks[MARK_REDUCED]) <= fragment)
+        publish(members, MARK_REDUCED, fragment);
 }
 
 uint64_t members_resume(struct members *members)
 {
     struct checkpoint *checkpoint = &members->shm->shared->checkpoint;
     members->confirmed = true;
-    if (load_acquire(&checkpoint->call) != members->call.number) {
-        store_release(&checkpoint->read, 0);
-        store_release(&checkpoint->written, 0);
-        store_release(&checkpoint->call, members->call.number);
+    if (!has_checkpoint(members, members->call.number)) {
+        begin_checkpoint(members);
         return 0;
     }
 
@@ -255,7 +297,6 @@ bool members_delegate(const struct members *members, uint64_t done)
     delegation->fragments = members->call.fragments;
     delegation->done = done;
     store_release(&delegation->call, members->call.number);
-    store_release(&shm->shared->checkpoint.unrepeatable, 0);
     shm_wake(shm);
     return true;
 }

@@ -54,6 +54,8 @@ struct members {
     bool has_outputs, has_window_readers;
     bool uses_regions;
     bool in_place; /* some member's output overlaps its input, in a region */
+    bool loses_inputs; /* writing the outputs destroys some member's input, in any kind of memory */
+    bool is_recalled; /* the call has completed here, and is run again for other nodes; see posts_recall */
     bool maps_regions, maps_windows; /* the exchange may use these buffers directly; see layout_ops.h */
     bool holds_windows; /* it sends from a window, whose cells are then free only after delivery */
     bool all_detached; /* no member will wait for the completion soon */
@@ -90,8 +92,16 @@ void members_end(struct members *members);
 void members_set_fragments(struct members *members, uint64_t fragments);
 
 /* Records that all nodes have agreed on the call. Until then, inputs that have been read stay in the
- * windows, so that the call can restart after a pause. */
+ * windows, so that the call can start again. */
 void members_confirm(struct members *members);
+/* Returns how many fragments of call `number` have been written, perhaps by an earlier daemon. */
+uint64_t members_written(const struct members *members, uint64_t number);
+/* Call before reading inputs. If the call has been agreed before, has the members stage them from `fragment`
+ * on. */
+void members_rewind(struct members *members, uint64_t fragment);
+/* Call in place of writing a fragment that has been written before. */
+void members_skip_writing(const struct members *members, uint64_t fragment);
+
 /* Replaces members_confirm for a vector call on one node. Returns the number of fragments that a previous
  * daemon completed before it crashed. */
 uint64_t members_resume(struct members *members);

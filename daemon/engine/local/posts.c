@@ -121,6 +121,10 @@ static enum fault read_post(struct members *members, const struct post *post)
     members->uses_windows |= (sides[INPUT].on_shm && streams) || sides[OUTPUT].on_shm;
     members->uses_regions |= sides[INPUT].region || sides[OUTPUT].region;
     members->in_place |= overwrites_input(sides);
+    /* A gather in place only writes its own block's values again. */
+    const struct collective_info *info = signature_info(post->signature);
+    members->loses_inputs |= (info->reduces || info->family == FAMILY_ALLTOALL) &&
+                             (overwrites_input(sides) || post->slot->overwrites_input);
     return fault;
 }
 
@@ -158,15 +162,36 @@ bool posts_are_staged(const struct group_shm *shm, uint64_t number)
     return true;
 }
 
+static void begin_call(struct members *members, bool is_recalled)
+{
+    members->uses_windows = members->has_window_readers = members->confirmed = members->loses_inputs = false;
+    members->has_outputs = members->uses_regions = members->in_place = members->holds_windows = false;
+    members->all_block = members->all_detached = members->may_delegate = !is_recalled;
+    members->is_recalled = is_recalled;
+    members->read = 0;
+}
+
+void posts_recall(struct members *members, uint64_t number, const struct sig_check *sig_check)
+{
+    begin_call(members, true);
+    for (uint32_t member = 0; member < members->shm->header.members; member++) {
+        for (struct member_side *data = members->each[member].sides;
+             data < members->each[member].sides + SIDES; data++) {
+            data->blocks = (struct blocks){0};
+            data->buffer = NULL;
+            data->on_shm = false;
+        }
+    }
+    if (sig_check_agreed(sig_check))
+        choose_arithmetic(members, number, &sig_check->common.signature);
+}
+
 struct sig_check posts_read(struct members *members, uint64_t number)
 {
     const struct group_shm *shm = members->shm;
     struct sig_check sig_check = {0};
 
-    members->uses_windows = members->has_window_readers = members->confirmed = false;
-    members->has_outputs = members->uses_regions = members->in_place = members->holds_windows = false;
-    members->all_block = members->all_detached = members->may_delegate = true;
-    members->read = 0;
+    begin_call(members, false);
     for (uint32_t member = 0; member < shm->header.members; member++) {
         struct sig_sample sample = shm_sig_sample(shm, member, number);
         const struct post post = {

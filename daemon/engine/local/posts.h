@@ -12,6 +12,10 @@ bool posts_are_staged(const struct group_shm *shm, uint64_t number);
  * the comparison of the members' signatures; the call may run only if they agree. */
 struct sig_check posts_read(struct members *members, uint64_t number);
 
+/* Replaces posts_read for a call that has completed here, given what that returned. The members then have no
+ * buffers in it. */
+void posts_recall(struct members *members, uint64_t number, const struct sig_check *sig_check);
+
 /* Returns this node's contribution to the totals of a v form. Call after posts_read. */
 struct vcoll_totals posts_vcoll_totals(const struct members *members, uint64_t salt);
 

@@ -121,4 +121,4 @@ static bool deliver(struct members *members, const struct segment *segment, uint
     return true;
 }
 
-const struct layout_ops scan_ops = {measure, NULL, collect, deliver};
+const struct layout_ops scan_ops = {measure, NULL, collect, deliver, layout_whole_contribution};

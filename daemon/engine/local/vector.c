@@ -122,4 +122,4 @@ bool layout_serve_vector(struct members *members, uint64_t fragment)
     return true;
 }
 
-const struct layout_ops vector_ops = {measure, map, collect, deliver};
+const struct layout_ops vector_ops = {measure, map, collect, deliver, layout_whole_contribution};

@@ -54,11 +54,11 @@ void agreement_close(struct agreement *agreement)
     free(agreement->partners.each);
 }
 
-void agreement_restart(struct agreement *agreement, uint64_t exchange)
+void agreement_restart(struct agreement *agreement)
 {
     assert(!agreement->open);
     partners_clear(&agreement->partners);
-    agreement->oldest = agreement->next = MAX(agreement->next, exchange);
+    agreement->oldest = agreement->next = 0;
 }
 
 /* Concatenates the payloads. The exchange's own may be a source, so it is moved into place first. */
@@ -106,13 +106,18 @@ static void merge_agreement_msgs(const struct exchange *exchange, const struct a
 {
     struct agreement_msg *own = exchange->msg;
     struct agreement_msg merged = {own->exchange, .first_post = NEVER, .flags = own->flags};
+    const struct sig_check *verdict = NULL;
 
     for (uint32_t i = 0; i < count; i++) {
+        if (sources[i]->flags & MSG_IS_VERDICT)
+            verdict = &sources[i]->sig_check;
         sig_check_merge(&merged.sig_check, &sources[i]->sig_check);
         vcoll_totals_merge(&merged.totals, &sources[i]->totals);
         merged.first_post = MIN(merged.first_post, sources[i]->first_post);
-        merged.flags |= sources[i]->flags & (MSG_CONTENDED | MSG_USES_REGIONS);
+        merged.flags |= sources[i]->flags & MSG_GROUP_FLAGS;
     }
+    if (verdict)
+        merged.sig_check = *verdict;
     if (sig_check_agreed(&merged.sig_check) && exchange->capacity) {
         const bool reduces = exchange->merging.kernel && count > 1;
         merged.bytes = (uint32_t)(reduces ? reduce_payloads : join_payloads)(exchange, sources, count);
@@ -213,7 +218,7 @@ bool agreement_progress(struct agreement *agreement)
         moved |= advance(agreement, exchange, end);
         end = exchange->round;
     }
-    if (!agreement->partners.net->out_of_memory)
+    if (!agreement->partners.net->halt)
         partners_flush(&agreement->partners, false);
     return moved;
 }
@@ -221,7 +226,7 @@ bool agreement_progress(struct agreement *agreement)
 struct exchange *agreement_finished(const struct agreement *agreement)
 {
     const bool finished = agreement->open && agreement->open->round == agreement->round_count &&
-                          !agreement->partners.net->out_of_memory &&
+                          !agreement->partners.net->halt &&
                           partners_have_sent(&agreement->partners, agreement->oldest);
     return finished ? agreement->open : NULL;
 }

@@ -4,19 +4,14 @@
  * pattern is the same for every call, so it completes even if the nodes were given different calls. A small
  * call's data is piggybacked in the payload, and the call then needs no other exchange.
  *
- * Exchanges are numbered. Every call starts with one. A mismatch search adds a few, and a commit adds one.
+ * Exchanges are numbered. Every call starts with one. A mismatch search adds a few, a commit adds one, and so
+ * does each report of progress in a large call that destroys its inputs.
  * Up to EXCHANGES_MAX are open at once. They finish in order, and their messages travel in batches. */
 #pragma once
 
 #include "daemon/algorithms/patterns/knomial.h"
 #include "daemon/engine/op/partners.h"
 #include "proto/reduce/reduce.h"
-
-#define EXCHANGES_MAX 128
-
-/* A pause skips this many exchange numbers, so that stale packets are dropped. It is more than any one call
- * uses. */
-#define EXCHANGES_SKIPPED 64
 
 /* The caller allocates it, and sets the first four fields. */
 struct exchange {
@@ -55,9 +50,9 @@ int agreement_open(struct agreement *agreement, struct group_net *net, const Pb_
 /* Releases everything but the open exchanges. Accepts a zeroed struct. */
 void agreement_close(struct agreement *agreement);
 
-/* Drops every message, and numbers the next exchange at least `exchange`. No exchange may be open, and the
+/* Drops every message, and numbers exchanges from 0 again. No exchange may be open, and the
  * group's traffic must have ended. */
-void agreement_restart(struct agreement *agreement, uint64_t exchange);
+void agreement_restart(struct agreement *agreement);
 
 /* Returns true if another exchange may start while the open ones run. */
 bool agreement_has_room(const struct agreement *agreement);

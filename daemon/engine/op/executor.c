@@ -82,7 +82,7 @@ static bool is_access(const struct step *step)
     return step->kind == STEP_PUT || step->kind == STEP_GET;
 }
 
-/* A transfer fails only if its link fails, which fails the group. The execution is then left unfinished. */
+/* A transfer fails only if its link fails, which makes the group resume. The execution is left unfinished. */
 static void on_advanced(struct transfer *transfer, size_t bytes, bool carried)
 {
     struct task *task = CONTAINER_OF(transfer, struct task, transfer);
@@ -272,15 +272,21 @@ void exec_receive(struct sched_exec *exec, struct link *from, const struct packe
         end_stage(task);
     } else if ((header->kind == PACKET_DATA ? take_data(task, from, header, packet)
                                             : take_key(task, from, header, packet)) < 0) {
-        exec->net->out_of_memory = true;
+        exec->net->halt = HALT_MEMORY;
     }
 }
 
-static struct packet_header header_of(const struct task *task, uint16_t kind, size_t total)
+static struct packet_header header_of(const struct task *task, uint8_t kind, size_t total)
 {
     const struct sched_exec *exec = task->exec;
-    return (struct packet_header){exec->net->generation, exec->exchange,  exec->number, exec->net->self,
-                                  task->step->ordinal,   (uint32_t)total, .kind = kind};
+    return (struct packet_header){.generation = exec->net->generation,
+                                  .exchange = exec->exchange,
+                                  .epoch = exec->net->epoch,
+                                  .segment = exec->number,
+                                  .ordinal = task->step->ordinal,
+                                  .total = (uint32_t)total,
+                                  .sender = (uint16_t)exec->net->self,
+                                  .kind = kind};
 }
 
 /* Sends each contiguous piece of the span from where it is. */
@@ -337,7 +343,7 @@ static void start_transfer(struct task *task)
 
     const struct route *route = net_route(net, task->step->peer);
     if (route && starts[task->step->kind](task, route) < 0)
-        net->out_of_memory = true;
+        net->halt = HALT_MEMORY;
 }
 
 static void copy_sources(const struct task *task)

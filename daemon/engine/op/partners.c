@@ -92,7 +92,7 @@ void partners_receive(struct partners *partners, uint32_t node, const struct pac
         if (msg.bytes > packet->payload_bytes - at || msg.exchange < first || msg.exchange >= end)
             continue;
         if (!enqueue(partner, &msg, (const uint8_t *)packet->payload + at))
-            partners->net->out_of_memory = true;
+            partners->net->halt = HALT_MEMORY;
         if (partner->open && !(msg.flags & MSG_NOBODY_WAITS))
             partner->open->due = true;
     }
@@ -115,7 +115,7 @@ static void send_batch(struct partners *partners, struct partner *partner)
 {
     struct group_net *net = partners->net;
     struct batch *batch = TAKE(partner->open);
-    const struct packet_header header = {net->generation, .sender = net->self,
+    const struct packet_header header = {net->generation, .epoch = net->epoch, .sender = (uint16_t)net->self,
                                          .total = (uint32_t)batch->bytes, .kind = PACKET_AGREEMENT};
 
     batch->partners = partners;
@@ -124,7 +124,7 @@ static void send_batch(struct partners *partners, struct partner *partner)
     const struct route *route = net_route(net, partner->node);
     if (route &&
         transfer_send(&batch->transfer, net->rails, route, &header, batch->data, batch->bytes, false) < 0)
-        net->out_of_memory = true;
+        net->halt = HALT_MEMORY;
 }
 
 /* Returns the partner's open batch with room for `bytes` more, or NULL if out of memory. */
@@ -164,7 +164,7 @@ void partners_put(struct partners *partners, struct partner *partner, const stru
 {
     struct batch *batch = make_room(partners, partner, sizeof(*msg) + msg->bytes);
     if (!batch) {
-        partners->net->out_of_memory = true;
+        partners->net->halt = HALT_MEMORY;
         return;
     }
 

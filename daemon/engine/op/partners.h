@@ -4,32 +4,8 @@
  * messages are queued by exchange number until their exchange takes them. */
 #pragma once
 
-#include "daemon/engine/local/vcoll_totals.h"
 #include "daemon/engine/op/group_net.h"
-#include "proto/shm/sig_check.h"
-
-/* The first two hold for the group if they hold for any node. */
-enum {
-    MSG_CONTENDED = 1 << 0, /* several users are competing for the node's network */
-    MSG_USES_REGIONS = 1 << 1, /* some member has a buffer in a region */
-    MSG_NOBODY_WAITS = 1 << 2, /* the sender is in no hurry for the receiver's message */
-};
-
-struct agreement_msg {
-    uint64_t exchange;
-    struct sig_check sig_check;
-    struct vcoll_totals totals;
-    /* The time of the earliest post, relative to the end of the previous exchange. All nodes see that end
-     * at about the same moment, so their clocks need not be synchronized. */
-    int64_t first_post;
-    uint32_t flags;
-    uint32_t bytes; /* of the payload that follows */
-};
-
-static inline uint8_t *msg_payload(const struct agreement_msg *msg)
-{
-    return (uint8_t *)(msg + 1);
-}
+#include "daemon/engine/redo/agreement_msg.h"
 
 struct partner {
     uint32_t node; /* among the group's */
@@ -49,7 +25,7 @@ struct partners {
 void partners_clear(struct partners *partners);
 
 /* Queues the messages of a packet from `node`, if their exchanges are from `first` to before `end`. Safe in a
- * UCX callback. Like the other functions here, it sets net->out_of_memory on failure. */
+ * UCX callback. Like the other functions here, it halts the runner on failure. */
 void partners_receive(struct partners *partners, uint32_t node, const struct packet *packet, uint64_t first,
                       uint64_t end);
 

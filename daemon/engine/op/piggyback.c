@@ -13,6 +13,17 @@ size_t piggyback_measure(const struct members *members, struct segment *segment)
     return segment->bytes[BUFFER_DATA];
 }
 
+void piggyback_prepare(const struct members *members, struct exchange *exchange)
+{
+    const struct local_call *call = &members->call;
+    const struct role *output = &signature_info(&call->signature)->sides[OUTPUT];
+
+    if (output->who == WHO_ROOT)
+        exchange->result_node = members->rank_map.node_of[call->signature.root];
+    if (!output->per_rank)
+        exchange->merging = members->combine.kernel ? members->combine : call->reduction;
+}
+
 bool piggyback_pack(struct members *members, struct segment *segment, struct exchange *exchange)
 {
     const struct local_call *call = &members->call;
@@ -25,11 +36,7 @@ bool piggyback_pack(struct members *members, struct segment *segment, struct exc
     if (!layout_ops_of(members)->collect(members, segment, 0))
         return false;
 
-    if (info->sides[OUTPUT].who == WHO_ROOT)
-        exchange->result_node = members->rank_map.node_of[call->signature.root];
-    if (!info->sides[OUTPUT].per_rank) {
-        exchange->merging = members->combine.kernel ? members->combine : call->reduction;
-    } else if (info->family == FAMILY_GATHER) {
+    if (info->family == FAMILY_GATHER && info->sides[OUTPUT].per_rank) {
         bytes = segment->bounds[self + 1] - segment->bounds[self];
         memmove(payload, payload + segment->bounds[self], bytes);
     }

@@ -69,11 +69,9 @@ static int update_schedule(struct pipeline_slot *slot, const struct algorithm *a
 
 static int take_staging_buffer(struct pipeline_slot *slot, struct staging_buffer_pool *pool, size_t bytes)
 {
-    struct group_net *net = slot->exec.net;
-
-    net->over_limit = account_charge(net->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0;
-    if (!net->over_limit)
-        slot->buffer = staging_buffer_take(pool, bytes);
+    if (account_charge(slot->exec.net->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0)
+        return -EDQUOT;
+    slot->buffer = staging_buffer_take(pool, bytes);
     return slot->buffer ? 0 : -ENOMEM;
 }
 
@@ -85,8 +83,9 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
 
     if (slot->buffer && slot->buffer->bytes < bytes)
         pipeline_slot_unload(slot, pool);
-    if (!slot->buffer && take_staging_buffer(slot, pool, bytes) < 0)
-        return -ENOMEM;
+    const int r = slot->buffer ? 0 : take_staging_buffer(slot, pool, bytes);
+    if (r < 0)
+        return r;
 
     slot->exec.memory = &slot->buffer->registered;
     slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->buffer->base;
@@ -95,44 +94,52 @@ static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool 
     return 0;
 }
 
-/* Reserves three entries for each step: a write may split one entry of `current` and two of `outputs`. */
-static void map_segment(struct pipeline_slot *slot, struct members *members, const struct plan *plan)
+/* Reserves three entries for each step: a write may split one entry of `current` and two of `outputs`. The
+ * cells of a fragment that has been written may hold a later one by now, so they are not mapped. */
+static void map_segment(struct pipeline_slot *slot, struct members *members, const struct pipeline_call *call)
 {
     struct segment *segment = &slot->segment;
 
     segment->current.count = segment->outputs.count = 0;
-    if (!plan->eager || !layout_ops_of(members)->map)
+    if (!call->plan->eager || !layout_ops_of(members)->map || slot->logged)
         return;
     layout_ops_of(members)->map(members, segment);
+    if (segment->first < call->written)
+        segment->outputs.count = 0;
 
     const size_t entries = segment->current.count + segment->outputs.count;
     if (entries && !address_map_reserve(&segment->current, entries + 3 * (size_t)slot->schedule.step_count))
         segment->current.count = segment->outputs.count = 0;
 }
 
-int pipeline_slot_load(struct pipeline_slot *slot, struct members *members, const struct plan *plan,
-                       uint64_t exchange, uint32_t number, struct staging_buffer_pool *pool)
+int pipeline_slot_load(struct pipeline_slot *slot, struct members *members,
+                       const struct pipeline_call *pipeline_call, uint32_t number)
 {
+    const struct plan *plan = pipeline_call->plan;
     const struct local_call *call = &members->call;
     struct segment *segment = &slot->segment;
 
     segment->first = number * plan->segment_fragments;
     segment->fragments = MIN(plan->segment_fragments, call->fragments - segment->first);
-    layout_ops_of(members)->measure(members, segment);
+    if (members->is_recalled)
+        logged_segment_measure(pipeline_call->log, slot->logged, segment);
+    else
+        layout_ops_of(members)->measure(members, segment);
 
     const struct shape shape = shape_of(slot, members, plan);
     int r = plan->choice.algorithm ? update_schedule(slot, plan->choice.algorithm, &shape) : 0;
     if (r == 0)
-        r = place_buffers(slot, pool);
+        r = place_buffers(slot, pipeline_call->pool);
     if (r < 0)
         return r;
 
     /* The receiver may have to queue a v form's first packets, and it cannot queue a rendezvous
      * descriptor. */
-    const bool early = signature_info(&call->signature)->varied && number < plan->choice.depth;
+    const bool early =
+        signature_info(&call->signature)->varied && number < pipeline_call->first + plan->choice.depth;
     slot->exec.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
-    map_segment(slot, members, plan);
-    exec_open(&slot->exec, &slot->schedule, exchange, number);
+    map_segment(slot, members, pipeline_call);
+    exec_open(&slot->exec, &slot->schedule, pipeline_call->exchange, number);
     return 0;
 }
 
@@ -140,6 +147,7 @@ void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool
 {
     if (slot->buffer && slot->exec.exposed)
         staging_buffer_abandon(pool, TAKE(slot->buffer));
+    slot->exec.exposed = 0;
     staging_buffer_give(pool, TAKE(slot->buffer));
     charge_release(&slot->charge);
 }

@@ -6,12 +6,14 @@
 #include "daemon/engine/op/executor.h"
 #include "daemon/engine/op/plan.h"
 #include "daemon/engine/op/staging_buffer.h"
+#include "daemon/engine/redo/redo_log.h"
 
 struct pipeline_slot {
     struct segment segment;
     struct sched_exec exec;
     struct staging_buffer *buffer; /* NULL between calls */
     struct charge charge;
+    const struct logged_segment *logged; /* if it is collected from the redo log */
 
     const struct algorithm *algorithm;
     struct shape shape;
@@ -24,10 +26,20 @@ struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct memb
 /* Frees a slot, which must have been unloaded. Accepts NULL. */
 void pipeline_slot_free(struct pipeline_slot *slot);
 
-/* Prepares the slot for segment `number` of the call that `exchange` opens, and charges its staging buffer to
- * the user. Returns 0 or -ENOMEM. */
-int pipeline_slot_load(struct pipeline_slot *slot, struct members *members, const struct plan *plan,
-                       uint64_t exchange, uint32_t number, struct staging_buffer_pool *pool);
+/* What a slot needs to know of its call. */
+struct pipeline_call {
+    const struct plan *plan; /* NULL between calls */
+    uint64_t exchange; /* the number of the one that opens the call */
+    uint64_t first; /* segment; it is 0 unless the call is being redone */
+    uint64_t written; /* fragments that had been written to the outputs before */
+    struct redo_log *log;
+    struct staging_buffer_pool *pool;
+};
+
+/* Prepares the slot for one segment, and charges its staging buffer to the user. Set `logged` first. Returns
+ * 0, -ENOMEM or -EDQUOT. */
+int pipeline_slot_load(struct pipeline_slot *slot, struct members *members,
+                       const struct pipeline_call *pipeline_call, uint32_t number);
 /* Returns the staging buffer to the pool, or abandons it if a peer may still access it. Releases the
  * charge. */
 void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool);

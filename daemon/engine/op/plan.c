@@ -6,6 +6,8 @@
 #define FOOTPRINT_BYTES_MAX (4 * MIB)
 /* Below this volume, copying from and to regions takes less time than a commit. */
 #define MAPPED_REGION_BYTES_MIN (256 * KIB)
+/* Below this volume, so does copying to the redo log. */
+#define LARGE_BYTES_MIN (512 * KIB)
 #define CONTENDED_BYTES_IN_FLIGHT (4 * MIB)
 
 static struct call_size call_size_of(const struct members *members, const struct vcoll_totals *totals)
@@ -90,6 +92,28 @@ static uint64_t cut_blocks(struct members *members, const struct call_size *size
     return plan->segments * plan->segment_fragments;
 }
 
+/* A full segment must have elements for every node, so that its peers include those of the last segment. */
+static void cut_vector(const struct local_call *call, size_t nodes, struct plan *plan)
+{
+    plan->segment_fragments = MAX(plan->choice.segment_bytes / CELL_BYTES, howmany(2 * nodes, call->stride));
+    plan->segments = howmany(call->fragments, plan->segment_fragments);
+}
+
+/* The log holds the segments in flight, and two intervals, so that a node need not wait for an exchange of
+ * progress. On one node, a segment is delivered before the next is collected. */
+static void size_log(const struct planner *planner, const struct members *members,
+                     const struct call_size *sizes, struct plan *plan)
+{
+    const uint64_t interval = planner->last[sizes->collective].choice.depth;
+    const bool is_large = sizes->nodes > 1 &&
+                          MAX(sizes->volume, footprint_of(members, sizes, &plan->choice)) >= LARGE_BYTES_MIN;
+
+    /* A get that follows the failure of its target's group may read anything. */
+    plan->always_commits = is_large || (sizes->nodes > 1 && plan->choice.algorithm->traits & TRAIT_ONE_SIDED);
+    plan->progress_interval = is_large && plan->segments > 3 * interval ? interval : 0;
+    plan->logged_segments = sizes->nodes == 1 ? 1 : plan->progress_interval ? 3 * interval : plan->segments;
+}
+
 struct plan plan_make(struct planner *planner, struct members *members, const struct vcoll_totals *totals)
 {
     const struct local_call *call = &members->call;
@@ -107,16 +131,12 @@ struct plan plan_make(struct planner *planner, struct members *members, const st
         const uint64_t largest =
             signature_info(&call->signature)->varied ? totals->block : call->signature.count;
         members_set_fragments(members, cut_blocks(members, &sizes, largest * call->reduction.in_size, &plan));
-        return plan;
+    } else {
+        members_set_fragments(members, call->fragments);
+        if (!plan.piggybacks)
+            cut_vector(call, sizes.nodes, &plan);
     }
-
-    members_set_fragments(members, call->fragments);
-    if (!plan.piggybacks) {
-        /* A full segment must have elements for every node, so that its peers include those of the last
-         * segment. */
-        plan.segment_fragments =
-            MAX(plan.choice.segment_bytes / CELL_BYTES, howmany(2 * (size_t)sizes.nodes, call->stride));
-        plan.segments = howmany(call->fragments, plan.segment_fragments);
-    }
+    if (!plan.piggybacks)
+        size_log(planner, members, &sizes, &plan);
     return plan;
 }

@@ -1,4 +1,10 @@
-/* The plan of a call: its algorithm, and its division into segments. Every node computes the same plan. */
+/* The plan of a call: its algorithm, and its division into segments. Every node computes the same plan.
+ *
+ * After a fault, a node must be able to contribute again to every segment that another node lacks. A call
+ * that ends with a commit completes nowhere before all nodes have it, so its inputs are simply read again.
+ * The segments of any other call are copied to the redo log, which takes less time than a commit. So are
+ * those of a call that destroys its inputs. The log has only the latest segments of a large call, so its
+ * nodes tell one another of their progress. */
 #pragma once
 
 #include "daemon/algorithms/choice.h"
@@ -9,7 +15,10 @@ struct plan {
     bool piggybacks; /* the data travels in the agreement, as at most one fragment */
     bool eager; /* every message is sent eagerly, so that it may come from or go to a member's buffer */
     bool maps_regions; /* it is also large enough to be worth a commit */
+    bool always_commits; /* whatever its buffers: it is large, or one-sided */
     uint64_t segments, segment_fragments;
+    uint64_t logged_segments; /* the most that the redo log keeps */
+    uint64_t progress_interval; /* segments between exchanges of progress; 0 if the log keeps them all */
     size_t padded;
     uint32_t root; /* a node */
 };

@@ -1,6 +1,7 @@
-/* A runner's lifetime, and what other threads and nodes ask of it: packets, failures and pauses. */
+/* A runner's lifetime, and what other threads and nodes ask of it: packets, failures and resuming. */
 #include "daemon/engine/op/runner.h"
 
+#include <assert.h>
 #include <errno.h>
 
 static void drop_open_calls(struct runner *runner)
@@ -17,6 +18,7 @@ void runner_free(struct runner *runner)
     drop_open_calls(runner);
     agreement_close(&runner->agreement);
     members_close(&runner->members);
+    redo_log_close(&runner->log);
     free(runner->net.peers);
     free(runner->piggyback_segment.bounds);
     free(runner);
@@ -35,13 +37,13 @@ static int open_net(struct runner *runner, const struct node_table *node_table)
     runner->piggyback_segment.result_bounds = bounds + formation->n_group_nodes + 1;
     for (size_t i = 0; i < formation->n_group_nodes; i++)
         peers[i].node = node_table_find(node_table, formation->group_nodes[i]->node);
-    pipeline_open(&runner->pipeline, &runner->net, &runner->members);
+    pipeline_open(&runner->pipeline, &runner->net, &runner->members, &runner->log);
     return agreement_open(&runner->agreement, &runner->net, formation->tuning);
 }
 
 int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
                const struct group_shm *shm, struct account *account, struct regions *const *regions,
-               struct runner **out)
+               int log_fd, struct runner **out)
 {
     CLEANUP(runner_free) struct runner *runner = malloc(sizeof(*runner));
     if (!runner)
@@ -58,25 +60,29 @@ int runner_new(const struct node_table *node_table, const Pb__Formation *formati
                 .traffic = {.share = &account->share}},
         .sleep_seq = shm_daemon_sleep_seq(shm),
         .call = 1,
-        .epoch = clock_now(),
+        .last_agreed = clock_now(),
         .broken_from = UINT64_MAX,
-        .held_after = UINT64_MAX,
     };
 
     int r = members_open(&runner->members, shm, formation, regions);
     if (r == 0)
-        r = open_net(runner, node_table);
+        r = redo_log_open(&runner->log, log_fd, shm->header.nodes, account) ?: open_net(runner, node_table);
     if (r == 0)
         *out = TAKE(runner);
     return r;
 }
 
-void runner_detach(struct runner *runner)
+static void leave_network(struct runner *runner)
 {
-    pipeline_end(&runner->pipeline);
-    pipeline_drop_early(&runner->pipeline, UINT64_MAX);
+    pipeline_suspend(&runner->pipeline);
     for (uint32_t i = 0; i < runner->net.size; i++)
         route_close(&runner->net.peers[i].route);
+}
+
+void runner_detach(struct runner *runner)
+{
+    leave_network(runner);
+    pipeline_release(&runner->pipeline);
 }
 
 void runner_receive(struct runner *runner, struct link *from, const struct packet_header *header,
@@ -84,21 +90,25 @@ void runner_receive(struct runner *runner, struct link *from, const struct packe
 {
     const struct group_net *net = &runner->net;
     const struct agreement *agreement = &runner->agreement;
+    /* A stopped runner may yet go back to calls that have not failed. */
+    const uint64_t broken_from = runner->phase == RUNNER_STOPPED ? UINT64_MAX : runner->broken_from;
     if (header->sender >= net->size || net->peers[header->sender].node != from->key.node ||
-        runner_oldest_call(runner) >= runner->broken_from)
+        header->epoch != net->epoch || runner->phase == RUNNER_STOPPING ||
+        runner_oldest_call(runner) >= broken_from)
         return;
 
-    const bool is_current = runner->pipeline.plan && header->exchange == runner->pipeline.exchange;
+    const bool is_current = runner->pipeline.call.plan && header->exchange == runner->pipeline.call.exchange;
     const bool is_coming = header->exchange - agreement->oldest <= 2 * (uint64_t)EXCHANGES_MAX;
     if (header->kind == PACKET_AGREEMENT)
         agreement_receive(&runner->agreement, header->sender, packet);
-    else if ((is_current || is_coming) && runner->call < runner->broken_from)
+    else if ((is_current || is_coming) && runner->call < broken_from)
         pipeline_receive(&runner->pipeline, from, header, packet);
 }
 
 void runner_idle(struct runner *runner)
 {
-    partners_flush(&runner->agreement.partners, true);
+    if (runner->phase == RUNNER_STARTED)
+        partners_flush(&runner->agreement.partners, true);
 }
 
 void runner_move_on(struct runner *runner, uint64_t call)
@@ -133,6 +143,8 @@ void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, 
 
     runner->broken_from = first_call;
     shm_fail(runner->shm, first_call, status, cause);
+    if (runner_has_finished(runner))
+        members_hang_up(&runner->members);
     runner_stop_if_broken(runner);
 }
 
@@ -142,82 +154,69 @@ void runner_watch(struct runner *runner, uint32_t member, int fd)
     members_watch(&runner->members, member, fd);
     if (runner->completed > load_acquire(&shm_member_area(runner->shm, member)->retired))
         members_signal(&runner->members, member);
-    if (runner_oldest_call(runner) >= runner->broken_from)
+    if (runner_has_finished(runner) || runner_oldest_call(runner) >= runner->broken_from)
         members_hang_up(&runner->members);
 }
 
-void runner_monitor_routes(struct runner *runner)
+uint32_t runner_monitor_routes(struct runner *runner)
 {
     const struct partners *partners = &runner->agreement.partners;
-    const struct group_peer *peers = runner->net.peers;
-    const bool draining = runner->prev_removing || runner->prev_quiescing;
-    const bool waits = runner_is_stalled(runner, &runner->progress_seq_at_beat) || draining;
+    const bool waits =
+        runner_is_stalled(runner, &runner->progress_seq_at_beat) || runner->phase == RUNNER_STOPPING;
+    uint32_t unreached = NODE_NONE;
 
-    for (uint32_t i = 0; i < (waits ? runner->net.size : partners->count); i++)
-        route_listen(&peers[waits ? i : partners->each[i].node].route);
+    for (uint32_t i = 0; i < (waits ? runner->net.size : partners->count); i++) {
+        const uint32_t node = waits ? i : partners->each[i].node;
+        if (!route_listen(&runner->net.peers[node].route, runner->net.rails))
+            unreached = node;
+    }
+    return runner->phase == RUNNER_STARTED && runner_oldest_call(runner) < runner->broken_from ? unreached
+                                                                                               : NODE_NONE;
 }
 
-static bool is_quiet(struct group_net *net)
+void runner_inherit(struct runner *runner)
 {
-    bool drained = !net->traffic.in_flight;
-    for (uint32_t i = 0; i < net->size && !net->traffic.in_flight; i++)
-        drained &= route_drain(&net->peers[i].route);
-    return drained;
-}
-
-bool runner_flush(struct runner *runner)
-{
-    return runner->net.size == 1 ||
-           (runner_oldest_call(runner) >= runner->broken_from && is_quiet(&runner->net));
-}
-
-void runner_inherit(struct runner *runner, uint64_t exchange)
-{
-    /* Members ring the doorbell only once per sleep number, so do not repeat the previous daemon's
-     * numbers. */
+    /* Members ring the doorbell only once per sleep number, so avoid the last daemon's numbers. */
     runner->sleep_seq = (uint32_t)clock_now();
     runner->completed = shm_last_completed(runner->shm);
     runner->call = runner->completed + 1;
-    agreement_restart(&runner->agreement, exchange);
-    runner->held_after = runner->completed;
+    runner->phase = RUNNER_STOPPING;
 }
 
-/* A call in RUNNER_SERVING counts as not agreed: it can stop at any fragment, because the shared segment has
- * a checkpoint. Only the oldest open call can be committing. */
-static uint64_t last_agreed_call(const struct runner *runner)
+bool runner_stop(struct runner *runner)
 {
-    const struct open_call *oldest = open_call_of(runner->agreement.open);
-    const bool agreed = runner->state > RUNNER_AGREEING || (oldest && oldest->kind == OPEN_COMMITTING);
-    return runner_oldest_call(runner) - !agreed;
+    runner->phase = RUNNER_STOPPING;
+    if (runner->net.traffic.in_flight)
+        traffic_cancel(&runner->net.traffic, runner->net.rails);
+    return !runner->net.traffic.in_flight;
 }
 
-/* No node can have agreed to a call later than this node's current one. */
-void runner_hold(struct runner *runner, uint64_t last_call)
+struct position runner_reset(struct runner *runner, uint32_t epoch)
 {
-    if (runner->held_after == UINT64_MAX)
-        runner->held_after = last_agreed_call(runner);
-    runner->held_after = MAX(runner->held_after, MIN(last_call, runner->call));
-}
+    const uint64_t call = runner->completed + 1;
 
-bool runner_drain(struct runner *runner, uint64_t exchange)
-{
-    if (runner_has_calls_to_run(runner))
-        return false;
-    runner_idle(runner);
-    if (!is_quiet(&runner->net))
-        return false;
-
+    assert(runner->phase == RUNNER_STOPPING && !runner->net.traffic.in_flight);
     members_end(&runner->members);
     runner->members_call = 0;
-    runner_detach(runner);
-    runner_move_on(runner, runner_oldest_call(runner));
+    leave_network(runner);
     drop_open_calls(runner);
-    agreement_restart(&runner->agreement, exchange);
-    runner->planner.contended = false; /* as on the node that restarts, since all must plan alike */
-    return true;
+    agreement_restart(&runner->agreement);
+    runner_move_on(runner, call);
+    runner->planner.contended = false; /* as on a node that has restarted, since all must plan alike */
+    runner->net.route_failed = false;
+    runner->net.epoch = epoch;
+    runner->phase = RUNNER_STOPPED;
+    return (struct position){call, members_written(&runner->members, call)};
 }
 
-void runner_release(struct runner *runner)
+/* The position comes from other nodes' shared memory, so it may be anything. */
+void runner_start(struct runner *runner, struct position start)
 {
-    runner->held_after = UINT64_MAX;
+    assert(runner->phase == RUNNER_STOPPED);
+    /* All nodes have stopped by now. */
+    pipeline_release(&runner->pipeline);
+    runner->start = start;
+    runner->phase = RUNNER_STARTED;
+    runner->last_agreed = clock_now();
+    runner_move_on(runner, MIN(MAX(start.call, 1), runner->call));
 }

@@ -22,18 +22,22 @@
  * An open call waits only for one exchange: its agreement, or its commit. The runner takes up the next call
  * meanwhile, and completes open calls in order as their exchanges finish.
  *
- * A commit ends a call in which some node may have sent straight from a region. Each node starts it once its
- * sends have ended and none of its members has withdrawn. So no call succeeds on data that was read after its
- * owner had taken it back.
+ * A commit ends a call that is large, or in which some node may have sent straight from a region. Each node
+ * starts it once it has delivered everything, its sends have ended and none of its members has withdrawn. So
+ * no call succeeds on data that was read after its owner had taken it back.
  *
- * With no call under way, the runner holds nothing that cannot be rebuilt from the shared segment and the
- * group's Formation. runner_steps.c has the states, and runner.c the rest. */
+ * A runner holds nothing that cannot be rebuilt from the shared segment, the redo log and the group's
+ * Formation. When its group resumes, it drops all its work and starts again from the position of the node
+ * that is furthest behind. A call that has completed here is then *recalled* from the log: it goes through
+ * the same states, but has no members.
+ *
+ * runner_steps.c has the states, and runner.c the rest. */
 #pragma once
 
 #include "daemon/engine/op/agreement.h"
 #include "daemon/engine/op/mismatch_search.h"
 #include "daemon/engine/op/pipeline.h"
-#include "daemon/engine/op/quiesce.h"
+#include "daemon/engine/redo/position.h"
 
 /* A call with an exchange under way. */
 struct open_call {
@@ -41,9 +45,11 @@ struct open_call {
     enum {
         OPEN_PIGGYBACKED,
         OPEN_COMMITTING,
+        OPEN_PROGRESS, /* it ends when all nodes have delivered `segments` */
         OPEN_CURRENT, /* its state takes the result */
     } kind;
     bool has_outputs; /* on this node */
+    uint64_t segments;
     struct call_record {
         uint64_t number;
         struct sig_check sig_check;
@@ -64,8 +70,9 @@ struct runner {
     int64_t idle_since; /* 0 while it makes progress */
     int64_t round; /* from local_round_time; 0 until the runner makes progress after a sleep */
     uint32_t sleep_seq;
-    struct runner *prev_quiescing, *next_quiescing; /* while the main thread awaits a report */
-    struct quiesce quiesce;
+    struct runner *prev_stopping, *next_stopping;
+    uint32_t next_epoch; /* while it is on that list */
+    bool is_end_reported;
     _Atomic int64_t cpu_time; /* its share of the thread's; the main thread reads this */
 
     const struct group_shm *shm;
@@ -75,6 +82,7 @@ struct runner {
     struct agreement agreement;
     struct planner planner;
     struct pipeline pipeline;
+    struct redo_log log;
     struct segment piggyback_segment;
 
     enum {
@@ -92,23 +100,30 @@ struct runner {
     struct call_record record;
     uint64_t members_call; /* the call whose posts `members` holds, or 0 */
     bool commits;
+    uint64_t next_progress; /* the segments delivered at the next exchange of progress, or UINT64_MAX */
     struct vcoll_totals totals; /* of this node's members, in a v form */
     struct plan plan;
     struct mismatch_search mismatch_search;
-    int64_t epoch; /* when the last agreement ended, or else the group began */
+    int64_t last_agreed; /* when the last agreement ended, or else the group began */
 
     _Atomic uint64_t completed; /* the last call with a completion; the main thread reads this */
     _Atomic uint64_t progress_seq; /* 0 unless streaming; changes on progress; the main thread reads it */
     uint64_t moves, progress_seq_at_beat;
     uint64_t broken_from; /* the first failed call; UINT64_MAX in a healthy group */
-    uint64_t held_after; /* the last call that may run; UINT64_MAX unless paused */
+
+    enum {
+        RUNNER_STARTED,
+        RUNNER_STOPPING, /* it waits for its transfers to end, and takes no packets */
+        RUNNER_STOPPED, /* it queues the packets of the new epoch */
+    } phase;
+    struct position start; /* of this epoch */
 };
 
-/* Creates a runner, on the main thread. Borrows `formation`, `shm` and `account`. `regions` has one entry
- * per member; see members_open. Returns 0 or a negative errno. */
+/* Creates a runner, on the main thread. Borrows `formation`, `shm`, `account` and `log_fd`, which is for
+ * redo_log_open. `regions` has one entry per member; see members_open. Returns 0 or a negative errno. */
 int runner_new(const struct node_table *node_table, const Pb__Formation *formation,
                const struct group_shm *shm, struct account *account, struct regions *const *regions,
-               struct runner **out);
+               int log_fd, struct runner **out);
 /* Frees a runner that no engine holds, on the main thread. Accepts NULL. */
 void runner_free(struct runner *runner);
 
@@ -129,11 +144,10 @@ static inline uint64_t runner_oldest_call(const struct runner *runner)
     return runner->agreement.open ? open_call_of(runner->agreement.open)->record.number : runner->call;
 }
 
-/* Returns true if that call has neither failed nor been held. */
-static inline bool runner_has_calls_to_run(const struct runner *runner)
+/* Returns true if the group has failed or is closing, and every call before that has completed here. */
+static inline bool runner_has_finished(const struct runner *runner)
 {
-    return runner_oldest_call(runner) < runner->broken_from &&
-           runner_oldest_call(runner) <= runner->held_after;
+    return runner->completed + 1 >= runner->broken_from;
 }
 
 /* Returns true if a packet could let the runner go on. */
@@ -169,19 +183,17 @@ void runner_receive(struct runner *runner, struct link *from, const struct packe
  * failed, this takes effect only if it names an earlier call. */
 void runner_fail(struct runner *runner, uint64_t first_call, Pb__Status status, const char *cause);
 
-/* Restores a runner after a daemon restart, and holds it at the call where the shared segment says that
- * its predecessor stopped. Call on the main thread, before engine_add. */
-void runner_inherit(struct runner *runner, uint64_t exchange);
+/* Restores a runner after a daemon restart, and stops it. Call on the main thread, before engine_add. */
+void runner_inherit(struct runner *runner);
 
-/* Pauses the runner. It finishes the call that it has agreed to, and any up to `last_call`, but no later
- * one. */
-void runner_hold(struct runner *runner, uint64_t last_call);
-/* Call repeatedly after runner_hold. Returns true once the permitted calls have finished and the routes
- * are closed. The next call then starts from the beginning, with an exchange number of at least
- * `exchange`. */
-bool runner_drain(struct runner *runner, uint64_t exchange);
-/* Ends a hold. */
-void runner_release(struct runner *runner);
+/* Makes the runner do no more work. Call it repeatedly. Returns true once no transfer uses the runner's
+ * memory. */
+bool runner_stop(struct runner *runner);
+/* Drops the work of a runner for which that has returned true, closes its routes, and enters a new epoch.
+ * Returns its position. */
+struct position runner_reset(struct runner *runner, uint32_t epoch);
+/* Starts such a runner again, from a position that is not later than its own. */
+void runner_start(struct runner *runner, struct position start);
 
 /* Returns true if a streaming call has made no progress since the previous check. Any thread may call it,
  * once per heartbeat. The caller keeps `seen` between checks. */
@@ -192,16 +204,13 @@ static inline bool runner_is_stalled(const struct runner *runner, uint64_t *seen
     return *seen && *seen == before;
 }
 
-/* Marks the routes that need heartbeats; call before each heartbeat of the data links. The agreement's
- * routes always do. The others do only while the group is stalled or draining. */
-void runner_monitor_routes(struct runner *runner);
+/* Marks the routes that need heartbeats; call before each heartbeat of the data links. The agreement's routes
+ * always do. The others do only while the group is stalled or stopping. Returns a node that none of its
+ * route's links has reached for peer_timeout, or NODE_NONE. */
+uint32_t runner_monitor_routes(struct runner *runner);
 
 /* Calls members_watch, and signals any completion or failure that the member has missed. */
 void runner_watch(struct runner *runner, uint32_t member, int fd);
-
-/* Call repeatedly once the members have gone. Returns true when the runner has nothing left to send to
- * other nodes, and no transfer uses its memory. */
-bool runner_flush(struct runner *runner);
 
 /* Releases the staging buffers and routes, which belong to the data thread. */
 void runner_detach(struct runner *runner);

@@ -24,8 +24,17 @@ static struct sig_check read_posts(struct runner *runner, uint64_t call)
     return posts_read(&runner->members, call);
 }
 
+static bool is_recalled(const struct runner *runner, uint64_t call)
+{
+    return call <= runner->completed;
+}
+
 static void publish_completion(struct runner *runner, struct call_record *record)
 {
+    pipeline_drop_early(&runner->pipeline, runner->agreement.oldest);
+    if (is_recalled(runner, record->number))
+        return;
+
     if (record->entry.began) {
         record->entry.ended = clock_now();
         trace_ring_write(&runner->shm->shared->trace_ring, record->entry);
@@ -35,7 +44,6 @@ static void publish_completion(struct runner *runner, struct call_record *record
     if (runner->members_call == record->number)
         release_posts(runner);
     members_complete(&runner->members, record->number, &record->sig_check, record->first_post);
-    pipeline_drop_early(&runner->pipeline, runner->agreement.oldest);
 }
 
 /* Completes the current call. No earlier one is open. */
@@ -62,32 +70,54 @@ static struct open_call *open_call_new(struct runner *runner, unsigned kind, siz
     const struct members *members = &runner->members;
     struct open_call *call = malloc(sizeof(*call) + capacity);
     if (!call) {
-        runner->net.out_of_memory = true;
+        runner->net.halt = HALT_MEMORY;
         return NULL;
     }
 
     /* Post times are relative to the end of the previous exchange. If that is still open, use the current
      * time. */
-    const int64_t epoch = runner->agreement.open ? clock_now() : runner->epoch;
+    const int64_t origin = runner->agreement.open ? clock_now() : runner->last_agreed;
     call->exchange = (struct exchange){&call->msg, capacity, .result_node = NODE_NONE};
     call->kind = kind;
     call->has_outputs = members->has_outputs;
     call->record = runner->record;
     call->msg = (struct agreement_msg){
         .sig_check = runner->record.sig_check,
-        .first_post = runner->record.first_post - epoch,
+        .first_post = runner->record.first_post - origin,
         .flags = (share_is_contended(runner->net.traffic.share) ? MSG_CONTENDED : 0) |
                  (members->uses_regions ? MSG_USES_REGIONS : 0) |
+                 (members->loses_inputs ? MSG_LOSES_INPUTS : 0) |
                  (nobody_waits(members) ? MSG_NOBODY_WAITS : 0),
     };
     return call;
 }
 
+/* Logs and starts the exchange that opens the current call. Takes `call`. */
+static void start_opening(struct runner *runner, struct open_call *call, bool is_logged)
+{
+    if (!is_logged && runner->net.size > 1)
+        redo_log_put_call(&runner->log, runner->call, &call->msg, call->exchange.capacity);
+    agreement_start(&runner->agreement, &call->exchange);
+}
+
+static const struct logged_call *find_logged(const struct runner *runner)
+{
+    return runner->net.size > 1 ? redo_log_find_call(&runner->log, runner->call) : NULL;
+}
+
+/* Replaces an exchange's message with the logged one. Nobody defers an answer to it. */
+static void read_logged(const struct runner *runner, const struct logged_call *logged, struct open_call *call)
+{
+    redo_log_read_call(&runner->log, logged, &call->msg);
+    call->msg.flags &= ~MSG_NOBODY_WAITS;
+    call->msg.first_post = 0;
+}
+
 /* A peer's message can turn agreement into a mismatch, but cannot override a local mismatch. */
 static void take_agreement(struct runner *runner, const struct agreement_msg *msg, struct call_record *record)
 {
-    record->first_post = (int64_t)((uint64_t)runner->epoch + (uint64_t)msg->first_post);
-    record->entry.agreed = runner->epoch = clock_now();
+    record->first_post = (int64_t)((uint64_t)runner->last_agreed + (uint64_t)msg->first_post);
+    record->entry.agreed = runner->last_agreed = clock_now();
     runner->planner.contended = msg->flags & MSG_CONTENDED;
     if (!sig_check_agreed(&msg->sig_check))
         record->sig_check = msg->sig_check;
@@ -106,17 +136,30 @@ static struct open_call *take_finished(struct runner *runner, bool current)
 
 /* Piggybacked calls */
 
+/* A call that has been logged is not packed again, since a crash may have left its output half written over
+ * its input. A member may have changed its post since then. */
 static bool start_piggybacked(struct runner *runner)
 {
     struct members *members = &runner->members;
+    const struct logged_call *logged = find_logged(runner);
     const bool has_data = sig_check_agreed(&runner->record.sig_check) && members->call.fragments;
-    CLEANUP(free)
-    struct open_call *call = open_call_new(
-        runner, OPEN_PIGGYBACKED, has_data ? piggyback_measure(members, &runner->piggyback_segment) : 0);
-    if (!call || (has_data && !piggyback_pack(members, &runner->piggyback_segment, &call->exchange)))
+    const size_t capacity = members->is_recalled ? logged->capacity
+                            : has_data           ? piggyback_measure(members, &runner->piggyback_segment)
+                                                 : 0;
+    const bool is_logged = members->is_recalled || (logged && has_data && logged->capacity == capacity &&
+                                                    signature_equal(&logged->msg.sig_check.common.signature,
+                                                                    &members->call.signature));
+    CLEANUP(free) struct open_call *call = open_call_new(runner, OPEN_PIGGYBACKED, capacity);
+    if (!call)
         return false;
 
-    agreement_start(&runner->agreement, &TAKE(call)->exchange);
+    if (has_data)
+        piggyback_prepare(members, &call->exchange);
+    if (is_logged)
+        read_logged(runner, logged, call);
+    else if (has_data && !piggyback_pack(members, &runner->piggyback_segment, &call->exchange))
+        return false;
+    start_opening(runner, TAKE(call), is_logged);
     runner_move_on(runner, runner->call + 1);
     return true;
 }
@@ -134,7 +177,6 @@ static void deliver_piggybacked(struct runner *runner, struct open_call *call)
         members_set_fragments(members, 1);
         piggyback_measure(members, &runner->piggyback_segment);
     }
-    members_confirm(members);
     piggyback_unpack(members, &runner->piggyback_segment, &call->exchange);
 }
 
@@ -145,6 +187,11 @@ static bool complete_open_call(struct runner *runner)
     if (!call)
         return false;
 
+    if (call->kind == OPEN_PROGRESS) {
+        if (call->record.number == runner->call)
+            runner->pipeline.delivered_everywhere = call->segments;
+        return true;
+    }
     if (call->kind == OPEN_PIGGYBACKED) {
         take_agreement(runner, &call->msg, &call->record);
         if (sig_check_agreed(&call->record.sig_check) && call->exchange.capacity && call->has_outputs)
@@ -200,19 +247,65 @@ static bool has_piggybacked_calls(const struct runner *runner)
     return runner->agreement.open && open_call_of(runner->agreement.open->prev)->kind == OPEN_PIGGYBACKED;
 }
 
+static uint64_t first_fragment(const struct runner *runner)
+{
+    return runner->call == runner->start.call ? runner->start.fragment : 0;
+}
+
+static void begin_pipeline(struct runner *runner, uint64_t exchange)
+{
+    pipeline_begin(&runner->pipeline, &runner->plan, exchange, first_fragment(runner));
+}
+
+/* A v form is planned only after its agreement. A recalled call that mismatched may have no segments in the
+ * log. */
+static bool begins_before_agreement(const struct runner *runner)
+{
+    return !is_varied(runner) && (!runner->members.is_recalled ||
+                                  redo_log_segments_end(&runner->log, runner->call) == runner->plan.segments);
+}
+
 static bool start_agreement(struct runner *runner)
 {
     struct open_call *call = open_call_new(runner, OPEN_CURRENT, 0);
     if (!call)
         return false;
 
-    if (is_varied(runner))
-        call->msg.totals = runner->totals = posts_vcoll_totals(&runner->members, runner->formation->salt);
-    else
-        pipeline_begin(&runner->pipeline, &runner->plan, runner->agreement.next);
-    agreement_start(&runner->agreement, &call->exchange);
+    if (runner->members.is_recalled)
+        read_logged(runner, find_logged(runner), call);
+    else if (is_varied(runner))
+        call->msg.totals = posts_vcoll_totals(&runner->members, runner->formation->salt);
+    runner->totals = call->msg.totals;
+    if (begins_before_agreement(runner))
+        begin_pipeline(runner, runner->agreement.next);
+    start_opening(runner, call, runner->members.is_recalled);
     runner->state = RUNNER_AGREEING;
     return true;
+}
+
+static bool recall(struct runner *runner)
+{
+    const struct logged_call *logged = find_logged(runner);
+    if (!logged) {
+        runner->net.halt = HALT_NOT_LOGGED;
+        return false;
+    }
+
+    release_posts(runner);
+    runner->record = (struct call_record){.number = runner->call, .sig_check = logged->msg.sig_check};
+    posts_recall(&runner->members, runner->call, &runner->record.sig_check);
+    return true;
+}
+
+/* Returns true if the members have posted the current call, and it can start. */
+static bool is_posted(struct runner *runner)
+{
+    const struct group_shm *shm = runner->shm;
+
+    if (!runner->arrived && runner->net.formation->channel && agreement_is_awaited(&runner->agreement))
+        store_release(&shm->shared->awaited_call, runner->call);
+    return runner->arrived == shm->header.members && agreement_has_room(&runner->agreement) &&
+           !shm_is_delegated(shm, runner->call) && posts_are_staged(shm, runner->call);
 }
 
 static bool await_posts(struct runner *runner)
@@ -220,16 +313,17 @@ static bool await_posts(struct runner *runner)
     const struct group_shm *shm = runner->shm;
     struct members *members = &runner->members;
 
-    runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
-    if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
-        return true;
-    if (!runner->arrived && runner->net.formation->channel && agreement_is_awaited(&runner->agreement))
-        store_release(&shm->shared->awaited_call, runner->call);
-    if (runner->arrived < shm->header.members || !agreement_has_room(&runner->agreement) ||
-        shm_is_delegated(shm, runner->call) || !posts_are_staged(shm, runner->call))
-        return false;
-
-    begin_record(runner);
+    if (is_recalled(runner, runner->call)) {
+        if (!agreement_has_room(&runner->agreement) || !recall(runner))
+            return false;
+    } else {
+        runner->arrived = shm_first_absent(shm, runner->call, runner->arrived);
+        if (shm_is_node_local(&shm->header) && skip_lent_calls(runner))
+            return true;
+        if (!is_posted(runner))
+            return false;
+        begin_record(runner);
+    }
     if (!sig_check_agreed(&runner->record.sig_check))
         return start_piggybacked(runner);
 
@@ -309,6 +403,8 @@ static bool search_mismatch(struct runner *runner)
     const bool found =
         mismatch_search_narrow(&runner->mismatch_search, &runner->members, runner->formation,
                                (const struct bucket *)msg_payload(&call->msg), &runner->record.sig_check);
+    if (found && runner->net.size > 1)
+        redo_log_put_verdict(&runner->log, runner->call, &runner->record.sig_check);
     return found ? complete(runner) : start_search_round(runner);
 }
 
@@ -319,8 +415,22 @@ static void make_varied_plan(struct runner *runner, const struct agreement_msg *
         vcoll_totals_bound(msg->totals, &runner->totals, runner->formation->size, size_max);
 
     runner->plan = plan_make(&runner->planner, &runner->members, &totals);
-    if (!runner->plan.piggybacks)
-        pipeline_begin(&runner->pipeline, &runner->plan, msg->exchange);
+}
+
+static void begin_streaming(struct runner *runner, const struct agreement_msg *msg)
+{
+    const struct plan *plan = &runner->plan;
+    const uint64_t interval = msg->flags & MSG_LOSES_INPUTS ? plan->progress_interval : 0;
+
+    if (!runner->pipeline.call.plan)
+        begin_pipeline(runner, msg->exchange);
+    members_confirm(&runner->members);
+    pipeline_open_routes(&runner->pipeline);
+    runner->commits = runner->net.size > 1 &&
+                      (plan->always_commits || (plan->maps_regions && msg->flags & MSG_USES_REGIONS));
+    runner->next_progress = interval ? roundup(runner->pipeline.call.first + 1, interval) : UINT64_MAX;
+    runner->state = RUNNER_STREAMING;
+    note_streaming(runner);
 }
 
 static bool agree(struct runner *runner)
@@ -341,14 +451,9 @@ static bool agree(struct runner *runner)
     }
     if (is_varied(runner))
         make_varied_plan(runner, &call->msg);
-    members_confirm(&runner->members);
     if (runner->plan.piggybacks)
         return complete(runner);
-
-    pipeline_open_routes(&runner->pipeline);
-    runner->commits = runner->net.size > 1 && runner->plan.maps_regions && call->msg.flags & MSG_USES_REGIONS;
-    runner->state = RUNNER_STREAMING;
-    note_streaming(runner);
+    begin_streaming(runner, &call->msg);
     return true;
 }
 
@@ -357,9 +462,23 @@ static bool drain(struct runner *runner)
     return !runner->net.traffic.in_flight && complete(runner);
 }
 
+static bool start_progress_exchange(struct runner *runner)
+{
+    struct open_call *call =
+        agreement_has_room(&runner->agreement) ? open_call_new(runner, OPEN_PROGRESS, 0) : NULL;
+    if (!call)
+        return false;
+
+    call->segments = runner->next_progress;
+    runner->next_progress += runner->plan.progress_interval;
+    agreement_start(&runner->agreement, &call->exchange);
+    return true;
+}
+
 static bool start_commit(struct runner *runner)
 {
-    struct open_call *call = open_call_new(runner, OPEN_COMMITTING, 0);
+    struct open_call *call =
+        agreement_has_room(&runner->agreement) ? open_call_new(runner, OPEN_COMMITTING, 0) : NULL;
     if (!call)
         return false;
 
@@ -373,6 +492,9 @@ static bool stream(struct runner *runner)
 {
     if (delegate(runner, runner->pipeline.delivered))
         return true;
+    if (runner->next_progress < runner->plan.segments &&
+        runner->next_progress <= pipeline_delivered_segments(&runner->pipeline))
+        return start_progress_exchange(runner);
     if (!pipeline_is_done(&runner->pipeline)) {
         const bool moved = pipeline_progress(&runner->pipeline);
         if (moved)
@@ -393,7 +515,7 @@ static bool (*const steps[])(struct runner *) = {
 
 static bool may_run(const struct runner *runner, uint64_t call)
 {
-    return call < runner->broken_from && call <= runner->held_after && !runner->net.out_of_memory &&
+    return call < runner->broken_from && runner->phase == RUNNER_STARTED && !runner->net.halt &&
            !runner->net.route_failed;
 }
 

@@ -115,7 +115,7 @@ static void on_received(void *context, struct link *link, const struct packet *p
     struct peer_links *peer = &channels->peers[link->key.node];
 
     if (peer->in && peer->in != link && !peer->in->idle_close)
-        lose_peer(peer, link, "it has connected anew");
+        lose_peer(peer, link, "it has given up on the old connection");
     peer->in = link;
     if (!peer->out)
         use_link(peer, link);

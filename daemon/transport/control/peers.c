@@ -6,29 +6,38 @@
 
 #include "daemon/transport/control/channels.h"
 #include "daemon/transport/links/heartbeat.h"
+#include "daemon/transport/ports/outbound.h"
 #include "daemon/util/log.h"
 #include "daemon/util/timer.h"
 #include "proto/socket/channel.h"
+
+/* A new daemon dials its groups' nodes itself, so this matters only after a network failure. */
+#define REDIAL_INTERVAL (200 * MILLISECOND)
 
 struct peer {
     struct peer *prev, *next; /* in the list of peers with unreported events */
     enum peer_state state;
     const char *error;
+    const char *lost_why;
     int64_t lost_until;
-    int64_t expected_until; /* NEVER between its restart announcement and its disconnection */
+    const char *first_error; /* of the link that was up */
+    bool has_connected; /* ever */
+    bool is_lost; /* until a link comes up */
+    bool has_missed; /* notices; until the owner has been told that it was found */
     unsigned holders, watchers; /* each watcher is a holder too */
     struct liveness liveness;
     bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
     int64_t connecting_since;
     uint64_t node_table; /* its digest */
-    bool was_lost, was_found; /* events not yet reported to the owner */
+    bool was_cut_off, was_lost, was_found; /* events not yet reported to the owner */
 };
 
 struct peers {
     const struct node_table *node_table;
     struct peers_owner owner;
     struct control_channels *channels; /* NULL without a cluster */
-    struct event *beat;
+    struct event *beat, *redial;
+    bool expects_restarts;
     struct beat_timing timing;
     size_t holders;
     struct send_request *to_self;
@@ -38,7 +47,7 @@ struct peers {
 
 static void queue_event(struct peers *peers, struct peer *peer, bool *news)
 {
-    if (!peer->was_lost && !peer->was_found)
+    if (!peer->was_cut_off && !peer->was_lost && !peer->was_found)
         DL_APPEND(peers->with_events, peer);
     *news = true;
 }
@@ -52,18 +61,48 @@ static void set_suspect(struct peers *peers, uint32_t node, bool suspect)
     peers->all[node].suspect = suspect;
 }
 
-static void on_lost(void *context, uint32_t node, const char *why, int64_t until)
+static void note_lost(struct peers *peers, uint32_t node, const char *why, int64_t until)
+{
+    struct peer *peer = &peers->all[node];
+
+    peer->is_lost = true;
+    peer->lost_why = why;
+    set_suspect(peers, node, false);
+    peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
+    queue_event(peers, peer, &peer->was_lost);
+}
+
+/* A link that has failed is dialled again at once, since the failure may have been only its own. */
+static void on_cut_off(void *context, uint32_t node, const char *why, int64_t until)
 {
     struct peers *peers = context;
     struct peer *peer = &peers->all[node];
+    const bool was_up = peer->state == PEER_CONNECTED;
+
     if (peer->state != PEER_UNREACHABLE)
         log_info("node %s is unreachable: %s", node_table_name(peers->node_table, node), why);
     peer->state = PEER_UNREACHABLE;
     peer->error = why;
-    set_suspect(peers, node, false);
-    peer->expected_until = MIN(peer->expected_until, clock_now() + peers->node_table->config->peer_timeout);
-    peer->lost_until = peer->was_lost ? MAX(peer->lost_until, until) : until;
-    queue_event(peers, peer, &peer->was_lost);
+    peer->first_error = was_up ? why : peer->first_error;
+    peer->has_missed = true;
+    queue_event(peers, peer, &peer->was_cut_off);
+
+    if (peer->is_lost || (!peers->expects_restarts && !peer->first_error))
+        note_lost(peers, node, why, until);
+    else if (!peers->expects_restarts && !was_up && strcmp(why, NOTHING_LISTENS) == 0)
+        note_lost(peers, node, peer->first_error, NEVER);
+    else if (was_up || !evtimer_pending(peers->redial, NULL))
+        timer_set(peers->redial, was_up ? 0 : REDIAL_INTERVAL);
+}
+
+static void on_redial(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct peers *peers = context;
+
+    for (uint32_t node = 0; node < node_table_count(peers->node_table); node++)
+        if (peers->all[node].holders && peers->all[node].state == PEER_UNREACHABLE &&
+            !peers->all[node].is_lost)
+            control_channels_reach(peers->channels, node);
 }
 
 static void note_dialling(struct peer *peer)
@@ -98,22 +137,25 @@ static void on_connected(void *context, uint32_t node, uint64_t node_table)
                     node_table_name(peers->node_table, node));
     peer->state = PEER_CONNECTED;
     peer->node_table = node_table;
-    peer->expected_until = 0;
+    peer->has_connected = true;
+    peer->is_lost = false;
+    peer->first_error = NULL;
     peer->liveness.silent_beats = 0;
     set_suspect(peers, node, false);
     queue_event(peers, peer, &peer->was_found);
 
-    Pb__ControlChannels *channels = (Pb__ControlChannels *)control_channels_message(peers->channels);
-    if (channels->n_addresses > 1)
+    Pb__ControlChannels *channels = (Pb__ControlChannels *)peers_own_channels(peers);
+    if (channels)
         peers_send(peers, node, NOTICE(CONTROL_CHANNELS, .control_channels = channels));
 }
 
-/* Closes the links, so that the peer sees the loss too. Otherwise it would wait for messages that were
+/* Closes the links, so that the peer knows of the loss too. Otherwise it would wait for messages that were
  * dropped. */
 static void lose(struct peers *peers, uint32_t node, const char *why)
 {
+    peers->all[node].is_lost = true;
     if (node == peers->node_table->self.node)
-        on_lost(peers, node, why, NEVER);
+        on_cut_off(peers, node, why, NEVER);
     else
         control_channels_shut(peers->channels, node, why);
 }
@@ -125,12 +167,15 @@ static void report_events(struct peers *peers)
         const struct peer news = *peer;
         const uint32_t node = (uint32_t)(peer - peers->all);
         DL_DELETE(peers->with_events, peer);
-        peer->was_lost = peer->was_found = false;
+        peer->was_cut_off = peer->was_lost = peer->was_found = false;
+        peer->has_missed &= !news.was_found || peer->state != PEER_CONNECTED;
 
+        if (news.was_cut_off)
+            peers->owner.cut_off(peers->owner.context, node, news.error);
         if (news.was_lost)
-            peers->owner.lost(peers->owner.context, node, news.error, news.lost_until);
+            peers->owner.lost(peers->owner.context, node, news.lost_why, news.lost_until);
         if (news.was_found)
-            peers->owner.found(peers->owner.context, node);
+            peers->owner.found(peers->owner.context, node, news.has_missed);
     }
 }
 
@@ -175,6 +220,25 @@ void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice)
     control_channels_send(peers->channels, node, request);
 }
 
+const Pb__ControlChannels *peers_own_channels(const struct peers *peers)
+{
+    const Pb__ControlChannels *channels = peers->channels ? control_channels_message(peers->channels) : NULL;
+    return channels && channels->n_addresses > 1 ? channels : NULL;
+}
+
+void peers_expect(struct peers *peers, uint32_t node, const Pb__ControlChannels *channels)
+{
+    struct peer *peer = &peers->all[node];
+
+    if (peer->is_lost && peers->expects_restarts) {
+        peer->is_lost = false;
+        peer->liveness.silent_beats = 0;
+    }
+    /* A node that has been connected has given its addresses itself, and those may be newer. */
+    if (channels && peers->channels && node != peers->node_table->self.node && !peer->has_connected)
+        control_channels_learn(peers->channels, node, channels);
+}
+
 void peers_probe(struct peers *peers, uint32_t node)
 {
     struct peer *peer = &peers->all[node];
@@ -213,17 +277,20 @@ static void on_beat(UNUSED int fd, UNUSED short what, void *context)
     peers->owner.beating(peers->owner.context);
     for (uint32_t node = 0; node < node_table_count(peers->node_table); node++) {
         struct peer *peer = &peers->all[node];
-        if (!peer->holders || peer->state != PEER_CONNECTED) {
+        if (!peer->holders || peer->is_lost || peer->state == PEER_IDLE) {
             peer->liveness.wanted = false;
             continue;
         }
 
-        liveness_beat(&peer->liveness, peer->watchers);
-        set_suspect(peers, node, peer->liveness.silent_beats > peers->timing.per_suspicion);
+        const bool is_up = peer->state == PEER_CONNECTED;
+        const bool is_monitored = liveness_beat(&peer->liveness, peer->watchers || !is_up);
+        set_suspect(peers, node, is_up && peer->liveness.silent_beats > peers->timing.per_suspicion);
         if (liveness_has_expired(&peer->liveness, &peers->timing))
             lose(peers, node, SILENT_TOO_LONG);
-        else if (peer->liveness.silent_beats % BEATS_PER_PING == 0)
+        else if (is_up && is_monitored)
             peers_send(peers, node, NOTICE(PING, .ping = &(Pb__Empty)PB__EMPTY__INIT));
+        else if (!is_up)
+            control_channels_redial(peers->channels, node, SUSPECT_AFTER);
     }
 }
 
@@ -233,6 +300,8 @@ void peers_hold(struct peers *peers, uint32_t node)
         return;
     if (peers->all[node].holders++ == 0)
         peers->all[node].liveness.silent_beats = 0;
+    if (peers->all[node].state == PEER_UNREACHABLE && !evtimer_pending(peers->redial, NULL))
+        timer_set(peers->redial, REDIAL_INTERVAL);
     if (peers->holders++ == 0)
         event_add(peers->beat, &peers->timing.beat);
 }
@@ -261,7 +330,7 @@ void peers_unwatch(struct peers *peers, uint32_t node)
 void peers_fail_if_silent(struct peers *peers, uint32_t node)
 {
     const struct peer *peer = &peers->all[node];
-    if (peer->state == PEER_CONNECTED && peer->liveness.silent_beats > peers->timing.per_timeout / 2)
+    if (peer->holders && !peer->is_lost && peer->liveness.silent_beats > peers->timing.per_timeout / 2)
         lose(peers, node, SILENT_TOO_LONG);
 }
 
@@ -297,14 +366,9 @@ bool peers_is_silent(const struct peers *peers, uint32_t node)
            (state == PEER_CONNECTING && clock_now() - peer->connecting_since > SUSPECT_AFTER);
 }
 
-void peers_note_restart(struct peers *peers, uint32_t node)
-{
-    peers->all[node].expected_until = NEVER;
-}
-
 bool peers_is_restarting(const struct peers *peers, uint32_t node)
 {
-    return clock_now() < peers->all[node].expected_until;
+    return peers->all[node].first_error && !peers->all[node].is_lost;
 }
 
 bool peers_has_other_node_table(const struct peers *peers, uint32_t node)
@@ -328,12 +392,13 @@ void peers_free(struct peers *peers)
         free(request);
     control_channels_free(peers->channels);
     event_destroy(peers->beat);
+    event_destroy(peers->redial);
     free(peers);
 }
 DEFINE_CLEANUP(struct peers *, peers_free)
 
 int peers_new(const struct node_table *node_table, const struct devices *devices, struct event_base *base,
-              const struct peers_owner *owner, struct peers **out)
+              const struct peers_owner *owner, bool expects_restarts, struct peers **out)
 {
     CLEANUP(peers_free)
     struct peers *peers = calloc(1, sizeof(*peers) + node_table->capacity * sizeof(struct peer));
@@ -343,11 +408,16 @@ int peers_new(const struct node_table *node_table, const struct devices *devices
     peers->owner = *owner;
     peers->timing = beat_timing_of(node_table->config);
     peers->beat = event_new(base, -1, EV_PERSIST, on_beat, peers);
-    if (!peers->beat)
+    peers->redial = evtimer_new(base, on_redial, peers);
+    peers->expects_restarts = expects_restarts;
+    /* They may have sent something to this daemon's predecessor. */
+    for (uint32_t node = 0; expects_restarts && node < node_table_count(node_table); node++)
+        peers->all[node].has_missed = true;
+    if (!peers->beat || !peers->redial)
         return -ENOMEM;
 
-    const struct control_channels_owner channels_owner = {peers,   on_received, on_connected,
-                                                          on_lost, on_closed,   is_needed};
+    const struct control_channels_owner channels_owner = {peers,      on_received, on_connected,
+                                                          on_cut_off, on_closed,   is_needed};
     const int r = node_table_is_cluster(node_table)
                       ? control_channels_new(node_table, devices, base, &channels_owner, &peers->channels)
                       : 0;

@@ -7,6 +7,10 @@
  *     CONNECTED    goes back to IDLE when the link is closed for being idle
  *     UNREACHABLE  a dial or link failed, or the heartbeat timed out; lasts until a link comes up
  *
+ * An unreachable node is at first only *cut off*. While it is held, it is dialled again and again. It is
+ * *lost* once it has been silent for peer_timeout. If daemons do not take over their predecessors' jobs, it
+ * is enough that nothing listens there any more, or that the first dial fails.
+ *
  * This module handles PING, PONG, CONTROL_CHANNELS and NODE_TABLE itself. Other notices go to the owner. */
 #pragma once
 
@@ -30,18 +34,22 @@ struct peers_owner {
     void *context;
     /* May take `*notice`. */
     void (*received)(void *context, uint32_t node, Pb__Notice **notice);
-    void (*found)(void *context, uint32_t node);
-    /* Notices to and from the node may have been lost. `until` is NEVER, unless only a dial failed. In
-     * that case, notices sent after `until` are still queued. */
+    /* A link has come up. `was_cut_off` is false only if the node cannot have missed a notice. */
+    void (*found)(void *context, uint32_t node, bool was_cut_off);
+    /* Notices to and from the node may have been lost. */
+    void (*cut_off)(void *context, uint32_t node, const char *why);
+    /* The node is not expected back. `until` is NEVER, unless only a dial failed. In that case, notices sent
+     * after `until` are still queued. */
     void (*lost)(void *context, uint32_t node, const char *why, int64_t until);
     /* Before each heartbeat, from a timer. */
     void (*beating)(void *context);
 };
 
 /* Starts the control channels. Without a cluster it opens no port, and delivers notices only to this node.
- * Borrows `node_table` and `base`, and copies `owner`. Returns 0 or -errno. */
+ * Borrows `node_table` and `base`, and copies `owner`. With `expects_restarts`, a daemon that has ended is
+ * expected back with its jobs. Returns 0 or -errno. */
 int peers_new(const struct node_table *node_table, const struct devices *devices, struct event_base *base,
-              const struct peers_owner *owner, struct peers **out);
+              const struct peers_owner *owner, bool expects_restarts, struct peers **out);
 
 /* Closes all links and drops unsent notices. Accepts NULL. */
 void peers_free(struct peers *peers);
@@ -53,8 +61,15 @@ bool peers_progress(struct peers *peers);
 #define NOTICE(kind, ...) (&(Pb__Notice){PB_BASE(notice), PB__NOTICE__KIND_##kind, __VA_ARGS__})
 
 /* Sends a copy of the notice to any node, including this one. Notices to a node arrive in order, or else
- * the node is reported lost. */
+ * the node is reported cut off. */
 void peers_send(struct peers *peers, uint32_t node, const Pb__Notice *notice);
+
+/* Returns the addresses at which this node takes notices, or NULL if it has only one. */
+const Pb__ControlChannels *peers_own_channels(const struct peers *peers);
+
+/* Notes that a new group has ranks on a node, which is therefore no longer lost. `channels` are that node's,
+ * or NULL. With them it can be reached if the device that has its address fails. */
+void peers_expect(struct peers *peers, uint32_t node, const Pb__ControlChannels *channels);
 
 /* Starts connecting to another node. An unreachable node stays in that state until this succeeds. */
 void peers_probe(struct peers *peers, uint32_t node);
@@ -94,10 +109,7 @@ enum peer_state peers_state(const struct peers *peers, uint32_t node);
 /* Returns true if the node is unreachable, or has not answered a dial or heartbeats for SUSPECT_AFTER. */
 bool peers_is_silent(const struct peers *peers, uint32_t node);
 
-/* Records that a node has announced a restart. It is expected back within peer_timeout of disconnecting. */
-void peers_note_restart(struct peers *peers, uint32_t node);
-
-/* Returns true if the node has announced a restart and is still expected back. */
+/* Returns true if a link to the node has failed, and it is still expected back. */
 bool peers_is_restarting(const struct peers *peers, uint32_t node);
 
 /* Returns true if the node is connected and has a different node table. */

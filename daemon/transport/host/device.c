@@ -145,7 +145,19 @@ static void apply_ucx_net_devices(struct device *device, const char *listed, con
             length += sprintf(device->ucx_names + length, ",%s", port);
 }
 
-int devices_find(struct devices *devices, const struct config *config, const struct identity *identity)
+/* The rail keeps its place, since peers match rails by their order. Its workers listen on the node's own
+ * device, where the peers' workers for that rail may or may not reach them. */
+static void replace_missing(struct device *device, const struct device *own)
+{
+    log_warning("the running jobs go on without the rail %s; restart the daemon once that is back",
+                device->name);
+    device->address = own->address;
+    device->rdma = false;
+    memcpy(device->ucx_names, own->ucx_names, sizeof(device->ucx_names));
+}
+
+int devices_find(struct devices *devices, const struct config *config, const struct identity *identity,
+                 bool has_jobs)
 {
     CLEANUP(freeifaddrs) struct ifaddrs *all = NULL;
     if (getifaddrs(&all) < 0) {
@@ -158,10 +170,12 @@ int devices_find(struct devices *devices, const struct config *config, const str
     memcpy(devices->own.ucx_names, identity->interface, IF_NAMESIZE);
     devices->own.address = address_from_socket(&identity->address);
 
-    for (uint32_t rail = 0; rail < devices->count; rail++) {
+    for (uint32_t rail = 0, missing = 0; rail < devices->count; rail++) {
         struct device *device = &devices->each[rail];
         const int r = find_device(device, config->device_count ? config->devices[rail] : NULL, identity, all);
-        if (r < 0)
+        if (r == -ENODEV && has_jobs && ++missing < devices->count)
+            replace_missing(device, &devices->own);
+        else if (r < 0)
             return r;
         const char *listed = getenv("UCX_NET_DEVICES");
         if (devices->count == 1 && listed && *listed)

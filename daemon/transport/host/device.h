@@ -22,8 +22,10 @@ struct devices {
 };
 
 /* Fills in a device for each rail, from colld.conf and UCX_NET_DEVICES. Logs the result or the error.
- * Returns 0 or -errno. */
-int devices_find(struct devices *devices, const struct config *config, const struct identity *identity);
+ * With `has_jobs`, which an error would cost, all but one of the devices may be missing. Returns 0 or -errno.
+ */
+int devices_find(struct devices *devices, const struct config *config, const struct identity *identity,
+                 bool has_jobs);
 
 /* Returns true if this entry from getifaddrs has the device's address. */
 bool device_is_at(const struct device *device, const struct ifaddrs *interface);

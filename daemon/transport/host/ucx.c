@@ -73,17 +73,6 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
     return UCS_LOG_FUNC_RC_STOP;
 }
 
-/* By default TCP's keepalive would cut an idle connection after 18 s of silence. */
-static void outlast_peer_timeout(const struct config *config)
-{
-    const int64_t intervals = 8;
-    char interval[32];
-    snprintf(interval, sizeof(interval), "%llds",
-             (long long)MIN(MAX(howmany(config->peer_timeout, intervals * SECOND), 2), INT16_MAX));
-    setenv("UCX_TCP_KEEPINTVL", interval, 0);
-    setenv("UCX_TCP_KEEPCNT", "9", 0);
-}
-
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
     apply(at_init, LENGTH(at_init));
@@ -96,7 +85,6 @@ void ucx_configure(const struct config *config, const struct identity *identity,
     /* Since 1.16, UCX skips bridges by default, but the node's address may be on one. */
     if (ucx_release() >= (1 << 16 | 16))
         setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
-    outlast_peer_timeout(config);
     if (config->data_port_low) {
         char range[16];
         snprintf(range, sizeof(range), "%u-%u", config->data_port_low, config->data_port_high);

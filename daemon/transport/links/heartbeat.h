@@ -8,17 +8,18 @@
 #include "proto/base/clock.h"
 
 #define BEAT_MAX (500 * MILLISECOND)
-/* Independent of peer_timeout, because the time before a ping counts as silence too. */
-#define BEATS_PER_PING 2
 /* After this much silence, a node is avoided wherever another can be chosen. Its groups still wait for
  * peer_timeout. */
 #define SUSPECT_AFTER (4 * SECOND)
+/* A dial succeeds within this time once an outage has ended. */
+#define RECONNECT_TIME (500 * MILLISECOND)
 #define SILENT_TOO_LONG "it has been silent for peer_timeout"
 
 struct beat_timing {
     struct timeval beat;
     unsigned per_timeout;
     unsigned per_suspicion; /* beats in SUSPECT_AFTER */
+    unsigned per_reconnect; /* beats in RECONNECT_TIME */
 };
 
 /* Returns the timing for the configured peer_timeout, which is divided into at least 8 beats. */
@@ -26,7 +27,8 @@ static inline struct beat_timing beat_timing_of(const struct config *config)
 {
     const int64_t beats = MAX(8, howmany(config->peer_timeout, BEAT_MAX));
     const int64_t beat = config->peer_timeout / beats;
-    return (struct beat_timing){clock_timeval(beat), (unsigned)beats, (unsigned)howmany(SUSPECT_AFTER, beat)};
+    return (struct beat_timing){clock_timeval(beat), (unsigned)beats, (unsigned)howmany(SUSPECT_AFTER, beat),
+                                (unsigned)howmany(RECONNECT_TIME, beat)};
 }
 
 /* One link's count of silence. Set `silent_beats` to 0 whenever anything arrives. */
@@ -44,8 +46,8 @@ static inline bool liveness_beat(struct liveness *liveness, bool monitored)
     return monitored;
 }
 
-/* Returns true if the link has been silent for longer than peer_timeout. */
+/* Returns true if the link has been silent for so long that the outage has outlasted peer_timeout. */
 static inline bool liveness_has_expired(const struct liveness *liveness, const struct beat_timing *timing)
 {
-    return liveness->silent_beats > timing->per_timeout;
+    return liveness->silent_beats > timing->per_timeout + timing->per_reconnect;
 }

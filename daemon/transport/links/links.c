@@ -118,6 +118,7 @@ void link_fail(struct link *link, const char *why)
 
     link->holders++;
     link_close(link);
+    link->error = why;
     if (why)
         owner->failed(owner->context, link, why);
     else
@@ -178,12 +179,13 @@ static void link_establish(struct link *link, struct endpoint *endpoint)
     if (link->idle_close)
         idle_close_finish(link);
     if (link->up)
-        link_fail(link, "it has connected anew");
+        link_fail(link, "it has given up on the old connection");
     endpoint->link = link;
     if (link->dialled != endpoint)
         endpoint_free(link->dialled);
     link->dialled = NULL;
     link->up = endpoint;
+    link->error = NULL;
     evtimer_del(endpoint->deadline);
 
     link->used = true;

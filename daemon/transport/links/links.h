@@ -45,6 +45,7 @@ struct link {
     struct endpoint *dialled; /* while connecting */
     struct endpoint *up;
     struct send_request *waiting;
+    const char *error; /* why it last failed; NULL while it is up, and before that */
     bool used; /* since the last sweep for idle links */
     bool idle_close; /* this end has said goodbye, and sends no more over `up` */
 
@@ -53,6 +54,7 @@ struct link {
     struct estimator estimator;
     struct inflight *inflight;
     uint64_t reported; /* estimator.sent at the last report */
+    unsigned down_beats; /* in which it was needed, since it was last up */
     bool owing;
     struct link *next_owing;
 };

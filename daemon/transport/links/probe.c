@@ -17,11 +17,7 @@ void probe_add_route(struct rails *rails, struct link *link)
 
     if (probe->routes++ == 0)
         probe->liveness.silent_beats = 0;
-    if (probe->retrying)
-        link_connect_afresh(link);
-    else
-        link_connect(link);
-    probe->retrying = false;
+    link_connect(link);
     arm_heartbeat(rails);
 }
 
@@ -58,8 +54,7 @@ void probe_note_packet(struct rails *rails, struct link *link, const struct pack
     }
 }
 
-/* One heartbeat for one link. A dead link is redialled only if there are several rails. With one rail, its
- * groups have already failed, and nothing waits for it. */
+/* One heartbeat for one link. */
 static void check_link(const struct rails *rails, struct link *link)
 {
     struct probe_state *probe = &link->probe;
@@ -70,16 +65,14 @@ static void check_link(const struct rails *rails, struct link *link)
         probe_send(link);
     if (!liveness_beat(&probe->liveness, probe->acked < probe->seq || link->inflight || !link->up))
         return;
-    if (link->up && liveness_has_expired(&probe->liveness, &rails->timing)) {
-        link_fail(link, SILENT_TOO_LONG);
-    } else if (link->up && rails->beats % BEATS_PER_PING == 0) {
-        rails_send_header(link, PACKET_PROBE, probe->seq);
-    } else if (!link->up && (!link->dialled || probe->retrying) && rails->count > 1 &&
-               probe->liveness.silent_beats >= MIN(rails->timing.per_timeout, rails->timing.per_suspicion)) {
-        probe->retrying = true;
-        probe->liveness.silent_beats = 0;
+    if (!link->up && probe->liveness.silent_beats % rails->timing.per_suspicion == 0)
         link_connect_afresh(link);
-    }
+    else if (!link->up)
+        link_connect(link);
+    else if (liveness_has_expired(&probe->liveness, &rails->timing))
+        link_fail(link, SILENT_TOO_LONG);
+    else
+        rails_send_header(link, PACKET_PROBE, probe->seq);
 }
 
 void probe_beat(UNUSED int fd, UNUSED short what, void *context)
@@ -94,6 +87,8 @@ void probe_beat(UNUSED int fd, UNUSED short what, void *context)
              * returns those bytes to their users' windows. */
             if (link->probe.routes || link->inflight) {
                 arm_heartbeat(rails);
+                if (!link->up)
+                    rails_note_link_down(rail, link);
                 check_link(rails, link);
             }
         }

@@ -19,7 +19,6 @@ struct probe_state {
     uint64_t ack_owed; /* the peer's probe, until it is answered */
     struct liveness liveness;
     bool has_carried; /* it has sent data for a multi-rail route since the last probe */
-    bool retrying; /* it is being dialled in case it works again, and no route depends on that */
 };
 
 struct packet_header;

@@ -7,7 +7,8 @@
 #include "daemon/transport/links/rails_state.h"
 
 #define REPORT_DELAY (200 * MILLISECOND)
-#define SHARED_DEVICE_TIMEOUTS 4
+/* A link that was only reset is up again sooner. */
+#define DEAD_AFTER_BEATS 3
 
 static void report(const struct rail *rail, const struct link *link, bool describe)
 {
@@ -17,6 +18,8 @@ static void report(const struct rail *rail, const struct link *link, bool descri
         .worker = rails->message.index,
         .rail = (uint32_t)(rail - rails->each),
         .up = link->up,
+        .failure =
+            !link->up && link->down_beats >= DEAD_AFTER_BEATS ? link->error ?: "it does not answer" : NULL,
         .address = link->address,
         .bandwidth = (uint64_t)estimator_bandwidth(&link->estimator),
         .sent = link->estimator.sent,
@@ -40,6 +43,12 @@ static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
     }
 }
 
+void rails_note_link_down(const struct rail *rail, struct link *link)
+{
+    if (++link->down_beats >= DEAD_AFTER_BEATS)
+        report(rail, link, false);
+}
+
 void rails_note_traffic(struct rails *rails)
 {
     if (!rails->carried)
@@ -47,7 +56,7 @@ void rails_note_traffic(struct rails *rails)
             evtimer_add(rails->report_due, &(struct timeval){.tv_usec = REPORT_DELAY / MICROSECOND}) == 0;
 }
 
-bool rails_send_header(struct link *link, uint16_t kind, uint64_t number)
+bool rails_send_header(struct link *link, uint8_t kind, uint64_t number)
 {
     const struct packet_header header = {.kind = kind, .address = number};
     struct send_request *request = link->up ? send_request_new(sizeof(header)) : NULL;
@@ -113,6 +122,7 @@ static void on_received(void *rail, struct link *link, const struct packet *pack
 
 static void on_connected(void *rail, struct link *link, UNUSED uint64_t node_table)
 {
+    link->down_beats = 0;
     probe_restart(link);
     report(rail, link, true);
 }
@@ -196,11 +206,6 @@ int rails_new(const struct node_table *node_table, const struct devices *devices
     };
     rails->message.index = worker;
     rails->message.rails = rails->addresses;
-
-    /* If the only rail shares its device with the control channel, that channel detects a partition. This
-     * link's heartbeats may queue behind data, so it gets a longer timeout. */
-    if (devices->count == 1 && strcmp(devices->each[0].name, devices->own.name) == 0)
-        rails->timing.per_timeout *= SHARED_DEVICE_TIMEOUTS;
 
     int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
     while (r == 0 && rails->count < devices->count)

@@ -11,14 +11,17 @@ struct rails;
 struct packet_header {
     uint64_t generation;
     uint64_t exchange; /* the number of the agreement that opened the call; see agreement.h */
+    uint32_t epoch; /* the group's; exchanges are numbered within it */
     uint32_t segment;
-    uint32_t sender; /* among the group's nodes */
     uint32_t ordinal; /* see struct step */
     uint32_t total, offset; /* the message's length, and this packet's place in it */
-    uint16_t kind;
-    uint16_t measured; /* the sender wants an acknowledgement */
+    uint16_t sender; /* among the group's nodes */
+    uint8_t kind;
+    uint8_t measured; /* the sender wants an acknowledgement */
     uint64_t address; /* of an exposed buffer, or a number; see the kinds below */
 };
+
+_Static_assert(NODES_MAX <= UINT16_MAX, "a sender fits its field");
 
 enum {
     PACKET_DATA,
@@ -35,6 +38,7 @@ struct link_report {
     struct link_key key;
     uint32_t worker, rail;
     bool up;
+    const char *failure; /* a static string, if the link is needed and has stayed down; otherwise NULL */
     struct address address;
     char transports[96];
     uint64_t bandwidth, sent;
@@ -45,7 +49,7 @@ struct rails_owner {
     /* Called inside UCX's callback. Packets may arrive in any order, even within one message. */
     void (*received)(void *context, struct link *from, const struct packet_header *header,
                      const struct packet *packet);
-    /* A link has failed. The owner must call route_survives for each of its routes. */
+    /* A link has failed. The owner should call route_note_failure for each of its routes. */
     void (*failed)(void *context, const struct link *link, const char *why);
     /* Called when a link opens or closes, and soon after it has sent data. */
     void (*changed)(void *context, const struct link_report *report);

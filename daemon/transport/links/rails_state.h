@@ -30,9 +30,12 @@ struct rails {
 /* Schedules a report of the links that have sent data. */
 void rails_note_traffic(struct rails *rails);
 
+/* Counts a beat in which a link was needed and down, and reports the link if that goes on. */
+void rails_note_link_down(const struct rail *rail, struct link *link);
+
 /* Sends a header-only packet, with `number` in its `address`. Does nothing if the link is down. Returns
  * false only if out of memory. */
-bool rails_send_header(struct link *link, uint16_t kind, uint64_t number);
+bool rails_send_header(struct link *link, uint8_t kind, uint64_t number);
 
 /* Queues the link, so that rails_progress sends its acknowledgements outside UCX's callback. */
 void rails_queue_acks(struct rails *rails, struct link *link);

@@ -5,6 +5,26 @@
 
 #include "daemon/transport/links/rails_state.h"
 
+/* A rail that has failed under the route this often, and not long ago, is flapping. */
+#define FLAPPING_FAILURES 3
+#define FLAPPING_TIME (30 * SECOND)
+/* As a first probe, this is never acknowledged. */
+#define AVOIDED UINT64_MAX
+
+static bool is_flapping(const struct route *route, uint32_t rail)
+{
+    const struct rail_failures *failures = &route->failures[rail];
+    return failures->count >= FLAPPING_FAILURES && clock_now() - failures->last < FLAPPING_TIME;
+}
+
+static bool should_avoid(const struct route *route, uint32_t rail)
+{
+    for (uint32_t other = 0; is_flapping(route, rail) && other < route->count; other++)
+        if (route->links[other]->up && !is_flapping(route, other))
+            return true;
+    return false;
+}
+
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
                const Pb__Worker *worker)
 {
@@ -18,6 +38,9 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
         route->first_probes[rail] = probe_send(link);
         probe_add_route(rails, link);
     }
+    for (uint32_t rail = 0; rail < route->count; rail++)
+        if (should_avoid(route, rail))
+            route->first_probes[rail] = AVOIDED;
     return 0;
 }
 
@@ -28,39 +51,38 @@ void route_close(struct route *route)
         probe_remove_route(link);
         link_put(link);
     }
-    *route = (struct route){0};
+    route->unreached_beats = 0;
 }
 
-void route_listen(const struct route *route)
+bool route_listen(struct route *route, const struct rails *rails)
 {
-    for (uint32_t rail = 0; rail < route->count; rail++)
-        route->links[rail]->probe.liveness.wanted = true;
-}
-
-bool route_survives(struct route *route, const struct link *failing)
-{
-    bool affected = false, used = false, has_other_link = false;
+    bool is_reached = !route->count;
 
     for (uint32_t rail = 0; rail < route->count; rail++) {
-        if (route->links[rail] == failing) {
-            affected = route->has_failed[rail] = true;
-            used = route_may_use(route, rail);
-        }
-        has_other_link |= !route->has_failed[rail] || route->links[rail]->up;
+        if (route->first_probes[rail] == AVOIDED && !should_avoid(route, rail))
+            route->first_probes[rail] = probe_send(route->links[rail]);
+        route->links[rail]->probe.liveness.wanted = true;
+        is_reached |= route_may_use(route, rail);
     }
-    return !affected || (has_other_link && !used);
+    route->unreached_beats = is_reached ? 0 : route->unreached_beats + 1;
+    return route->unreached_beats <= rails->timing.per_timeout;
 }
 
-bool route_drain(struct route *route)
+const char *route_error(const struct route *route)
 {
-    bool drained = true;
+    return route->links[0]->error ?: SILENT_TOO_LONG;
+}
 
-    for (uint32_t rail = 0; rail < route->count && route->count > 1; rail++) {
-        if (!route_may_use(route, rail))
+bool route_note_failure(struct route *route, const struct link *failing)
+{
+    for (uint32_t rail = 0; rail < route->count; rail++) {
+        if (route->links[rail] != failing || !route_may_use(route, rail))
             continue;
-        if (!route->last_probes[rail])
-            route->last_probes[rail] = probe_send(route->links[rail]);
-        drained &= route->links[rail]->probe.acked >= route->last_probes[rail];
+        struct rail_failures *failures = &route->failures[rail];
+        const int64_t now = clock_now();
+        *failures =
+            (struct rail_failures){now - failures->last < 2 * FLAPPING_TIME ? failures->count + 1 : 1, now};
+        return true;
     }
-    return drained;
+    return false;
 }

@@ -7,16 +7,21 @@
 struct route {
     uint32_t count;
     struct link *links[RAILS_MAX];
-    uint64_t first_probes[RAILS_MAX], last_probes[RAILS_MAX];
-    bool has_failed[RAILS_MAX];
+    uint64_t first_probes[RAILS_MAX];
+    unsigned unreached_beats; /* in which it could use no link */
+    struct rail_failures {
+        unsigned count; /* each soon after the one before */
+        int64_t last;
+    } failures[RAILS_MAX];
 };
 
-/* Takes and probes a link on each rail, and dials those that are not up. Returns 0 or -ENOMEM. After a
- * failure, the route may be opened again or closed. */
+/* Takes and probes a link on each rail, and dials those that are not up. It avoids a rail that keeps failing,
+ * for as long as another works. Returns 0 or -ENOMEM. After a failure, the route may be opened again or
+ * closed. */
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
                const Pb__Worker *worker);
 
-/* Releases the links and zeroes the route. Does nothing to a zeroed route. */
+/* Releases the links. Does nothing to a route that is not open. */
 void route_close(struct route *route);
 
 /* Returns true if the peer has acknowledged the route's probe on this rail, so that data may be sent on
@@ -26,13 +31,12 @@ static inline bool route_may_use(const struct route *route, uint32_t rail)
     return route->links[rail]->probe.acked >= route->first_probes[rail];
 }
 
-/* Monitors the route's links during the next heartbeat. */
-void route_listen(const struct route *route);
+/* Monitors the route's links during the next heartbeat. Returns false if it is open, and could use none of
+ * them for peer_timeout. */
+bool route_listen(struct route *route, const struct rails *rails);
 
-/* Records a link's failure. Returns true if the route can continue: either the link is not one of its own,
- * or the route could not use it yet and another link may still work. */
-bool route_survives(struct route *route, const struct link *failing);
+/* Returns why one of the route's links has failed. */
+const char *route_error(const struct route *route);
 
-/* Call it repeatedly after the last send. Returns true once the route may be closed. With several rails,
- * only the sender knows which it used, so it must wait until each has delivered or failed. */
-bool route_drain(struct route *route);
+/* Call it when a link has failed. Returns true if the route may have sent data on it. */
+bool route_note_failure(struct route *route, const struct link *failing);

@@ -83,6 +83,8 @@ INTERPOSED int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
     return real_epoll_ctl(epfd, op, port_pipe, event);
 }
 
+#define UNACKNOWLEDGED_MS_MAX 1000
+
 /* BBR paces each burst by timers, at the rate that it has seen between bursts. That can halve the speed of a
  * large call. Reno is the one algorithm that every process may choose. */
 static void avoid_pacing(int fd)
@@ -93,6 +95,14 @@ static void avoid_pacing(int fd)
         setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
 }
 
+/* After an outage, TCP's retries back off for about as long again. A connection that fails instead is
+ * replaced as soon as the network is back. The connection also fails if its peer reads nothing for that long,
+ * which costs only a resume. */
+static void limit_retries(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){UNACKNOWLEDGED_MS_MAX}, sizeof(unsigned));
+}
+
 /* It never fails, since UCX would then close the port for good. */
 INTERPOSED ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen_t *length_ptr,
                                           int *accept_fd)
@@ -101,6 +111,7 @@ INTERPOSED ucs_status_t ucs_socket_accept(int fd, struct sockaddr *addr, socklen
     if (admitted < 0 || getpeername(admitted, addr, length_ptr) < 0)
         return UCS_ERR_NO_PROGRESS;
     avoid_pacing(admitted);
+    limit_retries(admitted);
     *accept_fd = take_fd(&admitted);
     return UCS_OK;
 }
@@ -122,6 +133,7 @@ INTERPOSED ucs_status_t ucs_socket_connect(int fd, const struct sockaddr *dest_a
     }
     bind_to_source(fd);
     avoid_pacing(fd);
+    limit_retries(fd);
     return outbound_dial(fd, dest_addr) == 0 ? UCS_INPROGRESS : UCS_ERR_UNREACHABLE;
 }
 

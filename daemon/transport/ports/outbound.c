@@ -5,19 +5,24 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <uthash.h>
 
 #include "daemon/transport/ports/handshake.h"
 #include "daemon/transport/ports/interpose.h"
 #include "daemon/util/thread.h"
+#include "proto/base/clock.h"
 
 /* An acceptor hangs up on a stalled handshake, or when it has no room. So a dial is tried this many times. */
 #define HANG_UPS_MAX 8
+#define SYN_INTERVAL (400 * MILLISECOND)
 
 struct dial {
     int fd;
     UT_hash_handle hh;
     struct sockaddr_storage to;
+    int64_t began; /* when its last SYN was sent */
+    bool has_failed;
     bool connected; /* and so the handshake has begun */
     struct handshake handshake;
     unsigned hang_ups;
@@ -33,11 +38,13 @@ struct failure {
 
 static const struct identity *identity;
 static int watcher; /* the thread's epoll */
+static int retry_timer;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the rest, and for all I/O on a dial */
 static struct dial *dials;
 static struct failure failures[256]; /* the latest, in a ring */
 static size_t failure_count;
+static bool is_retry_due;
 
 static struct dial *find_dial(int fd)
 {
@@ -84,11 +91,21 @@ static void pass_to_ucx(struct dial *dial)
     dial_free(dial);
 }
 
+static void arm_retry_timer(void)
+{
+    if (!is_retry_due)
+        timerfd_settime(retry_timer, 0, &(struct itimerspec){.it_value = clock_timespec(SYN_INTERVAL / 4)},
+                        NULL);
+    is_retry_due = true;
+}
+
 /* Returns 0 or -errno. */
 static int start_connecting(struct dial *dial)
 {
     const struct sockaddr *to = (const struct sockaddr *)&dial->to;
     dial->connected = false;
+    dial->began = clock_now();
+    arm_retry_timer();
     return connect(dial->fd, to, socket_address_bytes(to)) == 0 || errno == EINPROGRESS ? 0 : -errno;
 }
 
@@ -106,6 +123,7 @@ static void fail_dial(struct dial *dial, const char *why)
     struct pollfd state = {.fd = dial->fd};
 
     note_failure(dial, why);
+    dial->has_failed = true;
     bool emptied = disconnect(dial);
     if (poll(&state, 1, 0) >= 0 && !(state.revents & POLLERR) && start_connecting(dial) == 0)
         emptied = disconnect(dial);
@@ -118,7 +136,7 @@ static void fail_dial(struct dial *dial, const char *why)
 
 static const char *explain(int error)
 {
-    return error == ECONNREFUSED ? "nothing listens there" : "the network does not reach it";
+    return error == ECONNREFUSED ? NOTHING_LISTENS : "the network does not reach it";
 }
 
 static void redial(struct dial *dial)
@@ -179,6 +197,23 @@ static void finish_connecting(struct dial *dial)
     }
 }
 
+/* The kernel would repeat a SYN after a second, and then at ever longer intervals. */
+static void repeat_syns(void)
+{
+    struct dial *dial, *next;
+
+    (void)!read(retry_timer, &(uint64_t){0}, sizeof(uint64_t));
+    is_retry_due = false;
+    HASH_ITER(hh, dials, dial, next) {
+        if (dial->connected || dial->has_failed)
+            continue;
+        arm_retry_timer();
+        if (clock_now() - dial->began >= SYN_INTERVAL &&
+            poll(&(struct pollfd){dial->fd, POLLOUT, 0}, 1, 0) == 0)
+            redial(dial);
+    }
+}
+
 static void *serve_dials(UNUSED void *context)
 {
     for (;;) {
@@ -188,7 +223,9 @@ static void *serve_dials(UNUSED void *context)
 
         pthread_mutex_lock(&lock);
         struct dial *dial = find_dial(event.data.fd);
-        if (dial && dial->connected)
+        if (event.data.fd == retry_timer)
+            repeat_syns();
+        else if (dial && dial->connected)
             continue_handshake(dial);
         else if (dial)
             finish_connecting(dial);
@@ -265,5 +302,10 @@ int outbound_start(const struct identity *self)
 {
     identity = self;
     watcher = epoll_create1(EPOLL_CLOEXEC);
-    return watcher < 0 ? -errno : thread_start_detached("colld-outbound", serve_dials);
+    retry_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (watcher < 0 || retry_timer < 0 ||
+        real_epoll_ctl(watcher, EPOLL_CTL_ADD, retry_timer,
+                       &(struct epoll_event){EPOLLIN, {.fd = retry_timer}}) < 0)
+        return -errno;
+    return thread_start_detached("colld-outbound", serve_dials);
 }

@@ -11,6 +11,8 @@
 #include "daemon/config/identity.h"
 #include "daemon/transport/host/address.h"
 
+#define NOTHING_LISTENS "nothing listens there"
+
 /* Starts the thread. Call it before the first dial. Borrows `self` until the process ends. Returns 0 or
  * -errno. */
 int outbound_start(const struct identity *self);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/transport/ports/outbound.h"
 #include "daemon/transport/ucp/worker_state.h"
 #include "daemon/util/descriptors.h"
 
@@ -72,7 +73,7 @@ const char *worker_explain(ucs_status_t status)
 {
     switch (status) {
     case UCS_ERR_NOT_CONNECTED:
-        return "nothing listens there";
+        return NOTHING_LISTENS;
     case UCS_ERR_ENDPOINT_TIMEOUT:
     case UCS_ERR_CONNECTION_RESET:
         return CONNECTION_CUT;
