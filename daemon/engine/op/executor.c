@@ -50,6 +50,13 @@ void exec_clear(struct sched_exec *exec)
     exec->capacity = 0;
 }
 
+void exec_close(struct sched_exec *exec)
+{
+    if (!exec_is_done(exec))
+        forget_remote_buffers(exec);
+    exec->unfinished = exec->exposed = 0;
+}
+
 static void release(struct task *task)
 {
     if (--task->waits == 0)

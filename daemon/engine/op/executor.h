@@ -45,6 +45,8 @@ void exec_clear(struct sched_exec *exec);
 /* Prepares the execution for one segment of the call that `exchange` opens. Borrows `schedule`. The execution
  * then accepts packets, even before this node's own data is ready. */
 void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_t exchange, uint32_t number);
+/* Ends the execution, finished or not. None of its transfers may be in flight. */
+void exec_close(struct sched_exec *exec);
 
 /* Handles a packet for the step that it matches, or drops it if there is none. Safe in a UCX callback. */
 void exec_receive(struct sched_exec *exec, struct link *from, const struct packet_header *header,

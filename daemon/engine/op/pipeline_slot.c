@@ -147,7 +147,7 @@ void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool
 {
     if (slot->buffer && slot->exec.exposed)
         staging_buffer_abandon(pool, TAKE(slot->buffer));
-    slot->exec.exposed = 0;
+    exec_close(&slot->exec);
     staging_buffer_give(pool, TAKE(slot->buffer));
     charge_release(&slot->charge);
 }
