@@ -3,9 +3,9 @@
 
 /* Descriptors and memfds must return exactly to their first counts. That takes until idle links have closed,
  * plus 500 ms during which their descriptors stay reserved. Memory need not return. The heap stays at its
- * peak of about 2 MiB. Outside it, the one data thread keeps up to 32 MiB of spare staging buffers, and UCX
- * keeps its buffer pools. */
-#define KEPT_HEAP_BYTES (4 * MIB)
+ * peak of about 2 MiB, plus up to 2 MiB for the history of the groups that have ended. Outside it, the one
+ * data thread keeps up to 32 MiB of spare staging buffers, and UCX keeps its buffer pools. */
+#define KEPT_HEAP_BYTES (4 * MIB + 2 * MIB)
 #define KEPT_MAPPED_BYTES (32 * MIB + 8 * MIB)
 
 /* A sanitizer holds on to what is freed. ASan looks for leaks itself, as the daemon exits. */
