@@ -55,7 +55,7 @@ test_a_summary_adds_up_a_job_that_has_ended() {
     start_nodes 2
     for _ in 1 2; do
         start_rank 0 0/2 burst=3000 barrier err
-        start_rank 1 1/2 burst=3000 delay=300 barrier err
+        start_rank 1 1/2 burst=3000 delay=1500 barrier err
         ends 0 "${pids[0]}"
         ends 0 "${pids[1]}"
         eventually answers jobs '.jobs == []'
