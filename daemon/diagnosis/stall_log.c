@@ -157,8 +157,8 @@ void stalls_watch(struct stalls *stalls)
     const int64_t stuck_after = stall_threshold(stalls->inquiries->status->runtime);
     if (stuck_after != stalls->planned_for)
         timer_set(stalls->timer, 0);
-    else if (stuck_after && !evtimer_pending(stalls->timer, NULL))
-        timer_set(stalls->timer, stuck_after);
+    else if (stuck_after)
+        timer_ensure(stalls->timer, stuck_after);
     stalls->planned_for = stuck_after;
 }
 

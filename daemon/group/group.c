@@ -152,6 +152,17 @@ const struct member *group_find_holder(const struct groups *groups, const struct
     return NULL;
 }
 
+bool group_node_set_daemon(Pb__GroupNode *group_node, uint64_t incarnation, const Pb__Worker *worker)
+{
+    Pb__Worker *copy = message_copy(&worker->base);
+    if (!copy)
+        return false;
+    message_free(group_node->worker);
+    group_node->worker = copy;
+    group_node->incarnation = incarnation;
+    return true;
+}
+
 bool group_is_active(const struct group *group)
 {
     for (uint32_t i = 0; i < group->member_count; i++)

@@ -30,8 +30,8 @@ struct groups {
     struct tombstones *tombstones; /* of the groups that ended most recently; see neighbours.h */
     uint32_t last_handle;
     struct event *repeat_timer; /* see recovery.h */
-    bool is_repeat_hastened;
-    unsigned idle_turns; /* that idle groups have asked for since that timer last fired */
+    bool is_repeat_hastened; /* that timer is set to the short interval */
+    unsigned idle_turns; /* how often idle groups have asked to send since that timer last fired */
     struct resume_stats resumes;
 };
 
@@ -52,7 +52,7 @@ struct neighbour {
     bool met; /* added after setup; gets heartbeats only when needed, see neighbours_monitor */
     bool ready;
     bool was_passed; /* this node has sent it the Formation */
-    bool has_missed; /* messages, which have yet to be sent again */
+    bool has_missed; /* it may have missed messages, which have not been sent again yet */
 };
 
 /* One of the group's nodes. */
@@ -92,7 +92,7 @@ struct group {
     uint64_t progress_seq; /* the runner's, at the last heartbeat */
     struct event *deadline; /* of the join that is due first */
     bool from_coordinator; /* the Formation came directly from the coordinator */
-    bool is_ready; /* all the neighbours have been */
+    bool is_ready; /* every neighbour has said that it has the group */
     bool announced; /* the neighbours have been told that this node is ready */
 
     Pb__Failure failure; /* `first_call` is UINT64_MAX while the group is healthy */
@@ -106,7 +106,7 @@ struct group {
         int64_t paused; /* when the resume that is under way began here, or 0 */
         enum resume_cause cause;
         const char *peer; /* the node that restarted, or whose link failed; NULL if not known */
-        struct position stuck_at; /* when a link last failed */
+        struct position stuck_at; /* the group's position when a link last failed */
         int64_t first_failure, last_failure; /* of links, at that position */
         Pb__Loss *loss; /* borrowed, while an ENDED that it causes is sent */
         bool repeats_formation; /* to the neighbours that are not ready */
@@ -151,6 +151,10 @@ static inline bool group_is_healthy(const struct group *group)
 {
     return group->failure.first_call == UINT64_MAX;
 }
+
+/* Makes a node of a Formation name another daemon, with a copy of `worker`. Returns false if out of memory,
+ * and then changes nothing. */
+bool group_node_set_daemon(Pb__GroupNode *group_node, uint64_t incarnation, const Pb__Worker *worker);
 
 /* Returns true if a member has posted a call that has not completed. */
 bool group_is_active(const struct group *group);

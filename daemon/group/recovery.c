@@ -22,8 +22,7 @@
 
 static void schedule_repeat(const struct groups *groups)
 {
-    if (!evtimer_pending(groups->repeat_timer, NULL))
-        timer_set(groups->repeat_timer, REPEAT_INTERVAL);
+    timer_ensure(groups->repeat_timer, REPEAT_INTERVAL);
 }
 
 static void hasten_repeat(struct groups *groups)
@@ -93,18 +92,16 @@ static void apply_move(struct group *group, const Pb__Move *move)
         return;
 
     Pb__GroupNode *group_node = group->record->formed->group_nodes[move->group_node];
-    Pb__Worker *worker = move->worker->n_rails ? message_copy(&move->worker->base) : NULL;
-    if (!worker)
+    const bool has_restarted = group_node->incarnation != move->incarnation;
+    if (!move->worker->n_rails || !group_node_set_daemon(group_node, move->incarnation, move->worker))
         return;
-    /* Its links failed only because it restarted, and it reports any crash itself. */
-    if (group_node->incarnation != move->incarnation &&
+
+    /* The links to that node failed only because it restarted. If it crashed, it reports that itself. */
+    if (has_restarted &&
         (group->recovery.cause == RESUME_CAUSE_LINK || group->recovery.cause == RESUME_CAUSE_PEER)) {
         group->recovery.cause = RESUME_CAUSE_PEER;
         group->recovery.peer = group_node->node;
     }
-    message_free(group_node->worker);
-    group_node->worker = worker;
-    group_node->incarnation = move->incarnation;
 }
 
 static void start_runner(void *context, const Pb__Resume *start)
@@ -254,7 +251,7 @@ void recovery_take_message(struct groups *groups, uint32_t node, const Pb__Resum
     recovery_review(group);
 }
 
-/* Until the neighbour says that it has the group. */
+/* Sends the Formation again, and keeps doing so until the neighbour says that it has the group. */
 static void repeat_formation(struct group *group, struct neighbour *neighbour)
 {
     if (neighbour->ready)
@@ -288,13 +285,14 @@ void recovery_find_node(struct groups *groups, uint32_t node)
         struct neighbour *neighbour = group_neighbour(group, node);
         if (!neighbour)
             continue;
-        /* The data links did not fail alone. */
+        /* The control link failed too, so keeps_failing must not count this outage. */
         group->recovery.last_failure = 0;
         update_neighbour(group, neighbour);
     }
 }
 
-/* A node that has finished in order reports no failure of its own, since the others may have finished too. */
+/* If this node has completed all calls and its ranks have left, it reports no failure. The other nodes may
+ * have completed theirs too. */
 static void lose_group_node(struct group *group, uint32_t group_node, const char *why)
 {
     if (!has_finished(group) || !group->failure.orderly)

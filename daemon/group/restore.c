@@ -26,15 +26,9 @@ static bool is_valid_record(const Pb__SavedGroup *saved)
 /* Replaces the previous daemon's worker and incarnation in the Formation with this one's. */
 static bool update_own_node(const struct groups *groups, const Pb__SavedGroup *saved)
 {
-    Pb__GroupNode *own = saved->record->formed->group_nodes[saved->group_node];
-    Pb__Worker *copy = message_copy(
-        &engine_worker_message(engine_pool_engine(&groups->runtime->engine_pool, saved->doorbell))->base);
-    if (!copy)
-        return false;
-    message_free(own->worker);
-    own->worker = copy;
-    own->incarnation = groups->runtime->node_table->incarnation;
-    return true;
+    const struct engine *engine = engine_pool_engine(&groups->runtime->engine_pool, saved->doorbell);
+    return group_node_set_daemon(saved->record->formed->group_nodes[saved->group_node],
+                                 groups->runtime->node_table->incarnation, engine_worker_message(engine));
 }
 
 static void attach_members(struct group *group, const struct clients *clients, Pb__SavedGroup *saved)

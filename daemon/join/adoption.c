@@ -65,12 +65,7 @@ enum adoption formation_adopt(struct joins *joins, Pb__Formation *formation, uin
     if (!replace_tickets(joins, formation, own, join))
         return ADOPTION_DEFERRED;
 
-    Pb__Worker *worker =
-        message_copy(&engine_worker_message(runtime->engine_pool.engines[join ? join->worker : 0])->base);
-    if (!worker)
-        return ADOPTION_DEFERRED;
-    message_free(own->worker);
-    own->worker = worker;
-    own->incarnation = runtime->node_table->incarnation;
-    return ADOPTION_DONE;
+    const Pb__Worker *worker = engine_worker_message(runtime->engine_pool.engines[join ? join->worker : 0]);
+    return group_node_set_daemon(own, runtime->node_table->incarnation, worker) ? ADOPTION_DONE
+                                                                                : ADOPTION_DEFERRED;
 }

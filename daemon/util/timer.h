@@ -12,6 +12,13 @@ static inline int timer_set(struct event *timer, int64_t span)
     return evtimer_add(timer, &when);
 }
 
+/* Arms the timer likewise, unless it is armed already. */
+static inline void timer_ensure(struct event *timer, int64_t span)
+{
+    if (!evtimer_pending(timer, NULL))
+        timer_set(timer, span);
+}
+
 /* Frees a timer or any other event. Unlike event_free, it accepts NULL. */
 static inline void event_destroy(struct event *event)
 {

@@ -23,7 +23,7 @@ struct peer {
     const char *first_error; /* of the link that was up */
     bool has_connected; /* ever */
     bool is_lost; /* until a link comes up */
-    bool has_missed; /* notices; until the owner has been told that it was found */
+    bool has_missed; /* it may have missed notices; cleared when it is reported found */
     unsigned holders, watchers; /* each watcher is a holder too */
     struct liveness liveness;
     bool suspect; /* its link has been silent for SUSPECT_AFTER; this counts as a watcher */
@@ -91,8 +91,10 @@ static void on_cut_off(void *context, uint32_t node, const char *why, int64_t un
         note_lost(peers, node, why, until);
     else if (!peers->expects_restarts && !was_up && strcmp(why, NOTHING_LISTENS) == 0)
         note_lost(peers, node, peer->first_error, NEVER);
-    else if (was_up || !evtimer_pending(peers->redial, NULL))
-        timer_set(peers->redial, was_up ? 0 : REDIAL_INTERVAL);
+    else if (was_up)
+        timer_set(peers->redial, 0);
+    else
+        timer_ensure(peers->redial, REDIAL_INTERVAL);
 }
 
 static void on_redial(UNUSED int fd, UNUSED short what, void *context)
@@ -300,8 +302,8 @@ void peers_hold(struct peers *peers, uint32_t node)
         return;
     if (peers->all[node].holders++ == 0)
         peers->all[node].liveness.silent_beats = 0;
-    if (peers->all[node].state == PEER_UNREACHABLE && !evtimer_pending(peers->redial, NULL))
-        timer_set(peers->redial, REDIAL_INTERVAL);
+    if (peers->all[node].state == PEER_UNREACHABLE)
+        timer_ensure(peers->redial, REDIAL_INTERVAL);
     if (peers->holders++ == 0)
         event_add(peers->beat, &peers->timing.beat);
 }

@@ -79,7 +79,6 @@ void probe_beat(UNUSED int fd, UNUSED short what, void *context)
 {
     struct rails *rails = context;
 
-    rails->beats++;
     rails->owner.beating(rails->owner.context);
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next) {

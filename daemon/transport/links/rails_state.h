@@ -22,7 +22,6 @@ struct rails {
     struct link *owing; /* held until their acknowledgements are sent */
     struct event *beat;
     struct beat_timing timing;
-    unsigned beats;
     struct event *report_due;
     bool carried; /* since the last reports */
 };
