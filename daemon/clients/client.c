@@ -249,7 +249,8 @@ int client_new_internal(struct clients *clients, int fd, Pb__Tuning **tuning)
     return r;
 }
 
-/* The socket comes last. After a crash in between, the client then finds it closed, and connects again. */
+/* The socket is stored last. If the daemon crashes before that, the client finds it closed and connects
+ * again. */
 void client_save(struct client *client, uint32_t worker, int doorbell)
 {
     if (client->credentials.uid != UID_INTERNAL)

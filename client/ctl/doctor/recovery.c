@@ -3,7 +3,7 @@
 
 #include "client/ctl/doctor/checks.h"
 
-/* An older fault has been seen to, or has not come back. */
+/* Only a fault in the last day is a warning. */
 #define RECENT_SECONDS (UINT64_C(24) * 60 * 60)
 
 static void check_resumes(struct results *results, const Pb__ResumeCount *resumes)

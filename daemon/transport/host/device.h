@@ -22,8 +22,8 @@ struct devices {
 };
 
 /* Fills in a device for each rail, from colld.conf and UCX_NET_DEVICES. Logs the result or the error.
- * With `has_jobs`, which an error would cost, all but one of the devices may be missing. Returns 0 or -errno.
- */
+ * An error would fail any running jobs, so with `has_jobs` it is enough that one device exists. Returns 0 or
+ * -errno. */
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity,
                  bool has_jobs);
 
