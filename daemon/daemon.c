@@ -20,13 +20,12 @@
 #include "daemon/join/formation.h"
 #include "daemon/join/local_join.h"
 #include "daemon/join/shrink.h"
+#include "daemon/network.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
 #include "daemon/status/exporter.h"
 #include "daemon/status/user_stats.h"
-#include "daemon/transport/host/ucx.h"
 #include "daemon/transport/ports/interpose.h"
-#include "daemon/transport/ucp/worker.h"
 #include "daemon/tune/agent.h"
 #include "daemon/tune/leader.h"
 #include "daemon/util/async_close.h"
@@ -228,32 +227,6 @@ static void on_signal(int fd, UNUSED short what, void *context)
         handover_exit(daemon);
 }
 
-static int prepare_network(struct daemon *daemon)
-{
-    const struct node_table *table = daemon->runtime.node_table;
-    const struct config *config = table->config;
-
-    int r = devices_find(&daemon->runtime.devices, config, &table->self,
-                         store_has_inherited(daemon->runtime.store, FD_BUNDLE_GROUP));
-    if (r == 0)
-        r = interpose_start(&table->self, &daemon->runtime.devices);
-    if (r < 0)
-        return r;
-    ucx_configure(config, &table->self, daemon->runtime.devices.rdma);
-
-    /* Each data worker's listener, and each data or service worker's own TCP port. */
-    const unsigned needed = 2 * config->workers + 1;
-    for (uint32_t rail = 0; rail < daemon->runtime.devices.count && r == 0 && config->data_port_low; rail++) {
-        struct address address = daemon->runtime.devices.each[rail].address;
-        address.port = config->data_port_low;
-        r = worker_find_ports(&address, config->data_port_high, needed);
-        if (r < 0)
-            log_error("fewer than %u of the data_ports %u-%u are free on %s: %s", needed,
-                      config->data_port_low, config->data_port_high, address.host, strerror(-r));
-    }
-    return r ?: worker_check_ucx(&daemon->runtime.devices.own);
-}
-
 static int daemon_start(struct daemon *daemon, const char *socket_path)
 {
     struct runtime *runtime = &daemon->runtime;
@@ -283,14 +256,15 @@ static int daemon_start(struct daemon *daemon, const char *socket_path)
     if (r == 0)
         r = listener_new(&daemon->clients, socket_path, &daemon->listener);
     if (r == 0 && node_table_is_cluster(table))
-        r = prepare_network(daemon);
+        r = network_prepare(runtime);
     if (r == 0)
         r = peers_new(table, &runtime->devices, runtime->base, &peers_owner, store_is_open(runtime->store),
                       &runtime->peers);
     if (r == 0)
-        r = engine_pool_start(&runtime->engine_pool, table, &runtime->devices, runtime->base, &engine_owner);
+        r = engine_pool_start(&runtime->engine_pool, table, &runtime->devices, &runtime->rdma_ports,
+                              runtime->base, &engine_owner);
     if (r == 0 && node_table_is_cluster(table))
-        r = interpose_serve_ports();
+        r = network_settle_rdma(runtime) ?: interpose_serve_ports();
     if (r == 0)
         r = watchdog_new(daemon, &daemon->watchdog);
     daemon->status.user_stats = calloc(1, sizeof(struct user_stats));

@@ -36,7 +36,7 @@ struct firewall {
     uid_t user;
     struct address *nodes; /* with their service ports; the host is empty if the lookup has failed */
     bool admits_any_host;
-    struct subnet subnets[RAILS_MAX];
+    struct subnet subnets[DEVICES_MAX];
     uint32_t subnet_count;
     char data_ports[sizeof("65535-65535")];
 };

@@ -15,6 +15,7 @@ collctl = executable(
   'doctor/doctor.c',
   'doctor/host.c',
   'doctor/peers.c',
+  'doctor/rdma.c',
   'doctor/recovery.c',
   'doctor/results.c',
   'doctor/security.c',

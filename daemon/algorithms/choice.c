@@ -120,6 +120,7 @@ static struct choice with_radix(const struct selection *selection, const struct 
         .depth = set->depth ? set->depth : DEPTH_MIN_MODELLED,
         .segment_bytes = set->segment ? set->segment : SEGMENT_BYTES_MIN,
         .rendezvous_bytes = set->rendezvous ? set->rendezvous : model_rendezvous(selection->tuning),
+        .rendezvous_needs_rdma = !set->rendezvous && selection->tuning->rdma,
     };
     if (algorithm->traits & TRAIT_PADS_ALL)
         choice.padded_max = UINT64_MAX;

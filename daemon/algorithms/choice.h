@@ -29,6 +29,7 @@ struct choice {
     uint32_t radix, window, depth;
     uint64_t segment_bytes;
     uint64_t rendezvous_bytes; /* messages of this size or more use the rendezvous protocol */
+    bool rendezvous_needs_rdma; /* they do so only on RDMA links */
     uint64_t padded_max; /* alltoall: the most that a block of one segment is padded to */
     double seconds; /* the predicted time of the daemons' work */
     const char *rule; /* the rule that named the algorithm, or NULL if the model chose it */

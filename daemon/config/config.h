@@ -12,7 +12,7 @@
 
 #define CONFIG_DEFAULT_PATH "/etc/colld/colld.conf"
 #define CONFIG_ERROR_BYTES 512
-#define RAILS_MAX 4
+#define DEVICES_MAX 4
 #define NODES_MAX 16384
 #define NODE_NAME_BYTES 128 /* including the terminator */
 #define RULE_NAME_BYTES 64 /* including the terminator; also bounds a user's name */
@@ -28,6 +28,20 @@ enum pinning {
     PIN_NO,
     PIN_AUTO,
     PIN_LISTED,
+};
+
+enum rdma_mode {
+    RDMA_AUTO,
+    RDMA_YES,
+    RDMA_NO,
+};
+
+/* The keys of [tuning] that may be "auto". */
+enum auto_figure {
+    AUTO_LATENCY = 1,
+    AUTO_OVERHEAD = 2,
+    AUTO_BANDWIDTH = 4,
+    AUTO_RENDEZVOUS_BANDWIDTH = 8,
 };
 
 /* The value of `memory` that stands for "auto". */
@@ -68,15 +82,17 @@ struct config {
     char *nodes_file; /* the absolute path that `nodes` was read from, or NULL */
     uint16_t port;
     uint16_t data_port_low, data_port_high; /* both 0 for "any" */
-    char devices[RAILS_MAX][IF_NAMESIZE];
+    char devices[DEVICES_MAX][IF_NAMESIZE];
     uint32_t device_count; /* 0 means use the device that has this node's address */
+    enum rdma_mode rdma;
     char *key_file;
     int64_t peer_timeout; /* nanoseconds */
     bool preconnect;
     int64_t idle_timeout; /* nanoseconds; 0 for never */
 
     /* [tuning], and each [rule NAME] */
-    Pb__Tuning tuning;
+    Pb__Tuning tuning; /* a figure that is "auto" has its value for TCP; see daemon/runtime/tuning.h */
+    unsigned auto_figures;
 
     /* [limits], and each [user NAME]. Read them with config_user_limits, which resolves "auto". */
     struct user_limits limits;

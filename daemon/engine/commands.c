@@ -2,6 +2,7 @@
 #include <utlist.h>
 
 #include "daemon/engine/state.h"
+#include "proto/socket/channel.h"
 
 static void report_added(void *context, void *handle)
 {
@@ -69,13 +70,13 @@ static void report_route_failure(const struct runner *runner, struct route_failu
 void report_link_failure(void *context, const struct link *link, const char *why)
 {
     const struct engine *engine = context;
-    const uint32_t rail = rails_rail_of(engine->rails, link);
 
     for (struct runner *runner = engine->by_handle; runner; runner = runner->by_handle.next) {
         for (uint32_t node = 0; node < runner->net.size && !runner->net.route_failed; node++) {
             runner->net.route_failed = route_note_failure(&runner->net.peers[node].route, link);
             if (runner->net.route_failed)
-                report_route_failure(runner, (struct route_failure){.group_node = node, .rail = rail}, why);
+                report_route_failure(runner, (struct route_failure){.group_node = node, .rail = link->rail},
+                                     why);
         }
     }
 }
@@ -271,35 +272,28 @@ void engine_remove(struct engine *engine, uint32_t handle)
 }
 
 struct preconnection {
-    uint32_t node, worker, rails;
+    uint32_t node;
     uint64_t incarnation;
-    struct address addresses[RAILS_MAX];
+    Pb__Worker *worker; /* owned */
 };
 
 /* Opens a route and closes it again. Its links stay connected, as they do after a group has used them. */
 static void preconnect(void *engine, void *arg)
 {
     const struct preconnection *request = arg;
-    Pb__Address addresses[RAILS_MAX], *list[RAILS_MAX];
-    Pb__Worker worker = PB__WORKER__INIT;
     struct route route = {0};
 
-    worker.index = request->worker;
-    for (worker.rails = list; worker.n_rails < request->rails; worker.n_rails++) {
-        addresses[worker.n_rails] = address_to_message(&request->addresses[worker.n_rails]);
-        list[worker.n_rails] = &addresses[worker.n_rails];
-    }
-    route_open(&route, ((struct engine *)engine)->rails, request->node, request->incarnation, &worker);
+    route_open(&route, ((struct engine *)engine)->rails, request->node, request->incarnation,
+               request->worker);
     route_close(&route);
+    message_free(request->worker);
 }
 
 void engine_preconnect(struct engine *engine, uint32_t node, uint64_t incarnation, const Pb__Worker *worker)
 {
-    struct preconnection request = {node, worker->index, (uint32_t)MIN(worker->n_rails, RAILS_MAX),
-                                    .incarnation = incarnation};
-    for (uint32_t rail = 0; rail < request.rails; rail++)
-        request.addresses[rail] = address_from_message(worker->rails[rail]);
-    workqueue_post(engine->inbox, preconnect, &request, sizeof(request));
+    const struct preconnection request = {node, incarnation, message_copy(&worker->base)};
+    if (request.worker)
+        workqueue_post(engine->inbox, preconnect, &request, sizeof(request));
 }
 
 static void drop_node(void *engine, void *node)

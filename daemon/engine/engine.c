@@ -315,10 +315,11 @@ int engine_new(const struct node_table *node_table, const struct engine_place *w
         r = workqueue_new(main_base, &engine->owner, &engine->outbox);
     if (r == 0)
         r = rails_new(
-            node_table, where->devices, where->index, engine->base,
+            node_table, where->devices, where->ports, where->index, engine->base,
             &(struct rails_owner){engine, on_packet, report_link_failure, report_link_change, on_beat},
             &engine->rails);
-    engine->pool.rails = engine->rails;
+    if (r == 0)
+        r = staging_buffer_pool_open(&engine->pool, engine->base, rails_message(engine->rails)->n_rdma_rails);
     if (r == 0)
         r = start_thread(engine, where);
     if (r == 0)

@@ -45,6 +45,7 @@ struct engine_place {
     uint32_t index;
     int cpu; /* -1 for any */
     const struct devices *devices; /* none without a cluster */
+    struct rdma_ports *ports; /* see rails_new */
 };
 
 /* Starts a data thread. Copies `owner`, whose callbacks run on `main_base`. Returns 0 or a negative errno. */

@@ -301,8 +301,8 @@ void failure_interrupt(struct group *group, const char *what)
 void failure_lose_route(struct group *group, uint32_t group_node, uint32_t rail, const char *why)
 {
     const struct devices *devices = &group->runtime->devices;
-    const char *device = devices->each[rail].name;
-    char link[IF_NAMESIZE + 40];
+    const char *device = runtime_rail_name(group->runtime, rail);
+    char link[RDMA_NAME_BYTES + 40];
     snprintf(link, sizeof(link), "the data link to that node over %s", device);
 
     /* A peer that dies or drops this node also closes the links on healthy rails, so a closed connection

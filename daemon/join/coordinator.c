@@ -7,6 +7,7 @@
 #include "daemon/join/join_table.h"
 #include "daemon/join/shrink.h"
 #include "daemon/join/survivor_query.h"
+#include "daemon/runtime/tuning.h"
 #include "proto/base/limit.h"
 
 #define SHRINK_SPENT_TIME (100 * MILLISECOND)
@@ -161,7 +162,9 @@ static void form(struct joins *joins, struct join_table *table)
     if (formation_buffer_fill(&buffer, table) < 0)
         return refuse_for_no_memory(joins, table);
 
-    buffer.formation.tuning = (Pb__Tuning *)&joins->runtime->node_table->config->tuning;
+    Pb__Tuning tuning = tuning_for_nodes(joins->runtime->node_table->config, buffer.formation.group_nodes,
+                                         buffer.formation.n_group_nodes);
+    buffer.formation.tuning = &tuning;
     send_formation(joins, &buffer.formation, 0);
     if (table->survivor_query)
         tell_survivors(joins, table->survivor_query, &buffer.formation);

@@ -18,6 +18,7 @@ struct region {
     int fd;
     void *base;
     size_t bytes;
+    struct memory memory; /* once it is mapped */
     struct charge count_charge, memory_charge;
 };
 
@@ -32,6 +33,7 @@ void region_put(struct region *region)
 {
     if (!region || --region->references > 0)
         return;
+    memory_unregister(&region->memory);
     if (region->base)
         munmap(region->base, region->bytes);
     /* The last close frees the pages. For gigabytes, that takes long enough for peers to time out. */
@@ -41,6 +43,11 @@ void region_put(struct region *region)
     free(region);
 }
 DEFINE_CLEANUP(struct region *, region_put)
+
+struct memory *region_memory(struct region *region)
+{
+    return &region->memory;
+}
 
 struct regions *regions_new(struct account *account)
 {
@@ -123,6 +130,7 @@ int regions_add(struct regions *regions, uint32_t id, int *fd, enum resource *la
     if (r < 0)
         return r;
 
+    region->memory = memory_in_parts(region->base, size);
     struct region *added = TAKE(region);
     pthread_mutex_lock(&regions->lock);
     DL_APPEND(regions->list, added);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/resource/account.h"
+#include "daemon/transport/links/memory.h"
 #include "proto/shm/layout.h"
 
 #define REGIONS_MAX 1024 /* per client */
@@ -41,5 +42,8 @@ void regions_measure(struct regions *regions, uint32_t *count, uint64_t *bytes);
  * sets `*held` to a reference that the caller drops with region_put. Any thread may call it. */
 uint8_t *regions_resolve(struct regions *regions, place where, size_t bytes, struct region **held);
 
-/* Drops a reference. The last one unmaps the region and refunds its charges. Accepts NULL. */
+/* Returns the region's mapping, for transfers. It is valid while the caller holds a reference. */
+struct memory *region_memory(struct region *region);
+
+/* Drops a reference. The last one unregisters and unmaps the region and refunds its charges. Accepts NULL. */
 void region_put(struct region *region);

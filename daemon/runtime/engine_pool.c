@@ -4,14 +4,15 @@
 #include "daemon/runtime/placement.h"
 
 int engine_pool_start(struct engine_pool *pool, const struct node_table *node_table,
-                      const struct devices *devices, struct event_base *base,
+                      const struct devices *devices, struct rdma_ports *ports, struct event_base *base,
                       const struct engine_owner *owner)
 {
     int cpus[WORKERS_MAX];
-    int r = placement_choose(node_table->config, devices->count ? devices->each[0].name : NULL, cpus);
+    const char *device = rdma_port_is_usable(&ports->each[0]) ? ports->each[0].name : devices->each[0].name;
+    int r = placement_choose(node_table->config, devices->count ? device : NULL, cpus);
 
     while (r == 0 && pool->count < node_table->config->workers) {
-        const struct engine_place where = {pool->count, cpus[pool->count], devices};
+        const struct engine_place where = {pool->count, cpus[pool->count], devices, ports};
         r = engine_new(node_table, &where, base, owner, &pool->engines[pool->count]);
         pool->count += r == 0;
     }

@@ -14,7 +14,7 @@ struct engine_pool {
 /* Starts the configured number of data threads in a zeroed pool. Logs placement errors. Returns 0 or a
  * negative errno. Call engine_pool_stop even after a failure. */
 int engine_pool_start(struct engine_pool *pool, const struct node_table *node_table,
-                      const struct devices *devices, struct event_base *base,
+                      const struct devices *devices, struct rdma_ports *ports, struct event_base *base,
                       const struct engine_owner *owner);
 /* Stops and frees the threads. Accepts a zeroed or partly started pool. */
 void engine_pool_stop(struct engine_pool *pool);

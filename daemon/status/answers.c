@@ -7,6 +7,7 @@
 #include "daemon/algorithms/model.h"
 #include "daemon/join/local_join.h"
 #include "daemon/resource/region.h"
+#include "daemon/runtime/tuning.h"
 #include "daemon/transport/host/ucx.h"
 #include "daemon/transport/host/versions.h"
 #include "daemon/util/state_file.h"
@@ -99,7 +100,8 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
     if (!rows || !infos || !links)
         return client_refuse_for_memory(client, request->id);
 
-    const uint64_t rendezvous = model_rendezvous(&table->config->tuning);
+    const Pb__Tuning tuning = tuning_for_own_kind(status->runtime);
+    const uint64_t rendezvous = model_rendezvous(&tuning);
     Pb__PeerList list = PB__PEER_LIST__INIT;
     list.peers = infos;
     list.stripe_bytes = STRIPE_BYTES_MIN;
@@ -109,7 +111,7 @@ void answer_peers(struct status *status, struct client *client, const Pb__Reques
             continue;
         Pb__PeerInfo *info = infos[list.n_peers++] = describe_peer(status, node, &rows[node]);
         info->links = links + listed;
-        info->n_links = link_stats_list(&status->link_stats, &status->runtime->devices, node, info->links);
+        link_stats_describe(&status->link_stats, status->runtime, node, info);
         listed += (uint32_t)info->n_links;
     }
 

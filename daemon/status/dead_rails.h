@@ -8,6 +8,7 @@
 struct dead_rail {
     struct dead_rail *next;
     uint32_t node, rail;
+    uint64_t incarnation; /* of that node's daemon */
     const char *why;
     int64_t since;
 };

@@ -38,8 +38,6 @@ static Pb__DeviceInfo describe_device(const struct device *device, const struct 
     Pb__DeviceInfo info = PB__DEVICE_INFO__INIT;
     info.name = (char *)device->name;
     info.address = (char *)device->address.host;
-    info.ucx_names = (char *)device->ucx_names;
-    info.rdma = device->rdma;
     info.up = is_up(device, all);
     return info;
 }
@@ -87,11 +85,31 @@ static void list_unlisted_callers(const struct node_table *table, struct caller_
     }
 }
 
+struct port_list {
+    Pb__RdmaPortInfo messages[DEVICES_MAX], *listed[DEVICES_MAX];
+};
+
+static void list_rdma_ports(const struct rdma_ports *ports, struct port_list *list, Pb__Health *health)
+{
+    health->no_rdma = (char *)ports->why_none;
+    health->unselected_port = (char *)ports->unselected;
+    health->refused_registrations = memory_pinning_stats().refusals;
+    health->rdma_ports = list->listed;
+    for (const struct rdma_port *port = ports->each; port < ports->each + DEVICES_MAX; port++) {
+        if (!*port->name)
+            continue;
+        Pb__RdmaPortInfo *info = &list->messages[health->n_rdma_ports];
+        *info = (Pb__RdmaPortInfo){PB_BASE(rdma_port_info), .name = (char *)port->name,
+                                   .error = (char *)port->error, .active = rdma_port_is_active(port->name)};
+        list->listed[health->n_rdma_ports++] = info;
+    }
+}
+
 static void list_dead_rails(const struct status *status, Pb__Health *health)
 {
     for (const struct dead_rail *dead = status->dead_rails; dead; dead = dead->next)
         *health->dead_rails[health->n_dead_rails++] = (Pb__DeadRail){
-            PB_BASE(dead_rail), .device = (char *)status->runtime->devices.each[dead->rail].name,
+            PB_BASE(dead_rail), .device = (char *)runtime_rail_name(status->runtime, dead->rail),
             .node = (char *)node_table_name(status->runtime->node_table, dead->node),
             .error = (char *)dead->why, .seconds_ago = seconds_since(dead->since)};
 }
@@ -144,7 +162,6 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     health.uid = geteuid();
     health.files = count_files();
     health.files_limit = limit_get(RLIMIT_NOFILE);
-    health.locked_limit = limit_get(RLIMIT_MEMLOCK);
     health.metrics_error = (char *)exporter_error(status->exporter);
     health.uses = uses;
     list_uses(client, &health);
@@ -154,6 +171,8 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     list_resumes(&status->groups->resumes, &health);
     health.replaced_executable = (char *)(staleness_replaced_executable() ?: "");
 
+    struct port_list ports;
+    list_rdma_ports(&status->runtime->rdma_ports, &ports, &health);
     struct caller_list callers;
     list_unlisted_callers(status->runtime->node_table, &callers, &health);
 
@@ -162,7 +181,7 @@ void answer_health(struct status *status, struct client *client, const Pb__Reque
     if (client_may_see(client, geteuid()))
         health.pending = find_pending_changes(status->runtime->node_table->config, &pending);
 
-    Pb__DeviceInfo devices[RAILS_MAX], *listed[RAILS_MAX];
+    Pb__DeviceInfo devices[DEVICES_MAX], *listed[RAILS_MAX];
     health.devices = listed;
     for (uint32_t rail = 0; rail < status->runtime->devices.count; rail++) {
         devices[rail] = describe_device(&status->runtime->devices.each[rail], interfaces);

@@ -57,40 +57,56 @@ void link_stats_clear(struct link_stats *stats)
         free(link);
 }
 
-/* Returns a link's percentage of its route's bandwidth. If no rail has been measured, all get equal
- * shares. `first` is the first link to the same node. */
+/* In these two, `first` is the first link to the same node. */
+static bool stands_by(const struct reported_link *first, const struct link_report *own)
+{
+    for (const struct reported_link *link = first; link && link->report.key.node == own->key.node;
+         link = link->next)
+        if (share_a_route(&link->report, own) && rail_is_rdma(link->report.rail) && !rail_is_rdma(own->rail))
+            return true;
+    return false;
+}
+
+/* Returns a link's percentage of the bandwidth of its route's links of the same kind. If none has been
+ * measured, all get equal shares. */
 static uint32_t weight_of(const struct reported_link *first, const struct link_report *own)
 {
     uint64_t total = 0, rails = 0;
     for (const struct reported_link *link = first; link && link->report.key.node == own->key.node;
          link = link->next) {
-        total += share_a_route(&link->report, own) ? link->report.bandwidth : 0;
-        rails += share_a_route(&link->report, own);
+        if (share_a_route(&link->report, own) && rail_is_rdma(link->report.rail) == rail_is_rdma(own->rail)) {
+            total += link->report.bandwidth;
+            rails++;
+        }
     }
     return (uint32_t)(total ? (100 * own->bandwidth + total / 2) / total : 100 / MAX(rails, 1));
 }
 
-size_t link_stats_list(struct link_stats *stats, const struct devices *devices, uint32_t node,
-                       Pb__LinkInfo **list)
+void link_stats_describe(struct link_stats *stats, const struct runtime *runtime, uint32_t node,
+                         Pb__PeerInfo *peer)
 {
     struct reported_link *first;
-    size_t count = 0;
+    bool uses_tcp = false, uses_rdma = false;
     DL_SEARCH_SCALAR(stats->links, first, report.key.node, node);
 
     for (struct reported_link *link = first; link && link->report.key.node == node; link = link->next) {
         const struct link_report *report = &link->report;
+        const bool is_standby = stands_by(first, report);
         address_print(report->address.host, report->address.port, link->address, sizeof(link->address));
 
-        Pb__LinkInfo *info = list[count++] = &link->info;
+        Pb__LinkInfo *info = peer->links[peer->n_links++] = &link->info;
         *info = (Pb__LinkInfo)PB__LINK_INFO__INIT;
         info->worker = report->worker;
         info->peer_worker = report->key.worker;
-        info->device = (char *)devices->each[report->rail].name;
+        info->device = (char *)runtime_rail_name(runtime, report->rail);
         info->address = link->address;
         info->transports = link->report.transports;
+        info->role = is_standby ? "standby" : "active";
         info->bandwidth = report->bandwidth;
-        info->weight = weight_of(first, report);
+        info->weight = is_standby ? 0 : weight_of(first, report);
         info->sent_bytes = report->sent;
+        uses_rdma |= rail_is_rdma(report->rail);
+        uses_tcp |= !rail_is_rdma(report->rail) && !is_standby;
     }
-    return count;
+    peer->data = uses_rdma ? uses_tcp ? "mixed" : "rdma" : uses_tcp ? "tcp" : "";
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "control.pb-c.h"
-#include "daemon/transport/links/rails.h"
+#include "daemon/runtime/runtime.h"
 
 /* Zero-initialize it. */
 struct link_stats {
@@ -20,7 +20,7 @@ bool link_stats_has_other_rail(const struct link_stats *stats, const struct link
 /* Frees all links. The structure must not be used afterwards. */
 void link_stats_clear(struct link_stats *stats);
 
-/* Fills `list` with the links to `node`, and returns their number. `list` must have room for all of them.
- * The entries are valid until `stats` next changes. */
-size_t link_stats_list(struct link_stats *stats, const struct devices *devices, uint32_t node,
-                       Pb__LinkInfo **list);
+/* Fills in the `links` and `data` of a node's `peer`. `links` must have room for all of them. The entries are
+ * valid until `stats` next changes. */
+void link_stats_describe(struct link_stats *stats, const struct runtime *runtime, uint32_t node,
+                         Pb__PeerInfo *peer);

@@ -164,7 +164,6 @@ static void expose_daemon(struct exposition *out, const struct status *status)
 static void expose_recovery(struct exposition *out, const struct status *status)
 {
     const struct resume_stats *resumes = &status->groups->resumes;
-    const struct devices *devices = &status->runtime->devices;
     uint32_t unreached[RAILS_MAX] = {0};
 
     expose_family(out, "colld_resumes_total", "counter",
@@ -179,8 +178,25 @@ static void expose_recovery(struct exposition *out, const struct status *status)
         unreached[dead->rail]++;
     expose_family(out, "colld_dead_rails", "gauge",
                   "Nodes that a device does not reach, although another does.");
-    for (uint32_t rail = 0; rail < devices->count; rail++)
-        expose(out, LABELS("device", devices->each[rail].name), unreached[rail]);
+    for (uint32_t rail = 0; rail < RAILS_MAX; rail++)
+        if (*runtime_rail_name(status->runtime, rail))
+            expose(out, LABELS("device", runtime_rail_name(status->runtime, rail)), unreached[rail]);
+}
+
+static void expose_rdma(struct exposition *out, const struct rdma_ports *ports)
+{
+    const struct pinning_stats pinning = memory_pinning_stats();
+
+    expose_family(out, "colld_rdma_ports", "gauge", "RDMA ports that the daemon has opened.");
+    expose(out, NULL, rdma_ports_count(ports));
+    expose_family(out, "colld_rdma_registered_bytes", "gauge", "Memory that is registered for jobs.");
+    expose(out, NULL, (double)pinning.bytes);
+    expose_family(out, "colld_rdma_registrations_total", "counter",
+                  "Times that memory has been registered for jobs.");
+    expose(out, NULL, (double)pinning.registrations);
+    expose_family(out, "colld_rdma_refused_registrations_total", "counter",
+                  "Times that data was copied, since its memory could not be registered.");
+    expose(out, NULL, (double)pinning.refusals);
 }
 
 /* Returns the metrics that `asker` may see, or all if it is NULL. Also fills `json`, unless that is NULL. */
@@ -195,6 +211,7 @@ static char *render(struct status *status, const struct client *asker, json_t *j
 
     expose_daemon(&out, status);
     expose_recovery(&out, status);
+    expose_rdma(&out, &status->runtime->rdma_ports);
     for (size_t i = 0; i < LENGTH(families); i++)
         expose_family_by_user(&out, &families[i], stats, asker);
     return fclose(out.text) != 0 || out.failed ? NULL : TAKE(text);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/runtime/tuning.h"
 #include "daemon/tune/schedule_listing.h"
 #include "proto/shm/layout.h"
 
@@ -122,7 +123,8 @@ static void explain_exchange(const struct explain_query *query)
 void answer_explain(struct client *client, const Pb__Request *request)
 {
     const struct node_table *table = client->runtime->node_table;
-    struct explain_query query = {client, request->id, &table->config->tuning, .call = *request->explain};
+    const Pb__Tuning tuning = tuning_for_own_kind(client->runtime);
+    struct explain_query query = {client, request->id, &tuning, .call = *request->explain};
 
     if (!query.call.nodes)
         query.call.nodes = node_table_listed_count(table);

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "daemon/config/file/load.h"
+#include "daemon/runtime/tuning.h"
 #include "daemon/tune/comparison.h"
 #include "daemon/tune/trial.h"
 #include "proto/base/clock.h"
@@ -111,7 +112,7 @@ static void reply_with_nodes(struct tune_leader *leader)
     if (!names)
         return fail_tune(leader, "the daemon is out of memory");
 
-    Pb__Tuning tuning = table->config->tuning;
+    Pb__Tuning tuning = tuning_for_own_kind(leader->client->runtime);
     tuning.n_rules = 0;
     Pb__TuneNodes reserved = PB__TUNE_NODES__INIT;
     reserved.nodes = names;

@@ -10,7 +10,8 @@
  *
  * Taking buffers back. A member that abandons its calls uses shm_withdraw, and waits until shm_is_writing
  * is false. The daemon calls shm_begin_writing, and then skips members that have withdrawn. So after the
- * wait, the daemon no longer writes to the member's buffers. */
+ * wait, the daemon no longer writes to the member's buffers. A member whose call has failed waits likewise.
+ */
 #pragma once
 
 #include "proto/base/clock.h"
@@ -227,7 +228,7 @@ bool shm_has_withdrawn(const struct group_shm *shm, uint32_t member);
 void shm_end_writing(const struct group_shm *shm);
 
 /* Publishes that calls from `first_call` on have failed, and wakes the members. Only the thread that runs
- * the group's calls may call it, so that nothing is written for them afterwards. */
+ * the group's calls may call it, so that no write for them begins afterwards. */
 void shm_fail(const struct group_shm *shm, uint64_t first_call, uint32_t status, const char *cause);
 
 /* Returns true if the group has failed at or before `call`. */

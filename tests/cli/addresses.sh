@@ -124,7 +124,7 @@ test_ucx_net_devices_leaves_the_nodes_interface_out() {
 test_ucx_net_devices_allows_two_interfaces_and_ucx_gets_one() {
     "$LAB" rail 1
     UCX_NET_DEVICES=all job_between host1 host2
-    has 0.log 'with the UCX devices lan0$'
+    has 0.log 'rail 0 is at .*, on lan0$'
 }
 
 test_ucx_net_devices_leaves_another_interface_out() {

@@ -117,7 +117,7 @@ run_test() {
 
 run_tests() {
     local tests test directory name log
-    mapfile -t tests < <(compgen -A function test_)
+    mapfile -t tests < <(compgen -A function -X "!test_${ONLY:-*}" test_)
     echo "1..${#tests[@]}"
     for test in "${tests[@]}"; do
         directory=$(mktemp -d /tmp/colld-cli-XXXXXX)

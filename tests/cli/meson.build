@@ -2,7 +2,7 @@ cli_rank = executable('cli-rank', 'rank.c', dependencies: libcolld_dep)
 cli_scripted_rank = executable('cli-scripted-rank', 'scripted_rank.c', dependencies: libcolld_dep)
 
 scripts = ['usage', 'inspect', 'why', 'history', 'explain', 'tune', 'run']
-scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload', 'firewall', 'addresses']
+scripts += ['verbs', 'nodes', 'top', 'metrics', 'trace', 'doctor', 'reload', 'firewall', 'addresses', 'rdma_ports']
 more_suites = {
   'usage': ['quick'],
   'inspect': ['quick'],

@@ -34,6 +34,7 @@ testbed_wraps = [
   'pthread_join',
   'pthread_setname_np',
   'randombytes_buf',
+  'rdma_ports_find',
   'sched_yield',
   'sd_notify',
   'signalfd',

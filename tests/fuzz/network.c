@@ -306,8 +306,8 @@ void worker_unregister(struct worker *worker, struct registration *registration)
 }
 
 /* The nodes' own ports are the first, and a data worker gets the lowest free one after them. */
-int worker_new(UNUSED enum worker_role role, UNUSED const char *devices, struct address *address,
-               UNUSED uint16_t last_port, packet_filter *filter, void *context, struct worker **out)
+int worker_new(UNUSED const struct worker_device *device, struct address *address, UNUSED uint16_t last_port,
+               packet_filter *filter, void *context, struct worker **out)
 {
     if (!address->port)
         for (address->port = NODES + 1; listener_at(address);)

@@ -33,7 +33,7 @@ static const char *draw_boolean(bool usual)
     return input_one_in(4) == usual ? "no" : "yes";
 }
 
-/* Any machine may list RDMA devices, since only UCX looks for them. */
+/* Any machine may list RDMA ports. testbed.c makes rails of them. */
 static void write_cluster(FILE *file)
 {
     fputs("[cluster]\nnodes =", file);
@@ -41,6 +41,7 @@ static void write_cluster(FILE *file)
         fprintf(file, " %s", node_names[node]);
     fprintf(file, "\nkey_file = %s\ndata_ports = any\npeer_timeout = 2s\nidle_timeout = 10s\n", key_path());
     fprintf(file, "devices = rail0:1%s\n", input_one_in(3) ? ", rail1:1" : "");
+    fprintf(file, "rdma = %s\n", input_one_in(2) ? "auto" : "no");
     fprintf(file, "preconnect = %s\n", draw_boolean(false));
     fprintf(file, "[tuning]\nradix = %u\n", 2 + input_below(2));
 }

@@ -52,8 +52,19 @@ WRAP(int, devices_find, struct devices *devices, const struct config *settings,
      const struct identity *identity, bool has_jobs)
 {
     const int r = __real_devices_find(devices, settings, identity, has_jobs);
+    devices->count = settings->device_count;
+    devices->each[1] = devices->each[0];
     snprintf(devices->each[1].address.host, sizeof(devices->each[1].address.host), SECOND_RAIL_HOST);
     return r;
+}
+
+WRAP(void, rdma_ports_find, struct rdma_ports *ports, const struct config *settings,
+     UNUSED const struct identity *identity, const struct devices *devices)
+{
+    *ports = (struct rdma_ports){0};
+    if (settings->rdma != RDMA_NO)
+        ports->each[0] = (struct rdma_port){"rail0:1", .device = devices->each[0],
+                                            .lane = {.latency = 1000, .bandwidth = 10000000000}};
 }
 
 WRAP(int, signalfd, UNUSED int fd, UNUSED const sigset_t *signals, UNUSED int flags)

@@ -279,8 +279,12 @@ void cluster_start(struct cluster_options options)
         if (options.managed)
             node->manager =
                 mmap(NULL, sizeof(*node->manager), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-        snprintf(node->name, sizeof(node->name), getenv("LAB") ? "host%d" : "127.0.0.1:%d",
-                 getenv("LAB") ? i + 1 : port);
+        if (getenv("LAB"))
+            snprintf(node->name, sizeof(node->name), "host%d", i + 1);
+        else if (getenv("VM"))
+            snprintf(node->name, sizeof(node->name), "10.77.0.%d:%d", i % 2 + 1, port);
+        else
+            snprintf(node->name, sizeof(node->name), "127.0.0.1:%d", port);
         snprintf(node->socket, sizeof(node->socket), "%s/socket%d", cluster.directory, i);
         snprintf(node->config, sizeof(node->config), "%s/config%d", cluster.directory, i);
         snprintf(node->log, sizeof(node->log), "%s/log%d", cluster.directory, i);

@@ -1,4 +1,5 @@
-/* Real daemons for a test: on loopback, or on the hosts of a lab if $LAB names its script. */
+/* Real daemons for a test: on loopback, or on the hosts of a lab if $LAB names its script. In the machine of
+ * tests/rdma/vm, they take turns on its two hosts. */
 #pragma once
 
 #include "control.pb-c.h"

@@ -128,23 +128,6 @@ TEST(the_faster_rail_carries_more_whichever_it_is)
     }
 }
 
-/* The ports are only names in /sys, so UCX has nothing to open, and falls back on TCP. */
-TEST(rdma_ports_are_offered_to_ucx)
-{
-    cluster_start((struct cluster_options){.nodes = 2, .unstarted = true});
-    char command[1024];
-    snprintf(
-        command, sizeof(command),
-        "$LAB on host1 sh -c 'mount -n -t tmpfs class /sys/class && mkdir -p /sys/class/net "
-        "/sys/class/infiniband/mlx5_0/ports/1 /sys/class/infiniband/mlx5_1/ports/2 && "
-        "ln -s /sys/devices/virtual/net/* /sys/class/net && exec timeout 60 %s --config %s --socket %s' 2>%s & "
-        "until grep -q serving %s; do kill -0 $! || exit 1; sleep 0.02; done; kill $!; wait",
-        COLLD, cluster.nodes[0].config, cluster.nodes[0].socket, cluster.nodes[0].log, cluster.nodes[0].log);
-    run_shell(command);
-    assert_true(node_logged(0, "with the UCX devices lan0,mlx5_0:1,mlx5_1:2"));
-    cluster_stop();
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,7 +136,6 @@ int main(void)
         CLUSTER_TEST(a_node_with_one_rail_works_with_nodes_that_have_two),
         CLUSTER_TEST(data_may_take_other_devices_than_the_one_that_has_the_nodes_address),
         CLUSTER_TEST(small_messages_keep_to_the_first_rail),
-        CLUSTER_TEST(rdma_ports_are_offered_to_ucx),
         CLUSTER_TEST(the_faster_rail_carries_more_whichever_it_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

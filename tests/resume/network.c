@@ -79,13 +79,14 @@ void __wrap_route_close(struct route *route)
 }
 
 int __wrap_transfer_send(struct transfer *transfer, UNUSED struct rails *rails, const struct route *route,
-                         const struct packet_header *header, const void *data, size_t bytes, bool rendezvous)
+                         const struct packet_header *header, struct local_buffer data, enum protocol protocol)
 {
+    const size_t bytes = data.bytes;
     const struct sim_node *node = &world.nodes[header->sender];
     const uint32_t to = (uint32_t)(CONTAINER_OF(route, struct group_peer, route) - node->runner->net.peers);
     size_t sent = 0;
 
-    if (rendezvous)
+    if (protocol != PROTOCOL_EAGER)
         sim_fail("the simulation has no rendezvous");
     do {
         const size_t piece = header->kind == PACKET_AGREEMENT ? bytes : MIN(bytes - sent, PIECE_BYTES);
@@ -94,7 +95,7 @@ int __wrap_transfer_send(struct transfer *transfer, UNUSED struct rails *rails, 
                                                            .incarnation = node->known[to],
                                                            .header = *header,
                                                            .transfer = transfer,
-                                                           .source = (const uint8_t *)data + sent,
+                                                           .source = data.at + sent,
                                                            .bytes = piece});
         flight->header.offset += (uint32_t)sent;
         transfer->traffic->in_flight++;

@@ -8,7 +8,7 @@
 
 static struct rails no_rails;
 /* All daemons share it, so a buffer holds another's stale data. */
-static struct staging_buffer_pool pool = {.rails = &no_rails};
+static struct staging_buffer_pool pool;
 
 static struct {
     uint64_t points_left; /* 0 for none */

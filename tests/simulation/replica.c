@@ -131,7 +131,6 @@ static void make_shm(struct replica *replica)
 /* One region serves all members, and is charged to another user. */
 static void make_runner(struct replica *replica)
 {
-    static struct rails no_rails;
     const struct node_table node_table = {
         .version = &(struct node_table_version){.by_name = &(struct node_entry *){NULL}}};
     int fd = memfd_sealed("simulated", REGION_BYTES);
@@ -145,7 +144,6 @@ static void make_runner(struct replica *replica)
                                 account_get(&replica->accounts, replica->formation->uid), regions, -1,
                                 &replica->runner),
                      0);
-    replica->pool.rails = &no_rails;
     replica->runner->pipeline.call.pool = &replica->pool;
 }
 

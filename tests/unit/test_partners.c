@@ -13,10 +13,10 @@ static struct partners partners = {&net, &partner, 1, NULL};
 
 int transfer_send(UNUSED struct transfer *transfer, UNUSED struct rails *rails,
                   UNUSED const struct route *route, UNUSED const struct packet_header *header,
-                  UNUSED const void *data, size_t bytes, UNUSED bool rendezvous)
+                  struct local_buffer data, UNUSED enum protocol protocol)
 {
     assert_true(packets < LENGTH(packet_bytes));
-    packet_bytes[packets++] = bytes;
+    packet_bytes[packets++] = data.bytes;
     return 0;
 }
 

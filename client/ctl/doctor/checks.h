@@ -11,6 +11,9 @@ void check_limits(struct results *results, const Pb__Health *health);
 /* Checks that a running daemon's network devices are up. */
 void check_devices(struct results *results, const Pb__Health *health);
 
+/* Checks the RDMA ports, and whether the open data links use them. */
+void check_rdma(struct results *results, const Pb__Health *health, const Pb__PeerList *peers);
+
 /* Checks each peer's reachability, node list, versions and round-trip time. */
 void check_peers(struct results *results, const struct nodes *nodes);
 

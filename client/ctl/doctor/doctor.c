@@ -75,6 +75,7 @@ static void check_running(struct results *results, const struct options *options
             "%s", health->metrics_error);
     check_limits(results, health);
     check_devices(results, health);
+    check_rdma(results, health, nodes->peers);
     check_peers(results, nodes);
     check_unlisted_callers(results, health);
     check_recovery(results, health);

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "client/ctl/doctor/checks.h"
-#include "proto/base/quantity.h"
 
 /* Each rank costs the daemon several descriptors, and each peer several more. */
 #define FILES_WANTED 16384
@@ -29,18 +28,6 @@ static void check_files(struct results *results, const Pb__Health *health)
                    health->files_limit);
 }
 
-static void check_locked_memory(struct results *results, const Pb__Health *health)
-{
-    char limit[QUANTITY_BYTES];
-    bool rdma = false;
-    for (size_t i = 0; i < health->n_devices; i++)
-        rdma |= health->devices[i]->rdma;
-    if (rdma && health->locked_limit < GIB)
-        results_warning(results, "set LimitMEMLOCK=infinity with \"systemctl edit colld\", and restart it",
-                        "the daemon may lock only %s of memory, and RDMA locks all that it uses",
-                        format_size(health->locked_limit, limit));
-}
-
 static void check_uses(struct results *results, const Pb__Health *health)
 {
     bool near = false;
@@ -64,7 +51,6 @@ void check_limits(struct results *results, const Pb__Health *health)
 {
     results->check = "limits";
     check_files(results, health);
-    check_locked_memory(results, health);
     check_uses(results, health);
 }
 
@@ -74,8 +60,7 @@ void check_devices(struct results *results, const Pb__Health *health)
     for (size_t i = 0; i < health->n_devices; i++) {
         const Pb__DeviceInfo *device = health->devices[i];
         if (device->up)
-            results_ok(results, "%s is up at %s; UCX has %s, %s RDMA", device->name, device->address,
-                       device->ucx_names, device->rdma ? "with" : "without");
+            results_ok(results, "%s is up at %s", device->name, device->address);
         else
             results_problem(
                 results,

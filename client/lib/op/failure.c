@@ -27,23 +27,31 @@ static void fail_unfinished(struct colld_group *group, colld_status status, cons
         request_finish(group->unfinished, status, cause);
 }
 
+/* If the daemon froze during a write, this blocks too: a late write to memory that the caller has reused
+ * would be worse. */
+static void await_writes(const struct colld_group *group)
+{
+    for (int64_t pause = 50; shm_is_writing(&group->shm) && !doorbell_is_closed(group->doorbell);
+         pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
+        usleep((useconds_t)pause);
+}
+
+/* An RDMA adapter may still be finishing a write that the daemon began before the failure. */
 void failure_accept(struct colld_group *group)
 {
     char cause[CAUSE_BYTES];
+    await_writes(group);
     const uint32_t status = shm_failure(&group->shm, cause);
     const bool is_known = (status > COLLD_PENDING && status < COLLD_ERR_SYSTEM) ||
                           (status == STATUS_CHANNEL_CLOSED && group->label.parent);
     fail_unfinished(group, is_known ? status : COLLD_ERR_SYSTEM, cause);
 }
 
-/* Takes the buffers of the unfinished calls back from the daemon. If the daemon froze during a copy, this
- * blocks too: a late write to memory that the caller has reused would be worse. */
+/* Takes the buffers of the unfinished calls back from the daemon. */
 static void withdraw(struct colld_group *group)
 {
     shm_withdraw(&group->shm, group->work.member);
-    for (int64_t pause = 50; shm_is_writing(&group->shm) && !doorbell_is_closed(group->doorbell);
-         pause = MIN(2 * pause, LIVENESS_INTERVAL / MICROSECOND))
-        usleep((useconds_t)pause);
+    await_writes(group);
 }
 
 /* Sends GiveUp to the daemon. Reads only constant fields, so it needs no lock. */

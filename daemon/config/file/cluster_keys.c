@@ -69,8 +69,8 @@ static int parse_devices(struct config *config, const struct value *value)
         for (uint32_t i = 0; i < config->device_count; i++)
             if (strcmp(config->devices[i], device) == 0)
                 return REFUSE(value->error, "%s is listed twice", device);
-        if (config->device_count == RAILS_MAX)
-            return REFUSE(value->error, "there may be at most %d", RAILS_MAX);
+        if (config->device_count == DEVICES_MAX)
+            return REFUSE(value->error, "there may be at most %d", DEVICES_MAX);
         memcpy(config->devices[config->device_count++], device, strlen(device));
     }
     return 0;
@@ -90,6 +90,22 @@ static void print_devices(const struct config *config, FILE *file)
 {
     for (uint32_t i = 0; i < config->device_count; i++)
         fprintf(file, "%s%s", i ? ", " : "", config->devices[i]);
+}
+
+static int parse_rdma(struct config *config, const struct value *value)
+{
+    bool yes;
+    if (value_is(value, "auto"))
+        return 0;
+    if (value_boolean(value, &yes) < 0)
+        return REFUSE(value->error, "\"%s\" is not auto, yes or no", value->text);
+    config->rdma = yes ? RDMA_YES : RDMA_NO;
+    return 0;
+}
+
+static void print_rdma(const struct config *config, FILE *file)
+{
+    fputs(config->rdma == RDMA_AUTO ? "auto" : config->rdma == RDMA_YES ? "yes" : "no", file);
 }
 
 static int parse_data_ports(struct config *config, const struct value *value)
@@ -209,6 +225,7 @@ const struct section cluster_section = {
     .heading = "[cluster]",
     {
         {"devices", "", parse_devices, print_devices, .classify = classify_device},
+        {"rdma", "auto", parse_rdma, .print = print_rdma},
         {"data_ports", "7471-7598", parse_data_ports, .print = print_data_ports},
         {"port", "7470", parse_port, .print = print_port},
         {"nodes", "", parse_nodes, print_nodes, .classify = classify_node, .is_derived = has_nodes_file},

@@ -76,6 +76,11 @@ int key_find(const struct section *section, const char *name, char error[CONFIG_
 int key_parse(const struct section *section, const struct key *key, struct config *config,
               const struct value *value)
 {
+    const struct value for_tcp = {key->tcp_text, value->file, value->error};
+    if (key->auto_figure && value_is(value, "auto")) {
+        config->auto_figures |= key->auto_figure;
+        value = &for_tcp;
+    }
     if (key->parse)
         return key->parse(config, value);
 
@@ -101,7 +106,9 @@ void key_print(const struct key *key, const struct config *config, FILE *file)
     const void *field = (const char *)config + key->offset;
     char text[QUANTITY_BYTES];
 
-    if (key->print)
+    if (config->auto_figures & key->auto_figure)
+        fputs("auto", file);
+    else if (key->print)
         key->print(config, file);
     else if (key->type == KEY_BOOLEAN)
         fputs(*(const bool *)field ? "yes" : "no", file);

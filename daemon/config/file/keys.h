@@ -32,6 +32,9 @@ struct key {
     size_t offset; /* of its field, in struct config or in the section's instance */
     const char *what; /* for KEY_NUMBER, the arguments of value_number */
     uint32_t low, high;
+
+    enum auto_figure auto_figure; /* if not 0, the key may be "auto", which is parsed as `tcp_text` */
+    const char *tcp_text;
 };
 
 #define FIELD(key_type, field) .type = (key_type), .offset = offsetof(struct config, field)

@@ -3,6 +3,8 @@
 #include "daemon/config/error.h"
 #include "daemon/config/file/keys.h"
 
+#define AUTO(figure, text) .auto_figure = (figure), .tcp_text = (text)
+
 static int parse_rendezvous_bandwidth(struct config *config, const struct value *value)
 {
     return value_is(value, "none") ? 0 : value_rate(value, &config->tuning.rendezvous_bandwidth);
@@ -40,12 +42,12 @@ const struct section tuning_section = {
     .name = "tuning",
     .heading = "[tuning]",
     {
-        {"latency", "15us", FIELD(KEY_DELAY, tuning.latency)},
-        {"overhead", "4us", FIELD(KEY_DELAY, tuning.overhead)},
-        {"bandwidth", "10Gbit/s", FIELD(KEY_RATE, tuning.bandwidth)},
+        {"latency", "auto", FIELD(KEY_DELAY, tuning.latency), AUTO(AUTO_LATENCY, "15us")},
+        {"overhead", "auto", FIELD(KEY_DELAY, tuning.overhead), AUTO(AUTO_OVERHEAD, "4us")},
+        {"bandwidth", "auto", FIELD(KEY_RATE, tuning.bandwidth), AUTO(AUTO_BANDWIDTH, "10Gbit/s")},
         {"memory_bandwidth", "8GB/s", FIELD(KEY_RATE, tuning.memory_bandwidth)},
-        {"rendezvous_bandwidth", "none", parse_rendezvous_bandwidth,
-         FIELD(KEY_RATE, tuning.rendezvous_bandwidth)},
+        {"rendezvous_bandwidth", "auto", parse_rendezvous_bandwidth,
+         FIELD(KEY_RATE, tuning.rendezvous_bandwidth), AUTO(AUTO_RENDEZVOUS_BANDWIDTH, "none")},
         {"radix", "auto", parse_radix, .print = print_radix},
         {"avg", "after", parse_avg, .print = print_avg},
     },

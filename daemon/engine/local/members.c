@@ -8,6 +8,7 @@ int members_open(struct members *members, const struct group_shm *shm, const Pb_
                  struct regions *const *regions)
 {
     members->shm = shm;
+    members->shm_memory = memory_in_parts(shm->shared, shm->bytes);
     members->each = calloc(shm->header.members, sizeof(*members->each));
     if (!members->each)
         return -ENOMEM;
@@ -68,6 +69,7 @@ void members_close(struct members *members)
         free(members->each[member].sides[INPUT].views);
         free(members->each[member].sides[OUTPUT].views);
     }
+    memory_unregister(&members->shm_memory);
     free(members->each);
     free(members->receivers);
     rank_map_close(&members->rank_map);
@@ -238,8 +240,39 @@ bool members_begin_direct_write(const struct members *members)
     shm_begin_writing(members->shm);
     if (members_regions_are_intact(members))
         return true;
-    shm_end_writing(members->shm);
+    members_end_direct_write(members);
     return false;
+}
+
+void members_end_direct_write(const struct members *members)
+{
+    if (!members->fetches)
+        shm_end_writing(members->shm);
+}
+
+bool members_begin_fetch(struct members *members)
+{
+    const bool may_write = members_begin_direct_write(members);
+    members->fetches += may_write;
+    return may_write;
+}
+
+void members_end_fetch(struct members *members)
+{
+    members->fetches--;
+    members_end_direct_write(members);
+}
+
+struct memory *members_find_memory(struct members *members, const void *at, size_t bytes)
+{
+    for (uint32_t member = 0; members->uses_regions && member < members->shm->header.members; member++) {
+        for (enum side side = INPUT; side < SIDES; side++) {
+            struct region *region = members->each[member].sides[side].region;
+            if (region && memory_contains(region_memory(region), at, bytes))
+                return region_memory(region);
+        }
+    }
+    return memory_contains(&members->shm_memory, at, bytes) ? &members->shm_memory : NULL;
 }
 
 bool members_outputs_ready(const struct members *members, uint64_t fragment)
@@ -272,7 +305,7 @@ void members_begin_writing(struct members *members)
 void members_end_writing(const struct members *members, uint64_t fragment)
 {
     store_release(&members->shm->shared->checkpoint.written, fragment + 1);
-    shm_end_writing(members->shm);
+    members_end_direct_write(members);
     if (members->holds_windows)
         publish(members, MARK_REDUCED, fragment);
     publish(members, MARK_WRITTEN, fragment);

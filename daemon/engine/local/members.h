@@ -43,6 +43,8 @@ struct member_state {
 
 struct members {
     const struct group_shm *shm;
+    struct memory shm_memory;
+    unsigned fetches; /* into outputs, under way */
     struct rank_map rank_map;
     struct member_state *each;
     uint32_t descriptor_count;
@@ -116,9 +118,18 @@ bool members_end_reading(struct members *members, uint64_t fragment);
  * buffer. */
 bool members_regions_are_intact(const struct members *members);
 
-/* Starts writing to mapped outputs, until shm_end_writing. Returns false instead if a member has withdrawn.
- * The call then waits for the group failure that the member has requested. */
+/* Starts writing to mapped outputs, until members_end_direct_write. Returns false instead if a member has
+ * withdrawn. The call then waits for the group failure that the member has requested. */
 bool members_begin_direct_write(const struct members *members);
+void members_end_direct_write(const struct members *members);
+
+/* Likewise for a write by an RDMA adapter, which goes on meanwhile. No member takes its buffers back before
+ * members_end_fetch, even if the call fails. */
+bool members_begin_fetch(struct members *members);
+void members_end_fetch(struct members *members);
+
+/* Returns the shared segment or the region of the current call that contains a range, or NULL. */
+struct memory *members_find_memory(struct members *members, const void *at, size_t bytes);
 
 /* Returns true if the output windows have room for this fragment. */
 bool members_outputs_ready(const struct members *members, uint64_t fragment);

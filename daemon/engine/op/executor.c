@@ -21,6 +21,14 @@ struct task {
     struct transfer transfer;
 };
 
+/* The receive of one rendezvous payload. */
+struct fetch {
+    struct transfer transfer;
+    struct task *task;
+    size_t offset;
+    bool is_to_output;
+};
+
 static void forget_remote_buffers(const struct sched_exec *exec)
 {
     for (uint32_t i = 0; i < exec->capacity; i++)
@@ -119,7 +127,7 @@ void exec_open(struct sched_exec *exec, const struct schedule *schedule, uint64_
             .step = step,
             .waits = step->waits + is_access(step),
             .stages = is_access(step) || step->kind == STEP_EXPOSE ? 2 : 1,
-            .transfer = {exec->memory, &exec->net->traffic, on_advanced},
+            .transfer = {&exec->net->traffic, on_advanced},
         };
         if (!task->waits && step->kind != STEP_RECEIVE)
             DL_APPEND(exec->ready, task);
@@ -152,6 +160,14 @@ static struct piece source_of(const struct sched_exec *exec, struct span span, s
     return address_map_find(&exec->segment->current, address_of(exec, span) + offset, bytes);
 }
 
+static struct local_buffer local_buffer_of(const struct sched_exec *exec, struct piece piece)
+{
+    return (struct local_buffer){piece.at, piece.bytes,
+                                 memory_contains(exec->staging, piece.at, piece.bytes)
+                                     ? exec->staging
+                                     : members_find_memory(exec->members, piece.at, piece.bytes)};
+}
+
 static bool begin_write(const struct task *task)
 {
     return !task->direct || members_begin_direct_write(task->exec->members);
@@ -160,14 +176,15 @@ static bool begin_write(const struct task *task)
 static void end_write(const struct task *task)
 {
     if (task->direct)
-        shm_end_writing(task->exec->members->shm);
+        members_end_direct_write(task->exec->members);
 }
 
 static void copy_to(const struct task *task, size_t offset, const uint8_t *from, size_t bytes)
 {
     for (size_t done = 0; done < bytes;) {
         const struct piece to = destination_of(task, offset + done, bytes - done);
-        memcpy(to.at, from + done, to.bytes);
+        if (to.at != from + done)
+            memcpy(to.at, from + done, to.bytes);
         done += to.bytes;
     }
 }
@@ -224,7 +241,42 @@ static bool consume(const struct task *task, size_t offset, const uint8_t *paylo
     return true;
 }
 
-/* UCX may write a rendezvous payload after the call has failed, so that goes to the staging buffer. */
+/* The call may have failed since the fetch began, and its ranks may have returned. */
+static void on_fetched(struct transfer *transfer, size_t bytes, bool carried)
+{
+    CLEANUP(free) struct fetch *fetch = CONTAINER_OF(transfer, struct fetch, transfer);
+    struct task *task = fetch->task;
+    struct members *members = task->exec->members;
+
+    if (fetch->is_to_output)
+        members_end_fetch(members);
+    else if (carried)
+        carried =
+            !shm_has_failed(members->shm, members->call.number) &&
+            consume(task, fetch->offset, address_of(task->exec, task->step->span) + fetch->offset, bytes);
+    on_advanced(&task->transfer, bytes, carried);
+}
+
+static int start_fetch(struct task *task, struct link *from, size_t offset, const struct packet *packet)
+{
+    const struct sched_exec *exec = task->exec;
+    const size_t bytes = packet->payload_bytes;
+    const struct local_buffer staged = {address_of(exec, task->step->span) + offset, bytes, exec->staging},
+                              output = local_buffer_of(exec, destination_of(task, offset, bytes));
+    struct fetch *fetch = malloc(sizeof(*fetch));
+    if (!fetch)
+        return -ENOMEM;
+
+    const bool is_to_output = output.at != staged.at && output.bytes == bytes &&
+                              transfer_can_read_into(from, output) && members_begin_fetch(exec->members);
+    *fetch = (struct fetch){{&exec->net->traffic, on_fetched}, task, offset, is_to_output};
+    const int r =
+        transfer_fetch(&fetch->transfer, exec->net->rails, from, packet, is_to_output ? output : staged);
+    if (r < 0)
+        on_fetched(&fetch->transfer, 0, false);
+    return r;
+}
+
 static int take_data(struct task *task, struct link *from, const struct packet_header *header,
                      const struct packet *packet)
 {
@@ -232,13 +284,11 @@ static int take_data(struct task *task, struct link *from, const struct packet_h
     if (header->total != span.length || header->offset + packet->payload_bytes > header->total)
         return 0;
 
-    const bool first = !task->total;
+    if (!task->total)
+        begin_receive(task);
     task->total = header->total;
     if (packet->rndv_desc)
-        return transfer_fetch(&task->transfer, task->exec->net->rails, from, packet,
-                              address_of(task->exec, span) + header->offset);
-    if (first)
-        begin_receive(task);
+        return start_fetch(task, from, header->offset, packet);
     if (consume(task, header->offset, packet->payload, packet->payload_bytes))
         on_advanced(&task->transfer, packet->payload_bytes, true);
     return 0;
@@ -255,7 +305,7 @@ static int take_key(struct task *task, struct link *from, const struct packet_he
     if (!task->remote_buffer)
         return -ENOMEM;
     task->total = header->total;
-    task->remote_buffer->rail = rails_rail_of(task->exec->net->rails, from);
+    task->remote_buffer->rail = from->rail;
     task->remote_buffer->address = header->address;
     memcpy(task->remote_buffer->key, packet->payload, packet->payload_bytes);
     release(task);
@@ -304,15 +354,14 @@ static int send_data(struct task *task, const struct route *route)
     struct packet_header header = header_of(task, PACKET_DATA, span.length);
     int r;
 
-    /* The transport needs a registration only for a rendezvous, and then nothing is mapped. */
-    const bool rendezvous = span.length >= exec->rendezvous_bytes;
-    if (exec->segment->current.count)
-        task->transfer.memory = NULL;
+    const enum protocol protocol = span.length >= exec->rendezvous_bytes ? exec->rendezvous : PROTOCOL_EAGER;
     task->total = header.total;
     do {
         const struct piece piece = source_of(exec, span, header.offset, span.length - header.offset);
-        r = transfer_send(&task->transfer, exec->net->rails, route, &header, piece.at, piece.bytes,
-                          rendezvous);
+        const struct local_buffer data = protocol == PROTOCOL_EAGER
+                                             ? (struct local_buffer){piece.at, piece.bytes, NULL}
+                                             : local_buffer_of(exec, piece);
+        r = transfer_send(&task->transfer, exec->net->rails, route, &header, data, protocol);
         header.offset += (uint32_t)piece.bytes;
     } while (r == 0 && header.offset < span.length);
     return r;
@@ -323,23 +372,25 @@ static int expose(struct task *task, const struct route *route)
     struct packet_header header = header_of(task, PACKET_KEY, task->step->span.length);
     header.address = (uintptr_t)address_of(task->exec, task->step->span);
     task->exec->exposed++;
-    return transfer_expose(&task->transfer, task->exec->net->rails, route, &header);
+    return transfer_expose(&task->transfer, task->exec->net->rails, route, &header, task->exec->staging);
 }
 
 static int access_peer(struct task *task, const struct route *route)
 {
     const struct step *step = task->step;
     struct rails *rails = task->exec->net->rails;
-    uint8_t *data = address_of(task->exec, step->span);
+    const struct local_buffer data = {address_of(task->exec, step->span), step->span.length,
+                                      task->exec->staging};
 
     if (task->stages == 2)
         return transfer_access(&task->transfer, rails, route,
                                step->kind == STEP_PUT ? SEND_MODE_PUT : SEND_MODE_GET, task->remote_buffer,
-                               data, step->span.length);
+                               data);
 
     const struct packet_header header = header_of(task, PACKET_DONE, 0);
     free(TAKE(task->remote_buffer));
-    return transfer_send(&task->transfer, rails, route, &header, data, 0, false);
+    return transfer_send(&task->transfer, rails, route, &header, (struct local_buffer){.at = data.at},
+                         PROTOCOL_EAGER);
 }
 
 static void start_transfer(struct task *task)

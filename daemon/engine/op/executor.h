@@ -8,7 +8,10 @@
  * Spans refer to a segment's staging buffer, but the data need not be there. A step reads through the
  * segment's `current` map, so a send may go straight from a member's input. A final write goes through its
  * `outputs` map, straight to a member's output, if that output may be written by then. A packet that is only
- * to be reduced with local data is reduced as it arrives, from UCX's own buffer. */
+ * to be reduced with local data is reduced as it arrives, from UCX's own buffer.
+ *
+ * Over RDMA, the adapter fetches a rendezvous payload straight to a member's output if it can. Any other is
+ * fetched to the staging buffer, and then consumed like an eager packet. */
 #pragma once
 
 #include "daemon/algorithms/patterns/schedule.h"
@@ -17,13 +20,14 @@
 
 struct task;
 
-/* One execution of a schedule. The owner sets the first six fields and zeroes the rest. */
+/* One execution of a schedule. The owner sets the first seven fields and zeroes the rest. */
 struct sched_exec {
     struct group_net *net;
-    const struct members *members;
+    struct members *members;
     struct segment *segment;
     uint64_t rendezvous_bytes;
-    const struct registered *memory; /* contains the buffers */
+    enum protocol rendezvous; /* for a message of that size or more */
+    struct memory *staging; /* contains the buffers */
     uint8_t *buffers[BUFFER_COUNT];
 
     const struct schedule *schedule;

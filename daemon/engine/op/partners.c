@@ -119,11 +119,11 @@ static void send_batch(struct partners *partners, struct partner *partner)
                                          .total = (uint32_t)batch->bytes, .kind = PACKET_AGREEMENT};
 
     batch->partners = partners;
-    batch->transfer = (struct transfer){NULL, &net->traffic, on_sent};
+    batch->transfer = (struct transfer){&net->traffic, on_sent};
     DL_APPEND(partners->sending, batch);
     const struct route *route = net_route(net, partner->node);
-    if (route &&
-        transfer_send(&batch->transfer, net->rails, route, &header, batch->data, batch->bytes, false) < 0)
+    if (route && transfer_send(&batch->transfer, net->rails, route, &header,
+                               (struct local_buffer){batch->data, batch->bytes, NULL}, PROTOCOL_EAGER) < 0)
         net->halt = HALT_MEMORY;
 }
 

@@ -272,8 +272,9 @@ bool pipeline_run_ahead(struct pipeline *pipeline)
         return false;
 
     struct pipeline_slot *first = pipeline_slot_of(pipeline, pipeline->call.first);
-    const bool may_send = pipeline->call.plan->eager && first->exec.collected && first->exec.ready &&
-                          routes_are_open(pipeline, &first->schedule);
+    const struct plan *plan = pipeline->call.plan;
+    const bool may_send = !plan->has_rendezvous && !plan->is_one_sided && first->exec.collected &&
+                          first->exec.ready && routes_are_open(pipeline, &first->schedule);
     return may_send ? exec_progress(&first->exec) : collect(pipeline);
 }
 

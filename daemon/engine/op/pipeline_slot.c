@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct members *members)
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, struct members *members)
 {
     const size_t entries = net->size + 1;
     struct pipeline_slot *slot = calloc(1, sizeof(*slot) + 4 * entries * sizeof(*slot->bounds));
@@ -67,30 +67,23 @@ static int update_schedule(struct pipeline_slot *slot, const struct algorithm *a
     return r;
 }
 
-static int take_staging_buffer(struct pipeline_slot *slot, struct staging_buffer_pool *pool, size_t bytes)
-{
-    if (account_charge(slot->exec.net->account, RESOURCE_MEMORY, bytes, &slot->charge) < 0)
-        return -EDQUOT;
-    slot->buffer = staging_buffer_take(pool, bytes);
-    return slot->buffer ? 0 : -ENOMEM;
-}
-
 static int place_buffers(struct pipeline_slot *slot, struct staging_buffer_pool *pool)
 {
     const size_t result_at = roundup(slot->segment.bytes[BUFFER_DATA], 64);
     const size_t scratch_at = result_at + roundup(slot->segment.bytes[BUFFER_RESULT], 64);
     const size_t bytes = scratch_at + slot->schedule.scratch_bytes;
 
-    if (slot->buffer && slot->buffer->bytes < bytes)
+    if (slot->buffer && slot->buffer->memory.bytes < bytes)
         pipeline_slot_unload(slot, pool);
-    const int r = slot->buffer ? 0 : take_staging_buffer(slot, pool, bytes);
+    const int r = slot->buffer ? 0 : staging_buffer_take(pool, bytes, slot->exec.net, &slot->buffer);
     if (r < 0)
         return r;
 
-    slot->exec.memory = &slot->buffer->registered;
-    slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = slot->buffer->base;
-    slot->exec.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] = slot->buffer->base + result_at;
-    slot->exec.buffers[BUFFER_SCRATCH] = slot->buffer->base + scratch_at;
+    uint8_t *base = slot->buffer->memory.base;
+    slot->exec.staging = &slot->buffer->memory;
+    slot->exec.buffers[BUFFER_DATA] = slot->segment.buffers[BUFFER_DATA] = base;
+    slot->exec.buffers[BUFFER_RESULT] = slot->segment.buffers[BUFFER_RESULT] = base + result_at;
+    slot->exec.buffers[BUFFER_SCRATCH] = base + scratch_at;
     return 0;
 }
 
@@ -101,7 +94,7 @@ static void map_segment(struct pipeline_slot *slot, struct members *members, con
     struct segment *segment = &slot->segment;
 
     segment->current.count = segment->outputs.count = 0;
-    if (!call->plan->eager || !layout_ops_of(members)->map || slot->logged)
+    if (call->plan->is_one_sided || !layout_ops_of(members)->map || slot->logged)
         return;
     layout_ops_of(members)->map(members, segment);
     if (segment->first < call->written)
@@ -133,11 +126,9 @@ int pipeline_slot_load(struct pipeline_slot *slot, struct members *members,
     if (r < 0)
         return r;
 
-    /* The receiver may have to queue a v form's first packets, and it cannot queue a rendezvous
-     * descriptor. */
-    const bool early =
-        signature_info(&call->signature)->varied && number < pipeline_call->first + plan->choice.depth;
-    slot->exec.rendezvous_bytes = early ? RENDEZVOUS_NEVER : plan->choice.rendezvous_bytes;
+    slot->exec.rendezvous_bytes = plan->has_rendezvous ? plan->choice.rendezvous_bytes : RENDEZVOUS_NEVER;
+    slot->exec.rendezvous =
+        plan->choice.rendezvous_needs_rdma ? PROTOCOL_RENDEZVOUS_IF_RDMA : PROTOCOL_RENDEZVOUS;
     map_segment(slot, members, pipeline_call);
     exec_open(&slot->exec, &slot->schedule, pipeline_call->exchange, number);
     return 0;
@@ -149,5 +140,4 @@ void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool
         staging_buffer_abandon(pool, TAKE(slot->buffer));
     exec_close(&slot->exec);
     staging_buffer_give(pool, TAKE(slot->buffer));
-    charge_release(&slot->charge);
 }

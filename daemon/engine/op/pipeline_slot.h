@@ -12,7 +12,6 @@ struct pipeline_slot {
     struct segment segment;
     struct sched_exec exec;
     struct staging_buffer *buffer; /* NULL between calls */
-    struct charge charge;
     const struct logged_segment *logged; /* if it is collected from the redo log */
 
     const struct algorithm *algorithm;
@@ -22,7 +21,7 @@ struct pipeline_slot {
 };
 
 /* Allocates an empty slot. Borrows `net` and `members`. Returns NULL if out of memory. */
-struct pipeline_slot *pipeline_slot_new(struct group_net *net, const struct members *members);
+struct pipeline_slot *pipeline_slot_new(struct group_net *net, struct members *members);
 /* Frees a slot, which must have been unloaded. Accepts NULL. */
 void pipeline_slot_free(struct pipeline_slot *slot);
 
@@ -40,6 +39,5 @@ struct pipeline_call {
  * 0, -ENOMEM or -EDQUOT. */
 int pipeline_slot_load(struct pipeline_slot *slot, struct members *members,
                        const struct pipeline_call *pipeline_call, uint32_t number);
-/* Returns the staging buffer to the pool, or abandons it if a peer may still access it. Releases the
- * charge. */
+/* Returns the staging buffer to the pool, or abandons it if a peer may still access it. */
 void pipeline_slot_unload(struct pipeline_slot *slot, struct staging_buffer_pool *pool);

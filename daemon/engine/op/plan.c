@@ -109,7 +109,7 @@ static void size_log(const struct planner *planner, const struct members *member
                           MAX(sizes->volume, footprint_of(members, sizes, &plan->choice)) >= LARGE_BYTES_MIN;
 
     /* A get that follows the failure of its target's group may read anything. */
-    plan->always_commits = is_large || (sizes->nodes > 1 && plan->choice.algorithm->traits & TRAIT_ONE_SIDED);
+    plan->always_commits = is_large || plan->is_one_sided;
     plan->progress_interval = is_large && plan->segments > 3 * interval ? interval : 0;
     plan->logged_segments = sizes->nodes == 1 ? 1 : plan->progress_interval ? 3 * interval : plan->segments;
 }
@@ -123,9 +123,10 @@ struct plan plan_make(struct planner *planner, struct members *members, const st
     if (sizes.size) {
         plan.choice = choice_of(planner, &sizes);
         plan.piggybacks = plan.choice.algorithm == &piggyback;
-        plan.eager = sizes.nodes == 1 || (plan.choice.rendezvous_bytes == RENDEZVOUS_NEVER &&
-                                          !(plan.choice.algorithm->traits & TRAIT_ONE_SIDED));
-        plan.maps_regions = plan.eager && (sizes.nodes == 1 || sizes.volume >= MAPPED_REGION_BYTES_MIN);
+        plan.is_one_sided = sizes.nodes > 1 && plan.choice.algorithm->traits & TRAIT_ONE_SIDED;
+        plan.has_rendezvous = sizes.nodes > 1 && plan.choice.rendezvous_bytes <= sizes.volume;
+        plan.maps_regions =
+            !plan.is_one_sided && (sizes.nodes == 1 || sizes.volume >= MAPPED_REGION_BYTES_MIN);
     }
     if (!local_is_vector(call)) {
         const uint64_t largest =

@@ -13,8 +13,9 @@
 struct plan {
     struct choice choice; /* has no algorithm if the group is on one node */
     bool piggybacks; /* the data travels in the agreement, as at most one fragment */
-    bool eager; /* every message is sent eagerly, so that it may come from or go to a member's buffer */
-    bool maps_regions; /* it is also large enough to be worth a commit */
+    bool has_rendezvous; /* some message may be large enough for one */
+    bool is_one_sided; /* peers write when they like, so it uses only staging buffers */
+    bool maps_regions; /* it is not, and is large enough to be worth a commit */
     bool always_commits; /* whatever its buffers: it is large, or one-sided */
     uint64_t segments, segment_fragments;
     uint64_t logged_segments; /* the most that the redo log keeps */

@@ -83,6 +83,7 @@ void runner_detach(struct runner *runner)
 {
     leave_network(runner);
     pipeline_release(&runner->pipeline);
+    staging_buffer_pool_drop_user(runner->pipeline.call.pool, &runner->net);
 }
 
 void runner_receive(struct runner *runner, struct link *from, const struct packet_header *header,

@@ -100,6 +100,7 @@ struct runner {
     struct call_record record;
     uint64_t members_call; /* the call whose posts `members` holds, or 0 */
     bool commits;
+    bool awaits_receivers; /* see begin_streaming */
     uint64_t next_progress; /* the segments delivered at the next exchange of progress, or UINT64_MAX */
     struct vcoll_totals totals; /* of this node's members, in a v form */
     struct plan plan;

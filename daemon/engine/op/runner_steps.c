@@ -188,8 +188,10 @@ static bool complete_open_call(struct runner *runner)
         return false;
 
     if (call->kind == OPEN_PROGRESS) {
-        if (call->record.number == runner->call)
+        if (call->record.number == runner->call) {
             runner->pipeline.delivered_everywhere = call->segments;
+            runner->awaits_receivers = false;
+        }
         return true;
     }
     if (call->kind == OPEN_PIGGYBACKED) {
@@ -417,6 +419,22 @@ static void make_varied_plan(struct runner *runner, const struct agreement_msg *
     runner->plan = plan_make(&runner->planner, &runner->members, &totals);
 }
 
+/* The exchange ends when all nodes have delivered that many segments. Returns false if it must wait. */
+static bool start_progress_exchange(struct runner *runner, uint64_t segments)
+{
+    struct open_call *call =
+        agreement_has_room(&runner->agreement) ? open_call_new(runner, OPEN_PROGRESS, 0) : NULL;
+    if (!call)
+        return false;
+
+    call->segments = segments;
+    agreement_start(&runner->agreement, &call->exchange);
+    return true;
+}
+
+/* A rendezvous cannot be queued, so its receiver must have begun the call, which a v form does only now. And
+ * a receiver that has not yet seen the agreement end may write no output, so it would have to copy the first
+ * segments. In both cases, one more exchange comes before the data. */
 static void begin_streaming(struct runner *runner, const struct agreement_msg *msg)
 {
     const struct plan *plan = &runner->plan;
@@ -429,6 +447,9 @@ static void begin_streaming(struct runner *runner, const struct agreement_msg *m
     runner->commits = runner->net.size > 1 &&
                       (plan->always_commits || (plan->maps_regions && msg->flags & MSG_USES_REGIONS));
     runner->next_progress = interval ? roundup(runner->pipeline.call.first + 1, interval) : UINT64_MAX;
+    runner->awaits_receivers = plan->has_rendezvous && (is_varied(runner) || plan->always_commits);
+    if (runner->awaits_receivers)
+        start_progress_exchange(runner, runner->pipeline.call.first);
     runner->state = RUNNER_STREAMING;
     note_streaming(runner);
 }
@@ -462,19 +483,6 @@ static bool drain(struct runner *runner)
     return !runner->net.traffic.in_flight && complete(runner);
 }
 
-static bool start_progress_exchange(struct runner *runner)
-{
-    struct open_call *call =
-        agreement_has_room(&runner->agreement) ? open_call_new(runner, OPEN_PROGRESS, 0) : NULL;
-    if (!call)
-        return false;
-
-    call->segments = runner->next_progress;
-    runner->next_progress += runner->plan.progress_interval;
-    agreement_start(&runner->agreement, &call->exchange);
-    return true;
-}
-
 static bool start_commit(struct runner *runner)
 {
     struct open_call *call =
@@ -490,11 +498,17 @@ static bool start_commit(struct runner *runner)
 
 static bool stream(struct runner *runner)
 {
+    if (runner->awaits_receivers)
+        return pipeline_run_ahead(&runner->pipeline);
     if (delegate(runner, runner->pipeline.delivered))
         return true;
     if (runner->next_progress < runner->plan.segments &&
-        runner->next_progress <= pipeline_delivered_segments(&runner->pipeline))
-        return start_progress_exchange(runner);
+        runner->next_progress <= pipeline_delivered_segments(&runner->pipeline)) {
+        if (!start_progress_exchange(runner, runner->next_progress))
+            return false;
+        runner->next_progress += runner->plan.progress_interval;
+        return true;
+    }
     if (!pipeline_is_done(&runner->pipeline)) {
         const bool moved = pipeline_progress(&runner->pipeline);
         if (moved)

@@ -275,7 +275,6 @@ void control_channels_free(struct control_channels *channels)
 }
 DEFINE_CLEANUP(struct control_channels *, control_channels_free)
 
-/* The channel uses only the device's network interface, not its RDMA ports. */
 static int add_control_channel(struct control_channels *channels, const struct device *device)
 {
     const struct links_owner owner = {
@@ -288,9 +287,8 @@ static int add_control_channel(struct control_channels *channels, const struct d
         .needs = is_needed,
     };
     const uint32_t channel = channels->count;
-    struct listen_config config = {0, device->name, device->address,
-                                   address_from_socket(&channels->node_table->self.address).port};
-    config.address.port = config.last_port;
+    struct listen_config config = {.device.interface = device->name, .address = device->address};
+    config.address.port = config.last_port = address_from_socket(&channels->node_table->self.address).port;
 
     const int r = links_new(channels->node_table, channels->base, &config, &owner, &channels->each[channel]);
     if (r < 0)

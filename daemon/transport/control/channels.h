@@ -11,7 +11,7 @@
 #include "daemon/transport/links/links.h"
 #include "proto/base/clock.h"
 
-#define CONTROL_CHANNELS_MAX (RAILS_MAX + 1)
+#define CONTROL_CHANNELS_MAX (DEVICES_MAX + 1)
 /* TCP backs off, so a failed dial shows only that the network was down for this long after the dial began. */
 #define DIAL_COVERS_MAX (1250 * MILLISECOND)
 

@@ -1,14 +1,12 @@
-/* Chooses the network devices that UCX uses. */
+/* Chooses the network interfaces for this node's TCP rails. */
 #include "daemon/transport/host/device.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <netdb.h>
 #include <string.h>
 
+#include "daemon/transport/host/ucx_list.h"
 #include "daemon/util/log.h"
-
-#define ALL_RDMA_PORTS "/sys/class/infiniband/*/ports/*"
 
 static struct address address_of(const struct ifaddrs *interface)
 {
@@ -27,25 +25,6 @@ static const struct ifaddrs *first_address(const struct ifaddrs *all, const char
             return interface;
     }
     return NULL;
-}
-
-/* Adds each RDMA port that the pattern finds, as "mlx5_0:1". */
-static void add_rdma_ports(struct device *device, const char *pattern)
-{
-    glob_t found = {0};
-    glob(pattern, 0, NULL, &found);
-
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char adapter[64], port[8];
-        const size_t length = strlen(device->ucx_names);
-        if (sscanf(strstr(found.gl_pathv[i], "/infiniband/"), "/infiniband/%63[^/]/ports/%7s", adapter,
-                   port) == 2 &&
-            length + strlen(adapter) + strlen(port) + 2 < sizeof(device->ucx_names)) {
-            snprintf(device->ucx_names + length, sizeof(device->ucx_names) - length, ",%s:%s", adapter, port);
-            device->rdma = true;
-        }
-    }
-    globfree(&found);
 }
 
 static int find_address(struct device *device, const struct identity *identity, const struct ifaddrs *all)
@@ -69,43 +48,6 @@ static int find_address(struct device *device, const struct identity *identity, 
     return 0;
 }
 
-/* A configured interface gets the RDMA ports of its own adapter. If none is configured, UCX gets all
- * ports. */
-static int find_device(struct device *device, const char *configured, const struct identity *identity,
-                       const struct ifaddrs *all)
-{
-    *device = (struct device){.address = address_from_socket(&identity->address)};
-    snprintf(device->name, sizeof(device->name), "%s", configured ? configured : identity->interface);
-    memcpy(device->ucx_names, device->name, sizeof(device->name));
-
-    /* An RDMA device is named with its port, as in mlx5_0:1, and is not a network interface. Peers connect
-     * to the node's own address, and UCX accepts there only if it is given that interface too. */
-    device->rdma = strchr(device->name, ':');
-    if (device->rdma) {
-        snprintf(device->ucx_names + strlen(device->name), IF_NAMESIZE + 1, ",%s", identity->interface);
-        return 0;
-    }
-
-    char pattern[96];
-    snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/device/infiniband/*/ports/*", device->name);
-    add_rdma_ports(device, configured ? pattern : ALL_RDMA_PORTS);
-    return find_address(device, identity, all);
-}
-
-/* Returns the device's offset in a UCX_NET_DEVICES list, or -1 if the list excludes it. A leading ^ means
- * "all but". */
-static int place_in(const char *listed, const char *name)
-{
-    const bool negated = *listed == '^';
-    for (const char *entry = listed + negated; *entry; entry += *entry == ',') {
-        const size_t length = strcspn(entry, ",");
-        if (length == strlen(name) && strncmp(entry, name, length) == 0)
-            return negated ? -1 : (int)(entry - listed);
-        entry += length;
-    }
-    return negated || strcasecmp(listed, "all") == 0 ? 0 : -1;
-}
-
 /* Returns an interface that the list allows and other nodes can reach, or NULL. Candidates are ordered by
  * their place in the list and then by name, so that every node makes the same choice. */
 static const char *choose_interface(const char *listed, const struct identity *identity,
@@ -115,34 +57,42 @@ static const char *choose_interface(const char *listed, const struct identity *i
     for (const struct ifaddrs *each = all; each && !identity_is_on_loopback(identity);
          each = each->ifa_next) {
         const char *name = each->ifa_name;
-        if (place_in(listed, name) < 0 || each != first_address(all, name, identity->address.ss_family) ||
+        if (!ucx_list_allows(listed, name) || each != first_address(all, name, identity->address.ss_family) ||
             (each->ifa_flags & (IFF_LOOPBACK | IFF_RUNNING)) != IFF_RUNNING || strchr(name, ':'))
             continue;
-        if (!chosen || (ORDER(place_in(listed, name), place_in(listed, chosen)) ?: strcmp(name, chosen)) < 0)
+        if (!chosen ||
+            (ORDER(ucx_list_find(listed, name), ucx_list_find(listed, chosen)) ?: strcmp(name, chosen)) < 0)
             chosen = name;
     }
     return chosen;
 }
 
-/* Selects the RDMA ports that `listed` allows, and exactly one interface. UCX needs one to connect, and
- * with two it pairs them wrongly between hosts. The interface is the rail's own, unless `listed` excludes
- * it and allows another. */
-static void apply_ucx_net_devices(struct device *device, const char *listed, const struct identity *identity,
-                                  const struct ifaddrs *all)
+bool device_names_rdma_port(const char *entry)
 {
-    const char *interface = strchr(device->name, ':') ? identity->interface : device->name;
-    const char *other = place_in(listed, interface) < 0 ? choose_interface(listed, identity, all) : NULL;
-    if (other) {
-        snprintf(device->name, sizeof(device->name), "%s", interface = other);
-        find_address(device, identity, all);
-    }
+    return strchr(entry, ':');
+}
 
-    struct device host = {0};
-    add_rdma_ports(&host, ALL_RDMA_PORTS);
-    int length = snprintf(device->ucx_names, sizeof(device->ucx_names), "%.*s", IF_NAMESIZE, interface);
-    for (char *rest = host.ucx_names, *port; (port = strtok_r(NULL, ",", &rest));)
-        if (place_in(listed, port) >= 0 && (size_t)length + strlen(port) + 1 < sizeof(device->ucx_names))
-            length += sprintf(device->ucx_names + length, ",%s", port);
+/* An RDMA port in "devices" needs a TCP rail only to keep the place of a later interface, or if there is no
+ * other. */
+static uint32_t count_tcp_rails(const struct config *config)
+{
+    uint32_t count = MAX(config->device_count, 1);
+    while (count > 1 && device_names_rdma_port(config->devices[count - 1]))
+        count--;
+    return count;
+}
+
+/* UCX_NET_DEVICES may replace the interface of a node that lists at most one device. Each rail gets exactly
+ * one, since UCX pairs two wrongly between hosts. */
+static const char *interface_of_rail(uint32_t rail, const struct config *config,
+                                     const struct identity *identity, const struct ifaddrs *all)
+{
+    const char *listed = ucx_list_get("UCX_NET_DEVICES"), *name = config->devices[rail];
+    if (!config->device_count || device_names_rdma_port(name))
+        name = identity->interface;
+    if (config->device_count > 1 || ucx_list_allows(listed, name))
+        return name;
+    return choose_interface(listed, identity, all) ?: name;
 }
 
 /* The rail keeps its place, since peers match rails by their order. Its workers listen on the node's own
@@ -152,8 +102,7 @@ static void replace_missing(struct device *device, const struct device *own)
     log_warning("the running jobs go on without the rail %s; restart the daemon once that is back",
                 device->name);
     device->address = own->address;
-    device->rdma = false;
-    memcpy(device->ucx_names, own->ucx_names, sizeof(device->ucx_names));
+    memcpy(device->interface, own->interface, IF_NAMESIZE);
 }
 
 int devices_find(struct devices *devices, const struct config *config, const struct identity *identity,
@@ -165,23 +114,21 @@ int devices_find(struct devices *devices, const struct config *config, const str
         return -EIO;
     }
 
-    *devices = (struct devices){.count = MAX(config->device_count, 1)};
+    *devices = (struct devices){.count = count_tcp_rails(config)};
     memcpy(devices->own.name, identity->interface, IF_NAMESIZE);
-    memcpy(devices->own.ucx_names, identity->interface, IF_NAMESIZE);
+    memcpy(devices->own.interface, identity->interface, IF_NAMESIZE);
     devices->own.address = address_from_socket(&identity->address);
 
     for (uint32_t rail = 0, missing = 0; rail < devices->count; rail++) {
         struct device *device = &devices->each[rail];
-        const int r = find_device(device, config->device_count ? config->devices[rail] : NULL, identity, all);
+        snprintf(device->name, IF_NAMESIZE, "%s", interface_of_rail(rail, config, identity, all));
+        memcpy(device->interface, device->name, IF_NAMESIZE);
+        const int r = find_address(device, identity, all);
         if (r == -ENODEV && has_jobs && ++missing < devices->count)
             replace_missing(device, &devices->own);
         else if (r < 0)
             return r;
-        const char *listed = getenv("UCX_NET_DEVICES");
-        if (devices->count == 1 && listed && *listed)
-            apply_ucx_net_devices(device, listed, identity, all);
-        devices->rdma |= device->rdma;
-        log_info("rail %u is at %s, with the UCX devices %s", rail, device->address.host, device->ucx_names);
+        log_info("rail %u is at %s, on %s", rail, device->address.host, device->interface);
     }
     return 0;
 }

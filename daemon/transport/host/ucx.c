@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
+#include <string.h>
 #include <ucp/api/ucp.h>
+#include <ucs/config/global_opts.h>
 #include <ucs/debug/log_def.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -12,6 +15,10 @@
 
 #include "daemon/util/log.h"
 #include "proto/base/clock.h"
+
+/* UCX may repeat an error hundreds of times a second. Lines beyond these go to the debug level. */
+#define LOG_BURST_LINES 10
+#define LOG_BURST_TIME (10 * SECOND)
 
 struct setting {
     const char *name, *value;
@@ -24,8 +31,6 @@ static const struct setting at_load[] = {
 };
 
 static const struct setting at_init[] = {
-    /* Daemons on one machine are still separate nodes. */
-    {"UCX_TLS", "^sm"},
     /* A packet fits one segment, so that UCX need not gather it in a buffer of its own. */
     {"UCX_TCP_TX_SEG_SIZE", "257k"},
     {"UCX_TCP_RX_SEG_SIZE", "257k"},
@@ -61,6 +66,33 @@ int ucx_reexec_with_environment(char **argv)
     return -errno;
 }
 
+static _Thread_local char *caught_error;
+
+void ucx_catch_error(char text[UCX_ERROR_BYTES])
+{
+    caught_error = text;
+}
+
+static bool is_within_burst(void)
+{
+    static _Atomic int64_t burst_end;
+    static atomic_uint lines;
+
+    if (clock_now() > burst_end) {
+        burst_end = clock_now() + LOG_BURST_TIME;
+        lines = 0;
+    }
+    return lines++ < LOG_BURST_LINES;
+}
+
+static int priority_of(ucs_log_level_t level)
+{
+    if (level == UCS_LOG_LEVEL_FATAL)
+        return LOG_ERR;
+    /* UCX logs below its warnings only if UCX_LOG_LEVEL asks for that. */
+    return level > UCS_LOG_LEVEL_WARN || (!caught_error && is_within_burst()) ? LOG_INFO : LOG_DEBUG;
+}
+
 /* UCX logs every lost peer as an error, so its messages are demoted. The group code logs the losses that
  * matter. */
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
@@ -69,21 +101,39 @@ forward_log(UNUSED const char *file, UNUSED unsigned line, UNUSED const char *fu
 {
     char text[1024];
     vsnprintf(text, sizeof(text), format, arguments);
-    log_line(level == UCS_LOG_LEVEL_FATAL ? LOG_ERR : LOG_INFO, "UCX: %s", text);
+    if (caught_error && !*caught_error && level == UCS_LOG_LEVEL_ERROR)
+        snprintf(caught_error, UCX_ERROR_BYTES, "%.*s", (int)MIN(strcspn(text, "\n"), UCX_ERROR_BYTES - 1),
+                 text);
+    log_line(priority_of(level), "UCX: %s", text);
     return UCS_LOG_FUNC_RC_STOP;
+}
+
+/* A remote key must open only the memory that it was made for, and only until that is unregistered. So UCX
+ * may neither cache registrations, nor make one on-demand key for the whole address space. Not even the
+ * administrator may undo this. */
+static void confine_remote_keys(void)
+{
+    if (ucx_release() < UCX_RELEASE(1, 15))
+        setenv("UCX_IB_REG_METHODS", "direct", 1);
+    else
+        setenv("UCX_RCACHE_ENABLE", "n", 1);
+    if (ucx_release() >= UCX_RELEASE(1, 18))
+        setenv("UCX_GVA_ENABLE", "off", 1);
 }
 
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)
 {
     apply(at_init, LENGTH(at_init));
-    /* Over TCP a zero-copy send needs no registration, so it pays sooner than UCX estimates. */
-    if (!rdma)
-        setenv("UCX_ZCOPY_THRESH", "8k", 0);
+    /* Each UCP context opens every device that a loaded module finds, even those that it will not use. This
+     * also leaves out the modules for GPUs, and the RDMA connection manager, which has no handshake. */
+    ucs_global_opts_set_value("MODULES", rdma ? "ib,mlx5" : "none");
+    if (rdma)
+        confine_remote_keys();
     /* Not even the administrator may undo this: a socket that blocks would be used before its handshake. */
     setenv("UCX_TCP_CONN_NB", "y", 1);
     setenv("UCX_TCP_AF_PRIO", identity->address.ss_family == AF_INET ? "inet" : "inet6", 0);
     /* Since 1.16, UCX skips bridges by default, but the node's address may be on one. */
-    if (ucx_release() >= (1 << 16 | 16))
+    if (ucx_release() >= UCX_RELEASE(1, 16))
         setenv("UCX_TCP_BRIDGE_ENABLE", "y", 0);
     if (config->data_port_low) {
         char range[16];
@@ -119,5 +169,5 @@ uint32_t ucx_release(void)
 {
     unsigned major, minor, patch;
     ucp_get_version(&major, &minor, &patch);
-    return major << 16 | minor;
+    return UCX_RELEASE(major, minor);
 }

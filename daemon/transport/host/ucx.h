@@ -8,9 +8,16 @@
  * -errno. */
 int ucx_reexec_with_environment(char **argv);
 
-/* Sets UCX's environment variables and redirects its log. Call it before creating a worker. Variables that
- * the administrator has set are kept, except UCX_TCP_CONN_NB. */
+/* Sets UCX's environment variables and redirects its log. Call it before creating a worker. Without `rdma`,
+ * UCX can open no RDMA device. Variables that the administrator has set are kept, except those that security
+ * depends on. */
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma);
+
+#define UCX_ERROR_BYTES 200
+
+/* Keeps this thread's UCX errors out of the journal, and writes the first to `text`, which must be empty.
+ * NULL ends that. */
+void ucx_catch_error(char text[UCX_ERROR_BYTES]);
 
 /* Exits without running UCX's destructors. They are unsafe while UCX's thread runs, and retired workers
  * keep it running. */
@@ -19,5 +26,7 @@ __attribute__((noreturn)) void ucx_exit(int status);
 /* Returns the loaded UCX's version, as a static string. */
 const char *ucx_version(void);
 
-/* Returns the loaded UCX's major version in the upper 16 bits, and its minor version in the lower. */
+#define UCX_RELEASE(major, minor) ((uint32_t)(major) << 16 | (minor))
+
+/* Returns the loaded UCX's version, as UCX_RELEASE packs it. */
 uint32_t ucx_release(void);

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Covers the handshake, peer.proto and the packets of calls. */
-#define PEER_VERSION 11
+#define PEER_VERSION 12
 
 #define WRONG_KEY "it has another cluster key"
 #define WRONG_PROTOCOL "it does not speak colld's protocol"

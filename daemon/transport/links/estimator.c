@@ -76,7 +76,7 @@ static double common_finish(const struct estimator *const *estimators, const dou
 void estimators_stripe(const struct estimator *const *estimators, uint32_t count, size_t bytes,
                        size_t *shares)
 {
-    double speeds[RAILS_MAX] = {0};
+    double speeds[DEVICES_MAX] = {0};
     find_speeds(estimators, count, speeds);
 
     /* Find the rail that would finish first. For a very small transfer, only the backlog counts. */

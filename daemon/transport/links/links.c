@@ -33,6 +33,7 @@ struct links {
     const struct node_table *node_table;
     struct links_owner owner;
     struct introduction self;
+    uint32_t rail;
     struct event_base *base;
     struct worker *worker;
     struct event *wakeup, *sweep;
@@ -82,18 +83,24 @@ static void link_close(struct link *link)
         request->done(request, false);
 }
 
+struct link *link_find(const struct links *links, struct link_key key)
+{
+    struct link *link;
+    HASH_FIND(hh, links->by_key, &key, sizeof(key), link);
+    return link;
+}
+
 struct link *link_get(struct links *links, struct link_key key)
 {
     if (links->owner.any_incarnation)
         key.incarnation = 0;
 
-    struct link *link;
-    HASH_FIND(hh, links->by_key, &key, sizeof(key), link);
+    struct link *link = link_find(links, key);
     if (!link) {
         link = calloc(1, sizeof(*link));
         if (!link)
             return NULL;
-        *link = (struct link){.key = key, .links = links};
+        *link = (struct link){.key = key, .links = links, .rail = links->rail};
         HASH_ADD(hh, links->by_key, key, sizeof(key), link);
         if (!link->hh.tbl) {
             free(link);
@@ -358,14 +365,14 @@ int links_new(const struct node_table *node_table, struct event_base *base,
     links->node_table = node_table;
     links->owner = *owner;
     links->base = base;
+    links->rail = listen_config->rail;
     links->self = (struct introduction){.incarnation = node_table->incarnation,
                                         .worker = listen_config->worker,
                                         .address = listen_config->address};
     memcpy(links->self.node, node_table->self.name, NODE_NAME_BYTES);
 
-    const int r =
-        worker_new(owner->any_incarnation ? WORKER_SERVICE : WORKER_DATA, listen_config->devices,
-                   &links->self.address, listen_config->last_port, filter_packet, links, &links->worker);
+    const int r = worker_new(&listen_config->device, &links->self.address, listen_config->last_port,
+                             filter_packet, links, &links->worker);
     if (r < 0)
         return r;
     links->wakeup = event_new(base, worker_fd(links->worker), EV_READ | EV_PERSIST, on_wakeup, NULL);
@@ -465,7 +472,7 @@ static struct endpoint *endpoint_new(struct links *links, endpoint_handle handle
     endpoint->handle = handle;
     endpoint->links = links;
     endpoint->began = clock_now();
-    endpoint->failure = handle ? "it does not answer" : failure;
+    endpoint->failure = handle ? NO_ANSWER : failure;
     endpoint->deadline = evtimer_new(links->base, on_deadline, endpoint);
     if (handle)
         HASH_ADD_PTR(links->by_handle, handle, endpoint);
@@ -504,6 +511,15 @@ static void refuse_unlisted(struct endpoint *endpoint)
     endpoint_refuse(endpoint, UNKNOWN_NAME);
 }
 
+/* UCX keeps an endpoint on TCP if it finds no path between the two ports. */
+static bool has_missed_rdma(const struct endpoint *endpoint)
+{
+    char transports[96] = "";
+    if (rail_is_rdma(endpoint->links->rail))
+        worker_describe(endpoint->handle, transports, sizeof(transports));
+    return strstr(transports, "tcp/");
+}
+
 static void on_proof(struct endpoint *endpoint, const struct packet *proof)
 {
     struct links *links = endpoint->links;
@@ -516,6 +532,8 @@ static void on_proof(struct endpoint *endpoint, const struct packet *proof)
         return refuse_unlisted(endpoint);
     if (node == links->node_table->self.node)
         return endpoint_refuse(endpoint, UNKNOWN_NAME);
+    if (has_missed_rdma(endpoint))
+        return endpoint_fail(endpoint, "UCX finds no path between the two RDMA ports");
 
     CLEANUP(link_put)
     struct link *link =

@@ -27,6 +27,8 @@
 #include "daemon/transport/links/probe.h"
 #include "daemon/transport/ucp/worker.h"
 
+#define NO_ANSWER "it does not answer"
+
 struct links;
 
 struct link_key {
@@ -39,6 +41,7 @@ struct link {
     struct link_key key;
     UT_hash_handle hh;
     struct links *links;
+    uint32_t rail;
     struct address address;
     unsigned holders;
 
@@ -55,6 +58,8 @@ struct link {
     struct inflight *inflight;
     uint64_t reported; /* estimator.sent at the last report */
     unsigned down_beats; /* in which it was needed, since it was last up */
+    bool is_on_trial; /* see probe.h */
+    bool has_logged_lack_of_rdma;
     bool owing;
     struct link *next_owing;
 };
@@ -77,10 +82,11 @@ struct links_owner {
     bool (*needs)(void *context, const struct link *link);
 };
 
-/* Which devices a worker uses, and where it listens. */
+/* Which device a worker uses, and where it listens. */
 struct listen_config {
     uint32_t worker; /* the data thread, or 0 */
-    const char *devices;
+    uint32_t rail;
+    struct worker_device device;
     struct address address;
     uint16_t last_port;
 };
@@ -110,6 +116,9 @@ bool links_arm(struct links *links);
 
 /* Finds or creates a link, without connecting it, and returns a reference. Returns NULL if out of memory. */
 struct link *link_get(struct links *links, struct link_key key);
+
+/* Returns the link with this key, or NULL. It takes no reference. */
+struct link *link_find(const struct links *links, struct link_key key);
 
 /* Drops a reference. The link is freed once it has no references and no endpoint. */
 void link_put(struct link *link);

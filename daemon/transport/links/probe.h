@@ -6,10 +6,20 @@
  * A new route sends a probe on each of its links, and sends no data on a link until that probe is
  * acknowledged. So a new group never uses a dead rail, and a failed link can have lost data only for routes
  * whose probes it had acknowledged. The latest probe is repeated as a heartbeat until it is acknowledged, and
- * after that whenever route_listen asks for it. */
+ * after that whenever route_listen asks for it.
+ *
+ * An RDMA link has two more rules:
+ *
+ * - It fails once it has been silent for RECONNECT_TIME while the same thread of the peer answers over TCP.
+ *   If a fetch is under way, it fails even without that answer. A fetch needs nothing of the peer's daemon,
+ *   and a rank that gives up must wait for it to end.
+ * - A new route puts it *on trial*: it is monitored until it has answered or has been reported as dead, even
+ *   if the route closes first. So even the shortest job finds out whether RDMA works. */
 #pragma once
 
 #include "daemon/transport/links/heartbeat.h"
+
+#define RDMA_IS_SILENT "no RDMA packet gets through"
 
 /* Initialize it to zeros. */
 struct probe_state {
@@ -19,6 +29,8 @@ struct probe_state {
     uint64_t ack_owed; /* the peer's probe, until it is answered */
     struct liveness liveness;
     bool has_carried; /* it has sent data for a multi-rail route since the last probe */
+    unsigned fetches; /* under way */
+    unsigned outrun_beats; /* in which an RDMA link was silent, and a TCP link beside it was not */
 };
 
 struct packet_header;

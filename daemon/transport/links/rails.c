@@ -1,14 +1,24 @@
-/* A data thread's UCP workers, one on each network device. */
+/* A data thread's UCP workers, one on each network interface and RDMA port. */
 #include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "daemon/transport/links/fair_share.h"
 #include "daemon/transport/links/rails_state.h"
+#include "proto/socket/channel.h"
 
 #define REPORT_DELAY (200 * MILLISECOND)
 /* A link that was only reset is up again sooner. */
 #define DEAD_AFTER_BEATS 3
+
+/* Returns NULL unless the link has stayed down. */
+static const char *explain_dead(const struct link *link)
+{
+    if (link->up || link->down_beats < DEAD_AFTER_BEATS)
+        return NULL;
+    const char *error = link->error ?: NO_ANSWER;
+    return rail_is_rdma(link->rail) && strcmp(error, NO_ANSWER) == 0 ? RDMA_IS_SILENT : error;
+}
 
 static void report(const struct rail *rail, const struct link *link, bool describe)
 {
@@ -16,10 +26,9 @@ static void report(const struct rail *rail, const struct link *link, bool descri
     struct link_report report = {
         .key = link->key,
         .worker = rails->message.index,
-        .rail = (uint32_t)(rail - rails->each),
+        .rail = rail->number,
         .up = link->up,
-        .failure =
-            !link->up && link->down_beats >= DEAD_AFTER_BEATS ? link->error ?: "it does not answer" : NULL,
+        .failure = explain_dead(link),
         .address = link->address,
         .bandwidth = (uint64_t)estimator_bandwidth(&link->estimator),
         .sent = link->estimator.sent,
@@ -43,10 +52,12 @@ static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
     }
 }
 
-void rails_note_link_down(const struct rail *rail, struct link *link)
+bool rails_note_link_down(const struct rail *rail, struct link *link)
 {
-    if (++link->down_beats >= DEAD_AFTER_BEATS)
-        report(rail, link, false);
+    if (++link->down_beats < DEAD_AFTER_BEATS)
+        return false;
+    report(rail, link, false);
+    return true;
 }
 
 void rails_note_traffic(struct rails *rails)
@@ -164,9 +175,10 @@ void rails_free(struct rails *rails)
 }
 DEFINE_CLEANUP(struct rails *, rails_free)
 
-static int add_rail(struct rails *rails, const struct node_table *node_table, const struct device *device,
+static int add_rail(struct rails *rails, uint32_t number, struct worker_device device, struct address address,
                     struct event_base *base)
 {
+    const struct config *config = rails->node_table->config;
     struct rail *rail = &rails->each[rails->count];
     const struct links_owner owner = {
         .receives_in_callback = true,
@@ -177,39 +189,65 @@ static int add_rail(struct rails *rails, const struct node_table *node_table, co
         .closed = on_closed,
         .needs = is_needed,
     };
-    struct listen_config listen_config = {rails->message.index, device->ucx_names, device->address,
-                                          node_table->config->data_port_high};
-    listen_config.address.port = node_table->config->data_port_low;
+    struct listen_config listen_config = {rails->message.index, number, device, address,
+                                          config->data_port_high};
+    listen_config.device.is_for_data = true;
+    listen_config.address.port = config->data_port_low;
 
-    rail->rails = rails;
-    const int r = links_new(node_table, base, &listen_config, &owner, &rail->links);
+    *rail = (struct rail){.rails = rails, .number = number};
+    const int r = links_new(rails->node_table, base, &listen_config, &owner, &rail->links);
     if (r < 0)
         return r;
-    rail->message = address_to_message(links_address(rail->links));
-    rails->addresses[rails->count++] = &rail->message;
-    rails->message.n_rails = rails->count;
+    rails->addresses[number] = address_to_message(links_address(rail->links));
+    rails->count++;
     return 0;
 }
 
-int rails_new(const struct node_table *node_table, const struct devices *devices, uint32_t worker,
-              struct event_base *base, const struct rails_owner *owner, struct rails **out)
+static void add_rdma_rail(struct rails *rails, uint32_t place, struct rdma_port *port,
+                          struct event_base *base)
+{
+    if (add_rail(rails, DEVICES_MAX + place,
+                 (struct worker_device){.interface = port->device.interface, .port = port},
+                 port->device.address, base) < 0)
+        return rdma_port_refuse(port, OUT_OF_MEMORY);
+
+    rails->message.n_rdma_rails = place + 1;
+    rails->message.lane = &rails->lane;
+    rails->lane.latency = MAX(rails->lane.latency, port->lane.latency);
+    rails->lane.overhead = MAX(rails->lane.overhead, port->lane.overhead);
+    rails->lane.bandwidth += port->lane.bandwidth;
+}
+
+int rails_new(const struct node_table *node_table, const struct devices *devices, struct rdma_ports *ports,
+              uint32_t worker, struct event_base *base, const struct rails_owner *owner, struct rails **out)
 {
     CLEANUP(rails_free) struct rails *rails = malloc(sizeof(*rails));
     if (!rails)
         return -ENOMEM;
     *rails = (struct rails){
         .owner = *owner,
-        .message = PB__WORKER__INIT,
+        .node_table = node_table,
+        .message = {PB_BASE(worker), .index = worker, .n_rails = devices->count, .rails = rails->address_list,
+                    .rdma_rails = rails->address_list + DEVICES_MAX},
+        .lane = PB__LANE__INIT,
         .beat = evtimer_new(base, probe_beat, rails),
         .timing = beat_timing_of(node_table->config),
         .report_due = evtimer_new(base, on_report_due, rails),
     };
-    rails->message.index = worker;
-    rails->message.rails = rails->addresses;
+    for (uint32_t number = 0; number < RAILS_MAX; number++) {
+        pb__address__init(&rails->addresses[number]);
+        rails->address_list[number] = &rails->addresses[number];
+    }
 
     int r = rails->beat && rails->report_due ? 0 : -ENOMEM;
-    while (r == 0 && rails->count < devices->count)
-        r = add_rail(rails, node_table, &devices->each[rails->count], base);
+    for (uint32_t place = 0; r == 0 && place < devices->count; place++) {
+        const struct device *device = &devices->each[place];
+        r = add_rail(rails, place, (struct worker_device){.interface = device->interface}, device->address,
+                     base);
+    }
+    for (uint32_t place = 0; r == 0 && place < DEVICES_MAX; place++)
+        if (rdma_port_is_usable(&ports->each[place]))
+            add_rdma_rail(rails, place, &ports->each[place], base);
     if (r == 0)
         *out = TAKE(rails);
     return r;
@@ -243,26 +281,4 @@ void rails_drop(struct rails *rails, uint32_t node)
 {
     for (uint32_t rail = 0; rail < rails->count; rail++)
         links_drop(rails->each[rail].links, node);
-}
-
-int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered)
-{
-    int r = 0;
-    for (uint32_t rail = 0; rail < rails->count && r == 0; rail++)
-        r = worker_register(links_worker(rails->each[rail].links), memory, bytes, &registered->on[rail]);
-    return r;
-}
-
-void rails_unregister(struct rails *rails, struct registered *registered)
-{
-    for (uint32_t rail = 0; rail < rails->count; rail++)
-        worker_unregister(links_worker(rails->each[rail].links), &registered->on[rail]);
-}
-
-uint32_t rails_rail_of(const struct rails *rails, const struct link *link)
-{
-    uint32_t rail = 0;
-    while (rails->each[rail].links != link->links)
-        rail++;
-    return rail;
 }

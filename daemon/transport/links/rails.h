@@ -1,8 +1,7 @@
-/* A data thread's rails: one UCP worker on each network device, with its links to other nodes' data
- * threads. Only that thread may use them, unless a function says otherwise. */
+/* A data thread's rails: one UCP worker on each network interface and on each RDMA port, with its links to
+ * other nodes' data threads. Only that thread may use them, unless a function says otherwise. */
 #pragma once
 
-#include "daemon/transport/host/device.h"
 #include "daemon/transport/links/links.h"
 
 struct rails;
@@ -57,10 +56,11 @@ struct rails_owner {
     void (*beating)(void *context);
 };
 
-/* Creates a listening UCP worker on each device, for data thread `worker`. Borrows `node_table` and
- * `base`, and copies `owner`. Returns 0 or -errno. */
-int rails_new(const struct node_table *node_table, const struct devices *devices, uint32_t worker,
-              struct event_base *base, const struct rails_owner *owner, struct rails **out);
+/* Creates a listening UCP worker on each device and each usable port, for data thread `worker`. A port that
+ * fails gets an error, and is left out. Borrows `node_table` and `base`, and copies `owner`. Returns 0 or
+ * -errno. */
+int rails_new(const struct node_table *node_table, const struct devices *devices, struct rdma_ports *ports,
+              uint32_t worker, struct event_base *base, const struct rails_owner *owner, struct rails **out);
 
 /* Closes all links and drops the queued transfers. Accepts NULL. */
 void rails_free(struct rails *rails);
@@ -77,18 +77,3 @@ bool rails_arm(struct rails *rails);
 
 /* Closes every link to a node, without calling `failed`. */
 void rails_drop(struct rails *rails, uint32_t node);
-
-/* A buffer's registration with each rail. */
-struct registered {
-    struct registration on[RAILS_MAX];
-};
-
-/* Registers memory with every rail. Returns 0 or -ENOMEM. After a failure, call rails_unregister to
- * release the rails that succeeded. */
-int rails_register(struct rails *rails, void *memory, size_t bytes, struct registered *registered);
-
-/* Undoes rails_register. Skips registrations that are zeroed. */
-void rails_unregister(struct rails *rails, struct registered *registered);
-
-/* Returns the index of a link's rail. The link must belong to `rails`. */
-uint32_t rails_rail_of(const struct rails *rails, const struct link *link);

@@ -6,16 +6,18 @@
 
 struct rail {
     struct rails *rails;
+    uint32_t number;
     struct links *links;
-    Pb__Address message;
 };
 
 struct rails {
     struct rails_owner owner;
+    const struct node_table *node_table;
     uint32_t count;
-    struct rail each[RAILS_MAX];
+    struct rail each[RAILS_MAX]; /* those over TCP come first */
     Pb__Worker message;
-    Pb__Address *addresses[RAILS_MAX];
+    Pb__Address addresses[RAILS_MAX], *address_list[RAILS_MAX]; /* by number */
+    Pb__Lane lane;
 
     struct chunk *spare; /* a free list */
     struct pending_transfer *waiting; /* oldest first */
@@ -29,8 +31,9 @@ struct rails {
 /* Schedules a report of the links that have sent data. */
 void rails_note_traffic(struct rails *rails);
 
-/* Counts a beat in which a link was needed and down, and reports the link if that goes on. */
-void rails_note_link_down(const struct rail *rail, struct link *link);
+/* Counts a beat in which a link was needed and down, and reports the link if that goes on. Returns true if it
+ * has reported it. */
+bool rails_note_link_down(const struct rail *rail, struct link *link);
 
 /* Sends a header-only packet, with `number` in its `address`. Does nothing if the link is down. Returns
  * false only if out of memory. */

@@ -10,9 +10,8 @@
  * address with this bit set. */
 #define MARK_OF_CHUNK ((uint64_t)1 << 63)
 
-/* The largest rendezvous or one-sided chunk. Only its completion shows that the link is alive, so it must
- * not take long. */
-#define RNDV_RMA_CHUNK_BYTES_MAX MIB
+/* For less than about this, UCX would have the sender write, with a key to the receiver's memory. */
+#define RDMA_READ_BYTES_MIN 256
 
 /* A transfer that has not all been sent yet. */
 struct pending_transfer {
@@ -20,8 +19,11 @@ struct pending_transfer {
     struct transfer *transfer;
     const struct route *route;
     enum send_mode send_mode;
-    const uint8_t *data;
-    size_t bytes, sent;
+    uint8_t *data;
+    size_t bytes;
+    struct memory *memory;
+    bool needs_rdma; /* for its rendezvous */
+    size_t sent;
     const struct remote_buffer *remote_buffer; /* for a put or get */
     struct packet_header header; /* for any other */
     struct traffic *traffic; /* while queued; `transfer` may be freed as its last chunk is sent */
@@ -33,7 +35,7 @@ struct chunk {
     struct rails *rails;
     struct transfer *transfer;
     struct link *acking_link; /* the link, if completion needs the peer and so serves as an acknowledgement */
-    bool measured;
+    bool measured, is_fetch;
     struct packet_header header;
     struct send_request request;
 };
@@ -50,6 +52,9 @@ static void on_chunk_done(struct send_request *request, bool carried)
 
     if (chunk->acking_link && carried)
         chunk->acking_link->probe.liveness.silent_beats = 0;
+    /* A fetch that fails takes its link down, which forgets the count. */
+    if (chunk->is_fetch && carried && chunk->acking_link->probe.fetches)
+        chunk->acking_link->probe.fetches--;
     if (chunk->acking_link && carried && chunk->measured) {
         estimator_deliver(&chunk->acking_link->estimator, request->packet.payload_bytes, clock_now());
         inflight_ack(&chunk->acking_link->inflight, mark_of(chunk), mark_of(chunk));
@@ -59,8 +64,7 @@ static void on_chunk_done(struct send_request *request, bool carried)
     transfer->advanced(transfer, request->packet.payload_bytes, carried);
 }
 
-static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, uint32_t rail,
-                               const void *data, size_t bytes)
+static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, const void *data, size_t bytes)
 {
     struct chunk *chunk = rails->spare;
     if (chunk)
@@ -72,28 +76,55 @@ static struct chunk *chunk_new(struct rails *rails, struct transfer *transfer, u
         .rails = rails,
         .transfer = transfer,
         .request = {.packet = {&chunk->header, data, sizeof(chunk->header), bytes, NULL},
-                    .done = on_chunk_done,
-                    .memory = transfer->memory && bytes ? &transfer->memory->on[rail] : NULL},
+                    .done = on_chunk_done},
     };
     transfer->traffic->in_flight++;
     return chunk;
 }
 
-static void address_chunk(struct chunk *chunk, const struct pending_transfer *pending, uint32_t rail)
+/* Returns NULL unless the link's adapter can reach the buffer itself. TCP needs no registration. */
+static const struct registration *register_for_rdma(const struct link *link, struct local_buffer buffer)
+{
+    return rail_is_rdma(link->rail) && buffer.bytes >= RDMA_READ_BYTES_MIN &&
+                   buffer.bytes <= RMA_CHUNK_BYTES_MAX
+               ? memory_register(buffer.memory, link, buffer.at)
+               : NULL;
+}
+
+/* Chooses how the chunk travels on this link, and shortens it to what that allows. */
+static void choose_mode(struct send_request *request, const struct pending_transfer *pending,
+                        const struct link *link)
+{
+    size_t *bytes = &request->packet.payload_bytes;
+
+    request->send_mode = pending->send_mode;
+    if (request->send_mode != SEND_MODE_EAGER) {
+        *bytes = MIN(*bytes, RMA_CHUNK_BYTES_MAX);
+        request->memory = register_for_rdma(
+            link, (struct local_buffer){pending->data + pending->sent, *bytes, pending->memory});
+    }
+    if (request->send_mode == SEND_MODE_RENDEZVOUS && !request->memory &&
+        (rail_is_rdma(link->rail) || pending->needs_rdma))
+        request->send_mode = SEND_MODE_EAGER;
+    if (request->send_mode == SEND_MODE_EAGER)
+        *bytes = MIN(*bytes, PACKET_BYTES);
+}
+
+static void address_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
 {
     struct send_request *request = &chunk->request;
 
     chunk->header = pending->header;
     chunk->header.offset += (uint32_t)pending->sent;
-    chunk->acking_link = pending->send_mode == SEND_MODE_EAGER ? NULL : pending->route->links[rail];
-    pending->route->links[rail]->probe.has_carried |= pending->route->count > 1;
-    request->send_mode = pending->send_mode;
+    chunk->acking_link = request->send_mode == SEND_MODE_EAGER ? NULL : link;
+    link->probe.has_carried |= pending->route->count > 1;
     if (pending->remote_buffer) {
         request->packet.header = pending->remote_buffer->key;
         request->remote_address = pending->remote_buffer->address + pending->sent;
     } else if (pending->header.kind == PACKET_KEY) {
-        request->packet.payload = pending->transfer->memory->on[rail].key;
-        request->packet.payload_bytes = pending->transfer->memory->on[rail].key_bytes;
+        const struct registration *exposed = memory_register(pending->memory, link, pending->data);
+        request->packet.payload = exposed->key;
+        request->packet.payload_bytes = exposed->key_bytes;
     }
 }
 
@@ -104,14 +135,14 @@ static bool is_shared(const struct pending_transfer *pending)
 
 static bool is_measured(const struct pending_transfer *pending)
 {
-    return is_shared(pending) || (pending->route->count > 1 && pending->bytes >= MEASURED_BYTES_MIN);
+    return is_shared(pending) || (pending->route->is_striped && pending->bytes >= MEASURED_BYTES_MIN);
 }
 
 /* Without memory for the entry, the chunk goes uncounted. */
 static void count_chunk(struct chunk *chunk, const struct pending_transfer *pending, struct link *link)
 {
     const size_t bytes = chunk->request.packet.payload_bytes;
-    const bool by_ack = pending->send_mode == SEND_MODE_EAGER;
+    const bool by_ack = chunk->request.send_mode == SEND_MODE_EAGER;
 
     chunk->header.measured = by_ack;
     chunk->measured = true;
@@ -122,21 +153,19 @@ static void count_chunk(struct chunk *chunk, const struct pending_transfer *pend
                      by_ack ? link->estimator.asked : mark_of(chunk));
 }
 
-/* Sends `bytes` on one rail, as one or more chunks. Zero bytes make one empty chunk. */
-static int send_over(struct rails *rails, struct pending_transfer *pending, uint32_t rail, size_t bytes)
+/* Sends `bytes` on one link, as one or more chunks. Zero bytes make one empty chunk. */
+static int send_over(struct rails *rails, struct pending_transfer *pending, struct link *link, size_t bytes)
 {
-    struct link *link = pending->route->links[rail];
     const bool measured = is_measured(pending);
 
     do {
-        const size_t length =
-            MIN(bytes, pending->send_mode == SEND_MODE_EAGER ? PACKET_BYTES : RNDV_RMA_CHUNK_BYTES_MAX);
-        struct chunk *chunk =
-            chunk_new(rails, pending->transfer, rail, pending->data + pending->sent, length);
+        struct chunk *chunk = chunk_new(rails, pending->transfer, pending->data + pending->sent, bytes);
         if (!chunk)
             return -ENOMEM;
 
-        address_chunk(chunk, pending, rail);
+        choose_mode(&chunk->request, pending, link);
+        const size_t length = chunk->request.packet.payload_bytes;
+        address_chunk(chunk, pending, link);
         if (measured)
             count_chunk(chunk, pending, link);
         pending->sent += length;
@@ -148,22 +177,41 @@ static int send_over(struct rails *rails, struct pending_transfer *pending, uint
     return 0;
 }
 
-/* The rails that a pending transfer can use now. */
+/* The links that a pending transfer can use now. They are all of one kind. */
 struct usable_rails {
-    uint32_t count, rails[RAILS_MAX];
-    const struct estimator *estimators[RAILS_MAX];
+    uint32_t count;
+    struct link *links[DEVICES_MAX];
+    const struct estimator *estimators[DEVICES_MAX];
 };
+
+static bool can_use(const struct pending_transfer *pending, uint32_t index)
+{
+    const struct link *link = pending->route->links[index];
+
+    if (!route_may_use(pending->route, index))
+        return false;
+    if (pending->remote_buffer)
+        return pending->remote_buffer->rail == link->rail;
+    return pending->header.kind != PACKET_KEY || memory_register(pending->memory, link, pending->data);
+}
+
+static void add_usable_rails(const struct pending_transfer *pending, bool rdma, struct usable_rails *usable)
+{
+    for (uint32_t index = 0; index < pending->route->count; index++) {
+        struct link *link = pending->route->links[index];
+        if (rail_is_rdma(link->rail) == rdma && can_use(pending, index)) {
+            usable->estimators[usable->count] = &link->estimator;
+            usable->links[usable->count++] = link;
+        }
+    }
+}
 
 static void find_usable_rails(const struct pending_transfer *pending, struct usable_rails *usable)
 {
     usable->count = 0;
-    for (uint32_t rail = 0; rail < pending->route->count; rail++) {
-        if (route_may_use(pending->route, rail) &&
-            (!pending->remote_buffer || pending->remote_buffer->rail == rail)) {
-            usable->estimators[usable->count] = &pending->route->links[rail]->estimator;
-            usable->rails[usable->count++] = rail;
-        }
-    }
+    add_usable_rails(pending, true, usable);
+    if (!usable->count)
+        add_usable_rails(pending, false, usable);
 }
 
 /* Rounds a part of the transfer up to where it may be split, but not past `most`. */
@@ -176,9 +224,9 @@ static int stripe(struct rails *rails, struct pending_transfer *pending, const s
                   size_t bytes)
 {
     if (usable->count == 1)
-        return send_over(rails, pending, usable->rails[0], bytes);
+        return send_over(rails, pending, usable->links[0], bytes);
 
-    size_t shares[RAILS_MAX];
+    size_t shares[DEVICES_MAX];
     const size_t end = pending->sent + bytes;
     const bool whole = pending->header.kind == PACKET_AGREEMENT;
     int r = 0;
@@ -186,7 +234,7 @@ static int stripe(struct rails *rails, struct pending_transfer *pending, const s
     estimators_stripe(usable->estimators, usable->count, whole || !bytes ? 1 : bytes, shares);
     for (uint32_t i = 0; i < usable->count && r == 0; i++)
         if (shares[i] && (pending->sent < end || !bytes))
-            r = send_over(rails, pending, usable->rails[i],
+            r = send_over(rails, pending, usable->links[i],
                           round_part(pending, shares[i], end - pending->sent));
     return r;
 }
@@ -264,35 +312,55 @@ void traffic_cancel(struct traffic *traffic, struct rails *rails)
 }
 
 int transfer_send(struct transfer *transfer, struct rails *rails, const struct route *route,
-                  const struct packet_header *header, const void *data, size_t bytes, bool rendezvous)
+                  const struct packet_header *header, struct local_buffer data, enum protocol protocol)
 {
-    const enum send_mode send_mode = rendezvous && bytes ? SEND_MODE_RENDEZVOUS : SEND_MODE_EAGER;
-    return start(rails, &(struct pending_transfer){
-                            .transfer = transfer, route, send_mode, data, bytes, .header = *header});
+    const enum send_mode send_mode =
+        protocol != PROTOCOL_EAGER && data.bytes ? SEND_MODE_RENDEZVOUS : SEND_MODE_EAGER;
+    return start(rails, &(struct pending_transfer){.transfer = transfer,
+                                                   route,
+                                                   send_mode,
+                                                   data.at,
+                                                   data.bytes,
+                                                   data.memory,
+                                                   .needs_rdma = protocol == PROTOCOL_RENDEZVOUS_IF_RDMA,
+                                                   .header = *header});
 }
 
 int transfer_expose(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    const struct packet_header *header)
+                    const struct packet_header *header, struct memory *memory)
 {
-    return transfer_send(transfer, rails, route, header, "", 0, false);
+    return transfer_send(transfer, rails, route, header, (struct local_buffer){memory->base, 0, memory},
+                         PROTOCOL_EAGER);
 }
 
 int transfer_access(struct transfer *transfer, struct rails *rails, const struct route *route,
-                    enum send_mode send_mode, const struct remote_buffer *remote_buffer, void *data,
-                    size_t bytes)
+                    enum send_mode send_mode, const struct remote_buffer *remote_buffer,
+                    struct local_buffer data)
 {
-    return start(rails,
-                 &(struct pending_transfer){
-                     .transfer = transfer, route, send_mode, data, bytes, .remote_buffer = remote_buffer});
+    return start(rails, &(struct pending_transfer){.transfer = transfer,
+                                                   route,
+                                                   send_mode,
+                                                   data.at,
+                                                   data.bytes,
+                                                   data.memory,
+                                                   .remote_buffer = remote_buffer});
+}
+
+bool transfer_can_read_into(const struct link *from, struct local_buffer to)
+{
+    return register_for_rdma(from, to) != NULL;
 }
 
 int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *from,
-                   const struct packet *packet, void *to)
+                   const struct packet *packet, struct local_buffer to)
 {
-    struct chunk *chunk = chunk_new(rails, transfer, rails_rail_of(rails, from), to, packet->payload_bytes);
+    struct chunk *chunk = chunk_new(rails, transfer, to.at, to.bytes);
     if (!chunk)
         return -ENOMEM;
+    chunk->request.memory = register_for_rdma(from, to);
     chunk->acking_link = from;
+    chunk->is_fetch = chunk->request.memory != NULL;
+    from->probe.fetches += chunk->is_fetch;
     link_fetch(from, packet->rndv_desc, &chunk->request);
     return 0;
 }

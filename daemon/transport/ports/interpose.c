@@ -15,8 +15,6 @@
 #include "daemon/util/thread.h"
 #include "proto/base/clock.h"
 
-#define INTERPOSED __attribute__((visibility("default"), used))
-
 /* Far longer than a worker takes to wake. */
 #define RESERVATION (500 * MILLISECOND)
 

@@ -9,6 +9,8 @@
 
 #include "daemon/transport/host/device.h"
 
+#define INTERPOSED __attribute__((visibility("default"), used))
+
 /* Looks up UCX's own functions and starts the helper threads. Call it before creating a worker. Copies
  * both arguments. Returns 0 or -errno, and logs an error if UCX lacks one of the functions. */
 int interpose_start(const struct identity *self, const struct devices *own_devices);

@@ -90,6 +90,9 @@ static ucs_status_ptr_t access_memory(endpoint_handle peer, struct send_request 
 
 void worker_send(struct worker *worker, endpoint_handle to, struct send_request *request)
 {
+    if (worker->wireups && wireup_hold(worker, to, request))
+        return;
+
     ucs_status_ptr_t handle =
         request->send_mode >= SEND_MODE_PUT ? access_memory(to, request) : send_message(to, request);
     if (UCS_PTR_IS_ERR(handle))
@@ -98,13 +101,25 @@ void worker_send(struct worker *worker, endpoint_handle to, struct send_request 
         finish(request, handle == NULL);
 }
 
+_Static_assert(sizeof(struct iovec) == sizeof(ucp_dt_iov_t), "UCX's vector is the system's");
+
+/* Over RDMA, UCX would register a contiguous buffer itself, and abort if that fails. It copies to a vector.
+ */
 void worker_fetch(struct worker *worker, endpoint_handle from, void *rndv_desc, struct send_request *request)
 {
+    void *buffer = (void *)request->packet.payload;
+    size_t count = request->packet.payload_bytes;
     ucp_request_param_t how = parameters_of(request);
     how.cb.recv_am = on_fetched;
 
-    ucs_status_ptr_t handle = ucp_am_recv_data_nbx(worker->handle, rndv_desc, (void *)request->packet.payload,
-                                                   request->packet.payload_bytes, &how);
+    if (worker->is_rdma && !request->memory) {
+        request->vector = (struct iovec){buffer, count};
+        buffer = &request->vector;
+        count = 1;
+        how.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        how.datatype = ucp_dt_make_iov();
+    }
+    ucs_status_ptr_t handle = ucp_am_recv_data_nbx(worker->handle, rndv_desc, buffer, count, &how);
     if (UCS_PTR_IS_ERR(handle))
         worker_note_failure(worker, from, UCS_PTR_STATUS(handle));
     if (!UCS_PTR_IS_PTR(handle))

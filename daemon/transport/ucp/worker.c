@@ -3,34 +3,16 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "daemon/transport/host/ucx.h"
 #include "daemon/transport/ports/interpose.h"
+#include "daemon/transport/ucp/context.h"
+#include "daemon/transport/ucp/lane.h"
 #include "daemon/transport/ucp/worker_state.h"
 #include "daemon/util/descriptors.h"
 #include "daemon/util/log.h"
 #include "proto/base/limit.h"
 
-static ucs_status_t start_context(struct worker *worker, enum worker_role role, const char *devices)
-{
-    const ucp_params_t features = {
-        .field_mask = UCP_PARAM_FIELD_FEATURES,
-        .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (role == WORKER_DATA ? UCP_FEATURE_RMA : 0),
-    };
-    ucp_config_t *config;
-
-    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
-    if (status != UCS_OK)
-        return status;
-    status = ucp_config_modify(config, "NET_DEVICES", devices);
-    if (status == UCS_OK && role == WORKER_SERVICE)
-        status = ucp_config_modify(config, "TLS", "tcp")
-                     ?: ucp_config_modify(config, "SOCKADDR_TLS_PRIORITY", "tcp");
-    if (status == UCS_OK)
-        status = ucp_init(&features, config, &worker->context);
-    ucp_config_release(config);
-    return status;
-}
-
-static ucs_status_t start_worker(struct worker *worker, enum worker_role role, const char *devices)
+static ucs_status_t start_worker(struct worker *worker, const struct worker_device *device)
 {
     /* One thread at a time: the one that makes a data worker is not the one that runs it. */
     const ucp_worker_params_t threading = {
@@ -45,7 +27,7 @@ static ucs_status_t start_worker(struct worker *worker, enum worker_role role, c
         .arg = worker,
     };
 
-    ucs_status_t status = start_context(worker, role, devices);
+    ucs_status_t status = context_new(device, &worker->context);
     if (status == UCS_OK)
         status = ucp_worker_create(worker->context, &threading, &worker->handle);
     if (status == UCS_OK)
@@ -126,32 +108,60 @@ void worker_retire(struct worker *worker)
 }
 DEFINE_CLEANUP(struct worker *, worker_retire)
 
-/* Logs a failure. */
-static int start(struct worker *worker, enum worker_role role, const char *devices, struct address *address,
-                 uint16_t last_port)
+/* Returns false, and says why in `error`. */
+static bool start(struct worker *worker, const struct worker_device *device, struct address *address,
+                  uint16_t last_port, char error[RDMA_ERROR_BYTES])
 {
     struct address source = *address;
     source.port = 0;
     address_to_socket(&source, &worker->source, &(socklen_t){0});
 
     if (!descriptors_suffice(DESCRIPTORS_FOR_UCX_WORKER)) {
-        log_error("cannot start UCX: %s", limit_explain(EMFILE));
-        return -EIO;
+        snprintf(error, RDMA_ERROR_BYTES, "cannot start UCX: %s", limit_explain(EMFILE));
+        return false;
     }
-    ucs_status_t status = start_worker(worker, role, devices);
+    char cause[UCX_ERROR_BYTES] = "";
+    ucx_catch_error(cause);
+    ucs_status_t status = start_worker(worker, device);
+    ucx_catch_error(NULL);
     if (status != UCS_OK) {
-        log_error("cannot start UCX on device %s: %s", devices, ucs_status_string(status));
-        return -EIO;
+        snprintf(error, RDMA_ERROR_BYTES, "cannot start UCX on device %s: %s",
+                 device->port ? device->port->name : device->interface,
+                 *cause ? cause : ucs_status_string(status));
+        return false;
     }
 
     const int r = worker_find_ports(address, last_port, 1);
     status = r < 0 ? UCS_ERR_IO_ERROR : start_listener(worker, address);
-    if (status != UCS_OK) {
-        log_error("cannot listen on %s port %u: %s", address->host, address->port,
-                  r < 0 ? strerror(-r) : ucs_status_string(status));
-        return -EIO;
-    }
-    return 0;
+    if (status != UCS_OK)
+        snprintf(error, RDMA_ERROR_BYTES, "cannot listen on %s port %u: %s", address->host, address->port,
+                 r < 0 ? strerror(-r) : ucs_status_string(status));
+    return status == UCS_OK;
+}
+
+static int start_tcp(struct worker *worker, const struct worker_device *device, struct address *address,
+                     uint16_t last_port)
+{
+    char error[RDMA_ERROR_BYTES];
+    if (start(worker, device, address, last_port, error))
+        return 0;
+    log_error("%s", error);
+    return -EIO;
+}
+
+static int start_rdma(struct worker *worker, const struct worker_device *device, struct address *address,
+                      uint16_t last_port)
+{
+    worker->is_rdma = true;
+    lane_catch(&device->port->lane);
+    start(worker, device, address, last_port, device->port->error);
+    lane_catch(NULL);
+    if (!device->port->lane.bandwidth)
+        rdma_port_refuse(
+            device->port,
+            "UCX has no RC transport on it, as \"ucx_info -d\" should show; "
+            "check that its ibverbs provider is installed, and that the daemon may open /dev/infiniband");
+    return rdma_port_is_usable(device->port) ? 0 : -EIO;
 }
 
 /* This worker never listens, so no peer can be connecting to it, and it is safe to destroy. */
@@ -163,7 +173,7 @@ int worker_check_ucx(const struct device *device)
 
     address.port = 0;
     interpose_set_mode(INTERPOSE_PROBING);
-    int r = start(&worker, WORKER_SERVICE, device->name, &address, 0);
+    int r = start_tcp(&worker, &(struct worker_device){.interface = device->name}, &address, 0);
     if (r == 0) {
         worker_dial(&worker, &address, &failure);
         r = interpose_check_probe();
@@ -178,7 +188,7 @@ int worker_check_ucx(const struct device *device)
     return r;
 }
 
-int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
+int worker_new(const struct worker_device *device, struct address *address, uint16_t last_port,
                packet_filter *filter, void *context, struct worker **out)
 {
     CLEANUP(worker_retire) struct worker *worker = calloc(1, sizeof(*worker));
@@ -188,7 +198,7 @@ int worker_new(enum worker_role role, const char *devices, struct address *addre
     worker->filter_context = context;
 
     interpose_set_mode(INTERPOSE_STARTING);
-    const int r = start(worker, role, devices, address, last_port);
+    const int r = (device->port ? start_rdma : start_tcp)(worker, device, address, last_port);
     interpose_set_mode(INTERPOSE_RUNNING);
     if (r < 0)
         return r;
@@ -236,7 +246,10 @@ static endpoint_handle open_endpoint(struct worker *worker, ucp_ep_params_t how,
         return NULL;
     }
     DL_APPEND(worker->reserved, reserved);
-    return TAKE(reserved)->endpoint;
+    endpoint_handle endpoint = TAKE(reserved)->endpoint;
+    if (worker->is_rdma)
+        wireup_begin(worker, endpoint);
+    return endpoint;
 }
 
 endpoint_handle worker_dial(struct worker *worker, const struct address *address, const char **failure)
@@ -268,7 +281,9 @@ endpoint_handle worker_accept(struct worker *worker, const struct worker_event *
     return open_endpoint(worker, how, failure);
 }
 
-/* UCX 1.13 has no query for an endpoint's lanes, so this parses lines like "lane[1]:  0:tcp/eth0.0 md[0]". */
+/* UCX 1.13 has no query for an endpoint's lanes, so this parses lines like
+ * "lane[1]:  0:tcp/eth0.0 md[0] -> md[0]/tcp/sysdev[255] am am_bw#0". It leaves out a lane that carries no
+ * data. */
 void worker_describe(endpoint_handle endpoint, char *text, size_t size)
 {
     CLEANUP(free) char *printed = NULL;
@@ -279,9 +294,11 @@ void worker_describe(endpoint_handle endpoint, char *text, size_t size)
     ucp_ep_print_info(endpoint, stream);
     fclose(stream);
 
-    for (const char *lane = printed; lane && (lane = strstr(lane, "lane[")); lane++) {
+    for (char *rest = printed, *line; rest && (line = strtok_r(NULL, "\n", &rest));) {
+        const char *lane = strstr(line, "lane[");
         char name[64];
-        if (sscanf(lane, "lane[%*d]: %*d:%63s", name) != 1 || !strchr(name, '.'))
+        if (!lane || sscanf(lane, "lane[%*d]: %*d:%63s", name) != 1 || !strchr(name, '.') ||
+            !(strstr(lane, " am") || strstr(lane, " rma")))
             continue;
         *strrchr(name, '.') = '\0';
         if (!strstr(text, name))
@@ -293,6 +310,7 @@ void worker_close(struct worker *worker, endpoint_handle endpoint)
 {
     const ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                      .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    wireup_cancel(worker, endpoint);
     ucs_status_ptr_t request = ucp_ep_close_nbx(endpoint, &how);
     if (UCS_PTR_IS_PTR(request))
         ucp_request_free(request);

@@ -4,7 +4,9 @@
  * filter and the `done` callbacks of send requests run inside UCX. */
 #pragma once
 
-#include "daemon/transport/host/device.h"
+#include <sys/uio.h>
+
+#include "daemon/transport/host/rdma_ports.h"
 #include "proto/base/base.h"
 
 /* The largest payload that travels without being copied once more at the receiver. */
@@ -46,7 +48,10 @@ struct send_request {
     enum send_mode send_mode;
     const struct registration *memory; /* of the payload, or NULL */
     uint64_t remote_address;
-    struct ucp_rkey *remote_key; /* private to the transport */
+
+    /* Private to the transport. */
+    struct ucp_rkey *remote_key;
+    struct iovec vector;
 };
 
 /* Allocates a request with room for its payload. It frees itself when done. Returns NULL if out of memory. */
@@ -71,19 +76,23 @@ struct worker_event {
  * fails. */
 typedef bool packet_filter(void *context, endpoint_handle from, const struct packet *packet);
 
-enum worker_role {
-    WORKER_SERVICE, /* has only active messages, over TCP */
-    WORKER_DATA,
+/* What a worker runs on. It has TCP on the interface, and RDMA too if there is a port. An RDMA worker uses
+ * TCP only to connect, so that the handshake comes before any queue pair. */
+struct worker_device {
+    bool is_for_data; /* a service worker has only active messages */
+    const char *interface;
+    struct rdma_port *port;
 };
 
 /* Checks that this UCX calls the functions that interpose.c interposes, without opening a port. Call it
  * before worker_new. Returns 0, or logs the failure and returns -errno. */
 int worker_check_ucx(const struct device *device);
 
-/* Creates a worker on the UCX `devices`. It listens at the first free port from `address->port` to
- * `last_port`, where 0 means any, and stores that port in `address`. Connections are accepted only after
- * interpose_serve_ports. Returns 0 or -errno, and logs a failure to start UCX or to listen. */
-int worker_new(enum worker_role role, const char *devices, struct address *address, uint16_t last_port,
+/* Creates a worker. It listens at the first free port from `address->port` to `last_port`, where 0 means
+ * any, and stores that port in `address`. Connections are accepted only after interpose_serve_ports. Returns
+ * 0 or -errno. For TCP, it logs a failure to start UCX or to listen. For RDMA, it sets the port's `error`
+ * instead, or its `lane` on success. */
+int worker_new(const struct worker_device *device, struct address *address, uint16_t last_port,
                packet_filter *filter, void *context, struct worker **out);
 
 /* Ends the use of a worker, whose endpoints must all be closed. Accepts NULL. UCX's objects stay until
@@ -113,7 +122,7 @@ endpoint_handle worker_dial(struct worker *worker, const struct address *address
  * message in `*failure`. */
 endpoint_handle worker_accept(struct worker *worker, const struct worker_event *caller, const char **failure);
 
-/* Writes the endpoint's transports as a comma-separated list, such as "tcp/eth0". */
+/* Writes the transports that carry the endpoint's data, as a comma-separated list, such as "tcp/eth0". */
 void worker_describe(endpoint_handle endpoint, char *text, size_t size);
 
 /* Force-closes an endpoint. Its requests in flight fail, and its queued events are dropped. */
@@ -123,11 +132,13 @@ void worker_close(struct worker *worker, endpoint_handle endpoint);
  * reached the peer's memory. */
 void worker_send(struct worker *worker, endpoint_handle to, struct send_request *request);
 
-/* Receives a rendezvous payload into the request's payload buffer. Call it only from a packet_filter. */
+/* Receives a rendezvous payload into the request's payload buffer. Call it only from a packet_filter. Over
+ * RDMA, the adapter reads it if the buffer is registered. Otherwise the peer sends it in pieces. */
 void worker_fetch(struct worker *worker, endpoint_handle from, void *rndv_desc, struct send_request *request);
 
 /* Registers memory with UCX and packs its rkey. Returns 0 or -ENOMEM. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);
 
-/* Undoes worker_register. Does nothing to a zeroed registration. */
+/* Undoes worker_register. Does nothing to a zeroed registration. For an RDMA worker, any thread may call it,
+ * even after worker_retire. */
 void worker_unregister(struct worker *worker, struct registration *registration);

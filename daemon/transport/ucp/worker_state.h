@@ -1,4 +1,4 @@
-/* The worker's private state, shared by worker.c, send.c and events.c. */
+/* The worker's private state, shared by the files of this folder. */
 #pragma once
 
 #include <stdio.h>
@@ -15,6 +15,8 @@ struct worker {
     ucp_listener_h listener;
     int fd;
     struct sockaddr_storage source; /* the listener's address, with no port */
+    bool is_rdma;
+    struct wireup *wireups; /* its endpoints that are still connecting, if it is */
 
     packet_filter *filter;
     void *filter_context;
@@ -40,3 +42,14 @@ void worker_forget(struct worker *worker, ucp_ep_h endpoint);
 
 /* Returns a static message that explains a UCX status to the user. */
 const char *worker_explain(ucs_status_t status);
+
+/* Defined in wireup.c. */
+
+/* Starts holding a new endpoint's sends back. */
+void wireup_begin(struct worker *worker, endpoint_handle endpoint);
+
+/* Takes the request and returns true, if the endpoint is still connecting. */
+bool wireup_hold(const struct worker *worker, endpoint_handle endpoint, struct send_request *request);
+
+/* Call it before closing an endpoint. Its held sends fail later. */
+void wireup_cancel(const struct worker *worker, endpoint_handle endpoint);
