@@ -81,6 +81,8 @@ static void check_room_for_rdma(struct runtime *runtime)
             rdma_port_refuse(port, "fewer than %u of the data_ports are free on %s", data_ports,
                              port->device.address.host);
     }
+    if (locked_max < physical)
+        ucx_register_once();
     memory_limit_pinning(MIN(locked_max - MIN(for_ucx, locked_max), physical / 2));
 }
 

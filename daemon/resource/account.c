@@ -78,6 +78,15 @@ int account_charge(struct account *account, enum resource resource, uint64_t amo
     return 0;
 }
 
+int account_charge_idle(struct account *account, uint64_t bytes, struct charge *out)
+{
+    *out = (struct charge){&account->idle_memory, bytes};
+    if ((account->idle_memory += bytes) + account->used[RESOURCE_MEMORY] <= account->limits[RESOURCE_MEMORY])
+        return 0;
+    charge_release(out);
+    return -EDQUOT;
+}
+
 void charge_release(struct charge *charge)
 {
     if (charge->used)

@@ -24,6 +24,7 @@ struct account {
     UT_hash_handle hh;
     _Atomic uint64_t limits[RESOURCE_COUNT];
     _Atomic uint64_t used[RESOURCE_COUNT];
+    _Atomic uint64_t idle_memory; /* see account_charge_idle */
     uint32_t calls_in_flight;
     struct share share;
 
@@ -65,6 +66,10 @@ struct charge {
 
 /* Charges `amount` to the account and records it in `*out`. Returns 0 or -EDQUOT. Any thread may call it. */
 int account_charge(struct account *account, enum resource resource, uint64_t amount, struct charge *out);
+
+/* Likewise for memory that is only kept for later calls. It must fit within the user's limit beside all other
+ * memory, but it never makes another charge fail. */
+int account_charge_idle(struct account *account, uint64_t bytes, struct charge *out);
 
 /* Refunds a charge and zeroes it. Does nothing to a zeroed charge. */
 void charge_release(struct charge *charge);

@@ -1,6 +1,6 @@
 /* The tuning that a group gets. It is colld.conf's, with each figure that is "auto" taken from the group's
- * RDMA lanes if all of its nodes have one. It does not depend on whether RDMA works at the moment, so neither
- * do a job's algorithms and results. */
+ * RDMA lanes if all of its nodes have one. It depends on which ports the daemons opened at their start, but
+ * not on whether RDMA works at the moment. */
 #pragma once
 
 #include "daemon/runtime/runtime.h"

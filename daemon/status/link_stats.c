@@ -31,6 +31,7 @@ void link_stats_update(struct link_stats *stats, const struct link_report *repor
     if (link && report->up) {
         link->report.bandwidth = report->bandwidth;
         link->report.sent = report->sent;
+        link->report.peer_lacks_rdma = report->peer_lacks_rdma;
     } else if (link) {
         DL_DELETE(stats->links, link);
         stats->count--;
@@ -105,6 +106,7 @@ void link_stats_describe(struct link_stats *stats, const struct runtime *runtime
         info->bandwidth = report->bandwidth;
         info->weight = is_standby ? 0 : weight_of(first, report);
         info->sent_bytes = report->sent;
+        peer->lacks_rdma |= report->peer_lacks_rdma;
         uses_rdma |= rail_is_rdma(report->rail);
         uses_tcp |= !rail_is_rdma(report->rail) && !is_standby;
     }

@@ -86,6 +86,11 @@ test_each_listed_interface_gets_its_own_port() {
     selects 'mlx5_1:2 mlx5_0:1' 'devices = lan0, lan1'
 }
 
+test_a_port_that_is_listed_beside_its_interface_is_taken_once() {
+    add_roce mlx5_0 lan0
+    selects mlx5_0:1 'devices = lan0, mlx5_0:1'
+}
+
 test_a_bond_of_ipoib_interfaces_gets_a_port() {
     add_port mlx5_0 1 InfiniBand
     add_port mlx5_1 1 InfiniBand

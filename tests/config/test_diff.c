@@ -22,6 +22,7 @@ static const struct change changes[] = {
     {"stall_report", .value = "never"},
     {"log_level", .value = "debug"},
     {"devices", "eth1, eth2", .needs_restart = true, .before = "eth0"},
+    {"rdma", "no", .needs_restart = true},
     {"data_ports", "8000-8100", .needs_restart = true},
     {"port", "80", .needs_restart = true},
     {"nodes", "a, c, d", .before = "a, b"},

@@ -15,34 +15,44 @@ doctor_says() {
     has out "^$1 +(rdma|rails) +.*$2"
 }
 
+pinned_kib() {
+    awk '/^VmPin/ { print $2 }' "/proc/${daemons[1]}/status"
+}
+
+pins_less_than() {
+    (($(pinned_kib) < $1))
+}
+
 # The kernel has a GSI queue pair on each port.
 queue_pair_types() {
     rdma resource show qp | grep -Eo 'type \S+' | sed 's/type //; /GSI/d' | sort -u | xargs
 }
 
-test_an_interface_gets_its_own_port_and_nothing_opens_before_the_key_is_proved() {
-    UCX_LOG_LEVEL=debug start_hosts 'devices = auto'
+# So the only way in is a TCP port, and tests/process/test_ports.c shows that those demand the key.
+test_an_idle_daemon_has_no_queue_pair_and_no_rdma_listener() {
+    UCX_LOG_LEVEL=debug start_hosts
     has 1.log 'RDMA rail 0 is on rxe0:1'
     doctor_says unchecked 'no data link is open'
 
-    # A stranger calls each of the daemon's ports, and the fabric offers it nothing.
-    local port
-    for port in $(ss -Hltnp src 10.77.0.1 | awk '/colld/ { sub(/.*:/, "", $4); print $4 }'); do
-        head -c 4096 /dev/urandom 2>/dev/null >"/dev/tcp/10.77.0.1/$port" || true
-    done
-    eventually grep -q refusing 1.log
     [[ -z $(queue_pair_types) ]] || fail "a queue pair exists: $(rdma resource show qp)"
     holds <(rdma resource show cm_id) ''
-    ! grep -E 'global (memory region|key)|using registration cache' 1.log || fail "UCX tries a key for all memory"
+    # UCX 1.13 says this when it tries one key for all memory, which Soft-RoCE lacks.
+    ! grep -E 'global (memory region|key)' 1.log || fail "UCX tries a key for all memory"
 }
 
 test_peers_and_doctor_show_rdma_and_only_reliable_connections_are_open() {
-    start_hosts
+    # This would let UCX cache registrations, whose keys would then outlive their buffers.
+    UCX_MEM_EVENTS=y start_hosts
+    short_job
+    data_goes_over rdma
+    local idle
+    idle=$(pinned_kib)
     large_job_crosses_verbs
+    eventually pins_less_than $((idle + 4096))
     exits 0 collctl --json peers
     json '.[0].links | map([.device, .transports, .role]) ==
         [["roce0", "tcp/roce0", "standby"], ["rxe0:1", "rc_verbs/rxe0:1", "active"]]'
-    doctor_says ok 'data to 1 of the 1 other nodes goes over RDMA'
+    doctor_says ok 'data to 1 of the 1 other nodes went over RDMA'
     [[ $(queue_pair_types) == RC ]] || fail "not only RC: $(rdma resource show qp)"
 
     # Soft-RoCE reports 10 Gbit/s and 0.9 us, so the first message of a call is far quicker than TCP's 15 us.
@@ -82,6 +92,17 @@ test_with_rdma_blocked_even_a_short_job_runs_on_tcp_and_is_reported() {
     doctor_says problem 'rxe0:1 did not reach 10.77.0.2'
 }
 
+test_doctor_knows_at_once_that_a_job_has_gone_around_a_blocked_link() {
+    start_hosts
+    short_job
+    data_goes_over rdma
+    "$VM" block
+    trap '"$VM" unblock; end_jobs' EXIT
+    short_job
+    answers peers '.[0].data == "tcp"' || fail "$(collctl peers -v)"
+    doctor_says problem 'RDMA has not answered'
+}
+
 test_too_little_locked_memory_means_tcp_and_one_line() {
     configure
     start_host 1 with_locked 8192
@@ -95,18 +116,23 @@ test_too_little_locked_memory_means_tcp_and_one_line() {
     has out LimitMEMLOCK
 
     has 2.log 'data to node 10.77.0.1 goes over TCP'
-    COLLD_SOCKET=2.sock doctor_says warning 'goes over TCP, such as to 10.77.0.1'
+    COLLD_SOCKET=2.sock doctor_says warning 'no RDMA rail, such as 10.77.0.1'
 }
 
-# Host 1 has room for UCX's own pools and for nothing else, so it sends eagerly, and receives in pieces.
+# Host 1 has room for UCX's own pools and for nothing else, so it sends eagerly, and receives in pieces. Then the kernel
+# refuses host 2's registrations too.
 test_memory_that_cannot_be_registered_is_copied() {
     configure
     start_host 1 with_locked $((128 * 1024))
-    start_host 2
+    start_host 2 with_locked $((1024 * 1024))
     await_hosts
     large_job_crosses_verbs
     doctor_says warning 'could not be registered'
     holds <(grep -c 'cannot register' 1.log) 1
+
+    prlimit --pid "${daemons[2]}" --memlock=$(($(pinned_kib) * 1024))
+    large_job_crosses_verbs
+    has 2.log 'cannot register .* the kernel refuses it'
     answers status '.resumes == 0' || fail "a link has failed: $(cat 1.log)"
 }
 

@@ -97,6 +97,9 @@ enum exit_code verb_doctor(const struct options *options)
     if (code) {
         report_no_daemon(&results, code, &answer);
         check_settings(&results, &(struct target){.config = options->config, .name = options->name});
+        results.check = "rdma";
+        results_unchecked(&results, "if it has refused to start, \"journalctl -u colld\" says why",
+                          "only a running daemon can tell whether RDMA works");
     } else {
         check_running(&results, options, &nodes, &answer);
     }

@@ -48,26 +48,39 @@ static void explain_none(struct results *results, const Pb__Health *health)
                  *health->unselected_port ? advice : NULL, "data goes over TCP: %s", health->no_rdma);
 }
 
+/* Some of the other nodes. */
+struct tally {
+    size_t count;
+    const char *first;
+};
+
 static void check_links(struct results *results, const Pb__PeerList *list)
 {
-    const char *first_on_tcp = NULL;
-    size_t on_rdma = 0, on_tcp = 0;
+    struct tally on_rdma = {0}, lacking = {0}, silent = {0};
 
     for (size_t i = 0; i < list->n_peers; i++) {
         const Pb__PeerInfo *peer = list->peers[i];
-        if (strcmp(peer->data, "rdma") == 0)
-            on_rdma++;
-        else if (*peer->data && on_tcp++ == 0)
-            first_on_tcp = peer->node;
+        struct tally *tally = strcmp(peer->data, "rdma") == 0 ? &on_rdma
+                              : peer->lacks_rdma              ? &lacking
+                                                              : &silent;
+        if (*peer->data && tally->count++ == 0)
+            tally->first = peer->node;
     }
-    if (on_rdma)
-        results_ok(results, "data to %zu of the %zu other nodes goes over RDMA", on_rdma, list->n_peers);
-    if (on_tcp)
-        results_warning(results,
-                        "run \"collctl doctor\" there; \"collctl peers\" shows what each node's links use",
-                        "data to %zu of the %zu other nodes goes over TCP, such as to %s", on_tcp,
-                        list->n_peers, first_on_tcp);
-    if (!on_rdma && !on_tcp)
+    if (on_rdma.count)
+        results_ok(results, "data to %zu of the %zu other nodes went over RDMA when last sent", on_rdma.count,
+                   list->n_peers);
+    if (lacking.count)
+        results_warning(
+            results, "unless that is meant, run \"collctl doctor\" there",
+            "data to %zu of the %zu other nodes goes over TCP, since they have no RDMA rail, such as %s",
+            lacking.count, list->n_peers, lacking.first);
+    if (silent.count)
+        results_problem(
+            results,
+            "check the RDMA ports' cables and subnet; on RoCE, check that UDP port 4791 is open, and that both nodes have the same VLAN and MTU",
+            "data to %zu of the %zu other nodes goes over TCP, since RDMA has not answered, such as from %s",
+            silent.count, list->n_peers, silent.first);
+    if (!on_rdma.count && !lacking.count && !silent.count)
         results_unchecked(results, "run a job across the nodes, such as colld-bench, and then this again",
                           "no data link is open, so it is not known whether RDMA reaches the other nodes");
 }
@@ -80,7 +93,7 @@ void check_rdma(struct results *results, const Pb__Health *health, const Pb__Pee
     if (check_ports(results, health))
         check_links(results, peers);
     if (health->refused_registrations)
-        results_warning(results, RAISE_LIMIT,
+        results_warning(results, "if the journal names the limit on locked memory, " RAISE_LIMIT,
                         "data has been copied %" PRIu64 " times, since its memory could not be registered",
                         health->refused_registrations);
 }

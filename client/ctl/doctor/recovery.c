@@ -21,7 +21,7 @@ void check_recovery(struct results *results, const Pb__Health *health)
     results->check = "rails";
     for (size_t i = 0; i < health->n_dead_rails; i++)
         results_problem(
-            results, "check that device's cable and switch port on both nodes; the next job tries it again",
+            results, "check that device and its network on both nodes; the next job tries it again",
             "%s did not reach %s when last tried, %" PRIu64 " s ago, so jobs use the other rails: %s",
             health->dead_rails[i]->device, health->dead_rails[i]->node, health->dead_rails[i]->seconds_ago,
             health->dead_rails[i]->error);

@@ -84,6 +84,7 @@ static int keep_restart_only_settings(struct config *fresh, const struct config 
     fresh->data_port_high = running->data_port_high;
     fresh->device_count = running->device_count;
     memcpy(fresh->devices, running->devices, sizeof(fresh->devices));
+    fresh->rdma = running->rdma;
     fresh->peer_timeout = running->peer_timeout;
     fresh->idle_timeout = running->idle_timeout;
     memcpy(fresh->metrics_host, running->metrics_host, sizeof(fresh->metrics_host));

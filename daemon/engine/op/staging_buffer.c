@@ -57,20 +57,6 @@ static struct staging_buffer *staging_buffer_new(struct staging_buffer_pool *poo
     return TAKE(buffer);
 }
 
-/* The user's own spares must not make a call fail. */
-static int charge_user(struct staging_buffer_pool *pool, struct account *account, size_t bytes,
-                       struct charge *charge)
-{
-    struct staging_buffer *spare, *next;
-    if (account_charge(account, RESOURCE_MEMORY, bytes, charge) == 0)
-        return 0;
-
-    LL_FOREACH_SAFE(pool->spares, spare, next)
-        if (spare->charge.used == &account->used[RESOURCE_MEMORY])
-            free_spare(pool, spare);
-    return account_charge(account, RESOURCE_MEMORY, bytes, charge);
-}
-
 /* Sizes are powers of two, so that calls of many sizes share a few staging buffers. RDMA pins all of a
  * buffer, while TCP touches only what is used. */
 int staging_buffer_take(struct staging_buffer_pool *pool, size_t bytes, const struct group_net *user,
@@ -90,20 +76,22 @@ int staging_buffer_take(struct staging_buffer_pool *pool, size_t bytes, const st
         return -ENOMEM;
     }
 
-    if (charge_user(pool, user->account, pool->may_pin ? rounded : bytes, &buffer->charge) < 0) {
-        memory_unregister(&buffer->memory);
+    buffer->last_user = user;
+    if (account_charge(user->account, RESOURCE_MEMORY, pool->may_pin ? rounded : bytes, &buffer->charge) <
+        0) {
         staging_buffer_give(pool, buffer);
         return -EDQUOT;
     }
-    buffer->last_user = user;
     *out = buffer;
     return 0;
 }
 
-static void refund_unless_pinned(struct staging_buffer *buffer)
+static void charge_as_idle(struct staging_buffer *buffer)
 {
-    if (!memory_is_pinned(&buffer->memory))
-        charge_release(&buffer->charge);
+    charge_release(&buffer->charge);
+    if (memory_is_pinned(&buffer->memory) &&
+        account_charge_idle(buffer->last_user->account, buffer->memory.bytes, &buffer->charge) < 0)
+        memory_unregister(&buffer->memory);
 }
 
 /* The pool is LIFO, so that a buffer is reused while it is in the cache. The oldest spare is freed first. */
@@ -111,7 +99,7 @@ void staging_buffer_give(struct staging_buffer_pool *pool, struct staging_buffer
 {
     if (!buffer)
         return;
-    refund_unless_pinned(buffer);
+    charge_as_idle(buffer);
     LL_PREPEND(pool->spares, buffer);
     pool->spare_bytes += buffer->memory.bytes;
 
@@ -132,7 +120,7 @@ void staging_buffer_pool_drop_user(struct staging_buffer_pool *pool, const struc
 void staging_buffer_abandon(struct staging_buffer_pool *pool, struct staging_buffer *buffer)
 {
     madvise(buffer->memory.base, buffer->memory.bytes, MADV_DONTNEED);
-    refund_unless_pinned(buffer);
+    charge_as_idle(buffer);
     buffer->abandoned = clock_now();
     LL_APPEND(pool->abandoned, buffer);
     timer_ensure(pool->expiry, LATE_ACCESS_TIME);

@@ -1,8 +1,8 @@
 /* Staging buffers: the memory in which segments are exchanged. Each data thread keeps a pool of them, so that
  * idle groups hold no memory, and busy groups take no page faults and register nothing.
  *
- * A buffer counts against the limit of the user who has it. One that RDMA has pinned still does so as a
- * spare, until another group takes it or its last group ends. */
+ * A buffer counts against the limit of the user who has it. A spare stays pinned for RDMA only while that
+ * limit has room for it, and until its last group ends. */
 #pragma once
 
 #include "daemon/engine/op/group_net.h"

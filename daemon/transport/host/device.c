@@ -36,8 +36,9 @@ static int find_address(struct device *device, const struct identity *identity, 
 
     const struct ifaddrs *first = first_address(all, device->name, identity->address.ss_family);
     if (!first) {
-        log_error("there is no device %s with an IPv%d address here; check \"devices\" in colld.conf",
-                  device->name, identity->address.ss_family == AF_INET ? 4 : 6);
+        log_error(
+            "there is no device %s with an IPv%d address here; check \"devices\" in colld.conf, which writes an RDMA port with its number, as in mlx5_0:1",
+            device->name, identity->address.ss_family == AF_INET ? 4 : 6);
         return -ENODEV;
     }
     if (first->ifa_flags & IFF_LOOPBACK) {

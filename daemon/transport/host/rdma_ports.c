@@ -10,6 +10,7 @@
 
 #define ADAPTERS "/sys/class/infiniband/"
 #define ATTRIBUTE_BYTES 64
+#define DEFAULT_PARTITION 0x7fff
 
 static void globfree_cleanup(glob_t *found)
 {
@@ -133,6 +134,16 @@ static void select_port(struct rdma_port *port, const char *name, int gid_index)
 {
     snprintf(port->name, sizeof(port->name), "%s", name);
     port->gid_index = gid_index;
+    port->partition = 0;
+}
+
+/* The top bit of a P_Key only says whether the port is a full member. */
+static int partition_of(const struct device *device)
+{
+    char text[ATTRIBUTE_BYTES];
+    const long key = strtol(read_attribute(text, "/sys/class/net/%s/pkey", device->interface), NULL, 16) &
+                     DEFAULT_PARTITION;
+    return key == DEFAULT_PARTITION ? 0 : (int)key;
 }
 
 /* A bond may have several ports behind it. This takes the first that is active. */
@@ -145,6 +156,7 @@ static void select_behind(struct rdma_port *port, const struct device *device, c
         if (is_infiniband ? carries_ipoib(name, device) : gid_index >= 0)
             select_port(port, name, gid_index);
     }
+    port->partition = partition_of(device);
 }
 
 /* The nodes of an InfiniBand cluster are often listed by their Ethernet addresses. With one active
@@ -185,10 +197,14 @@ static void apply_ucx_net_devices(struct rdma_ports *ports, const char *listed, 
 
     if (!ucx_list_allows(listed, selected.name))
         *ports->each[0].name = '\0';
-    for (size_t i = 0; i < host->count && count < DEVICES_MAX && !ucx_list_is_open(listed); i++)
-        if (ucx_list_allows(listed, host->names[i]))
-            select_port(&ports->each[count++], host->names[i],
-                        strcmp(host->names[i], selected.name) == 0 ? selected.gid_index : -1);
+    for (size_t i = 0; i < host->count && count < DEVICES_MAX && !ucx_list_is_open(listed); i++) {
+        if (!ucx_list_allows(listed, host->names[i]))
+            continue;
+        if (strcmp(host->names[i], selected.name) == 0)
+            ports->each[count++] = selected;
+        else
+            select_port(&ports->each[count++], host->names[i], -1);
+    }
 }
 
 /* Only RC has a queue pair for each peer. UD and DC would take packets from anyone on the fabric. */
@@ -230,7 +246,8 @@ static void check_port(struct rdma_port *port)
 {
     char state[ATTRIBUTE_BYTES];
     if (!*read_port(state, port->name, "state"))
-        rdma_port_refuse(port, "there is no such port here; check \"devices\" in colld.conf");
+        rdma_port_refuse(
+            port, "there is no such port here, as \"rdma link\" shows; check \"devices\" in colld.conf");
     else if (!rdma_port_is_active(port->name))
         rdma_port_refuse(port, "its state was %s when the daemon started",
                          state + strspn(state, "0123456789: "));
@@ -285,6 +302,12 @@ void rdma_ports_find(struct rdma_ports *ports, const struct config *config, cons
     for (uint32_t place = 0; place < DEVICES_MAX; place++) {
         struct rdma_port *port = &ports->each[place];
         port->device = devices->each[MIN(place, devices->count - 1)];
+        /* An interface and its port may both be listed. */
+        for (uint32_t earlier = 0; earlier < place; earlier++)
+            if (strcmp(ports->each[earlier].name, port->name) == 0 &&
+                (port->gid_index < 0 || ports->each[earlier].gid_index < 0) &&
+                port->partition == ports->each[earlier].partition)
+                *port->name = '\0';
         if (*port->name)
             check_port(port);
         has_any |= *port->name != '\0';

@@ -12,6 +12,7 @@
 struct rdma_port {
     char name[RDMA_NAME_BYTES]; /* as in mlx5_0:1; "" if this place has no port */
     int gid_index; /* of the interface's address on RoCE, or -1 to let UCX choose */
+    int partition; /* the P_Key of an IPoIB child interface, or 0 to let UCX choose */
     struct device device; /* its workers connect through this, over TCP */
     char error[RDMA_ERROR_BYTES]; /* why it is not used */
     Pb__Lane lane; /* once a worker has opened it */

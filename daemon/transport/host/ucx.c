@@ -115,10 +115,14 @@ static void confine_remote_keys(void)
 {
     if (ucx_release() < UCX_RELEASE(1, 15))
         setenv("UCX_IB_REG_METHODS", "direct", 1);
-    else
-        setenv("UCX_RCACHE_ENABLE", "n", 1);
+    setenv("UCX_RCACHE_ENABLE", "n", 1);
     if (ucx_release() >= UCX_RELEASE(1, 18))
         setenv("UCX_GVA_ENABLE", "off", 1);
+}
+
+void ucx_register_once(void)
+{
+    setenv("UCX_IB_PCI_RELAXED_ORDERING", "off", 0);
 }
 
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma)

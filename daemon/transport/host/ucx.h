@@ -13,6 +13,10 @@ int ucx_reexec_with_environment(char **argv);
  * depends on. */
 void ucx_configure(const struct config *config, const struct identity *identity, bool rdma);
 
+/* On some AMD processors UCX registers all memory twice, once with relaxed ordering, and the kernel counts
+ * both against the limit on locked memory. This turns that off. Call it before creating a worker. */
+void ucx_register_once(void);
+
 #define UCX_ERROR_BYTES 200
 
 /* Keeps this thread's UCX errors out of the journal, and writes the first to `text`, which must be empty.

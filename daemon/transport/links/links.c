@@ -330,8 +330,10 @@ void links_free(struct links *links)
     if (!links)
         return;
 
-    for (struct link *link = links->by_key; link; link = link->hh.next)
+    for (struct link *link = links->by_key; link; link = link->hh.next) {
+        link->holders++;
         link_close(link);
+    }
     while (links->by_handle)
         endpoint_free(links->by_handle);
     if (links->wakeup)
@@ -619,8 +621,8 @@ static void idle_close_finish(struct link *link)
     const struct links_owner *owner = &link->links->owner;
     const bool wanted = link->waiting || is_needed(link);
 
-    link_take_down(link);
     link->holders++;
+    link_take_down(link);
     if (wanted)
         link_connect(link);
     owner->closed(owner->context, link);

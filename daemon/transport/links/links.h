@@ -59,7 +59,8 @@ struct link {
     uint64_t reported; /* estimator.sent at the last report */
     unsigned down_beats; /* in which it was needed, since it was last up */
     bool is_on_trial; /* see probe.h */
-    bool has_logged_lack_of_rdma;
+    bool is_bypassed; /* an RDMA link that is up, while data has gone over TCP for lack of its answer */
+    bool peer_lacks_rdma; /* of a TCP link, on a node that has RDMA */
     bool owing;
     struct link *next_owing;
 };

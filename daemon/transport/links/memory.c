@@ -64,7 +64,8 @@ static struct memory_part *add_part(struct memory *memory, struct part_key key, 
     part->key = key;
 
     if (pins && (pinned += bytes) > pinned_max) {
-        refuse_pinning(bytes, "the daemon has reached its limit on locked memory");
+        refuse_pinning(bytes,
+                       "the daemon has reached its limit on locked memory, or half of the node's memory");
         free(part);
         return NULL;
     }

@@ -56,6 +56,8 @@ void probe_note_packet(struct rails *rails, struct link *link, const struct pack
         rails_queue_acks(rails, link);
     } else if (header->kind == PACKET_PROBE_ACK && header->address <= probe->seq) {
         probe->acked = MAX(probe->acked, header->address);
+        if (link->is_bypassed)
+            rails_queue_acks(rails, link);
     }
 }
 
@@ -125,16 +127,16 @@ static void check_link(const struct rails *rails, struct link *link)
 
 /* A link with bytes in flight is monitored even without routes. If it is dead, only failing it returns those
  * bytes to their users' windows. This may free the link. */
-static void beat_link(const struct rail *rail, struct link *link)
+static void beat_link(const struct rails *rails, struct link *link)
 {
     const struct probe_state *probe = &link->probe;
     if (!probe->routes && !probe->fetches && !link->inflight && !link->is_on_trial)
         return;
 
-    arm_heartbeat(rail->rails);
-    const bool has_verdict = link->up ? probe->acked == probe->seq : rails_note_link_down(rail, link);
+    arm_heartbeat(rails);
+    const bool has_verdict = link->up ? probe->acked == probe->seq : rails_note_link_down(rails, link);
     const bool ends_trial = link->is_on_trial && has_verdict;
-    check_link(rail->rails, link);
+    check_link(rails, link);
     if (ends_trial) {
         link->is_on_trial = false;
         link_put(link);
@@ -149,7 +151,7 @@ void probe_beat(UNUSED int fd, UNUSED short what, void *context)
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links), *next; link; link = next) {
             next = link->hh.next;
-            beat_link(rail, link);
+            beat_link(rails, link);
         }
     }
 }

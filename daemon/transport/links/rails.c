@@ -20,14 +20,14 @@ static const char *explain_dead(const struct link *link)
     return rail_is_rdma(link->rail) && strcmp(error, NO_ANSWER) == 0 ? RDMA_IS_SILENT : error;
 }
 
-static void report(const struct rail *rail, const struct link *link, bool describe)
+void rails_report(const struct rails *rails, const struct link *link, bool describe)
 {
-    const struct rails *rails = rail->rails;
     struct link_report report = {
         .key = link->key,
         .worker = rails->message.index,
-        .rail = rail->number,
-        .up = link->up,
+        .rail = link->rail,
+        .up = link->up && !link->is_bypassed,
+        .peer_lacks_rdma = link->peer_lacks_rdma,
         .failure = explain_dead(link),
         .address = link->address,
         .bandwidth = (uint64_t)estimator_bandwidth(&link->estimator),
@@ -46,17 +46,17 @@ static void on_report_due(UNUSED int fd, UNUSED short what, void *context)
     for (const struct rail *rail = rails->each; rail < rails->each + rails->count; rail++) {
         for (struct link *link = links_first(rail->links); link; link = link->hh.next) {
             if (link->up && link->reported != link->estimator.sent)
-                report(rail, link, false);
+                rails_report(rails, link, false);
             link->reported = link->estimator.sent;
         }
     }
 }
 
-bool rails_note_link_down(const struct rail *rail, struct link *link)
+bool rails_note_link_down(const struct rails *rails, struct link *link)
 {
     if (++link->down_beats < DEAD_AFTER_BEATS)
         return false;
-    report(rail, link, false);
+    rails_report(rails, link, false);
     return true;
 }
 
@@ -99,6 +99,10 @@ static void send_owed(struct rails *rails)
             return;
         if (link->probe.ack_owed)
             rails_send_header(link, PACKET_PROBE_ACK, link->probe.ack_owed);
+        if (link->is_bypassed && link->up && link->probe.acked == link->probe.seq) {
+            link->is_bypassed = false;
+            rails_report(rails, link, true);
+        }
         link->estimator.owed = link->probe.ack_owed = 0;
         link->owing = false;
         rails->owing = link->next_owing;
@@ -112,9 +116,9 @@ static void take_ack(struct link *link, uint64_t bytes)
     inflight_ack(&link->inflight, 0, link->estimator.acked);
 }
 
-static void on_received(void *rail, struct link *link, const struct packet *packet)
+static void on_received(void *context, struct link *link, const struct packet *packet)
 {
-    struct rails *rails = ((struct rail *)rail)->rails;
+    struct rails *rails = context;
     struct packet_header header;
     if (packet->header_bytes != sizeof(header))
         return;
@@ -131,28 +135,29 @@ static void on_received(void *rail, struct link *link, const struct packet *pack
         rails->owner.received(rails->owner.context, link, &header, packet);
 }
 
-static void on_connected(void *rail, struct link *link, UNUSED uint64_t node_table)
+static void on_connected(void *rails, struct link *link, UNUSED uint64_t node_table)
 {
     link->down_beats = 0;
+    link->is_bypassed = false;
     probe_restart(link);
-    report(rail, link, true);
+    rails_report(rails, link, true);
 }
 
-static void on_closed(void *rail, struct link *link)
+static void on_closed(void *rails, struct link *link)
 {
     probe_restart(link);
     inflight_drop(&link->inflight);
-    report(rail, link, false);
+    rails_report(rails, link, false);
 }
 
-static void on_failed(void *rail, struct link *link, const char *why)
+static void on_failed(void *rails, struct link *link, const char *why)
 {
-    const struct rails_owner *owner = &((struct rail *)rail)->rails->owner;
+    const struct rails_owner *owner = &((struct rails *)rails)->owner;
     owner->failed(owner->context, link, why);
-    on_closed(rail, link);
+    on_closed(rails, link);
 }
 
-static bool is_needed(UNUSED void *rail, const struct link *link)
+static bool is_needed(UNUSED void *rails, const struct link *link)
 {
     return link->holders > 0;
 }
@@ -182,7 +187,7 @@ static int add_rail(struct rails *rails, uint32_t number, struct worker_device d
     struct rail *rail = &rails->each[rails->count];
     const struct links_owner owner = {
         .receives_in_callback = true,
-        .context = rail,
+        .context = rails,
         .received = on_received,
         .connected = on_connected,
         .failed = on_failed,
@@ -194,7 +199,7 @@ static int add_rail(struct rails *rails, uint32_t number, struct worker_device d
     listen_config.device.is_for_data = true;
     listen_config.address.port = config->data_port_low;
 
-    *rail = (struct rail){.rails = rails, .number = number};
+    rail->number = number;
     const int r = links_new(rails->node_table, base, &listen_config, &owner, &rail->links);
     if (r < 0)
         return r;
@@ -203,13 +208,23 @@ static int add_rail(struct rails *rails, uint32_t number, struct worker_device d
     return 0;
 }
 
+/* The earlier data threads have announced their rails on this port, and keep them. */
+static void note_lost_port(const struct rails *rails, struct rdma_port *port)
+{
+    rdma_port_refuse(port, OUT_OF_MEMORY);
+    const size_t length = strlen(port->error);
+    if (rails->message.index)
+        snprintf(port->error + length, sizeof(port->error) - length, "; only the first %u workers have it",
+                 rails->message.index);
+}
+
 static void add_rdma_rail(struct rails *rails, uint32_t place, struct rdma_port *port,
                           struct event_base *base)
 {
     if (add_rail(rails, DEVICES_MAX + place,
                  (struct worker_device){.interface = port->device.interface, .port = port},
                  port->device.address, base) < 0)
-        return rdma_port_refuse(port, OUT_OF_MEMORY);
+        return note_lost_port(rails, port);
 
     rails->message.n_rdma_rails = place + 1;
     rails->message.lane = &rails->lane;

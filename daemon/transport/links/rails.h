@@ -36,7 +36,8 @@ enum {
 struct link_report {
     struct link_key key;
     uint32_t worker, rail;
-    bool up;
+    bool up; /* and not bypassed */
+    bool peer_lacks_rdma;
     const char *failure; /* a static string, if the link is needed and has stayed down; otherwise NULL */
     struct address address;
     char transports[96];

@@ -5,7 +5,6 @@
 #include "daemon/transport/links/rails.h"
 
 struct rail {
-    struct rails *rails;
     uint32_t number;
     struct links *links;
 };
@@ -28,18 +27,22 @@ struct rails {
     bool carried; /* since the last reports */
 };
 
+/* Reports a link to the owner. Its transports are included only with `describe`, for which it must be up. */
+void rails_report(const struct rails *rails, const struct link *link, bool describe);
+
 /* Schedules a report of the links that have sent data. */
 void rails_note_traffic(struct rails *rails);
 
 /* Counts a beat in which a link was needed and down, and reports the link if that goes on. Returns true if it
  * has reported it. */
-bool rails_note_link_down(const struct rail *rail, struct link *link);
+bool rails_note_link_down(const struct rails *rails, struct link *link);
 
 /* Sends a header-only packet, with `number` in its `address`. Does nothing if the link is down. Returns
  * false only if out of memory. */
 bool rails_send_header(struct link *link, uint8_t kind, uint64_t number);
 
-/* Queues the link, so that rails_progress sends its acknowledgements outside UCX's callback. */
+/* Queues the link, so that rails_progress sends its acknowledgements, or reports its return, outside UCX's
+ * callback. */
 void rails_queue_acks(struct rails *rails, struct link *link);
 
 /* Sends as much of each queued transfer as is allowed now, oldest first. */

@@ -40,12 +40,14 @@ static const Pb__Address *peer_address(const Pb__Worker *worker, uint32_t rail)
     return place < worker->n_rdma_rails && worker->rdma_rails[place]->port ? worker->rdma_rails[place] : NULL;
 }
 
-static void log_lack_of_rdma(const struct rails *rails, struct link *link)
+static void note_lack_of_rdma(const struct rails *rails, struct link *link)
 {
-    if (!link->has_logged_lack_of_rdma)
-        log_info("data to node %s goes over TCP, since it has no RDMA rail to match this node's",
-                 node_table_name(rails->node_table, link->key.node));
-    link->has_logged_lack_of_rdma = true;
+    if (link->peer_lacks_rdma)
+        return;
+    link->peer_lacks_rdma = true;
+    rails_report(rails, link, false);
+    log_info("data to node %s goes over TCP, since it has no RDMA rail to match this node's",
+             node_table_name(rails->node_table, link->key.node));
 }
 
 int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t incarnation,
@@ -73,7 +75,7 @@ int route_open(struct route *route, struct rails *rails, uint32_t node, uint64_t
         if (should_avoid(route, index))
             route->first_probes[index] = AVOIDED;
     if (rails->message.n_rdma_rails && !rdma_count && route->count)
-        log_lack_of_rdma(rails, route->links[0]);
+        note_lack_of_rdma(rails, route->links[0]);
     return 0;
 }
 

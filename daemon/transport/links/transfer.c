@@ -35,7 +35,8 @@ struct chunk {
     struct rails *rails;
     struct transfer *transfer;
     struct link *acking_link; /* the link, if completion needs the peer and so serves as an acknowledgement */
-    bool measured, is_fetch;
+    bool measured;
+    bool is_fetch; /* it holds that link, since the group may have no route to the sender yet */
     struct packet_header header;
     struct send_request request;
 };
@@ -53,12 +54,14 @@ static void on_chunk_done(struct send_request *request, bool carried)
     if (chunk->acking_link && carried)
         chunk->acking_link->probe.liveness.silent_beats = 0;
     /* A fetch that fails takes its link down, which forgets the count. */
-    if (chunk->is_fetch && carried && chunk->acking_link->probe.fetches)
+    if (chunk->is_fetch && request->memory && carried && chunk->acking_link->probe.fetches)
         chunk->acking_link->probe.fetches--;
     if (chunk->acking_link && carried && chunk->measured) {
         estimator_deliver(&chunk->acking_link->estimator, request->packet.payload_bytes, clock_now());
         inflight_ack(&chunk->acking_link->inflight, mark_of(chunk), mark_of(chunk));
     }
+    if (chunk->is_fetch)
+        link_put(chunk->acking_link);
     LL_PREPEND(chunk->rails->spare, chunk);
     transfer->traffic->in_flight--;
     transfer->advanced(transfer, request->packet.payload_bytes, carried);
@@ -253,6 +256,18 @@ static size_t bytes_allowed(const struct pending_transfer *pending, const struct
     return share_allow(share, pending->bytes - pending->sent, first_to_peer);
 }
 
+/* It takes a second to tell that an RDMA link has failed. A shorter job must not leave it shown as in use. */
+static void note_bypassed(const struct rails *rails, const struct route *route)
+{
+    for (uint32_t index = 0; index < route->count; index++) {
+        struct link *link = route->links[index];
+        if (rail_is_rdma(link->rail) && link->up && !link->is_bypassed && !route_may_use(route, index)) {
+            link->is_bypassed = true;
+            rails_report(rails, link, false);
+        }
+    }
+}
+
 /* Returns -EAGAIN if the rest must wait. */
 static int advance(struct rails *rails, struct pending_transfer *pending)
 {
@@ -260,6 +275,8 @@ static int advance(struct rails *rails, struct pending_transfer *pending)
     int r;
 
     find_usable_rails(pending, &usable);
+    if (rails->message.n_rdma_rails && usable.count && !rail_is_rdma(usable.links[0]->rail))
+        note_bypassed(rails, pending->route);
     do {
         const size_t allowed =
             round_part(pending, bytes_allowed(pending, &usable), pending->bytes - pending->sent);
@@ -359,8 +376,9 @@ int transfer_fetch(struct transfer *transfer, struct rails *rails, struct link *
         return -ENOMEM;
     chunk->request.memory = register_for_rdma(from, to);
     chunk->acking_link = from;
-    chunk->is_fetch = chunk->request.memory != NULL;
-    from->probe.fetches += chunk->is_fetch;
+    chunk->is_fetch = true;
+    from->holders++;
+    from->probe.fetches += chunk->request.memory != NULL;
     link_fetch(from, packet->rndv_desc, &chunk->request);
     return 0;
 }

@@ -11,13 +11,23 @@ static ucs_status_t configure_tcp(ucp_config_t *config, const char *interface)
     return ucp_config_modify(config, "NET_DEVICES", interface) ?: ucp_config_modify(config, "TLS", "tcp") ?: ucp_config_modify(config, "ZCOPY_THRESH", getenv("UCX_ZCOPY_THRESH") ?: "8k");
 }
 
-static ucs_status_t select_gid(ucp_config_t *config, int gid_index)
+/* Sets a key of UCX's verbs layer, unless the administrator has set its variable. Early versions know such
+ * keys without their prefix. */
+static ucs_status_t set_verbs_key(ucp_config_t *config, const char *variable, const char *value)
 {
-    char text[16];
-    snprintf(text, sizeof(text), "%d", gid_index);
-    if (gid_index < 0 || getenv("UCX_IB_GID_INDEX"))
-        return UCS_OK;
-    return ucp_config_modify(config, ucx_release() < UCX_RELEASE(1, 15) ? "GID_INDEX" : "IB_GID_INDEX", text);
+    const char *prefix = ucx_release() < UCX_RELEASE(1, 15) ? "UCX_IB_" : "UCX_";
+    return getenv(variable) ? UCS_OK : ucp_config_modify(config, variable + strlen(prefix), value);
+}
+
+static ucs_status_t select_network(ucp_config_t *config, const struct rdma_port *port)
+{
+    char gid_index[16], partition[16];
+    snprintf(gid_index, sizeof(gid_index), "%d", port->gid_index);
+    snprintf(partition, sizeof(partition), "%#x", port->partition);
+
+    if (port->partition)
+        return set_verbs_key(config, "UCX_IB_PKEY", partition);
+    return port->gid_index < 0 ? UCS_OK : set_verbs_key(config, "UCX_IB_GID_INDEX", gid_index);
 }
 
 /* UCX connects over TCP, and then moves the endpoint to the port, which it finds faster. It must register
@@ -33,7 +43,7 @@ static ucs_status_t configure_rdma(ucp_config_t *config, const char *interface, 
         {"WARN_INVALID_CONFIG", "n"},
     };
 
-    ucs_status_t status = select_gid(config, port->gid_index);
+    ucs_status_t status = select_network(config, port);
     for (size_t i = 0; i < LENGTH(settings) && status == UCS_OK; i++)
         status = ucp_config_modify(config, settings[i][0], settings[i][1]);
     return status;
