@@ -55,17 +55,29 @@ test_a_summary_adds_up_a_job_that_has_ended() {
     start_nodes 2
     for _ in 1 2; do
         start_rank 0 0/2 burst=3000 barrier err
-        start_rank 1 1/2 burst=3000 delay=1500 barrier err
+        start_rank 1 1/2 burst=3000 delay=500 barrier err
         ends 0 "${pids[0]}"
         ends 0 "${pids[1]}"
         eventually answers jobs '.jobs == []'
     done
     exits 0 collctl summary train --json
     json '.jobs | map([.ranks, .nodes, .calls, .bytes, .errors, .stragglers[0].rank]) == [[2, 2, 6002, 48000, 2, 1]]'
-    json '.jobs[0] | .daemon_cpu_ns > 1e6 and .collective_ns > 1.4e8 and .slurm_job == null'
+    json '.jobs[0] | .daemon_cpu_ns > 1e6 and .collective_ns > 4e8 and .slurm_job == null'
     exits 0 collctl summary train
     has out '^calls, of all ranks:? +6002$'
     exits 4 collctl summary other
+}
+
+# At this rate few calls are timed.
+test_a_long_wait_counts_even_right_after_a_burst() {
+    start_nodes 1
+    start_rank 0 0/2 burst=1000 barrier burst=1000 barrier
+    start_rank 0 1/2 burst=1000 delay=400 barrier burst=1000 delay=400 barrier
+    ends 0 "${pids[0]}"
+    ends 0 "${pids[1]}"
+    eventually answers jobs '.jobs == []'
+    exits 0 collctl summary train --json
+    json '.jobs[0].collective_ns > 3e8'
 }
 
 # stop_in_mid_call NODE STEP: each rank takes STEP twice. Rank 1, on NODE, is stopped in the call before rank 0 makes

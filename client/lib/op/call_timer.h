@@ -34,8 +34,20 @@ static inline struct call_timer call_timer_start(struct sampler *sampler, int64_
     }
     if (++sampler->skipped < SAMPLING)
         return (struct call_timer){0};
-    sampler->skipped = 0;
+    sampler->skipped -= SAMPLING;
     return (struct call_timer){clock_now(), SAMPLING};
+}
+
+/* Has a call that has kept waiting since `since` stand for itself alone. Otherwise a long wait would be
+ * missed, or be counted SAMPLING times. */
+static inline void call_timer_single_out(struct call_timer *call_timer, struct sampler *sampler,
+                                         int64_t since)
+{
+    if (call_timer->weight == SAMPLING)
+        sampler->skipped += SAMPLING - 1;
+    else if (!call_timer->weight && sampler->skipped)
+        sampler->skipped--;
+    *call_timer = (struct call_timer){call_timer->weight ? call_timer->started : since, 1};
 }
 
 /* Adds a timed call to the member's latency histogram. During a trace, also fills in the times of `entry`

@@ -65,6 +65,8 @@ static int64_t check_health(struct colld_group *group, int64_t now)
         away < 2 * LIVENESS_INTERVAL || (oldest->last_waited && group->descriptor >= 0) ? away : 0;
     oldest->waited += waited;
     oldest->last_waited = now;
+    if (oldest->waited >= YIELD_TIME)
+        call_timer_single_out(&oldest->call_timer, &group->sampler, now - oldest->waited);
 
     const int64_t left = group->timeout - oldest->waited;
     failure_check(group);
