@@ -102,7 +102,7 @@ test_peers_of_a_cluster_are_listed() {
     exits 0 collctl status --json
     json '.nodes == 2 and .peers_connected == 1 and .peers_unreachable == 0'
     exits 0 collctl peers
-    has out '^127.0.0.1:[0-9]+ +127.0.0.1:[0-9]+ +connected +1'
+    has out '^127.0.0.1:[0-9]+ +127.0.0.1:[0-9]+ +connected +tcp +1'
     exits 0 collctl peers --json
     json 'map([.state, .groups, .error]) == [["connected", 1, ""]]'
     exits 0 collctl groups --json --socket "$(<socket3)"
