@@ -216,6 +216,27 @@ void colld_set_idle(void (*callback)(void *context), void *context);
  * thread then yields its core and runs the callback again. The effect lasts until that next run. */
 void colld_stay_awake(void);
 
+/* GPUs
+ *
+ * Any buffer of a collective, send or receive may be CUDA device or managed memory. colld tells that from the
+ * pointer. Without a stream, the input must be ready when the call is made, and the output is complete when
+ * it has finished. */
+
+/* For colld_set_stream. */
+#define COLLD_NO_STREAM ((void *)-1)
+
+/* Puts this rank's later calls in `group` on a CUDA stream, a cudaStream_t or CUstream. NULL is the default
+ * stream, and COLLD_NO_STREAM ends this. No other rank is involved.
+ *
+ * A call then starts after the work that is already on the stream, and later work sees its result. A
+ * non-blocking call returns without waiting for any of that. Its request must still be passed to colld_wait,
+ * which reports any error, even one in the arguments. A call that fails lets the stream go on. The calls run
+ * one at a time and in order, sends and receives included. They do not signal colld_descriptor.
+ *
+ * The first stream starts a thread, which ends with colld_leave. Fails with COLLD_ERR_ARGUMENT if the process
+ * has not loaded the CUDA driver. */
+colld_status colld_set_stream(colld_group *group, void *stream);
+
 /* Memory */
 
 /* Allocates `bytes` of memory, aligned to 64 bytes, that can be shared with the daemon. A non-blocking call
@@ -243,10 +264,10 @@ void colld_free(void *memory);
  * waiting for other ranks. The caller must release the request with colld_wait. If the function fails, there
  * is no request.
  *
- * Buffers: any host memory works, at any alignment. A buffer with no elements may be NULL. Until the call
- * returns or its request is released, do not modify `src`, do not access `dst`, and do not free either except
- * with colld_free. `src` and `dst` must not overlap, except as each function describes. The variable-count
- * (v) functions accept any overlap between them, and then copy the input first.
+ * Buffers: any host or CUDA memory works, at any alignment. A buffer with no elements may be NULL. Until the
+ * call returns or its request is released, do not modify `src`, do not access `dst`, and do not free either
+ * except with colld_free. `src` and `dst` must not overlap, except as each function describes. The
+ * variable-count (v) functions accept any overlap between them, and then copy the input first.
  *
  * Counts: counts and offsets are in elements of `type`, and may be 0. A block is the part of a buffer that
  * comes from or goes to one rank. Arrays of counts and offsets have size entries, and are read before the

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "client/lib/mailbox.h"
+#include "client/lib/op/stream_queue.h"
 #include "client/lib/process/launcher.h"
 #include "proto/base/limit.h"
 #include "proto/base/quantity.h"
@@ -179,6 +180,7 @@ void colld_leave(colld_group *group)
     if (!group || group_check(group) != COLLD_OK)
         return;
 
+    stream_queue_close(group);
     struct mailbox *mailbox = group->mailbox;
     mailbox_close(mailbox, "this rank left the group before the call finished");
     group_leave(group, true);

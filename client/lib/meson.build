@@ -1,10 +1,15 @@
 public_headers = include_directories('../include')
 install_headers('../include/colld.h')
 
+# The MPI shim has its own copy.
+cuda_driver_source = files('gpu/driver.c')
+
 libcolld = shared_library(
   'colld',
   'channel.c',
   'completion.c',
+  'gpu/mirror.c',
+  'gpu/pinned.c',
   'join.c',
   'mailbox.c',
   'message.c',
@@ -17,6 +22,8 @@ libcolld = shared_library(
   'op/coll_args.c',
   'op/lending.c',
   'op/persistent.c',
+  'op/staging.c',
+  'op/stream_queue.c',
   'op/submit.c',
   'op/placement.c',
   'op/progress.c',
@@ -32,6 +39,7 @@ libcolld = shared_library(
   'process/peer_regions.c',
   'shrink.c',
   'split.c',
+  cuda_driver_source,
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   include_directories: public_headers,
   dependencies: [proto, threads],

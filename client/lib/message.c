@@ -6,9 +6,12 @@
 
 #include "client/lib/op/failure.h"
 #include "client/lib/op/request.h"
+#include "client/lib/op/stream_queue.h"
 #include "client/lib/op/wait.h"
 #include "client/lib/process/backoff.h"
 #include "client/lib/process/idle.h"
+
+DEFINE_CLEANUP(void *, colld_free)
 
 static _Thread_local int last_source = COLLD_ANY_RANK;
 
@@ -163,12 +166,74 @@ static struct message *take_spare(struct mailbox *mailbox)
     return message;
 }
 
+colld_status message_wait_queued(struct stream_call *call, int64_t until)
+{
+    return stream_queue_wait(call, until, &last_source);
+}
+
+static colld_status start(struct colld_group *group, const void *buffer, size_t count, colld_type type,
+                          struct channel_key key, colld_request **request);
+
+/* The peer would wait for a message that this rank cannot stage, so that breaks the group. */
+static colld_status fail_queued(const struct stream_call *call, colld_status status)
+{
+    char cause[ERROR_BYTES];
+    snprintf(cause, sizeof(cause), "it could not use its GPU: %s", colld_last_error());
+    colld_abort(call->handle.group, cause);
+    return message_fail(call->handle.group->shm.header.name, call->action.receives, call->action.peer,
+                        call->action.tag, status, cause);
+}
+
+/* A channel may have other messages in flight, so a buffer on a GPU always bounces. */
+static colld_status run_queued(struct stream_call *call)
+{
+    const struct user_args *user_args = &call->handle.user_args;
+    struct coll_args *args = &call->handle.args;
+    const struct channel_key key = {call->action.peer, call->action.tag, call->action.receives};
+    const enum side side = key.receives ? OUTPUT : INPUT;
+    const bool bounces = staging_bounces(args->staging, side);
+
+    colld_status status = args->signature.fault == FAULT_GPU ? COLLD_ERR_SYSTEM
+                          : args->staging                    ? staging_begin(args->staging, args)
+                                                             : COLLD_OK;
+    CLEANUP(colld_free)
+    void *bounce = bounces && status == COLLD_OK ? colld_alloc(args_bytes(args, side)) : NULL;
+    if (bounces && status == COLLD_OK)
+        status = !bounce        ? COLLD_ERR_SYSTEM
+                 : key.receives ? COLLD_OK
+                                : staging_download(args->staging, bounce);
+    if (status != COLLD_OK)
+        return fail_queued(call, status);
+
+    status = start(call->handle.group, bounce ?: user_args->buffers[side], user_args->count,
+                   (colld_type)user_args->type, key, NULL);
+    call->action.peer = key.receives ? last_source : key.peer;
+    if (status != COLLD_OK || !bounces)
+        return status;
+    status = staging_upload(args->staging, NULL, bounce);
+    return status == COLLD_OK ? COLLD_OK : fail_queued(call, status);
+}
+
+static colld_status start_queued(struct colld_group *group, const struct user_args *args,
+                                 struct channel_key key, colld_request **request)
+{
+    const struct stream_action action = {run_queued, true, key.receives, key.peer, key.tag};
+    colld_request *queued = NULL;
+    const colld_status status = stream_queue_add(group, args, NULL, action, request ?: &queued);
+    return queued ? message_wait_queued(queued->stream_call, NEVER) : status;
+}
+
 static colld_status start(struct colld_group *group, const void *buffer, size_t count, colld_type type,
                           struct channel_key key, colld_request **request)
 {
     const colld_status status = group_check(group) ?: check_key(group, key);
     if (status != COLLD_OK)
         return status;
+    const struct user_args args = {COLLECTIVE_BCAST, .type = (int)type, .buffers = {buffer, buffer},
+                                   .count = count};
+    if (stream_queue_takes_call(group, true))
+        return start_queued(group, &args, key, request);
+
     struct mailbox *mailbox = mailbox_of(group);
     if (!mailbox)
         return fail_for_memory();
@@ -183,7 +248,7 @@ static colld_status start(struct colld_group *group, const void *buffer, size_t 
         .handle.message = message,
         .mailbox = mailbox,
         .key = key,
-        .args = {COLLECTIVE_BCAST, .type = (int)type, .buffers = {buffer, buffer}, .count = count},
+        .args = args,
         .attended = !request || wait_is_promised(),
         .created = clock_coarse(),
         .source = COLLD_ANY_RANK,

@@ -14,11 +14,13 @@ mpi_sources = files(
   'offload/backlog.c',
   'offload/communicator.c',
   'offload/formation.c',
+  'offload/gpu_piece.c',
   'offload/job.c',
   'offload/offload.c',
   'offload/operation.c',
   'offload/packing.c',
   'offload/persistent.c',
+  'offload/piece.c',
   'offload/presence.c',
   'offload/spare_groups.c',
   'offload/submission.c',
@@ -43,7 +45,7 @@ foreach family, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
   mpi_shims += {
     family: shared_library(
       'colld-mpi-' + family,
-      mpi_sources + mpi_bindings[family],
+      mpi_sources + mpi_bindings[family] + cuda_driver_source,
       c_args: cc.get_supported_arguments('-fno-semantic-interposition', '-ftls-model=initial-exec'),
       dependencies: [libcolld_dep, mpi, proto, threads],
       # Its thread and its destructors may outlive a dlclose.

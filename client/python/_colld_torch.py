@@ -38,6 +38,6 @@ def register() -> None:
     import torch.distributed as dist
 
     if dist.is_available() and "COLLD" not in dist.Backend._plugins:
-        dist.Backend.register_backend("colld", _create_backend, extended_api=True, devices=["cpu"])
+        dist.Backend.register_backend("colld", _create_backend, extended_api=True, devices=["cpu", "cuda"])
         functions = vars(dist.distributed_c10d)
         functions["_new_process_group_helper"] = _with_default_backend(functions["_new_process_group_helper"])

@@ -69,7 +69,8 @@ static struct block_view view_of(const struct local_call *call, uint8_t *start, 
 {
     const size_t bytes = count * call->reduction.in_size;
     const size_t width = call->fragments > 1 ? roundup(howmany(bytes, call->fragments), PIECE_UNIT) : bytes;
-    return (struct block_view){start, bytes, MIN(width, bytes), windowed ? (uint32_t)local_cells(call) : 0};
+    return (struct block_view){start, bytes, MIN(width, bytes), windowed ? (uint32_t)local_cells(call) : 0,
+                               0};
 }
 
 struct block_view view_in_buffer(const struct local_call *call, const struct blocks *blocks, uint8_t *buffer,

@@ -54,6 +54,7 @@ struct block_view {
     uint8_t *start;
     size_t bytes, width;
     uint32_t cells; /* the length of its ring in a window, or 0 if it is not in one */
+    uint32_t ring_bytes; /* see struct member_ring; 0 for any other block */
 };
 
 /* Returns the block's bytes in `count` fragments, starting at `first`. */
@@ -66,7 +67,8 @@ static inline size_t view_length(const struct block_view *view, uint64_t first, 
 /* Returns the address of the block's piece of a fragment. */
 static inline uint8_t *view_at(const struct block_view *view, uint64_t fragment)
 {
-    return view->start + (fragment & ((uint64_t)view->cells - 1)) * view->width;
+    const size_t offset = (fragment & ((uint64_t)view->cells - 1)) * view->width;
+    return view->start + (view->ring_bytes ? offset % view->ring_bytes : offset);
 }
 
 /* Returns the bytes that the block occupies. */

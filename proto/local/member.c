@@ -10,7 +10,7 @@ void member_copy_in_first(const struct group_shm *shm, uint32_t member, uint64_t
         memcpy(shm_slot(shm, member, number)->payload, input, bytes);
     else if (!local_uses_first_cell(&shm->header, bytes))
         memcpy(shm_window(shm, member, INPUT), input, CELL_BYTES);
-    else if (shm->header.members > 1 || !shm_is_node_local(&shm->header))
+    else if (shm->header.members > 1 || !shm_is_node_local(&shm->header) || bytes > CELL_BYTES)
         memcpy(shm_first_cell(shm, member, number, bytes), input, MIN(bytes, CELL_BYTES));
 }
 
@@ -60,8 +60,18 @@ void member_begin(struct member_work *work, enum reduce_mode reduce_mode, const 
     if (work->fragments_unknown)
         return;
 
-    work->input = call->inputs[work->member] = local_is_inline(call) ? NULL : input;
-    init_marks(work, work->input && !alone && !work->is_read_in_place ? 1 : call->fragments);
+    /* The member reads an input that is a ring from its window, as the others do. */
+    const bool is_ring = work->rings[INPUT].bytes;
+    work->input = local_is_inline(call) ? NULL : input;
+    call->inputs[work->member] = is_ring ? NULL : work->input;
+    init_marks(work, work->input && (is_ring || !alone) && !work->is_read_in_place ? 1 : call->fragments);
+}
+
+/* Returns where a fragment of a vector is in the member's own buffer. */
+static size_t own_offset(const struct member_work *work, enum side side, uint64_t fragment)
+{
+    const size_t offset = local_offset(&work->call, fragment);
+    return work->rings[side].bytes ? offset % work->rings[side].bytes : offset;
 }
 
 static bool daemon_is_past(const struct local_call *call, enum mark mark, uint64_t fragment)
@@ -87,7 +97,8 @@ static bool copy_in(struct member_work *work, uint64_t fragment)
         return false;
 
     if (local_is_vector(call))
-        memcpy(local_input_cell(call, work->member, fragment), work->input + local_offset(call, fragment),
+        memcpy(local_input_cell(call, work->member, fragment),
+               work->input + own_offset(work, INPUT, fragment),
                local_fragment(call, fragment).count * call->reduction.in_size);
     else
         member_blocks_copy_in(work, fragment);
@@ -143,7 +154,7 @@ static bool copy_out_vector(const struct member_work *work, uint64_t fragment)
 {
     const struct local_call *call = &work->call;
     const struct range range = local_fragment(call, fragment);
-    uint8_t *out = work->output + local_offset(call, fragment);
+    uint8_t *out = work->output + own_offset(work, OUTPUT, fragment);
 
     if (work->reduce_mode == REDUCE_REPLICATED) {
         if (!local_has_inputs(call, fragment))
@@ -176,7 +187,8 @@ static inline void try_stage(struct member_work *work, enum mark mark,
                              bool (*stage)(struct member_work *, uint64_t))
 {
     const uint64_t fragment = work->marks[mark];
-    if (fragment == work->call.fragments || !stage(work, fragment) || !inputs_were_intact(work))
+    if (fragment == work->call.fragments || (work->present && fragment >= work->present) ||
+        !stage(work, fragment) || !inputs_were_intact(work))
         return;
     set_mark(work, mark, fragment + 1);
     work->moved |= 1U << mark;
@@ -263,4 +275,6 @@ void member_end(struct member_work *work)
     work->inputs_in_place = 0;
     work->is_read_in_place = false;
     work->delegation = NULL;
+    memset(work->rings, 0, sizeof(work->rings));
+    work->present = 0;
 }

@@ -9,6 +9,13 @@
 
 #include "proto/local/blocks.h"
 
+/* A buffer of which only a moving part is in memory. Each block is a ring, and a piece that starts near a
+ * ring's end goes on past it. The owner must keep every fragment in place until all stages have passed it. */
+struct member_ring {
+    uint32_t bytes; /* 0 if the buffer is whole */
+    uint32_t stride; /* from one block's ring to the next */
+};
+
 struct member_work {
     struct local_call call;
     uint32_t member;
@@ -24,6 +31,8 @@ struct member_work {
     uint32_t inputs_in_place; /* how many members' inputs are read where they are */
     bool is_read_in_place; /* this member's is */
     const struct delegation *delegation; /* NULL unless the daemon has done part of the call */
+    struct member_ring rings[SIDES];
+    uint64_t present; /* if not 0, only this many fragments are in the buffers yet; the caller raises it */
 
     /* For collectives outside FAMILY_VECTOR. */
     const struct blocks *blocks; /* for each side */

@@ -115,6 +115,17 @@ static uint32_t kept_block(const struct member_work *work)
     return keeps ? shm->members[work->member].rank : UINT32_MAX;
 }
 
+static void view_own_buffer(struct member_work *work, enum side side, uint8_t *buffer)
+{
+    const struct member_ring ring = work->rings[side];
+
+    views_in_buffer(&work->call, &work->blocks[side], buffer, work->own[side]);
+    for (uint32_t block = 0; ring.bytes && block < work->blocks[side].number; block++) {
+        work->own[side][block].start = buffer + (size_t)block * ring.stride;
+        work->own[side][block].ring_bytes = ring.bytes;
+    }
+}
+
 bool member_blocks_cut(struct member_work *work)
 {
     const struct local_call *call = &work->call;
@@ -123,12 +134,12 @@ bool member_blocks_cut(struct member_work *work)
         return false;
 
     if (work->input)
-        views_in_buffer(call, input, (uint8_t *)work->input, work->own[INPUT]);
+        view_own_buffer(work, INPUT, (uint8_t *)work->input);
     if (member_blocks_streams(work))
         views_in_shm(call, input, staged_input(call, work->member, input), work->staged[INPUT]);
 
     if (work->output)
-        views_in_buffer(call, output, work->output, work->own[OUTPUT]);
+        view_own_buffer(work, OUTPUT, work->output);
     if (work->output && work->reduce_mode == REDUCE_REPLICATED)
         find_sources(work);
     else if (work->output)

@@ -53,6 +53,8 @@ static enum location locate(const struct shm_header *group, bool vector, bool le
 {
     if (!style->bytes[side])
         return IN_SHM;
+    if (style->must_bounce[side])
+        return IN_BOUNCE_BUFFER;
     if (vector && style->bytes[side] <= INLINE_BYTES)
         return style->shared[side] && side == OUTPUT && !style->blocking ? IN_REGION : IN_SHM;
     if (side == INPUT && style->aliased)

@@ -23,6 +23,7 @@ enum __attribute__((packed)) location {
 struct call_style {
     size_t bytes[SIDES]; /* 0 if it has no such buffer */
     bool shared[SIDES]; /* the buffer is colld_alloc memory */
+    bool must_bounce[SIDES]; /* the member cannot reach it in the middle of the call, as on a GPU */
     bool is_root;
     bool blocking;
     bool signals; /* it wants its colld_descriptor notified */

@@ -92,6 +92,8 @@ static int describe_fault(const struct signature *odd, uint32_t group_size, char
             "passed an input and an output that overlap, other than as COLLD_IN_PLACE would have them");
     case FAULT_RESOURCES:
         return SAY("could not share its buffers with its daemon");
+    case FAULT_GPU:
+        return SAY("could not use its GPU");
     case FAULT_FORFEIT:
         return SAY("could not make the call, and its own error says why");
     default:

@@ -31,6 +31,7 @@ enum fault {
     FAULT_BLOCKS_OVERLAP,
     FAULT_PAIR, /* `count` is what this rank sends the other sample, whose `count` is what that expects */
     FAULT_FORFEIT,
+    FAULT_GPU,
 };
 
 /* Fields that a collective does not have are zero. `count` is of one block. */

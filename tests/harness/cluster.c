@@ -170,12 +170,12 @@ static pid_t spawn(const struct test_node *node, const char *option, const char 
     dup2(open(node->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
     if (node->manager)
         manager_run(node->manager, node->socket);
-    const char *lab = getenv("LAB");
+    const char *lab = getenv("LAB"), *colld = getenv("COLLD") ?: COLLD;
     if (lab)
-        execl(lab, lab, "on", node->name, COLLD, "--config", node->config, "--socket", node->socket, option,
+        execl(lab, lab, "on", node->name, colld, "--config", node->config, "--socket", node->socket, option,
               value, NULL);
     else
-        execl(COLLD, COLLD, "--config", node->config, "--socket", node->socket, "--name", node->name, option,
+        execl(colld, colld, "--config", node->config, "--socket", node->socket, "--name", node->name, option,
               value, NULL);
     _exit(127);
 }

@@ -1,7 +1,6 @@
 /* A plain call of any collective, on uint32, whose result each rank can check by itself. */
 #include "tests/harness/sample.h"
 
-#define FILLER 0xa5
 /* Keeps apart the blocks that one rank has for different ranks. */
 #define SALT_PER_BLOCK 1000003
 
@@ -97,7 +96,7 @@ void sample_reset(struct sample *sample)
     for (int block = 0; block < src->blocks; block++)
         pattern_fill(src->data + src->offsets[block], src->counts[block], sample->rank,
                      salt_for(sample, block));
-    memset(dst->data, FILLER, (dst->reach + SAMPLE_SLACK) * sizeof(uint32_t));
+    memset(dst->data, SAMPLE_FILLER, (dst->reach + SAMPLE_SLACK) * sizeof(uint32_t));
 }
 
 bool sample_is_right(const struct sample *sample)
@@ -126,7 +125,7 @@ bool sample_is_untouched(const struct sample *sample)
     /* Checks that the input is unchanged, in case a bcast's root was treated as a receiver. */
     if (src->holding == ONE_BLOCK && !pattern_is_of(src->data, src->reach, sample->rank, salt_for(sample, 0)))
         return false;
-    return *output == FILLER &&
+    return *output == SAMPLE_FILLER &&
            memcmp(output, output + 1, (dst->reach + SAMPLE_SLACK) * sizeof(uint32_t) - 1) == 0;
 }
 

@@ -6,6 +6,8 @@
 
 /* Elements past the end of each buffer. A v form also has one between its blocks, where it has offsets. */
 #define SAMPLE_SLACK 4
+/* Each byte of a wiped output. */
+#define SAMPLE_FILLER 0xa5
 
 /* What the ranks must have in common. */
 struct call_spec {

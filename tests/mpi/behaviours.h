@@ -93,3 +93,5 @@ behaviour receive_from_a_finalizing_rank, sleeper_behind_a_pair, late_for_a_spli
 /* watched.c */
 behaviour wrong_op, wrong_op_and_stay, wrong_op_in_a_crowd, wrong_collective, wrong_form, wrong_type,
     deadlock_in_a_late_thread, sums_until_told;
+/* on_gpu.c */
+behaviour random_calls_on_gpu, reductions_on_gpu;

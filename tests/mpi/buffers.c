@@ -6,6 +6,8 @@
 #define GUARD_INTS 16
 #define JUNK_COUNT 1234567
 
+bool buffers_use_gpu;
+
 /* Displaced blocks start from any rank's, leave gaps, and may lie before the pointer. */
 static void place_blocks(struct buffer *buffer, const struct buffer_shape *shape, uint64_t *state)
 {
@@ -53,6 +55,10 @@ static void allocate(struct buffer *buffer, uint64_t *state)
         buffer->memory = malloc(bytes);
     buffer->image = malloc(bytes);
     CHECK(buffer->memory && buffer->image);
+    if (buffers_use_gpu && draw(state, 4)) {
+        buffer->kind = (enum memory_kind)draw(state, PAGEABLE);
+        buffer->device = gpu_alloc(buffer->kind, bytes);
+    }
 
     /* Each buffer has its own filler, so that a gap which is copied shows. */
     const int filler = 0x80 + draw(state, 0x7f);
@@ -78,10 +84,11 @@ void buffer_draw(struct buffer *buffer, const struct buffer_shape *shape, uint64
     allocate(buffer, state);
 
     const bool from_bottom = !shape->plain && draw(state, 6) == 0;
-    buffer->pointer = from_bottom ? MPI_BOTTOM : buffer->memory + buffer->origin;
+    int *origin = (buffer->device ?: buffer->memory) + buffer->origin;
+    buffer->pointer = from_bottom ? MPI_BOTTOM : origin;
     for (int block = 0; block < (shape->spacing == EACH_ITS_OWN ? shape->blocks : 1); block++) {
         if (from_bottom)
-            layout_anchor(&buffer->layouts[block], buffer->memory + buffer->origin);
+            layout_anchor(&buffer->layouts[block], origin);
         buffer->types[block] = buffer->layouts[block].type;
     }
     buffer->type = buffer->types[0];
@@ -99,6 +106,18 @@ void buffer_put(struct buffer *buffer, int block, int index, int value)
 {
     const long at = place(buffer, block, index);
     buffer->memory[at] = buffer->image[at] = value;
+}
+
+void buffer_upload(struct buffer *buffer)
+{
+    if (buffer->device)
+        gpu_copy(buffer->device, buffer->memory, (size_t)buffer->length * sizeof(int));
+}
+
+void buffer_download(struct buffer *buffer)
+{
+    if (buffer->device)
+        gpu_copy(buffer->memory, buffer->device, (size_t)buffer->length * sizeof(int));
 }
 
 void buffer_expect(struct buffer *buffer, int block, int index, int value)
@@ -133,4 +152,6 @@ void buffer_check(struct buffer *buffer)
     else
         free(buffer->memory);
     free(buffer->image);
+    if (buffer->device)
+        gpu_free(buffer->kind, buffer->device);
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "layouts.h"
+#include "tests/gpu/gpu.h"
+
+/* Whether most buffers are on a GPU. */
+extern bool buffers_use_gpu;
 
 enum spacing {
     BACK_TO_BACK,
@@ -28,6 +32,8 @@ struct buffer {
     long starts[RANKS_MAX], origin, length; /* in ints */
     int *memory, *image;
     bool allocated;
+    int *device; /* if set, the call gets this copy of `memory` */
+    enum memory_kind kind;
 };
 
 struct buffer_shape {
@@ -40,6 +46,9 @@ struct buffer_shape {
 void buffer_draw(struct buffer *buffer, const struct buffer_shape *shape, uint64_t *state);
 /* Stores an input value, which the call must not change. */
 void buffer_put(struct buffer *buffer, int block, int index, int value);
+/* These go before and after the call. They do nothing unless the buffer is on a GPU. */
+void buffer_upload(struct buffer *buffer);
+void buffer_download(struct buffer *buffer);
 void buffer_expect(struct buffer *buffer, int block, int index, int value);
 /* Excludes an int that MPI leaves undefined from the check. Call this after the MPI call. */
 void buffer_ignore(struct buffer *buffer, int block, int index);

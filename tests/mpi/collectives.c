@@ -173,6 +173,8 @@ static void write_inputs(struct call *call)
         for (int i = 0; i < ints; i++)
             buffer_put(in_dst ? &call->dst : &call->src, first + block, i, input(call, call->rank, block, i));
     }
+    buffer_upload(&call->src);
+    buffer_upload(&call->dst);
 }
 
 static void expect_outputs(struct call *call)
@@ -304,6 +306,8 @@ static void finish(struct call *call)
 {
     describe(call);
     CHECK(MPI_Wait(&call->request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    buffer_download(&call->src);
+    buffer_download(&call->dst);
     expect_outputs(call);
     buffer_check(&call->src);
     buffer_check(&call->dst);

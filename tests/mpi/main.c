@@ -84,6 +84,8 @@ static const struct {
     {PLAIN(disputed_ops)},
     {PLAIN(shared_file)},
     {PLAIN(polling)},
+    {PLAIN(random_calls_on_gpu)},
+    {PLAIN(reductions_on_gpu)},
     {"single_thread", world_only, MPI_THREAD_SINGLE},
     {"main_thread", main_thread, MPI_THREAD_FUNNELED},
     {"serialized_threads", serialized_threads, MPI_THREAD_SERIALIZED},

@@ -8,6 +8,7 @@ mpi_test_sources = files(
   'layouts.c',
   'main.c',
   'native.c',
+  'on_gpu.c',
   'pairs.c',
   'persistent.c',
   'polling.c',
@@ -57,7 +58,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
     continue
   endif
 
-  libraries = [mpi_families[family], threads, math]
+  libraries = [mpi_families[family], threads, math, gpu_for_tests]
   preloaded = executable('mpi-behaviours-' + family, mpi_test_sources, dependencies: libraries)
   linked = executable(
     'mpi-linked-' + family,
@@ -66,7 +67,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
     dependencies: libraries,
   )
 
-  needed = [colld, collctl, mpich_preload, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
+  needed = [colld, collctl, cuda_stand_in, mpich_preload, preloaded, linked, mpi_shims[family], mpi_shims.get(other, [])]
   foreach name, c_args : {'profiler': [], 'tracer': ['-DBY_DLSYM']}
     needed += shared_module(
       name + '-' + family,
@@ -94,7 +95,7 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
   foreach name : mpi_scripts + ['huge', 'watch']
     runs += [[name, '1', ''], [name, '2', '']]
   endforeach
-  runs += [['why', '2', 'offload'], ['why', '2', 'watch']]
+  runs += [['why', '2', 'offload'], ['why', '2', 'watch'], ['gpu', '1', '']]
   rare = family == 'mpich' ? [['watch', '2', ''], ['why', '2', 'offload']] : [['watch', '1', ''], ['why', '2', 'watch']]
 
   foreach run : runs
@@ -102,10 +103,11 @@ foreach family, other : {'openmpi': 'mpich', 'mpich': 'openmpi'}
     hosts = run[1]
     tier = name in ['huge', 'applications'] or run in rare ? ['long'] : []
     tier += [family, name, hosts] == ['openmpi', 'calls', '1'] ? ['quick'] : []
+    tier += name == 'gpu' ? ['gpu'] : []
     test(
       '@0@ @1@ on @2@'.format(family, run[2] == '' ? name : name + ' in ' + run[2] + ' mode', hosts == '1' ? 'one host' : 'two hosts'),
       find_program(name + '.sh'),
-      env: {
+      env: gpu_environment + {
         'COLLCTL': collctl.full_path(),
         'COLLD': colld.full_path(),
         'LAB': lab.full_path(),

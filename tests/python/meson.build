@@ -7,6 +7,7 @@ python_tests = {
   'numpy across nodes': ['plain', 2, ['arrays'], 'python'],
   'torch': ['torchrun', 1, ['tensors'], 'python'],
   'torch across nodes': ['torchrun', 2, ['tensors', '-k', 'not test_like_gloo.py'], 'python'],
+  'gpu torch': ['torchrun', 1, ['gpu'], 'gpu'],
   'python jobs': ['none', 1, ['jobs'], 'python'],
   'python jobs across nodes': ['none', 2, ['jobs'], 'python'],
   'python packaging': ['none', 1, ['installation'], 'python'],
@@ -26,6 +27,15 @@ foreach title, python_test : get_option('b_sanitize') == 'none' ? python_tests :
     )
     continue
   endif
+  needed = [colld, collctl, libcolld]
+  if title == 'gpu torch'
+    needed += custom_target(
+      output: 'torch_stand_in.so',
+      command: [get_option(option), '-B', files('gpu/build_stand_in.py'), '@OUTPUT@', cuda_stand_in.full_path()],
+      depends: cuda_stand_in,
+      depend_files: 'gpu/stand_in.cpp',
+    )
+  endif
   test(
     title,
     lab,
@@ -34,10 +44,11 @@ foreach title, python_test : get_option('b_sanitize') == 'none' ? python_tests :
       'COLLD': colld.full_path(),
       'COLLCTL': collctl.full_path(),
       'COLLD_LIBRARY': libcolld.full_path(),
+      'TORCH_STAND_IN': meson.current_build_dir() / 'torch_stand_in.so',
       'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
     },
     workdir: meson.current_source_dir(),
-    depends: [colld, collctl, libcolld],
+    depends: needed,
     protocol: 'tap',
     suite: python_test[3],
     timeout: 600,

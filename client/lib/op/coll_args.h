@@ -19,6 +19,7 @@ struct coll_args {
     struct blocks blocks[SIDES];
     size_t reach[SIDES]; /* bytes from a buffer's start to the end of its last block */
     uint64_t checksum; /* of a v form */
+    struct staging *staging; /* NULL unless a buffer is on a GPU, or the call is in a stream; see staging.h */
     bool no_output; /* the root of an in-place scatter, which needs no output */
     bool in_place; /* the output overwrites the input as the call goes on */
     bool aliased; /* writing the output could overwrite unread input */

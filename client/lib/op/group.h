@@ -18,6 +18,7 @@ struct colld_request {
     struct colld_request *prev, *next;
     struct colld_group *group;
     struct message *message; /* set if this is only the handle of a send or receive; see mailbox.h */
+    struct stream_call *stream_call; /* likewise for a call in a stream; see stream_queue.h */
     uint64_t number;
     struct coll_args args;
     struct user_args user_args; /* the source of `args`, if `repeatable` */
@@ -55,6 +56,7 @@ struct colld_group {
     char abort_reason[REASON_BYTES];
     _Atomic int64_t timeout; /* NEVER for none */
     struct mailbox *_Atomic mailbox; /* NULL until the first send or receive */
+    struct stream_queue *_Atomic queue; /* NULL until the group is first given a stream */
     struct channel_label label;
 
     pthread_mutex_t lock; /* protects the fields below */

@@ -2,6 +2,7 @@
 #include "client/lib/op/lending.h"
 
 #include "client/lib/op/placement.h"
+#include "client/lib/op/staging.h"
 
 static void find_inputs_in_place(struct colld_group *group, uint64_t number)
 {
@@ -58,7 +59,7 @@ static size_t bytes_written(const struct colld_request *request, uint64_t done)
 }
 
 /* The rest of the output goes straight to the caller's buffer, so what the daemon has written goes there
- * first. */
+ * first. An output on a GPU stays in the bounce buffer instead. */
 bool lending_take_over(struct colld_request *request)
 {
     struct colld_group *group = request->group;
@@ -72,11 +73,15 @@ bool lending_take_over(struct colld_request *request)
     if (!all_have_staged(shm, request->number))
         return false;
 
-    if (request->bounce.result && delegation->done)
-        memcpy(args->buffers[OUTPUT], request->bounce.result, bytes_written(request, delegation->done));
-    request->bounce.result = NULL;
+    void *output =
+        staging_bounces(args->staging, OUTPUT) ? (void *)request->bounce.result : args->buffers[OUTPUT];
+    if (request->bounce.result && request->bounce.result != output) {
+        memcpy(output, request->bounce.result,
+               delegation->done ? bytes_written(request, delegation->done) : 0);
+        request->bounce.result = NULL;
+    }
     find_inputs_in_place(group, request->number);
     group->work.delegation = delegation;
-    member_begin(&group->work, request->path.reduce_mode, input, args->buffers[OUTPUT], args->blocks);
+    member_begin(&group->work, request->path.reduce_mode, input, output, args->blocks);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "client/lib/op/placement.h"
 
 #include "client/lib/op/progress.h"
+#include "client/lib/op/staging.h"
 #include "proto/base/relax.h"
 
 /* Other members read a slot last, so its cache line is fetched back this many calls before its next use. */
@@ -12,7 +13,7 @@ static struct path path_of(const struct colld_group *group, const struct coll_ar
     struct call_style style = {
         .is_root = group->rank == (uint32_t)args->signature.root,
         .blocking = blocking,
-        .may_return_early = group->returns_early,
+        .may_return_early = group->returns_early && !args->staging,
         .in_place = args->in_place,
         .signals = !blocking && group->descriptor >= 0,
         .aliased = args->aliased,
@@ -21,6 +22,7 @@ static struct path path_of(const struct colld_group *group, const struct coll_ar
     for (enum side side = INPUT; side < SIDES && !args->signature.fault; side++) {
         style.bytes[side] = args->buffers[side] ? args_bytes(args, side) : 0;
         style.shared[side] = group->spare->hold.buffers[side].arena;
+        style.must_bounce[side] = staging_bounces(args->staging, side);
     }
     return path_choose(&group->shm.header, &args->signature, &style);
 }
@@ -32,22 +34,37 @@ static void list_input(struct placement *placement, const struct colld_group *gr
         group->spare->path.lists_input && peer_regions_list(&group->shm, group->work.member, input->arena);
 }
 
+static colld_status pack_input(struct coll_args *args, uint8_t *packed)
+{
+    if (!staging_bounces(args->staging, INPUT)) {
+        blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, args->buffers[INPUT], packed);
+        return COLLD_OK;
+    }
+
+    const colld_status status = staging_download(args->staging, packed);
+    if (status != COLLD_OK)
+        args->signature.fault = FAULT_GPU;
+    return status;
+}
+
 /* Allocates one bounce buffer for the table, the input and the output. The last two share memory if the
- * call can be made in place. */
+ * call can be made in place. They do not if the member may have to write the output there while others read
+ * the input. */
 static colld_status use_bounce_buffer(struct placement *placement, struct colld_group *group,
-                                      const struct coll_args *args)
+                                      struct coll_args *args)
 {
     const struct path *path = &group->spare->path;
     const size_t table = path->table == IN_SHM ? 0 : SIDES * sizeof(struct extent) * group->shm.header.size;
     const size_t input = path->buffers[INPUT] == IN_BOUNCE_BUFFER ? args_bytes(args, INPUT) : 0;
     const size_t output = path->buffers[OUTPUT] == IN_BOUNCE_BUFFER ? args_bytes(args, OUTPUT) : 0;
-    const bool as_one = input == output && !signature_info(&args->signature)->varied;
+    const bool as_one = input == output && !signature_info(&args->signature)->varied &&
+                        !(path->delegates && staging_bounces(args->staging, OUTPUT));
     const size_t input_at = roundup(table, 64), output_at = input_at + (as_one ? 0 : roundup(input, 64));
     if (!table && !input && !output)
         return COLLD_OK;
 
     struct buffer buffer;
-    const colld_status status =
+    colld_status status =
         memory_alloc_shared(output_at + output, group->connection, &placement->bounce.memory, &buffer);
     if (status != COLLD_OK)
         return status;
@@ -57,8 +74,7 @@ static colld_status use_bounce_buffer(struct placement *placement, struct colld_
     if (table)
         placement->table = start;
     if (input) {
-        blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, args->buffers[INPUT],
-                    memory + input_at);
+        status = pack_input(args, memory + input_at);
         placement->places[INPUT] = start + input_at;
         placement->bounce.input = memory + input_at;
         list_input(placement, group, &buffer);
@@ -67,11 +83,11 @@ static colld_status use_bounce_buffer(struct placement *placement, struct colld_
         placement->bounce.result = memory + output_at;
         placement->places[OUTPUT] = start + output_at;
     }
-    return COLLD_OK;
+    return status;
 }
 
 static colld_status place_buffers(struct placement *placement, struct colld_group *group,
-                                  const struct coll_args *args)
+                                  struct coll_args *args)
 {
     struct colld_request *spare = group->spare;
 
@@ -97,9 +113,14 @@ static colld_status place_buffers(struct placement *placement, struct colld_grou
     return use_bounce_buffer(placement, group, args);
 }
 
+/* A mirror is in a region, but counts as private memory. */
 static void hold_buffers(struct hold *hold, struct coll_args *args, const struct hold *earlier)
 {
-    memory_hold(hold, args->buffers, args->reach, earlier);
+    void *buffers[SIDES];
+    for (enum side side = INPUT; side < SIDES; side++)
+        buffers[side] = args->staging && args->staging->devices[side] ? NULL : args->buffers[side];
+
+    memory_hold(hold, buffers, args->reach, earlier);
     for (enum side side = INPUT; side < SIDES; side++) {
         if (hold->buffers[side].overruns) {
             args->signature.fault = side == INPUT ? FAULT_INPUT_OVERRUN : FAULT_OUTPUT_OVERRUN;
@@ -108,10 +129,34 @@ static void hold_buffers(struct hold *hold, struct coll_args *args, const struct
     }
 }
 
+/* A call in a stream has been staged already. */
+static colld_status stage(const struct placement *placement, struct colld_group *group,
+                          struct coll_args *args)
+{
+    colld_status status = COLLD_OK;
+    if (!args->staging)
+        status =
+            staging_new(args, group->shm.header.size, placement->blocking, group->connection, &args->staging);
+    if (status == COLLD_OK && args->staging)
+        status = staging_begin(args->staging, args);
+
+    if (status != COLLD_OK)
+        args->signature.fault = FAULT_GPU;
+    group->spare->repeatable &= !args->staging;
+    return status;
+}
+
 colld_status placement_choose(struct placement *placement, struct colld_group *group, struct coll_args *args)
 {
     if (args->signature.fault == FAULT_RESOURCES)
         return fail_for_memory();
+    if (args->signature.fault == FAULT_GPU)
+        return COLLD_ERR_SYSTEM;
+    const colld_status staged =
+        cuda_is_loaded() && !args->signature.fault ? stage(placement, group, args) : COLLD_OK;
+    if (staged != COLLD_OK)
+        return staged;
+
     /* An overrun often makes the buffers overlap. In that case, report the overrun. */
     if (!args->signature.fault || args->signature.fault == FAULT_OVERLAP)
         hold_buffers(&group->spare->hold, args, placement->earlier);
@@ -120,7 +165,7 @@ colld_status placement_choose(struct placement *placement, struct colld_group *g
 
     const colld_status status = place_buffers(placement, group, args);
     if (status != COLLD_OK) {
-        args->signature.fault = FAULT_RESOURCES;
+        args->signature.fault = args->signature.fault ?: FAULT_RESOURCES;
         placement->places[INPUT] = placement->places[OUTPUT] = placement->table = PLACE_SHM;
         placement->read_in_place = false;
     }
@@ -161,12 +206,19 @@ void placement_stage_input(const struct colld_group *group, const struct coll_ar
         blocks_pack(&args->blocks[INPUT], types[args->signature.type].size, input, staged.start);
 }
 
+/* A mirror that wraps cannot go back, so the daemon must keep what it may need again. */
+static bool loses_input(const struct coll_args *args)
+{
+    const struct staging *staging = args->staging;
+    return staging && staging->is_streamed && staging->devices[INPUT] && mirror_wraps(&staging->mirrors[0]);
+}
+
 /* Other members may be polling the slot. So it is only stored to, and all its flags in one go. */
 static void write_slot(struct slot *slot, const struct placement *placement, const struct coll_args *args,
                        struct path path, int64_t time, bool has_descriptor)
 {
     const bool blocking = placement->blocking, read_in_place = placement->read_in_place,
-               no_output = args->no_output, in_place = args->in_place;
+               no_output = args->no_output, in_place = args->in_place || loses_input(args);
 
     slot->signature = args->signature;
     slot->places[INPUT] = placement->places[INPUT];

@@ -13,7 +13,7 @@ struct placement {
 };
 
 /* Holds the buffers in `group->spare`, sets its path, and places the buffers. On an error,
- * `args` has a fault. Unless the error is COLLD_ERR_ARGUMENT, colld_last_error has the details. */
+ * `args` has a fault. If that is FAULT_RESOURCES or FAULT_GPU, colld_last_error has the details. */
 colld_status placement_choose(struct placement *placement, struct colld_group *group, struct coll_args *args);
 
 /* Fills the member's next slot and its data, publishes the slot, and wakes whoever waited for it. */

@@ -6,6 +6,7 @@
 #include "client/lib/op/failure.h"
 #include "client/lib/op/lending.h"
 #include "client/lib/op/request.h"
+#include "client/lib/op/staging.h"
 
 static void wake_daemon(struct colld_group *group)
 {
@@ -86,6 +87,11 @@ static bool all_have_posted(struct colld_group *group, uint64_t number)
     return group->arrived == group->shm.header.members;
 }
 
+static bool is_streamed(const struct colld_request *request)
+{
+    return request->args.staging && request->args.staging->is_streamed;
+}
+
 /* Decides who does the work. A mismatch that the members detect without the daemon ends the call here.
  * Returns false if it must first wait for more posts. */
 static bool begin(struct colld_request *request)
@@ -114,11 +120,25 @@ static bool begin(struct colld_request *request)
     const struct signature nothing = {0};
     const bool moves_data = !request->args.signature.fault;
     local_call_begin(&group->work.call, request->number, moves_data ? &request->args.signature : &nothing);
+    if (is_streamed(request))
+        staging_describe(request->args.staging, &group->work);
     lending_begin(request, reduce_mode);
     if (with_daemon)
         wake_daemon(group);
     request->begun = true;
     return true;
+}
+
+static bool step_member(struct colld_request *request, bool with_daemon)
+{
+    struct member_work *work = &request->group->work;
+    if (!is_streamed(request))
+        return member_step(work);
+
+    staging_admit(request->args.staging, work);
+    const bool moved = member_step(work);
+    staging_release(request->args.staging, work, with_daemon);
+    return moved;
 }
 
 static bool advance(struct colld_request *request)
@@ -129,7 +149,7 @@ static bool advance(struct colld_request *request)
     if (with_daemon && shm_is_delegated(shm, request->number))
         return lending_take_over(request);
 
-    const bool moved = member_step(&group->work);
+    const bool moved = step_member(request, with_daemon);
     if (moved && member_publishes_marks(&group->work)) {
         atomic_thread_fence(memory_order_seq_cst);
         if (shm_futex_is_armed(shm) && member_unblocks_others(&group->work))

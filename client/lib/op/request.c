@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "client/lib/op/staging.h"
+
 /* The first spare request may hold a call that is about to be posted, so it stays first. */
 static void request_recycle(struct colld_request *request)
 {
@@ -14,10 +16,28 @@ static void request_recycle(struct colld_request *request)
     *link = request;
 }
 
+/* The other ranks may have finished the call, so an error here breaks the group. */
+static colld_status finish_staged(struct colld_request *request, colld_status status, const char **cause)
+{
+    struct staging *staging = TAKE(request->args.staging);
+
+    if (status == COLLD_OK) {
+        status = staging_upload(staging, &request->group->work, request->bounce.result);
+        if (status != COLLD_OK)
+            colld_abort(request->group, *cause = colld_last_error());
+    }
+    if (staging->devices[OUTPUT])
+        request->bounce.result = NULL;
+    staging_put(staging);
+    return status;
+}
+
 void request_finish(struct colld_request *request, colld_status status, const char *cause)
 {
     DL_DELETE(request->group->unfinished, request);
     const struct coll_args *args = &request->args;
+    if (args->staging)
+        status = finish_staged(request, status, &cause);
     if (status == COLLD_OK && request->bounce.result)
         blocks_unpack(&args->blocks[OUTPUT], types[args->signature.type].size, request->bounce.result,
                       args->buffers[OUTPUT]);

@@ -11,6 +11,8 @@
 #include "client/lib/op/placement.h"
 #include "client/lib/op/progress.h"
 #include "client/lib/op/request.h"
+#include "client/lib/op/staging.h"
+#include "client/lib/op/stream_queue.h"
 #include "client/lib/op/wait.h"
 #include "proto/base/limit.h"
 
@@ -42,13 +44,21 @@ static void take_slot(struct colld_group *group, struct placement *placement)
     track(group, placement);
 }
 
+/* Releases what the spare request has taken for a call that will move no data. */
+static void release_buffers(struct colld_request *spare)
+{
+    memory_release(&spare->hold);
+    staging_put(TAKE(spare->args.staging));
+}
+
 static colld_status post_fault(struct colld_group *group, struct placement *placement, colld_status status)
 {
     const struct coll_args *args = &group->spare->args;
-    const char *detail = status == COLLD_ERR_ARGUMENT ? "" : colld_last_error();
+    const char *detail =
+        status == COLLD_ERR_ARGUMENT && args->signature.fault != FAULT_GPU ? "" : colld_last_error();
     char rank[RANK_TEXT_BYTES], complaint[CAUSE_BYTES], cause[ERROR_BYTES];
 
-    memory_release(&group->spare->hold);
+    release_buffers(group->spare);
     if (status == COLLD_ERR_NO_DAEMON) {
         failure_lose_daemon(group, "has gone, or does not answer");
         return call_fail(group, signature_name(&args->signature), group->posted + 1, group->failure,
@@ -127,7 +137,7 @@ static colld_status run_blocking(struct colld_group *group, const struct placeme
     if (group->unfinished)
         early_return_make_room(group);
     if (group->failure) {
-        memory_release(&spare->hold);
+        release_buffers(spare);
         colld_free(placement->bounce.memory);
         return refuse(group, spare->args.signature.collective);
     }
@@ -135,7 +145,7 @@ static colld_status run_blocking(struct colld_group *group, const struct placeme
     placement_post(placement, group, &spare->args);
     if (spare->path.detaches) {
         detach(group, placement);
-    } else if (spare->path.fast && !placement->read_in_place && !group->unfinished &&
+    } else if (spare->path.fast && !placement->read_in_place && !group->unfinished && !spare->args.staging &&
                fastpath_finish(group, &spare->args)) {
         memory_release(&spare->hold);
     } else {
@@ -230,9 +240,31 @@ static void check_args(const struct colld_group *group, const struct user_args *
     spare->repeatable = !collectives[user_args->collective].varied;
 }
 
+static colld_status run_queued(struct stream_call *call)
+{
+    if (call->handle.args.signature.fault == FAULT_FORFEIT)
+        return colld_forfeit(call->handle.group);
+    return submit_prepared(call->handle.group, &call->handle.args, NULL);
+}
+
+/* Takes one of `user_args` and `args`. */
+__attribute__((cold)) static colld_status submit_to_queue(colld_group *group,
+                                                          const struct user_args *user_args,
+                                                          const struct coll_args *args,
+                                                          colld_request **request)
+{
+    colld_request *queued = NULL;
+    const colld_status status = stream_queue_add(
+        group, user_args, args, (struct stream_action){.run = run_queued}, request ?: &queued);
+    return queued ? stream_queue_wait(queued->stream_call, NEVER, NULL) : status;
+}
+
 static colld_status submit_from(colld_group *group, const struct user_args *user_args, const void *caller,
                                 bool attended, colld_request **request)
 {
+    if (stream_queue_takes_call(group, false))
+        return submit_to_queue(group, user_args, NULL, request);
+
     struct submit_scope scope;
     colld_status status =
         begin_submit(group, user_args->collective, !request, (void *const *)user_args->buffers, &scope);
@@ -261,6 +293,9 @@ colld_status submit(colld_group *group, const struct user_args *user_args, const
 
 colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request)
 {
+    if (stream_queue_takes_call(group, false))
+        return submit_to_queue(group, NULL, args, request);
+
     struct submit_scope scope;
     colld_status status = begin_submit(group, args->signature.collective, !request, args->buffers, &scope);
     if (status != COLLD_OK)
@@ -276,6 +311,9 @@ colld_status submit_prepared(colld_group *group, const struct coll_args *args, c
 
 colld_status colld_forfeit(colld_group *group)
 {
+    if (stream_queue_takes_call(group, false))
+        return submit_to_queue(group, NULL, &(struct coll_args){.signature.fault = FAULT_FORFEIT}, NULL);
+
     struct submit_scope scope;
     const colld_status status = begin_submit(group, COLLECTIVE_BARRIER, false, (void *[SIDES]){0}, &scope);
     if (status != COLLD_OK)

@@ -5,6 +5,7 @@
 #include "client/lib/op/lending.h"
 #include "client/lib/op/progress.h"
 #include "client/lib/op/request.h"
+#include "client/lib/op/staging.h"
 #include "client/lib/process/backoff.h"
 
 #define POLL_INTERVAL_MIN (50 * MICROSECOND)
@@ -71,6 +72,9 @@ static int64_t check_health(struct colld_group *group, int64_t now)
     const int64_t left = group->timeout - oldest->waited;
     failure_check(group);
     failure_check_heartbeat(group, MIN(waited, 2 * LIVENESS_INTERVAL));
+    if (group->unfinished == oldest && oldest->args.staging &&
+        staging_check(oldest->args.staging) != COLLD_OK)
+        failure_give_up(group, COLLD_ERR_SYSTEM, "could not use its GPU: %s", colld_last_error());
     if (left <= 0 && group->unfinished == oldest)
         failure_give_up(group, COLLD_ERR_TIMEOUT, "timed out after %g s", (double)group->timeout / SECOND);
     return left;
@@ -129,9 +133,12 @@ static void wait_until(struct colld_group *group, uint64_t call, int64_t until)
                 return;
 
             const int64_t round = local_round_time(&group->work.call);
+            const bool awaits_gpu = group->unfinished && group->unfinished->args.staging &&
+                                    staging_is_arriving(group->unfinished->args.staging);
             group_unlock(group);
-            const int64_t longest =
-                wait_run_hook() ? wait_poll_interval(backoff.since ? now - backoff.since : 0) : NEVER;
+            const int64_t longest = wait_run_hook() || awaits_gpu
+                                        ? wait_poll_interval(backoff.since ? now - backoff.since : 0)
+                                        : NEVER;
             if (!backoff_yield(&backoff, now, round))
                 backoff_sleep(&backoff, &group->shm, MIN(MIN(until - now, left), longest));
             pthread_mutex_lock(&group->lock);

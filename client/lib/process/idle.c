@@ -13,7 +13,7 @@ static struct {
     void *context;
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static _Thread_local bool stays_awake;
+static _Thread_local bool stays_awake, is_exempt;
 
 /* The thread that held the lock at the fork does not exist in the child. */
 static void reset_lock(void)
@@ -39,9 +39,14 @@ void colld_stay_awake(void)
     stays_awake = true;
 }
 
+void idle_exempt_thread(void)
+{
+    is_exempt = true;
+}
+
 int64_t idle_run(void)
 {
-    if (!idle.callback)
+    if (!idle.callback || is_exempt)
         return LIVENESS_INTERVAL;
 
     pthread_mutex_lock(&idle.lock);

@@ -3,15 +3,7 @@
 
 #include <stdalign.h>
 
-#include "client/mpi/base/datatype.h"
-
-struct piece {
-    void *address;
-    MPI_Count count;
-    MPI_Datatype type;
-    size_t bytes; /* in the bounce buffer */
-    bool owns_type;
-};
+#include "client/mpi/offload/piece.h"
 
 struct packed {
     uint8_t *memory; /* the bounce buffer, or NULL if none is needed */
@@ -58,9 +50,3 @@ int packed_unpack(struct packed *packed);
 
 /* Packs `count` elements at `address` into `memory`, or unpacks them. Returns an MPI error code. */
 int packing_copy(void *address, MPI_Count count, const struct datatype *type, void *memory, bool packing);
-
-/* Adds to an address as an integer, since it may be MPI_BOTTOM. */
-static inline void *displace(const void *buffer, MPI_Count bytes)
-{
-    return (void *)((uintptr_t)buffer + (uintptr_t)bytes); /* NOLINT(performance-no-int-to-ptr) */
-}

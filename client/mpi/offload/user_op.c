@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "client/lib/gpu/driver.h"
 #include "client/mpi/base/error.h"
 #include "client/mpi/offload/packing.h"
 #include "client/mpi/offload/submission.h"
@@ -112,6 +113,8 @@ static int reduce_dense(const struct call *call, const struct datatype *type, st
         if (code != MPI_SUCCESS)
             return code;
     }
+    if (cuda_is_loaded())
+        return packing_copy((void *)call->sides[OUTPUT].buffer, share.count, type, blocks, false);
     memcpy((void *)call->sides[OUTPUT].buffer, blocks, (size_t)(share.count * type->size));
     return MPI_SUCCESS;
 }

@@ -16,7 +16,7 @@ static struct block_view view_of(const struct members *members, uint32_t member,
 {
     const struct local_call *call = &members->call;
     struct block_view view = {members->each[member].sides[side].buffer, call->bytes,
-                              call->stride * call->reduction.in_size, 0};
+                              call->stride * call->reduction.in_size, 0, 0};
     if (view.start)
         return view;
 
@@ -87,7 +87,7 @@ static void write_outputs(struct members *members, const struct segment *segment
         /* A 16-bit AVG has fragments of half a cell, each at the start of its own. */
         if (to.cells)
             to = (struct block_view){result_cell(members, fragment), view_length(&to, fragment, 1), to.width,
-                                     to.cells};
+                                     to.cells, 0};
         layout_copy_out(members, segment, &to, to.cells ? 0 : fragment, result);
     }
     members_end_writing(members, fragment);

@@ -23,6 +23,7 @@ def make_model(seed):
 def train(model, clip=None):
     """Each rank has data of its own, so its losses depend on the gradients of the others."""
     inputs = torch.randn(32, 16, generator=torch.Generator().manual_seed(dist.get_rank()))
+    inputs = inputs.to(next(model.parameters()).device)
     targets = inputs[:, :4].sum(1, keepdim=True)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
     losses = []
@@ -37,9 +38,9 @@ def train(model, clip=None):
     return torch.stack(losses)
 
 
-def ddp(group, hook=None, state=None, **options):
+def ddp(group, hook=None, state=None, device="cpu", **options):
     # The ranks start from different weights, which DDP must replace with those of rank 0.
-    model = DistributedDataParallel(make_model(dist.get_rank()), process_group=group, **options)
+    model = DistributedDataParallel(make_model(dist.get_rank()).to(device), process_group=group, **options)
     if hook:
         model.register_comm_hook(state or group, hook)
     return train(model)
@@ -50,10 +51,10 @@ def power_sgd(group):
     return ddp(group, powerSGD_hook.powerSGD_hook, state)
 
 
-def fsdp(group, dtype=None, clip=None):
+def fsdp(group, dtype=None, clip=None, device="cpu"):
     model = make_model(0)
     for module in (*model[::2], model):
-        fully_shard(module, mesh=DeviceMesh.from_group(group, "cpu"), mp_policy=MixedPrecisionPolicy(dtype))
+        fully_shard(module, mesh=DeviceMesh.from_group(group, device), mp_policy=MixedPrecisionPolicy(dtype))
     return train(model, clip)
 
 

@@ -7,7 +7,7 @@ import torch.distributed as dist
 
 
 def keep_backend_type() -> None:
-    """PyTorch labels every shrunk group on the CPU as Gloo's. DDP would then cast the backend to Gloo's class."""
+    """PyTorch gives a shrunk group one device, and labels it as Gloo's or NCCL's. DDP would then miscast it."""
     functions = vars(dist.distributed_c10d)
     create = functions.get("_create_shrunk_process_group")
     if not create:
@@ -16,7 +16,8 @@ def keep_backend_type() -> None:
     def create_with_own_type(backend: Any, *arguments: Any, **options: Any) -> Any:
         group = create(backend, *arguments, **options)
         if backend.name() == "colld":
-            group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.CUSTOM, backend)
+            for device in ("cpu", "cuda"):
+                group._register_backend(torch.device(device), dist.ProcessGroup.BackendType.CUSTOM, backend)
             group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
         return group
 

@@ -1,12 +1,15 @@
 /* A backend's lifetime, and how it runs an operation. operations.cpp has the operations. */
 #include "backend.hpp"
 
+#include <c10/core/StreamGuard.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include <numeric>
 
+#include "gpu.hpp"
 #include "interrupt.hpp"
+#include "stream_failure.hpp"
 
 namespace colld
 {
@@ -52,6 +55,9 @@ class Batch : public c10d::Work
         c10::List<c10::intrusive_ptr<Future>> futures(c10::FutureType::create(c10::ListType::ofTensors()));
         for (const auto &part : parts_)
             futures.push_back(part->getFuture());
+        for (const c10::intrusive_ptr<Future> future : futures)
+            if (!future->devices().empty())
+                return join_futures(futures.vec(), future->devices()[0]);
         return c10::collectAll(futures)->then(
             [futures](Future & /*all*/) {
                 c10::List<at::Tensor> outputs;
@@ -120,6 +126,7 @@ const std::string Backend::getBackendName() const
 
 void Backend::abort()
 {
+    stream_failure::acknowledge();
     progress_->group().abort("its process group was aborted");
     progress_->close();
 }
@@ -128,11 +135,14 @@ void Backend::shutdown()
 {
     progress_->drain_for_exit(std::chrono::steady_clock::time_point::max());
     progress_->close();
+    if (!stream_failure::is_acknowledged())
+        progress_->raise_stream_failure();
 }
 
 void Backend::waitForPendingWorks()
 {
     progress_->drain();
+    progress_->raise_stream_failure();
 }
 
 /* Every rank counts from 0. */
@@ -231,6 +241,7 @@ c10::intrusive_ptr<c10d::Backend> Backend::shrink(const std::vector<int64_t> &ex
         if (std::find(excluded.begin(), excluded.end(), rank) == excluded.end())
             ranks.push_back(rank);
 
+    stream_failure::acknowledge();
     if (!(flags & SHRINK_ABORT))
         progress_->drain();
     progress_->close();
@@ -281,13 +292,11 @@ void Backend::abort_if_interrupted(c10::function_ref<void()> wait)
     }
 }
 
-/* A message that cannot be described is never started, so its peer keeps waiting. No message is attended,
- * since several can depend on one another, and there is one thread to drive them. */
-void Backend::post(Work &work, bool is_message, bool blocks, c10::function_ref<Call()> describe)
+/* A message that cannot be described is never started, so its peer keeps waiting. */
+Call Backend::describe_or_forfeit(bool is_message, c10::function_ref<Call()> describe)
 {
-    Call call;
     try {
-        call = describe();
+        return describe();
     } catch (const std::exception &error) {
         if (!is_message)
             progress_->group().forfeit();
@@ -295,7 +304,12 @@ void Backend::post(Work &work, bool is_message, bool blocks, c10::function_ref<C
             throw;
         refuse("on rank ", rank_, ", ", error.what());
     }
+}
 
+/* No message is attended, since several can depend on one another, and there is one thread to drive them. */
+void Backend::post(Work &work, bool is_message, bool blocks, c10::function_ref<Call()> describe)
+{
+    Call call = describe_or_forfeit(is_message, describe);
     const size_t copied = std::max(call.input.private_bytes(), call.output.private_bytes());
     const bool attended = blocks || (!is_message && copied >= ATTENDED_BYTES_MIN);
     colld_request *request = progress_->group().post(call, attended);
@@ -303,15 +317,14 @@ void Backend::post(Work &work, bool is_message, bool blocks, c10::function_ref<C
 }
 
 /* Returns the error of the first call that could not be posted. */
-std::exception_ptr Backend::post_all(Work &work, bool is_message, bool blocks, size_t calls,
-                                     c10::function_ref<Call(size_t)> describe)
+std::exception_ptr Backend::post_all(size_t calls, c10::function_ref<void(size_t)> post_one)
 {
     std::exception_ptr first_error;
     for (size_t index = 0; index < calls; index++) {
         if (index)
             progress_->group().await_room();
         try {
-            post(work, is_message, blocks, [&] { return describe(index); });
+            post_one(index);
         } catch (...) {
             first_error = first_error ? first_error : std::current_exception();
         }
@@ -319,21 +332,34 @@ std::exception_ptr Backend::post_all(Work &work, bool is_message, bool blocks, s
     return first_error;
 }
 
-Backend::WorkPtr Backend::run(Operation operation, size_t calls, c10::function_ref<Call(size_t)> describe,
-                              std::function<void()> last_step)
+/* A stream would run messages one at a time, and ranks that both send first would deadlock. So for a message
+ * on a GPU, the host waits for the current stream instead. */
+Backend::WorkPtr Backend::run_on_host(Operation operation, size_t calls,
+                                      c10::function_ref<Call(size_t)> describe,
+                                      std::function<void()> last_step)
 {
     const bool blocks = !operation.is_async, is_message = operation.is_message();
+    const std::optional<c10::Device> gpu = operation.gpu();
     if (blocks)
         abort_if_interrupted([&] { progress_->drain(); });
     else if (!is_message)
         progress_->group().await_room();
+    progress_->raise_stream_failure();
 
     const auto work = new_work(std::move(operation));
+    const auto post_one = [&](size_t index) {
+        post(*work, is_message, blocks, [&] {
+            Call call = describe(index);
+            if (gpu)
+                current_stream(*gpu).synchronize();
+            return call;
+        });
+    };
     abort_if_interrupted([&] {
         std::exception_ptr error;
         {
             const auto track = c10::make_scope_exit([&] { progress_->add(work); });
-            error = post_all(*work, is_message, blocks, calls, describe);
+            error = post_all(calls, post_one);
             if (!error)
                 work->then(std::move(last_step));
         }
@@ -344,6 +370,72 @@ Backend::WorkPtr Backend::run(Operation operation, size_t calls, c10::function_r
         if (blocks)
             work->wait();
     });
+    return work;
+}
+
+/* If this fails, so has the GPU. The other ranks must not wait for this one then. */
+c10::Stream Backend::choose_stream(c10::Device gpu, bool is_async)
+{
+    try {
+        if (!is_async)
+            return current_stream(gpu);
+
+        std::unique_lock lock(mutex_);
+        const auto found = streams_.find(gpu);
+        const c10::Stream own = found != streams_.end() ? found->second : take_stream(gpu);
+        streams_.emplace(gpu, own);
+        lock.unlock();
+
+        c10::Event ready(c10::kCUDA);
+        ready.record(current_stream(gpu));
+        ready.block(own);
+        return own;
+    } catch (const c10::Error &error) {
+        progress_->group().abort(
+            c10::str("it could not use its GPU: ", error.what_without_backtrace()).c_str());
+        throw;
+    }
+}
+
+Backend::WorkPtr Backend::run_in_stream(Operation operation, c10::Device gpu, size_t calls,
+                                        c10::function_ref<Call(size_t)> describe,
+                                        const std::function<void()> &last_step)
+{
+    progress_->raise_stream_failure();
+    const c10::StreamGuard guard(choose_stream(gpu, operation.is_async));
+    Tensors in_use = operation.is_async ? operation.inputs : Tensors();
+    if (operation.is_async)
+        in_use.insert(in_use.end(), operation.outputs.begin(), operation.outputs.end());
+    const auto end = std::make_shared<StreamEnd>(guard.current_stream(), std::move(in_use));
+
+    const auto work = new_work(operation);
+    work->put_in_stream(end);
+    const auto track = c10::make_scope_exit([&] { progress_->add(work); });
+    const auto post_one = [&](size_t index) {
+        void *stream = nullptr;
+        const Call call = describe_or_forfeit(false, [&] {
+            operation.check_devices();
+            stream = current_stream_handle(gpu);
+            return describe(index);
+        });
+        work->add({}, progress_->group().post(call, false, stream), false);
+        call.output.deliver();
+    };
+
+    if (const std::exception_ptr error = post_all(calls, post_one))
+        std::rethrow_exception(error);
+    if (last_step)
+        last_step();
+    end->record();
+    return c10::make_intrusive<GpuWork>(work, end, std::move(operation.outputs));
+}
+
+Backend::WorkPtr Backend::run(Operation operation, size_t calls, c10::function_ref<Call(size_t)> describe,
+                              std::function<void()> last_step)
+{
+    const std::optional<c10::Device> gpu = operation.is_message() ? std::nullopt : operation.gpu();
+    WorkPtr work = gpu ? run_in_stream(std::move(operation), *gpu, calls, describe, last_step)
+                       : run_on_host(std::move(operation), calls, describe, std::move(last_step));
 
     const std::lock_guard lock(mutex_);
     if (batch_)

@@ -92,11 +92,16 @@ class Backend : public c10d::Backend
                 std::function<void()> last_step = {});
     WorkPtr run(Operation operation, c10::function_ref<Call()> describe,
                 std::function<void()> last_step = {});
+    WorkPtr run_on_host(Operation operation, size_t calls, c10::function_ref<Call(size_t)> describe,
+                        std::function<void()> last_step);
+    WorkPtr run_in_stream(Operation operation, c10::Device gpu, size_t calls,
+                          c10::function_ref<Call(size_t)> describe, const std::function<void()> &last_step);
+    c10::Stream choose_stream(c10::Device gpu, bool is_async);
     c10::intrusive_ptr<Work> new_work(Operation operation);
+    Call describe_or_forfeit(bool is_message, c10::function_ref<Call()> describe);
     void abort_if_interrupted(c10::function_ref<void()> wait);
     void post(Work &work, bool is_message, bool blocks, c10::function_ref<Call()> describe);
-    std::exception_ptr post_all(Work &work, bool is_message, bool blocks, size_t calls,
-                                c10::function_ref<Call(size_t)> describe);
+    std::exception_ptr post_all(size_t calls, c10::function_ref<void(size_t)> post_one);
     c10::intrusive_ptr<c10d::Backend> join_subgroup(const std::string &purpose, const std::vector<int> &ranks,
                                                     Milliseconds timeout);
 
@@ -108,6 +113,7 @@ class Backend : public c10d::Backend
     std::mutex mutex_; /* protects the fields below */
     std::shared_ptr<const recorder::GroupLabel> label_;
     uint64_t collectives_ = 0, messages_ = 0;
+    std::unordered_map<c10::Device, c10::Stream> streams_; /* for asynchronous operations */
     std::optional<std::vector<WorkPtr>> batch_; /* while coalescing */
 };
 

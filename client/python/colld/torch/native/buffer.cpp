@@ -4,6 +4,7 @@
 #include <ATen/EmptyTensor.h>
 
 #include "error.hpp"
+#include "gpu.hpp"
 
 namespace colld
 {
@@ -28,8 +29,9 @@ class SharedAllocator final : public c10::Allocator
 
 void check_tensor(const at::Tensor &tensor)
 {
-    if (!tensor.is_cpu())
-        refuse("a tensor is on ", tensor.device(), ", and colld takes only those on the CPU");
+    if (!tensor.is_cpu() && !tensor.is_cuda())
+        refuse("a tensor is on ", tensor.device(),
+               ", and colld takes only those on the CPU or a CUDA device");
     if (tensor.layout() != at::kStrided || tensor.is_quantized() || tensor.is_nested())
         refuse("a tensor is sparse, quantized or nested, and this call takes only dense ones");
     if (!tensor.numel())
@@ -58,7 +60,8 @@ at::Tensor stand_in_for(at::TensorList tensors)
                    tensor.scalar_type());
         total += tensor.numel();
     }
-    return empty_shared({total}, tensors[0].scalar_type());
+    return tensors[0].is_cpu() ? empty_shared({total}, tensors[0].scalar_type())
+                               : at::empty({total}, tensors[0].options());
 }
 
 /* Autograd does not see these copies, as it does not see a write by the daemon. */
@@ -158,6 +161,12 @@ void Buffer::deliver() const
 {
     if (!targets_.empty())
         copy_blocks(targets_, flat_, false);
+}
+
+void Buffer::await_copies() const
+{
+    if (!targets_.empty() && flat_.is_cuda())
+        current_stream(flat_.device()).synchronize();
 }
 
 } // namespace colld

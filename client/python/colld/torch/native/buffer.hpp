@@ -13,8 +13,9 @@ namespace colld
 /* As at::empty on the CPU, in memory from colld_alloc. */
 at::Tensor empty_shared(at::IntArrayRef shape, at::ScalarType dtype);
 
-/* Elements that lie back to back. The constructors throw an ArgumentError for a tensor that is not in this
- * process's memory. They copy to shared memory unless there is one contiguous tensor. */
+/* Elements that lie back to back. The constructors throw an ArgumentError for a tensor that is neither
+ * on the CPU nor on a CUDA device. They make a copy unless there is one contiguous tensor. On a GPU, all
+ * copies go on the current stream. */
 class Buffer
 {
   public:
@@ -57,6 +58,9 @@ class Buffer
 
     /* Copies a result to the caller's tensors, if this stands in for them. */
     void deliver() const;
+
+    /* On a GPU, waits for the current stream if this stands in for the caller's tensors. */
+    void await_copies() const;
 
   private:
     Buffer(at::TensorList tensors, bool is_read, bool is_written);

@@ -64,16 +64,24 @@ void Group::await_room()
     }
 }
 
-colld_request *Group::post(const Call &call, bool attended)
+colld_request *Group::post(const Call &call, bool attended, void *stream)
 {
     const std::lock_guard lock(mutex_);
     if (!handle_)
         refuse("this rank has left the group");
 
+    if (stream != COLLD_NO_STREAM && colld_set_stream(handle_, stream) != COLLD_OK) {
+        const std::string cause = colld_last_error();
+        colld_forfeit(handle_);
+        throw Error(COLLD_ERR_SYSTEM, cause);
+    }
+
     colld_request *request = nullptr;
     colld_promise_wait(attended);
     const colld_status status = call.post(handle_, &request);
     colld_promise_wait(false);
+    if (stream != COLLD_NO_STREAM)
+        colld_set_stream(handle_, COLLD_NO_STREAM);
     if (status != COLLD_OK)
         throw_last_error(status);
     return request;

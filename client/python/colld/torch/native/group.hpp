@@ -34,8 +34,9 @@ class Group
     /* Waits until a collective can be posted. May throw as run_signal_handlers does. */
     void await_room();
 
-    /* Posts a call and returns its request, or throws. See colld_promise_wait for `attended`. */
-    colld_request *post(const Call &call, bool attended);
+    /* Posts a call and returns its request, or throws. See colld_promise_wait for `attended`, and
+     * colld_set_stream for `stream`. */
+    colld_request *post(const Call &call, bool attended, void *stream = COLLD_NO_STREAM);
 
     /* Takes the turn of a collective that this rank cannot make. */
     void forfeit();

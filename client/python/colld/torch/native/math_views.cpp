@@ -13,7 +13,7 @@ namespace colld
 namespace
 {
 
-bool is_our_group(const c10::IValue &argument)
+bool is_our_group(const c10::IValue &argument, c10::DeviceType device)
 {
     if (!argument.isCustomClass() ||
         argument.type() != c10::getCustomClassType<c10::intrusive_ptr<c10d::ProcessGroup>>())
@@ -21,17 +21,19 @@ bool is_our_group(const c10::IValue &argument)
 
     const auto group = argument.toCustomClass<c10d::ProcessGroup>();
     const std::vector<c10::Device> devices = group->getDeviceTypes();
-    return std::count(devices.begin(), devices.end(), c10::Device(c10::kCPU)) &&
-           dynamic_cast<Backend *>(group->getBackend(c10::kCPU).get());
+    return std::count(devices.begin(), devices.end(), c10::Device(device)) &&
+           dynamic_cast<Backend *>(group->getBackend(device).get());
 }
 
-/* Other backends, and tensors on other devices, still get copies. */
+/* Other backends still get copies. */
 void dispatch_views(const c10::OperatorHandle &handle, c10::DispatchKeySet keys, torch::jit::Stack *stack)
 {
     const auto arguments = stack->end() - std::ssize(handle.schema().arguments());
     const auto resolve = [](const at::Tensor &view) { return view.resolve_conj().resolve_neg(); };
-    const bool is_ours = keys.highestBackendKey() == c10::BackendComponent::CPUBit &&
-                         std::any_of(arguments, stack->end(), is_our_group);
+    const c10::DeviceType device = c10::dispatchKeyToDeviceType(
+        c10::toRuntimePerBackendFunctionalityKey(c10::DispatchKey::Dense, keys.highestBackendKey()));
+    const bool is_ours = std::any_of(arguments, stack->end(),
+                                     [&](const c10::IValue &each) { return is_our_group(each, device); });
 
     for (auto argument = arguments; argument != stack->end() && !is_ours; ++argument) {
         if (argument->isTensor())

@@ -58,6 +58,8 @@ PYBIND11_MODULE(_native, module)
                                                 timeout, std::move(global_ranks));
         }))
         .def("_set_default_timeout", &Backend::set_timeout, py::call_guard<py::gil_scoped_release>())
+        /* PyTorch calls this on the ranks that are not in a new group, if the world is bound to a GPU. */
+        .def("perform_nocolor_split", [](const Backend & /*backend*/, const py::object & /*device*/) {})
         .def_property_readonly("options", &Backend::options);
     module.def("close_all", Backend::close_all, py::call_guard<py::gil_scoped_release>());
     module.def("empty", [](const std::vector<int64_t> &shape, at::ScalarType dtype) {

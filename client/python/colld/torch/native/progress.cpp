@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "stream_failure.hpp"
+
 namespace colld
 {
 namespace
@@ -47,6 +49,8 @@ void Progress::add(const c10::intrusive_ptr<Work> &work)
     work->due_ = Clock::now() + (is_urgent ? Milliseconds(0) : TICK);
     (work->operation_.is_message() ? messages_ : collectives_).push_back(work);
     has_news_ = true;
+    if (work->stream_end_)
+        uses_streams_ = true;
     if (std::exchange(is_asleep_, false) || is_urgent)
         wanted_.notify_one();
 }
@@ -78,6 +82,31 @@ bool Progress::advance(Work &work, Milliseconds step)
             return false;
         works.erase(std::find(works.begin(), works.end(), next));
     }
+}
+
+void Progress::fail_in_stream(const std::exception_ptr &error)
+{
+    std::unique_lock lock(mutex_);
+    if (stream_failure_)
+        return;
+    stream_failure_ = error;
+    lock.unlock();
+    group_.abort(stream_failure::report(error).c_str());
+}
+
+void Progress::raise_stream_failure()
+{
+    if (!uses_streams_)
+        return;
+    while (const auto oldest = first_of(collectives_))
+        if (!oldest->stream_end_ || !advance(*oldest, Milliseconds(0)))
+            break;
+
+    std::unique_lock lock(mutex_);
+    const std::exception_ptr error = stream_failure_;
+    lock.unlock();
+    if (error)
+        stream_failure::raise(error);
 }
 
 bool Progress::await(Work &work, Clock::time_point deadline)

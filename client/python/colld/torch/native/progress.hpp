@@ -37,6 +37,12 @@ class Progress : public std::enable_shared_from_this<Progress>
      * Returns true if it has ended. */
     bool advance(Work &work, Milliseconds step);
 
+    /* Keeps the first such error, and aborts the group; see stream_failure.hpp. */
+    void fail_in_stream(const std::exception_ptr &error);
+
+    /* Throws that error if there is one by now. Never waits. */
+    void raise_stream_failure();
+
     /* Completes the work's future when the work has ended. Futures of collectives complete in order. */
     void settle_in_turn(Work &work);
 
@@ -64,6 +70,7 @@ class Progress : public std::enable_shared_from_this<Progress>
     const pid_t process_;
     Group group_;
     std::thread thread_;
+    std::atomic<bool> uses_streams_ = false;
     InterruptWatch interrupt_watch_; /* the background thread's */
 
     /* Protects the fields below. No tensor is released under it, as that can need the GIL. */
@@ -72,6 +79,7 @@ class Progress : public std::enable_shared_from_this<Progress>
     Works collectives_, messages_, futures_, message_futures_; /* oldest first */
     bool has_news_ = false, is_asleep_ = false, is_closed_ = false;
     std::thread::id thread_id_;
+    std::exception_ptr stream_failure_;
 };
 
 } // namespace colld

@@ -1,12 +1,31 @@
 /* One operation of torch.distributed. */
 #include "work.hpp"
 
+#include "gpu.hpp"
 #include "interrupt.hpp"
 #include "progress.hpp"
 #include "recorder.hpp"
 
 namespace colld
 {
+
+std::optional<c10::Device> Operation::gpu() const
+{
+    for (const auto *tensors : {&inputs, &outputs})
+        for (const at::Tensor &tensor : *tensors)
+            if (tensor.is_cuda())
+                return tensor.device();
+    return std::nullopt;
+}
+
+void Operation::check_devices() const
+{
+    const std::optional<c10::Device> device = gpu();
+    for (const auto *tensors : {&inputs, &outputs})
+        for (const at::Tensor &tensor : *tensors)
+            if (device && tensor.device() != *device)
+                refuse("one tensor is on ", *device, " and another on ", tensor.device());
+}
 
 Work::Work(std::shared_ptr<Progress> progress, Operation operation, uint64_t sequence, uint64_t record)
     : c10d::Work(progress->group().place().rank, operation.type, operation.title, operation.inputs),
@@ -25,6 +44,24 @@ void Work::then(std::function<void()> step)
     last_step_ = std::move(step);
 }
 
+void Work::put_in_stream(std::shared_ptr<StreamEnd> end)
+{
+    stream_end_ = std::move(end);
+    operation_.inputs.clear();
+    operation_.outputs.clear();
+}
+
+void Work::leave_stream()
+{
+    try {
+        stream_end_->release();
+    } catch (...) {
+        first_error_ = first_error_ ? first_error_ : std::current_exception();
+    }
+    if (first_error_)
+        progress_->fail_in_stream(first_error_);
+}
+
 bool Work::drive(Milliseconds step)
 {
     for (; finished_calls_ < calls_.size(); finished_calls_++) {
@@ -35,6 +72,7 @@ bool Work::drive(Milliseconds step)
             if (opType_ == c10d::OpType::RECV || opType_ == c10d::OpType::RECVANYSOURCE)
                 source_ = colld_last_source();
             posted.call.output.deliver();
+            posted.call.output.await_copies();
             if (last_step_ && !first_error_ && finished_calls_ + 1 == calls_.size())
                 last_step_();
         } catch (...) {
@@ -43,6 +81,8 @@ bool Work::drive(Milliseconds step)
     }
 
     calls_.clear();
+    if (stream_end_)
+        leave_stream();
     recorder::finish(record_);
     finish(first_error_);
     return true;
@@ -53,7 +93,7 @@ bool Work::isCompleted()
     return progress_->advance(*this, Milliseconds(0));
 }
 
-bool Work::wait(Milliseconds timeout)
+void Work::await(Milliseconds timeout)
 {
     using Clock = std::chrono::steady_clock;
     const auto deadline =
@@ -66,6 +106,11 @@ bool Work::wait(Milliseconds timeout)
                         c10::str("the wait timed out after ", timeout.count(), " ms; ask \"collctl why\""));
         run_signal_handlers();
     }
+}
+
+bool Work::wait(Milliseconds timeout)
+{
+    await(timeout);
     if (const std::exception_ptr error = exception())
         std::rethrow_exception(error);
     synchronize();

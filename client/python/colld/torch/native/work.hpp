@@ -12,6 +12,7 @@ namespace colld
 {
 
 class Progress;
+class StreamEnd;
 
 using Future = c10::ivalue::Future;
 
@@ -26,6 +27,12 @@ struct Operation {
     {
         return c10d::isP2POp(type);
     }
+
+    /* Returns the device of its first CUDA tensor, if it has one. */
+    std::optional<c10::Device> gpu() const;
+
+    /* Throws an ArgumentError unless its tensors are on one device. */
+    void check_devices() const;
 };
 
 class Work : public c10d::Work
@@ -37,8 +44,14 @@ class Work : public c10d::Work
     void add(Call call, colld_request *request, bool attended);
     void then(std::function<void()> step);
 
+    /* Likewise. The calls go in a stream, which also delivers their results. So the work keeps no tensors. */
+    void put_in_stream(std::shared_ptr<StreamEnd> end);
+
+    /* Waits for the end, and throws only if that does not come. A timeout here, unlike the group's, leaves
+     * the work running. */
+    void await(Milliseconds timeout);
+
     bool isCompleted() override;
-    /* A timeout here, unlike the group's, leaves the work running. */
     bool wait(Milliseconds timeout = kNoTimeout) override;
     int sourceRank() const override;
     std::vector<at::Tensor> result() override;
@@ -58,11 +71,14 @@ class Work : public c10d::Work
      * one thread may call it at a time. */
     bool drive(Milliseconds step);
 
+    void leave_stream();
+
     /* Completes the future of work that has ended, which runs its callbacks. */
     void settle();
 
     const std::shared_ptr<Progress> progress_;
-    const Operation operation_;
+    Operation operation_;
+    std::shared_ptr<StreamEnd> stream_end_;
     const uint64_t sequence_, record_;
     std::vector<Posted> calls_;
     size_t finished_calls_ = 0;
