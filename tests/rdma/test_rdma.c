@@ -11,7 +11,7 @@
 #include "tests/rdma/copy_counter.h"
 
 #define ROCE_PACKET_BYTES 4096
-#define UCX_SEGMENT_BYTES 8256
+#define UCX_SEGMENT_BYTES ((size_t)8256)
 #define ONE_SIDED_RULE "[rule one_sided]\ncollective = allreduce\nalgorithm = sliding_window\n"
 
 /* Returns the number that follows `label` at the start of a line. */

@@ -268,8 +268,9 @@ static void explain_none(struct rdma_ports *ports, const struct devices *devices
         snprintf(ports->why_none, RDMA_ERROR_BYTES, "none of this node's RDMA ports is behind %s%s",
                  devices->each[0].name, devices->count > 1 ? " or its other devices" : "");
     else
-        strcpy(ports->why_none, host->count ? "UCX_NET_DEVICES allows none of this node's RDMA ports"
-                                            : "this node has no RDMA port");
+        snprintf(ports->why_none, RDMA_ERROR_BYTES, "%s",
+                 host->count ? "UCX_NET_DEVICES allows none of this node's RDMA ports"
+                             : "this node has no RDMA port");
 }
 
 /* Returns why the settings rule RDMA out, or NULL. */

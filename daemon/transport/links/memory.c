@@ -63,7 +63,7 @@ static struct memory_part *add_part(struct memory *memory, struct part_key key, 
         return NULL;
     part->key = key;
 
-    if (pins && (pinned += bytes) > pinned_max) {
+    if (pins && atomic_fetch_add(&pinned, bytes) + bytes > pinned_max) {
         refuse_pinning(bytes,
                        "the daemon has reached its limit on locked memory, or half of the node's memory");
         free(part);

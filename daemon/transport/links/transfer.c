@@ -54,7 +54,8 @@ static void on_chunk_done(struct send_request *request, bool carried)
     if (chunk->acking_link && carried)
         chunk->acking_link->probe.liveness.silent_beats = 0;
     /* A fetch that fails takes its link down, which forgets the count. */
-    if (chunk->is_fetch && request->memory && carried && chunk->acking_link->probe.fetches)
+    if (chunk->acking_link && carried && chunk->is_fetch && request->memory &&
+        chunk->acking_link->probe.fetches)
         chunk->acking_link->probe.fetches--;
     if (chunk->acking_link && carried && chunk->measured) {
         estimator_deliver(&chunk->acking_link->estimator, request->packet.payload_bytes, clock_now());
