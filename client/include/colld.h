@@ -94,8 +94,8 @@ typedef enum {
  * group that this process inherited through fork. A forked child can join groups of its own.
  *
  * While one thread is in a blocking collective, other threads that start a call on the same group, or that
- * change or leave the group, wait for it to return. colld_wait, colld_wait_for_room and colld_abort do not
- * wait for that thread.
+ * change or leave the group, wait for it to return. colld_wait, colld_wait_for_room, colld_abort and
+ * colld_set_timeout do not wait for that thread.
  *
  * A group is "broken" once it can run no more calls, for example after a rank has died. Every later
  * collective on it fails with the same cause. Its ranks can then call colld_shrink or colld_leave. */
@@ -223,7 +223,7 @@ void colld_stay_awake(void);
  * it has finished. */
 
 /* For colld_set_stream. */
-#define COLLD_NO_STREAM ((void *)-1)
+#define COLLD_NO_STREAM ((void *)-1) /* NOLINT(performance-no-int-to-ptr) */
 
 /* Puts this rank's later calls in `group` on a CUDA stream, a cudaStream_t or CUstream. NULL is the default
  * stream, and COLLD_NO_STREAM ends this. No other rank is involved.
@@ -233,7 +233,8 @@ void colld_stay_awake(void);
  * which reports any error, even one in the arguments. A call that fails lets the stream go on. The calls run
  * one at a time and in order, sends and receives included. They do not signal colld_descriptor.
  *
- * The first stream starts a thread, which ends with colld_leave. Fails with COLLD_ERR_ARGUMENT if the process
+ * First waits for any unfinished collectives on GPU memory that were made without a stream. The first stream
+ * starts a thread, which ends with colld_leave. Fails with COLLD_ERR_ARGUMENT if the process
  * has not loaded the CUDA driver. */
 colld_status colld_set_stream(colld_group *group, void *stream);
 

@@ -243,7 +243,8 @@ static bool try_post(struct message *message)
         return true;
     if (status == COLLD_OK) {
         assert(end);
-        status = submit_request(end->group, &message->args, message->attended, &message->call);
+        status =
+            submit_request(end->group, &message->args, message->attended, message->residence, &message->call);
         if (status == STATUS_CHANNEL_CLOSED) {
             abandon_closed(mailbox, end);
             return false;

@@ -18,6 +18,7 @@ struct message {
     struct message *prev, *next;
     struct mailbox *mailbox;
     struct channel_key key; /* the peer may be COLLD_ANY_RANK */
+    enum residence residence;
     struct user_args args;
     bool attended; /* a thread waits for it until it has finished */
     int64_t created, waited, last_waited;

@@ -166,19 +166,51 @@ static struct message *take_spare(struct mailbox *mailbox)
     return message;
 }
 
+static colld_status post(struct colld_group *group, const struct user_args *args, enum residence residence,
+                         struct channel_key key, colld_request **request)
+{
+    struct mailbox *mailbox = mailbox_of(group);
+    if (!mailbox)
+        return fail_for_memory();
+
+    pthread_mutex_lock(&mailbox->lock);
+    struct message *message = take_spare(mailbox);
+    if (!message) {
+        pthread_mutex_unlock(&mailbox->lock);
+        return fail_for_memory();
+    }
+    *message = (struct message){
+        .handle.message = message,
+        .mailbox = mailbox,
+        .key = key,
+        .residence = residence,
+        .args = *args,
+        .attended = !request || wait_is_promised(),
+        .created = clock_coarse(),
+        .source = COLLD_ANY_RANK,
+        .status = COLLD_PENDING,
+    };
+    mailbox->references++;
+    mailbox_add(mailbox, message);
+    if (!request || message->status != COLLD_PENDING)
+        return wait_locked(message, NEVER);
+
+    *request = &message->handle;
+    pthread_mutex_unlock(&mailbox->lock);
+    return COLLD_OK;
+}
+
 colld_status message_wait_queued(struct stream_call *call, int64_t until)
 {
     return stream_queue_wait(call, until, &last_source);
 }
 
-static colld_status start(struct colld_group *group, const void *buffer, size_t count, colld_type type,
-                          struct channel_key key, colld_request **request);
-
 /* The peer would wait for a message that this rank cannot stage, so that breaks the group. */
 static colld_status fail_queued(const struct stream_call *call, colld_status status)
 {
     char cause[ERROR_BYTES];
-    snprintf(cause, sizeof(cause), "it could not use its GPU: %s", colld_last_error());
+    snprintf(cause, sizeof(cause), "rank %d could not use its GPU: %s", colld_rank(call->handle.group),
+             colld_last_error());
     colld_abort(call->handle.group, cause);
     return message_fail(call->handle.group->shm.header.name, call->action.receives, call->action.peer,
                         call->action.tag, status, cause);
@@ -187,7 +219,6 @@ static colld_status fail_queued(const struct stream_call *call, colld_status sta
 /* A channel may have other messages in flight, so a buffer on a GPU always bounces. */
 static colld_status run_queued(struct stream_call *call)
 {
-    const struct user_args *user_args = &call->handle.user_args;
     struct coll_args *args = &call->handle.args;
     const struct channel_key key = {call->action.peer, call->action.tag, call->action.receives};
     const enum side side = key.receives ? OUTPUT : INPUT;
@@ -205,8 +236,10 @@ static colld_status run_queued(struct stream_call *call)
     if (status != COLLD_OK)
         return fail_queued(call, status);
 
-    status = start(call->handle.group, bounce ?: user_args->buffers[side], user_args->count,
-                   (colld_type)user_args->type, key, NULL);
+    struct user_args on_host = call->handle.user_args;
+    if (bounce)
+        on_host.buffers[INPUT] = on_host.buffers[OUTPUT] = bounce;
+    status = post(call->handle.group, &on_host, ON_HOST, key, NULL);
     call->action.peer = key.receives ? last_source : key.peer;
     if (status != COLLD_OK || !bounces)
         return status;
@@ -234,34 +267,12 @@ static colld_status start(struct colld_group *group, const void *buffer, size_t 
     if (stream_queue_takes_call(group, true))
         return start_queued(group, &args, key, request);
 
-    struct mailbox *mailbox = mailbox_of(group);
-    if (!mailbox)
-        return fail_for_memory();
-
-    pthread_mutex_lock(&mailbox->lock);
-    struct message *message = take_spare(mailbox);
-    if (!message) {
-        pthread_mutex_unlock(&mailbox->lock);
-        return fail_for_memory();
-    }
-    *message = (struct message){
-        .handle.message = message,
-        .mailbox = mailbox,
-        .key = key,
-        .args = args,
-        .attended = !request || wait_is_promised(),
-        .created = clock_coarse(),
-        .source = COLLD_ANY_RANK,
-        .status = COLLD_PENDING,
-    };
-    mailbox->references++;
-    mailbox_add(mailbox, message);
-    if (!request || message->status != COLLD_PENDING)
-        return wait_locked(message, NEVER);
-
-    *request = &message->handle;
-    pthread_mutex_unlock(&mailbox->lock);
-    return COLLD_OK;
+    /* Any thread may post the message, and later. That then meets a failure of the GPU again, and tells the
+     * peer. */
+    void *context = NULL;
+    const bool on_gpu =
+        cuda_is_loaded() && (staging_survey((void *const *)args.buffers, &context) || context);
+    return post(group, &args, on_gpu ? ON_GPU : ON_HOST, key, request);
 }
 
 colld_status colld_send(colld_group *group, const void *buffer, size_t count, colld_type type, int peer,

@@ -64,11 +64,9 @@ static colld_status agree_on_status(colld_group *parent, colld_status own)
 
 colld_status colld_split(colld_group *parent, int color, int key, colld_group **group)
 {
-    colld_status status = group_lock_exclusive(parent);
+    colld_status status = group_check(parent);
     if (status != COLLD_OK)
         return status;
-    const uint64_t call = parent->posted + 1;
-    group_unlock(parent);
 
     /* If calloc fails, the NULL output makes the allgather fail on every rank. */
     CLEANUP(free) struct color_key *color_keys = calloc(parent->shm.header.size, sizeof(*color_keys));
@@ -79,6 +77,11 @@ colld_status colld_split(colld_group *parent, int color, int key, colld_group **
         NULL, NULL);
     if (status != COLLD_OK)
         return status;
+
+    /* Before the allgather, the ranks may have posted different numbers of the calls in a stream. */
+    pthread_mutex_lock(&parent->lock);
+    const uint64_t call = parent->posted;
+    group_unlock(parent);
 
     colld_group *child = NULL;
     if (!group)

@@ -53,6 +53,7 @@ enum {
     X(cuStreamBeginCapture_v2, void *stream, int mode) \
     X(cuStreamEndCapture, void *stream, void **graph) \
     X(cuStreamIsCapturing, void *stream, int *status) \
+    X(cuThreadExchangeStreamCaptureMode, int *mode) \
     X(cuEventCreate, void **event, unsigned flags) \
     X(cuEventDestroy_v2, void *event) \
     X(cuEventRecord, void *event, void *stream) \

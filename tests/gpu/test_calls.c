@@ -95,6 +95,20 @@ TEST(a_call_may_be_larger_than_the_page_locked_memory)
     unsetenv("STAND_IN_PINNED_MIB");
 }
 
+static void sum_a_lot(struct rank *rank)
+{
+    gpu_start_rank(rank, manner_of(rank) == IN_STREAM);
+    check_sum(rank, 128 * MIB / sizeof(uint32_t));
+}
+
+/* The limit has room for each rank's page-locked buffer, but for no whole copy of its data. */
+TEST(a_large_call_streams_through_memory_that_does_not_grow_with_it)
+{
+    const struct cluster_options options = {.config = "[limits]\nmemory_per_user = 150M\n"};
+    run_job_with("00", options, sum_a_lot, &(enum manner){BLOCKING});
+    run_job_with("00", options, sum_a_lot, &(enum manner){IN_STREAM});
+}
+
 /* These sums depend on their order. */
 static void compare_bits(struct rank *rank)
 {
@@ -256,6 +270,7 @@ int main(void)
         CLUSTER_TEST(every_collective_takes_device_memory),
         CLUSTER_TEST(ranks_and_buffers_may_differ_in_their_kind_of_memory),
         CLUSTER_TEST(a_call_may_be_larger_than_the_page_locked_memory),
+        CLUSTER_TEST(a_large_call_streams_through_memory_that_does_not_grow_with_it),
         CLUSTER_TEST(results_have_the_same_bits_as_on_the_host),
         CLUSTER_TEST(messages_take_device_memory),
         CLUSTER_TEST(a_process_may_use_several_gpus_and_needs_no_current_context),

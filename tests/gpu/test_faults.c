@@ -141,6 +141,36 @@ TEST(a_timeout_lets_the_stream_go_on)
     run_job("00", true, time_out, &(enum manner){IN_STREAM});
 }
 
+/* In every other job, rank 1 dies instead of timing out. */
+static void wait_behind_stuck_work(struct rank *rank)
+{
+    void *stream = gpu_start_rank(rank, true);
+    CLEANUP(gpu_sample_free)
+    struct gpu_sample *sample = gpu_sample_new(rank, small_sum, ON_DEVICE, ON_DEVICE);
+    const bool dies = rank->job->number % 2;
+
+    CHECK_OK(colld_barrier(rank->group, NULL));
+    if (rank->rank == 1) {
+        job_await(rank->job, dies ? 1 : 2);
+        _exit(0);
+    }
+    _Atomic uint32_t *hold = gpu_hold(stream);
+    CHECK_OK(colld_set_timeout(rank->group, dies ? -1 : 100));
+    colld_request *request = gpu_sample_post(sample, rank->group);
+    rank->job->count++;
+    CHECK_FAILS(colld_wait(request, -1), dies ? COLLD_ERR_RANK_LOST : COLLD_ERR_TIMEOUT, "%s",
+                dies ? "rank 1" : "behind earlier work on its CUDA stream");
+    rank->job->count++;
+    *hold = 1;
+    CU(cuStreamSynchronize(stream));
+    CHECK(gpu_sample_is_untouched(sample));
+}
+
+TEST(a_rank_whose_stream_is_stuck_still_hears_of_a_timeout_or_a_death)
+{
+    run_job("00 00", true, wait_behind_stuck_work, NULL);
+}
+
 /* The stream has not even reached the calls. */
 static void leave_with_calls_queued(struct rank *rank)
 {
@@ -242,6 +272,7 @@ static void capture(struct rank *rank)
     CLEANUP(gpu_sample_free)
     struct gpu_sample *sample = gpu_sample_new(rank, small_sum, ON_DEVICE, ON_DEVICE);
 
+    CHECK_OK(colld_barrier(rank->group, NULL));
     if (rank->rank == 1)
         CU(cuStreamBeginCapture_v2(stream, 0));
     check_gpu_failure(rank, call_and_wait(rank->group, &sample->arguments, false),
@@ -290,6 +321,7 @@ int main(void)
         CLUSTER_TEST(a_dead_rank_is_named_and_the_others_can_shrink),
         CLUSTER_TEST(a_large_call_goes_on_after_a_daemon_has_crashed),
         CLUSTER_TEST(a_timeout_lets_the_stream_go_on),
+        CLUSTER_TEST(a_rank_whose_stream_is_stuck_still_hears_of_a_timeout_or_a_death),
         CLUSTER_TEST(leaving_lets_the_stream_go_on),
         CLUSTER_TEST(a_sticky_error_fails_the_call_on_every_rank_and_spares_the_group),
         CLUSTER_TEST(a_lack_of_page_locked_memory_fails_the_call_on_every_rank),

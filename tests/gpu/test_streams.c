@@ -92,6 +92,15 @@ static void free_during_call(struct rank *rank)
     gpu_free(ON_DEVICE, other);
     CHECK_OK(colld_wait(request, -1));
     CHECK(gpu_sample_is_right(sample));
+
+    other = gpu_alloc(ON_DEVICE, 8);
+    usleep((useconds_t)rank->rank * 50000);
+    if (rank->rank == 0)
+        CHECK_OK(colld_send(rank->group, sample->buffers[SRC], MIB, COLLD_UINT32, 1, 0, &request));
+    else
+        CHECK_OK(colld_recv(rank->group, sample->buffers[DST], MIB, COLLD_UINT32, 0, 0, &request));
+    gpu_free(ON_DEVICE, other);
+    CHECK_OK(colld_wait(request, -1));
 }
 
 TEST(a_call_goes_on_while_the_program_holds_the_driver)
@@ -99,23 +108,27 @@ TEST(a_call_goes_on_while_the_program_holds_the_driver)
     run_job("00", true, free_during_call, NULL);
 }
 
-/* The first stream is held, and the second call must not overtake it. */
+/* The second call is held, and later ones must not overtake it. The last holds the default stream while the
+ * earlier ones run, and then the program holds the driver. */
 static void change_streams(struct rank *rank)
 {
-    void *streams[] = {start_warm(rank), gpu_new_stream(), COLLD_NO_STREAM, NULL};
+    void *streams[] = {COLLD_NO_STREAM, start_warm(rank), gpu_new_stream(),
+                       COLLD_NO_STREAM, COLLD_NO_STREAM,  NULL};
+    void *other = gpu_alloc(ON_DEVICE, 8);
     struct gpu_sample *samples[LENGTH(streams)];
     colld_request *requests[LENGTH(streams)];
 
     for (uint32_t i = 0; i < LENGTH(streams); i++)
         samples[i] = gpu_sample_new(rank, (struct call_spec){ALLREDUCE, 90000 + i, 0, i, false},
-                                    i == 2 ? PAGEABLE : ON_DEVICE, i == 2 ? PAGEABLE : ON_DEVICE);
-    _Atomic uint32_t *hold = gpu_hold(streams[0]);
+                                    i == 3 ? PAGEABLE : ON_DEVICE, i == 3 ? PAGEABLE : ON_DEVICE);
+    _Atomic uint32_t *hold = gpu_hold(streams[1]);
     for (size_t i = 0; i < LENGTH(streams); i++) {
         CHECK_OK(colld_set_stream(rank->group, streams[i]));
         requests[i] = gpu_sample_post(samples[i], rank->group);
     }
     usleep(20000);
     *hold = 1;
+    gpu_free(ON_DEVICE, other);
     for (size_t i = 0; i < LENGTH(streams); i++) {
         CHECK_OK(colld_wait(requests[i], -1));
         CHECK(gpu_sample_is_right(samples[i]));
@@ -195,6 +208,30 @@ TEST(a_group_that_is_left_gives_its_page_locked_memory_to_the_next)
     unsetenv("STAND_IN_PINNED_MIB");
 }
 
+/* Rank 0 splits while its calls are still queued, and rank 1 after they have ended. */
+static void split_behind_calls(struct rank *rank)
+{
+    void *stream = start_warm(rank);
+    colld_request *requests[3];
+    colld_group *copy;
+
+    if (rank->rank == 1)
+        usleep(50000);
+    for (size_t i = 0; i < LENGTH(requests); i++)
+        CHECK_OK(colld_barrier(rank->group, &requests[i]));
+    if (rank->rank == 1)
+        CU(cuStreamSynchronize(stream));
+    CHECK_OK(colld_split(rank->group, 0, 0, &copy));
+    for (size_t i = 0; i < LENGTH(requests); i++)
+        CHECK_OK(colld_wait(requests[i], -1));
+    colld_leave(copy);
+}
+
+TEST(a_split_may_follow_calls_that_are_still_in_the_stream)
+{
+    run_job("00", true, split_behind_calls, NULL);
+}
+
 static void set_without_driver(struct rank *rank)
 {
     CHECK_OK(colld_set_stream(rank->group, COLLD_NO_STREAM));
@@ -217,6 +254,7 @@ int main(void)
         CLUSTER_TEST(a_message_without_a_stream_does_not_wait_for_collectives_in_one),
         CLUSTER_TEST(a_thread_that_has_no_context_yet_can_use_the_default_stream),
         CLUSTER_TEST(a_group_that_is_left_gives_its_page_locked_memory_to_the_next),
+        CLUSTER_TEST(a_split_may_follow_calls_that_are_still_in_the_stream),
         CLUSTER_TEST(a_stream_needs_the_driver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -78,10 +78,30 @@ static void check_padded_pairs(void)
               pairs[i].beside == BESIDE + world_rank);
 }
 
+static void check_two_allocations(void)
+{
+    int value = 0;
+    void *parts[] = {upload(&value, sizeof(value)), upload(&value, sizeof(value))};
+    MPI_Datatype type;
+    MPI_Comm copy;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
+    MPI_Type_create_hindexed_block(2, 1, (MPI_Aint[]){(MPI_Aint)parts[0], (MPI_Aint)parts[1]}, MPI_INT,
+                                   &type);
+    MPI_Type_commit(&type);
+    CHECK(class_of(MPI_Allgather(MPI_BOTTOM, 1, type, (int[2 * RANKS_MAX]){0}, 2, MPI_INT, copy)) ==
+          MPI_ERR_BUFFER);
+    count_outcome(OFFLOADED);
+    MPI_Type_free(&type);
+    MPI_Comm_free(&copy);
+}
+
 void reductions_on_gpu(void)
 {
     start_gpu();
     check_user_op(1);
     check_user_op(2);
     check_padded_pairs();
+    check_two_allocations();
 }

@@ -16,6 +16,8 @@ enum {
     ATTRIBUTE_MEMORY_TYPE = 2,
     ATTRIBUTE_IS_MANAGED = 8,
     ATTRIBUTE_DEVICE_ORDINAL = 9,
+    ATTRIBUTE_RANGE_START = 11,
+    ATTRIBUTE_RANGE_SIZE = 12,
     MEMORY_TYPE_DEVICE = 2,
 };
 
@@ -39,6 +41,7 @@ static const struct {
     {"cuStreamCreate", &cuda.stream_create},
     {"cuStreamGetCtx", &cuda.stream_get_context},
     {"cuStreamIsCapturing", &cuda.stream_is_capturing},
+    {"cuThreadExchangeStreamCaptureMode", &cuda.thread_exchange_capture_mode},
     {"cuStreamQuery", &cuda.stream_query},
     {"cuStreamSynchronize", &cuda.stream_synchronize},
     {"cuStreamWaitValue32_v2", &cuda.stream_wait_value},
@@ -158,6 +161,18 @@ cuda_result cuda_locate(const void *pointer, void **context)
         return CUDA_OK;
     *context = owner;
     return cuda_check_version() ?: owner ? CUDA_OK : find_primary_context(ordinal, context);
+}
+
+bool cuda_is_one_allocation(const void *pointer, size_t bytes)
+{
+    int attributes[] = {ATTRIBUTE_RANGE_START, ATTRIBUTE_RANGE_SIZE};
+    cuda_address start = 0;
+    size_t size = 0;
+    void *values[] = {&start, &size};
+
+    return cuda.pointer_get_attributes(LENGTH(attributes), attributes, values, (uintptr_t)pointer) ==
+               CUDA_OK &&
+           (uintptr_t)pointer + bytes <= start + size;
 }
 
 const char *cuda_explain(cuda_result error)

@@ -14,22 +14,19 @@ typedef uint64_t cuda_address;
 
 enum {
     CUDA_OK = 0,
+    CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_INITIALIZED = 3,
     CUDA_INVALID_CONTEXT = 201,
+    CUDA_OPERATING_SYSTEM = 304,
     CUDA_NOT_READY = 600,
     CUDA_CAPTURE_UNSUPPORTED = 900,
-    CUDA_CAPTURE_WRONG_THREAD = 908,
     /* colld's own */
     CUDA_TOO_OLD = -1,
     CUDA_UNREADABLE_AFTER_FORK = -2,
 };
 
-/* The errors that come of capturing a graph. None of them is sticky. */
-static inline bool cuda_is_about_capture(cuda_result error)
-{
-    return error >= CUDA_CAPTURE_UNSUPPORTED && error <= CUDA_CAPTURE_WRONG_THREAD;
-}
-
+#define CUDA_STREAM_NON_BLOCKING 1
+#define CUDA_CAPTURE_MODE_RELAXED 2
 #define CUDA_REGISTER_PORTABLE 1
 #define CUDA_REGISTER_DEVICE_MAP 2
 
@@ -48,6 +45,7 @@ struct cuda_driver {
     cuda_result (*stream_create)(void **stream, unsigned flags);
     cuda_result (*stream_get_context)(void *stream, void **context);
     cuda_result (*stream_is_capturing)(void *stream, int *status);
+    cuda_result (*thread_exchange_capture_mode)(int *mode);
     cuda_result (*stream_query)(void *stream);
     cuda_result (*stream_synchronize)(void *stream);
     /* With no flags, this waits until (int32_t)(*word - value) >= 0. */
@@ -80,6 +78,9 @@ cuda_result cuda_check_version(void);
 /* Sets `*context` to one in which device or managed memory at `pointer` can be copied. Sets it to NULL for
  * the host's memory, page-locked or not. */
 cuda_result cuda_locate(const void *pointer, void **context);
+
+/* Returns true if all of these bytes are in the allocation that has the first. */
+bool cuda_is_one_allocation(const void *pointer, size_t bytes);
 
 /* Makes a context current, until cuda_leave. After a failure, do not call that. */
 static inline cuda_result cuda_enter(void *context)

@@ -216,13 +216,13 @@ uint32_t mirror_arrived(const struct mirror *mirror)
 
 /* Nothing wakes a thread when a stream has written a counter, so this polls. Sleeping lengthens the wait by
  * an eighth at most. */
-bool mirror_await(struct mirror *mirror, uint32_t batches, const _Atomic bool *stop)
+bool mirror_await(struct mirror *mirror, uint32_t batches, const _Atomic bool *stop, int64_t longest)
 {
     const int64_t began = clock_now();
 
     while (steps_done(mirror) < batches) {
         const int64_t waited = clock_now() - began;
-        if (mirror_error(mirror) || (stop && *stop))
+        if (mirror_error(mirror) || *stop || waited >= longest)
             return false;
         if (waited < BUSY_POLL_TIME) {
             cpu_relax();
@@ -269,7 +269,7 @@ void mirror_abandon(struct mirror *mirror)
 /* After an error in an enqueue, earlier uploads may still be under way. */
 bool mirror_await_uploads(struct mirror *mirror, const _Atomic bool *stop)
 {
-    if (!mirror->sides[OUTPUT].device || mirror_await(mirror, mirror->batches + 1, stop))
+    if (!mirror->sides[OUTPUT].device || mirror_await(mirror, mirror->batches + 1, stop, NEVER))
         return !mirror_error(mirror);
     if (!mirror->is_ahead && enter(mirror)) {
         cuda.stream_synchronize(mirror->stream);

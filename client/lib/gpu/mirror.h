@@ -1,4 +1,5 @@
-/* A mirror is a moving copy of a call's GPU buffers, in a pinned buffer.
+/* A mirror is a sliding window over a call's GPU buffers, kept in a pinned buffer. A download copies from the
+ * GPU to it, and an upload copies back.
  *
  * The buffers are cut into batches, each of which has the next part of every block. The mirror holds up to
  * MIRROR_BATCHES of them. A stream and the host take turns on each batch:
@@ -73,8 +74,9 @@ static inline cuda_result mirror_error(const struct mirror *mirror)
 /* Returns how many batches have arrived, or 0 after an error. */
 uint32_t mirror_arrived(const struct mirror *mirror);
 
-/* Waits until that many have. Returns false instead after an error, or if `*stop` becomes true. */
-bool mirror_await(struct mirror *mirror, uint32_t batches, const _Atomic bool *stop);
+/* Waits until that many have. Returns false instead after an error, if `*stop` becomes true, or after
+ * `longest`. */
+bool mirror_await(struct mirror *mirror, uint32_t batches, const _Atomic bool *stop, int64_t longest);
 
 /* Releases the batches before `end`. They must have arrived. */
 void mirror_release(struct mirror *mirror, uint32_t end);
@@ -86,6 +88,7 @@ void mirror_transfer(const struct mirror *mirror, enum side side, uint32_t batch
 /* Lets the stream go on without further results. Does nothing more if all batches have been released. */
 void mirror_abandon(struct mirror *mirror);
 
-/* Call after that. Waits until the stream has stopped writing the output. Returns false as mirror_await does.
+/* Call this after mirror_abandon. Waits until the stream has stopped writing the output. Returns false as
+ * mirror_await does.
  */
 bool mirror_await_uploads(struct mirror *mirror, const _Atomic bool *stop);

@@ -20,8 +20,8 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, disown_pool);
 }
 
-/* The context must be current. Its stream waits for the legacy default stream, so a call comes after a
- * cudaMemcpy that has returned early. */
+/* The context must be current. The stream must not wait for the default one, which a later call may be
+ * holding until this one has ended. */
 static cuda_result lock_pages(struct pinned *pinned)
 {
     cuda_result error = cuda.host_register(pinned->memory, sizeof(*pinned->memory),
@@ -29,7 +29,7 @@ static cuda_result lock_pages(struct pinned *pinned)
     if (error)
         return error;
     error = cuda.host_get_device_pointer(&pinned->device_address, pinned->memory, 0)
-                ?: cuda.stream_create(&pinned->own_stream, 0);
+                ?: cuda.stream_create(&pinned->own_stream, CUDA_STREAM_NON_BLOCKING);
     if (error) {
         cuda.host_unregister(pinned->memory);
         return error;
@@ -91,7 +91,7 @@ colld_status pinned_take(void *context, struct connection *connection, struct pi
 {
     struct pinned *pinned = take_idle(context);
     const colld_status status = pinned ? COLLD_OK : pinned_new(context, connection, &pinned);
-    if (status != COLLD_OK)
+    if (!pinned)
         return status;
 
     /* The call reports a sticky error itself. */
@@ -102,6 +102,8 @@ colld_status pinned_take(void *context, struct connection *connection, struct pi
     }
     pinned->last_stream = pinned->own_stream;
     pinned_give(pinned);
+    if (error != CUDA_OUT_OF_MEMORY && error != CUDA_OPERATING_SYSTEM)
+        return fail(COLLD_ERR_SYSTEM, "%s", cuda_explain(error));
     return fail(COLLD_ERR_SYSTEM, "cannot page-lock %zu MiB of memory: %s",
                 howmany(sizeof(*pinned->memory), MIB), cuda_explain(error));
 }
@@ -115,14 +117,18 @@ void pinned_give(struct pinned *pinned)
     pthread_mutex_unlock(&lock);
 }
 
+/* By default, a query would spoil a graph that any thread is capturing. */
 cuda_result pinned_check(struct pinned *pinned)
 {
     cuda_result error = cuda_enter(pinned->context);
     if (!error) {
+        int mode = CUDA_CAPTURE_MODE_RELAXED;
+        cuda.thread_exchange_capture_mode(&mode);
         error = cuda.stream_query(pinned->own_stream);
+        cuda.thread_exchange_capture_mode(&mode);
         cuda_leave();
     }
-    if (error && error != CUDA_NOT_READY && !cuda_is_about_capture(error))
+    if (error && error != CUDA_NOT_READY)
         pinned->error = error;
     return pinned->error;
 }

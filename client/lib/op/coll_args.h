@@ -13,6 +13,13 @@ struct user_args {
     const size_t *counts[SIDES], *offsets[SIDES];
 };
 
+/* What staging_survey has said of a call's buffers. */
+enum __attribute__((packed)) residence {
+    NOT_SURVEYED,
+    ON_HOST,
+    ON_GPU, /* at least one of them */
+};
+
 struct coll_args {
     struct signature signature; /* if this has a fault, the other fields are invalid */
     void *buffers[SIDES]; /* NULL for a side that has no data on this rank */
@@ -20,6 +27,7 @@ struct coll_args {
     size_t reach[SIDES]; /* bytes from a buffer's start to the end of its last block */
     uint64_t checksum; /* of a v form */
     struct staging *staging; /* NULL unless a buffer is on a GPU, or the call is in a stream; see staging.h */
+    enum residence residence;
     bool no_output; /* the root of an in-place scatter, which needs no output */
     bool in_place; /* the output overwrites the input as the call goes on */
     bool aliased; /* writing the output could overwrite unread input */

@@ -133,13 +133,10 @@ colld_status colld_set_timeout(colld_group *group, int milliseconds)
 {
     if (milliseconds == 0 || milliseconds < -1)
         return fail(COLLD_ERR_ARGUMENT, "a timeout must be positive, or -1 for none, not %d", milliseconds);
-    const colld_status status = group_lock_exclusive(group);
-    if (status != COLLD_OK)
-        return status;
-
-    group->timeout = milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
-    group_unlock(group);
-    return COLLD_OK;
+    const colld_status status = group_check(group);
+    if (status == COLLD_OK)
+        group->timeout = milliseconds < 0 ? NEVER : milliseconds * MILLISECOND;
+    return status;
 }
 
 static colld_status ask_for_descriptor(struct colld_group *group)

@@ -134,9 +134,11 @@ static colld_status stage(const struct placement *placement, struct colld_group 
                           struct coll_args *args)
 {
     colld_status status = COLLD_OK;
-    if (!args->staging)
-        status =
-            staging_new(args, group->shm.header.size, placement->blocking, group->connection, &args->staging);
+    void *context = NULL;
+    if (!args->staging && args->residence == NOT_SURVEYED)
+        status = staging_survey(args->buffers, &context);
+    if (status == COLLD_OK && !args->staging && (context || args->residence == ON_GPU))
+        status = staging_new(args, group, placement->blocking, &args->staging);
     if (status == COLLD_OK && args->staging)
         status = staging_begin(args->staging, args);
 

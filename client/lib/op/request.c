@@ -2,6 +2,7 @@
 #include "client/lib/op/request.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <utlist.h>
 
 #include "client/lib/op/staging.h"
@@ -23,11 +24,12 @@ static colld_status finish_staged(struct colld_request *request, colld_status st
 
     if (status == COLLD_OK) {
         status = staging_upload(staging, &request->group->work, request->bounce.result);
-        if (status != COLLD_OK)
-            colld_abort(request->group, *cause = colld_last_error());
+        if (status != COLLD_OK) {
+            static _Thread_local char text[CAUSE_BYTES];
+            snprintf(text, sizeof(text), "could not copy the result to its GPU: %.200s", colld_last_error());
+            colld_abort(request->group, *cause = text);
+        }
     }
-    if (staging->devices[OUTPUT])
-        request->bounce.result = NULL;
     staging_put(staging);
     return status;
 }
@@ -36,11 +38,11 @@ void request_finish(struct colld_request *request, colld_status status, const ch
 {
     DL_DELETE(request->group->unfinished, request);
     const struct coll_args *args = &request->args;
-    if (args->staging)
-        status = finish_staged(request, status, &cause);
-    if (status == COLLD_OK && request->bounce.result)
+    if (status == COLLD_OK && request->bounce.result && !(args->staging && args->staging->devices[OUTPUT]))
         blocks_unpack(&args->blocks[OUTPUT], types[args->signature.type].size, request->bounce.result,
                       args->buffers[OUTPUT]);
+    if (args->staging)
+        status = finish_staged(request, status, &cause);
     if (request->bounce.memory)
         colld_free(request->bounce.memory);
     memory_release(&request->hold);

@@ -9,7 +9,7 @@
 static colld_status fail_for_gpu(cuda_result error)
 {
     if (!error)
-        return fail(COLLD_ERR_ABORTED, "the group was aborted while the call waited for its stream");
+        return fail(COLLD_ERR_ABORTED, "the group broke while the call waited for its stream");
     return fail(error == CUDA_UNREADABLE_AFTER_FORK ? COLLD_ERR_ARGUMENT : COLLD_ERR_SYSTEM, "%s",
                 cuda_explain(error));
 }
@@ -52,16 +52,40 @@ static void describe_mirrors(struct staging *staging, const struct coll_args *ar
     }
 }
 
-colld_status staging_new(const struct coll_args *args, uint32_t group_size, bool attended,
-                         struct connection *connection, struct staging **out)
+static cuda_result await_default_stream(void *context)
 {
-    struct staging found = {.connection = connection};
+    cuda_result error = cuda_enter(context);
+    if (!error) {
+        error = cuda.stream_synchronize(NULL);
+        cuda_leave();
+    }
+    return error;
+}
+
+colld_status staging_survey(void *const buffers[SIDES], void **context)
+{
+    cuda_result error = CUDA_OK;
+
+    *context = NULL;
+    for (enum side side = INPUT; side < SIDES && !error; side++) {
+        void *found = NULL;
+        error = buffers[side] ? cuda_locate(buffers[side], &found) : CUDA_OK;
+        if (!error && found && found != *context)
+            error = await_default_stream(*context = found);
+    }
+    return error ? fail_for_gpu(error) : COLLD_OK;
+}
+
+colld_status staging_new(const struct coll_args *args, struct colld_group *group, bool attended,
+                         struct staging **out)
+{
+    struct staging found = {.connection = group->connection, .stop = &group->aborted};
     const cuda_result error = find_devices(&found, args);
 
     *out = NULL;
     if (error || !found.context)
         return error ? fail_for_gpu(error) : COLLD_OK;
-    describe_mirrors(&found, args, group_size, attended);
+    describe_mirrors(&found, args, group->shm.header.size, attended);
     *out = malloc(sizeof(**out));
     if (!*out)
         return fail_for_memory();
@@ -111,7 +135,8 @@ static colld_status open_mirror(const struct staging *staging, struct mirror *mi
 
 static colld_status await(const struct staging *staging, struct mirror *mirror, uint32_t batches)
 {
-    return mirror_await(mirror, batches, staging->stop) ? COLLD_OK : fail_for_gpu(mirror_error(mirror));
+    return mirror_await(mirror, batches, staging->stop, NEVER) ? COLLD_OK
+                                                               : fail_for_gpu(mirror_error(mirror));
 }
 
 /* Returns the error that kept the uploads from ending, if any. */
@@ -209,8 +234,13 @@ static size_t piece_bytes(const struct staging *staging, const struct member_wor
                                         : work->own[mirrored_side(staging)][0].width;
 }
 
-/* A batch that starts a lap of the rings begins with the rest of a piece, which the member has past their
- * end. This copies that rest to there for an input, and from there for an output. */
+/* The member needs each piece to be contiguous, but batches are not cut where pieces are:
+ *
+ *     | batch 8 | batch 1 | ... | batch 7 | room |
+ *      [rest]                        [piece ...rest]
+ *
+ * So the rest of a piece that crosses a ring's end is copied: to the room for an input, and back for an
+ * output. */
 static void join_laps(const struct staging *staging, const struct member_work *work, enum side side,
                       uint32_t batch)
 {

@@ -9,14 +9,14 @@
 #pragma once
 
 #include "client/lib/gpu/mirror.h"
-#include "client/lib/op/coll_args.h"
+#include "client/lib/op/group.h"
 #include "proto/local/member.h"
 
 struct staging {
     bool is_streamed;
     void *context;
     struct connection *connection;
-    const _Atomic bool *stop; /* ends a wait for a stream; may be NULL */
+    const _Atomic bool *stop; /* ends a wait for a stream */
     uint8_t *devices[SIDES]; /* NULL for a buffer that the host can reach */
     struct mirror mirrors[SIDES]; /* a streamed call has only the first */
     uint32_t admitted; /* batches that the member has been given */
@@ -24,10 +24,15 @@ struct staging {
 
 /* These functions set colld_last_error when they fail. */
 
+/* Call this on the program's thread, when it makes a call without a stream. Sets `*context` to that of a
+ * buffer on a GPU, or to NULL if there is none. Waits for that GPU's default stream, since cudaMemcpy and
+ * cudaMemset may return before they have written. */
+colld_status staging_survey(void *const buffers[SIDES], void **context);
+
 /* Prepares to copy on demand. Sets `*out` to NULL if no buffer is on a GPU. `attended` says that a thread
  * will stay in the call. */
-colld_status staging_new(const struct coll_args *args, uint32_t group_size, bool attended,
-                         struct connection *connection, struct staging **out);
+colld_status staging_new(const struct coll_args *args, struct colld_group *group, bool attended,
+                         struct staging **out);
 
 /* Prepares a zeroed `staging` to enqueue its copies ahead, on `stream`. Borrows `pinned`. Unless this fails,
  * call staging_enqueue next. The stream then waits until staging_finish, even if no buffer is on a GPU. */

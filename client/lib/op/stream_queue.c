@@ -6,6 +6,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "client/lib/op/failure.h"
+#include "client/lib/op/progress.h"
 #include "client/lib/op/wait.h"
 #include "client/lib/process/idle.h"
 #include "proto/base/limit.h"
@@ -69,14 +71,44 @@ static struct stream_call *await_call(struct stream_queue *queue)
     return call;
 }
 
-/* The wait for the stream comes before the call takes the group's lock. If it fails, so does the call's own
- * wait. */
+/* Returns true if the group has broken. A message does not depend on the group's other ranks. */
+static bool check_group(const struct stream_call *call, int64_t waited)
+{
+    struct colld_group *group = call->queue->group;
+    const int64_t timeout = group->timeout;
+
+    pthread_mutex_lock(&group->lock);
+    failure_check(group);
+    if (shm_has_failed(&group->shm, group->posted + 1))
+        progress_drain(group);
+    if (waited >= timeout && !group->failure)
+        failure_give_up(group, COLLD_ERR_TIMEOUT,
+                        "timed out after %g s behind earlier work on its CUDA stream",
+                        (double)timeout / SECOND);
+    const bool is_broken = group->failure && (waited >= timeout || !call->action.is_message);
+    group_unlock(group);
+    return is_broken;
+}
+
+/* This comes before the call takes the group's lock. If it fails, so does the call. */
+static void await_stream(struct stream_call *call)
+{
+    static const _Atomic bool at_once = true;
+    struct mirror *mirror = &call->staging.mirrors[0];
+    const int64_t began = clock_now();
+
+    while (!mirror_await(mirror, 1, call->staging.stop, LIVENESS_INTERVAL) && !mirror_error(mirror) &&
+           !*call->staging.stop)
+        if (check_group(call, clock_now() - began))
+            call->staging.stop = &at_once;
+}
+
 static colld_status make_call(struct stream_call *call)
 {
     if (call->error)
         fail(COLLD_ERR_SYSTEM, "%s", call->error);
     if (call->pinned)
-        mirror_await(&call->staging.mirrors[0], 1, call->staging.stop);
+        await_stream(call);
 
     const colld_status status = call->action.run(call);
     free(call->error);
@@ -135,6 +167,19 @@ static colld_status queue_start(struct colld_group *group)
     return COLLD_OK;
 }
 
+/* Otherwise the queue's thread would have to upload their outputs. The caller holds the group's lock. */
+static void finish_staged_calls(struct colld_group *group)
+{
+    uint64_t last = 0;
+    for (const struct colld_request *request = group->unfinished; request; request = request->next)
+        if (request->args.staging)
+            last = request->number;
+    if (last) {
+        group_await_unblocked(group);
+        wait_for_calls(group, last);
+    }
+}
+
 colld_status colld_set_stream(colld_group *group, void *stream)
 {
     colld_status status = group_check(group);
@@ -143,8 +188,9 @@ colld_status colld_set_stream(colld_group *group, void *stream)
     if (!cuda_look())
         return fail(COLLD_ERR_ARGUMENT, "this process has not loaded the CUDA driver, so it has no streams");
 
-    if (!group->queue) {
+    if (stream != COLLD_NO_STREAM && (!group->queue || !group->queue->unfinished)) {
         pthread_mutex_lock(&group->lock);
+        finish_staged_calls(group);
         status = group->queue ? COLLD_OK : queue_start(group);
         group_unlock(group);
     }
@@ -199,18 +245,23 @@ static cuda_result inspect_stream(void *stream, const struct coll_args *args, vo
     return error ?: capture ? CUDA_CAPTURE_UNSUPPORTED : CUDA_OK;
 }
 
-static colld_status find_pinned(struct stream_queue *queue, void *stream, const struct coll_args *args,
-                                struct pinned **out)
+/* Sets `*context` to NULL if the call needs no stream. */
+static colld_status choose_context(const struct stream_queue *queue, void *stream,
+                                   const struct coll_args *args, void **context)
 {
-    void *context = NULL;
-    const cuda_result error = inspect_stream(stream, args, &context);
-    if (error) {
-        for (struct pinned *pinned = queue->pinned; pinned && !cuda_is_about_capture(error);
-             pinned = pinned->next)
-            pinned_check(pinned);
-        return fail(COLLD_ERR_SYSTEM, "%s", cuda_explain(error));
-    }
+    if (stream == COLLD_NO_STREAM)
+        return args->signature.fault ? COLLD_OK : staging_survey(args->buffers, context);
 
+    const cuda_result error = inspect_stream(stream, args, context);
+    if (!error)
+        return COLLD_OK;
+    for (struct pinned *pinned = queue->pinned; pinned; pinned = pinned->next)
+        pinned_check(pinned);
+    return fail(COLLD_ERR_SYSTEM, "%s", cuda_explain(error));
+}
+
+static colld_status find_pinned(struct stream_queue *queue, void *context, struct pinned **out)
+{
     LL_SEARCH_SCALAR(queue->pinned, *out, context, context);
     if (*out)
         return COLLD_OK;
@@ -220,22 +271,28 @@ static colld_status find_pinned(struct stream_queue *queue, void *stream, const 
     return status;
 }
 
-/* A call that cannot be put in its stream still takes its turn, so that every rank gets an error. */
-static void plan_in_stream(struct stream_call *call, void *stream, uint32_t group_size)
+/* A call on GPU memory that has no stream goes on the pinned buffer's own. */
+static colld_status plan_copies(struct stream_call *call, uint32_t group_size)
 {
     struct coll_args *args = &call->handle.args;
+    void *stream = call->queue->stream, *context = NULL;
     struct pinned *pinned = NULL;
 
+    colld_status status = choose_context(call->queue, stream, args, &context);
+    args->residence = context ? ON_GPU : ON_HOST;
+    if (status == COLLD_OK && context)
+        status = find_pinned(call->queue, context, &pinned);
+    if (!pinned)
+        return status;
+
     call->staging.stop = &call->queue->group->aborted;
-    if (find_pinned(call->queue, stream, args, &pinned) == COLLD_OK &&
-        staging_plan_ahead(&call->staging, args, group_size, !call->action.is_message, pinned, stream) ==
-            COLLD_OK) {
+    status = staging_plan_ahead(&call->staging, args, group_size, !call->action.is_message, pinned,
+                                stream == COLLD_NO_STREAM ? pinned->own_stream : stream);
+    if (status == COLLD_OK) {
         call->pinned = pinned;
         args->staging = &call->staging;
-    } else {
-        call->error = strdup(colld_last_error());
-        args->signature.fault = FAULT_GPU;
     }
+    return status;
 }
 
 /* The thread gets the call first, since the driver may block until the stream has taken some of the copies.
@@ -245,9 +302,11 @@ static void enqueue(struct stream_call *call, uint32_t group_size)
     struct stream_queue *queue = call->queue;
 
     pthread_mutex_lock(&queue->enqueuing);
-    void *stream = queue->stream;
-    if (stream != COLLD_NO_STREAM)
-        plan_in_stream(call, stream, group_size);
+    /* A call that fails here still takes its turn, so that every rank gets an error. */
+    if (plan_copies(call, group_size) != COLLD_OK) {
+        call->error = strdup(colld_last_error());
+        call->handle.args.signature.fault = FAULT_GPU;
+    }
 
     pthread_mutex_lock(&queue->lock);
     DL_APPEND(queue->calls, call);

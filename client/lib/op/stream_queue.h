@@ -6,7 +6,7 @@
  * error is noticed only by the program's threads, when they wait for a call or make the next.
  *
  * A collective that is made without a stream joins the queue too, as long as earlier calls are in it. A send
- * or receive does so only behind another. */
+ * or receive does so only if an earlier send or receive is still in it. */
 #pragma once
 
 #include "client/lib/op/group.h"
@@ -50,7 +50,7 @@ colld_status stream_queue_add(struct colld_group *group, const struct user_args 
                               const struct coll_args *args, struct stream_action action,
                               colld_request **request);
 
-/* Does colld_wait for such a request, until a deadline from wait_deadline. Sets `*source` for a receive that
+/* Does colld_wait for a queued call, until a deadline from wait_deadline. Sets `*source` for a receive that
  * has ended. */
 colld_status stream_queue_wait(struct stream_call *call, int64_t until, int *source);
 

@@ -260,7 +260,7 @@ __attribute__((cold)) static colld_status submit_to_queue(colld_group *group,
 }
 
 static colld_status submit_from(colld_group *group, const struct user_args *user_args, const void *caller,
-                                bool attended, colld_request **request)
+                                bool attended, enum residence residence, colld_request **request)
 {
     if (stream_queue_takes_call(group, false))
         return submit_to_queue(group, user_args, NULL, request);
@@ -274,21 +274,22 @@ static colld_status submit_from(colld_group *group, const struct user_args *user
     if (caller)
         call_site_set(&shm_member_area(&group->shm, group->work.member)->site, caller);
     check_args(group, user_args);
+    group->spare->args.residence = residence;
     status = submit_spare(group, scope.earlier, attended, request);
     end_submit(group, &scope);
     return status;
 }
 
 colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
-                            colld_request **request)
+                            enum residence residence, colld_request **request)
 {
-    return submit_from(group, user_args, NULL, attended, request);
+    return submit_from(group, user_args, NULL, attended, residence, request);
 }
 
 colld_status submit(colld_group *group, const struct user_args *user_args, const void *caller,
                     colld_request **request)
 {
-    return submit_from(group, user_args, caller, request && wait_is_promised(), request);
+    return submit_from(group, user_args, caller, request && wait_is_promised(), NOT_SURVEYED, request);
 }
 
 colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request)

@@ -12,7 +12,7 @@ colld_status submit(colld_group *group, const struct user_args *user_args, const
 
 /* Like submit with a request. If `attended`, some thread will wait for the call until it has finished. */
 colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
-                            colld_request **request);
+                            enum residence residence, colld_request **request);
 
 /* Like submit, for arguments that coll_args_make has already converted. Copies `args`. */
 colld_status submit_prepared(colld_group *group, const struct coll_args *args, colld_request **request);

@@ -50,8 +50,8 @@ static int transfer(const struct gpu_piece *gpu, uint8_t *span, const uint8_t *m
     return error_of_cuda(error ?: finished);
 }
 
-/* The program may be using the gaps between the elements, so those are not uploaded. Unpacking ones shows
- * where they are. */
+/* The program may be using the gaps between the elements, so those are not uploaded. Unpacking 0xff bytes
+ * into a zeroed buffer marks the bytes that the type covers. */
 static int unpack_to_gpu(const struct gpu_piece *gpu, uint8_t *span, void *memory)
 {
     CLEANUP(free) uint8_t *mask = calloc(gpu->span, 1);
@@ -63,7 +63,14 @@ static int unpack_to_gpu(const struct gpu_piece *gpu, uint8_t *span, void *memor
     return copy_span(gpu, mask, ones, false) ?: copy_span(gpu, span, memory, false) ?: transfer(gpu, span, mask, false);
 }
 
-/* Such an MPI packs any layout, without a copy of the gaps. Open MPI and MPICH both answer this. */
+/* Open MPI 4 answers whether it was built for CUDA, even if that has been turned off. */
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#define MPI_ANSWER_IS_SURE false
+#else
+#define MPI_ANSWER_IS_SURE true
+#endif
+
+/* An MPI that supports CUDA packs any layout, and without a copy of the gaps. */
 static bool mpi_knows_gpus(void)
 {
     int (*query)(void);
@@ -84,9 +91,19 @@ int piece_copy(const struct piece *piece, const struct datatype *pair, void *mem
     struct gpu_piece gpu = {piece, pair, NULL, true_lower + MIN(stride, 0),
                             (size_t)(true_extent + llabs(stride))};
 
-    const cuda_result error = cuda_locate(displace(piece->address, gpu.low), &gpu.context);
-    if (error || !gpu.context || (!pair && mpi_knows_gpus()))
+    const void *first = displace(piece->address, gpu.low);
+    void *last_context = NULL;
+    const cuda_result error = cuda_locate(first, &gpu.context)
+                                  ?: cuda_locate(displace(first, (MPI_Count)gpu.span - 1), &last_context);
+    if (error || (!gpu.context && !last_context))
         return error_of_cuda(error) ?: piece_copy_on_host(piece, pair, memory, packing);
+
+    const bool is_whole = gpu.context && cuda_is_one_allocation(first, gpu.span);
+    if (!pair && (MPI_ANSWER_IS_SURE || !is_whole) && mpi_knows_gpus())
+        return piece_copy_on_host(piece, NULL, memory, packing);
+    if (!is_whole)
+        return error_new(MPI_ERR_BUFFER,
+                         "a datatype on the GPU must lie in one allocation, unless MPI supports CUDA");
 
     CLEANUP(free) uint8_t *span = malloc(gpu.span);
     if (!span)

@@ -159,7 +159,9 @@ int cuPointerGetAttributes(unsigned count, int *attributes, void **values, uint6
         CONTEXT = 1,
         MEMORY_TYPE = 2,
         IS_MANAGED = 8,
-        DEVICE_ORDINAL = 9
+        DEVICE_ORDINAL = 9,
+        RANGE_START = 11,
+        RANGE_SIZE = 12,
     };
 
     ENTER(NEEDS_INIT);
@@ -173,6 +175,10 @@ int cuPointerGetAttributes(unsigned count, int *attributes, void **values, uint6
             *(unsigned *)values[i] = range && range->kind == MANAGED;
         else if (attributes[i] == DEVICE_ORDINAL)
             *(int *)values[i] = range ? range->context->device : -2;
+        else if (attributes[i] == RANGE_START)
+            *(uint64_t *)values[i] = range ? (uintptr_t)range->start : 0;
+        else if (attributes[i] == RANGE_SIZE)
+            *(size_t *)values[i] = range ? range->bytes : 0;
         else
             return CU_INVALID_VALUE;
     }

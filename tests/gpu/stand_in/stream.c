@@ -40,6 +40,18 @@ struct stream {
     struct operation queue[QUEUE_LENGTH];
 };
 
+#define CAPTURE_MODE_RELAXED 2
+
+static int captures;
+static _Thread_local int capture_mode;
+
+/* In the real driver, a query spoils the graph that another thread is capturing. */
+static void check_query(void)
+{
+    if (captures && capture_mode != CAPTURE_MODE_RELAXED)
+        abort();
+}
+
 static struct event end_of(const struct stream *stream)
 {
     return (struct event){stream, stream->enqueued};
@@ -207,6 +219,7 @@ int cuStreamGetCtx(void *stream, void **context)
 int cuStreamQuery(void *stream)
 {
     ENTER(NEEDS_CONTEXT);
+    check_query();
     return !stream_of(stream) ? CU_INVALID_HANDLE : has_passed(end_of(stream_of(stream))) ? 0 : CU_NOT_READY;
 }
 
@@ -264,6 +277,7 @@ static int set_capturing(void *stream, bool is_capturing)
     if (is_default(stream) || !stream_of(stream))
         return CU_CAPTURE_UNSUPPORTED;
     stream_of(stream)->is_capturing = is_capturing;
+    captures += is_capturing ? 1 : -1;
     return 0;
 }
 
@@ -284,6 +298,14 @@ int cuStreamIsCapturing(void *stream, int *status)
     if (!stream_of(stream))
         return CU_INVALID_HANDLE;
     *status = stream_of(stream)->is_capturing;
+    return 0;
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode)
+{
+    const int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
     return 0;
 }
 
@@ -313,6 +335,7 @@ int cuEventQuery(void *event)
 {
     ENTER(NEEDS_INIT);
     const struct event *recorded = event;
+    check_query();
     return !has_passed(*recorded) ? CU_NOT_READY : recorded->stream ? recorded->stream->context->error : 0;
 }
 

@@ -165,6 +165,7 @@ def test_a_job_that_never_asks_for_the_failure_does_not_succeed(rank, ending):
         import gpu.conftest, torch, torch.distributed as dist
         dist.init_process_group("colld", device_id=torch.device("cuda", 0))
         dist.new_group([0])
+        dist.split_group(split_ranks=[[0, 1]]).abort()
         dist.all_reduce(torch.ones(1 + dist.get_rank()).cuda())
         {ending}"""
     if rank == 0:

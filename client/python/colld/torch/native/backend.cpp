@@ -78,7 +78,7 @@ Backend::Backend(colld_group *handle, std::string name, Milliseconds timeout,
                  std::vector<int64_t> global_ranks)
     : c10d::Backend(colld_rank(handle), colld_size(handle)), name_(std::move(name)), place_{rank_, size_},
       progress_(std::make_shared<Progress>(handle, timeout)),
-      options_(c10::make_intrusive<Options>("colld", timeout))
+      options_(c10::make_intrusive<OwnOptions>("colld", timeout))
 {
     if (global_ranks.empty()) {
         global_ranks.resize(size_);
@@ -126,7 +126,7 @@ const std::string Backend::getBackendName() const
 
 void Backend::abort()
 {
-    stream_failure::acknowledge();
+    stream_failure::end_round();
     progress_->group().abort("its process group was aborted");
     progress_->close();
 }
@@ -135,7 +135,7 @@ void Backend::shutdown()
 {
     progress_->drain_for_exit(std::chrono::steady_clock::time_point::max());
     progress_->close();
-    if (!stream_failure::is_acknowledged())
+    if (stream_failure::is_unnoticed())
         progress_->raise_stream_failure();
 }
 
@@ -220,7 +220,12 @@ c10::intrusive_ptr<c10d::Backend> Backend::split(const c10::intrusive_ptr<c10d::
 {
     if (std::find(ranks.begin(), ranks.end(), rank_) == ranks.end())
         return nullptr;
-    return join_subgroup(options->group_name, ranks, options->timeout);
+
+    /* PyTorch's name for the group can differ between ranks, since it counts the groups that each is in. */
+    std::unique_lock lock(mutex_);
+    const uint64_t number = ++splits_[ranks];
+    lock.unlock();
+    return join_subgroup(c10::str("split ", number), ranks, options->timeout);
 }
 #endif
 
@@ -241,7 +246,7 @@ c10::intrusive_ptr<c10d::Backend> Backend::shrink(const std::vector<int64_t> &ex
         if (std::find(excluded.begin(), excluded.end(), rank) == excluded.end())
             ranks.push_back(rank);
 
-    stream_failure::acknowledge();
+    stream_failure::end_round();
     if (!(flags & SHRINK_ABORT))
         progress_->drain();
     progress_->close();
@@ -288,6 +293,18 @@ void Backend::abort_if_interrupted(c10::function_ref<void()> wait)
     } catch (const pybind11::error_already_set &) {
         progress_->group().abort("it was interrupted in a blocking call");
         progress_->drain();
+        throw;
+    }
+}
+
+/* The other ranks must not wait for a call that this one will never post. */
+void Backend::abort_if_gpu_fails(c10::function_ref<void()> step)
+{
+    try {
+        step();
+    } catch (const c10::Error &error) {
+        progress_->group().abort(
+            c10::str("it could not use its GPU: ", error.what_without_backtrace()).c_str());
         throw;
     }
 }
@@ -351,7 +368,7 @@ Backend::WorkPtr Backend::run_on_host(Operation operation, size_t calls,
         post(*work, is_message, blocks, [&] {
             Call call = describe(index);
             if (gpu)
-                current_stream(*gpu).synchronize();
+                abort_if_gpu_fails([&] { current_stream(*gpu).synchronize(); });
             return call;
         });
     };
@@ -373,28 +390,24 @@ Backend::WorkPtr Backend::run_on_host(Operation operation, size_t calls,
     return work;
 }
 
-/* If this fails, so has the GPU. The other ranks must not wait for this one then. */
 c10::Stream Backend::choose_stream(c10::Device gpu, bool is_async)
 {
-    try {
-        if (!is_async)
-            return current_stream(gpu);
+    if (!is_async)
+        return current_stream(gpu);
 
+    std::optional<c10::Stream> own;
+    abort_if_gpu_fails([&] {
         std::unique_lock lock(mutex_);
         const auto found = streams_.find(gpu);
-        const c10::Stream own = found != streams_.end() ? found->second : take_stream(gpu);
-        streams_.emplace(gpu, own);
+        own = found != streams_.end() ? found->second : take_stream(gpu);
+        streams_.emplace(gpu, *own);
         lock.unlock();
 
         c10::Event ready(c10::kCUDA);
         ready.record(current_stream(gpu));
-        ready.block(own);
-        return own;
-    } catch (const c10::Error &error) {
-        progress_->group().abort(
-            c10::str("it could not use its GPU: ", error.what_without_backtrace()).c_str());
-        throw;
-    }
+        ready.block(*own);
+    });
+    return *own;
 }
 
 Backend::WorkPtr Backend::run_in_stream(Operation operation, c10::Device gpu, size_t calls,
@@ -419,6 +432,8 @@ Backend::WorkPtr Backend::run_in_stream(Operation operation, c10::Device gpu, si
             return describe(index);
         });
         work->add({}, progress_->group().post(call, false, stream), false);
+        if (call.output.stands_in() || last_step)
+            end->expect_copies();
         call.output.deliver();
     };
 

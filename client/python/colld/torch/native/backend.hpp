@@ -3,6 +3,7 @@
 
 #include <torch/version.h>
 
+#include <map>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "progress.hpp"
@@ -20,6 +21,11 @@ class Backend : public c10d::Backend
     using Tensors = std::vector<at::Tensor>;
     using TensorLists = std::vector<Tensors>;
     using WorkPtr = c10::intrusive_ptr<c10d::Work>;
+
+    /* A class of its own, so that Python can be told how to copy it. */
+    struct OwnOptions : Options {
+        using Options::Options;
+    };
 
     /* Takes ownership of `handle`, which has joined the colld group `name`. */
     Backend(colld_group *handle, std::string name, Milliseconds timeout, std::vector<int64_t> global_ranks);
@@ -100,6 +106,7 @@ class Backend : public c10d::Backend
     c10::intrusive_ptr<Work> new_work(Operation operation);
     Call describe_or_forfeit(bool is_message, c10::function_ref<Call()> describe);
     void abort_if_interrupted(c10::function_ref<void()> wait);
+    void abort_if_gpu_fails(c10::function_ref<void()> step);
     void post(Work &work, bool is_message, bool blocks, c10::function_ref<Call()> describe);
     std::exception_ptr post_all(size_t calls, c10::function_ref<void(size_t)> post_one);
     c10::intrusive_ptr<c10d::Backend> join_subgroup(const std::string &purpose, const std::vector<int> &ranks,
@@ -113,6 +120,7 @@ class Backend : public c10d::Backend
     std::mutex mutex_; /* protects the fields below */
     std::shared_ptr<const recorder::GroupLabel> label_;
     uint64_t collectives_ = 0, messages_ = 0;
+    std::map<std::vector<int>, uint64_t> splits_; /* how many there have been, for each list of ranks */
     std::unordered_map<c10::Device, c10::Stream> streams_; /* for asynchronous operations */
     std::optional<std::vector<WorkPtr>> batch_; /* while coalescing */
 };

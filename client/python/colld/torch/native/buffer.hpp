@@ -56,6 +56,11 @@ class Buffer
     /* Returns how many bytes libcolld would copy to post an asynchronous call on this buffer. */
     size_t private_bytes() const;
 
+    bool stands_in() const
+    {
+        return !targets_.empty();
+    }
+
     /* Copies a result to the caller's tensors, if this stands in for them. */
     void deliver() const;
 

@@ -64,6 +64,11 @@ void StreamEnd::record()
     event_.record(stream_);
 }
 
+void StreamEnd::expect_copies()
+{
+    has_copies_ = true;
+}
+
 bool StreamEnd::has_passed() const
 {
     return event_.query();
@@ -83,11 +88,11 @@ void StreamEnd::join()
 }
 
 /* A recorded stream delays a block's reuse until all its later work is done too, so that is the last resort.
- */
-void StreamEnd::release()
+ * Querying the event instead would spoil a graph that the program is capturing. */
+void StreamEnd::release(bool has_failed)
 {
     const std::vector<at::Tensor> tensors = take_tensors();
-    if (tensors.empty() || has_passed())
+    if (!has_copies_ && !has_failed)
         return;
     for (const at::Tensor &tensor : tensors)
         if (tensor.is_cuda() && tensor.has_storage())

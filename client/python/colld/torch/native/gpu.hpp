@@ -35,13 +35,17 @@ class StreamEnd
 
     /* Call this once the whole operation has been enqueued. */
     void record();
+
+    /* Says that copies follow the calls. They may still be running when the calls have ended. */
+    void expect_copies();
+
     bool has_passed() const;
 
     /* Makes the current stream wait. The tensors may then be reused on that. */
     void join();
 
-    /* Lets go of the tensors although no stream has waited. */
-    void release();
+    /* Lets go of the tensors when the calls have ended, although no stream has waited. */
+    void release(bool has_failed);
 
     c10::Stream stream() const
     {
@@ -53,6 +57,7 @@ class StreamEnd
 
     const c10::Stream stream_;
     c10::Event event_{c10::kCUDA};
+    bool has_copies_ = false;
     std::mutex mutex_;
     std::vector<at::Tensor> tensors_;
 };

@@ -58,7 +58,7 @@ void Group::await_room()
          handle_ && colld_wait_for_room(handle_, STEP.count()) == COLLD_PENDING;) {
         lock.unlock();
         run_signal_handlers();
-        /* The mutex is not fair, and another thread may want it to abort the group. */
+        /* The mutex is not fair, and another thread may want it to leave the group. */
         std::this_thread::sleep_for(Milliseconds(1));
         lock.lock();
     }
@@ -129,7 +129,7 @@ void Group::set_timeout(Milliseconds timeout)
 
 void Group::abort(const char *reason)
 {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(abort_mutex_);
     if (handle_)
         colld_abort(handle_, reason);
 }
@@ -137,7 +137,10 @@ void Group::abort(const char *reason)
 void Group::leave()
 {
     const std::lock_guard lock(mutex_);
-    colld_leave(std::exchange(handle_, nullptr));
+    std::unique_lock abort_lock(abort_mutex_);
+    colld_group *handle = std::exchange(handle_, nullptr);
+    abort_lock.unlock();
+    colld_leave(handle);
 }
 
 } // namespace colld

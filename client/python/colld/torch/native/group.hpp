@@ -59,8 +59,9 @@ class Group
 
     const Place place_;
     const bool has_fixed_timeout_;
-    std::mutex mutex_;
-    colld_group *handle_; /* null once it has been left */
+    std::mutex mutex_; /* may be held while other ranks are waited for */
+    std::mutex abort_mutex_;
+    colld_group *handle_; /* null once it has been left; changed under both mutexes */
     Milliseconds timeout_;
 };
 

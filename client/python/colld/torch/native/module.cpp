@@ -49,8 +49,15 @@ PYBIND11_MODULE(_native, module)
 {
     using colld::Backend;
 
-    py::class_<Backend, c10::intrusive_ptr<Backend>>(
-        module, "Backend", py::module_::import("torch._C._distributed_c10d").attr("Backend"))
+    const py::object base = py::module_::import("torch._C._distributed_c10d").attr("Backend");
+
+    /* dist.split_group copies its parent's options. */
+    py::class_<Backend::OwnOptions, c10::intrusive_ptr<Backend::OwnOptions>>(module, "Options",
+                                                                             base.attr("Options"))
+        .def("__deepcopy__", [](const Backend::OwnOptions &options, const py::dict & /*memo*/) {
+            return c10::make_intrusive<Backend::OwnOptions>(options);
+        });
+    py::class_<Backend, c10::intrusive_ptr<Backend>>(module, "Backend", base)
         .def(py::init([](uintptr_t handle, std::string name, colld::Milliseconds timeout,
                          std::vector<int64_t> global_ranks) {
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes gives a pointer as a number */

@@ -84,14 +84,14 @@ bool Progress::advance(Work &work, Milliseconds step)
     }
 }
 
-void Progress::fail_in_stream(const std::exception_ptr &error)
+void Progress::fail_in_stream(const std::exception_ptr &error, uint64_t round)
 {
     std::unique_lock lock(mutex_);
     if (stream_failure_)
         return;
     stream_failure_ = error;
     lock.unlock();
-    group_.abort(stream_failure::report(error).c_str());
+    group_.abort(stream_failure::report(error, round).c_str());
 }
 
 void Progress::raise_stream_failure()

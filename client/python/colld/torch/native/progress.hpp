@@ -38,7 +38,7 @@ class Progress : public std::enable_shared_from_this<Progress>
     bool advance(Work &work, Milliseconds step);
 
     /* Keeps the first such error, and aborts the group; see stream_failure.hpp. */
-    void fail_in_stream(const std::exception_ptr &error);
+    void fail_in_stream(const std::exception_ptr &error, uint64_t round);
 
     /* Throws that error if there is one by now. Never waits. */
     void raise_stream_failure();

@@ -12,12 +12,12 @@ namespace colld::stream_failure
 namespace
 {
 
-std::atomic<bool> acknowledged = false;
+std::atomic<uint64_t> round_now = 1, failed_round = 0;
 pid_t failed_process;
 
 void fail_exit(int status, void * /*unused*/)
 {
-    if (status || acknowledged || getpid() != failed_process)
+    if (status || !is_unnoticed() || getpid() != failed_process)
         return;
     std::fputs("colld: exiting with status 1, since an operation on a GPU has failed\n", stderr);
     std::fflush(nullptr);
@@ -26,10 +26,22 @@ void fail_exit(int status, void * /*unused*/)
 
 } // namespace
 
-std::string report(const std::exception_ptr &error)
+uint64_t current_round()
+{
+    return round_now;
+}
+
+void end_round()
+{
+    round_now++;
+}
+
+std::string report(const std::exception_ptr &error, uint64_t round)
 {
     static const int once = (failed_process = getpid(), on_exit(fail_exit, nullptr));
     (void)once;
+    if (round == round_now)
+        failed_round = round;
 
     try {
         std::rethrow_exception(error);
@@ -42,18 +54,13 @@ std::string report(const std::exception_ptr &error)
 
 void raise(const std::exception_ptr &error)
 {
-    acknowledge();
+    end_round();
     std::rethrow_exception(error);
 }
 
-void acknowledge()
+bool is_unnoticed()
 {
-    acknowledged = true;
-}
-
-bool is_acknowledged()
-{
-    return acknowledged;
+    return failed_round == round_now;
 }
 
 } // namespace colld::stream_failure

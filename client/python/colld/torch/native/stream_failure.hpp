@@ -1,22 +1,28 @@
 /* An operation in a CUDA stream can fail after the program has gone on, and the stream then goes on too. The
  * failure must not pass unnoticed, so it breaks its group, and the group's later operations raise it. A
- * process that has been told of no such failure by its end exits with status 1. */
+ * process that ends with an unnoticed failure exits with status 1.
+ *
+ * One cause can fail operations in many groups. So a *round* ends whenever the program gets such an error, or
+ * aborts or shrinks a group, and the failure of an operation that was posted in an earlier round counts as
+ * noticed. */
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string>
 
 namespace colld::stream_failure
 {
 
-/* Prints the first failure of a group, and returns its message. */
-std::string report(const std::exception_ptr &error);
+uint64_t current_round();
+void end_round();
+
+/* Prints the first failure of a group, and returns its message. `round` is that of the operation. */
+std::string report(const std::exception_ptr &error, uint64_t round);
 
 /* Throws a failure at the program. */
 [[noreturn]] void raise(const std::exception_ptr &error);
 
-/* Says that the program knows, or does not care. */
-void acknowledge();
-bool is_acknowledged();
+bool is_unnoticed();
 
 } // namespace colld::stream_failure

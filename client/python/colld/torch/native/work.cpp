@@ -5,6 +5,7 @@
 #include "interrupt.hpp"
 #include "progress.hpp"
 #include "recorder.hpp"
+#include "stream_failure.hpp"
 
 namespace colld
 {
@@ -47,19 +48,16 @@ void Work::then(std::function<void()> step)
 void Work::put_in_stream(std::shared_ptr<StreamEnd> end)
 {
     stream_end_ = std::move(end);
+    round_ = stream_failure::current_round();
     operation_.inputs.clear();
     operation_.outputs.clear();
 }
 
 void Work::leave_stream()
 {
-    try {
-        stream_end_->release();
-    } catch (...) {
-        first_error_ = first_error_ ? first_error_ : std::current_exception();
-    }
+    stream_end_->release(first_error_ != nullptr);
     if (first_error_)
-        progress_->fail_in_stream(first_error_);
+        progress_->fail_in_stream(first_error_, round_);
 }
 
 bool Work::drive(Milliseconds step)

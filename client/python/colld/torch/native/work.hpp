@@ -79,6 +79,7 @@ class Work : public c10d::Work
     const std::shared_ptr<Progress> progress_;
     Operation operation_;
     std::shared_ptr<StreamEnd> stream_end_;
+    uint64_t round_ = 0; /* see stream_failure.hpp */
     const uint64_t sequence_, record_;
     std::vector<Posted> calls_;
     size_t finished_calls_ = 0;
