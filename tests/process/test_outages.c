@@ -161,9 +161,15 @@ TEST(a_link_outside_the_agreement_is_watched_only_while_a_call_waits)
         .config = "[tuning]\nradix = 2\n[rule all]\ncollective = alltoall\nalgorithm = pairwise\n"});
     struct job *job = job_start("0123", meet_all_and_again_when_told, NULL);
     job_await(job, job->size);
+    /* A rank may finish before its daemon's data has been acknowledged, and that link is then rightly
+     * watched. So the cut waits for a second without a packet. */
     run_shell(
         "ip netns exec host1 nft \"add table ip drops; add chain ip drops in { type filter hook input priority 0; }; "
-        "add rule ip drops in ip saddr host4 drop\"");
+        "add rule ip drops in ip saddr host4 counter\"");
+    run_shell(
+        "count() { ip netns exec host1 nft list table ip drops; }; "
+        "for try in $(seq 60); do before=$(count); sleep 1; [ \"$before\" = \"$(count)\" ] && exit; done; exit 1");
+    run_shell("ip netns exec host1 nft add rule ip drops in ip saddr host4 drop");
     usleep(OUTLASTING / MICROSECOND);
     job->count++;
     job_finish(job);
