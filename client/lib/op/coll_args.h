@@ -28,6 +28,7 @@ struct coll_args {
     uint64_t checksum; /* of a v form */
     struct staging *staging; /* NULL unless a buffer is on a GPU, or the call is in a stream; see staging.h */
     enum residence residence;
+    uint8_t path_key; /* 0 until a path has been chosen for them; see placement.c */
     bool no_output; /* the root of an in-place scatter, which needs no output */
     bool in_place; /* the output overwrites the input as the call goes on */
     bool aliased; /* writing the output could overwrite unread input */

@@ -27,6 +27,16 @@ static struct path path_of(const struct colld_group *group, const struct coll_ar
     return path_choose(&group->shm.header, &args->signature, &style);
 }
 
+/* Returns all that path_of depends on besides the arguments, and never 0. A repeated call with the same key
+ * keeps its path. */
+static uint8_t path_key_of(const struct colld_group *group, const struct coll_args *args, bool blocking)
+{
+    const struct buffer *held = group->spare->hold.buffers;
+    return 1 | blocking << 1 | group->returns_early << 2 | (group->descriptor >= 0) << 3 |
+           (held[INPUT].arena != NULL) << 4 | (held[OUTPUT].arena != NULL) << 5 |
+           (args->staging != NULL) << 6;
+}
+
 static void list_input(struct placement *placement, const struct colld_group *group,
                        const struct buffer *input)
 {
@@ -91,7 +101,10 @@ static colld_status place_buffers(struct placement *placement, struct colld_grou
 {
     struct colld_request *spare = group->spare;
 
-    spare->path = path_of(group, args, placement->blocking);
+    const uint8_t key = path_key_of(group, args, placement->blocking);
+    if (args->path_key != key)
+        spare->path = path_of(group, args, placement->blocking);
+    args->path_key = key;
     if (peer_regions_have_changed(&group->peer_regions, &group->shm) && !group->work.inputs_in_place)
         peer_regions_map(&group->peer_regions, &group->shm, group->work.member);
     if (spare->path.buffers[INPUT] != IN_BOUNCE_BUFFER)

@@ -10,7 +10,8 @@
 colld_status submit(colld_group *group, const struct user_args *user_args, const void *caller,
                     colld_request **request);
 
-/* Like submit with a request. If `attended`, some thread will wait for the call until it has finished. */
+/* Like submit with a request. If `attended`, some thread will wait for the call until it has finished. The
+ * caller has done staging_survey, and `residence` is its answer. */
 colld_status submit_request(colld_group *group, const struct user_args *user_args, bool attended,
                             enum residence residence, colld_request **request);
 
