@@ -322,6 +322,9 @@ int worker_new(UNUSED const struct worker_device *device, struct address *addres
     return 0;
 }
 
+/* As in the daemon, memory may still be unregistered from these. */
+static struct worker *retired;
+
 void worker_retire(struct worker *worker)
 {
     if (!worker)
@@ -332,15 +335,18 @@ void worker_retire(struct worker *worker)
         if (end->worker == worker && !end->closed)
             worker_close(worker, end);
     worker_progress(worker);
-    while (worker->registered)
-        worker_unregister(worker, &(struct registration){.handle = worker->registered});
     LL_DELETE(workers, worker);
     close(worker->fd);
-    free(worker);
+    LL_PREPEND(retired, worker);
 }
 
 void network_reset(void)
 {
+    for (struct worker *worker; (worker = retired); free(worker)) {
+        retired = worker->next;
+        while (worker->registered)
+            worker_unregister(worker, &(struct registration){.handle = worker->registered});
+    }
     REQUIRE(!workers);
     while (end_count)
         free(ends[--end_count].hello);

@@ -45,6 +45,10 @@ void ucx_configure(UNUSED const struct config *config, UNUSED const struct ident
 {
 }
 
+void ucx_register_once(void)
+{
+}
+
 /* Only a handover ends the process, and these daemons have no service manager to hand over to. */
 void ucx_exit(UNUSED int status)
 {

@@ -139,6 +139,6 @@ void worker_fetch(struct worker *worker, endpoint_handle from, void *rndv_desc, 
 /* Registers memory with UCX and packs its rkey. Returns 0 or -ENOMEM. */
 int worker_register(struct worker *worker, void *memory, size_t bytes, struct registration *registration);
 
-/* Undoes worker_register. Does nothing to a zeroed registration. For an RDMA worker, any thread may call it,
- * even after worker_retire. */
+/* Undoes worker_register. Does nothing to a zeroed registration. It works even after worker_retire. For an
+ * RDMA worker, any thread may call it. */
 void worker_unregister(struct worker *worker, struct registration *registration);
