@@ -96,6 +96,7 @@ const struct registration *memory_register(struct memory *memory, const struct l
     struct memory_part *part;
 
     pthread_mutex_lock(&memory->lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding */
     HASH_FIND(hh, memory->parts, &key, sizeof(key), part);
     part = part ?: add_part(memory, key, rail_is_rdma(link->rail));
     pthread_mutex_unlock(&memory->lock);

@@ -283,8 +283,9 @@ TORCH_LIBRARY_IMPL(_, CUDA, library)
 
 TORCH_LIBRARY(stand_in, library)
 {
-    library.def("resize_storage",
-                [](c10::Storage storage, int64_t bytes) { resize_storage(storage, bytes); });
+    library.def("resize_storage", [](c10::Storage storage, int64_t bytes) {
+        resize_storage(c10::Storage(std::move(storage)), bytes);
+    });
 }
 
 } // namespace stand_in

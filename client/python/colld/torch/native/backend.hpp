@@ -1,16 +1,11 @@
 /* colld as a backend of torch.distributed. PyTorch documents the methods that it overrides. */
 #pragma once
 
-#include <torch/version.h>
-
 #include <map>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "progress.hpp"
 #include "recorder.hpp"
-
-#define TORCH_IS_AT_LEAST(major, minor) \
-    (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= (major)*100 + (minor))
 
 namespace colld
 {

@@ -140,10 +140,12 @@ void GpuWork::synchronize()
     c10d::Work::synchronize();
 }
 
+#if TORCH_IS_AT_LEAST(2, 10)
 void GpuWork::blockCurrentStream()
 {
     synchronize();
 }
+#endif
 
 std::vector<at::Tensor> GpuWork::result()
 {

@@ -76,7 +76,9 @@ class GpuWork : public c10d::Work
     /* With a timeout, the host waits too. */
     bool wait(Milliseconds timeout = kNoTimeout) override;
     void synchronize() override;
+#if TORCH_IS_AT_LEAST(2, 10)
     void blockCurrentStream() override;
+#endif
     std::vector<at::Tensor> result() override;
     c10::intrusive_ptr<Future> getFuture() override;
     uint64_t getSequencenumber() const override;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <ATen/core/ivalue.h>
+#include <torch/version.h>
 
 #include <deque>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
 #include "group.hpp"
+
+#define TORCH_IS_AT_LEAST(major, minor) \
+    (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= (major)*100 + (minor))
 
 namespace colld
 {
